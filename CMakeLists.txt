@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(gyre VERSION 0.1.0 DESCRIPTION "Real-time messaging server" LANGUAGES CXX)
+
+option(GYRE_TESTS "Build the tests" OFF)
+option(GYRE_BENCHMARKS "Build the benchmarks" OFF)
+option(GYRE_WERROR "Treat compiler warnings as errors" OFF)
+set(GYRE_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(queue)
+add_subdirectory(writer)
+add_subdirectory(medium)
+add_subdirectory(proto)
+add_subdirectory(config)
+add_subdirectory(server)
+
+if(GYRE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(GYRE_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

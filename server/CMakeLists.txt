@@ -1,0 +1,8 @@
+add_subdirectory(runtime)
+add_subdirectory(engine)
+add_subdirectory(http)
+add_subdirectory(auth)
+add_subdirectory(hub)
+add_subdirectory(session)
+add_subdirectory(transport)
+add_subdirectory(api)

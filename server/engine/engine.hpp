@@ -1,0 +1,145 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/messages.hpp"
+#include "server/runtime/completion.hpp"
+#include "server/runtime/expected.hpp"
+#include "server/runtime/wakeups.hpp"
+
+// What stands behind the hub: a broker, which orders, stores and distributes publications, and a
+// presence store. Every call may take time and may fail. Any thread may make one; arguments are
+// borrowed only until it returns; calls made by one thread for one channel take effect in order.
+
+namespace gyre {
+
+/// The engine could not do it. The text is for the log.
+struct EngineError {
+  std::string message;
+};
+
+template <class T>
+using EngineResult = Expected<T, EngineError>;
+
+template <class T>
+using EngineCompletion = Completion<EngineResult<T>>;
+
+using SharedPublication = std::shared_ptr<const proto::Publication>;
+
+/// How a channel's stream is kept.
+struct Retention {
+  std::size_t size = 0;  // Zero: the publication is not stored and gets no offset.
+  std::chrono::seconds ttl{0};
+  std::chrono::seconds meta_ttl{0};
+};
+
+struct PublishOptions {
+  Retention retention;
+  bool delta = false;  // Subscribers may be sent a delta from the previous publication.
+  std::string idempotency_key;
+  std::string version_epoch;  // Qualifies the publication's `version`.
+};
+
+struct HistoryQuery {
+  int limit = 0;  // Zero: only the position. Negative: all.
+  std::optional<proto::StreamPosition> since;
+  bool reverse = false;
+  std::chrono::seconds meta_ttl{0};
+};
+
+struct HistoryPage {
+  proto::StreamPosition top;
+  /// Empty if the query's epoch is given and is not top.epoch; judging that is the caller's job.
+  std::vector<SharedPublication> publications;
+};
+
+/// Something that happened in a channel, as the broker reports it.
+struct ChannelEvent {
+  enum class Kind {
+    publication,
+    join,
+    leave,
+    gap,  // Publications may have been lost here.
+  };
+
+  Kind kind = Kind::publication;
+  std::string channel;
+
+  SharedPublication publication;
+  std::string epoch;                 // Of a publication with an offset.
+  std::int64_t published_at_ms = 0;  // Unix time.
+  bool delta = false;                // As in PublishOptions.
+  SharedPublication previous;        // With `delta`: the one before it in history, if still kept.
+
+  std::shared_ptr<const proto::ClientInfo> client;  // Who joined or left.
+};
+
+class BrokerListener {
+ public:
+  /// Called on any thread, one event of a channel at a time, in the channel's order. The broker
+  /// holds the lock that makes that order, so this only queues, and leaves waking to `wakeups`.
+  virtual void on_event(ChannelEvent event, Wakeups& wakeups) = 0;
+
+ protected:
+  ~BrokerListener() = default;
+};
+
+class Broker {
+ public:
+  virtual ~Broker() = default;
+
+  /// Once, before any other call. The listener outlives the last of them.
+  virtual void start(BrokerListener& listener) = 0;
+
+  /// Once this succeeds, the listener gets every later event of the channel. (It may get events
+  /// of other channels too.) Repeating it is harmless; one unsubscribe() undoes all.
+  virtual void subscribe(std::string_view channel, EngineCompletion<Done> done) = 0;
+  virtual void unsubscribe(std::string_view channel) = 0;
+
+  /// Gives the publication its offset, stores it and announces it, as one step. The position is
+  /// empty if it was not stored. A publish suppressed by key or version is a success.
+  virtual void publish(std::string_view channel, proto::Publication publication,
+                       const PublishOptions& options,
+                       EngineCompletion<proto::StreamPosition> done) = 0;
+
+  /// At most once; a failure is logged.
+  virtual void publish_join(std::string_view channel, const proto::ClientInfo& client) = 0;
+  virtual void publish_leave(std::string_view channel, const proto::ClientInfo& client) = 0;
+
+  /// Creates the stream if there is none.
+  virtual void history(std::string_view channel, const HistoryQuery& query,
+                       EngineCompletion<HistoryPage> done) = 0;
+
+  /// Drops the publications and keeps the position.
+  virtual void remove_history(std::string_view channel, EngineCompletion<Done> done) = 0;
+};
+
+/// By client id.
+using PresenceList = std::map<std::string, proto::ClientInfo>;
+
+struct PresenceStats {
+  std::uint32_t clients = 0;
+  std::uint32_t users = 0;
+};
+
+class PresenceStore {
+ public:
+  virtual ~PresenceStore() = default;
+
+  /// Adds the entry of `client.client`, or rewrites it.
+  virtual void add(std::string_view channel, const proto::ClientInfo& client,
+                   EngineCompletion<Done> done) = 0;
+  virtual void remove(std::string_view channel, std::string_view client_id,
+                      EngineCompletion<Done> done) = 0;
+  virtual void list(std::string_view channel, EngineCompletion<PresenceList> done) = 0;
+  virtual void stats(std::string_view channel, EngineCompletion<PresenceStats> done) = 0;
+};
+
+}  // namespace gyre
