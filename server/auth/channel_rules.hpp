@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "config/config.hpp"
+#include "proto/codes.hpp"
+#include "server/runtime/clock.hpp"
+#include "server/runtime/expected.hpp"
+
+namespace gyre {
+
+/// Why a command is refused.
+struct Refusal {
+  proto::Error error;
+  /// For the log: the rule, and the option that would allow the command. Static text.
+  std::string_view reason;
+};
+
+/// Reads channel names, `[$][namespace:]rest[#user1,user2]`, as the configuration defines them.
+///
+/// Threads: any; it never changes.
+/// Ownership: borrows the configuration, which must be valid, and hands out pointers into it.
+class ChannelRules {
+ public:
+  explicit ChannelRules(const config::Config& config);
+
+  const config::Config& config() const { return config_; }
+
+  /// The options of the channel's namespace, or null if there is no such namespace.
+  const config::ChannelOptions* find(std::string_view channel) const;
+
+  /// As find(), for a name that a client gave: error 102 for an unknown namespace, then 107 for a
+  /// name that the namespace does not allow. Never null.
+  Expected<const config::ChannelOptions*, Refusal> resolve(std::string_view channel) const;
+
+  bool is_valid_name(std::string_view channel, const config::ChannelOptions& options) const;
+
+  /// Subscribing to a private channel needs a token.
+  bool is_private(std::string_view channel) const;
+
+  bool is_user_limited(std::string_view channel, const config::ChannelOptions& options) const;
+  /// Whether a user-limited channel's name lists `user`.
+  bool lists_user(std::string_view channel, std::string_view user) const;
+
+  /// The name of the user's personal channel, whether or not that feature is on.
+  std::string personal_channel(std::string_view user) const;
+
+  /// The namespace's own value, else the global one.
+  Duration history_meta_ttl(const config::ChannelOptions& options) const;
+
+  /// Error 107 unless `data` fits the namespace's `publication_data_format`, else the global one.
+  [[nodiscard]] std::optional<Refusal> check_data(const config::ChannelOptions& options,
+                                                  std::string_view data) const;
+
+ private:
+  struct Parts {
+    std::string_view namespace_name;
+    std::string_view rest;
+  };
+
+  Parts split(std::string_view channel) const;
+
+  const config::Config& config_;
+  std::unordered_map<std::string_view, const config::ChannelOptions*> namespaces_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "server/auth/grant.hpp"
+
+namespace gyre {
+
+/// What every valid token says.
+struct TokenClaims {
+  std::string user;  ///< Empty is anonymous.
+  std::string jti;
+  std::int64_t iat = 0;
+  std::string raw;  ///< The whole claims object, as it was signed.
+};
+
+struct ConnectionClaims : TokenClaims {
+  /// When the connection ends, in Unix seconds: `expire_at`, else `exp`. 0 is never. It may be in
+  /// the past, or any distance ahead.
+  std::int64_t expire_at = 0;
+  std::string info;  ///< Any bytes.
+  std::string meta;  ///< JSON; empty if the token has none.
+  /// From `subs`, or from `channels` when that is empty. Every namespace is known.
+  std::map<std::string, SubscriptionGrant, std::less<>> subscriptions;
+};
+
+struct SubscriptionClaims : TokenClaims {
+  std::string channel;  ///< Not empty, and its namespace is known.
+  std::string client;   ///< If not empty, the only connection that may use the token.
+  SubscriptionGrant grant;
+};
+
+struct TokenRefusal {
+  enum class Kind {
+    invalid,
+    expired,
+    unknown_channel,  ///< Error 102.
+    unavailable,      ///< Verification itself broke down: error 100, so that the client retries.
+  };
+
+  Kind kind;
+  /// For the log and `checktoken`: the claim or rule, and the option that would allow it. It never
+  /// holds a secret or the token.
+  std::string reason;
+};
+
+}  // namespace gyre

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/runtime/clock.hpp"
+#include "server/runtime/completion.hpp"
+#include "server/runtime/expected.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace gyre {
+
+/// Makes the calls that the server itself starts, over HTTP or HTTPS.
+///
+/// Threads: any.
+class HttpClient {
+ public:
+  using Headers = std::vector<std::pair<std::string, std::string>>;
+
+  struct Request {
+    std::string method = "GET";
+    std::string url;  ///< A user and password in it are sent as Basic authorization.
+    Headers headers;
+    std::string body;
+    /// For the whole call: name resolution, connecting, redirects and the reply's last byte.
+    Duration timeout = std::chrono::seconds{1};
+    std::size_t max_body_size = std::size_t{1} << 20;
+  };
+
+  struct Response {
+    int status = 0;
+    Headers headers;
+    std::string body;
+  };
+
+  /// The call got no whole reply. The message never holds the URL's credentials or query.
+  struct Error {
+    std::string message;
+  };
+
+  using Result = Expected<Response, Error>;
+
+  virtual ~HttpClient() = default;
+
+  virtual void send(Request request, Completion<Result> done) = 0;
+};
+
+/// A client whose calls run and complete on `context`, and never block it. A GET follows up to five
+/// redirects, but not from HTTPS to HTTP. Servers are checked against the system's roots.
+///
+/// Ownership: `context` must outlive the client. Calls in flight outlive the client and end by
+/// their timeout; those that `context` is destroyed with are dropped without completing.
+std::unique_ptr<HttpClient> make_http_client(boost::asio::io_context& context);
+
+/// The same for command-line tools: send() returns once it has completed the call.
+std::unique_ptr<HttpClient> make_blocking_http_client();
+
+/// Whether `url` is an absolute http or https URL with a host.
+bool is_http_url(std::string_view url);
+
+/// `url` without its user, password and query, for messages.
+std::string redact_url(std::string_view url);
+
+}  // namespace gyre
