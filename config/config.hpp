@@ -1,0 +1,229 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+/// The settings of a node. A member's path is its key: `config.client.token.audience` is
+/// `client.token.audience`. The initialisers here are the defaults, and are stated nowhere else;
+/// config/options.cpp says what each option means and which values it takes.
+///
+/// Threads: plain values. A loaded Config is never changed, so any thread may read it.
+namespace gyre::config {
+
+using Duration = std::chrono::nanoseconds;
+
+struct HttpServer {
+  std::string address;       ///< Empty: every interface.
+  std::int64_t port = 8000;  ///< 0: any free port.
+};
+
+enum class LogLevel { trace, debug, info, warn, error, fatal, none };
+
+struct Log {
+  LogLevel level = LogLevel::info;
+  std::string file;
+};
+
+struct Node {
+  std::string name;          ///< Empty: `<hostname>_<port>`.
+  std::int64_t threads = 0;  ///< 0: the CPUs the process may use.
+};
+
+struct Shutdown {
+  Duration timeout = std::chrono::seconds{30};
+};
+
+struct Token {
+  std::string hmac_secret_key;
+  std::string hmac_previous_secret_key;
+  std::int64_t hmac_previous_secret_key_valid_until = 0;  ///< Unix seconds; 0: for ever.
+  std::string rsa_public_key;
+  std::string ecdsa_public_key;
+  std::string jwks_public_endpoint;
+  std::string audience;
+  std::string audience_regex;
+  std::string issuer;
+  std::string issuer_regex;
+  std::string user_id_claim;
+  bool insecure_skip_jwks_endpoint_safety_check = false;
+};
+
+struct SubscriptionToken : Token {
+  bool enabled = false;
+};
+
+struct PersonalChannel {
+  bool enabled = false;
+  std::string personal_channel_namespace;
+  bool single_connection = false;
+};
+
+struct Client {
+  std::vector<std::string> allowed_origins;
+  Token token;
+  SubscriptionToken subscription_token;
+  bool allow_anonymous_connect_without_token = false;
+  bool disallow_anonymous_connection_tokens = false;
+  std::string user_id_http_header;
+  bool insecure = false;
+  bool insecure_skip_token_signature_verify = false;
+
+  Duration ping_interval = std::chrono::seconds{25};  ///< Negative: no pings.
+  Duration pong_timeout = std::chrono::seconds{8};    ///< Negative: no pong expected.
+  Duration expired_close_delay = std::chrono::seconds{25};
+  Duration expired_sub_close_delay = std::chrono::seconds{25};
+  Duration stale_close_delay = std::chrono::seconds{10};
+  Duration presence_update_interval = std::chrono::seconds{27};
+  Duration channel_position_check_delay = std::chrono::seconds{40};
+  Duration channel_position_max_time_lag{};  ///< 0: off.
+
+  std::int64_t channel_limit = 128;
+  std::int64_t concurrency = 0;            ///< 0 or 1: one command at a time.
+  std::int64_t connection_limit = 0;       ///< 0: none.
+  std::int64_t user_connection_limit = 0;  ///< 0: none.
+  std::int64_t connection_rate_limit = 0;  ///< Per second; 0: none.
+  std::int64_t history_max_publication_limit = 300;
+  std::int64_t recovery_max_publication_limit = 300;
+  bool connect_include_server_time = false;
+  PersonalChannel subscribe_to_user_personal_channel;
+
+  std::int64_t queue_max_size = 1024 * 1024;
+  std::int64_t queue_initial_cap = 2;
+  Duration queue_shrink_delay = std::chrono::seconds{1};  ///< Negative: after every drain.
+  std::int64_t max_messages_in_frame = 16;                ///< -1: all that are queued.
+  Duration write_delay{};
+  bool write_with_timer = false;
+};
+
+enum class RecoveryMode { stream, cache };
+
+/// What a publication's data must be. `unset` asks only that it is not empty.
+enum class DataFormat { unset, json, json_object, binary };
+
+/// The rules of one namespace, or of the channels outside any.
+struct ChannelOptions {
+  std::string name;  ///< Empty in `without_namespace`.
+
+  bool presence = false;
+  bool join_leave = false;
+  bool force_push_join_leave = false;
+
+  std::int64_t history_size = 0;
+  Duration history_ttl{};
+  Duration history_meta_ttl{};  ///< Read it through Channel::meta_ttl_of().
+  bool force_positioning = false;
+  bool allow_positioning = false;
+  bool force_recovery = false;
+  bool allow_recovery = false;
+  RecoveryMode force_recovery_mode = RecoveryMode::stream;
+  bool auto_cache_recover = false;
+
+  std::vector<std::string> allowed_delta_types;  ///< Only "fossil" exists.
+  bool delta_publish = false;
+  bool allow_tags_filter = false;
+  bool allow_channel_compaction = false;
+
+  bool allow_subscribe_for_client = false;
+  bool allow_subscribe_for_anonymous = false;
+  bool allow_publish_for_client = false;
+  bool allow_publish_for_subscriber = false;
+  bool allow_publish_for_anonymous = false;
+  bool allow_history_for_client = false;
+  bool allow_history_for_subscriber = false;
+  bool allow_history_for_anonymous = false;
+  bool allow_presence_for_client = false;
+  bool allow_presence_for_subscriber = false;
+  bool allow_presence_for_anonymous = false;
+  bool allow_user_limited_channels = false;
+  std::string channel_regex;
+  DataFormat publication_data_format = DataFormat::unset;  ///< See Channel::data_format_of().
+  Duration client_publish_debounce_interval{};
+
+  bool medium_queue = false;  ///< Read it through has_medium_queue().
+  std::int64_t medium_queue_max_size = 16 * 1024 * 1024;
+  Duration broadcast_delay{};
+  bool keep_latest_publication = false;
+  bool shared_position_sync = false;
+
+  std::int64_t batch_max_size = 0;
+  Duration batch_max_delay{};
+  bool batch_flush_latest = false;
+
+  bool has_history() const { return history_size > 0 && history_ttl > Duration::zero(); }
+  bool has_medium_queue() const { return medium_queue || broadcast_delay > Duration::zero(); }
+};
+
+struct Channel {
+  ChannelOptions without_namespace;
+  std::vector<ChannelOptions> namespaces;  ///< They inherit nothing from `without_namespace`.
+  Duration history_meta_ttl = std::chrono::hours{720};
+  DataFormat publication_data_format = DataFormat::unset;
+  std::int64_t max_length = 255;
+  std::string private_prefix = "$";
+  std::string namespace_boundary = ":";
+  std::string user_boundary = "#";
+  std::string user_separator = ",";
+
+  /// The namespace's own value if it has one, else the global one.
+  Duration meta_ttl_of(const ChannelOptions& options) const {
+    return options.history_meta_ttl != Duration::zero() ? options.history_meta_ttl
+                                                        : history_meta_ttl;
+  }
+  DataFormat data_format_of(const ChannelOptions& options) const {
+    return options.publication_data_format != DataFormat::unset ? options.publication_data_format
+                                                                : publication_data_format;
+  }
+};
+
+struct RpcPing {
+  bool enabled = false;
+  std::string method = "ping";
+};
+
+struct Rpc {
+  RpcPing ping;
+};
+
+// Once loaded, a handler_prefix starts with a slash and, unless it is "/", does not end with one.
+
+struct WebSocket {
+  bool disabled = false;
+  std::string handler_prefix = "/connection/websocket";
+  std::int64_t message_size_limit = 64 * 1024;
+  Duration write_timeout = std::chrono::seconds{1};
+};
+
+/// How the server API reports a failed call: in the body of a 200, or by the HTTP status.
+enum class ApiErrorMode { unset, transport };
+
+struct HttpApi {
+  bool disabled = false;
+  std::string handler_prefix = "/api";
+  std::string key;
+  bool insecure = false;
+  ApiErrorMode error_mode = ApiErrorMode::unset;
+  std::int64_t max_request_body_size = 64 * 1024 * 1024;
+};
+
+struct Health {
+  bool enabled = false;
+  std::string handler_prefix = "/health";
+};
+
+struct Config {
+  HttpServer http_server;
+  Log log;
+  Node node;
+  Shutdown shutdown;
+  std::string pid_file;
+  Client client;
+  Channel channel;
+  Rpc rpc;
+  WebSocket websocket;
+  HttpApi http_api;
+  Health health;
+};
+
+}  // namespace gyre::config

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/regex.hpp"
+
+namespace gyre::config {
+
+/// A pattern for a whole string, case-sensitive: `*` is any run of characters (dots and slashes
+/// too), `?` one character, `[a-z]` and `[!a]` one of a class, `{a,b}` either pattern, and `\`
+/// makes the next character plain. Matching takes time linear in the text.
+///
+/// Threads: any. Copies are cheap.
+class Glob {
+ public:
+  /// Nothing if the pattern is invalid; `cause` then says why.
+  static std::optional<Glob> compile(std::string_view pattern, std::string& cause);
+
+  bool matches(std::string_view text) const { return regex_.search(text); }
+
+ private:
+  explicit Glob(Regex regex) : regex_{std::move(regex)} {}
+
+  Regex regex_;
+};
+
+}  // namespace gyre::config
