@@ -1,0 +1,1 @@
+gyre_library(proto SOURCES base64.cpp utf8.cpp)

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "proto/malformed.hpp"
+#include "proto/messages.hpp"
+
+// Messages to bytes and back, in both encodings. Nothing here has shared state, so any thread may
+// call it. Decoding takes time and memory in proportion to the input, never to a length that the
+// input declares.
+
+namespace gyre::proto {
+
+enum class Format { json, protobuf };
+
+/// How deep messages may nest when decoded. Only a FilterNode can get there, and this leaves it at
+/// least 60 levels. Payloads and unknown fields have JsonReader's own limit.
+inline constexpr int max_message_depth = 64;
+
+enum class ReadStatus { message, end, malformed };
+
+/// Decodes the messages of one input one at a time, so that those before a bad one take effect.
+/// In JSON each is a line; in Protobuf each follows its length. An empty input is malformed.
+///
+/// Ownership: borrows the input. The messages own their contents.
+template <class Envelope>
+class MessageReader {
+ public:
+  MessageReader(Format format, std::string_view input) : format_{format}, input_{input} {}
+
+  /// Replaces `message` with the next one. After `end` or `malformed` it keeps saying so.
+  [[nodiscard]] ReadStatus next(Envelope& message);
+
+  /// What is still unread. Unless that is nothing, a new reader can carry on from it.
+  std::string_view rest() const { return input_.substr(position_); }
+
+  /// Why next() said `malformed`.
+  const Malformed& error() const { return error_; }
+
+ private:
+  Format format_;
+  std::string_view input_;
+  std::size_t position_ = 0;
+  Malformed error_;
+};
+
+// The server's side.
+
+using CommandReader = MessageReader<Command>;
+
+/// Decodes a request that is the whole input: no length before it, and in JSON free to span lines.
+/// Returns what is wrong with it, if anything.
+[[nodiscard]] std::optional<Malformed> decode(Format format, std::string_view input,
+                                              ConnectRequest& request);
+[[nodiscard]] std::optional<Malformed> decode(Format format, std::string_view input,
+                                              EmulationRequest& request);
+
+/// Appends one message: in Protobuf after its length, in JSON as valid UTF-8 with no line end in
+/// it or after it. Payloads pass byte for byte, except that JSON ones lose their LF and CR bytes.
+///
+/// Fails, leaving `out` as it was, only in JSON and only if some payload is not is_json().
+[[nodiscard]] bool encode(Format format, const Reply& reply, std::string& out);
+[[nodiscard]] bool encode(Format format, const Push& push, std::string& out);
+
+// The client's side, with the same rules.
+
+using ReplyReader = MessageReader<Reply>;
+using PushReader = MessageReader<Push>;
+
+[[nodiscard]] bool encode(Format format, const Command& command, std::string& out);
+
+/// These two have no length before them.
+[[nodiscard]] bool encode(Format format, const ConnectRequest& request, std::string& out);
+[[nodiscard]] bool encode(Format format, const EmulationRequest& request, std::string& out);
+
+}  // namespace gyre::proto

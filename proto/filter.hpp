@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "proto/messages.hpp"
+
+// Tag filters: a subscriber's condition on the tags of the publications it wants. Both functions
+// recurse as deep as the filter is, which the decoder bounds.
+
+namespace gyre::proto {
+
+/// What is wrong with the filter, if anything. The text is a literal, safe to log.
+[[nodiscard]] std::optional<std::string_view> validate(const FilterNode& filter);
+
+/// Whether the tags satisfy a filter that passed validate(). Numbers compare as exact decimals.
+[[nodiscard]] bool matches(const FilterNode& filter, const StringMap& tags);
+
+}  // namespace gyre::proto

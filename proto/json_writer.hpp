@@ -1,0 +1,70 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace gyre::proto {
+
+/// Appends one JSON value to a string, placing the commas and colons and adding no whitespace.
+/// What it writes is valid UTF-8 without line ends. The caller keeps the brackets balanced.
+///
+///     JsonWriter json{out};
+///     json.begin_object().key("offset").number(7).key("epoch").string(epoch).end_object();
+///
+/// Ownership: borrows the string.
+class JsonWriter {
+ public:
+  explicit JsonWriter(std::string& out) : out_{out} {}
+
+  JsonWriter& begin_object() { return open('{'); }
+  JsonWriter& end_object() { return close('}'); }
+  JsonWriter& begin_array() { return open('['); }
+  JsonWriter& end_array() { return close(']'); }
+
+  /// Escaped like a string, so it may be anyone's text.
+  JsonWriter& key(std::string_view name);
+
+  /// Escapes what JSON requires, and also <, >, &, U+2028 and U+2029, so that the text is inert in
+  /// a page or a script. Each byte of invalid UTF-8 becomes \ufffd.
+  JsonWriter& string(std::string_view text);
+  JsonWriter& boolean(bool value);
+  JsonWriter& null();
+
+  template <std::integral Integer>
+  JsonWriter& number(Integer value) {
+    if constexpr (std::is_signed_v<Integer>) {
+      return signed_number(value);
+    } else {
+      return unsigned_number(value);
+    }
+  }
+  /// The shortest text that reads back the same; null if it is not finite.
+  JsonWriter& number(double value);
+
+  // These two splice in ready JSON. They write nothing and return false unless is_json(text).
+
+  /// Byte for byte, less any LF and CR, which in valid JSON are only ever whitespace.
+  [[nodiscard]] bool raw(std::string_view text);
+  /// Less all whitespace between tokens, and with <, >, &, U+2028 and U+2029 escaped.
+  [[nodiscard]] bool compact(std::string_view text);
+
+ private:
+  JsonWriter& open(char bracket);
+  JsonWriter& close(char bracket);
+  JsonWriter& signed_number(std::int64_t value);
+  JsonWriter& unsigned_number(std::uint64_t value);
+  std::string& begin_value();
+
+  std::string& out_;
+  bool needs_comma_ = false;
+};
+
+/// A JSON string that holds exactly `bytes`, as JSON clients get the payloads of a subscription
+/// with deltas. Nothing if the bytes are not valid UTF-8, since no JSON string holds those.
+[[nodiscard]] std::optional<std::string> to_json_string(std::string_view bytes);
+
+}  // namespace gyre::proto
