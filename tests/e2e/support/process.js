@@ -1,0 +1,69 @@
+import { spawn } from 'node:child_process';
+import { Changes } from './waiting.js';
+
+const running = new Set();
+
+// A test that crashes or is interrupted never reaches its clean-up hooks.
+process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));
+
+/** The developer's own settings must not reach the programs under test. */
+const baseEnvironment = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(GYRE|CENTRIFUGO)_/.test(name)),
+);
+
+/** A program whose output is collected, and which cannot outlive the tests. */
+export class Process {
+  stdout = '';
+  stderr = '';
+  /** The exit status, or the name of the fatal signal, once it has ended. */
+  status;
+
+  #child;
+  #changes = new Changes();
+
+  constructor([program, ...args], { cwd, env } = {}) {
+    this.#child = spawn(program, args, {
+      cwd,
+      env: { ...baseEnvironment, ...env },
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    this.pid = this.#child.pid;
+    running.add(this.#child);
+    for (const stream of ['stdout', 'stderr']) {
+      this.#child[stream].setEncoding('utf8').on('data', (text) => {
+        this[stream] += text;
+        this.#changes.notify();
+      });
+    }
+    this.#child.on('error', (error) => (this.stderr += `${error.message}\n`));
+    this.#child.on('close', (code, signal) => {
+      running.delete(this.#child);
+      this.status = signal ?? code;
+      this.#changes.notify();
+    });
+  }
+
+  /** The first truthy value of `condition`, which is tried after each piece of output. */
+  until(condition, what) {
+    return this.#changes.until(() => {
+      const value = condition();
+      if (value || this.status === undefined) return value;
+      throw new Error(`ended with ${this.status} before ${what}:\n${this.stderr}`);
+    }, what);
+  }
+
+  signal(name) {
+    this.#child.kill(name);
+  }
+
+  /** Waits for the end and returns `status`. Past the deadline the program is killed. */
+  async exited() {
+    const ended = () => this.#changes.until(() => this.status !== undefined, 'the exit');
+    await ended().catch(() => {
+      this.signal('SIGKILL');
+      return ended();
+    });
+    return this.status;
+  }
+}

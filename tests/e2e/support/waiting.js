@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** The bound on every wait. Only a failing test reaches it, even on a sanitized server. */
+export const DEADLINE_MS = Number(process.env.GYRE_TEST_DEADLINE_MS ?? 60_000);
+
+/** Polls `condition`, which may be asynchronous, and returns its first truthy value. */
+export async function until(condition, what = String(condition)) {
+  const deadline = performance.now() + DEADLINE_MS;
+  for (let pause = 1; ; pause = Math.min(pause * 2, 50)) {
+    const value = await condition();
+    if (value) return value;
+    if (performance.now() > deadline) throw new Error(`gave up waiting for ${what}`);
+    await sleep(pause);
+  }
+}
+
+/** `until` without polling, for state whose owner calls notify() after each change. */
+export class Changes {
+  #waiters = new Set();
+
+  notify() {
+    for (const check of [...this.#waiters]) check();
+  }
+
+  /** Resolves to the first truthy value of `condition`; rejects with what it throws. */
+  until(condition, what) {
+    // Made now, so that its stack names the test's line rather than a timer.
+    const timeout = new Error(`gave up waiting for ${what}`);
+    return new Promise((resolve, reject) => {
+      const settle = (how, value) => {
+        clearTimeout(timer);
+        this.#waiters.delete(check);
+        how(value);
+      };
+      const check = () => {
+        try {
+          const value = condition();
+          if (value) settle(resolve, value);
+        } catch (error) {
+          settle(reject, error);
+        }
+      };
+      const timer = setTimeout(() => settle(reject, timeout), DEADLINE_MS);
+      this.#waiters.add(check);
+      check();
+    });
+  }
+}
