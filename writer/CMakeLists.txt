@@ -1,0 +1,3 @@
+gyre_library(writer
+  SOURCES packet.cpp writer.cpp
+  PUBLIC gyre::queue)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gyre {
+
+/// A request's header fields, in one buffer that a connection reuses.
+class HttpHeaders {
+ public:
+  void add(std::string_view name, std::string_view value);
+  void clear();
+
+  /// The first value of `name`, which matches in any letter case. Empty if there is none.
+  std::string_view get(std::string_view name) const;
+
+  /// The items of all the comma-separated values of `name`, trimmed.
+  std::vector<std::string_view> list(std::string_view name) const;
+
+  /// Whether list() has `item`, in any letter case.
+  bool lists(std::string_view name, std::string_view item) const;
+
+ private:
+  struct Field {
+    std::size_t start, name_size, value_size;
+  };
+
+  std::optional<std::string_view> value_if_named(const Field& field, std::string_view name) const;
+
+  std::string text_;
+  std::vector<Field> fields_;
+};
+
+struct HttpRequest {
+  std::string method;
+  std::string path;   // Percent-decoded.
+  std::string query;  // As sent, without the '?'.
+  HttpHeaders headers;
+  std::string body;
+
+  /// The first value of a query parameter, decoded. Empty if there is none.
+  std::string query_parameter(std::string_view name) const;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string_view content_type;  // A literal. Empty: no such header.
+  std::string body;
+  /// Names are literals. A value with a line break in it is never sent.
+  std::vector<std::pair<std::string_view, std::string>> headers;
+
+  static HttpResponse json(std::string body, int status = 200) {
+    return {status, "application/json", std::move(body)};
+  }
+  static HttpResponse text(int status, std::string body) {
+    return {status, "text/plain; charset=utf-8", std::move(body)};
+  }
+};
+
+}  // namespace gyre

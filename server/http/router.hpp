@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "server/http/message.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+class Socket;
+
+/// What is served at one path. Its functions are called on every loop.
+struct Route {
+  /// Optional. Sees the request before its body is read, and may refuse it.
+  std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
+
+  /// A longer body is refused with 413.
+  std::size_t max_body_bytes = std::size_t{64} << 10;
+
+  /// The request outlives the coroutine, which is cancelled if the client hangs up.
+  std::function<Async<HttpResponse>(Loop&, const HttpRequest&)> respond;
+
+  /// In place of `respond`: takes the socket over, for good.
+  std::function<void(Loop&, const HttpRequest&, Socket&&)> take_over;
+};
+
+/// Routes by exact path.
+///
+/// Threads: add() during start-up; find() from any.
+class Router {
+ public:
+  /// Trailing slashes of `path` are dropped. Throws if the path is taken.
+  void add(std::string_view path, Route route);
+
+  const Route* find(std::string_view path) const;
+
+ private:
+  std::map<std::string, Route, std::less<>> routes_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,63 @@
+#include "server/runtime/flush_pass.hpp"
+
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+namespace {
+
+// One huge frame should not set the size of the scratch buffer for good.
+constexpr std::size_t kMaxIdleScratchBytes = std::size_t{2} << 20;
+
+void poll_slice(IntrusiveList<LoopWriter>& line) {
+  for (std::size_t left = FlushPass::kLarge; left > 0 && !line.empty(); --left) {
+    LoopWriter& next = line.front();
+    line.pop_front();
+    next.writer().poll();
+  }
+}
+
+}  // namespace
+
+LoopWriter::LoopWriter(Loop& loop, const WriterConfig& config, const Framing& framing, Sink& sink)
+    : loop_{loop}, writer_{config, framing, sink, *this} {}
+
+LoopWriter::~LoopWriter() { loop_.flushes().forget(*this); }
+
+void LoopWriter::request_poll() {
+  if (loop_.is_current()) return loop_.flushes().add(*this);
+  loop_.flushes().add_from_other_thread(*this);
+  loop_.wake();
+}
+
+bool LoopWriter::on_consumer_thread() const { return loop_.is_current(); }
+void LoopWriter::set_alarm(TimePoint when) { loop_.schedule(alarm_, when); }
+TimePoint LoopWriter::now() const { return loop_.now(); }
+FlushScratch& LoopWriter::scratch() { return loop_.flushes().scratch(); }
+
+void FlushPass::add_from_other_thread(LoopWriter& writer) {
+  const std::lock_guard lock{foreign_mutex_};
+  foreign_.push_back(&writer);
+  has_foreign_ = true;
+}
+
+void FlushPass::forget(LoopWriter& writer) {
+  adopt_foreign();
+  writer.unlink();
+}
+
+void FlushPass::adopt_foreign() {
+  if (!has_foreign_) return;
+  const std::lock_guard lock{foreign_mutex_};
+  for (LoopWriter* writer : foreign_) add(*writer);
+  foreign_.clear();
+  has_foreign_ = false;
+}
+
+void FlushPass::run_slice() {
+  adopt_foreign();
+  poll_slice(prompt_);
+  poll_slice(large_);
+  if (scratch_.bytes.capacity() > kMaxIdleScratchBytes) scratch_.bytes.shrink_to_fit();
+}
+
+}  // namespace gyre

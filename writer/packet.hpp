@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+namespace gyre {
+
+/// Immutable bytes on their way to any number of connections. One word, one allocation; copies
+/// share the bytes and may go to other threads.
+class Packet {
+ public:
+  Packet() = default;
+
+  /// `count` encoded messages, joined as their format joins them, for the writer to put in a frame.
+  static Packet messages(std::string_view bytes, std::uint32_t count = 1) { return {bytes, count}; }
+
+  /// Bytes that go out as they are, between frames.
+  static Packet verbatim(std::string_view bytes) { return {bytes, 0}; }
+
+  Packet(const Packet& other) noexcept : block_{other.block_} {
+    if (block_ != nullptr) block_->references.fetch_add(1, std::memory_order_relaxed);
+  }
+  Packet(Packet&& other) noexcept : block_{std::exchange(other.block_, nullptr)} {}
+  Packet& operator=(Packet other) noexcept {
+    std::swap(block_, other.block_);
+    return *this;
+  }
+  ~Packet() {
+    if (block_ != nullptr) release();
+  }
+
+  explicit operator bool() const noexcept { return block_ != nullptr; }
+
+  std::string_view bytes() const noexcept {
+    return {reinterpret_cast<const char*>(block_ + 1), block_->size};
+  }
+  std::uint32_t message_count() const noexcept { return block_->messages; }
+  bool is_verbatim() const noexcept { return block_->messages == 0; }
+
+ private:
+  // The bytes follow it.
+  struct Block {
+    std::atomic<std::uint32_t> references;
+    std::uint32_t messages;
+    std::size_t size;
+  };
+
+  Packet(std::string_view bytes, std::uint32_t messages);
+  void release() noexcept;
+
+  Block* block_ = nullptr;
+};
+
+}  // namespace gyre

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "writer/packet.hpp"
+
+namespace gyre {
+
+/// Where a writer's bytes go: a socket, or a layer over one that encrypts.
+class Sink {
+ public:
+  /// Takes as much of `bytes` as it can without blocking and returns how much that was, or nothing
+  /// if the connection is broken. The rest is offered again, possibly with more behind it.
+  virtual std::optional<std::size_t> write(std::string_view bytes) = 0;
+
+  /// Asks for one later call of Writer::on_writable(), when there is room again.
+  virtual void await_writable() = 0;
+
+ protected:
+  ~Sink() = default;
+};
+
+/// What a transport puts around messages. Stateless, so one serves all its connections.
+class Framing {
+ public:
+  /// Appends one frame holding the messages of `packets`, none of which is verbatim.
+  virtual void append_frame(std::string& out, std::span<const Packet> packets) const = 0;
+
+ protected:
+  ~Framing() = default;
+};
+
+}  // namespace gyre

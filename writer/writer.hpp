@@ -1,0 +1,148 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "queue/queue.hpp"
+#include "writer/packet.hpp"
+#include "writer/sink.hpp"
+
+namespace gyre {
+
+struct WriterConfig {
+  static constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
+
+  /// Bytes queued or half written, past which the peer is slow.
+  std::size_t max_queue_bytes = std::size_t{1} << 20;
+  std::size_t max_frame_messages = 16;
+  /// How long messages are collected before a write.
+  std::chrono::nanoseconds write_delay{0};
+  /// With a delay: always wait it out, rather than write a full frame at once.
+  bool write_with_timer = false;
+  /// How long the sink may take nothing at all.
+  std::chrono::nanoseconds write_timeout = std::chrono::seconds{1};
+  QueueOptions queue{.initial_capacity = 2, .shrink_delay = std::chrono::seconds{1}};
+  /// Frames are gathered into one write until it is this long.
+  std::size_t write_bytes = std::size_t{256} << 10;
+};
+
+/// Working memory for a flush, shared by all the writers of one thread.
+struct FlushScratch {
+  std::vector<Packet> packets;
+  std::string bytes;
+};
+
+enum class WriterEvent {
+  slow,       ///< Past max_queue_bytes. The queue is gone; close() can still add a farewell.
+  timed_out,  ///< No progress for write_timeout. Final.
+  broken,     ///< The sink failed. Final.
+  finished,   ///< Everything up to close() has been written. Final.
+};
+
+/// Runs a writer's consumer side: gives it turns, time and working memory.
+class WriterHost {
+ public:
+  using TimePoint = std::chrono::steady_clock::time_point;
+
+  /// Any thread. Arranges a call of Writer::poll() on the consumer's thread, not from inside this.
+  virtual void request_poll() = 0;
+  /// Any thread.
+  virtual bool on_consumer_thread() const = 0;
+
+  /// Arranges a call of Writer::on_alarm() at `when` or later, in place of an earlier request.
+  virtual void set_alarm(TimePoint when) = 0;
+  virtual TimePoint now() const = 0;
+  virtual FlushScratch& scratch() = 0;
+
+  /// Only ever the last act of Writer::poll(), so never in the middle of a fan-out.
+  virtual void on_writer_event(WriterEvent event) = 0;
+
+ protected:
+  ~WriterHost() = default;
+};
+
+/// One connection's outbound path: a queue of packets, merged into frames and written to a sink.
+/// It holds bytes of its own only while the sink refuses them.
+///
+/// Threads: enqueue() and enqueue_many() from any; the rest on the consumer's.
+/// Ownership: borrows everything it is given.
+class Writer {
+ public:
+  using TimePoint = WriterHost::TimePoint;
+
+  Writer(const WriterConfig& config, const Framing& framing, Sink& sink, WriterHost& host);
+  ~Writer();
+
+  /// False if the packet will not be written: the writer has ended, or the peer is slow.
+  ///
+  /// Slow means that the sink refused bytes, so at the limit the queue is first flushed. Only the
+  /// consumer's thread can do that: on another, passing the limit is enough.
+  bool enqueue(Packet packet);
+  /// As enqueue(), under one lock. Moves from `packets`.
+  bool enqueue_many(std::span<Packet> packets);
+
+  /// Writes what is queued now, whatever the delay.
+  void flush();
+
+  enum class Pending { flush, drop };
+
+  /// Takes no more packets. Writes the rest of a frame already begun, the queue unless it is to be
+  /// dropped, and then `farewell`. Later calls do nothing.
+  void close(Pending pending, Packet farewell = {});
+
+  void poll();
+  void on_alarm();
+  void on_writable();
+
+  const WriterConfig& config() const { return config_; }
+  std::size_t queue_capacity() const { return queue_.capacity(); }
+
+ private:
+  struct PacketSize {
+    std::size_t operator()(const Packet& packet) const noexcept { return packet.bytes().size(); }
+  };
+  struct Backlog;
+  enum class State : char { open, slow, closing, ended };
+
+  static constexpr TimePoint kNever = TimePoint::max();
+
+  bool delayed() const { return config_.write_delay.count() > 0; }
+  bool timer_driven() const { return delayed() && config_.write_with_timer; }
+  Waker waker() { return Waker::to<&WriterHost::request_poll>(host_); }
+
+  bool admit(std::optional<std::size_t> queued_bytes, std::size_t largest_packet);
+  void write_due();
+  void write_queued(std::size_t limit);
+  void write_frames(std::span<const Packet> packets);
+  void write_bytes(std::string_view bytes);
+  void write_backlog();
+  void end(WriterEvent event);
+  void update_alarm();
+
+  Queue<Packet, PacketSize> queue_;
+  const WriterConfig& config_;
+  const Framing& framing_;
+  Sink& sink_;
+  WriterHost& host_;
+
+  // Shared with producers.
+  std::atomic<std::size_t> backlog_bytes_ = 0;
+  std::atomic<bool> timer_armed_ = false;
+  std::atomic<bool> overflowed_ = false;
+
+  State state_ = State::open;
+  bool awaiting_writable_ = false;
+  std::optional<WriterEvent> unreported_;
+  std::unique_ptr<Backlog> backlog_;
+  TimePoint write_at_ = kNever;  // End of the current delay.
+  TimePoint alarm_at_ = kNever;
+};
+
+}  // namespace gyre
