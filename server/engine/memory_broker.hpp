@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "server/engine/engine.hpp"
+#include "server/runtime/clock.hpp"
+
+namespace gyre {
+
+/// The broker of a single node. It never fails, completes each call before returning, and reports
+/// the events of every channel, subscribed or not. A channel takes memory only while it has a
+/// stream or a recent idempotency key.
+///
+/// Threads: any. Ownership: borrows the clock.
+class MemoryBroker final : public Broker {
+ public:
+  explicit MemoryBroker(const Clock& clock);
+  ~MemoryBroker() override;
+
+  void start(BrokerListener& listener) override;
+  void subscribe(std::string_view channel, EngineCompletion<Done> done) override;
+  void unsubscribe(std::string_view channel) override;
+  void publish(std::string_view channel, proto::Publication publication,
+               const PublishOptions& options,
+               EngineCompletion<proto::StreamPosition> done) override;
+  void publish_join(std::string_view channel, const proto::ClientInfo& client) override;
+  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override;
+  void history(std::string_view channel, const HistoryQuery& query,
+               EngineCompletion<HistoryPage> done) override;
+  void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
+
+  /// Frees expired publications, streams and idempotency keys, a few thousand at a time. Call it
+  /// once a second and, while it returns true, again after other work has had its turn. Only
+  /// memory depends on it: what has expired is never served.
+  bool expire();
+
+  struct Footprint {
+    std::size_t streams = 0;
+    std::size_t idempotency_keys = 0;
+  };
+
+  /// What is held now, expired or not.
+  Footprint footprint() const;
+
+ private:
+  struct Shards;
+
+  void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
+
+  const Clock& clock_;
+  BrokerListener* listener_ = nullptr;
+  std::unique_ptr<Shards> shards_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+namespace gyre {
+
+/// State divided by channel among parts that each have a lock, so that threads working on
+/// different channels seldom meet.
+template <class State>
+class Sharded {
+ public:
+  static constexpr std::size_t kCount = 64;
+
+  struct alignas(64) Shard : State {  // No two locks share a cache line.
+    mutable std::mutex mutex;
+  };
+
+  Shard& of(std::string_view channel) {
+    return shards_[std::hash<std::string_view>{}(channel) % kCount];
+  }
+
+  auto begin() { return shards_.begin(); }
+  auto end() { return shards_.end(); }
+
+ private:
+  std::array<Shard, kCount> shards_;
+};
+
+struct NameHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+
+/// A hash table that is searched without copying the name.
+template <class T>
+using ByName = std::unordered_map<std::string, T, NameHash, std::equal_to<>>;
+
+/// A hash table keeps the buckets of its busiest moment. This gives them back once most are
+/// unused; called after each erase, it costs O(1) amortised.
+void shrink_if_sparse(auto& table) {
+  if (table.bucket_count() > 8 * table.size() + 64) table.rehash(2 * table.size());
+}
+
+}  // namespace gyre

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "server/engine/engine.hpp"
+
+namespace gyre::testing {
+
+/// An engine with nothing in it, as a test sees it.
+class TestEngine {
+ public:
+  virtual ~TestEngine() = default;
+
+  virtual Broker& broker() = 0;
+  virtual PresenceStore& presence() = 0;
+  /// Returns once the engine's own clock has moved on this far.
+  virtual void let_pass(std::chrono::seconds time) = 0;
+};
+
+/// Collects values from any thread.
+template <class T>
+class Inbox {
+ public:
+  void put(T value) {
+    const std::lock_guard lock{mutex_};
+    values_.push_back(std::move(value));
+    arrived_.notify_all();
+  }
+
+  /// Waits for at least `count` values, then takes all there are.
+  std::vector<T> take(std::size_t count) {
+    std::unique_lock lock{mutex_};
+    if (!arrived_.wait_for(lock, std::chrono::minutes{1},
+                           [&] { return values_.size() >= count; })) {
+      throw std::runtime_error{"the engine did not answer"};
+    }
+    return std::exchange(values_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::vector<T> values_;
+};
+
+/// Makes the call with a completion, waits for it, and throws if it reports a failure.
+template <class T>
+T outcome_of(auto call) {
+  const auto inbox = std::make_shared<Inbox<EngineResult<T>>>();
+  call([inbox](EngineResult<T> result) { inbox->put(std::move(result)); });
+  EngineResult<T> result = std::move(inbox->take(1).front());
+  if (!result) throw std::runtime_error{result.error().message};
+  return std::move(*result);
+}
+
+/// Blocking forms of an engine's calls, and the events it has reported.
+class EngineFixture : public ::testing::Test, public BrokerListener {
+ protected:
+  using Offsets = std::vector<std::uint64_t>;
+
+  static constexpr std::string_view kChannel = "news";
+  static constexpr Retention kKept{
+      .size = 5, .ttl = std::chrono::hours{1}, .meta_ttl = std::chrono::hours{2}};
+
+  /// Starts the engine, subscribed to kChannel.
+  explicit EngineFixture(std::unique_ptr<TestEngine> engine) : engine_{std::move(engine)} {
+    broker().start(*this);
+    subscribe(kChannel);
+  }
+
+  TestEngine& engine() { return *engine_; }
+  Broker& broker() { return engine_->broker(); }
+  PresenceStore& presence() { return engine_->presence(); }
+
+  void subscribe(std::string_view channel) {
+    outcome_of<Done>([&](auto done) { broker().subscribe(channel, done); });
+  }
+
+  proto::StreamPosition publish(proto::Publication publication, const PublishOptions& options,
+                                std::string_view channel = kChannel) {
+    return outcome_of<proto::StreamPosition>(
+        [&](auto done) { broker().publish(channel, std::move(publication), options, done); });
+  }
+
+  /// Publishes something that is stored.
+  proto::StreamPosition store(Retention retention = kKept, std::string_view channel = kChannel) {
+    return publish({.data = "{}"}, {.retention = retention}, channel);
+  }
+
+  HistoryPage history(HistoryQuery query = {.limit = -1}, std::string_view channel = kChannel) {
+    if (query.meta_ttl.count() == 0) query.meta_ttl = kKept.meta_ttl;
+    return outcome_of<HistoryPage>([&](auto done) { broker().history(channel, query, done); });
+  }
+
+  void remove_history(std::string_view channel = kChannel) {
+    outcome_of<Done>([&](auto done) { broker().remove_history(channel, done); });
+  }
+
+  void add_presence(const proto::ClientInfo& client, std::string_view channel = kChannel) {
+    outcome_of<Done>([&](auto done) { presence().add(channel, client, done); });
+  }
+
+  void remove_presence(std::string_view client_id, std::string_view channel = kChannel) {
+    outcome_of<Done>([&](auto done) { presence().remove(channel, client_id, done); });
+  }
+
+  /// Waits for `count` events, and returns all that have not been taken yet.
+  std::vector<ChannelEvent> events(std::size_t count) { return events_.take(count); }
+
+  static Offsets offsets_in(const HistoryPage& page) {
+    Offsets offsets;
+    for (const auto& publication : page.publications) offsets.push_back(publication->offset);
+    return offsets;
+  }
+
+ private:
+  void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
+    events_.put(std::move(event));
+  }
+
+  Inbox<ChannelEvent> events_;  // Outlives the engine that fills it.
+  std::unique_ptr<TestEngine> engine_;
+};
+
+}  // namespace gyre::testing
