@@ -5,6 +5,7 @@ option(GYRE_TESTS "Build the tests" OFF)
 option(GYRE_BENCHMARKS "Build the benchmarks" OFF)
 option(GYRE_WERROR "Treat compiler warnings as errors" OFF)
 set(GYRE_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize")
+set(GYRE_OUTPUT_DIR ${PROJECT_BINARY_DIR} CACHE PATH "Where the gyre program is put")
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)

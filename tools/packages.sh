@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# What each of ./dev's commands needs from the system, and installing the part that is missing.
+
+# Prints Debian's major version, or nothing on another system.
+debian_version() (
+  [[ -r /etc/os-release ]] || exit 0
+  # shellcheck source=/dev/null
+  source /etc/os-release
+  # Testing and unstable have no number, and are newer than any release.
+  if [[ ${ID:-} == debian ]]; then echo "${VERSION_ID:-99}"; fi
+)
+
+# Prints a group's Debian packages. With PROGRAM:PACKAGE, any PROGRAM on the path will do.
+packages_of() {
+  local boost=''
+  if [[ $(debian_version) == 12 ]]; then boost=1.81; fi
+  case $1 in
+    server)
+      echo g++:g++ cmake:cmake ninja:ninja-build ccache:ccache pkg-config:pkg-config \
+        "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libprotozero-dev libre2-dev \
+        libspdlog-dev libssl-dev libtomlplusplus-dev libyaml-cpp-dev nlohmann-json3-dev
+      ;;
+    tests) echo libgtest-dev librapidcheck-dev ;;
+    benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;
+    node) echo node:nodejs npm:npm ;;
+    browser) echo "${GYRE_CHROMIUM:-chromium}:chromium" ;;
+    formatter) echo clang-format-19:clang-format-19 ;;
+    linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;
+    *) echo "$1" ;;
+  esac
+}
+
+has_program() { command -v "$1" >/dev/null; }
+has_package() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+install_with_apt() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  if ((EUID != 0)); then
+    has_program sudo || die "there is no sudo; as root, run: apt-get install $*"
+    apt=(sudo "${apt[@]}")
+  fi
+  say "Installing $*"
+  # One dead source fails the update, yet the others may have all that is needed.
+  "${apt[@]}" update || say "Not every package list could be updated"
+  # --no-remove: Boost 1.81 conflicts with 1.74, and that choice is the owner's to make.
+  "${apt[@]}" install -y --no-install-recommends --no-remove "$@" ||
+    die "could not install the packages; see above, then try: apt-get install $*"
+}
+
+install_node_modules() {
+  node -e 'const [major, minor] = process.versions.node.split(".").map(Number);
+           process.exit(major * 100 + minor >= 1819 ? 0 : 1)' ||
+    die "Node.js 18.19 or later is needed, and $(command -v node) is $(node --version)"
+  local installed=node_modules/.installed-from
+  if ! cmp -s package-lock.json $installed; then
+    say "Installing the npm packages"
+    npm ci --include=dev --ignore-scripts --no-audit --no-fund
+    cp package-lock.json $installed
+  fi
+}
+
+# need GROUP...: returns once everything in the groups is there. A package may stand for a group.
+need() {
+  local debian group entry entries missing=() unchecked=()
+  debian=$(debian_version)
+  for group; do
+    read -ra entries <<<"$(packages_of "$group")"
+    for entry in "${entries[@]}"; do
+      if [[ $entry == *:* ]]; then
+        has_program "${entry%:*}" || missing+=("${entry##*:}")
+      elif ((${debian:-0} >= 12)); then
+        has_package "$entry" || missing+=("$entry")
+      else
+        unchecked+=("$entry")
+      fi
+    done
+  done
+
+  if ((${#unchecked[@]} > 0)); then
+    say "Libraries needed, by their Debian names (Boost 1.81 or later): ${unchecked[*]}"
+  fi
+  if ((${#missing[@]} > 0)); then
+    ((${debian:-0} >= 12)) || die "install these first (by their Debian names): ${missing[*]}"
+    install_with_apt "${missing[@]}"
+  fi
+  if [[ " $* " == *" node "* ]]; then install_node_modules; fi
+}
