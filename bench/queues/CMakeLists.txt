@@ -1,0 +1,18 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+find_path(MOODYCAMEL_INCLUDE_DIR blockingconcurrentqueue.h
+          PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel REQUIRED)
+
+add_executable(queues_bench
+  async_channel.cpp
+  blocking_channel.cpp
+  crew.cpp
+  mailbox.cpp
+  main.cpp
+  race.cpp
+  timed_waiters.cpp)
+target_include_directories(queues_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(queues_bench SYSTEM PRIVATE ${MOODYCAMEL_INCLUDE_DIR})
+target_link_libraries(queues_bench PRIVATE
+  gyre::queue benchmark::benchmark Boost::headers fmt::fmt TBB::tbb)

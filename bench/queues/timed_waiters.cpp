@@ -1,0 +1,99 @@
+// What a wave of timeouts on a crowded Channel does to the rest of its event loop.
+
+#include <chrono>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/cancellation_signal.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "bench/queues/race.hpp"
+#include "queue/async_channel.hpp"
+
+namespace gyre::bench {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+using Clock = std::chrono::steady_clock;
+
+constexpr int kTimedSends = 4096;
+constexpr std::chrono::milliseconds kTimeout{100};
+
+struct Outcome {
+  Clock::duration bystander_fired{};  // From when it was set.
+  Clock::duration all_timed_out{};    // From when the first timeout was handled.
+  int timed_out = 0;
+};
+
+struct Timeout {
+  explicit Timeout(asio::io_context& loop) : timer{loop, kTimeout} {}
+  asio::steady_timer timer;
+  asio::cancellation_signal signal;
+};
+
+Outcome time_out_behind(int parked) {
+  asio::io_context loop{1};
+  auto channel = Channel<int>::bounded(1);
+  // The first of these fills the channel.
+  for (int i = 0; i <= parked; ++i) {
+    async_send(loop.get_executor(), channel.sender, i, [](error_code, std::optional<int>) {});
+  }
+
+  Outcome outcome;
+  std::optional<Clock::time_point> first_timeout;
+  std::deque<Timeout> timeouts;
+  for (int i = 0; i < kTimedSends; ++i) {
+    Timeout& timeout = timeouts.emplace_back(loop);
+    timeout.timer.async_wait([&](error_code) {
+      if (!first_timeout) first_timeout = Clock::now();
+      timeout.signal.emit(asio::cancellation_type::total);
+    });
+    const auto count = [&](error_code error, std::optional<int> /*unsent*/) {
+      if (error == asio::error::operation_aborted && ++outcome.timed_out == kTimedSends) {
+        outcome.all_timed_out = Clock::now() - *first_timeout;
+      }
+    };
+    async_send(loop.get_executor(), channel.sender, i,
+               asio::bind_cancellation_slot(timeout.signal.slot(), count));
+  }
+
+  // Set last, so that it waits behind every timeout.
+  const auto set_at = Clock::now();
+  asio::steady_timer bystander{loop, set_at + kTimeout};
+  bystander.async_wait([&](error_code) {
+    outcome.bystander_fired = Clock::now() - set_at;
+    // Posted, so that it follows the completions of the cancelled sends.
+    asio::post(loop, [&] { channel.receiver.close(); });
+  });
+  loop.run();
+  return outcome;
+}
+
+Race measure(const std::string& name, int parked, Clock::duration Outcome::* figure) {
+  const auto run = [=](benchmark::State& state) {
+    for ([[maybe_unused]] auto _ : state) {
+      const Outcome outcome = time_out_behind(parked);
+      state.SetIterationTime(std::chrono::duration<double>{outcome.*figure}.count());
+      if (outcome.timed_out != kTimedSends) state.SkipWithError("not every send timed out");
+    }
+  };
+  return {.family = "TimedWaiters",
+          .name = std::to_string(parked) + "/" + name,
+          .contenders = {{"gyre", run}},
+          .self_timed = true};
+}
+
+}  // namespace
+
+void add_timed_waiter_races(Races& races) {
+  for (const int parked : {32'768, 327'680}) {
+    races.push_back(measure("unrelated_timer", parked, &Outcome::bystander_fired));
+    races.push_back(measure("first_to_last_timeout", parked, &Outcome::all_timed_out));
+  }
+}
+
+}  // namespace gyre::bench

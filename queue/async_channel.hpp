@@ -1,0 +1,163 @@
+#pragma once
+
+// Channel's operations for Boost.Asio (1.81 or later). The only header here that needs it.
+
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <boost/asio/append.hpp>
+#include <boost/asio/associated_cancellation_slot.hpp>
+#include <boost/asio/associated_executor.hpp>
+#include <boost/asio/async_result.hpp>
+#include <boost/asio/cancellation_type.hpp>
+#include <boost/asio/defer.hpp>
+#include <boost/asio/error.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/system/error_code.hpp>
+
+#include "channel.hpp"
+
+namespace gyre {
+namespace detail {
+
+// Both directions as one shape: `value` is emptied by a send that succeeds, filled by a receive.
+template <class T>
+ChannelStatus transfer(const Sender<T>& sender, std::optional<T>& value, Waiter* waiter) {
+  const ChannelStatus status = waiter != nullptr ? sender.send_or_park(std::move(*value), *waiter)
+                                                 : sender.try_send(std::move(*value));
+  if (status == ChannelStatus::ok) value.reset();
+  return status;
+}
+
+template <class T>
+ChannelStatus transfer(const Receiver<T>& receiver, std::optional<T>& value, Waiter* waiter) {
+  return waiter != nullptr ? receiver.receive_or_park(value, *waiter) : receiver.try_receive(value);
+}
+
+inline boost::system::error_code to_error(ChannelStatus status) noexcept {
+  if (status == ChannelStatus::ok) return {};
+  return boost::asio::error::broken_pipe;
+}
+
+/// A send or receive that has to wait. The channel's line owns it while it is parked, and the
+/// executor's queue from its wake-up on. All but wake() runs on the handler's executor.
+template <class Handle, class T, class Handler, class Executor>
+class ParkedTransfer {
+ public:
+  ParkedTransfer(Handle handle, std::optional<T> value, Handler handler, const Executor& executor)
+      : handle_{std::move(handle)},
+        value_{std::move(value)},
+        handler_{std::move(handler)},
+        work_{executor} {
+    if (auto slot = boost::asio::get_associated_cancellation_slot(handler_); slot.is_connected()) {
+      slot.assign([this](boost::asio::cancellation_type type) {
+        if (type != boost::asio::cancellation_type::none) cancel();
+      });
+    }
+  }
+
+  ~ParkedTransfer() {
+    // An executor that shuts down drops us unrun. Our wake-up then belongs to the next in line.
+    if (!status_) handle_.cancel(waiter_);
+  }
+
+  static void start(std::unique_ptr<ParkedTransfer> self) {
+    // The handler must not run inside the call that started the operation.
+    if (!park(self)) self.release()->wake();
+  }
+
+ private:
+  // Once parked, the operation may complete on another thread at any moment: hands off.
+  static bool park(std::unique_ptr<ParkedTransfer>& self) {
+    const ChannelStatus status = transfer(self->handle_, self->value_, &self->waiter_);
+    if (status == ChannelStatus::would_block) {
+      [[maybe_unused]] const auto* const owned_by_the_line = self.release();
+      return true;
+    }
+    self->status_ = to_error(status);
+    return false;
+  }
+
+  void wake() {
+    const Executor executor = work_.get_executor();
+    boost::asio::post(executor, [self = std::unique_ptr<ParkedTransfer>{this}]() mutable {
+      if (self->status_ || !park(self)) complete(std::move(self));
+    });
+  }
+
+  void cancel() {
+    if (status_) return;
+    status_ = boost::asio::error::operation_aborted;
+    if (handle_.cancel(waiter_)) wake();
+  }
+
+  // Freed first, so that the handler finds the handle given up and can reuse the memory.
+  static void complete(std::unique_ptr<ParkedTransfer> self) {
+    boost::asio::get_associated_cancellation_slot(self->handler_).clear();
+    Handler handler = std::move(self->handler_);
+    std::optional<T> value = std::move(self->value_);
+    const boost::system::error_code status = *self->status_;
+    self.reset();
+    std::move(handler)(status, std::move(value));
+  }
+
+  Handle handle_;
+  std::optional<T> value_;
+  Handler handler_;
+  boost::asio::executor_work_guard<Executor> work_;
+  Waiter waiter_{Waker::to<&ParkedTransfer::wake>(*this)};
+  std::optional<boost::system::error_code> status_;  // Set once the outcome is decided.
+};
+
+template <class Handle, class T, class Executor, class Token>
+auto async_transfer(const Executor& fallback, const Handle& handle, std::optional<T> offered,
+                    Token&& token) {
+  const auto initiate = [fallback, &handle](auto handler, std::optional<T> value) {
+    auto executor = boost::asio::get_associated_executor(handler, fallback);
+    const ChannelStatus status = transfer(handle, value, nullptr);
+    if (status != ChannelStatus::would_block) {
+      // The handler continues the caller's work: unlike post, defer wakes no other thread for it.
+      boost::asio::defer(executor, [handler = std::move(handler), value = std::move(value),
+                                    status]() mutable {
+        std::move(handler)(to_error(status), std::move(value));
+      });
+      return;
+    }
+    using Parked = ParkedTransfer<Handle, T, decltype(handler), decltype(executor)>;
+    Parked::start(std::make_unique<Parked>(handle, std::move(value), std::move(handler), executor));
+  };
+  return boost::asio::async_initiate<Token, void(boost::system::error_code, std::optional<T>)>(
+      initiate, token, std::move(offered));
+}
+
+}  // namespace detail
+
+/// Sends `value`, waiting for room. Completes as `void(error_code, std::optional<T> unsent)` with
+/// success, `broken_pipe` (no receiver is left) or `operation_aborted`; a failure returns the value.
+///
+/// The handler runs on its associated executor, by default `executor`, and never inside this call.
+/// Every type of per-operation cancellation is supported, since an aborted operation has had no
+/// effect; emit the signal on the handler's executor.
+///
+/// Ownership: `sender` must live until the operation starts (for a coroutine, until co_await); one
+/// that waits holds its own copy. It counts as work of its executor, whose context must outlive
+/// the wait: before destroying that, cancel the operation or close the other side.
+template <class Executor, class T, class Token>
+auto async_send(const Executor& executor, const Sender<T>& sender, std::type_identity_t<T> value,
+                Token&& token) {
+  return detail::async_transfer(executor, sender, std::optional<T>{std::in_place, std::move(value)},
+                                std::forward<Token>(token));
+}
+
+/// Receives a value, waiting for one. Completes as `void(error_code, std::optional<T> value)` with
+/// success, `broken_pipe` (no sender and no value is left) or `operation_aborted`. In all else it
+/// is like async_send().
+template <class Executor, class T, class Token>
+auto async_receive(const Executor& executor, const Receiver<T>& receiver, Token&& token) {
+  return detail::async_transfer(executor, receiver, std::optional<T>{}, std::forward<Token>(token));
+}
+
+}  // namespace gyre
