@@ -1,0 +1,98 @@
+// The chat example in Chromium, on the configuration that ./dev run writes.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
+import { chromium } from 'playwright-core';
+import YAML from 'yaml';
+import { DEADLINE_MS, Process, SECRET, defer, startServer, tempDir, until } from './support/index.js';
+
+const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
+const backendCommand = [process.execPath, inProject('examples/chat/server.js')];
+
+/** Starts Gyre and the example's backend, and returns the former with the page's address. */
+async function startChat(t) {
+  const config = YAML.parse(readFileSync(inProject('tools/development.yaml'), 'utf8'));
+  delete config.http_api.key;
+  config.client.token.hmac_secret_key = SECRET;
+  config.client.allowed_origins = config.client.allowed_origins.map((o) => o.replace('3000', '*'));
+  const server = await startServer(t, config);
+
+  config.http_server.port = server.port;
+  const cwd = tempDir(t, { 'config.yaml': YAML.stringify(config) });
+  const backend = new Process(backendCommand, { cwd, env: { PORT: '0' } });
+  defer(t, () => backend.signal('SIGTERM'));
+  const [url] = await backend.until(() => backend.stdout.match(/http:\S+/), 'its address');
+  return { server, url };
+}
+
+async function startBrowser(t) {
+  const program = process.env.GYRE_CHROMIUM ?? 'chromium';
+  const executablePath = execFileSync('sh', ['-c', 'command -v "$0"', program]).toString().trim();
+  const browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
+  defer(t, () => browser.close());
+  const context = await browser.newContext({ viewport: { width: 760, height: 520 } });
+  context.setDefaultTimeout(DEADLINE_MS);
+  return context;
+}
+
+async function join(browser, url, name) {
+  const tab = await browser.newPage();
+  await tab.goto(url);
+  await tab.getByLabel('Your name').fill(name);
+  await tab.keyboard.press('Enter');
+  await tab.locator('#status.online').waitFor();
+  return tab;
+}
+
+async function say(tab, text) {
+  await tab.getByRole('textbox', { name: 'Message' }).fill(text);
+  await tab.keyboard.press('Enter');
+}
+
+function shows(tab, selector, texts) {
+  return until(
+    async () => isDeepStrictEqual(await tab.locator(selector).allTextContents(), texts),
+    `${selector} to show ${JSON.stringify(texts)}`,
+  );
+}
+
+test('two tabs chat, and the backend joins in', async (t) => {
+  const { server, url } = await startChat(t);
+  const browser = await startBrowser(t);
+  const errors = [];
+  browser.on('weberror', (error) => errors.push(error.error()));
+  const markup = '<img src=x onerror=alert(1)> & "ünïcode"';
+  const texts = ['Anyone here?', markup, 'Hello from the backend'];
+
+  const ann = await join(browser, url, 'Ann');
+  await say(ann, texts[0]);
+  await shows(ann, '#messages span', texts.slice(0, 1));
+
+  const bob = await join(browser, url, '<i>Bob</i>');
+  await shows(bob, '#messages span', texts.slice(0, 1));
+  await say(bob, markup);
+  await shows(ann, '#messages span', texts.slice(0, 2));
+  await server.publish('chat:lobby', { text: texts[2] });
+
+  for (const tab of [ann, bob]) {
+    await shows(tab, '#messages span', texts);
+    await shows(tab, '#messages b', ['Ann', '<i>Bob</i>', 'backend']);
+    await shows(tab, '#members', ['<i>Bob</i>, Ann']);
+    assert.equal(await tab.locator('img, i').count(), 0);
+  }
+  if (process.env.GYRE_SCREENSHOT) await ann.screenshot({ path: process.env.GYRE_SCREENSHOT });
+
+  await bob.close();
+  await shows(ann, '#members', ['Ann']);
+  assert.deepEqual(errors, []);
+});
+
+test('the example says what to do when it has no secret', async (t) => {
+  const backend = new Process(backendCommand, { cwd: tempDir(t) });
+
+  assert.equal(await backend.exited(), 1);
+  assert.match(backend.stderr, /\.\/dev run.*GYRE_CLIENT_TOKEN_HMAC_SECRET_KEY/);
+});

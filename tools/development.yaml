@@ -1,0 +1,28 @@
+# For development on this machine. ./dev run writes it to config.yaml with new secrets.
+http_server:
+  address: 127.0.0.1
+  port: 8000
+http_api:
+  key: "@API_KEY@"
+health:
+  enabled: true
+client:
+  token:
+    hmac_secret_key: "@TOKEN_SECRET@"
+  # The chat example's page.
+  allowed_origins: ["http://localhost:3000", "http://127.0.0.1:3000"]
+channel:
+  without_namespace:
+    allow_subscribe_for_client: true
+  namespaces:
+    - name: chat
+      allow_subscribe_for_client: true
+      allow_publish_for_subscriber: true
+      allow_history_for_subscriber: true
+      allow_presence_for_subscriber: true
+      history_size: 100
+      history_ttl: 24h
+      force_recovery: true
+      presence: true
+      join_leave: true
+      force_push_join_leave: true
