@@ -1,0 +1,12 @@
+#pragma once
+
+#include "server/api/context.hpp"
+#include "server/http/router.hpp"
+
+namespace gyre {
+
+/// Serves the server API under `http_api.handler_prefix`: a route for each method, `batch`, and
+/// the legacy route at the prefix itself. Adds nothing if `http_api.disabled`.
+void add_api_routes(Router& router, ApiContext context);
+
+}  // namespace gyre
