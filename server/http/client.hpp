@@ -56,6 +56,7 @@ class HttpClient {
 /// A client whose calls run and complete on `context`, and never block it. A GET follows up to five
 /// redirects, but not from HTTPS to HTTP. Servers are checked against the system's roots.
 ///
+/// Threads: one thread runs `context`.
 /// Ownership: `context` must outlive the client. Calls in flight outlive the client and end by
 /// their timeout; those that `context` is destroyed with are dropped without completing.
 std::unique_ptr<HttpClient> make_http_client(boost::asio::io_context& context);
@@ -63,7 +64,7 @@ std::unique_ptr<HttpClient> make_http_client(boost::asio::io_context& context);
 /// The same for command-line tools: send() returns once it has completed the call.
 std::unique_ptr<HttpClient> make_blocking_http_client();
 
-/// Whether `url` is an absolute http or https URL with a host.
+/// Whether `url` is an absolute http or https URL with a host and a usable port.
 bool is_http_url(std::string_view url);
 
 /// `url` without its user, password and query, for messages.
