@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "config/config.hpp"
+#include "config/regex.hpp"
 #include "proto/codes.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/expected.hpp"
@@ -25,6 +26,7 @@ struct Refusal {
 /// Ownership: borrows the configuration, which must be valid, and hands out pointers into it.
 class ChannelRules {
  public:
+  /// Throws std::invalid_argument for a `channel_regex` that does not compile.
   explicit ChannelRules(const config::Config& config);
 
   const config::Config& config() const { return config_; }
@@ -61,10 +63,12 @@ class ChannelRules {
     std::string_view rest;
   };
 
+  void add(const config::ChannelOptions& options);
   Parts split(std::string_view channel) const;
 
   const config::Config& config_;
   std::unordered_map<std::string_view, const config::ChannelOptions*> namespaces_;
+  std::unordered_map<const config::ChannelOptions*, config::Regex> name_patterns_;
 };
 
 }  // namespace gyre

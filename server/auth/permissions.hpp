@@ -8,7 +8,8 @@
 #include "server/auth/grant.hpp"
 
 /// What a client may do in a channel. Each check returns nothing when it allows. All are pure, and
-/// none allocates. A caller that has a proxy for the command asks the proxy instead.
+/// none allocates unless it refuses. A caller that has a proxy for the command asks the proxy
+/// instead.
 namespace gyre {
 
 /// One client and one channel, whose options come from ChannelRules::resolve().

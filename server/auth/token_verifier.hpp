@@ -37,7 +37,6 @@ class TokenVerifier {
  private:
   class Policy;
 
-  const ChannelRules& rules_;
   std::shared_ptr<const Policy> connection_;
   std::shared_ptr<const Policy> subscription_;  // The same, unless it has settings of its own.
 };

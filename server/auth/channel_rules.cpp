@@ -1,0 +1,123 @@
+#include "server/auth/channel_rules.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "proto/json_reader.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+Refusal bad_request(std::string_view reason) { return {proto::errors::bad_request, reason}; }
+
+/// An empty marker, which only the environment can set, marks nothing.
+std::size_t find_marker(std::string_view text, std::string_view marker) {
+  return marker.empty() ? kNowhere : text.find(marker);
+}
+
+}  // namespace
+
+ChannelRules::ChannelRules(const config::Config& config) : config_{config} {
+  add(config.channel.without_namespace);
+  for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
+}
+
+void ChannelRules::add(const config::ChannelOptions& options) {
+  namespaces_.emplace(options.name, &options);
+  if (options.channel_regex.empty()) return;
+  std::string cause;
+  auto pattern = config::Regex::compile(options.channel_regex, cause);
+  if (!pattern) throw std::invalid_argument{"channel_regex: " + cause};
+  name_patterns_.emplace(&options, std::move(*pattern));
+}
+
+ChannelRules::Parts ChannelRules::split(std::string_view channel) const {
+  const std::string& boundary = config_.channel.namespace_boundary;
+  const std::string_view name =
+      is_private(channel) ? channel.substr(config_.channel.private_prefix.size()) : channel;
+  const std::size_t end = find_marker(name, boundary);
+  if (end == kNowhere) return {.rest = channel};
+  return {.namespace_name = name.substr(0, end), .rest = name.substr(end + boundary.size())};
+}
+
+const config::ChannelOptions* ChannelRules::find(std::string_view channel) const {
+  const std::string_view name = split(channel).namespace_name;
+  if (name.empty()) return &config_.channel.without_namespace;
+  const auto found = namespaces_.find(name);
+  return found == namespaces_.end() ? nullptr : found->second;
+}
+
+Expected<const config::ChannelOptions*, Refusal> ChannelRules::resolve(
+    std::string_view channel) const {
+  const config::ChannelOptions* options = find(channel);
+  if (options == nullptr) {
+    return Refusal{proto::errors::unknown_channel, "the namespace is not in channel.namespaces"};
+  }
+  if (is_valid_name(channel, *options)) return options;
+  return bad_request(options->channel_regex.empty()
+                         ? "the name is not ASCII; a channel_regex that matches it would allow it"
+                         : "the name does not match the namespace's channel_regex");
+}
+
+bool ChannelRules::is_valid_name(std::string_view channel,
+                                 const config::ChannelOptions& options) const {
+  if (options.channel_regex.empty()) {
+    return std::ranges::all_of(channel, [](unsigned char byte) { return byte < 128; });
+  }
+  return name_patterns_.at(&options).search(split(channel).rest);
+}
+
+bool ChannelRules::is_private(std::string_view channel) const {
+  const std::string& prefix = config_.channel.private_prefix;
+  return !prefix.empty() && channel.starts_with(prefix);
+}
+
+bool ChannelRules::is_user_limited(std::string_view channel,
+                                   const config::ChannelOptions& options) const {
+  return options.allow_user_limited_channels &&
+         find_marker(channel, config_.channel.user_boundary) != kNowhere;
+}
+
+bool ChannelRules::lists_user(std::string_view channel, std::string_view user) const {
+  const std::string& boundary = config_.channel.user_boundary;
+  const std::string& separator = config_.channel.user_separator;
+  const std::size_t start = channel.rfind(boundary);
+  if (start == kNowhere) return false;
+
+  for (std::string_view list = channel.substr(start + boundary.size());;) {
+    const std::size_t end = find_marker(list, separator);
+    if (list.substr(0, end) == user) return true;
+    if (end == kNowhere) return false;
+    list.remove_prefix(end + separator.size());
+  }
+}
+
+std::string ChannelRules::personal_channel(std::string_view user) const {
+  std::string name = config_.client.subscribe_to_user_personal_channel.personal_channel_namespace;
+  if (!name.empty()) name += config_.channel.namespace_boundary;
+  return name.append(config_.channel.user_boundary).append(user);
+}
+
+Duration ChannelRules::history_meta_ttl(const config::ChannelOptions& options) const {
+  return config_.channel.meta_ttl_of(options);
+}
+
+std::optional<Refusal> ChannelRules::check_data(const config::ChannelOptions& options,
+                                                std::string_view data) const {
+  using enum config::DataFormat;
+  const config::DataFormat format = config_.channel.data_format_of(options);
+  if (format == unset && data.empty()) {
+    return bad_request("the data is empty; publication_data_format \"binary\" would allow it");
+  }
+  if ((format == json || format == json_object) && !proto::is_json(data)) {
+    return bad_request("the data is not JSON, which publication_data_format requires");
+  }
+  if (format == json_object && proto::JsonReader{data}.peek() != proto::JsonReader::Type::object) {
+    return bad_request("the data is not a JSON object, which publication_data_format requires");
+  }
+  return std::nullopt;
+}
+
+}  // namespace gyre

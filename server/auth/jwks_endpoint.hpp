@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// `jwks_public_endpoint`, whose `{{name}}` placeholders are filled from a token's issuer and
+/// audience. That happens before the token is verified, so anybody chooses the values.
+namespace gyre {
+
+using TemplateValues = std::map<std::string, std::string>;
+
+/// The names of the placeholders, in order.
+std::vector<std::string> placeholders_in(std::string_view endpoint);
+
+/// A placeholder without a value gives nothing. A value cannot leave the path or the query
+/// parameter that it is put in.
+std::string expand_endpoint(std::string_view endpoint, const TemplateValues& values);
+
+/// Whether the endpoint is an http or https URL with placeholders only in its path and query.
+bool is_valid_endpoint(std::string_view endpoint);
+
+/// Whether the URL's path has no `.`, `..` or empty segment, a last one included.
+bool has_normal_path(std::string_view url);
+
+/// What lets `pattern` put arbitrary text in one of these placeholders, if anything does.
+std::optional<std::string> find_unsafe_construct(std::string_view pattern,
+                                                 const std::vector<std::string>& placeholders);
+
+}  // namespace gyre

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/auth/claims.hpp"
+#include "server/runtime/expected.hpp"
+
+/// Takes tokens apart. Nothing here verifies them, so nothing in the result is to be trusted yet.
+namespace gyre {
+
+/// All of a token that is needed to verify it.
+struct Jwt {
+  std::string algorithm;
+  std::string key_id;
+  std::string_view signed_text;  ///< Borrowed from the token.
+  std::string signature;
+
+  std::string issuer;
+  std::vector<std::string> audiences;
+  std::optional<double> exp;
+  std::optional<double> nbf;
+  std::string channel;
+
+  /// A claim with undecodable content, which is reported only for a token that is otherwise good.
+  std::optional<TokenRefusal> flaw;
+};
+
+/// Fills in `claims`. The user is the claim `user_id_claim`, or `sub` if that is empty.
+Expected<Jwt, TokenRefusal> decode_token(std::string_view token, std::string_view user_id_claim,
+                                         ConnectionClaims& claims);
+Expected<Jwt, TokenRefusal> decode_token(std::string_view token, std::string_view user_id_claim,
+                                         SubscriptionClaims& claims);
+
+}  // namespace gyre

@@ -1,0 +1,156 @@
+#include "server/auth/permissions.hpp"
+
+namespace gyre {
+namespace {
+
+using config::ChannelOptions;
+
+/// An operation that three options govern, and what to say when each is the one that is missing.
+struct Operation {
+  bool ChannelOptions::* for_client;
+  bool ChannelOptions::* for_subscriber;
+  bool ChannelOptions::* for_anonymous;
+  std::string_view closed;
+  std::string_view not_subscribed;
+  std::string_view anonymous;
+};
+
+constexpr Operation kPublish{
+    &ChannelOptions::allow_publish_for_client,
+    &ChannelOptions::allow_publish_for_subscriber,
+    &ChannelOptions::allow_publish_for_anonymous,
+    "the namespace has neither allow_publish_for_subscriber nor allow_publish_for_client",
+    "the client is not subscribed, and the namespace lacks allow_publish_for_client",
+    "the user is anonymous, and the namespace lacks allow_publish_for_anonymous",
+};
+
+constexpr Operation kHistory{
+    &ChannelOptions::allow_history_for_client,
+    &ChannelOptions::allow_history_for_subscriber,
+    &ChannelOptions::allow_history_for_anonymous,
+    "the namespace has neither allow_history_for_subscriber nor allow_history_for_client",
+    "the client is not subscribed, and the namespace lacks allow_history_for_client",
+    "the user is anonymous, and the namespace lacks allow_history_for_anonymous",
+};
+
+constexpr Operation kPresence{
+    &ChannelOptions::allow_presence_for_client,
+    &ChannelOptions::allow_presence_for_subscriber,
+    &ChannelOptions::allow_presence_for_anonymous,
+    "the namespace has neither allow_presence_for_subscriber nor allow_presence_for_client",
+    "the client is not subscribed, and the namespace lacks allow_presence_for_client",
+    "the user is anonymous, and the namespace lacks allow_presence_for_anonymous",
+};
+
+/// Why permission is denied; empty if it is not.
+using Obstacle = std::string_view;
+
+Obstacle obstacle_to(const Operation& operation, const Access& access) {
+  const ChannelOptions& options = access.options;
+  if (access.rules.config().client.insecure) return {};
+  if (!(options.*operation.for_client)) {
+    if (!(options.*operation.for_subscriber)) return operation.closed;
+    if (!access.subscribed) return operation.not_subscribed;
+  }
+  if (access.user.empty() && !(options.*operation.for_anonymous)) return operation.anonymous;
+  return {};
+}
+
+Obstacle obstacle_to_subscribe(const Access& access) {
+  const auto& [rules, options, channel, user, subscribed] = access;
+  if (rules.is_private(channel)) return "the channel is private, and needs a subscription token";
+  if (rules.config().client.insecure) return {};
+  if (rules.is_user_limited(channel, options)) {
+    if (rules.lists_user(channel, user)) return {};
+    return "the channel is user-limited, and its name does not list the user";
+  }
+  if (!options.allow_subscribe_for_client) {
+    return "there is no subscription token, and the namespace lacks allow_subscribe_for_client";
+  }
+  if (user.empty() && !options.allow_subscribe_for_anonymous) {
+    return "the user is anonymous, and the namespace lacks allow_subscribe_for_anonymous";
+  }
+  return {};
+}
+
+std::optional<Refusal> deny_if(Obstacle obstacle) {
+  if (obstacle.empty()) return std::nullopt;
+  return Refusal{proto::errors::permission_denied, obstacle};
+}
+
+}  // namespace
+
+std::optional<Refusal> check_subscribe(const Access& access) {
+  return deny_if(obstacle_to_subscribe(access));
+}
+
+std::optional<Refusal> check_publish(const Access& access) {
+  return deny_if(obstacle_to(kPublish, access));
+}
+
+std::optional<Refusal> check_history(const Access& access) {
+  if (!access.options.has_history()) {
+    return Refusal{proto::errors::not_available,
+                   "the namespace lacks history_size and history_ttl"};
+  }
+  return deny_if(obstacle_to(kHistory, access));
+}
+
+std::optional<Refusal> check_presence(const Access& access) {
+  if (!access.options.presence) {
+    return Refusal{proto::errors::not_available, "the namespace lacks presence"};
+  }
+  return deny_if(obstacle_to(kPresence, access));
+}
+
+std::optional<Refusal> check_subscribe_on_connect(const ChannelRules& rules,
+                                                  std::string_view channel, std::string_view user) {
+  const auto options = rules.resolve(channel);
+  if (!options) return options.error();
+  // Unlike in a subscribe command, an empty item in the list of users stands for nobody.
+  if (user.empty() && rules.is_user_limited(channel, **options) &&
+      !rules.config().client.insecure) {
+    return deny_if("the channel is user-limited, and the user is anonymous");
+  }
+  return check_subscribe({rules, **options, channel, user});
+}
+
+std::optional<std::string_view> check_token_holder(const SubscriptionClaims& claims,
+                                                   std::string_view channel, std::string_view user,
+                                                   std::string_view client) {
+  if (claims.channel != channel) return "claim \"channel\" names another channel";
+  if (claims.user != user) return "claim \"sub\" (or user_id_claim) is not the connection's user";
+  if (!claims.client.empty() && claims.client != client) {
+    return "claim \"client\" names another connection";
+  }
+  return std::nullopt;
+}
+
+SubscriptionFeatures subscription_features(const ChannelOptions& options,
+                                           const SubscriptionOverride& override) {
+  return {
+      .presence = override.presence.value_or(options.presence),
+      .emit_join_leave = override.join_leave.value_or(options.join_leave),
+      .push_join_leave = override.force_push_join_leave.value_or(options.force_push_join_leave),
+      .positioned = override.force_positioning.value_or(options.force_positioning),
+      .recoverable = override.force_recovery.value_or(options.force_recovery),
+  };
+}
+
+SubscriptionFeatures subscription_features(const Access& access,
+                                           const SubscriptionOverride& override,
+                                           SubscriptionWishes wishes) {
+  const ChannelOptions& options = access.options;
+  Access subscriber = access;
+  subscriber.subscribed = true;
+  const bool may_read_history = obstacle_to(kHistory, subscriber).empty();
+  const bool may_read_presence = obstacle_to(kPresence, subscriber).empty();
+
+  SubscriptionFeatures features = subscription_features(options, override);
+  features.positioned |= wishes.positioned && (options.allow_positioning || may_read_history);
+  features.recoverable |= wishes.recoverable && (options.allow_recovery || may_read_history);
+  features.push_join_leave |= wishes.join_leave && options.join_leave && may_read_presence;
+  return features;
+}
+
+}  // namespace gyre

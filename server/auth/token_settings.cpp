@@ -1,0 +1,121 @@
+#include "server/auth/token_settings.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/auth/jwks_endpoint.hpp"
+
+namespace gyre {
+namespace {
+
+using Problems = std::vector<TokenConfigProblem>;
+
+std::optional<HmacKey> load_secret(const std::string& secret) {
+  if (secret.empty()) return std::nullopt;
+  return HmacKey{secret};
+}
+
+std::optional<PublicKey> load_public_key(const std::string& key, const std::string& pem,
+                                         KeyKind kind, Problems& errors) {
+  if (pem.empty()) return std::nullopt;
+  auto parsed = PublicKey::from_pem(pem);
+  if (parsed && parsed->kind() == kind) return std::move(*parsed);
+  const std::string wanted = kind == KeyKind::rsa ? "an RSA" : "an ECDSA";
+  errors.push_back({key, parsed ? "it is not " + wanted + " key" : parsed.error(),
+                    "give the text of " + wanted +
+                        " public key as `openssl pkey -pubout` writes it, or of a certificate"});
+  return std::nullopt;
+}
+
+/// `key` is that of the plain form: the issuer or the audience.
+std::optional<config::Regex> load_pattern(const std::string& key, const std::string& plain,
+                                          const std::string& pattern, Problems& errors) {
+  if (pattern.empty()) return std::nullopt;
+  if (!plain.empty()) errors.push_back({key + "_regex", key + " is set too", "keep one of them"});
+  std::string cause;
+  auto compiled = config::Regex::compile(pattern, cause);
+  if (!compiled) errors.push_back({key + "_regex", cause, "write it in RE2's syntax"});
+  return compiled;
+}
+
+void check_template_patterns(const TokenSettings& settings,
+                             const std::vector<std::string>& placeholders,
+                             TokenConfigReport& report) {
+  const config::Token& options = settings.options;
+  Problems& problems =
+      options.insecure_skip_jwks_endpoint_safety_check ? report.warnings : report.errors;
+  const auto check = [&](std::string_view option, const std::string& pattern) {
+    const auto construct = find_unsafe_construct(pattern, placeholders);
+    if (!construct) return;
+    problems.push_back({settings.key(option),
+                        *construct + ", so an unverified token could steer the JWKS request",
+                        "list the allowed values, as in (?P<realm>red|blue)"});
+  };
+  check("issuer_regex", options.issuer_regex);
+  check("audience_regex", options.audience_regex);
+}
+
+bool has_group(const std::optional<config::Regex>& pattern, const std::string& name) {
+  return pattern && std::ranges::count(pattern->group_names(), name) > 0;
+}
+
+void check_endpoint(const TokenSettings& settings, TokenConfigReport& report) {
+  const std::string& endpoint = settings.options.jwks_public_endpoint;
+  const std::string key = settings.key("jwks_public_endpoint");
+  if (!is_valid_endpoint(endpoint)) {
+    report.errors.push_back({key, "it is not a usable URL",
+                             "give an http or https URL, with any {{name}} in its path or query"});
+    return;
+  }
+  if (!has_normal_path(endpoint)) {
+    report.warnings.push_back({key, "its path is not in normal form, so every token is refused",
+                               "remove any trailing slash, //, . and .. from it"});
+  }
+  if (settings.hmac || settings.previous_hmac || settings.rsa || settings.ecdsa) {
+    report.warnings.push_back({key, "with it, the HMAC, RSA and ECDSA keys beside it are ignored",
+                               "remove either them or the endpoint"});
+  }
+
+  const std::vector<std::string> placeholders = placeholders_in(endpoint);
+  if (!placeholders.empty()) check_template_patterns(settings, placeholders, report);
+  for (const std::string& name : placeholders) {
+    if (has_group(settings.issuer_pattern, name)) continue;
+    if (has_group(settings.audience_pattern, name)) continue;
+    report.warnings.push_back({key, "{{" + name + "}} is always empty",
+                               "add (?P<" + name + ">...) to issuer_regex or audience_regex"});
+  }
+}
+
+}  // namespace
+
+std::string TokenSettings::key(std::string_view option) const {
+  return std::string{section}.append(".").append(option);
+}
+
+TokenSettings TokenSettings::load(const config::Token& options, std::string_view section,
+                                  TokenConfigReport& report) {
+  TokenSettings settings{options, section};
+  settings.hmac = load_secret(options.hmac_secret_key);
+  settings.previous_hmac = load_secret(options.hmac_previous_secret_key);
+  settings.rsa = load_public_key(settings.key("rsa_public_key"), options.rsa_public_key,
+                                 KeyKind::rsa, report.errors);
+  settings.ecdsa = load_public_key(settings.key("ecdsa_public_key"), options.ecdsa_public_key,
+                                   KeyKind::ecdsa, report.errors);
+  settings.issuer_pattern =
+      load_pattern(settings.key("issuer"), options.issuer, options.issuer_regex, report.errors);
+  settings.audience_pattern = load_pattern(settings.key("audience"), options.audience,
+                                           options.audience_regex, report.errors);
+  if (!options.jwks_public_endpoint.empty()) check_endpoint(settings, report);
+  return settings;
+}
+
+TokenConfigReport check_token_config(const config::Config& config) {
+  TokenConfigReport report;
+  TokenSettings::load(config.client.token, kTokenSection, report);
+  if (config.client.subscription_token.enabled) {
+    TokenSettings::load(config.client.subscription_token, kSubscriptionTokenSection, report);
+  }
+  return report;
+}
+
+}  // namespace gyre

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/config.hpp"
+#include "config/regex.hpp"
+#include "server/auth/keys.hpp"
+#include "server/auth/token_config.hpp"
+
+namespace gyre {
+
+inline constexpr std::string_view kTokenSection = "client.token";
+inline constexpr std::string_view kSubscriptionTokenSection = "client.subscription_token";
+
+/// One section of token options, with its keys parsed and its patterns compiled.
+///
+/// Ownership: borrows the options and the section's name.
+struct TokenSettings {
+  /// What cannot be used is left out, and added to `report`.
+  static TokenSettings load(const config::Token& options, std::string_view section,
+                            TokenConfigReport& report);
+
+  /// An option's full key.
+  std::string key(std::string_view option) const;
+
+  const config::Token& options;
+  std::string_view section;
+  std::optional<HmacKey> hmac;
+  std::optional<HmacKey> previous_hmac;
+  std::optional<PublicKey> rsa;
+  std::optional<PublicKey> ecdsa;
+  std::optional<config::Regex> issuer_pattern;
+  std::optional<config::Regex> audience_pattern;
+};
+
+}  // namespace gyre

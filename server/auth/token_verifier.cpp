@@ -1,0 +1,251 @@
+#include "server/auth/token_verifier.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "server/auth/channel_rules.hpp"
+#include "server/auth/jwks_cache.hpp"
+#include "server/auth/jwks_endpoint.hpp"
+#include "server/auth/jwt.hpp"
+#include "server/auth/reason.hpp"
+#include "server/auth/token_settings.hpp"
+
+namespace gyre {
+namespace {
+
+/// Nothing if the check has passed.
+using Check = std::optional<TokenRefusal>;
+
+TokenSettings load_or_throw(const config::Token& options, std::string_view section) {
+  TokenConfigReport report;
+  TokenSettings settings = TokenSettings::load(options, section, report);
+  if (report.errors.empty()) return settings;
+  const auto& [key, problem, remedy] = report.errors.front();
+  throw std::invalid_argument{key + ": " + problem + "; " + remedy};
+}
+
+std::string describe_seconds(double seconds) {
+  return std::to_string(std::llround(std::min(seconds, 1e15))) + " s";
+}
+
+Check check_lifetime(const Jwt& jwt, const Clock& clock) {
+  const double now = static_cast<double>(clock.unix_millis()) / 1000;
+  if (jwt.exp && *jwt.exp <= now) {
+    return TokenRefusal{TokenRefusal::Kind::expired,
+                        "claim \"exp\" passed " + describe_seconds(now - *jwt.exp) + " ago"};
+  }
+  if (jwt.nbf && *jwt.nbf > now) {
+    return TokenRefusal{TokenRefusal::Kind::expired,
+                        "claim \"nbf\" is " + describe_seconds(*jwt.nbf - now) + " ahead"};
+  }
+  return std::nullopt;
+}
+
+Check check_namespace(const ChannelRules& rules, const std::string& channel) {
+  if (rules.find(channel) != nullptr) return std::nullopt;
+  return TokenRefusal{TokenRefusal::Kind::unknown_channel,
+                      "the namespace of " + quote(channel) + " is not in channel.namespaces"};
+}
+
+Check check_own_claims(const Jwt& jwt, const ConnectionClaims& claims, const ChannelRules& rules,
+                       const Clock& clock) {
+  if (!jwt.channel.empty()) {
+    return invalid_token("it has the claim \"channel\", so it is a subscription token");
+  }
+  if (Check refusal = check_lifetime(jwt, clock)) return refusal;
+  for (const auto& [channel, grant] : claims.subscriptions) {
+    if (Check refusal = check_namespace(rules, channel)) return refusal;
+  }
+  return jwt.flaw;
+}
+
+Check check_own_claims(const Jwt& jwt, const SubscriptionClaims& claims, const ChannelRules& rules,
+                       const Clock& clock) {
+  if (Check refusal = check_lifetime(jwt, clock)) return refusal;
+  if (claims.channel.empty()) {
+    return invalid_token("it lacks the claim \"channel\", so it is a connection token");
+  }
+  if (Check refusal = check_namespace(rules, claims.channel)) return refusal;
+  return jwt.flaw;
+}
+
+}  // namespace
+
+/// Applies one section of token options.
+class TokenVerifier::Policy {
+ public:
+  Policy(TokenSettings settings, const ChannelRules& rules, const Clock& clock, HttpClient& http)
+      : settings_{std::move(settings)}, rules_{rules}, clock_{clock}, jwks_{clock, http} {}
+
+  template <class Claims>
+  void verify(std::string_view token, Completion<Expected<Claims, TokenRefusal>> done) const {
+    using Verdict = Expected<Claims, TokenRefusal>;
+    Claims claims;
+    auto jwt = decode_token(token, settings_.options.user_id_claim, claims);
+    if (!jwt) return done(std::move(jwt.error()));
+    const auto values = match_patterns(*jwt);
+    if (!values) return done(values.error());
+
+    // The verdict if the signature proves good. Reaching it first leaves a token that waits for its
+    // key with no use for the verifier or the configuration.
+    Check refusal = check_parties(*jwt);
+    if (!refusal) refusal = check_own_claims(*jwt, claims, rules_, clock_);
+    auto conclude = [verdict = refusal ? Verdict{std::move(*refusal)} : Verdict{std::move(claims)},
+                     done = std::move(done)](Check signature) mutable {
+      done(signature ? Verdict{std::move(*signature)} : std::move(verdict));
+    };
+
+    if (rules_.config().client.insecure_skip_token_signature_verify) return conclude({});
+    const Algorithm* algorithm = Algorithm::find(jwt->algorithm);
+    if (algorithm == nullptr) {
+      return conclude(invalid_token("header \"alg\" " + quote(jwt->algorithm) +
+                                    " is not HS*, RS*, ES* or EdDSA"));
+    }
+    if (settings_.options.jwks_public_endpoint.empty()) {
+      return conclude(check_with_static_key({algorithm, jwt->signed_text, jwt->signature}));
+    }
+    check_with_jwks(*jwt, *algorithm, *values, std::move(conclude));
+  }
+
+ private:
+  TokenRefusal mismatch(std::string_view claim, const std::string& value,
+                        std::string_view option) const {
+    const std::string subject = "claim " + quote(claim);
+    return invalid_token(
+        value.empty()
+            ? subject + " is missing, and " + settings_.key(option) + " requires it"
+            : subject + " is " + quote(value) + ", which does not match " + settings_.key(option));
+  }
+
+  TokenRefusal audience_mismatch(const Jwt& jwt, std::string_view option) const {
+    std::string all;
+    for (const std::string& audience : jwt.audiences) {
+      all.append(all.empty() ? "" : ", ").append(audience);
+    }
+    return mismatch("aud", all, option);
+  }
+
+  /// Applies `issuer_regex` and `audience_regex`, and returns their named groups.
+  Expected<TemplateValues, TokenRefusal> match_patterns(const Jwt& jwt) const {
+    TemplateValues values;
+    if (settings_.issuer_pattern) {
+      auto groups = settings_.issuer_pattern->capture(jwt.issuer);
+      if (!groups) return mismatch("iss", jwt.issuer, "issuer_regex");
+      values = std::move(*groups);
+    }
+    if (!settings_.audience_pattern) return values;
+    for (const std::string& audience : jwt.audiences) {
+      auto groups = settings_.audience_pattern->capture(audience);
+      if (!groups) continue;
+      groups->merge(values);
+      return std::move(*groups);
+    }
+    return audience_mismatch(jwt, "audience_regex");
+  }
+
+  Check check_parties(const Jwt& jwt) const {
+    const config::Token& options = settings_.options;
+    if (!options.audience.empty() && std::ranges::count(jwt.audiences, options.audience) == 0) {
+      return audience_mismatch(jwt, "audience");
+    }
+    if (!options.issuer.empty() && jwt.issuer != options.issuer) {
+      return mismatch("iss", jwt.issuer, "issuer");
+    }
+    return std::nullopt;
+  }
+
+  TokenRefusal missing_key(const SignedText& token, std::string_view option) const {
+    return invalid_token("header \"alg\" " + quote(token.algorithm->name) + " needs " +
+                         settings_.key(option) + ", which is not set");
+  }
+
+  TokenRefusal bad_signature(std::string_view option) const {
+    return invalid_token("the signature does not match " + settings_.key(option));
+  }
+
+  Check check_with_static_key(const SignedText& token) const {
+    switch (token.algorithm->kind) {
+      case KeyKind::hmac:
+        return check_with_secrets(token);
+      case KeyKind::rsa:
+        return check_with_public_key(token, settings_.rsa, "rsa_public_key");
+      case KeyKind::ecdsa:
+        return check_with_public_key(token, settings_.ecdsa, "ecdsa_public_key");
+      case KeyKind::ed25519:
+        break;
+    }
+    return missing_key(token, "jwks_public_endpoint");
+  }
+
+  Check check_with_secrets(const SignedText& token) const {
+    if (settings_.hmac && settings_.hmac->verify(token)) return std::nullopt;
+    if (settings_.previous_hmac && settings_.previous_hmac->verify(token)) {
+      const std::int64_t until = settings_.options.hmac_previous_secret_key_valid_until;
+      if (until <= 0 || clock_.unix_seconds() <= until) return std::nullopt;
+      return invalid_token("it is signed with the previous secret, and " +
+                           settings_.key("hmac_previous_secret_key_valid_until") + " has passed");
+    }
+    if (!settings_.hmac) return missing_key(token, "hmac_secret_key");
+    return bad_signature("hmac_secret_key");
+  }
+
+  Check check_with_public_key(const SignedText& token, const std::optional<PublicKey>& key,
+                              std::string_view option) const {
+    if (!key) return missing_key(token, option);
+    if (!key->suits(*token.algorithm)) {
+      return invalid_token("header \"alg\" " + quote(token.algorithm->name) +
+                           " does not suit the curve of " + settings_.key(option));
+    }
+    if (!key->verify(token)) return bad_signature(option);
+    return std::nullopt;
+  }
+
+  void check_with_jwks(const Jwt& jwt, const Algorithm& algorithm, const TemplateValues& values,
+                       Completion<Check> done) const {
+    const auto refuse = [&](std::string_view problem) {
+      done(invalid_token(settings_.key("jwks_public_endpoint").append(problem)));
+    };
+    if (algorithm.kind == KeyKind::hmac) return refuse(" is set, which rules out HMAC tokens");
+    if (jwt.key_id.empty()) return refuse(" is set, and header \"kid\" is missing");
+    const std::string url = expand_endpoint(settings_.options.jwks_public_endpoint, values);
+    if (!has_normal_path(url)) return refuse(" gives a path with ., .., // or a trailing slash");
+
+    jwks_.find(url, jwt.key_id,
+               [algorithm = &algorithm, key_id = jwt.key_id, text = std::string{jwt.signed_text},
+                signature = jwt.signature, done = std::move(done)](const JwksCache::Lookup& keys) {
+                 done(keys ? (*keys)->verify(key_id, {algorithm, text, signature}) : keys.error());
+               });
+  }
+
+  TokenSettings settings_;
+  const ChannelRules& rules_;
+  const Clock& clock_;
+  JwksCache jwks_;
+};
+
+TokenVerifier::TokenVerifier(const ChannelRules& rules, const Clock& clock, HttpClient& http) {
+  const config::Client& client = rules.config().client;
+  const auto make_policy = [&](const config::Token& options, std::string_view section) {
+    return std::make_shared<const Policy>(load_or_throw(options, section), rules, clock, http);
+  };
+  connection_ = make_policy(client.token, kTokenSection);
+  subscription_ = client.subscription_token.enabled
+                      ? make_policy(client.subscription_token, kSubscriptionTokenSection)
+                      : connection_;
+}
+
+TokenVerifier::~TokenVerifier() = default;
+
+void TokenVerifier::verify_connection(std::string_view token,
+                                      Completion<ConnectionVerdict> done) const {
+  connection_->verify<ConnectionClaims>(token, std::move(done));
+}
+
+void TokenVerifier::verify_subscription(std::string_view token,
+                                        Completion<SubscriptionVerdict> done) const {
+  subscription_->verify<SubscriptionClaims>(token, std::move(done));
+}
+
+}  // namespace gyre
