@@ -7,7 +7,6 @@
 #include <type_traits>
 #include <utility>
 
-#include <boost/asio/append.hpp>
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/async_result.hpp>
@@ -15,7 +14,6 @@
 #include <boost/asio/defer.hpp>
 #include <boost/asio/error.hpp>
 #include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/system/error_code.hpp>
 
 #include "channel.hpp"
@@ -23,18 +21,23 @@
 namespace gyre {
 namespace detail {
 
-// Both directions as one shape: `value` is emptied by a send that succeeds, filled by a receive.
-template <class T>
-ChannelStatus transfer(const Sender<T>& sender, std::optional<T>& value, Waiter* waiter) {
-  const ChannelStatus status = waiter != nullptr ? sender.send_or_park(std::move(*value), *waiter)
-                                                 : sender.try_send(std::move(*value));
-  if (status == ChannelStatus::ok) value.reset();
-  return status;
-}
+struct AsyncAccess {
+  template <class T, Side kSide>
+  static const std::shared_ptr<ChannelState<T>>& state(const ChannelHandle<T, kSide>& handle) {
+    return handle.state_;
+  }
+};
 
-template <class T>
-ChannelStatus transfer(const Receiver<T>& receiver, std::optional<T>& value, Waiter* waiter) {
-  return waiter != nullptr ? receiver.receive_or_park(value, *waiter) : receiver.try_receive(value);
+// Both directions as one shape: `value` is emptied by a send that succeeds, filled by a receive.
+template <Side kSide, class T>
+ChannelStatus transfer(ChannelState<T>& state, std::optional<T>& value, Waiter* waiter) {
+  if constexpr (kSide == Side::receiving) {
+    return state.receive(value, waiter);
+  } else {
+    const ChannelStatus status = state.send(*value, waiter);
+    if (status == ChannelStatus::ok) value.reset();
+    return status;
+  }
 }
 
 inline boost::system::error_code to_error(ChannelStatus status) noexcept {
@@ -44,11 +47,11 @@ inline boost::system::error_code to_error(ChannelStatus status) noexcept {
 
 /// A send or receive that has to wait. The channel's line owns it while it is parked, and the
 /// executor's queue from its wake-up on. All but wake() runs on the handler's executor.
-template <class Handle, class T, class Handler, class Executor>
+template <Side kSide, class T, class Handler, class Executor>
 class ParkedTransfer {
  public:
-  ParkedTransfer(Handle handle, std::optional<T> value, Handler handler, const Executor& executor)
-      : handle_{std::move(handle)},
+  ParkedTransfer(std::shared_ptr<ChannelState<T>> state, std::optional<T> value, Handler handler, const Executor& executor)
+      : state_{std::move(state)},
         value_{std::move(value)},
         handler_{std::move(handler)},
         work_{executor} {
@@ -61,7 +64,7 @@ class ParkedTransfer {
 
   ~ParkedTransfer() {
     // An executor that shuts down drops us unrun. Our wake-up then belongs to the next in line.
-    if (!status_) handle_.cancel(waiter_);
+    if (!status_) state_->cancel(kSide, waiter_);
   }
 
   static void start(std::unique_ptr<ParkedTransfer> self) {
@@ -72,7 +75,7 @@ class ParkedTransfer {
  private:
   // Once parked, the operation may complete on another thread at any moment: hands off.
   static bool park(std::unique_ptr<ParkedTransfer>& self) {
-    const ChannelStatus status = transfer(self->handle_, self->value_, &self->waiter_);
+    const ChannelStatus status = transfer<kSide>(*self->state_, self->value_, &self->waiter_);
     if (status == ChannelStatus::would_block) {
       [[maybe_unused]] const auto* const owned_by_the_line = self.release();
       return true;
@@ -83,7 +86,7 @@ class ParkedTransfer {
 
   void wake() {
     const Executor executor = work_.get_executor();
-    boost::asio::post(executor, [self = std::unique_ptr<ParkedTransfer>{this}]() mutable {
+    boost::asio::defer(executor, [self = std::unique_ptr<ParkedTransfer>{this}]() mutable {
       if (self->status_ || !park(self)) complete(std::move(self));
     });
   }
@@ -91,10 +94,10 @@ class ParkedTransfer {
   void cancel() {
     if (status_) return;
     status_ = boost::asio::error::operation_aborted;
-    if (handle_.cancel(waiter_)) wake();
+    if (state_->cancel(kSide, waiter_)) wake();
   }
 
-  // Freed first, so that the handler finds the handle given up and can reuse the memory.
+  // Freed first, so that the handler can reuse the memory.
   static void complete(std::unique_ptr<ParkedTransfer> self) {
     boost::asio::get_associated_cancellation_slot(self->handler_).clear();
     Handler handler = std::move(self->handler_);
@@ -104,7 +107,7 @@ class ParkedTransfer {
     std::move(handler)(status, std::move(value));
   }
 
-  Handle handle_;
+  std::shared_ptr<ChannelState<T>> state_;
   std::optional<T> value_;
   Handler handler_;
   boost::asio::executor_work_guard<Executor> work_;
@@ -112,22 +115,27 @@ class ParkedTransfer {
   std::optional<boost::system::error_code> status_;  // Set once the outcome is decided.
 };
 
-template <class Handle, class T, class Executor, class Token>
-auto async_transfer(const Executor& fallback, const Handle& handle, std::optional<T> offered,
+// Handlers are deferred, not posted: within one io_context, handing a value on then takes no lock
+// of the scheduler's and wakes no other thread, which would cost more than the transfer.
+template <Side kSide, class T, class Executor, class Token>
+auto async_transfer(const Executor& fallback, const ChannelHandle<T, kSide>& handle, std::optional<T> offered,
                     Token&& token) {
   const auto initiate = [fallback, &handle](auto handler, std::optional<T> value) {
     auto executor = boost::asio::get_associated_executor(handler, fallback);
-    const ChannelStatus status = transfer(handle, value, nullptr);
+    const auto& state = AsyncAccess::state(handle);
+    // One that will most likely wait saves a round of the lock by preparing for that at once.
+    const ChannelStatus status = !state                        ? ChannelStatus::closed
+                                 : state->looks_blocked(kSide) ? ChannelStatus::would_block
+                                                               : transfer<kSide>(*state, value, nullptr);
     if (status != ChannelStatus::would_block) {
-      // The handler continues the caller's work: unlike post, defer wakes no other thread for it.
       boost::asio::defer(executor, [handler = std::move(handler), value = std::move(value),
                                     status]() mutable {
         std::move(handler)(to_error(status), std::move(value));
       });
       return;
     }
-    using Parked = ParkedTransfer<Handle, T, decltype(handler), decltype(executor)>;
-    Parked::start(std::make_unique<Parked>(handle, std::move(value), std::move(handler), executor));
+    using Parked = ParkedTransfer<kSide, T, decltype(handler), decltype(executor)>;
+    Parked::start(std::make_unique<Parked>(state, std::move(value), std::move(handler), executor));
   };
   return boost::asio::async_initiate<Token, void(boost::system::error_code, std::optional<T>)>(
       initiate, token, std::move(offered));
@@ -136,15 +144,16 @@ auto async_transfer(const Executor& fallback, const Handle& handle, std::optiona
 }  // namespace detail
 
 /// Sends `value`, waiting for room. Completes as `void(error_code, std::optional<T> unsent)` with
-/// success, `broken_pipe` (no receiver is left) or `operation_aborted`; a failure returns the value.
+/// success, `broken_pipe` (either side has no handle left) or `operation_aborted`; a failure returns the value.
 ///
 /// The handler runs on its associated executor, by default `executor`, and never inside this call.
+/// If another handler of that executor's context made it ready, it runs once that has returned.
 /// Every type of per-operation cancellation is supported, since an aborted operation has had no
 /// effect; emit the signal on the handler's executor.
 ///
-/// Ownership: `sender` must live until the operation starts (for a coroutine, until co_await); one
-/// that waits holds its own copy. It counts as work of its executor, whose context must outlive
-/// the wait: before destroying that, cancel the operation or close the other side.
+/// Ownership: `sender` must live until the operation starts (for a coroutine, until co_await).
+/// One that waits counts as work of its executor, whose context must outlive the wait: before
+/// destroying that, cancel the operation or close either side.
 template <class Executor, class T, class Token>
 auto async_send(const Executor& executor, const Sender<T>& sender, std::type_identity_t<T> value,
                 Token&& token) {
@@ -153,7 +162,7 @@ auto async_send(const Executor& executor, const Sender<T>& sender, std::type_ide
 }
 
 /// Receives a value, waiting for one. Completes as `void(error_code, std::optional<T> value)` with
-/// success, `broken_pipe` (no sender and no value is left) or `operation_aborted`. In all else it
+/// success, `broken_pipe` (closed, and no value is left) or `operation_aborted`. In all else it
 /// is like async_send().
 template <class Executor, class T, class Token>
 auto async_receive(const Executor& executor, const Receiver<T>& receiver, Token&& token) {

@@ -19,6 +19,8 @@ struct Channel;
 
 namespace detail {
 
+struct AsyncAccess;
+
 /// What Sender and Receiver have in common: a counted share in one side of a channel.
 template <class T, Side kSide>
 class ChannelHandle {
@@ -38,7 +40,7 @@ class ChannelHandle {
   }
   ~ChannelHandle() { close(); }
 
-  /// Gives up this handle. The last of its side wakes every waiter of the other, even if some of
+  /// Gives up this handle. The last of its side wakes every waiter, of both sides, even if some of
   /// their wakers throw, and then rethrows the first exception. The destructor does the same but
   /// cannot throw: where wakers may, call this first.
   void close() {
@@ -73,6 +75,7 @@ class ChannelHandle {
 
  private:
   friend Channel<T>;
+  friend AsyncAccess;
 };
 
 }  // namespace detail

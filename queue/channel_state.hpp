@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <exception>
 #include <limits>
@@ -43,13 +44,14 @@ class ChannelState {
     Ring<T> retired;
     std::unique_lock lock{mutex_};
     if (waiter != nullptr) senders_.waiters.withdraw(*waiter);
-    if (receivers_.handles == 0) return ChannelStatus::closed;
+    if (disconnected()) return ChannelStatus::closed;
     if (!has_room()) return senders_.park(waiter);
 
     if (values_.size() == values_.capacity()) {
       retired = values_.resize(std::min(limit_, std::max(kFirstSlots, values_.size() * 2)));
     }
     values_.push(std::move(value));
+    publish_size();
     const Waker waker = receivers_.waiters.choose_first();
     lock.unlock();
     waker();
@@ -61,11 +63,10 @@ class ChannelState {
     Ring<T> retired;
     std::unique_lock lock{mutex_};
     if (waiter != nullptr) receivers_.waiters.withdraw(*waiter);
-    if (values_.empty()) {
-      return senders_.handles == 0 ? ChannelStatus::closed : receivers_.park(waiter);
-    }
+    if (values_.empty()) return disconnected() ? ChannelStatus::closed : receivers_.park(waiter);
 
     out.emplace(values_.pop());
+    publish_size();
     if (values_.empty() && values_.capacity() > kKeptSlots && limit_ == kUnbounded) {
       retired.swap(values_);
     }
@@ -109,13 +110,15 @@ class ChannelState {
       const std::lock_guard lock{mutex_};
       if (--party(side).handles > 0) return;
       if (side == Side::receiving) undeliverable.swap(values_);
+      publish_size();
     }
-    wake_all(side == Side::sending ? receivers_.waiters : senders_.waiters);
+    wake_all();
   }
 
-  std::size_t size() {
-    const std::lock_guard lock{mutex_};
-    return values_.size();
+  /// Read without the lock: it may be out of date at once.
+  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+  bool looks_blocked(Side side) const noexcept {
+    return size() == (side == Side::sending ? limit_ : 0);
   }
 
  private:
@@ -135,13 +138,16 @@ class ChannelState {
 
   Party& party(Side side) noexcept { return side == Side::sending ? senders_ : receivers_; }
   bool has_room() const noexcept { return values_.size() < limit_; }
+  bool disconnected() const noexcept { return senders_.handles == 0 || receivers_.handles == 0; }
+  void publish_size() noexcept { size_.store(values_.size(), std::memory_order_relaxed); }
 
   // One at a time, since each waker may cancel and destroy any other waiter. It ends because
   // nobody joins the line of a closed channel.
-  void wake_all(WaiterList& waiters) {
+  void wake_all() {
     std::exception_ptr first_failure;
     for (;;) {
       std::unique_lock lock{mutex_};
+      WaiterList& waiters = senders_.waiters.empty() ? receivers_.waiters : senders_.waiters;
       if (waiters.empty()) break;
       const Waker waker = waiters.choose_first();
       lock.unlock();
@@ -156,6 +162,7 @@ class ChannelState {
 
   BackoffMutex mutex_;
   Ring<T> values_;
+  std::atomic<std::size_t> size_ = 0;
   Party senders_;
   Party receivers_;
   const std::size_t limit_;

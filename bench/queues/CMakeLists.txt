@@ -8,11 +8,13 @@ add_executable(queues_bench
   async_channel.cpp
   blocking_channel.cpp
   crew.cpp
+  earlier_writer.cpp
   mailbox.cpp
   main.cpp
   race.cpp
-  timed_waiters.cpp)
+  timed_waiters.cpp
+  writer_queue.cpp)
 target_include_directories(queues_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(queues_bench SYSTEM PRIVATE ${MOODYCAMEL_INCLUDE_DIR})
 target_link_libraries(queues_bench PRIVATE
-  gyre::queue benchmark::benchmark Boost::headers fmt::fmt TBB::tbb)
+  gyre::queue gyre::writer benchmark::benchmark Boost::headers fmt::fmt TBB::tbb)

@@ -79,6 +79,7 @@ int main(int argc, char** argv) {
   }
 
   Races races;
+  add_writer_races(races);
   add_blocking_channel_races(races);
   add_async_channel_races(races);
   add_timed_waiter_races(races);

@@ -66,8 +66,7 @@ Outcome time_out_behind(int parked) {
   asio::steady_timer bystander{loop, set_at + kTimeout};
   bystander.async_wait([&](error_code) {
     outcome.bystander_fired = Clock::now() - set_at;
-    // Posted, so that it follows the completions of the cancelled sends.
-    asio::post(loop, [&] { channel.receiver.close(); });
+    channel.receiver.close();
   });
   loop.run();
   return outcome;
