@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,33 @@ namespace gyre::config {
 
 using Duration = std::chrono::nanoseconds;
 
+/// Once loaded, and if `enabled`, each `*_pem` member is empty or PEM text, however it was given.
+struct Tls {
+  bool enabled = false;
+  std::string cert_pem;
+  std::string key_pem;
+  std::string client_ca_pem;  ///< A listener demands a client certificate signed by one of these.
+
+  // For dialling only.
+  std::string server_ca_pem;  ///< Empty: the system's roots.
+  bool insecure_skip_verify = false;
+  std::string server_name;
+};
+
 struct HttpServer {
-  std::string address;       ///< Empty: every interface.
-  std::int64_t port = 8000;  ///< 0: any free port.
+  std::string address;                        ///< Empty: every interface.
+  std::int64_t port = 8000;                   ///< 0: any free port.
+  std::string internal_address;               ///< Empty: `address`.
+  std::optional<std::int64_t> internal_port;  ///< Unset: `port`. 0: any free port.
+  Tls tls;
+  bool tls_external = false;  ///< Keeps `tls` off the internal listener.
+  Tls internal_tls;
+
+  /// Whether the internal endpoints have a listener of their own.
+  bool has_internal_listener() const {
+    return (!internal_address.empty() && internal_address != address) ||
+           (internal_port && (*internal_port == 0 || *internal_port != port));
+  }
 };
 
 enum class LogLevel { trace, debug, info, warn, error, fatal, none };
@@ -60,6 +85,29 @@ struct PersonalChannel {
   bool single_connection = false;
 };
 
+/// Replaces the outcome of a connect that failed with `code`.
+template <class To>
+struct CodeTransform {
+  std::int64_t code = 0;
+  To to;
+};
+
+template <class To>
+struct CodeTransforms {
+  bool enabled = false;
+  std::vector<CodeTransform<To>> transforms;  ///< No two have the same code.
+};
+
+struct ToDisconnect {
+  std::int64_t code = 0;
+  std::string reason;  ///< ASCII, at most 123 bytes.
+};
+
+struct ToHttpResponse {
+  std::int64_t status_code = 0;
+  std::string body;  ///< Empty: the text of the code.
+};
+
 struct Client {
   std::vector<std::string> allowed_origins;
   Token token;
@@ -88,6 +136,7 @@ struct Client {
   std::int64_t recovery_max_publication_limit = 300;
   bool connect_include_server_time = false;
   PersonalChannel subscribe_to_user_personal_channel;
+  CodeTransforms<ToDisconnect> connect_code_to_unidirectional_disconnect;
 
   std::int64_t queue_max_size = 1024 * 1024;
   std::int64_t queue_initial_cap = 2;
@@ -188,11 +237,55 @@ struct Rpc {
 
 // Once loaded, a handler_prefix starts with a slash and, unless it is "/", does not end with one.
 
-struct WebSocket {
-  bool disabled = false;
-  std::string handler_prefix = "/connection/websocket";
+struct WebSocketOptions {
+  std::string handler_prefix;
   std::int64_t message_size_limit = 64 * 1024;
   Duration write_timeout = std::chrono::seconds{1};
+  bool compression = false;
+  std::int64_t compression_level = 1;     ///< As zlib's, -1 to 9; or -2 for Huffman coding only.
+  std::int64_t compression_min_size = 0;  ///< Only longer messages are compressed.
+  std::int64_t decompressed_message_size_limit = 0;  ///< Read it through inflated_size_limit().
+
+  std::int64_t inflated_size_limit() const {
+    return decompressed_message_size_limit > 0 ? decompressed_message_size_limit
+                                               : 10 * message_size_limit;
+  }
+};
+
+struct WebSocket : WebSocketOptions {
+  WebSocket() { handler_prefix = "/connection/websocket"; }
+
+  bool disabled = false;
+};
+
+struct UniWebSocket : WebSocketOptions {
+  UniWebSocket() { handler_prefix = "/connection/uni_websocket"; }
+
+  bool enabled = false;
+  bool join_push_messages = false;
+  bool disable_disconnect_push = false;
+  bool disable_closing_handshake = false;
+};
+
+/// A transport whose messages to the client are the body of one HTTP response.
+struct HttpStream {
+  explicit HttpStream(const char* path = "/") : handler_prefix{path} {}
+
+  bool enabled = false;
+  std::string handler_prefix;
+  std::int64_t max_request_body_size = 64 * 1024;
+  CodeTransforms<ToHttpResponse> connect_code_to_http_response;  ///< One-way transports only.
+};
+
+/// Served if `sse` or `http_stream` is enabled.
+struct Emulation {
+  std::string handler_prefix = "/emulation";
+  std::int64_t max_request_body_size = 64 * 1024;
+};
+
+struct Init {
+  bool enabled = false;
+  std::string handler_prefix = "/connection/init";
 };
 
 /// How the server API reports a failed call: in the body of a 200, or by the HTTP status.
@@ -203,6 +296,7 @@ struct HttpApi {
   std::string handler_prefix = "/api";
   std::string key;
   bool insecure = false;
+  bool external = false;  ///< Moves the API from the internal listener to the external one.
   ApiErrorMode error_mode = ApiErrorMode::unset;
   std::int64_t max_request_body_size = 64 * 1024 * 1024;
 };
@@ -222,6 +316,13 @@ struct Config {
   Channel channel;
   Rpc rpc;
   WebSocket websocket;
+  UniWebSocket uni_websocket;
+  HttpStream sse{"/connection/sse"};
+  HttpStream http_stream{"/connection/http_stream"};
+  HttpStream uni_sse{"/connection/uni_sse"};
+  HttpStream uni_http_stream{"/connection/uni_http_stream"};
+  Emulation emulation;
+  Init init;
   HttpApi http_api;
   Health health;
 };
