@@ -1,0 +1,93 @@
+#include "server/hub/channels.hpp"
+
+#include <utility>
+
+#include "server/runtime/log.hpp"
+
+namespace gyre {
+namespace {
+
+using std::chrono::duration_cast;
+using std::chrono::seconds;
+
+EngineCompletion<Done> log_failure(const char* message, std::string_view channel) {
+  return [message, name = std::string{channel}](const EngineResult<Done>& result) {
+    if (!result) log::error(message, {{"channel", name}, {"error", result.error().message}});
+  };
+}
+
+}  // namespace
+
+Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
+                                                             proto::Publication publication,
+                                                             PublishWishes wishes) const {
+  if (must_wait(loop, channel)) co_await room(loop);
+
+  PublishOptions options{.delta = wishes.delta || channel.options.delta_publish,
+                         .idempotency_key = std::move(wishes.idempotency_key),
+                         .version_epoch = std::move(wishes.version_epoch)};
+  if (channel.options.has_history() && !wishes.skip_history) {
+    options.retention = {.size = static_cast<std::size_t>(channel.options.history_size),
+                         .ttl = duration_cast<seconds>(channel.options.history_ttl),
+                         .meta_ttl = meta_ttl(channel)};
+  }
+  Answer<EngineResult<proto::StreamPosition>> answer{loop};
+  broker_.publish(channel.name, std::move(publication), options, answer.completion());
+  co_return co_await answer;
+}
+
+Answer<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef channel,
+                                                    HistoryQuery query) const {
+  query.meta_ttl = meta_ttl(channel);
+  Answer<EngineResult<HistoryPage>> answer{loop};
+  broker_.history(channel.name, query, answer.completion());
+  return answer;
+}
+
+Answer<EngineResult<Done>> Channels::remove_history(Loop& loop, std::string_view channel) const {
+  Answer<EngineResult<Done>> answer{loop};
+  broker_.remove_history(channel, answer.completion());
+  return answer;
+}
+
+Answer<EngineResult<PresenceList>> Channels::presence(Loop& loop, std::string_view channel) const {
+  Answer<EngineResult<PresenceList>> answer{loop};
+  presence_.list(channel, answer.completion());
+  return answer;
+}
+
+Answer<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
+                                                             std::string_view channel) const {
+  Answer<EngineResult<PresenceStats>> answer{loop};
+  presence_.stats(channel, answer.completion());
+  return answer;
+}
+
+Answer<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view channel,
+                                                  const proto::ClientInfo& client) const {
+  Answer<EngineResult<Done>> answer{loop};
+  presence_.add(channel, client, answer.completion());
+  return answer;
+}
+
+void Channels::renew_presence(std::string_view channel, const proto::ClientInfo& client) const {
+  presence_.add(channel, client, log_failure("presence not renewed", channel));
+}
+
+void Channels::remove_presence(std::string_view channel, std::string_view client_id) const {
+  presence_.remove(channel, client_id, log_failure("presence not removed", channel));
+}
+
+void Channels::announce_join(std::string_view channel, const proto::ClientInfo& client) const {
+  broker_.publish_join(channel, client);
+}
+
+void Channels::announce_leave(std::string_view channel, const proto::ClientInfo& client) const {
+  broker_.publish_leave(channel, client);
+}
+
+seconds Channels::meta_ttl(ChannelRef channel) const {
+  return duration_cast<seconds>(config_.meta_ttl_of(channel.options));
+}
+
+}  // namespace gyre

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/config.hpp"
+#include "server/engine/engine.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+/// A channel's name with its namespace's options. Borrows both.
+struct ChannelRef {
+  std::string_view name;
+  const config::ChannelOptions& options;
+};
+
+/// What a publisher may ask for, beyond what the namespace prescribes.
+struct PublishWishes {
+  bool skip_history = false;
+  bool delta = false;
+  std::string idempotency_key;
+  std::string version_epoch;
+};
+
+/// The engine as clients and the server API use it: with the namespace's options applied, and as
+/// coroutines on the caller's loop. It checks no permission.
+///
+/// Threads: any loop. Ownership: borrows its parts. A channel's name outlives the coroutine.
+class Channels {
+ public:
+  Channels(const config::Channel& config, Broker& broker, PresenceStore& presence)
+      : config_{config}, broker_{broker}, presence_{presence} {}
+
+  /// Whether publish() would first wait for the mailboxes to drain. A medium's queue has a bound
+  /// of its own, so its publishers never do.
+  static bool must_wait(const Loop& loop, ChannelRef channel) {
+    return !loop.has_room() && !channel.options.has_medium_queue();
+  }
+
+  Async<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
+                                                     proto::Publication publication,
+                                                     PublishWishes wishes = {}) const;
+
+  /// Fills in the query's meta TTL. Comparing epochs is left to the caller: see HistoryPage.
+  Answer<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,
+                                            HistoryQuery query) const;
+  Answer<EngineResult<Done>> remove_history(Loop& loop, std::string_view channel) const;
+
+  Answer<EngineResult<PresenceList>> presence(Loop& loop, std::string_view channel) const;
+  Answer<EngineResult<PresenceStats>> presence_stats(Loop& loop, std::string_view channel) const;
+  Answer<EngineResult<Done>> add_presence(Loop& loop, std::string_view channel,
+                                          const proto::ClientInfo& client) const;
+
+  // Nobody waits for these. A failure is logged.
+  void renew_presence(std::string_view channel, const proto::ClientInfo& client) const;
+  void remove_presence(std::string_view channel, std::string_view client_id) const;
+  void announce_join(std::string_view channel, const proto::ClientInfo& client) const;
+  void announce_leave(std::string_view channel, const proto::ClientInfo& client) const;
+
+ private:
+  std::chrono::seconds meta_ttl(ChannelRef channel) const;
+
+  const config::Channel& config_;
+  Broker& broker_;
+  PresenceStore& presence_;
+};
+
+}  // namespace gyre

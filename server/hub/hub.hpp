@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.hpp"
+#include "server/engine/engine.hpp"
+#include "server/engine/sharded.hpp"
+#include "server/hub/channels.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+class Delivery;
+class Fanouts;
+class Subscriber;
+struct LiveChannel;
+
+/// Knows which loops have subscribers to which channels, and sends each of the broker's events
+/// once to each of them.
+///
+/// One sharded lock per channel covers its set of loops and the pushes to their mailboxes, so all
+/// subscribers see one order. It is taken inside the broker's lock, and never around it.
+///
+/// Threads: any, except where marked.
+/// Ownership: borrows its parts. Destroy it when no subscriber is left and the loops are idle.
+class Hub final : public BrokerListener {
+ public:
+  /// Starts `broker`, and becomes every loop's receiver.
+  Hub(const config::Client& config, LoopGroup& loops, Broker& broker);
+  ~Hub();
+
+  // On the subscriber's loop, and not during a fan-out.
+
+  /// From now on the subscriber gets the channel's events, once the broker sends them.
+  void attach(Subscriber& subscriber, ChannelRef channel);
+  /// Ends when the broker does. The subscriber stays attached for as long.
+  Async<EngineResult<Done>> confirm(Subscriber& subscriber);
+  void detach(Subscriber& subscriber);
+
+  void on_event(ChannelEvent event, Wakeups& wakeups) override;
+
+  /// Tells every positioned subscriber of the channel that publications were lost.
+  void announce_gap(std::string_view channel);
+
+  struct Totals {
+    std::size_t channels = 0;
+    std::size_t subscriptions = 0;
+  };
+  Totals totals() const;
+
+  /// The channels that have subscribers, with their number.
+  std::map<std::string, std::size_t> subscriber_counts() const;
+
+ private:
+  friend class ChannelMedium;
+
+  struct Directory {
+    ByName<std::unique_ptr<LiveChannel>> channels;
+  };
+
+  Loop& home_of(std::string_view channel) const;
+  std::unique_ptr<LiveChannel> open(ChannelRef channel);
+  void leave_broker_if_unused(const std::string& channel);
+
+  /// For what comes out of a medium. Dropped if the channel has been closed since.
+  void resume(std::shared_ptr<Delivery> delivery);
+  static void dispatch(LiveChannel& channel, std::shared_ptr<Delivery> delivery, Wakeups& wakeups);
+
+  LoopGroup& loops_;
+  Broker& broker_;
+  mutable Sharded<Directory> directory_;
+  std::vector<std::unique_ptr<Fanouts>> fanouts_;  // By loop.
+  std::atomic<std::int64_t> last_channel_id_ = 0;
+  std::atomic<std::size_t> channel_count_ = 0;
+  std::atomic<std::size_t> subscription_count_ = 0;
+};
+
+}  // namespace gyre

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/messages.hpp"
+#include "server/auth/grant.hpp"
+#include "server/engine/sharded.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+class Session;
+
+/// The connections of `user` (empty: the anonymous ones), narrowed by whatever else is not empty.
+struct ClientSelector {
+  std::string user;
+  std::string client;
+  std::string session;
+  std::vector<std::string> except;  ///< Client ids.
+};
+
+/// A subscription that the server starts. The channel's namespace exists.
+struct SubscribeOrder {
+  std::string channel;
+  SubscriptionGrant grant;
+  std::optional<proto::StreamPosition> recover_since;
+};
+
+struct RefreshOrder {
+  bool expired = false;
+  std::int64_t expire_at = 0;  ///< Unix seconds; 0 is never.
+  std::string info;
+};
+
+/// The node's connected clients, by user. Each loop keeps its own, so an order goes to every loop,
+/// behind the publications already on their way, and ends when all have carried it out.
+///
+/// Threads: any loop; `loop` is the caller's. Ownership: borrows the sessions.
+class Clients {
+ public:
+  explicit Clients(LoopGroup& loops);
+  ~Clients();
+
+  /// False if it failed for some connection, which the log explains.
+  Answer<bool> subscribe(Loop& loop, ClientSelector whom, SubscribeOrder order);
+  Answer<bool> unsubscribe(Loop& loop, ClientSelector whom, std::string channel);
+  Answer<bool> disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect);
+  Answer<bool> refresh(Loop& loop, ClientSelector whom, RefreshOrder order);
+
+  std::size_t client_count() const { return client_count_; }
+  /// All anonymous clients are one user.
+  std::size_t user_count() const { return user_count_; }
+
+  // On the session's loop.
+
+  /// False if the session's user, unless anonymous, has `user_limit` already. Zero is no limit.
+  [[nodiscard]] bool add(Session& session, std::size_t user_limit);
+  /// Does nothing if the session was not added.
+  void remove(Session& session);
+
+  /// Held by whatever is still carrying an order out. The order ends with the last holder.
+  class Errand;
+
+ private:
+  struct Local;
+  struct Users {
+    ByName<std::size_t> connections;
+  };
+  using Action = std::function<void(Session&, const std::shared_ptr<Errand>&)>;
+
+  Answer<bool> for_each(Loop& loop, ClientSelector whom, Action action);
+
+  LoopGroup& loops_;
+  std::vector<Local> locals_;  // By loop.
+  Sharded<Users> users_;
+  std::atomic<std::size_t> client_count_ = 0;
+  std::atomic<std::size_t> user_count_ = 0;
+};
+
+class Clients::Errand {
+ public:
+  explicit Errand(Completion<bool> done) : done_{std::move(done)} {}
+  Errand(const Errand&) = delete;
+  Errand& operator=(const Errand&) = delete;
+  ~Errand() { done_(!failed_); }
+
+  void fail() { failed_ = true; }
+
+ private:
+  Completion<bool> done_;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace gyre
