@@ -1,0 +1,146 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/support/manual_clock.hpp"
+#include "writer/writer.hpp"
+
+namespace gyre::testing {
+
+/// Frames look like `[a,b,c]`.
+class Brackets final : public Framing {
+ public:
+  void append_frame(std::string& out, std::span<const Packet> packets) const override {
+    char before = '[';
+    for (const Packet& packet : packets) {
+      out += std::exchange(before, ',');
+      out += packet.bytes();
+    }
+    out += ']';
+  }
+};
+
+/// A Writer with all around it: a peer that takes as many bytes as it is told to, a loop that turns
+/// only when told to, and a manual clock. The thread that makes it is the consumer.
+class FakeConnection final : Sink, WriterHost {
+ public:
+  static constexpr std::size_t kPlenty = std::size_t{1} << 40;
+
+  explicit FakeConnection(const WriterConfig& config = {})
+      : config_{config}, writer_{config_, framing_, *this, *this} {}
+
+  Writer& writer() { return writer_; }
+
+  /// Enqueues each character as a message; false if one was refused.
+  bool enqueue_each(std::string_view letters) {
+    return std::ranges::all_of(letters, [&](char letter) { return enqueue({&letter, 1}); });
+  }
+  bool enqueue(std::string_view message) { return writer_.enqueue(Packet::messages(message)); }
+
+  /// Serves the writer's requests until it has none for the present.
+  void turn() {
+    for (;;) {
+      if (poll_requested_.exchange(false)) {
+        writer_.poll();
+      } else if (alarm_ && *alarm_ <= now()) {
+        alarm_.reset();
+        writer_.on_alarm();
+      } else {
+        return;
+      }
+    }
+  }
+
+  /// Lets time go by, with every alarm on time.
+  void pass(Duration duration) {
+    const TimePoint end = now() + duration;
+    for (turn(); now() < end; turn()) clock_.advance(std::min(end, alarm_.value_or(end)) - now());
+  }
+
+  /// Sets how many more bytes the peer takes, without telling the writer.
+  void set_room(std::size_t bytes) { room_ = bytes; }
+
+  /// The same, and tells the writer if it has asked.
+  void announce_room(std::size_t bytes) {
+    room_ = bytes;
+    if (std::exchange(awaiting_writable_, false)) writer_.on_writable();
+    turn();
+  }
+
+  void hang_up() { broken_ = true; }
+
+  /// What the peer has got since the last call.
+  std::string received() { return std::exchange(received_, {}); }
+
+  const std::vector<WriterEvent>& events() const { return events_; }
+  int writes() const { return writes_; }
+  int poll_requests() const { return poll_requests_; }
+  bool has_alarm() const { return alarm_.has_value(); }
+  bool scratch_is_clean() const { return scratch_.packets.empty() && scratch_.bytes.empty(); }
+
+ private:
+  std::optional<std::size_t> write(std::string_view bytes) override {
+    ++writes_;
+    if (broken_) return std::nullopt;
+    const std::string_view taken = bytes.substr(0, room_);
+    room_ -= taken.size();
+    received_ += taken;
+    return taken.size();
+  }
+
+  void await_writable() override {
+    if (std::exchange(awaiting_writable_, true)) throw std::logic_error{"awaited room twice"};
+  }
+
+  void request_poll() override {
+    ++poll_requests_;
+    poll_requested_ = true;
+  }
+  bool on_consumer_thread() const override { return std::this_thread::get_id() == consumer_; }
+  void set_alarm(TimePoint when) override { alarm_ = when; }
+  TimePoint now() const override { return clock_.now(); }
+  FlushScratch& scratch() override { return scratch_; }
+  void on_writer_event(WriterEvent event) override { events_.push_back(event); }
+
+  std::size_t room_ = kPlenty;
+  bool broken_ = false;
+  bool awaiting_writable_ = false;
+  int writes_ = 0;
+  std::string received_;
+
+  const std::thread::id consumer_ = std::this_thread::get_id();
+  ManualClock clock_;
+  std::atomic<bool> poll_requested_ = false;
+  std::atomic<int> poll_requests_ = 0;
+  std::optional<TimePoint> alarm_;
+  FlushScratch scratch_;
+  std::vector<WriterEvent> events_;
+
+  WriterConfig config_;
+  Brackets framing_;
+  Writer writer_;
+};
+
+/// The four flush modes, for tests that must hold in all of them.
+inline std::vector<WriterConfig> every_flush_mode(WriterConfig base = {}) {
+  std::vector modes(4, base);
+  modes[0].max_frame_messages = 1;
+  modes[2].write_delay = modes[3].write_delay = std::chrono::milliseconds{10};
+  modes[3].write_with_timer = true;
+  return modes;
+}
+
+/// The messages of a run of frames, each followed by a space.
+inline std::string unframed(std::string frames) {
+  std::erase(frames, '[');
+  std::ranges::replace_if(frames, [](char c) { return c == ',' || c == ']'; }, ' ');
+  return frames;
+}
+
+}  // namespace gyre::testing
