@@ -4,3 +4,12 @@ gyre_library(config
   PRIVATE PkgConfig::RE2)
 set_source_files_properties(version.cpp PROPERTIES
   COMPILE_DEFINITIONS GYRE_VERSION="${PROJECT_VERSION}")
+
+# Reading, checking and printing them.
+gyre_library(config_loader
+  SOURCES assign.cpp document.cpp environment.cpp features.cpp flags.cpp json.cpp load.cpp
+          options.cpp pem.cpp print.cpp report.cpp text.cpp toml.cpp validate.cpp yaml.cpp
+  PUBLIC gyre::config
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto tomlplusplus::tomlplusplus yaml-cpp)
+# It runs once, at start-up, and optimising it would double its time to compile.
+target_compile_options(gyre_config_loader PRIVATE -O0)

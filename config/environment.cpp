@@ -1,0 +1,187 @@
+#include "config/environment.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "config/document.hpp"
+#include "config/text.hpp"
+
+namespace gyre::config {
+namespace {
+
+constexpr std::string_view kPrefixes[] = {"GYRE_", "CENTRIFUGO_"};
+constexpr std::string_view kUpperCaseName = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+constexpr auto npos = std::string_view::npos;
+
+bool is_ours(std::string_view name) {
+  return name.starts_with(kPrefixes[0]) || name.starts_with(kPrefixes[1]);
+}
+
+/// Reads `NAME=value` lines with comments, `export` and quotes. Outside single quotes, `$NAME` and
+/// `${NAME}` stand for a variable of the environment or of an earlier line.
+class EnvFileParser {
+ public:
+  EnvFileParser(const std::string& path, const Variables& environment)
+      : path_{path}, environment_{environment}, text_{read_text(path) + '\n'}, rest_{text_} {}
+
+  /// By full name.
+  Variables parse() {
+    while (!rest_.empty()) {
+      const std::string_view line = trim(rest_.substr(0, rest_.find('\n')));
+      if (!line.empty() && !line.starts_with('#')) parse_assignment();
+      advance(rest_.find('\n') + 1);
+    }
+    return std::move(variables_);
+  }
+
+ private:
+  void parse_assignment() {
+    const int line = line_;
+    std::string_view name = trim(advance(rest_.find_first_of("=:\n")));
+    if (name.starts_with("export ")) name = trim(name.substr(7));
+    if (rest_.starts_with('\n') || name.empty() || name.find_first_of(" \t") != npos) {
+      throw DocumentError{line, "this line sets no variable", "write NAME=value, or # a comment"};
+    }
+    advance(1);
+    // The file is often shared with other programs, whose references are not ours to resolve.
+    must_resolve_ = is_ours(name);
+    std::string value = parse_value();
+    std::string where = path_ + ':' + std::to_string(line) + ": " + std::string{name};
+    variables_[std::string{name}] = {std::move(value), std::move(where)};
+  }
+
+  std::string parse_value() {
+    const char quote = rest_[rest_.find_first_not_of(" \t")];
+    if (quote != '"' && quote != '\'') {
+      const std::string_view line = rest_.substr(0, rest_.find('\n'));
+      return expand(trim(line.substr(0, std::min(line.find(" #"), line.find("\t#")))), false);
+    }
+    advance(rest_.find(quote) + 1);
+    std::size_t end = 0;
+    while (end < rest_.size() && rest_[end] != quote) {
+      end += quote == '"' && rest_[end] == '\\' ? 2 : 1;
+    }
+    if (end >= rest_.size()) throw DocumentError{line_, "a quote is never closed", "close it"};
+    const std::string_view quoted = advance(end + 1).substr(0, end);
+    const std::string_view after = trim(rest_.substr(0, rest_.find('\n')));
+    if (!after.empty() && !after.starts_with('#')) {
+      throw DocumentError{line_, "text follows the closing quote", "quote the whole value"};
+    }
+    return quote == '"' ? expand(quoted, true) : std::string{quoted};
+  }
+
+  std::string expand(std::string_view text, bool escapes) const {
+    std::string value;
+    while (!text.empty()) {
+      const char c = text.front();
+      text.remove_prefix(1);
+      if (c == '\\' && (text.starts_with('$') || (escapes && !text.empty()))) {
+        value += text[0] == 'n' ? '\n' : text[0] == 'r' ? '\r' : text[0];
+        text.remove_prefix(1);
+      } else if (c == '$') {
+        value += take_reference(text);
+      } else {
+        value += c;
+      }
+      if (value.size() > kMaxValueSize) {
+        throw DocumentError{line_, "the value is larger than 1 MiB", "shorten it"};
+      }
+    }
+    return value;
+  }
+
+  /// What the `$` just before `text` stands for.
+  std::string take_reference(std::string_view& text) const {
+    const bool braced = text.starts_with('{') && text.find('}') != npos;
+    const std::string name{braced ? text.substr(1, text.find('}') - 1)
+                                  : text.substr(0, text.find_first_not_of(kUpperCaseName))};
+    if (name.empty()) return "$";
+    text.remove_prefix(name.size() + (braced ? 2 : 0));
+    for (const Variables* known : {&environment_, &variables_}) {
+      if (const auto found = known->find(name); found != known->end()) return found->second.value;
+    }
+    if (!must_resolve_) return "";
+    throw DocumentError{line_, "a $ refers to a variable that is not set",
+                        "set it, or put the value in single quotes to keep the $"};
+  }
+
+  std::string_view advance(std::size_t count) {
+    const std::string_view passed = rest_.substr(0, count);
+    rest_.remove_prefix(passed.size());
+    line_ += static_cast<int>(std::ranges::count(passed, '\n'));
+    return passed;
+  }
+
+  static constexpr std::size_t kMaxValueSize = std::size_t{1} << 20;
+
+  const std::string& path_;
+  const Variables& environment_;
+  const std::string text_;  // Ends with a line end, which every search relies on.
+  std::string_view rest_;
+  int line_ = 1;
+  bool must_resolve_ = false;
+  Variables variables_;
+};
+
+/// Adds those of `all` that are ours and not yet in `ours`.
+void pick(const Variables& all, Variables& ours) {
+  for (const std::string_view prefix : kPrefixes) {
+    for (const auto& [name, variable] : all) {
+      if (!name.starts_with(prefix) || variable.value.empty()) continue;
+      // Kubernetes describes a service named, say, gyre-http-server in an option's variable.
+      if (name.ends_with("_PORT") && variable.value.find("://") != npos) continue;
+      ours.emplace(name.substr(prefix.size()), variable);
+    }
+  }
+}
+
+}  // namespace
+
+Variables gather_variables(const std::vector<std::string>& environment, const std::string& env_file,
+                           Report& report) {
+  Variables all;
+  for (const std::string& entry : environment) {
+    const std::size_t equals = entry.find('=');
+    if (equals == npos) continue;
+    all[entry.substr(0, equals)] = {entry.substr(equals + 1), entry.substr(0, equals)};
+  }
+  Variables ours;
+  pick(all, ours);
+
+  // Python's virtual environments are often directories of the same name.
+  struct stat status{};
+  if (::stat(env_file.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return ours;
+  try {
+    pick(EnvFileParser{env_file, all}.parse(), ours);
+  } catch (const DocumentError& error) {
+    report.add(error.in(env_file));
+  }
+  return ours;
+}
+
+bool is_bystander(std::string_view name) {
+  const std::string padded = '_' + std::string{name};
+  return name.starts_with("VAR_") || padded.find("_PORT") != npos ||
+         padded.find("_SERVICE_") != npos;
+}
+
+std::vector<std::string> process_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+std::string quote_for_env_file(std::string_view value) {
+  if (value.find_first_of(" \t\r\n\"'\\$#`&|;<>()*?[]{}~!") == npos) return std::string{value};
+  if (value.find('\'') == npos) return '\'' + std::string{value} + '\'';
+  std::string quoted = "\"";
+  for (const char c : value) {
+    if (c == '"' || c == '\\' || c == '$' || c == '`') quoted += '\\';
+    quoted += c;
+  }
+  return quoted + '"';
+}
+
+}  // namespace gyre::config

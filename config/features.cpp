@@ -1,0 +1,143 @@
+#include "config/features.hpp"
+
+#include <algorithm>
+
+#include "config/glob.hpp"
+#include "config/options.hpp"
+#include "config/text.hpp"
+
+namespace gyre::config {
+namespace {
+
+// `channel.*.` stands for `without_namespace` and for every namespace.
+constexpr MissingFeature kMissing[] = {
+    {"automatic certificates", "http_server.tls_autocert.enabled", "http_server.tls_autocert.*"},
+    {"HTTP/2", "http_server.h2c_external"},
+    {"HTTP/3", "http_server.http3.enabled", "http_server.http3.*"},
+    {"WebTransport", "webtransport.enabled", "webtransport.*"},
+    {"the gRPC transport", "uni_grpc.enabled", "uni_grpc.*"},
+    {"connection proxies", "client.proxy.{connect,refresh}.enabled",
+     "{client.proxy.*,proxies,proxies*.*}"},
+    {"channel proxies", "channel.*.{subscribe,publish,sub_refresh,subscribe_stream}_proxy_enabled",
+     "channel.{proxy.*,*.{subscribe,publish,sub_refresh,subscribe_stream}_proxy_name,"
+     "*.subscribe_stream_proxy_bidirectional}"},
+    {"RPC proxies", "rpc.*.proxy_enabled",
+     "rpc.{proxy.*,namespaces,namespaces*.name,*.proxy_name,namespace_boundary}"},
+    {"operation rate limits",
+     "client.rate_limit.{client_command,user_command,redis_user_command,client_error}.enabled",
+     "client.rate_limit.*"},
+    {"an engine other than memory", "engine.type", "engine.redis.*", "memory"},
+    {"a broker other than memory", "broker.type", "broker.*", "memory", "broker.enabled"},
+    {"a presence manager other than memory", "presence_manager.type", "presence_manager.*",
+     "memory", "presence_manager.enabled"},
+    {"a separate controller", "controller.enabled", "controller.*"},
+    {"map and shared poll subscriptions", "channel.*.subscription_type",
+     "{shared_poll.*,channel.*.{map,shared_poll}.*}", "stream"},
+    {"map presence", "channel.*.map_{clients,users}_presence_channel_prefix", "", ""},
+    {"a map broker", "map_broker.type", "map_broker.*", "memory"},
+    {"consumers", "consumers*.enabled", "{consumers,consumers*.*}"},
+    {"the gRPC API", "grpc_api.enabled", "grpc_api.*"},
+    {"the admin interface", "admin.enabled", "admin.*"},
+    {"Prometheus metrics", "prometheus.enabled", "prometheus.*"},
+    {"Graphite metrics", "graphite.enabled", "graphite.*"},
+    {"OpenTelemetry", "opentelemetry.enabled", "opentelemetry.*"},
+    {"the Swagger page", "swagger.enabled", "swagger.*"},
+    {"the debug endpoints", "debug.enabled", "debug.*"},
+};
+
+constexpr std::string_view kInert[] = {
+    "client.batch_periodic_events",
+    "client.reply_without_queue",
+    "enable_unreleased_features",
+    "node.info_metrics_aggregate_interval",
+    "singleflight.enabled",
+    "uni_websocket.compression_prepared_message_cache_size",
+    "uni_websocket.read_buffer_size",
+    "uni_websocket.use_write_buffer_pool",
+    "uni_websocket.write_buffer_size",
+    "websocket.compression_prepared_message_cache_size",
+    "websocket.read_buffer_size",
+    "websocket.use_write_buffer_pool",
+    "websocket.write_buffer_size",
+};
+
+// Gyre gathers none, so this asks for nothing that is not so.
+constexpr std::string_view kUsageStats = "usage_stats.disabled";
+
+Glob compile(std::string_view pattern) {
+  std::string cause;
+  return Glob::compile(pattern, cause).value();
+}
+
+/// Matches variables' names, in lower case.
+Glob compile_for_variables(std::string_view pattern) {
+  std::string underscored{pattern};
+  std::ranges::replace(underscored, '.', '_');
+  return compile(underscored);
+}
+
+std::string every_key() {
+  std::vector<std::string> patterns{std::string{kUsageStats}};
+  patterns.insert(patterns.end(), std::begin(kInert), std::end(kInert));
+  for (const MissingFeature& feature : kMissing) {
+    patterns.emplace_back(feature.switch_key);
+    if (!feature.other_keys.empty()) patterns.emplace_back(feature.other_keys);
+  }
+  return '{' + join(patterns, ",") + '}';
+}
+
+bool is_zero(std::string_view value) { return value.empty() || parse_bool(value) == false; }
+
+}  // namespace
+
+std::span<const MissingFeature> missing_features() { return kMissing; }
+
+std::span<const std::string_view> inert_keys() { return kInert; }
+
+bool is_foreign_key(std::string_view key) {
+  static const Glob keys = compile(every_key());
+  // Whole sections are accepted unread, which must not hide a misspelled switch.
+  const std::size_t slips = edit_distance(key.substr(key.rfind('.') + 1), "enabled");
+  return keys.matches(key) && (slips == 0 || slips > 2);
+}
+
+bool is_foreign_variable(std::string_view name) {
+  static const Glob names = compile_for_variables(every_key());
+  return names.matches(lower(name));
+}
+
+void ForeignSettings::set(const std::string& key, std::string_view value,
+                          const std::string& where) {
+  by_variable_[lower(variable_of(key))] = {key, lower(trim(value)), where};
+}
+
+bool ForeignSettings::is_on(const MissingFeature& feature, const Setting& setting) const {
+  const auto says_no = [](std::string_view value) {
+    return is_zero(value) || value == "no" || value == "off";
+  };
+  if (says_no(setting.value) || setting.value == feature.off) return false;
+  if (feature.gate.empty()) return true;
+  const auto gate = by_variable_.find(lower(variable_of(feature.gate)));
+  return gate != by_variable_.end() && !says_no(gate->second.value);
+}
+
+void ForeignSettings::judge(Report& report) const {
+  if (by_variable_.empty()) return;
+  for (const MissingFeature& feature : kMissing) {
+    const Glob switches = compile_for_variables(feature.switch_key);
+    for (const auto& [variable, setting] : by_variable_) {
+      if (!switches.matches(variable) || !is_on(feature, setting)) continue;
+      report.add({Severity::error, setting.where, setting.key,
+                  "asks for " + std::string{feature.name} + ", which Gyre does not have",
+                  feature.off.empty() ? "remove it" : "set it to " + std::string{feature.off}});
+    }
+  }
+  for (const std::string_view key : kInert) {
+    const auto found = by_variable_.find(lower(variable_of(key)));
+    if (found == by_variable_.end() || is_zero(found->second.value)) continue;
+    report.add({Severity::note, found->second.where, std::string{key}, "has no effect in Gyre",
+                "it can be removed"});
+  }
+}
+
+}  // namespace gyre::config

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "config/report.hpp"
+
+/// Keys that Centrifugo has and that are not options of Gyre. Keys here are glob patterns.
+namespace gyre::config {
+
+/// A feature that Gyre lacks. Its keys are accepted, and switching it on is an error. To build
+/// one, delete its rows and add its options.
+struct MissingFeature {
+  std::string_view name;
+  std::string_view switch_key;
+  std::string_view other_keys;
+  /// What the switch says when off, besides nothing at all.
+  std::string_view off = "false";
+  /// A boolean key without which the switch does not count.
+  std::string_view gate;
+};
+
+std::span<const MissingFeature> missing_features();
+
+/// Tuning that has no meaning in Gyre.
+std::span<const std::string_view> inert_keys();
+
+bool is_foreign_key(std::string_view key);
+/// The same for a variable's name without its prefix.
+bool is_foreign_variable(std::string_view name);
+
+/// Gathers what the sources say about such keys, to judge it once the last has spoken.
+class ForeignSettings {
+ public:
+  /// `key` may be spelled as a variable. A later value replaces an earlier one.
+  void set(const std::string& key, std::string_view value, const std::string& where);
+
+  /// An error for each missing feature that is on, and a note for each inert key that is set.
+  void judge(Report& report) const;
+
+ private:
+  struct Setting {
+    std::string key;
+    std::string value;
+    std::string where;
+  };
+
+  bool is_on(const MissingFeature& feature, const Setting& setting) const;
+
+  std::map<std::string, Setting> by_variable_;
+};
+
+}  // namespace gyre::config

@@ -1,0 +1,313 @@
+#include "config/load.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/assign.hpp"
+#include "config/environment.hpp"
+#include "config/features.hpp"
+#include "config/pem.hpp"
+#include "config/text.hpp"
+#include "config/validate.hpp"
+
+namespace gyre::config {
+namespace {
+
+using Kind = Value::Kind;
+
+std::string child_key(const std::string& parent, const std::string& name) {
+  return parent.empty() ? name : parent + '.' + name;
+}
+
+/// A list item's `name`, as written.
+std::string name_of(const Value& item) {
+  for (const Value& member : item.children) {
+    if (lower(member.key) == "name") return member.text;
+  }
+  return "";
+}
+
+bool is_section(const Options& options, const std::string& key) {
+  const std::string prefix = key + '.';
+  return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); }) ||
+         is_foreign_key(prefix + "type");
+}
+
+/// Applies one document: the file, or the JSON in a variable.
+class DocumentReader {
+ public:
+  DocumentReader(std::string source, bool has_lines, Loaded& loaded, ForeignSettings& foreign)
+      : source_{std::move(source)}, has_lines_{has_lines}, loaded_{loaded}, foreign_{foreign} {}
+
+  /// For a file whose list a variable replaces.
+  void skip_namespaces() { skip_namespaces_ = true; }
+
+  void read(const Options& options, const std::string& key, const Value& value) {
+    if (const Option* option = find_option(options, key)) {
+      if (is_first(key, value)) read_option(*option, value);
+    } else if (key == kNamespacesKey) {
+      if (is_first(key, value) && !skip_namespaces_) read_namespaces(value);
+    } else if (value.kind == Kind::map) {
+      read_members(options, key, value);
+    } else if (is_foreign_key(key)) {
+      if (is_first(key, value)) read_foreign(key, value);
+    } else if (!key.empty() && !is_section(options, key)) {
+      report_unknown(options, key, value);
+    } else if (value.kind != Kind::null) {
+      fail(key, value, key.empty() ? "the file is not a map of keys" : "is a section, not a value",
+           "give it keys with values; in YAML a space follows each colon");
+    }
+  }
+
+  void read_option(const Option& option, const Value& value) {
+    const auto* records = std::get_if<Records>(&option.member);
+    if (records == nullptr) return assign(option, value, Syntax::document, where(value), report());
+    if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
+    report().set_origin(option.key, where(value));
+    records->reset(value.children.size());
+    for (std::size_t index = 0; index < value.children.size(); ++index) {
+      const std::string key = item_key(option.key, std::to_string(index));
+      read_members(records->item(index, key + '.'), key, value.children[index]);
+    }
+  }
+
+  void read_foreign(const std::string& key, const Value& value) {
+    if (!value.is_container()) return foreign_.set(key, value.text, where(value));
+    for (const Value& child : value.children) {
+      const std::string name = name_of(child);
+      read_foreign(value.kind == Kind::map
+                       ? child_key(key, lower(child.key))
+                       : item_key(key, name.empty() ? std::to_string(unnamed_++) : name),
+                   child);
+    }
+  }
+
+ private:
+  void read_members(const Options& options, const std::string& key, const Value& map) {
+    report().set_origin(key, where(map));
+    std::map<std::string, int> lines;
+    for (const Value& member : map.children) {
+      const std::string name = lower(trim(member.key));
+      // The customary home of YAML anchors.
+      if (key.empty() && name.starts_with("x-")) continue;
+      if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
+        report_repeat(child_key(key, name), member, first->second);
+      } else {
+        read(options, child_key(key, name), member);
+      }
+    }
+  }
+
+  void read_namespaces(const Value& list) {
+    const std::string key{kNamespacesKey};
+    if (!is_list_of_maps(key, list, "write a list of maps, each with a name")) return;
+    for (const Value& item : list.children) {
+      ChannelOptions& added = loaded_.config.channel.namespaces.emplace_back();
+      const std::string own_key = item_key(key, name_of(item));
+      Options options = options_of(added, own_key + '.');
+      options.push_back({own_key + ".name", &added.name});
+      // A reader of its own, so that a repeated name is not also a repeat of each of its keys.
+      DocumentReader{source_, has_lines_, loaded_, foreign_}.read_members(options, own_key, item);
+    }
+  }
+
+  bool is_list_of_maps(const std::string& key, const Value& list, const char* remedy) {
+    if (list.kind != Kind::list) {
+      if (list.kind != Kind::null) fail(key, list, "is not a list", remedy);
+      return false;
+    }
+    const auto stray = std::ranges::find_if(
+        list.children, [](const Value& item) { return item.kind != Kind::map; });
+    if (stray != list.children.end()) fail(key, *stray, "an item is not a map", remedy);
+    return stray == list.children.end();
+  }
+
+  /// Nesting and dots can spell one key in several ways.
+  bool is_first(const std::string& key, const Value& value) {
+    const auto [first, fresh] = lines_.emplace(key, value.line);
+    if (!fresh) report_repeat(key, value, first->second);
+    return fresh;
+  }
+
+  void report_repeat(const std::string& key, const Value& value, int first_line) {
+    fail(key, value, "is given twice, first on line " + std::to_string(first_line), "keep one");
+  }
+
+  void report_unknown(const Options& options, const std::string& key, const Value& value) {
+    // After a slip in the syntax, a key can run on into its value.
+    const std::string name = key.substr(0, key.find_first_of(":= "));
+    const std::string nearest = nearest_key(options, name);
+    report().add({Severity::unknown, where(value), name, "unknown key, ignored",
+                  nearest.empty() ? "see gyre configdoc" : "did you mean " + nearest + '?'});
+  }
+
+  void fail(const std::string& key, const Value& value, std::string problem, std::string remedy) {
+    report().add({Severity::error, where(value), key, std::move(problem), std::move(remedy)});
+  }
+
+  std::string where(const Value& value) const {
+    return has_lines_ ? source_ + ':' + std::to_string(value.line) : source_;
+  }
+
+  Report& report() { return loaded_.report; }
+
+  std::string source_;
+  bool has_lines_;
+  Loaded& loaded_;
+  ForeignSettings& foreign_;
+  bool skip_namespaces_ = false;
+  std::map<std::string, int> lines_;
+  int unnamed_ = 0;
+};
+
+bool is_json_list(const Variable& variable) { return trim(variable.value).starts_with('['); }
+
+/// Applies the sources, from the weakest up.
+class Loader {
+ public:
+  explicit Loader(const Sources& sources) : sources_{sources} {}
+
+  Loaded load() {
+    variables_ = gather_variables(sources_.environment, sources_.env_file, loaded_.report);
+    const auto namespaces = variables_.extract(variable_of(kNamespacesKey));
+    // Without the file, what the other sources set would be judged out of context.
+    if (!sources_.file.empty() && !read_file(namespaces && is_json_list(namespaces.mapped()))) {
+      return std::move(loaded_);
+    }
+    if (namespaces) read_namespaces(namespaces.mapped());
+    bind_namespaces();
+    read_variables();
+    read_flags();
+    foreign_.judge(loaded_.report);
+    normalise();
+    validate(loaded_.config, loaded_.report);
+    return std::move(loaded_);
+  }
+
+ private:
+  bool read_file(bool skip_namespaces) {
+    try {
+      const Format format = format_of(sources_.file);
+      DocumentReader reader{sources_.file, true, loaded_, foreign_};
+      if (skip_namespaces) reader.skip_namespaces();
+      reader.read(options_, "", format.parse(read_text(sources_.file)));
+      return true;
+    } catch (const DocumentError& error) {
+      loaded_.report.add(error.in(sources_.file));
+      return false;
+    }
+  }
+
+  void read_namespaces(const Variable& variable) {
+    if (is_json_list(variable)) {
+      return reader_of(variable).read(options_, std::string{kNamespacesKey}, parse(variable));
+    }
+    std::vector<ChannelOptions>& namespaces = loaded_.config.channel.namespaces;
+    for (const std::string& name : split(variable.value, ' ')) {
+      if (std::ranges::count(namespaces, name, &ChannelOptions::name) > 0) continue;
+      namespaces.push_back({.name = name});
+      loaded_.report.set_origin(item_key(kNamespacesKey, name), variable.where);
+    }
+  }
+
+  /// Once the list no longer grows.
+  void bind_namespaces() {
+    for (ChannelOptions& options : loaded_.config.channel.namespaces) {
+      const std::string prefix = item_key(kNamespacesKey, options.name) + '.';
+      std::ranges::move(options_of(options, prefix), std::back_inserter(options_));
+    }
+  }
+
+  void read_variables() {
+    Variables unused = variables_;
+    for (const Option& option : options_) {
+      const auto found = variables_.find(variable_of(option.key));
+      if (found == variables_.end()) continue;
+      assign_text(option, found->second.value, found->second.where);
+      unused.erase(found->first);
+    }
+    for (const auto& [name, variable] : unused) {
+      if (!is_foreign_variable(name)) {
+        if (!is_bystander(name)) report_unknown(name, variable);
+      } else if (is_json_list(variable) && variable.value.find('{') != std::string::npos) {
+        reader_of(variable).read_foreign(lower(name), parse(variable));
+      } else {
+        foreign_.set(lower(name), variable.value, variable.where);
+      }
+    }
+  }
+
+  void read_flags() {
+    for (const Flag& flag : sources_.flags) {
+      if (const Option* option = find_option(options_, flag.key)) {
+        assign_text(*option, flag.value, "command line");
+      } else {
+        foreign_.set(flag.key, flag.value, "command line");
+      }
+    }
+  }
+
+  void assign_text(const Option& option, const std::string& text, const std::string& where) {
+    if (std::holds_alternative<Records>(option.member)) {
+      const Variable variable{text, where};
+      reader_of(variable).read_option(option, parse(variable));
+    } else {
+      assign(option, {Kind::string, text}, Syntax::text, where, loaded_.report);
+    }
+  }
+
+  void report_unknown(const std::string& name, const Variable& variable) {
+    const std::string nearest = nearest_key(options_, name);
+    std::string remedy = "see gyre defaultenv";
+    if (name.starts_with(variable_of(kNamespacesKey))) remedy = "check that the namespace exists";
+    if (!nearest.empty()) remedy = "did you mean GYRE_" + variable_of(nearest) + '?';
+    loaded_.report.add(
+        {Severity::unknown, variable.where, "", "unknown variable, ignored", remedy});
+  }
+
+  DocumentReader reader_of(const Variable& variable) {
+    return {variable.where, false, loaded_, foreign_};
+  }
+
+  Value parse(const Variable& variable) {
+    try {
+      return parse_json(variable.value);
+    } catch (const DocumentError& error) {
+      loaded_.report.add({Severity::error, variable.where, "", error.problem, error.remedy});
+      return {};
+    }
+  }
+
+  void normalise() {
+    for (const Option& option : options_) {
+      if (!option.key.ends_with(".handler_prefix")) continue;
+      std::string& path = *std::get<std::string*>(option.member);
+      while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+    }
+    if (!sources_.resolve_pem) return;
+    HttpServer& server = loaded_.config.http_server;
+    resolve_pem(server.tls, "http_server.tls.", loaded_.report);
+    resolve_pem(server.internal_tls, "http_server.internal_tls.", loaded_.report);
+  }
+
+  const Sources& sources_;
+  Loaded loaded_;
+  Options options_ = options_of(loaded_.config);
+  ForeignSettings foreign_;
+  Variables variables_;
+};
+
+}  // namespace
+
+Loaded load(const Sources& sources) { return Loader{sources}.load(); }
+
+std::string find_default_file() {
+  for (const char* name : {"config.json", "config.yaml", "config.yml"}) {
+    if (::access(name, F_OK) == 0) return name;
+  }
+  return "";
+}
+
+}  // namespace gyre::config

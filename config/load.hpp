@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "config/flags.hpp"
+#include "config/report.hpp"
+
+namespace gyre::config {
+
+/// Where settings come from. Each wins over those above it; any may be empty.
+struct Sources {
+  std::string file;                      ///< Must exist.
+  std::string env_file;                  ///< Need not exist.
+  std::vector<std::string> environment;  ///< `NAME=value` each.
+  std::vector<Flag> flags;
+
+  /// False leaves the `*_pem` values as they were given, for a caller that opens no listener.
+  bool resolve_pem = true;
+};
+
+struct Loaded {
+  Config config;  ///< Fit to run only if the report has no errors.
+  Report report;
+};
+
+/// Layers the sources over the defaults and checks the result, all but the content of keys.
+[[nodiscard]] Loaded load(const Sources& sources);
+
+/// The first of config.json, config.yaml and config.yml in the working directory; else empty.
+std::string find_default_file();
+
+}  // namespace gyre::config

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "config/config.hpp"
+
+/// The table of options. Files, variables, flags, printed defaults and the reference all come from
+/// it: to add an option, add its member to config.hpp and its row to options.cpp.
+namespace gyre::config {
+
+/// An enumeration's member, by the position of its value in `names`.
+struct Choice {
+  std::vector<std::string> names;
+  std::function<std::size_t()> get;
+  std::function<void(std::size_t)> set;
+  bool lenient = false;  ///< An unknown name is a warning, and changes nothing.
+};
+
+struct Option;
+using Options = std::vector<Option>;
+
+/// A list whose items are made of options.
+struct Records {
+  std::function<std::size_t()> size;
+  std::function<void(std::size_t)> reset;  ///< To so many blank items.
+  /// One item's options, with keys that start with the prefix.
+  std::function<Options(std::size_t index, const std::string& prefix)> item;
+};
+
+/// Inclusive; in nanoseconds for a duration.
+struct Range {
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+};
+
+/// One option, bound to its member in one Config, which must outlive it.
+struct Option {
+  using Member = std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, Duration*,
+                              std::string*, std::vector<std::string>*, Choice, Records>;
+
+  std::string key;
+  Member member;
+  std::string_view meaning;  ///< One sentence or two, in Markdown.
+  Range range;               ///< For integers and durations.
+};
+
+constexpr std::string_view kNamespacesKey = "channel.namespaces";
+constexpr std::string_view kWithoutNamespaceKey = "channel.without_namespace";
+
+/// Every option but those of `channel.namespaces`.
+Options options_of(Config& config);
+
+/// The channel options, with keys that start with `prefix`.
+Options options_of(ChannelOptions& options, const std::string& prefix);
+
+const Option* find_option(const Options& options, std::string_view key);
+
+/// How messages name a list's item: `channel.namespaces[chat]`.
+std::string item_key(std::string_view list, std::string_view name);
+
+/// The key's variable, without `GYRE_`: `CHANNEL_NAMESPACES_CHAT_PRESENCE`.
+std::string variable_of(std::string_view key);
+
+/// The key among `options` that `unknown` most likely stands for, or nothing if none is close.
+std::string nearest_key(const Options& options, std::string_view unknown);
+
+}  // namespace gyre::config

@@ -1,0 +1,63 @@
+#include "config/pem.hpp"
+
+#include <cctype>
+
+#include <openssl/evp.h>
+
+#include "config/document.hpp"
+
+namespace gyre::config {
+namespace {
+
+bool is_pem(std::string_view text) { return text.find("-----BEGIN ") != std::string_view::npos; }
+
+/// Empty if `text`, which may be wrapped, is not base64 of text.
+std::string from_base64(std::string text) {
+  std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
+  text.append((4 - text.size() % 4) % 4, '=');
+  std::string bytes(text.size(), '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(text.data()),
+                      static_cast<int>(text.size())) < 0) {
+    return "";
+  }
+  return bytes.substr(0, bytes.find('\0'));
+}
+
+/// A value that is not PEM may still be a damaged key, and must then stay out of messages.
+bool is_surely_a_path(std::string_view value) {
+  constexpr std::size_t kShorterThanAnyKey = 40;
+  constexpr std::size_t kLongestPath = 255;
+  return value.size() < kShorterThanAnyKey ||
+         (value.size() <= kLongestPath && value.find('.') != std::string_view::npos);
+}
+
+void resolve(std::string& value, const std::string& key, Report& report) {
+  if (value.empty() || is_pem(value)) return;
+  if (std::string decoded = from_base64(value); is_pem(decoded)) {
+    value = std::move(decoded);
+    return;
+  }
+  const std::string file = is_surely_a_path(value) ? "the file " + value : "the file it names";
+  try {
+    value = read_bytes(value);
+  } catch (const DocumentError& error) {
+    return report.error(key, file + ' ' + error.problem,
+                        "give PEM text, that text in base64, or the path of a readable file");
+  }
+  if (!is_pem(value)) {
+    report.error(key, file + " holds no PEM", "convert it to the text that starts with -----BEGIN");
+  }
+}
+
+}  // namespace
+
+void resolve_pem(Tls& tls, const std::string& prefix, Report& report) {
+  if (!tls.enabled) return;
+  resolve(tls.cert_pem, prefix + "cert_pem", report);
+  resolve(tls.key_pem, prefix + "key_pem", report);
+  resolve(tls.client_ca_pem, prefix + "client_ca_pem", report);
+  resolve(tls.server_ca_pem, prefix + "server_ca_pem", report);
+}
+
+}  // namespace gyre::config

@@ -1,0 +1,193 @@
+#include "config/print.hpp"
+
+#include <algorithm>
+
+#include "config/assign.hpp"
+#include "config/environment.hpp"
+#include "config/features.hpp"
+#include "config/text.hpp"
+
+namespace gyre::config {
+namespace {
+
+using Kind = Value::Kind;
+
+/// A value as a variable or a flag spells it.
+std::string text_of(const Value& value) {
+  if (std::ranges::any_of(value.children, &Value::is_container)) return write_json_line(value);
+  std::vector<std::string> items;
+  items.reserve(value.children.size());
+  for (const Value& item : value.children) items.push_back(item.text);
+  return value.kind == Kind::list ? join(items, " ") : value.text;
+}
+
+std::string code(std::string_view text) {
+  return text.empty() ? "" : '`' + std::string{text} + '`';
+}
+
+std::string row(const std::vector<std::string>& cells) {
+  return "| " + join(cells, " | ") + " |\n";
+}
+
+std::string describe_type(const Option& option) {
+  if (const auto* choice = std::get_if<Choice>(&option.member)) {
+    std::vector<std::string> names;
+    names.reserve(choice->names.size());
+    for (const std::string& name : choice->names)
+      names.push_back(name.empty() ? "empty" : code(name));
+    return join(names, ", ");
+  }
+  if (std::holds_alternative<Records>(option.member)) return "list of maps";
+  if (std::holds_alternative<bool*>(option.member)) return "boolean";
+  if (std::holds_alternative<std::string*>(option.member)) return "string";
+  const std::string range = describe_range(option);
+  return range.empty() ? "list of strings" : range;
+}
+
+struct Chapter {
+  std::string_view title;
+  /// Sections with the same options, of which the first is shown. None: what no other chapter has.
+  std::vector<std::string> sections;
+  std::string_view remark;
+};
+
+const std::vector<Chapter>& chapters() {
+  static const std::vector<Chapter> all = {
+      {"Process and other endpoints"},
+      {"Listeners", {"http_server"}},
+      {"TLS",
+       {"http_server.tls", "http_server.internal_tls"},
+       "The first is for both listeners, the second replaces it on the internal one. A `_pem` "
+       "value "
+       "is PEM text, that text in base64, or the path of a file."},
+      {"Clients", {"client"}},
+      {"Connection tokens", {"client.token"}},
+      {"Subscription tokens", {"client.subscription_token"}},
+      {"Channels", {"channel"}},
+      {"Channel options",
+       {"channel.without_namespace"},
+       "These are for channels outside any namespace. Each item of the list `channel.namespaces` "
+       "has "
+       "a `name` and the same options, and inherits none of them."},
+      {"WebSocket", {"websocket"}},
+      {"One-way WebSocket", {"uni_websocket"}},
+      {"Server-sent events", {"sse"}},
+      {"HTTP streaming", {"http_stream"}},
+      {"One-way server-sent events", {"uni_sse"}},
+      {"One-way HTTP streaming", {"uni_http_stream"}},
+      {"Server API", {"http_api"}},
+  };
+  return all;
+}
+
+/// The innermost of the chapters' sections around `key`; else empty.
+std::string_view section_of(const std::string& key) {
+  std::string_view innermost;
+  for (const Chapter& chapter : chapters()) {
+    for (const std::string& section : chapter.sections) {
+      if (key.starts_with(section + '.') && section.size() > innermost.size()) innermost = section;
+    }
+  }
+  return innermost;
+}
+
+std::string describe_option(const Option& option, const std::string& name) {
+  std::string text = row({code(name), describe_type(option), code(text_of(value_of(option))),
+                          std::string{option.meaning}});
+  if (const auto* records = std::get_if<Records>(&option.member)) {
+    records->reset(1);
+    for (const Option& field : records->item(0, name + "[].")) {
+      text += row({code(field.key), describe_type(field), "", std::string{field.meaning}});
+    }
+  }
+  return text;
+}
+
+std::string describe_chapter(const Chapter& chapter, const Options& options) {
+  std::string text = "\n## " + std::string{chapter.title} + "\n\n";
+  std::string section;
+  if (!chapter.sections.empty()) {
+    section = chapter.sections.front();
+    text += "Under " + code(join(chapter.sections, "` and `")) + '.';
+    if (!chapter.remark.empty()) text.append("\n").append(chapter.remark);
+    text += "\n\n";
+  }
+  text += "| Key | Values | Default | Meaning |\n| --- | --- | --- | --- |\n";
+  for (const Option& option : options) {
+    if (section_of(option.key) != section) continue;
+    text += describe_option(option, option.key.substr(section.empty() ? 0 : section.size() + 1));
+  }
+  return text;
+}
+
+std::string describe_foreign_keys() {
+  std::string text =
+      "\n## Features that Gyre lacks\n\n"
+      "Their Centrifugo settings are accepted while they are off. Switching one on stops the "
+      "start.\n\n| Feature | Switch |\n| --- | --- |\n";
+  for (const MissingFeature& feature : missing_features()) {
+    const std::string gate = feature.gate.empty() ? "" : " with " + code(feature.gate);
+    text += row({std::string{feature.name}, code(feature.switch_key) + gate});
+  }
+  text += "\n## Keys without effect\n\nThese are accepted, with a line in the log.\n\n";
+  for (const std::string_view key : inert_keys()) text += "- " + code(key) + '\n';
+  return text;
+}
+
+}  // namespace
+
+Value to_document(Config config, const KeyFilter& wanted) {
+  Value root{Kind::map};
+  for (const Option& option : options_of(config)) {
+    if (wanted(option.key)) place(root, option.key, value_of(option));
+  }
+  Value namespaces{Kind::list};
+  for (ChannelOptions& options : config.channel.namespaces) {
+    Value& item = namespaces.children.emplace_back(Value{Kind::map});
+    place(item, "name", {Kind::string, options.name});
+    const std::string prefix = item_key(kNamespacesKey, options.name) + '.';
+    for (const Option& option : options_of(options, "")) {
+      if (wanted(prefix + option.key)) place(item, option.key, value_of(option));
+    }
+  }
+  if (!namespaces.children.empty() || wanted(std::string{kNamespacesKey})) {
+    place(root, kNamespacesKey, std::move(namespaces));
+  }
+  return root;
+}
+
+std::string to_env_file(Config config, const KeyFilter& wanted) {
+  std::map<std::string, std::string> variables;
+  const auto add = [&](const Options& options) {
+    for (const Option& option : options) {
+      if (wanted(option.key)) variables[variable_of(option.key)] = text_of(value_of(option));
+    }
+  };
+  add(options_of(config));
+  std::vector<std::string> names;
+  for (ChannelOptions& options : config.channel.namespaces) {
+    names.push_back(options.name);
+    add(options_of(options, item_key(kNamespacesKey, options.name) + '.'));
+  }
+  if (!names.empty() || wanted(std::string{kNamespacesKey})) {
+    variables[variable_of(kNamespacesKey)] = join(names, " ");
+  }
+  std::string text;
+  for (const auto& [name, value] : variables) {
+    text.append("GYRE_").append(name).append("=").append(quote_for_env_file(value)).append("\n");
+  }
+  return text;
+}
+
+std::string reference() {
+  std::string text =
+      "# Options\n\n"
+      "Every option, with its default. [Configuration](configuration.md) says how to set them.\n"
+      "This page is the output of `gyre configdoc`; to change it, edit `config/options.cpp`.\n";
+  Config defaults;
+  const Options options = options_of(defaults);
+  for (const Chapter& chapter : chapters()) text += describe_chapter(chapter, options);
+  return text + describe_foreign_keys();
+}
+
+}  // namespace gyre::config

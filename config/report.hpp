@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gyre::config {
+
+enum class Severity {
+  note,     ///< Accepted, and of no consequence.
+  warning,  ///< Accepted, but probably not what was meant.
+  unknown,  ///< A key or variable that is ignored. A strict check counts it as an error.
+  error,
+};
+
+/// Something the operator should hear about the configuration. It never holds a secret.
+struct Problem {
+  Severity severity = Severity::error;
+  std::string where;  ///< `file:line`, a variable or a flag; empty for a default.
+  std::string key;
+  std::string problem;
+  std::string remedy;
+};
+
+/// One line: `where: key: problem; remedy`, without the parts that are empty.
+std::string to_string(const Problem& problem);
+
+/// Collects problems, and remembers where each key was set so that they can point there.
+class Report {
+ public:
+  void set_origin(const std::string& key, std::string where);
+  bool is_set(std::string_view key) const { return origins_.contains(key); }
+
+  /// An empty `where` becomes the origin of the key or, failing that, of the section around it.
+  /// Such a problem is dropped if its key already has an error, of which it would be an echo.
+  void add(Problem problem);
+  void error(std::string key, std::string problem, std::string remedy);
+  void warn(std::string key, std::string problem, std::string remedy);
+
+  const std::vector<Problem>& problems() const { return problems_; }
+  bool has_errors() const { return !failed_keys_.empty(); }
+
+ private:
+  std::string origin_of(std::string_view key) const;
+
+  std::vector<Problem> problems_;
+  std::map<std::string, std::string, std::less<>> origins_;
+  std::set<std::string> failed_keys_;
+};
+
+}  // namespace gyre::config
