@@ -1,0 +1,136 @@
+#include "server/config_commands.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <iostream>
+
+#include "config/document.hpp"
+#include "config/environment.hpp"
+#include "config/print.hpp"
+#include "server/auth/token_config.hpp"
+#include "server/runtime/random.hpp"
+
+namespace gyre {
+namespace {
+
+using config::Severity;
+
+/// Readable by its owner alone, as it holds secrets. An existing file is never touched.
+void create_file(const std::string& path, std::string_view text) {
+  const auto failure = [](int cause) {
+    return cause == EEXIST
+               ? config::DocumentError{0, "already exists", "remove it, or name another with -c"}
+               : config::DocumentError{0, std::string{"cannot be written: "} + std::strerror(cause),
+                                       "check the directory, its permissions and its free space"};
+  };
+  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0) throw failure(errno);
+  for (ssize_t written = 0; !text.empty() && written >= 0;) {
+    written = ::write(file, text.data(), text.size());
+    if (written > 0) text.remove_prefix(written);
+  }
+  if (::close(file) != 0 || !text.empty()) {
+    const int cause = errno;
+    ::unlink(path.c_str());
+    throw failure(cause);
+  }
+}
+
+int write_document(const config::Value& document, const std::string& path, bool print_only) {
+  try {
+    const std::string text = config::format_of(path).write(document);
+    if (print_only) {
+      std::cout << text;
+    } else {
+      create_file(path, text);
+    }
+    return 0;
+  } catch (const config::DocumentError& error) {
+    std::cerr << "error: " << to_string(error.in(path)) << '\n';
+    return 1;
+  }
+}
+
+/// Leaves out `.env`, which may be the very file that the output is going to.
+config::Loaded load_base(const ConfigArguments& base) {
+  return config::load({.file = base.file,
+                       .environment = config::process_environment(),
+                       .flags = base.flags,
+                       .resolve_pem = false});
+}
+
+}  // namespace
+
+config::Sources sources_of(const ConfigArguments& arguments) {
+  return {.file = arguments.file.empty() ? config::find_default_file() : arguments.file,
+          .env_file = ".env",
+          .environment = config::process_environment(),
+          .flags = arguments.flags};
+}
+
+config::Loaded load_checked(const config::Sources& sources) {
+  config::Loaded loaded = config::load(sources);
+  const TokenConfigReport tokens = check_token_config(loaded.config);
+  for (const auto& [key, problem, remedy] : tokens.errors)
+    loaded.report.error(key, problem, remedy);
+  for (const auto& [key, problem, remedy] : tokens.warnings)
+    loaded.report.warn(key, problem, remedy);
+  return loaded;
+}
+
+bool print_problems(const config::Report& report, bool strict) {
+  bool passed = true;
+  for (const config::Problem& problem : report.problems()) {
+    const bool fails =
+        problem.severity == Severity::error || (strict && problem.severity == Severity::unknown);
+    const char* label = problem.severity == Severity::note ? "note" : "warning";
+    std::cerr << (fails ? "error" : label) << ": " << to_string(problem) << '\n';
+    passed = passed && !fails;
+  }
+  return passed;
+}
+
+int check_config(const ConfigArguments& arguments, bool strict) {
+  const config::Sources sources = sources_of(arguments);
+  config::Loaded loaded = load_checked(sources);
+  if (sources.file.empty()) {
+    loaded.report.error("", "there is no config.json, config.yaml or config.yml here",
+                        "name the file with --config");
+  }
+  return print_problems(loaded.report, strict) ? 0 : 1;
+}
+
+int generate_config(const ConfigArguments& arguments) {
+  constexpr std::size_t kSecretLength = 64;
+  config::Sources sources{.flags = {{"client.token.hmac_secret_key", random_letters(kSecretLength)},
+                                    {"client.allowed_origins", ""},
+                                    {"http_api.key", random_letters(kSecretLength)}},
+                          .resolve_pem = false};
+  sources.flags.insert(sources.flags.end(), arguments.flags.begin(), arguments.flags.end());
+  const config::Loaded loaded = config::load(sources);
+  if (!print_problems(loaded.report)) return 1;
+  const auto is_set = [&](const std::string& key) { return loaded.report.is_set(key); };
+  return write_document(to_document(loaded.config, is_set),
+                        arguments.file.empty() ? "config.json" : arguments.file, false);
+}
+
+int write_default_config(const ConfigArguments& base, const std::string& file, bool print_only) {
+  const config::Loaded loaded = load_base(base);
+  if (!print_problems(loaded.report)) return 1;
+  return write_document(to_document(loaded.config, [](const std::string&) { return true; }),
+                        file.empty() ? "config.json" : file, print_only);
+}
+
+int print_default_env(const ConfigArguments& base, bool only_set) {
+  const config::Loaded loaded = load_base(base);
+  if (!print_problems(loaded.report)) return 1;
+  std::cout << to_env_file(loaded.config, [&](const std::string& key) {
+    return !only_set || loaded.report.is_set(key);
+  });
+  return 0;
+}
+
+}  // namespace gyre

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/load.hpp"
+
+/// The subcommands that check and write configurations, and the loading that all commands share.
+/// A command returns the exit status. Results go to standard output, problems to standard error.
+namespace gyre {
+
+/// What the command line says about the configuration.
+struct ConfigArguments {
+  std::string file;  ///< Empty: the default one.
+  std::vector<config::Flag> flags;
+};
+
+/// The sources that a server started in this directory, with this environment, would read.
+config::Sources sources_of(const ConfigArguments& arguments);
+
+/// Loads the sources, and runs every check that needs no network.
+[[nodiscard]] config::Loaded load_checked(const config::Sources& sources);
+
+/// Prints each problem on a line. Returns whether none is an error.
+bool print_problems(const config::Report& report, bool strict = false);
+
+/// `strict` also fails on unknown keys and variables.
+int check_config(const ConfigArguments& arguments, bool strict);
+
+/// Creates `arguments.file` with random secrets, and the flags' values.
+int generate_config(const ConfigArguments& arguments);
+
+/// Creates `file`, or only prints it, with every option's value over the file `base`, if any.
+int write_default_config(const ConfigArguments& base, const std::string& file, bool print_only);
+
+/// The same as variables; with `only_set`, just those that a source has set.
+int print_default_env(const ConfigArguments& base, bool only_set);
+
+}  // namespace gyre
