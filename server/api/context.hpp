@@ -7,11 +7,10 @@
 
 namespace gyre {
 
-class Broker;
 class ChannelRules;
+class Channels;
 class Clients;
 class Hub;
-class PresenceStore;
 
 /// The parts of the node that the server API works on.
 ///
@@ -20,9 +19,8 @@ struct ApiContext {
   const config::Config& config;
   const Clock& clock;
   const ChannelRules& rules;
-  Broker& broker;
-  PresenceStore& presence;
-  Hub& hub;
+  const Channels& channels;
+  const Hub& hub;
   Clients& clients;
   std::string node_id;
   std::string node_name;

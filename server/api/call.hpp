@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string_view>
+
+#include "server/api/context.hpp"
+#include "server/api/outcome.hpp"
+#include "server/api/requests.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+struct EngineError;
+}
+
+namespace gyre::api {
+
+/// One call of a method: where it runs, and the checks that methods share. Each of those logs why
+/// it fails. A plain value, which coroutines take by copy.
+struct Call {
+  const ApiContext& node;
+  Loop& loop;
+  std::string_view method;
+
+  Error refuse(const Error& error, std::string_view reason, std::string_view channel = {}) const;
+  Error fail(const EngineError& error, std::string_view channel) const;
+
+  /// 107 for an empty name, 102 for an unknown namespace. The API asks nothing else of a name.
+  Expected<const config::ChannelOptions*, Error> options_of(std::string_view channel) const;
+
+  /// 107 for invalid base64.
+  Expected<std::string, Error> bytes_of(const Payload& payload) const;
+};
+
+/// Runs a request on the call's loop. The body it was read from must outlive the coroutine.
+Async<Outcome> run(Call call, Request&& request);
+
+// publishing.cpp
+Async<Outcome> handle(Call call, PublishRequest request);
+Async<Outcome> handle(Call call, BroadcastRequest request);
+
+// connections.cpp
+Async<Outcome> handle(Call call, SubscribeRequest request);
+Async<Outcome> handle(Call call, UnsubscribeRequest request);
+Async<Outcome> handle(Call call, DisconnectRequest request);
+Async<Outcome> handle(Call call, RefreshRequest request);
+
+// queries.cpp
+Async<Outcome> handle(Call call, HistoryRequest request);
+Async<Outcome> handle(Call call, HistoryRemoveRequest request);
+Async<Outcome> handle(Call call, PresenceRequest request);
+Async<Outcome> handle(Call call, PresenceStatsRequest request);
+Async<Outcome> handle(Call call, ChannelsRequest request);
+Async<Outcome> handle(Call call, InfoRequest request);
+Async<Outcome> handle(Call call, RpcRequest request);
+
+}  // namespace gyre::api

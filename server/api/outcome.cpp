@@ -1,0 +1,31 @@
+#include "server/api/outcome.hpp"
+
+#include "proto/json_writer.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre::api {
+
+void append_error(std::string& out, const Error& error) {
+  proto::JsonWriter json{out};
+  json.begin_object().key("code").number(error.code);
+  json.key("message").string(error.message).end_object();
+}
+
+void append_outcome(std::string& out, std::string_view result_key, const Outcome& outcome) {
+  if (outcome) {
+    out.append("\"").append(result_key).append("\":").append(*outcome);
+  } else {
+    append_error(out.append("\"error\":"), outcome.error());
+  }
+}
+
+HttpResponse malformed_response(std::string_view method, const proto::JsonReader& json) {
+  log::info("malformed API request", {{"method", method},
+                                      {"reason", json.error().describe()},
+                                      {"last_key", abridged(json.key())}});
+  return HttpResponse::text(400, "Bad Request\n");
+}
+
+HttpResponse not_json_response() { return HttpResponse::text(500, "Internal Server Error\n"); }
+
+}  // namespace gyre::api

@@ -1,0 +1,175 @@
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "config/glob.hpp"
+#include "config/version.hpp"
+#include "proto/json_writer.hpp"
+#include "server/api/call.hpp"
+#include "server/hub/channels.hpp"
+#include "server/hub/hub.hpp"
+#include "server/session/clients.hpp"
+
+namespace gyre::api {
+namespace {
+
+using proto::JsonWriter;
+
+Expected<const config::ChannelOptions*, Error> with_history(Call call, std::string_view channel) {
+  const auto options = call.options_of(channel);
+  if (!options || (*options)->has_history()) return options;
+  return call.refuse(kNotAvailable, "the namespace lacks history_size and history_ttl", channel);
+}
+
+Expected<const config::ChannelOptions*, Error> with_presence(Call call, std::string_view channel) {
+  const auto options = call.options_of(channel);
+  if (!options || (*options)->presence) return options;
+  return call.refuse(kNotAvailable, "the namespace lacks presence", channel);
+}
+
+// These three return false if a payload is not JSON.
+
+[[nodiscard]] bool write_payload(JsonWriter& json, std::string_view key, std::string_view payload) {
+  return payload.empty() || json.key(key).compact(payload);
+}
+
+[[nodiscard]] bool write(JsonWriter& json, const proto::ClientInfo& info) {
+  json.begin_object().key("user").string(info.user).key("client").string(info.client);
+  if (!write_payload(json, "conn_info", info.conn_info)) return false;
+  if (!write_payload(json, "chan_info", info.chan_info)) return false;
+  json.end_object();
+  return true;
+}
+
+[[nodiscard]] bool write(JsonWriter& json, const proto::Publication& publication) {
+  if (!write_payload(json.begin_object(), "data", publication.data)) return false;
+  if (publication.info && !write(json.key("info"), *publication.info)) return false;
+  json.key("offset").number(publication.offset);
+  if (!publication.tags.empty()) {
+    json.key("tags").begin_object();
+    for (const auto& [name, value] : publication.tags) json.key(name).string(value);
+    json.end_object();
+  }
+  json.end_object();
+  return true;
+}
+
+Error not_json(Call call, std::string_view channel) {
+  return call.refuse(kNotJson, "a stored payload or info is not JSON", channel);
+}
+
+}  // namespace
+
+Async<Outcome> handle(Call call, HistoryRequest request) {
+  const auto& [channel, limit, since, reverse] = request;
+  const auto options = with_history(call, channel);
+  if (!options) co_return options.error();
+  if (reverse && since && since->offset == 0) {
+    co_return call.refuse(kInternal, "nothing comes before since.offset 0: leave since out",
+                          channel);
+  }
+
+  auto answer = call.node.channels.history(call.loop, {channel, **options},
+                                           {.limit = limit, .since = since, .reverse = reverse});
+  const auto page = co_await answer;
+  if (!page) co_return call.fail(page.error(), channel);
+  if (since && !since->epoch.empty() && since->epoch != page->top.epoch) {
+    co_return call.refuse(kUnrecoverablePosition, "since.epoch is not the stream's", channel);
+  }
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("publications").begin_array();
+  for (const SharedPublication& publication : page->publications) {
+    if (!write(json, *publication)) co_return not_json(call, channel);
+  }
+  json.end_array().key("epoch").string(page->top.epoch);
+  json.key("offset").number(page->top.offset).end_object();
+  co_return std::move(out);
+}
+
+Async<Outcome> handle(Call call, HistoryRemoveRequest request) {
+  if (const auto options = with_history(call, request.channel); !options) co_return options.error();
+  auto answer = call.node.channels.remove_history(call.loop, request.channel);
+  const auto removed = co_await answer;
+  if (!removed) co_return call.fail(removed.error(), request.channel);
+  co_return empty_result();
+}
+
+Async<Outcome> handle(Call call, PresenceRequest request) {
+  if (const auto options = with_presence(call, request.channel); !options)
+    co_return options.error();
+  auto answer = call.node.channels.presence(call.loop, request.channel);
+  const auto clients = co_await answer;
+  if (!clients) co_return call.fail(clients.error(), request.channel);
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("presence").begin_object();
+  for (const auto& [id, info] : *clients) {
+    if (!write(json.key(id), info)) co_return not_json(call, request.channel);
+  }
+  json.end_object().end_object();
+  co_return std::move(out);
+}
+
+Async<Outcome> handle(Call call, PresenceStatsRequest request) {
+  if (const auto options = with_presence(call, request.channel); !options)
+    co_return options.error();
+  auto answer = call.node.channels.presence_stats(call.loop, request.channel);
+  const auto stats = co_await answer;
+  if (!stats) co_return call.fail(stats.error(), request.channel);
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("num_clients").number(stats->clients);
+  json.key("num_users").number(stats->users).end_object();
+  co_return std::move(out);
+}
+
+Async<Outcome> handle(Call call, ChannelsRequest request) {
+  std::optional<config::Glob> pattern;
+  if (!request.pattern.empty()) {
+    std::string cause;
+    pattern = config::Glob::compile(request.pattern, cause);
+    if (!pattern) co_return call.refuse(kInternal, "pattern: " + std::string{abridged(cause)});
+  }
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("channels").begin_object();
+  for (const auto& [channel, subscribers] : call.node.hub.subscriber_counts()) {
+    if (pattern && !pattern->matches(channel)) continue;
+    json.key(channel).begin_object().key("num_clients").number(subscribers).end_object();
+  }
+  json.end_object().end_object();
+  co_return std::move(out);
+}
+
+Async<Outcome> handle(Call call, InfoRequest /*request*/) {
+  const ApiContext& node = call.node;
+  const Hub::Totals totals = node.hub.totals();
+  const auto uptime = std::chrono::floor<std::chrono::seconds>(node.clock.now() - node.started);
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("nodes").begin_array().begin_object();
+  json.key("uid").string(node.node_id);
+  json.key("name").string(node.node_name);
+  json.key("version").string(config::version());
+  json.key("num_clients").number(node.clients.client_count());
+  json.key("num_users").number(node.clients.user_count());
+  json.key("num_channels").number(totals.channels);
+  if (uptime.count() > 0) json.key("uptime").number(uptime.count());
+  json.key("num_subs").number(totals.subscriptions);
+  json.end_object().end_array().end_object();
+  co_return std::move(out);
+}
+
+Async<Outcome> handle(Call call, RpcRequest request) {
+  if (request.method.empty()) co_return call.refuse(kBadRequest, "method is required");
+  co_return call.refuse(kNotFound, "the server has no RPC methods");
+}
+
+}  // namespace gyre::api

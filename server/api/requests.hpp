@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "proto/json_reader.hpp"
+#include "proto/messages.hpp"
+#include "server/auth/grant.hpp"
+#include "server/hub/channels.hpp"
+#include "server/session/clients.hpp"
+
+// The server API's methods and their parameters. A request borrows its raw JSON from the body.
+
+namespace gyre::api {
+
+/// Bytes that are given as JSON or as base64. The second wins unless it is empty.
+struct Payload {
+  std::string_view json;
+  std::string base64;
+
+  /// Nothing if the base64 is invalid.
+  std::optional<std::string> bytes() const;
+};
+
+/// What publish and broadcast have in common.
+struct Content {
+  Payload data;
+  proto::StringMap tags;
+  std::uint64_t version = 0;
+  PublishWishes wishes;
+};
+
+struct PublishRequest {
+  std::string channel;
+  Content content;
+};
+
+struct BroadcastRequest {
+  std::vector<std::string> channels;
+  Content content;
+};
+
+struct SubscribeRequest {
+  ClientSelector whom;
+  std::string channel;
+  Payload info;
+  Payload data;
+  std::int64_t expire_at = 0;
+  std::optional<proto::StreamPosition> recover_since;
+  SubscriptionOverride override;
+};
+
+struct UnsubscribeRequest {
+  ClientSelector whom;
+  std::string channel;
+};
+
+struct DisconnectRequest {
+  ClientSelector whom;
+  std::optional<proto::Disconnect> disconnect;
+};
+
+struct RefreshRequest {
+  ClientSelector whom;
+  bool expired = false;
+  std::int64_t expire_at = 0;
+  std::string_view info;
+};
+
+struct ChannelRequest {
+  std::string channel;
+};
+
+struct PresenceRequest : ChannelRequest {};
+struct PresenceStatsRequest : ChannelRequest {};
+struct HistoryRemoveRequest : ChannelRequest {};
+
+using proto::HistoryRequest;
+
+struct ChannelsRequest {
+  std::string pattern;
+};
+
+struct InfoRequest {};
+
+struct RpcRequest {
+  std::string method;
+};
+
+using Request =
+    std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
+                 DisconnectRequest, HistoryRequest, HistoryRemoveRequest, PresenceRequest,
+                 PresenceStatsRequest, InfoRequest, RpcRequest, RefreshRequest, ChannelsRequest>;
+
+struct Method {
+  std::string_view name;
+  int legacy_number;
+  /// Takes one value from the reader, which keeps any error. Null counts as an empty object.
+  Request (*read)(proto::JsonReader& json);
+};
+
+/// Every method but `batch`. Of several in one command of a batch, the first listed here runs.
+std::span<const Method> methods();
+
+}  // namespace gyre::api

@@ -1,0 +1,125 @@
+#include "server/api/routes.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <openssl/crypto.h>
+
+#include "server/api/batch.hpp"
+#include "server/api/call.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre {
+namespace api {
+namespace {
+
+/// The key that a request's headers offer, if any.
+std::string_view key_in(const HttpHeaders& headers) {
+  if (const std::string_view key = headers.get("X-API-Key"); !key.empty()) return key;
+
+  constexpr std::string_view kScheme = "apikey";
+  constexpr std::string_view kBlanks = " \t";
+  const std::string_view authorization = headers.get("Authorization");
+  if (authorization.find_first_of(kBlanks) != kScheme.size() ||
+      strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
+    return {};
+  }
+  const std::string_view key = authorization.substr(
+      std::min(authorization.find_first_not_of(kBlanks, kScheme.size()), authorization.size()));
+  return key.find_first_of(kBlanks) == std::string_view::npos ? key : std::string_view{};
+}
+
+// In constant time, so that timing tells nothing of how much of a guess is right.
+bool is_key(std::string_view offered, std::string_view key) {
+  return offered.size() == key.size() && CRYPTO_memcmp(offered.data(), key.data(), key.size()) == 0;
+}
+
+/// Why the request may not use the API, for the log.
+std::optional<std::string_view> check_key(const config::HttpApi& api, const HttpRequest& request) {
+  if (api.insecure) return std::nullopt;
+  if (api.key.empty()) return "http_api.key is not set";
+  const std::string_view in_headers = key_in(request.headers);
+  if (is_key(in_headers, api.key)) return std::nullopt;
+  const std::string in_query = request.query_parameter("api_key");
+  if (is_key(in_query, api.key)) return std::nullopt;
+  if (in_headers.empty() && in_query.empty()) return "no key: send it in the header X-API-Key";
+  return "the key is not http_api.key";
+}
+
+std::optional<HttpResponse> screen(const config::HttpApi& api, const HttpRequest& request) {
+  const auto log_refusal = [&](std::string_view reason) {
+    log::info("API request refused", {{"path", request.path}, {"reason", reason}});
+  };
+  if (request.method != "POST") {
+    log_refusal("only POST is allowed");
+    return HttpResponse{.status = 405, .headers = {{"Allow", "POST"}}};
+  }
+  if (const auto reason = check_key(api, request)) {
+    log_refusal(*reason);
+    return HttpResponse{.status = 401};
+  }
+  return std::nullopt;
+}
+
+bool wants_transport_errors(const config::HttpApi& api, const HttpRequest& request) {
+  return api.error_mode == config::ApiErrorMode::transport ||
+         request.headers.get("X-Centrifugo-Error-Mode") == "transport";
+}
+
+Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& request) {
+  proto::JsonReader json{request.body};
+  Request parameters = method.read(json);
+  if (!json.finish()) co_return malformed_response(method.name, json);
+
+  const Outcome outcome = co_await run(call, std::move(parameters));
+  if (is_not_json(outcome)) co_return not_json_response();
+
+  std::string body;
+  if (!outcome && wants_transport_errors(call.node.config.http_api, request)) {
+    append_error(body, outcome.error());
+    co_return HttpResponse::json(std::move(body), outcome.error().http_status);
+  }
+  body += '{';
+  append_outcome(body, "result", outcome);
+  body += '}';
+  co_return HttpResponse::json(std::move(body));
+}
+
+}  // namespace
+}  // namespace api
+
+void add_api_routes(Router& router, ApiContext context) {
+  const config::HttpApi& settings = context.config.http_api;
+  if (settings.disabled) return;
+
+  const auto node = std::make_shared<const ApiContext>(std::move(context));
+  const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
+  const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
+    router.add(
+        name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
+        {.screen =
+             [&settings](const HttpRequest& request) { return api::screen(settings, request); },
+         .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
+         .respond = std::move(respond)});
+  };
+
+  for (const api::Method& method : api::methods()) {
+    add(method.name, [node, &method](Loop& loop, const HttpRequest& request) {
+      return api::respond({*node, loop, method.name}, method, request);
+    });
+  }
+  add("batch", [node](Loop& loop, const HttpRequest& request) {
+    return api::respond_to_batch(*node, loop, request.body);
+  });
+  add("", [node](Loop& loop, const HttpRequest& request) {
+    return api::respond_to_legacy(*node, loop, request.body);
+  });
+}
+
+}  // namespace gyre
