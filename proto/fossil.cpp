@@ -120,18 +120,21 @@ class DeltaEncoder {
       if (is_text_) shrink_to_characters(match);
       insert_up_to(match.in_target);
       copy(match);
-      position = written_;
+      // Step back, to see the blocks that straddle the copy's end. Among records that look alike,
+      // they may be the only ones that tell which record this is.
+      position = std::max(position + block_size, written_) - (block_size - 1);
     }
     insert_up_to(target_.size());
   }
 
  private:
   Match longest_match(std::size_t position) const {
+    const std::size_t start = std::max(position, written_);
     // Most edits overwrite a value, after which both sides go on in step.
-    Match best = grow(base_after_copy_ + (position - written_), position);
+    Match best = grow(base_after_copy_ + (start - written_), start);
     std::uint32_t block = index_.first(&target_[position]);
     for (int tried = 0; block != BlockIndex::none && tried < max_candidates; ++tried) {
-      const Match match = grow(block * block_size, position);
+      const Match match = grow(block * block_size + (start - position), start);
       if (match.size > best.size) best = match;
       block = index_.next(block);
     }
