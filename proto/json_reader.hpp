@@ -28,6 +28,10 @@ namespace gyre::proto {
 /// the end is enough. After each next_key() or next_element(), take exactly one value. Values may
 /// follow one another at the top level. Invalid UTF-8 within strings passes as it is.
 ///
+/// It is no library's parser because a payload needs both its exact bytes and a full check.
+/// Boost.JSON's events carry no positions, and it refuses the lone surrogates that JavaScript
+/// writes; simdjson either refuses big numbers (DOM) or lets `[1,tru]` by (On-Demand).
+///
 /// Ownership: borrows the input.
 class JsonReader {
  public:

@@ -2,6 +2,18 @@
 #include "proto/framing.hpp"
 
 namespace gyre::proto {
+namespace {
+
+/// So that a publication takes one allocation, and its closing braces do not double a buffer that
+/// its payload has just filled. Tags and client info may still make it grow.
+void reserve_for(const Push& push, std::string& out) {
+  constexpr std::size_t envelope_size = 80;  // In JSON, with the longest offset.
+  if (const auto* publication = std::get_if<SharedPublication>(&push.body)) {
+    out.reserve(out.size() + envelope_size + push.channel.size() + (*publication)->data.size());
+  }
+}
+
+}  // namespace
 
 std::size_t decode_framed(Format format, std::string_view input, Command& command,
                           Malformed& error) {
@@ -30,10 +42,12 @@ std::optional<Malformed> decode(Format format, std::string_view input, Emulation
 }
 
 bool encode(Format format, const Reply& reply, std::string& out) {
+  if (const auto* push = std::get_if<Push>(&reply.body)) reserve_for(*push, out);
   return encode_framed(format, reply, out);
 }
 
 bool encode(Format format, const Push& push, std::string& out) {
+  reserve_for(push, out);
   return encode_framed(format, push, out);
 }
 
