@@ -8,6 +8,7 @@
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include "bench/queues/race.hpp"
@@ -30,7 +31,7 @@ struct Outcome {
 };
 
 struct Timeout {
-  explicit Timeout(asio::io_context& loop) : timer{loop, kTimeout} {}
+  Timeout(asio::io_context& loop, Clock::time_point deadline) : timer{loop, deadline} {}
   asio::steady_timer timer;
   asio::cancellation_signal signal;
 };
@@ -43,11 +44,13 @@ Outcome time_out_behind(int parked) {
     async_send(loop.get_executor(), channel.sender, i, [](error_code, std::optional<int>) {});
   }
 
+  // One deadline for all, so that the timeouts come as a single wave.
+  const auto start = Clock::now();
   Outcome outcome;
   std::optional<Clock::time_point> first_timeout;
   std::deque<Timeout> timeouts;
   for (int i = 0; i < kTimedSends; ++i) {
-    Timeout& timeout = timeouts.emplace_back(loop);
+    Timeout& timeout = timeouts.emplace_back(loop, start + kTimeout);
     timeout.timer.async_wait([&](error_code) {
       if (!first_timeout) first_timeout = Clock::now();
       timeout.signal.emit(asio::cancellation_type::total);
@@ -61,12 +64,12 @@ Outcome time_out_behind(int parked) {
                asio::bind_cancellation_slot(timeout.signal.slot(), count));
   }
 
-  // Set last, so that it waits behind every timeout.
-  const auto set_at = Clock::now();
-  asio::steady_timer bystander{loop, set_at + kTimeout};
+  // Due last, so that it waits behind every timeout.
+  asio::steady_timer bystander{loop, start + kTimeout + Clock::duration{1}};
   bystander.async_wait([&](error_code) {
-    outcome.bystander_fired = Clock::now() - set_at;
-    channel.receiver.close();
+    outcome.bystander_fired = Clock::now() - start;
+    // Behind the aborted sends' handlers: releasing the crowd is no part of their cost.
+    asio::post(loop, [&] { channel.receiver.close(); });
   });
   loop.run();
   return outcome;
