@@ -50,7 +50,8 @@ inline boost::system::error_code to_error(ChannelStatus status) noexcept {
 template <Side kSide, class T, class Handler, class Executor>
 class ParkedTransfer {
  public:
-  ParkedTransfer(std::shared_ptr<ChannelState<T>> state, std::optional<T> value, Handler handler, const Executor& executor)
+  ParkedTransfer(std::shared_ptr<ChannelState<T>> state, std::optional<T> value, Handler handler,
+                 const Executor& executor)
       : state_{std::move(state)},
         value_{std::move(value)},
         handler_{std::move(handler)},
@@ -118,20 +119,21 @@ class ParkedTransfer {
 // Handlers are deferred, not posted: within one io_context, handing a value on then takes no lock
 // of the scheduler's and wakes no other thread, which would cost more than the transfer.
 template <Side kSide, class T, class Executor, class Token>
-auto async_transfer(const Executor& fallback, const ChannelHandle<T, kSide>& handle, std::optional<T> offered,
-                    Token&& token) {
+auto async_transfer(const Executor& fallback, const ChannelHandle<T, kSide>& handle,
+                    std::optional<T> offered, Token&& token) {
   const auto initiate = [fallback, &handle](auto handler, std::optional<T> value) {
     auto executor = boost::asio::get_associated_executor(handler, fallback);
     const auto& state = AsyncAccess::state(handle);
     // One that will most likely wait saves a round of the lock by preparing for that at once.
-    const ChannelStatus status = !state                        ? ChannelStatus::closed
-                                 : state->looks_blocked(kSide) ? ChannelStatus::would_block
-                                                               : transfer<kSide>(*state, value, nullptr);
+    const ChannelStatus status = !state ? ChannelStatus::closed
+                                 : state->looks_blocked(kSide)
+                                     ? ChannelStatus::would_block
+                                     : transfer<kSide>(*state, value, nullptr);
     if (status != ChannelStatus::would_block) {
-      boost::asio::defer(executor, [handler = std::move(handler), value = std::move(value),
-                                    status]() mutable {
-        std::move(handler)(to_error(status), std::move(value));
-      });
+      boost::asio::defer(
+          executor, [handler = std::move(handler), value = std::move(value), status]() mutable {
+            std::move(handler)(to_error(status), std::move(value));
+          });
       return;
     }
     using Parked = ParkedTransfer<kSide, T, decltype(handler), decltype(executor)>;
@@ -144,7 +146,8 @@ auto async_transfer(const Executor& fallback, const ChannelHandle<T, kSide>& han
 }  // namespace detail
 
 /// Sends `value`, waiting for room. Completes as `void(error_code, std::optional<T> unsent)` with
-/// success, `broken_pipe` (either side has no handle left) or `operation_aborted`; a failure returns the value.
+/// success, `broken_pipe` (either side has no handle left) or `operation_aborted`; a failure
+/// returns the value.
 ///
 /// The handler runs on its associated executor, by default `executor`, and never inside this call.
 /// If another handler of that executor's context made it ready, it runs once that has returned.

@@ -1,6 +1,9 @@
 #pragma once
 
-#include <mutex>
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <thread>
 
 namespace gyre::detail {
 
@@ -15,29 +18,41 @@ inline void relax(int count) noexcept {
   }
 }
 
-/// A mutex for critical sections of a few nanoseconds. std::mutex goes to the kernel at the first
-/// collision, and makes the holder go there too. This one first retries at doubling intervals,
-/// during which the holder keeps the cache line and gets many operations done.
+/// A mutex for critical sections of a few nanoseconds, where std::mutex costs more than the work:
+/// two atomic instructions at best, and a system call on both sides of any collision.
+///
+/// This one keeps no record of who waits, so unlocking is a plain store. A thread that finds it
+/// taken retries at doubling intervals, during which the holder keeps the cache line and gets many
+/// operations done. If that fails the holder has lost its processor, and the retries go on asleep.
 class BackoffMutex {
  public:
-  void lock() {
-    if (!mutex_.try_lock()) lock_contended();
+  void lock() noexcept {
+    if (locked_.exchange(true, std::memory_order_acquire)) lock_contended();
   }
-  void unlock() { mutex_.unlock(); }
+  void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
  private:
   static constexpr int kFirstPauses = 32;
   static constexpr int kLastPauses = 512;
+  static constexpr std::chrono::microseconds kFirstSleep{16};
+  static constexpr std::chrono::microseconds kLongestSleep{512};
 
-  [[gnu::noinline]] void lock_contended() {
-    for (int pauses = kFirstPauses; pauses <= kLastPauses; pauses *= 2) {
-      relax(pauses);
-      if (mutex_.try_lock()) return;
-    }
-    mutex_.lock();
+  bool try_lock() noexcept {
+    return !locked_.load(std::memory_order_relaxed) &&
+           !locked_.exchange(true, std::memory_order_acquire);
   }
 
-  std::mutex mutex_;
+  [[gnu::noinline]] void lock_contended() noexcept {
+    for (int pauses = kFirstPauses; pauses <= kLastPauses; pauses *= 2) {
+      relax(pauses);
+      if (try_lock()) return;
+    }
+    for (auto sleep = kFirstSleep; !try_lock(); sleep = std::min(2 * sleep, kLongestSleep)) {
+      std::this_thread::sleep_for(sleep);
+    }
+  }
+
+  std::atomic<bool> locked_ = false;
 };
 
 }  // namespace gyre::detail

@@ -58,7 +58,8 @@ class ChannelState {
     return ChannelStatus::ok;
   }
 
-  /// Fills `out`, which comes empty, only on success. If there is no value, lists `waiter`, if given.
+  /// Fills `out`, which comes empty, only on success. If there is no value, lists `waiter`, if
+  /// given.
   ChannelStatus receive(std::optional<T>& out, Waiter* waiter) {
     Ring<T> retired;
     std::unique_lock lock{mutex_};

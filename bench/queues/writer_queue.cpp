@@ -103,7 +103,8 @@ class NullDevice final : public Sink {
   bool batch_written_ = false;
 };
 
-/// A Writer with a thread for its consumer, which sleeps on a condition variable as its rival's does.
+/// A Writer with a thread for its consumer, which sleeps on a condition variable as its rival's
+/// does.
 class HostedWriter final : WriterHost {
  public:
   HostedWriter(const WriterConfig& config, const Framing& framing, Sink& sink)
@@ -115,7 +116,9 @@ class HostedWriter final : WriterHost {
 
  private:
   void request_poll() override { raise(poll_requested_); }
-  bool on_consumer_thread() const override { return std::this_thread::get_id() == thread_.get_id(); }
+  bool on_consumer_thread() const override {
+    return std::this_thread::get_id() == thread_.get_id();
+  }
   void set_alarm(TimePoint when) override { alarm_ = when; }
   TimePoint now() const override { return std::chrono::steady_clock::now(); }
   FlushScratch& scratch() override { return scratch_; }
