@@ -31,6 +31,23 @@ void check_encoding(std::string_view text) {
                       "save the file as UTF-8"};
 }
 
+/// A file pasted from a web page can look right and hold characters that no format takes.
+void blame_lookalike(std::string_view text, DocumentError& error) {
+  constexpr std::pair<std::string_view, const char*> kLookalikes[] = {
+      {"\u00a0", "a no-break space"},
+      {"\u201c", "a typographic quote"},
+      {"\u2018", "a typographic quote"},
+  };
+  for (const auto& [character, name] : kLookalikes) {
+    const std::size_t at = text.find(character);
+    if (at == std::string_view::npos) continue;
+    const auto line = 1 + std::ranges::count(text.substr(0, at), '\n');
+    if (line != error.line && line != error.line - 1) continue;
+    error.remedy = "line " + std::to_string(line) + " has " + name + ": replace it by a plain one";
+    return;
+  }
+}
+
 }  // namespace
 
 void place(Value& map, std::string_view path, Value value) {
@@ -99,6 +116,17 @@ Format format_of(std::string_view path) {
   if (name.ends_with(".yaml") || name.ends_with(".yml")) return {parse_yaml, write_yaml};
   throw DocumentError{0, "the extension names no format",
                       "end the name with .json, .yaml, .yml or .toml"};
+}
+
+Value read_document(const std::string& path) {
+  const Format format = format_of(path);
+  const std::string text = read_text(path);
+  try {
+    return trim(text).empty() ? Value{} : format.parse(text);
+  } catch (DocumentError& error) {
+    blame_lookalike(text, error);
+    throw;
+  }
 }
 
 }  // namespace gyre::config

@@ -65,4 +65,7 @@ struct Format {
 /// The format that the path's extension names. Throws if it names none.
 Format format_of(std::string_view path);
 
+/// The file's tree, by the format that its extension names. Throws DocumentError.
+Value read_document(const std::string& path);
+
 }  // namespace gyre::config

@@ -86,6 +86,11 @@ std::string every_key() {
   return '{' + join(patterns, ",") + '}';
 }
 
+bool matches_a_key(std::string_view key) {
+  static const Glob keys = compile(every_key());
+  return keys.matches(key);
+}
+
 bool is_zero(std::string_view value) { return value.empty() || parse_bool(value) == false; }
 
 }  // namespace
@@ -95,10 +100,13 @@ std::span<const MissingFeature> missing_features() { return kMissing; }
 std::span<const std::string_view> inert_keys() { return kInert; }
 
 bool is_foreign_key(std::string_view key) {
-  static const Glob keys = compile(every_key());
   // Whole sections are accepted unread, which must not hide a misspelled switch.
   const std::size_t slips = edit_distance(key.substr(key.rfind('.') + 1), "enabled");
-  return keys.matches(key) && (slips == 0 || slips > 2);
+  return matches_a_key(key) && (slips == 0 || slips > 2);
+}
+
+bool is_foreign_section(const std::string& key) {
+  return !matches_a_key(key) && matches_a_key(key + ".enabled");
 }
 
 bool is_foreign_variable(std::string_view name) {

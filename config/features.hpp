@@ -28,7 +28,9 @@ std::span<const MissingFeature> missing_features();
 std::span<const std::string_view> inert_keys();
 
 bool is_foreign_key(std::string_view key);
-/// The same for a variable's name without its prefix.
+/// Whether `key` is one that such keys lie under.
+bool is_foreign_section(const std::string& key);
+/// `name` is without its prefix.
 bool is_foreign_variable(std::string_view name);
 
 /// Gathers what the sources say about such keys, to judge it once the last has spoken.

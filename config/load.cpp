@@ -32,7 +32,7 @@ std::string name_of(const Value& item) {
 bool is_section(const Options& options, const std::string& key) {
   const std::string prefix = key + '.';
   return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); }) ||
-         is_foreign_key(prefix + "type");
+         is_foreign_section(key);
 }
 
 /// Applies one document: the file, or the JSON in a variable.
@@ -189,10 +189,14 @@ class Loader {
  private:
   bool read_file(bool skip_namespaces) {
     try {
-      const Format format = format_of(sources_.file);
+      const Value root = read_document(sources_.file);
+      if (root.kind == Kind::null) {
+        loaded_.report.add({Severity::warning, sources_.file, "", "holds no settings",
+                            "check that it was written in full"});
+      }
       DocumentReader reader{sources_.file, true, loaded_, foreign_};
       if (skip_namespaces) reader.skip_namespaces();
-      reader.read(options_, "", format.parse(read_text(sources_.file)));
+      reader.read(options_, "", root);
       return true;
     } catch (const DocumentError& error) {
       loaded_.report.add(error.in(sources_.file));
@@ -217,6 +221,9 @@ class Loader {
     for (ChannelOptions& options : loaded_.config.channel.namespaces) {
       const std::string prefix = item_key(kNamespacesKey, options.name) + '.';
       std::ranges::move(options_of(options, prefix), std::back_inserter(options_));
+      // Centrifugo's defaultenv repeats each name in a variable of its own.
+      const auto name = variables_.find(variable_of(prefix + "name"));
+      if (name != variables_.end() && name->second.value == options.name) variables_.erase(name);
     }
   }
 

@@ -62,6 +62,9 @@ int print(std::string_view text) {
   return 0;
 }
 
+/// An unset shell variable must not quietly select a default.
+std::string refuse_empty(const std::string& value) { return value.empty() ? "is empty" : ""; }
+
 /// The program's arguments, and the command that they choose.
 class CommandLine {
  public:
@@ -124,7 +127,9 @@ class CommandLine {
   void add_config_flag(CLI::App& command, const char* meaning =
                                               "The configuration file (default: config.json, "
                                               "config.yaml or config.yml)") {
-    command.add_option("-c,--config", config_.file, meaning)->type_name("FILE");
+    command.add_option("-c,--config", config_.file, meaning)
+        ->type_name("FILE")
+        ->check(refuse_empty);
   }
 
   void add_shorthand(const char* name, const std::string& key) {
@@ -180,7 +185,7 @@ class CommandLine {
     }
     subscription.add_option("-s,--channel", request_.channel, "The channel")
         ->required()
-        ->check([](const std::string& name) { return name.empty() ? "is empty" : ""; });
+        ->check(refuse_empty);
 
     for (CLI::App* command :
          {&add_command("checktoken", "Verify a connection token, or say why it is refused",

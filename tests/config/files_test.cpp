@@ -1,0 +1,239 @@
+#include <random>
+
+#include "tests/config/fixture.hpp"
+
+namespace gyre::config {
+namespace {
+
+using namespace std::chrono_literals;
+using Files = ConfigTest;
+
+struct Sample {
+  const char* name;
+  std::string text;
+};
+
+std::vector<Sample> samples() {
+  return {{"c.json", R"({
+  "http_server": {"port": 9000},
+  "client": {"allowed_origins": ["https://a.example"], "token": {"hmac_secret_key": "Se\u00e7ret"}},
+  "channel": {"namespaces": [{"name": "Chat", "history_size": 10, "history_ttl": "5m"}]}
+}
+)"},
+          {"c.yaml", R"(http_server:
+  port: 9000
+client:
+  allowed_origins: [https://a.example]
+  token:
+    hmac_secret_key: Seçret
+channel:
+  namespaces:
+    - name: Chat
+      history_size: 10
+      history_ttl: 5m
+)"},
+          {"c.toml", R"([http_server]
+port = 9000
+[client]
+allowed_origins = ["https://a.example"]
+token.hmac_secret_key = "Seçret"
+[[channel.namespaces]]
+name = "Chat"
+history_size = 10
+history_ttl = "5m"
+)"}};
+}
+
+void expect_sample(const Loaded& loaded) {
+  EXPECT_EQ(said(loaded), "");
+  const Config& config = loaded.config;
+  EXPECT_EQ(config.http_server.port, 9000);
+  EXPECT_EQ(config.client.allowed_origins, std::vector<std::string>{"https://a.example"});
+  EXPECT_EQ(config.client.token.hmac_secret_key, "Seçret");
+  ASSERT_EQ(config.channel.namespaces.size(), 1U);
+  EXPECT_EQ(config.channel.namespaces[0].name, "Chat");
+  EXPECT_EQ(config.channel.namespaces[0].history_size, 10);
+  EXPECT_EQ(config.channel.namespaces[0].history_ttl, 5min);
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+TEST_F(Files, MeanTheSameInEveryFormatHoweverTheyAreSaved) {
+  for (const auto& [name, text] : samples()) {
+    for (const std::string& saved :
+         {text, "\xEF\xBB\xBF" + text, replaced(text, "\n", "\r\n"),
+          text.substr(0, text.size() - 1), replaced(text, "9000", "\"9000\""),
+          replaced(replaced(text, "http_server", "HTTP_Server"), "name", "NAME")}) {
+      SCOPED_TRACE(saved);
+      expect_sample(load_file(name, saved));
+    }
+  }
+}
+
+TEST_F(Files, ErrorsGiveFileLineKeyAndRemedy) {
+  const int lines[] = {4, 11, 9};
+  const int* line = lines;
+  for (const auto& [name, text] : samples()) {
+    EXPECT_EQ(said(load_file(name, replaced(replaced(text, "5m", "5 min"), "\n", "\r\n"))),
+              name + (':' + std::to_string(*line++)) +
+                  ": channel.namespaces[Chat].history_ttl: \"5 min\" is not a duration; write a "
+                  "number and a unit (ms, s, m or h), such as 500ms or 1m30s\n");
+  }
+}
+
+TEST_F(Files, EveryErrorIsListed) {
+  const Loaded loaded = load_yaml(
+      "http_server: {port: 65536}\nhealth: {enabled: maybe}\nclient: {write_with_timer: true}\n");
+  ASSERT_EQ(loaded.report.problems().size(), 3U) << said(loaded);
+  EXPECT_EQ(loaded.report.problems()[0].where, "c.yaml:1");
+  EXPECT_EQ(loaded.report.problems()[1].where, "c.yaml:2");
+  EXPECT_EQ(loaded.report.problems()[2].where, "c.yaml:3");
+}
+
+TEST_F(Files, AnEmptyOneIsQueried) {
+  for (const std::string name : {"c.json", "c.yml", "c.toml"}) {
+    EXPECT_TRUE(says(load_file(name, "\n"), Severity::warning, name + ": holds no settings"));
+  }
+}
+
+TEST_F(Files, ACharacterThatOnlyLooksRightIsNamed) {
+  EXPECT_NE(said(load_file("c.toml", "a = 1\nb\u00a0= 2")).find("line 2 has a no-break space"),
+            std::string::npos);
+  EXPECT_NE(said(load_file("c.json", "{\u201ca\u201d: 1}")).find("line 1 has a typographic quote"),
+            std::string::npos);
+}
+
+TEST_F(Files, OneThatCannotBeReadIsNamedWithTheCause) {
+  EXPECT_TRUE(refused(load({.file = "no.json"}), "no.json: cannot be read: No such file"));
+  EXPECT_TRUE(refused(load_file("c.ini", ""), "c.ini: the extension names no format"));
+  EXPECT_TRUE(
+      refused(load_yaml("\nnode: {name: caf\xE9}"), "c.yaml:2: this line is not valid UTF-8"));
+  EXPECT_TRUE(refused(load_yaml({"\xFF\xFEx\0", 4}), "c.yaml:1: the file holds zero bytes"));
+  EXPECT_TRUE(refused(load_yaml(std::string((4 << 20) + 1, ' ')), "c.yaml: is larger than 4 MiB"));
+}
+
+TEST_F(Files, SyntaxErrorsGiveTheLineAndQuoteNoSecret) {
+  for (const auto& [name, text] : {Sample{"c.json", "{\n\"key\": \"hunter2\n}"},
+                                   {"c.json", "{\n\"key\": \"hunter2\",\n}"},
+                                   {"c.yaml", "a: 1\nkey: *hunter2"},
+                                   {"c.yaml", "a: 1\nkey: !hunter2"},
+                                   {"c.toml", "a = 1\nkey = hunter2"}}) {
+    const Loaded loaded = load_file(name, text);
+    EXPECT_TRUE(refused(loaded, name + std::string{":2: "}));
+    EXPECT_EQ(said(loaded).find("hunter2"), std::string::npos) << said(loaded);
+  }
+  EXPECT_TRUE(
+      load_yaml("http_api:\n  key: \"open\nhealth:\n  enabled: true\n").report.has_errors());
+}
+
+TEST_F(Files, NestingAndAliasesAreBounded) {
+  EXPECT_TRUE(refused(load_file("c.json", std::string(100'000, '[')), "c.json:1: nesting"));
+  EXPECT_TRUE(
+      refused(load_yaml(std::string(100, '[') + std::string(100, ']')), "c.yaml:1: nesting"));
+  std::string text = "x-0: &0 " + std::string(100'000, 'x') + '\n';
+  for (int level = 1; level < 25; ++level) {
+    text += replaced(replaced("x-N: &N [*P, *P]\n", "N", std::to_string(level)), "P",
+                     std::to_string(level - 1));
+  }
+  EXPECT_NE(said(load_yaml(text)).find("aliases expand"), std::string::npos);
+}
+
+TEST_F(Files, YamlMergesPreferOwnKeysThenTheFirstSource) {
+  const Loaded loaded = load_yaml(R"(
+x-short: &short {history_size: 1, history_ttl: 1s}
+x-long: &long {history_size: 9, history_ttl: 9s, presence: true}
+channel:
+  namespaces:
+    - {name: aa, history_size: 5, <<: [*short, *long]}
+)");
+  ASSERT_EQ(said(loaded), "");
+  const ChannelOptions& options = loaded.config.channel.namespaces.at(0);
+  EXPECT_EQ(options.history_size, 5);
+  EXPECT_EQ(options.history_ttl, 1s);
+  EXPECT_TRUE(options.presence);
+}
+
+TEST_F(Files, ValuesAreCoercedToTheOptionsType) {
+  const Loaded loaded = load_file("c.json", R"({"node.name": 9000, "health.enabled": 1,
+      "http_api": {"insecure": "true", "handler_prefix": "/v1//"}, "log": {"level": "WARN"},
+      "client": {"allowed_origins": "*", "write_delay": 2000000}})");
+  ASSERT_EQ(said(loaded), "");
+  EXPECT_EQ(loaded.config.node.name, "9000");
+  EXPECT_TRUE(loaded.config.health.enabled);
+  EXPECT_TRUE(loaded.config.http_api.insecure);
+  EXPECT_EQ(loaded.config.http_api.handler_prefix, "/v1");
+  EXPECT_EQ(loaded.config.log.level, LogLevel::warn);
+  EXPECT_EQ(loaded.config.client.allowed_origins, std::vector<std::string>{"*"});
+  EXPECT_EQ(loaded.config.client.write_delay, 2ms);
+}
+
+TEST_F(Files, ASecretThatLooksLikeANumberKeepsItsSpelling) {
+  EXPECT_EQ(load_yaml("http_api: {key: 0012e30}").config.http_api.key, "0012e30");
+}
+
+TEST_F(Files, ZeroAndEmptyKeepTheDefault) {
+  const Loaded loaded = load_yaml(
+      "client: {channel_limit: 0, ping_interval: null}\n"
+      "channel: {private_prefix: ''}");
+  EXPECT_TRUE(
+      says(loaded, Severity::warning, "c.yaml:1: client.channel_limit: 0 counts as not set"));
+  EXPECT_EQ(loaded.config.client.channel_limit, 128);
+  EXPECT_EQ(loaded.config.client.ping_interval, 25s);
+  EXPECT_EQ(loaded.config.channel.private_prefix, "$");
+}
+
+TEST_F(Files, ABareDurationBelowAMillisecondIsQueried) {
+  EXPECT_TRUE(says(load_yaml("shutdown: {timeout: 999999}"), Severity::warning,
+                   "c.yaml:1: shutdown.timeout: 999999 without a unit is nanoseconds"));
+  EXPECT_EQ(said(load_yaml("shutdown: {timeout: 1000000}")), "");
+}
+
+TEST_F(Files, AnUnknownKeyIsToldWithTheNearest) {
+  EXPECT_TRUE(says(load_yaml("client:\n  alowed_origins: ['*']"), Severity::unknown,
+                   "c.yaml:2: client.alowed_origins: unknown key, ignored; did you mean "
+                   "client.allowed_origins?"));
+  EXPECT_TRUE(says(load_yaml("port: 1"), Severity::unknown,
+                   "c.yaml:1: port: unknown key, ignored; did you mean http_server.port?"));
+  EXPECT_TRUE(
+      says(load_yaml("admin: {enable: true}"), Severity::unknown, "c.yaml:1: admin.enable"));
+}
+
+TEST_F(Files, AKeyGivenTwiceIsRefusedHoweverItIsSpelled) {
+  for (const char* text : {"node: {name: a,\n name: b}", "node: {name: a,\n NAME: b}",
+                           "node: {name: a}\nnode.name: b"}) {
+    EXPECT_TRUE(refused(load_yaml(text), "c.yaml:2: node.name: is given twice, first on line 1"));
+  }
+}
+
+TEST_F(Files, TheWrongShapeIsRefused) {
+  EXPECT_TRUE(refused(load_yaml("[1]"), "c.yaml:1: the file is not a map"));
+  EXPECT_TRUE(refused(load_yaml("health: true"), "c.yaml:1: health: is a section"));
+  EXPECT_TRUE(refused(load_yaml("node: {name: [a]}"), "c.yaml:1: node.name: is given a list"));
+  EXPECT_TRUE(refused(load_yaml("channel: {namespaces: [chat]}"),
+                      "c.yaml:1: channel.namespaces: an item is not a map"));
+}
+
+TEST_F(Files, DamageNeverCrashesAndEveryErrorHasAPlace) {
+  constexpr std::string_view kSyntax = "{}[]\"':,.=#&*!|>-\\ \n\t0";
+  std::mt19937 random{7};
+  for (const auto& [name, text] : samples()) {
+    for (int round = 0; round < 60; ++round) {
+      std::string damaged = text;
+      const std::size_t at = random() % text.size();
+      const std::size_t length = random() % 3;
+      damaged.replace(at, length, 1, kSyntax[random() % kSyntax.size()]);
+      const Loaded loaded = load_file(name, damaged);
+      for (const Problem& problem : loaded.report.problems()) {
+        ASSERT_TRUE(problem.where.starts_with(name)) << to_string(problem) << '\n' << damaged;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gyre::config

@@ -1,0 +1,53 @@
+#include "config/print.hpp"
+
+#include <set>
+
+#include "config/options.hpp"
+#include "tests/config/fixture.hpp"
+
+namespace gyre::config {
+namespace {
+
+bool everything(const std::string&) { return true; }
+
+std::string as_json(const Config& config) { return write_json(to_document(config, everything)); }
+
+class Printing : public ConfigTest {
+ protected:
+  static Config awkward() {
+    const Loaded loaded = load_yaml(R"(
+http_server: {internal_port: 0}
+http_api: {key: "it's \"$HOME\" \\n # é\n`two` lines"}
+node: {name: "007"}
+client: {allowed_origins: ["http://*.a", "http://{b,c}"], write_delay: 1500us}
+uni_sse.connect_code_to_http_response.transforms: [{code: 101, to: {status_code: 401, body: "a b"}}]
+channel.namespaces: [{name: my-feed, publication_data_format: json, channel_regex: '^\d+$'}]
+)");
+    EXPECT_EQ(said(loaded), "");
+    return loaded.config;
+  }
+};
+
+TEST_F(Printing, EveryFormatLoadsBackTheSame) {
+  for (const Config& config : {Config{}, awkward()}) {
+    const Value document = to_document(config, everything);
+    for (const Loaded& loaded :
+         {load_file("c.json", write_json(document)), load_file("c.yaml", write_yaml(document)),
+          load_file("c.toml", write_toml(document)),
+          load({.env_file = write(".env", to_env_file(config, everything))})}) {
+      EXPECT_EQ(said(loaded), "");
+      EXPECT_EQ(as_json(loaded.config), as_json(config));
+    }
+  }
+}
+
+TEST(OptionTable, NoTwoOptionsShareAVariable) {
+  Config config;
+  std::set<std::string> variables;
+  for (const Option& option : options_of(config)) {
+    EXPECT_TRUE(variables.insert(variable_of(option.key)).second) << option.key;
+  }
+}
+
+}  // namespace
+}  // namespace gyre::config
