@@ -7,7 +7,9 @@ import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import { chromium } from 'playwright-core';
 import YAML from 'yaml';
-import { DEADLINE_MS, Process, SECRET, defer, startServer, tempDir, until } from './support/index.js';
+import {
+  DEADLINE_MS, Process, SECRET, defer, startServer, tempDir, until,
+} from './support/index.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const backendCommand = [process.execPath, inProject('examples/chat/server.js')];

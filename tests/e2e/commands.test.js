@@ -54,7 +54,7 @@ for (const format of FORMATS) {
     );
     await client.reply(5);
 
-    const replies = client.frames.flatMap((frame) => frame.replies);
+    const replies = client.received;
     assert.equal(replies[0].id, 7);
     assert.deepEqual(replies.slice(1), [
       { id: 3, subscribe: {} },

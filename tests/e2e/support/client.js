@@ -66,6 +66,11 @@ export class Client {
     });
   }
 
+  /** Everything received so far, in order: replies, pushes and pings. */
+  get received() {
+    return this.frames.flatMap((frame) => frame.replies);
+  }
+
   /** Sends the commands as they are, in one WebSocket message. */
   send(...commands) {
     this.socket.send(this.#codec.encode(commands));
@@ -109,6 +114,16 @@ export class Client {
     return reply.error.code;
   }
 
+  /** How a command ends: 'ok', the code of its error reply, or the code of the close it causes. */
+  async outcome(method, request) {
+    try {
+      return (await this.call(method, request)).error?.code ?? 'ok';
+    } catch (error) {
+      if (!this.ending) throw error;
+      return this.ending.code;
+    }
+  }
+
   async connect(request) {
     this.connection = await this.result('connect', request);
     return this.connection;
@@ -142,6 +157,12 @@ export class Client {
       assert.ok(push.pub, `expected a publication, got ${JSON.stringify(push)}`);
       return push.pub.data;
     });
+  }
+
+  /** Requires that no push is waiting, here or in the connection's queue. */
+  async assertQuiet() {
+    await this.sync();
+    assert.deepEqual(this.pushes, []);
   }
 
   /** Waits for the end and returns its close code: 1006 if there was no close frame. */

@@ -53,6 +53,12 @@ export class Process {
     }, what);
   }
 
+  /** Leaves standard error unread, until the returned function is called. */
+  stallStderr() {
+    this.#child.stderr.pause();
+    return () => this.#child.stderr.resume();
+  }
+
   signal(name) {
     this.#child.kill(name);
   }

@@ -7,7 +7,7 @@ import path from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { defer } from './cleanup.js';
-import { Client } from './client.js';
+import { Client, FORMATS } from './client.js';
 import { Process } from './process.js';
 import { RawSocket } from './raw_socket.js';
 import { SECRET, signToken } from './tokens.js';
@@ -22,6 +22,7 @@ export const API_KEY = 'end-to-end-api-key';
 
 const BASE_CONFIG = {
   http_server: { address: '127.0.0.1' },
+  node: { threads: 2 },
   http_api: { key: API_KEY },
   health: { enabled: true },
   client: { token: { hmac_secret_key: SECRET }, stale_close_delay: `${DEADLINE_MS}ms` },
@@ -57,12 +58,14 @@ export async function runGyre(args, options) {
  * When test `t` ends its clients are dropped and it is stopped; the test fails unless it exits
  * with 0, which is how a sanitizer's report fails a test.
  *
- * Options: `args`, `env`, `files` for its directory, and `launcher`, a command to run it under.
+ * Options: `args`, `env`, `port`, `files` for its directory, and `launcher`, a command to run it
+ * under.
  */
-export async function startServer(t, config = {}, { args = [], env, files, launcher = [] } = {}) {
+export async function startServer(t, config = {}, options = {}) {
+  const { args = [], env, port = 0, files, launcher = [] } = options;
   const cwd = tempDir(t, { 'config.json': JSON.stringify(merge(BASE_CONFIG, config)), ...files });
-  const command = [...launcher, GYRE, '--config=config.json', '--http_server.port=0', ...args];
-  const server = new Server(new Process(command, { cwd, env }), cwd);
+  const flags = ['--config=config.json', `--http_server.port=${port}`, ...args];
+  const server = new Server(new Process([...launcher, GYRE, ...flags], { cwd, env }), cwd);
   defer(t, () => server.dispose());
   server.port = (await server.logged((entry) => entry.message === 'listening')).port;
   return server;
@@ -70,6 +73,8 @@ export async function startServer(t, config = {}, { args = [], env, files, launc
 
 class Server {
   port;
+  /** The exit status that stop() requires. */
+  expectedStatus = 0;
   #agent = new http.Agent({ keepAlive: true });
   #owned = [this.#agent];
 
@@ -117,6 +122,12 @@ class Server {
     return client;
   }
 
+  /** `count` clients as from connect(), JSON and Protobuf in turn, each with a user of its own. */
+  connectMany(count, options) {
+    const connect = (_, i) => this.connect({ user: `u${i}`, format: FORMATS[i % 2], ...options });
+    return Promise.all(Array.from({ length: count }, connect));
+  }
+
   async rawSocket() {
     return this.own(await RawSocket.open(this.port));
   }
@@ -157,11 +168,16 @@ class Server {
     assert.deepEqual(replies.map(Object.keys), commands.map(Object.keys));
   }
 
+  async subscriberCount(channel) {
+    return (await this.result('channels')).channels[channel]?.num_clients ?? 0;
+  }
+
   /** Signals the server, with its clients still connected, and requires a clean exit. */
   async stop(signal = 'SIGTERM') {
     this.process.signal(signal);
     const status = await this.process.exited();
-    assert.ok(status === 0, `the server ended with ${status}:\n${this.process.stderr}`);
+    const report = `the server ended with ${status}:\n${this.process.stderr}`;
+    assert.ok(status === this.expectedStatus, report);
   }
 
   async dispose() {

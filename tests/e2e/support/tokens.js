@@ -1,4 +1,4 @@
-import { createHmac } from 'node:crypto';
+import { createHmac, sign } from 'node:crypto';
 
 /** The `client.token.hmac_secret_key` of every server that is not given another. */
 export const SECRET = 'end-to-end token secret';
@@ -8,10 +8,13 @@ export function unixTime(offset = 0) {
   return Math.floor(Date.now() / 1000) + offset;
 }
 
-/** A JWT signed with HS256, HS384 or HS512. */
-export function signToken(claims, { secret = SECRET, alg = 'HS256' } = {}) {
+/** A JWT: HS* is signed with `secret`, RS* and ES* with the private `key`. */
+export function signToken(claims, { secret = SECRET, alg = 'HS256', key, kid } = {}) {
   const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
-  const signed = `${encode({ alg, typ: 'JWT' })}.${encode(claims)}`;
-  const signature = createHmac(`sha${alg.slice(2)}`, secret).update(signed).digest('base64url');
-  return `${signed}.${signature}`;
+  const signed = `${encode({ alg, typ: 'JWT', kid })}.${encode(claims)}`;
+  const hash = `sha${alg.slice(2)}`;
+  const signature = key
+    ? sign(hash, Buffer.from(signed), { key, dsaEncoding: 'ieee-p1363' })
+    : createHmac(hash, secret).update(signed).digest();
+  return `${signed}.${signature.toString('base64url')}`;
 }

@@ -1,7 +1,23 @@
+import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** The bound on every wait. Only a failing test reaches it, even on a sanitized server. */
 export const DEADLINE_MS = Number(process.env.GYRE_TEST_DEADLINE_MS ?? 60_000);
+
+/** How long a test has to act, where the server's clock runs against it. */
+export const LEEWAY_S = 4;
+
+/**
+ * Runs `action`, which must take `delayMs` or more. Load only ever adds time, so tests state the
+ * least that a delay lasts and never the most. A tenth is allowed for the timers' coarseness.
+ */
+export async function takesAtLeast(delayMs, action) {
+  const start = performance.now();
+  const value = await action();
+  const elapsed = Math.round(performance.now() - start);
+  assert.ok(elapsed >= delayMs * 0.9, `took ${elapsed} ms, and must take ${delayMs}`);
+  return value;
+}
 
 /** Polls `condition`, which may be asynchronous, and returns its first truthy value. */
 export async function until(condition, what = String(condition)) {
