@@ -1,13 +1,9 @@
 // Subscribing, unsubscribing and publishing, as seen on the wire.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { FORMATS, signToken, startServer } from './support/index.js';
+import { FORMATS, openChannels, signToken, startServer } from './support/index.js';
 
-const config = {
-  channel: {
-    without_namespace: { allow_subscribe_for_client: true, allow_publish_for_client: true },
-  },
-};
+const config = { channel: openChannels() };
 
 for (const format of FORMATS) {
   test(`${format}: publications flow from subscribe to unsubscribe`, async (t) => {
@@ -64,6 +60,23 @@ for (const format of FORMATS) {
     ]);
   });
 }
+
+test('subscription types other than a stream are refused', async (t) => {
+  const client = await (await startServer(t, config)).connect();
+  const outcomes = [];
+  for (const type of [1, 3, 4, 5]) {
+    outcomes.push(await client.outcome('subscribe', { channel: 'news', type }));
+  }
+  assert.deepEqual(outcomes, [103, 103, 108, 3004]);
+});
+
+test('a subscriber is told the client_publish_debounce_interval', async (t) => {
+  const channel = openChannels({ client_publish_debounce_interval: '250ms' });
+  const server = await startServer(t, { channel });
+  for (const client of await server.connectMany(2)) {
+    assert.deepEqual(await client.subscribe('news'), { publish_debounce: 250 });
+  }
+});
 
 test('payload bytes pass through unchanged, but for line feeds in JSON', async (t) => {
   const server = await startServer(t, config);

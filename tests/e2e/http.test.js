@@ -1,6 +1,5 @@
 // HTTP/1.x as real clients send it.
 import assert from 'node:assert/strict';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { test } from 'node:test';
 import {
   API_KEY, HISTORY, checkCases, openChannels, range, startServer,
@@ -66,10 +65,11 @@ test('pipelined requests are answered in order', async (t) => {
 
 test('a request may arrive byte by byte', async (t) => {
   const raw = await (await startServer(t, config)).rawSocket();
+  const chunked = head({ 'Transfer-Encoding': 'chunked' }) + chunk(body(2)) + chunk('');
 
-  for (const character of publish('slowly')) await nextTurn(raw.write(character));
+  await raw.trickle(publish(1) + chunked);
 
-  assert.equal(await readOffset(raw), 1);
+  assert.deepEqual([await readOffset(raw), await readOffset(raw)], [1, 2]);
 });
 
 test('a body may be chunked, with extensions and trailers', async (t) => {
@@ -79,9 +79,7 @@ test('a body may be chunked, with extensions and trailers', async (t) => {
   const data = 'x'.repeat(100_000);
 
   raw.write(head({ 'Transfer-Encoding': 'chunked' }));
-  for (const piece of body(data).match(/.{1,7001}/g)) {
-    await nextTurn(raw.write(chunk(piece, ';a=b')));
-  }
+  for (const piece of body(data).match(/.{1,7001}/g)) raw.write(chunk(piece, ';a=b'));
   raw.write(`0\r\nX-Checksum: none\r\n\r\n${publish('next')}`);
 
   assert.deepEqual([await readOffset(raw), await readOffset(raw)], [1, 2]);

@@ -94,6 +94,15 @@ describe('keep-alive', { concurrency: true }, () => {
     await connected.sync();
   });
 
+  test('an HTTP request has ten seconds for its headers', async (t) => {
+    const server = await startServer(t);
+    await takesAtLeast(10_000, async () => {
+      const raw = await server.rawSocket();
+      raw.write('GET /connection/websocket HTTP/1.1\r\nHost: loc');
+      await raw.readToEnd();
+    });
+  });
+
   test('after a refused connect, input is ignored until the socket is dropped', async (t) => {
     const client = await (await startServer(t)).open();
 

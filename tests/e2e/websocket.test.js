@@ -1,6 +1,5 @@
 // The WebSocket transport: handshake, framing, limits and closing.
 import assert from 'node:assert/strict';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { test } from 'node:test';
 import {
   Opcode, checkCases, frame, handshake, openChannels, signToken, startServer,
@@ -125,7 +124,7 @@ test('fragments are joined, around control frames and however the bytes arrive',
     frame(Opcode.continuation, CONNECT.slice(10)),
   ]);
 
-  for (const byte of bytes) await nextTurn(raw.write(Buffer.from([byte])));
+  await raw.trickle(bytes);
 
   const pong = { fin: true, opcode: Opcode.pong, payload: Buffer.from('are you there') };
   assert.deepEqual(await raw.readFrame(), pong);

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Changes } from './waiting.js';
 
 export const Opcode = { continuation: 0, text: 1, binary: 2, close: 8, ping: 9, pong: 10 };
@@ -63,6 +64,14 @@ export class RawSocket {
 
   write(bytes) {
     this.socket.write(bytes);
+  }
+
+  /** Writes one byte at a time, slowly enough that the server mostly reads them so. */
+  async trickle(bytes) {
+    for (const byte of Buffer.from(bytes)) {
+      this.write(Buffer.of(byte));
+      await sleep(1);
+    }
   }
 
   async read(count) {
