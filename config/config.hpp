@@ -152,8 +152,8 @@ enum class RecoveryMode { stream, cache };
 enum class DataFormat { unset, json, json_object, binary };
 
 /// The rules of one namespace, or of the channels outside any.
-struct ChannelOptions {
-  std::string name;  ///< Empty in `without_namespace`.
+struct ChannelOptions {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by subject.
+  std::string name;      ///< Empty in `without_namespace`.
 
   bool presence = false;
   bool join_leave = false;

@@ -85,13 +85,14 @@ std::string read_bytes(const std::string& path) {
   if (!file) throw unreadable();
   std::string bytes;
   char block[4096];
-  while (const std::size_t count = std::fread(block, 1, sizeof block, file.get())) {
+  while (std::feof(file.get()) == 0) {
+    const std::size_t count = std::fread(block, 1, sizeof block, file.get());
+    if (std::ferror(file.get()) != 0) throw unreadable();
     bytes.append(block, count);
     if (bytes.size() > kMaxFileSize) {
       throw DocumentError{0, "is larger than 4 MiB", "check that this is the configuration file"};
     }
   }
-  if (std::ferror(file.get()) != 0) throw unreadable();
   return bytes;
 }
 

@@ -173,7 +173,8 @@ void check_origins(const std::vector<std::string>& patterns, Report& report) {
   for (const std::string& pattern : patterns) {
     const std::string quoted = '"' + pattern + '"';
     if (std::string cause; !Glob::compile(pattern, cause)) {
-      report.error(key, quoted + " is not a pattern: " + cause, "escape it with a backslash");
+      report.error(key, (quoted + " is not a pattern: ").append(cause),
+                   "escape it with a backslash");
     } else if (matches(R"([A-Z\s"]|/$|^[^{]*,|^[\w.-]+[.:][\w.:-]+$)", pattern)) {
       report.warn(key, quoted + " matches no origin that a browser sends",
                   "write one per item, in lower case, like https://example.com:8443");
