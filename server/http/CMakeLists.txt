@@ -1,3 +1,9 @@
 gyre_library(http_client
   SOURCES client.cpp client_request.cpp
   PRIVATE gyre::asio gyre::proto Boost::url OpenSSL::SSL)
+
+gyre_library(http
+  SOURCES connections.cpp http_connection.cpp listener.cpp message.cpp request_parser.cpp
+          router.cpp socket.cpp
+  PUBLIC gyre::runtime
+  PRIVATE gyre::asio)

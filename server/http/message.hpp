@@ -40,6 +40,7 @@ struct HttpRequest {
   std::string query;  // As sent, without the '?'.
   HttpHeaders headers;
   std::string body;
+  bool http_1_0 = false;
 
   /// The first value of a query parameter, decoded. Empty if there is none.
   std::string query_parameter(std::string_view name) const;
@@ -58,6 +59,15 @@ struct HttpResponse {
   static HttpResponse text(int status, std::string body) {
     return {status, "text/plain; charset=utf-8", std::move(body)};
   }
+  /// The status's own name as a line of text.
+  static HttpResponse plain(int status);
+
+  /// Appends the status line and the header fields, without the empty line that ends them. How
+  /// the body is delimited is for the caller to say.
+  void append_head(std::string& out) const;
 };
+
+/// `text` with each %XX decoded. A malformed escape stays as it is.
+std::string percent_decode(std::string_view text);
 
 }  // namespace gyre

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,14 +20,17 @@ struct Route {
   /// Optional. Sees the request before its body is read, and may refuse it.
   std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
 
+  /// Optional. Adds to every response that the route or its limits give.
+  std::function<void(const HttpRequest&, HttpResponse&)> decorate;
+
   /// A longer body is refused with 413.
   std::size_t max_body_bytes = std::size_t{64} << 10;
 
-  /// The request outlives the coroutine, which is cancelled if the client hangs up.
+  /// The request outlives the coroutine.
   std::function<Async<HttpResponse>(Loop&, const HttpRequest&)> respond;
 
   /// In place of `respond`: takes the socket over, for good.
-  std::function<void(Loop&, const HttpRequest&, Socket&&)> take_over;
+  std::function<void(Loop&, const HttpRequest&, std::unique_ptr<Socket>)> take_over;
 };
 
 /// Routes by exact path.

@@ -70,8 +70,8 @@ class Hub final : public BrokerListener {
   void leave_broker_if_unused(const std::string& channel);
 
   /// For what comes out of a medium. Dropped if the channel has been closed since.
-  void resume(std::shared_ptr<Delivery> delivery);
-  static void dispatch(LiveChannel& channel, std::shared_ptr<Delivery> delivery, Wakeups& wakeups);
+  void resume(const std::shared_ptr<Delivery>& delivery);
+  static void dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery, Wakeups& wakeups);
 
   LoopGroup& loops_;
   Broker& broker_;

@@ -1,8 +1,10 @@
-gyre_library(asio SOURCES asio.cpp PUBLIC Boost::headers Threads::Threads)
+gyre_library(runtime
+  SOURCES flush_pass.cpp log.cpp loop.cpp process.cpp random.cpp timer_wheel.cpp
+  PUBLIC gyre::queue gyre::writer Boost::headers
+  PRIVATE gyre::proto OpenSSL::Crypto spdlog::spdlog)
+
+gyre_library(asio
+  SOURCES asio.cpp asio_reactor.cpp
+  PUBLIC gyre::runtime Boost::headers Threads::Threads)
 target_compile_definitions(gyre_asio PUBLIC
   BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION)
-
-gyre_library(runtime
-  SOURCES flush_pass.cpp loop.cpp random.cpp timer_wheel.cpp
-  PUBLIC gyre::queue gyre::writer Boost::headers
-  PRIVATE OpenSSL::Crypto)

@@ -1,6 +1,8 @@
 #include "server/runtime/loop.hpp"
 
 #include <cassert>
+#include <cmath>
+#include <numbers>
 
 namespace gyre {
 namespace {
@@ -44,7 +46,6 @@ void Loop::turn() {
 
   flushes_.run_slice();
   release_publishers();
-  run_deferred();
 }
 
 bool Loop::idle() const { return flushes_.empty() && deferred_.empty() && mailbox_.size() == 0; }
@@ -81,6 +82,8 @@ std::size_t Loop::add_mail(Mail mail, Wakeups& wakeups) {
 }
 
 void Loop::read_mail() {
+  IntrusiveList<Timer> deferred;
+  deferred.swap(deferred_);
   mailbox_.drain(mail_);
   for (Mail& mail : mail_) {
     if (mail.parcel) {
@@ -92,6 +95,7 @@ void Loop::read_mail() {
   }
   hand_over_parcels();
   mail_.clear();
+  while (!deferred.empty()) deferred.front().fire();
 
   if (full_ && mailbox_.bytes() < kLowWatermark) {
     full_ = false;
@@ -144,13 +148,16 @@ void Loop::release_publishers() {
   }
 }
 
-void Loop::defer(Task task) {
+void Loop::defer(Timer& timer) {
   assert(is_current());
-  deferred_.push_back(std::move(task));
+  timer.cancel();
+  deferred_.push_back(timer);
 }
 
-void Loop::run_deferred() {
-  for (const Task& task : std::exchange(deferred_, {})) task();
+// Steps of the golden ratio cover a range more evenly than chance does, and can be replayed.
+Duration Loop::jittered(Duration interval) {
+  jitter_ = std::fmod(jitter_ + std::numbers::phi, 1.0);
+  return std::chrono::duration_cast<Duration>(interval * ((1 + jitter_) / 2));
 }
 
 void Loop::schedule(Timer& timer, TimePoint deadline) {

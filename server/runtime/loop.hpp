@@ -30,8 +30,8 @@ using SharedParcel = std::shared_ptr<const Parcel>;
 
 class LoopGroup;
 
-/// One thread's event loop. A turn is: I/O, timers, the mailbox, a slice of the flush pass, and
-/// what was deferred. It never waits for another loop.
+/// One thread's event loop. A turn is: I/O, timers, the mailbox, what was deferred, and a slice of
+/// the flush pass. It never waits for another loop.
 ///
 /// Threads: its own (asserted), except where marked.
 class Loop {
@@ -89,10 +89,20 @@ class Loop {
   /// Each publisher has at most one waiting.
   void when_room(Task task);
 
-  /// Runs `task` at the end of this turn, when no list is being walked.
-  void defer(Task task);
+  /// Whether parcels are waiting in the mailbox.
+  bool has_parcels() const { return mailbox_.bytes() > 0; }
+
+  /// Fires `timer` as soon as all that is now in the mailbox has been dealt with, and no list is
+  /// being walked.
+  void defer(Timer& timer);
 
   void schedule(Timer& timer, TimePoint deadline);
+  void schedule(Timer& timer, Duration delay) { schedule(timer, now() + delay); }
+
+  /// A time between half of `interval` and all of it, so that clients who came together do not
+  /// stay together.
+  Duration jittered(Duration interval);
+
   std::optional<TimePoint> next_deadline() { return timers_.next_deadline(); }
   FlushPass& flushes() { return flushes_; }
 
@@ -111,7 +121,6 @@ class Loop {
   void hand_over_parcels();
   void gather_more_mail();
   void release_publishers();
-  void run_deferred();
   void shrink_mailbox();
 
   static inline thread_local Loop* current_ = nullptr;
@@ -130,8 +139,9 @@ class Loop {
   std::vector<Mail> mail_;
   std::vector<SharedParcel> parcels_;
   std::deque<Task> paused_publishers_;
-  std::vector<Task> deferred_;
+  IntrusiveList<Timer> deferred_;
   Timer shrink_timer_{Waker::to<&Loop::shrink_mailbox>(*this)};
+  double jitter_ = 0;
   bool stopped_ = false;
 };
 

@@ -33,12 +33,11 @@ void TimerWheel::advance(TimePoint now) {
     due.swap(*next->timers);
     while (!due.empty()) {
       Timer& timer = due.front();
-      timer.cancel();
       if (timer.tick_ > tick_) {
+        timer.cancel();
         insert(timer);
       } else {
-        const Waker on_due = timer.on_due_;  // It may destroy the timer.
-        on_due();
+        timer.fire();
       }
     }
   }

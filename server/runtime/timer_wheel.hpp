@@ -28,6 +28,12 @@ class Timer : public ListHook {
   bool pending() const { return is_linked(); }
   void cancel() { unlink(); }
 
+  /// Cancels it and makes its call, which may destroy it.
+  void fire() {
+    cancel();
+    Waker{on_due_}();
+  }
+
  private:
   friend class TimerWheel;
 

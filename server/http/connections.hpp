@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "server/http/socket.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+
+class Connections;
+
+/// Whatever speaks on a socket: HTTP at first, then perhaps a transport.
+///
+/// Threads: its loop's. Ownership: Connections has it from adopt() until retire().
+class Connection {
+ public:
+  Connection(Connections& owner, Loop& loop) : owner_{owner}, loop_{loop} {}
+  virtual ~Connection() = default;
+
+  /// The node is stopping: finish what is under way, within a bounded time, and retire.
+  virtual void shut_down() = 0;
+
+ protected:
+  Connections& connections() const { return owner_; }
+  Loop& home() const { return loop_; }
+
+  /// Has this destroyed later in the turn, so that no caller is left holding it. Idempotent.
+  void retire();
+  bool retired() const { return end_.pending(); }
+
+ private:
+  friend class Connections;
+
+  void destroy();
+
+  Connections& owner_;
+  Loop& loop_;
+  std::size_t index_ = 0;
+  Timer end_{Waker::to<&Connection::destroy>(*this)};
+};
+
+/// Owns the node's connections, each on its loop.
+///
+/// Threads: the loop that a call concerns.
+class Connections {
+ public:
+  /// How long a peer gets to read our last words and hang up.
+  static constexpr std::chrono::seconds kLingerTimeout{5};
+
+  explicit Connections(std::size_t loop_count) : locals_(loop_count) {}
+
+  /// After shut_down(), the newcomer is shut down at once.
+  void adopt(std::unique_ptr<Connection> connection);
+
+  /// Closes a socket that has no read pending, without a reset that would make the peer lose what
+  /// it has not read yet: input is discarded until the peer hangs up too.
+  void linger(Loop& loop, std::unique_ptr<Socket> socket);
+
+  /// Shuts the loop's connections down, and calls `done` when the last is gone.
+  void shut_down(Loop& loop, Task done);
+
+ private:
+  friend class Connection;
+
+  struct alignas(64) Local {
+    std::vector<std::unique_ptr<Connection>> all;
+    bool stopping = false;
+    Task on_empty;
+  };
+
+  void destroy(Connection& connection);
+
+  std::vector<Local> locals_;
+};
+
+}  // namespace gyre

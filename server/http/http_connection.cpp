@@ -1,0 +1,220 @@
+#include "server/http/http_connection.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/http/request_parser.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Both count from a request's first byte; the first request's head, from the accept.
+constexpr Duration kHeadTimeout = 10s;
+constexpr Duration kRequestTimeout = 30s;
+constexpr Duration kWriteTimeout = 10s;  // Without progress.
+constexpr Duration kIdleTimeout = 5min;
+
+constexpr std::size_t kFirstInputBytes = 1024;
+constexpr std::size_t kMaxIdleOutputBytes = std::size_t{64} << 10;
+
+class HttpConnection final : public Connection, private Socket::Listener {
+ public:
+  HttpConnection(Connections& owner, Loop& loop, const Router& router,
+                 std::unique_ptr<Socket> socket)
+      : Connection{owner, loop}, router_{router}, socket_{std::move(socket)}, began_{loop.now()} {
+    socket_->set_listener(*this);
+    read_more();
+  }
+
+  void shut_down() override {
+    stopping_ = true;
+    if (state_ == State::idle || state_ == State::head) retire();
+  }
+
+ private:
+  enum class State { idle, head, body, responding, writing };
+
+  void on_read(std::size_t size) override {
+    if (size == 0 || retired()) return retire();
+    unparsed_ = {input_.data(), unparsed_.size() + size};
+    parse();
+  }
+
+  void on_writable() override {
+    if (!retired()) write();
+  }
+
+  void parse() {
+    if (retired()) return;
+    if (state_ == State::idle && !unparsed_.empty()) {
+      state_ = State::head;
+      began_ = home().now();
+    }
+    for (;;) {
+      switch (parser_.parse(unparsed_)) {
+        case RequestParser::Step::need_more:
+          return read_more();
+        case RequestParser::Step::failed:
+          return reject();
+        case RequestParser::Step::request:
+          return dispatch();
+        case RequestParser::Step::head:
+          if (!admit()) return;
+      }
+    }
+  }
+
+  void read_more() {
+    const std::size_t kept = unparsed_.size();
+    const bool was_full = unparsed_.data() + kept == input_.data() + input_.size();
+    if (unparsed_.data() != input_.data()) std::ranges::copy(unparsed_, input_.begin());
+    if (was_full) input_.resize(std::min(4 * input_.size(), RequestParser::kMaxHeadBytes));
+    unparsed_ = {input_.data(), kept};
+    socket_->read(std::span{input_}.subspan(kept));
+
+    if (state_ == State::idle) return home().schedule(deadline_, kIdleTimeout);
+    home().schedule(deadline_, began_ + (state_ == State::head ? kHeadTimeout : kRequestTimeout));
+  }
+
+  // Judges the head. If that ends the request, it has been answered.
+  bool admit() {
+    state_ = State::body;
+    route_ = router_.find(request_.path);
+    keep_alive_ = parser_.keep_alive();
+    refusal_.reset();
+    if (route_ == nullptr) {
+      refusal_ = HttpResponse::text(404, "404 page not found\n");
+    } else if (route_->screen) {
+      refusal_ = route_->screen(request_);
+    }
+
+    // A refused request's body is read only if it is short and coming anyway. That keeps the
+    // connection usable.
+    const bool waits = !request_.http_1_0 && parser_.has_body() &&
+                       request_.headers.lists("Expect", "100-continue");
+    const bool fits =
+        parser_.limit_body(refusal_ ? RequestParser::kMaxHeadBytes : route_->max_body_bytes);
+    if (!fits || (refusal_ && waits)) {
+      reject();
+      return false;
+    }
+    if (waits) {
+      // If the socket will not take it all now, the rest goes ahead of the response.
+      output_ = "HTTP/1.1 100 Continue\r\n\r\n";
+      written_ = socket_->write(output_).value_or(0);
+    }
+    return true;
+  }
+
+  // Answers a request that was not read to its end, so nothing can follow it.
+  void reject() {
+    keep_alive_ = false;
+    if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
+    const auto& [status, reason] = parser_.failure();
+    log::info("HTTP request refused",
+              {{"path", request_.path}, {"status", status}, {"reason", reason}});
+    send(HttpResponse::plain(status));
+  }
+
+  void dispatch() {
+    deadline_.cancel();
+    if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
+    if (route_->respond) {
+      state_ = State::responding;
+      responder_ = respond();
+      return;
+    }
+    if (!unparsed_.empty() && !request_.headers.get("Upgrade").empty()) {
+      keep_alive_ = false;  // The client did not wait for the upgrade, and its frames are here.
+      return send(HttpResponse::plain(400));
+    }
+    retire();
+    route_->take_over(home(), request_, std::move(socket_));
+  }
+
+  Async<> respond() {
+    Async<HttpResponse> response = route_->respond(home(), request_);
+    send(co_await response);
+    co_return Done{};
+  }
+
+  void send(HttpResponse response) {
+    if (route_ != nullptr && route_->decorate) route_->decorate(request_, response);
+    keep_alive_ = keep_alive_ && !stopping_;
+
+    response.append_head(output_);
+    if (!keep_alive_) {
+      output_ += "Connection: close\r\n";
+    } else if (request_.http_1_0) {
+      output_ += "Connection: keep-alive\r\n";
+    }
+    if (response.status != 204) {
+      output_.append("Content-Length: ").append(std::to_string(response.body.size())) += "\r\n";
+    }
+    output_ += "\r\n";
+    if (request_.method != "HEAD") output_ += response.body;
+
+    state_ = State::writing;
+    write();
+  }
+
+  void write() {
+    const auto written = socket_->write(std::string_view{output_}.substr(written_));
+    if (!written) return retire();
+    written_ += *written;
+    if (written_ < output_.size()) {
+      if (*written > 0 || !deadline_.pending()) home().schedule(deadline_, kWriteTimeout);
+      return socket_->await_writable();
+    }
+
+    deadline_.cancel();
+    if (keep_alive_ && !stopping_) return await_next_request();
+    connections().linger(home(), std::move(socket_));
+    retire();
+  }
+
+  void await_next_request() {
+    state_ = State::idle;
+    route_ = nullptr;
+    written_ = 0;
+    output_.clear();
+    if (output_.capacity() > kMaxIdleOutputBytes) output_.shrink_to_fit();
+    parser_.reset();
+    // A pipelined request waits for the loop: this may be running inside the last one's coroutine.
+    unparsed_.empty() ? read_more() : home().defer(next_request_);
+  }
+
+  const Router& router_;
+  std::vector<char> input_ = std::vector<char>(kFirstInputBytes);
+  std::string_view unparsed_{input_.data(), 0};
+  std::unique_ptr<Socket> socket_;
+
+  HttpRequest request_;
+  RequestParser parser_{request_};
+  const Route* route_ = nullptr;
+  std::optional<HttpResponse> refusal_;
+  Async<> responder_;
+  std::string output_;
+  std::size_t written_ = 0;
+
+  State state_ = State::head;
+  bool keep_alive_ = false;
+  bool stopping_ = false;
+  TimePoint began_;
+  Timer deadline_{Waker::to<&HttpConnection::retire>(*this)};
+  Timer next_request_{Waker::to<&HttpConnection::parse>(*this)};
+};
+
+}  // namespace
+
+void serve_http(Connections& connections, Loop& loop, const Router& router,
+                std::unique_ptr<Socket> socket) {
+  connections.adopt(std::make_unique<HttpConnection>(connections, loop, router, std::move(socket)));
+}
+
+}  // namespace gyre

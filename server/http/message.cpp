@@ -1,0 +1,114 @@
+#include "server/http/message.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <boost/beast/core/string.hpp>
+#include <boost/beast/http/status.hpp>
+
+namespace gyre {
+namespace {
+
+using boost::beast::iequals;
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+// Returns `rest` up to the separator, and leaves what follows it.
+std::string_view take_until(char separator, std::string_view& rest) {
+  const std::string_view item = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(item.size() + 1, rest.size()));
+  return item;
+}
+
+std::string form_decode(std::string_view text) {
+  std::string spaced{text};
+  std::ranges::replace(spaced, '+', ' ');
+  return percent_decode(spaced);
+}
+
+std::string_view status_text(int status) {
+  return obsolete_reason(boost::beast::http::int_to_status(static_cast<unsigned>(status)));
+}
+
+}  // namespace
+
+void HttpHeaders::add(std::string_view name, std::string_view value) {
+  fields_.push_back({text_.size(), name.size(), value.size()});
+  text_.append(name).append(value);
+}
+
+void HttpHeaders::clear() {
+  text_.clear();
+  fields_.clear();
+}
+
+std::optional<std::string_view> HttpHeaders::value_if_named(const Field& field,
+                                                            std::string_view name) const {
+  const std::string_view text = std::string_view{text_}.substr(field.start);
+  if (field.name_size != name.size() || !iequals(text.substr(0, name.size()), name)) return {};
+  return text.substr(field.name_size, field.value_size);
+}
+
+std::string_view HttpHeaders::get(std::string_view name) const {
+  for (const Field& field : fields_) {
+    if (const auto value = value_if_named(field, name)) return *value;
+  }
+  return {};
+}
+
+std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
+  std::vector<std::string_view> items;
+  for (const Field& field : fields_) {
+    for (std::string_view rest = value_if_named(field, name).value_or(""); !rest.empty();) {
+      items.push_back(trimmed(take_until(',', rest)));
+    }
+  }
+  return items;
+}
+
+bool HttpHeaders::lists(std::string_view name, std::string_view item) const {
+  return std::ranges::any_of(list(name), [&](std::string_view one) { return iequals(one, item); });
+}
+
+std::string HttpRequest::query_parameter(std::string_view name) const {
+  for (std::string_view rest = query; !rest.empty();) {
+    std::string_view pair = take_until('&', rest);
+    if (form_decode(take_until('=', pair)) == name) return form_decode(pair);
+  }
+  return {};
+}
+
+HttpResponse HttpResponse::plain(int status) {
+  return text(status, std::string{status_text(status)} + '\n');
+}
+
+void HttpResponse::append_head(std::string& out) const {
+  out.append("HTTP/1.1 ").append(std::to_string(status)).append(" ");
+  out.append(status_text(status)).append("\r\n");
+  if (!content_type.empty()) out.append("Content-Type: ").append(content_type).append("\r\n");
+  for (const auto& [name, value] : headers) {
+    if (value.find_first_of("\r\n") != std::string::npos) continue;
+    out.append(name).append(": ").append(value).append("\r\n");
+  }
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (;;) {
+    const std::size_t plain = std::min(text.find('%'), text.size());
+    decoded += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) return decoded;
+
+    unsigned char byte = 0;
+    const bool valid = text.size() >= 3 &&
+                       std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
+    decoded += valid ? static_cast<char>(byte) : '%';
+    text.remove_prefix(valid ? 3 : 1);
+  }
+}
+
+}  // namespace gyre

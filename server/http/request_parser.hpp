@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "server/http/message.hpp"
+
+namespace gyre {
+
+/// Reads HTTP/1 requests from bytes as they come. It stops after each head, so that the caller can
+/// refuse the request or choose a limit before any of the body is stored.
+///
+/// Ownership: borrows the request, which it fills anew each time.
+class RequestParser {
+ public:
+  /// Also the most it needs to see at once, for a chunk's header or the trailers.
+  static constexpr std::size_t kMaxHeadBytes = std::size_t{64} << 10;
+
+  enum class Step { need_more, head, request, failed };
+
+  struct Failure {
+    int status = 0;
+    std::string reason;
+  };
+
+  explicit RequestParser(HttpRequest& request);
+  ~RequestParser();
+
+  /// Removes from `input` what it has used; the rest must be offered again, with what follows it.
+  Step parse(std::string_view& input);
+
+  // After Step::head.
+
+  /// False if the declared length is already over the limit.
+  [[nodiscard]] bool limit_body(std::size_t max_bytes);
+  bool has_body() const;
+  bool keep_alive() const;
+
+  /// After Step::failed, or a refused length.
+  const Failure& failure() const { return failure_; }
+
+  /// Makes ready for the next request.
+  void reset();
+
+ private:
+  struct State;
+
+  Step fail(int status, std::string reason);
+
+  HttpRequest& request_;
+  std::unique_ptr<State> state_;
+  Failure failure_;
+};
+
+}  // namespace gyre

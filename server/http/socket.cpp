@@ -1,0 +1,73 @@
+#include "server/http/socket.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include <boost/asio/basic_stream_socket.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+
+#include "server/runtime/asio_reactor.hpp"
+#include "server/runtime/lifeline.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+using Protocol = asio::generic::stream_protocol;
+using Stream = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
+
+class TcpSocket final : public Socket {
+ public:
+  explicit TcpSocket(Stream stream) : stream_{std::move(stream)} {}
+
+  void read(std::span<char> buffer) override {
+    stream_.async_read_some(
+        asio::buffer(buffer.data(), buffer.size()),
+        lifeline_.guard([this](error_code, std::size_t size) { listener().on_read(size); }));
+  }
+
+  std::optional<std::size_t> write(std::string_view bytes) override {
+    const ssize_t sent = ::send(stream_.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent >= 0) return sent;
+    if (errno == EAGAIN || errno == EINTR) return 0;
+    return std::nullopt;
+  }
+
+  void await_writable() override {
+    stream_.async_wait(Stream::wait_write,
+                       lifeline_.guard([this](error_code) { listener().on_writable(); }));
+  }
+
+  void finish_writing() override { ::shutdown(stream_.native_handle(), SHUT_WR); }
+
+  bool peer_left() const override {
+    pollfd events{.fd = stream_.native_handle(), .events = POLLRDHUP};
+    return ::poll(&events, 1, 0) > 0;
+  }
+
+ private:
+  mutable Stream stream_;  // Asio's native_handle() is not const.
+  Lifeline lifeline_;
+};
+
+}  // namespace
+
+std::unique_ptr<Socket> make_tcp_socket(Loop& loop, int descriptor) {
+  Stream stream{io_context_of(loop).get_executor()};
+  error_code error;
+  // The family matters only for endpoints, which nothing here asks for.
+  if (stream.assign(Protocol{AF_UNSPEC, IPPROTO_TCP}, descriptor, error)) {
+    ::close(descriptor);
+    log::error("connection dropped: it cannot be watched", {{"error", error.message()}});
+    return nullptr;
+  }
+  return std::make_unique<TcpSocket>(std::move(stream));
+}
+
+}  // namespace gyre

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "writer/sink.hpp"
+
+namespace gyre {
+
+class Loop;
+
+/// A connection's byte stream. Destroying it closes it, and no call comes after that.
+///
+/// Threads: its loop's. Calls to the listener come from the loop, never from inside a member, and
+/// may destroy the socket.
+class Socket : public Sink {
+ public:
+  class Listener {
+   public:
+    /// The outcome of read(). Zero: the stream has ended, or is broken.
+    virtual void on_read(std::size_t size) = 0;
+    /// The outcome of await_writable().
+    virtual void on_writable() = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  virtual ~Socket() = default;
+
+  void set_listener(Listener& listener) { listener_ = &listener; }
+
+  /// Waits for some bytes and puts them in `buffer`, which it borrows until then. One at a time.
+  virtual void read(std::span<char> buffer) = 0;
+
+  /// Tells the peer that nothing more will be written.
+  virtual void finish_writing() = 0;
+
+  /// Whether the peer has hung up, even if what it sent before is still unread.
+  virtual bool peer_left() const = 0;
+
+ protected:
+  Listener& listener() const { return *listener_; }
+
+ private:
+  Listener* listener_ = nullptr;
+};
+
+/// Takes over a connected, non-blocking TCP descriptor. Null, with the cause logged, if the loop
+/// cannot watch it.
+std::unique_ptr<Socket> make_tcp_socket(Loop& loop, int descriptor);
+
+}  // namespace gyre

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "config/config.hpp"
+#include "server/runtime/loop.hpp"
+#include "writer/writer.hpp"
+
+namespace gyre {
+
+/// Holds back one subscription's pushes, and moves them to the writer together. Whatever the
+/// options say, it moves them once they come to half of the writer's limit. Destroying it discards
+/// what it holds.
+///
+/// Threads: its loop's. Ownership: borrows all it is given.
+class Batch {
+ public:
+  static bool wanted(const config::ChannelOptions& options) {
+    return options.batch_max_size > 0 || options.batch_max_delay.count() > 0;
+  }
+
+  Batch(const config::ChannelOptions& options, Loop& loop, Writer& writer)
+      : options_{options}, loop_{loop}, writer_{writer} {}
+
+  void add(Packet packet, bool is_publication);
+  void flush();
+
+  bool skips_publications() const { return options_.batch_flush_latest; }
+
+ private:
+  const config::ChannelOptions& options_;
+  Loop& loop_;
+  Writer& writer_;
+  std::vector<Packet> packets_;
+  std::size_t bytes_ = 0;
+  Packet latest_;  // With batch_flush_latest, the one publication.
+  Timer due_{Waker::to<&Batch::flush>(*this)};
+};
+
+}  // namespace gyre

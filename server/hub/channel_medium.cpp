@@ -1,0 +1,56 @@
+#include "server/hub/channel_medium.hpp"
+
+#include <utility>
+
+#include "server/hub/hub.hpp"
+#include "server/hub/live_channel.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::chrono::seconds kComplaintInterval{10};
+
+}  // namespace
+
+ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel)
+    : hub_{hub},
+      home_{home},
+      name_{channel.name},
+      channel_id_{channel.id},
+      medium_{{.max_queue_bytes = static_cast<std::size_t>(channel.options.medium_queue_max_size),
+               .broadcast_delay = channel.options.broadcast_delay},
+              *this} {}
+
+void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {
+  if (!delivery->is_publication()) return medium_.offer_gap();
+  const std::size_t bytes = delivery->bytes;
+  if (medium_.offer(std::move(delivery), bytes) || home_.now() < next_complaint_) return;
+  next_complaint_ = home_.now() + kComplaintInterval;
+  log::warn("publications dropped: the channel's queue is over medium_queue_max_size",
+            {{"channel", name_}, {"dropped", medium_.dropped()}});
+}
+
+void ChannelMedium::close(std::shared_ptr<ChannelMedium> medium, Wakeups& wakeups) {
+  Loop& home = medium->home_;
+  home.post([last = std::move(medium)] { last->alarm_.cancel(); }, wakeups);
+}
+
+void ChannelMedium::request_poll() { home_.post(poller()); }
+
+Task ChannelMedium::poller() {
+  return [weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->medium_.poll();
+  };
+}
+
+void ChannelMedium::broadcast(Item delivery) { hub_.resume(delivery); }
+
+void ChannelMedium::broadcast_gap() {
+  auto gap =
+      std::make_shared<Delivery>(ChannelEvent{.kind = ChannelEvent::Kind::gap, .channel = name_});
+  gap->channel_id = channel_id_;
+  hub_.resume(gap);
+}
+
+}  // namespace gyre

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "medium/medium.hpp"
+#include "server/hub/delivery.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+
+class Hub;
+struct LiveChannel;
+
+/// A channel's Medium, with the channel's home loop as its consumer.
+///
+/// Threads: offer() and close() under the hub's lock for the channel; the rest on the home loop.
+/// Ownership: the channel's, until close() sends it to the home loop to be destroyed.
+class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
+                            private MediumHost<std::shared_ptr<Delivery>> {
+ public:
+  ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel);
+
+  /// A publication or a gap.
+  void offer(std::shared_ptr<Delivery> delivery);
+
+  /// For when the channel lets go of `medium`.
+  static void close(std::shared_ptr<ChannelMedium> medium, Wakeups& wakeups);
+
+ private:
+  using Item = std::shared_ptr<Delivery>;
+
+  void request_poll() override;
+  void set_alarm(Duration delay) override { home_.schedule(alarm_, delay); }
+  bool has_room() const override { return home_.has_room(); }
+  void await_room() override { home_.when_room(poller()); }
+  void broadcast(Item delivery) override;
+  void broadcast_gap() override;
+
+  Task poller();
+
+  Hub& hub_;
+  Loop& home_;
+  const std::string name_;
+  const std::int64_t channel_id_;
+  Medium<Item> medium_;
+  Timer alarm_{Waker::to<&Medium<Item>::on_alarm>(medium_)};
+  TimePoint next_complaint_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,111 @@
+#include "server/hub/delivery.hpp"
+
+#include <utility>
+
+namespace gyre {
+namespace {
+
+std::size_t size_of(const proto::ClientInfo& client) {
+  return client.user.size() + client.conn_info.size() + client.chan_info.size();
+}
+
+// Roughly what the event holds in memory, which is never much less than it takes on the wire.
+std::size_t size_of(const ChannelEvent& event) {
+  std::size_t bytes = sizeof(Delivery) + event.channel.size();
+  if (event.client) bytes += size_of(*event.client);
+  if (const auto& publication = event.publication) {
+    bytes += publication->data.size();
+    if (publication->info) bytes += size_of(*publication->info);
+    for (const auto& [key, value] : publication->tags) bytes += key.size() + value.size();
+  }
+  return bytes;
+}
+
+bool follows(const Delivery& next, const Delivery& previous) {
+  if (next.channel_id != previous.channel_id) return false;
+  if (!next.is_publication() || !previous.is_publication()) return false;
+  if (previous.offset() == 0) return next.offset() == 0;
+  return next.offset() == previous.offset() + 1 && next.event.epoch == previous.event.epoch;
+}
+
+Packet join(std::span<const SharedParcel> parcels, PushStyle style) {
+  std::string bytes;
+  for (const SharedParcel& parcel : parcels) {
+    const Packet& packet = as_delivery(parcel).packet(style);
+    if (!packet) return {};
+    if (bytes.empty()) {
+      bytes.reserve(parcels.size() * (packet.bytes().size() + 1));
+    } else {
+      bytes += separator_of(style.dialect);
+    }
+    bytes += packet.bytes();
+  }
+  return Packet::messages(bytes, static_cast<std::uint32_t>(parcels.size()));
+}
+
+}  // namespace
+
+Delivery::Delivery(ChannelEvent what) : Parcel{size_of(what)}, event{std::move(what)} {
+  if (event.previous) base.offset = event.previous->offset;
+}
+
+const Packet& Delivery::packet(PushStyle style) const {
+  const std::uint32_t bit = 1U << style.index();
+  if ((encoded_.load(std::memory_order_acquire) & bit) == 0) {
+    const std::lock_guard lock{encoding_};
+    if (const std::uint32_t encoded = encoded_.load(std::memory_order_relaxed); !(encoded & bit)) {
+      packets_[style.index()] = encode(style);
+      encoded_.store(encoded | bit, std::memory_order_release);
+    }
+  }
+  return packets_[style.index()];
+}
+
+Packet Delivery::encode(PushStyle style) const {
+  proto::Push push;
+  if (style.compact) {
+    push.id = channel_id;
+  } else {
+    push.channel = event.channel;
+  }
+
+  if (event.kind == ChannelEvent::Kind::join) {
+    push.body = proto::Join{*event.client};
+  } else if (event.kind == ChannelEvent::Kind::leave) {
+    push.body = proto::Leave{*event.client};
+  } else if (style.payload == PushStyle::Payload::plain) {
+    push.body = event.publication;
+  } else {
+    const bool as_delta = style.payload == PushStyle::Payload::delta;
+    auto publication =
+        for_delta_subscriber(style.dialect, *event.publication, as_delta ? delta() : std::nullopt);
+    if (!publication) return {};
+    push.body = std::move(publication);
+  }
+  return encode_push(style.dialect, std::move(push));
+}
+
+const std::optional<std::string>& Delivery::delta() const {
+  if (!delta_) delta_.emplace(useful_delta(event.previous->data, event.publication->data));
+  return *delta_;
+}
+
+Run::Run(std::span<const SharedParcel> parcels, Limits limits) {
+  std::size_t length = 1;
+  std::size_t bytes = parcels.front()->bytes;
+  for (; length < parcels.size() && length < limits.messages; ++length) {
+    bytes += parcels[length]->bytes;
+    if (bytes > limits.bytes) break;
+    if (!follows(as_delivery(parcels[length]), as_delivery(parcels[length - 1]))) break;
+  }
+  parcels_ = parcels.first(length);
+}
+
+const Packet& Run::packet(PushStyle style) {
+  if (parcels_.size() == 1) return first().packet(style);
+  std::optional<Packet>& packet = packets_[style.index()];
+  if (!packet) packet = join(parcels_, style);
+  return *packet;
+}
+
+}  // namespace gyre

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "server/engine/engine.hpp"
+#include "server/hub/encoding.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+
+/// One of the ways to write the same event.
+struct PushStyle {
+  enum class Payload : std::uint8_t {
+    plain,
+    whole,  ///< For a subscription with deltas, when the client lacks the base.
+    delta,  ///< Falls back on `whole` if that is shorter.
+  };
+
+  static constexpr std::size_t kPlainCount = 2 * kDialects;
+  static constexpr std::size_t kCount = 3 * kPlainCount;
+
+  /// The plain styles come first.
+  std::size_t index() const {
+    return kPlainCount * static_cast<std::size_t>(payload) + 2 * static_cast<std::size_t>(dialect) +
+           (compact ? 1 : 0);
+  }
+
+  Dialect dialect = Dialect::json;
+  bool compact = false;  ///< The channel's id stands for its name.
+  Payload payload = Payload::plain;
+};
+
+/// Names a payload that a client holds or a delta needs. Either number will do; zero is unknown.
+struct PayloadId {
+  std::uint64_t sequence = 0;  ///< Of its Delivery.
+  std::uint64_t offset = 0;
+
+  bool matches(PayloadId other) const {
+    return (sequence != 0 && sequence == other.sequence) || (offset != 0 && offset == other.offset);
+  }
+};
+
+/// An event on its way to the loops. Each style is encoded once, by the first subscriber to want it.
+///
+/// Threads: any, once it has been sent; by then its fields no longer change.
+class Delivery : public Parcel {
+ public:
+  explicit Delivery(ChannelEvent what);
+
+  /// Empty if the style cannot carry the payload. Not for a gap.
+  const Packet& packet(PushStyle style) const;
+
+  bool is_publication() const { return event.kind == ChannelEvent::Kind::publication; }
+  /// Zero unless it is a publication that history keeps.
+  std::uint64_t offset() const { return is_publication() ? event.publication->offset : 0; }
+
+  ChannelEvent event;  ///< Its `previous` is the base for deltas.
+  PayloadId base;
+  std::int64_t channel_id = 0;
+  /// Counts the channel's events on this node, so a subscriber can tell those from before its time.
+  std::uint64_t sequence = 0;
+
+ private:
+  Packet encode(PushStyle style) const;
+  const std::optional<std::string>& delta() const;
+
+  mutable std::mutex encoding_;
+  mutable std::atomic<std::uint32_t> encoded_ = 0;  // A bit per style.
+  mutable std::array<Packet, PushStyle::kCount> packets_;
+  mutable std::optional<std::optional<std::string>> delta_;
+};
+
+inline const Delivery& as_delivery(const SharedParcel& parcel) {
+  return static_cast<const Delivery&>(*parcel);
+}
+
+/// Consecutive events of one channel, as one loop hands them out. If they are publications that
+/// follow on from each other, most subscribers take them all as a single packet.
+///
+/// Threads: one. Ownership: borrows the parcels.
+class Run {
+ public:
+  struct Limits {
+    std::size_t messages = 1;
+    std::size_t bytes = 0;
+  };
+
+  /// Takes as many as belong together from the front of `parcels`: at least one.
+  Run(std::span<const SharedParcel> parcels, Limits limits);
+
+  std::span<const SharedParcel> parcels() const { return parcels_; }
+  const Delivery& first() const { return as_delivery(parcels_.front()); }
+  const Delivery& last() const { return as_delivery(parcels_.back()); }
+
+  /// All of it, in a plain style. Empty if that cannot carry one of the payloads.
+  const Packet& packet(PushStyle style);
+
+ private:
+  std::span<const SharedParcel> parcels_;
+  std::array<std::optional<Packet>, PushStyle::kPlainCount> packets_;
+};
+
+}  // namespace gyre

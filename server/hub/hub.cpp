@@ -1,0 +1,167 @@
+#include "server/hub/hub.hpp"
+
+#include <functional>
+#include <mutex>
+#include <utility>
+
+#include "server/hub/channel_medium.hpp"
+#include "server/hub/delivery.hpp"
+#include "server/hub/fanouts.hpp"
+#include "server/hub/live_channel.hpp"
+#include "server/hub/subscriber.hpp"
+
+namespace gyre {
+namespace {
+
+// Makes the last publication that was really broadcast the base for this one's delta.
+void keep_latest(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery) {
+  if (const Delivery* latest = channel.latest.get(); latest != nullptr && delivery->event.delta) {
+    const bool same_stream = latest->event.epoch == delivery->event.epoch;
+    delivery->event.previous = latest->event.publication;
+    delivery->base = {latest->sequence, same_stream ? latest->offset() : 0};
+  }
+  channel.latest = delivery;
+}
+
+}  // namespace
+
+Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
+    : loops_{loops}, broker_{broker} {
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    Fanouts& fanouts = *fanouts_.emplace_back(std::make_unique<Fanouts>(config, loops[i]));
+    loops[i].set_receiver(std::bind_front(&Fanouts::deliver, &fanouts));
+  }
+  broker.start(*this);
+}
+
+Hub::~Hub() = default;
+
+void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
+  Loop& loop = subscriber.loop();
+  auto& shard = directory_.of(channel.name);
+  const std::lock_guard lock{shard.mutex};
+  auto found = shard.channels.find(channel.name);
+  if (found == shard.channels.end()) found = shard.channels.emplace(channel.name, open(channel)).first;
+
+  LiveChannel& live = *found->second;
+  if (fanouts_[loop.index()]->add(subscriber, live)) live.loops.push_back(&loop);
+  subscriber.since_ = live.sequence;
+  ++live.subscribers;
+  ++subscription_count_;
+}
+
+std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
+  std::unique_ptr<LiveChannel> live{new LiveChannel{.name = std::string{channel.name},
+                                                    .options = channel.options,
+                                                    .id = ++last_channel_id_,
+                                                    .last_activity = loops_.clock().now()}};
+  if (channel.options.has_medium_queue()) {
+    live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live);
+  }
+  ++channel_count_;
+  return live;
+}
+
+// The broker hears of a channel only from its home loop. So a last subscriber's leaving cannot
+// overtake, and undo, the arrival of the next first one.
+Async<EngineResult<Done>> Hub::confirm(Subscriber& subscriber) {
+  LiveChannel& channel = subscriber.live_channel();
+  if (channel.confirmed) co_return Done{};
+
+  Answer<EngineResult<Done>> answer{subscriber.loop()};
+  if (Loop& home = home_of(channel.name); home.is_current()) {
+    broker_.subscribe(channel.name, answer.completion());
+  } else {
+    home.post([this, name = channel.name, done = answer.completion()] {
+      broker_.subscribe(name, done);
+    });
+  }
+  EngineResult<Done> result = co_await answer;
+  if (result) channel.confirmed = true;
+  co_return result;
+}
+
+void Hub::detach(Subscriber& subscriber) {
+  Loop& loop = subscriber.loop();
+  LiveChannel& channel = subscriber.live_channel();
+  std::unique_ptr<LiveChannel> closed;  // Outlives the lock.
+  Wakeups wakeups;
+  auto& shard = directory_.of(channel.name);
+  const std::lock_guard lock{shard.mutex};
+
+  if (fanouts_[loop.index()]->remove(subscriber)) std::erase(channel.loops, &loop);
+  --subscription_count_;
+  if (--channel.subscribers > 0) return;
+
+  closed = std::move(shard.channels.extract(channel.name).mapped());
+  shrink_if_sparse(shard.channels);
+  --channel_count_;
+  if (channel.medium) ChannelMedium::close(std::move(channel.medium), wakeups);
+  home_of(channel.name).post([this, name = channel.name] { leave_broker_if_unused(name); }, wakeups);
+}
+
+void Hub::leave_broker_if_unused(const std::string& channel) {
+  {
+    auto& shard = directory_.of(channel);
+    const std::lock_guard lock{shard.mutex};
+    if (shard.channels.contains(channel)) return;
+  }
+  broker_.unsubscribe(channel);
+}
+
+void Hub::on_event(ChannelEvent event, Wakeups& wakeups) {
+  auto& shard = directory_.of(event.channel);
+  const std::lock_guard lock{shard.mutex};
+  const auto found = shard.channels.find(event.channel);
+  if (found == shard.channels.end()) return;
+
+  LiveChannel& channel = *found->second;
+  auto delivery = std::make_shared<Delivery>(std::move(event));
+  delivery->channel_id = channel.id;
+  delivery->sequence = ++channel.sequence;
+  if (channel.medium && !delivery->event.client) return channel.medium->offer(std::move(delivery));
+  dispatch(channel, delivery, wakeups);
+}
+
+void Hub::announce_gap(std::string_view channel) {
+  Wakeups wakeups;
+  on_event({.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}}, wakeups);
+}
+
+void Hub::resume(const std::shared_ptr<Delivery>& delivery) {
+  Wakeups wakeups;
+  auto& shard = directory_.of(delivery->event.channel);
+  const std::lock_guard lock{shard.mutex};
+  const auto found = shard.channels.find(delivery->event.channel);
+  if (found == shard.channels.end() || found->second->id != delivery->channel_id) return;
+
+  LiveChannel& channel = *found->second;
+  // A gap stands for every drop until now, so it concerns all who have subscribed until now.
+  if (!delivery->is_publication()) delivery->sequence = ++channel.sequence;
+  dispatch(channel, delivery, wakeups);
+}
+
+void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery, Wakeups& wakeups) {
+  if (delivery->is_publication()) {
+    if (channel.options.keep_latest_publication) keep_latest(channel, delivery);
+    if (channel.options.shared_position_sync) channel.last_activity = channel.loops[0]->now();
+  }
+  for (Loop* loop : channel.loops) loop->send(delivery, wakeups);
+}
+
+Loop& Hub::home_of(std::string_view channel) const {
+  return loops_[std::hash<std::string_view>{}(channel) % loops_.size()];
+}
+
+Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; }
+
+std::map<std::string, std::size_t> Hub::subscriber_counts() const {
+  std::map<std::string, std::size_t> counts;
+  for (auto& shard : directory_) {
+    const std::lock_guard lock{shard.mutex};
+    for (const auto& [name, channel] : shard.channels) counts.emplace(name, channel->subscribers);
+  }
+  return counts;
+}
+
+}  // namespace gyre

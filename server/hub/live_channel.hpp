@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "server/hub/delivery.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+
+class ChannelMedium;
+
+/// A channel, for as long as it has a subscriber on this node.
+///
+/// Threads: a subscriber may use the constant and the atomic members; the rest are the hub's,
+/// under its lock.
+struct LiveChannel {
+  /// With shared_position_sync: whether the caller is the one to check the stream now. Nobody is
+  /// until `interval` has passed with no publication and no check.
+  bool claim_position_check(TimePoint now, Duration interval) {
+    TimePoint last = last_activity;
+    return now - last > interval && last_activity.compare_exchange_strong(last, now);
+  }
+
+  const std::string name;
+  const config::ChannelOptions& options;
+  /// Never used twice, even for the same name. Clients that agree to compaction see it.
+  const std::int64_t id;
+
+  std::atomic<bool> confirmed = false;  ///< The broker sends its events.
+  std::atomic<TimePoint> last_activity;
+
+  std::size_t subscribers = 0;
+  std::vector<Loop*> loops;
+  std::uint64_t sequence = 0;
+  std::shared_ptr<ChannelMedium> medium;
+  std::shared_ptr<const Delivery> latest;  ///< With keep_latest_publication.
+};
+
+}  // namespace gyre

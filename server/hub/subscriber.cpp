@@ -1,0 +1,151 @@
+#include "server/hub/subscriber.hpp"
+
+#include <cassert>
+#include <deque>
+#include <utility>
+
+#include "proto/filter.hpp"
+#include "server/hub/batch.hpp"
+#include "server/hub/fanouts.hpp"
+
+namespace gyre {
+
+// What arrived while the subscription was being made, up to the writer's limit in bytes. Past
+// that the oldest go: a positioned subscriber either finds them in history or notices the gap.
+struct Subscriber::Held {
+  std::deque<SharedParcel> parcels;
+  std::size_t bytes = 0;
+  bool gap = false;
+};
+
+Subscriber::Subscriber(Loop& loop, Writer& writer, Dialect dialect)
+    : writer_{writer}, style_{.dialect = dialect}, loop_{loop} {}
+
+Subscriber::~Subscriber() { assert(!attached()); }
+
+LiveChannel& Subscriber::live_channel() const { return fanout_->channel; }
+
+void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
+  assert(loop_.is_current() && state_ == State::holding);
+  state_ = State::live;
+  style_.compact = terms.compact;
+  positioned_ = terms.position.has_value();
+  if (positioned_) position_ = std::move(*terms.position);
+  position_seen_ = loop_.now();
+  join_leave_ = terms.join_leave;
+  delta_ = terms.delta;
+  client_has_.offset = terms.held_offset;
+  filter_ = std::move(terms.filter);
+  if (Batch::wanted(options)) batch_ = std::make_unique<Batch>(options, loop_, writer_);
+  plain_ = !filter_ && !delta_ && !batch_;
+
+  if (const std::unique_ptr<Held> held = std::move(held_)) {
+    if (held->gap && positioned_) return fail(Fault::insufficient_state);
+    for (const SharedParcel& parcel : held->parcels) deliver(as_delivery(parcel), {position_seen_});
+  }
+}
+
+void Subscriber::deliver(Run& run, const Moment& moment) {
+  if (takes_whole(run, moment)) {
+    if (const Packet& packet = run.packet(style_)) {
+      if (positioned_ && run.last().offset() != 0) {
+        position_.offset = run.last().offset();
+        position_seen_ = moment.now;
+      }
+      writer_.enqueue(packet);
+      return;
+    }
+  }
+
+  for (const SharedParcel& parcel : run.parcels()) {
+    const Delivery& delivery = as_delivery(parcel);
+    if (delivery.sequence <= since_) continue;
+    state_ == State::holding ? hold(parcel) : deliver(delivery, moment);
+  }
+}
+
+// Whether taking the events one by one would come to the same.
+bool Subscriber::takes_whole(const Run& run, const Moment& moment) const {
+  const Delivery& first = run.first();
+  if (!plain_ || !first.is_publication() || first.sequence <= since_) return false;
+  if (run.parcels().size() > writer_.config().max_frame_messages) return false;
+  if (!positioned_ || first.offset() == 0) return true;
+  return first.offset() == position_.offset + 1 && first.event.epoch == position_.epoch &&
+         first.event.published_at_ms >= moment.oldest_acceptable;
+}
+
+void Subscriber::hold(const SharedParcel& parcel) {
+  if (!held_) held_ = std::make_unique<Held>();
+  if (as_delivery(parcel).event.kind == ChannelEvent::Kind::gap) {
+    held_->gap = true;
+    return;
+  }
+  while (held_->bytes > writer_.config().max_queue_bytes) {
+    held_->bytes -= held_->parcels.front()->bytes;
+    held_->parcels.pop_front();
+  }
+  held_->bytes += parcel->bytes;
+  held_->parcels.push_back(parcel);
+}
+
+void Subscriber::deliver(const Delivery& delivery, const Moment& moment) {
+  if (!live()) return;
+  switch (delivery.event.kind) {
+    case ChannelEvent::Kind::gap:
+      if (positioned_) fail(Fault::insufficient_state);
+      return;
+    case ChannelEvent::Kind::join:
+    case ChannelEvent::Kind::leave:
+      if (join_leave_) push(delivery, style_);
+      return;
+    case ChannelEvent::Kind::publication:
+      break;
+  }
+
+  if (positioned_ && delivery.offset() != 0 && !advance(delivery, moment)) return;
+  if (filter_ && !proto::matches(*filter_, delivery.event.publication->tags)) return;
+
+  PushStyle style = style_;
+  if (delta_) {
+    const bool has_base = client_has_.matches(delivery.base);
+    style.payload = has_base ? PushStyle::Payload::delta : PushStyle::Payload::whole;
+    // Offsets name a payload only within an epoch, and only positioning watches that.
+    client_has_ = {delivery.sequence, positioned_ ? delivery.offset() : 0};
+    if (batch_ && batch_->skips_publications()) client_has_ = {};
+  }
+  push(delivery, style);
+}
+
+// Whether the publication is the next in the stream.
+bool Subscriber::advance(const Delivery& delivery, const Moment& moment) {
+  const ChannelEvent& event = delivery.event;
+  if (position_.epoch.empty()) position_.epoch = event.epoch;
+  if (event.published_at_ms < moment.oldest_acceptable || event.epoch != position_.epoch ||
+      delivery.offset() > position_.offset + 1) {
+    fail(Fault::insufficient_state);
+    return false;
+  }
+  if (delivery.offset() <= position_.offset) return false;
+  position_.offset = delivery.offset();
+  position_seen_ = moment.now;
+  return true;
+}
+
+void Subscriber::push(const Delivery& delivery, PushStyle style) {
+  const Packet& packet = delivery.packet(style);
+  if (!packet) return fail(Fault::unencodable);
+  if (batch_) return batch_->add(packet, delivery.is_publication());
+  writer_.enqueue(packet);
+}
+
+void Subscriber::flush_batch() {
+  if (batch_) batch_->flush();
+}
+
+void Subscriber::fail(Fault fault) {
+  state_ = State::failed;
+  plain_ = false;
+  on_fault(fault);
+}
+
+}  // namespace gyre

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "config/config.hpp"
+#include "proto/messages.hpp"
+#include "server/hub/delivery.hpp"
+#include "server/runtime/loop.hpp"
+#include "writer/writer.hpp"
+
+namespace gyre {
+
+class Batch;
+struct Fanout;
+struct LiveChannel;
+
+/// What holds for all the subscribers during one run.
+struct Moment {
+  TimePoint now;
+  /// Unix ms. A publication older than this lags too far for a positioned subscriber.
+  std::int64_t oldest_acceptable = 0;
+};
+
+/// The receiving end of one subscription: decides what of a channel's events its connection gets,
+/// and in which style. Between Hub::attach() and go_live() it holds them back.
+///
+/// Threads: its loop's. Ownership: borrows the writer. Detach it before destroying it.
+class Subscriber {
+ public:
+  struct Terms {
+    /// From here on every offset arrives in order, or on_fault() says otherwise.
+    std::optional<proto::StreamPosition> position;
+    bool join_leave = false;
+    bool compact = false;
+    bool delta = false;
+    /// With `delta`: the offset of the payload that the client has just been sent, if any.
+    std::uint64_t held_offset = 0;
+    std::unique_ptr<const proto::FilterNode> filter;
+  };
+
+  enum class Fault {
+    insufficient_state,  ///< A positioned subscriber has missed something.
+    unencodable,         ///< A JSON connection met a payload that is not JSON.
+  };
+
+  Subscriber(Loop& loop, Writer& writer, Dialect dialect);
+  Subscriber(const Subscriber&) = delete;
+  Subscriber& operator=(const Subscriber&) = delete;
+
+  /// Starts delivering, with what was held back.
+  void go_live(Terms terms, const config::ChannelOptions& options);
+
+  /// Takes on the events that `other`, of the same channel, has not been given yet.
+  void succeed(const Subscriber& other) { since_ = other.since_; }
+
+  /// Only enqueues, so the list of subscribers never changes while it is being walked.
+  void deliver(Run& run, const Moment& moment);
+
+  void flush_batch();
+
+  Loop& loop() const { return loop_; }
+  bool attached() const { return fanout_ != nullptr; }
+  bool live() const { return state_ == State::live; }
+  LiveChannel& live_channel() const;
+
+  bool positioned() const { return positioned_; }
+  const proto::StreamPosition& position() const { return position_; }
+  /// When the position was last known to be right.
+  TimePoint position_seen() const { return position_seen_; }
+
+ protected:
+  ~Subscriber();
+
+  void see_position(TimePoint now) { position_seen_ = now; }
+
+  /// Stops delivering, for good, and reports it.
+  void fail(Fault fault);
+  /// Comes in the middle of a fan-out: it must not detach anything.
+  virtual void on_fault(Fault fault) = 0;
+
+ private:
+  friend class Fanouts;
+  friend class Hub;
+
+  enum class State : std::uint8_t { holding, live, failed };
+  struct Held;
+
+  bool takes_whole(const Run& run, const Moment& moment) const;
+  void hold(const SharedParcel& parcel);
+  void deliver(const Delivery& delivery, const Moment& moment);
+  bool advance(const Delivery& delivery, const Moment& moment);
+  void push(const Delivery& delivery, PushStyle style);
+
+  // What a fan-out reads comes first.
+  Writer& writer_;
+  std::uint64_t since_ = 0;  // The sequence of the last event from before its time.
+  State state_ = State::holding;
+  PushStyle style_;
+  bool plain_ = false;  // Live, with no filter, deltas or batch.
+  bool positioned_ = false;
+  bool join_leave_ = false;
+  bool delta_ = false;
+  proto::StreamPosition position_;
+  TimePoint position_seen_;
+
+  PayloadId client_has_;
+  std::unique_ptr<const proto::FilterNode> filter_;
+  std::unique_ptr<Batch> batch_;
+  std::unique_ptr<Held> held_;
+
+  Loop& loop_;
+  Fanout* fanout_ = nullptr;
+  std::size_t index_ = 0;  // In the fan-out's list.
+};
+
+}  // namespace gyre

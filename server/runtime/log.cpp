@@ -1,0 +1,170 @@
+#include "server/runtime/log.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+#include <future>
+#include <system_error>
+#include <thread>
+
+#include <spdlog/async_logger.h>
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/details/thread_pool.h>
+#include <spdlog/sinks/base_sink.h>
+
+#include "proto/json_writer.hpp"
+
+namespace gyre::log {
+namespace {
+
+// When the output cannot keep up, the oldest of these lines gives way, and the loss is reported.
+constexpr std::size_t kQueuedLines = 4096;
+constexpr std::size_t kMaxFieldBytes = 1024;
+constexpr std::chrono::seconds kStopTimeout{2};
+
+constexpr std::array<std::string_view, 6> kLevelNames{"trace", "debug", "info",
+                                                      "warn",  "error", "fatal"};
+
+// Lines arrive formatted. Unlike stdio, write(2) holds no lock that exiting would wait for.
+class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit DescriptorSink(int descriptor) : descriptor_{descriptor} {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    for (std::string_view rest{message.payload.data(), message.payload.size()}; !rest.empty();) {
+      const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
+      if (written < 0) return;
+      rest.remove_prefix(static_cast<std::size_t>(written));
+    }
+  }
+  void flush_() override {}
+
+  int descriptor_;
+};
+
+struct Output {
+  bool for_terminal = false;
+  std::shared_ptr<spdlog::details::thread_pool> pool;
+  std::shared_ptr<spdlog::async_logger> logger;
+  std::atomic<std::size_t> reported_losses = 0;
+};
+
+std::atomic<Level> threshold = Level::none;
+Output output;
+
+std::string timestamp() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  std::tm utc{};
+  gmtime_r(&now.tv_sec, &utc);
+  std::array<char, 32> text{};
+  const std::size_t size = std::strftime(text.data(), text.size(), "%FT%T.", &utc);
+  return std::string{text.data(), size} + std::to_string(1000 + now.tv_nsec / 1'000'000).substr(1) +
+         'Z';
+}
+
+void write_value(proto::JsonWriter& json, const Field& field) {
+  if (const auto* text = std::get_if<std::string_view>(&field.value)) {
+    if (text->size() <= kMaxFieldBytes) {
+      json.string(*text);
+    } else {
+      json.string(std::string{text->substr(0, kMaxFieldBytes)} + "...");
+    }
+  } else {
+    json.number(std::get<std::int64_t>(field.value));
+  }
+}
+
+std::string format(Level level, std::string_view message, Fields fields) {
+  const std::string_view name = kLevelNames.at(static_cast<std::size_t>(level));
+  std::string line;
+  if (output.for_terminal) {
+    line.append(timestamp()).append(" ").append(name).append(6 - name.size(), ' ').append(message);
+    for (const Field& field : fields) {
+      // Values are quoted as in JSON, so no control character reaches the terminal.
+      proto::JsonWriter json{line.append(" ").append(field.key).append("=")};
+      write_value(json, field);
+    }
+  } else {
+    proto::JsonWriter json{line};
+    json.begin_object().key("level").string(name).key("time").string(timestamp());
+    json.key("message").string(message);
+    for (const Field& field : fields) write_value(json.key(field.key), field);
+    json.end_object();
+  }
+  return line += '\n';
+}
+
+void queue(const std::string& line) {
+  output.logger->log(spdlog::level::info, spdlog::string_view_t{line});
+}
+
+void report_losses() {
+  const std::size_t lost = output.pool->overrun_counter();
+  // While the queue is full, the report would only push out another line.
+  if (lost == output.reported_losses || output.pool->queue_size() > kQueuedLines / 2) return;
+  if (output.reported_losses.exchange(lost) == lost) return;
+  queue(format(Level::warn, "log lines dropped: the output is too slow", {{"total", lost}}));
+}
+
+int open_output(const std::string& file) {
+  if (file.empty()) return isatty(STDOUT_FILENO) != 0 ? STDOUT_FILENO : STDERR_FILENO;
+  const int descriptor = ::open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+  if (descriptor < 0) {
+    throw std::system_error{errno, std::generic_category(), "log.file: cannot open " + file};
+  }
+  return descriptor;
+}
+
+}  // namespace
+
+void start(Level level, const std::string& file) {
+  const int descriptor = open_output(file);
+  output.for_terminal = descriptor == STDOUT_FILENO;
+
+  // A thread inherits its mask, and signals are not for this one.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  output.pool = std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+
+  output.logger = std::make_shared<spdlog::async_logger>(
+      "", std::make_shared<DescriptorSink>(descriptor), output.pool,
+      spdlog::async_overflow_policy::overrun_oldest);
+  threshold = level;
+}
+
+void stop() {
+  if (!output.pool) return;
+  report_losses();
+  threshold = Level::none;
+  output.logger.reset();
+
+  // Destroying the pool waits for the output, which may be a pipe that nobody reads.
+  std::packaged_task<void()> drain{[pool = std::move(output.pool)]() mutable { pool.reset(); }};
+  const std::future<void> drained = drain.get_future();
+  std::thread thread{std::move(drain)};
+  if (drained.wait_for(kStopTimeout) == std::future_status::ready) {
+    thread.join();
+  } else {
+    thread.detach();
+  }
+}
+
+bool enabled(Level level) { return level >= threshold.load(std::memory_order_relaxed); }
+
+void write(Level level, std::string_view message, Fields fields) {
+  if (!enabled(level)) return;
+  report_losses();
+  queue(format(level, message, fields));
+}
+
+}  // namespace gyre::log

@@ -1,0 +1,103 @@
+// The commands that need no subscription: publish, presence, presence_stats, history and rpc.
+
+#include <utility>
+
+#include "server/auth/permissions.hpp"
+#include "server/hub/channels.hpp"
+#include "server/session/recovery.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+
+namespace errors = proto::errors;
+
+Expected<Access, Failure> Session::access_to(std::string_view channel) const {
+  if (channel.empty()) return bad_request("the channel is empty");
+  const auto options = node_.rules.resolve(channel);
+  if (!options) return failure_of(options.error());
+  return Access{node_.rules, **options, channel, user_, find_started(channel) != nullptr};
+}
+
+Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
+  const auto access = access_to(request.channel);
+  if (!access) co_return access.error();
+  if (request.type != 0) co_return Failure{errors::not_available, "only stream channels exist"};
+  auto refusal = node_.rules.check_data(access->options, request.data);
+  if (!refusal) refusal = check_publish(*access);
+  if (refusal) co_return failure_of(*refusal);
+
+  const ChannelRef channel{request.channel, access->options};
+  const Subscription* subscription = find_started(request.channel);
+  proto::Publication publication{
+      .data = std::move(request.data),
+      .info = subscription != nullptr ? subscription->client_info() : client_info()};
+
+  const bool paused = Channels::must_wait(loop_, channel);
+  if (paused) keep_alive_.suspend();
+  auto publishing = node_.channels.publish(loop_, channel, std::move(publication));
+  const auto position = co_await publishing;
+  if (paused) keep_alive_.resume();
+  if (!position) co_return failure_of(position.error());
+
+  // The publisher's own copy comes first.
+  held_replies_.push_back(encode_reply(dialect(), {id, proto::PublishResult{}}));
+  loop_.defer(settle_);
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::handle(Id id, proto::PresenceRequest& request) {
+  const auto access = access_to(request.channel);
+  if (!access) co_return access.error();
+  if (const auto refusal = check_presence(*access)) co_return failure_of(*refusal);
+
+  auto presence = co_await node_.channels.presence(loop_, request.channel);
+  if (!presence) co_return failure_of(presence.error());
+  reply(id, proto::PresenceResult{std::move(*presence)});
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::handle(Id id, proto::PresenceStatsRequest& request) {
+  const auto access = access_to(request.channel);
+  if (!access) co_return access.error();
+  if (const auto refusal = check_presence(*access)) co_return failure_of(*refusal);
+
+  const auto stats = co_await node_.channels.presence_stats(loop_, request.channel);
+  if (!stats) co_return failure_of(stats.error());
+  reply(id, proto::PresenceStatsResult{stats->clients, stats->users});
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::handle(Id id, proto::HistoryRequest& request) {
+  const auto access = access_to(request.channel);
+  if (!access) co_return access.error();
+  if (const auto refusal = check_history(*access)) co_return failure_of(*refusal);
+  const auto& since = request.since;
+  if (request.reverse && since && since->offset == 0) {
+    co_return Failure{errors::bad_request, "nothing comes before offset 0"};
+  }
+
+  const int most = history_limit(config().history_max_publication_limit);
+  const bool too_many = request.limit < 0 || (most > 0 && request.limit > most);
+  auto reading = node_.channels.history(
+      loop_, {request.channel, access->options},
+      {.limit = too_many ? most : request.limit, .since = since, .reverse = request.reverse});
+  auto page = co_await reading;
+  if (!page) co_return failure_of(page.error());
+  if (since && !since->epoch.empty() && since->epoch != page->top.epoch) {
+    co_return Failure{errors::unrecoverable_position, "the stream has another epoch now"};
+  }
+  reply(id, proto::HistoryResult{std::move(page->publications), page->top.epoch, page->top.offset});
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::handle(Id id, proto::RPCRequest& request) {
+  const config::RpcPing& ping = node_.config.rpc.ping;
+  if (!ping.enabled) co_return Failure{errors::not_available, "no RPC method is configured"};
+  if (request.method != ping.method) {
+    co_return Failure{errors::method_not_found, "the only method is rpc.ping.method"};
+  }
+  reply(id, proto::RPCResult{});
+  co_return std::nullopt;
+}
+
+}  // namespace gyre

@@ -1,0 +1,235 @@
+// The connect command: who the client is, and what the server subscribes it to.
+
+#include <algorithm>
+#include <utility>
+
+#include "config/version.hpp"
+#include "server/auth/permissions.hpp"
+#include "server/auth/token_verifier.hpp"
+#include "server/hub/channels.hpp"
+#include "server/runtime/log.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+namespace errors = proto::errors;
+namespace disconnects = proto::disconnects;
+using Origin = Subscription::Origin;
+
+// Of the client's own entry for the channel, only the position and the wish for deltas count.
+SubscriptionPlan plan_for(const config::ChannelOptions& options, SubscriptionGrant grant,
+                          const proto::ConnectRequest& connect, const std::string& channel) {
+  const SubscriptionFeatures features = subscription_features(options, grant.override);
+  SubscriptionPlan plan{options, features, std::move(grant)};
+  if (const auto entry = connect.subs.find(channel); entry != connect.subs.end()) {
+    plan.request.recover = entry->second.recover;
+    plan.request.offset = entry->second.offset;
+    plan.request.epoch = entry->second.epoch;
+    plan.request.delta = entry->second.delta;
+  }
+  plan.request.recover |= options.auto_cache_recover;
+  return plan;
+}
+
+proto::Connect as_push(proto::ConnectResult result) {
+  return {.client = std::move(result.client),
+          .version = std::move(result.version),
+          .data = std::move(result.data),
+          .subs = std::move(result.subs),
+          .expires = result.expires,
+          .ttl = result.ttl,
+          .ping = result.ping,
+          .session = std::move(result.session),
+          .time = result.time};
+}
+
+// A one-way client gets no replies, so an error has to be said as a disconnect.
+proto::Disconnect as_disconnect(const config::Client& config, const proto::Error& error) {
+  if (const auto& custom = config.connect_code_to_unidirectional_disconnect; custom.enabled) {
+    for (const auto& [code, to] : custom.transforms) {
+      if (code == error.code) return {static_cast<std::uint32_t>(to.code), to.reason};
+    }
+  }
+  if (error == errors::token_expired || error == errors::expired) {
+    return disconnects::connection_expired;
+  }
+  if (error == errors::too_many_requests) return disconnects::too_many_requests;
+  if (error == errors::permission_denied) return disconnects::permission_denied;
+  return disconnects::internal_server_error;
+}
+
+}  // namespace
+
+// What is known so far about a client that is connecting.
+struct Session::Admission {
+  struct Channel {
+    Origin origin = Origin::server;
+    SubscriptionGrant grant;
+  };
+
+  bool has_credentials = false;
+  std::int64_t expire_at = 0;
+  std::map<std::string, Channel> channels;
+  std::string sole_channel;  // With single_connection, the personal channel.
+};
+
+Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
+  if (state_ != State::opened) co_return bad_request("the client is already connected");
+  state_ = State::connecting;
+
+  Admission admission;
+  Verdict failure = co_await authenticate(request, admission);
+  if (!failure && admission.has_credentials) {
+    failure = co_await add_personal_channel(admission);
+    if (!failure) failure = add_requested_channels(request, admission);
+  }
+  if (!failure && !closed()) failure = enrol(admission);
+  if (failure || closed()) co_return failure;
+
+  proto::ConnectResult result;
+  std::vector<std::pair<Subscription*, Subscriber::Terms>> ready;
+  for (auto& [channel, wanted] : admission.channels) {
+    Subscription& subscription = reserve(channel, wanted.origin);
+    auto preparing = subscription.prepare(
+        plan_for(*node_.rules.find(channel), std::move(wanted.grant), request, channel));
+    auto prepared = co_await preparing;
+    if (!prepared) co_return std::move(prepared.error());
+    result.subs.emplace(channel, std::move(prepared->result));
+    ready.emplace_back(&subscription, std::move(prepared->terms));
+  }
+
+  // Two that connect at once both found the channel empty. Now at least one sees the other.
+  if (!admission.sole_channel.empty()) failure = co_await evict_rivals(admission.sole_channel, 1);
+  if (failure || closed()) co_return failure;
+
+  welcome(id, std::move(result), admission.expire_at);
+  for (auto& [subscription, terms] : ready) subscription->start(std::move(terms));
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admission& admission) {
+  if (request.token.empty()) {
+    admission.has_credentials = config().allow_anonymous_connect_without_token || config().insecure;
+    if (admission.has_credentials) user_.clear();
+    co_return std::nullopt;
+  }
+
+  user_.clear();
+  Answer<ConnectionVerdict> answer{loop_};
+  node_.tokens.verify_connection(request.token, answer.completion());
+  ConnectionVerdict claims = co_await answer;
+  if (!claims) {
+    co_return failure_of(claims.error(), disconnects::invalid_token, errors::token_expired);
+  }
+  if (claims->user.empty() && config().disallow_anonymous_connection_tokens) {
+    co_return Failure{disconnects::permission_denied,
+                      "the token names no user, and disallow_anonymous_connection_tokens is on"};
+  }
+
+  user_ = std::move(claims->user);
+  info_ = std::move(claims->info);
+  admission.has_credentials = true;
+  if (!config().insecure) admission.expire_at = claims->expire_at;
+  for (auto& [channel, grant] : claims->subscriptions) {
+    admission.channels[channel] = {Origin::connection_token, std::move(grant)};
+  }
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::add_personal_channel(Admission& admission) {
+  const config::PersonalChannel& personal = config().subscribe_to_user_personal_channel;
+  if (!personal.enabled || user_.empty()) co_return std::nullopt;
+
+  const std::string channel = node_.rules.personal_channel(user_);
+  if (node_.rules.find(channel) == nullptr) {
+    co_return Failure{errors::unknown_channel, "the personal channel has an unknown namespace"};
+  }
+  admission.channels[channel] = {};
+  if (!personal.single_connection) co_return std::nullopt;
+  admission.sole_channel = channel;
+  co_return co_await evict_rivals(channel, 0);
+}
+
+Async<Verdict> Session::evict_rivals(std::string channel, std::uint32_t own_entries) {
+  auto counting = node_.channels.presence_stats(loop_, channel);
+  const EngineResult<PresenceStats> present = co_await counting;
+  if (!present) co_return Failure{disconnects::internal_server_error, present.error().message};
+  if (present->clients <= own_entries) co_return std::nullopt;
+
+  auto evicting = node_.clients.disconnect(loop_, {.user = user_, .except = {client_id_}},
+                                           disconnects::connection_limit);
+  co_await evicting;
+  co_return std::nullopt;
+}
+
+Verdict Session::add_requested_channels(const proto::ConnectRequest& request,
+                                        Admission& admission) {
+  for (const auto& [channel, entry] : request.subs) {
+    if (node_.rules.find(channel) == nullptr) {
+      return bad_request("a channel in subs has an unknown namespace");
+    }
+    if (channel.empty() || admission.channels.contains(channel)) continue;
+    if (const auto refusal = check_subscribe_on_connect(node_.rules, channel, user_)) {
+      log_refusal("subscribe", channel, failure_of(*refusal));
+    } else {
+      admission.channels[channel] = {};
+    }
+  }
+  return std::nullopt;
+}
+
+Verdict Session::enrol(Admission& admission) {
+  if (exceeds_channel_limit(admission.channels.size())) {
+    return Failure{disconnects::channel_limit, "more subscriptions than client.channel_limit"};
+  }
+  if (!admission.has_credentials && user_.empty()) {
+    return bad_request("there is no token, and allow_anonymous_connect_without_token is off");
+  }
+  if (!node_.clients.add(*this, static_cast<std::size_t>(config().user_connection_limit))) {
+    return Failure{disconnects::connection_limit, "the user is at client.user_connection_limit"};
+  }
+  if (admission.expire_at != 0 && admission.expire_at < unix_now()) {
+    return Failure{errors::expired, "claim \"expire_at\" is in the past"};
+  }
+  return std::nullopt;
+}
+
+void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at) {
+  state_ = State::connected;
+  result.client = client_id_;
+  result.version = config::version();
+  result.session = session_id();
+  if (traits_.emulated) result.node = node_.node_id;
+  if (config().connect_include_server_time) result.time = loop_.clock().unix_millis();
+
+  const proto::Refresh expiry = set_expiry(expire_at);
+  result.expires = expiry.expires;
+  result.ttl = expiry.ttl;
+
+  if (traits_.pings && keep_alive_.sends_pings()) {
+    result.ping = static_cast<std::uint32_t>(config().ping_interval / std::chrono::seconds{1});
+    result.pong = keep_alive_.expects_pongs();
+    keep_alive_.start();
+  }
+  loop_.schedule(tick_, loop_.jittered(config().presence_update_interval));
+  log::debug("client connected", {{"client", client_id_}, {"user", user_}});
+
+  transport_.on_connected();
+  if (dialect() == Dialect::one_way) return push({}, as_push(std::move(result)));
+  reply(id, std::move(result));
+}
+
+// No close follows the reply: a terminal code would race the client's getting a new token.
+void Session::turn_away(Id id, const proto::Error& error) {
+  state_ = State::failed;
+  subscriptions_.clear();
+  node_.clients.remove(*this);
+
+  const bool one_way = dialect() == Dialect::one_way;
+  if (!one_way) reply(id, error);
+  transport_.on_connect_error(error);
+  if (one_way) close(as_disconnect(config(), error));
+}
+
+}  // namespace gyre

@@ -1,0 +1,150 @@
+// From input to running commands: in what order, how many at once, and what comes of a failure.
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <type_traits>
+#include <utility>
+
+#include "proto/codec.hpp"
+#include "server/runtime/log.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+// A message of thousands of tiny commands must not hold up the loop.
+constexpr int kCommandsPerTurn = 64;
+
+constexpr std::array<std::string_view, std::variant_size_v<decltype(proto::Command::request)>>
+    kMethods{"unknown",        "connect", "ping", "subscribe", "unsubscribe", "publish", "presence",
+             "presence_stats", "history", "rpc",  "send",      "refresh",     "sub_refresh"};
+
+template <class Request>
+bool is(const proto::Command& command) {
+  return std::holds_alternative<Request>(command.request);
+}
+
+bool is_pong(const proto::Command& command) { return command.id == 0 && !command.has_send; }
+
+std::string_view channel_of(const proto::Command& command) {
+  return std::visit(
+      [](const auto& request) -> std::string_view {
+        if constexpr (requires { request.channel; }) return request.channel;
+        return {};
+      },
+      command.request);
+}
+
+Async<Verdict> unsupported(const proto::Command& command) {
+  if (is<proto::SendRequest>(command)) {
+    co_return Failure{proto::disconnects::not_available, "nothing receives a send"};
+  }
+  if (is<proto::PingRequest>(command) && !command.only_ping) {
+    co_return Failure{proto::errors::not_available, "only the server pings"};
+  }
+  co_return bad_request("the command has no request");
+}
+
+}  // namespace
+
+bool Session::saturated() const {
+  return !closed() && (exclusive_ || running_ >= std::max<std::int64_t>(config().concurrency, 1));
+}
+
+void Session::receive(std::string_view input) {
+  assert(loop_.is_current() && accepts_input());
+  waiting_input_ = run_commands(input, !loop_.has_parcels());
+}
+
+void Session::connect(proto::ConnectRequest request) {
+  if (state_ == State::opened) keep(execute({.request = std::move(request)}));
+}
+
+// Returns the input that has to wait, and sees to it that settle() comes back for it.
+//
+// A reply never overtakes a publication that was made before its command arrived: unless
+// `caught_up`, some are still in the mailbox. Publishes need not wait, since their replies do.
+std::string_view Session::run_commands(std::string_view input, bool caught_up) {
+  proto::CommandReader reader{format_of(dialect()), input};
+  for (int left = kCommandsPerTurn; state_ != State::failed && !closed(); --left) {
+    const std::string_view rest = reader.rest();
+    if (saturated()) return rest;
+
+    proto::Command command;
+    const proto::ReadStatus status = reader.next(command);
+    if (status == proto::ReadStatus::end) break;
+
+    const bool is_hasty = status == proto::ReadStatus::message &&
+                          (is<proto::PublishRequest>(command) || is_pong(command));
+    const bool has_turn = left > 0 && (is_hasty || (caught_up && held_replies_.empty()));
+    if (!has_turn && !rest.empty()) {
+      loop_.defer(settle_);
+      return rest;
+    }
+
+    if (status == proto::ReadStatus::malformed) {
+      close(proto::disconnects::bad_request, "malformed command: " + reader.error().describe());
+    } else {
+      dispatch(std::move(command));
+    }
+  }
+  return {};
+}
+
+void Session::dispatch(proto::Command command) {
+  if (!connected() && !is<proto::ConnectRequest>(command)) {
+    close(proto::disconnects::bad_request, "the first command must be connect");
+  } else if (!is_pong(command)) {
+    keep(execute(std::move(command)));
+  } else if (!keep_alive_.on_pong()) {
+    close(proto::disconnects::bad_request, "a command has no id, and no ping awaits a pong");
+  }
+}
+
+Async<> Session::execute(proto::Command command) {
+  const bool exclusive = is<proto::ConnectRequest>(command) || is<proto::UnsubscribeRequest>(command);
+  if (exclusive) exclusive_ = true;
+  ++running_;
+
+  Async<Verdict> handler = std::visit(
+      [&](auto& request) {
+        if constexpr (requires { this->handle(command.id, request); }) {
+          return handle(command.id, request);
+        } else {
+          return unsupported(command);
+        }
+      },
+      command.request);
+  const Verdict failure = co_await handler;
+
+  --running_;
+  if (exclusive) exclusive_ = false;
+  if (failure && !closed()) refuse(command, *failure);
+  co_return Done{};
+}
+
+void Session::refuse(const proto::Command& command, const Failure& failure) {
+  log_refusal(kMethods[command.request.index()], channel_of(command), failure);
+  const auto* error = std::get_if<proto::Error>(&failure.outcome);
+  if (error == nullptr) return close(std::get<proto::Disconnect>(failure.outcome));
+  if (!connected()) return turn_away(command.id, *error);
+  if (held_replies_.empty()) return reply(command.id, *error);
+  held_replies_.push_back(encode_reply(dialect(), {command.id, *error}));
+}
+
+void Session::log_refusal(std::string_view method, std::string_view channel,
+                          const Failure& failure) const {
+  const std::uint32_t code = std::visit([](const auto& how) { return how.code; }, failure.outcome);
+  const bool our_fault = code == proto::errors::internal_server_error.code ||
+                         code == proto::disconnects::internal_server_error.code;
+  log::write(our_fault ? log::Level::error : log::Level::info, "command refused",
+             {{"method", method},
+              {"channel", channel},
+              {"client", client_id_},
+              {"user", user_},
+              {"code", code},
+              {"reason", failure.reason}});
+}
+
+}  // namespace gyre

@@ -1,0 +1,130 @@
+// How connections and subscriptions run out, and the commands that refresh them.
+
+#include <algorithm>
+#include <utility>
+
+#include "server/auth/permissions.hpp"
+#include "server/auth/token_verifier.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+namespace errors = proto::errors;
+namespace disconnects = proto::disconnects;
+using std::chrono::seconds;
+
+constexpr std::int64_t kMaxTtlSeconds = seconds{std::chrono::days{365}}.count();
+
+proto::Refresh lifetime(std::int64_t expire_at, std::int64_t now) {
+  if (expire_at == 0) return {};
+  return {true, static_cast<std::uint32_t>(std::clamp(expire_at, now, now + kMaxTtlSeconds) - now)};
+}
+
+}  // namespace
+
+proto::Refresh Session::set_expiry(std::int64_t expire_at) {
+  const proto::Refresh expiry = lifetime(expire_at, unix_now());
+  deadline_.cancel();
+  if (expiry.expires) loop_.schedule(deadline_, seconds{expiry.ttl} + config().expired_close_delay);
+  return expiry;
+}
+
+void Session::on_deadline() {
+  if (connected()) return close(disconnects::connection_expired);
+  close(disconnects::stale, "stale: it did not connect within client.stale_close_delay");
+}
+
+void Session::on_tick() {
+  loop_.schedule(tick_, config().presence_update_interval);
+  const std::int64_t cutoff = unix_now() - config().expired_sub_close_delay / seconds{1};
+
+  for (auto next = subscriptions_.begin(); next != subscriptions_.end() && !closed();) {
+    Subscription& subscription = *next++->second;
+    if (subscription.pending()) continue;
+    if (!subscription.expired(cutoff)) {
+      subscription.tick();
+    } else if (subscription.origin() == Subscription::Origin::client) {
+      push(subscription.channel(), proto::unsubscribes::subscription_expired);
+      remove(subscription.channel());
+    } else {
+      close(disconnects::subscription_expired);
+    }
+  }
+}
+
+Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
+  if (request.token.empty()) co_return bad_request("the token is empty");
+
+  Answer<ConnectionVerdict> answer{loop_};
+  node_.tokens.verify_connection(request.token, answer.completion());
+  ConnectionVerdict claims = co_await answer;
+  if (!claims) {
+    co_return failure_of(claims.error(), disconnects::invalid_token,
+                         disconnects::connection_expired);
+  }
+  if (claims->user != user_) {
+    co_return Failure{disconnects::invalid_token, "claim \"sub\" is not the connection's user"};
+  }
+  if (Verdict failure = check_same_channels(*claims)) co_return failure;
+  if (claims->expire_at != 0 && claims->expire_at <= unix_now()) {
+    co_return Failure{errors::expired, "claim \"expire_at\" is not in the future"};
+  }
+
+  if (!claims->info.empty()) info_ = std::move(claims->info);
+  const proto::Refresh expiry = set_expiry(claims->expire_at);
+  reply(id, proto::RefreshResult{.expires = expiry.expires, .ttl = expiry.ttl});
+  co_return std::nullopt;
+}
+
+// A refresh cannot change subscriptions, so a token that would is answered by a reconnect.
+Verdict Session::check_same_channels(const ConnectionClaims& claims) const {
+  for (const auto& [channel, grant] : claims.subscriptions) {
+    if (find_started(channel) == nullptr) {
+      return Failure{disconnects::insufficient_state, "the new token adds a channel"};
+    }
+  }
+  for (const auto& [channel, subscription] : subscriptions_) {
+    if (subscription->origin() == Subscription::Origin::connection_token &&
+        !claims.subscriptions.contains(channel)) {
+      return Failure{disconnects::insufficient_state, "the new token drops a channel"};
+    }
+  }
+  return std::nullopt;
+}
+
+Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
+  if (request.channel.empty()) co_return bad_request("the channel is empty");
+  Subscription* subscription = find_started(request.channel);
+  if (subscription == nullptr) {
+    co_return Failure{errors::permission_denied, "the connection is not subscribed"};
+  }
+  if (subscription->origin() != Subscription::Origin::client) {
+    co_return bad_request("a server-side subscription is not the client's to refresh");
+  }
+  if (request.token.empty()) co_return Failure{errors::bad_request, "the token is empty"};
+  const std::uint32_t generation = subscription->generation();
+
+  Answer<SubscriptionVerdict> answer{loop_};
+  node_.tokens.verify_subscription(request.token, answer.completion());
+  SubscriptionVerdict claims = co_await answer;
+  if (!claims) co_return failure_of(claims.error(), disconnects::invalid_token, errors::expired);
+  if (const auto mismatch = check_token_holder(*claims, request.channel, user_, client_id_)) {
+    co_return Failure{disconnects::invalid_token, std::string{*mismatch}};
+  }
+  const std::int64_t now = unix_now();
+  if (claims->grant.expire_at != 0 && claims->grant.expire_at < now) {
+    co_return Failure{errors::expired, "claim \"expire_at\" is in the past"};
+  }
+
+  // If the subscription has ended meanwhile, an error would make the client give up its successor.
+  const proto::Refresh expiry = lifetime(claims->grant.expire_at, now);
+  subscription = find_started(request.channel);
+  if (subscription != nullptr && subscription->generation() == generation) {
+    subscription->refresh(expiry.expires ? now + expiry.ttl : 0, std::move(claims->grant.info));
+  }
+  reply(id, proto::SubRefreshResult{expiry.expires, expiry.ttl});
+  co_return std::nullopt;
+}
+
+}  // namespace gyre

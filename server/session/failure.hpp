@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "proto/codes.hpp"
+#include "server/auth/channel_rules.hpp"
+#include "server/auth/claims.hpp"
+#include "server/engine/engine.hpp"
+
+namespace gyre {
+
+/// How a command goes wrong: with an error reply, or with the end of the connection.
+struct Failure {
+  using Outcome = std::variant<proto::Error, proto::Disconnect>;
+
+  Outcome outcome;
+  std::string reason;  ///< For the log.
+};
+
+/// Nothing: the command succeeded, and has been answered.
+using Verdict = std::optional<Failure>;
+
+inline Failure failure_of(const Refusal& refusal) {
+  return {refusal.error, std::string{refusal.reason}};
+}
+
+inline Failure failure_of(const EngineError& error) {
+  return {proto::errors::internal_server_error, error.message};
+}
+
+/// Each command has its own answers to an invalid token and to an expired one.
+inline Failure failure_of(const TokenRefusal& refusal, const Failure::Outcome& invalid,
+                          const Failure::Outcome& expired) {
+  using Kind = TokenRefusal::Kind;
+  if (refusal.kind == Kind::unknown_channel) return {proto::errors::unknown_channel, refusal.reason};
+  if (refusal.kind == Kind::unavailable) return {proto::errors::internal_server_error, refusal.reason};
+  return {refusal.kind == Kind::expired ? expired : invalid, refusal.reason};
+}
+
+inline Failure bad_request(std::string reason) {
+  return {proto::disconnects::bad_request, std::move(reason)};
+}
+
+inline Failure not_json() {
+  return {proto::disconnects::inappropriate_protocol, "the client speaks JSON, and a payload does not"};
+}
+
+}  // namespace gyre

@@ -1,0 +1,32 @@
+#include "server/session/keep_alive.hpp"
+
+#include <utility>
+
+namespace gyre {
+
+void KeepAlive::start() {
+  if (sends_pings()) loop_.schedule(timer_, loop_.jittered(config_.ping_interval));
+}
+
+bool KeepAlive::on_pong() {
+  if (!std::exchange(unanswered_, false)) return false;
+  if (timer_.pending()) loop_.schedule(timer_, next_ping_);
+  return true;
+}
+
+void KeepAlive::resume() {
+  --suspensions_;
+  if (awaits_pong() && timer_.pending()) loop_.schedule(timer_, config_.pong_timeout);
+}
+
+void KeepAlive::on_timer() {
+  if (awaits_pong()) {
+    return suspensions_ > 0 ? loop_.schedule(timer_, config_.pong_timeout) : on_silence_();
+  }
+  unanswered_ = true;
+  next_ping_ = loop_.now() + config_.ping_interval;
+  loop_.schedule(timer_, expects_pongs() ? config_.pong_timeout : config_.ping_interval);
+  send_ping_();
+}
+
+}  // namespace gyre

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+
+/// Has a ping sent every `ping_interval`, and notices when one goes unanswered.
+///
+/// Threads: its loop's. Ownership: borrows all it is given.
+class KeepAlive {
+ public:
+  /// With no `on_silence`, no pong is expected.
+  KeepAlive(Loop& loop, const config::Client& config, Waker send_ping, Waker on_silence)
+      : loop_{loop}, config_{config}, send_ping_{send_ping}, on_silence_{on_silence} {}
+
+  bool sends_pings() const { return config_.ping_interval.count() > 0; }
+  bool expects_pongs() const { return on_silence_ && config_.pong_timeout.count() > 0; }
+
+  void start();
+  void stop() { timer_.cancel(); }
+
+  /// False if no ping was waiting for it.
+  bool on_pong();
+
+  /// While we are not reading, the pong may well have been sent. After the last resume() the peer
+  /// has its whole time again.
+  void suspend() { ++suspensions_; }
+  void resume();
+
+ private:
+  bool awaits_pong() const { return unanswered_ && expects_pongs(); }
+  void on_timer();
+
+  Loop& loop_;
+  const config::Client& config_;
+  const Waker send_ping_;
+  const Waker on_silence_;
+  Timer timer_{Waker::to<&KeepAlive::on_timer>(*this)};
+  TimePoint next_ping_;
+  int suspensions_ = 0;
+  bool unanswered_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,46 @@
+#include "server/session/recovery.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "proto/filter.hpp"
+
+namespace gyre {
+
+HistoryQuery Recovery::query() const {
+  if (mode == config::RecoveryMode::stream) return {.limit = limit, .since = since};
+  return {.limit = filter != nullptr ? limit : 1, .reverse = true};
+}
+
+std::optional<Publications> Recovery::missed(const HistoryPage& page) const {
+  const auto& [top, read] = page;
+  const auto wanted = [this](const SharedPublication& publication) {
+    return filter == nullptr || proto::matches(*filter, publication->tags);
+  };
+
+  if (mode == config::RecoveryMode::cache) {
+    if (since.offset > 0 && since == top) return Publications{};
+    const auto newest = std::ranges::find_if(read, wanted);
+    if (newest == read.end()) return std::nullopt;
+    return Publications{*newest};
+  }
+
+  if (!since.epoch.empty() && since.epoch != top.epoch) return std::nullopt;
+  if (since.offset > top.offset || read.size() != top.offset - since.offset) return std::nullopt;
+  Publications publications;
+  std::ranges::copy_if(read, std::back_inserter(publications), wanted);
+  return publications;
+}
+
+bool chain_deltas(Dialect dialect, Publications& publications) {
+  SharedPublication base;
+  for (SharedPublication& publication : publications) {
+    const auto delta = base ? useful_delta(base->data, publication->data) : std::nullopt;
+    base = std::exchange(publication, for_delta_subscriber(dialect, *publication, delta));
+    if (!publication) return false;
+  }
+  return true;
+}
+
+}  // namespace gyre

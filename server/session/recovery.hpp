@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "config/config.hpp"
+#include "server/engine/engine.hpp"
+#include "server/hub/encoding.hpp"
+
+namespace gyre {
+
+using Publications = std::vector<SharedPublication>;
+
+/// A configured limit as a query's, in which zero would mean something else.
+inline int history_limit(std::int64_t configured) {
+  if (configured <= 0) return -1;
+  return static_cast<int>(std::min<std::int64_t>(configured, std::numeric_limits<int>::max()));
+}
+
+/// A client's wish to catch up from where it was: what to read, and what to make of it.
+struct Recovery {
+  HistoryQuery query() const;
+
+  /// What the client has missed, oldest first; nothing if not all of it can be had.
+  std::optional<Publications> missed(const HistoryPage& page) const;
+
+  config::RecoveryMode mode;
+  const proto::StreamPosition& since;
+  const proto::FilterNode* filter;  ///< May be null.
+  int limit;                        ///< Negative: none.
+};
+
+/// Rewrites consecutive publications for a subscription with deltas: the first whole, each other
+/// from the one before. False if the dialect cannot carry one.
+[[nodiscard]] bool chain_deltas(Dialect dialect, Publications& publications);
+
+}  // namespace gyre

@@ -1,0 +1,88 @@
+// What the server API does to one connection.
+
+#include <utility>
+
+#include "server/auth/permissions.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+SubscriptionPlan plan_for(const config::ChannelOptions& options, SubscribeOrder& order) {
+  const SubscriptionFeatures features = subscription_features(options, order.grant.override);
+  SubscriptionPlan plan{options, features, std::move(order.grant)};
+  plan.recovery_mode = config::RecoveryMode::stream;
+  if (order.recover_since) {
+    plan.request.recover = true;
+    plan.request.offset = order.recover_since->offset;
+    plan.request.epoch = order.recover_since->epoch;
+  }
+  return plan;
+}
+
+}  // namespace
+
+void Session::order_subscribe(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand) {
+  keep(subscribe_as_ordered(std::move(order), std::move(errand)));
+}
+
+void Session::order_unsubscribe(std::string channel, std::shared_ptr<Clients::Errand> errand) {
+  keep(unsubscribe_as_ordered(std::move(channel), std::move(errand)));
+}
+
+Async<> Session::subscribe_as_ordered(SubscribeOrder order,
+                                      std::shared_ptr<Clients::Errand> errand) {
+  const std::string& channel = order.channel;
+  co_await until_decided(channel);
+
+  // Judged before an existing subscription is given up for this one.
+  if (order.grant.expire_at != 0 && order.grant.expire_at <= unix_now()) {
+    log_refusal("subscribe", channel, {proto::errors::expired, "expire_at is not in the future"});
+    errand->fail();
+    co_return Done{};
+  }
+  std::unique_ptr<Subscription> old = remove(channel);
+  if (!old && exceeds_channel_limit(subscriptions_.size() + 1)) {
+    close(proto::disconnects::channel_limit);
+    co_return Done{};
+  }
+
+  const config::ChannelOptions& options = *node_.rules.find(channel);
+  Subscription& subscription = reserve(channel, Subscription::Origin::server);
+  if (old) subscription.replace(std::move(old), options);
+  auto preparing = subscription.prepare(plan_for(options, order));
+  auto prepared = co_await preparing;
+  if (!prepared) {
+    errand->fail();
+    close(proto::disconnects::internal_server_error, prepared.error().reason);
+    co_return Done{};
+  }
+
+  auto& [result, terms] = *prepared;
+  push(channel, proto::Subscribe{result.recoverable, result.epoch, result.offset, result.positioned,
+                                 result.data});
+  // That push has no place for what was recovered.
+  for (const SharedPublication& missed : result.publications) push(channel, missed);
+  subscription.start(std::move(terms));
+  announce_decision();
+  co_return Done{};
+}
+
+Async<> Session::unsubscribe_as_ordered(std::string channel,
+                                        std::shared_ptr<Clients::Errand> errand) {
+  co_await until_decided(channel);
+  remove(channel);
+  push(channel, proto::unsubscribes::server_unsubscribe);
+  errand.reset();
+  co_return Done{};
+}
+
+void Session::order_refresh(const RefreshOrder& order) {
+  if (order.expired || (order.expire_at > 0 && order.expire_at <= unix_now())) {
+    return close(proto::disconnects::connection_expired);
+  }
+  if (order.expire_at > 0 && !order.info.empty()) info_ = order.info;
+  push({}, set_expiry(std::max<std::int64_t>(order.expire_at, 0)));
+}
+
+}  // namespace gyre

@@ -1,0 +1,147 @@
+// A session's life from open to close, and what it writes.
+
+#include "server/session/session.hpp"
+
+#include <cassert>
+#include <utility>
+
+#include "server/runtime/log.hpp"
+#include "server/runtime/random.hpp"
+
+namespace gyre {
+
+namespace disconnects = proto::disconnects;
+
+Session::Session(const SessionContext& node, Loop& loop, Writer& writer, Transport& transport,
+                 TransportTraits traits, std::string header_user)
+    : node_{node},
+      loop_{loop},
+      writer_{writer},
+      transport_{transport},
+      traits_{traits},
+      client_id_{random_uuid()},
+      user_{std::move(header_user)},
+      keep_alive_{
+          loop, node.config.client, Waker::to<&Session::send_ping>(*this),
+          traits.dialect == Dialect::one_way ? Waker{} : Waker::to<&Session::on_no_pong>(*this)} {
+  if (config().stale_close_delay.count() > 0) loop_.schedule(deadline_, config().stale_close_delay);
+}
+
+Session::~Session() {
+  assert(loop_.is_current());
+  node_.clients.remove(*this);
+}
+
+void Session::close(const proto::Disconnect& why, std::string_view reason) {
+  assert(loop_.is_current());
+  if (closed()) return;
+  state_ = State::closed;
+  keep_alive_.stop();
+  deadline_.cancel();
+  tick_.cancel();
+  node_.clients.remove(*this);
+
+  const bool routine = why == disconnects::connection_closed || why == disconnects::shutdown;
+  log::write(routine ? log::Level::debug : log::Level::info, "client disconnected",
+             {{"client", client_id_},
+              {"user", user_},
+              {"code", why.code},
+              {"reason", reason.empty() ? why.reason : reason}});
+
+  const bool deaf = why == disconnects::connection_closed || why == disconnects::slow ||
+                    why == disconnects::write_error;
+  if (!deaf) {
+    release_held_replies();
+    for (const auto& [channel, subscription] : subscriptions_) subscription->flush_batch();
+    if (traits_.disconnect_push) push({}, why);
+  }
+  transport_.close(why, deaf ? Writer::Pending::drop : Writer::Pending::flush);
+  loop_.defer(settle_);
+}
+
+void Session::on_writer_event(WriterEvent event) {
+  switch (event) {
+    case WriterEvent::slow:
+      return close(disconnects::slow, "slow: more than client.queue_max_size is waiting for it");
+    case WriterEvent::timed_out:
+      return close(disconnects::write_error, "write error: it read nothing for write_timeout");
+    case WriterEvent::broken:
+    case WriterEvent::finished:
+      return close(disconnects::connection_closed);
+  }
+}
+
+void Session::on_fault(const Subscription& subscription, Subscriber::Fault fault) {
+  if (fault == Subscriber::Fault::unencodable) {
+    return close(disconnects::inappropriate_protocol, not_json().reason);
+  }
+  if (subscription.origin() != Subscription::Origin::client) {
+    return close(disconnects::insufficient_state);
+  }
+  has_lost_subscription_ = true;
+  loop_.defer(settle_);
+}
+
+void Session::keep(Async<> task) {
+  if (task.running()) tasks_.push_back(settle_after(std::move(task)));
+}
+
+Async<> Session::settle_after(Async<> task) {
+  co_await task;
+  loop_.defer(settle_);
+  co_return Done{};
+}
+
+void Session::settle() {
+  if (closed()) {
+    tasks_.clear();
+    subscriptions_.clear();
+    waiting_input_.clear();
+    return transport_.resume_input();
+  }
+
+  std::erase_if(tasks_, [](const Async<>& task) { return !task.running(); });
+  release_held_replies();
+
+  if (std::exchange(has_lost_subscription_, false)) {
+    std::erase_if(subscriptions_, [this](const auto& entry) {
+      const auto& [channel, subscription] = entry;
+      if (subscription->pending() || subscription->live()) return false;
+      log::debug("subscription lost its position", {{"client", client_id_}, {"channel", channel}});
+      push(channel, proto::unsubscribes::insufficient_state);
+      return true;
+    });
+  }
+
+  if (!waiting_input_.empty()) {
+    std::string input;
+    input.swap(waiting_input_);
+    waiting_input_ = run_commands(input, true);
+  }
+  if (accepts_input()) transport_.resume_input();
+}
+
+void Session::reply(Id id, ReplyBody body) {
+  send(encode_reply(dialect(), {id, std::move(body)}));
+}
+
+void Session::push(std::string_view channel, PushBody body) {
+  send(encode_push(dialect(), {.channel = std::string{channel}, .body = std::move(body)}));
+}
+
+void Session::send(Packet packet) {
+  if (!packet) return close(disconnects::inappropriate_protocol, not_json().reason);
+  writer_.enqueue(std::move(packet));
+}
+
+void Session::release_held_replies() {
+  if (held_replies_.empty()) return;
+  writer_.enqueue_many(held_replies_);
+  held_replies_ = std::vector<Packet>{};
+}
+
+void Session::send_ping() { reply(0, {}); }
+
+void Session::on_no_pong() { close(disconnects::no_pong); }
+
+}  // namespace gyre

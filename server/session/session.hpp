@@ -1,0 +1,171 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/messages.hpp"
+#include "server/runtime/async.hpp"
+#include "server/session/clients.hpp"
+#include "server/session/context.hpp"
+#include "server/session/failure.hpp"
+#include "server/session/keep_alive.hpp"
+#include "server/session/subscription.hpp"
+#include "server/session/transport.hpp"
+
+namespace gyre {
+
+/// The client protocol for one connection. Bytes come in, packets go to the writer; it has no
+/// socket, and its time is the loop's.
+///
+/// Each command is a coroutine that the session owns, so closing cancels what is under way and no
+/// late answer finds it gone. Whatever would pull the ground from under a caller (dropping
+/// subscriptions or coroutines, reading on) is left to settle(), which the loop calls.
+///
+/// Threads: its loop's. Ownership: the transport's, which outlives it, as the writer does.
+class Session : public ListHook {
+ public:
+  /// `header_user` is who the client is if nothing else says so. Empty: nobody.
+  Session(const SessionContext& node, Loop& loop, Writer& writer, Transport& transport,
+          TransportTraits traits, std::string header_user = {});
+  ~Session();
+
+  // For the transport.
+
+  /// If not, it calls Transport::resume_input() when it does.
+  bool accepts_input() const { return waiting_input_.empty() && !saturated(); }
+  /// Runs the commands in one message. Only while accepts_input().
+  void receive(std::string_view input);
+  /// A one-way transport's only input.
+  void connect(proto::ConnectRequest request);
+
+  /// The first close wins. `reason` is for the log.
+  void close(const proto::Disconnect& why, std::string_view reason = {});
+  void on_writer_event(WriterEvent event);
+
+  bool connected() const { return state_ == State::connected; }
+  bool closed() const { return state_ == State::closed; }
+
+  // For the server API: server_orders.cpp. Only while connected().
+
+  void order_subscribe(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand);
+  void order_unsubscribe(std::string channel, std::shared_ptr<Clients::Errand> errand);
+  void order_refresh(const RefreshOrder& order);
+
+  // For its parts.
+
+  const SessionContext& node() const { return node_; }
+  Loop& loop() const { return loop_; }
+  Writer& writer() const { return writer_; }
+  Dialect dialect() const { return traits_.dialect; }
+  const std::string& client_id() const { return client_id_; }
+  const std::string& user() const { return user_; }
+  std::string_view session_id() const { return transport_.session_id(); }
+  proto::ClientInfo client_info() const { return {user_, client_id_, info_}; }
+  void on_fault(const Subscription& subscription, Subscriber::Fault fault);
+
+ private:
+  enum class State : std::uint8_t { opened, connecting, connected, failed, closed };
+  using Id = std::uint32_t;
+  using ReplyBody = decltype(proto::Reply::body);
+  using PushBody = decltype(proto::Push::body);
+  struct Admission;
+
+  const config::Client& config() const { return node_.config.client; }
+  std::int64_t unix_now() const { return loop_.clock().unix_seconds(); }
+
+  // session.cpp: life and output.
+  void keep(Async<> task);
+  Async<> settle_after(Async<> task);
+  void settle();
+  void reply(Id id, ReplyBody body);
+  void push(std::string_view channel, PushBody body);
+  void send(Packet packet);
+  void release_held_replies();
+  void send_ping();
+  void on_no_pong();
+
+  // dispatch.cpp: input.
+  bool saturated() const;
+  std::string_view run_commands(std::string_view input, bool caught_up);
+  void dispatch(proto::Command command);
+  Async<> execute(proto::Command command);
+  void refuse(const proto::Command& command, const Failure& failure);
+  void log_refusal(std::string_view method, std::string_view channel, const Failure& failure) const;
+
+  // connect.cpp
+  Async<Verdict> handle(Id id, proto::ConnectRequest& request);
+  Async<Verdict> authenticate(const proto::ConnectRequest& request, Admission& admission);
+  Async<Verdict> add_personal_channel(Admission& admission);
+  Async<Verdict> evict_rivals(std::string channel, std::uint32_t own_entries);
+  Verdict add_requested_channels(const proto::ConnectRequest& request, Admission& admission);
+  Verdict enrol(Admission& admission);
+  void welcome(Id id, proto::ConnectResult result, std::int64_t expire_at);
+  void turn_away(Id id, const proto::Error& error);
+
+  // subscribe.cpp
+  Async<Verdict> handle(Id id, proto::SubscribeRequest& request);
+  Async<Verdict> handle(Id id, proto::UnsubscribeRequest& request);
+  Async<Verdict> complete_subscribe(Id id, Subscription& subscription,
+                                    const proto::SubscribeRequest& request);
+  Async<Expected<SubscriptionGrant, Failure>> authorize(Access access, std::string_view token);
+  Async<> until_decided(std::string_view channel);
+  void announce_decision();
+  void give_up_waiting();
+  Subscription& reserve(std::string_view channel, Subscription::Origin origin);
+  Subscription* find_started(std::string_view channel) const;
+  std::unique_ptr<Subscription> remove(std::string_view channel);
+  bool exceeds_channel_limit(std::size_t count) const;
+
+  // channel_commands.cpp
+  Async<Verdict> handle(Id id, proto::PublishRequest& request);
+  Async<Verdict> handle(Id id, proto::PresenceRequest& request);
+  Async<Verdict> handle(Id id, proto::PresenceStatsRequest& request);
+  Async<Verdict> handle(Id id, proto::HistoryRequest& request);
+  Async<Verdict> handle(Id id, proto::RPCRequest& request);
+  Expected<Access, Failure> access_to(std::string_view channel) const;
+
+  // expiry.cpp
+  Async<Verdict> handle(Id id, proto::RefreshRequest& request);
+  Async<Verdict> handle(Id id, proto::SubRefreshRequest& request);
+  Verdict check_same_channels(const ConnectionClaims& claims) const;
+  proto::Refresh set_expiry(std::int64_t expire_at);
+  void on_deadline();
+  void on_tick();
+
+  // server_orders.cpp
+  Async<> subscribe_as_ordered(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand);
+  Async<> unsubscribe_as_ordered(std::string channel, std::shared_ptr<Clients::Errand> errand);
+
+  const SessionContext& node_;
+  Loop& loop_;
+  Writer& writer_;
+  Transport& transport_;
+  const TransportTraits traits_;
+  State state_ = State::opened;
+  bool exclusive_ = false;  // A command is running that no other may overtake.
+  bool has_lost_subscription_ = false;
+  std::uint32_t running_ = 0;  // Commands.
+  std::uint32_t generations_ = 0;
+
+  const std::string client_id_;
+  std::string user_;
+  std::string info_;
+
+  std::string waiting_input_;         // The rest of one message.
+  std::vector<Packet> held_replies_;  // To publishes whose publications are still in the mailbox.
+
+  KeepAlive keep_alive_;
+  Timer deadline_{Waker::to<&Session::on_deadline>(*this)};  // To connect; then to refresh.
+  Timer tick_{Waker::to<&Session::on_tick>(*this)};
+  Timer settle_{Waker::to<&Session::settle>(*this)};
+
+  std::map<std::string_view, std::unique_ptr<Subscription>> subscriptions_;  // Keys are theirs.
+  std::vector<Completion<Done>> awaiting_decision_;
+  std::vector<Async<>> tasks_;  // Last, since they refer to all the rest.
+};
+
+}  // namespace gyre

@@ -1,0 +1,143 @@
+// The subscribe and unsubscribe commands, and the session's set of subscriptions.
+
+#include <utility>
+
+#include "server/auth/permissions.hpp"
+#include "server/auth/token_verifier.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+namespace errors = proto::errors;
+namespace disconnects = proto::disconnects;
+
+// How long anything waits for a subscribe to the same channel that is in flight.
+constexpr std::chrono::seconds kDecisionTimeout{5};
+
+Verdict check_form(const proto::SubscribeRequest& request, const config::Channel& config) {
+  constexpr std::int32_t kSharedPoll = 4;  // The types below it are maps.
+  if (request.channel.empty()) return bad_request("the channel is empty");
+  if (request.type > kSharedPoll || request.type < 0) {
+    return Failure{disconnects::internal_server_error, "unknown subscription type"};
+  }
+  if (request.type != 0) {
+    return Failure{request.type == kSharedPoll ? errors::not_available : errors::permission_denied,
+                   "only stream subscriptions exist"};
+  }
+  if (!request.delta.empty() && request.delta != "fossil") {
+    return bad_request("the only delta type is fossil");
+  }
+  if (config.max_length > 0 && std::ssize(request.channel) > config.max_length) {
+    return Failure{errors::bad_request, "the name is longer than channel.max_length"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
+  if (Verdict failure = check_form(request, node_.config.channel)) co_return failure;
+  if (subscriptions_.contains(request.channel)) {
+    co_return Failure{errors::already_subscribed, "the connection is already subscribed"};
+  }
+  if (exceeds_channel_limit(subscriptions_.size() + 1)) {
+    co_return Failure{errors::limit_exceeded, "the connection is at client.channel_limit"};
+  }
+
+  Subscription& subscription = reserve(request.channel, Subscription::Origin::client);
+  Verdict failure = co_await complete_subscribe(id, subscription, request);
+  if (failure) remove(request.channel);
+  announce_decision();
+  co_return failure;
+}
+
+Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
+                                           const proto::SubscribeRequest& request) {
+  const auto access = access_to(request.channel);
+  if (!access) co_return access.error();
+  auto grant = co_await authorize(*access, request.token);
+  if (!grant) co_return std::move(grant.error());
+
+  const SubscriptionFeatures features = subscription_features(
+      *access, grant->override, {request.positioned, request.recoverable, request.join_leave});
+  SubscriptionPlan plan{access->options, features, std::move(*grant), request};
+  plan.request.recover |= plan.options.auto_cache_recover;
+  auto preparing = subscription.prepare(std::move(plan));
+  auto prepared = co_await preparing;
+  if (!prepared) co_return std::move(prepared.error());
+
+  reply(id, std::move(prepared->result));
+  subscription.start(std::move(prepared->terms));
+  co_return std::nullopt;
+}
+
+Async<Expected<SubscriptionGrant, Failure>> Session::authorize(Access access,
+                                                               std::string_view token) {
+  if (token.empty()) {
+    if (const auto refusal = check_subscribe(access)) co_return failure_of(*refusal);
+    co_return SubscriptionGrant{};
+  }
+
+  Answer<SubscriptionVerdict> answer{loop_};
+  node_.tokens.verify_subscription(token, answer.completion());
+  SubscriptionVerdict claims = co_await answer;
+  if (!claims) {
+    co_return failure_of(claims.error(), errors::permission_denied, errors::token_expired);
+  }
+  if (const auto mismatch = check_token_holder(*claims, access.channel, user_, client_id_)) {
+    co_return Failure{disconnects::invalid_token, std::string{*mismatch}};
+  }
+  co_return std::move(claims->grant);
+}
+
+Async<Verdict> Session::handle(Id id, proto::UnsubscribeRequest& request) {
+  if (request.channel.empty()) co_return bad_request("the channel is empty");
+  co_await until_decided(request.channel);
+  remove(request.channel);
+  reply(id, proto::UnsubscribeResult{});
+  co_return std::nullopt;
+}
+
+// Ends once no subscribe to the channel is in flight. If one takes too long, the session ends.
+Async<> Session::until_decided(std::string_view channel) {
+  Timer patience{Waker::to<&Session::give_up_waiting>(*this)};
+  while (subscriptions_.contains(channel) && find_started(channel) == nullptr) {
+    if (!patience.pending()) loop_.schedule(patience, kDecisionTimeout);
+    Answer<Done> decision{loop_};
+    awaiting_decision_.push_back(decision.completion());
+    co_await decision;
+  }
+  co_return Done{};
+}
+
+void Session::announce_decision() {
+  for (const Completion<Done>& waiter : std::exchange(awaiting_decision_, {})) waiter(Done{});
+}
+
+void Session::give_up_waiting() {
+  close(disconnects::internal_server_error, "a subscribe to the same channel took too long");
+}
+
+Subscription& Session::reserve(std::string_view channel, Subscription::Origin origin) {
+  auto subscription =
+      std::make_unique<Subscription>(*this, std::string{channel}, origin, ++generations_);
+  const std::string_view key = subscription->channel();
+  return *subscriptions_.emplace(key, std::move(subscription)).first->second;
+}
+
+Subscription* Session::find_started(std::string_view channel) const {
+  const auto found = subscriptions_.find(channel);
+  return found == subscriptions_.end() || found->second->pending() ? nullptr : found->second.get();
+}
+
+std::unique_ptr<Subscription> Session::remove(std::string_view channel) {
+  auto entry = subscriptions_.extract(channel);
+  return entry ? std::move(entry.mapped()) : nullptr;
+}
+
+bool Session::exceeds_channel_limit(std::size_t count) const {
+  return config().channel_limit > 0 && std::cmp_greater(count, config().channel_limit);
+}
+
+}  // namespace gyre

@@ -1,0 +1,225 @@
+#include "server/session/subscription.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "proto/filter.hpp"
+#include "server/hub/hub.hpp"
+#include "server/hub/live_channel.hpp"
+#include "server/session/recovery.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+using proto::SubscribeRequest;
+
+Verdict check_filter(const SubscriptionPlan& plan) {
+  if (!plan.request.tf) return std::nullopt;
+  if (!plan.options.allow_tags_filter) {
+    return Failure{proto::errors::bad_request, "the namespace lacks allow_tags_filter"};
+  }
+  if (const auto flaw = proto::validate(*plan.request.tf)) {
+    return Failure{proto::errors::bad_request, "malformed tag filter: " + std::string{*flaw}};
+  }
+  return std::nullopt;
+}
+
+// A filter skips publications that later deltas would need as their base.
+bool gets_deltas(const SubscriptionPlan& plan) {
+  const auto& allowed = plan.options.allowed_delta_types;
+  return !plan.request.tf && std::ranges::find(allowed, plan.request.delta) != allowed.end();
+}
+
+std::uint32_t saturated(std::int64_t number) {
+  return static_cast<std::uint32_t>(
+      std::min<std::int64_t>(number, std::numeric_limits<std::uint32_t>::max()));
+}
+
+Failure engine_failure(const EngineError& error) {
+  return {proto::disconnects::internal_server_error, error.message};
+}
+
+}  // namespace
+
+Subscription::Subscription(Session& session, std::string channel, Origin origin,
+                           std::uint32_t generation)
+    : Subscriber{session.loop(), session.writer(), session.dialect()},
+      session_{session},
+      channel_{std::move(channel)},
+      generation_{generation},
+      origin_{origin} {}
+
+Subscription::~Subscription() {
+  const SessionContext& node = session_.node();
+  if (attached()) node.hub.detach(*this);
+  if (has_presence_) node.channels.remove_presence(channel_, session_.client_id());
+  if (owes_leave_) node.channels.announce_leave(channel_, client_info());
+}
+
+void Subscription::replace(std::unique_ptr<Subscription> old,
+                           const config::ChannelOptions& options) {
+  session_.node().hub.attach(*this, {channel_, options});
+  succeed(*old);
+  old->flush_batch();
+  owes_leave_ = std::exchange(old->owes_leave_, false);
+}
+
+Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(SubscriptionPlan plan) {
+  const std::int64_t now = loop().clock().unix_seconds();
+  if (plan.grant.expire_at != 0 && plan.grant.expire_at <= now) {
+    co_return Failure{proto::errors::expired, "the subscription's expire_at is not in the future"};
+  }
+  if (Verdict failure = check_filter(plan)) co_return std::move(*failure);
+
+  options_ = &plan.options;
+  info_ = std::move(plan.grant.info);
+  expire_at_ = plan.grant.expire_at;
+  emits_join_leave_ = plan.features.emit_join_leave;
+  const EngineResult<Done> entered = co_await enter(plan.features.presence);
+  if (!entered) co_return engine_failure(entered.error());
+
+  Prepared prepared;
+  auto& [result, terms] = prepared;
+  terms.join_leave = plan.features.push_join_leave;
+  if (plan.request.tf) terms.filter = std::make_unique<proto::FilterNode>(*plan.request.tf);
+  result.delta = terms.delta = gets_deltas(plan);
+  result.data = std::move(plan.grant.data);
+  result.was_recovering = plan.request.recover;
+
+  // A broadcast delay skips publications, so nothing can promise a position there.
+  const bool skips = plan.options.broadcast_delay.count() > 0;
+  if ((plan.features.positioned || plan.features.recoverable) && !skips) {
+    Verdict failure = co_await locate(plan, plan.features.recoverable, prepared);
+    if (failure) co_return std::move(*failure);
+  }
+
+  if (origin_ == Origin::client) {
+    result.expires = expire_at_ != 0;
+    if (result.expires) result.ttl = saturated(expire_at_ - now);
+    result.publish_debounce =
+        saturated(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
+    terms.compact = plan.options.allow_channel_compaction &&
+                    (plan.request.flag & SubscribeRequest::flag_channel_compaction) != 0;
+    if (terms.compact) result.id = live_channel().id;
+  }
+  co_return prepared;
+}
+
+Async<EngineResult<Done>> Subscription::enter(bool with_presence) {
+  const SessionContext& node = session_.node();
+  if (!attached()) node.hub.attach(*this, ref());
+  EngineResult<Done> confirmed = co_await node.hub.confirm(*this);
+  if (!confirmed || !with_presence) co_return confirmed;
+
+  has_presence_ = true;  // Even a call that fails may have left the entry.
+  auto added = node.channels.add_presence(loop(), channel_, client_info());
+  co_return co_await added;
+}
+
+// Finds the stream's top and, if the client asks, what lies between its own position and that.
+Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverable,
+                                    Prepared& prepared) {
+  const SessionContext& node = session_.node();
+  auto& [result, terms] = prepared;
+  const proto::StreamPosition since{plan.request.offset, plan.request.epoch};
+  const Recovery recovery{plan.recovery_mode, since, terms.filter.get(),
+                          history_limit(node.config.client.recovery_max_publication_limit)};
+  const bool recovering = recoverable && plan.request.recover;
+
+  auto read = node.channels.history(loop(), ref(), recovering ? recovery.query() : HistoryQuery{});
+  const EngineResult<HistoryPage> page = co_await read;
+  if (!page) co_return engine_failure(page.error());
+
+  terms.position = page->top;
+  result.positioned = true;
+  result.recoverable = recoverable;
+  result.epoch = page->top.epoch;
+  result.offset = page->top.offset;
+  if (!recovering) co_return std::nullopt;
+
+  std::optional<Publications> missed = recovery.missed(*page);
+  if (!missed) {
+    if (plan.recovery_mode == config::RecoveryMode::cache ||
+        (plan.request.flag & SubscribeRequest::flag_reject_unrecovered) == 0) {
+      co_return std::nullopt;
+    }
+    co_return Failure{proto::errors::unrecoverable_position, "history lacks what was missed"};
+  }
+
+  if (terms.delta && !missed->empty()) {
+    terms.held_offset = missed->back()->offset;
+    if (!chain_deltas(session_.dialect(), *missed)) co_return not_json();
+  }
+  result.recovered = true;
+  result.offset = since.offset;
+  result.publications = std::move(*missed);
+  co_return std::nullopt;
+}
+
+void Subscription::start(Terms terms) {
+  started_ = true;
+  go_live(std::move(terms), *options_);
+  if (emits_join_leave_) {
+    owes_leave_ = true;
+    session_.node().channels.announce_join(channel_, client_info());
+  }
+}
+
+void Subscription::tick() {
+  if (!live()) return;
+  const SessionContext& node = session_.node();
+  if (has_presence_) node.channels.renew_presence(channel_, client_info());
+
+  const Duration interval = node.config.client.channel_position_check_delay;
+  const TimePoint now = loop().now();
+  if (!positioned() || position_check_.running() || now - position_seen() <= interval) return;
+  if (options_->shared_position_sync && !live_channel().claim_position_check(now, interval)) return;
+  position_check_ = check_position();
+}
+
+// No later publication reveals the loss of the last one, so this asks the stream.
+Async<> Subscription::check_position() {
+  const bool shared = options_->shared_position_sync;
+  std::optional<bool> at_top = co_await is_at_top();
+  if (shared && at_top != true) at_top = co_await is_at_top();
+  if (!at_top || !live()) co_return Done{};
+
+  if (*at_top) {
+    see_position(loop().now());
+  } else if (shared) {
+    session_.node().hub.announce_gap(channel_);
+  } else {
+    fail(Fault::insufficient_state);
+  }
+  co_return Done{};
+}
+
+// Nothing if the stream cannot be read.
+Async<std::optional<bool>> Subscription::is_at_top() {
+  const std::uint64_t before = position().offset;
+  auto read = session_.node().channels.history(loop(), ref(), {});
+  const EngineResult<HistoryPage> page = co_await read;
+  if (!page) co_return std::nullopt;
+
+  // The top may be in the mailbox just now.
+  if (page->top != position()) co_await after_mail(loop());
+  co_return page->top.epoch == position().epoch && before <= page->top.offset &&
+      page->top.offset <= position().offset;
+}
+
+void Subscription::refresh(std::int64_t expire_at, std::string info) {
+  expire_at_ = expire_at;
+  info_ = std::move(info);
+}
+
+proto::ClientInfo Subscription::client_info() const {
+  proto::ClientInfo info = session_.client_info();
+  info.chan_info = info_;
+  return info;
+}
+
+void Subscription::on_fault(Fault fault) { session_.on_fault(*this, fault); }
+
+}  // namespace gyre

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "server/auth/grant.hpp"
+#include "server/auth/permissions.hpp"
+#include "server/hub/channels.hpp"
+#include "server/hub/subscriber.hpp"
+#include "server/runtime/async.hpp"
+#include "server/session/failure.hpp"
+
+namespace gyre {
+
+class Session;
+
+/// A subscription that has been allowed.
+struct SubscriptionPlan {
+  const config::ChannelOptions& options;
+  SubscriptionFeatures features;
+  SubscriptionGrant grant;
+  proto::SubscribeRequest request;  ///< For its position, deltas, filter and flags.
+  config::RecoveryMode recovery_mode = options.force_recovery_mode;
+};
+
+/// One connection in one channel. It is pending, with the name reserved, until start(). Destroying
+/// it at any point undoes all that was done: delivery, presence and the join.
+///
+/// Threads: the session's loop. Ownership: the session's.
+class Subscription final : public Subscriber {
+ public:
+  enum class Origin : std::uint8_t {
+    client,
+    connection_token,
+    server,  ///< The personal channel, the connect command or the server API.
+  };
+
+  /// What to tell the client, and what to start with once it has been told.
+  struct Prepared {
+    proto::SubscribeResult result;
+    Terms terms;
+  };
+
+  Subscription(Session& session, std::string channel, Origin origin, std::uint32_t generation);
+  ~Subscription();
+
+  /// Takes the place of `old` without a leave, and without missing what was on its way to it.
+  void replace(std::unique_ptr<Subscription> old, const config::ChannelOptions& options);
+
+  /// Registers first and reads the stream last, so that whatever is published meanwhile is in that
+  /// read, or held back, or both.
+  Async<Expected<Prepared, Failure>> prepare(SubscriptionPlan plan);
+
+  /// Call it right after queueing the result.
+  void start(Terms terms);
+
+  /// Renews presence, and checks the position if it is time.
+  void tick();
+
+  void refresh(std::int64_t expire_at, std::string info);
+  bool expired(std::int64_t unix_seconds) const {
+    return expire_at_ != 0 && unix_seconds > expire_at_;
+  }
+
+  const std::string& channel() const { return channel_; }
+  Origin origin() const { return origin_; }
+  /// Tells it from earlier and later subscriptions of its session to the same channel.
+  std::uint32_t generation() const { return generation_; }
+  bool pending() const { return !started_; }
+  proto::ClientInfo client_info() const;
+
+ private:
+  ChannelRef ref() const { return {channel_, *options_}; }
+
+  Async<EngineResult<Done>> enter(bool with_presence);
+  Async<Verdict> locate(const SubscriptionPlan& plan, bool recoverable, Prepared& prepared);
+  Async<> check_position();
+  Async<std::optional<bool>> is_at_top();
+  void on_fault(Fault fault) override;
+
+  Session& session_;
+  const std::string channel_;
+  const config::ChannelOptions* options_ = nullptr;
+  std::string info_;
+  std::int64_t expire_at_ = 0;
+  Async<> position_check_;
+  const std::uint32_t generation_;
+  const Origin origin_;
+  bool started_ = false;
+  bool has_presence_ = false;
+  bool emits_join_leave_ = false;
+  bool owes_leave_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string_view>
+
+#include "proto/messages.hpp"
+#include "server/hub/encoding.hpp"
+#include "writer/writer.hpp"
+
+namespace gyre {
+
+/// How a transport differs, as far as the protocol can tell.
+struct TransportTraits {
+  Dialect dialect = Dialect::json;
+  bool pings = true;             ///< False: it keeps the connection alive by its own means.
+  bool disconnect_push = false;  ///< A close is announced by a push.
+  bool emulated = false;         ///< Commands come through the emulation endpoint.
+};
+
+/// What a session needs of its connection besides the writer. No call may destroy the session.
+class Transport {
+ public:
+  /// The last call: close the writer, then the connection.
+  virtual void close(const proto::Disconnect& why, Writer::Pending pending) = 0;
+
+  /// The session accepts input. It may have done so before.
+  virtual void resume_input() = 0;
+
+  /// The connect result is about to be queued.
+  virtual void on_connected() {}
+  /// After the error reply; on a one-way transport, before the close that stands for it.
+  virtual void on_connect_error(const proto::Error& /*error*/) {}
+
+  /// The secret by which the emulation endpoint or the server API can address the connection.
+  virtual std::string_view session_id() const { return {}; }
+
+ protected:
+  ~Transport() = default;
+};
+
+}  // namespace gyre
