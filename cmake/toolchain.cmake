@@ -14,6 +14,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports both inside std::string and std::optional where nothing is wrong.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # Asio has fences, which ThreadSanitizer does not model and g++ warns of.
+  add_compile_options($<$<STREQUAL:${GYRE_SANITIZE},thread>:-Wno-tsan>)
 endif()
 
 if(GYRE_SANITIZE)

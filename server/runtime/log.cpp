@@ -10,7 +10,6 @@
 #include <ctime>
 #include <future>
 #include <system_error>
-#include <thread>
 
 #include <spdlog/async_logger.h>
 #include <spdlog/details/null_mutex.h>
@@ -35,6 +34,9 @@ class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::nu
  public:
   explicit DescriptorSink(int descriptor) : descriptor_{descriptor} {}
 
+  /// Once.
+  std::future<void> flushed() { return flushed_.get_future(); }
+
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     for (std::string_view rest{message.payload.data(), message.payload.size()}; !rest.empty();) {
@@ -43,20 +45,23 @@ class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::nu
       rest.remove_prefix(static_cast<std::size_t>(written));
     }
   }
-  void flush_() override {}
+  void flush_() override { flushed_.set_value(); }
 
   int descriptor_;
+  std::promise<void> flushed_;
 };
 
 struct Output {
   bool for_terminal = false;
+  std::shared_ptr<DescriptorSink> sink;
   std::shared_ptr<spdlog::details::thread_pool> pool;
   std::shared_ptr<spdlog::async_logger> logger;
   std::atomic<std::size_t> reported_losses = 0;
 };
 
 std::atomic<Level> threshold = Level::none;
-Output output;
+// Never destroyed: that would wait for the output, which may be a pipe that nobody reads.
+Output& output = *new Output;
 
 std::string timestamp() {
   timespec now{};
@@ -136,27 +141,19 @@ void start(Level level, const std::string& file) {
   output.pool = std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 
+  output.sink = std::make_shared<DescriptorSink>(descriptor);
   output.logger = std::make_shared<spdlog::async_logger>(
-      "", std::make_shared<DescriptorSink>(descriptor), output.pool,
+      "", output.sink, output.pool,
       spdlog::async_overflow_policy::overrun_oldest);
   threshold = level;
 }
 
 void stop() {
-  if (!output.pool) return;
+  if (threshold.exchange(Level::none) == Level::none) return;
   report_losses();
-  threshold = Level::none;
-  output.logger.reset();
-
-  // Destroying the pool waits for the output, which may be a pipe that nobody reads.
-  std::packaged_task<void()> drain{[pool = std::move(output.pool)]() mutable { pool.reset(); }};
-  const std::future<void> drained = drain.get_future();
-  std::thread thread{std::move(drain)};
-  if (drained.wait_for(kStopTimeout) == std::future_status::ready) {
-    thread.join();
-  } else {
-    thread.detach();
-  }
+  const std::future<void> drained = output.sink->flushed();
+  output.logger->flush();
+  drained.wait_for(kStopTimeout);
 }
 
 bool enabled(Level level) { return level >= threshold.load(std::memory_order_relaxed); }

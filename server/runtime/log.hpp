@@ -29,7 +29,7 @@ using Fields = std::initializer_list<Field>;
 /// that is a terminal, else as JSON to standard error. Throws if the file cannot be opened.
 void start(Level level, const std::string& file);
 
-/// Writes out what is queued, for two seconds at most. No other thread may be logging.
+/// Takes no more lines, and waits for those queued to be written: two seconds at most.
 void stop();
 
 bool enabled(Level level);

@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <fstream>
+#include <system_error>
 #include <thread>
+#include <utility>
 
 namespace gyre {
 namespace {
@@ -72,6 +75,15 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+PidFile::PidFile(std::string path) : path_{std::move(path)} {
+  if (path_.empty() || std::ofstream{path_} << getpid() << '\n' << std::flush) return;
+  throw std::system_error{errno, std::generic_category(), "pid_file: cannot write " + path_};
+}
+
+PidFile::~PidFile() {
+  if (!path_.empty()) unlink(path_.c_str());
 }
 
 }  // namespace gyre

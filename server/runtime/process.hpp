@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-// What the operating system allows this process.
+// This process, as the operating system sees it.
 
 namespace gyre {
 
@@ -23,5 +23,18 @@ std::size_t descriptor_limit();
 void raise_descriptor_limit();
 
 std::string host_name();
+
+/// A file that holds the process id for as long as this lives.
+class PidFile {
+ public:
+  /// With an empty path there is none. Throws if it cannot be written.
+  explicit PidFile(std::string path);
+  PidFile(const PidFile&) = delete;
+  PidFile& operator=(const PidFile&) = delete;
+  ~PidFile();
+
+ private:
+  std::string path_;
+};
 
 }  // namespace gyre

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "server/http/connections.hpp"
+#include "server/session/context.hpp"
+#include "server/transport/gate.hpp"
+#include "writer/writer.hpp"
+
+namespace gyre {
+
+/// The parts of the node that transports work on.
+///
+/// Threads: used from every loop at once. Ownership: the parts outlive the routes and connections.
+struct TransportContext {
+  const SessionContext& sessions;
+  Connections& connections;
+  Gate& gate;
+};
+
+inline WriterConfig writer_config(const config::Client& client, Duration write_timeout) {
+  return {.max_queue_bytes = static_cast<std::size_t>(client.queue_max_size),
+          .max_frame_messages = client.max_messages_in_frame < 0
+                                    ? WriterConfig::kUnlimited
+                                    : static_cast<std::size_t>(client.max_messages_in_frame),
+          .write_delay = client.write_delay,
+          .write_with_timer = client.write_with_timer,
+          .write_timeout = write_timeout,
+          .queue = {.initial_capacity = static_cast<std::size_t>(client.queue_initial_cap),
+                    .shrink_delay = client.queue_shrink_delay}};
+}
+
+}  // namespace gyre

@@ -1,0 +1,51 @@
+#include "server/transport/frames.hpp"
+
+#include "proto/utf8.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr unsigned kFinalFragment = 0x80;
+constexpr std::size_t kMaxShortPayload = 125;
+
+void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
+  while (bytes-- > 0) out += static_cast<char>(number >> (8 * bytes));
+}
+
+}  // namespace
+
+void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size) {
+  out += static_cast<char>(kFinalFragment | static_cast<unsigned>(opcode));
+  if (payload_size <= kMaxShortPayload) {
+    out += static_cast<char>(payload_size);
+  } else {
+    const bool is_long = payload_size > 0xFFFF;
+    out += static_cast<char>(kMaxShortPayload + (is_long ? 2 : 1));
+    append_big_endian(out, payload_size, is_long ? 8 : 2);
+  }
+}
+
+Packet whole_frame(Opcode opcode, std::string_view payload) {
+  std::string frame;
+  append_frame_header(frame, opcode, payload.size());
+  return Packet::verbatim(frame += payload);
+}
+
+Packet close_frame(std::uint16_t status, std::string_view reason) {
+  std::string payload;
+  append_big_endian(payload, status, sizeof status);
+  payload += reason;
+  if (payload.size() > kMaxShortPayload || !proto::is_utf8(reason)) return {};
+  return whole_frame(Opcode::close, payload);
+}
+
+void WebSocketFraming::append_frame(std::string& out, std::span<const Packet> packets) const {
+  std::size_t size = separator_.size() * (packets.size() - 1);
+  for (const Packet& packet : packets) size += packet.bytes().size();
+  append_frame_header(out, opcode_, size);
+
+  out += packets.front().bytes();
+  for (const Packet& packet : packets.subspan(1)) out.append(separator_).append(packet.bytes());
+}
+
+}  // namespace gyre

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "writer/sink.hpp"
+
+// WebSocket frames as a server writes them: whole, and unmasked.
+
+namespace gyre {
+
+enum class Opcode : std::uint8_t { text = 1, binary = 2, close = 8, ping = 9, pong = 10 };
+
+inline Opcode opcode_of(std::string_view frame) { return static_cast<Opcode>(frame.front() & 0xF); }
+
+void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size);
+
+/// Verbatim, like the next.
+Packet whole_frame(Opcode opcode, std::string_view payload);
+
+/// Empty if the reason is more than a close frame can hold, or is not UTF-8.
+Packet close_frame(std::uint16_t status, std::string_view reason);
+
+/// Joins messages into the payload of one frame.
+class WebSocketFraming final : public Framing {
+ public:
+  /// The separator is a literal.
+  WebSocketFraming(Opcode opcode, std::string_view separator)
+      : opcode_{opcode}, separator_{separator} {}
+
+  void append_frame(std::string& out, std::span<const Packet> packets) const override;
+
+ private:
+  Opcode opcode_;
+  std::string_view separator_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,126 @@
+#include "server/transport/websocket.hpp"
+
+#include <utility>
+
+#include "proto/base64.hpp"
+#include "server/runtime/log.hpp"
+#include "server/transport/frames.hpp"
+
+namespace gyre {
+namespace {
+
+// How often a peer that is not being read is checked for having left.
+constexpr std::chrono::seconds kHangUpCheckInterval{1};
+
+bool is_key(std::string_view text) {
+  const auto nonce = proto::base64_decode(text);
+  return nonce && nonce->size() == 16;
+}
+
+}  // namespace
+
+HttpResponse refuse_upgrade(int status, std::string_view reason) {
+  log::info("WebSocket handshake refused", {{"status", status}, {"reason", reason}});
+  HttpResponse response = HttpResponse::plain(status);
+  response.headers.emplace_back("Sec-WebSocket-Version", "13");
+  return response;
+}
+
+std::optional<HttpResponse> check_upgrade(const HttpRequest& request) {
+  const HttpHeaders& headers = request.headers;
+  if (!headers.lists("Connection", "upgrade") || !headers.lists("Upgrade", "websocket")) {
+    return refuse_upgrade(400, "it lacks the headers Connection and Upgrade; does a proxy drop them?");
+  }
+  if (request.method != "GET") return refuse_upgrade(405, "the method is not GET");
+  if (!headers.lists("Sec-WebSocket-Version", "13")) {
+    return refuse_upgrade(400, "Sec-WebSocket-Version is not 13");
+  }
+  if (!is_key(headers.get("Sec-WebSocket-Key"))) {
+    return refuse_upgrade(400, "Sec-WebSocket-Key is not 16 bytes in base64");
+  }
+  return std::nullopt;
+}
+
+WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
+                     const WriterConfig& config, const Framing& framing,
+                     std::size_t max_message_bytes)
+    : Connection{owner, loop},
+      LoopWriter{loop, config, framing, *socket},
+      socket_{std::move(socket)},
+      reader_{loop, *socket_, *this, max_message_bytes} {
+  socket_->set_listener(*this);
+}
+
+void WebSocket::open(const Handshake& handshake) {
+  reader_.accept(handshake);
+  reader_.read_message();
+}
+
+void WebSocket::on_read(std::size_t size) {
+  if (size == 0) retire();  // No close frame is coming, and nobody is there to read ours.
+  reader_.on_read(size);
+}
+
+bool WebSocket::on_message(std::string_view message, bool is_text) {
+  if (finishing_ || receive(message, is_text)) return true;
+  paused_ = true;
+  if (!doomed_) loop().schedule(timer_, kHangUpCheckInterval);
+  return false;
+}
+
+void WebSocket::resume_reading() {
+  if (!std::exchange(paused_, false)) return;
+  if (!doomed_) timer_.cancel();
+  reader_.read_message();
+}
+
+void WebSocket::on_reply(std::string_view bytes) {
+  // The handshake's reply is text, so its first byte has no top bit, as a whole frame's does.
+  const bool is_close = (bytes.front() & 0x80) != 0 && opcode_of(bytes) == Opcode::close;
+  if (is_close) return finish(Writer::Pending::flush, Packet::verbatim(bytes));
+  if (writer().enqueue(Packet::verbatim(bytes))) writer().flush();
+}
+
+void WebSocket::on_input_end(std::string_view reason) {
+  input_ended_ = true;
+  on_peer_gone(reason);
+  finishing_ ? linger_if_done() : retire();
+}
+
+void WebSocket::finish(Writer::Pending pending, Packet close_frame) {
+  if (std::exchange(finishing_, true)) return;
+  awaits_close_frame_ = static_cast<bool>(close_frame);
+  writer().close(pending, std::move(close_frame));
+  drop_after(writer().config().write_timeout + Connections::kLingerTimeout);
+}
+
+void WebSocket::drop_after(Duration delay) {
+  doomed_ = true;
+  loop().schedule(timer_, delay);
+}
+
+void WebSocket::on_writer_event(WriterEvent event) {
+  on_output_event(event);
+  if (event == WriterEvent::slow) return;
+  if (event != WriterEvent::finished) return retire();
+
+  output_ended_ = true;
+  if (!awaits_close_frame_) socket_->finish_writing();
+  drop_after(Connections::kLingerTimeout);
+  linger_if_done();
+}
+
+void WebSocket::linger_if_done() {
+  if (!input_ended_ || !output_ended_ || retired()) return;
+  connections().linger(loop(), std::move(socket_));
+  retire();
+}
+
+void WebSocket::on_timer() {
+  if (retired()) return;
+  if (!doomed_ && !socket_->peer_left()) return loop().schedule(timer_, kHangUpCheckInterval);
+  retire();
+  on_peer_gone(doomed_ ? "its time was up" : "it hung up");
+}
+
+}  // namespace gyre

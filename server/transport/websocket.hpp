@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "server/http/connections.hpp"
+#include "server/http/message.hpp"
+#include "server/runtime/flush_pass.hpp"
+#include "server/transport/frame_reader.hpp"
+
+namespace gyre {
+
+/// A refusal, unless the request is a well-formed wish for a WebSocket.
+std::optional<HttpResponse> check_upgrade(const HttpRequest& request);
+
+/// Says why in the log.
+HttpResponse refuse_upgrade(int status, std::string_view reason);
+
+/// A WebSocket from its handshake to its last byte, whatever its messages mean. Beast reads, the
+/// writer writes, and this sees to an end in which the peer gets to read the close frame.
+///
+/// Threads: its loop's. Ownership: borrows the writer's configuration and the framing.
+class WebSocket : public Connection,
+                  protected LoopWriter,
+                  private Socket::Listener,
+                  private FrameReader::Listener {
+ public:
+  WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
+            const WriterConfig& config, const Framing& framing, std::size_t max_message_bytes);
+
+  /// Answers the handshake and starts reading.
+  void open(const Handshake& handshake);
+
+ protected:
+  /// Returns whether to read the next one. If not, resume_reading() does.
+  virtual bool receive(std::string_view message, bool is_text) = 0;
+  /// The peer has closed, left, or broken the protocol. The socket's end is already arranged.
+  virtual void on_peer_gone(std::string_view reason) = 0;
+  /// The subclass hears first, and answers `slow` with finish().
+  virtual void on_output_event(WriterEvent event) = 0;
+  void on_pong() override {}
+
+  void resume_reading();
+
+  /// Writes the queue or drops it, then `close_frame`, and waits for the peer's. With no frame it
+  /// just hangs up after the queue. Later calls do nothing.
+  void finish(Writer::Pending pending, Packet close_frame);
+
+  /// Hangs up, with no close frame, unless finish() comes within `delay`.
+  void drop_after(Duration delay);
+
+ private:
+  void on_read(std::size_t size) final;
+  void on_writable() final { writer().on_writable(); }
+
+  bool on_message(std::string_view message, bool is_text) final;
+  void on_reply(std::string_view bytes) final;
+  void on_input_end(std::string_view reason) final;
+
+  void on_writer_event(WriterEvent event) final;
+
+  void on_timer();
+  void linger_if_done();
+
+  std::unique_ptr<Socket> socket_;
+  FrameReader reader_;
+  Timer timer_{Waker::to<&WebSocket::on_timer>(*this)};
+  bool paused_ = false;
+  bool doomed_ = false;     // The timer is the connection's deadline.
+  bool finishing_ = false;  // The writer is closed.
+  bool awaits_close_frame_ = false;
+  bool input_ended_ = false;
+  bool output_ended_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,88 @@
+#include "server/transport/websocket_client.hpp"
+
+#include <utility>
+
+#include "proto/codec.hpp"
+#include "server/runtime/random.hpp"
+
+namespace gyre {
+namespace {
+
+namespace disconnects = proto::disconnects;
+
+// Time for a client to read the error before the connection goes.
+constexpr std::chrono::seconds kConnectErrorGrace{5};
+
+}  // namespace
+
+WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
+                                 std::unique_ptr<Socket> socket, TransportTraits traits,
+                                 std::string header_user)
+    : WebSocket{endpoint.node.connections,
+                loop,
+                std::move(socket),
+                endpoint.writer,
+                traits.dialect == Dialect::protobuf ? endpoint.binary : endpoint.text,
+                static_cast<std::size_t>(endpoint.options.message_size_limit)},
+      endpoint_{endpoint},
+      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(header_user)} {}
+
+void WebSocketClient::connect(proto::ConnectRequest request) {
+  session_id_ = random_uuid();
+  session_.connect(std::move(request));
+}
+
+bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
+  if (session_.dialect() != Dialect::one_way) {
+    session_.receive(message);
+    return session_.accepts_input();
+  }
+
+  if (!session_id_.empty()) return true;
+  proto::ConnectRequest request;
+  if (const auto malformed = proto::decode(proto::Format::json, message, request)) {
+    close(disconnects::bad_request, Writer::Pending::flush);  // First, so that no push precedes it.
+    session_.close(disconnects::bad_request, "malformed request: " + malformed->describe());
+  } else {
+    connect(std::move(request));
+  }
+  return true;
+}
+
+void WebSocketClient::on_peer_gone(std::string_view reason) {
+  session_.close(disconnects::connection_closed, reason);
+}
+
+void WebSocketClient::close(const proto::Disconnect& why, Writer::Pending pending) {
+  if (frame_keep_alive_) frame_keep_alive_->stop();
+  const bool with_frame = endpoint_.sends_close_frame && why != disconnects::connection_closed;
+  finish(pending,
+         with_frame ? close_frame(static_cast<std::uint16_t>(why.code), why.reason) : Packet{});
+}
+
+void WebSocketClient::on_connect_error(const proto::Error& /*error*/) {
+  drop_after(kConnectErrorGrace);
+}
+
+void WebSocketClient::keep_alive_by_frames() {
+  frame_keep_alive_ = std::make_unique<KeepAlive>(
+      loop(), endpoint_.node.sessions.config.client,
+      Waker::to<&WebSocketClient::send_ping_frame>(*this),
+      Waker::to<&WebSocketClient::on_silence>(*this));
+  frame_keep_alive_->start();
+}
+
+void WebSocketClient::send_ping_frame() { writer().enqueue(whole_frame(Opcode::ping, {})); }
+
+void WebSocketClient::on_pong() {
+  if (frame_keep_alive_) frame_keep_alive_->on_pong();
+}
+
+void WebSocketClient::on_silence() {
+  // The pong may be among what is not being read.
+  if (!session_.accepts_input()) return frame_keep_alive_->start();
+  retire();
+  on_peer_gone("it did not answer a ping frame");
+}
+
+}  // namespace gyre

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "server/session/keep_alive.hpp"
+#include "server/session/session.hpp"
+#include "server/transport/context.hpp"
+#include "server/transport/frames.hpp"
+#include "server/transport/websocket.hpp"
+
+namespace gyre {
+
+/// What the connections of one WebSocket endpoint share.
+struct WebSocketEndpoint {
+  TransportContext node;
+  const config::WebSocketOptions& options;
+  WriterConfig writer;
+  bool sends_close_frame = true;
+  WebSocketFraming text{Opcode::text, separator_of(Dialect::json)};
+  WebSocketFraming binary{Opcode::binary, separator_of(Dialect::protobuf)};
+};
+
+/// A session on a WebSocket, two-way or one-way.
+///
+/// Threads: its loop's. Ownership: borrows the endpoint.
+class WebSocketClient final : public WebSocket, private Transport {
+ public:
+  WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
+                  TransportTraits traits, std::string header_user);
+
+  /// Pings by frames, and hangs up on a peer that does not answer them.
+  void keep_alive_by_frames();
+
+  /// One-way only: connects without waiting for a first message.
+  void connect(proto::ConnectRequest request);
+
+  void shut_down() override { session_.close(proto::disconnects::shutdown); }
+
+ private:
+  bool receive(std::string_view message, bool is_text) override;
+  void on_peer_gone(std::string_view reason) override;
+  void on_output_event(WriterEvent event) override { session_.on_writer_event(event); }
+  void on_pong() override;
+
+  void close(const proto::Disconnect& why, Writer::Pending pending) override;
+  void resume_input() override { resume_reading(); }
+  void on_connect_error(const proto::Error& error) override;
+  std::string_view session_id() const override { return session_id_; }
+
+  void send_ping_frame();
+  void on_silence();
+
+  const WebSocketEndpoint& endpoint_;
+  std::string session_id_;  // One-way only, from its connect on.
+  std::unique_ptr<KeepAlive> frame_keep_alive_;
+  Session session_;
+};
+
+}  // namespace gyre

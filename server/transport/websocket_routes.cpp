@@ -1,0 +1,117 @@
+#include "server/transport/websocket_routes.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "proto/codec.hpp"
+#include "server/runtime/log.hpp"
+#include "server/transport/websocket_client.hpp"
+
+namespace gyre {
+namespace {
+
+using SharedEndpoint = std::shared_ptr<const WebSocketEndpoint>;
+
+constexpr std::string_view kJsonSubprotocol = "centrifuge-json";
+constexpr std::string_view kProtobufSubprotocol = "centrifuge-protobuf";
+
+std::string_view subprotocol_of(const HttpRequest& request) {
+  for (const std::string_view offer : request.headers.list("Sec-WebSocket-Protocol")) {
+    if (offer == kJsonSubprotocol || offer == kProtobufSubprotocol) return offer;
+  }
+  return {};
+}
+
+std::optional<HttpResponse> screen(Gate& gate, const HttpRequest& request) {
+  if (auto refusal = gate.check_limits()) return refusal;
+  if (auto refusal = check_upgrade(request)) return refusal;
+  if (gate.allows_origin(request)) return std::nullopt;
+  return refuse_upgrade(403, "client.allowed_origins has no match for the origin " +
+                                 std::string{request.headers.get("Origin")});
+}
+
+Route route_to(const SharedEndpoint& endpoint) {
+  Gate& gate = endpoint->node.gate;
+  return {.screen = [&gate](const HttpRequest& request) { return screen(gate, request); },
+          .decorate = std::bind_front(&Gate::add_cors, &gate)};
+}
+
+WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const HttpRequest& request,
+                         std::unique_ptr<Socket> socket, TransportTraits traits,
+                         std::string_view subprotocol = {}) {
+  auto owned = std::make_unique<WebSocketClient>(endpoint, loop, std::move(socket), traits,
+                                                 endpoint.node.gate.user_of(request));
+  WebSocketClient& client = *owned;
+  client.open({.key = request.headers.get("Sec-WebSocket-Key"), .subprotocol = subprotocol});
+  if (!traits.pings || traits.dialect == Dialect::one_way) client.keep_alive_by_frames();
+  endpoint.node.connections.adopt(std::move(owned));
+  return client;
+}
+
+Route two_way_route(const TransportContext& node, const config::WebSocket& options) {
+  const auto endpoint = std::make_shared<const WebSocketEndpoint>(WebSocketEndpoint{
+      node, options, writer_config(node.sessions.config.client, options.write_timeout)});
+
+  Route route = route_to(endpoint);
+  route.take_over = [endpoint](Loop& loop, const HttpRequest& request, auto socket) {
+    const std::string_view subprotocol = subprotocol_of(request);
+    const bool protobuf = subprotocol == kProtobufSubprotocol ||
+                          request.query_parameter("format") == "protobuf" ||
+                          request.query_parameter("cf_protocol") == "protobuf";
+    const TransportTraits traits{
+        .dialect = protobuf ? Dialect::protobuf : Dialect::json,
+        .pings = request.query_parameter("cf_ws_frame_ping_pong") != "true"};
+    upgrade(*endpoint, loop, request, std::move(socket), traits, subprotocol);
+  };
+  return route;
+}
+
+// Nothing if the query has none. `malformed` says whether what it has is no good.
+std::optional<proto::ConnectRequest> connect_in_query(const HttpRequest& request,
+                                                      std::optional<proto::Malformed>& malformed) {
+  const std::string text = request.query_parameter("cf_connect");
+  if (text.empty()) return std::nullopt;
+  proto::ConnectRequest connect;
+  malformed = proto::decode(proto::Format::json, text, connect);
+  return connect;
+}
+
+Route one_way_route(const TransportContext& node, const config::UniWebSocket& options) {
+  WriterConfig writer = writer_config(node.sessions.config.client, options.write_timeout);
+  if (!options.join_push_messages) writer.max_frame_messages = 1;
+  const auto endpoint = std::make_shared<const WebSocketEndpoint>(
+      WebSocketEndpoint{node, options, writer, !options.disable_closing_handshake});
+  const TransportTraits traits{.dialect = Dialect::one_way,
+                               .disconnect_push = !options.disable_disconnect_push};
+
+  Route route = route_to(endpoint);
+  route.screen = [common = route.screen](const HttpRequest& request) {
+    std::optional<HttpResponse> refusal = common(request);
+    std::optional<proto::Malformed> malformed;
+    if (!refusal && connect_in_query(request, malformed) && malformed) {
+      log::info("connection refused", {{"reason", "cf_connect: " + malformed->describe()}});
+      refusal = HttpResponse::text(400, "invalid connect request\n");
+    }
+    return refusal;
+  };
+  route.take_over = [endpoint, traits](Loop& loop, const HttpRequest& request, auto socket) {
+    WebSocketClient& client = upgrade(*endpoint, loop, request, std::move(socket), traits);
+    std::optional<proto::Malformed> malformed;
+    if (auto connect = connect_in_query(request, malformed)) client.connect(std::move(*connect));
+  };
+  return route;
+}
+
+}  // namespace
+
+void add_websocket_routes(Router& router, const TransportContext& node) {
+  const config::Config& config = node.sessions.config;
+  if (!config.websocket.disabled) {
+    router.add(config.websocket.handler_prefix, two_way_route(node, config.websocket));
+  }
+  if (config.uni_websocket.enabled) {
+    router.add(config.uni_websocket.handler_prefix, one_way_route(node, config.uni_websocket));
+  }
+}
+
+}  // namespace gyre
