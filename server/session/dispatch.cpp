@@ -36,6 +36,11 @@ std::string_view channel_of(const proto::Command& command) {
       command.request);
 }
 
+template <class Request>
+constexpr bool kUnsupported =
+    std::is_same_v<Request, std::monostate> || std::is_same_v<Request, proto::PingRequest> ||
+    std::is_same_v<Request, proto::SendRequest>;
+
 Async<Verdict> unsupported(const proto::Command& command) {
   if (is<proto::SendRequest>(command)) {
     co_return Failure{proto::disconnects::not_available, "nothing receives a send"};
@@ -109,10 +114,10 @@ Async<> Session::execute(proto::Command command) {
 
   Async<Verdict> handler = std::visit(
       [&](auto& request) {
-        if constexpr (requires { this->handle(command.id, request); }) {
-          return handle(command.id, request);
-        } else {
+        if constexpr (kUnsupported<std::decay_t<decltype(request)>>) {
           return unsupported(command);
+        } else {
+          return handle(command.id, request);
         }
       },
       command.request);
