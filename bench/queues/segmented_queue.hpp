@@ -125,6 +125,12 @@ class SegmentedQueue {
     return true;
   }
 
+  /// Consumer. The number of items, with those that producers are still writing.
+  std::size_t size() const noexcept {
+    const auto slots_before = [](std::uint64_t position) { return position - position / kSpan; };
+    return slots_before(tail_.load(std::memory_order_acquire)) - slots_before(head_);
+  }
+
   /// Whether the last sender has gone. What it sent can still be taken.
   bool closed() const noexcept { return closed_.load(); }
 

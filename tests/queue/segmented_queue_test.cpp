@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "bench/queues/segmented_mailbox.hpp"
 #include "tests/queue/probes.hpp"
 
 namespace gyre::testing {
@@ -31,6 +32,7 @@ TEST(SegmentedQueue, KeepsOrderWhereverABlockEnds) {
     std::vector<int> sent(count);
     std::iota(sent.begin(), sent.end(), 0);
     for (const int item : sent) sender.send(item);
+    EXPECT_EQ(queue.size(), count);
 
     std::vector taken{queue.take().value()};
     EXPECT_EQ(queue.drain(taken, count / 2), count / 2);
@@ -76,6 +78,22 @@ TEST(SegmentedQueue, OnlyTheLastSendersExitClosesAndWakes) {
   EXPECT_TRUE(queue.closed());
   EXPECT_EQ(probe.wakes, 1);
   EXPECT_FALSE(queue.park(probe.waker()));
+}
+
+TEST(SegmentedMailbox, CountsBytesAndWakesNobodyAsItGoes) {
+  WakeProbe probe;
+  {
+    bench::SegmentedMailbox<int, std::identity> mailbox{{}};
+    Waker waker;
+    mailbox.add(3);
+    EXPECT_EQ(mailbox.add_without_waking(4, waker), 7U);
+    std::vector items{100};
+    mailbox.drain(items);
+    EXPECT_EQ(items, (std::vector{100, 3, 4}));
+    EXPECT_EQ(mailbox.bytes(), 0U);
+    EXPECT_TRUE(mailbox.park(probe.waker()));
+  }
+  EXPECT_EQ(probe.wakes, 0);
 }
 
 // The producers race for the first block, for every link, and to be the last to leave.
