@@ -10,11 +10,11 @@ add_subdirectory(api)
 gyre_library(node
   SOURCES node.cpp
   PUBLIC gyre::config
-  PRIVATE gyre::api gyre::asio gyre::engine gyre::http_client gyre::transport)
+  PRIVATE gyre::api gyre::asio gyre::engine gyre::http_client gyre::tls gyre::transport)
 
 add_executable(gyre main.cpp config_commands.cpp token_commands.cpp)
 target_link_libraries(gyre PRIVATE gyre::auth gyre::config_loader gyre::http_client gyre::node
-                                   gyre::runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+                                   gyre::runtime gyre::tls CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These files run once, at start-up, and optimising them would triple their time to compile.
 target_compile_options(gyre PRIVATE -O0)
 set_target_properties(gyre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GYRE_OUTPUT_DIR})

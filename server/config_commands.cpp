@@ -11,6 +11,7 @@
 #include "config/environment.hpp"
 #include "config/print.hpp"
 #include "server/auth/token_config.hpp"
+#include "server/http/tls_context.hpp"
 #include "server/runtime/random.hpp"
 
 namespace gyre {
@@ -62,6 +63,15 @@ config::Loaded load_base(const ConfigArguments& base) {
                        .resolve_pem = false});
 }
 
+void check_tls(const config::Tls& tls, const std::string& prefix, config::Report& report) {
+  // What is missing or could not be read has been reported already.
+  if (!tls.enabled || tls.cert_pem.empty() || tls.key_pem.empty()) return;
+  if (const auto context = make_tls_context(tls); !context) {
+    const auto& [key, problem, remedy] = context.error();
+    report.error(prefix + key, problem, remedy);
+  }
+}
+
 }  // namespace
 
 config::Sources sources_of(const ConfigArguments& arguments) {
@@ -78,6 +88,10 @@ config::Loaded load_checked(const config::Sources& sources) {
     loaded.report.error(key, problem, remedy);
   for (const auto& [key, problem, remedy] : tokens.warnings)
     loaded.report.warn(key, problem, remedy);
+  if (sources.resolve_pem) {
+    check_tls(loaded.config.http_server.tls, "http_server.tls.", loaded.report);
+    check_tls(loaded.config.http_server.internal_tls, "http_server.internal_tls.", loaded.report);
+  }
   return loaded;
 }
 

@@ -16,6 +16,7 @@
 #include "server/http/client.hpp"
 #include "server/http/http_connection.hpp"
 #include "server/http/listener.hpp"
+#include "server/http/tls_socket.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log.hpp"
@@ -38,10 +39,12 @@ class Node {
  public:
   explicit Node(const config::Config& config) : config_{config} {
     const config::HttpServer& http = config.http_server;
-    listen(http.address, http.port, external_);
+    listen(http.address, http.port, http.tls, external_);
     if (http.has_internal_listener()) {
       listen(http.internal_address.empty() ? http.address : http.internal_address,
-             http.internal_port.value_or(http.port), internal_);
+             http.internal_port.value_or(http.port),
+             http.internal_tls.enabled || http.tls_external ? http.internal_tls : http.tls,
+             internal_);
     }
     add_routes(http.has_internal_listener() ? internal_ : external_);
   }
@@ -78,10 +81,13 @@ class Node {
   }
 
  private:
-  void listen(const std::string& address, std::int64_t port, const Router& router) {
+  void listen(const std::string& address, std::int64_t port, const config::Tls& tls,
+              const Router& router) {
+    const TlsContext context = tls.enabled ? *make_tls_context(tls) : nullptr;
     listeners_.push_back(std::make_unique<Listener>(
         loops_, address, static_cast<std::uint16_t>(port),
-        [this, &router](Loop& loop, std::unique_ptr<Socket> socket) {
+        [this, context, &router](Loop& loop, std::unique_ptr<Socket> socket) {
+          if (context) socket = make_tls_socket(loop, context, std::move(socket));
           serve_http(connections_, loop, router, std::move(socket));
         }));
   }

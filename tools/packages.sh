@@ -22,7 +22,7 @@ packages_of() {
       ;;
     tests) echo libgtest-dev librapidcheck-dev ;;
     benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;
-    node) echo node:nodejs npm:npm ;;
+    node) echo node:nodejs npm:npm openssl:openssl ;;
     browser) echo "${GYRE_CHROMIUM:-chromium}:chromium" ;;
     formatter) echo clang-format-19:clang-format-19 ;;
     linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;

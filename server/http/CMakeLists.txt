@@ -7,3 +7,8 @@ gyre_library(http
           router.cpp socket.cpp
   PUBLIC gyre::runtime
   PRIVATE gyre::asio)
+
+gyre_library(tls
+  SOURCES tls_context.cpp tls_socket.cpp
+  PUBLIC gyre::http
+  PRIVATE OpenSSL::SSL)

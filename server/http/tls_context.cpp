@@ -1,0 +1,118 @@
+#include "server/http/tls_context.hpp"
+
+#include <array>
+#include <new>
+#include <optional>
+#include <vector>
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+namespace gyre {
+namespace {
+
+using Certificate = std::shared_ptr<X509>;
+
+constexpr std::array<unsigned char, 9> kProtocols{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+
+std::unique_ptr<BIO, decltype(&BIO_free)> reader_of(const std::string& text) {
+  return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
+}
+
+// OpenSSL would ask the terminal.
+int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
+
+// Empty if there is none, or if any is damaged.
+std::vector<Certificate> read_certificates(const std::string& pem) {
+  const auto input = reader_of(pem);
+  std::vector<Certificate> certificates;
+  while (X509* next = PEM_read_bio_X509(input.get(), nullptr, no_passphrase, nullptr)) {
+    certificates.emplace_back(next, X509_free);
+  }
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) certificates.clear();
+  ERR_clear_error();
+  return certificates;
+}
+
+TlsProblem no_certificate(const char* key) {
+  return {key, "is not a readable certificate", "give whole BEGIN CERTIFICATE blocks"};
+}
+
+std::optional<TlsProblem> use_identity(SSL_CTX* context, const config::Tls& config) {
+  const std::vector<Certificate> chain = read_certificates(config.cert_pem);
+  if (chain.empty()) return no_certificate("cert_pem");
+  for (const Certificate& certificate : chain) {
+    const bool taken = &certificate == chain.data()
+                           ? SSL_CTX_use_certificate(context, certificate.get()) == 1
+                           : SSL_CTX_add1_chain_cert(context, certificate.get()) == 1;
+    if (!taken) return TlsProblem{"cert_pem", "is refused: " + take_tls_error(), "issue a new one"};
+  }
+
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key{
+      PEM_read_bio_PrivateKey(reader_of(config.key_pem).get(), nullptr, no_passphrase, nullptr),
+      EVP_PKEY_free};
+  if (!key) {
+    return TlsProblem{"key_pem", "is not a readable private key",
+                      "give a BEGIN PRIVATE KEY block with no passphrase"};
+  }
+  if (X509_check_private_key(chain.front().get(), key.get()) != 1 ||
+      SSL_CTX_use_PrivateKey(context, key.get()) != 1) {
+    return TlsProblem{"key_pem", "is not the key of the first certificate in cert_pem",
+                      "give that key, and put the server's own certificate first"};
+  }
+  return std::nullopt;
+}
+
+std::optional<TlsProblem> demand_client_certificate(SSL_CTX* context, const std::string& pem) {
+  const std::vector<Certificate> authorities = read_certificates(pem);
+  if (authorities.empty()) return no_certificate("client_ca_pem");
+  X509_STORE* store = X509_STORE_new();
+  for (const Certificate& authority : authorities) {
+    X509_STORE_add_cert(store, authority.get());
+    SSL_CTX_add_client_CA(context, authority.get());
+  }
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // An intermediate may be the anchor.
+  SSL_CTX_set0_verify_cert_store(context, store);
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  // Resuming a verified session fails without one.
+  SSL_CTX_set_session_id_context(context, kProtocols.data(), kProtocols.size());
+  return std::nullopt;
+}
+
+int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
+                    const unsigned char* offers, unsigned int offers_size, void* /*context*/) {
+  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size,
+                                            kProtocols.data(), kProtocols.size(), offers, offers_size);
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+}  // namespace
+
+Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
+  TlsContext context{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
+  if (!context) throw std::bad_alloc{};
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_cipher_list(context.get(), "ECDHE+AESGCM:ECDHE+CHACHA20");  // For TLS 1.2.
+  SSL_CTX_set_alpn_select_cb(context.get(), select_protocol, nullptr);
+  // An idle connection keeps no record buffer, and sessions resume by ticket, not from a cache.
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+
+  std::optional<TlsProblem> problem = use_identity(context.get(), config);
+  if (!problem && !config.client_ca_pem.empty()) {
+    problem = demand_client_certificate(context.get(), config.client_ca_pem);
+  }
+  ERR_clear_error();
+  if (problem) return *problem;
+  return context;
+}
+
+std::string take_tls_error() {
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return reason != nullptr ? reason : "unknown error";
+}
+
+}  // namespace gyre

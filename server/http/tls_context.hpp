@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "config/config.hpp"
+#include "server/runtime/expected.hpp"
+
+using SSL_CTX = struct ssl_ctx_st;
+
+namespace gyre {
+
+/// A listener's certificate, key and rules: TLS 1.2 and 1.3, with HTTP/1.1 only.
+///
+/// Threads: any. Copies share it.
+using TlsContext = std::shared_ptr<SSL_CTX>;
+
+struct TlsProblem {
+  std::string key;  ///< Within the TLS object.
+  std::string problem;
+  std::string remedy;
+};
+
+Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config);
+
+/// OpenSSL's words for this thread's last failure, which it then forgets.
+std::string take_tls_error();
+
+}  // namespace gyre

@@ -1,0 +1,191 @@
+#include "server/http/tls_socket.hpp"
+
+#include <algorithm>
+#include <new>
+#include <string>
+#include <utility>
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "server/runtime/log.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+namespace {
+
+// Plaintext encrypted at a time, and so about the most ciphertext that a blocked socket keeps.
+constexpr std::size_t kSliceBytes = std::size_t{64} << 10;
+// More than this is waiting only if the peer provokes answers from TLS itself and reads none.
+constexpr std::size_t kMaxUnsentBytes = 4 * kSliceBytes;
+
+// What OpenSSL has written during the call in progress.
+thread_local std::string ciphertext;
+
+void release(std::string& text) { std::string{}.swap(text); }
+
+// OpenSSL never touches the socket: its BIO reads `unread_` and appends to `ciphertext`.
+class TlsSocket final : public Socket, private Socket::Listener {
+ public:
+  TlsSocket(Loop& loop, SSL_CTX* context, std::unique_ptr<Socket> inner)
+      : loop_{loop}, inner_{std::move(inner)}, ssl_{SSL_new(context), SSL_free} {
+    BIO* bio = ssl_ ? BIO_new(bio_method()) : nullptr;
+    if (bio == nullptr) throw std::bad_alloc{};
+    BIO_set_data(bio, this);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(ssl_.get(), bio, bio);
+    SSL_set_accept_state(ssl_.get());
+    inner_->set_listener(*this);
+  }
+
+  // The caller's buffer serves for the ciphertext too, so waiting needs none of ours.
+  void read(std::span<char> buffer) override {
+    buffer_ = buffer;
+    starved_ ? inner_->read(buffer_) : loop_.defer(decrypt_);
+  }
+
+  std::optional<std::size_t> write(std::string_view bytes) override {
+    std::size_t taken = 0;
+    while (!broken_) {
+      const std::size_t before = unsent_.size();
+      transmit();
+      // Plaintext counts as taken only as its ciphertext leaves, the last byte with the last. So
+      // the caller sees progress, and keeps calling until nothing is left here.
+      const std::size_t sent = before - std::min(before, unsent_.size());
+      const std::size_t credit =
+          unsent_.empty() ? owed_ : std::min(sent, std::max<std::size_t>(owed_, 1) - 1);
+      owed_ -= credit;
+      taken += credit;
+      if (broken_) break;
+      if (!unsent_.empty() || taken == bytes.size()) return taken;
+
+      owed_ = std::min(bytes.size() - taken, kSliceBytes);
+      if (SSL_write(ssl_.get(), &bytes[taken], static_cast<int>(owed_)) <= 0) broken_ = true;
+    }
+    ciphertext.clear();
+    return std::nullopt;
+  }
+
+  void await_writable() override {
+    caller_awaits_ = true;
+    await_inner();
+  }
+
+  void finish_writing() override {
+    if (!failed_ && !broken_ && SSL_is_init_finished(ssl_.get()) == 1) SSL_shutdown(ssl_.get());
+    transmit();
+    inner_->finish_writing();
+  }
+
+  bool peer_left() const override { return inner_->peer_left(); }
+
+ private:
+  static const BIO_METHOD* bio_method() {
+    static const BIO_METHOD* const method = [] {
+      BIO_METHOD* made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "gyre");
+      BIO_meth_set_write(made, [](BIO*, const char* bytes, int size) {
+        ciphertext.append(bytes, static_cast<std::size_t>(size));
+        return size;
+      });
+      BIO_meth_set_read(made, [](BIO* bio, char* buffer, int size) {
+        std::string_view& unread = static_cast<TlsSocket*>(BIO_get_data(bio))->unread_;
+        const std::size_t copied = unread.copy(buffer, static_cast<std::size_t>(size));
+        unread.remove_prefix(copied);
+        BIO_clear_retry_flags(bio);
+        if (copied == 0) BIO_set_retry_read(bio);
+        return copied == 0 ? -1 : static_cast<int>(copied);
+      });
+      BIO_meth_set_ctrl(
+          made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+      return made;
+    }();
+    return method;
+  }
+
+  void on_read(std::size_t size) override {
+    if (size == 0) return listener().on_read(0);
+    received_.assign(buffer_.data(), size);
+    unread_ = received_;
+    starved_ = false;
+    decrypt();
+  }
+
+  void decrypt() {
+    std::size_t filled = 0;
+    while (filled < buffer_.size() && !starved_ && !ended_) {
+      std::size_t size = 0;
+      ERR_clear_error();
+      if (SSL_read_ex(ssl_.get(), &buffer_[filled], buffer_.size() - filled, &size) != 1) {
+        on_read_failure();
+      }
+      filled += size;
+    }
+    transmit();
+    if (broken_) ended_ = true;
+    if (ended_) starved_ = false;
+    filled > 0 || ended_ ? listener().on_read(filled) : inner_->read(buffer_);
+  }
+
+  void on_read_failure() {
+    const int error = SSL_get_error(ssl_.get(), 0);
+    if (error == SSL_ERROR_WANT_READ) {
+      starved_ = true;
+      unread_ = {};
+      return release(received_);
+    }
+    ended_ = true;
+    failed_ = error != SSL_ERROR_ZERO_RETURN;
+    if (failed_) log::info("TLS connection failed", {{"reason", take_tls_error()}});
+  }
+
+  // Sends what is unsent and then `ciphertext`, and keeps what the socket refuses.
+  void transmit() {
+    std::string& pending = unsent_.empty() ? ciphertext : unsent_.append(ciphertext);
+    if (pending.empty()) return;
+    const auto written = inner_->write(pending);
+    if (written && *written < pending.size()) {
+      unsent_ = pending.substr(*written);
+      await_inner();
+    } else {
+      release(unsent_);
+    }
+    ciphertext.clear();
+    if (!written || unsent_.size() > kMaxUnsentBytes) broken_ = true;
+  }
+
+  void await_inner() {
+    if (!std::exchange(awaits_inner_, true)) inner_->await_writable();
+  }
+
+  void on_writable() override {
+    awaits_inner_ = false;
+    std::exchange(caller_awaits_, false) ? listener().on_writable() : transmit();
+  }
+
+  Loop& loop_;
+  std::unique_ptr<Socket> inner_;
+  std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
+
+  std::span<char> buffer_;
+  std::string received_;
+  std::string_view unread_;  // The end of `received_`.
+  Timer decrypt_{Waker::to<&TlsSocket::decrypt>(*this)};
+  bool starved_ = true;  // OpenSSL has nothing to give without more input.
+  bool ended_ = false;
+  bool failed_ = false;
+
+  std::string unsent_;
+  std::size_t owed_ = 0;  // Plaintext that is encrypted, and will be offered again.
+  bool broken_ = false;
+  bool awaits_inner_ = false;
+  bool caller_awaits_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Socket> make_tls_socket(Loop& loop, const TlsContext& context,
+                                        std::unique_ptr<Socket> inner) {
+  return std::make_unique<TlsSocket>(loop, context.get(), std::move(inner));
+}
+
+}  // namespace gyre
