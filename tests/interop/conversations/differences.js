@@ -1,0 +1,290 @@
+// Every way in which Gyre is known to differ from Centrifugo on purpose: the subject, as
+// docs/from-centrifugo.md names it, a conversation that shows it, and how that turns out on each.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Opcode, Process, frame, tempDir } from '../../e2e/support/index.js';
+import { OPEN, RECOVERY, STANDARD, namespaces, signToken, unixTime } from './support/index.js';
+import { jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
+import { CONFINED, launch } from './support/servers.js';
+
+const token = (claims) => signToken({ sub: 'ann', ...claims });
+
+/** The code of a refusal, or of the end of a connection; 0 for success. */
+const codeOf = (event) => event?.error?.code ?? event?.closed?.code ?? 0;
+
+const payloads = (peer) => peer.pushes.filter(({ pub }) => pub).map(({ pub }) => `${pub.data}`);
+
+/** Runs the program with these files in its directory: 'listens', or its exit status. */
+async function outcomeOf({ t, program }, options) {
+  const { port, process } = await launch(t, program, options);
+  return port ? 'listens' : process.status;
+}
+
+const configFile = (config) => ({ 'config.json': JSON.stringify(config) });
+
+const FOSSIL = { ...OPEN, ...RECOVERY, allowed_delta_types: ['fossil'], delta_publish: true };
+const DELTAS = namespaces({ doc: { ...FOSSIL, allow_tags_filter: true } });
+const revision = (n) => `${'the quick brown fox jumps over the lazy dog '.repeat(3)}${n}`;
+const lastApplies = (peer) => Buffer.isBuffer(peer.pushes.at(-1).pub.data);
+
+async function deltaSubscriber(s, request) {
+  const ann = await s.connect('ann');
+  await ann.subscribe('doc:a', { delta: 'fossil', ...request });
+  return ann;
+}
+
+const key = rsaKey();
+const keyServer = await serveKeySets({
+  '/no-use': [jwkOf(key, { kid: 'a', use: undefined })],
+  '/broken': [{ kty: 'RSA', use: 'sig', kid: 'b', n: '!', e: '!' }, jwkOf(key, { kid: 'a' })],
+  '/counted': [jwkOf(key, { kid: 'a' })],
+});
+const jwks = (path) => ({ 'client.token.jwks_public_endpoint': keyServer.url + path });
+const tryKey = async (s, kid = 'a') => codeOf(await s.attempt({ token: signWith(key, { alg: 'RS256', kid }) }));
+
+/** `play` gets a Stage, unless `bare`: then `{ t, program }`, and it starts what it needs. */
+export const DIFFERENCES = [
+  {
+    subject: 'The `version` in a connect result',
+    play: async (s) => (await s.connect('ann')).connection.version.endsWith(' OSS'),
+    centrifugo: true,
+    gyre: false,
+  },
+  {
+    subject: '`sub_refresh` with an expired token',
+    async play(s) {
+      const ann = await s.connect('ann');
+      await ann.subscribe('a', { token: token({ channel: 'a', exp: unixTime(1000) }) });
+      return codeOf(await ann.call('sub_refresh', { channel: 'a', token: token({ channel: 'a', exp: 1 }) }));
+    },
+    centrifugo: 0,
+    gyre: 110,
+  },
+  {
+    subject: '`refresh` with a token that has no expiry',
+    config: { 'client.expired_close_delay': '1s' },
+    async play(s) {
+      const ann = await s.connect('ann', { claims: { expire_at: unixTime(4) } });
+      await ann.result('refresh', { token: token() });
+      await (await s.connect('clock', { claims: { expire_at: unixTime(7) } })).closed();
+      return ann.ended?.code ?? 'stays';
+    },
+    centrifugo: 3005,
+    gyre: 'stays',
+  },
+  {
+    subject: 'API `refresh` without `expire_at`',
+    config: { 'client.expired_close_delay': '1s', 'client.ping_interval': '1s', 'client.pong_timeout': '-1s' },
+    async play(s) {
+      const ann = await s.connect('ann', { claims: { expire_at: unixTime(4) } });
+      await s.api('refresh', { user: 'ann' });
+      await (await s.connect('clock', { claims: { expire_at: unixTime(7) } })).closed();
+      const before = ann.pings;
+      const clock = await s.connect('clock');
+      await s.until(() => clock.pings >= 3);
+      return ann.pings > before ? 'pings go on' : 'pings stop';
+    },
+    centrifugo: 'pings stop',
+    gyre: 'pings go on',
+  },
+  {
+    subject: 'API `subscribe` with `recover_since`',
+    config: STANDARD,
+    async play(s) {
+      const ann = await s.connect('ann');
+      const position = await s.publish('feed:a', 'seen');
+      await s.publish('feed:a', 'missed');
+      await s.api('subscribe', { user: 'ann', channel: 'feed:a', recover_since: position });
+      return { offset: ann.channels.get('feed:a').offset, payloads: payloads(ann) };
+    },
+    centrifugo: { offset: 1, payloads: [] },
+    gyre: { offset: 1, payloads: ['missed'] },
+  },
+  {
+    subject: 'A publish without a `version`, between two with one',
+    config: STANDARD,
+    async play(s) {
+      const ann = await s.connect('ann', { channels: ['log:a'] });
+      for (const version of [5, 0, 4]) await s.publish('log:a', version, { version });
+      return payloads(ann);
+    },
+    centrifugo: ['5', '0', '4'],
+    gyre: ['5', '0'],
+  },
+  {
+    subject: 'A payload that is not exactly one JSON value',
+    config: STANDARD,
+    async play(s) {
+      const ann = await s.connect('ann', { channels: ['a'] });
+      const b64data = btoa('1,"offset":9');
+      await s.api('publish', { channel: 'a', b64data }, () => ann.ended || ann.pushes.length);
+      return ann.ended?.code ?? ann.pushes[0].pub;
+    },
+    centrifugo: { data: 1, offset: 9 },
+    gyre: 3506,
+  },
+  {
+    subject: 'A text frame that is not UTF-8',
+    async play(s) {
+      const socket = await s.rawSocket();
+      await socket.upgrade();
+      const command = JSON.stringify({ id: 1, connect: { token: token(), name: '\xff' } });
+      socket.write(frame(Opcode.text, Buffer.from(command, 'latin1')));
+      const { opcode, payload } = await socket.readFrame();
+      return opcode === Opcode.close ? payload.readUInt16BE() : 'accepted';
+    },
+    centrifugo: 'accepted',
+    gyre: 1007,
+  },
+  {
+    subject: 'A carriage return in a payload sent over SSE',
+    over: 'sse',
+    config: STANDARD,
+    async play(s) {
+      const ann = await s.connect('ann', { channels: ['a'] });
+      await s.api('publish', '{"channel":"a","data":[1,\r\n2]}');
+      return /\[1,\r?2\]/.exec(ann.bytes)[0];
+    },
+    centrifugo: '[1,\r2]',
+    gyre: '[1,2]',
+  },
+  {
+    subject: 'Deltas after a recovery that missed nothing',
+    config: DELTAS,
+    async play(s) {
+      const ann = await deltaSubscriber(s, { recover: true, ...(await s.publish('doc:a', revision(1))) });
+      await s.publish('doc:a', revision(2));
+      return lastApplies(ann);
+    },
+    centrifugo: false,
+    gyre: true,
+  },
+  {
+    subject: 'Deltas after a `skip_history` publication',
+    config: DELTAS,
+    async play(s) {
+      const ann = await deltaSubscriber(s);
+      await s.publish('doc:a', revision(1));
+      await s.publish('doc:a', 'aside', { skip_history: true });
+      await s.publish('doc:a', revision(2));
+      return lastApplies(ann);
+    },
+    centrifugo: false,
+    gyre: true,
+  },
+  {
+    subject: 'Deltas that end inside a UTF-8 character, in JSON',
+    config: DELTAS,
+    async play(s) {
+      const ann = await deltaSubscriber(s);
+      for (const letter of 'éè') await s.publish('doc:a', revision(letter));
+      return lastApplies(ann);
+    },
+    centrifugo: false,
+    gyre: true,
+  },
+  {
+    subject: 'Deltas together with a tag filter',
+    config: DELTAS,
+    async play(s) {
+      const ann = await deltaSubscriber(s, { tf: { key: 'k', cmp: 'ex' } });
+      await s.publish('doc:a', 'without the tag');
+      return { delta: 'delta' in ann.channels.get('doc:a'), delivered: ann.pushes.length };
+    },
+    centrifugo: { delta: true, delivered: 1 },
+    gyre: { delta: false, delivered: 0 },
+  },
+  {
+    subject: 'A JWKS endpoint that fails',
+    config: jwks('/failing'),
+    play: tryKey,
+    centrifugo: 3500,
+    gyre: 100,
+  },
+  { subject: 'A JWKS key without `use`', config: jwks('/no-use'), play: tryKey, centrifugo: 3500, gyre: 0 },
+  {
+    subject: 'A JWKS key that cannot be parsed',
+    config: jwks('/broken'),
+    play: tryKey,
+    centrifugo: 3500,
+    gyre: 0,
+  },
+  {
+    subject: 'Tokens with an unknown `kid`',
+    config: jwks('/counted'),
+    async play(s) {
+      const before = keyServer.fetches.length;
+      for (let i = 0; i < 10; i++) await tryKey(s, `unknown-${i}`);
+      return keyServer.fetches.length - before === 10 ? 'a fetch each' : 'fewer fetches';
+    },
+    centrifugo: 'a fetch each',
+    gyre: 'fewer fetches',
+  },
+  {
+    subject: '`client.connection_rate_limit`',
+    config: { 'client.connection_rate_limit': 20, 'init.enabled': true },
+    async play(s) {
+      // A burst of twenty, then twenty more: a second's worth, or twenty seconds'.
+      const start = performance.now();
+      for (let admitted = 0; admitted < 40; ) {
+        if (performance.now() - start > 8000) return 'slower';
+        if ((await s.request('GET', '/connection/init')).status === 200) admitted += 1;
+        else await sleep(20);
+      }
+      return 'as configured';
+    },
+    centrifugo: 'slower',
+    gyre: 'as configured',
+  },
+  {
+    subject: '`GYRE_*` variables',
+    bare: true,
+    play: (side) => outcomeOf(side, { env: { GYRE_CLIENT_CHANNEL_LIMIT: 'many' } }),
+    centrifugo: 'listens',
+    gyre: 1,
+  },
+  {
+    subject: 'No `--config`, and no `config.json`',
+    bare: true,
+    play: (side) => outcomeOf(side, { files: { 'config.yaml': 'client: {channel_limit: many}' } }),
+    centrifugo: 'listens',
+    gyre: 1,
+  },
+  {
+    subject: '`--config` names a missing file',
+    bare: true,
+    play: (side) => outcomeOf(side, { args: ['--config=missing.json'] }),
+    centrifugo: 'listens',
+    gyre: 1,
+  },
+  {
+    subject: 'An unknown flag',
+    bare: true,
+    play: (side) => outcomeOf(side, { args: ['--no-such-flag'] }),
+    centrifugo: 0,
+    gyre: 2,
+  },
+  {
+    subject: 'Any other option as a flag',
+    bare: true,
+    play: (side) => outcomeOf(side, { args: ['--client.channel_limit=5'] }),
+    centrifugo: 0,
+    gyre: 'listens',
+  },
+  {
+    subject: 'A missing feature, switched on',
+    bare: true,
+    play: (side) => outcomeOf(side, { files: configFile({ swagger: { enabled: true } }) }),
+    centrifugo: 'listens',
+    gyre: 1,
+  },
+  {
+    subject: '`checkconfig`',
+    bare: true,
+    play({ t, program }) {
+      const cwd = tempDir(t, configFile({ client: { ping_interval: '1s', pong_timeout: '2s' } }));
+      return new Process([program, 'checkconfig'], { cwd, env: CONFINED }).exited();
+    },
+    centrifugo: 0,
+    gyre: 1,
+  },
+];

@@ -1,0 +1,58 @@
+import { test } from 'node:test';
+import { defer } from '../../../e2e/support/index.js';
+import { WEBSOCKET, configFor } from './links.js';
+import { PROGRAMS, startServer } from './servers.js';
+import { Stage } from './stage.js';
+import { compare, print } from './transcript.js';
+
+/** A Stage on a fresh server, both of which last until test `t` ends. */
+export async function setStage(t, program, config, over) {
+  const stage = new Stage(await startServer(t, program, { ...configFor(over), ...config }), over);
+  defer(t, () => stage.destroy());
+  return stage;
+}
+
+async function play(t, program, config, over, script) {
+  const stage = await setStage(t, program, config, over);
+  const failure = await script(stage).then(() => undefined, (error) => error);
+  return { steps: stage.transcript.steps, failure };
+}
+
+function problemsOf(centrifugo, gyre, shows) {
+  const problems = compare(centrifugo.steps, gyre.steps);
+  for (const [name, { steps, failure }] of Object.entries({ Centrifugo: centrifugo, Gyre: gyre })) {
+    if (!failure) continue;
+    problems.push(`${name} stopped after step ${steps.length}, ${steps.at(-1)?.label}: ${failure.stack}`);
+  }
+  if (problems.length > 0) return problems;
+
+  if (centrifugo.steps.length !== gyre.steps.length) return ['the two took different paths'];
+  const seen = JSON.stringify(centrifugo.steps.map((step) => step.seen));
+  const pattern = (sign) => (typeof sign === 'number' ? `"(code|status)":${sign}\\b` : sign);
+  return shows.filter((sign) => !seen.match(pattern(sign))).map((sign) => `never showed ${sign}`);
+}
+
+/**
+ * Declares a test for each carrier in `over`: `script` is played on a fresh Centrifugo and a fresh
+ * Gyre, both given `config`, and the two transcripts must be equal.
+ *
+ * Two servers also agree when a slip in the script has both refuse everything. So `shows` lists
+ * what the conversation is about, as codes, HTTP statuses and patterns that it must contain.
+ */
+export function conversation(name, { config, over = WEBSOCKET, shows, hint }, script) {
+  for (const carrier of over) {
+    test(`${name} [${carrier}]`, async (t) => {
+      const plays = Object.values(PROGRAMS).map((program) => play(t, program, config, carrier, script));
+      await Promise.allSettled(plays);
+      const [centrifugo, gyre] = await Promise.all(plays);
+      if (process.env.GYRE_INTEROP_PRINT) console.log(print(centrifugo.steps));
+
+      const problems = problemsOf(centrifugo, gyre, shows);
+      if (problems.length === 0) return;
+      const MAX_SHOWN = 12;
+      const omitted = problems.splice(MAX_SHOWN).length;
+      const report = [...problems, omitted > 0 && `and ${omitted} more`, hint].filter(Boolean);
+      throw new Error(`the conversation failed:\n\n${report.join('\n\n')}\n`);
+    });
+  }
+}

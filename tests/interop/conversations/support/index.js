@@ -1,0 +1,4 @@
+export { API_KEY, signToken, unixTime } from '../../../e2e/support/index.js';
+export { conversation } from './conversation.js';
+export { EMULATED, ONE_WAY, TWO_WAY, WEBSOCKET } from './links.js';
+export { HISTORY, OPEN, RECOVERY, ROOM, STANDARD, namespaces } from './namespaces.js';
