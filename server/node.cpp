@@ -24,6 +24,7 @@
 #include "server/runtime/process.hpp"
 #include "server/runtime/random.hpp"
 #include "server/session/clients.hpp"
+#include "server/transport/stream_routes.hpp"
 #include "server/transport/websocket_routes.hpp"
 
 namespace gyre {
@@ -95,6 +96,7 @@ class Node {
   void add_routes(Router& internal) {
     const TransportContext transports{sessions_, connections_, gate_};
     add_websocket_routes(external_, transports);
+    add_stream_routes(external_, transports);
 
     std::string name = config_.node.name;
     if (name.empty()) name = host_name() + '_' + std::to_string(listeners_[0]->port());

@@ -123,6 +123,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   void dispatch() {
     deadline_.cancel();
+    if (!refusal_ && route_->screen_body) refusal_ = route_->screen_body(request_);
     if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
     if (route_->respond) {
       state_ = State::responding;

@@ -20,6 +20,9 @@ struct Route {
   /// Optional. Sees the request before its body is read, and may refuse it.
   std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
 
+  /// Optional. Sees it again with its body. For `take_over`, which has no way to refuse.
+  std::function<std::optional<HttpResponse>(const HttpRequest&)> screen_body;
+
   /// Optional. Adds to every response that the route or its limits give.
   std::function<void(const HttpRequest&, HttpResponse&)> decorate;
 

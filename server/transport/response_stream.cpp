@@ -1,0 +1,83 @@
+#include "server/transport/response_stream.hpp"
+
+#include <string>
+#include <utility>
+
+namespace gyre {
+namespace {
+
+// The socket serves no further request, and a client that thought it did would lose one.
+constexpr std::string_view kLastOnItsConnection = "Connection: close\r\n";
+
+// Neither a cache, nor nginx, nor a browser that guesses at types may hold any of the body back.
+constexpr std::string_view kUnbuffered =
+    "Cache-Control: private, no-cache, no-store, must-revalidate, max-age=0\r\n"
+    "Pragma: no-cache\r\n"
+    "Expire: 0\r\n"
+    "X-Accel-Buffering: no\r\n"
+    "X-Content-Type-Options: nosniff\r\n";
+
+bool may_have_body(int status) { return status != 204 && status != 304; }
+
+}  // namespace
+
+ResponseStream::ResponseStream(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
+                               const WriterConfig& config, StreamFormat format, bool chunked)
+    : Connection{owner, loop},
+      LoopWriter{loop, config, stream_framing(format, chunked), *socket},
+      socket_{std::move(socket)},
+      format_{format},
+      chunked_{chunked} {
+  socket_->set_listener(*this);
+  socket_->read(discarded_);
+}
+
+void ResponseStream::begin(HttpResponse head) {
+  head.content_type = content_type_of(format_);
+  std::string bytes;
+  head.append_head(bytes);
+  bytes.append(kUnbuffered).append(kLastOnItsConnection);
+  if (chunked_) bytes += "Transfer-Encoding: chunked\r\n";
+  bytes.append("\r\n").append(stream_prologue(format_, chunked_));
+
+  began_ = writer().enqueue(Packet::verbatim(bytes));
+  if (began_) writer().flush();  // Now, or it would be dropped with the queue of a slow client.
+}
+
+void ResponseStream::finish(Writer::Pending pending) {
+  end_with(pending, began_ && chunked_ ? Packet::verbatim(kLastChunk) : Packet{});
+}
+
+void ResponseStream::refuse(HttpResponse response) {
+  if (!may_have_body(response.status)) response.body.clear();
+  std::string bytes;
+  response.append_head(bytes);
+  bytes += kLastOnItsConnection;
+  if (may_have_body(response.status)) {
+    bytes.append("Content-Length: ").append(std::to_string(response.body.size())) += "\r\n";
+  }
+  end_with(Writer::Pending::drop, Packet::verbatim(bytes.append("\r\n").append(response.body)));
+}
+
+void ResponseStream::end_with(Writer::Pending pending, Packet last_bytes) {
+  if (std::exchange(finishing_, true)) return;
+  writer().close(pending, std::move(last_bytes));
+  loop().schedule(deadline_, writer().config().write_timeout + Connections::kLingerTimeout);
+}
+
+void ResponseStream::on_read(std::size_t size) {
+  if (size > 0) return socket_->read(discarded_);
+  retire();
+  on_peer_gone();
+}
+
+void ResponseStream::on_writer_event(WriterEvent event) {
+  on_output_event(event);
+  if (event == WriterEvent::slow) return;
+  if (event != WriterEvent::finished) return retire();
+
+  socket_->finish_writing();
+  loop().schedule(deadline_, Connections::kLingerTimeout);
+}
+
+}  // namespace gyre

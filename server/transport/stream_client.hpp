@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "server/runtime/random.hpp"
+#include "server/session/session.hpp"
+#include "server/transport/context.hpp"
+#include "server/transport/emulation.hpp"
+#include "server/transport/response_stream.hpp"
+
+namespace gyre {
+
+/// What the connections of one SSE or HTTP-streaming endpoint share.
+struct StreamEndpoint {
+  TransportContext node;
+  const config::HttpStream& options;
+  WriterConfig writer;
+  std::shared_ptr<Inboxes> inboxes;  ///< Null: the endpoint is one-way.
+};
+
+/// A session on an HTTP response, two-way or one-way.
+///
+/// Threads: its loop's. Ownership: borrows the endpoint.
+class StreamClient final : public ResponseStream, private Transport {
+ public:
+  StreamClient(const StreamEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
+               const HttpRequest& request, StreamFormat format);
+
+  /// Two-way only: runs the commands that came with the request.
+  void receive(std::string_view commands) { session_.receive(commands); }
+  /// One-way only.
+  void connect(proto::ConnectRequest request) { session_.connect(std::move(request)); }
+
+  void shut_down() override { session_.close(proto::disconnects::shutdown); }
+
+ private:
+  void on_peer_gone() override;
+  void on_output_event(WriterEvent event) override { session_.on_writer_event(event); }
+
+  void close(const proto::Disconnect& why, Writer::Pending pending) override;
+  void resume_input() override;
+  void on_connected() override;
+  void on_connect_error(const proto::Error& error) override;
+  std::string_view session_id() const override { return session_id_; }
+
+  void refuse_by_status(std::uint32_t code, std::string_view text);
+
+  const StreamEndpoint& endpoint_;
+  const std::string session_id_ = random_uuid();
+  std::unique_ptr<HttpResponse> held_head_;  // While the status depends on how the connect ends.
+  Session session_;
+  std::optional<Inbox> inbox_;  // Two-way only, from its connect on.
+};
+
+}  // namespace gyre

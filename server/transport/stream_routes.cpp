@@ -1,0 +1,185 @@
+#include "server/transport/stream_routes.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "proto/codec.hpp"
+#include "proto/json_reader.hpp"
+#include "server/runtime/log.hpp"
+#include "server/transport/stream_client.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::chrono::seconds kWriteTimeout{1};  // Without progress.
+
+// As the Allow header lists them.
+constexpr std::string_view kGet = "GET";
+constexpr std::string_view kGetOrPost = "GET, POST";
+constexpr std::string_view kPostWithPreflight = "POST, OPTIONS";
+
+bool is_among(std::string_view methods, std::string_view method) {
+  const std::size_t comma = methods.find(", ");
+  return methods.substr(0, comma) == method ||
+         (comma != std::string_view::npos && is_among(methods.substr(comma + 2), method));
+}
+
+// The answer to a preflight, or to a method that is not among `methods`.
+std::optional<HttpResponse> check_method(std::string_view methods, const HttpRequest& request) {
+  if (!is_among(methods, request.method)) {
+    return HttpResponse{.status = 405, .headers = {{"Allow", std::string{methods}}}};
+  }
+  if (request.method != "OPTIONS") return std::nullopt;
+  return HttpResponse{.status = 204,
+                      .headers = {{"Access-Control-Max-Age", "300"},
+                                  {"Access-Control-Allow-Methods", std::string{methods}}}};
+}
+
+Route gated_route(Gate& gate, std::string_view methods) {
+  const auto screen = [&gate, methods](const HttpRequest& request) {
+    const std::optional<HttpResponse> refusal = gate.check_limits();
+    return refusal ? refusal : check_method(methods, request);
+  };
+  return {.screen = screen, .decorate = std::bind_front(&Gate::add_cors, &gate)};
+}
+
+HttpResponse refuse(const HttpRequest& request, int status, std::string_view reason) {
+  log::info("HTTP request refused",
+            {{"path", request.path}, {"status", status}, {"reason", reason}});
+  return {.status = status};
+}
+
+bool is_protobuf(const HttpRequest& request) {
+  return request.headers.get("Content-Type") == content_type_of(StreamFormat::protobuf);
+}
+
+// The streams.
+
+using SharedEndpoint = std::shared_ptr<const StreamEndpoint>;
+
+SharedEndpoint make_endpoint(const TransportContext& node, const config::HttpStream& options,
+                             std::shared_ptr<Inboxes> inboxes) {
+  return std::make_shared<const StreamEndpoint>(
+      StreamEndpoint{node, options, writer_config(node.sessions.config.client, kWriteTimeout),
+                     std::move(inboxes)});
+}
+
+// EventSource can only GET, and sends no header that would need a preflight.
+Route route_to(const StreamEndpoint& endpoint, StreamFormat format) {
+  Route route = gated_route(endpoint.node.gate,
+                            format == StreamFormat::events ? kGetOrPost : kPostWithPreflight);
+  route.max_body_bytes = static_cast<std::size_t>(endpoint.options.max_request_body_size);
+  return route;
+}
+
+std::string first_input(const HttpRequest& request) {
+  return request.method == "GET" ? request.query_parameter("cf_connect") : request.body;
+}
+
+Route two_way_route(const SharedEndpoint& endpoint, StreamFormat json_format) {
+  Route route = route_to(*endpoint, json_format);
+  route.screen_body = [](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (request.method != "GET" || !first_input(request).empty()) return std::nullopt;
+    return refuse(request, 400, "the query has no cf_connect");
+  };
+  route.take_over = [endpoint, json_format](Loop& loop, const HttpRequest& request, auto socket) {
+    const bool binary = json_format == StreamFormat::lines && is_protobuf(request);
+    auto client = std::make_unique<StreamClient>(*endpoint, loop, std::move(socket), request,
+                                                 binary ? StreamFormat::protobuf : json_format);
+    client->receive(first_input(request));
+    endpoint->node.connections.adopt(std::move(client));
+  };
+  return route;
+}
+
+Expected<proto::ConnectRequest, proto::Malformed> connect_request_of(const HttpRequest& request) {
+  proto::ConnectRequest connect;
+  const std::string text = first_input(request);
+  if (text.empty() && request.method == "GET") return connect;
+  if (auto malformed = proto::decode(proto::Format::json, text, connect)) return *malformed;
+  return connect;
+}
+
+Route one_way_route(const SharedEndpoint& endpoint, StreamFormat format) {
+  Route route = route_to(*endpoint, format);
+  route.screen_body = [](const HttpRequest& request) -> std::optional<HttpResponse> {
+    auto connect = connect_request_of(request);
+    if (connect) return std::nullopt;
+    return refuse(request, 400, "malformed connect request: " + connect.error().describe());
+  };
+  route.take_over = [endpoint, format](Loop& loop, const HttpRequest& request, auto socket) {
+    auto client =
+        std::make_unique<StreamClient>(*endpoint, loop, std::move(socket), request, format);
+    client->connect(std::move(*connect_request_of(request)));
+    endpoint->node.connections.adopt(std::move(client));
+  };
+  return route;
+}
+
+// The emulation endpoint.
+
+Async<HttpResponse> emulate(Inboxes& inboxes, std::string_view node_id, Loop& loop,
+                            const HttpRequest& request) {
+  const proto::Format format = is_protobuf(request) ? proto::Format::protobuf : proto::Format::json;
+  proto::EmulationRequest emulation;
+  if (const auto malformed = proto::decode(format, request.body, emulation)) {
+    co_return refuse(request, 400, "malformed emulation request: " + malformed->describe());
+  }
+  if (emulation.node != node_id) co_return refuse(request, 404, "no running node has that id");
+
+  std::optional<std::string> commands = std::move(emulation.data);
+  if (format == proto::Format::json) commands = proto::parse_json_string(*commands);
+  if (!commands) co_return refuse(request, 204, "data is not a string that holds commands");
+
+  auto delivering = inboxes.deliver(loop, std::move(emulation.session), std::move(*commands));
+  const Receipt receipt = co_await delivering;
+  if (receipt == Receipt::no_session)
+    log::debug("emulation request for a session that is not open");
+  co_return HttpResponse{.status = receipt == Receipt::overrun ? 429 : 204};
+}
+
+Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxes>& inboxes) {
+  const config::Emulation& options = node.sessions.config.emulation;
+  return {.screen = std::bind_front(check_method, kPostWithPreflight),
+          .decorate = std::bind_front(&Gate::add_cors, &node.gate),
+          .max_body_bytes = static_cast<std::size_t>(options.max_request_body_size),
+          .respond = [inboxes, id = node.sessions.node_id](Loop& loop, const HttpRequest& request) {
+            return emulate(*inboxes, id, loop, request);
+          }};
+}
+
+Route init_route(Gate& gate) {
+  Route route = gated_route(gate, kGet);
+  route.respond = [](Loop&, const HttpRequest&) -> Async<HttpResponse> {
+    co_return HttpResponse::json("{}");
+  };
+  return route;
+}
+
+}  // namespace
+
+void add_stream_routes(Router& router, const TransportContext& node) {
+  const config::Config& config = node.sessions.config;
+  const auto inboxes = std::make_shared<Inboxes>();
+
+  const auto add = [&](const config::HttpStream& two_way, const config::HttpStream& one_way,
+                       StreamFormat format) {
+    if (two_way.enabled) {
+      router.add(two_way.handler_prefix,
+                 two_way_route(make_endpoint(node, two_way, inboxes), format));
+    }
+    if (one_way.enabled) {
+      router.add(one_way.handler_prefix,
+                 one_way_route(make_endpoint(node, one_way, nullptr), format));
+    }
+  };
+  add(config.sse, config.uni_sse, StreamFormat::events);
+  add(config.http_stream, config.uni_http_stream, StreamFormat::lines);
+
+  if (config.sse.enabled || config.http_stream.enabled) {
+    router.add(config.emulation.handler_prefix, emulation_route(node, inboxes));
+  }
+  if (config.init.enabled) router.add(config.init.handler_prefix, init_route(node.gate));
+}
+
+}  // namespace gyre
