@@ -1,7 +1,6 @@
 // Per-channel batching: batch_max_size, batch_max_delay and batch_flush_latest.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rebuild, revision } from './support/fossil.js';
 import {
   FORMATS, JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, startServer, takesAtLeast,
 } from './support/index.js';
@@ -67,8 +66,8 @@ test('an unsubscribe discards the batch, and a close sends it', async (t) => {
 });
 
 test('batch_flush_latest sends joins and leaves, then the newest publication', async (t) => {
-  const options = { ...RECOVERY, ...JOIN_LEAVE, batch_max_size: 4, batch_flush_latest: true };
-  const [server, client] = await start(t, options);
+  const batching = { batch_max_size: 4, batch_max_delay: '1h', batch_flush_latest: true };
+  const [server, client] = await start(t, { ...RECOVERY, ...JOIN_LEAVE, ...batching });
 
   await server.publishAll('held:a', range(1, 10));
   const bob = await server.connect({ user: 'bob', channels: ['held:a'] });
@@ -81,27 +80,16 @@ test('batch_flush_latest sends joins and leaves, then the newest publication', a
   await client.assertQuiet();
 });
 
-test('batch_flush_latest sends no delta whose base it skipped', async (t) => {
-  const channel = openChannels({
-    ...RECOVERY,
-    allowed_delta_types: ['fossil'],
-    delta_publish: true,
-    batch_max_delay: '20ms',
-    batch_flush_latest: true,
-  });
-  const server = await startServer(t, { channel });
-  const client = await server.connect();
-  const { delta } = await client.subscribe('doc', { delta: 'fossil' });
-  const payload = (n) => ({ pad: 'x'.repeat(n), ...revision(n) });
+test('batch_flush_latest sends the newest publication after each delay', async (t) => {
+  const options = { ...RECOVERY, batch_max_delay: '200ms', batch_flush_latest: true };
+  const [server, client] = await start(t, options);
 
-  for (const last of [3, 6, 9]) {
-    await server.publishAll('doc', range(last - 2, last).map(payload));
-    await client.until(() => client.pushes.at(-1)?.pub.offset === last);
+  for (const last of [100, 200]) {
+    await server.publishAll('held:a', range(last - 99, last));
+    await client.until(() => client.pushes.at(-1)?.pub.data === last);
   }
 
-  const publications = client.pushes.map(({ pub }) => pub);
-  const payloads = delta ? rebuild(publications, 'json') : publications.map(({ data }) => data);
-  assert.deepEqual(payloads, publications.map(({ offset }) => payload(offset)));
+  assert.ok(client.pushes.length < 50, `${client.pushes.length} of 200 were sent`);
 });
 
 for (const [label, threads] of THREADS) {

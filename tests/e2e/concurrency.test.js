@@ -1,6 +1,6 @@
 // Commands that overlap one that is waiting. What makes it wait is a key set that is slow to come.
 import assert from 'node:assert/strict';
-import { generateKeyPairSync } from 'node:crypto';
+import { createPublicKey, generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
@@ -8,9 +8,14 @@ import {
   THREADS, defer, openChannels, range, signToken, startServer, unixTime, until,
 } from './support/index.js';
 
-const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+// By way of PEM: Node 20 can hang when it exports a key that it has just generated as a JWK.
+const { publicKey, privateKey } = generateKeyPairSync('ec', {
+  namedCurve: 'P-256',
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+});
 const KEYS = JSON.stringify({
-  keys: [{ ...publicKey.export({ format: 'jwk' }), kid: 'only', use: 'sig' }],
+  keys: [{ ...createPublicKey(publicKey).export({ format: 'jwk' }), kid: 'only', use: 'sig' }],
 });
 
 const token = (channel, claims) =>

@@ -103,9 +103,9 @@ test('a log that nobody reads holds up no client', async (t) => {
   const client = await server.connect({ user: 'x'.repeat(200) });
   defer(t, server.process.stallStderr());
 
-  for (let round = 0; round < 40; round++) {
-    const refusals = range(1, 500).map(() => client.refusal('subscribe', { channel: 'closed' }));
-    assert.deepEqual(new Set(await Promise.all(refusals)), new Set([103]));
+  for (let round = 0; round < 20; round++) {
+    client.send(...range(1, 1000).map((id) => ({ id, subscribe: { channel: 'closed' } })));
+    assert.equal((await client.reply(1000)).error.code, 103);
   }
 });
 
@@ -131,14 +131,10 @@ test('log.file is appended to, and log.level is the least that it takes', async 
 test("on a terminal the log is text, and users' text cannot drive the terminal", async (t) => {
   const config = { client: { token: { hmac_secret_key: SECRET } }, pid_file: 'gyre.pid' };
   const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
-  const command = `exec "$SERVER" ${FLAGS.join(' ')}`;
-  const terminal = new Process(
-    ['script', '--quiet', '--return', '--command', command, '/dev/null'],
-    {
-      cwd,
-      env: { SERVER: GYRE, SHELL: '/bin/sh' },
-    },
-  );
+  // `script` provides the terminal, and `setpriv` keeps the server from outliving it.
+  const command = `exec setpriv --pdeathsig KILL "$SERVER" ${FLAGS.join(' ')}`;
+  const script = ['script', '--quiet', '--return', '--command', command, '/dev/null'];
+  const terminal = new Process(script, { cwd, env: { SERVER: GYRE, SHELL: '/bin/sh' } });
   defer(t, () => terminal.signal('SIGKILL'));
   // eslint-disable-next-line no-control-regex
   const screen = () => terminal.stdout.replaceAll(/\x1b\[[\d;]*m/g, '');

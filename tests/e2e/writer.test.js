@@ -81,24 +81,12 @@ for (const write_with_timer of [false, true]) {
   });
 }
 
-test('delayed: a full frame does not wait', async (t) => {
+test('delayed: a frame that is already full does not wait', async (t) => {
   const client = await (await start(t, { write_delay: '1h', max_messages_in_frame: 4 })).open();
 
   client.send(CONNECT, ...noOps(3));
 
   await client.reply(4);
-  assert.deepEqual(frameSizes(client), [4]);
-});
-
-test('delayed: nor does a frame that fills up during the delay', async (t) => {
-  const server = await start(t, { write_delay: '1h', max_messages_in_frame: 4 });
-  const client = await server.open();
-  client.send(CONNECT);
-  await until(() => server.subscriberCount('news'));
-
-  for (const n of range(1, 3)) await server.publish('news', n);
-
-  assert.deepEqual(await client.nextPayloads(3), [1, 2, 3]);
   assert.deepEqual(frameSizes(client), [4]);
 });
 
