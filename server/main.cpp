@@ -133,9 +133,10 @@ class CommandLine {
   }
 
   void add_shorthand(const char* name, const std::string& key) {
-    app_.add_option_function<std::string>(
-        name, [this, key](const std::string& value) { config_.flags.push_back({key, value}); },
-        "Short for --" + key);
+    app_.add_option(name)
+        ->description("Short for --" + key)
+        ->type_name("VALUE")
+        ->each([this, key](const std::string& value) { config_.flags.push_back({key, value}); });
   }
 
   void add_config_commands() {
