@@ -75,6 +75,11 @@ test('checkconfig and the server list the same errors, all of them', async (t) =
   assert.deepEqual(await gyre(), { status: 1, stdout: '', stderr: errors });
 });
 
+test('-a and -p set the address and the port', async (t) => {
+  const run = gyreIn(t, { 'config.json': '{}' })('-a', 'a b', '-p', '70000', 'checkconfig');
+  await assertFails(run, 1, /http_server.port: "70000".*\n.*http_server.address: /);
+});
+
 test('a missing file is an error', async (t) => {
   const gyre = gyreIn(t);
   await assertFails(gyre('--config', 'absent.yaml'), 1, /absent.yaml: cannot be read/);
