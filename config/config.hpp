@@ -152,7 +152,7 @@ enum class RecoveryMode { stream, cache };
 enum class DataFormat { unset, json, json_object, binary };
 
 /// The rules of one namespace, or of the channels outside any.
-struct ChannelOptions {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by subject.
+struct ChannelOptions {
   std::string name;      ///< Empty in `without_namespace`.
 
   bool presence = false;
