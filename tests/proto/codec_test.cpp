@@ -95,12 +95,15 @@ TEST(Command, RunsTheFirstRequestByRankNotByPosition) {
       {"connect", 4}, {"ping", 11},    {"subscribe", 5},      {"unsubscribe", 6},
       {"publish", 7}, {"presence", 8}, {"presence_stats", 9}, {"history", 10},
       {"rpc", 13},    {"send", 12},    {"refresh", 14},       {"sub_refresh", 15}};
+  const auto line = [](const std::string& first, const std::string& second) {
+    return "{\"" + first + "\":{},\"" + second + "\":{}}";
+  };
   for (std::size_t i = 1; i < std::size(ranked); ++i) {
     const auto& [winner, winner_number] = ranked[i - 1];
     const auto& [loser, loser_number] = ranked[i];
     const std::string alone = "{\"" + winner + "\":{}}";
-    EXPECT_EQ(understood(json, "{\"" + loser + "\":{},\"" + winner + "\":{}}"), alone);
-    EXPECT_EQ(understood(json, "{\"" + winner + "\":{},\"" + loser + "\":{}}"), alone);
+    EXPECT_EQ(understood(json, line(loser, winner)), alone);
+    EXPECT_EQ(understood(json, line(winner, loser)), alone);
     EXPECT_EQ(understood(protobuf, sized(len(loser_number, "") + len(winner_number, ""))), alone);
   }
 }

@@ -83,8 +83,8 @@ TEST(Fossil, NeverCutsInsideACharacter) {
                                                        {"€", "Ⴌ"}, {"😀", "😁"}, {"😀", "🐀"}};
   for (const auto& [before, after] : pairs) {
     for (std::size_t shift = 0; shift < 16; ++shift) {
-      const std::string head = first.substr(shift);
-      const std::string delta = checked_delta(head + before + second, head + after + second);
+      const auto around = [&](const char* middle) { return first.substr(shift) + middle + second; };
+      const std::string delta = checked_delta(around(before), around(after));
       EXPECT_TRUE(is_utf8(delta)) << delta;
       EXPECT_LT(delta.size(), 32U) << delta;
     }
