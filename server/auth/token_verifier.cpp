@@ -30,12 +30,17 @@ std::string describe_seconds(double seconds) {
   return std::to_string(std::llround(std::min(seconds, 1e15))) + " s";
 }
 
+double unix_time(const Clock& clock) { return static_cast<double>(clock.unix_millis()) / 1000; }
+
+Check check_exp(std::optional<double> exp, double now) {
+  if (!exp || *exp > now) return std::nullopt;
+  return TokenRefusal{TokenRefusal::Kind::expired,
+                      "claim \"exp\" passed " + describe_seconds(now - *exp) + " ago"};
+}
+
 Check check_lifetime(const Jwt& jwt, const Clock& clock) {
-  const double now = static_cast<double>(clock.unix_millis()) / 1000;
-  if (jwt.exp && *jwt.exp <= now) {
-    return TokenRefusal{TokenRefusal::Kind::expired,
-                        "claim \"exp\" passed " + describe_seconds(now - *jwt.exp) + " ago"};
-  }
+  const double now = unix_time(clock);
+  if (Check refusal = check_exp(jwt.exp, now)) return refusal;
   if (jwt.nbf && *jwt.nbf > now) {
     return TokenRefusal{TokenRefusal::Kind::expired,
                         "claim \"nbf\" is " + describe_seconds(*jwt.nbf - now) + " ahead"};
@@ -93,8 +98,11 @@ class TokenVerifier::Policy {
     Check refusal = check_parties(*jwt);
     if (!refusal) refusal = check_own_claims(*jwt, claims, rules_, clock_);
     auto conclude = [verdict = refusal ? Verdict{std::move(*refusal)} : Verdict{std::move(claims)},
-                     done = std::move(done)](Check signature) mutable {
-      done(signature ? Verdict{std::move(*signature)} : std::move(verdict));
+                     exp = jwt->exp, &clock = clock_,
+                     done = std::move(done)](Check objection) mutable {
+      // It may have expired while it waited. Told so, its client asks for a new one.
+      if (!objection && verdict) objection = check_exp(exp, unix_time(clock));
+      done(objection ? Verdict{std::move(*objection)} : std::move(verdict));
     };
 
     if (rules_.config().client.insecure_skip_token_signature_verify) return conclude({});

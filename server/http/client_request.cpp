@@ -29,6 +29,8 @@ std::optional<urls::url_view> parse_http_url(std::string_view text) {
   const std::string_view host = url->encoded_host();
   if (host.empty() || host.find('%') != std::string_view::npos) return std::nullopt;
   if (port_of(*url) == 0) return std::nullopt;
+  // Boost.URL 1.81 takes whatever follows the host or the port's digits for the path.
+  if (!url->encoded_path().empty() && !url->encoded_path().starts_with('/')) return std::nullopt;
   return *url;
 }
 
