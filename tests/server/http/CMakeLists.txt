@@ -1,0 +1,3 @@
+gyre_test(http_client
+  SOURCES client_test.cpp
+  LIBRARIES gyre::http_client gyre::asio gyre::signing_key OpenSSL::SSL)

@@ -1,0 +1,224 @@
+#include <random>
+
+#include "tests/server/auth/verifier_fixture.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using enum TokenRefusal::Kind;
+
+static_assert(ManualClock::kStartUnixSeconds == 1'800'000'000);
+
+class Claims : public VerifierFixture {
+ protected:
+  auto connection(std::string_view claims) { return connect(hmac_token(claims)); }
+  auto subscription(std::string_view claims) { return subscribe(hmac_token(claims)); }
+};
+
+TEST_F(Claims, TokenIsThreePartsOfUnpaddedBase64url) {
+  const std::string token = hmac_token("{}");
+  for (const std::string& text : {std::string{}, std::string{"a.b"}, token + ".e30", token + "=",
+                                  " " + token, "Bearer " + token}) {
+    EXPECT_TRUE(refused(connect(text), invalid, "not a JWT")) << text;
+  }
+  EXPECT_TRUE(accepted(connect(token + "\r\n")));
+  EXPECT_TRUE(refused(connect("W10.e30."), invalid, "header"));
+}
+
+TEST_F(Claims, AreOneJsonObject) {
+  for (const char* claims : {"", "[]", "null", "{", "{}{}", "\"ann\""}) {
+    EXPECT_TRUE(refused(connection(claims), invalid, "JSON object")) << claims;
+  }
+}
+
+TEST_F(Claims, OfTheWrongTypeAreInvalidAndNamed) {
+  const auto with = [](const std::string& name, const std::string& value) {
+    return "{\"" + name + "\":" + value + "}";
+  };
+  for (const auto& [name, value] : {std::pair{"sub", "42"},
+                                    {"exp", "true"},
+                                    {"exp", "\"soon\""},
+                                    {"nbf", "[]"},
+                                    {"iat", "{}"},
+                                    {"jti", "1"},
+                                    {"iss", "1"},
+                                    {"aud", "1"},
+                                    {"aud", "[1]"},
+                                    {"channel", "1"},
+                                    {"expire_at", "1.5"},
+                                    {"expire_at", "\"1\""},
+                                    {"b64info", "1"}}) {
+    const std::string named = "claim \"" + std::string{name} + "\" is malformed";
+    EXPECT_TRUE(refused(connection(with(name, value)), invalid, named));
+    EXPECT_TRUE(refused(subscription(with(name, value)), invalid, named));
+  }
+  EXPECT_TRUE(refused(connection(with("channels", "\"a\"")), invalid, "\"channels\""));
+  EXPECT_TRUE(refused(connection(with("subs", R"({"a":{"b64data":1}})")), invalid, "\"subs\""));
+  EXPECT_TRUE(refused(subscription(with("client", "1")), invalid, "\"client\""));
+  EXPECT_TRUE(refused(subscription(with("override", R"({"presence":true})")), invalid, "override"));
+}
+
+TEST_F(Claims, MatchInAnyCaseAndUnknownOnesAreIgnored) {
+  const char* json = R"({"SUB":"ann","Jti":"id","iat":7.9,"roles":[{"sub":1}],"nbf":null})";
+  const ConnectionClaims claims = claims_of(connection(json));
+
+  EXPECT_EQ(claims.user, "ann");
+  EXPECT_EQ(claims.jti, "id");
+  EXPECT_EQ(claims.iat, 7);
+  EXPECT_EQ(claims.raw, json);
+}
+
+TEST_F(Claims, ExpAndNbfHaveNoLeeway) {
+  const char* claims = R"({"nbf":"1800000001","exp":1800000002.5})";
+
+  clock.advance(999ms);
+  EXPECT_TRUE(refused(connection(claims), expired, "\"nbf\""));
+  clock.advance(1ms);
+  EXPECT_TRUE(accepted(connection(claims)));
+  clock.advance(1499ms);
+  EXPECT_TRUE(accepted(connection(claims)));
+  clock.advance(1ms);
+  EXPECT_TRUE(refused(connection(claims), expired, "\"exp\""));
+}
+
+TEST_F(Claims, ExtremeTimesMeanWhatTheySay) {
+  for (const char* claims :
+       {R"({"exp":0})", R"({"exp":-1e300})", R"({"nbf":1e300})", R"({"exp":1,"expire_at":0})"}) {
+    EXPECT_TRUE(refused(connection(claims), expired, "")) << claims;
+  }
+  EXPECT_GT(claims_of(connection(R"({"exp":1e300})")).expire_at, ManualClock::kStartUnixSeconds);
+}
+
+TEST_F(Claims, ExpireAtReplacesExpAsTheEndOfTheConnection) {
+  const auto end_of = [&](const char* claims) { return claims_of(connection(claims)).expire_at; };
+
+  EXPECT_EQ(end_of(R"({"exp":null})"), 0);
+  EXPECT_EQ(end_of(R"({"exp":1800000060})"), 1'800'000'060);
+  EXPECT_EQ(end_of(R"({"exp":1800000060,"expire_at":null})"), 1'800'000'060);
+  EXPECT_EQ(end_of(R"({"exp":1800000060,"expire_at":5})"), 5);
+  EXPECT_EQ(end_of(R"({"exp":1800000060,"expire_at":0})"), 0);
+  EXPECT_EQ(end_of(R"({"exp":1800000060,"expire_at":-1})"), 0);
+}
+
+TEST_F(Claims, UserIdClaimIsExactAndHasNoFallback) {
+  settings.user_id_claim = "uid";
+  const auto user_of = [&](const char* claims) { return claims_of(connection(claims)).user; };
+
+  EXPECT_EQ(user_of(R"({"sub":"ann","uid":"bob"})"), "bob");
+  EXPECT_EQ(user_of(R"({"sub":"ann","UID":"bob","nested":{"uid":"eve"}})"), "");
+  EXPECT_EQ(user_of(R"({"uid":null})"), "");
+  EXPECT_EQ(user_of(R"({"uid":9007199254740993})"), "9007199254740993");
+  EXPECT_EQ(user_of(R"({"uid":1.5e3})"), "1500");
+}
+
+TEST_F(Claims, AudienceEqualsAudOrOneOfItsItems) {
+  settings.audience = "gyre";
+
+  EXPECT_TRUE(accepted(connection(R"({"aud":"gyre"})")));
+  EXPECT_TRUE(accepted(connection(R"({"aud":["web","gyre"]})")));
+  EXPECT_TRUE(refused(connection(R"({"aud":["web","Gyre"]})"), invalid,
+                      R"(claim "aud" is "web, Gyre", which does not match client.token.audience)"));
+  EXPECT_TRUE(refused(connection(R"({"exp":1})"), invalid, R"(claim "aud" is missing)"));
+}
+
+TEST_F(Claims, IssuerEqualsIss) {
+  settings.issuer = "id";
+
+  EXPECT_TRUE(accepted(connection(R"({"iss":"id"})")));
+  EXPECT_TRUE(refused(connection(R"({"iss":"id2"})"), invalid, "client.token.issuer"));
+  EXPECT_TRUE(refused(subscription(R"({"channel":"a"})"), invalid, R"(claim "iss" is missing)"));
+}
+
+TEST_F(Claims, PatternsAreSearchesThatAreNotAnchored) {
+  settings.issuer_regex = "red|blue";
+  settings.audience_regex = "^gyre";
+
+  EXPECT_TRUE(accepted(connection(R"({"iss":"a/blue/b","aud":["web","gyre-1"]})")));
+  EXPECT_TRUE(refused(connection(R"({"iss":"green","aud":"gyre"})"), invalid, "issuer_regex"));
+  EXPECT_TRUE(refused(connection(R"({"iss":"red","aud":"a-gyre"})"), invalid, "audience_regex"));
+  EXPECT_TRUE(refused(connection(R"({"iss":"red"})"), invalid, "audience_regex"));
+}
+
+TEST_F(Claims, QuotedInAReasonAreShortAndPrintable) {
+  settings.issuer = "id";
+  const auto verdict = connection(R"({"iss":"a\n\u001b[2J)" + std::string(5000, 'x') + "\"}");
+
+  ASSERT_TRUE(refused(verdict, invalid, "\"a??[2Jxxx"));
+  EXPECT_LT((*verdict)->error().reason.size(), 250U);
+}
+
+TEST_F(Claims, OneKindOfTokenDoesNotPassForTheOther) {
+  EXPECT_TRUE(refused(connection(R"({"channel":"a","exp":1})"), invalid, "\"channel\""));
+  EXPECT_TRUE(accepted(connection(R"({"channel":""})")));
+  EXPECT_TRUE(refused(subscription("{}"), invalid, "\"channel\""));
+  EXPECT_TRUE(refused(subscription(R"({"exp":1})"), expired, "\"exp\""));
+}
+
+TEST_F(Claims, ChannelsNeedAKnownNamespaceAndNothingMore) {
+  EXPECT_TRUE(refused(connection(R"({"channels":["a","x:a"]})"), unknown_channel, "\"x:a\""));
+  EXPECT_TRUE(refused(connection(R"({"subs":{"x:a":{}}})"), unknown_channel, "channel.namespaces"));
+  EXPECT_TRUE(refused(subscription(R"({"channel":"x:a"})"), unknown_channel, "\"x:a\""));
+  EXPECT_TRUE(accepted(connection(R"({"channels":["$chat:é#bob"]})")));
+}
+
+TEST_F(Claims, InfoAndMetaKeepTheirBytesAndBase64Wins) {
+  const auto claims = claims_of(connection(R"({"info":{"b": 1e999,"a":2},"meta":[ 1 ]})"));
+  EXPECT_EQ(claims.info, R"({"b": 1e999,"a":2})");
+  EXPECT_EQ(claims.meta, "[ 1 ]");
+
+  EXPECT_EQ(claims_of(connection(R"({"b64info":"/w==\n","info":1})")).info, "\xff");
+  EXPECT_EQ(claims_of(connection(R"({"b64info":"","info":1})")).info, "1");
+  EXPECT_TRUE(refused(connection(R"({"b64info":"/w"})"), unavailable, "\"b64info\""));
+}
+
+TEST_F(Claims, SubsReplaceChannelsUnlessEmpty) {
+  using Subscriptions = decltype(ConnectionClaims::subscriptions);
+  const auto of = [&](const char* claims) { return claims_of(connection(claims)).subscriptions; };
+
+  EXPECT_EQ(of(R"({"channels":["a","b","a"],"subs":{}})"), (Subscriptions{{"a", {}}, {"b", {}}}));
+  EXPECT_EQ(of(R"({"channels":["x:a"],"subs":{
+                "b":{"info":1,"data":2,"b64data":"Mw==","override":{"presence":{"value":true}}},
+                "c":null}})"),
+            (Subscriptions{{"b", {.info = "1", .data = "3", .override = {.presence = true}}},
+                           {"c", {}}}));
+  EXPECT_TRUE(refused(connection(R"({"subs":{"a":{"b64data":"!"}}})"), invalid, "\"b64data\""));
+}
+
+TEST_F(Claims, OfASubscriptionAreAllRead) {
+  const SubscriptionClaims claims = claims_of(subscription(R"({
+    "channel":"$chat:a", "sub":"ann", "client":"c1", "exp":1800000060, "expire_at":1800000090,
+    "info":0, "b64info":"MQ==", "data":{"a":1},
+    "override":{"presence":null, "join_leave":{}, "force_push_join_leave":{"value":true},
+                "force_recovery":{"value":false}, "force_positioning":{"value":true}}})"));
+
+  EXPECT_EQ(claims.channel, "$chat:a");
+  EXPECT_EQ(claims.user, "ann");
+  EXPECT_EQ(claims.client, "c1");
+  EXPECT_EQ(claims.grant,
+            (SubscriptionGrant{.info = "1",
+                               .data = R"({"a":1})",
+                               .expire_at = 1'800'000'090,
+                               .override = {std::nullopt, false, true, false, true}}));
+  EXPECT_TRUE(refused(subscription(R"({"channel":"a","b64info":"!"})"), invalid, "\"b64info\""));
+}
+
+TEST_F(Claims, DamagedAnywhereStillGetAPromptAndDiscreetVerdict) {
+  settings.user_id_claim = "uid";
+  const std::string whole = R"({"uid":1.5,"aud":["a"],"exp":"1800000060","channels":["chat:a"],)"
+                            R"("subs":{"b":{"b64info":"MQ==","override":{"presence":{}}}}})";
+  std::mt19937 random{1};
+  for (int round = 0; round < 2000; ++round) {
+    std::string claims = whole;
+    for (int edit = 0; edit <= round % 3; ++edit) {
+      const char byte =
+          round % 2 == 0 ? whole[random() % whole.size()] : static_cast<char>(random());
+      claims[random() % claims.size()] = byte;
+    }
+    ASSERT_TRUE(connection(claims)->has_value()) << claims;
+    ASSERT_TRUE(subscription(claims)->has_value()) << claims;
+  }
+}
+
+}  // namespace
+}  // namespace gyre::testing
