@@ -1,0 +1,155 @@
+// Tokens whose keys come from a JWKS endpoint, which Node serves here.
+import assert from 'node:assert/strict';
+import { generateKeyPairSync, sign } from 'node:crypto';
+import { once } from 'node:events';
+import http from 'node:http';
+import { test } from 'node:test';
+import { defer, signToken, startServer, until } from './support/index.js';
+
+const KEY_TYPES = {
+  RS256: ['rsa', { modulusLength: 2048 }],
+  ES256: ['ec', { namedCurve: 'P-256' }],
+  EdDSA: ['ed25519'],
+};
+
+function newKey(kid, alg = 'ES256') {
+  const { publicKey, privateKey } = generateKeyPairSync(...KEY_TYPES[alg]);
+  const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
+  return {
+    jwk: { ...publicKey.export({ format: 'jwk' }), kid, use: 'sig' },
+    token(claims = { sub: 'ann' }) {
+      const text = `${encode({ alg, kid })}.${encode(claims)}`;
+      const key = { key: privateKey, dsaEncoding: 'ieee-p1363' };
+      const signature = sign(alg === 'EdDSA' ? null : 'sha256', Buffer.from(text), key);
+      return `${text}.${signature.toString('base64url')}`;
+    },
+  };
+}
+
+/** Serves `sets`, from path to keys. While `held` is a list, answers wait in it. */
+async function startEndpoint(t, sets) {
+  const endpoint = { sets, paths: [], held: undefined };
+  const server = http.createServer(({ url }, response) => {
+    endpoint.paths.push(url);
+    const answer = () => {
+      response.statusCode = sets[url] ? 200 : 503;
+      response.end(JSON.stringify({ keys: sets[url]?.map((key) => key.jwk) }));
+    };
+    if (endpoint.held) endpoint.held.push(answer);
+    else answer();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  defer(t, () => server.close().closeAllConnections());
+  return Object.assign(endpoint, { host: `127.0.0.1:${server.address().port}` });
+}
+
+/** With one loop, so that a fetch which blocked would block everybody. */
+function startVerifier(t, jwks_public_endpoint, token) {
+  return startServer(t, { node: { threads: 1 }, client: { token: { jwks_public_endpoint, ...token } } });
+}
+
+/** Tries again after a temporary error, as SDKs do: a busy machine can miss a fetch's deadline. */
+async function connect(server, token) {
+  const client = await server.open();
+  await until(async () => (await client.call('connect', { token })).connect);
+  return client;
+}
+
+async function closeCode(server, token) {
+  const client = await server.open();
+  client.send({ id: 1, connect: { token } });
+  return client.closed();
+}
+
+test('keys are fetched on demand, kept, and used for both kinds of token', async (t) => {
+  const keys = Object.keys(KEY_TYPES).map((alg) => newKey(alg, alg));
+  const endpoint = await startEndpoint(t, { '/keys': keys });
+  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  assert.deepEqual(endpoint.paths, []);
+
+  await connect(server, keys[0].token());
+  delete endpoint.sets['/keys'];
+  for (const key of keys) {
+    const client = await connect(server, key.token());
+    await client.subscribe('$a', { token: key.token({ sub: 'ann', channel: '$a' }) });
+  }
+
+  assert.equal(await closeCode(server, newKey('ES256').token()), 3500);
+  assert.equal(await closeCode(server, signToken({ sub: 'ann' })), 3500);
+  await server.logged(/rules out HMAC/);
+});
+
+test('a key that joins the set works without a restart', async (t) => {
+  const [old, next] = [newKey('old'), newKey('next')];
+  const endpoint = await startEndpoint(t, { '/keys': [old] });
+  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  await connect(server, old.token());
+
+  endpoint.sets['/keys'] = [next];
+  await (await connect(server, next.token())).sync();
+});
+
+test('a template finds each issuer its own keys', async (t) => {
+  const [red, blue] = [newKey('same'), newKey('same')];
+  const endpoint = await startEndpoint(t, { '/red/keys': [red], '/blue/keys': [blue] });
+  const server = await startVerifier(t, `http://${endpoint.host}/{{realm}}/keys`, {
+    issuer_regex: '^(?P<realm>red|blue)$',
+  });
+
+  await connect(server, red.token({ iss: 'red' }));
+  await connect(server, blue.token({ iss: 'blue' }));
+  assert.equal(await closeCode(server, red.token({ iss: 'blue' })), 3500);
+  assert.equal(await closeCode(server, red.token({ iss: 'green' })), 3500);
+  assert.deepEqual([...new Set(endpoint.paths)], ['/red/keys', '/blue/keys']);
+});
+
+test('a silent endpoint delays only those who need it, who are told to retry', async (t) => {
+  const [known, unknown] = [newKey('known'), newKey('unknown')];
+  const endpoint = await startEndpoint(t, { '/keys?key=hush': [known] });
+  const server = await startVerifier(t, `http://me:hush@${endpoint.host}/keys?key=hush`);
+  const bystander = await connect(server, known.token({ channels: ['news'] }));
+  endpoint.held = [];
+
+  // A loop that waited for the fetch would answer these in the order they were sent.
+  const [waiting, quick] = [await server.open(), await server.open()];
+  const order = [];
+  const replies = Promise.all([
+    waiting.call('connect', { token: unknown.token() }).finally(() => order.push('waiting')),
+    quick.call('connect', { token: known.token() }).finally(() => order.push('quick')),
+  ]);
+  await server.publish('news', 'meanwhile');
+
+  const [refused, admitted] = await replies;
+  assert.deepEqual(order, ['quick', 'waiting']);
+  assert.ok(admitted.connect);
+  assert.deepEqual(refused.error, { code: 100, message: 'internal server error', temporary: true });
+  assert.deepEqual(await bystander.nextPayloads(1), ['meanwhile']);
+
+  await server.logged(/timed out after 1000 ms/);
+  await server.stop();
+  assert.doesNotMatch(server.process.stderr, /hush/);
+});
+
+test('a client may leave, and the server may stop, while a key is being fetched', async (t) => {
+  const [first, second] = [newKey('first'), newKey('second')];
+  const endpoint = await startEndpoint(t, { '/keys': [first] });
+  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  const startConnecting = async (key) => {
+    endpoint.held = [];
+    const client = await server.open();
+    client.send({ id: 1, connect: { token: key.token() } });
+    await until(() => endpoint.held.length > 0);
+    return client;
+  };
+
+  (await startConnecting(first)).destroy();
+  await server.result('info');
+  for (const answer of endpoint.held) answer();
+  endpoint.held = undefined;
+  await connect(server, first.token());
+  await until(async () => (await server.result('info')).nodes[0].num_clients === 1);
+
+  const waiting = await startConnecting(second);
+  await server.stop();
+  await waiting.closed();
+});
