@@ -3,14 +3,13 @@
 #include <string>
 
 #include "config/config.hpp"
+#include "server/hub/hub.hpp"
 #include "server/runtime/clock.hpp"
 
 namespace gyre {
 
 class ChannelRules;
-class Channels;
 class Clients;
-class Hub;
 
 /// The parts of the node that the server API works on.
 ///

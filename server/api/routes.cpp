@@ -1,8 +1,7 @@
 #include "server/api/routes.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,8 +25,8 @@ std::string_view key_in(const HttpHeaders& headers) {
   constexpr std::string_view kScheme = "apikey";
   constexpr std::string_view kBlanks = " \t";
   const std::string_view authorization = headers.get("Authorization");
-  if (authorization.find_first_of(kBlanks) != kScheme.size() ||
-      strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
+  const std::string_view scheme = authorization.substr(0, authorization.find_first_of(kBlanks));
+  if (!std::ranges::equal(scheme, kScheme, {}, [](unsigned char c) { return std::tolower(c); })) {
     return {};
   }
   const std::string_view key = authorization.substr(

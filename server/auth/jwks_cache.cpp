@@ -122,7 +122,7 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
     // A stale key may have been withdrawn, so it waits for the fetch, but not during an outage.
     if (known && (full || !source->failure.empty())) return {source->keys, fetch};
     if (full) return {unavailable("too many tokens are waiting for their keys"), fetch};
-    source->waiters.push_back({key_id, std::move(done)});
+    source->waiters.push_back({key_id, std::exchange(done, nullptr)});
     ++waiting_;
     return {std::nullopt, fetch};
   }

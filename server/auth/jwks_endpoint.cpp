@@ -97,7 +97,8 @@ std::optional<std::string> find_unsafe_construct(std::string_view pattern,
                                                  const std::vector<std::string>& placeholders) {
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] == '[') return "it has a character class";
-    if (pattern[i] != '\\' || ++i == pattern.size()) continue;
+    if (pattern[i] != '\\' || i + 1 == pattern.size()) continue;
+    ++i;
     if (is_one_of(pattern[i], "dDwWsSpP")) return std::string{"it has the class \\"} + pattern[i];
   }
   for (const std::string& name : placeholders) {
