@@ -15,7 +15,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports both inside std::string and std::optional where nothing is wrong.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
   # Asio has fences, which ThreadSanitizer does not model and g++ warns of.
-  add_compile_options($<$<STREQUAL:${GYRE_SANITIZE},thread>:-Wno-tsan>)
+  if(GYRE_SANITIZE STREQUAL "thread")
+    add_compile_options(-Wno-tsan)
+  endif()
 endif()
 
 if(GYRE_SANITIZE)
