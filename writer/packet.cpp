@@ -10,8 +10,18 @@ Packet::Packet(std::string_view bytes, std::uint32_t messages)
   std::ranges::copy(bytes, reinterpret_cast<char*>(block_ + 1));
 }
 
+const Packet::Block* Packet::keep_second_form(std::string_view bytes) const {
+  Packet made = verbatim(bytes);
+  Block* earlier = nullptr;
+  const bool is_first =
+      block_->second_form.compare_exchange_strong(earlier, made.block_, std::memory_order_acq_rel);
+  return is_first ? std::exchange(made.block_, nullptr) : earlier;
+}
+
 void Packet::release() noexcept {
-  if (block_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) ::operator delete(block_);
+  if (block_->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  if (Block* form = block_->second_form.load(std::memory_order_relaxed)) ::operator delete(form);
+  ::operator delete(block_);
 }
 
 }  // namespace gyre

@@ -33,21 +33,32 @@ class Packet {
 
   explicit operator bool() const noexcept { return block_ != nullptr; }
 
-  std::string_view bytes() const noexcept {
-    return {reinterpret_cast<const char*>(block_ + 1), block_->size};
-  }
+  std::string_view bytes() const noexcept { return block_->bytes(); }
   std::uint32_t message_count() const noexcept { return block_->messages; }
   bool is_verbatim() const noexcept { return block_->messages == 0; }
+
+  /// Another form of the same bytes, such as a compressed frame, which lasts as long as they do.
+  /// The first to ask gets it from `make()`, and every copy shares it; so all who ask must want the
+  /// same. No thread waits for another: if two ask at once, both make it and one result is kept.
+  template <class Make>
+  std::string_view second_form(const Make& make) const {
+    const Block* form = block_->second_form.load(std::memory_order_acquire);
+    return (form != nullptr ? form : keep_second_form(make()))->bytes();
+  }
 
  private:
   // The bytes follow it.
   struct Block {
+    std::string_view bytes() const { return {reinterpret_cast<const char*>(this + 1), size}; }
+
     std::atomic<std::uint32_t> references;
     std::uint32_t messages;
     std::size_t size;
+    std::atomic<Block*> second_form = nullptr;  // Owned.
   };
 
   Packet(std::string_view bytes, std::uint32_t messages);
+  const Block* keep_second_form(std::string_view bytes) const;
   void release() noexcept;
 
   Block* block_ = nullptr;

@@ -27,7 +27,8 @@ class Sink {
 /// What a transport puts around messages. Stateless, so one serves all its connections.
 class Framing {
  public:
-  /// Appends one frame holding the messages of `packets`, none of which is verbatim.
+  /// Appends one frame holding the messages of `packets`, none of which is verbatim. It may
+  /// make more than one, so as to send a packet's second form.
   virtual void append_frame(std::string& out, std::span<const Packet> packets) const = 0;
 
  protected:

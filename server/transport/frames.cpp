@@ -6,7 +6,6 @@ namespace gyre {
 namespace {
 
 constexpr unsigned kFinalFragment = 0x80;
-constexpr std::size_t kMaxShortPayload = 125;
 
 void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
   while (bytes-- > 0) out += static_cast<char>(number >> (8 * bytes));
@@ -14,8 +13,9 @@ void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
 
 }  // namespace
 
-void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size) {
-  out += static_cast<char>(kFinalFragment | static_cast<unsigned>(opcode));
+void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size,
+                         unsigned reserved_bits) {
+  out += static_cast<char>(kFinalFragment | reserved_bits | static_cast<unsigned>(opcode));
   if (payload_size <= kMaxShortPayload) {
     out += static_cast<char>(payload_size);
   } else {

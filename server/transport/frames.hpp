@@ -14,9 +14,19 @@ namespace gyre {
 
 enum class Opcode : std::uint8_t { text = 1, binary = 2, close = 8, ping = 9, pong = 10 };
 
-inline Opcode opcode_of(std::string_view frame) { return static_cast<Opcode>(frame.front() & 0xF); }
+// In a frame's first byte.
+inline constexpr unsigned kCompressedBit = 0x40;
+inline constexpr unsigned kOpcodeBits = 0x0F;
 
-void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size);
+/// The longest whose length fits in the second byte, and the longest of a control frame.
+inline constexpr std::size_t kMaxShortPayload = 125;
+
+inline Opcode opcode_of(std::string_view frame) {
+  return static_cast<Opcode>(static_cast<unsigned char>(frame.front()) & kOpcodeBits);
+}
+
+void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size,
+                         unsigned reserved_bits = 0);
 
 /// Verbatim, like the next.
 Packet whole_frame(Opcode opcode, std::string_view payload);
@@ -32,6 +42,8 @@ class WebSocketFraming final : public Framing {
       : opcode_{opcode}, separator_{separator} {}
 
   void append_frame(std::string& out, std::span<const Packet> packets) const override;
+
+  Opcode opcode() const { return opcode_; }
 
  private:
   Opcode opcode_;

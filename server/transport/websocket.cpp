@@ -4,7 +4,6 @@
 
 #include "proto/base64.hpp"
 #include "server/runtime/log.hpp"
-#include "server/transport/frames.hpp"
 
 namespace gyre {
 namespace {
@@ -29,7 +28,8 @@ HttpResponse refuse_upgrade(int status, std::string_view reason) {
 std::optional<HttpResponse> check_upgrade(const HttpRequest& request) {
   const HttpHeaders& headers = request.headers;
   if (!headers.lists("Connection", "upgrade") || !headers.lists("Upgrade", "websocket")) {
-    return refuse_upgrade(400, "it lacks the headers Connection and Upgrade; does a proxy drop them?");
+    return refuse_upgrade(400,
+                          "it lacks the headers Connection and Upgrade; does a proxy drop them?");
   }
   if (request.method != "GET") return refuse_upgrade(405, "the method is not GET");
   if (!headers.lists("Sec-WebSocket-Version", "13")) {
@@ -42,12 +42,11 @@ std::optional<HttpResponse> check_upgrade(const HttpRequest& request) {
 }
 
 WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
-                     const WriterConfig& config, const Framing& framing,
-                     std::size_t max_message_bytes)
+                     const WriterConfig& config, const Framing& framing, MessageLimits limits)
     : Connection{owner, loop},
       LoopWriter{loop, config, framing, *socket},
       socket_{std::move(socket)},
-      reader_{loop, *socket_, *this, max_message_bytes} {
+      reader_{loop, *socket_, *this, limits} {
   socket_->set_listener(*this);
 }
 
@@ -75,13 +74,11 @@ void WebSocket::resume_reading() {
 }
 
 void WebSocket::on_reply(std::string_view bytes) {
-  // The handshake's reply is text, so its first byte has no top bit, as a whole frame's does.
-  const bool is_close = (bytes.front() & 0x80) != 0 && opcode_of(bytes) == Opcode::close;
-  if (is_close) return finish(Writer::Pending::flush, Packet::verbatim(bytes));
   if (writer().enqueue(Packet::verbatim(bytes))) writer().flush();
 }
 
-void WebSocket::on_input_end(std::string_view reason) {
+void WebSocket::on_input_end(std::string_view reason, Packet close_frame) {
+  if (close_frame) finish(Writer::Pending::flush, std::move(close_frame));
   input_ended_ = true;
   on_peer_gone(reason);
   finishing_ ? linger_if_done() : retire();

@@ -28,7 +28,7 @@ class WebSocket : public Connection,
                   private FrameReader::Listener {
  public:
   WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
-            const WriterConfig& config, const Framing& framing, std::size_t max_message_bytes);
+            const WriterConfig& config, const Framing& framing, MessageLimits limits);
 
   /// Answers the handshake and starts reading.
   void open(const Handshake& handshake);
@@ -57,7 +57,7 @@ class WebSocket : public Connection,
 
   bool on_message(std::string_view message, bool is_text) final;
   void on_reply(std::string_view bytes) final;
-  void on_input_end(std::string_view reason) final;
+  void on_input_end(std::string_view reason, Packet close_frame) final;
 
   void on_writer_event(WriterEvent event) final;
 

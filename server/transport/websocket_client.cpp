@@ -15,15 +15,27 @@ constexpr std::chrono::seconds kConnectErrorGrace{5};
 
 }  // namespace
 
+const Framing& WebSocketEndpoint::framing(Dialect dialect, bool compressed) const {
+  const bool is_binary = dialect == Dialect::protobuf;
+  if (compressed) return is_binary ? compressed_binary : compressed_text;
+  return is_binary ? binary : text;
+}
+
+MessageLimits WebSocketEndpoint::limits(bool compressed) const {
+  return {
+      .bytes = static_cast<std::size_t>(options.message_size_limit),
+      .inflated_bytes = compressed ? static_cast<std::size_t>(options.inflated_size_limit()) : 0};
+}
+
 WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                                  std::unique_ptr<Socket> socket, TransportTraits traits,
-                                 std::string header_user)
+                                 bool compressed, std::string header_user)
     : WebSocket{endpoint.node.connections,
                 loop,
                 std::move(socket),
                 endpoint.writer,
-                traits.dialect == Dialect::protobuf ? endpoint.binary : endpoint.text,
-                static_cast<std::size_t>(endpoint.options.message_size_limit)},
+                endpoint.framing(traits.dialect, compressed),
+                endpoint.limits(compressed)},
       endpoint_{endpoint},
       session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(header_user)} {}
 
@@ -65,10 +77,10 @@ void WebSocketClient::on_connect_error(const proto::Error& /*error*/) {
 }
 
 void WebSocketClient::keep_alive_by_frames() {
-  frame_keep_alive_ = std::make_unique<KeepAlive>(
-      loop(), endpoint_.node.sessions.config.client,
-      Waker::to<&WebSocketClient::send_ping_frame>(*this),
-      Waker::to<&WebSocketClient::on_silence>(*this));
+  frame_keep_alive_ =
+      std::make_unique<KeepAlive>(loop(), endpoint_.node.sessions.config.client,
+                                  Waker::to<&WebSocketClient::send_ping_frame>(*this),
+                                  Waker::to<&WebSocketClient::on_silence>(*this));
   frame_keep_alive_->start();
 }
 

@@ -6,6 +6,7 @@
 #include "server/session/keep_alive.hpp"
 #include "server/session/session.hpp"
 #include "server/transport/context.hpp"
+#include "server/transport/deflating_framing.hpp"
 #include "server/transport/frames.hpp"
 #include "server/transport/websocket.hpp"
 
@@ -13,12 +14,20 @@ namespace gyre {
 
 /// What the connections of one WebSocket endpoint share.
 struct WebSocketEndpoint {
+  const Framing& framing(Dialect dialect, bool compressed) const;
+  MessageLimits limits(bool compressed) const;
+
   TransportContext node;
   const config::WebSocketOptions& options;
   WriterConfig writer;
   bool sends_close_frame = true;
   WebSocketFraming text{Opcode::text, separator_of(Dialect::json)};
   WebSocketFraming binary{Opcode::binary, separator_of(Dialect::protobuf)};
+  // No two endpoints have a dialect in common, so all who compress one packet do it alike.
+  DeflatingFraming::Options deflate{static_cast<int>(options.compression_level),
+                                    static_cast<std::size_t>(options.compression_min_size)};
+  DeflatingFraming compressed_text{Opcode::text, separator_of(Dialect::json), deflate};
+  DeflatingFraming compressed_binary{Opcode::binary, separator_of(Dialect::protobuf), deflate};
 };
 
 /// A session on a WebSocket, two-way or one-way.
@@ -27,7 +36,7 @@ struct WebSocketEndpoint {
 class WebSocketClient final : public WebSocket, private Transport {
  public:
   WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
-                  TransportTraits traits, std::string header_user);
+                  TransportTraits traits, bool compressed, std::string header_user);
 
   /// Pings by frames, and hangs up on a peer that does not answer them.
   void keep_alive_by_frames();

@@ -5,6 +5,7 @@
 
 #include "proto/codec.hpp"
 #include "server/runtime/log.hpp"
+#include "server/transport/deflate_offer.hpp"
 #include "server/transport/websocket_client.hpp"
 
 namespace gyre {
@@ -39,10 +40,15 @@ Route route_to(const SharedEndpoint& endpoint) {
 WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const HttpRequest& request,
                          std::unique_ptr<Socket> socket, TransportTraits traits,
                          std::string_view subprotocol = {}) {
-  auto owned = std::make_unique<WebSocketClient>(endpoint, loop, std::move(socket), traits,
-                                                 endpoint.node.gate.user_of(request));
+  const std::string_view extensions =
+      endpoint.options.compression ? answer_deflate_offer(request.headers) : "";
+  auto owned =
+      std::make_unique<WebSocketClient>(endpoint, loop, std::move(socket), traits,
+                                        !extensions.empty(), endpoint.node.gate.user_of(request));
   WebSocketClient& client = *owned;
-  client.open({.key = request.headers.get("Sec-WebSocket-Key"), .subprotocol = subprotocol});
+  client.open({.key = request.headers.get("Sec-WebSocket-Key"),
+               .subprotocol = subprotocol,
+               .extensions = extensions});
   if (!traits.pings || traits.dialect == Dialect::one_way) client.keep_alive_by_frames();
   endpoint.node.connections.adopt(std::move(owned));
   return client;

@@ -109,14 +109,16 @@ export class RawSocket {
     return response;
   }
 
-  /** One of the server's frames: `{ fin, opcode, payload }`. */
+  /** One of the server's frames: `{ fin, opcode, payload }`, and `compressed` if it is. */
   async readFrame() {
     const [first, second] = await this.read(2);
     assert.equal(second & 0x80, 0, 'a server must not mask its frames');
     let length = second;
     if (second === 126) length = (await this.read(2)).readUInt16BE();
     if (second === 127) length = Number((await this.read(8)).readBigUInt64BE());
-    return { fin: (first & 0x80) !== 0, opcode: first & 0x0f, payload: await this.read(length) };
+    const payload = await this.read(length);
+    const compressed = first & 0x40 ? { compressed: true } : {};
+    return { fin: (first & 0x80) !== 0, opcode: first & 0x0f, payload, ...compressed };
   }
 
   /** Skips to the server's close frame and returns its `{ code, reason }`. */

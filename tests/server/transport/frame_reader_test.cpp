@@ -1,0 +1,224 @@
+#include "server/transport/frame_reader.hpp"
+
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "server/runtime/asio_reactor.hpp"
+#include "server/runtime/loop.hpp"
+#include "server/transport/deflate.hpp"
+#include "server/transport/frames.hpp"
+#include "tests/server/transport/samples.hpp"
+#include "tests/support/manual_clock.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::string_literals;
+using Events = std::vector<std::string>;
+
+// First bytes, to be combined.
+constexpr unsigned kContinuation = 0, kText = 1, kBinary = 2, kClose = 8, kPing = 9;
+constexpr unsigned kFin = 0x80, kDeflated = 0x40;
+
+std::string frame(unsigned first_byte, std::string_view payload) {
+  // The mask's bytes would pass for the starts of compressed frames.
+  constexpr std::string_view mask = "\xC1\xC2\x41\x42";
+  std::string bytes;
+  append_frame_header(bytes, Opcode::text, payload.size());
+  bytes[0] = static_cast<char>(first_byte);
+  bytes[1] = static_cast<char>(bytes[1] | 0x80);
+  bytes += mask;
+  for (std::size_t i = 0; i < payload.size(); ++i) {
+    bytes += static_cast<char>(payload[i] ^ mask[i % 4]);
+  }
+  return bytes;
+}
+
+std::string deflated(std::string_view message) { return *deflate_message(message, 6); }
+
+// A FrameReader on a real loop, and a socket whose reads end where the test says.
+class Peer final : Socket, FrameReader::Listener {
+ public:
+  explicit Peer(MessageLimits limits = {.bytes = 100'000, .inflated_bytes = 200'000})
+      : reader_{loop_, *this, *this, limits} {
+    reader_.accept({.key = "dGhlIHNhbXBsZSBub25jZQ=="});
+    events_.clear();
+    reader_.read_message();
+  }
+
+  /// What the listener heard when the pieces came, no two of them in one read.
+  Events send(std::initializer_list<std::string_view> pieces) {
+    for (std::string_view piece : pieces) {
+      while (!piece.empty() && !ended_) {
+        piece.remove_prefix(deliver(piece));
+        while (room_.empty() && !ended_) turn();
+      }
+    }
+    return std::exchange(events_, {});
+  }
+
+  std::size_t deliver(std::string_view bytes) {
+    const std::size_t size = bytes.copy(room_.data(), room_.size());
+    room_ = {};
+    reader_.on_read(size);
+    return size;
+  }
+
+  /// Returns how many events are waiting for send() to report them.
+  std::size_t turn() {
+    loop_.turn();
+    return events_.size();
+  }
+
+ private:
+  void read(std::span<char> buffer) override { room_ = buffer; }
+  std::optional<std::size_t> write(std::string_view) override { return std::nullopt; }
+  void await_writable() override {}
+  void finish_writing() override {}
+  bool peer_left() const override { return false; }
+
+  bool on_message(std::string_view message, bool is_text) override {
+    events_.push_back((is_text ? "text " : "binary ") + std::string{message});
+    return true;
+  }
+  void on_pong() override {}
+  void on_reply(std::string_view bytes) override {
+    events_.push_back("pong "s.append(bytes.substr(2)));
+  }
+  void on_input_end(std::string_view, Packet close_frame) override {
+    ended_ = true;
+    const std::string payload{close_frame.bytes().substr(2)};
+    if (payload.empty()) return events_.push_back("close");
+    const int status =
+        static_cast<unsigned char>(payload[0]) << 8 | static_cast<unsigned char>(payload[1]);
+    events_.push_back(std::to_string(status) + ' ' + payload.substr(2));
+  }
+
+  ManualClock clock_;
+  std::unique_ptr<Reactor> reactor_ = make_asio_reactor();
+  LoopGroup loops_{clock_};
+  Loop& loop_ = loops_.add(*reactor_);
+  Loop::Scope scope_{loop_};
+  std::span<char> room_;
+  Events events_;
+  bool ended_ = false;
+  FrameReader reader_;
+};
+
+std::string outcome(std::string_view bytes, MessageLimits limits = {1000, 5000}) {
+  const Events events = Peer{limits}.send({bytes});
+  return events.size() == 1 ? events.front() : ::testing::PrintToString(events);
+}
+
+TEST(FrameReader, DecodesAStreamThatIsCutAtAnyByte) {
+  const std::string long_one = deflated(prose(3000));
+  const std::string stream =
+      frame(kFin | kDeflated | kText, deflated(prose(100))) + frame(kFin | kText, "plain") +
+      frame(kFin | kDeflated | kBinary, stored(noise(200))) + frame(kFin | kBinary, "") +
+      frame(kDeflated | kText, long_one.substr(0, 130)) + frame(kFin | kPing, "between") +
+      frame(kContinuation, "") + frame(kFin | kContinuation, long_one.substr(130)) +
+      frame(kFin | kDeflated | kText, "\0"s);
+  const Events expected{
+      "text " + prose(100),  "text plain", "binary " + noise(200), "binary ", "pong between",
+      "text " + prose(3000), "text "};
+
+  Peer peer;
+  for (std::size_t cut = 0; cut < stream.size(); ++cut) {
+    ASSERT_EQ(peer.send({stream.substr(0, cut), stream.substr(cut)}), expected) << cut;
+  }
+  Events trickled;
+  for (const char& byte : stream) {
+    for (const std::string& event : peer.send({{&byte, 1}})) trickled.push_back(event);
+  }
+  EXPECT_EQ(trickled, expected);
+}
+
+TEST(FrameReader, DecodesAMessageThatIsFragmentedAtAnyByte) {
+  const std::string text = "zażółć 🙂 " + prose(300);
+  Peer peer;
+  for (const std::string& payload : {deflated(text), stored(text)}) {
+    for (std::size_t cut = 0; cut <= payload.size(); ++cut) {
+      ASSERT_EQ(peer.send({frame(kDeflated | kText, payload.substr(0, cut)) +
+                           frame(kFin | kContinuation, payload.substr(cut))}),
+                Events{"text " + text})
+          << cut;
+    }
+  }
+}
+
+TEST(FrameReader, FollowsAnEightByteLengthThatIsCutAtAnyByte) {
+  const std::string stream = frame(kFin | kDeflated | kBinary, stored(noise(65'535))) +
+                             frame(kFin | kDeflated | kText, stored("next"));
+  const Events expected{"binary " + noise(65'535), "text next"};
+  Peer peer;
+  for (std::size_t cut = 1; cut < 16; ++cut) {
+    EXPECT_TRUE(peer.send({stream.substr(0, cut), stream.substr(cut)}) == expected) << cut;
+  }
+}
+
+TEST(FrameReader, TellsApartHundredsOfMessagesInOneRead) {
+  std::string stream;
+  Events expected;
+  for (int i = 0; i < 500; ++i) {
+    const std::string text = std::to_string(i);
+    stream +=
+        i % 3 == 0 ? frame(kFin | kDeflated | kText, stored(text)) : frame(kFin | kText, text);
+    expected.push_back("text " + text);
+  }
+  EXPECT_EQ(Peer{}.send({stream}), expected);
+}
+
+TEST(FrameReader, InflatesOneLargeMessageInATurn) {
+  const std::string large = frame(kFin | kDeflated | kText, deflated(std::string(100'000, ' ')));
+  Peer peer;
+  ASSERT_EQ(peer.deliver(large + large + large), 3 * large.size());
+  for (const std::size_t messages : {1, 2, 3}) EXPECT_EQ(peer.turn(), messages);
+}
+
+TEST(FrameReader, HasOneLimitAsSentAndOneInflated) {
+  constexpr unsigned whole = kFin | kDeflated | kText;
+  EXPECT_EQ(outcome(frame(whole, stored(prose(994)))), "text " + prose(994));
+  EXPECT_EQ(outcome(frame(whole, stored(prose(995)))), "1009 ");
+  EXPECT_EQ(outcome(frame(whole, deflated(prose(5000)))), "text " + prose(5000));
+  EXPECT_EQ(outcome(frame(whole, deflated(prose(5001)))),
+            "1009 message too big after decompression");
+  EXPECT_EQ(outcome(frame(kFin | kText, prose(20)), {1000, 10}), "text " + prose(20));
+}
+
+TEST(FrameReader, RefusesWhatInflatesToNothingOrToBadText) {
+  EXPECT_EQ(outcome(frame(kFin | kDeflated | kText, "\xff\xff")), "1007 invalid compressed data");
+  EXPECT_EQ(outcome(frame(kFin | kDeflated | kText, stored("\xC3"))), "1007 text is not UTF-8");
+  EXPECT_EQ(outcome(frame(kFin | kText, "\xC3")), "1007 text is not UTF-8");
+  EXPECT_EQ(outcome(frame(kFin | kDeflated | kBinary, stored("\xC3"))), "binary \xC3");
+}
+
+TEST(FrameReader, RefusesTheCompressionBitWhereItHasNoPlace) {
+  const std::string begun = frame(kDeflated | kText, "");
+  for (const std::string& refusal : {
+           outcome(frame(kFin | kDeflated | kText, stored("a")), {.bytes = 1000}),
+           outcome(frame(kFin | kDeflated | kPing, "")),
+           outcome(frame(kFin | kDeflated | 0x20 | kText, stored("a"))),
+           outcome(begun + frame(kFin | kDeflated | kContinuation, stored("a"))),
+       }) {
+    EXPECT_TRUE(refusal.starts_with("1002 ") && refusal.find("reserved") != std::string::npos)
+        << refusal;
+  }
+  EXPECT_TRUE(outcome(begun + begun).starts_with("1002 "));
+}
+
+TEST(FrameReader, EchoesACloseStatusThatAClientMaySend) {
+  const auto answer_to = [](std::uint16_t status) {
+    return outcome(frame(kFin | kClose, close_frame(status, "bye").bytes().substr(2)));
+  };
+  EXPECT_EQ(outcome(frame(kFin | kClose, "")), "close");
+  for (const std::uint16_t status : {1000, 1003, 1007, 1013, 3000, 4999}) {
+    EXPECT_EQ(answer_to(status), std::to_string(status) + ' ');
+  }
+  for (const std::uint16_t status : {0, 999, 1004, 1005, 1006, 1014, 1015, 2999, 5000}) {
+    EXPECT_TRUE(answer_to(status).starts_with("1002 ")) << status;
+  }
+}
+
+}  // namespace
+}  // namespace gyre::testing
