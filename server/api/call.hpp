@@ -26,7 +26,7 @@ struct Call {
   /// 107 for an empty name, 102 for an unknown namespace. The API asks nothing else of a name.
   Expected<const config::ChannelOptions*, Error> options_of(std::string_view channel) const;
 
-  /// 107 for invalid base64.
+  /// 107 for invalid base64, and for JSON that is not UTF-8.
   Expected<std::string, Error> bytes_of(const Payload& payload) const;
 };
 

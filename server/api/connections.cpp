@@ -49,11 +49,14 @@ Async<Outcome> handle(Call call, DisconnectRequest request) {
 }
 
 Async<Outcome> handle(Call call, RefreshRequest request) {
+  auto info = call.bytes_of(request.info);
+  if (!info) co_return info.error();
+
   auto answer =
       call.node.clients.refresh(call.loop, std::move(request.whom),
                                 {.expired = request.expired,
                                  .expire_at = std::max<std::int64_t>(request.expire_at, 0),
-                                 .info = std::string{request.info}});
+                                 .info = std::move(*info)});
   co_return outcome_of(co_await answer);
 }
 

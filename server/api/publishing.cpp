@@ -20,38 +20,42 @@ Outcome result_of(const proto::StreamPosition& position) {
   return out;
 }
 
-}  // namespace
-
-Async<Outcome> handle(Call call, PublishRequest request) {
-  Content& content = request.content;
-  auto data = call.bytes_of(content.data);
+/// `data` stands for `content.data`, which a broadcast decodes once for all its channels.
+Async<Outcome> publish(Call call, std::string channel, Expected<std::string, Error> data,
+                       Content content) {
   if (!data) co_return data.error();
-  const auto options = call.options_of(request.channel);
+  const auto options = call.options_of(channel);
   if (!options) co_return options.error();
   if (const auto refusal = call.node.rules.check_data(**options, *data)) {
-    co_return call.refuse(kBadRequest, refusal->reason, request.channel);
+    co_return call.refuse(kBadRequest, refusal->reason, channel);
   }
 
   auto publishing = call.node.channels.publish(
-      call.loop, {request.channel, **options},
+      call.loop, {channel, **options},
       {.data = std::move(*data), .tags = std::move(content.tags), .version = content.version},
       std::move(content.wishes));
   const auto position = co_await publishing;
-  if (!position) co_return call.fail(position.error(), request.channel);
+  if (!position) co_return call.fail(position.error(), channel);
   co_return result_of(*position);
+}
+
+}  // namespace
+
+Async<Outcome> handle(Call call, PublishRequest request) {
+  auto data = call.bytes_of(request.content.data);
+  return publish(call, std::move(request.channel), std::move(data), std::move(request.content));
 }
 
 Async<Outcome> handle(Call call, BroadcastRequest request) {
   if (request.channels.empty()) co_return call.refuse(kBadRequest, "channels is required");
-  const auto data = call.bytes_of(request.content.data);
+  const auto data = call.bytes_of(std::exchange(request.content.data, {}));
   if (!data) co_return data.error();
-  request.content.data = {.json = *data};  // Decoded once, for all the channels.
 
   std::string out = R"({"responses":[)";
   Async<> sequence = run_sequence(
       call.loop, request.channels.size(), kMaxConcurrency,
       [&](std::size_t index) {
-        return handle(call, PublishRequest{std::move(request.channels[index]), request.content});
+        return publish(call, std::move(request.channels[index]), data, request.content);
       },
       [&](std::size_t index, const Outcome& outcome) {
         out += index == 0 ? "{" : ",{";

@@ -1,11 +1,8 @@
 #include "server/api/requests.hpp"
 
-#include <algorithm>
 #include <array>
 #include <concepts>
 #include <utility>
-
-#include "proto/base64.hpp"
 
 namespace gyre::api {
 namespace {
@@ -76,7 +73,7 @@ class Decoder {
 
   bool member_of(RefreshRequest& r) {
     return member_of(r.whom) || field("expired", r.expired) || field("expire_at", r.expire_at) ||
-           field("info", r.info);
+           field("info", r.info.json);
   }
 
   bool member_of(HistoryRequest& r) {
@@ -164,14 +161,6 @@ constexpr std::array kMethods{
 static_assert(kMethods.size() == std::variant_size_v<Request>);
 
 }  // namespace
-
-std::optional<std::string> Payload::bytes() const {
-  if (base64.empty()) return std::string{json};
-  // Many encoders, such as Ruby's and base64(1), break their output into lines.
-  std::string digits = base64;
-  std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
-  return proto::base64_decode(digits);
-}
 
 std::span<const Method> methods() { return kMethods; }
 

@@ -22,9 +22,6 @@ namespace gyre::api {
 struct Payload {
   std::string_view json;
   std::string base64;
-
-  /// Nothing if the base64 is invalid.
-  std::optional<std::string> bytes() const;
 };
 
 /// What publish and broadcast have in common.
@@ -69,7 +66,7 @@ struct RefreshRequest {
   ClientSelector whom;
   bool expired = false;
   std::int64_t expire_at = 0;
-  std::string_view info;
+  Payload info;  // Only ever given as JSON.
 };
 
 struct ChannelRequest {

@@ -21,9 +21,9 @@ async function codeOf(server, method, params) {
   return (await server.api(method, params)).error?.code;
 }
 
-function rawAnswer(server, method, params) {
-  const options = { headers: { 'X-API-Key': API_KEY }, body: JSON.stringify(params) };
-  return server.request('POST', `/api/${method}`, options);
+function rawAnswer(server, method, params, encoding = 'utf8') {
+  const body = Buffer.from(JSON.stringify(params), encoding);
+  return server.request('POST', `/api/${method}`, { headers: { 'X-API-Key': API_KEY }, body });
 }
 
 test('publish passes a payload on byte for byte', async (t) => {
@@ -44,9 +44,29 @@ test('b64data replaces data, and may hold any bytes', async (t) => {
 
   await server.publish('a', 'used', { b64data: '' });
   await server.publish('a', 'unused', { b64data: BINARY.toString('base64') });
+  await server.result('broadcast', { channels: ['a'], b64data: `${BINARY.toString('base64')}\n` });
 
-  assert.deepEqual(await binary.nextPayloads(2), ['used', BINARY]);
+  assert.deepEqual(await binary.nextPayloads(3), ['used', BINARY, BINARY]);
   assert.equal(await json.closed(), 3506);
+});
+
+test('JSON that is not UTF-8 is refused before it costs a client its connection', async (t) => {
+  const server = await startServer(t, config);
+  const client = await server.connect({ channels: ['a'] });
+
+  for (const [method, params] of [
+    ['publish', { channel: 'a', data: 'café' }],
+    ['broadcast', { channels: ['a'], data: 'café' }],
+    ['subscribe', { user: 'ann', channel: 'b', data: 'café' }],
+    ['subscribe', { user: 'ann', channel: 'b', info: 'café' }],
+    ['refresh', { user: 'ann', info: 'café' }],
+  ]) {
+    const { body } = await rawAnswer(server, method, params, 'latin1');
+    assert.equal(JSON.parse(body).error?.code, 107, method);
+  }
+  await server.publish('a', 'café');
+  assert.deepEqual(await client.nextPayloads(1), ['café']);
+  await server.logged(/not UTF-8/);
 });
 
 test('publish checks the namespace and the payload, and nothing else of a name', async (t) => {

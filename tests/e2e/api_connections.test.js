@@ -91,6 +91,19 @@ test("subscribe takes the namespace's options unless they are overridden", async
   assert.equal((await client.nextPush()).join.info.user, 'ann');
 });
 
+test('subscribe with recover_since delivers what was missed, then what is new', async (t) => {
+  const server = await startServer(t, config);
+  const client = await server.connect();
+  const recover_since = await server.publish('kept:a', 1);
+  await server.publishAll('kept:a', [2, 3]);
+
+  await server.result('subscribe', { user: 'ann', channel: 'kept:a', recover_since });
+  await server.publish('kept:a', 4);
+
+  assert.equal((await client.nextPush()).subscribe.offset, 1);
+  assert.deepEqual(await client.nextPayloads(3), [2, 3, 4]);
+});
+
 test('subscribe refuses bad parameters, and subscribes nobody', async (t) => {
   const server = await startServer(t, config);
   const client = await server.connect();
@@ -121,7 +134,9 @@ test('unsubscribe ends one subscription, and pushes even if there is none', asyn
   const server = await startServer(t, config);
   const client = await server.connect({ channels: ['a', 'b'] });
 
-  for (const channel of ['a', 'a', '']) await server.result('unsubscribe', { user: 'ann', channel });
+  for (const channel of ['a', 'a', '']) {
+    await server.result('unsubscribe', { user: 'ann', channel });
+  }
   await server.result('broadcast', { channels: ['a', 'b'], data: 1 });
 
   assert.deepEqual(await client.nextPushes(4), [

@@ -121,7 +121,7 @@ test('fields match in any case, the last one wins, and null is absence', async (
     '{"channel":"b","Channel":"a","data":1,"DATA":2,"tags":null,"version":null,"new":[{}]}',
   );
   assert.deepEqual(await client.nextPush(), { channel: 'a', pub: { data: 2 } });
-  assert.deepEqual(await server.result('channels', 'null'), { channels: { a: { num_clients: 1 } } });
+  assert.deepEqual((await server.result('channels', 'null')).channels, { a: { num_clients: 1 } });
 });
 
 test('an error is in the body of a 200', async (t) => {

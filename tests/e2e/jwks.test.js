@@ -1,6 +1,6 @@
 // Tokens whose keys come from a JWKS endpoint, which Node serves here.
 import assert from 'node:assert/strict';
-import { generateKeyPairSync, sign } from 'node:crypto';
+import { createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
@@ -9,14 +9,20 @@ import { defer, signToken, startServer, until } from './support/index.js';
 const KEY_TYPES = {
   RS256: ['rsa', { modulusLength: 2048 }],
   ES256: ['ec', { namedCurve: 'P-256' }],
-  EdDSA: ['ed25519'],
+  EdDSA: ['ed25519', {}],
 };
 
 function newKey(kid, alg = 'ES256') {
-  const { publicKey, privateKey } = generateKeyPairSync(...KEY_TYPES[alg]);
+  const [type, options] = KEY_TYPES[alg];
+  // By way of PEM: Node 20 can hang when it exports a key object that it has just generated.
+  const { publicKey, privateKey } = generateKeyPairSync(type, {
+    ...options,
+    publicKeyEncoding: { type: 'spki', format: 'pem' },
+    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+  });
   const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
   return {
-    jwk: { ...publicKey.export({ format: 'jwk' }), kid, use: 'sig' },
+    jwk: { ...createPublicKey(publicKey).export({ format: 'jwk' }), kid, use: 'sig' },
     token(claims = { sub: 'ann' }) {
       const text = `${encode({ alg, kid })}.${encode(claims)}`;
       const key = { key: privateKey, dsaEncoding: 'ieee-p1363' };
@@ -45,7 +51,8 @@ async function startEndpoint(t, sets) {
 
 /** With one loop, so that a fetch which blocked would block everybody. */
 function startVerifier(t, jwks_public_endpoint, token) {
-  return startServer(t, { node: { threads: 1 }, client: { token: { jwks_public_endpoint, ...token } } });
+  const client = { token: { jwks_public_endpoint, ...token } };
+  return startServer(t, { node: { threads: 1 }, client });
 }
 
 /** Tries again after a temporary error, as SDKs do: a busy machine can miss a fetch's deadline. */
