@@ -1,0 +1,1 @@
+gyre_test(medium CONCURRENT SOURCES medium_test.cpp LIBRARIES gyre::medium)

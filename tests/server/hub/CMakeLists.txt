@@ -1,0 +1,1 @@
+gyre_test(hub SOURCES hub_test.cpp LIBRARIES gyre::engine gyre::hub)

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <set>
+#include <string>
+
+#include "server/engine/memory_broker.hpp"
+#include "server/engine/memory_presence.hpp"
+
+namespace gyre::testing {
+
+/// The memory engine at the far end of a link that the test works by hand. Calls, answers and
+/// events each wait in a line; events can be dropped or repeated. Like a real broker, it sends only
+/// the events of channels that the node has subscribed to.
+class DistantEngine final : public Broker, public PresenceStore, private BrokerListener {
+ public:
+  explicit DistantEngine(const Clock& clock) : broker_{clock} { broker_.start(*this); }
+
+  // Each returns false if its line was empty.
+
+  bool run_call() { return run_first(calls_); }
+  bool run_answer() { return run_first(answers_); }
+
+  bool deliver_event(int copies = 1) {
+    if (events_.empty()) return false;
+    for (Wakeups wakeups; copies > 0; --copies) listener_->on_event(events_.front(), wakeups);
+    events_.pop_front();
+    return true;
+  }
+
+  bool catch_up() {
+    bool any = false;
+    while (run_call() || deliver_event() || run_answer()) any = true;
+    return any;
+  }
+
+  /// As another node would: it takes effect at once.
+  proto::StreamPosition publish_elsewhere(std::string_view channel, std::string data) {
+    using namespace std::chrono_literals;
+    proto::StreamPosition position;
+    broker_.publish(channel, {.data = std::move(data)}, {.retention = {50, 24h, 48h}, .delta = true},
+                    [&](EngineResult<proto::StreamPosition> result) { position = *result; });
+    return position;
+  }
+
+  std::size_t channels_with_presence() const { return presence_.channel_count(); }
+
+  std::set<std::string, std::less<>> subscribed;
+  int history_reads = 0;
+  bool failing = false;  ///< Calls still take effect, but their answers are errors.
+
+  void start(BrokerListener& listener) override { listener_ = &listener; }
+
+  void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
+    call(channel, [this, done](const std::string& name) {
+      subscribed.insert(name);
+      answer(done)(Done{});
+    });
+  }
+
+  void unsubscribe(std::string_view channel) override {
+    call(channel, [this](const std::string& name) { subscribed.erase(name); });
+  }
+
+  void publish(std::string_view channel, proto::Publication publication,
+               const PublishOptions& options,
+               EngineCompletion<proto::StreamPosition> done) override {
+    call(channel, [=, this](auto& name) { broker_.publish(name, publication, options, answer(done)); });
+  }
+
+  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
+    call(channel, [=, this](auto& name) { broker_.publish_join(name, client); });
+  }
+
+  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
+    call(channel, [=, this](auto& name) { broker_.publish_leave(name, client); });
+  }
+
+  void history(std::string_view channel, const HistoryQuery& query,
+               EngineCompletion<HistoryPage> done) override {
+    ++history_reads;
+    call(channel, [=, this](auto& name) { broker_.history(name, query, answer(done)); });
+  }
+
+  void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
+    call(channel, [=, this](auto& name) { broker_.remove_history(name, answer(done)); });
+  }
+
+  void add(std::string_view channel, const proto::ClientInfo& client,
+           EngineCompletion<Done> done) override {
+    call(channel, [=, this](auto& name) { presence_.add(name, client, answer(done)); });
+  }
+
+  void remove(std::string_view channel, std::string_view client_id,
+              EngineCompletion<Done> done) override {
+    call(channel, [this, done, id = std::string{client_id}](auto& name) {
+      presence_.remove(name, id, answer(done));
+    });
+  }
+
+  void list(std::string_view channel, EngineCompletion<PresenceList> done) override {
+    call(channel, [=, this](auto& name) { presence_.list(name, answer(done)); });
+  }
+
+  void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override {
+    call(channel, [=, this](auto& name) { presence_.stats(name, answer(done)); });
+  }
+
+ private:
+  using Line = std::deque<std::function<void()>>;
+
+  static bool run_first(Line& line) {
+    if (line.empty()) return false;
+    const auto first = std::move(line.front());
+    line.pop_front();
+    first();
+    return true;
+  }
+
+  void call(std::string_view channel, std::function<void(const std::string&)> effect) {
+    calls_.emplace_back([name = std::string{channel}, run = std::move(effect)] { run(name); });
+  }
+
+  template <class T>
+  EngineCompletion<T> answer(const EngineCompletion<T>& done) {
+    return [this, done](EngineResult<T> result) {
+      if (failing) result = EngineError{"the link is down"};
+      answers_.emplace_back([done, result] { done(result); });
+    };
+  }
+
+  void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
+    if (subscribed.contains(event.channel)) events_.push_back(std::move(event));
+  }
+
+  MemoryBroker broker_;
+  MemoryPresence presence_;
+  BrokerListener* listener_ = nullptr;
+  Line calls_;
+  Line answers_;
+  std::deque<ChannelEvent> events_;
+};
+
+}  // namespace gyre::testing

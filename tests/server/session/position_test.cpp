@@ -1,0 +1,107 @@
+// How a positioned subscriber learns of a loss that no later publication reveals.
+
+#include <deque>
+
+#include <gtest/gtest.h>
+
+#include "tests/server/session/test_node.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+class PositionCheck : public ::testing::Test {
+ protected:
+  void start(const config::Config& config, std::size_t client_count) {
+    node_.emplace(config, 2);
+    while (clients_.size() < client_count) {
+      clients_.emplace_back(*node_, clients_.size() % 2).send(proto::SubscribeRequest{"a"});
+    }
+    node_->settle();
+    expect_each("2:subscribed@0");
+    node_->engine.history_reads = 0;
+  }
+
+  static config::Config shared() {
+    config::Config config = open_config();
+    config.channel.without_namespace.shared_position_sync = true;
+    return config;
+  }
+
+  void lose_a_publication() {
+    node_->engine.publish_elsewhere("a", "1");
+    node_->engine.deliver_event(0);
+  }
+
+  void expect_each(const std::string& summary) {
+    for (TestClient& client : clients_) EXPECT_EQ(client.take_summary(), summary);
+  }
+
+  std::optional<TestNode> node_;
+  std::deque<TestClient> clients_;
+};
+
+TEST_F(PositionCheck, FindsTheLossOnTheFirstTickAfterItsDelay) {
+  start(open_config(), 3);
+  lose_a_publication();
+
+  node_->pass(40s);
+  expect_each("");
+  node_->pass(27s);
+  expect_each("unsubscribed(a)2500");
+}
+
+TEST_F(PositionCheck, AFailedReadIsTriedAgainOnTheNextTick) {
+  start(open_config(), 1);
+  lose_a_publication();
+
+  node_->engine.failing = true;
+  node_->pass(100s);
+  expect_each("");
+  node_->engine.failing = false;
+  node_->pass(27s);
+  expect_each("unsubscribed(a)2500");
+}
+
+TEST_F(PositionCheck, EachSubscriberReadsForItself) {
+  start(open_config(), 20);
+  node_->pass(67s);
+
+  EXPECT_EQ(node_->engine.history_reads, 20);
+  expect_each("");
+}
+
+TEST_F(PositionCheck, SharedItIsOneReadForAll) {
+  start(shared(), 20);
+  node_->pass(67s);
+
+  EXPECT_EQ(node_->engine.history_reads, 1);
+  expect_each("");
+}
+
+TEST_F(PositionCheck, SharedALossIsConfirmedAndThenToldToAll) {
+  start(shared(), 20);
+  lose_a_publication();
+  node_->pass(67s);
+
+  EXPECT_EQ(node_->engine.history_reads, 2);
+  expect_each("unsubscribed(a)2500");
+}
+
+TEST_F(PositionCheck, APublicationThatLagsTooFarCountsAsLost) {
+  config::Config config = open_config();
+  config.client.channel_position_max_time_lag = 2s;
+  start(config, 1);
+
+  for (const auto lag : {2000ms, 2001ms}) {
+    node_->engine.publish_elsewhere("a", "1");
+    node_->loops.clock.advance(lag);
+    node_->settle();
+  }
+
+  expect_each("pub(a)@1 unsubscribed(a)2500");
+}
+
+}  // namespace
+}  // namespace gyre::testing

@@ -1,0 +1,216 @@
+// What happens when something else gets in between a command and the engine's answer.
+
+#include <gtest/gtest.h>
+
+#include "tests/server/session/test_node.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using proto::SubscribeRequest;
+
+config::Config concurrent_config() {
+  config::Config config = open_config();
+  config.client.concurrency = 4;
+  return config;
+}
+
+// One call's way to the engine and back. A subscribe takes three: broker, presence, history.
+void round_trip(TestNode& node) {
+  node.loops.settle();
+  node.engine.run_call();
+  node.engine.run_answer();
+  node.loops.settle();
+}
+
+TEST(Subscribe, WhatIsPublishedMeanwhileComesOnceAndAfterTheReply) {
+  TestNode node;
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  round_trip(node);
+  round_trip(node);
+
+  node.engine.publish_elsewhere("a", "1");  // In the read, and held back too.
+  node.engine.run_call();
+  node.engine.publish_elsewhere("a", "2");  // Only held back.
+  while (node.engine.deliver_event()) node.loops.settle();
+  EXPECT_EQ(client.take_summary(), "");
+
+  node.settle();
+  EXPECT_EQ(client.take_summary(), "2:subscribed@1 pub(a)@2");
+}
+
+TEST(Subscribe, WhatOverflowsTheHoldIsToldAsAGap) {
+  config::Config config = open_config();
+  config.client.queue_max_size = 2000;
+  TestNode node{config};
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  round_trip(node);
+  round_trip(node);
+  node.engine.run_call();
+
+  for (int i = 0; i < 20; ++i) node.engine.publish_elsewhere("a", "1");
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "2:subscribed@0 unsubscribed(a)2500");
+}
+
+TEST(Subscribe, OfTwoThatOverlapOneSucceeds) {
+  TestNode node{concurrent_config()};
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  client.send(SubscribeRequest{"a"});
+  node.settle();
+  node.engine.publish_elsewhere("a", "1");
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "3:105 2:subscribed@0 pub(a)@1");
+}
+
+TEST(Subscribe, AHangUpAtAnyStepLeavesNothing) {
+  for (int steps = 0; steps <= 3; ++steps) {
+    TestNode node{open_config(), 2};
+    {
+      TestClient client{node};
+      client.send(SubscribeRequest{"a"});
+      node.loops.settle();
+      for (int i = 0; i < steps; ++i) round_trip(node);
+    }
+    EXPECT_EQ(node.leftovers(), "") << "after " << steps << " steps";
+  }
+}
+
+TEST(Subscribe, AnEngineFailureAtAnyStepClosesWith3004AndLeavesNothing) {
+  for (int steps = 0; steps < 3; ++steps) {
+    TestNode node;
+    TestClient client{node};
+    client.send(SubscribeRequest{"a"});
+    for (int i = 0; i < steps; ++i) round_trip(node);
+    node.engine.failing = true;
+    node.settle();
+
+    EXPECT_EQ(client.close_code, 3004);
+    EXPECT_EQ(node.leftovers(), "") << "after " << steps << " steps";
+  }
+}
+
+TEST(Subscribe, TheLastLeavingDoesNotUndoTheNextArriving) {
+  for (const std::size_t first_loop : {0, 1}) {
+    TestNode node{open_config(), 2};
+    auto first = std::make_unique<TestClient>(node, first_loop);
+    TestClient second{node, 1 - first_loop};
+    first->send(SubscribeRequest{"a"});
+    node.settle();
+
+    first.reset();
+    second.send(SubscribeRequest{"a"});
+    node.loops[1 - first_loop].turn();
+    node.settle();
+    node.engine.publish_elsewhere("a", "1");
+    node.settle();
+
+    EXPECT_EQ(second.take_summary(), "2:subscribed@0 pub(a)@1");
+  }
+}
+
+TEST(Unsubscribe, WaitsForASubscribeInFlightAndEndsUnsubscribed) {
+  TestNode node{concurrent_config()};
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  client.send(proto::UnsubscribeRequest{"a"});
+  node.settle();
+  node.engine.publish_elsewhere("a", "1");
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "2:subscribed@0 3:ok");
+  EXPECT_EQ(node.hub.totals().subscriptions, 0);
+}
+
+TEST(Unsubscribe, WaitsFiveSecondsAtMost) {
+  TestNode node{concurrent_config()};
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  client.send(proto::UnsubscribeRequest{"a"});
+
+  node.loops.pass(4999ms);
+  EXPECT_EQ(client.close_code, std::nullopt);
+  node.loops.pass(1ms);
+  EXPECT_EQ(client.close_code, 3004);
+  EXPECT_EQ(node.leftovers(), "");
+}
+
+TEST(Commands, AnEngineFailureIsATemporaryError) {
+  TestNode node;
+  TestClient client{node};
+  node.engine.failing = true;
+  client.send(proto::PublishRequest{"a", "1"});
+  client.send(proto::HistoryRequest{"a"});
+  client.send(proto::PresenceRequest{"a"});
+  client.send(proto::PresenceStatsRequest{"a"});
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "2:100 3:100 4:100 5:100");
+  EXPECT_EQ(client.close_code, std::nullopt);
+}
+
+TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
+  config::Config config = open_config();
+  config.channel.without_namespace.force_recovery = false;
+  TestNode node{config};
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  node.settle();
+
+  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+  node.engine.publish_elsewhere("a", "1");
+  node.engine.deliver_event();  // In the mailbox, behind the order.
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a) pub(a)@1");
+  EXPECT_TRUE(ordered.await_ready());
+}
+
+TEST(ServerSubscribe, EndsEvenIfTheClientLeavesMeanwhile) {
+  TestNode node;
+  auto client = std::make_unique<TestClient>(node);
+  node.settle();
+  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+  node.loops.settle();
+  EXPECT_FALSE(ordered.await_ready());
+
+  client.reset();
+
+  EXPECT_EQ(node.leftovers(), "");
+  EXPECT_TRUE(ordered.await_ready());
+}
+
+TEST(BackPressure, APausedPublisherIsNotBlamedForItsPong) {
+  TestNode node{open_config(), 2};
+  TestClient publisher{node, 0};
+  TestClient reader{node, 1};
+  reader.send(SubscribeRequest{"a"});
+  node.settle();
+
+  // The second loop takes no turn, so its mailbox fills.
+  const std::string large = '"' + std::string(100'000, 'x') + '"';
+  while (node.loops[0].has_room()) {
+    node.engine.publish_elsewhere("a", large);
+    node.engine.deliver_event();
+  }
+  publisher.send(proto::PublishRequest{"a", "1"});
+  for (int second = 0; second < 100; ++second) {
+    node.loops[0].turn();
+    node.engine.catch_up();
+    node.loops.clock.advance(1s);
+  }
+  EXPECT_EQ(publisher.take_summary(), "");
+
+  node.settle();
+  EXPECT_EQ(publisher.take_summary(), "2:ok");
+  EXPECT_EQ(publisher.close_code, std::nullopt);
+}
+
+}  // namespace
+}  // namespace gyre::testing

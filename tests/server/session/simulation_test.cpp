@@ -1,0 +1,309 @@
+// Clients subscribe, drop, stall and recover while the broker delays, drops and repeats. Each
+// positioned subscriber must get every offset once and in order, or be told.
+//
+// GYRE_SIMULATION_RUNS=N runs N seeds, and GYRE_SIMULATION_SEED=S starts at S.
+
+#include <array>
+#include <cstdlib>
+#include <map>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "proto/fossil.hpp"
+#include "proto/json_reader.hpp"
+#include "tests/server/session/test_node.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kClients = 6;
+constexpr int kSteps = 2500;
+const std::array<std::string, 5> kChannels{"plain", "queued:a", "delta:a", "shared:a", "batch:a"};
+
+std::string payload_at(const std::string& channel, std::uint64_t offset) {
+  return R"({"text":"much the same every time, so that a delta is worth sending","in":")" + channel +
+         R"(","n":)" + std::to_string(offset) + "}";
+}
+
+// What the runs came across, to show that they reach what they are meant to.
+struct Tally {
+  int publications = 0;
+  int deltas = 0;
+  int recovered = 0;
+  int unrecovered = 0;
+  int insufficient = 0;
+  int slow = 0;
+};
+
+// Does what an SDK does, and checks all that it is sent.
+class Follower {
+ public:
+  Follower(TestNode& node, Tally& tally, Dialect dialect)
+      : node_{node}, tally_{tally}, dialect_{dialect} {}
+
+  TestClient* client() { return client_.get(); }
+  std::uint64_t offset_in(const std::string& channel) { return channels_[channel].position.offset; }
+
+  void connect(std::size_t loop) {
+    if (!client_) client_ = std::make_unique<TestClient>(node_, loop, dialect_);
+  }
+
+  void hang_up() {
+    client_.reset();
+    calls_.clear();
+    for (auto& [name, channel] : channels_) channel.state = State::out;
+  }
+
+  void subscribe(const std::string& name) {
+    Channel& channel = channels_[name];
+    if (!client_ || channel.state != State::out) return;
+    channel.state = State::subscribing;
+    calls_[client_->send(proto::SubscribeRequest{.channel = name,
+                                                 .recover = !channel.position.epoch.empty(),
+                                                 .epoch = channel.position.epoch,
+                                                 .offset = channel.position.offset,
+                                                 .delta = "fossil"})] = name;
+  }
+
+  void unsubscribe(const std::string& name) {
+    Channel& channel = channels_[name];
+    if (!client_ || channel.state == State::out || channel.leaving) return;
+    channel.leaving = true;
+    calls_[client_->send(proto::UnsubscribeRequest{name})] = name;
+  }
+
+  void read() {
+    if (!client_) return;
+    for (const proto::Reply& reply : std::exchange(client_->inbox, {})) take(reply);
+    if (!client_->close_code) return;
+    if (client_->close_code == 3008) ++tally_.slow;
+    EXPECT_NE(client_->close_code, 3501);
+    hang_up();
+  }
+
+ private:
+  enum class State { out, subscribing, in };
+
+  struct Channel {
+    State state = State::out;
+    bool leaving = false;
+    bool delta = false;
+    proto::StreamPosition position;
+    std::optional<std::string> base;  // Forgotten between subscriptions, as by a reloaded page.
+  };
+
+  void take(const proto::Reply& reply) {
+    if (const auto* push = std::get_if<proto::Push>(&reply.body)) return take(*push);
+    const std::string name = calls_.at(reply.id);
+    if (const auto* result = std::get_if<proto::SubscribeResult>(&reply.body)) {
+      return take(name, *result);
+    }
+    ASSERT_TRUE(std::holds_alternative<proto::UnsubscribeResult>(reply.body)) << name;
+    Channel& channel = channels_[name];
+    channel.leaving = false;
+    // It may have been told to resubscribe meanwhile, and have done so.
+    if (channel.state == State::in) channel.state = State::out;
+  }
+
+  void take(const std::string& name, const proto::SubscribeResult& result) {
+    Channel& channel = channels_[name];
+    ASSERT_EQ(channel.state, State::subscribing);
+    if (result.recovered) {
+      ++tally_.recovered;
+      EXPECT_EQ(result.offset, channel.position.offset);
+    } else if (result.was_recovering) {
+      ++tally_.unrecovered;
+      EXPECT_TRUE(result.publications.empty());
+    }
+    channel.state = State::in;
+    channel.delta = result.delta;
+    channel.position = {result.offset, result.epoch};
+    channel.base.reset();
+    for (const SharedPublication& publication : result.publications) take(name, *publication);
+  }
+
+  void take(const proto::Push& push) {
+    Channel& channel = channels_[push.channel];
+    ASSERT_EQ(channel.state, State::in) << "a push outside its subscription to " << push.channel;
+    if (const auto* publication = std::get_if<SharedPublication>(&push.body)) {
+      take(push.channel, **publication);
+    } else if (const auto* end = std::get_if<proto::Unsubscribe>(&push.body)) {
+      EXPECT_EQ(*end, proto::unsubscribes::insufficient_state);
+      ++tally_.insufficient;
+      channel.state = State::out;
+    }
+  }
+
+  void take(const std::string& name, const proto::Publication& publication) {
+    Channel& channel = channels_[name];
+    ASSERT_EQ(publication.offset, ++channel.position.offset) << "in " << name;
+    std::optional<std::string> data = publication.data;
+    if (channel.delta && dialect_ == Dialect::json) data = proto::parse_json_string(*data);
+    if (publication.delta) {
+      ++tally_.deltas;
+      ASSERT_TRUE(channel.base && data) << "a delta without its base in " << name;
+      data = proto::apply_delta(*channel.base, *data);
+    }
+    EXPECT_EQ(data, payload_at(name, publication.offset));
+    channel.base = data;
+    ++tally_.publications;
+  }
+
+  TestNode& node_;
+  Tally& tally_;
+  const Dialect dialect_;
+  std::unique_ptr<TestClient> client_;
+  std::map<std::string, Channel> channels_;
+  std::map<std::uint32_t, std::string> calls_;
+};
+
+class Simulation {
+ public:
+  Simulation(unsigned seed, bool lossy, Tally& tally)
+      : random_{seed}, lossy_{lossy}, node_{make_config(), 1 + below(3)} {
+    while (followers_.size() < kClients) {
+      followers_.emplace_back(node_, tally, below(2) == 0 ? Dialect::json : Dialect::protobuf);
+    }
+  }
+
+  void run() {
+    for (int step = 0; step < kSteps && !::testing::Test::HasFailure(); ++step) {
+      below(3) == 0 ? act_as_client() : act_as_world();
+      for (Follower& follower : followers_) follower.read();
+    }
+    if (!::testing::Test::HasFailure()) expect_all_to_catch_up();
+
+    for (Follower& follower : followers_) follower.hang_up();
+    EXPECT_EQ(node_.leftovers(), "");
+  }
+
+ private:
+  std::size_t below(std::size_t limit) { return random_() % limit; }
+  const std::string& some_channel() { return kChannels[below(kChannels.size())]; }
+
+  config::Config make_config() {
+    config::Config config = open_config();
+    config.client.concurrency = below(2) == 0 ? 0 : 4;
+    config.client.queue_max_size = 8000;
+    config.client.write_delay = below(3) == 0 ? 2ms : 0ms;
+    config.client.write_with_timer = below(2) == 0;
+
+    const auto add = [&](const char* name) -> config::ChannelOptions& {
+      auto& options = config.channel.namespaces.emplace_back(config.channel.without_namespace);
+      options.name = name;
+      options.join_leave = options.force_push_join_leave = below(2) == 0;
+      return options;
+    };
+    auto& queued = add("queued");
+    queued.medium_queue = true;
+    if (lossy_) queued.medium_queue_max_size = 4000;
+    auto& delta = add("delta");
+    delta.allowed_delta_types = {"fossil"};
+    delta.keep_latest_publication = below(2) == 0;
+    add("shared").shared_position_sync = true;
+    auto& batch = add("batch");
+    batch.batch_max_size = 4;
+    batch.batch_max_delay = 20ms;
+    return config;
+  }
+
+  void act_as_client() {
+    Follower& follower = followers_[below(kClients)];
+    follower.connect(below(node_.loops.group.size()));
+    const std::size_t choice = below(100);
+    if (choice < 55) return follower.subscribe(some_channel());
+    if (choice < 65) return follower.unsubscribe(some_channel());
+    if (choice < 68) return follower.hang_up();
+    follower.client()->set_window(choice < 76 ? below(300) : TestClient::kWideOpen);
+  }
+
+  void act_as_world() {
+    DistantEngine& engine = node_.engine;
+    const std::size_t choice = below(100);
+    const std::size_t burst = 1 + below(12);
+    if (choice < 12) {
+      const std::string& channel = some_channel();
+      for (std::size_t i = 0; i < burst; ++i) {
+        engine.publish_elsewhere(channel, payload_at(channel, ++tops_[channel]));
+      }
+    } else if (choice < 35) {
+      for (std::size_t i = 0; i < burst; ++i) {
+        engine.deliver_event(lossy_ && below(40) == 0 ? 0 : below(20) == 0 ? 2 : 1);
+      }
+    } else if (choice < 50) {
+      engine.failing = lossy_ && below(100) == 0;
+      for (std::size_t i = 0; i < burst; ++i) engine.run_call();
+      engine.failing = false;
+    } else if (choice < 62) {
+      for (std::size_t i = 0; i < burst; ++i) engine.run_answer();
+    } else if (choice < 95) {
+      node_.loops[below(node_.loops.group.size())].turn();
+    } else {
+      // Long enough, in a lossy run, for position checks and timeouts.
+      node_.loops.clock.advance(1ms * below(lossy_ && below(10) == 0 ? 30'000 : 30));
+    }
+  }
+
+  // Even the loss of a channel's last publication must come to light.
+  void expect_all_to_catch_up() {
+    for (int round = 0; round < 8; ++round) {
+      for (Follower& follower : followers_) {
+        follower.read();
+        follower.connect(0);
+        follower.client()->set_window(TestClient::kWideOpen);
+        for (const std::string& channel : kChannels) follower.subscribe(channel);
+      }
+      node_.pass(lossy_ ? 30s : 1s);
+    }
+    for (Follower& follower : followers_) {
+      follower.read();
+      for (const std::string& channel : kChannels) {
+        EXPECT_EQ(follower.offset_in(channel), tops_[channel]) << "in " << channel;
+      }
+    }
+  }
+
+  std::mt19937 random_;
+  const bool lossy_;
+  TestNode node_;
+  std::deque<Follower> followers_;
+  std::map<std::string, std::uint64_t> tops_;
+};
+
+unsigned setting(const char* name, unsigned otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : otherwise;
+}
+
+Tally run_seeds(bool lossy) {
+  Tally tally;
+  const unsigned first = setting("GYRE_SIMULATION_SEED", 1);
+  const unsigned end = first + setting("GYRE_SIMULATION_RUNS", 12);
+  for (unsigned seed = first; seed < end && !::testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("GYRE_SIMULATION_SEED=" + std::to_string(seed));
+    Simulation{seed, lossy, tally}.run();
+  }
+  return tally;
+}
+
+TEST(Simulation, WithALossyBrokerEveryGapIsTold) {
+  const Tally tally = run_seeds(true);
+
+  for (const int count : {tally.publications, tally.deltas, tally.recovered, tally.unrecovered,
+                          tally.insufficient, tally.slow}) {
+    EXPECT_GT(count, 0);
+  }
+}
+
+TEST(Simulation, WithABrokerThatOnlyDelaysAndRepeatsThereIsNoGapToTell) {
+  const Tally tally = run_seeds(false);
+
+  EXPECT_GT(tally.publications, 0);
+  EXPECT_EQ(tally.insufficient, 0);
+}
+
+}  // namespace
+}  // namespace gyre::testing

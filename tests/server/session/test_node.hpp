@@ -1,0 +1,95 @@
+#pragma once
+
+#include <deque>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/auth/token_verifier.hpp"
+#include "server/http/client.hpp"
+#include "server/hub/hub.hpp"
+#include "server/session/session.hpp"
+#include "tests/server/session/distant_engine.hpp"
+#include "tests/support/manual_loops.hpp"
+
+namespace gyre::testing {
+
+/// Anybody may do anything, and channels outside a namespace have recovery and presence.
+config::Config open_config();
+
+/// Everything of a node from the session down, with no thread, socket or real time.
+struct TestNode {
+  explicit TestNode(config::Config settings = open_config(), std::size_t loop_count = 1);
+
+  /// Runs the loops and the engine until neither has anything to do.
+  void settle();
+  void pass(Duration duration);
+
+  /// Empty if nothing is left of the clients that have gone; otherwise what is.
+  std::string leftovers();
+
+  struct NoNetwork final : HttpClient {
+    void send(Request /*request*/, Completion<Result> done) override { done(Error{"no network"}); }
+  };
+
+  const config::Config config;
+  ManualLoops loops;
+  DistantEngine engine{loops.clock};
+  const Channels channels{config.channel, engine, engine};
+  Hub hub{config.client, loops.group, engine};
+  const ChannelRules rules{config};
+  NoNetwork http;
+  const TokenVerifier tokens{rules, loops.clock, http};
+  Clients clients{loops.group};
+  const SessionContext context{config, rules, tokens, channels, hub, clients, "node"};
+  WriterConfig writer;
+};
+
+/// A connection whose far end is the test. It answers pings by itself. Destroying it hangs up.
+class TestClient final : private Sink, private Framing, private Transport {
+ public:
+  using Request = decltype(proto::Command::request);
+
+  /// Sends `connect`, whose result it keeps to itself.
+  explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json);
+  ~TestClient();
+
+  /// Returns the command's id. The session gets it as soon as it accepts input.
+  std::uint32_t send(Request request);
+
+  /// Lets the server write this many more bytes.
+  void set_window(std::size_t bytes);
+  static constexpr std::size_t kWideOpen = std::numeric_limits<std::size_t>::max() / 2;
+
+  /// What has arrived since the last call, each in a few words, such as "2:subscribe pub(a)@1".
+  std::string take_summary();
+
+  std::deque<proto::Reply> inbox;
+  std::optional<std::uint32_t> close_code;  ///< Set once the server has written its last.
+
+ private:
+  struct Connection;
+
+  std::optional<std::size_t> write(std::string_view bytes) override;
+  void await_writable() override { awaited_ = true; }
+  void append_frame(std::string& out, std::span<const Packet> packets) const override;
+  void close(const proto::Disconnect& why, Writer::Pending pending) override;
+  void resume_input() override;
+
+  void read_frames();
+  void transmit(const proto::Command& command);
+
+  Loop& loop_;
+  const Dialect dialect_;
+  std::unique_ptr<Connection> connection_;
+  std::deque<std::string> outbox_;
+  std::string received_;
+  std::size_t window_ = kWideOpen;
+  bool awaited_ = false;
+  std::uint32_t last_id_ = 0;
+  std::uint32_t closing_code_ = 0;
+  Timer input_{Waker::to<&TestClient::resume_input>(*this)};
+};
+
+}  // namespace gyre::testing

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "server/runtime/loop.hpp"
+#include "tests/support/manual_clock.hpp"
+
+namespace gyre::testing {
+
+/// Loops with no thread and no I/O, which take a turn only when told to.
+class ManualLoops : private Reactor {
+ public:
+  explicit ManualLoops(std::size_t count = 1) {
+    while (group.size() < count) group.add(*this);
+  }
+
+  Loop& operator[](std::size_t index) const { return group[index]; }
+
+  /// Takes turns until no loop has anything to do at the present time.
+  void settle() {
+    do {
+      for (std::size_t i = 0; i < group.size(); ++i) group[i].turn();
+    } while (any([](Loop& loop) { return !loop.idle(); }));
+  }
+
+  /// Lets time pass, with a stop at every deadline. `at_each_stop` stands for the outside world.
+  void pass(Duration duration, const std::function<void()>& at_each_stop = [] {}) {
+    for (const TimePoint end = clock.now() + duration; clock.now() < end;) {
+      settle();
+      at_each_stop();
+      TimePoint next = end;
+      for (std::size_t i = 0; i < group.size(); ++i) {
+        next = std::min(next, group[i].next_deadline().value_or(end));
+      }
+      clock.advance(std::max(next - clock.now(), Duration{0}));
+    }
+    settle();
+    at_each_stop();
+  }
+
+  bool has_timers() {
+    return any([](Loop& loop) { return loop.next_deadline().has_value(); });
+  }
+
+  ManualClock clock;
+  LoopGroup group{clock};
+  std::function<void()> on_poll = [] {};  ///< Stands for I/O handlers.
+
+ private:
+  bool any(bool (*holds)(Loop&)) const {
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      if (holds(group[i])) return true;
+    }
+    return false;
+  }
+
+  void poll() override { on_poll(); }
+  void wait(std::optional<TimePoint> /*deadline*/) override { on_poll(); }
+  void wake() override {}
+};
+
+}  // namespace gyre::testing
