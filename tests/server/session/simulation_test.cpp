@@ -187,7 +187,7 @@ class Simulation {
   config::Config make_config() {
     config::Config config = open_config();
     config.client.concurrency = below(2) == 0 ? 0 : 4;
-    config.client.queue_max_size = 8000;
+    if (lossy_) config.client.queue_max_size = 8000;
     config.client.write_delay = below(3) == 0 ? 2ms : 0ms;
     config.client.write_with_timer = below(2) == 0;
 

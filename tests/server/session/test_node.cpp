@@ -53,10 +53,10 @@ std::string TestNode::leftovers() {
 }
 
 struct TestClient::Connection final : LoopWriter {
-  Connection(TestNode& node, TestClient& far_end)
-      : LoopWriter{far_end.loop_, node.writer, far_end, far_end},
+  Connection(TestNode& server, TestClient& far_end)
+      : LoopWriter{far_end.loop_, server.writer, far_end, far_end},
         client{far_end},
-        session{node.context, loop(), writer(), far_end, {.dialect = far_end.dialect_}} {}
+        session{server.context, loop(), writer(), far_end, {.dialect = far_end.dialect_}} {}
 
   void on_writer_event(WriterEvent event) override {
     session.on_writer_event(event);
