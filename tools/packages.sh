@@ -24,6 +24,7 @@ packages_of() {
     benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;
     node) echo node:nodejs npm:npm openssl:openssl ;;
     browser) echo "${GYRE_CHROMIUM:-chromium}:chromium" ;;
+    nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;; # What it links; see unpack_nginx.
     formatter) echo clang-format-19:clang-format-19 ;;
     linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;
     *) echo "$1" ;;
@@ -33,17 +34,21 @@ packages_of() {
 has_program() { command -v "$1" >/dev/null; }
 has_package() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
-install_with_apt() {
+apt_as_root() {
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
-  if ((EUID != 0)); then
-    has_program sudo || die "there is no sudo; as root, run: apt-get install $*"
-    apt=(sudo "${apt[@]}")
-  fi
+  if ((EUID != 0)); then apt=(sudo "${apt[@]}"); fi
+  "${apt[@]}" "$@"
+}
+
+# One dead source fails the update, yet the others may have all that is needed.
+update_package_lists() { apt_as_root update || say "Not every package list could be updated"; }
+
+install_with_apt() {
+  ((EUID == 0)) || has_program sudo || die "there is no sudo; as root, run: apt-get install $*"
   say "Installing $*"
-  # One dead source fails the update, yet the others may have all that is needed.
-  "${apt[@]}" update || say "Not every package list could be updated"
+  update_package_lists
   # --no-remove: Boost 1.81 conflicts with 1.74, and that choice is the owner's to make.
-  "${apt[@]}" install -y --no-install-recommends --no-remove "$@" ||
+  apt_as_root install -y --no-install-recommends --no-remove "$@" ||
     die "could not install the packages; see above, then try: apt-get install $*"
 }
 
@@ -58,6 +63,18 @@ install_node_modules() {
     cp package-lock.json $installed
   fi
 }
+
+# Installing the package would start a web server on port 80, now and at every boot.
+unpack_nginx() (
+  if has_program nginx || [[ -x /usr/sbin/nginx || -x build/nginx/usr/sbin/nginx ]]; then exit 0; fi
+  has_program apt-get || die "install nginx first"
+  say "Unpacking nginx in build/nginx"
+  rm -rf build/nginx && mkdir -p build/nginx && cd build/nginx || exit
+  # The package lists may be missing, or name a version that is gone.
+  apt-get -q download nginx || { update_package_lists && apt-get -q download nginx; } ||
+    die "could not download nginx; see above"
+  dpkg-deb --extract nginx_*.deb .
+)
 
 # need GROUP...: returns once everything in the groups is there. A package may stand for a group.
 need() {
@@ -84,4 +101,5 @@ need() {
     install_with_apt "${missing[@]}"
   fi
   if [[ " $* " == *" node "* ]]; then install_node_modules; fi
+  if [[ " $* " == *" nginx "* ]]; then unpack_nginx; fi
 }

@@ -52,7 +52,7 @@ class Inboxes {
 
 /// Hands commands to one session in the order of their arrival, as fast as it accepts them.
 ///
-/// None is dropped from a session that lives on: SDKs ignore the answer to such a request, so past
+/// None is dropped from a session that lives on: SDKs never repeat such a request, so past
 /// any of the bounds the session is closed instead, and the client starts afresh.
 ///
 /// Threads: the session's loop. Ownership: borrows its arguments.

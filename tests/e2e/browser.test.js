@@ -1,15 +1,11 @@
 // The chat example in Chromium, on the configuration that ./dev run writes.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { isDeepStrictEqual } from 'node:util';
-import { chromium } from 'playwright-core';
 import YAML from 'yaml';
-import {
-  DEADLINE_MS, Process, SECRET, defer, startServer, tempDir, until,
-} from './support/index.js';
+import { shows, startBrowser } from './support/browser.js';
+import { Process, SECRET, defer, startServer, tempDir } from './support/index.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const backendCommand = [process.execPath, inProject('examples/chat/server.js')];
@@ -30,16 +26,6 @@ async function startChat(t) {
   return { server, url };
 }
 
-async function startBrowser(t) {
-  const program = process.env.GYRE_CHROMIUM ?? 'chromium';
-  const executablePath = execFileSync('sh', ['-c', 'command -v "$0"', program]).toString().trim();
-  const browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
-  defer(t, () => browser.close());
-  const context = await browser.newContext({ viewport: { width: 760, height: 520 } });
-  context.setDefaultTimeout(DEADLINE_MS);
-  return context;
-}
-
 async function join(browser, url, name) {
   const tab = await browser.newPage();
   await tab.goto(url);
@@ -52,13 +38,6 @@ async function join(browser, url, name) {
 async function say(tab, text) {
   await tab.getByRole('textbox', { name: 'Message' }).fill(text);
   await tab.keyboard.press('Enter');
-}
-
-function shows(tab, selector, texts) {
-  return until(
-    async () => isDeepStrictEqual(await tab.locator(selector).allTextContents(), texts),
-    `${selector} to show ${JSON.stringify(texts)}`,
-  );
 }
 
 test('two tabs chat, and the backend joins in', async (t) => {

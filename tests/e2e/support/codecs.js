@@ -7,6 +7,7 @@ const schema = readFileSync(new URL('protocol.proto', import.meta.url), 'utf8');
 const root = protobuf.parse(schema, { keepCase: true }).root.resolveAll();
 const Command = root.lookupType('Command');
 const Reply = root.lookupType('Reply');
+export const EmulationRequest = root.lookupType('EmulationRequest');
 
 const mapValues = (object, convert) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, convert(value, key)]));
