@@ -193,11 +193,13 @@ conversation('channels and info', { config, over, shows: [100, /"num_subs":5/] }
   for (const pattern of ['', '*', '?', 'log:*', 'log', '[a-b]', '[!a]', '{a,log:c}', '\\*', 'A', '[']) {
     await s.api('channels', { pattern });
   }
-  const { uptime, metrics, name, version, ...counts } = await s.poll('info', {}, ({ result }) => {
-    const [node] = result.nodes;
-    return node.num_clients === 3 && node.uptime && node;
+  const node = await s.poll('info', {}, ({ result }) => {
+    const [first] = result.nodes;
+    return first.num_clients === 3 && first.uptime && first;
   });
-  await s.note('the node', { counts, types: [uptime, metrics, name, version].map((value) => typeof value) });
+  for (const name of ['uptime', 'name', 'version']) node[name] = typeof node[name];
+  delete node.metrics; // Listed in differences.js.
+  await s.note('the node', node);
 });
 
 conversation('batch', { config, over, shows: [102, 104, 107, /"replies"/] }, async (s) => {

@@ -50,6 +50,36 @@ export const DIFFERENCES = [
     gyre: false,
   },
   {
+    subject: '`metrics` in the API\'s `info`',
+    play: async (s) => 'metrics' in (await s.api('info')).result.nodes[0],
+    centrifugo: true,
+    gyre: false,
+  },
+  {
+    subject: 'Headers of HTTP refusals',
+    async play(s) {
+      const socket = await s.rawSocket();
+      const headersAt = async (path) => {
+        socket.write(`GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`);
+        return (await socket.readResponse()).headers;
+      };
+      return [(await headersAt('/api')).allow, (await headersAt('/none'))['x-content-type-options']];
+    },
+    centrifugo: [undefined, 'nosniff'],
+    gyre: ['POST', undefined],
+  },
+  {
+    subject: 'History since offset 2^64 - 1',
+    config: STANDARD,
+    async play(s) {
+      await s.publish('log:a', 1);
+      const request = `{"channel":"log:a","limit":1,"since":{"offset":${2n ** 64n - 1n}}}`;
+      return (await s.api('history', request)).result.publications.length;
+    },
+    centrifugo: 1,
+    gyre: 0,
+  },
+  {
     subject: '`sub_refresh` with an expired token',
     async play(s) {
       const ann = await s.connect('ann');

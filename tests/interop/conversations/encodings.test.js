@@ -17,7 +17,7 @@ conversation(
       history(',"limit":0,"limit":-1'),
       history(',"limit":null,"since":null,"reverse":null'),
       history(',"channel":"a"'),
-      history(',"limit":1,"since":{"offset":18446744073709551615}'),
+      history(',"limit":1,"since":{"offset":18446744073709551614}'),
       '{"id":2,"subscribe":null,"history":{"channel":"log:a"}}',
       '{"ID":2,"History":{"CHANNEL":"log:a"}}',
       `${history('')} and more`,

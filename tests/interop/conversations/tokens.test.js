@@ -1,5 +1,5 @@
 import { STANDARD, conversation, signToken, unixTime } from './support/index.js';
-import { ecKey, edKey, jwkOf, pemOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
+import { ecKey, edKey, jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
 
 const over = ['json'];
 const ACCEPTED = /"connect"/;
@@ -123,14 +123,14 @@ for (const [curve, key] of Object.entries({ 'P-256': p256, 'P-384': p384, 'P-521
   conversation(
     `static RSA and ${curve} keys`,
     {
-      config: { 'client.token.rsa_public_key': pemOf(rsa), 'client.token.ecdsa_public_key': pemOf(key) },
+      config: { 'client.token.rsa_public_key': rsa.publicKey, 'client.token.ecdsa_public_key': key.publicKey },
       over,
       shows: [ACCEPTED, 3500],
     },
     (s) =>
       tryTokens(s, [
         token(),
-        token({}, { secret: pemOf(rsa) }),
+        token({}, { secret: rsa.publicKey }),
         ...['RS256', 'RS384', 'RS512', 'PS256'].map((alg) => signWith(rsa, { alg })),
         ...['ES256', 'ES384', 'ES512'].map((alg) => signWith(key, { alg })),
         signWith(otherRsa, { alg: 'RS256' }),

@@ -1,6 +1,7 @@
 import { deflateRawSync, constants } from 'node:zlib';
 import { Opcode, frame, handshake } from '../../e2e/support/index.js';
 import { STANDARD, conversation, signToken } from './support/index.js';
+import { headersOf } from './support/transcript.js';
 
 const over = ['json'];
 const token = signToken({ sub: 'ann' });
@@ -9,10 +10,8 @@ const CONNECT = JSON.stringify({ id: 1, connect: { token } });
 async function noteHandshake(s, options) {
   const socket = await s.rawSocket();
   socket.write(handshake(options));
-  const { status, headers, body } = await socket.readResponse();
-  for (const name of ['date', 'content-length']) delete headers[name];
-  if (status !== 101) delete headers.connection;
-  await s.note(['handshake', options], { status, headers, body });
+  const response = await socket.readResponse();
+  await s.note(['handshake', options], { ...response, headers: headersOf(response) });
   socket.destroy();
 }
 

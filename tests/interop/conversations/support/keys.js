@@ -1,16 +1,23 @@
 // Tokens signed with public-key algorithms, and a key server for them.
-import { constants, generateKeyPairSync, sign } from 'node:crypto';
+import { constants, createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 
-export const rsaKey = () => generateKeyPairSync('rsa', { modulusLength: 2048 });
-export const ecKey = (namedCurve) => generateKeyPairSync('ec', { namedCurve });
-export const edKey = () => generateKeyPairSync('ed25519');
+/** Made as PEM: Node can deadlock exporting a key object that comes from the generator. */
+function generate(type, options) {
+  return generateKeyPairSync(type, {
+    ...options,
+    publicKeyEncoding: { type: 'spki', format: 'pem' },
+    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+  });
+}
 
-export const pemOf = ({ publicKey }) => publicKey.export({ type: 'spki', format: 'pem' });
+export const rsaKey = () => generate('rsa', { modulusLength: 2048 });
+export const ecKey = (namedCurve) => generate('ec', { namedCurve });
+export const edKey = () => generate('ed25519');
 
 export function jwkOf({ publicKey }, fields) {
-  return { ...publicKey.export({ format: 'jwk' }), use: 'sig', ...fields };
+  return { ...createPublicKey(publicKey).export({ format: 'jwk' }), use: 'sig', ...fields };
 }
 
 export function signWith({ privateKey }, header, claims = { sub: 'ann' }) {
