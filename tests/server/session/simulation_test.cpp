@@ -292,6 +292,7 @@ Tally run_seeds(bool lossy) {
 TEST(Simulation, WithALossyBrokerEveryGapIsTold) {
   const Tally tally = run_seeds(true);
 
+  if (std::getenv("GYRE_SIMULATION_RUNS") != nullptr) return;  // One seed need not reach them all.
   for (const int count : {tally.publications, tally.deltas, tally.recovered, tally.unrecovered,
                           tally.insufficient, tally.slow}) {
     EXPECT_GT(count, 0);
