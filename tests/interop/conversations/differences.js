@@ -1,10 +1,12 @@
 // Every way in which Gyre is known to differ from Centrifugo on purpose: the subject, as
 // docs/from-centrifugo.md names it, a conversation that shows it, and how that turns out on each.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Opcode, Process, frame, tempDir } from '../../e2e/support/index.js';
+import { API_KEY, Opcode, Process, frame, handshake, tempDir } from '../../e2e/support/index.js';
 import { OPEN, RECOVERY, STANDARD, namespaces, signToken, unixTime } from './support/index.js';
 import { jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
 import { CONFINED, launch } from './support/servers.js';
+
+const KEYED = { 'X-API-Key': API_KEY };
 
 const token = (claims) => signToken({ sub: 'ann', ...claims });
 
@@ -54,19 +56,6 @@ export const DIFFERENCES = [
     play: async (s) => 'metrics' in (await s.api('info')).result.nodes[0],
     centrifugo: true,
     gyre: false,
-  },
-  {
-    subject: 'Headers of HTTP refusals',
-    async play(s) {
-      const socket = await s.rawSocket();
-      const headersAt = async (path) => {
-        socket.write(`GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`);
-        return (await socket.readResponse()).headers;
-      };
-      return [(await headersAt('/api')).allow, (await headersAt('/none'))['x-content-type-options']];
-    },
-    centrifugo: [undefined, 'nosniff'],
-    gyre: ['POST', undefined],
   },
   {
     subject: 'History since offset 2^64 - 1',
@@ -166,6 +155,28 @@ export const DIFFERENCES = [
     gyre: 1007,
   },
   {
+    subject: 'A JSON payload that is not UTF-8, given to the API',
+    config: STANDARD,
+    async play(s) {
+      const body = Buffer.from('{"channel":"a","data":"\xff"}', 'latin1');
+      const answer = await s.request('POST', '/api/publish', { headers: KEYED, body });
+      return codeOf(JSON.parse(answer.body));
+    },
+    centrifugo: 0,
+    gyre: 107,
+  },
+  {
+    subject: 'A Protobuf message that ends right after a length',
+    over: 'protobuf',
+    async play(s) {
+      const ann = await s.connect('ann');
+      await ann.send(Buffer.from([5]));
+      return ann.ended?.code ?? 'ignored';
+    },
+    centrifugo: 'ignored',
+    gyre: 3501,
+  },
+  {
     subject: 'A carriage return in a payload sent over SSE',
     over: 'sse',
     config: STANDARD,
@@ -224,6 +235,18 @@ export const DIFFERENCES = [
     gyre: { delta: false, delivered: 0 },
   },
   {
+    subject: '`epoch` and `version` in the publications of a delta subscription',
+    config: DELTAS,
+    async play(s) {
+      const ann = await deltaSubscriber(s);
+      const start = ann.bytes.length;
+      await s.publish('doc:a', revision(1), { version: 1 });
+      return ['"epoch"', '"version"'].filter((field) => ann.bytes.includes(field, start));
+    },
+    centrifugo: [],
+    gyre: ['"epoch"', '"version"'],
+  },
+  {
     subject: 'A JWKS endpoint that fails',
     config: jwks('/failing'),
     play: tryKey,
@@ -243,11 +266,71 @@ export const DIFFERENCES = [
     config: jwks('/counted'),
     async play(s) {
       const before = keyServer.fetches.length;
-      for (let i = 0; i < 10; i++) await tryKey(s, `unknown-${i}`);
-      return keyServer.fetches.length - before === 10 ? 'a fetch each' : 'fewer fetches';
+      const codes = [await tryKey(s, 'unknown'), await tryKey(s, 'also unknown')];
+      return { codes, fetches: keyServer.fetches.length - before };
     },
-    centrifugo: 'a fetch each',
-    gyre: 'fewer fetches',
+    centrifugo: { codes: [3500, 3500], fetches: 2 },
+    gyre: { codes: [3500, 100], fetches: 1 },
+  },
+  {
+    subject: 'Extra HTTP headers',
+    config: { 'uni_sse.enabled': true },
+    async play(s) {
+      const headersOf = async (options) => {
+        const socket = await s.rawSocket();
+        socket.write(handshake(options));
+        return (await socket.readResponse()).headers;
+      };
+      const plain = (path) => headersOf({ path, headers: { Connection: null, Upgrade: null } });
+      const stream = await plain('/connection/uni_sse');
+      return {
+        upgrade: (await headersOf()).server,
+        wrongMethod: (await plain('/api')).allow,
+        notFound: (await plain('/none'))['x-content-type-options'],
+        stream: [stream.connection, stream['x-content-type-options']],
+      };
+    },
+    centrifugo: { upgrade: undefined, wrongMethod: undefined, notFound: 'nosniff', stream: ['keep-alive', undefined] },
+    gyre: { upgrade: 'gyre', wrongMethod: 'POST', notFound: undefined, stream: ['close', 'nosniff'] },
+  },
+  {
+    subject: 'The body of a 413',
+    config: { sse: { enabled: true, max_request_body_size: 1 } },
+    play: async (s) => (await s.request('POST', '/connection/sse', { body: '{}' })).body,
+    centrifugo: '',
+    gyre: 'Payload Too Large\n',
+  },
+  {
+    subject: 'An API request above `http_api.max_request_body_size`',
+    config: { 'http_api.max_request_body_size': 2000 },
+    async play(s) {
+      const body = '{}'.padEnd(2001);
+      return (await s.request('POST', '/api/channels', { headers: KEYED, body })).status;
+    },
+    centrifugo: 200,
+    gyre: 413,
+  },
+  {
+    subject: 'A broken percent escape in `cf_connect`',
+    config: { 'uni_sse.enabled': true },
+    play: async (s) => (await s.request('GET', '/connection/uni_sse?cf_connect=%zz')).status,
+    centrifugo: 200,
+    gyre: 400,
+  },
+  {
+    subject: 'A compression offer with `server_max_window_bits`',
+    config: { 'websocket.compression': true },
+    async play(s) {
+      const answerTo = async (bits) => {
+        const offer = `permessage-deflate; server_max_window_bits=${bits}`;
+        const socket = await s.rawSocket();
+        const { headers } = await socket.upgrade({ headers: { 'Sec-WebSocket-Extensions': offer } });
+        return headers['sec-websocket-extensions']?.split('; ').at(-1);
+      };
+      return [await answerTo(15), await answerTo(10)];
+    },
+    centrifugo: ['client_no_context_takeover', 'client_no_context_takeover'],
+    gyre: ['server_max_window_bits=15', undefined],
   },
   {
     subject: '`client.connection_rate_limit`',

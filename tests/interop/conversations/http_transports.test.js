@@ -40,12 +40,15 @@ conversation(
   },
   async (s) => {
     for (const path of PATHS.slice(0, -1)) {
-      for (const body of ['{', '[]', '{"token":1}', '{\n}', '{}'.padEnd(100), '{}'.padEnd(101)]) {
+      for (const body of ['{', '[]', '{"token":1}', '{\n}', '{}'.padEnd(100)]) {
         await s.http('POST', path, { body });
       }
+      // Its text is listed in differences.js.
+      const { status, headers } = await s.request('POST', path, { body: '{}'.padEnd(101) });
+      await s.note(`too long for ${path}`, { status, headers: { ...headers, 'content-type': '' } });
     }
     for (const path of ['/connection/sse', '/connection/uni_sse']) {
-      for (const query of ['', '%7B', '{+}', '%zz']) await s.http('GET', `${path}?cf_connect=${query}`);
+      for (const query of ['', '%7B', '{+}']) await s.http('GET', `${path}?cf_connect=${query}`);
     }
   },
 );

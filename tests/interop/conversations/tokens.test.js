@@ -231,7 +231,7 @@ conversation(
   (s) =>
     tryTokens(s, [
       ...['rsa', 'rs384'].flatMap((kid) => ['RS256', 'RS384', 'PS256'].map((alg) => signWith(rsa, { alg, kid }))),
-      ...['cipher', 'unknown', 'p256', undefined].map((kid) => signWith(rsa, { alg: 'RS256', kid })),
+      ...['cipher', 'p256', undefined].map((kid) => signWith(rsa, { alg: 'RS256', kid })),
       signWith(otherRsa, { alg: 'RS256', kid: 'rsa' }),
       signWith(p256, { alg: 'ES256', kid: 'p256' }),
       signWith(p256, { alg: 'ES384', kid: 'p256' }),

@@ -50,7 +50,7 @@ for (const transport of ['websocket', 'uni_websocket']) {
         'x-webkit-deflate-frame',
         'permessage-deflate',
         'permessage-deflate; client_max_window_bits',
-        'permessage-deflate; client_max_window_bits=10; server_max_window_bits=15',
+        'permessage-deflate; client_max_window_bits=10',
         'permessage-deflate; server_no_context_takeover; client_no_context_takeover',
         'other; a="b", permessage-deflate',
       ]) {

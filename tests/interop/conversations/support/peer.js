@@ -202,5 +202,7 @@ export class Peer {
     const payload = delta ? applyDelta(this.#bases.get(channel) ?? Buffer.alloc(0), sent) : sent;
     this.#bases.set(channel, payload);
     publication.data = payload ?? 'a delta that does not apply';
+    delete publication.epoch; // These two are listed in differences.js.
+    delete publication.version;
   }
 }

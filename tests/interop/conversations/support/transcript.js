@@ -8,8 +8,8 @@ const JWT = /eyJ[\w-]+\.([\w-]+)\.[\w-]*/g;
 /** These say when and in what pieces an answer travelled, not what it is. */
 const CARRIAGE = ['date', 'content-length', 'transfer-encoding', 'connection'];
 
-/** One entry of differences.js, which would otherwise show in every refusal. */
-const LISTED = ['allow', 'x-content-type-options'];
+/** One entry of differences.js, which would otherwise show in most answers. */
+const LISTED = ['allow', 'server', 'x-content-type-options'];
 
 export function headersOf({ headers }) {
   const compared = ([name]) => !CARRIAGE.includes(name) && !LISTED.includes(name);
