@@ -221,7 +221,7 @@ void add_streams(const Rows& rows, ChannelOptions& in) {
   OPTION(allowed_delta_types, "Delta encodings that subscribers may ask for. There is `fossil`.");
   OPTION(delta_publish, "Treat every publication as published with `delta`.");
   OPTION(allow_tags_filter, "Subscribers may filter publications by their tags.");
-  OPTION(allow_channel_compaction, "Subscribers may ask for a number in place of the name.");
+  OPTION(allow_channel_compaction, "JSON subscribers may ask for a number in place of the name.");
   OPTION(publication_data_format, "What a publication's data must be. Empty: not empty.");
   OPTION(client_publish_debounce_interval, "Tells clients to merge publishes this close together.",
          kDelay);

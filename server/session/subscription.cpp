@@ -32,6 +32,13 @@ bool gets_deltas(const SubscriptionPlan& plan) {
   return !plan.request.tf && std::ranges::find(allowed, plan.request.delta) != allowed.end();
 }
 
+// The JavaScript SDK's Protobuf build asks for ids, and then drops every push that has one: it
+// decodes them into objects, which never compare equal. Nothing reliably tells it from other SDKs.
+bool gets_compaction(const SubscriptionPlan& plan, Dialect dialect) {
+  return plan.options.allow_channel_compaction && format_of(dialect) == proto::Format::json &&
+         (plan.request.flag & SubscribeRequest::flag_channel_compaction) != 0;
+}
+
 std::uint32_t saturated(std::int64_t number) {
   return static_cast<std::uint32_t>(
       std::min<std::int64_t>(number, std::numeric_limits<std::uint32_t>::max()));
@@ -100,8 +107,7 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(Subscript
     if (result.expires) result.ttl = saturated(expire_at_ - now);
     result.publish_debounce =
         saturated(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
-    terms.compact = plan.options.allow_channel_compaction &&
-                    (plan.request.flag & SubscribeRequest::flag_channel_compaction) != 0;
+    terms.compact = gets_compaction(plan, session_.dialect());
     if (terms.compact) result.id = live_channel().id;
   }
   co_return prepared;
@@ -205,7 +211,7 @@ Async<std::optional<bool>> Subscription::is_at_top() {
 
   // The top may be in the mailbox just now.
   if (page->top != position()) co_await after_mail(loop());
-  co_return page->top.epoch == position().epoch && before <= page->top.offset &&
+  co_return page->top.epoch == position().epoch&& before <= page->top.offset &&
       page->top.offset <= position().offset;
 }
 

@@ -118,7 +118,7 @@ for (const format of FORMATS) {
     assert.deepEqual(await quotes.nextPayloads(1), ['BBB missed']);
   });
 
-  test(`${format}: compacted channels are told apart`, async (t) => {
+  test(`${format}: where compaction is allowed, each push finds its channel`, async (t) => {
     const channel = openChannels({ allow_channel_compaction: true });
     const server = await startServer(t, { channel });
     const client = await SdkClient.connect(server, { format });
