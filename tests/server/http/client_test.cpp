@@ -197,8 +197,8 @@ TEST(HttpClient, BodyAndHeadAreBounded) {
                "larger than 1024 bytes"));
 
   const std::string endless(200'000, 'a');
-  for (const std::string& bytes : {"HTTP/1.1 200 OK\r\nA: " + endless, kChunked + "1;" + endless}) {
-    EXPECT_TRUE(mentions(fetch_from({.bytes = bytes, .hang_up = false}), "header limit"));
+  for (const std::string& bytes : {std::string{"HTTP/1.1 200 OK\r\nA: "}, kChunked + "1;"}) {
+    EXPECT_TRUE(mentions(fetch_from({.bytes = bytes + endless, .hang_up = false}), "header limit"));
   }
 }
 
