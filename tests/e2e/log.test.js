@@ -4,8 +4,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
-  API_KEY, Client, GYRE, OPEN, Process, SECRET, defer, range, signToken, startServer, tempDir,
-  until,
+  API_KEY, Client, GYRE, NO_PINGS, OPEN, Process, SECRET, defer, range, signToken, startServer,
+  tempDir, until,
 } from './support/index.js';
 
 const HOSTILE = 'a"\\\r\n{"level":"fatal","message":"forged"}\n\x1b[2J{}%s';
@@ -99,7 +99,7 @@ test('not even the most talkative level shows a key or a token', async (t) => {
 });
 
 test('a log that nobody reads holds up no client', async (t) => {
-  const server = await startServer(t, { log: { level: 'debug' } });
+  const server = await startServer(t, { log: { level: 'debug' }, client: NO_PINGS });
   const client = await server.connect({ user: 'x'.repeat(200) });
   defer(t, server.process.stallStderr());
 

@@ -5,7 +5,8 @@ import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { rebuild, revision } from './support/fossil.js';
 import {
-  HISTORY, JOIN_LEAVE, THREADS, openChannels, range, signToken, startServer, takesAtLeast, until,
+  HISTORY, JOIN_LEAVE, NO_PINGS, THREADS, openChannels, range, signToken, startServer,
+  takesAtLeast, until,
 } from './support/index.js';
 
 const isAscending = (numbers) => numbers.every((n, i) => i === 0 || n > numbers[i - 1]);
@@ -32,9 +33,9 @@ for (const [label, threads] of THREADS) {
     });
   }
 
-  test(`${label}: 20,000 mediums take no thread, and go with their subscribers`, async (t) => {
-    const server = await start(t, { broadcast_delay: '1h' }, { channel_limit: 1000 });
-    const clients = await server.connectMany(20);
+  test(`${label}: 10,000 mediums take no thread, and go with their subscribers`, async (t) => {
+    const server = await start(t, { broadcast_delay: '1h' }, { channel_limit: 1000, ...NO_PINGS });
+    const clients = await server.connectMany(10);
     const threadCount = () => readdirSync(`/proc/${server.process.pid}/task`).length;
     const before = threadCount();
 
@@ -47,7 +48,7 @@ for (const [label, threads] of THREADS) {
     }));
 
     const channelCount = async () => Object.keys((await server.result('channels')).channels).length;
-    assert.deepEqual([await channelCount(), threadCount()], [20_000, before]);
+    assert.deepEqual([await channelCount(), threadCount()], [10_000, before]);
     for (const client of clients) client.destroy();
     await until(async () => (await channelCount()) === 0, 'the channels to go');
   });

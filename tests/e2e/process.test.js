@@ -136,6 +136,16 @@ test('at the descriptor limit it says so once, idles, and then accepts again', a
   const namesLimit = ({ level, time, ...entry }) =>
     time && level !== 'info' && /\b77\b/.test(JSON.stringify(entry));
   const known = server.log.filter(namesLimit).length;
+  const assertServes = async () => {
+    await clients[0].publish('news', 'hello');
+    assert.deepEqual(await clients[1].nextPayloads(1), ['hello']);
+  };
+  // A rehearsal. UBSan needs a descriptor the first time it meets a type, and without one it
+  // reports a false fault.
+  await assertServes();
+  const visitor = await server.rawSocket();
+  visitor.socket.end();
+  await visitor.readToEnd();
 
   const crowd = await Promise.all(range(1, 100).map(() => server.rawSocket()));
   await until(() => server.log.filter(namesLimit).length > known, 'a line that names the limit');
@@ -144,8 +154,7 @@ test('at the descriptor limit it says so once, idles, and then accepts again', a
   await sleep(1000);
   assert.ok(cpuTicks(server) - ticks < 20, 'the server is spinning');
   assert.equal(server.log.filter(namesLimit).length, known + 1);
-  await clients[0].publish('news', 'still serving');
-  assert.deepEqual(await clients[1].nextPayloads(1), ['still serving']);
+  await assertServes();
 
   for (const raw of crowd) raw.destroy();
   const late = await server.rawSocket();

@@ -1,4 +1,7 @@
-// Channel options that many tests share.
+// Options that many tests share.
+
+/** For the `client` section, where a pong would wait too long behind thousands of commands. */
+export const NO_PINGS = { ping_interval: '1h' };
 
 export const OPEN = { allow_subscribe_for_client: true, allow_publish_for_client: true };
 export const HISTORY = { history_size: 100, history_ttl: '1h' };
