@@ -1,0 +1,72 @@
+// What Linux says about a process, and which cores it runs on.
+import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync, readdirSync } from 'node:fs';
+
+/**
+ * @param {number} pid
+ * @param {string} name
+ */
+function statusField(pid, name) {
+  const found = readFileSync(`/proc/${pid}/status`, 'utf8').match(`\n${name}:\\s*(.*)`);
+  if (!found) throw new Error(`/proc/${pid}/status has no ${name}`);
+  return found[1];
+}
+
+/**
+ * Resident heap and stacks. The program's own file is left out, and so are the kernel's sockets.
+ * @param {number} pid
+ */
+export function residentBytes(pid) {
+  return parseInt(statusField(pid, 'RssAnon')) * 1024;
+}
+
+/** @param {number} pid */
+export function threadCount(pid) {
+  return parseInt(statusField(pid, 'Threads'));
+}
+
+/**
+ * Nanoseconds on a core, user and system, by thread. A kernel without scheduler statistics gives
+ * one sum, in steps of 10 ms.
+ * @param {number} pid
+ * @returns {Map<string, number>}
+ */
+function cpuTimes(pid) {
+  if (!existsSync(`/proc/${pid}/schedstat`)) {
+    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+    const { 11: user, 12: system } = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    return new Map([['all', (Number(user) + Number(system)) * 1e7]]);
+  }
+  const tasks = `/proc/${pid}/task`;
+  return new Map(
+    readdirSync(tasks).map((id) => [
+      id,
+      parseInt(readFileSync(`${tasks}/${id}/schedstat`, 'utf8')),
+    ]),
+  );
+}
+
+/**
+ * The nanoseconds of CPU that all threads of `pid` use while `work` runs.
+ * @param {number} pid
+ * @param {() => Promise<unknown>} work
+ */
+export async function cpuDuring(pid, work) {
+  const before = cpuTimes(pid);
+  await work();
+  const after = cpuTimes(pid);
+  if ([...before.keys()].some((id) => !after.has(id))) {
+    throw new Error('a thread of the server ended during a measurement, and took its time with it');
+  }
+  return [...after].reduce((sum, [id, time]) => sum + time - (before.get(id) ?? 0), 0);
+}
+
+/** Pins this process to the last core that it may use, and returns the first, for the server. */
+export function shareOutCores() {
+  const allowed = statusField(process.pid, 'Cpus_allowed_list').split(/[,-]/);
+  if (allowed.length < 2) {
+    throw new Error('two cores are needed: one for the server and one for the load');
+  }
+  execFileSync('taskset', ['-apc', allowed[allowed.length - 1], String(process.pid)]);
+  return allowed[0];
+}

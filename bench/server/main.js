@@ -1,0 +1,138 @@
+// Measures a running server under load. Started by `./dev bench server`.
+import { accessSync, constants } from 'node:fs';
+import { cpus } from 'node:os';
+import path from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { format, table } from './comparison.js';
+import { shareOutCores } from './machine.js';
+import { history } from './scenarios/history.js';
+import { mediums } from './scenarios/mediums.js';
+import { recovery } from './scenarios/recovery.js';
+import { subscriptions } from './scenarios/subscriptions.js';
+import { transports } from './scenarios/transports.js';
+import { Server } from './server.js';
+import { Trial } from './trial.js';
+
+/**
+ * @typedef {import('./comparison.js').Comparison} Comparison
+ * @typedef {import('./comparison.js').Contender} Contender
+ * @typedef {import('./comparison.js').Sample} Sample
+ */
+
+const USAGE = `Usage: ./dev bench server [SCENARIO...] [FLAG...]
+
+  transports      Memory and CPU over WebSocket, TLS, compression and SSE, beside Centrifugo
+  history         CPU per delivery with history and recovery, and without
+  recovery        10,000 clients reconnect and recover at once, beside Centrifugo
+  subscriptions   Unsubscribe and subscribe in a large channel and in a small one
+  mediums         100,000 channels with a medium and without, dropped and made again
+
+  --rounds N      Times that each contender runs (3)
+  --seconds N     The length of a timed load (3)
+  --scale N       Multiplies the numbers of clients and channels (1)
+
+With no scenario, all run. GYRE_BIN and CENTRIFUGO_BIN name ready programs.
+The status is 1 if a delivery went wrong or the run failed. A missed target only shows in the table.`;
+
+const SCENARIOS = new Map(
+  Object.entries({ transports, history, recovery, subscriptions, mediums }),
+);
+
+const PROGRAMS = {
+  gyre: process.env.GYRE_BIN || fileURLToPath(new URL('../../build/gyre', import.meta.url)),
+  centrifugo: process.env.CENTRIFUGO_BIN,
+};
+
+/** @param {Contender['program']} name */
+function locate(name) {
+  const program = path.resolve(PROGRAMS[name] || name);
+  try {
+    accessSync(program, constants.X_OK);
+  } catch {
+    throw new Error(`${program} is not a program; set ${name.toUpperCase()}_BIN`);
+  }
+  return program;
+}
+
+/**
+ * @param {string} flag
+ * @param {string | undefined} text
+ */
+function positive(flag, text) {
+  const value = Number(text);
+  if (value > 0 && Number.isFinite(value)) return value;
+  throw new Error(`--${flag} is '${text}'; it must be a number above 0`);
+}
+
+/** @param {string} name */
+function scenarioNamed(name) {
+  const scenario = SCENARIOS.get(name);
+  if (scenario) return scenario;
+  throw new Error(`no scenario '${name}'; choose from: ${[...SCENARIOS.keys()].join(' ')}`);
+}
+
+/**
+ * @param {Comparison} comparison
+ * @param {number} round
+ * @param {string} core
+ */
+async function playRound({ title, contenders }, round, core) {
+  /** @type {Sample[]} */
+  const samples = [];
+  // They take turns to go first.
+  for (const side of round % 2 === 1 ? [0, 1] : [1, 0]) {
+    const { name, program, config, run } = contenders[side];
+    console.error(`round ${round}: ${title}: ${name}`);
+    const server = await Server.start(locate(program), config, core);
+    samples[side] = await run(new Trial(server));
+    await server.stop();
+    const figures = Object.entries(samples[side]).map(([key, value]) => `${key} ${format(value)}`);
+    console.error(`  ${figures.join('; ')}`);
+  }
+  return samples;
+}
+
+async function main() {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: {
+      rounds: { type: 'string', default: '3' },
+      seconds: { type: 'string', default: '3' },
+      scale: { type: 'string', default: '1' },
+      help: { type: 'boolean', short: 'h' },
+    },
+  });
+  if (values.help) return console.log(USAGE);
+
+  const rounds = Math.ceil(positive('rounds', values.rounds));
+  const scale = positive('scale', values.scale);
+  const settings = {
+    seconds: positive('seconds', values.seconds),
+    scaled: (/** @type {number} */ count) => Math.ceil(count * scale),
+  };
+  const names = new Set(positionals.length > 0 ? positionals : SCENARIOS.keys());
+  const comparisons = [...names].flatMap((name) => scenarioNamed(name)(settings));
+  for (const { program } of comparisons.flatMap(({ contenders }) => contenders)) locate(program);
+
+  const core = shareOutCores();
+  /** @type {Map<Comparison, Sample[][]>} */
+  const results = new Map(comparisons.map((comparison) => [comparison, []]));
+  for (let round = 1; round <= rounds; ++round) {
+    for (const [comparison, played] of results)
+      played.push(await playRound(comparison, round, core));
+  }
+  console.log(`${cpus()[0].model}, the server on one core. Medians; rounds: ${rounds}.`);
+  console.log(table(results));
+}
+
+// A fault is thrown where it is seen, mostly in a socket's callback, and voids the whole run.
+// Exiting ends the server too.
+process.on('uncaughtException', (/** @type {NodeJS.ErrnoException} */ error) => {
+  const remedy = error.code === 'EMFILE' ? '; raise `ulimit -n` to 16000, or lower --scale' : '';
+  console.error(`bench: ${error.message}${remedy}`);
+  process.exit(1);
+});
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));
+
+await main();

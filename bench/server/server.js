@@ -1,0 +1,184 @@
+// A fresh server for one trial. Gyre and Centrifugo are started alike, from the same options.
+import { execFileSync, spawn } from 'node:child_process';
+import { createHmac, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import net from 'node:net';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import tls from 'node:tls';
+import { until } from './pacing.js';
+
+/** @typedef {Record<string, unknown>} Config  Options by their dotted paths. */
+
+export const HOST = '127.0.0.1';
+export const API_KEY = randomBytes(16).toString('hex');
+const TOKEN_SECRET = randomBytes(32).toString('hex');
+const LOG_TAIL_BYTES = 4096;
+
+/** @type {Config} */
+const BASE_CONFIG = {
+  'http_server.address': HOST,
+  'usage_stats.disabled': true,
+  'log.level': 'error',
+  'http_api.key': API_KEY,
+  'client.token.hmac_secret_key': TOKEN_SECRET,
+  // No ping falls inside a measurement.
+  'client.ping_interval': '24h',
+  'channel.without_namespace.allow_subscribe_for_client': true,
+};
+
+/** @type {Config} */
+export const WITH_TLS = {
+  'http_server.tls.enabled': true,
+  'http_server.tls.cert_pem': 'cert.pem',
+  'http_server.tls.key_pem': 'key.pem',
+};
+
+/** @type {Config} */
+export const WITH_RECOVERY = {
+  'channel.without_namespace.history_size': 100,
+  'channel.without_namespace.history_ttl': '300s',
+  'channel.without_namespace.force_recovery': true,
+};
+
+/** @param {string} user */
+export function signToken(user) {
+  const parts = [{ alg: 'HS256', typ: 'JWT' }, { sub: user }];
+  const body = parts
+    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+    .join('.');
+  return `${body}.${createHmac('sha256', TOKEN_SECRET).update(body).digest('base64url')}`;
+}
+
+/** @param {Config} config */
+function nest(config) {
+  /** @type {Record<string, any>} */
+  const root = {};
+  for (const [key, value] of Object.entries(config)) {
+    const names = key.split('.');
+    const section = names.slice(0, -1).reduce((outer, name) => (outer[name] ??= {}), root);
+    section[names[names.length - 1]] = value;
+  }
+  return root;
+}
+
+/**
+ * Writes cert.pem and key.pem, and returns a context that trusts them.
+ * @param {string} cwd
+ */
+function makeCertificate(cwd) {
+  const command = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2
+    -keyout key.pem -out cert.pem -subj /CN=localhost -addext subjectAltName=IP:${HOST}`;
+  execFileSync('openssl', command.split(/\s+/), { cwd, stdio: 'pipe' });
+  return tls.createSecureContext({
+    ca: readFileSync(path.join(cwd, 'cert.pem')),
+    minVersion: 'TLSv1.3',
+    // Left to choose, the two servers settle on different ciphers.
+    ciphers: 'TLS_AES_128_GCM_SHA256',
+  });
+}
+
+async function freePort() {
+  const listener = net.createServer().listen(0, HOST);
+  await once(listener, 'listening');
+  const { port } = /** @type {net.AddressInfo} */ (listener.address());
+  await once(listener.close(), 'close');
+  return port;
+}
+
+/** Owns the process, its directory, and every socket opened to it. */
+export class Server {
+  #directory = mkdtempSync(path.join(tmpdir(), 'gyre-bench-'));
+  #child;
+  #secureContext;
+  /** @type {Set<net.Socket>} */
+  #sockets = new Set();
+
+  /**
+   * @param {string} program
+   * @param {Config} config
+   * @param {string} core
+   */
+  static async start(program, config, core) {
+    const server = new Server(program, config, core, await freePort());
+    await until(
+      () => server.#accepts(),
+      () => `${program} to listen`,
+    );
+    return server;
+  }
+
+  /**
+   * @param {string} program
+   * @param {Config} config
+   * @param {string} core
+   * @param {number} port
+   */
+  constructor(program, config, core, port) {
+    const cwd = this.#directory;
+    process.once('exit', this.#discard);
+    this.port = port;
+    if (config['http_server.tls.enabled']) this.#secureContext = makeCertificate(cwd);
+    const options = nest({ ...BASE_CONFIG, ...config, 'http_server.port': port });
+    writeFileSync(path.join(cwd, 'config.json'), JSON.stringify(options));
+
+    // Nothing of the caller's environment may configure the server or its runtime.
+    this.#child = spawn('taskset', ['-c', core, program, '--config=config.json'], {
+      cwd,
+      env: { PATH: process.env.PATH },
+    });
+    this.pid = Number(this.#child.pid);
+    let log = '';
+    for (const stream of [this.#child.stdout, this.#child.stderr]) {
+      stream.on('data', (text) => (log = (log + text).slice(-LOG_TAIL_BYTES)));
+    }
+    this.#child.on('close', (status, signal) => {
+      if (!this.#child.killed) throw new Error(`${program} ended with ${status ?? signal}\n${log}`);
+    });
+  }
+
+  /** A new connection, over TLS if the server speaks it. Unless hung up, its closing is a fault. */
+  dial() {
+    const address = { host: HOST, port: this.port };
+    const secureContext = this.#secureContext;
+    const socket = secureContext
+      ? tls.connect({ ...address, secureContext })
+      : net.connect(address);
+    this.#sockets.add(socket);
+    return socket.setNoDelay().on('close', () => {
+      if (this.#sockets.has(socket)) throw new Error('the server closed a connection');
+    });
+  }
+
+  /** @param {net.Socket} socket */
+  hangUp(socket) {
+    this.#sockets.delete(socket);
+    socket.on('error', () => {});
+    // A reset leaves no port waiting, which the next thousands of connections would need.
+    if (this.#secureContext) socket.destroy();
+    else socket.resetAndDestroy();
+  }
+
+  async stop() {
+    for (const socket of this.#sockets) this.hangUp(socket);
+    process.off('exit', this.#discard);
+    this.#discard();
+    await once(this.#child, 'close');
+  }
+
+  #discard = () => {
+    this.#child?.kill('SIGKILL');
+    rmSync(this.#directory, { recursive: true, force: true });
+  };
+
+  #accepts() {
+    const socket = net.connect(this.port, HOST);
+    return once(socket, 'connect')
+      .then(
+        () => true,
+        () => false,
+      )
+      .finally(() => socket.destroy());
+  }
+}
