@@ -1,6 +1,13 @@
 import { OPEN, STANDARD, TWO_WAY, conversation, namespaces, signToken } from './support/index.js';
 
-const CHANNEL_COMMANDS = ['subscribe', 'publish', 'presence', 'presence_stats', 'history', 'unsubscribe'];
+const CHANNEL_COMMANDS = [
+  'subscribe',
+  'publish',
+  'presence',
+  'presence_stats',
+  'history',
+  'unsubscribe',
+];
 
 const requestFor = (method, channel) => (method === 'publish' ? { channel, data: 1 } : { channel });
 
@@ -9,7 +16,16 @@ conversation(
   { config: STANDARD, over: TWO_WAY, shows: [102, 103, 107, 108, /num_clients/, /"history"/] },
   async (s) => {
     const ann = await s.connect('ann', { claims: { info: { name: 'Ann' } } });
-    for (const channel of ['a', 'log:a', 'feed:a', 'room:a', 'shut:a', 'nowhere:a', 'log:é', '$room:a']) {
+    for (const channel of [
+      'a',
+      'log:a',
+      'feed:a',
+      'room:a',
+      'shut:a',
+      'nowhere:a',
+      'log:é',
+      '$room:a',
+    ]) {
       for (const method of CHANNEL_COMMANDS) await ann.call(method, requestFor(method, channel));
     }
   },
@@ -38,15 +54,23 @@ conversation('subscription types', { config: STANDARD, shows: [103, 108, 3004] }
   for (const type of [1, 2, 3, 4, 5]) await ann.call('subscribe', { channel: 'a', type });
 });
 
-conversation('ids and commands with several requests', { config: STANDARD, shows: [108] }, async (s) => {
-  const ann = await s.connect('ann');
-  const channel = 'room:a';
-  await ann.send([{ id: 7, ping: {}, subscribe: { channel } }]);
-  await ann.send([{ id: 7, subscribe: { channel }, unsubscribe: { channel } }]);
-  await ann.send([{ id: 7, presence_stats: { channel }, history: { channel }, rpc: {} }]);
-  await ann.send([0xffffffff, 9, 9, 1].map((id) => ({ id, presence: { channel } })));
-  await ann.sendFatal([{ id: 2, unsubscribe: { channel } }, { id: 3 }, { id: 4, presence: { channel } }]);
-});
+conversation(
+  'ids and commands with several requests',
+  { config: STANDARD, shows: [108] },
+  async (s) => {
+    const ann = await s.connect('ann');
+    const channel = 'room:a';
+    await ann.send([{ id: 7, ping: {}, subscribe: { channel } }]);
+    await ann.send([{ id: 7, subscribe: { channel }, unsubscribe: { channel } }]);
+    await ann.send([{ id: 7, presence_stats: { channel }, history: { channel }, rpc: {} }]);
+    await ann.send([0xffffffff, 9, 9, 1].map((id) => ({ id, presence: { channel } })));
+    await ann.sendFatal([
+      { id: 2, unsubscribe: { channel } },
+      { id: 3 },
+      { id: 4, presence: { channel } },
+    ]);
+  },
+);
 
 conversation(
   'publications reach subscribers of both encodings, and nobody else',
@@ -56,7 +80,10 @@ conversation(
     const bob = await s.connect('bob', { over: 'protobuf', channels: ['a', 'log:a'] });
     await s.connect('cy', { over: 'json', channels: ['a', 'A'] });
     await ann.call('publish', { channel: 'a', data: 'before subscribing' });
-    await ann.subscribe('a', { token: signToken({ sub: 'ann', channel: 'a', info: { seat: 1 } }), flag: 1 });
+    await ann.subscribe('a', {
+      token: signToken({ sub: 'ann', channel: 'a', info: { seat: 1 } }),
+      flag: 1,
+    });
     await ann.call('subscribe', { channel: 'a' });
     await ann.call('publish', { channel: 'a', data: { text: 'héllo' } });
     await ann.call('publish', { channel: 'log:a', data: [1] });
@@ -64,7 +91,10 @@ conversation(
     await s.publish('a', 1, { tags: { kind: 'x', '': '' } });
     await ann.call('unsubscribe', { channel: 'a' });
     await s.publish('a', 2);
-    const burst = Array.from({ length: 50 }, (_, i) => ({ id: 10 + i, publish: { channel: 'log:a', data: i } }));
+    const burst = Array.from({ length: 50 }, (_, i) => ({
+      id: 10 + i,
+      publish: { channel: 'log:a', data: i },
+    }));
     await ann.send(burst);
   },
 );
@@ -79,7 +109,8 @@ conversation(
   { config: { 'rpc.ping': { enabled: true, method: 'echo' } }, shows: [104, /"rpc":\{\}/] },
   async (s) => {
     const ann = await s.connect('ann');
-    for (const method of ['echo', 'ping', '', 'nowhere:echo']) await ann.call('rpc', { method, data: 1 });
+    for (const method of ['echo', 'ping', '', 'nowhere:echo'])
+      await ann.call('rpc', { method, data: 1 });
   },
 );
 
@@ -90,14 +121,29 @@ conversation(
   {
     config: namespaces(
       Object.fromEntries(
-        Object.entries(FORMATS).map(([name, format]) => [name, { ...OPEN, publication_data_format: format }]),
+        Object.entries(FORMATS).map(([name, format]) => [
+          name,
+          { ...OPEN, publication_data_format: format },
+        ]),
       ),
     ),
     over: ['protobuf'],
     shows: [107, /<0xff00>/],
   },
   async (s) => {
-    const texts = ['', '{}', ' {"a":1}\n', '[]', 'null', '"x"', '{"a":', '{} {}', '[1,tru]', ' ', 'text'];
+    const texts = [
+      '',
+      '{}',
+      ' {"a":1}\n',
+      '[]',
+      'null',
+      '"x"',
+      '{"a":',
+      '{} {}',
+      '[1,tru]',
+      ' ',
+      'text',
+    ];
     const payloads = [...texts.map((text) => Buffer.from(text)), Buffer.from([0xff, 0])];
     const channels = Object.keys(FORMATS).map((name) => `${name}:a`);
     const ann = await s.connect('ann', { channels });

@@ -16,7 +16,13 @@ conversation(
   { config: STANDARD, over: TWO_WAY, shows: [102, 109, 110, 3500, 3501, /"ping":25/] },
   async (s) => {
     await s.attempt({ token: token() });
-    await s.attempt({ token: token(), name: 'js', version: '1.0', data: { a: 1 }, headers: { A: 'b' } });
+    await s.attempt({
+      token: token(),
+      name: 'js',
+      version: '1.0',
+      data: { a: 1 },
+      headers: { A: 'b' },
+    });
     await s.attempt({ token: token({ exp: unixTime(1000) }) });
     await s.attempt({ token: token({ sub: '' }) });
     await s.attempt({});
@@ -224,7 +230,10 @@ conversation(
     }),
 );
 
-for (const [interval, timeout] of [['1s', '-1s'], ['-1s', '-2s']]) {
+for (const [interval, timeout] of [
+  ['1s', '-1s'],
+  ['-1s', '-2s'],
+]) {
   conversation(
     `ping_interval ${interval} with pong_timeout ${timeout}`,
     {

@@ -13,7 +13,11 @@ const config = namespaces({
 });
 
 /** Revisions so alike that any encoder finds a delta shorter than they are. */
-const revision = (n) => ({ n, text: 'the quick brown fox jumps over the "lazy" dog '.repeat(4), again: n });
+const revision = (n) => ({
+  n,
+  text: 'the quick brown fox jumps over the "lazy" dog '.repeat(4),
+  again: n,
+});
 
 const A_DELTA = />","delta":true/;
 
@@ -26,9 +30,13 @@ conversation(
     const ann = await s.connect('ann');
     await ann.subscribe(channel, { delta });
     for (const n of [1, 2, 2]) await s.publish(channel, revision(n), { tags: { n: `${n}` } });
-    await s.connect('late', { claims: { channels: [channel] }, request: { subs: { [channel]: { delta } } } });
+    await s.connect('late', {
+      claims: { channels: [channel] },
+      request: { subs: { [channel]: { delta } } },
+    });
     await ann.call('publish', { channel, data: revision(3) });
-    for (const data of [revision(4), 'short', revision(5), revision(6)]) await s.publish(channel, data);
+    for (const data of [revision(4), 'short', revision(5), revision(6)])
+      await s.publish(channel, data);
     await s.api('publish', `{"channel":"${channel}","data":[\n1]}`);
     await s.publish(channel, revision(7));
     await s.api('history_remove', { channel });
@@ -52,7 +60,11 @@ conversation('deltas in recovery', { config, shows: [A_DELTA, /"recovered":true/
   for (const channel of ['doc:a', 'asked:a', 'cache:a']) {
     const { epoch } = await s.publish(channel, revision(1));
     for (const n of [2, 3]) await s.publish(channel, revision(n));
-    for (const position of [{ offset: 1, epoch }, { offset: 0, epoch }, { offset: 1, epoch: 'another' }]) {
+    for (const position of [
+      { offset: 1, epoch },
+      { offset: 0, epoch },
+      { offset: 1, epoch: 'another' },
+    ]) {
       const ann = await s.connect('ann');
       await ann.subscribe(channel, { delta, recover: true, ...position });
       await s.publish(channel, revision(4), { delta: true });
@@ -61,9 +73,14 @@ conversation('deltas in recovery', { config, shows: [A_DELTA, /"recovered":true/
   }
 });
 
-conversation('deltas of binary payloads', { config, over: ['protobuf'], shows: [A_DELTA] }, async (s) => {
-  const ann = await s.connect('ann');
-  await ann.subscribe('doc:a', { delta });
-  const data = Buffer.from(Array.from({ length: 256 }, (_, byte) => 255 - byte));
-  for (const at of [0, 100, 255]) await ann.call('publish', { channel: 'doc:a', data: data.fill(0x80, at, at + 1) });
-});
+conversation(
+  'deltas of binary payloads',
+  { config, over: ['protobuf'], shows: [A_DELTA] },
+  async (s) => {
+    const ann = await s.connect('ann');
+    await ann.subscribe('doc:a', { delta });
+    const data = Buffer.from(Array.from({ length: 256 }, (_, byte) => 255 - byte));
+    for (const at of [0, 100, 255])
+      await ann.call('publish', { channel: 'doc:a', data: data.fill(0x80, at, at + 1) });
+  },
+);

@@ -1,6 +1,7 @@
 // Every way in which Gyre is known to differ from Centrifugo on purpose: the subject, as
 // docs/from-centrifugo.md names it, a conversation that shows it, and how that turns out on each.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { codecs } from '../../e2e/support/codecs.js';
 import { API_KEY, Opcode, Process, frame, handshake, tempDir } from '../../e2e/support/index.js';
 import { OPEN, RECOVERY, STANDARD, namespaces, signToken, unixTime } from './support/index.js';
 import { jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
@@ -41,7 +42,8 @@ const keyServer = await serveKeySets({
   '/counted': [jwkOf(key, { kid: 'a' })],
 });
 const jwks = (path) => ({ 'client.token.jwks_public_endpoint': keyServer.url + path });
-const tryKey = async (s, kid = 'a') => codeOf(await s.attempt({ token: signWith(key, { alg: 'RS256', kid }) }));
+const tryKey = async (s, kid = 'a') =>
+  codeOf(await s.attempt({ token: signWith(key, { alg: 'RS256', kid }) }));
 
 /** `play` gets a Stage, unless `bare`: then `{ t, program }`, and it starts what it needs. */
 export const DIFFERENCES = [
@@ -52,7 +54,7 @@ export const DIFFERENCES = [
     gyre: false,
   },
   {
-    subject: '`metrics` in the API\'s `info`',
+    subject: "`metrics` in the API's `info`",
     play: async (s) => 'metrics' in (await s.api('info')).result.nodes[0],
     centrifugo: true,
     gyre: false,
@@ -73,7 +75,9 @@ export const DIFFERENCES = [
     async play(s) {
       const ann = await s.connect('ann');
       await ann.subscribe('a', { token: token({ channel: 'a', exp: unixTime(1000) }) });
-      return codeOf(await ann.call('sub_refresh', { channel: 'a', token: token({ channel: 'a', exp: 1 }) }));
+      return codeOf(
+        await ann.call('sub_refresh', { channel: 'a', token: token({ channel: 'a', exp: 1 }) }),
+      );
     },
     centrifugo: 0,
     gyre: 110,
@@ -92,7 +96,11 @@ export const DIFFERENCES = [
   },
   {
     subject: 'API `refresh` without `expire_at`',
-    config: { 'client.expired_close_delay': '1s', 'client.ping_interval': '1s', 'client.pong_timeout': '-1s' },
+    config: {
+      'client.expired_close_delay': '1s',
+      'client.ping_interval': '1s',
+      'client.pong_timeout': '-1s',
+    },
     async play(s) {
       const ann = await s.connect('ann', { claims: { expire_at: unixTime(4) } });
       await s.api('refresh', { user: 'ann' });
@@ -117,6 +125,19 @@ export const DIFFERENCES = [
     },
     centrifugo: { offset: 1, payloads: [] },
     gyre: { offset: 1, payloads: ['missed'] },
+  },
+  {
+    subject: 'A subscribe refused with error 112',
+    config: namespaces({ feed: { ...OPEN, ...RECOVERY, presence: true } }),
+    async play(s) {
+      const ann = await s.connect('ann');
+      const channel = 'feed:a';
+      const reply = await ann.call('subscribe', { channel, recover: true, offset: 9, flag: 2 });
+      const { result } = await s.api('presence_stats', { channel });
+      return { code: codeOf(reply), present: result.num_clients };
+    },
+    centrifugo: { code: 112, present: 1 },
+    gyre: { code: 112, present: 0 },
   },
   {
     subject: 'A publish without a `version`, between two with one',
@@ -166,11 +187,11 @@ export const DIFFERENCES = [
     gyre: 107,
   },
   {
-    subject: 'A Protobuf message that ends right after a length',
+    subject: 'A stray length after the last Protobuf command',
     over: 'protobuf',
     async play(s) {
       const ann = await s.connect('ann');
-      await ann.send(Buffer.from([5]));
+      await ann.send(Buffer.concat([codecs.protobuf.encode([{ id: 2, rpc: {} }]), Buffer.of(5)]));
       return ann.ended?.code ?? 'ignored';
     },
     centrifugo: 'ignored',
@@ -192,7 +213,10 @@ export const DIFFERENCES = [
     subject: 'Deltas after a recovery that missed nothing',
     config: DELTAS,
     async play(s) {
-      const ann = await deltaSubscriber(s, { recover: true, ...(await s.publish('doc:a', revision(1))) });
+      const ann = await deltaSubscriber(s, {
+        recover: true,
+        ...(await s.publish('doc:a', revision(1))),
+      });
       await s.publish('doc:a', revision(2));
       return lastApplies(ann);
     },
@@ -253,7 +277,13 @@ export const DIFFERENCES = [
     centrifugo: 3500,
     gyre: 100,
   },
-  { subject: 'A JWKS key without `use`', config: jwks('/no-use'), play: tryKey, centrifugo: 3500, gyre: 0 },
+  {
+    subject: 'A JWKS key without `use`',
+    config: jwks('/no-use'),
+    play: tryKey,
+    centrifugo: 3500,
+    gyre: 0,
+  },
   {
     subject: 'A JWKS key that cannot be parsed',
     config: jwks('/broken'),
@@ -290,8 +320,18 @@ export const DIFFERENCES = [
         stream: [stream.connection, stream['x-content-type-options']],
       };
     },
-    centrifugo: { upgrade: undefined, wrongMethod: undefined, notFound: 'nosniff', stream: ['keep-alive', undefined] },
-    gyre: { upgrade: 'gyre', wrongMethod: 'POST', notFound: undefined, stream: ['close', 'nosniff'] },
+    centrifugo: {
+      upgrade: undefined,
+      wrongMethod: undefined,
+      notFound: 'nosniff',
+      stream: ['keep-alive', undefined],
+    },
+    gyre: {
+      upgrade: 'gyre',
+      wrongMethod: 'POST',
+      notFound: undefined,
+      stream: ['close', 'nosniff'],
+    },
   },
   {
     subject: 'The body of a 413',
@@ -324,7 +364,9 @@ export const DIFFERENCES = [
       const answerTo = async (bits) => {
         const offer = `permessage-deflate; server_max_window_bits=${bits}`;
         const socket = await s.rawSocket();
-        const { headers } = await socket.upgrade({ headers: { 'Sec-WebSocket-Extensions': offer } });
+        const { headers } = await socket.upgrade({
+          headers: { 'Sec-WebSocket-Extensions': offer },
+        });
         return headers['sec-websocket-extensions']?.split('; ').at(-1);
       };
       return [await answerTo(15), await answerTo(10)];
@@ -338,7 +380,7 @@ export const DIFFERENCES = [
     async play(s) {
       // A burst of twenty, then twenty more: a second's worth, or twenty seconds'.
       const start = performance.now();
-      for (let admitted = 0; admitted < 40; ) {
+      for (let admitted = 0; admitted < 40;) {
         if (performance.now() - start > 8000) return 'slower';
         if ((await s.request('GET', '/connection/init')).status === 200) admitted += 1;
         else await sleep(20);

@@ -38,7 +38,9 @@ conversation(
       `${history('')}\n\n${history('')}`,
       `${history('')}\n{`,
       '{"id":2,\n"history":{"channel":"log:a"}}',
-      ...['"2"', '2.0', '2e0', '-1', '4294967296', 'true'].map((id) => history('').replace('2', id)),
+      ...['"2"', '2.0', '2e0', '-1', '4294967296', 'true'].map((id) =>
+        history('').replace('2', id),
+      ),
       '{"id":2,"history":[]}',
       '{"id":2,"history":{"channel":1}}',
       history(',"limit":2147483648'),
@@ -63,7 +65,15 @@ conversation(
     await ann.send(hex(`07 ${presence} 07 ${presence}`));
     await ann.send(hex(`0a ${presence} f8 07 01`)); // An unknown field.
     await ann.send(hex(`09 08 09 ${presence}`)); // A repeated id.
-    for (const bytes of ['', `08 ${presence}`, '01 08', '02 0f 00', '80', 'ff ff 7f 08', `07 ${presence} 05 08`]) {
+    for (const bytes of [
+      '',
+      `08 ${presence}`,
+      '01 08',
+      '02 0f 00',
+      '80',
+      'ff ff 7f 08',
+      `07 ${presence} 05 08`,
+    ]) {
       await (await s.connect('bob')).sendFatal(hex(bytes));
     }
   },

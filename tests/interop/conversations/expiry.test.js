@@ -14,11 +14,17 @@ const BRIEF_GRACE = {
 
 conversation(
   'refresh succeeds, or fails in each of its ways',
-  { config: STANDARD, over: TWO_WAY, shows: [110, 3005, 3010, 3500, /<up to 2000>/, /"conn_info":"new"/] },
+  {
+    config: STANDARD,
+    over: TWO_WAY,
+    shows: [110, 3005, 3010, 3500, /<up to 2000>/, /"conn_info":"new"/],
+  },
   async (s) => {
     const refresh = async (before, after, options) => {
       const ann = await s.connect('ann', { claims: { info: 'old', ...before }, channels: ['b'] });
-      const reply = await ann.call('refresh', { token: token({ exp: unixTime(2000), ...after }, options) });
+      const reply = await ann.call('refresh', {
+        token: token({ exp: unixTime(2000), ...after }, options),
+      });
       if (reply) await ann.call('publish', { channel: 'b', data: 1 });
       await ann.leave();
     };
@@ -49,13 +55,16 @@ conversation(
   async (s) => {
     const refresh = async (channel, signed) => {
       const ann = await s.connect('ann', { claims: { channels: ['given'] }, channels: ['plain'] });
-      await ann.subscribe('a', { token: token({ channel: 'a', exp: unixTime(1000), info: 'old' }) });
+      await ann.subscribe('a', {
+        token: token({ channel: 'a', exp: unixTime(1000), info: 'old' }),
+      });
       const reply = await ann.call('sub_refresh', { channel, token: signed });
       if (reply) await ann.call('publish', { channel: 'a', data: 1 });
       await ann.leave();
     };
     const exp = unixTime(2000);
-    for (const channel of ['a', 'plain', 'given', 'other']) await refresh(channel, token({ channel, exp }));
+    for (const channel of ['a', 'plain', 'given', 'other'])
+      await refresh(channel, token({ channel, exp }));
     for (const claims of [
       { info: 'new' },
       { exp: undefined },
@@ -96,7 +105,10 @@ conversation(
     await s.step('the refreshed ones would have expired first', async () => {
       const ann = await s.connect('ann');
       const signed = (channel, expireAt) => ({ token: token({ channel, expire_at: expireAt }) });
-      for (const [channel, expireAt] of Object.entries({ extended: unixTime(1000), permanent: 0 })) {
+      for (const [channel, expireAt] of Object.entries({
+        extended: unixTime(1000),
+        permanent: 0,
+      })) {
         await ann.subscribe(channel, signed(channel, soon()));
         await ann.result('sub_refresh', { channel, ...signed(channel, expireAt) });
       }

@@ -5,7 +5,9 @@ const token = (claims) => signToken({ sub: 'ann', ...claims });
 
 const STREAMS = ['sse', 'http_stream', 'uni_sse', 'uni_http_stream'];
 const PATHS = [...STREAMS.map((name) => `/connection/${name}`), '/emulation', '/connection/init'];
-const ALL_ON = Object.fromEntries([...STREAMS, 'uni_websocket', 'init'].map((name) => [`${name}.enabled`, true]));
+const ALL_ON = Object.fromEntries(
+  [...STREAMS, 'uni_websocket', 'init'].map((name) => [`${name}.enabled`, true]),
+);
 
 conversation('endpoints are off by default', { over, shows: [404] }, async (s) => {
   for (const path of PATHS) await s.http('POST', path);
@@ -19,10 +21,18 @@ conversation(
     shows: [200, 204, 400, 404, 405, /"access-control-allow-headers":"content-type"/],
   },
   async (s) => {
-    const asking = (names) => ({ Origin: 'https://APP.example', 'Access-Control-Request-Headers': names });
+    const asking = (names) => ({
+      Origin: 'https://APP.example',
+      'Access-Control-Request-Headers': names,
+    });
     for (const path of [...PATHS, '/connection/websocket']) {
       for (const method of ['GET', 'POST', 'OPTIONS', 'PUT']) {
-        for (const headers of [{}, { Origin: 'https://other.example' }, asking('content-type'), asking('null')]) {
+        for (const headers of [
+          {},
+          { Origin: 'https://other.example' },
+          asking('content-type'),
+          asking('null'),
+        ]) {
           await s.http(method, path, { headers });
         }
       }
@@ -34,7 +44,12 @@ conversation(
 conversation(
   'opening requests that are refused',
   {
-    config: { ...ALL_ON, ...Object.fromEntries([...STREAMS, 'emulation'].map((name) => [`${name}.max_request_body_size`, 100])) },
+    config: {
+      ...ALL_ON,
+      ...Object.fromEntries(
+        [...STREAMS, 'emulation'].map((name) => [`${name}.max_request_body_size`, 100]),
+      ),
+    },
     over,
     shows: [400, 413, /3501/],
   },
@@ -53,30 +68,43 @@ conversation(
   },
 );
 
-conversation('EventSource’s way in', { config: STANDARD, over: ['sse', 'uni_sse'], shows: [/"pub"/] }, async (s) => {
-  await s.connect('ann', { get: true, request: { name: 'a b+c', subs: { 'a b': {} } } });
-  await s.publish('a b', 1);
-});
+conversation(
+  'EventSource’s way in',
+  { config: STANDARD, over: ['sse', 'uni_sse'], shows: [/"pub"/] },
+  async (s) => {
+    await s.connect('ann', { get: true, request: { name: 'a b+c', subs: { 'a b': {} } } });
+    await s.publish('a b', 1);
+  },
+);
 
-conversation('the emulation endpoint', { config: STANDARD, over: EMULATED, shows: [204, 400, 404, 3503] }, async (s) => {
-  const ann = await s.connect('ann');
-  const { node, session, client } = ann.connection;
-  const data = '{"id":9,"subscribe":{"channel":"a"}}';
-  for (const request of [
-    { node, session: 'unknown', data },
-    { node, session: client, data },
-    { node, data },
-    { node: 'unknown', session, data },
-  ]) {
-    await s.http('POST', '/emulation', { body: JSON.stringify(request) });
-  }
-  if (s.over !== 'http_stream_protobuf') {
-    await s.http('POST', '/emulation', { body: JSON.stringify({ node, session, data: JSON.parse(data) }) });
-  }
-  await s.http('POST', '/emulation', { headers: { 'Content-Type': 'application/octet-stream' }, body: '\x0a\x09' });
-  await s.api('disconnect', { user: 'ann', session }, () => ann.ended);
-  await s.http('POST', '/emulation', { body: JSON.stringify({ node, session, data }) });
-});
+conversation(
+  'the emulation endpoint',
+  { config: STANDARD, over: EMULATED, shows: [204, 400, 404, 3503] },
+  async (s) => {
+    const ann = await s.connect('ann');
+    const { node, session, client } = ann.connection;
+    const data = '{"id":9,"subscribe":{"channel":"a"}}';
+    for (const request of [
+      { node, session: 'unknown', data },
+      { node, session: client, data },
+      { node, data },
+      { node: 'unknown', session, data },
+    ]) {
+      await s.http('POST', '/emulation', { body: JSON.stringify(request) });
+    }
+    if (s.over !== 'http_stream_protobuf') {
+      await s.http('POST', '/emulation', {
+        body: JSON.stringify({ node, session, data: JSON.parse(data) }),
+      });
+    }
+    await s.http('POST', '/emulation', {
+      headers: { 'Content-Type': 'application/octet-stream' },
+      body: '\x0a\x09',
+    });
+    await s.api('disconnect', { user: 'ann', session }, () => ann.ended);
+    await s.http('POST', '/emulation', { body: JSON.stringify({ node, session, data }) });
+  },
+);
 
 conversation(
   'connection_limit',
@@ -84,13 +112,18 @@ conversation(
   async (s) => {
     await s.http('GET', '/connection/init');
     await s.connect('ann');
-    for (const path of [...PATHS, '/connection/websocket', '/connection/uni_websocket']) await s.http('OPTIONS', path);
+    for (const path of [...PATHS, '/connection/websocket', '/connection/uni_websocket'])
+      await s.http('OPTIONS', path);
   },
 );
 
 conversation(
   'a one-way client’s life',
-  { config: STANDARD, over: ONE_WAY, shows: [2000, 3001, 3503, /"recovered":true/, /"join"/, /"refresh"/] },
+  {
+    config: STANDARD,
+    over: ONE_WAY,
+    shows: [2000, 3001, 3503, /"recovered":true/, /"join"/, /"refresh"/],
+  },
   async (s) => {
     const position = await s.publish('feed:a', 'seen');
     await s.publish('feed:a', 'missed');
@@ -136,9 +169,17 @@ const TO_DISCONNECT = {
   },
 };
 
-conversation('a one-way connect that fails', { over: ONE_WAY, shows: [3004, 3005, 3500, 3501] }, tryBadConnects);
+conversation(
+  'a one-way connect that fails',
+  { over: ONE_WAY, shows: [3004, 3005, 3500, 3501] },
+  tryBadConnects,
+);
 
-conversation('connect errors turned into other codes', { config: TO_DISCONNECT, over: ONE_WAY, shows: [4109] }, tryBadConnects);
+conversation(
+  'connect errors turned into other codes',
+  { config: TO_DISCONNECT, over: ONE_WAY, shows: [4109] },
+  tryBadConnects,
+);
 
 for (const transport of ['uni_sse', 'uni_http_stream']) {
   const transforms = [
@@ -149,7 +190,10 @@ for (const transport of ['uni_sse', 'uni_http_stream']) {
   conversation(
     'connect errors turned into HTTP answers',
     {
-      config: { ...TO_DISCONNECT, [`${transport}.connect_code_to_http_response`]: { enabled: true, transforms } },
+      config: {
+        ...TO_DISCONNECT,
+        [`${transport}.connect_code_to_http_response`]: { enabled: true, transforms },
+      },
       over: [transport],
       shows: [200, 401, 403, 500],
     },
@@ -160,7 +204,11 @@ for (const transport of ['uni_sse', 'uni_http_stream']) {
 conversation(
   'one-way clients are pinged, and expire',
   {
-    config: { 'client.ping_interval': '2500ms', 'client.pong_timeout': '2s', 'client.expired_close_delay': '1s' },
+    config: {
+      'client.ping_interval': '2500ms',
+      'client.pong_timeout': '2s',
+      'client.expired_close_delay': '1s',
+    },
     over: ONE_WAY,
     shows: [3005, /"ping":2/],
   },
@@ -190,13 +238,19 @@ conversation(
   (s) => s.open('idle').closed(),
 );
 
-for (const option of ['join_push_messages', 'disable_disconnect_push', 'disable_closing_handshake']) {
+for (const option of [
+  'join_push_messages',
+  'disable_disconnect_push',
+  'disable_closing_handshake',
+]) {
   conversation(
     option,
     { config: { [`uni_websocket.${option}`]: true }, over: ['uni_websocket'], shows: [3503] },
     async (s) => {
       const ann = await s.connect('ann', { claims: { channels: ['a'] } });
-      const commands = Array.from({ length: 20 }, (_, data) => ({ publish: { channel: 'a', data } }));
+      const commands = Array.from({ length: 20 }, (_, data) => ({
+        publish: { channel: 'a', data },
+      }));
       await s.api('batch', { commands });
       if (option !== 'join_push_messages') await s.note('joined', ann.bytes.includes('\n'));
       await s.api('disconnect', { user: 'ann' }, () => ann.ended);

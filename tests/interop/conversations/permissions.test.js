@@ -29,7 +29,8 @@ const MATRIX = Object.fromEntries([
 
 async function tryEverything(peer, channel) {
   await peer.call('publish', { channel, data: 1 });
-  for (const method of ['history', 'presence', 'presence_stats']) await peer.call(method, { channel });
+  for (const method of ['history', 'presence', 'presence_stats'])
+    await peer.call(method, { channel });
 }
 
 for (const insecure of [false, true]) {
@@ -62,7 +63,10 @@ for (const insecure of [false, true]) {
 
 conversation(
   'what insecure mode leaves in force',
-  { config: { ...namespaces({ shut: {} }), 'client.insecure': true }, shows: [102, 108, 109, 3500] },
+  {
+    config: { ...namespaces({ shut: {} }), 'client.insecure': true },
+    shows: [102, 108, 109, 3500],
+  },
   async (s) => {
     await s.attempt({ subs: { 'shut:a': {}, '$shut:a': {} } });
     await s.attempt({ token: signToken({ sub: 'ann', exp: 4_000_000_000 }) });
@@ -94,10 +98,30 @@ async function tryNames(s, channels) {
 
 conversation('channel names', { config: NAMED, over: ['json'], shows: [102, 103, 107] }, (s) =>
   tryNames(s, [
-    ...['a b', ':a', ':', 'a.b-c_1:', 'a.b-c_1:x:y', 'DIGITS:1', 'é', '$', '$a', '$$digits:1', 'a$'],
+    ...[
+      'a b',
+      ':a',
+      ':',
+      'a.b-c_1:',
+      'a.b-c_1:x:y',
+      'DIGITS:1',
+      'é',
+      '$',
+      '$a',
+      '$$digits:1',
+      'a$',
+    ],
     ...['digits:1', 'digits:é', 'digits:1x', 'digits:', 'digits:1#ann', 'digits:1\n', '$digits:1'],
     ...['loose:axb', 'loose:ab', 'x'.repeat(255), 'x'.repeat(256), `nowhere:${'x'.repeat(256)}`],
-    ...['a#bob', 'mail:a', 'mail:#ann', 'mail:#bob', 'mail:a#bob,ann', 'mail:a#bob, ann', 'mail:a#'],
+    ...[
+      'a#bob',
+      'mail:a',
+      'mail:#ann',
+      'mail:#bob',
+      'mail:a#bob,ann',
+      'mail:a#bob, ann',
+      'mail:a#',
+    ],
     ...['mail:a#bob,', 'mail:a#ann#bob', 'mail:a#bob#ann', 'mail:#anne', '$mail:#ann', '#a:b'],
   ]),
 );
@@ -119,6 +143,13 @@ conversation(
   (s) =>
     tryNames(s, [
       ...['$a', '!a', '!!a', '!!digits/1', 'nowhere:a', 'nowhere/a', 'digits/1', 'digits/x'],
-      ...['mail/@ann', 'mail/@bob+ann', 'mail/@bob,ann', 'mail/#bob', 'x'.repeat(20), 'x'.repeat(21)],
+      ...[
+        'mail/@ann',
+        'mail/@bob+ann',
+        'mail/@bob,ann',
+        'mail/#bob',
+        'x'.repeat(20),
+        'x'.repeat(21),
+      ],
     ]),
 );

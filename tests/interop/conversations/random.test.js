@@ -1,7 +1,15 @@
 // Conversations drawn from a seed. GYRE_INTEROP_SEED is the first seed (by default a new one on
-// each run) and GYRE_INTEROP_RUNS how many are played. They steer clear of differences.test.js.
+// each run) and GYRE_INTEROP_RUNS how many are played. They steer clear of differences.js.
 import { randomInt } from 'node:crypto';
-import { HISTORY, OPEN, RECOVERY, ROOM, conversation, namespaces, signToken } from './support/index.js';
+import {
+  HISTORY,
+  OPEN,
+  RECOVERY,
+  ROOM,
+  conversation,
+  namespaces,
+  signToken,
+} from './support/index.js';
 
 const STEPS = 250;
 const USERS = ['ann', 'ann', 'bob', ''];
@@ -15,10 +23,20 @@ const NAMESPACES = {
   log: { ...ALL, ...HISTORY, presence: true, join_leave: true },
   versioned: { ...ALL, ...RECOVERY, allow_publish_for_client: false },
   doc: FOSSIL,
-  club: { ...HISTORY, ...ROOM, allow_publish_for_subscriber: true, allow_history_for_subscriber: true },
+  club: {
+    ...HISTORY,
+    ...ROOM,
+    allow_publish_for_subscriber: true,
+    allow_history_for_subscriber: true,
+  },
 };
 
-const CHANNELS = ['a', '$feed:a', 'nowhere:a', ...Object.keys(NAMESPACES).flatMap((name) => [`${name}:a`, `${name}:a`])];
+const CHANNELS = [
+  'a',
+  '$feed:a',
+  'nowhere:a',
+  ...Object.keys(NAMESPACES).flatMap((name) => [`${name}:a`, `${name}:a`]),
+];
 
 const config = {
   ...namespaces(NAMESPACES),
@@ -78,8 +96,20 @@ class Improviser {
       [2, () => peer.call('history', { channel, ...this.#read(channel) })],
       [2, () => api('history', { channel, ...this.#read(channel) })],
       [2, () => peer.call(dice.pick('presence', 'presence_stats'), { channel })],
-      [2, () => api(dice.pick('presence', 'presence_stats', 'channels', 'history_remove'), { channel })],
-      [2, () => api(dice.pick('subscribe', 'unsubscribe'), { ...selection, channel, info: dice.below(9) })],
+      [
+        2,
+        () =>
+          api(dice.pick('presence', 'presence_stats', 'channels', 'history_remove'), { channel }),
+      ],
+      [
+        2,
+        () =>
+          api(dice.pick('subscribe', 'unsubscribe'), {
+            ...selection,
+            channel,
+            info: dice.below(9),
+          }),
+      ],
       [1, () => api('disconnect', selection, () => peer.ended)],
       [1, () => (dice.oneIn(2) ? peer.leave() : peer.sendFatal([{ id: 1 }]))],
     ];
@@ -93,7 +123,10 @@ class Improviser {
       user: dice.pick(...USERS),
       over: dice.pick('json', 'protobuf', this.#stage.over),
       claims: { info: dice.pick(undefined, this.#serial), channels: dice.pick([], [channel]) },
-      request: dice.pick({}, { subs: { [channel]: { recover: true, ...this.#position(channel) } } }),
+      request: dice.pick(
+        {},
+        { subs: { [channel]: { recover: true, ...this.#position(channel) } } },
+      ),
     });
     this.#peers.push(peer);
   }
@@ -106,13 +139,19 @@ class Improviser {
       tags: dice.pick(undefined, { n: `${dice.below(4)}` }, { n: `${dice.below(4)}` }),
       idempotency_key: dice.oneIn(5) ? `key${dice.below(3)}` : undefined,
       skip_history: channel !== 'doc:a' && dice.oneIn(10),
-      ...(channel === 'versioned:a' && { version: 1 + dice.below(6), version_epoch: dice.pick('', 'x', 'y') }),
+      ...(channel === 'versioned:a' && {
+        version: 1 + dice.below(6),
+        version_epoch: dice.pick('', 'x', 'y'),
+      }),
     });
     if (answer.result?.epoch) this.#positions.set(channel, answer.result);
   }
 
   #payload() {
-    return { serial: ++this.#serial, text: 'something that every payload has in common '.repeat(3) };
+    return {
+      serial: ++this.#serial,
+      text: 'something that every payload has in common '.repeat(3),
+    };
   }
 
   /** Somewhere near the top that the channel was last seen at. */
@@ -126,23 +165,35 @@ class Improviser {
 
   #read(channel) {
     const dice = this.#dice;
-    return { limit: dice.below(7) - 1, reverse: dice.oneIn(2), since: dice.pick(undefined, this.#position(channel)) };
+    return {
+      limit: dice.below(7) - 1,
+      reverse: dice.oneIn(2),
+      since: dice.pick(undefined, this.#position(channel)),
+    };
   }
 
   #subscription(channel, user) {
     const dice = this.#dice;
-    const request = { positioned: dice.oneIn(3), recoverable: dice.oneIn(3), join_leave: dice.oneIn(2) };
+    const request = {
+      positioned: dice.oneIn(3),
+      recoverable: dice.oneIn(3),
+      join_leave: dice.oneIn(2),
+    };
     if (dice.oneIn(3)) request.token = signToken({ sub: user, channel, info: dice.below(9) });
     if (channel === 'doc:a') return { ...request, delta: dice.pick('', 'fossil', 'fossil') };
-    if (dice.oneIn(2)) Object.assign(request, { recover: true, flag: dice.below(4), ...this.#position(channel) });
-    if (dice.oneIn(3)) request.tf = { key: 'n', cmp: dice.pick('eq', 'neq', 'gt', 'lte'), val: `${dice.below(4)}` };
+    if (dice.oneIn(2)) Object.assign(request, { recover: true, ...this.#position(channel) });
+    // Bit value 2 asks for error 112, which is a listed difference where there is presence.
+    request.flag = dice.below(['versioned:a', 'cache:a'].includes(channel) ? 4 : 2);
+    if (dice.oneIn(3))
+      request.tf = { key: 'n', cmp: dice.pick('eq', 'neq', 'gt', 'lte'), val: `${dice.below(4)}` };
     return request;
   }
 }
 
 function setting(name, otherwise) {
   const value = process.env[name] || `${otherwise}`;
-  if (!/^\d{1,15}$/.test(value)) throw new Error(`${name} is '${value}'; it must be a whole number`);
+  if (!/^\d{1,15}$/.test(value))
+    throw new Error(`${name} is '${value}'; it must be a whole number`);
   return Number(value);
 }
 

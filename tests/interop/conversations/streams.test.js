@@ -38,7 +38,8 @@ conversation(
     const { epoch } = await publishUpTo(s, channel, 8);
     for (const reverse of [false, true]) {
       for (const limit of [0, 1, 4, -1, -7]) await read({ limit, reverse });
-      for (let offset = 0; offset <= 10; offset++) await read({ limit: -1, reverse, since: { offset, epoch } });
+      for (let offset = 0; offset <= 10; offset++)
+        await read({ limit: -1, reverse, since: { offset, epoch } });
       for (const limit of [0, 2]) await read({ limit, reverse, since: { offset: 6 } });
       for (const offset of [0, 6]) await read({ reverse, since: { offset, epoch: 'another' } });
     }
@@ -57,12 +58,21 @@ conversation(
   async (s) => {
     await s.connect('ann', { channels: ['feed:a', 'feed:b', 'a'] });
     for (const channel of ['feed:a', 'feed:b', 'a']) {
-      for (const key of ['one', 'two', 'one', '', '']) await s.publish(channel, key, { idempotency_key: key });
+      for (const key of ['one', 'two', 'one', '', ''])
+        await s.publish(channel, key, { idempotency_key: key });
       for (const version of [5, 5, 4, 7]) await s.publish(channel, version, { version });
-      for (const [version, epoch] of [[2, 'x'], [2, 'x'], [1, ''], [3, ''], [3, 'x'], [1, 'y']]) {
+      for (const [version, epoch] of [
+        [2, 'x'],
+        [2, 'x'],
+        [1, ''],
+        [3, ''],
+        [3, 'x'],
+        [1, 'y'],
+      ]) {
         await s.publish(channel, version, { version, version_epoch: epoch });
       }
-      for (const version of [1, 9, 10]) await s.publish(channel, version, { version, idempotency_key: 'three' });
+      for (const version of [1, 9, 10])
+        await s.publish(channel, version, { version, idempotency_key: 'three' });
       await s.publish(channel, 'skipped', { version: 1, skip_history: true });
       await s.api('history_remove', { channel });
       await s.publish(channel, 'stale', { version: 8 });
@@ -85,7 +95,10 @@ conversation(
   {
     config: namespaces(
       Object.fromEntries(
-        Object.entries(POSITIONING).map(([name, options]) => [name, { allow_subscribe_for_client: true, ...options }]),
+        Object.entries(POSITIONING).map(([name, options]) => [
+          name,
+          { allow_subscribe_for_client: true, ...options },
+        ]),
       ),
     ),
     shows: [/"positioned":true/, /"recovered":true/],
@@ -103,7 +116,11 @@ conversation(
 
 const CACHE = { ...OPEN, ...RECOVERY, force_recovery_mode: 'cache' };
 const RECOVERING = {
-  ...namespaces({ feed: { ...OPEN, ...RECOVERY }, cache: CACHE, auto: { ...CACHE, auto_cache_recover: true } }),
+  ...namespaces({
+    feed: { ...OPEN, ...RECOVERY },
+    cache: CACHE,
+    auto: { ...CACHE, auto_cache_recover: true },
+  }),
   'client.recovery_max_publication_limit': 4,
 };
 
@@ -164,7 +181,11 @@ conversation(
   async (s) => {
     const channel = 'brief:a';
     const { epoch } = await publishUpTo(s, channel, 2);
-    await s.poll('history', { channel, limit: 1 }, ({ result }) => result.publications.length === 0);
+    await s.poll(
+      'history',
+      { channel, limit: 1 },
+      ({ result }) => result.publications.length === 0,
+    );
     const ann = await s.connect('ann');
     for (const offset of [1, 2]) await trySubscribe(ann, channel, { recover: true, offset, epoch });
     await s.publish(channel, 3);
@@ -213,8 +234,14 @@ conversation(
   async (s) => {
     const channel = 'room:a';
     const ann = await s.connect('ann', { channels: [channel], claims: { info: { name: 'Ann' } } });
-    const join = (name, user) => s.connect(name, { user, claims: { subs: { [channel]: { info: name } } } });
-    const peers = [await join('b1', 'bob'), await join('b2', 'bob'), await join('x1', ''), await join('x2', '')];
+    const join = (name, user) =>
+      s.connect(name, { user, claims: { subs: { [channel]: { info: name } } } });
+    const peers = [
+      await join('b1', 'bob'),
+      await join('b2', 'bob'),
+      await join('x1', ''),
+      await join('x2', ''),
+    ];
     const look = async () => {
       await ann.call('presence', { channel });
       await ann.call('presence_stats', { channel });

@@ -10,29 +10,25 @@ async function tryTokens(s, tokens) {
   for (const token of tokens) await s.attempt({ token });
 }
 
-conversation(
-  'the form of a token',
-  { config: STANDARD, over, shows: [ACCEPTED, 3500] },
-  (s) => {
-    const [header, claims, signature] = token().split('.');
-    return tryTokens(s, [
-      ...['HS256', 'HS384', 'HS512'].map((alg) => token({}, { alg })),
-      token({}, { secret: 'another secret' }),
-      `${header}.${claims}`,
-      `${header}.${claims}.`,
-      `${header}.${claims}.${signature}=`,
-      `${header}.${claims}.${signature}.`,
-      `${header}.${claims}.${signature.slice(0, -4)}`,
-      `${header}.${encode('{"sub":"bob"}')}.${signature}`,
-      ` ${token()}`,
-      `${encode('{"alg":"none"}')}.${claims}.`,
-      `${encode('{}')}.${claims}.${signature}`,
-      signToken([]),
-      signToken('ann'),
-      signWith(ecKey('P-256'), { alg: 'ES256' }),
-    ]);
-  },
-);
+conversation('the form of a token', { config: STANDARD, over, shows: [ACCEPTED, 3500] }, (s) => {
+  const [header, claims, signature] = token().split('.');
+  return tryTokens(s, [
+    ...['HS256', 'HS384', 'HS512'].map((alg) => token({}, { alg })),
+    token({}, { secret: 'another secret' }),
+    `${header}.${claims}`,
+    `${header}.${claims}.`,
+    `${header}.${claims}.${signature}=`,
+    `${header}.${claims}.${signature}.`,
+    `${header}.${claims}.${signature.slice(0, -4)}`,
+    `${header}.${encode('{"sub":"bob"}')}.${signature}`,
+    ` ${token()}`,
+    `${encode('{"alg":"none"}')}.${claims}.`,
+    `${encode('{}')}.${claims}.${signature}`,
+    signToken([]),
+    signToken('ann'),
+    signWith(ecKey('P-256'), { alg: 'ES256' }),
+  ]);
+});
 
 conversation(
   'the claims of a connection token',
@@ -40,16 +36,23 @@ conversation(
   (s) => {
     const [past, future] = [unixTime(-1000), unixTime(1000)];
     const claims = [
-      ...[0, past, future, future + 0.5, `${future}`, null, 'soon', true, 4e9].map((exp) => ({ exp })),
+      ...[0, past, future, future + 0.5, `${future}`, null, 'soon', true, 4e9].map((exp) => ({
+        exp,
+      })),
       ...[past, future, null, {}].map((nbf) => ({ nbf })),
       ...[future, 'now'].map((iat) => ({ iat })),
-      ...[0, -1, past, future + 1000, `${future}`, future + 0.5].map((at) => ({ exp: future, expire_at: at })),
+      ...[0, -1, past, future + 1000, `${future}`, future + 0.5].map((at) => ({
+        exp: future,
+        expire_at: at,
+      })),
       { exp: past, expire_at: future },
       ...[42, null, undefined].map((sub) => ({ sub })),
       ...['id', 1].map((jti) => ({ jti })),
       ...['a', ''].map((channel) => ({ channel })),
       ...['a', [1], null].map((channels) => ({ channels })),
-      ...[[], { a: null }, { a: { b64data: '!' } }, { a: { b64info: '!' } }].map((subs) => ({ subs })),
+      ...[[], { a: null }, { a: { b64data: '!' } }, { a: { b64info: '!' } }].map((subs) => ({
+        subs,
+      })),
       ...['a', ['a'], 1].map((aud) => ({ aud })),
       { iss: 1 },
       { b64info: '!' },
@@ -57,12 +60,19 @@ conversation(
       { EXP: past },
       { channel: 'a', exp: past },
     ];
-    return tryTokens(s, claims.map((claim) => token(claim)));
+    return tryTokens(
+      s,
+      claims.map((claim) => token(claim)),
+    );
   },
 );
 
 conversation('connection info', { config: STANDARD, shows: [/"conn_info":"wins"/] }, async (s) => {
-  for (const claims of [{ info: [1, { a: null }] }, { info: null }, { info: 1, b64info: btoa('"wins"') }]) {
+  for (const claims of [
+    { info: [1, { a: null }] },
+    { info: null },
+    { info: 1, b64info: btoa('"wins"') },
+  ]) {
     await (await s.connect('ann', { claims, channels: ['room:a'] })).leave();
   }
 });
@@ -102,7 +112,10 @@ conversation(
     }
     await subscribeWith({}, { secret: 'another secret' });
     await subscribeWith({ sub: undefined }, { user: '' });
-    await subscribeWith({ override: on('join_leave', 'force_push_join_leave') }, { name: 'shut:a' });
+    await subscribeWith(
+      { override: on('join_leave', 'force_push_join_leave') },
+      { name: 'shut:a' },
+    );
     await subscribeWith({ override: on('force_recovery') }, { name: 'log:a' });
     await subscribeWith({ override: on('force_positioning') }, { name: 'log:a' });
     await subscribeWith({ override: on('force_recovery') }, { name: 'shut:a' });
@@ -123,7 +136,10 @@ for (const [curve, key] of Object.entries({ 'P-256': p256, 'P-384': p384, 'P-521
   conversation(
     `static RSA and ${curve} keys`,
     {
-      config: { 'client.token.rsa_public_key': rsa.publicKey, 'client.token.ecdsa_public_key': key.publicKey },
+      config: {
+        'client.token.rsa_public_key': rsa.publicKey,
+        'client.token.ecdsa_public_key': key.publicKey,
+      },
       over,
       shows: [ACCEPTED, 3500],
     },
@@ -139,7 +155,11 @@ for (const [curve, key] of Object.entries({ 'P-256': p256, 'P-384': p384, 'P-521
   );
 }
 
-for (const [when, validUntil] of Object.entries({ 'for ever': 0, 'for now': 4e9, 'no longer': 1 })) {
+for (const [when, validUntil] of Object.entries({
+  'for ever': 0,
+  'for now': 4e9,
+  'no longer': 1,
+})) {
   conversation(
     `the previous secret holds ${when}`,
     {
@@ -150,7 +170,11 @@ for (const [when, validUntil] of Object.entries({ 'for ever': 0, 'for now': 4e9,
       over,
       shows: [ACCEPTED, 3500],
     },
-    (s) => tryTokens(s, [undefined, 'previous', 'another'].map((secret) => token({ iat: 0 }, { secret }))),
+    (s) =>
+      tryTokens(
+        s,
+        [undefined, 'previous', 'another'].map((secret) => token({ iat: 0 }, { secret })),
+      ),
   );
 }
 
@@ -164,7 +188,9 @@ for (const suffix of ['', '_regex']) {
     },
     (s) =>
       tryTokens(s, [
-        ...['app', ['web', 'app'], 'apps', 'APP', [], undefined].map((aud) => token({ aud, iss: 'us' })),
+        ...['app', ['web', 'app'], 'apps', 'APP', [], undefined].map((aud) =>
+          token({ aud, iss: 'us' }),
+        ),
         ...['thus', 'them', undefined].map((iss) => token({ aud: 'app', iss })),
         ...['us', 'them'].map((iss) => token({ aud: 'app', iss, exp: 1 })),
       ]),
@@ -175,8 +201,16 @@ conversation(
   'user_id_claim',
   { config: { ...STANDARD, 'client.token.user_id_claim': 'uid' }, over, shows: [/"user":"42"/] },
   async (s) => {
-    for (const [claims, user] of [[{ uid: 'bob' }, 'bob'], [{ uid: 42 }, '42'], [{ UID: 'bob' }, ''], [{}, '']]) {
-      const peer = await s.connect('peer', { user, claims: { sub: 'ann', channels: ['room:a'], ...claims } });
+    for (const [claims, user] of [
+      [{ uid: 'bob' }, 'bob'],
+      [{ uid: 42 }, '42'],
+      [{ UID: 'bob' }, ''],
+      [{}, ''],
+    ]) {
+      const peer = await s.connect('peer', {
+        user,
+        claims: { sub: 'ann', channels: ['room:a'], ...claims },
+      });
       await peer.leave();
     }
   },
@@ -194,15 +228,26 @@ conversation(
   },
   async (s) => {
     const ann = await s.connect('ann', { claims: { iss: 'us' } });
-    for (const [aud, secret] of [['subs', undefined], [undefined, 'own'], ['subs', 'own']]) {
-      await ann.call('subscribe', { channel: '$a', token: token({ channel: '$a', aud }, { secret }) });
+    for (const [aud, secret] of [
+      ['subs', undefined],
+      [undefined, 'own'],
+      ['subs', 'own'],
+    ]) {
+      await ann.call('subscribe', {
+        channel: '$a',
+        token: token({ channel: '$a', aud }, { secret }),
+      });
     }
   },
 );
 
 conversation(
   'signatures left unchecked',
-  { config: { 'client.insecure_skip_token_signature_verify': true }, over, shows: [ACCEPTED, 109, 3500] },
+  {
+    config: { 'client.insecure_skip_token_signature_verify': true },
+    over,
+    shows: [ACCEPTED, 109, 3500],
+  },
   (s) =>
     tryTokens(s, [
       token({}, { secret: 'another' }),
@@ -227,10 +272,16 @@ const { url } = await serveKeySets({
 
 conversation(
   'keys from a JWKS endpoint',
-  { config: { 'client.token.jwks_public_endpoint': `${url}/keys` }, over, shows: [ACCEPTED, 109, 3500] },
+  {
+    config: { 'client.token.jwks_public_endpoint': `${url}/keys` },
+    over,
+    shows: [ACCEPTED, 109, 3500],
+  },
   (s) =>
     tryTokens(s, [
-      ...['rsa', 'rs384'].flatMap((kid) => ['RS256', 'RS384', 'PS256'].map((alg) => signWith(rsa, { alg, kid }))),
+      ...['rsa', 'rs384'].flatMap((kid) =>
+        ['RS256', 'RS384', 'PS256'].map((alg) => signWith(rsa, { alg, kid })),
+      ),
       ...['cipher', 'p256', undefined].map((kid) => signWith(rsa, { alg: 'RS256', kid })),
       signWith(otherRsa, { alg: 'RS256', kid: 'rsa' }),
       signWith(p256, { alg: 'ES256', kid: 'p256' }),

@@ -19,31 +19,41 @@ for (const transport of ['websocket', 'uni_websocket']) {
   const path = `/connection/${transport}`;
   const enabled = { 'uni_websocket.enabled': transport === 'uni_websocket' };
 
-  conversation(`the handshake of ${transport}`, { config: enabled, over, shows: [101, 400, 403, 404, 405] }, async (s) => {
-    for (const headers of [
-      {},
-      { Connection: 'keep-alive, UPGRADE', Upgrade: 'WebSocket' },
-      { Connection: 'keep-alive' },
-      { Upgrade: null },
-      { Upgrade: 'h2c' },
-      ...['8', '8, 13', null].map((version) => ({ 'Sec-WebSocket-Version': version })),
-      ...['c2hvcnQ=', '!'.repeat(24), null].map((key) => ({ 'Sec-WebSocket-Key': key })),
-      ...['', 'http://localhost'].map((origin) => ({ Origin: origin })),
-      ...['centrifuge-json', 'chat', 'chat, centrifuge-protobuf, centrifuge-json'].map((offer) => ({
-        'Sec-WebSocket-Protocol': offer,
-      })),
-      { 'Sec-WebSocket-Extensions': 'permessage-deflate' },
-    ]) {
-      await noteHandshake(s, { path, headers });
-    }
-    await noteHandshake(s, { path, method: 'POST' });
-    await noteHandshake(s, { path, method: 'POST', headers: { Upgrade: null } });
-    await noteHandshake(s, { path: `${path}/` });
-  });
+  conversation(
+    `the handshake of ${transport}`,
+    { config: enabled, over, shows: [101, 400, 403, 404, 405] },
+    async (s) => {
+      for (const headers of [
+        {},
+        { Connection: 'keep-alive, UPGRADE', Upgrade: 'WebSocket' },
+        { Connection: 'keep-alive' },
+        { Upgrade: null },
+        { Upgrade: 'h2c' },
+        ...['8', '8, 13', null].map((version) => ({ 'Sec-WebSocket-Version': version })),
+        ...['c2hvcnQ=', '!'.repeat(24), null].map((key) => ({ 'Sec-WebSocket-Key': key })),
+        ...['', 'http://localhost'].map((origin) => ({ Origin: origin })),
+        ...['centrifuge-json', 'chat', 'chat, centrifuge-protobuf, centrifuge-json'].map(
+          (offer) => ({
+            'Sec-WebSocket-Protocol': offer,
+          }),
+        ),
+        { 'Sec-WebSocket-Extensions': 'permessage-deflate' },
+      ]) {
+        await noteHandshake(s, { path, headers });
+      }
+      await noteHandshake(s, { path, method: 'POST' });
+      await noteHandshake(s, { path, method: 'POST', headers: { Upgrade: null } });
+      await noteHandshake(s, { path: `${path}/` });
+    },
+  );
 
   conversation(
     `compression offers to ${transport}`,
-    { config: { ...enabled, [`${transport}.compression`]: true }, over, shows: [/no_context_takeover/] },
+    {
+      config: { ...enabled, [`${transport}.compression`]: true },
+      over,
+      shows: [/no_context_takeover/],
+    },
     async (s) => {
       for (const offer of [
         null,
@@ -63,13 +73,24 @@ for (const transport of ['websocket', 'uni_websocket']) {
 conversation(
   'allowed origins',
   {
-    config: { 'client.allowed_origins': ['https://*.app.example', 'http://{a,b}.example:300?', 'https://UPPER.example'] },
+    config: {
+      'client.allowed_origins': [
+        'https://*.app.example',
+        'http://{a,b}.example:300?',
+        'https://UPPER.example',
+      ],
+    },
     over,
     shows: [101, 403],
   },
   async (s) => {
     for (const origin of [
-      ...['https://a.b.app.example', 'HTTPS://A.APP.EXAMPLE', 'https://app.example', 'https://a.app.example:443'],
+      ...[
+        'https://a.b.app.example',
+        'HTTPS://A.APP.EXAMPLE',
+        'https://app.example',
+        'https://a.app.example:443',
+      ],
       ...['http://b.example:3001', 'http://c.example:3001', 'https://UPPER.example', 'null'],
     ]) {
       await noteHandshake(s, { headers: { Origin: origin } });
@@ -79,7 +100,14 @@ conversation(
 
 conversation(
   'WebSocket switched off, or moved',
-  { config: { 'websocket.disabled': true, 'uni_websocket': { enabled: true, handler_prefix: '/ws/' } }, over, shows: [101, 404] },
+  {
+    config: {
+      'websocket.disabled': true,
+      uni_websocket: { enabled: true, handler_prefix: '/ws/' },
+    },
+    over,
+    shows: [101, 404],
+  },
   async (s) => {
     for (const path of ['/connection/websocket', '/connection/uni_websocket', '/ws', '/ws/']) {
       await noteHandshake(s, { path });
@@ -87,13 +115,22 @@ conversation(
   },
 );
 
-conversation('Protobuf chosen by the query', { over: ['protobuf'], shows: [/"connect"/] }, async (s) => {
-  for (const query of ['?format=protobuf', '?a=b&cf_protocol=protobuf']) await s.attempt({ token }, { query });
-});
+conversation(
+  'Protobuf chosen by the query',
+  { over: ['protobuf'], shows: [/"connect"/] },
+  async (s) => {
+    for (const query of ['?format=protobuf', '?a=b&cf_protocol=protobuf'])
+      await s.attempt({ token }, { query });
+  },
+);
 
 conversation(
   'keep-alive by ping frames',
-  { config: { 'client.ping_interval': '1500ms', 'client.pong_timeout': '1s' }, over, shows: [/"opcode":9/] },
+  {
+    config: { 'client.ping_interval': '1500ms', 'client.pong_timeout': '1s' },
+    over,
+    shows: [/"opcode":9/],
+  },
   async (s) => {
     const socket = await s.rawSocket();
     await socket.upgrade({ path: '/connection/websocket?cf_ws_frame_ping_pong=true' });
@@ -114,17 +151,26 @@ async function noteAnswer(s, label, frames, options) {
   const { fin, opcode, payload } = await socket.readFrame();
   socket.destroy();
   // The text beside a framing error is each library's own.
-  if (opcode === Opcode.close) return s.note(label, { code: payload.length > 0 && payload.readUInt16BE() });
-  return s.note(label, { fin, opcode, payload: opcode === Opcode.text ? JSON.parse(payload) : payload });
+  if (opcode === Opcode.close)
+    return s.note(label, { code: payload.length > 0 && payload.readUInt16BE() });
+  return s.note(label, {
+    fin,
+    opcode,
+    payload: opcode === Opcode.text ? JSON.parse(payload) : payload,
+  });
 }
 
-const closing = (code, reason = '') => frame(Opcode.close, Buffer.concat([Buffer.from([code >> 8, code & 255]), Buffer.from(reason)]));
+const closing = (code, reason = '') =>
+  frame(Opcode.close, Buffer.concat([Buffer.from([code >> 8, code & 255]), Buffer.from(reason)]));
 
 conversation(
   'frames',
   { config: { 'websocket.message_size_limit': 500 }, over, shows: [1002, 1009, 4000, /"connect"/] },
   async (s) => {
-    const halves = (text) => [frame(Opcode.text, text.slice(0, 9), { fin: false }), frame(Opcode.continuation, text.slice(9))];
+    const halves = (text) => [
+      frame(Opcode.text, text.slice(0, 9), { fin: false }),
+      frame(Opcode.continuation, text.slice(9)),
+    ];
     const cases = {
       'JSON in a binary frame': [frame(Opcode.binary, CONNECT)],
       fragments: halves(CONNECT),
@@ -144,7 +190,10 @@ conversation(
       'a long ping': [frame(Opcode.ping, 'x'.repeat(126))],
       'close without a status': [frame(Opcode.close)],
       ...Object.fromEntries(
-        [999, 1000, 1001, 1005, 1011, 1013, 2999, 3000, 4000, 5000].map((code) => [`close ${code}`, [closing(code, 'bye')]]),
+        [999, 1000, 1001, 1005, 1011, 1013, 2999, 3000, 4000, 5000].map((code) => [
+          `close ${code}`,
+          [closing(code, 'bye')],
+        ]),
       ),
     };
     for (const [label, frames] of Object.entries(cases)) await noteAnswer(s, label, frames);
@@ -165,19 +214,29 @@ conversation(
   },
   async (s) => {
     const options = { headers: { 'Sec-WebSocket-Extensions': 'permessage-deflate' } };
-    const deflate = (text) => deflateRawSync(text, { finishFlush: constants.Z_SYNC_FLUSH }).subarray(0, -4);
+    const deflate = (text) =>
+      deflateRawSync(text, { finishFlush: constants.Z_SYNC_FLUSH }).subarray(0, -4);
     for (const size of [0, 4999, 5001]) {
-      await noteAnswer(s, `${size} bytes inflated`, [frame(Opcode.text, deflate(CONNECT.padEnd(size)), { rsv: 4 })], options);
+      await noteAnswer(
+        s,
+        `${size} bytes inflated`,
+        [frame(Opcode.text, deflate(CONNECT.padEnd(size)), { rsv: 4 })],
+        options,
+      );
     }
     await noteAnswer(s, 'not compressed', [frame(Opcode.text, CONNECT)], options);
 
     const socket = await s.rawSocket();
     await socket.upgrade(options);
-    socket.write(frame(Opcode.text, JSON.stringify({ id: 1, connect: { token, subs: { a: {} } } })));
+    socket.write(
+      frame(Opcode.text, JSON.stringify({ id: 1, connect: { token, subs: { a: {} } } })),
+    );
     await socket.readFrame();
     for (const size of [900, 1100]) {
       await s.publish('a', 'x'.repeat(size));
-      await s.note(`${size} bytes`, { compressed: (await socket.readFrame()).payload.length < size });
+      await s.note(`${size} bytes`, {
+        compressed: (await socket.readFrame()).payload.length < size,
+      });
     }
   },
 );

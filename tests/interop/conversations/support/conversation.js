@@ -14,7 +14,10 @@ export async function setStage(t, program, config, over) {
 
 async function play(t, program, config, over, script) {
   const stage = await setStage(t, program, config, over);
-  const failure = await script(stage).then(() => undefined, (error) => error);
+  const failure = await script(stage).then(
+    () => undefined,
+    (error) => error,
+  );
   return { steps: stage.transcript.steps, failure };
 }
 
@@ -22,7 +25,9 @@ function problemsOf(centrifugo, gyre, shows) {
   const problems = compare(centrifugo.steps, gyre.steps);
   for (const [name, { steps, failure }] of Object.entries({ Centrifugo: centrifugo, Gyre: gyre })) {
     if (!failure) continue;
-    problems.push(`${name} stopped after step ${steps.length}, ${steps.at(-1)?.label}: ${failure.stack}`);
+    problems.push(
+      `${name} stopped after step ${steps.length}, ${steps.at(-1)?.label}: ${failure.stack}`,
+    );
   }
   if (problems.length > 0) return problems;
 
@@ -42,7 +47,9 @@ function problemsOf(centrifugo, gyre, shows) {
 export function conversation(name, { config, over = WEBSOCKET, shows, hint }, script) {
   for (const carrier of over) {
     test(`${name} [${carrier}]`, async (t) => {
-      const plays = Object.values(PROGRAMS).map((program) => play(t, program, config, carrier, script));
+      const plays = Object.values(PROGRAMS).map((program) =>
+        play(t, program, config, carrier, script),
+      );
       await Promise.allSettled(plays);
       const [centrifugo, gyre] = await Promise.all(plays);
       if (process.env.GYRE_INTEROP_PRINT) console.log(print(centrifugo.steps));

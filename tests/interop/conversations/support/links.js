@@ -150,9 +150,12 @@ class StreamLink {
       this.#options.format === 'json'
         ? JSON.stringify({ node, session, data: data.toString() })
         : protobuf.Writer.create()
-            .uint32(0x0a).string(node)
-            .uint32(0x12).string(session)
-            .uint32(0x1a).bytes(data)
+            .uint32(0x0a)
+            .string(node)
+            .uint32(0x12)
+            .string(session)
+            .uint32(0x1a)
+            .bytes(data)
             .finish();
     const [response] = await once(this.#start('POST', '/emulation').end(body), 'response');
     await once(response.resume(), 'end');

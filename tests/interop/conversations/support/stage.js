@@ -50,7 +50,8 @@ export class Stage {
       this.#inStep = false;
       const seen = this.#peers.map((peer) => [peer.name, peer.events.splice(0)]);
       this.transcript.add(label, [...seen, ['noted', this.#notes.splice(0)]]);
-      for (const { connection, name } of this.#peers) this.transcript.name(connection?.client, name);
+      for (const { connection, name } of this.#peers)
+        this.transcript.name(connection?.client, name);
       this.#peers = this.#peers.filter((peer) => !peer.ended);
     }
   }
@@ -135,7 +136,11 @@ export class Stage {
     const request = http.request({ host: '127.0.0.1', port, agent, method, path, headers });
     request.setTimeout(DEADLINE_MS, () => request.destroy(new Error(`no answer to ${path}`)));
     const [response] = await once(request.end(body), 'response');
-    return { status: response.statusCode, headers: headersOf(response), body: await text(response) };
+    return {
+      status: response.statusCode,
+      headers: headersOf(response),
+      body: await text(response),
+    };
   }
 
   /** A TCP connection, of which only what is noted goes on record. */

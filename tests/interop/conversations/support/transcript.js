@@ -75,17 +75,22 @@ export class Transcript {
     if (key === 'time' && Math.abs(value - Date.now()) < 600_000) return '<now>';
     if (key === 'ttl') return `<up to ${Math.ceil(value / 100) * 100}>`;
     if (typeof value === 'string') return value.replace(UUID, (id) => this.#ids.of(id, 'id'));
-    if (Buffer.isBuffer(value)) return isUtf8(value) ? `<${value}>` : `<0x${value.toString('hex')}>`;
+    if (Buffer.isBuffer(value))
+      return isUtf8(value) ? `<${value}>` : `<0x${value.toString('hex')}>`;
     if (Array.isArray(value)) return value.map((item) => this.#normalise(item));
     if (value?.constructor !== Object) return value;
     const entries = Object.entries(value).map(([name, item]) => [this.#normalise(name), item]);
     entries.sort(([a], [b]) => (a < b ? -1 : 1));
-    return Object.fromEntries(entries.map(([name, item]) => [name, this.#normalise(item, name, key)]));
+    return Object.fromEntries(
+      entries.map(([name, item]) => [name, this.#normalise(item, name, key)]),
+    );
   }
 }
 
 function show(prefix, seen) {
-  const lines = seen.flatMap(([party, events]) => events.map((e) => `${party} ${JSON.stringify(e)}`));
+  const lines = seen.flatMap(([party, events]) =>
+    events.map((e) => `${party} ${JSON.stringify(e)}`),
+  );
   return (lines.length > 0 ? lines : ['nothing']).map((line) => prefix + line.slice(0, 1200));
 }
 
