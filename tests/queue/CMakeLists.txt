@@ -4,8 +4,6 @@ gyre_test(queue CONCURRENT
 gyre_test(channel CONCURRENT
   SOURCES async_channel_test.cpp channel_model_test.cpp channel_test.cpp
   LIBRARIES gyre::queue Boost::headers)
-# Asio's handlers have fences, which ThreadSanitizer ignores; locks order them all the same.
-target_compile_options(channel_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 
 if(NOT GYRE_SANITIZE)
   add_test(NAME queue_package
