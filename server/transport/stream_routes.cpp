@@ -35,14 +35,6 @@ std::optional<HttpResponse> check_method(std::string_view methods, const HttpReq
                                   {"Access-Control-Allow-Methods", std::string{methods}}}};
 }
 
-Route gated_route(Gate& gate, std::string_view methods) {
-  const auto screen = [&gate, methods](const HttpRequest& request) {
-    const std::optional<HttpResponse> refusal = gate.check_limits();
-    return refusal ? refusal : check_method(methods, request);
-  };
-  return {.screen = screen, .decorate = std::bind_front(&Gate::add_cors, &gate)};
-}
-
 HttpResponse refuse(const HttpRequest& request, int status, std::string_view reason) {
   log::info("HTTP request refused",
             {{"path", request.path}, {"status", status}, {"reason", reason}});
@@ -66,10 +58,15 @@ SharedEndpoint make_endpoint(const TransportContext& node, const config::HttpStr
 
 // EventSource can only GET, and sends no header that would need a preflight.
 Route route_to(const StreamEndpoint& endpoint, StreamFormat format) {
-  Route route = gated_route(endpoint.node.gate,
-                            format == StreamFormat::events ? kGetOrPost : kPostWithPreflight);
-  route.max_body_bytes = static_cast<std::size_t>(endpoint.options.max_request_body_size);
-  return route;
+  const std::string_view methods = format == StreamFormat::events ? kGetOrPost : kPostWithPreflight;
+  Gate& gate = endpoint.node.gate;
+  const auto screen = [&gate, methods](const HttpRequest& request) {
+    const std::optional<HttpResponse> refusal = gate.check_limits();
+    return refusal ? refusal : check_method(methods, request);
+  };
+  return {.screen = screen,
+          .decorate = std::bind_front(&Gate::add_cors, &gate),
+          .max_body_bytes = static_cast<std::size_t>(endpoint.options.max_request_body_size)};
 }
 
 std::string first_input(const HttpRequest& request) {
@@ -148,12 +145,17 @@ Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxe
           }};
 }
 
+// Unlike on the streams, another method is refused before it gets to the gate.
 Route init_route(Gate& gate) {
-  Route route = gated_route(gate, kGet);
-  route.respond = [](Loop&, const HttpRequest&) -> Async<HttpResponse> {
-    co_return HttpResponse::json("{}");
+  const auto screen = [&gate](const HttpRequest& request) {
+    return request.method == kGet ? gate.check_limits() : check_method(kGet, request);
   };
-  return route;
+  const auto respond = [&gate](Loop& /*loop*/, const HttpRequest& request) -> Async<HttpResponse> {
+    HttpResponse response{.content_type = "application/json; charset=utf-8", .body = "{}"};
+    gate.add_cors(request, response);
+    co_return response;
+  };
+  return {.screen = screen, .respond = respond};
 }
 
 }  // namespace

@@ -23,18 +23,22 @@ std::string_view subprotocol_of(const HttpRequest& request) {
   return {};
 }
 
-std::optional<HttpResponse> screen(Gate& gate, const HttpRequest& request) {
-  if (auto refusal = gate.check_limits()) return refusal;
+std::optional<HttpResponse> check_handshake(const Gate& gate, const HttpRequest& request) {
   if (auto refusal = check_upgrade(request)) return refusal;
   if (gate.allows_origin(request)) return std::nullopt;
   return refuse_upgrade(403, "client.allowed_origins has no match for the origin " +
                                  std::string{request.headers.get("Origin")});
 }
 
-Route route_to(const SharedEndpoint& endpoint) {
+using Check = std::optional<HttpResponse> (*)(const Gate&, const HttpRequest&);
+
+Route route_to(const SharedEndpoint& endpoint, Check check) {
   Gate& gate = endpoint->node.gate;
-  return {.screen = [&gate](const HttpRequest& request) { return screen(gate, request); },
-          .decorate = std::bind_front(&Gate::add_cors, &gate)};
+  const auto screen = [&gate, check](const HttpRequest& request) {
+    const std::optional<HttpResponse> refusal = gate.check_limits();
+    return refusal ? refusal : check(gate, request);
+  };
+  return {.screen = screen, .decorate = std::bind_front(&Gate::add_cors, &gate)};
 }
 
 WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const HttpRequest& request,
@@ -58,7 +62,7 @@ Route two_way_route(const TransportContext& node, const config::WebSocket& optio
   const auto endpoint = std::make_shared<const WebSocketEndpoint>(WebSocketEndpoint{
       node, options, writer_config(node.sessions.config.client, options.write_timeout)});
 
-  Route route = route_to(endpoint);
+  Route route = route_to(endpoint, check_handshake);
   route.take_over = [endpoint](Loop& loop, const HttpRequest& request, auto socket) {
     const std::string_view subprotocol = subprotocol_of(request);
     const bool protobuf = subprotocol == kProtobufSubprotocol ||
@@ -82,6 +86,13 @@ std::optional<proto::ConnectRequest> connect_in_query(const HttpRequest& request
   return connect;
 }
 
+std::optional<HttpResponse> check_one_way_handshake(const Gate& gate, const HttpRequest& request) {
+  std::optional<proto::Malformed> malformed;
+  if (!connect_in_query(request, malformed) || !malformed) return check_handshake(gate, request);
+  log::info("connection refused", {{"reason", "cf_connect: " + malformed->describe()}});
+  return HttpResponse::text(400, "invalid connect request\n");
+}
+
 Route one_way_route(const TransportContext& node, const config::UniWebSocket& options) {
   WriterConfig writer = writer_config(node.sessions.config.client, options.write_timeout);
   if (!options.join_push_messages) writer.max_frame_messages = 1;
@@ -90,16 +101,7 @@ Route one_way_route(const TransportContext& node, const config::UniWebSocket& op
   const TransportTraits traits{.dialect = Dialect::one_way,
                                .disconnect_push = !options.disable_disconnect_push};
 
-  Route route = route_to(endpoint);
-  route.screen = [common = route.screen](const HttpRequest& request) {
-    std::optional<HttpResponse> refusal = common(request);
-    std::optional<proto::Malformed> malformed;
-    if (!refusal && connect_in_query(request, malformed) && malformed) {
-      log::info("connection refused", {{"reason", "cf_connect: " + malformed->describe()}});
-      refusal = HttpResponse::text(400, "invalid connect request\n");
-    }
-    return refusal;
-  };
+  Route route = route_to(endpoint, check_one_way_handshake);
   route.take_over = [endpoint, traits](Loop& loop, const HttpRequest& request, auto socket) {
     WebSocketClient& client = upgrade(*endpoint, loop, request, std::move(socket), traits);
     std::optional<proto::Malformed> malformed;

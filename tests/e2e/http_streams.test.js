@@ -275,9 +275,11 @@ test('a full node refuses new streams, and still takes commands', async (t) => {
   const server = await start(t, { client: { connection_limit: 1 } });
   const client = await EmulatedClient.connect(server, 'http_stream');
 
-  for (const name of [...STREAMS, 'init']) {
+  for (const name of STREAMS) {
     assert.equal((await server.request('POST', `/connection/${name}`, { body: '{}' })).status, 503);
   }
+  assert.equal((await server.request('GET', '/connection/init')).status, 503);
+  assert.equal((await server.request('POST', '/connection/init')).status, 405);
   assert.equal(await client.outcome('subscribe', { channel: 'news' }), 'ok');
 });
 

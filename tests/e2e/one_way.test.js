@@ -209,6 +209,7 @@ test('uni_websocket: the handshake', async (t) => {
     'a subprotocol': [PATH, { 'Sec-WebSocket-Protocol': 'centrifuge-protobuf' }, [101, '']],
     'an origin': [PATH, { Origin: 'https://example.com' }, [403, 'Forbidden\n']],
     'a malformed request': [withConnect(PATH, '{'), {}, [400, 'invalid connect request\n']],
+    'and no upgrade': [withConnect(PATH, '{'), { Upgrade: null }, [400, 'invalid connect request\n']],
   }, async (path, headers) => {
     const raw = await server.rawSocket();
     raw.write(handshake({ path, headers }));
