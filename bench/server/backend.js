@@ -52,6 +52,8 @@ export class Backend {
   /** @param {import('./server.js').Server} server */
   constructor(server) {
     this.#lanes = Array.from({ length: CONNECTIONS }, () => new Lane(server.dial()));
+    // A server closes a connection that makes no request in its first ten seconds.
+    for (const lane of this.#lanes) lane.call('channels', {});
   }
 
   /**
