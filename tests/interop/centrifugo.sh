@@ -16,7 +16,7 @@ fetch_go() {
   say "Go $(go_version) is too old; fetching $module"
   answer=$(cd / && go mod download -json "$module") ||
     die "could not fetch Go $GO_VERSION through GOPROXY=$(go env GOPROXY): $answer
-Put Go ${GO_VERSION%.*} or later on the path, or set CENTRIFUGO_BIN to Centrifugo $CENTRIFUGO_VERSION."
+Put Go ${GO_VERSION%.*} or later on the path, or set CENTRIFUGO_BIN to a ready Centrifugo."
   source=$(sed -n 's/^\t"Dir": "\(.*\)",$/\1/p' <<<"$answer")
 
   # A module's files are read-only, and none is executable.

@@ -202,7 +202,7 @@ const runs = setting('GYRE_INTEROP_RUNS', 12);
 
 for (let seed = firstSeed; seed < firstSeed + runs; seed++) {
   const over = [['json', 'sse', 'deflate', 'http_stream_protobuf'][seed % 4]];
-  const hint = `To play it again: GYRE_INTEROP_SEED=${seed} GYRE_INTEROP_RUNS=1 ./dev interop conversations`;
+  const hint = `Again: GYRE_INTEROP_SEED=${seed} GYRE_INTEROP_RUNS=1 ./dev interop conversations`;
   conversation(`seed ${seed}`, { config, over, shows: [/"pub"/], hint }, async (s) => {
     const improviser = new Improviser(s, seed);
     for (let step = 0; step < STEPS; step++) await improviser.move();
