@@ -25,6 +25,8 @@ packages_of() {
     node) echo node:nodejs npm:npm openssl:openssl ;;
     browser) echo "${GYRE_CHROMIUM:-chromium}:chromium" ;;
     nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;; # What it links; see unpack_nginx.
+    python) echo python3:python3 python3-venv ca-certificates ;;
+    java) echo javac:default-jdk-headless mvn:maven ;;
     formatter) echo clang-format-19:clang-format-19 ;;
     linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;
     *) echo "$1" ;;

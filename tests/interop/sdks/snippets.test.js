@@ -1,0 +1,79 @@
+// Runs the snippets of docs/clients.md as they stand, but for the port, against the channels of
+// the configuration that ./dev run writes.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import YAML from 'yaml';
+import { API_KEY, signToken, startServer, tempDir } from '../../e2e/support/index.js';
+import { JAVA, PYTHON, Program, ROOT, SOURCES } from './support/programs.js';
+
+const PAGE = readFileSync(`${ROOT}/docs/clients.md`, 'utf8');
+const { channel } = YAML.parse(readFileSync(`${ROOT}/tools/development.yaml`, 'utf8'));
+const CHANNEL = 'chat:lobby';
+
+/** How to run a piece of code, by the language of its fence. */
+const COMMANDS = {
+  sh: (t, code) => ['sh', '-c', code],
+  js: (t, code) => [process.execPath, '--input-type=module', '--eval', code],
+  python: (t, code) => [...PYTHON, '-c', code],
+  java: (t, code) => [...JAVA, `${tempDir(t, { 'Chat.java': code })}/Chat.java`],
+  // Not `go run`, whose child would outlive it.
+  go(t, code) {
+    const directory = tempDir(t, { 'chat.go': code });
+    const build = ['build', '-o', `${directory}/chat`, `${directory}/chat.go`];
+    execFileSync('go', build, { cwd: `${SOURCES}/go` });
+    return [`${directory}/chat`];
+  },
+};
+
+/** Starts the first snippet under the page's `heading`. */
+function runSnippet(t, server, heading) {
+  const section = PAGE.split(/^#+ /m).find((text) => text.startsWith(`${heading}\n`));
+  const [, language, code] = section.match(/^```(\w+)\n(.*?)^```$/ms);
+  const command = COMMANDS[language](t, code.replaceAll(':8000/', `:${server.port}/`));
+  const env = { TOKEN: signToken({ sub: 'ann' }), API_KEY };
+  return new Program(t, command, { cwd: ROOT, env });
+}
+
+for (const platform of ['JavaScript', 'Java and Android', 'Python', 'Go']) {
+  test(`the ${platform} snippet publishes and receives`, async (t) => {
+    const server = await startServer(t, { channel });
+    const bob = await server.connect({ user: 'bob', channels: [CHANNEL] });
+
+    const snippet = runSnippet(t, server, platform);
+    await snippet.printed('received');
+    await bob.publish(CHANNEL, { text: 'Welcome' });
+    await snippet.printed('received', 2);
+
+    assert.match(snippet.lines.join('\n'), /^received .*Hello.*\nreceived .*Welcome.*$/);
+  });
+}
+
+for (const client of ['curl', 'cent']) {
+  test(`the ${client} snippet publishes`, async (t) => {
+    const server = await startServer(t, { channel });
+    await runSnippet(t, server, client).finished();
+
+    const { publications } = await server.result('history', { channel: CHANNEL, limit: -1 });
+    assert.deepEqual(
+      publications.map(({ data }) => data),
+      [{ text: 'Hello from the backend' }],
+    );
+  });
+}
+
+test('the page names the versions that are run', () => {
+  const read = (file) => readFileSync(`${SOURCES}/${file}`, 'utf8');
+  const requirements = read('python/requirements.txt');
+  const versions = {
+    centrifuge: JSON.parse(readFileSync(`${ROOT}/package.json`)).devDependencies.centrifuge,
+    'centrifuge-java': read('java/pom.xml').match(/centrifuge-java<.*\s*<version>(.*)</)[1],
+    'centrifuge-python': requirements.match(/^centrifuge-python==(.*)/m)[1],
+    'centrifuge-go': read('go/go.mod').match(/centrifuge-go v(.*)/)[1],
+    cent: requirements.match(/^cent==(.*)/m)[1],
+  };
+  for (const [sdk, version] of Object.entries(versions)) {
+    assert.ok(PAGE.includes(`${sdk}\` | ${version} |`), `${sdk} ${version} is not in the table`);
+  }
+});
