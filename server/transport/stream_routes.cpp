@@ -145,17 +145,20 @@ Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxe
           }};
 }
 
+// The init endpoint.
+
+Async<HttpResponse> greet(const Gate& gate, Loop& /*loop*/, const HttpRequest& request) {
+  HttpResponse response{.content_type = "application/json; charset=utf-8", .body = "{}"};
+  gate.add_cors(request, response);
+  co_return response;
+}
+
 // Unlike on the streams, another method is refused before it gets to the gate.
 Route init_route(Gate& gate) {
   const auto screen = [&gate](const HttpRequest& request) {
     return request.method == kGet ? gate.check_limits() : check_method(kGet, request);
   };
-  const auto respond = [&gate](Loop& /*loop*/, const HttpRequest& request) -> Async<HttpResponse> {
-    HttpResponse response{.content_type = "application/json; charset=utf-8", .body = "{}"};
-    gate.add_cors(request, response);
-    co_return response;
-  };
-  return {.screen = screen, .respond = respond};
+  return {.screen = screen, .respond = std::bind_front(greet, std::cref(gate))};
 }
 
 }  // namespace

@@ -47,13 +47,14 @@ for (const [threadsName, threads] of THREADS) {
     test(`overlapping requests all run, each in its own order: ${name}`, async (t) => {
       const server = await start(t, { node: { threads } });
       const client = await EmulatedClient.connect(server, transport, { format, channels: ['news'] });
-      const requests = range(0, 39).map((n) => range(100 * n + 100, 100 * n + 179));
+      // Each has more commands than a session runs in one turn, so the others find it busy.
+      const requests = range(1, 8).map((n) => range(100 * n, 100 * n + 69));
 
       for (const ids of requests) client.send(...ids.map((id) => publishing(id)));
 
       const payloads = await client.nextPayloads(requests.flat().length);
       const firsts = payloads.filter((id) => id % 100 === 0);
-      assert.deepEqual(payloads, firsts.flatMap((first) => range(first, first + 79)));
+      assert.deepEqual(payloads, firsts.flatMap((first) => range(first, first + 69)));
       assert.deepEqual(ascending(payloads), requests.flat());
       for (const id of requests.flat()) assert.deepEqual(await client.reply(id), { id, publish: {} });
       assert.deepEqual(new Set(await Promise.all(client.posts)), new Set([204]));
