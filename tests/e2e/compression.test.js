@@ -58,7 +58,7 @@ function payloadOf({ text }) {
 for (const endpoint of Object.keys(ENDPOINTS)) {
   test(`${endpoint} accepts an offer that allows shared frames, if it is told to`, async (t) => {
     const on = await start(t);
-    const off = await start(t, {}, { [endpoint]: endpoint === 'websocket' ? {} : { enabled: true } });
+    const off = await start(t, { compression: undefined });
     const small = 'permessage-deflate; server_max_window_bits=10';
     await checkCases({
       "a browser's": [on, 'permessage-deflate; client_max_window_bits', ACCEPTED],
@@ -69,7 +69,7 @@ for (const endpoint of Object.keys(ENDPOINTS)) {
     }, async (server, offer) => (await upgrade(server, { endpoint, offer })).extensions);
   });
 
-  test(`${endpoint} sends a large publication as one frame, compressed for those who asked`, async (t) => {
+  test(`${endpoint} compresses a publication into one frame for those who asked`, async (t) => {
     const server = await start(t);
     const asking = await subscriber(server, { endpoint });
     const plain = await subscriber(server, { endpoint, offer: null });
