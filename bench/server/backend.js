@@ -5,14 +5,16 @@ const CONNECTIONS = 16;
 
 /** One connection. It has one call under way at a time, so its calls take effect in order. */
 class Lane {
+  #server;
+  /** @type {import('node:net').Socket | undefined} */
   #socket;
   /** @type {{ request: string, resolve: (result: any) => void }[]} */
   #calls = [];
   #unread = '';
 
-  /** @param {import('node:net').Socket} socket */
-  constructor(socket) {
-    this.#socket = socket.on('data', (chunk) => this.#read(chunk.toString('latin1')));
+  /** @param {import('./server.js').Server} server */
+  constructor(server) {
+    this.#server = server;
   }
 
   /**
@@ -26,8 +28,21 @@ class Lane {
       `POST /api/${method} HTTP/1.1\r\nHost: ${HOST}\r\nX-API-Key: ${API_KEY}\r\n` +
       `Content-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
     return new Promise((resolve) => {
-      if (this.#calls.push({ request, resolve }) === 1) this.#socket.write(request);
+      if (this.#calls.push({ request, resolve }) === 1) this.#sendNext();
     });
+  }
+
+  #sendNext() {
+    this.#socket ??= this.#server
+      .dial(() => this.#closed())
+      .on('data', (chunk) => this.#read(chunk.toString('latin1')));
+    this.#socket.write(this.#calls[0].request);
+  }
+
+  // A server may close a connection that is idle.
+  #closed() {
+    if (this.#calls.length > 0) throw new Error('the server closed a connection during a call');
+    this.#socket = undefined;
   }
 
   /** @param {string} chunk */
@@ -42,7 +57,7 @@ class Lane {
 
     this.#unread = '';
     this.#calls.shift()?.resolve(JSON.parse(body).result);
-    if (this.#calls.length > 0) this.#socket.write(this.#calls[0].request);
+    if (this.#calls.length > 0) this.#sendNext();
   }
 }
 
@@ -51,9 +66,7 @@ export class Backend {
 
   /** @param {import('./server.js').Server} server */
   constructor(server) {
-    this.#lanes = Array.from({ length: CONNECTIONS }, () => new Lane(server.dial()));
-    // A server closes a connection that makes no request in its first ten seconds.
-    for (const lane of this.#lanes) lane.call('channels', {});
+    this.#lanes = Array.from({ length: CONNECTIONS }, () => new Lane(server));
   }
 
   /**

@@ -45,7 +45,9 @@ export class Client {
       ...[...this.#subscriptions.values()].map((subscription) => this.#recovering(subscription)),
       ...channels.map((channel) => this.#subscribing(channel)),
     ]);
-    const socket = this.#server.dial();
+    const socket = this.#server.dial(() => {
+      throw new Error("the server closed a client's connection");
+    });
     this.#link = { socket, send: await transport(socket, lines, (text) => this.#receive(text)) };
     await answered;
   }

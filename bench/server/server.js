@@ -138,8 +138,11 @@ export class Server {
     });
   }
 
-  /** A new connection, over TLS if the server speaks it. Unless hung up, its closing is a fault. */
-  dial() {
+  /**
+   * A new connection, over TLS if the server speaks it.
+   * @param {() => void} onClose  Called if it is the server that closes it.
+   */
+  dial(onClose) {
     const address = { host: HOST, port: this.port };
     const secureContext = this.#secureContext;
     const socket = secureContext
@@ -147,7 +150,7 @@ export class Server {
       : net.connect(address);
     this.#sockets.add(socket);
     return socket.setNoDelay().on('close', () => {
-      if (this.#sockets.has(socket)) throw new Error('the server closed a connection');
+      if (this.#sockets.delete(socket)) onClose();
     });
   }
 

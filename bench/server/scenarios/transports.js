@@ -4,8 +4,8 @@ import { residentBytes } from '../machine.js';
 import { WITH_TLS } from '../server.js';
 import { compressedWebSocket, sse, webSocket } from '../transports.js';
 
-const SUBSCRIBERS = 5000;
-const PUBLICATIONS_PER_SECOND = 5;
+const SUBSCRIBERS = 1000;
+const PUBLICATIONS_PER_SECOND = 20;
 const CHANNELS = ['news'];
 
 const COMPRESSION = {
