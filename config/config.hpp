@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 /// The settings of a node. A member's path is its key: `config.client.token.audience` is
@@ -108,6 +109,97 @@ struct ToHttpResponse {
   std::string body;  ///< Empty: the text of the code.
 };
 
+/// Turns a backend's HTTP status into an answer. Exactly one of the two codes is set.
+struct StatusTransform {
+  struct ToError {
+    std::int64_t code = 0;
+    std::string message;
+    bool temporary = false;
+  };
+
+  std::int64_t status_code = 0;
+  ToError to_error;
+  ToDisconnect to_disconnect;
+};
+
+/// Where, and how, one kind of event is handed to the application's backend.
+struct Proxy {
+  struct Http {
+    Tls tls;
+    std::vector<std::pair<std::string, std::string>> static_headers;
+    std::vector<StatusTransform> status_to_code_transforms;
+  };
+
+  std::string name;  ///< Only in `proxies`.
+  std::string endpoint;
+  Duration timeout = std::chrono::seconds{1};
+  std::vector<std::string> http_headers;
+  std::vector<std::string> emulated_headers;
+  bool binary_encoding = false;
+  bool include_connection_meta = false;
+  std::int64_t max_concurrent_calls = 256;
+  std::int64_t max_waiting_calls = 32768;
+  Http http;
+};
+
+/// Stands for the event's own proxy object, rather than for one of `proxies`.
+inline constexpr const char* kDefaultProxy = "default";
+
+struct ClientProxies {
+  struct Switched : Proxy {
+    bool enabled = false;
+  };
+
+  Switched connect;
+  Switched refresh;
+};
+
+/// `rate` operations in each `interval`, which may all come at once.
+struct Bucket {
+  std::int64_t rate = 0;
+  Duration interval{};
+};
+
+struct Limit {
+  bool enabled = false;
+  std::vector<Bucket> buckets;  ///< An operation needs a token from each.
+};
+
+struct OperationLimit : Limit {
+  struct Override : Limit {
+    std::string name;  ///< `namespace_name`, or for `rpc`, `method`.
+  };
+
+  std::vector<Override> overrides;  ///< `namespace_overrides`, or for `rpc`, `method_overrides`.
+};
+
+struct CommandLimits {
+  bool enabled = false;
+  Limit total;
+  Limit fallback;          ///< `default`.
+  OperationLimit connect;  ///< In `user_command` only.
+  OperationLimit subscribe;
+  OperationLimit unsubscribe;
+  OperationLimit publish;
+  OperationLimit history;
+  OperationLimit presence;
+  OperationLimit presence_stats;
+  OperationLimit refresh;
+  OperationLimit sub_refresh;
+  OperationLimit rpc;
+};
+
+struct ErrorLimits {
+  bool enabled = false;
+  Limit total;
+};
+
+struct RateLimit {
+  CommandLimits client_command;
+  CommandLimits user_command;
+  ErrorLimits client_error;
+};
+
 struct Client {
   std::vector<std::string> allowed_origins;
   Token token;
@@ -136,6 +228,8 @@ struct Client {
   std::int64_t recovery_max_publication_limit = 300;
   bool connect_include_server_time = false;
   PersonalChannel subscribe_to_user_personal_channel;
+  ClientProxies proxy;
+  RateLimit rate_limit;
   CodeTransforms<ToDisconnect> connect_code_to_unidirectional_disconnect;
 
   std::int64_t queue_max_size = 1024 * 1024;
@@ -190,6 +284,13 @@ struct ChannelOptions {
   DataFormat publication_data_format = DataFormat::unset;  ///< See Channel::data_format_of().
   Duration client_publish_debounce_interval{};
 
+  bool subscribe_proxy_enabled = false;
+  bool publish_proxy_enabled = false;
+  bool sub_refresh_proxy_enabled = false;
+  std::string subscribe_proxy_name = kDefaultProxy;
+  std::string publish_proxy_name = kDefaultProxy;
+  std::string sub_refresh_proxy_name = kDefaultProxy;
+
   bool medium_queue = false;  ///< Read it through has_medium_queue().
   std::int64_t medium_queue_max_size = 16 * 1024 * 1024;
   Duration broadcast_delay{};
@@ -204,6 +305,12 @@ struct ChannelOptions {
   bool has_medium_queue() const { return medium_queue || broadcast_delay > Duration::zero(); }
 };
 
+struct ChannelProxies {
+  Proxy subscribe;
+  Proxy publish;
+  Proxy sub_refresh;
+};
+
 struct Channel {
   ChannelOptions without_namespace;
   std::vector<ChannelOptions> namespaces;  ///< They inherit nothing from `without_namespace`.
@@ -214,6 +321,7 @@ struct Channel {
   std::string namespace_boundary = ":";
   std::string user_boundary = "#";
   std::string user_separator = ",";
+  ChannelProxies proxy;
 
   /// The namespace's own value if it has one, else the global one.
   Duration meta_ttl_of(const ChannelOptions& options) const {
@@ -231,7 +339,17 @@ struct RpcPing {
   std::string method = "ping";
 };
 
+struct RpcOptions {
+  std::string name;  ///< Empty in `without_namespace`.
+  bool proxy_enabled = false;
+  std::string proxy_name = kDefaultProxy;
+};
+
 struct Rpc {
+  Proxy proxy;
+  RpcOptions without_namespace;
+  std::vector<RpcOptions> namespaces;
+  std::string namespace_boundary = ":";
   RpcPing ping;
 };
 
@@ -315,6 +433,7 @@ struct Config {
   Client client;
   Channel channel;
   Rpc rpc;
+  std::vector<Proxy> proxies;
   WebSocket websocket;
   UniWebSocket uni_websocket;
   HttpStream sse{"/connection/sse"};

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/http/tls_context.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
 #include "server/runtime/expected.hpp"
@@ -33,6 +34,9 @@ class HttpClient {
     /// For the whole call: name resolution, connecting, redirects and the reply's last byte.
     Duration timeout = std::chrono::seconds{1};
     std::size_t max_body_size = std::size_t{1} << 20;
+    /// A reply whose status is not 200 ends the call with its head, and has no body.
+    bool skip_error_body = false;
+    TlsContext tls;  ///< From make_dial_context(). Null: the system's roots.
   };
 
   struct Response {

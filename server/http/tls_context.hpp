@@ -23,6 +23,9 @@ struct TlsProblem {
 
 Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config);
 
+/// The same for calls that the server makes: whom to trust, and the certificate to show, if any.
+Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config);
+
 /// OpenSSL's words for this thread's last failure, which it then forgets.
 std::string take_tls_error();
 
