@@ -9,8 +9,10 @@
 
 #include "config/version.hpp"
 #include "server/api/routes.hpp"
+#include "server/auth/bans.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
+#include "server/backend/backend.hpp"
 #include "server/engine/memory_broker.hpp"
 #include "server/engine/memory_presence.hpp"
 #include "server/http/client.hpp"
@@ -24,6 +26,7 @@
 #include "server/runtime/process.hpp"
 #include "server/runtime/random.hpp"
 #include "server/session/clients.hpp"
+#include "server/session/rate_limits.hpp"
 #include "server/transport/stream_routes.hpp"
 #include "server/transport/websocket_routes.hpp"
 
@@ -34,6 +37,14 @@ using namespace std::chrono_literals;
 
 Async<HttpResponse> healthy(Loop& /*loop*/, const HttpRequest& /*request*/) {
   co_return HttpResponse::json("{}");
+}
+
+HttpClients make_http_clients(const LoopGroup& loops) {
+  HttpClients clients;
+  while (clients.size() < loops.size()) {
+    clients.push_back(make_http_client(io_context_of(loops[clients.size()])));
+  }
+  return clients;
 }
 
 class Node {
@@ -101,8 +112,8 @@ class Node {
     std::string name = config_.node.name;
     if (name.empty()) name = host_name() + '_' + std::to_string(listeners_[0]->port());
     add_api_routes(config_.http_api.external ? external_ : internal,
-                   {config_, clock_, rules_, channels_, hub_, clients_, sessions_.node_id, name,
-                    clock_.now()});
+                   {config_, clock_, rules_, channels_, hub_, clients_, bans_, sessions_.node_id,
+                    name, clock_.now()});
     if (config_.health.enabled) internal.add(config_.health.handler_prefix, {.respond = healthy});
   }
 
@@ -122,12 +133,16 @@ class Node {
   Hub hub_{config_.client, loops_, broker_};
 
   const ChannelRules rules_{config_};
-  const std::unique_ptr<HttpClient> http_client_ = make_http_client(io_context_of(loops_[0]));
-  const TokenVerifier tokens_{rules_, clock_, *http_client_};
+  const HttpClients http_clients_ = make_http_clients(loops_);
+  const TokenVerifier tokens_{rules_, clock_, *http_clients_.front()};
+  const Backend backend_{config_, http_clients_};
+  Bans bans_{clock_};
+  RateLimits limits_{rules_, clock_};
   Clients clients_{loops_};
-  const SessionContext sessions_{config_, rules_, tokens_, channels_, hub_, clients_, random_uuid()};
+  const SessionContext sessions_{config_, rules_,    tokens_, bans_,    backend_,
+                                 limits_, channels_, hub_,    clients_, random_uuid()};
 
-  Gate gate_{config_.client, clients_, clock_};
+  Gate gate_{config_.client, clients_, backend_, clock_};
   Router external_;
   Router internal_;
   Connections connections_{loops_.size()};

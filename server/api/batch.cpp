@@ -97,32 +97,13 @@ struct LegacyCommand {
 };
 
 // Centrifugo knows these names, so each is an error of its own command and not of the request.
-constexpr std::array<std::string_view, 26> kAbsentMethods{"connections",
-                                                          "update_user_status",
-                                                          "get_user_status",
-                                                          "delete_user_status",
-                                                          "block_user",
-                                                          "unblock_user",
-                                                          "revoke_token",
-                                                          "invalidate_user_tokens",
-                                                          "device_register",
-                                                          "device_update",
-                                                          "device_remove",
-                                                          "device_list",
-                                                          "device_topic_list",
-                                                          "device_topic_update",
-                                                          "user_topic_list",
-                                                          "user_topic_update",
-                                                          "send_push_notification",
-                                                          "update_push_status",
-                                                          "cancel_push",
-                                                          "map_publish",
-                                                          "map_remove",
-                                                          "map_read_state",
-                                                          "map_read_stream",
-                                                          "map_stats",
-                                                          "map_clear",
-                                                          "shared_poll_publish"};
+constexpr std::array<std::string_view, 21> kAbsentMethods{
+    "update_user_status",  "get_user_status", "delete_user_status", "device_register",
+    "device_update",       "device_remove",   "device_list",        "device_topic_list",
+    "device_topic_update", "user_topic_list", "user_topic_update",  "send_push_notification",
+    "update_push_status",  "cancel_push",     "map_publish",        "map_remove",
+    "map_read_state",      "map_read_stream", "map_stats",          "map_clear",
+    "shared_poll_publish"};
 
 /// Null for a method that Gyre lacks.
 const Method* read_legacy_method(JsonReader& json) {

@@ -3,8 +3,6 @@
 #include <utility>
 #include <variant>
 
-#include "proto/base64.hpp"
-#include "proto/utf8.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/engine/engine.hpp"
 #include "server/runtime/log.hpp"
@@ -32,16 +30,9 @@ Expected<const config::ChannelOptions*, Error> Call::options_of(std::string_view
 }
 
 Expected<std::string, Error> Call::bytes_of(const Payload& payload) const {
-  if (payload.base64.empty()) {
-    // It could not be sent to JSON clients, and each that met it would be closed for good.
-    if (proto::is_utf8(payload.json)) return std::string{payload.json};
-    return refuse(kBadRequest, "a payload is not UTF-8: send other bytes as base64");
-  }
-  // Many encoders, such as Ruby's and base64(1), break their output into lines.
-  std::string digits = payload.base64;
-  std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
-  if (auto bytes = proto::base64_decode(digits)) return std::move(*bytes);
-  return refuse(kBadRequest, "invalid base64: use the standard alphabet, with padding");
+  auto bytes = payload.bytes();
+  if (!bytes) return refuse(kBadRequest, bytes.error().reason);
+  return std::move(*bytes);
 }
 
 Async<Outcome> run(Call call, Request&& request) {

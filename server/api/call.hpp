@@ -42,6 +42,13 @@ Async<Outcome> handle(Call call, SubscribeRequest request);
 Async<Outcome> handle(Call call, UnsubscribeRequest request);
 Async<Outcome> handle(Call call, DisconnectRequest request);
 Async<Outcome> handle(Call call, RefreshRequest request);
+Async<Outcome> handle(Call call, ConnectionsRequest request);
+
+// bans.cpp
+Async<Outcome> handle(Call call, BlockUserRequest request);
+Async<Outcome> handle(Call call, UnblockUserRequest request);
+Async<Outcome> handle(Call call, RevokeTokenRequest request);
+Async<Outcome> handle(Call call, InvalidateUserTokensRequest request);
 
 // queries.cpp
 Async<Outcome> handle(Call call, HistoryRequest request);

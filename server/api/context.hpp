@@ -8,6 +8,7 @@
 
 namespace gyre {
 
+class Bans;
 class ChannelRules;
 class Clients;
 
@@ -21,6 +22,7 @@ struct ApiContext {
   const Channels& channels;
   const Hub& hub;
   Clients& clients;
+  Bans& bans;
   std::string node_id;
   std::string node_name;
   TimePoint started;

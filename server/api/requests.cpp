@@ -1,34 +1,17 @@
 #include "server/api/requests.hpp"
 
 #include <array>
-#include <concepts>
 #include <utility>
+
+#include "server/backend/decoder.hpp"
 
 namespace gyre::api {
 namespace {
 
-/// An option of `override`, which is written {"value":true} so that false differs from absent.
-struct BoolValue {
-  bool value = false;
-};
-
-/// Reads JSON into the structs of requests.hpp. Unknown members are skipped, and null leaves a
-/// field as it is, except a raw one: there it is the payload.
-class Decoder {
+class RequestDecoder : public Decoder<RequestDecoder> {
  public:
-  explicit Decoder(proto::JsonReader& json) : json_{json} {}
-
-  template <class Object>
-  void read(Object& object) {
-    if (json_.skip_null()) return;
-    json_.enter_object();
-    while (json_.next_key()) {
-      if (!member_of(object)) json_.skip();
-    }
-  }
-
- private:
-  // Each reads the current member if the object has it, and says whether it does.
+  using Decoder::Decoder;
+  using Decoder::member_of;
 
   bool member_of(PublishRequest& r) { return field("channel", r.channel) || member_of(r.content); }
 
@@ -41,11 +24,6 @@ class Decoder {
            field("version", r.version) || member_of(r.wishes);
   }
 
-  bool member_of(PublishWishes& r) {
-    return field("skip_history", r.skip_history) || field("delta", r.delta) ||
-           field("idempotency_key", r.idempotency_key) || field("version_epoch", r.version_epoch);
-  }
-
   bool member_of(ClientSelector& r) {
     return field("user", r.user) || field("client", r.client) || field("session", r.session);
   }
@@ -55,13 +33,6 @@ class Decoder {
            field("b64info", r.info.base64) || field("data", r.data.json) ||
            field("b64data", r.data.base64) || field("expire_at", r.expire_at) ||
            field("recover_since", r.recover_since) || field("override", r.override);
-  }
-
-  bool member_of(SubscriptionOverride& r) {
-    return field("presence", r.presence) || field("join_leave", r.join_leave) ||
-           field("force_push_join_leave", r.force_push_join_leave) ||
-           field("force_recovery", r.force_recovery) ||
-           field("force_positioning", r.force_positioning);
   }
 
   bool member_of(UnsubscribeRequest& r) { return member_of(r.whom) || field("channel", r.channel); }
@@ -85,61 +56,35 @@ class Decoder {
     return field("offset", r.offset) || field("epoch", r.epoch);
   }
 
-  bool member_of(proto::Disconnect& r) {
-    return field("code", r.code) || field("reason", r.reason);
+  bool member_of(ConnectionsRequest& r) {
+    return field("user", r.user) || field("expression", r.expression) ||
+           field("label_filter", r.label_filter);
   }
 
+  bool member_of(BlockUserRequest& r) {
+    return field("user", r.user) || field("expire_at", r.expire_at);
+  }
+
+  bool member_of(RevokeTokenRequest& r) {
+    return field("uid", r.uid) || field("expire_at", r.expire_at);
+  }
+
+  bool member_of(InvalidateUserTokensRequest& r) {
+    return member_of(static_cast<BlockUserRequest&>(r)) || field("channel", r.channel) ||
+           field("issued_before", r.issued_before);
+  }
+
+  bool member_of(UnblockUserRequest& r) { return field("user", r.user); }
   bool member_of(ChannelRequest& r) { return field("channel", r.channel); }
   bool member_of(ChannelsRequest& r) { return field("pattern", r.pattern); }
   bool member_of(RpcRequest& r) { return field("method", r.method); }
-  bool member_of(BoolValue& r) { return field("value", r.value); }
   static bool member_of(InfoRequest& /*r*/) { return false; }
-
-  bool field(std::string_view name, auto& value) {
-    if (!json_.key_is(name)) return false;
-    read(value);
-    return true;
-  }
-
-  void read(std::string_view& raw) { json_.read_raw(raw); }
-
-  template <class Scalar>
-    requires std::integral<Scalar> || std::same_as<Scalar, std::string>
-  void read(Scalar& value) {
-    if (!json_.skip_null()) json_.read(value);
-  }
-
-  template <class Object>
-  void read(std::optional<Object>& object) {
-    if (!json_.skip_null()) read(object.emplace());
-  }
-
-  void read(std::optional<bool>& option) {
-    std::optional<BoolValue> wrapped;
-    read(wrapped);
-    if (wrapped) option = wrapped->value;
-  }
-
-  void read(std::vector<std::string>& list) {
-    if (json_.skip_null()) return;
-    list.clear();
-    json_.enter_array();
-    while (json_.next_element()) read(list.emplace_back());
-  }
-
-  void read(proto::StringMap& map) {
-    if (json_.skip_null()) return;
-    json_.enter_object();
-    while (json_.next_key()) read(map[std::string{json_.key()}]);
-  }
-
-  proto::JsonReader& json_;
 };
 
 template <class Parameters>
 Request read(proto::JsonReader& json) {
   Request request{std::in_place_type<Parameters>};
-  Decoder{json}.read(std::get<Parameters>(request));
+  RequestDecoder{json}.read(std::get<Parameters>(request));
   return request;
 }
 
@@ -157,6 +102,11 @@ constexpr std::array kMethods{
     Method{"rpc", 10, read<RpcRequest>},
     Method{"refresh", 12, read<RefreshRequest>},
     Method{"channels", 8, read<ChannelsRequest>},
+    Method{"connections", 14, read<ConnectionsRequest>},
+    Method{"block_user", 18, read<BlockUserRequest>},
+    Method{"unblock_user", 19, read<UnblockUserRequest>},
+    Method{"revoke_token", 20, read<RevokeTokenRequest>},
+    Method{"invalidate_user_tokens", 21, read<InvalidateUserTokensRequest>},
 };
 static_assert(kMethods.size() == std::variant_size_v<Request>);
 

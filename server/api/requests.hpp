@@ -11,18 +11,13 @@
 #include "proto/json_reader.hpp"
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
+#include "server/backend/payload.hpp"
 #include "server/hub/channels.hpp"
 #include "server/session/clients.hpp"
 
 // The server API's methods and their parameters. A request borrows its raw JSON from the body.
 
 namespace gyre::api {
-
-/// Bytes that are given as JSON or as base64. The second wins unless it is empty.
-struct Payload {
-  std::string_view json;
-  std::string base64;
-};
 
 /// What publish and broadcast have in common.
 struct Content {
@@ -89,10 +84,36 @@ struct RpcRequest {
   std::string method;
 };
 
-using Request =
-    std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
-                 DisconnectRequest, HistoryRequest, HistoryRemoveRequest, PresenceRequest,
-                 PresenceStatsRequest, InfoRequest, RpcRequest, RefreshRequest, ChannelsRequest>;
+struct ConnectionsRequest {
+  std::string user;
+  std::string expression;
+  std::string_view label_filter;
+};
+
+struct BlockUserRequest {
+  std::string user;
+  std::int64_t expire_at = 0;
+};
+
+struct UnblockUserRequest {
+  std::string user;
+};
+
+struct RevokeTokenRequest {
+  std::string uid;
+  std::int64_t expire_at = 0;
+};
+
+struct InvalidateUserTokensRequest : BlockUserRequest {
+  std::int64_t issued_before = 0;
+  std::string channel;
+};
+
+using Request = std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
+                             DisconnectRequest, HistoryRequest, HistoryRemoveRequest,
+                             PresenceRequest, PresenceStatsRequest, InfoRequest, RpcRequest,
+                             RefreshRequest, ChannelsRequest, ConnectionsRequest, BlockUserRequest,
+                             UnblockUserRequest, RevokeTokenRequest, InvalidateUserTokensRequest>;
 
 struct Method {
   std::string_view name;

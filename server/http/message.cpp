@@ -59,12 +59,18 @@ std::string_view HttpHeaders::get(std::string_view name) const {
   return {};
 }
 
+std::vector<std::string_view> HttpHeaders::all(std::string_view name) const {
+  std::vector<std::string_view> values;
+  for (const Field& field : fields_) {
+    if (const auto value = value_if_named(field, name)) values.push_back(*value);
+  }
+  return values;
+}
+
 std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   std::vector<std::string_view> items;
-  for (const Field& field : fields_) {
-    for (std::string_view rest = value_if_named(field, name).value_or(""); !rest.empty();) {
-      items.push_back(trimmed(take_until(',', rest)));
-    }
+  for (std::string_view rest : all(name)) {
+    while (!rest.empty()) items.push_back(trimmed(take_until(',', rest)));
   }
   return items;
 }
@@ -104,8 +110,8 @@ std::string percent_decode(std::string_view text) {
     if (text.empty()) return decoded;
 
     unsigned char byte = 0;
-    const bool valid = text.size() >= 3 &&
-                       std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
+    const bool valid =
+        text.size() >= 3 && std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
     decoded += valid ? static_cast<char>(byte) : '%';
     text.remove_prefix(valid ? 3 : 1);
   }

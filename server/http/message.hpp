@@ -17,6 +17,8 @@ class HttpHeaders {
   /// The first value of `name`, which matches in any letter case. Empty if there is none.
   std::string_view get(std::string_view name) const;
 
+  std::vector<std::string_view> all(std::string_view name) const;
+
   /// The items of all the comma-separated values of `name`, trimmed.
   std::vector<std::string_view> list(std::string_view name) const;
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/auth/permissions.hpp"
+#include "server/backend/backend.hpp"
 #include "server/hub/channels.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
@@ -23,18 +24,30 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
   if (!access) co_return access.error();
   if (request.type != 0) co_return Failure{errors::not_available, "only stream channels exist"};
   auto refusal = node_.rules.check_data(access->options, request.data);
-  if (!refusal) refusal = check_publish(*access);
+  Proxy* proxy = node_.backend.for_publish(access->options);
+  if (!refusal && proxy == nullptr) refusal = check_publish(*access);
   if (refusal) co_return failure_of(*refusal);
+
+  PublishAnswer amended;
+  if (proxy != nullptr) {
+    auto asking = proxy->publish(as_caller(), request.channel, request.data);
+    Decision<PublishAnswer> decision = co_await asking;
+    if (!decision) co_return failure_of(decision.error());
+    if (decision->has_value()) amended = std::move(**decision);
+  }
 
   const ChannelRef channel{request.channel, access->options};
   const Subscription* subscription = find_started(request.channel);
   proto::Publication publication{
-      .data = std::move(request.data),
-      .info = subscription != nullptr ? subscription->client_info() : client_info()};
+      .data = std::move(amended.data.empty() ? request.data : amended.data),
+      .info = subscription != nullptr ? subscription->client_info() : client_info(),
+      .tags = std::move(amended.tags),
+      .version = amended.version};
 
   const bool paused = Channels::must_wait(loop_, channel);
   if (paused) keep_alive_.suspend();
-  auto publishing = node_.channels.publish(loop_, channel, std::move(publication));
+  auto publishing =
+      node_.channels.publish(loop_, channel, std::move(publication), std::move(amended.wishes));
   const auto position = co_await publishing;
   if (paused) keep_alive_.resume();
   if (!position) co_return failure_of(position.error());
@@ -92,11 +105,20 @@ Async<Verdict> Session::handle(Id id, proto::HistoryRequest& request) {
 
 Async<Verdict> Session::handle(Id id, proto::RPCRequest& request) {
   const config::RpcPing& ping = node_.config.rpc.ping;
-  if (!ping.enabled) co_return Failure{errors::not_available, "no RPC method is configured"};
-  if (request.method != ping.method) {
-    co_return Failure{errors::method_not_found, "the only method is rpc.ping.method"};
+  if (!ping.enabled && !node_.backend.serves_rpc()) {
+    co_return Failure{errors::not_available, "neither rpc.ping nor an RPC proxy is enabled"};
   }
-  reply(id, proto::RPCResult{});
+  if (ping.enabled && request.method == ping.method) {
+    reply(id, proto::RPCResult{});
+    co_return std::nullopt;
+  }
+
+  const auto proxy = node_.backend.for_rpc(request.method);
+  if (!proxy) co_return failure_of(proxy.error());
+  auto asking = (*proxy)->rpc(as_caller(), request);
+  Decision<proto::RPCResult> decision = co_await asking;
+  if (!decision) co_return failure_of(decision.error());
+  reply(id, std::move(*decision).value_or(proto::RPCResult{}));
   co_return std::nullopt;
 }
 

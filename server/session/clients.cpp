@@ -23,10 +23,15 @@ struct alignas(64) Clients::Local {
   // A copy, since acting on a session may remove it.
   std::vector<Session*> select(const ClientSelector& whom) {
     std::vector<Session*> selected;
-    const auto found = by_user.find(whom.user);
-    if (found == by_user.end()) return selected;
-    for (Session& session : found->second) {
-      if (selects(whom, session)) selected.push_back(&session);
+    const auto add = [&](IntrusiveList<Session>& sessions) {
+      for (Session& session : sessions) {
+        if (selects(whom, session)) selected.push_back(&session);
+      }
+    };
+    if (whom.any_user) {
+      for (auto& [user, sessions] : by_user) add(sessions);
+    } else if (const auto found = by_user.find(whom.user); found != by_user.end()) {
+      add(found->second);
     }
     return selected;
   }
@@ -81,9 +86,10 @@ Answer<bool> Clients::subscribe(Loop& loop, ClientSelector whom, SubscribeOrder 
 }
 
 Answer<bool> Clients::unsubscribe(Loop& loop, ClientSelector whom, std::string channel) {
-  return for_each(loop, std::move(whom), [from = std::move(channel)](Session& session, auto errand) {
-    if (session.connected()) session.order_unsubscribe(from, std::move(errand));
-  });
+  return for_each(loop, std::move(whom),
+                  [from = std::move(channel)](Session& session, auto errand) {
+                    if (session.connected()) session.order_unsubscribe(from, std::move(errand));
+                  });
 }
 
 Answer<bool> Clients::disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect) {
@@ -95,6 +101,22 @@ Answer<bool> Clients::refresh(Loop& loop, ClientSelector whom, RefreshOrder orde
   return for_each(loop, std::move(whom), [how = std::move(order)](Session& session, auto&) {
     if (session.connected()) session.order_refresh(how);
   });
+}
+
+Answer<bool> Clients::enforce_bans(Loop& loop, ClientSelector whom) {
+  return for_each(loop, std::move(whom), [](Session& session, auto&) { session.obey_bans(); });
+}
+
+Async<std::vector<ClientReport>> Clients::report(Loop& loop, ClientSelector whom) {
+  const auto by_loop = std::make_shared<std::vector<std::vector<ClientReport>>>(loops_.size());
+  auto gathering = for_each(loop, std::move(whom), [by_loop](Session& session, auto&) {
+    if (session.connected()) (*by_loop)[session.loop().index()].push_back(session.report());
+  });
+  co_await gathering;
+
+  std::vector<ClientReport> reports;
+  for (auto& some : *by_loop) std::ranges::move(some, std::back_inserter(reports));
+  co_return reports;
 }
 
 Answer<bool> Clients::for_each(Loop& loop, ClientSelector whom, Action action) {

@@ -13,6 +13,7 @@
 #include "server/auth/grant.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/runtime/async.hpp"
+#include "server/session/report.hpp"
 
 namespace gyre {
 
@@ -24,6 +25,7 @@ struct ClientSelector {
   std::string client;
   std::string session;
   std::vector<std::string> except;  ///< Client ids.
+  bool any_user = false;
 };
 
 /// A subscription that the server starts. The channel's namespace exists.
@@ -53,6 +55,10 @@ class Clients {
   Answer<bool> unsubscribe(Loop& loop, ClientSelector whom, std::string channel);
   Answer<bool> disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect);
   Answer<bool> refresh(Loop& loop, ClientSelector whom, RefreshOrder order);
+  /// For after a ban has been added.
+  Answer<bool> enforce_bans(Loop& loop, ClientSelector whom);
+
+  Async<std::vector<ClientReport>> report(Loop& loop, ClientSelector whom);
 
   std::size_t client_count() const { return client_count_; }
   /// All anonymous clients are one user.

@@ -6,6 +6,7 @@
 #include "config/version.hpp"
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
+#include "server/backend/backend.hpp"
 #include "server/hub/channels.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/session.hpp"
@@ -15,20 +16,23 @@ namespace {
 
 namespace errors = proto::errors;
 namespace disconnects = proto::disconnects;
-using Origin = Subscription::Origin;
+
+// What a client says of itself is kept for as long as it is connected.
+constexpr std::size_t kMaxAppNameBytes = 64;
 
 // Of the client's own entry for the channel, only the position and the wish for deltas count.
-SubscriptionPlan plan_for(const config::ChannelOptions& options, SubscriptionGrant grant,
+SubscriptionPlan plan_for(const config::ChannelOptions& options, ConnectAnswer::Channel granted,
                           const proto::ConnectRequest& connect, const std::string& channel) {
-  const SubscriptionFeatures features = subscription_features(options, grant.override);
-  SubscriptionPlan plan{options, features, std::move(grant)};
+  const SubscriptionFeatures features = subscription_features(options, granted.grant.override);
+  SubscriptionPlan plan{options, features, std::move(granted.grant)};
   if (const auto entry = connect.subs.find(channel); entry != connect.subs.end()) {
     plan.request.recover = entry->second.recover;
     plan.request.offset = entry->second.offset;
     plan.request.epoch = entry->second.epoch;
     plan.request.delta = entry->second.delta;
   }
-  plan.request.recover |= options.auto_cache_recover;
+  const bool has_cache = features.recoverable && plan.recovery_mode == config::RecoveryMode::cache;
+  plan.request.recover |= options.auto_cache_recover || (granted.cache_recover && has_cache);
   return plan;
 }
 
@@ -64,12 +68,14 @@ proto::Disconnect as_disconnect(const config::Client& config, const proto::Error
 // What is known so far about a client that is connecting.
 struct Session::Admission {
   struct Channel {
-    Origin origin = Origin::server;
-    SubscriptionGrant grant;
+    Source source;
+    ConnectAnswer::Channel granted;
   };
 
   bool has_credentials = false;
+  bool by_backend = false;
   std::int64_t expire_at = 0;
+  std::string data;
   std::map<std::string, Channel> channels;
   std::string sole_channel;  // With single_connection, the personal channel.
 };
@@ -78,21 +84,29 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
   if (state_ != State::opened) co_return bad_request("the client is already connected");
   state_ = State::connecting;
 
+  if (!request.name.empty() || !request.version.empty()) {
+    profile().app_name = request.name.substr(0, kMaxAppNameBytes);
+    profile().app_version = request.version.substr(0, kMaxAppNameBytes);
+  }
+  if (auto emulated = node_.backend.emulated_headers(request.headers); !emulated.empty()) {
+    profile().headers.emulated = std::move(emulated);
+  }
+
   Admission admission;
   Verdict failure = co_await authenticate(request, admission);
   if (!failure && admission.has_credentials) {
     failure = co_await add_personal_channel(admission);
-    if (!failure) failure = add_requested_channels(request, admission);
+    if (!failure && !admission.by_backend) failure = add_requested_channels(request, admission);
   }
   if (!failure && !closed()) failure = enrol(admission);
   if (failure || closed()) co_return failure;
 
-  proto::ConnectResult result;
+  proto::ConnectResult result{.data = std::move(admission.data)};
   std::vector<std::pair<Subscription*, Subscriber::Terms>> ready;
   for (auto& [channel, wanted] : admission.channels) {
-    Subscription& subscription = reserve(channel, wanted.origin);
+    Subscription& subscription = reserve(channel, wanted.source);
     auto preparing = subscription.prepare(
-        plan_for(*node_.rules.find(channel), std::move(wanted.grant), request, channel));
+        plan_for(*node_.rules.find(channel), std::move(wanted.granted), request, channel));
     auto prepared = co_await preparing;
     if (!prepared) co_return std::move(prepared.error());
     result.subs.emplace(channel, std::move(prepared->result));
@@ -109,15 +123,31 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
 }
 
 Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admission& admission) {
-  if (request.token.empty()) {
-    admission.has_credentials = config().allow_anonymous_connect_without_token || config().insecure;
-    if (admission.has_credentials) user_.clear();
-    co_return std::nullopt;
+  Verdict failure;
+  if (!request.token.empty()) {
+    failure = co_await verify_token(request.token, admission);
+  } else if (Proxy* proxy = node_.backend.for_connect()) {
+    failure = co_await ask_backend(*proxy, request, admission);
+  }
+  if (failure) co_return failure;
+  if (!admission.has_credentials &&
+      (config().allow_anonymous_connect_without_token || config().insecure)) {
+    admission.has_credentials = true;
+    user_.clear();
   }
 
+  // Before the client gets to evict another.
+  if (Verdict ban = check_bans()) co_return ban;
+  if (const auto excess = node_.limits.check_user({&config::CommandLimits::connect}, user_)) {
+    co_return Failure{errors::too_many_requests, std::string{*excess}};
+  }
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::verify_token(std::string_view token, Admission& admission) {
   user_.clear();
   Answer<ConnectionVerdict> answer{loop_};
-  node_.tokens.verify_connection(request.token, answer.completion());
+  node_.tokens.verify_connection(token, answer.completion());
   ConnectionVerdict claims = co_await answer;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token, errors::token_expired);
@@ -129,10 +159,35 @@ Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admis
 
   user_ = std::move(claims->user);
   info_ = std::move(claims->info);
+  profile().meta = std::move(claims->meta);
+  profile().token = {std::move(claims->jti), claims->iat};
   admission.has_credentials = true;
   if (!config().insecure) admission.expire_at = claims->expire_at;
   for (auto& [channel, grant] : claims->subscriptions) {
-    admission.channels[channel] = {Origin::connection_token, std::move(grant)};
+    admission.channels[channel] = {Source::connection_token, {std::move(grant)}};
+  }
+  co_return std::nullopt;
+}
+
+Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& request,
+                                    Admission& admission) {
+  auto asking = proxy.connect(as_caller(), request);
+  Decision<ConnectAnswer> decision = co_await asking;
+  if (!decision) co_return failure_of(decision.error());
+  if (!decision->has_value()) co_return std::nullopt;
+
+  ConnectAnswer& answer = **decision;
+  user_ = std::move(answer.user);
+  info_ = std::move(answer.info);
+  if (!answer.meta.empty()) profile().meta = std::move(answer.meta);
+  admission.has_credentials = admission.by_backend = true;
+  admission.expire_at = std::max<std::int64_t>(answer.expire_at, 0);
+  admission.data = std::move(answer.data);
+  for (auto& [channel, granted] : answer.channels) {
+    if (channel.empty() || node_.rules.find(channel) == nullptr) {
+      co_return Failure{errors::unknown_channel, "the connect proxy named an unknown channel"};
+    }
+    admission.channels[channel] = {Source::connect_proxy, std::move(granted)};
   }
   co_return std::nullopt;
 }
@@ -145,7 +200,7 @@ Async<Verdict> Session::add_personal_channel(Admission& admission) {
   if (node_.rules.find(channel) == nullptr) {
     co_return Failure{errors::unknown_channel, "the personal channel has an unknown namespace"};
   }
-  admission.channels[channel] = {};
+  admission.channels[channel] = {Source::personal_channel};
   if (!personal.single_connection) co_return std::nullopt;
   admission.sole_channel = channel;
   co_return co_await evict_rivals(channel, 0);
@@ -173,7 +228,7 @@ Verdict Session::add_requested_channels(const proto::ConnectRequest& request,
     if (const auto refusal = check_subscribe_on_connect(node_.rules, channel, user_)) {
       log_refusal("subscribe", channel, failure_of(*refusal));
     } else {
-      admission.channels[channel] = {};
+      admission.channels[channel] = {Source::connect_command};
     }
   }
   return std::nullopt;
@@ -184,15 +239,17 @@ Verdict Session::enrol(Admission& admission) {
     return Failure{disconnects::channel_limit, "more subscriptions than client.channel_limit"};
   }
   if (!admission.has_credentials && user_.empty()) {
-    return bad_request("there is no token, and allow_anonymous_connect_without_token is off");
+    return bad_request(node_.backend.for_connect() != nullptr
+                           ? "the connect proxy answered with no result"
+                           : "there is no token, and allow_anonymous_connect_without_token is off");
   }
   if (!node_.clients.add(*this, static_cast<std::size_t>(config().user_connection_limit))) {
     return Failure{disconnects::connection_limit, "the user is at client.user_connection_limit"};
   }
   if (admission.expire_at != 0 && admission.expire_at < unix_now()) {
-    return Failure{errors::expired, "claim \"expire_at\" is in the past"};
+    return Failure{errors::expired, "the connection's expire_at is in the past"};
   }
-  return std::nullopt;
+  return check_bans();  // One that comes later finds this session among the clients.
 }
 
 void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at) {
@@ -201,11 +258,14 @@ void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at
   result.version = config::version();
   result.session = session_id();
   if (traits_.emulated) result.node = node_.node_id;
-  if (config().connect_include_server_time) result.time = loop_.clock().unix_millis();
+  connected_at_ms_ = loop_.clock().unix_millis();
+  if (config().connect_include_server_time) result.time = connected_at_ms_;
 
   const proto::Refresh expiry = set_expiry(expire_at);
-  result.expires = expiry.expires;
-  result.ttl = expiry.ttl;
+  if (node_.backend.for_refresh() == nullptr) {
+    result.expires = expiry.expires;
+    result.ttl = expiry.ttl;
+  }
 
   if (traits_.pings && keep_alive_.sends_pings()) {
     result.ping = static_cast<std::uint32_t>(config().ping_interval / std::chrono::seconds{1});

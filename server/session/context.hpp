@@ -6,10 +6,13 @@
 
 namespace gyre {
 
+class Backend;
+class Bans;
 class ChannelRules;
 class Channels;
 class Clients;
 class Hub;
+class RateLimits;
 class TokenVerifier;
 
 /// The parts of the node that sessions work on.
@@ -19,6 +22,9 @@ struct SessionContext {
   const config::Config& config;
   const ChannelRules& rules;
   const TokenVerifier& tokens;
+  const Bans& bans;
+  const Backend& backend;
+  RateLimits& limits;
   const Channels& channels;
   Hub& hub;
   Clients& clients;

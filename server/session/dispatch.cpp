@@ -17,8 +17,9 @@ namespace {
 constexpr int kCommandsPerTurn = 64;
 
 constexpr std::array<std::string_view, std::variant_size_v<decltype(proto::Command::request)>>
-    kMethods{"unknown",        "connect", "ping", "subscribe", "unsubscribe", "publish", "presence",
-             "presence_stats", "history", "rpc",  "send",      "refresh",     "sub_refresh"};
+    kMethods{"unknown", "connect",  "ping",           "subscribe", "unsubscribe",
+             "publish", "presence", "presence_stats", "history",   "rpc",
+             "send",    "refresh",  "sub_refresh"};
 
 template <class Request>
 bool is(const proto::Command& command) {
@@ -34,6 +35,23 @@ std::string_view channel_of(const proto::Command& command) {
         return {};
       },
       command.request);
+}
+
+// A connect is limited too, but only once its user is known.
+std::optional<Operation> operation_of(const proto::Command& command) {
+  using Limits = config::CommandLimits;
+  const auto in_channel = [&](auto kind) { return Operation{kind, channel_of(command)}; };
+  if (is<proto::SubscribeRequest>(command)) return in_channel(&Limits::subscribe);
+  if (is<proto::UnsubscribeRequest>(command)) return in_channel(&Limits::unsubscribe);
+  if (is<proto::PublishRequest>(command)) return in_channel(&Limits::publish);
+  if (is<proto::HistoryRequest>(command)) return in_channel(&Limits::history);
+  if (is<proto::PresenceRequest>(command)) return in_channel(&Limits::presence);
+  if (is<proto::PresenceStatsRequest>(command)) return in_channel(&Limits::presence_stats);
+  if (is<proto::SubRefreshRequest>(command)) return in_channel(&Limits::sub_refresh);
+  if (is<proto::RefreshRequest>(command)) return Operation{&Limits::refresh};
+  const auto* rpc = std::get_if<proto::RPCRequest>(&command.request);
+  if (rpc != nullptr) return Operation{&Limits::rpc, rpc->method};
+  return std::nullopt;
 }
 
 template <class Request>
@@ -100,15 +118,31 @@ std::string_view Session::run_commands(std::string_view input, bool caught_up) {
 void Session::dispatch(proto::Command command) {
   if (!connected() && !is<proto::ConnectRequest>(command)) {
     close(proto::disconnects::bad_request, "the first command must be connect");
-  } else if (!is_pong(command)) {
-    keep(execute(std::move(command)));
-  } else if (!keep_alive_.on_pong()) {
+  } else if (is_pong(command)) {
+    if (keep_alive_.on_pong()) return;
     close(proto::disconnects::bad_request, "a command has no id, and no ping awaits a pong");
+  } else if (const Verdict failure = check_rate(command)) {
+    refuse(command, *failure);
+  } else {
+    keep(execute(std::move(command)));
   }
 }
 
+Verdict Session::check_rate(const proto::Command& command) {
+  const config::RateLimit& limits = config().rate_limit;
+  if (!limits.client_command.enabled && !limits.user_command.enabled) return std::nullopt;
+  const std::optional<Operation> operation = operation_of(command);
+  if (!operation) return std::nullopt;
+
+  auto excess = node_.limits.check_client(*operation, profile().allowance);
+  if (!excess) excess = node_.limits.check_user(*operation, user_);
+  if (!excess) return std::nullopt;
+  return Failure{proto::errors::too_many_requests, std::string{*excess}};
+}
+
 Async<> Session::execute(proto::Command command) {
-  const bool exclusive = is<proto::ConnectRequest>(command) || is<proto::UnsubscribeRequest>(command);
+  const bool exclusive =
+      is<proto::ConnectRequest>(command) || is<proto::UnsubscribeRequest>(command);
   if (exclusive) exclusive_ = true;
   ++running_;
 
@@ -134,6 +168,11 @@ void Session::refuse(const proto::Command& command, const Failure& failure) {
   const auto* error = std::get_if<proto::Error>(&failure.outcome);
   if (error == nullptr) return close(std::get<proto::Disconnect>(failure.outcome));
   if (!connected()) return turn_away(command.id, *error);
+  if (config().rate_limit.client_error.enabled &&
+      error->code != proto::errors::internal_server_error.code) {
+    const auto excess = node_.limits.check_error(profile().allowance);
+    if (excess) return close(proto::disconnects::too_many_errors, *excess);
+  }
   if (held_replies_.empty()) return reply(command.id, *error);
   held_replies_.push_back(encode_reply(dialect(), {command.id, *error}));
 }

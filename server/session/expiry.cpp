@@ -5,6 +5,7 @@
 
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
+#include "server/backend/backend.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -26,13 +27,20 @@ proto::Refresh lifetime(std::int64_t expire_at, std::int64_t now) {
 proto::Refresh Session::set_expiry(std::int64_t expire_at) {
   const proto::Refresh expiry = lifetime(expire_at, unix_now());
   deadline_.cancel();
-  if (expiry.expires) loop_.schedule(deadline_, seconds{expiry.ttl} + config().expired_close_delay);
+  // The grace is for a client's refresh to arrive.
+  const Duration grace = node_.backend.for_refresh() ? Duration{} : config().expired_close_delay;
+  if (expiry.expires) loop_.schedule(deadline_, seconds{expiry.ttl} + grace);
   return expiry;
 }
 
 void Session::on_deadline() {
-  if (connected()) return close(disconnects::connection_expired);
-  close(disconnects::stale, "stale: it did not connect within client.stale_close_delay");
+  if (!connected()) {
+    close(disconnects::stale, "stale: it did not connect within client.stale_close_delay");
+  } else if (Proxy* proxy = node_.backend.for_refresh()) {
+    keep(refresh_by(*proxy));
+  } else {
+    close(disconnects::connection_expired);
+  }
 }
 
 void Session::on_tick() {
@@ -44,17 +52,24 @@ void Session::on_tick() {
     if (subscription.pending()) continue;
     if (!subscription.expired(cutoff)) {
       subscription.tick();
-    } else if (subscription.origin() == Subscription::Origin::client) {
-      push(subscription.channel(), proto::unsubscribes::subscription_expired);
-      remove(subscription.channel());
+    } else if (Proxy* proxy = node_.backend.for_sub_refresh(subscription.options())) {
+      subscription.tick();
+      keep(refresh_by(*proxy, subscription));
     } else {
-      close(disconnects::subscription_expired);
+      expire(subscription);
     }
   }
 }
 
+void Session::expire(Subscription& subscription) {
+  if (!subscription.client_side()) return close(disconnects::subscription_expired);
+  push(subscription.channel(), proto::unsubscribes::subscription_expired);
+  remove(subscription.channel());
+}
+
 Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
   if (request.token.empty()) co_return bad_request("the token is empty");
+  if (node_.backend.for_refresh() != nullptr) co_return bad_request("the refresh proxy refreshes");
 
   Answer<ConnectionVerdict> answer{loop_};
   node_.tokens.verify_connection(request.token, answer.completion());
@@ -66,12 +81,18 @@ Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
   if (claims->user != user_) {
     co_return Failure{disconnects::invalid_token, "claim \"sub\" is not the connection's user"};
   }
+  TokenId token{std::move(claims->jti), claims->iat};
+  if (const auto ban = node_.bans.check_token(token, user_)) {
+    co_return Failure{disconnects::invalid_token, std::string{*ban}};
+  }
   if (Verdict failure = check_same_channels(*claims)) co_return failure;
   if (claims->expire_at != 0 && claims->expire_at <= unix_now()) {
     co_return Failure{errors::expired, "claim \"expire_at\" is not in the future"};
   }
 
   if (!claims->info.empty()) info_ = std::move(claims->info);
+  if (!claims->meta.empty()) profile().meta = std::move(claims->meta);
+  profile().token = std::move(token);
   const proto::Refresh expiry = set_expiry(claims->expire_at);
   reply(id, proto::RefreshResult{.expires = expiry.expires, .ttl = expiry.ttl});
   co_return std::nullopt;
@@ -85,7 +106,7 @@ Verdict Session::check_same_channels(const ConnectionClaims& claims) const {
     }
   }
   for (const auto& [channel, subscription] : subscriptions_) {
-    if (subscription->origin() == Subscription::Origin::connection_token &&
+    if (subscription->source() == Source::connection_token &&
         !claims.subscriptions.contains(channel)) {
       return Failure{disconnects::insufficient_state, "the new token drops a channel"};
     }
@@ -99,8 +120,8 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   if (subscription == nullptr) {
     co_return Failure{errors::permission_denied, "the connection is not subscribed"};
   }
-  if (subscription->origin() != Subscription::Origin::client) {
-    co_return bad_request("a server-side subscription is not the client's to refresh");
+  if (!subscription->client_side() || subscription->options().sub_refresh_proxy_enabled) {
+    co_return bad_request("the subscription is not the client's to refresh");
   }
   if (request.token.empty()) co_return Failure{errors::bad_request, "the token is empty"};
   const std::uint32_t generation = subscription->generation();
@@ -112,6 +133,10 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   if (const auto mismatch = check_token_holder(*claims, request.channel, user_, client_id_)) {
     co_return Failure{disconnects::invalid_token, std::string{*mismatch}};
   }
+  auto token = std::make_unique<TokenId>(TokenId{std::move(claims->jti), claims->iat});
+  if (const auto ban = node_.bans.check_token(*token, user_, request.channel)) {
+    co_return Failure{disconnects::invalid_token, std::string{*ban}};
+  }
   const std::int64_t now = unix_now();
   if (claims->grant.expire_at != 0 && claims->grant.expire_at < now) {
     co_return Failure{errors::expired, "claim \"expire_at\" is in the past"};
@@ -121,7 +146,9 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   const proto::Refresh expiry = lifetime(claims->grant.expire_at, now);
   subscription = find_started(request.channel);
   if (subscription != nullptr && subscription->generation() == generation) {
-    subscription->refresh(expiry.expires ? now + expiry.ttl : 0, std::move(claims->grant.info));
+    subscription->refresh(expiry.expires ? now + expiry.ttl : 0);
+    subscription->set_info(std::move(claims->grant.info));
+    subscription->set_source(Source::subscription_token, std::move(token));
   }
   reply(id, proto::SubRefreshResult{expiry.expires, expiry.ttl});
   co_return std::nullopt;

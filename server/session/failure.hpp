@@ -7,6 +7,7 @@
 #include "proto/codes.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/claims.hpp"
+#include "server/backend/answers.hpp"
 #include "server/engine/engine.hpp"
 
 namespace gyre {
@@ -26,6 +27,8 @@ inline Failure failure_of(const Refusal& refusal) {
   return {refusal.error, std::string{refusal.reason}};
 }
 
+inline Failure failure_of(const Rebuff& rebuff) { return {rebuff.outcome, rebuff.reason}; }
+
 inline Failure failure_of(const EngineError& error) {
   return {proto::errors::internal_server_error, error.message};
 }
@@ -34,8 +37,10 @@ inline Failure failure_of(const EngineError& error) {
 inline Failure failure_of(const TokenRefusal& refusal, const Failure::Outcome& invalid,
                           const Failure::Outcome& expired) {
   using Kind = TokenRefusal::Kind;
-  if (refusal.kind == Kind::unknown_channel) return {proto::errors::unknown_channel, refusal.reason};
-  if (refusal.kind == Kind::unavailable) return {proto::errors::internal_server_error, refusal.reason};
+  if (refusal.kind == Kind::unknown_channel)
+    return {proto::errors::unknown_channel, refusal.reason};
+  if (refusal.kind == Kind::unavailable)
+    return {proto::errors::internal_server_error, refusal.reason};
   return {refusal.kind == Kind::expired ? expired : invalid, refusal.reason};
 }
 
@@ -44,7 +49,8 @@ inline Failure bad_request(std::string reason) {
 }
 
 inline Failure not_json() {
-  return {proto::disconnects::inappropriate_protocol, "the client speaks JSON, and a payload does not"};
+  return {proto::disconnects::inappropriate_protocol,
+          "the client speaks JSON, and a payload does not"};
 }
 
 }  // namespace gyre

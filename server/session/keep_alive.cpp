@@ -1,7 +1,5 @@
 #include "server/session/keep_alive.hpp"
 
-#include <utility>
-
 namespace gyre {
 
 void KeepAlive::start() {
@@ -9,7 +7,10 @@ void KeepAlive::start() {
 }
 
 bool KeepAlive::on_pong() {
-  if (!std::exchange(unanswered_, false)) return false;
+  if (!unanswered_) return false;
+  unanswered_ = false;
+  const Duration latency = loop_.now() - (next_ping_ - config_.ping_interval);
+  latency_ms_ = static_cast<std::int32_t>(latency / std::chrono::milliseconds{1});
   if (timer_.pending()) loop_.schedule(timer_, next_ping_);
   return true;
 }

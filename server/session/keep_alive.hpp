@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "config/config.hpp"
 #include "server/runtime/loop.hpp"
 
@@ -23,6 +25,9 @@ class KeepAlive {
   /// False if no ping was waiting for it.
   bool on_pong();
 
+  /// How long the last ping took to be answered. Negative: none has been.
+  std::int32_t latency_ms() const { return latency_ms_; }
+
   /// While we are not reading, the pong may well have been sent. After the last resume() the peer
   /// has its whole time again.
   void suspend() { ++suspensions_; }
@@ -38,8 +43,9 @@ class KeepAlive {
   const Waker on_silence_;
   Timer timer_{Waker::to<&KeepAlive::on_timer>(*this)};
   TimePoint next_ping_;
-  int suspensions_ = 0;
-  bool unanswered_ = false;
+  std::int32_t latency_ms_ = -1;
+  std::uint32_t suspensions_ : 31 = 0;
+  bool unanswered_ : 1 = false;
 };
 
 }  // namespace gyre

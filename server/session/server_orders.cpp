@@ -48,7 +48,7 @@ Async<> Session::subscribe_as_ordered(SubscribeOrder order,
   }
 
   const config::ChannelOptions& options = *node_.rules.find(channel);
-  Subscription& subscription = reserve(channel, Subscription::Origin::server);
+  Subscription& subscription = reserve(channel, Source::server_api);
   if (old) subscription.replace(std::move(old), options);
   auto preparing = subscription.prepare(plan_for(options, order));
   auto prepared = co_await preparing;
@@ -83,6 +83,52 @@ void Session::order_refresh(const RefreshOrder& order) {
   }
   if (order.expire_at > 0 && !order.info.empty()) info_ = order.info;
   push({}, set_expiry(std::max<std::int64_t>(order.expire_at, 0)));
+}
+
+Verdict Session::check_bans() const {
+  if (node_.bans.is_blocked(user_)) {
+    return Failure{proto::disconnects::force_disconnect, "the user was given to block_user"};
+  }
+  const auto ban = known().token ? node_.bans.check_token(*known().token, user_) : std::nullopt;
+  if (ban) return Failure{proto::disconnects::invalid_token, std::string{*ban}};
+  return std::nullopt;
+}
+
+std::optional<std::string_view> Session::check_token_of(const Subscription& subscription) const {
+  if (subscription.token() == nullptr) return std::nullopt;
+  return node_.bans.check_token(*subscription.token(), user_, subscription.channel());
+}
+
+void Session::obey_bans() {
+  if (const Verdict ban = check_bans()) {
+    return close(std::get<proto::Disconnect>(ban->outcome), ban->reason);
+  }
+  std::erase_if(subscriptions_, [this](const auto& entry) {
+    const auto& [channel, subscription] = entry;
+    if (subscription->pending() || !check_token_of(*subscription)) return false;
+    push(channel, proto::unsubscribes::server_unsubscribe);
+    return true;
+  });
+}
+
+ClientReport Session::report() const {
+  ClientReport report{.client = client_id_,
+                      .user = user_,
+                      .app_name = known().app_name,
+                      .app_version = known().app_version,
+                      .transport = transport_.name(),
+                      .format = format_of(dialect()),
+                      .connected_at_ms = connected_at_ms_,
+                      .ping_latency_ms = keep_alive_.latency_ms(),
+                      .token = known().token,
+                      .meta = known().meta};
+  for (const auto& [name, subscription] : subscriptions_) {
+    if (subscription->pending()) continue;
+    ClientReport::Channel& channel = report.channels[std::string{name}];
+    channel.source = subscription->source();
+    if (subscription->token() != nullptr) channel.token = *subscription->token();
+  }
+  return report;
 }
 
 }  // namespace gyre

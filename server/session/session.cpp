@@ -13,17 +13,18 @@ namespace gyre {
 namespace disconnects = proto::disconnects;
 
 Session::Session(const SessionContext& node, Loop& loop, Writer& writer, Transport& transport,
-                 TransportTraits traits, std::string header_user)
+                 TransportTraits traits, Greeting greeting)
     : node_{node},
       loop_{loop},
       writer_{writer},
       transport_{transport},
       traits_{traits},
       client_id_{random_uuid()},
-      user_{std::move(header_user)},
+      user_{std::move(greeting.user)},
       keep_alive_{
           loop, node.config.client, Waker::to<&Session::send_ping>(*this),
           traits.dialect == Dialect::one_way ? Waker{} : Waker::to<&Session::on_no_pong>(*this)} {
+  if (!greeting.headers.empty()) profile().headers.real = std::move(greeting.headers);
   if (config().stale_close_delay.count() > 0) loop_.schedule(deadline_, config().stale_close_delay);
 }
 
@@ -75,11 +76,26 @@ void Session::on_fault(const Subscription& subscription, Subscriber::Fault fault
   if (fault == Subscriber::Fault::unencodable) {
     return close(disconnects::inappropriate_protocol, not_json().reason);
   }
-  if (subscription.origin() != Subscription::Origin::client) {
+  if (!subscription.client_side()) {
     return close(disconnects::insufficient_state);
   }
   has_lost_subscription_ = true;
   loop_.defer(settle_);
+}
+
+Session::Profile& Session::profile() {
+  if (!profile_) profile_ = std::make_unique<Profile>();
+  return *profile_;
+}
+
+const Session::Profile& Session::known() const {
+  static const Profile nothing;
+  return profile_ ? *profile_ : nothing;
+}
+
+Caller Session::as_caller() const {
+  return {loop_, client_id_,   transport_.name(), format_of(dialect()),
+          user_, known().meta, known().headers};
 }
 
 void Session::keep(Async<> task) {
@@ -121,9 +137,7 @@ void Session::settle() {
   if (accepts_input()) transport_.resume_input();
 }
 
-void Session::reply(Id id, ReplyBody body) {
-  send(encode_reply(dialect(), {id, std::move(body)}));
-}
+void Session::reply(Id id, ReplyBody body) { send(encode_reply(dialect(), {id, std::move(body)})); }
 
 void Session::push(std::string_view channel, PushBody body) {
   send(encode_push(dialect(), {.channel = std::string{channel}, .body = std::move(body)}));

@@ -8,11 +8,13 @@
 #include <vector>
 
 #include "proto/messages.hpp"
+#include "server/backend/proxy.hpp"
 #include "server/runtime/async.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/context.hpp"
 #include "server/session/failure.hpp"
 #include "server/session/keep_alive.hpp"
+#include "server/session/rate_limits.hpp"
 #include "server/session/subscription.hpp"
 #include "server/session/transport.hpp"
 
@@ -28,9 +30,8 @@ namespace gyre {
 /// Threads: its loop's. Ownership: the transport's, which outlives it, as the writer does.
 class Session : public ListHook {
  public:
-  /// `header_user` is who the client is if nothing else says so. Empty: nobody.
   Session(const SessionContext& node, Loop& loop, Writer& writer, Transport& transport,
-          TransportTraits traits, std::string header_user = {});
+          TransportTraits traits, Greeting greeting = {});
   ~Session();
 
   // For the transport.
@@ -54,6 +55,9 @@ class Session : public ListHook {
   void order_subscribe(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand);
   void order_unsubscribe(std::string channel, std::shared_ptr<Clients::Errand> errand);
   void order_refresh(const RefreshOrder& order);
+  ClientReport report() const;
+  /// Ends whatever the node's bans no longer allow. Also while connecting.
+  void obey_bans();
 
   // For its parts.
 
@@ -74,10 +78,23 @@ class Session : public ListHook {
   using PushBody = decltype(proto::Push::body);
   struct Admission;
 
+  // What a bare, anonymous client has no need of.
+  struct Profile {
+    std::string app_name;
+    std::string app_version;
+    std::string meta;
+    std::optional<TokenId> token;
+    ClientHeaders headers;
+    Allowance allowance;
+  };
+
   const config::Client& config() const { return node_.config.client; }
   std::int64_t unix_now() const { return loop_.clock().unix_seconds(); }
 
   // session.cpp: life and output.
+  Profile& profile();
+  const Profile& known() const;
+  Caller as_caller() const;
   void keep(Async<> task);
   Async<> settle_after(Async<> task);
   void settle();
@@ -93,12 +110,16 @@ class Session : public ListHook {
   std::string_view run_commands(std::string_view input, bool caught_up);
   void dispatch(proto::Command command);
   Async<> execute(proto::Command command);
+  Verdict check_rate(const proto::Command& command);
   void refuse(const proto::Command& command, const Failure& failure);
   void log_refusal(std::string_view method, std::string_view channel, const Failure& failure) const;
 
   // connect.cpp
   Async<Verdict> handle(Id id, proto::ConnectRequest& request);
   Async<Verdict> authenticate(const proto::ConnectRequest& request, Admission& admission);
+  Async<Verdict> verify_token(std::string_view token, Admission& admission);
+  Async<Verdict> ask_backend(Proxy& proxy, const proto::ConnectRequest& request,
+                             Admission& admission);
   Async<Verdict> add_personal_channel(Admission& admission);
   Async<Verdict> evict_rivals(std::string channel, std::uint32_t own_entries);
   Verdict add_requested_channels(const proto::ConnectRequest& request, Admission& admission);
@@ -111,11 +132,12 @@ class Session : public ListHook {
   Async<Verdict> handle(Id id, proto::UnsubscribeRequest& request);
   Async<Verdict> complete_subscribe(Id id, Subscription& subscription,
                                     const proto::SubscribeRequest& request);
-  Async<Expected<SubscriptionGrant, Failure>> authorize(Access access, std::string_view token);
+  Async<Expected<SubscriptionGrant, Failure>> authorize(Subscription& subscription, Access access,
+                                                        const proto::SubscribeRequest& request);
   Async<> until_decided(std::string_view channel);
   void announce_decision();
   void give_up_waiting();
-  Subscription& reserve(std::string_view channel, Subscription::Origin origin);
+  Subscription& reserve(std::string_view channel, Source source);
   Subscription* find_started(std::string_view channel) const;
   std::unique_ptr<Subscription> remove(std::string_view channel);
   bool exceeds_channel_limit(std::size_t count) const;
@@ -135,8 +157,15 @@ class Session : public ListHook {
   proto::Refresh set_expiry(std::int64_t expire_at);
   void on_deadline();
   void on_tick();
+  void expire(Subscription& subscription);
+
+  // backend_refresh.cpp
+  Async<> refresh_by(Proxy& proxy);
+  Async<> refresh_by(Proxy& proxy, Subscription& asked_about);
 
   // server_orders.cpp
+  Verdict check_bans() const;
+  std::optional<std::string_view> check_token_of(const Subscription& subscription) const;
   Async<> subscribe_as_ordered(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand);
   Async<> unsubscribe_as_ordered(std::string channel, std::shared_ptr<Clients::Errand> errand);
 
@@ -154,6 +183,8 @@ class Session : public ListHook {
   const std::string client_id_;
   std::string user_;
   std::string info_;
+  std::int64_t connected_at_ms_ = 0;
+  std::unique_ptr<Profile> profile_;
 
   std::string waiting_input_;         // The rest of one message.
   std::vector<Packet> held_replies_;  // To publishes whose publications are still in the mailbox.

@@ -4,6 +4,7 @@
 
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
+#include "server/backend/backend.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -45,7 +46,7 @@ Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
     co_return Failure{errors::limit_exceeded, "the connection is at client.channel_limit"};
   }
 
-  Subscription& subscription = reserve(request.channel, Subscription::Origin::client);
+  Subscription& subscription = reserve(request.channel, Source::namespace_rule);
   Verdict failure = co_await complete_subscribe(id, subscription, request);
   if (failure) remove(request.channel);
   announce_decision();
@@ -56,31 +57,49 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
                                            const proto::SubscribeRequest& request) {
   const auto access = access_to(request.channel);
   if (!access) co_return access.error();
-  auto grant = co_await authorize(*access, request.token);
+  auto grant = co_await authorize(subscription, *access, request);
   if (!grant) co_return std::move(grant.error());
 
-  const SubscriptionFeatures features = subscription_features(
-      *access, grant->override, {request.positioned, request.recoverable, request.join_leave});
+  // What the backend allows is exactly what the client gets.
+  SubscriptionWishes wishes{request.positioned, request.recoverable, request.join_leave};
+  if (subscription.source() == Source::subscribe_proxy) wishes = {};
+  const SubscriptionFeatures features = subscription_features(*access, grant->override, wishes);
   SubscriptionPlan plan{access->options, features, std::move(*grant), request};
   plan.request.recover |= plan.options.auto_cache_recover;
   auto preparing = subscription.prepare(std::move(plan));
   auto prepared = co_await preparing;
   if (!prepared) co_return std::move(prepared.error());
+  // Last, since a ban that comes later finds the subscription started.
+  if (const auto ban = check_token_of(subscription)) {
+    co_return Failure{errors::permission_denied, std::string{*ban}};
+  }
 
   reply(id, std::move(prepared->result));
   subscription.start(std::move(prepared->terms));
   co_return std::nullopt;
 }
 
-Async<Expected<SubscriptionGrant, Failure>> Session::authorize(Access access,
-                                                               std::string_view token) {
-  if (token.empty()) {
-    if (const auto refusal = check_subscribe(access)) co_return failure_of(*refusal);
-    co_return SubscriptionGrant{};
+Async<Expected<SubscriptionGrant, Failure>> Session::authorize(
+    Subscription& subscription, Access access, const proto::SubscribeRequest& request) {
+  if (request.token.empty()) {
+    const bool user_limited = node_.rules.is_user_limited(access.channel, access.options);
+    Proxy* proxy = node_.backend.for_subscribe(access.options);
+    if (proxy == nullptr || user_limited || node_.rules.is_private(access.channel)) {
+      if (const auto refusal = check_subscribe(access)) co_return failure_of(*refusal);
+      if (user_limited) subscription.set_source(Source::user_limited, nullptr);
+      if (config().insecure) subscription.set_source(Source::insecure_mode, nullptr);
+      co_return SubscriptionGrant{};
+    }
+
+    auto asking = proxy->subscribe(as_caller(), access.channel, request.data);
+    Decision<SubscriptionGrant> decision = co_await asking;
+    if (!decision) co_return failure_of(decision.error());
+    subscription.set_source(Source::subscribe_proxy, nullptr);
+    co_return std::move(*decision).value_or(SubscriptionGrant{});
   }
 
   Answer<SubscriptionVerdict> answer{loop_};
-  node_.tokens.verify_subscription(token, answer.completion());
+  node_.tokens.verify_subscription(request.token, answer.completion());
   SubscriptionVerdict claims = co_await answer;
   if (!claims) {
     co_return failure_of(claims.error(), errors::permission_denied, errors::token_expired);
@@ -88,6 +107,8 @@ Async<Expected<SubscriptionGrant, Failure>> Session::authorize(Access access,
   if (const auto mismatch = check_token_holder(*claims, access.channel, user_, client_id_)) {
     co_return Failure{disconnects::invalid_token, std::string{*mismatch}};
   }
+  subscription.set_source(Source::subscription_token,
+                          std::make_unique<TokenId>(TokenId{std::move(claims->jti), claims->iat}));
   co_return std::move(claims->grant);
 }
 
@@ -119,9 +140,9 @@ void Session::give_up_waiting() {
   close(disconnects::internal_server_error, "a subscribe to the same channel took too long");
 }
 
-Subscription& Session::reserve(std::string_view channel, Subscription::Origin origin) {
+Subscription& Session::reserve(std::string_view channel, Source source) {
   auto subscription =
-      std::make_unique<Subscription>(*this, std::string{channel}, origin, ++generations_);
+      std::make_unique<Subscription>(*this, std::string{channel}, source, ++generations_);
   const std::string_view key = subscription->channel();
   return *subscriptions_.emplace(key, std::move(subscription)).first->second;
 }

@@ -50,13 +50,13 @@ Failure engine_failure(const EngineError& error) {
 
 }  // namespace
 
-Subscription::Subscription(Session& session, std::string channel, Origin origin,
+Subscription::Subscription(Session& session, std::string channel, Source source,
                            std::uint32_t generation)
     : Subscriber{session.loop(), session.writer(), session.dialect()},
       session_{session},
       channel_{std::move(channel)},
       generation_{generation},
-      origin_{origin} {}
+      source_{source} {}
 
 Subscription::~Subscription() {
   const SessionContext& node = session_.node();
@@ -102,8 +102,8 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(Subscript
     if (failure) co_return std::move(*failure);
   }
 
-  if (origin_ == Origin::client) {
-    result.expires = expire_at_ != 0;
+  if (client_side()) {
+    result.expires = expire_at_ != 0 && !plan.options.sub_refresh_proxy_enabled;
     if (result.expires) result.ttl = saturated(expire_at_ - now);
     result.publish_debounce =
         saturated(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
@@ -211,13 +211,13 @@ Async<std::optional<bool>> Subscription::is_at_top() {
 
   // The top may be in the mailbox just now.
   if (page->top != position()) co_await after_mail(loop());
-  co_return page->top.epoch == position().epoch&& before <= page->top.offset &&
-      page->top.offset <= position().offset;
+  const auto& [offset, epoch] = page->top;
+  co_return (epoch == position().epoch) && before <= offset&& offset <= position().offset;
 }
 
-void Subscription::refresh(std::int64_t expire_at, std::string info) {
-  expire_at_ = expire_at;
-  info_ = std::move(info);
+void Subscription::set_source(Source source, std::unique_ptr<const TokenId> token) {
+  source_ = source;
+  token_ = std::move(token);
 }
 
 proto::ClientInfo Subscription::client_info() const {

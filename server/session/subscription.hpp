@@ -10,6 +10,7 @@
 #include "server/hub/subscriber.hpp"
 #include "server/runtime/async.hpp"
 #include "server/session/failure.hpp"
+#include "server/session/report.hpp"
 
 namespace gyre {
 
@@ -30,19 +31,13 @@ struct SubscriptionPlan {
 /// Threads: the session's loop. Ownership: the session's.
 class Subscription final : public Subscriber {
  public:
-  enum class Origin : std::uint8_t {
-    client,
-    connection_token,
-    server,  ///< The personal channel, the connect command or the server API.
-  };
-
   /// What to tell the client, and what to start with once it has been told.
   struct Prepared {
     proto::SubscribeResult result;
     Terms terms;
   };
 
-  Subscription(Session& session, std::string channel, Origin origin, std::uint32_t generation);
+  Subscription(Session& session, std::string channel, Source source, std::uint32_t generation);
   ~Subscription();
 
   /// Takes the place of `old` without a leave, and without missing what was on its way to it.
@@ -58,13 +53,25 @@ class Subscription final : public Subscriber {
   /// Renews presence, and checks the position if it is time.
   void tick();
 
-  void refresh(std::int64_t expire_at, std::string info);
+  /// `token` is null unless the source is a subscription token.
+  void set_source(Source source, std::unique_ptr<const TokenId> token);
+  void set_info(std::string info) { info_ = std::move(info); }
+
   bool expired(std::int64_t unix_seconds) const {
     return expire_at_ != 0 && unix_seconds > expire_at_;
   }
+  /// Zero is never.
+  void refresh(std::int64_t expire_at) { expire_at_ = expire_at; }
+  /// It does not expire while the backend is being asked.
+  void await_refresh() { expire_at_ = 0; }
 
   const std::string& channel() const { return channel_; }
-  Origin origin() const { return origin_; }
+  const config::ChannelOptions& options() const { return *options_; }
+  Source source() const { return source_; }
+  bool client_side() const {
+    return source_ >= Source::subscription_token && source_ <= Source::insecure_mode;
+  }
+  const TokenId* token() const { return token_.get(); }
   /// Tells it from earlier and later subscriptions of its session to the same channel.
   std::uint32_t generation() const { return generation_; }
   bool pending() const { return !started_; }
@@ -84,9 +91,10 @@ class Subscription final : public Subscriber {
   const config::ChannelOptions* options_ = nullptr;
   std::string info_;
   std::int64_t expire_at_ = 0;
+  std::unique_ptr<const TokenId> token_;
   Async<> position_check_;
   const std::uint32_t generation_;
-  const Origin origin_;
+  Source source_;
   bool started_ = false;
   bool has_presence_ = false;
   bool emits_join_leave_ = false;

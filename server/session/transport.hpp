@@ -1,12 +1,21 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "proto/messages.hpp"
 #include "server/hub/encoding.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
+
+/// What the HTTP request that opened a connection says about its client.
+struct Greeting {
+  std::string user;  ///< Who it is if nothing else says so. Empty: nobody.
+  std::vector<std::pair<std::string, std::string>> headers;  ///< Those that some proxy passes on.
+};
 
 /// How a transport differs, as far as the protocol can tell.
 struct TransportTraits {
@@ -19,6 +28,9 @@ struct TransportTraits {
 /// What a session needs of its connection besides the writer. No call may destroy the session.
 class Transport {
  public:
+  /// A literal: its section of the configuration.
+  virtual std::string_view name() const = 0;
+
   /// The last call: close the writer, then the connection.
   virtual void close(const proto::Disconnect& why, Writer::Pending pending) = 0;
 

@@ -251,7 +251,7 @@ class FrameReader::Stream {
   Listener& listener_;
   websocket::stream<Layer, /*deflateSupported=*/false> beast_;
   // An idle connection has only these few bytes to read into.
-  std::array<char, 96> short_;
+  std::array<char, 16> short_;
   std::vector<char> long_;
   std::size_t size_ = 0;
   Lifeline lifeline_;

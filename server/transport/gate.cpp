@@ -4,6 +4,7 @@
 #include <cctype>
 #include <utility>
 
+#include "server/backend/backend.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/clients.hpp"
 
@@ -21,8 +22,9 @@ HttpResponse refuse(std::string_view reason) {
 
 }  // namespace
 
-Gate::Gate(const config::Client& config, const Clients& clients, const Clock& clock)
-    : config_{config}, clients_{clients}, clock_{clock} {
+Gate::Gate(const config::Client& config, const Clients& clients, const Backend& backend,
+           const Clock& clock)
+    : config_{config}, clients_{clients}, backend_{backend}, clock_{clock} {
   std::string cause;
   for (const std::string& pattern : config.allowed_origins) {
     origins_.push_back(config::Glob::compile(pattern, cause).value());
@@ -66,9 +68,12 @@ void Gate::add_cors(const HttpRequest& request, HttpResponse& response) const {
   }
 }
 
-std::string Gate::user_of(const HttpRequest& request) const {
-  if (config_.user_id_http_header.empty()) return {};
-  return std::string{request.headers.get(config_.user_id_http_header)};
+Greeting Gate::greeting_of(const HttpRequest& request) const {
+  Greeting greeting{std::string{request.headers.get(config_.user_id_http_header)}};
+  for (const std::string& name : backend_.real_header_names()) {
+    for (const auto value : request.headers.all(name)) greeting.headers.emplace_back(name, value);
+  }
+  return greeting;
 }
 
 }  // namespace gyre

@@ -9,9 +9,11 @@
 #include "config/glob.hpp"
 #include "server/http/message.hpp"
 #include "server/runtime/clock.hpp"
+#include "server/session/transport.hpp"
 
 namespace gyre {
 
+class Backend;
 class Clients;
 
 /// What a request to a client endpoint meets before it meets its transport.
@@ -20,7 +22,8 @@ class Clients;
 class Gate {
  public:
   /// The configuration is valid.
-  Gate(const config::Client& config, const Clients& clients, const Clock& clock);
+  Gate(const config::Client& config, const Clients& clients, const Backend& backend,
+       const Clock& clock);
 
   /// A 503 if the node has all the clients it may have, or is getting them too fast.
   std::optional<HttpResponse> check_limits();
@@ -29,14 +32,14 @@ class Gate {
   /// Lets a browser read the response, if the origin is allowed.
   void add_cors(const HttpRequest& request, HttpResponse& response) const;
 
-  /// By `user_id_http_header`. Empty: it names nobody.
-  std::string user_of(const HttpRequest& request) const;
+  Greeting greeting_of(const HttpRequest& request) const;
 
  private:
   bool take_turn();
 
   const config::Client& config_;
   const Clients& clients_;
+  const Backend& backend_;
   const Clock& clock_;
   std::vector<config::Glob> origins_;
 

@@ -35,7 +35,7 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
                writer(),
                *this,
                traits_of(endpoint, format),
-               endpoint.node.gate.user_of(request)} {
+               endpoint.node.gate.greeting_of(request)} {
   HttpResponse head;
   endpoint.node.gate.add_cors(request, head);
   if (endpoint.options.connect_code_to_http_response.enabled) {
@@ -43,6 +43,12 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
   } else {
     begin(std::move(head));
   }
+}
+
+std::string_view StreamClient::name() const {
+  const config::Config& config = endpoint_.node.sessions.config;
+  if (endpoint_.inboxes) return &endpoint_.options == &config.sse ? "sse" : "http_stream";
+  return &endpoint_.options == &config.uni_sse ? "uni_sse" : "uni_http_stream";
 }
 
 void StreamClient::on_connected() {

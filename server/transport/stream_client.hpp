@@ -41,6 +41,7 @@ class StreamClient final : public ResponseStream, private Transport {
   void on_peer_gone() override;
   void on_output_event(WriterEvent event) override { session_.on_writer_event(event); }
 
+  std::string_view name() const override;
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
   void on_connected() override;

@@ -29,7 +29,7 @@ MessageLimits WebSocketEndpoint::limits(bool compressed) const {
 
 WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                                  std::unique_ptr<Socket> socket, TransportTraits traits,
-                                 bool compressed, std::string header_user)
+                                 bool compressed, Greeting greeting)
     : WebSocket{endpoint.node.connections,
                 loop,
                 std::move(socket),
@@ -37,7 +37,7 @@ WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                 endpoint.framing(traits.dialect, compressed),
                 endpoint.limits(compressed)},
       endpoint_{endpoint},
-      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(header_user)} {}
+      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(greeting)} {}
 
 void WebSocketClient::connect(proto::ConnectRequest request) {
   session_id_ = random_uuid();

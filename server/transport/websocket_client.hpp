@@ -36,7 +36,7 @@ struct WebSocketEndpoint {
 class WebSocketClient final : public WebSocket, private Transport {
  public:
   WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
-                  TransportTraits traits, bool compressed, std::string header_user);
+                  TransportTraits traits, bool compressed, Greeting greeting);
 
   /// Pings by frames, and hangs up on a peer that does not answer them.
   void keep_alive_by_frames();
@@ -52,6 +52,9 @@ class WebSocketClient final : public WebSocket, private Transport {
   void on_output_event(WriterEvent event) override { session_.on_writer_event(event); }
   void on_pong() override;
 
+  std::string_view name() const override {
+    return session_.dialect() == Dialect::one_way ? "uni_websocket" : "websocket";
+  }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override { resume_reading(); }
   void on_connect_error(const proto::Error& error) override;

@@ -42,9 +42,9 @@ WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const Ht
                          std::string_view subprotocol = {}) {
   const std::string_view extensions =
       endpoint.options.compression ? answer_deflate_offer(request.headers) : "";
-  auto owned =
-      std::make_unique<WebSocketClient>(endpoint, loop, std::move(socket), traits,
-                                        !extensions.empty(), endpoint.node.gate.user_of(request));
+  auto owned = std::make_unique<WebSocketClient>(endpoint, loop, std::move(socket), traits,
+                                                 !extensions.empty(),
+                                                 endpoint.node.gate.greeting_of(request));
   WebSocketClient& client = *owned;
   client.open({.key = request.headers.get("Sec-WebSocket-Key"),
                .subprotocol = subprotocol,

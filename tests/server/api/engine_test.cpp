@@ -100,7 +100,8 @@ class ApiEngine : public ::testing::Test {
   const Channels channels{config.channel, engine, engine};
   Hub hub{config.client, loops, engine};
   Clients clients{loops};
-  const ApiContext node{config, clock, rules, channels, hub, clients};
+  Bans bans{clock};
+  const ApiContext node{config, clock, rules, channels, hub, clients, bans};
   std::string body;
   Async<HttpResponse> response;
 };

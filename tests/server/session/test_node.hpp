@@ -7,7 +7,7 @@
 #include <string>
 
 #include "server/auth/token_verifier.hpp"
-#include "server/http/client.hpp"
+#include "server/backend/backend.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/session.hpp"
 #include "tests/server/session/distant_engine.hpp"
@@ -42,7 +42,12 @@ struct TestNode {
   NoNetwork http;
   const TokenVerifier tokens{rules, loops.clock, http};
   Clients clients{loops.group};
-  const SessionContext context{config, rules, tokens, channels, hub, clients, "node"};
+  Bans bans{loops.clock};
+  const HttpClients no_clients;
+  const Backend backend{config, no_clients};
+  RateLimits limits{rules, loops.clock};
+  const SessionContext context{config, rules,    tokens, bans,    backend,
+                               limits, channels, hub,    clients, "node"};
   WriterConfig writer;
 };
 
@@ -74,6 +79,7 @@ class TestClient final : private Sink, private Framing, private Transport {
   std::optional<std::size_t> write(std::string_view bytes) override;
   void await_writable() override { awaited_ = true; }
   void append_frame(std::string& out, std::span<const Packet> packets) const override;
+  std::string_view name() const override { return "test"; }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
 

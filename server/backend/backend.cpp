@@ -1,0 +1,97 @@
+#include "server/backend/backend.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+namespace gyre {
+namespace {
+
+std::string lower(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+}  // namespace
+
+Backend::Backend(const config::Config& config, const HttpClients& clients)
+    : config_{config}, clients_{clients} {
+  const auto& [connect, refresh] = config.client.proxy;
+  connect_ = use(connect.enabled, config::kDefaultProxy, connect, "client.proxy.connect");
+  refresh_ = use(refresh.enabled, config::kDefaultProxy, refresh, "client.proxy.refresh");
+  add(config.channel.without_namespace);
+  for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
+  add(config.rpc.without_namespace);
+  for (const config::RpcOptions& options : config.rpc.namespaces) add(options);
+}
+
+void Backend::add(const config::ChannelOptions& options) {
+  const config::ChannelProxies& defaults = config_.channel.proxy;
+  by_namespace_[&options] = {
+      .subscribe = use(options.subscribe_proxy_enabled, options.subscribe_proxy_name,
+                       defaults.subscribe, "channel.proxy.subscribe"),
+      .sub_refresh = use(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
+                         defaults.sub_refresh, "channel.proxy.sub_refresh"),
+      .publish = use(options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
+                     "channel.proxy.publish")};
+}
+
+void Backend::add(const config::RpcOptions& options) {
+  by_rpc_namespace_[options.name] =
+      use(options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
+  serves_rpc_ |= options.proxy_enabled;
+}
+
+Proxy* Backend::use(bool enabled, const std::string& name, const config::Proxy& fallback,
+                    const char* fallback_key) {
+  if (!enabled) return nullptr;
+  const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
+  const bool is_named = named != config_.proxies.end();
+  const config::Proxy& settings = is_named ? *named : fallback;
+
+  std::unique_ptr<Proxy>& proxy = in_use_[&settings];
+  if (!proxy) {
+    proxy = std::make_unique<Proxy>(is_named ? "proxies[" + name + "]" : fallback_key, settings,
+                                    clients_);
+    for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
+    for (const std::string& header : settings.emulated_headers) {
+      emulated_names_.insert(lower(header));
+    }
+  }
+  return proxy.get();
+}
+
+Proxy* Backend::for_subscribe(const config::ChannelOptions& options) const {
+  return by_namespace_.at(&options).subscribe;
+}
+
+Proxy* Backend::for_sub_refresh(const config::ChannelOptions& options) const {
+  return by_namespace_.at(&options).sub_refresh;
+}
+
+Proxy* Backend::for_publish(const config::ChannelOptions& options) const {
+  return by_namespace_.at(&options).publish;
+}
+
+Expected<Proxy*, Refusal> Backend::for_rpc(std::string_view method) const {
+  if (!serves_rpc_) return Refusal{proto::errors::method_not_found, "no RPC proxy is enabled"};
+  const std::size_t end = method.find(config_.rpc.namespace_boundary);
+  const auto found = by_rpc_namespace_.find(method.substr(0, end == method.npos ? 0 : end));
+  if (found == by_rpc_namespace_.end()) {
+    return Refusal{proto::errors::method_not_found, "its namespace is not in rpc.namespaces"};
+  }
+  if (found->second == nullptr) {
+    return Refusal{proto::errors::not_available, "its RPC namespace lacks proxy_enabled"};
+  }
+  return found->second;
+}
+
+HttpClient::Headers Backend::emulated_headers(const proto::StringMap& offered) const {
+  HttpClient::Headers kept;
+  for (const auto& [name, value] : offered) {
+    if (emulated_names_.contains(lower(name))) kept.emplace_back(name, value);
+  }
+  return kept;
+}
+
+}  // namespace gyre

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+#include "queue/channel.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+/// The right to have one call under way. It goes back with its last copy, on any thread.
+using Permit = std::shared_ptr<void>;
+
+/// A fixed number of permits in a Channel, and the bounded line of those who wait for one.
+///
+/// Threads: any loop. Ownership: outlives the waits; permits may outlive it.
+class Permits {
+ public:
+  enum class Denial { line_full, timed_out };
+
+  Permits(std::size_t count, std::size_t max_waiting);
+
+  /// A wait that times out, or whose coroutine is destroyed, leaves the line in O(1).
+  Async<Expected<Permit, Denial>> acquire(Loop& loop, Duration timeout);
+
+  std::size_t waiting() const { return waiting_; }
+
+ private:
+  struct Token {};
+  class Place;
+
+  static Permit permit_from(Sender<Token> home);
+
+  const Channel<Token> free_;
+  const std::size_t max_waiting_;
+  std::atomic<std::size_t> waiting_ = 0;
+};
+
+}  // namespace gyre

@@ -1,0 +1,195 @@
+#include "server/backend/proxy.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/base64.hpp"
+#include "proto/json_writer.hpp"
+
+namespace gyre {
+namespace {
+
+using Headers = HttpClient::Headers;
+
+bool same_name(const std::string& one, const std::string& other) {
+  return one.size() == other.size() && strncasecmp(one.data(), other.data(), one.size()) == 0;
+}
+
+// For each of `names` that `source` has, its values take the place of those in `headers`.
+void overlay(Headers& headers, const Headers& source, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const auto named = [&](const auto& header) { return same_name(header.first, name); };
+    if (std::ranges::none_of(source, named)) continue;
+    std::erase_if(headers, named);
+    std::ranges::copy_if(source, std::back_inserter(headers), named);
+  }
+}
+
+Headers headers_for(const config::Proxy& proxy, const ClientHeaders& client) {
+  Headers headers = proxy.http.static_headers;
+  overlay(headers, client.emulated, proxy.emulated_headers);
+  overlay(headers, client.real, proxy.http_headers);
+  overlay(headers, {{"Content-Type", "application/json"}}, {"Content-Type"});
+  return headers;
+}
+
+}  // namespace
+
+// Writes one request. Empty fields are left out.
+class Proxy::Question {
+ public:
+  Question(const Proxy& proxy, const Caller& caller) : proxy_{proxy}, caller_{caller} {
+    json_.begin_object();
+    text("client", caller.client).text("transport", caller.transport);
+    text("protocol", caller.format == proto::Format::json ? "json" : "protobuf");
+    text("encoding", proxy.config_.binary_encoding ? "binary" : "json");
+  }
+
+  Question& text(std::string_view name, std::string_view value) {
+    if (!value.empty()) json_.key(name).string(value);
+    return *this;
+  }
+
+  Question& identity() {
+    json_.key("user").string(caller_.user);
+    return proxy_.config_.include_connection_meta ? raw("meta", caller_.meta) : *this;
+  }
+
+  Question& data(std::string_view bytes) {
+    if (proxy_.config_.binary_encoding) return text("b64data", proto::base64_encode(bytes));
+    return raw("data", bytes);
+  }
+
+  Question& channels(const std::map<std::string, proto::SubscribeRequest>& subs) {
+    if (subs.empty()) return *this;
+    json_.key("channels").begin_array();
+    for (const auto& [channel, request] : subs) json_.string(channel);
+    json_.end_array();
+    return *this;
+  }
+
+  // Nothing if a payload is not JSON.
+  std::optional<HttpClient::Request> finish() {
+    if (!is_json_) return std::nullopt;
+    json_.end_object();
+    return HttpClient::Request{.method = "POST",
+                               .url = proxy_.config_.endpoint,
+                               .headers = headers_for(proxy_.config_, caller_.headers),
+                               .body = std::move(body_),
+                               .timeout = proxy_.config_.timeout,
+                               .max_body_size = kMaxAnswerBytes,
+                               .skip_error_body = true,
+                               .tls = proxy_.tls_};
+  }
+
+ private:
+  Question& raw(std::string_view name, std::string_view json) {
+    if (!json.empty() && !json_.key(name).compact(json)) is_json_ = false;
+    return *this;
+  }
+
+  const Proxy& proxy_;
+  const Caller& caller_;
+  std::string body_;
+  proto::JsonWriter json_{body_};
+  bool is_json_ = true;
+};
+
+Proxy::Proxy(std::string key, const config::Proxy& config, const HttpClients& clients)
+    : key_{std::move(key)},
+      config_{config},
+      clients_{clients},
+      tls_{config.http.tls.enabled ? *make_dial_context(config.http.tls) : nullptr},
+      permits_{static_cast<std::size_t>(config.max_concurrent_calls),
+               static_cast<std::size_t>(config.max_waiting_calls)} {}
+
+template <class Result>
+Async<Decision<Result>> Proxy::ask(Loop& loop, std::optional<HttpClient::Request> request) {
+  auto calling = call(loop, std::move(request));
+  auto body = co_await calling;
+  Decision<Result> decision = body ? read_decision<Result>(*body) : std::move(body.error());
+  if (!decision) decision.error().reason.insert(0, key_ + ": ");
+  co_return decision;
+}
+
+// The wait and the call each have the whole timeout. With one between them, a long line would let
+// through only calls that have no time left, and the backend would work for nobody.
+Async<Expected<std::string, Rebuff>> Proxy::call(Loop& loop,
+                                                 std::optional<HttpClient::Request> request) {
+  if (!request) co_return no_answer("the payload is not JSON, and binary_encoding is off");
+
+  auto permit = co_await permits_.acquire(loop, config_.timeout);
+  if (!permit && permit.error() == Permits::Denial::line_full) {
+    co_return no_answer("not called: max_waiting_calls are waiting already");
+  }
+  if (!permit)
+    co_return no_answer("not called: max_concurrent_calls were busy for all its timeout");
+
+  Answer<HttpClient::Result> answer{loop};
+  clients_[loop.index()]->send(
+      std::move(*request),
+      [held = std::move(*permit), done = answer.completion()](HttpClient::Result result) mutable {
+        held.reset();
+        done(std::move(result));
+      });
+  HttpClient::Result response = co_await answer;
+  if (!response) co_return no_answer(std::move(response.error().message));
+  if (response->status != 200) co_return judge_status(response->status);
+  co_return std::move(response->body);
+}
+
+Rebuff Proxy::judge_status(int status) const {
+  std::string reason = "it answered with status " + std::to_string(status);
+  for (const auto& [code, error, disconnect] : config_.http.status_to_code_transforms) {
+    if (code != status) continue;
+    if (error.code != 0) {
+      return {Rebuff::Kind::refused,
+              proto::Error{static_cast<std::uint32_t>(error.code), error.message, error.temporary},
+              std::move(reason)};
+    }
+    return {Rebuff::Kind::refused,
+            proto::Disconnect{static_cast<std::uint32_t>(disconnect.code), disconnect.reason},
+            std::move(reason)};
+  }
+  return no_answer(std::move(reason));
+}
+
+Async<Decision<ConnectAnswer>> Proxy::connect(const Caller& caller,
+                                              const proto::ConnectRequest& request) {
+  Question question{*this, caller};
+  question.text("name", request.name).text("version", request.version);
+  question.data(request.data).channels(request.subs);
+  return ask<ConnectAnswer>(caller.loop, question.finish());
+}
+
+Async<Decision<RefreshAnswer>> Proxy::refresh(const Caller& caller) {
+  return ask<RefreshAnswer>(caller.loop, Question{*this, caller}.identity().finish());
+}
+
+Async<Decision<SubscriptionGrant>> Proxy::subscribe(const Caller& caller, std::string_view channel,
+                                                    std::string_view data) {
+  return ask<SubscriptionGrant>(
+      caller.loop, Question{*this, caller}.identity().text("channel", channel).data(data).finish());
+}
+
+Async<Decision<RefreshAnswer>> Proxy::sub_refresh(const Caller& caller, std::string_view channel) {
+  return ask<RefreshAnswer>(caller.loop,
+                            Question{*this, caller}.identity().text("channel", channel).finish());
+}
+
+Async<Decision<PublishAnswer>> Proxy::publish(const Caller& caller, std::string_view channel,
+                                              std::string_view data) {
+  return ask<PublishAnswer>(
+      caller.loop, Question{*this, caller}.identity().text("channel", channel).data(data).finish());
+}
+
+Async<Decision<proto::RPCResult>> Proxy::rpc(const Caller& caller,
+                                             const proto::RPCRequest& request) {
+  Question question{*this, caller};
+  question.identity().text("method", request.method).data(request.data);
+  return ask<proto::RPCResult>(caller.loop, question.finish());
+}
+
+}  // namespace gyre

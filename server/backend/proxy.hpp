@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.hpp"
+#include "proto/codec.hpp"
+#include "server/backend/answers.hpp"
+#include "server/backend/permits.hpp"
+#include "server/http/client.hpp"
+
+namespace gyre {
+
+/// One for each loop.
+using HttpClients = std::vector<std::unique_ptr<HttpClient>>;
+
+/// The headers that a client brought and that some proxy passes on.
+struct ClientHeaders {
+  HttpClient::Headers real;      ///< Of the request that opened the connection.
+  HttpClient::Headers emulated;  ///< Of the connect command.
+};
+
+/// The connection that the backend is asked about. Borrowed only until the call returns.
+struct Caller {
+  Loop& loop;
+  std::string_view client;
+  std::string_view transport;
+  proto::Format format;
+  std::string_view user;
+  std::string_view meta;
+  const ClientHeaders& headers;
+};
+
+/// Asks one endpoint of the application's backend, never more than `max_concurrent_calls` at once.
+///
+/// Destroying a coroutine takes its call out of the line. One that has been sent runs to its end,
+/// and keeps its permit until then: the backend is still working on it.
+///
+/// Threads: any loop. Ownership: borrows its arguments.
+class Proxy {
+ public:
+  static constexpr std::size_t kMaxAnswerBytes = std::size_t{1} << 20;
+
+  /// `key` names it in the log.
+  Proxy(std::string key, const config::Proxy& config, const HttpClients& clients);
+
+  Async<Decision<ConnectAnswer>> connect(const Caller& caller,
+                                         const proto::ConnectRequest& request);
+  Async<Decision<RefreshAnswer>> refresh(const Caller& caller);
+  Async<Decision<SubscriptionGrant>> subscribe(const Caller& caller, std::string_view channel,
+                                               std::string_view data);
+  Async<Decision<RefreshAnswer>> sub_refresh(const Caller& caller, std::string_view channel);
+  Async<Decision<PublishAnswer>> publish(const Caller& caller, std::string_view channel,
+                                         std::string_view data);
+  Async<Decision<proto::RPCResult>> rpc(const Caller& caller, const proto::RPCRequest& request);
+
+ private:
+  class Question;
+
+  template <class Result>
+  Async<Decision<Result>> ask(Loop& loop, std::optional<HttpClient::Request> request);
+  Async<Expected<std::string, Rebuff>> call(Loop& loop, std::optional<HttpClient::Request> request);
+  Rebuff judge_status(int status) const;
+
+  const std::string key_;
+  const config::Proxy& config_;
+  const HttpClients& clients_;
+  const TlsContext tls_;
+  Permits permits_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,66 @@
+// Connections and subscriptions that the backend keeps alive, with no word to the client.
+
+#include <utility>
+
+#include "server/backend/backend.hpp"
+#include "server/runtime/log.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre {
+namespace {
+
+// A backend that is down must not take every client with it.
+constexpr std::int64_t kReprieveSeconds = 60;
+
+// Nothing if the answer is unusable.
+std::optional<RefreshAnswer> interpret(Decision<RefreshAnswer> decision, std::int64_t now) {
+  if (decision) return std::move(*decision).value_or(RefreshAnswer{.expired = true});
+
+  const Rebuff& rebuff = decision.error();
+  if (rebuff.kind == Rebuff::Kind::refused) return RefreshAnswer{.expired = true};
+  log::error("refresh failed", {{"reason", rebuff.reason}});
+  if (rebuff.kind == Rebuff::Kind::unusable) return std::nullopt;
+  return RefreshAnswer{.expire_at = now + kReprieveSeconds};
+}
+
+}  // namespace
+
+Async<> Session::refresh_by(Proxy& proxy) {
+  auto asking = proxy.refresh(as_caller());
+  auto decision = co_await asking;
+  if (closed()) co_return Done{};
+
+  std::optional<RefreshAnswer> answer = interpret(std::move(decision), unix_now());
+  if (!answer) {
+    close(proto::disconnects::internal_server_error);
+  } else if (answer->expired || answer->expire_at <= unix_now()) {
+    close(proto::disconnects::connection_expired);
+  } else {
+    if (!answer->info.empty()) info_ = std::move(answer->info);
+    if (!answer->meta.empty()) profile().meta = std::move(answer->meta);
+    set_expiry(answer->expire_at);
+  }
+  co_return Done{};
+}
+
+Async<> Session::refresh_by(Proxy& proxy, Subscription& asked_about) {
+  const std::string channel = asked_about.channel();
+  const std::uint32_t generation = asked_about.generation();
+  asked_about.await_refresh();
+  auto asking = proxy.sub_refresh(as_caller(), channel);
+  auto decision = co_await asking;
+
+  Subscription* subscription = find_started(channel);
+  if (subscription == nullptr || subscription->generation() != generation) co_return Done{};
+  const std::int64_t now = unix_now();
+  std::optional<RefreshAnswer> answer = interpret(std::move(decision), now);
+  if (!answer || answer->expired || (answer->expire_at != 0 && answer->expire_at < now)) {
+    expire(*subscription);
+  } else {
+    subscription->refresh(answer->expire_at);
+    if (!answer->info.empty()) subscription->set_info(std::move(answer->info));
+  }
+  co_return Done{};
+}
+
+}  // namespace gyre

@@ -1,0 +1,94 @@
+#include "server/session/rate_limits.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <string>
+
+namespace gyre {
+
+bool Allowance::take(const config::Limit& limit, const void* account, TimePoint now) {
+  if (!limit.enabled) return true;
+  const auto after_taking = [&](const config::Bucket& bucket) {
+    return std::max(full_at(bucket, account), now) + bucket.interval / bucket.rate;
+  };
+  const auto is_empty = [&](const config::Bucket& bucket) {
+    return after_taking(bucket) > now + bucket.interval;
+  };
+  if (std::ranges::any_of(limit.buckets, is_empty)) return false;
+  for (const config::Bucket& bucket : limit.buckets)
+    full_at(bucket, account) = after_taking(bucket);
+  return true;
+}
+
+bool Allowance::is_full(TimePoint now) const {
+  return std::ranges::all_of(levels_, [now](const Level& level) { return level.full_at <= now; });
+}
+
+TimePoint& Allowance::full_at(const config::Bucket& bucket, const void* account) {
+  for (Level& level : levels_) {
+    if (level.bucket == &bucket && level.account == account) return level.full_at;
+  }
+  return levels_.emplace_back(Level{&bucket, account}).full_at;
+}
+
+const config::Limit& RateLimits::limit_for(const config::CommandLimits& limits,
+                                           Operation operation) const {
+  const config::OperationLimit& own = limits.*operation.kind;
+  std::string_view scope = operation.subject;
+  if (!own.overrides.empty() && operation.kind != &config::CommandLimits::rpc) {
+    const config::ChannelOptions* options = rules_.find(operation.subject);
+    scope = options != nullptr ? std::string_view{options->name} : std::string_view{};
+  }
+  for (const config::OperationLimit::Override& special : own.overrides) {
+    if (!special.enabled || special.name != scope) continue;
+    return special.buckets.empty() ? limits.fallback : special;
+  }
+  return own.enabled ? own : limits.fallback;
+}
+
+bool RateLimits::take(const config::CommandLimits& limits, Operation operation,
+                      Allowance& allowance) const {
+  const TimePoint now = clock_.now();
+  return allowance.take(limit_for(limits, operation), &(limits.*operation.kind), now) &&
+         allowance.take(limits.total, nullptr, now);
+}
+
+std::optional<std::string_view> RateLimits::check_client(Operation operation,
+                                                         Allowance& own) const {
+  if (!config_.client_command.enabled || take(config_.client_command, operation, own)) return {};
+  return "over client.rate_limit.client_command";
+}
+
+std::optional<std::string_view> RateLimits::check_user(Operation operation, std::string_view user) {
+  if (!config_.user_command.enabled || user.empty()) return {};
+  auto& shard = users_.of(user);
+  const std::lock_guard lock{shard.mutex};
+
+  // An allowance outlives its user's connections, or reconnecting would refill it. Those that are
+  // full again are swept out whenever the table has doubled.
+  if (shard.allowances.size() >= shard.sweep_at) {
+    const TimePoint now = clock_.now();
+    std::erase_if(shard.allowances, [now](const auto& entry) { return entry.second.is_full(now); });
+    shrink_if_sparse(shard.allowances);
+    shard.sweep_at = 2 * shard.allowances.size() + 8;
+  }
+  if (take(config_.user_command, operation, shard.allowances[std::string{user}])) return {};
+  return "over client.rate_limit.user_command";
+}
+
+std::optional<std::string_view> RateLimits::check_error(Allowance& own) const {
+  const config::ErrorLimits& limits = config_.client_error;
+  if (!limits.enabled || own.take(limits.total, nullptr, clock_.now())) return {};
+  return "over client.rate_limit.client_error";
+}
+
+std::size_t RateLimits::user_count() {
+  std::size_t count = 0;
+  for (auto& shard : users_) {
+    const std::lock_guard lock{shard.mutex};
+    count += shard.allowances.size();
+  }
+  return count;
+}
+
+}  // namespace gyre
