@@ -35,6 +35,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Releasing walks the heap, so it waits until this much history has expired.
+constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
+
 Async<HttpResponse> healthy(Loop& /*loop*/, const HttpRequest& /*request*/) {
   co_return HttpResponse::json("{}");
 }
@@ -117,7 +120,14 @@ class Node {
     if (config_.health.enabled) internal.add(config_.health.handler_prefix, {.respond = healthy});
   }
 
-  void expire() { loops_[0].schedule(expiry_, broker_.expire() ? 1ms : 1s); }
+  void expire() {
+    const bool more = broker_.expire();
+    loops_[0].schedule(expiry_, more ? 1ms : 1s);
+    unreleased_bytes_ += broker_.take_expired_bytes();
+    if (more || unreleased_bytes_ < kWorthReleasingBytes) return;
+    unreleased_bytes_ = 0;
+    release_free_memory();
+  }
 
   const config::Config& config_;
   const SystemClock clock_;
@@ -129,6 +139,7 @@ class Node {
   MemoryBroker broker_{clock_};
   MemoryPresence presence_;
   Timer expiry_{Waker::to<&Node::expire>(*this)};
+  std::size_t unreleased_bytes_ = 0;
   const Channels channels_{config_.channel, broker_, presence_};
   Hub hub_{config_.client, loops_, broker_};
 

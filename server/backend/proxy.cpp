@@ -70,18 +70,19 @@ class Proxy::Question {
     return *this;
   }
 
-  // Nothing if a payload is not JSON.
-  std::optional<HttpClient::Request> finish() {
-    if (!is_json_) return std::nullopt;
+  Call finish() {
+    Call call{caller_.loop, caller_.has_left};
+    if (!is_json_) return call;
     json_.end_object();
-    return HttpClient::Request{.method = "POST",
-                               .url = proxy_.config_.endpoint,
-                               .headers = headers_for(proxy_.config_, caller_.headers),
-                               .body = std::move(body_),
-                               .timeout = proxy_.config_.timeout,
-                               .max_body_size = kMaxAnswerBytes,
-                               .skip_error_body = true,
-                               .tls = proxy_.tls_};
+    call.request = {.method = "POST",
+                    .url = proxy_.config_.endpoint,
+                    .headers = headers_for(proxy_.config_, caller_.headers),
+                    .body = std::move(body_),
+                    .timeout = proxy_.config_.timeout,
+                    .max_body_size = kMaxAnswerBytes,
+                    .skip_error_body = true,
+                    .tls = proxy_.tls_};
+    return call;
   }
 
  private:
@@ -106,8 +107,8 @@ Proxy::Proxy(std::string key, const config::Proxy& config, const HttpClients& cl
                static_cast<std::size_t>(config.max_waiting_calls)} {}
 
 template <class Result>
-Async<Decision<Result>> Proxy::ask(Loop& loop, std::optional<HttpClient::Request> request) {
-  auto calling = call(loop, std::move(request));
+Async<Decision<Result>> Proxy::ask(Call call) {
+  auto calling = make(std::move(call));
   auto body = co_await calling;
   Decision<Result> decision = body ? read_decision<Result>(*body) : std::move(body.error());
   if (!decision) decision.error().reason.insert(0, key_ + ": ");
@@ -116,16 +117,19 @@ Async<Decision<Result>> Proxy::ask(Loop& loop, std::optional<HttpClient::Request
 
 // The wait and the call each have the whole timeout. With one between them, a long line would let
 // through only calls that have no time left, and the backend would work for nobody.
-Async<Expected<std::string, Rebuff>> Proxy::call(Loop& loop,
-                                                 std::optional<HttpClient::Request> request) {
+Async<Expected<std::string, Rebuff>> Proxy::make(Call call) {
+  auto& [loop, caller_has_left, request] = call;
   if (!request) co_return no_answer("the payload is not JSON, and binary_encoding is off");
 
-  auto permit = co_await permits_.acquire(loop, config_.timeout);
+  auto acquiring = permits_.acquire(loop, config_.timeout);
+  const bool waited = acquiring.running();
+  auto permit = co_await acquiring;
   if (!permit && permit.error() == Permits::Denial::line_full) {
     co_return no_answer("not called: max_waiting_calls are waiting already");
   }
   if (!permit)
     co_return no_answer("not called: max_concurrent_calls were busy for all its timeout");
+  if (waited && caller_has_left()) co_return no_answer("not called: the client has left");
 
   Answer<HttpClient::Result> answer{loop};
   clients_[loop.index()]->send(
@@ -161,35 +165,34 @@ Async<Decision<ConnectAnswer>> Proxy::connect(const Caller& caller,
   Question question{*this, caller};
   question.text("name", request.name).text("version", request.version);
   question.data(request.data).channels(request.subs);
-  return ask<ConnectAnswer>(caller.loop, question.finish());
+  return ask<ConnectAnswer>(question.finish());
 }
 
 Async<Decision<RefreshAnswer>> Proxy::refresh(const Caller& caller) {
-  return ask<RefreshAnswer>(caller.loop, Question{*this, caller}.identity().finish());
+  return ask<RefreshAnswer>(Question{*this, caller}.identity().finish());
 }
 
 Async<Decision<SubscriptionGrant>> Proxy::subscribe(const Caller& caller, std::string_view channel,
                                                     std::string_view data) {
   return ask<SubscriptionGrant>(
-      caller.loop, Question{*this, caller}.identity().text("channel", channel).data(data).finish());
+      Question{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
 Async<Decision<RefreshAnswer>> Proxy::sub_refresh(const Caller& caller, std::string_view channel) {
-  return ask<RefreshAnswer>(caller.loop,
-                            Question{*this, caller}.identity().text("channel", channel).finish());
+  return ask<RefreshAnswer>(Question{*this, caller}.identity().text("channel", channel).finish());
 }
 
 Async<Decision<PublishAnswer>> Proxy::publish(const Caller& caller, std::string_view channel,
                                               std::string_view data) {
   return ask<PublishAnswer>(
-      caller.loop, Question{*this, caller}.identity().text("channel", channel).data(data).finish());
+      Question{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
 Async<Decision<proto::RPCResult>> Proxy::rpc(const Caller& caller,
                                              const proto::RPCRequest& request) {
   Question question{*this, caller};
   question.identity().text("method", request.method).data(request.data);
-  return ask<proto::RPCResult>(caller.loop, question.finish());
+  return ask<proto::RPCResult>(question.finish());
 }
 
 }  // namespace gyre

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ struct Caller {
   std::string_view user;
   std::string_view meta;
   const ClientHeaders& headers;
+  /// This one is kept while the coroutine lives, and asked at the end of a wait in the line.
+  std::function<bool()> has_left;
 };
 
 /// Asks one endpoint of the application's backend, never more than `max_concurrent_calls` at once.
@@ -59,9 +62,15 @@ class Proxy {
  private:
   class Question;
 
+  struct Call {
+    Loop& loop;
+    std::function<bool()> caller_has_left;
+    std::optional<HttpClient::Request> request;  // None: a payload is not JSON.
+  };
+
   template <class Result>
-  Async<Decision<Result>> ask(Loop& loop, std::optional<HttpClient::Request> request);
-  Async<Expected<std::string, Rebuff>> call(Loop& loop, std::optional<HttpClient::Request> request);
+  Async<Decision<Result>> ask(Call call);
+  Async<Expected<std::string, Rebuff>> make(Call call);
   Rebuff judge_status(int status) const;
 
   const std::string key_;

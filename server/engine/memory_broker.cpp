@@ -133,6 +133,9 @@ bool MemoryBroker::expire() {
     const std::lock_guard lock{shard.mutex};
     if (shard.streams.expire(now, kExpiryBudget, expired) >= kExpiryBudget) more = true;
     if (shard.keys.expire(now, kExpiryBudget) >= kExpiryBudget) more = true;
+    for (const MemoryStream::Publications& publications : expired) {
+      for (const auto& one : publications) expired_bytes_ += sizeof *one + one->data.size();
+    }
   }
   return more;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <string_view>
@@ -36,6 +37,9 @@ class MemoryBroker final : public Broker {
   /// memory depends on it: what has expired is never served.
   bool expire();
 
+  /// Roughly the bytes of the publications that expire() has freed since the last call.
+  std::size_t take_expired_bytes() { return expired_bytes_.exchange(0); }
+
   struct Footprint {
     std::size_t streams = 0;
     std::size_t idempotency_keys = 0;
@@ -52,6 +56,7 @@ class MemoryBroker final : public Broker {
   const Clock& clock_;
   BrokerListener* listener_ = nullptr;
   std::unique_ptr<Shards> shards_;
+  std::atomic<std::size_t> expired_bytes_ = 0;
 };
 
 }  // namespace gyre

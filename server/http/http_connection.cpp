@@ -33,7 +33,10 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   void shut_down() override {
     stopping_ = true;
-    if (state_ == State::idle || state_ == State::head) retire();
+    if (state_ == State::idle || state_ == State::head || refusal_) return retire();
+    if (state_ != State::body) return;
+    began_ = std::min(began_, home().now() - kRequestTimeout + Connections::kLingerTimeout);
+    home().schedule(deadline_, began_ + kRequestTimeout);
   }
 
  private:

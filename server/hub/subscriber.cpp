@@ -25,6 +25,12 @@ Subscriber::~Subscriber() { assert(!attached()); }
 
 LiveChannel& Subscriber::live_channel() const { return fanout_->channel; }
 
+void Subscriber::succeed(const Subscriber& other) {
+  since_ = other.since_;
+  positioned_ = other.positioned_;
+  position_ = other.position_;
+}
+
 void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
   assert(loop_.is_current() && state_ == State::holding);
   state_ = State::live;

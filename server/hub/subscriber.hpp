@@ -52,8 +52,8 @@ class Subscriber {
   /// Starts delivering, with what was held back.
   void go_live(Terms terms, const config::ChannelOptions& options);
 
-  /// Takes on the events that `other`, of the same channel, has not been given yet.
-  void succeed(const Subscriber& other) { since_ = other.since_; }
+  /// Takes on the position of `other`, of the same channel, and the events it has not been given.
+  void succeed(const Subscriber& other);
 
   /// Only enqueues, so the list of subscribers never changes while it is being walked.
   void deliver(Run& run, const Moment& moment);

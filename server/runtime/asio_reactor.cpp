@@ -13,14 +13,17 @@ namespace {
 namespace asio = boost::asio;
 
 // Handlers that keep making each other ready must not keep the loop from flushing.
-constexpr int kMaxHandlersPerPoll = 1024;
+constexpr std::chrono::milliseconds kMaxPollTime{2};
 
 class AsioReactor final : public Reactor {
  public:
   asio::io_context& context() { return context_; }
 
   void poll() override {
-    for (int left = kMaxHandlersPerPoll; left > 0 && context_.poll_one() > 0;) --left;
+    if (context_.poll_one() == 0) return;
+    const TimePoint end = TimePoint::clock::now() + kMaxPollTime;
+    while (context_.poll_one() > 0 && TimePoint::clock::now() < end) {
+    }
   }
 
   void wait(std::optional<TimePoint> deadline) override {

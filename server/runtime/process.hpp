@@ -22,6 +22,9 @@ std::size_t descriptor_limit();
 /// Raises that to the hard limit.
 void raise_descriptor_limit();
 
+/// Hands the heap's free pages back. The C library does so by itself only at the heap's end.
+void release_free_memory();
+
 std::string host_name();
 
 /// A file that holds the process id for as long as this lives.

@@ -30,7 +30,7 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
 
   PublishAnswer amended;
   if (proxy != nullptr) {
-    auto asking = proxy->publish(as_caller(), request.channel, request.data);
+    auto asking = consult(proxy->publish(as_caller(), request.channel, request.data));
     Decision<PublishAnswer> decision = co_await asking;
     if (!decision) co_return failure_of(decision.error());
     if (decision->has_value()) amended = std::move(**decision);
@@ -44,12 +44,10 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
       .tags = std::move(amended.tags),
       .version = amended.version};
 
-  const bool paused = Channels::must_wait(loop_, channel);
-  if (paused) keep_alive_.suspend();
+  if (Channels::must_wait(loop_, channel)) co_await wait_for_room();
   auto publishing =
       node_.channels.publish(loop_, channel, std::move(publication), std::move(amended.wishes));
   const auto position = co_await publishing;
-  if (paused) keep_alive_.resume();
   if (!position) co_return failure_of(position.error());
 
   // The publisher's own copy comes first.
@@ -115,7 +113,7 @@ Async<Verdict> Session::handle(Id id, proto::RPCRequest& request) {
 
   const auto proxy = node_.backend.for_rpc(request.method);
   if (!proxy) co_return failure_of(proxy.error());
-  auto asking = (*proxy)->rpc(as_caller(), request);
+  auto asking = consult((*proxy)->rpc(as_caller(), request));
   Decision<proto::RPCResult> decision = co_await asking;
   if (!decision) co_return failure_of(decision.error());
   reply(id, std::move(*decision).value_or(proto::RPCResult{}));

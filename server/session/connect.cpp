@@ -171,7 +171,7 @@ Async<Verdict> Session::verify_token(std::string_view token, Admission& admissio
 
 Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& request,
                                     Admission& admission) {
-  auto asking = proxy.connect(as_caller(), request);
+  auto asking = consult(proxy.connect(as_caller(), request));
   Decision<ConnectAnswer> decision = co_await asking;
   if (!decision) co_return failure_of(decision.error());
   if (!decision->has_value()) co_return std::nullopt;

@@ -13,9 +13,6 @@
 namespace gyre {
 namespace {
 
-// A message of thousands of tiny commands must not hold up the loop.
-constexpr int kCommandsPerTurn = 64;
-
 constexpr std::array<std::string_view, std::variant_size_v<decltype(proto::Command::request)>>
     kMethods{"unknown", "connect",  "ping",           "subscribe", "unsubscribe",
              "publish", "presence", "presence_stats", "history",   "rpc",
@@ -27,6 +24,14 @@ bool is(const proto::Command& command) {
 }
 
 bool is_pong(const proto::Command& command) { return command.id == 0 && !command.has_send; }
+
+// Against Session::kTurnBudget. The dear ones may have hundreds of payloads to encode.
+int cost_of(const proto::Command& command) {
+  const auto* subscribe = std::get_if<proto::SubscribeRequest>(&command.request);
+  const bool is_dear = is<proto::HistoryRequest>(command) || is<proto::PresenceRequest>(command) ||
+                       (subscribe != nullptr && subscribe->recover);
+  return is_dear ? 32 : 1;
+}
 
 std::string_view channel_of(const proto::Command& command) {
   return std::visit(
@@ -90,7 +95,7 @@ void Session::connect(proto::ConnectRequest request) {
 // `caught_up`, some are still in the mailbox. Publishes need not wait, since their replies do.
 std::string_view Session::run_commands(std::string_view input, bool caught_up) {
   proto::CommandReader reader{format_of(dialect()), input};
-  for (int left = kCommandsPerTurn; state_ != State::failed && !closed(); --left) {
+  while (state_ != State::failed && !closed()) {
     const std::string_view rest = reader.rest();
     if (saturated()) return rest;
 
@@ -100,7 +105,7 @@ std::string_view Session::run_commands(std::string_view input, bool caught_up) {
 
     const bool is_hasty = status == proto::ReadStatus::message &&
                           (is<proto::PublishRequest>(command) || is_pong(command));
-    const bool has_turn = left > 0 && (is_hasty || (caught_up && held_replies_.empty()));
+    const bool has_turn = budget_ > 0 && (is_hasty || (caught_up && held_replies_.empty()));
     if (!has_turn && !rest.empty()) {
       loop_.defer(settle_);
       return rest;
@@ -109,6 +114,7 @@ std::string_view Session::run_commands(std::string_view input, bool caught_up) {
     if (status == proto::ReadStatus::malformed) {
       close(proto::disconnects::bad_request, "malformed command: " + reader.error().describe());
     } else {
+      budget_ = static_cast<std::int8_t>(budget_ - cost_of(command));
       dispatch(std::move(command));
     }
   }

@@ -34,7 +34,10 @@ proto::Refresh Session::set_expiry(std::int64_t expire_at) {
 }
 
 void Session::on_deadline() {
-  if (!connected()) {
+  if (state_ == State::connecting) {
+    // The delay is ours, so the client must not be told to give up.
+    close(disconnects::internal_server_error, "connecting took all of client.stale_close_delay");
+  } else if (!connected()) {
     close(disconnects::stale, "stale: it did not connect within client.stale_close_delay");
   } else if (Proxy* proxy = node_.backend.for_refresh()) {
     keep(refresh_by(*proxy));

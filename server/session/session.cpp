@@ -94,8 +94,21 @@ const Session::Profile& Session::known() const {
 }
 
 Caller Session::as_caller() const {
-  return {loop_, client_id_,   transport_.name(), format_of(dialect()),
-          user_, known().meta, known().headers};
+  return {.loop = loop_,
+          .client = client_id_,
+          .transport = transport_.name(),
+          .format = format_of(dialect()),
+          .user = user_,
+          .meta = known().meta,
+          .headers = known().headers,
+          .has_left = [this] { return closed() || transport_.peer_left(); }};
+}
+
+Async<> Session::wait_for_room() {
+  keep_alive_.suspend();
+  co_await room(loop_);
+  keep_alive_.resume();
+  co_return Done{};
 }
 
 void Session::keep(Async<> task) {
@@ -129,6 +142,7 @@ void Session::settle() {
     });
   }
 
+  budget_ = kTurnBudget;
   if (!waiting_input_.empty()) {
     std::string input;
     input.swap(waiting_input_);
@@ -145,7 +159,8 @@ void Session::push(std::string_view channel, PushBody body) {
 
 void Session::send(Packet packet) {
   if (!packet) return close(disconnects::inappropriate_protocol, not_json().reason);
-  writer_.enqueue(std::move(packet));
+  // The writer reports its end later in the turn. No more replies need be made until then.
+  if (!writer_.enqueue(std::move(packet))) budget_ = 0;
 }
 
 void Session::release_held_replies() {

@@ -38,6 +38,9 @@ class Session : public ListHook {
 
   /// If not, it calls Transport::resume_input() when it does.
   bool accepts_input() const { return waiting_input_.empty() && !saturated(); }
+  /// It is waiting for the backend, who need not be asked about a client that has left. So the
+  /// transport should look out for that.
+  bool awaits_backend() const { return backend_calls_ > 0; }
   /// Runs the commands in one message. Only while accepts_input().
   void receive(std::string_view input);
   /// A one-way transport's only input.
@@ -70,6 +73,8 @@ class Session : public ListHook {
   std::string_view session_id() const { return transport_.session_id(); }
   proto::ClientInfo client_info() const { return {user_, client_id_, info_}; }
   void on_fault(const Subscription& subscription, Subscriber::Fault fault);
+  /// For whatever is about to add to the mailboxes. Await it only if they have no room.
+  Async<> wait_for_room();
 
  private:
   enum class State : std::uint8_t { opened, connecting, connected, failed, closed };
@@ -77,6 +82,9 @@ class Session : public ListHook {
   using ReplyBody = decltype(proto::Reply::body);
   using PushBody = decltype(proto::Push::body);
   struct Admission;
+
+  // The commands that may run before the loop has seen to everything else.
+  static constexpr std::int8_t kTurnBudget = 64;
 
   // What a bare, anonymous client has no need of.
   struct Profile {
@@ -95,6 +103,13 @@ class Session : public ListHook {
   Profile& profile();
   const Profile& known() const;
   Caller as_caller() const;
+  template <class Decision>
+  Async<Decision> consult(Async<Decision> call) {
+    ++backend_calls_;
+    Decision decision = co_await call;
+    --backend_calls_;
+    co_return decision;
+  }
   void keep(Async<> task);
   Async<> settle_after(Async<> task);
   void settle();
@@ -177,7 +192,9 @@ class Session : public ListHook {
   State state_ = State::opened;
   bool exclusive_ = false;  // A command is running that no other may overtake.
   bool has_lost_subscription_ = false;
+  std::int8_t budget_ = kTurnBudget;
   std::uint32_t running_ = 0;  // Commands.
+  std::uint32_t backend_calls_ = 0;
   std::uint32_t generations_ = 0;
 
   const std::string client_id_;

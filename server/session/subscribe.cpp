@@ -91,7 +91,7 @@ Async<Expected<SubscriptionGrant, Failure>> Session::authorize(
       co_return SubscriptionGrant{};
     }
 
-    auto asking = proxy->subscribe(as_caller(), access.channel, request.data);
+    auto asking = consult(proxy->subscribe(as_caller(), access.channel, request.data));
     Decision<SubscriptionGrant> decision = co_await asking;
     if (!decision) co_return failure_of(decision.error());
     subscription.set_source(Source::subscribe_proxy, nullptr);

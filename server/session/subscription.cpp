@@ -84,6 +84,8 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(Subscript
   info_ = std::move(plan.grant.info);
   expire_at_ = plan.grant.expire_at;
   emits_join_leave_ = plan.features.emit_join_leave;
+  // Joins fill mailboxes as publications do, and there are no more leaves than joins.
+  if (emits_join_leave_ && !loop().has_room()) co_await session_.wait_for_room();
   const EngineResult<Done> entered = co_await enter(plan.features.presence);
   if (!entered) co_return engine_failure(entered.error());
 
@@ -138,11 +140,12 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
   const EngineResult<HistoryPage> page = co_await read;
   if (!page) co_return engine_failure(page.error());
 
-  terms.position = page->top;
+  // The top may be ahead of what a predecessor has been sent, with the rest still on its way.
+  terms.position = positioned() && !recovering ? position() : page->top;
   result.positioned = true;
   result.recoverable = recoverable;
-  result.epoch = page->top.epoch;
-  result.offset = page->top.offset;
+  result.epoch = terms.position->epoch;
+  result.offset = terms.position->offset;
   if (!recovering) co_return std::nullopt;
 
   std::optional<Publications> missed = recovery.missed(*page);

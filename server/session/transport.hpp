@@ -37,6 +37,9 @@ class Transport {
   /// The session accepts input. It may have done so before.
   virtual void resume_input() = 0;
 
+  /// Whether the peer has hung up without close() having been called yet.
+  virtual bool peer_left() const { return false; }
+
   /// The connect result is about to be queued.
   virtual void on_connected() {}
   /// After the error reply; on a one-way transport, before the close that stands for it.

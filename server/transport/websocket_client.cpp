@@ -46,8 +46,12 @@ void WebSocketClient::connect(proto::ConnectRequest request) {
 
 bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
   if (session_.dialect() != Dialect::one_way) {
+    if (!session_.accepts_input()) {
+      next_message_ = std::make_unique<std::string>(message);
+      return false;
+    }
     session_.receive(message);
-    return session_.accepts_input();
+    return wants_reading();
   }
 
   if (!session_id_.empty()) return true;
@@ -59,6 +63,11 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
     connect(std::move(request));
   }
   return true;
+}
+
+void WebSocketClient::resume_input() {
+  if (const auto message = std::move(next_message_)) session_.receive(*message);
+  if (wants_reading()) resume_reading();
 }
 
 void WebSocketClient::on_peer_gone(std::string_view reason) {

@@ -56,15 +56,21 @@ class WebSocketClient final : public WebSocket, private Transport {
     return session_.dialect() == Dialect::one_way ? "uni_websocket" : "websocket";
   }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
-  void resume_input() override { resume_reading(); }
+  void resume_input() override;
+  bool peer_left() const override { return has_hung_up(); }
   void on_connect_error(const proto::Error& error) override;
   std::string_view session_id() const override { return session_id_; }
+
+  // Reading one message ahead finds a close at once. Otherwise it would cut short the commands
+  // that came before it.
+  bool wants_reading() const { return session_.accepts_input() || session_.awaits_backend(); }
 
   void send_ping_frame();
   void on_silence();
 
   const WebSocketEndpoint& endpoint_;
   std::string session_id_;  // One-way only, from its connect on.
+  std::unique_ptr<std::string> next_message_;
   std::unique_ptr<KeepAlive> frame_keep_alive_;
   Session session_;
 };

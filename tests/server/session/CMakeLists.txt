@@ -1,3 +1,3 @@
 gyre_test(session
-  SOURCES position_test.cpp races_test.cpp simulation_test.cpp test_node.cpp
+  SOURCES position_test.cpp races_test.cpp rate_limits_test.cpp simulation_test.cpp test_node.cpp
   LIBRARIES gyre::engine gyre::session)

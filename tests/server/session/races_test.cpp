@@ -172,6 +172,20 @@ TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
   EXPECT_TRUE(ordered.await_ready());
 }
 
+TEST(ServerSubscribe, ReplacingAPositionedOneCarriesOnFromItsPosition) {
+  TestNode node;
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  node.settle();
+
+  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+  node.loops.settle();
+  for (int i = 0; i < 2; ++i) node.engine.publish_elsewhere("a", "1");
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a) pub(a)@1 pub(a)@2");
+}
+
 TEST(ServerSubscribe, EndsEvenIfTheClientLeavesMeanwhile) {
   TestNode node;
   auto client = std::make_unique<TestClient>(node);
@@ -210,6 +224,61 @@ TEST(BackPressure, APausedPublisherIsNotBlamedForItsPong) {
   node.settle();
   EXPECT_EQ(publisher.take_summary(), "2:ok");
   EXPECT_EQ(publisher.close_code, std::nullopt);
+}
+
+TEST(BackPressure, AJoinWaitsForRoomAsAPublicationDoes) {
+  config::Config config = open_config();
+  config.channel.without_namespace.join_leave = true;
+  TestNode node{config, 2};
+  TestClient churner{node, 0};
+  TestClient reader{node, 1};
+  reader.send(SubscribeRequest{"a"});
+  node.settle();
+
+  constexpr int kRounds = 3000;  // More joins and leaves than a mailbox holds.
+  for (int round = 0; round < kRounds; ++round) {
+    churner.send(SubscribeRequest{"a"});
+    churner.send(proto::UnsubscribeRequest{"a"});
+    for (int turn = 0; turn < 6; ++turn) {
+      node.loops[0].turn();
+      node.engine.catch_up();
+    }
+  }
+  EXPECT_FALSE(node.loops[0].has_room());
+  EXPECT_LT(churner.inbox.size(), 2 * kRounds);
+
+  node.settle();
+  EXPECT_EQ(churner.inbox.size(), 2 * kRounds);
+}
+
+TEST(Fairness, ATurnRunsABoundedShareOfAClientsMessages) {
+  for (const bool dear : {false, true}) {
+    TestNode node;
+    TestClient client{node};
+    node.settle();
+    for (int i = 0; i < 200; ++i) {
+      // Neither needs the engine, as the namespace is unknown.
+      dear ? client.send(proto::HistoryRequest{"no:a"})
+           : client.send(proto::UnsubscribeRequest{"a"});
+    }
+
+    node.loops[0].turn();
+    EXPECT_LE(client.inbox.size(), dear ? 2 : 64);
+    node.settle();
+    EXPECT_EQ(client.inbox.size(), 200);
+  }
+}
+
+TEST(Connect, ADelayOfOursIsNotBlamedOnTheClient) {
+  config::Config config = open_config();
+  TestNode node{config};
+  proto::ConnectRequest request;
+  request.subs["a"] = {};
+  TestClient client{node, 0, Dialect::json, request};
+
+  node.loops.pass(config.client.stale_close_delay);
+
+  EXPECT_EQ(client.close_code, 3004);
 }
 
 }  // namespace

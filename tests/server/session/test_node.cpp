@@ -67,11 +67,12 @@ struct TestClient::Connection final : LoopWriter {
   Session session;
 };
 
-TestClient::TestClient(TestNode& node, std::size_t loop, Dialect dialect)
+TestClient::TestClient(TestNode& node, std::size_t loop, Dialect dialect,
+                       proto::ConnectRequest request)
     : loop_{node.loops[loop]}, dialect_{dialect} {
   const Loop::Scope scope{loop_};
   connection_ = std::make_unique<Connection>(node, *this);
-  send(proto::ConnectRequest{});
+  send(std::move(request));
 }
 
 TestClient::~TestClient() {

@@ -57,7 +57,8 @@ class TestClient final : private Sink, private Framing, private Transport {
   using Request = decltype(proto::Command::request);
 
   /// Sends `connect`, whose result it keeps to itself.
-  explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json);
+  explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json,
+                      proto::ConnectRequest request = {});
   ~TestClient();
 
   /// Returns the command's id. The session gets it as soon as it accepts input.
