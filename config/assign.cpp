@@ -11,6 +11,23 @@ namespace {
 
 using Kind = Value::Kind;
 using List = std::vector<std::string>;
+using Entry = StringMap::value_type;
+
+std::optional<Entry> entry_of_member(const Value& member) {
+  if (member.is_container()) return std::nullopt;
+  return Entry{lower(member.key), member.text};
+}
+
+std::optional<Entry> entry_of_item(const Value& item) {
+  Entry entry;
+  for (const Value& field : item.children) {
+    const std::string name = lower(field.key);
+    if (field.is_container() || (name != "key" && name != "value")) return std::nullopt;
+    (name == "key" ? entry.first : entry.second) = field.text;
+  }
+  if (entry.first.empty()) return std::nullopt;
+  return entry;
+}
 
 /// One value on its way into one option; called with the option's member.
 class Assignment {
@@ -25,6 +42,7 @@ class Assignment {
         report_{report} {}
 
   void run() const {
+    if (const auto* map = std::get_if<StringMap*>(&option_.member)) return (*this)(*map);
     const bool takes_list = std::holds_alternative<List*>(option_.member);
     if (value_.kind == Kind::map || (value_.kind == Kind::list && !takes_list)) {
       return refuse(value_.kind == Kind::map ? "is given a map" : "is given a list",
@@ -103,6 +121,24 @@ class Assignment {
     }
   }
 
+  /// From `{"k": "v"}` or `[{"key": "K", "value": "v"}]`. Values may be secrets, and are not shown.
+  void operator()(StringMap* member) const {
+    const char* forms = "write a map of strings, or a list of maps with key and value";
+    if (!value_.is_container()) {
+      if (!text_.empty()) refuse("is not a map", forms);
+      return;
+    }
+    member->clear();
+    for (const Value& item : value_.children) {
+      const auto entry = value_.kind == Kind::map ? entry_of_member(item) : entry_of_item(item);
+      if (!entry) return refuse("an entry is not a key with a string", forms);
+      if (std::ranges::count(*member, entry->first, &Entry::first) > 0) {
+        return refuse("has the key " + shown(entry->first) + " twice", "keep one");
+      }
+      member->push_back(*entry);
+    }
+  }
+
   void operator()(const Choice& member) const {
     const auto found = std::ranges::find(member.names, lower(text_));
     if (found != member.names.end()) return member.set(found - member.names.begin());
@@ -165,6 +201,15 @@ struct ToValue {
   Value operator()(const List* member) const {
     Value list{Kind::list};
     for (const std::string& item : *member) list.children.push_back({Kind::string, item});
+    return list;
+  }
+  Value operator()(const StringMap* member) const {
+    Value list{Kind::list};
+    for (const auto& [key, value] : *member) {
+      Value& item = list.children.emplace_back(Value{Kind::map});
+      place(item, "key", {Kind::string, key});
+      place(item, "value", {Kind::string, value});
+    }
     return list;
   }
   Value operator()(const Records& member) const {

@@ -167,6 +167,24 @@ bool is_bystander(std::string_view name) {
          padded.find("_SERVICE_") != npos;
 }
 
+std::optional<std::string> expand_references(std::string& text, const Variables& variables) {
+  for (std::size_t at = 0; (at = text.find("${", at)) != npos;) {
+    const std::size_t end = text.find('}', at);
+    if (end == npos) break;
+    const std::string name = text.substr(at + 2, end - at - 2);
+    const std::string own = name.substr(name.find('_') + 1);
+    if (!is_ours(name) || !own.starts_with("VAR_")) {
+      at += 2;
+      continue;
+    }
+    const auto found = variables.find(own);
+    if (found == variables.end()) return name;
+    text.replace(at, end + 1 - at, found->second.value);
+    at += found->second.value.size();
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> process_environment() {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);

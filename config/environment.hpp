@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,11 @@ Variables gather_variables(const std::vector<std::string>& environment, const st
 /// Whether a variable that sets no option is there for another reason: Kubernetes describes each
 /// service in such variables, and `VAR_*` are the operator's own.
 bool is_bystander(std::string_view name);
+
+/// Replaces each `${GYRE_VAR_X}` and `${CENTRIFUGO_VAR_X}` in `text` by the variable `VAR_X`. Stops
+/// at one that is not set, and returns its name.
+[[nodiscard]] std::optional<std::string> expand_references(std::string& text,
+                                                           const Variables& variables);
 
 /// This process's environment, `NAME=value` each.
 std::vector<std::string> process_environment();

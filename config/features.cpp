@@ -16,16 +16,10 @@ constexpr MissingFeature kMissing[] = {
     {"HTTP/3", "http_server.http3.enabled", "http_server.http3.*"},
     {"WebTransport", "webtransport.enabled", "webtransport.*"},
     {"the gRPC transport", "uni_grpc.enabled", "uni_grpc.*"},
-    {"connection proxies", "client.proxy.{connect,refresh}.enabled",
-     "{client.proxy.*,proxies,proxies*.*}"},
-    {"channel proxies", "channel.*.{subscribe,publish,sub_refresh,subscribe_stream}_proxy_enabled",
-     "channel.{proxy.*,*.{subscribe,publish,sub_refresh,subscribe_stream}_proxy_name,"
-     "*.subscribe_stream_proxy_bidirectional}"},
-    {"RPC proxies", "rpc.*.proxy_enabled",
-     "rpc.{proxy.*,namespaces,namespaces*.name,*.proxy_name,namespace_boundary}"},
-    {"operation rate limits",
-     "client.rate_limit.{client_command,user_command,redis_user_command,client_error}.enabled",
-     "client.rate_limit.*"},
+    {"the subscribe stream proxy", "channel.*.subscribe_stream_proxy_enabled",
+     "channel.{proxy.subscribe_stream.*,*.subscribe_stream_proxy_{name,bidirectional}}"},
+    {"rate limits across nodes", "client.rate_limit.redis_user_command.enabled",
+     "client.rate_limit.redis_user_command.*"},
     {"an engine other than memory", "engine.type", "engine.redis.*", "memory"},
     {"a broker other than memory", "broker.type", "broker.*", "memory", "broker.enabled"},
     {"a presence manager other than memory", "presence_manager.type", "presence_manager.*",
@@ -61,6 +55,13 @@ constexpr std::string_view kInert[] = {
     "websocket.write_buffer_size",
 };
 
+// These serve a missing feature whose switch is elsewhere.
+constexpr std::string_view kUnread[] = {
+    "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.{grpc.*,grpc_metadata}",
+    "channel.proxy.{map_publish,map_remove,shared_poll_refresh}.*",
+    "client.rate_limit.{client,user}_command.{map_publish,map_remove,track,untrack}.*",
+};
+
 // Gyre gathers none, so this asks for nothing that is not so.
 constexpr std::string_view kUsageStats = "usage_stats.disabled";
 
@@ -79,6 +80,7 @@ Glob compile_for_variables(std::string_view pattern) {
 std::string every_key() {
   std::vector<std::string> patterns{std::string{kUsageStats}};
   patterns.insert(patterns.end(), std::begin(kInert), std::end(kInert));
+  patterns.insert(patterns.end(), std::begin(kUnread), std::end(kUnread));
   for (const MissingFeature& feature : kMissing) {
     patterns.emplace_back(feature.switch_key);
     if (!feature.other_keys.empty()) patterns.emplace_back(feature.other_keys);

@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "config/assign.hpp"
 #include "config/environment.hpp"
 #include "config/features.hpp"
 #include "config/pem.hpp"
+#include "config/proxies.hpp"
 #include "config/text.hpp"
 #include "config/validate.hpp"
 
@@ -35,6 +37,12 @@ bool is_section(const Options& options, const std::string& key) {
          is_foreign_section(key);
 }
 
+/// The list that `key` is the older spelling of, if it is one: `rpc.method_override` is a map by
+/// method where `rpc.method_overrides` is a list.
+const Option* find_newer_form(const Options& options, const std::string& key) {
+  return key.ends_with(".method_override") ? find_option(options, key + 's') : nullptr;
+}
+
 /// Applies one document: the file, or the JSON in a variable.
 class DocumentReader {
  public:
@@ -42,13 +50,16 @@ class DocumentReader {
       : source_{std::move(source)}, has_lines_{has_lines}, loaded_{loaded}, foreign_{foreign} {}
 
   /// For a file whose list a variable replaces.
-  void skip_namespaces() { skip_namespaces_ = true; }
+  void skip(const NamedList& list) { skipped_.insert(list.key); }
 
   void read(const Options& options, const std::string& key, const Value& value) {
     if (const Option* option = find_option(options, key)) {
       if (is_first(key, value)) read_option(*option, value);
-    } else if (key == kNamespacesKey) {
-      if (is_first(key, value) && !skip_namespaces_) read_namespaces(value);
+    } else if (const Option* newer = find_newer_form(options, key)) {
+      if (is_first(key, value)) read_by_method(*newer, key, value);
+    } else if (const auto list = std::ranges::find(lists_, key, &NamedList::key);
+               list != lists_.end()) {
+      if (is_first(key, value) && !skipped_.contains(key)) read_named_list(*list, value);
     } else if (value.kind == Kind::map) {
       read_members(options, key, value);
     } else if (is_foreign_key(key)) {
@@ -65,6 +76,11 @@ class DocumentReader {
     const auto* records = std::get_if<Records>(&option.member);
     if (records == nullptr) return assign(option, value, Syntax::document, where(value), report());
     if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
+    if (filled_.contains(option.key)) {
+      if (value.children.empty()) return;
+      return fail(option.key, value, "is also given as method_override", "keep one of the two");
+    }
+    if (!value.children.empty()) filled_.insert(option.key);
     report().set_origin(option.key, where(value));
     records->reset(value.children.size());
     for (std::size_t index = 0; index < value.children.size(); ++index) {
@@ -100,14 +116,24 @@ class DocumentReader {
     }
   }
 
-  void read_namespaces(const Value& list) {
-    const std::string key{kNamespacesKey};
-    if (!is_list_of_maps(key, list, "write a list of maps, each with a name")) return;
-    for (const Value& item : list.children) {
-      ChannelOptions& added = loaded_.config.channel.namespaces.emplace_back();
-      const std::string own_key = item_key(key, name_of(item));
-      Options options = options_of(added, own_key + '.');
-      options.push_back({own_key + ".name", &added.name});
+  void read_by_method(const Option& newer, const std::string& key, Value map) {
+    if (map.kind == Kind::null) return;
+    if (map.kind != Kind::map) return fail(key, map, "is not a map", "give each method its limit");
+    for (Value& limit : map.children) {
+      place(limit, "method", {.kind = Kind::string, .text = limit.key, .line = limit.line});
+    }
+    map.kind = Kind::list;
+    read_option(newer, map);
+  }
+
+  void read_named_list(const NamedList& list, const Value& value) {
+    if (!is_list_of_maps(list.key, value, "write a list of maps, each with a name")) return;
+    std::size_t index = list.names().size();
+    for (const Value& item : value.children) {
+      std::string& name = list.append();
+      const std::string own_key = item_key(list.key, name_of(item));
+      Options options = list.item(index++, own_key + '.');
+      options.push_back({own_key + ".name", &name});
       // A reader of its own, so that a repeated name is not also a repeat of each of its keys.
       DocumentReader{source_, has_lines_, loaded_, foreign_}.read_members(options, own_key, item);
     }
@@ -157,7 +183,9 @@ class DocumentReader {
   bool has_lines_;
   Loaded& loaded_;
   ForeignSettings& foreign_;
-  bool skip_namespaces_ = false;
+  std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
+  std::set<std::string> skipped_;
+  std::set<std::string> filled_;  // The Records that have been given items.
   std::map<std::string, int> lines_;
   int unnamed_ = 0;
 };
@@ -171,13 +199,14 @@ class Loader {
 
   Loaded load() {
     variables_ = gather_variables(sources_.environment, sources_.env_file, loaded_.report);
-    const auto namespaces = variables_.extract(variable_of(kNamespacesKey));
     // Without the file, what the other sources set would be judged out of context.
-    if (!sources_.file.empty() && !read_file(namespaces && is_json_list(namespaces.mapped()))) {
-      return std::move(loaded_);
+    if (!sources_.file.empty() && !read_file()) return std::move(loaded_);
+    for (const NamedList& list : lists_) {
+      if (const auto variable = variables_.extract(variable_of(list.key))) {
+        read_list(list, variable.mapped());
+      }
+      bind_items(list);
     }
-    if (namespaces) read_namespaces(namespaces.mapped());
-    bind_namespaces();
     read_variables();
     read_flags();
     foreign_.judge(loaded_.report);
@@ -187,7 +216,7 @@ class Loader {
   }
 
  private:
-  bool read_file(bool skip_namespaces) {
+  bool read_file() {
     try {
       const Value root = read_document(sources_.file);
       if (root.kind == Kind::null) {
@@ -195,7 +224,10 @@ class Loader {
                             "check that it was written in full"});
       }
       DocumentReader reader{sources_.file, true, loaded_, foreign_};
-      if (skip_namespaces) reader.skip_namespaces();
+      for (const NamedList& list : lists_) {
+        const auto variable = variables_.find(variable_of(list.key));
+        if (variable != variables_.end() && is_json_list(variable->second)) reader.skip(list);
+      }
       reader.read(options_, "", root);
       return true;
     } catch (const DocumentError& error) {
@@ -204,26 +236,25 @@ class Loader {
     }
   }
 
-  void read_namespaces(const Variable& variable) {
-    if (is_json_list(variable)) {
-      return reader_of(variable).read(options_, std::string{kNamespacesKey}, parse(variable));
-    }
-    std::vector<ChannelOptions>& namespaces = loaded_.config.channel.namespaces;
+  void read_list(const NamedList& list, const Variable& variable) {
+    if (is_json_list(variable))
+      return reader_of(variable).read(options_, list.key, parse(variable));
     for (const std::string& name : split(variable.value, ' ')) {
-      if (std::ranges::count(namespaces, name, &ChannelOptions::name) > 0) continue;
-      namespaces.push_back({.name = name});
-      loaded_.report.set_origin(item_key(kNamespacesKey, name), variable.where);
+      if (std::ranges::count(list.names(), name) > 0) continue;
+      list.append() = name;
+      loaded_.report.set_origin(item_key(list.key, name), variable.where);
     }
   }
 
   /// Once the list no longer grows.
-  void bind_namespaces() {
-    for (ChannelOptions& options : loaded_.config.channel.namespaces) {
-      const std::string prefix = item_key(kNamespacesKey, options.name) + '.';
-      std::ranges::move(options_of(options, prefix), std::back_inserter(options_));
+  void bind_items(const NamedList& list) {
+    std::size_t index = 0;
+    for (const std::string& name : list.names()) {
+      const std::string prefix = item_key(list.key, name) + '.';
+      std::ranges::move(list.item(index++, prefix), std::back_inserter(options_));
       // Centrifugo's defaultenv repeats each name in a variable of its own.
-      const auto name = variables_.find(variable_of(prefix + "name"));
-      if (name != variables_.end() && name->second.value == options.name) variables_.erase(name);
+      const auto echo = variables_.find(variable_of(prefix + "name"));
+      if (echo != variables_.end() && echo->second.value == name) variables_.erase(echo);
     }
   }
 
@@ -260,6 +291,8 @@ class Loader {
     if (std::holds_alternative<Records>(option.member)) {
       const Variable variable{text, where};
       reader_of(variable).read_option(option, parse(variable));
+    } else if (std::holds_alternative<StringMap*>(option.member)) {
+      assign(option, parse({text, where}), Syntax::document, where, loaded_.report);
     } else {
       assign(option, {Kind::string, text}, Syntax::text, where, loaded_.report);
     }
@@ -268,7 +301,9 @@ class Loader {
   void report_unknown(const std::string& name, const Variable& variable) {
     const std::string nearest = nearest_key(options_, name);
     std::string remedy = "see gyre defaultenv";
-    if (name.starts_with(variable_of(kNamespacesKey))) remedy = "check that the namespace exists";
+    for (const NamedList& list : lists_) {
+      if (name.starts_with(variable_of(list.key))) remedy = "check that the item is in " + list.key;
+    }
     if (!nearest.empty()) remedy = "did you mean GYRE_" + variable_of(nearest) + '?';
     loaded_.report.add(
         {Severity::unknown, variable.where, "", "unknown variable, ignored", remedy});
@@ -297,11 +332,25 @@ class Loader {
     HttpServer& server = loaded_.config.http_server;
     resolve_pem(server.tls, "http_server.tls.", loaded_.report);
     resolve_pem(server.internal_tls, "http_server.internal_tls.", loaded_.report);
+    for (const auto& [key, proxy, used] : proxies_of(loaded_.config)) {
+      if (!used) continue;
+      resolve_pem(proxy->http.tls, key + ".http.tls.", loaded_.report);
+      expand(proxy->http.static_headers, key + ".http.static_headers");
+    }
+  }
+
+  void expand(StringMap& map, const std::string& key) {
+    for (auto& entry : map) {
+      if (const auto unset = expand_references(entry.second, variables_)) {
+        loaded_.report.error(key, "refers to " + *unset + ", which is not set", "set it");
+      }
+    }
   }
 
   const Sources& sources_;
   Loaded loaded_;
   Options options_ = options_of(loaded_.config);
+  std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
   ForeignSettings foreign_;
   Variables variables_;
 };

@@ -16,7 +16,8 @@ struct Sources {
   std::vector<std::string> environment;  ///< `NAME=value` each.
   std::vector<Flag> flags;
 
-  /// False leaves the `*_pem` values as they were given, for a caller that opens no listener.
+  /// False leaves `*_pem` values and `${GYRE_VAR_X}` as they were given, for a caller that opens
+  /// no listener and calls no backend.
   bool resolve_pem = true;
 };
 

@@ -12,7 +12,8 @@
 #include "config/config.hpp"
 
 /// The table of options. Files, variables, flags, printed defaults and the reference all come from
-/// it: to add an option, add its member to config.hpp and its row to options.cpp.
+/// it: to add an option, add its member to config.hpp and its row to options.cpp or to
+/// the *_options.cpp of its subject.
 namespace gyre::config {
 
 /// An enumeration's member, by the position of its value in `names`.
@@ -34,6 +35,18 @@ struct Records {
   std::function<Options(std::size_t index, const std::string& prefix)> item;
 };
 
+/// A list whose items have names, by which variables reach their options.
+struct NamedList {
+  std::string key;
+  std::function<std::vector<std::string>()> names;
+  /// Adds a blank item and returns its name. The other items' options are then stale.
+  std::function<std::string&()> append;
+  /// One item's options but its name, with keys that start with the prefix.
+  std::function<Options(std::size_t index, const std::string& prefix)> item;
+};
+
+using StringMap = std::vector<std::pair<std::string, std::string>>;
+
 /// Inclusive; in nanoseconds for a duration.
 struct Range {
   std::int64_t min = 0;
@@ -43,7 +56,7 @@ struct Range {
 /// One option, bound to its member in one Config, which must outlive it.
 struct Option {
   using Member = std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, Duration*,
-                              std::string*, std::vector<std::string>*, Choice, Records>;
+                              std::string*, std::vector<std::string>*, StringMap*, Choice, Records>;
 
   std::string key;
   Member member;
@@ -53,12 +66,13 @@ struct Option {
 
 constexpr std::string_view kNamespacesKey = "channel.namespaces";
 constexpr std::string_view kWithoutNamespaceKey = "channel.without_namespace";
+constexpr std::string_view kRpcNamespacesKey = "rpc.namespaces";
+constexpr std::string_view kProxiesKey = "proxies";
 
-/// Every option but those of `channel.namespaces`.
+/// Every option outside the named lists.
 Options options_of(Config& config);
 
-/// The channel options, with keys that start with `prefix`.
-Options options_of(ChannelOptions& options, const std::string& prefix);
+std::vector<NamedList> named_lists_of(Config& config);
 
 const Option* find_option(const Options& options, std::string_view key);
 

@@ -5,6 +5,7 @@
 #include "config/assign.hpp"
 #include "config/environment.hpp"
 #include "config/features.hpp"
+#include "config/glob.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -38,6 +39,7 @@ std::string describe_type(const Option& option) {
     return join(names, ", ");
   }
   if (std::holds_alternative<Records>(option.member)) return "list of maps";
+  if (std::holds_alternative<StringMap*>(option.member)) return "map of strings";
   if (std::holds_alternative<bool*>(option.member)) return "boolean";
   if (std::holds_alternative<std::string*>(option.member)) return "string";
   const std::string range = describe_range(option);
@@ -49,6 +51,8 @@ struct Chapter {
   /// Sections with the same options, of which the first is shown. None: what no other chapter has.
   std::vector<std::string> sections;
   std::string_view remark;
+  /// A pattern for the keys to show, where the others repeat them.
+  std::string_view sample = "*";
 };
 
 const std::vector<Chapter>& chapters() {
@@ -69,6 +73,26 @@ const std::vector<Chapter>& chapters() {
        "These are for channels outside any namespace. Each item of the list `channel.namespaces` "
        "has "
        "a `name` and the same options, and inherits none of them."},
+      {"RPC",
+       {"rpc"},
+       "Each item of the list `rpc.namespaces` has a `name` and the options of "
+       "`without_namespace`."},
+      {"Proxies",
+       {"client.proxy.connect", "client.proxy.refresh", "channel.proxy.subscribe",
+        "channel.proxy.publish", "channel.proxy.sub_refresh", "rpc.proxy"},
+       "Each item of the list `proxies` has a `name` and the same options."},
+      {"Rate limits",
+       {"client.rate_limit"},
+       "`client_command` and `user_command` each have these limits, of which `subscribe` is "
+       "shown:\n\n"
+       "- `subscribe`, `unsubscribe`, `publish`, `history`, `presence`, `presence_stats` and "
+       "`sub_refresh`, with `namespace_overrides`;\n"
+       "- `rpc`, with `method_overrides`;\n"
+       "- `refresh`, and in `user_command` also `connect`;\n"
+       "- `default`, for operations without a limit of their own;\n"
+       "- `total`, for all that passed their own limit. `client_error` has only this one.",
+       "{{client_command,user_command,client_error}.enabled,client_command.{subscribe.*,rpc.method_"
+       "overrides}}"},
       {"WebSocket", {"websocket"}},
       {"One-way WebSocket", {"uni_websocket"}},
       {"Server-sent events", {"sse"}},
@@ -108,14 +132,18 @@ std::string describe_chapter(const Chapter& chapter, const Options& options) {
   std::string section;
   if (!chapter.sections.empty()) {
     section = chapter.sections.front();
-    text += "Under " + code(join(chapter.sections, "` and `")) + '.';
+    text += "Under " +
+            code(join(chapter.sections, chapter.sections.size() > 2 ? "`, `" : "` and `")) + '.';
     if (!chapter.remark.empty()) text.append("\n").append(chapter.remark);
     text += "\n\n";
   }
   text += "| Key | Values | Default | Meaning |\n| --- | --- | --- | --- |\n";
+  std::string cause;
+  const Glob sample = Glob::compile(chapter.sample, cause).value();
   for (const Option& option : options) {
     if (section_of(option.key) != section) continue;
-    text += describe_option(option, option.key.substr(section.empty() ? 0 : section.size() + 1));
+    const std::string name = option.key.substr(section.empty() ? 0 : section.size() + 1);
+    if (sample.matches(name)) text += describe_option(option, name);
   }
   return text;
 }
@@ -129,6 +157,7 @@ std::string describe_foreign_keys() {
     const std::string gate = feature.gate.empty() ? "" : " with " + code(feature.gate);
     text += row({std::string{feature.name}, code(feature.switch_key) + gate});
   }
+  text += row({"gRPC proxies", "The `endpoint` of a proxy in use, unless it is `http` or `https`"});
   text += "\n## Keys without effect\n\nThese are accepted, with a line in the log.\n\n";
   for (const std::string_view key : inert_keys()) text += "- " + code(key) + '\n';
   return text;
@@ -141,17 +170,18 @@ Value to_document(Config config, const KeyFilter& wanted) {
   for (const Option& option : options_of(config)) {
     if (wanted(option.key)) place(root, option.key, value_of(option));
   }
-  Value namespaces{Kind::list};
-  for (ChannelOptions& options : config.channel.namespaces) {
-    Value& item = namespaces.children.emplace_back(Value{Kind::map});
-    place(item, "name", {Kind::string, options.name});
-    const std::string prefix = item_key(kNamespacesKey, options.name) + '.';
-    for (const Option& option : options_of(options, "")) {
-      if (wanted(prefix + option.key)) place(item, option.key, value_of(option));
+  for (const NamedList& list : named_lists_of(config)) {
+    Value items{Kind::list};
+    for (const std::string& name : list.names()) {
+      const Options options = list.item(items.children.size(), "");
+      Value& item = items.children.emplace_back(Value{Kind::map});
+      place(item, "name", {Kind::string, name});
+      const std::string prefix = item_key(list.key, name) + '.';
+      for (const Option& option : options) {
+        if (wanted(prefix + option.key)) place(item, option.key, value_of(option));
+      }
     }
-  }
-  if (!namespaces.children.empty() || wanted(std::string{kNamespacesKey})) {
-    place(root, kNamespacesKey, std::move(namespaces));
+    if (!items.children.empty() || wanted(list.key)) place(root, list.key, std::move(items));
   }
   return root;
 }
@@ -164,13 +194,12 @@ std::string to_env_file(Config config, const KeyFilter& wanted) {
     }
   };
   add(options_of(config));
-  std::vector<std::string> names;
-  for (ChannelOptions& options : config.channel.namespaces) {
-    names.push_back(options.name);
-    add(options_of(options, item_key(kNamespacesKey, options.name) + '.'));
-  }
-  if (!names.empty() || wanted(std::string{kNamespacesKey})) {
-    variables[variable_of(kNamespacesKey)] = join(names, " ");
+  for (const NamedList& list : named_lists_of(config)) {
+    const std::vector<std::string> names = list.names();
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      add(list.item(index, item_key(list.key, names[index]) + '.'));
+    }
+    if (!names.empty() || wanted(list.key)) variables[variable_of(list.key)] = join(names, " ");
   }
   std::string text;
   for (const auto& [name, value] : variables) {
@@ -183,7 +212,7 @@ std::string reference() {
   std::string text =
       "# Options\n\n"
       "Every option, with its default. [Configuration](configuration.md) says how to set them.\n"
-      "This page is the output of `gyre configdoc`; to change it, edit `config/options.cpp`.\n";
+      "This page is the output of `gyre configdoc`; to change it, edit `config/*options.cpp`.\n";
   Config defaults;
   const Options options = options_of(defaults);
   for (const Chapter& chapter : chapters()) text += describe_chapter(chapter, options);

@@ -7,6 +7,8 @@
 #include <memory>
 #include <numeric>
 
+#include "config/regex.hpp"
+
 namespace gyre::config {
 namespace {
 
@@ -151,6 +153,13 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   }
   return text;
 }
+
+bool matches(std::string_view pattern, std::string_view text) {
+  std::string cause;
+  return Regex::compile(pattern, cause).value().search(text);
+}
+
+bool is_header_name(std::string_view text) { return matches(R"(^[-\w!#$%&'*+.^`|~]+$)", text); }
 
 std::string shown(std::string_view text) {
   constexpr std::size_t kLongest = 24;

@@ -31,6 +31,11 @@ std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+/// Whether `pattern`, a regular expression that is known to compile, matches a part of `text`.
+bool matches(std::string_view pattern, std::string_view text);
+
+bool is_header_name(std::string_view text);
+
 /// `text` in quotes for a message, or "the value" if it is so long that a slip in the file's
 /// syntax could have drawn a neighbouring secret into it.
 std::string shown(std::string_view text);

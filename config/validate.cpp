@@ -5,17 +5,14 @@
 
 #include "config/glob.hpp"
 #include "config/options.hpp"
+#include "config/proxies.hpp"
+#include "config/rate_limits.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
 namespace {
 
 constexpr Duration kZero{};
-
-bool matches(std::string_view pattern, std::string_view text) {
-  std::string cause;
-  return Regex::compile(pattern, cause).value().search(text);
-}
 
 void check_whole_seconds(const std::string& key, Duration value, Report& report) {
   if (value % std::chrono::seconds{1} == kZero) return;
@@ -133,16 +130,23 @@ void check_channels(const Channel& channel, Report& report) {
   ChannelCheck{channel, channel.without_namespace, std::string{kWithoutNamespaceKey} + '.', report}
       .run();
 
-  std::set<std::string_view> names;
   for (const ChannelOptions& options : channel.namespaces) {
-    const std::string prefix = item_key(kNamespacesKey, options.name) + '.';
-    if (!matches(R"(^[-\w.]{2,}$)", options.name)) {
-      report.error(prefix + "name", options.name.empty() ? "is missing" : "is not a valid name",
+    ChannelCheck{channel, options, item_key(kNamespacesKey, options.name) + '.', report}.run();
+  }
+}
+
+template <class Item>
+void check_names(const std::vector<Item>& list, std::string_view list_key, const std::string& noun,
+                 Report& report) {
+  std::set<std::string_view> names;
+  for (const Item& item : list) {
+    const std::string key = item_key(list_key, item.name) + ".name";
+    if (!matches(R"(^[-\w.]{2,}$)", item.name)) {
+      report.error(key, item.name.empty() ? "is missing" : "is not a valid name",
                    "use two or more ASCII letters, digits, hyphens, underscores or dots");
-    } else if (!names.insert(options.name).second) {
-      report.error(prefix + "name", "is taken by an earlier namespace", "rename or remove one");
+    } else if (!names.insert(item.name).second) {
+      report.error(key, "is taken by an earlier " + noun, "rename or remove one");
     }
-    ChannelCheck{channel, options, prefix, report}.run();
   }
 }
 
@@ -230,7 +234,7 @@ void check_client(const Client& client, Report& report) {
     report.error("client.write_with_timer", "has no delay to time",
                  "set client.write_delay, or remove it");
   }
-  if (!matches(R"(^[-\w!#$%&'*+.^`|~]*$)", client.user_id_http_header)) {
+  if (!client.user_id_http_header.empty() && !is_header_name(client.user_id_http_header)) {
     report.error("client.user_id_http_header", "is not a header's name", "write it like X-User-Id");
   }
 }
@@ -323,7 +327,12 @@ void validate(const Config& config, Report& report) {
                    "uni_http_stream.connect_code_to_http_response", report);
   check_client(config.client, report);
   check_personal_channel(config, report);
+  check_names(config.channel.namespaces, kNamespacesKey, "namespace", report);
+  check_names(config.rpc.namespaces, kRpcNamespacesKey, "namespace", report);
+  check_names(config.proxies, kProxiesKey, "proxy", report);
   check_channels(config.channel, report);
+  check_proxies(config, report);
+  check_rate_limits(config, report);
 }
 
 }  // namespace gyre::config

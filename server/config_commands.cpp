@@ -10,7 +10,9 @@
 #include "config/document.hpp"
 #include "config/environment.hpp"
 #include "config/print.hpp"
+#include "config/proxies.hpp"
 #include "server/auth/token_config.hpp"
+#include "server/http/client.hpp"
 #include "server/http/tls_context.hpp"
 #include "server/runtime/random.hpp"
 
@@ -72,6 +74,18 @@ void check_tls(const config::Tls& tls, const std::string& prefix, config::Report
   }
 }
 
+void check_backend(const config::Proxy& proxy, const std::string& key, config::Report& report) {
+  if (!is_http_url(proxy.endpoint)) {
+    report.error(key + ".endpoint", "is not a valid URL",
+                 "write it like https://host:port/path, with any odd character percent-encoded");
+  }
+  if (!proxy.http.tls.enabled) return;
+  if (const auto context = make_dial_context(proxy.http.tls); !context) {
+    const auto& [name, problem, remedy] = context.error();
+    report.error(key + ".http.tls." + name, problem, remedy);
+  }
+}
+
 }  // namespace
 
 config::Sources sources_of(const ConfigArguments& arguments) {
@@ -91,6 +105,9 @@ config::Loaded load_checked(const config::Sources& sources) {
   if (sources.resolve_pem) {
     check_tls(loaded.config.http_server.tls, "http_server.tls.", loaded.report);
     check_tls(loaded.config.http_server.internal_tls, "http_server.internal_tls.", loaded.report);
+    for (const auto& [key, proxy, used] : proxies_of(loaded.config)) {
+      if (used) check_backend(*proxy, key, loaded.report);
+    }
   }
   return loaded;
 }

@@ -8,6 +8,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 namespace gyre {
 namespace {
@@ -59,7 +60,7 @@ std::optional<TlsProblem> use_identity(SSL_CTX* context, const config::Tls& conf
   if (X509_check_private_key(chain.front().get(), key.get()) != 1 ||
       SSL_CTX_use_PrivateKey(context, key.get()) != 1) {
     return TlsProblem{"key_pem", "is not the key of the first certificate in cert_pem",
-                      "give that key, and put the server's own certificate first"};
+                      "give that key, and put its certificate first"};
   }
   return std::nullopt;
 }
@@ -80,24 +81,44 @@ std::optional<TlsProblem> demand_client_certificate(SSL_CTX* context, const std:
   return std::nullopt;
 }
 
+std::optional<TlsProblem> trust(SSL_CTX* context, const std::string& pem) {
+  if (pem.empty()) {
+    SSL_CTX_set_default_verify_paths(context);
+    return std::nullopt;
+  }
+  const std::vector<Certificate> authorities = read_certificates(pem);
+  if (authorities.empty()) return no_certificate("server_ca_pem");
+  X509_STORE* store = SSL_CTX_get_cert_store(context);
+  for (const Certificate& authority : authorities) X509_STORE_add_cert(store, authority.get());
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+  return std::nullopt;
+}
+
+TlsContext make_context(const SSL_METHOD* method) {
+  TlsContext context{SSL_CTX_new(method), SSL_CTX_free};
+  if (!context) throw std::bad_alloc{};
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
+  // An idle connection keeps no record buffer.
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  return context;
+}
+
 int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
                     const unsigned char* offers, unsigned int offers_size, void* /*context*/) {
-  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size,
-                                            kProtocols.data(), kProtocols.size(), offers, offers_size);
+  const int outcome =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kProtocols.data(),
+                            kProtocols.size(), offers, offers_size);
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
 }  // namespace
 
 Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
-  TlsContext context{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
-  if (!context) throw std::bad_alloc{};
-  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
-  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
+  TlsContext context = make_context(TLS_server_method());
   SSL_CTX_set_cipher_list(context.get(), "ECDHE+AESGCM:ECDHE+CHACHA20");  // For TLS 1.2.
   SSL_CTX_set_alpn_select_cb(context.get(), select_protocol, nullptr);
-  // An idle connection keeps no record buffer, and sessions resume by ticket, not from a cache.
-  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  // Sessions resume by ticket, not from a cache.
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
 
   std::optional<TlsProblem> problem = use_identity(context.get(), config);
@@ -107,6 +128,42 @@ Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
   ERR_clear_error();
   if (problem) return *problem;
   return context;
+}
+
+Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
+  TlsContext context = make_context(TLS_client_method());
+  std::optional<TlsProblem> problem;
+  if (!config.insecure_skip_verify) {
+    SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+    problem = trust(context.get(), config.server_ca_pem);
+  }
+  if (!problem && !(config.cert_pem.empty() && config.key_pem.empty())) {
+    problem = use_identity(context.get(), config);
+  }
+  // Kept here for address_peer().
+  const std::string& name = config.server_name;
+  if (!problem && !name.empty() &&
+      X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context.get()), name.data(), name.size()) !=
+          1) {
+    problem = TlsProblem{"server_name", "is not a host name", "write it like backend.example.com"};
+  }
+  ERR_clear_error();
+  if (problem) return *problem;
+  return context;
+}
+
+bool address_peer(SSL* ssl, const std::string& host) {
+  const char* chosen = X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(SSL_get_SSL_CTX(ssl)), 0);
+  const char* name = chosen != nullptr ? chosen : host.c_str();
+  X509_VERIFY_PARAM* check = SSL_get0_param(ssl);
+  X509_VERIFY_PARAM_set1_host(check, nullptr, 0);
+  X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  // An address is never sent as the server's name.
+  const bool named = X509_VERIFY_PARAM_set1_ip_asc(check, name) == 1 ||
+                     (SSL_set_tlsext_host_name(ssl, name) == 1 &&
+                      X509_VERIFY_PARAM_set1_host(check, name, 0) == 1);
+  ERR_clear_error();
+  return named;
 }
 
 std::string take_tls_error() {

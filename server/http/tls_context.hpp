@@ -6,6 +6,7 @@
 #include "config/config.hpp"
 #include "server/runtime/expected.hpp"
 
+using SSL = struct ssl_st;
 using SSL_CTX = struct ssl_ctx_st;
 
 namespace gyre {
@@ -25,6 +26,10 @@ Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config);
 
 /// The same for calls that the server makes: whom to trust, and the certificate to show, if any.
 Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config);
+
+/// Makes a connection of such a context ask for, and verify, the context's `server_name` or else
+/// `host`. Fails for a name that TLS cannot carry.
+[[nodiscard]] bool address_peer(SSL* ssl, const std::string& host);
 
 /// OpenSSL's words for this thread's last failure, which it then forgets.
 std::string take_tls_error();

@@ -141,9 +141,8 @@ TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
   for (const std::string key :
        {"admin.enabled", "prometheus.enabled", "swagger.enabled", "debug.enabled",
         "http_server.h2c_external", "http_server.tls_autocert.enabled", "grpc_api.enabled",
-        "uni_grpc.enabled", "client.proxy.connect.enabled",
-        "client.rate_limit.user_command.enabled", "channel.without_namespace.publish_proxy_enabled",
-        "rpc.without_namespace.proxy_enabled"}) {
+        "uni_grpc.enabled", "client.rate_limit.redis_user_command.enabled",
+        "channel.without_namespace.subscribe_stream_proxy_enabled"}) {
     EXPECT_TRUE(refused(load_yaml(key + ": true"), "c.yaml:1: " + key + ": asks for "));
     EXPECT_EQ(said(load_yaml(key + ": false")), "");
   }

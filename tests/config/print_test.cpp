@@ -22,6 +22,10 @@ node: {name: "007"}
 client: {allowed_origins: ["http://*.a", "http://{b,c}"], write_delay: 1500us}
 uni_sse.connect_code_to_http_response.transforms: [{code: 101, to: {status_code: 401, body: "a b"}}]
 channel.namespaces: [{name: my-feed, publication_data_format: json, channel_regex: '^\d+$'}]
+proxies: [{name: pay, endpoint: "http://a", http.static_headers: [{key: X-A, value: "b c"}]}]
+rpc.namespaces: [{name: pay, proxy_enabled: true, proxy_name: pay}]
+rpc.proxy.http.status_to_code_transforms: [{status_code: 403, to_error.code: 403}]
+client.rate_limit.user_command.rpc.method_override: {get: {buckets: [{rate: 1, interval: 1s}]}}
 )");
     EXPECT_EQ(said(loaded), "");
     return loaded.config;

@@ -3,6 +3,7 @@ import { readFileSync, readdirSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
+import { makeCertificate, tlsOptions } from './support/certificates.js';
 import { SECRET, runGyre, signToken, startServer, tempDir, unixTime } from './support/index.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
@@ -73,6 +74,26 @@ test('checkconfig and the server list the same errors, all of them', async (t) =
   assert.match(errors, /config.yaml:3: admin.enabled/);
   assert.match(errors, /config.yaml:4: .*broadcast_delay.*allow_recovery/);
   assert.deepEqual(await gyre(), { status: 1, stdout: '', stderr: errors });
+});
+
+test("checkconfig judges a proxy's URL and certificates, and shows no password", async (t) => {
+  const check = (connect) => {
+    const config = { client: { proxy: { connect: { enabled: true, ...connect } } } };
+    return gyreIn(t, { 'config.json': JSON.stringify(config) })('checkconfig');
+  };
+  const withTls = (tls) => check({ endpoint: 'https://a:sesame@localhost', http: { tls } });
+  const pair = makeCertificate();
+  await output(withTls(tlsOptions(pair, { server_ca_pem: pair.cert, server_name: 'backend' })));
+  for (const [run, message] of [
+    [() => check({ endpoint: 'http://a:sesame@localhost:port' }), /endpoint: is not a valid URL/],
+    [() => check({ endpoint: 'grpc://a:sesame@localhost' }), /endpoint: asks for a gRPC proxy/],
+    [() => withTls({ enabled: true, server_ca_pem: pair.key }), /server_ca_pem: is not a readable/],
+    [() => withTls(tlsOptions({ ...pair, key: makeCertificate().key })), /key_pem: is not the key/],
+  ]) {
+    const errors = await assertFails(run(), 1, message);
+    assert.match(errors, /^error: .*client\.proxy\.connect\..*\n$/);
+    assert.doesNotMatch(errors, /sesame/);
+  }
 });
 
 test('-a and -p set the address and the port', async (t) => {

@@ -1,0 +1,196 @@
+#include "config/options.hpp"
+#include "tests/config/fixture.hpp"
+
+namespace gyre::config {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Proxies : public ConfigTest {
+ protected:
+  static Loaded load_connect(const std::string& settings,
+                             std::vector<std::string> environment = {}) {
+    const std::string text =
+        "client.proxy.connect: {enabled: true, endpoint: 'http://a', " + settings + '}';
+    return load({.file = write("c.yaml", text), .environment = std::move(environment)});
+  }
+
+  static void expect_rule(const std::string& key, const std::string& bad, const std::string& good) {
+    EXPECT_TRUE(refused(load_connect(bad), "c.yaml:1: client.proxy.connect." + key + ": ")) << bad;
+    EXPECT_EQ(said(load_connect(good)), "") << good;
+  }
+
+  static StringMap headers_of(const Loaded& loaded) {
+    EXPECT_EQ(said(loaded), "");
+    return loaded.config.client.proxy.connect.http.static_headers;
+  }
+};
+
+TEST_F(Proxies, NamedListsGrowAndChangeByVariable) {
+  const Loaded loaded =
+      load({.file = write("c.yaml",
+                          "proxies: [{name: aa, endpoint: 'http://a'}]\n"
+                          "rpc.namespaces: [{name: old}]"),
+            .environment = {"GYRE_PROXIES=my-pay", "GYRE_PROXIES_AA_TIMEOUT=3s",
+                            "CENTRIFUGO_PROXIES_MY_PAY_ENDPOINT=https://b",
+                            R"(GYRE_RPC_NAMESPACES=[{"name": "pay", "proxy_enabled": true}])",
+                            "GYRE_RPC_NAMESPACES_PAY_PROXY_NAME=my-pay"}});
+  ASSERT_EQ(said(loaded), "");
+  ASSERT_EQ(loaded.config.proxies.size(), 2U);
+  EXPECT_EQ(loaded.config.proxies[0].timeout, 3s);
+  EXPECT_EQ(loaded.config.proxies[1].endpoint, "https://b");
+  ASSERT_EQ(loaded.config.rpc.namespaces.size(), 1U);
+  EXPECT_EQ(loaded.config.rpc.namespaces[0].proxy_name, "my-pay");
+}
+
+TEST_F(Proxies, NamesAreValidUniqueAndKnown) {
+  for (const auto& [text, key] :
+       {std::pair{"proxies: [{name: a, endpoint: x}]", "proxies[a].name"},
+        {"proxies: [{name: default, endpoint: x}]", "proxies[default].name"},
+        {"proxies: [{name: aa, endpoint: x}, {name: aa, endpoint: x}]", "proxies[aa].name"},
+        {"rpc.namespaces: [{name: aa}, {name: aa}]", "rpc.namespaces[aa].name"},
+        {"rpc.namespaces: [{name: aa, proxy_name: bb}]", "rpc.namespaces[aa].proxy_name"},
+        {"channel.without_namespace.publish_proxy_name: bb",
+         "channel.without_namespace.publish_proxy_name"}}) {
+    EXPECT_TRUE(refused(load_yaml(text), std::string{"c.yaml:1: "} + key));
+  }
+}
+
+TEST_F(Proxies, AnEndpointIsNeededWhereItIsUsedOrListed) {
+  for (const auto& [text, key] :
+       {std::pair{"proxies: [{name: aa}]", "proxies[aa]"},
+        {"client.proxy.refresh.enabled: true", "client.proxy.refresh"},
+        {"channel.namespaces: [{name: aa, sub_refresh_proxy_enabled: true}]",
+         "channel.proxy.sub_refresh"},
+        {"rpc.without_namespace.proxy_enabled: true", "rpc.proxy"}}) {
+    const Loaded loaded = load_yaml(text);
+    ASSERT_EQ(loaded.report.problems().size(), 1U) << said(loaded);
+    EXPECT_EQ(loaded.report.problems()[0].key, std::string{key} + ".endpoint");
+  }
+}
+
+TEST_F(Proxies, GrpcIsRefusedOnlyInUseAndWithoutItsPassword) {
+  const std::string text =
+      "proxies: [{name: aa, endpoint: 'grpc://u:sesame@a', grpc_metadata: [a], "
+      "grpc: {tls: {enabled: true}}}]\nchannel.without_namespace.publish_proxy_name: aa\n";
+  EXPECT_EQ(said(load_yaml(text)), "");
+  const Loaded used = load_yaml(text + "channel.without_namespace.publish_proxy_enabled: true");
+  EXPECT_TRUE(refused(used, "c.yaml:1: proxies[aa].endpoint: asks for a gRPC proxy"));
+  EXPECT_EQ(said(used).find("sesame"), std::string::npos);
+}
+
+TEST_F(Proxies, AStringMapHasTwoFormsAndOnlyTheListKeepsCase) {
+  EXPECT_EQ(headers_of(load_connect("http.static_headers: {X-A: B}")), (StringMap{{"x-a", "B"}}));
+  EXPECT_EQ(headers_of(load_connect("http.static_headers: [{key: X-A, value: 1}]")),
+            (StringMap{{"X-A", "1"}}));
+  EXPECT_EQ(
+      headers_of(load_connect("http.static_headers: {a: b}",
+                              {R"(GYRE_CLIENT_PROXY_CONNECT_HTTP_STATIC_HEADERS={"c": "d"})"})),
+      (StringMap{{"c", "d"}}));
+  for (const std::string bad : {"a", "[a]", "{a: [b]}", "[{value: b}]", "[{key: a}, {key: a}]"}) {
+    expect_rule("http.static_headers", "http.static_headers: " + bad, "http.static_headers: {}");
+  }
+}
+
+TEST_F(Proxies, AMapsValuesReferToVariablesOnce) {
+  const std::string map = "http.static_headers: {a: '${GYRE_VAR_A}-${CENTRIFUGO_VAR_B} ${HOME}'}";
+  EXPECT_EQ(headers_of(load_connect(map, {"GYRE_VAR_A=${GYRE_VAR_A}", "CENTRIFUGO_VAR_B=2"})),
+            (StringMap{{"a", "${GYRE_VAR_A}-2 ${HOME}"}}));
+  EXPECT_TRUE(
+      refused(load_connect(map, {"GYRE_VAR_A=1"}),
+              "c.yaml:1: client.proxy.connect.http.static_headers: refers to CENTRIFUGO_VAR_B"));
+}
+
+TEST_F(Proxies, HeadersAreLegalAndCanBeSet) {
+  expect_rule("http_headers", "http_headers: ['A B']", "http_headers: [A-B]");
+  expect_rule("emulated_headers", "emulated_headers: [hOst]", "emulated_headers: [Hosts]");
+  expect_rule("http.static_headers", "http.static_headers: {Content-Length: 1}",
+              "http.static_headers: {Content-Language: en}");
+  expect_rule("http.static_headers", R"(http.static_headers: {a: "b\n"})",
+              R"(http.static_headers: {a: "b\tc"})");
+}
+
+TEST_F(Proxies, ATransformHasAStatusAndOneAnswer) {
+  const auto expect = [](const std::string& key, const std::string& bad, const std::string& good) {
+    const std::string list = "http.status_to_code_transforms";
+    expect_rule(list + "[0]" + key, list + ": [{" + bad + "}]", list + ": [{" + good + "}]");
+  };
+  const std::string error = "status_code: 403, to_error.code: 403";
+  expect(".status_code", "to_error.code: 403", error);
+  expect("", "status_code: 403", error);
+  expect("", error + ", to_disconnect.code: 4000", error + ", to_disconnect.code: 0");
+  expect(".to_disconnect.code", "status_code: 401, to_disconnect.code: 2999",
+         "status_code: 401, to_disconnect.code: 3000");
+  const std::string longest = error + ", to_error.message: " + std::string(123, 'a');
+  expect(".to_error.message", longest + 'a', longest);
+  expect(".to_error.message", error + ", to_error.message: é", error);
+}
+
+TEST_F(Proxies, ThereIsAlwaysRoomForOneCall) {
+  expect_rule("max_concurrent_calls", "max_concurrent_calls: -1", "max_concurrent_calls: 1");
+  const Loaded zero = load_connect("", {"GYRE_CLIENT_PROXY_CONNECT_MAX_CONCURRENT_CALLS=0"});
+  EXPECT_EQ(zero.config.client.proxy.connect.max_concurrent_calls, 256);
+}
+
+TEST_F(Proxies, PemIsReadForThoseInUse) {
+  const std::string pem = "-----BEGIN X-----\n";
+  const std::string tls = "http.tls: {enabled: true, server_ca_pem: ca.pem}";
+  EXPECT_EQ(said(load_yaml("rpc.proxy." + tls)), "");
+  EXPECT_TRUE(refused(load_connect(tls), "c.yaml:1: client.proxy.connect.http.tls.server_ca_pem"));
+  write("ca.pem", pem);
+  EXPECT_EQ(load_connect(tls).config.client.proxy.connect.http.tls.server_ca_pem, pem);
+  expect_rule("http.tls.key_pem", "http.tls: {enabled: true, cert_pem: ca.pem}", tls);
+}
+
+class RateLimits : public ConfigTest {
+ protected:
+  static Loaded load_limits(const std::string& settings) {
+    return load_yaml("client.rate_limit.user_command: {" + settings +
+                     "}\nchannel.namespaces: [{name: aa}]");
+  }
+
+  static void expect_refused(const std::string& key, const std::string& settings) {
+    EXPECT_TRUE(refused(load_limits(settings), "c.yaml:1: client.rate_limit.user_command." + key));
+  }
+};
+
+TEST_F(RateLimits, AreReadWithTheirOverrides) {
+  const Loaded loaded = load_limits(
+      "enabled: true, default: {enabled: true, buckets: [{rate: 30, interval: 1m}]}, "
+      "history.namespace_overrides: [{namespace_name: aa, buckets: [{rate: 2, interval: 3s}]}], "
+      "track: {enabled: true, buckets: [{rate: 1}]}");
+  ASSERT_EQ(said(loaded), "");
+  const CommandLimits& limits = loaded.config.client.rate_limit.user_command;
+  EXPECT_EQ(limits.fallback.buckets.at(0).rate, 30);
+  EXPECT_EQ(limits.history.overrides.at(0).name, "aa");
+  EXPECT_EQ(limits.history.overrides.at(0).buckets.at(0).interval, 3s);
+}
+
+TEST_F(RateLimits, MethodsAreOverriddenInEitherFormButNotBoth) {
+  const std::string older = "rpc.method_override: {get.User: {enabled: true}}";
+  const std::string newer = "rpc.method_overrides: [{method: get.User, enabled: true}]";
+  for (const std::string& text : {older, newer, older + ", rpc.method_overrides: []"}) {
+    const Loaded loaded = load_limits(text);
+    ASSERT_EQ(said(loaded), "");
+    const auto& special = loaded.config.client.rate_limit.user_command.rpc.overrides.at(0);
+    EXPECT_EQ(special.name, "get.User");
+    EXPECT_TRUE(special.enabled);
+  }
+  expect_refused("rpc.method_overrides: is also given", older + ", " + newer);
+  expect_refused("rpc.method_overrides: is also given", newer + ", " + older);
+}
+
+TEST_F(RateLimits, BucketsAreWholeAndOverridesNameSomething) {
+  expect_refused("total.buckets[0].rate", "total.buckets: [{rate: 0, interval: 1s}]");
+  expect_refused("connect.buckets[0].rate", "connect.buckets: [{interval: 1s}]");
+  expect_refused("publish.buckets[0].interval", "publish.buckets: [{rate: 1, interval: 0s}]");
+  expect_refused("rpc.method_overrides[0].buckets[0].interval",
+                 "rpc.method_overrides: [{method: a, buckets: [{rate: 1}]}]");
+  expect_refused("rpc.method_overrides[1].method",
+                 "rpc.method_overrides: [{method: a}, {method: a}]");
+  expect_refused("publish.namespace_overrides[0].namespace_name",
+                 "publish.namespace_overrides: [{namespace_name: bb}]");
+}
+
+}  // namespace
+}  // namespace gyre::config
