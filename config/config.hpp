@@ -247,7 +247,7 @@ enum class DataFormat { unset, json, json_object, binary };
 
 /// The rules of one namespace, or of the channels outside any.
 struct ChannelOptions {
-  std::string name;      ///< Empty in `without_namespace`.
+  std::string name;  ///< Empty in `without_namespace`.
 
   bool presence = false;
   bool join_leave = false;

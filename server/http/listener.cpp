@@ -38,9 +38,9 @@ tcp::endpoint resolve(asio::io_context& context, const std::string& address, std
     return {tcp::acceptor{context}.open(tcp::v6(), no_ipv6) ? tcp::v4() : tcp::v6(), port};
   }
   const bool bracketed = address.starts_with('[') && address.ends_with(']');
-  const auto found = tcp::resolver{context}.resolve(
-      bracketed ? address.substr(1, address.size() - 2) : address, std::to_string(port),
-      tcp::resolver::numeric_service);
+  const auto found =
+      tcp::resolver{context}.resolve(bracketed ? address.substr(1, address.size() - 2) : address,
+                                     std::to_string(port), tcp::resolver::numeric_service);
   for (const auto& entry : found) {
     if (entry.endpoint().address().is_v4()) return entry.endpoint();
   }

@@ -47,7 +47,8 @@ struct PayloadId {
   }
 };
 
-/// An event on its way to the loops. Each style is encoded once, by the first subscriber to want it.
+/// An event on its way to the loops. Each style is encoded once, by the first subscriber to want
+/// it.
 ///
 /// Threads: any, once it has been sent; by then its fields no longer change.
 class Delivery : public Parcel {

@@ -63,7 +63,8 @@ bool Fanouts::remove(Subscriber& subscriber) {
 void Fanouts::deliver(std::span<const SharedParcel> parcels) {
   assert(loop_.is_current());
   Moment moment{loop_.now()};
-  if (max_lag_.count() > 0) moment.oldest_acceptable = loop_.clock().unix_millis() - max_lag_.count();
+  if (max_lag_.count() > 0)
+    moment.oldest_acceptable = loop_.clock().unix_millis() - max_lag_.count();
 
   while (!parcels.empty()) {
     Run run{parcels, run_limits_};

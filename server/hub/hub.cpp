@@ -41,7 +41,8 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
   auto& shard = directory_.of(channel.name);
   const std::lock_guard lock{shard.mutex};
   auto found = shard.channels.find(channel.name);
-  if (found == shard.channels.end()) found = shard.channels.emplace(channel.name, open(channel)).first;
+  if (found == shard.channels.end())
+    found = shard.channels.emplace(channel.name, open(channel)).first;
 
   LiveChannel& live = *found->second;
   if (fanouts_[loop.index()]->add(subscriber, live)) live.loops.push_back(&loop);
@@ -72,9 +73,8 @@ Async<EngineResult<Done>> Hub::confirm(Subscriber& subscriber) {
   if (Loop& home = home_of(channel.name); home.is_current()) {
     broker_.subscribe(channel.name, answer.completion());
   } else {
-    home.post([this, name = channel.name, done = answer.completion()] {
-      broker_.subscribe(name, done);
-    });
+    home.post(
+        [this, name = channel.name, done = answer.completion()] { broker_.subscribe(name, done); });
   }
   EngineResult<Done> result = co_await answer;
   if (result) channel.confirmed = true;
@@ -97,7 +97,8 @@ void Hub::detach(Subscriber& subscriber) {
   shrink_if_sparse(shard.channels);
   --channel_count_;
   if (channel.medium) ChannelMedium::close(std::move(channel.medium), wakeups);
-  home_of(channel.name).post([this, name = channel.name] { leave_broker_if_unused(name); }, wakeups);
+  home_of(channel.name)
+      .post([this, name = channel.name] { leave_broker_if_unused(name); }, wakeups);
 }
 
 void Hub::leave_broker_if_unused(const std::string& channel) {
@@ -141,7 +142,8 @@ void Hub::resume(const std::shared_ptr<Delivery>& delivery) {
   dispatch(channel, delivery, wakeups);
 }
 
-void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery, Wakeups& wakeups) {
+void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
+                   Wakeups& wakeups) {
   if (delivery->is_publication()) {
     if (channel.options.keep_latest_publication) keep_latest(channel, delivery);
     if (channel.options.shared_position_sync) channel.last_activity = channel.loops[0]->now();

@@ -71,7 +71,8 @@ class Hub final : public BrokerListener {
 
   /// For what comes out of a medium. Dropped if the channel has been closed since.
   void resume(const std::shared_ptr<Delivery>& delivery);
-  static void dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery, Wakeups& wakeups);
+  static void dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
+                       Wakeups& wakeups);
 
   LoopGroup& loops_;
   Broker& broker_;

@@ -143,8 +143,7 @@ void start(Level level, const std::string& file) {
 
   output.sink = std::make_shared<DescriptorSink>(descriptor);
   output.logger = std::make_shared<spdlog::async_logger>(
-      "", output.sink, output.pool,
-      spdlog::async_overflow_policy::overrun_oldest);
+      "", output.sink, output.pool, spdlog::async_overflow_policy::overrun_oldest);
   threshold = level;
 }
 

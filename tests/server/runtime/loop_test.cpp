@@ -170,13 +170,14 @@ TEST(LoopThreads, NoWakeUpIsLostBetweenLoops) {
   threads.start();
 
   std::atomic<int> hops = 0;
-  std::function<void(std::size_t, int, const Task&)> hop = [&](auto at, int left, const Task& done) {
+  std::function<void(std::size_t, int, const Task&)> hop = [&](auto at, int left,
+                                                               const Task& done) {
     if (left == 0) return done();
     ++hops;
     threads.loops()[at % 3].post([&, at, left, done] { hop(at + 1, left - 1, done); });
   };
-  EXPECT_TRUE(threads.run_on_each([&](Loop& loop, const Task& done) { hop(loop.index(), 1000, done); },
-                                  clock.now() + 5min));
+  EXPECT_TRUE(threads.run_on_each(
+      [&](Loop& loop, const Task& done) { hop(loop.index(), 1000, done); }, clock.now() + 5min));
   threads.stop();
 
   EXPECT_EQ(hops, 3000);

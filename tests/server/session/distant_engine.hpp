@@ -39,7 +39,8 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   proto::StreamPosition publish_elsewhere(std::string_view channel, std::string data) {
     using namespace std::chrono_literals;
     proto::StreamPosition position;
-    broker_.publish(channel, {.data = std::move(data)}, {.retention = {50, 24h, 48h}, .delta = true},
+    broker_.publish(channel, {.data = std::move(data)},
+                    {.retention = {50, 24h, 48h}, .delta = true},
                     [&](EngineResult<proto::StreamPosition> result) { position = *result; });
     return position;
   }
@@ -66,7 +67,8 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override {
-    call(channel, [=, this](auto& name) { broker_.publish(name, publication, options, answer(done)); });
+    call(channel,
+         [=, this](auto& name) { broker_.publish(name, publication, options, answer(done)); });
   }
 
   void publish_join(std::string_view channel, const proto::ClientInfo& client) override {

@@ -24,8 +24,8 @@ constexpr int kSteps = 2500;
 const std::array<std::string, 5> kChannels{"plain", "queued:a", "delta:a", "shared:a", "batch:a"};
 
 std::string payload_at(const std::string& channel, std::uint64_t offset) {
-  return R"({"text":"much the same every time, so that a delta is worth sending","in":")" + channel +
-         R"(","n":)" + std::to_string(offset) + "}";
+  return R"({"text":"much the same every time, so that a delta is worth sending","in":")" +
+         channel + R"(","n":)" + std::to_string(offset) + "}";
 }
 
 // What the runs came across, to show that they reach what they are meant to.
