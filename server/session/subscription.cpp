@@ -50,13 +50,13 @@ Failure engine_failure(const EngineError& error) {
 
 }  // namespace
 
-Subscription::Subscription(Session& session, std::string channel, Origin origin,
+Subscription::Subscription(Session& session, std::string channel, Source source,
                            std::uint32_t generation)
     : Subscriber{session.loop(), session.writer(), session.dialect()},
       session_{session},
       channel_{std::move(channel)},
       generation_{generation},
-      origin_{origin} {}
+      source_{source} {}
 
 Subscription::~Subscription() {
   const SessionContext& node = session_.node();
@@ -84,6 +84,8 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(Subscript
   info_ = std::move(plan.grant.info);
   expire_at_ = plan.grant.expire_at;
   emits_join_leave_ = plan.features.emit_join_leave;
+  // Joins fill mailboxes as publications do, and there are no more leaves than joins.
+  if (emits_join_leave_ && !loop().has_room()) co_await session_.wait_for_room();
   const EngineResult<Done> entered = co_await enter(plan.features.presence);
   if (!entered) co_return engine_failure(entered.error());
 
@@ -102,8 +104,8 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(Subscript
     if (failure) co_return std::move(*failure);
   }
 
-  if (origin_ == Origin::client) {
-    result.expires = expire_at_ != 0;
+  if (client_side()) {
+    result.expires = expire_at_ != 0 && !plan.options.sub_refresh_proxy_enabled;
     if (result.expires) result.ttl = saturated(expire_at_ - now);
     result.publish_debounce =
         saturated(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
@@ -138,11 +140,12 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
   const EngineResult<HistoryPage> page = co_await read;
   if (!page) co_return engine_failure(page.error());
 
-  terms.position = page->top;
+  // The top may be ahead of what a predecessor has been sent, with the rest still on its way.
+  terms.position = positioned() && !recovering ? position() : page->top;
   result.positioned = true;
   result.recoverable = recoverable;
-  result.epoch = page->top.epoch;
-  result.offset = page->top.offset;
+  result.epoch = terms.position->epoch;
+  result.offset = terms.position->offset;
   if (!recovering) co_return std::nullopt;
 
   std::optional<Publications> missed = recovery.missed(*page);
@@ -211,13 +214,13 @@ Async<std::optional<bool>> Subscription::is_at_top() {
 
   // The top may be in the mailbox just now.
   if (page->top != position()) co_await after_mail(loop());
-  co_return page->top.epoch == position().epoch&& before <= page->top.offset &&
-      page->top.offset <= position().offset;
+  const auto& [offset, epoch] = page->top;
+  co_return (epoch == position().epoch) && before <= offset&& offset <= position().offset;
 }
 
-void Subscription::refresh(std::int64_t expire_at, std::string info) {
-  expire_at_ = expire_at;
-  info_ = std::move(info);
+void Subscription::set_source(Source source, std::unique_ptr<const TokenId> token) {
+  source_ = source;
+  token_ = std::move(token);
 }
 
 proto::ClientInfo Subscription::client_info() const {

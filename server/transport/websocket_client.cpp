@@ -29,7 +29,7 @@ MessageLimits WebSocketEndpoint::limits(bool compressed) const {
 
 WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                                  std::unique_ptr<Socket> socket, TransportTraits traits,
-                                 bool compressed, std::string header_user)
+                                 bool compressed, Greeting greeting)
     : WebSocket{endpoint.node.connections,
                 loop,
                 std::move(socket),
@@ -37,7 +37,7 @@ WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                 endpoint.framing(traits.dialect, compressed),
                 endpoint.limits(compressed)},
       endpoint_{endpoint},
-      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(header_user)} {}
+      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(greeting)} {}
 
 void WebSocketClient::connect(proto::ConnectRequest request) {
   session_id_ = random_uuid();
@@ -46,8 +46,12 @@ void WebSocketClient::connect(proto::ConnectRequest request) {
 
 bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
   if (session_.dialect() != Dialect::one_way) {
+    if (!session_.accepts_input()) {
+      next_message_ = std::make_unique<std::string>(message);
+      return false;
+    }
     session_.receive(message);
-    return session_.accepts_input();
+    return wants_reading();
   }
 
   if (!session_id_.empty()) return true;
@@ -59,6 +63,11 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
     connect(std::move(request));
   }
   return true;
+}
+
+void WebSocketClient::resume_input() {
+  if (const auto message = std::move(next_message_)) session_.receive(*message);
+  if (wants_reading()) resume_reading();
 }
 
 void WebSocketClient::on_peer_gone(std::string_view reason) {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "server/auth/token_verifier.hpp"
-#include "server/http/client.hpp"
+#include "server/backend/backend.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/session.hpp"
 #include "tests/server/session/distant_engine.hpp"
@@ -42,7 +42,12 @@ struct TestNode {
   NoNetwork http;
   const TokenVerifier tokens{rules, loops.clock, http};
   Clients clients{loops.group};
-  const SessionContext context{config, rules, tokens, channels, hub, clients, "node"};
+  Bans bans{loops.clock};
+  const HttpClients no_clients;
+  const Backend backend{config, no_clients};
+  RateLimits limits{rules, loops.clock};
+  const SessionContext context{config, rules,    tokens, bans,    backend,
+                               limits, channels, hub,    clients, "node"};
   WriterConfig writer;
 };
 
@@ -52,7 +57,8 @@ class TestClient final : private Sink, private Framing, private Transport {
   using Request = decltype(proto::Command::request);
 
   /// Sends `connect`, whose result it keeps to itself.
-  explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json);
+  explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json,
+                      proto::ConnectRequest request = {});
   ~TestClient();
 
   /// Returns the command's id. The session gets it as soon as it accepts input.
@@ -74,6 +80,7 @@ class TestClient final : private Sink, private Framing, private Transport {
   std::optional<std::size_t> write(std::string_view bytes) override;
   void await_writable() override { awaited_ = true; }
   void append_frame(std::string& out, std::span<const Packet> packets) const override;
+  std::string_view name() const override { return "test"; }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
 
