@@ -1,6 +1,7 @@
 gyre_library(http_client
-  SOURCES client.cpp client_request.cpp
-  PRIVATE gyre::asio gyre::proto Boost::url OpenSSL::SSL)
+  SOURCES client.cpp client_connection.cpp client_pool.cpp client_reply.cpp client_request.cpp
+          client_resolver.cpp
+  PRIVATE gyre::asio gyre::proto gyre::tls Boost::url OpenSSL::SSL)
 
 gyre_library(http
   SOURCES connections.cpp http_connection.cpp listener.cpp message.cpp request_parser.cpp

@@ -28,7 +28,8 @@ class HttpClient {
 
   struct Request {
     std::string method = "GET";
-    std::string url;  ///< A user and password in it are sent as Basic authorization.
+    /// A user and password in it are sent as Basic authorization, unless `headers` has its own.
+    std::string url;
     Headers headers;
     std::string body;
     /// For the whole call: name resolution, connecting, redirects and the reply's last byte.
@@ -57,8 +58,9 @@ class HttpClient {
   virtual void send(Request request, Completion<Result> done) = 0;
 };
 
-/// A client whose calls run and complete on `context`, and never block it. A GET follows up to five
-/// redirects, but not from HTTPS to HTTP. Servers are checked against the system's roots.
+/// A client whose calls run and complete on `context`, and never block it. It keeps up to 256 idle
+/// connections for each origin and TLS context, and never sends a request twice. A call follows up
+/// to five redirects, but not from HTTPS to HTTP.
 ///
 /// Threads: one thread runs `context`.
 /// Ownership: `context` must outlive the client. Calls in flight outlive the client and end by

@@ -46,10 +46,13 @@ bool is_header_value(std::string_view text) {
                               [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
+bool is_named(const std::string& name, const char* other) {
+  return strcasecmp(name.c_str(), other) == 0;
+}
+
 bool is_framing_header(const std::string& name) {
   constexpr std::array kNames{"host", "connection", "content-length", "transfer-encoding"};
-  return std::ranges::any_of(kNames,
-                             [&](const char* own) { return strcasecmp(name.c_str(), own) == 0; });
+  return std::ranges::any_of(kNames, [&](const char* own) { return is_named(name, own); });
 }
 
 void append_header(std::string& out, std::string_view name, std::string_view value) {
@@ -77,8 +80,9 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
   if (url->encoded_path().empty()) out += '/';
   out.append(url->encoded_target()).append(" HTTP/1.1\r\n");
   append_header(out, "Host", url->encoded_host_and_port());
-  append_header(out, "Connection", "close");
-  if (url->has_userinfo()) {
+  const bool authorized = std::ranges::any_of(
+      request.headers, [](const auto& header) { return is_named(header.first, "authorization"); });
+  if (url->has_userinfo() && !authorized) {
     const std::string credentials = url->user() + ':' + url->password();
     append_header(out, "Authorization", "Basic " + proto::base64_encode(credentials));
   }
@@ -95,13 +99,12 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
   }
   out.append("\r\n").append(request.body);
 
-  return PreparedRequest{.secure = is_secure(*url),
-                         .host = url->host_address(),
-                         .port = port_of(*url),
-                         .bytes = std::move(out)};
+  const bool secure = is_secure(*url);
+  return PreparedRequest{
+      {secure, url->host_address(), port_of(*url), secure ? request.tls : nullptr}, std::move(out)};
 }
 
-std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request,
+std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request, int status,
                                                   std::string_view location) {
   const auto from = parse_http_url(request.url);
   const auto reference = urls::parse_uri_reference(location);
@@ -111,9 +114,17 @@ std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request,
   }
   if (is_secure(*from) && !is_secure(to)) return HttpClient::Error{"refused to leave HTTPS"};
 
-  const bool same_origin = from->scheme_id() == to.scheme_id() && port_of(*from) == port_of(to) &&
-                           from->host_address() == to.host_address();
-  if (!same_origin) request.headers.clear();
+  const bool keeps_body = status == 307 || status == 308;
+  if (!keeps_body) {
+    if (request.method != "HEAD") request.method = "GET";
+    request.body.clear();
+  }
+  const bool same_port = from->scheme_id() == to.scheme_id() && port_of(*from) == port_of(to);
+  const bool upgraded = is_secure(to) && port_of(*from) == 80 && port_of(to) == 443;
+  const bool trusted = from->host_address() == to.host_address() && (same_port || upgraded);
+  std::erase_if(request.headers, [&](const auto& header) {
+    return is_named(header.first, "content-type") ? !keeps_body : !trusted;
+  });
   request.url = to.buffer();
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,19 +11,28 @@
 /// The part of the HTTP client that needs no socket.
 namespace gyre {
 
-struct PreparedRequest {
+/// Requests of one origin may share a connection.
+struct Origin {
   bool secure = false;
   std::string host;  ///< A name, or an address without brackets.
   std::uint16_t port = 0;
+  TlsContext tls;  ///< One caller's trust and certificate are not another's.
+
+  auto operator<=>(const Origin&) const = default;
+};
+
+struct PreparedRequest {
+  Origin origin;
   std::string bytes;  ///< The whole HTTP/1.1 message.
 };
 
 /// Fails for a bad URL, and for a method or header that would change the message's framing.
 Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::Request& request);
 
-/// Points `request` at a reply's `location`. Headers may be secrets, so they are not taken along to
-/// another origin.
+/// Points `request` at a reply's `location`. 307 and 308 keep its method and body; any other status
+/// makes it a GET. Headers may be secrets, so only the body's type goes along to another origin.
 [[nodiscard]] std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request,
+                                                                int status,
                                                                 std::string_view location);
 
 }  // namespace gyre

@@ -2,9 +2,11 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -12,9 +14,9 @@
 #include <thread>
 #include <vector>
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <gtest/gtest.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 
 #include "server/http/client_request.hpp"
@@ -54,6 +56,8 @@ class Port {
 struct Identity {
   explicit Identity(const char* names) : certificate{key.certificate_pem(names)} {}
 
+  config::Tls settings() const { return {.cert_pem = certificate, .key_pem = key.private_pem()}; }
+
   SigningKey key = SigningKey::ecdsa("P-256");
   std::string certificate;
 };
@@ -62,14 +66,17 @@ struct Reply {
   std::string bytes;
   std::size_t piece_size = 4096;
   bool hang_up = true;  // Otherwise it waits for the client to.
+  int times = 1;        // The requests on its connection that get it.
 };
 
-/// Gives each connection the next of its replies, over TLS if it has an identity.
+/// Gives each connection the next of its replies, over TLS if it has an identity, which may admit
+/// only one caller.
 class Peer : public Port {
  public:
-  explicit Peer(std::vector<Reply> replies, const Identity* identity = nullptr) {
+  explicit Peer(std::vector<Reply> replies, const Identity* identity = nullptr,
+                const Identity* caller = nullptr) {
     std::signal(SIGPIPE, SIG_IGN);
-    if (identity != nullptr) use(*identity);
+    if (identity != nullptr) use(*identity, caller);
     listen(fd(), 8);
     thread_ = std::thread{[this, replies = std::move(replies)] {
       for (const Reply& reply : replies) serve(reply);
@@ -85,16 +92,10 @@ class Peer : public Port {
   }
 
  private:
-  void use(const Identity& identity) {
-    const std::string pem = identity.certificate + identity.key.private_pem();
-    BIO* input = BIO_new_mem_buf(pem.c_str(), -1);
-    X509* certificate = PEM_read_bio_X509(input, nullptr, nullptr, nullptr);
-    EVP_PKEY* key = PEM_read_bio_PrivateKey(input, nullptr, nullptr, nullptr);
-    tls_.reset(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-    EXPECT_EQ(SSL_CTX_use_cert_and_key(tls_.get(), certificate, key, nullptr, 1), 1);
-    EVP_PKEY_free(key);
-    X509_free(certificate);
-    BIO_free(input);
+  void use(const Identity& identity, const Identity* caller) {
+    config::Tls settings = identity.settings();
+    if (caller != nullptr) settings.client_ca_pem = caller->certificate;
+    tls_ = *make_tls_context(settings);
   }
 
   void serve(const Reply& reply) {
@@ -105,6 +106,13 @@ class Peer : public Port {
     BIO* stream = BIO_new_socket(connection, BIO_CLOSE);
     if (tls_) stream = BIO_push(BIO_new_ssl(tls_.get(), 0), stream);
 
+    for (int count = 0; count < reply.times; ++count) answer(stream, reply);
+    char byte = 0;
+    if (!reply.hang_up) BIO_read(stream, &byte, 1);
+    BIO_free_all(stream);
+  }
+
+  void answer(BIO* stream, const Reply& reply) {
     std::string& head = requests_.emplace_back();
     char byte = 0;
     while (!head.ends_with("\r\n\r\n") && BIO_read(stream, &byte, 1) == 1) head += byte;
@@ -114,8 +122,6 @@ class Peer : public Port {
       rest.remove_prefix(piece.size());
       std::this_thread::yield();
     }
-    if (!reply.hang_up) BIO_read(stream, &byte, 1);
-    BIO_free_all(stream);
   }
 
   std::shared_ptr<SSL_CTX> tls_;
@@ -128,7 +134,8 @@ Reply ok(const std::string& body) {
 }
 
 Reply redirect(const std::string& location) {
-  return {"HTTP/1.1 302 Found\r\nContent-Length: 0\r\nLocation: " + location + "\r\n\r\n"};
+  return {"HTTP/1.1 302 Found\r\nConnection: close\r\nContent-Length: 0\r\nLocation: " + location +
+          "\r\n\r\n"};
 }
 
 std::string describe(const HttpClient::Result& result) {
@@ -159,8 +166,7 @@ TEST(HttpClient, SendsTheTargetItsHeadersAndTheUrlsCredentials) {
             "200 hello");
   EXPECT_EQ(peer.requests().at(0),
             "GET /x%20y?q=1 HTTP/1.1\r\nHost: " + peer.authority("localhost") +
-                "\r\nConnection: close\r\n"
-                "Authorization: Basic YTpiQGM=\r\nAccept: */*\r\n\r\n");
+                "\r\nAuthorization: Basic YTpiQGM=\r\nAccept: */*\r\n\r\n");
 }
 
 TEST(HttpClient, ReadsEveryFramingHoweverItIsSplit) {
@@ -235,21 +241,51 @@ TEST(HttpClient, RedirectTakesSecretsAlongOnlyWithinTheOrigin) {
             "200 hello");
   EXPECT_TRUE(mentions(first.requests().at(1), "GET /b?q HTTP/1.1"));
   EXPECT_TRUE(mentions(first.requests().at(1), "Authorization: Basic YTpi\r\nKey: k\r\n"));
-  EXPECT_EQ(other.requests().at(0),
-            "GET /c HTTP/1.1\r\nHost: " + other.authority() + "\r\nConnection: close\r\n\r\n");
+  EXPECT_EQ(other.requests().at(0), "GET /c HTTP/1.1\r\nHost: " + other.authority() + "\r\n\r\n");
 }
 
-TEST(HttpClient, OnlyAGetFollowsRedirectsAndOnlyFive) {
-  const auto after = [](std::size_t redirects, const char* method) {
+TEST(HttpClient, FollowsFiveRedirects) {
+  const auto after = [](std::size_t redirects) {
     std::vector<Reply> replies(redirects, redirect("/"));
     replies.push_back(ok("hello"));
     const Peer peer{replies};
-    return fetch({.method = method, .url = peer.url()});
+    return fetch({.url = peer.url()});
   };
 
-  EXPECT_EQ(after(5, "GET"), "200 hello");
-  EXPECT_TRUE(mentions(after(6, "GET"), "too many redirects"));
-  EXPECT_EQ(after(1, "POST"), "302 ");
+  EXPECT_EQ(after(5), "200 hello");
+  EXPECT_TRUE(mentions(after(6), "too many redirects"));
+}
+
+TEST(HttpClient, BodyOfAnErrorCanBeSkippedWhateverItIs) {
+  for (const char* rest : {"Content-Length: 2\r\n\r\nno", "Content-Length: 100000000\r\n\r\nno",
+                           "Transfer-Encoding: chunked\r\n\r\nno\r\n", "\r\n"}) {
+    const Peer peer{{{.bytes = std::string{"HTTP/1.1 403 No\r\n"} + rest, .hang_up = false}}};
+    EXPECT_EQ(fetch({.url = peer.url(), .skip_error_body = true}), "403 ") << rest;
+  }
+}
+
+TEST(HttpClient, DialContextSaysWhomToTrustAndWhatToShow) {
+  const Identity server{"DNS:backend.test,IP:127.0.0.9"};
+  const Identity caller{"DNS:gyre.test"};
+  const auto call = [&](const config::Tls& settings, const Identity* admitted = nullptr) {
+    const Peer peer{{ok("hello")}, &server, admitted};
+    return fetch({.url = "https://" + peer.authority(), .tls = *make_dial_context(settings)});
+  };
+  const auto trusting = [](const Identity& root, const char* name) {
+    return config::Tls{.server_ca_pem = root.certificate, .server_name = name};
+  };
+
+  EXPECT_EQ(call(trusting(server, "backend.test")), "200 hello");
+  EXPECT_EQ(call(trusting(server, "127.0.0.9")), "200 hello");
+  EXPECT_TRUE(mentions(call(trusting(server, "")), "IP address mismatch"));
+  EXPECT_TRUE(mentions(call(trusting(server, "other.test")), "hostname mismatch"));
+  EXPECT_TRUE(mentions(call(trusting(caller, "backend.test")), "certificate refused"));
+  EXPECT_EQ(call({.insecure_skip_verify = true}), "200 hello");
+
+  config::Tls known = caller.settings();
+  known.insecure_skip_verify = true;
+  EXPECT_EQ(call(known, &caller), "200 hello");
+  EXPECT_TRUE(mentions(call({.insecure_skip_verify = true}, &caller), " while "));
 }
 
 TEST(HttpClient, HttpsNeedsATrustedCertificateForTheHostAndIsNeverLeft) {
@@ -277,14 +313,246 @@ TEST(HttpClient, HttpsNeedsATrustedCertificateForTheHostAndIsNeverLeft) {
   unlink(roots.c_str());
 }
 
+/// One client, and a backend that the test plays step by step on the client's own thread.
+class KeepAlive : public ::testing::Test {
+ protected:
+  KeepAlive() { listen(port_.fd(), 512); }
+  ~KeepAlive() override {
+    for (const int connection : connections_) close(connection);
+  }
+
+  void send(HttpClient::Request request) {
+    request.timeout = 60s;
+    client_->send(std::move(request), [this](const HttpClient::Result& result) {
+      outcomes_.push_back(describe(result));
+    });
+  }
+  void post() {
+    send({.method = "POST",
+          .url = port_.url(),
+          .headers = {{"Content-Type", "a/b"}},
+          .body = "{}",
+          .skip_error_body = true});
+  }
+
+  template <class Condition>
+  void run_until(Condition holds) {
+    const auto deadline = std::chrono::steady_clock::now() + 60s;
+    while (!holds()) {
+      if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error{"waited in vain"};
+      context_.run_one_for(1ms);
+    }
+  }
+
+  std::string outcome() {
+    run_until([this] { return !outcomes_.empty(); });
+    return std::exchange(outcomes_, {}).at(0);
+  }
+
+  static bool is_readable(int fd) {
+    pollfd watched{.fd = fd, .events = POLLIN};
+    return poll(&watched, 1, 0) == 1;
+  }
+
+  int next_connection() {
+    run_until([this] { return is_readable(port_.fd()); });
+    return connections_.emplace_back(accept(port_.fd(), nullptr, nullptr));
+  }
+
+  /// Empty if the client has closed the connection.
+  std::string receive(int connection) {
+    run_until([&] { return is_readable(connection); });
+    std::array<char, 4096> bytes{};
+    const ssize_t size = recv(connection, bytes.data(), bytes.size(), 0);
+    return {bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+  }
+
+  /// Returns the request.
+  std::string answer(int connection, const std::string& reply = kLasting) {
+    std::string request = receive(connection);
+    EXPECT_NE(request, "");
+    ::send(connection, reply.data(), reply.size(), MSG_NOSIGNAL);
+    return request;
+  }
+
+  /// Makes a call that needs a new connection, and returns that.
+  int first_call(const std::string& reply = kLasting) {
+    post();
+    const int connection = next_connection();
+    answer(connection, reply);
+    EXPECT_EQ(outcome(), "200 ");
+    return connection;
+  }
+
+  void reset(int connection) {
+    const linger at_once{.l_onoff = 1};
+    setsockopt(connection, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    close(connection);
+    std::erase(connections_, connection);
+  }
+
+  static std::string empty_reply(const std::string& status, const std::string& header) {
+    return "HTTP/1.1 " + status + "\r\n" + header + "\r\nContent-Length: 0\r\n\r\n";
+  }
+
+  static inline const std::string kLastingHeader = "Keep-Alive: timeout=600";
+  static inline const std::string kLasting = empty_reply("200 OK", kLastingHeader);
+
+  Port port_;
+  std::vector<int> connections_;
+  std::vector<std::string> outcomes_;
+  boost::asio::io_context context_;
+  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> work_{
+      context_.get_executor()};
+  std::unique_ptr<HttpClient> client_ = make_http_client(context_);
+};
+
+TEST_F(KeepAlive, OneConnectionCarriesCallAfterCall) {
+  const int connection = first_call();
+  for (const auto& [reply, expected] :
+       {std::pair{kChunked + "2\r\nhi\r\n0\r\nA: b\r\n\r\n", "200 hi"},
+        {"HTTP/1.1 403 No\r\nContent-Length: 2\r\n\r\nno", "403 "},
+        {ok("hello").bytes, "200 hello"}}) {
+    post();
+    answer(connection, reply);
+    EXPECT_EQ(outcome(), expected);
+  }
+}
+
+TEST_F(KeepAlive, ConnectionIsClosedIfTheReplyRulesOutAnother) {
+  for (const std::string& reply :
+       {empty_reply("200 OK", "Connection: close\r\n" + kLastingHeader),
+        kLasting + ok("stray").bytes,
+        "HTTP/1.0 200 OK\r\n" + kLastingHeader + "\r\nContent-Length: 0\r\n\r\n"}) {
+    EXPECT_EQ(receive(first_call(reply)), "") << reply;
+  }
+}
+
+TEST_F(KeepAlive, IdleConnectionExpires) {
+  EXPECT_EQ(receive(first_call(empty_reply("200 OK", "Keep-Alive: timeout=1, max=9"))), "");
+}
+
+TEST_F(KeepAlive, IdleConnectionThatTheBackendClosesIsLetGo) {
+  const int connection = first_call();
+  shutdown(connection, SHUT_WR);
+  EXPECT_EQ(receive(connection), "");
+}
+
+TEST_F(KeepAlive, ConnectionLostJustBeforeACallCostsNothing) {
+  // The loop does not run in between, so only the check before reuse can tell.
+  shutdown(first_call(), SHUT_WR);
+  reset(first_call());
+  const std::string stray = empty_reply("408 Timeout", "A: b");
+  ::send(first_call(), stray.data(), stray.size(), MSG_NOSIGNAL);
+  first_call();
+}
+
+TEST_F(KeepAlive, CallThatMayHaveArrivedIsNotSentAgain) {
+  for (const bool by_reset : {false, true}) {
+    const int connection = first_call();
+    post();
+    ASSERT_NE(receive(connection), "");
+    if (by_reset) reset(connection);
+    if (!by_reset) shutdown(connection, SHUT_WR);
+
+    EXPECT_TRUE(mentions(outcome(), "while reading the reply"));
+    EXPECT_FALSE(is_readable(port_.fd()));
+  }
+}
+
+TEST_F(KeepAlive, BadReplyCostsItsOwnCallAndConnection) {
+  for (const std::string& reply :
+       {std::string{"garbage\r\n\r\n"}, kChunked + "zz\r\n",
+        std::string{"HTTP/1.1 200 OK\r\nContent-Length: 100000000\r\n\r\n"}}) {
+    const int connection = first_call();
+    post();
+    answer(connection, reply);
+    EXPECT_TRUE(mentions(outcome(), "while reading the reply"));
+    EXPECT_EQ(receive(connection), "");
+  }
+}
+
+TEST_F(KeepAlive, ConnectionOfACallThatTimedOutIsClosed) {
+  const int connection = first_call();
+  client_->send({.url = port_.url(), .timeout = 20ms}, [this](const HttpClient::Result& result) {
+    outcomes_.push_back(describe(result));
+  });
+  EXPECT_TRUE(mentions(outcome(), "timed out"));
+  EXPECT_NE(receive(connection), "");
+  EXPECT_EQ(receive(connection), "");
+}
+
+TEST_F(KeepAlive, AtMost256ConnectionsStayIdle) {
+  constexpr std::size_t kCalls = 260;
+  for (std::size_t count = 0; count < kCalls; ++count) post();
+  while (connections_.size() < kCalls) next_connection();
+  for (const int connection : connections_) answer(connection);
+  run_until([this] { return outcomes_.size() == kCalls; });
+
+  run_until([this] { return std::ranges::count_if(connections_, is_readable) >= 4; });
+  EXPECT_EQ(std::ranges::count_if(connections_, is_readable), 4);
+}
+
+TEST_F(KeepAlive, OnlyRedirects307And308KeepThePost) {
+  const int connection = first_call();
+  const std::string rest = " /b HTTP/1.1\r\nHost: " + port_.authority() + "\r\n";
+  for (const int status : {301, 302, 303, 307, 308}) {
+    post();
+    answer(connection, empty_reply(std::to_string(status) + " Moved", "Location: /b"));
+    EXPECT_EQ(answer(connection),
+              status < 307 ? "GET" + rest + "\r\n"
+                           : "POST" + rest + "Content-Length: 2\r\nContent-Type: a/b\r\n\r\n{}");
+    EXPECT_EQ(outcome(), "200 ");
+  }
+}
+
+TEST_F(KeepAlive, TlsConnectionServesOnlyItsOwnContext) {
+  const Identity identity{"IP:127.0.0.1"};
+  const Identity stranger{"IP:127.0.0.1"};
+  const TlsContext trusting = *make_dial_context({.server_ca_pem = identity.certificate});
+  const TlsContext doubting = *make_dial_context({.server_ca_pem = stranger.certificate});
+  const Peer peer{{{.bytes = kLasting, .times = 3}, ok("")}, &identity};
+  const std::string url = "https://" + peer.authority();
+  for (int count = 0; count < 2; ++count) {
+    send({.url = url, .tls = trusting});
+    EXPECT_EQ(outcome(), "200 ");
+  }
+
+  // The peer comes to this call's own connection once the first has had its third request.
+  send({.url = url, .tls = doubting});
+  send({.url = url, .tls = trusting});
+  run_until([this] { return outcomes_.size() == 2; });
+  std::ranges::sort(outcomes_);
+  EXPECT_EQ(outcomes_[0], "200 ");
+  EXPECT_TRUE(mentions(outcomes_[1], "certificate refused"));
+}
+
+TEST(HttpRequests, CallersAuthorizationReplacesTheUrls) {
+  const auto prepared =
+      prepare_request({.url = "http://a:b@id.test", .headers = {{"authorization", "Bearer c"}}});
+
+  EXPECT_EQ(prepared->bytes, "GET / HTTP/1.1\r\nHost: id.test\r\nauthorization: Bearer c\r\n\r\n");
+}
+
+TEST(HttpRequests, RedirectKeepsHeadersOnTheWayToHttpsButNotToAnotherHost) {
+  const auto headers_at = [](const char* location) {
+    HttpClient::Request request{.url = "http://id.test/",
+                                .headers = {{"Content-Type", "a/b"}, {"Cookie", "c"}}};
+    EXPECT_FALSE(redirect_request(request, 307, location));
+    return request.headers;
+  };
+
+  EXPECT_EQ(headers_at("https://id.test/").size(), 2U);
+  EXPECT_EQ(headers_at("https://other.test/"), (HttpClient::Headers{{"Content-Type", "a/b"}}));
+}
+
 TEST(HttpRequests, BodyIsFramedByItsLength) {
   const auto prepared = prepare_request({.method = "POST", .url = "https://[::1]?q", .body = "{}"});
 
   ASSERT_TRUE(prepared);
-  EXPECT_EQ(prepared->host, "::1");
-  EXPECT_EQ(prepared->port, 443);
-  EXPECT_EQ(prepared->bytes,
-            "POST /?q HTTP/1.1\r\nHost: [::1]\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{}");
+  EXPECT_EQ(prepared->origin.host, "::1");
+  EXPECT_EQ(prepared->origin.port, 443);
+  EXPECT_EQ(prepared->bytes, "POST /?q HTTP/1.1\r\nHost: [::1]\r\nContent-Length: 2\r\n\r\n{}");
 }
 
 TEST(HttpRequests, NoTextCanChangeTheFraming) {
