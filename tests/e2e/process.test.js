@@ -76,6 +76,21 @@ test('a stop that outlasts shutdown.timeout is a failure', async (t) => {
   assert.match(server.process.stderr, /shutdown\.timeout/);
 });
 
+test('a refused request whose body never comes does not hold up a stop', async (t) => {
+  // The body would be awaited for 30 s, and the stop would then fail.
+  const server = await startServer(t, { node: { threads: 1 }, shutdown: { timeout: '20s' } });
+  const stalled = await Promise.all(['/api/publish', '/nowhere'].map(async (target) => {
+    const raw = await server.rawSocket();
+    raw.write(`POST ${target} HTTP/1.1\r\nHost: gyre\r\nContent-Length: 100\r\n\r\n{`);
+    return raw;
+  }));
+  await (await server.connect()).sync(); // By now the one loop has read both heads.
+
+  await server.stop();
+
+  for (const raw of stalled) await raw.readToEnd();
+});
+
 test('the port is free again at once', async (t) => {
   const old = await startServer(t);
   await old.connect();
