@@ -11,6 +11,12 @@ client:
     hmac_secret_key: "@TOKEN_SECRET@"
   # The chat example's page.
   allowed_origins: ["http://localhost:3000", "http://127.0.0.1:3000"]
+  # Its backend, which is asked who a client without a token is.
+  proxy:
+    connect:
+      enabled: true
+      endpoint: http://127.0.0.1:3000/gyre/connect
+      http_headers: [Cookie]
 channel:
   without_namespace:
     allow_subscribe_for_client: true

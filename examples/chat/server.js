@@ -1,12 +1,15 @@
-// The chat's backend: it serves the page and signs connection tokens. Messages never pass
-// through it; they go from browser to Gyre to browser.
+// The chat's backend: it serves the page and tells Gyre who each user is, by a token or through
+// the connect proxy. Messages never pass through it; they go from browser to Gyre to browser.
 import { createHmac } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { parse } from 'yaml';
+import * as logins from './logins.js';
 
 const TOKEN_LIFE_SECONDS = 600;
 const MAX_NAME_LENGTH = 32;
+// After a code from 4500 to 4999, the SDK does not reconnect.
+const NOT_LOGGED_IN = { code: 4501, reason: 'not logged in' };
 
 const { env } = process;
 const config = existsSync('config.yaml') ? parse(readFileSync('config.yaml', 'utf8')) : {};
@@ -42,28 +45,50 @@ function connectionToken(user) {
   return `${signed}.${createHmac('sha256', String(secret)).update(signed).digest('base64url')}`;
 }
 
+/** @typedef {import('node:http').IncomingMessage} Request */
+/** @typedef {{ status?: number, type: string, body: string | Buffer, cookie?: string }} Answer */
+
+/** @type {(value: unknown) => Answer} */
+const json = (value) => ({ type: 'application/json', body: JSON.stringify(value) });
+
+/** @type {(status: number, body: string) => Answer} */
+const problem = (status, body) => ({ status, type: 'text/plain', body });
+
 /**
- * @param {string} target A request's path and query.
- * @returns {[status: number, type: string, body: string | Buffer]}
+ * @param {Request} request
+ * @returns {Answer}
  */
-function answer(target) {
-  const [path] = target.split('?');
-  if (path === '/session') {
-    // A real application takes the user from its login, never from the request's word.
-    const name = new URLSearchParams(target.slice(path.length)).get('name')?.trim();
-    if (!name || name.length > MAX_NAME_LENGTH) {
-      return [400, 'text/plain', `A name has 1 to ${MAX_NAME_LENGTH} characters.`];
-    }
-    const url = `ws://127.0.0.1:${gyrePort}/connection/websocket`;
-    return [200, 'application/json', JSON.stringify({ url, token: connectionToken(name) })];
+function answer({ method, url = '/', headers }) {
+  const [path] = url.split('?');
+  const user = logins.userOf(headers.cookie);
+
+  // A real application checks a password here, and never takes the request's word.
+  const name = new URLSearchParams(url.slice(path.length)).get('name')?.trim() ?? '';
+  if (['/token', '/login'].includes(path) && (!name || name.length > MAX_NAME_LENGTH)) {
+    return problem(400, `A name has 1 to ${MAX_NAME_LENGTH} characters.`);
+  }
+
+  switch (`${method} ${path}`) {
+    case 'GET /session':
+      return json({ gyrePort, user });
+    case 'POST /token':
+      return json({ token: connectionToken(name) });
+    case 'POST /login':
+      return { ...json({}), cookie: logins.start(name) };
+    case 'POST /logout':
+      return { ...json({}), cookie: logins.end(headers.cookie) };
+    // The connect proxy. Gyre calls it with the Cookie header of the browser's WebSocket.
+    case 'POST /gyre/connect':
+      return json(user ? { result: { user } } : { disconnect: NOT_LOGGED_IN });
   }
   const [type, file] = files.get(path) ?? [];
-  if (!type || !file) return [404, 'text/plain', 'Not found.'];
-  return [200, type, readFileSync(new URL(file, import.meta.url))];
+  if (!type || !file) return problem(404, 'Not found.');
+  return { type, body: readFileSync(new URL(file, import.meta.url)) };
 }
 
 const server = createServer((request, response) => {
-  const [status, type, body] = answer(request.url ?? '/');
+  const { status = 200, type, body, cookie } = answer(request);
+  if (cookie) response.setHeader('Set-Cookie', cookie);
   response.writeHead(status, {
     'Content-Type': `${type}; charset=utf-8`,
     'Cache-Control': 'no-store',

@@ -5,17 +5,25 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import YAML from 'yaml';
 import { shows, startBrowser } from './support/browser.js';
-import { Process, SECRET, defer, startServer, tempDir } from './support/index.js';
+import { DEADLINE_MS, Process, SECRET, defer, startServer, tempDir } from './support/index.js';
+import { Relay } from './support/relay.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const backendCommand = [process.execPath, inProject('examples/chat/server.js')];
 
 /** Starts Gyre and the example's backend, and returns the former with the page's address. */
-async function startChat(t) {
+async function startChat(t, { proxied = true } = {}) {
   const config = YAML.parse(readFileSync(inProject('tools/development.yaml'), 'utf8'));
   delete config.http_api.key;
   config.client.token.hmac_secret_key = SECRET;
   config.client.allowed_origins = config.client.allowed_origins.map((o) => o.replace('3000', '*'));
+  // Each must be told the other's port, so Gyre calls the backend through a relay.
+  const backendAddress = { host: '127.0.0.1' };
+  const relay = await Relay.start(t, backendAddress);
+  const { connect } = config.client.proxy;
+  connect.enabled &&= proxied;
+  connect.endpoint = connect.endpoint.replace('3000', relay.port);
+  connect.timeout = `${DEADLINE_MS}ms`;
   const server = await startServer(t, config);
 
   config.http_server.port = server.port;
@@ -23,6 +31,7 @@ async function startChat(t) {
   const backend = new Process(backendCommand, { cwd, env: { PORT: '0' } });
   defer(t, () => backend.signal('SIGTERM'));
   const [url] = await backend.until(() => backend.stdout.match(/http:\S+/), 'its address');
+  backendAddress.port = new URL(url).port;
   return { server, url };
 }
 
@@ -32,6 +41,14 @@ async function join(browser, url, name) {
   await tab.getByLabel('Your name').fill(name);
   await tab.keyboard.press('Enter');
   await tab.locator('#status.online').waitFor();
+  return tab;
+}
+
+async function logIn(browser, url, name) {
+  const tab = await browser.newPage();
+  await tab.goto(url);
+  await tab.getByLabel('Your name').fill(name);
+  await tab.getByRole('button', { name: 'Log in with a cookie' }).click();
   return tab;
 }
 
@@ -69,6 +86,43 @@ test('two tabs chat, and the backend joins in', async (t) => {
   await bob.close();
   await shows(ann, '#members', ['Ann']);
   assert.deepEqual(errors, []);
+});
+
+test('a cookie logs in every tab through the connect proxy, until the logout', async (t) => {
+  const { server, url } = await startChat(t);
+  const browser = await startBrowser(t);
+  const name = 'Ünï; <i>a=b</i>';
+  const bob = await join(browser, url, 'Bob');
+
+  const first = await logIn(browser, url, name);
+  await shows(first, '#status', ['online']);
+  const second = await browser.newPage();
+  await second.goto(url);
+  await shows(second, '#status', ['online']);
+  await say(second, 'No token here');
+
+  for (const tab of [bob, first, second]) await shows(tab, '#messages b', [name]);
+  const tokensOf = async (user) =>
+    Object.values((await server.result('connections', { user })).connections)
+      .map(({ state }) => 'connection_token' in state);
+  assert.deepEqual([await tokensOf(name), await tokensOf('Bob')], [[false, false], [true]]);
+  assert.equal(await first.evaluate('document.cookie'), '', 'scripts can read the cookie');
+
+  const [cookie] = await browser.cookies();
+  await first.getByRole('button', { name: 'Log out' }).click();
+  await first.getByLabel('Your name').waitFor();
+  await server.result('disconnect', { user: name, disconnect: { code: 4000, reason: 'again' } });
+  await shows(second, '#problem', ['Disconnected: not logged in.']);
+  const replay = await server.open({ headers: { Cookie: `${cookie.name}=${cookie.value}` } });
+  assert.equal(await replay.outcome('connect'), 4501);
+});
+
+test('the page says what a configuration without the connect proxy lacks', async (t) => {
+  const { url } = await startChat(t, { proxied: false });
+
+  const tab = await logIn(await startBrowser(t), url.replace('localhost', '127.0.0.1'), 'Ann');
+
+  await tab.getByRole('alert').getByText('client.proxy').waitFor();
 });
 
 test('the example says what to do when it has no secret', async (t) => {

@@ -2,6 +2,7 @@ import { Centrifuge } from 'centrifuge';
 
 const CHANNEL = 'chat:lobby';
 const MESSAGES_SHOWN = 100;
+const BAD_REQUEST = 3501;
 
 /** @param {string} id */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -45,26 +46,32 @@ function showMessage({ data, info, offset = 0 }, me) {
 }
 
 /**
- * @param {string} name
- * @returns {Promise<{ url: string, token: string }>}
+ * Calls the example's backend.
+ * @param {'GET' | 'POST'} method
+ * @param {string} path
+ * @param {Record<string, string>} [query]
  */
-async function fetchSession(name) {
-  const response = await fetch(`/session?${new URLSearchParams({ name })}`);
+async function call(method, path, query) {
+  const response = await fetch(`${path}?${new URLSearchParams(query)}`, { method });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
-/** @param {string} name */
-async function join(name) {
-  const { url, token } = await fetchSession(name);
+/**
+ * @param {string} name
+ * @param {number} gyrePort
+ * @param {Partial<import('centrifuge').Options>} [credentials]
+ */
+function join(name, gyrePort, credentials) {
   if (element('join').hidden) return; // The form was sent twice.
   element('join').hidden = true;
   element('compose').hidden = false;
   textInput.focus();
 
-  // The SDK reconnects, refreshes the token and recovers missed messages by itself.
-  const getToken = async () => (await fetchSession(name)).token;
-  const client = new Centrifuge(url, { token, getToken });
+  // A cookie belongs to a host name, whatever the port, so Gyre is reached by the page's.
+  const url = `ws://${location.hostname}:${gyrePort}/connection/websocket`;
+  // The SDK reconnects, refreshes a token and recovers missed messages by itself.
+  const client = new Centrifuge(url, credentials);
   const room = client.newSubscription(CHANNEL);
 
   async function showMembers() {
@@ -84,9 +91,11 @@ async function join(name) {
     const unreachable = `Cannot reach ${url}. Is Gyre running, with this origin allowed?`;
     report(type === 'transport' ? new Error(unreachable) : error);
   });
-  client.on('disconnected', ({ reason }) => {
+  client.on('disconnected', ({ code, reason }) => {
     showStatus('offline');
-    report(new Error(`Disconnected: ${reason}.`));
+    const unasked = !credentials && code === BAD_REQUEST;
+    const hint = unasked ? ' Has config.yaml the client.proxy of tools/development.yaml?' : '';
+    report(new Error(`Disconnected: ${reason}.${hint}`));
   });
   room.on('unsubscribed', ({ reason }) => report(new Error(`Left ${CHANNEL}: ${reason}.`)));
   room.on('subscribed', ({ recovered }) => {
@@ -113,7 +122,36 @@ async function join(name) {
   client.connect();
 }
 
+/**
+ * The backend signs a token, and Gyre checks it without asking anybody.
+ * @param {string} name
+ */
+async function joinWithToken(name) {
+  const { gyrePort } = await call('GET', '/session');
+  const getToken = async () => (await call('POST', '/token', { name })).token;
+  join(name, gyrePort, { token: await getToken(), getToken });
+}
+
+/** The page holds no credentials: the browser sends its cookie, and Gyre asks the backend. */
+async function joinIfLoggedIn() {
+  const { gyrePort, user } = await call('GET', '/session');
+  if (!user) return;
+  element('logout').hidden = false;
+  join(user, gyrePort);
+}
+
 element('join').addEventListener('submit', (event) => {
   event.preventDefault();
-  join(nameInput.value.trim()).catch(report);
+  const name = nameInput.value.trim();
+  if (event.submitter === element('login')) {
+    call('POST', '/login', { name }).then(joinIfLoggedIn).catch(report);
+  } else {
+    joinWithToken(name).catch(report);
+  }
 });
+
+element('logout').addEventListener('click', () => {
+  call('POST', '/logout').then(() => location.reload(), report);
+});
+
+joinIfLoggedIn().catch(report);
