@@ -19,7 +19,6 @@ conversation('routes and keys', { config, over, shows: [200, 401, 404, 405] }, a
     '/api/',
     '/api/channels/',
     '/api/Channels',
-    '/api/connections',
     '/health',
   ]) {
     await post(s, target, '{}');
@@ -293,7 +292,7 @@ conversation('batch', { config, over, shows: [102, 104, 107, /"replies"/] }, asy
     { unsubscribe: { user, channel } },
     { disconnect: { user: 'nobody' } },
     { rpc: { method: 'a' } },
-    ...[{}, null, { batch: {} }, { unknown: {} }, { publish: null }, { block_user: { user } }],
+    ...[{}, null, { batch: {} }, { unknown: {} }, { publish: null }],
     { channels: {}, history: { channel } },
   ];
   await s.api('batch', { commands });
@@ -341,7 +340,6 @@ conversation('the legacy route', { config, over, shows: [104, 107, 400, /"pub"/]
     ...METHODS,
     ...numbers,
     'PUBLISH',
-    'connections',
     'unknown',
     '',
     undefined,

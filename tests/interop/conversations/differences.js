@@ -3,26 +3,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codecs } from '../../e2e/support/codecs.js';
 import { API_KEY, Opcode, Process, frame, handshake, tempDir } from '../../e2e/support/index.js';
+import { PROXY_DIFFERENCES } from './proxy_differences.js';
 import { OPEN, RECOVERY, STANDARD, namespaces, signToken, unixTime } from './support/index.js';
 import { jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
-import { CONFINED, launch } from './support/servers.js';
+import { codeOf, configFile, outcomeOf } from './support/outcomes.js';
+import { CONFINED } from './support/servers.js';
 
 const KEYED = { 'X-API-Key': API_KEY };
 
 const token = (claims) => signToken({ sub: 'ann', ...claims });
 
-/** The code of a refusal, or of the end of a connection; 0 for success. */
-const codeOf = (event) => event?.error?.code ?? event?.closed?.code ?? 0;
-
 const payloads = (peer) => peer.pushes.filter(({ pub }) => pub).map(({ pub }) => `${pub.data}`);
-
-/** Runs the program with these files in its directory: 'listens', or its exit status. */
-async function outcomeOf({ t, program }, options) {
-  const { port, process } = await launch(t, program, options);
-  return port ? 'listens' : process.status;
-}
-
-const configFile = (config) => ({ 'config.json': JSON.stringify(config) });
 
 const FOSSIL = { ...OPEN, ...RECOVERY, allowed_delta_types: ['fossil'], delta_publish: true };
 const DELTAS = namespaces({ doc: { ...FOSSIL, allow_tags_filter: true } });
@@ -390,6 +381,40 @@ export const DIFFERENCES = [
     centrifugo: 'slower',
     gyre: 'as configured',
   },
+  {
+    subject: '`client.rate_limit`',
+    config: {
+      ...STANDARD,
+      'client.rate_limit.client_command': {
+        enabled: true,
+        publish: { enabled: true, buckets: [{ interval: '1h', rate: 1 }] },
+      },
+    },
+    async play(s) {
+      const ann = await s.connect('ann');
+      const publish = async () => codeOf(await ann.call('publish', { channel: 'a', data: 1 }));
+      return [await publish(), await publish()];
+    },
+    centrifugo: [0, 0],
+    gyre: [0, 111],
+  },
+  {
+    subject: 'API `connections`, and the methods that block users and revoke tokens',
+    async play(s) {
+      const body = JSON.stringify({ user: 'ann', uid: 'a' });
+      const statuses = new Set();
+      for (const method of [
+        ...['connections', 'block_user', 'unblock_user'],
+        ...['revoke_token', 'invalidate_user_tokens'],
+      ]) {
+        statuses.add((await s.request('POST', `/api/${method}`, { headers: KEYED, body })).status);
+      }
+      return [...statuses];
+    },
+    centrifugo: [404],
+    gyre: [200],
+  },
+  ...PROXY_DIFFERENCES,
   {
     subject: '`GYRE_*` variables',
     bare: true,

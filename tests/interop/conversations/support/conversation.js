@@ -1,13 +1,20 @@
 import { test } from 'node:test';
 import { defer } from '../../../e2e/support/index.js';
+import { Backend } from './backend.js';
 import { WEBSOCKET, configFor } from './links.js';
 import { PROGRAMS, startServer } from './servers.js';
 import { Stage } from './stage.js';
 import { compare, print } from './transcript.js';
 
-/** A Stage on a fresh server, both of which last until test `t` ends. */
+/**
+ * A Stage on a fresh server, both of which last until test `t` ends. If `config` is a function,
+ * the Stage has a Backend of its own, and the function makes the options from that one's URL.
+ */
 export async function setStage(t, program, config, over) {
-  const stage = new Stage(await startServer(t, program, { ...configFor(over), ...config }), over);
+  const backend = typeof config === 'function' ? await Backend.start() : undefined;
+  if (backend) defer(t, () => backend.destroy());
+  const options = { ...configFor(over), ...(backend ? config(backend.url) : config) };
+  const stage = new Stage(await startServer(t, program, options), over, backend);
   defer(t, () => stage.destroy());
   return stage;
 }

@@ -5,15 +5,7 @@ import { text } from 'node:stream/consumers';
 import { API_KEY, DEADLINE_MS, RawSocket, signToken, until } from '../../../e2e/support/index.js';
 import { Changes } from '../../../e2e/support/waiting.js';
 import { BARRIER, Peer } from './peer.js';
-import { Transcript, headersOf } from './transcript.js';
-
-function parseIfJson(body) {
-  try {
-    return { json: JSON.parse(body) };
-  } catch {
-    return { text: body };
-  }
-}
+import { Transcript, headersOf, parseIfJson } from './transcript.js';
 
 /**
  * One server and the clients that talk to it. A conversation is a row of steps: something is
@@ -29,10 +21,11 @@ export class Stage {
   #changes = new Changes();
   #inStep = false;
 
-  /** `over` is the carrier of peers that name no other. */
-  constructor(server, over) {
+  /** `over` is the carrier of peers that name no other. There may be no `backend`. */
+  constructor(server, over, backend) {
     this.server = { ...server, agent: new http.Agent({ keepAlive: true }) };
     this.over = over;
+    this.backend = backend;
   }
 
   /**
@@ -49,7 +42,10 @@ export class Stage {
     } finally {
       this.#inStep = false;
       const seen = this.#peers.map((peer) => [peer.name, peer.events.splice(0)]);
-      this.transcript.add(label, [...seen, ['noted', this.#notes.splice(0)]]);
+      const calls = this.backend?.events.splice(0) ?? [];
+      const answered = calls.length > 0 ? ['answered with', this.backend.answer] : [];
+      seen.push(['backend', calls], ['noted', this.#notes.splice(0)]);
+      this.transcript.add([label, answered].flat(), seen);
       for (const { connection, name } of this.#peers)
         this.transcript.name(connection?.client, name);
       this.#peers = this.#peers.filter((peer) => !peer.ended);

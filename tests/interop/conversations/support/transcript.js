@@ -11,6 +11,14 @@ const CARRIAGE = ['date', 'content-length', 'transfer-encoding', 'connection'];
 /** One entry of differences.js, which would otherwise show in most answers. */
 const LISTED = ['allow', 'server', 'x-content-type-options'];
 
+export function parseIfJson(body) {
+  try {
+    return { json: JSON.parse(body) };
+  } catch {
+    return { text: body };
+  }
+}
+
 export function headersOf({ headers }) {
   const compared = ([name]) => !CARRIAGE.includes(name) && !LISTED.includes(name);
   return Object.fromEntries(Object.entries(headers).filter(compared));

@@ -1,0 +1,28 @@
+// Options that hand events to a conversation's Backend.
+import { DEADLINE_MS } from '../../../e2e/support/index.js';
+
+const KEYS = {
+  connect: 'client.proxy.connect',
+  refresh: 'client.proxy.refresh',
+  subscribe: 'channel.proxy.subscribe',
+  sub_refresh: 'channel.proxy.sub_refresh',
+  publish: 'channel.proxy.publish',
+  rpc: 'rpc.proxy',
+};
+
+/** One proxy, whose timeout only a failing test reaches. */
+export const proxy = (endpoint, options) => ({ endpoint, timeout: `${DEADLINE_MS}ms`, ...options });
+
+/**
+ * The default proxies of `events`, each at `url`/event and with `options`. Those of channels still
+ * need a namespace that uses them.
+ */
+export function proxies(url, events, options) {
+  const config = {};
+  for (const event of events) {
+    const enabled = KEYS[event].startsWith('client.') || undefined;
+    config[KEYS[event]] = proxy(`${url}/${event}`, { enabled, ...options });
+  }
+  if (events.includes('rpc')) config['rpc.without_namespace.proxy_enabled'] = true;
+  return config;
+}
