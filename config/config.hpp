@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -59,6 +60,91 @@ struct Node {
 
 struct Shutdown {
   Duration timeout = std::chrono::seconds{30};
+};
+
+/// One Redis master, or one Cluster, as the address forms and the keys beside them resolve.
+struct RedisShard {
+  enum class Kind { single, sentinel, cluster };
+
+  /// With port 0, `host` is the path of a Unix socket.
+  struct Endpoint {
+    std::string host;
+    std::uint16_t port = 0;
+
+    auto operator<=>(const Endpoint&) const = default;
+  };
+
+  struct Access {
+    std::string user;
+    std::string password;
+    std::string client_name;
+    Tls tls;
+  };
+
+  Kind kind = Kind::single;
+  std::vector<Endpoint> seeds;  ///< The server, the sentinels, or some of the Cluster's nodes.
+  std::string master_name;      ///< As the sentinels know it.
+  Access data;
+  Access sentinel;
+  std::int64_t db = 0;
+  Duration connect_timeout = std::chrono::seconds{1};
+  Duration io_timeout = std::chrono::seconds{4};
+};
+
+struct Redis {
+  std::vector<std::string> address{"redis://127.0.0.1:6379"};
+  std::vector<std::string> cluster_address;
+  std::vector<std::string> sentinel_address;
+  std::string sentinel_master_name;
+  std::string sentinel_user;
+  std::string sentinel_password;
+  std::string sentinel_client_name;
+  Tls sentinel_tls;
+  std::string prefix = "centrifugo";  ///< Has no braces, which would be a Cluster hash tag.
+  std::int64_t db = 0;
+  std::string user;
+  std::string password;
+  std::string client_name;
+  Duration connect_timeout = RedisShard{}.connect_timeout;
+  Duration io_timeout = RedisShard{}.io_timeout;
+  Tls tls;
+  Duration presence_ttl = std::chrono::seconds{60};
+
+  /// Not an option: what the keys above come to, once loaded and if this object is in use.
+  std::vector<RedisShard> shards;
+};
+
+struct Nats {
+  struct RawMode {
+    bool enabled = false;
+    std::string prefix;
+    std::vector<std::pair<std::string, std::string>> channel_replacements;
+  };
+
+  std::string url = "nats://localhost:4222";  ///< Several are separated by commas.
+  std::string prefix = "centrifugo";
+  Duration dial_timeout = std::chrono::seconds{1};
+  Duration write_timeout = std::chrono::seconds{1};
+  Tls tls;
+  bool allow_wildcards = false;
+  RawMode raw_mode;
+};
+
+/// Only a broker may be `nats`.
+enum class EngineType { memory, redis, nats };
+
+struct Engine {
+  EngineType type = EngineType::memory;
+  Redis redis;
+};
+
+/// If enabled, it replaces its half of the engine.
+struct PresenceManager : Engine {
+  bool enabled = false;
+};
+
+struct Broker : PresenceManager {
+  Nats nats;
 };
 
 struct Token {
@@ -177,7 +263,7 @@ struct CommandLimits {
   bool enabled = false;
   Limit total;
   Limit fallback;          ///< `default`.
-  OperationLimit connect;  ///< In `user_command` only.
+  OperationLimit connect;  ///< Not in `client_command`.
   OperationLimit subscribe;
   OperationLimit unsubscribe;
   OperationLimit publish;
@@ -194,9 +280,18 @@ struct ErrorLimits {
   Limit total;
 };
 
+struct SharedCommandLimits : CommandLimits {
+  struct Store : Redis {
+    bool reuse_from_engine = false;
+  };
+
+  Store redis;
+};
+
 struct RateLimit {
   CommandLimits client_command;
   CommandLimits user_command;
+  SharedCommandLimits redis_user_command;  ///< Has no `total`.
   ErrorLimits client_error;
 };
 
@@ -430,6 +525,9 @@ struct Config {
   Node node;
   Shutdown shutdown;
   std::string pid_file;
+  Engine engine;
+  Broker broker;
+  PresenceManager presence_manager;
   Client client;
   Channel channel;
   Rpc rpc;
@@ -444,6 +542,11 @@ struct Config {
   Init init;
   HttpApi http_api;
   Health health;
+
+  const Engine& broker_half() const { return broker.enabled ? broker : engine; }
+  const Engine& presence_half() const {
+    return presence_manager.enabled ? presence_manager : engine;
+  }
 };
 
 }  // namespace gyre::config

@@ -7,6 +7,7 @@ gyre_library(proto
     json_reader.cpp
     json_writer.cpp
     protobuf_wire.cpp
+    records.cpp
     server_codec.cpp
     utf8.cpp)
 target_include_directories(gyre_proto SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

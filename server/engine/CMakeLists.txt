@@ -1,5 +1,5 @@
 gyre_library(engine
-  SOURCES idempotency_keys.cpp memory_broker.cpp memory_presence.cpp memory_stream.cpp
-          stream_table.cpp
+  SOURCES event_codec.cpp idempotency_keys.cpp memory_broker.cpp memory_presence.cpp
+          memory_stream.cpp stream_table.cpp
   PUBLIC gyre::proto gyre::runtime
   PRIVATE Boost::headers)

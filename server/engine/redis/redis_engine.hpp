@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "config/config.hpp"
+#include "server/engine/remote.hpp"
+
+namespace gyre {
+
+class LoopGroup;
+
+/// Offers every part. It listens for publications only if its broker is started. Borrows `config`,
+/// and `loops`, whose reactors are Asio's.
+std::unique_ptr<RemoteEngine> make_redis_engine(const config::Redis& config, LoopGroup& loops,
+                                                const std::string& node_id);
+
+}  // namespace gyre
