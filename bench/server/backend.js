@@ -1,5 +1,6 @@
 // The application's side: calls of the server API, over a few kept-alive connections.
-import { API_KEY, HOST } from './server.js';
+import { HOST } from './program.js';
+import { API_KEY } from './server.js';
 
 const CONNECTIONS = 16;
 

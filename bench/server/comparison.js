@@ -7,14 +7,19 @@
  *
  * @typedef {Record<string, number>} Sample  One trial's figures, by key.
  *
+ * @typedef {object} Service  What a server depends on. Each trial has a fresh one.
+ * @property {import('./server.js').Config} config  The options that lead the server to it.
+ * @property {() => Promise<void>} stop
+ *
  * @typedef {object} Contender
  * @property {string} name
  * @property {'gyre' | 'centrifugo'} program
  * @property {import('./server.js').Config} config
- * @property {(trial: import('./trial.js').Trial) => Promise<Sample>} run
+ * @property {(serverCore: string) => Promise<Service>} [needs]
+ * @property {(trial: import('./trial.js').Trial, service: any) => Promise<Sample>} run
  *
  * @typedef {object} Figure
- * @property {string} key
+ * @property {string} key  The baseline's samples may lack it.
  * @property {string} label
  * @property {number} [maxRatio]  A target for the subject over the baseline.
  * @property {number} [max]  A target for the subject alone.
@@ -55,6 +60,15 @@ function median(values) {
 }
 
 /**
+ * The least of `values` that `rank` percent of them do not exceed.
+ * @param {number[]} values
+ * @param {number} rank
+ */
+export function percentile(values, rank) {
+  return Float64Array.from(values).sort()[Math.ceil((values.length * rank) / 100) - 1];
+}
+
+/**
  * A machine's speed drifts, so each ratio is taken within a round.
  * @param {Figure} figure
  * @param {Sample[][]} rounds
@@ -64,9 +78,11 @@ function figureRow({ key, label, maxRatio, max }, rounds) {
   const ratios = rounds.map(([first, second]) => first[key] / second[key]);
   const [ratio, least, most] = [median(ratios), Math.min(...ratios), Math.max(...ratios)];
 
-  const row = [`  ${label}`, format(subject), format(baseline)];
+  const alone = !(key in rounds[0][1]);
+  const row = [`  ${label}`, format(subject), alone ? '' : format(baseline)];
   if (max !== undefined)
     return [...row, '', '', `<= ${format(max)}`, subject <= max ? 'met' : 'MISSED'];
+  if (alone) return row;
   row.push(`${ratio.toFixed(2)}x`, `${least.toFixed(2)}-${most.toFixed(2)}`);
   if (maxRatio !== undefined) row.push(`<= ${maxRatio}x`, ratio <= maxRatio ? 'met' : 'MISSED');
   return row;

@@ -47,18 +47,42 @@ function cpuTimes(pid) {
 }
 
 /**
- * The nanoseconds of CPU that all threads of `pid` use while `work` runs.
+ * Returns a function that gives the nanoseconds of CPU that all threads of `pid` have used since.
+ * @param {number} pid
+ */
+function cpuMeter(pid) {
+  const before = cpuTimes(pid);
+  return () => {
+    const after = cpuTimes(pid);
+    if ([...before.keys()].some((id) => !after.has(id))) {
+      throw new Error('a thread ended during a measurement, and took its time with it');
+    }
+    return [...after].reduce((sum, [id, time]) => sum + time - (before.get(id) ?? 0), 0);
+  };
+}
+
+/**
+ * The nanoseconds of CPU that `pid` uses while `work` runs.
  * @param {number} pid
  * @param {() => Promise<unknown>} work
  */
 export async function cpuDuring(pid, work) {
-  const before = cpuTimes(pid);
+  const used = cpuMeter(pid);
   await work();
-  const after = cpuTimes(pid);
-  if ([...before.keys()].some((id) => !after.has(id))) {
-    throw new Error('a thread of the server ended during a measurement, and took its time with it');
-  }
-  return [...after].reduce((sum, [id, time]) => sum + time - (before.get(id) ?? 0), 0);
+  return used();
+}
+
+/**
+ * How long `work` takes, and the CPU that each group of processes uses meanwhile, in nanoseconds.
+ * @param {number[][]} groups
+ * @param {() => Promise<unknown>} work
+ */
+export async function usageDuring(groups, work) {
+  const meters = groups.map((pids) => pids.map(cpuMeter));
+  const start = performance.now();
+  await work();
+  const elapsed = (performance.now() - start) * 1e6;
+  return { elapsed, cpu: meters.map((group) => group.reduce((sum, used) => sum + used(), 0)) };
 }
 
 /** Pins this process to the last core that it may use, and returns the first, for the server. */

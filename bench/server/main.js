@@ -9,6 +9,7 @@ import { shareOutCores } from './machine.js';
 import { history } from './scenarios/history.js';
 import { mediums } from './scenarios/mediums.js';
 import { recovery } from './scenarios/recovery.js';
+import { storm } from './scenarios/storm.js';
 import { subscriptions } from './scenarios/subscriptions.js';
 import { transports } from './scenarios/transports.js';
 import { Server } from './server.js';
@@ -27,6 +28,7 @@ const USAGE = `Usage: ./dev bench server [SCENARIO...] [FLAG...]
   recovery        10,000 clients reconnect and recover at once, beside Centrifugo
   subscriptions   Unsubscribe and subscribe in a large channel and in a small one
   mediums         100,000 channels with a medium and without, dropped and made again
+  storm           10,000 clients connect through a slow backend, beside a busy channel
 
   --rounds N      Times that each contender runs (3)
   --seconds N     The length of a timed load (3)
@@ -36,7 +38,7 @@ With no scenario, all run. GYRE_BIN and CENTRIFUGO_BIN name ready programs.
 The status is 1 if a delivery went wrong or the run failed. A missed target only shows in the table.`;
 
 const SCENARIOS = new Map(
-  Object.entries({ transports, history, recovery, subscriptions, mediums }),
+  Object.entries({ transports, history, recovery, subscriptions, mediums, storm }),
 );
 
 const PROGRAMS = {
@@ -82,11 +84,13 @@ async function playRound({ title, contenders }, round, core) {
   const samples = [];
   // They take turns to go first.
   for (const side of round % 2 === 1 ? [0, 1] : [1, 0]) {
-    const { name, program, config, run } = contenders[side];
+    const { name, program, config, needs, run } = contenders[side];
     console.error(`round ${round}: ${title}: ${name}`);
-    const server = await Server.start(locate(program), config, core);
-    samples[side] = await run(new Trial(server));
+    const service = await needs?.(core);
+    const server = await Server.start(locate(program), { ...config, ...service?.config }, core);
+    samples[side] = await run(new Trial(server), service);
     await server.stop();
+    await service?.stop();
     const figures = Object.entries(samples[side]).map(([key, value]) => `${key} ${format(value)}`);
     console.error(`  ${figures.join('; ')}`);
   }

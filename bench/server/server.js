@@ -1,20 +1,16 @@
 // A fresh server for one trial. Gyre and Centrifugo are started alike, from the same options.
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { createHmac, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import net from 'node:net';
-import { tmpdir } from 'node:os';
 import path from 'node:path';
 import tls from 'node:tls';
-import { until } from './pacing.js';
+import { HOST, Program, freePort } from './program.js';
 
 /** @typedef {Record<string, unknown>} Config  Options by their dotted paths. */
 
-export const HOST = '127.0.0.1';
 export const API_KEY = randomBytes(16).toString('hex');
 const TOKEN_SECRET = randomBytes(32).toString('hex');
-const LOG_TAIL_BYTES = 4096;
 
 /** @type {Config} */
 const BASE_CONFIG = {
@@ -79,18 +75,9 @@ function makeCertificate(cwd) {
   });
 }
 
-async function freePort() {
-  const listener = net.createServer().listen(0, HOST);
-  await once(listener, 'listening');
-  const { port } = /** @type {net.AddressInfo} */ (listener.address());
-  await once(listener.close(), 'close');
-  return port;
-}
-
-/** Owns the process, its directory, and every socket opened to it. */
+/** Owns the program, and every socket opened to it. */
 export class Server {
-  #directory = mkdtempSync(path.join(tmpdir(), 'gyre-bench-'));
-  #child;
+  #program = new Program();
   #secureContext;
   /** @type {Set<net.Socket>} */
   #sockets = new Set();
@@ -101,41 +88,25 @@ export class Server {
    * @param {string} core
    */
   static async start(program, config, core) {
-    const server = new Server(program, config, core, await freePort());
-    await until(
-      () => server.#accepts(),
-      () => `${program} to listen`,
-    );
+    const server = new Server(config, await freePort());
+    await server.#program.start([program, '--config=config.json'], core, server.port);
     return server;
   }
 
   /**
-   * @param {string} program
    * @param {Config} config
-   * @param {string} core
    * @param {number} port
    */
-  constructor(program, config, core, port) {
-    const cwd = this.#directory;
-    process.once('exit', this.#discard);
+  constructor(config, port) {
+    const { directory } = this.#program;
     this.port = port;
-    if (config['http_server.tls.enabled']) this.#secureContext = makeCertificate(cwd);
+    if (config['http_server.tls.enabled']) this.#secureContext = makeCertificate(directory);
     const options = nest({ ...BASE_CONFIG, ...config, 'http_server.port': port });
-    writeFileSync(path.join(cwd, 'config.json'), JSON.stringify(options));
+    writeFileSync(path.join(directory, 'config.json'), JSON.stringify(options));
+  }
 
-    // Nothing of the caller's environment may configure the server or its runtime.
-    this.#child = spawn('taskset', ['-c', core, program, '--config=config.json'], {
-      cwd,
-      env: { PATH: process.env.PATH },
-    });
-    this.pid = Number(this.#child.pid);
-    let log = '';
-    for (const stream of [this.#child.stdout, this.#child.stderr]) {
-      stream.on('data', (text) => (log = (log + text).slice(-LOG_TAIL_BYTES)));
-    }
-    this.#child.on('close', (status, signal) => {
-      if (!this.#child.killed) throw new Error(`${program} ended with ${status ?? signal}\n${log}`);
-    });
+  get pid() {
+    return this.#program.pid;
   }
 
   /**
@@ -165,23 +136,6 @@ export class Server {
 
   async stop() {
     for (const socket of this.#sockets) this.hangUp(socket);
-    process.off('exit', this.#discard);
-    this.#discard();
-    await once(this.#child, 'close');
-  }
-
-  #discard = () => {
-    this.#child?.kill('SIGKILL');
-    rmSync(this.#directory, { recursive: true, force: true });
-  };
-
-  #accepts() {
-    const socket = net.connect(this.port, HOST);
-    return once(socket, 'connect')
-      .then(
-        () => true,
-        () => false,
-      )
-      .finally(() => socket.destroy());
+    await this.#program.stop();
   }
 }

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import zlib from 'node:zlib';
-import { HOST } from './server.js';
+import { HOST } from './program.js';
 
 /**
  * @typedef {import('node:net').Socket} Socket

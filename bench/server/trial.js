@@ -4,12 +4,13 @@ import { Backend } from './backend.js';
 import { Client } from './client.js';
 import { Ledger } from './ledger.js';
 import { cpuDuring, residentBytes } from './machine.js';
+import { beatDuring, now } from './metronome.js';
 import { inParallel, pace, settle, until } from './pacing.js';
 import { webSocket } from './transports.js';
 
 const CONNECTING_AT_ONCE = 64;
 const BATCH_SIZE = 500;
-const BUSY_GENERATOR = 0.9;
+export const BUSY_GENERATOR = 0.9;
 
 export class Trial {
   #ledger = new Ledger();
@@ -22,6 +23,7 @@ export class Trial {
     this.#server = server;
     this.#backend = new Backend(server);
     this.pid = server.pid;
+    this.port = server.port;
   }
 
   /**
@@ -92,6 +94,11 @@ export class Trial {
     return until(isEmpty, () => 'the server to let go of its channels');
   }
 
+  /** @returns {Promise<number>} */
+  async clientCount() {
+    return (await this.#backend.call('info', {})).nodes[0].num_clients;
+  }
+
   /** The server's memory, once it has come to rest. */
   async restingBytes() {
     await settle();
@@ -115,6 +122,30 @@ export class Trial {
       console.error('  the generator hardly kept the pace; try a lower --scale');
     }
     return cpu / (this.#ledger.delivered - before);
+  }
+
+  /**
+   * Publishes on a fixed schedule while `work` runs. Gives the microseconds from the time at which
+   * a publication was due to each of its deliveries, and to when the generator got round to it.
+   * @param {string} channel
+   * @param {number} perSecond
+   * @param {() => Promise<unknown>} work
+   */
+  async latenciesDuring(channel, perSecond, work) {
+    const latencies = /** @type {number[]} */ ([]);
+    const lateness = /** @type {number[]} */ ([]);
+    const dueBySerial = /** @type {number[]} */ ([]);
+    const publish = (/** @type {number} */ due) => {
+      const publication = this.#publication(channel);
+      dueBySerial[publication.data.serial] = due;
+      lateness.push(now() - due);
+      this.#call('publish', publication);
+    };
+    this.#ledger.onDelivery = ({ serial }) => latencies.push(now() - dueBySerial[serial]);
+    await beatDuring(perSecond, publish, work);
+    await this.delivered();
+    this.#ledger.onDelivery = undefined;
+    return { latencies, lateness };
   }
 
   /** @param {string} channel */

@@ -3,9 +3,12 @@ import assert from 'node:assert/strict';
 import { availableParallelism } from 'node:os';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { table } from '../../bench/server/comparison.js';
+import { percentile, table } from '../../bench/server/comparison.js';
 import { Ledger } from '../../bench/server/ledger.js';
-import { GYRE, Process } from './support/index.js';
+import * as application from '../../bench/server/storm/application.js';
+import * as crowd from '../../bench/server/storm/crowd.js';
+import { startBackend } from './support/backend.js';
+import { GYRE, Process, defer, startServer } from './support/index.js';
 
 const MAIN = fileURLToPath(new URL('../../bench/server/main.js', import.meta.url));
 const PINNED = { skip: availableParallelism() < 2 && 'needs two cores' };
@@ -55,6 +58,42 @@ test('a target is judged by the median of the ratios within rounds', () => {
   };
   assert.match(judged(1), /CPU +40 +30 +1\.00x +0\.50-3\.00 +<= 1x +met/);
   assert.match(judged(0.99), /MISSED/);
+});
+
+test('a figure that the baseline lacks has no ratio', () => {
+  const figures = [{ key: 'calls', label: 'calls', max: 4 }];
+  const comparison = { title: '', contenders: [{ name: 'a' }, { name: 'b' }], figures };
+  assert.match(table(new Map([[comparison, [[{ calls: 5 }, {}]]]])), /calls +5 +<= 4 +MISSED/);
+});
+
+test('a percentile is one of the values, and the 100th the greatest', () => {
+  const values = Array.from({ length: 200 }, (_, index) => 200 - index);
+  assert.deepEqual(
+    [50, 99, 100].map((rank) => percentile(values, rank)),
+    [100, 198, 200],
+  );
+});
+
+test('a crowd gets in through the application, which counts its calls', async (t) => {
+  const endpoint = await application.listen(1);
+  const connect = { enabled: true, endpoint, timeout: '1m', max_concurrent_calls: 1 };
+  const server = await startServer(t, { client: { proxy: { connect } } });
+  defer(t, crowd.leave);
+
+  await crowd.arrive(server.port, 3);
+  const { calls, mostAtOnce } = application.report();
+  assert.ok(calls >= 3);
+  assert.equal(mostAtOnce, 1);
+});
+
+test('a crowd tries again after a temporary error, and after no other', async (t) => {
+  const backend = await startBackend(t);
+  const connect = backend.proxy('connect', { enabled: true });
+  const server = await startServer(t, { client: { proxy: { connect } } });
+  backend.on('connect', () => ({ error: { code: 1000, temporary: backend.calls.length === 1 } }));
+
+  await assert.rejects(crowd.arrive(server.port, 1), /sent visitor0 .*"code":1000/);
+  assert.ok(backend.calls.length >= 2);
 });
 
 test('a small run goes through and prints its table', PINNED, async () => {
