@@ -1,5 +1,6 @@
 #include "server/backend/answers.hpp"
 
+#include <algorithm>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -53,8 +54,8 @@ class AnswerDecoder : public Decoder<AnswerDecoder> {
   }
 
   bool member_of(Written<ConnectAnswer>& r) {
-    return field("user", r.result.user) || field("expire_at", r.result.expire_at) || info(r) ||
-           data(r) || meta(r.result.meta) || field("channels", r.channels) || field("subs", r.subs);
+    return field("user", r.result.user) || expiry(r.result.expire_at) || info(r) || data(r) ||
+           meta(r.result.meta) || field("channels", r.channels) || field("subs", r.subs);
   }
 
   bool member_of(WrittenChannel& r) {
@@ -63,13 +64,12 @@ class AnswerDecoder : public Decoder<AnswerDecoder> {
   }
 
   bool member_of(Written<RefreshAnswer>& r) {
-    return field("expired", r.result.expired) || field("expire_at", r.result.expire_at) ||
-           info(r) || meta(r.result.meta);
+    return field("expired", r.result.expired) || expiry(r.result.expire_at) || info(r) ||
+           meta(r.result.meta);
   }
 
   bool member_of(Written<SubscriptionGrant>& r) {
-    return info(r) || data(r) || field("expire_at", r.result.expire_at) ||
-           field("override", r.result.override);
+    return info(r) || data(r) || expiry(r.result.expire_at) || field("override", r.result.override);
   }
 
   bool member_of(Written<PublishAnswer>& r) {
@@ -82,6 +82,13 @@ class AnswerDecoder : public Decoder<AnswerDecoder> {
  private:
   bool info(auto& r) { return field("info", r.info.json) || field("b64info", r.info.base64); }
   bool data(auto& r) { return field("data", r.data.json) || field("b64data", r.data.base64); }
+
+  // A negative time counts as none, not as one long past.
+  bool expiry(std::int64_t& time) {
+    if (!field("expire_at", time)) return false;
+    time = std::max<std::int64_t>(time, 0);
+    return true;
+  }
 
   bool meta(std::string& kept) {
     std::string_view raw;

@@ -1,6 +1,5 @@
 // The connect command: who the client is, and what the server subscribes it to.
 
-#include <algorithm>
 #include <utility>
 
 #include "config/version.hpp"
@@ -55,11 +54,12 @@ proto::Disconnect as_disconnect(const config::Client& config, const proto::Error
       if (code == error.code) return {static_cast<std::uint32_t>(to.code), to.reason};
     }
   }
-  if (error == errors::token_expired || error == errors::expired) {
+  // By the code alone: a backend words its errors as it likes.
+  if (error.code == errors::token_expired.code || error.code == errors::expired.code) {
     return disconnects::connection_expired;
   }
-  if (error == errors::too_many_requests) return disconnects::too_many_requests;
-  if (error == errors::permission_denied) return disconnects::permission_denied;
+  if (error.code == errors::too_many_requests.code) return disconnects::too_many_requests;
+  if (error.code == errors::permission_denied.code) return disconnects::permission_denied;
   return disconnects::internal_server_error;
 }
 
@@ -181,10 +181,11 @@ Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& r
   info_ = std::move(answer.info);
   if (!answer.meta.empty()) profile().meta = std::move(answer.meta);
   admission.has_credentials = admission.by_backend = true;
-  admission.expire_at = std::max<std::int64_t>(answer.expire_at, 0);
+  admission.expire_at = answer.expire_at;
   admission.data = std::move(answer.data);
   for (auto& [channel, granted] : answer.channels) {
-    if (channel.empty() || node_.rules.find(channel) == nullptr) {
+    if (channel.empty()) continue;
+    if (node_.rules.find(channel) == nullptr) {
       co_return Failure{errors::unknown_channel, "the connect proxy named an unknown channel"};
     }
     admission.channels[channel] = {Source::connect_proxy, std::move(granted)};

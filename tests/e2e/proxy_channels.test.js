@@ -56,11 +56,12 @@ test('the answer decides a subscribe, whatever the namespace allows', async (t) 
   await checkCases({
     ...VERDICTS,
     'an end in the past': [{ result: { expire_at: unixTime(-1) } }, 110],
+    'a negative end, which is none': [{ result: { expire_at: -1 } }, 'ok'],
   }, async (answer) => {
     backend.on('subscribe', answer);
     return (await server.connect()).outcome('subscribe', { channel: 'room' });
   });
-  assert.equal(await server.subscriberCount('room'), 2);
+  assert.equal(await server.subscriberCount('room'), 3);
 });
 
 test('the answer decides a publish, subscribed or not', async (t) => {

@@ -101,6 +101,7 @@ test('the answer decides', async (t) => {
     'an end in the past': [{ result: { user: 'ann', expire_at: unixTime(-5) } }, 110],
     'an unknown namespace': [{ result: { channels: ['nowhere:a'] } }, 102],
     'an unknown namespace in subs': [{ result: { subs: { 'nowhere:a': {} } } }, 102],
+    'a channel with no name': [{ result: { channels: [''] } }, 'ok'],
     'bad base64': [{ result: { b64info: '!' } }, 100],
     'bad base64 in subs': [{ result: { subs: { news: { b64data: '!' } } } }, 100],
     'fields that Gyre lacks': [{ result: { caps: [{}], labels: { a: 'b' } } }, 'ok'],
@@ -186,6 +187,7 @@ test('a one-way client hears a refusal as a disconnect', async (t) => {
   await checkCases({
     disconnect: [{ disconnect: { code: 4501, reason: 'no' } }, 4501],
     'an error with a transform': [{ error: { code: 1000, message: 'no' } }, 4600],
+    'a built-in error in its own words': [{ error: { code: 103, message: 'no' } }, 3507],
     failure: [verbatim(500), 3004],
   }, async (answer) => {
     backend.on('connect', answer);
