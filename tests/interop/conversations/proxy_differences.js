@@ -20,16 +20,21 @@ async function hangingCall(s, peer) {
 export const PROXY_DIFFERENCES = [
   {
     subject: 'Many proxy calls at once',
-    config: rpcProxy({ max_concurrent_calls: 1, max_waiting_calls: 0 }),
+    config: (url) => ({
+      ...rpcProxy({ max_concurrent_calls: 1, max_waiting_calls: 1 })(url),
+      'client.concurrency': 4,
+    }),
     play: (s) =>
-      s.step('a second call while the first hangs', async () => {
+      s.step('three calls that the backend does not answer', async () => {
         const ann = await s.connect('ann');
         await hangingCall(s, ann);
-        const code = await codeAfter(s, {});
+        await ann.send([10, 11].map((id) => ({ id, rpc: {} })));
+        const refusal = () => ann.events.find(({ error }) => error);
+        await until(() => refusal() || s.backend.calls.length === 3);
         await ann.leave();
-        return { code, calls: s.backend.calls.length };
+        return { code: codeOf(refusal()), calls: s.backend.calls.length };
       }),
-    centrifugo: { code: 0, calls: 2 },
+    centrifugo: { code: 0, calls: 3 },
     gyre: { code: 100, calls: 1 },
   },
   {
@@ -99,11 +104,14 @@ export const PROXY_DIFFERENCES = [
     subject: 'Headers that a proxy call has by default',
     config: rpcProxy(),
     async play(s) {
-      await codeAfter(s, {});
-      return ['user-agent', 'accept-encoding'].map((name) => s.backend.calls[0].headers[name]);
+      const moved = reply(307, '', { Location: '/moved' });
+      await codeAfter(s, ({ path }) => (path === '/moved' ? {} : moved));
+      const { headers } = s.backend.calls[1];
+      const referer = headers.referer?.replace(s.backend.url, '');
+      return [headers['user-agent'], headers['accept-encoding'], referer];
     },
-    centrifugo: ['Go-http-client/1.1', 'gzip'],
-    gyre: [undefined, undefined],
+    centrifugo: ['Go-http-client/1.1', 'gzip', '/rpc'],
+    gyre: [undefined, undefined, undefined],
   },
   {
     subject: '`Host` among the headers of a proxy',

@@ -36,6 +36,7 @@ function answers() {
     garbled: { result: { ...later, b64info: '!' } },
     expired: { result: { ...later, expired: true } },
     past: { result: { expire_at: 1 } },
+    negative: { result: { expire_at: -1 } },
     timeless: { result: {} },
     empty: {},
     error: { error: { code: 1000 } },

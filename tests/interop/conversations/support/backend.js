@@ -8,9 +8,9 @@ import { parseIfJson } from './transcript.js';
 const CARRIAGE = ['host', 'content-length', 'transfer-encoding', 'connection'];
 
 /** One entry of proxy_differences.js, which would otherwise show in every call. */
-const LISTED = { 'user-agent': 'Go-http-client/1.1', 'accept-encoding': 'gzip' };
+const LISTED = { 'user-agent': /^Go-http-client\//, 'accept-encoding': /^gzip$/, referer: /^http:/ };
 
-const isCompared = ([name, values]) => !CARRIAGE.includes(name) && `${values}` !== LISTED[name];
+const isCompared = ([name, values]) => !CARRIAGE.includes(name) && !LISTED[name]?.test(values);
 
 /** An answer given as HTTP. */
 export const reply = (status, body = '', headers = {}) => ({ http: { status, body, headers } });
