@@ -8,7 +8,7 @@ import { BUSY_GENERATOR } from '../trial.js';
 
 const CLIENTS = 10_000;
 const BACKEND_MS = 50;
-const CAP = 256; // The default of max_concurrent_calls. The proxy's options are all left as they are.
+const CAP = 256; // The default of max_concurrent_calls.
 const CHANNEL = 'ticker';
 const SUBSCRIBERS = 20;
 const PUBLICATIONS_PER_SECOND = 200;

@@ -1,4 +1,4 @@
-// Clients without tokens that all dial at the same moment, and try again as the JavaScript SDK does.
+// Clients without tokens that all dial at once, and try again as the JavaScript SDK does.
 import { randomInt } from 'node:crypto';
 import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -335,7 +335,7 @@ for (const mode of ['', 'transport']) {
 conversation('the legacy route', { config, over, shows: [104, 107, 400, /"pub"/] }, async (s) => {
   await s.connect('ann', { channels: ['a'] });
   const params = { channel: 'a', channels: ['a'], data: 1, user: 'nobody', method: 'a' };
-  const numbers = [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 14, 99];
+  const numbers = [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 99];
   for (const method of [
     ...METHODS,
     ...numbers,

@@ -409,10 +409,12 @@ export const DIFFERENCES = [
       ]) {
         statuses.add((await s.request('POST', `/api/${method}`, { headers: KEYED, body })).status);
       }
-      return [...statuses];
+      const byNumber = JSON.stringify({ method: 14, params: { user: 'ann' } });
+      const legacy = await s.request('POST', '/api', { headers: KEYED, body: byNumber });
+      return { statuses: [...statuses], legacy: codeOf(JSON.parse(legacy.body)) };
     },
-    centrifugo: [404],
-    gyre: [200],
+    centrifugo: { statuses: [404], legacy: 104 },
+    gyre: { statuses: [200], legacy: 0 },
   },
   ...PROXY_DIFFERENCES,
   {
