@@ -1,5 +1,6 @@
 #include "server/runtime/process.hpp"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -38,6 +39,15 @@ fs::path own_cgroup() {
   return {};
 }
 
+// The kernel doubles a process's table of descriptors as it fills, and in a process with threads
+// each doubling holds the caller for tens of milliseconds: a loop, in the midst of a storm of
+// connects. The table never shrinks, so one high descriptor, at once closed, makes the room now.
+void grow_descriptor_table() {
+  constexpr std::size_t kMaxReserved = std::size_t{1} << 18;  // 2 MiB of the kernel's memory.
+  const auto highest = static_cast<int>(std::min(descriptor_limit(), kMaxReserved)) - 1;
+  if (const int spare = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest); spare >= 0) close(spare);
+}
+
 }  // namespace
 
 std::optional<std::size_t> cgroup_cpu_quota(const fs::path& root, const fs::path& group) {
@@ -70,6 +80,7 @@ void raise_descriptor_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+  grow_descriptor_table();
 }
 
 void release_free_memory() {

@@ -144,6 +144,12 @@ test('the soft descriptor limit is raised to the hard one', async (t) => {
   await server.connectMany(100);
 });
 
+test('the descriptor table has its size before the first client comes', async (t) => {
+  const server = await startServer(t, {}, { launcher: ['prlimit', '--nofile=64:1024'] });
+
+  assert.match(procFile(server, 'status'), /^FDSize:\s+1024$/m);
+});
+
 test('at the descriptor limit it says so once, idles, and then accepts again', async (t) => {
   const launcher = ['prlimit', '--nofile=77'];
   const server = await startServer(t, { channel: openChannels() }, { launcher });
