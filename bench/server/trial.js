@@ -1,6 +1,6 @@
 // One server, its clients and its backend: the steps that the scenarios are written in.
 import { performance } from 'node:perf_hooks';
-import { Backend } from './backend.js';
+import { Backend, Lane } from './backend.js';
 import { Client } from './client.js';
 import { Ledger } from './ledger.js';
 import { cpuDuring, residentBytes } from './machine.js';
@@ -9,6 +9,7 @@ import { inParallel, pace, settle, until } from './pacing.js';
 import { webSocket } from './transports.js';
 
 const CONNECTING_AT_ONCE = 64;
+const PUBLISHING_AT_ONCE = 16;
 const BATCH_SIZE = 500;
 export const BUSY_GENERATOR = 0.9;
 
@@ -50,7 +51,7 @@ export class Trial {
   publish(channels, count, perSecond = Infinity) {
     return pace(count, perSecond, (index) => {
       const turn = index % channels.length;
-      this.#call('publish', this.#publication(channels[turn]), turn);
+      this.#call('publish', this.#publication(channels[turn]), turn % PUBLISHING_AT_ONCE);
     });
   }
 
@@ -135,11 +136,13 @@ export class Trial {
     const latencies = /** @type {number[]} */ ([]);
     const lateness = /** @type {number[]} */ ([]);
     const dueBySerial = /** @type {number[]} */ ([]);
+    // No publication waits for the generator to read the answer to another.
+    const lane = new Lane(this.#server, { pipelined: true });
     const publish = (/** @type {number} */ due) => {
       const publication = this.#publication(channel);
       dueBySerial[publication.data.serial] = due;
       lateness.push(now() - due);
-      this.#call('publish', publication);
+      lane.call('publish', publication);
     };
     this.#ledger.onDelivery = ({ serial }) => latencies.push(now() - dueBySerial[serial]);
     await beatDuring(perSecond, publish, work);
