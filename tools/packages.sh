@@ -17,14 +17,18 @@ packages_of() {
   case $1 in
     server)
       echo g++:g++ cmake:cmake ninja:ninja-build ccache:ccache pkg-config:pkg-config \
-        "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libprotozero-dev libre2-dev \
-        libspdlog-dev libssl-dev libtomlplusplus-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev
+        "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libhiredis-dev \
+        libprotozero-dev libre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libyaml-cpp-dev \
+        nlohmann-json3-dev zlib1g-dev
       ;;
     tests) echo libgtest-dev librapidcheck-dev ;;
     benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;
     node) echo node:nodejs npm:npm openssl:openssl ;;
     browser) echo "${GYRE_CHROMIUM:-chromium}:chromium" ;;
-    nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;; # What it links; see unpack_nginx.
+    # For a daemon, only what it links: see unpack.
+    nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;;
+    redis) echo redis-check-rdb:redis-tools ;;
+    nats) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
     formatter) echo clang-format-19:clang-format-19 ;;
@@ -66,17 +70,29 @@ install_node_modules() {
   fi
 }
 
-# Installing the package would start a web server on port 80, now and at every boot.
-unpack_nginx() (
-  if has_program nginx || [[ -x /usr/sbin/nginx || -x build/nginx/usr/sbin/nginx ]]; then exit 0; fi
-  has_program apt-get || die "install nginx first"
-  say "Unpacking nginx in build/nginx"
-  rm -rf build/nginx && mkdir -p build/nginx && cd build/nginx || exit
+# extract_packages DIRECTORY PACKAGE...
+extract_packages() (
+  local root=$1 archive
+  shift
+  has_program apt-get || die "install $1 first"
+  say "Unpacking $* in $root"
+  rm -rf "$root" "$root.partial" && mkdir -p "$root.partial" && cd "$root.partial" || exit
   # The package lists may be missing, or name a version that is gone.
-  apt-get -q download nginx || { update_package_lists && apt-get -q download nginx; } ||
-    die "could not download nginx; see above"
-  dpkg-deb --extract nginx_*.deb .
+  apt-get -q download "$@" || { update_package_lists && apt-get -q download "$@"; } ||
+    die "could not download $*; see above"
+  for archive in *.deb; do dpkg-deb --extract "$archive" .; done
+  mv "$PWD" "${PWD%.partial}"
 )
+
+# unpack PROGRAM [PACKAGE...]: puts a daemon on the path. If the system has none, its package and
+# the others are unpacked under build/, for installing would start it, now and at every boot.
+unpack() {
+  local root=$PWD/build/$1
+  [[ :$PATH: == *:/usr/sbin:* ]] || PATH+=:/usr/sbin
+  if has_program "$1"; then return; fi
+  PATH+=:$root/usr/bin:$root/usr/sbin
+  has_program "$1" || extract_packages "$root" "$@"
+}
 
 # need GROUP...: returns once everything in the groups is there. A package may stand for a group.
 need() {
@@ -103,5 +119,11 @@ need() {
     install_with_apt "${missing[@]}"
   fi
   if [[ " $* " == *" node "* ]]; then install_node_modules; fi
-  if [[ " $* " == *" nginx "* ]]; then unpack_nginx; fi
+  if [[ " $* " == *" nginx "* ]]; then unpack nginx; fi
+  if [[ " $* " == *" nats "* ]]; then unpack nats-server; fi
+  if [[ " $* " == *" redis "* ]]; then
+    # Each is a link to a program of redis-tools, which must lie beside it.
+    unpack redis-server redis-tools
+    unpack redis-sentinel redis-tools
+  fi
 }
