@@ -136,7 +136,7 @@ async function recovers(deployment, browser, transport, format) {
   await tab.payloads(2);
 
   // The server sends these in good faith, and then the tab learns that its network is gone.
-  relay.losing = true;
+  relay.silence();
   await server.publishAll('news', [3, 4, 5]);
   await until(() => relay.lost > 0);
   await browser.setOffline(true);

@@ -7,9 +7,9 @@
 //
 // playStory() is everybody else: the backend, another user and the network.
 import { JOIN_LEAVE, RECOVERY, signToken, startServer, until } from '../../../e2e/support/index.js';
+import { Relay } from '../../../e2e/support/relay.js';
 import { Issuer } from './issuer.js';
 import { Program } from './programs.js';
-import { Relay } from './relay.js';
 
 const CHANNEL = 'story';
 
@@ -84,7 +84,7 @@ async function holdsLastingTokens(server) {
  */
 export async function playStory(t, command, format, options) {
   const server = await startServer(t, serverConfig(options));
-  const relay = server.own(await Relay.open(server.port));
+  const relay = await Relay.start(t, { host: '127.0.0.1', port: server.port }, { record: true });
   const issuer = server.own(await Issuer.open('ann', CHANNEL));
   await setTheScene(server);
 

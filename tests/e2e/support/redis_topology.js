@@ -1,0 +1,94 @@
+import { makeCertificate } from './certificates.js';
+
+/** The `tls` option of a topology. With `mutual`, its servers ask for a client's certificate. */
+export function redisTls({ mutual = false } = {}) {
+  const authority = makeCertificate({ name: 'authority' });
+  return {
+    authority,
+    server: makeCertificate({ issuer: authority }),
+    client: mutual ? makeCertificate({ name: 'gyre', issuer: authority }) : undefined,
+  };
+}
+
+/** Gyre's TLS object for servers that were started with `tls`. */
+export function clientTls(tls) {
+  if (!tls) return undefined;
+  const { authority, client } = tls;
+  return {
+    enabled: true,
+    server_ca_pem: authority.cert,
+    cert_pem: client?.cert,
+    key_pem: client?.key,
+  };
+}
+
+/** Redis servers that together are one engine. By itself, independent shards. */
+export class Topology {
+  #access;
+
+  /** `servers` are those that hold data, and `options` what they were started with. */
+  constructor(servers, { user, password, tls }) {
+    this.servers = servers;
+    this.#access = { user, password, tls: clientTls(tls) };
+  }
+
+  /** The keys of Gyre's Redis object that say where the servers are. */
+  get location() {
+    return { address: this.servers.map((server) => server.address) };
+  }
+
+  /** Gyre's `engine` section, with `more` laid over its Redis object. */
+  engine(more) {
+    return { type: 'redis', redis: { ...this.location, ...this.#access, ...more } };
+  }
+
+  /** The servers that are running and take writes. */
+  async masters() {
+    const running = this.servers.filter((server) => server.process);
+    const roles = await Promise.all(running.map((server) => server.call('ROLE')));
+    return running.filter((_, i) => roles[i][0] === 'master');
+  }
+
+  /** Each master's reply to a command. */
+  async callMasters(...command) {
+    return Promise.all((await this.masters()).map((master) => master.call(...command)));
+  }
+
+  /** Waits until it is whole and would serve any command. */
+  async settled() {}
+
+  // What follows is done to all the servers at once: see RedisServer.
+
+  async start(options) {
+    await Promise.all(this.servers.map((server) => server.start(options)));
+    await this.settled();
+  }
+
+  async stop() {
+    await Promise.all(this.servers.map((server) => server.stop()));
+  }
+
+  async kill() {
+    await Promise.all(this.servers.map((server) => server.kill()));
+  }
+
+  async restart({ empty = false } = {}) {
+    await (empty ? this.kill() : this.stop());
+    await this.start({ empty });
+  }
+
+  freeze() {
+    for (const server of this.servers) server.freeze();
+  }
+
+  thaw() {
+    for (const server of this.servers) server.thaw();
+  }
+}
+
+/** `count` results of `start`. None is still starting when a failure is thrown. */
+export async function startMany(count, start) {
+  const starts = Array.from({ length: count }, start);
+  await Promise.allSettled(starts);
+  return Promise.all(starts);
+}
