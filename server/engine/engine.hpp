@@ -22,7 +22,11 @@ namespace gyre {
 
 /// The engine could not do it. The text is for the log.
 struct EngineError {
+  /// Only a `failure` may pass, so only that is worth another try.
+  enum class Kind { failure, bad_request, not_available };
+
   std::string message;
+  Kind kind = Kind::failure;
 };
 
 template <class T>
