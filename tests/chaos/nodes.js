@@ -1,0 +1,66 @@
+// @ts-check
+import { openChannels, startServer } from '../e2e/support/index.js';
+import { reservePort } from '../e2e/support/ports.js';
+
+/** @typedef {import('./scope.js').Scope} Scope */
+
+/** More than a channel gets during any fault, so only a loss in Redis can fail a recovery. */
+const KEPT = 10_000;
+
+/** A Gyre process that keeps its port when it is started again. Its timeouts are the defaults. */
+export class Node {
+  alive = false;
+  /** @type {Awaited<ReturnType<typeof startServer>>[]} */
+  #lives = [];
+  #launch;
+
+  /**
+   * @param {Scope} scope
+   * @param {string} name
+   * @param {object} engine That section of its configuration.
+   */
+  static async start(scope, name, engine) {
+    const config = {
+      engine,
+      client: { recovery_max_publication_limit: KEPT },
+      channel: openChannels({ history_size: KEPT, history_ttl: '1h', force_recovery: true }),
+    };
+    const port = await reservePort(scope);
+    const node = new Node(name, () => startServer(scope, config, { port }));
+    await node.revive();
+    return node;
+  }
+
+  /**
+   * @param {string} name
+   * @param {() => ReturnType<typeof startServer>} launch
+   */
+  constructor(name, launch) {
+    this.name = name;
+    this.#launch = launch;
+  }
+
+  get server() {
+    return this.#lives[this.#lives.length - 1];
+  }
+
+  get log() {
+    return this.#lives.map((server) => server.process.stderr).join('');
+  }
+
+  async kill() {
+    this.alive = false;
+    Object.assign(this.server, { expectedStatus: 'SIGKILL' });
+    await this.server.stop('SIGKILL');
+  }
+
+  async revive() {
+    this.#lives.push(await this.#launch());
+    this.alive = true;
+  }
+
+  /** The status of /ready. */
+  async readiness() {
+    return (await this.server.request('GET', '/ready')).status;
+  }
+}
