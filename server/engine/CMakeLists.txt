@@ -3,3 +3,5 @@ gyre_library(engine
           memory_stream.cpp stream_table.cpp
   PUBLIC gyre::proto gyre::runtime
   PRIVATE Boost::headers)
+
+add_subdirectory(nats)

@@ -1,0 +1,255 @@
+#include "server/engine/nats/connection.hpp"
+
+#include <utility>
+
+#include "server/runtime/asio_reactor.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre::nats {
+namespace {
+
+// One large message must not leave a large buffer behind.
+void release_if_large(std::string& buffer) {
+  constexpr std::size_t kKept = std::size_t{1} << 20;
+  if (buffer.capacity() > kKept && buffer.size() < buffer.capacity() / 4) buffer.shrink_to_fit();
+}
+
+const TlsContext& system_tls_context() {
+  static const TlsContext context = *make_dial_context({});
+  return context;
+}
+
+}  // namespace
+
+Connection::Connection(Loop& loop, Options options, Listener& listener)
+    : loop_{loop},
+      options_{std::move(options)},
+      listener_{&listener},
+      socket_{make_client_connection(io_context_of(loop))} {}
+
+ClientConnection::Callback Connection::then(void (Connection::*step)(std::size_t)) {
+  return [self = shared_from_this(), step](const ClientConnection::Outcome& outcome) {
+    if (self->closed()) return;
+    if (!outcome) return self->fail(outcome.error().message + self->activity());
+    (self.get()->*step)(*outcome);
+  };
+}
+
+std::string Connection::activity() const {
+  switch (stage_) {
+    case Stage::resolving:
+      return " while resolving the host name";
+    case Stage::connecting:
+      return " while connecting";
+    case Stage::greeting:
+      return " while waiting for the server's greeting";
+    case Stage::securing:
+      return " while negotiating TLS";
+    case Stage::logging_in:
+      return " while logging in";
+    case Stage::ready:
+      break;
+  }
+  return {};
+}
+
+void Connection::dial(Resolver& resolver) {
+  loop_.schedule(dial_timer_, options_.dial_timeout);
+  const auto self = shared_from_this();  // The answer may come at once, and be a failure.
+  const auto waiter = std::make_shared<Resolver::Waiter::element_type>(
+      [this](const Resolver::Answer& answer) { on_resolved(answer); });
+  lookup_ = waiter;
+  resolver.resolve(options_.server.host, waiter);
+}
+
+void Connection::on_resolved(const Resolver::Answer& answer) {
+  if (!answer) return fail(answer.error().message);
+  stage_ = Stage::connecting;
+  socket_->connect(*answer, options_.server.port, then(&Connection::on_connected));
+}
+
+void Connection::on_connected(std::size_t /*size*/) {
+  stage_ = Stage::greeting;
+  read();
+}
+
+void Connection::on_greeting() {
+  const bool wanted = options_.tls || options_.server.tls;
+  if (!wanted && !info_.tls_required) return log_in(0);
+  if (!info_.tls_required && !info_.tls_available) return fail("the server does not offer TLS");
+
+  stage_ = Stage::securing;
+  socket_->start_tls(options_.tls ? options_.tls : system_tls_context(), options_.server.host,
+                     then(&Connection::log_in));
+}
+
+void Connection::log_in(std::size_t /*size*/) {
+  stage_ = Stage::logging_in;
+  append_connect(options_.server, options_.client_name, queued_);
+  queued_ += kPing;
+  flush();
+  read();
+}
+
+void Connection::publish(std::string_view subject, std::string_view payload,
+                         EngineCompletion<Done> done) {
+  // The server would hang up.
+  if (payload.size() > info_.max_payload) {
+    return done(EngineError{"the message has " + std::to_string(payload.size()) +
+                                " bytes, and the NATS server's max_payload is " +
+                                std::to_string(info_.max_payload),
+                            EngineError::Kind::bad_request});
+  }
+  append_publish(subject, payload, queued_);
+  confirm(std::move(done));
+}
+
+void Connection::subscribe(std::string_view subject, Sid sid, EngineCompletion<Done> done) {
+  append_subscribe(subject, sid, queued_);
+  confirm(std::move(done));
+}
+
+void Connection::unsubscribe(Sid sid) {
+  append_unsubscribe(sid, queued_);
+  flush_soon();
+}
+
+void Connection::confirm(EngineCompletion<Done> done) {
+  queued_ += kPing;
+  calls_.push_back({loop_.now() + kAnswerTimeout, std::move(done)});
+  if (!answer_timer_.pending()) loop_.schedule(answer_timer_, calls_.front().deadline);
+  flush_soon();
+}
+
+void Connection::read() { socket_->read(chunk_, then(&Connection::on_read)); }
+
+void Connection::on_read(std::size_t size) {
+  if (size == 0) return fail("the server closed the connection" + activity());
+  input_.append(chunk_.data(), size);
+
+  std::string_view rest = input_;
+  while (!closed()) {
+    const Frame frame = take_frame(rest);
+    if (frame.kind == Frame::Kind::incomplete) {
+      input_.erase(0, input_.size() - rest.size());
+      release_if_large(input_);
+      return stage_ == Stage::ready ? read_when_room() : read();
+    }
+    handle(frame);
+    if (!closed() && stage_ == Stage::greeting) {
+      input_.clear();  // Nothing that came in the clear may pass for having come over TLS.
+      return on_greeting();
+    }
+  }
+}
+
+void Connection::handle(const Frame& frame) {
+  using enum Frame::Kind;
+  if (frame.kind == error) {
+    if (calls_.empty() || !refuses_one_command(frame.body))
+      return fail("the server said: " + std::string{frame.body});
+    refusal_ = EngineError{"NATS said: " + std::string{frame.body}};
+  } else if (frame.kind == info ? !read_info(frame.body, info_)
+                                : frame.kind == malformed || stage_ == Stage::greeting) {
+    fail("the server does not speak the NATS protocol");
+  } else if (frame.kind == message) {
+    listener_->on_message(frame.sid, {frame.subject, frame.body, shedding_});
+  } else if (frame.kind == pong) {
+    on_pong();
+  } else if (frame.kind == ping) {
+    queued_ += kPong;
+    flush_soon();
+  }
+}
+
+void Connection::on_pong() {
+  if (stage_ == Stage::logging_in) {
+    stage_ = Stage::ready;
+    dial_timer_.cancel();
+    return listener_->on_ready();
+  }
+  if (calls_.empty()) return;
+  const EngineCompletion<Done> done = std::move(calls_.front().done);
+  calls_.pop_front();
+  if (auto refusal = std::exchange(refusal_, std::nullopt)) return done(std::move(*refusal));
+  done(Done{});
+}
+
+// A burst waits in the server. But so do the answers and control messages behind it, so if the
+// loops stay full, reading goes on and publications are dropped.
+void Connection::read_when_room() {
+  if (shedding_ || loop_.has_room()) return read();
+  loop_.schedule(pause_timer_, kMaxPause);
+  loop_.when_room([weak = weak_from_this()] {
+    if (const auto self = weak.lock(); self && !self->closed()) self->on_room();
+  });
+}
+
+void Connection::on_room() {
+  if (std::exchange(shedding_, false)) return log::info("NATS messages are delivered again");
+  pause_timer_.cancel();
+  read();
+}
+
+void Connection::start_shedding() {
+  log::error("NATS messages are being dropped", {{"error", "this node cannot keep up with them"}});
+  shedding_ = true;
+  read();
+}
+
+// The calls of one turn go out in one write.
+void Connection::flush_soon() {
+  if (writing_.empty() && !flush_timer_.pending()) loop_.defer(flush_timer_);
+}
+
+void Connection::flush() {
+  if (writing_.empty()) writing_.swap(queued_);
+  if (writing_.empty()) return;
+  loop_.schedule(write_timer_, options_.write_timeout);
+  socket_->write(std::string_view{writing_}.substr(written_, kChunk),
+                 then(&Connection::on_written));
+}
+
+void Connection::on_written(std::size_t size) {
+  write_timer_.cancel();
+  written_ += size;
+  if (written_ == writing_.size()) {
+    written_ = 0;
+    writing_.clear();
+    release_if_large(writing_);
+  }
+  flush();
+}
+
+void Connection::on_dial_timeout() { fail("dial_timeout passed" + activity()); }
+
+void Connection::on_write_timeout() { fail("write_timeout passed, and the server did not read"); }
+
+void Connection::check_oldest_call() {
+  if (calls_.empty()) return;
+  const TimePoint deadline = calls_.front().deadline;
+  if (loop_.now() < deadline) return loop_.schedule(answer_timer_, deadline);
+  fail("no answer in " + std::to_string(kAnswerTimeout.count()) + " s");
+}
+
+void Connection::fail(const std::string& reason) {
+  if (closed()) return;
+  const auto self = shared_from_this();
+  Listener& listener = *listener_;
+  const std::deque<Call> unanswered = std::exchange(calls_, {});
+  abandon();
+  listener.on_closed(options_.server.name + ": " + reason);
+  for (const Call& call : unanswered)
+    call.done(EngineError{"NATS did not confirm the call: " + reason});
+}
+
+void Connection::abandon() {
+  listener_ = nullptr;
+  lookup_.reset();
+  calls_.clear();
+  for (Timer* timer : {&dial_timer_, &answer_timer_, &pause_timer_, &flush_timer_, &write_timer_})
+    timer->cancel();
+  socket_->close();
+}
+
+}  // namespace gyre::nats

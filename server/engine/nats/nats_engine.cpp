@@ -1,0 +1,262 @@
+#include "server/engine/nats/nats_engine.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <utility>
+
+#include "server/engine/event_codec.hpp"
+#include "server/engine/nats/link.hpp"
+#include "server/engine/nats/subjects.hpp"
+#include "server/engine/sharded.hpp"
+#include "server/runtime/log.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre::nats {
+namespace {
+
+// Of the calls that have been made and not answered. One alone may be larger.
+constexpr std::size_t kMaxWaitingBytes = std::size_t{64} << 20;
+constexpr std::size_t kBytesPerCall = 256;
+
+EngineError no_history() {
+  return {"the NATS broker keeps no history", EngineError::Kind::not_available};
+}
+
+/// Says, the first time, that a publish asked for something that NATS cannot give.
+class Caveat {
+ public:
+  explicit Caveat(std::string_view message) : message_{message} {}
+
+  void applies_to(std::string_view channel) {
+    if (!said_.test() && !said_.test_and_set()) log::warn(message_, {{"channel", channel}});
+  }
+
+ private:
+  std::string_view message_;
+  std::atomic_flag said_;
+};
+
+/// Callers name the subject and encode the body on their own threads. The rest happens on one loop,
+/// whose mailbox keeps each thread's calls in order.
+class NatsEngine final : public RemoteEngine, Broker, ControlChannel {
+ public:
+  NatsEngine(const config::Nats& config, Loop& loop, const std::string& node_id)
+      : config_{config},
+        loop_{loop},
+        node_id_{node_id},
+        subjects_{config},
+        link_{config, loop, "gyre " + node_id, [this](bool works) { on_link_change(works); }} {}
+
+  EngineParts parts() override { return {.broker = this, .control = this}; }
+  void start(BrokerListener& listener) override { listener_ = &listener; }
+  void start(ControlListener& listener) override { control_listener_ = &listener; }
+  std::optional<std::string> trouble() const override { return link_.trouble(); }
+
+  void open(EngineCompletion<Done> done) override {
+    loop_.post([this, done = std::move(done)] { open_link(done); });
+  }
+
+  void drain(Completion<Done> done) override {
+    loop_.post([this, done = std::move(done)] {
+      link_.confirm([done](const EngineResult<Done>&) { done(Done{}); });
+    });
+  }
+
+  void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
+    Subjects::Result subject = subjects_.to_subscribe(channel);
+    if (!subject) return done(subject.error());
+    if (!admit(subject->size(), done)) return;
+    loop_.post([this, name = std::string{channel}, subject = std::move(*subject),
+                done = std::move(done)] { link_.subscribe(serve(name, subject), done); });
+  }
+
+  void unsubscribe(std::string_view channel) override {
+    loop_.post([this, name = std::string{channel}] {
+      const auto found = channels_.find(name);
+      if (found == channels_.end()) return;
+      link_.remove(found->second.sid);
+      channels_.erase(found);
+      shrink_if_sparse(channels_);
+    });
+  }
+
+  void publish(std::string_view channel, proto::Publication publication,
+               const PublishOptions& options,
+               EngineCompletion<proto::StreamPosition> done) override {
+    if (options.retention.size > 0) history_caveat_.applies_to(channel);
+    if (!options.idempotency_key.empty()) idempotency_caveat_.applies_to(channel);
+    if (std::exchange(publication.version, 0) != 0) version_caveat_.applies_to(channel);
+
+    std::string body = config_.raw_mode.enabled
+                           ? std::move(publication.data)
+                           : encode_event(std::move(publication), options.delta, unix_millis());
+    submit(subjects_.to_publish(channel), std::move(body),
+           [done = std::move(done)](const EngineResult<Done>& result) {
+             if (!result) return done(result.error());
+             done(proto::StreamPosition{});
+           });
+  }
+
+  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
+    announce(ChannelEvent::Kind::join, channel, client);
+  }
+
+  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
+    announce(ChannelEvent::Kind::leave, channel, client);
+  }
+
+  void history(std::string_view /*channel*/, const HistoryQuery& /*query*/,
+               EngineCompletion<HistoryPage> done) override {
+    done(no_history());
+  }
+
+  void remove_history(std::string_view /*channel*/, EngineCompletion<Done> done) override {
+    done(no_history());
+  }
+
+  void send(std::string_view node, std::string_view message, EngineCompletion<Done> done) override {
+    submit(subjects_.control(node), std::string{message}, std::move(done));
+  }
+
+ private:
+  struct Served {
+    Sid sid = 0;
+    bool in_gap = false;  // Its last message was lost, and the listener knows.
+  };
+  using Channel = ByName<Served>::value_type;
+
+  // Any thread.
+
+  std::int64_t unix_millis() const { return loop_.clock().unix_millis(); }
+
+  /// Counts a call as waiting until `done` is called, or else fails it.
+  bool admit(std::size_t size, EngineCompletion<Done>& done) {
+    const std::size_t bytes = size + kBytesPerCall;
+    if (waiting_bytes_.fetch_add(bytes) >= kMaxWaitingBytes) {
+      waiting_bytes_ -= bytes;
+      done(EngineError{"too many calls are waiting for NATS"});
+      return false;
+    }
+    done = [this, bytes, inner = std::move(done)](EngineResult<Done> result) {
+      waiting_bytes_ -= bytes;
+      inner(std::move(result));
+    };
+    return true;
+  }
+
+  void submit(Subjects::Result subject, std::string body, EngineCompletion<Done> done) {
+    if (!subject) return done(subject.error());
+    if (!admit(subject->size() + body.size(), done)) return;
+    loop_.post(
+        [this, subject = std::move(*subject), body = std::move(body),
+         done = std::move(done)]() mutable { link_.publish(subject, body, std::move(done)); });
+  }
+
+  void announce(ChannelEvent::Kind kind, std::string_view channel,
+                const proto::ClientInfo& client) {
+    if (config_.raw_mode.enabled) return;
+    submit(subjects_.to_subscribe(channel), encode_event(kind, client),
+           [kind, name = std::string{channel}](const EngineResult<Done>& result) {
+             if (result) return;
+             log::error(kind == ChannelEvent::Kind::join ? "join not sent" : "leave not sent",
+                        {{"channel", name}, {"error", result.error().message}});
+           });
+  }
+
+  // The loop.
+
+  void open_link(const EngineCompletion<Done>& done) {
+    const Subjects::Result probe = subjects_.probe(node_id_);
+    if (!probe) return done(EngineError{"broker.nats.prefix: " + probe.error().message});
+
+    if (control_listener_ != nullptr) {
+      const auto receiver = [this](const Message& message) {
+        control_listener_->on_control(message.payload);
+      };
+      // These are valid if the probe's subject is.
+      link_.add({*subjects_.control({}), receiver, true});
+      link_.add({*subjects_.control(node_id_), receiver, true});
+    }
+    link_.open(*probe, done);
+  }
+
+  Sid serve(const std::string& name, const std::string& subject) {
+    const auto [entry, is_new] = channels_.try_emplace(name);
+    Channel& channel = *entry;
+    if (is_new) {
+      channel.second.sid = link_.add(
+          {subject, [this, &channel](const Message& message) { receive(channel, message); }});
+    }
+    return channel.second.sid;
+  }
+
+  void receive(Channel& channel, const Message& message) {
+    if (subjects_.is_reserved(message.subject)) return;
+    auto& [name, served] = channel;
+    std::optional<ChannelEvent> event = message.overflow ? std::nullopt : event_of(name, message);
+    const bool was_in_gap = std::exchange(served.in_gap, !event);
+    if (event) return report(std::move(*event));
+    if (was_in_gap) return;
+    if (!message.overflow)
+      log::error("NATS message is not in Gyre's format", {{"subject", message.subject}});
+    report_gap(name);
+  }
+
+  std::optional<ChannelEvent> event_of(const std::string& channel, const Message& message) const {
+    proto::Publication publication;
+    std::optional<ChannelEvent> event;
+    if (config_.raw_mode.enabled) {
+      event = {.channel = channel, .published_at_ms = unix_millis()};
+      publication.data = message.payload;
+    } else {
+      event = decode_event(channel, message.payload);
+      if (!event || !event->publication || !config_.allow_wildcards) return event;
+      publication = *event->publication;
+    }
+    if (config_.allow_wildcards) publication.channel = subjects_.channel_of(message.subject);
+    event->publication = std::make_shared<const proto::Publication>(std::move(publication));
+    return event;
+  }
+
+  void on_link_change(bool works) {
+    for (const auto& [name, served] : channels_) report_gap(name);
+    if (works && control_listener_ != nullptr) control_listener_->on_control_gap();
+  }
+
+  void report_gap(const std::string& channel) {
+    report({.kind = ChannelEvent::Kind::gap, .channel = channel});
+  }
+
+  void report(ChannelEvent event) {
+    Wakeups wakeups;
+    listener_->on_event(std::move(event), wakeups);
+  }
+
+  const config::Nats& config_;
+  Loop& loop_;
+  const std::string node_id_;
+  const Subjects subjects_;
+  BrokerListener* listener_ = nullptr;
+  ControlListener* control_listener_ = nullptr;
+
+  std::atomic<std::size_t> waiting_bytes_ = 0;
+  Caveat history_caveat_{"the NATS broker keeps no history: publications are not stored"};
+  Caveat idempotency_caveat_{"the NATS broker ignores idempotency keys: repeats are delivered"};
+  Caveat version_caveat_{"the NATS broker ignores versions: stale publications are delivered"};
+
+  ByName<Served> channels_;
+  Link link_;
+};
+
+}  // namespace
+}  // namespace gyre::nats
+
+namespace gyre {
+
+std::unique_ptr<RemoteEngine> make_nats_engine(const config::Nats& config, LoopGroup& loops,
+                                               const std::string& node_id) {
+  return std::make_unique<nats::NatsEngine>(config, loops[loops.size() - 1], node_id);
+}
+
+}  // namespace gyre

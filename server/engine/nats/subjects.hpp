@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "config/config.hpp"
+#include "server/engine/engine.hpp"
+
+namespace gyre::nats {
+
+/// Names the subjects that docs/nats.md lists. Whatever it is given, a subject that it returns is
+/// one word that a server accepts.
+///
+/// Threads: any.
+/// Ownership: borrows the settings.
+class Subjects {
+ public:
+  /// A server hangs up on a command over `max_control_line`, by default 4,096 bytes.
+  static constexpr std::size_t kMaxLength = 4000;
+
+  using Result = EngineResult<std::string>;
+
+  explicit Subjects(const config::Nats& config);
+
+  /// Where the channel's subscribers listen, and where their joins and leaves go.
+  Result to_subscribe(std::string_view channel) const;
+  Result to_publish(std::string_view channel) const;
+  /// Of the node with that id, or if it is empty of all.
+  Result control(std::string_view node) const;
+  Result probe(std::string_view node) const;
+
+  /// The channel that a wildcard's subscribers are told a message was published in.
+  std::string channel_of(std::string_view subject) const;
+
+  /// Whether the nodes keep the subject to themselves. Only in raw mode can a channel match one.
+  bool is_reserved(std::string_view subject) const;
+
+ private:
+  Result of_channel(std::string_view channel, bool may_be_pattern) const;
+  std::string replaced(std::string_view channel) const;
+
+  const config::Nats& config_;
+  const std::string root_;
+  const std::string channel_prefix_;
+};
+
+}  // namespace gyre::nats
