@@ -126,7 +126,6 @@ void add_method_override(const Rows& rows, OperationLimit::Override& in) {
 }
 
 void add_command_limits(const Rows& rows, CommandLimits& in) {
-  add_limit(rows.under("total"), in.total);
   add_limit(rows.under("default"), in.fallback);
   add_limit(rows.under("refresh"), in.refresh);
   for (const auto& [name, member] : kChannelOperations) {
@@ -143,10 +142,18 @@ void add_command_limits(const Rows& rows, CommandLimits& in) {
 void add_rate_limit(const Rows& rows, RateLimit& in) {
   OPTION(client_command.enabled, "Limit the commands of each connection.");
   OPTION(user_command.enabled, "Limit the commands of each user on the node, unless anonymous.");
+  OPTION(redis_user_command.enabled, "The same across all nodes, counted in Redis.");
+  OPTION(redis_user_command.redis.reuse_from_engine,
+         "Count in the Redis of `engine`. Otherwise `redis` has the keys of a [Redis](#redis).");
   OPTION(client_error.enabled, "Close a connection that causes too many error replies.");
+  add_limit(rows.under("client_command.total"), in.client_command.total);
   add_command_limits(rows.under("client_command"), in.client_command);
+  add_limit(rows.under("user_command.total"), in.user_command.total);
   add_command_limits(rows.under("user_command"), in.user_command);
   add_limit(rows.under("user_command.connect"), in.user_command.connect);
+  add_command_limits(rows.under("redis_user_command"), in.redis_user_command);
+  add_limit(rows.under("redis_user_command.connect"), in.redis_user_command.connect);
+  add_redis(rows.under("redis_user_command.redis"), in.redis_user_command.redis);
   add_limit(rows.under("client_error.total"), in.client_error.total);
 }
 

@@ -9,6 +9,9 @@
 namespace gyre::config {
 namespace {
 
+constexpr std::string_view kBanStorage =
+    "{user_block,token_revoke,user_tokens_invalidate}.storage_type";
+
 // `channel.*.` stands for `without_namespace` and for every namespace.
 constexpr MissingFeature kMissing[] = {
     {"automatic certificates", "http_server.tls_autocert.enabled", "http_server.tls_autocert.*"},
@@ -18,12 +21,13 @@ constexpr MissingFeature kMissing[] = {
     {"the gRPC transport", "uni_grpc.enabled", "uni_grpc.*"},
     {"the subscribe stream proxy", "channel.*.subscribe_stream_proxy_enabled",
      "channel.{proxy.subscribe_stream.*,*.subscribe_stream_proxy_{name,bidirectional}}"},
-    {"rate limits across nodes", "client.rate_limit.redis_user_command.enabled",
-     "client.rate_limit.redis_user_command.*"},
-    {"an engine other than memory", "engine.type", "engine.redis.*", "memory"},
-    {"a broker other than memory", "broker.type", "broker.*", "memory", "broker.enabled"},
-    {"a presence manager other than memory", "presence_manager.type", "presence_manager.*",
-     "memory", "presence_manager.enabled"},
+    {"a Postgres broker", "broker.type", "broker.postgres.*", "redis", "broker.enabled",
+     "postgres"},
+    {"a broker of Redis and NATS together", "broker.type", "broker.redisnats.*", "redis",
+     "broker.enabled", "redisnats"},
+    {"bans in a database", kBanStorage,
+     "{{user_block,token_revoke,user_tokens_invalidate}.redis,database}.*", "redis", "",
+     "database"},
     {"a separate controller", "controller.enabled", "controller.*"},
     {"map and shared poll subscriptions", "channel.*.subscription_type",
      "{shared_poll.*,channel.*.{map,shared_poll}.*}", "stream"},
@@ -40,10 +44,24 @@ constexpr MissingFeature kMissing[] = {
 };
 
 constexpr std::string_view kInert[] = {
+    "broker.redis.force_resp2",
+    "broker.redis.history_use_lists",
+    "broker.redis.replica_client.enabled",
     "client.batch_periodic_events",
+    "client.rate_limit.redis_user_command.redis.force_resp2",
+    "client.rate_limit.redis_user_command.redis.replica_client.enabled",
     "client.reply_without_queue",
     "enable_unreleased_features",
+    "engine.redis.force_resp2",
+    "engine.redis.history_use_lists",
+    "engine.redis.presence_hash_field_ttl",
+    "engine.redis.presence_user_mapping",
+    "engine.redis.replica_client.enabled",
     "node.info_metrics_aggregate_interval",
+    "presence_manager.redis.force_resp2",
+    "presence_manager.redis.presence_hash_field_ttl",
+    "presence_manager.redis.presence_user_mapping",
+    "presence_manager.redis.replica_client.enabled",
     "singleflight.enabled",
     "uni_websocket.compression_prepared_message_cache_size",
     "uni_websocket.read_buffer_size",
@@ -59,7 +77,7 @@ constexpr std::string_view kInert[] = {
 constexpr std::string_view kUnread[] = {
     "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.{grpc.*,grpc_metadata}",
     "channel.proxy.{map_publish,map_remove,shared_poll_refresh}.*",
-    "client.rate_limit.{client,user}_command.{map_publish,map_remove,track,untrack}.*",
+    "client.rate_limit.{client,user,redis_user}_command.{map_publish,map_remove,track,untrack}.*",
 };
 
 // Gyre gathers none, so this asks for nothing that is not so.
@@ -121,18 +139,51 @@ void ForeignSettings::set(const std::string& key, std::string_view value,
   by_variable_[lower(variable_of(key))] = {key, lower(trim(value)), where};
 }
 
+bool ForeignSettings::claims(const std::string& key, std::string_view value,
+                             const std::string& where) {
+  bool claimed = false;
+  for (const MissingFeature& feature : kMissing) {
+    if (key != feature.switch_key && key != feature.gate) continue;
+    set(key, value, where);
+    claimed = claimed || (key == feature.switch_key && lower(trim(value)) == feature.on);
+  }
+  return claimed;
+}
+
 bool ForeignSettings::is_on(const MissingFeature& feature, const Setting& setting) const {
   const auto says_no = [](std::string_view value) {
     return is_zero(value) || value == "no" || value == "off";
   };
   if (says_no(setting.value) || setting.value == feature.off) return false;
+  if (!feature.on.empty() && setting.value != feature.on) return false;
   if (feature.gate.empty()) return true;
   const auto gate = by_variable_.find(lower(variable_of(feature.gate)));
   return gate != by_variable_.end() && !says_no(gate->second.value);
 }
 
-void ForeignSettings::judge(Report& report) const {
+/// Bans that were meant to last must not turn out to have lived in memory.
+void ForeignSettings::judge_ban_storage(const Config& config, Report& report) const {
+  const Glob switches = compile_for_variables(kBanStorage);
+  for (const auto& [variable, setting] : by_variable_) {
+    if (!switches.matches(variable) || matches("^(|memory|database)$", setting.value)) continue;
+    if (setting.value != "redis") {
+      report.add({Severity::error, setting.where, setting.key,
+                  shown(setting.value) + " is not one of its values", "write memory or redis"});
+    } else if (config.broker_half().type == EngineType::redis) {
+      report.add({Severity::warning, setting.where, setting.key,
+                  "Gyre keeps bans in the broker's Redis, and does not read those in this one",
+                  "send the bans again, and remove the section"});
+    } else {
+      report.add({Severity::error, setting.where, setting.key,
+                  "asks for bans that outlast a restart, which Gyre keeps in the broker's Redis",
+                  "set engine.type to redis, or remove the section"});
+    }
+  }
+}
+
+void ForeignSettings::judge(const Config& config, Report& report) const {
   if (by_variable_.empty()) return;
+  judge_ban_storage(config, report);
   for (const MissingFeature& feature : kMissing) {
     const Glob switches = compile_for_variables(feature.switch_key);
     for (const auto& [variable, setting] : by_variable_) {

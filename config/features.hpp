@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "config/config.hpp"
 #include "config/report.hpp"
 
 /// Keys that Centrifugo has and that are not options of Gyre. Keys here are glob patterns.
@@ -20,6 +21,8 @@ struct MissingFeature {
   std::string_view off = "false";
   /// A boolean key without which the switch does not count.
   std::string_view gate;
+  /// If not empty, the one value of the switch that asks for the feature.
+  std::string_view on;
 };
 
 std::span<const MissingFeature> missing_features();
@@ -39,8 +42,13 @@ class ForeignSettings {
   /// `key` may be spelled as a variable. A later value replaces an earlier one.
   void set(const std::string& key, std::string_view value, const std::string& where);
 
+  /// Sees each value given to an option, and tells whether it names a missing feature and is so
+  /// not for the option to judge.
+  [[nodiscard]] bool claims(const std::string& key, std::string_view value,
+                            const std::string& where);
+
   /// An error for each missing feature that is on, and a note for each inert key that is set.
-  void judge(Report& report) const;
+  void judge(const Config& config, Report& report) const;
 
  private:
   struct Setting {
@@ -50,6 +58,7 @@ class ForeignSettings {
   };
 
   bool is_on(const MissingFeature& feature, const Setting& setting) const;
+  void judge_ban_storage(const Config& config, Report& report) const;
 
   std::map<std::string, Setting> by_variable_;
 };

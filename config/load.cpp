@@ -7,10 +7,12 @@
 #include <utility>
 
 #include "config/assign.hpp"
+#include "config/engines.hpp"
 #include "config/environment.hpp"
 #include "config/features.hpp"
 #include "config/pem.hpp"
 #include "config/proxies.hpp"
+#include "config/redis_address.hpp"
 #include "config/text.hpp"
 #include "config/validate.hpp"
 
@@ -73,6 +75,7 @@ class DocumentReader {
   }
 
   void read_option(const Option& option, const Value& value) {
+    if (foreign_.claims(option.key, value.text, where(value))) return;
     const auto* records = std::get_if<Records>(&option.member);
     if (records == nullptr) return assign(option, value, Syntax::document, where(value), report());
     if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
@@ -209,7 +212,7 @@ class Loader {
     }
     read_variables();
     read_flags();
-    foreign_.judge(loaded_.report);
+    foreign_.judge(loaded_.config, loaded_.report);
     normalise();
     validate(loaded_.config, loaded_.report);
     return std::move(loaded_);
@@ -293,7 +296,7 @@ class Loader {
       reader_of(variable).read_option(option, parse(variable));
     } else if (std::holds_alternative<StringMap*>(option.member)) {
       assign(option, parse({text, where}), Syntax::document, where, loaded_.report);
-    } else {
+    } else if (!foreign_.claims(option.key, text, where)) {
       assign(option, {Kind::string, text}, Syntax::text, where, loaded_.report);
     }
   }
@@ -328,7 +331,13 @@ class Loader {
       std::string& path = *std::get<std::string*>(option.member);
       while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     }
-    if (!sources_.resolve_pem) return;
+    if (sources_.resolve_pem) resolve_references();
+    for (const auto& [key, redis] : redis_in_use(loaded_.config)) {
+      resolve_shards(*redis, key + '.', loaded_.report);
+    }
+  }
+
+  void resolve_references() {
     HttpServer& server = loaded_.config.http_server;
     resolve_pem(server.tls, "http_server.tls.", loaded_.report);
     resolve_pem(server.internal_tls, "http_server.internal_tls.", loaded_.report);
@@ -336,6 +345,13 @@ class Loader {
       if (!used) continue;
       resolve_pem(proxy->http.tls, key + ".http.tls.", loaded_.report);
       expand(proxy->http.static_headers, key + ".http.static_headers");
+    }
+    for (const auto& [key, tls] : engine_tls_in_use(loaded_.config)) {
+      resolve_pem(*tls, key + '.', loaded_.report);
+    }
+    if (loaded_.config.broker_half().type == EngineType::nats) {
+      expand(loaded_.config.broker.nats.raw_mode.channel_replacements,
+             "broker.nats.raw_mode.channel_replacements");
     }
   }
 

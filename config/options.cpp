@@ -124,6 +124,7 @@ Options options_of(Config& config) {
   add_listeners({options, "http_server."}, config.http_server);
   add_tls({options, "http_server.tls."}, config.http_server.tls);
   add_tls({options, "http_server.internal_tls."}, config.http_server.internal_tls);
+  add_engines({options, ""}, config);
   add_client({options, "client."}, config.client);
   add_channel({options, "channel."}, config.channel);
   add_rpc({options, "rpc."}, config.rpc);

@@ -60,4 +60,16 @@ void resolve_pem(Tls& tls, const std::string& prefix, Report& report) {
   resolve(tls.server_ca_pem, prefix + "server_ca_pem", report);
 }
 
+void check_dial_tls(const Tls& tls, const std::string& prefix, Report& report) {
+  if (!tls.enabled) return;
+  if (tls.cert_pem.empty() != tls.key_pem.empty()) {
+    report.error(prefix + (tls.cert_pem.empty() ? "cert_pem" : "key_pem"), "is missing",
+                 "set both cert_pem and key_pem, or neither");
+  }
+  if (!tls.client_ca_pem.empty()) {
+    report.warn(prefix + "client_ca_pem", "has no effect on a connection that Gyre opens",
+                "to check the server's certificate, set server_ca_pem");
+  }
+}
+
 }  // namespace gyre::config

@@ -11,4 +11,7 @@ namespace gyre::config {
 /// stands for, or reports why not. Its keys start with `prefix`.
 void resolve_pem(Tls& tls, const std::string& prefix, Report& report);
 
+/// The rules for which `*_pem` members go together in an object that Gyre dials with.
+void check_dial_tls(const Tls& tls, const std::string& prefix, Report& report);
+
 }  // namespace gyre::config

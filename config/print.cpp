@@ -57,13 +57,19 @@ struct Chapter {
 
 const std::vector<Chapter>& chapters() {
   static const std::vector<Chapter> all = {
-      {"Process and other endpoints"},
+      {"Process, engine and other endpoints"},
       {"Listeners", {"http_server"}},
       {"TLS",
        {"http_server.tls", "http_server.internal_tls"},
        "The first is for both listeners, the second replaces it on the internal one. A `_pem` "
        "value "
        "is PEM text, that text in base64, or the path of a file."},
+      {"Redis",
+       {"engine.redis", "broker.redis", "presence_manager.redis"},
+       "`client.rate_limit.redis_user_command.redis` has the same options. None of the four takes "
+       "a value from another. `sentinel_tls` is for sentinels, and has the keys of `tls`.",
+       "{[!s]*,sentinel_[!t]*}"},
+      {"NATS", {"broker.nats"}},
       {"Clients", {"client"}},
       {"Connection tokens", {"client.token"}},
       {"Subscription tokens", {"client.subscription_token"}},
@@ -83,16 +89,17 @@ const std::vector<Chapter>& chapters() {
        "Each item of the list `proxies` has a `name` and the same options."},
       {"Rate limits",
        {"client.rate_limit"},
-       "`client_command` and `user_command` each have these limits, of which `subscribe` is "
-       "shown:\n\n"
+       "`client_command`, `user_command` and `redis_user_command` each have these limits, of which "
+       "`subscribe` is shown:\n\n"
        "- `subscribe`, `unsubscribe`, `publish`, `history`, `presence`, `presence_stats` and "
        "`sub_refresh`, with `namespace_overrides`;\n"
        "- `rpc`, with `method_overrides`;\n"
-       "- `refresh`, and in `user_command` also `connect`;\n"
+       "- `refresh`, and except in `client_command`, `connect`;\n"
        "- `default`, for operations without a limit of their own;\n"
-       "- `total`, for all that passed their own limit. `client_error` has only this one.",
-       "{{client_command,user_command,client_error}.enabled,client_command.{subscribe.*,rpc.method_"
-       "overrides}}"},
+       "- `total`, for all that passed their own limit. `client_error` has only this one, and "
+       "`redis_user_command` lacks it.",
+       "{{client_command,user_command,redis_user_command,client_error}.enabled,*.reuse_from_engine,"
+       "client_command.{subscribe.*,rpc.method_overrides}}"},
       {"WebSocket", {"websocket"}},
       {"One-way WebSocket", {"uni_websocket"}},
       {"Server-sent events", {"sse"}},
@@ -154,8 +161,10 @@ std::string describe_foreign_keys() {
       "Their Centrifugo settings are accepted while they are off. Switching one on stops the "
       "start.\n\n| Feature | Switch |\n| --- | --- |\n";
   for (const MissingFeature& feature : missing_features()) {
-    const std::string gate = feature.gate.empty() ? "" : " with " + code(feature.gate);
-    text += row({std::string{feature.name}, code(feature.switch_key) + gate});
+    std::string setting = code(feature.switch_key);
+    if (!feature.on.empty()) setting += " set to " + code(feature.on);
+    if (!feature.gate.empty()) setting += ", with " + code(feature.gate);
+    text += row({std::string{feature.name}, setting});
   }
   text += row({"gRPC proxies", "The `endpoint` of a proxy in use, unless it is `http` or `https`"});
   text += "\n## Keys without effect\n\nThese are accepted, with a line in the log.\n\n";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/options.hpp"
+#include "config/pem.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -123,18 +124,6 @@ void check_transform(const StatusTransform& transform, const std::string& key, R
   }
 }
 
-void check_tls(const Tls& tls, const std::string& prefix, Report& report) {
-  if (!tls.enabled) return;
-  if (tls.cert_pem.empty() != tls.key_pem.empty()) {
-    report.error(prefix + (tls.cert_pem.empty() ? "cert_pem" : "key_pem"), "is missing",
-                 "set both cert_pem and key_pem, or neither");
-  }
-  if (!tls.client_ca_pem.empty()) {
-    report.warn(prefix + "client_ca_pem", "has no effect on a proxy",
-                "to check the backend's certificate, set server_ca_pem");
-  }
-}
-
 }  // namespace
 
 std::vector<ProxyEntry<Proxy>> proxies_of(Config& config) { return entries_of<Proxy>(config); }
@@ -161,7 +150,7 @@ void check_proxies(const Config& config, Report& report) {
     }
     if (!entry.used) continue;
     check_headers(*entry.proxy, entry.key, report);
-    check_tls(entry.proxy->http.tls, entry.key + ".http.tls.", report);
+    check_dial_tls(entry.proxy->http.tls, entry.key + ".http.tls.", report);
   }
 }
 

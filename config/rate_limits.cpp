@@ -63,6 +63,8 @@ void check_rate_limits(const Config& config, Report& report) {
   check_commands(limits.client_command, "client.rate_limit.client_command.", config.channel,
                  report);
   check_commands(limits.user_command, "client.rate_limit.user_command.", config.channel, report);
+  check_commands(limits.redis_user_command, "client.rate_limit.redis_user_command.", config.channel,
+                 report);
   check_buckets(limits.client_error.total, "client.rate_limit.client_error.total", report);
 }
 

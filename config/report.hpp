@@ -33,6 +33,8 @@ class Report {
  public:
   void set_origin(const std::string& key, std::string where);
   bool is_set(std::string_view key) const { return origins_.contains(key); }
+  /// Where the key or, failing that, the section around it was set.
+  std::string origin_of(std::string_view key) const;
 
   /// An empty `where` becomes the origin of the key or, failing that, of the section around it.
   /// Such a problem is dropped if its key already has an error, of which it would be an echo.
@@ -44,8 +46,6 @@ class Report {
   bool has_errors() const { return !failed_keys_.empty(); }
 
  private:
-  std::string origin_of(std::string_view key) const;
-
   std::vector<Problem> problems_;
   std::map<std::string, std::string, std::less<>> origins_;
   std::set<std::string> failed_keys_;

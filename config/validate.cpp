@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "config/engines.hpp"
 #include "config/glob.hpp"
 #include "config/options.hpp"
 #include "config/proxies.hpp"
@@ -331,6 +332,7 @@ void validate(const Config& config, Report& report) {
   check_names(config.rpc.namespaces, kRpcNamespacesKey, "namespace", report);
   check_names(config.proxies, kProxiesKey, "proxy", report);
   check_channels(config.channel, report);
+  check_engines(config, report);
   check_proxies(config, report);
   check_rate_limits(config, report);
 }

@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "config/document.hpp"
+#include "config/engines.hpp"
 #include "config/environment.hpp"
 #include "config/print.hpp"
 #include "config/proxies.hpp"
@@ -74,16 +75,20 @@ void check_tls(const config::Tls& tls, const std::string& prefix, config::Report
   }
 }
 
+void check_dial_context(const config::Tls& tls, const std::string& prefix, config::Report& report) {
+  if (!tls.enabled) return;
+  if (const auto context = make_dial_context(tls); !context) {
+    const auto& [key, problem, remedy] = context.error();
+    report.error(prefix + key, problem, remedy);
+  }
+}
+
 void check_backend(const config::Proxy& proxy, const std::string& key, config::Report& report) {
   if (!is_http_url(proxy.endpoint)) {
     report.error(key + ".endpoint", "is not a valid URL",
                  "write it like https://host:port/path, with any odd character percent-encoded");
   }
-  if (!proxy.http.tls.enabled) return;
-  if (const auto context = make_dial_context(proxy.http.tls); !context) {
-    const auto& [name, problem, remedy] = context.error();
-    report.error(key + ".http.tls." + name, problem, remedy);
-  }
+  check_dial_context(proxy.http.tls, key + ".http.tls.", report);
 }
 
 }  // namespace
@@ -107,6 +112,9 @@ config::Loaded load_checked(const config::Sources& sources) {
     check_tls(loaded.config.http_server.internal_tls, "http_server.internal_tls.", loaded.report);
     for (const auto& [key, proxy, used] : proxies_of(loaded.config)) {
       if (used) check_backend(*proxy, key, loaded.report);
+    }
+    for (const auto& [key, tls] : engine_tls_in_use(loaded.config)) {
+      check_dial_context(*tls, key + '.', loaded.report);
     }
   }
   return loaded;

@@ -141,15 +141,11 @@ TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
   for (const std::string key :
        {"admin.enabled", "prometheus.enabled", "swagger.enabled", "debug.enabled",
         "http_server.h2c_external", "http_server.tls_autocert.enabled", "grpc_api.enabled",
-        "uni_grpc.enabled", "client.rate_limit.redis_user_command.enabled",
+        "uni_grpc.enabled", "controller.enabled",
         "channel.without_namespace.subscribe_stream_proxy_enabled"}) {
     EXPECT_TRUE(refused(load_yaml(key + ": true"), "c.yaml:1: " + key + ": asks for "));
     EXPECT_EQ(said(load_yaml(key + ": false")), "");
   }
-  EXPECT_TRUE(refused(load_yaml("engine: {type: redis}"), "c.yaml:1: engine.type: asks for"));
-  EXPECT_EQ(said(load_yaml("engine: {type: memory, redis: {address: [a, b]}}")), "");
-  EXPECT_TRUE(refused(load_yaml("broker: {type: nats, enabled: true}"), "c.yaml:1: broker.type"));
-  EXPECT_EQ(said(load_yaml("broker: {type: nats}")), "");
   EXPECT_TRUE(refused(load_yaml("consumers: [{name: aa}, {name: bb, enabled: true}]"),
                       "c.yaml:1: consumers[bb].enabled"));
   EXPECT_TRUE(refused(load_yaml("channel: {namespaces: [{name: aa, subscription_type: map}]}"),
@@ -162,7 +158,7 @@ TEST_F(Layering, TheStrongestSourceDecidesWhetherALackingFeatureIsOn) {
   EXPECT_EQ(said(load(sources)), "");
   sources.flags = {{"admin.enabled", "true"}};
   EXPECT_TRUE(refused(load(sources), "command line: admin.enabled"));
-  EXPECT_TRUE(refused(load_variables({"GYRE_ENGINE_TYPE=redis"}), "GYRE_ENGINE_TYPE"));
+  EXPECT_TRUE(refused(load_variables({"GYRE_MAP_BROKER_TYPE=redis"}), "GYRE_MAP_BROKER_TYPE"));
 }
 
 TEST_F(Layering, MeaninglessTuningGetsOneNote) {

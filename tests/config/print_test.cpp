@@ -18,6 +18,8 @@ class Printing : public ConfigTest {
     const Loaded loaded = load_yaml(R"(
 http_server: {internal_port: 0}
 http_api: {key: "it's \"$HOME\" \\n # é\n`two` lines"}
+engine: {type: redis, redis.address: ["redis://:p%40@a:1/2?io_timeout=1s", "[::1]:2"]}
+broker.nats.raw_mode.channel_replacements: {":": "."}
 node: {name: "007"}
 client: {allowed_origins: ["http://*.a", "http://{b,c}"], write_delay: 1500us}
 uni_sse.connect_code_to_http_response.transforms: [{code: 101, to: {status_code: 401, body: "a b"}}]
