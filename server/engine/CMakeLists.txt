@@ -5,3 +5,4 @@ gyre_library(engine
   PRIVATE Boost::headers)
 
 add_subdirectory(nats)
+add_subdirectory(redis)

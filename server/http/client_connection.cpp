@@ -1,12 +1,14 @@
 #include "server/http/client_connection.hpp"
 
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <cerrno>
 #include <new>
 #include <optional>
 
 #include <boost/asio/connect.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -21,6 +23,7 @@ namespace {
 namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
+using Protocol = asio::generic::stream_protocol;
 
 class AsioConnection final : public ClientConnection,
                              public std::enable_shared_from_this<AsioConnection> {
@@ -29,18 +32,25 @@ class AsioConnection final : public ClientConnection,
 
   void connect(const std::vector<std::string>& addresses, std::uint16_t port,
                Callback done) override {
-    std::vector<tcp::endpoint> endpoints;
+    std::vector<Protocol::endpoint> endpoints;
     for (const std::string& text : addresses) {
       error_code unusable;
       const auto address = asio::ip::make_address(text, unusable);
-      if (!unusable) endpoints.emplace_back(address, port);
+      if (!unusable) endpoints.emplace_back(tcp::endpoint{address, port});
     }
-    asio::async_connect(
-        socket_, endpoints,
-        [this, next = then(std::move(done))](error_code error, const tcp::endpoint&) {
-          if (!error) error = socket_.set_option(tcp::no_delay{true}, error);
-          next(error, 0);
-        });
+    connect_to(endpoints, [this, next = then(std::move(done))](error_code error, std::size_t size) {
+      if (!error) error = socket_.set_option(tcp::no_delay{true}, error);
+      next(error, size);
+    });
+  }
+
+  void connect_local(const std::string& path, Callback done) override {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    if (path.size() >= sizeof address.sun_path) {
+      return refuse("the path is too long for a socket", std::move(done));
+    }
+    path.copy(address.sun_path, path.size());
+    connect_to({Protocol::endpoint{&address, sizeof address}}, then(std::move(done)));
   }
 
   void start_tls(const TlsContext& context, const std::string& host, Callback done) override {
@@ -48,9 +58,7 @@ class AsioConnection final : public ClientConnection,
     if (ssl == nullptr) throw std::bad_alloc{};
     tls_.emplace(socket_, ssl);
     if (!address_peer(ssl, host)) {
-      return asio::post(socket_.get_executor(), [done = std::move(done)] {
-        done(HttpClient::Error{"the host name cannot be checked against a certificate"});
-      });
+      return refuse("the host name cannot be checked against a certificate", std::move(done));
     }
     const Handler next = then([ssl, done = std::move(done)](const Outcome& outcome) {
       const long verdict = SSL_get_verify_result(ssl);
@@ -110,6 +118,18 @@ class AsioConnection final : public ClientConnection,
     };
   }
 
+  void refuse(const char* cause, Callback done) {
+    asio::post(socket_.get_executor(),
+               [cause, done = std::move(done)] { done(HttpClient::Error{cause}); });
+  }
+
+  void connect_to(const std::vector<Protocol::endpoint>& endpoints, Handler handler) {
+    asio::async_connect(socket_, endpoints,
+                        [next = std::move(handler)](error_code error, const Protocol::endpoint&) {
+                          next(error, 0);
+                        });
+  }
+
   /// A handler that was already due when its rest ended cannot be cancelled, and must do nothing.
   std::function<void(error_code)> in_this_rest(void (AsioConnection::*step)()) {
     return [weak = weak_from_this(), rest = rests_ended_, step](error_code /*error*/) {
@@ -119,7 +139,7 @@ class AsioConnection final : public ClientConnection,
   }
 
   void watch() {
-    socket_.async_wait(tcp::socket::wait_read, in_this_rest(&AsioConnection::on_readable));
+    socket_.async_wait(Protocol::socket::wait_read, in_this_rest(&AsioConnection::on_readable));
   }
 
   void on_readable() {
@@ -143,8 +163,8 @@ class AsioConnection final : public ClientConnection,
            errno == EAGAIN;
   }
 
-  tcp::socket socket_;
-  std::optional<asio::ssl::stream<tcp::socket&>> tls_;
+  Protocol::socket socket_;
+  std::optional<asio::ssl::stream<Protocol::socket&>> tls_;
   asio::steady_timer rest_timer_;
   std::function<void()> on_lost_;
   std::uint64_t rests_ended_ = 0;

@@ -13,8 +13,8 @@
 
 namespace gyre {
 
-/// A connection that the server dials, over TCP and perhaps TLS. One operation runs at a time, and
-/// never completes before it returns.
+/// A connection that the server dials, perhaps with TLS. A read and a write may run together; any
+/// other operation runs alone. None completes before it returns.
 ///
 /// Threads: the one that runs its context.
 /// Ownership: an operation keeps the connection alive, and borrows its bytes until it completes.
@@ -29,6 +29,8 @@ class ClientConnection {
   /// To the first of `addresses` that accepts.
   virtual void connect(const std::vector<std::string>& addresses, std::uint16_t port,
                        Callback done) = 0;
+  /// To a Unix socket.
+  virtual void connect_local(const std::string& path, Callback done) = 0;
   virtual void start_tls(const TlsContext& context, const std::string& host, Callback done) = 0;
   virtual void write(std::string_view bytes, Callback done) = 0;
   /// Reads at least one byte, or none at the stream's end.

@@ -1,0 +1,172 @@
+#include "server/engine/redis/broker.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "server/engine/event_codec.hpp"
+#include "server/engine/redis/stream_scripts.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre::redis {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kResultTtlSeconds = "300";
+constexpr std::chrono::seconds kDefaultMetaTtl = std::chrono::days{30};
+constexpr std::size_t kVersionDigits = 20;
+
+std::string ttl_text(std::chrono::seconds ttl) { return std::to_string(std::max(ttl, 1s).count()); }
+
+std::chrono::seconds or_default(std::chrono::seconds meta_ttl) {
+  return meta_ttl > 0s ? meta_ttl : kDefaultMetaTtl;
+}
+
+std::string_view flag(bool set) { return set ? "1" : ""; }
+
+std::string version_text(std::uint64_t version, std::string_view epoch) {
+  if (version == 0) return {};
+  const std::string digits = std::to_string(version);
+  return std::string(kVersionDigits - digits.size(), '0').append(digits).append(epoch);
+}
+
+proto::StreamPosition read_position(Value reply) {
+  const std::string_view text = reply.text();
+  const std::size_t space = text.find(' ');
+  if (space == std::string_view::npos) return {};
+  proto::StreamPosition position{.epoch = std::string{text.substr(0, space)}};
+  std::from_chars(text.begin() + space + 1, text.end(), position.offset);
+  return position;
+}
+
+EngineResult<HistoryPage> read_page(Value reply, bool reverse) {
+  HistoryPage page{.top = read_position(reply[0])};
+  proto::StreamPosition position{static_cast<std::uint64_t>(reply[1].integer()), page.top.epoch};
+  const Value entries = reply[2];
+  for (std::size_t i = 0; i < entries.size(); ++i, ++position.offset) {
+    SharedPublication publication = decode_entry(entries[i].text(), position);
+    if (!publication) return EngineError{"an entry of the history in Redis is damaged"};
+    page.publications.push_back(std::move(publication));
+  }
+  if (reverse) std::ranges::reverse(page.publications);
+  return page;
+}
+
+std::string result_key(const KeyGroup& keys, const PublishOptions& options) {
+  return keys.key("result.") + options.idempotency_key;
+}
+
+Request storing(const Shard& shard, std::string_view channel, proto::Publication publication,
+                const PublishOptions& options, std::int64_t now_ms) {
+  const KeyGroup keys = shard.names().keys_of(channel);
+  const std::string topic = shard.names().channel_topic(channel);
+  const auto& [size, ttl, meta_ttl] = options.retention;
+  const bool keyed = !options.idempotency_key.empty();
+  const std::string version = version_text(publication.version, options.version_epoch);
+
+  Arguments arguments{keyed ? "3" : "2", keys.key("top"), keys.key("history")};
+  if (keyed) arguments.add(result_key(keys, options));
+  arguments.add({topic, encode_entry(std::move(publication), options.delta, now_ms),
+                 '-' + std::to_string(size), ttl_text(ttl),
+                 ttl_text(std::max(or_default(meta_ttl), ttl)), flag(options.delta), version});
+  if (keyed) arguments.add(kResultTtlSeconds);
+  arguments.add(shard.generation_key());
+  return {keys.slot, &publish_script(), std::move(arguments)};
+}
+
+Request passing_on(const Shard& shard, std::string_view channel, proto::Publication publication,
+                   const PublishOptions& options, std::int64_t now_ms) {
+  const KeyGroup keys = shard.names().keys_of(channel);
+  const std::string topic = shard.names().channel_topic(channel);
+  const std::string event = encode_event(std::move(publication), options.delta, now_ms);
+  if (options.idempotency_key.empty()) return {keys.slot, nullptr, {"PUBLISH", topic, event}};
+  return {keys.slot,
+          &publish_once_script(),
+          {"1", result_key(keys, options), topic, event, kResultTtlSeconds}};
+}
+
+}  // namespace
+
+void RedisBroker::start(BrokerListener& listener) {
+  listener_ = &listener;
+  for (const auto& shard : shards_) shard->listen(node_id_);
+}
+
+void RedisBroker::subscribe(std::string_view channel, EngineCompletion<Done> done) {
+  Shard& shard = shard_for(shards_, channel);
+  shard.subscribe(shard.names().channel_topic(channel), std::move(done));
+}
+
+void RedisBroker::unsubscribe(std::string_view channel) {
+  Shard& shard = shard_for(shards_, channel);
+  shard.unsubscribe(shard.names().channel_topic(channel));
+}
+
+void RedisBroker::publish(std::string_view channel, proto::Publication publication,
+                          const PublishOptions& options,
+                          EngineCompletion<proto::StreamPosition> done) {
+  Shard& shard = shard_for(shards_, channel);
+  const auto make_request = options.retention.size > 0 ? storing : passing_on;
+  shard.call(make_request(shard, channel, std::move(publication), options, clock_.unix_millis()),
+             reading(read_position, std::move(done)));
+}
+
+void RedisBroker::publish_join(std::string_view channel, const proto::ClientInfo& client) {
+  announce(ChannelEvent::Kind::join, channel, client);
+}
+
+void RedisBroker::publish_leave(std::string_view channel, const proto::ClientInfo& client) {
+  announce(ChannelEvent::Kind::leave, channel, client);
+}
+
+void RedisBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
+                           const proto::ClientInfo& client) {
+  Shard& shard = shard_for(shards_, channel);
+  const Names& names = shard.names();
+  shard.call({.slot = names.keys_of(channel).slot,
+              .arguments = {"PUBLISH", names.channel_topic(channel), encode_event(kind, client)}},
+             [name = std::string{channel}](const EngineResult<Reply>& reply) {
+               if (reply) return;
+               log::error("join or leave not published",
+                          {{"channel", name}, {"error", reply.error().message}});
+             });
+}
+
+void RedisBroker::history(std::string_view channel, const HistoryQuery& query,
+                          EngineCompletion<HistoryPage> done) {
+  Shard& shard = shard_for(shards_, channel);
+  const KeyGroup keys = shard.names().keys_of(channel);
+  const auto& [limit, since, reverse, meta_ttl] = query;
+  shard.call({keys.slot,
+              &history_script(),
+              {"2", keys.key("top"), keys.key("history"), ttl_text(or_default(meta_ttl)),
+               std::to_string(limit), flag(reverse), since ? std::to_string(since->offset) : "",
+               since ? since->epoch : "", shard.generation_key()}},
+             reading([backwards = reverse](Value reply) { return read_page(reply, backwards); },
+                     std::move(done)));
+}
+
+void RedisBroker::remove_history(std::string_view channel, EngineCompletion<Done> done) {
+  Shard& shard = shard_for(shards_, channel);
+  const KeyGroup keys = shard.names().keys_of(channel);
+  shard.call({.slot = keys.slot, .arguments = {"DEL", keys.key("history")}},
+             ignoring_reply(std::move(done)));
+}
+
+void RedisBroker::on_message(std::string_view channel, std::string_view payload) {
+  std::optional<ChannelEvent> event = decode_event(std::string{channel}, payload);
+  if (!event) {
+    log::error("a message from Redis is not in a known format", {{"channel", channel}});
+    return on_gap(channel);
+  }
+  Wakeups wakeups;
+  listener_->on_event(std::move(*event), wakeups);
+}
+
+void RedisBroker::on_gap(std::string_view channel) {
+  Wakeups wakeups;
+  listener_->on_event({.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}}, wakeups);
+}
+
+}  // namespace gyre::redis

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "server/engine/engine.hpp"
+#include "server/engine/redis/shards.hpp"
+
+namespace gyre::redis {
+
+/// Publications go to Redis and come back from it, to the publisher's node as to any other, so
+/// Redis's order is the only one. Borrows its arguments.
+class RedisBroker final : public Broker {
+ public:
+  RedisBroker(const Shards& shards, const Clock& clock, const std::string& node_id)
+      : shards_{shards}, clock_{clock}, node_id_{node_id} {}
+
+  void start(BrokerListener& listener) override;
+  void subscribe(std::string_view channel, EngineCompletion<Done> done) override;
+  void unsubscribe(std::string_view channel) override;
+  void publish(std::string_view channel, proto::Publication publication,
+               const PublishOptions& options,
+               EngineCompletion<proto::StreamPosition> done) override;
+  void publish_join(std::string_view channel, const proto::ClientInfo& client) override;
+  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override;
+  void history(std::string_view channel, const HistoryQuery& query,
+               EngineCompletion<HistoryPage> done) override;
+  void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
+
+  // On the loop of the channel's shard.
+
+  void on_message(std::string_view channel, std::string_view payload);
+  void on_gap(std::string_view channel);
+
+ private:
+  void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
+
+  const Shards& shards_;
+  const Clock& clock_;
+  const std::string& node_id_;
+  BrokerListener* listener_ = nullptr;
+};
+
+}  // namespace gyre::redis

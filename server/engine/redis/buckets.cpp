@@ -1,0 +1,44 @@
+#include "server/engine/redis/buckets.hpp"
+
+#include <chrono>
+#include <string>
+#include <utility>
+
+namespace gyre::redis {
+namespace {
+
+// The arguments are each bucket's rate and interval. Times are microseconds.
+constexpr std::string_view kTake = R"lua(
+local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2]
+local levels, all_full_at = {}, now
+for i = 1, #ARGV - 1, 2 do
+  local rate, interval = ARGV[i], ARGV[i + 1]
+  local bucket = rate .. '/' .. interval
+  local full_at = math.max(tonumber(redis.call('HGET', KEYS[1], bucket)) or 0, now)
+  full_at = full_at + math.floor(interval / rate)
+  if full_at > now + interval then return 0 end
+  levels[bucket] = string.format('%d', full_at)
+  all_full_at = math.max(all_full_at, full_at)
+end
+for bucket, full_at in pairs(levels) do redis.call('HSET', KEYS[1], bucket, full_at) end
+redis.call('PEXPIRE', KEYS[1], string.format('%d', (all_full_at - now) / 1000 + 1))
+return 1
+)lua";
+
+}  // namespace
+
+void RedisBuckets::take(std::string_view account, std::span<const config::Bucket> buckets,
+                        EngineCompletion<bool> done) {
+  static const Script script{kTake};
+  Shard& shard = shard_for(shards_, account);
+  const KeyGroup keys = shard.names().keys_of(account);
+  Arguments arguments{"1", keys.key("buckets")};
+  for (const auto& [rate, interval] : buckets) {
+    arguments.add({std::to_string(rate), std::to_string(interval / std::chrono::microseconds{1})});
+  }
+  shard.call({keys.slot, &script, std::move(arguments)},
+             reading([](Value taken) { return taken.integer() == 1; }, std::move(done)));
+}
+
+}  // namespace gyre::redis

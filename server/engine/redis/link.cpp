@@ -1,0 +1,248 @@
+#include "server/engine/redis/link.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "server/http/client_connection.hpp"
+#include "server/http/client_resolver.hpp"
+#include "server/runtime/asio_reactor.hpp"
+
+namespace gyre::redis {
+namespace {
+
+// For so long after a failed dial, commands fail with its error and cause no other.
+constexpr std::chrono::milliseconds kRedialDelay{100};
+
+constexpr std::size_t kReadBytes = std::size_t{16} << 10;
+constexpr std::size_t kKeptBufferBytes = std::size_t{256} << 10;
+constexpr std::size_t kOriginLength = 16;  // As the stream scripts cut it.
+
+// A server quotes the arguments of a command that it does not know, and AUTH's are secret.
+std::string_view without_arguments(std::string_view error) {
+  return error.substr(0, error.find(", with args"));
+}
+
+}  // namespace
+
+/// One connection, with what its operations borrow. They may outlast the link's interest.
+struct Link::Wire {
+  Link* owner = nullptr;
+  std::shared_ptr<ClientConnection> connection;
+  Resolver::Waiter lookup;
+  bool connected = false;
+  bool greeted = false;  // Commands wait until then: the peer or the database may be the wrong one.
+  std::string writing;
+  ReplyReader reader;
+  std::array<char, kReadBytes> incoming{};
+};
+
+std::string to_string(const Endpoint& endpoint) {
+  if (endpoint.port == 0) return endpoint.host;
+  const bool ipv6 = endpoint.host.find(':') != std::string::npos;
+  return (ipv6 ? '[' + endpoint.host + ']' : endpoint.host) + ':' + std::to_string(endpoint.port);
+}
+
+EngineResult<Reply> unless_refused(EngineResult<Reply> reply) {
+  if (!reply || !reply->is_error()) return reply;
+  return EngineError{"Redis answered " + std::string{without_arguments(reply->text())}};
+}
+
+Link::Link(const Dialer& dialer, Endpoint endpoint, Peer peer, Listener* listener)
+    : dialer_{dialer}, endpoint_{std::move(endpoint)}, peer_{peer}, listener_{listener} {}
+
+Link::~Link() { hang_up(); }
+
+void Link::send(const Arguments& command, EngineCompletion<Reply> done) {
+  if (admit(done)) enqueue({command}, std::move(done));
+}
+
+void Link::run(const Script& script, const Arguments& arguments, EngineCompletion<Reply> done) {
+  if (!admit(done)) return;
+  const bool known = std::ranges::find(known_scripts_, &script) != known_scripts_.end();
+  if (!known) known_scripts_.push_back(&script);
+  enqueue({known ? script.by_digest : script.by_source, arguments, origin_}, std::move(done));
+}
+
+void Link::check_master() {
+  send({"INFO", "replication"}, [this](const EngineResult<Reply>& reply) {
+    if (reply && !reply->is_error()) on_replication_info(*reply);
+  });
+}
+
+bool Link::admit(const EngineCompletion<Reply>& done) {
+  if (!wire_ && dialer_.loop.now() >= redial_at_) dial();
+  if (wire_) return true;
+  done(last_error_);
+  return false;
+}
+
+void Link::enqueue(Command command, EngineCompletion<Reply> done) {
+  append_command(outgoing_, command);
+  expect(std::move(done));
+  if (!flush_.pending()) dialer_.loop.defer(flush_);
+}
+
+// The timer is not moved for every reply: it finds out what is due when it fires.
+void Link::expect(EngineCompletion<Reply> done) {
+  unanswered_.push_back({std::move(done), dialer_.loop.now() + dialer_.config.io_timeout});
+  if (!deadline_.pending()) dialer_.loop.schedule(deadline_, unanswered_.front().deadline);
+}
+
+void Link::on_deadline() {
+  if (!wire_->connected) return fail("no connection within connect_timeout");
+  if (idle()) return;
+  const TimePoint due = unanswered_.front().deadline;
+  if (due <= dialer_.loop.now()) return fail("no answer within io_timeout");
+  dialer_.loop.schedule(deadline_, due);
+}
+
+auto Link::then(void (Link::*step)(std::size_t)) const {
+  return [wire = wire_, step](const ClientConnection::Outcome& outcome) {
+    if (wire->owner == nullptr) return;
+    if (!outcome) return wire->owner->fail(outcome.error().message);
+    (wire->owner->*step)(*outcome);
+  };
+}
+
+void Link::dial() {
+  wire_ = std::make_shared<Wire>();
+  wire_->owner = this;
+  wire_->connection = make_client_connection(io_context_of(dialer_.loop));
+  dialer_.loop.schedule(deadline_, dialer_.config.connect_timeout);
+
+  const config::RedisShard& config = dialer_.config;
+  const auto& access = peer_ == Peer::sentinel ? config.sentinel : config.data;
+  if (!access.user.empty()) {
+    greet({"AUTH", access.user, access.password}, "AUTH");
+  } else if (!access.password.empty()) {
+    greet({"AUTH", access.password}, "AUTH");
+  }
+  if (!access.client_name.empty()) {
+    greet({"CLIENT", "SETNAME", access.client_name}, "CLIENT SETNAME");
+  }
+  if (peer_ != Peer::sentinel && config.db != 0) {
+    greet({"SELECT", std::to_string(config.db)}, "SELECT");
+  }
+  if (peer_ == Peer::master) greet({"INFO", "replication"}, "INFO", &Link::on_replication_info);
+  greet({"PING"}, "PING", &Link::on_greeted);
+
+  if (endpoint_.port == 0) {
+    return wire_->connection->connect_local(endpoint_.host, then(&Link::on_connected));
+  }
+  const auto lookup =
+      std::make_shared<Resolver::Waiter::element_type>([this](const Resolver::Answer& addresses) {
+        addresses ? connect(*addresses) : fail(addresses.error().message);
+      });
+  wire_->lookup = lookup;
+  dialer_.resolver.resolve(endpoint_.host, lookup);
+}
+
+void Link::greet(const Arguments& command, const char* step, void (Link::*next)(Value)) {
+  append_command(wire_->writing, {command});
+  expect([this, step, next](const EngineResult<Reply>& reply) {
+    if (!reply) return;
+    if (reply->is_error()) {
+      return fail(std::string{step}.append(" refused: ").append(without_arguments(reply->text())));
+    }
+    if (next != nullptr) (this->*next)(*reply);
+  });
+}
+
+void Link::connect(const std::vector<std::string>& addresses) {
+  wire_->connection->connect(addresses, endpoint_.port, then(&Link::on_connected));
+}
+
+void Link::on_connected(std::size_t size) {
+  const TlsContext& tls = peer_ == Peer::sentinel ? dialer_.sentinel_tls : dialer_.data_tls;
+  if (!tls) return on_secured(size);
+  wire_->connection->start_tls(tls, endpoint_.host, then(&Link::on_secured));
+}
+
+void Link::on_secured(std::size_t /*size*/) {
+  wire_->connected = true;
+  dialer_.loop.schedule(deadline_, unanswered_.front().deadline);
+  wire_->connection->write(wire_->writing, then(&Link::on_written));
+  read();
+}
+
+void Link::on_replication_info(Value reply) {
+  if (info_field(reply.text(), "role") != "master") return fail("it is a replica, not a master");
+  origin_ = {info_field(reply.text(), "master_replid").substr(0, kOriginLength)};
+}
+
+void Link::on_greeted(Value /*reply*/) {
+  wire_->greeted = true;
+  flush();
+}
+
+void Link::flush() {
+  if (!wire_->greeted || !wire_->writing.empty() || outgoing_.empty()) return;
+  wire_->writing.swap(outgoing_);
+  wire_->connection->write(wire_->writing, then(&Link::on_written));
+}
+
+void Link::on_written(std::size_t /*size*/) {
+  wire_->writing.clear();
+  if (wire_->writing.capacity() > kKeptBufferBytes) wire_->writing.shrink_to_fit();
+  flush();
+}
+
+void Link::read() {
+  if (listener_ == nullptr || dialer_.loop.has_room()) {
+    return wire_->connection->read(wire_->incoming, then(&Link::on_read));
+  }
+  // Redis keeps the backlog meanwhile, and closes the connection if that outgrows its limit.
+  dialer_.loop.when_room([wire = wire_] {
+    if (wire->owner != nullptr) wire->owner->read();
+  });
+}
+
+void Link::on_read(std::size_t size) {
+  if (size == 0) return fail("the server closed the connection");
+  const std::shared_ptr<Wire> wire = wire_;
+  wire->reader.feed({wire->incoming.data(), size});
+  while (wire == wire_) {  // A completion may end the connection.
+    auto next = wire->reader.next();
+    if (!next) return fail(next.error().message);
+    if (!*next) return read();
+
+    Reply& reply = **next;
+    if (listener_ != nullptr && reply[0].text() == "message") {
+      listener_->on_message(reply[1].text(), reply[2].text());
+      continue;
+    }
+    if (idle()) return fail("the server answered what was not asked");
+    const EngineCompletion<Reply> done = std::move(unanswered_.front().done);
+    unanswered_.pop_front();
+    done(std::move(reply));
+  }
+}
+
+void Link::fail(std::string_view cause) {
+  if (!wire_) return;
+  const EngineError error{(to_string(endpoint_) + ": ").append(cause)};
+  last_error_ = error;
+  if (!wire_->greeted) redial_at_ = dialer_.loop.now() + kRedialDelay;
+  hang_up();
+
+  const auto failed = std::exchange(unanswered_, {});
+  if (listener_ != nullptr) listener_->on_down(error);
+  for (const Unanswered& command : failed) command.done(error);
+}
+
+void Link::hang_up() {
+  if (!wire_) return;
+  wire_->owner = nullptr;
+  wire_->lookup = nullptr;
+  wire_->connection->close();
+  wire_ = nullptr;
+  std::string{}.swap(outgoing_);
+  flush_.cancel();
+  deadline_.cancel();
+  // Whatever answers at this address next may have lost both its scripts and its last writes.
+  forget_scripts();
+  origin_ = {""};
+}
+
+}  // namespace gyre::redis

@@ -1,0 +1,90 @@
+#include "server/engine/redis/names.hpp"
+
+#include <boost/crc.hpp>
+
+namespace gyre::redis {
+namespace {
+
+// The format's version. None of Centrifugo's names goes on like this after the prefix.
+constexpr std::string_view kVersion = ".gyre1.";
+
+constexpr std::size_t kPunctuationBytes = 3;
+
+void append_without_braces(std::string& out, std::string_view text) {
+  for (const char c : text) {
+    switch (c) {
+      case '%':
+        out += "%25";
+        break;
+      case '{':
+        out += "%7B";
+        break;
+      case '}':
+        out += "%7D";
+        break;
+      default:
+        out += c;
+    }
+  }
+}
+
+std::uint16_t slot_of(std::string_view hash_tag) {
+  boost::crc_xmodem_t crc;
+  crc.process_bytes(hash_tag.data(), hash_tag.size());
+  return static_cast<std::uint16_t>(crc.checksum() % kSlotCount);
+}
+
+std::uint64_t fnv1a(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return hash;
+}
+
+}  // namespace
+
+// Pub/sub knows no databases, so a topic names its own.
+Names::Names(std::string_view prefix, std::int64_t db)
+    : keys_{std::string{prefix}.append(kVersion)},
+      topics_{keys_ + "db" + std::to_string(db) + '.'},
+      channel_topics_{topics_ + "channel."} {}
+
+KeyGroup Names::keys_of(std::string_view owner) const {
+  KeyGroup group;
+  group.stem.reserve(keys_.size() + owner.size() + kPunctuationBytes);
+  append_without_braces(group.stem.append(keys_).append("{"), owner);
+  group.slot = slot_of(std::string_view{group.stem}.substr(keys_.size() + 1));
+  group.stem += "}.";
+  return group;
+}
+
+std::string Names::channel_topic(std::string_view channel) const {
+  return std::string{channel_topics_}.append(channel);
+}
+
+std::string Names::control_topic(std::string_view node) const {
+  return node.empty() ? topics_ + "control" : (topics_ + "node.").append(node);
+}
+
+std::string Names::probe_topic(std::string_view node) const {
+  return (topics_ + "probe.").append(node);
+}
+
+std::optional<std::string_view> Names::channel_of(std::string_view topic) const {
+  if (!topic.starts_with(channel_topics_)) return std::nullopt;
+  return topic.substr(channel_topics_.size());
+}
+
+// Lamping and Veach's jump consistent hash.
+std::size_t shard_of(std::string_view owner, std::size_t count) {
+  if (count == 1) return 0;
+  std::uint64_t state = fnv1a(owner);
+  std::size_t shard = 0;
+  for (std::size_t next = 0; next < count;) {
+    shard = next;
+    state = state * 2862933555777941757 + 1;
+    next = ((shard + 1) << 31) / ((state >> 33) + 1);
+  }
+  return shard;
+}
+
+}  // namespace gyre::redis

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Where things are in Redis. All of this is stored format: see docs/cluster-formats.md.
+
+namespace gyre::redis {
+
+inline constexpr std::size_t kSlotCount = 16384;
+
+/// The keys of one channel or account, which share a shard and a Cluster slot.
+struct KeyGroup {
+  std::string stem;
+  std::uint16_t slot = 0;
+
+  std::string key(std::string_view name) const { return std::string{stem}.append(name); }
+};
+
+class Names {
+ public:
+  Names(std::string_view prefix, std::int64_t db);
+
+  /// `owner` is not empty.
+  KeyGroup keys_of(std::string_view owner) const;
+
+  std::string channel_topic(std::string_view channel) const;
+  /// With no node, the one that all listen to.
+  std::string control_topic(std::string_view node) const;
+  std::string probe_topic(std::string_view node) const;
+
+  std::string generation_topic() const { return topics_ + "generation"; }
+  std::string generation_key() const { return keys_ + "generation"; }
+
+  /// Nothing if the topic is not a channel's.
+  std::optional<std::string_view> channel_of(std::string_view topic) const;
+
+ private:
+  std::string keys_;
+  std::string topics_;
+  std::string channel_topics_;
+};
+
+/// Which of `count` shards has the channel or account. When a shard is added at the end, only what
+/// it takes over moves.
+std::size_t shard_of(std::string_view owner, std::size_t count);
+
+}  // namespace gyre::redis

@@ -1,0 +1,124 @@
+#include "server/engine/redis/presence.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <string>
+#include <utility>
+
+#include "proto/records.hpp"
+
+namespace gyre::redis {
+namespace {
+
+// An entry is "<length of the user>:<user><record>". Counting each user's entries as they come and
+// go makes the statistics cost the same in any channel.
+constexpr std::string_view kCommon = R"lua(
+local entries, expiry, users = KEYS[1], KEYS[2], KEYS[3]
+
+local function user_in(entry)
+  local length, start = string.match(entry, '^(%d+):()')
+  return string.sub(entry, start, start + length - 1)
+end
+
+local function drop(client)
+  local entry = redis.call('HGET', entries, client)
+  if entry then
+    local user = user_in(entry)
+    if redis.call('HINCRBY', users, user, '-1') <= 0 then redis.call('HDEL', users, user) end
+    redis.call('HDEL', entries, client)
+  end
+  redis.call('ZREM', expiry, client)
+end
+
+local function drop_lapsed(limit)
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  for _, client in ipairs(redis.call('ZRANGEBYSCORE', expiry, '-inf', now, 'LIMIT', '0', limit)) do
+    drop(client)
+  end
+  return now
+end
+)lua";
+
+// Clearing up a little on each write keeps a channel small even if nobody reads its presence.
+constexpr std::string_view kAdd = R"lua(
+local client, entry, ttl_ms = unpack(ARGV)
+local now = drop_lapsed('16')
+local old = redis.call('HGET', entries, client)
+if old ~= entry then
+  if old then drop(client) end
+  redis.call('HSET', entries, client, entry)
+  redis.call('HINCRBY', users, user_in(entry), '1')
+end
+redis.call('ZADD', expiry, now + ttl_ms, client)
+for _, key in ipairs(KEYS) do redis.call('PEXPIRE', key, ttl_ms) end
+)lua";
+
+constexpr std::string_view kRemove = "drop(ARGV[1])";
+constexpr std::string_view kList = "drop_lapsed('-1') return redis.call('HVALS', entries)";
+constexpr std::string_view kStats =
+    "drop_lapsed('-1') return {redis.call('HLEN', entries), redis.call('HLEN', users)}";
+
+bool read_entry(std::string_view entry, proto::ClientInfo& client) {
+  std::size_t user_length = 0;
+  const char* colon = std::from_chars(entry.begin(), entry.end(), user_length).ptr;
+  const std::string_view rest{colon, entry.end()};
+  return user_length < rest.size() && proto::read_record(rest.substr(user_length + 1), client);
+}
+
+EngineResult<PresenceList> read_list(Value entries) {
+  PresenceList clients;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    proto::ClientInfo client;
+    if (!read_entry(entries[i].text(), client)) {
+      return EngineError{"an entry of the presence in Redis is damaged"};
+    }
+    std::string id = client.client;
+    clients.emplace(std::move(id), std::move(client));
+  }
+  return clients;
+}
+
+PresenceStats read_stats(Value counts) {
+  return {static_cast<std::uint32_t>(counts[0].integer()),
+          static_cast<std::uint32_t>(counts[1].integer())};
+}
+
+}  // namespace
+
+void RedisPresence::add(std::string_view channel, const proto::ClientInfo& client,
+                        EngineCompletion<Done> done) {
+  static const Script script{kCommon, kAdd};
+  std::string entry = std::to_string(client.user.size()) + ':' + client.user;
+  proto::append_record(client, entry);
+  run(script, channel, {client.client, entry, std::to_string(ttl_.count())},
+      ignoring_reply(std::move(done)));
+}
+
+void RedisPresence::remove(std::string_view channel, std::string_view client_id,
+                           EngineCompletion<Done> done) {
+  static const Script script{kCommon, kRemove};
+  run(script, channel, {client_id}, ignoring_reply(std::move(done)));
+}
+
+void RedisPresence::list(std::string_view channel, EngineCompletion<PresenceList> done) {
+  static const Script script{kCommon, kList};
+  run(script, channel, {}, reading(read_list, std::move(done)));
+}
+
+void RedisPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {
+  static const Script script{kCommon, kStats};
+  run(script, channel, {}, reading(read_stats, std::move(done)));
+}
+
+void RedisPresence::run(const Script& script, std::string_view channel,
+                        std::initializer_list<std::string_view> arguments,
+                        EngineCompletion<Reply> done) const {
+  Shard& shard = shard_for(shards_, channel);
+  const KeyGroup keys = shard.names().keys_of(channel);
+  Arguments all{"3", keys.key("presence"), keys.key("presence-expiry"), keys.key("presence-users")};
+  all.add(arguments);
+  shard.call({keys.slot, &script, std::move(all)}, std::move(done));
+}
+
+}  // namespace gyre::redis

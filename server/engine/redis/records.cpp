@@ -1,0 +1,85 @@
+#include "server/engine/redis/records.hpp"
+
+#include <charconv>
+#include <string>
+#include <utility>
+
+namespace gyre::redis {
+namespace {
+
+// An entry is "<expire_at> <value>". Every call clears out some that have expired.
+constexpr std::string_view kCommon = R"lua(
+local records, expiry = KEYS[1], KEYS[2]
+local now = tonumber(redis.call('TIME')[1])
+
+local function is_live(entry)
+  local expire_at = tonumber(string.match(entry, '^%-?%d+'))
+  return expire_at == 0 or expire_at > now
+end
+
+for _, key in ipairs(redis.call('ZRANGEBYSCORE', expiry, '-inf', now, 'LIMIT', '0', '100')) do
+  redis.call('HDEL', records, key)
+  redis.call('ZREM', expiry, key)
+end
+)lua";
+
+constexpr std::string_view kPut = R"lua(
+local key, value, expire_at, keep = unpack(ARGV)
+local old = keep ~= '' and redis.call('HGET', records, key)
+if old and is_live(old) then return end
+redis.call('HSET', records, key, expire_at .. ' ' .. value)
+if expire_at == '0' then
+  redis.call('ZREM', expiry, key)
+else
+  redis.call('ZADD', expiry, expire_at, key)
+end
+)lua";
+
+constexpr std::string_view kRead = R"lua(
+local cursor, found = unpack(redis.call('HSCAN', records, ARGV[1], 'COUNT', '1000'))
+local live = {}
+for i = 1, #found, 2 do
+  if is_live(found[i + 1]) then live[#live + 1] = {found[i], found[i + 1]} end
+end
+return {cursor, live}
+)lua";
+
+constexpr std::string_view kEndCursor = "0";  // Also where a scan starts.
+
+RecordStore::Page read_page(Value reply) {
+  RecordStore::Page page;
+  if (reply[0].text() != kEndCursor) page.next = reply[0].text();
+  const Value found = reply[1];
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const std::string_view entry = found[i][1].text();
+    RecordStore::Record& record = page.records.emplace_back();
+    record.key = found[i][0].text();
+    record.value = entry.substr(entry.find(' ') + 1);
+    std::from_chars(entry.begin(), entry.end(), record.expire_at);
+  }
+  return page;
+}
+
+}  // namespace
+
+void RedisRecords::put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) {
+  static const Script script{kCommon, kPut};
+  const std::string_view keep = if_present == IfPresent::keep ? "1" : "";
+  run(script, {record.key, record.value, std::to_string(record.expire_at), keep},
+      ignoring_reply(std::move(done)));
+}
+
+void RedisRecords::read(std::string_view cursor, EngineCompletion<Page> done) {
+  static const Script script{kCommon, kRead};
+  run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_page, std::move(done)));
+}
+
+void RedisRecords::run(const Script& script, std::initializer_list<std::string_view> arguments,
+                       EngineCompletion<Reply> done) const {
+  const KeyGroup keys = shard_.names().keys_of("records");
+  Arguments all{"2", keys.key("records"), keys.key("records-expiry")};
+  all.add(arguments);
+  shard_.call({keys.slot, &script, std::move(all)}, std::move(done));
+}
+
+}  // namespace gyre::redis

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+#include "server/engine/redis/shards.hpp"
+#include "server/engine/remote.hpp"
+
+namespace gyre::redis {
+
+/// Borrows the shard.
+class RedisRecords final : public RecordStore {
+ public:
+  explicit RedisRecords(Shard& shard) : shard_{shard} {}
+
+  void put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) override;
+  void read(std::string_view cursor, EngineCompletion<Page> done) override;
+
+ private:
+  void run(const Script& script, std::initializer_list<std::string_view> arguments,
+           EngineCompletion<Reply> done) const;
+
+  Shard& shard_;
+};
+
+}  // namespace gyre::redis

@@ -1,0 +1,124 @@
+#include "server/engine/redis/redis_engine.hpp"
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "server/engine/redis/broker.hpp"
+#include "server/engine/redis/buckets.hpp"
+#include "server/engine/redis/presence.hpp"
+#include "server/engine/redis/records.hpp"
+#include "server/engine/redis/shards.hpp"
+
+namespace gyre::redis {
+namespace {
+
+/// Gathers the outcomes of one call on each shard, from any thread.
+class Outcomes {
+ public:
+  Outcomes(std::size_t count, EngineCompletion<Done> done) : left_{count}, done_{std::move(done)} {}
+
+  void add(const EngineResult<Done>& outcome) {
+    {
+      const std::lock_guard lock{mutex_};
+      if (first_failure_) first_failure_ = outcome;
+      if (--left_ > 0) return;
+    }
+    done_(first_failure_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::size_t left_;
+  EngineResult<Done> first_failure_ = Done{};
+  EngineCompletion<Done> done_;
+};
+
+// What concerns the whole cluster is on the first shard, which adding others does not change.
+class RedisEngine final : public RemoteEngine, private ControlChannel, private TopicListener {
+ public:
+  RedisEngine(const config::Redis& config, LoopGroup& loops, std::string node_id)
+      : node_id_{std::move(node_id)},
+        shards_{make_shards(config, loops)},
+        broker_{shards_, loops.clock(), node_id_},
+        presence_{shards_, config.presence_ttl} {}
+
+  EngineParts parts() override { return {&broker_, &presence_, this, &records_, &buckets_}; }
+
+  void open(EngineCompletion<Done> done) override {
+    const auto outcomes = std::make_shared<Outcomes>(shards_.size(), std::move(done));
+    for (const auto& shard : shards_) shard->open(std::bind_front(&Outcomes::add, outcomes));
+  }
+
+  std::optional<std::string> trouble() const override {
+    for (const auto& shard : shards_) {
+      if (auto cause = shard->trouble()) return cause;
+    }
+    return std::nullopt;
+  }
+
+  void drain(Completion<Done> done) override {
+    const auto outcomes = std::make_shared<Outcomes>(
+        shards_.size(), [done = std::move(done)](const auto& /*outcome*/) { done(Done{}); });
+    for (const auto& shard : shards_) shard->drain(std::bind_front(&Outcomes::add, outcomes));
+  }
+
+ private:
+  // Each shard's work falls to one loop, and the loops take turns.
+  Shards make_shards(const config::Redis& config, const LoopGroup& loops) {
+    TopicListener& listener = *this;
+    Shards shards;
+    for (const config::RedisShard& shard : config.shards) {
+      Loop& loop = loops[shards.size() % loops.size()];
+      shards.push_back(std::make_unique<Shard>(shard, loop, listener, config.prefix));
+    }
+    return shards;
+  }
+
+  Shard& first_shard() const { return *shards_.front(); }
+
+  void start(ControlListener& listener) override {
+    control_listener_ = &listener;
+    Shard& shard = first_shard();
+    shard.listen(node_id_);
+    shard.want(shard.names().control_topic({}));
+    shard.want(shard.names().control_topic(node_id_));
+  }
+
+  void send(std::string_view node, std::string_view message, EngineCompletion<Done> done) override {
+    Shard& shard = first_shard();
+    shard.call({.arguments = {"PUBLISH", shard.names().control_topic(node), message}},
+               ignoring_reply(std::move(done)));
+  }
+
+  void on_message(const Names& names, std::string_view topic, std::string_view payload) override {
+    if (const auto channel = names.channel_of(topic)) return broker_.on_message(*channel, payload);
+    control_listener_->on_control(payload);
+  }
+
+  void on_gap(const Names& names, std::string_view topic, bool mended) override {
+    if (const auto channel = names.channel_of(topic)) return broker_.on_gap(*channel);
+    if (mended && topic == names.control_topic({})) control_listener_->on_control_gap();
+  }
+
+  const std::string node_id_;
+  const Shards shards_;
+  RedisBroker broker_;
+  RedisPresence presence_;
+  RedisRecords records_{first_shard()};
+  RedisBuckets buckets_{shards_};
+  ControlListener* control_listener_ = nullptr;
+};
+
+}  // namespace
+}  // namespace gyre::redis
+
+namespace gyre {
+
+std::unique_ptr<RemoteEngine> make_redis_engine(const config::Redis& config, LoopGroup& loops,
+                                                const std::string& node_id) {
+  return std::make_unique<redis::RedisEngine>(config, loops, node_id);
+}
+
+}  // namespace gyre

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "server/engine/redis/link.hpp"
+#include "server/engine/redis/topology.hpp"
+
+namespace gyre::redis {
+
+struct Request {
+  std::uint16_t slot = 0;
+  const Script* script = nullptr;  ///< Null: the arguments are the whole command.
+  Arguments arguments;
+};
+
+/// Takes each request to the master of its slot.
+///
+/// A request is sent again only when Redis says that it did not run it: MOVED, ASK, TRYAGAIN or
+/// NOSCRIPT. Later ones for the slot then wait behind it, so that they keep their order. No attempt
+/// starts later than `io_timeout` after the call.
+///
+/// Threads: the dialer's loop.
+class Router {
+ public:
+  /// What the unanswered requests may take. Past it, calls fail at once.
+  static constexpr std::size_t kMaxUnansweredBytes = std::size_t{256} << 20;
+
+  Router(const Dialer& dialer, Topology& topology);
+
+  /// An error reply is a failure.
+  void call(Request request, EngineCompletion<Reply> done);
+
+  /// Ends once the calls made before it have.
+  void drain(Completion<Done> done);
+
+  Link& link_to(const Endpoint& master);
+  /// Fails what is unanswered on servers that are masters no longer.
+  void leave_former_masters();
+  /// Drops the idle links to such servers. Not from inside a completion.
+  void prune();
+
+ private:
+  struct Call;
+  using SharedCall = std::shared_ptr<Call>;
+
+  struct Drain {
+    std::uint64_t last_call;
+    std::size_t calls_left;
+    Completion<Done> done;
+  };
+
+  bool is_master(const Endpoint& server) const;
+  void send(const SharedCall& call);
+  void on_reply(const SharedCall& call, Link& link, EngineResult<Reply> reply);
+  bool prepare_retry(Call& call, Link& link, std::string_view error);
+  void hold(const SharedCall& call);
+  void release_held();
+  void finish(Call& call, EngineResult<Reply> reply);
+
+  const Dialer& dialer_;
+  Topology& topology_;
+  std::map<Endpoint, Link> links_;
+
+  std::vector<std::uint32_t> in_flight_;                               // By slot.
+  std::map<std::uint16_t, std::map<std::uint64_t, SharedCall>> held_;  // By slot, then by number.
+  Timer release_{Waker::to<&Router::release_held>(*this)};
+
+  std::uint64_t last_call_ = 0;
+  std::size_t unanswered_calls_ = 0;
+  std::size_t unanswered_bytes_ = 0;
+  std::list<Drain> drains_;
+};
+
+}  // namespace gyre::redis

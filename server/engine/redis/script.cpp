@@ -1,0 +1,23 @@
+#include "server/engine/redis/script.hpp"
+
+#include <array>
+#include <iterator>
+#include <string>
+
+#include <boost/algorithm/hex.hpp>
+#include <openssl/sha.h>
+
+namespace gyre::redis {
+
+Script::Script(std::string_view common_part, std::string_view own_part) {
+  const std::string source = std::string{common_part}.append(own_part);
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(source.data()), source.size(), digest.data());
+  std::string hex;
+  boost::algorithm::hex_lower(digest, std::back_inserter(hex));
+
+  by_source = {"EVAL", source};
+  by_digest = {"EVALSHA", hex};
+}
+
+}  // namespace gyre::redis

@@ -1,0 +1,142 @@
+#include "server/engine/redis/stream_scripts.hpp"
+
+namespace gyre::redis {
+namespace {
+
+// Redis replicates after it answers, so a new master may lack the last publications, and would give
+// their offsets out again. A stream therefore remembers the master that it was last used on, and on
+// any other takes a new epoch. Asking for the replication id is slow, so the caller's word for it
+// is taken whenever the stream agrees. Under Sentinel the shard's generation counts too: see Shard.
+constexpr std::string_view kOpenStream = R"lua(
+local top_key, history_key = KEYS[1], KEYS[2]
+local generation_key, known_master = ARGV[#ARGV - 1], ARGV[#ARGV]
+
+local stored, generation
+if generation_key == '' then
+  stored = redis.call('GET', top_key)
+else
+  stored, generation = unpack(redis.call('MGET', top_key, generation_key))
+end
+generation = generation and '/' .. generation or ''
+local epoch, origin, top, version = string.match(stored or '', '^(%S+) (%S+) (%d+) (.*)$')
+
+local master = known_master .. generation
+if known_master == '' or (epoch and origin ~= master) then
+  local id = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+  master = string.sub(id, 1, 16) .. generation
+end
+if not epoch then
+  redis.call('DEL', history_key)
+  top, version = '0', ''
+end
+local renewed = origin ~= master
+if renewed then
+  local now = redis.call('TIME')
+  epoch = string.sub(redis.sha1hex(master .. now[1] .. '.' .. now[2] .. top_key), 1, 12)
+end
+
+local function save(ttl)
+  redis.call('SET', top_key, epoch .. ' ' .. master .. ' ' .. top .. ' ' .. version, 'EX', ttl)
+end
+)lua";
+
+// A version is 20 digits and then its epoch, since Lua's numbers would lose its low bits.
+constexpr std::string_view kPublish = R"lua(
+local result_key = KEYS[3]
+local topic, entry, negated_size, ttl, meta_ttl, delta, new_version, result_ttl = unpack(ARGV)
+
+local first_result = result_key and redis.call('GET', result_key)
+local superseded = new_version ~= '' and version ~= ''
+  and (#new_version == 20 or string.sub(new_version, 21) == string.sub(version, 21))
+  and string.sub(new_version, 1, 20) <= string.sub(version, 1, 20)
+if first_result or superseded then
+  if renewed then save(meta_ttl) end
+  return first_result or epoch .. ' ' .. top
+end
+
+local previous = '0 '
+if delta ~= '' then
+  local newest = redis.call('LINDEX', history_key, '-1') or ''
+  previous = #newest .. ' ' .. newest
+end
+if redis.call('RPUSH', history_key, entry) > -negated_size then
+  redis.call('LTRIM', history_key, negated_size, '-1')
+end
+redis.call('EXPIRE', history_key, ttl)
+top = string.format('%d', top + 1)
+if new_version ~= '' then version = new_version end
+save(meta_ttl)
+
+local position = epoch .. ' ' .. top
+redis.call('PUBLISH', topic, '1S' .. position .. ' ' .. previous .. entry)
+if result_key then redis.call('SET', result_key, position, 'EX', result_ttl) end
+return position
+)lua";
+
+constexpr std::string_view kPublishOnce = R"lua(
+local result_key = KEYS[1]
+local topic, event, result_ttl = unpack(ARGV)
+
+local first_result = redis.call('GET', result_key)
+if first_result then return first_result end
+redis.call('SET', result_key, '', 'EX', result_ttl)
+redis.call('PUBLISH', topic, event)
+return ''
+)lua";
+
+// Entries hold no offsets: the last one's is the top.
+constexpr std::string_view kHistory = R"lua(
+local meta_ttl, limit, reverse, since, since_epoch =
+  ARGV[1], tonumber(ARGV[2]), ARGV[3] ~= '', tonumber(ARGV[4]), ARGV[5]
+
+if renewed then save(meta_ttl) else redis.call('EXPIRE', top_key, meta_ttl) end
+local position = epoch .. ' ' .. top
+if limit == 0 or (since_epoch ~= '' and since_epoch ~= epoch) then return {position} end
+
+local last = tonumber(top)
+local oldest = last - redis.call('LLEN', history_key) + 1
+local first = oldest
+if since and reverse then
+  if since - 1 > last then return {position} end
+  last = since - 1
+elseif since then
+  first = math.max(first, since + 1)
+end
+if limit > 0 and reverse then
+  first = math.max(first, last - limit + 1)
+elseif limit > 0 then
+  last = math.min(last, first + limit - 1)
+end
+if first > last then return {position} end
+return {position, first, redis.call('LRANGE', history_key, first - oldest, last - oldest)}
+)lua";
+
+constexpr std::string_view kNextGeneration = R"lua(
+local generation_key, topic = KEYS[1], ARGV[1]
+redis.call('INCR', generation_key)
+redis.call('PUBLISH', topic, '')
+)lua";
+
+}  // namespace
+
+const Script& next_generation_script() {
+  static const Script script{kNextGeneration};
+  return script;
+}
+
+const Script& publish_script() {
+  static const Script script{kOpenStream, kPublish};
+  return script;
+}
+
+const Script& publish_once_script() {
+  static const Script script{kPublishOnce};
+  return script;
+}
+
+const Script& history_script() {
+  static const Script script{kOpenStream, kHistory};
+  return script;
+}
+
+}  // namespace gyre::redis
