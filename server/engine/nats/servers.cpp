@@ -4,24 +4,50 @@
 #include <optional>
 #include <utility>
 
-#include <boost/url/parse.hpp>
+#include <boost/url/authority_view.hpp>
+#include <boost/url/grammar/ci_string.hpp>
+#include <boost/url/pct_string_view.hpp>
 
 namespace gyre::nats {
 namespace {
 
-std::optional<Server> parse_server(std::string text) {
-  if (text.find("://") == std::string::npos) text.insert(0, "nats://");
-  const auto url = boost::urls::parse_absolute_uri(text);
-  if (!url || (url->scheme() != "nats" && url->scheme() != "tls")) return std::nullopt;
-  // What looks like a path or a query is most likely the rest of a password.
-  if (url->encoded_path().size() > 1 || url->has_query()) return std::nullopt;
+bool decode(std::string_view encoded, std::string& text) {
+  const auto checked = boost::urls::make_pct_string_view(encoded);
+  if (checked) text = checked->decode();
+  return checked.has_value();
+}
 
-  Server server{.host = url->host_address(), .tls = url->scheme() == "tls"};
-  if (url->has_port()) server.port = url->port_number();
+// They are cut out by hand because passwords come with punctuation that a strict URL may not hold.
+bool take_credentials(std::string_view& authority, Server& server) {
+  const std::size_t at = authority.rfind('@');
+  if (at == authority.npos) return true;
+  const std::string_view credentials = authority.substr(0, at);
+  authority.remove_prefix(at + 1);
+
+  const std::size_t colon = credentials.find(':');
+  if (colon == credentials.npos) return decode(credentials, server.token);
+  return decode(credentials.substr(0, colon), server.user) &&
+         decode(credentials.substr(colon + 1), server.password);
+}
+
+bool take_scheme(std::string_view& url, std::string_view scheme) {
+  if (!boost::urls::grammar::ci_is_equal(url.substr(0, scheme.size()), scheme)) return false;
+  url.remove_prefix(scheme.size());
+  return true;
+}
+
+std::optional<Server> parse_server(std::string_view url) {
+  Server server;
+  server.tls = !take_scheme(url, "nats://") && take_scheme(url, "tls://");
+  if (url.ends_with('/')) url.remove_suffix(1);
+  if (url.find('/') != url.npos || !take_credentials(url, server)) return std::nullopt;
+
+  const auto authority = boost::urls::parse_authority(url);
+  if (!authority) return std::nullopt;
+  server.host = authority->host_address();
+  if (authority->has_port()) server.port = authority->port_number();
   if (server.host.empty() || server.port == 0) return std::nullopt;
-  server.name = url->host() + ":" + std::to_string(server.port);
-  (url->has_password() ? server.user : server.token) = url->user();
-  server.password = url->password();
+  server.name = authority->host() + ":" + std::to_string(server.port);
   return server;
 }
 
@@ -40,7 +66,7 @@ EngineResult<std::vector<Server>> parse_servers(std::string_view urls) {
     urls.remove_prefix(std::min(end + 1, urls.size()));
     if (url.empty()) continue;
 
-    std::optional<Server> server = parse_server(std::string{url});
+    std::optional<Server> server = parse_server(url);
     if (!server) {
       return EngineError{"broker.nats.url: address " + std::to_string(servers.size() + 1) +
                          " is not a NATS URL; write nats://host:port or tls://host:port, and "
