@@ -4,17 +4,22 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <future>
 #include <memory>
+#include <optional>
+#include <stdexcept>
 #include <vector>
 
 #include "config/version.hpp"
+#include "server/api/health.hpp"
 #include "server/api/routes.hpp"
 #include "server/auth/bans.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
-#include "server/engine/memory_broker.hpp"
-#include "server/engine/memory_presence.hpp"
+#include "server/cluster/orders.hpp"
+#include "server/cluster/shared_bans.hpp"
+#include "server/engines.hpp"
 #include "server/http/client.hpp"
 #include "server/http/http_connection.hpp"
 #include "server/http/listener.hpp"
@@ -32,15 +37,6 @@
 
 namespace gyre {
 namespace {
-
-using namespace std::chrono_literals;
-
-// Releasing walks the heap, so it waits until this much history has expired.
-constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
-
-Async<HttpResponse> healthy(Loop& /*loop*/, const HttpRequest& /*request*/) {
-  co_return HttpResponse::json("{}");
-}
 
 HttpClients make_http_clients(const LoopGroup& loops) {
   HttpClients clients;
@@ -64,9 +60,22 @@ class Node {
     add_routes(http.has_internal_listener() ? internal_ : external_);
   }
 
+  ~Node() {
+    threads_.stop();
+    engines_.close();
+  }
+
+  /// Accepts no client until the node knows all it must. Throws, with the cause, if it cannot.
   void start() {
-    loops_[0].post([this] { expire(); });
     threads_.start();
+    if (const auto opened = await([this] { return engines_.open(); }); !*opened) {
+      throw std::runtime_error{opened->error().message};
+    }
+    if (const auto joined = await([this] { return join(); }); !*joined) {
+      stop(clock_.now() + config_.shutdown.timeout);
+      throw std::runtime_error{joined->error().message};
+    }
+
     if (listeners_.size() > 1) {
       log::info("listening for internal endpoints",
                 {{"address", listeners_[1]->address()}, {"port", listeners_[1]->port()}});
@@ -78,24 +87,63 @@ class Node {
                             {"descriptor_limit", descriptor_limit()}});
   }
 
-  /// False if connections are left at the deadline. The node is then still running.
-  bool stop(TimePoint deadline) {
-    const auto stop_listening = [this](Loop& loop, const Task& done) {
+  /// What was unfinished at the deadline, if anything was. The node is then still running.
+  std::optional<std::string_view> stop(TimePoint deadline) {
+    const auto withdraw = [this](Loop& loop, const Task& done) {
       if (loop.index() == 0) {
         for (const auto& listener : listeners_) listener->close();
+        peers_.leave();
       }
       done();
     };
     // In two steps, so that every accepted socket is in a mailbox before the word to shut down.
-    if (!threads_.run_on_each(stop_listening, deadline)) return false;
-    if (!threads_.run_on_each(std::bind_front(&Connections::shut_down, &connections_), deadline)) {
-      return false;
+    if (!threads_.run_on_each(withdraw, deadline) ||
+        !threads_.run_on_each(std::bind_front(&Connections::shut_down, &connections_), deadline)) {
+      return "connections were still open after shutdown.timeout";
+    }
+    if (!await([this] { return engines_.drain(); }, deadline)) {
+      return "calls to the engine were still under way after shutdown.timeout";
     }
     threads_.stop();
-    return true;
+    return std::nullopt;
   }
 
  private:
+  // Runs a coroutine on the first loop, and waits for its value. Nothing if the deadline comes
+  // first.
+  template <class Start, class T = decltype(std::declval<Start>()().await_resume())>
+  std::optional<T> await(Start start, std::optional<TimePoint> deadline = {}) {
+    const auto promise = std::make_shared<std::promise<T>>();
+    std::future<T> value = promise->get_future();
+    loops_[0].post([this, start, promise] { step_ = fulfil(promise, start()); });
+    if (deadline && value.wait_until(*deadline) != std::future_status::ready) return std::nullopt;
+    return value.get();
+  }
+
+  template <class T>
+  static Async<> fulfil(std::shared_ptr<std::promise<T>> promise, Async<T> task) {
+    promise->set_value(co_await task);
+    co_return Done{};
+  }
+
+  Async<EngineResult<Done>> join() {
+    auto joining = peers_.join(name());
+    if (const auto joined = co_await joining; !joined) {
+      co_return EngineError{"cannot join the other nodes: " + joined.error().message};
+    }
+    auto loading = shared_bans_.load();
+    if (const auto loaded = co_await loading; !loaded) {
+      co_return EngineError{"cannot load the bans: " + loaded.error().message};
+    }
+    for (const auto& listener : listeners_) listener->start();
+    co_return Done{};
+  }
+
+  std::string name() const {
+    if (!config_.node.name.empty()) return config_.node.name;
+    return host_name() + '_' + std::to_string(listeners_[0]->port());
+  }
+
   void listen(const std::string& address, std::int64_t port, const config::Tls& tls,
               const Router& router) {
     const TlsContext context = tls.enabled ? *make_tls_context(tls) : nullptr;
@@ -108,25 +156,14 @@ class Node {
   }
 
   void add_routes(Router& internal) {
-    const TransportContext transports{sessions_, connections_, gate_};
+    const TransportContext transports{sessions_, connections_, gate_, peers_};
     add_websocket_routes(external_, transports);
     add_stream_routes(external_, transports);
 
-    std::string name = config_.node.name;
-    if (name.empty()) name = host_name() + '_' + std::to_string(listeners_[0]->port());
     add_api_routes(config_.http_api.external ? external_ : internal,
-                   {config_, clock_, rules_, channels_, hub_, clients_, bans_, sessions_.node_id,
-                    name, clock_.now()});
-    if (config_.health.enabled) internal.add(config_.health.handler_prefix, {.respond = healthy});
-  }
-
-  void expire() {
-    const bool more = broker_.expire();
-    loops_[0].schedule(expiry_, more ? 1ms : 1s);
-    unreleased_bytes_ += broker_.take_expired_bytes();
-    if (more || unreleased_bytes_ < kWorthReleasingBytes) return;
-    unreleased_bytes_ = 0;
-    release_free_memory();
+                   {config_, clock_, rules_, channels_, hub_, clients_, peers_, orders_,
+                    shared_bans_, id_, name(), clock_.now()});
+    add_health_routes(internal, config_.health, [this] { return engines_.trouble(); });
   }
 
   const config::Config& config_;
@@ -136,28 +173,42 @@ class Node {
                                    : usable_cpus()};
   LoopGroup& loops_ = threads_.loops();
 
-  MemoryBroker broker_{clock_};
-  MemoryPresence presence_;
-  Timer expiry_{Waker::to<&Node::expire>(*this)};
-  std::size_t unreleased_bytes_ = 0;
-  const Channels channels_{config_.channel, broker_, presence_};
-  Hub hub_{config_.client, loops_, broker_};
+  const std::string id_ = random_uuid();
+  Engines engines_{config_, loops_, id_};
+  const EngineParts& parts_ = engines_.parts();
+  const Channels channels_{config_.channel, *parts_.broker, *parts_.presence};
+  Hub hub_{config_.client, loops_, *parts_.broker};
 
   const ChannelRules rules_{config_};
   const HttpClients http_clients_ = make_http_clients(loops_);
   const TokenVerifier tokens_{rules_, clock_, *http_clients_.front()};
   const Backend backend_{config_, http_clients_};
   Bans bans_{clock_};
-  RateLimits limits_{rules_, clock_};
+  RateLimits limits_{rules_, clock_, parts_.buckets};
   Clients clients_{loops_};
-  const SessionContext sessions_{config_, rules_,    tokens_, bans_,    backend_,
-                                 limits_, channels_, hub_,    clients_, random_uuid()};
+
+  cluster::Peers peers_{parts_.control, loops_[0], id_};
+  cluster::Orders orders_{peers_, clients_, rules_};
+  cluster::SharedBans shared_bans_{bans_, clients_, peers_, parts_.records};
+
+  const SessionContext sessions_{config_,
+                                 rules_,
+                                 tokens_,
+                                 bans_,
+                                 backend_,
+                                 limits_,
+                                 channels_,
+                                 hub_,
+                                 clients_,
+                                 id_,
+                                 peers_.alone() ? nullptr : &orders_};
 
   Gate gate_{config_.client, clients_, backend_, clock_};
   Router external_;
   Router internal_;
   Connections connections_{loops_.size()};
   std::vector<std::unique_ptr<Listener>> listeners_;  // The external one first.
+  Async<> step_;                                      // Of start-up or shutdown.
 };
 
 // Blocks them in this thread and in those it starts, so that only sigwait() sees them.
@@ -183,17 +234,17 @@ int run_node(const config::Config& config) {
   raise_descriptor_limit();
   Node node{config};
 
-  bool stopped = false;
+  std::optional<std::string_view> unfinished;
   {
     const PidFile pid_file{config.pid_file};
     node.start();
     await_stop_signal(signals);
     log::info("shutting down");
-    stopped = node.stop(std::chrono::steady_clock::now() + config.shutdown.timeout);
+    unfinished = node.stop(std::chrono::steady_clock::now() + config.shutdown.timeout);
   }
-  if (stopped) return 0;
+  if (!unfinished) return 0;
 
-  log::fatal("connections were still open after shutdown.timeout");
+  log::fatal(*unfinished);
   log::stop();
   std::_Exit(1);
 }

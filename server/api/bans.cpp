@@ -1,62 +1,51 @@
-#include "server/auth/bans.hpp"
-
-#include <optional>
 #include <utility>
 
 #include "server/api/call.hpp"
-#include "server/session/clients.hpp"
+#include "server/cluster/shared_bans.hpp"
 
 namespace gyre::api {
 namespace {
 
-std::optional<Error> check(const Call& call, std::string_view subject, const char* if_empty,
-                           std::int64_t expire_at = 0) {
-  if (subject.empty()) return call.refuse(kBadRequest, if_empty);
-  if (expire_at != 0 && expire_at <= call.node.clock.unix_seconds()) {
-    return call.refuse(kBadRequest, "expire_at is not in the future");
+// Answers once the connections here that the ban concerns are closed, and the engine has it.
+Async<Outcome> decide(Call call, Ban ban) {
+  if (ban.target.subject.empty()) {
+    co_return call.refuse(kBadRequest,
+                          ban.target.kind == Ban::token ? "uid is required" : "user is required");
   }
-  return std::nullopt;
-}
-
-// Answers once the connections that the ban concerns are closed.
-Async<Outcome> enforce(Call call, bool recorded, ClientSelector whom) {
-  if (!recorded) co_return call.refuse(kInternal, "the list is full: give entries an expire_at");
-  auto enforcing = call.node.clients.enforce_bans(call.loop, std::move(whom));
-  co_await enforcing;
+  auto deciding = call.node.bans.decide(call.loop, std::move(ban));
+  const EngineResult<bool> recorded = co_await deciding;
+  if (!recorded) co_return call.fail(recorded.error());
+  if (!*recorded) co_return call.refuse(kInternal, "the list is full: give entries an expire_at");
   co_return empty_result();
 }
 
-Async<Outcome> ready(Outcome outcome) { co_return outcome; }
+Async<Outcome> impose(Call call, Ban::Target target, std::int64_t expire_at,
+                      std::int64_t issued_before = 0) {
+  if (expire_at != 0 && expire_at <= call.node.clock.unix_seconds()) {
+    return ready(call.refuse(kBadRequest, "expire_at is not in the future"));
+  }
+  return decide(call,
+                {std::move(target), {expire_at == 0 ? Ban::kForever : expire_at, issued_before}});
+}
 
 }  // namespace
 
 Async<Outcome> handle(Call call, BlockUserRequest request) {
-  const auto error = check(call, request.user, "user is required", request.expire_at);
-  if (error) return ready(*error);
-  const bool recorded = call.node.bans.block_user(request.user, request.expire_at);
-  return enforce(call, recorded, {.user = std::move(request.user)});
+  return impose(call, {Ban::user, std::move(request.user)}, request.expire_at);
 }
 
 Async<Outcome> handle(Call call, UnblockUserRequest request) {
-  if (const auto error = check(call, request.user, "user is required")) co_return *error;
-  call.node.bans.unblock_user(request.user);
-  co_return empty_result();
+  return decide(call, {{Ban::user, std::move(request.user)}, {.until = 0}});
 }
 
 Async<Outcome> handle(Call call, RevokeTokenRequest request) {
-  const auto error = check(call, request.uid, "uid is required", request.expire_at);
-  if (error) return ready(*error);
-  const std::string uid = std::move(request.uid);
-  return enforce(call, call.node.bans.revoke_token(uid, request.expire_at), {.any_user = true});
+  return impose(call, {Ban::token, std::move(request.uid)}, request.expire_at);
 }
 
 Async<Outcome> handle(Call call, InvalidateUserTokensRequest request) {
-  const auto error = check(call, request.user, "user is required", request.expire_at);
-  if (error) return ready(*error);
   if (request.issued_before <= 0) request.issued_before = call.node.clock.unix_seconds();
-  const bool recorded = call.node.bans.invalidate_tokens(request.user, request.channel,
-                                                         request.issued_before, request.expire_at);
-  return enforce(call, recorded, {.user = std::move(request.user)});
+  return impose(call, {Ban::tokens_of_user, std::move(request.user), std::move(request.channel)},
+                request.expire_at, request.issued_before);
 }
 
 }  // namespace gyre::api

@@ -5,7 +5,7 @@
 
 #include "server/auth/channel_rules.hpp"
 #include "server/engine/engine.hpp"
-#include "server/runtime/log.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre::api {
 
@@ -18,8 +18,8 @@ Error Call::refuse(const Error& error, std::string_view reason, std::string_view
 }
 
 Error Call::fail(const EngineError& error, std::string_view channel) const {
-  log::error("API call failed",
-             {{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
+  static log::Throttled failed{"API call failed"};
+  failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
   return kInternal;
 }
 
@@ -34,6 +34,8 @@ Expected<std::string, Error> Call::bytes_of(const Payload& payload) const {
   if (!bytes) return refuse(kBadRequest, bytes.error().reason);
   return std::move(*bytes);
 }
+
+Async<Outcome> ready(Outcome outcome) { co_return outcome; }
 
 Async<Outcome> run(Call call, Request&& request) {
   return std::visit([&](auto& parameters) { return handle(call, std::move(parameters)); }, request);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
 #include "server/api/context.hpp"
@@ -21,7 +22,7 @@ struct Call {
   std::string_view method;
 
   Error refuse(const Error& error, std::string_view reason, std::string_view channel = {}) const;
-  Error fail(const EngineError& error, std::string_view channel) const;
+  Error fail(const EngineError& error, std::string_view channel = {}) const;
 
   /// 107 for an empty name, 102 for an unknown namespace. The API asks nothing else of a name.
   Expected<const config::ChannelOptions*, Error> options_of(std::string_view channel) const;
@@ -33,6 +34,9 @@ struct Call {
 /// Runs a request on the call's loop. The body it was read from must outlive the coroutine.
 Async<Outcome> run(Call call, Request&& request);
 
+/// For a handler that is not a coroutine itself.
+Async<Outcome> ready(Outcome outcome);
+
 // publishing.cpp
 Async<Outcome> handle(Call call, PublishRequest request);
 Async<Outcome> handle(Call call, BroadcastRequest request);
@@ -42,7 +46,13 @@ Async<Outcome> handle(Call call, SubscribeRequest request);
 Async<Outcome> handle(Call call, UnsubscribeRequest request);
 Async<Outcome> handle(Call call, DisconnectRequest request);
 Async<Outcome> handle(Call call, RefreshRequest request);
+
+// surveys.cpp
+Async<Outcome> handle(Call call, InfoRequest request);
+Async<Outcome> handle(Call call, ChannelsRequest request);
 Async<Outcome> handle(Call call, ConnectionsRequest request);
+/// Has this node take part when another is called with one of those three.
+void answer_surveys(const std::shared_ptr<const ApiContext>& node);
 
 // bans.cpp
 Async<Outcome> handle(Call call, BlockUserRequest request);
@@ -55,8 +65,6 @@ Async<Outcome> handle(Call call, HistoryRequest request);
 Async<Outcome> handle(Call call, HistoryRemoveRequest request);
 Async<Outcome> handle(Call call, PresenceRequest request);
 Async<Outcome> handle(Call call, PresenceStatsRequest request);
-Async<Outcome> handle(Call call, ChannelsRequest request);
-Async<Outcome> handle(Call call, InfoRequest request);
 Async<Outcome> handle(Call call, RpcRequest request);
 
 }  // namespace gyre::api

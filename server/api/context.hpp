@@ -8,9 +8,14 @@
 
 namespace gyre {
 
-class Bans;
 class ChannelRules;
 class Clients;
+
+namespace cluster {
+class Orders;
+class Peers;
+class SharedBans;
+}  // namespace cluster
 
 /// The parts of the node that the server API works on.
 ///
@@ -22,7 +27,9 @@ struct ApiContext {
   const Channels& channels;
   const Hub& hub;
   Clients& clients;
-  Bans& bans;
+  cluster::Peers& peers;
+  cluster::Orders& orders;
+  cluster::SharedBans& bans;
   std::string node_id;
   std::string node_name;
   TimePoint started;

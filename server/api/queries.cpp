@@ -1,15 +1,9 @@
-#include <chrono>
-#include <optional>
 #include <string>
 #include <utility>
 
-#include "config/glob.hpp"
-#include "config/version.hpp"
 #include "proto/json_writer.hpp"
 #include "server/api/call.hpp"
 #include "server/hub/channels.hpp"
-#include "server/hub/hub.hpp"
-#include "server/session/clients.hpp"
 
 namespace gyre::api {
 namespace {
@@ -125,45 +119,6 @@ Async<Outcome> handle(Call call, PresenceStatsRequest request) {
   JsonWriter json{out};
   json.begin_object().key("num_clients").number(stats->clients);
   json.key("num_users").number(stats->users).end_object();
-  co_return std::move(out);
-}
-
-Async<Outcome> handle(Call call, ChannelsRequest request) {
-  std::optional<config::Glob> pattern;
-  if (!request.pattern.empty()) {
-    std::string cause;
-    pattern = config::Glob::compile(request.pattern, cause);
-    if (!pattern) co_return call.refuse(kInternal, "pattern: " + std::string{abridged(cause)});
-  }
-
-  std::string out;
-  JsonWriter json{out};
-  json.begin_object().key("channels").begin_object();
-  for (const auto& [channel, subscribers] : call.node.hub.subscriber_counts()) {
-    if (pattern && !pattern->matches(channel)) continue;
-    json.key(channel).begin_object().key("num_clients").number(subscribers).end_object();
-  }
-  json.end_object().end_object();
-  co_return std::move(out);
-}
-
-Async<Outcome> handle(Call call, InfoRequest /*request*/) {
-  const ApiContext& node = call.node;
-  const Hub::Totals totals = node.hub.totals();
-  const auto uptime = std::chrono::floor<std::chrono::seconds>(node.clock.now() - node.started);
-
-  std::string out;
-  JsonWriter json{out};
-  json.begin_object().key("nodes").begin_array().begin_object();
-  json.key("uid").string(node.node_id);
-  json.key("name").string(node.node_name);
-  json.key("version").string(config::version());
-  json.key("num_clients").number(node.clients.client_count());
-  json.key("num_users").number(node.clients.user_count());
-  json.key("num_channels").number(totals.channels);
-  if (uptime.count() > 0) json.key("uptime").number(uptime.count());
-  json.key("num_subs").number(totals.subscriptions);
-  json.end_object().end_array().end_object();
   co_return std::move(out);
 }
 

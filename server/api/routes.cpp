@@ -95,9 +95,10 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
 
 void add_api_routes(Router& router, ApiContext context) {
   const config::HttpApi& settings = context.config.http_api;
+  const auto node = std::make_shared<const ApiContext>(std::move(context));
+  api::answer_surveys(node);  // Other nodes may serve the API even if this one does not.
   if (settings.disabled) return;
 
-  const auto node = std::make_shared<const ApiContext>(std::move(context));
   const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
   const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
     router.add(

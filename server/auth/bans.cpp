@@ -1,87 +1,133 @@
 #include "server/auth/bans.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <mutex>
+#include <tuple>
 
 namespace gyre {
 namespace {
 
-std::int64_t until(std::int64_t expire_at) {
-  return expire_at == 0 ? std::numeric_limits<std::int64_t>::max() : expire_at;
-}
-
-// The length keeps any two pairs apart, whatever their bytes.
-std::string key_of(std::string_view user, std::string_view channel) {
-  return (std::to_string(user.size()) + ':').append(user).append(channel);
+Ban::Terms combine(std::uint32_t kind, const Ban::Terms& one, const Ban::Terms& other) {
+  if (kind == Ban::tokens_of_user) {
+    return {.until = std::max(one.until, other.until),
+            .issued_before = std::max(one.issued_before, other.issued_before),
+            .kept_until = std::max(one.kept_until, other.kept_until)};
+  }
+  // Within one millisecond, the stricter.
+  return std::max(one, other, [](const Ban::Terms& a, const Ban::Terms& b) {
+    return std::tie(a.decided_at_ms, a.until, a.kept_until) <
+           std::tie(b.decided_at_ms, b.until, b.kept_until);
+  });
 }
 
 }  // namespace
 
-bool Bans::block_user(std::string_view user, std::int64_t expire_at) {
+std::optional<Ban> Bans::decide(Ban ban, std::chrono::seconds memory) {
+  Ban::Terms& terms = ban.terms;
   const std::unique_lock lock{mutex_};
-  return put(users_, user, {until(expire_at)});
-}
+  const Ban::Terms* earlier = find_kept(ban.target);
+  terms.kept_until = terms.until;
 
-void Bans::unblock_user(std::string_view user) {
-  const std::unique_lock lock{mutex_};
-  users_.entries.erase(std::string{user});
-}
-
-bool Bans::revoke_token(std::string_view jti, std::int64_t expire_at) {
-  const std::unique_lock lock{mutex_};
-  return put(tokens_, jti, {until(expire_at)});
-}
-
-bool Bans::invalidate_tokens(std::string_view user, std::string_view channel,
-                             std::int64_t issued_before, std::int64_t expire_at) {
-  const std::string key = key_of(user, channel);
-  Entry entry{until(expire_at), issued_before};
-  const std::unique_lock lock{mutex_};
-  if (const Entry* earlier = find(invalidations_, key)) {
-    entry = {std::max(entry.until, earlier->until),
-             std::max(issued_before, earlier->issued_before)};
+  if (ban.target.kind == Ban::tokens_of_user) {
+    if (earlier != nullptr) terms = combine(ban.target.kind, terms, *earlier);
+  } else {
+    // Later than the one it replaces, whatever that node's clock said.
+    terms.decided_at_ms = std::max(clock_.unix_millis(), earlier ? earlier->decided_at_ms + 1 : 0);
+    // A lift may concern a ban that this node has not heard of.
+    const std::int64_t replaced = terms.until == 0 ? Ban::kForever
+                                  : earlier        ? earlier->kept_until
+                                                   : 0;
+    terms.kept_until =
+        std::max(terms.until, std::min(replaced, clock_.unix_seconds() + memory.count()));
   }
-  return put(invalidations_, key, entry);
+  if (!put(ban)) return std::nullopt;
+  return ban;
+}
+
+Bans::Merged Bans::merge(const Ban& ban) {
+  const std::unique_lock lock{mutex_};
+  const Ban::Terms* held = find_kept(ban.target);
+  const bool spent = ban.terms.kept_until <= clock_.unix_seconds();
+  if (spent && (held == nullptr || ban.target.kind == Ban::tokens_of_user)) return {};
+
+  const Ban result{ban.target, held ? combine(ban.target.kind, *held, ban.terms) : ban.terms};
+  Merged merged;
+  if (result.terms != ban.terms) merged.correction = result;
+  if (held == nullptr || result.terms != *held) {
+    merged.changed = put(result);
+    merged.no_room = !merged.changed;
+  }
+  return merged;
+}
+
+std::vector<Ban> Bans::list(const Ban::Target& after, std::size_t limit) const {
+  const std::int64_t now = clock_.unix_seconds();
+  std::vector<Ban> bans;
+  const std::shared_lock lock{mutex_};
+  for (auto entry = entries_.upper_bound(after); entry != entries_.end() && bans.size() < limit;
+       ++entry) {
+    if (entry->second.kept_until > now) bans.push_back({entry->first, entry->second});
+  }
+  return bans;
 }
 
 bool Bans::is_blocked(std::string_view user) const {
   const std::shared_lock lock{mutex_};
-  return find(users_, user) != nullptr;
+  return find_in_force(Ban::user, user) != nullptr;
 }
 
 std::optional<std::string_view> Bans::check_token(const TokenId& token, std::string_view user,
                                                   std::string_view channel) const {
   const std::shared_lock lock{mutex_};
-  if (find(tokens_, token.jti) != nullptr) return "claim \"jti\" was given to revoke_token";
-  if (invalidations_.entries.empty()) return std::nullopt;
+  if (find_in_force(Ban::token, token.jti)) return "claim \"jti\" was given to revoke_token";
   for (const std::string_view scope : {std::string_view{}, channel}) {
-    const Entry* entry = find(invalidations_, key_of(user, scope));
-    if (entry != nullptr && token.iat < entry->issued_before) {
+    const Ban::Terms* terms = find_in_force(Ban::tokens_of_user, user, scope);
+    if (terms != nullptr && token.iat < terms->issued_before) {
       return "claim \"iat\" is missing, or before the time given to invalidate_user_tokens";
     }
   }
   return std::nullopt;
 }
 
-const Bans::Entry* Bans::find(const Table& table, std::string_view key) const {
-  const auto found = table.entries.find(key);
-  if (found == table.entries.end() || found->second.until <= clock_.unix_seconds()) return nullptr;
+const Ban::Terms* Bans::find_kept(const Ban::Target& target) const {
+  const auto found = entries_.find(target);
+  if (found == entries_.end() || found->second.kept_until <= clock_.unix_seconds()) return nullptr;
   return &found->second;
 }
 
-// What has expired is swept out whenever the table has doubled, which is O(1) amortised.
-bool Bans::put(Table& table, std::string_view key, Entry entry) {
+const Ban::Terms* Bans::find_in_force(Ban::Kind kind, std::string_view subject,
+                                      std::string_view channel) const {
+  if (counts_.at(kind) == 0) return nullptr;
+  const Ban::Terms* terms = find_kept({kind, std::string{subject}, std::string{channel}});
+  return terms != nullptr && terms->until > clock_.unix_seconds() ? terms : nullptr;
+}
+
+// False if a ban in force finds no room.
+bool Bans::put(const Ban& ban) {
   const std::int64_t now = clock_.unix_seconds();
-  if (table.entries.size() >= table.sweep_at && now != table.swept_at) {
-    std::erase_if(table.entries, [now](const auto& item) { return item.second.until <= now; });
-    shrink_if_sparse(table.entries);
-    table.sweep_at = std::min(2 * table.entries.size(), max_entries_);
-    table.swept_at = now;
+  std::size_t& count = counts_.at(ban.target.kind);
+  count -= entries_.erase(ban.target);
+  if (ban.terms.kept_until <= now) return true;
+
+  // Whenever the table has doubled, which is O(1) amortised; while it is full, once a second.
+  if ((entries_.size() >= sweep_at_ || count >= max_entries_) && now != swept_at_) {
+    sweep(count >= max_entries_);
   }
-  if (table.entries.size() >= max_entries_ && !table.entries.contains(key)) return false;
-  table.entries.insert_or_assign(std::string{key}, entry);
+  if (count >= max_entries_) return ban.terms.until <= now;
+  entries_.emplace(ban.target, ban.terms);
+  ++count;
   return true;
+}
+
+void Bans::sweep(bool make_room) {
+  swept_at_ = clock_.unix_seconds();
+  std::erase_if(entries_, [&](const auto& entry) {
+    const auto& [target, terms] = entry;
+    if ((make_room ? terms.until : terms.kept_until) > swept_at_) return false;
+    --counts_.at(target.kind);
+    return true;
+  });
+  sweep_at_ = 2 * entries_.size();
 }
 
 }  // namespace gyre

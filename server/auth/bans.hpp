@@ -1,12 +1,16 @@
 #pragma once
 
+#include <array>
+#include <compare>
 #include <cstdint>
+#include <limits>
+#include <map>
 #include <optional>
 #include <shared_mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "server/engine/sharded.hpp"
 #include "server/runtime/clock.hpp"
 
 namespace gyre {
@@ -17,8 +21,39 @@ struct TokenId {
   std::int64_t iat = 0;
 };
 
-/// The users that are blocked and the tokens that are revoked. Times are Unix seconds; an entry is
-/// forgotten at its `expire_at`, or with 0, when the process ends.
+/// The last word on one user or token. Times are Unix seconds unless named otherwise.
+struct Ban {
+  /// A node may meet a kind that is newer than it is.
+  enum Kind : std::uint32_t { user = 1, token = 2, tokens_of_user = 3 };
+  static constexpr std::int64_t kForever = std::numeric_limits<std::int64_t>::max();
+
+  struct Target {
+    std::uint32_t kind = 0;
+    std::string subject;  ///< The user, or the token's `jti`.
+    std::string channel;  ///< Narrows `tokens_of_user` to the subscription tokens for it.
+
+    auto operator<=>(const Target&) const = default;
+  };
+
+  struct Terms {
+    std::int64_t until = 0;  ///< Zero: the ban is lifted.
+    std::int64_t issued_before = 0;
+    std::int64_t decided_at_ms = 0;
+    std::int64_t kept_until = 0;  ///< Past `until`, it only overrules older word.
+
+    bool operator==(const Terms&) const = default;
+  };
+
+  Target target;
+  Terms terms;
+
+  bool has_known_kind() const { return target.kind >= user && target.kind <= tokens_of_user; }
+};
+
+/// The users that are blocked and the tokens that are revoked.
+///
+/// Nodes that merge the same decisions agree, in whatever order and however often these come: of
+/// two for a user or a token the later wins, and two for the tokens of a user add up.
 ///
 /// Threads: any. Ownership: borrows the clock.
 class Bans {
@@ -26,15 +61,21 @@ class Bans {
   explicit Bans(const Clock& clock, std::size_t max_entries = 1'000'000)
       : clock_{clock}, max_entries_{max_entries} {}
 
-  // False if there are `max_entries` of the kind already.
+  /// A new decision, of which `until` and `issued_before` count. One that lifts or shortens a ban
+  /// is kept for `memory`. Returns what now holds; nothing if there are `max_entries` of the kind.
+  [[nodiscard]] std::optional<Ban> decide(Ban ban, std::chrono::seconds memory = {});
 
-  [[nodiscard]] bool block_user(std::string_view user, std::int64_t expire_at);
-  [[nodiscard]] bool revoke_token(std::string_view jti, std::int64_t expire_at);
-  /// With a channel, only the subscription tokens for it. A repeat never narrows an earlier one.
-  [[nodiscard]] bool invalidate_tokens(std::string_view user, std::string_view channel,
-                                       std::int64_t issued_before, std::int64_t expire_at);
+  struct Merged {
+    bool changed = false;
+    bool no_room = false;
+    std::optional<Ban> correction;  ///< What holds, if the decision's source is behind.
+  };
 
-  void unblock_user(std::string_view user);
+  /// A decision made elsewhere, of a known kind.
+  Merged merge(const Ban& ban);
+
+  /// In the order of their targets, those that follow `after`. Empty at the end.
+  std::vector<Ban> list(const Ban::Target& after, std::size_t limit) const;
 
   bool is_blocked(std::string_view user) const;
 
@@ -43,26 +84,19 @@ class Bans {
                                               std::string_view channel = {}) const;
 
  private:
-  struct Entry {
-    std::int64_t until = 0;
-    std::int64_t issued_before = 0;
-  };
-
-  struct Table {
-    ByName<Entry> entries;
-    std::size_t sweep_at = 0;    // A size.
-    std::int64_t swept_at = -1;  // A time.
-  };
-
-  const Entry* find(const Table& table, std::string_view key) const;
-  bool put(Table& table, std::string_view key, Entry entry);
+  const Ban::Terms* find_kept(const Ban::Target& target) const;
+  const Ban::Terms* find_in_force(Ban::Kind kind, std::string_view subject,
+                                  std::string_view channel = {}) const;
+  bool put(const Ban& ban);
+  void sweep(bool make_room);
 
   const Clock& clock_;
   const std::size_t max_entries_;
   mutable std::shared_mutex mutex_;
-  Table users_;
-  Table tokens_;
-  Table invalidations_;
+  std::map<Ban::Target, Ban::Terms> entries_;
+  std::array<std::size_t, Ban::tokens_of_user + 1> counts_{};  // By kind.
+  std::size_t sweep_at_ = 0;                                   // A size.
+  std::int64_t swept_at_ = -1;                                 // A time.
 };
 
 }  // namespace gyre

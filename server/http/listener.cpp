@@ -74,10 +74,11 @@ class Listener::Acceptor {
     socket_.bind(wanted);
     socket_.listen(kBacklog);
     endpoint_ = socket_.local_endpoint();
-    await_client();
   }
 
   const tcp::endpoint& endpoint() const { return endpoint_; }
+
+  void start() { await_client(); }
 
   void close() {
     retry_.cancel();
@@ -150,6 +151,7 @@ Listener::~Listener() = default;
 
 std::string Listener::address() const { return acceptor_->endpoint().address().to_string(); }
 std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
+void Listener::start() { acceptor_->start(); }
 void Listener::close() { acceptor_->close(); }
 
 }  // namespace gyre

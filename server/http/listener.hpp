@@ -26,6 +26,8 @@ class Listener {
   std::string address() const;
   std::uint16_t port() const;
 
+  /// Until then, clients wait in the backlog.
+  void start();
   void close();
 
  private:

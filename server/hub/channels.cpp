@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/runtime/log.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
 namespace {
@@ -10,9 +10,9 @@ namespace {
 using std::chrono::duration_cast;
 using std::chrono::seconds;
 
-EngineCompletion<Done> log_failure(const char* message, std::string_view channel) {
-  return [message, name = std::string{channel}](const EngineResult<Done>& result) {
-    if (!result) log::error(message, {{"channel", name}, {"error", result.error().message}});
+EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channel) {
+  return [&line, name = std::string{channel}](const EngineResult<Done>& result) {
+    if (!result) line.error({{"channel", name}, {"error", result.error().message}});
   };
 }
 
@@ -71,11 +71,13 @@ Answer<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view c
 }
 
 void Channels::renew_presence(std::string_view channel, const proto::ClientInfo& client) const {
-  presence_.add(channel, client, log_failure("presence not renewed", channel));
+  static log::Throttled failed{"presence not renewed"};
+  presence_.add(channel, client, log_failure(failed, channel));
 }
 
 void Channels::remove_presence(std::string_view channel, std::string_view client_id) const {
-  presence_.remove(channel, client_id, log_failure("presence not removed", channel));
+  static log::Throttled failed{"presence not removed"};
+  presence_.remove(channel, client_id, log_failure(failed, channel));
 }
 
 void Channels::announce_join(std::string_view channel, const proto::ClientInfo& client) const {

@@ -141,7 +141,9 @@ Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admis
   if (const auto excess = node_.limits.check_user({&config::CommandLimits::connect}, user_)) {
     co_return Failure{errors::too_many_requests, std::string{*excess}};
   }
-  co_return std::nullopt;
+  if (!node_.limits.has_shared()) co_return std::nullopt;
+  auto checking = check_shared_rate({&config::CommandLimits::connect});
+  co_return co_await checking;
 }
 
 Async<Verdict> Session::verify_token(std::string_view token, Admission& admission) {
@@ -210,11 +212,21 @@ Async<Verdict> Session::evict_rivals(std::string channel, std::uint32_t own_entr
   auto counting = node_.channels.presence_stats(loop_, channel);
   const EngineResult<PresenceStats> present = co_await counting;
   if (!present) co_return Failure{disconnects::internal_server_error, present.error().message};
-  if (present->clients <= own_entries) co_return std::nullopt;
+  const ClientSelector rivals{.user = user_, .except = {client_id_}};
+  const bool has_rivals = present->clients > own_entries;
+  if (has_rivals) {
+    auto evicting = node_.clients.disconnect(loop_, rivals, disconnects::connection_limit);
+    co_await evicting;
+  }
 
-  auto evicting = node_.clients.disconnect(loop_, {.user = user_, .except = {client_id_}},
-                                           disconnects::connection_limit);
-  co_await evicting;
+  // Presence in memory says nothing of other nodes, so then they are told in any case: once.
+  const bool sees_all = node_.config.presence_half().type != config::EngineType::memory;
+  if (node_.other_nodes == nullptr || !(sees_all ? has_rivals : own_entries > 0)) {
+    co_return std::nullopt;
+  }
+  auto telling = node_.other_nodes->disconnect(loop_, rivals, disconnects::connection_limit);
+  const EngineResult<Done> told = co_await telling;
+  if (!told) co_return Failure{disconnects::internal_server_error, told.error().message};
   co_return std::nullopt;
 }
 

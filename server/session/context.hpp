@@ -3,6 +3,8 @@
 #include <string>
 
 #include "config/config.hpp"
+#include "server/engine/engine.hpp"
+#include "server/runtime/async.hpp"
 
 namespace gyre {
 
@@ -14,6 +16,18 @@ class Clients;
 class Hub;
 class RateLimits;
 class TokenVerifier;
+struct ClientSelector;
+
+/// What a session needs of the rest of a cluster.
+class OtherNodes {
+ public:
+  /// Ends when the engine has the order. `loop` is the caller's.
+  virtual Async<EngineResult<Done>> disconnect(Loop& loop, const ClientSelector& whom,
+                                               const proto::Disconnect& why) = 0;
+
+ protected:
+  ~OtherNodes() = default;
+};
 
 /// The parts of the node that sessions work on.
 ///
@@ -29,6 +43,7 @@ struct SessionContext {
   Hub& hub;
   Clients& clients;
   std::string node_id;
+  OtherNodes* other_nodes = nullptr;  ///< Null if there can be none.
 };
 
 }  // namespace gyre

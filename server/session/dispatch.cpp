@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "proto/codec.hpp"
-#include "server/runtime/log.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -129,6 +129,8 @@ void Session::dispatch(proto::Command command) {
     close(proto::disconnects::bad_request, "a command has no id, and no ping awaits a pong");
   } else if (const Verdict failure = check_rate(command)) {
     refuse(command, *failure);
+  } else if (node_.limits.has_shared() && operation_of(command)) {
+    keep(execute_within_shared_rate(std::move(command)));
   } else {
     keep(execute(std::move(command)));
   }
@@ -144,6 +146,29 @@ Verdict Session::check_rate(const proto::Command& command) {
   if (!excess) excess = node_.limits.check_user(*operation, user_);
   if (!excess) return std::nullopt;
   return Failure{proto::errors::too_many_requests, std::string{*excess}};
+}
+
+Async<Verdict> Session::check_shared_rate(Operation operation) {
+  auto checking = node_.limits.check_shared(loop_, operation, user_);
+  const std::optional<std::string_view> excess = co_await checking;
+  if (!excess) co_return std::nullopt;
+  co_return Failure{proto::errors::too_many_requests, std::string{*excess}};
+}
+
+// Nothing overtakes a command while Redis is asked about it, so commands start in their order.
+Async<> Session::execute_within_shared_rate(proto::Command command) {
+  auto checking = check_shared_rate(*operation_of(command));
+  exclusive_ = true;
+  const Verdict failure = co_await checking;
+  exclusive_ = false;
+  if (closed()) co_return Done{};
+  if (failure) {
+    refuse(command, *failure);
+    co_return Done{};
+  }
+  auto executing = execute(std::move(command));
+  loop_.defer(settle_);
+  co_return co_await executing;
 }
 
 Async<> Session::execute(proto::Command command) {
@@ -188,13 +213,16 @@ void Session::log_refusal(std::string_view method, std::string_view channel,
   const std::uint32_t code = std::visit([](const auto& how) { return how.code; }, failure.outcome);
   const bool our_fault = code == proto::errors::internal_server_error.code ||
                          code == proto::disconnects::internal_server_error.code;
-  log::write(our_fault ? log::Level::error : log::Level::info, "command refused",
-             {{"method", method},
-              {"channel", channel},
-              {"client", client_id_},
-              {"user", user_},
-              {"code", code},
-              {"reason", failure.reason}});
+  const auto write = [&](log::Fields fields) {
+    static log::Throttled failed{"command refused"};
+    our_fault ? failed.error(fields) : log::info("command refused", fields);
+  };
+  write({{"method", method},
+         {"channel", channel},
+         {"client", client_id_},
+         {"user", user_},
+         {"code", code},
+         {"reason", failure.reason}});
 }
 
 }  // namespace gyre

@@ -30,6 +30,9 @@ inline Failure failure_of(const Refusal& refusal) {
 inline Failure failure_of(const Rebuff& rebuff) { return {rebuff.outcome, rebuff.reason}; }
 
 inline Failure failure_of(const EngineError& error) {
+  using Kind = EngineError::Kind;
+  if (error.kind == Kind::bad_request) return {proto::errors::bad_request, error.message};
+  if (error.kind == Kind::not_available) return {proto::errors::not_available, error.message};
   return {proto::errors::internal_server_error, error.message};
 }
 

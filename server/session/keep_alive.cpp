@@ -7,7 +7,11 @@ void KeepAlive::start() {
 }
 
 bool KeepAlive::on_pong() {
-  if (!unanswered_) return false;
+  if (!unanswered_) {
+    if (excused_ == 0) return false;
+    --excused_;
+    return true;
+  }
   unanswered_ = false;
   const Duration latency = loop_.now() - (next_ping_ - config_.ping_interval);
   latency_ms_ = static_cast<std::int32_t>(latency / std::chrono::milliseconds{1});
@@ -18,6 +22,14 @@ bool KeepAlive::on_pong() {
 void KeepAlive::resume() {
   --suspensions_;
   if (awaits_pong() && timer_.pending()) loop_.schedule(timer_, config_.pong_timeout);
+}
+
+bool KeepAlive::excuse() {
+  if (excused_ == (1U << kExcusedBits) - 1) return false;
+  ++excused_;
+  unanswered_ = false;
+  loop_.schedule(timer_, next_ping_);
+  return true;
 }
 
 void KeepAlive::on_timer() {

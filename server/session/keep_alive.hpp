@@ -33,7 +33,13 @@ class KeepAlive {
   void suspend() { ++suspensions_; }
   void resume();
 
+  /// From `on_silence`: pings go on as if the last had been answered, and its pong may come later.
+  /// False if too many are outstanding.
+  bool excuse();
+
  private:
+  static constexpr unsigned kExcusedBits = 7;
+
   bool awaits_pong() const { return unanswered_ && expects_pongs(); }
   void on_timer();
 
@@ -44,7 +50,8 @@ class KeepAlive {
   Timer timer_{Waker::to<&KeepAlive::on_timer>(*this)};
   TimePoint next_ping_;
   std::int32_t latency_ms_ = -1;
-  std::uint32_t suspensions_ : 31 = 0;
+  std::uint32_t suspensions_ : 24 = 0;
+  std::uint32_t excused_ : kExcusedBits = 0;
   bool unanswered_ : 1 = false;
 };
 

@@ -1,10 +1,49 @@
 #include "server/session/rate_limits.hpp"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <string>
+#include <utility>
+
+#include "server/engine/remote.hpp"
+#include "server/runtime/log.hpp"
 
 namespace gyre {
+namespace {
+
+using Limits = config::CommandLimits;
+
+constexpr std::chrono::seconds kTrialInterval{1};
+
+constexpr std::array<std::pair<decltype(Operation::kind), std::string_view>, 10> kOperationNames{{
+    {&Limits::connect, "connect"},
+    {&Limits::subscribe, "subscribe"},
+    {&Limits::unsubscribe, "unsubscribe"},
+    {&Limits::publish, "publish"},
+    {&Limits::history, "history"},
+    {&Limits::presence, "presence"},
+    {&Limits::presence_stats, "presence_stats"},
+    {&Limits::refresh, "refresh"},
+    {&Limits::sub_refresh, "sub_refresh"},
+    {&Limits::rpc, "rpc"},
+}};
+
+// The name by which all nodes know a user's buckets for one operation, or for one override of it.
+std::string account_of(const Limits& limits, Operation operation, const config::Limit& limit,
+                       std::string_view user) {
+  std::string account;
+  for (const auto& [kind, name] : kOperationNames) {
+    if (kind == operation.kind) account = name;
+  }
+  for (const config::OperationLimit::Override& special : (limits.*operation.kind).overrides) {
+    if (&special != &limit) continue;
+    account += '.' + std::to_string(special.name.size()) + '.' + special.name;
+  }
+  return account.append(":").append(user);
+}
+
+}  // namespace
 
 bool Allowance::take(const config::Limit& limit, const void* account, TimePoint now) {
   if (!limit.enabled) return true;
@@ -61,6 +100,39 @@ std::optional<std::string_view> RateLimits::check_client(Operation operation,
 
 std::optional<std::string_view> RateLimits::check_user(Operation operation, std::string_view user) {
   if (!config_.user_command.enabled || user.empty()) return {};
+  if (take(config_.user_command, operation, user)) return {};
+  return "over client.rate_limit.user_command";
+}
+
+Async<std::optional<std::string_view>> RateLimits::check_shared(Loop& loop, Operation operation,
+                                                                std::string_view user) {
+  constexpr std::string_view kExcess = "over client.rate_limit.redis_user_command";
+  const Limits& limits = config_.redis_user_command;
+  const config::Limit& limit = limit_for(limits, operation);
+  if (user.empty() || !limit.enabled || limit.buckets.empty()) co_return std::nullopt;
+  const std::string account = account_of(limits, operation, limit, user);
+
+  if (!shared_fails_) {
+    Answer<EngineResult<bool>> answer{loop};
+    shared_->take(account, limit.buckets, answer.completion());
+    const EngineResult<bool> taken = co_await answer;
+    note_outcome(taken);
+    if (taken) co_return *taken ? std::nullopt : std::optional{kExcess};
+  } else if (const TimePoint now = clock_.now(); now >= next_trial_.load()) {
+    next_trial_ = now + kTrialInterval;
+    shared_->take(account, limit.buckets, std::bind_front(&RateLimits::note_outcome, this));
+  }
+  co_return take(limits, operation, user) ? std::nullopt : std::optional{kExcess};
+}
+
+void RateLimits::note_outcome(const EngineResult<bool>& taken) {
+  const bool fails = !taken;
+  if (shared_fails_ == fails || shared_fails_.exchange(fails) == fails) return;
+  if (taken) return log::info("redis_user_command counts across nodes again");
+  log::error("redis_user_command counts on this node alone", {{"error", taken.error().message}});
+}
+
+bool RateLimits::take(const Limits& limits, Operation operation, std::string_view user) {
   auto& shard = users_.of(user);
   const std::lock_guard lock{shard.mutex};
 
@@ -72,8 +144,7 @@ std::optional<std::string_view> RateLimits::check_user(Operation operation, std:
     shrink_if_sparse(shard.allowances);
     shard.sweep_at = 2 * shard.allowances.size() + 8;
   }
-  if (take(config_.user_command, operation, shard.allowances[std::string{user}])) return {};
-  return "over client.rate_limit.user_command";
+  return take(limits, operation, shard.allowances[std::string{user}]);
 }
 
 std::optional<std::string_view> RateLimits::check_error(Allowance& own) const {

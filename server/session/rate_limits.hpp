@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -7,10 +8,13 @@
 
 #include "config/config.hpp"
 #include "server/auth/channel_rules.hpp"
+#include "server/engine/engine.hpp"
 #include "server/engine/sharded.hpp"
-#include "server/runtime/clock.hpp"
+#include "server/runtime/async.hpp"
 
 namespace gyre {
+
+class BucketStore;
 
 /// A command, as `client.rate_limit` sees it.
 struct Operation {
@@ -49,13 +53,20 @@ class Allowance {
 /// Threads: any. Ownership: borrows its arguments.
 class RateLimits {
  public:
-  RateLimits(const ChannelRules& rules, const Clock& clock)
-      : rules_{rules}, config_{rules.config().client.rate_limit}, clock_{clock} {}
+  /// `shared` holds the buckets of `redis_user_command`, and is null if that is off.
+  RateLimits(const ChannelRules& rules, const Clock& clock, BucketStore* shared = nullptr)
+      : rules_{rules}, config_{rules.config().client.rate_limit}, clock_{clock}, shared_{shared} {}
 
   std::optional<std::string_view> check_client(Operation operation, Allowance& own) const;
   /// An anonymous user has no limits.
   std::optional<std::string_view> check_user(Operation operation, std::string_view user);
   std::optional<std::string_view> check_error(Allowance& own) const;
+
+  bool has_shared() const { return shared_ != nullptr; }
+  /// Only if has_shared(). From a failure of the store until it answers again, nothing waits for
+  /// it, and this node applies the same limits by itself. The arguments outlive the coroutine.
+  Async<std::optional<std::string_view>> check_shared(Loop& loop, Operation operation,
+                                                      std::string_view user);
 
   /// How many users take memory.
   std::size_t user_count();
@@ -68,11 +79,17 @@ class RateLimits {
 
   const config::Limit& limit_for(const config::CommandLimits& limits, Operation operation) const;
   bool take(const config::CommandLimits& limits, Operation operation, Allowance& allowance) const;
+  bool take(const config::CommandLimits& limits, Operation operation, std::string_view user);
+  void note_outcome(const EngineResult<bool>& taken);
 
   const ChannelRules& rules_;
   const config::RateLimit& config_;
   const Clock& clock_;
   Sharded<Users> users_;
+
+  BucketStore* const shared_;
+  std::atomic<bool> shared_fails_ = false;
+  std::atomic<TimePoint> next_trial_;  // Of a store that fails.
 };
 
 }  // namespace gyre

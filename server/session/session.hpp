@@ -126,6 +126,8 @@ class Session : public ListHook {
   void dispatch(proto::Command command);
   Async<> execute(proto::Command command);
   Verdict check_rate(const proto::Command& command);
+  Async<Verdict> check_shared_rate(Operation operation);
+  Async<> execute_within_shared_rate(proto::Command command);
   void refuse(const proto::Command& command, const Failure& failure);
   void log_refusal(std::string_view method, std::string_view channel, const Failure& failure) const;
 

@@ -44,7 +44,9 @@ std::uint32_t saturated(std::int64_t number) {
       std::min<std::int64_t>(number, std::numeric_limits<std::uint32_t>::max()));
 }
 
+// What may work next time ends the connection, so that the client tries again from the start.
 Failure engine_failure(const EngineError& error) {
+  if (error.kind != EngineError::Kind::failure) return failure_of(error);
   return {proto::disconnects::internal_server_error, error.message};
 }
 

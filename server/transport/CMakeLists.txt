@@ -4,4 +4,4 @@ gyre_library(transport
           websocket_routes.cpp
           emulation.cpp response_stream.cpp stream_client.cpp stream_framing.cpp stream_routes.cpp
   PUBLIC gyre::http gyre::session
-  PRIVATE gyre::asio ZLIB::ZLIB)
+  PRIVATE gyre::asio gyre::cluster ZLIB::ZLIB)

@@ -8,6 +8,10 @@
 
 namespace gyre {
 
+namespace cluster {
+class Peers;
+}
+
 /// The parts of the node that transports work on.
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes and connections.
@@ -15,6 +19,7 @@ struct TransportContext {
   const SessionContext& sessions;
   Connections& connections;
   Gate& gate;
+  cluster::Peers& peers;
 };
 
 inline WriterConfig writer_config(const config::Client& client, Duration write_timeout) {

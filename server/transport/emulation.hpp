@@ -18,7 +18,7 @@ namespace gyre {
 class Inbox;
 class Session;
 
-/// What became of one request's commands.
+/// What became of one request's commands. Nodes tell each other the numbers.
 enum class Receipt {
   taken,       ///< The session has them.
   no_session,  ///< There is none by that id, or it closed first.

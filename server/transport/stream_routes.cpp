@@ -5,7 +5,8 @@
 
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
-#include "server/runtime/log.hpp"
+#include "server/cluster/peers.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/transport/stream_client.hpp"
 
 namespace gyre {
@@ -115,24 +116,52 @@ Route one_way_route(const SharedEndpoint& endpoint, StreamFormat format) {
 
 // The emulation endpoint.
 
-Async<HttpResponse> emulate(Inboxes& inboxes, std::string_view node_id, Loop& loop,
+constexpr std::string_view kNoSuchNode = "no running node has that id";
+
+Async<EngineResult<cluster::EmulationReceipt>> deliver(Inboxes& inboxes, Loop& loop,
+                                                       cluster::Emulation emulation) {
+  auto delivering =
+      inboxes.deliver(loop, std::move(emulation.session), std::move(emulation.commands));
+  const Receipt receipt = co_await delivering;
+  if (receipt == Receipt::no_session)
+    log::debug("emulation request for a session that is not open");
+  co_return cluster::EmulationReceipt{static_cast<std::uint32_t>(receipt)};
+}
+
+HttpResponse response_for(const cluster::EmulationReceipt& answer) {
+  return {.status = answer.receipt == static_cast<std::uint32_t>(Receipt::overrun) ? 429 : 204};
+}
+
+Async<HttpResponse> emulate(const TransportContext& node, Inboxes& inboxes, Loop& loop,
                             const HttpRequest& request) {
   const proto::Format format = is_protobuf(request) ? proto::Format::protobuf : proto::Format::json;
   proto::EmulationRequest emulation;
   if (const auto malformed = proto::decode(format, request.body, emulation)) {
     co_return refuse(request, 400, "malformed emulation request: " + malformed->describe());
   }
-  if (emulation.node != node_id) co_return refuse(request, 404, "no running node has that id");
+  const bool is_here = emulation.node == node.sessions.node_id;
+  if (!is_here && (emulation.node.empty() || node.peers.alone())) {
+    co_return refuse(request, 404, kNoSuchNode);
+  }
 
   std::optional<std::string> commands = std::move(emulation.data);
   if (format == proto::Format::json) commands = proto::parse_json_string(*commands);
   if (!commands) co_return refuse(request, 204, "data is not a string that holds commands");
+  cluster::Emulation input{std::move(emulation.session), std::move(*commands)};
 
-  auto delivering = inboxes.deliver(loop, std::move(emulation.session), std::move(*commands));
-  const Receipt receipt = co_await delivering;
-  if (receipt == Receipt::no_session)
-    log::debug("emulation request for a session that is not open");
-  co_return HttpResponse{.status = receipt == Receipt::overrun ? 429 : 204};
+  if (is_here) {
+    auto delivering = deliver(inboxes, loop, std::move(input));
+    const auto receipt = co_await delivering;
+    co_return response_for(*receipt);
+  }
+  auto asking = node.peers.ask(loop, std::move(input), emulation.node);
+  const auto receipts = co_await asking;
+  if (!receipts) {
+    static log::Throttled failed{"emulation request not passed on"};
+    failed.error({{"node", emulation.node}, {"error", receipts.error().message}});
+    co_return HttpResponse{.status = 500};
+  }
+  co_return receipts->empty() ? refuse(request, 404, kNoSuchNode) : response_for(receipts->front());
 }
 
 Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxes>& inboxes) {
@@ -140,8 +169,8 @@ Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxe
   return {.screen = std::bind_front(check_method, kPostWithPreflight),
           .decorate = std::bind_front(&Gate::add_cors, &node.gate),
           .max_body_bytes = static_cast<std::size_t>(options.max_request_body_size),
-          .respond = [inboxes, id = node.sessions.node_id](Loop& loop, const HttpRequest& request) {
-            return emulate(*inboxes, id, loop, request);
+          .respond = [node, inboxes](Loop& loop, const HttpRequest& request) {
+            return emulate(node, *inboxes, loop, request);
           }};
 }
 
@@ -166,6 +195,10 @@ Route init_route(Gate& gate) {
 void add_stream_routes(Router& router, const TransportContext& node) {
   const config::Config& config = node.sessions.config;
   const auto inboxes = std::make_shared<Inboxes>();
+  node.peers.answer<cluster::Emulation>(
+      [inboxes, &home = node.peers.home()](cluster::Emulation emulation) {
+        return deliver(*inboxes, home, std::move(emulation));
+      });
 
   const auto add = [&](const config::HttpStream& two_way, const config::HttpStream& one_way,
                        StreamFormat format) {

@@ -96,6 +96,7 @@ int run() {
                     }};
   std::printf("%d\n", listener.port());
   std::fflush(stdout);
+  listener.start();
   threads.start();
 
   int signal = 0;

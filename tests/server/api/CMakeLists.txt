@@ -1,1 +1,1 @@
-gyre_test(api SOURCES engine_test.cpp LIBRARIES gyre::api gyre::session)
+gyre_test(api SOURCES engine_test.cpp LIBRARIES gyre::api gyre::cluster)

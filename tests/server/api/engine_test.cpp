@@ -10,6 +10,8 @@
 #include "server/api/batch.hpp"
 #include "server/api/sequence.hpp"
 #include "server/auth/channel_rules.hpp"
+#include "server/cluster/orders.hpp"
+#include "server/cluster/shared_bans.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/clients.hpp"
 #include "tests/support/manual_clock.hpp"
@@ -101,7 +103,10 @@ class ApiEngine : public ::testing::Test {
   Hub hub{config.client, loops, engine};
   Clients clients{loops};
   Bans bans{clock};
-  const ApiContext node{config, clock, rules, channels, hub, clients, bans};
+  cluster::Peers peers{nullptr, loop, "node"};
+  cluster::Orders orders{peers, clients, rules};
+  cluster::SharedBans shared_bans{bans, clients, peers, nullptr};
+  const ApiContext node{config, clock, rules, channels, hub, clients, peers, orders, shared_bans};
   std::string body;
   Async<HttpResponse> response;
 };

@@ -1,5 +1,7 @@
 #include "server/auth/bans.hpp"
 
+#include <algorithm>
+
 #include <gtest/gtest.h>
 
 #include "tests/support/manual_clock.hpp"
@@ -12,26 +14,37 @@ using namespace std::chrono_literals;
 constexpr std::int64_t kNow = ManualClock::kStartUnixSeconds;
 
 struct BansTest : ::testing::Test {
+  bool block(const char* user, std::int64_t until = Ban::kForever) {
+    return bans.decide({{Ban::user, user}, {until}}).has_value();
+  }
+  bool revoke(const char* jti, std::int64_t until = Ban::kForever) {
+    return bans.decide({{Ban::token, jti}, {until}}).has_value();
+  }
+  bool invalidate(const char* user, const char* channel, std::int64_t issued_before,
+                  std::int64_t until = Ban::kForever) {
+    return bans.decide({{Ban::tokens_of_user, user, channel}, {until, issued_before}}).has_value();
+  }
+
   ManualClock clock;
   Bans bans{clock, 2};
 };
 
 TEST_F(BansTest, ABlockLastsUntilItsTimeOrUntilItIsLifted) {
-  ASSERT_TRUE(bans.block_user("1", kNow + 10));
-  ASSERT_TRUE(bans.block_user("2", 0));
+  ASSERT_TRUE(block("1", kNow + 10));
+  ASSERT_TRUE(block("2"));
 
   clock.advance(9s);
   EXPECT_TRUE(bans.is_blocked("1"));
   clock.advance(1s);
   EXPECT_FALSE(bans.is_blocked("1"));
   EXPECT_TRUE(bans.is_blocked("2"));
-  bans.unblock_user("2");
+  ASSERT_TRUE(block("2", 0));
   EXPECT_FALSE(bans.is_blocked("2"));
 }
 
 TEST_F(BansTest, InvalidationTakesTheEarlierTokensOfOneUser) {
-  ASSERT_TRUE(bans.invalidate_tokens("1", "", 100, 0));
-  ASSERT_TRUE(bans.invalidate_tokens("1", "", 50, kNow + 1));
+  ASSERT_TRUE(invalidate("1", "", 100));
+  ASSERT_TRUE(invalidate("1", "", 50, kNow + 1));
   clock.advance(1h);
 
   EXPECT_TRUE(bans.check_token({.iat = 99}, "1"));
@@ -42,7 +55,7 @@ TEST_F(BansTest, InvalidationTakesTheEarlierTokensOfOneUser) {
 }
 
 TEST_F(BansTest, InvalidationInAChannelTakesOnlyTheTokensForIt) {
-  ASSERT_TRUE(bans.invalidate_tokens("1", "news", 100, 0));
+  ASSERT_TRUE(invalidate("1", "news", 100));
 
   EXPECT_TRUE(bans.check_token({}, "1", "news"));
   EXPECT_FALSE(bans.check_token({}, "1", "sport"));
@@ -51,15 +64,67 @@ TEST_F(BansTest, InvalidationInAChannelTakesOnlyTheTokensForIt) {
 }
 
 TEST_F(BansTest, AFullListRefusesRatherThanForgets) {
-  ASSERT_TRUE(bans.revoke_token("a", 0));
-  ASSERT_TRUE(bans.revoke_token("b", kNow + 10));
+  ASSERT_TRUE(revoke("a"));
+  ASSERT_TRUE(revoke("b", kNow + 10));
 
-  EXPECT_FALSE(bans.revoke_token("c", 0));
-  EXPECT_TRUE(bans.revoke_token("a", 0));
+  EXPECT_FALSE(revoke("c"));
+  EXPECT_TRUE(revoke("a"));
   clock.advance(10s);
-  EXPECT_TRUE(bans.revoke_token("c", 0));
+  EXPECT_TRUE(revoke("c"));
   EXPECT_TRUE(bans.check_token({"a"}, "1"));
   EXPECT_FALSE(bans.check_token({"b"}, "1"));
+}
+
+TEST_F(BansTest, DecisionsComeToTheSameInAnyOrder) {
+  Bans source{clock};
+  std::vector<Ban> decisions;
+  for (const std::int64_t until : {Ban::kForever, std::int64_t{0}, kNow + 5}) {
+    decisions.push_back(*source.decide({{Ban::user, "1"}, {until}}, 1h));
+  }
+  decisions.push_back(*Bans{clock}.decide({{Ban::tokens_of_user, "1"}, {kNow + 5, 100}}));
+  decisions.push_back(*Bans{clock}.decide({{Ban::tokens_of_user, "1"}, {kNow + 9, 50}}));
+
+  std::array order{0U, 1U, 2U, 3U, 4U};
+  do {
+    Bans copy{clock};
+    for (const unsigned index : order) copy.merge(decisions[index]);
+    const std::vector<Ban> held = copy.list({}, 10);
+    ASSERT_EQ(held.size(), 2U);
+    EXPECT_EQ(held[0].terms, decisions[2].terms);
+    EXPECT_EQ(held[1].terms, (Ban::Terms{kNow + 9, 100, 0, kNow + 9}));
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST_F(BansTest, ALiftedOrShortenedBanOverrulesTheOldOneWhileItIsRemembered) {
+  for (const std::int64_t seconds_left : {0, 5}) {
+    const std::int64_t until = seconds_left == 0 ? 0 : clock.unix_seconds() + seconds_left;
+    const Ban old = *bans.decide({{Ban::user, "1"}, {Ban::kForever}}, 1h);
+    const Ban newer = *bans.decide({{Ban::user, "1"}, {until}}, 1h);
+
+    clock.advance(1h - 1s);
+    EXPECT_EQ(bans.merge(old).correction.value().terms, newer.terms);
+    EXPECT_FALSE(bans.is_blocked("1"));
+    clock.advance(1s);
+    EXPECT_TRUE(bans.list({}, 10).empty());
+  }
+}
+
+TEST_F(BansTest, ADecisionOverrulesOneFromANodeWhoseClockIsAhead) {
+  const Ban early{{Ban::user, "1"}, {Ban::kForever, 0, (kNow + 60) * 1000, Ban::kForever}};
+  ASSERT_TRUE(bans.merge(early).changed);
+  ASSERT_TRUE(bans.decide({{Ban::user, "1"}, {0}}, 1h));
+
+  EXPECT_FALSE(bans.merge(early).changed);
+  EXPECT_FALSE(bans.is_blocked("1"));
+}
+
+TEST_F(BansTest, RememberedLiftsGiveWayToBans) {
+  for (const char* user : {"1", "2", "3"}) ASSERT_TRUE(bans.decide({{Ban::user, user}, {0}}, 1h));
+  clock.advance(1s);
+
+  EXPECT_TRUE(block("4"));
+  EXPECT_TRUE(block("5"));
+  EXPECT_FALSE(block("6"));
 }
 
 }  // namespace

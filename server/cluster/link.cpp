@@ -1,0 +1,93 @@
+#include "server/cluster/link.hpp"
+
+#include "server/runtime/log_throttle.hpp"
+
+namespace gyre::cluster {
+
+void log_skipped(const Envelope& envelope, std::string_view reason) {
+  static log::Throttled skipped{"node message skipped"};
+  skipped.error({{"node", envelope.from}, {"kind", envelope.kind}, {"reason", reason}});
+}
+
+Link::Link(ControlChannel& control, Loop& home, std::string self, Receiver& receiver)
+    : control_{control}, home_{home}, self_{std::move(self)}, receiver_{receiver} {
+  control.start(*this);
+}
+
+// One part at a time, so that a long message never fills the engine's queue.
+Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope envelope) {
+  const std::string body = std::move(envelope.body);
+  if (body.size() > kMaxBodyBytes) co_return EngineError{"a node message would be over 128 MiB"};
+  envelope.from = self_;
+  if (body.size() > kPartBytes) envelope.series = ++last_series_;
+
+  for (std::size_t offset = 0;; offset += kPartBytes, ++envelope.part) {
+    envelope.body = body.substr(offset, kPartBytes);
+    envelope.more = offset + kPartBytes < body.size();
+    Answer<EngineResult<Done>> answer{loop};
+    control_.send(node, kFormatVersion + encode(envelope), answer.completion());
+    EngineResult<Done> sent = co_await answer;
+    if (!sent || !envelope.more) co_return sent;
+  }
+}
+
+void Link::on_control(std::string_view message) {
+  if (waiting_bytes_ + message.size() > kMaxHeldBytes) {
+    if (overrun_.exchange(true)) return;
+    return home_.post([this] {
+      overrun_ = false;
+      log_skipped({}, "256 MiB of node messages were waiting already");
+      receiver_.on_gap();
+    });
+  }
+  waiting_bytes_ += message.size();
+  home_.post([this, bytes = std::string{message}] {
+    waiting_bytes_ -= bytes.size();
+    receive(bytes);
+  });
+}
+
+void Link::on_control_gap() {
+  home_.post([this] { receiver_.on_gap(); });
+}
+
+void Link::receive(std::string_view message) {
+  if (!message.starts_with(kFormatVersion)) return log_skipped({}, "unknown format version");
+  std::optional<Envelope> envelope = decode<Envelope>(message.substr(1));
+  if (!envelope || envelope->from.empty()) return log_skipped({}, "malformed envelope");
+  if (envelope->series != 0) return add_part(std::move(*envelope));
+  receiver_.on_envelope(std::move(*envelope));
+}
+
+void Link::add_part(Envelope part) {
+  const auto entry = partials_.try_emplace({part.from, part.series}).first;
+  Partial& partial = entry->second;
+  const bool follows = part.part == partial.parts++;
+  partial.body += part.body;
+  partial_bytes_ += part.body.size();
+  const bool fits = partial_bytes_ <= kMaxHeldBytes;
+  if (follows && fits && part.more) {
+    partial.deadline = home_.now() + kPartTimeout;
+    if (!sweep_.pending()) home_.schedule(sweep_, kPartTimeout);
+    return;
+  }
+
+  part.body = std::move(partials_.extract(entry).mapped().body);
+  partial_bytes_ -= part.body.size();
+  if (!fits) return log_skipped(part, "256 MiB of unfinished messages are held already");
+  if (!follows) return log_skipped(part, "an earlier part is missing");
+  receiver_.on_envelope(std::move(part));
+}
+
+void Link::drop_stale_parts() {
+  std::erase_if(partials_, [this](const auto& entry) {
+    const auto& [key, partial] = entry;
+    if (partial.deadline > home_.now()) return false;
+    log_skipped({.from = key.first}, "its last parts did not come");
+    partial_bytes_ -= partial.body.size();
+    return true;
+  });
+  if (!partials_.empty()) home_.schedule(sweep_, kPartTimeout);
+}
+
+}  // namespace gyre::cluster

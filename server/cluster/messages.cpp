@@ -1,0 +1,219 @@
+#include "server/cluster/messages.hpp"
+
+#include "proto/protobuf_codec.hpp"
+
+// A field's number never changes, and is never used again.
+namespace gyre::proto::schema {
+
+template <>
+inline constexpr auto fields<cluster::Envelope> = std::tuple{
+    Field{1, "kind", &cluster::Envelope::kind},
+    Field{2, "from", &cluster::Envelope::from},
+    Field{3, "body", &cluster::Envelope::body},
+    Field{4, "question", &cluster::Envelope::question},
+    Field{5, "error", &cluster::Envelope::error},
+    Field{6, "series", &cluster::Envelope::series},
+    Field{7, "part", &cluster::Envelope::part},
+    Field{8, "more", &cluster::Envelope::more},
+};
+
+template <>
+inline constexpr auto fields<cluster::Announcement> = std::tuple{
+    Field{1, "name", &cluster::Announcement::name},
+    Field{2, "newcomer", &cluster::Announcement::newcomer},
+};
+
+template <>
+inline constexpr auto fields<ClientSelector> = std::tuple{
+    Field{1, "user", &ClientSelector::user},
+    Field{2, "client", &ClientSelector::client},
+    Field{3, "session", &ClientSelector::session},
+    Field{4, "except", &ClientSelector::except},
+};
+
+template <>
+inline constexpr auto fields<SubscriptionOverride> = std::tuple{
+    Field{1, "presence", &SubscriptionOverride::presence},
+    Field{2, "join_leave", &SubscriptionOverride::join_leave},
+    Field{3, "force_push_join_leave", &SubscriptionOverride::force_push_join_leave},
+    Field{4, "force_recovery", &SubscriptionOverride::force_recovery},
+    Field{5, "force_positioning", &SubscriptionOverride::force_positioning},
+};
+
+template <>
+inline constexpr auto fields<SubscriptionGrant> = std::tuple{
+    Field{1, "info", &SubscriptionGrant::info},
+    Field{2, "data", &SubscriptionGrant::data},
+    Field{3, "expire_at", &SubscriptionGrant::expire_at},
+    Field{4, "override", &SubscriptionGrant::override},
+};
+
+template <>
+inline constexpr auto fields<SubscribeOrder> = std::tuple{
+    Field{1, "channel", &SubscribeOrder::channel},
+    Field{2, "grant", &SubscribeOrder::grant},
+    Field{3, "recover_since", &SubscribeOrder::recover_since},
+};
+
+template <>
+inline constexpr auto fields<RefreshOrder> = std::tuple{
+    Field{1, "expired", &RefreshOrder::expired},
+    Field{2, "expire_at", &RefreshOrder::expire_at},
+    Field{3, "info", &RefreshOrder::info},
+};
+
+template <>
+inline constexpr auto fields<cluster::Subscribe> = std::tuple{
+    Field{1, "whom", &cluster::Subscribe::whom},
+    Field{2, "order", &cluster::Subscribe::order},
+};
+
+template <>
+inline constexpr auto fields<cluster::Unsubscribe> = std::tuple{
+    Field{1, "whom", &cluster::Unsubscribe::whom},
+    Field{2, "channel", &cluster::Unsubscribe::channel},
+};
+
+template <>
+inline constexpr auto fields<cluster::Disconnect> = std::tuple{
+    Field{1, "whom", &cluster::Disconnect::whom},
+    Field{2, "why", &cluster::Disconnect::why},
+};
+
+template <>
+inline constexpr auto fields<cluster::Refresh> = std::tuple{
+    Field{1, "whom", &cluster::Refresh::whom},
+    Field{2, "order", &cluster::Refresh::order},
+};
+
+template <>
+inline constexpr auto fields<cluster::NodeStatus> = std::tuple{
+    Field{1, "id", &cluster::NodeStatus::id},
+    Field{2, "name", &cluster::NodeStatus::name},
+    Field{3, "version", &cluster::NodeStatus::version},
+    Field{4, "clients", &cluster::NodeStatus::clients},
+    Field{5, "users", &cluster::NodeStatus::users},
+    Field{6, "channels", &cluster::NodeStatus::channels},
+    Field{7, "subscriptions", &cluster::NodeStatus::subscriptions},
+    Field{8, "uptime_seconds", &cluster::NodeStatus::uptime_seconds},
+};
+
+template <>
+inline constexpr auto fields<cluster::ChannelCounts::Entry> = std::tuple{
+    Field{1, "channel", &cluster::ChannelCounts::Entry::channel},
+    Field{2, "subscribers", &cluster::ChannelCounts::Entry::subscribers},
+};
+
+template <>
+inline constexpr auto fields<cluster::ChannelCounts> = std::tuple{
+    Field{1, "entries", &cluster::ChannelCounts::entries},
+};
+
+template <>
+inline constexpr auto fields<cluster::ChannelsQuestion> = std::tuple{
+    Field{1, "pattern", &cluster::ChannelsQuestion::pattern},
+};
+
+template <>
+inline constexpr auto fields<cluster::ConnectionList::Entry> = std::tuple{
+    Field{1, "client", &cluster::ConnectionList::Entry::client},
+    Field{2, "json", &cluster::ConnectionList::Entry::json},
+};
+
+template <>
+inline constexpr auto fields<cluster::ConnectionList> = std::tuple{
+    Field{1, "entries", &cluster::ConnectionList::entries},
+};
+
+template <>
+inline constexpr auto fields<cluster::ConnectionsQuestion> = std::tuple{
+    Field{1, "user", &cluster::ConnectionsQuestion::user},
+};
+
+template <>
+inline constexpr auto fields<cluster::EmulationReceipt> = std::tuple{
+    Field{1, "receipt", &cluster::EmulationReceipt::receipt},
+};
+
+template <>
+inline constexpr auto fields<cluster::Emulation> = std::tuple{
+    Field{1, "session", &cluster::Emulation::session},
+    Field{2, "commands", &cluster::Emulation::commands},
+};
+
+template <>
+inline constexpr auto fields<Ban::Target> = std::tuple{
+    Field{1, "kind", &Ban::Target::kind},
+    Field{2, "subject", &Ban::Target::subject},
+    Field{3, "channel", &Ban::Target::channel},
+};
+
+template <>
+inline constexpr auto fields<Ban::Terms> = std::tuple{
+    Field{1, "until", &Ban::Terms::until},
+    Field{2, "issued_before", &Ban::Terms::issued_before},
+    Field{3, "decided_at_ms", &Ban::Terms::decided_at_ms},
+    Field{4, "kept_until", &Ban::Terms::kept_until},
+};
+
+template <>
+inline constexpr auto fields<Ban> = std::tuple{
+    Field{1, "target", &Ban::target},
+    Field{2, "terms", &Ban::terms},
+};
+
+template <>
+inline constexpr auto fields<cluster::BanList> = std::tuple{
+    Field{1, "bans", &cluster::BanList::bans},
+};
+
+template <>
+inline constexpr auto fields<cluster::BansQuestion> = std::tuple{
+    Field{1, "after", &cluster::BansQuestion::after},
+};
+
+}  // namespace gyre::proto::schema
+
+namespace gyre::cluster {
+
+template <class Message>
+std::string encode(const Message& message) {
+  std::string bytes;
+  proto::ProtobufWriter wire{bytes};
+  proto::ProtobufEncoder{wire}.write_fields(message);
+  return bytes;
+}
+
+template <class Message>
+std::optional<Message> decode(std::string_view bytes) {
+  Message message;
+  proto::ProtobufReader wire{bytes};
+  proto::ProtobufDecoder{wire}.read_fields(message);
+  if (!wire.ok()) return std::nullopt;
+  return message;
+}
+
+#define GYRE_CODEC(Message)                    \
+  template std::string encode(const Message&); \
+  template std::optional<Message> decode(std::string_view)
+
+GYRE_CODEC(Envelope);
+GYRE_CODEC(Announcement);
+GYRE_CODEC(Farewell);
+GYRE_CODEC(Subscribe);
+GYRE_CODEC(Unsubscribe);
+GYRE_CODEC(Disconnect);
+GYRE_CODEC(Refresh);
+GYRE_CODEC(InfoQuestion);
+GYRE_CODEC(NodeStatus);
+GYRE_CODEC(ChannelsQuestion);
+GYRE_CODEC(ChannelCounts);
+GYRE_CODEC(ConnectionsQuestion);
+GYRE_CODEC(ConnectionList);
+GYRE_CODEC(Emulation);
+GYRE_CODEC(EmulationReceipt);
+GYRE_CODEC(Ban);
+GYRE_CODEC(BanList);
+GYRE_CODEC(BansQuestion);
+
+}  // namespace gyre::cluster

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/session/clients.hpp"
+
+// What nodes say to each other. docs/node-messages.md describes the bytes. A message with a `Reply`
+// is a question; the others are notices.
+
+namespace gyre::cluster {
+
+/// The first byte of every message and stored record.
+inline constexpr char kFormatVersion = '1';
+
+/// A message, or one part of a long one.
+struct Envelope {
+  std::string kind;
+  std::string from;
+  std::string body;
+  std::uint64_t question = 0;  ///< Of a question and its answer: the asker's number for it.
+  std::string error;           ///< Of an answer: why it has no body.
+
+  std::uint64_t series = 0;  ///< Of a long message: the sender's number for it.
+  std::uint32_t part = 0;
+  bool more = false;
+};
+
+inline constexpr std::string_view kAnswerKind = "answer";
+
+// The roster.
+
+struct Announcement {
+  static constexpr std::string_view kKind = "node";
+  std::string name;
+  bool newcomer = false;  ///< Every node is to announce itself to this one.
+};
+
+struct Farewell {
+  static constexpr std::string_view kKind = "farewell";
+};
+
+// Orders.
+
+struct Subscribe {
+  static constexpr std::string_view kKind = "subscribe";
+  ClientSelector whom;
+  SubscribeOrder order;
+};
+
+struct Unsubscribe {
+  static constexpr std::string_view kKind = "unsubscribe";
+  ClientSelector whom;
+  std::string channel;
+};
+
+struct Disconnect {
+  static constexpr std::string_view kKind = "disconnect";
+  ClientSelector whom;
+  proto::Disconnect why;
+};
+
+struct Refresh {
+  static constexpr std::string_view kKind = "refresh";
+  ClientSelector whom;
+  RefreshOrder order;
+};
+
+// Surveys.
+
+struct NodeStatus {
+  std::string id;
+  std::string name;
+  std::string version;
+  std::uint64_t clients = 0;
+  std::uint64_t users = 0;
+  std::uint64_t channels = 0;
+  std::uint64_t subscriptions = 0;
+  std::int64_t uptime_seconds = 0;
+};
+
+struct InfoQuestion {
+  static constexpr std::string_view kKind = "info";
+  using Reply = NodeStatus;
+};
+
+struct ChannelCounts {
+  struct Entry {
+    std::string channel;
+    std::uint64_t subscribers = 0;
+  };
+  std::vector<Entry> entries;
+};
+
+struct ChannelsQuestion {
+  static constexpr std::string_view kKind = "channels";
+  using Reply = ChannelCounts;
+  std::string pattern;
+};
+
+struct ConnectionList {
+  struct Entry {
+    std::string client;
+    std::string json;  ///< As the server API shows it.
+  };
+  std::vector<Entry> entries;
+};
+
+struct ConnectionsQuestion {
+  static constexpr std::string_view kKind = "connections";
+  using Reply = ConnectionList;
+  std::string user;
+};
+
+// Emulation.
+
+struct EmulationReceipt {
+  std::uint32_t receipt = 0;
+};
+
+struct Emulation {
+  static constexpr std::string_view kKind = "emulation";
+  using Reply = EmulationReceipt;
+  std::string session;
+  std::string commands;
+};
+
+// Bans.
+
+struct BanList {
+  static constexpr std::string_view kKind = "bans";
+  std::vector<Ban> bans;
+};
+
+struct BansQuestion {
+  static constexpr std::string_view kKind = "list_bans";
+  using Reply = BanList;
+  Ban::Target after;
+};
+
+// Both exist for Envelope, Ban, and each message and reply above.
+
+template <class Message>
+std::string encode(const Message& message);
+
+/// Nothing if the bytes are not such a message. Unknown fields are skipped.
+template <class Message>
+std::optional<Message> decode(std::string_view bytes);
+
+}  // namespace gyre::cluster

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/cluster/messages.hpp"
+#include "server/engine/engine.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+class ControlChannel;
+}
+
+namespace gyre::cluster {
+
+/// The other nodes: telling them, asking them, and hearing what they tell and ask. Without a
+/// control channel there are none, and every call succeeds at once.
+///
+/// Threads: handlers are added before the loops run, and called on the home loop. tell() and ask()
+/// work on any loop, which is `loop`. Ownership: borrows its arguments; outlives the engine.
+class Peers {
+ public:
+  static constexpr std::chrono::seconds kAnswerTimeout{10};
+  static constexpr std::size_t kMaxOpenQuestions = 65'536;
+
+  /// Starts `control`, which may be null.
+  Peers(ControlChannel* control, Loop& home, std::string node_id);
+  ~Peers();
+
+  Loop& home() const { return home_; }
+  /// Whether there can never be another node.
+  bool alone() const { return state_ == nullptr; }
+
+  // On the home loop.
+
+  Async<EngineResult<Done>> join(std::string name);
+  /// Tells the others, and does not wait.
+  void leave();
+
+  // Handlers. None hears this node's own messages.
+
+  template <class Notice>
+  void on(std::function<void(Notice)> handler) {
+    on_notice_[Notice::kKind] = [call = std::move(handler)](std::string_view body) {
+      std::optional<Notice> notice = decode<Notice>(body);
+      if (notice) call(std::move(*notice));
+      return notice.has_value();
+    };
+  }
+
+  template <class Question>
+  using Answerer = std::function<Async<EngineResult<typename Question::Reply>>(Question)>;
+
+  template <class Question>
+  void answer(Answerer<Question> handler) {
+    on_question_[Question::kKind] = std::bind_front(answer_by<Question>, std::move(handler));
+  }
+
+  /// Called when messages may have been lost.
+  void on_gap(Task handler) { on_gap_ = std::move(handler); }
+
+  // Calls.
+
+  /// To all others. Ends when the engine has the notice; it reaches each node at most once.
+  template <class Notice>
+  Async<EngineResult<Done>> tell(Loop& loop, const Notice& notice) {
+    return broadcast(loop, Notice::kKind, alone() ? std::string{} : encode(notice));
+  }
+
+  /// The answers of all others, or an error if any is missing. With a `node`, that one's answer
+  /// only, or none if it is not running.
+  template <class Question>
+  Async<EngineResult<std::vector<typename Question::Reply>>> ask(Loop& loop, Question question,
+                                                                 std::string node = {}) {
+    std::vector<typename Question::Reply> replies;
+    if (alone()) co_return replies;
+    auto asking = inquire(loop, std::move(node), Question::kKind, encode(question));
+    const EngineResult<Bodies> bodies = co_await asking;
+    if (!bodies) co_return bodies.error();
+    for (const std::string& body : *bodies) {
+      auto reply = decode<typename Question::Reply>(body);
+      if (!reply) co_return EngineError{"a node's answer is malformed"};
+      replies.push_back(std::move(*reply));
+    }
+    co_return replies;
+  }
+
+  /// The ids of the others, once that is known. On the home loop.
+  Async<EngineResult<std::vector<std::string>>> others();
+
+ private:
+  class State;
+  using Bodies = std::vector<std::string>;
+
+  template <class Question>
+  static Async<EngineResult<std::string>> answer_by(const Answerer<Question>& handler,
+                                                    std::string_view body) {
+    std::optional<Question> question = decode<Question>(body);
+    if (!question) co_return EngineError{"the question is malformed"};
+    auto answering = handler(std::move(*question));
+    const auto reply = co_await answering;
+    if (!reply) co_return reply.error();
+    co_return encode(*reply);
+  }
+
+  Async<EngineResult<Done>> broadcast(Loop& loop, std::string_view kind, std::string body);
+  Answer<EngineResult<Bodies>> inquire(Loop& loop, std::string node, std::string_view kind,
+                                       std::string body);
+
+  Loop& home_;
+  std::map<std::string_view, std::function<bool(std::string_view)>>
+      on_notice_;  // False: malformed.
+  std::map<std::string_view, std::function<Async<EngineResult<std::string>>(std::string_view)>>
+      on_question_;
+  Task on_gap_ = [] {};
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gyre::cluster

@@ -1,0 +1,267 @@
+#include "server/cluster/shared_bans.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/runtime/log_throttle.hpp"
+
+namespace gyre::cluster {
+namespace {
+
+using namespace std::chrono_literals;
+using IfPresent = RecordStore::IfPresent;
+
+constexpr std::string_view kBanPrefix = "ban:";
+// Written once a node has put in all it knows. A store that lacks it is new, or has been emptied.
+constexpr std::string_view kSealKey = "bans-complete";
+constexpr Duration kRetryDelay = 1s;
+
+// The length keeps any two pairs apart, whatever their bytes.
+std::string key_of(const Ban::Target& target) {
+  return std::string{kBanPrefix} + std::to_string(target.kind) + ':' +
+         std::to_string(target.subject.size()) + ':' + target.subject + target.channel;
+}
+
+std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>{}(key); }
+
+RecordStore::Record record_of(const Ban& ban) {
+  return {key_of(ban.target), kFormatVersion + encode(ban),
+          ban.terms.kept_until == Ban::kForever ? 0 : ban.terms.kept_until};
+}
+
+std::optional<Ban> ban_in(std::string_view value) {
+  return value.starts_with(kFormatVersion) ? decode<Ban>(value.substr(1)) : std::nullopt;
+}
+
+ClientSelector concerned_by(const Ban::Target& target) {
+  if (target.kind == Ban::token) return {.any_user = true};
+  return {.user = target.subject};
+}
+
+void log_skipped_ban(std::string_view reason) {
+  static log::Throttled skipped{"ban skipped"};
+  skipped.error({{"reason", reason}});
+}
+
+Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) {
+  co_return BanList{bans.list(question.after, SharedBans::kListedAtOnce)};
+}
+
+}  // namespace
+
+SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store)
+    : bans_{bans}, clients_{clients}, peers_{peers}, store_{store} {
+  peers.on<BanList>([this](const BanList& list) { adopt(list.bans); });
+  peers.answer<BansQuestion>(std::bind_front(list_bans, std::cref(bans)));
+  peers.on_gap([this] {
+    behind_ = true;
+    alarm_.ring();
+  });
+}
+
+// Decisions.
+
+Answer<EngineResult<bool>> SharedBans::decide(Loop& loop, Ban ban) {
+  Answer<EngineResult<bool>> answer{loop};
+  // On one loop, so that the store gets them in the order in which they were made.
+  home_.post([this, wanted = std::move(ban), done = answer.completion()] {
+    jobs_.keep(carry_out(wanted, done));
+  });
+  return answer;
+}
+
+Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
+  const auto decided = bans_.decide(std::move(ban), peers_.alone() ? 0h : kMemory);
+  if (!decided) {
+    done(false);
+    co_return Done{};
+  }
+  auto enforcing = clients_.enforce_bans(home_, concerned_by(decided->target));
+  auto sharing = share({*decided}, IfPresent::replace);
+  co_await enforcing;
+  const EngineResult<Done> shared = co_await sharing;
+  if (!shared) alarm_.ring();
+  shared ? done(true) : done(shared.error());
+  co_return Done{};
+}
+
+void SharedBans::adopt(const std::vector<Ban>& bans) {
+  std::vector<Ban> corrections;
+  for (const Ban& ban : bans) {
+    if (!ban.has_known_kind() || ban.target.subject.empty()) {
+      log_skipped_ban("unknown kind, or no subject");
+      continue;
+    }
+    Bans::Merged merged = bans_.merge(ban);
+    if (merged.no_room) log_skipped_ban("the list is full: give entries an expire_at");
+    if (merged.correction) corrections.push_back(std::move(*merged.correction));
+    if (!merged.changed) continue;
+    if (ban.target.kind == Ban::token) {
+      must_enforce_ = true;
+    } else {
+      clients_.enforce_bans(home_, concerned_by(ban.target));
+    }
+  }
+  if (must_enforce_ && !enforcing_.running()) enforcing_ = enforce_on_all();
+  if (!corrections.empty()) jobs_.keep(correct(std::move(corrections)));
+}
+
+// Any connection may hold a revoked token. One look at them all serves for all that came before it.
+Async<> SharedBans::enforce_on_all() {
+  while (std::exchange(must_enforce_, false)) {
+    auto enforcing = clients_.enforce_bans(home_, {.any_user = true});
+    co_await enforcing;
+  }
+  co_return Done{};
+}
+
+Async<> SharedBans::correct(std::vector<Ban> bans) {
+  auto sharing = share(std::move(bans), IfPresent::replace);
+  const EngineResult<Done> shared = co_await sharing;
+  if (!shared) log::debug("newer bans not passed on", {{"error", shared.error().message}});
+  co_return Done{};
+}
+
+// The store first, and then the nodes. So if this overwrites a later decision, whoever holds that
+// one hears of it afterwards, and puts it back.
+Async<EngineResult<Done>> SharedBans::share(std::vector<Ban> bans, IfPresent if_present) {
+  EngineResult<Done> result = Done{};
+  if (store_ != nullptr) {
+    std::vector<Answer<EngineResult<Done>>> writes;
+    for (const Ban& ban : bans) {
+      store_->put(record_of(ban), if_present, writes.emplace_back(home_).completion());
+    }
+    for (Answer<EngineResult<Done>>& write : writes) {
+      if (EngineResult<Done> written = co_await write; !written) result = std::move(written);
+    }
+  }
+  auto telling = peers_.tell(home_, BanList{std::move(bans)});
+  if (EngineResult<Done> told = co_await telling; !told) result = std::move(told);
+
+  if (!result) ahead_ = true;
+  co_return result;
+}
+
+// Catching up.
+
+Async<EngineResult<Done>> SharedBans::load() {
+  if (peers_.alone()) co_return Done{};
+  auto loading = catch_up();
+  EngineResult<Done> loaded = co_await loading;
+  if (loaded) jobs_.keep(keep_up());
+  co_return loaded;
+}
+
+// Unprompted too, since emptying a store breaks no connection.
+Async<> SharedBans::keep_up() {
+  for (bool failing = false;;) {
+    if (failing || !behind_) co_await alarm_.until(home_.now() + (failing ? kRetryDelay : rest_));
+    auto catching_up = catch_up();
+    const EngineResult<Done> result = co_await catching_up;
+    if (!result && !failing) {
+      log::error("bans may be out of date", {{"error", result.error().message}});
+    } else if (result && failing) {
+      log::info("bans are up to date again");
+    }
+    failing = !result;
+  }
+}
+
+Async<EngineResult<Done>> SharedBans::catch_up() {
+  const bool behind = std::exchange(behind_, false);
+  const bool ahead = std::exchange(ahead_, false);
+  const auto fail = [&](const EngineError& error) {
+    behind_ |= behind;
+    ahead_ |= ahead;
+    return error;
+  };
+
+  auto reading = read_store();
+  const EngineResult<Stock> stock = co_await reading;
+  if (!stock) co_return fail(stock.error());
+  rest_ = std::clamp(stock->pages * kRestPerPage, kRestPerPage, kMaxRest);
+
+  // Where no store has it all, the running nodes do. Before restoring, lest that be out of date.
+  if (behind && !stock->sealed) {
+    auto asking = read_peers();
+    if (const EngineResult<Done> asked = co_await asking; !asked) co_return fail(asked.error());
+  }
+  if (store_ != nullptr || ahead) {
+    auto restoring = restore(*stock);
+    if (const EngineResult<Done> done = co_await restoring; !done) co_return fail(done.error());
+  }
+  if (store_ == nullptr || stock->sealed) co_return Done{};
+  auto sealing = seal();
+  co_return co_await sealing;
+}
+
+Async<EngineResult<SharedBans::Stock>> SharedBans::read_store() {
+  Stock stock;
+  if (store_ == nullptr) co_return stock;
+  std::string cursor;
+  do {
+    Answer<EngineResult<RecordStore::Page>> answer{home_};
+    store_->read(cursor, answer.completion());
+    EngineResult<RecordStore::Page> page = co_await answer;
+    if (!page) co_return page.error();
+
+    std::vector<Ban> bans;
+    for (const RecordStore::Record& record : page->records) {
+      stock.sealed |= record.key == kSealKey;
+      if (!record.key.starts_with(kBanPrefix)) continue;
+      stock.keys.insert(hash_of(record.key));
+      if (std::optional<Ban> ban = ban_in(record.value)) {
+        bans.push_back(std::move(*ban));
+      } else {
+        log_skipped_ban("its record is malformed, or has an unknown format version");
+      }
+    }
+    adopt(bans);
+    ++stock.pages;
+    cursor = std::move(page->next);
+  } while (!cursor.empty());
+  co_return stock;
+}
+
+Async<EngineResult<Done>> SharedBans::read_peers() {
+  auto listing = peers_.others();
+  const auto nodes = co_await listing;
+  if (!nodes) co_return nodes.error();
+  for (const std::string& node : *nodes) {
+    for (BansQuestion question;;) {
+      auto asking = peers_.ask(home_, question, node);
+      const auto replies = co_await asking;
+      if (!replies) co_return replies.error();
+      if (replies->empty() || replies->front().bans.empty()) break;
+      adopt(replies->front().bans);
+      question.after = replies->front().bans.back().target;
+    }
+  }
+  co_return Done{};
+}
+
+// Passes on what the store lacks: with no store, everything.
+Async<EngineResult<Done>> SharedBans::restore(const Stock& stock) {
+  for (Ban::Target after;;) {
+    std::vector<Ban> bans = bans_.list(after, kListedAtOnce);
+    if (bans.empty()) co_return Done{};
+    after = bans.back().target;
+    std::erase_if(bans,
+                  [&](const Ban& ban) { return stock.keys.contains(hash_of(key_of(ban.target))); });
+    if (bans.empty()) {
+      co_await after_mail(home_);
+      continue;
+    }
+    auto sharing = share(std::move(bans), IfPresent::keep);
+    if (EngineResult<Done> shared = co_await sharing; !shared) co_return shared;
+  }
+}
+
+Async<EngineResult<Done>> SharedBans::seal() {
+  Answer<EngineResult<Done>> answer{home_};
+  store_->put({std::string{kSealKey}, std::string{kFormatVersion}}, IfPresent::keep,
+              answer.completion());
+  co_return co_await answer;
+}
+
+}  // namespace gyre::cluster

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "server/auth/bans.hpp"
+#include "server/cluster/alarm.hpp"
+#include "server/cluster/jobs.hpp"
+#include "server/cluster/peers.hpp"
+#include "server/engine/remote.hpp"
+
+namespace gyre::cluster {
+
+/// Keeps this node's bans in step with the other nodes' and the store's, and enforces what changes.
+///
+/// Every node holds the whole list, so no connect waits for the engine. Nothing is ever deleted
+/// because another copy lacks it: lifting a ban is an entry too, and copies only merge. So a store
+/// that comes back empty lifts nothing, and whoever notices that a copy is behind mends it.
+///
+/// Threads: the home loop's, but for decide(). Ownership: borrows its arguments.
+class SharedBans {
+ public:
+  /// How long a lifted ban is remembered, for nodes that missed the lifting.
+  static constexpr std::chrono::hours kMemory{24 * 7};
+  /// The store is read again after this long for each of its pages, up to the maximum.
+  static constexpr std::chrono::seconds kRestPerPage{5};
+  static constexpr std::chrono::seconds kMaxRest{300};
+  static constexpr std::size_t kListedAtOnce = 256;
+
+  /// `store` may be null.
+  SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store);
+
+  /// Once, after Peers::join(). Learns the bans that there are, and keeps up from then on.
+  Async<EngineResult<Done>> load();
+
+  /// As Bans::decide(), from any loop. Ends once this node has enforced it and the engine has it.
+  /// False if the list is full. After an error it holds here, and is passed on when that can be
+  /// done.
+  Answer<EngineResult<bool>> decide(Loop& loop, Ban ban);
+
+ private:
+  // What a reading of the store found.
+  struct Stock {
+    std::unordered_set<std::size_t> keys;  // Their hashes.
+    bool sealed = false;
+    int pages = 0;
+  };
+
+  Async<> carry_out(Ban ban, EngineCompletion<bool> done);
+  void adopt(const std::vector<Ban>& bans);
+  Async<> enforce_on_all();
+  Async<> correct(std::vector<Ban> bans);
+  Async<EngineResult<Done>> share(std::vector<Ban> bans, RecordStore::IfPresent if_present);
+
+  Async<> keep_up();
+  Async<EngineResult<Done>> catch_up();
+  Async<EngineResult<Stock>> read_store();
+  Async<EngineResult<Done>> read_peers();
+  Async<EngineResult<Done>> restore(const Stock& stock);
+  Async<EngineResult<Done>> seal();
+
+  Bans& bans_;
+  Clients& clients_;
+  Peers& peers_;
+  RecordStore* const store_;
+  Loop& home_ = peers_.home();
+
+  bool behind_ = true;  // Others may know what this node does not.
+  bool ahead_ = false;  // This node may know what others do not.
+  bool must_enforce_ = false;
+  Duration rest_ = kRestPerPage;
+
+  Alarm alarm_{home_};
+  Async<> enforcing_;
+  Jobs jobs_{home_};
+};
+
+}  // namespace gyre::cluster

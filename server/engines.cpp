@@ -1,0 +1,99 @@
+#include "server/engines.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/engine/nats/nats_engine.hpp"
+#include "server/engine/redis/redis_engine.hpp"
+#include "server/runtime/process.hpp"
+
+namespace gyre {
+namespace {
+
+using namespace std::chrono_literals;
+using config::EngineType;
+
+// Releasing walks the heap, so it waits until this much history has expired.
+constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
+
+}  // namespace
+
+Engines::Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id)
+    : loops_{loops}, node_id_{node_id} {
+  if (const config::Engine& half = config.broker_half(); half.type != EngineType::memory) {
+    if (half.type == EngineType::nats) {
+      remotes_.push_back(
+          {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
+    }
+    const EngineParts parts =
+        half.type == EngineType::nats
+            ? remotes_.back().engine->parts()
+            : redis(half.redis, config.broker.enabled ? "broker.redis" : "engine.redis", true);
+    parts_.broker = parts.broker;
+    parts_.control = parts.control;
+    parts_.records = parts.records;
+  }
+
+  if (const config::Engine& half = config.presence_half(); half.type == EngineType::redis) {
+    const EngineParts parts =
+        redis(half.redis,
+              config.presence_manager.enabled ? "presence_manager.redis" : "engine.redis", true);
+    parts_.presence = parts.presence;
+    // NATS stores nothing, so its nodes keep their records where they keep presence.
+    if (parts_.control != nullptr && parts_.records == nullptr) parts_.records = parts.records;
+  }
+
+  if (const auto& limiter = config.client.rate_limit.redis_user_command; limiter.enabled) {
+    parts_.buckets =
+        limiter.redis.reuse_from_engine
+            ? redis(config.engine.redis, "engine.redis", false).buckets
+            : redis(limiter.redis, "client.rate_limit.redis_user_command.redis", false).buckets;
+  }
+}
+
+// One Redis object is one engine, however many jobs it has.
+EngineParts Engines::redis(const config::Redis& settings, const std::string& key, bool delivers) {
+  const auto found = std::ranges::find(remotes_, key, &Remote::key);
+  if (found != remotes_.end()) return found->engine->parts();
+  remotes_.push_back({key, make_redis_engine(settings, loops_, node_id_), delivers});
+  return remotes_.back().engine->parts();
+}
+
+Async<EngineResult<Done>> Engines::open() {
+  if (parts_.broker == &memory_broker_) expire_memory();
+  for (const Remote& remote : remotes_) {
+    Answer<EngineResult<Done>> answer{loops_[0]};
+    remote.engine->open(answer.completion());
+    const EngineResult<Done> opened = co_await answer;
+    if (!opened) co_return EngineError{remote.key + ": " + opened.error().message};
+  }
+  co_return Done{};
+}
+
+std::optional<std::string> Engines::trouble() const {
+  for (const Remote& remote : remotes_) {
+    if (!remote.delivers) continue;
+    if (const auto cause = remote.engine->trouble()) return remote.key + ": " + *cause;
+  }
+  return std::nullopt;
+}
+
+Async<> Engines::drain() {
+  std::vector<Answer<Done>> answers;
+  for (const Remote& remote : remotes_) {
+    if (remote.delivers) remote.engine->drain(answers.emplace_back(loops_[0]).completion());
+  }
+  for (Answer<Done>& answer : answers) co_await answer;
+  co_return Done{};
+}
+
+void Engines::expire_memory() {
+  const bool more = memory_broker_.expire();
+  loops_[0].schedule(expiry_, more ? 1ms : 1s);
+  unreleased_bytes_ += memory_broker_.take_expired_bytes();
+  if (more || unreleased_bytes_ < kWorthReleasingBytes) return;
+  unreleased_bytes_ = 0;
+  release_free_memory();
+}
+
+}  // namespace gyre

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <string_view>
+
+#include "server/runtime/clock.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre::log {
+
+/// An error line that one fault can cause for every client, call or subscription. Only so many are
+/// written in a period, and one more says that the rest are left out.
+///
+/// Threads: any.
+class Throttled {
+ public:
+  static constexpr int kMaxLines = 100;
+  static constexpr std::chrono::seconds kPeriod{10};
+
+  /// `message` is a literal.
+  explicit constexpr Throttled(std::string_view message) : message_{message} {}
+
+  void error(Fields fields) {
+    const int place = take_place();
+    if (place <= kMaxLines) {
+      log::error(message_, fields);
+    } else if (place == kMaxLines + 1) {
+      warn("further lines of one kind are left out for up to 10 s", {{"kind", message_}});
+    }
+  }
+
+ private:
+  int take_place() {
+    const TimePoint now = std::chrono::steady_clock::now();
+    const std::lock_guard lock{mutex_};
+    if (now >= period_end_) {
+      period_end_ = now + kPeriod;
+      count_ = 0;
+    }
+    return ++count_;
+  }
+
+  const std::string_view message_;
+  std::mutex mutex_;
+  TimePoint period_end_;
+  int count_ = 0;
+};
+
+}  // namespace gyre::log
