@@ -29,7 +29,6 @@
  * @property {number} at
  * @property {Position} from
  * @property {Position} to
- * @property {number} passed When the newest publication that the reader had by then was sent.
  */
 
 /** @param {Position} position */
@@ -56,6 +55,20 @@ export function check({ attempts, readers }) {
     for (const attempt of attempts) replay.demand(attempt);
   }
   return violations;
+}
+
+/**
+ * Whether a publication lies in the span of a telling. Epochs have no order, for two masters may
+ * take writes at once, so one of a third epoch is placed by time alone.
+ * @param {Telling} telling
+ * @param {number} sent
+ * @param {Position} position
+ */
+function excuses({ at, from, to }, sent, { epoch, offset }) {
+  const behind = epoch === from.epoch && offset <= from.offset;
+  const ahead = epoch === to.epoch && offset > to.offset;
+  // The state that the application loaded cannot hold what was sent afterwards.
+  return sent < at && !behind && !ahead;
 }
 
 /** Holds all witnesses to one story: a position has one publication, which has one position. */
@@ -99,8 +112,6 @@ class Replay {
   #passed = -Infinity;
   /** @type {Set<number>} */
   #received = new Set();
-  /** @type {Set<string>} */
-  #epochs = new Set();
   /** @type {Telling[]} */
   #tellings = [];
   #name;
@@ -123,13 +134,12 @@ class Replay {
     const from = this.#position;
     const to = { epoch, offset };
     if (from && wasRecovering && !recovered) {
-      this.#tellings.push({ at, from, to, passed: this.#passed });
+      this.#tellings.push({ at, from, to });
     } else if (from && show(from) !== show(to)) {
       // A recovery that succeeds starts where the reader was.
       this.#report('untold', `went from ${show(from)} to ${show(to)} without being told`);
     }
     this.#position = to;
-    this.#epochs.add(epoch);
   }
 
   /**
@@ -163,23 +173,8 @@ class Replay {
    */
   demand({ id, sent, ack }) {
     if (!ack || this.#received.has(id)) return;
-    if (this.#tellings.some((telling) => this.#excuses(telling, sent, ack))) return;
+    if (this.#tellings.some((telling) => excuses(telling, sent, ack))) return;
     this.#report('missed', `never got #${id}, acknowledged at ${show(ack)}, and was not told`);
-  }
-
-  /**
-   * @param {Telling} telling
-   * @param {number} sent
-   * @param {Position & { at: number }} ack
-   */
-  #excuses({ at, from, to, passed }, sent, ack) {
-    // The state that the application loaded cannot hold what was sent afterwards.
-    if (sent > at) return false;
-    if (ack.epoch === from.epoch && ack.offset <= from.offset) return false;
-    if (ack.epoch === to.epoch && ack.offset > to.offset) return false;
-    if (ack.epoch === from.epoch || ack.epoch === to.epoch) return true;
-    // An epoch that came and went while the reader was away.
-    return !this.#epochs.has(ack.epoch) && ack.at > passed;
   }
 
   /**

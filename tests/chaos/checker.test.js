@@ -96,12 +96,12 @@ test('a publication that nobody sent is found', () => {
 test('a telling excuses what lies between the two positions', () => {
   finds('ack 1 a:1, ack 2 a:2, told a:2');
   finds('ack 1 a:1, ack 2 b:1, ack 3 c:1, told c:1');
+  finds('ack 1 b:1, ack 2 a:1, got 2 1, told c:1');
   finds('send 1, told b:0, ack 1 a:1');
 });
 
 test('a telling does not excuse what came before the reader lost its place', () => {
   finds('ack 1 a:1, ack 2 a:2, got 2 2, told b:0', 'skipped', 'missed');
-  finds('ack 1 b:1, ack 2 a:1, got 2 1, told c:0', 'missed');
 });
 
 test('a telling does not excuse what lies past the new position', () => {
@@ -109,7 +109,7 @@ test('a telling does not excuse what lies past the new position', () => {
   finds('ack 1 b:1, ack 2 b:2, told b:1', 'missed');
 });
 
-test('what an old master acknowledges after a telling is excused by none', () => {
+test('what an old master acknowledges after a telling needs another', () => {
   finds('told b:0, ack 1 a:1', 'missed');
-  finds('told b:0, ack 1 a:1, told c:0', 'missed');
+  finds('told b:0, ack 1 a:1, told c:0');
 });
