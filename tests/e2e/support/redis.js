@@ -5,6 +5,7 @@ import { RedisServer } from './redis_server.js';
 import { Topology, startMany } from './redis_topology.js';
 
 export { MASTER_NAME } from './redis_sentinel.js';
+export { ADMIN } from './redis_server.js';
 export { clientTls, redisTls } from './redis_topology.js';
 export { startCluster, startSentinel };
 

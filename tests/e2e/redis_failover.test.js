@@ -1,0 +1,206 @@
+// A channel's master changes: by Sentinel, by a Cluster's failover, or with its slot.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { range, takesAtLeast, until } from './support/index.js';
+import { ADMIN, startCluster, startSentinel } from './support/redis.js';
+import {
+  LEAST_RIGHTS, PATIENT, Publisher, insufficient, publishOnceAble, startNode, startTwoNodes,
+  untilDelivered, untilReadyIs,
+} from './support/redis_nodes.js';
+import { Relay } from './support/relay.js';
+
+const channel = 'stream:a';
+
+function untilAnswered(server, error) {
+  return until(async () => error.test(await server.call('INFO', 'errorstats')), String(error));
+}
+
+/** Keeps a master's replicas from getting any more of its writes. */
+async function breakReplication(redis, master) {
+  await redis.settled();
+  await master.call('ACL', 'SETUSER', ADMIN.user, '-psync', '-sync');
+  await master.call('CLIENT', 'KILL', 'TYPE', 'replica');
+}
+
+/** Has `master` acknowledge a publication that dies with it, and `failover` replace it. */
+async function assertLossIsNoticed(t, redis, master, failover) {
+  const [a, b] = await startTwoNodes(t, redis.engine());
+  const plain = await b.connect({ channels: ['plain'] });
+  const positioned = await b.connect({ channels: [channel] });
+  await a.publish(channel, 'copied');
+  await breakReplication(redis, master);
+  const lost = await a.publish(channel, 'lost');
+  assert.deepEqual(await positioned.nextPayloads(2), ['copied', 'lost']);
+
+  await master.kill();
+  for (const node of [a, b]) await untilReadyIs(503, node);
+  await failover();
+  const next = await publishOnceAble(a, channel, 'in its place');
+
+  assert.deepEqual([next.offset, next.epoch === lost.epoch], [lost.offset, false]);
+  assert.deepEqual(await positioned.nextPush(), insufficient(channel));
+  await untilDelivered(a, plain, 'plain');
+  await untilReadyIs(200, b);
+  const result = await positioned.subscribe(channel, { recover: true, ...lost });
+  assert.deepEqual([result.recovered, result.offset], [undefined, next.offset]);
+}
+
+/** Fails over, but the old master stays one, and a node hears nothing of it until catchUp(). */
+async function splitBrain(t, redis) {
+  const relay = await Relay.start(t, { host: '127.0.0.1', port: redis.sentinels[0].port });
+  const lagging = await startNode(t, redis.engine({ sentinel_address: `127.0.0.1:${relay.port}` }));
+  const { master } = await redis.roles();
+  await master.call('ACL', 'SETUSER', ADMIN.user, '-slaveof', '-replicaof');
+  relay.cut();
+  await redis.failover();
+  return { lagging, catchUp: () => relay.restore() };
+}
+
+describe('a change of master', { concurrency: true }, () => {
+  test('Sentinel: a failover that loses a write reuses its offset in a new epoch', async (t) => {
+    const redis = await startSentinel(t);
+    await assertLossIsNoticed(t, redis, (await redis.roles()).master, () => redis.failover());
+  });
+
+  test('Cluster: a failover that loses a write reuses its offset in a new epoch', async (t) => {
+    const redis = await startCluster(t, { replicas: true });
+    const master = await redis.ownerOf(await redis.slotOf(`{${channel}}`));
+    await assertLossIsNoticed(t, redis, master, () => redis.failover(master));
+  });
+
+  for (const [name, prepare] of Object.entries({
+    'is still running': () => {},
+    'is frozen': ({ master }) => master.freeze(),
+    async 'was demoted before the sentinels knew'({ master, replica }, node) {
+      await master.call('REPLICAOF', '127.0.0.1', replica.port);
+      await master.dropSubscribers();
+      await untilReadyIs(503, node);
+    },
+  })) {
+    test(`Sentinel: delivery resumes unaided when the old master ${name}`, async (t) => {
+      const redis = await startSentinel(t);
+      const [a, b] = await startTwoNodes(t, redis.engine());
+      const client = await b.connect({ channels: ['plain', channel] });
+      const publisher = new Publisher(t, a, 'kept:load');
+
+      await prepare(await redis.roles(), b);
+      const master = await redis.failover();
+
+      assert.deepEqual(await client.nextPush(), insufficient(channel));
+      const served = () => master.call('PUBSUB', 'CHANNELS', '*.channel.plain');
+      await until(async () => (await served()).length > 0, 'the node to subscribe again');
+      await untilDelivered(a, client, 'plain');
+      await untilReadyIs(200, b);
+      await publisher.progress();
+      const acknowledged = (await publisher.stop()).filter(({ publish }) => publish);
+      const positions = acknowledged.map(({ publish }) => `${publish.epoch} ${publish.offset}`);
+      assert.equal(new Set(positions).size, positions.length);
+      assert.ok(publisher.replies.at(-1).publish);
+    });
+  }
+
+  test('Sentinel: what a lagging node had acknowledged by the old master is a gap', async (t) => {
+    const redis = await startSentinel(t);
+    const { lagging, catchUp } = await splitBrain(t, redis);
+    const client = await (await startNode(t, redis.engine())).connect();
+    const { epoch } = await client.subscribe(channel);
+
+    await lagging.publish(channel, 'seen by nobody');
+    catchUp();
+
+    assert.deepEqual(await client.nextPush(), insufficient(channel));
+    assert.equal((await client.subscribe(channel, { recover: true, epoch })).recovered, undefined);
+  });
+
+  test('Sentinel: with min-replicas-to-write, the old master acknowledges nothing', async (t) => {
+    const redis = await startSentinel(t);
+    await redis.callMasters('CONFIG', 'SET', 'min-replicas-to-write', 1);
+    const { lagging } = await splitBrain(t, redis);
+
+    assert.equal((await lagging.api('publish', { channel, data: 1 })).error?.code, 100);
+    await lagging.logged(/NOREPLICAS/);
+  });
+
+  test('Sentinel: one of three is enough to start, and none is needed to go on', async (t) => {
+    const redis = await startSentinel(t, { sentinels: 3 });
+    const [dead, frozen, last] = redis.sentinels;
+    await dead.kill();
+    frozen.freeze();
+    const node = await startNode(t, redis.engine());
+    const client = await node.connect({ channels: [channel] });
+
+    await last.kill();
+    const publisher = new Publisher(t, node, channel);
+    await node.logged(/cannot learn where Redis's masters are/);
+    await publisher.progress();
+
+    const { length } = await publisher.stop();
+    assert.deepEqual(await client.nextPayloads(length), range(1, length));
+  });
+
+  test('Cluster: a slot moves under publishing, in order and with no failure', async (t) => {
+    const redis = await startCluster(t, LEAST_RIGHTS);
+    const [a, b] = await startTwoNodes(t, redis.engine(PATIENT));
+    const plain = await b.connect({ channels: ['kept:a'] });
+    const publisher = new Publisher(t, a, 'kept:a');
+    await publisher.progress();
+
+    const move = await redis.beginMove(await redis.slotOf('{kept:a}'));
+    await publisher.progress();
+    // With only some of its keys moved, neither master can serve the channel.
+    await move.moveKeys(1);
+    await untilAnswered(move.from, /TRYAGAIN|ASK/);
+    await move.moveKeys();
+    await publisher.progress();
+    await untilAnswered(move.from, /ASK/);
+    await move.finish();
+    await untilAnswered(move.from, /MOVED/);
+    await publisher.progress();
+
+    const replies = await publisher.stop();
+    const all = range(1, replies.length);
+    assert.deepEqual(replies.map((reply) => reply.publish?.offset ?? reply), all);
+    assert.deepEqual((await plain.nextPayloads(all.length)).sort((x, y) => x - y), all);
+    const { publications } = await b.result('history', { channel: 'kept:a', limit: -1 });
+    assert.deepEqual(publications.map(({ data }) => data), all.slice(-100));
+  });
+
+  test('Cluster: a call that needs a new key waits for the end of a move', async (t) => {
+    const redis = await startCluster(t);
+    const node = await startNode(t, redis.engine(PATIENT));
+    const move = await redis.beginMove(await redis.slotOf(`{${channel}}`));
+
+    const publishing = node.publish(channel, 'first', { idempotency_key: 'k' });
+    await untilAnswered(move.to, /TRYAGAIN/);
+    await move.finish();
+
+    const position = await publishing;
+    assert.equal(position.offset, 1);
+    assert.deepEqual(await node.publish(channel, 'repeat', { idempotency_key: 'k' }), position);
+  });
+
+  test('Cluster: a move that is never finished fails calls after io_timeout', async (t) => {
+    const redis = await startCluster(t);
+    const node = await startNode(t, redis.engine());
+    await redis.beginMove(await redis.slotOf(`{${channel}}`));
+
+    const { error } = await takesAtLeast(4000, () => node.api('publish', { channel, data: 1 }));
+
+    assert.equal(error.code, 100);
+    assert.equal((await node.publish('stream:elsewhere', 1)).offset, 1);
+  });
+
+  test('Cluster: a node outlives the only master that it was given', async (t) => {
+    const redis = await startCluster(t, { replicas: true });
+    const [seed] = redis.servers;
+    const node = await startNode(t, redis.engine({ cluster_address: [seed.address] }));
+    const channels = range(1, 12).map((n) => `plain-${n}`);
+    const client = await node.connect({ channels });
+
+    await seed.kill();
+    await redis.failover(seed);
+
+    for (const name of channels) await untilDelivered(node, client, name);
+    await untilReadyIs(200, node);
+  });
+});

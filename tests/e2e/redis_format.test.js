@@ -1,0 +1,148 @@
+// Version 1 of what Gyre keeps in Redis and sends through it, as docs/cluster-formats.md has it.
+// Deployments hold such data: if one of these tests has to change, so does the version.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { rebuild, revision } from './support/fossil.js';
+import { startRedis, startSentinel, startSharded } from './support/redis.js';
+import { PATIENT, insufficient, startNode } from './support/redis_nodes.js';
+
+const bytes = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
+
+/** A Protobuf field of fewer than 16,384 bytes. */
+function field(number, ...parts) {
+  const { length } = bytes(...parts);
+  const size = length < 128 ? [length] : [128 | (length % 128), length >> 7];
+  return bytes([(number << 3) | 2], size, ...parts);
+}
+
+const ANN = { user: 'ann', client: 'c1', conn_info: [1] };
+const ANN_RECORD = bytes(field(1, 'ann'), field(2, 'c1'), field(3, '[1]'));
+const AS_DELTA = [8 << 3, 1];
+const entry = (data, ...more) => bytes(field(4, JSON.stringify(data)), ...more);
+
+const originOf = async (server) => (await server.info('replication')).master_replid.slice(0, 16);
+
+async function start(t) {
+  const redis = await startRedis(t);
+  return [redis.server, await startNode(t, redis.engine({ ...PATIENT, prefix: 'app' }))];
+}
+
+describe('format 1', { concurrency: true }, () => {
+  test('a stream is read and continued', async (t) => {
+    const [server, node] = await start(t);
+    const channel = 'kept:{50%}';
+    const key = (name) => `app.gyre1.{kept:%7B50%25%7D}.${name}`;
+    const top = `era ${await originOf(server)}`;
+    await server.callAll([
+      ['SET', key('top'), `${top} 41 00000000000000000007v1`],
+      ['RPUSH', key('history'), entry('a', field(5, ANN_RECORD))],
+      ['RPUSH', key('history'), entry('b', field(7, field(1, 'tag'), field(2, 'value')))],
+      ['SET', key('result.k'), 'era 40'],
+    ]);
+
+    assert.deepEqual(await node.result('history', { channel, limit: -1 }), {
+      epoch: 'era',
+      offset: 41,
+      publications: [
+        { data: 'a', info: ANN, offset: 40 },
+        { data: 'b', tags: { tag: 'value' }, offset: 41 },
+      ],
+    });
+    const offsetOf = async (params) => (await node.publish(channel, 'c', params)).offset;
+    assert.equal(await offsetOf({ idempotency_key: 'k' }), 40);
+    assert.equal(await offsetOf({ version: 7, version_epoch: 'v1' }), 41);
+    assert.equal(await offsetOf({ version: 8, version_epoch: 'v1', idempotency_key: 'l' }), 42);
+
+    assert.equal(await server.call('GET', key('top')), `${top} 42 00000000000000000008v1`);
+    assert.equal(await server.call('GET', key('result.l')), 'era 42');
+    assert.ok((await server.call('LINDEX', key('history'), 2)).startsWith(entry('c').toString()));
+    const lifetimes = { top: 720 * 3600, history: 3600, 'result.l': 300 };
+    for (const [name, seconds] of Object.entries(lifetimes)) {
+      const left = await server.call('TTL', key(name));
+      assert.ok(left <= seconds && left > seconds - 120, `${name} has ${left} s left`);
+    }
+  });
+
+  test('under Sentinel, a stream also names the generation', async (t) => {
+    const redis = await startSentinel(t);
+    const { master } = await redis.roles();
+    await master.callAll([
+      ['SET', 'app.gyre1.generation', 3],
+      ['SET', 'app.gyre1.{kept:a}.top', `era ${await originOf(master)}/3 41 `],
+    ]);
+    const node = await startNode(t, redis.engine({ ...PATIENT, prefix: 'app' }));
+
+    assert.deepEqual(await node.publish('kept:a', 1), { epoch: 'era', offset: 42 });
+  });
+
+  test('presence is read, less what has lapsed', async (t) => {
+    const [server, node] = await start(t);
+    const key = (name) => `app.gyre1.{room:a}.${name}`;
+    await server.callAll([
+      ['HSET', key('presence'), 'c1', bytes('3:ann', ANN_RECORD)],
+      ['HSET', key('presence'), 'c2', bytes('3:bob', field(1, 'bob'), field(2, 'c2'))],
+      ['ZADD', key('presence-expiry'), Date.now() + 3_600_000, 'c1', Date.now() - 1000, 'c2'],
+      ['HSET', key('presence-users'), 'ann', 1, 'bob', 1],
+    ]);
+
+    const room = { channel: 'room:a' };
+    assert.deepEqual(await node.result('presence', room), { presence: { c1: ANN } });
+    assert.deepEqual(await node.result('presence_stats', room), { num_clients: 1, num_users: 1 });
+  });
+
+  test('each kind of event is delivered', async (t) => {
+    const [server, node] = await start(t);
+    const send = (channel, ...parts) =>
+      server.call('PUBLISH', `app.gyre1.db0.channel.${channel}`, bytes(...parts));
+    const client = await node.connect({ channels: ['room:a'] });
+    await client.nextPush();
+
+    await send('room:a', '1J', ANN_RECORD);
+    await send('room:a', '1P', entry('hello'));
+    await send('room:a', '1L', ANN_RECORD);
+    assert.deepEqual(await client.nextPushes(3), [
+      { channel: 'room:a', join: { info: ANN } },
+      { channel: 'room:a', pub: { data: 'hello' } },
+      { channel: 'room:a', leave: { info: ANN } },
+    ]);
+
+    const { epoch } = await client.subscribe('stream:a', { delta: 'fossil' });
+    const [first, second] = [1, 2].map((n) => entry(revision(n), AS_DELTA));
+    await send('stream:a', `1S${epoch} 1 0 `, first);
+    await send('stream:a', `1S${epoch} 2 ${first.length} `, first, second);
+    const publications = (await client.nextPushes(2)).map(({ pub }) => pub);
+    assert.deepEqual(publications.map(({ offset }) => offset), [1, 2]);
+    assert.deepEqual(publications.map(({ delta }) => delta), [undefined, true]);
+    assert.deepEqual(rebuild(publications, 'json'), [revision(1), revision(2)]);
+  });
+
+  test('an event of another version is a gap, and damaged data an error', async (t) => {
+    const [server, node] = await start(t);
+    const client = await node.connect({ channels: ['stream:a'] });
+    await node.publish('kept:a', 1);
+
+    await server.callAll([
+      ['PUBLISH', 'app.gyre1.db0.channel.stream:a', bytes('2P', entry(1))],
+      ['LSET', 'app.gyre1.{kept:a}.history', 0, bytes([0xff])],
+      ['HSET', 'app.gyre1.{room:a}.presence', 'c1', '99:'],
+    ]);
+
+    assert.deepEqual(await client.nextPush(), insufficient('stream:a'));
+    await node.logged(/not in a known format/);
+    assert.equal((await node.api('history', { channel: 'kept:a', limit: 1 })).error.code, 100);
+    assert.equal((await node.api('presence', { channel: 'room:a' })).error.code, 100);
+    await node.logged(/history in Redis is damaged/);
+  });
+
+  test('channels are on the shards where they have always been', async (t) => {
+    const redis = await startSharded(t, { shards: 3 });
+    const node = await startNode(t, redis.engine(PATIENT));
+    const channels = [...'abcdefghijkl'].map((letter) => `kept:${letter}`);
+
+    await node.result('broadcast', { channels, data: 1 });
+
+    const letters = (keys) => keys.map((key) => key.match(/:(.)}/)[1]).sort().join('');
+    const shares = await redis.callMasters('KEYS', '*.top');
+    assert.deepEqual(shares.map(letters), ['dg', 'abjk', 'cefhil']);
+  });
+});

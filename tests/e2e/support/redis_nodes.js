@@ -1,0 +1,122 @@
+// Gyre nodes that share a Redis, and what tests ask of them.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defer } from './cleanup.js';
+import { snippet } from './docs.js';
+import { HISTORY, JOIN_LEAVE, RECOVERY, openChannels } from './options.js';
+import { startServer } from './server.js';
+import { DEADLINE_MS, until } from './waiting.js';
+
+/** For a Redis object, where no call is meant to time out. */
+export const PATIENT = { connect_timeout: `${DEADLINE_MS}ms`, io_timeout: `${DEADLINE_MS}ms` };
+
+function documentedAccount(language) {
+  const [, user, rights] = snippet('cluster.md', language).match(/SETUSER (\w+) on >PASSWORD(.*)/s);
+  return { user, password: `${language}-password`, rights: rights.replace(/\s+/g, ' ') };
+}
+
+/** Options for any topology, which leave Gyre only the rights that docs/cluster.md lists. */
+export const LEAST_RIGHTS = {
+  ...documentedAccount('redis'),
+  sentinelAccess: documentedAccount('sentinel'),
+};
+
+/** Requires that no server has refused anything for lack of rights. */
+export async function assertNothingDenied({ servers, sentinels = [] }) {
+  for (const server of [...servers, ...sentinels]) {
+    assert.deepEqual(await server.call('ACL', 'LOG'), []);
+  }
+}
+
+/** The push that ends a positioned subscription which may have missed something. */
+export const insufficient = (channel) => ({
+  channel,
+  unsubscribe: { code: 2500, reason: 'insufficient state' },
+});
+
+const CHANNELS = openChannels({}, {
+  kept: HISTORY,
+  stream: { ...RECOVERY, history_size: 10_000, allowed_delta_types: ['fossil'] },
+  room: { ...JOIN_LEAVE, presence: true, allow_presence_for_client: true },
+});
+
+/** A node with the namespaces above. Its periodic position check never comes in time to help. */
+export function startNode(t, engine, { client, ...config } = {}, options = {}) {
+  return startServer(t, {
+    engine,
+    channel: CHANNELS,
+    client: { channel_position_check_delay: '1h', ...client },
+    ...config,
+  }, options);
+}
+
+export async function startTwoNodes(t, engine, config) {
+  return [await startNode(t, engine, config), await startNode(t, engine, config)];
+}
+
+export const statusOf = async (node, path) => (await node.request('GET', path)).status;
+
+export function untilReadyIs(status, node) {
+  return until(async () => (await statusOf(node, '/ready')) === status, `/ready to be ${status}`);
+}
+
+/** Requires that a publication made on one node reaches a new subscriber of another. */
+export async function assertDelivers(from, to, channel = 'stream:check') {
+  const client = await to.connect({ channels: [channel] });
+  await from.publish(channel, 'delivered');
+  assert.deepEqual(await client.nextPayloads(1), ['delivered']);
+  client.destroy();
+}
+
+/** Waits until a publication made on `from` reaches `client`, a plain subscriber of `channel`. */
+export async function untilDelivered(from, client, channel) {
+  const data = `sent after ${performance.now()}`;
+  await until(async () => {
+    await from.api('publish', { channel, data });
+    return client.pushes.some(({ pub }) => pub?.data === data);
+  }, 'delivery to resume');
+  client.pushes.length = 0;
+}
+
+/** The result of a publish that is repeated until it succeeds. */
+export function publishOnceAble(node, channel, data) {
+  return until(async () => (await node.api('publish', { channel, data })).result, 'a publish');
+}
+
+/** Publishes 1, 2, 3... through a node, eight calls at a time, until it is stopped. */
+export class Publisher {
+  /** The API's reply to each publication, in order. */
+  replies = [];
+  #stopping = false;
+  #stopped;
+
+  constructor(t, node, channel) {
+    this.#stopped = this.#run(node, channel);
+    this.#stopped.catch(() => (this.#stopping = true));
+    defer(t, () => this.stop());
+  }
+
+  async #run(node, channel) {
+    while (!this.#stopping) {
+      const commands = Array.from({ length: 8 }, (_, i) => ({
+        publish: { channel, data: this.replies.length + i + 1 },
+      }));
+      this.replies.push(...(await node.api('batch', { commands, parallel: true })).replies);
+      // A steady load rather than all that the machine can bear.
+      await sleep(10);
+    }
+  }
+
+  /** Waits until it has made some more. */
+  async progress() {
+    const goal = this.replies.length + 24;
+    await until(() => this.#stopping || this.replies.length >= goal, 'more publications');
+  }
+
+  /** Returns `replies`. */
+  async stop() {
+    this.#stopping = true;
+    await this.#stopped;
+    return this.replies;
+  }
+}
