@@ -14,6 +14,7 @@ namespace gyre::config {
 namespace {
 
 constexpr Duration kZero{};
+constexpr const char* kReadyPath = "/ready";
 
 void check_whole_seconds(const std::string& key, Duration value, Report& report) {
   if (value % std::chrono::seconds{1} == kZero) return;
@@ -305,6 +306,12 @@ std::vector<Endpoint> endpoints_of(const Config& config) {
 
 void check_paths(const Config& config, Report& report) {
   std::map<std::pair<bool, std::string>, std::string> taken;
+  if (config.health.enabled && config.health.handler_prefix == kReadyPath) {
+    report.warn("health.handler_prefix", "takes the place of the readiness check",
+                "give it another path to have both");
+  } else if (config.health.enabled) {
+    taken[{config.http_server.has_internal_listener(), kReadyPath}] = "the readiness check's path";
+  }
   for (const auto& [key, path, on, internal] : endpoints_of(config)) {
     if (!on) continue;
     if (!matches(R"(^/[^\s?#]*$)", path)) {

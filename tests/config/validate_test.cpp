@@ -156,5 +156,14 @@ TEST_F(Validation, UnreadablePemNamesTheKeyButNeverShowsKeyMaterial) {
   EXPECT_TRUE(refused(load_key(std::string(64, 'Q')), start + "it names cannot be read"));
 }
 
+TEST_F(Validation, TheReadinessCheckHasAPathOfItsOwn) {
+  const std::string api = "http_api.handler_prefix: /ready\n";
+  EXPECT_EQ(said(load_yaml(api)), "");
+  EXPECT_TRUE(refused(load_yaml(api + "health.enabled: true"),
+                      "c.yaml:1: http_api.handler_prefix: is the same as the readiness check's"));
+  EXPECT_TRUE(says(load_yaml("health: {enabled: true, handler_prefix: /ready}"), Severity::warning,
+                   "c.yaml:1: health.handler_prefix: takes the place"));
+}
+
 }  // namespace
 }  // namespace gyre::config
