@@ -1,60 +1,61 @@
-// What every engine promises. These tests use the interfaces alone; an engine joins by adding its
-// factory to the list at the end.
+// What every engine promises. These tests use the interfaces alone. Spans of time are long, since
+// a remote engine's own clock runs on beside let_pass().
 
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
 
-#include "tests/server/engine/engine_fixture.hpp"
-#include "tests/server/engine/memory_test_engine.hpp"
+#include "tests/server/engine/engine_factories.hpp"
 
 namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct EngineFactory {
-  const char* name;
-  std::unique_ptr<TestEngine> (*make)();
-};
+/// Names that differ only in what some engine must escape, or could take for its own syntax.
+std::vector<std::string> awkward_channels() {
+  return {"a",
+          "A",
+          "{a}",
+          "%7Ba%7D",
+          "{}",
+          "}a{",
+          "a}.top",
+          "a b",
+          "a%20b",
+          "%",
+          "a.b",
+          "a..b",
+          ".",
+          "a\r\n",
+          "[a]?",
+          "записи",
+          "records",
+          "control",
+          std::string{"a\0b", 3}};
+}
 
-class EngineContract : public EngineFixture, public ::testing::WithParamInterface<EngineFactory> {
- protected:
-  using Payloads = std::vector<std::string>;
-  using Counts = std::pair<int, int>;
-
-  EngineContract() : EngineFixture{GetParam().make()} {}
-
-  /// The payloads announced so far. A last one, which must arrive after them, shows when to stop.
-  Payloads announced() {
-    const std::string last = "\"last\"";
-    publish({.data = last}, {});
-    Payloads payloads;
-    while (payloads.empty() || payloads.back() != last) {
-      for (const ChannelEvent& event : events(1)) payloads.push_back(event.publication->data);
-    }
-    payloads.pop_back();
-    return payloads;
+/// Runs `publish(thread, index)` so often on each of so many threads.
+void from_threads(int threads, int each, const auto& publish) {
+  std::vector<std::jthread> running;
+  running.reserve(threads);
+  for (int thread = 0; thread < threads; ++thread) {
+    running.emplace_back([&, thread] {
+      for (int index = 0; index < each; ++index) publish(thread, index);
+    });
   }
+}
 
-  PresenceList present(std::string_view channel = kChannel) {
-    return outcome_of<PresenceList>([&](auto done) { presence().list(channel, done); });
-  }
+/// What holds even of a broker that keeps nothing.
+class BrokerContract : public Contract {};
 
-  Counts clients_and_users() {
-    const auto stats =
-        outcome_of<PresenceStats>([&](auto done) { presence().stats(kChannel, done); });
-    return {stats.clients, stats.users};
-  }
-};
-
-TEST_P(EngineContract, PublicationWithoutHistoryIsAnnouncedWithNoPosition) {
+TEST_P(BrokerContract, PublicationWithoutHistoryIsAnnouncedWithNoPosition) {
   const auto position = publish({.data = "1"}, {});
   EXPECT_EQ(position.offset, 0);
   EXPECT_EQ(position.epoch, "");
@@ -66,11 +67,93 @@ TEST_P(EngineContract, PublicationWithoutHistoryIsAnnouncedWithNoPosition) {
   EXPECT_EQ(event.publication->offset, 0);
   EXPECT_EQ(event.epoch, "");
   EXPECT_GT(event.published_at_ms, 0);
-  EXPECT_EQ(history().top.offset, 0);
+}
+
+TEST_P(BrokerContract, JoinAndLeaveKeepTheirPlaceAmongPublications) {
+  const proto::ClientInfo ann{.user = "ann", .client = "c1"};
+  broker().publish_join(kChannel, ann);
+  store();
+  broker().publish_leave(kChannel, ann);
+
+  const auto seen = events(3);
+  EXPECT_EQ(seen[0].kind, ChannelEvent::Kind::join);
+  EXPECT_EQ(*seen[0].client, ann);
+  EXPECT_EQ(seen[1].kind, ChannelEvent::Kind::publication);
+  EXPECT_EQ(seen[2].kind, ChannelEvent::Kind::leave);
+  EXPECT_EQ(*seen[2].client, ann);
+}
+
+TEST_P(BrokerContract, SubscribingAgainResumesEventsWithoutDoublingThem) {
+  broker().unsubscribe(kChannel);
+  subscribe(kChannel);
+  subscribe(kChannel);
+  publish({.data = "1"}, {});
+  EXPECT_EQ(announced(), Payloads{"1"});
+}
+
+TEST_P(BrokerContract, PublicationArrivesWithItsPartsAndAnyBytes) {
+  for (const std::string& data : {every_byte(), std::string{}, std::string(600'000, '\r')}) {
+    const proto::Publication sent{
+        .data = data, .info = {{"ann", "c1", every_byte(), "2"}}, .tags = {{"kind", "sport"}}};
+    publish(sent, {.delta = true});
+    const ChannelEvent event = events(1).front();
+    EXPECT_TRUE(*event.publication == sent) << data.size() << " bytes";
+    EXPECT_TRUE(event.delta);
+  }
+}
+
+TEST_P(BrokerContract, AwkwardNamesAreChannelsOfTheirOwn) {
+  for (const std::string& channel : awkward_channels()) subscribe(channel);
+  for (const std::string& channel : awkward_channels()) {
+    publish({.data = channel}, {}, channel);
+    const auto seen = events(1);
+    EXPECT_EQ(payloads_of(seen), Payloads{channel});
+    EXPECT_EQ(seen[0].channel, channel);
+  }
+  EXPECT_EQ(announced(), Payloads{});
+}
+
+TEST_P(BrokerContract, NothingIsMissedOnceSubscribeHasSucceeded) {
+  for (int i = 0; i < 50; ++i) {
+    const std::string channel = "room:" + std::to_string(i % 10);
+    subscribe(channel);
+    publish({.data = "1"}, {}, channel);
+    EXPECT_EQ(events(1).front().channel, channel);
+    broker().unsubscribe(channel);
+  }
+}
+
+TEST_P(BrokerContract, EachThreadsPublicationsKeepTheirOrder) {
+  constexpr int kThreads = 3;
+  constexpr int kEach = 200;
+  from_threads(kThreads, kEach, [&](int thread, int index) {
+    // Stored or not, keyed or not: an engine may have a path for each.
+    const std::string data = std::to_string(thread) + std::to_string(index);
+    const PublishOptions options{.retention = index % 2 == 0 ? kKept : Retention{},
+                                 .idempotency_key = index % 3 == 0 ? data : ""};
+    broker().publish(kChannel, {.data = data}, options, unheeded);
+  });
+  std::vector<int> next(kThreads);
+  for (const std::string& data : payloads_of(events(kThreads * kEach))) {
+    ASSERT_EQ(data.substr(1), std::to_string(next.at(data[0] - '0')++));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Engines, BrokerContract, redis_and({kMemory, kNats}),
+                         ::testing::PrintToStringParamName{});
+
+/// History and presence.
+class EngineContract : public Contract {};
+
+TEST_P(EngineContract, OnlyWhatIsStoredTakesAnOffset) {
+  publish({.data = "1"}, {});
+  broker().publish_join(kChannel, {.client = "c1"});
+  broker().publish_leave(kChannel, {.client = "c1"});
+  EXPECT_EQ(store().offset, 1);
 }
 
 TEST_P(EngineContract, PublicationKeepsEveryPartLiveAndInHistory) {
-  proto::Publication sent{.data = std::string{"\0\xff\n", 3}};
+  proto::Publication sent{.data = every_byte()};
   sent.info = proto::ClientInfo{.user = "ann", .client = "c1", .conn_info = "1", .chan_info = "2"};
   sent.tags = {{"kind", "sport"}};
   sent.version = 7;
@@ -164,28 +247,28 @@ TEST_P(EngineContract, RemovingHistoryKeepsThePosition) {
 }
 
 TEST_P(EngineContract, PublicationsExpireTogetherCountingFromTheLast) {
-  const Retention brief{.size = 5, .ttl = 3s, .meta_ttl = 1h};
+  const Retention brief{.size = 5, .ttl = 30min, .meta_ttl = 2h};
   store(brief);
-  engine().let_pass(2s);
+  engine().let_pass(20min);
   const auto top = store(brief);
-  engine().let_pass(2s);
+  engine().let_pass(20min);
   EXPECT_EQ(offsets_in(history()), (Offsets{1, 2}));
 
-  engine().let_pass(2s);
+  engine().let_pass(20min);
   EXPECT_EQ(offsets_in(history()), Offsets{});
   EXPECT_EQ(history().top, top);
 }
 
 TEST_P(EngineContract, StreamIsForgottenAfterItsMetaTtlWithoutUse) {
-  const Retention brief{.size = 5, .ttl = 1s, .meta_ttl = 3s};
+  const Retention brief{.size = 5, .ttl = 10min, .meta_ttl = 30min};
   const PublishOptions options{.retention = brief};
   const auto first = publish({.data = "1", .version = 9}, options);
   for (int i = 0; i < 2; ++i) {
-    engine().let_pass(2s);
-    EXPECT_EQ(history({.meta_ttl = 3s}).top, first);
+    engine().let_pass(20min);
+    EXPECT_EQ(history({.meta_ttl = 30min}).top, first);
   }
 
-  engine().let_pass(4s);
+  engine().let_pass(40min);
   const auto fresh = publish({.data = "2", .version = 1}, options);
   EXPECT_EQ(fresh.offset, 1);
   EXPECT_NE(fresh.epoch, first.epoch);
@@ -201,6 +284,16 @@ TEST_P(EngineContract, RepeatedKeyPublishesNothingAndReturnsTheFirstResult) {
 
   publish({.data = "4"}, keyed, "other");
   EXPECT_EQ(history({}, "other").top.offset, 1);
+}
+
+TEST_P(EngineContract, KeyIsForgottenAfterFiveMinutes) {
+  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  publish({.data = "1"}, keyed);
+  engine().let_pass(4min);
+  publish({.data = "2"}, keyed);
+  engine().let_pass(61s);
+  publish({.data = "3"}, keyed);
+  EXPECT_EQ(announced(), (Payloads{"1", "3"}));
 }
 
 TEST_P(EngineContract, KeysWorkWithoutHistory) {
@@ -230,6 +323,20 @@ TEST_P(EngineContract, OnlyANewerVersionIsPublished) {
     EXPECT_NE(position.epoch, "");
   }
   EXPECT_EQ(announced(), expected);
+}
+
+TEST_P(EngineContract, VersionsAreComparedInAllTheirBits) {
+  constexpr std::uint64_t kLastExactDouble = std::uint64_t{1} << 53;
+  constexpr auto kHighest = std::numeric_limits<std::uint64_t>::max();
+  const PublishOptions options{.retention = kKept, .version_epoch = every_byte()};
+  for (std::uint64_t offset = 0;
+       const std::uint64_t version : {std::uint64_t{9}, std::uint64_t{10}, kLastExactDouble,
+                                      kLastExactDouble + 1, kHighest - 1, kHighest}) {
+    EXPECT_EQ(publish({.data = "1", .version = version}, options).offset, ++offset) << version;
+    EXPECT_EQ(publish({.data = "2", .version = version}, options).offset, offset) << version;
+    EXPECT_EQ(publish({.data = "3", .version = version - 1}, options).offset, offset) << version;
+    EXPECT_EQ(events(1).front().publication->version, version);
+  }
 }
 
 TEST_P(EngineContract, VersionsCountOnlyForStoredPublications) {
@@ -263,29 +370,6 @@ TEST_P(EngineContract, DeltaPublishComesWithThePreviousStoredPublication) {
   EXPECT_EQ(bases, (Payloads{"", "", "1", "", ""}));
 }
 
-TEST_P(EngineContract, JoinAndLeaveKeepTheirPlaceAmongPublications) {
-  const proto::ClientInfo ann{.user = "ann", .client = "c1"};
-  broker().publish_join(kChannel, ann);
-  store();
-  broker().publish_leave(kChannel, ann);
-
-  const auto seen = events(3);
-  EXPECT_EQ(seen[0].kind, ChannelEvent::Kind::join);
-  EXPECT_EQ(*seen[0].client, ann);
-  EXPECT_EQ(seen[1].kind, ChannelEvent::Kind::publication);
-  EXPECT_EQ(seen[2].kind, ChannelEvent::Kind::leave);
-  EXPECT_EQ(*seen[2].client, ann);
-  EXPECT_EQ(history().top.offset, 1);
-}
-
-TEST_P(EngineContract, SubscribingAgainResumesEventsWithoutDoublingThem) {
-  broker().unsubscribe(kChannel);
-  subscribe(kChannel);
-  subscribe(kChannel);
-  publish({.data = "1"}, {});
-  EXPECT_EQ(announced(), Payloads{"1"});
-}
-
 TEST_P(EngineContract, PresenceCountsClientsAndDistinctUsers) {
   EXPECT_EQ(clients_and_users(), Counts(0, 0));
   add_presence({.user = "ann", .client = "c1"});
@@ -314,14 +398,71 @@ TEST_P(EngineContract, AddingPresenceAgainRewritesTheEntry) {
   EXPECT_EQ(clients_and_users(), Counts(0, 0));
 }
 
-template <class Engine>
-std::unique_ptr<TestEngine> make() {
-  return std::make_unique<Engine>();
+TEST_P(EngineContract, PresenceKeepsAnyBytesAndFollowsAChangeOfUser) {
+  const proto::ClientInfo odd{"3:a" + every_byte(), every_byte(), every_byte(), "\n"};
+  add_presence({.user = "ann", .client = "c1"});
+  add_presence({.user = "ann", .client = odd.client});
+  add_presence(odd);
+  EXPECT_EQ(present().at(odd.client), odd);
+  EXPECT_EQ(clients_and_users(), Counts(2, 2));
+
+  remove_presence("c1");
+  EXPECT_EQ(clients_and_users(), Counts(1, 1));
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, EngineContract,
-                         ::testing::Values(EngineFactory{"memory", make<MemoryTestEngine>}),
-                         [](const auto& test) { return test.param.name; });
+TEST_P(EngineContract, AwkwardNamesHaveStreamsKeysAndPresenceOfTheirOwn) {
+  for (const std::string& channel : awkward_channels()) {
+    publish({.data = channel}, {.retention = kKept, .idempotency_key = "{k} %"}, channel);
+    add_presence({.client = channel}, channel);
+  }
+  for (const std::string& channel : awkward_channels()) {
+    const HistoryPage page = history({.limit = -1}, channel);
+    ASSERT_EQ(offsets_in(page), Offsets{1}) << channel;
+    EXPECT_EQ(page.publications[0]->data, channel);
+    EXPECT_EQ(present(channel), (PresenceList{{channel, {.client = channel}}}));
+  }
+}
+
+TEST_P(EngineContract, CallsTakeEffectInOrderWithoutBeingWaitedFor) {
+  constexpr std::size_t kRounds = 50;
+  const auto pages = std::make_shared<Inbox<EngineResult<HistoryPage>>>();
+  const auto counts = std::make_shared<Inbox<EngineResult<PresenceStats>>>();
+  for (std::size_t round = 0; round < kRounds; ++round) {
+    broker().remove_history(kChannel, unheeded);
+    broker().publish(kChannel, {.data = "1"}, {.retention = kKept}, unheeded);
+    broker().history(kChannel, {.limit = -1, .meta_ttl = kKept.meta_ttl},
+                     [pages](auto page) { pages->put(std::move(page)); });
+    presence().add(kChannel, {.client = std::to_string(round)}, unheeded);
+    presence().stats(kChannel, [counts](auto stats) { counts->put(std::move(stats)); });
+    presence().remove(kChannel, std::to_string(round), unheeded);
+  }
+  for (std::uint64_t offset = 0; const auto& page : pages->take(kRounds)) {
+    ASSERT_EQ(offsets_in(*page), Offsets{++offset});
+  }
+  for (const auto& stats : counts->take(kRounds)) ASSERT_EQ(stats->clients, 1);
+}
+
+TEST_P(EngineContract, RacingPublishersAreAnnouncedInTheOrderOfTheirOffsets) {
+  constexpr int kThreads = 3;
+  constexpr int kEach = 200;
+  const Retention all{.size = std::size_t{kThreads} * kEach, .ttl = 1h, .meta_ttl = 2h};
+  from_threads(kThreads, kEach, [&](int thread, int index) {
+    broker().publish(kChannel, {.data = std::to_string(thread) + std::to_string(index)},
+                     {.retention = all, .delta = true}, unheeded);
+  });
+  const auto seen = events(all.size);
+  const HistoryPage page = history();
+  ASSERT_EQ(page.publications.size(), all.size);
+  for (std::size_t i = 0; i < all.size; ++i) {
+    ASSERT_EQ(seen[i].publication->offset, i + 1);
+    ASSERT_EQ(*seen[i].publication, *page.publications[i]);
+    if (i == 0) continue;
+    ASSERT_EQ(*seen[i].previous, *page.publications[i - 1]);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Engines, EngineContract, redis_and({kMemory}),
+                         ::testing::PrintToStringParamName{});
 
 }  // namespace
 }  // namespace gyre::testing

@@ -24,6 +24,9 @@ class TestEngine {
  public:
   virtual ~TestEngine() = default;
 
+  /// Returns once the engine is ready for calls.
+  virtual void start(BrokerListener& listener) { broker().start(listener); }
+
   virtual Broker& broker() = 0;
   virtual PresenceStore& presence() = 0;
   /// Returns once the engine's own clock has moved on this far.
@@ -56,28 +59,46 @@ class Inbox {
   std::vector<T> values_;
 };
 
-/// Makes the call with a completion, waits for it, and throws if it reports a failure.
+/// Makes the call with a completion, and waits for it.
 template <class T>
-T outcome_of(auto call) {
+EngineResult<T> result_of(auto call) {
   const auto inbox = std::make_shared<Inbox<EngineResult<T>>>();
   call([inbox](EngineResult<T> result) { inbox->put(std::move(result)); });
-  EngineResult<T> result = std::move(inbox->take(1).front());
+  return std::move(inbox->take(1).front());
+}
+
+/// The same, but throws if it reports a failure.
+template <class T>
+T outcome_of(auto call) {
+  EngineResult<T> result = result_of<T>(call);
   if (!result) throw std::runtime_error{result.error().message};
   return std::move(*result);
 }
 
+/// The completion of a call that is not waited for, and is judged by its effect.
+inline constexpr auto unheeded = [](const auto& /*result*/) {};
+
+/// Starts with a line of RESP and of NATS's protocol, lest an engine frame by scanning.
+inline std::string every_byte() {
+  std::string bytes = "\r\n+OK\r\n";
+  for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);
+  return bytes;
+}
+
 /// Blocking forms of an engine's calls, and the events it has reported.
-class EngineFixture : public ::testing::Test, public BrokerListener {
- protected:
+class EngineDriver {
+ public:
   using Offsets = std::vector<std::uint64_t>;
+  using Payloads = std::vector<std::string>;
+  using Counts = std::pair<int, int>;
 
   static constexpr std::string_view kChannel = "news";
   static constexpr Retention kKept{
       .size = 5, .ttl = std::chrono::hours{1}, .meta_ttl = std::chrono::hours{2}};
 
   /// Starts the engine, subscribed to kChannel.
-  explicit EngineFixture(std::unique_ptr<TestEngine> engine) : engine_{std::move(engine)} {
-    broker().start(*this);
+  explicit EngineDriver(std::unique_ptr<TestEngine> engine) : engine_{std::move(engine)} {
+    engine_->start(events_);
     subscribe(kChannel);
   }
 
@@ -126,13 +147,49 @@ class EngineFixture : public ::testing::Test, public BrokerListener {
     return offsets;
   }
 
- private:
-  void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
-    events_.put(std::move(event));
+  static Payloads payloads_of(const std::vector<ChannelEvent>& events) {
+    Payloads payloads;
+    for (const ChannelEvent& event : events) {
+      if (!event.publication) throw std::runtime_error{"an event is not a publication"};
+      payloads.push_back(event.publication->data);
+    }
+    return payloads;
   }
 
-  Inbox<ChannelEvent> events_;  // Outlives the engine that fills it.
+  /// The payloads announced so far. A last one, which must arrive after them, shows when to stop.
+  Payloads announced() {
+    const std::string last = "\"last\"";
+    publish({.data = last}, {});
+    Payloads payloads;
+    while (payloads.empty() || payloads.back() != last) {
+      for (std::string& data : payloads_of(events(1))) payloads.push_back(std::move(data));
+    }
+    payloads.pop_back();
+    return payloads;
+  }
+
+  PresenceList present(std::string_view channel = kChannel) {
+    return outcome_of<PresenceList>([&](auto done) { presence().list(channel, done); });
+  }
+
+  Counts clients_and_users() {
+    const auto stats =
+        outcome_of<PresenceStats>([&](auto done) { presence().stats(kChannel, done); });
+    return {stats.clients, stats.users};
+  }
+
+ private:
+  struct Events final : BrokerListener, Inbox<ChannelEvent> {
+    void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override { put(std::move(event)); }
+  };
+
+  Events events_;  // Outlives the engine that fills it.
   std::unique_ptr<TestEngine> engine_;
+};
+
+class EngineFixture : public ::testing::Test, public EngineDriver {
+ protected:
+  using EngineDriver::EngineDriver;
 };
 
 }  // namespace gyre::testing

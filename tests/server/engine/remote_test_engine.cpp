@@ -1,0 +1,79 @@
+#include "tests/server/engine/remote_test_engine.hpp"
+
+#include <utility>
+
+#include "server/engine/nats/nats_engine.hpp"
+#include "server/engine/redis/redis_engine.hpp"
+#include "server/runtime/random.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string fresh_prefix() { return random_letters(12); }
+
+struct NatsServer : ServerProcess {
+  NatsServer() { start("nats-server", {"--addr", "127.0.0.1", "--port", port().text()}); }
+};
+
+config::Nats fresh_nats() {
+  static const NatsServer server;
+  return {.url = "nats://127.0.0.1:" + server.port().text(),
+          .prefix = fresh_prefix(),
+          .dial_timeout = 1min,
+          .write_timeout = 1min};
+}
+
+}  // namespace
+
+RemoteTestEngine::RemoteTestEngine(config::Redis redis, config::Nats nats)
+    : redis_{std::move(redis)}, nats_{std::move(nats)}, node_id_{random_uuid()} {}
+
+RemoteTestEngine::RemoteTestEngine(config::Redis config) : RemoteTestEngine{std::move(config), {}} {
+  engine_ = make_redis_engine(redis_, threads_.loops(), node_id_);
+}
+
+RemoteTestEngine::RemoteTestEngine(config::Nats config) : RemoteTestEngine{{}, std::move(config)} {
+  engine_ = make_nats_engine(nats_, threads_.loops(), node_id_);
+}
+
+void RemoteTestEngine::start(BrokerListener& listener) {
+  broker().start(listener);
+  engine_->parts().control->start(control_messages_);
+  threads_.start();
+  outcome_of<Done>([&](auto done) { engine_->open(done); });
+}
+
+RedisTestEngine::RedisTestEngine(Topology topology)
+    : RedisTestEngine{RedisServers::of(topology),
+                      {.prefix = fresh_prefix(),
+                       .presence_ttl = kPresenceTtl,
+                       .shards = RedisServers::of(topology).shards()}} {}
+
+std::vector<std::string> RedisTestEngine::keys_on(RedisServer& master) const {
+  return master.call({"KEYS", redis_.prefix + '*'});
+}
+
+void RedisTestEngine::let_pass(std::chrono::seconds time) {
+  for (RedisServer& master : servers_.masters()) {
+    for (const std::string& key : keys_on(master)) {
+      if (key.ends_with("}.presence-expiry")) {
+        for (const std::string& client : master.call({"ZRANGE", key, "0", "-1"})) {
+          master.call({"ZINCRBY", key, std::to_string(-time / 1ms), client});
+        }
+      } else if (key.ends_with("}.buckets")) {
+        for (const std::string& bucket : master.call({"HKEYS", key})) {
+          master.call({"HINCRBY", key, bucket, std::to_string(-time / 1us)});
+        }
+      }
+      if (const auto left_ms = std::stoll(master.call({"PTTL", key})[0]); left_ms >= 0) {
+        master.call({"PEXPIRE", key, std::to_string(left_ms - time / 1ms)});
+      }
+    }
+  }
+}
+
+NatsTestEngine::NatsTestEngine() : NatsTestEngine{fresh_nats()} {}
+
+}  // namespace gyre::testing

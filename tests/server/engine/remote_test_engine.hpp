@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/engine/remote.hpp"
+#include "server/runtime/clock.hpp"
+#include "server/runtime/loop_threads.hpp"
+#include "tests/server/engine/engine_fixture.hpp"
+#include "tests/server/engine/redis_servers.hpp"
+
+namespace gyre::testing {
+
+/// One node's engine, on two loops of its own and a real server.
+class RemoteTestEngine : public TestEngine {
+ public:
+  ~RemoteTestEngine() override { threads_.stop(); }
+
+  /// Throws if the engine cannot be opened.
+  void start(BrokerListener& listener) override;
+  Broker& broker() override { return *engine_->parts().broker; }
+  PresenceStore& presence() override { return *engine_->parts().presence; }
+
+  /// The engine of another node of the same cluster.
+  virtual std::unique_ptr<RemoteTestEngine> make_peer() const = 0;
+
+  RemoteEngine& remote() { return *engine_; }
+  const std::string& node_id() const { return node_id_; }
+  Inbox<std::string>& control_messages() { return control_messages_; }
+
+ protected:
+  explicit RemoteTestEngine(config::Redis config);
+  explicit RemoteTestEngine(config::Nats config);
+
+  const config::Redis redis_;
+  const config::Nats nats_;
+
+ private:
+  struct ControlMessages final : ControlListener, Inbox<std::string> {
+    void on_control(std::string_view message) override { put(std::string{message}); }
+    void on_control_gap() override { put("(a gap)"); }
+  };
+
+  RemoteTestEngine(config::Redis redis, config::Nats nats);
+
+  const std::string node_id_;
+  ControlMessages control_messages_;
+  SystemClock clock_;
+  LoopThreads threads_{clock_, 2};
+  std::unique_ptr<RemoteEngine> engine_;
+};
+
+class RedisTestEngine final : public RemoteTestEngine {
+ public:
+  static constexpr std::chrono::minutes kPresenceTtl{30};
+
+  /// With a prefix that no other has.
+  explicit RedisTestEngine(Topology topology);
+  RedisTestEngine(RedisServers& servers, config::Redis config)
+      : RemoteTestEngine{std::move(config)}, servers_{servers} {}
+
+  /// Redis's clock cannot be set, so this brings every deadline under the prefix that much nearer.
+  /// Those of records stay, as they are dates.
+  void let_pass(std::chrono::seconds time) override;
+
+  std::unique_ptr<RemoteTestEngine> make_peer() const override {
+    return std::make_unique<RedisTestEngine>(servers_, redis_);
+  }
+
+  const config::Redis& config() const { return redis_; }
+  RedisServers& servers() { return servers_; }
+  /// Those under the prefix.
+  std::vector<std::string> keys_on(RedisServer& master) const;
+
+ private:
+  RedisServers& servers_;
+};
+
+class NatsTestEngine final : public RemoteTestEngine {
+ public:
+  /// With a prefix that no other has.
+  NatsTestEngine();
+  explicit NatsTestEngine(config::Nats config) : RemoteTestEngine{std::move(config)} {}
+
+  void let_pass(std::chrono::seconds /*time*/) override {}  // NATS keeps nothing.
+
+  std::unique_ptr<RemoteTestEngine> make_peer() const override {
+    return std::make_unique<NatsTestEngine>(nats_);
+  }
+};
+
+}  // namespace gyre::testing
