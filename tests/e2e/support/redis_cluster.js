@@ -14,7 +14,7 @@ const SLOTS = 16384;
  *   failover(), so that a loaded machine does not cause it.
  */
 export async function startCluster(t, options = {}) {
-  const { replicas = false, downAfterMs = 10 * DEADLINE_MS, settings = [], ...common } = options;
+  const { replicas = false, downAfterMs, settings = [], ...common } = options;
   const servers = await startMany(replicas ? 2 * MASTERS : MASTERS, async () => {
     const busPort = await reservePort(t);
     const server = await RedisServer.start(t, {
@@ -22,7 +22,8 @@ export async function startCluster(t, options = {}) {
       settings: [
         'cluster-enabled yes',
         `cluster-port ${busPort}`,
-        `cluster-node-timeout ${downAfterMs}`,
+        // Not a long timeout instead: Valkey takes a tenth of that to redial a node.
+        downAfterMs ? `cluster-node-timeout ${downAfterMs}` : 'cluster-replica-no-failover yes',
         'cluster-allow-replica-migration no',
         ...settings,
       ],
@@ -37,9 +38,9 @@ export async function startCluster(t, options = {}) {
     if (i >= MASTERS) continue;
     await server.call('CLUSTER', 'ADDSLOTSRANGE', firstSlot(i), firstSlot(i + 1) - 1);
   }
-  // Each is introduced to all the others, since gossip is slow.
-  for (const server of servers) {
-    const others = servers.filter((other) => other !== server);
+  // Each pair is introduced, since gossip is slow.
+  for (const [i, server] of servers.entries()) {
+    const others = servers.slice(i + 1);
     await server.callAll(others.map((o) => ['CLUSTER', 'MEET', '127.0.0.1', o.port, o.busPort]));
   }
   await Promise.all(servers.slice(MASTERS).map(async (replica, i) => {
@@ -51,13 +52,14 @@ export async function startCluster(t, options = {}) {
   return cluster;
 }
 
-/** The nodes that `server` knows, by id: `{ masterId, slots }`. */
+/** The nodes that `server` knows, by id: `{ masterId, linked, slots }`. */
 async function viewOf(server) {
   const lines = (await server.call('CLUSTER', 'NODES')).trim().split('\n');
   return new Map(lines.map((line) => {
-    const [id, , , masterId, , , , , ...ranges] = line.split(' ');
+    const [id, , , masterId, , , , link, ...ranges] = line.split(' ');
     // What is in brackets is a move under way, which only its two ends know of.
-    return [id, { masterId, slots: ranges.filter((range) => !range.startsWith('[')).join() }];
+    const slots = ranges.filter((range) => !range.startsWith('[')).join();
+    return [id, { masterId, linked: link === 'connected', slots }];
   }));
 }
 
@@ -74,13 +76,14 @@ class ClusterTopology extends Topology {
     return this.servers.find((server) => server.id === id);
   }
 
-  /** Waits until the running nodes agree on who has each slot, and replicas have caught up. */
+  /** Waits until the running nodes are linked and agree on slots, and replicas have caught up. */
   async settled() {
     await until(async () => {
       const opinions = await Promise.all(this.#running.map(async (server) => {
         const view = await viewOf(server);
         const ok = (await server.call('CLUSTER', 'INFO')).includes('cluster_state:ok');
-        const whole = ok && this.servers.every(({ id }) => view.has(id));
+        const whole = ok && this.servers.every(({ id, process }) =>
+          view.has(id) && (view.get(id).linked || !process));
         return whole && this.servers.map(({ id }) => view.get(id).slots).join(' ');
       }));
       return opinions.every((opinion) => opinion && opinion === opinions[0]);
