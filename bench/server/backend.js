@@ -2,8 +2,6 @@
 import { HOST } from './program.js';
 import { API_KEY } from './server.js';
 
-const CONNECTIONS = 16;
-
 /** One connection. It has one call under way at a time, so its calls take effect in order. */
 class Lane {
   #server;
@@ -63,20 +61,22 @@ class Lane {
 }
 
 export class Backend {
-  #lanes;
+  #server;
+  /** @type {Lane[]} */
+  #lanes = [];
 
   /** @param {import('./server.js').Server} server */
   constructor(server) {
-    this.#lanes = Array.from({ length: CONNECTIONS }, () => new Lane(server));
+    this.#server = server;
   }
 
   /**
-   * Calls with the same `key` take effect in order.
+   * Calls in the same `lane` take effect in order.
    * @param {string} method
    * @param {object} params
-   * @param {number} key
+   * @param {number} lane
    */
-  call(method, params, key = 0) {
-    return this.#lanes[key % CONNECTIONS].call(method, params);
+  call(method, params, lane = 0) {
+    return (this.#lanes[lane] ??= new Lane(this.#server)).call(method, params);
   }
 }

@@ -15,7 +15,7 @@
  * @property {string} name
  * @property {'gyre' | 'centrifugo'} program
  * @property {import('./server.js').Config} config
- * @property {(serverCore: string) => Promise<Service>} [needs]
+ * @property {(cores: import('./machine.js').Cores) => Promise<Service>} [needs]
  * @property {(trial: import('./trial.js').Trial, service: any) => Promise<Sample>} run
  *
  * @typedef {object} Figure
@@ -35,12 +35,13 @@
 /**
  * @param {Contender['config']} config
  * @param {Contender['run']} run
+ * @param {Contender['needs']} [needs]
  * @returns {Comparison['contenders']}
  */
-export function besideCentrifugo(config, run) {
+export function besideCentrifugo(config, run, needs) {
   return [
-    { name: 'Gyre', program: 'gyre', config, run },
-    { name: 'Centrifugo', program: 'centrifugo', config, run },
+    { name: 'Gyre', program: 'gyre', config, needs, run },
+    { name: 'Centrifugo', program: 'centrifugo', config, needs, run },
   ];
 }
 

@@ -85,12 +85,18 @@ export async function usageDuring(groups, work) {
   return { elapsed, cpu: meters.map((group) => group.reduce((sum, used) => sum + used(), 0)) };
 }
 
-/** Pins this process to the last core that it may use, and returns the first, for the server. */
+/** @typedef {{ server: string, load: string }} Cores */
+
+/**
+ * Pins this process to the last core that it may use, and leaves the first to the server.
+ * @returns {Cores}
+ */
 export function shareOutCores() {
   const allowed = statusField(process.pid, 'Cpus_allowed_list').split(/[,-]/);
   if (allowed.length < 2) {
     throw new Error('two cores are needed: one for the server and one for the load');
   }
-  execFileSync('taskset', ['-apc', allowed[allowed.length - 1], String(process.pid)]);
-  return allowed[0];
+  const cores = { server: allowed[0], load: allowed[allowed.length - 1] };
+  execFileSync('taskset', ['-apc', cores.load, String(process.pid)]);
+  return cores;
 }

@@ -9,6 +9,7 @@ import { shareOutCores } from './machine.js';
 import { history } from './scenarios/history.js';
 import { mediums } from './scenarios/mediums.js';
 import { recovery } from './scenarios/recovery.js';
+import { redis } from './scenarios/redis.js';
 import { storm } from './scenarios/storm.js';
 import { subscriptions } from './scenarios/subscriptions.js';
 import { transports } from './scenarios/transports.js';
@@ -29,6 +30,7 @@ const USAGE = `Usage: ./dev bench server [SCENARIO...] [FLAG...]
   subscriptions   Unsubscribe and subscribe in a large channel and in a small one
   mediums         100,000 channels with a medium and without, dropped and made again
   storm           10,000 clients connect through a slow backend, beside a busy channel
+  redis           Publications with history on Redis, and their CPU, beside Centrifugo
 
   --rounds N      Times that each contender runs (3)
   --seconds N     The length of a timed load (3)
@@ -38,7 +40,7 @@ With no scenario, all run. GYRE_BIN and CENTRIFUGO_BIN name ready programs.
 The status is 1 if a delivery went wrong or the run failed. A missed target only shows in the table.`;
 
 const SCENARIOS = new Map(
-  Object.entries({ transports, history, recovery, subscriptions, mediums, storm }),
+  Object.entries({ transports, history, recovery, subscriptions, mediums, storm, redis }),
 );
 
 const PROGRAMS = {
@@ -77,17 +79,18 @@ function scenarioNamed(name) {
 /**
  * @param {Comparison} comparison
  * @param {number} round
- * @param {string} core
+ * @param {import('./machine.js').Cores} cores
  */
-async function playRound({ title, contenders }, round, core) {
+async function playRound({ title, contenders }, round, cores) {
   /** @type {Sample[]} */
   const samples = [];
   // They take turns to go first.
   for (const side of round % 2 === 1 ? [0, 1] : [1, 0]) {
     const { name, program, config, needs, run } = contenders[side];
     console.error(`round ${round}: ${title}: ${name}`);
-    const service = await needs?.(core);
-    const server = await Server.start(locate(program), { ...config, ...service?.config }, core);
+    const service = await needs?.(cores);
+    const options = { ...config, ...service?.config };
+    const server = await Server.start(locate(program), options, cores.server);
     samples[side] = await run(new Trial(server), service);
     await server.stop();
     await service?.stop();
@@ -119,12 +122,12 @@ async function main() {
   const comparisons = [...names].flatMap((name) => scenarioNamed(name)(settings));
   for (const { program } of comparisons.flatMap(({ contenders }) => contenders)) locate(program);
 
-  const core = shareOutCores();
+  const cores = shareOutCores();
   /** @type {Map<Comparison, Sample[][]>} */
   const results = new Map(comparisons.map((comparison) => [comparison, []]));
   for (let round = 1; round <= rounds; ++round) {
     for (const [comparison, played] of results)
-      played.push(await playRound(comparison, round, core));
+      played.push(await playRound(comparison, round, cores));
   }
   console.log(`${cpus()[0].model}, the server on one core. Medians; rounds: ${rounds}.`);
   console.log(table(results));

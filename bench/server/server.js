@@ -10,6 +10,7 @@ import { HOST, Program, freePort } from './program.js';
 /** @typedef {Record<string, unknown>} Config  Options by their dotted paths. */
 
 export const API_KEY = randomBytes(16).toString('hex');
+export const HISTORY_SIZE = 100;
 const TOKEN_SECRET = randomBytes(32).toString('hex');
 
 /** @type {Config} */
@@ -33,7 +34,7 @@ export const WITH_TLS = {
 
 /** @type {Config} */
 export const WITH_RECOVERY = {
-  'channel.without_namespace.history_size': 100,
+  'channel.without_namespace.history_size': HISTORY_SIZE,
   'channel.without_namespace.history_ttl': '300s',
   'channel.without_namespace.force_recovery': true,
 };

@@ -9,6 +9,7 @@ import { inParallel, pace, settle, until } from './pacing.js';
 import { webSocket } from './transports.js';
 
 const CONNECTING_AT_ONCE = 64;
+const PUBLISHING_AT_ONCE = 16;
 const BATCH_SIZE = 500;
 export const BUSY_GENERATOR = 0.9;
 
@@ -24,6 +25,10 @@ export class Trial {
     this.#backend = new Backend(server);
     this.pid = server.pid;
     this.port = server.port;
+  }
+
+  get deliveries() {
+    return this.#ledger.delivered;
   }
 
   /**
@@ -50,8 +55,23 @@ export class Trial {
   publish(channels, count, perSecond = Infinity) {
     return pace(count, perSecond, (index) => {
       const turn = index % channels.length;
-      this.#call('publish', this.#publication(channels[turn]), turn);
+      this.#call('publish', this.#publication(channels[turn]), turn % PUBLISHING_AT_ONCE);
     });
+  }
+
+  /**
+   * Each channel has a publisher, which calls again as soon as it is answered, for as long as
+   * `goesOn` says. Then waits for the deliveries.
+   * @param {string[]} channels
+   * @param {(sent: number) => boolean} goesOn
+   */
+  async flood(channels, goesOn) {
+    await inParallel(channels.length, channels.length, async (lane) => {
+      for (let sent = 0; goesOn(sent); ++sent) {
+        await this.#backend.call('publish', this.#publication(channels[lane]), lane);
+      }
+    });
+    await this.delivered();
   }
 
   /**

@@ -102,6 +102,13 @@ test('a small run goes through and prints its table', PINNED, async () => {
   assert.match(stdout, /of 30 +of 3 .*\n +CPU per pair/);
 });
 
+test('the Redis scenario goes through, here with Gyre on both sides', PINNED, async () => {
+  const args = ['redis', '--rounds=1', '--scale=0.01', '--seconds=0.05'];
+  const { status, stdout, stderr } = await bench(args, { CENTRIFUGO_BIN: GYRE });
+  assert.equal(status, 0, stderr);
+  assert.equal(stdout.match(/Redis's CPU per publication/g).length, 3);
+});
+
 test('a server that ends fails the run', PINNED, async () => {
   const { status, stdout, stderr } = await bench(['history'], { GYRE_BIN: '/bin/false' });
   assert.deepEqual([status, stdout], [1, '']);
