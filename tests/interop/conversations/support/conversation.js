@@ -1,5 +1,6 @@
 import { test } from 'node:test';
 import { defer } from '../../../e2e/support/index.js';
+import { startRedis } from '../../../e2e/support/redis.js';
 import { Backend } from './backend.js';
 import { WEBSOCKET, configFor } from './links.js';
 import { PROGRAMS, startServer } from './servers.js';
@@ -9,12 +10,16 @@ import { compare, print } from './transcript.js';
 /**
  * A Stage on a fresh server, both of which last until test `t` ends. If `config` is a function,
  * the Stage has a Backend of its own, and the function makes the options from that one's URL.
+ * If the options choose the Redis engine and give no address, the Stage has a `redis` of its own.
  */
 export async function setStage(t, program, config, over) {
   const backend = typeof config === 'function' ? await Backend.start() : undefined;
   if (backend) defer(t, () => backend.destroy());
   const options = { ...configFor(over), ...(backend ? config(backend.url) : config) };
-  const stage = new Stage(await startServer(t, program, options), over, backend);
+  const needsRedis = options['engine.type'] === 'redis' && !options['engine.redis.address'];
+  const redis = needsRedis ? await startRedis(t) : undefined;
+  if (redis) options['engine.redis.address'] = redis.server.address;
+  const stage = new Stage(await startServer(t, program, options), over, { backend, redis });
   defer(t, () => stage.destroy());
   return stage;
 }

@@ -21,11 +21,12 @@ export class Stage {
   #changes = new Changes();
   #inStep = false;
 
-  /** `over` is the carrier of peers that name no other. There may be no `backend`. */
-  constructor(server, over, backend) {
+  /** `over` is the carrier of peers that name no other. There may be no `backend` or `redis`. */
+  constructor(server, over, { backend, redis } = {}) {
     this.server = { ...server, agent: new http.Agent({ keepAlive: true }) };
     this.over = over;
     this.backend = backend;
+    this.redis = redis;
   }
 
   /**
