@@ -2,9 +2,13 @@
 import { HOST } from './program.js';
 import { API_KEY } from './server.js';
 
-/** One connection. It has one call under way at a time, so its calls take effect in order. */
-class Lane {
+/**
+ * One connection, whose calls take effect in order. Each waits for the answer to the one before,
+ * unless it is `pipelined`.
+ */
+export class Lane {
   #server;
+  #pipelined;
   /** @type {import('node:net').Socket | undefined} */
   #socket;
   /** @type {{ request: string, resolve: (result: any) => void }[]} */
@@ -12,8 +16,9 @@ class Lane {
   #unread = '';
 
   /** @param {import('./server.js').Server} server */
-  constructor(server) {
+  constructor(server, { pipelined = false } = {}) {
     this.#server = server;
+    this.#pipelined = pipelined;
   }
 
   /**
@@ -27,15 +32,16 @@ class Lane {
       `POST /api/${method} HTTP/1.1\r\nHost: ${HOST}\r\nX-API-Key: ${API_KEY}\r\n` +
       `Content-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
     return new Promise((resolve) => {
-      if (this.#calls.push({ request, resolve }) === 1) this.#sendNext();
+      if (this.#calls.push({ request, resolve }) === 1 || this.#pipelined) this.#send(request);
     });
   }
 
-  #sendNext() {
+  /** @param {string} request */
+  #send(request) {
     this.#socket ??= this.#server
       .dial(() => this.#closed())
       .on('data', (chunk) => this.#read(chunk.toString('latin1')));
-    this.#socket.write(this.#calls[0].request);
+    this.#socket.write(request);
   }
 
   // A server may close a connection that is idle.
@@ -46,17 +52,19 @@ class Lane {
 
   /** @param {string} chunk */
   #read(chunk) {
-    const response = (this.#unread += chunk);
-    const blankLine = response.indexOf('\r\n\r\n');
-    if (blankLine < 0) return;
-    const length = /^HTTP\/1.1 200.*?\ncontent-length: (\d+)/is.exec(response)?.[1];
-    const body = response.slice(blankLine + 4);
-    if (!length || body.includes('"error"')) throw new Error(`the API answered ${response}`);
-    if (body.length < Number(length)) return;
+    this.#unread += chunk;
+    for (let blankLine; (blankLine = this.#unread.indexOf('\r\n\r\n')) >= 0; ) {
+      const head = this.#unread.slice(0, blankLine + 4);
+      const length = /^HTTP\/1.1 200.*?\ncontent-length: (\d+)/is.exec(head)?.[1];
+      const end = head.length + Number(length);
+      const body = this.#unread.slice(head.length, end);
+      if (!length || body.includes('"error"')) throw new Error(`the API answered ${this.#unread}`);
+      if (this.#unread.length < end) return;
 
-    this.#unread = '';
-    this.#calls.shift()?.resolve(JSON.parse(body).result);
-    if (this.#calls.length > 0) this.#sendNext();
+      this.#unread = this.#unread.slice(end);
+      this.#calls.shift()?.resolve(JSON.parse(body).result);
+      if (this.#calls.length > 0 && !this.#pipelined) this.#send(this.#calls[0].request);
+    }
   }
 }
 

@@ -1,6 +1,6 @@
 // One server, its clients and its backend: the steps that the scenarios are written in.
 import { performance } from 'node:perf_hooks';
-import { Backend } from './backend.js';
+import { Backend, Lane } from './backend.js';
 import { Client } from './client.js';
 import { Ledger } from './ledger.js';
 import { cpuDuring, residentBytes } from './machine.js';
@@ -155,11 +155,13 @@ export class Trial {
     const latencies = /** @type {number[]} */ ([]);
     const lateness = /** @type {number[]} */ ([]);
     const dueBySerial = /** @type {number[]} */ ([]);
+    // No publication waits for the generator to read the answer to another.
+    const lane = new Lane(this.#server, { pipelined: true });
     const publish = (/** @type {number} */ due) => {
       const publication = this.#publication(channel);
       dueBySerial[publication.data.serial] = due;
       lateness.push(now() - due);
-      this.#call('publish', publication);
+      lane.call('publish', publication);
     };
     this.#ledger.onDelivery = ({ serial }) => latencies.push(now() - dueBySerial[serial]);
     await beatDuring(perSecond, publish, work);
