@@ -6,7 +6,7 @@
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/redis/stream_scripts.hpp"
-#include "server/runtime/log.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -127,9 +127,8 @@ void RedisBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
   shard.call({.slot = names.keys_of(channel).slot,
               .arguments = {"PUBLISH", names.channel_topic(channel), encode_event(kind, client)}},
              [name = std::string{channel}](const EngineResult<Reply>& reply) {
-               if (reply) return;
-               log::error("join or leave not published",
-                          {{"channel", name}, {"error", reply.error().message}});
+               static log::Throttled line{"join or leave not published"};
+               if (!reply) line.error({{"channel", name}, {"error", reply.error().message}});
              });
 }
 
@@ -157,7 +156,8 @@ void RedisBroker::remove_history(std::string_view channel, EngineCompletion<Done
 void RedisBroker::on_message(std::string_view channel, std::string_view payload) {
   std::optional<ChannelEvent> event = decode_event(std::string{channel}, payload);
   if (!event) {
-    log::error("a message from Redis is not in a known format", {{"channel", channel}});
+    static log::Throttled line{"a message from Redis is not in a known format"};
+    line.error({{"channel", channel}});
     return on_gap(channel);
   }
   Wakeups wakeups;

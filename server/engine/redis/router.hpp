@@ -21,8 +21,10 @@ struct Request {
 /// Takes each request to the master of its slot.
 ///
 /// A request is sent again only when Redis says that it did not run it: MOVED, ASK, TRYAGAIN or
-/// NOSCRIPT. Later ones for the slot then wait behind it, so that they keep their order. No attempt
-/// starts later than `io_timeout` after the call.
+/// NOSCRIPT. Later ones for the slot then wait behind it, so that they keep their order. One that
+/// was already on its way, and that Redis does run, such as a bare PUBLISH, overtakes it; neither
+/// had been answered when the other was made. No attempt starts later than `io_timeout` after the
+/// call.
 ///
 /// Threads: the dialer's loop.
 class Router {
