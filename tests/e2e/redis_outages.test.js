@@ -81,7 +81,10 @@ describe('outages', { concurrency: true }, () => {
       await assertOutlives(node, {
         begin: () => redis.freeze(),
         meanwhile: refusesToPublish(node),
-        end: () => redis.thaw(),
+        end() {
+          redis.thaw();
+          return redis.settled();
+        },
       });
 
       assert.deepEqual(await node.publish('kept:log', 2), { epoch, offset: 2 });
