@@ -37,9 +37,8 @@ struct BadAddress {
 template <class Number>
 std::optional<Number> parse_decimal(std::string_view text) {
   Number number{};
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc{} && rest == end ? std::optional{number} : std::nullopt;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && rest == text.end() ? std::optional{number} : std::nullopt;
 }
 
 /// `host:port`, in which an empty host is this machine. The port is optional if it has a default.

@@ -107,13 +107,14 @@ class EngineDriver {
   PresenceStore& presence() { return engine_->presence(); }
 
   void subscribe(std::string_view channel) {
-    outcome_of<Done>([&](auto done) { broker().subscribe(channel, done); });
+    outcome_of<Done>([&](const auto& done) { broker().subscribe(channel, done); });
   }
 
   proto::StreamPosition publish(proto::Publication publication, const PublishOptions& options,
                                 std::string_view channel = kChannel) {
-    return outcome_of<proto::StreamPosition>(
-        [&](auto done) { broker().publish(channel, std::move(publication), options, done); });
+    return outcome_of<proto::StreamPosition>([&](const auto& done) {
+      broker().publish(channel, std::move(publication), options, done);
+    });
   }
 
   /// Publishes something that is stored.
@@ -123,19 +124,20 @@ class EngineDriver {
 
   HistoryPage history(HistoryQuery query = {.limit = -1}, std::string_view channel = kChannel) {
     if (query.meta_ttl.count() == 0) query.meta_ttl = kKept.meta_ttl;
-    return outcome_of<HistoryPage>([&](auto done) { broker().history(channel, query, done); });
+    return outcome_of<HistoryPage>(
+        [&](const auto& done) { broker().history(channel, query, done); });
   }
 
   void remove_history(std::string_view channel = kChannel) {
-    outcome_of<Done>([&](auto done) { broker().remove_history(channel, done); });
+    outcome_of<Done>([&](const auto& done) { broker().remove_history(channel, done); });
   }
 
   void add_presence(const proto::ClientInfo& client, std::string_view channel = kChannel) {
-    outcome_of<Done>([&](auto done) { presence().add(channel, client, done); });
+    outcome_of<Done>([&](const auto& done) { presence().add(channel, client, done); });
   }
 
   void remove_presence(std::string_view client_id, std::string_view channel = kChannel) {
-    outcome_of<Done>([&](auto done) { presence().remove(channel, client_id, done); });
+    outcome_of<Done>([&](const auto& done) { presence().remove(channel, client_id, done); });
   }
 
   /// Waits for `count` events, and returns all that have not been taken yet.
@@ -169,12 +171,12 @@ class EngineDriver {
   }
 
   PresenceList present(std::string_view channel = kChannel) {
-    return outcome_of<PresenceList>([&](auto done) { presence().list(channel, done); });
+    return outcome_of<PresenceList>([&](const auto& done) { presence().list(channel, done); });
   }
 
   Counts clients_and_users() {
     const auto stats =
-        outcome_of<PresenceStats>([&](auto done) { presence().stats(kChannel, done); });
+        outcome_of<PresenceStats>([&](const auto& done) { presence().stats(kChannel, done); });
     return {stats.clients, stats.users};
   }
 

@@ -26,7 +26,7 @@ class RemoteContract : public Contract {
   static EngineParts parts_of(EngineDriver& node) { return remote_of(node).remote().parts(); }
 
   static void send(EngineDriver& from, std::string_view to, std::string_view message) {
-    outcome_of<Done>([&](auto done) { parts_of(from).control->send(to, message, done); });
+    outcome_of<Done>([&](const auto& done) { parts_of(from).control->send(to, message, done); });
   }
 
   static Payloads received(EngineDriver& node, std::size_t count) {
@@ -95,7 +95,7 @@ TEST_P(RemoteContract, DrainEndsAfterTheCallsBeforeIt) {
                      [succeeded](const auto& result) { *succeeded += result ? 1 : 0; });
   }
   RemoteEngine& remote = remote_of(*this).remote();
-  EXPECT_EQ(outcome_of<int>([&](auto done) {
+  EXPECT_EQ(outcome_of<int>([&](const auto& done) {
               remote.drain([done, succeeded](Done) { done(succeeded->load()); });
             }),
             kCalls);
@@ -115,12 +115,13 @@ class SharedStateContract : public RemoteContract {
   RedisTestEngine& redis() { return static_cast<RedisTestEngine&>(engine()); }
 
   void put(const RecordStore::Record& record, IfPresent if_present = IfPresent::replace) {
-    outcome_of<Done>([&](auto done) { parts_of(*this).records->put(record, if_present, done); });
+    outcome_of<Done>(
+        [&](const auto& done) { parts_of(*this).records->put(record, if_present, done); });
   }
 
   RecordStore::Page page_at(std::string_view cursor) {
     return outcome_of<RecordStore::Page>(
-        [&](auto done) { parts_of(peer_).records->read(cursor, done); });
+        [&](const auto& done) { parts_of(peer_).records->read(cursor, done); });
   }
 
   /// As the peer reads them.
@@ -141,7 +142,8 @@ class SharedStateContract : public RemoteContract {
     const auto answers = std::make_shared<Inbox<EngineResult<bool>>>();
     for (int i = 0; i < kTries; ++i) {
       EngineDriver& node = i % 2 == 0 ? *this : peer_;
-      parts_of(node).buckets->take(account, buckets, [answers](auto got) { answers->put(got); });
+      parts_of(node).buckets->take(account, buckets,
+                                   [answers](const auto& got) { answers->put(got); });
     }
     int taken = 0;
     for (const EngineResult<bool>& got : answers->take(kTries)) taken += *got ? 1 : 0;
@@ -292,8 +294,9 @@ TEST(NatsEngine, SaysThatItKeepsNoHistory) {
   EXPECT_EQ(node.announced(), EngineDriver::Payloads{"{}"});
 
   const auto page =
-      result_of<HistoryPage>([&](auto done) { node.broker().history("a", {}, done); });
-  const auto removed = result_of<Done>([&](auto done) { node.broker().remove_history("a", done); });
+      result_of<HistoryPage>([&](const auto& done) { node.broker().history("a", {}, done); });
+  const auto removed =
+      result_of<Done>([&](const auto& done) { node.broker().remove_history("a", done); });
   ASSERT_FALSE(page || removed);
   EXPECT_EQ(page.error().kind, EngineError::Kind::not_available);
   EXPECT_EQ(removed.error().kind, EngineError::Kind::not_available);

@@ -42,7 +42,7 @@ void RemoteTestEngine::start(BrokerListener& listener) {
   broker().start(listener);
   engine_->parts().control->start(control_messages_);
   threads_.start();
-  outcome_of<Done>([&](auto done) { engine_->open(done); });
+  outcome_of<Done>([&](const auto& done) { engine_->open(done); });
 }
 
 RedisTestEngine::RedisTestEngine(Topology topology)
