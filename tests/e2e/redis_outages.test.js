@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { range, takesAtLeast, until } from './support/index.js';
-import { TOPOLOGIES, startRedis } from './support/redis.js';
+import { TOPOLOGIES, startCluster, startRedis } from './support/redis.js';
 import {
   PATIENT, Publisher, assertDelivers, insufficient, publishOnceAble, startNode, startTwoNodes,
   statusOf, untilDelivered, untilReadyIs,
@@ -228,6 +228,20 @@ describe('outages', { concurrency: true }, () => {
 
     assert.deepEqual(await node.publish('stream:a', 2), { epoch, offset: 2 });
     assert.deepEqual(await client.nextPayloads(2), [1, 2]);
+  });
+
+  test('a node is not ready while the Cluster is down, though its masters answer', async (t) => {
+    const redis = await startCluster(t);
+    const node = await startNode(t, redis.engine(PATIENT));
+    const slot = await redis.slotOf('{a}');
+    const owner = await redis.ownerOf(slot);
+
+    await owner.call('CLUSTER', 'DELSLOTS', slot);
+    await untilReadyIs(503, node);
+    await node.logged(/CLUSTERDOWN/);
+
+    await owner.call('CLUSTER', 'ADDSLOTS', slot);
+    await untilReadyIs(200, node);
   });
 
   test('presence fills again after Redis has come back empty', async (t) => {

@@ -12,6 +12,11 @@ Async<std::optional<Probe::Failure>> Probe::run(std::vector<Endpoint> masters) {
   for (const Endpoint& master : masters) {
     Link& link = router_.link_to(master);
     link.check_master();
+    // A Cluster that is down still carries pub/sub, and refuses only what has a key.
+    link.send({"GET", key_}, [this, id = round_.id](const EngineResult<Reply>& reply) {
+      if (id != round_.id || !reply || !reply->text().starts_with("CLUSTERDOWN")) return;
+      round_.error = unless_refused(reply).error();
+    });
     link.send(command, [this, id = round_.id](EngineResult<Reply> reply) {
       on_reply(id, unless_refused(std::move(reply)));
     });
@@ -20,7 +25,7 @@ Async<std::optional<Probe::Failure>> Probe::run(std::vector<Endpoint> masters) {
   Loop& loop = dialer_.loop;
   const TimePoint deadline = loop.now() + std::min<Duration>(dialer_.config.io_timeout, kMaxWait);
   while (!round_.over() && loop.now() < deadline) co_await alarm_.sleep_until(deadline);
-  if (round_.echoed >= round_.sent && !round_.abandoned) co_return std::nullopt;
+  if (round_.echoed >= round_.sent && !round_.error) co_return std::nullopt;
 
   const bool lost = round_.echoed < round_.accepted;
   const EngineError silence{lost ? "a probe was published and did not come back"
@@ -33,10 +38,10 @@ void Probe::on_reply(std::string_view id, const EngineResult<Reply>& reply) {
   if (reply) {
     ++round_.accepted;
     if (topic_.empty()) on_echo(id);
-    return;
+  } else {
+    ++round_.refused;
+    round_.error = reply.error();
   }
-  ++round_.refused;
-  round_.error = reply.error();
   alarm_.ring();
 }
 

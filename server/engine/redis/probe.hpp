@@ -27,7 +27,9 @@ class Probe {
     bool feed_is_suspect = false;  ///< Rather than only one master of several.
   };
 
-  Probe(const Dialer& dialer, Router& router) : dialer_{dialer}, router_{router} {}
+  /// `key` is any that the node may read.
+  Probe(const Dialer& dialer, Router& router, std::string key)
+      : dialer_{dialer}, router_{router}, key_{std::move(key)} {}
 
   /// Until it has a topic, it only sees that each master answers.
   void set_topic(std::string topic) { topic_ = std::move(topic); }
@@ -50,13 +52,14 @@ class Probe {
     bool abandoned = false;
     std::optional<EngineError> error;
 
-    bool over() const { return abandoned || echoed + refused >= sent; }
+    bool over() const { return abandoned || (accepted + refused >= sent && echoed >= accepted); }
   };
 
   void on_reply(std::string_view id, const EngineResult<Reply>& reply);
 
   const Dialer& dialer_;
   Router& router_;
+  const std::string key_;
   std::string topic_;
   std::uint64_t rounds_ = 0;
   Round round_;

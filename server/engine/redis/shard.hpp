@@ -87,7 +87,7 @@ class Shard final : private Link::Listener {
   Topology topology_{dialer_, Waker::to<&Shard::on_new_masters>(*this)};
   Router router_{dialer_, topology_};
   Feed feed_{dialer_, *this};
-  Probe probe_{dialer_, router_};
+  Probe probe_{dialer_, router_, names_.generation_key()};
 
   std::size_t restores_ = 0;
   bool owes_generation_ = false;
