@@ -5,6 +5,7 @@ import { ADMIN } from '../e2e/support/redis_server.js';
 import { BUSY_CHANNELS, QUIET_CHANNEL } from './traffic.js';
 
 /**
+ * @typedef {import('../e2e/support/redis_server.js').RedisServer} RedisServer
  * @typedef {import('./scope.js').Scope} Scope
  * @typedef {import('./trial.js').Trial} Trial
  *
@@ -42,6 +43,11 @@ export const FAULTS = {
   'move-slot': {
     stage: cluster,
     summary: 'Two channels move to another master of a Cluster, key by key',
+    losesHistory: true,
+  },
+  'kill-shard': {
+    stage: cluster,
+    summary: "A Cluster's dead master is replaced by a replica that lacks acknowledged writes",
     losesHistory: true,
   },
 };
@@ -100,6 +106,22 @@ async function single(scope) {
 }
 
 /**
+ * Kills a master once it has acknowledged writes that its replica lacks.
+ * @param {Trial} trial
+ * @param {RedisServer} master
+ * @param {RedisServer} replica
+ */
+async function killAhead(trial, master, replica) {
+  await replica.call('CONFIG', 'SET', 'masterauth', 'wrong');
+  await replica.call('CLIENT', 'KILL', 'TYPE', 'master');
+  await trial.acknowledged(trial.dice.between(40, 80));
+  await master.kill();
+  await replica.call('CONFIG', 'SET', 'masterauth', ADMIN.password);
+  await trial.unready(trial.nodes);
+  await trial.linger();
+}
+
+/**
  * A master, a replica and three sentinels.
  * @param {Scope} scope
  * @returns {Promise<Stage>}
@@ -111,14 +133,7 @@ async function sentinel(scope) {
     strikes: {
       async 'kill-master'(trial) {
         const { master, replica } = await redis.roles();
-        // Locked out of its master, the replica gets none of what is acknowledged from here on.
-        await replica.call('CONFIG', 'SET', 'masterauth', 'wrong');
-        await replica.call('CLIENT', 'KILL', 'TYPE', 'master');
-        await trial.acknowledged(trial.dice.between(20, 60));
-        await master.kill();
-        await replica.call('CONFIG', 'SET', 'masterauth', ADMIN.password);
-        await trial.unready(trial.nodes);
-        await trial.linger();
+        await killAhead(trial, master, replica);
         await redis.failover();
         await master.start({ empty: true });
         await redis.settled();
@@ -132,12 +147,12 @@ async function sentinel(scope) {
 }
 
 /**
- * Three masters.
+ * Three masters, each with a replica.
  * @param {Scope} scope
  * @returns {Promise<Stage>}
  */
 async function cluster(scope) {
-  const redis = await startCluster(scope);
+  const redis = await startCluster(scope, { replicas: true });
   return {
     engines: Array(NODES).fill(redis.engine()),
     strikes: {
@@ -152,6 +167,17 @@ async function cluster(scope) {
           await trial.linger();
           await move.finish();
         }
+      },
+      async 'kill-shard'(trial) {
+        const channel = trial.dice.pick(BUSY_CHANNELS);
+        const master = await redis.ownerOf(await redis.slotOf(`{${channel}}`));
+        const { slave0 } = await master.info('replication');
+        const replica = redis.servers.find((/** @type {RedisServer} */ { port }) =>
+          slave0.includes(`port=${port},`));
+        await killAhead(trial, master, replica);
+        await redis.failover(master);
+        await master.start({ empty: true });
+        await redis.settled();
       },
     },
   };

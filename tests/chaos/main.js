@@ -4,6 +4,7 @@ import { randomInt } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Dice } from './dice.js';
 import { FAULTS } from './faults.js';
@@ -73,12 +74,14 @@ function saveEvidence(nodes, traffic) {
  */
 async function play(scope, faults, seed) {
   const { engines, strikes } = await FAULTS[faults[0]].stage(scope);
+  // How often the traffic's dice are thrown depends on timing, so the faults have their own.
+  const dice = new Dice(seed);
   const nodes = [];
   for (const [i, engine] of engines.entries()) {
     nodes.push(await Node.start(scope, `node${i + 1}`, engine));
+    // Nodes that start together would also notice everything together.
+    await sleep(dice.between(0, 600));
   }
-  // How often the traffic's dice are thrown depends on timing, so the faults have their own.
-  const dice = new Dice(seed);
   const traffic = new Traffic(nodes, new Dice(`${seed} traffic`));
   try {
     for (const fault of dice.shuffled(faults)) {
