@@ -1,87 +1,119 @@
 #include "server/backend/permits.hpp"
 
+#include <mutex>
+#include <optional>
 #include <tuple>
 #include <utility>
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/cancellation_signal.hpp>
-#include <boost/asio/io_context.hpp>
-
-#include "queue/async_channel.hpp"
-#include "server/runtime/asio_reactor.hpp"
+#include "queue/channel.hpp"
 
 namespace gyre {
 
-namespace asio = boost::asio;
+// A Channel's wake-up reserves nothing: a newcomer could take the token while the woken call is on
+// its way to its loop, and send that one to the back of the line. So the first in line takes the
+// token inside the wake-up, and one lock makes that a single step with the token's return.
+struct Permits::Desk {
+  struct Token {};
+
+  Desk(std::size_t count, std::size_t line_length)
+      : free{Channel<Token>::bounded(count)}, max_waiting{line_length} {
+    while (free.sender.try_send({}) == ChannelStatus::ok) {
+    }
+  }
+
+  std::mutex mutex;
+  const Channel<Token> free;
+  const std::size_t max_waiting;
+  std::size_t waiting = 0;
+  Completion<Permit> served;  // Of the call that has just taken a returned token.
+};
+
+// What a Permit points to. One that comes when nobody awaits it any more goes back by itself.
+class Permits::Loan {
+ public:
+  explicit Loan(std::shared_ptr<Desk> desk) : desk_{std::move(desk)} {}
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  ~Loan() {
+    std::unique_lock lock{desk_->mutex};
+    std::ignore = desk_->free.sender.try_send({});
+    const Completion<Permit> next = std::exchange(desk_->served, nullptr);
+    lock.unlock();
+    if (next) next(std::make_shared<Loan>(desk_));
+  }
+
+ private:
+  const std::shared_ptr<Desk> desk_;
+};
 
 // One call's place in the line.
 class Permits::Place {
  public:
-  explicit Place(Permits& permits) : permits_{permits}, number_{++permits.waiting_} {}
+  enum class Arrival { served, waits, turned_away };
+
+  /// After a wait, `done` gets the permit, or null if the time has run out.
+  Place(Desk& desk, Completion<Permit> done) : desk_{desk}, done_{std::move(done)} {}
   Place(const Place&) = delete;
   Place& operator=(const Place&) = delete;
-  ~Place() {
-    leave();
-    --permits_.waiting_;
-  }
+  ~Place() { leave(); }
 
-  bool is_within_bound() const { return number_ <= permits_.max_waiting_; }
-
-  // Yields null if the time runs out. A permit that comes when nobody awaits it goes back by
-  // itself.
-  Answer<Permit> wait(Loop& loop, Duration timeout) {
-    Answer<Permit> answer{loop};
-    signal_ = std::make_shared<asio::cancellation_signal>();
-    auto on_token = [signal = signal_, home = permits_.free_.sender, done = answer.completion()](
-                        boost::system::error_code, std::optional<Token> token) {
-      done(token ? permit_from(home) : nullptr);
-    };
-    async_receive(io_context_of(loop).get_executor(), permits_.free_.receiver,
-                  asio::bind_cancellation_slot(signal_->slot(), std::move(on_token)));
+  Arrival arrive(Loop& loop, Duration timeout) {
+    const std::lock_guard lock{desk_.mutex};
+    std::optional<Desk::Token> token;
+    if (desk_.free.receiver.try_receive(token) == ChannelStatus::ok) return Arrival::served;
+    if (desk_.waiting == desk_.max_waiting) return Arrival::turned_away;
+    std::ignore = desk_.free.receiver.receive_or_park(token, waiter_);
+    ++desk_.waiting;
     loop.schedule(deadline_, timeout);
-    return answer;
+    return Arrival::waits;
   }
 
  private:
-  void leave() {
-    if (signal_) signal_->emit(asio::cancellation_type::total);
+  // On the thread that returns a token, under the desk's lock.
+  void on_token() {
+    std::optional<Desk::Token> token;
+    std::ignore = desk_.free.receiver.receive_or_park(token, waiter_);
+    --desk_.waiting;
+    desk_.served = std::move(done_);
   }
 
-  Permits& permits_;
-  const std::size_t number_;
-  std::shared_ptr<asio::cancellation_signal>
-      signal_;  // The handler has it too: it must outlive that.
-  Timer deadline_{Waker::to<&Place::leave>(*this)};
+  void on_deadline() {
+    if (leave()) done_(nullptr);
+  }
+
+  // False if it was not in the line.
+  bool leave() {
+    const std::lock_guard lock{desk_.mutex};
+    if (!desk_.free.receiver.cancel(waiter_)) return false;
+    --desk_.waiting;
+    return true;
+  }
+
+  Desk& desk_;
+  Completion<Permit> done_;
+  Waiter waiter_{Waker::to<&Place::on_token>(*this)};
+  Timer deadline_{Waker::to<&Place::on_deadline>(*this)};
 };
 
 Permits::Permits(std::size_t count, std::size_t max_waiting)
-    : free_{Channel<Token>::bounded(count)}, max_waiting_{max_waiting} {
-  while (free_.sender.try_send({}) == ChannelStatus::ok) {
-  }
-}
-
-Permit Permits::permit_from(Sender<Token> home) {
-  struct Loan {
-    explicit Loan(Sender<Token> lender) : home{std::move(lender)} {}
-    ~Loan() { std::ignore = home.try_send({}); }
-
-    Sender<Token> home;
-  };
-  return std::make_shared<Loan>(std::move(home));
-}
+    : desk_{std::make_shared<Desk>(count, max_waiting)} {}
 
 Async<Expected<Permit, Permits::Denial>> Permits::acquire(Loop& loop, Duration timeout) {
-  if (std::optional<Token> token;
-      waiting_ == 0 && free_.receiver.try_receive(token) == ChannelStatus::ok) {
-    co_return permit_from(free_.sender);
-  }
+  Answer<Permit> turn{loop};
+  Place place{*desk_, turn.completion()};
+  const Place::Arrival arrival = place.arrive(loop, timeout);
+  if (arrival == Place::Arrival::served) co_return Permit{std::make_shared<Loan>(desk_)};
+  if (arrival == Place::Arrival::turned_away) co_return Denial::line_full;
 
-  Place place{*this};
-  if (!place.is_within_bound()) co_return Denial::line_full;
-  Answer<Permit> turn = place.wait(loop, timeout);
   Permit permit = co_await turn;
   if (!permit) co_return Denial::timed_out;
   co_return permit;
+}
+
+std::size_t Permits::waiting() const {
+  const std::lock_guard lock{desk_->mutex};
+  return desk_->waiting;
 }
 
 }  // namespace gyre

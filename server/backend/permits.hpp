@@ -1,10 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <memory>
 
-#include "queue/channel.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre {
@@ -12,7 +10,8 @@ namespace gyre {
 /// The right to have one call under way. It goes back with its last copy, on any thread.
 using Permit = std::shared_ptr<void>;
 
-/// A fixed number of permits in a Channel, and the bounded line of those who wait for one.
+/// A fixed number of permits in a Channel, and the bounded line of those who wait for one. They are
+/// served in order of arrival.
 ///
 /// Threads: any loop. Ownership: outlives the waits; permits may outlive it.
 class Permits {
@@ -24,17 +23,14 @@ class Permits {
   /// A wait that times out, or whose coroutine is destroyed, leaves the line in O(1).
   Async<Expected<Permit, Denial>> acquire(Loop& loop, Duration timeout);
 
-  std::size_t waiting() const { return waiting_; }
+  std::size_t waiting() const;
 
  private:
-  struct Token {};
+  struct Desk;
+  class Loan;
   class Place;
 
-  static Permit permit_from(Sender<Token> home);
-
-  const Channel<Token> free_;
-  const std::size_t max_waiting_;
-  std::atomic<std::size_t> waiting_ = 0;
+  const std::shared_ptr<Desk> desk_;
 };
 
 }  // namespace gyre

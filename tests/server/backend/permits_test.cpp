@@ -46,6 +46,27 @@ TEST_F(PermitsTest, TheLineIsServedInOrderAndHasABound) {
   EXPECT_FALSE(second.running());
 }
 
+TEST_F(PermitsTest, ANewcomerDoesNotOvertakeACallThatIsBeingWoken) {
+  const Wait first = acquire();
+  held.reset();
+  const Wait newcomer = acquire();
+  settle();
+
+  EXPECT_FALSE(first.running());
+  EXPECT_TRUE(newcomer.running());
+}
+
+TEST_F(PermitsTest, APermitThatComesAtTheDeadlineIsKept) {
+  Wait wait = acquire();
+  clock.advance(1s);
+  held.reset();
+  settle();
+
+  ASSERT_FALSE(wait.running());
+  EXPECT_TRUE(wait.await_resume());
+  EXPECT_EQ(permits.waiting(), 0);
+}
+
 TEST_F(PermitsTest, AWaitEndsAtItsTimeout) {
   Wait wait = acquire();
   clock.advance(999ms);
@@ -60,16 +81,15 @@ TEST_F(PermitsTest, AWaitEndsAtItsTimeout) {
 }
 
 TEST_F(PermitsTest, LeavingAtAnyMomentPassesThePermitOn) {
-  for (const int moment : {0, 1, 2}) {
+  for (const bool is_served : {false, true}) {
     Wait leaver = acquire();
     Wait next = acquire();
-    if (moment == 0) leaver = {};
+    if (!is_served) leaver = {};
     held.reset();
-    if (moment == 2) loop.reactor().poll();  // It has the permit, and has not been resumed.
     leaver = {};
     settle();
 
-    ASSERT_FALSE(next.running()) << "at moment " << moment;
+    ASSERT_FALSE(next.running()) << "served before it left: " << is_served;
     held = *next.await_resume();
   }
 }
