@@ -15,7 +15,12 @@ namespace {
 // How much one call of expire() frees in each shard, so that no shard starves another.
 constexpr std::size_t kExpiryBudget = 64;
 
+// About what a stream or an idempotency key takes, with its place in the tables.
+constexpr std::size_t kEntryBytes = 256;
+
 struct Channels {
+  std::size_t entry_count() const { return streams.size() + keys.size(); }
+
   StreamTable streams;
   IdempotencyKeys keys;
 };
@@ -131,8 +136,10 @@ bool MemoryBroker::expire() {
   for (auto& shard : *shards_) {
     std::vector<MemoryStream::Publications> expired;  // Outlives the lock.
     const std::lock_guard lock{shard.mutex};
+    const std::size_t entries = shard.entry_count();
     if (shard.streams.expire(now, kExpiryBudget, expired) >= kExpiryBudget) more = true;
     if (shard.keys.expire(now, kExpiryBudget) >= kExpiryBudget) more = true;
+    expired_bytes_ += (entries - shard.entry_count()) * kEntryBytes;
     for (const MemoryStream::Publications& publications : expired) {
       for (const auto& one : publications) expired_bytes_ += sizeof *one + one->data.size();
     }

@@ -37,7 +37,7 @@ class MemoryBroker final : public Broker {
   /// memory depends on it: what has expired is never served.
   bool expire();
 
-  /// Roughly the bytes of the publications that expire() has freed since the last call.
+  /// Roughly the bytes that expire() has freed since the last call.
   std::size_t take_expired_bytes() { return expired_bytes_.exchange(0); }
 
   struct Footprint {

@@ -100,6 +100,22 @@ TEST_F(MemoryEngine, KeyLastsFiveMinutesFromItsFirstUse) {
   EXPECT_EQ(footprint().idempotency_keys, 0);
 }
 
+// The node gives memory back to the system by this count.
+TEST_F(MemoryEngine, AllThatExpiresCountsAsFreed) {
+  publish({.data = std::string(5000, '1')},
+          {.retention = {.size = 1, .ttl = 10s, .meta_ttl = 60s}, .idempotency_key = "k"});
+  const auto freed_after = [this](std::chrono::seconds time) {
+    expire_after(time);
+    return memory().broker().take_expired_bytes();
+  };
+
+  EXPECT_EQ(freed_after(9s), 0);
+  EXPECT_GE(freed_after(1s), 5000) << "the publication";
+  EXPECT_EQ(freed_after(49s), 0);
+  EXPECT_GT(freed_after(1s), 0) << "the stream";
+  EXPECT_GT(freed_after(240s), 0) << "the key";
+}
+
 TEST_F(MemoryEngine, MassExpiryComesInSlices) {
   constexpr std::size_t kChannels = 6000;
   const PublishOptions options{.retention = {.size = 1, .ttl = 300s, .meta_ttl = 300s},
