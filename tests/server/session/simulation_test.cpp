@@ -35,7 +35,7 @@ struct Tally {
   int recovered = 0;
   int unrecovered = 0;
   int insufficient = 0;
-  int slow = 0;
+  std::map<std::uint32_t, int> closes;  // By code.
 };
 
 // Does what an SDK does, and checks all that it is sent.
@@ -79,7 +79,7 @@ class Follower {
     if (!client_) return;
     for (const proto::Reply& reply : std::exchange(client_->inbox, {})) take(reply);
     if (!client_->close_code) return;
-    if (client_->close_code == 3008) ++tally_.slow;
+    ++tally_.closes[*client_->close_code];
     EXPECT_NE(client_->close_code, 3501);
     hang_up();
   }
@@ -290,11 +290,11 @@ Tally run_seeds(bool lossy) {
 }
 
 TEST(Simulation, WithALossyBrokerEveryGapIsTold) {
-  const Tally tally = run_seeds(true);
+  Tally tally = run_seeds(true);
 
   if (std::getenv("GYRE_SIMULATION_RUNS") != nullptr) return;  // One seed need not reach them all.
   for (const int count : {tally.publications, tally.deltas, tally.recovered, tally.unrecovered,
-                          tally.insufficient, tally.slow}) {
+                          tally.insufficient, tally.closes[proto::disconnects::slow.code]}) {
     EXPECT_GT(count, 0);
   }
 }
@@ -304,6 +304,11 @@ TEST(Simulation, WithABrokerThatOnlyDelaysAndRepeatsThereIsNoGapToTell) {
 
   EXPECT_GT(tally.publications, 0);
   EXPECT_EQ(tally.insufficient, 0);
+  // A close tells of a gap too. Here only a client that stalls for the write timeout has earned
+  // one.
+  for (const auto& [code, count] : tally.closes) {
+    EXPECT_EQ(code, proto::disconnects::write_error.code) << count << " times";
+  }
 }
 
 }  // namespace
