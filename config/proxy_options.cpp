@@ -34,7 +34,7 @@ void add_proxy(const Rows& rows, Proxy& in) {
   OPTION(binary_encoding, "Send payloads in base64, as `b64data`.");
   OPTION(include_connection_meta, "Send the connection's `meta`.");
   OPTION(max_concurrent_calls, "Calls that the backend gets at once from the node.",
-         kPositiveCount);
+         {1, 1'000'000});  // Each has a permit from the start.
   OPTION(max_waiting_calls, "Calls that may wait for a turn. Any more fail at once.", kCount);
   OPTION(http.static_headers, "Headers for every call.");
   rows.add("http.status_to_code_transforms",

@@ -128,6 +128,8 @@ TEST_F(Proxies, ATransformHasAStatusAndOneAnswer) {
 
 TEST_F(Proxies, ThereIsAlwaysRoomForOneCall) {
   expect_rule("max_concurrent_calls", "max_concurrent_calls: -1", "max_concurrent_calls: 1");
+  expect_rule("max_concurrent_calls", "max_concurrent_calls: 1000001",
+              "max_concurrent_calls: 1000000");
   const Loaded zero = load_connect("", {"GYRE_CLIENT_PROXY_CONNECT_MAX_CONCURRENT_CALLS=0"});
   EXPECT_EQ(zero.config.client.proxy.connect.max_concurrent_calls, 256);
 }
