@@ -119,7 +119,8 @@ TEST_F(Engines, TheSharedLimiterHasARedisAndCheckedLimits) {
   const std::string on = limiter + ".enabled: true";
   expect_rule(on, limiter + ".redis.reuse_from_engine", "true", "false");
   expect_rule(on, limiter + ".redis.address", "a", "'a:1'");
-  expect_rule(on, limiter + ".connect.buckets", "[{rate: 1}]", "[{rate: 1, interval: 1s}]");
+  expect_rule(on + ", " + limiter + ".connect.enabled: true", limiter + ".connect.buckets",
+              "[{rate: 1}]", "[{rate: 1, interval: 1s}]");
   EXPECT_TRUE(says(load_line(on, limiter + ".total.enabled: true"), Severity::unknown,
                    "c.yaml:1: " + limiter + ".total.enabled"));
 }

@@ -159,7 +159,8 @@ class RateLimits : public ConfigTest {
 TEST_F(RateLimits, AreReadWithTheirOverrides) {
   const Loaded loaded = load_limits(
       "enabled: true, default: {enabled: true, buckets: [{rate: 30, interval: 1m}]}, "
-      "history.namespace_overrides: [{namespace_name: aa, buckets: [{rate: 2, interval: 3s}]}], "
+      "history.namespace_overrides: "
+      "[{namespace_name: aa, enabled: true, buckets: [{rate: 2, interval: 3s}]}], "
       "track: {enabled: true, buckets: [{rate: 1}]}");
   ASSERT_EQ(said(loaded), "");
   const CommandLimits& limits = loaded.config.client.rate_limit.user_command;
@@ -180,6 +181,19 @@ TEST_F(RateLimits, MethodsAreOverriddenInEitherFormButNotBoth) {
   }
   expect_refused("rpc.method_overrides: is also given", older + ", " + newer);
   expect_refused("rpc.method_overrides: is also given", newer + ", " + older);
+}
+
+TEST_F(RateLimits, AForgottenSwitchIsPointedOut) {
+  const std::string buckets = "buckets: [{rate: 1, interval: 1s}]";
+  const auto warns = [](const std::string& key, const Loaded& loaded) {
+    return says(loaded, Severity::warning, "c.yaml:1: client.rate_limit." + key + ": limits noth");
+  };
+  EXPECT_TRUE(warns("user_command.publish", load_limits("enabled: true, publish." + buckets)));
+  EXPECT_TRUE(warns("user_command", load_limits("publish: {enabled: true, " + buckets + "}")));
+  EXPECT_TRUE(warns("client_error", load_yaml("client.rate_limit.client_error: {total: " +
+                                              ("{enabled: true, " + buckets + "}}"))));
+  EXPECT_EQ(said(load_limits("enabled: false, publish: {enabled: true, " + buckets + "}")), "");
+  EXPECT_EQ(said(load_limits("enabled: true, publish: {enabled: false, " + buckets + "}")), "");
 }
 
 TEST_F(RateLimits, BucketsAreWholeAndOverridesNameSomething) {
