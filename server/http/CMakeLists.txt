@@ -1,6 +1,6 @@
 gyre_library(http_client
   SOURCES client.cpp client_connection.cpp client_pool.cpp client_reply.cpp client_request.cpp
-          client_resolver.cpp
+          client_resolver.cpp url.cpp
   PRIVATE gyre::asio gyre::proto gyre::tls Boost::url OpenSSL::SSL)
 
 gyre_library(http

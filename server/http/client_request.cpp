@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include <boost/url/parse.hpp>
-#include <boost/url/url.hpp>
-
 #include "proto/base64.hpp"
+#include "server/http/url.hpp"
 
 namespace gyre {
 namespace {
@@ -22,8 +20,8 @@ std::uint16_t port_of(const urls::url_view_base& url) {
   return is_secure(url) ? 443 : 80;
 }
 
-std::optional<urls::url_view> parse_http_url(std::string_view text) {
-  const auto url = urls::parse_uri(text);
+std::optional<urls::url> parse_http_url(std::string_view text) {
+  auto url = parse_url(text);
   if (!url || (url->scheme_id() != urls::scheme::http && !is_secure(*url))) return std::nullopt;
   // An escape in the host could hide a NUL, at which the resolver and OpenSSL would stop reading.
   const std::string_view host = url->encoded_host();
@@ -31,7 +29,7 @@ std::optional<urls::url_view> parse_http_url(std::string_view text) {
   if (port_of(*url) == 0) return std::nullopt;
   // Boost.URL 1.81 takes whatever follows the host or the port's digits for the path.
   if (!url->encoded_path().empty() && !url->encoded_path().starts_with('/')) return std::nullopt;
-  return *url;
+  return url;
 }
 
 bool is_token(std::string_view text) {
@@ -107,7 +105,7 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
 std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request, int status,
                                                   std::string_view location) {
   const auto from = parse_http_url(request.url);
-  const auto reference = urls::parse_uri_reference(location);
+  const auto reference = parse_url(location);
   urls::url to;
   if (!from || !reference || !urls::resolve(*from, *reference, to) || !is_http_url(to.buffer())) {
     return HttpClient::Error{"the location is not a valid http or https URL"};

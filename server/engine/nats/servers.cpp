@@ -4,9 +4,10 @@
 #include <optional>
 #include <utility>
 
-#include <boost/url/authority_view.hpp>
 #include <boost/url/grammar/ci_string.hpp>
 #include <boost/url/pct_string_view.hpp>
+
+#include "server/http/url.hpp"
 
 namespace gyre::nats {
 namespace {
@@ -42,8 +43,8 @@ std::optional<Server> parse_server(std::string_view url) {
   if (url.ends_with('/')) url.remove_suffix(1);
   if (url.find('/') != url.npos || !take_credentials(url, server)) return std::nullopt;
 
-  const auto authority = boost::urls::parse_authority(url);
-  if (!authority) return std::nullopt;
+  const auto authority = parse_url("//" + std::string{url});
+  if (!authority || !authority->encoded_resource().empty()) return std::nullopt;
   server.host = authority->host_address();
   if (authority->has_port()) server.port = authority->port_number();
   if (server.host.empty() || server.port == 0) return std::nullopt;
