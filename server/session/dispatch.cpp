@@ -186,7 +186,11 @@ Async<> Session::execute(proto::Command command) {
         }
       },
       command.request);
+  // A pong that is sent meanwhile has to wait its turn.
+  const bool holds_up_input = handler.running() && saturated();
+  if (holds_up_input) keep_alive_.suspend();
   const Verdict failure = co_await handler;
+  if (holds_up_input) keep_alive_.resume();
 
   --running_;
   if (exclusive) exclusive_ = false;

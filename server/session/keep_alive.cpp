@@ -1,5 +1,7 @@
 #include "server/session/keep_alive.hpp"
 
+#include <algorithm>
+
 namespace gyre {
 
 void KeepAlive::start() {
@@ -7,38 +9,38 @@ void KeepAlive::start() {
 }
 
 bool KeepAlive::on_pong() {
-  if (!unanswered_) {
-    if (excused_ == 0) return false;
-    --excused_;
-    return true;
+  if (unanswered_ == 0) return false;
+  if (--unanswered_ == 0) {
+    const Duration latency = loop_.now() - (next_ping_ - config_.ping_interval);
+    latency_ms_ = static_cast<std::int32_t>(latency / std::chrono::milliseconds{1});
   }
-  unanswered_ = false;
-  const Duration latency = loop_.now() - (next_ping_ - config_.ping_interval);
-  latency_ms_ = static_cast<std::int32_t>(latency / std::chrono::milliseconds{1});
-  if (timer_.pending()) loop_.schedule(timer_, next_ping_);
+  renew_deadline();
   return true;
 }
 
 void KeepAlive::resume() {
   --suspensions_;
-  if (awaits_pong() && timer_.pending()) loop_.schedule(timer_, config_.pong_timeout);
+  if (awaits_pong()) renew_deadline();
 }
 
-bool KeepAlive::excuse() {
-  if (excused_ == (1U << kExcusedBits) - 1) return false;
-  ++excused_;
-  unanswered_ = false;
-  loop_.schedule(timer_, next_ping_);
-  return true;
+void KeepAlive::renew_deadline() {
+  pong_due_ = loop_.now() + config_.pong_timeout;
+  if (timer_.pending()) set_timer();
+}
+
+void KeepAlive::set_timer() {
+  loop_.schedule(timer_, awaits_pong() ? std::min(pong_due_, next_ping_) : next_ping_);
 }
 
 void KeepAlive::on_timer() {
-  if (awaits_pong()) {
-    return suspensions_ > 0 ? loop_.schedule(timer_, config_.pong_timeout) : on_silence_();
-  }
-  unanswered_ = true;
-  next_ping_ = loop_.now() + config_.ping_interval;
-  loop_.schedule(timer_, expects_pongs() ? config_.pong_timeout : config_.ping_interval);
+  const TimePoint now = loop_.now();
+  if (awaits_pong() && now >= pong_due_) return on_silence_();
+  if (now < next_ping_) return set_timer();
+
+  if (unanswered_ == 0) pong_due_ = now + config_.pong_timeout;
+  ++unanswered_;
+  next_ping_ = now + config_.ping_interval;
+  set_timer();
   send_ping_();
 }
 

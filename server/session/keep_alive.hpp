@@ -28,19 +28,15 @@ class KeepAlive {
   /// How long the last ping took to be answered. Negative: none has been.
   std::int32_t latency_ms() const { return latency_ms_; }
 
-  /// While we are not reading, the pong may well have been sent. After the last resume() the peer
-  /// has its whole time again.
+  /// While we are not reading, the pong may well have been sent. Pings go on, since a client leaves
+  /// without them. After the last resume() the peer has its whole time again.
   void suspend() { ++suspensions_; }
   void resume();
 
-  /// From `on_silence`: pings go on as if the last had been answered, and its pong may come later.
-  /// False if too many are outstanding.
-  bool excuse();
-
  private:
-  static constexpr unsigned kExcusedBits = 7;
-
-  bool awaits_pong() const { return unanswered_ && expects_pongs(); }
+  bool awaits_pong() const { return unanswered_ > 0 && suspensions_ == 0 && expects_pongs(); }
+  void renew_deadline();
+  void set_timer();
   void on_timer();
 
   Loop& loop_;
@@ -49,10 +45,10 @@ class KeepAlive {
   const Waker on_silence_;
   Timer timer_{Waker::to<&KeepAlive::on_timer>(*this)};
   TimePoint next_ping_;
+  TimePoint pong_due_;
   std::int32_t latency_ms_ = -1;
-  std::uint32_t suspensions_ : 24 = 0;
-  std::uint32_t excused_ : kExcusedBits = 0;
-  bool unanswered_ : 1 = false;
+  std::uint32_t suspensions_ = 0;
+  std::uint32_t unanswered_ = 0;
 };
 
 }  // namespace gyre

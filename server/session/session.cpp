@@ -171,9 +171,6 @@ void Session::release_held_replies() {
 
 void Session::send_ping() { reply(0, {}); }
 
-void Session::on_no_pong() {
-  // While a command waits for the engine or the backend, the pong may be among what is not read.
-  if (!saturated() || !keep_alive_.excuse()) close(disconnects::no_pong);
-}
+void Session::on_no_pong() { close(disconnects::no_pong); }
 
 }  // namespace gyre

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startBackend } from './support/backend.js';
 import {
-  THREADS, checkCases, openChannels, signToken, startServer, until,
+  LEEWAY_S, THREADS, checkCases, openChannels, signToken, startServer, until,
 } from './support/index.js';
 import { ALL_TRANSPORTS, EmulatedClient } from './support/streams.js';
 
@@ -61,8 +61,8 @@ test('a connection that the backend admitted has no token, and a latency in time
     ...ALL_TRANSPORTS,
     client: {
       insecure: true,
-      ping_interval: '2100ms',
-      pong_timeout: '2s',
+      ping_interval: `${LEEWAY_S}s`,
+      pong_timeout: `${LEEWAY_S * 1000 - 100}ms`,
       proxy: { connect: backend.proxy('connect', { enabled: true }) },
     },
   });

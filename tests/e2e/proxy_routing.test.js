@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { rpcThrough, startBackend } from './support/backend.js';
-import { FORMATS, OPEN, checkCases, startServer } from './support/index.js';
+import { FORMATS, LEEWAY_S, OPEN, checkCases, startServer } from './support/index.js';
 
 /** Answers with the name of the proxy that called. */
 const signed = ({ event }) => ({ result: { data: event } });
@@ -117,7 +117,8 @@ for (const [concurrency, order] of [[1, [2, 3]], [2, [3, 2]]]) {
 test('a client that answers pings stays while the backend takes its time', async (t) => {
   const backend = await startBackend(t);
   const server = await startServer(t, {
-    client: { ping_interval: '2100ms', pong_timeout: '2s' }, rpc: rpcThrough(backend.proxy('rpc')),
+    client: { ping_interval: `${LEEWAY_S}s`, pong_timeout: `${LEEWAY_S * 1000 - 100}ms` },
+    rpc: rpcThrough(backend.proxy('rpc')),
   });
   const client = await server.connect();
 

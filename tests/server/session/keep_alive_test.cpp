@@ -1,0 +1,66 @@
+#include "server/session/keep_alive.hpp"
+
+#include <gtest/gtest.h>
+
+#include "tests/support/manual_loops.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Starts just after the first ping.
+class Pinging : public ::testing::Test {
+ protected:
+  Pinging() {
+    keep_alive_.start();
+    while (pings_ == 0) loops_.pass(1s);
+  }
+
+  void on_ping() { ++pings_; }
+  void on_silence() { silent_ = true; }
+
+  const config::Client config_{.ping_interval = 25s, .pong_timeout = 8s};
+  ManualLoops loops_{1};
+  int pings_ = 0;
+  bool silent_ = false;
+  KeepAlive keep_alive_{loops_[0], config_, Waker::to<&Pinging::on_ping>(*this),
+                        Waker::to<&Pinging::on_silence>(*this)};
+};
+
+TEST_F(Pinging, PingsGoOnWhileSuspendedAndEachMayHaveOnePong) {
+  keep_alive_.suspend();
+  loops_.pass(60s);
+  keep_alive_.resume();
+
+  EXPECT_EQ(pings_, 3);
+  for (int pong = 0; pong < 3; ++pong) EXPECT_TRUE(keep_alive_.on_pong());
+  EXPECT_FALSE(keep_alive_.on_pong());
+  loops_.pass(10s);
+  EXPECT_FALSE(silent_);
+}
+
+TEST_F(Pinging, ShortSuspensionsInARowDoNotPutOffThePings) {
+  for (int count = 0; count < 20; ++count) {
+    keep_alive_.suspend();
+    loops_.pass(3s);
+    keep_alive_.resume();
+  }
+
+  EXPECT_EQ(pings_, 3);
+  EXPECT_FALSE(silent_);
+}
+
+TEST_F(Pinging, ThePeerHasItsWholeTimeAfterASuspensionAndNoMore) {
+  keep_alive_.suspend();
+  loops_.pass(20s);
+  keep_alive_.resume();
+
+  loops_.pass(7s);
+  EXPECT_FALSE(silent_);
+  loops_.pass(2s);
+  EXPECT_TRUE(silent_);
+}
+
+}  // namespace
+}  // namespace gyre::testing
