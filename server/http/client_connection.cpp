@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cerrno>
 #include <new>
 #include <optional>
@@ -158,8 +159,9 @@ class AsioConnection final : public ClientConnection,
       const SSL* ssl = tls_->native_handle();
       if (SSL_has_pending(ssl) == 1 || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0) return false;
     }
-    char byte = 0;
-    return ::recv(socket_.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
+    // Taken, not peeked at: a close that leaves the farewell unread would reset the connection.
+    std::array<char, 1024> discarded;
+    return ::recv(socket_.native_handle(), discarded.data(), discarded.size(), MSG_DONTWAIT) < 0 &&
            errno == EAGAIN;
   }
 
