@@ -68,7 +68,7 @@ test('the path is checked first, then the HTTP method, the key and the body', as
     return [status, body];
   };
 
-  for (const target of ['/api/nothing', '/api/info/', '/api/INFO', '/api/block_user']) {
+  for (const target of ['/api/nothing', '/api/info/', '/api/INFO', '/api/device_list']) {
     assert.deepEqual(await answer('GET', target), [404, '404 page not found\n']);
   }
   for (const target of ['/api/info', '/api/batch', '/api']) {
@@ -238,7 +238,7 @@ test('the legacy route takes commands in a row, by name or number', async (t) =>
     ['{"method":"history"}', `{"error":${BAD_REQUEST}}`],
     ['{"method":"history","params":[]}', `{"error":${BAD_REQUEST}}`],
     ['{"method":99,"params":{}}', `{"error":${NOT_FOUND}}`],
-    ['{"method":"block_user","params":{}}\n', `{"error":${NOT_FOUND}}`],
+    ['{"method":"device_list","params":{}}\n', `{"error":${NOT_FOUND}}`],
   ];
 
   assert.deepEqual(await post(server, '/api', exchanges.map(([command]) => command).join('')), [
