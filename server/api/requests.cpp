@@ -10,7 +10,8 @@ namespace {
 
 class RequestDecoder : public Decoder<RequestDecoder> {
  public:
-  using Decoder::Decoder;
+  explicit RequestDecoder(proto::JsonReader& json) : Decoder{json} {}
+
   using Decoder::member_of;
 
   bool member_of(PublishRequest& r) { return field("channel", r.channel) || member_of(r.content); }

@@ -40,7 +40,8 @@ struct Body {
 
 class AnswerDecoder : public Decoder<AnswerDecoder> {
  public:
-  using Decoder::Decoder;
+  explicit AnswerDecoder(proto::JsonReader& json) : Decoder{json} {}
+
   using Decoder::member_of;
 
   template <class Result>

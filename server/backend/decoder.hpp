@@ -23,8 +23,6 @@ namespace gyre {
 template <class Schema>
 class Decoder {
  public:
-  explicit Decoder(proto::JsonReader& json) : json_{json} {}
-
   template <class Object>
   void read(Object& object) {
     if (json_.skip_null()) return;
@@ -65,6 +63,9 @@ class Decoder {
   }
 
  private:
+  friend Schema;
+  explicit Decoder(proto::JsonReader& json) : json_{json} {}
+
   void read(std::string_view& raw) { json_.read_raw(raw); }
 
   template <class Scalar>

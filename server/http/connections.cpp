@@ -51,7 +51,7 @@ void Connections::shut_down(Loop& loop, Task done) {
   local.stopping = true;
   if (local.all.empty()) return done();
   local.on_empty = std::move(done);
-  // By index: shutting one down may add another.
+  // NOLINTNEXTLINE(modernize-loop-convert): shutting one down may add another.
   for (std::size_t i = 0, count = local.all.size(); i < count; ++i) local.all[i]->shut_down();
 }
 

@@ -195,7 +195,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   const Router& router_;
   std::vector<char> input_ = std::vector<char>(kFirstInputBytes);
-  std::string_view unparsed_{input_.data(), 0};
+  std::string_view unparsed_;
   std::unique_ptr<Socket> socket_;
 
   HttpRequest request_;

@@ -8,7 +8,7 @@
 
 namespace gyre {
 
-class Hub;
+class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 struct LiveChannel;
 
 /// A channel's Medium, with the channel's home loop as its consumer.

@@ -59,7 +59,7 @@ class Hub final : public BrokerListener {
   std::map<std::string, std::size_t> subscriber_counts() const;
 
  private:
-  friend class ChannelMedium;
+  friend class ChannelMedium;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
   struct Directory {
     ByName<std::unique_ptr<LiveChannel>> channels;
