@@ -4,6 +4,7 @@
 
 #include "server/engine/sharded.hpp"
 #include "server/runtime/log.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre::nats {
 namespace {
@@ -122,8 +123,8 @@ void Link::on_restored(Sid sid, const EngineResult<Done>& result) {
   const auto found = subscriptions_.find(sid);
   if (found == subscriptions_.end()) return;
   if (found->second.vital) return connection_->fail(result.error().message);
-  log::error("NATS subscription not restored",
-             {{"subject", found->second.subject}, {"error", result.error().message}});
+  static log::Throttled line{"NATS subscription not restored"};
+  line.error({{"subject", found->second.subject}, {"error", result.error().message}});
 }
 
 void Link::on_message(Sid sid, const Message& message) {

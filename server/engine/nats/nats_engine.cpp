@@ -10,6 +10,7 @@
 #include "server/engine/nats/subjects.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/runtime/log.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre::nats {
@@ -157,10 +158,9 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel {
                 const proto::ClientInfo& client) {
     if (config_.raw_mode.enabled) return;
     submit(subjects_.to_subscribe(channel), encode_event(kind, client),
-           [kind, name = std::string{channel}](const EngineResult<Done>& result) {
-             if (result) return;
-             log::error(kind == ChannelEvent::Kind::join ? "join not sent" : "leave not sent",
-                        {{"channel", name}, {"error", result.error().message}});
+           [name = std::string{channel}](const EngineResult<Done>& result) {
+             static log::Throttled line{"join or leave not published"};
+             if (!result) line.error({{"channel", name}, {"error", result.error().message}});
            });
   }
 
@@ -198,8 +198,8 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel {
     const bool was_in_gap = std::exchange(served.in_gap, !event);
     if (event) return report(std::move(*event));
     if (was_in_gap) return;
-    if (!message.overflow)
-      log::error("NATS message is not in Gyre's format", {{"subject", message.subject}});
+    static log::Throttled line{"NATS message is not in Gyre's format"};
+    if (!message.overflow) line.error({{"subject", message.subject}});
     report_gap(name);
   }
 
