@@ -1,1 +1,4 @@
 gyre_test(nats_protocol SOURCES protocol_test.cpp LIBRARIES gyre::nats_engine)
+gyre_test(nats_overload CONCURRENT
+  SOURCES overload_test.cpp
+  LIBRARIES gyre::asio gyre::nats_engine gyre::server_process)

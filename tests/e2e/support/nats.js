@@ -1,0 +1,153 @@
+// A real NATS server on loopback until a test ends, and a client of it that is only a socket.
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import net from 'node:net';
+import path from 'node:path';
+import { defer } from './cleanup.js';
+import { reservePort } from './ports.js';
+import { Process } from './process.js';
+import { tempDir } from './server.js';
+import { Changes, DEADLINE_MS } from './waiting.js';
+
+const PATIENT = `${DEADLINE_MS}ms`;
+
+/** A `broker` section. On a loaded machine the default timeouts of a second are too short. */
+export function natsBroker(options) {
+  const nats = { dial_timeout: PATIENT, write_timeout: PATIENT, ...options };
+  return { enabled: true, type: 'nats', nats };
+}
+
+/**
+ * Runs a server until test `t` ends. `settings` are those of its configuration file, which may
+ * name the `files` (name to content) in its directory.
+ */
+export async function startNats(t, settings = {}, files = {}) {
+  const server = new NatsServer(await reservePort(t), await reservePort(t), tempDir(t, files));
+  defer(t, () => server.kill());
+  server.configure(settings);
+  await server.start();
+  return server;
+}
+
+/** One process, which keeps its ports through restarts. */
+class NatsServer {
+  /** Undefined while it is stopped. */
+  process;
+
+  #monitorPort;
+  #directory;
+
+  constructor(port, monitorPort, directory) {
+    this.port = port;
+    this.#monitorPort = monitorPort;
+    this.#directory = directory;
+  }
+
+  get address() {
+    return `127.0.0.1:${this.port}`;
+  }
+
+  /** A `broker` section that leads here. */
+  broker(options) {
+    return natsBroker({ url: `nats://${this.address}`, ...options });
+  }
+
+  /** For the next start, or the next SIGHUP. */
+  configure(settings) {
+    const ports = { listen: this.address, http: `127.0.0.1:${this.#monitorPort}` };
+    const text = JSON.stringify({ ...ports, ...settings }, null, 2);
+    writeFileSync(path.join(this.#directory, 'nats.conf'), text);
+  }
+
+  async start() {
+    const started = new Process(['nats-server', '--config', 'nats.conf'], {
+      cwd: this.#directory,
+      env: { PATH: `${process.env.PATH}:/usr/sbin` },
+    });
+    this.process = started;
+    await started.until(() => started.stderr.includes('Server is ready'), 'nats-server to start');
+  }
+
+  async kill() {
+    const killed = this.process;
+    this.process = undefined;
+    killed?.signal('SIGKILL');
+    await killed?.exited();
+  }
+
+  freeze() {
+    this.process.signal('SIGSTOP');
+  }
+
+  thaw() {
+    this.process.signal('SIGCONT');
+  }
+
+  /** The subjects that its clients are subscribed to, sorted, once for each subscription. */
+  async subjects() {
+    const response = await fetch(`http://127.0.0.1:${this.#monitorPort}/connz?subs=1`);
+    const { connections } = await response.json();
+    return connections.flatMap((connection) => connection.subscriptions_list ?? []).sort();
+  }
+
+  /** A client, until test `t` ends, that is subscribed to `subjects`. */
+  async client(t, subjects = []) {
+    const socket = net.connect({ host: '127.0.0.1', port: this.port, noDelay: true });
+    defer(t, () => socket.destroy());
+    await once(socket, 'connect');
+    const client = new BareClient(socket);
+    const subscribes = subjects.map((subject, sid) => `SUB ${subject} ${sid}\r\n`);
+    await client.send(`CONNECT {"verbose":false,"headers":true}\r\n${subscribes.join('')}`);
+    return client;
+  }
+}
+
+/** It may send headers, and cannot read them. */
+class BareClient {
+  /** `[subject, payload]` of each message so far. Here and in send(), a character is a byte. */
+  messages = [];
+
+  #socket;
+  #input = '';
+  #pings = 0;
+  #pongs = 0;
+  #changes = new Changes();
+
+  constructor(socket) {
+    this.#socket = socket;
+    socket.setEncoding('latin1').on('error', () => {});
+    socket.on('data', (text) => {
+      this.#input += text;
+      while (this.#take());
+      this.#changes.notify();
+    });
+  }
+
+  /** Writes protocol text. Once it ends, the server has acted on it and on all before it. */
+  async send(text = '') {
+    const ping = ++this.#pings;
+    this.#socket.write(`${text}PING\r\n`, 'latin1');
+    await this.#changes.until(() => this.#pongs >= ping, "NATS's answer");
+  }
+
+  publish(subject, ...payloads) {
+    const commands = payloads.map((body) => `PUB ${subject} ${body.length}\r\n${body}\r\n`);
+    return this.send(commands.join(''));
+  }
+
+  #take() {
+    const [line, verb, rest] = this.#input.match(/^(\S+) ?(.*)\r\n/) ?? [];
+    if (!line) return false;
+    let end = line.length;
+    if (verb === 'MSG') {
+      const words = rest.split(' ');
+      end += Number(words.at(-1)) + 2;
+      if (this.#input.length < end) return false;
+      this.messages.push([words[0], this.#input.slice(line.length, end - 2)]);
+    }
+    if (verb === 'PING') this.#socket.write('PONG\r\n');
+    if (verb === 'PONG') this.#pongs += 1;
+    this.#input = this.#input.slice(end);
+    return true;
+  }
+}

@@ -1,0 +1,175 @@
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "server/engine/nats/connection.hpp"
+#include "server/engine/nats/link.hpp"
+#include "server/engine/nats/nats_engine.hpp"
+#include "server/runtime/loop_threads.hpp"
+#include "tests/server/engine/engine_fixture.hpp"
+#include "tests/server/engine/server_process.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using nats::Connection;
+using Heard = std::vector<std::string>;
+
+/// Moves only when told to. It is far ahead, so that no loop wakes for a deadline by itself.
+struct HeldClock final : Clock {
+  TimePoint now() const override { return time; }
+  std::int64_t unix_millis() const override { return 0; }
+
+  std::atomic<TimePoint> time = TimePoint::clock::now() + 24h;
+};
+
+class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
+ protected:
+  NatsOverload() {
+    server_.start("nats-server", {"--addr", "127.0.0.1", "--port", server_.port().text()});
+    other_loop().set_receiver([](std::span<const SharedParcel>) {});
+    broker().start(*this);
+    engine_->parts().control->start(*this);
+    threads_.start();
+    outcome_of<Done>([&](auto done) { engine_->open(done); });
+    outcome_of<Done>([&](auto done) { broker().subscribe("news", done); });
+  }
+
+  ~NatsOverload() override {
+    release_ = {};
+    threads_.stop();
+  }
+
+  Broker& broker() { return *engine_->parts().broker; }
+  Loop& engine_loop() { return threads_.loops()[1]; }
+  Loop& other_loop() { return threads_.loops()[0]; }
+
+  void publish(std::string data) {
+    broker().publish("news", {.data = std::move(data)}, {}, unheeded);
+  }
+
+  /// Waits until `loop` has run what was posted to it before.
+  static void settle(Loop& loop) {
+    outcome_of<Done>([&](auto done) { loop.post([done] { done(Done{}); }); });
+  }
+
+  /// Until release().
+  void stall(Loop& loop) {
+    outcome_of<Done>([&](auto done) {
+      loop.post([done, released = release_.get_future().share()] {
+        done(Done{});
+        released.wait();
+      });
+    });
+  }
+
+  void release() { release_.set_value(); }
+
+  /// Leaves the engine waiting for room, which it notices after its next read.
+  void fill_a_mailbox() {
+    settle(engine_loop());  // Its next read has begun.
+    stall(other_loop());
+    {
+      Wakeups wakeups;
+      other_loop().send(std::make_shared<Parcel>(Parcel{Loop::kHighWatermark + 1}), wakeups);
+    }
+    publish("first");
+    ASSERT_EQ(heard_.take(1), Heard{"first"});
+  }
+
+  void make_room() {
+    release();
+    wait_until("room", [&] { return other_loop().has_room(); });
+    settle(engine_loop());
+  }
+
+  void let_pass(Duration time) {
+    settle(engine_loop());
+    clock_.time = clock_.now() + time;
+    // The first may end a turn that had read the clock already.
+    settle(engine_loop());
+    settle(engine_loop());
+  }
+
+  Inbox<std::string> heard_;
+  ServerProcess server_;
+  const config::Nats config_{
+      .url = "127.0.0.1:" + server_.port().text(), .dial_timeout = 1h, .write_timeout = 1h};
+  HeldClock clock_;
+  LoopThreads threads_{clock_, 2};
+  const std::unique_ptr<RemoteEngine> engine_ = make_nats_engine(config_, threads_.loops(), "node");
+
+ private:
+  void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
+    heard_.put(event.publication ? event.publication->data : "(gap)");
+  }
+  void on_control(std::string_view message) override { heard_.put(std::string{message}); }
+  void on_control_gap() override { heard_.put("(control gap)"); }
+
+  std::promise<void> release_;
+};
+
+TEST_F(NatsOverload, AShortLackOfRoomLosesNothing) {
+  fill_a_mailbox();
+  publish("second");
+  let_pass(Connection::kMaxPause - 10ms);
+  EXPECT_EQ(heard_.take(0), Heard{});
+
+  make_room();
+  EXPECT_EQ(heard_.take(1), Heard{"second"});
+}
+
+TEST_F(NatsOverload, ALongOneIsOneGapThatControlMessagesPass) {
+  fill_a_mailbox();
+  publish("lost");
+  publish("lost too");
+  engine_->parts().control->send({}, "order", unheeded);
+  let_pass(Connection::kMaxPause + 10ms);
+  EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "order"}));
+  EXPECT_FALSE(engine_->trouble());
+
+  make_room();
+  publish("after");
+  EXPECT_EQ(heard_.take(1), Heard{"after"});
+}
+
+TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTroubleStartsAndWhenItEnds) {
+  fill_a_mailbox();
+  publish("unanswered");
+  let_pass(Connection::kAnswerTimeout + 10ms);
+  EXPECT_EQ(heard_.take(1), Heard{"(gap)"});
+  EXPECT_TRUE(engine_->trouble());
+  EXPECT_FALSE(result_of<Done>([&](auto done) { engine_->parts().control->send({}, "", done); }));
+
+  make_room();
+  let_pass(nats::Link::kRedialDelay + 10ms);
+  EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "(control gap)"}));
+  EXPECT_FALSE(engine_->trouble());
+}
+
+TEST_F(NatsOverload, CallsPastTheBoundFailAndTheRestGoThrough) {
+  const std::string data(std::size_t{512} << 10, 'x');
+  const auto results = std::make_shared<Inbox<bool>>();
+  const auto send = [&] {
+    broker().publish("unheard", {.data = data}, {},
+                     [results](const auto& result) { results->put(result.has_value()); });
+  };
+
+  stall(engine_loop());
+  for (int i = 0; i < 130; ++i) send();
+  EXPECT_EQ(results->take(0), std::vector(2, false));
+  release();
+  EXPECT_EQ(results->take(128), std::vector(128, true));
+  send();
+  EXPECT_EQ(results->take(1), std::vector{true});
+}
+
+}  // namespace
+}  // namespace gyre::testing
