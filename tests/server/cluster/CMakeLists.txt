@@ -1,0 +1,1 @@
+gyre_test(cluster SOURCES cluster_test.cpp LIBRARIES gyre::cluster)

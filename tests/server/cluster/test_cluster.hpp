@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <list>
+#include <map>
+#include <string>
+
+#include <gtest/gtest.h>
+
+#include "server/cluster/shared_bans.hpp"
+#include "tests/support/manual_loops.hpp"
+
+namespace gyre::testing {
+
+/// Nodes on one manual loop, around a broker and a store that the test can break.
+struct TestCluster {
+  struct Node final : ControlChannel, RecordStore {
+    Node(TestCluster& around, std::string name, bool with_store)
+        : net{around}, id{std::move(name)}, shared{bans, clients, peers, with_store ? this : nullptr} {
+      peers.answer<cluster::Emulation>(
+          [this](const cluster::Emulation& question) { return take(question.commands); });
+    }
+
+    Async<EngineResult<cluster::EmulationReceipt>> take(std::string commands) {
+      heard = std::move(commands);
+      co_return cluster::EmulationReceipt{1};
+    }
+
+    /// As an engine does when its link is back.
+    void mend() {
+      deaf = down = false;
+      listener->on_control_gap();
+    }
+
+    void start(ControlListener& to) override { listener = &to; }
+
+    void send(std::string_view to, std::string_view message, EngineCompletion<Done> done) override {
+      if (down) return done(EngineError{"down"});
+      net.longest = std::max(net.longest, message.size());
+      const bool lost = net.loses(message);
+      for (Node& node : net.nodes) {
+        if (lost || node.deaf || node.down || !(to.empty() || to == node.id)) continue;
+        node.listener->on_control(message);
+      }
+      done(Done{});
+    }
+
+    void put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) override {
+      if (down) return done(EngineError{"down"});
+      if (if_present == IfPresent::replace) net.records.erase(record.key);
+      net.records.emplace(record.key, record);
+      done(Done{});
+    }
+
+    void read(std::string_view cursor, EngineCompletion<Page> done) override {
+      if (down) return done(EngineError{"down"});
+      Page page;
+      auto entry = net.records.lower_bound(std::string{cursor});
+      for (; entry != net.records.end() && page.records.size() < 100; ++entry) {
+        page.records.push_back(entry->second);
+      }
+      if (entry != net.records.end()) page.next = entry->first;
+      done(std::move(page));
+    }
+
+    TestCluster& net;
+    const std::string id;
+    ControlListener* listener = nullptr;
+    bool deaf = false;  ///< It can send, and hears nothing.
+    bool down = false;  ///< All its calls fail.
+    std::string heard;
+
+    Bans bans{net.loops.clock};
+    Clients clients{net.loops.group};
+    cluster::Peers peers{this, net.loop, id};
+    cluster::SharedBans shared;
+  };
+
+  /// Lets time pass until the call has ended.
+  template <class T>
+  T finish(Async<T> call) {
+    loops.settle();
+    for (int i = 0; call.running() && i < 200; ++i) loops.pass(std::chrono::milliseconds{100});
+    if (call.running()) throw std::runtime_error{"the call does not end"};
+    return call.await_resume();
+  }
+
+  Node& add(bool with_store = true) {
+    Node& node = nodes.emplace_back(*this, "n" + std::to_string(nodes.size()), with_store);
+    EXPECT_TRUE(finish(node.peers.join(node.id)));
+    EXPECT_TRUE(finish(node.shared.load()));
+    return node;
+  }
+
+  ManualLoops loops;
+  Loop& loop = loops[0];
+  const Loop::Scope scope{loop};
+  std::map<std::string, RecordStore::Record> records;
+  std::function<bool(std::string_view)> loses = [](std::string_view) { return false; };
+  std::size_t longest = 0;  ///< Message.
+  std::list<Node> nodes;
+};
+
+}  // namespace gyre::testing
