@@ -8,7 +8,7 @@
 #include "proto/schema.hpp"
 
 // The Protobuf encoding of whatever schema.hpp describes: one overload for each kind of value.
-// Private to proto/.
+// Private to proto/, but for the messages between nodes, which bring a schema of their own.
 
 namespace gyre::proto {
 

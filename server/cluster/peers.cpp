@@ -33,7 +33,8 @@ class Peers::State final : private Link::Receiver {
  public:
   State(Peers& peers, ControlChannel& control, std::string node_id)
       : link{control, peers.home_, std::move(node_id), *this},
-        roster{link, peers.home_, std::bind_front(&State::on_departure, this)},
+        roster{link, peers.home_, std::bind_front(&State::on_departure, this),
+               [&peers] { peers.on_gap_(); }},
         peers_{peers} {}
 
   // An error if the roster cannot be trusted by the deadline.
@@ -154,10 +155,7 @@ class Peers::State final : private Link::Receiver {
     }
   }
 
-  void on_gap() override {
-    roster.rejoin();
-    peers_.on_gap_();
-  }
+  void on_gap() override { roster.rejoin(); }
 
   Peers& peers_;
   Loop& home_ = peers_.home_;

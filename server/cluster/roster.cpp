@@ -34,6 +34,7 @@ void Roster::rejoin() {
   if (!silence_.pending()) home_.schedule(silence_, kMaxSilence);
   settled_at_ = home_.now() + kSettleTime;
   announce({}, true);
+  on_missed_();
 }
 
 void Roster::leave() {
@@ -49,6 +50,8 @@ void Roster::on_announcement(const std::string& id, const Announcement& announce
   if (id != link_.self()) {
     if (is_new) log::info("node joined", {{"node", id}, {"name", announcement.name}});
     if (is_new || announcement.newcomer) announce(id, false);
+    // It has been running, and this node has gone ahead without it.
+    if (is_new && !announcement.newcomer && home_.now() >= settled_at_) on_missed_();
   } else if (announcement.newcomer) {
     settled_at_ = home_.now() + kSettleTime;
     joined_.ring();

@@ -31,8 +31,12 @@ class Roster {
   enum class Departure { farewell, silence };
   using OnDeparture = std::function<void(const std::string& id, Departure)>;
 
-  Roster(Link& link, Loop& home, OnDeparture on_departure)
-      : link_{link}, home_{home}, on_departure_{std::move(on_departure)} {}
+  /// `on_missed` is called when there may have been messages that this node did not hear.
+  Roster(Link& link, Loop& home, OnDeparture on_departure, Task on_missed)
+      : link_{link},
+        home_{home},
+        on_departure_{std::move(on_departure)},
+        on_missed_{std::move(on_missed)} {}
 
   /// Ends once this node has heard its own announcement.
   Async<EngineResult<Done>> join(std::string name);
@@ -58,6 +62,7 @@ class Roster {
   Link& link_;
   Loop& home_;
   const OnDeparture on_departure_;
+  const Task on_missed_;
 
   std::string name_;
   Nodes nodes_;

@@ -62,12 +62,15 @@ for (const [name, startBroker] of BROKERS) {
     test('an order and an answer may each be larger than a message of the broker', async (t) => {
       const [a, b] = await start(t, { client: { queue_max_size: 16 << 20 } });
       const client = await b.connect();
-      const names = range(1, 3).map((i) => String(i).repeat(1_100_000));
-      for (const channel of names) await a.result('subscribe', { user: 'ann', channel });
-      await client.nextPushes(names.length);
+      const data = 'é'.repeat(1 << 20);
+      await a.result('subscribe', { user: 'ann', channel: 'news', data });
+      assert.ok((await client.nextPush()).subscribe.data === data);
 
-      const { channels } = await a.result('channels');
-      assert.ok(Object.keys(channels).join() === names.join());
+      const meta = { text: 'x'.repeat(40_000) };
+      await b.connectMany(40, { user: 'bob', claims: { meta } });
+      const { connections } = await a.result('connections', { user: 'bob' });
+      const whole = Object.values(connections).filter(({ state }) => state.meta.text === meta.text);
+      assert.equal(whole.length, 40);
     });
 
     test('an emulation request may land on any node', async (t) => {
@@ -99,6 +102,7 @@ for (const [name, startBroker] of BROKERS) {
       });
       const bob = await a.connect({ user: 'bob' });
       const first = await a.connect();
+      await a.result('info'); // Comes after whatever the first has told the other node.
       const second = await b.connect();
       assert.equal(await first.closed(), 3504);
       await second.sync();

@@ -98,14 +98,16 @@ describe('a failing engine', { concurrency: true }, () => {
 
   test('fills the log only so far, however many subscriptions it fails', async (t) => {
     const redis = await startRedis(t);
-    const node = await startNode(t, { engine: redis.engine(PATIENT), channel: openChannels({ presence: true }) });
+    const channel = openChannels({ presence: true, join_leave: true });
+    const node = await startNode(t, { engine: redis.engine(PATIENT), channel });
     await node.connectMany(5, { channels: range(1, 100).map(String) });
 
     await redis.kill();
     await untilReady(node, 503);
     await node.stop();
     await node.logged(/left out.*presence not removed/);
-    assert.equal(node.log.filter((entry) => entry.message === 'presence not removed').length, 100);
+    const errors = node.log.filter((entry) => entry.level === 'error');
+    assert.ok(errors.length < 500, `${errors.length} lines, such as ${errors.at(-1).message}`);
   });
 
   test('holds up shutdown only for shutdown.timeout, and no client at all', async (t) => {

@@ -156,6 +156,18 @@ TEST_P(BansOfAll, WhatANodeMissedIsCaughtUp) {
   EXPECT_EQ(blocked("ann") + blocked("bob"), "0011");
 }
 
+TEST_P(BansOfAll, ANewNodeCatchesUpWithNodesThatWereSlowToGreetIt) {
+  ASSERT_TRUE(block(a, "ann"));
+  records.clear();
+  a.deaf = b.deaf = true;
+  add(GetParam());
+  ASSERT_EQ(blocked("ann"), "110");
+
+  a.deaf = b.deaf = false;
+  loops.pass(SharedBans::kRestPerPage);
+  EXPECT_EQ(blocked("ann"), "111");
+}
+
 TEST_P(BansOfAll, WhatCouldNotBePassedOnIsAnErrorAndIsPassedOnLater) {
   ASSERT_TRUE(block(a, "ann"));
   b.down = true;
@@ -203,7 +215,9 @@ TEST_P(BansOfAll, OfTwoDecisionsThatCrossTheLaterHoldsEverywhere) {
 TEST(NodeMessages, KeepTheirBytes) {
   using namespace std::string_literals;
   EXPECT_EQ(encode(Envelope{"k", "n", "b", 1, "e", 2, 3, true}),
-            "\x0a\x01k\x12\x01n\x1a\x01" "b\x20\x01\x2a\x01" "e\x30\x02\x38\x03\x40\x01"s);
+            "\x0a\x01k\x12\x01n\x1a\x01"
+            "b\x20\x01\x2a\x01"
+            "e\x30\x02\x38\x03\x40\x01"s);
   EXPECT_EQ(encode(Ban{{Ban::tokens_of_user, "u", "x"}, {1, 2, 3, 4}}),
             "\x0a\x08\x08\x03\x12\x01u\x1a\x01x\x12\x08\x08\x01\x10\x02\x18\x03\x20\x04"s);
 

@@ -17,7 +17,9 @@ namespace gyre::testing {
 struct TestCluster {
   struct Node final : ControlChannel, RecordStore {
     Node(TestCluster& around, std::string name, bool with_store)
-        : net{around}, id{std::move(name)}, shared{bans, clients, peers, with_store ? this : nullptr} {
+        : net{around},
+          id{std::move(name)},
+          shared{bans, clients, peers, with_store ? this : nullptr} {
       peers.answer<cluster::Emulation>(
           [this](const cluster::Emulation& question) { return take(question.commands); });
     }
