@@ -7,6 +7,8 @@
 namespace gyre {
 namespace {
 
+constexpr std::string_view kReadyPath = "/ready";
+
 Async<HttpResponse> report(std::optional<std::string> trouble) {
   if (!trouble) co_return HttpResponse::json("{}");
   std::string body;
@@ -21,7 +23,8 @@ void add_health_routes(Router& router, const config::Health& config,
   if (!config.enabled) return;
   router.add(config.handler_prefix,
              {.respond = [](Loop&, const HttpRequest&) { return report(std::nullopt); }});
-  router.add("/ready", {.respond = [ask = std::move(trouble)](Loop&, const HttpRequest&) {
+  if (config.handler_prefix == kReadyPath) return;  // Loading the configuration has warned of it.
+  router.add(kReadyPath, {.respond = [ask = std::move(trouble)](Loop&, const HttpRequest&) {
                return report(ask());
              }});
 }

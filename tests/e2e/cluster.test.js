@@ -10,7 +10,8 @@ for (const [name, startBroker] of BROKERS) {
   describe(`two nodes on ${name}`, { concurrency: true }, () => {
     const start = async (t, more) => {
       const config = { ...(await startBroker(t)), ...more };
-      return startNodes(t, { ...config, node: { name: 'a' } }, { ...config, node: { name: 'b', threads: 4 } });
+      const nodes = [{ name: 'a' }, { name: 'b', threads: 4 }];
+      return startNodes(t, ...nodes.map((node) => ({ ...config, node })));
     };
 
     test('4 threads: orders reach the chosen connections of every node', async (t) => {
@@ -79,7 +80,10 @@ for (const [name, startBroker] of BROKERS) {
       for (const [transport, format] of EMULATED) {
         const client = await EmulatedClient.connect(b, transport, { format });
         connection = client.connection;
-        const commands = [{ id: 7, subscribe: { channel: 'news' } }, { id: 8, publish: { channel: 'news', data: 1 } }];
+        const commands = [
+          { id: 7, subscribe: { channel: 'news' } },
+          { id: 8, publish: { channel: 'news', data: 1 } },
+        ];
         assert.equal(await emulate(a, connection, commands, format), 204);
         assert.ok((await client.reply(8)).publish);
         assert.deepEqual(await client.nextPayloads(1), [1]);
@@ -122,9 +126,10 @@ test('a subscribe order brings its position and overrides along', async (t) => {
   const since = await a.publish('news', 1);
   await a.publish('news', 2);
 
+  const on = { value: true };
   await a.result('subscribe', {
     user: 'ann', channel: 'news', info: { role: 'x' }, recover_since: since,
-    override: { presence: { value: true }, join_leave: { value: true }, force_push_join_leave: { value: true } },
+    override: { join_leave: on, force_push_join_leave: on },
   });
   const [subscribed, missed, joined] = await client.nextPushes(3);
   assert.equal(subscribed.subscribe.offset, 1);

@@ -52,7 +52,7 @@ describe('a failing engine', { concurrency: true }, () => {
     assert.equal((await a.request('GET', '/health')).status, 200);
     const params = { user: 'bob', channel: 'news', data: 1 };
     for (const method of ['publish', 'history', 'presence', 'presence_stats']) {
-      const { error } = await ann.call(method, method === 'publish' ? { channel: 'news', data: 1 } : { channel: 'news' });
+      const { error } = await ann.call(method, { channel: 'news', data: 1 });
       assert.deepEqual([error.code, error.temporary], [100, true], method);
       assert.equal(await errorOf(a, method, params), 100, method);
     }
@@ -123,6 +123,16 @@ describe('a failing engine', { concurrency: true }, () => {
     assert.equal(await client.closed(), 3001);
     await node.logged(/after shutdown.timeout/);
   });
+});
+
+test('health.handler_prefix may take the place of /ready', async (t) => {
+  const redis = await startRedis(t);
+  const health = { handler_prefix: '/ready' };
+  const node = await startNode(t, { engine: redis.engine(PATIENT), health });
+
+  await redis.kill();
+  await node.logged(/Redis is unavailable/);
+  assert.equal((await node.request('GET', '/ready')).status, 200);
 });
 
 describe('another node', { concurrency: true }, () => {
