@@ -12,7 +12,7 @@ class ChannelRules;
 class Clients;
 
 namespace cluster {
-class Orders;
+class Orders;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 class Peers;
 class SharedBans;
 }  // namespace cluster
