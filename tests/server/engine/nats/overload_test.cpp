@@ -31,15 +31,15 @@ struct HeldClock final : Clock {
 };
 
 class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
- protected:
+ public:
   NatsOverload() {
     server_.start("nats-server", {"--addr", "127.0.0.1", "--port", server_.port().text()});
     other_loop().set_receiver([](std::span<const SharedParcel>) {});
     broker().start(*this);
     engine_->parts().control->start(*this);
     threads_.start();
-    outcome_of<Done>([&](auto done) { engine_->open(done); });
-    outcome_of<Done>([&](auto done) { broker().subscribe("news", done); });
+    outcome_of<Done>([&](const auto& done) { engine_->open(done); });
+    outcome_of<Done>([&](const auto& done) { broker().subscribe("news", done); });
   }
 
   ~NatsOverload() override {
@@ -47,6 +47,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
     threads_.stop();
   }
 
+ protected:
   Broker& broker() { return *engine_->parts().broker; }
   Loop& engine_loop() { return threads_.loops()[1]; }
   Loop& other_loop() { return threads_.loops()[0]; }
@@ -57,12 +58,12 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
 
   /// Waits until `loop` has run what was posted to it before.
   static void settle(Loop& loop) {
-    outcome_of<Done>([&](auto done) { loop.post([done] { done(Done{}); }); });
+    outcome_of<Done>([&](const auto& done) { loop.post([done] { done(Done{}); }); });
   }
 
   /// Until release().
   void stall(Loop& loop) {
-    outcome_of<Done>([&](auto done) {
+    outcome_of<Done>([&](const auto& done) {
       loop.post([done, released = release_.get_future().share()] {
         done(Done{});
         released.wait();
@@ -146,7 +147,8 @@ TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTroubleStartsAndWhenItEnds) {
   let_pass(Connection::kAnswerTimeout + 10ms);
   EXPECT_EQ(heard_.take(1), Heard{"(gap)"});
   EXPECT_TRUE(engine_->trouble());
-  EXPECT_FALSE(result_of<Done>([&](auto done) { engine_->parts().control->send({}, "", done); }));
+  EXPECT_FALSE(
+      result_of<Done>([&](const auto& done) { engine_->parts().control->send({}, "", done); }));
 
   make_room();
   let_pass(nats::Link::kRedialDelay + 10ms);
