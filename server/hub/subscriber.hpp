@@ -82,7 +82,7 @@ class Subscriber {
 
  private:
   friend class Fanouts;
-  friend class Hub;
+  friend class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
   enum class State : std::uint8_t { holding, live, failed };
   struct Held;

@@ -318,7 +318,7 @@ TEST(HttpClient, HttpsNeedsATrustedCertificateForTheHostAndIsNeverLeft) {
 class KeepAlive : public ::testing::Test {
  protected:
   KeepAlive() { listen(port_.fd(), 512); }
-  ~KeepAlive() override {
+  void TearDown() override {
     for (const int connection : connections_) close(connection);
   }
 

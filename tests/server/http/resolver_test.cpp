@@ -29,7 +29,7 @@ struct Directory {
 
 class Resolving : public ::testing::Test {
  protected:
-  ~Resolving() override {
+  void TearDown() override {
     if (!directory_->release.try_wait()) directory_->release.count_down();
   }
 
