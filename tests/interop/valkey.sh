@@ -22,10 +22,12 @@ Install micromamba, or set VALKEY_BIN to a ready valkey-server."
 }
 
 interop_valkey() {
-  need node nats
+  need server tests node nats
   need_valkey
-  [[ -n ${GYRE_BIN:-} ]] || command_build
+  local -x GYRE_REDIS_SERVER=$VALKEY_BIN
+  step "Building the server and the engines' tests" compile test gyre engine_contract_test
   say "$("$VALKEY_BIN" --version)"
-  GYRE_REDIS_SERVER=$VALKEY_BIN step "The tests of Redis and of many nodes, on Valkey" \
-    node --test --test-reporter=spec --test-concurrency="$JOBS" tests/e2e/{redis,cluster}*.test.js
+  step "The engines' contract on Valkey" \
+    build/test/tests/server/engine/engine_contract_test --gtest_brief=1
+  step "End-to-end tests on Valkey" end_to_end test tests/e2e/{redis,cluster}*.test.js
 }
