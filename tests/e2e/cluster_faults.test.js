@@ -27,9 +27,9 @@ describe('a failing engine', { concurrency: true }, () => {
       limiter: [{ client: { rate_limit: limiter } }, 'client.rate_limit.redis_user_command.redis'],
       bans: [{ engine: guarded.engine(PATIENT) }, 'cannot load the bans'],
     }, async (config) => {
-      const http = { http_server: { address: '127.0.0.1', port: 0 } };
+      const http = { http_server: { address: '127.0.0.1' } };
       const cwd = tempDir(t, { 'config.json': JSON.stringify({ ...http, ...config }) });
-      const { status, stderr } = await runGyre([], { cwd });
+      const { status, stderr } = await runGyre(['-p', '0'], { cwd });
       assert.equal(status, 1);
       assert.doesNotMatch(stderr, /"listening"/);
       return stderr.match(/"the server cannot run","error":"([^:]+): \w/)[1];

@@ -20,9 +20,9 @@ function startNode(t, broker, config) {
 
 /** Requires that a node exits at start-up and names `cause`. */
 async function assertNoStart(t, broker, cause) {
-  const config = { http_server: { address: '127.0.0.1', port: 0 }, broker };
+  const config = { http_server: { address: '127.0.0.1' }, broker };
   const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
-  const { status, stderr } = await runGyre(['--config=config.json'], { cwd });
+  const { status, stderr } = await runGyre(['--config=config.json', '-p', '0'], { cwd });
   assert.equal(status, 1, stderr);
   assert.match(stderr, cause);
   assert.doesNotMatch(stderr, /hunter/);
