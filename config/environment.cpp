@@ -171,7 +171,7 @@ std::optional<std::string> expand_references(std::string& text, const Variables&
   for (std::size_t at = 0; (at = text.find("${", at)) != npos;) {
     const std::size_t end = text.find('}', at);
     if (end == npos) break;
-    const std::string name = text.substr(at + 2, end - at - 2);
+    std::string name = text.substr(at + 2, end - at - 2);
     const std::string own = name.substr(name.find('_') + 1);
     if (!is_ours(name) || !own.starts_with("VAR_")) {
       at += 2;
