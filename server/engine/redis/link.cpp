@@ -161,7 +161,10 @@ void Link::on_connected(std::size_t size) {
 
 void Link::on_secured(std::size_t /*size*/) {
   wire_->connected = true;
-  dialer_.loop.schedule(deadline_, unanswered_.front().deadline);
+  // Or a connection that takes longer than io_timeout to make could never be used.
+  const TimePoint due = dialer_.loop.now() + dialer_.config.io_timeout;
+  for (Unanswered& command : unanswered_) command.deadline = due;
+  dialer_.loop.schedule(deadline_, due);
   wire_->connection->write(wire_->writing, then(&Link::on_written));
   read();
 }

@@ -38,7 +38,7 @@ struct Dialer {
 /// loop go out in one write, without waiting for earlier replies.
 ///
 /// A command is written at most once. If one is unanswered after `io_timeout`, or the connection
-/// breaks, all that are unanswered fail.
+/// breaks, all that are unanswered fail. Connecting has `connect_timeout` to itself.
 ///
 /// Threads: the dialer's loop. Ownership: not to be destroyed from inside one of its callbacks.
 class Link {

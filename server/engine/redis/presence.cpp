@@ -12,6 +12,8 @@ namespace {
 
 // An entry is "<length of the user>:<user><record>". Counting each user's entries as they come and
 // go makes the statistics cost the same in any channel.
+//
+// A full Redis judges a script by its first write, so drop() begins with one that frees memory.
 constexpr std::string_view kCommon = R"lua(
 local entries, expiry, users = KEYS[1], KEYS[2], KEYS[3]
 
@@ -23,9 +25,9 @@ end
 local function drop(client)
   local entry = redis.call('HGET', entries, client)
   if entry then
+    redis.call('HDEL', entries, client)
     local user = user_in(entry)
     if redis.call('HINCRBY', users, user, '-1') <= 0 then redis.call('HDEL', users, user) end
-    redis.call('HDEL', entries, client)
   end
   redis.call('ZREM', expiry, client)
 end

@@ -103,10 +103,9 @@ Async<EngineResult<Done>> Shard::check() {
   const std::vector<Endpoint>& masters = topology_.masters();
   if (masters.empty()) co_return EngineError{"no master is known"};
 
-  if (owes_generation_) {
-    const EngineResult<Done> started = co_await start_generation();
-    if (!started) co_return started;
-  }
+  // A master that refuses writes still carries pub/sub, so the feed moves there either way.
+  EngineResult<Done> generation = Done{};
+  if (owes_generation_) generation = co_await start_generation();
   if (needs_new_feed()) {
     // Any master of a Cluster hears every publication, so each attempt tries the next.
     const EngineResult<Done> restored =
@@ -118,7 +117,7 @@ Async<EngineResult<Done>> Shard::check() {
   const std::optional<Probe::Failure> failure = co_await probe_.run(masters);
   if (!failure) {
     if (needs_new_feed()) co_return EngineError{"the pub/sub connection has to be made anew"};
-    co_return Done{};
+    co_return generation;
   }
   if (failure->feed_is_suspect) {
     report(failure->error);

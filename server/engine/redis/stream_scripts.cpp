@@ -7,6 +7,8 @@ namespace {
 // their offsets out again. A stream therefore remembers the master that it was last used on, and on
 // any other takes a new epoch. Asking for the replication id is slow, so the caller's word for it
 // is taken whenever the stream agrees. Under Sentinel the shard's generation counts too: see Shard.
+//
+// A full Redis judges a script by its first write, so a needless DEL would let new streams in.
 constexpr std::string_view kOpenStream = R"lua(
 local top_key, history_key = KEYS[1], KEYS[2]
 local generation_key, known_master = ARGV[#ARGV - 1], ARGV[#ARGV]
@@ -26,7 +28,7 @@ if known_master == '' or (epoch and origin ~= master) then
   master = string.sub(id, 1, 16) .. generation
 end
 if not epoch then
-  redis.call('DEL', history_key)
+  if redis.call('LLEN', history_key) > 0 then redis.call('DEL', history_key) end
   top, version = '0', ''
 end
 local renewed = origin ~= master

@@ -1,0 +1,84 @@
+// A Redis that answers, but is full, refuses writes, or is slow to connect to.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import net from 'node:net';
+import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defer } from './support/cleanup.js';
+import { until } from './support/index.js';
+import { redisTls, startRedis, startSentinel } from './support/redis.js';
+import {
+  PATIENT, assertDelivers, startNode, statusOf, untilDelivered, untilReadyIs,
+} from './support/redis_nodes.js';
+
+const DEFAULT_IO_TIMEOUT_MS = 4000;
+
+/** The address of a way to `server` on which the first connection is held up. */
+async function slowAtFirst(t, server, delayMs) {
+  let delay;
+  const listener = net.createServer(async (near) => {
+    near.on('error', () => {});
+    await (delay ??= sleep(delayMs));
+    const far = net.connect(server.port, '127.0.0.1').on('error', () => near.destroy());
+    near.on('close', () => far.destroy()).pipe(far).pipe(near);
+  });
+  await once(listener.listen(0, '127.0.0.1'), 'listening');
+  defer(t, () => void listener.close());
+  return `127.0.0.1:${listener.address().port}`;
+}
+
+describe('a Redis under strain', { concurrency: true }, () => {
+  test('one that is out of memory takes no new stream', async (t) => {
+    const redis = await startRedis(t);
+    const node = await startNode(t, redis.engine(PATIENT));
+
+    await redis.server.call('CONFIG', 'SET', 'maxmemory', 1);
+
+    assert.equal((await node.api('publish', { channel: 'kept:a', data: 1 })).error?.code, 100);
+    assert.equal((await node.api('history', { channel: 'kept:b' })).error?.code, 100);
+    assert.deepEqual(await redis.server.call('KEYS', '*{kept:*'), []);
+  });
+
+  test('one that is out of memory lets clients leave presence', async (t) => {
+    const redis = await startRedis(t);
+    const node = await startNode(t, redis.engine(PATIENT));
+    const channel = 'room:a';
+    await node.connect({ user: 'ann', channels: [channel] });
+    const bob = await node.connect({ user: 'bob', channels: [channel] });
+
+    await redis.server.call('CONFIG', 'SET', 'maxmemory', 1);
+    await bob.call('unsubscribe', { channel });
+
+    const stats = () => node.result('presence_stats', { channel });
+    await until(async () => (await stats()).num_clients === 1, 'the entry to go');
+    assert.deepEqual(await stats(), { num_clients: 1, num_users: 1 });
+  });
+
+  test('a new master that refuses writes still carries what is not stored', async (t) => {
+    const redis = await startSentinel(t);
+    const node = await startNode(t, redis.engine());
+    const client = await node.connect({ channels: ['plain'] });
+    await redis.settled();
+    const { master, replica } = await redis.roles();
+    await replica.call('CONFIG', 'SET', 'min-replicas-to-write', 1);
+
+    await master.kill();
+    await redis.failover();
+
+    await untilDelivered(node, client, 'plain');
+    assert.equal(await statusOf(node, '/ready'), 503);
+    await replica.call('CONFIG', 'SET', 'min-replicas-to-write', 0);
+    await untilReadyIs(200, node);
+    assert.equal(await replica.call('GET', 'centrifugo.gyre1.generation'), '1');
+  });
+
+  test('connecting may take all of connect_timeout, though io_timeout is less', async (t) => {
+    const redis = await startRedis(t, { tls: redisTls() });
+    const address = await slowAtFirst(t, redis.server, DEFAULT_IO_TIMEOUT_MS + 200);
+
+    const { connect_timeout } = PATIENT;
+    const node = await startNode(t, redis.engine({ address, connect_timeout }));
+
+    await assertDelivers(node, node);
+  });
+});
