@@ -138,7 +138,7 @@ void Link::dial() {
   dialer_.resolver.resolve(endpoint_.host, lookup);
 }
 
-void Link::greet(const Arguments& command, const char* step, void (Link::*next)(Value)) {
+void Link::greet(const Arguments& command, const char* step, void (Link::*next)(const Value&)) {
   append_command(wire_->writing, {command});
   expect([this, step, next](const EngineResult<Reply>& reply) {
     if (!reply) return;
@@ -169,12 +169,12 @@ void Link::on_secured(std::size_t /*size*/) {
   read();
 }
 
-void Link::on_replication_info(Value reply) {
+void Link::on_replication_info(const Value& reply) {
   if (info_field(reply.text(), "role") != "master") return fail("it is a replica, not a master");
   origin_ = {info_field(reply.text(), "master_replid").substr(0, kOriginLength)};
 }
 
-void Link::on_greeted(Value /*reply*/) {
+void Link::on_greeted(const Value& /*reply*/) {
   wire_->greeted = true;
   flush();
 }

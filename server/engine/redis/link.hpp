@@ -90,12 +90,13 @@ class Link {
   void expect(EngineCompletion<Reply> done);
 
   void dial();
-  void greet(const Arguments& command, const char* step, void (Link::*next)(Value) = nullptr);
+  void greet(const Arguments& command, const char* step,
+             void (Link::*next)(const Value&) = nullptr);
   void connect(const std::vector<std::string>& addresses);
   void on_connected(std::size_t size);
   void on_secured(std::size_t size);
-  void on_greeted(Value reply);
-  void on_replication_info(Value reply);
+  void on_greeted(const Value& reply);
+  void on_replication_info(const Value& reply);
 
   void flush();
   void on_written(std::size_t size);

@@ -124,7 +124,7 @@ Answer<EngineResult<Reply>> Topology::send(const Arguments& command) {
   return answer;
 }
 
-EngineResult<Done> Topology::learn_from_sentinel(Value address) {
+EngineResult<Done> Topology::learn_from_sentinel(const Value& address) {
   Endpoint master{std::string{address[0].text()}};
   const std::string_view port = address[1].text();
   std::from_chars(port.begin(), port.end(), master.port);
@@ -137,7 +137,7 @@ EngineResult<Done> Topology::learn_from_sentinel(Value address) {
 }
 
 // Each range is its first slot, its last, and then its servers, the master first.
-EngineResult<Done> Topology::learn_from_cluster(Value ranges) {
+EngineResult<Done> Topology::learn_from_cluster(const Value& ranges) {
   const auto master_in = [&](Value range) {
     return cluster_endpoint(range[2][0].text(), range[2][1].integer(), scout_->endpoint());
   };

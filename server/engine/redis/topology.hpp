@@ -42,8 +42,8 @@ class Topology {
   Async<EngineResult<Done>> ask(Endpoint informant);
   Answer<EngineResult<Reply>> send(const Arguments& command);
 
-  EngineResult<Done> learn_from_sentinel(Value address);
-  EngineResult<Done> learn_from_cluster(Value ranges);
+  EngineResult<Done> learn_from_sentinel(const Value& address);
+  EngineResult<Done> learn_from_cluster(const Value& ranges);
   void set(std::vector<Endpoint> masters, std::vector<std::uint16_t> owners = {});
   void hurry();
 
