@@ -142,6 +142,7 @@ EngineResult<Done> Topology::learn_from_cluster(const Value& ranges) {
     return cluster_endpoint(range[2][0].text(), range[2][1].integer(), scout_->endpoint());
   };
   std::vector<Endpoint> masters;
+  masters.reserve(ranges.size());
   for (std::size_t i = 0; i < ranges.size(); ++i) masters.push_back(master_in(ranges[i]));
   std::ranges::sort(masters);
   masters.erase(std::unique(masters.begin(), masters.end()), masters.end());
