@@ -12,7 +12,7 @@ class ChannelRules;
 class Clients;
 
 namespace cluster {
-class Orders;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+class Orders;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 class Peers;
 class SharedBans;
 }  // namespace cluster
