@@ -13,7 +13,7 @@ using namespace cluster;
 
 struct Questions : ::testing::Test, TestCluster {
   // The number of answers, or the error.
-  std::string ask(Node& asker, std::string commands = "?", std::string node = {}) {
+  std::string ask(Node& asker, std::string commands = "?", const std::string& node = {}) {
     const auto replies = finish(asker.peers.ask(loop, Emulation{"", std::move(commands)}, node));
     return replies ? std::to_string(replies->size()) : replies.error().message;
   }
