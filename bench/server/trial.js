@@ -27,6 +27,10 @@ export class Trial {
     this.port = server.port;
   }
 
+  get deliveries() {
+    return this.#ledger.delivered;
+  }
+
   /**
    * @param {number} count
    * @param {(index: number) => string[]} channelsOf
@@ -53,6 +57,21 @@ export class Trial {
       const turn = index % channels.length;
       this.#call('publish', this.#publication(channels[turn]), turn % PUBLISHING_AT_ONCE);
     });
+  }
+
+  /**
+   * Each channel has a publisher, which calls again as soon as it is answered, for as long as
+   * `goesOn` says. Then waits for the deliveries.
+   * @param {string[]} channels
+   * @param {(sent: number) => boolean} goesOn
+   */
+  async flood(channels, goesOn) {
+    await inParallel(channels.length, channels.length, async (lane) => {
+      for (let sent = 0; goesOn(sent); ++sent) {
+        await this.#backend.call('publish', this.#publication(channels[lane]), lane);
+      }
+    });
+    await this.delivered();
   }
 
   /**

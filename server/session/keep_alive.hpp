@@ -28,13 +28,15 @@ class KeepAlive {
   /// How long the last ping took to be answered. Negative: none has been.
   std::int32_t latency_ms() const { return latency_ms_; }
 
-  /// While we are not reading, the pong may well have been sent. After the last resume() the peer
-  /// has its whole time again.
+  /// While we are not reading, the pong may well have been sent. Pings go on, since a client leaves
+  /// without them. After the last resume() the peer has its whole time again.
   void suspend() { ++suspensions_; }
   void resume();
 
  private:
-  bool awaits_pong() const { return unanswered_ && expects_pongs(); }
+  bool awaits_pong() const { return unanswered_ > 0 && suspensions_ == 0 && expects_pongs(); }
+  void renew_deadline();
+  void set_timer();
   void on_timer();
 
   Loop& loop_;
@@ -43,9 +45,10 @@ class KeepAlive {
   const Waker on_silence_;
   Timer timer_{Waker::to<&KeepAlive::on_timer>(*this)};
   TimePoint next_ping_;
+  TimePoint pong_due_;
   std::int32_t latency_ms_ = -1;
-  std::uint32_t suspensions_ : 31 = 0;
-  bool unanswered_ : 1 = false;
+  std::uint32_t suspensions_ = 0;
+  std::uint32_t unanswered_ = 0;
 };
 
 }  // namespace gyre
