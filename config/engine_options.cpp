@@ -3,7 +3,7 @@
 namespace gyre::config {
 namespace {
 
-void add_tls(const Rows& rows, Tls& in) {
+void add_engine_tls(const Rows& rows, Tls& in) {
   OPTION(enabled, "Speak TLS. Without it the other keys are not looked at.");
   OPTION(server_ca_pem, "Trust these certificates in place of the system's roots.");
   OPTION(server_name, "The name to ask for and to verify. Empty: the host.");
@@ -33,7 +33,7 @@ void add_nats(const Rows& rows, Nats& in) {
   OPTION(raw_mode.prefix, "What a subject has before the channel's name.");
   OPTION(raw_mode.channel_replacements,
          "Text in a channel's name, and what the subject has for it.");
-  add_tls(rows.under("tls"), in.tls);
+  add_engine_tls(rows.under("tls"), in.tls);
 }
 
 }  // namespace
@@ -57,8 +57,8 @@ void add_redis(const Rows& rows, Redis& in) {
   OPTION(client_name, "The name that connections take, for `CLIENT LIST`.");
   OPTION(connect_timeout, "How long connecting may take.", kPositiveTime);
   OPTION(io_timeout, "How long a call may take.", kPositiveTime);
-  add_tls(rows.under("tls"), in.tls);
-  add_tls(rows.under("sentinel_tls"), in.sentinel_tls);
+  add_engine_tls(rows.under("tls"), in.tls);
+  add_engine_tls(rows.under("sentinel_tls"), in.sentinel_tls);
 }
 
 void add_engines(const Rows& rows, Config& in) {

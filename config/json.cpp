@@ -13,9 +13,9 @@ using Kind = Value::Kind;
 
 /// Builds the tree from the parser's events. The parser gives no positions, so lines are counted
 /// up to where it has read.
-class TreeBuilder final : public Json::json_sax_t {
+class JsonTreeBuilder final : public Json::json_sax_t {
  public:
-  explicit TreeBuilder(std::string_view text) : text_{text}, input_{std::string{text}} {}
+  explicit JsonTreeBuilder(std::string_view text) : text_{text}, input_{std::string{text}} {}
 
   Value build() {
     Json::sax_parse(input_, this, Json::input_format_t::json, /*strict=*/true,
@@ -115,7 +115,7 @@ Json to_json(const Value& value) {
 }  // namespace
 
 Value parse_json(std::string_view text) {
-  return trim(text).empty() ? Value{} : TreeBuilder{text}.build();
+  return trim(text).empty() ? Value{} : JsonTreeBuilder{text}.build();
 }
 
 std::string write_json(const Value& root) { return to_json(root).dump(2) + '\n'; }

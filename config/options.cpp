@@ -18,7 +18,7 @@ void add_listeners(const Rows& rows, HttpServer& in) {
   OPTION(tls_external, "Keep `tls` off the internal listener.");
 }
 
-void add_tls(const Rows& rows, Tls& in) {
+void add_listener_tls(const Rows& rows, Tls& in) {
   OPTION(enabled, "Speak TLS. Without it the other keys are not looked at.");
   OPTION(cert_pem, "The certificate chain.");
   OPTION(key_pem, "Its private key.");
@@ -122,8 +122,8 @@ Options options_of(Config& config) {
   Options options;
   add_process({options, ""}, config);
   add_listeners({options, "http_server."}, config.http_server);
-  add_tls({options, "http_server.tls."}, config.http_server.tls);
-  add_tls({options, "http_server.internal_tls."}, config.http_server.internal_tls);
+  add_listener_tls({options, "http_server.tls."}, config.http_server.tls);
+  add_listener_tls({options, "http_server.internal_tls."}, config.http_server.internal_tls);
   add_engines({options, ""}, config);
   add_client({options, "client."}, config.client);
   add_channel({options, "channel."}, config.channel);

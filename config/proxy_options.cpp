@@ -12,7 +12,7 @@ void add_transform(const Rows& rows, StatusTransform& in) {
   OPTION(to_disconnect.reason, "Its reason: ASCII, at most 123 bytes.");
 }
 
-void add_tls(const Rows& rows, Tls& in) {
+void add_backend_tls(const Rows& rows, Tls& in) {
   OPTION(enabled,
          "Use the keys below for an `https` endpoint. Otherwise the system's roots apply.");
   OPTION(server_ca_pem, "Trust these certificates in place of the system's roots.");
@@ -40,7 +40,7 @@ void add_proxy(const Rows& rows, Proxy& in) {
   rows.add("http.status_to_code_transforms",
            records(in.http.status_to_code_transforms, add_transform),
            "Answers that statuses other than 200 stand for. The first match counts.");
-  add_tls(rows.under("http.tls"), in.http.tls);
+  add_backend_tls(rows.under("http.tls"), in.http.tls);
 }
 
 void add_rpc_options(const Rows& rows, RpcOptions& in) {

@@ -16,11 +16,9 @@ namespace {
 namespace urls = boost::urls;
 
 using Endpoint = RedisShard::Endpoint;
-using Kind = RedisShard::Kind;
 
 constexpr std::uint16_t kRedisPort = 6379;
 constexpr std::uint16_t kSentinelPort = 26379;
-constexpr auto npos = std::string_view::npos;
 
 constexpr const char* kHostAndPort =
     "write it like 10.0.0.1:6379, redis.internal:6379 or [::1]:6379";
@@ -43,7 +41,8 @@ std::optional<Number> parse_decimal(std::string_view text) {
 
 /// `host:port`, in which an empty host is this machine. The port is optional if it has a default.
 Endpoint parse_endpoint(std::string_view text, std::optional<std::uint16_t> port = std::nullopt) {
-  if (const std::size_t colon = text.rfind(':'); colon != npos && !text.ends_with(']')) {
+  if (const std::size_t colon = text.rfind(':');
+      colon != std::string::npos && !text.ends_with(']')) {
     port = parse_decimal<std::uint16_t>(text.substr(colon + 1));
     text = text.substr(0, colon);
   } else if (text.empty()) {
@@ -83,7 +82,8 @@ std::string take_host_and_port(std::string& url) {
   const std::size_t start = url.find("://") + 3;
   const std::string authority = url.substr(start, url.find_first_of("/?#", start) - start);
   const std::size_t at = authority.rfind('@');
-  const std::string credentials = at == npos ? "" : escape_loose(authority.substr(0, at)) + '@';
+  const std::string credentials =
+      at == std::string::npos ? "" : escape_loose(authority.substr(0, at)) + '@';
   url = url.substr(0, start) + credentials + "host" +
         escape_loose(url.substr(start + authority.size()));
   return authority.substr(at + 1);
@@ -126,8 +126,8 @@ class UrlReader {
                        "start it with redis://, rediss://, redis+sentinel://, rediss+sentinel://, "
                        "redis+cluster:// or unix://"};
     }
-    if (scheme.ends_with("+sentinel")) shard_.kind = Kind::sentinel;
-    if (scheme.ends_with("+cluster")) shard_.kind = Kind::cluster;
+    if (scheme.ends_with("+sentinel")) shard_.kind = RedisShard::Kind::sentinel;
+    if (scheme.ends_with("+cluster")) shard_.kind = RedisShard::Kind::cluster;
     if (scheme.starts_with("rediss")) shard_.data.tls = switched(redis_.tls, true);
     if (scheme == "rediss+sentinel") shard_.sentinel.tls = switched(redis_.sentinel_tls, true);
   }
@@ -161,23 +161,23 @@ class UrlReader {
 
   void settle_kind() {
     if (!shard_.master_name.empty()) {
-      shard_.kind = Kind::sentinel;
-    } else if (shard_.kind == Kind::sentinel) {
+      shard_.kind = RedisShard::Kind::sentinel;
+    } else if (shard_.kind == RedisShard::Kind::sentinel) {
       throw BadAddress{"does not name the master", "add ?sentinel_master_name=NAME"};
     } else if (!shard_.seeds.empty()) {
       // Several servers that are not a Cluster would each hold a part of one stream.
-      shard_.kind = Kind::cluster;
+      shard_.kind = RedisShard::Kind::cluster;
     }
   }
 
   void read_socket(const std::string& host, const std::string& path) {
-    if (!host.empty() || path.size() < 2 || path.find('\0') != npos) {
+    if (!host.empty() || path.size() < 2 || path.find('\0') != std::string::npos) {
       throw BadAddress{"has no absolute path", "write it like unix:///run/redis/redis.sock"};
     }
     if (path.size() >= sizeof(sockaddr_un::sun_path)) {
       throw BadAddress{"has a path too long for a socket", "keep it to 107 bytes"};
     }
-    if (shard_.kind != Kind::single) {
+    if (shard_.kind != RedisShard::Kind::single) {
       throw BadAddress{"is a socket, which serves neither Sentinel nor Cluster", kUrlForm};
     }
     shard_.seeds = {{path, 0}};
@@ -186,7 +186,8 @@ class UrlReader {
   void read_server(const std::string& host_and_port, const std::string& path) {
     shard_.seeds.insert(
         shard_.seeds.begin(),
-        parse_endpoint(host_and_port, shard_.kind == Kind::sentinel ? kSentinelPort : kRedisPort));
+        parse_endpoint(host_and_port,
+                       shard_.kind == RedisShard::Kind::sentinel ? kSentinelPort : kRedisPort));
     if (path.size() < 2) return;
     const auto db = parse_decimal<std::int32_t>(path.substr(1));
     if (db.value_or(-1) < 0) throw BadAddress{"has a path that is no database's number", kUrlForm};
@@ -268,7 +269,7 @@ class Resolver {
   }
 
   void add(RedisShard shard) {
-    if (shard.kind == Kind::cluster && shard.db != 0) {
+    if (shard.kind == RedisShard::Kind::cluster && shard.db != 0) {
       throw BadAddress{"is a Cluster, which has only database 0",
                        "remove db, and keep installations apart by prefix"};
     }
@@ -280,12 +281,12 @@ class Resolver {
   }
 
   void from_cluster(std::string_view text, RedisShard& shard) {
-    shard.kind = Kind::cluster;
+    shard.kind = RedisShard::Kind::cluster;
     shard.seeds = parse_seeds(text);
   }
 
   void from_sentinels(std::string_view text, RedisShard& shard) {
-    shard.kind = Kind::sentinel;
+    shard.kind = RedisShard::Kind::sentinel;
     shard.seeds = parse_seeds(text);
     shard.master_name = redis_.sentinel_master_name;
     shard.sentinel = {redis_.sentinel_user, redis_.sentinel_password, redis_.sentinel_client_name,
@@ -293,7 +294,7 @@ class Resolver {
   }
 
   void from_address(std::string_view text, RedisShard& shard) {
-    if (text.find("://") == npos) {
+    if (text.find("://") == std::string::npos) {
       shard.seeds = {parse_endpoint(text)};
       return;
     }

@@ -52,7 +52,7 @@ void merge(Value& map) {
 
 /// Builds the tree from the parser's events: the library's own tree knows no merge keys, and puts
 /// no bound on what aliases expand to.
-class TreeBuilder final : public YAML::EventHandler {
+class YamlTreeBuilder final : public YAML::EventHandler {
  public:
   Value take_root() { return std::move(root_); }
 
@@ -187,7 +187,7 @@ void emit(YAML::Emitter& out, const Value& value) {
 Value parse_yaml(std::string_view text) {
   // The library overlooks an unclosed quote if the input ends with a line end; a comment does not.
   std::istringstream input{std::string{text} + (text.ends_with('\n') ? "#" : "\n#")};
-  TreeBuilder builder;
+  YamlTreeBuilder builder;
   try {
     YAML::Parser parser{input};
     // On a stray comma the library reports empty documents for ever.

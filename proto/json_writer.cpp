@@ -77,8 +77,8 @@ void copy_string_token(std::string_view& json, std::string& out) {
 
 template <class Number>
 void append_number(Number value, std::string& out) {
-  std::array<char, 32> digits;  // The longest, a double, takes 24.
-  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+  std::array<char, 32> text;  // The longest, a double, takes 24.
+  out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr);
 }
 
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }

@@ -7,9 +7,7 @@
 namespace gyre {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
-
-bool is_one_of(char c, std::string_view set) { return set.find(c) != kNowhere; }
+bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
 bool is_alphanumeric(char c) {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -34,7 +32,7 @@ std::string replace_placeholders(std::string_view text, const auto& replacement_
   for (;;) {
     const std::size_t open = text.find("{{");
     const std::size_t close = text.find("}}", open);
-    if (close == kNowhere) return out.append(text);
+    if (close == std::string_view::npos) return out.append(text);
     out.append(text.substr(0, open));
     out.append(replacement_for(std::string{text.substr(open + 2, close - open - 2)}));
     text.remove_prefix(close + 2);
@@ -89,8 +87,9 @@ bool has_normal_path(std::string_view url) {
   const std::string_view path = url.substr(0, url.find_first_of("?#"));
   if (path.size() <= 1) return true;
   const std::string closed = std::string{path} + '/';
-  return closed.find("//") == kNowhere && closed.find("/./") == kNowhere &&
-         closed.find("/../") == kNowhere;
+  return closed.find("//") == std::string_view::npos &&
+         closed.find("/./") == std::string_view::npos &&
+         closed.find("/../") == std::string_view::npos;
 }
 
 std::optional<std::string> find_unsafe_construct(std::string_view pattern,
@@ -104,7 +103,8 @@ std::optional<std::string> find_unsafe_construct(std::string_view pattern,
   for (const std::string& name : placeholders) {
     // Covers both spellings, (?P<name> and (?<name>.
     const std::string opener = '<' + name + '>';
-    for (auto at = pattern.find(opener); at != kNowhere; at = pattern.find(opener, at + 1)) {
+    for (auto at = pattern.find(opener); at != std::string_view::npos;
+         at = pattern.find(opener, at + 1)) {
       if (!is_finite_group(pattern.substr(at + opener.size()))) {
         return "its group \"" + name + "\" is not a choice of literals";
       }

@@ -4,10 +4,10 @@
 #include <optional>
 #include <set>
 
-#include "server/cluster/alarm.hpp"
 #include "server/cluster/jobs.hpp"
 #include "server/cluster/link.hpp"
 #include "server/cluster/roster.hpp"
+#include "server/runtime/alarm.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::cluster {

@@ -5,9 +5,9 @@
 #include <map>
 #include <string>
 
-#include "server/cluster/alarm.hpp"
 #include "server/cluster/jobs.hpp"
 #include "server/cluster/link.hpp"
+#include "server/runtime/alarm.hpp"
 
 namespace gyre::cluster {
 

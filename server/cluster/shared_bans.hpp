@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "server/auth/bans.hpp"
-#include "server/cluster/alarm.hpp"
 #include "server/cluster/jobs.hpp"
 #include "server/cluster/peers.hpp"
 #include "server/engine/remote.hpp"
+#include "server/runtime/alarm.hpp"
 
 namespace gyre::cluster {
 

@@ -58,13 +58,13 @@ class Roster {
   ByName<std::uint32_t> clients_of_user_;
 };
 
-struct Channels {
+struct PresenceTable {
   ByName<Roster> rosters;
 };
 
 }  // namespace
 
-struct MemoryPresence::Shards : Sharded<Channels> {
+struct MemoryPresence::Shards : Sharded<PresenceTable> {
   /// What `reader` says of the channel's roster, or of an empty one.
   template <class T>
   T read(std::string_view channel, T (Roster::*reader)() const) {

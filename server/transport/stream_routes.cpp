@@ -48,10 +48,10 @@ bool is_protobuf(const HttpRequest& request) {
 
 // The streams.
 
-using SharedEndpoint = std::shared_ptr<const StreamEndpoint>;
+using SharedStreamEndpoint = std::shared_ptr<const StreamEndpoint>;
 
-SharedEndpoint make_endpoint(const TransportContext& node, const config::HttpStream& options,
-                             std::shared_ptr<Inboxes> inboxes) {
+SharedStreamEndpoint make_endpoint(const TransportContext& node, const config::HttpStream& options,
+                                   std::shared_ptr<Inboxes> inboxes) {
   return std::make_shared<const StreamEndpoint>(
       StreamEndpoint{node, options, writer_config(node.sessions.config.client, kWriteTimeout),
                      std::move(inboxes)});
@@ -74,7 +74,7 @@ std::string first_input(const HttpRequest& request) {
   return request.method == "GET" ? request.query_parameter("cf_connect") : request.body;
 }
 
-Route two_way_route(const SharedEndpoint& endpoint, StreamFormat json_format) {
+Route two_way_route(const SharedStreamEndpoint& endpoint, StreamFormat json_format) {
   Route route = route_to(*endpoint, json_format);
   route.screen_body = [](const HttpRequest& request) -> std::optional<HttpResponse> {
     if (request.method != "GET" || !first_input(request).empty()) return std::nullopt;
@@ -98,7 +98,7 @@ Expected<proto::ConnectRequest, proto::Malformed> connect_request_of(const HttpR
   return connect;
 }
 
-Route one_way_route(const SharedEndpoint& endpoint, StreamFormat format) {
+Route one_way_route(const SharedStreamEndpoint& endpoint, StreamFormat format) {
   Route route = route_to(*endpoint, format);
   route.screen_body = [](const HttpRequest& request) -> std::optional<HttpResponse> {
     auto connect = connect_request_of(request);

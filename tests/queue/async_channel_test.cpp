@@ -199,11 +199,11 @@ TEST_F(AsyncChannel, HandlerThatThrowsLeavesTheOthersServed) {
   EXPECT_EQ(settle(), "[closed][closed]");
 }
 
-constexpr int kEach = 500;
+constexpr int kPerProducer = 500;
 
 asio::awaitable<void> produce(Sender<int> sender, int first) {
   const auto executor = co_await asio::this_coro::executor;
-  for (int i = 0; i < kEach; ++i) {
+  for (int i = 0; i < kPerProducer; ++i) {
     co_await async_send(executor, sender, first + i, asio::use_awaitable);
   }
 }
@@ -220,9 +220,9 @@ asio::awaitable<void> consume(Receiver<int> receiver, std::vector<int>* times_se
 TEST(AsyncChannelThreads, CoroutinesAndABlockedThreadShareAChannel) {
   asio::io_context loop;
   auto channel = Channel<int>::bounded(2);
-  std::vector times_seen(4 * kEach, 0);
+  std::vector times_seen(4 * kPerProducer, 0);
   for (int id = 0; id < 4; ++id) {
-    asio::co_spawn(loop, produce(channel.sender, id * kEach), asio::detached);
+    asio::co_spawn(loop, produce(channel.sender, id * kPerProducer), asio::detached);
     asio::co_spawn(loop, consume(channel.receiver, &times_seen), asio::detached);
   }
   channel.sender.close();
@@ -233,17 +233,17 @@ TEST(AsyncChannelThreads, CoroutinesAndABlockedThreadShareAChannel) {
       ++times_seen[*value];
     }
   }
-  EXPECT_EQ(times_seen, std::vector(4 * kEach, 1));
+  EXPECT_EQ(times_seen, std::vector(4 * kPerProducer, 1));
 }
 
 TEST_F(AsyncChannel, CancellationsThatRaceWithAnotherThreadsSendsLoseNoValue) {
   const std::jthread producer{[sender = std::move(channel_.sender)] {
-    for (int i = 0; i < kEach; ++i) {
+    for (int i = 0; i < kPerProducer; ++i) {
       EXPECT_EQ(sender.send(std::make_unique<int>(i)), ChannelStatus::ok);
     }
   }};
   // Of each pair, the first is cancelled and the second depends on getting its wake-up.
-  for (int next = 0; next < kEach; operations_.clear()) {
+  for (int next = 0; next < kPerProducer; operations_.clear()) {
     Operation& first = receive();
     receive();
     first.cancel();

@@ -14,7 +14,7 @@ namespace {
 // go makes the statistics cost the same in any channel.
 //
 // A full Redis judges a script by its first write, so drop() begins with one that frees memory.
-constexpr std::string_view kCommon = R"lua(
+constexpr std::string_view kOpenPresence = R"lua(
 local entries, expiry, users = KEYS[1], KEYS[2], KEYS[3]
 
 local function user_in(entry)
@@ -90,7 +90,7 @@ PresenceStats read_stats(Value counts) {
 
 void RedisPresence::add(std::string_view channel, const proto::ClientInfo& client,
                         EngineCompletion<Done> done) {
-  static const Script script{kCommon, kAdd};
+  static const Script script{kOpenPresence, kAdd};
   std::string entry = std::to_string(client.user.size()) + ':' + client.user;
   proto::append_record(client, entry);
   run(script, channel, {client.client, entry, std::to_string(ttl_.count())},
@@ -99,17 +99,17 @@ void RedisPresence::add(std::string_view channel, const proto::ClientInfo& clien
 
 void RedisPresence::remove(std::string_view channel, std::string_view client_id,
                            EngineCompletion<Done> done) {
-  static const Script script{kCommon, kRemove};
+  static const Script script{kOpenPresence, kRemove};
   run(script, channel, {client_id}, ignoring_reply(std::move(done)));
 }
 
 void RedisPresence::list(std::string_view channel, EngineCompletion<PresenceList> done) {
-  static const Script script{kCommon, kList};
+  static const Script script{kOpenPresence, kList};
   run(script, channel, {}, reading(read_list, std::move(done)));
 }
 
 void RedisPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {
-  static const Script script{kCommon, kStats};
+  static const Script script{kOpenPresence, kStats};
   run(script, channel, {}, reading(read_stats, std::move(done)));
 }
 

@@ -24,7 +24,7 @@ Async<std::optional<Probe::Failure>> Probe::run(std::vector<Endpoint> masters) {
 
   Loop& loop = dialer_.loop;
   const TimePoint deadline = loop.now() + std::min<Duration>(dialer_.config.io_timeout, kMaxWait);
-  while (!round_.over() && loop.now() < deadline) co_await alarm_.sleep_until(deadline);
+  while (!round_.over() && loop.now() < deadline) co_await alarm_.until(deadline);
   if (round_.echoed >= round_.sent && !round_.error) co_return std::nullopt;
 
   const bool lost = round_.echoed < round_.accepted;

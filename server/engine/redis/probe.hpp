@@ -8,8 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "server/engine/redis/alarm.hpp"
 #include "server/engine/redis/router.hpp"
+#include "server/runtime/alarm.hpp"
+#include "server/runtime/async.hpp"
 
 namespace gyre::redis {
 

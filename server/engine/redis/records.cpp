@@ -8,7 +8,7 @@ namespace gyre::redis {
 namespace {
 
 // An entry is "<expire_at> <value>". Every call clears out some that have expired.
-constexpr std::string_view kCommon = R"lua(
+constexpr std::string_view kOpenRecords = R"lua(
 local records, expiry = KEYS[1], KEYS[2]
 local now = tonumber(redis.call('TIME')[1])
 
@@ -63,14 +63,14 @@ RecordStore::Page read_page(Value reply) {
 }  // namespace
 
 void RedisRecords::put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) {
-  static const Script script{kCommon, kPut};
+  static const Script script{kOpenRecords, kPut};
   const std::string_view keep = if_present == IfPresent::keep ? "1" : "";
   run(script, {record.key, record.value, std::to_string(record.expire_at), keep},
       ignoring_reply(std::move(done)));
 }
 
 void RedisRecords::read(std::string_view cursor, EngineCompletion<Page> done) {
-  static const Script script{kCommon, kRead};
+  static const Script script{kOpenRecords, kRead};
   run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_page, std::move(done)));
 }
 

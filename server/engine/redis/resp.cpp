@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kLineBytes = 24;  // A mark, any number, and the line's end.
 
 // Below this the reader keeps its buffer, rather than make a new one for every read.
-constexpr std::size_t kKeptBufferBytes = std::size_t{128} << 10;
+constexpr std::size_t kKeptReaderBytes = std::size_t{128} << 10;
 
 void append_length(std::string& out, char mark, std::size_t length) {
   std::array<char, kLineBytes> line{mark};
@@ -62,7 +62,7 @@ Reply::Reply(redisReply* reply) : Value{reply}, owned_{reply, freeReplyObject} {
 
 ReplyReader::ReplyReader() : reader_{redisReaderCreate(), redisReaderFree} {
   if (!reader_) throw std::bad_alloc{};
-  reader_->maxbuf = kKeptBufferBytes;
+  reader_->maxbuf = kKeptReaderBytes;
 }
 
 // A failure stays in the reader, for next() to report.

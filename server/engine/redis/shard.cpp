@@ -92,7 +92,9 @@ Async<> Shard::watch(EngineCompletion<Done> opened) {
   verdict ? opened(Done{}) : opened(EngineError{*trouble()});
 
   for (;;) {
-    co_await alarm_.sleep_until(loop_.now() + (trouble_ ? kRepairInterval : kProbeInterval));
+    const Duration pause = trouble_ ? kRepairInterval : kProbeInterval;
+    if (!masters_are_new_) co_await alarm_.until(loop_.now() + pause);
+    masters_are_new_ = false;
     router_.prune();
     verdict = co_await check();
     report(verdict);
@@ -121,7 +123,7 @@ Async<EngineResult<Done>> Shard::check() {
   }
   if (failure->feed_is_suspect) {
     report(failure->error);
-    feed_.drop(failure->error.message);
+    feed_.drop("pub/sub is being reconnected after a failed probe");
   }
   co_return failure->error;
 }
@@ -177,8 +179,10 @@ void Shard::on_message(std::string_view topic, std::string_view payload) {
 }
 
 void Shard::on_new_masters() {
+  if (!opened_) return;
+  masters_are_new_ = true;
   alarm_.ring();
-  if (!opened_ || generation_key_.empty()) return;
+  if (generation_key_.empty()) return;
   router_.leave_former_masters();
   owes_generation_ = !probe_.topic().empty();
 }

@@ -90,6 +90,7 @@ class Shard final : private Link::Listener {
   Probe probe_{dialer_, router_, names_.generation_key()};
 
   std::size_t restores_ = 0;
+  bool masters_are_new_ = false;
   bool owes_generation_ = false;
   bool opened_ = false;
   bool gap_is_untold_ = false;

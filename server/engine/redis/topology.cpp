@@ -66,7 +66,7 @@ Async<> Topology::keep_asking() {
     const TimePoint asked = dialer_.loop.now();
     const Duration interval = kind_ == Kind::cluster ? kClusterInterval : kSentinelInterval;
     const auto due = [&] { return asked + (hurried_ ? kShortestInterval : interval); };
-    while (dialer_.loop.now() < due()) co_await alarm_.sleep_until(due());
+    while (dialer_.loop.now() < due()) co_await alarm_.until(due());
     hurried_ = false;
 
     const EngineResult<Done> answer = co_await ask_anyone();

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "server/engine/redis/alarm.hpp"
 #include "server/engine/redis/link.hpp"
+#include "server/runtime/alarm.hpp"
+#include "server/runtime/async.hpp"
 
 namespace gyre::redis {
 

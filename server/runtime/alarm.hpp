@@ -5,7 +5,7 @@
 
 #include "server/runtime/loop.hpp"
 
-namespace gyre::cluster {
+namespace gyre {
 
 /// Lets one coroutine sleep until a deadline, or until it is told to look again.
 ///
@@ -37,4 +37,4 @@ class Alarm {
   Timer timer_{Waker::to<&Alarm::wake>(*this)};
 };
 
-}  // namespace gyre::cluster
+}  // namespace gyre
