@@ -70,7 +70,7 @@ void add_stream(const Rows& rows, HttpStream& in) {
   OPTION(max_request_body_size, "Bytes in the body of the opening request.", kMessageBytes);
 }
 
-void add_transform(const Rows& rows, CodeTransform<ToHttpResponse>& in) {
+void add_response_transform(const Rows& rows, CodeTransform<ToHttpResponse>& in) {
   OPTION(code, "The error's or the disconnect's code.", kErrorOrDisconnectCode);
   OPTION(to.status_code, "The response's status.", {200, 599});
   OPTION(to.body, "Its body. Empty: the text of the code.");
@@ -81,7 +81,7 @@ void add_uni_stream(const Rows& rows, HttpStream& in) {
   OPTION(connect_code_to_http_response.enabled,
          "Answer a failed connect with an HTTP status, not a `disconnect` push.");
   rows.add("connect_code_to_http_response.transforms",
-           records(in.connect_code_to_http_response.transforms, add_transform),
+           records(in.connect_code_to_http_response.transforms, add_response_transform),
            "The response for each code. Any other gets 500.");
 }
 

@@ -3,7 +3,7 @@
 namespace gyre::config {
 namespace {
 
-void add_transform(const Rows& rows, StatusTransform& in) {
+void add_status_transform(const Rows& rows, StatusTransform& in) {
   OPTION(status_code, "The backend's status.", {100, 999});
   OPTION(to_error.code, "The error that it stands for.", kCount);
   OPTION(to_error.message, "Its message: ASCII, at most 123 bytes.");
@@ -38,7 +38,7 @@ void add_proxy(const Rows& rows, Proxy& in) {
   OPTION(max_waiting_calls, "Calls that may wait for a turn. Any more fail at once.", kCount);
   OPTION(http.static_headers, "Headers for every call.");
   rows.add("http.status_to_code_transforms",
-           records(in.http.status_to_code_transforms, add_transform),
+           records(in.http.status_to_code_transforms, add_status_transform),
            "Answers that statuses other than 200 stand for. The first match counts.");
   add_backend_tls(rows.under("http.tls"), in.http.tls);
 }

@@ -276,17 +276,17 @@ void check_listeners(const HttpServer& server, Report& report) {
     report.warn("http_server.tls_external", problem, remedy);
 }
 
-struct Endpoint {
+struct ServedPath {
   std::string key;  // Of its path.
   std::string path;
   bool on;
   bool internal;  // On a listener other than the clients'.
 };
 
-std::vector<Endpoint> endpoints_of(const Config& config) {
+std::vector<ServedPath> endpoints_of(const Config& config) {
   const auto endpoint = [](const std::string& name, const auto& section, bool on,
                            bool internal = false) {
-    return Endpoint{name + ".handler_prefix", section.handler_prefix, on, internal};
+    return ServedPath{name + ".handler_prefix", section.handler_prefix, on, internal};
   };
   const bool apart = config.http_server.has_internal_listener();
   return {

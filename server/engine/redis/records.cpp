@@ -46,7 +46,7 @@ return {cursor, live}
 
 constexpr std::string_view kEndCursor = "0";  // Also where a scan starts.
 
-RecordStore::Page read_page(Value reply) {
+RecordStore::Page read_records(Value reply) {
   RecordStore::Page page;
   if (reply[0].text() != kEndCursor) page.next = reply[0].text();
   const Value found = reply[1];
@@ -71,7 +71,7 @@ void RedisRecords::put(const Record& record, IfPresent if_present, EngineComplet
 
 void RedisRecords::read(std::string_view cursor, EngineCompletion<Page> done) {
   static const Script script{kOpenRecords, kRead};
-  run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_page, std::move(done)));
+  run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_records, std::move(done)));
 }
 
 void RedisRecords::run(const Script& script, std::initializer_list<std::string_view> arguments,
