@@ -18,7 +18,7 @@ void add_listeners(const Rows& rows, HttpServer& in) {
   OPTION(tls_external, "Keep `tls` off the internal listener.");
 }
 
-void add_tls(const Rows& rows, Tls& in) {
+void add_listener_tls(const Rows& rows, Tls& in) {
   OPTION(enabled, "Speak TLS. Without it the other keys are not looked at.");
   OPTION(cert_pem, "The certificate chain.");
   OPTION(key_pem, "Its private key.");
@@ -70,7 +70,7 @@ void add_stream(const Rows& rows, HttpStream& in) {
   OPTION(max_request_body_size, "Bytes in the body of the opening request.", kMessageBytes);
 }
 
-void add_transform(const Rows& rows, CodeTransform<ToHttpResponse>& in) {
+void add_response_transform(const Rows& rows, CodeTransform<ToHttpResponse>& in) {
   OPTION(code, "The error's or the disconnect's code.", kErrorOrDisconnectCode);
   OPTION(to.status_code, "The response's status.", {200, 599});
   OPTION(to.body, "Its body. Empty: the text of the code.");
@@ -81,7 +81,7 @@ void add_uni_stream(const Rows& rows, HttpStream& in) {
   OPTION(connect_code_to_http_response.enabled,
          "Answer a failed connect with an HTTP status, not a `disconnect` push.");
   rows.add("connect_code_to_http_response.transforms",
-           records(in.connect_code_to_http_response.transforms, add_transform),
+           records(in.connect_code_to_http_response.transforms, add_response_transform),
            "The response for each code. Any other gets 500.");
 }
 
@@ -122,8 +122,8 @@ Options options_of(Config& config) {
   Options options;
   add_process({options, ""}, config);
   add_listeners({options, "http_server."}, config.http_server);
-  add_tls({options, "http_server.tls."}, config.http_server.tls);
-  add_tls({options, "http_server.internal_tls."}, config.http_server.internal_tls);
+  add_listener_tls({options, "http_server.tls."}, config.http_server.tls);
+  add_listener_tls({options, "http_server.internal_tls."}, config.http_server.internal_tls);
   add_engines({options, ""}, config);
   add_client({options, "client."}, config.client);
   add_channel({options, "channel."}, config.channel);

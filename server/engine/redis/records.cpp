@@ -8,7 +8,7 @@ namespace gyre::redis {
 namespace {
 
 // An entry is "<expire_at> <value>". Every call clears out some that have expired.
-constexpr std::string_view kCommon = R"lua(
+constexpr std::string_view kOpenRecords = R"lua(
 local records, expiry = KEYS[1], KEYS[2]
 local now = tonumber(redis.call('TIME')[1])
 
@@ -46,7 +46,7 @@ return {cursor, live}
 
 constexpr std::string_view kEndCursor = "0";  // Also where a scan starts.
 
-RecordStore::Page read_page(Value reply) {
+RecordStore::Page read_records(Value reply) {
   RecordStore::Page page;
   if (reply[0].text() != kEndCursor) page.next = reply[0].text();
   const Value found = reply[1];
@@ -63,15 +63,15 @@ RecordStore::Page read_page(Value reply) {
 }  // namespace
 
 void RedisRecords::put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) {
-  static const Script script{kCommon, kPut};
+  static const Script script{kOpenRecords, kPut};
   const std::string_view keep = if_present == IfPresent::keep ? "1" : "";
   run(script, {record.key, record.value, std::to_string(record.expire_at), keep},
       ignoring_reply(std::move(done)));
 }
 
 void RedisRecords::read(std::string_view cursor, EngineCompletion<Page> done) {
-  static const Script script{kCommon, kRead};
-  run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_page, std::move(done)));
+  static const Script script{kOpenRecords, kRead};
+  run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_records, std::move(done)));
 }
 
 void RedisRecords::run(const Script& script, std::initializer_list<std::string_view> arguments,
