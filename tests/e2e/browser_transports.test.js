@@ -8,7 +8,7 @@ import { shows, startBrowser } from './support/browser.js';
 import { makeCertificate, tlsOptions } from './support/certificates.js';
 import { snippet } from './support/docs.js';
 import {
-  DEADLINE_MS, RECOVERY, defer, openChannels, range, signToken, startServer, until,
+  DEADLINE_MS, RECOVERY, closeServer, defer, openChannels, range, signToken, startServer, until,
 } from './support/index.js';
 import { startNginx } from './support/nginx.js';
 import { Relay } from './support/relay.js';
@@ -44,7 +44,7 @@ async function deploy(t, browser, front, config) {
     response.setHeader('Content-Type', 'text/html; charset=utf-8').end(files[request.url]);
   });
   await once(site.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => site.close().closeAllConnections());
+  defer(t, () => closeServer(site));
   const origin = `http://127.0.0.1:${site.address().port}`;
 
   const { server, scheme, target } = await FRONTS[front](t, {

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
 import {
-  THREADS, defer, openChannels, range, signToken, startServer, unixTime, until,
+  THREADS, closeServer, defer, openChannels, range, signToken, startServer, unixTime, until,
 } from './support/index.js';
 
 // By way of PEM: Node 20 can hang when it exports a key that it has just generated as a JWK.
@@ -30,7 +30,7 @@ async function start(t, concurrency) {
   const released = new Promise((resolve) => (release = resolve));
   const keys = http.createServer((_, response) => released.then(() => response.end(KEYS)));
   await once(keys.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => keys.close().closeAllConnections());
+  defer(t, () => closeServer(keys));
   const asked = once(keys, 'request');
 
   const jwks_public_endpoint = `http://127.0.0.1:${keys.address().port}/keys`;

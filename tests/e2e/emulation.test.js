@@ -4,7 +4,8 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { describe, test } from 'node:test';
 import {
-  THREADS, checkCases, defer, openChannels, range, signToken, startServer, takesAtLeast, unixTime,
+  THREADS, checkCases, closeServer, defer, openChannels, range, signToken, startServer,
+  takesAtLeast, unixTime,
 } from './support/index.js';
 import {
   ALL_TRANSPORTS, EMULATED, EmulatedClient, OneWayClient, emulate,
@@ -180,7 +181,7 @@ async function busyClient(t, config) {
   let released = false;
   const keySets = http.createServer((_, response) => released && response.writeHead(500).end());
   await once(keySets.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => keySets.close().closeAllConnections());
+  defer(t, () => closeServer(keySets));
 
   const subscription_token = {
     enabled: true,

@@ -4,7 +4,7 @@ import { createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
-import { defer, signToken, startServer, until } from './support/index.js';
+import { closeServer, defer, signToken, startServer, until } from './support/index.js';
 
 const KEY_TYPES = {
   RS256: ['rsa', { modulusLength: 2048 }],
@@ -45,7 +45,7 @@ async function startEndpoint(t, sets) {
     else answer();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => server.close().closeAllConnections());
+  defer(t, () => closeServer(server));
   return Object.assign(endpoint, { host: `127.0.0.1:${server.address().port}` });
 }
 

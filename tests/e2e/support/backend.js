@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import { defer } from './cleanup.js';
+import { closeServer, defer } from './cleanup.js';
 import { Changes, DEADLINE_MS } from './waiting.js';
 
 /** What a client is told when the call made for it fails. */
@@ -17,7 +17,7 @@ export const verbatim = (status, body, headers) => ({ response }) => {
 export async function startBackend(t, tls) {
   const server = tls ? https.createServer(tls) : http.createServer();
   server.keepAliveTimeout = 0;
-  defer(t, () => server.close().closeAllConnections());
+  defer(t, () => closeServer(server));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return new Backend(server, `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`);
 }

@@ -23,3 +23,9 @@ export function defer(t, action) {
   }
   stacks.get(t).push(action);
 }
+
+/** Stops an HTTP server now, whatever its clients are doing. */
+export function closeServer(server) {
+  server.close();
+  server.closeAllConnections();
+}

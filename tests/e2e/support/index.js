@@ -1,5 +1,5 @@
 export { THREADS, checkCases, range } from './cases.js';
-export { defer } from './cleanup.js';
+export { closeServer, defer } from './cleanup.js';
 export { Client, FORMATS } from './client.js';
 export { HISTORY, JOIN_LEAVE, NO_PINGS, OPEN, RECOVERY, openChannels } from './options.js';
 export { Process } from './process.js';

@@ -22,6 +22,7 @@ class Pinging : public ::testing::Test {
 
   const config::Client config_{.ping_interval = 25s, .pong_timeout = 8s};
   ManualLoops loops_{1};
+  const Loop::Scope on_the_loop_{loops_[0]};
   int pings_ = 0;
   bool silent_ = false;
   KeepAlive keep_alive_{loops_[0], config_, Waker::to<&Pinging::on_ping>(*this),

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
+import { closeServer } from '../../../e2e/support/cleanup.js';
 import { parseIfJson } from './transcript.js';
 
 /** These say where a request went and in what pieces, not what it is. */
@@ -64,7 +65,7 @@ export class Backend {
   }
 
   destroy() {
-    this.#server.close().closeAllConnections();
+    closeServer(this.#server);
   }
 
   async #serve(request, response) {
