@@ -19,6 +19,8 @@ constexpr timeval kPatience{.tv_sec = 60};
 
 // So that no stall of a loaded machine is taken for a server's death.
 constexpr const char* kDownAfterMs = "600000";
+// Less in a Cluster, because Valkey waits a share of it before it links two nodes again.
+constexpr const char* kNodeTimeoutMs = "30000";
 
 std::string text_of(const redisReply& reply) {
   if (reply.type == REDIS_REPLY_INTEGER) return std::to_string(reply.integer);
@@ -32,7 +34,7 @@ RedisServer::RedisServer(Role role, std::string settings) : connection_{nullptr,
   if (role != Role::sentinel) settings += "\nsave \"\"";
   if (role == Role::cluster_node) {
     settings += "\ncluster-enabled yes\ncluster-port " + bus_port() + "\ncluster-node-timeout " +
-                kDownAfterMs;
+                kNodeTimeoutMs;
   }
   process_.write("redis.conf", settings + '\n');
 
@@ -116,6 +118,12 @@ void RedisServers::start_cluster() {
   for (RedisServer& master : masters_) {
     wait_until("the Cluster to form",
                [&] { return master.call({"CLUSTER", "INFO"})[0].starts_with("cluster_state:ok"); });
+    // That state comes by hearsay too, but publications need a link from each master to each.
+    wait_until("the Cluster's links", [&] {
+      const std::string nodes = master.call({"CLUSTER", "NODES"})[0];
+      return nodes.find("disconnected") == std::string::npos &&
+             nodes.find("handshake") == std::string::npos;
+    });
   }
   // One seed: the engine has to find the rest.
   shards_ = {{.kind = Kind::cluster, .seeds = {masters_.front().endpoint()}}};
