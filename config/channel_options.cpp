@@ -66,6 +66,9 @@ void add_delivery(const Rows& rows, ChannelOptions& in) {
          kCount);
   OPTION(batch_max_delay, "Hold them at most this long.", kDelay);
   OPTION(batch_flush_latest, "Send only a batch's newest publication. Rules out deltas.");
+  OPTION(slow_consumer,
+         "`latest`: a client that falls behind skips to the newest publication and stays "
+         "connected. Rules out positioning, recovery and deltas.");
 }
 
 }  // namespace

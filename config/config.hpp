@@ -59,7 +59,8 @@ struct Node {
 };
 
 struct Shutdown {
-  Duration timeout = std::chrono::seconds{30};
+  Duration drain{};                             ///< Clients are sent away evenly over this time.
+  Duration timeout = std::chrono::seconds{30};  ///< Counts from the end of `drain`.
 };
 
 /// One Redis master, or one Cluster, as the address forms and the keys beside them resolve.
@@ -130,12 +131,17 @@ struct Nats {
   RawMode raw_mode;
 };
 
-/// Only a broker may be `nats`.
-enum class EngineType { memory, redis, nats };
+struct Sqlite {
+  std::string path;
+};
+
+/// Only a broker may be `nats`, and only `engine` may be `sqlite`.
+enum class EngineType { memory, redis, nats, sqlite };
 
 struct Engine {
   EngineType type = EngineType::memory;
   Redis redis;
+  Sqlite sqlite;
 };
 
 /// If enabled, it replaces its half of the engine.
@@ -340,6 +346,9 @@ enum class RecoveryMode { stream, cache };
 /// What a publication's data must be. `unset` asks only that it is not empty.
 enum class DataFormat { unset, json, json_object, binary };
 
+/// What becomes of a client that reads slower than a channel is published to.
+enum class SlowConsumer { disconnect, latest };
+
 /// The rules of one namespace, or of the channels outside any.
 struct ChannelOptions {
   std::string name;  ///< Empty in `without_namespace`.
@@ -395,6 +404,7 @@ struct ChannelOptions {
   std::int64_t batch_max_size = 0;
   Duration batch_max_delay{};
   bool batch_flush_latest = false;
+  SlowConsumer slow_consumer = SlowConsumer::disconnect;
 
   bool has_history() const { return history_size > 0 && history_ttl > Duration::zero(); }
   bool has_medium_queue() const { return medium_queue || broadcast_delay > Duration::zero(); }
@@ -519,6 +529,35 @@ struct Health {
   std::string handler_prefix = "/health";
 };
 
+struct Prometheus {
+  bool enabled = false;
+  std::string handler_prefix = "/metrics";
+  bool instrument_http_handlers = false;
+  bool recovered_publications_histogram = false;
+};
+
+struct Admin {
+  bool enabled = false;
+  std::string handler_prefix;  ///< Once loaded, empty for the root.
+  std::string password;
+  std::string secret;
+  bool insecure = false;
+  bool external = false;  ///< Moves it from the internal listener to the external one.
+};
+
+/// What the application's backend is told, and where.
+struct Events {
+  bool enabled = false;
+  std::string endpoint;
+  std::string secret;              ///< `whsec_`, then the key in base64.
+  std::vector<std::string> types;  ///< Empty: all.
+  Duration grace = std::chrono::seconds{5};
+  Duration node_timeout = std::chrono::seconds{30};
+  Duration timeout = std::chrono::seconds{5};
+  std::int64_t max_backlog_size = 64 * 1024 * 1024;
+  Tls tls;
+};
+
 struct Config {
   HttpServer http_server;
   Log log;
@@ -542,6 +581,9 @@ struct Config {
   Init init;
   HttpApi http_api;
   Health health;
+  Prometheus prometheus;
+  Admin admin;
+  Events events;
 
   const Engine& broker_half() const { return broker.enabled ? broker : engine; }
   const Engine& presence_half() const {

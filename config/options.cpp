@@ -34,7 +34,9 @@ void add_process(const Rows& rows, Config& in) {
          "Append JSON lines to this file. Empty: text on a terminal, else JSON on standard error.");
   OPTION(node.name, "The node's name in the API's `info`. Empty: `<hostname>_<port>`.");
   OPTION(node.threads, "Event loops. 0: one for each CPU that the process may use.", {0, 1024});
-  OPTION(shutdown.timeout, "How long a graceful stop may take.", kPositiveTime);
+  OPTION(shutdown.drain, "Send the clients away evenly over this time, while all else goes on.",
+         kDelay);
+  OPTION(shutdown.timeout, "How long a graceful stop may take, after `drain`.", kPositiveTime);
   OPTION(pid_file, "A file that holds the process id while the server runs.");
 }
 
@@ -102,6 +104,22 @@ void add_endpoints(const Rows& rows, Config& in) {
   OPTION(health.handler_prefix, "Its path.");
 }
 
+void add_prometheus(const Rows& rows, Prometheus& in) {
+  OPTION(enabled, "Serve [metrics](metrics.md).");
+  OPTION(handler_prefix, "Their path.");
+  OPTION(instrument_http_handlers, "Count HTTP requests by route, method and status.");
+  OPTION(recovered_publications_histogram, "Record how many publications each recovery sends.");
+}
+
+void add_admin(const Rows& rows, Admin& in) {
+  OPTION(enabled, "Serve the [admin page](admin.md).");
+  OPTION(handler_prefix, "Its path. Empty: the root.");
+  OPTION(password, "What a visitor signs in with.");
+  OPTION(secret, "Signs the visitors' tokens. Changing it signs everyone out.");
+  OPTION(insecure, "Ask for no password.");
+  OPTION(external, "Serve it beside the clients, not on the internal listener.");
+}
+
 template <class Item, class AddRows>
 NamedList named_list(std::string_view key, std::vector<Item>& list, AddRows add_rows) {
   return {std::string{key},
@@ -135,6 +153,8 @@ Options options_of(Config& config) {
   add_uni_stream({options, "uni_sse."}, config.uni_sse);
   add_uni_stream({options, "uni_http_stream."}, config.uni_http_stream);
   add_endpoints({options, ""}, config);
+  add_prometheus({options, "prometheus."}, config.prometheus);
+  add_admin({options, "admin."}, config.admin);
   return options;
 }
 

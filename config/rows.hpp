@@ -37,6 +37,7 @@ inline Choice member_of(RecoveryMode* member) { return choice(member, {"stream",
 inline Choice member_of(DataFormat* member) {
   return choice(member, {"", "json", "json_object", "binary"});
 }
+inline Choice member_of(SlowConsumer* member) { return choice(member, {"disconnect", "latest"}); }
 inline Choice member_of(ApiErrorMode* member) { return choice(member, {"", "transport"}); }
 template <class Plain>
 Plain* member_of(Plain* member) {

@@ -301,6 +301,7 @@ std::vector<ServedPath> endpoints_of(const Config& config) {
       endpoint("http_api", config.http_api, !config.http_api.disabled,
                apart && !config.http_api.external),
       endpoint("health", config.health, config.health.enabled, apart),
+      endpoint("prometheus", config.prometheus, config.prometheus.enabled, apart),
   };
 }
 
