@@ -8,54 +8,13 @@
 #include "config/print.hpp"
 #include "config/version.hpp"
 #include "server/config_commands.hpp"
-#include "server/node.hpp"
-#include "server/runtime/log.hpp"
+#include "server/serve.hpp"
 #include "server/token_commands.hpp"
 
 namespace gyre {
 namespace {
 
 constexpr int kUsageError = 2;
-
-log::Level to_log_level(config::LogLevel level) {
-  static_assert(static_cast<int>(log::Level::none) == static_cast<int>(config::LogLevel::none));
-  return static_cast<log::Level>(level);
-}
-
-int serve(const ConfigArguments& arguments) {
-  const config::Sources sources = sources_of(arguments);
-  config::Loaded loaded = load_checked(sources);
-  if (!loaded.report.has_errors()) {
-    try {
-      log::start(to_log_level(loaded.config.log.level), loaded.config.log.file);
-    } catch (const std::exception& error) {
-      loaded.report.error("log.file", error.what(), "check the path and its permissions");
-    }
-  }
-  if (loaded.report.has_errors()) {
-    print_problems(loaded.report);
-    return 1;
-  }
-
-  if (sources.file.empty()) {
-    log::warn("no configuration file", {{"remedy", "create one with gyre genconfig"}});
-  } else {
-    log::info("using configuration file", {{"path", sources.file}});
-  }
-  for (const config::Problem& problem : loaded.report.problems()) {
-    log::write(problem.severity == config::Severity::note ? log::Level::info : log::Level::warn,
-               "configuration", {{"problem", to_string(problem)}});
-  }
-
-  int status = 1;
-  try {
-    status = run_node(loaded.config);
-  } catch (const std::exception& error) {
-    log::fatal("the server cannot run", {{"error", error.what()}});
-  }
-  log::stop();
-  return status;
-}
 
 int print(std::string_view text) {
   std::cout << text;

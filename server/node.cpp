@@ -1,9 +1,8 @@
-// Puts the parts of a node together, and runs them.
+// Puts the parts of a node together.
 
 #include "server/node.hpp"
 
-#include <csignal>
-#include <cstdlib>
+#include <atomic>
 #include <future>
 #include <memory>
 #include <optional>
@@ -14,12 +13,10 @@
 #include "server/api/health.hpp"
 #include "server/api/routes.hpp"
 #include "server/auth/bans.hpp"
-#include "server/auth/channel_rules.hpp"
-#include "server/auth/token_verifier.hpp"
-#include "server/backend/backend.hpp"
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/engines.hpp"
+#include "server/http/certificates.hpp"
 #include "server/http/client.hpp"
 #include "server/http/http_connection.hpp"
 #include "server/http/listener.hpp"
@@ -32,11 +29,15 @@
 #include "server/runtime/random.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/rate_limits.hpp"
+#include "server/session/settings.hpp"
 #include "server/transport/stream_routes.hpp"
 #include "server/transport/websocket_routes.hpp"
 
 namespace gyre {
 namespace {
+
+// A loop that is later than this still takes the new settings, but is not waited for.
+constexpr std::chrono::minutes kReconfigureTimeout{1};
 
 HttpClients make_http_clients(const LoopGroup& loops) {
   HttpClients clients;
@@ -46,27 +47,24 @@ HttpClients make_http_clients(const LoopGroup& loops) {
   return clients;
 }
 
-class Node {
+class AssembledNode final : public Node {
  public:
-  explicit Node(const config::Config& config) : config_{config} {
+  explicit AssembledNode(const config::Config& config) : config_{config} {
     const config::HttpServer& http = config.http_server;
-    listen(http.address, http.port, http.tls, external_);
+    listen(http.address, http.port, &Certificates::external, external_);
     if (http.has_internal_listener()) {
       listen(http.internal_address.empty() ? http.address : http.internal_address,
-             http.internal_port.value_or(http.port),
-             http.internal_tls.enabled || http.tls_external ? http.internal_tls : http.tls,
-             internal_);
+             http.internal_port.value_or(http.port), &Certificates::internal, internal_);
     }
     add_routes(http.has_internal_listener() ? internal_ : external_);
   }
 
-  ~Node() {
+  ~AssembledNode() override {
     threads_.stop();
     engines_.close();
   }
 
-  /// Accepts no client until the node knows all it must. Throws, with the cause, if it cannot.
-  void start() {
+  void start() override {
     threads_.start();
     if (const auto opened = await([this] { return engines_.open(); }); !*opened) {
       throw std::runtime_error{opened->error().message};
@@ -87,8 +85,32 @@ class Node {
                             {"descriptor_limit", descriptor_limit()}});
   }
 
-  /// What was unfinished at the deadline, if anything was. The node is then still running.
-  std::optional<std::string_view> stop(TimePoint deadline) {
+  void reconfigure(const config::Config& config) override {
+    const auto settings = make_settings(config, newest_settings_.get());
+    const auto certificates =
+        std::make_shared<const Certificates>(config.http_server, newest_certificates_.get());
+    newest_settings_ = settings;
+    newest_certificates_ = certificates;
+    const auto replace = [this, settings, certificates](Loop& loop, const Task& done) {
+      settings_.replace(loop, settings);
+      certificates_.replace(loop, certificates);
+      done();
+    };
+    threads_.run_on_each(replace, clock_.now() + kReconfigureTimeout);
+  }
+
+  bool uses_proxy(const std::string& key) const override {
+    return newest_settings_->backend.uses(key);
+  }
+
+  void drain(Duration period, std::function<void()> done) override {
+    gate_.close();
+    connections_.drain(loops_, period, std::move(done));
+  }
+
+  std::optional<std::string_view> stop(TimePoint deadline) override {
+    gate_.close();
+    stopping_ = true;
     const auto withdraw = [this](Loop& loop, const Task& done) {
       if (loop.index() == 0) {
         for (const auto& listener : listeners_) listener->close();
@@ -144,12 +166,23 @@ class Node {
     return host_name() + '_' + std::to_string(listeners_[0]->port());
   }
 
-  void listen(const std::string& address, std::int64_t port, const config::Tls& tls,
-              const Router& router) {
-    const TlsContext context = tls.enabled ? *make_tls_context(tls) : nullptr;
+  std::shared_ptr<const Settings> make_settings(const config::Config& config,
+                                                const Settings* predecessor) const {
+    return std::make_shared<const Settings>(config, clock_, *http_clients_.front(), http_clients_,
+                                            predecessor);
+  }
+
+  std::optional<std::string> trouble() const {
+    if (gate_.closed()) return "the node is shutting down";
+    return engines_.trouble();
+  }
+
+  void listen(const std::string& address, std::int64_t port,
+              Certificates::Identity Certificates::* identity, const Router& router) {
     listeners_.push_back(std::make_unique<Listener>(
         loops_, address, static_cast<std::uint16_t>(port),
-        [this, context, &router](Loop& loop, std::unique_ptr<Socket> socket) {
+        [this, identity, &router](Loop& loop, std::unique_ptr<Socket> socket) {
+          const TlsContext& context = (certificates_.of(loop).*identity).context;
           if (context) socket = make_tls_socket(loop, context, std::move(socket));
           serve_http(connections_, loop, router, std::move(socket));
         }));
@@ -162,11 +195,11 @@ class Node {
 
     add_api_routes(config_.http_api.external ? external_ : internal,
                    {config_, clock_, rules_, channels_, hub_, clients_, peers_, orders_,
-                    shared_bans_, id_, name(), clock_.now()});
-    add_health_routes(internal, config_.health, [this] { return engines_.trouble(); });
+                    shared_bans_, id_, name(), clock_.now(), &stopping_});
+    add_health_routes(internal, config_.health, [this] { return trouble(); });
   }
 
-  const config::Config& config_;
+  const config::Config& config_;  // As at the start. What reloads is read from settings_.
   const SystemClock clock_;
   LoopThreads threads_{clock_, config_.node.threads > 0
                                    ? static_cast<std::size_t>(config_.node.threads)
@@ -176,34 +209,30 @@ class Node {
   const std::string id_ = random_uuid();
   Engines engines_{config_, loops_, id_};
   const EngineParts& parts_ = engines_.parts();
-  const Channels channels_{config_.channel, *parts_.broker, *parts_.presence};
   Hub hub_{config_.client, loops_, *parts_.broker};
+  const Channels channels_{config_.channel, *parts_.broker, *parts_.presence, hub_};
 
-  const ChannelRules rules_{config_};
   const HttpClients http_clients_ = make_http_clients(loops_);
-  const TokenVerifier tokens_{rules_, clock_, *http_clients_.front()};
-  const Backend backend_{config_, http_clients_};
+  std::shared_ptr<const Settings> newest_settings_ = make_settings(config_, nullptr);
+  Replaceable<Settings> settings_{loops_, newest_settings_};
+  const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.here().rules; };
   Bans bans_{clock_};
-  RateLimits limits_{rules_, clock_, parts_.buckets};
+  RateLimits limits_{config_.client.rate_limit, rules_, clock_, parts_.buckets};
   Clients clients_{loops_};
 
   cluster::Peers peers_{parts_.control, loops_[0], id_};
   cluster::Orders orders_{peers_, clients_, rules_};
   cluster::SharedBans shared_bans_{bans_, clients_, peers_, parts_.records};
 
-  const SessionContext sessions_{config_,
-                                 rules_,
-                                 tokens_,
-                                 bans_,
-                                 backend_,
-                                 limits_,
-                                 channels_,
-                                 hub_,
-                                 clients_,
-                                 id_,
-                                 peers_.alone() ? nullptr : &orders_};
+  const SessionContext sessions_{config_,  settings_, bans_,
+                                 limits_,  channels_, hub_,
+                                 clients_, id_,       peers_.alone() ? nullptr : &orders_};
 
-  Gate gate_{config_.client, clients_, backend_, clock_};
+  Gate gate_{settings_, clients_, clock_};
+  std::shared_ptr<const Certificates> newest_certificates_ =
+      std::make_shared<const Certificates>(config_.http_server);
+  Replaceable<Certificates> certificates_{loops_, newest_certificates_};
+  std::atomic<bool> stopping_ = false;
   Router external_;
   Router internal_;
   Connections connections_{loops_.size()};
@@ -211,42 +240,10 @@ class Node {
   Async<> step_;                                      // Of start-up or shutdown.
 };
 
-// Blocks them in this thread and in those it starts, so that only sigwait() sees them.
-sigset_t take_signals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
-void await_stop_signal(const sigset_t& signals) {
-  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
-    log::warn("SIGHUP ignored: restart the server to apply a new configuration");
-  }
-}
-
 }  // namespace
 
-int run_node(const config::Config& config) {
-  const sigset_t signals = take_signals();
-  raise_descriptor_limit();
-  Node node{config};
-
-  std::optional<std::string_view> unfinished;
-  {
-    const PidFile pid_file{config.pid_file};
-    node.start();
-    await_stop_signal(signals);
-    log::info("shutting down");
-    unfinished = node.stop(std::chrono::steady_clock::now() + config.shutdown.timeout);
-  }
-  if (!unfinished) return 0;
-
-  log::fatal(*unfinished);
-  log::stop();
-  std::_Exit(1);
+std::unique_ptr<Node> make_node(const config::Config& config) {
+  return std::make_unique<AssembledNode>(config);
 }
 
 }  // namespace gyre

@@ -26,6 +26,7 @@ ChannelRules::ChannelRules(const config::Config& config) : config_{config} {
 
 void ChannelRules::add(const config::ChannelOptions& options) {
   namespaces_.emplace(options.name, &options);
+  copies_.emplace(&options, std::make_shared<const config::ChannelOptions>(options));
   if (options.channel_regex.empty()) return;
   std::string cause;
   auto pattern = config::Regex::compile(options.channel_regex, cause);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,6 +40,11 @@ class ChannelRules {
   /// name that the namespace does not allow. Never null.
   Expected<const config::ChannelOptions*, Refusal> resolve(std::string_view channel) const;
 
+  /// A copy of what find() gave, which outlives the rules. All who ask get the same one.
+  std::shared_ptr<const config::ChannelOptions> share(const config::ChannelOptions& options) const {
+    return copies_.at(&options);
+  }
+
   bool is_valid_name(std::string_view channel, const config::ChannelOptions& options) const;
 
   /// Subscribing to a private channel needs a token.
@@ -69,6 +76,12 @@ class ChannelRules {
   const config::Config& config_;
   std::unordered_map<std::string_view, const config::ChannelOptions*> namespaces_;
   std::unordered_map<const config::ChannelOptions*, config::Regex> name_patterns_;
+  std::unordered_map<const config::ChannelOptions*, std::shared_ptr<const config::ChannelOptions>>
+      copies_;
 };
+
+/// Gives the rules in force on the caller's loop. A reload may destroy them as soon as the caller
+/// returns to the loop, or suspends.
+using CurrentRules = std::function<const ChannelRules&()>;
 
 }  // namespace gyre

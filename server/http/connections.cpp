@@ -1,6 +1,8 @@
 #include "server/http/connections.hpp"
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <utility>
 
 namespace gyre {
@@ -39,11 +41,55 @@ void Connections::adopt(std::unique_ptr<Connection> connection) {
   Local& local = locals_[connection->loop_.index()];
   connection->index_ = local.all.size();
   local.all.push_back(std::move(connection));
-  if (local.stopping) local.all.back()->shut_down();
+  Connection& newcomer = *local.all.back();
+  if (local.stopping || (local.drain && newcomer.is_client())) newcomer.shut_down();
 }
 
 void Connections::linger(Loop& loop, std::unique_ptr<Socket> socket) {
   adopt(std::make_unique<LingeringConnection>(*this, loop, std::move(socket)));
+}
+
+void Connections::drain(LoopGroup& loops, Duration period, Task done) {
+  const auto busy = std::make_shared<std::atomic<std::size_t>>(loops.size());
+  const Task one_done = [busy, all_done = std::move(done)] {
+    if (--*busy == 0) all_done();
+  };
+  const TimePoint start = loops.clock().now();
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    // The loops are out of step with each other, or their clients would go in volleys.
+    const double phase = static_cast<double>(i + 1) / static_cast<double>(loops.size());
+    loops[i].post([&local = locals_[i], &loop = loops[i], start, period, phase, one_done] {
+      local.begin_drain(loop, start, period, phase, one_done);
+    });
+  }
+}
+
+void Connections::Local::begin_drain(Loop& loop, TimePoint start, Duration period, double phase,
+                                     Task done) {
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i]->is_client()) swap_places(i, undismissed++);
+  }
+  const Duration step =
+      period / std::max<Duration::rep>(static_cast<Duration::rep>(undismissed), 1);
+  const TimePoint first = start + std::chrono::duration_cast<Duration>(step * phase);
+  drain.emplace(Drain{loop, first, step, std::move(done)});
+  dismiss_due();
+}
+
+void Connections::Local::dismiss_due() {
+  for (const TimePoint now = drain->loop.now(); undismissed > 0 && drain->next <= now;) {
+    drain->next += drain->step;
+    all[--undismissed]->shut_down();
+  }
+  if (undismissed > 0) return drain->loop.schedule(next_dismissal, drain->next);
+  next_dismissal.cancel();
+  drain->done();
+}
+
+void Connections::Local::swap_places(std::size_t one, std::size_t other) {
+  std::swap(all[one], all[other]);
+  all[one]->index_ = one;
+  all[other]->index_ = other;
 }
 
 void Connections::shut_down(Loop& loop, Task done) {
@@ -57,9 +103,11 @@ void Connections::shut_down(Loop& loop, Task done) {
 
 void Connections::destroy(Connection& connection) {
   Local& local = locals_[connection.loop_.index()];
-  const std::size_t index = connection.index_;
-  local.all.back()->index_ = index;
-  std::swap(local.all[index], local.all.back());
+  if (connection.index_ < local.undismissed) {
+    local.swap_places(connection.index_, --local.undismissed);
+    if (local.undismissed == 0) local.dismiss_due();
+  }
+  local.swap_places(connection.index_, local.all.size() - 1);
   local.all.pop_back();
   if (local.all.empty() && local.on_empty) std::exchange(local.on_empty, {})();
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "server/http/socket.hpp"
@@ -21,6 +22,8 @@ class Connection {
 
   /// The node is stopping: finish what is under way, within a bounded time, and retire.
   virtual void shut_down() = 0;
+  /// Whether it carries a client's session, and is thus for a drain to shut down.
+  virtual bool is_client() const { return false; }
 
  protected:
   Connections& connections() const { return owner_; }
@@ -51,12 +54,16 @@ class Connections {
 
   explicit Connections(std::size_t loop_count) : locals_(loop_count) {}
 
-  /// After shut_down(), the newcomer is shut down at once.
+  /// After shut_down(), the newcomer is shut down at once; so is a client after drain().
   void adopt(std::unique_ptr<Connection> connection);
 
   /// Closes a socket that has no read pending, without a reset that would make the peer lose what
   /// it has not read yet: input is discarded until the peer hangs up too.
   void linger(Loop& loop, std::unique_ptr<Socket> socket);
+
+  /// Shuts the clients down at an even pace, which gets through all that there are now in `period`.
+  /// One of the loops calls `done` when none is left. Any thread, once.
+  void drain(LoopGroup& loops, Duration period, Task done);
 
   /// Shuts the loop's connections down, and calls `done` when the last is gone.
   void shut_down(Loop& loop, Task done);
@@ -64,8 +71,22 @@ class Connections {
  private:
   friend class Connection;
 
+  struct Drain {
+    Loop& loop;
+    TimePoint next;
+    Duration step;
+    Task done;
+  };
+
   struct alignas(64) Local {
+    void swap_places(std::size_t one, std::size_t other);
+    void begin_drain(Loop& loop, TimePoint start, Duration period, double phase, Task done);
+    void dismiss_due();
+
     std::vector<std::unique_ptr<Connection>> all;
+    std::size_t undismissed = 0;  // The clients that a drain has yet to reach are first in `all`.
+    std::optional<Drain> drain;
+    Timer next_dismissal{Waker::to<&Local::dismiss_due>(*this)};
     bool stopping = false;
     Task on_empty;
   };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "server/hub/hub.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
@@ -21,8 +22,6 @@ EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channe
 Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
                                                              proto::Publication publication,
                                                              PublishWishes wishes) const {
-  if (must_wait(loop, channel)) co_await room(loop);
-
   PublishOptions options{.delta = wishes.delta || channel.options.delta_publish,
                          .idempotency_key = std::move(wishes.idempotency_key),
                          .version_epoch = std::move(wishes.version_epoch)};
@@ -31,6 +30,8 @@ Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channel
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),
                          .meta_ttl = meta_ttl(channel)};
   }
+  if (must_wait(loop, channel)) co_await room(loop);
+
   Answer<EngineResult<proto::StreamPosition>> answer{loop};
   broker_.publish(channel.name, std::move(publication), options, answer.completion());
   co_return co_await answer;
@@ -86,6 +87,11 @@ void Channels::announce_join(std::string_view channel, const proto::ClientInfo& 
 
 void Channels::announce_leave(std::string_view channel, const proto::ClientInfo& client) const {
   broker_.publish_leave(channel, client);
+}
+
+// One that was opened before a reload gave its namespace a medium goes on without.
+bool Channels::has_medium(ChannelRef channel) const {
+  return channel.options.has_medium_queue() && !hub_.is_open_without_medium(channel.name);
 }
 
 seconds Channels::meta_ttl(ChannelRef channel) const {

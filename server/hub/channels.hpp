@@ -9,6 +9,8 @@
 
 namespace gyre {
 
+class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+
 /// A channel's name with its namespace's options. Borrows both.
 struct ChannelRef {
   std::string_view name;
@@ -26,16 +28,17 @@ struct PublishWishes {
 /// The engine as clients and the server API use it: with the namespace's options applied, and as
 /// coroutines on the caller's loop. It checks no permission.
 ///
-/// Threads: any loop. Ownership: borrows its parts. A channel's name outlives the coroutine.
+/// Threads: any loop. Ownership: borrows its parts. A channel's name outlives the coroutine; its
+/// options need only outlive the call.
 class Channels {
  public:
-  Channels(const config::Channel& config, Broker& broker, PresenceStore& presence)
-      : config_{config}, broker_{broker}, presence_{presence} {}
+  Channels(const config::Channel& config, Broker& broker, PresenceStore& presence, const Hub& hub)
+      : config_{config}, broker_{broker}, presence_{presence}, hub_{hub} {}
 
   /// Whether publish() would first wait for the mailboxes to drain. A medium's queue has a bound
   /// of its own, so its publishers never do.
-  static bool must_wait(const Loop& loop, ChannelRef channel) {
-    return !loop.has_room() && !channel.options.has_medium_queue();
+  bool must_wait(const Loop& loop, ChannelRef channel) const {
+    return !loop.has_room() && !has_medium(channel);
   }
 
   Async<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
@@ -59,11 +62,13 @@ class Channels {
   void announce_leave(std::string_view channel, const proto::ClientInfo& client) const;
 
  private:
+  bool has_medium(ChannelRef channel) const;
   std::chrono::seconds meta_ttl(ChannelRef channel) const;
 
   const config::Channel& config_;
   Broker& broker_;
   PresenceStore& presence_;
+  const Hub& hub_;
 };
 
 }  // namespace gyre

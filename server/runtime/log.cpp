@@ -52,6 +52,8 @@ class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::nu
 };
 
 struct Output {
+  std::string file;
+  int descriptor = -1;
   bool for_terminal = false;
   std::shared_ptr<DescriptorSink> sink;
   std::shared_ptr<spdlog::details::thread_pool> pool;
@@ -130,8 +132,9 @@ int open_output(const std::string& file) {
 }  // namespace
 
 void start(Level level, const std::string& file) {
-  const int descriptor = open_output(file);
-  output.for_terminal = descriptor == STDOUT_FILENO;
+  output.file = file;
+  output.descriptor = open_output(file);
+  output.for_terminal = output.descriptor == STDOUT_FILENO;
 
   // A thread inherits its mask, and signals are not for this one.
   sigset_t all;
@@ -141,10 +144,24 @@ void start(Level level, const std::string& file) {
   output.pool = std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 
-  output.sink = std::make_shared<DescriptorSink>(descriptor);
+  output.sink = std::make_shared<DescriptorSink>(output.descriptor);
   output.logger = std::make_shared<spdlog::async_logger>(
       "", output.sink, output.pool, spdlog::async_overflow_policy::overrun_oldest);
   threshold = level;
+}
+
+void set_level(Level level) { threshold = level; }
+
+void reopen() {
+  if (output.file.empty()) return;
+  try {
+    // The sink's descriptor changes files in one step, so its thread need not know.
+    const int fresh = open_output(output.file);
+    ::dup3(fresh, output.descriptor, O_CLOEXEC);
+    ::close(fresh);
+  } catch (const std::system_error& failure) {
+    error("the log stays in its old file", {{"error", failure.what()}});
+  }
 }
 
 void stop() {

@@ -29,6 +29,13 @@ using Fields = std::initializer_list<Field>;
 /// that is a terminal, else as JSON to standard error. Throws if the file cannot be opened.
 void start(Level level, const std::string& file);
 
+/// Between start() and stop(), on their thread.
+void set_level(Level level);
+
+/// Opens the file anew, if there is one, for after it has been moved away. If that fails, it says
+/// so and keeps the old one. On the thread of start().
+void reopen();
+
 /// Takes no more lines, and waits for those queued to be written: two seconds at most.
 void stop();
 

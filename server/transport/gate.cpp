@@ -4,9 +4,9 @@
 #include <cctype>
 #include <utility>
 
-#include "server/backend/backend.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/clients.hpp"
+#include "server/session/settings.hpp"
 
 namespace gyre {
 namespace {
@@ -22,30 +22,28 @@ HttpResponse refuse(std::string_view reason) {
 
 }  // namespace
 
-Gate::Gate(const config::Client& config, const Clients& clients, const Backend& backend,
-           const Clock& clock)
-    : config_{config}, clients_{clients}, backend_{backend}, clock_{clock} {
-  std::string cause;
-  for (const std::string& pattern : config.allowed_origins) {
-    origins_.push_back(config::Glob::compile(pattern, cause).value());
-  }
-}
-
 std::optional<HttpResponse> Gate::check_limits() {
-  if (config_.connection_rate_limit > 0 && !take_turn()) {
+  if (closed()) {
+    // Another try over the same connection would come to this node again.
+    HttpResponse refusal = refuse("the node is shutting down");
+    refusal.headers.emplace_back("Connection", "close");
+    return refusal;
+  }
+  const config::Client& config = settings_.here().config.client;
+  if (config.connection_rate_limit > 0 && !take_turn(config.connection_rate_limit)) {
     return refuse("more than client.connection_rate_limit a second");
   }
-  if (config_.connection_limit > 0 &&
-      std::cmp_greater_equal(clients_.client_count(), config_.connection_limit)) {
+  if (config.connection_limit > 0 &&
+      std::cmp_greater_equal(clients_.client_count(), config.connection_limit)) {
     return refuse("the node is at client.connection_limit");
   }
   return std::nullopt;
 }
 
-bool Gate::take_turn() {
+bool Gate::take_turn(std::int64_t per_second) {
   const std::lock_guard lock{rate_mutex_};
   const TimePoint now = clock_.now();
-  const TimePoint end = std::max(booked_until_, now) + Duration{1s} / config_.connection_rate_limit;
+  const TimePoint end = std::max(booked_until_, now) + Duration{1s} / per_second;
   if (end > now + 1s) return false;
   booked_until_ = end;
   return true;
@@ -55,7 +53,8 @@ bool Gate::allows_origin(const HttpRequest& request) const {
   std::string origin{request.headers.get("Origin")};
   if (origin.empty()) return true;
   for (char& c : origin) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return std::ranges::any_of(origins_, [&](const auto& glob) { return glob.matches(origin); });
+  return std::ranges::any_of(settings_.here().origins,
+                             [&](const auto& glob) { return glob.matches(origin); });
 }
 
 void Gate::add_cors(const HttpRequest& request, HttpResponse& response) const {
@@ -69,8 +68,9 @@ void Gate::add_cors(const HttpRequest& request, HttpResponse& response) const {
 }
 
 Greeting Gate::greeting_of(const HttpRequest& request) const {
-  Greeting greeting{std::string{request.headers.get(config_.user_id_http_header)}};
-  for (const std::string& name : backend_.real_header_names()) {
+  const Settings& settings = settings_.here();
+  Greeting greeting{std::string{request.headers.get(settings.config.client.user_id_http_header)}};
+  for (const std::string& name : settings.backend.real_header_names()) {
     for (const auto value : request.headers.all(name)) greeting.headers.emplace_back(name, value);
   }
   return greeting;

@@ -1,31 +1,32 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "config/config.hpp"
-#include "config/glob.hpp"
 #include "server/http/message.hpp"
 #include "server/runtime/clock.hpp"
+#include "server/runtime/replaceable.hpp"
 #include "server/session/transport.hpp"
 
 namespace gyre {
 
-class Backend;
 class Clients;
+struct Settings;
 
 /// What a request to a client endpoint meets before it meets its transport.
 ///
-/// Threads: any. Ownership: borrows its arguments.
+/// Threads: any loop, except where marked. Ownership: borrows its arguments.
 class Gate {
  public:
-  /// The configuration is valid.
-  Gate(const config::Client& config, const Clients& clients, const Backend& backend,
-       const Clock& clock);
+  Gate(const Replaceable<Settings>& settings, const Clients& clients, const Clock& clock)
+      : settings_{settings}, clients_{clients}, clock_{clock} {}
 
-  /// A 503 if the node has all the clients it may have, or is getting them too fast.
+  /// For good. Any thread.
+  void close() { closed_ = true; }
+  bool closed() const { return closed_; }
+
+  /// A 503 if it is closed, or the node has all the clients it may have, or gets them too fast.
   std::optional<HttpResponse> check_limits();
 
   bool allows_origin(const HttpRequest& request) const;
@@ -35,13 +36,12 @@ class Gate {
   Greeting greeting_of(const HttpRequest& request) const;
 
  private:
-  bool take_turn();
+  bool take_turn(std::int64_t per_second);
 
-  const config::Client& config_;
+  const Replaceable<Settings>& settings_;
   const Clients& clients_;
-  const Backend& backend_;
   const Clock& clock_;
-  std::vector<config::Glob> origins_;
+  std::atomic<bool> closed_ = false;
 
   std::mutex rate_mutex_;
   TimePoint booked_until_;  // Each connection books 1/N of a second, up to one second ahead.

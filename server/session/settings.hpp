@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "config/config.hpp"
+#include "config/glob.hpp"
+#include "server/auth/channel_rules.hpp"
+#include "server/auth/token_verifier.hpp"
+#include "server/backend/backend.hpp"
+#include "server/runtime/replaceable.hpp"
+
+namespace gyre {
+
+/// The configuration in force, with all that is compiled from it. A reload replaces it as a whole.
+///
+/// Threads: any; it never changes. Ownership: borrows the clock and the clients.
+struct Settings {
+  /// `values` are valid. The proxies of the `predecessor` live on, with their calls in flight.
+  Settings(config::Config values, const Clock& clock, HttpClient& jwks_client,
+           const HttpClients& proxy_clients, const Settings* predecessor = nullptr);
+
+  const config::Config config;
+  const ChannelRules rules{config};
+  const TokenVerifier tokens;
+  const Backend backend;
+  const std::vector<config::Glob> origins;
+};
+
+}  // namespace gyre
