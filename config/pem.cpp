@@ -1,5 +1,7 @@
 #include "config/pem.hpp"
 
+#include <unistd.h>
+
 #include <cctype>
 
 #include <openssl/evp.h>
@@ -24,12 +26,9 @@ std::string from_base64(std::string text) {
   return bytes.substr(0, bytes.find('\0'));
 }
 
-/// A value that is not PEM may still be a damaged key, and must then stay out of messages.
-bool is_surely_a_path(std::string_view value) {
-  constexpr std::size_t kShorterThanAnyKey = 40;
-  constexpr std::size_t kLongestPath = 255;
-  return value.size() < kShorterThanAnyKey ||
-         (value.size() <= kLongestPath && value.find('.') != std::string_view::npos);
+/// A value that is not PEM may still be a damaged key or a passphrase, whatever it looks like.
+std::string describe_file(const std::string& value) {
+  return ::access(value.c_str(), F_OK) == 0 ? "the file " + value : "the file it names";
 }
 
 void resolve(std::string& value, const std::string& key, Report& report) {
@@ -38,7 +37,7 @@ void resolve(std::string& value, const std::string& key, Report& report) {
     value = std::move(decoded);
     return;
   }
-  const std::string file = is_surely_a_path(value) ? "the file " + value : "the file it names";
+  const std::string file = describe_file(value);
   try {
     value = read_bytes(value);
   } catch (const DocumentError& error) {

@@ -6,6 +6,7 @@
 #include "config/environment.hpp"
 #include "config/features.hpp"
 #include "config/glob.hpp"
+#include "config/reload.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -124,11 +125,11 @@ std::string_view section_of(const std::string& key) {
 
 std::string describe_option(const Option& option, const std::string& name) {
   std::string text = row({code(name), describe_type(option), code(text_of(value_of(option))),
-                          std::string{option.meaning}});
+                          reloads(option.key) ? "yes" : "", std::string{option.meaning}});
   if (const auto* records = std::get_if<Records>(&option.member)) {
     records->reset(1);
     for (const Option& field : records->item(0, name + "[].")) {
-      text += row({code(field.key), describe_type(field), "", std::string{field.meaning}});
+      text += row({code(field.key), describe_type(field), "", "", std::string{field.meaning}});
     }
   }
   return text;
@@ -144,7 +145,7 @@ std::string describe_chapter(const Chapter& chapter, const Options& options) {
     if (!chapter.remark.empty()) text.append("\n").append(chapter.remark);
     text += "\n\n";
   }
-  text += "| Key | Values | Default | Meaning |\n| --- | --- | --- | --- |\n";
+  text += "| Key | Values | Default | Reloads | Meaning |\n| --- | --- | --- | --- | --- |\n";
   std::string cause;
   const Glob sample = Glob::compile(chapter.sample, cause).value();
   for (const Option& option : options) {
@@ -221,6 +222,7 @@ std::string reference() {
   std::string text =
       "# Options\n\n"
       "Every option, with its default. [Configuration](configuration.md) says how to set them.\n"
+      "Those marked under Reloads [take effect on SIGHUP](redeploy.md#reloading).\n"
       "This page is the output of `gyre configdoc`; to change it, edit `config/*options.cpp`.\n";
   Config defaults;
   const Options options = options_of(defaults);

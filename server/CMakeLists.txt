@@ -15,7 +15,7 @@ gyre_library(node
   PRIVATE gyre::api gyre::asio gyre::cluster gyre::engine gyre::http_client gyre::nats_engine
           gyre::redis_engine gyre::tls gyre::transport)
 
-add_executable(gyre main.cpp config_commands.cpp token_commands.cpp)
+add_executable(gyre main.cpp config_commands.cpp serve.cpp token_commands.cpp)
 target_link_libraries(gyre PRIVATE gyre::auth gyre::config_loader gyre::http_client gyre::node
                                    gyre::runtime gyre::tls CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These files run once, at start-up, and optimising them would triple their time to compile.

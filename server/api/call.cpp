@@ -25,7 +25,7 @@ Error Call::fail(const EngineError& error, std::string_view channel) const {
 
 Expected<const config::ChannelOptions*, Error> Call::options_of(std::string_view channel) const {
   if (channel.empty()) return refuse(kBadRequest, "channel is required");
-  if (const config::ChannelOptions* options = node.rules.find(channel)) return options;
+  if (const config::ChannelOptions* options = node.rules().find(channel)) return options;
   return refuse(kUnknownChannel, "its namespace is not in channel.namespaces", channel);
 }
 

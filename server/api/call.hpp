@@ -25,6 +25,7 @@ struct Call {
   Error fail(const EngineError& error, std::string_view channel = {}) const;
 
   /// 107 for an empty name, 102 for an unknown namespace. The API asks nothing else of a name.
+  /// A reload may destroy the options at the next co_await.
   Expected<const config::ChannelOptions*, Error> options_of(std::string_view channel) const;
 
   /// 107 for invalid base64, and for JSON that is not UTF-8.

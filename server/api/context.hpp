@@ -1,14 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "config/config.hpp"
+#include "server/auth/channel_rules.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/clock.hpp"
 
 namespace gyre {
 
-class ChannelRules;
 class Clients;
 
 namespace cluster {
@@ -21,9 +22,9 @@ class SharedBans;
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes.
 struct ApiContext {
-  const config::Config& config;
+  const config::Config& config;  ///< As at the start: not for options that reload.
   const Clock& clock;
-  const ChannelRules& rules;
+  const CurrentRules& rules;
   const Channels& channels;
   const Hub& hub;
   Clients& clients;
@@ -33,6 +34,7 @@ struct ApiContext {
   std::string node_id;
   std::string node_name;
   TimePoint started;
+  const std::atomic<bool>* stopping = nullptr;  ///< Set once any drain is over. For the routes.
 };
 
 }  // namespace gyre

@@ -26,7 +26,7 @@ Async<Outcome> publish(Call call, std::string channel, Expected<std::string, Err
   if (!data) co_return data.error();
   const auto options = call.options_of(channel);
   if (!options) co_return options.error();
-  if (const auto refusal = call.node.rules.check_data(**options, *data)) {
+  if (const auto refusal = call.node.rules().check_data(**options, *data)) {
     co_return call.refuse(kBadRequest, refusal->reason, channel);
   }
 

@@ -71,6 +71,8 @@ bool wants_transport_errors(const config::HttpApi& api, const HttpRequest& reque
          request.headers.get("X-Centrifugo-Error-Mode") == "transport";
 }
 
+Async<HttpResponse> unavailable() { co_return HttpResponse{.status = 503}; }
+
 Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& request) {
   proto::JsonReader json{request.body};
   Request parameters = method.read(json);
@@ -101,12 +103,13 @@ void add_api_routes(Router& router, ApiContext context) {
 
   const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
   const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
-    router.add(
-        name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
-        {.screen =
-             [&settings](const HttpRequest& request) { return api::screen(settings, request); },
-         .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
-         .respond = std::move(respond)});
+    router.add(name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
+               {.screen =
+                    [node](const HttpRequest& request) {
+                      return api::screen(node->rules().config().http_api, request);
+                    },
+                .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
+                .respond = std::move(respond)});
   };
 
   for (const api::Method& method : api::methods()) {
@@ -118,6 +121,7 @@ void add_api_routes(Router& router, ApiContext context) {
     return api::respond_to_batch(*node, loop, request.body);
   });
   add("", [node](Loop& loop, const HttpRequest& request) {
+    if (*node->stopping) return api::unavailable();
     return api::respond_to_legacy(*node, loop, request.body);
   });
 }

@@ -12,10 +12,20 @@ std::string lower(std::string text) {
   return text;
 }
 
+std::string proxy_key(const std::string& name, const char* fallback_key) {
+  return name == config::kDefaultProxy ? fallback_key : "proxies[" + name + "]";
+}
+
 }  // namespace
 
-Backend::Backend(const config::Config& config, const HttpClients& clients)
+Backend::Backend(const config::Config& config, const HttpClients& clients,
+                 const Backend* predecessor)
     : config_{config}, clients_{clients} {
+  if (predecessor != nullptr) {
+    in_use_ = predecessor->in_use_;
+    real_names_ = predecessor->real_names_;
+    emulated_names_ = predecessor->emulated_names_;
+  }
   const auto& [connect, refresh] = config.client.proxy;
   connect_ = use(connect.enabled, config::kDefaultProxy, connect, "client.proxy.connect");
   refresh_ = use(refresh.enabled, config::kDefaultProxy, refresh, "client.proxy.refresh");
@@ -27,13 +37,12 @@ Backend::Backend(const config::Config& config, const HttpClients& clients)
 
 void Backend::add(const config::ChannelOptions& options) {
   const config::ChannelProxies& defaults = config_.channel.proxy;
-  by_namespace_[&options] = {
-      .subscribe = use(options.subscribe_proxy_enabled, options.subscribe_proxy_name,
-                       defaults.subscribe, "channel.proxy.subscribe"),
-      .sub_refresh = use(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
-                         defaults.sub_refresh, "channel.proxy.sub_refresh"),
-      .publish = use(options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
-                     "channel.proxy.publish")};
+  use(options.subscribe_proxy_enabled, options.subscribe_proxy_name, defaults.subscribe,
+      "channel.proxy.subscribe");
+  use(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name, defaults.sub_refresh,
+      "channel.proxy.sub_refresh");
+  use(options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
+      "channel.proxy.publish");
 }
 
 void Backend::add(const config::RpcOptions& options) {
@@ -45,32 +54,36 @@ void Backend::add(const config::RpcOptions& options) {
 Proxy* Backend::use(bool enabled, const std::string& name, const config::Proxy& fallback,
                     const char* fallback_key) {
   if (!enabled) return nullptr;
-  const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
-  const bool is_named = named != config_.proxies.end();
-  const config::Proxy& settings = is_named ? *named : fallback;
-
-  std::unique_ptr<Proxy>& proxy = in_use_[&settings];
-  if (!proxy) {
-    proxy = std::make_unique<Proxy>(is_named ? "proxies[" + name + "]" : fallback_key, settings,
-                                    clients_);
+  const std::string key = proxy_key(name, fallback_key);
+  std::shared_ptr<OwnedProxy>& owned = in_use_[key];
+  if (!owned) {
+    const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
+    const config::Proxy& settings = named != config_.proxies.end() ? *named : fallback;
+    owned = std::make_shared<OwnedProxy>(key, settings, clients_);
     for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
     for (const std::string& header : settings.emulated_headers) {
       emulated_names_.insert(lower(header));
     }
   }
-  return proxy.get();
+  return &owned->proxy;
+}
+
+Proxy* Backend::find(bool enabled, const std::string& name, const char* fallback_key) const {
+  return enabled ? &in_use_.at(proxy_key(name, fallback_key))->proxy : nullptr;
 }
 
 Proxy* Backend::for_subscribe(const config::ChannelOptions& options) const {
-  return by_namespace_.at(&options).subscribe;
+  return find(options.subscribe_proxy_enabled, options.subscribe_proxy_name,
+              "channel.proxy.subscribe");
 }
 
 Proxy* Backend::for_sub_refresh(const config::ChannelOptions& options) const {
-  return by_namespace_.at(&options).sub_refresh;
+  return find(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
+              "channel.proxy.sub_refresh");
 }
 
 Proxy* Backend::for_publish(const config::ChannelOptions& options) const {
-  return by_namespace_.at(&options).publish;
+  return find(options.publish_proxy_enabled, options.publish_proxy_name, "channel.proxy.publish");
 }
 
 Expected<Proxy*, Refusal> Backend::for_rpc(std::string_view method) const {

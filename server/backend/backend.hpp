@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "config/config.hpp"
@@ -20,7 +21,13 @@ namespace gyre {
 /// Threads: any. Ownership: borrows the configuration, which is valid, and the clients.
 class Backend {
  public:
-  Backend(const config::Config& config, const HttpClients& clients);
+  /// It keeps every proxy of the `predecessor`, so none is destroyed while the node runs, and
+  /// channel options of an earlier configuration still find theirs.
+  Backend(const config::Config& config, const HttpClients& clients,
+          const Backend* predecessor = nullptr);
+
+  /// Whether it has the proxy with this key in the configuration.
+  bool uses(const std::string& key) const { return in_use_.contains(key); }
 
   // Null: nobody is asked.
   Proxy* for_connect() const { return connect_; }
@@ -39,26 +46,29 @@ class Backend {
   HttpClient::Headers emulated_headers(const proto::StringMap& offered) const;
 
  private:
-  struct ChannelProxies {
-    Proxy* subscribe;
-    Proxy* sub_refresh;
-    Proxy* publish;
+  /// Outlives the configuration that it came from.
+  struct OwnedProxy {
+    OwnedProxy(const std::string& key, config::Proxy definition, const HttpClients& clients)
+        : settings{std::move(definition)}, proxy{key, settings, clients} {}
+
+    const config::Proxy settings;
+    Proxy proxy;
   };
 
   void add(const config::ChannelOptions& options);
   void add(const config::RpcOptions& options);
   Proxy* use(bool enabled, const std::string& name, const config::Proxy& fallback,
              const char* fallback_key);
+  Proxy* find(bool enabled, const std::string& name, const char* fallback_key) const;
 
   const config::Config& config_;
   const HttpClients& clients_;
-  std::map<const config::Proxy*, std::unique_ptr<Proxy>> in_use_;
+  std::map<std::string, std::shared_ptr<OwnedProxy>> in_use_;  // By key.
   std::set<std::string> real_names_;
   std::set<std::string> emulated_names_;
 
   Proxy* connect_ = nullptr;
   Proxy* refresh_ = nullptr;
-  std::unordered_map<const config::ChannelOptions*, ChannelProxies> by_namespace_;
   std::unordered_map<std::string_view, Proxy*> by_rpc_namespace_;
   bool serves_rpc_ = false;
 };

@@ -2,12 +2,11 @@
 
 #include <utility>
 
-#include "server/auth/channel_rules.hpp"
 #include "server/cluster/link.hpp"
 
 namespace gyre::cluster {
 
-Orders::Orders(Peers& peers, Clients& clients, const ChannelRules& rules)
+Orders::Orders(Peers& peers, Clients& clients, const CurrentRules& rules)
     : peers_{peers}, clients_{clients} {
   const auto obey = [this](auto order) { carry_out(peers_.home(), std::move(order)); };
   peers.on<Unsubscribe>(obey);
@@ -17,7 +16,7 @@ Orders::Orders(Peers& peers, Clients& clients, const ChannelRules& rules)
   // The sender checked the channel against its own configuration, which may be newer.
   peers.on<Subscribe>([obey, &rules](Subscribe message) {
     const std::string& channel = message.order.channel;
-    if (!channel.empty() && rules.find(channel) != nullptr) return obey(std::move(message));
+    if (!channel.empty() && rules().find(channel) != nullptr) return obey(std::move(message));
     log_skipped({.kind = std::string{Subscribe::kKind}},
                 "channel.namespaces on this node lacks the namespace of " + channel);
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/auth/channel_rules.hpp"
 #include "server/cluster/peers.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/context.hpp"
@@ -11,7 +12,7 @@ namespace gyre::cluster {
 /// Threads: any loop, which is `loop`. Ownership: borrows its arguments.
 class Orders final : public OtherNodes {
  public:
-  Orders(Peers& peers, Clients& clients, const ChannelRules& rules);
+  Orders(Peers& peers, Clients& clients, const CurrentRules& rules);
 
   /// For Subscribe, Unsubscribe, Disconnect and Refresh. Ends once this node has carried it out and
   /// the engine has it; the first does not wait for the second, and happens even if that fails.

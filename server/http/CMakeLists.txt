@@ -10,6 +10,6 @@ gyre_library(http
   PRIVATE gyre::asio)
 
 gyre_library(tls
-  SOURCES tls_context.cpp tls_socket.cpp
+  SOURCES certificates.cpp tls_context.cpp tls_socket.cpp
   PUBLIC gyre::http
   PRIVATE OpenSSL::SSL)

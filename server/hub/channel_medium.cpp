@@ -13,13 +13,14 @@ constexpr std::chrono::seconds kComplaintInterval{10};
 
 }  // namespace
 
-ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel)
+ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
+                             const config::ChannelOptions& options)
     : hub_{hub},
       home_{home},
       name_{channel.name},
       channel_id_{channel.id},
-      medium_{{.max_queue_bytes = static_cast<std::size_t>(channel.options.medium_queue_max_size),
-               .broadcast_delay = channel.options.broadcast_delay},
+      medium_{{.max_queue_bytes = static_cast<std::size_t>(options.medium_queue_max_size),
+               .broadcast_delay = options.broadcast_delay},
               *this} {}
 
 void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {

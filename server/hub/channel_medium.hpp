@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "config/config.hpp"
 #include "medium/medium.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/runtime/loop.hpp"
@@ -18,7 +19,8 @@ struct LiveChannel;
 class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
                             private MediumHost<std::shared_ptr<Delivery>> {
  public:
-  ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel);
+  ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
+                const config::ChannelOptions& options);
 
   /// A publication or a gap.
   void offer(std::shared_ptr<Delivery> delivery);

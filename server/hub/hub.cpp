@@ -52,12 +52,16 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
 }
 
 std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
-  std::unique_ptr<LiveChannel> live{new LiveChannel{.name = std::string{channel.name},
-                                                    .options = channel.options,
-                                                    .id = ++last_channel_id_,
-                                                    .last_activity = loops_.clock().now()}};
-  if (channel.options.has_medium_queue()) {
-    live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live);
+  const config::ChannelOptions& options = channel.options;
+  std::unique_ptr<LiveChannel> live{
+      new LiveChannel{.name = std::string{channel.name},
+                      .keeps_latest = options.keep_latest_publication,
+                      .shares_position_sync = options.shared_position_sync,
+                      .skips = options.broadcast_delay.count() > 0,
+                      .id = ++last_channel_id_,
+                      .last_activity = loops_.clock().now()}};
+  if (options.has_medium_queue()) {
+    live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live, options);
   }
   ++channel_count_;
   return live;
@@ -145,14 +149,21 @@ void Hub::resume(const std::shared_ptr<Delivery>& delivery) {
 void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
                    Wakeups& wakeups) {
   if (delivery->is_publication()) {
-    if (channel.options.keep_latest_publication) keep_latest(channel, delivery);
-    if (channel.options.shared_position_sync) channel.last_activity = channel.loops[0]->now();
+    if (channel.keeps_latest) keep_latest(channel, delivery);
+    if (channel.shares_position_sync) channel.last_activity = channel.loops[0]->now();
   }
   for (Loop* loop : channel.loops) loop->send(delivery, wakeups);
 }
 
 Loop& Hub::home_of(std::string_view channel) const {
   return loops_[std::hash<std::string_view>{}(channel) % loops_.size()];
+}
+
+bool Hub::is_open_without_medium(std::string_view channel) const {
+  auto& shard = directory_.of(channel);
+  const std::lock_guard lock{shard.mutex};
+  const auto found = shard.channels.find(channel);
+  return found != shard.channels.end() && !found->second->medium;
 }
 
 Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; }

@@ -49,6 +49,8 @@ class Hub final : public BrokerListener {
   /// Tells every positioned subscriber of the channel that publications were lost.
   void announce_gap(std::string_view channel);
 
+  bool is_open_without_medium(std::string_view channel) const;
+
   struct Totals {
     std::size_t channels = 0;
     std::size_t subscriptions = 0;

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/runtime/loop.hpp"
 
@@ -28,7 +27,10 @@ struct LiveChannel {
   }
 
   const std::string name;
-  const config::ChannelOptions& options;
+  // As its first subscriber's options had it. A reload changes neither these nor the medium.
+  const bool keeps_latest;
+  const bool shares_position_sync;
+  const bool skips;  ///< It has a broadcast delay.
   /// Never used twice, even for the same name. Clients that agree to compaction see it.
   const std::int64_t id;
 

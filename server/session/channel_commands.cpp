@@ -14,17 +14,18 @@ namespace errors = proto::errors;
 
 Expected<Access, Failure> Session::access_to(std::string_view channel) const {
   if (channel.empty()) return bad_request("the channel is empty");
-  const auto options = node_.rules.resolve(channel);
+  const auto options = settings().rules.resolve(channel);
   if (!options) return failure_of(options.error());
-  return Access{node_.rules, **options, channel, user_, find_started(channel) != nullptr};
+  return Access{settings().rules, **options, channel, user_, find_started(channel) != nullptr};
 }
 
 Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
+  const auto held = hold_settings();
   const auto access = access_to(request.channel);
   if (!access) co_return access.error();
   if (request.type != 0) co_return Failure{errors::not_available, "only stream channels exist"};
-  auto refusal = node_.rules.check_data(access->options, request.data);
-  Proxy* proxy = node_.backend.for_publish(access->options);
+  auto refusal = settings().rules.check_data(access->options, request.data);
+  Proxy* proxy = settings().backend.for_publish(access->options);
   if (!refusal && proxy == nullptr) refusal = check_publish(*access);
   if (refusal) co_return failure_of(*refusal);
 
@@ -44,7 +45,7 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
       .tags = std::move(amended.tags),
       .version = amended.version};
 
-  if (Channels::must_wait(loop_, channel)) co_await wait_for_room();
+  if (node_.channels.must_wait(loop_, channel)) co_await wait_for_room();
   auto publishing =
       node_.channels.publish(loop_, channel, std::move(publication), std::move(amended.wishes));
   const auto position = co_await publishing;
@@ -103,7 +104,7 @@ Async<Verdict> Session::handle(Id id, proto::HistoryRequest& request) {
 
 Async<Verdict> Session::handle(Id id, proto::RPCRequest& request) {
   const config::RpcPing& ping = node_.config.rpc.ping;
-  if (!ping.enabled && !node_.backend.serves_rpc()) {
+  if (!ping.enabled && !settings().backend.serves_rpc()) {
     co_return Failure{errors::not_available, "neither rpc.ping nor an RPC proxy is enabled"};
   }
   if (ping.enabled && request.method == ping.method) {
@@ -111,7 +112,7 @@ Async<Verdict> Session::handle(Id id, proto::RPCRequest& request) {
     co_return std::nullopt;
   }
 
-  const auto proxy = node_.backend.for_rpc(request.method);
+  const auto proxy = settings().backend.for_rpc(request.method);
   if (!proxy) co_return failure_of(proxy.error());
   auto asking = consult((*proxy)->rpc(as_caller(), request));
   Decision<proto::RPCResult> decision = co_await asking;

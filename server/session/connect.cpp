@@ -72,6 +72,9 @@ struct Session::Admission {
     ConnectAnswer::Channel granted;
   };
 
+  const config::Client& config() const { return settings->config.client; }
+
+  std::shared_ptr<const Settings> settings;
   bool has_credentials = false;
   bool by_backend = false;
   std::int64_t expire_at = 0;
@@ -88,11 +91,11 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
     profile().app_name = request.name.substr(0, kMaxAppNameBytes);
     profile().app_version = request.version.substr(0, kMaxAppNameBytes);
   }
-  if (auto emulated = node_.backend.emulated_headers(request.headers); !emulated.empty()) {
+  if (auto emulated = settings().backend.emulated_headers(request.headers); !emulated.empty()) {
     profile().headers.emulated = std::move(emulated);
   }
 
-  Admission admission;
+  Admission admission{hold_settings()};
   Verdict failure = co_await authenticate(request, admission);
   if (!failure && admission.has_credentials) {
     failure = co_await add_personal_channel(admission);
@@ -105,8 +108,9 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
   std::vector<std::pair<Subscription*, Subscriber::Terms>> ready;
   for (auto& [channel, wanted] : admission.channels) {
     Subscription& subscription = reserve(channel, wanted.source);
-    auto preparing = subscription.prepare(
-        plan_for(*node_.rules.find(channel), std::move(wanted.granted), request, channel));
+    auto preparing = subscription.prepare(admission.settings->rules,
+                                          plan_for(*admission.settings->rules.find(channel),
+                                                   std::move(wanted.granted), request, channel));
     auto prepared = co_await preparing;
     if (!prepared) co_return std::move(prepared.error());
     result.subs.emplace(channel, std::move(prepared->result));
@@ -126,12 +130,12 @@ Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admis
   Verdict failure;
   if (!request.token.empty()) {
     failure = co_await verify_token(request.token, admission);
-  } else if (Proxy* proxy = node_.backend.for_connect()) {
+  } else if (Proxy* proxy = settings().backend.for_connect()) {
     failure = co_await ask_backend(*proxy, request, admission);
   }
   if (failure) co_return failure;
   if (!admission.has_credentials &&
-      (config().allow_anonymous_connect_without_token || config().insecure)) {
+      (admission.config().allow_anonymous_connect_without_token || admission.config().insecure)) {
     admission.has_credentials = true;
     user_.clear();
   }
@@ -149,12 +153,12 @@ Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admis
 Async<Verdict> Session::verify_token(std::string_view token, Admission& admission) {
   user_.clear();
   Answer<ConnectionVerdict> answer{loop_};
-  node_.tokens.verify_connection(token, answer.completion());
+  admission.settings->tokens.verify_connection(token, answer.completion());
   ConnectionVerdict claims = co_await answer;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token, errors::token_expired);
   }
-  if (claims->user.empty() && config().disallow_anonymous_connection_tokens) {
+  if (claims->user.empty() && admission.config().disallow_anonymous_connection_tokens) {
     co_return Failure{disconnects::permission_denied,
                       "the token names no user, and disallow_anonymous_connection_tokens is on"};
   }
@@ -164,7 +168,7 @@ Async<Verdict> Session::verify_token(std::string_view token, Admission& admissio
   profile().meta = std::move(claims->meta);
   profile().token = {std::move(claims->jti), claims->iat};
   admission.has_credentials = true;
-  if (!config().insecure) admission.expire_at = claims->expire_at;
+  if (!admission.config().insecure) admission.expire_at = claims->expire_at;
   for (auto& [channel, grant] : claims->subscriptions) {
     admission.channels[channel] = {Source::connection_token, {std::move(grant)}};
   }
@@ -187,7 +191,7 @@ Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& r
   admission.data = std::move(answer.data);
   for (auto& [channel, granted] : answer.channels) {
     if (channel.empty()) continue;
-    if (node_.rules.find(channel) == nullptr) {
+    if (admission.settings->rules.find(channel) == nullptr) {
       co_return Failure{errors::unknown_channel, "the connect proxy named an unknown channel"};
     }
     admission.channels[channel] = {Source::connect_proxy, std::move(granted)};
@@ -196,11 +200,11 @@ Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& r
 }
 
 Async<Verdict> Session::add_personal_channel(Admission& admission) {
-  const config::PersonalChannel& personal = config().subscribe_to_user_personal_channel;
+  const config::PersonalChannel& personal = admission.config().subscribe_to_user_personal_channel;
   if (!personal.enabled || user_.empty()) co_return std::nullopt;
 
-  const std::string channel = node_.rules.personal_channel(user_);
-  if (node_.rules.find(channel) == nullptr) {
+  const std::string channel = admission.settings->rules.personal_channel(user_);
+  if (admission.settings->rules.find(channel) == nullptr) {
     co_return Failure{errors::unknown_channel, "the personal channel has an unknown namespace"};
   }
   admission.channels[channel] = {Source::personal_channel};
@@ -234,11 +238,12 @@ Async<Verdict> Session::evict_rivals(std::string channel, std::uint32_t own_entr
 Verdict Session::add_requested_channels(const proto::ConnectRequest& request,
                                         Admission& admission) {
   for (const auto& [channel, entry] : request.subs) {
-    if (node_.rules.find(channel) == nullptr) {
+    if (admission.settings->rules.find(channel) == nullptr) {
       return bad_request("a channel in subs has an unknown namespace");
     }
     if (channel.empty() || admission.channels.contains(channel)) continue;
-    if (const auto refusal = check_subscribe_on_connect(node_.rules, channel, user_)) {
+    if (const auto refusal =
+            check_subscribe_on_connect(admission.settings->rules, channel, user_)) {
       log_refusal("subscribe", channel, failure_of(*refusal));
     } else {
       admission.channels[channel] = {Source::connect_command};
@@ -252,7 +257,7 @@ Verdict Session::enrol(Admission& admission) {
     return Failure{disconnects::channel_limit, "more subscriptions than client.channel_limit"};
   }
   if (!admission.has_credentials && user_.empty()) {
-    return bad_request(node_.backend.for_connect() != nullptr
+    return bad_request(settings().backend.for_connect() != nullptr
                            ? "the connect proxy answered with no result"
                            : "there is no token, and allow_anonymous_connect_without_token is off");
   }
@@ -275,7 +280,7 @@ void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at
   if (config().connect_include_server_time) result.time = connected_at_ms_;
 
   const proto::Refresh expiry = set_expiry(expire_at);
-  if (node_.backend.for_refresh() == nullptr) {
+  if (settings().backend.for_refresh() == nullptr) {
     result.expires = expiry.expires;
     result.ttl = expiry.ttl;
   }

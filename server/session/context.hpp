@@ -5,18 +5,17 @@
 #include "config/config.hpp"
 #include "server/engine/engine.hpp"
 #include "server/runtime/async.hpp"
+#include "server/runtime/replaceable.hpp"
 
 namespace gyre {
 
-class Backend;
 class Bans;
-class ChannelRules;
 class Channels;
 class Clients;
 class Hub;
 class RateLimits;
-class TokenVerifier;
 struct ClientSelector;
+struct Settings;
 
 /// What a session needs of the rest of a cluster.
 class OtherNodes {
@@ -33,11 +32,9 @@ class OtherNodes {
 ///
 /// Threads: used from every loop at once. Ownership: it and the parts outlive the sessions.
 struct SessionContext {
-  const config::Config& config;
-  const ChannelRules& rules;
-  const TokenVerifier& tokens;
+  const config::Config& config;  ///< As at the start: not for options that reload.
+  const Replaceable<Settings>& settings;
   const Bans& bans;
-  const Backend& backend;
   RateLimits& limits;
   const Channels& channels;
   Hub& hub;

@@ -28,7 +28,8 @@ proto::Refresh Session::set_expiry(std::int64_t expire_at) {
   const proto::Refresh expiry = lifetime(expire_at, unix_now());
   deadline_.cancel();
   // The grace is for a client's refresh to arrive.
-  const Duration grace = node_.backend.for_refresh() ? Duration{} : config().expired_close_delay;
+  const Duration grace =
+      settings().backend.for_refresh() ? Duration{} : config().expired_close_delay;
   if (expiry.expires) loop_.schedule(deadline_, seconds{expiry.ttl} + grace);
   return expiry;
 }
@@ -39,7 +40,7 @@ void Session::on_deadline() {
     close(disconnects::internal_server_error, "connecting took all of client.stale_close_delay");
   } else if (!connected()) {
     close(disconnects::stale, "stale: it did not connect within client.stale_close_delay");
-  } else if (Proxy* proxy = node_.backend.for_refresh()) {
+  } else if (Proxy* proxy = settings().backend.for_refresh()) {
     keep(refresh_by(*proxy));
   } else {
     close(disconnects::connection_expired);
@@ -55,7 +56,7 @@ void Session::on_tick() {
     if (subscription.pending()) continue;
     if (!subscription.expired(cutoff)) {
       subscription.tick();
-    } else if (Proxy* proxy = node_.backend.for_sub_refresh(subscription.options())) {
+    } else if (Proxy* proxy = settings().backend.for_sub_refresh(subscription.options())) {
       subscription.tick();
       keep(refresh_by(*proxy, subscription));
     } else {
@@ -72,10 +73,12 @@ void Session::expire(Subscription& subscription) {
 
 Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
   if (request.token.empty()) co_return bad_request("the token is empty");
-  if (node_.backend.for_refresh() != nullptr) co_return bad_request("the refresh proxy refreshes");
+  if (settings().backend.for_refresh() != nullptr)
+    co_return bad_request("the refresh proxy refreshes");
 
+  const auto held = hold_settings();
   Answer<ConnectionVerdict> answer{loop_};
-  node_.tokens.verify_connection(request.token, answer.completion());
+  held->tokens.verify_connection(request.token, answer.completion());
   ConnectionVerdict claims = co_await answer;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token,
@@ -129,8 +132,9 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   if (request.token.empty()) co_return Failure{errors::bad_request, "the token is empty"};
   const std::uint32_t generation = subscription->generation();
 
+  const auto held = hold_settings();
   Answer<SubscriptionVerdict> answer{loop_};
-  node_.tokens.verify_subscription(request.token, answer.completion());
+  held->tokens.verify_subscription(request.token, answer.completion());
   SubscriptionVerdict claims = co_await answer;
   if (!claims) co_return failure_of(claims.error(), disconnects::invalid_token, errors::expired);
   if (const auto mismatch = check_token_holder(*claims, request.channel, user_, client_id_)) {

@@ -75,7 +75,7 @@ const config::Limit& RateLimits::limit_for(const config::CommandLimits& limits,
   const config::OperationLimit& own = limits.*operation.kind;
   std::string_view scope = operation.subject;
   if (!own.overrides.empty() && operation.kind != &config::CommandLimits::rpc) {
-    const config::ChannelOptions* options = rules_.find(operation.subject);
+    const config::ChannelOptions* options = rules_().find(operation.subject);
     scope = options != nullptr ? std::string_view{options->name} : std::string_view{};
   }
   for (const config::OperationLimit::Override& special : own.overrides) {

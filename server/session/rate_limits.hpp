@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "config/config.hpp"
@@ -54,8 +55,9 @@ class Allowance {
 class RateLimits {
  public:
   /// `shared` holds the buckets of `redis_user_command`, and is null if that is off.
-  RateLimits(const ChannelRules& rules, const Clock& clock, BucketStore* shared = nullptr)
-      : rules_{rules}, config_{rules.config().client.rate_limit}, clock_{clock}, shared_{shared} {}
+  RateLimits(const config::RateLimit& config, CurrentRules rules, const Clock& clock,
+             BucketStore* shared = nullptr)
+      : rules_{std::move(rules)}, config_{config}, clock_{clock}, shared_{shared} {}
 
   std::optional<std::string_view> check_client(Operation operation, Allowance& own) const;
   /// An anonymous user has no limits.
@@ -82,7 +84,7 @@ class RateLimits {
   bool take(const config::CommandLimits& limits, Operation operation, std::string_view user);
   void note_outcome(const EngineResult<bool>& taken);
 
-  const ChannelRules& rules_;
+  const CurrentRules rules_;
   const config::RateLimit& config_;
   const Clock& clock_;
   Sharded<Users> users_;

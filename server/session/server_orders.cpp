@@ -41,16 +41,23 @@ Async<> Session::subscribe_as_ordered(SubscribeOrder order,
     errand->fail();
     co_return Done{};
   }
+  const auto held = hold_settings();
+  const config::ChannelOptions* options = held->rules.find(channel);
+  if (options == nullptr) {
+    log_refusal("subscribe", channel,
+                {proto::errors::unknown_channel, "a reload removed its namespace"});
+    errand->fail();
+    co_return Done{};
+  }
   std::unique_ptr<Subscription> old = remove(channel);
   if (!old && exceeds_channel_limit(subscriptions_.size() + 1)) {
     close(proto::disconnects::channel_limit);
     co_return Done{};
   }
 
-  const config::ChannelOptions& options = *node_.rules.find(channel);
   Subscription& subscription = reserve(channel, Source::server_api);
-  if (old) subscription.replace(std::move(old), options);
-  auto preparing = subscription.prepare(plan_for(options, order));
+  if (old) subscription.replace(std::move(old), *options);
+  auto preparing = subscription.prepare(held->rules, plan_for(*options, order));
   auto prepared = co_await preparing;
   if (!prepared) {
     errand->fail();

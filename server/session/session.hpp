@@ -15,6 +15,7 @@
 #include "server/session/failure.hpp"
 #include "server/session/keep_alive.hpp"
 #include "server/session/rate_limits.hpp"
+#include "server/session/settings.hpp"
 #include "server/session/subscription.hpp"
 #include "server/session/transport.hpp"
 
@@ -96,7 +97,12 @@ class Session : public ListHook {
     Allowance allowance;
   };
 
-  const config::Client& config() const { return node_.config.client; }
+  // A reload may destroy what these two give at any co_await. A command that needs it for longer
+  // starts with hold_settings(), and so ends by the settings that it began with.
+  const Settings& settings() const { return node_.settings.of(loop_); }
+  const config::Client& config() const { return settings().config.client; }
+  std::shared_ptr<const Settings> hold_settings() const { return node_.settings.hold(loop_); }
+
   std::int64_t unix_now() const { return loop_.clock().unix_seconds(); }
 
   // session.cpp: life and output.

@@ -38,7 +38,7 @@ Verdict check_form(const proto::SubscribeRequest& request, const config::Channel
 }  // namespace
 
 Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
-  if (Verdict failure = check_form(request, node_.config.channel)) co_return failure;
+  if (Verdict failure = check_form(request, settings().config.channel)) co_return failure;
   if (subscriptions_.contains(request.channel)) {
     co_return Failure{errors::already_subscribed, "the connection is already subscribed"};
   }
@@ -55,6 +55,7 @@ Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
 
 Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
                                            const proto::SubscribeRequest& request) {
+  const auto held = hold_settings();
   const auto access = access_to(request.channel);
   if (!access) co_return access.error();
   auto grant = co_await authorize(subscription, *access, request);
@@ -66,7 +67,7 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
   const SubscriptionFeatures features = subscription_features(*access, grant->override, wishes);
   SubscriptionPlan plan{access->options, features, std::move(*grant), request};
   plan.request.recover |= plan.options.auto_cache_recover;
-  auto preparing = subscription.prepare(std::move(plan));
+  auto preparing = subscription.prepare(held->rules, std::move(plan));
   auto prepared = co_await preparing;
   if (!prepared) co_return std::move(prepared.error());
   // Last, since a ban that comes later finds the subscription started.
@@ -82,9 +83,9 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
 Async<Expected<SubscriptionGrant, Failure>> Session::authorize(
     Subscription& subscription, Access access, const proto::SubscribeRequest& request) {
   if (request.token.empty()) {
-    const bool user_limited = node_.rules.is_user_limited(access.channel, access.options);
-    Proxy* proxy = node_.backend.for_subscribe(access.options);
-    if (proxy == nullptr || user_limited || node_.rules.is_private(access.channel)) {
+    const bool user_limited = access.rules.is_user_limited(access.channel, access.options);
+    Proxy* proxy = settings().backend.for_subscribe(access.options);
+    if (proxy == nullptr || user_limited || access.rules.is_private(access.channel)) {
       if (const auto refusal = check_subscribe(access)) co_return failure_of(*refusal);
       if (user_limited) subscription.set_source(Source::user_limited, nullptr);
       if (config().insecure) subscription.set_source(Source::insecure_mode, nullptr);
@@ -99,7 +100,7 @@ Async<Expected<SubscriptionGrant, Failure>> Session::authorize(
   }
 
   Answer<SubscriptionVerdict> answer{loop_};
-  node_.tokens.verify_subscription(request.token, answer.completion());
+  settings().tokens.verify_subscription(request.token, answer.completion());
   SubscriptionVerdict claims = co_await answer;
   if (!claims) {
     co_return failure_of(claims.error(), errors::permission_denied, errors::token_expired);

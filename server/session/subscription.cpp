@@ -75,14 +75,15 @@ void Subscription::replace(std::unique_ptr<Subscription> old,
   owes_leave_ = std::exchange(old->owes_leave_, false);
 }
 
-Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(SubscriptionPlan plan) {
+Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const ChannelRules& rules,
+                                                                       SubscriptionPlan plan) {
   const std::int64_t now = loop().clock().unix_seconds();
   if (plan.grant.expire_at != 0 && plan.grant.expire_at <= now) {
     co_return Failure{proto::errors::expired, "the subscription's expire_at is not in the future"};
   }
   if (Verdict failure = check_filter(plan)) co_return std::move(*failure);
 
-  options_ = &plan.options;
+  options_ = rules.share(plan.options);
   info_ = std::move(plan.grant.info);
   expire_at_ = plan.grant.expire_at;
   emits_join_leave_ = plan.features.emit_join_leave;
@@ -100,8 +101,7 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(Subscript
   result.was_recovering = plan.request.recover;
 
   // A broadcast delay skips publications, so nothing can promise a position there.
-  const bool skips = plan.options.broadcast_delay.count() > 0;
-  if ((plan.features.positioned || plan.features.recoverable) && !skips) {
+  if ((plan.features.positioned || plan.features.recoverable) && !live_channel().skips) {
     Verdict failure = co_await locate(plan, plan.features.recoverable, prepared);
     if (failure) co_return std::move(*failure);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -44,8 +45,8 @@ class Subscription final : public Subscriber {
   void replace(std::unique_ptr<Subscription> old, const config::ChannelOptions& options);
 
   /// Registers first and reads the stream last, so that whatever is published meanwhile is in that
-  /// read, or held back, or both.
-  Async<Expected<Prepared, Failure>> prepare(SubscriptionPlan plan);
+  /// read, or held back, or both. The plan's options are from `rules`, which outlive the coroutine.
+  Async<Expected<Prepared, Failure>> prepare(const ChannelRules& rules, SubscriptionPlan plan);
 
   /// Call it right after queueing the result.
   void start(Terms terms);
@@ -88,7 +89,7 @@ class Subscription final : public Subscriber {
 
   Session& session_;
   const std::string channel_;
-  const config::ChannelOptions* options_ = nullptr;
+  std::shared_ptr<const config::ChannelOptions> options_;  // Kept through reloads.
   std::string info_;
   std::int64_t expire_at_ = 0;
   std::unique_ptr<const TokenId> token_;

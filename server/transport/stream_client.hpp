@@ -36,6 +36,7 @@ class StreamClient final : public ResponseStream, private Transport {
   void connect(proto::ConnectRequest request) { session_.connect(std::move(request)); }
 
   void shut_down() override { session_.close(proto::disconnects::shutdown); }
+  bool is_client() const override { return true; }
 
  private:
   void on_peer_gone() override;

@@ -45,6 +45,7 @@ class WebSocketClient final : public WebSocket, private Transport {
   void connect(proto::ConnectRequest request);
 
   void shut_down() override { session_.close(proto::disconnects::shutdown); }
+  bool is_client() const override { return true; }
 
  private:
   bool receive(std::string_view message, bool is_text) override;

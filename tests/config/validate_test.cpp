@@ -151,7 +151,8 @@ TEST_F(Validation, PemIsTextBase64OrAPath) {
 
 TEST_F(Validation, UnreadablePemNamesTheKeyButNeverShowsKeyMaterial) {
   const std::string start = "command line: http_server.tls.key_pem: the file ";
-  EXPECT_TRUE(refused(load_key("no.pem"), start + "no.pem cannot be read: No such file"));
+  EXPECT_TRUE(refused(load_key("no.pem"), start + "it names cannot be read: No such file"));
+  EXPECT_TRUE(refused(load_key("hunter2"), start + "it names cannot be read"));
   EXPECT_TRUE(refused(load_key(write("x.der", "\x30\x82")), start + "x.der holds no PEM"));
   EXPECT_TRUE(refused(load_key(std::string(64, 'Q')), start + "it names cannot be read"));
 }

@@ -92,15 +92,16 @@ class ApiEngine : public ::testing::Test {
   const config::Config config{
       .channel = {.without_namespace = {
                       .presence = true, .history_size = 1, .history_ttl = std::chrono::hours{1}}}};
-  const ChannelRules rules{config};
+  const ChannelRules fixed_rules{config};
+  const CurrentRules rules = [this]() -> const ChannelRules& { return fixed_rules; };
   ManualClock clock;
   NoIo reactor;
   LoopGroup loops{clock};
   Loop& loop = loops.add(reactor);
   const Loop::Scope scope{loop};
   StalledEngine engine;
-  const Channels channels{config.channel, engine, engine};
   Hub hub{config.client, loops, engine};
+  const Channels channels{config.channel, engine, engine, hub};
   Clients clients{loops};
   Bans bans{clock};
   cluster::Peers peers{nullptr, loop, "node"};

@@ -35,7 +35,8 @@ struct RateLimitsTest : ::testing::Test {
   Limits& user = config.client.rate_limit.user_command;
   ManualClock clock;
   const ChannelRules rules{config};
-  RateLimits limits{rules, clock};
+  RateLimits limits{config.client.rate_limit, [this]() -> const ChannelRules& { return rules; },
+                    clock};
   Allowance own;
 };
 

@@ -22,8 +22,8 @@ config::Config open_config() {
   return config;
 }
 
-TestNode::TestNode(config::Config settings, std::size_t loop_count)
-    : config{std::move(settings)},
+TestNode::TestNode(config::Config values, std::size_t loop_count)
+    : config{std::move(values)},
       loops{loop_count},
       writer{.max_queue_bytes = static_cast<std::size_t>(config.client.queue_max_size),
              .write_delay = config.client.write_delay,

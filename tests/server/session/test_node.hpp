@@ -6,8 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "server/auth/token_verifier.hpp"
-#include "server/backend/backend.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/session.hpp"
 #include "tests/server/session/distant_engine.hpp"
@@ -20,7 +18,7 @@ config::Config open_config();
 
 /// Everything of a node from the session down, with no thread, socket or real time.
 struct TestNode {
-  explicit TestNode(config::Config settings = open_config(), std::size_t loop_count = 1);
+  explicit TestNode(config::Config values = open_config(), std::size_t loop_count = 1);
 
   /// Runs the loops and the engine until neither has anything to do.
   void settle();
@@ -36,18 +34,17 @@ struct TestNode {
   const config::Config config;
   ManualLoops loops;
   DistantEngine engine{loops.clock};
-  const Channels channels{config.channel, engine, engine};
   Hub hub{config.client, loops.group, engine};
-  const ChannelRules rules{config};
+  const Channels channels{config.channel, engine, engine, hub};
   NoNetwork http;
-  const TokenVerifier tokens{rules, loops.clock, http};
   Clients clients{loops.group};
   Bans bans{loops.clock};
   const HttpClients no_clients;
-  const Backend backend{config, no_clients};
-  RateLimits limits{rules, loops.clock};
-  const SessionContext context{config, rules,    tokens, bans,    backend,
-                               limits, channels, hub,    clients, "node"};
+  Replaceable<Settings> settings{
+      loops.group, std::make_shared<const Settings>(config, loops.clock, http, no_clients)};
+  RateLimits limits{config.client.rate_limit,
+                    [this]() -> const ChannelRules& { return settings.here().rules; }, loops.clock};
+  const SessionContext context{config, settings, bans, limits, channels, hub, clients, "node"};
   WriterConfig writer;
 };
 
