@@ -1,0 +1,197 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "server/metrics/family.hpp"
+
+// The kinds of metric. One definition makes a family, which is served from then on:
+//
+//     const metrics::Counter lost{{"gyre_events_lost_total", "Events given up."}};
+//     lost.at().add();
+
+namespace gyre::metrics {
+
+/// What is measured besides the counts, which cost too little to have a switch. Set before the
+/// loops start.
+struct Switches {
+  bool enabled = false;  ///< Durations, and whatever else needs a clock.
+  bool http_requests = false;
+  bool recovered_publications = false;
+};
+
+inline constinit Switches switches;
+
+/// A number that only grows.
+class Counter final : public Family {
+ public:
+  /// One series, on the calling thread.
+  struct Series {
+    void add(std::uint64_t amount = 1) const { increase(cell, amount); }
+    Cell& cell;
+  };
+
+  explicit Counter(Description description) : Family{std::move(description), 1} {}
+
+  template <class... Values>
+  Series at(const Values&... values) const {
+    return {*cells_of(series_of(values...))};
+  }
+
+  /// Of all threads.
+  template <class... Values>
+  std::uint64_t value(const Values&... values) const {
+    return value_of(series_of(values...));
+  }
+  /// Of all threads and series.
+  std::uint64_t total() const;
+
+ private:
+  std::uint64_t value_of(std::size_t series) const;
+  void collect(std::vector<prometheus::MetricFamily>& out) const override;
+};
+
+/// A number that threads raise and lower.
+class Gauge final : public Family {
+ public:
+  /// One series, on the calling thread.
+  struct Series {
+    void add(std::int64_t amount) const {
+      amount < 0 ? increase(cells[kDown], static_cast<Cell>(-amount))
+                 : increase(cells[kUp], static_cast<Cell>(amount));
+    }
+    Cell* cells;
+  };
+
+  /// Counts one for as long as it lives, on one thread.
+  class Hold {
+   public:
+    explicit Hold(Series series) : series_{series} { series_.add(1); }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() { series_.add(-1); }
+
+   private:
+    Series series_;
+  };
+
+  explicit Gauge(Description description) : Family{std::move(description), 2} {}
+
+  template <class... Values>
+  Series at(const Values&... values) const {
+    return {cells_of(series_of(values...))};
+  }
+
+  /// Of all threads.
+  template <class... Values>
+  std::uint64_t value(const Values&... values) const {
+    return value_of(series_of(values...));
+  }
+
+ private:
+  enum : std::size_t { kUp, kDown };
+
+  std::uint64_t value_of(std::size_t series) const;
+  void collect(std::vector<prometheus::MetricFamily>& out) const override;
+};
+
+/// A number that is kept elsewhere, and copied here by any thread. Absent until then.
+class Reading final : public Family {
+ public:
+  enum class Type { gauge, counter };
+
+  struct Series {
+    void set(auto value) const { slot = static_cast<double>(value); }
+    std::atomic<double>& slot;
+  };
+
+  explicit Reading(Description description, Type type = Type::gauge);
+
+  template <class... Values>
+  Series at(const Values&... values) const {
+    return {values_[series_of(values...)]};
+  }
+
+ private:
+  void collect(std::vector<prometheus::MetricFamily>& out) const override;
+
+  const Type type_;
+  mutable std::vector<std::atomic<double>> values_;  // Not a number: absent.
+};
+
+/// How often values fell in each of some ranges.
+class Histogram final : public Family {
+ public:
+  enum class Kind {
+    count,
+    seconds,
+    /// Also a summary, which gets the name; the histogram's ends in `_histogram`.
+    seconds_and_summary,
+  };
+
+  /// One series, on the calling thread.
+  struct Series {
+    void observe(std::uint64_t count) const { family.record(cells, count, 1); }
+    /// For `things` that took `time` together.
+    void observe(std::chrono::nanoseconds time, std::size_t things = 1) const {
+      family.record(cells, time.count() < 0 ? 0 : static_cast<Cell>(time.count()), things);
+    }
+    const Histogram& family;
+    Cell* cells;
+  };
+
+  /// `bounds` ascend, and are inclusive.
+  Histogram(Description description, Kind kind, std::vector<double> bounds);
+
+  template <class... Values>
+  Series at(const Values&... values) const {
+    return {*this, cells_of(series_of(values...))};
+  }
+
+ private:
+  using Cells = std::vector<Cell>;
+
+  // A series' cells: the sum, the buckets, and for a summary its own, finer ones.
+  std::size_t bucket_count() const { return bounds_.size() + 1; }
+  Cells fine_buckets_of(std::size_t series) const;
+  void record(Cell* cells, std::uint64_t sum, std::size_t things) const;
+  void collect(std::vector<prometheus::MetricFamily>& out) const override;
+  void age() const override;
+
+  const Kind kind_;
+  const std::vector<double> bounds_;
+  std::vector<Cell> limits_;  // The bounds, in the unit of the cells.
+
+  // The fine buckets, by series, as they were at the last two agings.
+  mutable std::map<std::size_t, Cells> older_;
+  mutable std::map<std::size_t, Cells> newer_;
+};
+
+/// Times one piece of work. While metrics are off it reads no clock and records nothing.
+class Stopwatch {
+ public:
+  Stopwatch() {
+    if (switches.enabled) start_ = Clock::now();
+  }
+
+  std::chrono::nanoseconds elapsed() const {
+    return switches.enabled ? Clock::now() - start_ : Clock::duration{};
+  }
+
+  template <class... Values>
+  void record(const Histogram& histogram, const Values&... values) const {
+    if (switches.enabled) histogram.at(values...).observe(elapsed());
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_;
+};
+
+}  // namespace gyre::metrics
