@@ -7,6 +7,8 @@
 namespace gyre {
 namespace {
 
+using metrics::Event;
+
 std::string lower(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
@@ -17,8 +19,10 @@ std::string lower(std::string text) {
 Backend::Backend(const config::Config& config, const HttpClients& clients)
     : config_{config}, clients_{clients} {
   const auto& [connect, refresh] = config.client.proxy;
-  connect_ = use(connect.enabled, config::kDefaultProxy, connect, "client.proxy.connect");
-  refresh_ = use(refresh.enabled, config::kDefaultProxy, refresh, "client.proxy.refresh");
+  connect_ =
+      use(Event::connect, connect.enabled, config::kDefaultProxy, connect, "client.proxy.connect");
+  refresh_ =
+      use(Event::refresh, refresh.enabled, config::kDefaultProxy, refresh, "client.proxy.refresh");
   add(config.channel.without_namespace);
   for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
   add(config.rpc.without_namespace);
@@ -28,22 +32,23 @@ Backend::Backend(const config::Config& config, const HttpClients& clients)
 void Backend::add(const config::ChannelOptions& options) {
   const config::ChannelProxies& defaults = config_.channel.proxy;
   by_namespace_[&options] = {
-      .subscribe = use(options.subscribe_proxy_enabled, options.subscribe_proxy_name,
-                       defaults.subscribe, "channel.proxy.subscribe"),
-      .sub_refresh = use(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
-                         defaults.sub_refresh, "channel.proxy.sub_refresh"),
-      .publish = use(options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
-                     "channel.proxy.publish")};
+      .subscribe = use(Event::subscribe, options.subscribe_proxy_enabled,
+                       options.subscribe_proxy_name, defaults.subscribe, "channel.proxy.subscribe"),
+      .sub_refresh =
+          use(Event::sub_refresh, options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
+              defaults.sub_refresh, "channel.proxy.sub_refresh"),
+      .publish = use(Event::publish, options.publish_proxy_enabled, options.publish_proxy_name,
+                     defaults.publish, "channel.proxy.publish")};
 }
 
 void Backend::add(const config::RpcOptions& options) {
   by_rpc_namespace_[options.name] =
-      use(options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
+      use(Event::rpc, options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
   serves_rpc_ |= options.proxy_enabled;
 }
 
-Proxy* Backend::use(bool enabled, const std::string& name, const config::Proxy& fallback,
-                    const char* fallback_key) {
+Proxy* Backend::use(Event event, bool enabled, const std::string& name,
+                    const config::Proxy& fallback, const char* fallback_key) {
   if (!enabled) return nullptr;
   const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
   const bool is_named = named != config_.proxies.end();
@@ -51,13 +56,14 @@ Proxy* Backend::use(bool enabled, const std::string& name, const config::Proxy& 
 
   std::unique_ptr<Proxy>& proxy = in_use_[&settings];
   if (!proxy) {
-    proxy = std::make_unique<Proxy>(is_named ? "proxies[" + name + "]" : fallback_key, settings,
-                                    clients_);
+    proxy = std::make_unique<Proxy>(is_named ? "proxies[" + name + "]" : fallback_key, name,
+                                    settings, clients_);
     for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
     for (const std::string& header : settings.emulated_headers) {
       emulated_names_.insert(lower(header));
     }
   }
+  proxy->show_metrics(event);
   return proxy.get();
 }
 

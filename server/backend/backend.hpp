@@ -47,8 +47,8 @@ class Backend {
 
   void add(const config::ChannelOptions& options);
   void add(const config::RpcOptions& options);
-  Proxy* use(bool enabled, const std::string& name, const config::Proxy& fallback,
-             const char* fallback_key);
+  Proxy* use(metrics::Event event, bool enabled, const std::string& name,
+             const config::Proxy& fallback, const char* fallback_key);
 
   const config::Config& config_;
   const HttpClients& clients_;

@@ -3,15 +3,18 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "proto/base64.hpp"
 #include "proto/json_writer.hpp"
+#include "server/metrics/series.hpp"
 
 namespace gyre {
 namespace {
 
 using Headers = HttpClient::Headers;
+using metrics::Event;
 
 bool same_name(const std::string& one, const std::string& other) {
   return one.size() == other.size() && strncasecmp(one.data(), other.data(), one.size()) == 0;
@@ -98,43 +101,78 @@ class Proxy::Question {
   bool is_json_ = true;
 };
 
-Proxy::Proxy(std::string key, const config::Proxy& config, const HttpClients& clients)
+Proxy::Proxy(std::string key, std::string name, const config::Proxy& config,
+             const HttpClients& clients)
     : key_{std::move(key)},
+      name_{std::move(name)},
       config_{config},
       clients_{clients},
       tls_{config.http.tls.enabled ? *make_dial_context(config.http.tls) : nullptr},
       permits_{static_cast<std::size_t>(config.max_concurrent_calls),
                static_cast<std::size_t>(config.max_waiting_calls)} {}
 
+void Proxy::show_metrics(Event event) const {
+  metrics::proxy_time.show(event, name_);
+  metrics::proxy_errors.show(event, name_);
+  metrics::proxy_calls.show(event, name_);
+  metrics::proxy_waiting.show(event, name_);
+  metrics::proxy_wait_time.show(event, name_);
+  metrics::proxy_turned_away.show(event, name_, "line_full");
+  metrics::proxy_turned_away.show(event, name_, "timed_out");
+}
+
 template <class Result>
-Async<Decision<Result>> Proxy::ask(Call call) {
-  auto calling = make(std::move(call));
+Async<Decision<Result>> Proxy::ask(Event event, Call call) {
+  auto calling = make(event, std::move(call));
   auto body = co_await calling;
   Decision<Result> decision = body ? read_decision<Result>(*body) : std::move(body.error());
-  if (!decision) decision.error().reason.insert(0, key_ + ": ");
+  if (decision) co_return decision;
+
+  // A body that says no is an answer. A status is a failure, even if a transform gives it a
+  // meaning.
+  if (!body || decision.error().kind != Rebuff::Kind::refused) {
+    metrics::proxy_errors.at(event, name_).add();
+  }
+  decision.error().reason.insert(0, key_ + ": ");
   co_return decision;
+}
+
+Async<Expected<Permit, Rebuff>> Proxy::wait_for_turn(Event event, const Call& call) {
+  auto acquiring = permits_.acquire(call.loop, config_.timeout);
+  const bool waits = acquiring.running();
+  std::optional<metrics::Gauge::Hold> in_line;
+  if (waits) in_line.emplace(metrics::proxy_waiting.at(event, name_));
+  const metrics::Stopwatch since_arrival;
+  auto permit = co_await acquiring;
+  if (waits) since_arrival.record(metrics::proxy_wait_time, event, name_);
+
+  if (!permit) {
+    const bool is_full = permit.error() == Permits::Denial::line_full;
+    metrics::proxy_turned_away.at(event, name_, is_full ? "line_full" : "timed_out").add();
+    co_return no_answer(is_full ? "not called: max_waiting_calls are waiting already"
+                                : "not called: max_concurrent_calls were busy for all its timeout");
+  }
+  if (waits && call.caller_has_left()) co_return no_answer("not called: the client has left");
+  co_return std::move(*permit);
 }
 
 // The wait and the call each have the whole timeout. With one between them, a long line would let
 // through only calls that have no time left, and the backend would work for nobody.
-Async<Expected<std::string, Rebuff>> Proxy::make(Call call) {
-  auto& [loop, caller_has_left, request] = call;
-  if (!request) co_return no_answer("the payload is not JSON, and binary_encoding is off");
+Async<Expected<std::string, Rebuff>> Proxy::make(Event event, Call call) {
+  if (!call.request) co_return no_answer("the payload is not JSON, and binary_encoding is off");
+  auto waiting = wait_for_turn(event, call);
+  auto permit = co_await waiting;
+  if (!permit) co_return std::move(permit.error());
 
-  auto acquiring = permits_.acquire(loop, config_.timeout);
-  const bool waited = acquiring.running();
-  auto permit = co_await acquiring;
-  if (!permit && permit.error() == Permits::Denial::line_full) {
-    co_return no_answer("not called: max_waiting_calls are waiting already");
-  }
-  if (!permit)
-    co_return no_answer("not called: max_concurrent_calls were busy for all its timeout");
-  if (waited && caller_has_left()) co_return no_answer("not called: the client has left");
-
-  Answer<HttpClient::Result> answer{loop};
-  clients_[loop.index()]->send(
-      std::move(*request),
-      [held = std::move(*permit), done = answer.completion()](HttpClient::Result result) mutable {
+  // Like the permit, the metrics follow the call and not its caller.
+  metrics::proxy_calls.at(event, name_).add(1);
+  Answer<HttpClient::Result> answer{call.loop};
+  clients_[call.loop.index()]->send(
+      std::move(*call.request),
+      [this, event, since_start = metrics::Stopwatch{}, held = std::move(*permit),
+       done = answer.completion()](HttpClient::Result result) mutable {
+        since_start.record(metrics::proxy_time, event, name_);
+        metrics::proxy_calls.at(event, name_).add(-1);
         held.reset();
         done(std::move(result));
       });
@@ -165,26 +203,29 @@ Async<Decision<ConnectAnswer>> Proxy::connect(const Caller& caller,
   Question question{*this, caller};
   question.text("name", request.name).text("version", request.version);
   question.data(request.data).channels(request.subs);
-  return ask<ConnectAnswer>(question.finish());
+  return ask<ConnectAnswer>(Event::connect, question.finish());
 }
 
 Async<Decision<RefreshAnswer>> Proxy::refresh(const Caller& caller) {
-  return ask<RefreshAnswer>(Question{*this, caller}.identity().finish());
+  return ask<RefreshAnswer>(Event::refresh, Question{*this, caller}.identity().finish());
 }
 
 Async<Decision<SubscriptionGrant>> Proxy::subscribe(const Caller& caller, std::string_view channel,
                                                     std::string_view data) {
   return ask<SubscriptionGrant>(
+      Event::subscribe,
       Question{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
 Async<Decision<RefreshAnswer>> Proxy::sub_refresh(const Caller& caller, std::string_view channel) {
-  return ask<RefreshAnswer>(Question{*this, caller}.identity().text("channel", channel).finish());
+  return ask<RefreshAnswer>(Event::sub_refresh,
+                            Question{*this, caller}.identity().text("channel", channel).finish());
 }
 
 Async<Decision<PublishAnswer>> Proxy::publish(const Caller& caller, std::string_view channel,
                                               std::string_view data) {
   return ask<PublishAnswer>(
+      Event::publish,
       Question{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
@@ -192,7 +233,7 @@ Async<Decision<proto::RPCResult>> Proxy::rpc(const Caller& caller,
                                              const proto::RPCRequest& request) {
   Question question{*this, caller};
   question.identity().text("method", request.method).data(request.data);
-  return ask<proto::RPCResult>(question.finish());
+  return ask<proto::RPCResult>(Event::rpc, question.finish());
 }
 
 }  // namespace gyre

@@ -11,6 +11,7 @@
 #include "server/backend/answers.hpp"
 #include "server/backend/permits.hpp"
 #include "server/http/client.hpp"
+#include "server/metrics/labels.hpp"
 
 namespace gyre {
 
@@ -46,8 +47,11 @@ class Proxy {
  public:
   static constexpr std::size_t kMaxAnswerBytes = std::size_t{1} << 20;
 
-  /// `key` names it in the log.
-  Proxy(std::string key, const config::Proxy& config, const HttpClients& clients);
+  /// `key` names it in the log, and `name` in the metrics.
+  Proxy(std::string key, std::string name, const config::Proxy& config, const HttpClients& clients);
+
+  /// Has its series for `event` appear before the first call.
+  void show_metrics(metrics::Event event) const;
 
   Async<Decision<ConnectAnswer>> connect(const Caller& caller,
                                          const proto::ConnectRequest& request);
@@ -69,11 +73,13 @@ class Proxy {
   };
 
   template <class Result>
-  Async<Decision<Result>> ask(Call call);
-  Async<Expected<std::string, Rebuff>> make(Call call);
+  Async<Decision<Result>> ask(metrics::Event event, Call call);
+  Async<Expected<std::string, Rebuff>> make(metrics::Event event, Call call);
+  Async<Expected<Permit, Rebuff>> wait_for_turn(metrics::Event event, const Call& call);
   Rebuff judge_status(int status) const;
 
   const std::string key_;
+  const std::string name_;
   const config::Proxy& config_;
   const HttpClients& clients_;
   const TlsContext tls_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre::cluster {
@@ -31,6 +32,7 @@ Async<EngineResult<Done>> Roster::join(std::string name) {
 void Roster::rejoin() {
   if (!member_) return;
   nodes_[link_.self()] = {name_, home_.now()};
+  show_size();
   if (!silence_.pending()) home_.schedule(silence_, kMaxSilence);
   settled_at_ = home_.now() + kSettleTime;
   announce({}, true);
@@ -45,6 +47,7 @@ void Roster::leave() {
 
 void Roster::on_announcement(const std::string& id, const Announcement& announcement) {
   const bool is_new = nodes_.insert_or_assign(id, Node{announcement.name, home_.now()}).second;
+  show_size();
   if (!silence_.pending()) home_.schedule(silence_, kMaxSilence);
 
   if (id != link_.self()) {
@@ -65,6 +68,7 @@ void Roster::on_farewell(const std::string& id) {
   if (found == nodes_.end() || id == link_.self()) return;
   log::info("node left", {{"node", id}, {"name", found->second.name}});
   nodes_.erase(found);
+  show_size();
   on_departure_(id, Departure::farewell);
 }
 
@@ -85,6 +89,8 @@ void Roster::beat() {
   announce({}, false);
 }
 
+void Roster::show_size() const { metrics::nodes.at().set(nodes_.size()); }
+
 void Roster::forget_the_silent() {
   TimePoint next = TimePoint::max();
   for (auto entry = nodes_.begin(); entry != nodes_.end();) {
@@ -94,6 +100,7 @@ void Roster::forget_the_silent() {
       continue;
     }
     const auto gone = nodes_.extract(entry++);
+    show_size();
     if (member_) {
       log::warn(gone.key() == link_.self() ? "this node no longer hears its own announcements"
                                            : "node forgotten after 7 s of silence",

@@ -57,6 +57,7 @@ class Roster {
   void announce(const std::string& node, bool newcomer);
   Async<> send(std::string node, Envelope envelope);
   void beat();
+  void show_size() const;
   void forget_the_silent();
 
   Link& link_;

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "config/config.hpp"
+#include "queue/channel.hpp"
+#include "server/http/router.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+class Clients;
+class Engines;
+class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+
+/// Measures what no event reports, such as a loop's lag, and serves all metrics. They are written
+/// out on a thread of its own, from what the loops have counted so far: none of them is asked.
+///
+/// Threads: made before the loops start, and destroyed after they stop. Ownership: borrows its
+/// arguments.
+class Monitor {
+ public:
+  Monitor(const config::Config& config, LoopGroup& loops, const Engines& engines, const Hub& hub,
+          const Clients& clients);
+  ~Monitor();
+
+  void add_route(Router& router) const;
+
+ private:
+  class Pulse;
+  using Scrape = Completion<std::string>;
+
+  Async<HttpResponse> respond(Loop& loop) const;
+  void take_readings() const;
+  static void write_reports(const Receiver<Scrape>& scrapes);
+
+  const config::Config& config_;
+  const Engines& engines_;
+  const Hub& hub_;
+  const Clients& clients_;
+  std::vector<std::unique_ptr<Pulse>> pulses_;  // By loop.
+  std::jthread reporter_;
+  Sender<Scrape> scrapes_;  // Last: its end is what ends the thread.
+};
+
+}  // namespace gyre
