@@ -1,16 +1,20 @@
 // The methods that ask every node: what one node answers, and how the answers are put together.
 
 #include <chrono>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "config/glob.hpp"
 #include "config/version.hpp"
 #include "proto/json_writer.hpp"
 #include "server/api/call.hpp"
 #include "server/cluster/peers.hpp"
+#include "server/metrics/process.hpp"
+#include "server/metrics/series.hpp"
 
 namespace gyre::api {
 namespace {
@@ -61,6 +65,24 @@ std::string describe(const ClientReport& client) {
   return out;
 }
 
+// These are kept up even while Prometheus is off.
+std::vector<NodeStatus::Metric> chief_metrics() {
+  return {{"gyre_messages_sent_total", metrics::messages_sent.total()},
+          {"gyre_publications_total", metrics::sent_to_broker.value(metrics::Message::publication)},
+          {"gyre_queued_bytes", metrics::queued_bytes.value()},
+          {"gyre_slow_disconnects_total", metrics::slow_disconnects.value()},
+          {"gyre_stalled_connections", metrics::stalled_connections.value()}};
+}
+
+void write_usage(JsonWriter& json, const NodeStatus& node) {
+  json.key("metrics").begin_object().key("interval").number(metrics::kSampleInterval.count());
+  json.key("items").begin_object();
+  for (const auto& [name, value] : node.metrics) json.key(name).number(value);
+  json.end_object().end_object();
+  json.key("process").begin_object().key("cpu").number(static_cast<double>(node.cpu_permille) / 10);
+  json.key("rss").number(node.resident_bytes).end_object();
+}
+
 Async<EngineResult<NodeStatus>> answer(const ApiContext& node, Loop& /*loop*/,
                                        cluster::InfoQuestion /*question*/) {
   const Hub::Totals totals = node.hub.totals();
@@ -72,7 +94,10 @@ Async<EngineResult<NodeStatus>> answer(const ApiContext& node, Loop& /*loop*/,
       .users = node.clients.user_count(),
       .channels = totals.channels,
       .subscriptions = totals.subscriptions,
-      .uptime_seconds = (node.clock.now() - node.started) / std::chrono::seconds{1}};
+      .uptime_seconds = (node.clock.now() - node.started) / std::chrono::seconds{1},
+      .cpu_permille = static_cast<std::uint64_t>(std::llround(10 * metrics::cpu_percent())),
+      .resident_bytes = metrics::resident_bytes(),
+      .metrics = chief_metrics()};
 }
 
 Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& /*loop*/,
@@ -103,12 +128,15 @@ Async<EngineResult<ConnectionList>> answer(const ApiContext& node, Loop& loop,
 // Every node's answer, this one's first.
 template <class Question>
 Async<Expected<std::vector<typename Question::Reply>, Error>> survey(Call call, Question question) {
+  metrics::count(metrics::Action::survey);
+  const metrics::Stopwatch since_start;
   auto answering = answer(call.node, call.loop, question);
   auto own = co_await answering;
   if (!own) co_return call.refuse(kInternal, own.error().message);
 
   auto asking = call.node.peers.ask(call.loop, std::move(question));
   auto replies = co_await asking;
+  since_start.record(metrics::survey_time, Question::kKind);
   if (!replies) co_return call.fail(replies.error());
   replies->insert(replies->begin(), std::move(*own));
   co_return std::move(*replies);
@@ -141,6 +169,7 @@ Async<Outcome> handle(Call call, InfoRequest /*request*/) {
     json.key("num_users").number(node.users);
     json.key("num_channels").number(node.channels);
     if (node.uptime_seconds > 0) json.key("uptime").number(node.uptime_seconds);
+    write_usage(json, node);
     json.key("num_subs").number(node.subscriptions).end_object();
   }
   json.end_array().end_object();

@@ -87,6 +87,12 @@ inline constexpr auto fields<cluster::Refresh> = std::tuple{
 };
 
 template <>
+inline constexpr auto fields<cluster::NodeStatus::Metric> = std::tuple{
+    Field{1, "name", &cluster::NodeStatus::Metric::name},
+    Field{2, "value", &cluster::NodeStatus::Metric::value},
+};
+
+template <>
 inline constexpr auto fields<cluster::NodeStatus> = std::tuple{
     Field{1, "id", &cluster::NodeStatus::id},
     Field{2, "name", &cluster::NodeStatus::name},
@@ -96,6 +102,9 @@ inline constexpr auto fields<cluster::NodeStatus> = std::tuple{
     Field{6, "channels", &cluster::NodeStatus::channels},
     Field{7, "subscriptions", &cluster::NodeStatus::subscriptions},
     Field{8, "uptime_seconds", &cluster::NodeStatus::uptime_seconds},
+    Field{9, "cpu_permille", &cluster::NodeStatus::cpu_permille},
+    Field{10, "resident_bytes", &cluster::NodeStatus::resident_bytes},
+    Field{11, "metrics", &cluster::NodeStatus::metrics},
 };
 
 template <>

@@ -72,6 +72,11 @@ struct Refresh {
 // Surveys.
 
 struct NodeStatus {
+  struct Metric {
+    std::string name;
+    std::uint64_t value = 0;
+  };
+
   std::string id;
   std::string name;
   std::string version;
@@ -80,6 +85,9 @@ struct NodeStatus {
   std::uint64_t channels = 0;
   std::uint64_t subscriptions = 0;
   std::int64_t uptime_seconds = 0;
+  std::uint64_t cpu_permille = 0;  ///< Of one core.
+  std::uint64_t resident_bytes = 0;
+  std::vector<Metric> metrics;
 };
 
 struct InfoQuestion {
