@@ -1,3 +1,4 @@
+add_subdirectory(metrics)
 add_subdirectory(runtime)
 add_subdirectory(engine)
 add_subdirectory(http)
@@ -10,7 +11,7 @@ add_subdirectory(transport)
 add_subdirectory(api)
 
 gyre_library(node
-  SOURCES engines.cpp node.cpp
+  SOURCES engines.cpp monitor.cpp node.cpp
   PUBLIC gyre::config
   PRIVATE gyre::api gyre::asio gyre::cluster gyre::engine gyre::http_client gyre::nats_engine
           gyre::redis_engine gyre::tls gyre::transport)

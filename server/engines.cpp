@@ -5,6 +5,7 @@
 
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/engine/redis/redis_engine.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/process.hpp"
 
 namespace gyre {
@@ -76,6 +77,13 @@ std::optional<std::string> Engines::trouble() const {
     if (const auto cause = remote.engine->trouble()) return remote.key + ": " + *cause;
   }
   return std::nullopt;
+}
+
+void Engines::take_readings() const {
+  if (parts_.broker == &memory_broker_) metrics::engine_up.at("memory").set(1);
+  for (const Remote& remote : remotes_) {
+    metrics::engine_up.at(remote.key).set(!remote.engine->trouble());
+  }
 }
 
 Async<> Engines::drain() {

@@ -30,6 +30,9 @@ class Engines {
   /// Why the node cannot deliver just now, if it cannot. Any thread.
   std::optional<std::string> trouble() const;
 
+  /// Brings the metric of each one's state up to date. Any thread.
+  void take_readings() const;
+
   /// Ends once the calls made before it have.
   Async<> drain();
 

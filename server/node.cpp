@@ -25,6 +25,7 @@
 #include "server/http/listener.hpp"
 #include "server/http/tls_socket.hpp"
 #include "server/hub/hub.hpp"
+#include "server/monitor.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/loop_threads.hpp"
@@ -163,6 +164,7 @@ class Node {
     add_api_routes(config_.http_api.external ? external_ : internal,
                    {config_, clock_, rules_, channels_, hub_, clients_, peers_, orders_,
                     shared_bans_, id_, name(), clock_.now()});
+    monitor_.add_route(internal);
     add_health_routes(internal, config_.health, [this] { return engines_.trouble(); });
   }
 
@@ -203,6 +205,7 @@ class Node {
                                  id_,
                                  peers_.alone() ? nullptr : &orders_};
 
+  const Monitor monitor_{config_, loops_, engines_, hub_, clients_};
   Gate gate_{config_.client, clients_, backend_, clock_};
   Router external_;
   Router internal_;

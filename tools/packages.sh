@@ -19,7 +19,7 @@ packages_of() {
       echo g++:g++ cmake:cmake ninja:ninja-build ccache:ccache pkg-config:pkg-config \
         "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libhiredis-dev \
         libprotozero-dev libre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libyaml-cpp-dev \
-        nlohmann-json3-dev zlib1g-dev
+        nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
       ;;
     tests) echo libgtest-dev librapidcheck-dev ;;
     benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;
@@ -28,7 +28,7 @@ packages_of() {
     # For a daemon, only what it links: see unpack.
     nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;;
     redis) echo redis-check-rdb:redis-tools ;;
-    nats) ;;
+    nats | prometheus) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
     formatter) echo clang-format-19:clang-format-19 ;;
@@ -121,6 +121,10 @@ need() {
   if [[ " $* " == *" node "* ]]; then install_node_modules; fi
   if [[ " $* " == *" nginx "* ]]; then unpack nginx; fi
   if [[ " $* " == *" nats "* ]]; then unpack nats-server; fi
+  if [[ " $* " == *" prometheus "* ]]; then
+    unpack prometheus
+    unpack promtool # A package of its own since Debian 13.
+  fi
   if [[ " $* " == *" redis "* ]]; then
     # Each is a link to a program of redis-tools, which must lie beside it.
     unpack redis-server redis-tools

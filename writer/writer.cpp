@@ -161,6 +161,7 @@ void Writer::write_queued(std::size_t limit) {
 
 void Writer::write_frames(std::span<const Packet> packets) {
   std::string& out = host_.scratch().bytes;
+  std::size_t messages = 0;
   while (!packets.empty() && state_ != State::ended) {
     if (packets.front().is_verbatim()) {
       out += packets.front().bytes();
@@ -168,11 +169,14 @@ void Writer::write_frames(std::span<const Packet> packets) {
     } else {
       const std::size_t length = frame_length(packets, config_.max_frame_messages);
       framing_.append_frame(out, packets.first(length));
+      for (const Packet& packet : packets.first(length)) messages += packet.message_count();
       packets = packets.subspan(length);
     }
     if (packets.empty() || out.size() >= config_.write_bytes) {
+      if (messages > 0 && !backlog_) host_.on_write(messages);
       write_bytes(out);
       out.clear();
+      messages = 0;
     }
   }
 }
@@ -184,6 +188,7 @@ void Writer::write_bytes(std::string_view bytes) {
     bytes.remove_prefix(*written);
     if (bytes.empty()) return;
 
+    host_.on_stall();
     backlog_ = std::make_unique<Backlog>();
     backlog_->deadline = host_.now() + config_.write_timeout;
     if (!std::exchange(awaiting_writable_, true)) sink_.await_writable();

@@ -64,6 +64,13 @@ class WriterHost {
   /// Only ever the last act of Writer::poll(), so never in the middle of a fan-out.
   virtual void on_writer_event(WriterEvent event) = 0;
 
+  // For a host that keeps figures. Neither may call the writer.
+
+  /// The sink is about to be offered so many messages at once.
+  virtual void on_write(std::size_t /*messages*/) {}
+  /// The sink has refused bytes.
+  virtual void on_stall() {}
+
  protected:
   ~WriterHost() = default;
 };
@@ -102,6 +109,8 @@ class Writer {
   void on_writable();
 
   const WriterConfig& config() const { return config_; }
+  /// All that it holds, if the sink has refused some of it. Otherwise zero.
+  std::size_t stalled_bytes() const { return backlog_ ? backlog_bytes_ + queue_.bytes() : 0; }
   std::size_t queue_capacity() const { return queue_.capacity(); }
 
  private:

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/api/call.hpp"
+#include "server/api/metering.hpp"
 #include "server/api/sequence.hpp"
 
 namespace gyre::api {
@@ -73,6 +74,7 @@ Batch read_batch(JsonReader& json, std::string_view body) {
 }
 
 Async<Outcome> refused(Call call, Error error, std::string reason) {
+  count_if_failed(error == kNotFound ? "unknown" : call.method, error);
   co_return call.refuse(error, reason);
 }
 

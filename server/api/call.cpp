@@ -3,6 +3,7 @@
 #include <utility>
 #include <variant>
 
+#include "server/api/metering.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/engine/engine.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -38,7 +39,11 @@ Expected<std::string, Error> Call::bytes_of(const Payload& payload) const {
 Async<Outcome> ready(Outcome outcome) { co_return outcome; }
 
 Async<Outcome> run(Call call, Request&& request) {
-  return std::visit([&](auto& parameters) { return handle(call, std::move(parameters)); }, request);
+  const metrics::Stopwatch since_start;
+  Async<Outcome> running =
+      std::visit([&](auto& parameters) { return handle(call, std::move(parameters)); }, request);
+  if (!metrics::switches.enabled) return running;
+  return metered(call.method, since_start, std::move(running));
 }
 
 }  // namespace gyre::api

@@ -1,6 +1,7 @@
 #include "server/api/outcome.hpp"
 
 #include "proto/json_writer.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre::api {
@@ -20,6 +21,7 @@ void append_outcome(std::string& out, std::string_view result_key, const Outcome
 }
 
 HttpResponse malformed_response(std::string_view method, const proto::JsonReader& json) {
+  metrics::api_errors.at(method, "unmarshal").add();
   log::info("malformed API request", {{"method", method},
                                       {"reason", json.error().describe()},
                                       {"last_key", abridged(json.key())}});

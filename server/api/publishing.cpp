@@ -3,6 +3,7 @@
 
 #include "proto/json_writer.hpp"
 #include "server/api/call.hpp"
+#include "server/api/metering.hpp"
 #include "server/api/sequence.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/hub/channels.hpp"
@@ -58,6 +59,7 @@ Async<Outcome> handle(Call call, BroadcastRequest request) {
         return publish(call, std::move(request.channels[index]), data, request.content);
       },
       [&](std::size_t index, const Outcome& outcome) {
+        count_if_failed("broadcast_publish", outcome);
         out += index == 0 ? "{" : ",{";
         append_outcome(out, "result", outcome);
         out += '}';

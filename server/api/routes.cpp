@@ -12,6 +12,7 @@
 
 #include "server/api/batch.hpp"
 #include "server/api/call.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre {
@@ -105,6 +106,11 @@ void add_api_routes(Router& router, ApiContext context) {
         name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
         {.screen =
              [&settings](const HttpRequest& request) { return api::screen(settings, request); },
+         .decorate =
+             [name](const HttpRequest&, const HttpResponse& response) {
+               if (response.status != 413) return;
+               metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();
+             },
          .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
          .respond = std::move(respond)});
   };

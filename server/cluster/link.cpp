@@ -1,5 +1,6 @@
 #include "server/cluster/link.hpp"
 
+#include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::cluster {
@@ -25,6 +26,7 @@ Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope enve
     envelope.body = body.substr(offset, kPartBytes);
     envelope.more = offset + kPartBytes < body.size();
     Answer<EngineResult<Done>> answer{loop};
+    metrics::sent_to_broker.at(metrics::Message::control).add();
     control_.send(node, kFormatVersion + encode(envelope), answer.completion());
     EngineResult<Done> sent = co_await answer;
     if (!sent || !envelope.more) co_return sent;
@@ -32,7 +34,9 @@ Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope enve
 }
 
 void Link::on_control(std::string_view message) {
+  metrics::received_from_broker.at(metrics::Message::control).add();
   if (waiting_bytes_ + message.size() > kMaxHeldBytes) {
+    metrics::redis_dropped.at("control").add();
     if (overrun_.exchange(true)) return;
     return home_.post([this] {
       overrun_ = false;

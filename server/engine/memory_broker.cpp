@@ -8,6 +8,7 @@
 #include "server/engine/idempotency_keys.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/engine/stream_table.hpp"
+#include "server/metrics/series.hpp"
 
 namespace gyre {
 namespace {
@@ -35,14 +36,19 @@ Admission admit(Channels& channels, const std::shared_ptr<proto::Publication>& p
                 const PublishOptions& options, TimePoint now, ChannelEvent& event) {
   const IdempotencyKeys::Key key{event.channel, options.idempotency_key};
   if (!key.text.empty()) {
-    if (const auto* first = channels.keys.find(key, now)) return {*first, true};
+    if (const auto* first = channels.keys.find(key, now)) {
+      metrics::suppressed_publications.at("idempotency").add();
+      return {*first, true};
+    }
   }
 
   Admission admission;
   if (options.retention.size > 0) {
     channels.streams.use(event.channel, now, [&](MemoryStream& stream) {
       admission.suppressed = stream.supersedes(publication->version, options.version_epoch);
-      if (!admission.suppressed) {
+      if (admission.suppressed) {
+        metrics::suppressed_publications.at("version").add();
+      } else {
         if (options.delta) event.previous = stream.newest();
         event.epoch = stream.top().epoch;
         stream.append(publication, options, now);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/http/request_parser.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre {
@@ -137,6 +138,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
       keep_alive_ = false;  // The client did not wait for the upgrade, and its frames are here.
       return send(HttpResponse::plain(400));
     }
+    count_request(request_.headers.get("Upgrade").empty() ? 200 : 101);
     retire();
     route_->take_over(home(), request_, std::move(socket_));
   }
@@ -147,7 +149,13 @@ class HttpConnection final : public Connection, private Socket::Listener {
     co_return Done{};
   }
 
+  void count_request(int status) const {
+    if (!metrics::switches.http_requests || route_ == nullptr) return;
+    metrics::http_requests.at(route_->path, request_.method, status).add();
+  }
+
   void send(HttpResponse response) {
+    count_request(response.status);
     if (route_ != nullptr && route_->decorate) route_->decorate(request_, response);
     keep_alive_ = keep_alive_ && !stopping_;
 

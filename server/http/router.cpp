@@ -7,6 +7,7 @@ namespace gyre {
 
 void Router::add(std::string_view path, Route route) {
   while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  route.path = path;
   if (!routes_.emplace(path, std::move(route)).second) {
     throw std::invalid_argument{"two endpoints have the path " + std::string{path} +
                                 "; give one another handler_prefix"};

@@ -34,6 +34,8 @@ struct Route {
 
   /// In place of `respond`: takes the socket over, for good.
   std::function<void(Loop&, const HttpRequest&, std::unique_ptr<Socket>)> take_over;
+
+  std::string path;  ///< The router fills it in.
 };
 
 /// Routes by exact path.

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/metrics/series.hpp"
+
 namespace gyre {
 
 void Batch::add(Packet packet, bool is_publication) {
@@ -22,7 +24,10 @@ void Batch::add(Packet packet, bool is_publication) {
 
 void Batch::flush() {
   due_.cancel();
-  if (latest_) packets_.push_back(std::exchange(latest_, {}));
+  if (latest_) {
+    metrics::count_sent(transport_, metrics::Frame::push_publication, latest_.bytes().size());
+    packets_.push_back(std::exchange(latest_, {}));
+  }
   if (packets_.empty()) return;
   writer_.enqueue_many(packets_);
   packets_ = std::vector<Packet>{};

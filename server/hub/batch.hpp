@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "server/metrics/labels.hpp"
 #include "server/runtime/loop.hpp"
 #include "writer/writer.hpp"
 
@@ -20,8 +21,9 @@ class Batch {
     return options.batch_max_size > 0 || options.batch_max_delay.count() > 0;
   }
 
-  Batch(const config::ChannelOptions& options, Loop& loop, Writer& writer)
-      : options_{options}, loop_{loop}, writer_{writer} {}
+  Batch(const config::ChannelOptions& options, Loop& loop, Writer& writer,
+        metrics::Transport transport)
+      : options_{options}, loop_{loop}, writer_{writer}, transport_{transport} {}
 
   void add(Packet packet, bool is_publication);
   void flush();
@@ -32,6 +34,7 @@ class Batch {
   const config::ChannelOptions& options_;
   Loop& loop_;
   Writer& writer_;
+  const metrics::Transport transport_;
   std::vector<Packet> packets_;
   std::size_t bytes_ = 0;
   Packet latest_;  // With batch_flush_latest, the one publication.

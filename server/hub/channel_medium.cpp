@@ -4,6 +4,7 @@
 
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre {
@@ -25,7 +26,9 @@ ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel)
 void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {
   if (!delivery->is_publication()) return medium_.offer_gap();
   const std::size_t bytes = delivery->bytes;
-  if (medium_.offer(std::move(delivery), bytes) || home_.now() < next_complaint_) return;
+  if (medium_.offer(std::move(delivery), bytes)) return;
+  metrics::medium_drops.at().add();
+  if (home_.now() < next_complaint_) return;
   next_complaint_ = home_.now() + kComplaintInterval;
   log::warn("publications dropped: the channel's queue is over medium_queue_max_size",
             {{"channel", name_}, {"dropped", medium_.dropped()}});

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
@@ -32,6 +33,7 @@ Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channel
                          .meta_ttl = meta_ttl(channel)};
   }
   Answer<EngineResult<proto::StreamPosition>> answer{loop};
+  metrics::sent_to_broker.at(metrics::Message::publication).add();
   broker_.publish(channel.name, std::move(publication), options, answer.completion());
   co_return co_await answer;
 }
@@ -40,18 +42,21 @@ Answer<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef chann
                                                     HistoryQuery query) const {
   query.meta_ttl = meta_ttl(channel);
   Answer<EngineResult<HistoryPage>> answer{loop};
+  metrics::count(metrics::Action::history);
   broker_.history(channel.name, query, answer.completion());
   return answer;
 }
 
 Answer<EngineResult<Done>> Channels::remove_history(Loop& loop, std::string_view channel) const {
   Answer<EngineResult<Done>> answer{loop};
+  metrics::count(metrics::Action::history_remove);
   broker_.remove_history(channel, answer.completion());
   return answer;
 }
 
 Answer<EngineResult<PresenceList>> Channels::presence(Loop& loop, std::string_view channel) const {
   Answer<EngineResult<PresenceList>> answer{loop};
+  metrics::count(metrics::Action::presence);
   presence_.list(channel, answer.completion());
   return answer;
 }
@@ -59,6 +64,7 @@ Answer<EngineResult<PresenceList>> Channels::presence(Loop& loop, std::string_vi
 Answer<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
                                                              std::string_view channel) const {
   Answer<EngineResult<PresenceStats>> answer{loop};
+  metrics::count(metrics::Action::presence_stats);
   presence_.stats(channel, answer.completion());
   return answer;
 }
@@ -66,25 +72,30 @@ Answer<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
 Answer<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view channel,
                                                   const proto::ClientInfo& client) const {
   Answer<EngineResult<Done>> answer{loop};
+  metrics::count(metrics::Action::add_presence);
   presence_.add(channel, client, answer.completion());
   return answer;
 }
 
 void Channels::renew_presence(std::string_view channel, const proto::ClientInfo& client) const {
   static log::Throttled failed{"presence not renewed"};
+  metrics::count(metrics::Action::add_presence);
   presence_.add(channel, client, log_failure(failed, channel));
 }
 
 void Channels::remove_presence(std::string_view channel, std::string_view client_id) const {
   static log::Throttled failed{"presence not removed"};
+  metrics::count(metrics::Action::remove_presence);
   presence_.remove(channel, client_id, log_failure(failed, channel));
 }
 
 void Channels::announce_join(std::string_view channel, const proto::ClientInfo& client) const {
+  metrics::sent_to_broker.at(metrics::Message::join).add();
   broker_.publish_join(channel, client);
 }
 
 void Channels::announce_leave(std::string_view channel, const proto::ClientInfo& client) const {
+  metrics::sent_to_broker.at(metrics::Message::leave).add();
   broker_.publish_leave(channel, client);
 }
 

@@ -5,6 +5,7 @@
 
 #include "server/engine/sharded.hpp"
 #include "server/hub/live_channel.hpp"
+#include "server/hub/metering.hpp"
 #include "server/hub/subscriber.hpp"
 
 namespace gyre {
@@ -74,7 +75,10 @@ void Fanouts::deliver(std::span<const SharedParcel> parcels) {
 
     const std::vector<Subscriber*>& subscribers = found->second.subscribers;
     const FlushPass::FanOut fan_out{loop_.flushes(), subscribers.size()};
-    for (Subscriber* subscriber : subscribers) subscriber->deliver(run, moment);
+    const metrics::Stopwatch since_start;
+    Takers takers;
+    for (Subscriber* subscriber : subscribers) subscriber->deliver(run, moment, takers);
+    record_fan_out(run, since_start);
   }
 }
 

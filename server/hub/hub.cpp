@@ -8,6 +8,7 @@
 #include "server/hub/delivery.hpp"
 #include "server/hub/fanouts.hpp"
 #include "server/hub/live_channel.hpp"
+#include "server/hub/metering.hpp"
 #include "server/hub/subscriber.hpp"
 
 namespace gyre {
@@ -49,6 +50,7 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
   subscriber.since_ = live.sequence;
   ++live.subscribers;
   ++subscription_count_;
+  metrics::count(metrics::Action::add_subscription);
 }
 
 std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
@@ -60,6 +62,7 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
     live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live);
   }
   ++channel_count_;
+  metrics::count(metrics::Action::broker_subscribe);
   return live;
 }
 
@@ -91,6 +94,7 @@ void Hub::detach(Subscriber& subscriber) {
 
   if (fanouts_[loop.index()]->remove(subscriber)) std::erase(channel.loops, &loop);
   --subscription_count_;
+  metrics::count(metrics::Action::remove_subscription);
   if (--channel.subscribers > 0) return;
 
   closed = std::move(shard.channels.extract(channel.name).mapped());
@@ -107,16 +111,19 @@ void Hub::leave_broker_if_unused(const std::string& channel) {
     const std::lock_guard lock{shard.mutex};
     if (shard.channels.contains(channel)) return;
   }
+  metrics::count(metrics::Action::broker_unsubscribe);
   broker_.unsubscribe(channel);
 }
 
 void Hub::on_event(ChannelEvent event, Wakeups& wakeups) {
+  count_arrival(event);
   auto& shard = directory_.of(event.channel);
   const std::lock_guard lock{shard.mutex};
   const auto found = shard.channels.find(event.channel);
   if (found == shard.channels.end()) return;
 
   LiveChannel& channel = *found->second;
+  record_lag(event, loops_.clock());
   auto delivery = std::make_shared<Delivery>(std::move(event));
   delivery->channel_id = channel.id;
   delivery->sequence = ++channel.sequence;

@@ -7,6 +7,7 @@
 #include "proto/filter.hpp"
 #include "server/hub/batch.hpp"
 #include "server/hub/fanouts.hpp"
+#include "server/hub/metering.hpp"
 
 namespace gyre {
 
@@ -18,8 +19,8 @@ struct Subscriber::Held {
   bool gap = false;
 };
 
-Subscriber::Subscriber(Loop& loop, Writer& writer, Dialect dialect)
-    : writer_{writer}, style_{.dialect = dialect}, loop_{loop} {}
+Subscriber::Subscriber(Loop& loop, Writer& writer, Dialect dialect, metrics::Transport transport)
+    : writer_{writer}, style_{.dialect = dialect}, transport_{transport}, loop_{loop} {}
 
 Subscriber::~Subscriber() { assert(!attached()); }
 
@@ -42,7 +43,7 @@ void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
   delta_ = terms.delta;
   client_has_.offset = terms.held_offset;
   filter_ = std::move(terms.filter);
-  if (Batch::wanted(options)) batch_ = std::make_unique<Batch>(options, loop_, writer_);
+  if (Batch::wanted(options)) batch_ = std::make_unique<Batch>(options, loop_, writer_, transport_);
   plain_ = !filter_ && !delta_ && !batch_;
 
   if (const std::unique_ptr<Held> held = std::move(held_)) {
@@ -51,13 +52,14 @@ void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
   }
 }
 
-void Subscriber::deliver(Run& run, const Moment& moment) {
+void Subscriber::deliver(Run& run, const Moment& moment, Takers& takers) {
   if (takes_whole(run, moment)) {
     if (const Packet& packet = run.packet(style_)) {
       if (positioned_ && run.last().offset() != 0) {
         position_.offset = run.last().offset();
         position_seen_ = moment.now;
       }
+      takers.add(transport_, style_.dialect, packet);
       writer_.enqueue(packet);
       return;
     }
@@ -109,7 +111,9 @@ void Subscriber::deliver(const Delivery& delivery, const Moment& moment) {
   }
 
   if (positioned_ && delivery.offset() != 0 && !advance(delivery, moment)) return;
-  if (filter_ && !proto::matches(*filter_, delivery.event.publication->tags)) return;
+  if (filter_ && !proto::matches(*filter_, delivery.event.publication->tags)) {
+    return metrics::filtered_publications.at().add();
+  }
 
   PushStyle style = style_;
   if (delta_) {
@@ -140,6 +144,8 @@ bool Subscriber::advance(const Delivery& delivery, const Moment& moment) {
 void Subscriber::push(const Delivery& delivery, PushStyle style) {
   const Packet& packet = delivery.packet(style);
   if (!packet) return fail(Fault::unencodable);
+  const bool may_be_skipped = batch_ && batch_->skips_publications() && delivery.is_publication();
+  if (!may_be_skipped) count_push(transport_, delivery.event.kind, packet);
   if (batch_) return batch_->add(packet, delivery.is_publication());
   writer_.enqueue(packet);
 }

@@ -7,12 +7,14 @@
 #include "config/config.hpp"
 #include "proto/messages.hpp"
 #include "server/hub/delivery.hpp"
+#include "server/metrics/labels.hpp"
 #include "server/runtime/loop.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
 
 class Batch;
+class Takers;
 struct Fanout;
 struct LiveChannel;
 
@@ -45,7 +47,7 @@ class Subscriber {
     unencodable,         ///< A JSON connection met a payload that is not JSON.
   };
 
-  Subscriber(Loop& loop, Writer& writer, Dialect dialect);
+  Subscriber(Loop& loop, Writer& writer, Dialect dialect, metrics::Transport transport = {});
   Subscriber(const Subscriber&) = delete;
   Subscriber& operator=(const Subscriber&) = delete;
 
@@ -56,7 +58,7 @@ class Subscriber {
   void succeed(const Subscriber& other);
 
   /// Only enqueues, so the list of subscribers never changes while it is being walked.
-  void deliver(Run& run, const Moment& moment);
+  void deliver(Run& run, const Moment& moment, Takers& takers);
 
   void flush_batch();
 
@@ -98,10 +100,11 @@ class Subscriber {
   std::uint64_t since_ = 0;  // The sequence of the last event from before its time.
   State state_ = State::holding;
   PushStyle style_;
+  const metrics::Transport transport_;
   bool plain_ = false;  // Live, with no filter, deltas or batch.
   bool positioned_ = false;
-  bool join_leave_ = false;
-  bool delta_ = false;
+  bool join_leave_ : 1 = false;
+  bool delta_ : 1 = false;
   proto::StreamPosition position_;
   TimePoint position_seen_;
 

@@ -1,6 +1,6 @@
 gyre_library(runtime
   SOURCES flush_pass.cpp log.cpp loop.cpp process.cpp random.cpp timer_wheel.cpp
-  PUBLIC gyre::queue gyre::writer Boost::headers
+  PUBLIC gyre::metrics gyre::queue gyre::writer Boost::headers
   PRIVATE gyre::proto OpenSSL::Crypto spdlog::spdlog)
 
 gyre_library(asio

@@ -1,5 +1,6 @@
 #include "server/runtime/flush_pass.hpp"
 
+#include "server/metrics/series.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
@@ -33,6 +34,11 @@ bool LoopWriter::on_consumer_thread() const { return loop_.is_current(); }
 void LoopWriter::set_alarm(TimePoint when) { loop_.schedule(alarm_, when); }
 TimePoint LoopWriter::now() const { return loop_.now(); }
 FlushScratch& LoopWriter::scratch() { return loop_.flushes().scratch(); }
+void LoopWriter::on_stall() { loop_.flushes().stalled().add(writer_); }
+
+void LoopWriter::on_write(std::size_t messages) {
+  if (metrics::switches.enabled) metrics::messages_per_write.at().observe(messages);
+}
 
 void FlushPass::add_from_other_thread(LoopWriter& writer) {
   const std::lock_guard lock{foreign_mutex_};
@@ -43,6 +49,7 @@ void FlushPass::add_from_other_thread(LoopWriter& writer) {
 void FlushPass::forget(LoopWriter& writer) {
   adopt_foreign();
   writer.unlink();
+  stalled_.remove(writer.writer());
 }
 
 void FlushPass::adopt_foreign() {

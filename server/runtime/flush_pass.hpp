@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "server/runtime/stalled_writers.hpp"
 #include "server/runtime/timer_wheel.hpp"
 #include "writer/writer.hpp"
 
@@ -31,6 +32,8 @@ class LoopWriter : public ListHook, private WriterHost {
   void set_alarm(TimePoint when) final;
   TimePoint now() const final;
   FlushScratch& scratch() final;
+  void on_write(std::size_t messages) final;
+  void on_stall() final;
 
   Loop& loop_;
   Writer writer_;
@@ -71,6 +74,7 @@ class FlushPass {
   void run_slice();
 
   FlushScratch& scratch() { return scratch_; }
+  StalledWriters& stalled() { return stalled_; }
 
  private:
   void adopt_foreign();
@@ -79,6 +83,7 @@ class FlushPass {
   IntrusiveList<LoopWriter> large_;
   bool in_large_ = false;
   FlushScratch scratch_;
+  StalledWriters stalled_;
 
   std::mutex foreign_mutex_;
   std::vector<LoopWriter*> foreign_;  // Readied by other threads.

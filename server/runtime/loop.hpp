@@ -67,6 +67,8 @@ class Loop {
   const Clock& clock() const { return clock_; }
   TimePoint now() const { return clock_.now(); }
   Reactor& reactor() const { return reactor_; }
+  std::size_t mailbox_size() const { return mailbox_.size(); }
+  std::size_t mailbox_bytes() const { return mailbox_.bytes(); }
 
   /// Runs `task` on this loop, after all that is in the mailbox. Never refused, never paused.
   void post(Task task);

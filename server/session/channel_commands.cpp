@@ -51,7 +51,7 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
   if (!position) co_return failure_of(position.error());
 
   // The publisher's own copy comes first.
-  held_replies_.push_back(encode_reply(dialect(), {id, proto::PublishResult{}}));
+  held_replies_.push_back(meter_.encode(dialect(), proto::Reply{id, proto::PublishResult{}}));
   loop_.defer(settle_);
   co_return std::nullopt;
 }

@@ -267,6 +267,7 @@ Verdict Session::enrol(Admission& admission) {
 
 void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at) {
   state_ = State::connected;
+  meter_.on_connected(known().app_name, known().app_version);
   result.client = client_id_;
   result.version = config::version();
   result.session = session_id();
@@ -294,13 +295,13 @@ void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at
 }
 
 // No close follows the reply: a terminal code would race the client's getting a new token.
-void Session::turn_away(Id id, const proto::Error& error) {
+void Session::turn_away(const proto::Command& command, const proto::Error& error) {
   state_ = State::failed;
   subscriptions_.clear();
   node_.clients.remove(*this);
 
   const bool one_way = dialect() == Dialect::one_way;
-  if (!one_way) reply(id, error);
+  if (!one_way) send(meter_.encode(dialect(), command, error));
   transport_.on_connect_error(error);
   if (one_way) close(as_disconnect(config(), error));
 }

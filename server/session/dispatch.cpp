@@ -115,6 +115,7 @@ std::string_view Session::run_commands(std::string_view input, bool caught_up) {
       close(proto::disconnects::bad_request, "malformed command: " + reader.error().describe());
     } else {
       budget_ = static_cast<std::int8_t>(budget_ - cost_of(command));
+      meter_.on_command(command, rest.size() - reader.rest().size());
       dispatch(std::move(command));
     }
   }
@@ -125,7 +126,7 @@ void Session::dispatch(proto::Command command) {
   if (!connected() && !is<proto::ConnectRequest>(command)) {
     close(proto::disconnects::bad_request, "the first command must be connect");
   } else if (is_pong(command)) {
-    if (keep_alive_.on_pong()) return;
+    if (keep_alive_.on_pong()) return meter_.on_pong(keep_alive_);
     close(proto::disconnects::bad_request, "a command has no id, and no ping awaits a pong");
   } else if (const Verdict failure = check_rate(command)) {
     refuse(command, *failure);
@@ -176,6 +177,7 @@ Async<> Session::execute(proto::Command command) {
       is<proto::ConnectRequest>(command) || is<proto::UnsubscribeRequest>(command);
   if (exclusive) exclusive_ = true;
   ++running_;
+  const metrics::Stopwatch since_start;
 
   Async<Verdict> handler = std::visit(
       [&](auto& request) {
@@ -192,6 +194,7 @@ Async<> Session::execute(proto::Command command) {
   const Verdict failure = co_await handler;
   if (holds_up_input) keep_alive_.resume();
 
+  if (dialect() != Dialect::one_way) SessionMeter::on_executed(command, since_start);
   --running_;
   if (exclusive) exclusive_ = false;
   if (failure && !closed()) refuse(command, *failure);
@@ -202,14 +205,15 @@ void Session::refuse(const proto::Command& command, const Failure& failure) {
   log_refusal(kMethods[command.request.index()], channel_of(command), failure);
   const auto* error = std::get_if<proto::Error>(&failure.outcome);
   if (error == nullptr) return close(std::get<proto::Disconnect>(failure.outcome));
-  if (!connected()) return turn_away(command.id, *error);
+  if (!connected()) return turn_away(command, *error);
   if (config().rate_limit.client_error.enabled &&
       error->code != proto::errors::internal_server_error.code) {
     const auto excess = node_.limits.check_error(profile().allowance);
     if (excess) return close(proto::disconnects::too_many_errors, *excess);
   }
-  if (held_replies_.empty()) return reply(command.id, *error);
-  held_replies_.push_back(encode_reply(dialect(), {command.id, *error}));
+  Packet packet = meter_.encode(dialect(), command, *error);
+  if (held_replies_.empty()) return send(std::move(packet));
+  held_replies_.push_back(std::move(packet));
 }
 
 void Session::log_refusal(std::string_view method, std::string_view channel,

@@ -11,8 +11,7 @@ void KeepAlive::start() {
 bool KeepAlive::on_pong() {
   if (unanswered_ == 0) return false;
   if (--unanswered_ == 0) {
-    const Duration latency = loop_.now() - (next_ping_ - config_.ping_interval);
-    latency_ms_ = static_cast<std::int32_t>(latency / std::chrono::milliseconds{1});
+    latency_ms_ = static_cast<std::int32_t>(since_ping() / std::chrono::milliseconds{1});
   }
   renew_deadline();
   return true;

@@ -25,6 +25,8 @@ class KeepAlive {
   /// False if no ping was waiting for it.
   bool on_pong();
 
+  Duration since_ping() const { return loop_.now() - (next_ping_ - config_.ping_interval); }
+
   /// How long the last ping took to be answered. Negative: none has been.
   std::int32_t latency_ms() const { return latency_ms_; }
 

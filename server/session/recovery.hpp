@@ -9,6 +9,7 @@
 #include "config/config.hpp"
 #include "server/engine/engine.hpp"
 #include "server/hub/encoding.hpp"
+#include "server/metrics/labels.hpp"
 
 namespace gyre {
 
@@ -23,6 +24,10 @@ inline int history_limit(std::int64_t configured) {
 /// A client's wish to catch up from where it was: what to read, and what to make of it.
 struct Recovery {
   HistoryQuery query() const;
+  metrics::Action action() const {
+    using enum metrics::Action;
+    return mode == config::RecoveryMode::cache ? history_recover_cache : history_recover;
+  }
 
   /// What the client has missed, oldest first; nothing if not all of it can be had.
   std::optional<Publications> missed(const HistoryPage& page) const;

@@ -40,6 +40,7 @@ void Session::close(const proto::Disconnect& why, std::string_view reason) {
   keep_alive_.stop();
   deadline_.cancel();
   tick_.cancel();
+  meter_.on_close(why);
   node_.clients.remove(*this);
 
   const bool routine = why == disconnects::connection_closed || why == disconnects::shutdown;
@@ -151,10 +152,13 @@ void Session::settle() {
   if (accepts_input()) transport_.resume_input();
 }
 
-void Session::reply(Id id, ReplyBody body) { send(encode_reply(dialect(), {id, std::move(body)})); }
+void Session::reply(Id id, ReplyBody body) {
+  send(meter_.encode(dialect(), proto::Reply{id, std::move(body)}));
+}
 
 void Session::push(std::string_view channel, PushBody body) {
-  send(encode_push(dialect(), {.channel = std::string{channel}, .body = std::move(body)}));
+  send(meter_.encode(dialect(),
+                     proto::Push{.channel = std::string{channel}, .body = std::move(body)}));
 }
 
 void Session::send(Packet packet) {

@@ -14,6 +14,7 @@
 #include "server/session/context.hpp"
 #include "server/session/failure.hpp"
 #include "server/session/keep_alive.hpp"
+#include "server/session/meter.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/subscription.hpp"
 #include "server/session/transport.hpp"
@@ -52,6 +53,7 @@ class Session : public ListHook {
 
   bool connected() const { return state_ == State::connected; }
   bool closed() const { return state_ == State::closed; }
+  const SessionMeter& meter() const { return meter_; }
 
   // For the server API: server_orders.cpp. Only while connected().
 
@@ -142,7 +144,7 @@ class Session : public ListHook {
   Verdict add_requested_channels(const proto::ConnectRequest& request, Admission& admission);
   Verdict enrol(Admission& admission);
   void welcome(Id id, proto::ConnectResult result, std::int64_t expire_at);
-  void turn_away(Id id, const proto::Error& error);
+  void turn_away(const proto::Command& command, const proto::Error& error);
 
   // subscribe.cpp
   Async<Verdict> handle(Id id, proto::SubscribeRequest& request);
@@ -198,6 +200,7 @@ class Session : public ListHook {
   std::uint32_t running_ = 0;  // Commands.
   std::uint32_t backend_calls_ = 0;
   std::uint32_t generations_ = 0;
+  SessionMeter meter_{transport_.name()};
 
   const std::string client_id_;
   std::string user_;

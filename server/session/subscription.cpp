@@ -7,6 +7,7 @@
 #include "proto/filter.hpp"
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
+#include "server/metrics/series.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
@@ -54,7 +55,7 @@ Failure engine_failure(const EngineError& error) {
 
 Subscription::Subscription(Session& session, std::string channel, Source source,
                            std::uint32_t generation)
-    : Subscriber{session.loop(), session.writer(), session.dialect()},
+    : Subscriber{session.loop(), session.writer(), session.dialect(), session.meter().transport()},
       session_{session},
       channel_{std::move(channel)},
       generation_{generation},
@@ -62,6 +63,7 @@ Subscription::Subscription(Session& session, std::string channel, Source source,
 
 Subscription::~Subscription() {
   const SessionContext& node = session_.node();
+  if (started_) session_.meter().add_subscriptions(-1);
   if (attached()) node.hub.detach(*this);
   if (has_presence_) node.channels.remove_presence(channel_, session_.client_id());
   if (owes_leave_) node.channels.announce_leave(channel_, client_info());
@@ -138,6 +140,7 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
                           history_limit(node.config.client.recovery_max_publication_limit)};
   const bool recovering = recoverable && plan.request.recover;
 
+  metrics::count(recovering ? recovery.action() : metrics::Action::history_stream_top);
   auto read = node.channels.history(loop(), ref(), recovering ? recovery.query() : HistoryQuery{});
   const EngineResult<HistoryPage> page = co_await read;
   if (!page) co_return engine_failure(page.error());
@@ -151,6 +154,7 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
   if (!recovering) co_return std::nullopt;
 
   std::optional<Publications> missed = recovery.missed(*page);
+  SessionMeter::on_recovery(missed);
   if (!missed) {
     if (plan.recovery_mode == config::RecoveryMode::cache ||
         (plan.request.flag & SubscribeRequest::flag_reject_unrecovered) == 0) {
@@ -171,6 +175,7 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
 
 void Subscription::start(Terms terms) {
   started_ = true;
+  session_.meter().add_subscriptions(1);
   go_live(std::move(terms), *options_);
   if (emits_join_leave_) {
     owes_leave_ = true;

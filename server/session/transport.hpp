@@ -28,7 +28,7 @@ struct TransportTraits {
 /// What a session needs of its connection besides the writer. No call may destroy the session.
 class Transport {
  public:
-  /// A literal: its section of the configuration.
+  /// A literal: its section of the configuration. Also asked while the session is being made.
   virtual std::string_view name() const = 0;
 
   /// The last call: close the writer, then the connection.

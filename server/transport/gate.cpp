@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/backend/backend.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/clients.hpp"
 
@@ -37,6 +38,7 @@ std::optional<HttpResponse> Gate::check_limits() {
   }
   if (config_.connection_limit > 0 &&
       std::cmp_greater_equal(clients_.client_count(), config_.connection_limit)) {
+    metrics::refused_at_connection_limit.at().add();
     return refuse("the node is at client.connection_limit");
   }
   return std::nullopt;

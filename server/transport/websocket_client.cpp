@@ -77,6 +77,7 @@ void WebSocketClient::on_peer_gone(std::string_view reason) {
 void WebSocketClient::close(const proto::Disconnect& why, Writer::Pending pending) {
   if (frame_keep_alive_) frame_keep_alive_->stop();
   const bool with_frame = endpoint_.sends_close_frame && why != disconnects::connection_closed;
+  if (with_frame) session_.meter().on_close_frame(why);
   finish(pending,
          with_frame ? close_frame(static_cast<std::uint16_t>(why.code), why.reason) : Packet{});
 }
@@ -96,7 +97,8 @@ void WebSocketClient::keep_alive_by_frames() {
 void WebSocketClient::send_ping_frame() { writer().enqueue(whole_frame(Opcode::ping, {})); }
 
 void WebSocketClient::on_pong() {
-  if (frame_keep_alive_) frame_keep_alive_->on_pong();
+  if (!frame_keep_alive_ || !frame_keep_alive_->on_pong()) return;
+  session_.meter().on_pong(*frame_keep_alive_);
 }
 
 void WebSocketClient::on_silence() {

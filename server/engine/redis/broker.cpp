@@ -6,6 +6,7 @@
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/redis/stream_scripts.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::redis {
@@ -38,6 +39,14 @@ proto::StreamPosition read_position(Value reply) {
   proto::StreamPosition position{.epoch = std::string{text.substr(0, space)}};
   std::from_chars(text.begin() + space + 1, text.end(), position.offset);
   return position;
+}
+
+// After the position, a script says why it has suppressed the publication, if it has.
+proto::StreamPosition read_publish_reply(Value reply) {
+  for (const std::string_view ending : {" idempotency", " version"}) {
+    if (reply.text().ends_with(ending)) metrics::suppressed_publications.at(ending.substr(1)).add();
+  }
+  return read_position(reply);
 }
 
 EngineResult<HistoryPage> read_page(Value reply, bool reverse) {
@@ -109,7 +118,7 @@ void RedisBroker::publish(std::string_view channel, proto::Publication publicati
   Shard& shard = shard_for(shards_, channel);
   const auto make_request = options.retention.size > 0 ? storing : passing_on;
   shard.call(make_request(shard, channel, std::move(publication), options, clock_.unix_millis()),
-             reading(read_position, std::move(done)));
+             reading(read_publish_reply, std::move(done)));
 }
 
 void RedisBroker::publish_join(std::string_view channel, const proto::ClientInfo& client) {
@@ -158,6 +167,7 @@ void RedisBroker::on_message(std::string_view channel, std::string_view payload)
   if (!event) {
     static log::Throttled line{"a message from Redis is not in a known format"};
     line.error({{"channel", channel}});
+    metrics::redis_errors.at("malformed_message").add();
     return on_gap(channel);
   }
   Wakeups wakeups;

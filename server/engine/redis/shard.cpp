@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/engine/redis/stream_scripts.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre::redis {
@@ -188,6 +189,7 @@ void Shard::on_new_masters() {
 }
 
 void Shard::on_down(const EngineError& error) {
+  metrics::redis_errors.at("connection_lost").add();
   probe_.abandon(error);
   if (!trouble_) alarm_.ring();  // The first attempt to mend it does not wait.
   report(error);

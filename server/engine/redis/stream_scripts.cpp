@@ -53,7 +53,7 @@ local superseded = new_version ~= '' and version ~= ''
   and string.sub(new_version, 1, 20) <= string.sub(version, 1, 20)
 if first_result or superseded then
   if renewed then save(meta_ttl) end
-  return first_result or epoch .. ' ' .. top
+  return first_result and first_result .. ' idempotency' or epoch .. ' ' .. top .. ' version'
 end
 
 local previous = '0 '
@@ -80,7 +80,7 @@ local result_key = KEYS[1]
 local topic, event, result_ttl = unpack(ARGV)
 
 local first_result = redis.call('GET', result_key)
-if first_result then return first_result end
+if first_result then return first_result .. ' idempotency' end
 redis.call('SET', result_key, '', 'EX', result_ttl)
 redis.call('PUBLISH', topic, event)
 return ''

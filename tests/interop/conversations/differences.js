@@ -46,10 +46,13 @@ export const DIFFERENCES = [
     gyre: false,
   },
   {
-    subject: "`metrics` in the API's `info`",
-    play: async (s) => 'metrics' in (await s.api('info')).result.nodes[0],
-    centrifugo: true,
-    gyre: false,
+    subject: "`metrics` and `process` in the API's `info`",
+    async play(s) {
+      const [node] = (await s.api('info')).result.nodes;
+      return ['gyre_queued_bytes' in (node.metrics.items ?? {}), 'process' in node];
+    },
+    centrifugo: [false, false],
+    gyre: [true, true],
   },
   {
     subject: 'History since offset 2^64 - 1',
