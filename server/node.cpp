@@ -22,6 +22,7 @@
 #include "server/http/listener.hpp"
 #include "server/http/tls_socket.hpp"
 #include "server/hub/hub.hpp"
+#include "server/monitor.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/loop_threads.hpp"
@@ -197,6 +198,7 @@ class AssembledNode final : public Node {
                    {config_, clock_, rules_, channels_, hub_, clients_, peers_, orders_,
                     shared_bans_, id_, name(), clock_.now(), &stopping_});
     add_health_routes(internal, config_.health, [this] { return trouble(); });
+    monitor_.add_route(internal);
   }
 
   const config::Config& config_;  // As at the start. What reloads is read from settings_.
@@ -228,6 +230,7 @@ class AssembledNode final : public Node {
                                  limits_,  channels_, hub_,
                                  clients_, id_,       peers_.alone() ? nullptr : &orders_};
 
+  const Monitor monitor_{config_, loops_, engines_, hub_, clients_};
   Gate gate_{settings_, clients_, clock_};
   std::shared_ptr<const Certificates> newest_certificates_ =
       std::make_shared<const Certificates>(config_.http_server);

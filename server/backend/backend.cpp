@@ -7,6 +7,8 @@
 namespace gyre {
 namespace {
 
+using metrics::Event;
+
 std::string lower(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
@@ -27,8 +29,10 @@ Backend::Backend(const config::Config& config, const HttpClients& clients,
     emulated_names_ = predecessor->emulated_names_;
   }
   const auto& [connect, refresh] = config.client.proxy;
-  connect_ = use(connect.enabled, config::kDefaultProxy, connect, "client.proxy.connect");
-  refresh_ = use(refresh.enabled, config::kDefaultProxy, refresh, "client.proxy.refresh");
+  connect_ =
+      use(Event::connect, connect.enabled, config::kDefaultProxy, connect, "client.proxy.connect");
+  refresh_ =
+      use(Event::refresh, refresh.enabled, config::kDefaultProxy, refresh, "client.proxy.refresh");
   add(config.channel.without_namespace);
   for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
   add(config.rpc.without_namespace);
@@ -37,34 +41,35 @@ Backend::Backend(const config::Config& config, const HttpClients& clients,
 
 void Backend::add(const config::ChannelOptions& options) {
   const config::ChannelProxies& defaults = config_.channel.proxy;
-  use(options.subscribe_proxy_enabled, options.subscribe_proxy_name, defaults.subscribe,
+  use(Event::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name, defaults.subscribe,
       "channel.proxy.subscribe");
-  use(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name, defaults.sub_refresh,
+  use(Event::sub_refresh, options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name, defaults.sub_refresh,
       "channel.proxy.sub_refresh");
-  use(options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
+  use(Event::publish, options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
       "channel.proxy.publish");
 }
 
 void Backend::add(const config::RpcOptions& options) {
   by_rpc_namespace_[options.name] =
-      use(options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
+      use(Event::rpc, options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
   serves_rpc_ |= options.proxy_enabled;
 }
 
-Proxy* Backend::use(bool enabled, const std::string& name, const config::Proxy& fallback,
-                    const char* fallback_key) {
+Proxy* Backend::use(Event event, bool enabled, const std::string& name,
+                    const config::Proxy& fallback, const char* fallback_key) {
   if (!enabled) return nullptr;
   const std::string key = proxy_key(name, fallback_key);
   std::shared_ptr<OwnedProxy>& owned = in_use_[key];
   if (!owned) {
     const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
     const config::Proxy& settings = named != config_.proxies.end() ? *named : fallback;
-    owned = std::make_shared<OwnedProxy>(key, settings, clients_);
+    owned = std::make_shared<OwnedProxy>(key, name, settings, clients_);
     for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
     for (const std::string& header : settings.emulated_headers) {
       emulated_names_.insert(lower(header));
     }
   }
+  owned->proxy.show_metrics(event);
   return &owned->proxy;
 }
 

@@ -48,8 +48,8 @@ class Backend {
  private:
   /// Outlives the configuration that it came from.
   struct OwnedProxy {
-    OwnedProxy(const std::string& key, config::Proxy definition, const HttpClients& clients)
-        : settings{std::move(definition)}, proxy{key, settings, clients} {}
+    OwnedProxy(const std::string& key, const std::string& name, config::Proxy definition, const HttpClients& clients)
+        : settings{std::move(definition)}, proxy{key, name, settings, clients} {}
 
     const config::Proxy settings;
     Proxy proxy;
@@ -57,8 +57,8 @@ class Backend {
 
   void add(const config::ChannelOptions& options);
   void add(const config::RpcOptions& options);
-  Proxy* use(bool enabled, const std::string& name, const config::Proxy& fallback,
-             const char* fallback_key);
+  Proxy* use(metrics::Event event, bool enabled, const std::string& name,
+             const config::Proxy& fallback, const char* fallback_key);
   Proxy* find(bool enabled, const std::string& name, const char* fallback_key) const;
 
   const config::Config& config_;

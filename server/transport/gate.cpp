@@ -4,6 +4,7 @@
 #include <cctype>
 #include <utility>
 
+#include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/settings.hpp"
@@ -35,6 +36,7 @@ std::optional<HttpResponse> Gate::check_limits() {
   }
   if (config.connection_limit > 0 &&
       std::cmp_greater_equal(clients_.client_count(), config.connection_limit)) {
+    metrics::refused_at_connection_limit.at().add();
     return refuse("the node is at client.connection_limit");
   }
   return std::nullopt;
