@@ -35,6 +35,7 @@ class ChannelCheck {
     check_patterns();
     check_medium();
     check_batching();
+    check_slow_consumer();
   }
 
  private:
@@ -84,6 +85,17 @@ class ChannelCheck {
               {"allow_positioning", options_.allow_positioning},
               {"force_recovery", options_.force_recovery},
               {"allow_recovery", options_.allow_recovery}});
+  }
+
+  void check_slow_consumer() {
+    if (options_.slow_consumer != SlowConsumer::latest) return;
+    rule_out("slow_consumer", "skips publications",
+             {{"force_positioning", options_.force_positioning},
+              {"allow_positioning", options_.allow_positioning},
+              {"force_recovery", options_.force_recovery},
+              {"allow_recovery", options_.allow_recovery},
+              {"allowed_delta_types", !options_.allowed_delta_types.empty()},
+              {"delta_publish", options_.delta_publish}});
   }
 
   void check_batching() {

@@ -180,6 +180,9 @@ class Queue {
   bool closed() const noexcept { return closed_.load(std::memory_order_acquire); }
   std::size_t capacity() const noexcept { return capacity_.load(std::memory_order_relaxed); }
 
+  /// Starts loading the first slots into the cache, for one who is about to visit many queues.
+  void prefetch() const noexcept { __builtin_prefetch(storage_.load(std::memory_order_relaxed)); }
+
   std::size_t size() const {
     const std::lock_guard lock{mutex_};
     return ring_.size();
@@ -240,6 +243,7 @@ class Queue {
   Ring<Slot> resize(std::size_t slots) {
     Ring<Slot> retired = ring_.resize(slots);
     capacity_.store(slots, std::memory_order_relaxed);
+    storage_.store(ring_.storage(), std::memory_order_relaxed);
     return retired;
   }
 
@@ -288,6 +292,7 @@ class Queue {
   // Written under the lock, read without it.
   std::atomic<bool> closed_ = false;
   std::atomic<std::size_t> capacity_ = 0;
+  std::atomic<const void*> storage_ = nullptr;  // A hint, never followed.
 
   // The consumer's own.
   bool drained_ = false;

@@ -34,6 +34,8 @@ class Ring {
   std::size_t size() const noexcept { return size_; }
   std::size_t capacity() const noexcept { return capacity_; }
 
+  const void* storage() const noexcept { return slots_; }
+
   void push(T&& item) noexcept {
     assert(size_ < capacity_);
     std::construct_at(slot(size_), std::move(item));

@@ -16,6 +16,8 @@ class Waker {
 
   explicit operator bool() const noexcept { return function_ != nullptr; }
 
+  bool operator==(const Waker&) const = default;
+
   /// Does nothing if empty.
   void operator()() const {
     if (function_ != nullptr) function_(object_);

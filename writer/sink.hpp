@@ -20,6 +20,12 @@ class Sink {
   /// Asks for one later call of Writer::on_writable(), when there is room again.
   virtual void await_writable() = 0;
 
+  /// While on, it refuses bytes once a few thousand are unsent, where it might take megabytes.
+  virtual void keep_buffer_short(bool /*on*/) {}
+
+  /// The socket, if write() is no more than a send to one.
+  virtual std::optional<int> descriptor() const { return std::nullopt; }
+
  protected:
   ~Sink() = default;
 };

@@ -85,6 +85,7 @@ void Writer::close(Pending pending, Packet farewell) {
   if (state_ == State::closing || state_ == State::ended) return;
   state_ = State::closing;
   write_at_ = kNever;
+  if (!patient_producers_.empty()) end_patience();
 
   std::vector<Packet> packets = queue_.close_remaining();
   if (pending == Pending::drop) packets.clear();
@@ -118,10 +119,10 @@ void Writer::on_alarm() {
   alarm_at_ = kNever;
   const TimePoint now = host_.now();
 
-  if (backlog_ && backlog_->deadline <= now) {
+  if (write_deadline() <= now) {
     // A socket reports room only once a third of its buffer is free, so ask it before judging.
     flush();
-    if (backlog_ && backlog_->deadline <= now) end(WriterEvent::timed_out);
+    if (write_deadline() <= now) end(WriterEvent::timed_out);
   }
   if (write_at_ <= now) {
     write_at_ = kNever;
@@ -134,7 +135,53 @@ void Writer::on_alarm() {
 void Writer::on_writable() {
   awaiting_writable_ = false;
   if (backlog_) flush();
+
+  // They take turns at being first, as there may be room for only one.
+  for (std::size_t left = patient_producers_.size(); left > 0 && !backlog_; --left) {
+    patient_producers_[next_patient_++ % patient_producers_.size()]();
+  }
 }
+
+void Writer::add_patient_producer(Waker on_room) {
+  if (patient_producers_.empty()) sink_.keep_buffer_short(true);
+  patient_producers_.push_back(on_room);
+}
+
+void Writer::remove_patient_producer(Waker on_room) {
+  std::erase(patient_producers_, on_room);
+  if (patient_producers_.empty() && state_ == State::open) end_patience();
+}
+
+void Writer::end_patience() {
+  sink_.keep_buffer_short(false);
+  if (backlog_) backlog_->deadline = host_.now() + config_.write_timeout;
+  update_alarm();
+}
+
+std::optional<int> Writer::gather(std::string& out) {
+  if (state_ != State::open || backlog_ || overflowed_ || delayed()) return std::nullopt;
+  const std::optional<int> descriptor = sink_.descriptor();
+  if (!descriptor || queue_.bytes() > config_.write_bytes) return std::nullopt;
+
+  std::vector<Packet>& packets = host_.scratch().packets;
+  queue_.drain(packets, WriterConfig::kUnlimited, waker());
+  for (std::span<const Packet> rest = packets; !rest.empty();) rest = append_frame(out, rest);
+  packets.clear();
+  update_alarm();
+  return descriptor;
+}
+
+void Writer::on_sent(std::string_view bytes, std::optional<std::size_t> taken) {
+  if (!taken) return end(WriterEvent::broken);
+  if (*taken == bytes.size()) return;
+
+  backlog_ = std::make_unique<Backlog>();
+  backlog_->deadline = host_.now() + config_.write_timeout;
+  if (!std::exchange(awaiting_writable_, true)) sink_.await_writable();
+  update_alarm();
+  extend_backlog(bytes.substr(*taken));
+}
+
 
 // After a delay: all the full frames, or the one partial frame if that is all there is.
 void Writer::write_due() {
@@ -159,38 +206,37 @@ void Writer::write_queued(std::size_t limit) {
   update_alarm();
 }
 
+// Returns the packets that are left.
+std::span<const Packet> Writer::append_frame(std::string& out,
+                                             std::span<const Packet> packets) const {
+  if (packets.front().is_verbatim()) {
+    out += packets.front().bytes();
+    return packets.subspan(1);
+  }
+  const std::size_t length = frame_length(packets, config_.max_frame_messages);
+  framing_.append_frame(out, packets.first(length));
+  return packets.subspan(length);
+}
+
 void Writer::write_frames(std::span<const Packet> packets) {
   std::string& out = host_.scratch().bytes;
   while (!packets.empty() && state_ != State::ended) {
-    if (packets.front().is_verbatim()) {
-      out += packets.front().bytes();
-      packets = packets.subspan(1);
-    } else {
-      const std::size_t length = frame_length(packets, config_.max_frame_messages);
-      framing_.append_frame(out, packets.first(length));
-      packets = packets.subspan(length);
-    }
+    packets = append_frame(out, packets);
     if (packets.empty() || out.size() >= config_.write_bytes) {
-      write_bytes(out);
+      backlog_ ? extend_backlog(out) : on_sent(out, sink_.write(out));
       out.clear();
     }
   }
 }
 
-void Writer::write_bytes(std::string_view bytes) {
-  if (!backlog_) {
-    const auto written = sink_.write(bytes);
-    if (!written) return end(WriterEvent::broken);
-    bytes.remove_prefix(*written);
-    if (bytes.empty()) return;
-
-    backlog_ = std::make_unique<Backlog>();
-    backlog_->deadline = host_.now() + config_.write_timeout;
-    if (!std::exchange(awaiting_writable_, true)) sink_.await_writable();
-    update_alarm();
-  }
+void Writer::extend_backlog(std::string_view bytes) {
   backlog_->bytes += bytes;
   backlog_bytes_.store(backlog_->rest().size(), std::memory_order_relaxed);
+}
+
+Writer::TimePoint Writer::write_deadline() const {
+  const bool patient = !patient_producers_.empty() && state_ == State::open;
+  return backlog_ && !patient ? backlog_->deadline : kNever;
 }
 
 void Writer::write_backlog() {
@@ -220,8 +266,7 @@ void Writer::end(WriterEvent event) {
 // The alarm only ever moves earlier. One that rings too soon costs a look; moving it on every
 // write would cost more.
 void Writer::update_alarm() {
-  TimePoint due = write_at_;
-  if (backlog_) due = std::min(due, backlog_->deadline);
+  TimePoint due = std::min(write_at_, write_deadline());
   if (queue_.capacity() > config_.queue.initial_capacity) {
     due = std::min(due, queue_.shrink_deadline(host_.now()).value_or(kNever));
   }

@@ -97,10 +97,32 @@ class Writer {
   /// dropped, and then `farewell`. Later calls do nothing.
   void close(Pending pending, Packet farewell = {});
 
+  /// For a producer that would rather skip messages than have them pile up, and so enqueues only
+  /// while !blocked(). `on_room` is called when that may have changed.
+  ///
+  /// While there is such a producer the sink keeps little, and may take nothing for any time.
+  void add_patient_producer(Waker on_room);
+  void remove_patient_producer(Waker on_room);
+  /// Whether the sink is refusing bytes.
+  bool blocked() const { return backlog_ != nullptr; }
+  std::size_t queued_bytes() const { return queue_.bytes(); }
+
+  /// In place of poll(), for a host that sends for many writers at once: appends to `out` what is
+  /// to be sent, and returns the socket. The next call on the consumer's thread must be on_sent().
+  /// Nothing, with nothing done, if there is more to do than one plain send.
+  std::optional<int> gather(std::string& out);
+  /// `taken` is as from Sink::write().
+  void on_sent(std::string_view bytes, std::optional<std::size_t> taken);
+
+  /// Start loading into the cache what lies behind its pointers.
+  void prefetch_queue() const { queue_.prefetch(); }
+  void prefetch_sink() const { __builtin_prefetch(&sink_); }
+
   void poll();
   void on_alarm();
   void on_writable();
 
+  Sink& sink() const { return sink_; }
   const WriterConfig& config() const { return config_; }
   std::size_t queue_capacity() const { return queue_.capacity(); }
 
@@ -120,9 +142,12 @@ class Writer {
   bool admit(std::optional<std::size_t> queued_bytes, std::size_t largest_packet);
   void write_due();
   void write_queued(std::size_t limit);
+  std::span<const Packet> append_frame(std::string& out, std::span<const Packet> packets) const;
   void write_frames(std::span<const Packet> packets);
-  void write_bytes(std::string_view bytes);
   void write_backlog();
+  void extend_backlog(std::string_view bytes);
+  TimePoint write_deadline() const;
+  void end_patience();
   void end(WriterEvent event);
   void update_alarm();
 
@@ -139,8 +164,10 @@ class Writer {
 
   State state_ = State::open;
   bool awaiting_writable_ = false;
+  std::uint16_t next_patient_ = 0;
   std::optional<WriterEvent> unreported_;
   std::unique_ptr<Backlog> backlog_;
+  std::vector<Waker> patient_producers_;
   TimePoint write_at_ = kNever;  // End of the current delay.
   TimePoint alarm_at_ = kNever;
 };

@@ -1,5 +1,7 @@
 #include "server/http/socket.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -22,6 +24,9 @@ using boost::system::error_code;
 using Protocol = asio::generic::stream_protocol;
 using Stream = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
 
+// Bytes in flight do not count, so this does not slow a peer that keeps up.
+constexpr int kShortBufferBytes = 16 << 10;
+
 class TcpSocket final : public Socket {
  public:
   explicit TcpSocket(Stream stream) : stream_{std::move(stream)} {}
@@ -43,6 +48,13 @@ class TcpSocket final : public Socket {
     stream_.async_wait(Stream::wait_write,
                        lifeline_.guard([this](error_code) { listener().on_writable(); }));
   }
+
+  void keep_buffer_short(bool on) override {
+    const int bytes = on ? kShortBufferBytes : 0;  // Zero: the system's setting.
+    ::setsockopt(stream_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
+  }
+
+  std::optional<int> descriptor() const override { return stream_.native_handle(); }
 
   void finish_writing() override { ::shutdown(stream_.native_handle(), SHUT_WR); }
 

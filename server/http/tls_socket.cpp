@@ -18,6 +18,7 @@ namespace {
 constexpr std::size_t kSliceBytes = std::size_t{64} << 10;
 // More than this is waiting only if the peer provokes answers from TLS itself and reads none.
 constexpr std::size_t kMaxUnsentBytes = 4 * kSliceBytes;
+constexpr std::size_t kBulkReadBytes = 4096;
 
 // What OpenSSL has written during the call in progress.
 thread_local std::string ciphertext;
@@ -38,10 +39,9 @@ class TlsSocket final : public Socket, private Socket::Listener {
     inner_->set_listener(*this);
   }
 
-  // The caller's buffer serves for the ciphertext too, so waiting needs none of ours.
   void read(std::span<char> buffer) override {
     buffer_ = buffer;
-    starved_ ? inner_->read(buffer_) : loop_.defer(decrypt_);
+    starved_ ? read_ciphertext() : loop_.defer(decrypt_);
   }
 
   std::optional<std::size_t> write(std::string_view bytes) override {
@@ -70,6 +70,8 @@ class TlsSocket final : public Socket, private Socket::Listener {
     caller_awaits_ = true;
     await_inner();
   }
+
+  void keep_buffer_short(bool on) override { inner_->keep_buffer_short(on); }
 
   void finish_writing() override {
     if (!failed_ && !broken_ && SSL_is_init_finished(ssl_.get()) == 1) SSL_shutdown(ssl_.get());
@@ -102,9 +104,19 @@ class TlsSocket final : public Socket, private Socket::Listener {
     return method;
   }
 
+  // The caller's buffer serves for the ciphertext too, so waiting needs none of ours. But once a
+  // read has filled it, more is likely to be there, and is not fetched in such small pieces.
+  void read_ciphertext() {
+    if (!more_waiting_ || buffer_.size() >= kBulkReadBytes) return inner_->read(buffer_);
+    received_.resize(kBulkReadBytes);
+    inner_->read(received_);
+  }
+
   void on_read(std::size_t size) override {
     if (size == 0) return listener().on_read(0);
-    received_.assign(buffer_.data(), size);
+    more_waiting_ = size == (received_.empty() ? buffer_.size() : received_.size());
+    if (received_.empty()) received_.assign(buffer_.data(), size);
+    received_.resize(size);
     unread_ = received_;
     starved_ = false;
     decrypt();
@@ -123,7 +135,7 @@ class TlsSocket final : public Socket, private Socket::Listener {
     transmit();
     if (broken_) ended_ = true;
     if (ended_) starved_ = false;
-    filled > 0 || ended_ ? listener().on_read(filled) : inner_->read(buffer_);
+    filled > 0 || ended_ ? listener().on_read(filled) : read_ciphertext();
   }
 
   void on_read_failure() {
@@ -171,6 +183,7 @@ class TlsSocket final : public Socket, private Socket::Listener {
   std::string_view unread_;  // The end of `received_`.
   Timer decrypt_{Waker::to<&TlsSocket::decrypt>(*this)};
   bool starved_ = true;  // OpenSSL has nothing to give without more input.
+  bool more_waiting_ = false;
   bool ended_ = false;
   bool failed_ = false;
 

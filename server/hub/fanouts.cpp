@@ -6,6 +6,7 @@
 #include "server/engine/sharded.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/hub/subscriber.hpp"
+#include "server/runtime/prefetch.hpp"
 
 namespace gyre {
 namespace {
@@ -74,8 +75,21 @@ void Fanouts::deliver(std::span<const SharedParcel> parcels) {
 
     const std::vector<Subscriber*>& subscribers = found->second.subscribers;
     const FlushPass::FanOut fan_out{loop_.flushes(), subscribers.size()};
-    for (Subscriber* subscriber : subscribers) subscriber->deliver(run, moment);
+    for (std::size_t i = 0; i < subscribers.size(); ++i) {
+      look_ahead(std::span{subscribers}.subspan(i));
+      subscribers[i]->deliver(run, moment);
+    }
   }
+}
+
+// Three steps, each of which reads the pointer that the one before has fetched.
+void Fanouts::look_ahead(std::span<Subscriber* const> coming) {
+  constexpr std::size_t kStep = 4;
+  constexpr std::size_t kHotBytes = 96;  // Of a subscriber: what a fan-out reads comes first.
+  if (coming.size() <= 3 * kStep) return;
+  prefetch(coming[3 * kStep], kHotBytes);
+  prefetch(&coming[2 * kStep]->writer_, sizeof(Writer));
+  coming[kStep]->writer_.prefetch_queue();
 }
 
 }  // namespace gyre

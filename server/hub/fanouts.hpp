@@ -36,6 +36,8 @@ class Fanouts {
   void deliver(std::span<const SharedParcel> parcels);
 
  private:
+  static void look_ahead(std::span<Subscriber* const> coming);
+
   Loop& loop_;
   const Run::Limits run_limits_;
   const std::chrono::milliseconds max_lag_;

@@ -7,6 +7,7 @@
 #include "proto/filter.hpp"
 #include "server/hub/batch.hpp"
 #include "server/hub/fanouts.hpp"
+#include "server/hub/latest.hpp"
 
 namespace gyre {
 
@@ -43,7 +44,11 @@ void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
   client_has_.offset = terms.held_offset;
   filter_ = std::move(terms.filter);
   if (Batch::wanted(options)) batch_ = std::make_unique<Batch>(options, loop_, writer_);
-  plain_ = !filter_ && !delta_ && !batch_;
+  // A token or the server API can ask for positioning in any namespace, and that comes first.
+  if (options.slow_consumer == config::SlowConsumer::latest && !positioned_ && !delta_) {
+    latest_ = std::make_unique<Latest>(loop_, writer_, batch_.get());
+  }
+  plain_ = !filter_ && !delta_ && !batch_ && !latest_;
 
   if (const std::unique_ptr<Held> held = std::move(held_)) {
     if (held->gap && positioned_) return fail(Fault::insufficient_state);
@@ -140,11 +145,13 @@ bool Subscriber::advance(const Delivery& delivery, const Moment& moment) {
 void Subscriber::push(const Delivery& delivery, PushStyle style) {
   const Packet& packet = delivery.packet(style);
   if (!packet) return fail(Fault::unencodable);
+  if (latest_ && delivery.is_publication()) return latest_->add(packet);
   if (batch_) return batch_->add(packet, delivery.is_publication());
   writer_.enqueue(packet);
 }
 
 void Subscriber::flush_batch() {
+  if (latest_) latest_->flush();
   if (batch_) batch_->flush();
 }
 

@@ -13,6 +13,7 @@
 namespace gyre {
 
 class Batch;
+class Latest;
 struct Fanout;
 struct LiveChannel;
 
@@ -58,6 +59,7 @@ class Subscriber {
   /// Only enqueues, so the list of subscribers never changes while it is being walked.
   void deliver(Run& run, const Moment& moment);
 
+  /// Gives the writer what a batch or `slow_consumer` is holding back.
   void flush_batch();
 
   Loop& loop() const { return loop_; }
@@ -98,7 +100,7 @@ class Subscriber {
   std::uint64_t since_ = 0;  // The sequence of the last event from before its time.
   State state_ = State::holding;
   PushStyle style_;
-  bool plain_ = false;  // Live, with no filter, deltas or batch.
+  bool plain_ = false;  // Live, with no filter, deltas, batch or skipping.
   bool positioned_ = false;
   bool join_leave_ = false;
   bool delta_ = false;
@@ -108,6 +110,7 @@ class Subscriber {
   PayloadId client_has_;
   std::unique_ptr<const proto::FilterNode> filter_;
   std::unique_ptr<Batch> batch_;
+  std::unique_ptr<Latest> latest_;
   std::unique_ptr<Held> held_;
 
   Loop& loop_;

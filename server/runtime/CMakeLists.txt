@@ -1,7 +1,8 @@
 gyre_library(runtime
-  SOURCES flush_pass.cpp log.cpp loop.cpp process.cpp random.cpp timer_wheel.cpp
+  SOURCES flush_pass.cpp log.cpp loop.cpp memory_return.cpp process.cpp random.cpp send_ring.cpp
+          timer_wheel.cpp
   PUBLIC gyre::queue gyre::writer Boost::headers
-  PRIVATE gyre::proto OpenSSL::Crypto spdlog::spdlog)
+  PRIVATE gyre::proto OpenSSL::Crypto spdlog::spdlog PkgConfig::URING)
 
 gyre_library(asio
   SOURCES asio.cpp asio_reactor.cpp loop_threads.cpp

@@ -1,6 +1,8 @@
 #include "server/runtime/flush_pass.hpp"
 
 #include "server/runtime/loop.hpp"
+#include "server/runtime/prefetch.hpp"
+#include "server/runtime/send_ring.hpp"
 
 namespace gyre {
 namespace {
@@ -8,12 +10,12 @@ namespace {
 // One huge frame should not set the size of the scratch buffer for good.
 constexpr std::size_t kMaxIdleScratchBytes = std::size_t{2} << 20;
 
-void poll_slice(IntrusiveList<LoopWriter>& line) {
-  for (std::size_t left = FlushPass::kLarge; left > 0 && !line.empty(); --left) {
-    LoopWriter& next = line.front();
-    line.pop_front();
-    next.writer().poll();
-  }
+void look_ahead(IntrusiveList<LoopWriter>& line) {
+  auto next = line.begin();
+  if (next == line.end()) return;
+  next->writer().prefetch_queue();
+  next->writer().prefetch_sink();
+  if (++next != line.end()) prefetch(&*next, sizeof(LoopWriter));
 }
 
 }  // namespace
@@ -34,6 +36,14 @@ void LoopWriter::set_alarm(TimePoint when) { loop_.schedule(alarm_, when); }
 TimePoint LoopWriter::now() const { return loop_.now(); }
 FlushScratch& LoopWriter::scratch() { return loop_.flushes().scratch(); }
 
+FlushPass::FlushPass() = default;
+FlushPass::~FlushPass() = default;
+
+bool FlushPass::use_io_uring() {
+  ring_ = SendRing::open();
+  return ring_ != nullptr;
+}
+
 void FlushPass::add_from_other_thread(LoopWriter& writer) {
   const std::lock_guard lock{foreign_mutex_};
   foreign_.push_back(&writer);
@@ -51,6 +61,18 @@ void FlushPass::adopt_foreign() {
   for (LoopWriter* writer : foreign_) add(*writer);
   foreign_.clear();
   has_foreign_ = false;
+}
+
+void FlushPass::poll_slice(IntrusiveList<LoopWriter>& line) {
+  for (std::size_t left = kLarge; left > 0 && !line.empty(); --left) {
+    Writer& writer = line.front().writer();
+    line.pop_front();
+    look_ahead(line);
+    if (ring_ && ring_->add(writer)) continue;
+    if (ring_) ring_->submit();
+    writer.poll();
+  }
+  if (ring_) ring_->submit();
 }
 
 void FlushPass::run_slice() {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -11,6 +12,7 @@
 namespace gyre {
 
 class Loop;
+class SendRing;
 
 /// A Writer whose consumer is a loop: polled by its flush pass, timed by its wheel.
 ///
@@ -58,6 +60,12 @@ class FlushPass {
     FlushPass& pass_;
   };
 
+  FlushPass();
+  ~FlushPass();
+
+  /// From now on a slice's sends go to the kernel together. False if the system does not allow it.
+  bool use_io_uring();
+
   void add(LoopWriter& writer) {
     if (!writer.is_linked()) (in_large_ ? large_ : prompt_).push_back(writer);
   }
@@ -74,11 +82,13 @@ class FlushPass {
 
  private:
   void adopt_foreign();
+  void poll_slice(IntrusiveList<LoopWriter>& line);
 
   IntrusiveList<LoopWriter> prompt_;
   IntrusiveList<LoopWriter> large_;
   bool in_large_ = false;
   FlushScratch scratch_;
+  std::unique_ptr<SendRing> ring_;
 
   std::mutex foreign_mutex_;
   std::vector<LoopWriter*> foreign_;  // Readied by other threads.

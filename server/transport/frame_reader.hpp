@@ -1,19 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string_view>
 
 #include "server/http/socket.hpp"
+#include "server/transport/frame_parser.hpp"
+#include "server/transport/frame_scanner.hpp"
 
 namespace gyre {
-
-/// What the two sides of a WebSocket have agreed on. Empty values are left out of the reply.
-struct Handshake {
-  std::string_view key;  ///< The request's Sec-WebSocket-Key.
-  std::string_view subprotocol;
-  std::string_view extensions;
-};
 
 /// What a peer may send as one message.
 struct MessageLimits {
@@ -21,34 +17,19 @@ struct MessageLimits {
   std::size_t inflated_bytes = 0;  ///< Zero: compression has not been agreed on.
 };
 
-/// The half of a WebSocket that is Beast's: the handshake's reply, and reading and validating
-/// frames. It never writes to the socket. What Beast would write goes to the listener, so that the
-/// socket has one writer. Beast takes a compressed message for a binary one, and it is inflated
-/// here once it is whole.
+/// The reading half of a WebSocket. Between messages it holds a few bytes to read into, and no
+/// parser. The parser takes a compressed message for a binary one, and it is inflated here once it
+/// is whole.
+///
+/// It never writes to the socket. What is to be answered goes to the listener, so that the socket
+/// has one writer.
 ///
 /// Threads: its loop's. Ownership: borrows the socket and the listener, whose calls must not
 /// destroy it.
-class FrameReader {
+class FrameReader final : private FrameParser::User {
  public:
-  class Listener {
-   public:
-    /// Returns whether to read the next one. If not, read_message() does.
-    virtual bool on_message(std::string_view message, bool is_text) = 0;
-    virtual void on_pong() = 0;
-    /// To be sent as it is: the handshake's reply, or a whole pong frame.
-    virtual void on_reply(std::string_view bytes) = 0;
-    /// The last call. `close_frame` answers the peer's, or its fault; empty if it has just left.
-    virtual void on_input_end(std::string_view reason, Packet close_frame) = 0;
-
-   protected:
-    ~Listener() = default;
-  };
-
-  FrameReader(Loop& loop, Socket& socket, Listener& listener, MessageLimits limits);
+  FrameReader(Loop& loop, Socket& socket, FrameListener& listener, MessageLimits limits);
   ~FrameReader();
-
-  /// The request has been checked.
-  void accept(const Handshake& handshake);
 
   void read_message();
 
@@ -56,9 +37,24 @@ class FrameReader {
   void on_read(std::size_t size);
 
  private:
-  class Stream;
+  struct Inflation;
 
-  std::unique_ptr<Stream> stream_;
+  void on_hungry() override;
+  bool on_message(std::string_view payload, bool is_text) override;
+  void on_pong() override { listener_.on_pong(); }
+  void on_reply(std::string_view bytes) override { listener_.on_reply(bytes); }
+  void on_input_end(std::string_view reason, Packet close_frame) override;
+
+  bool on_compressed(std::string_view payload, bool is_text);
+
+  Loop& loop_;
+  Socket& socket_;
+  FrameListener& listener_;
+  const std::size_t max_bytes_;
+  const std::unique_ptr<Inflation> inflation_;
+  FrameScanner scanner_;
+  std::unique_ptr<FrameParser> parser_;
+  std::array<char, 96> first_bytes_;  // Enough for a pong or a subscribe, which then take one read.
 };
 
 }  // namespace gyre

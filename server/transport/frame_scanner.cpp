@@ -46,8 +46,9 @@ void FrameScanner::take_header_byte(char& byte) {
 
 void FrameScanner::take_first_byte(char& byte) {
   const Opcode opcode = opcode_of({&byte, 1});
-  if (opcode != Opcode::text && opcode != Opcode::binary) return;
   const auto bits = static_cast<std::uint8_t>(byte);
+  if (opcode < Opcode::close) more_fragments_ = (bits & kFinalFragment) == 0;
+  if (!compression_ || (opcode != Opcode::text && opcode != Opcode::binary)) return;
   if ((bits & kCompressedBit) == 0) return messages_.push_back(Kind::plain);
 
   messages_.push_back(opcode == Opcode::text ? Kind::compressed_text : Kind::compressed_binary);
@@ -55,7 +56,13 @@ void FrameScanner::take_first_byte(char& byte) {
   byte = static_cast<char>(flags | static_cast<unsigned>(Opcode::binary));
 }
 
+bool FrameScanner::between_messages() const {
+  return !after_first_byte_ && length_bytes_left_ == 0 && mask_bytes_left_ == 0 &&
+         payload_left_ == 0 && !more_fragments_;
+}
+
 FrameScanner::Kind FrameScanner::take_message() {
+  if (!compression_) return Kind::plain;
   assert(!messages_.empty());
   const Kind kind = messages_.front();
   messages_.erase(messages_.begin());

@@ -5,8 +5,6 @@
 namespace gyre {
 namespace {
 
-constexpr unsigned kFinalFragment = 0x80;
-
 void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
   while (bytes-- > 0) out += static_cast<char>(number >> (8 * bytes));
 }

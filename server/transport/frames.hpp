@@ -14,7 +14,15 @@ namespace gyre {
 
 enum class Opcode : std::uint8_t { text = 1, binary = 2, close = 8, ping = 9, pong = 10 };
 
+// A close frame's statuses, and the reason that goes with bad text.
+inline constexpr std::uint16_t kProtocolError = 1002;
+inline constexpr std::uint16_t kBadPayload = 1007;
+inline constexpr std::uint16_t kTooBig = 1009;
+inline constexpr std::uint16_t kLastCloseStatus = 4999;
+inline constexpr std::string_view kNotUtf8 = "text is not UTF-8";
+
 // In a frame's first byte.
+inline constexpr unsigned kFinalFragment = 0x80;
 inline constexpr unsigned kCompressedBit = 0x40;
 inline constexpr unsigned kOpcodeBits = 0x0F;
 

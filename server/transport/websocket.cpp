@@ -51,7 +51,7 @@ WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> soc
 }
 
 void WebSocket::open(const Handshake& handshake) {
-  reader_.accept(handshake);
+  on_reply(accept_handshake(loop(), handshake));
   reader_.read_message();
 }
 

@@ -25,7 +25,7 @@ HttpResponse refuse_upgrade(int status, std::string_view reason);
 class WebSocket : public Connection,
                   protected LoopWriter,
                   private Socket::Listener,
-                  private FrameReader::Listener {
+                  private FrameListener {
  public:
   WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
             const WriterConfig& config, const Framing& framing, MessageLimits limits);

@@ -66,6 +66,14 @@ TEST_F(Validation, OptionsThatSkipPublicationsNameWhatTheyContradict) {
         "combined with " +
             other));
   }
+  const std::string history = "history_size: 1, history_ttl: 1s, ";
+  for (const std::string other :
+       {"force_positioning: true", "allow_positioning: true", "force_recovery: true",
+        "allow_recovery: true", "allowed_delta_types: [fossil]", "delta_publish: true"}) {
+    const std::string with_other = history + other;
+    expect_channel_rule("slow_consumer", with_other + ", slow_consumer: latest",
+                        history + "slow_consumer: latest");
+  }
   const std::string latest = "batch_flush_latest: true, batch_max_delay: 1s";
   expect_channel_rule("batch_flush_latest", latest + ", allowed_delta_types: [fossil]", latest);
   expect_channel_rule("batch_flush_latest", "batch_flush_latest: true", latest);

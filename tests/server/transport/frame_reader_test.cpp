@@ -1,5 +1,6 @@
 #include "server/transport/frame_reader.hpp"
 
+#include <deque>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -37,13 +38,20 @@ std::string frame(unsigned first_byte, std::string_view payload) {
 
 std::string deflated(std::string_view message) { return *deflate_message(message, 6); }
 
+struct RealLoop {
+  ManualClock clock;
+  std::unique_ptr<Reactor> reactor = make_asio_reactor();
+  LoopGroup loops{clock};
+  Loop& loop = loops.add(*reactor);
+  Loop::Scope scope{loop};
+};
+
 // A FrameReader on a real loop, and a socket whose reads end where the test says.
-class Peer final : Socket, FrameReader::Listener {
+class Peer final : Socket, FrameListener {
  public:
-  explicit Peer(MessageLimits limits = {.bytes = 100'000, .inflated_bytes = 200'000})
-      : reader_{loop_, *this, *this, limits} {
-    reader_.accept({.key = "dGhlIHNhbXBsZSBub25jZQ=="});
-    events_.clear();
+  explicit Peer(MessageLimits limits = {.bytes = 100'000, .inflated_bytes = 200'000},
+                std::shared_ptr<RealLoop> home = std::make_shared<RealLoop>())
+      : home_{std::move(home)}, reader_{home_->loop, *this, *this, limits} {
     reader_.read_message();
   }
 
@@ -67,7 +75,7 @@ class Peer final : Socket, FrameReader::Listener {
 
   /// Returns how many events are waiting for send() to report them.
   std::size_t turn() {
-    loop_.turn();
+    home_->loop.turn();
     return events_.size();
   }
 
@@ -95,11 +103,7 @@ class Peer final : Socket, FrameReader::Listener {
     events_.push_back(std::to_string(status) + ' ' + payload.substr(2));
   }
 
-  ManualClock clock_;
-  std::unique_ptr<Reactor> reactor_ = make_asio_reactor();
-  LoopGroup loops_{clock_};
-  Loop& loop_ = loops_.add(*reactor_);
-  Loop::Scope scope_{loop_};
+  std::shared_ptr<RealLoop> home_;
   std::span<char> room_;
   Events events_;
   bool ended_ = false;
@@ -132,6 +136,40 @@ TEST(FrameReader, DecodesAStreamThatIsCutAtAnyByte) {
     for (const std::string& event : peer.send({{&byte, 1}})) trickled.push_back(event);
   }
   EXPECT_EQ(trickled, expected);
+}
+
+// Connections share parsers, so none may go to another while it remembers anything.
+TEST(FrameReader, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
+  const std::string stream = frame(kText, "") + frame(kFin | kPing, "between") +
+                             frame(kContinuation, "\xC5") + frame(kContinuation, "") +
+                             frame(kFin | kContinuation, "\xBC") + frame(kFin | kPing, "") +
+                             frame(kFin | kBinary, noise(200)) + frame(kFin | kText, "");
+  const Events expected{"pong between", "text ż", "pong ", "binary " + noise(200), "text "};
+
+  const auto home = std::make_shared<RealLoop>();
+  Peer peer{{.bytes = 200}, home};
+  for (std::size_t cut = 0; cut < stream.size(); ++cut) {
+    Events events = peer.send({stream.substr(0, cut)});
+    ASSERT_EQ((Peer{{.bytes = 300}, home}.send({frame(kFin | kText, prose(300))})),
+              Events{"text " + prose(300)});
+    ASSERT_EQ((Peer{{.bytes = 1}, home}.send({frame(kFin | kText, "ab")})), Events{"1009 "});
+    Peer{{.bytes = 200}, home}.send({stream.substr(0, cut)});  // It leaves in mid-stream.
+
+    for (const std::string& event : peer.send({stream.substr(cut)})) events.push_back(event);
+    ASSERT_EQ(events, expected) << cut;
+  }
+}
+
+TEST(FrameReader, MorePeersThanThereAreSpareParsersCanBeInMidMessage) {
+  const auto home = std::make_shared<RealLoop>();
+  std::deque<Peer> peers;
+  while (peers.size() < 200) peers.emplace_back(MessageLimits{.bytes = 200}, home);
+  for (int round = 0; round < 2; ++round) {
+    for (std::size_t i = 0; i < peers.size(); ++i) peers[i].send({frame(kText, std::to_string(i))});
+    for (std::size_t i = 0; i < peers.size(); ++i) {
+      ASSERT_EQ(peers[i].send({frame(kFin, "!")}), Events{"text " + std::to_string(i) + "!"});
+    }
+  }
 }
 
 TEST(FrameReader, DecodesAMessageThatIsFragmentedAtAnyByte) {

@@ -1,0 +1,77 @@
+#include "server/hub/latest.hpp"
+
+#include <algorithm>
+
+#include "server/hub/batch.hpp"
+
+namespace gyre {
+namespace {
+
+// What the writer has cannot be skipped any more, so it is given this much between looks at the
+// socket.
+constexpr std::size_t kMaxCommittedBytes = std::size_t{32} << 10;
+
+constexpr std::size_t kKernelBufferBytes = std::size_t{4} << 20;  // Linux's default limit.
+
+}  // namespace
+
+Latest::Latest(Loop& loop, Writer& writer, Batch* batch)
+    : loop_{loop}, writer_{writer}, batch_{batch} {
+  writer_.add_patient_producer(on_room());
+}
+
+Latest::~Latest() { writer_.remove_patient_producer(on_room()); }
+
+void Latest::add(const Packet& publication) {
+  if (waiting_.empty()) {
+    if (!writer_.blocked()) return pass_on(publication);
+    behind_at_ = loop_.now() + kPatience;
+  }
+  waiting_.push_back(publication);
+  bytes_ += publication.bytes().size();
+  release();
+}
+
+void Latest::flush() {
+  if (waiting_.empty()) return;
+  skip_to_newest();
+  pass_on(waiting_.front());
+  waiting_.clear();
+  bytes_ = 0;
+}
+
+void Latest::release() {
+  if (waiting_.empty()) return;
+  skip_if_behind();
+
+  auto next = waiting_.begin();
+  for (; next != waiting_.end() && !writer_.blocked(); ++next) {
+    bytes_ -= next->bytes().size();
+    pass_on(*next);
+  }
+  waiting_.erase(waiting_.begin(), next);
+  if (waiting_.empty()) waiting_.shrink_to_fit();
+}
+
+void Latest::skip_if_behind() {
+  const TimePoint now = loop_.now();
+  if (bytes_ > writer_.config().max_queue_bytes + kKernelBufferBytes) behind_at_ = now;
+  if (now >= behind_at_) skip_to_newest();
+}
+
+void Latest::skip_to_newest() {
+  waiting_.erase(waiting_.begin(), waiting_.end() - 1);
+  bytes_ = waiting_.front().bytes().size();
+}
+
+void Latest::pass_on(const Packet& publication) {
+  if (batch_ != nullptr) {
+    batch_->add(publication, true);
+  } else {
+    writer_.enqueue(publication);
+  }
+  const std::size_t enough = std::min(kMaxCommittedBytes, writer_.config().max_queue_bytes / 4);
+  if (writer_.queued_bytes() >= enough) writer_.flush();
+}
+
+}  // namespace gyre

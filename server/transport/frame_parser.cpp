@@ -1,0 +1,256 @@
+// The one file that instantiates Beast's WebSocket stream, which takes half a minute to compile.
+
+#include "server/transport/frame_parser.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <utility>
+#include <vector>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/beast/core/bind_handler.hpp>
+#include <boost/beast/core/buffers_prefix.hpp>
+#include <boost/beast/core/buffers_to_string.hpp>
+#include <boost/beast/websocket/stream.hpp>
+
+#include "server/runtime/asio_reactor.hpp"
+#include "server/runtime/lifeline.hpp"
+#include "server/transport/frames.hpp"
+
+namespace gyre {
+namespace {
+
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+namespace http = beast::http;
+namespace websocket = beast::websocket;
+using beast::error_code;
+
+constexpr std::size_t kMaxSpareParsers = 64;  // For each loop: 270 KB.
+
+// What Beast takes for its socket. A read waits to be fed; writes go to the user.
+class Layer {
+ public:
+  using executor_type = asio::io_context::executor_type;
+
+  explicit Layer(asio::io_context& context) : executor_{context.get_executor()} {}
+
+  FrameParser::User* user = nullptr;
+  std::span<char> room;
+  std::string handshake_reply;
+
+  executor_type get_executor() const { return executor_; }
+
+  template <class Buffers, class Handler>
+  void async_read_some(const Buffers& buffers, Handler&& handler) {
+    const asio::mutable_buffer buffer = beast::buffers_front(buffers);
+    room = {static_cast<char*>(buffer.data()), buffer.size()};
+    reading_ = std::make_unique<ReadFor<std::decay_t<Handler>>>(std::forward<Handler>(handler));
+    if (user != nullptr) user->on_hungry();
+  }
+
+  void fed(std::size_t size) {
+    std::exchange(reading_, nullptr)->complete(size == 0 ? asio::error::eof : error_code{}, size);
+  }
+
+  template <class Buffers>
+  std::size_t write_some(const Buffers& buffers, error_code& error) {
+    error.clear();
+    return write_some(buffers);
+  }
+
+  template <class Buffers>
+  std::size_t write_some(const Buffers& buffers) {
+    const std::string bytes = beast::buffers_to_string(buffers);
+    handshake_reply += bytes;
+    return bytes.size();
+  }
+
+  // A pong or a close frame. The latter never has a reason, so one is made in its place.
+  template <class Buffers, class Handler>
+  void async_write_some(const Buffers& buffers, Handler&& handler) {
+    const std::string frame = beast::buffers_to_string(buffers);
+    if (opcode_of(frame) != Opcode::close) user->on_reply(frame);
+    asio::post(executor_, beast::bind_front_handler(std::forward<Handler>(handler), error_code{},
+                                                    frame.size()));
+  }
+
+  // accept() asks that these exist, and calls neither.
+  template <class Buffers>
+  std::size_t read_some(const Buffers&);
+  template <class Buffers>
+  std::size_t read_some(const Buffers&, error_code&);
+
+  // The socket's end is for its owner to arrange, once the writer has finished.
+  friend void beast_close_socket(Layer&) {}
+
+  template <class Handler>
+  friend void async_teardown(beast::role_type, Layer& layer, Handler&& handler) {
+    asio::post(layer.executor_,
+               beast::bind_front_handler(std::forward<Handler>(handler), error_code{}));
+  }
+
+ private:
+  struct Read {
+    virtual ~Read() = default;
+    virtual void complete(error_code error, std::size_t size) = 0;
+  };
+
+  template <class Handler>
+  struct ReadFor final : Read {
+    explicit ReadFor(Handler waiting) : handler{std::move(waiting)} {}
+    void complete(error_code error, std::size_t size) override { handler(error, size); }
+
+    Handler handler;
+  };
+
+  executor_type executor_;
+  std::unique_ptr<Read> reading_;
+};
+
+using BeastStream = websocket::stream<Layer, /*deflateSupported=*/false>;
+
+// Returns the reply.
+std::string open(BeastStream& stream, const Handshake& handshake) {
+  websocket::request_type request{http::verb::get, "/", 11};
+  request.set(http::field::host, "gyre");
+  request.set(http::field::connection, "upgrade");
+  request.set(http::field::upgrade, "websocket");
+  request.set(http::field::sec_websocket_version, "13");
+  request.set(http::field::sec_websocket_key, handshake.key);
+
+  // Beast calls it only inside accept().
+  stream.set_option(websocket::stream_base::decorator{[&](websocket::response_type& reply) {
+    reply.set(http::field::server, "gyre");
+    for (const auto& [field, value] :
+         {std::pair{http::field::sec_websocket_protocol, handshake.subprotocol},
+          std::pair{http::field::sec_websocket_extensions, handshake.extensions}}) {
+      if (!value.empty()) reply.set(field, value);
+    }
+  }});
+  error_code error;  // The reply would say so.
+  stream.accept(request, error);
+  return std::move(stream.next_layer().handshake_reply);
+}
+
+class BeastFrameParser final : public FrameParser {
+ public:
+  explicit BeastFrameParser(asio::io_context& context) : stream_{context} {
+    open(stream_, {.key = "AAAAAAAAAAAAAAAAAAAAAA=="});  // It reads only after some handshake.
+    stream_.control_callback([this](websocket::frame_type type, beast::string_view) {
+      if (type == websocket::frame_type::pong) user().on_pong();
+    });
+    read_message();
+  }
+
+  void serve(User* user, std::size_t max_message_bytes) {
+    assert(size_ == 0 && stream_.is_message_done() && room().size() >= kFirstRoom);
+    stream_.next_layer().user = user;
+    stream_.read_message_max(max_message_bytes);
+  }
+
+  asio::io_context& context() { return stream_.get_executor().context(); }
+
+  std::span<char> room() const override { return stream_.next_layer().room; }
+  void fed(std::size_t size) override { stream_.next_layer().fed(size); }
+
+  void read_message() override {
+    const std::span<char> rest = buffer().subspan(size_);
+    stream_.async_read_some(asio::buffer(rest.data(), rest.size()),
+                            lifeline_.guard([this](error_code error, std::size_t size) {
+                              error ? on_error(error) : on_piece(size);
+                            }));
+  }
+
+ private:
+  User& user() { return *stream_.next_layer().user; }
+  std::span<char> buffer() { return long_.empty() ? std::span<char>{short_} : long_; }
+
+  void on_piece(std::size_t size) {
+    size_ += size;
+    if (stream_.is_message_done()) {
+      const bool wants_more = user().on_message({buffer().data(), size_}, stream_.got_text());
+      size_ = 0;
+      long_ = std::vector<char>{};
+      if (!wants_more) return;
+    } else if (size_ == buffer().size()) {
+      // It grows with the bytes that come, not with the length that the peer declares.
+      long_.resize(2 * size_);
+      if (size_ == short_.size()) std::ranges::copy(short_, long_.begin());
+    }
+    read_message();
+  }
+
+  void on_error(error_code error) {
+    const std::string reason = error.message();
+    if (error == websocket::error::closed) {
+      const std::uint16_t status = stream_.reason().code;
+      if (status > kLastCloseStatus) return fail(kProtocolError, "bad close status");
+      user().on_input_end(reason, status == websocket::close_code::none
+                                      ? whole_frame(Opcode::close, {})
+                                      : close_frame(status, {}));
+    } else if (error == websocket::error::message_too_big) {
+      user().on_input_end(reason, close_frame(kTooBig, {}));
+    } else if (error == websocket::error::bad_frame_payload) {
+      fail(kBadPayload, kNotUtf8);
+    } else if (error == websocket::condition::protocol_violation) {
+      fail(kProtocolError, reason);
+    } else {
+      user().on_input_end(reason, {});
+    }
+  }
+
+  void fail(std::uint16_t status, std::string_view reason) {
+    user().on_input_end(reason, close_frame(status, reason));
+  }
+
+  BeastStream stream_;
+  std::array<char, 1024> short_;
+  std::vector<char> long_;
+  std::size_t size_ = 0;
+  Lifeline lifeline_;
+};
+
+// One loop's parsers that nobody has borrowed. As a service, it ends before the context they use.
+struct Spares final : asio::execution_context::service {
+  using service::service;
+  static inline asio::execution_context::id id;
+
+  void shutdown() override { parsers.clear(); }
+
+  std::vector<std::unique_ptr<FrameParser>> parsers;
+};
+
+auto& spares_of(asio::execution_context& context) {
+  return asio::use_service<Spares>(context).parsers;
+}
+
+}  // namespace
+
+std::string accept_handshake(Loop& loop, const Handshake& handshake) {
+  BeastStream stream{io_context_of(loop)};
+  return open(stream, handshake);
+}
+
+std::unique_ptr<FrameParser> FrameParser::borrow(Loop& loop, User& user,
+                                                 std::size_t max_message_bytes) {
+  auto& spares = spares_of(io_context_of(loop));
+  if (spares.empty()) spares.push_back(std::make_unique<BeastFrameParser>(io_context_of(loop)));
+  std::unique_ptr<FrameParser> parser = std::move(spares.back());
+  spares.pop_back();
+  static_cast<BeastFrameParser&>(*parser).serve(&user, max_message_bytes);
+  return parser;
+}
+
+void FrameParser::give_back(std::unique_ptr<FrameParser> parser) {
+  auto& returned = static_cast<BeastFrameParser&>(*parser);
+  returned.serve(nullptr, 0);
+  auto& spares = spares_of(returned.context());
+  // Another must go: this one is our caller.
+  if (spares.size() == kMaxSpareParsers) spares.pop_back();
+  spares.push_back(std::move(parser));
+}
+
+}  // namespace gyre
