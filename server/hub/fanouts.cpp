@@ -7,6 +7,7 @@
 #include "server/hub/live_channel.hpp"
 #include "server/hub/metering.hpp"
 #include "server/hub/subscriber.hpp"
+#include "server/runtime/prefetch.hpp"
 
 namespace gyre {
 namespace {
@@ -77,9 +78,22 @@ void Fanouts::deliver(std::span<const SharedParcel> parcels) {
     const FlushPass::FanOut fan_out{loop_.flushes(), subscribers.size()};
     const metrics::Stopwatch since_start;
     Takers takers;
-    for (Subscriber* subscriber : subscribers) subscriber->deliver(run, moment, takers);
+    for (std::size_t i = 0; i < subscribers.size(); ++i) {
+      look_ahead(std::span{subscribers}.subspan(i));
+      subscribers[i]->deliver(run, moment, takers);
+    }
     record_fan_out(run, since_start);
   }
+}
+
+// Three steps, each of which reads the pointer that the one before has fetched.
+void Fanouts::look_ahead(std::span<Subscriber* const> coming) {
+  constexpr std::size_t kStep = 4;
+  constexpr std::size_t kHotBytes = 96;  // Of a subscriber: what a fan-out reads comes first.
+  if (coming.size() <= 3 * kStep) return;
+  prefetch(coming[3 * kStep], kHotBytes);
+  prefetch(&coming[2 * kStep]->writer_, sizeof(Writer));
+  coming[kStep]->writer_.prefetch_queue();
 }
 
 }  // namespace gyre

@@ -14,6 +14,7 @@
 namespace gyre {
 
 class Batch;
+class Latest;
 class Takers;
 struct Fanout;
 struct LiveChannel;
@@ -60,6 +61,7 @@ class Subscriber {
   /// Only enqueues, so the list of subscribers never changes while it is being walked.
   void deliver(Run& run, const Moment& moment, Takers& takers);
 
+  /// Gives the writer what a batch or `slow_consumer` is holding back.
   void flush_batch();
 
   Loop& loop() const { return loop_; }
@@ -101,7 +103,7 @@ class Subscriber {
   State state_ = State::holding;
   PushStyle style_;
   const metrics::Transport transport_;
-  bool plain_ = false;  // Live, with no filter, deltas or batch.
+  bool plain_ = false;  // Live, with no filter, deltas, batch or skipping.
   bool positioned_ = false;
   bool join_leave_ : 1 = false;
   bool delta_ : 1 = false;
@@ -111,6 +113,7 @@ class Subscriber {
   PayloadId client_has_;
   std::unique_ptr<const proto::FilterNode> filter_;
   std::unique_ptr<Batch> batch_;
+  std::unique_ptr<Latest> latest_;
   std::unique_ptr<Held> held_;
 
   Loop& loop_;

@@ -182,6 +182,8 @@ const Histogram messages_per_write{{"gyre_messages_per_write",
     Kind::count, {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}};
 const Counter slow_disconnects{{"gyre_slow_disconnects_total",
     "Connections ended for not reading: at client.queue_max_size or write_timeout."}};
+const Counter skipped_publications{{"gyre_skipped_publications_total",
+    "Publications that a client did not get because of slow_consumer: latest."}};
 const Counter medium_drops{{"gyre_medium_dropped_publications_total",
     "Publications dropped at medium_queue_max_size."}};
 const Histogram loop_lag{{"gyre_loop_lag_seconds",
