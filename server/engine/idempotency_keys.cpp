@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "server/engine/sharded.hpp"
+#include "server/engine/stream_rules.hpp"
 
 namespace gyre {
 
@@ -18,7 +19,7 @@ void IdempotencyKeys::remember(Key key, const proto::StreamPosition& result, Tim
   records_.push_back({.channel = std::string{key.channel},
                       .text = std::string{key.text},
                       .result = result,
-                      .ends = now + kLifetime});
+                      .ends = now + kIdempotencyWindow});
   index_.emplace(records_.back().key(), std::prev(records_.end()));
 }
 

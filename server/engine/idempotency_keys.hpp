@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <list>
 #include <string>
@@ -17,8 +16,6 @@ namespace gyre {
 /// Threads: one at a time, with a `now` that never goes back.
 class IdempotencyKeys {
  public:
-  static constexpr std::chrono::seconds kLifetime{300};
-
   struct Key {
     std::string_view channel;
     std::string_view text;

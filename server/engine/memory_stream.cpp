@@ -2,41 +2,26 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <utility>
-
-#include "server/runtime/random.hpp"
 
 namespace gyre {
 namespace {
 
-constexpr std::size_t kEpochLength = 8;
-constexpr std::chrono::seconds kDefaultMetaTtl = std::chrono::days{30};
-
-// A TimePoint overflows after 292 years, which a configured "forever" can reach.
-TimePoint after(TimePoint now, std::chrono::seconds ttl) {
-  return now + std::min<std::chrono::seconds>(ttl, std::chrono::years{100});
-}
+TimePoint after(TimePoint now, std::chrono::seconds ttl) { return now + capped_ttl(ttl); }
 
 }  // namespace
 
-MemoryStream::MemoryStream() { top_.epoch = random_letters(kEpochLength); }
+MemoryStream::MemoryStream() { top_.epoch = new_epoch(); }
 
 SharedPublication MemoryStream::newest() const {
   return publications_.empty() ? nullptr : publications_.back();
 }
 
-bool MemoryStream::supersedes(std::uint64_t version, std::string_view version_epoch) const {
-  const bool comparable = version_epoch.empty() || version_epoch == version_epoch_;
-  return version != 0 && comparable && version <= version_;
-}
-
 void MemoryStream::append(std::shared_ptr<proto::Publication> publication,
                           const PublishOptions& options, TimePoint now) {
   make_room(options.retention.size);
-  if (publication->version != 0) {
-    version_ = publication->version;
-    version_epoch_ = options.version_epoch;
-  }
+  version_.advance(publication->version, options.version_epoch);
   publication->offset = ++top_.offset;
   // Whoever subscribed before the stream existed learns its epoch from this one.
   if (top_.offset == 1) publication->epoch = top_.epoch;
@@ -50,31 +35,11 @@ std::vector<SharedPublication> MemoryStream::read(const HistoryQuery& query, Tim
   keep_alive(query.meta_ttl, now);
 
   const std::uint64_t trimmed = top_.offset - publications_.size();
-  // How many of those kept have this offset or a lower one.
-  const auto kept_through = [&](std::uint64_t offset) {
-    return static_cast<std::ptrdiff_t>(std::clamp(offset, trimmed, top_.offset) - trimmed);
-  };
-
-  std::ptrdiff_t first = 0;
-  std::ptrdiff_t last = std::ssize(publications_);
-  if (const auto& since = query.since) {
-    if (!since->epoch.empty() && since->epoch != top_.epoch) return {};
-    if (query.reverse) {
-      if (since->offset == 0 || since->offset - 1 > top_.offset) return {};
-      last = kept_through(since->offset - 1);
-    } else {
-      first = kept_through(since->offset);
-    }
-  }
-
-  std::ptrdiff_t count = last - first;
-  if (query.limit >= 0) count = std::min<std::ptrdiff_t>(count, query.limit);
-  if (query.reverse) {
-    const auto from = publications_.rend() - last;
-    return {from, from + count};
-  }
-  const auto from = publications_.begin() + first;
-  return {from, from + count};
+  const OffsetRange range = select_offsets(query, top_, trimmed);
+  const auto first = publications_.begin() + static_cast<std::ptrdiff_t>(range.after - trimmed);
+  const auto last = first + static_cast<std::ptrdiff_t>(range.size());
+  if (query.reverse) return {std::make_reverse_iterator(last), std::make_reverse_iterator(first)};
+  return {first, last};
 }
 
 MemoryStream::Publications MemoryStream::take_publications() {
@@ -96,8 +61,7 @@ void MemoryStream::make_room(std::size_t history_size) {
 }
 
 void MemoryStream::keep_alive(std::chrono::seconds meta_ttl, TimePoint now) {
-  if (meta_ttl == std::chrono::seconds::zero()) meta_ttl = kDefaultMetaTtl;
-  ends_ = std::max(after(now, meta_ttl), publications_end_);
+  ends_ = std::max(after(now, meta_ttl_or_default(meta_ttl)), publications_end_);
 }
 
 }  // namespace gyre

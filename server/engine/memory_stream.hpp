@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include <boost/circular_buffer.hpp>
 
 #include "server/engine/engine.hpp"
+#include "server/engine/stream_rules.hpp"
 #include "server/runtime/clock.hpp"
 
 namespace gyre {
@@ -28,7 +28,9 @@ class MemoryStream {
   SharedPublication newest() const;
 
   /// Whether a publication of this version comes too late to be published.
-  bool supersedes(std::uint64_t version, std::string_view version_epoch) const;
+  bool supersedes(std::uint64_t version, std::string_view version_epoch) const {
+    return version_.supersedes(version, version_epoch);
+  }
 
   /// Gives the publication the next offset and keeps it. Restarts both lifetimes.
   void append(std::shared_ptr<proto::Publication> publication, const PublishOptions& options,
@@ -52,8 +54,7 @@ class MemoryStream {
   Publications publications_;  // Consecutive offsets that end at the top.
   TimePoint publications_end_;
   TimePoint ends_;  // Never before publications_end_.
-  std::uint64_t version_ = 0;
-  std::string version_epoch_;
+  StreamVersion version_;
 };
 
 }  // namespace gyre

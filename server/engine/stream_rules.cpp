@@ -1,0 +1,45 @@
+#include "server/engine/stream_rules.hpp"
+
+#include <cstddef>
+
+#include "server/runtime/random.hpp"
+
+namespace gyre {
+
+std::string new_epoch() {
+  constexpr std::size_t kLength = 8;
+  return random_letters(kLength);
+}
+
+bool StreamVersion::supersedes(std::uint64_t version, std::string_view version_epoch) const {
+  const bool comparable = version_epoch.empty() || version_epoch == epoch;
+  return version != 0 && comparable && version <= number;
+}
+
+void StreamVersion::advance(std::uint64_t version, std::string_view version_epoch) {
+  if (version == 0) return;
+  number = version;
+  epoch = version_epoch;
+}
+
+OffsetRange select_offsets(const HistoryQuery& query, const proto::StreamPosition& top,
+                           std::uint64_t trimmed) {
+  OffsetRange range{trimmed, top.offset};
+  if (const auto& since = query.since) {
+    const OffsetRange none{trimmed, trimmed};
+    if (!since->epoch.empty() && since->epoch != top.epoch) return none;
+    if (query.reverse) {
+      if (since->offset == 0 || since->offset - 1 > top.offset) return none;
+      range.through = std::max(since->offset - 1, trimmed);
+    } else {
+      range.after = std::clamp(since->offset, trimmed, top.offset);
+    }
+  }
+
+  if (query.limit < 0) return range;
+  const std::uint64_t count = std::min(range.size(), static_cast<std::uint64_t>(query.limit));
+  if (query.reverse) return {range.through - count, range.through};
+  return {range.after, range.after + count};
+}
+
+}  // namespace gyre
