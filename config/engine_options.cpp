@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
 #include "config/rows.hpp"
 
 namespace gyre::config {
@@ -36,6 +40,17 @@ void add_nats(const Rows& rows, Nats& in) {
   add_engine_tls(rows.under("tls"), in.tls);
 }
 
+// The names that `engine` takes are not the first of the enumeration, as choice() would need.
+Choice engine_choice(EngineType* type) {
+  static constexpr std::array kTypes{EngineType::memory, EngineType::redis, EngineType::sqlite};
+  return {{"memory", "redis", "sqlite"},
+          [type] {
+            return static_cast<std::size_t>(std::ranges::find(kTypes, *type) - kTypes.begin());
+          },
+          [type](std::size_t index) { *type = kTypes.at(index); },
+          false};
+}
+
 }  // namespace
 
 void add_redis(const Rows& rows, Redis& in) {
@@ -62,8 +77,11 @@ void add_redis(const Rows& rows, Redis& in) {
 }
 
 void add_engines(const Rows& rows, Config& in) {
-  rows.add("engine.type", choice(&in.engine.type, {"memory", "redis"}),
-           "What carries publications and keeps history and presence. `memory` serves one node.");
+  rows.add("engine.type", engine_choice(&in.engine.type),
+           "What carries publications and keeps history and presence. `memory` serves one node, "
+           "and so does `sqlite`, which keeps history on disk.");
+  OPTION(engine.sqlite.path,
+         "The [history's file](sqlite.md). It is created, but its directory is not.");
   OPTION(broker.enabled, "Take publications and history from `engine` and give them to `broker`.");
   rows.add("broker.type", choice(&in.broker.type, {"memory", "redis", "nats"}),
            "What carries them. NATS keeps no history.");

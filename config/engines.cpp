@@ -55,6 +55,23 @@ void check_limiter_store(const Config& config, Report& report) {
                "set engine.type to redis, or give the limiter an address of its own");
 }
 
+void check_sqlite(const Config& config, Report& report) {
+  const std::string key = "engine.sqlite.path";
+  const std::string& path = config.engine.sqlite.path;
+  if (config.engine.type != EngineType::sqlite) {
+    if (!path.empty()) report.warn(key, "is not used", "set engine.type to sqlite, or remove it");
+    return;
+  }
+  if (path.empty() || path.ends_with('/') || path == ":memory:" ||
+      path.find('\0') != std::string::npos) {
+    report.error(key, "names no file", "write it like /var/lib/gyre/history.db");
+  }
+  if (config.broker.enabled) {
+    report.error("broker.enabled", "takes history from the SQLite engine, which would keep nothing",
+                 "turn it off, or choose another engine.type");
+  }
+}
+
 /// A URL may hold a password or a token, and is never shown.
 void check_nats_urls(const std::string& urls, Report& report) {
   const std::string key = "broker.nats.url";
@@ -140,8 +157,8 @@ void check_presence(const Config& config, Report& report) {
                       std::ranges::any_of(config.channel.namespaces, &ChannelOptions::presence);
   const Engine& store = config.presence_half();
   const std::string section = config.presence_manager.enabled ? "presence_manager" : "engine";
-  if (store.type == EngineType::memory) {
-    if (!wanted || config.broker_half().type == EngineType::memory) return;
+  if (store.type != EngineType::redis) {
+    if (!wanted || !(has_nats(config) || config.broker_half().type == EngineType::redis)) return;
     report.warn(section + ".type",
                 "keeps presence in memory, so each node of the cluster lists only its own clients",
                 "enable presence_manager with type redis");
@@ -177,6 +194,7 @@ void check_engines(const Config& config, Report& report) {
   for (const auto& [key, redis] : redis_of<const Redis>(config)) {
     check_redis(*redis, key + '.', report);
   }
+  check_sqlite(config, report);
   check_limiter_store(config, report);
   check_presence(config, report);
   if (!has_nats(config)) return;

@@ -173,10 +173,14 @@ void ForeignSettings::judge_ban_storage(const Config& config, Report& report) co
       report.add({Severity::warning, setting.where, setting.key,
                   "Gyre keeps bans in the broker's Redis, and does not read those in this one",
                   "send the bans again, and remove the section"});
+    } else if (config.broker_half().type == EngineType::sqlite) {
+      report.add({Severity::warning, setting.where, setting.key,
+                  "Gyre keeps bans in the engine's file, and does not read those in Redis",
+                  "send the bans again, and remove the section"});
     } else {
       report.add({Severity::error, setting.where, setting.key,
                   "asks for bans that outlast a restart, which Gyre keeps in the broker's Redis",
-                  "set engine.type to redis, or remove the section"});
+                  "set engine.type to redis or sqlite, or remove the section"});
     }
   }
 }

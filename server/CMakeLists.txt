@@ -13,7 +13,7 @@ gyre_library(node
   SOURCES engines.cpp node.cpp
   PUBLIC gyre::config
   PRIVATE gyre::api gyre::asio gyre::cluster gyre::engine gyre::http_client gyre::nats_engine
-          gyre::redis_engine gyre::tls gyre::transport)
+          gyre::redis_engine gyre::sqlite_engine gyre::tls gyre::transport)
 
 add_executable(gyre main.cpp config_commands.cpp token_commands.cpp)
 target_link_libraries(gyre PRIVATE gyre::auth gyre::config_loader gyre::http_client gyre::node

@@ -5,6 +5,7 @@
 
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/engine/redis/redis_engine.hpp"
+#include "server/engine/sqlite/sqlite_engine.hpp"
 #include "server/runtime/process.hpp"
 
 namespace gyre {
@@ -24,11 +25,13 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     if (half.type == EngineType::nats) {
       remotes_.push_back(
           {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
+    } else if (half.type == EngineType::sqlite) {
+      remotes_.push_back({"engine.sqlite", make_sqlite_engine(half.sqlite, loops.clock()), true});
     }
     const EngineParts parts =
-        half.type == EngineType::nats
-            ? remotes_.back().engine->parts()
-            : redis(half.redis, config.broker.enabled ? "broker.redis" : "engine.redis", true);
+        half.type == EngineType::redis
+            ? redis(half.redis, config.broker.enabled ? "broker.redis" : "engine.redis", true)
+            : remotes_.back().engine->parts();
     parts_.broker = parts.broker;
     parts_.control = parts.control;
     parts_.records = parts.records;

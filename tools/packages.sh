@@ -18,8 +18,8 @@ packages_of() {
     server)
       echo g++:g++ cmake:cmake ninja:ninja-build ccache:ccache pkg-config:pkg-config \
         "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libhiredis-dev \
-        libprotozero-dev libre2-dev libspdlog-dev libssl-dev libtomlplusplus-dev libyaml-cpp-dev \
-        nlohmann-json3-dev zlib1g-dev
+        libprotozero-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev \
+        libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev
       ;;
     tests) echo libgtest-dev librapidcheck-dev ;;
     benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;

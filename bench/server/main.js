@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { format, table } from './comparison.js';
 import { shareOutCores } from './machine.js';
+import { durable } from './scenarios/durable.js';
 import { history } from './scenarios/history.js';
 import { mediums } from './scenarios/mediums.js';
 import { recovery } from './scenarios/recovery.js';
@@ -31,6 +32,7 @@ const USAGE = `Usage: ./dev bench server [SCENARIO...] [FLAG...]
   mediums         100,000 channels with a medium and without, dropped and made again
   storm           10,000 clients connect through a slow backend, beside a busy channel
   redis           Publications with history on Redis, and their CPU, beside Centrifugo
+  durable         Publications a second with history on disk, beside memory and the disk itself
 
   --rounds N      Times that each contender runs (3)
   --seconds N     The length of a timed load (3)
@@ -40,7 +42,7 @@ With no scenario, all run. GYRE_BIN and CENTRIFUGO_BIN name ready programs.
 The status is 1 if a delivery went wrong or the run failed. A missed target only shows in the table.`;
 
 const SCENARIOS = new Map(
-  Object.entries({ transports, history, recovery, subscriptions, mediums, storm, redis }),
+  Object.entries({ transports, history, recovery, subscriptions, mediums, storm, redis, durable }),
 );
 
 const PROGRAMS = {

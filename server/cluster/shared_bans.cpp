@@ -71,7 +71,7 @@ Answer<EngineResult<bool>> SharedBans::decide(Loop& loop, Ban ban) {
 }
 
 Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
-  const auto decided = bans_.decide(std::move(ban), peers_.alone() ? 0h : kMemory);
+  const auto decided = bans_.decide(std::move(ban), has_copies() ? kMemory : 0h);
   if (!decided) {
     done(false);
     co_return Done{};
@@ -145,7 +145,7 @@ Async<EngineResult<Done>> SharedBans::share(std::vector<Ban> bans, IfPresent if_
 // Catching up.
 
 Async<EngineResult<Done>> SharedBans::load() {
-  if (peers_.alone()) co_return Done{};
+  if (!has_copies()) co_return Done{};
   auto loading = catch_up();
   EngineResult<Done> loaded = co_await loading;
   if (loaded) jobs_.keep(keep_up());
@@ -156,6 +156,7 @@ Async<EngineResult<Done>> SharedBans::load() {
 Async<> SharedBans::keep_up() {
   for (bool failing = false;;) {
     if (failing || !behind_) co_await alarm_.until(home_.now() + (failing ? kRetryDelay : rest_));
+    if (peers_.alone() && !ahead_) continue;  // Then the store is this node's own.
     auto catching_up = catch_up();
     const EngineResult<Done> result = co_await catching_up;
     if (!result && !failing) {

@@ -23,7 +23,7 @@ namespace gyre::cluster {
 /// Threads: the home loop's, but for decide(). Ownership: borrows its arguments.
 class SharedBans {
  public:
-  /// How long a lifted ban is remembered, for nodes that missed the lifting.
+  /// How long a lifted ban is remembered, for copies that missed the lifting.
   static constexpr std::chrono::hours kMemory{24 * 7};
   /// The store is read again after this long for each of its pages, up to the maximum.
   static constexpr std::chrono::seconds kRestPerPage{5};
@@ -48,6 +48,8 @@ class SharedBans {
     bool sealed = false;
     int pages = 0;
   };
+
+  bool has_copies() const { return !peers_.alone() || store_ != nullptr; }
 
   Async<> carry_out(Ban ban, EngineCompletion<bool> done);
   void adopt(const std::vector<Ban>& bans);

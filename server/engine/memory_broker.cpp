@@ -130,6 +130,11 @@ void MemoryBroker::remove_history(std::string_view channel, EngineCompletion<Don
   done(Done{});
 }
 
+void MemoryBroker::relay(ChannelEvent event, Wakeups& wakeups) {
+  const std::lock_guard lock{shards_->of(event.channel).mutex};
+  listener_->on_event(std::move(event), wakeups);
+}
+
 bool MemoryBroker::expire() {
   const TimePoint now = clock_.now();
   bool more = false;
@@ -163,8 +168,7 @@ void MemoryBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
                      .channel = std::string{channel},
                      .client = std::make_shared<const proto::ClientInfo>(client)};
   Wakeups wakeups;
-  const std::lock_guard lock{shards_->of(channel).mutex};
-  listener_->on_event(std::move(event), wakeups);
+  relay(std::move(event), wakeups);
 }
 
 }  // namespace gyre

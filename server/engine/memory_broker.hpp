@@ -32,6 +32,9 @@ class MemoryBroker final : public Broker {
                EngineCompletion<HistoryPage> done) override;
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
 
+  /// Reports an event from elsewhere, in turn with this broker's own.
+  void relay(ChannelEvent event, Wakeups& wakeups);
+
   /// Frees expired publications, streams and idempotency keys, a few thousand at a time. Call it
   /// once a second and, while it returns true, again after other work has had its turn. Only
   /// memory depends on it: what has expired is never served.

@@ -1,155 +1,54 @@
 // @ts-check
-// Breaks a cluster of three nodes under load, and checks what its clients saw. See docs/chaos.md.
-import { randomInt } from 'node:crypto';
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
-import { Dice } from './dice.js';
-import { FAULTS } from './faults.js';
-import { Node } from './nodes.js';
-import { Scope } from './scope.js';
-import { CHANNELS, Traffic } from './traffic.js';
-import { Trial } from './trial.js';
-
-const USAGE = `Usage: ./dev chaos [FLAG...]
-
-  --seed N        Chooses the faults' order, victims and timing (a new one each run)
-  --rounds N      Times that each fault is played, on new servers each time (1)
-  --faults A,B    Which to play; one that is named twice is played twice (all)
-
-${Object.entries(FAULTS).map(([name, { summary }]) => `  ${name.padEnd(16)}${summary}`).join('\n')}
-
-GYRE_BIN and GYRE_REDIS_SERVER name ready programs. The status is 1 if a check failed.`;
-
-const COLUMNS = [
-  'acknowledged', 'failed', 'delivered', 'recovered', 'told', '503 after', 'healed in',
-];
+// Chooses among the chaos runs. See docs/chaos.md.
+import { COMMON_FLAGS } from './flags.js';
+import * as redis from './redis/run.js';
+import * as sqlite from './sqlite/run.js';
 
 /**
- * @param {string} fault
- * @param {(string | number)[]} cells
- * @param {string} verdict
+ * A run prints its own report, tells whether all passed, and throws if it could not be played.
+ * @type {Record<string, { summary: string, main: (args: string[]) => Promise<boolean> }>}
  */
-function printRow(fault, cells, verdict) {
-  const aligned = cells.map((cell, i) => String(cell).padStart(COLUMNS[i].length));
-  console.log([fault.padEnd(12), ...aligned, verdict].join('  ').trimEnd());
-}
+const RUNS = { redis, sqlite };
 
-/**
- * @param {string} fault
- * @param {Trial} trial
- * @param {string} verdict
- */
-function printTrial(fault, trial, verdict) {
-  const { acknowledged, failed, delivered, recovered, told } = trial.counts();
-  const times = [trial.noticeMs, trial.healMs].map((ms) =>
-    ms === undefined ? '-' : `${(ms / 1000).toFixed(1)} s`);
-  printRow(fault, [acknowledged, failed, delivered, recovered, told, ...times], verdict);
-}
+const USAGE = `Usage: ./dev chaos [RUN] [FLAG...]
 
-/**
- * Saves the nodes' logs and each channel's record, and returns the directory.
- * @param {Node[]} nodes
- * @param {Traffic} traffic
- */
-function saveEvidence(nodes, traffic) {
-  const directory = mkdtempSync(path.join(tmpdir(), 'gyre-chaos-'));
-  for (const { name, log } of nodes) writeFileSync(path.join(directory, `${name}.log`), log);
-  for (const channel of CHANNELS) {
-    const record = JSON.stringify(traffic.recordOf(channel), (_, value) =>
-      value instanceof Node ? value.name : value);
-    writeFileSync(path.join(directory, `${channel}.json`), record);
-  }
-  return directory;
-}
+${Object.entries(RUNS).map(([name, { summary }]) => `  ${name.padEnd(16)}${summary}`).join('\n')}
 
-/**
- * Plays faults that share a stage on the same servers, up to the first that fails. Tells whether
- * all passed.
- * @param {Scope} scope
- * @param {string[]} faults
- * @param {string} seed
- */
-async function play(scope, faults, seed) {
-  const { engines, strikes } = await FAULTS[faults[0]].stage(scope);
-  // How often the traffic's dice are thrown depends on timing, so the faults have their own.
-  const dice = new Dice(seed);
-  const nodes = [];
-  for (const [i, engine] of engines.entries()) {
-    nodes.push(await Node.start(scope, `node${i + 1}`, engine));
-    // Nodes that start together would also notice everything together.
-    await sleep(dice.between(0, 600));
-  }
-  const traffic = new Traffic(nodes, new Dice(`${seed} traffic`));
-  try {
-    for (const fault of dice.shuffled(faults)) {
-      const trial = new Trial(nodes, traffic, dice);
-      try {
-        await trial.run(strikes[fault], FAULTS[fault].losesHistory ?? false);
-        printTrial(fault, trial, 'ok');
-      } catch (error) {
-        printTrial(fault, trial, 'FAILED');
-        console.log(/** @type {Error} */ (error).message);
-        console.log(`The logs and the record are in ${saveEvidence(nodes, traffic)}`);
-        return false;
-      }
-    }
+  --seed N        Chooses the faults and their timing (a new one each time)
+  --rounds N      Times that each run is played, with the next seed each time (1)
+
+With no run, all are played. A run may have flags of its own: add --help after its name.
+GYRE_BIN names a ready server. The status is 1 if a check failed.`;
+
+/** @param {string[]} args */
+async function playAll(args) {
+  if (args.includes('--help') || args.includes('-h')) {
+    console.log(USAGE);
     return true;
-  } finally {
-    traffic.stop();
   }
-}
+  const flags = args.filter((arg) => arg.startsWith('--')).map((arg) => arg.slice(2).split('=')[0]);
+  const own = flags.find((flag) => !Object.hasOwn(COMMON_FLAGS, flag));
+  if (own !== undefined) throw new Error(`--${own} is not a flag of every run; name a run first`);
 
-/**
- * @param {string} flag
- * @param {string | undefined} text
- * @param {number} least
- */
-function wholeNumber(flag, text, least) {
-  if (/^\d{1,15}$/.test(text ?? '') && Number(text) >= least) return Number(text);
-  throw new Error(`--${flag} is '${text}'; it must be a whole number, ${least} or more`);
-}
-
-/** @param {string | undefined} text */
-function faultsNamed(text) {
-  const names = text?.split(',') ?? Object.keys(FAULTS);
-  const unknown = names.find((name) => !Object.hasOwn(FAULTS, name));
-  if (unknown === undefined) return names;
-  throw new Error(`no fault '${unknown}'; choose from: ${Object.keys(FAULTS).join(' ')}`);
-}
-
-async function main() {
-  const { values } = parseArgs({
-    options: {
-      seed: { type: 'string', default: String(randomInt(2 ** 32)) },
-      rounds: { type: 'string', default: '1' },
-      faults: { type: 'string' },
-      help: { type: 'boolean', short: 'h' },
-    },
-  });
-  if (values.help) return console.log(USAGE);
-  const firstSeed = wholeNumber('seed', values.seed, 0);
-  const rounds = wholeNumber('rounds', values.rounds, 1);
-  const faults = faultsNamed(values.faults);
-
-  for (let seed = firstSeed; seed < firstSeed + rounds; ++seed) {
-    console.log(`\nSeed ${seed}`);
-    printRow('fault', COLUMNS, '');
-    for (const stage of new Set(faults.map((fault) => FAULTS[fault].stage))) {
-      const own = faults.filter((fault) => FAULTS[fault].stage === stage);
-      const scope = new Scope();
-      // Ending the scope stops the nodes, and throws unless they exit cleanly.
-      const passed = await play(scope, own, `${seed} ${stage.name}`).finally(() => scope.end());
-      if (passed) continue;
-      console.log(`To play it again: ./dev chaos --seed ${seed} --faults ${own.join(',')}`);
-      process.exitCode = 1;
-    }
+  let allPassed = true;
+  for (const [name, run] of Object.entries(RUNS)) {
+    console.log(`\n${name}: ${run.summary}`);
+    if (!(await run.main(args))) allPassed = false;
   }
+  return allPassed;
 }
 
-await main().catch((error) => {
-  console.error(`chaos: ${error.message}`);
+/** @param {string[]} args */
+async function play(args) {
+  const [name, ...flags] = args;
+  if (name === undefined || name.startsWith('-')) return playAll(args);
+  if (Object.hasOwn(RUNS, name)) return RUNS[name].main(flags);
+  throw new Error(`no run '${name}'; choose from: ${Object.keys(RUNS).join(' ')}`);
+}
+
+try {
+  if (!(await play(process.argv.slice(2)))) process.exitCode = 1;
+} catch (error) {
+  console.error(`chaos: ${/** @type {Error} */ (error).message}`);
   process.exit(1);
-});
+}

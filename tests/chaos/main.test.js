@@ -12,11 +12,15 @@ async function refusal(args, env) {
 }
 
 test('a wrong argument is named', async () => {
-  assert.match(await refusal(['--faults=cut-link,flood']), /no fault 'flood'; choose from/);
+  assert.match(await refusal(['redis', '--faults=cut-link,flood']), /no fault 'flood'; choose/);
+  assert.match(await refusal(['postgres']), /no run 'postgres'; choose from/);
+  assert.match(await refusal(['--faults=cut-link']), /--faults.*name a run/);
   assert.match(await refusal(['--rounds=0']), /--rounds is '0'/);
   assert.match(await refusal(['--seed=lucky']), /--seed is 'lucky'/);
 });
 
 test('a server that does not start fails the run', async () => {
-  assert.match(await refusal(['--faults=cut-link'], { GYRE_BIN: '/bin/false' }), /ended with 1/);
+  for (const args of [['redis', '--faults=cut-link'], ['sqlite']]) {
+    assert.match(await refusal(args, { GYRE_BIN: '/bin/false' }), /ended with 1/);
+  }
 });

@@ -35,6 +35,20 @@ class Engines : public ConfigTest {
   }
 };
 
+TEST_F(Engines, SqliteNeedsAFileAndIsItsOwnBroker) {
+  const std::string sqlite = "engine.type: sqlite, engine.sqlite.path: a.db";
+  EXPECT_EQ(load_line(sqlite).config.engine.type, EngineType::sqlite);
+  for (const char* bad : {"''", "data/", "':memory:'"}) {
+    expect_rule("engine.type: sqlite", "engine.sqlite.path", bad, "a.db");
+  }
+  expect_rule("engine.type: memory", "engine.sqlite.path", "a.db", "''", Severity::warning);
+  expect_rule(sqlite, "broker.enabled", "true", "false");
+  expect_rule(sqlite, "broker.type", "sqlite", "memory");
+  expect_rule(sqlite + ", presence_manager.enabled: true", "presence_manager.type", "sqlite",
+              "redis");
+  EXPECT_EQ(said(load_line(sqlite, "channel.without_namespace.presence: true")), "");
+}
+
 TEST_F(Engines, OnlyTheRedisObjectsInUseAreLookedAt) {
   const std::string limiter = kLimiter;
   const std::string halves =

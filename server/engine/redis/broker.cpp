@@ -6,6 +6,7 @@
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/redis/stream_scripts.hpp"
+#include "server/engine/stream_rules.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::redis {
@@ -13,15 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kResultTtlSeconds = "300";
-constexpr std::chrono::seconds kDefaultMetaTtl = std::chrono::days{30};
 constexpr std::size_t kVersionDigits = 20;
 
 std::string ttl_text(std::chrono::seconds ttl) { return std::to_string(std::max(ttl, 1s).count()); }
-
-std::chrono::seconds or_default(std::chrono::seconds meta_ttl) {
-  return meta_ttl > 0s ? meta_ttl : kDefaultMetaTtl;
-}
 
 std::string_view flag(bool set) { return set ? "1" : ""; }
 
@@ -69,8 +64,9 @@ Request storing(const Shard& shard, std::string_view channel, proto::Publication
   if (keyed) arguments.add(result_key(keys, options));
   arguments.add({topic, encode_entry(std::move(publication), options.delta, now_ms),
                  '-' + std::to_string(size), ttl_text(ttl),
-                 ttl_text(std::max(or_default(meta_ttl), ttl)), flag(options.delta), version});
-  if (keyed) arguments.add(kResultTtlSeconds);
+                 ttl_text(std::max(meta_ttl_or_default(meta_ttl), ttl)), flag(options.delta),
+                 version});
+  if (keyed) arguments.add(ttl_text(kIdempotencyWindow));
   arguments.add(shard.generation_key());
   return {keys.slot, &publish_script(), std::move(arguments)};
 }
@@ -83,7 +79,7 @@ Request passing_on(const Shard& shard, std::string_view channel, proto::Publicat
   if (options.idempotency_key.empty()) return {keys.slot, nullptr, {"PUBLISH", topic, event}};
   return {keys.slot,
           &publish_once_script(),
-          {"1", result_key(keys, options), topic, event, kResultTtlSeconds}};
+          {"1", result_key(keys, options), topic, event, ttl_text(kIdempotencyWindow)}};
 }
 
 }  // namespace
@@ -139,7 +135,7 @@ void RedisBroker::history(std::string_view channel, const HistoryQuery& query,
   const auto& [limit, since, reverse, meta_ttl] = query;
   shard.call({keys.slot,
               &history_script(),
-              {"2", keys.key("top"), keys.key("history"), ttl_text(or_default(meta_ttl)),
+              {"2", keys.key("top"), keys.key("history"), ttl_text(meta_ttl_or_default(meta_ttl)),
                std::to_string(limit), flag(reverse), since ? std::to_string(since->offset) : "",
                since ? since->epoch : "", shard.generation_key()}},
              reading([backwards = reverse](Value reply) { return read_page(reply, backwards); },

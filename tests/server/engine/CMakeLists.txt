@@ -3,8 +3,10 @@ target_compile_options(gyre_server_process PRIVATE -O0)
 
 gyre_test(engine_contract CONCURRENT
   SOURCES contract_test.cpp redis_servers.cpp remote_contract_test.cpp remote_test_engine.cpp
-  LIBRARIES gyre::asio gyre::nats_engine gyre::redis_engine gyre::server_process PkgConfig::HIREDIS)
+  LIBRARIES gyre::asio gyre::nats_engine gyre::redis_engine gyre::server_process gyre::sqlite_engine
+            PkgConfig::HIREDIS)
 gyre_test(event_codec SOURCES event_codec_test.cpp LIBRARIES gyre::engine)
 gyre_test(memory_engine CONCURRENT SOURCES memory_test.cpp LIBRARIES gyre::engine)
 
 add_subdirectory(nats)
+add_subdirectory(sqlite)

@@ -139,7 +139,7 @@ TEST_P(BrokerContract, EachThreadsPublicationsKeepTheirOrder) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, BrokerContract, redis_and({kMemory, kNats}),
+INSTANTIATE_TEST_SUITE_P(Engines, BrokerContract, redis_and({kMemory, kNats, kSqlite}),
                          ::testing::PrintToStringParamName{});
 
 /// History and presence.
@@ -461,7 +461,7 @@ TEST_P(EngineContract, RacingPublishersAreAnnouncedInTheOrderOfTheirOffsets) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, EngineContract, redis_and({kMemory}),
+INSTANTIATE_TEST_SUITE_P(Engines, EngineContract, redis_and({kMemory, kSqlite}),
                          ::testing::PrintToStringParamName{});
 
 }  // namespace

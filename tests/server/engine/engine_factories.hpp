@@ -6,6 +6,7 @@
 
 #include "tests/server/engine/memory_test_engine.hpp"
 #include "tests/server/engine/remote_test_engine.hpp"
+#include "tests/server/engine/sqlite_test_engine.hpp"
 
 // The engines that the contract's suites run on. An engine joins by a factory here and a place in
 // the suites' lists.
@@ -28,6 +29,7 @@ std::unique_ptr<TestEngine> make_engine() {
 
 inline constexpr EngineFactory kMemory{"memory", make_engine<MemoryTestEngine>};
 inline constexpr EngineFactory kNats{"nats", make_engine<NatsTestEngine>};
+inline constexpr EngineFactory kSqlite{"sqlite", make_engine<SqliteTestEngine>};
 
 /// Every Redis topology, and `others`.
 inline auto redis_and(std::vector<EngineFactory> others) {

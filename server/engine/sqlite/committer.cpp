@@ -1,0 +1,168 @@
+#include "server/engine/sqlite/committer.hpp"
+
+#include "server/runtime/log.hpp"
+
+namespace gyre::sqlite {
+namespace {
+
+using namespace std::chrono_literals;
+
+// About what a call takes beside its strings.
+constexpr std::size_t kCallBytes = 512;
+
+constexpr std::string_view kCannotWrite = "history cannot be written to disk";
+
+}  // namespace
+
+Committer::~Committer() {
+  {
+    const std::lock_guard lock{mutex_};
+    closing_ = true;
+  }
+  called_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Committer::open(std::string path, EngineCompletion<Done> done) {
+  thread_ = std::thread{[this, file = std::move(path), opened = std::move(done)] {
+    std::optional<Store> store;
+    try {
+      store.emplace(file, clock_);
+    } catch (const Error& error) {
+      return opened(EngineError{error.what()});
+    }
+    {
+      const std::lock_guard lock{mutex_};
+      open_ = true;
+    }
+    opened(Done{});
+    serve(*store);
+  }};
+}
+
+void Committer::drain(Completion<Done> done) {
+  auto work = [](Store& /*store*/) { return Done{}; };
+  auto finish = [drained = std::move(done)](const EngineResult<Done>& /*result*/,
+                                            Wakeups& /*wakeups*/) { drained(Done{}); };
+  auto call =
+      std::make_unique<TypedCall<Done, decltype(work), decltype(finish)>>(work, std::move(finish));
+  if (std::unique_lock lock{mutex_}; open_) {
+    line_.push_back(std::move(call));  // Whatever the line's length.
+    lock.unlock();
+    return called_.notify_one();
+  }
+  Wakeups wakeups;
+  call->finish(wakeups);
+}
+
+std::optional<std::string> Committer::trouble() const {
+  const std::lock_guard lock{mutex_};
+  if (failure_) return std::string{kCannotWrite} + ": " + *failure_;
+  return unavailable();
+}
+
+SqliteEngine::Counts Committer::counts() const {
+  const std::lock_guard lock{mutex_};
+  return counts_;
+}
+
+void Committer::enqueue(std::unique_ptr<Call> call, std::size_t bytes) {
+  call->bytes = bytes + kCallBytes;
+  std::unique_lock lock{mutex_};
+  std::optional<std::string> refusal = unavailable();
+  if (!refusal && counts_.waiting_bytes >= kMaxWaitingBytes) {
+    refusal = "64 MiB are waiting for the disk already";
+  }
+  if (!refusal) {
+    counts_.waiting_bytes += call->bytes;
+    line_.push_back(std::move(call));
+    lock.unlock();
+    return called_.notify_one();
+  }
+  lock.unlock();
+  Wakeups wakeups;
+  call->fail(*refusal);
+  call->finish(wakeups);
+}
+
+// Under the lock.
+std::optional<std::string> Committer::unavailable() const {
+  if (!open_) return "the file is not open";
+  if (busy_since_ && clock_.now() - *busy_since_ > kStallTime) {
+    return "the disk has not answered for 5 s";
+  }
+  return std::nullopt;
+}
+
+// The thread.
+
+void Committer::serve(Store& store) {
+  TimePoint upkeep = std::chrono::steady_clock::now();
+  while (const std::optional<Batch> batch = take_batch(upkeep)) {
+    if (!batch->empty()) commit(store, *batch);
+    if (const TimePoint now = std::chrono::steady_clock::now(); now >= upkeep) {
+      upkeep = maintain(store) ? now : now + 1s;
+    }
+  }
+}
+
+// Empty at the deadline. Nothing once the line is closed and served.
+std::optional<Committer::Batch> Committer::take_batch(TimePoint deadline) {
+  std::unique_lock lock{mutex_};
+  busy_since_.reset();
+  called_.wait_until(lock, deadline, [this] { return closing_ || !line_.empty(); });
+  if (closing_ && line_.empty()) {
+    open_ = false;
+    return std::nullopt;
+  }
+  busy_since_ = clock_.now();
+
+  Batch batch;
+  std::size_t bytes = 0;
+  while (!line_.empty() && batch.size() < kMaxBatchCalls && bytes < kMaxBatchBytes) {
+    bytes += line_.front()->bytes;
+    batch.push_back(std::move(line_.front()));
+    line_.pop_front();
+  }
+  counts_.waiting_bytes -= bytes;
+  return batch;
+}
+
+void Committer::commit(Store& store, const Batch& batch) {
+  const Store::Failure failure = store.write([&] {
+    for (const auto& call : batch) call->run(store);
+  });
+  if (failure) {
+    set_failure(failure);
+    // What they saw has been undone. Those that can do without writing look again.
+    for (const auto& call : batch) {
+      if (store.read([&] { call->run(store); }))
+        call->fail(std::string{kCannotWrite} + ": " + *failure);
+    }
+  }
+  {
+    const std::lock_guard lock{mutex_};
+    counts_.calls += batch.size();
+    counts_.commits = store.commits();
+  }
+  Wakeups wakeups;
+  for (const auto& call : batch) call->finish(wakeups);
+}
+
+// One bounded step. True if the next should follow at once.
+bool Committer::maintain(Store& store) {
+  bool more = false;
+  Store::Failure failure = store.sweep(more);
+  if (!more && !failure && failure_) failure = store.probe();
+  if (!more) set_failure(failure);
+  return chore_() || more;
+}
+
+void Committer::set_failure(const Store::Failure& failure) {
+  if (failure && !failure_) log::error(kCannotWrite, {{"error", *failure}});
+  if (!failure && failure_) log::info("history can be written to disk again");
+  const std::lock_guard lock{mutex_};
+  failure_ = failure;
+}
+
+}  // namespace gyre::sqlite

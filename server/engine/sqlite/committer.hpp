@@ -1,0 +1,111 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "server/engine/engine.hpp"
+#include "server/engine/sqlite/sqlite_engine.hpp"
+#include "server/engine/sqlite/store.hpp"
+
+namespace gyre::sqlite {
+
+/// The one thread that touches the disk, and the line of calls that wait for it. The calls that
+/// come during one commit share the next. No call is answered until its transaction is durable,
+/// so a read never tells of what a crash could undo.
+///
+/// Threads: any. Ownership: borrows the clock. The destructor finishes the calls in the line.
+class Committer {
+ public:
+  static constexpr std::size_t kMaxWaitingBytes = std::size_t{64} << 20;
+  /// A transaction takes no more calls once it has this many, or this many bytes.
+  static constexpr std::size_t kMaxBatchCalls = 1024;
+  static constexpr std::size_t kMaxBatchBytes = std::size_t{4} << 20;
+  /// While one has taken longer than this, new calls are refused.
+  static constexpr std::chrono::seconds kStallTime{5};
+
+  /// `chore` is run on the thread once a second, and again at once if it returns true.
+  Committer(const Clock& clock, std::function<bool()> chore)
+      : clock_{clock}, chore_{std::move(chore)} {}
+  ~Committer();
+
+  /// Once, before any call.
+  void open(std::string path, EngineCompletion<Done> done);
+
+  /// Runs `work(store)`, which gives a T and may be run again after a rollback, and then calls
+  /// `finish(result, wakeups)`, under no lock. Calls are finished in the order of the line, unless
+  /// refused: then at once. `bytes` is what the two hold.
+  template <class T, class Work, class Finish>
+  void submit(std::size_t bytes, Work work, Finish finish) {
+    enqueue(std::make_unique<TypedCall<T, Work, Finish>>(std::move(work), std::move(finish)),
+            bytes);
+  }
+
+  /// Ends once the calls made before it have.
+  void drain(Completion<Done> done);
+
+  std::optional<std::string> trouble() const;
+  SqliteEngine::Counts counts() const;
+
+ private:
+  struct Call {
+    virtual ~Call() = default;
+    virtual void run(Store& store) = 0;
+    virtual void fail(const std::string& why) = 0;
+    virtual void finish(Wakeups& wakeups) = 0;
+
+    std::size_t bytes = 0;
+  };
+
+  template <class T, class Work, class Finish>
+  class TypedCall final : public Call {
+   public:
+    TypedCall(Work work, Finish finish) : work_{std::move(work)}, finish_{std::move(finish)} {}
+
+    void run(Store& store) override { result_ = work_(store); }
+    void fail(const std::string& why) override { result_ = EngineError{why}; }
+    void finish(Wakeups& wakeups) override { finish_(std::move(result_), wakeups); }
+
+   private:
+    Work work_;
+    Finish finish_;
+    EngineResult<T> result_ = EngineError{};
+  };
+
+  using Batch = std::vector<std::unique_ptr<Call>>;
+
+  void enqueue(std::unique_ptr<Call> call, std::size_t bytes);
+  std::optional<std::string> unavailable() const;
+
+  void serve(Store& store);
+  std::optional<Batch> take_batch(TimePoint deadline);
+  void commit(Store& store, const Batch& batch);
+  bool maintain(Store& store);
+  void set_failure(const Store::Failure& failure);
+
+  const Clock& clock_;
+  const std::function<bool()> chore_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable called_;
+  std::deque<std::unique_ptr<Call>> line_;
+  SqliteEngine::Counts counts_;
+  std::optional<TimePoint> busy_since_;
+  Store::Failure failure_;  // Until a probe succeeds. Written by the thread alone.
+  bool open_ = false;
+  bool closing_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace gyre::sqlite

@@ -1,0 +1,198 @@
+#include "server/engine/sqlite/file.hpp"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+#include <system_error>
+
+namespace gyre::sqlite {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::int64_t kSchemaVersion = 1;
+
+// docs/sqlite.md says what each column holds. Any change is a new version, with an upgrade.
+constexpr const char* kSchema = R"sql(
+BEGIN;
+PRAGMA application_id = 0x47797265;
+PRAGMA user_version = 1;
+
+CREATE TABLE streams (
+  id INTEGER PRIMARY KEY, channel BLOB UNIQUE, epoch BLOB NOT NULL,
+  top INTEGER NOT NULL, trimmed INTEGER NOT NULL, swept INTEGER NOT NULL,
+  version INTEGER NOT NULL, version_epoch BLOB NOT NULL,
+  publications_end INTEGER NOT NULL, ends INTEGER NOT NULL, due INTEGER NOT NULL
+) STRICT;
+CREATE INDEX streams_by_due ON streams (due);
+
+CREATE TABLE publications (
+  stream INTEGER NOT NULL, position INTEGER NOT NULL, entry BLOB NOT NULL,
+  UNIQUE (stream, position)
+) STRICT;
+
+CREATE TABLE idempotency_keys (
+  channel BLOB NOT NULL, key BLOB NOT NULL,
+  epoch BLOB NOT NULL, position INTEGER NOT NULL, ends INTEGER NOT NULL,
+  UNIQUE (channel, key)
+) STRICT;
+CREATE INDEX idempotency_keys_by_end ON idempotency_keys (ends);
+
+CREATE TABLE records (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL, expire_at INTEGER) STRICT;
+CREATE INDEX records_by_expiry ON records (expire_at);
+COMMIT;
+)sql";
+
+// With an exclusive lock SQLite keeps the log's index in memory, and makes no -shm file.
+constexpr const char* kConnectionSettings = R"sql(
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA trusted_schema = OFF;
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = FAST;
+PRAGMA temp_store = MEMORY;
+PRAGMA cache_size = -16384;
+PRAGMA wal_autocheckpoint = 2048;
+PRAGMA journal_size_limit = 16777216;
+)sql";
+
+constexpr int kGrowthBytes = 256 << 10;
+
+// Of SQLite's file format.
+constexpr std::size_t kHeaderBytes = 100;
+constexpr std::string_view kFileMagic = "SQLite format 3\0"sv;
+constexpr std::string_view kLogMagic = "\x37\x7f\x06";
+constexpr std::size_t kApplicationIdAt = 68;
+constexpr std::string_view kApplicationId = "Gyre";
+
+Error damaged(const std::string& how) {
+  return Error{"is damaged (" + how + "); restore it, or move it and its -wal away to start empty"};
+}
+
+// The first bytes of a file that this process may write.
+std::string read_header(const std::string& path, int flags, const std::string& failure) {
+  std::string header(kHeaderBytes, '\0');
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600);
+  const ssize_t count = descriptor < 0 ? -1 : ::pread(descriptor, header.data(), header.size(), 0);
+  const int cause = errno;
+  if (descriptor >= 0) ::close(descriptor);
+  if (count >= 0) return header.erase(static_cast<std::size_t>(count));
+  throw Error{
+      failure + ": " +
+      (cause == ENOENT ? "its directory does not exist" : std::generic_category().message(cause))};
+}
+
+// Before SQLite sees the files, for it mends what it opens: it plays back a stranger's journal, and
+// drops a log that it cannot read or that has no database.
+void check_headers(const std::string& path, bool has_log) {
+  const std::string log =
+      has_log ? read_header(path + "-wal", 0, "has a -wal that cannot be used") : "";
+  std::error_code missing;
+  if (!log.empty() && (std::filesystem::is_empty(path, missing) || missing)) {
+    throw damaged("it is empty or missing, and its -wal is not");
+  }
+
+  const std::string header = read_header(path, O_CREAT, "cannot be opened for writing");
+  if (header.empty()) return;
+  if (header.size() < kHeaderBytes || !header.starts_with(kFileMagic)) {
+    throw Error{"is not an SQLite database, or is damaged; name another file"};
+  }
+  if (header.compare(kApplicationIdAt, kApplicationId.size(), kApplicationId) != 0) {
+    throw Error{"is another program's database; name another file"};
+  }
+  // A power cut can leave a new log full of zeros.
+  if (!log.starts_with(kLogMagic) && log.find_first_not_of('\0') != std::string::npos) {
+    throw damaged("its -wal is not a write-ahead log");
+  }
+}
+
+void check_contents(Database& database) {
+  const std::int64_t version = database.integer("PRAGMA user_version");
+  if (version > kSchemaVersion) {
+    throw Error{"is from a newer Gyre: its schema has version " + std::to_string(version) +
+                ", and this one reads up to " + std::to_string(kSchemaVersion) +
+                "; run that release, or name another file"};
+  }
+  if (version < 1) throw damaged("its schema has no version");
+
+  Statement check{database, "PRAGMA quick_check(1)"};
+  if (Statement::Rows rows = check.query(); rows.next() && rows.bytes(0) != "ok") {
+    const std::string_view finding = rows.bytes(0);
+    throw damaged(std::string{finding.substr(finding.rfind('\n') + 1)});
+  }
+
+  Database model{":memory:"};
+  model.execute(kSchema);
+  Statement tables{model,
+                   "SELECT t.name, group_concat(c.name) FROM sqlite_schema t, "
+                   "pragma_table_info(t.name) c GROUP BY t.name"};
+  for (Statement::Rows rows = tables.query(); rows.next();) {
+    // It compiles if the table has all its columns.
+    const Statement select{
+        database, "SELECT " + std::string{rows.bytes(1)} + " FROM " + std::string{rows.bytes(0)}};
+  }
+}
+
+Database open_checked(const std::string& path) {
+  std::error_code unknown;
+  const bool has_log = std::filesystem::exists(path + "-wal", unknown);
+  check_headers(path, has_log);
+
+  Database database{path};
+  // If the file is refused, a log that it came with stays as it is, and one made here goes.
+  database.checkpoint_on_close(!has_log);
+  database.grow_by(kGrowthBytes);
+  database.execute(kConnectionSettings);
+  database.execute("BEGIN EXCLUSIVE; ROLLBACK");
+  // Before there is a log, so that the file's own header says whose it is.
+  if (database.integer("PRAGMA application_id") == 0) {
+    database.execute(kSchema);
+  } else {
+    check_contents(database);
+  }
+  database.execute("PRAGMA journal_mode = WAL");
+  database.checkpoint_on_close(true);
+  return database;
+}
+
+}  // namespace
+
+Database open_file(const std::string& path) {
+  // A write past RLIMIT_FSIZE is to fail like one to a full disk, and not to end the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  // The log lies beside a link's target. And SQLite takes no absolute path for a URI.
+  std::error_code unresolved;
+  const std::string resolved =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, unresolved), unresolved);
+  const std::string name = unresolved ? path : resolved;
+  try {
+    return open_checked(name);
+  } catch (const Error& error) {
+    const auto about_file = [&](const std::string& text) { return Error{name + ' ' + text}; };
+    switch (error.code()) {
+      case 0:
+        throw about_file(error.what());
+      case SQLITE_BUSY:
+        throw about_file("is open in another process; stop that, or give each node its own file");
+      case SQLITE_CORRUPT:
+      case SQLITE_NOTADB:
+      case SQLITE_ERROR:
+        throw about_file(damaged(error.what()).what());
+      case SQLITE_READONLY:
+      case SQLITE_CANTOPEN:
+        throw about_file("cannot be used (" + std::string{error.what()} +
+                         "); its directory must be writable too");
+      default:
+        throw about_file("cannot be used: " + std::string{error.what()});
+    }
+  }
+}
+
+}  // namespace gyre::sqlite

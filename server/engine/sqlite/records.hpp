@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+#include "server/engine/remote.hpp"
+#include "server/engine/sqlite/database.hpp"
+#include "server/engine/sqlite/transaction.hpp"
+
+namespace gyre::sqlite {
+
+/// The table behind RecordStore. Every call may throw an Error.
+///
+/// Threads: one at a time. Ownership: borrows its arguments.
+class Records {
+ public:
+  Records(Database& database, const Transaction& transaction);
+
+  void put(const RecordStore::Record& record, RecordStore::IfPresent if_present);
+  RecordStore::Page read(std::string_view cursor);
+
+  /// Deletes up to `budget` that have expired. True if there may be more.
+  bool sweep(int budget);
+
+ private:
+  const Transaction& transaction_;
+  Statement put_;
+  Statement read_;
+  Statement sweep_;
+};
+
+}  // namespace gyre::sqlite

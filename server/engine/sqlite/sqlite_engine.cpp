@@ -1,0 +1,212 @@
+#include "server/engine/sqlite/sqlite_engine.hpp"
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/engine/event_codec.hpp"
+#include "server/engine/memory_broker.hpp"
+#include "server/engine/sharded.hpp"
+#include "server/engine/sqlite/committer.hpp"
+#include "server/runtime/log_throttle.hpp"
+
+namespace gyre::sqlite {
+namespace {
+
+/// How many events of each channel are in the line for the disk. Threads: any.
+class EventsInLine {
+ public:
+  void enter(std::string_view channel) {
+    auto& shard = shards_.of(channel);
+    const std::lock_guard lock{shard.mutex};
+    ++shard.counts[std::string{channel}];
+  }
+
+  void leave(std::string_view channel) {
+    auto& shard = shards_.of(channel);
+    const std::lock_guard lock{shard.mutex};
+    const auto found = shard.counts.find(channel);
+    if (--found->second > 0) return;
+    shard.counts.erase(found);
+    shrink_if_sparse(shard.counts);
+  }
+
+  bool any(std::string_view channel) {
+    auto& shard = shards_.of(channel);
+    const std::lock_guard lock{shard.mutex};
+    return shard.counts.contains(channel);
+  }
+
+ private:
+  struct Table {
+    ByName<std::size_t> counts;
+  };
+
+  Sharded<Table> shards_;
+};
+
+std::size_t bytes_in(const proto::ClientInfo& client) {
+  return client.user.size() + client.client.size() + client.conn_info.size() +
+         client.chan_info.size();
+}
+
+std::size_t bytes_in(const proto::Publication& publication, const PublishOptions& options) {
+  std::size_t bytes =
+      publication.data.size() + options.idempotency_key.size() + options.version_epoch.size();
+  for (const auto& [name, value] : publication.tags) bytes += name.size() + value.size();
+  return bytes + (publication.info ? bytes_in(*publication.info) : 0);
+}
+
+/// What is stored goes through the committer. All else is a memory broker's work, and is done at
+/// once unless it would overtake an event of its channel.
+class Engine final : public SqliteEngine, private Broker, private RecordStore {
+ public:
+  Engine(std::string path, const Clock& clock) : path_{std::move(path)}, clock_{clock} {}
+
+  EngineParts parts() override { return {.broker = this, .records = this}; }
+  void open(EngineCompletion<Done> done) override { committer_.open(path_, std::move(done)); }
+  std::optional<std::string> trouble() const override { return committer_.trouble(); }
+  void drain(Completion<Done> done) override { committer_.drain(std::move(done)); }
+  Counts counts() const override { return committer_.counts(); }
+
+ private:
+  void start(BrokerListener& listener) override { memory_.start(listener); }
+  void subscribe(std::string_view /*channel*/, EngineCompletion<Done> done) override {
+    done(Done{});
+  }
+  void unsubscribe(std::string_view /*channel*/) override {}
+
+  void publish(std::string_view channel, proto::Publication publication,
+               const PublishOptions& options,
+               EngineCompletion<proto::StreamPosition> done) override {
+    if (options.retention.size > 0) {
+      return store(channel, std::move(publication), options, std::move(done));
+    }
+    if (!in_line_.any(channel)) {
+      return memory_.publish(channel, std::move(publication), options, std::move(done));
+    }
+    const std::size_t bytes = bytes_in(publication, options);
+    follow(channel, bytes,
+           [this, held = std::move(publication), options, published = std::move(done)](
+               std::string_view name, const EngineResult<Done>& turn) mutable {
+             if (!turn) return published(turn.error());
+             memory_.publish(name, std::move(held), options, std::move(published));
+           });
+  }
+
+  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
+    announce(&MemoryBroker::publish_join, channel, client);
+  }
+
+  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
+    announce(&MemoryBroker::publish_leave, channel, client);
+  }
+
+  void history(std::string_view channel, const HistoryQuery& query,
+               EngineCompletion<HistoryPage> done) override {
+    ask(channel.size() + (query.since ? query.since->epoch.size() : 0), std::move(done),
+        [name = std::string{channel}, query](Store& store) {
+          return store.streams().read(name, query);
+        });
+  }
+
+  void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
+    ask(channel.size(), std::move(done), [name = std::string{channel}](Store& store) {
+      store.streams().remove_publications(name);
+      return Done{};
+    });
+  }
+
+  void put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) override {
+    ask(record.key.size() + record.value.size(), std::move(done),
+        [record, if_present](Store& store) {
+          store.records().put(record, if_present);
+          return Done{};
+        });
+  }
+
+  void read(std::string_view cursor, EngineCompletion<Page> done) override {
+    ask(cursor.size(), std::move(done),
+        [after = std::string{cursor}](Store& store) { return store.records().read(after); });
+  }
+
+  template <class T>
+  void ask(std::size_t bytes, EngineCompletion<T> done, auto work) {
+    committer_.submit<T>(bytes, std::move(work),
+                         [answer = std::move(done)](EngineResult<T> result, Wakeups& /*wakeups*/) {
+                           answer(std::move(result));
+                         });
+  }
+
+  void store(std::string_view channel, proto::Publication publication,
+             const PublishOptions& options, EngineCompletion<proto::StreamPosition> done) {
+    ChannelEvent event{.channel = std::string{channel},
+                       .published_at_ms = clock_.unix_millis(),
+                       .delta = options.delta};
+    const std::size_t bytes = 2 * (channel.size() + bytes_in(publication, options));
+    auto work = [name = event.channel, options, version = publication.version,
+                 entry =
+                     encode_entry(publication, event.delta, event.published_at_ms)](Store& store) {
+      return store.streams().publish(name, entry, version, options);
+    };
+    auto finish = [this, event = std::move(event), published = std::move(done),
+                   held = std::make_shared<proto::Publication>(std::move(publication))](
+                      EngineResult<Admission> admission, Wakeups& wakeups) mutable {
+      const std::string name = event.channel;
+      if (admission && admission->verdict == Admission::Verdict::stored) {
+        held->offset = admission->position.offset;
+        event.epoch = admission->position.epoch;
+        if (held->offset == 1) held->epoch = event.epoch;
+        event.publication = std::move(held);
+        event.previous = std::move(admission->previous);
+        memory_.relay(std::move(event), wakeups);
+      }
+      in_line_.leave(name);
+      admission ? published(std::move(admission->position)) : published(admission.error());
+    };
+    in_line_.enter(channel);
+    committer_.submit<Admission>(bytes, std::move(work), std::move(finish));
+  }
+
+  void announce(void (MemoryBroker::*how)(std::string_view, const proto::ClientInfo&),
+                std::string_view channel, const proto::ClientInfo& client) {
+    if (!in_line_.any(channel)) return (memory_.*how)(channel, client);
+    follow(channel, bytes_in(client),
+           [this, how, client](std::string_view name, const EngineResult<Done>& turn) {
+             if (turn) return (memory_.*how)(name, client);
+             static log::Throttled lost{"join or leave not announced"};
+             lost.error({{"channel", name}, {"error", turn.error().message}});
+           });
+  }
+
+  // Calls `action` after the channel's events that are in the line, or at once with a refusal.
+  void follow(std::string_view channel, std::size_t bytes, auto action) {
+    in_line_.enter(channel);
+    committer_.submit<Done>(
+        channel.size() + bytes, [](Store& /*store*/) { return Done{}; },
+        [this, name = std::string{channel}, act = std::move(action)](const EngineResult<Done>& turn,
+                                                                     Wakeups& /*wakeups*/) mutable {
+          act(name, turn);
+          in_line_.leave(name);
+        });
+  }
+
+  EventsInLine in_line_;
+  const std::string path_;
+  const Clock& clock_;
+  MemoryBroker memory_{clock_};
+  Committer committer_{clock_, [this] { return memory_.expire(); }};  // Its calls use the above.
+};
+
+}  // namespace
+}  // namespace gyre::sqlite
+
+namespace gyre {
+
+std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock) {
+  return std::make_unique<sqlite::Engine>(config.path, clock);
+}
+
+}  // namespace gyre

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "config/config.hpp"
+#include "server/engine/remote.hpp"
+#include "server/runtime/clock.hpp"
+
+namespace gyre {
+
+/// A broker and a record store for one node, in one file. A call that a disk has begun on cannot
+/// be given up, so it has no deadline; while one is overdue, new calls fail at once.
+class SqliteEngine : public RemoteEngine {
+ public:
+  struct Counts {
+    std::uint64_t calls = 0;    ///< That have been through the line for the disk.
+    std::uint64_t commits = 0;  ///< That wrote, as of the last of those calls.
+    std::size_t waiting_bytes = 0;
+  };
+
+  virtual Counts counts() const = 0;
+};
+
+/// Borrows the clock.
+std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock);
+
+}  // namespace gyre

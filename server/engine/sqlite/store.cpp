@@ -1,0 +1,72 @@
+#include "server/engine/sqlite/store.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+
+#include "server/engine/sqlite/file.hpp"
+
+namespace gyre::sqlite {
+
+Store::Store(const std::string& path, const Clock& clock)
+    : clock_{clock}, database_{open_file(path)} {}
+
+Store::Failure Store::write(const std::function<void()>& work) {
+  if (!attempt(true, work)) return std::nullopt;
+  // The log may have had no room to grow. Once emptied, it is written again from its start.
+  database_.try_checkpoint();
+  return attempt(true, work);
+}
+
+Store::Failure Store::read(const std::function<void()>& work) { return attempt(false, work); }
+
+Store::Failure Store::sweep(bool& more) {
+  Failure failure = write([&] {
+    more = streams_.sweep(sweep_budget_);
+    more |= records_.sweep(sweep_budget_);
+  });
+  // Deleting takes room in the log, and on a full disk that may hold only a small step.
+  if (failure) more = sweep_budget_ > 1;
+  sweep_budget_ = std::clamp(failure ? sweep_budget_ / 2 : sweep_budget_ * 2, 1, kSweepBudget);
+  return failure;
+}
+
+Store::Failure Store::probe() {
+  constexpr std::size_t kBytes = 64 << 10;
+  // It has expired already, so nobody reads it and the next sweep takes it.
+  const RecordStore::Record ballast{.value = std::string(kBytes, '.'), .expire_at = 1};
+  return write([&] { records_.put(ballast, RecordStore::IfPresent::replace); });
+}
+
+Store::Failure Store::attempt(bool writable, const std::function<void()>& work) {
+  transaction_ = {writable, origin_ms_ + steady_ms(), clock_.unix_seconds()};
+  Failure failure;
+  try {
+    const std::int64_t changes = database_.total_changes();
+    begin_.run();
+    work();
+    streams_.flush();
+    commit(database_.total_changes() != changes);
+  } catch (const Error& error) {
+    failure = error.what();
+    database_.roll_back();
+  }
+  streams_.forget();
+  return failure;
+}
+
+// The file gets its room before the log gets the pages. Otherwise a full disk could leave a log
+// that cannot be emptied, and then not even a deletion could be written.
+void Store::commit(bool changed) {
+  const std::int64_t pages = changed ? database_.integer("PRAGMA page_count") : pages_;
+  if (pages > pages_) database_.reserve(pages * page_bytes_);
+  commit_.run();
+  pages_ = pages;
+  if (changed) ++commits_;
+}
+
+std::int64_t Store::steady_ms() const {
+  return std::chrono::floor<std::chrono::milliseconds>(clock_.now().time_since_epoch()).count();
+}
+
+}  // namespace gyre::sqlite

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "server/engine/sqlite/database.hpp"
+#include "server/engine/sqlite/records.hpp"
+#include "server/engine/sqlite/streams.hpp"
+#include "server/engine/sqlite/transaction.hpp"
+#include "server/runtime/clock.hpp"
+
+namespace gyre::sqlite {
+
+/// The file, its tables and their transactions. Every call blocks.
+///
+/// Threads: one at a time. Ownership: borrows the clock.
+class Store {
+ public:
+  /// Why a transaction failed, if it did. It has then changed nothing.
+  using Failure = std::optional<std::string>;
+
+  /// The most rows that one sweep deletes from a table.
+  static constexpr int kSweepBudget = 2048;
+
+  /// Throws as open_file() does.
+  Store(const std::string& path, const Clock& clock);
+
+  /// For `work` alone.
+  Streams& streams() { return streams_; }
+  Records& records() { return records_; }
+
+  /// Runs `work`, perhaps twice, and makes what it changed durable.
+  [[nodiscard]] Failure write(const std::function<void()>& work);
+  /// Runs `work`, which fails if it needs to change anything.
+  [[nodiscard]] Failure read(const std::function<void()>& work);
+
+  /// Deletes some of what has expired, and says in `more` whether to go on at once.
+  [[nodiscard]] Failure sweep(bool& more);
+  /// Tries whether there is room for new publications.
+  [[nodiscard]] Failure probe();
+
+  /// Transactions that changed something, each of which waited for the disk.
+  std::uint64_t commits() const { return commits_; }
+
+ private:
+  Failure attempt(bool writable, const std::function<void()>& work);
+  void commit(bool changed);
+  std::int64_t steady_ms() const;
+
+  const Clock& clock_;
+  const std::int64_t origin_ms_ = clock_.unix_millis() - steady_ms();
+
+  Database database_;
+  const std::int64_t page_bytes_ = database_.integer("PRAGMA page_size");
+  std::int64_t pages_ = database_.integer("PRAGMA page_count");
+  Statement begin_{database_, "BEGIN"};
+  Statement commit_{database_, "COMMIT"};
+
+  Transaction transaction_;
+  Streams streams_{database_, transaction_};
+  Records records_{database_, transaction_};
+
+  int sweep_budget_ = kSweepBudget;
+  std::uint64_t commits_ = 0;
+};
+
+}  // namespace gyre::sqlite

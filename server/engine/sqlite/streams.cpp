@@ -1,0 +1,215 @@
+#include "server/engine/sqlite/streams.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "server/engine/event_codec.hpp"
+
+namespace gyre::sqlite {
+namespace {
+
+// A stream may outlive its meta TTL by this part of it, so that few reads have to write.
+constexpr int kSlackDivisor = 16;
+
+// How many more rows than it has added a transaction deletes from a stream. The sweep has the rest.
+constexpr std::uint64_t kDeletedInPassing = 16;
+
+std::string select_streams(std::string_view condition) {
+  return "SELECT id, epoch, top, trimmed, swept, version, version_epoch, publications_end, ends, "
+         "due "
+         "FROM streams WHERE " +
+         std::string{condition};
+}
+
+}  // namespace
+
+Streams::Streams(Database& database, const Transaction& transaction)
+    : transaction_{transaction},
+      find_stream_{database, select_streams("channel = ? AND ends > ?")},
+      due_streams_{database, select_streams("due <= ? ORDER BY due LIMIT 1")},
+      retire_stream_{database, "UPDATE streams SET channel = NULL WHERE channel = ?"},
+      add_stream_{database,
+                  "INSERT INTO streams VALUES (NULL, ?, ?, 0, 0, 0, 0, x'', 0, 0, ?) RETURNING id"},
+      save_stream_{database,
+                   "UPDATE streams SET top = ?, trimmed = ?, swept = ?, version = ?, "
+                   "version_epoch = ?, publications_end = ?, ends = ? WHERE id = ?"},
+      schedule_stream_{database, "UPDATE streams SET due = ? WHERE id = ?"},
+      delete_stream_{database, "DELETE FROM streams WHERE id = ?"},
+      add_publication_{database, "INSERT INTO publications VALUES (?, ?, ?)"},
+      read_publications_{database,
+                         "SELECT position, entry FROM publications "
+                         "WHERE stream = ? AND position > ? AND position <= ? ORDER BY position"},
+      delete_publications_{database, "DELETE FROM publications WHERE stream = ? AND position = ?"},
+      find_key_{database,
+                "SELECT position, epoch FROM idempotency_keys "
+                "WHERE channel = ? AND key = ? AND ends > ?"},
+      add_key_{database, "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"},
+      delete_keys_{database,
+                   "DELETE FROM idempotency_keys "
+                   "WHERE rowid IN (SELECT rowid FROM idempotency_keys WHERE ends <= ? LIMIT ?)"} {}
+
+Admission Streams::publish(std::string_view channel, std::string_view entry, std::uint64_t version,
+                           const PublishOptions& options) {
+  using enum Admission::Verdict;
+  const std::string& key = options.idempotency_key;
+  if (!key.empty()) {
+    if (auto first = find_key_.query(channel, key, transaction_.now_ms); first.next()) {
+      return {repeated_key, {first.natural(0), std::string{first.bytes(1)}}};
+    }
+  }
+  Stream& stream = find_or_create(channel);
+  if (stream.version.supersedes(version, options.version_epoch)) return {old_version, stream.top};
+  transaction_.require_writable();
+
+  std::uint64_t& top = stream.top.offset;
+  SharedPublication previous;
+  if (options.delta && stream.trimmed < top) {
+    if (const auto newest = fetch(stream, {top - 1, top}); !newest.empty())
+      previous = newest.front();
+  }
+  add_publication_.run(stream.id, ++top, entry);
+  if (!key.empty()) add_key_.run(channel, key, stream.top.epoch, top, after(kIdempotencyWindow));
+
+  stream.trimmed = top - std::min<std::uint64_t>(top - stream.trimmed, options.retention.size);
+  stream.version.advance(version, options.version_epoch);
+  stream.publications_end = after(options.retention.ttl);
+  keep_alive(stream, options.retention.meta_ttl);
+  stream.changed = true;
+  ++stream.appended;
+  return {stored, stream.top, std::move(previous)};
+}
+
+EngineResult<HistoryPage> Streams::read(std::string_view channel, const HistoryQuery& query) {
+  Stream& stream = find_or_create(channel);
+  if (transaction_.writable) keep_alive(stream, query.meta_ttl);
+
+  const OffsetRange range = select_offsets(query, stream.top, stream.trimmed);
+  HistoryPage page{stream.top, fetch(stream, range)};
+  if (page.publications.size() != range.size()) {
+    return EngineError{"an entry of the history on disk is damaged or missing"};
+  }
+  if (query.reverse) std::ranges::reverse(page.publications);
+  return page;
+}
+
+void Streams::remove_publications(std::string_view channel) {
+  Stream* stream = find(channel);
+  if (stream == nullptr) return;
+  transaction_.require_writable();
+  stream->trimmed = stream->top.offset;
+  stream->publications_end = 0;
+  stream->changed = true;
+}
+
+void Streams::flush() {
+  for (auto& [channel, stream] : in_use_) {
+    if (!stream.changed) continue;
+    delete_trimmed(stream, stream.appended + kDeletedInPassing);
+    save(stream);
+    if (const auto due = next_due(stream); due < stream.due) schedule_stream_.run(due, stream.id);
+  }
+}
+
+bool Streams::sweep(int budget) {
+  const bool more_keys = delete_keys_.run(transaction_.now_ms, budget) == budget;
+  for (std::int64_t left = budget; left > 0; --left) {
+    Stream stream;
+    if (auto due = due_streams_.query(transaction_.now_ms); due.next()) {
+      stream = stream_in(due);
+    } else {
+      return more_keys;
+    }
+    left -= static_cast<std::int64_t>(delete_trimmed(stream, static_cast<std::uint64_t>(left)));
+    if (stream.ends <= transaction_.now_ms && stream.swept == stream.top.offset) {
+      delete_stream_.run(stream.id);
+    } else {
+      save(stream);
+      schedule_stream_.run(next_due(stream), stream.id);
+    }
+  }
+  return true;
+}
+
+// As it stands now: the sweep may not have come round yet.
+Streams::Stream Streams::stream_in(const Statement::Rows& row) const {
+  Stream stream{.id = row.integer(0),
+                .top = {row.natural(2), std::string{row.bytes(1)}},
+                .trimmed = row.natural(3),
+                .swept = row.natural(4),
+                .version = {row.natural(5), std::string{row.bytes(6)}},
+                .publications_end = row.integer(7),
+                .ends = row.integer(8),
+                .due = row.integer(9)};
+  if (stream.swept > stream.trimmed || stream.trimmed > stream.top.offset ||
+      stream.ends < stream.publications_end) {
+    throw Error{"stream " + std::to_string(stream.id) + " of the history on disk is damaged"};
+  }
+  if (stream.publications_end <= transaction_.now_ms) stream.trimmed = stream.top.offset;
+  return stream;
+}
+
+Streams::Stream* Streams::find(std::string_view channel) {
+  if (const auto found = in_use_.find(channel); found != in_use_.end()) return &found->second;
+  auto row = find_stream_.query(channel, transaction_.now_ms);
+  return row.next() ? &in_use_.emplace(channel, stream_in(row)).first->second : nullptr;
+}
+
+// Even for a read, the epoch is on disk before anyone learns it.
+Streams::Stream& Streams::find_or_create(std::string_view channel) {
+  if (Stream* stream = find(channel)) return *stream;
+  transaction_.require_writable();
+  retire_stream_.run(channel);  // One that has ended gives up the name, and waits for the sweep.
+
+  Stream stream{.top = {.epoch = new_epoch()},
+                .due = std::numeric_limits<std::int64_t>::max(),
+                .changed = true};
+  for (auto added = add_stream_.query(channel, stream.top.epoch, stream.due); added.next();) {
+    stream.id = added.integer(0);
+  }
+  return in_use_.emplace(channel, std::move(stream)).first->second;
+}
+
+void Streams::keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const {
+  const std::int64_t wanted = after(meta_ttl_or_default(meta_ttl));
+  const std::int64_t earliest = std::max(wanted, stream.publications_end);
+  const std::int64_t latest = earliest + (wanted - transaction_.now_ms) / kSlackDivisor;
+  if (earliest <= stream.ends && stream.ends <= latest) return;
+  stream.ends = latest;
+  stream.changed = true;
+}
+
+// Leaves out what cannot be decoded.
+std::vector<SharedPublication> Streams::fetch(Stream& stream, OffsetRange range) {
+  std::vector<SharedPublication> publications;
+  if (range.size() == 0) return publications;
+  for (auto rows = read_publications_.query(stream.id, range.after, range.through); rows.next();) {
+    SharedPublication& known = stream.decoded[rows.natural(0)];
+    if (!known) known = decode_entry(rows.bytes(1), {rows.natural(0), stream.top.epoch});
+    if (known) publications.push_back(known);
+  }
+  return publications;
+}
+
+// Returns how many. Row by row, as there is mostly one, and a range costs SQLite a second pass.
+std::uint64_t Streams::delete_trimmed(Stream& stream, std::uint64_t most) {
+  const std::uint64_t count = std::min(stream.trimmed - stream.swept, most);
+  for (std::uint64_t i = 0; i < count; ++i) delete_publications_.run(stream.id, ++stream.swept);
+  return count;
+}
+
+void Streams::save(const Stream& stream) {
+  save_stream_.run(stream.top.offset, stream.trimmed, stream.swept, stream.version.number,
+                   stream.version.epoch, stream.publications_end, stream.ends, stream.id);
+}
+
+std::int64_t Streams::next_due(const Stream& stream) const {
+  if (stream.swept < stream.trimmed) return transaction_.now_ms;
+  return stream.trimmed < stream.top.offset ? stream.publications_end : stream.ends;
+}
+
+std::int64_t Streams::after(std::chrono::seconds ttl) const {
+  return transaction_.now_ms + std::chrono::milliseconds{capped_ttl(ttl)}.count();
+}
+
+}  // namespace gyre::sqlite

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "server/engine/engine.hpp"
+#include "server/engine/sharded.hpp"
+#include "server/engine/sqlite/database.hpp"
+#include "server/engine/sqlite/transaction.hpp"
+#include "server/engine/stream_rules.hpp"
+
+namespace gyre::sqlite {
+
+struct Admission {
+  enum class Verdict { stored, repeated_key, old_version };
+
+  Verdict verdict = Verdict::stored;
+  proto::StreamPosition position;
+  SharedPublication previous;  ///< As in ChannelEvent.
+};
+
+/// The tables of streams, their publications and their idempotency keys. Every call may throw an
+/// Error, after which the transaction must be rolled back.
+///
+/// Dropping publications only moves a mark, so it takes no longer for a million than for one. The
+/// rows behind the mark are deleted a few at a time. Each stream is `due` for a sweep no later than
+/// its next deadline; use postpones deadlines, so that column changes once per TTL.
+///
+/// Threads: one at a time. Ownership: borrows its arguments.
+class Streams {
+ public:
+  Streams(Database& database, const Transaction& transaction);
+
+  /// `entry` is from encode_entry().
+  Admission publish(std::string_view channel, std::string_view entry, std::uint64_t version,
+                    const PublishOptions& options);
+  EngineResult<HistoryPage> read(std::string_view channel, const HistoryQuery& query);
+  void remove_publications(std::string_view channel);
+
+  /// Before a commit. A stream is written once, however often the transaction has changed it.
+  void flush();
+  /// After a commit or a rollback.
+  void forget() { in_use_.clear(); }
+
+  /// Deletes about `budget` rows that have expired or were dropped. True if there may be more. It
+  /// needs a transaction of its own.
+  bool sweep(int budget);
+
+ private:
+  struct Stream {
+    std::int64_t id = 0;
+    proto::StreamPosition top;
+    std::uint64_t trimmed = 0;  // Offsets up to this one are not served,
+    std::uint64_t swept = 0;    // and up to this one they are deleted.
+    StreamVersion version;
+    std::int64_t publications_end = 0;
+    std::int64_t ends = 0;  // Never before publications_end.
+    std::int64_t due = 0;
+
+    // Of this transaction.
+    bool changed = false;
+    std::uint64_t appended = 0;
+    std::unordered_map<std::uint64_t, SharedPublication> decoded;  // Shared by all who read them.
+  };
+
+  Stream stream_in(const Statement::Rows& row) const;
+  Stream* find(std::string_view channel);
+  Stream& find_or_create(std::string_view channel);
+  void keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const;
+  std::vector<SharedPublication> fetch(Stream& stream, OffsetRange range);
+  std::uint64_t delete_trimmed(Stream& stream, std::uint64_t most);
+  void save(const Stream& stream);
+  std::int64_t next_due(const Stream& stream) const;
+  std::int64_t after(std::chrono::seconds ttl) const;
+
+  const Transaction& transaction_;
+  ByName<Stream> in_use_;
+
+  Statement find_stream_;
+  Statement due_streams_;
+  Statement retire_stream_;
+  Statement add_stream_;
+  Statement save_stream_;
+  Statement schedule_stream_;
+  Statement delete_stream_;
+  Statement add_publication_;
+  Statement read_publications_;
+  Statement delete_publications_;
+  Statement find_key_;
+  Statement add_key_;
+  Statement delete_keys_;
+};
+
+}  // namespace gyre::sqlite

@@ -1,0 +1,121 @@
+// @ts-check
+// Breaks a cluster of three nodes under load, and checks what its clients saw. See docs/chaos.md.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { Dice } from '../dice.js';
+import { saveEvidence } from '../evidence.js';
+import { FAULTS } from '../faults.js';
+import { COMMON_FLAGS, seedsOf } from '../flags.js';
+import { Node } from '../nodes.js';
+import { Scope } from '../scope.js';
+import { Traffic } from '../traffic.js';
+import { Trial } from '../trial.js';
+
+export const summary = 'Three nodes and their Redis, under each fault in turn';
+
+const USAGE = `Usage: ./dev chaos redis [FLAG...]
+
+  --seed N        Chooses the faults' order, victims and timing (a new one each run)
+  --rounds N      Times that each fault is played, on new servers each time (1)
+  --faults A,B    Which to play; one that is named twice is played twice (all)
+
+${Object.entries(FAULTS).map(([name, { summary }]) => `  ${name.padEnd(16)}${summary}`).join('\n')}
+
+GYRE_BIN and GYRE_REDIS_SERVER name ready programs. The status is 1 if a check failed.`;
+
+const COLUMNS = [
+  'acknowledged', 'failed', 'delivered', 'recovered', 'told', '503 after', 'healed in',
+];
+
+/**
+ * @param {string} fault
+ * @param {(string | number)[]} cells
+ * @param {string} verdict
+ */
+function printRow(fault, cells, verdict) {
+  const aligned = cells.map((cell, i) => String(cell).padStart(COLUMNS[i].length));
+  console.log([fault.padEnd(12), ...aligned, verdict].join('  ').trimEnd());
+}
+
+/**
+ * @param {string} fault
+ * @param {Trial} trial
+ * @param {string} verdict
+ */
+function printTrial(fault, trial, verdict) {
+  const { acknowledged, failed, delivered, recovered, told } = trial.counts();
+  const times = [trial.noticeMs, trial.healMs].map((ms) =>
+    ms === undefined ? '-' : `${(ms / 1000).toFixed(1)} s`);
+  printRow(fault, [acknowledged, failed, delivered, recovered, told, ...times], verdict);
+}
+
+/**
+ * Plays faults that share a stage on the same servers, up to the first that fails. Tells whether
+ * all passed.
+ * @param {Scope} scope
+ * @param {string[]} faults
+ * @param {string} seed
+ */
+async function play(scope, faults, seed) {
+  const { engines, strikes } = await FAULTS[faults[0]].stage(scope);
+  // How often the traffic's dice are thrown depends on timing, so the faults have their own.
+  const dice = new Dice(seed);
+  const nodes = [];
+  for (const [i, engine] of engines.entries()) {
+    nodes.push(await Node.start(scope, `node${i + 1}`, engine));
+    // Nodes that start together would also notice everything together.
+    await sleep(dice.between(0, 600));
+  }
+  const traffic = new Traffic(nodes, new Dice(`${seed} traffic`));
+  try {
+    for (const fault of dice.shuffled(faults)) {
+      const trial = new Trial(nodes, traffic, dice);
+      try {
+        await trial.run(strikes[fault], FAULTS[fault].losesHistory ?? false);
+        printTrial(fault, trial, 'ok');
+      } catch (error) {
+        printTrial(fault, trial, 'FAILED');
+        console.log(/** @type {Error} */ (error).message);
+        console.log(`The logs and the record are in ${saveEvidence(nodes, traffic)}`);
+        return false;
+      }
+    }
+    return true;
+  } finally {
+    traffic.stop();
+  }
+}
+
+/** @param {string | undefined} text */
+function faultsNamed(text) {
+  const names = text?.split(',') ?? Object.keys(FAULTS);
+  const unknown = names.find((name) => !Object.hasOwn(FAULTS, name));
+  if (unknown === undefined) return names;
+  throw new Error(`no fault '${unknown}'; choose from: ${Object.keys(FAULTS).join(' ')}`);
+}
+
+/** @param {string[]} args */
+export async function main(args) {
+  const { values } = parseArgs({ args, options: { ...COMMON_FLAGS, faults: { type: 'string' } } });
+  if (values.help) {
+    console.log(USAGE);
+    return true;
+  }
+  const faults = faultsNamed(values.faults);
+
+  let allPassed = true;
+  for (const seed of seedsOf(values)) {
+    console.log(`\nSeed ${seed}`);
+    printRow('fault', COLUMNS, '');
+    for (const stage of new Set(faults.map((fault) => FAULTS[fault].stage))) {
+      const own = faults.filter((fault) => FAULTS[fault].stage === stage);
+      const scope = new Scope();
+      // Ending the scope stops the nodes, and throws unless they exit cleanly.
+      const passed = await play(scope, own, `${seed} ${stage.name}`).finally(() => scope.end());
+      if (passed) continue;
+      console.log(`To play it again: ./dev chaos redis --seed ${seed} --faults ${own.join(',')}`);
+      allPassed = false;
+    }
+  }
+  return allPassed;
+}

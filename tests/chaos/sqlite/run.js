@@ -1,0 +1,125 @@
+// @ts-check
+// Kills a node on SQLite again and again under load, and checks what its clients saw.
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { tempDir, until } from '../../e2e/support/index.js';
+import { check } from '../checker.js';
+import { Dice } from '../dice.js';
+import { saveEvidence } from '../evidence.js';
+import { COMMON_FLAGS, seedsOf, wholeNumber } from '../flags.js';
+import { Node } from '../nodes.js';
+import { Scope } from '../scope.js';
+import { CHANNELS, Traffic } from '../traffic.js';
+import { Publishers } from './publishers.js';
+
+export const summary = 'One node with its history on disk, killed 100 times';
+
+const USAGE = `Usage: ./dev chaos sqlite [FLAG...]
+
+  --seed N        Chooses the moments of the kills (a new one each run)
+  --rounds N      Times that it is played, on a new file each time (1)
+  --kills N       In each round (100)
+
+GYRE_BIN names a ready server. The status is 1 if a check failed.`;
+
+const SHOWN_VIOLATIONS = 10;
+
+/**
+ * Waits until every subscription has been made again since `since`, and returns those events.
+ * @param {Traffic} traffic
+ * @param {number} since
+ */
+async function resubscriptions(traffic, since) {
+  const latest = () => traffic.readers.map(({ events }) => {
+    for (let i = events.length - 1; i >= 0 && events[i].at > since; --i) {
+      const event = events[i];
+      if (event.type === 'subscribed') return event;
+    }
+    return undefined;
+  });
+  await until(() => latest().every(Boolean), 'every client to subscribe');
+  return latest();
+}
+
+/**
+ * @param {Node} node
+ * @param {Traffic} traffic
+ * @param {Dice} dice
+ * @param {number} kills
+ */
+async function killRepeatedly(node, traffic, dice, kills) {
+  for (let kill = 1; kill <= kills; ++kill) {
+    await sleep(dice.between(0, 50));
+    await node.kill();
+    const died = traffic.now();
+    await node.revive();
+    const failed = (await resubscriptions(traffic, died)).findIndex((event) => !event?.recovered);
+    if (failed < 0) continue;
+    const { name, channel } = traffic.readers[failed];
+    throw new Error(`${name} did not recover ${channel} after kill ${kill}`);
+  }
+}
+
+/** @param {Traffic} traffic */
+async function judge(traffic) {
+  const delivered = () => traffic.attempts.every(({ receipts }) => receipts >= traffic.clientCount);
+  // If they never all arrive, the checker says which are missing.
+  await until(delivered).catch(() => {});
+  const violations = CHANNELS.flatMap((channel) =>
+    check(traffic.recordOf(channel)).map(({ text }) => `${channel}: ${text}`));
+  if (violations.length > 0) throw new Error(violations.slice(0, SHOWN_VIOLATIONS).join('\n'));
+}
+
+/**
+ * @param {Scope} scope
+ * @param {number} seed
+ * @param {number} kills
+ */
+async function play(scope, seed, kills) {
+  const sqlite = { path: path.join(tempDir(scope), 'history.db') };
+  const node = await Node.start(scope, 'node', { type: 'sqlite', sqlite });
+  const dice = new Dice(String(seed));
+  // Its quiet channel gets nothing at all, so that its epoch has only ever been read.
+  const traffic = new Traffic([node], dice);
+  /** @type {Publishers | undefined} */
+  let publishers;
+  try {
+    await resubscriptions(traffic, 0);
+    publishers = new Publishers(node, traffic);
+    await killRepeatedly(node, traffic, dice, kills);
+    await until(() => publishers?.finish(), 'the last acknowledgements');
+    await judge(traffic);
+
+    const { attempts, clientCount, readers } = traffic;
+    console.log(`Seed ${seed}: ${kills} kills, ${publishers.interrupted} calls cut off, ` +
+      `${attempts.length} acknowledged, ${attempts.length * clientCount} delivered, ` +
+      `${kills * readers.length} recoveries: ok`);
+    return true;
+  } catch (error) {
+    console.log(`Seed ${seed}: FAILED\n${/** @type {Error} */ (error).message}`);
+    console.log(`The log and the record are in ${saveEvidence([node], traffic)}`);
+    console.log(`To play it again: ./dev chaos sqlite --seed ${seed} --kills ${kills}`);
+    return false;
+  } finally {
+    publishers?.stop();
+    traffic.stop();
+  }
+}
+
+/** @param {string[]} args */
+export async function main(args) {
+  const { values } = parseArgs({ args, options: { ...COMMON_FLAGS, kills: { type: 'string' } } });
+  if (values.help) {
+    console.log(USAGE);
+    return true;
+  }
+  const kills = wholeNumber('kills', values.kills ?? '100', 1);
+
+  let allPassed = true;
+  for (const seed of seedsOf(values)) {
+    const scope = new Scope();
+    if (!(await play(scope, seed, kills).finally(() => scope.end()))) allPassed = false;
+  }
+  return allPassed;
+}

@@ -1,0 +1,168 @@
+// History on disk: restarts, a full disk, and files that stop start-up.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, readdirSync } from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+import {
+  RECOVERY, THREADS, openChannels, range, runGyre, signToken, startServer, tempDir, unixTime, until,
+} from './support/index.js';
+
+const LARGE = 'x'.repeat(20_000);
+
+function onDisk(t) {
+  const brief = { history_size: 1000, history_ttl: '1s' };
+  return {
+    engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } },
+    channel: openChannels({ ...RECOVERY, history_size: 1000 }, { plain: {}, brief }),
+  };
+}
+
+function kill(server) {
+  server.expectedStatus = 'SIGKILL';
+  return server.stop('SIGKILL');
+}
+
+/** Has writes past `bytes` of any file fail, as on a full disk. */
+const limitFiles = (server, bytes) =>
+  execFileSync('prlimit', [`--pid=${server.process.pid}`, `--fsize=${bytes}:`]);
+
+const readiness = async (server) => (await server.request('GET', '/ready')).status;
+
+const connectWith = async (server, claims) =>
+  (await server.open()).outcome('connect', { token: signToken(claims) });
+
+/** Publishes until one is refused, and returns how many were not. */
+async function fillUp(server, channel) {
+  for (let count = 0; count < 1000; ++count) {
+    const { result, error } = await server.api('publish', { channel, data: LARGE });
+    if (error) {
+      assert.equal(error.code, 100);
+      return count;
+    }
+    assert.equal(result.offset, count + 1);
+  }
+  assert.fail('the file never filled');
+}
+
+async function refusal(t, file) {
+  const flags = ['--engine.type=sqlite', `--engine.sqlite.path=${file}`];
+  const listener = ['--http_server.address=127.0.0.1', '--http_server.port=0'];
+  const { status, stderr } = await runGyre([...flags, ...listener], { cwd: tempDir(t) });
+  assert.equal(status, 1);
+  return stderr;
+}
+
+for (const [label, threads] of THREADS) {
+  test(`${label}: a client recovers what was published around a kill and a stop`, async (t) => {
+    const config = { ...onDisk(t), node: { threads } };
+    const first = await startServer(t, config);
+    const { epoch } = await (await first.connect()).subscribe('news');
+    await kill(first);
+
+    const second = await startServer(t, config);
+    const positions = await Promise.all(range(1, 50).map((n) => second.publish('news', { n })));
+    await second.stop();
+
+    const client = await (await startServer(t, config)).connect();
+    const reply = await client.subscribe('news', { recover: true, epoch, offset: 0 });
+    assert.equal(reply.recovered, true);
+    assert.equal(reply.publications.length, 50);
+    for (const [i, { offset }] of positions.entries()) {
+      assert.deepEqual(reply.publications[offset - 1].data, { n: i + 1 });
+    }
+  });
+}
+
+test('blocks, revocations and invalidations outlast a kill, and so does an unblock', async (t) => {
+  const config = onDisk(t);
+  const first = await startServer(t, config);
+  for (const user of ['ann', 'bob']) await first.result('block_user', { user });
+  await first.result('unblock_user', { user: 'bob' });
+  await first.result('revoke_token', { uid: 'lost' });
+  await first.result('invalidate_user_tokens', { user: 'cy', issued_before: unixTime() - 10 });
+  await kill(first);
+
+  const second = await startServer(t, config);
+  assert.equal(await connectWith(second, { sub: 'ann' }), 3503);
+  assert.equal(await connectWith(second, { sub: 'bob' }), 'ok');
+  assert.equal(await connectWith(second, { sub: 'bob', jti: 'lost' }), 3500);
+  assert.equal(await connectWith(second, { sub: 'cy', iat: unixTime() - 1000 }), 3500);
+});
+
+test('a full disk fails publishes for a time, and loses nothing acknowledged', async (t) => {
+  const config = onDisk(t);
+  const server = await startServer(t, config);
+  const client = await server.connect({ channels: ['news'] });
+  limitFiles(server, 1 << 20);
+  const count = await fillUp(server, 'news');
+  assert.ok(count > 40, `the log took the file's room: only ${count} fitted`);
+  assert.equal(await readiness(server), 503);
+  await server.logged(/history cannot be written to disk/);
+
+  assert.equal((await client.nextPayloads(count)).length, count);
+  const { error } = await client.call('publish', { channel: 'news', data: LARGE });
+  assert.deepEqual([error.code, error.temporary], [100, true]);
+  await client.assertQuiet();
+  await server.publish('plain:news', {});
+  const [page] = await Promise.all([
+    server.result('history', { channel: 'news', limit: -1 }),
+    server.api('publish', { channel: 'news', data: LARGE }),
+  ]);
+  assert.deepEqual([page.offset, page.publications.length], [count, count]);
+
+  limitFiles(server, 'unlimited');
+  await until(async () => (await readiness(server)) === 200);
+  assert.deepEqual(await server.publish('news', {}), { epoch: page.epoch, offset: count + 1 });
+  await kill(server);
+  const after = await (await startServer(t, config)).result('history', { channel: 'news', limit: -1 });
+  assert.equal(after.publications.length, count + 1);
+});
+
+test('a file that filled the disk makes room by itself as its history expires', async (t) => {
+  const server = await startServer(t, onDisk(t));
+  limitFiles(server, 1 << 18);
+  await fillUp(server, 'brief:news');
+  await until(async () => (await readiness(server)) === 200);
+  await server.publish('brief:news', LARGE);
+});
+
+test('bans that a full disk refused hold, and are written once there is room', async (t) => {
+  const config = onDisk(t);
+  const server = await startServer(t, config);
+  await server.result('block_user', { user: 'bob' });
+  limitFiles(server, 0);
+  assert.equal((await server.api('unblock_user', { user: 'bob' })).error.code, 100);
+  assert.equal((await server.api('block_user', { user: 'mallory' })).error.code, 100);
+  assert.equal(await connectWith(server, { sub: 'mallory' }), 3503);
+  await server.logged(/bans may be out of date/);
+  limitFiles(server, 'unlimited');
+  await server.logged(/bans are up to date again/);
+  await server.stop();
+
+  const next = await startServer(t, config);
+  assert.equal(await connectWith(next, { sub: 'mallory' }), 3503);
+  assert.equal(await connectWith(next, { sub: 'bob' }), 'ok');
+});
+
+test('a file that another node has open stops start-up, and is left alone', async (t) => {
+  const config = onDisk(t);
+  const directory = path.dirname(config.engine.sqlite.path);
+  const files = () =>
+    readdirSync(directory).map((name) => [name, readFileSync(path.join(directory, name))]);
+  await (await startServer(t, config)).stop();
+  const server = await startServer(t, config); // It has written nothing yet.
+  for (const offset of [1, 2]) {
+    const before = files();
+    assert.match(await refusal(t, config.engine.sqlite.path), /history.db is open in another process/);
+    assert.deepEqual(files(), before);
+    assert.equal((await server.publish('news', {})).offset, offset);
+  }
+});
+
+test('a path that cannot be used stops start-up with its cause', async (t) => {
+  const directory = tempDir(t, { 'notes.txt': 'milk' });
+  assert.match(await refusal(t, `${directory}/none/h.db`), /engine.sqlite: .*directory does not exist/);
+  assert.match(await refusal(t, directory), /cannot be opened for writing: Is a directory/);
+  assert.match(await refusal(t, `${directory}/notes.txt`), /notes.txt is not an SQLite database/);
+});

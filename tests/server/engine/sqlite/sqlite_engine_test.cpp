@@ -1,0 +1,366 @@
+// What only the SQLite engine promises: restarts, its line, its file's size, and files it refuses.
+
+#include "server/engine/sqlite/sqlite_engine.hpp"
+
+#include <filesystem>
+#include <fstream>
+#include <future>
+#include <map>
+#include <memory>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "server/engine/event_codec.hpp"
+#include "server/engine/sqlite/committer.hpp"
+#include "server/engine/sqlite/store.hpp"
+#include "tests/server/engine/sqlite_test_engine.hpp"
+
+namespace gyre::testing {
+namespace {
+
+using namespace std::chrono_literals;
+namespace fs = std::filesystem;
+using Offsets = EngineDriver::Offsets;
+using Payloads = EngineDriver::Payloads;
+using Positions = Inbox<EngineResult<proto::StreamPosition>>;
+using sqlite::Committer;
+
+constexpr Retention kKept = EngineDriver::kKept;
+
+std::string contents_of(const fs::path& path) {
+  std::ostringstream text;
+  text << std::ifstream{path, std::ios::binary}.rdbuf();
+  return text.str();
+}
+
+class Node : public EngineDriver {
+ public:
+  explicit Node(std::shared_ptr<Disk> disk)
+      : EngineDriver{std::make_unique<SqliteTestEngine>(std::move(disk))} {}
+
+  SqliteEngine& sqlite() { return static_cast<SqliteTestEngine&>(engine()).sqlite(); }
+
+  void put(const RecordStore::Record& record, RecordStore::IfPresent if_present) {
+    outcome_of<Done>(
+        [&](const auto& done) { sqlite().parts().records->put(record, if_present, done); });
+  }
+
+  RecordStore::Page records(std::string_view cursor = {}) {
+    return outcome_of<RecordStore::Page>(
+        [&](const auto& done) { sqlite().parts().records->read(cursor, done); });
+  }
+
+  /// Holds the engine's thread up, as a slow disk would, until the result is destroyed.
+  [[nodiscard]] std::promise<void> stall() {
+    std::promise<void> release;
+    const auto stalled = std::make_shared<Inbox<Done>>();
+    sqlite().drain([stalled, released = release.get_future().share()](Done done) {
+      stalled->put(done);
+      released.wait();
+    });
+    stalled->take(1);
+    return release;
+  }
+};
+
+class SqliteEngineTest : public ::testing::Test {
+ protected:
+  EngineCompletion<proto::StreamPosition> collect() {
+    return [this](auto position) { positions.put(std::move(position)); };
+  }
+
+  void execute(const std::string& sql) {
+    std::ofstream{disk->path(), std::ios::app}.close();
+    sqlite::Database{disk->path()}.execute(sql.c_str());
+  }
+
+  std::shared_ptr<Disk> disk = std::make_shared<Disk>();
+  Positions positions;
+};
+
+TEST_F(SqliteEngineTest, HistoryKeysVersionsAndAnEpochThatWasOnlyReadSurviveARestart) {
+  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  const auto first = Node{disk}.publish({.data = "1", .version = 5}, keyed);
+  const auto unused = Node{disk}.history({}, "unused").top;
+
+  Node node{disk};
+  EXPECT_EQ(node.history({}, "unused").top, unused);
+  EXPECT_EQ(node.publish({.data = "2"}, keyed), first);
+  EXPECT_EQ(node.publish({.data = "3", .version = 5}, {.retention = kKept}), first);
+  EXPECT_EQ(node.announced(), Payloads{});
+  EXPECT_EQ(node.store(), (proto::StreamPosition{2, first.epoch}));
+  EXPECT_EQ(node.history().publications.at(0)->data, "1");
+  EXPECT_EQ(fs::status(disk->path() + "-wal").permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST_F(SqliteEngineTest, LifetimesRunOnWhileTheNodeIsDown) {
+  const auto top = Node{disk}.store();
+  disk->clock.advance(kKept.ttl - 1ms);
+  EXPECT_EQ(Node::offsets_in(Node{disk}.history()), Offsets{1});
+  disk->clock.advance(1ms);
+  const HistoryPage page = Node{disk}.history();
+  EXPECT_EQ(page.top, top);
+  EXPECT_EQ(Node::offsets_in(page), Offsets{});
+  disk->clock.advance(kKept.meta_ttl + kKept.meta_ttl / 16);
+  EXPECT_NE(Node{disk}.history().top.epoch, top.epoch);
+}
+
+TEST_F(SqliteEngineTest, RecordsAreReplacedOrKeptExpireAndComeInPages) {
+  using enum RecordStore::IfPresent;
+  const std::int64_t soon = disk->clock.unix_seconds() + 10;
+  {
+    Node node{disk};
+    node.put({"a", "1"}, keep);
+    node.put({"a", "2"}, replace);
+    node.put({"a", "3"}, keep);
+    node.put({"b", "1", soon - 10}, keep);
+    node.put({"b", "2", soon}, keep);
+    for (int i = 0; i < 1000; ++i) {
+      node.sqlite().parts().records->put({"c" + std::to_string(i), "", soon}, keep, unheeded);
+    }
+  }
+  Node node{disk};
+  const RecordStore::Page page = node.records();
+  EXPECT_EQ(page.records.at(0).value + page.records.at(1).value, "22");
+  EXPECT_EQ(page.records.size() + node.records(page.next).records.size(), 1002);
+  node.engine().let_pass(10s);
+  EXPECT_EQ(node.records().records.size(), 1);
+}
+
+TEST_F(SqliteEngineTest, CallsThatWaitShareOneCommitAndReadsNeedNone) {
+  Node node{disk};
+  {
+    const auto stalled = node.stall();
+    for (int i = 0; i < 100; ++i) node.broker().publish("a", {}, {.retention = kKept}, collect());
+  }
+  EXPECT_EQ(positions.take(100).back()->offset, 100);
+  node.engine().let_pass(1min);
+  node.history({.limit = -1}, "a");
+  EXPECT_EQ(node.sqlite().counts().commits, 1);
+}
+
+TEST_F(SqliteEngineTest, OnlyEventsBehindAStoredOneOfTheirChannelWaitForTheDisk) {
+  Node node{disk};
+  {
+    const auto stalled = node.stall();
+    node.broker().publish("a", {.data = "1"}, {.retention = kKept}, unheeded);
+    node.broker().publish("a", {.data = "2"}, {}, unheeded);
+    node.broker().publish_leave("a", {});
+    const std::size_t waiting = node.sqlite().counts().waiting_bytes;
+    node.publish({.data = "3"}, {.idempotency_key = "k"}, "b");
+    EXPECT_EQ(Node::payloads_of(node.events(1)), Payloads{"3"});
+    EXPECT_EQ(node.sqlite().counts().waiting_bytes, waiting);
+  }
+  const auto seen = node.events(3);
+  EXPECT_EQ(seen[0].publication->data + seen[1].publication->data, "12");
+  EXPECT_EQ(seen[2].kind, ChannelEvent::Kind::leave);
+}
+
+TEST_F(SqliteEngineTest, FullLineRefusesAtOnceAndSkipsNoOffset) {
+  Node node{disk};
+  std::size_t accepted = 0;
+  {
+    const auto stalled = node.stall();
+    const proto::Publication large{.data = std::string(1 << 20, 'x')};
+    for (; node.sqlite().counts().waiting_bytes < Committer::kMaxWaitingBytes; ++accepted) {
+      node.broker().publish("a", large, {.retention = kKept}, collect());
+    }
+    node.broker().publish("a", {}, {.retention = kKept}, collect());
+    EXPECT_EQ(positions.take(1).at(0).error().kind, EngineError::Kind::failure);
+  }
+  EXPECT_EQ(positions.take(accepted).back()->offset, accepted);
+  EXPECT_EQ(node.store(kKept, "a").offset, accepted + 1);
+}
+
+TEST_F(SqliteEngineTest, StalledDiskIsTroubleUntilItAnswers) {
+  Node node{disk};
+  {
+    const auto stalled = node.stall();
+    disk->clock.advance(Committer::kStallTime);
+    EXPECT_FALSE(node.sqlite().trouble());
+    disk->clock.advance(1ms);
+    EXPECT_EQ(node.sqlite().trouble(), "the disk has not answered for 5 s");
+    EXPECT_THROW(node.store(), std::runtime_error);
+    EXPECT_EQ(node.announced(), Payloads{});
+  }
+  node.engine().let_pass(0s);
+  EXPECT_EQ(node.store().offset, 1);
+}
+
+TEST_F(SqliteEngineTest, FileOfVersion1IsRead) {
+  execute(contents_of(GYRE_SQLITE_SAMPLES "/version_1.sql"));
+  Node node{disk};
+  const HistoryPage page = node.history();
+  ASSERT_EQ(Node::offsets_in(page), (Offsets{41, 42}));
+  EXPECT_EQ(
+      *page.publications[1],
+      (proto::Publication{.data = "2", .info = {{"ann"}}, .offset = 42, .tags = {{"a", "b"}}}));
+  EXPECT_EQ(node.publish({}, {.retention = kKept, .idempotency_key = "k"}).offset, 41);
+  EXPECT_EQ(node.publish({.version = 7}, {.retention = kKept, .version_epoch = "v"}).offset, 42);
+  EXPECT_EQ(node.store(), (proto::StreamPosition{43, "abcdEFGH"}));
+  EXPECT_EQ(node.records().records.at(0).key, "bans-complete");
+}
+
+class SqliteStore : public SqliteEngineTest {
+ protected:
+  static void fill(sqlite::Store& store, const std::string& channel, int count,
+                   Retention retention) {
+    const std::string entry = encode_entry({.data = std::string(500, 'x')}, false, 0);
+    const auto failure = store.write([&] {
+      for (int i = 0; i < count; ++i) {
+        store.streams().publish(channel, entry, 0, {retention, false, std::to_string(i)});
+      }
+    });
+    EXPECT_EQ(failure, std::nullopt);
+  }
+
+  /// Returns how many steps that took.
+  static int sweep(sqlite::Store& store) {
+    int steps = 0;
+    for (bool more = true; more; ++steps) EXPECT_EQ(store.sweep(more), std::nullopt);
+    return steps;
+  }
+
+  std::int64_t rows_in(const std::string& table) {
+    return sqlite::Database{disk->path()}.integer(("SELECT count(*) FROM " + table).c_str());
+  }
+};
+
+TEST_F(SqliteStore, HistorySizeBoundsTheRows) {
+  {
+    sqlite::Store store{disk->path(), disk->clock};
+    fill(store, "a", 500, kKept);
+  }
+  EXPECT_EQ(rows_in("publications"), kKept.size);
+}
+
+TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
+  constexpr int kCount = 2 * sqlite::Store::kSweepBudget + 1;
+  std::vector<std::uintmax_t> sizes;
+  for (const char* channel : {"a", "b", "c"}) {
+    {
+      sqlite::Store store{disk->path(), disk->clock};
+      fill(store, channel, kCount, {.size = kCount, .ttl = 1h, .meta_ttl = 2h});
+      disk->clock.advance(3h);
+      EXPECT_EQ(sweep(store), 3);
+    }
+    EXPECT_EQ(rows_in("publications") + rows_in("streams") + rows_in("idempotency_keys"), 0);
+    sizes.push_back(fs::file_size(disk->path()));
+  }
+  EXPECT_EQ(sizes.back(), sizes.front());
+}
+
+TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
+  {
+    sqlite::Store store{disk->path(), disk->clock};
+    fill(store, "a", 5, kKept);
+    disk->clock.advance(3h);
+    fill(store, "a", 2, kKept);
+    sweep(store);
+  }
+  EXPECT_EQ(rows_in("streams"), 1);
+  EXPECT_EQ(rows_in("publications"), 2);
+  EXPECT_EQ(Node::offsets_in(Node{disk}.history({.limit = -1}, "a")), (Offsets{1, 2}));
+}
+
+TEST_F(SqliteStore, SettingTheClockExpiresNothing) {
+  struct SetClock final : Clock {
+    TimePoint now() const override { return {}; }
+    std::int64_t unix_millis() const override { return date_ms; }
+
+    std::int64_t date_ms = ManualClock::kStartUnixSeconds * 1000;
+  } clock;
+  {
+    sqlite::Store store{disk->path(), clock};
+    fill(store, "a", 2, kKept);
+    clock.date_ms *= 2;
+    sweep(store);
+  }
+  EXPECT_EQ(rows_in("publications"), 2);
+}
+
+class SqliteFile : public SqliteEngineTest {
+ protected:
+  SqliteFile() { Node{disk}.store(); }
+
+  /// Leaves the statements in the log, as a crash would.
+  void execute_and_crash(const char* sql) {
+    sqlite::Database database{disk->path()};
+    database.checkpoint_on_close(false);
+    database.execute("PRAGMA locking_mode = EXCLUSIVE");
+    database.execute(sql);
+  }
+
+  void overwrite(const std::string& suffix, std::streamoff at, std::size_t count) {
+    std::fstream{disk->path() + suffix}.seekp(at) << std::string(count, 'x');
+  }
+
+  void expect_refusal(const std::string& cause) {
+    const auto before = files();
+    try {
+      const Node node{disk};
+      ADD_FAILURE() << "it was opened";
+    } catch (const std::runtime_error& error) {
+      EXPECT_NE(std::string{error.what()}.find("history.db " + cause), std::string::npos)
+          << error.what();
+    }
+    EXPECT_TRUE(files() == before);
+  }
+
+  std::map<std::string, std::string> files() const {
+    std::map<std::string, std::string> all;
+    for (const auto& file : fs::directory_iterator{disk->directory()}) {
+      all[file.path().filename()] = contents_of(file);
+    }
+    return all;
+  }
+};
+
+TEST_F(SqliteFile, IsAllThatACleanStopLeaves) { EXPECT_EQ(files().size(), 1); }
+
+TEST_F(SqliteFile, NewerOneIsRefused) {
+  execute("PRAGMA user_version = 2");
+  expect_refusal("is from a newer Gyre: its schema has version 2");
+  execute_and_crash("PRAGMA user_version = 3");
+  expect_refusal("is from a newer Gyre: its schema has version 3");
+}
+
+TEST_F(SqliteFile, ForeignOneIsRefused) {
+  fs::remove(disk->path());
+  execute("PRAGMA journal_mode = WAL");
+  execute_and_crash("CREATE TABLE orders (id)");
+  expect_refusal("is another program's database");
+  overwrite("", 0, 4);
+  expect_refusal("is not an SQLite database");
+}
+
+TEST_F(SqliteFile, DamagedPageIsRefused) {
+  execute_and_crash("DELETE FROM publications");
+  overwrite("", 4096, 4096);
+  expect_refusal("is damaged");
+}
+
+TEST_F(SqliteFile, TruncatedOneIsRefused) {
+  fs::resize_file(disk->path(), 3 * 4096);
+  expect_refusal("is damaged");
+}
+
+TEST_F(SqliteFile, MissingTableIsRefused) {
+  execute_and_crash("DROP TABLE records");
+  expect_refusal("is damaged (no such table: records)");
+}
+
+TEST_F(SqliteFile, LogThatSqliteWouldDropIsRefused) {
+  execute_and_crash("DELETE FROM publications");
+  overwrite("-wal", 0, 4);
+  expect_refusal("is damaged (its -wal is not");
+  fs::remove(disk->path());
+  expect_refusal("is damaged (it is empty or missing");
+}
+
+}  // namespace
+}  // namespace gyre::testing

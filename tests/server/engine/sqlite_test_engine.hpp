@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "server/engine/memory_presence.hpp"
+#include "server/engine/sqlite/sqlite_engine.hpp"
+#include "tests/server/engine/engine_fixture.hpp"
+#include "tests/support/manual_clock.hpp"
+
+namespace gyre::testing {
+
+/// What outlasts an engine: a directory of its own, and the time.
+class Disk {
+ public:
+  Disk() {
+    if (::mkdtemp(directory_.data()) == nullptr) throw std::runtime_error{"no temporary directory"};
+  }
+  Disk(const Disk&) = delete;
+  Disk& operator=(const Disk&) = delete;
+
+  ~Disk() {
+    std::error_code ignored;
+    std::filesystem::remove_all(directory_, ignored);
+  }
+
+  const std::string& directory() const { return directory_; }
+  std::string path() const { return directory_ + "/history.db"; }
+
+  ManualClock clock;
+
+ private:
+  std::string directory_ = std::filesystem::temp_directory_path() / "gyre-sqlite-XXXXXX";
+};
+
+class SqliteTestEngine final : public TestEngine {
+ public:
+  explicit SqliteTestEngine(std::shared_ptr<Disk> disk = std::make_shared<Disk>())
+      : disk_{std::move(disk)} {}
+
+  void start(BrokerListener& listener) override {
+    broker().start(listener);
+    outcome_of<Done>([&](const auto& done) { engine_->open(done); });
+  }
+
+  Broker& broker() override { return *engine_->parts().broker; }
+  PresenceStore& presence() override { return presence_; }
+
+  void let_pass(std::chrono::seconds time) override {
+    disk_->clock.advance(time);
+    // If its thread was at work just then, the engine takes the leap for a stalled disk.
+    Inbox<Done> drained;
+    engine_->drain([&](Done done) { drained.put(done); });
+    drained.take(1);
+  }
+
+  SqliteEngine& sqlite() { return *engine_; }
+
+ private:
+  std::shared_ptr<Disk> disk_;
+  std::unique_ptr<SqliteEngine> engine_ = make_sqlite_engine({disk_->path()}, disk_->clock);
+  MemoryPresence presence_;
+};
+
+}  // namespace gyre::testing
