@@ -8,11 +8,11 @@ set_source_files_properties(version.cpp PROPERTIES
 # Reading, checking and printing them.
 gyre_library(config_loader
   SOURCES assign.cpp channel_options.cpp client_options.cpp document.cpp engine_options.cpp
-          engines.cpp environment.cpp features.cpp flags.cpp json.cpp load.cpp options.cpp pem.cpp
-          print.cpp proxies.cpp proxy_options.cpp rate_limits.cpp redis_address.cpp report.cpp
-          text.cpp toml.cpp validate.cpp yaml.cpp
+          engines.cpp environment.cpp events.cpp features.cpp flags.cpp json.cpp load.cpp
+          options.cpp pem.cpp print.cpp proxies.cpp proxy_options.cpp rate_limits.cpp
+          redis_address.cpp report.cpp text.cpp toml.cpp validate.cpp yaml.cpp
   PUBLIC gyre::config
-  PRIVATE Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto tomlplusplus::tomlplusplus
-          yaml-cpp)
+  PRIVATE gyre::proto Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto
+          tomlplusplus::tomlplusplus yaml-cpp)
 # It runs once, at start-up, and optimising it would double its time to compile.
 target_compile_options(gyre_config_loader PRIVATE -O0)

@@ -346,6 +346,9 @@ class Loader {
       resolve_pem(proxy->http.tls, key + ".http.tls.", loaded_.report);
       expand(proxy->http.static_headers, key + ".http.static_headers");
     }
+    if (Events& events = loaded_.config.events; events.enabled) {
+      resolve_pem(events.tls, "events.tls.", loaded_.report);
+    }
     for (const auto& [key, tls] : engine_tls_in_use(loaded_.config)) {
       resolve_pem(*tls, key + '.', loaded_.report);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "config/events.hpp"
 #include "config/rows.hpp"
 #include "config/text.hpp"
 
@@ -146,6 +147,7 @@ Options options_of(Config& config) {
   add_client({options, "client."}, config.client);
   add_channel({options, "channel."}, config.channel);
   add_rpc({options, "rpc."}, config.rpc);
+  add_events({options, "events."}, config.events);
   add_websocket({options, "websocket."}, config.websocket);
   add_uni_websocket({options, "uni_websocket."}, config.uni_websocket);
   add_stream({options, "sse."}, config.sse);

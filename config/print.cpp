@@ -87,6 +87,7 @@ const std::vector<Chapter>& chapters() {
        {"client.proxy.connect", "client.proxy.refresh", "channel.proxy.subscribe",
         "channel.proxy.publish", "channel.proxy.sub_refresh", "rpc.proxy"},
        "Each item of the list `proxies` has a `name` and the same options."},
+      {"Events", {"events"}},
       {"Rate limits",
        {"client.rate_limit"},
        "`client_command`, `user_command` and `redis_user_command` each have these limits, of which "

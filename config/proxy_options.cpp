@@ -12,6 +12,8 @@ void add_status_transform(const Rows& rows, StatusTransform& in) {
   OPTION(to_disconnect.reason, "Its reason: ASCII, at most 123 bytes.");
 }
 
+}  // namespace
+
 void add_backend_tls(const Rows& rows, Tls& in) {
   OPTION(enabled,
          "Use the keys below for an `https` endpoint. Otherwise the system's roots apply.");
@@ -20,10 +22,8 @@ void add_backend_tls(const Rows& rows, Tls& in) {
   OPTION(insecure_skip_verify, "Accept any certificate. For development.");
   OPTION(cert_pem, "A certificate chain to show to the backend.");
   OPTION(key_pem, "Its private key.");
-  OPTION(client_ca_pem, "No effect on a proxy.");
+  OPTION(client_ca_pem, "No effect on a call to the backend.");
 }
-
-}  // namespace
 
 void add_proxy(const Rows& rows, Proxy& in) {
   OPTION(endpoint,

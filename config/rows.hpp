@@ -80,6 +80,7 @@ void add_channel(const Rows& rows, Channel& in);
 void add_channel_options(const Rows& rows, ChannelOptions& in);
 void add_engines(const Rows& rows, Config& in);
 void add_redis(const Rows& rows, Redis& in);
+void add_backend_tls(const Rows& rows, Tls& in);
 void add_proxy(const Rows& rows, Proxy& in);
 void add_rpc(const Rows& rows, Rpc& in);
 void add_rpc_options(const Rows& rows, RpcOptions& in);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "config/engines.hpp"
+#include "config/events.hpp"
 #include "config/glob.hpp"
 #include "config/options.hpp"
 #include "config/proxies.hpp"
@@ -342,6 +343,7 @@ void validate(const Config& config, Report& report) {
   check_channels(config.channel, report);
   check_engines(config, report);
   check_proxies(config, report);
+  check_events(config, report);
   check_rate_limits(config, report);
 }
 

@@ -83,12 +83,11 @@ void check_dial_context(const config::Tls& tls, const std::string& prefix, confi
   }
 }
 
-void check_backend(const config::Proxy& proxy, const std::string& key, config::Report& report) {
-  if (!is_http_url(proxy.endpoint)) {
+void check_backend(const std::string& endpoint, const std::string& key, config::Report& report) {
+  if (!is_http_url(endpoint)) {
     report.error(key + ".endpoint", "is not a valid URL",
                  "write it like https://host:port/path, with any odd character percent-encoded");
   }
-  check_dial_context(proxy.http.tls, key + ".http.tls.", report);
 }
 
 }  // namespace
@@ -111,7 +110,13 @@ config::Loaded load_checked(const config::Sources& sources) {
     check_tls(loaded.config.http_server.tls, "http_server.tls.", loaded.report);
     check_tls(loaded.config.http_server.internal_tls, "http_server.internal_tls.", loaded.report);
     for (const auto& [key, proxy, used] : proxies_of(loaded.config)) {
-      if (used) check_backend(*proxy, key, loaded.report);
+      if (!used) continue;
+      check_backend(proxy->endpoint, key, loaded.report);
+      check_dial_context(proxy->http.tls, key + ".http.tls.", loaded.report);
+    }
+    if (const config::Events& events = loaded.config.events; events.enabled) {
+      check_backend(events.endpoint, "events", loaded.report);
+      check_dial_context(events.tls, "events.tls.", loaded.report);
     }
     for (const auto& [key, tls] : engine_tls_in_use(loaded.config)) {
       check_dial_context(*tls, key + '.', loaded.report);

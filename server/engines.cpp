@@ -32,6 +32,7 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     parts_.broker = parts.broker;
     parts_.control = parts.control;
     parts_.records = parts.records;
+    parts_.occupancy = parts.occupancy;
   }
 
   if (const config::Engine& half = config.presence_half(); half.type == EngineType::redis) {
@@ -39,6 +40,7 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
         redis(half.redis,
               config.presence_manager.enabled ? "presence_manager.redis" : "engine.redis", true);
     parts_.presence = parts.presence;
+    if (parts_.occupancy == nullptr) parts_.occupancy = parts.occupancy;
     // NATS stores nothing, so its nodes keep their records where they keep presence.
     if (parts_.control != nullptr && parts_.records == nullptr) parts_.records = parts.records;
   }

@@ -20,6 +20,7 @@
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/engines.hpp"
+#include "server/events/reporter.hpp"
 #include "server/http/client.hpp"
 #include "server/http/http_connection.hpp"
 #include "server/http/listener.hpp"
@@ -101,6 +102,9 @@ class Node {
         !threads_.run_on_each(std::bind_front(&Connections::shut_down, &connections_), deadline)) {
       return "connections were still open after shutdown.timeout";
     }
+    if (events_ && !await([this, deadline] { return events_->stop(deadline); }, deadline)) {
+      return "events were still being sent after shutdown.timeout";
+    }
     if (!await([this] { return engines_.drain(); }, deadline)) {
       return "calls to the engine were still under way after shutdown.timeout";
     }
@@ -135,6 +139,7 @@ class Node {
     if (const auto loaded = co_await loading; !loaded) {
       co_return EngineError{"cannot load the bans: " + loaded.error().message};
     }
+    if (events_) events_->start();
     for (const auto& listener : listeners_) listener->start();
     co_return Done{};
   }
@@ -162,7 +167,7 @@ class Node {
 
     add_api_routes(config_.http_api.external ? external_ : internal,
                    {config_, clock_, rules_, channels_, hub_, clients_, peers_, orders_,
-                    shared_bans_, id_, name(), clock_.now()});
+                    shared_bans_, id_, name(), clock_.now(), events_.get()});
     add_health_routes(internal, config_.health, [this] { return engines_.trouble(); });
   }
 
@@ -186,6 +191,11 @@ class Node {
   Bans bans_{clock_};
   RateLimits limits_{rules_, clock_, parts_.buckets};
   Clients clients_{loops_};
+  const std::unique_ptr<events::Reporter> events_ =
+      config_.events.enabled
+          ? std::make_unique<events::Reporter>(config_.events, loops_[0], *http_clients_.front(),
+                                               parts_.occupancy, id_)
+          : nullptr;
 
   cluster::Peers peers_{parts_.control, loops_[0], id_};
   cluster::Orders orders_{peers_, clients_, rules_};
@@ -201,7 +211,8 @@ class Node {
                                  hub_,
                                  clients_,
                                  id_,
-                                 peers_.alone() ? nullptr : &orders_};
+                                 peers_.alone() ? nullptr : &orders_,
+                                 events_.get()};
 
   Gate gate_{config_.client, clients_, backend_, clock_};
   Router external_;

@@ -17,6 +17,13 @@ client:
       enabled: true
       endpoint: http://127.0.0.1:3000/gyre/connect
       http_headers: [Cookie]
+# The chat's backend is told who is online.
+events:
+  enabled: true
+  endpoint: http://127.0.0.1:3000/gyre/events
+  secret: "whsec_@EVENTS_KEY@"
+  types: [user_online, user_offline]
+  grace: 2s
 channel:
   without_namespace:
     allow_subscribe_for_client: true

@@ -1,13 +1,17 @@
 // The chat's backend: it serves the page and tells Gyre who each user is, by a token or through
-// the connect proxy. Messages never pass through it; they go from browser to Gyre to browser.
+// the connect proxy, and hears from Gyre who is online. Messages never pass through it; they go from
+// browser to Gyre to browser.
 import { createHmac } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { buffer } from 'node:stream/consumers';
 import { parse } from 'yaml';
 import * as logins from './logins.js';
+import { Online } from './online.js';
 
 const TOKEN_LIFE_SECONDS = 600;
 const MAX_NAME_LENGTH = 32;
+const MAX_EVENTS_BYTES = 1 << 20;
 // After a code from 4500 to 4999, the SDK does not reconnect.
 const NOT_LOGGED_IN = { code: 4501, reason: 'not logged in' };
 
@@ -15,6 +19,8 @@ const { env } = process;
 const config = existsSync('config.yaml') ? parse(readFileSync('config.yaml', 'utf8')) : {};
 const secret = env.GYRE_CLIENT_TOKEN_HMAC_SECRET_KEY || config?.client?.token?.hmac_secret_key;
 const gyrePort = env.GYRE_HTTP_SERVER_PORT || config?.http_server?.port || 8000;
+const apiKey = env.GYRE_HTTP_API_KEY || config?.http_api?.key;
+const eventsSecret = env.GYRE_EVENTS_SECRET || config?.events?.secret;
 const port = Number(env.PORT || 3000);
 
 if (!secret) {
@@ -24,6 +30,9 @@ if (!secret) {
   );
   process.exit(1);
 }
+
+const online = eventsSecret ? new Online({ port: gyrePort, apiKey, eventsSecret }) : undefined;
+if (!online) console.error('Nobody will be shown online: see events in tools/development.yaml.');
 
 /** @type {Map<string, [type: string, file: string]>} */
 const files = new Map([
@@ -56,9 +65,22 @@ const problem = (status, body) => ({ status, type: 'text/plain', body });
 
 /**
  * @param {Request} request
- * @returns {Answer}
+ * @returns {Promise<Answer>}
  */
-function answer({ method, url = '/', headers }) {
+async function takeEvents(request) {
+  const fits = Number(request.headers['content-length']) <= MAX_EVENTS_BYTES;
+  const events = fits && online?.verify(await buffer(request), request.headers);
+  if (!events) return problem(401, 'Not signed with events.secret.');
+  await online?.take(events);
+  return json({});
+}
+
+/**
+ * @param {Request} request
+ * @returns {Promise<Answer>}
+ */
+async function answer(request) {
+  const { method, url = '/', headers } = request;
   const [path] = url.split('?');
   const user = logins.userOf(headers.cookie);
 
@@ -71,6 +93,8 @@ function answer({ method, url = '/', headers }) {
   switch (`${method} ${path}`) {
     case 'GET /session':
       return json({ gyrePort, user });
+    case 'GET /online':
+      return json(online?.list ?? { revision: 0, users: [] });
     case 'POST /token':
       return json({ token: connectionToken(name) });
     case 'POST /login':
@@ -80,14 +104,19 @@ function answer({ method, url = '/', headers }) {
     // The connect proxy. Gyre calls it with the Cookie header of the browser's WebSocket.
     case 'POST /gyre/connect':
       return json(user ? { result: { user } } : { disconnect: NOT_LOGGED_IN });
+    case 'POST /gyre/events':
+      return takeEvents(request);
   }
   const [type, file] = files.get(path) ?? [];
   if (!type || !file) return problem(404, 'Not found.');
   return { type, body: readFileSync(new URL(file, import.meta.url)) };
 }
 
-const server = createServer((request, response) => {
-  const { status = 200, type, body, cookie } = answer(request);
+const server = createServer(async (request, response) => {
+  const { status = 200, type, body, cookie } = await answer(request).catch((error) => {
+    console.error(error.message);
+    return problem(500, 'The backend failed.');
+  });
   if (cookie) response.setHeader('Set-Cookie', cookie);
   response.writeHead(status, {
     'Content-Type': `${type}; charset=utf-8`,
@@ -104,4 +133,6 @@ server.on('error', (error) => {
 server.listen(port, '127.0.0.1', () => {
   const address = /** @type {import('node:net').AddressInfo} */ (server.address());
   console.log(`Open http://localhost:${address.port} in two tabs.`);
+  // A Gyre that is not running yet will send events_lost when it starts.
+  online?.catchUp().catch((error) => console.error(`Cannot ask who is online: ${error.message}`));
 });

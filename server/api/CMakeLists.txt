@@ -1,5 +1,5 @@
 gyre_library(api
-  SOURCES bans.cpp batch.cpp call.cpp connections.cpp health.cpp outcome.cpp publishing.cpp
-          queries.cpp requests.cpp routes.cpp surveys.cpp
+  SOURCES bans.cpp batch.cpp call.cpp connections.cpp health.cpp occupancy.cpp outcome.cpp
+          publishing.cpp queries.cpp requests.cpp routes.cpp surveys.cpp
   PUBLIC gyre::config gyre::hub
-  PRIVATE gyre::auth gyre::cluster gyre::http gyre::session OpenSSL::Crypto)
+  PRIVATE gyre::auth gyre::cluster gyre::events gyre::http gyre::session OpenSSL::Crypto)

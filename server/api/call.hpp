@@ -60,6 +60,10 @@ Async<Outcome> handle(Call call, UnblockUserRequest request);
 Async<Outcome> handle(Call call, RevokeTokenRequest request);
 Async<Outcome> handle(Call call, InvalidateUserTokensRequest request);
 
+// occupancy.cpp
+Async<Outcome> handle(Call call, OnlineUsersRequest request);
+Async<Outcome> handle(Call call, OccupiedChannelsRequest request);
+
 // queries.cpp
 Async<Outcome> handle(Call call, HistoryRequest request);
 Async<Outcome> handle(Call call, HistoryRemoveRequest request);

@@ -17,6 +17,10 @@ class Peers;
 class SharedBans;
 }  // namespace cluster
 
+namespace events {
+class Reporter;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+}  // namespace events
+
 /// The parts of the node that the server API works on.
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes.
@@ -33,6 +37,7 @@ struct ApiContext {
   std::string node_id;
   std::string node_name;
   TimePoint started;
+  events::Reporter* events = nullptr;  ///< Null unless events are enabled.
 };
 
 }  // namespace gyre

@@ -78,6 +78,7 @@ class RequestDecoder : public Decoder<RequestDecoder> {
   bool member_of(UnblockUserRequest& r) { return field("user", r.user); }
   bool member_of(ChannelRequest& r) { return field("channel", r.channel); }
   bool member_of(ChannelsRequest& r) { return field("pattern", r.pattern); }
+  bool member_of(PageRequest& r) { return field("cursor", r.cursor) || field("limit", r.limit); }
   bool member_of(RpcRequest& r) { return field("method", r.method); }
   static bool member_of(InfoRequest& /*r*/) { return false; }
 };
@@ -108,6 +109,8 @@ constexpr std::array kMethods{
     Method{"unblock_user", 19, read<UnblockUserRequest>},
     Method{"revoke_token", 20, read<RevokeTokenRequest>},
     Method{"invalidate_user_tokens", 21, read<InvalidateUserTokensRequest>},
+    Method{"online_users", std::nullopt, read<OnlineUsersRequest>},
+    Method{"occupied_channels", std::nullopt, read<OccupiedChannelsRequest>},
 };
 static_assert(kMethods.size() == std::variant_size_v<Request>);
 

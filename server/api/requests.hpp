@@ -109,15 +109,24 @@ struct InvalidateUserTokensRequest : BlockUserRequest {
   std::string channel;
 };
 
-using Request = std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
-                             DisconnectRequest, HistoryRequest, HistoryRemoveRequest,
-                             PresenceRequest, PresenceStatsRequest, InfoRequest, RpcRequest,
-                             RefreshRequest, ChannelsRequest, ConnectionsRequest, BlockUserRequest,
-                             UnblockUserRequest, RevokeTokenRequest, InvalidateUserTokensRequest>;
+struct PageRequest {
+  std::string cursor;
+  std::int64_t limit = 0;
+};
+
+struct OnlineUsersRequest : PageRequest {};
+struct OccupiedChannelsRequest : PageRequest {};
+
+using Request =
+    std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
+                 DisconnectRequest, HistoryRequest, HistoryRemoveRequest, PresenceRequest,
+                 PresenceStatsRequest, InfoRequest, RpcRequest, RefreshRequest, ChannelsRequest,
+                 ConnectionsRequest, BlockUserRequest, UnblockUserRequest, RevokeTokenRequest,
+                 InvalidateUserTokensRequest, OnlineUsersRequest, OccupiedChannelsRequest>;
 
 struct Method {
   std::string_view name;
-  int legacy_number;
+  std::optional<int> legacy_number;
   /// Takes one value from the reader, which keeps any error. Null counts as an empty object.
   Request (*read)(proto::JsonReader& json);
 };

@@ -15,6 +15,8 @@
 
 namespace gyre {
 
+class OccupancyStore;
+
 /// Called on any thread and under no lock, one call at a time. It must not block.
 class ControlListener {
  public:
@@ -83,6 +85,7 @@ struct EngineParts {
   ControlChannel* control = nullptr;
   RecordStore* records = nullptr;
   BucketStore* buckets = nullptr;
+  OccupancyStore* occupancy = nullptr;
 };
 
 /// An engine outside the process, and the link to it, which it keeps up by itself.

@@ -125,7 +125,8 @@ class Call : public std::enable_shared_from_this<Call> {
     }
     connection_.reset();
     HttpClient::Response response = reply_->take();
-    if (reply_->location().empty()) return finish(std::move(response));
+    if (reply_->location().empty() || !request_.follow_redirects)
+      return finish(std::move(response));
     follow(response.status, reply_->location());
   }
 

@@ -37,7 +37,8 @@ class HttpClient {
     std::size_t max_body_size = std::size_t{1} << 20;
     /// A reply whose status is not 200 ends the call with its head, and has no body.
     bool skip_error_body = false;
-    TlsContext tls;  ///< From make_dial_context(). Null: the system's roots.
+    bool follow_redirects = true;  ///< If not, a redirect is the call's reply.
+    TlsContext tls;                ///< From make_dial_context(). Null: the system's roots.
   };
 
   struct Response {

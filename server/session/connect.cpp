@@ -267,6 +267,7 @@ Verdict Session::enrol(Admission& admission) {
 
 void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at) {
   state_ = State::connected;
+  if (node_.observer != nullptr) node_.observer->on_connect({user_, client_id_});
   result.client = client_id_;
   result.version = config::version();
   result.session = session_id();

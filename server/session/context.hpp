@@ -5,6 +5,7 @@
 #include "config/config.hpp"
 #include "server/engine/engine.hpp"
 #include "server/runtime/async.hpp"
+#include "server/session/observer.hpp"
 
 namespace gyre {
 
@@ -43,7 +44,8 @@ struct SessionContext {
   Hub& hub;
   Clients& clients;
   std::string node_id;
-  OtherNodes* other_nodes = nullptr;  ///< Null if there can be none.
+  OtherNodes* other_nodes = nullptr;    ///< Null if there can be none.
+  SessionObserver* observer = nullptr;  ///< Null unless events are enabled.
 };
 
 }  // namespace gyre

@@ -30,12 +30,14 @@ Session::Session(const SessionContext& node, Loop& loop, Writer& writer, Transpo
 
 Session::~Session() {
   assert(loop_.is_current());
+  tell_observer_of_end(disconnects::connection_closed);
   node_.clients.remove(*this);
 }
 
 void Session::close(const proto::Disconnect& why, std::string_view reason) {
   assert(loop_.is_current());
   if (closed()) return;
+  tell_observer_of_end(why);
   state_ = State::closed;
   keep_alive_.stop();
   deadline_.cancel();
@@ -58,6 +60,12 @@ void Session::close(const proto::Disconnect& why, std::string_view reason) {
   }
   transport_.close(why, deaf ? Writer::Pending::drop : Writer::Pending::flush);
   loop_.defer(settle_);
+}
+
+void Session::tell_observer_of_end(const proto::Disconnect& why) {
+  if (node_.observer == nullptr || !connected()) return;
+  for (const auto& [channel, subscription] : subscriptions_) subscription->tell_observer_of_end();
+  node_.observer->on_disconnect({user_, client_id_}, why);
 }
 
 void Session::on_writer_event(WriterEvent event) {

@@ -100,6 +100,7 @@ class Session : public ListHook {
   std::int64_t unix_now() const { return loop_.clock().unix_seconds(); }
 
   // session.cpp: life and output.
+  void tell_observer_of_end(const proto::Disconnect& why);
   Profile& profile();
   const Profile& known() const;
   Caller as_caller() const;

@@ -65,6 +65,7 @@ Subscription::~Subscription() {
   if (attached()) node.hub.detach(*this);
   if (has_presence_) node.channels.remove_presence(channel_, session_.client_id());
   if (owes_leave_) node.channels.announce_leave(channel_, client_info());
+  tell_observer_of_end();
 }
 
 void Subscription::replace(std::unique_ptr<Subscription> old,
@@ -73,6 +74,7 @@ void Subscription::replace(std::unique_ptr<Subscription> old,
   succeed(*old);
   old->flush_batch();
   owes_leave_ = std::exchange(old->owes_leave_, false);
+  observed_ = std::exchange(old->observed_, false);
 }
 
 Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(SubscriptionPlan plan) {
@@ -176,6 +178,15 @@ void Subscription::start(Terms terms) {
     owes_leave_ = true;
     session_.node().channels.announce_join(channel_, client_info());
   }
+  SessionObserver* observer = session_.node().observer;
+  if (observer != nullptr && session_.connected() && !std::exchange(observed_, true)) {
+    observer->on_subscribe({session_.user(), session_.client_id()}, channel_);
+  }
+}
+
+void Subscription::tell_observer_of_end() {
+  if (!std::exchange(observed_, false)) return;
+  session_.node().observer->on_unsubscribe({session_.user(), session_.client_id()}, channel_);
 }
 
 void Subscription::tick() {

@@ -50,6 +50,9 @@ class Subscription final : public Subscriber {
   /// Call it right after queueing the result.
   void start(Terms terms);
 
+  /// Its destruction does this too, if it has not been done.
+  void tell_observer_of_end();
+
   /// Renews presence, and checks the position if it is time.
   void tick();
 
@@ -99,6 +102,7 @@ class Subscription final : public Subscriber {
   bool has_presence_ = false;
   bool emits_join_leave_ = false;
   bool owes_leave_ = false;
+  bool observed_ = false;
 };
 
 }  // namespace gyre

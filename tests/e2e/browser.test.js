@@ -5,7 +5,11 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import YAML from 'yaml';
 import { shows, startBrowser } from './support/browser.js';
-import { DEADLINE_MS, Process, SECRET, defer, startServer, tempDir } from './support/index.js';
+import { EVENTS_SECRET } from './support/events.js';
+import {
+  API_KEY, DEADLINE_MS, Process, SECRET, defer, startServer, tempDir,
+} from './support/index.js';
+import { reservePort } from './support/ports.js';
 import { Relay } from './support/relay.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
@@ -14,25 +18,31 @@ const backendCommand = [process.execPath, inProject('examples/chat/server.js')];
 /** Starts Gyre and the example's backend, and returns the former with the page's address. */
 async function startChat(t, { proxied = true } = {}) {
   const config = YAML.parse(readFileSync(inProject('tools/development.yaml'), 'utf8'));
-  delete config.http_api.key;
+  config.http_api.key = API_KEY;
   config.client.token.hmac_secret_key = SECRET;
   config.client.allowed_origins = config.client.allowed_origins.map((o) => o.replace('3000', '*'));
   // Each must be told the other's port, so Gyre calls the backend through a relay.
-  const backendAddress = { host: '127.0.0.1' };
+  const backendAddress = { host: '127.0.0.1', port: await reservePort(t) };
   const relay = await Relay.start(t, backendAddress);
   const { connect } = config.client.proxy;
   connect.enabled &&= proxied;
   connect.endpoint = connect.endpoint.replace('3000', relay.port);
   connect.timeout = `${DEADLINE_MS}ms`;
+  config.events.endpoint = config.events.endpoint.replace('3000', relay.port);
+  config.events.secret = EVENTS_SECRET;
   const server = await startServer(t, config);
 
   config.http_server.port = server.port;
   const cwd = tempDir(t, { 'config.yaml': YAML.stringify(config) });
-  const backend = new Process(backendCommand, { cwd, env: { PORT: '0' } });
-  defer(t, () => backend.signal('SIGTERM'));
-  const [url] = await backend.until(() => backend.stdout.match(/http:\S+/), 'its address');
-  backendAddress.port = new URL(url).port;
-  return { server, url };
+  async function startBackend() {
+    const backend = new Process(backendCommand, { cwd, env: { PORT: '0' } });
+    // Gyre goes first, so that it has someone to tell of the users who leave with it.
+    defer(t, () => server.dispose().finally(() => backend.signal('SIGTERM')));
+    const [url] = await backend.until(() => backend.stdout.match(/http:\S+/), 'its address');
+    backendAddress.port = new URL(url).port;
+    return { backend, url };
+  }
+  return { server, startBackend, ...(await startBackend()) };
 }
 
 async function join(browser, url, name) {
@@ -115,6 +125,24 @@ test('a cookie logs in every tab through the connect proxy, until the logout', a
   await shows(second, '#problem', ['Disconnected: not logged in.']);
   const replay = await server.open({ headers: { Cookie: `${cookie.name}=${cookie.value}` } });
   assert.equal(await replay.outcome('connect'), 4501);
+});
+
+test('who is online comes from signed events, and outlasts the backend', async (t) => {
+  const { server, url, backend, startBackend } = await startChat(t);
+  const ann = await join(await startBrowser(t), url, 'Ann');
+  const [bob] = [await server.connect({ user: 'Bob' }), await server.connect({ user: 'Cy' })];
+  await shows(ann, '#members', ['Ann, Bob, Cy']);
+
+  const events = [{ type: 'user_online', user: 'Unsigned', version: Number.MAX_SAFE_INTEGER }];
+  const post = { method: 'POST', body: JSON.stringify({ events }) };
+  assert.equal((await fetch(`${url.replace('localhost', '127.0.0.1')}/gyre/events`, post)).status, 401);
+
+  backend.signal('SIGKILL');
+  await backend.exited();
+  bob.destroy();
+  await server.connect({ user: 'Dee' });
+  await startBackend();
+  await shows(ann, '#members', ['Ann, Cy, Dee']);
 });
 
 test('the page says what a configuration without the connect proxy lacks', async (t) => {

@@ -1,6 +1,7 @@
 import { Centrifuge } from 'centrifuge';
 
 const CHANNEL = 'chat:lobby';
+const ONLINE_CHANNEL = 'online';
 const MESSAGES_SHOWN = 100;
 const BAD_REQUEST = 3501;
 
@@ -19,6 +20,15 @@ function report(problem) {
 function showStatus(status) {
   element('status').textContent = status;
   element('status').className = status;
+}
+
+let onlineRevision = 0;
+
+/** @param {{ revision: number, users: string[] }} list The backend's, made from Gyre's events. */
+function showOnline({ revision, users }) {
+  if (revision < onlineRevision) return;
+  onlineRevision = revision;
+  element('members').textContent = users.join(', ');
 }
 
 /**
@@ -73,12 +83,7 @@ function join(name, gyrePort, credentials) {
   // The SDK reconnects, refreshes a token and recovers missed messages by itself.
   const client = new Centrifuge(url, credentials);
   const room = client.newSubscription(CHANNEL);
-
-  async function showMembers() {
-    const { clients } = await room.presence();
-    const names = new Set(Object.values(clients).map((member) => member.user));
-    element('members').textContent = [...names].sort().join(', ');
-  }
+  const online = client.newSubscription(ONLINE_CHANNEL);
 
   async function showHistory() {
     messages.replaceChildren();
@@ -101,12 +106,11 @@ function join(name, gyrePort, credentials) {
   room.on('subscribed', ({ recovered }) => {
     showStatus('online');
     report(null);
-    showMembers().catch(report);
     if (!recovered) showHistory().catch(report);
   });
   room.on('publication', (publication) => showMessage(publication, name));
-  room.on('join', () => showMembers().catch(report));
-  room.on('leave', () => showMembers().catch(report));
+  online.on('subscribed', () => call('GET', '/online').then(showOnline, report));
+  online.on('publication', ({ data }) => showOnline(data));
 
   element('compose').addEventListener('submit', (event) => {
     event.preventDefault();
@@ -119,6 +123,7 @@ function join(name, gyrePort, credentials) {
   });
 
   room.subscribe();
+  online.subscribe();
   client.connect();
 }
 

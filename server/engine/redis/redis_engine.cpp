@@ -7,6 +7,7 @@
 
 #include "server/engine/redis/broker.hpp"
 #include "server/engine/redis/buckets.hpp"
+#include "server/engine/redis/occupancy.hpp"
 #include "server/engine/redis/presence.hpp"
 #include "server/engine/redis/records.hpp"
 #include "server/engine/redis/shards.hpp"
@@ -44,7 +45,9 @@ class RedisEngine final : public RemoteEngine, private ControlChannel, private T
         broker_{shards_, loops.clock(), node_id_},
         presence_{shards_, config.presence_ttl} {}
 
-  EngineParts parts() override { return {&broker_, &presence_, this, &records_, &buckets_}; }
+  EngineParts parts() override {
+    return {&broker_, &presence_, this, &records_, &buckets_, &occupancy_};
+  }
 
   void open(EngineCompletion<Done> done) override {
     const auto outcomes = std::make_shared<Outcomes>(shards_.size(), std::move(done));
@@ -108,6 +111,7 @@ class RedisEngine final : public RemoteEngine, private ControlChannel, private T
   RedisPresence presence_;
   RedisRecords records_{first_shard()};
   RedisBuckets buckets_{shards_};
+  RedisOccupancy occupancy_{first_shard()};
   ControlListener* control_listener_ = nullptr;
 };
 

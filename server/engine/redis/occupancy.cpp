@@ -1,0 +1,261 @@
+#include "server/engine/redis/occupancy.hpp"
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace gyre::redis {
+namespace {
+
+// Versions never fall behind the clock in microseconds, so they go on rising in a Redis that has
+// lost them.
+constexpr std::string_view kOpenOccupancy = R"lua(
+local state, leases, sequences, holds, holders, leaving, outbox = unpack(KEYS)
+local present = {u = KEYS[8], c = KEYS[9]}
+
+local function digits(number) return string.format('%d', number) end
+local function stored(field) return tonumber(redis.call('HGET', state, field)) or 0 end
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local version = math.max(stored('version'), time[1] * 1000000 + time[2])
+)lua";
+
+// Leases, graces and claims go by `clock`, which stands still while no node calls. So nobody times
+// out because Redis was away, or because its own clock was set.
+//
+// A full Redis judges a script by its first write, so this one begins with one that frees memory:
+// leases are renewed and the outbox is emptied even then.
+constexpr std::string_view kReport = R"lua(
+local grace, lease, claim, max_bytes, wanted, max_work, max_notices = unpack(ARGV, 1, 7)
+local holder, sequence, confirmed, seen, delivered, lost_by_node, wants, closing = unpack(ARGV, 8, 15)
+local first_change, known_master = 16, ARGV[#ARGV]
+wants, closing = wants == '1', closing == '1'
+
+local last_sequence = tonumber(redis.call('HGET', sequences, holder))
+if last_sequence and last_sequence >= tonumber(sequence) then return {} end
+local forgotten = not closing and (last_sequence or 0) < tonumber(confirmed)
+if forgotten then delivered = '0' end
+
+version = math.max(version, tonumber(seen))
+local clock = stored('clock') + math.max(0, math.min(now - stored('called'), 1000, math.floor(lease / 3)))
+local bytes, lost, dropped = stored('bytes'), stored('lost'), 0
+
+local finished = redis.call('ZRANGEBYSCORE', outbox, '-inf', delivered)
+redis.call('ZREMRANGEBYSCORE', outbox, '-inf', delivered)
+for _, notice in ipairs(finished) do bytes = bytes - #notice end
+
+-- A notice of a loss is never lost itself.
+local function notify(kind, text, may_drop)
+  version = version + 1
+  if not string.find(wanted, kind, 1, true) then return end
+  local notice = digits(version) .. ' ' .. digits(now) .. ' ' .. holder .. ' ' .. kind .. text
+  if may_drop and bytes + #notice > tonumber(max_bytes) then
+    dropped = dropped + 1
+  else
+    bytes = bytes + #notice
+    redis.call('ZADD', outbox, digits(version), notice)
+  end
+end
+
+local function arrive(subject)
+  local kind, name = string.sub(subject, 1, 1), string.sub(subject, 2)
+  if redis.call('ZSCORE', present[kind], name) then return end
+  notify(string.upper(kind), name, true)
+  redis.call('ZADD', present[kind], digits(version), name)
+end
+
+local function depart(subject)
+  local kind, name = string.sub(subject, 1, 1), string.sub(subject, 2)
+  if redis.call('ZREM', present[kind], name) == 1 then notify(kind, name, true) end
+end
+
+local function release(owner, subject)
+  if redis.call('ZREM', holds, owner .. ' ' .. subject) == 1
+      and redis.call('HINCRBY', holders, subject, '-1') <= 0 then
+    redis.call('HDEL', holders, subject)
+  end
+end
+
+local function holds_of(owner, limit)
+  return redis.call('ZRANGEBYLEX', holds, '[' .. owner .. ' ', '(' .. owner .. '!', 'LIMIT', '0', limit)
+end
+
+-- Redis replicates after it answers, so any other master may lack the last changes.
+local function check_master()
+  local origin, master = redis.call('HGET', state, 'origin'), known_master
+  if master ~= origin then
+    master = string.sub(string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)'), 1, 16)
+    redis.call('HSET', state, 'origin', master)
+  end
+  if master ~= origin or (forgotten and last_sequence) then notify('R', '') end
+end
+
+local function take_report()
+  redis.call('HSET', sequences, holder, sequence)
+  redis.call('ZADD', leases, clock + lease, holder)
+  for i = first_change, #ARGV - 1 do
+    local arrived, held, subject = string.match(ARGV[i], '^(.)(.)(.*)$')
+    if arrived == '1' or held == '1' then arrive(subject) end
+    if held == '0' then
+      release(holder, subject)
+      redis.call('ZADD', leaving, clock + grace, subject)
+    elseif redis.call('ZADD', holds, '0', holder .. ' ' .. subject) == 1 then
+      redis.call('HINCRBY', holders, subject, '1')
+    end
+  end
+  lost = lost + lost_by_node
+  if closing and #holds_of(holder, '1') == 0 then
+    redis.call('HDEL', sequences, holder)
+    redis.call('ZREM', leases, holder)
+  end
+end
+
+-- Its clients have had the whole lease to come back, and get no grace on top of it.
+local function reap()
+  local dead = redis.call('ZRANGEBYSCORE', leases, '-inf', clock, 'LIMIT', '0', '1')[1]
+  if not dead then return false end
+  if redis.call('HDEL', sequences, dead) == 1 then notify('N', '') end
+  local left = holds_of(dead, max_work)
+  for _, hold in ipairs(left) do
+    local subject = string.sub(hold, #dead + 2)
+    release(dead, subject)
+    redis.call('ZADD', leaving, 'NX', clock, subject)
+  end
+  if #left == 0 then redis.call('ZREM', leases, dead) end
+  return true
+end
+
+local function end_graces(deadline)
+  local due = redis.call('ZRANGEBYSCORE', leaving, '-inf', deadline, 'LIMIT', '0', max_work)
+  for _, subject in ipairs(due) do
+    redis.call('ZREM', leaving, subject)
+    if not redis.call('HGET', holders, subject) then depart(subject) end
+  end
+  return #due == tonumber(max_work)
+end
+
+local function first_notices(limit)
+  local notices = redis.call('ZRANGEBYSCORE', outbox, '-inf', '+inf', 'LIMIT', '0', limit)
+  for i, notice in ipairs(notices) do
+    local its_version, its_time, author, rest = string.match(notice, '^(%d+) (%d+) (%S+) (.*)$')
+    notices[i] = {tonumber(its_version), tonumber(its_time), author, rest}
+  end
+  return notices
+end
+
+-- One node delivers at a time, which keeps the order, unless it is slow or gone.
+local function claim_notices()
+  local courier = redis.call('HGET', state, 'courier') or ''
+  if courier ~= holder and clock < stored('claimed') and redis.call('HGET', sequences, courier) then
+    return {}
+  end
+  local notices = first_notices(max_notices)
+  redis.call('HSET', state, 'courier', #notices > 0 and holder or '', 'claimed', clock + claim)
+  return notices
+end
+
+check_master()
+local more, notices = false, {}
+if not forgotten then
+  take_report()
+  local last = closing and redis.call('ZCARD', leases) == 0
+  if last or not closing then
+    more = reap()
+    more = end_graces(last and '+inf' or clock) or more
+  end
+  lost = lost + dropped
+  if lost > 0 and (#finished > 0 or redis.call('ZCARD', outbox) == 0) then
+    notify('O', digits(lost))
+    lost = 0
+  end
+  if wants and (last or not closing) then notices = claim_notices() end
+end
+
+redis.call('HSET', state, 'version', digits(version), 'clock', clock, 'called', digits(now),
+           'bytes', bytes, 'lost', lost)
+local oldest = first_notices('1')[1]
+return {forgotten and 1 or 0, more and 1 or 0, version, oldest and oldest[1] or version + 1,
+        redis.call('ZCARD', outbox), dropped, notices}
+)lua";
+
+constexpr std::string_view kList = R"lua(
+local kind, cursor, limit = unpack(ARGV)
+local names = redis.call('ZRANGEBYSCORE', present[kind], '(' .. cursor, '+inf', 'LIMIT', '0', limit + 1)
+local following = 0
+if #names > tonumber(limit) then
+  table.remove(names)
+  following = tonumber(redis.call('ZSCORE', present[kind], names[#names]))
+end
+redis.call('HSET', state, 'version', digits(version))
+return {names, version, following}
+)lua";
+
+constexpr std::string_view digit_of(bool flag) { return flag ? "1" : "0"; }
+
+EngineResult<OccupancyStore::Receipt> read_receipt(Value reply) {
+  if (reply.size() == 0) return EngineError{"Redis has a later report of this node"};
+  OccupancyStore::Receipt receipt{.forgotten = reply[0].integer() == 1,
+                                  .has_more_work = reply[1].integer() == 1,
+                                  .version = reply[2].integer(),
+                                  .oldest = reply[3].integer(),
+                                  .outbox_size = static_cast<std::uint64_t>(reply[4].integer()),
+                                  .dropped = static_cast<std::uint64_t>(reply[5].integer())};
+  const Value notices = reply[6];
+  for (std::size_t i = 0; i < notices.size(); ++i) {
+    const Value notice = notices[i];
+    const std::string_view rest = notice[3].text();
+    if (rest.empty()) return EngineError{"an event in Redis is damaged"};
+    receipt.notices.push_back({static_cast<Notice::Kind>(rest.front()), notice[0].integer(),
+                               notice[1].integer(), std::string{notice[2].text()},
+                               std::string{rest.substr(1)}});
+  }
+  return receipt;
+}
+
+OccupancyStore::Page read_subjects(Value reply) {
+  OccupancyStore::Page page{.version = reply[1].integer(), .next = reply[2].integer()};
+  const Value names = reply[0];
+  for (std::size_t i = 0; i < names.size(); ++i) page.names.emplace_back(names[i].text());
+  return page;
+}
+
+}  // namespace
+
+void RedisOccupancy::report(const Rules& rules, const Report& report,
+                            EngineCompletion<Receipt> done) {
+  using std::to_string;
+  static const Script script{kOpenOccupancy, kReport};
+  Request request = request_for(script);
+  request.arguments.add({to_string(rules.grace.count()), to_string(rules.lease.count()),
+                         to_string(rules.claim.count()), to_string(rules.max_outbox_bytes),
+                         rules.wanted, to_string(kMaxChanges), to_string(kMaxNotices)});
+  request.arguments.add({report.holder, to_string(report.sequence), to_string(report.confirmed),
+                         to_string(report.version), to_string(report.delivered),
+                         to_string(report.lost), digit_of(report.wants_notices),
+                         digit_of(report.closing)});
+  for (const auto& [subject, arrived, held] : report.changes) {
+    request.arguments.add(std::string{digit_of(arrived)}.append(digit_of(held)).append(subject));
+  }
+  shard_.call(std::move(request), reading(read_receipt, std::move(done)));
+}
+
+void RedisOccupancy::list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
+                          EngineCompletion<Page> done) {
+  static const Script script{kOpenOccupancy, kList};
+  Request request = request_for(script);
+  request.arguments.add(
+      {std::string(1, static_cast<char>(kind)), std::to_string(cursor), std::to_string(limit)});
+  shard_.call(std::move(request), reading(read_subjects, std::move(done)));
+}
+
+Request RedisOccupancy::request_for(const Script& script) const {
+  const KeyGroup keys = shard_.names().keys_of("events");
+  return {keys.slot,
+          &script,
+          {"9", keys.key("state"), keys.key("leases"), keys.key("sequences"), keys.key("holds"),
+           keys.key("holders"), keys.key("leaving"), keys.key("outbox"), keys.key("online"),
+           keys.key("occupied")}};
+}
+
+}  // namespace gyre::redis

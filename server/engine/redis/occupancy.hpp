@@ -1,0 +1,24 @@
+#pragma once
+
+#include "server/engine/occupancy.hpp"
+#include "server/engine/redis/shards.hpp"
+
+namespace gyre::redis {
+
+/// All of it is in one slot, so that a notice is stored by the script that decides it, and versions
+/// have one order. Borrows the shard.
+class RedisOccupancy final : public OccupancyStore {
+ public:
+  explicit RedisOccupancy(Shard& shard) : shard_{shard} {}
+
+  void report(const Rules& rules, const Report& report, EngineCompletion<Receipt> done) override;
+  void list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
+            EngineCompletion<Page> done) override;
+
+ private:
+  Request request_for(const Script& script) const;
+
+  Shard& shard_;
+};
+
+}  // namespace gyre::redis

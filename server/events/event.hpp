@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "proto/json_writer.hpp"
+#include "server/engine/occupancy.hpp"
+
+// Events as the backend gets them.
+
+namespace gyre::events {
+
+/// Borrows its texts.
+struct Event {
+  std::string_view id;
+  std::string_view type;
+  std::int64_t time_ms = 0;
+  std::optional<std::string_view> user;
+  std::optional<std::string_view> client;
+  std::optional<std::string_view> channel;
+  std::optional<std::uint32_t> code;
+  std::optional<std::string_view> reason;
+  std::optional<std::uint64_t> count;
+  std::optional<std::int64_t> version;
+};
+
+inline constexpr std::string_view kEventsLost = "events_lost";
+inline constexpr std::string_view kOverflow = "overflow";
+
+std::string_view type_of(Notice::Kind kind);
+
+std::string encode(const Event& event);
+std::string encode(const Notice& notice);
+
+/// Writes the member `key`. No JSON string can hold a name that is not UTF-8, so the exact bytes of
+/// such a one follow as `b64<key>`.
+void write_name(proto::JsonWriter& json, std::string_view key, std::string_view name);
+
+/// The body of one POST.
+class Batch {
+ public:
+  /// Within what web frameworks accept by default.
+  static constexpr std::size_t kMaxBytes = 64 << 10;
+
+  /// False if the event does not fit. The first always does.
+  [[nodiscard]] bool add(std::string_view event);
+
+  std::size_t size() const { return size_; }
+  const std::string& body() const { return body_; }
+
+ private:
+  std::string body_ = R"({"events":[]})";
+  std::size_t size_ = 0;
+};
+
+}  // namespace gyre::events

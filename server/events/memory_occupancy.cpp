@@ -1,0 +1,114 @@
+#include "server/events/memory_occupancy.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre::events {
+namespace {
+
+SubjectKind kind_of(std::string_view subject) { return static_cast<SubjectKind>(subject.front()); }
+
+std::size_t bytes_for(std::string_view author, std::string_view text) {
+  return sizeof(Notice) + author.size() + text.size();
+}
+
+}  // namespace
+
+void MemoryOccupancy::report(const Rules& rules, const Report& report,
+                             EngineCompletion<Receipt> done) {
+  catch_up_with_clock();
+  if (std::exchange(author_, report.holder).empty()) push(Notice::Kind::reset, {});
+  const bool made_room = clear_delivered(report.delivered);
+
+  Receipt receipt;
+  const std::uint64_t untold_before = untold_ += report.lost;
+  for (const Change& change : report.changes) apply(rules, change);
+  receipt.has_more_work = end_graces(rules, report.closing ? TimePoint::max() : clock_.now());
+  receipt.dropped = untold_ - untold_before;
+  if (untold_ > 0 && (made_room || outbox_.empty())) {
+    push(Notice::Kind::overflow, std::to_string(std::exchange(untold_, 0)));
+  }
+
+  receipt.version = version_;
+  receipt.oldest = outbox_.empty() ? version_ + 1 : outbox_.front().version;
+  receipt.outbox_size = outbox_.size();
+  if (report.wants_notices) {
+    const auto count = static_cast<std::ptrdiff_t>(std::min(outbox_.size(), kMaxNotices));
+    receipt.notices.assign(outbox_.begin(), outbox_.begin() + count);
+  }
+  done(std::move(receipt));
+}
+
+void MemoryOccupancy::list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
+                           EngineCompletion<Page> done) {
+  catch_up_with_clock();
+  Page page{.version = version_};
+  const ByVersion& all = present(kind);
+  auto entry = all.upper_bound(cursor);
+  for (; entry != all.end() && page.names.size() < limit; ++entry) {
+    page.names.emplace_back(entry->second);
+    page.next = entry->first;
+  }
+  if (entry == all.end()) page.next = 0;
+  done(std::move(page));
+}
+
+void MemoryOccupancy::catch_up_with_clock() {
+  version_ = std::max(version_, clock_.unix_millis() * 1000);
+}
+
+bool MemoryOccupancy::clear_delivered(std::int64_t version) {
+  const std::size_t before = outbox_.size();
+  for (; !outbox_.empty() && outbox_.front().version <= version; outbox_.pop_front()) {
+    outbox_bytes_ -= bytes_for(outbox_.front().author, outbox_.front().text);
+  }
+  return outbox_.size() < before;
+}
+
+void MemoryOccupancy::apply(const Rules& rules, const Change& change) {
+  if (!change.arrived && !change.held && !subjects_.contains(change.subject)) return;
+  const auto [entry, is_new] = subjects_.try_emplace(change.subject);
+  const std::string_view subject = entry->first;
+  Presence& presence = entry->second;
+  if (is_new) {
+    const bool is_user = kind_of(subject) == SubjectKind::user;
+    announce(rules, is_user ? Notice::Kind::online : Notice::Kind::occupied, subject.substr(1));
+    presence.since = version_;
+    present(kind_of(subject)).emplace(version_, subject.substr(1));
+  }
+  if (const auto grace = std::exchange(presence.grace, std::nullopt)) graces_.erase(*grace);
+  if (!change.held) {
+    presence.grace = graces_.insert(graces_.end(), {subject, clock_.now() + rules.grace});
+  }
+}
+
+// True if more are due.
+bool MemoryOccupancy::end_graces(const Rules& rules, TimePoint deadline) {
+  for (std::size_t ended = 0; !graces_.empty() && graces_.front().end <= deadline; ++ended) {
+    if (ended == kMaxChanges) return true;
+    const std::string subject{graces_.front().subject};
+    const bool is_user = kind_of(subject) == SubjectKind::user;
+    announce(rules, is_user ? Notice::Kind::offline : Notice::Kind::vacated, subject.substr(1));
+    graces_.pop_front();
+    present(kind_of(subject)).erase(subjects_.at(subject).since);
+    subjects_.erase(subject);
+  }
+  return false;
+}
+
+// Takes a version whether or not a notice comes of it.
+void MemoryOccupancy::announce(const Rules& rules, Notice::Kind kind, std::string_view name) {
+  const bool wanted = rules.wanted.find(static_cast<char>(kind)) != std::string::npos;
+  if (wanted && outbox_bytes_ + bytes_for(author_, name) <= rules.max_outbox_bytes) {
+    return push(kind, name);
+  }
+  ++version_;
+  if (wanted) ++untold_;
+}
+
+void MemoryOccupancy::push(Notice::Kind kind, std::string_view text) {
+  outbox_.push_back({kind, ++version_, clock_.unix_millis(), author_, std::string{text}});
+  outbox_bytes_ += bytes_for(author_, text);
+}
+
+}  // namespace gyre::events

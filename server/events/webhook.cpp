@@ -1,0 +1,100 @@
+#include "server/events/webhook.hpp"
+
+#include <array>
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include "proto/base64.hpp"
+#include "server/runtime/log.hpp"
+
+namespace gyre::events {
+namespace {
+
+using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+const unsigned char* octets(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+std::string key_in(std::string_view secret) {
+  return proto::base64_decode(secret.substr(secret.find('_') + 1)).value_or("");
+}
+
+// Made from the body, so it is the same when another node sends the same events.
+std::string message_id(std::string_view body) {
+  constexpr std::size_t kBytes = 18;
+  Digest digest{};
+  SHA256(octets(body), body.size(), digest.data());
+  return "msg_" + proto::base64url_encode(std::string{digest.begin(), digest.begin() + kBytes});
+}
+
+std::string signature(std::string_view key, std::string_view content) {
+  Digest digest{};
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), octets(content), content.size(),
+       digest.data(), nullptr);
+  return "v1," + proto::base64_encode(std::string{digest.begin(), digest.end()});
+}
+
+}  // namespace
+
+Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client, Counters& counters)
+    : config_{config},
+      loop_{loop},
+      client_{client},
+      counters_{counters},
+      key_{key_in(config.secret)},
+      tls_{config.tls.enabled ? *make_dial_context(config.tls) : nullptr} {}
+
+Async<bool> Webhook::post(const Batch& batch) {
+  Answer<HttpClient::Result> answer{loop_};
+  client_.send(request_for(batch.body()), answer.completion());
+  const HttpClient::Result result = co_await answer;
+  if (result && result->status / 100 == 2) {
+    counters_.delivered += batch.size();
+    on_success();
+    co_return true;
+  }
+  on_failure(result ? "status " + std::to_string(result->status) : result.error().message);
+  co_return false;
+}
+
+// A redirect may lead to a page that says 200 and has never seen the events.
+HttpClient::Request Webhook::request_for(const std::string& body) const {
+  const std::string id = message_id(body);
+  const std::string timestamp = std::to_string(loop_.clock().unix_seconds());
+  return {.method = "POST",
+          .url = config_.endpoint,
+          .headers = {{"Content-Type", "application/json"},
+                      {"User-Agent", "gyre"},
+                      {"webhook-id", id},
+                      {"webhook-timestamp", timestamp},
+                      {"webhook-signature", signature(key_, id + '.' + timestamp + '.' + body)}},
+          .body = body,
+          .timeout = config_.timeout,
+          .skip_error_body = true,
+          .follow_redirects = false,
+          .tls = tls_};
+}
+
+void Webhook::on_success() {
+  failing_since_.reset();
+  if (std::exchange(outage_is_logged_, false)) log::info("the backend takes events again");
+}
+
+void Webhook::on_failure(const std::string& cause) {
+  ++counters_.failed_attempts;
+  const TimePoint now = loop_.now();
+  if (!failing_since_) failing_since_ = now;
+  if (outage_is_logged_ || now < quiet_until_) return;
+  outage_is_logged_ = true;
+  quiet_until_ = now + std::chrono::minutes{1};
+  log::warn("the backend does not take events: they are kept, and sent again",
+            {{"endpoint", redact_url(config_.endpoint)}, {"error", cause}});
+}
+
+}  // namespace gyre::events

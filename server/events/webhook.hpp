@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/config.hpp"
+#include "server/events/counters.hpp"
+#include "server/events/event.hpp"
+#include "server/http/client.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre::events {
+
+/// The backend's endpoint, called as the Standard Webhooks specification says. An outage costs the
+/// log two lines, and outages are logged at most once a minute.
+///
+/// Threads: the loop's, on which `client` completes too. Ownership: borrows its arguments.
+class Webhook {
+ public:
+  /// `config` has been validated.
+  Webhook(const config::Events& config, Loop& loop, HttpClient& client, Counters& counters);
+
+  /// One attempt. True if the backend has the batch.
+  Async<bool> post(const Batch& batch);
+
+  /// How long every attempt has been failing.
+  Duration outage() const { return failing_since_ ? loop_.now() - *failing_since_ : Duration{}; }
+
+ private:
+  HttpClient::Request request_for(const std::string& body) const;
+  void on_success();
+  void on_failure(const std::string& cause);
+
+  const config::Events& config_;
+  Loop& loop_;
+  HttpClient& client_;
+  Counters& counters_;
+  const std::string key_;
+  const TlsContext tls_;
+
+  std::optional<TimePoint> failing_since_;
+  TimePoint quiet_until_;
+  bool outage_is_logged_ = false;
+};
+
+}  // namespace gyre::events

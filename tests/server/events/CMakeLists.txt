@@ -1,0 +1,1 @@
+gyre_test(tally SOURCES tally_test.cpp LIBRARIES gyre::events)
