@@ -18,6 +18,10 @@ class Peers;
 class SharedBans;
 }  // namespace cluster
 
+namespace events {
+class Reporter;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+}  // namespace events
+
 /// The parts of the node that the server API works on.
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes.
@@ -35,6 +39,7 @@ struct ApiContext {
   std::string node_name;
   TimePoint started;
   const std::atomic<bool>* stopping = nullptr;  ///< Set once any drain is over. For the routes.
+  events::Reporter* events = nullptr;  ///< Null unless events are enabled.
 };
 
 }  // namespace gyre

@@ -6,6 +6,7 @@
 #include "server/engine/engine.hpp"
 #include "server/runtime/async.hpp"
 #include "server/runtime/replaceable.hpp"
+#include "server/session/observer.hpp"
 
 namespace gyre {
 
@@ -40,7 +41,8 @@ struct SessionContext {
   Hub& hub;
   Clients& clients;
   std::string node_id;
-  OtherNodes* other_nodes = nullptr;  ///< Null if there can be none.
+  OtherNodes* other_nodes = nullptr;    ///< Null if there can be none.
+  SessionObserver* observer = nullptr;  ///< Null unless events are enabled.
 };
 
 }  // namespace gyre
