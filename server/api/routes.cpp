@@ -16,27 +16,30 @@
 
 namespace gyre {
 namespace api {
+
+std::string_view credentials_in(const HttpHeaders& headers, std::string_view scheme) {
+  constexpr std::string_view kBlanks = " \t";
+  const std::string_view authorization = headers.get("Authorization");
+  const std::string_view first = authorization.substr(0, authorization.find_first_of(kBlanks));
+  if (!std::ranges::equal(first, scheme, {}, [](unsigned char c) { return std::tolower(c); })) {
+    return {};
+  }
+  const std::string_view rest = authorization.substr(
+      std::min(authorization.find_first_not_of(kBlanks, scheme.size()), authorization.size()));
+  return rest.find_first_of(kBlanks) == std::string_view::npos ? rest : std::string_view{};
+}
+
+bool is_secret(std::string_view offered, std::string_view secret) {
+  return offered.size() == secret.size() &&
+         CRYPTO_memcmp(offered.data(), secret.data(), secret.size()) == 0;
+}
+
 namespace {
 
 /// The key that a request's headers offer, if any.
 std::string_view key_in(const HttpHeaders& headers) {
-  if (const std::string_view key = headers.get("X-API-Key"); !key.empty()) return key;
-
-  constexpr std::string_view kScheme = "apikey";
-  constexpr std::string_view kBlanks = " \t";
-  const std::string_view authorization = headers.get("Authorization");
-  const std::string_view scheme = authorization.substr(0, authorization.find_first_of(kBlanks));
-  if (!std::ranges::equal(scheme, kScheme, {}, [](unsigned char c) { return std::tolower(c); })) {
-    return {};
-  }
-  const std::string_view key = authorization.substr(
-      std::min(authorization.find_first_not_of(kBlanks, kScheme.size()), authorization.size()));
-  return key.find_first_of(kBlanks) == std::string_view::npos ? key : std::string_view{};
-}
-
-// In constant time, so that timing tells nothing of how much of a guess is right.
-bool is_key(std::string_view offered, std::string_view key) {
-  return offered.size() == key.size() && CRYPTO_memcmp(offered.data(), key.data(), key.size()) == 0;
+  const std::string_view key = headers.get("X-API-Key");
+  return key.empty() ? credentials_in(headers, "apikey") : key;
 }
 
 /// Why the request may not use the API, for the log.
@@ -44,9 +47,9 @@ std::optional<std::string_view> check_key(const config::HttpApi& api, const Http
   if (api.insecure) return std::nullopt;
   if (api.key.empty()) return "http_api.key is not set";
   const std::string_view in_headers = key_in(request.headers);
-  if (is_key(in_headers, api.key)) return std::nullopt;
+  if (is_secret(in_headers, api.key)) return std::nullopt;
   const std::string in_query = request.query_parameter("api_key");
-  if (is_key(in_query, api.key)) return std::nullopt;
+  if (is_secret(in_query, api.key)) return std::nullopt;
   if (in_headers.empty() && in_query.empty()) return "no key: send it in the header X-API-Key";
   return "the key is not http_api.key";
 }

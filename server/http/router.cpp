@@ -7,8 +7,16 @@ namespace gyre {
 
 void Router::add(std::string_view path, Route route) {
   while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  insert(std::string{path}, std::move(route));
+}
+
+void Router::add_directory(std::string_view path, Route route) {
+  insert(std::string{path} + '/', std::move(route));
+}
+
+void Router::insert(const std::string& path, Route route) {
   if (!routes_.emplace(path, std::move(route)).second) {
-    throw std::invalid_argument{"two endpoints have the path " + std::string{path} +
+    throw std::invalid_argument{"two endpoints have the path " + path +
                                 "; give one another handler_prefix"};
   }
 }

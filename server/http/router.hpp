@@ -44,9 +44,14 @@ class Router {
   /// Trailing slashes of `path` are dropped. Throws if the path is taken.
   void add(std::string_view path, Route route);
 
+  /// Serves `path/`, which is another path than `path`. An empty one is the root.
+  void add_directory(std::string_view path, Route route);
+
   const Route* find(std::string_view path) const;
 
  private:
+  void insert(const std::string& path, Route route);
+
   std::map<std::string, Route, std::less<>> routes_;
 };
 
