@@ -1,0 +1,15 @@
+#pragma once
+
+#include "server/api/context.hpp"
+#include "server/http/connections.hpp"
+#include "server/http/router.hpp"
+
+namespace gyre {
+
+/// Serves the admin page, Centrifugo's three admin routes, and the page's own, under
+/// `admin.handler_prefix`. Adds none unless `admin.enabled`.
+///
+/// Ownership: borrows the parts. The router outlives the connections.
+void add_admin_routes(Router& router, ApiContext context, Hub& hub, Connections& connections);
+
+}  // namespace gyre

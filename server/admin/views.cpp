@@ -1,0 +1,254 @@
+#include "server/admin/views.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "server/admin/display.hpp"
+#include "server/api/survey.hpp"
+#include "server/session/session.hpp"
+
+namespace gyre::admin {
+namespace {
+
+using cluster::ChannelCounts;
+using cluster::SubscriberList;
+using proto::JsonWriter;
+
+constexpr std::size_t kMaxRows = 100;
+constexpr std::size_t kHistoryPage = 25;
+/// The engine gives a presence only whole, so a larger one is not fetched.
+constexpr std::uint32_t kMaxPresence = 2000;
+
+// These two take a row, or anything with the same members.
+
+constexpr auto kBusier = [](const auto& a, const auto& b) {
+  return a.subscribers != b.subscribers ? a.subscribers > b.subscribers : a.channel < b.channel;
+};
+
+constexpr auto kByUser = [](const auto& a, const auto& b) {
+  return a.user != b.user ? a.user < b.user : a.client < b.client;
+};
+
+/// Keeps, of all the rows that it is offered, the first kMaxRows in an order.
+template <class Row, auto kOrder>
+class FirstRows {
+ public:
+  /// Lets a caller skip the copying of a row that would not be kept.
+  bool wants(const auto& row) const {
+    return rows_.size() < kMaxRows || kOrder(row, *rows_.rbegin());
+  }
+
+  void offer(Row row) {
+    rows_.insert(std::move(row));
+    if (rows_.size() > kMaxRows) rows_.erase(std::prev(rows_.end()));
+  }
+
+  std::vector<Row> rows() const { return {rows_.begin(), rows_.end()}; }
+
+ private:
+  std::set<Row, decltype(kOrder)> rows_;
+};
+
+Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& /*loop*/,
+                                          cluster::BusiestQuestion question) {
+  struct Seen {
+    std::string_view channel;
+    std::uint64_t subscribers;
+  };
+  const std::set<std::string_view> among{question.among.begin(), question.among.end()};
+  FirstRows<ChannelCounts::Entry, kBusier> busiest;
+  std::uint64_t total = 0;
+  node.hub.for_each_channel([&](std::string_view channel, std::size_t subscribers) {
+    if (channel.find(question.text) == std::string_view::npos) return;
+    if (!among.empty() && !among.contains(channel)) return;
+    ++total;
+    if (busiest.wants(Seen{channel, subscribers})) {
+      busiest.offer({std::string{channel}, subscribers});
+    }
+  });
+  co_return ChannelCounts{busiest.rows(), total};
+}
+
+Async<EngineResult<SubscriberList>> answer(const ApiContext& node, Loop& loop,
+                                           cluster::SubscribersQuestion question) {
+  struct Seen {
+    std::string_view user, client;
+  };
+  struct Tally {
+    std::mutex mutex;
+    std::uint64_t total = 0;
+    FirstRows<SubscriberList::Entry, kByUser> first;
+  };
+  const auto tally = std::make_shared<Tally>();
+  auto visiting = node.clients.visit(loop, [tally, question](const Session& session) {
+    if (!session.has_subscription(question.channel)) return;
+    const std::lock_guard lock{tally->mutex};
+    ++tally->total;
+    if (tally->first.wants(Seen{session.user(), session.client_id()})) {
+      tally->first.offer({session.user(), session.client_id()});
+    }
+  });
+  co_await visiting;
+  co_return SubscriberList{tally->first.rows(), tally->total, node.node_name};
+}
+
+template <class Question>
+auto ask_every_node(api::Call call, const Question& question) {
+  return api::survey(call, question, answer(call.node, call.loop, question));
+}
+
+/// The busiest of the channels that any node lists, by the sum of their counts.
+std::vector<ChannelCounts::Entry> busiest_of(std::span<const ChannelCounts> nodes) {
+  std::map<std::string_view, std::uint64_t> sums;
+  for (const ChannelCounts& node : nodes) {
+    for (const auto& [channel, subscribers] : node.entries) sums[channel] += subscribers;
+  }
+  FirstRows<ChannelCounts::Entry, kBusier> busiest;
+  for (const auto& [channel, sum] : sums) busiest.offer({std::string{channel}, sum});
+  return busiest.rows();
+}
+
+}  // namespace
+
+void answer_for_views(const std::shared_ptr<const ApiContext>& node) {
+  const auto respond = [node](auto question) {
+    return answer(*node, node->peers.home(), std::move(question));
+  };
+  node->peers.answer<cluster::BusiestQuestion>(respond);
+  node->peers.answer<cluster::SubscribersQuestion>(respond);
+}
+
+Async<api::Outcome> view_channels(api::Call call, const HttpRequest& request) {
+  cluster::BusiestQuestion question{.text = request.query_parameter("text")};
+  auto asking = ask_every_node(call, question);
+  const auto nodes = co_await asking;
+  if (!nodes) co_return nodes.error();
+
+  // Nodes share channels, so their totals cannot be added up.
+  std::set<std::string_view> listed;
+  std::uint64_t most = 0;
+  for (const ChannelCounts& node : *nodes) {
+    for (const auto& entry : node.entries) listed.insert(entry.channel);
+    most = std::max(most, node.total);
+  }
+  const bool exact = nodes->size() == 1 || most <= kMaxRows;
+  std::vector<ChannelCounts::Entry> busiest = busiest_of(*nodes);
+
+  // A channel that made one node's list may have just missed another's.
+  if (!exact) {
+    for (const auto& entry : busiest) question.among.push_back(entry.channel);
+    auto recounting = ask_every_node(call, question);
+    const auto recounted = co_await recounting;
+    if (!recounted) co_return recounted.error();
+    busiest = busiest_of(*recounted);
+  }
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("total").number(std::max<std::uint64_t>(most, listed.size()));
+  json.key("exact").boolean(exact).key("channels").begin_array();
+  for (const auto& [channel, subscribers] : busiest) {
+    json.begin_object().key("name").string(channel);
+    json.key("subscribers").number(subscribers).end_object();
+  }
+  json.end_array().end_object();
+  co_return std::move(out);
+}
+
+Async<api::Outcome> view_subscribers(api::Call call, const HttpRequest& request) {
+  const cluster::SubscribersQuestion question{request.query_parameter("channel")};
+  if (const auto options = call.options_of(question.channel); !options) co_return options.error();
+  auto asking = ask_every_node(call, question);
+  const auto nodes = co_await asking;
+  if (!nodes) co_return nodes.error();
+
+  struct Row {
+    std::string_view user, client, node;
+  };
+  FirstRows<Row, kByUser> first;
+  std::uint64_t total = 0;
+  for (const SubscriberList& list : *nodes) {
+    total += list.total;
+    for (const auto& [user, client] : list.entries) first.offer({user, client, list.node});
+  }
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("total").number(total).key("subscribers").begin_array();
+  for (const auto& [user, client, node] : first.rows()) {
+    json.begin_object().key("user").string(user).key("client").string(client);
+    json.key("node").string(node).end_object();
+  }
+  json.end_array().end_object();
+  co_return std::move(out);
+}
+
+Async<api::Outcome> view_presence(api::Call call, const HttpRequest& request) {
+  const std::string channel = request.query_parameter("channel");
+  const auto options = call.options_of(channel);
+  if (!options) co_return options.error();
+  // No refusal for the log: the page asks this of every channel that it shows.
+  if (!(*options)->presence) co_return api::kNotAvailable;
+
+  auto counting = call.node.channels.presence_stats(call.loop, channel);
+  const auto stats = co_await counting;
+  if (!stats) co_return call.fail(stats.error(), channel);
+
+  FirstRows<proto::ClientInfo, kByUser> first;
+  if (stats->clients <= kMaxPresence) {
+    auto listing = call.node.channels.presence(call.loop, channel);
+    auto clients = co_await listing;
+    if (!clients) co_return call.fail(clients.error(), channel);
+    for (auto& [id, client] : *clients) first.offer(std::move(client));
+  }
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("clients").number(stats->clients).key("users").number(stats->users);
+  json.key("entries").begin_array();
+  for (const proto::ClientInfo& client : first.rows()) display(json, client);
+  json.end_array().end_object();
+  co_return std::move(out);
+}
+
+Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
+  const std::string channel = request.query_parameter("channel");
+  const auto options = call.options_of(channel);
+  if (!options) co_return options.error();
+  if (!(*options)->has_history()) co_return api::kNotAvailable;
+
+  HistoryQuery query{.limit = kHistoryPage + 1, .reverse = true};
+  if (const std::string before = request.query_parameter("before"); !before.empty()) {
+    const char* end = before.data() + before.size();
+    std::uint64_t& offset = query.since.emplace().offset;
+    if (std::from_chars(before.data(), end, offset).ptr != end || offset == 0) {
+      co_return call.refuse(api::kBadRequest, "before is not an offset", channel);
+    }
+  }
+  auto reading = call.node.channels.history(call.loop, {channel, **options}, query);
+  const auto page = co_await reading;
+  if (!page) co_return call.fail(page.error(), channel);
+
+  const std::span publications{page->publications};
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("offset").number(page->top.offset).key("epoch").string(page->top.epoch);
+  json.key("more").boolean(publications.size() > kHistoryPage).key("publications").begin_array();
+  for (const auto& publication : publications.first(std::min(publications.size(), kHistoryPage))) {
+    display(json, *publication);
+  }
+  json.end_array().end_object();
+  co_return std::move(out);
+}
+
+}  // namespace gyre::admin
