@@ -1,0 +1,82 @@
+// The busiest channels, and a search among them all.
+import { h, name } from './dom.js';
+import { count, counted } from './format.js';
+import { view } from './server.js';
+import {
+  address,
+  blank,
+  channelLink,
+  footnote,
+  heading,
+  icon,
+  live,
+  table,
+  textField,
+} from './widgets.js';
+
+const TYPING_PAUSE_MS = 200;
+
+/**
+ * @typedef {object} Listing
+ * @property {string} text What was searched for.
+ * @property {{name: string, subscribers: number}[]} channels
+ * @property {number} total
+ * @property {boolean} exact If not, the total is a lower bound.
+ */
+
+/**
+ * @param {number} value
+ * @param {number} most
+ */
+function bar(value, most) {
+  const length = h('span', { class: 'bar' });
+  length.style.setProperty('--share', `${(100 * value) / most}%`);
+  return h('span', { class: 'measured' }, length, h('span', {}, count(value)));
+}
+
+/** @param {Listing} listing */
+function draw({ text, channels, total, exact }) {
+  if (channels.length === 0 && text === '') {
+    const link = h('a', { href: address('console') }, 'the console');
+    const advice = 'A channel is listed while a client is subscribed. Any can be opened in ';
+    return [blank('channels', 'No channel has subscribers', advice, link, '.')];
+  }
+  if (channels.length === 0) {
+    const link = h('a', { href: address('console', { channel: text }) }, name(text));
+    return [blank('search', 'No channel with subscribers matches', 'Open ', link, ' anyway.')];
+  }
+  const rows = channels.map((channel) => [
+    channelLink(channel.name),
+    bar(channel.subscribers, channels[0].subscribers),
+  ]);
+  const all = `${exact ? '' : 'at least '}${counted(total, 'channel')}`;
+  const some = `The ${channels.length} busiest of ${all}. Search to find the others.`;
+  return [table(['Channel', '#Subscribers'], rows), footnote(total > rows.length ? some : all)];
+}
+
+/** @type {import('./shell.js').View} */
+export function channels({ query, signal }) {
+  const input = textField('Search channels', query.get('text') ?? '');
+  input.type = 'search';
+  /** @type {(text: string) => Promise<Listing>} */
+  const search = async (text) => ({ text, ...(await view('channels', { text })) });
+  const list = live(signal, () => search(input.value), draw);
+
+  /** @type {ReturnType<typeof setTimeout>} */
+  let typing;
+  input.addEventListener('input', () => {
+    history.replaceState(null, '', address('channels', { text: input.value }));
+    clearTimeout(typing);
+    typing = setTimeout(list.refresh, TYPING_PAUSE_MS);
+  });
+
+  const field = h('span', { class: 'field' }, icon('search'), input);
+  return [
+    heading(
+      'Channels',
+      'Those with subscribers, on all nodes.',
+      h('div', { class: 'lookup' }, field),
+    ),
+    h('section', { class: 'card', 'aria-label': 'Channels' }, list.element),
+  ];
+}

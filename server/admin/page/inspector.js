@@ -1,0 +1,157 @@
+// A channel's subscribers, presence and history, a tab each.
+import { fill, h, name } from './dom.js';
+import { count, counted } from './format.js';
+import { payload, publicationItem } from './messages.js';
+import { NOT_AVAILABLE, view } from './server.js';
+import { blank, clientId, footnote, live, table, userLink } from './widgets.js';
+
+/** @typedef {(channel: string, signal: AbortSignal) => ReturnType<typeof live>} Panel */
+
+/** @type {(shown: number, total: number, all: string) => Node} */
+const extent = (shown, total, all) =>
+  footnote(shown < total ? `The first ${count(shown)} of ${all}` : all);
+
+/**
+ * @param {'users' | 'history'} picture
+ * @param {string} title
+ * @param {string} options
+ */
+const whenOff = (picture, title, options) => ({
+  [NOT_AVAILABLE]: () =>
+    blank(picture, title, 'Set ', h('code', {}, options), " in this channel's namespace."),
+});
+
+/** @type {Panel} */
+function subscribers(channel, signal) {
+  /** @param {{total: number, subscribers: {user: string, client: string, node: string}[]}} list */
+  function draw({ total, subscribers: first }) {
+    if (total === 0)
+      return [blank('users', 'No subscribers', 'The live tail does not count as one.')];
+    const rows = first.map((one) => [userLink(one), clientId(one.client), name(one.node)]);
+    return [
+      table(['User', 'Connection', 'Node'], rows),
+      extent(rows.length, total, counted(total, 'subscriber')),
+    ];
+  }
+  return live(signal, () => view('subscribers', { channel }), draw);
+}
+
+/** @type {Panel} */
+function presence(channel, signal) {
+  /** @param {{clients: number, users: number, entries: import('./messages.js').Client[]}} list */
+  function draw({ clients, users, entries }) {
+    if (clients === 0)
+      return [blank('users', 'Nobody is present', 'Subscribers will appear here.')];
+    const all = `${counted(clients, 'connection')} of ${counted(users, 'user')}`;
+    if (entries.length === 0)
+      return [blank('users', all, 'That is too many to fetch. See Subscribers.')];
+    const rows = entries.map((entry) => {
+      const infos = [entry.conn_info, entry.chan_info].map((info) => info && payload(info));
+      return [userLink(entry), clientId(entry.client), h('div', {}, ...infos)];
+    });
+    return [table(['User', 'Connection', 'Info'], rows), extent(rows.length, clients, all)];
+  }
+  const off = whenOff('users', 'Presence is off', 'presence');
+  return live(signal, () => view('presence', { channel }), draw, off);
+}
+
+/** @type {Panel} */
+function history(channel, signal) {
+  /** The offset that each page on the way to this one comes before. @type {string[]} */
+  const trail = [];
+  const load = async () => {
+    const before = trail.at(-1) ?? '';
+    return { before, ...(await view('history', { channel, before })) };
+  };
+
+  /** @type {(label: string, possible: boolean, move: () => unknown) => Node} */
+  const pager = (label, possible, move) => {
+    const onclick = () => possible && (move(), panel.refresh());
+    return h('button', { 'data-key': label, 'aria-disabled': String(!possible), onclick }, label);
+  };
+
+  /**
+   * @param {{before: string, offset: number, epoch: string, more: boolean,
+   *   publications: import('./messages.js').Publication[]}} page
+   */
+  function draw({ before, offset, epoch, more, publications }) {
+    const last = String(publications.at(-1)?.offset);
+    const position = h('span', {}, `Top offset ${offset}, epoch `, name(epoch));
+    const items = publications.map((publication) => publicationItem(publication));
+    return [
+      items.length > 0
+        ? h('ol', { class: 'messages' }, ...items)
+        : blank('history', 'Nothing is kept', 'Nothing was published, or it has expired.'),
+      footnote(
+        position,
+        pager('Newer', before !== '', () => trail.pop()),
+        pager('Older', more, () => trail.at(-1) === last || trail.push(last)),
+      ),
+    ];
+  }
+
+  const panel = live(
+    signal,
+    load,
+    draw,
+    whenOff('history', 'History is off', 'history_size, history_ttl'),
+  );
+  return panel;
+}
+
+const PANELS = Object.entries({ Subscribers: subscribers, Presence: presence, History: history });
+
+/** Stays the same from one channel to the next. */
+let chosen = 0;
+
+/**
+ * @param {string} channel
+ * @param {AbortSignal} signal
+ */
+export function inspectorCard(channel, signal) {
+  const body = h('div', { id: 'panel', role: 'tabpanel', tabindex: 0 });
+  const tabs = PANELS.map(([title], i) =>
+    h(
+      'button',
+      { id: `tab-${i}`, role: 'tab', 'aria-controls': 'panel', onclick: () => open(i) },
+      title,
+    ),
+  );
+  let shown = new AbortController();
+  /** @type {ReturnType<Panel>} */
+  let panel;
+
+  /** @param {number} index */
+  function open(index) {
+    chosen = index;
+    shown.abort();
+    shown = new AbortController();
+    panel = PANELS[index][1](channel, AbortSignal.any([signal, shown.signal]));
+    fill(body, panel.element).setAttribute('aria-labelledby', tabs[index].id);
+    tabs.forEach((tab, i) => {
+      tab.ariaSelected = String(i === index);
+      tab.tabIndex = i === index ? 0 : -1;
+    });
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const { length } = tabs;
+    const moves = {
+      ArrowLeft: chosen + length - 1,
+      ArrowRight: chosen + 1,
+      Home: 0,
+      End: length - 1,
+    };
+    const index = /** @type {Record<string, number>} */ (moves)[event.key];
+    if (index === undefined || event.altKey) return;
+    event.preventDefault();
+    open(index % length);
+    tabs[chosen].focus();
+  }
+
+  open(chosen);
+  const list = h('div', { role: 'tablist', onkeydown }, ...tabs);
+  const element = h('section', { class: 'card inspector', 'aria-label': 'Channel' }, list, body);
+  return { element, refresh: () => panel.refresh() };
+}

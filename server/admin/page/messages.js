@@ -1,0 +1,94 @@
+// Publications and their payloads. A payload is never parsed: it is shown as it was sent, big
+// numbers and duplicate keys included.
+import { fill, h, legible, name } from './dom.js';
+import { bytes, count } from './format.js';
+import { userLink } from './widgets.js';
+
+/** @typedef {{size: number, cut: boolean, text?: string, base64?: string}} Payload */
+/** @typedef {{user: string, client: string, conn_info?: Payload, chan_info?: Payload}} Client */
+
+/**
+ * @typedef {object} Publication
+ * @property {Payload} data
+ * @property {number} [offset]
+ * @property {Client} [info]
+ * @property {[string, string][]} tags The first of them.
+ * @property {number} tag_count
+ */
+
+/**
+ * @typedef {object} TailLine
+ * @property {Publication} [publication]
+ * @property {Client} [join]
+ * @property {Client} [leave]
+ * @property {number} [skipped]
+ * @property {boolean} [gap]
+ */
+
+const PREVIEW_LENGTH = 280;
+const JSON_TOKEN = /("(?:[^"\\]|\\.)*"?)(\s*:)?|-?\d[\d.eE+-]*|\b(?:true|false|null)\b/g;
+
+/** @param {string} text */
+function colored(text) {
+  if (!/^\s*[[{"]/.test(text)) return [text];
+  const parts = [];
+  let done = 0;
+  for (const { 0: whole, 1: string, 2: colon, index } of text.matchAll(JSON_TOKEN)) {
+    const token = string ?? whole;
+    const kind = colon ? 'key' : string ? 'string' : 'literal';
+    parts.push(text.slice(done, index), h('span', { class: kind }, token));
+    done = index + token.length;
+  }
+  return [...parts, text.slice(done)];
+}
+
+/** @param {string} base64 */
+function hex(base64) {
+  return Array.from(atob(base64), (c) => c.charCodeAt(0).toString(16).padStart(2, '0')).join(' ');
+}
+
+/** @param {Payload} data */
+export function payload({ text, base64 = '', size, cut }) {
+  const whole = text ?? hex(base64);
+  const body = h('pre', { dir: 'ltr' });
+  const element = h('div', { class: 'payload' }, body);
+  /** @param {string} part */
+  const show = (part) => fill(body, ...(size > 0 ? colored(legible(part, '\n\t')) : ['(empty)']));
+
+  const preview = whole.slice(0, PREVIEW_LENGTH).split('\n', 6).join('\n');
+  if (preview === whole) {
+    show(whole);
+    return element;
+  }
+
+  const toggle = h('button', { class: 'link' });
+  toggle.addEventListener('click', () => expand(toggle.ariaExpanded !== 'true'));
+  /** @param {boolean} open */
+  function expand(open) {
+    show(open ? whole + (cut ? '…' : '') : `${preview}…`);
+    toggle.ariaExpanded = String(open);
+    const less = cut ? `Show less (this is only the start of ${bytes(size)})` : 'Show less';
+    toggle.textContent = open ? less : 'Show more';
+  }
+  expand(false);
+  element.append(toggle);
+  return element;
+}
+
+/**
+ * @param {Publication} publication
+ * @param {string} [time]
+ */
+export function publicationItem({ data, offset, info, tags, tag_count }, time) {
+  const facts = h(
+    'div',
+    { class: 'facts' },
+    time && h('time', {}, time),
+    offset !== undefined && h('span', {}, `offset ${offset}`),
+    info && h('span', {}, 'from ', userLink(info)),
+    ...tags.map(([key, value]) => h('span', { class: 'badge' }, name(key), '=', name(value))),
+    tag_count > tags.length && h('span', {}, `and ${count(tag_count - tags.length)} more tags`),
+    h('span', { class: 'size' }, data.text === undefined && 'binary, ', bytes(data.size)),
+  );
+  return h('li', { class: 'publication' }, facts, payload(data));
+}

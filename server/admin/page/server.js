@@ -1,0 +1,140 @@
+// Every call to the server. Addresses are relative, so the page works under any prefix.
+import { recall, remember } from './storage.js';
+
+/** A little more than the server waits for the other nodes. */
+const TIMEOUT_MS = 15_000;
+
+/** Fires `expired` when the server no longer takes the token. */
+export const session = new EventTarget();
+
+export const UNREACHABLE = 1;
+export const UNKNOWN_NAMESPACE = 102;
+export const NOT_AVAILABLE = 108;
+
+/** @type {Record<number, string>} */
+const EXPLANATIONS = {
+  [UNREACHABLE]: 'The server cannot be reached.',
+  100: 'The server could not reach its engine or one of its nodes. Its log has the cause.',
+  [UNKNOWN_NAMESPACE]: 'The server has no such namespace. That is the part before the colon.',
+  107: 'The server refused this as a bad request. Its log has the cause.',
+  111: 'This node has as many tails open as it allows.',
+  401: 'The session has ended.',
+  413: 'This is larger than the server accepts.',
+};
+
+/** A failed call. Its message is for the visitor. */
+export class Failure extends Error {
+  /**
+   * @param {number} code The API's, or else the HTTP status.
+   * @param {number} retryAfter Seconds.
+   */
+  constructor(code, retryAfter = 0) {
+    super(EXPLANATIONS[code] ?? `The server answered with error ${code}.`);
+    this.code = code;
+    this.retryAfter = retryAfter;
+  }
+}
+
+/**
+ * Whatever is not an answer, a proxy's error page included, means that the server was not reached.
+ *
+ * @param {unknown} error
+ */
+export const asFailure = (error) => (error instanceof Failure ? error : new Failure(UNREACHABLE));
+
+/**
+ * @param {string} route
+ * @param {RequestInit} options
+ */
+async function request(route, options) {
+  const token = recall('token');
+  const response = await fetch(`admin/${route}`, {
+    headers: token ? { Authorization: `token ${token}` } : {},
+    cache: 'no-store',
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...options,
+  });
+  if (response.ok) return response;
+  if (response.status === 401) session.dispatchEvent(new Event('expired'));
+  if (response.status >= 502) throw new Failure(UNREACHABLE);
+  const answer = await response.json().catch(() => ({}));
+  const retryAfter = Number(response.headers.get('Retry-After'));
+  throw new Failure(answer.error?.code ?? response.status, retryAfter);
+}
+
+/**
+ * @param {string} route
+ * @param {RequestInit} options
+ * @returns {Promise<any>}
+ */
+async function ask(route, options = {}) {
+  try {
+    const answer = await (await request(route, options)).json();
+    if (answer.error) throw new Failure(answer.error.code);
+    return answer.result ?? answer;
+  } catch (error) {
+    throw asFailure(error);
+  }
+}
+
+/** @returns {Promise<{authenticated: boolean, insecure: boolean}>} */
+export const greet = () => ask('init');
+
+/** @param {string} password */
+export async function signIn(password) {
+  const { token } = await ask('auth', { method: 'POST', body: new URLSearchParams({ password }) });
+  remember('token', token);
+}
+
+export const signOut = () => remember('token', '');
+
+/**
+ * Calls a method of the server API.
+ *
+ * @param {string} method
+ * @param {object | string} params A string is JSON, and is sent as it is.
+ */
+export function call(method, params = {}) {
+  const json = typeof params === 'string' ? params : JSON.stringify(params);
+  return ask('api', { method: 'POST', body: `{"method":"${method}","params":${json}}` });
+}
+
+/**
+ * @param {'channels' | 'subscribers' | 'presence' | 'history'} subject
+ * @param {Record<string, string>} query
+ */
+export const view = (subject, query) => ask(`ui/${subject}?${new URLSearchParams(query)}`);
+
+/**
+ * A channel's tail, in batches of lines as they come. The first batch is empty, and means that the
+ * tail is open. The server writes every second, so a long silence ends it.
+ *
+ * @param {string} channel
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<import('./messages.js').TailLine[]>}
+ */
+export async function* tail(channel, signal) {
+  const over = new AbortController();
+  const watch = () => setTimeout(() => over.abort(), TIMEOUT_MS);
+  let watchdog = watch();
+  try {
+    const response = await request(`ui/tail?${new URLSearchParams({ channel })}`, {
+      signal: AbortSignal.any([signal, over.signal]),
+    });
+    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+    yield [];
+    for (let rest = '', text; (text = (await reader?.read())?.value) !== undefined;) {
+      clearTimeout(watchdog);
+      watchdog = watch();
+      const lines = (rest + text).split('\n');
+      rest = lines.pop() ?? '';
+      yield lines.map((line) => JSON.parse(line));
+    }
+  } finally {
+    clearTimeout(watchdog);
+    over.abort();
+  }
+}
+
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

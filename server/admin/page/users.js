@@ -1,0 +1,158 @@
+// A user's connections, and ending them.
+import { fill, h, name } from './dom.js';
+import { count, counted } from './format.js';
+import { asFailure, call } from './server.js';
+import { blank, channelLink, clientId, footnote, heading, live, lookup, table } from './widgets.js';
+
+const MAX_ROWS = 100;
+const MAX_CHANNELS = 12;
+const FORCE_RECONNECT = { code: 3011, reason: 'force reconnect' };
+const COLUMNS = ['Connection', 'Client', 'Since', '#Ping', 'Channels', '#Action'];
+const DATE = new Intl.DateTimeFormat('en', {
+  dateStyle: 'medium',
+  timeStyle: 'short',
+  hourCycle: 'h23',
+});
+
+/**
+ * As the API's `connections` has it.
+ *
+ * @typedef {object} Connection
+ * @property {string} [app_name]
+ * @property {string} [app_version]
+ * @property {string} transport
+ * @property {string} protocol
+ * @property {number} connected_at_ms
+ * @property {number} ping_pong_latency_ms
+ * @property {{channels: Record<string, unknown>}} state
+ */
+
+/**
+ * Asks first, and stays open to say so if the server fails.
+ *
+ * @param {string} title
+ * @param {{user: string, client?: string}} whom
+ * @param {() => void} onDone
+ */
+function disconnectDialog(title, whom, onDone) {
+  const reconnect = h('input', { type: 'checkbox' });
+  const problem = h('p', { class: 'outcome', role: 'alert', 'data-tone': 'bad' });
+
+  async function disconnect() {
+    try {
+      await call('disconnect', { ...whom, disconnect: reconnect.checked ? FORCE_RECONNECT : null });
+      dialog.close();
+      onDone();
+    } catch (error) {
+      problem.textContent = asFailure(error).message;
+    }
+  }
+
+  /** @type {HTMLDialogElement} */
+  const dialog = h(
+    'dialog',
+    { class: 'card', 'aria-labelledby': 'question' },
+    h('h2', { id: 'question' }, title),
+    h('p', {}, 'This does not block ', name(whom.user), ', who can connect again.'),
+    h('label', { class: 'choice' }, reconnect, 'Tell the client to reconnect at once'),
+    problem,
+    h(
+      'div',
+      { class: 'actions' },
+      h('button', { autofocus: true, onclick: () => dialog.close() }, 'Cancel'),
+      h('button', { class: 'danger', onclick: disconnect }, 'Disconnect'),
+    ),
+  );
+  dialog.addEventListener('close', () => dialog.remove());
+  return dialog;
+}
+
+/**
+ * @param {string} client
+ * @param {Connection} connection
+ */
+function describe(client, connection) {
+  const { app_name = '', app_version = '', transport, protocol, state, ...times } = connection;
+  const names = Object.keys(state.channels);
+  const app = `${app_name} ${app_version}`.trim();
+  return [
+    clientId(client),
+    h(
+      'div',
+      {},
+      app && name(app),
+      h('div', { class: app && 'faint' }, `${transport}, ${protocol}`),
+    ),
+    DATE.format(times.connected_at_ms),
+    times.ping_pong_latency_ms < 0 ? '–' : `${count(times.ping_pong_latency_ms)} ms`,
+    h(
+      'div',
+      { class: 'chips' },
+      ...names.slice(0, MAX_CHANNELS).map((channel) => channelLink(channel, client)),
+      names.length > MAX_CHANNELS && `and ${count(names.length - MAX_CHANNELS)} more`,
+      names.length === 0 && '–',
+    ),
+  ];
+}
+
+/**
+ * @param {string} user
+ * @param {AbortSignal} signal
+ */
+function connectionsCard(user, signal) {
+  const title = h('h2', { tabindex: -1 }, name(user));
+  const tools = h('div', { class: 'tools' });
+
+  /** @type {(label: string, question: string, client?: string) => Node} */
+  const disconnectButton = (label, question, client) => {
+    const onDone = () => (title.focus(), list.refresh());
+    const onclick = () =>
+      card.appendChild(disconnectDialog(question, { user, client }, onDone)).showModal();
+    return h('button', { 'data-key': client ?? label, onclick }, label);
+  };
+
+  /** @param {{connections: Record<string, Connection>}} answer */
+  function draw({ connections }) {
+    const all = Object.entries(connections);
+    all.sort(([, a], [, b]) => b.connected_at_ms - a.connected_at_ms);
+    const total = counted(all.length, 'connection');
+    fill(tools, all.length > 1 && disconnectButton('Disconnect all', `End all ${total}?`));
+    if (all.length === 0)
+      return [blank('users', 'Not connected', 'No node has a connection of this user.')];
+
+    const rows = all
+      .slice(0, MAX_ROWS)
+      .map(([client, connection]) => [
+        ...describe(client, connection),
+        disconnectButton('Disconnect', 'End this connection?', client),
+      ]);
+    return [
+      table(COLUMNS, rows),
+      footnote(all.length > MAX_ROWS && `The newest ${MAX_ROWS} of `, total),
+    ];
+  }
+
+  const list = live(signal, () => call('connections', { user }), draw);
+  const header = h('header', {}, title, tools);
+  const card = h('section', { class: 'card', 'aria-label': 'Connections' }, header, list.element);
+  return card;
+}
+
+/** @type {import('./shell.js').View} */
+export function users({ query, signal }) {
+  const user = query.get('user') ?? '';
+  const field = lookup({
+    view: 'users',
+    key: 'user',
+    value: user,
+    label: 'User ID',
+    action: 'Find',
+  });
+  const advice = "Enter a user's ID, or pick one among a channel's subscribers in the console.";
+  return [
+    heading('Users', "A user's connections, on all nodes.", field),
+    user
+      ? connectionsCard(user, signal)
+      : h('section', { class: 'card' }, blank('search', 'Find a user', advice)),
+  ];
+}
