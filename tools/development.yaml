@@ -4,6 +4,10 @@ http_server:
   port: 8000
 http_api:
   key: "@API_KEY@"
+admin:
+  enabled: true
+  password: "@ADMIN_PASSWORD@"
+  secret: "@ADMIN_SECRET@"
 health:
   enabled: true
 client:
