@@ -1,0 +1,184 @@
+// What the admin page reads: its bounded lists, and the live tail.
+import assert from 'node:assert/strict';
+import { createHmac } from 'node:crypto';
+import { test } from 'node:test';
+import { ADMIN, Admin } from './support/admin.js';
+import { BROKERS, onRedis, startNodes } from './support/cluster.js';
+import {
+  HISTORY,
+  JOIN_LEAVE,
+  LEEWAY_S,
+  openChannels,
+  range,
+  startServer,
+  unixTime,
+  until,
+} from './support/index.js';
+
+const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
+const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
+
+async function start(t, config) {
+  const server = await startServer(t, { admin: ADMIN, channel, ...config });
+  return { server, admin: await Admin.signIn(server) };
+}
+
+test('a tail shows publications, joins and leaves, and is itself unseen', async (t) => {
+  const { server, admin } = await start(t);
+  const ann = await server.connect({ channels: ['room:a'] });
+  const [tail, alone] = [await admin.tail('room:a'), await admin.tail('room:alone')];
+  const bob = await server.connect({ user: 'bob', channels: ['room:a'] });
+  await server.api(
+    'publish',
+    '{"channel":"room:a","data":[12345678901234567890, 1.0],"tags":{"k":"v"}}',
+  );
+  await tail.until(() => tail.lines.length === 2);
+  bob.destroy();
+  await tail.until(() => tail.lines.length === 3);
+
+  const [{ join }, { publication }, { leave }] = tail.lines;
+  assert.deepEqual([join.user, leave.user], ['bob', 'bob']);
+  const data = { size: 27, cut: false, text: '[12345678901234567890, 1.0]' };
+  assert.deepEqual(publication, { data, offset: 1, tag_count: 1, tags: [['k', 'v']] });
+
+  assert.deepEqual(await server.result('channels'), { channels: { 'room:a': { num_clients: 1 } } });
+  const [node] = (await server.result('info')).nodes;
+  assert.deepEqual([node.num_clients, node.num_channels, node.num_subs], [1, 1, 1]);
+  assert.equal((await server.result('presence_stats', { channel: 'room:a' })).num_clients, 1);
+
+  // The channel stays open for the tail when its last subscriber goes.
+  ann.destroy();
+  await until(async () => (await server.result('info')).nodes[0].num_channels === 0);
+  await server.publish('room:a', 'after');
+  await tail.until(() => texts(tail).includes('"after"'));
+  await alone.until(() => alone.beats > 0);
+  assert.deepEqual(alone.lines, []);
+});
+
+test('a tail needs no permission, takes any payload, and cuts a long one', async (t) => {
+  const { server, admin } = await start(t, { channel: {} });
+  const name = '$private#1,2 <&"\n é';
+  const tail = await admin.tail(name);
+  await server.result('publish', { channel: name, b64data: '/wA=' });
+  await server.publish(name, '€'.repeat(10_000));
+  await tail.until(() => tail.lines.length === 2);
+  assert.deepEqual(
+    tail.lines.map((line) => line.publication.data),
+    [
+      { size: 2, cut: false, base64: '/wA=' },
+      { size: 30_002, cut: true, text: `"${'€'.repeat(5461)}` },
+    ],
+  );
+  assert.equal(await admin.view('tail', { channel: 'nowhere:a' }), 102);
+  assert.equal(await admin.view('tail', {}), 107);
+});
+
+test('a tail accounts for every event of a flood, in its place, on 4 threads', async (t) => {
+  const { server, admin } = await start(t, { node: { threads: 4 } });
+  const tail = await admin.tail('flood');
+  const accounted = () => tail.lines.reduce((sum, line) => sum + (line.skipped ?? 1), 0);
+  let sent = 0;
+  await until(async () => {
+    await server.publishAll(
+      'flood',
+      Array.from({ length: 500 }, () => sent++),
+    );
+    return tail.lines.some((line) => line.skipped);
+  });
+  await tail.until(() => accounted() === sent);
+  let next = 0;
+  for (const { publication, skipped = 1 } of tail.lines) {
+    if (publication) assert.equal(publication.data.text, String(next));
+    next += skipped;
+  }
+});
+
+test('a node has 32 tails at most, and ends them when it stops', async (t) => {
+  const { server, admin } = await start(t);
+  const tails = await Promise.all(Array.from({ length: 32 }, () => admin.tail('a')));
+  assert.equal((await admin.get('tail', { channel: 'a' })).status, 429);
+  tails.pop().close();
+  tails.push(await until(() => admin.tail('a').catch(() => false)));
+  await server.stop();
+  for (const tail of tails) await tail.until(() => tail.ended && tail.response.complete);
+});
+
+test('a tail ends when its token does', async (t) => {
+  const { server } = await start(t);
+  const claims = `1.${unixTime() + LEEWAY_S}.nonce`;
+  const hmac = createHmac('sha256', ADMIN.secret).update(`gyre admin token ${claims}`);
+  const admin = new Admin(server, `${claims}.${hmac.digest('base64url')}`);
+  const tail = await admin.tail('a');
+  await tail.until(() => tail.ended);
+  assert.equal((await admin.get('tail', { channel: 'a' })).status, 401);
+});
+
+for (const [broker, startBroker] of BROKERS) {
+  test(`a tail sees what is published on another node, on ${broker}`, async (t) => {
+    const config = await startBroker(t);
+    const [here, there] = await startNodes(t, { ...config, admin: ADMIN }, config);
+    const tail = await (await Admin.signIn(here)).tail('far');
+    await there.publishAll('far', [1, 2, 3]);
+    await tail.until(() => texts(tail).length === 3);
+    assert.deepEqual(texts(tail), ['1', '2', '3']);
+  });
+}
+
+test('lists the 100 busiest channels of a cluster with exact counts, and searches all', async (t) => {
+  const config = await onRedis(t);
+  const [here, there] = await startNodes(t, { ...config, admin: ADMIN }, config);
+  const admin = await Admin.signIn(here);
+  const many = Array.from({ length: 120 }, (_, i) => `c${100 + i}`);
+  await there.connect({ channels: [...many, 'z*'] }); // The last misses this node's own list.
+  await here.connectMany(2, { channels: ['z*'] });
+
+  const { channels, total, exact } = await admin.view('channels');
+  assert.deepEqual([channels.length, total, exact], [100, 121, false]);
+  assert.deepEqual(channels.slice(0, 2), [
+    { name: 'z*', subscribers: 3 },
+    { name: 'c100', subscribers: 1 },
+  ]);
+  const found = await admin.view('channels', { text: '219' });
+  assert.deepEqual(found, { total: 1, exact: true, channels: [{ name: 'c219', subscribers: 1 }] });
+
+  const { subscribers } = await admin.view('subscribers', { channel: 'z*' });
+  const places = subscribers.map(({ user, node }) => [user, Number(node.split('_').pop())]);
+  assert.deepEqual(places, [
+    ['ann', there.port],
+    ['u0', here.port],
+    ['u1', here.port],
+  ]);
+});
+
+test('lists the first 100 subscribers and presence entries, on 4 threads', async (t) => {
+  const quiet = openChannels({}, { room: { presence: true } });
+  const { server, admin } = await start(t, { channel: quiet, node: { threads: 4 } });
+  await server.connectMany(105, { channels: ['room:a'] });
+  await server.connect({ channels: ['other'] });
+  const first = Array.from({ length: 105 }, (_, i) => `u${i}`)
+    .sort()
+    .slice(0, 100);
+  const users = (list) => list.map(({ user }) => user);
+
+  const { total, subscribers } = await admin.view('subscribers', { channel: 'room:a' });
+  assert.deepEqual([total, users(subscribers)], [105, first]);
+  const { clients, entries } = await admin.view('presence', { channel: 'room:a' });
+  assert.deepEqual([clients, users(entries)], [105, first]);
+  assert.equal(await admin.view('presence', { channel: 'other' }), 108);
+  assert.equal(await admin.view('subscribers', { channel: 'nowhere:a' }), 102);
+});
+
+test('history comes in pages, newest first', async (t) => {
+  const { server, admin } = await start(t);
+  await server.publishAll('room:a', range(1, 30));
+  const page = async (query) => {
+    const { publications, more } = await admin.view('history', { channel: 'room:a', ...query });
+    return [publications[0].offset, publications.at(-1).offset, more];
+  };
+  assert.deepEqual(await page(), [30, 6, true]);
+  assert.deepEqual(await page({ before: 6 }), [5, 1, false]);
+  for (const before of ['0', '-1', '1x', '9'.repeat(30)]) {
+    assert.equal(await admin.view('history', { channel: 'room:a', before }), 107);
+  }
+  assert.equal(await admin.view('history', { channel: 'a' }), 108);
+});

@@ -1,0 +1,278 @@
+// The admin page in Chromium.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import YAML from 'yaml';
+import { ADMIN, PASSWORD } from './support/admin.js';
+import { shows, startBrowser } from './support/browser.js';
+import { makeCertificate } from './support/certificates.js';
+import { onRedis, startNodes } from './support/cluster.js';
+import { HISTORY, JOIN_LEAVE, openChannels, range, startServer, until } from './support/index.js';
+import { startNginx } from './support/nginx.js';
+import { Relay } from './support/relay.js';
+
+const DESKTOP = { viewport: { width: 1200, height: 800 } };
+const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
+
+/** A tab whose `faults` are its uncaught errors, breaches of the policy, and calls to elsewhere. */
+async function visit(t, url, options = DESKTOP) {
+  const tab = await (await startBrowser(t, options)).newPage();
+  tab.faults = [];
+  tab.on('pageerror', (error) => tab.faults.push(error.message));
+  tab.on(
+    'console',
+    (line) => /Security Policy|Trusted/.test(line.text()) && tab.faults.push(line.text()),
+  );
+  tab.on('request', (request) => request.url().startsWith(url) || tab.faults.push(request.url()));
+  await tab.goto(url);
+  return tab;
+}
+
+async function signIn(tab, password = PASSWORD) {
+  await tab.getByLabel('Password').fill(password);
+  await tab.keyboard.press('Enter');
+}
+
+const sees = (tab, text) => tab.getByText(text).first().waitFor();
+const follow = (tab, name) => tab.getByRole('link', { name, exact: true }).first().click();
+const press = (tab, name, role = 'button') =>
+  tab.getByRole(role, { name, exact: true }).first().click();
+const listening = (tab) => shows(tab, '.tail .state', ['Live']);
+const open = (tab, view, query) =>
+  tab.goto(`${tab.url().split('#')[0]}#/${view}?${new URLSearchParams(query)}`);
+
+/** Presses Tab until the focus is on something with this text. */
+async function tabTo(tab, text) {
+  for (let left = 30; left > 0; left--) {
+    await tab.keyboard.press('Tab');
+    const label = 'document.activeElement.ariaLabel ?? document.activeElement.textContent';
+    if ((await tab.evaluate(label)) === text) return;
+  }
+  assert.fail(`the keyboard does not reach ${text}`);
+}
+
+test("a newcomer sees a message arrive, by keyboard alone, on ./dev run's configuration", async (t) => {
+  const file = new URL('../../tools/development.yaml', import.meta.url);
+  const { admin, channel } = YAML.parse(readFileSync(file, 'utf8'));
+  const server = await startServer(t, { admin, channel });
+  const tab = await visit(t, `${server.url}/`);
+  await tab.locator('#password:focus').waitFor();
+  await tab.keyboard.type(`${admin.password}\n`);
+  await sees(tab, 'Nobody is connected yet');
+  await tabTo(tab, 'Send a first message');
+  await tab.keyboard.press('Enter');
+  await listening(tab);
+  await tabTo(tab, 'Publish');
+  await tab.keyboard.press('Enter');
+  await shows(tab, '.tail pre', ['{"text": "Hello from Gyre"}']);
+
+  await tabTo(tab, 'Subscribers');
+  await sees(tab, 'No subscribers');
+  await tab.keyboard.press('ArrowRight');
+  await sees(tab, 'Presence is off');
+  await tab.keyboard.press('End');
+  await sees(tab, 'History is off');
+
+  const data = tab.getByLabel('Data, as JSON');
+  await data.fill('1, "channel": "other"');
+  await data.press('Control+Enter');
+  await sees(tab, 'Not JSON');
+  await data.fill('[12345678901234567890]');
+  await data.press('Control+Enter');
+  await shows(tab, '.tail pre', ['[12345678901234567890]', '{"text": "Hello from Gyre"}']);
+
+  await press(tab, 'Pause');
+  await until(async () => {
+    await server.publish('hello', 1);
+    await press(tab, 'Resume');
+    if (await tab.getByText('passed while paused').count()) return true;
+    await press(tab, 'Pause');
+  });
+  await until(async () => {
+    await server.publishAll('hello', range(1, 300));
+    return tab.getByText(/This is a sample: [1-9]/).count();
+  });
+  assert.equal(await tab.locator('.tail li').count(), 200);
+
+  await tab.getByLabel('Channel name').fill('nowhere:a');
+  await tab.keyboard.press('Enter');
+  await shows(tab, '.tail .state', ['Unavailable']);
+  await press(tab, 'Publish');
+  await sees(tab, 'Not published. The server has no such namespace');
+  assert.deepEqual(tab.faults, []);
+});
+
+test("hostile names and payloads stay text, and within a phone's width", async (t) => {
+  const markup = '<img src=x onerror=alert(1)>"\'</pre>&amp;#?/../%00';
+  const [name, user] = [`room:${markup}\u202e\n${'w'.repeat(150)}`, `${markup}\0`];
+  const [shownName, shownUser] = [
+    `room:${markup}\\u{202e}\\u{a}${'w'.repeat(150)}`,
+    `${markup}\\u{0}`,
+  ];
+  const server = await startServer(t, { admin: ADMIN, channel, node: { name: markup } });
+  const client = await server.connect({
+    user,
+    claims: { info: markup, channels: [name, '__proto__'] },
+  });
+  const phone = { viewport: { width: 340, height: 700 }, hasTouch: true, isMobile: true };
+  const tab = await visit(t, `${server.url}/`, phone);
+  async function check(selector, texts) {
+    await shows(tab, selector, texts);
+    assert.equal(await tab.locator('main img').count(), 0);
+    const overflowing = (all) => all.filter((e) => e.getBoundingClientRect().right > 340).length;
+    assert.equal(await tab.locator('.top, .card, table, pre, button').evaluateAll(overflowing), 0);
+  }
+
+  await signIn(tab);
+  await check('.nodes .name', [markup]);
+  await follow(tab, 'Channels');
+  await check('td .name', ['__proto__', shownName]);
+  await tab.getByLabel('Search channels').fill('#?/../%');
+  await check('td .name', [shownName]);
+  await tab.locator('td a').click();
+  await listening(tab);
+  await check('.inspector .name', [shownUser, markup]);
+
+  await server.publish(name, markup, { tags: { [markup]: markup } });
+  await press(tab, 'Publish');
+  await client.until(() => client.pushes.filter((push) => push.pub).length === 2);
+  await server.publish(name, 'w'.repeat(20_000));
+  await check('.tail .badge', [`${markup}=${markup}`]);
+  await press(tab, 'Show more');
+  await sees(tab, 'only the start of 19.5 KiB');
+  await press(tab, 'Presence', 'tab');
+  await check('.inspector pre', [JSON.stringify(markup)]);
+  await press(tab, 'History', 'tab');
+  await check('.inspector li:last-child pre', [JSON.stringify(markup)]);
+
+  await press(tab, 'Subscribers', 'tab');
+  await tab.locator('.inspector td a').click();
+  await check('.chips .name', ['__proto__', shownName]);
+  await press(tab, 'Disconnect');
+  await check('dialog .name', [shownUser]);
+  await tab.keyboard.press('Escape');
+
+  await open(tab, 'console', { channel: 'room:binary' });
+  await listening(tab);
+  await server.result('publish', { channel: 'room:binary', b64data: '/wA8' });
+  await press(tab, 'History', 'tab');
+  await check('pre', ['ff 00 3c', 'ff 00 3c']);
+  assert.deepEqual(tab.faults, []);
+});
+
+test('charts each node of a cluster, pages through history, and disconnects', async (t) => {
+  const shared = { ...(await onRedis(t)), channel };
+  const [here, there] = await startNodes(
+    t,
+    { ...shared, admin: ADMIN, node: { name: 'east' } },
+    { ...shared, node: { name: 'west' } },
+  );
+  const older = await there.connect({ channels: ['room:a'] });
+  await here.connect({ user: 'bob' });
+  const others = [await here.connect(), await there.connect()];
+  const tab = await visit(t, `${here.url}/`);
+  await signIn(tab);
+  const chart = (title) => `.chart[aria-label="${title}"]`;
+  await shows(tab, `${chart('Connections')} .total`, ['4']);
+  await tabTo(tab, 'Connections over time');
+  await tab.keyboard.press('Home');
+  await shows(tab, '.cursor:not([hidden]) .tip div', ['east2', 'west2']);
+
+  await there.publishAll('room:a', range(1, 30));
+  await until(async () => {
+    await there.publish('room:b', 1);
+    const totals = await tab.locator('.total').allTextContents();
+    return /^4,(?!0\/)[\d.]+\/s,[\d.]+\/s,0 B,[\d.]+ [MG]iB,[\d.]+%$/.test(totals.join());
+  }, 'a figure on every chart');
+
+  await open(tab, 'console', { channel: 'room:a' });
+  await press(tab, 'History', 'tab');
+  await shows(tab, '.inspector pre', range(6, 30).reverse().map(String));
+  await press(tab, 'Older');
+  await shows(tab, '.inspector pre', ['5', '4', '3', '2', '1']);
+  await shows(tab, ':focus', ['Older']);
+
+  await open(tab, 'users', { user: 'ann' });
+  await tab.getByRole('row', { name: 'room:a' }).getByRole('button').click();
+  await tab.getByLabel('Tell the client to reconnect').check();
+  await press(tab.getByRole('dialog'), 'Disconnect');
+  assert.equal((await older.closed()).code, 3011);
+  await shows(tab, '.footnote', ['2 connections']);
+  await press(tab, 'Disconnect all');
+  await press(tab.getByRole('dialog'), 'Disconnect');
+  for (const client of others) assert.equal((await client.closed()).code, 3503);
+  await sees(tab, 'Not connected');
+
+  await follow(tab, 'Overview');
+  await there.stop();
+  await shows(tab, '.nodes .badge', ['Gone']);
+  await shows(tab, `${chart('Connections')} .total`, ['1']);
+  assert.deepEqual(tab.faults, []);
+});
+
+test('outlasts its server, asks again when the token is no good, and keeps the theme', async (t) => {
+  const target = { host: '127.0.0.1' };
+  const relay = await Relay.start(t, target);
+  async function serve(admin) {
+    const server = await startServer(t, { admin: { ...admin, handler_prefix: '/ops' } });
+    target.port = server.port;
+    return server;
+  }
+  let server = await serve(ADMIN);
+  const tab = await visit(t, `http://127.0.0.1:${relay.port}/ops`);
+  await signIn(tab);
+  await follow(tab, 'Console');
+  await listening(tab);
+
+  const background = () => tab.evaluate('getComputedStyle(document.body).backgroundColor');
+  const light = await background();
+  await press(tab, 'Switch between light and dark');
+  await tab.reload();
+  await listening(tab);
+  assert.notEqual(await background(), light);
+
+  const first = server;
+  await first.stop();
+  await sees(tab, 'The server cannot be reached. Trying again');
+  await shows(tab, '.tail li', ['The tail was interrupted, and may have missed events']);
+  server = await serve(ADMIN);
+  await listening(tab);
+  await tab.locator('.banner').waitFor({ state: 'hidden' });
+
+  await tab.getByLabel('Data, as JSON').fill('"a draft"');
+  await server.stop();
+  await serve({ ...ADMIN, secret: 'another' });
+  await sees(tab, 'Your session has ended');
+  await signIn(tab);
+  assert.equal(await tab.getByLabel('Data, as JSON').inputValue(), '"a draft"');
+
+  await press(tab, 'Sign out');
+  await tab.reload();
+  for (let i = 0; i < 5; i++) {
+    await Promise.all([tab.waitForResponse(/auth$/), signIn(tab, 'wrong')]);
+    await tab.locator('button:not([aria-disabled])').waitFor();
+    await sees(tab, 'That is not the password');
+  }
+  await signIn(tab);
+  await sees(tab, /Too many wrong attempts. Try again in \d+ s/);
+  assert.deepEqual(tab.faults, []);
+});
+
+test('works behind nginx, as docs/admin.md configures it', async (t) => {
+  const server = await startServer(t, { admin: ADMIN });
+  const relay = await Relay.start(t, {
+    path: await startNginx(t, server, makeCertificate(), 'admin.md'),
+  });
+  const url = `https://127.0.0.1:${relay.port}/gyre/`;
+  const tab = await visit(t, url, { ...DESKTOP, ignoreHTTPSErrors: true });
+  await signIn(tab);
+  await follow(tab, 'Console');
+  await listening(tab);
+  await press(tab, 'Publish');
+  await shows(tab, '.tail pre', ['{"text": "Hello from Gyre"}']);
+  assert.deepEqual(
+    (await tab.context().cookies()).map(({ path }) => path),
+    ['/gyre/admin'],
+  );
+  assert.deepEqual(tab.faults, []);
+});

@@ -1,0 +1,71 @@
+// The admin routes, as a script uses them.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import http from 'node:http';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { Changes } from './waiting.js';
+
+export const PASSWORD = 'the admin pass&word=é';
+export const ADMIN = { enabled: true, password: PASSWORD, secret: 'the-admin-secret' };
+export const FORM = { 'Content-Type': 'application/x-www-form-urlencoded' };
+
+/** Offers `password`. Options: `headers`, `prefix`, and `from`, an address of loopback. */
+export async function offer(server, password, { headers, prefix = '', from } = {}) {
+  const options = { method: 'POST', headers: { ...FORM, ...headers }, localAddress: from };
+  const request = http.request(`${server.url}${prefix}/admin/auth`, { ...options, agent: false });
+  const [response] = await once(request.end(`${new URLSearchParams({ password })}`), 'response');
+  return { status: response.statusCode, headers: response.headers, body: await text(response) };
+}
+
+export class Admin {
+  static async signIn(server) {
+    const { status, body } = await offer(server, PASSWORD);
+    assert.equal(status, 200);
+    return new Admin(server, JSON.parse(body).token);
+  }
+
+  constructor(server, token) {
+    this.server = server;
+    this.headers = { Authorization: `token ${token}` };
+  }
+
+  get(subject, query) {
+    const target = `/admin/ui/${subject}?${new URLSearchParams(query)}`;
+    return this.server.request('GET', target, { headers: this.headers });
+  }
+
+  /** The result, or else the error's code. */
+  async view(subject, query) {
+    const { result, error } = JSON.parse((await this.get(subject, query)).body);
+    return result ?? error.code;
+  }
+
+  /** An open tail. Its `lines` leave out the empty ones, which `beats` counts. */
+  async tail(channel) {
+    const url = `${this.server.url}/admin/ui/tail?${new URLSearchParams({ channel })}`;
+    const request = this.server.own(http.get(url, { headers: this.headers, agent: false }));
+    const [response] = await once(request, 'response');
+    assert.equal(response.statusCode, 200);
+    const changes = new Changes();
+    const tail = {
+      response,
+      lines: [],
+      beats: 0,
+      ended: false,
+      until: (condition) => changes.until(condition, String(condition)),
+      close: () => request.destroy(),
+    };
+    const reader = createInterface(response).on('error', () => {}); // Its end is seen below.
+    reader.on('line', (line) => {
+      if (line === '{}') tail.beats++;
+      else tail.lines.push(JSON.parse(line));
+      changes.notify();
+    });
+    response.on('close', () => {
+      tail.ended = true;
+      changes.notify();
+    });
+    return tail;
+  }
+}
