@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import { ADMIN, Admin } from './support/admin.js';
-import { BROKERS, onRedis, startNodes } from './support/cluster.js';
+import { BROKERS, PATIENT, onRedis, startNodes } from './support/cluster.js';
 import {
   HISTORY,
   JOIN_LEAVE,
@@ -14,6 +14,7 @@ import {
   unixTime,
   until,
 } from './support/index.js';
+import { startRedis } from './support/redis.js';
 
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
 const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
@@ -123,6 +124,18 @@ for (const [broker, startBroker] of BROKERS) {
     assert.deepEqual(texts(tail), ['1', '2', '3']);
   });
 }
+
+test('a tail says when its node may have missed publications', async (t) => {
+  const redis = await startRedis(t);
+  const { server, admin } = await start(t, { engine: redis.engine(PATIENT) });
+  const tail = await admin.tail('a');
+  await redis.server.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
+  await tail.until(() => tail.lines.some((line) => line.gap));
+  await until(async () => {
+    await server.api('publish', { channel: 'a', data: 1 });
+    return texts(tail).length > 0;
+  });
+});
 
 test('lists the 100 busiest channels of a cluster with exact counts, and searches all', async (t) => {
   const config = await onRedis(t);
