@@ -1,7 +1,7 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
-const pages = ['examples/*/public/**'];
+const pages = ['examples/*/public/**', 'server/admin/page/**'];
 
 export default [
   { ignores: ['build*/'] },

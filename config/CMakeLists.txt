@@ -7,7 +7,7 @@ set_source_files_properties(version.cpp PROPERTIES
 
 # Reading, checking and printing them.
 gyre_library(config_loader
-  SOURCES assign.cpp channel_options.cpp client_options.cpp document.cpp engine_options.cpp
+  SOURCES admin.cpp assign.cpp channel_options.cpp client_options.cpp document.cpp engine_options.cpp
           engines.cpp environment.cpp features.cpp flags.cpp json.cpp load.cpp options.cpp pem.cpp
           print.cpp proxies.cpp proxy_options.cpp rate_limits.cpp redis_address.cpp report.cpp
           text.cpp toml.cpp validate.cpp yaml.cpp

@@ -331,6 +331,7 @@ class Loader {
       std::string& path = *std::get<std::string*>(option.member);
       while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     }
+    if (std::string& prefix = loaded_.config.admin.handler_prefix; prefix == "/") prefix.clear();
     if (sources_.resolve_pem) resolve_references();
     for (const auto& [key, redis] : redis_in_use(loaded_.config)) {
       resolve_shards(*redis, key + '.', loaded_.report);

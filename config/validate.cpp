@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "config/admin.hpp"
 #include "config/engines.hpp"
 #include "config/glob.hpp"
 #include "config/options.hpp"
@@ -302,6 +303,9 @@ std::vector<ServedPath> endpoints_of(const Config& config) {
                apart && !config.http_api.external),
       endpoint("health", config.health, config.health.enabled, apart),
       endpoint("prometheus", config.prometheus, config.prometheus.enabled, apart),
+      {"admin.handler_prefix",
+       config.admin.handler_prefix.empty() ? "/" : config.admin.handler_prefix,
+       config.admin.enabled, apart && !config.admin.external},
   };
 }
 
@@ -313,8 +317,10 @@ void check_paths(const Config& config, Report& report) {
   } else if (config.health.enabled) {
     taken[{config.http_server.has_internal_listener(), kReadyPath}] = "the readiness check's path";
   }
+  const bool admin_internal = config.http_server.has_internal_listener() && !config.admin.external;
   for (const auto& [key, path, on, internal] : endpoints_of(config)) {
     if (!on) continue;
+    if (internal == admin_internal) check_admin_leaves_path(config.admin, path, key, report);
     if (!matches(R"(^/[^\s?#]*$)", path)) {
       report.error(key, shown(path) + " is not a path", "start it with / and leave out ? and #");
     } else if (const auto [first, fresh] = taken.emplace(std::pair{internal, path}, key); !fresh) {
@@ -330,6 +336,7 @@ void check_paths(const Config& config, Report& report) {
 void validate(const Config& config, Report& report) {
   check_listeners(config.http_server, report);
   check_paths(config, report);
+  check_admin(config.admin, report);
   check_transforms(config.uni_sse.connect_code_to_http_response,
                    "uni_sse.connect_code_to_http_response", report);
   check_transforms(config.uni_http_stream.connect_code_to_http_response,

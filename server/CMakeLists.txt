@@ -8,12 +8,13 @@ add_subdirectory(session)
 add_subdirectory(cluster)
 add_subdirectory(transport)
 add_subdirectory(api)
+add_subdirectory(admin)
 
 gyre_library(node
   SOURCES engines.cpp node.cpp
   PUBLIC gyre::config
-  PRIVATE gyre::api gyre::asio gyre::cluster gyre::engine gyre::http_client gyre::nats_engine
-          gyre::redis_engine gyre::tls gyre::transport)
+  PRIVATE gyre::admin gyre::api gyre::asio gyre::cluster gyre::engine gyre::http_client
+          gyre::nats_engine gyre::redis_engine gyre::tls gyre::transport)
 
 add_executable(gyre main.cpp config_commands.cpp token_commands.cpp)
 target_link_libraries(gyre PRIVATE gyre::auth gyre::config_loader gyre::http_client gyre::node

@@ -146,7 +146,10 @@ int generate_config(const ConfigArguments& arguments) {
   constexpr std::size_t kSecretLength = 64;
   config::Sources sources{.flags = {{"client.token.hmac_secret_key", random_letters(kSecretLength)},
                                     {"client.allowed_origins", ""},
-                                    {"http_api.key", random_letters(kSecretLength)}},
+                                    {"http_api.key", random_letters(kSecretLength)},
+                                    {"admin.enabled", "false"},
+                                    {"admin.password", random_letters(kSecretLength)},
+                                    {"admin.secret", random_letters(kSecretLength)}},
                           .resolve_pem = false};
   sources.flags.insert(sources.flags.end(), arguments.flags.begin(), arguments.flags.end());
   const config::Loaded loaded = config::load(sources);

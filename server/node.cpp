@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "config/version.hpp"
+#include "server/admin/routes.hpp"
 #include "server/api/health.hpp"
 #include "server/api/routes.hpp"
 #include "server/auth/bans.hpp"
@@ -160,9 +161,10 @@ class Node {
     add_websocket_routes(external_, transports);
     add_stream_routes(external_, transports);
 
-    add_api_routes(config_.http_api.external ? external_ : internal,
-                   {config_, clock_, rules_, channels_, hub_, clients_, peers_, orders_,
-                    shared_bans_, id_, name(), clock_.now()});
+    const ApiContext api{config_, clock_,  rules_,       channels_, hub_,   clients_,
+                         peers_,  orders_, shared_bans_, id_,       name(), clock_.now()};
+    add_api_routes(config_.http_api.external ? external_ : internal, api);
+    add_admin_routes(config_.admin.external ? external_ : internal, api, hub_, connections_);
     add_health_routes(internal, config_.health, [this] { return engines_.trouble(); });
   }
 

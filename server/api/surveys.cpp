@@ -9,8 +9,7 @@
 #include "config/glob.hpp"
 #include "config/version.hpp"
 #include "proto/json_writer.hpp"
-#include "server/api/call.hpp"
-#include "server/cluster/peers.hpp"
+#include "server/api/survey.hpp"
 
 namespace gyre::api {
 namespace {
@@ -100,18 +99,9 @@ Async<EngineResult<ConnectionList>> answer(const ApiContext& node, Loop& loop,
   co_return list;
 }
 
-// Every node's answer, this one's first.
 template <class Question>
-Async<Expected<std::vector<typename Question::Reply>, Error>> survey(Call call, Question question) {
-  auto answering = answer(call.node, call.loop, question);
-  auto own = co_await answering;
-  if (!own) co_return call.refuse(kInternal, own.error().message);
-
-  auto asking = call.node.peers.ask(call.loop, std::move(question));
-  auto replies = co_await asking;
-  if (!replies) co_return call.fail(replies.error());
-  replies->insert(replies->begin(), std::move(*own));
-  co_return std::move(*replies);
+auto survey(Call call, const Question& question) {
+  return api::survey(call, question, answer(call.node, call.loop, question));
 }
 
 }  // namespace

@@ -107,6 +107,7 @@ inline constexpr auto fields<cluster::ChannelCounts::Entry> = std::tuple{
 template <>
 inline constexpr auto fields<cluster::ChannelCounts> = std::tuple{
     Field{1, "entries", &cluster::ChannelCounts::entries},
+    Field{2, "total", &cluster::ChannelCounts::total},
 };
 
 template <>
@@ -128,6 +129,30 @@ inline constexpr auto fields<cluster::ConnectionList> = std::tuple{
 template <>
 inline constexpr auto fields<cluster::ConnectionsQuestion> = std::tuple{
     Field{1, "user", &cluster::ConnectionsQuestion::user},
+};
+
+template <>
+inline constexpr auto fields<cluster::BusiestQuestion> = std::tuple{
+    Field{1, "text", &cluster::BusiestQuestion::text},
+    Field{2, "among", &cluster::BusiestQuestion::among},
+};
+
+template <>
+inline constexpr auto fields<cluster::SubscriberList::Entry> = std::tuple{
+    Field{1, "user", &cluster::SubscriberList::Entry::user},
+    Field{2, "client", &cluster::SubscriberList::Entry::client},
+};
+
+template <>
+inline constexpr auto fields<cluster::SubscriberList> = std::tuple{
+    Field{1, "entries", &cluster::SubscriberList::entries},
+    Field{2, "total", &cluster::SubscriberList::total},
+    Field{3, "node", &cluster::SubscriberList::node},
+};
+
+template <>
+inline constexpr auto fields<cluster::SubscribersQuestion> = std::tuple{
+    Field{1, "channel", &cluster::SubscribersQuestion::channel},
 };
 
 template <>
@@ -210,6 +235,9 @@ GYRE_CODEC(ChannelsQuestion);
 GYRE_CODEC(ChannelCounts);
 GYRE_CODEC(ConnectionsQuestion);
 GYRE_CODEC(ConnectionList);
+GYRE_CODEC(BusiestQuestion);
+GYRE_CODEC(SubscribersQuestion);
+GYRE_CODEC(SubscriberList);
 GYRE_CODEC(Emulation);
 GYRE_CODEC(EmulationReceipt);
 GYRE_CODEC(Ban);

@@ -93,6 +93,7 @@ struct ChannelCounts {
     std::uint64_t subscribers = 0;
   };
   std::vector<Entry> entries;
+  std::uint64_t total = 0;  ///< For a BusiestQuestion: how many channels matched.
 };
 
 struct ChannelsQuestion {
@@ -113,6 +114,31 @@ struct ConnectionsQuestion {
   static constexpr std::string_view kKind = "connections";
   using Reply = ConnectionList;
   std::string user;
+};
+
+// The admin page's surveys, whose answers list only the first rows.
+
+struct BusiestQuestion {
+  static constexpr std::string_view kKind = "busiest";
+  using Reply = ChannelCounts;
+  std::string text;                ///< A part of the name.
+  std::vector<std::string> among;  ///< Empty: all channels.
+};
+
+struct SubscriberList {
+  struct Entry {
+    std::string user;
+    std::string client;
+  };
+  std::vector<Entry> entries;
+  std::uint64_t total = 0;
+  std::string node;  ///< Its name.
+};
+
+struct SubscribersQuestion {
+  static constexpr std::string_view kKind = "subscribers";
+  using Reply = SubscriberList;
+  std::string channel;
 };
 
 // Emulation.

@@ -27,6 +27,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
   HttpConnection(Connections& owner, Loop& loop, const Router& router,
                  std::unique_ptr<Socket> socket)
       : Connection{owner, loop}, router_{router}, socket_{std::move(socket)}, began_{loop.now()} {
+    request_.socket = socket_.get();
     socket_->set_listener(*this);
     read_more();
   }

@@ -8,6 +8,8 @@
 
 namespace gyre {
 
+class Socket;
+
 /// A request's header fields, in one buffer that a connection reuses.
 class HttpHeaders {
  public:
@@ -43,6 +45,7 @@ struct HttpRequest {
   HttpHeaders headers;
   std::string body;
   bool http_1_0 = false;
+  const Socket* socket = nullptr;  // That it came by.
 
   /// The first value of a query parameter, decoded. Empty if there is none.
   std::string query_parameter(std::string_view name) const;

@@ -1,9 +1,11 @@
 #include "server/http/socket.hpp"
 
+#include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 #include <boost/asio/basic_stream_socket.hpp>
@@ -51,6 +53,17 @@ class TcpSocket final : public Socket {
     return ::poll(&events, 1, 0) > 0;
   }
 
+  std::string peer_address() const override {
+    error_code error;
+    const Protocol::endpoint peer = stream_.remote_endpoint(error);
+    std::array<char, NI_MAXHOST> text{};
+    if (!error) {
+      ::getnameinfo(peer.data(), static_cast<socklen_t>(peer.size()), text.data(), text.size(),
+                    nullptr, 0, NI_NUMERICHOST);
+    }
+    return text.data();
+  }
+
  private:
   mutable Stream stream_;  // Asio's native_handle() is not const.
   Lifeline lifeline_;
@@ -61,7 +74,7 @@ class TcpSocket final : public Socket {
 std::unique_ptr<Socket> make_tcp_socket(Loop& loop, int descriptor) {
   Stream stream{io_context_of(loop).get_executor()};
   error_code error;
-  // The family matters only for endpoints, which nothing here asks for.
+  // The family matters only for opening a socket, and this one is open.
   if (stream.assign(Protocol{AF_UNSPEC, IPPROTO_TCP}, descriptor, error)) {
     ::close(descriptor);
     log::error("connection dropped: it cannot be watched", {{"error", error.message()}});

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "writer/sink.hpp"
 
@@ -39,6 +40,9 @@ class Socket : public Sink {
 
   /// Whether the peer has hung up, even if what it sent before is still unread.
   virtual bool peer_left() const = 0;
+
+  /// The IP address of the other end, as text. Empty if the connection is gone.
+  virtual std::string peer_address() const = 0;
 
  protected:
   Listener& listener() const { return *listener_; }

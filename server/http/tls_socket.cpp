@@ -78,6 +78,7 @@ class TlsSocket final : public Socket, private Socket::Listener {
   }
 
   bool peer_left() const override { return inner_->peer_left(); }
+  std::string peer_address() const override { return inner_->peer_address(); }
 
  private:
   static const BIO_METHOD* bio_method() {

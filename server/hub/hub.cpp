@@ -47,7 +47,8 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
   LiveChannel& live = *found->second;
   if (fanouts_[loop.index()]->add(subscriber, live)) live.loops.push_back(&loop);
   subscriber.since_ = live.sequence;
-  ++live.subscribers;
+  if (!subscriber.counts()) return;
+  if (++live.subscribers == 1) ++channel_count_;
   ++subscription_count_;
 }
 
@@ -59,7 +60,6 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   if (channel.options.has_medium_queue()) {
     live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live);
   }
-  ++channel_count_;
   return live;
 }
 
@@ -90,12 +90,14 @@ void Hub::detach(Subscriber& subscriber) {
   const std::lock_guard lock{shard.mutex};
 
   if (fanouts_[loop.index()]->remove(subscriber)) std::erase(channel.loops, &loop);
-  --subscription_count_;
-  if (--channel.subscribers > 0) return;
+  if (subscriber.counts()) {
+    --subscription_count_;
+    if (--channel.subscribers == 0) --channel_count_;
+  }
+  if (!channel.loops.empty()) return;
 
   closed = std::move(shard.channels.extract(channel.name).mapped());
   shrink_if_sparse(shard.channels);
-  --channel_count_;
   if (channel.medium) ChannelMedium::close(std::move(channel.medium), wakeups);
   home_of(channel.name)
       .post([this, name = channel.name] { leave_broker_if_unused(name); }, wakeups);
@@ -157,12 +159,18 @@ Loop& Hub::home_of(std::string_view channel) const {
 
 Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; }
 
-std::map<std::string, std::size_t> Hub::subscriber_counts() const {
-  std::map<std::string, std::size_t> counts;
+void Hub::for_each_channel(const std::function<void(std::string_view, std::size_t)>& visit) const {
   for (auto& shard : directory_) {
     const std::lock_guard lock{shard.mutex};
-    for (const auto& [name, channel] : shard.channels) counts.emplace(name, channel->subscribers);
+    for (const auto& [name, channel] : shard.channels) {
+      if (channel->subscribers > 0) visit(name, channel->subscribers);
+    }
   }
+}
+
+std::map<std::string, std::size_t> Hub::subscriber_counts() const {
+  std::map<std::string, std::size_t> counts;
+  for_each_channel([&](std::string_view name, std::size_t count) { counts.emplace(name, count); });
   return counts;
 }
 

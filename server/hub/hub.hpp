@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -57,6 +58,8 @@ class Hub final : public BrokerListener {
 
   /// The channels that have subscribers, with their number.
   std::map<std::string, std::size_t> subscriber_counts() const;
+  /// The same, in no order and with no copy. `visit` runs under the channel's lock.
+  void for_each_channel(const std::function<void(std::string_view, std::size_t)>& visit) const;
 
  private:
   friend class ChannelMedium;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.

@@ -80,6 +80,11 @@ class Subscriber {
   /// Comes in the middle of a fan-out: it must not detach anything.
   virtual void on_fault(Fault fault) = 0;
 
+  /// Takes each event that comes before go_live(). It must not detach anything either.
+  virtual void hold(const SharedParcel& parcel);
+  /// False for an onlooker, which the hub leaves out of its figures.
+  virtual bool counts() const { return true; }
+
  private:
   friend class Fanouts;
   friend class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
@@ -88,7 +93,6 @@ class Subscriber {
   struct Held;
 
   bool takes_whole(const Run& run, const Moment& moment) const;
-  void hold(const SharedParcel& parcel);
   void deliver(const Delivery& delivery, const Moment& moment);
   bool advance(const Delivery& delivery, const Moment& moment);
   void push(const Delivery& delivery, PushStyle style);

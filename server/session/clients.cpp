@@ -119,6 +119,12 @@ Async<std::vector<ClientReport>> Clients::report(Loop& loop, ClientSelector whom
   co_return reports;
 }
 
+Answer<bool> Clients::visit(Loop& loop, std::function<void(const Session&)> look) {
+  return for_each(loop, {.any_user = true}, [call = std::move(look)](Session& session, auto&) {
+    if (session.connected()) call(session);
+  });
+}
+
 Answer<bool> Clients::for_each(Loop& loop, ClientSelector whom, Action action) {
   Answer<bool> answer{loop};
   const auto errand = std::make_shared<Errand>(answer.completion());

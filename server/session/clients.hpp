@@ -59,6 +59,8 @@ class Clients {
   Answer<bool> enforce_bans(Loop& loop, ClientSelector whom);
 
   Async<std::vector<ClientReport>> report(Loop& loop, ClientSelector whom);
+  /// Calls `look` for every client, on all loops at once.
+  Answer<bool> visit(Loop& loop, std::function<void(const Session&)> look);
 
   std::size_t client_count() const { return client_count_; }
   /// All anonymous clients are one user.

@@ -59,6 +59,7 @@ class Session : public ListHook {
   void order_unsubscribe(std::string channel, std::shared_ptr<Clients::Errand> errand);
   void order_refresh(const RefreshOrder& order);
   ClientReport report() const;
+  bool has_subscription(std::string_view channel) const { return subscriptions_.contains(channel); }
   /// Ends whatever the node's bans no longer allow. Also while connecting.
   void obey_bans();
 

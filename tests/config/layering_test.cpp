@@ -139,7 +139,7 @@ TEST(Flags, AreTakenInEitherFormAndTheRestIsLeft) {
 
 TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
   for (const std::string key :
-       {"admin.enabled", "prometheus.enabled", "swagger.enabled", "debug.enabled",
+       {"prometheus.enabled", "swagger.enabled", "debug.enabled",
         "http_server.h2c_external", "http_server.tls_autocert.enabled", "grpc_api.enabled",
         "uni_grpc.enabled", "controller.enabled",
         "channel.without_namespace.subscribe_stream_proxy_enabled"}) {
@@ -153,11 +153,11 @@ TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
 }
 
 TEST_F(Layering, TheStrongestSourceDecidesWhetherALackingFeatureIsOn) {
-  Sources sources{.file = write("c.yaml", "admin: {enabled: true, password: x}"),
-                  .environment = {"CENTRIFUGO_ADMIN_ENABLED=false"}};
+  Sources sources{.file = write("c.yaml", "swagger: {enabled: true, handler_prefix: /x}"),
+                  .environment = {"CENTRIFUGO_SWAGGER_ENABLED=false"}};
   EXPECT_EQ(said(load(sources)), "");
-  sources.flags = {{"admin.enabled", "true"}};
-  EXPECT_TRUE(refused(load(sources), "command line: admin.enabled"));
+  sources.flags = {{"swagger.enabled", "true"}};
+  EXPECT_TRUE(refused(load(sources), "command line: swagger.enabled"));
   EXPECT_TRUE(refused(load_variables({"GYRE_MAP_BROKER_TYPE=redis"}), "GYRE_MAP_BROKER_TYPE"));
 }
 

@@ -64,14 +64,14 @@ test('checkconfig and the server list the same errors, all of them', async (t) =
     'config.yaml': [
       'http_server: {address: 127.0.0.1, port: 80000}',
       'client.token.rsa_public_key: nonsense',
-      'admin.enabled: true',
+      'swagger.enabled: true',
       'channel.without_namespace: {broadcast_delay: 1s, allow_recovery: true}',
     ].join('\n'),
   });
   const errors = await assertFails(gyre('checkconfig'), 1, /^(error: .*; .*\n){4}$/);
   assert.match(errors, /config.yaml:1: http_server.port/);
   assert.match(errors, /config.yaml:2: client.token.rsa_public_key/);
-  assert.match(errors, /config.yaml:3: admin.enabled/);
+  assert.match(errors, /config.yaml:3: swagger.enabled/);
   assert.match(errors, /config.yaml:4: .*broadcast_delay.*allow_recovery/);
   assert.deepEqual(await gyre(), { status: 1, stdout: '', stderr: errors });
 });
@@ -127,7 +127,7 @@ test('genconfig makes a private, valid file with new secrets, and never overwrit
     await assertFails(gyre('genconfig', '-c', name), 1, /already exists/);
     assert.equal(readFileSync(file, 'utf8'), text);
   }
-  assert.equal(secrets.size, 6);
+  assert.equal(secrets.size, 12);
   await assertFails(gyre('genconfig', '-c', 'no/a.json'), 1, /cannot be written: No such file/);
 });
 

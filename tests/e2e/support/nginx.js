@@ -10,13 +10,13 @@ import { tempDir } from './server.js';
 const UNPACKED = fileURLToPath(new URL('../../../build/nginx/usr/sbin', import.meta.url));
 
 /**
- * Puts nginx before `server` until test `t` ends, configured as in docs/transports.md. Returns the
+ * Puts nginx before `server` until test `t` ends, configured as in a `page` of docs/. Returns the
  * path of the Unix socket on which it listens, since it cannot be asked to find a free port.
  */
-export async function startNginx(t, server, { cert, key }) {
+export async function startNginx(t, server, { cert, key }, page = 'transports.md') {
   const directory = tempDir(t, { 'cert.pem': cert, 'key.pem': key });
   const socket = path.join(directory, 'nginx.sock');
-  const documented = snippet('transports.md', 'nginx', {
+  const documented = snippet(page, 'nginx', {
     '127.0.0.1:8000': `127.0.0.1:${server.port}`,
     'listen 443': `listen unix:${socket}`,
     '/etc/ssl/gyre': directory,
