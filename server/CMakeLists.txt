@@ -10,11 +10,12 @@ add_subdirectory(events)
 add_subdirectory(cluster)
 add_subdirectory(transport)
 add_subdirectory(api)
+add_subdirectory(admin)
 
 gyre_library(node
   SOURCES engines.cpp monitor.cpp node.cpp
   PUBLIC gyre::config
-  PRIVATE gyre::api gyre::asio gyre::cluster gyre::engine gyre::events gyre::http_client
+  PRIVATE gyre::admin gyre::api gyre::asio gyre::cluster gyre::engine gyre::events gyre::http_client
           gyre::nats_engine gyre::redis_engine gyre::sqlite_engine gyre::tls gyre::transport)
 
 add_executable(gyre main.cpp config_commands.cpp serve.cpp token_commands.cpp)
