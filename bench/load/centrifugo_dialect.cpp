@@ -1,0 +1,159 @@
+// Gyre's and Centrifugo's protocol. Publications are recognised by their payloads; only the other,
+// rare messages are decoded.
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "bench/load/dialect.hpp"
+#include "proto/codec.hpp"
+#include "proto/json_reader.hpp"
+#include "server/auth/token_signer.hpp"
+
+namespace gyre::load {
+namespace {
+
+class CentrifugoDialect final : public Dialect {
+ public:
+  CentrifugoDialect(const Target& target, const Load& load)
+      : target_{target},
+        batch_{load.batch},
+        json_{target.dialect == "json"},
+        api_path_{target.api.path + (batch_ > 0 ? "/batch" : "/publish")},
+        headers_{post_headers(target.api)} {
+    if (!target.api_key.empty()) headers_ += "X-API-Key: " + target.api_key + "\r\n";
+  }
+
+  /// The subscribes follow the connect without waiting for its reply.
+  Greeting greet(std::string_view user, std::span<const std::string> channels) const override {
+    Greeting greeting{.path = target_.clients.path,
+                      .subprotocol = json_ ? "" : "centrifuge-protobuf",
+                      .confirmations = 1 + channels.size()};
+    std::string commands;
+    std::uint32_t id = connect_id;
+    const auto add = [&](auto request) {
+      if (commands.size() > frame_bytes) {
+        append_client_frame(greeting.frames, opcode(), std::exchange(commands, {}));
+      }
+      if (json_ && !commands.empty()) commands += '\n';
+      // It fails only for a payload, and these have none.
+      static_cast<void>(
+          proto::encode(format(), proto::Command{id++, std::move(request)}, commands));
+    };
+    add(proto::ConnectRequest{.token = token_for(user)});
+    for (const std::string& channel : channels) add(proto::SubscribeRequest{.channel = channel});
+    append_client_frame(greeting.frames, opcode(), commands);
+    return greeting;
+  }
+
+  void read(std::string_view& input, Inbox& inbox) const override {
+    while (!input.empty()) {
+      const std::string_view message = take_message(input);
+      if (!message.empty() && !inbox.deliver(message)) read_reply(message, inbox);
+    }
+  }
+
+  std::size_t batch_limit() const override { return std::max<std::size_t>(batch_, 1); }
+
+  void publish(std::span<const Outgoing> messages, const Payloads& payloads,
+               std::string& out) const override {
+    body_ = batch_ > 0 ? R"({"commands":[)" : "";
+    for (const Outgoing& message : messages) {
+      if (batch_ > 0) body_ += R"({"publish":)";
+      body_.append(R"({"channel":")").append(message.channel).append(R"(","data":)");
+      payloads.append(body_, message.number);
+      body_ += '}';
+      if (batch_ > 0) body_ += &message == &messages.back() ? "}]}" : "},";
+    }
+    append_post(out, api_path_, headers_, body_.size());
+    out += body_;
+  }
+
+  Refusal check(const HttpMessage& response, std::size_t count) const override {
+    Refusal refusal = Dialect::check(response, count);
+    if (!refusal.positions.empty()) return refusal;
+    const std::string body = body_text(response);
+    if (body.find(R"("error")") == std::string::npos) return refusal;
+    if (batch_ == 0) return {{0}, quote(body)};
+
+    proto::JsonReader json{body};
+    json.enter_object();
+    json.next_key();
+    json.enter_array();
+    for (std::size_t position = 0; position < count && json.next_element(); ++position) {
+      std::string_view reply;
+      json.read_raw(reply);
+      if (reply.find(R"("error")") == std::string_view::npos) continue;
+      refusal.positions.push_back(position);
+      refusal.reason = quote(reply);
+    }
+    return refusal;
+  }
+
+ private:
+  static constexpr std::uint32_t connect_id = 1;
+  static constexpr std::size_t frame_bytes = 16'384;  // Well below a server's usual limit.
+
+  proto::Format format() const { return json_ ? proto::Format::json : proto::Format::protobuf; }
+  Opcode opcode() const { return json_ ? Opcode::text : Opcode::binary; }
+
+  std::string token_for(std::string_view user) const {
+    if (target_.token_secret.empty()) return {};
+    return sign_token(R"({"sub":")" + std::string{user} + R"("})", target_.token_secret);
+  }
+
+  /// A line, or a Protobuf message with its length.
+  std::string_view take_message(std::string_view& input) const {
+    const std::string_view before = input;
+    if (json_) {
+      const std::string_view line = input.substr(0, input.find('\n'));
+      input.remove_prefix(std::min(line.size() + 1, input.size()));
+      return line;
+    }
+    if (!take_delimited(input)) input = {};
+    return before.substr(0, before.size() - input.size());
+  }
+
+  void read_reply(std::string_view message, Inbox& inbox) const {
+    proto::ReplyReader reader{format(), message};
+    proto::Reply reply;
+    if (reader.next(reply) != proto::ReadStatus::message) {
+      inbox.dismiss("the server sent a malformed message: " + quote(message));
+    } else if (const auto* error = std::get_if<proto::Error>(&reply.body)) {
+      inbox.dismiss(explain(reply.id, *error));
+    } else if (reply.id != 0) {
+      inbox.confirm();
+    } else if (const auto* push = std::get_if<proto::Push>(&reply.body)) {
+      if (const auto* end = std::get_if<proto::Unsubscribe>(&push->body)) {
+        inbox.dismiss("unsubscribed from " + quote(push->channel + ": " + end->reason));
+      }
+    } else {
+      inbox.answer(opcode(), json_ ? std::string_view{"{}"} : std::string_view{"\0", 1});
+    }
+  }
+
+  static std::string explain(std::uint32_t id, const proto::Error& error) {
+    std::string text = id == connect_id ? "the connect" : "a subscribe";
+    text += " was refused: " + quote(error.message) + " (" + std::to_string(error.code) + ")";
+    if (id == connect_id) return text;
+    if (error.code == 102) text += "; --channel-prefix must name a namespace that the server has";
+    if (error.code == 103) text += "; the channels' namespace needs allow_subscribe_for_client";
+    if (error.code == 106) text += "; --subscriptions may be above client.channel_limit";
+    return text;
+  }
+
+  Target target_;
+  std::size_t batch_;
+  bool json_;
+  std::string api_path_;
+  std::string headers_;
+  mutable std::string body_;  // Kept for its capacity.
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_centrifugo_dialect(const Target& target, const Load& load) {
+  return std::make_unique<CentrifugoDialect>(target, load);
+}
+
+}  // namespace gyre::load

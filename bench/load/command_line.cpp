@@ -1,0 +1,236 @@
+#include "bench/load/command_line.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <iostream>
+#include <string_view>
+
+#include <CLI/CLI.hpp>
+
+#include "bench/load/payloads.hpp"
+
+namespace gyre::load {
+namespace {
+
+/// A scenario is only a set of defaults.
+struct Scenario {
+  std::string_view name;
+  std::string_view summary;
+  Load load;
+  double quiet_rate = 0;
+  double duration = 5;
+};
+
+constexpr std::array<Scenario, 8> scenarios{{
+    {"paced", "5,000 clients in one channel, 10 messages/s", {.clients = 5000, .rate = 10}},
+    {"burst", "1,000 clients in one channel, 64 outstanding", {.clients = 1000, .outstanding = 64}},
+    {"spikes",
+     "1,000 clients in one channel, 64 messages at once, 4 times a second",
+     {.clients = 1000, .rate = 256, .burst = 64}},
+    {"unicast",
+     "5,000 clients in a channel each, 10,000 messages/s",
+     {.clients = 5000, .channels = 5000, .rate = 10'000}},
+    {"multi",
+     "200 clients, each in the same 100 channels, 500 messages/s",
+     {.clients = 200, .channels = 100, .subscriptions = 100, .rate = 500}},
+    {"quiet",
+     "a channel with one client beside 15,000 clients in another",
+     {.clients = 15'000, .rate = 2},
+     100},
+    {"connect", "10,000 clients connect and subscribe", {.clients = 10'000, .channels = 100}, 0, 0},
+    {"idle", "the same, and stay for 2 s", {.clients = 10'000, .channels = 100}, 0, 2},
+}};
+
+std::string list_scenarios() {
+  std::string text = "Scenarios, which set defaults that any option overrides:\n";
+  for (const Scenario& scenario : scenarios) {
+    text.append("  ").append(scenario.name).append(10 - scenario.name.size(), ' ');
+    text.append(scenario.summary).append("\n");
+  }
+  return text +
+         "\nExit status: 0 if all was delivered, 1 if a check failed, 2 if it could not run.";
+}
+
+void require(bool condition, const std::string& otherwise) {
+  if (!condition) throw Failure{otherwise};
+}
+
+/// Declares the options, in groups.
+class Options {
+ public:
+  Options(CLI::App& app, Plan& plan) : app_{app} {
+    app.add_option("scenario", plan.scenario, "One of those below")->required();
+    declare_load(plan);
+    declare_target(plan.target);
+
+    app.option_defaults()->group("Measuring");
+    amount("--duration", plan.duration, 86'400, "Seconds to measure (5)");
+    amount("--warmup", plan.warmup, 86'400, "Seconds of load before that (1)");
+    amount("--settle", plan.settle, 86'400, "Seconds after it until memory is read (0.2)");
+    amount("--timeout", plan.timeout, 86'400, "Seconds to wait for a server that is behind (10)");
+    app.add_option("--pid", plan.pids, "The server's processes, to measure CPU and memory")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::Range(1, 1 << 22).description(""));
+    app.add_flag("--spin", plan.spin, "Never sleep, so that the server need not wake this program");
+    app.add_flag("--json", plan.json, "Print the result as one line of JSON");
+    app.add_flag_callback("--no-progress", [&plan] { plan.progress = false; }, "Print no progress");
+  }
+
+  bool given(const std::string& name) const { return app_.count(name) > 0; }
+
+ private:
+  void declare_load(Plan& plan) {
+    Load& load = plan.load;
+    app_.option_defaults()->group("Load");
+    count("--clients", load.clients, 1, 1'000'000, "WebSocket connections");
+    count("--channels", load.channels, 1, 1'000'000, "Channels, over which clients are spread");
+    count("--subscriptions", load.subscriptions, 1, 10'000, "Channels that each client is in");
+    amount("--rate", load.rate, 1e7, "Open loop: messages a second, over all channels");
+    count("--burst", load.burst, 1, 1'000'000, "Send them this many at once");
+    count("--outstanding", load.outstanding, 1, 1'000'000, "Closed loop: messages under way");
+    count("--payload", load.payload_bytes, Payloads::min_size, 1 << 20, "Bytes in each (128)");
+    count("--publishers", load.publishers, 1, 1024, "Connections that publish (16; for NATS 1)");
+    count("--batch", load.batch, 0, 1000, "Publish through /api/batch, up to this many a call");
+    amount("--quiet-rate", plan.quiet_rate, 1e5, "Messages a second to one more, lone client");
+  }
+
+  void declare_target(Target& target) {
+    app_.option_defaults()->group("Server");
+    app_.add_option("--dialect", target.dialect, "The protocol (json)")
+        ->check(CLI::IsMember({"json", "protobuf", "nats", "nchan"}));
+    app_.add_option("--host", target.clients.host, "Where clients connect (127.0.0.1)");
+    count("--port", target.clients.port, 1, 65'535, "Its port (8000)");
+    app_.add_option("--path", target.clients.path, "Its path (/connection/websocket)");
+    app_.add_flag("--tls", target.clients.tls, "Clients use wss");
+    app_.add_option("--api-host", target.api.host, "Where publishers connect (as clients do)");
+    count("--api-port", target.api.port, 1, 65'535, "Its port");
+    app_.add_option("--api-path", target.api.path, "Its path (/api)");
+    app_.add_flag("--api-tls", target.api.tls, "An API with an address of its own uses https");
+    app_.add_option("--ca-file", target.ca_file, "Certificates to trust (the system's)");
+    app_.add_option("--api-key", target.api_key, "The server API's key")
+        ->envname("GYRE_BENCH_API_KEY");
+    app_.add_option("--token-secret", target.token_secret,
+                    "Signs a token for each client; for NATS and Nchan, is the token")
+        ->envname("GYRE_BENCH_TOKEN_SECRET");
+    app_.add_option("--channel-prefix", target.channel_prefix, "Starts every name (bench)");
+  }
+
+  template <class Count>
+  void count(const std::string& name, Count& value, std::int64_t min, std::int64_t max,
+             const std::string& help) {
+    app_.add_option(name, value, help)->check(CLI::Range(min, max).description(""));
+  }
+
+  void amount(const std::string& name, double& value, double max, const std::string& help) {
+    const auto check = [max](const std::string& text) {
+      const double number = std::strtod(text.c_str(), nullptr);
+      if (number == 0 || (number >= 0.001 && number <= max)) return std::string{};
+      return "must be 0, or from 0.001 to " + std::to_string(static_cast<std::int64_t>(max));
+    };
+    app_.add_option(name, value, help)->check(check);
+  }
+
+  CLI::App& app_;
+};
+
+void apply_scenario(Plan& plan, const Options& options) {
+  const auto* scenario = std::ranges::find(scenarios, plan.scenario, &Scenario::name);
+  require(scenario != scenarios.end(), "there is no scenario " + plan.scenario + "; see --help");
+  const auto preset = [&](const char* name, auto& value, auto otherwise) {
+    if (!options.given(name)) value = otherwise;
+  };
+  Load& load = plan.load;
+  const Load& defaults = scenario->load;
+  preset("--clients", load.clients, defaults.clients);
+  preset("--subscriptions", load.subscriptions,
+         options.given("--channels") ? std::min(defaults.subscriptions, load.channels)
+                                     : defaults.subscriptions);
+  // As many as the scenario has, as far as the clients can fill them.
+  const std::uint64_t places = std::uint64_t{load.clients} * load.subscriptions;
+  const std::uint64_t channels =
+      defaults.channels == defaults.clients
+          ? places
+          : std::clamp<std::uint64_t>(defaults.channels, load.subscriptions, places);
+  require(places * load.publishers <= 500'000'000,
+          "--clients times --subscriptions times --publishers must be at most 500,000,000");
+  preset("--channels", load.channels, static_cast<std::uint32_t>(channels));
+  if (!options.given("--outstanding")) {
+    preset("--rate", load.rate, defaults.rate);
+    preset("--burst", load.burst, defaults.burst);
+  }
+  if (!options.given("--rate")) preset("--outstanding", load.outstanding, defaults.outstanding);
+  if (plan.target.dialect == "nats") preset("--publishers", load.publishers, 1U);
+  preset("--quiet-rate", plan.quiet_rate, scenario->quiet_rate);
+  const bool publishes = load.publishes() || plan.quiet_rate > 0;
+  preset("--duration", plan.duration, publishes ? Plan{}.duration : scenario->duration);
+  require(!publishes || plan.duration > 0, "--duration must be above 0 to measure messages");
+}
+
+void complete(Target& target) {
+  const bool nats = target.dialect == "nats";
+  const bool nchan = target.dialect == "nchan";
+  Address& clients = target.clients;
+  Address& api = target.api;
+  if (clients.path.empty()) clients.path = nats ? "/" : nchan ? "/sub" : "/connection/websocket";
+  if (api.path.empty()) api.path = nchan ? "/pub" : "/api";
+  if (api.host.empty() && api.port == 0) api.tls = api.tls || clients.tls;
+  if (api.host.empty()) api.host = clients.host;
+  if (api.port == 0) api.port = clients.port;
+}
+
+void validate(const Plan& plan) {
+  const Load& load = plan.load;
+  const Target& target = plan.target;
+  require(load.rate == 0 || load.outstanding == 0, "give --rate or --outstanding, not both");
+  require(load.burst == 1 || load.rate > 0, "--burst needs --rate");
+  require(load.subscriptions <= load.channels, "--subscriptions must be at most --channels");
+  require(load.channels <= load.clients * load.subscriptions,
+          "--channels must be at most --clients times --subscriptions, or some would be empty");
+  require(load.batch == 0 || target.dialect == "json" || target.dialect == "protobuf",
+          "--batch is only for the dialects json and protobuf");
+
+  // These go into requests as they are.
+  const auto printable = [](std::string_view text, std::string_view except) {
+    return std::ranges::all_of(text, [&](char letter) {
+      return letter >= ' ' && letter <= '~' && except.find(letter) == std::string_view::npos;
+    });
+  };
+  require(printable(target.channel_prefix, " \"\\,?%*>"),
+          "--channel-prefix must be ASCII without spaces or any of \" \\ , ? % * >");
+  require(printable(target.api_key, ""), "--api-key must be printable ASCII");
+  for (const Address* address : {&target.clients, &target.api}) {
+    require(printable(address->host, " /"), "--host and --api-host take a name or an IP address");
+    require(address->path.starts_with('/') && printable(address->path, " "),
+            "--path and --api-path must start with / and have no spaces");
+  }
+}
+
+}  // namespace
+
+std::optional<Plan> parse_command_line(int argc, const char* const* argv) {
+  CLI::App app{"Puts a real-time server under load, checks each delivery and measures the cost.",
+               "gyre-bench"};
+  app.footer(list_scenarios());
+  app.option_defaults()->take_last();
+  Plan plan;
+  const Options options{app, plan};
+  app.get_option("--pid")->take_all();
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success&) {
+    std::cout << app.help();
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw Failure{std::string{error.what()} + "; see --help"};
+  }
+  apply_scenario(plan, options);
+  complete(plan.target);
+  validate(plan);
+  std::ranges::sort(plan.pids);
+  plan.pids.erase(std::unique(plan.pids.begin(), plan.pids.end()), plan.pids.end());
+  return plan;
+}
+
+}  // namespace gyre::load

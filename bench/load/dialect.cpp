@@ -1,0 +1,41 @@
+#include "bench/load/dialect.hpp"
+
+#include <numeric>
+
+namespace gyre::load {
+
+Refusal Dialect::check(const HttpMessage& response, std::size_t count) const {
+  const int status = response.status();
+  if (status / 100 == 2) return {};
+  Refusal refusal{std::vector<std::size_t>(count), quote(response.first_line())};
+  std::iota(refusal.positions.begin(), refusal.positions.end(), 0);
+  if (status == 401) refusal.reason += "; check --api-key";
+  if (status == 404) refusal.reason += "; check --api-port and --api-path";
+  return refusal;
+}
+
+std::unique_ptr<Dialect> make_dialect(const Target& target, const Load& load) {
+  if (target.dialect == "nats") return make_nats_dialect(target);
+  if (target.dialect == "nchan") return make_nchan_dialect(target);
+  return make_centrifugo_dialect(target, load);
+}
+
+void append_post(std::string& out, std::string_view path, std::string_view headers,
+                 std::size_t body_size) {
+  out.append("POST ").append(path).append(" HTTP/1.1\r\n").append(headers);
+  out.append("Content-Length: ").append(std::to_string(body_size)).append("\r\n\r\n");
+}
+
+std::string post_headers(const Address& api) {
+  return "Host: " + api.authority() + "\r\nContent-Type: application/json\r\n";
+}
+
+std::string quote(std::string_view text) {
+  std::string safe{text.substr(0, 200)};
+  for (char& letter : safe) {
+    if (letter < ' ' || letter > '~') letter = '?';
+  }
+  return safe;
+}
+
+}  // namespace gyre::load

@@ -1,0 +1,182 @@
+#include "bench/load/link.hpp"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+namespace gyre::load {
+namespace {
+
+/// Every link reads into this, so it stays in the cache.
+std::array<char, 2 << 20> read_buffer;
+
+constexpr const char* closed_by_server = "the server closed the connection";
+
+std::string tls_problem(SSL* tls) {
+  const long verdict = SSL_get_verify_result(tls);
+  const char* reason = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
+                                            : ERR_reason_error_string(ERR_peek_error());
+  ERR_clear_error();
+  if (!reason) return closed_by_server;
+  return std::string{"TLS: "} + reason + (verdict != X509_V_OK ? " (see --ca-file)" : "");
+}
+
+}  // namespace
+
+Endpoint::Endpoint(const Address& where, const std::string& ca_file) : address{where} {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const std::string port = std::to_string(address.port);
+  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &hints, &found)) {
+    throw Failure{"cannot resolve " + address.host + ": " + gai_strerror(error)};
+  }
+  // A name such as localhost often has an IPv6 address on which nothing listens.
+  const addrinfo* chosen = found;
+  while (chosen && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
+  if (!chosen) chosen = found;
+  resolved_size = chosen->ai_addrlen;
+  std::memcpy(&resolved, chosen->ai_addr, resolved_size);
+  freeaddrinfo(found);
+
+  if (!address.tls) return;
+  tls.reset(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  SSL_CTX_set_verify(tls.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_mode(tls.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+  if (ca_file.empty()) {
+    SSL_CTX_set_default_verify_paths(tls.get());
+  } else if (SSL_CTX_load_verify_file(tls.get(), ca_file.c_str()) != 1) {
+    throw Failure{"--ca-file: no certificate can be read from " + ca_file};
+  }
+}
+
+void Link::open() {
+  const auto fail = [&] {
+    const int error = errno;
+    return Failure{"cannot connect to " + address().authority() + ": " + std::strerror(error) +
+                   (error == EADDRNOTAVAIL ? "; if the local ports have run out, widen "
+                                             "net.ipv4.ip_local_port_range"
+                                           : "")};
+  };
+  socket_ = socket(endpoint_.resolved.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (socket_ < 0) throw fail();
+  const int on = 1;
+  setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  // Closing resets, or the ports of one run would be in TIME_WAIT during the next.
+  const linger reset{.l_onoff = 1, .l_linger = 0};
+  setsockopt(socket_, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+
+  const auto* peer = reinterpret_cast<const sockaddr*>(&endpoint_.resolved);
+  if (connect(socket_, peer, endpoint_.resolved_size) < 0 && errno != EINPROGRESS) throw fail();
+  if (endpoint_.tls) start_tls();
+  connected_ = false;
+  awaits_room_ = true;
+  input_.clear();
+  poller_.add(socket_, *this, EPOLLIN | EPOLLOUT);
+}
+
+void Link::start_tls() {
+  tls_ = SSL_new(endpoint_.tls.get());
+  SSL_set_fd(tls_, socket_);
+  SSL_set_connect_state(tls_);
+  const char* host = address().host.c_str();
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls_), host) == 1) return;
+  SSL_set1_host(tls_, host);
+  SSL_set_tlsext_host_name(tls_, host);
+}
+
+void Link::close() {
+  if (!is_open()) return;
+  SSL_free(tls_);
+  tls_ = nullptr;
+  ::close(socket_);
+  socket_ = -1;
+  output_.clear();
+}
+
+void Link::lose(const std::string& reason) {
+  close();
+  on_lost(reason);
+}
+
+void Link::send(std::string_view bytes) {
+  if (!is_open()) return;
+  output_ += bytes;
+  if (!awaits_room_) flush();
+}
+
+void Link::on_ready(std::uint32_t events) {
+  if (!is_open()) return;
+  if (!connected_) {
+    int error = 0;
+    socklen_t size = sizeof error;
+    if (events & EPOLLERR) getsockopt(socket_, SOL_SOCKET, SO_ERROR, &error, &size);
+    if (error) return lose("cannot connect to " + address().authority() + ": " + strerror(error));
+    connected_ = true;
+  }
+  if (events & ~EPOLLOUT) tls_ ? receive_tls() : receive();
+  if (is_open() && (awaits_room_ || has_unsent())) flush();
+}
+
+void Link::flush() {
+  bool full = false;
+  while (has_unsent()) {
+    const int size = static_cast<int>(output_.size());
+    const auto sent = tls_ ? SSL_write(tls_, output_.data(), size)
+                           : ::send(socket_, output_.data(), output_.size(), MSG_NOSIGNAL);
+    if (sent <= 0) {
+      full = tls_ ? SSL_want_write(tls_) : errno == EAGAIN;
+      break;
+    }
+    output_.erase(0, static_cast<std::size_t>(sent));
+  }
+  if (full == awaits_room_) return;
+  awaits_room_ = full;
+  poller_.change(socket_, *this, full ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+void Link::receive() {
+  const ssize_t size = recv(socket_, read_buffer.data(), read_buffer.size(), 0);
+  if (size > 0) return accept_input({read_buffer.data(), static_cast<std::size_t>(size)});
+  if (size == 0) return lose(closed_by_server);
+  if (errno != EAGAIN) lose(std::strerror(errno));
+}
+
+void Link::receive_tls() {
+  // Whole records only, so that OpenSSL keeps none of which epoll would not tell.
+  std::size_t size = 0;
+  int result = 1;
+  while (result > 0 && read_buffer.size() - size >= SSL3_RT_MAX_PLAIN_LENGTH) {
+    result = SSL_read(tls_, read_buffer.data() + size, SSL3_RT_MAX_PLAIN_LENGTH);
+    if (result > 0) size += static_cast<std::size_t>(result);
+  }
+  const int error = SSL_get_error(tls_, result);
+  const bool over = result <= 0 && error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE;
+  const std::string problem = over ? tls_problem(tls_) : "";
+  if (size > 0) accept_input({read_buffer.data(), size});
+  if (over && is_open()) lose(problem);
+}
+
+void Link::accept_input(std::string_view bytes) {
+  if (input_.empty()) {
+    on_input(bytes);
+    if (!bytes.empty()) input_ = bytes;
+    return;
+  }
+  input_ += bytes;
+  std::string_view rest = input_;
+  on_input(rest);
+  input_.erase(0, input_.size() - rest.size());
+  if (input_.size() > max_message_bytes && is_open()) lose("the server sent an endless message");
+}
+
+}  // namespace gyre::load

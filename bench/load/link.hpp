@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <openssl/types.h>
+
+#include "bench/load/plan.hpp"
+#include "bench/load/poller.hpp"
+
+namespace gyre::load {
+
+/// An address, resolved and with its TLS set up. Throws Failure if that cannot be done.
+struct Endpoint {
+  Endpoint(const Address& where, const std::string& ca_file);
+
+  Address address;
+  sockaddr_storage resolved{};
+  socklen_t resolved_size = 0;
+  std::shared_ptr<SSL_CTX> tls;
+};
+
+/// A client's TCP or TLS connection. It can be opened again after it has closed.
+///
+/// Ownership: borrows the poller and the endpoint.
+class Link : Watcher {
+ public:
+  /// The most that is kept of input that cannot be used yet.
+  static constexpr std::size_t max_message_bytes = 256 << 20;
+
+  Link(Poller& poller, const Endpoint& endpoint) : poller_{poller}, endpoint_{endpoint} {}
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() { close(); }
+
+  /// Starts to connect; what is sent meanwhile waits. Throws Failure if this machine is the cause.
+  void open();
+  void close();
+  bool is_open() const { return socket_ >= 0; }
+  const Address& address() const { return endpoint_.address; }
+
+  /// Never calls back: a broken connection shows at the next poll.
+  void send(std::string_view bytes);
+  bool has_unsent() const { return !output_.empty(); }
+
+ protected:
+  /// Removes from `input` what it has used. The rest comes again, with more behind it.
+  virtual void on_input(std::string_view& input) = 0;
+  /// Not called after close().
+  virtual void on_lost(const std::string& reason) = 0;
+
+  void lose(const std::string& reason);
+
+ private:
+  void on_ready(std::uint32_t events) override;
+  void start_tls();
+  void flush();
+  void receive();
+  void receive_tls();
+  void accept_input(std::string_view bytes);
+
+  Poller& poller_;
+  const Endpoint& endpoint_;
+  int socket_ = -1;
+  bool connected_ = false;
+  bool awaits_room_ = false;
+  SSL* tls_ = nullptr;
+  std::string input_;
+  std::string output_;
+};
+
+}  // namespace gyre::load

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace gyre::load {
+
+/// Writes the payloads of one run and knows them again inside any envelope, without parsing that.
+/// A payload is JSON of an exact size that holds the run's tag, the message's number and filler:
+///
+///     {"~":"kdbpfacmaaaaaaaabkxxxxxx"}
+///
+/// Numbers have the letters a to p for hexadecimal digits, which take no branch to read.
+class Payloads {
+ public:
+  static constexpr std::size_t min_size = 32;
+
+  enum class Found { nothing, intact, damaged };
+
+  Payloads(std::size_t size, std::uint32_t tag) : opening_{R"({"~":")"} {
+    append_number(opening_, tag, 8);
+    closing_.assign(size - opening_.size() - digits - 2, 'x');
+    closing_ += R"("})";
+  }
+
+  std::size_t size() const { return opening_.size() + digits + closing_.size(); }
+
+  void append(std::string& out, std::uint64_t number) const {
+    out += opening_;
+    append_number(out, number, digits);
+    out += closing_;
+  }
+
+  /// Looks for a payload of this run in `envelope`, checks each byte of it and sets `number`.
+  Found find(std::string_view envelope, std::uint64_t& number) const {
+    constexpr std::size_t lead = 2;  // What comes before the tilde.
+    std::size_t at = lead - 1;
+    do {
+      at = envelope.find('~', at + 1);
+      if (at == std::string_view::npos) return Found::nothing;
+    } while (!envelope.substr(at - lead).starts_with(opening_));
+
+    const std::string_view rest = envelope.substr(at - lead + opening_.size());
+    if (rest.size() < digits || !rest.substr(digits).starts_with(closing_)) return Found::damaged;
+    std::uint64_t value = 0;
+    unsigned all_digits = 0;
+    for (const char letter : rest.substr(0, digits)) {
+      const auto digit = static_cast<unsigned>(letter - 'a');
+      all_digits |= digit;
+      value = value << 4 | digit;
+    }
+    number = value;
+    return all_digits < 16 ? Found::intact : Found::damaged;
+  }
+
+ private:
+  static constexpr std::size_t digits = 10;
+
+  static void append_number(std::string& out, std::uint64_t number, std::size_t width) {
+    while (width-- > 0) out += static_cast<char>('a' + (number >> (4 * width) & 15));
+  }
+
+  std::string opening_;
+  std::string closing_;
+};
+
+}  // namespace gyre::load

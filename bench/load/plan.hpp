@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace gyre::load {
+
+/// Why a run cannot be made, in words for its user.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Address {
+  std::string host;
+  std::uint16_t port = 0;
+  bool tls = false;
+  std::string path;
+
+  /// As in a URL: "host:port".
+  std::string authority() const {
+    const bool ipv6 = host.find(':') != std::string::npos;
+    return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
+  }
+};
+
+/// The server under load.
+struct Target {
+  std::string dialect = "json";
+  Address clients{.host = "127.0.0.1", .port = 8000};
+  Address api;
+  std::string ca_file;
+  std::string api_key;
+  std::string token_secret;
+  std::string channel_prefix = "bench";
+};
+
+/// Who listens and what is published. Client c is in the `subscriptions` channels from number
+/// c * subscriptions on, wrapping round. Messages go to the channels in turn.
+struct Load {
+  std::uint32_t clients = 1;
+  std::uint32_t channels = 1;
+  std::uint32_t subscriptions = 1;
+  std::uint32_t publishers = 16;
+  std::uint32_t payload_bytes = 128;
+  std::uint32_t batch = 0;  // The most messages in a call of /api/batch; 0 for /api/publish.
+
+  double rate = 0;                // Open loop: messages a second,
+  std::uint32_t burst = 1;        // this many of them at a time.
+  std::uint32_t outstanding = 0;  // Closed loop: messages that have yet to reach everyone.
+
+  bool publishes() const { return rate > 0 || outstanding > 0; }
+};
+
+/// All that the command line says. Times are in seconds.
+struct Plan {
+  std::string scenario;
+  Target target;
+  Load load;
+  double quiet_rate = 0;
+
+  double warmup = 1;
+  double duration = 5;
+  double settle = 0;
+  double timeout = 10;
+
+  std::vector<int> pids;
+  bool spin = false;
+  bool json = false;
+  bool progress = true;
+};
+
+}  // namespace gyre::load

@@ -1,0 +1,270 @@
+#include "bench/load/report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "proto/json_writer.hpp"
+
+namespace gyre::load {
+namespace {
+
+/// A figure that does not apply. It stays one through arithmetic, and is written as null.
+constexpr double none = std::numeric_limits<double>::quiet_NaN();
+
+double real(std::optional<std::uint64_t> count) {
+  return count ? static_cast<double>(*count) : none;
+}
+double real(std::optional<Duration> time) { return time ? to_seconds(*time) : none; }
+double per(double amount, double whole) { return whole > 0 ? amount / whole : none; }
+double microseconds(const Histogram& times, double share) {
+  return real(times.quantile(share)) * 1e6;
+}
+
+auto named(const Faults& faults) {
+  using Count = std::pair<std::string_view, std::uint64_t>;
+  return std::array{Count{"lost", faults.lost},
+                    Count{"duplicated", faults.duplicated},
+                    Count{"reordered", faults.reordered},
+                    Count{"corrupt", faults.corrupt},
+                    Count{"disconnects", faults.disconnects},
+                    Count{"refused", faults.refused},
+                    Count{"unsent", faults.unsent}};
+}
+
+/// What follows from a result. Shares are of one core, while publishing or else while connecting.
+struct Findings {
+  Findings(const Plan& plan, const Result& result)
+      : published{result.publishing.elapsed > Duration{}},
+        cost{published ? result.publishing : result.connecting},
+        seconds{to_seconds(cost.elapsed)},
+        deliveries{result.main.deliveries + result.quiet.deliveries},
+        deliveries_per_second{published ? real(deliveries) / seconds : none},
+        deliveries_per_read{per(real(deliveries), real(result.main.reads + result.quiet.reads))},
+        connects_per_second{per(plan.load.clients, real(result.connecting.elapsed))},
+        cpu_per_delivery{per(real(result.publishing.server), real(deliveries))},
+        cpu_per_connection{real(result.connecting.server) / plan.load.clients},
+        bytes_per_client{(real(result.memory.idle) - real(result.memory.before)) /
+                         plan.load.clients},
+        server_share{share(cost.server)},
+        generator_share{share(cost.generator_busy)},
+        late_us{microseconds(result.lateness, 0.99)} {
+    // Lateness matters once it is both more than a wake-up and much of the latency reported.
+    late = late_us > 1000 && late_us > microseconds(result.main.latency, 0.99) / 2;
+    saturated = generator_share > 0.9;
+    if (plan.load.rate > 0) {
+      const double grace = std::max(0.25, plan.duration / 20);
+      sustained = result.faults.unsent == 0 && seconds <= plan.duration + grace;
+    }
+  }
+
+  double share(std::optional<Duration> used) const { return per(real(used), seconds); }
+
+  bool published;
+  const Cost& cost;
+  double seconds;
+  std::uint64_t deliveries;
+  double deliveries_per_second;
+  double deliveries_per_read;
+  double connects_per_second;
+  double cpu_per_delivery;
+  double cpu_per_connection;
+  double bytes_per_client;
+  double server_share;
+  double generator_share;
+  double late_us;
+  bool late = false;
+  bool saturated = false;
+  std::optional<bool> sustained;
+};
+
+std::string grouped(double number) {
+  if (std::isnan(number)) return "-";
+  std::string text = fmt::format("{:.0f}", std::abs(number));
+  for (std::size_t at = text.size(); at > 3;) text.insert(at -= 3, ",");
+  return number < 0 ? "-" + text : text;
+}
+
+std::string counted(double number, std::string_view noun) {
+  const bool whole = number == std::floor(number);
+  return fmt::format("{} {}{}", whole ? grouped(number) : fmt::format("{:g}", number), noun,
+                     number == 1 ? "" : "s");
+}
+
+std::string timed(double seconds) {
+  if (std::isnan(seconds)) return "-";
+  if (seconds < 1e-6) return fmt::format("{:.0f} ns", seconds * 1e9);
+  if (seconds < 1e-3) return fmt::format("{:.1f} µs", seconds * 1e6);
+  if (seconds < 1) return fmt::format("{:.1f} ms", seconds * 1e3);
+  return fmt::format("{:.2f} s", seconds);
+}
+
+std::string percent(double share) { return grouped(share * 100) + "%"; }
+
+std::string mebibytes(std::optional<std::uint64_t> bytes) {
+  return bytes ? fmt::format("{:.1f} MiB", real(bytes) / (1 << 20)) : "-";
+}
+
+std::string describe(const Histogram& latency) {
+  const auto at = [&](double share) { return timed(real(latency.quantile(share))); };
+  return fmt::format("p50 {}, p99 {}, max {}", at(0.5), at(0.99), at(1));
+}
+
+std::string describe(const Load& load) {
+  std::string text = counted(load.clients, "client") + " in " + counted(load.channels, "channel");
+  if (load.subscriptions > 1) text += fmt::format(" ({} each)", load.subscriptions);
+  if (!load.publishes()) return text;
+  text += ", " + (load.rate > 0 ? counted(load.rate, "message") + "/s"
+                                : grouped(load.outstanding) + " outstanding");
+  if (load.burst > 1) text += fmt::format(" in bursts of {}", load.burst);
+  return text + ", " + grouped(load.payload_bytes) + " bytes each";
+}
+
+std::string describe(const Faults& faults) {
+  std::string text;
+  for (const auto& [name, count] : named(faults)) {
+    if (count > 0) text += fmt::format("{} {} {}", text.empty() ? "FAILED:" : ",", count, name);
+  }
+  return text.empty() ? "passed: nothing lost, duplicated or out of order" : text;
+}
+
+std::string describe_generator(const Findings& found) {
+  std::string text = percent(found.generator_share) + " busy";
+  if (!std::isnan(found.late_us)) text += ", " + timed(found.late_us / 1e6) + " late at p99";
+  if (found.saturated) return text + ": IT WAS A LIMIT, so the server may do better than this";
+  if (found.late) return text + ": IT WAS A LIMIT, and much of the latency is its own";
+  return text + ": not the limit";
+}
+
+}  // namespace
+
+std::string json_report(const Plan& plan, const Result& result) {
+  const Findings found{plan, result};
+  const Load& load = plan.load;
+  std::string line;
+  proto::JsonWriter json{line};
+  const auto rounded = [](double value) { return std::round(value * 1e3) / 1e3; };
+  const auto put = [&](std::string_view name, double value) {
+    json.key(name).number(rounded(value));
+  };
+  const auto put_latency = [&](const std::string& name, const Histogram& latency) {
+    put(name + "_p50_us", microseconds(latency, 0.5));
+    put(name + "_p99_us", microseconds(latency, 0.99));
+    put(name + "_max_us", microseconds(latency, 1));
+  };
+
+  // On CLOCK_MONOTONIC, to cut a profile to.
+  const auto put_span = [&](const std::string& name, const Cost& cost) {
+    const auto put_time = [&](const char* suffix, Time time) {
+      json.key(name + suffix);
+      time == Time{} ? json.null() : json.number(time.time_since_epoch().count());
+    };
+    put_time("_began_ns", cost.began);
+    put_time("_ended_ns", cost.began + cost.elapsed);
+  };
+
+  json.begin_object();
+  json.key("scenario").string(plan.scenario).key("dialect").string(plan.target.dialect);
+  put("clients", load.clients);
+  put("channels", load.channels);
+  put("subscriptions", load.subscriptions);
+  put("payload_bytes", load.payload_bytes);
+  put("rate", load.rate);
+  put("burst", load.burst);
+  put("outstanding", load.outstanding);
+  put("batch", load.batch);
+  put("publishers", load.publishers);
+
+  json.key("ok").boolean(result.faults == Faults{});
+  for (const auto& [name, count] : named(result.faults)) json.key(name).number(count);
+  json.key("first_trouble");
+  result.first_trouble.empty() ? json.null() : json.string(result.first_trouble);
+
+  put("seconds", found.published ? found.seconds : none);
+  json.key("published").number(result.main.published + result.quiet.published);
+  json.key("deliveries").number(found.deliveries);
+  put("deliveries_per_second", found.deliveries_per_second);
+  put("deliveries_per_read", found.deliveries_per_read);
+  put_latency("latency", result.main.latency);
+  put_latency("quiet", result.quiet.latency);
+  put("connect_seconds", real(result.connecting.elapsed));
+  put("connects_per_second", found.connects_per_second);
+
+  put("cpu_ns_per_delivery", found.cpu_per_delivery * 1e9);
+  put("cpu_ns_per_connection", found.cpu_per_connection * 1e9);
+  put("server_cpu_share", found.server_share);
+  json.key("thread_cpu_shares");
+  if (found.cost.server) {
+    json.begin_array();
+    for (const Duration used : found.cost.server_threads) json.number(rounded(found.share(used)));
+    json.end_array();
+  } else {
+    json.null();
+  }
+  put("rss_before_bytes", real(result.memory.before));
+  put("rss_idle_bytes", real(result.memory.idle));
+  put("rss_peak_bytes", real(result.memory.peak));
+  put("rss_after_bytes", real(result.memory.after));
+  put("rss_bytes_per_client", found.bytes_per_client);
+
+  put("generator_busy_share", found.generator_share);
+  put("generator_late_p99_us", found.late_us);
+  json.key("generator_limited").boolean(found.late || found.saturated);
+  json.key("sustained");
+  found.sustained ? json.boolean(*found.sustained) : json.null();
+  put_span("connect", result.connecting);
+  put_span("load", result.publishing);
+  json.end_object();
+  return line;
+}
+
+std::string text_report(const Plan& plan, const Result& result) {
+  const Findings found{plan, result};
+  std::string text =
+      fmt::format("{} ({}): {}\n\n", plan.scenario, plan.target.dialect, describe(plan.load));
+  const auto row = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("  {:<11}{}\n", label, value);
+  };
+
+  row("checks", describe(result.faults));
+  if (!result.first_trouble.empty()) row("", "the first trouble was " + result.first_trouble);
+  row("connected", fmt::format("in {}, {} a second", timed(real(result.connecting.elapsed)),
+                               grouped(found.connects_per_second)));
+  if (found.published) {
+    row("delivered", fmt::format("{} in {}, {} a second", grouped(real(found.deliveries)),
+                                 timed(found.seconds), grouped(found.deliveries_per_second)));
+    if (found.sustained == false) {
+      row("", "NOT SUSTAINED: the schedule was for " + timed(plan.duration));
+    }
+    if (plan.load.publishes()) row("latency", describe(result.main.latency));
+    if (plan.quiet_rate > 0) row("quiet", describe(result.quiet.latency));
+  }
+
+  if (found.cost.server) {
+    const std::string each = found.published ? timed(found.cpu_per_delivery) + " a delivery, " : "";
+    row("CPU", fmt::format("{}{} a connection, {} of a core", each, timed(found.cpu_per_connection),
+                           percent(found.server_share)));
+    std::string threads;
+    for (const Duration used : found.cost.server_threads) {
+      if (found.share(used) >= 0.005) threads += percent(found.share(used)) + " ";
+    }
+    if (!threads.empty()) row("threads", threads + "(those at work)");
+    const Memory& memory = result.memory;
+    row("memory",
+        fmt::format("{} before, {} with idle clients ({} bytes each)", mebibytes(memory.before),
+                    mebibytes(memory.idle), grouped(found.bytes_per_client)));
+    row("", fmt::format("{} at the peak, {} at the end", mebibytes(memory.peak),
+                        mebibytes(memory.after)));
+  } else {
+    row("CPU", plan.pids.empty() ? "not measured: give the server's --pid"
+                                 : "not measured: the server's process has ended");
+  }
+  row("generator", describe_generator(found));
+  return text;
+}
+
+}  // namespace gyre::load

@@ -1,0 +1,211 @@
+#include "bench/load/run.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+
+#include <fmt/core.h>
+
+#include "bench/load/meter.hpp"
+#include "bench/load/progress.hpp"
+#include "bench/load/traffic.hpp"
+#include "server/runtime/process.hpp"
+
+namespace gyre::load {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How often progress is shown and memory is sampled.
+constexpr Duration glance_interval = 100ms;
+/// For a server to finish with its new clients, and for a duplicate of the last message to arrive.
+constexpr Duration short_rest = 200ms;
+
+void require_descriptors(const Plan& plan) {
+  raise_descriptor_limit();
+  const std::size_t needed = std::size_t{plan.load.clients} + plan.load.publishers + 16;
+  if (needed <= descriptor_limit()) return;
+  throw Failure{fmt::format(
+      "{} clients need {} open files and the limit is {}; raise it (ulimit -Hn, or LimitNOFILE), "
+      "or run several gyre-bench with a --channel-prefix each",
+      plan.load.clients, needed, descriptor_limit())};
+}
+
+std::vector<std::string> numbered(const std::string& prefix, std::uint32_t count) {
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (std::uint32_t i = 0; i < count; ++i) names.push_back(prefix + std::to_string(i));
+  return names;
+}
+
+class Run {
+ public:
+  explicit Run(const Plan& plan)
+      : plan_{plan},
+        meter_{plan.pids},
+        progress_{plan.progress},
+        route_{.clients = {plan.target.clients, plan.target.ca_file},
+               .api = {plan.target.api, plan.target.ca_file},
+               .dialect = make_dialect(plan.target, plan.load)} {
+    crowd_.add(urgent_);
+    const std::string& prefix = plan.target.channel_prefix;
+    traffic_.emplace_back(plan.load, prefix, numbered(prefix, plan.load.channels), route_, crowd_);
+    if (plan.quiet_rate == 0) return;
+    const Load quiet{
+        .publishers = 1, .payload_bytes = plan.load.payload_bytes, .rate = plan.quiet_rate};
+    const std::string name = prefix + "quiet";
+    traffic_.emplace_back(quiet, name, std::vector{name}, route_, urgent_);
+  }
+
+  Result execute() {
+    Memory& memory = result_.memory;
+    const bool publishes = plan_.load.publishes() || plan_.quiet_rate > 0;
+
+    memory.before = sample_memory();
+    result_.connecting = cost_of([&] { connect(); });
+    rest("idle", publishes ? short_rest : from_seconds(plan_.duration));
+    memory.idle = sample_memory();
+
+    if (publishes) {
+      for (Traffic& traffic : traffic_) traffic.connect_publishers(urgent_);
+      publish("warming up", from_seconds(plan_.warmup));
+      result_.publishing = cost_of([&] { publish("measuring", from_seconds(plan_.duration)); });
+      result_.main = traffic_.front().tally().figures;
+      result_.lateness = traffic_.front().schedule().lateness();
+      if (traffic_.size() > 1) result_.quiet = traffic_.back().tally().figures;
+    }
+    rest("settling", std::max(from_seconds(plan_.settle), publishes ? short_rest : 0s));
+    memory.after = sample_memory();
+
+    for (const Traffic& traffic : traffic_) {
+      result_.faults += traffic.faults();
+      if (result_.first_trouble.empty()) result_.first_trouble = traffic.tally().first_trouble;
+    }
+    return result_;
+  }
+
+ private:
+  void connect() {
+    const Tally& tally = traffic_.front().tally();
+    const auto describe = [&] { return fmt::format("{} of {}", tally.joined, plan_.load.clients); };
+    for (Traffic& traffic : traffic_) {
+      Time deadline = Clock::now() + from_seconds(plan_.timeout);
+      while (!traffic.join()) {
+        const std::uint32_t before = traffic.tally().joined;
+        const Time now = turn(deadline, "connecting", describe);
+        if (traffic.tally().joined > before) deadline = now + from_seconds(plan_.timeout);
+        if (now < deadline) continue;
+        throw Failure{fmt::format(
+            "{} clients have subscribed, and no more in {} s; check --dialect, --tls and the "
+            "server's limit on open files",
+            describe(), plan_.timeout)};
+      }
+    }
+  }
+
+  /// Publishes for `length`, and waits for the last message to arrive. So a period's cost and its
+  /// deliveries belong together exactly.
+  void publish(std::string_view phase, Duration length) {
+    const Duration timeout = from_seconds(plan_.timeout);
+    const Time start = Clock::now();
+    const Time end = start + length;
+    for (Traffic& traffic : traffic_) traffic.begin(start, end);
+    const auto describe = [&] {
+      const Figures& figures = traffic_.front().tally().figures;
+      return fmt::format("{:.1f} of {:g} s, {} published, {} delivered",
+                         to_seconds(Clock::now() - start), to_seconds(length), figures.published,
+                         figures.deliveries);
+    };
+
+    for (Time now = start;;) {
+      Time wake = now < end ? end : Time::max();
+      Time active = end;
+      bool finished = now >= end;
+      for (Traffic& traffic : traffic_) {
+        if (now >= end + timeout) traffic.abandon();
+        traffic.publish(now);
+        wake = std::min(wake, traffic.schedule().next());
+        active = std::max(active, traffic.tally().last_delivery);
+        finished = finished && traffic.schedule().left() == 0 && traffic.drained();
+      }
+      if (finished || now >= active + timeout) return;
+      now = turn(wake, phase, describe);
+    }
+  }
+
+  /// Only answers pings.
+  void rest(std::string_view phase, Duration length) {
+    const Time end = Clock::now() + length;
+    const auto describe = [&] { return fmt::format("{:g} s", to_seconds(length)); };
+    for (Time now = Clock::now(); now < end;) now = turn(end, phase, describe);
+  }
+
+  /// Serves the sockets, sleeping until `wake` at the latest. Returns the time.
+  Time turn(Time wake, std::string_view phase, const auto& describe) {
+    const Time before = Clock::now();
+    if (before >= next_glance_) {
+      next_glance_ = before + glance_interval;
+      sample_memory();
+      if (progress_.wants(phase, before)) progress_.show(phase, describe(), before);
+    }
+    const std::size_t events = crowd_.poll(plan_.spin ? 0s : std::min(wake, next_glance_) - before);
+    if (events == Poller::max_events) urgent_.poll(0s);
+
+    const Time now = Clock::now();
+    if (events > 0) serving_ += now - before;
+    return now;
+  }
+
+  std::optional<std::uint64_t> sample_memory() {
+    const std::optional<std::uint64_t> bytes = meter_.resident_bytes();
+    result_.memory.peak = std::max(result_.memory.peak, bytes);
+    return bytes;
+  }
+
+  /// One that spins uses all of its CPU, and is busy only in the polls that find something.
+  Duration busy() const { return plan_.spin ? serving_ : own_cpu(); }
+
+  Cost cost_of(const auto& phase) {
+    std::optional<CpuTimes> before = meter_.cpu();
+    const Time start = Clock::now();
+    const Duration busy_before = busy();
+    phase();
+    Cost cost{
+        .began = start, .elapsed = Clock::now() - start, .generator_busy = busy() - busy_before};
+
+    const std::optional<CpuTimes> after = meter_.cpu();
+    if (!before || !after) return cost;
+    cost.server = after->total - before->total;
+    for (const auto& [id, used] : after->threads) {
+      cost.server_threads.push_back(used - before->threads[id]);
+    }
+    std::ranges::sort(cost.server_threads, std::greater{});
+    return cost;
+  }
+
+  const Plan& plan_;
+  Meter meter_;
+  Progress progress_;
+  Route route_;
+  // The publishers and the quiet channel's client do not queue behind thousands of subscribers,
+  // or the generator's own backlog would be counted as the server's.
+  Poller crowd_;
+  Poller urgent_;
+  std::deque<Traffic> traffic_;  // The load, then any quiet channel.
+
+  Time next_glance_;
+  Duration serving_{};
+  Result result_;
+};
+
+}  // namespace
+
+Result run(const Plan& plan) {
+  require_descriptors(plan);
+  prctl(PR_SET_TIMERSLACK, 1UL);  // By default a sleep may end 50 µs late.
+  return Run{plan}.execute();
+}
+
+}  // namespace gyre::load
