@@ -17,6 +17,8 @@ add_subdirectory(medium)
 add_subdirectory(proto)
 add_subdirectory(config)
 add_subdirectory(server)
+add_subdirectory(bench/load)
+add_subdirectory(bench/floor)
 
 if(GYRE_TESTS)
   enable_testing()

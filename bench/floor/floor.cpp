@@ -13,10 +13,11 @@
 namespace gyre::floor {
 namespace {
 
-/// Before a flush of this many sends it looks for more publications, at most `max_repolls` times:
-/// its publishers have had their answers, and what they send next can share the sends.
+/// Before a flush of this many sends it looks for more publications: its publishers have had their
+/// answers, and what they send next can share the sends. Only a look that finds nothing is waste.
 constexpr std::size_t large_flush = 64;
-constexpr int max_repolls = 8;
+constexpr int max_repolls = 64;
+constexpr int max_empty_repolls = 8;
 
 /// A connection with more than this waiting, in either direction, is dropped.
 constexpr std::size_t max_backlog_bytes = 64 << 20;
@@ -57,12 +58,14 @@ Floor::Floor(std::uint16_t port)
 void Floor::serve() {
   for (;;) {
     poll(-1);
-    for (int i = 0; i < max_repolls && pending_sends_ >= large_flush; ++i) poll(0);
+    for (int i = 0, empty = 0; pending_sends_ >= large_flush && i < max_repolls; ++i) {
+      if (!poll(0) && ++empty == max_empty_repolls) break;
+    }
     flush();
   }
 }
 
-void Floor::poll(int timeout_ms) {
+bool Floor::poll(int timeout_ms) {
   std::array<epoll_event, 256> events;
   const int count = epoll_wait(epoll_, events.data(), events.size(), timeout_ms);
   for (int i = 0; i < count; ++i) {
@@ -74,6 +77,7 @@ void Floor::poll(int timeout_ms) {
     if (events[i].events & EPOLLOUT) send_output(socket);
     if (events[i].events & ~EPOLLOUT) receive(socket);
   }
+  return count > 0;
 }
 
 void Floor::accept_all() {

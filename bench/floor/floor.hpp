@@ -55,7 +55,8 @@ class Floor {
     using is_transparent = void;
   };
 
-  void poll(int timeout_ms);
+  /// Returns whether anything happened.
+  bool poll(int timeout_ms);
   void accept_all();
   void drop(int socket);
   void watch(int operation, int socket, std::uint32_t events) const;

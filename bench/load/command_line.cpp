@@ -24,10 +24,12 @@ struct Scenario {
 
 constexpr std::array<Scenario, 8> scenarios{{
     {"paced", "5,000 clients in one channel, 10 messages/s", {.clients = 5000, .rate = 10}},
-    {"burst", "1,000 clients in one channel, 64 outstanding", {.clients = 1000, .outstanding = 64}},
+    {"burst",
+     "1,000 clients in one channel, 64 outstanding",
+     {.clients = 1000, .publishers = 64, .outstanding = 64}},
     {"spikes",
      "1,000 clients in one channel, 64 messages at once, 4 times a second",
-     {.clients = 1000, .rate = 256, .burst = 64}},
+     {.clients = 1000, .publishers = 64, .rate = 256, .burst = 64}},
     {"unicast",
      "5,000 clients in a channel each, 10,000 messages/s",
      {.clients = 5000, .channels = 5000, .rate = 10'000}},
@@ -91,7 +93,7 @@ class Options {
     count("--burst", load.burst, 1, 1'000'000, "Send them this many at once");
     count("--outstanding", load.outstanding, 1, 1'000'000, "Closed loop: messages under way");
     count("--payload", load.payload_bytes, Payloads::min_size, 1 << 20, "Bytes in each (128)");
-    count("--publishers", load.publishers, 1, 1024, "Connections that publish (16; for NATS 1)");
+    count("--publishers", load.publishers, 1, 1024, "Connections that publish (16 or 64; NATS 1)");
     count("--batch", load.batch, 0, 1000, "Publish through /api/batch, up to this many a call");
     amount("--quiet-rate", plan.quiet_rate, 1e5, "Messages a second to one more, lone client");
   }
@@ -144,6 +146,7 @@ void apply_scenario(Plan& plan, const Options& options) {
   Load& load = plan.load;
   const Load& defaults = scenario->load;
   preset("--clients", load.clients, defaults.clients);
+  preset("--publishers", load.publishers, plan.target.dialect == "nats" ? 1 : defaults.publishers);
   preset("--subscriptions", load.subscriptions,
          options.given("--channels") ? std::min(defaults.subscriptions, load.channels)
                                      : defaults.subscriptions);
@@ -161,7 +164,6 @@ void apply_scenario(Plan& plan, const Options& options) {
     preset("--burst", load.burst, defaults.burst);
   }
   if (!options.given("--rate")) preset("--outstanding", load.outstanding, defaults.outstanding);
-  if (plan.target.dialect == "nats") preset("--publishers", load.publishers, 1U);
   preset("--quiet-rate", plan.quiet_rate, scenario->quiet_rate);
   const bool publishes = load.publishes() || plan.quiet_rate > 0;
   preset("--duration", plan.duration, publishes ? Plan{}.duration : scenario->duration);

@@ -31,12 +31,13 @@ std::uint32_t Ledger::channel_of(std::uint32_t client, std::uint32_t nth) const 
 }
 
 std::uint64_t Ledger::publish(std::uint32_t channel, std::uint32_t publisher, Time scheduled) {
-  const std::uint64_t number = published();
-  messages_.push_back({.scheduled = scheduled,
-                       .channel = channel,
-                       .publisher = publisher,
-                       .sequence = sent_[std::size_t{channel} * load_.publishers + publisher]++,
-                       .owed = audience_[channel]});
+  if (published_ - oldest_ == ring_.size()) grow_ring();
+  const std::uint64_t number = published_++;
+  at(number) = {.scheduled = scheduled,
+                .channel = channel,
+                .publisher = publisher,
+                .sequence = sent_[std::size_t{channel} * load_.publishers + publisher]++,
+                .owed = audience_[channel]};
   if (audience_[channel] > 0) ++outstanding_;
   forget_finished();
   return number;
@@ -45,37 +46,34 @@ std::uint64_t Ledger::publish(std::uint32_t channel, std::uint32_t publisher, Ti
 void Ledger::refuse(std::uint64_t number) {
   ++faults_.refused;
   if (number < oldest_) return;
-  Message& message = messages_[number - oldest_];
+  Message& message = at(number);
   if (message.owed > 0) discharge(message, message.owed);
   forget_finished();
 }
 
-std::optional<Time> Ledger::receive(std::uint32_t client, std::uint64_t number) {
+bool Ledger::judge(std::size_t stream, std::uint64_t number) {
   const auto count = [](std::uint64_t& fault) {
     ++fault;
-    return std::nullopt;
+    return false;
   };
   if (number < oldest_) return count(faults_.duplicated);
-  if (number >= published()) return count(faults_.corrupt);
-  Message& message = messages_[number - oldest_];
-  const std::optional<std::size_t> stream = stream_of(client, message);
-  if (!stream) return count(faults_.corrupt);
+  if (number >= published_ || stream == no_stream) return count(faults_.corrupt);
+  Message& message = at(number);
   if (message.owed == 0) return count(faults_.duplicated);
 
-  std::uint32_t& expected = expected_[*stream];
+  std::uint32_t& expected = expected_[stream];
   if (message.sequence >= expected) {
-    if (message.sequence > expected) gaps_[{*stream, message.sequence}] = expected;
+    if (message.sequence > expected) gaps_[{stream, message.sequence}] = expected;
     expected = message.sequence + 1;
-  } else if (fill_gap(*stream, message.sequence)) {
+  } else if (fill_gap(stream, message.sequence)) {
     ++faults_.reordered;
   } else {
     return count(faults_.duplicated);
   }
 
-  const Time scheduled = message.scheduled;
   discharge(message, 1);
-  if (message.owed == 0) forget_finished();
-  return scheduled;
+  forget_finished();
+  return true;
 }
 
 void Ledger::disconnect(std::uint32_t client) {
@@ -83,11 +81,12 @@ void Ledger::disconnect(std::uint32_t client) {
   for (std::uint32_t nth = 0; nth < load_.subscriptions; ++nth) {
     --audience_[channel_of(client, nth)];
   }
-  for (Message& message : messages_) {
-    const std::optional<std::size_t> stream = stream_of(client, message);
-    if (!stream || message.owed == 0) continue;
-    const bool passed = message.sequence < expected_[*stream];
-    if (passed && find_gap(*stream, message.sequence) == gaps_.end()) continue;
+  for (std::uint64_t number = oldest_; number < published_; ++number) {
+    Message& message = at(number);
+    const std::size_t stream = stream_of(client, message);
+    if (stream == no_stream || message.owed == 0) continue;
+    const bool passed = message.sequence < expected_[stream];
+    if (passed && find_gap(stream, message.sequence) == gaps_.end()) continue;
     ++faults_.lost;
     discharge(message, 1);
   }
@@ -96,16 +95,17 @@ void Ledger::disconnect(std::uint32_t client) {
 
 Faults Ledger::faults() const {
   Faults faults = faults_;
-  for (const Message& message : messages_) faults.lost += message.owed;
+  for (const Message& message : ring_) faults.lost += message.owed;
   return faults;
 }
 
-std::optional<std::size_t> Ledger::stream_of(std::uint32_t client, const Message& message) const {
-  const std::uint32_t first = first_channel_[client];
-  const std::uint32_t nth =
-      message.channel + (message.channel < first ? load_.channels : 0) - first;
-  if (nth >= load_.subscriptions) return std::nullopt;
-  return (std::size_t{client} * load_.subscriptions + nth) * load_.publishers + message.publisher;
+void Ledger::grow_ring() {
+  std::vector<Message> wider(2 * ring_.size());
+  for (std::uint64_t number = oldest_; number < published_; ++number) {
+    wider[number % wider.size()] = at(number);
+  }
+  ring_ = std::move(wider);
+  ring_mask_ = ring_.size() - 1;
 }
 
 Ledger::Gaps::iterator Ledger::find_gap(std::size_t stream, std::uint32_t sequence) {
@@ -129,7 +129,7 @@ void Ledger::discharge(Message& message, std::uint32_t clients) {
 }
 
 void Ledger::forget_finished() {
-  for (; !messages_.empty() && messages_.front().owed == 0; ++oldest_) messages_.pop_front();
+  while (oldest_ < published_ && at(oldest_).owed == 0) ++oldest_;
 }
 
 }  // namespace gyre::load

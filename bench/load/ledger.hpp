@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <limits>
 #include <map>
 #include <optional>
 #include <utility>
@@ -49,13 +49,25 @@ class Ledger {
   void refuse(std::uint64_t number);
 
   /// Returns when the message was scheduled, if the client was still owed it.
-  std::optional<Time> receive(std::uint32_t client, std::uint64_t number);
+  std::optional<Time> receive(std::uint32_t client, std::uint64_t number) {
+    Message& message = at(number);
+    const std::size_t stream = stream_of(client, message);
+    // Nearly always it is the next of its stream, and other clients still wait for it.
+    if (number >= oldest_ && number < published_ && stream != no_stream && message.owed > 1 &&
+        message.sequence == expected_[stream]) {
+      ++expected_[stream];
+      --message.owed;
+    } else if (!judge(stream, number)) {
+      return std::nullopt;
+    }
+    return message.scheduled;
+  }
   void receive_damaged() { ++faults_.corrupt; }
   /// What the client was owed is lost. It is owed nothing more.
   void disconnect(std::uint32_t client);
 
-  std::uint64_t published() const { return oldest_ + messages_.size(); }
-  bool full() const { return messages_.size() >= capacity; }
+  std::uint64_t published() const { return published_; }
+  bool full() const { return published_ - oldest_ >= capacity; }
   /// How many messages someone is still owed.
   std::size_t outstanding() const { return outstanding_; }
   /// Whatever is still owed counts as lost.
@@ -71,7 +83,20 @@ class Ledger {
   };
 
   /// What one publisher sends to one subscription is a stream. This is its index in `expected_`.
-  std::optional<std::size_t> stream_of(std::uint32_t client, const Message& message) const;
+  std::size_t stream_of(std::uint32_t client, const Message& message) const {
+    const std::uint32_t first = first_channel_[client];
+    const std::uint32_t nth =
+        message.channel + (message.channel < first ? load_.channels : 0) - first;
+    if (nth >= load_.subscriptions) return no_stream;
+    return (std::size_t{client} * load_.subscriptions + nth) * load_.publishers + message.publisher;
+  }
+  static constexpr std::size_t no_stream = std::numeric_limits<std::size_t>::max();
+
+  /// Some other message, unless `number` is from oldest_ up to published_.
+  Message& at(std::uint64_t number) { return ring_[number & ring_mask_]; }
+  void grow_ring();
+  /// Enters any delivery. Returns whether it was owed.
+  bool judge(std::size_t stream, std::uint64_t number);
 
   using Gaps = std::map<std::pair<std::size_t, std::uint32_t>, std::uint32_t>;
   Gaps::iterator find_gap(std::size_t stream, std::uint32_t sequence);
@@ -86,8 +111,10 @@ class Ledger {
   std::vector<std::uint32_t> expected_;       // By stream: one past the highest sequence seen.
   Gaps gaps_;  // From a stream and the end of a run of sequences that it skipped, to their start.
 
-  std::deque<Message> messages_;
-  std::uint64_t oldest_ = 0;  // The number of messages_.front().
+  std::vector<Message> ring_ = std::vector<Message>(1);  // Its size is a power of two.
+  std::uint64_t ring_mask_ = 0;
+  std::uint64_t oldest_ = 0;
+  std::uint64_t published_ = 0;
   std::size_t outstanding_ = 0;
   Faults faults_;
 };

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -39,23 +40,27 @@ class Payloads {
     std::size_t at = lead - 1;
     do {
       at = envelope.find('~', at + 1);
-      if (at == std::string_view::npos) return Found::nothing;
-    } while (!envelope.substr(at - lead).starts_with(opening_));
+      if (at == std::string_view::npos || envelope.size() - (at - lead) < opening_size) {
+        return Found::nothing;
+      }
+    } while (std::memcmp(&envelope[at - lead], opening_.data(), opening_size) != 0);
 
-    const std::string_view rest = envelope.substr(at - lead + opening_.size());
+    const std::string_view rest = envelope.substr(at - lead + opening_size);
     if (rest.size() < digits || !rest.substr(digits).starts_with(closing_)) return Found::damaged;
     std::uint64_t value = 0;
     unsigned all_digits = 0;
-    for (const char letter : rest.substr(0, digits)) {
-      const auto digit = static_cast<unsigned>(letter - 'a');
+#pragma GCC unroll 10
+    for (std::size_t i = 0; i < digits; ++i) {
+      const auto digit = static_cast<unsigned>(rest[i] - 'a');
       all_digits |= digit;
-      value = value << 4 | digit;
+      value |= std::uint64_t{digit} << 4 * (digits - 1 - i);
     }
     number = value;
     return all_digits < 16 ? Found::intact : Found::damaged;
   }
 
  private:
+  static constexpr std::size_t opening_size = 14;  // A constant, so that comparing is no call.
   static constexpr std::size_t digits = 10;
 
   static void append_number(std::string& out, std::uint64_t number, std::size_t width) {

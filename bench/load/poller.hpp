@@ -32,14 +32,21 @@ class Poller final : Watcher {
   /// Makes poll() serve the other's events too.
   void add(Poller& inner);
 
-  /// Serves the events that are ready, waiting at most `timeout` for one. Returns how many.
-  std::size_t poll(Duration timeout);
+  /// Serves the events that are ready. Returns how many.
+  std::size_t poll() { return serve(0); }
+  /// The same, after waiting for one until `deadline` at the latest.
+  std::size_t poll_until(Time deadline);
 
  private:
-  void on_ready(std::uint32_t /*events*/) override { poll({}); }
-  void control(int operation, int descriptor, Watcher& watcher, std::uint32_t events);
+  void on_ready(std::uint32_t /*events*/) override { poll(); }
+  std::size_t serve(int timeout_ms);
+  void control(int operation, int descriptor, Watcher* watcher, std::uint32_t events);
 
   int epoll_;
+  // A timeout on each wait would set the hardware's timer each time, which a virtual machine makes
+  // dearer than a read. This is set once for a deadline.
+  int timer_;
+  Time deadline_;
 };
 
 }  // namespace gyre::load

@@ -55,7 +55,10 @@ struct Findings {
         late_us{microseconds(result.lateness, 0.99)} {
     // Lateness matters once it is both more than a wake-up and much of the latency reported.
     late = late_us > 1000 && late_us > microseconds(result.main.latency, 0.99) / 2;
-    saturated = generator_share > 0.9;
+    // Beside a server that is flat out, a generator fills its time with ever smaller polls.
+    const bool server_saturated =
+        !cost.server_threads.empty() && share(cost.server_threads[0]) > 0.9;
+    saturated = generator_share > 0.9 && !server_saturated;
     if (plan.load.rate > 0) {
       const double grace = std::max(0.25, plan.duration / 20);
       sustained = result.faults.unsent == 0 && seconds <= plan.duration + grace;

@@ -1,7 +1,5 @@
 #include "bench/load/run.hpp"
 
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <deque>
 #include <functional>
@@ -150,8 +148,9 @@ class Run {
       sample_memory();
       if (progress_.wants(phase, before)) progress_.show(phase, describe(), before);
     }
-    const std::size_t events = crowd_.poll(plan_.spin ? 0s : std::min(wake, next_glance_) - before);
-    if (events == Poller::max_events) urgent_.poll(0s);
+    const std::size_t events =
+        plan_.spin ? crowd_.poll() : crowd_.poll_until(std::min(wake, next_glance_));
+    if (events == Poller::max_events) urgent_.poll();
 
     const Time now = Clock::now();
     if (events > 0) serving_ += now - before;
@@ -204,7 +203,6 @@ class Run {
 
 Result run(const Plan& plan) {
   require_descriptors(plan);
-  prctl(PR_SET_TIMERSLACK, 1UL);  // By default a sleep may end 50 µs late.
   return Run{plan}.execute();
 }
 
