@@ -1,0 +1,135 @@
+#include "bench/load/ledger.hpp"
+
+namespace gyre::load {
+
+Faults& Faults::operator+=(const Faults& other) {
+  lost += other.lost;
+  duplicated += other.duplicated;
+  reordered += other.reordered;
+  corrupt += other.corrupt;
+  disconnects += other.disconnects;
+  refused += other.refused;
+  unsent += other.unsent;
+  return *this;
+}
+
+Ledger::Ledger(const Load& load)
+    : load_{load},
+      audience_(load.channels),
+      sent_(std::size_t{load.channels} * load.publishers),
+      expected_(std::size_t{load.clients} * load.subscriptions * load.publishers) {
+  for (std::uint32_t client = 0; client < load.clients; ++client) {
+    first_channel_.push_back(channel_of(client, 0));
+    for (std::uint32_t nth = 0; nth < load.subscriptions; ++nth) {
+      ++audience_[channel_of(client, nth)];
+    }
+  }
+}
+
+std::uint32_t Ledger::channel_of(std::uint32_t client, std::uint32_t nth) const {
+  return (client * load_.subscriptions + nth) % load_.channels;
+}
+
+std::uint64_t Ledger::publish(std::uint32_t channel, std::uint32_t publisher, Time scheduled) {
+  if (published_ - oldest_ == ring_.size()) grow_ring();
+  const std::uint64_t number = published_++;
+  at(number) = {.scheduled = scheduled,
+                .channel = channel,
+                .publisher = publisher,
+                .sequence = sent_[std::size_t{channel} * load_.publishers + publisher]++,
+                .owed = audience_[channel]};
+  if (audience_[channel] > 0) ++outstanding_;
+  forget_finished();
+  return number;
+}
+
+void Ledger::refuse(std::uint64_t number) {
+  ++faults_.refused;
+  if (number < oldest_) return;
+  Message& message = at(number);
+  if (message.owed > 0) discharge(message, message.owed);
+  forget_finished();
+}
+
+bool Ledger::judge(std::size_t stream, std::uint64_t number) {
+  const auto count = [](std::uint64_t& fault) {
+    ++fault;
+    return false;
+  };
+  if (number < oldest_) return count(faults_.duplicated);
+  if (number >= published_ || stream == no_stream) return count(faults_.corrupt);
+  Message& message = at(number);
+  if (message.owed == 0) return count(faults_.duplicated);
+
+  std::uint32_t& expected = expected_[stream];
+  if (message.sequence >= expected) {
+    if (message.sequence > expected) gaps_[{stream, message.sequence}] = expected;
+    expected = message.sequence + 1;
+  } else if (fill_gap(stream, message.sequence)) {
+    ++faults_.reordered;
+  } else {
+    return count(faults_.duplicated);
+  }
+
+  discharge(message, 1);
+  forget_finished();
+  return true;
+}
+
+void Ledger::disconnect(std::uint32_t client) {
+  ++faults_.disconnects;
+  for (std::uint32_t nth = 0; nth < load_.subscriptions; ++nth) {
+    --audience_[channel_of(client, nth)];
+  }
+  for (std::uint64_t number = oldest_; number < published_; ++number) {
+    Message& message = at(number);
+    const std::size_t stream = stream_of(client, message);
+    if (stream == no_stream || message.owed == 0) continue;
+    const bool passed = message.sequence < expected_[stream];
+    if (passed && find_gap(stream, message.sequence) == gaps_.end()) continue;
+    ++faults_.lost;
+    discharge(message, 1);
+  }
+  forget_finished();
+}
+
+Faults Ledger::faults() const {
+  Faults faults = faults_;
+  for (const Message& message : ring_) faults.lost += message.owed;
+  return faults;
+}
+
+void Ledger::grow_ring() {
+  std::vector<Message> wider(2 * ring_.size());
+  for (std::uint64_t number = oldest_; number < published_; ++number) {
+    wider[number % wider.size()] = at(number);
+  }
+  ring_ = std::move(wider);
+  ring_mask_ = ring_.size() - 1;
+}
+
+Ledger::Gaps::iterator Ledger::find_gap(std::size_t stream, std::uint32_t sequence) {
+  const auto gap = gaps_.upper_bound({stream, sequence});
+  const bool inside = gap != gaps_.end() && gap->first.first == stream && gap->second <= sequence;
+  return inside ? gap : gaps_.end();
+}
+
+bool Ledger::fill_gap(std::size_t stream, std::uint32_t sequence) {
+  const auto gap = find_gap(stream, sequence);
+  if (gap == gaps_.end()) return false;
+  if (gap->second < sequence) gaps_[{stream, sequence}] = gap->second;
+  gap->second = sequence + 1;
+  if (gap->second == gap->first.second) gaps_.erase(gap);
+  return true;
+}
+
+void Ledger::discharge(Message& message, std::uint32_t clients) {
+  message.owed -= clients;
+  if (message.owed == 0) --outstanding_;
+}
+
+void Ledger::forget_finished() {
+  while (oldest_ < published_ && at(oldest_).owed == 0) ++oldest_;
+}
+
+}  // namespace gyre::load
