@@ -60,6 +60,16 @@ function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** @typedef {{ median: number, least: number, most: number }} Spread */
+
+/**
+ * @param {number[]} values
+ * @returns {Spread}
+ */
+export function spread(values) {
+  return { median: median(values), least: Math.min(...values), most: Math.max(...values) };
+}
+
 /**
  * The least of `values` that `rank` percent of them do not exceed.
  * @param {number[]} values
@@ -77,7 +87,7 @@ export function percentile(values, rank) {
 function figureRow({ key, label, maxRatio, max }, rounds) {
   const [subject, baseline] = [0, 1].map((side) => median(rounds.map((round) => round[side][key])));
   const ratios = rounds.map(([first, second]) => first[key] / second[key]);
-  const [ratio, least, most] = [median(ratios), Math.min(...ratios), Math.max(...ratios)];
+  const { median: ratio, least, most } = spread(ratios);
 
   const alone = !(key in rounds[0][1]);
   const row = [`  ${label}`, format(subject), alone ? '' : format(baseline)];

@@ -85,18 +85,28 @@ export async function usageDuring(groups, work) {
   return { elapsed, cpu: meters.map((group) => group.reduce((sum, used) => sum + used(), 0)) };
 }
 
-/** @typedef {{ server: string, load: string }} Cores */
+/**
+ * @typedef {object} Cores
+ * @property {string} server
+ * @property {string} load
+ * @property {string} pair  For a server on two threads. On a machine of two, one is the load's.
+ */
 
 /**
  * Pins this process to the last core that it may use, and leaves the first to the server.
  * @returns {Cores}
  */
 export function shareOutCores() {
-  const allowed = statusField(process.pid, 'Cpus_allowed_list').split(/[,-]/);
+  const allowed = statusField(process.pid, 'Cpus_allowed_list')
+    .split(',')
+    .flatMap((range) => {
+      const [first, last = first] = range.split('-').map(Number);
+      return Array.from({ length: last - first + 1 }, (_, index) => String(first + index));
+    });
   if (allowed.length < 2) {
     throw new Error('two cores are needed: one for the server and one for the load');
   }
-  const cores = { server: allowed[0], load: allowed[allowed.length - 1] };
-  execFileSync('taskset', ['-apc', cores.load, String(process.pid)]);
-  return cores;
+  const load = allowed[allowed.length - 1];
+  execFileSync('taskset', ['-apc', load, String(process.pid)]);
+  return { server: allowed[0], load, pair: allowed.slice(0, 2).join() };
 }

@@ -1,11 +1,11 @@
 // Measures a running server under load. Started by `./dev bench server`.
-import { accessSync, constants } from 'node:fs';
 import { cpus } from 'node:os';
-import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { named, positive, runCommand } from './command.js';
 import { format, table } from './comparison.js';
 import { shareOutCores } from './machine.js';
+import { executable } from './program.js';
 import { history } from './scenarios/history.js';
 import { mediums } from './scenarios/mediums.js';
 import { recovery } from './scenarios/recovery.js';
@@ -50,30 +50,7 @@ const PROGRAMS = {
 
 /** @param {Contender['program']} name */
 function locate(name) {
-  const program = path.resolve(PROGRAMS[name] || name);
-  try {
-    accessSync(program, constants.X_OK);
-  } catch {
-    throw new Error(`${program} is not a program; set ${name.toUpperCase()}_BIN`);
-  }
-  return program;
-}
-
-/**
- * @param {string} flag
- * @param {string | undefined} text
- */
-function positive(flag, text) {
-  const value = Number(text);
-  if (value > 0 && Number.isFinite(value)) return value;
-  throw new Error(`--${flag} is '${text}'; it must be a number above 0`);
-}
-
-/** @param {string} name */
-function scenarioNamed(name) {
-  const scenario = SCENARIOS.get(name);
-  if (scenario) return scenario;
-  throw new Error(`no scenario '${name}'; choose from: ${[...SCENARIOS.keys()].join(' ')}`);
+  return executable(PROGRAMS[name] || name, `set ${name.toUpperCase()}_BIN`);
 }
 
 /**
@@ -119,7 +96,7 @@ async function main() {
     scaled: (/** @type {number} */ count) => Math.ceil(count * scale),
   };
   const names = new Set(positionals.length > 0 ? positionals : SCENARIOS.keys());
-  const comparisons = [...names].flatMap((name) => scenarioNamed(name)(settings));
+  const comparisons = [...names].flatMap((name) => named('scenario', SCENARIOS, name)(settings));
   for (const { program } of comparisons.flatMap(({ contenders }) => contenders)) locate(program);
 
   const cores = shareOutCores();
@@ -133,13 +110,4 @@ async function main() {
   console.log(table(results));
 }
 
-// A fault is thrown where it is seen, mostly in a socket's callback, and voids the whole run.
-// Exiting ends the server too.
-process.on('uncaughtException', (/** @type {NodeJS.ErrnoException} */ error) => {
-  const remedy = error.code === 'EMFILE' ? '; raise `ulimit -n` to 16000, or lower --scale' : '';
-  console.error(`bench: ${error.message}${remedy}`);
-  process.exit(1);
-});
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));
-
-await main();
+await runCommand(main);

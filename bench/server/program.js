@@ -1,7 +1,15 @@
-// A program that runs for one trial, and whose ending before that voids the run.
+// A program that runs for one trial, and must not end before it.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import {
+  accessSync,
+  closeSync,
+  constants,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  rmSync,
+} from 'node:fs';
 import net from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
@@ -29,13 +37,38 @@ function accepts(port) {
     .finally(() => socket.destroy());
 }
 
+/**
+ * The full path of `program`, which must be executable.
+ * @param {string} program
+ * @param {string} remedy
+ */
+export function executable(program, remedy) {
+  const file = path.resolve(program);
+  try {
+    accessSync(file, constants.X_OK);
+  } catch {
+    throw new Error(`${file} is not a program; ${remedy}`);
+  }
+  return file;
+}
+
+/** @param {Error} error */
+function voidTheRun(error) {
+  throw error;
+}
+
 /** Owns the process and its directory. */
 export class Program {
   directory = mkdtempSync(path.join(tmpdir(), 'gyre-bench-'));
+  #logFile = path.join(this.directory, 'log');
   /** @type {import('node:child_process').ChildProcess | undefined} */
   #child;
+  #running = false;
+  #onDeath;
 
-  constructor() {
+  /** @param {(error: Error) => void} onDeath  Called if the process ends without being told to. */
+  constructor(onDeath = voidTheRun) {
+    this.#onDeath = onDeath;
     process.once('exit', this.#discard);
   }
 
@@ -43,38 +76,53 @@ export class Program {
     return Number(this.#child?.pid);
   }
 
+  get log() {
+    return readFileSync(this.#logFile, 'latin1');
+  }
+
   /**
-   * Runs `command` on `core`, and returns once it listens on `port`.
+   * Runs `command` on `core`, and returns once it listens on `port`, or has ended.
    * @param {string[]} command
    * @param {string} core
    * @param {number} port
+   * @param {Record<string, string>} [env]
    */
-  async start(command, core, port) {
+  async start(command, core, port, env) {
     // A pipe would give the generator work for every line.
-    const logFile = path.join(this.directory, 'log');
-    const log = openSync(logFile, 'w');
+    const log = openSync(this.#logFile, 'w');
     // Nothing of the caller's environment may configure the program or its runtime.
     const child = (this.#child = spawn('taskset', ['-c', core, ...command], {
       cwd: this.directory,
-      env: { PATH: process.env.PATH },
+      env: { PATH: process.env.PATH, ...env },
       stdio: ['ignore', log, log],
     }));
     closeSync(log);
+    this.#running = true;
     child.on('close', (status, signal) => {
+      this.#running = false;
       if (child.killed) return;
-      const tail = readFileSync(logFile).subarray(-LOG_TAIL_BYTES);
-      throw new Error(`${command[0]} ended with ${status ?? signal}\n${tail}`);
+      const tail = this.log.slice(-LOG_TAIL_BYTES);
+      this.#onDeath(new Error(`${command[0]} ended with ${status ?? signal}\n${tail}`));
     });
     await until(
-      () => accepts(port),
+      () => !this.#running || accepts(port),
       () => `${command[0]} to listen`,
+    );
+  }
+
+  /** Asks it to shut down, and waits until it has. Its log stays until `stop`. */
+  async terminate() {
+    this.#child?.kill('SIGTERM');
+    await until(
+      () => !this.#running,
+      () => 'the server to shut down',
     );
   }
 
   async stop() {
     process.off('exit', this.#discard);
     this.#discard();
-    if (this.#child) await once(this.#child, 'close');
+    if (this.#child && this.#running) await once(this.#child, 'close');
   }
 
   #discard = () => {

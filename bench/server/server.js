@@ -11,7 +11,7 @@ import { HOST, Program, freePort } from './program.js';
 
 export const API_KEY = randomBytes(16).toString('hex');
 export const HISTORY_SIZE = 100;
-const TOKEN_SECRET = randomBytes(32).toString('hex');
+export const TOKEN_SECRET = randomBytes(32).toString('hex');
 
 /** @type {Config} */
 const BASE_CONFIG = {
@@ -61,6 +61,18 @@ function nest(config) {
 }
 
 /**
+ * Writes the configuration file of Gyre or Centrifugo, and returns the flag that names it.
+ * @param {string} directory
+ * @param {Config} config  An option that is undefined keeps the server's default.
+ * @param {number} port
+ */
+export function writeConfig(directory, config, port) {
+  const options = nest({ ...BASE_CONFIG, ...config, 'http_server.port': port });
+  writeFileSync(path.join(directory, 'config.json'), JSON.stringify(options));
+  return '--config=config.json';
+}
+
+/**
  * Writes cert.pem and key.pem, and returns a context that trusts them.
  * @param {string} cwd
  */
@@ -90,7 +102,8 @@ export class Server {
    */
   static async start(program, config, core) {
     const server = new Server(config, await freePort());
-    await server.#program.start([program, '--config=config.json'], core, server.port);
+    const flag = writeConfig(server.#program.directory, config, server.port);
+    await server.#program.start([program, flag], core, server.port);
     return server;
   }
 
@@ -102,8 +115,6 @@ export class Server {
     const { directory } = this.#program;
     this.port = port;
     if (config['http_server.tls.enabled']) this.#secureContext = makeCertificate(directory);
-    const options = nest({ ...BASE_CONFIG, ...config, 'http_server.port': port });
-    writeFileSync(path.join(directory, 'config.json'), JSON.stringify(options));
   }
 
   get pid() {

@@ -11,7 +11,7 @@ const PUBLICATIONS_PER_SECOND = 4000;
 const SUSTAINED = 0.95;
 
 /**
- * @typedef {keyof import('../machine.js').Cores} Core
+ * @typedef {'server' | 'load'} Core
  * @typedef {import('../trial.js').Trial} Trial
  */
 
