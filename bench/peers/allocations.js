@@ -1,18 +1,21 @@
 // Counts the server's calls of malloc, calloc and realloc, with the counter that comes with glibc.
 import { stripVTControlCharacters } from 'node:util';
-import { withServer } from './trial.js';
+import { loadOf, withServer } from './trial.js';
+
+/** @typedef {import('./trial.js').Trial} Trial */
 
 /**
- * The calls in a server's whole life, with `duration` seconds of load.
- * @param {import('./trial.js').Trial} trial
- * @param {number} duration
+ * The calls in a server's whole life.
+ * @param {Trial} trial
+ * @param {import('./scenarios.js').Load} load
  * @returns {Promise<import('./figures.js').Sample>}
  */
-function countLifetime(trial, duration) {
+function countLifetime(trial, load) {
   return withServer(
     trial,
     async (generate, server) => {
-      const sample = await generate({ duration });
+      const sample = await generate(load);
+      if (!sample.ok) throw new Error('messages were lost or spoilt');
       await server.terminate();
       const rows = stripVTControlCharacters(server.log).matchAll(/^ *(?:m|c|re)alloc\| *(\d+)/gm);
       const calls = [...rows].reduce((sum, [, count]) => sum + Number(count), 0);
@@ -26,17 +29,28 @@ function countLifetime(trial, duration) {
 /**
  * Starting, connecting, warming up and stopping are the same in a short life and a long one, so
  * the difference is the steady state's.
+ * @param {Trial} trial
+ * @param {number} clients
+ */
+async function countSteadyState(trial, clients) {
+  const short = await countLifetime(trial, { clients, duration: 0.2 });
+  const long = await countLifetime(trial, { clients, duration: 0.2 + trial.settings.seconds });
+  return { sample: long, perMessage: (long.calls - short.calls) / (long.published - short.published) };
+}
+
+/**
+ * A publication makes some calls whoever receives it. Those that grow with the number of its
+ * subscribers are the deliveries'.
  * @type {import('./trial.js').Measure}
  */
 export async function countAllocations(trial) {
-  const short = await countLifetime(trial, 0.5);
-  if (!short.ok) return short;
-  const long = await countLifetime(trial, 0.5 + trial.settings.seconds);
-  const callsPer = (/** @type {string} */ key) =>
-    (long.calls - short.calls) / (long[key] - short[key]);
+  const all = Number(loadOf(trial).clients);
+  const tenth = Math.ceil(all / 10);
+  const many = await countSteadyState(trial, all);
+  const few = await countSteadyState(trial, tenth);
   return {
-    ...long,
-    allocations_per_delivery: callsPer('deliveries'),
-    allocations_per_message: callsPer('published'),
+    ...many.sample,
+    allocations_per_delivery: Math.max(0, (many.perMessage - few.perMessage) / (all - tenth)),
+    allocations_per_message: many.perMessage,
   };
 }

@@ -58,8 +58,10 @@ export const QUIET_P99 = field('quiet_p99_us', "Quiet channel's p99", MILLISECON
 export const RSS_IDLE = field('rss_idle_bytes', 'Before', MEBIBYTES);
 export const RSS_PEAK = field('rss_peak_bytes', 'Peak', MEBIBYTES);
 export const RSS_AFTER = field('rss_after_bytes', 'After', MEBIBYTES);
-export const ALLOCATIONS = field('allocations_per_delivery', 'Allocations per delivery', rounded);
-export const PER_MESSAGE = field('allocations_per_message', 'Per publication', rounded);
+export const ALLOCATIONS = field('allocations_per_delivery', 'Allocations per delivery', (n) =>
+  n.toFixed(4),
+);
+export const PER_MESSAGE = field('allocations_per_message', 'All, per publication', rounded);
 
 /** @type {Figure} */
 export const RSS_KEPT = {

@@ -1,6 +1,7 @@
 // The results as Markdown.
 import { times } from './figures.js';
 import { SCENARIOS } from './scenarios.js';
+import { loadOf } from './trial.js';
 import { figureOf, flawsOf, judge, peerWins, ratioTo, subjectOf } from './verdicts.js';
 
 /**
@@ -116,23 +117,25 @@ function defeats(entries) {
 export function details({ name: scenarioName, scenario, heat }) {
   const [main, ...others] = scenario.figures;
   const { contestants, settings, sharedCores } = heat.conditions;
+  const alone = contestants.length === 1;
   const rows = contestants.map(({ name, aside }, index) => [
     name,
     withRange(figureOf(heat, main, name), main.show),
-    index === 0 || aside ? '' : withRange(ratioTo(heat, main, name), times),
+    ...(alone ? [] : [index === 0 || aside ? '' : withRange(ratioTo(heat, main, name), times)]),
     ...others.map((figure) => medianOf(heat, figure, name)),
     flawsOf(heat, name)
       .map(({ text }) => text)
       .join('; '),
   ]);
-  const head = ['', main.label, 'Ratio', ...others.map(({ label }) => label), 'Marks'];
+  const labels = others.map(({ label }) => label);
+  const head = ['', main.label, ...(alone ? [] : ['Ratio']), ...labels, 'Marks'];
 
-  const timed = heat.rounds.some((round) => round[subjectOf(heat)].published > 0);
+  const { duration } = loadOf({ scenario, contestant: scenario.contestants[0], settings });
   const failures = heat.rounds
     .flatMap((round) => Object.entries(round))
     .flatMap(([name, { failure }]) => (failure ? [`${name}: ${failure.split('\n')[0]}.`] : []));
   const remarks = [
-    `Rounds: ${heat.rounds.length}${timed ? `, of ${settings.seconds} s` : ''}.`,
+    `Rounds: ${heat.rounds.length}${duration ? `, of ${duration} s` : ''}.`,
     settings.scale !== 1 && `Clients and channels are at ${settings.scale} of these numbers.`,
     scenario.note,
     sharedCores &&

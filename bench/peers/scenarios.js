@@ -35,27 +35,31 @@ import { isPeer } from './servers.js';
  */
 
 /** @satisfies {Record<string, Contestant>} */
-const { GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN, NAGLE } = /** @type {const} */ ({
+const { GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN } = /** @type {const} */ ({
   GYRE: { name: 'Gyre', server: 'gyre' },
   FLOOR: { name: 'Floor', server: 'floor' },
   CENTRIFUGO: { name: 'Centrifugo', server: 'centrifugo' },
-  BATCHED: { name: 'Centrifugo, batch API', server: 'centrifugo', load: { batch: 64 } },
-  NATS: { name: 'NATS', server: 'nats' },
+  // Of 16, 32 and 64 messages a call, 32 cost it least.
+  BATCHED: { name: 'Centrifugo, batch API', server: 'centrifugo', load: { batch: 32 } },
+  // Its publisher waits for no answer, and what comes in one read goes out in one write.
+  NATS: { name: 'NATS', server: 'nats', load: { publishers: 1 } },
   NCHAN: { name: 'Nchan', server: 'nchan' },
-  // It trades latency for CPU, and only where messages follow each other closely.
-  NAGLE: { name: 'Nchan, Nagle on', server: 'nchan', tuning: { nagle: true } },
 });
 
 const EVERYONE = [GYRE, FLOOR, CENTRIFUGO, NATS, NCHAN];
-const IN_BURSTS = [GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN, NAGLE];
+const IN_BURSTS = [GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN];
 
 const PACED = { clients: 5000, channels: 1, rate: 10 };
-const BURST = { clients: 1000, channels: 1, outstanding: 64 };
+// With a connection for each, all 64 messages can reach a server at once.
+const BURST = { clients: 1000, channels: 1, outstanding: 64, publishers: 64 };
 const UNICAST = { clients: 5000, channels: 5000, rate: 10000 };
 const CROWD = { clients: 10000, channels: 100 };
 
 const OPEN_LOOP = [figure.CPU, figure.P99, figure.BUSY];
 const CLOSED_LOOP = [figure.CPU, figure.THROUGHPUT, figure.P99, figure.PER_READ, figure.BUSY];
+
+/** @param {Contestant['tuning']} tuning */
+const everyoneWith = (tuning) => EVERYONE.map((contestant) => ({ ...contestant, tuning }));
 
 /** @param {Contestant[]} contestants */
 const peersOf = (contestants) => contestants.filter(({ server }) => isPeer(server));
@@ -67,9 +71,10 @@ const peersOf = (contestants) => contestants.filter(({ server }) => isPeer(serve
  * @returns {Target}
  */
 function within(most, whose, others, measured = figure.CPU) {
+  const factor = most < 1 ? `1/${1 / most} of ` : most > 1 ? `${most}x ` : '';
   return {
     figure: measured,
-    goal: `at most ${most < 0.5 ? `1/${1 / most} of` : `${most}x`} ${whose}`,
+    goal: `at most ${factor}${whose}`,
     allows: (ratio) => ratio <= most,
     against: others.map(({ name }) => name),
   };
@@ -214,7 +219,7 @@ const BY_NAME = {
     headline: 'Idle',
     preset: 'idle',
     load: CROWD,
-    contestants: EVERYONE.map((contestant) => ({ ...contestant, tuning: { thrifty: true } })),
+    contestants: everyoneWith({ thrifty: true }),
     figures: [figure.MEMORY],
     targets: [atMost(figure.MEMORY, 4500), belowEachPeer(EVERYONE, figure.MEMORY)],
     note:
@@ -225,7 +230,7 @@ const BY_NAME = {
   spikes: ahead(
     '1,000 subscribers, 64 messages at once, twice a second',
     'spikes',
-    { clients: 1000, channels: 1, rate: 128, burst: 64 },
+    { clients: 1000, channels: 1, rate: 128, burst: 64, publishers: 64 },
     IN_BURSTS,
   ),
   '1k': ahead('1,000 subscribers, 20 messages of 1 KiB a second', 'paced', {
@@ -233,11 +238,12 @@ const BY_NAME = {
     rate: 20,
     payload: 1024,
   }),
-  '16k': ahead('1,000 subscribers, 10 messages of 16 KiB a second', 'paced', {
-    clients: 1000,
-    rate: 10,
-    payload: 16384,
-  }),
+  '16k': ahead(
+    '1,000 subscribers, 10 messages of 16 KiB a second',
+    'paced',
+    { clients: 1000, rate: 10, payload: 16384 },
+    everyoneWith({ bulky: true }),
+  ),
   protobuf: ahead(
     '1,000 Protobuf subscribers, 64 messages outstanding',
     'burst',
@@ -273,13 +279,25 @@ const BY_NAME = {
     contestants: [GYRE],
     measure: countAllocations,
     figures: [figure.ALLOCATIONS, figure.PER_MESSAGE],
-    targets: [atMost(figure.ALLOCATIONS, 0.02)],
-    note: 'A publication allocates once for all its subscribers, so "none" is taken as 0.02.',
+    targets: [{ figure: figure.ALLOCATIONS, goal: 'none (under 0.001)', allows: (n) => n < 0.001 }],
+    note: "What a publication allocates with a tenth of the subscribers too is not its deliveries'.",
   },
   returns: {
-    title: 'Memory 3 s after bursts of 256 messages to 5,000 subscribers',
+    title: 'Memory 5 s after a burst of 20,000 messages of 1 KiB, to 20 subscribers each',
     preset: 'spikes',
-    load: { clients: 5000, channels: 1, rate: 256, burst: 256, settle: 3 },
+    // Through the batch API they arrive faster than they can leave, so that they pile up.
+    load: {
+      clients: 2000,
+      channels: 100,
+      payload: 1024,
+      publishers: 100,
+      batch: 200,
+      burst: 20000,
+      rate: 10000,
+      warmup: 0,
+      duration: 2,
+      settle: 5,
+    },
     contestants: [GYRE],
     figures: [figure.RSS_KEPT, figure.RSS_IDLE, figure.RSS_PEAK, figure.RSS_AFTER],
     targets: [atMost(figure.RSS_KEPT, 1.1)],

@@ -10,9 +10,9 @@ import { TOKEN_SECRET, writeConfig } from '../server/server.js';
 /**
  * @typedef {'gyre' | 'floor' | 'centrifugo' | 'nats' | 'nchan'} ServerName
  *
- * @typedef {object} Tuning  Settings that are best for one figure, at the cost of another.
+ * @typedef {object} Tuning  For settings that are best in one scenario, and not in the others.
  * @property {boolean} [thrifty]  Least memory, instead of least CPU.
- * @property {boolean} [nagle]  Lets the kernel hold a small write back, to join it to the next.
+ * @property {boolean} [bulky]  For messages that are larger than the usual buffers.
  *
  * @typedef {{ directory: string, port: number, tuning: Tuning }} Place
  *
@@ -68,11 +68,12 @@ function goVersion(name) {
 }
 
 /**
- * Go collects garbage whenever the heap has grown by GOGC percent, which is 100 unless set.
+ * Go collects garbage whenever the heap has grown by GOGC percent, which is 100 unless set. More
+ * saves CPU, until it is spent on faulting in new pages instead.
  * @param {Tuning} tuning
  */
 function goRuntime({ thrifty }) {
-  return { GOGC: thrifty ? '10' : '800' };
+  return { GOGC: thrifty ? '10' : '400' };
 }
 
 /**
@@ -112,17 +113,17 @@ const floor = {
 const centrifugo = {
   dialect: 'json',
   // client.write_delay and client.max_messages_in_frame would help in a burst, but only the paid
-  // edition has them. This one logs them as unknown.
+  // edition has them.
   prepare({ directory, port, tuning }) {
     const config = {
-      // An idle connection then holds no write buffer.
-      'websocket.use_write_buffer_pool': true,
-      // Clients send only a few short commands. Otherwise each keeps the HTTP server's 4 KiB.
-      'websocket.read_buffer_size': 512,
-      // A full frame of 16 messages, or one of 16 KiB, goes out in one write.
-      'websocket.write_buffer_size': 32768,
       // On one saturated core, a write may wait its turn for longer than the default second.
       'websocket.write_timeout': '30s',
+      // An idle connection then holds no write buffer. With small messages the pool costs CPU.
+      'websocket.use_write_buffer_pool': tuning.thrifty || tuning.bulky,
+      // Clients send only a few short commands. Otherwise each keeps the HTTP server's 4 KiB.
+      'websocket.read_buffer_size': tuning.thrifty && 512,
+      // A message of 16 KiB then fits in one buffer.
+      'websocket.write_buffer_size': tuning.bulky && 32768,
     };
     return { args: [writeConfig(directory, config, port)], env: goRuntime(tuning) };
   },
@@ -145,12 +146,10 @@ const nchan = {
   prepare(place) {
     const module = process.env.NCHAN_MODULE;
     if (!module) throw new Error('set NCHAN_MODULE to the path of ngx_nchan_module.so');
-    const { thrifty, nagle } = place.tuning;
     const values = {
       MODULE: path.resolve(module),
-      NODELAY: nagle ? 'off' : 'on',
       // A subscriber keeps these for life. Small ones save a quarter, but a publisher outgrows them.
-      POOLS: thrifty
+      POOLS: place.tuning.thrifty
         ? 'client_header_buffer_size 256; request_pool_size 512; connection_pool_size 128;'
         : '',
     };
