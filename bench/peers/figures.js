@@ -59,7 +59,7 @@ export const RSS_IDLE = field('rss_idle_bytes', 'Before', MEBIBYTES);
 export const RSS_PEAK = field('rss_peak_bytes', 'Peak', MEBIBYTES);
 export const RSS_AFTER = field('rss_after_bytes', 'After', MEBIBYTES);
 export const ALLOCATIONS = field('allocations_per_delivery', 'Allocations per delivery', (n) =>
-  n.toFixed(4),
+  n.toFixed(3),
 );
 export const PER_MESSAGE = field('allocations_per_message', 'All, per publication', rounded);
 

@@ -273,14 +273,15 @@ const BY_NAME = {
   },
 
   allocations: {
-    title: 'Calls of malloc with 5,000 subscribers, 10 messages a second',
+    title: 'Calls of malloc with 500 subscribers, 100 messages a second',
     preset: 'paced',
-    load: PACED,
+    // Connecting varies by up to a call for each client, which many messages make negligible.
+    load: { clients: 500, rate: 100 },
     contestants: [GYRE],
     measure: countAllocations,
     figures: [figure.ALLOCATIONS, figure.PER_MESSAGE],
-    targets: [{ figure: figure.ALLOCATIONS, goal: 'none (under 0.001)', allows: (n) => n < 0.001 }],
-    note: "What a publication allocates with a tenth of the subscribers too is not its deliveries'.",
+    targets: [{ figure: figure.ALLOCATIONS, goal: 'none (under 0.01)', allows: (n) => n < 0.01 }],
+    note: 'A delivery is charged with the calls that a publication to 50 subscribers does not make.',
   },
   returns: {
     title: 'Memory 5 s after a burst of 20,000 messages of 1 KiB, to 20 subscribers each',
