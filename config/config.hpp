@@ -56,6 +56,7 @@ struct Log {
 struct Node {
   std::string name;          ///< Empty: `<hostname>_<port>`.
   std::int64_t threads = 0;  ///< 0: the CPUs the process may use.
+  bool io_uring = true;
 };
 
 struct Shutdown {

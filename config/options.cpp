@@ -35,6 +35,7 @@ void add_process(const Rows& rows, Config& in) {
          "Append JSON lines to this file. Empty: text on a terminal, else JSON on standard error.");
   OPTION(node.name, "The node's name in the API's `info`. Empty: `<hostname>_<port>`.");
   OPTION(node.threads, "Event loops. 0: one for each CPU that the process may use.", {0, 1024});
+  OPTION(node.io_uring, "Hand a fan-out's sends to the kernel together, where the system allows.");
   OPTION(shutdown.drain, "Send the clients away evenly over this time, while all else goes on.",
          kDelay);
   OPTION(shutdown.timeout, "How long a graceful stop may take, after `drain`.", kPositiveTime);

@@ -24,10 +24,12 @@
 #include "server/http/listener.hpp"
 #include "server/http/tls_socket.hpp"
 #include "server/hub/hub.hpp"
+#include "server/metrics/process.hpp"
 #include "server/monitor.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/loop_threads.hpp"
+#include "server/runtime/memory_return.hpp"
 #include "server/runtime/process.hpp"
 #include "server/runtime/random.hpp"
 #include "server/session/clients.hpp"
@@ -68,6 +70,7 @@ class AssembledNode final : public Node {
   }
 
   void start() override {
+    const bool uses_io_uring = config_.node.io_uring && open_send_rings();
     threads_.start();
     if (const auto opened = await([this] { return engines_.open(); }); !*opened) {
       throw std::runtime_error{opened->error().message};
@@ -85,6 +88,7 @@ class AssembledNode final : public Node {
                             {"port", listeners_[0]->port()},
                             {"version", config::version()},
                             {"threads", loops_.size()},
+                            {"sends", uses_io_uring ? "io_uring" : "plain"},
                             {"descriptor_limit", descriptor_limit()}});
   }
 
@@ -137,6 +141,16 @@ class AssembledNode final : public Node {
   }
 
  private:
+  // Before the loops run. One that gets no ring sends the plain way.
+  bool open_send_rings() {
+    for (std::size_t i = 0; i < loops_.size(); ++i) {
+      if (!loops_[i].flushes().use_io_uring()) return false;
+    }
+    return true;
+  }
+
+  MemoryReturn::Usage usage() const { return {metrics::resident_bytes(), clients_.client_count()}; }
+
   // Runs a coroutine on the first loop, and waits for its value. Nothing if the deadline comes
   // first.
   template <class Start, class T = decltype(std::declval<Start>()().await_resume())>
@@ -164,6 +178,7 @@ class AssembledNode final : public Node {
       co_return EngineError{"cannot load the bans: " + loaded.error().message};
     }
     if (events_) events_->start();
+    memory_return_.start();
     for (const auto& listener : listeners_) listener->start();
     co_return Done{};
   }
@@ -200,8 +215,9 @@ class AssembledNode final : public Node {
     add_websocket_routes(external_, transports);
     add_stream_routes(external_, transports);
 
-    const ApiContext api{config_, clock_,  rules_,       channels_, hub_,   clients_,
-                         peers_,  orders_, shared_bans_, id_,       name(), clock_.now(), &stopping_, events_.get()};
+    const ApiContext api{config_,  clock_,       rules_,     channels_,    hub_,
+                         clients_, peers_,       orders_,    shared_bans_, id_,
+                         name(),   clock_.now(), &stopping_, events_.get()};
     add_api_routes(config_.http_api.external ? external_ : internal, api);
     add_admin_routes(config_.admin.external ? external_ : internal, api, hub_, connections_);
     add_health_routes(internal, config_.health, [this] { return trouble(); });
@@ -238,11 +254,13 @@ class AssembledNode final : public Node {
   cluster::Orders orders_{peers_, clients_, rules_};
   cluster::SharedBans shared_bans_{bans_, clients_, peers_, parts_.records};
 
-  const SessionContext sessions_{config_,  settings_, bans_,
-                                 limits_,  channels_, hub_,
-                                 clients_, id_,       peers_.alone() ? nullptr : &orders_, events_.get()};
+  const SessionContext sessions_{config_,      settings_, bans_,
+                                 limits_,      channels_, hub_,
+                                 clients_,     id_,       peers_.alone() ? nullptr : &orders_,
+                                 events_.get()};
 
   const Monitor monitor_{config_, loops_, engines_, hub_, clients_};
+  MemoryReturn memory_return_{loops_[0], [this] { return usage(); }, release_free_memory};
   Gate gate_{settings_, clients_, clock_};
   std::shared_ptr<const Certificates> newest_certificates_ =
       std::make_shared<const Certificates>(config_.http_server);

@@ -187,7 +187,6 @@ void Writer::on_sent(std::string_view bytes, std::optional<std::size_t> taken) {
   extend_backlog(bytes.substr(*taken));
 }
 
-
 // After a delay: all the full frames, or the one partial frame if that is all there is.
 void Writer::write_due() {
   const std::size_t queued = queue_.size();
@@ -212,8 +211,8 @@ void Writer::write_queued(std::size_t limit) {
 }
 
 // Adds to `messages`, and returns the packets that are left.
-std::span<const Packet> Writer::append_frame(std::string& out,
-                                             std::span<const Packet> packets, std::size_t& messages) const {
+std::span<const Packet> Writer::append_frame(std::string& out, std::span<const Packet> packets,
+                                             std::size_t& messages) const {
   if (packets.front().is_verbatim()) {
     out += packets.front().bytes();
     return packets.subspan(1);

@@ -151,7 +151,8 @@ class Writer {
   bool admit(std::optional<std::size_t> queued_bytes, std::size_t largest_packet);
   void write_due();
   void write_queued(std::size_t limit);
-  std::span<const Packet> append_frame(std::string& out, std::span<const Packet> packets, std::size_t& messages) const;
+  std::span<const Packet> append_frame(std::string& out, std::span<const Packet> packets,
+                                       std::size_t& messages) const;
   void write_frames(std::span<const Packet> packets);
   void write_backlog();
   void extend_backlog(std::string_view bytes);

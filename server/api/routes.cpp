@@ -107,17 +107,18 @@ void add_api_routes(Router& router, ApiContext context) {
 
   const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
   const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
-    router.add(
-        name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
-        {.screen =
-             [node](const HttpRequest& request) { return api::screen(node->rules().config().http_api, request); },
-         .decorate =
-             [name](const HttpRequest&, const HttpResponse& response) {
-               if (response.status != 413) return;
-               metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();
-             },
-         .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
-         .respond = std::move(respond)});
+    router.add(name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
+               {.screen =
+                    [node](const HttpRequest& request) {
+                      return api::screen(node->rules().config().http_api, request);
+                    },
+                .decorate =
+                    [name](const HttpRequest&, const HttpResponse& response) {
+                      if (response.status != 413) return;
+                      metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();
+                    },
+                .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
+                .respond = std::move(respond)});
   };
 
   for (const api::Method& method : api::methods()) {

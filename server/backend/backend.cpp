@@ -41,10 +41,10 @@ Backend::Backend(const config::Config& config, const HttpClients& clients,
 
 void Backend::add(const config::ChannelOptions& options) {
   const config::ChannelProxies& defaults = config_.channel.proxy;
-  use(Event::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name, defaults.subscribe,
-      "channel.proxy.subscribe");
-  use(Event::sub_refresh, options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name, defaults.sub_refresh,
-      "channel.proxy.sub_refresh");
+  use(Event::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name,
+      defaults.subscribe, "channel.proxy.subscribe");
+  use(Event::sub_refresh, options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
+      defaults.sub_refresh, "channel.proxy.sub_refresh");
   use(Event::publish, options.publish_proxy_enabled, options.publish_proxy_name, defaults.publish,
       "channel.proxy.publish");
 }

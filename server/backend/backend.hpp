@@ -48,7 +48,8 @@ class Backend {
  private:
   /// Outlives the configuration that it came from.
   struct OwnedProxy {
-    OwnedProxy(const std::string& key, const std::string& name, config::Proxy definition, const HttpClients& clients)
+    OwnedProxy(const std::string& key, const std::string& name, config::Proxy definition,
+               const HttpClients& clients)
         : settings{std::move(definition)}, proxy{key, name, settings, clients} {}
 
     const config::Proxy settings;

@@ -66,6 +66,7 @@ extern const Gauge queued_bytes;
 extern const Gauge stalled_connections;
 extern const Histogram messages_per_write;
 extern const Counter slow_disconnects;
+extern const Counter skipped_publications;
 extern const Counter medium_drops;
 extern const Histogram loop_lag;
 extern const Reading loop_overdue;       // loop

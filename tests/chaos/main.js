@@ -1,5 +1,6 @@
 // @ts-check
 // Chooses among the chaos runs. See docs/chaos.md.
+import * as events from './events/run.js';
 import { COMMON_FLAGS } from './flags.js';
 import * as redis from './redis/run.js';
 import * as sqlite from './sqlite/run.js';
@@ -8,7 +9,7 @@ import * as sqlite from './sqlite/run.js';
  * A run prints its own report, tells whether all passed, and throws if it could not be played.
  * @type {Record<string, { summary: string, main: (args: string[]) => Promise<boolean> }>}
  */
-const RUNS = { redis, sqlite };
+const RUNS = { redis, sqlite, events };
 
 const USAGE = `Usage: ./dev chaos [RUN] [FLAG...]
 
