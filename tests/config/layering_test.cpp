@@ -139,7 +139,7 @@ TEST(Flags, AreTakenInEitherFormAndTheRestIsLeft) {
 
 TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
   for (const std::string key :
-       {"prometheus.enabled", "swagger.enabled", "debug.enabled", "http_server.h2c_external",
+       {"graphite.enabled", "swagger.enabled", "debug.enabled", "http_server.h2c_external",
         "http_server.tls_autocert.enabled", "grpc_api.enabled", "uni_grpc.enabled",
         "controller.enabled", "channel.without_namespace.subscribe_stream_proxy_enabled"}) {
     EXPECT_TRUE(refused(load_yaml(key + ": true"), "c.yaml:1: " + key + ": asks for "));

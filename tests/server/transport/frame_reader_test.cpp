@@ -85,6 +85,7 @@ class Peer final : Socket, FrameListener {
   void await_writable() override {}
   void finish_writing() override {}
   bool peer_left() const override { return false; }
+  std::string peer_address() const override { return {}; }
 
   bool on_message(std::string_view message, bool is_text) override {
     events_.push_back((is_text ? "text " : "binary ") + std::string{message});
@@ -210,7 +211,8 @@ TEST(FrameReader, TellsApartHundredsOfMessagesInOneRead) {
 TEST(FrameReader, InflatesOneLargeMessageInATurn) {
   const std::string large = frame(kFin | kDeflated | kText, deflated(std::string(100'000, ' ')));
   Peer peer;
-  ASSERT_EQ(peer.deliver(large + large + large), 3 * large.size());
+  peer.send({large.substr(0, 1)});  // The first read of a message has little room.
+  ASSERT_EQ(peer.deliver(large.substr(1) + large + large), 3 * large.size() - 1);
   for (const std::size_t messages : {1, 2, 3}) EXPECT_EQ(peer.turn(), messages);
 }
 
