@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <cstddef>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -29,7 +30,14 @@ class Replaceable {
 
   /// The same, for a caller that does not know which loop it is on.
   const T& here() const {
-    return of(*std::ranges::find_if(locals_, &Loop::is_current, &Local::loop)->loop);
+    // A server's thread runs one loop for life, and so searches once. A test's may run many.
+    static thread_local std::size_t index = 0;
+    if (index >= locals_.size() || !locals_[index].loop->is_current()) {
+      const auto found = std::ranges::find_if(locals_, &Loop::is_current, &Local::loop);
+      assert(found != locals_.end());
+      index = found->loop->index();
+    }
+    return *locals_[index].value;
   }
 
   /// For a coroutine that needs the value after it has waited.
