@@ -57,7 +57,11 @@ class Tails::Tail final : public ResponseStream {
     --owner_.open_;
   }
 
-  void shut_down() override { stop(Writer::Pending::flush); }
+  void shut_down() override {
+    stop(Writer::Pending::flush);
+    // A browser that has stopped reading, as on a laptop that sleeps, must not hold up the exit.
+    if (writer().blocked()) retire();
+  }
 
  private:
   // A subscriber that never goes live is handed every event as it is, to hold.
@@ -78,6 +82,8 @@ class Tails::Tail final : public ResponseStream {
     if (const api::Outcome attached = co_await attaching; !attached) {
       refuse(response_to(attached));
     } else {
+      // Or the kernel would keep megabytes more of the past for a browser that falls behind.
+      writer().sink().keep_buffer_short(true);
       begin({});
       home().schedule(period_, kPeriod);
     }

@@ -4,6 +4,7 @@ import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import { ADMIN, Admin } from './support/admin.js';
 import { BROKERS, PATIENT, onRedis, startNodes } from './support/cluster.js';
+import { startReceiver } from './support/events.js';
 import {
   HISTORY,
   JOIN_LEAVE,
@@ -14,6 +15,7 @@ import {
   unixTime,
   until,
 } from './support/index.js';
+import { Metrics } from './support/metrics.js';
 import { startRedis } from './support/redis.js';
 
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
@@ -54,6 +56,25 @@ test('a tail shows publications, joins and leaves, and is itself unseen', async 
   await tail.until(() => texts(tail).includes('"after"'));
   await alone.until(() => alone.beats > 0);
   assert.deepEqual(alone.lines, []);
+});
+
+test('a tail occupies no channel, and no metric takes it for a client', async (t) => {
+  const events = (await startReceiver(t)).options();
+  const { server, admin } = await start(t, { events, prometheus: { enabled: true } });
+  const tail = await admin.tail('a');
+  await server.publish('a', 1);
+  await tail.until(() => texts(tail).length === 1);
+  await server.connect({ channels: ['b'] });
+
+  const occupied = async () => (await server.result('occupied_channels')).channels;
+  await until(async () => (await occupied()).length > 0);
+  assert.deepEqual(await occupied(), [{ channel: 'b' }]);
+  const metrics = new Metrics((await server.request('GET', '/metrics')).body);
+  for (const name of ['clients', 'channels', 'subscriptions']) {
+    assert.equal(metrics.sum(`centrifugo_node_num_${name}`), 1, name);
+  }
+  const pushes = { frame_type: 'push_publication' };
+  assert.equal(metrics.sum('centrifugo_transport_messages_sent', pushes) ?? 0, 0);
 });
 
 test('a tail needs no permission, takes any payload, and cuts a long one', async (t) => {

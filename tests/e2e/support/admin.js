@@ -1,6 +1,7 @@
 // The admin routes, as a script uses them.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
@@ -9,6 +10,12 @@ import { Changes } from './waiting.js';
 export const PASSWORD = 'the admin pass&word=é';
 export const ADMIN = { enabled: true, password: PASSWORD, secret: 'the-admin-secret' };
 export const FORM = { 'Content-Type': 'application/x-www-form-urlencoded' };
+
+/** tools/development.yaml with a valid key for events. Its other blanks serve as they are. */
+export function developmentYaml() {
+  const template = readFileSync(new URL('../../../tools/development.yaml', import.meta.url), 'utf8');
+  return template.replace('@EVENTS_KEY@', 'ab'.repeat(32));
+}
 
 /** Offers `password`. Options: `headers`, `prefix`, and `from`, an address of loopback. */
 export async function offer(server, password, { headers, prefix = '', from } = {}) {
@@ -33,6 +40,12 @@ export class Admin {
   get(subject, query) {
     const target = `/admin/ui/${subject}?${new URLSearchParams(query)}`;
     return this.server.request('GET', target, { headers: this.headers });
+  }
+
+  /** The parsed answer to a method of the server API. */
+  async call(method, params) {
+    const options = { headers: this.headers, body: JSON.stringify({ method, params }) };
+    return JSON.parse((await this.server.request('POST', '/admin/api', options)).body);
   }
 
   /** The result, or else the error's code. */

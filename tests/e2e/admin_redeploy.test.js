@@ -1,0 +1,101 @@
+// The admin routes through a reload, a drain and a stop.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { ADMIN, Admin, offer } from './support/admin.js';
+import { onRedis, startNode, untilReady } from './support/cluster.js';
+import { HISTORY, openChannels, until } from './support/index.js';
+import { reload } from './support/reloading.js';
+
+const ROOM = { presence: true, medium_queue: true, ...HISTORY };
+const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
+
+async function start(t, config) {
+  const channel = openChannels({}, { room: ROOM });
+  const server = await startNode(t, { admin: ADMIN, channel, ...config });
+  return { server, admin: await Admin.signIn(server) };
+}
+
+test('a reload changes the API key and the namespaces, and not who may sign in', async (t) => {
+  const { server, admin } = await start(t);
+  const tail = await admin.tail('room:a');
+  const { applied, deferred } = await reload(server, (config) => {
+    config.http_api.key = 'another';
+    config.channel.namespaces[0].name = 'hall';
+    config.admin = { ...ADMIN, password: 'another', secret: 'another' };
+  });
+  assert.deepEqual(applied, ['channel.namespaces[hall]', 'channel.namespaces[room]', 'http_api.key']);
+  assert.deepEqual(deferred, ['admin.password', 'admin.secret']);
+  await assert.rejects(server.api('info'), /answered with 401/);
+  assert.equal((await offer(server, 'another')).status, 400);
+  await Admin.signIn(server);
+
+  for (const view of ['subscribers', 'presence', 'history', 'tail']) {
+    assert.equal(await admin.view(view, { channel: 'room:a' }), 102, view);
+  }
+  assert.ok((await admin.call('publish', { channel: 'hall:a', data: 1 })).result);
+  assert.equal((await admin.view('history', { channel: 'hall:a' })).offset, 1);
+
+  await reload(server, (config) => (config.channel.namespaces[0].name = 'room'));
+  await admin.call('publish', { channel: 'room:a', data: 2 });
+  await tail.until(() => texts(tail).includes('2'));
+});
+
+// A sanitizer sees it if one of them reads a configuration that was freed while it waited for Redis.
+test('4 threads: tails and views are answered amid reloads', async (t) => {
+  const { server, admin } = await start(t, { ...(await onRedis(t)), node: { threads: 4 } });
+  const lasting = await admin.tail('room:a');
+  let reloading = true;
+  let published = 0;
+  const repeat = async (step) => {
+    while (reloading) await step();
+  };
+  const busy = Promise.all([
+    repeat(async () => (await admin.tail(`room:${published}`)).close()),
+    repeat(() => server.publish('room:a', ++published)),
+    ...['channels', 'subscribers', 'presence', 'history'].map((view) =>
+      repeat(async () => assert.equal((await admin.get(view, { channel: 'room:a' })).status, 200)),
+    ),
+  ]);
+  for (let size = 1; size <= 10; size++) {
+    const { ok } = await reload(server, ({ channel }) => (channel.namespaces[0].history_size = size));
+    assert.ok(ok);
+  }
+  reloading = false;
+  await busy;
+  const accounted = () => lasting.lines.reduce((sum, line) => sum + (line.skipped ?? 1), 0);
+  await lasting.until(() => accounted() === published);
+});
+
+test('tails and views go on through a drain, which does not wait for them', async (t) => {
+  const { server, admin } = await start(t, { shutdown: { drain: '1h' } });
+  const client = await server.connect({ channels: ['room:a'] });
+  const before = await admin.tail('room:a');
+  server.process.signal('SIGTERM');
+  await untilReady(server, 503);
+
+  const newcomer = await Admin.signIn(server);
+  const during = await newcomer.tail('room:a');
+  await newcomer.call('publish', { channel: 'room:a', data: 1 });
+  for (const tail of [before, during]) await tail.until(() => texts(tail).includes('1'));
+  assert.equal((await admin.view('subscribers', { channel: 'room:a' })).total, 1);
+
+  client.destroy();
+  assert.equal(await server.process.exited(), 0);
+  for (const tail of [before, during]) await tail.until(() => tail.ended && tail.response.complete);
+});
+
+test('a tail that is not read does not hold up the stop', async (t) => {
+  // Less than a tail's write timeout. The exit status is 1 if it passes.
+  const { server, admin } = await start(t, { shutdown: { timeout: '15s' } });
+  const raw = await server.rawSocket();
+  const { Authorization } = admin.headers;
+  raw.write(`GET /admin/ui/tail?channel=a HTTP/1.1\r\nAuthorization: ${Authorization}\r\n`);
+  raw.write('Host: gyre\r\n\r\n');
+  assert.equal((await raw.readResponse({ head: true })).status, 200);
+  raw.socket.pause();
+  await until(async () => {
+    await server.publishAll('a', Array(20).fill('x'.repeat(16_000)));
+    return (await server.result('info')).nodes[0].metrics.items.gyre_stalled_connections;
+  }, 'the tail to stall');
+  await server.stop();
+});
