@@ -29,6 +29,15 @@ struct Service {
   Tails tails;
 };
 
+bool is_from_another_origin(const HttpHeaders& headers) {
+  if (const std::string_view site = headers.get("Sec-Fetch-Site"); !site.empty()) {
+    return site.ends_with("-site");
+  }
+  // Over plain HTTP, but to localhost, a browser sends only Origin, and a proxy may have changed
+  // the Host to compare it with. Our page adds a header, as no other can without CORS.
+  return !headers.get("Origin").empty() && headers.get("X-Requested-With").empty();
+}
+
 /// Refuses unless the request has `method` and, with a `door`, a token that opens it.
 std::optional<HttpResponse> screen(const HttpRequest& request, std::string_view method,
                                    const Door* door) {
@@ -41,7 +50,7 @@ std::optional<HttpResponse> screen(const HttpRequest& request, std::string_view 
   }
   // Any page that the operator has open could otherwise use up their attempts at the password, or
   // with admin.insecure call the API.
-  if (request.headers.get("Sec-Fetch-Site").ends_with("-site")) {
+  if (is_from_another_origin(request.headers)) {
     return refuse({.status = 403}, "a browser sent it for a page of another origin");
   }
   if (door != nullptr && !door->admits(request)) {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { ADMIN, Admin, FORM, PASSWORD, offer } from './support/admin.js';
+import { ADMIN, Admin, FORM, PASSWORD, developmentYaml, offer } from './support/admin.js';
 import { GYRE, Process, runGyre, startServer, tempDir } from './support/index.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
@@ -135,8 +135,17 @@ test('insecure asks for no token, and still refuses pages of other origins', asy
   const server = await startServer(t, { admin: { enabled: true, insecure: true } });
   assert.equal(await status(info(server)), 200);
   assert.equal(await status(info(server, { 'Sec-Fetch-Site': 'same-origin' })), 200);
-  for (const site of ['cross-site', 'same-site']) {
-    const headers = { 'Sec-Fetch-Site': site };
+  // Over plain HTTP, a browser sends Origin and no Sec-Fetch-Site.
+  const plain = { Origin: 'http://gyre.example' };
+  assert.equal(await status(info(server, { ...plain, 'X-Requested-With': 'gyre' })), 200);
+  const preflight = await server.request('OPTIONS', '/admin/api', { headers: plain });
+  assert.equal(preflight.status, 405);
+  for (const headers of [
+    { 'Sec-Fetch-Site': 'cross-site' },
+    { 'Sec-Fetch-Site': 'same-site' },
+    plain,
+    { Origin: 'null' },
+  ]) {
     assert.equal(await status(info(server, headers)), 403);
     assert.equal(await status(offer(server, 'a', { headers })), 403);
   }
@@ -181,7 +190,7 @@ test('./dev run says where the page is, and turns it on only on loopback', async
     assert.equal(await shell.exited(), 0, shell.stderr);
     return shell.stdout;
   }
-  const development = readFileSync(inProject('tools/development.yaml'), 'utf8');
+  const development = developmentYaml();
   assert.match(await offered(development), /127.0.0.1:8000\/\n {2}password: @ADMIN_PASSWORD@\n/);
   assert.match(
     await offered(

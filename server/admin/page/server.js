@@ -49,7 +49,8 @@ export const asFailure = (error) => (error instanceof Failure ? error : new Fail
 async function request(route, options) {
   const token = recall('token');
   const response = await fetch(`admin/${route}`, {
-    headers: token ? { Authorization: `token ${token}` } : {},
+    // The first shows the server that this is no page of another origin.
+    headers: { 'X-Requested-With': 'gyre', ...(token && { Authorization: `token ${token}` }) },
     cache: 'no-store',
     signal: AbortSignal.timeout(TIMEOUT_MS),
     ...options,
