@@ -3,11 +3,21 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
-import { ADMIN, PASSWORD } from './support/admin.js';
+import { ADMIN, PASSWORD, developmentYaml } from './support/admin.js';
+import { startBackend, verbatim } from './support/backend.js';
 import { shows, startBrowser } from './support/browser.js';
 import { makeCertificate } from './support/certificates.js';
 import { onRedis, startNodes } from './support/cluster.js';
-import { HISTORY, JOIN_LEAVE, openChannels, range, startServer, until } from './support/index.js';
+import {
+  API_KEY,
+  HISTORY,
+  JOIN_LEAVE,
+  NO_PINGS,
+  openChannels,
+  range,
+  startServer,
+  until,
+} from './support/index.js';
 import { startNginx } from './support/nginx.js';
 import { Relay } from './support/relay.js';
 
@@ -37,6 +47,7 @@ const sees = (tab, text) => tab.getByText(text).first().waitFor();
 const follow = (tab, name) => tab.getByRole('link', { name, exact: true }).first().click();
 const press = (tab, name, role = 'button') =>
   tab.getByRole(role, { name, exact: true }).first().click();
+const chart = (title) => `.chart[aria-label="${title}"]`;
 const listening = (tab) => shows(tab, '.tail .state', ['Live']);
 const open = (tab, view, query) =>
   tab.goto(`${tab.url().split('#')[0]}#/${view}?${new URLSearchParams(query)}`);
@@ -52,18 +63,20 @@ async function tabTo(tab, text) {
 }
 
 test("a newcomer sees a message arrive, by keyboard alone, on ./dev run's configuration", async (t) => {
-  const file = new URL('../../tools/development.yaml', import.meta.url);
-  const { admin, channel } = YAML.parse(readFileSync(file, 'utf8'));
-  const server = await startServer(t, { admin, channel });
+  const noChat = (await startBackend(t)).on('gyre/events', verbatim(503));
+  const yaml = developmentYaml().replaceAll('http://127.0.0.1:3000', noChat.url);
+  const config = YAML.parse(yaml.replace('@API_KEY@', API_KEY));
+  const server = await startServer(t, config);
   const tab = await visit(t, `${server.url}/`);
   await tab.locator('#password:focus').waitFor();
-  await tab.keyboard.type(`${admin.password}\n`);
+  await tab.keyboard.type(`${config.admin.password}\n`);
   await sees(tab, 'Nobody is connected yet');
   await tabTo(tab, 'Send a first message');
   await tab.keyboard.press('Enter');
   await listening(tab);
   await tabTo(tab, 'Publish');
-  await tab.keyboard.press('Enter');
+  const [publish] = await Promise.all([tab.waitForRequest(/api$/), tab.keyboard.press('Enter')]);
+  assert.ok(publish.headers()['x-requested-with']); // Away from loopback, it is refused without.
   await shows(tab, '.tail pre', ['{"text": "Hello from Gyre"}']);
 
   await tabTo(tab, 'Subscribers');
@@ -99,6 +112,7 @@ test("a newcomer sees a message arrive, by keyboard alone, on ./dev run's config
   await shows(tab, '.tail .state', ['Unavailable']);
   await press(tab, 'Publish');
   await sees(tab, 'Not published. The server has no such namespace');
+  noChat.on('gyre/events', {}); // Or the server would keep trying for a while as it stops.
   assert.deepEqual(tab.faults, []);
 });
 
@@ -172,7 +186,6 @@ test('charts each node of a cluster, pages through history, and disconnects', as
   const others = [await here.connect(), await there.connect()];
   const tab = await visit(t, `${here.url}/`);
   await signIn(tab);
-  const chart = (title) => `.chart[aria-label="${title}"]`;
   await shows(tab, `${chart('Connections')} .total`, ['4']);
   await tabTo(tab, 'Connections over time');
   await tab.keyboard.press('Home');
@@ -196,11 +209,11 @@ test('charts each node of a cluster, pages through history, and disconnects', as
   await tab.getByRole('row', { name: 'room:a' }).getByRole('button').click();
   await tab.getByLabel('Tell the client to reconnect').check();
   await press(tab.getByRole('dialog'), 'Disconnect');
-  assert.equal((await older.closed()).code, 3011);
+  assert.equal(await older.closed(), 3011);
   await shows(tab, '.footnote', ['2 connections']);
   await press(tab, 'Disconnect all');
   await press(tab.getByRole('dialog'), 'Disconnect');
-  for (const client of others) assert.equal((await client.closed()).code, 3503);
+  for (const client of others) assert.equal(await client.closed(), 3503);
   await sees(tab, 'Not connected');
 
   await follow(tab, 'Overview');
@@ -208,6 +221,35 @@ test('charts each node of a cluster, pages through history, and disconnects', as
   await shows(tab, '.nodes .badge', ['Gone']);
   await shows(tab, `${chart('Connections')} .total`, ['1']);
   assert.deepEqual(tab.faults, []);
+});
+
+test("charts what waits for a client that does not read, and the process's memory", async (t) => {
+  const client = { queue_max_size: 64 << 20, ...NO_PINGS };
+  const server = await startServer(t, { admin: ADMIN, channel, client });
+  const { socket } = await server.connect({ channels: ['news'] });
+  socket.pause();
+  await until(async () => {
+    await server.publishAll('news', Array(10).fill('x'.repeat(100_000)));
+    return (await server.result('info')).nodes[0].metrics.items.gyre_queued_bytes > 1 << 20;
+  }, 'a backlog');
+  const tab = await visit(t, `${server.url}/`);
+  await signIn(tab);
+
+  const charted = (title, bytes) =>
+    until(async () => {
+      const text = await tab.locator(`${chart(title)} .total`).textContent();
+      const ratio = (Number(text.replace(' MiB', '')) * 2 ** 20) / (await bytes());
+      return Math.abs(ratio - 1) < 0.1;
+    }, title);
+  await charted('Queue depth', async () => {
+    return (await server.result('info')).nodes[0].metrics.items.gyre_queued_bytes;
+  });
+  await charted('Memory', () => {
+    const status = readFileSync(`/proc/${server.process.pid}/status`, 'utf8');
+    return status.match(/VmRSS:\s*(\d+)/)[1] * 1024;
+  });
+  socket.resume();
+  await shows(tab, `${chart('Queue depth')} .total`, ['0 B']);
 });
 
 test('outlasts its server, asks again when the token is no good, and keeps the theme', async (t) => {

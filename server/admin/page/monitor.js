@@ -21,7 +21,7 @@ const COLORS = 6;
  * @property {{items: Record<string, number>}} [metrics]
  */
 
-/** @typedef {'clients' | 'published' | 'delivered' | 'queued' | 'memory' | 'cpu'} Figure */
+/** @typedef {'clients' | 'published' | 'sent' | 'queued' | 'memory' | 'cpu'} Figure */
 /** @typedef {{time: number} & Record<Figure, number>} Sample NaN is a figure that is not known. */
 /** @typedef {{status: Status, color: number, gone: boolean, samples: Sample[]}} Track */
 
@@ -63,7 +63,7 @@ export class Monitor extends EventTarget {
         time,
         clients: status.num_clients,
         published: rate('gyre_publications_total'),
-        delivered: rate('gyre_messages_sent_total'),
+        sent: rate('gyre_messages_sent_total'),
         queued: metric(status, 'gyre_queued_bytes'),
         memory: status.process?.rss ?? NaN,
         cpu: status.process?.cpu ?? NaN,

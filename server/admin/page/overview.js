@@ -17,7 +17,7 @@ const SUBJECTS = [
     tick: short,
   },
   { figure: 'published', title: 'Published', meaning: 'Messages in', format: rate, tick: short },
-  { figure: 'delivered', title: 'Delivered', meaning: 'Messages out', format: rate, tick: short },
+  { figure: 'sent', title: 'Sent', meaning: 'With replies and pings', format: rate, tick: short },
   { figure: 'queued', title: 'Queue depth', meaning: 'Waiting for slow clients', format: bytes },
   { figure: 'memory', title: 'Memory', meaning: 'Resident', format: bytes },
   { figure: 'cpu', title: 'CPU', meaning: '100% is one core', format: percent },
