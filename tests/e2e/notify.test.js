@@ -5,7 +5,8 @@ import { test } from 'node:test';
 import { Process, defer, startServer, tempDir } from './support/index.js';
 import { put, reload } from './support/reloading.js';
 
-// Node has no Unix datagram sockets. This prints a line for each datagram.
+// Node has no Unix datagram sockets. This prints a line for each datagram, and needs only perl-base,
+// which no Debian is without.
 const RECEIVER = String.raw`
   use Socket;
   $| = 1;
