@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codecs } from '../../e2e/support/codecs.js';
 import { API_KEY, Opcode, Process, frame, handshake, tempDir } from '../../e2e/support/index.js';
 import { CLUSTER_DIFFERENCES } from './cluster_differences.js';
+import { OPERATIONS_DIFFERENCES } from './operations_differences.js';
 import { PROXY_DIFFERENCES } from './proxy_differences.js';
 import { OPEN, RECOVERY, STANDARD, namespaces, signToken, unixTime } from './support/index.js';
 import { jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
@@ -422,6 +423,7 @@ export const DIFFERENCES = [
   },
   ...PROXY_DIFFERENCES,
   ...CLUSTER_DIFFERENCES,
+  ...OPERATIONS_DIFFERENCES,
   {
     subject: '`GYRE_*` variables',
     bare: true,

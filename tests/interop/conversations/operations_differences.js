@@ -1,0 +1,70 @@
+// The entries of differences.js that concern metrics, the admin routes and reloading.
+import { writeFileSync } from 'node:fs';
+import { API_KEY, tempDir, until } from '../../e2e/support/index.js';
+import { STANDARD } from './support/index.js';
+import { launch } from './support/servers.js';
+
+const ADMIN = { ...STANDARD, 'admin.enabled': true, 'admin.password': 'p', 'admin.secret': 's' };
+
+const offer = async (s, password, headers) =>
+  (await s.request('POST', `/admin/auth?password=${password}`, { headers })).status;
+
+export const OPERATIONS_DIFFERENCES = [
+  {
+    subject: '`prometheus.native_histograms`',
+    config: { ...STANDARD, prometheus: { enabled: true, native_histograms: true } },
+    async play(s) {
+      await s.publish('a', 1);
+      const { body } = await s.request('GET', '/metrics');
+      return /^centrifugo_api_command_duration_seconds_histogram_bucket.*le="0\.005"/m.test(body);
+    },
+    centrifugo: false,
+    gyre: true,
+  },
+  {
+    subject: 'A sixth attempt at the admin password',
+    config: ADMIN,
+    async play(s) {
+      for (let i = 0; i < 5; i++) await offer(s, 'wrong');
+      return offer(s, 'p');
+    },
+    centrifugo: 200,
+    gyre: 429,
+  },
+  {
+    subject: "An admin request from another origin's page",
+    config: ADMIN,
+    play: (s) => offer(s, 'p', { Origin: 'http://elsewhere.example' }),
+    centrifugo: 200,
+    gyre: 403,
+  },
+  {
+    subject: 'A new `http_api.key`, after `SIGHUP`',
+    bare: true,
+    async play({ t, program }) {
+      const file = `${tempDir(t)}/config.json`;
+      const write = (key, namespaces) =>
+        writeFileSync(file, JSON.stringify({ http_api: { key }, channel: { namespaces } }));
+      write(API_KEY, []);
+      const { process, port } = await launch(t, program, { args: [`--config=${file}`] });
+      async function publishes(key) {
+        const response = await fetch(`http://127.0.0.1:${port}/api/publish`, {
+          method: 'POST',
+          headers: { 'X-API-Key': key },
+          body: '{"channel":"added:a","data":1}',
+        });
+        return (await response.text()).includes('result');
+      }
+      await publishes(API_KEY);
+
+      // The new namespace shows that the reload has happened.
+      write('new', [{ name: 'added' }]);
+      return until(async () => {
+        process.signal('SIGHUP');
+        return ((await publishes('new')) && 'new') || ((await publishes(API_KEY)) && 'old');
+      }, 'the reload');
+    },
+    centrifugo: 'old',
+    gyre: 'new',
+  },
+];
