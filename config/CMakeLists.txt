@@ -14,5 +14,3 @@ gyre_library(config_loader
   PUBLIC gyre::config
   PRIVATE gyre::proto Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto
           tomlplusplus::tomlplusplus yaml-cpp)
-# It runs once, at start-up, and optimising it would double its time to compile.
-target_compile_options(gyre_config_loader PRIVATE -O0)

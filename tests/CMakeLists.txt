@@ -20,3 +20,11 @@ add_subdirectory(server/metrics)
 add_subdirectory(server/events)
 add_subdirectory(bench)
 add_subdirectory(interop/autobahn)
+
+# The linker keeps the first copy that it meets of an inline function. So one file compiled without
+# optimisation, even one that runs only at start-up, slows std::string for the whole program.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  add_test(NAME optimised_throughout
+    COMMAND ${CMAKE_NM} --demangle --defined-only $<TARGET_FILE:gyre> $<TARGET_FILE:gyre-bench>)
+  set_tests_properties(optimised_throughout PROPERTIES FAIL_REGULAR_EXPRESSION " std::addressof<")
+endif()

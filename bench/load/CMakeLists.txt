@@ -26,7 +26,5 @@ endif()
 
 add_executable(gyre-bench command_line.cpp main.cpp)
 target_link_libraries(gyre-bench PRIVATE gyre::load CLI11::CLI11)
-# These files run once, at start-up.
-target_compile_options(gyre-bench PRIVATE -O0)
 set_target_properties(gyre-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GYRE_OUTPUT_DIR})
 install(TARGETS gyre-bench)

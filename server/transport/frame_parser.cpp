@@ -39,7 +39,6 @@ class Layer {
 
   FrameParser::User* user = nullptr;
   std::span<char> room;
-  std::string handshake_reply;
 
   executor_type get_executor() const { return executor_; }
 
@@ -63,9 +62,7 @@ class Layer {
 
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers) {
-    const std::string bytes = beast::buffers_to_string(buffers);
-    handshake_reply += bytes;
-    return bytes.size();
+    return asio::buffer_size(buffers);
   }
 
   // A pong or a close frame. The latter never has a reason, so one is made in its place.
@@ -112,33 +109,21 @@ class Layer {
 
 using BeastStream = websocket::stream<Layer, /*deflateSupported=*/false>;
 
-// Returns the reply.
-std::string open(BeastStream& stream, const Handshake& handshake) {
+// Beast reads only after a handshake. Any will do, and the reply goes nowhere.
+void open(BeastStream& stream) {
   websocket::request_type request{http::verb::get, "/", 11};
   request.set(http::field::host, "gyre");
   request.set(http::field::connection, "upgrade");
   request.set(http::field::upgrade, "websocket");
   request.set(http::field::sec_websocket_version, "13");
-  request.set(http::field::sec_websocket_key, handshake.key);
-
-  // Beast calls it only inside accept().
-  stream.set_option(websocket::stream_base::decorator{[&](websocket::response_type& reply) {
-    reply.set(http::field::server, "gyre");
-    for (const auto& [field, value] :
-         {std::pair{http::field::sec_websocket_protocol, handshake.subprotocol},
-          std::pair{http::field::sec_websocket_extensions, handshake.extensions}}) {
-      if (!value.empty()) reply.set(field, value);
-    }
-  }});
-  error_code error;  // The reply would say so.
-  stream.accept(request, error);
-  return std::move(stream.next_layer().handshake_reply);
+  request.set(http::field::sec_websocket_key, "AAAAAAAAAAAAAAAAAAAAAA==");
+  stream.accept(request);
 }
 
 class BeastFrameParser final : public FrameParser {
  public:
   explicit BeastFrameParser(asio::io_context& context) : stream_{context} {
-    open(stream_, {.key = "AAAAAAAAAAAAAAAAAAAAAA=="});  // It reads only after some handshake.
+    open(stream_);
     stream_.control_callback([this](websocket::frame_type type, beast::string_view) {
       if (type == websocket::frame_type::pong) user().on_pong();
     });
@@ -228,11 +213,6 @@ auto& spares_of(asio::execution_context& context) {
 }
 
 }  // namespace
-
-std::string accept_handshake(Loop& loop, const Handshake& handshake) {
-  BeastStream stream{io_context_of(loop)};
-  return open(stream, handshake);
-}
 
 std::unique_ptr<FrameParser> FrameParser::borrow(Loop& loop, User& user,
                                                  std::size_t max_message_bytes) {

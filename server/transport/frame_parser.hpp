@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "writer/packet.hpp"
@@ -11,16 +10,6 @@
 namespace gyre {
 
 class Loop;
-
-/// What the two sides of a WebSocket have agreed on. Empty values are left out of the reply.
-struct Handshake {
-  std::string_view key;  ///< The request's Sec-WebSocket-Key.
-  std::string_view subprotocol;
-  std::string_view extensions;
-};
-
-/// The HTTP response to a request that has been checked.
-std::string accept_handshake(Loop& loop, const Handshake& handshake);
 
 /// Hears what a WebSocket's peer says.
 class FrameListener {

@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "proto/base64.hpp"
-#include "server/runtime/log.hpp"
+#include "server/runtime/loop.hpp"
 
 namespace gyre {
 namespace {
@@ -11,35 +10,7 @@ namespace {
 // How often a peer that is not being read is checked for having left.
 constexpr std::chrono::seconds kHangUpCheckInterval{1};
 
-bool is_key(std::string_view text) {
-  const auto nonce = proto::base64_decode(text);
-  return nonce && nonce->size() == 16;
-}
-
 }  // namespace
-
-HttpResponse refuse_upgrade(int status, std::string_view reason) {
-  log::info("WebSocket handshake refused", {{"status", status}, {"reason", reason}});
-  HttpResponse response = HttpResponse::plain(status);
-  response.headers.emplace_back("Sec-WebSocket-Version", "13");
-  return response;
-}
-
-std::optional<HttpResponse> check_upgrade(const HttpRequest& request) {
-  const HttpHeaders& headers = request.headers;
-  if (!headers.lists("Connection", "upgrade") || !headers.lists("Upgrade", "websocket")) {
-    return refuse_upgrade(400,
-                          "it lacks the headers Connection and Upgrade; does a proxy drop them?");
-  }
-  if (request.method != "GET") return refuse_upgrade(405, "the method is not GET");
-  if (!headers.lists("Sec-WebSocket-Version", "13")) {
-    return refuse_upgrade(400, "Sec-WebSocket-Version is not 13");
-  }
-  if (!is_key(headers.get("Sec-WebSocket-Key"))) {
-    return refuse_upgrade(400, "Sec-WebSocket-Key is not 16 bytes in base64");
-  }
-  return std::nullopt;
-}
 
 WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
                      const WriterConfig& config, const Framing& framing, MessageLimits limits)
@@ -51,7 +22,7 @@ WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> soc
 }
 
 void WebSocket::open(const Handshake& handshake) {
-  on_reply(accept_handshake(loop(), handshake));
+  on_reply(accept_handshake(handshake));
   reader_.read_message();
 }
 

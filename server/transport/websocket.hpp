@@ -6,17 +6,11 @@
 #include <string_view>
 
 #include "server/http/connections.hpp"
-#include "server/http/message.hpp"
 #include "server/runtime/flush_pass.hpp"
 #include "server/transport/frame_reader.hpp"
+#include "server/transport/handshake.hpp"
 
 namespace gyre {
-
-/// A refusal, unless the request is a well-formed wish for a WebSocket.
-std::optional<HttpResponse> check_upgrade(const HttpRequest& request);
-
-/// Says why in the log.
-HttpResponse refuse_upgrade(int status, std::string_view reason);
 
 /// A WebSocket from its handshake to its last byte, whatever its messages mean. Beast reads, the
 /// writer writes, and this sees to an end in which the peer gets to read the close frame.
