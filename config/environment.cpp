@@ -163,7 +163,7 @@ Variables gather_variables(const std::vector<std::string>& environment, const st
 
 bool is_bystander(std::string_view name) {
   const std::string padded = '_' + std::string{name};
-  return name.starts_with("VAR_") || padded.find("_PORT") != npos ||
+  return name.starts_with("VAR_") || name.starts_with("BENCH_") || padded.find("_PORT") != npos ||
          padded.find("_SERVICE_") != npos;
 }
 

@@ -25,7 +25,7 @@ Variables gather_variables(const std::vector<std::string>& environment, const st
                            Report& report);
 
 /// Whether a variable that sets no option is there for another reason: Kubernetes describes each
-/// service in such variables, and `VAR_*` are the operator's own.
+/// service in such variables, `VAR_*` are the operator's own, and `BENCH_*` are gyre-bench's.
 bool is_bystander(std::string_view name);
 
 /// Replaces each `${GYRE_VAR_X}` and `${CENTRIFUGO_VAR_X}` in `text` by the variable `VAR_X`. Stops

@@ -21,7 +21,7 @@ constexpr Duration kWriteTimeout = 10s;  // Without progress.
 constexpr Duration kIdleTimeout = 5min;
 
 constexpr std::size_t kFirstInputBytes = 1024;
-constexpr std::size_t kMaxIdleOutputBytes = std::size_t{64} << 10;
+constexpr std::size_t kMaxIdleBufferBytes = std::size_t{16} << 10;
 
 class HttpConnection final : public Connection, private Socket::Listener {
  public:
@@ -196,7 +196,11 @@ class HttpConnection final : public Connection, private Socket::Listener {
     route_ = nullptr;
     written_ = 0;
     output_.clear();
-    if (output_.capacity() > kMaxIdleOutputBytes) output_.shrink_to_fit();
+    if (output_.capacity() > kMaxIdleBufferBytes) output_.shrink_to_fit();
+    if (input_.size() > kMaxIdleBufferBytes && unparsed_.empty()) {
+      input_ = std::vector<char>(kFirstInputBytes);
+      unparsed_ = {input_.data(), 0};
+    }
     parser_.reset();
     // A pipelined request waits for the loop: this may be running inside the last one's coroutine.
     unparsed_.empty() ? read_more() : home().defer(next_request_);

@@ -39,6 +39,10 @@ TEST_F(Layering, ABadVariableIsNamed) {
                    "GYRE_HTTP_APIKEY: unknown variable, ignored; did you mean GYRE_HTTP_API_KEY?"));
 }
 
+TEST_F(Layering, TheLoadGeneratorsVariablesAreLeftAlone) {
+  EXPECT_EQ(said(load_variables({"GYRE_BENCH_API_KEY=x"})), "");
+}
+
 TEST_F(Layering, WhatKubernetesInjectsHasNoEffect) {
   const Loaded loaded =
       load_variables({"GYRE_PORT=tcp://10.0.0.1:8000", "GYRE_SERVICE_HOST=10.0.0.1",
