@@ -66,6 +66,7 @@ class OccupancyStore {
     std::int64_t sequence = 0;   ///< Rises, so that a report which comes late does nothing.
     std::int64_t confirmed = 0;  ///< That of the holder's last report to be answered.
     std::int64_t version = 0;    ///< The highest that the node has seen.
+    std::string origin;          ///< That of the node's last receipt.
     std::vector<Change> changes;
     std::int64_t delivered = 0;  ///< The backend has the notices up to this version.
     std::uint64_t lost = 0;      ///< Events that the node had to drop and cannot tell of itself.
@@ -81,6 +82,7 @@ class OccupancyStore {
     bool forgotten = false;
     bool has_more_work = false;
     std::int64_t version = 0;
+    std::string origin;       ///< Which copy of a replicated store has answered.
     std::int64_t oldest = 0;  ///< The outbox has nothing below this version.
     std::uint64_t outbox_size = 0;
     std::uint64_t dropped = 0;    ///< In this call.

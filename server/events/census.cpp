@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "server/runtime/log.hpp"
 #include "server/runtime/random.hpp"
@@ -18,11 +19,11 @@ constexpr int kFailuresBeforeLeaving = 3;
 }  // namespace
 
 Census::Census(Loop& loop, OccupancyStore& store, OccupancyStore::Rules rules, Webhook& webhook,
-               Counters& counters)
+               Backlog& backlog)
     : loop_{loop},
       store_{store},
       rules_{std::move(rules)},
-      counters_{counters},
+      backlog_{backlog},
       holder_{random_uuid()},
       courier_{loop, webhook, [this] { on_delivered(); }} {}
 
@@ -30,7 +31,7 @@ void Census::leave(const std::string& subject) {
   if (tally_.remove(subject)) return;
   constexpr std::uint64_t kComingAndGoing = 2;
   lost_ += kComingAndGoing;
-  counters_.lost += kComingAndGoing;
+  lost_events.at().add(kComingAndGoing);
 }
 
 void Census::close(std::uint64_t lost) {
@@ -57,6 +58,7 @@ Async<Census::Next> Census::report() {
                       .sequence = ++sequence_,
                       .confirmed = confirmed_,
                       .version = version_,
+                      .origin = origin_,
                       .changes = std::move(changes),
                       .delivered = delivered_,
                       .lost = std::exchange(lost_, 0),
@@ -71,8 +73,9 @@ Async<Census::Next> Census::report() {
 Census::Next Census::on_receipt(const Report& report, const Receipt& receipt) {
   if (std::exchange(failures_, 0) > 0) log::info("users and channels are being reported again");
   version_ = std::max(version_, receipt.version);
-  counters_.outbox = receipt.outbox_size;
-  counters_.lost += receipt.dropped;
+  origin_ = receipt.origin;
+  backlog_.set(Backlog::Queue::cluster, receipt.outbox_size);
+  lost_events.at().add(receipt.dropped);
   if (receipt.forgotten) {
     tally_.put_back(report.changes);
     lost_ += report.lost;
@@ -84,7 +87,7 @@ Census::Next Census::on_receipt(const Report& report, const Receipt& receipt) {
   const bool has_news = delivered_ != report.delivered;
   if (!has_news) delivered_ = 0;
   if (receipt.oldest > first_version_) courier_.abandon();  // Another node has delivered them.
-  if (!receipt.notices.empty()) send(receipt.notices);
+  if (!receipt.notices.empty()) send(receipt);
 
   const bool was_full = report.changes.size() == OccupancyStore::kMaxChanges;
   if (receipt.has_more_work || has_news || was_full) return Next::go_on;
@@ -111,13 +114,14 @@ void Census::start_over() {
   tally_.start_over();
 }
 
-void Census::send(const std::vector<Notice>& notices) {
+void Census::send(const Receipt& receipt) {
+  const std::vector<Notice>& notices = receipt.notices;
   Batch batch;
   while (batch.size() < notices.size() && batch.add(encode(notices[batch.size()]))) {
   }
   first_version_ = notices.front().version;
   last_version_ = notices[batch.size() - 1].version;
-  more_follow_ = counters_.outbox > batch.size();
+  more_follow_ = receipt.outbox_size > batch.size();
   courier_.send(std::move(batch));
 }
 

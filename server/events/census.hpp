@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "server/engine/occupancy.hpp"
 #include "server/events/courier.hpp"
@@ -18,11 +17,12 @@ namespace gyre::events {
 /// Threads: the loop's. Ownership: borrows its arguments.
 class Census {
  public:
-  /// Between reports, unless work is waiting.
-  static constexpr std::chrono::milliseconds kInterval{150};
+  /// Between reports, unless work is waiting. An event may wait for two, its own node's and that of
+  /// the node which has claimed the outbox, and is to be sent within 200 ms.
+  static constexpr std::chrono::milliseconds kInterval{90};
 
   Census(Loop& loop, OccupancyStore& store, OccupancyStore::Rules rules, Webhook& webhook,
-         Counters& counters);
+         Backlog& backlog);
 
   void start() { running_ = run(); }
 
@@ -42,19 +42,20 @@ class Census {
   Next on_receipt(const OccupancyStore::Report& report, const OccupancyStore::Receipt& receipt);
   Next on_failure(const OccupancyStore::Report& report, const EngineError& error);
   void start_over();
-  void send(const std::vector<Notice>& notices);
+  void send(const OccupancyStore::Receipt& receipt);
   void on_delivered();
 
   Loop& loop_;
   OccupancyStore& store_;
   const OccupancyStore::Rules rules_;
-  Counters& counters_;
+  Backlog& backlog_;
   Tally tally_;
 
   std::string holder_;
   std::int64_t sequence_ = 0;
   std::int64_t confirmed_ = 0;
   std::int64_t version_ = 0;
+  std::string origin_;
   std::int64_t delivered_ = 0;
   std::uint64_t lost_ = 0;
   int failures_ = 0;  // In a row.

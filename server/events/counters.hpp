@@ -1,17 +1,28 @@
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <cstdint>
+
+#include "server/metrics/instruments.hpp"
 
 namespace gyre::events {
 
-/// Threads: any may read them.
-struct Counters {
-  std::atomic<std::uint64_t> backlog = 0;  ///< Events of this node's connections that are waiting.
-  std::atomic<std::uint64_t> outbox = 0;   ///< Those of the whole cluster, as last seen.
-  std::atomic<std::uint64_t> delivered = 0;
-  std::atomic<std::uint64_t> failed_attempts = 0;  ///< POSTs.
-  std::atomic<std::uint64_t> lost = 0;
+extern const metrics::Counter delivered_events;
+extern const metrics::Counter failed_posts;
+extern const metrics::Counter lost_events;
+
+/// How many events are waiting for the backend, which is also a gauge.
+///
+/// Threads: one.
+class Backlog {
+ public:
+  enum class Queue { node, cluster };
+
+  void set(Queue queue, std::uint64_t events);
+  std::uint64_t total() const { return sizes_[0] + sizes_[1]; }
+
+ private:
+  std::array<std::uint64_t, 2> sizes_{};
 };
 
 }  // namespace gyre::events

@@ -5,10 +5,10 @@
 
 namespace gyre::events {
 
-Journal::Journal(Loop& loop, Webhook& webhook, Counters& counters, std::string node_id,
+Journal::Journal(Loop& loop, Webhook& webhook, Backlog& backlog, std::string node_id,
                  std::size_t max_bytes)
     : loop_{loop},
-      counters_{counters},
+      backlog_{backlog},
       id_prefix_{std::move(node_id) + '-'},
       max_bytes_{max_bytes},
       courier_{loop, webhook, [this] { on_delivered(); }} {}
@@ -26,7 +26,7 @@ void Journal::add(std::string event) {
     push({std::move(event), loop_.now() + kBatchDelay});
   } else {
     ++untold_;
-    ++counters_.lost;
+    lost_events.at().add();
     if (entries_.empty()) tell_of_loss();
   }
   if (!due_.pending()) send_when_due();
@@ -35,7 +35,7 @@ void Journal::add(std::string event) {
 void Journal::push(Entry entry) {
   bytes_ += entry.text.size();
   entries_.push_back(std::move(entry));
-  ++counters_.backlog;
+  backlog_.set(Backlog::Queue::node, entries_.size());
 }
 
 void Journal::tell_of_loss() {
@@ -56,11 +56,11 @@ void Journal::send_when_due() {
 }
 
 void Journal::on_delivered() {
-  counters_.backlog -= sending_;
   for (; sending_ > 0; --sending_) {
     bytes_ -= entries_.front().text.size();
     entries_.pop_front();
   }
+  backlog_.set(Backlog::Queue::node, entries_.size());
   if (untold_ > 0) tell_of_loss();
   send_when_due();
 }
@@ -73,12 +73,10 @@ void Journal::hurry() {
 
 std::uint64_t Journal::abandon() {
   courier_.abandon();
-  for (const Entry& entry : entries_) {
-    if (entry.lost == 0) ++counters_.lost;
-    untold_ += std::max<std::uint64_t>(entry.lost, 1);
-  }
+  for (const Entry& entry : entries_) untold_ += std::max<std::uint64_t>(entry.lost, 1);
   entries_.clear();
-  counters_.backlog = bytes_ = sending_ = 0;
+  backlog_.set(Backlog::Queue::node, 0);
+  bytes_ = sending_ = 0;
   return std::exchange(untold_, 0);
 }
 

@@ -20,7 +20,7 @@ class Journal {
   /// How long an event waits for others to share its POST.
   static constexpr std::chrono::milliseconds kBatchDelay{100};
 
-  Journal(Loop& loop, Webhook& webhook, Counters& counters, std::string node_id,
+  Journal(Loop& loop, Webhook& webhook, Backlog& backlog, std::string node_id,
           std::size_t max_bytes);
 
   /// Gives the event its id and time. Any thread.
@@ -47,7 +47,7 @@ class Journal {
   void on_delivered();
 
   Loop& loop_;
-  Counters& counters_;
+  Backlog& backlog_;
   const std::string id_prefix_;
   const std::size_t max_bytes_;
   std::atomic<std::uint64_t> last_id_ = 0;

@@ -61,10 +61,10 @@ Reporter::Reporter(const config::Events& config, Loop& loop, HttpClient& client,
       tracks_channels_{wants(config, type_of(Notice::Kind::occupied)) ||
                        wants(config, type_of(Notice::Kind::vacated))},
       store_{shared != nullptr ? *shared : own_store_},
-      webhook_{config, loop, client, counters_},
-      journal_{loop, webhook_, counters_, node_id,
+      webhook_{config, loop, client, backlog_},
+      journal_{loop, webhook_, backlog_, node_id,
                static_cast<std::size_t>(config.max_backlog_size)},
-      census_{loop, store_, rules_of(config), webhook_, counters_} {}
+      census_{loop, store_, rules_of(config), webhook_, backlog_} {}
 
 void Reporter::on_connect(Who who) {
   record({.type = "connect", .user = who.user, .client = who.client}, &Census::enter);

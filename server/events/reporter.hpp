@@ -42,8 +42,6 @@ class Reporter final : public SessionObserver {
   void list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
             EngineCompletion<OccupancyStore::Page> done);
 
-  const Counters& counters() const { return counters_; }
-
  private:
   using Move = void (Census::*)(const std::string&);
 
@@ -52,7 +50,7 @@ class Reporter final : public SessionObserver {
   const config::Events& config_;
   Loop& loop_;
   const bool tracks_channels_;
-  Counters counters_;
+  Backlog backlog_;
   MemoryOccupancy own_store_{loop_.clock()};
   OccupancyStore& store_;
   Webhook webhook_;

@@ -42,11 +42,12 @@ std::string signature(std::string_view key, std::string_view content) {
 
 }  // namespace
 
-Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client, Counters& counters)
+Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client,
+                 const Backlog& backlog)
     : config_{config},
       loop_{loop},
       client_{client},
-      counters_{counters},
+      backlog_{backlog},
       key_{key_in(config.secret)},
       tls_{config.tls.enabled ? *make_dial_context(config.tls) : nullptr} {}
 
@@ -55,7 +56,7 @@ Async<bool> Webhook::post(const Batch& batch) {
   client_.send(request_for(batch.body()), answer.completion());
   const HttpClient::Result result = co_await answer;
   if (result && result->status / 100 == 2) {
-    counters_.delivered += batch.size();
+    delivered_events.at().add(batch.size());
     on_success();
     co_return true;
   }
@@ -82,14 +83,23 @@ HttpClient::Request Webhook::request_for(const std::string& body) const {
 }
 
 void Webhook::on_success() {
+  has_delivered_ = true;
   failing_since_.reset();
   if (std::exchange(outage_is_logged_, false)) log::info("the backend takes events again");
 }
 
 void Webhook::on_failure(const std::string& cause) {
-  ++counters_.failed_attempts;
+  failed_posts.at().add();
   const TimePoint now = loop_.now();
-  if (!failing_since_) failing_since_ = now;
+  const bool is_first = !failing_since_;
+  if (is_first) failing_since_ = now;
+  if (!has_delivered_ && backlog_.total() <= 1) {
+    if (is_first) {
+      log::info("the backend does not take events yet",
+                {{"endpoint", redact_url(config_.endpoint)}, {"error", cause}});
+    }
+    return;
+  }
   if (outage_is_logged_ || now < quiet_until_) return;
   outage_is_logged_ = true;
   quiet_until_ = now + std::chrono::minutes{1};

@@ -12,13 +12,14 @@
 namespace gyre::events {
 
 /// The backend's endpoint, called as the Standard Webhooks specification says. An outage costs the
-/// log two lines, and outages are logged at most once a minute.
+/// log two lines, and outages are logged at most once a minute. A backend that starts later than
+/// the node is no cause for a warning until it misses more than the `reset` of that start.
 ///
 /// Threads: the loop's, on which `client` completes too. Ownership: borrows its arguments.
 class Webhook {
  public:
   /// `config` has been validated.
-  Webhook(const config::Events& config, Loop& loop, HttpClient& client, Counters& counters);
+  Webhook(const config::Events& config, Loop& loop, HttpClient& client, const Backlog& backlog);
 
   /// One attempt. True if the backend has the batch.
   Async<bool> post(const Batch& batch);
@@ -34,13 +35,14 @@ class Webhook {
   const config::Events& config_;
   Loop& loop_;
   HttpClient& client_;
-  Counters& counters_;
+  const Backlog& backlog_;
   const std::string key_;
   const TlsContext tls_;
 
   std::optional<TimePoint> failing_since_;
   TimePoint quiet_until_;
   bool outage_is_logged_ = false;
+  bool has_delivered_ = false;
 };
 
 }  // namespace gyre::events

@@ -1,14 +1,15 @@
 // Events for the backend, as one node sends them: with its own store, and with Redis.
 import assert from 'node:assert/strict';
+import path from 'node:path';
 import { describe, test } from 'node:test';
 import { makeCertificate } from './support/certificates.js';
 import { crash, onNats, onRedis } from './support/cluster.js';
-import { EDGES, EVENTS_SECRET, brief, startReceiver, startReporting } from './support/events.js';
+import { EDGES, EVENTS_SECRET, NO_GRACE, brief, startReceiver, startReporting } from './support/events.js';
 import {
-  LEEWAY_S, range, runGyre, signToken, startServer, takesAtLeast, tempDir, until,
+  LEEWAY_S, openChannels, range, runGyre, signToken, startServer, takesAtLeast, tempDir, until,
 } from './support/index.js';
+import { untilMetrics } from './support/metrics.js';
 
-const NO_GRACE = { grace: '0s' };
 const CONNECTIONS = ['connect', 'disconnect', 'subscribe', 'unsubscribe'];
 const STORES = Object.entries({ 'in memory': async () => ({}), 'on Redis': onRedis });
 
@@ -84,6 +85,22 @@ test('a POST is repeated as it was, after growing pauses, until a 2xx', async (t
   assert.deepEqual(attempts, Array(4).fill(attempts[0]));
   await server.logged(/takes events again/);
   assert.equal(server.log.filter(({ level }) => level === 'warn').length, 1);
+});
+
+test('a backend that has yet to start is no cause for a warning until it misses something', async (t) => {
+  const receiver = await startReceiver(t);
+  receiver.refuse();
+  const server = await startReporting(t, receiver);
+  await until(() => receiver.posts.length >= 3);
+  const levels = () => server.log.filter(({ message }) => /take events/.test(message)).map(({ level }) => level);
+  await server.logged(/does not take events yet/);
+  assert.deepEqual(levels(), ['info']);
+
+  await server.connect();
+
+  await server.logged(/they are kept/);
+  assert.deepEqual(levels(), ['info', 'warn']);
+  receiver.recover();
 });
 
 test('a backend that never answers holds up no client, and a POST times out', async (t) => {
@@ -188,7 +205,9 @@ for (const [where, startStore] of STORES) {
 
     test('overflow is counted, and the lists put the picture right', async (t) => {
       const events = { ...NO_GRACE, max_backlog_size: 2048 };
-      const { receiver, server } = await start(t, events, await startStore(t));
+      const config = { ...(await startStore(t)), prometheus: { enabled: true } };
+      const { receiver, server } = await start(t, events, config);
+      const backlog = (metrics) => metrics.by('queue', 'gyre_events_backlog');
       const ann = await server.connect();
       await Promise.all([receiver.got('connect ann'), receiver.got('user_online ann')]);
       const online = async () => (await server.result('online_users')).users.map(({ user }) => user);
@@ -198,12 +217,18 @@ for (const [where, startStore] of STORES) {
       await until(async () => (await online()).length === 61);
       ann.destroy();
       await until(async () => !(await online()).includes('ann'));
+      await untilMetrics(server, (m) => Object.values(backlog(m)).map((size) => size > 0), [true, true]);
+      await untilMetrics(server, (m) => m.sum('gyre_events_failed_posts_total') > 0, true);
       receiver.recover();
 
       const accountedFor = () => receiver.events.reduce((sum, { count }) => sum + (count ?? 1), 0);
       await until(() => accountedFor() >= 1 + 2 * 62, 'each event, or its loss');
       assert.equal(accountedFor(), 1 + 2 * 62);
       assert.ok(receiver.users.names.includes('ann') && receiver.users.names.length < 60);
+      const metrics = await untilMetrics(server, backlog, { node: 0, cluster: 0 });
+      const lost = receiver.events.reduce((sum, { count = 0 }) => sum + count, 0);
+      assert.equal(metrics.sum('gyre_events_lost_total'), lost);
+      assert.equal(metrics.sum('gyre_events_delivered_total'), receiver.events.length);
       await receiver.resynchronise(server, 7);
       await receiver.shows(range(0, 59).map((i) => `u${i}`));
     });
@@ -230,7 +255,8 @@ for (const [where, startStore] of STORES) {
     });
 
     test('any bytes are a name', async (t) => {
-      const { receiver, server } = await start(t, NO_GRACE, await startStore(t));
+      const config = { ...(await startStore(t)), channel: openChannels({ channel_regex: '^a' }) };
+      const { receiver, server } = await start(t, NO_GRACE, config);
       const user = '"}]} {a} %s \0\r\n</script> ü';
       const client = await server.connect({ user });
       const [head, tail] = [Buffer.from('{"id":99,"subscribe":{"channel":"a'), Buffer.from('"}}')];
@@ -247,14 +273,15 @@ for (const [where, startStore] of STORES) {
   });
 }
 
-test('a node that starts says that events may be lost, and versions go on rising', async (t) => {
-  const { receiver, server } = await start(t);
+test('a node that starts says that events may be lost, and versions go on rising (SQLite)', async (t) => {
+  const config = { engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } } };
+  const { receiver, server } = await start(t, {}, config);
   await server.connect();
   await server.connect({ user: 'bob' });
   const before = await receiver.got('user_online bob');
   await crash(server);
 
-  const next = await startReporting(t, receiver);
+  const next = await startReporting(t, receiver, {}, config);
   await next.connect({ user: 'bob' });
   await receiver.got('events_lost reset', 2);
   await receiver.resynchronise(next);

@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PATIENT, crash } from './support/cluster.js';
-import { EDGES, startReceiver, startReporting } from './support/events.js';
+import { EDGES, NO_GRACE, startReceiver, startReporting } from './support/events.js';
 import { LEEWAY_S, range, takesAtLeast, until } from './support/index.js';
-import { TOPOLOGIES, startRedis, startSentinel } from './support/redis.js';
+import { TOPOLOGIES, startCluster, startRedis, startSentinel } from './support/redis.js';
 import { LEAST_RIGHTS, assertNothingDenied } from './support/redis_nodes.js';
 import { Relay } from './support/relay.js';
 
@@ -15,7 +15,7 @@ const keyOf = (name) => `centrifugo.gyre1.{events}.${name}`;
 /** A receiver and two nodes. The first reaches Redis through `relay` if it has `relayed` options. */
 async function startPair(t, redis, events, { relayed } = {}) {
   const receiver = await startReceiver(t);
-  const start = (more) => startReporting(t, receiver, { types: EDGES, grace: '0s', ...events }, {
+  const start = (more) => startReporting(t, receiver, { types: EDGES, ...NO_GRACE, ...events }, {
     engine: redis.engine({ ...PATIENT, ...more }),
   });
   const relay = relayed && await Relay.start(t, { host: '127.0.0.1', port: redis.server.port });
@@ -210,6 +210,63 @@ test('a Redis that goes back in time is put right', async (t) => {
   await receiver.shows(['ann']);
 });
 
+test('a node that comes late from a former master has the backend resynchronise', async (t) => {
+  const [former, next] = [await startRedis(t), await startRedis(t)];
+  const receiver = await startReceiver(t);
+  async function startNode(user) {
+    const target = { host: '127.0.0.1', port: former.server.port };
+    const relay = await Relay.start(t, target);
+    const engine = former.engine({ ...PATIENT, address: `127.0.0.1:${relay.port}` });
+    const node = await startReporting(t, receiver, { types: EDGES, node_timeout: '1s' }, { engine });
+    await flush(receiver, node, user);
+    const move = () => {
+      target.port = next.server.port;
+      relay.reset();
+    };
+    return { node, move };
+  }
+  const [early, late] = [await startNode('ann'), await startNode('bob')];
+
+  // The former master goes on, takes the node that has left for dead, and has the last word on ann.
+  early.move();
+  await receiver.got('events_lost reset', 2);
+  await receiver.got('user_offline ann');
+  late.move();
+
+  await receiver.got('events_lost reset', 3);
+  await receiver.resynchronise(early.node);
+  await receiver.shows(['ann', 'bob']);
+});
+
+test('a node that Redis has partly forgotten is not said to have timed out', async (t) => {
+  const redis = await startRedis(t);
+  const receiver = await startReceiver(t);
+  const node = await startReporting(t, receiver, { node_timeout: '1s' }, { engine: redis.engine(PATIENT) });
+  await flush(receiver, node, 'ann');
+  await redis.server.snapshot();
+  await flush(receiver, node, 'bob');
+
+  await redis.kill();
+  await redis.start();
+
+  await node.logged(/reported anew/);
+  await flush(receiver, node, 'cy');
+  await until(async () => (await redis.server.call('ZCARD', keyOf('leases'))) === 1);
+  await flush(receiver, node, 'dee');
+  assert.ok(receiver.events.every(({ reason }) => reason !== 'node_timeout'));
+  assert.deepEqual(receiver.users.names, ['ann', 'bob', 'cy', 'dee']);
+});
+
+test('a full Redis still takes reports and gives the list', async (t) => {
+  const redis = await startRedis(t);
+  const { receiver, first, second } = await startPair(t, redis);
+
+  await redis.server.call('CONFIG', 'SET', 'maxmemory', '1');
+
+  await flush(receiver, first, 'ann');
+  assert.deepEqual((await second.result('online_users')).users, [{ user: 'ann' }]);
+});
+
 test('a failover is told of, and takes nobody offline', async (t) => {
   const redis = await startSentinel(t);
   const { receiver, first, second } = await startPair(t, redis);
@@ -221,6 +278,23 @@ test('a failover is told of, and takes nobody offline', async (t) => {
   await until(() => second.api('online_users').then(({ result }) => result));
   await flush(receiver, second, 'bob');
   await receiver.shows(['ann', 'bob']);
+});
+
+test('a Cluster moves the keys of events one by one, and nothing is lost', async (t) => {
+  const redis = await startCluster(t);
+  const { receiver, first, second } = await startPair(t, redis);
+  const ann = await first.connect();
+  await flush(receiver, first, 'bob');
+
+  const move = await redis.beginMove(await redis.slotOf('{events}'));
+  await move.moveKeys(2);
+  ann.destroy();
+  await second.connect({ user: 'cy' });
+  await move.finish();
+
+  await receiver.shows(['bob', 'cy']);
+  await receiver.got('events_lost reset', 2);
+  assert.deepEqual(storyOf(receiver, 'bob'), ['user_online bob']);
 });
 
 test('a dead node with 20,000 channels is cleared in steps, and leaves nothing', async (t) => {

@@ -29,7 +29,7 @@ local version = math.max(stored('version'), time[1] * 1000000 + time[2])
 constexpr std::string_view kReport = R"lua(
 local grace, lease, claim, max_bytes, wanted, max_work, max_notices = unpack(ARGV, 1, 7)
 local holder, sequence, confirmed, seen, delivered, lost_by_node, wants, closing = unpack(ARGV, 8, 15)
-local first_change, known_master = 16, ARGV[#ARGV]
+local seen_origin, first_change, known_master = ARGV[16], 17, ARGV[#ARGV]
 wants, closing = wants == '1', closing == '1'
 
 local last_sequence = tonumber(redis.call('HGET', sequences, holder))
@@ -81,14 +81,18 @@ local function holds_of(owner, limit)
   return redis.call('ZRANGEBYLEX', holds, '[' .. owner .. ' ', '(' .. owner .. '!', 'LIMIT', '0', limit)
 end
 
--- Redis replicates after it answers, so any other master may lack the last changes.
+-- Redis replicates after it answers, so any other master may lack the last changes. And a
+-- node that comes late from another master has been telling the backend what that one decided.
 local function check_master()
   local origin, master = redis.call('HGET', state, 'origin'), known_master
   if master ~= origin then
     master = string.sub(string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)'), 1, 16)
     redis.call('HSET', state, 'origin', master)
   end
-  if master ~= origin or (forgotten and last_sequence) then notify('R', '') end
+  -- Its node lives on under another name, so no timeout is told of when this lease runs out.
+  local went_back = forgotten and redis.call('HDEL', sequences, holder) == 1
+  if master ~= origin or went_back or (forgotten and seen_origin ~= master) then notify('R', '') end
+  return master
 end
 
 local function take_report()
@@ -155,7 +159,7 @@ local function claim_notices()
   return notices
 end
 
-check_master()
+local origin = check_master()
 local more, notices = false, {}
 if not forgotten then
   take_report()
@@ -176,7 +180,7 @@ redis.call('HSET', state, 'version', digits(version), 'clock', clock, 'called', 
            'bytes', bytes, 'lost', lost)
 local oldest = first_notices('1')[1]
 return {forgotten and 1 or 0, more and 1 or 0, version, oldest and oldest[1] or version + 1,
-        redis.call('ZCARD', outbox), dropped, notices}
+        redis.call('ZCARD', outbox), dropped, notices, origin}
 )lua";
 
 constexpr std::string_view kList = R"lua(
@@ -187,6 +191,7 @@ if #names > tonumber(limit) then
   table.remove(names)
   following = tonumber(redis.call('ZSCORE', present[kind], names[#names]))
 end
+redis.call('HDEL', state, 'version')  -- First, for a full Redis.
 redis.call('HSET', state, 'version', digits(version))
 return {names, version, following}
 )lua";
@@ -198,6 +203,7 @@ EngineResult<OccupancyStore::Receipt> read_receipt(Value reply) {
   OccupancyStore::Receipt receipt{.forgotten = reply[0].integer() == 1,
                                   .has_more_work = reply[1].integer() == 1,
                                   .version = reply[2].integer(),
+                                  .origin = std::string{reply[7].text()},
                                   .oldest = reply[3].integer(),
                                   .outbox_size = static_cast<std::uint64_t>(reply[4].integer()),
                                   .dropped = static_cast<std::uint64_t>(reply[5].integer())};
@@ -233,7 +239,7 @@ void RedisOccupancy::report(const Rules& rules, const Report& report,
   request.arguments.add({report.holder, to_string(report.sequence), to_string(report.confirmed),
                          to_string(report.version), to_string(report.delivered),
                          to_string(report.lost), digit_of(report.wants_notices),
-                         digit_of(report.closing)});
+                         digit_of(report.closing), report.origin});
   for (const auto& [subject, arrived, held] : report.changes) {
     request.arguments.add(std::string{digit_of(arrived)}.append(digit_of(held)).append(subject));
   }

@@ -10,6 +10,9 @@ import { DEADLINE_MS, until } from './waiting.js';
 
 export const EVENTS_SECRET = `whsec_${btoa('the key of the end-to-end tests')}`;
 
+/** In a file, 0 would leave the default in place. */
+export const NO_GRACE = { grace: '1ms' };
+
 /** The types that hold for the whole cluster. */
 export const EDGES = ['user_online', 'user_offline', 'channel_occupied', 'channel_vacated'];
 

@@ -1,0 +1,99 @@
+// When events are sent, on a clock that the test moves.
+
+#include "server/events/reporter.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "tests/support/manual_loops.hpp"
+
+namespace gyre::events {
+namespace {
+
+using namespace std::chrono_literals;
+
+class ReporterTiming : public ::testing::Test, public HttpClient {
+ protected:
+  struct Post {
+    TimePoint time;
+    std::string body;
+  };
+
+  ReporterTiming() {
+    reporter.start();
+    loops.pass(1s);
+    posts.clear();
+  }
+
+  void send(Request request, Completion<Result> done) override {
+    posts.push_back({loops.clock.now(), request.body});
+    done(Response{.status = status});
+  }
+
+  std::ptrdiff_t posts_with(std::string_view text) const {
+    return std::ranges::count_if(
+        posts, [text](const Post& post) { return post.body.find(text) != std::string::npos; });
+  }
+
+  int status = 200;
+  std::vector<Post> posts;
+  testing::ManualLoops loops;
+  const config::Events config{.enabled = true, .secret = "whsec_a2V5"};
+  Reporter reporter{config, loops[0], *this, nullptr, "node"};
+};
+
+TEST_F(ReporterTiming, ASteadyStreamIsBatchedAndNoEventWaitsOver200Ms) {
+  constexpr int kUsers = 100;
+  constexpr int kStepsIn200Ms = 20;
+  for (int step = 0; step < kUsers + kStepsIn200Ms; ++step) {
+    if (step >= kStepsIn200Ms) {
+      const std::string user = "\"u" + std::to_string(step - kStepsIn200Ms) + '"';
+      ASSERT_EQ(posts_with(user), 2) << "the connect and the user_online of " << user;
+    }
+    if (step < kUsers) reporter.on_connect({"u" + std::to_string(step), "client"});
+    loops.pass(10ms);
+  }
+  EXPECT_LT(posts.size(), kUsers / 3);
+}
+
+TEST_F(ReporterTiming, AReturnAtTheLastMomentOfTheGraceSaysNothing) {
+  const SessionObserver::Who ann{"ann", "client"};
+  reporter.on_connect(ann);
+  // Each time at another moment between two reports.
+  for (Duration offset = 0ms; offset < Census::kInterval; offset += 7ms) {
+    loops.pass(1s + offset);
+    reporter.on_disconnect(ann, {});
+    loops.pass(config.grace);
+    reporter.on_connect(ann);
+  }
+  loops.pass(1s);
+  EXPECT_EQ(posts_with("user_offline"), 0);
+
+  reporter.on_disconnect(ann, {});
+  loops.pass(config.grace + 300ms);
+  EXPECT_EQ(posts_with("user_offline"), 1);
+}
+
+TEST_F(ReporterTiming, ALongOutageIsRetriedEveryFewSeconds) {
+  status = 503;
+  reporter.on_connect({"", "anonymous"});
+  loops.pass(1min);
+  posts.clear();
+
+  loops.pass(10min);
+
+  ASSERT_GE(posts.size(), 10min / (Courier::kLastPause + 1ms));
+  for (std::size_t i = 1; i < posts.size(); ++i) {
+    EXPECT_GE(posts[i].time - posts[i - 1].time, Duration{Courier::kLastPause} / 2);
+    EXPECT_EQ(posts[i].body, posts[0].body);
+  }
+}
+
+}  // namespace
+}  // namespace gyre::events
