@@ -39,7 +39,8 @@ export class Online {
   }
 
   /**
-   * If this fails, Gyre sends them again.
+   * If this fails, Gyre sends them again. A Gyre that is stopping says who has left, but has closed
+   * its API, so a failure to publish must not count: each page asks for the list when it is back.
    * @param {GyreEvent[]} events
    */
   async take(events) {
@@ -47,7 +48,8 @@ export class Online {
       if (type === 'user_online') this.#roster.set(user, true, version);
       if (type === 'user_offline') this.#roster.set(user, false, version);
     }
-    await (events.some(({ type }) => type === 'events_lost') ? this.catchUp() : this.#publish());
+    if (events.some(({ type }) => type === 'events_lost')) return this.catchUp();
+    await this.#publish().catch((error) => console.error(`Cannot publish the list: ${error.message}`));
   }
 
   /** Asks Gyre for the whole list. */

@@ -141,8 +141,13 @@ test('who is online comes from signed events, and outlasts the backend', async (
   await backend.exited();
   bob.destroy();
   await server.connect({ user: 'Dee' });
-  await startBackend();
+  const restarted = await startBackend();
   await shows(ann, '#members', ['Ann, Cy, Dee']);
+
+  // Its API is closed by the time it says that they have left.
+  await server.stop();
+  assert.deepEqual((await (await fetch(`${restarted.url.replace('localhost', '127.0.0.1')}/online`)).json()).users, []);
+  assert.ok(restarted.backend.stderr.split('\n').length < 5, restarted.backend.stderr);
 });
 
 test('the page says what a configuration without the connect proxy lacks', async (t) => {
