@@ -202,3 +202,33 @@ tests:
           - exp_labels: { severity: warning, instance: a, type: rpc }
             exp_annotations:
               summary: a gives up rpc calls that wait for the backend.
+
+  - name: GyreEventsWait
+    interval: 1m
+    input_series:
+      - { series: 'gyre_events_failed_posts_total{instance="a"}', values: 0+15x20 }
+      - { series: 'gyre_events_delivered_total{instance="a"}', values: 7x20 }
+      - { series: 'gyre_events_failed_posts_total{instance="b"}', values: 0+15x20 }
+      - { series: 'gyre_events_delivered_total{instance="b"}', values: 0+1x20 }
+    alert_rule_test:
+      - { alertname: GyreEventsWait, eval_time: 5m, exp_alerts: [] }
+      - alertname: GyreEventsWait
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: The backend takes no events from a. The node's log has the cause.
+
+  - name: GyreLosesEvents
+    interval: 1m
+    input_series:
+      - { series: 'gyre_events_lost_total{instance="a"}', values: 0x12 1x8 }
+      - { series: 'gyre_events_lost_total{instance="b"}', values: 7x20 }
+    alert_rule_test:
+      - { alertname: GyreLosesEvents, eval_time: 5m, exp_alerts: [] }
+      - alertname: GyreLosesEvents
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations:
+              summary: a drops events because a backlog is full.

@@ -101,3 +101,18 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} gives up {{ $labels.type }} calls that wait for the backend."
+
+      - alert: GyreEventsWait
+        expr: >-
+          rate(gyre_events_failed_posts_total[2m]) > 0
+          unless rate(gyre_events_delivered_total[2m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The backend takes no events from {{ $labels.instance }}. The node's log has the cause."
+
+      - alert: GyreLosesEvents
+        expr: increase(gyre_events_lost_total[5m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} drops events because a backlog is full."
