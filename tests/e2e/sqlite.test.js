@@ -5,16 +5,20 @@ import { readFileSync, readdirSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
-  RECOVERY, THREADS, openChannels, range, runGyre, signToken, startServer, tempDir, unixTime, until,
+  JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, runGyre, signToken, startServer, tempDir,
+  unixTime, until,
 } from './support/index.js';
+import { scrape, untilMetrics } from './support/metrics.js';
 
 const LARGE = 'x'.repeat(20_000);
 
 function onDisk(t) {
+  const plain = { presence: true, ...JOIN_LEAVE };
   const brief = { history_size: 1000, history_ttl: '1s' };
   return {
     engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } },
-    channel: openChannels({ ...RECOVERY, history_size: 1000 }, { plain: {}, brief }),
+    channel: openChannels({ ...RECOVERY, history_size: 1000 }, { plain, brief }),
+    prometheus: { enabled: true },
   };
 }
 
@@ -28,6 +32,8 @@ const limitFiles = (server, bytes) =>
   execFileSync('prlimit', [`--pid=${server.process.pid}`, `--fsize=${bytes}:`]);
 
 const readiness = async (server) => (await server.request('GET', '/ready')).status;
+
+const isUp = (metrics) => metrics.sum('gyre_engine_up', { engine: 'engine.sqlite' });
 
 const connectWith = async (server, claims) =>
   (await server.open()).outcome('connect', { token: signToken(claims) });
@@ -90,6 +96,31 @@ test('blocks, revocations and invalidations outlast a kill, and so does an unblo
   assert.equal(await connectWith(second, { sub: 'cy', iat: unixTime() - 1000 }), 3500);
 });
 
+test('commits and suppressed publishes are counted, and other channels make no commit', async (t) => {
+  const server = await startServer(t, onDisk(t));
+  const commits = (metrics) =>
+    ['calls_per_commit', 'commit_seconds'].map((name) => metrics.sum(`gyre_sqlite_${name}_count`));
+  const before = commits(await scrape(server));
+
+  const client = await server.connect({ channels: ['plain:room'] });
+  await server.publish('plain:room', 1, { idempotency_key: 'k' });
+  await server.publish('news', 2, { skip_history: true });
+  await client.until(() => client.pushes.some(({ pub }) => pub));
+  assert.equal((await server.result('presence_stats', { channel: 'plain:room' })).num_clients, 1);
+  assert.deepEqual(commits(await scrape(server)), before);
+
+  await server.publish('news', 3, { idempotency_key: 'k', version: 2 });
+  await server.publish('news', 4, { idempotency_key: 'k' });
+  await server.publish('news', 5, { version: 1 });
+  const metrics = await untilMetrics(server, isUp, 1);
+  assert.deepEqual(commits(metrics), before.map((count) => count + 1));
+  assert.deepEqual(metrics.by('reason', 'centrifugo_broker_publish_suppressed_count'), {
+    idempotency: 1,
+    version: 1,
+  });
+  assert.equal(metrics.sum('gyre_sqlite_waiting_bytes'), 0);
+});
+
 test('a full disk fails publishes for a time, and loses nothing acknowledged', async (t) => {
   const config = onDisk(t);
   const server = await startServer(t, config);
@@ -99,6 +130,8 @@ test('a full disk fails publishes for a time, and loses nothing acknowledged', a
   assert.ok(count > 40, `the log took the file's room: only ${count} fitted`);
   assert.equal(await readiness(server), 503);
   await server.logged(/history cannot be written to disk/);
+  const metrics = await untilMetrics(server, isUp, 0);
+  assert.equal(metrics.sum('gyre_sqlite_failed_calls_total', { reason: 'write_failed' }), 1);
 
   assert.equal((await client.nextPayloads(count)).length, count);
   const { error } = await client.call('publish', { channel: 'news', data: LARGE });
@@ -113,6 +146,7 @@ test('a full disk fails publishes for a time, and loses nothing acknowledged', a
 
   limitFiles(server, 'unlimited');
   await until(async () => (await readiness(server)) === 200);
+  await untilMetrics(server, isUp, 1);
   assert.deepEqual(await server.publish('news', {}), { epoch: page.epoch, offset: count + 1 });
   await kill(server);
   const after = await (await startServer(t, config)).result('history', { channel: 'news', limit: -1 });
@@ -164,5 +198,7 @@ test('a path that cannot be used stops start-up with its cause', async (t) => {
   const directory = tempDir(t, { 'notes.txt': 'milk' });
   assert.match(await refusal(t, `${directory}/none/h.db`), /engine.sqlite: .*directory does not exist/);
   assert.match(await refusal(t, directory), /cannot be opened for writing: Is a directory/);
+  execFileSync('mkfifo', [`${directory}/pipe`]);
+  assert.match(await refusal(t, `${directory}/pipe`), /pipe .*is not a regular file/);
   assert.match(await refusal(t, `${directory}/notes.txt`), /notes.txt is not an SQLite database/);
 });

@@ -1,5 +1,8 @@
 #include "server/engine/sqlite/committer.hpp"
 
+#include <sched.h>
+
+#include "server/engine/sqlite/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre::sqlite {
@@ -11,6 +14,13 @@ using namespace std::chrono_literals;
 constexpr std::size_t kCallBytes = 512;
 
 constexpr std::string_view kCannotWrite = "history cannot be written to disk";
+
+// Where it shares a core with a loop, the loop finishes its turn before this thread wakes, and so
+// the calls of that turn share a commit. A refusal costs only speed.
+void never_preempt() {
+  const sched_param priority{};
+  ::sched_setscheduler(0, SCHED_BATCH, &priority);
+}
 
 }  // namespace
 
@@ -35,6 +45,8 @@ void Committer::open(std::string path, EngineCompletion<Done> done) {
       const std::lock_guard lock{mutex_};
       open_ = true;
     }
+    using enum series::Cause;
+    for (const auto cause : {line_full, stalled, write_failed}) series::failed_calls.show(cause);
     opened(Done{});
     serve(*store);
   }};
@@ -70,16 +82,17 @@ void Committer::enqueue(std::unique_ptr<Call> call, std::size_t bytes) {
   call->bytes = bytes + kCallBytes;
   std::unique_lock lock{mutex_};
   std::optional<std::string> refusal = unavailable();
-  if (!refusal && counts_.waiting_bytes >= kMaxWaitingBytes) {
-    refusal = "64 MiB are waiting for the disk already";
-  }
+  const bool full = !refusal && counts_.waiting_bytes >= kMaxWaitingBytes;
+  if (full) refusal = "64 MiB are waiting for the disk already";
   if (!refusal) {
     counts_.waiting_bytes += call->bytes;
+    series::waiting_bytes.at().set(counts_.waiting_bytes);
     line_.push_back(std::move(call));
     lock.unlock();
     return called_.notify_one();
   }
   lock.unlock();
+  series::failed_calls.at(full ? series::Cause::line_full : series::Cause::stalled).add();
   Wakeups wakeups;
   call->fail(*refusal);
   call->finish(wakeups);
@@ -97,6 +110,7 @@ std::optional<std::string> Committer::unavailable() const {
 // The thread.
 
 void Committer::serve(Store& store) {
+  never_preempt();
   TimePoint upkeep = std::chrono::steady_clock::now();
   while (const std::optional<Batch> batch = take_batch(upkeep)) {
     if (!batch->empty()) commit(store, *batch);
@@ -125,10 +139,12 @@ std::optional<Committer::Batch> Committer::take_batch(TimePoint deadline) {
     line_.pop_front();
   }
   counts_.waiting_bytes -= bytes;
+  series::waiting_bytes.at().set(counts_.waiting_bytes);
   return batch;
 }
 
 void Committer::commit(Store& store, const Batch& batch) {
+  const std::uint64_t commits = store.commits();
   const Store::Failure failure = store.write([&] {
     for (const auto& call : batch) call->run(store);
   });
@@ -136,13 +152,14 @@ void Committer::commit(Store& store, const Batch& batch) {
     set_failure(failure);
     // What they saw has been undone. Those that can do without writing look again.
     for (const auto& call : batch) {
-      if (store.read([&] { call->run(store); }))
-        call->fail(std::string{kCannotWrite} + ": " + *failure);
+      if (!store.read([&] { call->run(store); })) continue;
+      call->fail(std::string{kCannotWrite} + ": " + *failure);
+      series::failed_calls.at(series::Cause::write_failed).add();
     }
   }
+  if (store.commits() > commits) series::calls_per_commit.at().observe(batch.size());
   {
     const std::lock_guard lock{mutex_};
-    counts_.calls += batch.size();
     counts_.commits = store.commits();
   }
   Wakeups wakeups;

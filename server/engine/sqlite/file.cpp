@@ -9,8 +9,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <string_view>
 #include <system_error>
+
+#include "server/engine/sqlite/log_check.hpp"
 
 namespace gyre::sqlite {
 namespace {
@@ -67,7 +70,6 @@ constexpr int kGrowthBytes = 256 << 10;
 // Of SQLite's file format.
 constexpr std::size_t kHeaderBytes = 100;
 constexpr std::string_view kFileMagic = "SQLite format 3\0"sv;
-constexpr std::string_view kLogMagic = "\x37\x7f\x06";
 constexpr std::size_t kApplicationIdAt = 68;
 constexpr std::string_view kApplicationId = "Gyre";
 
@@ -77,6 +79,9 @@ Error damaged(const std::string& how) {
 
 // The first bytes of a file that this process may write.
 std::string read_header(const std::string& path, int flags, const std::string& failure) {
+  std::error_code unknown;
+  if (std::filesystem::is_other(path, unknown)) throw Error{failure + ": it is not a regular file"};
+
   std::string header(kHeaderBytes, '\0');
   const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600);
   const ssize_t count = descriptor < 0 ? -1 : ::pread(descriptor, header.data(), header.size(), 0);
@@ -89,7 +94,7 @@ std::string read_header(const std::string& path, int flags, const std::string& f
 }
 
 // Before SQLite sees the files, for it mends what it opens: it plays back a stranger's journal, and
-// drops a log that it cannot read or that has no database.
+// drops a log that has no database.
 void check_headers(const std::string& path, bool has_log) {
   const std::string log =
       has_log ? read_header(path + "-wal", 0, "has a -wal that cannot be used") : "";
@@ -106,10 +111,24 @@ void check_headers(const std::string& path, bool has_log) {
   if (header.compare(kApplicationIdAt, kApplicationId.size(), kApplicationId) != 0) {
     throw Error{"is another program's database; name another file"};
   }
-  // A power cut can leave a new log full of zeros.
-  if (!log.starts_with(kLogMagic) && log.find_first_not_of('\0') != std::string::npos) {
-    throw damaged("its -wal is not a write-ahead log");
-  }
+}
+
+// Under the file's lock.
+void check_log(const std::string& path) {
+  std::ifstream log{path, std::ios::binary};
+  if (const auto damage = find_log_damage(log)) throw damaged(*damage);
+  if (!log.is_open() || log.bad()) throw Error{"has a -wal that cannot be read"};
+}
+
+// A process that was killed may have written a commit and not flushed it. SQLite serves that as it
+// is, and a power cut could then take back an offset that clients have seen.
+void flush_log(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
+  const bool flushed = descriptor >= 0 && ::fdatasync(descriptor) == 0;
+  const int cause = errno;
+  if (descriptor >= 0) ::close(descriptor);
+  if (flushed) return;
+  throw Error{"has a -wal that cannot be flushed: " + std::generic_category().message(cause)};
 }
 
 void check_contents(Database& database) {
@@ -137,6 +156,12 @@ void check_contents(Database& database) {
     const Statement select{
         database, "SELECT " + std::string{rows.bytes(1)} + " FROM " + std::string{rows.bytes(0)}};
   }
+
+  const std::int64_t odd_stream = database.integer(
+      "SELECT id FROM streams WHERE swept > trimmed OR trimmed > top OR ends < publications_end");
+  if (odd_stream != 0) {
+    throw damaged("stream " + std::to_string(odd_stream) + " contradicts itself");
+  }
 }
 
 Database open_checked(const std::string& path) {
@@ -147,15 +172,20 @@ Database open_checked(const std::string& path) {
   Database database{path};
   // If the file is refused, a log that it came with stays as it is, and one made here goes.
   database.checkpoint_on_close(!has_log);
-  database.grow_by(kGrowthBytes);
   database.execute(kConnectionSettings);
   database.execute("BEGIN EXCLUSIVE; ROLLBACK");
+  if (has_log) {
+    check_log(path + "-wal");
+    flush_log(path + "-wal");
+  }
   // Before there is a log, so that the file's own header says whose it is.
   if (database.integer("PRAGMA application_id") == 0) {
     database.execute(kSchema);
   } else {
     check_contents(database);
   }
+  // Only now, or a crash could leave a new file that has its room and no header.
+  database.grow_by(kGrowthBytes);
   database.execute("PRAGMA journal_mode = WAL");
   database.checkpoint_on_close(true);
   return database;

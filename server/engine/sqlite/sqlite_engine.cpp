@@ -10,6 +10,7 @@
 #include "server/engine/memory_broker.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/engine/sqlite/committer.hpp"
+#include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::sqlite {
@@ -162,6 +163,9 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
         event.publication = std::move(held);
         event.previous = std::move(admission->previous);
         memory_.relay(std::move(event), wakeups);
+      } else if (admission) {
+        const bool repeated = admission->verdict == Admission::Verdict::repeated_key;
+        metrics::suppressed_publications.at(repeated ? "idempotency" : "version").add();
       }
       in_line_.leave(name);
       admission ? published(std::move(admission->position)) : published(admission.error());

@@ -15,8 +15,7 @@ namespace gyre {
 class SqliteEngine : public RemoteEngine {
  public:
   struct Counts {
-    std::uint64_t calls = 0;    ///< That have been through the line for the disk.
-    std::uint64_t commits = 0;  ///< That wrote, as of the last of those calls.
+    std::uint64_t commits = 0;  ///< That wrote, as of the last call that has been answered.
     std::size_t waiting_bytes = 0;
   };
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "server/engine/sqlite/file.hpp"
+#include "server/engine/sqlite/series.hpp"
 
 namespace gyre::sqlite {
 
@@ -42,16 +43,20 @@ Store::Failure Store::attempt(bool writable, const std::function<void()>& work) 
   transaction_ = {writable, origin_ms_ + steady_ms(), clock_.unix_seconds()};
   Failure failure;
   try {
+    const metrics::Stopwatch stopwatch;
     const std::int64_t changes = database_.total_changes();
     begin_.run();
     work();
     streams_.flush();
-    commit(database_.total_changes() != changes);
+    const bool changed = database_.total_changes() != changes;
+    commit(changed);
+    if (changed) stopwatch.record(series::commit_time);
+    streams_.settle();
   } catch (const Error& error) {
     failure = error.what();
     database_.roll_back();
+    streams_.forget();
   }
-  streams_.forget();
   return failure;
 }
 

@@ -1,6 +1,7 @@
 #include "server/engine/sqlite/streams.hpp"
 
 #include <algorithm>
+#include <cstddef>
 #include <limits>
 #include <utility>
 
@@ -15,10 +16,11 @@ constexpr int kSlackDivisor = 16;
 // How many more rows than it has added a transaction deletes from a stream. The sweep has the rest.
 constexpr std::uint64_t kDeletedInPassing = 16;
 
+constexpr std::size_t kMaxRecentStreams = 4096;
+
 std::string select_streams(std::string_view condition) {
   return "SELECT id, epoch, top, trimmed, swept, version, version_epoch, publications_end, ends, "
-         "due "
-         "FROM streams WHERE " +
+         "due FROM streams WHERE " +
          std::string{condition};
 }
 
@@ -65,8 +67,8 @@ Admission Streams::publish(std::string_view channel, std::string_view entry, std
   std::uint64_t& top = stream.top.offset;
   SharedPublication previous;
   if (options.delta && stream.trimmed < top) {
-    if (const auto newest = fetch(stream, {top - 1, top}); !newest.empty())
-      previous = newest.front();
+    const auto newest = fetch(stream, {top - 1, top});
+    if (!newest.empty()) previous = newest.front();
   }
   add_publication_.run(stream.id, ++top, entry);
   if (!key.empty()) add_key_.run(channel, key, stream.top.epoch, top, after(kIdempotencyWindow));
@@ -107,11 +109,25 @@ void Streams::flush() {
     if (!stream.changed) continue;
     delete_trimmed(stream, stream.appended + kDeletedInPassing);
     save(stream);
-    if (const auto due = next_due(stream); due < stream.due) schedule_stream_.run(due, stream.id);
+    if (const auto due = next_due(stream); due < stream.due) {
+      stream.due = due;
+      schedule_stream_.run(due, stream.id);
+    }
   }
 }
 
+void Streams::settle() {
+  for (auto& [channel, stream] : in_use_) {
+    stream.changed = false;
+    stream.appended = 0;
+    if (!stream.decoded.empty()) stream.decoded = decltype(stream.decoded){};
+  }
+  if (recent_.size() + in_use_.size() > kMaxRecentStreams) recent_.clear();
+  recent_.merge(in_use_);
+}
+
 bool Streams::sweep(int budget) {
+  recent_.clear();
   const bool more_keys = delete_keys_.run(transaction_.now_ms, budget) == budget;
   for (std::int64_t left = budget; left > 0; --left) {
     Stream stream;
@@ -131,7 +147,6 @@ bool Streams::sweep(int budget) {
   return true;
 }
 
-// As it stands now: the sweep may not have come round yet.
 Streams::Stream Streams::stream_in(const Statement::Rows& row) const {
   Stream stream{.id = row.integer(0),
                 .top = {row.natural(2), std::string{row.bytes(1)}},
@@ -145,12 +160,23 @@ Streams::Stream Streams::stream_in(const Statement::Rows& row) const {
       stream.ends < stream.publications_end) {
     throw Error{"stream " + std::to_string(stream.id) + " of the history on disk is damaged"};
   }
-  if (stream.publications_end <= transaction_.now_ms) stream.trimmed = stream.top.offset;
+  expire_publications(stream);
   return stream;
+}
+
+// The sweep may not have come round yet.
+void Streams::expire_publications(Stream& stream) const {
+  if (stream.publications_end <= transaction_.now_ms) stream.trimmed = stream.top.offset;
 }
 
 Streams::Stream* Streams::find(std::string_view channel) {
   if (const auto found = in_use_.find(channel); found != in_use_.end()) return &found->second;
+  if (const auto found = recent_.find(channel); found != recent_.end()) {
+    auto node = recent_.extract(found);
+    if (node.mapped().ends <= transaction_.now_ms) return nullptr;
+    expire_publications(node.mapped());
+    return &in_use_.insert(std::move(node)).position->second;
+  }
   auto row = find_stream_.query(channel, transaction_.now_ms);
   return row.next() ? &in_use_.emplace(channel, stream_in(row)).first->second : nullptr;
 }

@@ -43,7 +43,9 @@ class Streams {
 
   /// Before a commit. A stream is written once, however often the transaction has changed it.
   void flush();
-  /// After a commit or a rollback.
+  /// After a commit. Its streams are remembered until the next sweep, to save looking them up.
+  void settle();
+  /// After a rollback.
   void forget() { in_use_.clear(); }
 
   /// Deletes about `budget` rows that have expired or were dropped. True if there may be more. It
@@ -68,6 +70,7 @@ class Streams {
   };
 
   Stream stream_in(const Statement::Rows& row) const;
+  void expire_publications(Stream& stream) const;
   Stream* find(std::string_view channel);
   Stream& find_or_create(std::string_view channel);
   void keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const;
@@ -79,6 +82,7 @@ class Streams {
 
   const Transaction& transaction_;
   ByName<Stream> in_use_;
+  ByName<Stream> recent_;  // As they are on disk. None is in use as well.
 
   Statement find_stream_;
   Statement due_streams_;

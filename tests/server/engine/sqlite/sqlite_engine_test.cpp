@@ -2,8 +2,12 @@
 
 #include "server/engine/sqlite/sqlite_engine.hpp"
 
+#include <sqlite3.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <future>
 #include <map>
 #include <memory>
@@ -15,6 +19,8 @@
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/sqlite/committer.hpp"
+#include "server/engine/sqlite/log_check.hpp"
+#include "server/engine/sqlite/series.hpp"
 #include "server/engine/sqlite/store.hpp"
 #include "tests/server/engine/sqlite_test_engine.hpp"
 
@@ -27,6 +33,7 @@ using Offsets = EngineDriver::Offsets;
 using Payloads = EngineDriver::Payloads;
 using Positions = Inbox<EngineResult<proto::StreamPosition>>;
 using sqlite::Committer;
+using sqlite::series::Cause;
 
 constexpr Retention kKept = EngineDriver::kKept;
 
@@ -35,6 +42,8 @@ std::string contents_of(const fs::path& path) {
   text << std::ifstream{path, std::ios::binary}.rdbuf();
   return text.str();
 }
+
+std::uint64_t failed_calls(Cause cause) { return sqlite::series::failed_calls.value(cause); }
 
 class Node : public EngineDriver {
  public:
@@ -169,8 +178,10 @@ TEST_F(SqliteEngineTest, FullLineRefusesAtOnceAndSkipsNoOffset) {
     for (; node.sqlite().counts().waiting_bytes < Committer::kMaxWaitingBytes; ++accepted) {
       node.broker().publish("a", large, {.retention = kKept}, collect());
     }
+    const auto refusals = failed_calls(Cause::line_full);
     node.broker().publish("a", {}, {.retention = kKept}, collect());
     EXPECT_EQ(positions.take(1).at(0).error().kind, EngineError::Kind::failure);
+    EXPECT_EQ(failed_calls(Cause::line_full), refusals + 1);
   }
   EXPECT_EQ(positions.take(accepted).back()->offset, accepted);
   EXPECT_EQ(node.store(kKept, "a").offset, accepted + 1);
@@ -184,7 +195,9 @@ TEST_F(SqliteEngineTest, StalledDiskIsTroubleUntilItAnswers) {
     EXPECT_FALSE(node.sqlite().trouble());
     disk->clock.advance(1ms);
     EXPECT_EQ(node.sqlite().trouble(), "the disk has not answered for 5 s");
+    const auto refusals = failed_calls(Cause::stalled);
     EXPECT_THROW(node.store(), std::runtime_error);
+    EXPECT_EQ(failed_calls(Cause::stalled), refusals + 1);
     EXPECT_EQ(node.announced(), Payloads{});
   }
   node.engine().let_pass(0s);
@@ -254,6 +267,20 @@ TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
   EXPECT_EQ(sizes.back(), sizes.front());
 }
 
+TEST_F(SqliteStore, SteadyPublishingGrowsNeitherTheFileNorItsLog) {
+  sqlite::Store store{disk->path(), disk->clock};
+  const std::string entry = encode_entry({.data = std::string(100'000, 'x')}, false, 0);
+  const PublishOptions options{.retention = {.size = 10, .ttl = 1h}};
+  for (int commit = 0; commit < 30; ++commit) {  // 30 MB in all.
+    const auto failure = store.write([&] {
+      for (int i = 0; i < 10; ++i) store.streams().publish("a", entry, 0, options);
+    });
+    ASSERT_EQ(failure, std::nullopt);
+  }
+  EXPECT_LT(fs::file_size(disk->path()), 3 << 20);
+  EXPECT_LT(fs::file_size(disk->path() + "-wal"), 10 << 20);
+}
+
 TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
   {
     sqlite::Store store{disk->path(), disk->clock};
@@ -265,6 +292,20 @@ TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
   EXPECT_EQ(rows_in("streams"), 1);
   EXPECT_EQ(rows_in("publications"), 2);
   EXPECT_EQ(Node::offsets_in(Node{disk}.history({.limit = -1}, "a")), (Offsets{1, 2}));
+}
+
+TEST_F(SqliteStore, TransactionThatFailsLeavesNoTraceInTheNext) {
+  sqlite::Store store{disk->path(), disk->clock};
+  fill(store, "a", 2, kKept);
+  const auto publish = [&] {
+    return store.streams().publish("a", "", 0, {.retention = kKept}).position.offset;
+  };
+  const auto failure = store.write([&] {
+    publish();
+    throw sqlite::Error{"no room"};
+  });
+  EXPECT_EQ(failure, "no room");
+  EXPECT_EQ(store.write([&] { EXPECT_EQ(publish(), 3); }), std::nullopt);
 }
 
 TEST_F(SqliteStore, SettingTheClockExpiresNothing) {
@@ -322,6 +363,31 @@ class SqliteFile : public SqliteEngineTest {
 
 TEST_F(SqliteFile, IsAllThatACleanStopLeaves) { EXPECT_EQ(files().size(), 1); }
 
+TEST_F(SqliteFile, CrashAtAnyWriteOfANewOneDoesNotStopTheNextStart) {
+  static std::function<void()> before_write;
+  const auto watched_write = +[](int descriptor, const void* bytes, std::size_t size, off_t at) {
+    before_write();
+    return ::pwrite(descriptor, bytes, size, at);
+  };
+  const auto write_with = [vfs = sqlite3_vfs_find(nullptr)](sqlite3_syscall_ptr call) {
+    for (const char* name : {"pwrite", "pwrite64"}) vfs->xSetSystemCall(vfs, name, call);
+  };
+
+  std::vector<std::map<std::string, std::string>> remains;
+  before_write = [&] { remains.push_back(files()); };
+  fs::remove(disk->path());
+  write_with(reinterpret_cast<sqlite3_syscall_ptr>(watched_write));
+  EXPECT_NO_THROW(sqlite::Store(disk->path(), disk->clock));
+  write_with(nullptr);
+
+  ASSERT_GT(remains.size(), 10);
+  for (const auto& left : remains) {
+    const Disk other;
+    for (const auto& [name, bytes] : left) std::ofstream{other.directory() + '/' + name} << bytes;
+    EXPECT_NO_THROW(sqlite::Store(other.path(), other.clock));
+  }
+}
+
 TEST_F(SqliteFile, NewerOneIsRefused) {
   execute("PRAGMA user_version = 2");
   expect_refusal("is from a newer Gyre: its schema has version 2");
@@ -352,6 +418,46 @@ TEST_F(SqliteFile, TruncatedOneIsRefused) {
 TEST_F(SqliteFile, MissingTableIsRefused) {
   execute_and_crash("DROP TABLE records");
   expect_refusal("is damaged (no such table: records)");
+}
+
+TEST_F(SqliteFile, StreamThatContradictsItselfIsRefused) {
+  execute("UPDATE streams SET trimmed = top + 1");
+  expect_refusal("is damaged (stream 1 contradicts itself)");
+}
+
+constexpr const char* kThreeCommits =
+    "INSERT INTO records VALUES (x'01', x'', NULL);"
+    "INSERT INTO records VALUES (x'02', x'', NULL);"
+    "INSERT INTO records VALUES (x'03', x'', NULL);";
+
+TEST_F(SqliteFile, LogWithDamageBeforeItsLastCommitIsRefused) {
+  execute_and_crash(kThreeCommits);
+  overwrite("-wal", 1000, 1);
+  expect_refusal("is damaged (frame 1 of its -wal is bad, and commits follow it)");
+}
+
+TEST_F(SqliteFile, LogWhoseLastCommitIsTornIsReadUpToThere) {
+  execute_and_crash(kThreeCommits);
+  const std::uintmax_t commit_bytes = fs::file_size(disk->path() + "-wal") / 3;
+  overwrite("-wal", static_cast<std::streamoff>(2 * commit_bytes + 1000), 1);
+  EXPECT_EQ(Node{disk}.records().records.size(), 2);
+}
+
+TEST_F(SqliteFile, ChangeAnywhereInALogsEarlierCommitsIsFoundAndACutIsNot) {
+  execute_and_crash(kThreeCommits);
+  const std::string log = contents_of(disk->path() + "-wal");
+  const auto is_damaged = [](const std::string& bytes) {
+    std::istringstream stream{bytes};
+    return sqlite::find_log_damage(stream).has_value();
+  };
+  for (std::size_t at = 0; at < log.size() / 3; at += at < 100 ? 1 : 97) {
+    std::string changed = log;
+    changed[at] ^= 1;
+    EXPECT_TRUE(is_damaged(changed)) << at;
+    EXPECT_FALSE(is_damaged(log.substr(0, 3 * at))) << at;
+  }
+  EXPECT_FALSE(is_damaged(std::string(log.size(), '\0')));
+  EXPECT_TRUE(is_damaged(std::string(4096, '\0') + log.substr(4096)));
 }
 
 TEST_F(SqliteFile, LogThatSqliteWouldDropIsRefused) {
