@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { API_KEY, WITH_RECOVERY } from '../server.js';
+import { API_KEY, TOKEN_SECRET, WITH_RECOVERY } from '../server.js';
 
 /** @typedef {import('../comparison.js').Sample} Sample */
 
@@ -15,14 +15,12 @@ const PUBLISHERS = 64;
 const TIMES_THE_DISK = 20;
 const SHARE_OF_MEMORY = 0.5;
 const DISK_TEST_MS = 1000;
-const TOKEN_SECRET = randomBytes(32).toString('hex');
 
 const GENERATOR =
   process.env.GYRE_BENCH_BIN ||
   fileURLToPath(new URL('../../../build/gyre-bench', import.meta.url));
 
-const IN_MEMORY = { ...WITH_RECOVERY, 'client.token.hmac_secret_key': TOKEN_SECRET };
-const ON_DISK = { ...IN_MEMORY, 'engine.type': 'sqlite', 'engine.sqlite.path': 'history.db' };
+const ON_DISK = { ...WITH_RECOVERY, 'engine.type': 'sqlite', 'engine.sqlite.path': 'history.db' };
 
 /** The least that a commit can be: a page overwritten and flushed, where the servers' files are. */
 function singleCommitRate() {
@@ -99,7 +97,7 @@ export function durable({ seconds }) {
       ],
       contenders: [
         { name: 'SQLite', program: 'gyre', config: ON_DISK, run: measure('disk') },
-        { name: 'memory', program: 'gyre', config: IN_MEMORY, run: measure('memory') },
+        { name: 'memory', program: 'gyre', config: WITH_RECOVERY, run: measure('memory') },
       ],
     };
   });
