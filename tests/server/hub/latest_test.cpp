@@ -1,5 +1,9 @@
 #include "server/hub/latest.hpp"
 
+#include <algorithm>
+#include <optional>
+#include <string>
+
 #include <gtest/gtest.h>
 
 #include "tests/support/manual_loops.hpp"
@@ -63,32 +67,51 @@ TEST_F(LatestTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) {
     add(*latest, "z");
   };
   burst();
-  EXPECT_EQ(std::ranges::count(resume(), ' '), 1001);
+  EXPECT_GT(peer.received().size(), 1000 * 10'000);
 
   peer.set_room(0);
   burst();
   const std::string received = resume();
-  EXPECT_EQ(std::ranges::count(received, ' '), 5);
+  EXPECT_EQ(std::ranges::count(received, ' '), 5);  // The four that first pass 32 KiB, and `z`.
   EXPECT_TRUE(received.ends_with("z "));
   EXPECT_TRUE(peer.events().empty());
 }
 
 TEST_F(LatestTest, ChannelsTakeTurnsAtWhatRoomThereIs) {
+  constexpr std::size_t kBytes = 40'000;
   Latest other{loops[0], peer.writer(), nullptr};
   block();
-  for (int round = 0; round < 4; ++round) {
-    latest->add(Packet::messages(std::string(40'000, 'a')));
-    other.add(Packet::messages(std::string(40'000, 'b')));
-    peer.announce_room(40'002);
+  for (int round = 0; round < 6; ++round) {
+    latest->add(Packet::messages(std::string(kBytes, 'a')));
+    other.add(Packet::messages(std::string(kBytes, 'b')));
+    peer.announce_room(kBytes + 2);  // For the rest of one frame, and most of the next.
   }
-  const std::string received = peer.received();
-  EXPECT_EQ(std::ranges::count(received, 'a') / 10'000, 7);
-  EXPECT_EQ(std::ranges::count(received, 'b') / 10'000, 7 + 1);
+  std::string order = unframed(peer.received());
+  order.erase(std::ranges::unique(order).begin(), order.end());
+  EXPECT_EQ(order, "0 a b a b a b");
 }
 
-TEST_F(LatestTest, TheWriteTimeoutRunsOnlyFromTheEndOfTheSubscription) {
+TEST_F(LatestTest, AClientThatTakesNothingHas30SecondsMoreThanTheWriteTimeout) {
   block();
-  pass(1h);
+  pass(31s - 1ms);
+  peer.announce_room(1);
+  pass(31s - 1ms);
+  EXPECT_TRUE(peer.events().empty());
+  pass(1ms);
+  EXPECT_EQ(peer.events(), std::vector{WriterEvent::timed_out});
+}
+
+// A kernel takes a little more into its last segment without ever reporting room.
+TEST_F(LatestTest, RoomThatWasNotAnnouncedDoesNotDoubleThatWait) {
+  block();
+  peer.set_room(1);
+  pass(32s);
+  EXPECT_EQ(peer.events(), std::vector{WriterEvent::timed_out});
+}
+
+TEST_F(LatestTest, TheEndOfTheSubscriptionStartsAnOrdinaryWriteTimeout) {
+  block();
+  pass(20s);
   latest.reset();
   pass(999ms);
   EXPECT_TRUE(peer.events().empty());
@@ -99,7 +122,7 @@ TEST_F(LatestTest, TheWriteTimeoutRunsOnlyFromTheEndOfTheSubscription) {
 TEST_F(LatestTest, ACloseSendsTheNewestAndHasAWholeTimeoutForIt) {
   block();
   add(*latest, "abc");
-  pass(1h);
+  pass(20s);
   latest->flush();
   peer.writer().close(Writer::Pending::flush);
   pass(999ms);
