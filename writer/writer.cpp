@@ -7,6 +7,10 @@
 namespace gyre {
 namespace {
 
+// Added to write_timeout while there is a patient producer. Not every peer owes pongs, so nothing
+// else is sure to end one that has stopped reading.
+constexpr std::chrono::seconds kPatientWait{30};
+
 // How many of `packets` go in the next frame.
 std::size_t frame_length(std::span<const Packet> packets, std::size_t max_messages) {
   std::size_t length = 1;
@@ -25,6 +29,7 @@ struct Writer::Backlog {
   std::string bytes;
   std::size_t written = 0;
   TimePoint deadline;
+  bool extended = false;  // The deadline, by kPatientWait.
 
   std::string_view rest() const { return std::string_view{bytes}.substr(written); }
 };
@@ -122,7 +127,14 @@ void Writer::on_alarm() {
   if (write_deadline() <= now) {
     // A socket reports room only once a third of its buffer is free, so ask it before judging.
     flush();
-    if (write_deadline() <= now) end(WriterEvent::timed_out);
+  }
+  if (write_deadline() <= now) {
+    const bool patient = !patient_producers_.empty() && state_ == State::open;
+    if (patient && !std::exchange(backlog_->extended, true)) {
+      backlog_->deadline += kPatientWait;
+    } else {
+      end(WriterEvent::timed_out);
+    }
   }
   if (write_at_ <= now) {
     write_at_ = kNever;
@@ -242,15 +254,15 @@ void Writer::extend_backlog(std::string_view bytes) {
   backlog_bytes_.store(backlog_->rest().size(), std::memory_order_relaxed);
 }
 
-Writer::TimePoint Writer::write_deadline() const {
-  const bool patient = !patient_producers_.empty() && state_ == State::open;
-  return backlog_ && !patient ? backlog_->deadline : kNever;
-}
+Writer::TimePoint Writer::write_deadline() const { return backlog_ ? backlog_->deadline : kNever; }
 
 void Writer::write_backlog() {
   const auto written = sink_.write(backlog_->rest());
   if (!written) return end(WriterEvent::broken);
-  if (*written > 0) backlog_->deadline = host_.now() + config_.write_timeout;
+  if (*written > 0) {
+    backlog_->deadline = host_.now() + config_.write_timeout;
+    backlog_->extended = false;
+  }
   backlog_->written += *written;
   backlog_bytes_.store(backlog_->rest().size(), std::memory_order_relaxed);
 

@@ -107,7 +107,7 @@ class Writer {
   /// For a producer that would rather skip messages than have them pile up, and so enqueues only
   /// while !blocked(). `on_room` is called when that may have changed.
   ///
-  /// While there is such a producer the sink keeps little, and may take nothing for any time.
+  /// While there is such a producer the sink keeps little, and write_timeout is 30 s longer.
   void add_patient_producer(Waker on_room);
   void remove_patient_producer(Waker on_room);
   /// Whether the sink is refusing bytes.
