@@ -20,13 +20,19 @@ import { FLAWS } from './verdicts.js';
  * @param {Heat} [earlier]
  * @returns {Heat}
  */
-export function openHeat({ title, contestants }, { settings, cores }, earlier) {
+export function openHeat(scenario, { settings, cores }, earlier) {
+  const { title, contestants } = scenario;
   const conditions = {
     machine: describeMachine(),
     sharedCores: cores.pair.split(',').includes(cores.load),
     settings,
     contestants: contestants.map(({ name, server, aside = false }) => ({ name, server, aside })),
     builds: contestants.map(({ server, program = locate(server) }) => fingerprint(program)),
+    generator: fingerprint(locate('generator')),
+    loads: contestants.map((contestant) => ({
+      ...loadOf({ scenario, contestant, settings }),
+      ...contestant.tuning,
+    })),
   };
   if (!earlier) {
     return { date: new Date().toISOString().slice(0, 10), conditions, versions: {}, rounds: [] };

@@ -12,6 +12,8 @@ import path from 'node:path';
  * @property {import('./trial.js').Settings} settings
  * @property {Pick<import('./scenarios.js').Contestant, 'name' | 'server' | 'aside'>[]} contestants
  * @property {string[]} builds  The fingerprints of the contestants' programs.
+ * @property {string} generator  Its fingerprint.
+ * @property {object[]} loads  Each contestant's, with its tuning.
  *
  * @typedef {object} Heat  One scenario's rounds.
  * @property {string} date

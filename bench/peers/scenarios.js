@@ -46,6 +46,9 @@ const { GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN } = /** @type {const} */ (
   NCHAN: { name: 'Nchan', server: 'nchan' },
 });
 
+/** @type {Contestant} */
+const PLAIN = { ...GYRE, name: 'Gyre, without io_uring', tuning: { plain: true } };
+
 const EVERYONE = [GYRE, FLOOR, CENTRIFUGO, NATS, NCHAN];
 const IN_BURSTS = [GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN];
 
@@ -233,6 +236,13 @@ const BY_NAME = {
     { clients: 1000, channels: 1, rate: 128, burst: 64, publishers: 64 },
     IN_BURSTS,
   ),
+  // Order exists only within a publisher, so this is the burst in which all of it is checked.
+  ordered: ahead(
+    '1,000 subscribers, 64 messages outstanding from one publisher',
+    'burst',
+    { ...BURST, publishers: 1 },
+    [{ ...GYRE, load: { batch: 64 } }, BATCHED, NATS],
+  ),
   '1k': ahead('1,000 subscribers, 20 messages of 1 KiB a second', 'paced', {
     clients: 1000,
     rate: 20,
@@ -322,6 +332,15 @@ const BY_NAME = {
     ['40 a second', { clients: 1500, rate: 40 }],
     ['4 a second', { rate: 4 }],
   ),
+
+  ring: {
+    title: 'With io_uring or without, 5,000 subscribers',
+    preset: 'paced',
+    load: PACED,
+    contestants: [GYRE, PLAIN],
+    figures: OPEN_LOOP,
+    targets: [within(1, 'that without it', [PLAIN])],
+  },
 
   threads: twoThreads('Two threads or one, 5,000 subscribers', 'paced', PACED),
   'threads-unicast': twoThreads('Two threads or one, 5,000 channels', 'unicast', UNICAST),

@@ -13,6 +13,7 @@ import { TOKEN_SECRET, writeConfig } from '../server/server.js';
  * @typedef {object} Tuning  For settings that are best in one scenario, and not in the others.
  * @property {boolean} [thrifty]  Least memory, instead of least CPU.
  * @property {boolean} [bulky]  For messages that are larger than the usual buffers.
+ * @property {boolean} [plain]  Gyre without io_uring.
  *
  * @typedef {{ directory: string, port: number, tuning: Tuning }} Place
  *
@@ -94,10 +95,11 @@ function writeTemplate(file, { directory, port }, more) {
 /** @type {Server} */
 const gyre = {
   dialect: 'json',
-  prepare({ directory, port }) {
+  prepare({ directory, port, tuning }) {
     // It gets an address, the secrets and the permission to subscribe, and nothing else.
     const defaults = { 'log.level': undefined, 'client.ping_interval': undefined };
-    return { args: [writeConfig(directory, defaults, port)] };
+    const flags = tuning.plain ? ['--node.io_uring=false'] : [];
+    return { args: [writeConfig(directory, defaults, port), ...flags] };
   },
   version: (program) => `${versionFlag(program)} (build ${fingerprint(program)})`,
 };

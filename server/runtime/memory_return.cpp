@@ -8,11 +8,16 @@ namespace gyre {
 namespace {
 
 constexpr std::chrono::seconds kLookInterval{1};
-constexpr unsigned kLastRelease = 64;  // In looks after a change. The others are at 1, 2, 4 and on.
+// In looks. After a change, the releases are at 1, 2, 4 and so on up to this.
+constexpr std::size_t kLongestPause = 64;
 
 // Smaller changes are not worth it.
 constexpr std::size_t kNotableBytes = std::size_t{1} << 20;
 constexpr std::size_t kNotableClients = 256;
+
+bool is_notably_above(std::size_t bytes, std::size_t base) {
+  return bytes > base + std::max(kNotableBytes, base / 8);
+}
 
 }  // namespace
 
@@ -20,10 +25,10 @@ MemoryReturn::MemoryReturn(Loop& loop, std::function<Usage()> usage, Task releas
     : loop_{loop},
       usage_{std::move(usage)},
       release_{std::move(release)},
-      looks_since_change_{kLastRelease} {}
+      looks_since_change_{kLongestPause} {}
 
 void MemoryReturn::start() {
-  least_bytes_ = usage_().resident_bytes;
+  first_bytes_ = least_bytes_ = usage_().resident_bytes;
   loop_.schedule(next_look_, kLookInterval);
 }
 
@@ -32,13 +37,15 @@ void MemoryReturn::look() {
   least_bytes_ = std::min(least_bytes_, bytes);
   most_clients_ = std::max(most_clients_, clients);
 
-  if (bytes - least_bytes_ > std::max(kNotableBytes, least_bytes_ / 8) ||
+  if (is_notably_above(bytes, least_bytes_) ||
       most_clients_ - clients > std::max(kNotableClients, most_clients_ / 4)) {
     least_bytes_ = bytes;
     most_clients_ = clients;
     looks_since_change_ = 0;
-  } else if (looks_since_change_ < kLastRelease && std::has_single_bit(++looks_since_change_)) {
-    release_();
+  } else if (++looks_since_change_ <= kLongestPause) {
+    if (std::has_single_bit(looks_since_change_)) release_();
+  } else if (looks_since_change_ % kLongestPause == 0 && is_notably_above(bytes, first_bytes_)) {
+    release_();  // The end of a long burst shows in neither figure.
   }
   loop_.schedule(next_look_, kLookInterval);
 }

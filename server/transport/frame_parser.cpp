@@ -15,6 +15,7 @@
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
+#include "proto/utf8.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/lifeline.hpp"
 #include "server/transport/frames.hpp"
@@ -156,7 +157,13 @@ class BeastFrameParser final : public FrameParser {
   void on_piece(std::size_t size) {
     size_ += size;
     if (stream_.is_message_done()) {
-      const bool wants_more = user().on_message({buffer().data(), size_}, stream_.got_text());
+      const std::string_view message{buffer().data(), size_};
+      // After an empty last frame Beast overlooks half a character, and expects the rest of it in
+      // the next message, which may be another connection's.
+      if (size == 0 && stream_.got_text() && !proto::is_utf8(message)) {
+        return fail(kBadPayload, kNotUtf8);
+      }
+      const bool wants_more = user().on_message(message, stream_.got_text());
       size_ = 0;
       long_ = std::vector<char>{};
       if (!wants_more) return;

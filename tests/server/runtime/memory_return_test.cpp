@@ -38,6 +38,14 @@ TEST_F(MemoryReturnTest, GrowthIsFollowedByAFewReleasesOnceItHasStopped) {
   }
   EXPECT_EQ(releases_in(1s), 1);
   EXPECT_EQ(releases_in(70s), 6);
+}
+
+TEST_F(MemoryReturnTest, ABurstMayEndLongAfterTheGrowth) {
+  usage.resident_bytes *= 2;
+  releases_in(10min);
+  EXPECT_EQ(releases_in(128s), 2);
+
+  usage.resident_bytes /= 2;
   EXPECT_EQ(releases_in(5min), 0);
 }
 

@@ -161,6 +161,22 @@ TEST(FrameReader, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
   }
 }
 
+TEST(FrameReader, HalfACharacterEndsItsOwnConnectionAndNoOther) {
+  const auto home = std::make_shared<RealLoop>();
+  const MessageLimits limits{.bytes = 200};
+  const std::string_view character = "\xF0\x9F\x8C\x80";
+  for (std::size_t size = 1; size < character.size(); ++size) {
+    const std::string half = "a"s.append(character.substr(0, size));
+    for (const std::string& stream :
+         {frame(kFin | kText, half), frame(kText, half) + frame(kFin | kContinuation, ""),
+          frame(kText, half) + frame(kFin | kContinuation, "a")}) {
+      Peer peer{limits, home};
+      EXPECT_EQ(peer.send({stream}), Events{"1007 "s.append(kNotUtf8)});
+      EXPECT_EQ((Peer{limits, home}.send({frame(kFin | kText, "ab")})), Events{"text ab"});
+    }
+  }
+}
+
 TEST(FrameReader, MorePeersThanThereAreSpareParsersCanBeInMidMessage) {
   const auto home = std::make_shared<RealLoop>();
   std::deque<Peer> peers;
