@@ -16,9 +16,19 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIREDIS REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(URING REQUIRED IMPORTED_TARGET liburing>=2.2)
-pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
-# RE2's file asks for -std=c++11, which would override ours.
-set_property(TARGET PkgConfig::RE2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
+
+# pkg_check_modules() asks some twenty questions, and with an RE2 that needs Abseil, as Debian 13's
+# does, pkgconf takes seconds over each. So ask one, once.
+find_path(RE2_INCLUDE_DIR re2/re2.h REQUIRED)
+if(NOT RE2_LINK_FLAGS)
+  execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --libs re2
+                  OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(flags UNIX_COMMAND "${flags}")
+  set(RE2_LINK_FLAGS "${flags}" CACHE STRING "What links RE2")
+endif()
+add_library(PkgConfig::RE2 INTERFACE IMPORTED)
+target_include_directories(PkgConfig::RE2 INTERFACE ${RE2_INCLUDE_DIR})
+target_link_libraries(PkgConfig::RE2 INTERFACE ${RE2_LINK_FLAGS})
 
 if(GYRE_TESTS)
   find_package(GTest CONFIG REQUIRED)
