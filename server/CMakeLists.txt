@@ -11,6 +11,7 @@ add_subdirectory(cluster)
 add_subdirectory(transport)
 add_subdirectory(api)
 add_subdirectory(admin)
+add_subdirectory(cli)
 
 gyre_library(node
   SOURCES engines.cpp monitor.cpp node.cpp
@@ -19,8 +20,9 @@ gyre_library(node
           gyre::nats_engine gyre::redis_engine gyre::sqlite_engine gyre::tls gyre::transport)
 
 add_executable(gyre main.cpp config_commands.cpp serve.cpp token_commands.cpp)
-target_link_libraries(gyre PRIVATE gyre::auth gyre::config_loader gyre::http_client gyre::node
-                                   gyre::runtime gyre::tls CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(gyre PRIVATE gyre::auth gyre::cli gyre::config_loader gyre::http_client
+                                   gyre::node gyre::runtime gyre::tls CLI11::CLI11
+                                   nlohmann_json::nlohmann_json)
 # These files run once, at start-up, and optimising them would triple their time to compile.
 target_compile_options(gyre PRIVATE -O0)
 set_target_properties(gyre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GYRE_OUTPUT_DIR})

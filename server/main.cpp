@@ -1,12 +1,16 @@
 #include <algorithm>
 #include <functional>
 #include <iostream>
+#include <limits>
 #include <map>
 
 #include <CLI/CLI.hpp>
 
 #include "config/print.hpp"
+#include "config/text.hpp"
 #include "config/version.hpp"
+#include "proto/utf8.hpp"
+#include "server/cli/commands.hpp"
 #include "server/config_commands.hpp"
 #include "server/serve.hpp"
 #include "server/token_commands.hpp"
@@ -24,6 +28,10 @@ int print(std::string_view text) {
 /// An unset shell variable must not quietly select a default.
 std::string refuse_empty(const std::string& value) { return value.empty() ? "is empty" : ""; }
 
+std::string require_utf8(const std::string& value) {
+  return proto::is_utf8(value) ? "" : "is not UTF-8";
+}
+
 /// The program's arguments, and the command that they choose.
 class CommandLine {
  public:
@@ -34,11 +42,13 @@ class CommandLine {
         "--http_server.port=9000 or --health.enabled; gyre configdoc lists them.");
     app_.set_version_flag("--version", version_line());
     add_config_flag(app_);
-    add_shorthand("-a", "http_server.address");
-    add_shorthand("-p", "http_server.port");
+    add_shorthands(app_);
     add_command("version", "Print the version", [] { return print(version_line() + '\n'); });
     add_config_commands();
     add_token_commands();
+    add_publish_command();
+    add_subscribe_command();
+    add_health_command();
   }
 
   int run(std::vector<std::string> arguments) {
@@ -91,8 +101,13 @@ class CommandLine {
         ->check(refuse_empty);
   }
 
-  void add_shorthand(const char* name, const std::string& key) {
-    app_.add_option(name)
+  void add_shorthands(CLI::App& command) {
+    add_shorthand(command, "-a", "http_server.address");
+    add_shorthand(command, "-p", "http_server.port");
+  }
+
+  void add_shorthand(CLI::App& command, const char* name, const std::string& key) {
+    command.add_option(name)
         ->description("Short for --" + key)
         ->type_name("VALUE")
         ->each([this, key](const std::string& value) { config_.flags.push_back({key, value}); });
@@ -157,6 +172,112 @@ class CommandLine {
     }
   }
 
+  static CLI::Option* add_text(CLI::App& command, const char* name, const char* type,
+                               std::string& value, const char* meaning) {
+    return command.add_option(name, value, meaning)->type_name(type)->check(refuse_empty);
+  }
+
+  static void add_duration(CLI::App& command, const char* name, config::Duration& duration,
+                           const std::string& meaning) {
+    command.add_option(name)
+        ->description(meaning + " (default: " + config::format_duration(duration) + ')')
+        ->type_name("DURATION")
+        ->each([&duration](const std::string& value) {
+          duration = config::parse_duration(value).value_or(config::Duration::zero());
+          if (duration < std::chrono::milliseconds{1} || duration > std::chrono::hours{24 * 365}) {
+            throw CLI::ValidationError{"takes a duration from 1ms to 8760h, such as 30s"};
+          }
+        });
+  }
+
+  /// A command that talks to a running server.
+  CLI::App& add_client_command(const char* name, const char* purpose,
+                               std::function<void(const config::Config&)> talk) {
+    CLI::App& command =
+        add_command(name, purpose, [this, talk = std::move(talk)] { return run_client(talk); });
+    add_config_flag(command);
+    add_shorthands(command);
+    add_text(command, "--url", "URL", access_.url, "The server (default: the configured listener)");
+    add_duration(command, "--timeout", access_.timeout, "The wait for each answer");
+
+    config::Tls& tls = access_.tls;
+    add_text(command, "--ca-cert", "FILE", tls.server_ca_pem, "The authorities to trust");
+    add_text(command, "--server-name", "NAME", tls.server_name, "The name in the certificate");
+    command.add_flag("--insecure", tls.insecure_skip_verify, "Accept any certificate");
+    CLI::Option* cert = add_text(command, "--cert", "FILE", tls.cert_pem, "A client certificate");
+    cert->needs(add_text(command, "--key", "FILE", tls.key_pem, "Its key")->needs(cert));
+    return command;
+  }
+
+  int run_client(const std::function<void(const config::Config&)>& talk) const {
+    config::Sources sources = sources_of(config_);
+    sources.resolve_pem = false;  // A client need not be able to read the server's TLS key.
+    const config::Loaded loaded = load_checked(sources);
+    if (!print_problems(loaded.report)) return 1;
+    try {
+      talk(loaded.config);
+      return 0;
+    } catch (const cli::Failure& failure) {
+      std::cerr << "error: " << failure.what() << '\n';
+      return static_cast<int>(failure.status());
+    }
+  }
+
+  void add_publish_command() {
+    CLI::App& command = add_client_command(
+        "publish", "Publish to a channel of a running server",
+        [this](const config::Config& config) { cli::publish(config, access_, publication_); });
+    add_text(command, "channel", "", publication_.channel, "The channel")
+        ->required()
+        ->check(require_utf8);
+    command.add_option("data")
+        ->description("JSON (default: each line of standard input)")
+        ->each([this](const std::string& data) { publication_.data = data; });
+    command.add_flag("-t,--text", publication_.text, "Send the data as a JSON string");
+    command.add_option("--tag")
+        ->description("A tag for each publication; may be repeated")
+        ->type_name("NAME=VALUE")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->check(require_utf8)
+        ->each([this](const std::string& tag) {
+          const std::size_t sign = tag.find('=');
+          if (sign == 0 || sign == std::string::npos)
+            throw CLI::ValidationError{"takes NAME=VALUE"};
+          publication_.tags[tag.substr(0, sign)] = tag.substr(sign + 1);
+        });
+    command.add_flag("-v,--verbose", publication_.verbose, "Print each result, with its offset");
+  }
+
+  void add_subscribe_command() {
+    cli::SubscribeOrder& order = subscription_;
+    CLI::App& command = add_client_command(
+        "subscribe", "Print a channel's publications, as lines of JSON",
+        [this](const config::Config& config) { cli::subscribe(config, access_, subscription_); });
+    add_text(command, "channel", "", order.channel, "The channel")->required()->check(require_utf8);
+    command.add_option("-n,--count", order.count, "Stop after so many publications")
+        ->type_name("N")
+        ->check(
+            CLI::Range(std::int64_t{1}, std::numeric_limits<std::int64_t>::max()).description(""));
+    command.add_flag("-d,--data-only", order.data_only, "Print only the payloads");
+    command.add_flag("-q,--quiet", order.quiet, "Do not report subscribing and reconnecting");
+    command.add_flag("--allow-gaps", order.allow_gaps, "Only warn of missed publications");
+    add_duration(command, "--retry", order.retry, "How long to try to reconnect");
+    CLI::Option* user = add_text(command, "-u,--user", "USER", order.user,
+                                 "The user in the tokens that it makes (default: gyre-cli)")
+                            ->check(require_utf8);
+    add_text(command, "--token", "JWT", order.token, "A connection token; none is then made")
+        ->excludes(user);
+    add_text(command, "--subscription-token", "JWT", order.subscription_token,
+             "A token for the channel");
+  }
+
+  void add_health_command() {
+    add_client_command(
+        "checkhealth", "Ask a running server whether it is well",
+        [this](const config::Config& config) { cli::check_health(config, access_, ready_); })
+        .add_flag("--ready", ready_, "Also fail while it drains or cannot use its engine");
+  }
+
   CLI::App app_{"Gyre, a real-time messaging server", "gyre"};
   std::map<const CLI::App*, std::function<int()>> commands_;
 
@@ -167,6 +288,10 @@ class CommandLine {
   bool only_set_ = false;
   TokenRequest request_;
   std::string token_;
+  cli::Access access_;
+  cli::PublishOrder publication_;
+  cli::SubscribeOrder subscription_;
+  bool ready_ = false;
 };
 
 }  // namespace

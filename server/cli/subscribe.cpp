@@ -1,0 +1,273 @@
+#include <algorithm>
+#include <iostream>
+#include <thread>
+
+#include "config/text.hpp"
+#include "config/version.hpp"
+#include "proto/base64.hpp"
+#include "proto/codec.hpp"
+#include "proto/codes.hpp"
+#include "proto/json_reader.hpp"
+#include "proto/json_writer.hpp"
+#include "server/auth/reason.hpp"
+#include "server/cli/commands.hpp"
+#include "server/cli/continuity.hpp"
+#include "server/cli/credentials.hpp"
+#include "server/cli/websocket_link.hpp"
+
+namespace gyre::cli {
+namespace {
+
+// A JSON client is closed when it meets a payload that is not JSON.
+constexpr proto::Format kWireFormat = proto::Format::protobuf;
+constexpr std::uint32_t kConnectId = 1;
+constexpr std::uint32_t kSubscribeId = 2;
+constexpr Duration kFirstPause = std::chrono::milliseconds{100};
+constexpr Duration kLongestPause = std::chrono::seconds{2};
+
+void write_payload(proto::JsonWriter& json, const std::string& name, std::string_view bytes) {
+  if (!proto::is_json(bytes) || !json.key(name).raw(bytes)) {
+    json.key("b64" + name).string(proto::base64_encode(bytes));
+  }
+}
+
+std::string line_for(const std::string& channel, const proto::Publication& publication) {
+  std::string line;
+  proto::JsonWriter json{line};
+  json.begin_object();
+  json.key("channel").string(publication.channel.empty() ? channel : publication.channel);
+  write_payload(json, "data", publication.data);
+  if (publication.offset != 0) json.key("offset").number(publication.offset);
+  if (!publication.tags.empty()) {
+    json.key("tags").begin_object();
+    for (const auto& [name, value] : publication.tags) json.key(name).string(value);
+    json.end_object();
+  }
+  if (const auto& info = publication.info) {
+    json.key("info").begin_object();
+    json.key("user").string(info->user).key("client").string(info->client);
+    if (!info->conn_info.empty()) write_payload(json, "conn_info", info->conn_info);
+    if (!info->chan_info.empty()) write_payload(json, "chan_info", info->chan_info);
+    json.end_object();
+  }
+  json.end_object();
+  return line;
+}
+
+std::string data_line_for(const proto::Publication& publication) {
+  std::string line;
+  if (proto::JsonWriter{line}.raw(publication.data)) return line;
+  throw Failure{"a publication is not JSON; without --data-only it is printed in base64"};
+}
+
+std::string in_words(std::uint32_t code, const std::string& text) {
+  return std::to_string(code) + ' ' + quote(text);
+}
+
+/// One channel's subscriber, over as many connections as it takes.
+class Follower {
+ public:
+  /// Borrows all.
+  Follower(const config::Config& config, const Access& access, const SubscribeOrder& order)
+      : config_{config},
+        order_{order},
+        target_{find_target(config, access, Side::external, config.websocket.handler_prefix)} {}
+
+  void run() {
+    subscribe();
+    if (!order_.quiet) std::cerr << "note: subscribed to " << quote(order_.channel) << '\n';
+    while (std::cout.flush() && !has_enough()) {
+      try {
+        receive();
+      } catch (const Interruption& interruption) {
+        std::cout.flush();
+        if (!has_enough()) resubscribe(interruption.what());
+      }
+    }
+    if (link_) link_->close();
+  }
+
+ private:
+  bool has_enough() const { return order_.count != 0 && printed_ == order_.count; }
+
+  void subscribe() {
+    subscribed_ = false;
+    replies_.reset();
+    credentials_ = credentials_for(config_, order_);
+    link_.emplace(target_, "centrifuge-protobuf");
+    proto::ConnectRequest request{.token = credentials_.connection_token,
+                                  .name = "gyre-cli",
+                                  .version = std::string{config::version()}};
+    if (by_server_) continuity_.resume(request.subs[order_.channel]);
+    send({.id = kConnectId, .request = std::move(request)});
+
+    // Pings alone must not keep the wait going.
+    const TimePoint deadline = SystemClock{}.now() + 2 * target_.request.timeout;
+    while (!subscribed_) {
+      if (SystemClock{}.now() > deadline) throw Interruption{"the server did not answer in time"};
+      receive();
+    }
+  }
+
+  void resubscribe(const std::string& cause) {
+    link_.reset();
+    const Continuity::Gap gap = continuity_.on_interrupted();
+    if (gap) report_gap(cause + ", and " + *gap);
+    if (!gap && !order_.quiet) std::cerr << "note: " << cause << "; reconnecting\n";
+
+    const TimePoint deadline = SystemClock{}.now() + order_.retry;
+    for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+      std::this_thread::sleep_for(pause);
+      try {
+        subscribe();
+        break;
+      } catch (const Interruption& interruption) {
+        if (SystemClock{}.now() < deadline) continue;
+        throw Failure{"could not reconnect in " + config::format_duration(order_.retry) + ": " +
+                      interruption.what()};
+      }
+    }
+    if (!order_.quiet) std::cerr << "note: subscribed again\n";
+  }
+
+  void report_gap(const std::string& reason) const {
+    const std::string message = "publications may have been missed: " + reason;
+    if (!order_.allow_gaps) throw Failure{message + "; --allow-gaps goes on", ExitStatus::gap};
+    std::cerr << "warning: " << message << '\n';
+  }
+
+  void send(const proto::Command& command) {
+    std::string bytes;
+    if (proto::encode(kWireFormat, command, bytes)) link_->send(bytes);
+  }
+
+  /// Handles replies until the subscription is made or the message is used up.
+  void receive() {
+    if (!replies_) {
+      auto received = link_->receive();
+      if (!received) return;
+      if (const auto* close = std::get_if<WebSocketLink::Close>(&*received)) {
+        on_close(close->status, close->reason);
+      }
+      message_ = std::get<std::string>(std::move(*received));
+      replies_.emplace(kWireFormat, message_);
+    }
+    const bool was_subscribed = subscribed_;
+    for (proto::Reply reply; subscribed_ == was_subscribed && !has_enough();) {
+      const proto::ReadStatus status = replies_->next(reply);
+      if (status == proto::ReadStatus::end) return replies_.reset();
+      if (status == proto::ReadStatus::malformed) {
+        throw Failure{"the server's message is malformed: " + std::string{replies_->error().cause}};
+      }
+      on_reply(reply);
+    }
+  }
+
+  void on_reply(const proto::Reply& reply) {
+    if (const auto* push = std::get_if<proto::Push>(&reply.body)) return on_push(*push);
+    if (const auto* error = std::get_if<proto::Error>(&reply.body)) on_error(reply.id, *error);
+    if (const auto* result = std::get_if<proto::ConnectResult>(&reply.body)) {
+      return on_connected(*result);
+    }
+    if (const auto* result = std::get_if<proto::SubscribeResult>(&reply.body)) {
+      return on_subscribed(*result);
+    }
+    if (reply.id == 0 && answers_pings_) send({});
+  }
+
+  void on_connected(const proto::ConnectResult& result) {
+    answers_pings_ = result.pong;
+    const auto granted = result.subs.find(order_.channel);
+    by_server_ = granted != result.subs.end();
+    if (by_server_) return on_subscribed(granted->second);
+
+    proto::SubscribeRequest request{.channel = order_.channel,
+                                    .token = credentials_.subscription_token,
+                                    .recoverable = credentials_.wants_recovery};
+    continuity_.resume(request);
+    send({.id = kSubscribeId, .request = std::move(request)});
+  }
+
+  void on_subscribed(const proto::SubscribeResult& result) {
+    subscribed_ = true;
+    if (const auto gap = continuity_.on_subscribed(result)) report_gap(*gap);
+    for (const proto::SharedPublication& missed : result.publications) print(*missed);
+  }
+
+  void on_push(const proto::Push& push) {
+    if (const auto* end = std::get_if<proto::Disconnect>(&push.body)) {
+      on_close(end->code, end->reason);
+    }
+    if (push.channel != order_.channel) return;
+    if (const auto* publication = std::get_if<proto::SharedPublication>(&push.body)) {
+      return print(**publication);
+    }
+    if (const auto* end = std::get_if<proto::Unsubscribe>(&push.body)) {
+      const std::string cause =
+          "the server ended the subscription with " + in_words(end->code, end->reason);
+      if (end->code < proto::unsubscribes::insufficient_state.code) throw Failure{cause};
+      throw Interruption{cause};
+    }
+  }
+
+  void print(const proto::Publication& publication) {
+    if (has_enough()) return;
+    if (const auto gap = continuity_.on_publication(publication)) report_gap(*gap);
+    std::cout << (order_.data_only ? data_line_for(publication)
+                                   : line_for(order_.channel, publication))
+              << '\n';
+    ++printed_;
+  }
+
+  [[noreturn]] void on_error(std::uint32_t id, const proto::Error& error) const {
+    std::string cause = "the server refused the ";
+    cause += id == kConnectId ? "connection" : "subscription";
+    cause += " with " + in_words(error.code, error.message);
+    if (error.temporary) throw Interruption{cause};
+    if (error.code == proto::errors::unknown_channel.code) cause += "; it has no such namespace";
+    if (error.code == proto::errors::permission_denied.code) {
+      cause += credentials_.subscription_token.empty()
+                   ? "; give --subscription-token, or the server's secret in place of --token"
+                   : "; gyre checksubtoken, or the server's log, says why";
+    }
+    throw Failure{id == kConnectId ? cause + token_advice() : cause};
+  }
+
+  [[noreturn]] void on_close(std::uint32_t code, const std::string& reason) const {
+    const std::string cause = "the server closed the connection with " + in_words(code, reason);
+    const bool terminal = code >= 3000 && code % 1000 >= 500;
+    if (!terminal) throw Interruption{cause};
+    throw Failure{subscribed_ ? cause : cause + token_advice()};
+  }
+
+  std::string token_advice() const {
+    if (!order_.token.empty()) return "; gyre checktoken says if the token is at fault";
+    if (credentials_.connection_token.empty()) {
+      return "; no token was sent: give --token, or client.token.hmac_secret_key by --config";
+    }
+    return "; check that client.token is as the server has it";
+  }
+
+  const config::Config& config_;
+  const SubscribeOrder& order_;
+  const Target target_;
+  Continuity continuity_;
+  std::uint64_t printed_ = 0;
+  bool by_server_ = false;  // The last subscription came with the connection.
+
+  // Of the present connection.
+  Credentials credentials_;
+  std::optional<WebSocketLink> link_;
+  std::string message_;
+  std::optional<proto::ReplyReader> replies_;  // What is left of message_.
+  bool answers_pings_ = false;
+  bool subscribed_ = false;
+};
+
+}  // namespace
+
+void subscribe(const config::Config& config, const Access& access, const SubscribeOrder& order) {
+  Follower{config, access, order}.run();
+}
+
+}  // namespace gyre::cli

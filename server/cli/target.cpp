@@ -1,0 +1,151 @@
+#include "server/cli/target.hpp"
+
+#include <memory>
+
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include "config/pem.hpp"
+
+namespace gyre::cli {
+namespace {
+
+struct ConfiguredListener {
+  std::string address;
+  std::int64_t port;
+  config::Tls tls;
+  std::string tls_key;
+};
+
+ConfiguredListener listener_for(const config::HttpServer& server, Side side) {
+  ConfiguredListener listener{server.address, server.port, server.tls, "http_server.tls."};
+  if (side == Side::external || !server.has_internal_listener()) return listener;
+
+  if (!server.internal_address.empty()) listener.address = server.internal_address;
+  listener.port = server.internal_port.value_or(server.port);
+  if (server.internal_tls.enabled) {
+    listener.tls = server.internal_tls;
+    listener.tls_key = "http_server.internal_tls.";
+  } else if (server.tls_external) {
+    listener.tls = {};
+  }
+  return listener;
+}
+
+std::string url_of(const ConfiguredListener& listener) {
+  if (listener.port == 0) {
+    throw Failure{"the configuration leaves the port to chance; give it with -p or --url"};
+  }
+  std::string host = listener.address;
+  if (host.empty() || host == "0.0.0.0") host = "127.0.0.1";
+  if (host == "::") host = "::1";
+  if (host.find(':') != std::string::npos) host = '[' + host + ']';
+  return (listener.tls.enabled ? "https://" : "http://") + host + ':' +
+         std::to_string(listener.port);
+}
+
+/// Takes the URL that a client or a backend would be given, too.
+std::string base_of(std::string url, const std::string& path) {
+  if (url.starts_with("ws://") || url.starts_with("wss://")) url.replace(0, 2, "http");
+  const bool known_scheme = url.starts_with("http://") || url.starts_with("https://");
+  if (!known_scheme || !is_http_url(url) || url.find_first_of("?#") != std::string::npos) {
+    throw Failure{"--url: is not usable; write it like https://host:port, with no query",
+                  ExitStatus::usage};
+  }
+  while (url.ends_with('/')) url.pop_back();
+  if (url.ends_with(path) && is_http_url(url.substr(0, url.size() - path.size()))) {
+    url.resize(url.size() - path.size());
+  }
+  return url;
+}
+
+/// `place` is the flag or the key that gave `value`.
+std::string read_pem(const std::string& value, const std::string& place) {
+  config::Tls holder{.enabled = true, .cert_pem = value};
+  config::Report report;
+  config::resolve_pem(holder, "", report);
+  if (!report.has_errors()) return holder.cert_pem;
+  const config::Problem& first = report.problems().front();
+  throw Failure{place + ": " + first.problem + "; " + first.remedy};
+}
+
+TlsContext dial_context_for(config::Tls tls) {
+  tls.cert_pem = read_pem(tls.cert_pem, "--cert");
+  tls.key_pem = read_pem(tls.key_pem, "--key");
+  tls.server_ca_pem = read_pem(tls.server_ca_pem, "--ca-cert");
+  auto context = make_dial_context(tls);
+  if (context) return *context;
+
+  static const std::map<std::string, std::string> flags{{"cert_pem", "--cert"},
+                                                        {"key_pem", "--key"},
+                                                        {"server_ca_pem", "--ca-cert"},
+                                                        {"server_name", "--server-name"}};
+  const auto& [key, problem, remedy] = context.error();
+  throw Failure{(flags.contains(key) ? flags.at(key) : key) + ": " + problem + "; " + remedy};
+}
+
+int accept_only(X509_STORE_CTX* check, void* expected) {
+  if (X509_cmp(X509_STORE_CTX_get0_cert(check), static_cast<X509*>(expected)) == 0) return 1;
+  X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_UNTRUSTED);
+  return 0;
+}
+
+/// A listener's certificate is rarely issued to the address that it binds, so the usual check would
+/// fail on the server's own machine. Knowing the very certificate is the stronger check.
+TlsContext pin(const TlsContext& context, const ConfiguredListener& listener) {
+  const std::string key = listener.tls_key + "cert_pem";
+  const std::string pem = read_pem(listener.tls.cert_pem, key);
+  const std::unique_ptr<BIO, decltype(&BIO_free)> text{
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
+  const std::shared_ptr<X509> certificate{PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr),
+                                          X509_free};
+  if (!certificate) throw Failure{key + ": holds no certificate; see gyre checkconfig"};
+  SSL_CTX_set_cert_verify_callback(context.get(), accept_only, certificate.get());
+  // The deleter is there only to keep both alive.
+  return {context.get(), [context, certificate](SSL_CTX* /*owned_by_context*/) {}};
+}
+
+}  // namespace
+
+std::string Target::shown() const { return redact_url(request.url); }
+
+std::string Target::unreachable(const std::string& cause) const {
+  const std::string message = shown() + ": " + cause;
+  if (!cause.starts_with("certificate refused")) return message;
+  return message + (pinned ? "; it is not the one in the configuration: reload the server, or "
+                             "give --ca-cert and --server-name"
+                           : "; see --ca-cert and --server-name");
+}
+
+std::string Target::unexpected(int status, const std::string& switch_key) const {
+  const std::string message = shown() + " answered with status " + std::to_string(status);
+  return status == 404 ? message + "; check the port, and the server's " + switch_key : message;
+}
+
+Target find_target(const config::Config& config, const Access& access, Side side,
+                   const std::string& path) {
+  const ConfiguredListener listener = listener_for(config.http_server, side);
+  const bool configured = access.url.empty();
+  const std::string base = configured ? url_of(listener) : base_of(access.url, path);
+  Target target{
+      .request = {.url = base + path, .timeout = access.timeout, .follow_redirects = false}};
+
+  const config::Tls& tls = access.tls;
+  const bool own_check =
+      tls.insecure_skip_verify || !tls.server_ca_pem.empty() || !tls.server_name.empty();
+  if (!base.starts_with("https://")) {
+    if (!own_check && tls.cert_pem.empty()) return target;
+    throw Failure{"a flag for TLS was given, but " + target.shown() + " has no TLS",
+                  ExitStatus::usage};
+  }
+  if (configured && !listener.tls.client_ca_pem.empty() && tls.cert_pem.empty()) {
+    throw Failure{listener.tls_key + "client_ca_pem is set, so the server wants a client " +
+                  "certificate; give one with --cert and --key"};
+  }
+  target.pinned = configured && !own_check;
+  target.request.tls = dial_context_for(tls);
+  if (target.pinned) target.request.tls = pin(target.request.tls, listener);
+  return target;
+}
+
+}  // namespace gyre::cli
