@@ -110,7 +110,7 @@ TlsContext pin(const TlsContext& context, const ConfiguredListener& listener) {
 std::string Target::shown() const { return redact_url(request.url); }
 
 std::string Target::unreachable(const std::string& cause) const {
-  const std::string message = shown() + ": " + cause;
+  std::string message = shown() + ": " + cause;
   if (!cause.starts_with("certificate refused")) return message;
   return message + (pinned ? "; it is not the one in the configuration: reload the server, or "
                              "give --ca-cert and --server-name"
