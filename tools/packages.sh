@@ -21,6 +21,7 @@ packages_of() {
         libprotozero-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev \
         liburing-dev libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
       ;;
+    packaging) echo dpkg-shlibdeps:dpkg-dev strip:binutils ;;
     tests) echo libgtest-dev librapidcheck-dev ;;
     benchmarks) echo libbenchmark-dev libconcurrentqueue-dev libtbb-dev ;;
     node) echo node:nodejs npm:npm openssl:openssl ;;
@@ -35,6 +36,12 @@ packages_of() {
     linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;
     *) echo "$1" ;;
   esac
+}
+
+# Prints the groups' packages by name alone, for apt-get.
+package_names() {
+  local group
+  for group; do packages_of "$group"; done | sed 's/[^ ]*://g'
 }
 
 has_program() { command -v "$1" >/dev/null; }
