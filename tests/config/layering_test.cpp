@@ -39,6 +39,10 @@ TEST_F(Layering, ABadVariableIsNamed) {
                    "GYRE_HTTP_APIKEY: unknown variable, ignored; did you mean GYRE_HTTP_API_KEY?"));
 }
 
+TEST_F(Layering, TheLoadGeneratorsVariablesAreLeftAlone) {
+  EXPECT_EQ(said(load_variables({"GYRE_BENCH_API_KEY=x"})), "");
+}
+
 TEST_F(Layering, WhatKubernetesInjectsHasNoEffect) {
   const Loaded loaded =
       load_variables({"GYRE_PORT=tcp://10.0.0.1:8000", "GYRE_SERVICE_HOST=10.0.0.1",
@@ -139,7 +143,7 @@ TEST(Flags, AreTakenInEitherFormAndTheRestIsLeft) {
 
 TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
   for (const std::string key :
-       {"prometheus.enabled", "swagger.enabled", "debug.enabled", "http_server.h2c_external",
+       {"graphite.enabled", "swagger.enabled", "debug.enabled", "http_server.h2c_external",
         "http_server.tls_autocert.enabled", "grpc_api.enabled", "uni_grpc.enabled",
         "controller.enabled", "channel.without_namespace.subscribe_stream_proxy_enabled"}) {
     EXPECT_TRUE(refused(load_yaml(key + ": true"), "c.yaml:1: " + key + ": asks for "));
