@@ -246,6 +246,18 @@ test('what subscribe cannot recover ends it with 3', async (t) => {
   }
 });
 
+test('a recovery that is too large for the server to send is a gap, not a loop', async (t) => {
+  const { server, relay, gyre } = await subscribeThroughRelay(t, 'kept:a', '--allow-gaps', '-n', '2');
+  relay.cut();
+  await server.publishAll('kept:a', Array(3).fill('x'.repeat(2 ** 19)));
+  relay.restore();
+  await gyre.said(/subscribed again/);
+  assert.match(gyre.stderr, /may have been missed: .*client\.queue_max_size/);
+  await server.publish('kept:a', 2);
+  await succeeds(ending(gyre));
+  assert.deepEqual(gyre.lines(), [1, 2]);
+});
+
 test('with --allow-gaps, subscribe warns and goes on', async (t) => {
   const { server, relay, gyre } = await subscribeThroughRelay(t, 'plain', '--allow-gaps', '-n', '2');
   relay.reset();
