@@ -24,7 +24,7 @@ const CACHE_LIFE_MS = 30 * 24 * 3600 * 1000;
 /** For what this build does not compile: an outside project, a header that nothing includes. */
 const FALLBACK_FLAGS = ['-std=c++20', '-Wall', '-Wextra', '-Wshadow', `-I${ROOT}`];
 
-/** @type {{ file: string, command: string }[]} */
+/** @type {{ directory: string, file: string, command: string }[]} */
 const database = JSON.parse(fs.readFileSync(`${DATABASE_DIR}/compile_commands.json`, 'utf8'));
 const version = execFileSync(TIDY, ['--version'], { encoding: 'utf8' }).match(/version \S+/)?.[0];
 
@@ -80,29 +80,67 @@ function plan(file) {
   }
 
   const args = listed ? ['-p', DATABASE_DIR, file] : [file, '--', ...FALLBACK_FLAGS];
-  return { file, sources, args, mark: path.join(CACHE_DIR, hash.digest('hex')) };
+  // What files must have in common to be read as one: their target, and their flags.
+  const kind = commands.length === 1 ? commands[0].replace(/(?<=\.dir)\/\S+ -c \S+$/, '') : file;
+  return { file, sources, args, kind, mark: path.join(CACHE_DIR, hash.digest('hex')) };
 }
 
-/**
- * @param {ReturnType<typeof plan>} job
- * @returns {Promise<'clean' | 'warned' | 'failed'>}
- */
-async function check({ file, args, mark }) {
+/** @typedef {ReturnType<typeof plan>} Job */
+
+/** @param {string[]} args */
+async function runTidy(args) {
   const tidy = spawn(TIDY, [...TIDY_OPTIONS, ...args], { stdio: ['ignore', 'pipe', 'pipe'] });
   const [findings, remarks, [status]] = await Promise.all([
     text(tidy.stdout),
     text(tidy.stderr),
     once(tidy, 'close'),
   ]);
-  process.stdout.write(findings);
-  if (status !== 0) {
-    process.stdout.write(`${remarks}${TIDY} failed on ${path.relative(ROOT, file)}\n`);
-    return 'failed';
+  return { findings, remarks, failed: status !== 0 };
+}
+
+/**
+ * Most of a check's time goes to the system's headers, so files of one kind are read as one unit.
+ * @param {Job[]} group
+ */
+async function runTidyOnAll(group) {
+  if (group.length === 1) return runTidy(group[0].args);
+  const directory = fs.mkdtempSync(`${DATABASE_DIR}/group-`);
+  const unit = path.join(directory, 'unit.cpp');
+  fs.writeFileSync(unit, group.map(({ file }) => `#include "${file}"  // NOLINT\n`).join(''));
+  const entries = database
+    .filter(({ file }) => file === group[0].file)
+    .map((entry) => ({ ...entry, file: unit, command: entry.command.replace(/\S+$/, unit) }));
+  fs.writeFileSync(path.join(directory, 'compile_commands.json'), JSON.stringify(entries));
+  return runTidy(['-p', directory, unit]).finally(() => fs.rmSync(directory, { recursive: true }));
+}
+
+const counts = { clean: 0, warned: 0, failed: 0 };
+
+/** @param {Job[]} group */
+async function check(group) {
+  const { findings, remarks, failed } = await runTidyOnAll(group);
+  // Files may clash that are sound apart, and only apart can the clean ones be told from the rest.
+  if (group.length > 1 && (failed || findings)) {
+    const named = (/** @type {string} */ file) => findings.includes(file);
+    const accused = group.filter(({ sources }) => failed || sources.some(named));
+    if (accused.length > 0) {
+      for (const job of accused) await check([job]);
+      return markClean(group.filter((job) => !accused.includes(job)));
+    }
   }
-  if (findings) return 'warned';
-  // A file saved during the check may not be the one that was checked.
-  if (plan(file).mark === mark) fs.writeFileSync(mark, '');
-  return 'clean';
+  process.stdout.write(findings);
+  if (failed) process.stdout.write(`${remarks}${TIDY} failed on ${path.relative(ROOT, group[0].file)}\n`);
+  if (failed || findings) counts[failed ? 'failed' : 'warned'] += group.length;
+  else markClean(group);
+}
+
+/** @param {Job[]} group */
+function markClean(group) {
+  counts.clean += group.length;
+  for (const { file, mark } of group) {
+    // A file saved during the check may not be the one that was checked.
+    if (plan(file).mark === mark) fs.writeFileSync(mark, '');
+  }
 }
 
 function forgetUnusedMarks() {
@@ -132,12 +170,10 @@ const pending = jobs.filter(({ mark }) => {
 });
 const cached = jobs.length - pending.length;
 
-const counts = { clean: 0, warned: 0, failed: 0 };
+const kinds = [...new Set(pending.map(({ kind }) => kind))];
+const groups = kinds.map((kind) => pending.filter((job) => job.kind === kind));
 async function work() {
-  for (let job; (job = pending.shift()); ) {
-    const verdict = await check(job);
-    counts[verdict] += 1;
-  }
+  for (let group; (group = groups.shift()); ) await check(group);
 }
 await Promise.all(Array.from({ length: Number(options.jobs) }, work));
 forgetUnusedMarks();

@@ -183,7 +183,7 @@ return {forgotten and 1 or 0, more and 1 or 0, version, oldest and oldest[1] or 
         redis.call('ZCARD', outbox), dropped, notices, origin}
 )lua";
 
-constexpr std::string_view kList = R"lua(
+constexpr std::string_view kListSubjects = R"lua(
 local kind, cursor, limit = unpack(ARGV)
 local names = redis.call('ZRANGEBYSCORE', present[kind], '(' .. cursor, '+inf', 'LIMIT', '0', limit + 1)
 local following = 0
@@ -248,7 +248,7 @@ void RedisOccupancy::report(const Rules& rules, const Report& report,
 
 void RedisOccupancy::list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
                           EngineCompletion<Page> done) {
-  static const Script script{kOpenOccupancy, kList};
+  static const Script script{kOpenOccupancy, kListSubjects};
   Request request = request_for(script);
   request.arguments.add(
       {std::string(1, static_cast<char>(kind)), std::to_string(cursor), std::to_string(limit)});
