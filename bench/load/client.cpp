@@ -84,7 +84,8 @@ void Client::read_data(const Frame& frame) {
 }
 
 void Client::confirm() {
-  if (is_open() && greeting_.confirmations > 0 && --greeting_.confirmations == 0) on_joined();
+  if (!is_open() || greeting_.confirmations == 0) return;
+  if (--greeting_.confirmations == 0) on_joined();
 }
 
 void Client::answer(Opcode opcode, std::string_view payload) {

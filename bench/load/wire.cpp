@@ -1,7 +1,7 @@
 #include "bench/load/wire.hpp"
 
-#include <strings.h>
-
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstring>
 
@@ -96,7 +96,8 @@ std::string_view HttpMessage::header(std::string_view name) const {
   for (std::size_t at = head.find('\n'); at != std::string_view::npos; at = head.find('\n', at)) {
     std::string_view rest = head.substr(++at);
     if (rest.size() <= name.size() || rest[name.size()] != ':') continue;
-    if (strncasecmp(rest.data(), name.data(), name.size()) != 0) continue;
+    const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+    if (!std::ranges::equal(rest.substr(0, name.size()), name, {}, lower, lower)) continue;
     rest.remove_prefix(name.size() + 1);
     while (rest.starts_with(' ')) rest.remove_prefix(1);
     return rest.substr(0, rest.find('\r'));

@@ -199,7 +199,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (output_.capacity() > kMaxIdleBufferBytes) output_.shrink_to_fit();
     if (input_.size() > kMaxIdleBufferBytes && unparsed_.empty()) {
       input_ = std::vector<char>(kFirstInputBytes);
-      unparsed_ = {input_.data(), 0};
+      unparsed_ = {};
     }
     parser_.reset();
     // A pipelined request waits for the loop: this may be running inside the last one's coroutine.
