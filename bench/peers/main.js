@@ -26,7 +26,7 @@ const USAGE = `Usage: ./dev bench [SCENARIO...] [FLAG...]
 ${[...SCENARIOS].map(([name, { title }]) => `  ${name.padEnd(19)}${title}`).join('\n')}
   headline           The first five. With no scenario, all run.
 
-  --rounds N         Times that each contestant runs (5 in the first five, 3 in the rest)
+  --rounds N         Times that each contestant runs (5 in the first five, 20 in ring, else 3)
   --seconds N        The length of a timed load (3)
   --scale N          Multiplies the numbers of clients and channels (1)
   --only A,B         Runs only these beside Gyre: ${Object.keys(SERVERS).join(', ')}
@@ -88,10 +88,11 @@ function readCommandLine() {
   const names = positionals.flatMap((name) => (name === 'headline' ? HEADLINES : name));
   const scenarios = [...new Set(names.length > 0 ? names : SCENARIOS.keys())].map((name) => {
     const scenario = named('scenario', SCENARIOS, name);
+    const usual = scenario.rounds ?? (scenario.headline ? 5 : 3);
     return {
       name,
       scenario: { ...scenario, contestants: contestantsOf(scenario, flags) },
-      rounds: Math.ceil(positive('rounds', flags.rounds ?? (scenario.headline ? '5' : '3'))),
+      rounds: Math.ceil(positive('rounds', flags.rounds ?? String(usual))),
     };
   });
   return {

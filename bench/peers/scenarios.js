@@ -30,6 +30,7 @@ import { isPeer } from './servers.js';
  * @property {Figure[]} figures  The main one is first.
  * @property {Target[]} targets
  * @property {string} [headline]  Its title in the chart. It also gets more rounds.
+ * @property {number} [rounds]  If the usual number cannot resolve its question.
  * @property {string} [note]
  * @property {import('./trial.js').Measure} [measure]  If it takes more than running the load once.
  */
@@ -338,6 +339,7 @@ const BY_NAME = {
     preset: 'paced',
     load: PACED,
     contestants: [GYRE, PLAIN],
+    rounds: 20,
     figures: OPEN_LOOP,
     targets: [within(1, 'that without it', [PLAIN])],
   },
