@@ -326,6 +326,7 @@ struct Client {
   std::int64_t connection_limit = 0;       ///< 0: none.
   std::int64_t user_connection_limit = 0;  ///< 0: none.
   std::int64_t connection_rate_limit = 0;  ///< Per second; 0: none.
+  std::int64_t pending_connection_limit = 65'536;
   std::int64_t history_max_publication_limit = 300;
   std::int64_t recovery_max_publication_limit = 300;
   bool connect_include_server_time = false;
@@ -335,6 +336,7 @@ struct Client {
   CodeTransforms<ToDisconnect> connect_code_to_unidirectional_disconnect;
 
   std::int64_t queue_max_size = 1024 * 1024;
+  std::int64_t total_queue_max_size = 512 * 1024 * 1024;
   std::int64_t queue_initial_cap = 2;
   Duration queue_shrink_delay = std::chrono::seconds{1};  ///< Negative: after every drain.
   std::int64_t max_messages_in_frame = 16;                ///< -1: all that are queued.
@@ -421,6 +423,7 @@ struct Channel {
   ChannelOptions without_namespace;
   std::vector<ChannelOptions> namespaces;  ///< They inherit nothing from `without_namespace`.
   Duration history_meta_ttl = std::chrono::hours{720};
+  std::int64_t history_memory_limit = 1024 * 1024 * 1024;
   DataFormat publication_data_format = DataFormat::unset;
   std::int64_t max_length = 255;
   std::string private_prefix = "$";
@@ -523,6 +526,8 @@ struct HttpApi {
   bool external = false;  ///< Moves the API from the internal listener to the external one.
   ApiErrorMode error_mode = ApiErrorMode::unset;
   std::int64_t max_request_body_size = 64 * 1024 * 1024;
+  std::int64_t max_batch_commands = 100'000;
+  std::int64_t max_broadcast_channels = 1'000'000;
 };
 
 struct Health {
