@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/document.hpp"
+#include "config/features.hpp"
+#include "config/load.hpp"
+#include "config/options.hpp"
+
+namespace gyre::config {
+
+/// Gives one document's values to the options that its keys name, and reports the keys that are
+/// unknown or repeated. The document is the file, or the JSON in a variable.
+///
+/// Ownership: borrows `loaded` and `foreign`.
+class DocumentReader {
+ public:
+  DocumentReader(std::string source, bool has_lines, Loaded& loaded, ForeignSettings& foreign)
+      : source_{std::move(source)}, has_lines_{has_lines}, loaded_{loaded}, foreign_{foreign} {}
+
+  /// For a file whose list a variable replaces.
+  void skip(const NamedList& list) { skipped_.insert(list.key); }
+
+  /// `value` stands at `key`, which is empty for a document's root.
+  void read(const Options& options, const std::string& key, const Value& value);
+  void read_option(const Option& option, const Value& value);
+  void read_foreign(const std::string& key, const Value& value);
+
+ private:
+  void read_members(const Options& options, const std::string& key, const Value& map);
+  void read_by_method(const Option& newer, const std::string& key, Value map);
+  void read_named_list(const NamedList& list, const Value& value);
+  bool is_list_of_maps(const std::string& key, const Value& list, const char* remedy);
+  /// Nesting and dots can spell one key in several ways.
+  bool is_first(const std::string& key, const Value& value);
+
+  void report_repeat(const std::string& key, const Value& value, int first_line);
+  void report_unknown(const Options& options, const std::string& key, const Value& value);
+  void fail(const std::string& key, const Value& value, std::string problem, std::string remedy);
+  std::string where(const Value& value) const;
+  Report& report() { return loaded_.report; }
+
+  std::string source_;
+  bool has_lines_;
+  Loaded& loaded_;
+  ForeignSettings& foreign_;
+  std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
+  std::set<std::string> skipped_;
+  std::set<std::string> filled_;  // The Records that have been given items.
+  std::map<std::string, int> lines_;
+  int unnamed_ = 0;
+};
+
+}  // namespace gyre::config
