@@ -35,6 +35,7 @@
 #include "server/session/clients.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
+#include "server/transport/init_route.hpp"
 #include "server/transport/stream_routes.hpp"
 #include "server/transport/websocket_routes.hpp"
 
@@ -214,6 +215,7 @@ class AssembledNode final : public Node {
     const TransportContext transports{sessions_, connections_, gate_, peers_};
     add_websocket_routes(external_, transports);
     add_stream_routes(external_, transports);
+    add_init_route(external_, transports);
 
     const ApiContext api{config_,  clock_,       rules_,     channels_,    hub_,
                          clients_, peers_,       orders_,    shared_bans_, id_,

@@ -45,12 +45,6 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
   }
 }
 
-std::string_view StreamClient::name() const {
-  const config::Config& config = endpoint_.node.sessions.config;
-  if (endpoint_.inboxes) return &endpoint_.options == &config.sse ? "sse" : "http_stream";
-  return &endpoint_.options == &config.uni_sse ? "uni_sse" : "uni_http_stream";
-}
-
 void StreamClient::on_connected() {
   if (const auto head = std::move(held_head_)) begin(std::move(*head));
   if (endpoint_.inboxes) inbox_.emplace(*endpoint_.inboxes, session_);

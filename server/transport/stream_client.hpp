@@ -16,6 +16,7 @@ namespace gyre {
 
 /// What the connections of one SSE or HTTP-streaming endpoint share.
 struct StreamEndpoint {
+  std::string_view name;  ///< The transport, as logs and metrics call it.
   TransportContext node;
   const config::HttpStream& options;
   WriterConfig writer;
@@ -42,7 +43,7 @@ class StreamClient final : public ResponseStream, private Transport {
   void on_peer_gone() override;
   void on_output_event(WriterEvent event) override { session_.on_writer_event(event); }
 
-  std::string_view name() const override;
+  std::string_view name() const override { return endpoint_.name; }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
   void on_connected() override;

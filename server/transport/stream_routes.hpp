@@ -5,8 +5,8 @@
 
 namespace gyre {
 
-/// Serves SSE and HTTP streaming, two-way and one-way, and /connection/init, each if it is switched
-/// on; and the emulation endpoint if a two-way one is.
+/// Serves SSE and HTTP streaming, two-way and one-way, each if it is switched on; and the emulation
+/// endpoint if a two-way one is.
 void add_stream_routes(Router& router, const TransportContext& node);
 
 }  // namespace gyre

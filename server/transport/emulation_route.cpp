@@ -1,0 +1,89 @@
+#include "server/transport/emulation_route.hpp"
+
+#include <functional>
+#include <utility>
+
+#include "proto/codec.hpp"
+#include "proto/json_reader.hpp"
+#include "server/cluster/peers.hpp"
+#include "server/runtime/log_throttle.hpp"
+#include "server/transport/http_checks.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::string_view kNoSuchNode = "no running node has that id";
+
+Async<EngineResult<cluster::EmulationReceipt>> deliver(Inboxes& inboxes, Loop& loop,
+                                                       cluster::Emulation emulation) {
+  auto delivering =
+      inboxes.deliver(loop, std::move(emulation.session), std::move(emulation.commands));
+  const Receipt receipt = co_await delivering;
+  if (receipt == Receipt::no_session)
+    log::debug("emulation request for a session that is not open");
+  co_return cluster::EmulationReceipt{static_cast<std::uint32_t>(receipt)};
+}
+
+HttpResponse response_for(const cluster::EmulationReceipt& answer) {
+  return {.status = answer.receipt == static_cast<std::uint32_t>(Receipt::overrun) ? 429 : 204};
+}
+
+Async<HttpResponse> emulate(const TransportContext& node, Inboxes& inboxes, Loop& loop,
+                            const HttpRequest& request) {
+  const proto::Format format =
+      has_protobuf_body(request) ? proto::Format::protobuf : proto::Format::json;
+  proto::EmulationRequest emulation;
+  if (const auto malformed = proto::decode(format, request.body, emulation)) {
+    co_return refuse_request(request, 400, "malformed emulation request: " + malformed->describe());
+  }
+  const bool is_here = emulation.node == node.sessions.node_id;
+  if (!is_here && (emulation.node.empty() || node.peers.alone())) {
+    co_return refuse_request(request, 404, kNoSuchNode);
+  }
+
+  std::optional<std::string> commands = std::move(emulation.data);
+  if (format == proto::Format::json) commands = proto::parse_json_string(*commands);
+  if (!commands) co_return refuse_request(request, 204, "data is not a string that holds commands");
+  cluster::Emulation input{std::move(emulation.session), std::move(*commands)};
+
+  if (is_here) {
+    auto delivering = deliver(inboxes, loop, std::move(input));
+    const auto receipt = co_await delivering;
+    co_return response_for(*receipt);
+  }
+  auto asking = node.peers.ask(loop, std::move(input), emulation.node);
+  const auto receipts = co_await asking;
+  if (!receipts) {
+    static log::Throttled failed{"emulation request not passed on"};
+    failed.error({{"node", emulation.node}, {"error", receipts.error().message}});
+    co_return HttpResponse{.status = 500};
+  }
+  co_return receipts->empty() ? refuse_request(request, 404, kNoSuchNode)
+                              : response_for(receipts->front());
+}
+
+Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxes>& inboxes) {
+  const config::Emulation& options = node.sessions.config.emulation;
+  return {.screen = std::bind_front(check_method, allow::kPostWithPreflight),
+          .decorate = std::bind_front(&Gate::add_cors, &node.gate),
+          .max_body_bytes = static_cast<std::size_t>(options.max_request_body_size),
+          .respond = [node, inboxes](Loop& loop, const HttpRequest& request) {
+            return emulate(node, *inboxes, loop, request);
+          }};
+}
+
+}  // namespace
+
+void add_emulation_route(Router& router, const TransportContext& node,
+                         const std::shared_ptr<Inboxes>& inboxes) {
+  node.peers.answer<cluster::Emulation>(
+      [inboxes, &home = node.peers.home()](cluster::Emulation emulation) {
+        return deliver(*inboxes, home, std::move(emulation));
+      });
+  const config::Config& config = node.sessions.config;
+  if (config.sse.enabled || config.http_stream.enabled) {
+    router.add(config.emulation.handler_prefix, emulation_route(node, inboxes));
+  }
+}
+
+}  // namespace gyre
