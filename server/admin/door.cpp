@@ -7,7 +7,7 @@
 
 #include "proto/json_writer.hpp"
 #include "server/admin/form.hpp"
-#include "server/api/routes.hpp"
+#include "server/http/authorization.hpp"
 #include "server/http/socket.hpp"
 #include "server/runtime/log.hpp"
 
@@ -28,7 +28,7 @@ Door::Door(const config::Admin& config, const Clock& clock)
 
 std::optional<std::int64_t> Door::admits(const HttpRequest& request) const {
   if (config_.insecure) return std::numeric_limits<std::int64_t>::max();
-  return tokens_.check(api::credentials_in(request.headers, "token"));
+  return tokens_.check(credentials_in(request.headers, "token"));
 }
 
 HttpResponse Door::greet(const HttpRequest& request) const {
@@ -48,7 +48,7 @@ HttpResponse Door::sign_in(const HttpRequest& request) {
   if (config_.password.empty()) return refuse(400, "admin.password is not set");
   if (config_.secret.empty()) return refuse(400, "admin.secret is not set");
 
-  const bool right = api::is_secret(form_field(request, "password"), config_.password);
+  const bool right = is_secret(form_field(request, "password"), config_.password);
   const std::string browser{cookie(request.headers, kCookieName)};
   const auto wait = cookies_.check(browser)
                         ? known_browsers_.attempt(browser, right, clock_.now())

@@ -2,4 +2,4 @@ gyre_library(api
   SOURCES bans.cpp batch.cpp call.cpp connections.cpp health.cpp occupancy.cpp outcome.cpp
           publishing.cpp queries.cpp requests.cpp routes.cpp surveys.cpp
   PUBLIC gyre::config gyre::hub
-  PRIVATE gyre::auth gyre::cluster gyre::events gyre::http gyre::session OpenSSL::Crypto)
+  PRIVATE gyre::auth gyre::cluster gyre::events gyre::http gyre::session)

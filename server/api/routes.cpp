@@ -1,40 +1,19 @@
 #include "server/api/routes.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include <openssl/crypto.h>
-
 #include "server/api/batch.hpp"
 #include "server/api/call.hpp"
+#include "server/http/authorization.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre {
 namespace api {
-
-std::string_view credentials_in(const HttpHeaders& headers, std::string_view scheme) {
-  constexpr std::string_view kBlanks = " \t";
-  const std::string_view authorization = headers.get("Authorization");
-  const std::string_view first = authorization.substr(0, authorization.find_first_of(kBlanks));
-  if (!std::ranges::equal(first, scheme, {}, [](unsigned char c) { return std::tolower(c); })) {
-    return {};
-  }
-  const std::string_view rest = authorization.substr(
-      std::min(authorization.find_first_not_of(kBlanks, scheme.size()), authorization.size()));
-  return rest.find_first_of(kBlanks) == std::string_view::npos ? rest : std::string_view{};
-}
-
-bool is_secret(std::string_view offered, std::string_view secret) {
-  return offered.size() == secret.size() &&
-         CRYPTO_memcmp(offered.data(), secret.data(), secret.size()) == 0;
-}
-
 namespace {
 
 /// The key that a request's headers offer, if any.

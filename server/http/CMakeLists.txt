@@ -4,10 +4,10 @@ gyre_library(http_client
   PRIVATE gyre::asio gyre::proto gyre::tls Boost::url OpenSSL::SSL)
 
 gyre_library(http
-  SOURCES connections.cpp http_connection.cpp listener.cpp message.cpp request_parser.cpp
-          router.cpp socket.cpp
+  SOURCES authorization.cpp connections.cpp http_connection.cpp listener.cpp message.cpp
+          request_parser.cpp router.cpp socket.cpp
   PUBLIC gyre::runtime
-  PRIVATE gyre::asio)
+  PRIVATE gyre::asio OpenSSL::Crypto)
 
 gyre_library(tls
   SOURCES certificates.cpp tls_context.cpp tls_socket.cpp
