@@ -1,27 +1,18 @@
 #include "server/cli/websocket_link.hpp"
 
-#include <array>
 #include <charconv>
 #include <utility>
-
-#include <openssl/sha.h>
 
 #include "config/text.hpp"
 #include "proto/base64.hpp"
 #include "server/runtime/random.hpp"
+#include "server/transport/handshake.hpp"
 
 namespace gyre::cli {
 namespace {
 
 constexpr std::string_view kHeadEnd = "\r\n\r\n";
 constexpr std::size_t kMaxHeadSize = 64 * 1024;
-
-std::string accept_value_for(const std::string& key) {
-  const std::string text = key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  SHA1(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  return proto::base64_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
 
 /// 0 if `head` is not that of an HTTP response.
 int status_of(std::string_view head) {
@@ -74,7 +65,7 @@ void WebSocketLink::shake_hands(const std::string& subprotocol) {
   if (status != 101) throw Failure{target_.unexpected(status, "websocket.disabled")};
 
   const std::string_view head = take(head_size + kHeadEnd.size());
-  if (head.find(accept_value_for(key)) == std::string_view::npos ||
+  if (head.find(proof_of_key(key)) == std::string_view::npos ||
       head.find(subprotocol) == std::string_view::npos) {
     throw Failure{target_.shown() + " did not agree to a WebSocket with " + subprotocol};
   }

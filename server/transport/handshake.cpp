@@ -16,7 +16,9 @@ bool is_key(std::string_view text) {
   return nonce && nonce->size() == 16;
 }
 
-std::string proof_of(std::string_view key) {
+}  // namespace
+
+std::string proof_of_key(std::string_view key) {
   // Looking the algorithm up costs more than using it.
   static const EVP_MD* const sha1 = EVP_MD_fetch(nullptr, "SHA1", nullptr);
   const std::string text = std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
@@ -24,8 +26,6 @@ std::string proof_of(std::string_view key) {
   EVP_Digest(text.data(), text.size(), digest.data(), nullptr, sha1, nullptr);
   return proto::base64_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
-
-}  // namespace
 
 HttpResponse refuse_upgrade(int status, std::string_view reason) {
   log::info("WebSocket handshake refused", {{"status", status}, {"reason", reason}});
@@ -57,7 +57,7 @@ std::string accept_handshake(const Handshake& handshake) {
   const auto add = [&reply](std::string_view name, std::string_view value) {
     if (!value.empty()) reply.append(name).append(": ").append(value).append("\r\n");
   };
-  add("Sec-WebSocket-Accept", proof_of(handshake.key));
+  add("Sec-WebSocket-Accept", proof_of_key(handshake.key));
   add("Sec-WebSocket-Protocol", handshake.subprotocol);
   add("Sec-WebSocket-Extensions", handshake.extensions);
   reply += "\r\n";

@@ -16,6 +16,9 @@ std::optional<HttpResponse> check_upgrade(const HttpRequest& request);
 /// Says why in the log.
 HttpResponse refuse_upgrade(int status, std::string_view reason);
 
+/// The Sec-WebSocket-Accept that answers a Sec-WebSocket-Key.
+std::string proof_of_key(std::string_view key);
+
 /// What the two sides have agreed on. Empty values are left out of the reply.
 struct Handshake {
   std::string_view key;  ///< The request's Sec-WebSocket-Key.
