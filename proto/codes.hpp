@@ -2,7 +2,7 @@
 
 #include "proto/messages.hpp"
 
-// The protocol's own codes. Clients act on the numbers, so they never change.
+// Those of the protocol's codes that Gyre uses. Clients act on the numbers, so they never change.
 
 /// Answers to one command. Applications use 400 to 1999.
 namespace gyre::proto::errors {
@@ -20,7 +20,6 @@ inline const Error token_expired{109, "token expired"};
 inline const Error expired{110, "expired"};
 inline const Error too_many_requests{111, "too many requests", true};
 inline const Error unrecoverable_position{112, "unrecoverable position"};
-inline const Error concurrent_pagination{113, "concurrent pagination", true};
 
 }  // namespace gyre::proto::errors
 
@@ -36,10 +35,8 @@ inline const Disconnect subscription_expired{3006, "subscription expired"};
 inline const Disconnect slow{3008, "slow"};
 inline const Disconnect write_error{3009, "write error"};
 inline const Disconnect insufficient_state{3010, "insufficient state"};
-inline const Disconnect force_reconnect{3011, "force reconnect"};
 inline const Disconnect no_pong{3012, "no pong"};
 inline const Disconnect too_many_requests{3013, "too many requests"};
-inline const Disconnect state_invalidated{3014, "state invalidated"};
 
 // These are terminal.
 inline const Disconnect invalid_token{3500, "invalid token"};
@@ -61,6 +58,5 @@ namespace gyre::proto::unsubscribes {
 inline const Unsubscribe server_unsubscribe{2000, "server unsubscribe"};
 inline const Unsubscribe insufficient_state{2500, "insufficient state"};
 inline const Unsubscribe subscription_expired{2501, "subscription expired"};
-inline const Unsubscribe server_tags_filter_changed{2502, "server tags filter changed"};
 
 }  // namespace gyre::proto::unsubscribes

@@ -16,7 +16,8 @@
 
 // What stands behind the hub: a broker, which orders, stores and distributes publications, and a
 // presence store. Every call may take time and may fail. Any thread may make one; arguments are
-// borrowed only until it returns; calls made by one thread for one channel take effect in order.
+// borrowed only until it returns; calls made by one thread for one channel take effect in order,
+// but for one that Redis turns away and that is sent again: see redis/router.hpp.
 
 namespace gyre {
 

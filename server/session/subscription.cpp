@@ -232,8 +232,9 @@ Async<std::optional<bool>> Subscription::is_at_top() {
 
   // The top may be in the mailbox just now.
   if (page->top != position()) co_await after_mail(loop());
-  const auto& [offset, epoch] = page->top;
-  co_return (epoch == position().epoch) && before <= offset&& offset <= position().offset;
+  if (page->top.epoch != position().epoch) co_return false;
+  const bool was_passed = before <= page->top.offset && page->top.offset <= position().offset;
+  co_return was_passed;
 }
 
 void Subscription::set_source(Source source, std::unique_ptr<const TokenId> token) {
