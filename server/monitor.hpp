@@ -14,7 +14,7 @@ namespace gyre {
 
 class Clients;
 class Engines;
-class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+class Hub;
 
 /// Measures what no event reports, such as a loop's lag, and serves all metrics. They are written
 /// out on a thread of its own, from what the loops have counted so far: none of them is asked.

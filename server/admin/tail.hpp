@@ -33,7 +33,7 @@ class Tails {
             std::int64_t expiry);
 
  private:
-  class Tail;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+  class Tail;
 
   const ApiContext& node_;
   Hub& hub_;

@@ -13,13 +13,13 @@ namespace gyre {
 class Clients;
 
 namespace cluster {
-class Orders;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+class Orders;
 class Peers;
 class SharedBans;
 }  // namespace cluster
 
 namespace events {
-class Reporter;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+class Reporter;
 }  // namespace events
 
 /// The parts of the node that the server API works on.

@@ -95,7 +95,7 @@ class Peers {
   Async<EngineResult<std::vector<std::string>>> others();
 
  private:
-  class State;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+  class State;
   using Bodies = std::vector<std::string>;
 
   template <class Question>

@@ -9,7 +9,7 @@
 
 namespace gyre {
 
-class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+class Hub;
 struct LiveChannel;
 
 /// A channel's Medium, with the channel's home loop as its consumer.

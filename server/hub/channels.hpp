@@ -9,7 +9,7 @@
 
 namespace gyre {
 
-class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+class Hub;
 
 /// A channel's name with its namespace's options. Borrows both.
 struct ChannelRef {

@@ -64,7 +64,7 @@ class Hub final : public BrokerListener {
   void for_each_channel(const std::function<void(std::string_view, std::size_t)>& visit) const;
 
  private:
-  friend class ChannelMedium;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+  friend class ChannelMedium;
 
   struct Directory {
     ByName<std::unique_ptr<LiveChannel>> channels;

@@ -91,7 +91,7 @@ class Subscriber {
 
  private:
   friend class Fanouts;
-  friend class Hub;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+  friend class Hub;
 
   enum class State : std::uint8_t { holding, live, failed };
   struct Held;

@@ -72,7 +72,7 @@ class TestClient final : private Sink, private Framing, private Transport {
   std::optional<std::uint32_t> close_code;  ///< Set once the server has written its last.
 
  private:
-  struct Connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
+  struct Connection;
 
   std::optional<std::size_t> write(std::string_view bytes) override;
   void await_writable() override { awaited_ = true; }
