@@ -9,6 +9,8 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
+#include "server/http/parser_window.hpp"
+
 namespace gyre {
 namespace {
 
@@ -16,8 +18,6 @@ namespace http = boost::beast::http;
 using boost::system::error_code;
 
 constexpr std::size_t kReadSize = 16 * 1024;
-// Also bounds a chunk's extensions and the trailer, which Beast parses only when they are whole.
-constexpr std::size_t kMaxHeadSize = 64 * 1024;
 
 // A request that crosses the backend's own closing of an idle connection is lost, and cannot be
 // sent again. So we close first: many servers do after five seconds, and some say when they will.
@@ -45,7 +45,8 @@ bool is_redirect(unsigned status) {
 struct ReplyReader::Parser {
   void expect_reply() {
     beast.emplace();
-    beast->header_limit(kMaxHeadSize);
+    window = {};
+    beast->header_limit(ParserWindow::kBytes);
     // Whether the body counts is known only once the head has been read.
     beast->body_limit(std::numeric_limits<std::uint64_t>::max());
     beast->skip(answers_head);
@@ -53,13 +54,18 @@ struct ReplyReader::Parser {
 
   error_code parse() {
     error_code error;
-    while (!error && !beast->is_done() && !is_too_large() && input.size() > 0) {
-      input.consume(beast->put(input.data(), error));
+    while (!error && !beast->is_done() && !is_too_large()) {
+      const std::string_view offer =
+          window.offer(*beast, {static_cast<const char*>(input.data().data()), input.size()});
+      if (offer.empty()) break;
+      const std::size_t used = beast->put(boost::asio::buffer(offer.data(), offer.size()), error);
+      window.advance(used);
+      input.consume(used);
       const bool interim = beast->is_done() && beast->get().result_int() < 200;
       if (interim) expect_reply();
     }
     if (error != http::error::need_more) return error;
-    return input.size() > kMaxHeadSize ? error_code{http::error::header_limit} : error_code{};
+    return window.is_full(input.size()) ? error_code{http::error::header_limit} : error_code{};
   }
 
   error_code finish() {
@@ -90,6 +96,7 @@ struct ReplyReader::Parser {
   std::size_t max_body_size;
   boost::beast::flat_buffer input;
   std::optional<http::response_parser<http::string_body>> beast;
+  ParserWindow window;
 };
 
 ReplyReader::ReplyReader(const HttpClient::Request& request)

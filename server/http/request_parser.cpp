@@ -68,7 +68,9 @@ class BeastParser final : public http::basic_parser<true> {
 }  // namespace
 
 struct RequestParser::State {
-  std::optional<BeastParser> parser;  // Good for one request.
+  // Both are good for one request.
+  std::optional<BeastParser> parser;
+  ParserWindow window;
 };
 
 RequestParser::RequestParser(HttpRequest& request)
@@ -80,18 +82,22 @@ RequestParser::~RequestParser() = default;
 
 RequestParser::Step RequestParser::parse(std::string_view& input) {
   BeastParser& parser = *state_->parser;
+  ParserWindow& window = state_->window;
   // Some clients end a body with a line break that its length leaves out.
   while (!parser.got_some() && (input.starts_with('\r') || input.starts_with('\n'))) {
     input.remove_prefix(1);
   }
 
   while (!parser.is_done()) {
-    if (input.empty()) return Step::need_more;
+    const std::string_view offer = window.offer(parser, input);
+    if (offer.empty()) return Step::need_more;
     const bool had_head = parser.is_header_done();
     error_code error;
-    input.remove_prefix(parser.put(boost::asio::buffer(input.data(), input.size()), error));
+    const std::size_t used = parser.put(boost::asio::buffer(offer.data(), offer.size()), error);
+    window.advance(used);
+    input.remove_prefix(used);
 
-    if (error == http::error::need_more && input.size() < kMaxHeadBytes) return Step::need_more;
+    if (error == http::error::need_more && !window.is_full(input.size())) return Step::need_more;
     if (error == http::error::need_more || error == http::error::header_limit) {
       return fail(431, "the header is too long");
     }
@@ -99,8 +105,9 @@ RequestParser::Step RequestParser::parse(std::string_view& input) {
     if (error) return fail(400, error.message());
     if (had_head || !parser.is_header_done()) continue;
 
-    // Without this, the body would be read as the next request.
-    if (!parser.chunked() && !request_.headers.get("Transfer-Encoding").empty()) {
+    // Beast looks only for a last "chunked". With none, the body would be read as the next request,
+    // and after another coding, as if it had none.
+    if (request_.headers.list("Transfer-Encoding").size() > (parser.chunked() ? 1U : 0U)) {
       return fail(501, "the only Transfer-Encoding is chunked");
     }
     return Step::head;
@@ -120,6 +127,7 @@ bool RequestParser::keep_alive() const { return state_->parser->keep_alive(); }
 
 void RequestParser::reset() {
   state_->parser.emplace(request_);
+  state_->window = {};
   request_.method.clear();
   request_.path.clear();
   request_.headers.clear();

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "server/http/message.hpp"
+#include "server/http/parser_window.hpp"
 
 namespace gyre {
 
@@ -15,7 +16,7 @@ namespace gyre {
 class RequestParser {
  public:
   /// Also the most it needs to see at once, for a chunk's header or the trailers.
-  static constexpr std::size_t kMaxHeadBytes = std::size_t{64} << 10;
+  static constexpr std::size_t kMaxHeadBytes = ParserWindow::kBytes;
 
   enum class Step { need_more, head, request, failed };
 

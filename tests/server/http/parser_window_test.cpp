@@ -1,0 +1,110 @@
+// The bounds of requests and replies, however their bytes are cut into pieces.
+
+#include "server/http/parser_window.hpp"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "server/http/client_reply.hpp"
+#include "server/http/request_parser.hpp"
+
+namespace gyre::testing {
+namespace {
+
+enum class Reading { whole, unfinished, too_long, refused };
+
+Reading read_request(std::string_view bytes, std::size_t piece) {
+  HttpRequest request;
+  RequestParser parser{request};
+  std::string_view input = bytes.substr(0, 0);
+  for (std::size_t sent = 0; sent < bytes.size(); sent += piece) {
+    input = {input.data(), input.size() + std::min(piece, bytes.size() - sent)};
+    RequestParser::Step step = parser.parse(input);
+    if (step == RequestParser::Step::head) step = parser.parse(input);
+    if (step == RequestParser::Step::request) return Reading::whole;
+    if (step != RequestParser::Step::failed) continue;
+    return parser.failure().status == 431 ? Reading::too_long : Reading::refused;
+  }
+  return Reading::unfinished;
+}
+
+Reading read_reply(std::string_view bytes, std::size_t piece) {
+  ReplyReader reader{{.max_body_size = 1024}};
+  while (!bytes.empty()) {
+    const std::span<char> room = reader.prepare();
+    const std::size_t size = bytes.copy(room.data(), std::min(piece, room.size()));
+    bytes.remove_prefix(size);
+    const ReplyReader::Outcome outcome = reader.commit(size);
+    if (outcome && *outcome == ReplyReader::Progress::done) return Reading::whole;
+    if (outcome) continue;
+    return outcome.error().message == "header limit exceeded" ? Reading::too_long
+                                                              : Reading::refused;
+  }
+  return Reading::unfinished;
+}
+
+struct MessageKind {
+  std::string start_line;
+  Reading (*read)(std::string_view bytes, std::size_t piece);
+};
+
+const std::vector<MessageKind> kMessageKinds{{"POST / HTTP/1.1\r\n", read_request},
+                                             {"HTTP/1.1 200 OK\r\n", read_reply}};
+constexpr std::string_view kChunkedField = "Transfer-Encoding: chunked\r\n\r\n";
+
+/// Of `size` bytes, nearly all in fields of 16.
+std::string head_of_size(const MessageKind& kind, std::size_t size) {
+  std::string head = kind.start_line + "Content-Length:             0\r\n";
+  while (head.size() + 32 < size) head += "A: 01234567890\r\n";
+  head += "B: ";
+  head.resize(size - 4, 'b');
+  return head + "\r\n\r\n";
+}
+
+TEST(ParserWindow, HeadHasOneBoundInPiecesOfAnySize) {
+  for (const MessageKind& kind : kMessageKinds) {
+    const std::string largest = head_of_size(kind, ParserWindow::kBytes);
+    const std::string larger = head_of_size(kind, ParserWindow::kBytes + 1);
+    for (const std::size_t piece : {1U, 16U, 17U, 49U, 1000U, 60'000U, 100'000U}) {
+      EXPECT_EQ(kind.read(largest, piece), Reading::whole) << kind.start_line << piece;
+      EXPECT_EQ(kind.read(larger, piece), Reading::too_long) << kind.start_line << piece;
+    }
+  }
+}
+
+TEST(ParserWindow, TrailersAreBoundedEvenIfTheirEndHasCome) {
+  for (const MessageKind& kind : kMessageKinds) {
+    const auto with_trailer = [&](std::size_t size) {
+      return (kind.start_line + std::string{kChunkedField})
+          .append("0\r\nA: ")
+          .append(size, 'a')
+          .append("\r\n\r\n");
+    };
+    EXPECT_EQ(kind.read(with_trailer(65'000), 15'000), Reading::whole);
+    EXPECT_EQ(kind.read(with_trailer(70'000), 15'000), Reading::too_long);
+  }
+}
+
+TEST(ParserWindow, BodyOfNoChunksMayComeByteByByte) {
+  for (const MessageKind& kind : kMessageKinds) {
+    const std::string head = kind.start_line + std::string{kChunkedField};
+    EXPECT_EQ(kind.read(head + "0\r\n\r\n", 1), Reading::whole);
+    EXPECT_EQ(kind.read(head + "3\r\n0\r\n\r\n0\r\n\r\n", 1), Reading::whole);
+  }
+}
+
+TEST(RequestParser, CodingBesideChunkedIsRefused) {
+  for (const std::string codings :
+       {"gzip", "gzip, chunked", "gzip\r\nTransfer-Encoding: chunked"}) {
+    EXPECT_EQ(
+        read_request("POST / HTTP/1.1\r\nTransfer-Encoding: " + codings + "\r\n\r\n0\r\n\r\n", 100),
+        Reading::refused)
+        << codings;
+  }
+}
+
+}  // namespace
+}  // namespace gyre::testing
