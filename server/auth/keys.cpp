@@ -40,7 +40,6 @@ constexpr std::array<Curve, 3> kCurves{{
 }};
 
 constexpr std::array kDigestNames{"SHA256", "SHA384", "SHA512"};
-constexpr int kMinRsaBits = 1024;
 constexpr const char* kUnknownCurve = "its curve is not P-256, P-384 or P-521";
 
 std::size_t digest_index(const Algorithm& algorithm) { return (algorithm.digest_bits - 256) / 128; }
@@ -72,6 +71,30 @@ EVP_PKEY* build_key(const char* type, const Parameters& builder) {
     EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.get());
   }
   return key;
+}
+
+/// OpenSSL also loads keys with which it then refuses every signature.
+const char* rsa_problem(const EVP_PKEY* key) {
+  const auto number = [key](const char* name) {
+    BIGNUM* raw = nullptr;
+    EVP_PKEY_get_bn_param(key, name, &raw);
+    return Number{raw};
+  };
+  const Number modulus = number(OSSL_PKEY_PARAM_RSA_N);
+  const Number exponent = number(OSSL_PKEY_PARAM_RSA_E);
+  const int bits = EVP_PKEY_get_bits(key);
+  if (bits < 1024) return "it is shorter than 1024 bits";
+  if (bits > 16384) return "it is longer than 16384 bits";
+  // With an exponent of 1, anybody can sign.
+  if (!exponent || BN_is_odd(exponent.get()) == 0 || BN_is_one(exponent.get()) == 1) {
+    return "its exponent is not an odd number above 1";
+  }
+  if (!modulus || BN_is_odd(modulus.get()) == 0) return "its modulus is even";
+  if (BN_cmp(exponent.get(), modulus.get()) >= 0 ||
+      (bits > 3072 && BN_num_bits(exponent.get()) > 64)) {
+    return "its exponent is too large";
+  }
+  return nullptr;
 }
 
 /// JWS writes an ECDSA signature as r and s side by side; OpenSSL wants DER. Empty on failure.
@@ -147,14 +170,7 @@ PublicKey::Parsed PublicKey::adopt(EVP_PKEY* key) {
 
   if (EVP_PKEY_is_a(key, "RSA") == 1) {
     adopted.kind_ = KeyKind::rsa;
-    if (EVP_PKEY_get_bits(key) < kMinRsaBits) return std::string{"it is shorter than 1024 bits"};
-    BIGNUM* raw = nullptr;
-    EVP_PKEY_get_bn_param(key, OSSL_PKEY_PARAM_RSA_E, &raw);
-    const Number exponent{raw};
-    // With an exponent of 1, anybody can sign.
-    if (!exponent || BN_is_odd(raw) == 0 || BN_is_one(raw) == 1) {
-      return std::string{"its exponent is not an odd number above 1"};
-    }
+    if (const char* problem = rsa_problem(key)) return std::string{problem};
   } else if (EVP_PKEY_is_a(key, "EC") == 1) {
     adopted.kind_ = KeyKind::ecdsa;
     std::array<char, 64> name{};

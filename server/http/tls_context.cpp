@@ -140,11 +140,11 @@ Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
   if (!problem && !(config.cert_pem.empty() && config.key_pem.empty())) {
     problem = use_identity(context.get(), config);
   }
-  // Kept here for address_peer().
+  // Kept here for address_peer(). With a dot in front, OpenSSL would accept any host below it.
   const std::string& name = config.server_name;
   if (!problem && !name.empty() &&
-      X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context.get()), name.data(), name.size()) !=
-          1) {
+      (name.starts_with('.') || X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context.get()),
+                                                            name.data(), name.size()) != 1)) {
     problem = TlsProblem{"server_name", "is not a host name", "write it like backend.example.com"};
   }
   ERR_clear_error();
@@ -154,7 +154,10 @@ Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
 
 bool address_peer(SSL* ssl, const std::string& host) {
   const char* chosen = X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(SSL_get_SSL_CTX(ssl)), 0);
-  const char* name = chosen != nullptr ? chosen : host.c_str();
+  std::string text = chosen != nullptr ? chosen : host;
+  // The last dot of an absolute name is in no certificate, and OpenSSL compares it too.
+  if (text.size() > 1 && text.ends_with('.')) text.pop_back();
+  const char* name = text.c_str();
   X509_VERIFY_PARAM* check = SSL_get0_param(ssl);
   X509_VERIFY_PARAM_set1_host(check, nullptr, 0);
   X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);

@@ -60,8 +60,10 @@ class TlsSocket final : public Socket, private Socket::Listener {
       if (!unsent_.empty() || taken == bytes.size()) return taken;
 
       owed_ = std::min(bytes.size() - taken, kSliceBytes);
-      if (SSL_write(ssl_.get(), &bytes[taken], static_cast<int>(owed_)) <= 0) broken_ = true;
+      // OpenSSL allows no I/O after a fatal error.
+      broken_ = failed_ || SSL_write(ssl_.get(), &bytes[taken], static_cast<int>(owed_)) <= 0;
     }
+    ERR_clear_error();
     ciphertext.clear();
     return std::nullopt;
   }

@@ -1,6 +1,7 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "server/auth/keys.hpp"
 #include "server/auth/token_config.hpp"
 #include "server/auth/token_signer.hpp"
 #include "tests/server/auth/verifier_fixture.hpp"
@@ -179,6 +180,21 @@ TEST_F(TokenConfig, UnusableKeyStopsTheStart) {
 
   settings.ecdsa_public_key = SigningKey::ecdsa("secp256k1").public_pem();
   EXPECT_TRUE(mentions(errors(), "client.token.ecdsa_public_key: its curve"));
+}
+
+TEST(RsaKeys, ThoseWithWhichOpenSslVerifiesNothingAreRefused) {
+  const auto problem = [](const std::string& modulus, const std::string& exponent) {
+    const PublicKey::Parsed key = PublicKey::from_rsa(modulus, exponent);
+    return key ? "" : key.error();
+  };
+  const auto ones = [](std::size_t bits) { return std::string(bits / 8, '\xFF'); };
+
+  EXPECT_EQ(problem(ones(16384), ones(64)), "");
+  EXPECT_EQ(problem(ones(16392), ones(16)), "it is longer than 16384 bits");
+  EXPECT_EQ(problem(ones(3072), ones(72)), "");
+  EXPECT_EQ(problem(ones(3080), ones(72)), "its exponent is too large");
+  EXPECT_EQ(problem(ones(2048), ones(2048)), "its exponent is too large");
+  EXPECT_EQ(problem(ones(2040) + '\x02', ones(16)), "its modulus is even");
 }
 
 TEST_F(TokenConfig, ListsEveryErrorOfTheSectionsInUse) {

@@ -277,6 +277,8 @@ TEST(HttpClient, DialContextSaysWhomToTrustAndWhatToShow) {
   };
 
   EXPECT_EQ(call(trusting(server, "backend.test")), "200 hello");
+  EXPECT_EQ(call(trusting(server, "backend.test.")), "200 hello");
+  EXPECT_FALSE(make_dial_context(trusting(server, ".test")));
   EXPECT_EQ(call(trusting(server, "127.0.0.9")), "200 hello");
   EXPECT_TRUE(mentions(call(trusting(server, "")), "IP address mismatch"));
   EXPECT_TRUE(mentions(call(trusting(server, "other.test")), "hostname mismatch"));
