@@ -194,6 +194,18 @@ test('a payload over max_payload fails alone', async (t) => {
   assert.ok(!node.log.some((entry) => entry.message === 'NATS is unavailable'));
 });
 
+test("a payload over the max_payload of the node's account fails alone too", async (t) => {
+  const account = { users: [{ user: 'u', password: 'p' }], limits: { max_payload: 2000 } };
+  const nats = await startNats(t, { accounts: { account }, authorization: { timeout: 60 } });
+  const node = await startNode(t, nats, { url: `nats://u:p@${nats.address}` });
+  const client = await node.connect({ channels: ['news'] });
+
+  await assertPublishFails(node, 'news', /max_payload is 2000/, 'x'.repeat(2000));
+  await node.publish('news', 1);
+  assert.deepEqual(await client.nextPayloads(1), [1]);
+  assert.ok(!node.log.some((entry) => entry.message === 'NATS is unavailable'));
+});
+
 test('history fails, and keys and versions are ignored with a warning', async (t) => {
   const channel = openChannels({ ...HISTORY, allow_history_for_client: true }, { safe: RECOVERY });
   const node = await startNode(t, await startNats(t), {}, { channel });

@@ -100,6 +100,8 @@ void append_connect(const Server& server, std::string_view client_name, std::str
   proto::JsonWriter json{out.append("CONNECT ")};
   json.begin_object().key("name").string(client_name).key("lang").string("c++");
   json.key("verbose").boolean(false).key("pedantic").boolean(false).key("echo").boolean(true);
+  // Only then does the server send later INFOs, and one of those has the account's max_payload.
+  json.key("protocol").number(1);
   if (!server.user.empty()) json.key("user").string(server.user);
   if (!server.password.empty()) json.key("pass").string(server.password);
   if (!server.token.empty()) json.key("auth_token").string(server.token);
