@@ -1,4 +1,4 @@
-// A Redis that answers, but is full, refuses writes, or is slow to connect to.
+// A Redis that answers, but is full, is busy, refuses writes, or is slow to connect to.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
@@ -52,6 +52,41 @@ describe('a Redis under strain', { concurrency: true }, () => {
     const stats = () => node.result('presence_stats', { channel });
     await until(async () => (await stats()).num_clients === 1, 'the entry to go');
     assert.deepEqual(await stats(), { num_clients: 1, num_users: 1 });
+  });
+
+  test('no publication is so large that Redis drops the subscribed nodes', async (t) => {
+    const redis = await startRedis(t);
+    const client = { queue_max_size: 64 << 20 };
+    const node = await startNode(t, redis.engine(PATIENT), { client });
+    const channel = 'stream:large';
+    const reader = await node.connect({ channels: [channel] });
+    const publish = (mebibytes) =>
+      node.api('publish', { channel, data: 'x'.repeat(mebibytes << 20), delta: true });
+
+    assert.equal((await publish(24)).error?.code, 100);
+    await node.logged(/the call to Redis has \d+ bytes, and the limit is 25165824/);
+    // The second would take the first along, as the base of a delta.
+    for (const offset of [1, 2]) {
+      assert.equal((await publish(15)).result.offset, offset);
+      assert.equal((await reader.nextPayloads(1))[0].length, 15 << 20);
+    }
+    assert.doesNotMatch(redis.server.process.stdout, /output buffer limits/);
+  });
+
+  test("one that is busy with another's script fails calls, and keeps its streams", async (t) => {
+    const redis = await startRedis(t, { settings: ['lua-time-limit 10'] });
+    const node = await startNode(t, redis.engine(PATIENT));
+    const { epoch } = await node.publish('kept:a', 1);
+
+    const killed = assert.rejects(redis.server.call('EVAL', 'while true do end', 0), /killed/);
+    await untilReadyIs(503, node);
+    assert.equal((await node.api('publish', { channel: 'kept:a', data: 2 })).error?.code, 100);
+    await node.logged(/BUSY/);
+    await redis.server.call('SCRIPT', 'KILL');
+    await killed;
+
+    await untilReadyIs(200, node);
+    assert.deepEqual(await node.publish('kept:a', 3), { offset: 2, epoch });
   });
 
   test('a new master that refuses writes still carries what is not stored', async (t) => {

@@ -44,6 +44,11 @@ Router::Router(const Dialer& dialer, Topology& topology)
     : dialer_{dialer}, topology_{topology}, in_flight_(kSlotCount) {}
 
 void Router::call(Request request, EngineCompletion<Reply> done) {
+  if (const std::size_t bytes = request.arguments.bytes().size(); bytes > kMaxRequestBytes) {
+    return done(EngineError{"the call to Redis has " + std::to_string(bytes) +
+                                " bytes, and the limit is " + std::to_string(kMaxRequestBytes),
+                            EngineError::Kind::bad_request});
+  }
   if (unanswered_bytes_ > kMaxUnansweredBytes) {
     return done(EngineError{"too many calls are waiting for Redis"});
   }

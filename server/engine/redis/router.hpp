@@ -31,6 +31,10 @@ class Router {
  public:
   /// What the unanswered requests may take. Past it, calls fail at once.
   static constexpr std::size_t kMaxUnansweredBytes = std::size_t{256} << 20;
+  /// Of one request. By default Redis drops a subscriber for which it holds 32 MiB, as its
+  /// allocator rounds them, so one larger message would be a gap in every channel of the nodes that
+  /// get it.
+  static constexpr std::size_t kMaxRequestBytes = std::size_t{24} << 20;
 
   Router(const Dialer& dialer, Topology& topology);
 

@@ -43,6 +43,7 @@ end
 )lua";
 
 // A version is 20 digits and then its epoch, since Lua's numbers would lose its low bits.
+// A delta's base is left out if the message would pass Router::kMaxRequestBytes with it.
 constexpr std::string_view kPublish = R"lua(
 local result_key = KEYS[3]
 local topic, entry, negated_size, ttl, meta_ttl, delta, new_version, result_ttl = unpack(ARGV)
@@ -59,7 +60,7 @@ end
 local previous = '0 '
 if delta ~= '' then
   local newest = redis.call('LINDEX', history_key, '-1') or ''
-  previous = #newest .. ' ' .. newest
+  if #newest + #entry <= 24 * 2^20 then previous = #newest .. ' ' .. newest end
 end
 if redis.call('RPUSH', history_key, entry) > -negated_size then
   redis.call('LTRIM', history_key, negated_size, '-1')
