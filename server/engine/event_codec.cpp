@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proto/records.hpp"
+#include "server/engine/stream_rules.hpp"
 
 namespace gyre {
 namespace {
@@ -35,8 +36,7 @@ bool read_entry(std::string_view bytes, const proto::StreamPosition& position,
   if (!proto::read_record(bytes, *publication)) return false;
   event.delta = std::exchange(publication->delta, false);
   event.published_at_ms = std::exchange(publication->time, 0);
-  publication->offset = position.offset;
-  if (position.offset == 1) publication->epoch = position.epoch;
+  place_in_stream(*publication, position);
   event.publication = std::move(publication);
   return true;
 }

@@ -11,6 +11,11 @@ std::string new_epoch() {
   return random_letters(kLength);
 }
 
+void place_in_stream(proto::Publication& publication, const proto::StreamPosition& position) {
+  publication.offset = position.offset;
+  if (position.offset == 1) publication.epoch = position.epoch;
+}
+
 bool StreamVersion::supersedes(std::uint64_t version, std::string_view version_epoch) const {
   const bool comparable = version_epoch.empty() || version_epoch == epoch;
   return version != 0 && comparable && version <= number;

@@ -26,6 +26,10 @@ constexpr std::chrono::seconds capped_ttl(std::chrono::seconds ttl) {
 
 std::string new_epoch();
 
+/// Gives a publication its offset. Whoever subscribed before the stream existed learns its epoch
+/// from the first.
+void place_in_stream(proto::Publication& publication, const proto::StreamPosition& position);
+
 /// The last version that was published to a stream. Zero is no version.
 struct StreamVersion {
   /// Whether a publication of this version comes too late to be published.

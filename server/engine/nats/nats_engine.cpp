@@ -8,6 +8,7 @@
 #include "server/engine/event_codec.hpp"
 #include "server/engine/nats/link.hpp"
 #include "server/engine/nats/subjects.hpp"
+#include "server/engine/reports.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -159,8 +160,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel {
     if (config_.raw_mode.enabled) return;
     submit(subjects_.to_subscribe(channel), encode_event(kind, client),
            [name = std::string{channel}](const EngineResult<Done>& result) {
-             static log::Throttled line{"join or leave not published"};
-             if (!result) line.error({{"channel", name}, {"error", result.error().message}});
+             if (!result) log_lost_announcement(name, result.error());
            });
   }
 

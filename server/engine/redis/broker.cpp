@@ -6,6 +6,7 @@
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/redis/stream_scripts.hpp"
+#include "server/engine/reports.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -38,9 +39,8 @@ proto::StreamPosition read_position(Value reply) {
 
 // After the position, a script says why it has suppressed the publication, if it has.
 proto::StreamPosition read_publish_reply(Value reply) {
-  for (const std::string_view ending : {" idempotency", " version"}) {
-    if (reply.text().ends_with(ending)) metrics::suppressed_publications.at(ending.substr(1)).add();
-  }
+  if (reply.text().ends_with(" idempotency")) count_suppressed(Suppression::repeated_key);
+  if (reply.text().ends_with(" version")) count_suppressed(Suppression::old_version);
   return read_position(reply);
 }
 
@@ -132,8 +132,7 @@ void RedisBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
   shard.call({.slot = names.keys_of(channel).slot,
               .arguments = {"PUBLISH", names.channel_topic(channel), encode_event(kind, client)}},
              [name = std::string{channel}](const EngineResult<Reply>& reply) {
-               static log::Throttled line{"join or leave not published"};
-               if (!reply) line.error({{"channel", name}, {"error", reply.error().message}});
+               if (!reply) log_lost_announcement(name, reply.error());
              });
 }
 

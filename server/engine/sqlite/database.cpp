@@ -102,8 +102,6 @@ void Statement::bind(int index, std::int64_t number) {
   check_result(sqlite3_db_handle(handle_.get()), sqlite3_bind_int64(handle_.get(), index, number));
 }
 
-int Statement::changes() const { return sqlite3_changes(sqlite3_db_handle(handle_.get())); }
-
 void Statement::Finalize::operator()(sqlite3_stmt* handle) const { sqlite3_finalize(handle); }
 
 }  // namespace gyre::sqlite

@@ -92,11 +92,10 @@ class Statement {
     return Rows{handle_.get()};
   }
 
-  /// For a statement that gives no rows. Returns how many it changed.
-  int run(const auto&... values) {
+  /// For a statement that gives no rows.
+  void run(const auto&... values) {
     for (Rows rows = query(values...); rows.next();) {
     }
-    return changes();
   }
 
  private:
@@ -109,7 +108,6 @@ class Statement {
   void bind(int index, std::integral auto number) {
     bind(index, static_cast<std::int64_t>(number));
   }
-  int changes() const;
 
   std::unique_ptr<sqlite3_stmt, Finalize> handle_;
 };

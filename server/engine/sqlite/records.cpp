@@ -13,9 +13,7 @@ Records::Records(Database& database, const Transaction& transaction)
       read_{database,
             "SELECT key, value, expire_at FROM records "
             "WHERE key > ? AND (expire_at IS NULL OR expire_at > ?) ORDER BY key LIMIT ?"},
-      sweep_{database,
-             "DELETE FROM records "
-             "WHERE rowid IN (SELECT rowid FROM records WHERE expire_at <= ? LIMIT ?)"} {}
+      expired_{database, "records", "expire_at", "length(key) + length(value)"} {}
 
 void Records::put(const RecordStore::Record& record, RecordStore::IfPresent if_present) {
   transaction_.require_writable();
@@ -34,6 +32,6 @@ RecordStore::Page Records::read(std::string_view cursor) {
   return page;
 }
 
-bool Records::sweep(int budget) { return sweep_.run(transaction_.date_seconds, budget) == budget; }
+bool Records::sweep(Budget budget) { return expired_.sweep(transaction_.date_seconds, budget); }
 
 }  // namespace gyre::sqlite

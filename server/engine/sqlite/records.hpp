@@ -4,6 +4,7 @@
 
 #include "server/engine/remote.hpp"
 #include "server/engine/sqlite/database.hpp"
+#include "server/engine/sqlite/sweep.hpp"
 #include "server/engine/sqlite/transaction.hpp"
 
 namespace gyre::sqlite {
@@ -18,14 +19,14 @@ class Records {
   void put(const RecordStore::Record& record, RecordStore::IfPresent if_present);
   RecordStore::Page read(std::string_view cursor);
 
-  /// Deletes up to `budget` that have expired. True if there may be more.
-  bool sweep(int budget);
+  /// Deletes some that have expired. True if there may be more.
+  bool sweep(Budget budget);
 
  private:
   const Transaction& transaction_;
   Statement put_;
   Statement read_;
-  Statement sweep_;
+  ExpiredRows expired_;
 };
 
 }  // namespace gyre::sqlite

@@ -8,10 +8,10 @@
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/memory_broker.hpp"
+#include "server/engine/reports.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/engine/sqlite/committer.hpp"
-#include "server/metrics/series.hpp"
-#include "server/runtime/log_throttle.hpp"
+#include "server/engine/stream_rules.hpp"
 
 namespace gyre::sqlite {
 namespace {
@@ -156,16 +156,14 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
                    held = std::make_shared<proto::Publication>(std::move(publication))](
                       EngineResult<Admission> admission, Wakeups& wakeups) mutable {
       const std::string name = event.channel;
-      if (admission && admission->verdict == Admission::Verdict::stored) {
-        held->offset = admission->position.offset;
+      if (admission && admission->suppressed) {
+        count_suppressed(*admission->suppressed);
+      } else if (admission) {
+        place_in_stream(*held, admission->position);
         event.epoch = admission->position.epoch;
-        if (held->offset == 1) held->epoch = event.epoch;
         event.publication = std::move(held);
         event.previous = std::move(admission->previous);
         memory_.relay(std::move(event), wakeups);
-      } else if (admission) {
-        const bool repeated = admission->verdict == Admission::Verdict::repeated_key;
-        metrics::suppressed_publications.at(repeated ? "idempotency" : "version").add();
       }
       in_line_.leave(name);
       admission ? published(std::move(admission->position)) : published(admission.error());
@@ -180,8 +178,7 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     follow(channel, bytes_in(client),
            [this, how, client](std::string_view name, const EngineResult<Done>& turn) {
              if (turn) return (memory_.*how)(name, client);
-             static log::Throttled lost{"join or leave not announced"};
-             lost.error({{"channel", name}, {"error", turn.error().message}});
+             log_lost_announcement(name, turn.error());
            });
   }
 

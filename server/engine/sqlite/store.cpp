@@ -23,8 +23,8 @@ Store::Failure Store::read(const std::function<void()>& work) { return attempt(f
 
 Store::Failure Store::sweep(bool& more) {
   Failure failure = write([&] {
-    more = streams_.sweep(sweep_budget_);
-    more |= records_.sweep(sweep_budget_);
+    more = streams_.sweep({.rows = sweep_budget_});
+    more |= records_.sweep({.rows = sweep_budget_});
   });
   // Deleting takes room in the log, and on a full disk that may hold only a small step.
   if (failure) more = sweep_budget_ > 1;

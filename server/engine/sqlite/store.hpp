@@ -21,7 +21,7 @@ class Store {
   /// Why a transaction failed, if it did. It has then changed nothing.
   using Failure = std::optional<std::string>;
 
-  /// The most rows that one sweep deletes from a table.
+  /// The most rows that one sweep deletes from a table. Budget has the bytes.
   static constexpr int kSweepBudget = 2048;
 
   /// Throws as open_file() does.

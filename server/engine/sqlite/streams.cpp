@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <limits>
 #include <utility>
 
@@ -14,7 +15,7 @@ namespace {
 constexpr int kSlackDivisor = 16;
 
 // How many more rows than it has added a transaction deletes from a stream. The sweep has the rest.
-constexpr std::uint64_t kDeletedInPassing = 16;
+constexpr std::int64_t kDeletedInPassing = 16;
 
 constexpr std::size_t kMaxRecentStreams = 4096;
 
@@ -42,18 +43,18 @@ Streams::Streams(Database& database, const Transaction& transaction)
       read_publications_{database,
                          "SELECT position, entry FROM publications "
                          "WHERE stream = ? AND position > ? AND position <= ? ORDER BY position"},
-      delete_publications_{database, "DELETE FROM publications WHERE stream = ? AND position = ?"},
+      measure_publication_{
+          database, "SELECT length(entry) FROM publications WHERE stream = ? AND position = ?"},
+      delete_publication_{database, "DELETE FROM publications WHERE stream = ? AND position = ?"},
       find_key_{database,
                 "SELECT position, epoch FROM idempotency_keys "
                 "WHERE channel = ? AND key = ? AND ends > ?"},
       add_key_{database, "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"},
-      delete_keys_{database,
-                   "DELETE FROM idempotency_keys "
-                   "WHERE rowid IN (SELECT rowid FROM idempotency_keys WHERE ends <= ? LIMIT ?)"} {}
+      expired_keys_{database, "idempotency_keys", "ends", "length(channel) + length(key)"} {}
 
 Admission Streams::publish(std::string_view channel, std::string_view entry, std::uint64_t version,
                            const PublishOptions& options) {
-  using enum Admission::Verdict;
+  using enum Suppression;
   const std::string& key = options.idempotency_key;
   if (!key.empty()) {
     if (auto first = find_key_.query(channel, key, transaction_.now_ms); first.next()) {
@@ -79,7 +80,8 @@ Admission Streams::publish(std::string_view channel, std::string_view entry, std
   keep_alive(stream, options.retention.meta_ttl);
   stream.changed = true;
   ++stream.appended;
-  return {stored, stream.top, std::move(previous)};
+  stream.appended_bytes += std::ssize(entry);
+  return {std::nullopt, stream.top, std::move(previous)};
 }
 
 EngineResult<HistoryPage> Streams::read(std::string_view channel, const HistoryQuery& query) {
@@ -105,9 +107,12 @@ void Streams::remove_publications(std::string_view channel) {
 }
 
 void Streams::flush() {
+  Budget budget;  // The streams share its bytes, and each brings as many as it has added.
   for (auto& [channel, stream] : in_use_) {
     if (!stream.changed) continue;
-    delete_trimmed(stream, stream.appended + kDeletedInPassing);
+    budget.rows = stream.appended + kDeletedInPassing;
+    budget.bytes += stream.appended_bytes;
+    delete_trimmed(stream, budget);
     save(stream);
     if (const auto due = next_due(stream); due < stream.due) {
       stream.due = due;
@@ -120,23 +125,25 @@ void Streams::settle() {
   for (auto& [channel, stream] : in_use_) {
     stream.changed = false;
     stream.appended = 0;
+    stream.appended_bytes = 0;
     if (!stream.decoded.empty()) stream.decoded = decltype(stream.decoded){};
   }
   if (recent_.size() + in_use_.size() > kMaxRecentStreams) recent_.clear();
   recent_.merge(in_use_);
 }
 
-bool Streams::sweep(int budget) {
+bool Streams::sweep(Budget budget) {
   recent_.clear();
-  const bool more_keys = delete_keys_.run(transaction_.now_ms, budget) == budget;
-  for (std::int64_t left = budget; left > 0; --left) {
+  const bool more_keys = expired_keys_.sweep(transaction_.now_ms, budget);
+  while (!budget.is_spent()) {
     Stream stream;
     if (auto due = due_streams_.query(transaction_.now_ms); due.next()) {
       stream = stream_in(due);
     } else {
       return more_keys;
     }
-    left -= static_cast<std::int64_t>(delete_trimmed(stream, static_cast<std::uint64_t>(left)));
+    delete_trimmed(stream, budget);
+    budget.spend_row(std::ssize(stream.version.epoch));
     if (stream.ends <= transaction_.now_ms && stream.swept == stream.top.offset) {
       delete_stream_.run(stream.id);
     } else {
@@ -217,11 +224,16 @@ std::vector<SharedPublication> Streams::fetch(Stream& stream, OffsetRange range)
   return publications;
 }
 
-// Returns how many. Row by row, as there is mostly one, and a range costs SQLite a second pass.
-std::uint64_t Streams::delete_trimmed(Stream& stream, std::uint64_t most) {
-  const std::uint64_t count = std::min(stream.trimmed - stream.swept, most);
-  for (std::uint64_t i = 0; i < count; ++i) delete_publications_.run(stream.id, ++stream.swept);
-  return count;
+// Row by row, as there is mostly one, and a range costs SQLite a second pass.
+void Streams::delete_trimmed(Stream& stream, Budget& budget) {
+  while (stream.swept < stream.trimmed && !budget.is_spent()) {
+    ++stream.swept;
+    {
+      auto size = measure_publication_.query(stream.id, stream.swept);
+      budget.spend_row(size.next() ? size.integer(0) : 0);
+    }
+    delete_publication_.run(stream.id, stream.swept);
+  }
 }
 
 void Streams::save(const Stream& stream) {

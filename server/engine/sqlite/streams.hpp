@@ -2,23 +2,24 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "server/engine/engine.hpp"
+#include "server/engine/reports.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/engine/sqlite/database.hpp"
+#include "server/engine/sqlite/sweep.hpp"
 #include "server/engine/sqlite/transaction.hpp"
 #include "server/engine/stream_rules.hpp"
 
 namespace gyre::sqlite {
 
 struct Admission {
-  enum class Verdict { stored, repeated_key, old_version };
-
-  Verdict verdict = Verdict::stored;
+  std::optional<Suppression> suppressed;
   proto::StreamPosition position;
   SharedPublication previous;  ///< As in ChannelEvent.
 };
@@ -48,9 +49,9 @@ class Streams {
   /// After a rollback.
   void forget() { in_use_.clear(); }
 
-  /// Deletes about `budget` rows that have expired or were dropped. True if there may be more. It
-  /// needs a transaction of its own.
-  bool sweep(int budget);
+  /// Deletes what has expired or was dropped, with a `budget` for keys and one for the rest. True
+  /// if there may be more. It needs a transaction of its own.
+  bool sweep(Budget budget);
 
  private:
   struct Stream {
@@ -65,7 +66,8 @@ class Streams {
 
     // Of this transaction.
     bool changed = false;
-    std::uint64_t appended = 0;
+    std::int64_t appended = 0;
+    std::int64_t appended_bytes = 0;
     std::unordered_map<std::uint64_t, SharedPublication> decoded;  // Shared by all who read them.
   };
 
@@ -75,7 +77,7 @@ class Streams {
   Stream& find_or_create(std::string_view channel);
   void keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const;
   std::vector<SharedPublication> fetch(Stream& stream, OffsetRange range);
-  std::uint64_t delete_trimmed(Stream& stream, std::uint64_t most);
+  void delete_trimmed(Stream& stream, Budget& budget);
   void save(const Stream& stream);
   std::int64_t next_due(const Stream& stream) const;
   std::int64_t after(std::chrono::seconds ttl) const;
@@ -93,10 +95,11 @@ class Streams {
   Statement delete_stream_;
   Statement add_publication_;
   Statement read_publications_;
-  Statement delete_publications_;
+  Statement measure_publication_;
+  Statement delete_publication_;
   Statement find_key_;
   Statement add_key_;
-  Statement delete_keys_;
+  ExpiredRows expired_keys_;
 };
 
 }  // namespace gyre::sqlite

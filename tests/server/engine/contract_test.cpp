@@ -183,6 +183,9 @@ TEST_P(EngineContract, OffsetsCountFromOneInTheEpochOfTheFirstRead) {
     EXPECT_EQ(event.publication->offset, offset);
     EXPECT_EQ(event.publication->epoch, offset == 1 ? empty.top.epoch : "");
   }
+  for (const auto& kept : history().publications) {
+    EXPECT_EQ(kept->epoch, kept->offset == 1 ? empty.top.epoch : "");
+  }
   EXPECT_EQ(store(kKept, "other").offset, 1);
 }
 

@@ -267,6 +267,50 @@ TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
   EXPECT_EQ(sizes.back(), sizes.front());
 }
 
+TEST_F(SqliteStore, LargeRowsOfEachTableExpireInStepsOfSoManyBytes) {
+  const std::string large(sqlite::Budget::kBytes / 2, 'x');
+  const auto steps_for = [&](const std::function<void(sqlite::Store&, const std::string&)>& add) {
+    sqlite::Store store{disk->path(), disk->clock};
+    for (const char* name : {"a", "b", "c"}) {
+      EXPECT_EQ(store.write([&] { add(store, name); }), std::nullopt);
+    }
+    disk->clock.advance(3h);
+    return sweep(store);
+  };
+
+  EXPECT_EQ(2, steps_for([&](sqlite::Store& store, const std::string& name) {
+              store.streams().publish(name, large, 0, {.retention = kKept});
+            }));
+  EXPECT_EQ(2, steps_for([&](sqlite::Store& store, const std::string& name) {
+              store.streams().publish(name, "", 0, {kKept, false, large});
+            }));
+  EXPECT_EQ(2, steps_for([&](sqlite::Store& store, const std::string& name) {
+              store.records().put({name, large, 1}, RecordStore::IfPresent::replace);
+            }));
+  EXPECT_EQ(rows_in("publications") + rows_in("idempotency_keys") + rows_in("records"), 0);
+}
+
+TEST_F(SqliteStore, SmallPublicationsLeaveMostOfTheLargeOnesThatTheyDropToTheSweep) {
+  const std::string large(sqlite::Budget::kBytes / 2, 'x');
+  {
+    sqlite::Store store{disk->path(), disk->clock};
+    for (const std::string& entry : {large, std::string{}}) {
+      const auto failure = store.write([&] {
+        for (const char* channel : {"a", "b", "c", "d"}) {
+          store.streams().publish(channel, entry, 0, {.retention = {.size = 1, .ttl = 1h}});
+        }
+      });
+      ASSERT_EQ(failure, std::nullopt);
+    }
+  }
+  EXPECT_EQ(rows_in("publications"), 6);
+  {
+    sqlite::Store store{disk->path(), disk->clock};
+    sweep(store);
+  }
+  EXPECT_EQ(rows_in("publications"), 4);
+}
+
 TEST_F(SqliteStore, SteadyPublishingGrowsNeitherTheFileNorItsLog) {
   sqlite::Store store{disk->path(), disk->clock};
   const std::string entry = encode_entry({.data = std::string(100'000, 'x')}, false, 0);
