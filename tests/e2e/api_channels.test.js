@@ -30,7 +30,8 @@ test('publish passes a payload on byte for byte', async (t) => {
   const server = await startServer(t, config);
   const client = await server.connect({ channels: ['a'] });
 
-  for (const data of ['{"z": 123456789012345678901234567890, "a":"\\u00e9<"}', 'null']) {
+  const huge = '123456789012345678901234567890';
+  for (const data of [huge, `{"z": ${huge}, "a":"\\u00e9<"}`, 'null']) {
     assert.deepEqual(await server.result('publish', `{"channel":"a","data": ${data} }`), {});
     await client.nextPush();
     assert.ok(client.frames.at(-1).bytes.includes(`"data":${data}}`));

@@ -45,11 +45,19 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     return position;
   }
 
+  /// Puts the reads that were withheld in line, and withholds no more.
+  void release_history() {
+    withholds_history = false;
+    while (run_first(withheld_)) {
+    }
+  }
+
   std::size_t channels_with_presence() const { return presence_.channel_count(); }
 
   std::set<std::string, std::less<>> subscribed;
   int history_reads = 0;
-  bool failing = false;  ///< Calls still take effect, but their answers are errors.
+  bool failing = false;            ///< Calls still take effect, but their answers are errors.
+  bool withholds_history = false;  ///< Other calls overtake the reads.
 
   void start(BrokerListener& listener) override { listener_ = &listener; }
 
@@ -82,7 +90,10 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   void history(std::string_view channel, const HistoryQuery& query,
                EngineCompletion<HistoryPage> done) override {
     ++history_reads;
-    call(channel, [=, this](auto& name) { broker_.history(name, query, answer(done)); });
+    withheld_.emplace_back([=, this, asked = std::string{channel}] {
+      call(asked, [=, this](auto& name) { broker_.history(name, query, answer(done)); });
+    });
+    if (!withholds_history) release_history();
   }
 
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
@@ -141,6 +152,7 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   BrokerListener* listener_ = nullptr;
   Line calls_;
   Line answers_;
+  Line withheld_;
   std::deque<ChannelEvent> events_;
 };
 

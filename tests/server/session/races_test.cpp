@@ -155,6 +155,28 @@ TEST(Commands, AnEngineFailureIsATemporaryError) {
   EXPECT_EQ(client.close_code, std::nullopt);
 }
 
+TEST(Commands, AHangUpAtAnyStepOfAnyLeavesNothing) {
+  for (const TestClient::Request& request : std::initializer_list<TestClient::Request>{
+           proto::PublishRequest{"a", "1"}, proto::HistoryRequest{"a"}, proto::PresenceRequest{"a"},
+           proto::PresenceStatsRequest{"a"}, proto::UnsubscribeRequest{"a"}}) {
+    // Queued, sent, run, published, answered.
+    for (int steps = 0; steps <= 4; ++steps) {
+      TestNode node{open_config(), 2};
+      {
+        TestClient client{node};
+        client.send(SubscribeRequest{"a"});
+        node.settle();
+        client.send(request);
+        if (steps > 0) node.loops.settle();
+        if (steps > 1) node.engine.run_call();
+        if (steps > 2) node.engine.deliver_event();
+        if (steps > 3) node.engine.run_answer();
+      }
+      EXPECT_EQ(node.leftovers(), "") << "request " << request.index() << ", " << steps << " steps";
+    }
+  }
+}
+
 TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
   config::Config config = open_config();
   config.channel.without_namespace.force_recovery = false;
@@ -267,6 +289,35 @@ TEST(Fairness, ATurnRunsABoundedShareOfAClientsMessages) {
     node.settle();
     EXPECT_EQ(client.inbox.size(), 200);
   }
+}
+
+TEST(Connect, OneThatWaitsForItsChannelsHoldsUpNoPublisher) {
+  TestNode node{open_config(), 2};
+  TestClient publisher{node, 0};
+  node.settle();
+  proto::ConnectRequest request;
+  for (const char* channel : {"a", "b", "c"}) request.subs[channel].recover = true;
+  node.engine.withholds_history = true;
+  TestClient connecting{node, 0, Dialect::json, request};
+  node.settle();
+  ASSERT_GT(node.engine.history_reads, 0);
+
+  const std::string large = '"' + std::string(1000, 'x') + '"';
+  for (int round = 0; round < 40; ++round) {
+    for (const char* channel : {"a", "b", "c"}) {
+      const auto id = publisher.send(proto::PublishRequest{channel, large});
+      node.settle();
+      ASSERT_EQ(publisher.take_summary(), std::to_string(id) + ":ok");
+    }
+  }
+  EXPECT_EQ(connecting.take_summary(), "");
+
+  node.engine.release_history();
+  node.settle();
+  connecting.take_summary();
+  for (const char* channel : {"a", "b", "c"}) node.engine.publish_elsewhere(channel, "1");
+  node.settle();
+  EXPECT_EQ(connecting.take_summary(), "pub(a)@41 pub(b)@41 pub(c)@41");
 }
 
 TEST(Connect, ADelayOfOursIsNotBlamedOnTheClient) {

@@ -1,0 +1,54 @@
+// A line break in a user id, a channel's name or a payload is text wherever it goes.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { startBackend } from './support/backend.js';
+import { signToken, startServer } from './support/index.js';
+import { scrape } from './support/metrics.js';
+import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from './support/streams.js';
+
+for (const [name, lineBreak] of Object.entries({ CR: '\r', LF: '\n', CRLF: '\r\n' })) {
+  test(`${name} starts no header, event, log entry or sample`, async (t) => {
+    const backend = (await startBackend(t)).on('subscribe', {}).on('publish', {});
+    const server = await startServer(t, {
+      ...ALL_TRANSPORTS,
+      log: { level: 'trace' },
+      prometheus: { enabled: true },
+      channel: {
+        proxy: { subscribe: backend.proxy('subscribe'), publish: backend.proxy('publish') },
+        without_namespace: { subscribe_proxy_enabled: true, publish_proxy_enabled: true },
+      },
+    });
+    const [user, channel, text] = ['ann', 'room', 'hello']
+      .map((start) => `${start}${lineBreak}${lineBreak}forged 1${lineBreak}`);
+    const listening = [
+      await EmulatedClient.connect(server, 'sse', { user, channels: [channel] }),
+      await EmulatedClient.connect(server, 'http_stream', { user, channels: [channel] }),
+      await OneWayClient.connect(server, 'uni_sse', { claims: { sub: user, channels: [channel] } }),
+    ];
+
+    // Only in Protobuf can a client send the break unescaped, between the tokens of its JSON.
+    const publisher = await server.open({ format: 'protobuf' });
+    await publisher.connect({ token: signToken({ sub: user }), name: text, version: text });
+    const payload = `[${lineBreak}${lineBreak}${JSON.stringify(text)}${lineBreak}]`;
+    await publisher.publish(channel, Buffer.from(payload));
+    assert.equal(await publisher.refusal('subscribe', { channel: `${channel}:a` }), 102);
+
+    assert.deepEqual(backend.seen('user'), [user, user, user]);
+    assert.deepEqual(backend.seen('channel'), [channel, channel, channel]);
+    assert.deepEqual(backend.lastCall.body.data, [text]);
+    for (const call of backend.calls) {
+      assert.doesNotMatch(call.text, /[\r\n]/);
+      assert.doesNotMatch(call.request.rawHeaders.join(), /forged/);
+    }
+    for (const client of listening) {
+      const push = await client.nextPush();
+      assert.deepEqual([push.channel, push.pub.info.user, push.pub.data], [channel, user, [text]]);
+    }
+    assert.doesNotMatch((await scrape(server)).text, /forged|\r/);
+
+    await server.stop();
+    const entries = server.process.stderr.trimEnd().split(/[\r\n]/).map((line) => JSON.parse(line));
+    assert.ok(entries.some((entry) => entry.user === user));
+    assert.ok(entries.some((entry) => entry.channel === `${channel}:a`));
+  });
+}
