@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cassert>
 #include <cctype>
+#include <set>
 
+#include "config/lookalikes.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -20,9 +22,10 @@ std::optional<Entry> entry_of_member(const Value& member) {
 
 std::optional<Entry> entry_of_item(const Value& item) {
   Entry entry;
+  std::set<std::string> unseen{"key", "value"};
   for (const Value& field : item.children) {
     const std::string name = lower(field.key);
-    if (field.is_container() || (name != "key" && name != "value")) return std::nullopt;
+    if (field.is_container() || unseen.erase(name) == 0) return std::nullopt;
     (name == "key" ? entry.first : entry.second) = field.text;
   }
   if (entry.first.empty()) return std::nullopt;
@@ -102,6 +105,7 @@ class Assignment {
     if (in_document_ && text_.starts_with("${") && text_.ends_with('}')) {
       warn("${...} is taken literally", "set GYRE_" + variable_of(option_.key) + " instead");
     }
+    query_invisible(value_.text);
     *member = value_.text;
   }
 
@@ -119,6 +123,7 @@ class Assignment {
         member->push_back(item.text);
       }
     }
+    for (const std::string& item : *member) query_invisible(item);
   }
 
   /// From `{"k": "v"}` or `[{"key": "K", "value": "v"}]`. Values may be secrets, and are not shown.
@@ -131,10 +136,11 @@ class Assignment {
     member->clear();
     for (const Value& item : value_.children) {
       const auto entry = value_.kind == Kind::map ? entry_of_member(item) : entry_of_item(item);
-      if (!entry) return refuse("an entry is not a key with a string", forms);
+      if (!entry) return refuse("an entry is not one key with one string", forms);
       if (std::ranges::count(*member, entry->first, &Entry::first) > 0) {
         return refuse("has the key " + shown(entry->first) + " twice", "keep one");
       }
+      query_invisible(entry->first + entry->second);
       member->push_back(*entry);
     }
   }
@@ -165,7 +171,17 @@ class Assignment {
     return false;
   }
 
+  void query_invisible(std::string_view text) const {
+    const std::string_view name = invisible_in(text);
+    if (name.empty()) return;
+    report_.add({Severity::warning, where_, option_.key, "holds " + std::string{name},
+                 "unless that is meant, type the value anew"});
+  }
+
   void tell(Severity severity, std::string problem, std::string remedy) const {
+    if (const std::string_view name = lookalike_in_unquoted(text_); !name.empty()) {
+      remedy = "it holds " + std::string{name} + ": " + remedy;
+    }
     report_.add({severity, where_, option_.key, std::move(problem), std::move(remedy)});
   }
   void warn(std::string problem, std::string remedy) const {

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "config/regex.hpp"
+#include "config/slips.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -31,21 +32,13 @@ void check_encoding(std::string_view text) {
                       "save the file as UTF-8"};
 }
 
-/// A file pasted from a web page can look right and hold characters that no format takes.
-void blame_lookalike(std::string_view text, DocumentError& error) {
-  constexpr std::pair<std::string_view, const char*> kLookalikes[] = {
-      {"\u00a0", "a no-break space"},
-      {"\u201c", "a typographic quote"},
-      {"\u2018", "a typographic quote"},
-  };
-  for (const auto& [character, name] : kLookalikes) {
-    const std::size_t at = text.find(character);
-    if (at == std::string_view::npos) continue;
-    const auto line = 1 + std::ranges::count(text.substr(0, at), '\n');
-    if (line != error.line && line != error.line - 1) continue;
-    error.remedy = "line " + std::to_string(line) + " has " + name + ": replace it by a plain one";
-    return;
-  }
+/// No format allows them, but the YAML library takes them for text.
+void check_no_control_characters(std::string_view text) {
+  const auto* found =
+      std::ranges::find_if(text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; });
+  if (found == text.end()) return;
+  throw DocumentError{1 + static_cast<int>(std::count(text.begin(), found, '\n')),
+                      "this line has a control character", "remove it"};
 }
 
 }  // namespace
@@ -112,9 +105,10 @@ std::string read_text(const std::string& path) {
 
 Format format_of(std::string_view path) {
   const std::string name = lower(path);
-  if (name.ends_with(".json")) return {parse_json, write_json};
-  if (name.ends_with(".toml")) return {parse_toml, write_toml};
-  if (name.ends_with(".yaml") || name.ends_with(".yml")) return {parse_yaml, write_yaml};
+  if (name.ends_with(".json")) return {parse_json, write_json, "//", true};
+  if (name.ends_with(".toml")) return {parse_toml, write_toml, "#", true};
+  if (name.ends_with(".yaml") || name.ends_with(".yml"))
+    return {parse_yaml, write_yaml, "#", false};
   throw DocumentError{0, "the extension names no format",
                       "end the name with .json, .yaml, .yml or .toml"};
 }
@@ -122,10 +116,11 @@ Format format_of(std::string_view path) {
 Value read_document(const std::string& path) {
   const Format format = format_of(path);
   const std::string text = read_text(path);
+  check_no_control_characters(text);
   try {
     return trim(text).empty() ? Value{} : format.parse(text);
   } catch (DocumentError& error) {
-    blame_lookalike(text, error);
+    if (error.is_syntax) name_slip(text, format, error);
     throw;
   }
 }

@@ -32,6 +32,7 @@ struct DocumentError {
   int line = 0;  ///< 0 if it concerns the whole file.
   std::string problem;
   std::string remedy;
+  bool is_syntax = false;  ///< Told in a library's words, with a remedy that is a guess.
 
   /// As a problem of the file or variable `source`.
   Problem in(const std::string& source) const;
@@ -60,6 +61,8 @@ std::string write_yaml(const Value& root);
 struct Format {
   Value (*parse)(std::string_view text);
   std::string (*write)(const Value& root);
+  std::string_view comment;  ///< What starts one.
+  bool indents_with_tabs;
 };
 
 /// The format that the path's extension names. Throws if it names none.

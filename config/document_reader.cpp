@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/assign.hpp"
+#include "config/lookalikes.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -93,7 +94,9 @@ void DocumentReader::read_members(const Options& options, const std::string& key
     const std::string name = lower(trim(member.key));
     // The customary home of YAML anchors.
     if (key.empty() && name.starts_with("x-")) continue;
-    if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
+    if (const std::string_view lookalike = lookalike_in(name); !lookalike.empty()) {
+      fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
+    } else if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
       report_repeat(child_key(key, name), member, first->second);
     } else {
       read(options, child_key(key, name), member);

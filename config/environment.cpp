@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/document.hpp"
+#include "config/lookalikes.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -44,9 +45,10 @@ class EnvFileParser {
     if (rest_.starts_with('\n') || name.empty() || name.find_first_of(" \t") != npos) {
       throw DocumentError{line, "this line sets no variable", "write NAME=value, or # a comment"};
     }
+    refuse_lookalike(invisible_in(name));
     advance(1);
     // The file is often shared with other programs, whose references are not ours to resolve.
-    must_resolve_ = is_ours(name);
+    is_ours_ = is_ours(name);
     std::string value = parse_value();
     std::string where = path_ + ':' + std::to_string(line) + ": " + std::string{name};
     variables_[std::string{name}] = {std::move(value), std::move(where)};
@@ -56,7 +58,10 @@ class EnvFileParser {
     const char quote = rest_[rest_.find_first_not_of(" \t")];
     if (quote != '"' && quote != '\'') {
       const std::string_view line = rest_.substr(0, rest_.find('\n'));
-      return expand(trim(line.substr(0, std::min(line.find(" #"), line.find("\t#")))), false);
+      const std::string_view bare =
+          trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+      if (is_ours_) refuse_lookalike(lookalike_in_unquoted(bare));
+      return expand(bare, false);
     }
     advance(rest_.find(quote) + 1);
     std::size_t end = 0;
@@ -70,6 +75,12 @@ class EnvFileParser {
       throw DocumentError{line_, "text follows the closing quote", "quote the whole value"};
     }
     return quote == '"' ? expand(quoted, true) : std::string{quoted};
+  }
+
+  void refuse_lookalike(std::string_view name) const {
+    if (name.empty()) return;
+    throw DocumentError{line_, "this line has " + std::string{name},
+                        "replace it by a plain one, or if it is meant, put the value in quotes"};
   }
 
   std::string expand(std::string_view text, bool escapes) const {
@@ -102,7 +113,7 @@ class EnvFileParser {
     for (const Variables* known : {&environment_, &variables_}) {
       if (const auto found = known->find(name); found != known->end()) return found->second.value;
     }
-    if (!must_resolve_) return "";
+    if (!is_ours_) return "";
     throw DocumentError{line_, "a $ refers to a variable that is not set",
                         "set it, or put the value in single quotes to keep the $"};
   }
@@ -121,7 +132,7 @@ class EnvFileParser {
   const std::string text_;  // Ends with a line end, which every search relies on.
   std::string_view rest_;
   int line_ = 1;
-  bool must_resolve_ = false;
+  bool is_ours_ = false;
   Variables variables_;
 };
 
@@ -192,7 +203,10 @@ std::vector<std::string> process_environment() {
 }
 
 std::string quote_for_env_file(std::string_view value) {
-  if (value.find_first_of(" \t\r\n\"'\\$#`&|;<>()*?[]{}~!") == npos) return std::string{value};
+  if (value.find_first_of(" \t\r\n\"'\\$#`&|;<>()*?[]{}~!") == npos &&
+      lookalike_in_unquoted(value).empty()) {
+    return std::string{value};
+  }
   if (value.find('\'') == npos) return '\'' + std::string{value} + '\'';
   std::string quoted = "\"";
   for (const char c : value) {

@@ -52,6 +52,10 @@ class JsonTreeBuilder final : public Json::json_sax_t {
       throw DocumentError{line_at(before.data() - text_.data() + before.size()),
                           "JSON allows no comma after the last item", "remove it"};
     }
+    if (follows_comma(culprit, error.what())) {
+      throw DocumentError{line_at(position - 1), "JSON allows no comma after the last item",
+                          "remove the one before this bracket"};
+    }
     // The library's message ends with the text it was reading, which may be a secret.
     std::string_view cause = error.what();
     cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
@@ -59,10 +63,19 @@ class JsonTreeBuilder final : public Json::json_sax_t {
       cause.remove_prefix(dash + 3);
     }
     throw DocumentError{line_at(position - 1), "invalid JSON (" + std::string{cause} + ")",
-                        "check the commas, brackets and double quotes here and just above"};
+                        "check the commas, brackets and double quotes here and just above", true};
   }
 
  private:
+  /// Whether `culprit` closes a container where only a comma, before a comment, can have made the
+  /// parser expect an item.
+  bool follows_comma(std::string_view culprit, std::string_view message) const {
+    if (open_.empty() || open_.back()->children.empty()) return false;
+    return open_.back()->kind == Kind::map
+               ? culprit == "}" && message.ends_with("unexpected '}'; expected string literal")
+               : culprit == "]" && message.find("unexpected ']'") != std::string_view::npos;
+  }
+
   bool add(Kind kind, std::string text = "") {
     Value* value = &root_;
     if (!open_.empty()) {

@@ -69,14 +69,15 @@ void convert(const Value& value, const Insert& insert) {
 
 Value parse_toml(std::string_view text) {
   try {
-    return from_toml(toml::parse(text), 0);
+    const toml::table root = toml::parse(text);
+    return root.empty() ? Value{} : from_toml(root, 0);
   } catch (const toml::parse_error& error) {
     // What the library saw instead may be the start of a secret.
     std::string_view cause = error.description();
     cause = cause.substr(0, std::min(cause.find(", saw"), cause.find(": '")));
-    throw DocumentError{static_cast<int>(error.source().begin.line),
-                        "invalid TOML (" + std::string{cause} + ")",
-                        "give each key once, as key = value, with text and durations in quotes"};
+    throw DocumentError{
+        static_cast<int>(error.source().begin.line), "invalid TOML (" + std::string{cause} + ")",
+        "give each key once, as key = value, with text and durations in quotes", true};
   }
 }
 

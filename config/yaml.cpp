@@ -10,6 +10,7 @@
 #include <yaml-cpp/parser.h>
 
 #include "config/document.hpp"
+#include "config/lookalikes.hpp"
 #include "config/text.hpp"
 
 namespace gyre::config {
@@ -29,7 +30,11 @@ void merge(Value& map) {
   std::vector<Value> own;
   std::vector<Value> sources;
   std::set<std::string> keys;
+  int merge_line = 0;
   for (Value& member : map.children) {
+    if (member.key == "<<" && std::exchange(merge_line, member.line) != 0) {
+      throw DocumentError{member.line, "<< is given twice", "write <<: [*first, *second]"};
+    }
     if (member.key != "<<") {
       keys.insert(lower(member.key));
       own.push_back(std::move(member));
@@ -43,8 +48,12 @@ void merge(Value& map) {
     if (source.kind != Kind::map) {
       throw DocumentError{source.line, "only maps can be merged with <<", "write <<: *anchor"};
     }
+    // A key that the source itself repeats stays repeated, to be refused like any other.
+    std::erase_if(source.children,
+                  [&](const Value& member) { return keys.contains(lower(member.key)); });
     for (Value& member : source.children) {
-      if (keys.insert(lower(member.key)).second) own.push_back(std::move(member));
+      keys.insert(lower(member.key));
+      own.push_back(std::move(member));
     }
   }
   map.children = std::move(own);
@@ -56,13 +65,14 @@ class YamlTreeBuilder final : public YAML::EventHandler {
  public:
   Value take_root() { return std::move(root_); }
 
-  void OnDocumentStart(const YAML::Mark&) override {}
+  int document_line() const { return document_line_; }
+
+  void OnDocumentStart(const YAML::Mark& mark) override { document_line_ = line_of(mark); }
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    if (anchor != YAML::NullAnchor) {
-      throw DocumentError{line_of(mark), "an anchor (&) has no value", kQuoteIt};
-    }
+    // Told last: the cause may be a fault in the indentation of the next line.
+    if (anchor != YAML::NullAnchor) empty_anchor_line_ = line_of(mark);
     add({.line = line_of(mark)}, anchor);
   }
 
@@ -83,6 +93,10 @@ class YamlTreeBuilder final : public YAML::EventHandler {
     const bool standard = tag.starts_with("tag:yaml.org,2002:") && !tag.ends_with(":binary");
     if (!plain && tag != "!" && !standard) {
       throw DocumentError{line_of(mark), "a tag (!) is not supported", kQuoteIt};
+    }
+    if (const std::string_view name = plain ? lookalike_in_unquoted(text) : ""; !name.empty()) {
+      throw DocumentError{line_of(mark), "YAML would take " + std::string{name} + " here for text",
+                          "replace it by a plain one, or if it is meant, put the text in quotes"};
     }
     const Kind kind = plain && parse_integer(text) ? Kind::number : Kind::string;
     add({.kind = kind, .text = text, .line = line_of(mark)}, anchor);
@@ -143,6 +157,9 @@ class YamlTreeBuilder final : public YAML::EventHandler {
   }
 
   void add_document(Value document) {
+    if (empty_anchor_line_ != 0) {
+      throw DocumentError{empty_anchor_line_, "an anchor (&) has no value", kQuoteIt};
+    }
     if (document.kind == Kind::null) return;
     if (root_.kind != Kind::null) {
       throw DocumentError{document.line, "a second YAML document starts here",
@@ -161,6 +178,8 @@ class YamlTreeBuilder final : public YAML::EventHandler {
   }
 
   Value root_;
+  int document_line_ = 0;
+  int empty_anchor_line_ = 0;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Value> anchors_;
   std::size_t copied_bytes_ = 0;
@@ -193,13 +212,14 @@ Value parse_yaml(std::string_view text) {
     // On a stray comma the library reports empty documents for ever.
     constexpr int kMaxDocuments = 16;
     for (int count = 0; parser.HandleNextDocument(builder); ++count) {
-      if (count == kMaxDocuments) throw DocumentError{0, "invalid YAML", "look for a stray comma"};
+      if (count < kMaxDocuments) continue;
+      throw DocumentError{builder.document_line(), "invalid YAML", "look for a stray comma"};
     }
   } catch (const YAML::Exception& error) {
     // After a colon the library quotes the file.
-    throw DocumentError{error.mark.line + 1,
-                        "invalid YAML (" + error.msg.substr(0, error.msg.find(':')) + ")",
-                        "check the indentation (spaces, not tabs) and the quotes here and above"};
+    throw DocumentError{
+        error.mark.line + 1, "invalid YAML (" + error.msg.substr(0, error.msg.find(':')) + ")",
+        "check the indentation (spaces, not tabs) and the quotes here and above", true};
   }
   return builder.take_root();
 }

@@ -1,4 +1,7 @@
 gyre_test(config
   SOURCES engines_test.cpp files_test.cpp layering_test.cpp print_test.cpp proxies_test.cpp
-          redis_address_test.cpp reload_test.cpp text_test.cpp validate_test.cpp
+          redis_address_test.cpp reload_test.cpp saved_files_test.cpp text_test.cpp
+          validate_test.cpp
   LIBRARIES gyre::config_loader)
+set_source_files_properties(saved_files_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS GYRE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -56,13 +56,6 @@ void expect_sample(const Loaded& loaded) {
   EXPECT_EQ(config.channel.namespaces[0].history_ttl, 5min);
 }
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 TEST_F(Files, MeanTheSameInEveryFormatHoweverTheyAreSaved) {
   for (const auto& [name, text] : samples()) {
     for (const std::string& saved :
@@ -99,6 +92,9 @@ TEST_F(Files, AnEmptyOneIsQueried) {
   for (const std::string name : {"c.json", "c.yml", "c.toml"}) {
     EXPECT_TRUE(says(load_file(name, "\n"), Severity::warning, name + ": holds no settings"));
   }
+  for (const std::string name : {"c.yml", "c.toml"}) {
+    EXPECT_TRUE(says(load_file(name, "# A\n"), Severity::warning, name + ": holds no settings"));
+  }
 }
 
 TEST_F(Files, ACharacterThatOnlyLooksRightIsNamed) {
@@ -106,6 +102,62 @@ TEST_F(Files, ACharacterThatOnlyLooksRightIsNamed) {
             std::string::npos);
   EXPECT_NE(said(load_file("c.json", "{\u201ca\u201d: 1}")).find("line 1 has a typographic quote"),
             std::string::npos);
+}
+
+TEST_F(Files, YamlNeverTakesSuchACharacterForTextUnlessItIsQuoted) {
+  for (const std::string value : {"\u201cs\u201d", "\u201es", "s\u2019", "\u00abs\u00bb", "s\u00a0",
+                                  "s\u00a0# old", "\u200bs", "s\u2028", "\u2013 s"}) {
+    EXPECT_TRUE(refused(load_yaml("http_api:\n  key: " + value), "c.yaml:2: YAML would take a "));
+    EXPECT_EQ(load_yaml("http_api.key: '" + value + "'").config.http_api.key, value);
+  }
+  EXPECT_EQ(said(load_yaml("# \u201ca\u201d\u00a0\nnode.name: Ann\u2019s \u2013 caf\u00e9")), "");
+}
+
+TEST_F(Files, AnInvisibleCharacterInQuotesIsNamed) {
+  EXPECT_TRUE(says(load_yaml("http_api.key: 's\u200b'"), Severity::warning,
+                   "c.yaml:1: http_api.key: holds a zero-width space"));
+  EXPECT_TRUE(says(load_yaml("rpc.proxy.http_headers: ['a\u00a0']"), Severity::warning,
+                   "c.yaml:1: rpc.proxy.http_headers: holds a no-break space"));
+  EXPECT_TRUE(
+      refused(load_yaml("node.threads: '2\u00a0'"),
+              "c.yaml:1: node.threads: \"2\u00a0\" is not a whole number; it holds a no-b"));
+  EXPECT_TRUE(refused(load_file("c.json", "{\"node\": {\n\"name\u00a0\": 1}}"),
+                      "c.json:2: node: a key holds a no-break space"));
+}
+
+TEST_F(Files, AnEnvFileIsHeldToTheSameButOnlyInOurValues) {
+  const auto load_env = [](const std::string& line) {
+    return load({.env_file = write(".env", "OTHER=\u201ca\u201d\n" + line)});
+  };
+  EXPECT_EQ(said(load_env("GYRE_HTTP_API_KEY='\u201cs\u201d'")), "");
+  for (const char* line : {"GYRE_HTTP_API_KEY=\u201cs\u201d", "GYRE_HTTP_API_KEY=s\u00a0",
+                           "export\u00a0GYRE_HTTP_API_KEY=s"}) {
+    EXPECT_TRUE(refused(load_env(line), ".env:2: this line has a "));
+  }
+}
+
+TEST_F(Files, TheSlipBehindASyntaxErrorIsNamed) {
+  struct Case {
+    const char* name;
+    const char* text;
+    const char* slip;
+  };
+  for (const auto& [name, text, slip] : std::initializer_list<Case>{
+           {"c.json", "{\"a\": 1, // b\n}", "c.json:2: JSON allows no comma"},
+           {"c.json", "[1, /* b */\n]", "c.json:2: JSON allows no comma"},
+           {"c.json", "{\"a\": }", "c.json:1: invalid JSON"},
+           {"c.json", "{\n# a\n}", "line 2 has a comment of another format: start it with //"},
+           {"c.toml", "a = 1\n; b\n", "line 2 has a comment of another format: start it with #"},
+           {"c.toml", "# \u201ca\u201d\na = \u201cb\u201d", "line 2 has a typographic quote"},
+           {"c.toml", "a = 1 # \u201ca\u201d\nb\n", "give each key once"},
+           {"c.yaml", "a: \"b\u201d\nc: 1\nd: 1\ne: \"f\"", "line 1 has a typographic quote"},
+           {"c.yaml", "a: 1\nb: [c\n", "c.yaml:2: invalid YAML"},
+           {"c.yaml", "a: 1\nb: [c\n", "the file ends too early"},
+           {"c.yaml", "\n{a: 1},\n", "c.yaml:2: invalid YAML; look for a stray comma"}}) {
+    const Loaded loaded = load_file(name, text);
+    EXPECT_TRUE(refused(loaded, name));
+    EXPECT_NE(said(loaded).find(slip), std::string::npos) << text << '\n' << said(loaded);
+  }
 }
 
 TEST_F(Files, OneThatCannotBeReadIsNamedWithTheCause) {
@@ -204,10 +256,15 @@ TEST_F(Files, AnUnknownKeyIsToldWithTheNearest) {
 }
 
 TEST_F(Files, AKeyGivenTwiceIsRefusedHoweverItIsSpelled) {
-  for (const char* text : {"node: {name: a,\n name: b}", "node: {name: a,\n NAME: b}",
-                           "node: {name: a}\nnode.name: b"}) {
+  for (const char* text :
+       {"node: {name: a,\n name: b}", "node: {name: a,\n NAME: b}", "node: {name: a}\nnode.name: b",
+        "x-a: &a {name: a,\n name: b}\nnode: {<<: *a}"}) {
     EXPECT_TRUE(refused(load_yaml(text), "c.yaml:2: node.name: is given twice, first on line 1"));
   }
+  EXPECT_TRUE(
+      refused(load_yaml("node: {<<: {name: a},\n <<: {name: b}}"), "c.yaml:2: << is given"));
+  EXPECT_TRUE(refused(load_yaml("rpc.proxy.http.static_headers: [{key: a, value: b, Value: c}]"),
+                      "c.yaml:1: rpc.proxy.http.static_headers: an entry is not one key"));
 }
 
 TEST_F(Files, TheWrongShapeIsRefused) {

@@ -40,6 +40,13 @@ class ConfigTest : public testing::Test {
   std::string directory_ = testing::TempDir() + "gyre-config-XXXXXX";
 };
 
+inline std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 /// Every problem, a line each.
 inline std::string said(const Loaded& loaded) {
   std::string text;

@@ -21,7 +21,9 @@ http_api: {key: "it's \"$HOME\" \\n # é\n`two` lines"}
 engine: {type: redis, redis.address: ["redis://:p%40@a:1/2?io_timeout=1s", "[::1]:2"]}
 broker.nats.raw_mode.channel_replacements: {":": "."}
 node: {name: "007"}
+pid_file: "\u201ca\u201d"
 client: {allowed_origins: ["http://*.a", "http://{b,c}"], write_delay: 1500us}
+uni_sse.connect_code_to_http_response.enabled: true
 uni_sse.connect_code_to_http_response.transforms: [{code: 101, to: {status_code: 401, body: "a b"}}]
 channel.namespaces: [{name: my-feed, publication_data_format: json, channel_regex: '^\d+$'}]
 proxies: [{name: pay, endpoint: "http://a", http.static_headers: [{key: X-A, value: "b c"}]}]
