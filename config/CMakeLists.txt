@@ -11,7 +11,7 @@ gyre_library(config_loader
           document.cpp document_reader.cpp engine_options.cpp engines.cpp environment.cpp
           events.cpp features.cpp flags.cpp json.cpp listeners.cpp load.cpp lookalikes.cpp
           options.cpp pem.cpp print.cpp proxies.cpp proxy_options.cpp rate_limits.cpp
-          redis_address.cpp reload.cpp report.cpp resolve.cpp slips.cpp text.cpp
+          redis_address.cpp reload.cpp report.cpp resolve.cpp slips.cpp switches.cpp text.cpp
           toml.cpp validate.cpp yaml.cpp
   PUBLIC gyre::config
   PRIVATE gyre::proto Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto

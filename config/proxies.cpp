@@ -128,6 +128,10 @@ void check_transform(const StatusTransform& transform, const std::string& key, R
 
 std::vector<ProxyEntry<Proxy>> proxies_of(Config& config) { return entries_of<Proxy>(config); }
 
+std::vector<ProxyEntry<const Proxy>> proxies_of(const Config& config) {
+  return entries_of<const Proxy>(config);
+}
+
 void check_proxies(const Config& config, Report& report) {
   if (std::ranges::count(config.proxies, kDefaultProxy, &Proxy::name) > 0) {
     report.error(item_key(kProxiesKey, kDefaultProxy) + ".name", "stands for an event's own proxy",
@@ -140,7 +144,7 @@ void check_proxies(const Config& config, Report& report) {
     if (chosen(config, route) != nullptr) continue;
     report.error(route.key, "is not the name of a proxy", "add it to proxies, or write default");
   }
-  for (const auto& entry : entries_of<const Proxy>(config)) {
+  for (const auto& entry : proxies_of(config)) {
     check_endpoint(entry, report);
     std::size_t index = 0;
     for (const StatusTransform& transform : entry.proxy->http.status_to_code_transforms) {

@@ -17,6 +17,7 @@ struct ProxyEntry {
 };
 
 std::vector<ProxyEntry<Proxy>> proxies_of(Config& config);
+std::vector<ProxyEntry<const Proxy>> proxies_of(const Config& config);
 
 /// The rules for proxy objects, and for the options that name them.
 void check_proxies(const Config& config, Report& report);

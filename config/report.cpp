@@ -45,4 +45,11 @@ std::string Report::origin_of(std::string_view key) const {
   return "";
 }
 
+std::string Report::origin_within(const std::string& section) const {
+  if (const auto found = origins_.find(section); found != origins_.end()) return found->second;
+  const std::string prefix = section + '.';
+  const auto first = origins_.lower_bound(prefix);
+  return first != origins_.end() && first->first.starts_with(prefix) ? first->second : "";
+}
+
 }  // namespace gyre::config

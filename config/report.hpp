@@ -35,6 +35,8 @@ class Report {
   bool is_set(std::string_view key) const { return origins_.contains(key); }
   /// Where the key or, failing that, the section around it was set.
   std::string origin_of(std::string_view key) const;
+  /// Where the section or, failing that, a key in it was set.
+  std::string origin_within(const std::string& section) const;
 
   /// An empty `where` becomes the origin of the key or, failing that, of the section around it.
   /// Such a problem is dropped if its key already has an error, of which it would be an echo.

@@ -1,6 +1,6 @@
 gyre_test(config
   SOURCES engines_test.cpp files_test.cpp layering_test.cpp print_test.cpp proxies_test.cpp
-          redis_address_test.cpp reload_test.cpp saved_files_test.cpp text_test.cpp
+          redis_address_test.cpp reload_test.cpp saved_files_test.cpp switches_test.cpp text_test.cpp
           validate_test.cpp
   LIBRARIES gyre::config_loader)
 set_source_files_properties(saved_files_test.cpp PROPERTIES

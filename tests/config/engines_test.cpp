@@ -54,7 +54,8 @@ TEST_F(Engines, OnlyTheRedisObjectsInUseAreLookedAt) {
   const std::string halves =
       "engine.type: redis, broker: {enabled: true, type: redis}, "
       "presence_manager: {enabled: true, type: redis}, ";
-  EXPECT_EQ(resolved("engine.redis: {address: [a, b], prefix: '{'}, broker.type: redis"),
+  EXPECT_EQ(resolved("engine: {type: memory, redis: {address: [a, b], prefix: '{'}}, "
+                     "broker: {enabled: false, type: redis}"),
             Strings{});
   EXPECT_EQ(resolved(std::string{kRedis} + ", " + kNats), Strings{"engine.redis"});
   EXPECT_EQ(resolved(halves + "engine.redis.address: a"),
@@ -68,7 +69,10 @@ TEST_F(Engines, VariablesAndFlagsChooseThem) {
   const Loaded loaded = load(
       {.environment = {"CENTRIFUGO_ENGINE_REDIS_ADDRESS=a:1 redis://b:2", "GYRE_VAR_DOT=.",
                        R"(GYRE_BROKER_NATS_RAW_MODE_CHANNEL_REPLACEMENTS={":":"${GYRE_VAR_DOT}"})"},
-       .flags = {{"engine.type", "redis"}, {"broker.enabled", "true"}, {"broker.type", "nats"}}});
+       .flags = {{"engine.type", "redis"},
+                 {"broker.enabled", "true"},
+                 {"broker.type", "nats"},
+                 {"broker.nats.raw_mode.enabled", "true"}}});
   ASSERT_EQ(said(loaded), "");
   EXPECT_EQ(loaded.config.broker_half().type, EngineType::nats);
   EXPECT_EQ(loaded.config.presence_half().redis.shards.size(), 2U);
@@ -98,7 +102,7 @@ TEST_F(Engines, RedisSettingsMustBeAbleToWork) {
   expect_rule(kRedis, "engine.redis.io_timeout", "-1s", "1ms");
   expect_rule(kRedis, "engine.redis.db", "-1", "15");
   expect_rule(kRedis, "engine.redis.tls", "{enabled: true, server_ca_pem: no.pem}",
-              "{server_ca_pem: no.pem}");
+              "{enabled: false, server_ca_pem: no.pem}");
   expect_rule(kRedis, "engine.redis.tls", "{enabled: true, key_pem: '-----BEGIN K'}",
               "{enabled: true}");
 }

@@ -126,7 +126,7 @@ TEST_F(Validation, Listeners) {
               "http_server.internal_port: 65535");
   write("x.pem", kPem);
   expect_rule("http_server.tls.key_pem", "http_server.tls: {enabled: true, cert_pem: x.pem}",
-              "http_server.tls: {cert_pem: missing.pem}");
+              "http_server.tls: {enabled: false, cert_pem: missing.pem}");
   const std::string tls =
       "http_server: {internal_tls: {enabled: true, cert_pem: x.pem, key_pem: x.pem}";
   expect_rule("http_server.internal_tls.enabled", tls + '}', tls + ", internal_port: 9000}");
@@ -137,14 +137,18 @@ TEST_F(Validation, Transforms) {
   const auto with_reason = [&](const std::string& reason) {
     return key + ": [{code: 101, to: {code: 3500, reason: " + reason + "}}]";
   };
-  const std::string good = with_reason(std::string(123, 'x'));
+  const auto switch_of = [](const std::string& list) {
+    return '\n' + replaced(list, ".transforms", ".enabled: true");
+  };
+  const std::string good = with_reason(std::string(123, 'x')) + switch_of(key);
   expect_rule(key + "[0].to.reason", with_reason(std::string(124, 'x')), good);
   expect_rule(key + "[0].to.reason", with_reason("né"), good);
   expect_rule(key + "[0].code", key + ": [{to: {code: 3500, reason: x}}]", good);
 
   const std::string http = "uni_http_stream.connect_code_to_http_response.transforms";
   const std::string item = "{code: 101, to.status_code: 401}";
-  expect_rule(http + "[0].to.status_code", http + ": [{code: 101}]", http + ": [" + item + ']');
+  expect_rule(http + "[0].to.status_code", http + ": [{code: 101}]",
+              http + ": [" + item + ']' + switch_of(http));
   expect_rule(http + "[1].code", http + ": [" + item + ',' + item + ']', http + ": []");
 }
 
