@@ -1,6 +1,7 @@
 // Clients of the transports other than the two-way WebSocket.
 import { EventEmitter, once } from 'node:events';
 import http from 'node:http';
+import https from 'node:https';
 import WebSocket from 'ws';
 import { Client } from './client.js';
 import { EmulationRequest, codecs } from './codecs.js';
@@ -56,13 +57,15 @@ export async function emulate(server, { node, session }, commands, format = 'jso
 class StreamSocket extends EventEmitter {
   #request;
 
-  /** SSE takes its first input in the query, unless `method` is POST. */
+  /** SSE takes its first input in the query, unless `method` is POST. HTTPS needs `server.ca`. */
   open(server, transport, input, { format, method = /sse/.test(transport) ? 'GET' : 'POST' }) {
     const path = `${server.url}/connection/${transport}`;
-    const options = { method, agent: false, headers: format === 'protobuf' ? BINARY : {} };
+    const headers = format === 'protobuf' ? BINARY : {};
+    const options = { method, agent: false, headers, ca: server.ca };
+    const { request } = server.ca ? https : http;
     this.#request = method === 'GET'
-      ? http.request(withConnect(path, input), options).end()
-      : http.request(path, options).end(input);
+      ? request(withConnect(path, input), options).end()
+      : request(path, options).end(input);
     this.#request.on('error', () => this.emit('close', 1006, 'no response'));
     this.#request.on('response', (response) => this.#read(response));
   }

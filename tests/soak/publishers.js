@@ -1,0 +1,87 @@
+// @ts-check
+// Each channel has one publisher, which waits for every acknowledgement.
+import { Connection, WAYS } from './connection.js';
+import { feedOf } from './node.js';
+
+/**
+ * @typedef {import('./follower.js').Feed} Feed
+ * @typedef {import('./node.js').Node} Node
+ * @typedef {import('./run.js').Run} Run
+ */
+
+const TEXT = 'a line that changes little from one publication to the next. '.repeat(3);
+const REST_MS = 200;
+const PUBLISHES_PER_CONNECTION = 50;
+
+/** The channels that readers choose from. */
+export const makeFeeds = () => ['plain', 'news', 'room', 'doc', 'queued', 'gated']
+  .flatMap((namespace) => ['a', 'b'].map((name) => feedOf(`${namespace}:${name}`, TEXT)));
+
+/**
+ * Publishes the next `count` payloads with one API call.
+ * @param {Run} run
+ * @param {Node} node
+ * @param {Feed} feed
+ * @param {number} count
+ */
+export async function publishNext(run, { api }, feed, count) {
+  const commands = Array.from({ length: count }, () =>
+    ({ publish: { channel: feed.channel, data: feed.payload(++feed.sent) } }));
+  await (count === 1 ? api.call('publish', commands[0].publish) : api.call('batch', { commands }));
+  feed.acknowledged = feed.sent;
+  run.count('publications: by the API', count);
+}
+
+/**
+ * @param {Run} run
+ * @param {Node} node
+ * @param {Feed} feed
+ */
+async function publishByApi(run, node, feed) {
+  const dice = run.dice(feed.channel);
+  while (!run.ending) {
+    await publishNext(run, node, feed, dice.between(1, 10) === 1 ? dice.between(2, 20) : 1);
+    await run.pace(dice.between(0, 2 * REST_MS));
+  }
+}
+
+/**
+ * A publish that the backend failed is made again, and would be a duplicate had it gone out.
+ * @param {Run} run
+ * @param {Node} node
+ * @param {Feed} feed
+ */
+async function publishByClient(run, node, feed) {
+  const dice = run.dice(feed.channel);
+  const ways = WAYS.filter(({ transport }) => !transport.startsWith('uni_'));
+  const { channel } = feed;
+  while (!run.ending) {
+    await Connection.with(run, node, dice.pick(ways), async (connection) => {
+      await connection.connect([]);
+      for (let i = 0; i < PUBLISHES_PER_CONNECTION && !run.ending; ++i) {
+        const data = feed.payload(++feed.sent);
+        if (await connection.command('publish', { channel, data }, channel.startsWith('gated:'))) {
+          run.count('publications: by clients');
+          feed.acknowledged = feed.sent;
+        }
+        feed.sent = feed.acknowledged;
+        await run.pace(dice.between(0, 2 * REST_MS));
+      }
+    });
+    // The connection ended under a publish, so only the stream can say what became of it.
+    if (feed.sent > feed.acknowledged) {
+      feed.sent = feed.acknowledged = (await node.api.call('history', { channel })).offset ?? 0;
+    }
+  }
+}
+
+/**
+ * @param {Run} run
+ * @param {Node} node
+ * @param {Feed[]} feeds
+ */
+export function startPublishers(run, node, feeds) {
+  run.require(['publications: by the API', 'publications: by clients']);
+  return feeds.map((feed) =>
+    (/^(gated|room):/.test(feed.channel) ? publishByClient : publishByApi)(run, node, feed));
+}
