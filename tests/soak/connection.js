@@ -31,9 +31,10 @@ export const nameOf = ({ transport, format, compressed }) =>
 
 /** What a failed call to the backend gives, and an answer that took so long as to have expired. */
 const PROXY_ERRORS = [100, 110];
-/** Disconnects that a lack of CPU can cause: expired, slow, no pong, too many requests. */
-const LATE = [3005, 3008, 3012, 3013];
-const SUBSCRIPTION_EXPIRED = 2501;
+/** What a lack of CPU can cause: expired, slow, insufficient state, no pong, too many requests. */
+const LATE = [3005, 3008, 3010, 3012, 3013];
+/** Insufficient state, as when a position check overtakes a medium's queue; and expired. */
+const LATE_UNSUBSCRIBES = [2500, 2501];
 const BACKEND_FAILED_ONE_WAY = 3004;
 const KICKED = 4000;
 
@@ -84,7 +85,7 @@ export class Connection {
       // The end has been judged already.
       if (!client.ending) throw connection.#named(error);
     } finally {
-      connection.#left = true;
+      connection.#leave();
       client.destroy();
     }
   }
@@ -168,14 +169,14 @@ export class Connection {
   /** @param {Follower} follower */
   async unsubscribe({ feed: { channel } }) {
     await this.command('unsubscribe', { channel });
-    this.followers.delete(channel);
+    this.#forget(channel);
   }
 
   /** Waits until each subscription has what has been acknowledged by now. */
   async catchUp() {
     for (const [channel, follower] of [...this.followers]) {
       const goal = follower.feed.acknowledged;
-      const done = () => follower.has(goal) || !this.followers.has(channel);
+      const done = () => follower.has(goal) || !(this.followers.has(channel) || this.ended);
       await this.#until(done, `publication ${goal} of ${channel}`);
     }
   }
@@ -195,7 +196,7 @@ export class Connection {
 
   /** Ends it in good order. */
   async close() {
-    this.#left = true;
+    this.#leave();
     if (this.#client instanceof EmulatedClient) return this.#client.destroy();
     this.#client.socket.close(1000);
     await this.closed();
@@ -203,7 +204,7 @@ export class Connection {
 
   /** Ends it with a TCP reset, or under TLS, where Node has none, with no closing message. */
   reset() {
-    this.#left = true;
+    this.#leave();
     const { socket } = this.#client;
     const wire = socket._socket ?? socket.response.socket;
     if (wire.encrypted || wire.destroyed) wire.destroy();
@@ -225,6 +226,19 @@ export class Connection {
   async #until(condition, what) {
     await this.#changes.until(() => condition() || this.ended, what);
     if (!condition()) throw new Error(`ended before ${what}`);
+  }
+
+  /** @param {string} channel */
+  #forget(channel) {
+    const follower = this.followers.get(channel);
+    follower?.feed.audience.delete(follower);
+    this.followers.delete(channel);
+  }
+
+  /** Whatever comes from now on is ignored. */
+  #leave() {
+    this.#left = true;
+    for (const channel of [...this.followers.keys()]) this.#forget(channel);
   }
 
   /** @param {Follower} follower */
@@ -274,6 +288,7 @@ export class Connection {
     }
     follower.subscribed(result);
     this.followers.set(channel, follower);
+    follower.feed.audience.add(follower);
     if (result.delta) this.#deltas.add(channel);
     for (const publication of result.publications ?? []) {
       this.#deliver(follower, publication);
@@ -294,8 +309,8 @@ export class Connection {
       this.#run.count('deliveries: live');
     } else if (unsubscribe) {
       const { code } = unsubscribe;
-      if (code !== SUBSCRIPTION_EXPIRED) throw new Error(`${channel} was ended with ${code}`);
-      this.followers.delete(channel);
+      if (!LATE_UNSUBSCRIBES.includes(code)) throw new Error(`${channel} was ended with ${code}`);
+      this.#forget(channel);
       this.#run.count(`ended by the server: ${code}`);
     }
   }
@@ -317,6 +332,7 @@ export class Connection {
   }
 
   #judgeEnd() {
+    this.#leave();
     const code = this.#disconnectCode ?? this.#client.ending.code;
     const wordless = code < 3000;
     if (wordless ? !this.stalled : !this.#expectedCodes.includes(code)) {

@@ -2,14 +2,14 @@
 // Judges what one subscriber gets of one channel, as it comes and in constant memory. It knows
 // nothing of servers or clocks, and throws at the first thing that is wrong.
 
-/**
- * A channel whose one publisher numbers the payloads from 1. In a stream, that is their offset.
- */
+/** A channel whose one publisher numbers the payloads from 1. In a stream, that is the offset. */
 export class Feed {
   /** The highest number that may have been published. */
   sent = 0;
   /** The highest that is known to be. */
   acknowledged = 0;
+  /** @type {Set<Follower>} Those that are subscribed. */
+  audience = new Set();
 
   /**
    * @param {string} channel
@@ -27,6 +27,11 @@ export class Feed {
   /** @param {number} n */
   payload(n) {
     return { channel: this.channel, text: this.text, n };
+  }
+
+  /** Whether no subscriber lacks more than `count` publications. @param {number} count */
+  isWithin(count) {
+    return [...this.audience].every((follower) => follower.has(this.acknowledged - count));
   }
 }
 

@@ -19,7 +19,9 @@ const NAMESPACES = {
   news: { ...stream(100), allow_history_for_subscriber: true },
   room: { ...stream(10), ...PRESENCE },
   doc: { ...stream(20), allowed_delta_types: ['fossil'], delta_publish: true },
-  queued: { ...stream(20), medium_queue: true, shared_position_sync: true, batch_max_delay: '20ms' },
+  queued: {
+    ...stream(20), medium_queue: true, shared_position_sync: true, batch_max_delay: '20ms',
+  },
   gated: {
     ...stream(20),
     subscribe_proxy_enabled: true,
@@ -65,8 +67,8 @@ function configuration(backend) {
     uni_websocket: { enabled: true, compression: true },
     client: {
       queue_max_size: 512 * 1024,
-      ping_interval: '20s',
-      pong_timeout: '15s',
+      ping_interval: '60s',
+      pong_timeout: '55s',
       presence_update_interval: '500ms',
       channel_position_check_delay: '1s',
       expired_sub_close_delay: '100ms',

@@ -1,5 +1,6 @@
 // @ts-check
-// Each channel has one publisher, which waits for every acknowledgement.
+// Each channel has one publisher, which waits for every acknowledgement, and for its readers.
+import { until } from '../e2e/support/index.js';
 import { Connection, WAYS } from './connection.js';
 import { feedOf } from './node.js';
 
@@ -10,12 +11,26 @@ import { feedOf } from './node.js';
  */
 
 const TEXT = 'a line that changes little from one publication to the next. '.repeat(3);
-const REST_MS = 200;
+const REST_MS = 300;
+/** How far a reader may fall behind before the publisher waits for it. */
+const WINDOW = 25;
 const PUBLISHES_PER_CONNECTION = 50;
 
 /** The channels that readers choose from. */
 export const makeFeeds = () => ['plain', 'news', 'room', 'doc', 'queued', 'gated']
   .flatMap((namespace) => ['a', 'b'].map((name) => feedOf(`${namespace}:${name}`, TEXT)));
+
+/**
+ * The wait between publications. Without the window, a generator that lacks CPU would bury its own
+ * readers, above all those that inflate each message on another thread.
+ * @param {Run} run
+ * @param {import('../chaos/dice.js').Dice} dice
+ * @param {Feed} feed
+ */
+async function hold(run, dice, feed) {
+  await run.pace(dice.between(0, 2 * REST_MS));
+  await until(() => feed.isWithin(WINDOW), `the subscribers of ${feed.channel} to get what is due`);
+}
 
 /**
  * Publishes the next `count` payloads with one API call.
@@ -41,7 +56,7 @@ async function publishByApi(run, node, feed) {
   const dice = run.dice(feed.channel);
   while (!run.ending) {
     await publishNext(run, node, feed, dice.between(1, 10) === 1 ? dice.between(2, 20) : 1);
-    await run.pace(dice.between(0, 2 * REST_MS));
+    await hold(run, dice, feed);
   }
 }
 
@@ -65,7 +80,7 @@ async function publishByClient(run, node, feed) {
           feed.acknowledged = feed.sent;
         }
         feed.sent = feed.acknowledged;
-        await run.pace(dice.between(0, 2 * REST_MS));
+        await hold(run, dice, feed);
       }
     });
     // The connection ended under a publish, so only the stream can say what became of it.

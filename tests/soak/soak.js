@@ -39,7 +39,8 @@ function startLoad(run, node) {
   const feeds = makeFeeds();
   const published = all(startPublishers(run, node, feeds));
   const readers = startReaders(run, node, feeds, published);
-  return all([published, ...readers, stall(run, node), reloadOften(run, node), callOften(run, node)]);
+  const others = [stall, reloadOften, callOften].map((actor) => actor(run, node));
+  return all([published, ...readers, ...others]);
 }
 
 /** Waits until every kind of load has happened. @param {Run} run */
@@ -138,7 +139,8 @@ async function play(run, node, backend, { minutes, skipMemory }) {
  */
 export async function soak(settings) {
   const { minutes, seed, scale, tls } = settings;
-  console.log(`${minutes} min, seed ${seed}, scale ${scale}, TLS for ${tls ? 'clients' : 'the API'}`);
+  const secured = tls ? 'clients' : 'the API';
+  console.log(`${minutes} min, seed ${seed}, scale ${scale}, TLS for ${secured}`);
   const scope = new Scope();
   const run = new Run(seed, scale);
   const backend = await startMoodyBackend(scope, run);
