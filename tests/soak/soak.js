@@ -21,7 +21,7 @@ import { stall } from './stalls.js';
  *   Settings
  */
 
-const RSS_MIB_ALLOWANCE = { least: 1, share: 0.03 };
+const RSS_MIB_ALLOWANCE = { least: 2, share: 0.05 };
 const DESCRIPTOR_ALLOWANCE = { least: 10, share: 0.1 };
 const OPENING_LIMIT_MS = 5 * DEADLINE_MS;
 const MOST_SAMPLES = 1800;

@@ -86,7 +86,9 @@ export async function stall(run, node) {
   while (!run.ending) {
     const name = nextOutcome();
     const [follower, play] = outcomes[name];
-    await Connection.with(run, node, nextWay(), async (connection) => {
+    // Megabytes are slow to compress, and the opening should be short.
+    const way = { ...nextWay(), ...(run.opening && { compressed: false }) };
+    await Connection.with(run, node, way, async (connection) => {
       await connection.connect([follower]);
       connection.stalled = true;
       connection.pause();
