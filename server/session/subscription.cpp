@@ -8,6 +8,7 @@
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
+#include "server/runtime/pause.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
@@ -15,6 +16,9 @@ namespace gyre {
 namespace {
 
 using proto::SubscribeRequest;
+
+// For a stream's top that is still in a mailbox or a medium, or on its way from the broker.
+constexpr std::chrono::seconds kTimeToArrive{1};
 
 Verdict check_filter(const SubscriptionPlan& plan) {
   if (!plan.request.tf) return std::nullopt;
@@ -230,11 +234,10 @@ Async<std::optional<bool>> Subscription::is_at_top() {
   const EngineResult<HistoryPage> page = co_await read;
   if (!page) co_return std::nullopt;
 
-  // The top may be in the mailbox just now.
-  if (page->top != position()) co_await after_mail(loop());
-  if (page->top.epoch != position().epoch) co_return false;
-  const bool was_passed = before <= page->top.offset && page->top.offset <= position().offset;
-  co_return was_passed;
+  const proto::StreamPosition& top = page->top;
+  if (top.epoch != position().epoch || top.offset < before) co_return false;
+  if (top.offset > position().offset) co_await pause_for(loop(), kTimeToArrive);
+  co_return top.offset <= position().offset;
 }
 
 void Subscription::set_source(Source source, std::unique_ptr<const TokenId> token) {

@@ -33,7 +33,7 @@ export const nameOf = ({ transport, format, compressed }) =>
 const PROXY_ERRORS = [100, 110];
 /** What a lack of CPU can cause: expired, slow, insufficient state, no pong, too many requests. */
 const LATE = [3005, 3008, 3010, 3012, 3013];
-/** Insufficient state, as when a position check overtakes a medium's queue; and expired. */
+/** Likewise: insufficient state, if a publication is a second late, and expired. */
 const LATE_UNSUBSCRIBES = [2500, 2501];
 const BACKEND_FAILED_ONE_WAY = 3004;
 const KICKED = 4000;

@@ -48,7 +48,27 @@ TEST_F(PositionCheck, FindsTheLossOnTheFirstTickAfterItsDelay) {
 
   node_->pass(40s);
   expect_each("");
-  node_->pass(27s);
+  node_->pass(28s);
+  expect_each("unsubscribed(a)2500");
+}
+
+TEST_F(PositionCheck, ATopThatIsStillOnItsWayHasASecondToArrive) {
+  start(open_config(), 1);
+  const auto hold_back_a_publication = [this](Duration after_the_read) {
+    DistantEngine& engine = node_->engine;
+    engine.history_reads = 0;
+    engine.publish_elsewhere("a", "1");
+    const auto answer_calls = [&] {
+      while (engine.run_call() || engine.run_answer()) node_->loops.settle();
+    };
+    while (engine.history_reads == 0) node_->loops.pass(100ms, answer_calls);
+    node_->loops.pass(after_the_read, answer_calls);
+    node_->pass(2s);
+  };
+
+  hold_back_a_publication(800ms);
+  expect_each("pub(a)@1");
+  hold_back_a_publication(1100ms);
   expect_each("unsubscribed(a)2500");
 }
 
@@ -60,7 +80,7 @@ TEST_F(PositionCheck, AFailedReadIsTriedAgainOnTheNextTick) {
   node_->pass(100s);
   expect_each("");
   node_->engine.failing = false;
-  node_->pass(27s);
+  node_->pass(28s);
   expect_each("unsubscribed(a)2500");
 }
 
@@ -83,7 +103,7 @@ TEST_F(PositionCheck, SharedItIsOneReadForAll) {
 TEST_F(PositionCheck, SharedALossIsConfirmedAndThenToldToAll) {
   start(shared(), 20);
   lose_a_publication();
-  node_->pass(67s);
+  node_->pass(69s);
 
   EXPECT_EQ(node_->engine.history_reads, 2);
   expect_each("unsubscribed(a)2500");
