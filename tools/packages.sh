@@ -32,6 +32,7 @@ packages_of() {
     nats | prometheus) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
+    fuzzer) echo clang++-19:clang-19 libclang-rt-19-dev llvm-symbolizer-19:llvm-19 ;;
     formatter) echo clang-format-19:clang-format-19 ;;
     linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;
     *) echo "$1" ;;

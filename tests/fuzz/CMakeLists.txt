@@ -1,0 +1,33 @@
+set(sources
+  offline_node.cpp peer.cpp stepped_loop.cpp targets.cpp transcript.cpp
+  targets/api.cpp targets/cluster.cpp targets/commands.cpp targets/config.cpp targets/deltas.cpp
+  targets/filters.cpp targets/proxy.cpp targets/session.cpp targets/tokens.cpp)
+set(libraries
+  gyre::api gyre::asio gyre::cluster gyre::config_loader gyre::nats_engine gyre::redis_engine
+  gyre::transport nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+if(GYRE_TESTS)
+  gyre_test(fuzz_seeds SOURCES seeds_test.cpp ${sources} LIBRARIES ${libraries})
+  set_tests_properties(fuzz_seeds PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # The sources are small and their headers the same. The linter needs them apart.
+  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    set_target_properties(fuzz_seeds_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endif()
+
+# Without GYRE_FUZZ it is only there for the linter to find.
+add_executable(gyre-fuzz EXCLUDE_FROM_ALL main.cpp)
+target_include_directories(gyre-fuzz PRIVATE ${PROJECT_SOURCE_DIR})
+
+if(GYRE_FUZZ)
+  target_sources(gyre-fuzz PRIVATE ${sources})
+  target_link_libraries(gyre-fuzz PRIVATE ${libraries})
+  target_link_options(gyre-fuzz PRIVATE -fsanitize=fuzzer)
+  set_target_properties(gyre-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  # A new way through the checks says nothing of Gyre.
+  target_compile_options(gyre-fuzz PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
+  # These are mostly other libraries' templates, which take minutes to optimise under sanitizers.
+  foreach(library asio events http http_client nats_engine redis_engine tls transport)
+    target_compile_options(gyre_${library} PRIVATE -O0)
+  endforeach()
+endif()

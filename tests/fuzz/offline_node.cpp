@@ -1,0 +1,176 @@
+#include "tests/fuzz/offline_node.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/codec.hpp"
+#include "proto/json_reader.hpp"
+#include "server/api/routes.hpp"
+#include "server/http/http_connection.hpp"
+#include "server/transport/stream_routes.hpp"
+#include "server/transport/websocket_routes.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace gyre::fuzz {
+namespace {
+
+using namespace std::chrono_literals;
+
+void add_channels(config::Channel& channel) {
+  const config::ChannelOptions open{.presence = true,
+                                    .join_leave = true,
+                                    .history_size = 4,
+                                    .history_ttl = 30s,
+                                    .allow_positioning = true,
+                                    .allow_recovery = true,
+                                    .allowed_delta_types = {"fossil"},
+                                    .delta_publish = true,
+                                    .allow_tags_filter = true,
+                                    .allow_channel_compaction = true,
+                                    .allow_subscribe_for_client = true,
+                                    .allow_publish_for_client = true,
+                                    .allow_history_for_client = true,
+                                    .allow_presence_for_client = true,
+                                    .allow_user_limited_channels = true};
+  const auto add = [&](const char* name) -> config::ChannelOptions& {
+    channel.namespaces.emplace_back(open).name = name;
+    return channel.namespaces.back();
+  };
+  channel.without_namespace = open;
+
+  config::ChannelOptions& cache = add("cache");
+  cache.force_recovery = true;
+  cache.force_recovery_mode = config::RecoveryMode::cache;
+  config::ChannelOptions& batch = add("batch");
+  batch.medium_queue = true;
+  batch.batch_max_size = 3;
+  batch.batch_max_delay = 100ms;
+  channel.namespaces.push_back({.name = "slow",
+                                .allow_subscribe_for_client = true,
+                                .allow_publish_for_client = true,
+                                .slow_consumer = config::SlowConsumer::latest});
+  config::ChannelOptions& proxied = add("proxied");
+  proxied.subscribe_proxy_enabled = true;
+  proxied.publish_proxy_enabled = true;
+  proxied.sub_refresh_proxy_enabled = true;
+}
+
+HttpClients scripted_backend() {
+  HttpClients clients;
+  clients.push_back(std::make_unique<ScriptedBackend>());
+  return clients;
+}
+
+}  // namespace
+
+config::Config permissive_config() {
+  config::Config config;
+  config.client.token.hmac_secret_key = kTokenSecret;
+  config.client.user_id_http_header = "X-User";
+  config.client.allowed_origins = {"http://*.example"};
+  config.client.queue_max_size = 8192;
+  config.client.channel_limit = 8;
+  config.client.concurrency = 2;
+  add_channels(config.channel);
+  config.rpc.without_namespace.proxy_enabled = true;
+  for (config::Proxy* proxy : std::initializer_list<config::Proxy*>{
+           &config.client.proxy.connect, &config.client.proxy.refresh,
+           &config.channel.proxy.subscribe, &config.channel.proxy.publish,
+           &config.channel.proxy.sub_refresh, &config.rpc.proxy}) {
+    proxy->endpoint = "http://backend.invalid";
+    proxy->include_connection_meta = true;
+  }
+  config.websocket.compression = true;
+  config.websocket.message_size_limit = 2048;
+  config.uni_websocket.enabled = config.init.enabled = true;
+  config.sse.enabled = config.uni_sse.enabled = true;
+  config.http_stream.enabled = config.uni_http_stream.enabled = true;
+  config.http_api.insecure = true;
+  return config;
+}
+
+void ScriptedBackend::send(Request request, Completion<Result> done) {
+  require(proto::is_json(request.body), "the backend is sent JSON", request.body);
+  if (answers.empty()) return done(Response{.status = 200, .body = R"({"result":{}})"});
+  Result answer = std::move(answers.front());
+  answers.pop_front();
+  done(std::move(answer));
+}
+
+OfflineNode::OfflineNode(config::Config config)
+    : config_{std::move(config)}, http_{scripted_backend()} {
+  const TransportContext transports{sessions_, connections_, gate_, nodes_};
+  add_websocket_routes(router_, transports);
+  add_stream_routes(router_, transports);
+  add_api_routes(router_, {config_, home_.clock, rules_, channels_, hub_, clients_, nodes_, orders_,
+                           shared_bans_, id_, id_, loop_.now(), &stopping_});
+  joining_ = nodes_.join(id_);
+  home_.settle();
+}
+
+Peer& OfflineNode::accept() {
+  Peer& peer = peers_.emplace_back(home_);
+  serve_http(connections_, loop_, router_, peer.socket());
+  return peer;
+}
+
+void OfflineNode::add_audience() {
+  const proto::SubscribeRequest with_deltas{
+      .channel = "a", .recoverable = true, .join_leave = true, .delta = "fossil"};
+  for (const proto::Format format : {proto::Format::json, proto::Format::protobuf}) {
+    Peer& peer = accept();
+    peer.upgrade(format == proto::Format::json ? "websocket" : "websocket?format=protobuf");
+    peer.send_command(format, {1, proto::ConnectRequest{}});
+    peer.send_command(format, {2, with_deltas});
+    peer.send_command(format, {3, proto::SubscribeRequest{.channel = "slow:a"}});
+  }
+  require(hub_.totals().subscriptions == 4, "the audience is subscribed");
+}
+
+HttpResponse OfflineNode::post(std::string_view path, std::string_view body) {
+  const Route* route = router_.find(path);
+  if (route == nullptr) return {.status = 404};
+  const HttpRequest request{.method = "POST", .path = std::string{path}, .body = std::string{body}};
+  Async<HttpResponse> response = route->respond(loop_, request);
+  home_.settle();
+  for (int second = 0; response.running() && second < 600; ++second) pass(1s);
+  require(!response.running(), "a request is answered", path);
+  return response.await_resume();
+}
+
+void OfflineNode::hear_node(std::string_view message) {
+  listener_->on_control(message);
+  home_.settle();
+}
+
+void OfflineNode::hear_event(ChannelEvent event) {
+  {
+    Wakeups wakeups;
+    broker_.relay(std::move(event), wakeups);
+  }
+  home_.settle();
+}
+
+void OfflineNode::send(std::string_view node, std::string_view message,
+                       EngineCompletion<Done> done) {
+  require(cluster::decode<cluster::Envelope>(message.substr(1)).has_value(),
+          "other nodes are sent envelopes");
+  if (node.empty() || node == id_) listener_->on_control(message);
+  done(Done{});
+}
+
+void OfflineNode::finish() {
+  pass(1s);
+  for (Peer& peer : peers_) peer.hang_up();
+  const auto any_open = [this] { return std::ranges::any_of(peers_, &Peer::is_open); };
+  for (int second = 0; any_open() && second < 600; ++second) pass(1s);
+  require(!any_open(), "a connection ends once its peer has left");
+  pass(1s);
+
+  for (const Peer& peer : peers_) peer.check_received();
+  require(clients_.client_count() == 0 && clients_.user_count() == 0, "no client is left");
+  require(hub_.totals().channels == 0 && hub_.totals().subscriptions == 0, "no channel is left");
+  require(presence_.channel_count() == 0, "no presence is left");
+}
+
+}  // namespace gyre::fuzz

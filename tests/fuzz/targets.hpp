@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+// A target takes any bytes, and throws if Gyre breaks a promise on them. It opens no connection,
+// touches no file that the input names, and keeps nothing from one input to the next.
+
+namespace gyre::fuzz {
+
+struct Target {
+  std::string_view name;
+  void (*run)(std::string_view input);
+};
+
+std::span<const Target> targets();
+
+void fuzz_api(std::string_view input);
+void fuzz_cluster(std::string_view input);
+void fuzz_commands(std::string_view input);
+void fuzz_config(std::string_view input);
+void fuzz_deltas(std::string_view input);
+void fuzz_filters(std::string_view input);
+void fuzz_proxy(std::string_view input);
+void fuzz_session(std::string_view input);
+void fuzz_tokens(std::string_view input);
+
+inline void require(bool holds, std::string_view promise, std::string_view evidence = {}) {
+  if (holds) return;
+  throw std::logic_error{"it does not hold that " + std::string{promise} + ": " +
+                         std::string{evidence}};
+}
+
+/// Removes and returns what comes before the first `separator`, or all if there is none.
+std::string_view take_part(std::string_view& input, std::string_view separator = "~~");
+
+}  // namespace gyre::fuzz
