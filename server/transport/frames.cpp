@@ -9,6 +9,12 @@ void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
   while (bytes-- > 0) out += static_cast<char>(number >> (8 * bytes));
 }
 
+// 1004 to 1006 are for an endpoint's own use, and 1015 to 2999 are not assigned for frames.
+bool is_close_status(std::uint32_t status) {
+  return (status >= 1000 && status <= 1003) || (status >= 1007 && status <= 1014) ||
+         (status >= 3000 && status <= kLastCloseStatus);
+}
+
 }  // namespace
 
 void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size,
@@ -29,9 +35,10 @@ Packet whole_frame(Opcode opcode, std::string_view payload) {
   return Packet::verbatim(frame += payload);
 }
 
-Packet close_frame(std::uint16_t status, std::string_view reason) {
+Packet close_frame(std::uint32_t status, std::string_view reason) {
+  if (!is_close_status(status)) return {};
   std::string payload;
-  append_big_endian(payload, status, sizeof status);
+  append_big_endian(payload, status, 2);
   payload += reason;
   if (payload.size() > kMaxShortPayload || !proto::is_utf8(reason)) return {};
   return whole_frame(Opcode::close, payload);

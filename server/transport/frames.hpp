@@ -39,8 +39,9 @@ void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_si
 /// Verbatim, like the next.
 Packet whole_frame(Opcode opcode, std::string_view payload);
 
-/// Empty if the reason is more than a close frame can hold, or is not UTF-8.
-Packet close_frame(std::uint16_t status, std::string_view reason);
+/// Empty if the status is not one that a close frame may carry, or the reason is more than it can
+/// hold, or is not UTF-8.
+Packet close_frame(std::uint32_t status, std::string_view reason);
 
 /// Joins messages into the payload of one frame.
 class WebSocketFraming final : public Framing {

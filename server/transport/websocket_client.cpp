@@ -78,8 +78,7 @@ void WebSocketClient::close(const proto::Disconnect& why, Writer::Pending pendin
   if (frame_keep_alive_) frame_keep_alive_->stop();
   const bool with_frame = endpoint_.sends_close_frame && why != disconnects::connection_closed;
   if (with_frame) session_.meter().on_close_frame(why);
-  finish(pending,
-         with_frame ? close_frame(static_cast<std::uint16_t>(why.code), why.reason) : Packet{});
+  finish(pending, with_frame ? close_frame(why.code, why.reason) : Packet{});
 }
 
 void WebSocketClient::on_connect_error(const proto::Error& /*error*/) {
