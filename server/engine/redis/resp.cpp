@@ -20,6 +20,21 @@ void append_length(std::string& out, char mark, std::size_t length) {
   out.append(line.data(), end).append("\r\n");
 }
 
+// hiredis makes room for as many items as an array says that it has, before any of them has come.
+void bound_arrays(redisReader& reader) {
+  constexpr std::size_t kMaxItems = std::size_t{1} << 24;
+  static const redisReplyObjectFunctions usual = *reader.fn;
+  static redisReplyObjectFunctions bounded = [] {
+    redisReplyObjectFunctions functions = usual;
+    // The count's type differs between versions.
+    functions.createArray = [](const redisReadTask* task, auto count) -> void* {
+      return static_cast<std::size_t>(count) > kMaxItems ? nullptr : usual.createArray(task, count);
+    };
+    return functions;
+  }();
+  reader.fn = &bounded;
+}
+
 }  // namespace
 
 void Arguments::add(std::initializer_list<std::string_view> arguments) {
@@ -63,6 +78,7 @@ Reply::Reply(redisReply* reply) : Value{reply}, owned_{reply, freeReplyObject} {
 ReplyReader::ReplyReader() : reader_{redisReaderCreate(), redisReaderFree} {
   if (!reader_) throw std::bad_alloc{};
   reader_->maxbuf = kKeptReaderBytes;
+  bound_arrays(*reader_);
 }
 
 // A failure stays in the reader, for next() to report.
@@ -73,6 +89,9 @@ void ReplyReader::feed(std::string_view bytes) {
 EngineResult<std::optional<Reply>> ReplyReader::next() {
   void* reply = nullptr;
   if (redisReaderGetReply(reader_.get(), &reply) != REDIS_OK) {
+    if (reader_->err == REDIS_ERR_OOM) {
+      return EngineError{"the answer has over 16,777,216 items, or more than memory holds"};
+    }
     return EngineError{std::string{"the answer is not Redis's ("} + reader_->errstr + ')'};
   }
   if (reply == nullptr) return std::optional<Reply>{};

@@ -1,6 +1,7 @@
 gyre_library(server_process SOURCES server_process.cpp)
 target_compile_options(gyre_server_process PRIVATE -O0)
 
+gyre_test(redis_reply SOURCES redis_reply_test.cpp LIBRARIES gyre::redis_engine)
 gyre_test(engine_contract CONCURRENT
   SOURCES contract_test.cpp redis_servers.cpp remote_contract_test.cpp remote_test_engine.cpp
   LIBRARIES gyre::asio gyre::nats_engine gyre::redis_engine gyre::server_process gyre::sqlite_engine
