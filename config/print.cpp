@@ -174,6 +174,37 @@ std::string describe_foreign_keys() {
   return text;
 }
 
+std::map<std::string, Value> values_by_variable(Config& config, const KeyFilter& wanted) {
+  std::map<std::string, Value> values;
+  const auto add = [&](const Options& options) {
+    for (const Option& option : options) {
+      if (wanted(option.key)) values[variable_of(option.key)] = value_of(option);
+    }
+  };
+  add(options_of(config));
+  for (const NamedList& list : named_lists_of(config)) {
+    const std::vector<std::string> names = list.names();
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      add(list.item(index, item_key(list.key, names[index]) + '.'));
+    }
+    if (!names.empty() || wanted(list.key)) {
+      values[variable_of(list.key)] = {Kind::string, join(names, " ")};
+    }
+  }
+  return values;
+}
+
+/// An empty variable counts as unset, spaces divide a list, and a file's line ends are all alike.
+bool fits_a_variable(const Value& value, const Value& usual) {
+  const std::string text = text_of(value);
+  const auto is_lost = [](const Value& item) {
+    return !item.is_container() && (item.text.empty() || item.text.find(' ') != std::string::npos);
+  };
+  if (value.kind == Kind::list && std::ranges::any_of(value.children, is_lost)) return false;
+  if (text.empty()) return text_of(usual).empty();
+  return text.find_first_of(std::string_view{"\0\r", 2}) == std::string::npos;
+}
+
 }  // namespace
 
 Value to_document(Config config, const KeyFilter& wanted) {
@@ -198,23 +229,22 @@ Value to_document(Config config, const KeyFilter& wanted) {
 }
 
 std::string to_env_file(Config config, const KeyFilter& wanted) {
-  std::map<std::string, std::string> variables;
-  const auto add = [&](const Options& options) {
-    for (const Option& option : options) {
-      if (wanted(option.key)) variables[variable_of(option.key)] = text_of(value_of(option));
-    }
-  };
-  add(options_of(config));
-  for (const NamedList& list : named_lists_of(config)) {
-    const std::vector<std::string> names = list.names();
-    for (std::size_t index = 0; index < names.size(); ++index) {
-      add(list.item(index, item_key(list.key, names[index]) + '.'));
-    }
-    if (!names.empty() || wanted(list.key)) variables[variable_of(list.key)] = join(names, " ");
+  Config defaults;
+  const std::vector<NamedList> lists = named_lists_of(config);
+  const std::vector<NamedList> default_lists = named_lists_of(defaults);
+  for (std::size_t i = 0; i < lists.size(); ++i) {
+    for (const std::string& name : lists[i].names()) default_lists[i].append() = name;
   }
+  const std::map<std::string, Value> usual = values_by_variable(defaults, wanted);
+
   std::string text;
-  for (const auto& [name, value] : variables) {
-    text.append("GYRE_").append(name).append("=").append(quote_for_env_file(value)).append("\n");
+  for (const auto& [name, value] : values_by_variable(config, wanted)) {
+    if (fits_a_variable(value, usual.at(name))) {
+      text.append("GYRE_").append(name).append("=").append(quote_for_env_file(text_of(value)));
+    } else {
+      text.append("# GYRE_").append(name).append(" cannot hold its value; keep that in a file");
+    }
+    text += '\n';
   }
   return text;
 }

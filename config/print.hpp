@@ -14,7 +14,7 @@ using KeyFilter = std::function<bool(const std::string& key)>;
 
 Value to_document(Config config, const KeyFilter& wanted);
 
-/// Sorted `GYRE_NAME=value` lines.
+/// Sorted `GYRE_NAME=value` lines. A value that no variable can hold gets a comment that says so.
 std::string to_env_file(Config config, const KeyFilter& wanted);
 
 /// The text of docs/options.md.

@@ -48,6 +48,18 @@ TEST_F(Printing, EveryFormatLoadsBackTheSame) {
   }
 }
 
+TEST_F(Printing, ValueThatNoVariableCanHoldIsNamedAndNotMisprinted) {
+  Config config;
+  config.client.allowed_origins = {"a b"};
+  config.node.name = "a\rb";
+  config.channel.private_prefix = "";
+  const std::string text = to_env_file(config, everything);
+  for (const std::string name : {"CLIENT_ALLOWED_ORIGINS", "NODE_NAME", "CHANNEL_PRIVATE_PREFIX"}) {
+    EXPECT_NE(text.find("\n# GYRE_" + name + " cannot hold its value"), text.npos) << name;
+    EXPECT_EQ(text.find("GYRE_" + name + '='), text.npos) << name;
+  }
+}
+
 TEST(OptionTable, NoTwoOptionsShareAVariable) {
   Config config;
   std::set<std::string> variables;

@@ -58,6 +58,9 @@ void check_printing(const config::Config& settings, const std::string& name) {
   const config::Value document = config::to_document(settings, everything);
   const std::string text = name.ends_with(".env") ? config::to_env_file(settings, everything)
                                                   : config::format_of(name).write(document);
+  if (text.find(" cannot hold its value") != std::string::npos) return;
+  // yaml-cpp writes U+FFFD for a noncharacter.
+  if (name.ends_with(".yaml") && text.find("\uFFFD") != std::string::npos) return;
   const config::Loaded again = config::load(sources_with(name, text));
   for (const config::Problem& problem : again.report.problems()) {
     require(problem.severity != config::Severity::error, "what is printed loads",
