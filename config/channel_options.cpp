@@ -83,6 +83,9 @@ void add_channel_options(const Rows& rows, ChannelOptions& in) {
 void add_channel(const Rows& rows, Channel& in) {
   OPTION(history_meta_ttl, "How long an unused stream keeps its offset and epoch. Whole seconds.",
          kPositiveTime);
+  OPTION(history_memory_limit,
+         "Bytes of history in the memory engine, past which the stalest is dropped.",
+         {1 << 16, 1024 * kGiB});
   OPTION(publication_data_format, "For channels whose options do not set it.");
   OPTION(max_length, "Bytes in the name of a channel that a client subscribes to.", kPositiveCount);
   OPTION(private_prefix, "Starts the name of a channel that needs a subscription token.");

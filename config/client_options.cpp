@@ -62,6 +62,9 @@ void add_limits(const Rows& rows, Client& in) {
   OPTION(connection_limit, "Connections on the node. 0: no limit.", kCount);
   OPTION(user_connection_limit, "Connections of one user on the node. 0: no limit.", kCount);
   OPTION(connection_rate_limit, "New connections a second. 0: no limit.", kCount);
+  OPTION(pending_connection_limit,
+         "Connections yet to send a request, and again those yet to finish `connect`.",
+         kPositiveCount);
   OPTION(concurrency, "Commands of one connection in progress at once. 0: one.", {0, 65536});
   OPTION(history_max_publication_limit, "Publications in a client's history reply.",
          kPositiveCount);
@@ -88,6 +91,10 @@ void add_timers(const Rows& rows, Client& in) {
 
 void add_writer(const Rows& rows, Client& in) {
   OPTION(queue_max_size, "Unsent bytes past which a client is disconnected as slow.", kQueueBytes);
+  OPTION(total_queue_max_size,
+         "Unsent bytes of all clients whose sockets are full, past which the furthest behind are "
+         "disconnected.",
+         kQueueBytes);
   OPTION(queue_initial_cap, "The messages a connection's queue has room for before it grows.",
          {1, 65536});
   OPTION(queue_shrink_delay,

@@ -89,6 +89,11 @@ void check_client(const Client& client, Report& report) {
                    "raise it, or set client.pong_timeout below it");
     }
   }
+  if (client.total_queue_max_size < client.queue_max_size) {
+    report.warn("client.total_queue_max_size",
+                "is below client.queue_max_size, so one slow client is disconnected at this size",
+                "raise it to at least " + std::to_string(client.queue_max_size));
+  }
   if (client.write_with_timer && client.write_delay == Duration::zero()) {
     report.error("client.write_with_timer", "has no delay to time",
                  "set client.write_delay, or remove it");

@@ -102,6 +102,8 @@ void add_endpoints(const Rows& rows, Config& in) {
   OPTION(http_api.external, "Serve it beside the clients, not on the internal listener.");
   OPTION(http_api.error_mode, "`transport` reports a failed call by its HTTP status.");
   OPTION(http_api.max_request_body_size, "Bytes in a request's body.", kMessageBytes);
+  OPTION(http_api.max_batch_commands, "Commands in one request.", kPositiveCount);
+  OPTION(http_api.max_broadcast_channels, "Channels in one broadcast.", kPositiveCount);
   OPTION(health.enabled, "Turn the health endpoint on, and the readiness check at `/ready`.");
   OPTION(health.handler_prefix, "Its path.");
 }

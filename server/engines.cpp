@@ -7,6 +7,7 @@
 #include "server/engine/redis/redis_engine.hpp"
 #include "server/engine/sqlite/sqlite_engine.hpp"
 #include "server/metrics/series.hpp"
+#include "server/runtime/log.hpp"
 #include "server/runtime/process.hpp"
 
 namespace gyre {
@@ -22,6 +23,7 @@ constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
 
 Engines::Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id)
     : loops_{loops}, node_id_{node_id} {
+  reconfigure(config);
   if (const config::Engine& half = config.broker_half(); half.type != EngineType::memory) {
     if (half.type == EngineType::nats) {
       remotes_.push_back(
@@ -76,6 +78,10 @@ Async<EngineResult<Done>> Engines::open() {
   co_return Done{};
 }
 
+void Engines::reconfigure(const config::Config& config) {
+  memory_broker_.limit_history(static_cast<std::size_t>(config.channel.history_memory_limit));
+}
+
 std::optional<std::string> Engines::trouble() const {
   for (const Remote& remote : remotes_) {
     if (!remote.delivers) continue;
@@ -86,6 +92,7 @@ std::optional<std::string> Engines::trouble() const {
 
 void Engines::take_readings() const {
   if (parts_.broker == &memory_broker_) metrics::engine_up.at("memory").set(1);
+  metrics::history_bytes.at().set(memory_broker_.history_bytes());
   for (const Remote& remote : remotes_) {
     metrics::engine_up.at(remote.key).set(!remote.engine->trouble());
   }
@@ -103,10 +110,20 @@ Async<> Engines::drain() {
 void Engines::expire_memory() {
   const bool more = memory_broker_.expire();
   loops_[0].schedule(expiry_, more ? 1ms : 1s);
+  report_evictions();
   unreleased_bytes_ += memory_broker_.take_expired_bytes();
   if (more || unreleased_bytes_ < kWorthReleasingBytes) return;
   unreleased_bytes_ = 0;
   release_free_memory();
+}
+
+void Engines::report_evictions() {
+  if (loops_[0].now() < next_eviction_report_) return;
+  const std::size_t count = memory_broker_.take_eviction_count();
+  if (count == 0) return;
+  next_eviction_report_ = loops_[0].now() + 1min;
+  log::warn("history is being dropped early: it has reached channel.history_memory_limit",
+            {{"dropped", count}});
 }
 
 }  // namespace gyre

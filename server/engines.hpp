@@ -27,6 +27,9 @@ class Engines {
   /// Once the parts have their listeners. An error names the section of the configuration.
   Async<EngineResult<Done>> open();
 
+  /// Takes the options that reload. Any thread.
+  void reconfigure(const config::Config& config);
+
   /// Why the node cannot deliver just now, if it cannot. Any thread.
   std::optional<std::string> trouble() const;
 
@@ -48,6 +51,7 @@ class Engines {
 
   EngineParts redis(const config::Redis& settings, const std::string& key, bool delivers);
   void expire_memory();
+  void report_evictions();
 
   LoopGroup& loops_;
   const std::string node_id_;
@@ -56,6 +60,7 @@ class Engines {
   MemoryPresence memory_presence_;
   Timer expiry_{Waker::to<&Engines::expire_memory>(*this)};
   std::size_t unreleased_bytes_ = 0;
+  TimePoint next_eviction_report_;
 
   std::vector<Remote> remotes_;
   EngineParts parts_{.broker = &memory_broker_, .presence = &memory_presence_};

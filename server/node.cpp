@@ -31,6 +31,7 @@
 #include "server/runtime/loop_threads.hpp"
 #include "server/runtime/memory_return.hpp"
 #include "server/runtime/process.hpp"
+#include "server/runtime/queue_budget.hpp"
 #include "server/runtime/random.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/rate_limits.hpp"
@@ -61,6 +62,7 @@ class AssembledNode final : public Node {
       listen(http.internal_address.empty() ? http.address : http.internal_address,
              http.internal_port.value_or(http.port), &Certificates::internal, internal_);
     }
+    for (std::size_t i = 0; i < loops_.size(); ++i) limit_pending(loops_[i], config);
     add_routes(http.has_internal_listener() ? internal_ : external_);
   }
 
@@ -98,9 +100,12 @@ class AssembledNode final : public Node {
         std::make_shared<const Certificates>(config.http_server, newest_certificates_.get());
     newest_settings_ = settings;
     newest_certificates_ = certificates;
+    queue_budget_.set_limit(static_cast<std::size_t>(config.client.total_queue_max_size));
+    engines_.reconfigure(config);
     const auto replace = [this, settings, certificates](Loop& loop, const Task& done) {
       settings_.replace(loop, settings);
       certificates_.replace(loop, certificates);
+      limit_pending(loop, settings->config);
       done();
     };
     threads_.run_on_each(replace, clock_.now() + kReconfigureTimeout);
@@ -147,6 +152,11 @@ class AssembledNode final : public Node {
       if (!loops_[i].flushes().use_io_uring()) return false;
     }
     return true;
+  }
+
+  void limit_pending(const Loop& loop, const config::Config& config) {
+    connections_.limit_pending(loop,
+                               static_cast<std::size_t>(config.client.pending_connection_limit));
   }
 
   MemoryReturn::Usage usage() const { return {metrics::resident_bytes(), clients_.client_count()}; }
@@ -230,6 +240,7 @@ class AssembledNode final : public Node {
                                    ? static_cast<std::size_t>(config_.node.threads)
                                    : usable_cpus()};
   LoopGroup& loops_ = threads_.loops();
+  QueueBudget queue_budget_{loops_, static_cast<std::size_t>(config_.client.total_queue_max_size)};
 
   const std::string id_ = random_uuid();
   Engines engines_{config_, loops_, id_};

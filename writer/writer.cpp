@@ -30,6 +30,7 @@ struct Writer::Backlog {
   std::size_t written = 0;
   TimePoint deadline;
   bool extended = false;  // The deadline, by kPatientWait.
+  Waker on_written;
 
   std::string_view rest() const { return std::string_view{bytes}.substr(written); }
 };
@@ -62,13 +63,15 @@ bool Writer::admit(std::optional<std::size_t> queued_bytes, std::size_t largest_
     host_.request_poll();
   }
 
-  const auto fits = [this](std::size_t queued) {
-    return queued + backlog_bytes_.load(std::memory_order_relaxed) <= config_.max_queue_bytes;
-  };
-  if (fits(*queued_bytes)) return true;
+  if (const std::size_t refused = backlog_bytes_.load(std::memory_order_relaxed);
+      *queued_bytes + refused <= config_.max_queue_bytes) {
+    if (refused == 0) return true;
+    host_.on_consumer_thread() ? report_stall() : host_.request_poll();
+    return !queue_.closed();
+  }
   if (largest_packet <= config_.max_queue_bytes && host_.on_consumer_thread()) {
     flush();
-    if (fits(queue_.bytes())) return state_ == State::open;
+    if (stalled_bytes() <= config_.max_queue_bytes) return state_ == State::open;
   }
 
   overflowed_ = true;
@@ -105,6 +108,7 @@ void Writer::poll() {
     state_ = State::slow;
     unreported_ = WriterEvent::slow;
   }
+  if (backlog_) report_stall();
 
   if (state_ == State::open && !backlog_) {
     if (!delayed()) {
@@ -154,6 +158,11 @@ void Writer::on_writable() {
   }
 }
 
+void Writer::when_unblocked(Waker waker) {
+  assert(blocked());
+  backlog_->on_written = waker;
+}
+
 void Writer::add_patient_producer(Waker on_room) {
   if (patient_producers_.empty()) sink_.keep_buffer_short(true);
   patient_producers_.push_back(on_room);
@@ -191,7 +200,6 @@ void Writer::on_sent(std::string_view bytes, std::optional<std::size_t> taken) {
   if (!taken) return end(WriterEvent::broken);
   if (*taken == bytes.size()) return;
 
-  host_.on_stall();
   backlog_ = std::make_unique<Backlog>();
   backlog_->deadline = host_.now() + config_.write_timeout;
   if (!std::exchange(awaiting_writable_, true)) sink_.await_writable();
@@ -252,6 +260,12 @@ void Writer::write_frames(std::span<const Packet> packets) {
 void Writer::extend_backlog(std::string_view bytes) {
   backlog_->bytes += bytes;
   backlog_bytes_.store(backlog_->rest().size(), std::memory_order_relaxed);
+  report_stall();
+}
+
+// The writer may have ended when this returns.
+void Writer::report_stall() {
+  host_.on_stall(backlog_ ? backlog_->bytes.size() + queue_.bytes() : 0);
 }
 
 Writer::TimePoint Writer::write_deadline() const { return backlog_ ? backlog_->deadline : kNever; }
@@ -267,17 +281,22 @@ void Writer::write_backlog() {
   backlog_bytes_.store(backlog_->rest().size(), std::memory_order_relaxed);
 
   if (backlog_->rest().empty()) {
-    backlog_.reset();
-  } else if (!std::exchange(awaiting_writable_, true)) {
-    sink_.await_writable();
+    std::exchange(backlog_, nullptr)->on_written();
+  } else {
+    if (backlog_->written > backlog_->rest().size()) {
+      std::string{backlog_->rest()}.swap(backlog_->bytes);
+      backlog_->written = 0;
+    }
+    if (!std::exchange(awaiting_writable_, true)) sink_.await_writable();
   }
+  report_stall();
 }
 
 void Writer::end(WriterEvent event) {
   state_ = State::ended;
   unreported_ = event;
   write_at_ = kNever;
-  backlog_.reset();
+  if (std::exchange(backlog_, nullptr)) report_stall();
   backlog_bytes_.store(0, std::memory_order_relaxed);
   queue_.close();
   host_.request_poll();

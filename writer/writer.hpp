@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -18,6 +19,11 @@ namespace gyre {
 
 struct WriterConfig {
   static constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
+
+  /// Bytes of answers to the peer that may wait for the sink before the peer is no longer read.
+  std::size_t max_reply_bytes() const {
+    return std::min(std::size_t{64} << 10, max_queue_bytes / 4);
+  }
 
   /// Bytes queued or half written, past which the peer is slow.
   std::size_t max_queue_bytes = std::size_t{1} << 20;
@@ -42,6 +48,7 @@ struct FlushScratch {
 enum class WriterEvent {
   slow,       ///< Past max_queue_bytes. The queue is gone; close() can still add a farewell.
   timed_out,  ///< No progress for write_timeout. Final.
+  evicted,    ///< By evict(). Final.
   broken,     ///< The sink failed. Final.
   finished,   ///< Everything up to close() has been written. Final.
 };
@@ -64,12 +71,11 @@ class WriterHost {
   /// Only ever the last act of Writer::poll(), so never in the middle of a fan-out.
   virtual void on_writer_event(WriterEvent event) = 0;
 
-  // For a host that keeps figures. Neither may call the writer.
-
-  /// The sink is about to be offered so many messages at once.
+  /// The sink is about to be offered so many messages at once. Must not call the writer.
   virtual void on_write(std::size_t /*messages*/) {}
-  /// The sink has refused bytes.
-  virtual void on_stall() {}
+  /// The writer now holds so many bytes for a sink that refuses them; zero once that is over. If
+  /// they have grown, this may call evict(), of any writer that is blocked.
+  virtual void on_stall(std::size_t /*bytes*/) {}
 
  protected:
   ~WriterHost() = default;
@@ -104,6 +110,9 @@ class Writer {
   /// dropped, and then `farewell`. Later calls do nothing.
   void close(Pending pending, Packet farewell = {});
 
+  /// Frees all that it holds, even the rest of a frame already begun, so no farewell can follow.
+  void evict() { end(WriterEvent::evicted); }
+
   /// For a producer that would rather skip messages than have them pile up, and so enqueues only
   /// while !blocked(). `on_room` is called when that may have changed.
   ///
@@ -112,6 +121,9 @@ class Writer {
   void remove_patient_producer(Waker on_room);
   /// Whether the sink is refusing bytes.
   bool blocked() const { return backlog_ != nullptr; }
+  /// Only while blocked(). Has `waker`, in place of an earlier one, called once the sink has taken
+  /// what it now refuses. The waker must not call the writer, which may soon be blocked again.
+  void when_unblocked(Waker waker);
   std::size_t queued_bytes() const { return queue_.bytes(); }
 
   /// In place of poll(), for a host that sends for many writers at once: appends to `out` what is
@@ -156,6 +168,7 @@ class Writer {
   void write_frames(std::span<const Packet> packets);
   void write_backlog();
   void extend_backlog(std::string_view bytes);
+  void report_stall();
   TimePoint write_deadline() const;
   void end_patience();
   void end(WriterEvent event);

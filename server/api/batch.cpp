@@ -32,7 +32,19 @@ struct BatchCommand {
 struct Batch {
   std::vector<BatchCommand> commands;
   bool parallel = false;
+  bool too_long = false;  // It was not read to its end.
 };
+
+std::size_t max_commands(const ApiContext& node) {
+  return static_cast<std::size_t>(node.rules().config().http_api.max_batch_commands);
+}
+
+HttpResponse too_long_response(const Call& call) {
+  const std::string reason = "more commands than http_api.max_batch_commands, which is " +
+                             std::to_string(max_commands(call.node));
+  count_if_failed(call.method, call.refuse(kBadRequest, reason));
+  return HttpResponse::text(400, reason + '\n');
+}
 
 BatchCommand read_batch_command(JsonReader& json, std::string_view body) {
   if (json.skip_null()) return {.is_null = true};
@@ -54,7 +66,7 @@ BatchCommand read_batch_command(JsonReader& json, std::string_view body) {
   return command;
 }
 
-Batch read_batch(JsonReader& json, std::string_view body) {
+Batch read_batch(JsonReader& json, std::string_view body, std::size_t limit) {
   Batch batch;
   if (json.skip_null()) return batch;
   json.enter_object();
@@ -63,7 +75,10 @@ Batch read_batch(JsonReader& json, std::string_view body) {
     if (json.key_is("commands")) {
       batch.commands.clear();
       json.enter_array();
-      while (json.next_element()) batch.commands.push_back(read_batch_command(json, body));
+      while (json.next_element()) {
+        if (batch.commands.size() == limit) return {.too_long = true};
+        batch.commands.push_back(read_batch_command(json, body));
+      }
     } else if (json.key_is("parallel")) {
       json.read(batch.parallel);
     } else {
@@ -128,6 +143,14 @@ const Method* read_legacy_method(JsonReader& json) {
   return method == methods().end() ? nullptr : &*method;
 }
 
+bool has_more_values(std::string_view body, std::size_t limit) {
+  if (body.size() / 2 <= limit) return false;  // No command is shorter than {}.
+  JsonReader json{body};
+  std::size_t count = 0;
+  while (count <= limit && !json.at_end() && json.skip()) ++count;
+  return count > limit;
+}
+
 LegacyCommand read_legacy_command(JsonReader& json) {
   LegacyCommand command;
   if (json.skip_null()) return command;
@@ -163,7 +186,8 @@ Async<Outcome> start(const ApiContext& node, Loop& loop, const LegacyCommand& co
 
 Async<HttpResponse> respond_to_batch(const ApiContext& node, Loop& loop, std::string_view body) {
   JsonReader json{body};
-  const Batch batch = read_batch(json, body);
+  const Batch batch = read_batch(json, body, max_commands(node));
+  if (batch.too_long) co_return too_long_response({node, loop, "batch"});
   if (!json.finish()) co_return malformed_response("batch", json);
   if (batch.commands.empty()) co_return HttpResponse::json("{}");
 
@@ -188,6 +212,8 @@ Async<HttpResponse> respond_to_batch(const ApiContext& node, Loop& loop, std::st
 }
 
 Async<HttpResponse> respond_to_legacy(const ApiContext& node, Loop& loop, std::string_view body) {
+  if (has_more_values(body, max_commands(node)))
+    co_return too_long_response({node, loop, "legacy"});
   JsonReader json{body};
   std::string out;
   // An empty body is read as a command, so that it is refused as a broken one.

@@ -11,6 +11,8 @@
 namespace gyre::api {
 namespace {
 
+constexpr Error kTooManyChannels{106, "more channels than http_api.max_broadcast_channels", 400};
+
 Outcome result_of(const proto::StreamPosition& position) {
   std::string out;
   proto::JsonWriter json{out};
@@ -48,15 +50,23 @@ Async<Outcome> handle(Call call, PublishRequest request) {
 }
 
 Async<Outcome> handle(Call call, BroadcastRequest request) {
-  if (request.channels.empty()) co_return call.refuse(kBadRequest, "channels is required");
+  if (request.channel_count == 0) co_return call.refuse(kBadRequest, "channels is required");
+  if (std::cmp_greater(request.channel_count,
+                       call.node.rules().config().http_api.max_broadcast_channels)) {
+    co_return call.refuse(kTooManyChannels, kTooManyChannels.message);
+  }
   const auto data = call.bytes_of(std::exchange(request.content.data, {}));
   if (!data) co_return data.error();
 
+  proto::JsonReader channels{request.channels};
+  channels.enter_array();
   std::string out = R"({"responses":[)";
   Async<> sequence = run_sequence(
-      call.loop, request.channels.size(), kMaxConcurrency,
-      [&](std::size_t index) {
-        return publish(call, std::move(request.channels[index]), data, request.content);
+      call.loop, request.channel_count, kMaxConcurrency,
+      [&](std::size_t /*index*/) {
+        std::string channel;
+        if (channels.next_element() && !channels.skip_null()) channels.read(channel);
+        return publish(call, std::move(channel), data, request.content);
       },
       [&](std::size_t index, const Outcome& outcome) {
         count_if_failed("broadcast_publish", outcome);

@@ -17,7 +17,16 @@ class RequestDecoder : public Decoder<RequestDecoder> {
   bool member_of(PublishRequest& r) { return field("channel", r.channel) || member_of(r.content); }
 
   bool member_of(BroadcastRequest& r) {
-    return field("channels", r.channels) || member_of(r.content);
+    if (!json_.key_is("channels")) return member_of(r.content);
+    if (json_.skip_null() || !json_.read_raw(r.channels)) return true;
+    proto::JsonReader list{r.channels};
+    list.enter_array();
+    std::string name;
+    for (r.channel_count = 0; list.next_element(); ++r.channel_count) {
+      if (!list.skip_null()) list.read(name);
+    }
+    if (!list.ok()) json_.fail(list.error().cause);
+    return true;
   }
 
   bool member_of(Content& r) {

@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 #include <variant>
-#include <vector>
 
 #include "proto/json_reader.hpp"
 #include "proto/messages.hpp"
@@ -33,7 +32,10 @@ struct PublishRequest {
 };
 
 struct BroadcastRequest {
-  std::vector<std::string> channels;
+  /// A JSON array of strings and nulls, checked but still text: as strings, a list far too long to
+  /// be accepted would take ten times the memory.
+  std::string_view channels;
+  std::size_t channel_count = 0;
   Content content;
 };
 

@@ -32,13 +32,24 @@ class MemoryBroker final : public Broker {
                EngineCompletion<HistoryPage> done) override;
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
 
+  /// Bounds history, which at first has no bound. Past it, the stream that has gone longest without
+  /// a publish loses its oldest publications, and keeps its position. Whole streams go, the least
+  /// recently used first, only while they would take half of the limit even if empty.
+  void limit_history(std::size_t bytes);
+
   /// Reports an event from elsewhere, in turn with this broker's own.
   void relay(ChannelEvent event, Wakeups& wakeups);
 
-  /// Frees expired publications, streams and idempotency keys, a few thousand at a time. Call it
-  /// once a second and, while it returns true, again after other work has had its turn. Only
-  /// memory depends on it: what has expired is never served.
+  /// Frees expired publications, streams and idempotency keys, and what is over a limit that has
+  /// been lowered, a few thousand at a time. Call it once a second and, while it returns true,
+  /// again after other work has had its turn. Only memory depends on it: what has expired is never
+  /// served.
   bool expire();
+
+  /// About the memory that history takes now.
+  std::size_t history_bytes() const;
+  /// How many publications and streams the limit has cost since the last call.
+  std::size_t take_eviction_count() { return evictions_.exchange(0); }
 
   /// Roughly the bytes that expire() has freed since the last call.
   std::size_t take_expired_bytes() { return expired_bytes_.exchange(0); }
@@ -54,12 +65,14 @@ class MemoryBroker final : public Broker {
  private:
   struct Shards;
 
+  bool evict(std::size_t enough_bytes);
   void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
 
   const Clock& clock_;
   BrokerListener* listener_ = nullptr;
   std::unique_ptr<Shards> shards_;
   std::atomic<std::size_t> expired_bytes_ = 0;
+  std::atomic<std::size_t> evictions_ = 0;
 };
 
 }  // namespace gyre

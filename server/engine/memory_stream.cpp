@@ -10,6 +10,19 @@ namespace {
 
 TimePoint after(TimePoint now, std::chrono::seconds ttl) { return now + capped_ttl(ttl); }
 
+std::size_t weight_of(const proto::Publication& publication) {
+  constexpr std::size_t kOverhead = 80;  // Its counts, its place in the buffer, the allocator's.
+  constexpr std::size_t kTagOverhead = 112;  // A node of the map.
+  std::size_t bytes = sizeof publication + kOverhead + publication.data.capacity();
+  for (const auto& [key, value] : publication.tags)
+    bytes += kTagOverhead + key.size() + value.size();
+  if (const auto& info = publication.info) {
+    bytes +=
+        info->user.size() + info->client.size() + info->conn_info.size() + info->chan_info.size();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 MemoryStream::MemoryStream() { top_.epoch = new_epoch(); }
@@ -25,6 +38,7 @@ void MemoryStream::append(std::shared_ptr<proto::Publication> publication,
   publication->offset = ++top_.offset;
   // Whoever subscribed before the stream existed learns its epoch from this one.
   if (top_.offset == 1) publication->epoch = top_.epoch;
+  bytes_ += weight_of(*publication);
   publications_.push_back(std::move(publication));
 
   publications_end_ = after(now, options.retention.ttl);
@@ -44,14 +58,25 @@ std::vector<SharedPublication> MemoryStream::read(const HistoryQuery& query, Tim
 
 MemoryStream::Publications MemoryStream::take_publications() {
   publications_end_ = {};
+  bytes_ = 0;
   Publications taken;
   taken.swap(publications_);
   return taken;
 }
 
-// Most channels never fill their history, so the buffer grows with use. At full size a push
-// overwrites the oldest.
+SharedPublication MemoryStream::take_oldest() {
+  SharedPublication oldest = std::move(publications_.front());
+  publications_.pop_front();
+  bytes_ -= weight_of(*oldest);
+  if (publications_.size() < publications_.capacity() / 4) {
+    publications_.set_capacity(2 * publications_.size());
+  }
+  return oldest;
+}
+
+// Most channels never fill their history, so the buffer grows with use.
 void MemoryStream::make_room(std::size_t history_size) {
+  while (publications_.size() >= history_size) take_oldest();
   const std::size_t capacity = publications_.capacity();
   if (capacity > history_size) {
     publications_.rset_capacity(history_size);

@@ -42,6 +42,12 @@ class MemoryStream {
   /// Leaves the position. The caller frees the result, best under no lock.
   Publications take_publications();
 
+  /// Removes the oldest publication, of which there must be one, and returns it.
+  SharedPublication take_oldest();
+
+  /// About the memory that its publications take.
+  std::size_t bytes() const { return bytes_; }
+
   /// When the publications go or, if there are none, the stream.
   TimePoint next_deadline() const { return publications_.empty() ? ends_ : publications_end_; }
   TimePoint ends() const { return ends_; }
@@ -52,6 +58,7 @@ class MemoryStream {
 
   proto::StreamPosition top_;
   Publications publications_;  // Consecutive offsets that end at the top.
+  std::size_t bytes_ = 0;
   TimePoint publications_end_;
   TimePoint ends_;  // Never before publications_end_.
   StreamVersion version_;

@@ -4,8 +4,8 @@ gyre_library(http_client
   PRIVATE gyre::asio gyre::proto gyre::tls Boost::url OpenSSL::SSL)
 
 gyre_library(http
-  SOURCES connections.cpp http_connection.cpp listener.cpp message.cpp request_parser.cpp
-          router.cpp socket.cpp
+  SOURCES connections.cpp http_connection.cpp listener.cpp message.cpp pending_sockets.cpp
+          request_parser.cpp router.cpp socket.cpp
   PUBLIC gyre::runtime
   PRIVATE gyre::asio)
 

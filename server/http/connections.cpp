@@ -11,21 +11,33 @@ namespace {
 class LingeringConnection final : public Connection, private Socket::Listener {
  public:
   LingeringConnection(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket)
-      : Connection{owner, loop}, socket_{std::move(socket)} {
+      : Connection{owner, loop},
+        socket_{std::move(socket)},
+        latest_end_{loop.now() + Connections::kMaxLingerTime} {
     socket_->set_listener(*this);
     socket_->finish_writing();
-    socket_->read(discarded_);
-    loop.schedule(deadline_, Connections::kLingerTimeout);
+    discard();
   }
 
-  void shut_down() override {}
+  void shut_down() override { latest_end_ = next_deadline(); }
 
  private:
-  void on_read(std::size_t size) override { size == 0 ? retire() : socket_->read(discarded_); }
+  void on_read(std::size_t size) override { size == 0 ? retire() : discard(); }
   void on_writable() override {}
+
+  TimePoint next_deadline() const {
+    return std::min(latest_end_, home().now() + Connections::kLingerTimeout);
+  }
+
+  void discard() {
+    if (home().now() >= latest_end_) return retire();
+    socket_->read(discarded_);
+    home().schedule(deadline_, next_deadline());
+  }
 
   std::array<char, 2048> discarded_;
   std::unique_ptr<Socket> socket_;
+  TimePoint latest_end_;
   Timer deadline_{Waker::to<&LingeringConnection::retire>(*this)};
 };
 

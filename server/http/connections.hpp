@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "server/http/pending_sockets.hpp"
 #include "server/http/socket.hpp"
 #include "server/runtime/loop.hpp"
 
@@ -51,11 +52,19 @@ class Connections {
  public:
   /// How long a peer gets to read our last words and hang up.
   static constexpr std::chrono::seconds kLingerTimeout{5};
+  /// The same, for a peer that is still sending: it may not look until it has sent all.
+  static constexpr std::chrono::seconds kMaxLingerTime{30};
 
   explicit Connections(std::size_t loop_count) : locals_(loop_count) {}
 
   /// After shut_down(), the newcomer is shut down at once; so is a client after drain().
   void adopt(std::unique_ptr<Connection> connection);
+
+  PendingSockets& pending(const Loop& loop) { return locals_[loop.index()].pending; }
+  /// Gives the loop its share of the node's limit. On that loop, or before it runs.
+  void limit_pending(const Loop& loop, std::size_t on_the_node) {
+    pending(loop).set_limit((on_the_node + locals_.size() - 1) / locals_.size());
+  }
 
   /// Closes a socket that has no read pending, without a reset that would make the peer lose what
   /// it has not read yet: input is discarded until the peer hangs up too.
@@ -83,6 +92,7 @@ class Connections {
     void begin_drain(Loop& loop, TimePoint start, Duration period, double phase, Task done);
     void dismiss_due();
 
+    PendingSockets pending;
     std::vector<std::unique_ptr<Connection>> all;
     std::size_t undismissed = 0;  // The clients that a drain has yet to reach are first in `all`.
     std::optional<Drain> drain;

@@ -54,6 +54,18 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (!retired()) write();
   }
 
+  void give_way() {
+    if (retired()) return;
+    if (state_ == State::head || state_ == State::body) {
+      const HttpResponse response = PendingSockets::refusal();
+      response.append_head(output_);
+      output_.append("Content-Length: ").append(std::to_string(response.body.size()));
+      output_.append("\r\n\r\n").append(response.body);
+      socket_->write(std::string_view{output_}.substr(written_));  // One try: it must go now.
+    }
+    retire();
+  }
+
   void parse() {
     if (retired()) return;
     if (state_ == State::idle && !unparsed_.empty()) {
@@ -97,6 +109,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     } else if (route_->screen) {
       refusal_ = route_->screen(request_);
     }
+    if (!refusal_ && route_->respond) place_.leave();
 
     // A refused request's body is read only if it is short and coming anyway. That keeps the
     // connection usable.
@@ -140,6 +153,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
       return send(HttpResponse::plain(400));
     }
     count_request(request_.headers.get("Upgrade").empty() ? 200 : 101);
+    place_.leave();
     retire();
     route_->take_over(home(), request_, std::move(socket_));
   }
@@ -225,6 +239,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
   TimePoint began_;
   Timer deadline_{Waker::to<&HttpConnection::retire>(*this)};
   Timer next_request_{Waker::to<&HttpConnection::parse>(*this)};
+  PendingSockets::Place place_{connections().pending(home()),
+                               Waker::to<&HttpConnection::give_way>(*this)};
 };
 
 }  // namespace

@@ -181,7 +181,17 @@ const Histogram messages_per_write{{"gyre_messages_per_write",
     "Messages that one write to a socket carries."},
     Kind::count, {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}};
 const Counter slow_disconnects{{"gyre_slow_disconnects_total",
-    "Connections ended for not reading: at client.queue_max_size or write_timeout."}};
+    "Connections ended for not reading: at a limit on queued bytes, or at write_timeout."}};
+const Counter budget_disconnects{{"gyre_queue_budget_disconnects_total",
+    "Connections ended at client.total_queue_max_size."}};
+const Counter pending_refusals{{"gyre_pending_refusals_total",
+    "Connections turned away at client.pending_connection_limit.",
+    {{"stage", {"request", "connect"}}}, kWithZeros}};
+const Reading history_bytes{{"gyre_history_bytes",
+    "Memory that the memory engine's history takes."}};
+const Counter history_evictions{{"gyre_history_evictions_total",
+    "What was dropped at channel.history_memory_limit.",
+    {{"kind", {"publication", "stream"}}}, kWithZeros}};
 const Counter skipped_publications{{"gyre_skipped_publications_total",
     "Publications that a client did not get because of slow_consumer: latest."}};
 const Counter medium_drops{{"gyre_medium_dropped_publications_total",

@@ -66,6 +66,10 @@ extern const Gauge queued_bytes;
 extern const Gauge stalled_connections;
 extern const Histogram messages_per_write;
 extern const Counter slow_disconnects;
+extern const Counter budget_disconnects;
+extern const Counter pending_refusals;  // stage
+extern const Reading history_bytes;
+extern const Counter history_evictions;  // kind
 extern const Counter skipped_publications;
 extern const Counter medium_drops;
 extern const Histogram loop_lag;

@@ -2,14 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "writer/writer.hpp"
 
 namespace gyre {
 
-/// The writers of one loop whose sinks have refused bytes. Knowing them, it can add up what they
-/// hold without a look at any other, and without a count on the way of each packet.
+class QueueBudget;
+
+/// The writers of one loop whose sinks refuse bytes. Knowing them, it can account for what they
+/// hold without a look at any other, and without a count on the way of the others' packets.
 ///
 /// Threads: that loop's. Ownership: borrows the writers; remove each before destroying it.
 class StalledWriters {
@@ -19,23 +21,22 @@ class StalledWriters {
     std::int64_t bytes = 0;
   };
 
-  void add(const Writer& writer) { writers_.insert(&writer); }
-  void remove(const Writer& writer) { writers_.erase(&writer); }
-
-  /// Also forgets those that have caught up.
-  Totals tally() {
-    Totals totals;
-    std::erase_if(writers_, [&](const Writer* writer) {
-      const std::size_t bytes = writer->stalled_bytes();
-      totals.bytes += static_cast<std::int64_t>(bytes);
-      return bytes == 0;
-    });
-    totals.writers = std::ssize(writers_);
-    return totals;
+  /// Before any writer stalls. `budget` outlives the writers.
+  void charge_to(QueueBudget& budget, std::size_t loop_index) {
+    budget_ = &budget;
+    loop_index_ = loop_index;
   }
 
+  /// `writer` now holds so many bytes. If they have grown, it or others may be evicted.
+  void update(Writer& writer, std::size_t bytes);
+  void remove(Writer& writer) { update(writer, 0); }
+
+  Totals tally() const;
+
  private:
-  std::unordered_set<const Writer*> writers_;
+  std::unordered_map<Writer*, std::size_t> booked_;  // What the budget was last told.
+  QueueBudget* budget_ = nullptr;
+  std::size_t loop_index_ = 0;
 };
 
 }  // namespace gyre

@@ -66,7 +66,13 @@ class Clients {
   /// All anonymous clients are one user.
   std::size_t user_count() const { return user_count_; }
 
+  /// Sessions that exist and have never been connected.
+  std::size_t pending_count() const { return pending_count_; }
+
   // On the session's loop.
+
+  void add_pending() { ++pending_count_; }
+  void remove_pending() { --pending_count_; }
 
   /// False if the session's user, unless anonymous, has `user_limit` already. Zero is no limit.
   [[nodiscard]] bool add(Session& session, std::size_t user_limit);
@@ -90,6 +96,7 @@ class Clients {
   Sharded<Users> users_;
   std::atomic<std::size_t> client_count_ = 0;
   std::atomic<std::size_t> user_count_ = 0;
+  std::atomic<std::size_t> pending_count_ = 0;
 };
 
 class Clients::Errand {

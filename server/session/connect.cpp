@@ -8,6 +8,7 @@
 #include "server/backend/backend.hpp"
 #include "server/hub/channels.hpp"
 #include "server/runtime/log.hpp"
+#include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -106,13 +107,20 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
 
   proto::ConnectResult result{.data = std::move(admission.data)};
   std::vector<std::pair<Subscription*, Subscriber::Terms>> ready;
+  std::size_t reply_bytes = kMaxBareResultBytes + result.data.size();
+  for (const auto& [channel, wanted] : admission.channels) {
+    reply_bytes +=
+        kMaxBareResultBytes + max_quoted_bytes(channel) + wanted.granted.grant.data.size();
+  }
   for (auto& [channel, wanted] : admission.channels) {
     Subscription& subscription = reserve(channel, wanted.source);
-    auto preparing = subscription.prepare(admission.settings->rules,
-                                          plan_for(*admission.settings->rules.find(channel),
-                                                   std::move(wanted.granted), request, channel));
+    SubscriptionPlan plan = plan_for(*admission.settings->rules.find(channel),
+                                     std::move(wanted.granted), request, channel);
+    plan.rest_of_reply = reply_bytes;
+    auto preparing = subscription.prepare(admission.settings->rules, std::move(plan));
     auto prepared = co_await preparing;
     if (!prepared) co_return std::move(prepared.error());
+    reply_bytes += max_encoded_bytes(prepared->result.publications);
     result.subs.emplace(channel, std::move(prepared->result));
     ready.emplace_back(&subscription, std::move(prepared->terms));
   }
@@ -272,6 +280,8 @@ Verdict Session::enrol(Admission& admission) {
 
 void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at) {
   state_ = State::connected;
+  pending_ = false;
+  node_.clients.remove_pending();
   meter_.on_connected(known().app_name, known().app_version);
   if (node_.observer != nullptr) node_.observer->on_connect({user_, client_id_});
   result.client = client_id_;

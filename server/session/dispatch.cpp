@@ -77,11 +77,13 @@ Async<Verdict> unsupported(const proto::Command& command) {
 }  // namespace
 
 bool Session::saturated() const {
-  return !closed() && (exclusive_ || running_ >= std::max<std::int64_t>(config().concurrency, 1));
+  if (closed()) return false;
+  return exclusive_ || backed_up_ || running_ >= std::max<std::int64_t>(config().concurrency, 1);
 }
 
 void Session::receive(std::string_view input) {
   assert(loop_.is_current() && accepts_input());
+  if (!writer_.blocked()) reply_bytes_ = 0;
   waiting_input_ = run_commands(input, !loop_.has_parcels());
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "config/config.hpp"
@@ -37,6 +38,13 @@ struct Recovery {
   const proto::FilterNode* filter;  ///< May be null.
   int limit;                        ///< Negative: none.
 };
+
+// Sizes that no dialect exceeds, found without encoding.
+
+/// A connect or subscribe result, less its data, its publications and the results within it.
+inline constexpr std::size_t kMaxBareResultBytes = 320;
+std::size_t max_quoted_bytes(std::string_view text);
+std::size_t max_encoded_bytes(const Publications& publications);
 
 /// Rewrites consecutive publications for a subscription with deltas: the first whole, each other
 /// from the one before. False if the dialect cannot carry one.

@@ -24,6 +24,7 @@ Session::Session(const SessionContext& node, Loop& loop, Writer& writer, Transpo
       keep_alive_{
           loop, node.config.client, Waker::to<&Session::send_ping>(*this),
           traits.dialect == Dialect::one_way ? Waker{} : Waker::to<&Session::on_no_pong>(*this)} {
+  node_.clients.add_pending();
   if (!greeting.headers.empty()) profile().headers.real = std::move(greeting.headers);
   if (config().stale_close_delay.count() > 0) loop_.schedule(deadline_, config().stale_close_delay);
 }
@@ -32,6 +33,7 @@ Session::~Session() {
   assert(loop_.is_current());
   tell_observer_of_end(disconnects::connection_closed);
   node_.clients.remove(*this);
+  if (pending_) node_.clients.remove_pending();
 }
 
 void Session::close(const proto::Disconnect& why, std::string_view reason) {
@@ -73,6 +75,9 @@ void Session::on_writer_event(WriterEvent event) {
   switch (event) {
     case WriterEvent::slow:
       return close(disconnects::slow, "slow: more than client.queue_max_size is waiting for it");
+    case WriterEvent::evicted:
+      return close(disconnects::slow,
+                   "slow: the node is at client.total_queue_max_size, and it was furthest behind");
     case WriterEvent::timed_out:
       return close(disconnects::write_error, "write error: it read nothing for write_timeout");
     case WriterEvent::broken:
@@ -140,6 +145,7 @@ void Session::settle() {
 
   std::erase_if(tasks_, [](const Async<>& task) { return !task.running(); });
   release_held_replies();
+  if (backed_up_) watch_writer();
 
   if (std::exchange(has_lost_subscription_, false)) {
     std::erase_if(subscriptions_, [this](const auto& entry) {
@@ -171,14 +177,39 @@ void Session::push(std::string_view channel, PushBody body) {
 
 void Session::send(Packet packet) {
   if (!packet) return close(disconnects::inappropriate_protocol, not_json().reason);
+  const std::size_t bytes = packet.bytes().size();
+  if (writer_.enqueue(std::move(packet))) return count_reply(bytes);
   // The writer reports its end later in the turn. No more replies need be made until then.
-  if (!writer_.enqueue(std::move(packet))) budget_ = 0;
+  budget_ = 0;
 }
 
 void Session::release_held_replies() {
   if (held_replies_.empty()) return;
-  writer_.enqueue_many(held_replies_);
+  std::size_t bytes = 0;
+  for (const Packet& packet : held_replies_) bytes += packet.bytes().size();
+  if (writer_.enqueue_many(held_replies_)) count_reply(bytes);
   held_replies_ = std::vector<Packet>{};
+}
+
+// Publications do not count, so a client that is behind on them can still unsubscribe.
+void Session::count_reply(std::size_t bytes) {
+  if (backed_up_ || closed()) return;
+  if (reply_bytes_ + bytes <= writer_.config().max_reply_bytes()) {
+    reply_bytes_ += static_cast<std::uint32_t>(bytes);
+    return;
+  }
+  reply_bytes_ = 0;
+  writer_.flush();
+  if (!writer_.blocked()) return;
+  backed_up_ = true;
+  keep_alive_.suspend();
+  watch_writer();
+}
+
+void Session::watch_writer() {
+  if (writer_.blocked()) return writer_.when_unblocked(Waker::to<&Session::settle_soon>(*this));
+  backed_up_ = false;
+  keep_alive_.resume();
 }
 
 void Session::send_ping() { reply(0, {}); }

@@ -127,6 +127,9 @@ class Session : public ListHook {
   void push(std::string_view channel, PushBody body);
   void send(Packet packet);
   void release_held_replies();
+  void count_reply(std::size_t bytes);
+  void watch_writer();
+  void settle_soon() { loop_.defer(settle_); }
   void send_ping();
   void on_no_pong();
 
@@ -204,8 +207,11 @@ class Session : public ListHook {
   State state_ = State::opened;
   bool exclusive_ = false;  // A command is running that no other may overtake.
   bool has_lost_subscription_ = false;
+  bool backed_up_ = false;  // Input waits until the peer has read its replies.
+  bool pending_ = true;     // It has never been connected.
   std::int8_t budget_ = kTurnBudget;
-  std::uint32_t running_ = 0;  // Commands.
+  std::uint32_t reply_bytes_ = 0;  // Since the socket was last seen to have room.
+  std::uint32_t running_ = 0;      // Commands.
   std::uint32_t backend_calls_ = 0;
   std::uint32_t generations_ = 0;
   SessionMeter meter_{transport_.name()};

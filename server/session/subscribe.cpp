@@ -5,6 +5,7 @@
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
+#include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -67,6 +68,7 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
   const SubscriptionFeatures features = subscription_features(*access, grant->override, wishes);
   SubscriptionPlan plan{access->options, features, std::move(*grant), request};
   plan.request.recover |= plan.options.auto_cache_recover;
+  plan.rest_of_reply = kMaxBareResultBytes + plan.grant.data.size();
   auto preparing = subscription.prepare(held->rules, std::move(plan));
   auto prepared = co_await preparing;
   if (!prepared) co_return std::move(prepared.error());

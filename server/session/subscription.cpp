@@ -8,6 +8,7 @@
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
+#include "server/runtime/log.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
@@ -156,6 +157,8 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
   if (!recovering) co_return std::nullopt;
 
   std::optional<Publications> missed = recovery.missed(*page);
+  if (missed && terms.delta && !chain_deltas(session_.dialect(), *missed)) co_return not_json();
+  if (missed && !fits_queue(plan, *missed)) missed.reset();
   SessionMeter::on_recovery(missed);
   if (!missed) {
     if (plan.recovery_mode == config::RecoveryMode::cache ||
@@ -165,14 +168,22 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
     co_return Failure{proto::errors::unrecoverable_position, "history lacks what was missed"};
   }
 
-  if (terms.delta && !missed->empty()) {
-    terms.held_offset = missed->back()->offset;
-    if (!chain_deltas(session_.dialect(), *missed)) co_return not_json();
-  }
+  if (terms.delta && !missed->empty()) terms.held_offset = missed->back()->offset;
   result.recovered = true;
   result.offset = since.offset;
   result.publications = std::move(*missed);
   co_return std::nullopt;
+}
+
+// A reply that does not would end the connection, and the client would come back to ask again.
+bool Subscription::fits_queue(const SubscriptionPlan& plan, const Publications& missed) const {
+  if (!plan.rest_of_reply || missed.empty()) return true;
+  const Writer& writer = session_.writer();
+  const std::size_t bytes = *plan.rest_of_reply + max_encoded_bytes(missed);
+  if (writer.stalled_bytes() + bytes <= writer.config().max_queue_bytes) return true;
+  log::info("recovery refused: what was missed does not fit in client.queue_max_size",
+            {{"client", session_.client_id()}, {"channel", channel_}, {"bytes", bytes}});
+  return false;
 }
 
 void Subscription::start(Terms terms) {

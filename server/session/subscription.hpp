@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/auth/grant.hpp"
 #include "server/auth/permissions.hpp"
@@ -24,6 +25,8 @@ struct SubscriptionPlan {
   SubscriptionGrant grant;
   proto::SubscribeRequest request;  ///< For its position, deltas, filter and flags.
   config::RecoveryMode recovery_mode = options.force_recovery_mode;
+  /// Bytes that share one reply with what is recovered. Nothing if that goes out as pushes.
+  std::optional<std::size_t> rest_of_reply;
 };
 
 /// One connection in one channel. It is pending, with the name reserved, until start(). Destroying
@@ -86,6 +89,8 @@ class Subscription final : public Subscriber {
 
   Async<EngineResult<Done>> enter(bool with_presence);
   Async<Verdict> locate(const SubscriptionPlan& plan, bool recoverable, Prepared& prepared);
+  bool fits_queue(const SubscriptionPlan& plan,
+                  const std::vector<proto::SharedPublication>& missed) const;
   Async<> check_position();
   Async<std::optional<bool>> is_at_top();
   void on_fault(Fault fault) override;

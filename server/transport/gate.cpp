@@ -4,6 +4,7 @@
 #include <cctype>
 #include <utility>
 
+#include "server/http/pending_sockets.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/clients.hpp"
@@ -38,6 +39,11 @@ std::optional<HttpResponse> Gate::check_limits() {
       std::cmp_greater_equal(clients_.client_count(), config.connection_limit)) {
     metrics::refused_at_connection_limit.at().add();
     return refuse("the node is at client.connection_limit");
+  }
+  if (std::cmp_greater_equal(clients_.pending_count(), config.pending_connection_limit)) {
+    metrics::pending_refusals.at("connect").add();
+    log::info("connection refused", {{"reason", "the node is at client.pending_connection_limit"}});
+    return PendingSockets::refusal();
   }
   return std::nullopt;
 }

@@ -26,7 +26,8 @@ class Gate {
   void close() { closed_ = true; }
   bool closed() const { return closed_; }
 
-  /// A 503 if it is closed, or the node has all the clients it may have, or gets them too fast.
+  /// A 503 if it is closed, or the node has all the clients it may have, connected or pending, or
+  /// gets them too fast.
   std::optional<HttpResponse> check_limits();
 
   bool allows_origin(const HttpRequest& request) const;

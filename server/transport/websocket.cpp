@@ -10,6 +10,9 @@ namespace {
 // How often a peer that is not being read is checked for having left.
 constexpr std::chrono::seconds kHangUpCheckInterval{1};
 
+// What a queued pong takes besides its own bytes, which may be as few as two.
+constexpr std::size_t kPongOverheadBytes = 64;
+
 }  // namespace
 
 WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
@@ -28,7 +31,18 @@ void WebSocket::open(const Handshake& handshake) {
 
 void WebSocket::on_read(std::size_t size) {
   if (size == 0) retire();  // No close frame is coming, and nobody is there to read ours.
+  if (size > 0 && writer().blocked() && pong_bytes_ > writer().config().max_reply_bytes()) {
+    held_read_ = static_cast<std::uint32_t>(size);
+    return;
+  }
   reader_.on_read(size);
+}
+
+void WebSocket::on_writable() {
+  writer().on_writable();
+  if (writer().blocked()) return;
+  pong_bytes_ = 0;
+  if (held_read_ > 0 && !retired()) reader_.on_read(std::exchange(held_read_, 0));
 }
 
 bool WebSocket::on_message(std::string_view message, bool is_text) {
@@ -46,6 +60,8 @@ void WebSocket::resume_reading() {
 
 void WebSocket::on_reply(std::string_view bytes) {
   if (writer().enqueue(Packet::verbatim(bytes))) writer().flush();
+  if (writer().blocked())
+    pong_bytes_ += static_cast<std::uint32_t>(bytes.size() + kPongOverheadBytes);
 }
 
 void WebSocket::on_input_end(std::string_view reason, Packet close_frame) {

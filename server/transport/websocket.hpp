@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -48,7 +49,7 @@ class WebSocket : public Connection,
 
  private:
   void on_read(std::size_t size) final;
-  void on_writable() final { writer().on_writable(); }
+  void on_writable() final;
 
   bool on_message(std::string_view message, bool is_text) final;
   void on_reply(std::string_view bytes) final;
@@ -62,6 +63,8 @@ class WebSocket : public Connection,
   std::unique_ptr<Socket> socket_;
   FrameReader reader_;
   Timer timer_{Waker::to<&WebSocket::on_timer>(*this)};
+  std::uint32_t pong_bytes_ = 0;  // Queued since the socket last had room.
+  std::uint32_t held_read_ = 0;   // Bytes that have been read, and wait for those pongs to go.
   bool paused_ = false;
   bool doomed_ = false;     // The timer is the connection's deadline.
   bool finishing_ = false;  // The writer is closed.

@@ -4,6 +4,8 @@ import { test } from 'node:test';
 import {
   THREADS, handshake, openChannels, range, signToken, startServer, takesAtLeast, until,
 } from './support/index.js';
+import { scrape } from './support/metrics.js';
+import { reload } from './support/reloading.js';
 
 async function upgradeStatus(server) {
   const raw = await server.rawSocket();
@@ -81,4 +83,55 @@ test('connection_rate_limit admits a burst of that many, then that many a second
     assert.equal(admitted, rate);
     await until(async () => (admitted += await attempt(20)) >= 2 * rate, 'a second hundred');
   });
+});
+
+test('pending_connection_limit counts clients until they connect, and spares the API', async (t) => {
+  const server = await startServer(t, {
+    prometheus: { enabled: true },
+    client: { pending_connection_limit: 2 },
+  });
+  for (let i = 0; i < 3; i++) await server.connect();
+  const [first, second] = [await server.open(), await server.open()];
+
+  const raw = await server.rawSocket();
+  raw.write(handshake());
+  const { status, body } = await raw.readResponse();
+  assert.deepEqual([status, body], [503, 'too many connections are pending\n']);
+  await server.logged(/client\.pending_connection_limit/);
+  await server.result('info');
+  assert.equal((await server.request('GET', '/health')).status, 200);
+  assert.equal((await scrape(server)).sum('gyre_pending_refusals_total', { stage: 'connect' }), 1);
+
+  await first.connect({ token: signToken({ sub: 'ann' }) });
+  await server.open();
+  assert.equal(await upgradeStatus(server), 503);
+  second.destroy();
+  await until(() => server.open().catch(() => false), 'the freed place');
+  assert.equal(await upgradeStatus(server), 503);
+  await reload(server, (config) => (config.client.pending_connection_limit = 3));
+  assert.equal(await upgradeStatus(server), 101);
+});
+
+test('at pending_connection_limit the oldest socket without a request gives way', async (t) => {
+  const server = await startServer(t, {
+    node: { threads: 1 },
+    client: { pending_connection_limit: 2 },
+  });
+  const get = async (raw, path) => {
+    raw.write(`GET ${path} HTTP/1.1\r\n\r\n`);
+    return (await raw.readResponse()).status;
+  };
+  const served = await server.rawSocket();
+  assert.equal(await get(served, '/health'), 200);
+  const [silent, lost] = [await server.rawSocket(), await server.rawSocket()];
+  assert.equal(await get(lost, '/nowhere'), 404);
+  assert.ok(!silent.ended);
+
+  await server.result('info');
+  assert.equal((await silent.readResponse()).status, 503);
+  await silent.readToEnd();
+
+  const newcomers = [await server.rawSocket(), await server.rawSocket()];
+  await lost.readToEnd();
+  for (const raw of [served, ...newcomers]) assert.equal(await get(raw, '/health'), 200);
 });

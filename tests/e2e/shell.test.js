@@ -252,7 +252,7 @@ test('a recovery that is too large for the server to send is a gap, not a loop',
   await server.publishAll('kept:a', Array(3).fill('x'.repeat(2 ** 19)));
   relay.restore();
   await gyre.said(/subscribed again/);
-  assert.match(gyre.stderr, /may have been missed: .*client\.queue_max_size/);
+  assert.match(gyre.stderr, /may have been missed/);
   await server.publish('kept:a', 2);
   await succeeds(ending(gyre));
   assert.deepEqual(gyre.lines(), [1, 2]);

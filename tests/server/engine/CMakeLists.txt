@@ -6,7 +6,9 @@ gyre_test(engine_contract CONCURRENT
   LIBRARIES gyre::asio gyre::nats_engine gyre::redis_engine gyre::server_process gyre::sqlite_engine
             PkgConfig::HIREDIS)
 gyre_test(event_codec SOURCES event_codec_test.cpp LIBRARIES gyre::engine)
-gyre_test(memory_engine CONCURRENT SOURCES memory_test.cpp LIBRARIES gyre::engine)
+gyre_test(memory_engine CONCURRENT
+  SOURCES memory_limit_test.cpp memory_test.cpp
+  LIBRARIES gyre::engine)
 
 add_subdirectory(nats)
 add_subdirectory(sqlite)

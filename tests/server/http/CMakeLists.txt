@@ -3,3 +3,4 @@ gyre_test(http_client CONCURRENT
   LIBRARIES gyre::http_client gyre::asio gyre::signing_key gyre::tls Boost::url OpenSSL::SSL)
 
 gyre_test(drain SOURCES drain_test.cpp LIBRARIES gyre::http)
+gyre_test(http_deadlines SOURCES deadlines_test.cpp LIBRARIES gyre::http)

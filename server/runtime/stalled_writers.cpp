@@ -1,0 +1,36 @@
+#include "server/runtime/stalled_writers.hpp"
+
+#include <algorithm>
+
+#include "server/runtime/queue_budget.hpp"
+
+namespace gyre {
+namespace {
+
+// The budget has a lock, so it hears only of a change by more than one part in so many.
+constexpr std::size_t kBookingPrecision = 16;
+
+}  // namespace
+
+void StalledWriters::update(Writer& writer, std::size_t bytes) {
+  const auto found = booked_.find(&writer);
+  const std::size_t before = found == booked_.end() ? 0 : found->second;
+  if (std::max(before, bytes) - std::min(before, bytes) <= before / kBookingPrecision) return;
+
+  if (bytes == 0) {
+    booked_.erase(found);
+  } else {
+    booked_[&writer] = bytes;
+  }
+  if (budget_ != nullptr) budget_->rebook(loop_index_, writer, before, bytes);
+}
+
+StalledWriters::Totals StalledWriters::tally() const {
+  Totals totals{.writers = std::ssize(booked_)};
+  for (const auto& [writer, booked] : booked_) {
+    totals.bytes += static_cast<std::int64_t>(writer->stalled_bytes());
+  }
+  return totals;
+}
+
+}  // namespace gyre

@@ -1,0 +1,156 @@
+// Bounds on the size of an API request, of history, and of a recovery.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { test } from 'node:test';
+import {
+  API_KEY, FORMATS, RECOVERY, openChannels, range, signToken, startServer,
+} from './support/index.js';
+import { scrape } from './support/metrics.js';
+import { reload } from './support/reloading.js';
+
+const post = (server, path, body) =>
+  server.request('POST', path, { headers: { 'X-API-Key': API_KEY }, body });
+
+const PUBLISH = { channel: 'news', data: 1 };
+
+for (const [path, bodyOf] of Object.entries({
+  '/api/batch': (count) => JSON.stringify({ commands: Array(count).fill({ publish: PUBLISH }) }),
+  '/api': (count) => JSON.stringify({ params: PUBLISH }).repeat(count),
+})) {
+  test(`${path} takes max_batch_commands, and of one more runs none`, async (t) => {
+    const server = await startServer(t, {
+      http_api: { max_batch_commands: 3 },
+      channel: openChannels(RECOVERY),
+    });
+    assert.equal((await post(server, path, bodyOf(3))).status, 200);
+
+    const { status, body } = await post(server, path, bodyOf(4));
+
+    assert.equal(status, 400);
+    assert.match(body, /http_api\.max_batch_commands, which is 3/);
+    assert.equal((await server.result('history', { channel: 'news' })).offset, 3);
+    await reload(server, (config) => (config.http_api.max_batch_commands = 4));
+    assert.equal((await post(server, path, bodyOf(4))).status, 200);
+  });
+}
+
+test('a broadcast takes max_broadcast_channels, and of one more reaches none', async (t) => {
+  const server = await startServer(t, {
+    http_api: { max_broadcast_channels: 3 },
+    channel: openChannels(),
+  });
+  const client = await server.connect({ channels: ['a'] });
+  const tooLong = { channels: [...'abcd'], data: 2 };
+  const error = { code: 106, message: 'more channels than http_api.max_broadcast_channels' };
+
+  await server.result('broadcast', { channels: [...'abc'], data: 1 });
+  assert.deepEqual(await server.api('broadcast', tooLong), { error });
+  const commands = [{ broadcast: tooLong }];
+  assert.deepEqual(await server.api('batch', { commands }), { replies: [{ error }] });
+  await reload(server, (config) => (config.http_api.max_broadcast_channels = 4));
+  await server.result('broadcast', { ...tooLong, data: 3 });
+
+  assert.deepEqual(await client.nextPayloads(2), [1, 3]);
+});
+
+test('a payload may nest 10,000 deep and no more', async (t) => {
+  const server = await startServer(t, { channel: openChannels() });
+  const nested = (depth) => `{"channel":"a","data":${'['.repeat(depth)}${']'.repeat(depth)}}`;
+  assert.equal((await post(server, '/api/publish', nested(10_000))).status, 200);
+  assert.equal((await post(server, '/api/publish', nested(10_001))).status, 400);
+
+  const client = await server.connect();
+  client.socket.send(`{"id":8,"publish":${nested(10_000)}}`);
+  assert.deepEqual(await client.reply(8), { id: 8, publish: {} });
+  client.socket.send(`{"id":9,"publish":${nested(10_001)}}`);
+  assert.equal(await client.closed(), 3501);
+});
+
+test('a client that sends all of an oversized request before it reads gets its 4xx', async (t) => {
+  const server = await startServer(t, { http_api: { max_request_body_size: 1000 } });
+  const bulk = 'x'.repeat(16 << 20);
+  const start = `POST /api/publish HTTP/1.1\r\nX-API-Key: ${API_KEY}\r\n`;
+  for (const [request, status] of [
+    [`${start}Content-Length: ${bulk.length}\r\n\r\n${bulk}`, 413],
+    [`${start}Cookie: ${bulk}\r\n\r\n`, 431],
+  ]) {
+    const raw = await server.rawSocket();
+    raw.socket.pause();
+    raw.write(request);
+    if (raw.socket.writableNeedDrain) await once(raw.socket, 'drain');
+    raw.socket.resume();
+    assert.equal((await raw.readResponse()).status, status);
+  }
+});
+
+test('recovery fails over what history_memory_limit has dropped, and only there', async (t) => {
+  const server = await startServer(t, {
+    prometheus: { enabled: true },
+    channel: { ...openChannels(RECOVERY), history_memory_limit: 100_000 },
+  });
+  const recover = async (offset) => {
+    const client = await server.connect();
+    const result = await client.subscribe('news', { recover: true, offset, epoch });
+    return [result.recovered ?? false, result.publications?.length ?? 0];
+  };
+  const large = 'x'.repeat(30_000);
+  const { epoch } = await server.publish('news', large);
+  await server.publishAll('news', [large, large]);
+  assert.deepEqual(await recover(0), [true, 3]);
+
+  await server.publish('other', large);
+
+  assert.deepEqual(await recover(0), [false, 0]);
+  assert.deepEqual(await recover(1), [true, 2]);
+  const metrics = await scrape(server);
+  assert.deepEqual(metrics.by('kind', 'gyre_history_evictions_total'), { publication: 1, stream: 0 });
+  assert.ok(metrics.sum('gyre_history_bytes') > 90_000);
+  await server.logged(/channel\.history_memory_limit/);
+
+  await reload(server, (config) => (config.channel.history_memory_limit = 200_000));
+  await server.publish('other', large);
+  assert.deepEqual(await recover(1), [true, 2]);
+});
+
+for (const format of FORMATS) {
+  test(`${format}: a recovery that would overflow the queue fails, and no more`, async (t) => {
+    const server = await startServer(t, {
+      client: { queue_max_size: 10_000 },
+      channel: openChannels(RECOVERY),
+    });
+    const tags = { 'a"b': '\u0001'.repeat(20) };
+    const { epoch } = await server.publish('news', 0);
+    for (const n of range(2, 40)) await server.publish('news', `${n}`.padEnd(300), { tags });
+    const client = await server.connect({ format });
+
+    const outcomes = [];
+    for (const offset of range(0, 40)) {
+      const result = await client.subscribe('news', { recover: true, offset, epoch });
+      outcomes.push(result.recovered ?? false);
+      assert.equal(result.publications?.length ?? 0, result.recovered ? 40 - offset : 0);
+      assert.equal(Number(result.offset), result.recovered ? offset : 40);
+      await client.result('unsubscribe', { channel: 'news' });
+    }
+
+    assert.deepEqual([outcomes[0], outcomes[25]], [false, true]);
+    await server.logged(/recovery refused.*client\.queue_max_size/);
+  });
+}
+
+test('the recoveries of one connect share the queue', async (t) => {
+  const server = await startServer(t, {
+    client: { queue_max_size: 10_000 },
+    channel: openChannels(RECOVERY),
+  });
+  const subs = {};
+  for (const channel of ['a', 'b']) {
+    subs[channel] = { recover: true, epoch: (await server.publish(channel, 'x'.repeat(6000))).epoch };
+  }
+  const client = await server.open();
+
+  const result = await client.connect({ token: signToken({ sub: 'ann', channels: ['a', 'b'] }), subs });
+
+  assert.deepEqual([result.subs.a.recovered, result.subs.b.recovered], [true, undefined]);
+  await server.publish('b', 'live');
+  assert.deepEqual(await client.nextPayloads(1), ['live']);
+});
