@@ -33,9 +33,16 @@ void QueueBudget::rebook(std::size_t loop_index, Writer& writer, std::size_t bef
     if (bytes == 0) {
       condemned.erase(&writer);  // It has caught up just in time, or is gone.
     } else if (!condemned.contains(&writer)) {
-      bookings_.insert({bytes, &writer, loop_index});
-      total_ += bytes;
-      condemn_excess(wakeups);
+      // Of equals, the one at hand goes: its memory is free at once, and on the thread that needs
+      // it.
+      const bool is_furthest = !bookings_.empty() && bytes >= bookings_.rbegin()->bytes;
+      if (is_furthest && bytes > before && total_ + bytes > limit_) {
+        condemned.insert(&writer);
+      } else {
+        bookings_.insert({bytes, &writer, loop_index});
+        total_ += bytes;
+        condemn_excess(wakeups);
+      }
     }
     if (bytes < before || condemned.empty()) return;
   }

@@ -66,7 +66,7 @@ struct QueueBudgetTest : ::testing::Test {
   std::vector<bool> evicted() {
     loops.settle();
     std::vector<bool> flags(peers.size());
-    std::ranges::transform(peers, flags.begin(), &Peer::evicted);
+    for (std::size_t i = 0; i < peers.size(); ++i) flags[i] = peers[i].evicted;
     return flags;
   }
 
