@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/engine/idempotency_keys.hpp"
+#include "server/engine/reports.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/engine/stream_table.hpp"
 #include "server/metrics/series.hpp"
@@ -48,7 +49,7 @@ Admission admit(Channels& channels, const std::shared_ptr<proto::Publication>& p
   const IdempotencyKeys::Key key{event.channel, options.idempotency_key};
   if (!key.text.empty()) {
     if (const auto* first = channels.keys.find(key, now)) {
-      metrics::suppressed_publications.at("idempotency").add();
+      count_suppressed(Suppression::repeated_key);
       return {*first, true};
     }
   }
@@ -58,7 +59,7 @@ Admission admit(Channels& channels, const std::shared_ptr<proto::Publication>& p
     channels.streams.use(event.channel, now, [&](MemoryStream& stream) {
       admission.suppressed = stream.supersedes(publication->version, options.version_epoch);
       if (admission.suppressed) {
-        metrics::suppressed_publications.at("version").add();
+        count_suppressed(Suppression::old_version);
       } else {
         if (options.delta) event.previous = stream.newest();
         event.epoch = stream.top().epoch;

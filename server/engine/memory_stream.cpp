@@ -35,9 +35,8 @@ void MemoryStream::append(std::shared_ptr<proto::Publication> publication,
                           const PublishOptions& options, TimePoint now) {
   make_room(options.retention.size);
   version_.advance(publication->version, options.version_epoch);
-  publication->offset = ++top_.offset;
-  // Whoever subscribed before the stream existed learns its epoch from this one.
-  if (top_.offset == 1) publication->epoch = top_.epoch;
+  ++top_.offset;
+  place_in_stream(*publication, top_);
   bytes_ += weight_of(*publication);
   publications_.push_back(std::move(publication));
 

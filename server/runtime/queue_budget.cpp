@@ -33,8 +33,7 @@ void QueueBudget::rebook(std::size_t loop_index, Writer& writer, std::size_t bef
     if (bytes == 0) {
       condemned.erase(&writer);  // It has caught up just in time, or is gone.
     } else if (!condemned.contains(&writer)) {
-      // Of equals, the one at hand goes: its memory is free at once, and on the thread that needs
-      // it.
+      // Of equals, the one at hand goes: that frees memory at once, with no other loop's help.
       const bool is_furthest = !bookings_.empty() && bytes >= bookings_.rbegin()->bytes;
       if (is_furthest && bytes > before && total_ + bytes > limit_) {
         condemned.insert(&writer);

@@ -60,8 +60,8 @@ void WebSocket::resume_reading() {
 
 void WebSocket::on_reply(std::string_view bytes) {
   if (writer().enqueue(Packet::verbatim(bytes))) writer().flush();
-  if (writer().blocked())
-    pong_bytes_ += static_cast<std::uint32_t>(bytes.size() + kPongOverheadBytes);
+  if (!writer().blocked()) return;
+  pong_bytes_ += static_cast<std::uint32_t>(bytes.size() + kPongOverheadBytes);
 }
 
 void WebSocket::on_input_end(std::string_view reason, Packet close_frame) {
