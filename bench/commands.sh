@@ -16,7 +16,8 @@ bench_server() {
     [[ -n ${GYRE_BIN:-} ]] || command_build >&2
     # Some scenarios need other programs; with none named, all run.
     local named=$*
-    [[ $named =~ transports|history|recovery|subscriptions|mediums|storm|redis ]] || named=all
+    [[ $named =~ transports|history|recovery|subscriptions|mediums|storm|redis|durable|sizes|stalls ]] ||
+      named=all
     if [[ $named =~ all|transports|recovery|redis ]]; then need_centrifugo; fi
     if [[ $named =~ all|redis ]]; then need redis; fi
   fi

@@ -1,6 +1,6 @@
 // What Linux says about a process, and which cores it runs on.
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, readdirSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 
 /**
  * @param {number} pid
@@ -18,6 +18,28 @@ function statusField(pid, name) {
  */
 export function residentBytes(pid) {
   return parseInt(statusField(pid, 'RssAnon')) * 1024;
+}
+
+/**
+ * By how many bytes resident memory exceeds what it was before, at its highest while `work` runs.
+ * @param {number} pid
+ * @param {() => Promise<unknown>} work
+ */
+export async function peakGrowthDuring(pid, work) {
+  const peak = () => parseInt(statusField(pid, 'VmHWM')) * 1024;
+  writeFileSync(`/proc/${pid}/clear_refs`, '5'); // Forgets the earlier peak.
+  const before = peak();
+  await work();
+  return peak() - before;
+}
+
+/**
+ * Makes allocations fail once the heap, the stacks and the like add up to `bytes`.
+ * @param {number} pid
+ * @param {number} bytes
+ */
+export function capMemory(pid, bytes) {
+  execFileSync('prlimit', [`--pid=${pid}`, `--data=${bytes}`]);
 }
 
 /** @param {number} pid */

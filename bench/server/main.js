@@ -11,6 +11,8 @@ import { history } from './scenarios/history.js';
 import { mediums } from './scenarios/mediums.js';
 import { recovery } from './scenarios/recovery.js';
 import { redis } from './scenarios/redis.js';
+import { sizes } from './scenarios/sizes.js';
+import { stalls } from './scenarios/stalls.js';
 import { storm } from './scenarios/storm.js';
 import { subscriptions } from './scenarios/subscriptions.js';
 import { transports } from './scenarios/transports.js';
@@ -33,6 +35,8 @@ const USAGE = `Usage: ./dev bench server [SCENARIO...] [FLAG...]
   storm           10,000 clients connect through a slow backend, beside a busy channel
   redis           Publications with history on Redis, and their CPU, beside Centrifugo
   durable         Publications a second with history on disk, beside memory and the disk itself
+  sizes           Large requests and messages, on both sides of their limits
+  stalls          Memory while 10,000 clients do not read
 
   --rounds N      Times that each contender runs (3)
   --seconds N     The length of a timed load (3)
@@ -42,7 +46,18 @@ With no scenario, all run. GYRE_BIN and CENTRIFUGO_BIN name ready programs.
 The status is 1 if a delivery went wrong or the run failed. A missed target only shows in the table.`;
 
 const SCENARIOS = new Map(
-  Object.entries({ transports, history, recovery, subscriptions, mediums, storm, redis, durable }),
+  Object.entries({
+    transports,
+    history,
+    recovery,
+    subscriptions,
+    mediums,
+    storm,
+    redis,
+    durable,
+    sizes,
+    stalls,
+  }),
 );
 
 const PROGRAMS = {

@@ -7,7 +7,9 @@ import { HOST } from './program.js';
 /**
  * @typedef {import('node:net').Socket} Socket
  * @typedef {(lines: string) => void} Handler  Takes JSON messages, one a line.
- * @typedef {(socket: Socket, first: string, receive: Handler) => Promise<Handler>} Transport
+ * @typedef {(reason: string) => void} OnClose  Without one, a close frame ends the run.
+ * @typedef {(socket: Socket, first: string, receive: Handler, onClose?: OnClose) =>
+ *   Promise<Handler>} Transport
  *   Opens on `socket` with the `first` commands, and gives the way to send more.
  */
 
@@ -20,11 +22,14 @@ const MASKED = 0x80;
 
 /**
  * The mask is zero, which spares the generator the masking and the server nothing.
- * @param {string} text  ASCII, under 64 KiB.
+ * @param {string} text  ASCII.
  */
 function textFrame(text) {
   const { length } = text;
-  const size = length < 126 ? [MASKED | length] : [MASKED | 126, length >> 8, length & 0xff];
+  const bytes = (/** @type {number[]} */ ...shifts) => shifts.map((by) => (length >> by) & 0xff);
+  const long = length >> 16 ? [127, 0, 0, 0, 0, ...bytes(24, 16, 8, 0)] : [126, ...bytes(8, 0)];
+  const size = length < 126 ? [length] : long;
+  size[0] |= MASKED;
   return Buffer.from(String.fromCharCode(FINAL_TEXT, ...size, 0, 0, 0, 0) + text, 'latin1');
 }
 
@@ -58,11 +63,17 @@ function inflate(deflated) {
   return lastInflated.text;
 }
 
+/** @type {OnClose} */
+function endTheRun(reason) {
+  throw new Error(`the server closed with ${reason}`);
+}
+
 /**
  * @param {boolean} compression  Whether every publication has to come compressed.
  * @param {Handler} receive
+ * @param {OnClose} onClose
  */
-function frameReader(compression, receive) {
+function frameReader(compression, receive, onClose) {
   /** @type {Buffer} */
   let unread = Buffer.alloc(0);
   /** @type {Buffer[]} */
@@ -73,9 +84,7 @@ function frameReader(compression, receive) {
     unread = unread.length > 0 ? Buffer.concat([unread, chunk]) : chunk;
     for (let frame; (frame = frameIn(unread)); unread = unread.subarray(frame.end)) {
       const { flags, body } = frame;
-      if ((flags & OPCODE) === CLOSE) {
-        throw new Error(`the server closed with ${body.readUInt16BE()} ${body.subarray(2)}`);
-      }
+      if ((flags & OPCODE) === CLOSE) return onClose(`${body.readUInt16BE()} ${body.subarray(2)}`);
       if (fragments.push(body) === 1) compressed = (flags & COMPRESSED) !== 0;
       if (!(flags & FINAL)) continue;
 
@@ -107,13 +116,13 @@ function webSocketTransport(compression) {
     '\r\n',
   ].join('\r\n');
 
-  return async (socket, first, receive) => {
+  return async (socket, first, receive, onClose = endTheRun) => {
     socket.write(request);
     let head = '';
     while (!head.includes('\r\n\r\n')) head += (await once(socket, 'data'))[0];
     if (!head.startsWith('HTTP/1.1 101')) throw new Error(`the upgrade was refused: ${head}`);
 
-    socket.on('data', frameReader(compression, receive));
+    socket.on('data', frameReader(compression, receive, onClose));
     socket.write(textFrame(first));
     return (lines) => socket.write(textFrame(lines));
   };

@@ -87,6 +87,15 @@ export class Trial {
     await this.delivered();
   }
 
+  /**
+   * For subscribers whose deliveries nobody checks.
+   * @param {string[]} channels
+   * @param {unknown} data
+   */
+  broadcast(channels, data) {
+    return this.#backend.call('broadcast', { channels, data });
+  }
+
   /** Waits until the server has answered every publication. */
   published() {
     return until(
