@@ -265,7 +265,8 @@ TEST(FrameReader, RefusesTheCompressionBitWhereItHasNoPlace) {
 
 TEST(FrameReader, EchoesACloseStatusThatAClientMaySend) {
   const auto answer_to = [](std::uint16_t status) {
-    return outcome(frame(kFin | kClose, close_frame(status, "bye").bytes().substr(2)));
+    const std::string code{static_cast<char>(status >> 8), static_cast<char>(status)};
+    return outcome(frame(kFin | kClose, code + "bye"));
   };
   EXPECT_EQ(outcome(frame(kFin | kClose, "")), "close");
   for (const std::uint16_t status : {1000, 1003, 1007, 1013, 3000, 4999}) {
