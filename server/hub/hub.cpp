@@ -59,10 +59,8 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   std::unique_ptr<LiveChannel> live{
       new LiveChannel{.name = std::string{channel.name},
                       .keeps_latest = options.keep_latest_publication,
-                      .shares_position_sync = options.shared_position_sync,
                       .skips = options.broadcast_delay.count() > 0,
-                      .id = ++last_channel_id_,
-                      .last_activity = loops_.clock().now()}};
+                      .id = ++last_channel_id_}};
   if (options.has_medium_queue()) {
     live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live, options);
   }
@@ -157,10 +155,7 @@ void Hub::resume(const std::shared_ptr<Delivery>& delivery) {
 
 void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
                    Wakeups& wakeups) {
-  if (delivery->is_publication()) {
-    if (channel.keeps_latest) keep_latest(channel, delivery);
-    if (channel.shares_position_sync) channel.last_activity = channel.loops[0]->now();
-  }
+  if (channel.keeps_latest && delivery->is_publication()) keep_latest(channel, delivery);
   for (Loop* loop : channel.loops) loop->send(delivery, wakeups);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/hub/delivery.hpp"
+#include "server/hub/shared_position_check.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
@@ -16,26 +17,17 @@ class ChannelMedium;
 
 /// A channel, for as long as it has a subscriber on this node.
 ///
-/// Threads: a subscriber may use the constant and the atomic members; the rest are the hub's,
-/// under its lock.
+/// Threads: a subscriber may use the constants, `confirmed` and `position_check`; the rest are the hub's, under its lock.
 struct LiveChannel {
-  /// With shared_position_sync: whether the caller is the one to check the stream now. Nobody is
-  /// until `interval` has passed with no publication and no check.
-  bool claim_position_check(TimePoint now, Duration interval) {
-    TimePoint last = last_activity;
-    return now - last > interval && last_activity.compare_exchange_strong(last, now);
-  }
-
   const std::string name;
   // As its first subscriber's options had it. A reload changes neither these nor the medium.
   const bool keeps_latest;
-  const bool shares_position_sync;
   const bool skips;  ///< It has a broadcast delay.
   /// Never used twice, even for the same name. Clients that agree to compaction see it.
   const std::int64_t id;
 
   std::atomic<bool> confirmed = false;  ///< The broker sends its events.
-  std::atomic<TimePoint> last_activity;
+  SharedPositionCheck position_check;
 
   std::size_t subscribers = 0;
   std::vector<Loop*> loops;

@@ -31,6 +31,7 @@ void Subscriber::succeed(const Subscriber& other) {
   since_ = other.since_;
   positioned_ = other.positioned_;
   position_ = other.position_;
+  may_rewind_ = !other.positioned_ || other.may_rewind_;
 }
 
 void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
@@ -39,6 +40,7 @@ void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
   style_.compact = terms.compact;
   positioned_ = terms.position.has_value();
   if (positioned_) position_ = std::move(*terms.position);
+  if (terms.recovered) may_rewind_ = false;
   position_seen_ = loop_.now();
   join_leave_ = terms.join_leave;
   delta_ = terms.delta;
@@ -83,7 +85,7 @@ bool Subscriber::takes_whole(const Run& run, const Moment& moment) const {
   if (!plain_ || !first.is_publication() || first.sequence <= since_) return false;
   if (run.parcels().size() > writer_.config().max_frame_messages) return false;
   if (!positioned_ || first.offset() == 0) return true;
-  return first.offset() == position_.offset + 1 && first.event.epoch == position_.epoch &&
+  return !may_rewind_ && first.offset() == position_.offset + 1 && first.event.epoch == position_.epoch &&
          first.event.published_at_ms >= moment.oldest_acceptable;
 }
 
@@ -140,7 +142,8 @@ bool Subscriber::advance(const Delivery& delivery, const Moment& moment) {
     fail(Fault::insufficient_state);
     return false;
   }
-  if (delivery.offset() <= position_.offset) return false;
+  if (delivery.offset() <= position_.offset && !may_rewind_) return false;
+  may_rewind_ = false;
   position_.offset = delivery.offset();
   position_seen_ = moment.now;
   return true;

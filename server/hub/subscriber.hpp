@@ -35,6 +35,8 @@ class Subscriber {
   struct Terms {
     /// From here on every offset arrives in order, or on_fault() says otherwise.
     std::optional<proto::StreamPosition> position;
+    /// The client has just been sent all that it lacked up to `position`.
+    bool recovered = false;
     bool join_leave = false;
     bool compact = false;
     bool delta = false;
@@ -111,6 +113,7 @@ class Subscriber {
   bool positioned_ = false;
   bool join_leave_ : 1 = false;
   bool delta_ : 1 = false;
+  bool may_rewind_ : 1 = false;  // A predecessor may be owed what lies before the position.
   proto::StreamPosition position_;
   TimePoint position_seen_;
 

@@ -173,7 +173,7 @@ Async<Verdict> Subscription::locate(const SubscriptionPlan& plan, bool recoverab
   }
 
   if (terms.delta && !missed->empty()) terms.held_offset = missed->back()->offset;
-  result.recovered = true;
+  result.recovered = terms.recovered = true;
   result.offset = since.offset;
   result.publications = std::move(*missed);
   co_return std::nullopt;
@@ -217,7 +217,9 @@ void Subscription::tick() {
   const Duration interval = node.config.client.channel_position_check_delay;
   const TimePoint now = loop().now();
   if (!positioned() || position_check_.running() || now - position_seen() <= interval) return;
-  if (options_->shared_position_sync && !live_channel().claim_position_check(now, interval)) return;
+  if (options_->shared_position_sync && !live_channel().position_check.claim(position(), now, interval)) {
+return;
+}
   position_check_ = check_position();
 }
 

@@ -109,6 +109,31 @@ TEST_F(PositionCheck, SharedALossIsConfirmedAndThenToldToAll) {
   expect_each("unsubscribed(a)2500");
 }
 
+TEST_F(PositionCheck, SharedThoseWhoCameAfterALossDoNotHideIt) {
+  start(shared(), 1);
+  lose_a_publication();
+  std::deque<TestClient> newcomers;
+  for (int i = 0; i < 200; ++i) {
+    newcomers.emplace_back(*node_, 0).send(proto::SubscribeRequest{"a"});
+  }
+  node_->settle();
+  node_->pass(70s);
+
+  expect_each("unsubscribed(a)2500");
+}
+
+TEST_F(PositionCheck, SharedPublicationsOutsideHistoryDoNotHideALoss) {
+  start(shared(), 1);
+  lose_a_publication();
+  for (int i = 0; i < 7; ++i) {
+    node_->engine.publish("a", {.data = "1"}, {}, [](const auto&) {});
+    node_->settle();
+    node_->pass(10s);
+  }
+
+  EXPECT_TRUE(clients_[0].take_summary().find("unsubscribed(a)2500") != std::string::npos);
+}
+
 TEST_F(PositionCheck, APublicationThatLagsTooFarCountsAsLost) {
   config::Config config = open_config();
   config.client.channel_position_max_time_lag = 2s;

@@ -208,6 +208,25 @@ TEST(ServerSubscribe, ReplacingAPositionedOneCarriesOnFromItsPosition) {
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a) pub(a)@1 pub(a)@2");
 }
 
+TEST(ServerSubscribe, AddingPositioningLosesNothingOnItsWay) {
+  config::Config config = open_config();
+  config.channel.without_namespace.force_recovery = false;
+  TestNode node{config};
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  node.settle();
+
+  const auto ordered = node.clients.subscribe(
+      node.loops[0], {}, {.channel = "a", .grant = {.override = {.force_positioning = true}}});
+  for (int i = 0; i < 2; ++i) node.engine.publish_elsewhere("a", "1");
+  for (int i = 0; i < 3; ++i) round_trip(node);  // The top is read before they arrive.
+  EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a)");
+
+  node.engine.publish_elsewhere("a", "1");
+  while (node.engine.deliver_event(2)) node.loops.settle();
+  EXPECT_EQ(client.take_summary(), "pub(a)@1 pub(a)@2 pub(a)@3");
+}
+
 TEST(ServerSubscribe, EndsEvenIfTheClientLeavesMeanwhile) {
   TestNode node;
   auto client = std::make_unique<TestClient>(node);

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "proto/messages.hpp"
+#include "server/runtime/clock.hpp"
+
+namespace gyre {
+
+/// With shared_position_sync: picks the subscriber that checks the stream for the others. A check
+/// speaks only for those at the same position: one who came after a loss would hide it.
+///
+/// Threads: any. A race costs a check too many.
+class SharedPositionCheck {
+ public:
+  /// Whether nobody has begun to check `position` within `interval`, so that the caller must.
+  bool claim(const proto::StreamPosition& position, TimePoint now, Duration interval) {
+    const std::uint64_t digest = std::hash<std::string>{}(position.epoch) + position.offset;
+    if (digest_ == digest && now - time_.load() <= interval) return false;
+    time_ = now;
+    digest_ = digest;
+    return true;
+  }
+
+ private:
+  std::atomic<std::uint64_t> digest_ = 0;
+  std::atomic<TimePoint> time_;
+};
+
+}  // namespace gyre
