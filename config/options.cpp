@@ -14,7 +14,7 @@ void add_listeners(const Rows& rows, HttpServer& in) {
   OPTION(address, "The address to listen on. Empty: every interface.");
   OPTION(port, "The port to listen on. 0, by flag or variable: any free port.", kPort);
   OPTION(internal_address,
-         "The address for the server API and the health check. Empty: `address`.");
+         "The address for the API, the admin page, metrics and health checks. Empty: `address`.");
   OPTION(internal_port, "The port for them. Empty: `port`. 0: any free port.", kPort);
   OPTION(tls_external, "Keep `tls` off the internal listener.");
 }

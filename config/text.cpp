@@ -123,18 +123,6 @@ std::string format_duration(Duration duration) {
   return std::to_string(count / unit->nanoseconds).append(unit->name);
 }
 
-std::string lower(std::string_view text) {
-  std::string result{text};
-  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return result;
-}
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kBlank = " \t\r\n";
-  take(text, text.find_first_not_of(kBlank));
-  return text.substr(0, text.find_last_not_of(kBlank) + 1);
-}
-
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> pieces;
   while (!text.empty()) {
@@ -143,15 +131,6 @@ std::vector<std::string> split(std::string_view text, char separator) {
     take(text, 1);
   }
   return pieces;
-}
-
-std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string text;
-  for (const std::string& piece : pieces) {
-    if (&piece != &pieces.front()) text += separator;
-    text += piece;
-  }
-  return text;
 }
 
 bool matches(std::string_view pattern, std::string_view text) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/ascii.hpp"
 #include "config/config.hpp"
 
 /// How scalars are spelled, and small helpers for keys and messages.
@@ -25,11 +26,8 @@ std::optional<Duration> parse_duration(std::string_view text);
 /// The shortest spelling with one unit and no fraction.
 std::string format_duration(Duration duration);
 
-std::string lower(std::string_view text);
-std::string_view trim(std::string_view text);
 /// Leaves out empty pieces.
 std::vector<std::string> split(std::string_view text, char separator);
-std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
 /// Whether `pattern`, a regular expression that is known to compile, matches a part of `text`.
 bool matches(std::string_view pattern, std::string_view text);

@@ -68,7 +68,6 @@ using CommandReader = MessageReader<Command>;
 // The client's side, with the same rules.
 
 using ReplyReader = MessageReader<Reply>;
-using PushReader = MessageReader<Push>;
 
 [[nodiscard]] bool encode(Format format, const Command& command, std::string& out);
 

@@ -8,7 +8,6 @@
 namespace gyre::proto::errors {
 
 inline const Error internal_server_error{100, "internal server error", true};
-inline const Error unauthorized{101, "unauthorized"};
 inline const Error unknown_channel{102, "unknown channel"};
 inline const Error permission_denied{103, "permission denied"};
 inline const Error method_not_found{104, "method not found"};

@@ -32,6 +32,10 @@ struct ClientInfo {
   Raw conn_info;
   Raw chan_info;
 
+  std::size_t content_bytes() const {
+    return user.size() + client.size() + conn_info.size() + chan_info.size();
+  }
+
   bool operator==(const ClientInfo&) const = default;
 };
 
@@ -52,6 +56,13 @@ struct Publication {
   std::string channel;    // For wildcard subscriptions.
   std::string epoch;      // On the publication with offset 1.
   std::uint64_t version = 0;
+
+  /// Of its data, publisher and tags. Whoever keeps it adds what that costs.
+  std::size_t content_bytes() const {
+    std::size_t bytes = data.size() + (info ? info->content_bytes() : 0);
+    for (const auto& [key, value] : tags) bytes += key.size() + value.size();
+    return bytes;
+  }
 
   bool operator==(const Publication&) const = default;
 };

@@ -248,7 +248,7 @@ class AssembledNode final : public Node {
   Engines engines_{config_, loops_, id_};
   const EngineParts& parts_ = engines_.parts();
   Hub hub_{config_.client, loops_, *parts_.broker};
-  const Channels channels_{config_.channel, *parts_.broker, *parts_.presence, hub_};
+  const Channels channels_{*parts_.broker, *parts_.presence, hub_};
 
   const HttpClients http_clients_ = make_http_clients(loops_);
   std::shared_ptr<const Settings> newest_settings_ = make_settings(config_, nullptr);

@@ -96,7 +96,8 @@ class Writer {
   /// False if the packet will not be written: the writer has ended, or the peer is slow.
   ///
   /// Slow means that the sink refused bytes, so at the limit the queue is first flushed. Only the
-  /// consumer's thread can do that: on another, passing the limit is enough.
+  /// consumer's thread can do that: on another, passing the limit is enough. So is one packet that
+  /// is larger than the limit.
   bool enqueue(Packet packet);
   /// As enqueue(), under one lock. Moves from `packets`.
   bool enqueue_many(std::span<Packet> packets);

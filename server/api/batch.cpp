@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "config/ascii.hpp"
 #include "server/api/call.hpp"
 #include "server/api/metering.hpp"
 #include "server/api/sequence.hpp"
@@ -132,9 +133,7 @@ const Method* read_legacy_method(JsonReader& json) {
   } else {
     std::string name;
     json.read(name);
-    for (char& c : name) {
-      if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-    }
+    name = config::lower(name);
     method = std::ranges::find(methods(), name, &Method::name);
     if (method == methods().end() && std::ranges::count(kAbsentMethods, name) == 0) {
       json.fail("unknown method");

@@ -101,10 +101,6 @@ std::string ChannelRules::personal_channel(std::string_view user) const {
   return name.append(config_.channel.user_boundary).append(user);
 }
 
-Duration ChannelRules::history_meta_ttl(const config::ChannelOptions& options) const {
-  return config_.channel.meta_ttl_of(options);
-}
-
 std::optional<Refusal> ChannelRules::check_data(const config::ChannelOptions& options,
                                                 std::string_view data) const {
   using enum config::DataFormat;

@@ -57,9 +57,6 @@ class ChannelRules {
   /// The name of the user's personal channel, whether or not that feature is on.
   std::string personal_channel(std::string_view user) const;
 
-  /// The namespace's own value, else the global one.
-  Duration history_meta_ttl(const config::ChannelOptions& options) const;
-
   /// Error 107 unless `data` fits the namespace's `publication_data_format`, else the global one.
   [[nodiscard]] std::optional<Refusal> check_data(const config::ChannelOptions& options,
                                                   std::string_view data) const;

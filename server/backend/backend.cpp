@@ -1,18 +1,14 @@
 #include "server/backend/backend.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
+
+#include "config/ascii.hpp"
 
 namespace gyre {
 namespace {
 
 using metrics::Event;
-
-std::string lower(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 std::string proxy_key(const std::string& name, const char* fallback_key) {
   return name == config::kDefaultProxy ? fallback_key : "proxies[" + name + "]";
@@ -64,9 +60,10 @@ Proxy* Backend::use(Event event, bool enabled, const std::string& name,
     const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
     const config::Proxy& settings = named != config_.proxies.end() ? *named : fallback;
     owned = std::make_shared<OwnedProxy>(key, name, settings, clients_);
-    for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
+    for (const std::string& header : settings.http_headers)
+      real_names_.insert(config::lower(header));
     for (const std::string& header : settings.emulated_headers) {
-      emulated_names_.insert(lower(header));
+      emulated_names_.insert(config::lower(header));
     }
   }
   owned->proxy.show_metrics(event);
@@ -107,7 +104,7 @@ Expected<Proxy*, Refusal> Backend::for_rpc(std::string_view method) const {
 HttpClient::Headers Backend::emulated_headers(const proto::StringMap& offered) const {
   HttpClient::Headers kept;
   for (const auto& [name, value] : offered) {
-    if (emulated_names_.contains(lower(name))) kept.emplace_back(name, value);
+    if (emulated_names_.contains(config::lower(name))) kept.emplace_back(name, value);
   }
   return kept;
 }

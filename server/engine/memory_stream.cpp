@@ -13,14 +13,9 @@ TimePoint after(TimePoint now, std::chrono::seconds ttl) { return now + capped_t
 std::size_t weight_of(const proto::Publication& publication) {
   constexpr std::size_t kOverhead = 80;  // Its counts, its place in the buffer, the allocator's.
   constexpr std::size_t kTagOverhead = 112;  // A node of the map.
-  std::size_t bytes = sizeof publication + kOverhead + publication.data.capacity();
-  for (const auto& [key, value] : publication.tags)
-    bytes += kTagOverhead + key.size() + value.size();
-  if (const auto& info = publication.info) {
-    bytes +=
-        info->user.size() + info->client.size() + info->conn_info.size() + info->chan_info.size();
-  }
-  return bytes;
+  const std::size_t spare = publication.data.capacity() - publication.data.size();
+  return sizeof publication + kOverhead + spare + kTagOverhead * publication.tags.size() +
+         publication.content_bytes();
 }
 
 }  // namespace

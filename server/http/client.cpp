@@ -20,12 +20,6 @@ using Outcome = ClientConnection::Outcome;
 
 constexpr int kMaxRedirects = 5;
 
-/// Made on first use: the roots take a megabyte, and most servers never make an HTTPS call.
-const TlsContext& system_tls_context() {
-  static const TlsContext context = *make_dial_context({});
-  return context;
-}
-
 /// What the calls of one client share. It lasts until the client and all of them are gone.
 struct Shared {
   explicit Shared(asio::io_context& io)

@@ -6,15 +6,12 @@
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include "config/ascii.hpp"
+
 namespace gyre {
 namespace {
 
 using boost::beast::iequals;
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 // Returns `rest` up to the separator, and leaves what follows it.
 std::string_view take_until(char separator, std::string_view& rest) {
@@ -70,7 +67,7 @@ std::vector<std::string_view> HttpHeaders::all(std::string_view name) const {
 std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   std::vector<std::string_view> items;
   for (std::string_view rest : all(name)) {
-    while (!rest.empty()) items.push_back(trimmed(take_until(',', rest)));
+    while (!rest.empty()) items.push_back(config::trim(take_until(',', rest)));
   }
   return items;
 }

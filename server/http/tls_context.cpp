@@ -152,6 +152,11 @@ Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
   return context;
 }
 
+const TlsContext& system_tls_context() {
+  static const TlsContext context = *make_dial_context({});
+  return context;
+}
+
 bool address_peer(SSL* ssl, const std::string& host) {
   const char* chosen = X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(SSL_get_SSL_CTX(ssl)), 0);
   std::string text = chosen != nullptr ? chosen : host;

@@ -29,7 +29,7 @@ Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channel
   if (channel.options.has_history() && !wishes.skip_history) {
     options.retention = {.size = static_cast<std::size_t>(channel.options.history_size),
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),
-                         .meta_ttl = meta_ttl(channel)};
+                         .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
   if (must_wait(loop, channel)) co_await room(loop);
 
@@ -41,7 +41,7 @@ Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channel
 
 Answer<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef channel,
                                                     HistoryQuery query) const {
-  query.meta_ttl = meta_ttl(channel);
+  query.meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl);
   Answer<EngineResult<HistoryPage>> answer{loop};
   metrics::count(metrics::Action::history);
   broker_.history(channel.name, query, answer.completion());
@@ -103,10 +103,6 @@ void Channels::announce_leave(std::string_view channel, const proto::ClientInfo&
 // One that was opened before a reload gave its namespace a medium goes on without.
 bool Channels::has_medium(ChannelRef channel) const {
   return channel.options.has_medium_queue() && !hub_.is_open_without_medium(channel.name);
-}
-
-seconds Channels::meta_ttl(ChannelRef channel) const {
-  return duration_cast<seconds>(config_.meta_ttl_of(channel.options));
 }
 
 }  // namespace gyre

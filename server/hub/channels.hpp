@@ -32,8 +32,8 @@ struct PublishWishes {
 /// options need only outlive the call.
 class Channels {
  public:
-  Channels(const config::Channel& config, Broker& broker, PresenceStore& presence, const Hub& hub)
-      : config_{config}, broker_{broker}, presence_{presence}, hub_{hub} {}
+  Channels(Broker& broker, PresenceStore& presence, const Hub& hub)
+      : broker_{broker}, presence_{presence}, hub_{hub} {}
 
   /// Whether publish() would first wait for the mailboxes to drain. A medium's queue has a bound
   /// of its own, so its publishers never do.
@@ -63,9 +63,7 @@ class Channels {
 
  private:
   bool has_medium(ChannelRef channel) const;
-  std::chrono::seconds meta_ttl(ChannelRef channel) const;
 
-  const config::Channel& config_;
   Broker& broker_;
   PresenceStore& presence_;
   const Hub& hub_;

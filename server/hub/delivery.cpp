@@ -5,19 +5,11 @@
 namespace gyre {
 namespace {
 
-std::size_t size_of(const proto::ClientInfo& client) {
-  return client.user.size() + client.conn_info.size() + client.chan_info.size();
-}
-
 // Roughly what the event holds in memory, which is never much less than it takes on the wire.
 std::size_t size_of(const ChannelEvent& event) {
   std::size_t bytes = sizeof(Delivery) + event.channel.size();
-  if (event.client) bytes += size_of(*event.client);
-  if (const auto& publication = event.publication) {
-    bytes += publication->data.size();
-    if (publication->info) bytes += size_of(*publication->info);
-    for (const auto& [key, value] : publication->tags) bytes += key.size() + value.size();
-  }
+  if (event.client) bytes += event.client->content_bytes();
+  if (event.publication) bytes += event.publication->content_bytes();
   return bytes;
 }
 

@@ -56,11 +56,10 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
 
 std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   const config::ChannelOptions& options = channel.options;
-  std::unique_ptr<LiveChannel> live{
-      new LiveChannel{.name = std::string{channel.name},
-                      .keeps_latest = options.keep_latest_publication,
-                      .skips = options.broadcast_delay.count() > 0,
-                      .id = ++last_channel_id_}};
+  std::unique_ptr<LiveChannel> live{new LiveChannel{.name = std::string{channel.name},
+                                                    .keeps_latest = options.keep_latest_publication,
+                                                    .skips = options.broadcast_delay.count() > 0,
+                                                    .id = ++last_channel_id_}};
   if (options.has_medium_queue()) {
     live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live, options);
   }

@@ -17,7 +17,8 @@ class ChannelMedium;
 
 /// A channel, for as long as it has a subscriber on this node.
 ///
-/// Threads: a subscriber may use the constants, `confirmed` and `position_check`; the rest are the hub's, under its lock.
+/// Threads: a subscriber may use the constants, `confirmed` and `position_check`; the rest are the
+/// hub's, under its lock.
 struct LiveChannel {
   const std::string name;
   // As its first subscriber's options had it. A reload changes neither these nor the medium.

@@ -85,7 +85,8 @@ bool Subscriber::takes_whole(const Run& run, const Moment& moment) const {
   if (!plain_ || !first.is_publication() || first.sequence <= since_) return false;
   if (run.parcels().size() > writer_.config().max_frame_messages) return false;
   if (!positioned_ || first.offset() == 0) return true;
-  return !may_rewind_ && first.offset() == position_.offset + 1 && first.event.epoch == position_.epoch &&
+  return !may_rewind_ && first.offset() == position_.offset + 1 &&
+         first.event.epoch == position_.epoch &&
          first.event.published_at_ms >= moment.oldest_acceptable;
 }
 

@@ -1,5 +1,5 @@
 gyre_library(session
-  SOURCES backend_refresh.cpp channel_commands.cpp clients.cpp connect.cpp dispatch.cpp expiry.cpp
-          keep_alive.cpp meter.cpp rate_limits.cpp recovery.cpp server_orders.cpp session.cpp
-          settings.cpp subscribe.cpp subscription.cpp
+  SOURCES backend_refresh.cpp ban_checks.cpp channel_commands.cpp clients.cpp connect.cpp
+          dispatch.cpp expiry.cpp keep_alive.cpp meter.cpp rate_limits.cpp recovery.cpp
+          server_orders.cpp session.cpp settings.cpp subscribe.cpp subscription.cpp
   PUBLIC gyre::auth gyre::backend gyre::hub)

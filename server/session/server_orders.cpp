@@ -92,32 +92,6 @@ void Session::order_refresh(const RefreshOrder& order) {
   push({}, set_expiry(std::max<std::int64_t>(order.expire_at, 0)));
 }
 
-Verdict Session::check_bans() const {
-  if (node_.bans.is_blocked(user_)) {
-    return Failure{proto::disconnects::force_disconnect, "the user was given to block_user"};
-  }
-  const auto ban = known().token ? node_.bans.check_token(*known().token, user_) : std::nullopt;
-  if (ban) return Failure{proto::disconnects::invalid_token, std::string{*ban}};
-  return std::nullopt;
-}
-
-std::optional<std::string_view> Session::check_token_of(const Subscription& subscription) const {
-  if (subscription.token() == nullptr) return std::nullopt;
-  return node_.bans.check_token(*subscription.token(), user_, subscription.channel());
-}
-
-void Session::obey_bans() {
-  if (const Verdict ban = check_bans()) {
-    return close(std::get<proto::Disconnect>(ban->outcome), ban->reason);
-  }
-  std::erase_if(subscriptions_, [this](const auto& entry) {
-    const auto& [channel, subscription] = entry;
-    if (subscription->pending() || !check_token_of(*subscription)) return false;
-    push(channel, proto::unsubscribes::server_unsubscribe);
-    return true;
-  });
-}
-
 ClientReport Session::report() const {
   ClientReport report{.client = client_id_,
                       .user = user_,

@@ -217,9 +217,10 @@ void Subscription::tick() {
   const Duration interval = node.config.client.channel_position_check_delay;
   const TimePoint now = loop().now();
   if (!positioned() || position_check_.running() || now - position_seen() <= interval) return;
-  if (options_->shared_position_sync && !live_channel().position_check.claim(position(), now, interval)) {
-return;
-}
+  if (options_->shared_position_sync &&
+      !live_channel().position_check.claim(position(), now, interval)) {
+    return;
+  }
   position_check_ = check_position();
 }
 

@@ -9,6 +9,8 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include "config/ascii.hpp"
+
 namespace gyre {
 namespace {
 
@@ -19,17 +21,12 @@ constexpr std::string_view kAnswer = kAnswerWithWindow.substr(0, kAnswerWithWind
 
 constexpr std::array<std::string_view, 8> kWindowBits{"8", "9", "10", "11", "12", "13", "14", "15"};
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
 struct Parameter {
   explicit Parameter(std::string_view text) {
     const std::size_t equals = text.find('=');
-    name = trimmed(text.substr(0, equals));
+    name = config::trim(text.substr(0, equals));
     if (equals == std::string_view::npos) return;
-    value = trimmed(text.substr(equals + 1));
+    value = config::trim(text.substr(equals + 1));
     if (value->size() >= 2 && value->starts_with('"') && value->ends_with('"')) {
       value = value->substr(1, value->size() - 2);
     }
@@ -49,7 +46,7 @@ struct Parameter {
 std::string_view answer_to(std::string_view offer) {
   std::vector<std::string> parts;
   boost::split(parts, boost::to_lower_copy(std::string{offer}), [](char c) { return c == ';'; });
-  if (trimmed(parts.front()) != "permessage-deflate") return {};
+  if (config::trim(parts.front()) != "permessage-deflate") return {};
 
   std::vector<std::string_view> seen;
   for (std::size_t i = 1; i < parts.size(); ++i) {

@@ -1,9 +1,10 @@
 #include "server/transport/gate.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <functional>
 #include <utility>
 
+#include "config/ascii.hpp"
 #include "server/http/pending_sockets.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
@@ -57,10 +58,17 @@ bool Gate::take_turn(std::int64_t per_second) {
   return true;
 }
 
+Route Gate::route(decltype(Route::screen) check) {
+  const auto screen = [this, check = std::move(check)](const HttpRequest& request) {
+    const std::optional<HttpResponse> refusal = check_limits();
+    return refusal ? refusal : check(request);
+  };
+  return {.screen = screen, .decorate = std::bind_front(&Gate::add_cors, this)};
+}
+
 bool Gate::allows_origin(const HttpRequest& request) const {
-  std::string origin{request.headers.get("Origin")};
+  const std::string origin = config::lower(request.headers.get("Origin"));
   if (origin.empty()) return true;
-  for (char& c : origin) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return std::ranges::any_of(settings_.here().origins,
                              [&](const auto& glob) { return glob.matches(origin); });
 }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "server/http/message.hpp"
+#include "server/http/router.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/replaceable.hpp"
 #include "server/session/transport.hpp"
@@ -29,6 +30,9 @@ class Gate {
   /// A 503 if it is closed, or the node has all the clients it may have, connected or pending, or
   /// gets them too fast.
   std::optional<HttpResponse> check_limits();
+
+  /// The start of a transport's route: check_limits(), then `check`, and CORS on every response.
+  Route route(decltype(Route::screen) check);
 
   bool allows_origin(const HttpRequest& request) const;
   /// Lets a browser read the response, if the origin is allowed.

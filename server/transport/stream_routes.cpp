@@ -20,14 +20,9 @@ using SharedStreamEndpoint = std::shared_ptr<const StreamEndpoint>;
 Route route_to(const StreamEndpoint& endpoint, StreamFormat format) {
   const std::string_view methods =
       format == StreamFormat::events ? allow::kGetOrPost : allow::kPostWithPreflight;
-  Gate& gate = endpoint.node.gate;
-  const auto screen = [&gate, methods](const HttpRequest& request) {
-    const std::optional<HttpResponse> refusal = gate.check_limits();
-    return refusal ? refusal : check_method(methods, request);
-  };
-  return {.screen = screen,
-          .decorate = std::bind_front(&Gate::add_cors, &gate),
-          .max_body_bytes = static_cast<std::size_t>(endpoint.options.max_request_body_size)};
+  Route route = endpoint.node.gate.route(std::bind_front(check_method, methods));
+  route.max_body_bytes = static_cast<std::size_t>(endpoint.options.max_request_body_size);
+  return route;
 }
 
 std::string first_input(const HttpRequest& request) {

@@ -1,5 +1,6 @@
 #include "server/transport/websocket_routes.hpp"
 
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -34,11 +35,7 @@ using Check = std::optional<HttpResponse> (*)(const Gate&, const HttpRequest&);
 
 Route route_to(const SharedEndpoint& endpoint, Check check) {
   Gate& gate = endpoint->node.gate;
-  const auto screen = [&gate, check](const HttpRequest& request) {
-    const std::optional<HttpResponse> refusal = gate.check_limits();
-    return refusal ? refusal : check(gate, request);
-  };
-  return {.screen = screen, .decorate = std::bind_front(&Gate::add_cors, &gate)};
+  return gate.route(std::bind_front(check, std::cref(gate)));
 }
 
 WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const HttpRequest& request,

@@ -70,7 +70,7 @@ class OfflineNode final : private ControlChannel {
   MemoryBroker broker_{home_.clock};
   MemoryPresence presence_;
   Hub hub_{config_.client, home_.group, broker_};
-  const Channels channels_{config_.channel, broker_, presence_, hub_};
+  const Channels channels_{broker_, presence_, hub_};
 
   const HttpClients http_;
   Replaceable<Settings> settings_{

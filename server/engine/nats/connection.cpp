@@ -14,11 +14,6 @@ void release_if_large(std::string& buffer) {
   if (buffer.capacity() > kKept && buffer.size() < buffer.capacity() / 4) buffer.shrink_to_fit();
 }
 
-const TlsContext& system_tls_context() {
-  static const TlsContext context = *make_dial_context({});
-  return context;
-}
-
 }  // namespace
 
 Connection::Connection(Loop& loop, Options options, Listener& listener)

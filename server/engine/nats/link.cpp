@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "config/ascii.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -14,12 +15,6 @@ constexpr std::size_t kRestoredAtOnce = 1024;
 
 Duration or_default(Duration timeout) {
   return timeout > Duration::zero() ? timeout : Connection::kAnswerTimeout;
-}
-
-std::string joined(const std::vector<std::string>& parts) {
-  std::string text;
-  for (const std::string& part : parts) text.append(text.empty() ? "" : "; ").append(part);
-  return text;
 }
 
 }  // namespace
@@ -158,7 +153,7 @@ void Link::on_closed(const std::string& reason) {
   probe_timer_.cancel();
   current_ = (current_ + 1) % servers_.size();
   failures_.push_back(reason);
-  set_trouble("NATS is unavailable: " + joined(failures_));
+  set_trouble("NATS is unavailable: " + config::join(failures_, "; "));
 
   const bool all_tried = failures_.size() == servers_.size();
   if (all_tried) failures_.clear();

@@ -7,6 +7,7 @@
 #include <boost/url/grammar/ci_string.hpp>
 #include <boost/url/pct_string_view.hpp>
 
+#include "config/ascii.hpp"
 #include "server/http/url.hpp"
 
 namespace gyre::nats {
@@ -52,18 +53,13 @@ std::optional<Server> parse_server(std::string_view url) {
   return server;
 }
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
 }  // namespace
 
 EngineResult<std::vector<Server>> parse_servers(std::string_view urls) {
   std::vector<Server> servers;
   while (!urls.empty()) {
     const std::size_t end = std::min(urls.find(','), urls.size());
-    const std::string_view url = trimmed(urls.substr(0, end));
+    const std::string_view url = config::trim(urls.substr(0, end));
     urls.remove_prefix(std::min(end + 1, urls.size()));
     if (url.empty()) continue;
 

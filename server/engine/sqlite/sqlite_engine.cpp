@@ -48,16 +48,9 @@ class EventsInLine {
   Sharded<Table> shards_;
 };
 
-std::size_t bytes_in(const proto::ClientInfo& client) {
-  return client.user.size() + client.client.size() + client.conn_info.size() +
-         client.chan_info.size();
-}
-
 std::size_t bytes_in(const proto::Publication& publication, const PublishOptions& options) {
-  std::size_t bytes =
-      publication.data.size() + options.idempotency_key.size() + options.version_epoch.size();
-  for (const auto& [name, value] : publication.tags) bytes += name.size() + value.size();
-  return bytes + (publication.info ? bytes_in(*publication.info) : 0);
+  return publication.content_bytes() + options.idempotency_key.size() +
+         options.version_epoch.size();
 }
 
 /// What is stored goes through the committer. All else is a memory broker's work, and is done at
@@ -175,7 +168,7 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
   void announce(void (MemoryBroker::*how)(std::string_view, const proto::ClientInfo&),
                 std::string_view channel, const proto::ClientInfo& client) {
     if (!in_line_.any(channel)) return (memory_.*how)(channel, client);
-    follow(channel, bytes_in(client),
+    follow(channel, client.content_bytes(),
            [this, how, client](std::string_view name, const EngineResult<Done>& turn) {
              if (turn) return (memory_.*how)(name, client);
              log_lost_announcement(name, turn.error());

@@ -101,7 +101,7 @@ class ApiEngine : public ::testing::Test {
   const Loop::Scope scope{loop};
   StalledEngine engine;
   Hub hub{config.client, loops, engine};
-  const Channels channels{config.channel, engine, engine, hub};
+  const Channels channels{engine, engine, hub};
   Clients clients{loops};
   Bans bans{clock};
   cluster::Peers peers{nullptr, loop, "node"};

@@ -35,7 +35,7 @@ struct TestNode {
   ManualLoops loops;
   DistantEngine engine{loops.clock};
   Hub hub{config.client, loops.group, engine};
-  const Channels channels{config.channel, engine, engine, hub};
+  const Channels channels{engine, engine, hub};
   NoNetwork http;
   Clients clients{loops.group};
   Bans bans{loops.clock};
