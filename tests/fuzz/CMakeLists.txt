@@ -1,10 +1,10 @@
 set(sources
   offline_node.cpp peer.cpp stepped_loop.cpp targets.cpp transcript.cpp
-  targets/api.cpp targets/cluster.cpp targets/commands.cpp targets/config.cpp targets/deltas.cpp
-  targets/filters.cpp targets/proxy.cpp targets/session.cpp targets/tokens.cpp)
+  targets/admin.cpp targets/api.cpp targets/cluster.cpp targets/commands.cpp targets/config.cpp
+  targets/deltas.cpp targets/filters.cpp targets/proxy.cpp targets/session.cpp targets/tokens.cpp)
 set(libraries
-  gyre::api gyre::asio gyre::cluster gyre::config_loader gyre::nats_engine gyre::redis_engine
-  gyre::transport nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  gyre::admin gyre::api gyre::asio gyre::cluster gyre::config_loader gyre::nats_engine
+  gyre::redis_engine gyre::transport nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 if(GYRE_TESTS)
   gyre_test(fuzz_seeds SOURCES seeds_test.cpp ${sources} LIBRARIES ${libraries})

@@ -6,9 +6,10 @@ namespace gyre::fuzz {
 
 std::span<const Target> targets() {
   static constexpr Target kTargets[] = {
-      {"api", fuzz_api},       {"cluster", fuzz_cluster}, {"commands", fuzz_commands},
-      {"config", fuzz_config}, {"deltas", fuzz_deltas},   {"filters", fuzz_filters},
-      {"proxy", fuzz_proxy},   {"session", fuzz_session}, {"tokens", fuzz_tokens},
+      {"admin", fuzz_admin},       {"api", fuzz_api},       {"cluster", fuzz_cluster},
+      {"commands", fuzz_commands}, {"config", fuzz_config}, {"deltas", fuzz_deltas},
+      {"filters", fuzz_filters},   {"proxy", fuzz_proxy},   {"session", fuzz_session},
+      {"tokens", fuzz_tokens},
   };
   return kTargets;
 }

@@ -17,6 +17,7 @@ struct Target {
 
 std::span<const Target> targets();
 
+void fuzz_admin(std::string_view input);
 void fuzz_api(std::string_view input);
 void fuzz_cluster(std::string_view input);
 void fuzz_commands(std::string_view input);
