@@ -4,6 +4,7 @@
 namespace gyre::proto {
 
 template class MessageReader<Reply>;
+template class MessageReader<Push>;
 
 bool encode(Format format, const Command& command, std::string& out) {
   return encode_framed(format, command, out);
