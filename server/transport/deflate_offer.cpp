@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/split.hpp>
 
 #include "config/ascii.hpp"
@@ -45,7 +44,7 @@ struct Parameter {
 
 std::string_view answer_to(std::string_view offer) {
   std::vector<std::string> parts;
-  boost::split(parts, boost::to_lower_copy(std::string{offer}), [](char c) { return c == ';'; });
+  boost::split(parts, config::lower(offer), [](char c) { return c == ';'; });
   if (config::trim(parts.front()) != "permessage-deflate") return {};
 
   std::vector<std::string_view> seen;

@@ -16,6 +16,12 @@ config::Config concurrent_config() {
   return config;
 }
 
+config::Config unpositioned_config() {
+  config::Config config = open_config();
+  config.channel.without_namespace.force_recovery = false;
+  return config;
+}
+
 // One call's way to the engine and back. A subscribe takes three: broker, presence, history.
 void round_trip(TestNode& node) {
   node.loops.settle();
@@ -178,9 +184,7 @@ TEST(Commands, AHangUpAtAnyStepOfAnyLeavesNothing) {
 }
 
 TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
-  config::Config config = open_config();
-  config.channel.without_namespace.force_recovery = false;
-  TestNode node{config};
+  TestNode node{unpositioned_config()};
   TestClient client{node};
   client.send(SubscribeRequest{"a"});
   node.settle();
@@ -209,9 +213,7 @@ TEST(ServerSubscribe, ReplacingAPositionedOneCarriesOnFromItsPosition) {
 }
 
 TEST(ServerSubscribe, AddingPositioningLosesNothingOnItsWay) {
-  config::Config config = open_config();
-  config.channel.without_namespace.force_recovery = false;
-  TestNode node{config};
+  TestNode node{unpositioned_config()};
   TestClient client{node};
   client.send(SubscribeRequest{"a"});
   node.settle();
