@@ -6,13 +6,6 @@
 namespace gyre::admin {
 namespace {
 
-// Returns `rest` up to the separator, and leaves what follows it.
-std::string_view cut_at(std::string_view separator, std::string_view& rest) {
-  const std::string_view item = rest.substr(0, rest.find(separator));
-  rest.remove_prefix(std::min(item.size() + separator.size(), rest.size()));
-  return item;
-}
-
 bool begins(std::string_view text, std::string_view lower_case) {
   return std::ranges::equal(text.substr(0, lower_case.size()), lower_case, {},
                             [](unsigned char c) { return std::tolower(c); });
@@ -21,9 +14,9 @@ bool begins(std::string_view text, std::string_view lower_case) {
 // From a header's value like `a=1; b="2"`. `name` is in lower case.
 std::string_view parameter(std::string_view header, std::string_view name) {
   while (!header.empty()) {
-    std::string_view item = cut_at(";", header);
+    std::string_view item = take_until(";", header);
     item.remove_prefix(std::min(item.find_first_not_of(" \t"), item.size()));
-    const std::string_view key = cut_at("=", item);
+    const std::string_view key = take_until("=", item);
     if (key.size() != name.size() || !begins(key, name)) continue;
     const bool quoted = item.size() >= 2 && item.front() == '"' && item.back() == '"';
     return quoted ? item.substr(1, item.size() - 2) : item;
@@ -36,11 +29,11 @@ std::string_view multipart_field(std::string_view body, std::string_view boundar
   constexpr std::size_t kMaxBoundary = 70;  // RFC 2046. It also bounds the cost of the search.
   if (boundary.empty() || boundary.size() > kMaxBoundary) return {};
   const std::string delimiter = "\r\n--" + std::string{boundary};
-  cut_at(std::string_view{delimiter}.substr(2), body);
+  take_until(std::string_view{delimiter}.substr(2), body);
   while (!body.empty()) {
-    std::string_view part = cut_at(delimiter, body);
-    for (std::string_view head = cut_at("\r\n\r\n", part); !head.empty();) {
-      const std::string_view line = cut_at("\r\n", head);
+    std::string_view part = take_until(delimiter, body);
+    for (std::string_view head = take_until("\r\n\r\n", part); !head.empty();) {
+      const std::string_view line = take_until("\r\n", head);
       if (begins(line, "content-disposition:") && parameter(line, "name") == name) return part;
     }
   }

@@ -13,13 +13,6 @@ namespace {
 
 using boost::beast::iequals;
 
-// Returns `rest` up to the separator, and leaves what follows it.
-std::string_view take_until(char separator, std::string_view& rest) {
-  const std::string_view item = rest.substr(0, rest.find(separator));
-  rest.remove_prefix(std::min(item.size() + 1, rest.size()));
-  return item;
-}
-
 std::string form_decode(std::string_view text) {
   std::string spaced{text};
   std::ranges::replace(spaced, '+', ' ');
@@ -67,7 +60,7 @@ std::vector<std::string_view> HttpHeaders::all(std::string_view name) const {
 std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   std::vector<std::string_view> items;
   for (std::string_view rest : all(name)) {
-    while (!rest.empty()) items.push_back(config::trim(take_until(',', rest)));
+    while (!rest.empty()) items.push_back(config::trim(take_until(",", rest)));
   }
   return items;
 }
@@ -78,8 +71,8 @@ bool HttpHeaders::lists(std::string_view name, std::string_view item) const {
 
 std::string HttpRequest::query_parameter(std::string_view name) const {
   for (std::string_view rest = query; !rest.empty();) {
-    std::string_view pair = take_until('&', rest);
-    if (form_decode(take_until('=', pair)) == name) return form_decode(pair);
+    std::string_view pair = take_until("&", rest);
+    if (form_decode(take_until("=", pair)) == name) return form_decode(pair);
   }
   return {};
 }
@@ -96,6 +89,12 @@ void HttpResponse::append_head(std::string& out) const {
     if (value.find_first_of("\r\n") != std::string::npos) continue;
     out.append(name).append(": ").append(value).append("\r\n");
   }
+}
+
+std::string_view take_until(std::string_view separator, std::string_view& rest) {
+  const std::string_view item = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(item.size() + separator.size(), rest.size()));
+  return item;
 }
 
 std::string percent_decode(std::string_view text) {

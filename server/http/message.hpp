@@ -72,6 +72,9 @@ struct HttpResponse {
   void append_head(std::string& out) const;
 };
 
+/// Returns `rest` up to the separator, or all of it if there is none, and leaves what follows.
+std::string_view take_until(std::string_view separator, std::string_view& rest);
+
 /// `text` with each %XX decoded. A malformed escape stays as it is.
 std::string percent_decode(std::string_view text);
 
