@@ -70,7 +70,6 @@ class Tails::Tail final : public ResponseStream {
     explicit Tap(Tail& tail) : Subscriber{tail.home(), tail.writer(), Dialect::json}, tail_{tail} {}
 
    private:
-    bool counts() const override { return false; }
     void hold(const SharedParcel& parcel) override { tail_.show(as_delivery(parcel).event); }
     void on_fault(Fault /*fault*/) override {}  // Only a live subscriber has any.
 

@@ -48,8 +48,14 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
   LiveChannel& live = *found->second;
   if (fanouts_[loop.index()]->add(subscriber, live)) live.loops.push_back(&loop);
   subscriber.since_ = live.sequence;
-  if (!subscriber.counts()) return;
-  if (++live.subscribers == 1) ++channel_count_;
+}
+
+void Hub::count_in(Subscriber& subscriber) {
+  if (subscriber.counted_) return;
+  subscriber.counted_ = true;
+  LiveChannel& channel = subscriber.live_channel();
+  const std::lock_guard lock{directory_.of(channel.name).mutex};
+  if (++channel.subscribers == 1) ++channel_count_;
   ++subscription_count_;
   metrics::count(metrics::Action::add_subscription);
 }
@@ -94,7 +100,8 @@ void Hub::detach(Subscriber& subscriber) {
   const std::lock_guard lock{shard.mutex};
 
   if (fanouts_[loop.index()]->remove(subscriber)) std::erase(channel.loops, &loop);
-  if (subscriber.counts()) {
+  if (subscriber.counted_) {
+    subscriber.counted_ = false;
     --subscription_count_;
     metrics::count(metrics::Action::remove_subscription);
     if (--channel.subscribers == 0) --channel_count_;

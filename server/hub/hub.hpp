@@ -43,6 +43,9 @@ class Hub final : public BrokerListener {
   void attach(Subscriber& subscriber, ChannelRef channel);
   /// Ends when the broker does. The subscriber stays attached for as long.
   Async<EngineResult<Done>> confirm(Subscriber& subscriber);
+  /// Puts an attached subscriber in the figures below, once, until it is detached. Call it when its
+  /// subscription is certain and before the client is told: backends act on what they see there.
+  void count_in(Subscriber& subscriber);
   void detach(Subscriber& subscriber);
 
   void on_event(ChannelEvent event, Wakeups& wakeups) override;

@@ -30,7 +30,7 @@ struct LiveChannel {
   std::atomic<bool> confirmed = false;  ///< The broker sends its events.
   SharedPositionCheck position_check;
 
-  std::size_t subscribers = 0;
+  std::size_t subscribers = 0;  ///< Those counted in: not one still on its way, nor an onlooker.
   std::vector<Loop*> loops;
   std::uint64_t sequence = 0;
   std::shared_ptr<ChannelMedium> medium;

@@ -88,8 +88,6 @@ class Subscriber {
 
   /// Takes each event that comes before go_live(). It must not detach anything either.
   virtual void hold(const SharedParcel& parcel);
-  /// False for an onlooker, which the hub leaves out of its figures.
-  virtual bool counts() const { return true; }
 
  private:
   friend class Fanouts;
@@ -114,6 +112,7 @@ class Subscriber {
   bool join_leave_ : 1 = false;
   bool delta_ : 1 = false;
   bool may_rewind_ : 1 = false;  // A predecessor may be owed what lies before the position.
+  bool counted_ : 1 = false;     // In the hub's figures.
   proto::StreamPosition position_;
   TimePoint position_seen_;
 

@@ -7,6 +7,7 @@
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
 #include "server/hub/channels.hpp"
+#include "server/hub/hub.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
@@ -129,6 +130,7 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
   if (!admission.sole_channel.empty()) failure = co_await evict_rivals(admission.sole_channel, 1);
   if (failure || closed()) co_return failure;
 
+  for (auto& [subscription, terms] : ready) node_.hub.count_in(*subscription);
   welcome(id, std::move(result), admission.expire_at);
   for (auto& [subscription, terms] : ready) subscription->start(std::move(terms));
   co_return std::nullopt;

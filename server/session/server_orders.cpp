@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/auth/permissions.hpp"
+#include "server/hub/hub.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -66,6 +67,7 @@ Async<> Session::subscribe_as_ordered(SubscribeOrder order,
   }
 
   auto& [result, terms] = *prepared;
+  node_.hub.count_in(subscription);
   push(channel, proto::Subscribe{result.recoverable, result.epoch, result.offset, result.positioned,
                                  result.data});
   // That push has no place for what was recovered.

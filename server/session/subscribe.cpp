@@ -5,6 +5,7 @@
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
+#include "server/hub/hub.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
@@ -77,6 +78,7 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
     co_return Failure{errors::permission_denied, std::string{*ban}};
   }
 
+  node_.hub.count_in(subscription);
   reply(id, std::move(prepared->result));
   subscription.start(std::move(prepared->terms));
   co_return std::nullopt;

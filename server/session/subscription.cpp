@@ -78,6 +78,7 @@ Subscription::~Subscription() {
 void Subscription::replace(std::unique_ptr<Subscription> old,
                            const config::ChannelOptions& options) {
   session_.node().hub.attach(*this, {channel_, options});
+  session_.node().hub.count_in(*this);  // The client is subscribed all along.
   succeed(*old);
   old->flush_batch();
   owes_leave_ = std::exchange(old->owes_leave_, false);

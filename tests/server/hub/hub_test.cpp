@@ -37,6 +37,7 @@ class Member final : public Subscriber {
       : Subscriber{connection.loop(), connection.writer(), dialect}, hub_{hub} {
     const Loop::Scope scope{loop()};
     hub_.attach(*this, channel);
+    hub_.count_in(*this);
     go_live(std::move(terms), channel.options);
   }
 

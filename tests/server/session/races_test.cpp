@@ -30,6 +30,27 @@ void round_trip(TestNode& node) {
   node.loops.settle();
 }
 
+// Takes the engine's calls one at a time, until the client hears something.
+void expect_uncounted_until_told(TestNode& node, TestClient& client) {
+  node.loops.settle();
+  ASSERT_TRUE(client.inbox.empty());
+  for (int steps = 0; steps < 10 && client.inbox.empty(); ++steps) {
+    EXPECT_TRUE(node.hub.subscriber_counts().empty()) << "after " << steps << " steps";
+    EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
+    round_trip(node);
+  }
+  EXPECT_EQ(node.hub.subscriber_counts().size(), 1);
+  EXPECT_EQ(node.hub.totals().subscriptions, 1);
+}
+
+TEST(Subscribe, IsCountedOnlyOnceItIsComplete) {
+  TestNode node;
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+
+  expect_uncounted_until_told(node, client);
+}
+
 TEST(Subscribe, WhatIsPublishedMeanwhileComesOnceAndAfterTheReply) {
   TestNode node;
   TestClient client{node};
@@ -183,6 +204,30 @@ TEST(Commands, AHangUpAtAnyStepOfAnyLeavesNothing) {
   }
 }
 
+TEST(ServerSubscribe, IsCountedOnlyOnceItIsComplete) {
+  TestNode node;
+  TestClient client{node};
+  node.settle();
+  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+
+  expect_uncounted_until_told(node, client);
+}
+
+TEST(ServerSubscribe, ReplacingASubscriptionKeepsItCountedOnce) {
+  TestNode node;
+  TestClient client{node};
+  client.send(SubscribeRequest{"a"});
+  node.settle();
+
+  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+  for (int steps = 0; steps < 4; ++steps) {
+    node.loops.settle();
+    EXPECT_EQ(node.hub.totals().subscriptions, 1) << "after " << steps << " steps";
+    round_trip(node);
+  }
+  EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a)");
+}
+
 TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
   TestNode node{unpositioned_config()};
   TestClient client{node};
@@ -310,6 +355,21 @@ TEST(Fairness, ATurnRunsABoundedShareOfAClientsMessages) {
     node.settle();
     EXPECT_EQ(client.inbox.size(), 200);
   }
+}
+
+TEST(Connect, ItsChannelsAreCountedOnlyOnceAllAreComplete) {
+  TestNode node;
+  proto::ConnectRequest request;
+  request.subs = {{"a", {}}, {"b", {}}};
+  TestClient client{node, 0, Dialect::json, request};
+
+  // Each channel takes three round trips.
+  for (int steps = 0; steps < 6; ++steps) {
+    node.loops.settle();
+    EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
+    round_trip(node);
+  }
+  EXPECT_EQ(node.hub.totals().subscriptions, 2);
 }
 
 TEST(Connect, OneThatWaitsForItsChannelsHoldsUpNoPublisher) {
