@@ -9,6 +9,18 @@ function(gyre_library name)
   target_link_libraries(gyre_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# gyre_compile_as_one(TARGET)
+#
+# For a target whose sources are small and share their headers: a release build then reads those
+# once. Other builds are left alone, because the linter needs the sources apart.
+function(gyre_compile_as_one target)
+  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    # g++ takes a source file that is part of a larger unit for a header.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
+endfunction()
+
 # gyre_test(NAME [CONCURRENT] SOURCES file... LIBRARIES target...)
 #
 # The GoogleTest program NAME_test. CONCURRENT suites carry the CTest label "concurrent" and are
@@ -20,6 +32,7 @@ function(gyre_test name)
   target_link_libraries(${name}_test PRIVATE ${ARG_LIBRARIES} GTest::gtest_main)
   # Optimising test code costs minutes of build time and saves seconds.
   target_compile_options(${name}_test PRIVATE -O0)
+  gyre_compile_as_one(${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
   if(ARG_CONCURRENT)

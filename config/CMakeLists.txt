@@ -16,3 +16,4 @@ gyre_library(config_loader
   PUBLIC gyre::config
   PRIVATE gyre::proto Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto
           tomlplusplus::tomlplusplus yaml-cpp)
+gyre_compile_as_one(gyre_config_loader)

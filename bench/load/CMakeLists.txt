@@ -18,11 +18,7 @@ gyre_library(load
     traffic.cpp
   PUBLIC gyre::load_wire
   PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)
-# The sources are small and their headers the same: as one unit they compile in a third of the time,
-# and the path of a delivery is inlined. The linter needs them apart.
-if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  set_target_properties(gyre_load PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
+gyre_compile_as_one(gyre_load)  # Which also inlines the path of a delivery.
 
 add_executable(gyre-bench command_line.cpp main.cpp)
 target_link_libraries(gyre-bench PRIVATE gyre::load CLI11::CLI11)

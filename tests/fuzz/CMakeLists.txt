@@ -9,10 +9,6 @@ set(libraries
 if(GYRE_TESTS)
   gyre_test(fuzz_seeds SOURCES seeds_test.cpp ${sources} LIBRARIES ${libraries})
   set_tests_properties(fuzz_seeds PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  # The sources are small and their headers the same. The linter needs them apart.
-  if(CMAKE_BUILD_TYPE STREQUAL "Release")
-    set_target_properties(fuzz_seeds_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  endif()
 endif()
 
 # Without GYRE_FUZZ it is only there for the linter to find.
