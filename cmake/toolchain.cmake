@@ -15,9 +15,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports both inside std::string and std::optional where nothing is wrong.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
   # It takes a source file that is part of a larger unit for a header.
-  if(CMAKE_UNITY_BUILD)
-    add_compile_options(-Wno-subobject-linkage)
-  endif()
+  add_compile_options($<$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>:-Wno-subobject-linkage>)
   # Asio has fences, which ThreadSanitizer does not model and g++ warns of.
   if(GYRE_SANITIZE STREQUAL "thread")
     add_compile_options(-Wno-tsan)
