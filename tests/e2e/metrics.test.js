@@ -7,6 +7,7 @@ import { BROKERS, PATIENT, startNodes } from './support/cluster.js';
 import {
   HISTORY,
   NO_PINGS,
+  RECOVERY,
   THREADS,
   openChannels,
   range,
@@ -214,6 +215,22 @@ test('no label grows with what clients, backends and callers send', async (t) =>
     metrics.by('method', 'centrifugo_node_incoming_http_requests_total', { path: '/health' }),
     { other: 1 },
   );
+});
+
+test('the publications of a recovery are counted, if that is turned on', async (t) => {
+  const server = await start(t, {
+    prometheus: { enabled: true, recovered_publications_histogram: true },
+    channel: openChannels(RECOVERY),
+  });
+  const { epoch, offset } = await server.publish('news', 1);
+  await server.publishAll('news', [2, 3, 4]);
+
+  const client = await server.connect();
+  await client.subscribe('news', { recover: true, epoch, offset });
+
+  const metrics = await scrape(server);
+  assert.equal(metrics.sum('centrifugo_client_recovered_publications_count'), 1);
+  assert.equal(metrics.sum('centrifugo_client_recovered_publications_sum'), 3);
 });
 
 test('refusals at the connection limit and of an overlong API request are counted', async (t) => {
