@@ -81,7 +81,7 @@ void write_value(proto::JsonWriter& json, const Field& field) {
     if (text->size() <= kMaxFieldBytes) {
       json.string(*text);
     } else {
-      json.string(std::string{text->substr(0, kMaxFieldBytes)} + "...");
+      json.string(std::string{text->substr(0, kMaxFieldBytes)}.append("..."));
     }
   } else {
     json.number(std::get<std::int64_t>(field.value));

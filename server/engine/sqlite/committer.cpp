@@ -15,6 +15,12 @@ constexpr std::size_t kCallBytes = 512;
 
 constexpr std::string_view kCannotWrite = "history cannot be written to disk";
 
+std::string cannot_write(std::string_view cause) {
+  std::string text{kCannotWrite};
+  text.append(": ").append(cause);
+  return text;
+}
+
 // Where it shares a core with a loop, the loop finishes its turn before this thread wakes, and so
 // the calls of that turn share a commit. A refusal costs only speed.
 void never_preempt() {
@@ -69,7 +75,7 @@ void Committer::drain(Completion<Done> done) {
 
 std::optional<std::string> Committer::trouble() const {
   const std::lock_guard lock{mutex_};
-  if (failure_) return std::string{kCannotWrite} + ": " + *failure_;
+  if (failure_) return cannot_write(*failure_);
   return unavailable();
 }
 
@@ -153,7 +159,7 @@ void Committer::commit(Store& store, const Batch& batch) {
     // What they saw has been undone. Those that can do without writing look again.
     for (const auto& call : batch) {
       if (!store.read([&] { call->run(store); })) continue;
-      call->fail(std::string{kCannotWrite} + ": " + *failure);
+      call->fail(cannot_write(*failure));
       series::failed_calls.at(series::Cause::write_failed).add();
     }
   }
