@@ -11,6 +11,7 @@ set(GYRE_OUTPUT_DIR ${PROJECT_BINARY_DIR} CACHE PATH "Where the gyre program is 
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/precompiled_headers.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(queue)
@@ -19,8 +20,10 @@ add_subdirectory(medium)
 add_subdirectory(proto)
 add_subdirectory(config)
 add_subdirectory(server)
-add_subdirectory(bench/load)
-add_subdirectory(bench/floor)
+if(NOT GYRE_SANITIZE)
+  add_subdirectory(bench/load)
+  add_subdirectory(bench/floor)
+endif()
 
 if(GYRE_TESTS)
   enable_testing()

@@ -13,7 +13,7 @@ bench_queues() {
 bench_server() {
   need node
   if ! asks_for_help "$@"; then
-    [[ -n ${GYRE_BIN:-} ]] || command_build >&2
+    [[ -n ${GYRE_BIN:-} ]] || build_server >&2
     # Some scenarios need other programs; with none named, all run.
     local named=$*
     [[ $named =~ transports|history|recovery|subscriptions|mediums|storm|redis|durable|sizes|stalls ]] ||

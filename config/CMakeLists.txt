@@ -9,11 +9,12 @@ set_source_files_properties(version.cpp PROPERTIES
 gyre_library(config_loader
   SOURCES admin.cpp assign.cpp channel_options.cpp channels.cpp client_options.cpp clients.cpp
           document.cpp document_reader.cpp engine_options.cpp engines.cpp environment.cpp
-          events.cpp features.cpp flags.cpp json.cpp listeners.cpp load.cpp lookalikes.cpp
+          events.cpp features.cpp flags.cpp listeners.cpp load.cpp lookalikes.cpp
           options.cpp pem.cpp print.cpp proxies.cpp proxy_options.cpp rate_limits.cpp
           redis_address.cpp reload.cpp report.cpp resolve.cpp slips.cpp switches.cpp text.cpp
           toml.cpp validate.cpp yaml.cpp
+  BATCHES 4
+  SEPARATE json.cpp
   PUBLIC gyre::config
   PRIVATE gyre::proto Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto
           tomlplusplus::tomlplusplus yaml-cpp)
-gyre_compile_as_one(gyre_config_loader)

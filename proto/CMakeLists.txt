@@ -9,5 +9,6 @@ gyre_library(proto
     protobuf_wire.cpp
     records.cpp
     server_codec.cpp
-    utf8.cpp)
+    utf8.cpp
+  BATCHES 2)
 target_include_directories(gyre_proto SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -19,8 +19,8 @@ gyre_library(node
   PRIVATE gyre::admin gyre::api gyre::asio gyre::cluster gyre::engine gyre::events gyre::http_client
           gyre::nats_engine gyre::redis_engine gyre::sqlite_engine gyre::tls gyre::transport)
 
-add_executable(gyre main.cpp config_commands.cpp serve.cpp token_commands.cpp)
-target_link_libraries(gyre PRIVATE gyre::auth gyre::cli gyre::config_loader gyre::http_client
-                                   gyre::node gyre::runtime gyre::tls CLI11::CLI11
-                                   nlohmann_json::nlohmann_json)
-set_target_properties(gyre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GYRE_OUTPUT_DIR})
+gyre_program(gyre
+  SOURCES config_commands.cpp serve.cpp token_commands.cpp
+  SEPARATE main.cpp
+  PRIVATE gyre::auth gyre::cli gyre::config_loader gyre::http_client gyre::node gyre::runtime
+          gyre::tls CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -18,8 +18,13 @@ add_subdirectory(server/admin)
 add_subdirectory(server/transport)
 add_subdirectory(server/metrics)
 add_subdirectory(server/events)
-add_subdirectory(bench)
-add_subdirectory(interop/autobahn)
+include(node_tests.cmake)
+
+# The sanitizers are for the server, and these are tools.
+if(NOT GYRE_SANITIZE)
+  add_subdirectory(bench)
+  add_subdirectory(interop/autobahn)
+endif()
 
 # The linker keeps the first copy that it meets of an inline function. So one file compiled without
 # optimisation, even one that runs only at start-up, slows std::string for the whole program.

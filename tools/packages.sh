@@ -32,9 +32,9 @@ packages_of() {
     nats | prometheus) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
-    fuzzer) echo clang++-19:clang-19 libclang-rt-19-dev llvm-symbolizer-19:llvm-19 ;;
-    formatter) echo clang-format-19:clang-format-19 ;;
-    linters) echo clang-tidy-19:clang-tidy-19 shellcheck:shellcheck ;;
+    sanitizers) echo clang++-22:clang-22 libclang-rt-22-dev llvm-symbolizer-22:llvm-22 mold:mold ;;
+    formatter) echo clang-format-22:clang-format-22 ;;
+    linters) echo clang-tidy-22:clang-tidy-22 shellcheck:shellcheck ;;
     *) echo "$1" ;;
   esac
 }

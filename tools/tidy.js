@@ -14,8 +14,12 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
-const TIDY = 'clang-tidy-19';
-const TIDY_OPTIONS = ['--quiet', '--extra-arg=-Wno-unknown-warning-option'];
+const TIDY = 'clang-tidy-22';
+const TIDY_OPTIONS = [
+  '--quiet',
+  '--experimental-custom-checks',
+  '--extra-arg=-Wno-unknown-warning-option',
+];
 const ROOT = path.dirname(path.dirname(fileURLToPath(import.meta.url)));
 const DATABASE_DIR = path.join(ROOT, 'build/lint');
 const CACHE_DIR = path.join(process.env.XDG_CACHE_HOME || `${homedir()}/.cache`, 'gyre/tidy');

@@ -6,7 +6,7 @@
 namespace gyre {
 
 Packet::Packet(std::string_view bytes, std::uint32_t messages)
-    : block_{new(::operator new(sizeof(Block) + bytes.size())) Block{1, messages, bytes.size()}} {
+    : block_{new (::operator new(sizeof(Block) + bytes.size())) Block{1, messages, bytes.size()}} {
   std::ranges::copy(bytes, reinterpret_cast<char*>(block_ + 1));
 }
 

@@ -1,3 +1,3 @@
-add_executable(gyre-floor floor.cpp main.cpp messages.cpp)
-target_link_libraries(gyre-floor PRIVATE gyre::load_wire OpenSSL::Crypto)
-set_target_properties(gyre-floor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GYRE_OUTPUT_DIR})
+gyre_program(gyre-floor
+  SOURCES floor.cpp main.cpp messages.cpp
+  PRIVATE gyre::load_wire OpenSSL::Crypto)

@@ -18,9 +18,6 @@ gyre_library(load
     traffic.cpp
   PUBLIC gyre::load_wire
   PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)
-gyre_compile_as_one(gyre_load)  # Which also inlines the path of a delivery.
 
-add_executable(gyre-bench command_line.cpp main.cpp)
-target_link_libraries(gyre-bench PRIVATE gyre::load CLI11::CLI11)
-set_target_properties(gyre-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GYRE_OUTPUT_DIR})
+gyre_program(gyre-bench SOURCES command_line.cpp main.cpp PRIVATE gyre::load CLI11::CLI11)
 install(TARGETS gyre-bench)

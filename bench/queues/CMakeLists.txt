@@ -14,6 +14,8 @@ add_executable(queues_bench
   race.cpp
   timed_waiters.cpp
   writer_queue.cpp)
+# Apart, so that what the compiler inlines for one race does not depend on the others.
+set_target_properties(queues_bench PROPERTIES UNITY_BUILD OFF)
 target_include_directories(queues_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(queues_bench SYSTEM PRIVATE ${MOODYCAMEL_INCLUDE_DIR})
 target_link_libraries(queues_bench PRIVATE

@@ -133,6 +133,7 @@ void add_admin_routes(Router& router, ApiContext context, Hub& hub, Connections&
   const config::Admin& settings = node->config.admin;
   if (!settings.enabled) return;
 
+  // NOLINTNEXTLINE(modernize-make-shared): make_shared cannot forward a braced list.
   const std::shared_ptr<admin::Service> service{
       new admin::Service{node, {settings, node->clock}, {*node, hub, connections}}};
   admin::add_page_routes(router, settings.handler_prefix);

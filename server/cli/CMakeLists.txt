@@ -4,4 +4,3 @@ gyre_library(cli
   PUBLIC gyre::config
   PRIVATE gyre::asio gyre::auth gyre::config_loader gyre::http_client gyre::proto gyre::tls
           gyre::transport OpenSSL::SSL)
-gyre_compile_as_one(gyre_cli)

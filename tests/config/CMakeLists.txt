@@ -3,5 +3,4 @@ gyre_test(config
           redis_address_test.cpp reload_test.cpp saved_files_test.cpp switches_test.cpp text_test.cpp
           validate_test.cpp
   LIBRARIES gyre::config_loader)
-set_source_files_properties(saved_files_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS GYRE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(config_test PRIVATE GYRE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'node:test';
 import {
-  JOIN_LEAVE, THREADS, handshake, openChannels, range, runGyre, startServer, until,
+  GYRE, JOIN_LEAVE, THREADS, handshake, openChannels, range, runGyre, startServer, until,
 } from './support/index.js';
 
 const procFile = (server, name) => readFileSync(`/proc/${server.process.pid}/${name}`, 'utf8');
@@ -151,11 +151,11 @@ test('the descriptor table has its size before the first client comes', async (t
 });
 
 test('at the descriptor limit it says so once, idles, and then accepts again', async (t) => {
-  const launcher = ['prlimit', '--nofile=77'];
-  const server = await startServer(t, { channel: openChannels() }, { launcher });
-  if (procFile(server, 'maps').includes('libubsan')) {
+  if (readFileSync(GYRE).includes('__ubsan_handle')) {
     return t.skip('UBSan needs a descriptor whenever it meets a new type, or reports a false fault');
   }
+  const launcher = ['prlimit', '--nofile=77'];
+  const server = await startServer(t, { channel: openChannels() }, { launcher });
   const clients = await server.connectMany(2, { channels: ['news'] });
   const namesLimit = ({ level, time, ...entry }) =>
     time && level !== 'info' && /\b77\b/.test(JSON.stringify(entry));

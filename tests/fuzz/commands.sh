@@ -27,7 +27,6 @@ run_fuzzer() {
 }
 
 command_fuzz() {
-  prepare_for_sanitizers fuzz "$@"
   local seconds=300 target targets=() failed=()
   while (($# > 0)); do
     if [[ $1 == --seconds ]]; then
@@ -43,7 +42,7 @@ command_fuzz() {
   done
   if ((${#targets[@]} == 0)); then mapfile -t targets < <(fuzz_targets); fi
 
-  need server fuzzer
+  need server sanitizers
   step "Building the fuzzer" compile fuzz
   for target in "${targets[@]}"; do
     say "Fuzzing $target for $seconds s"

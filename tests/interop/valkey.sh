@@ -27,7 +27,5 @@ interop_valkey() {
   local -x GYRE_REDIS_SERVER=$VALKEY_BIN
   step "Building the server and the engines' tests" compile test gyre engine_contract_test
   say "$("$VALKEY_BIN" --version)"
-  step "The engines' contract on Valkey" \
-    build/test/tests/server/engine/engine_contract_test --gtest_brief=1
-  step "End-to-end tests on Valkey" end_to_end test tests/e2e/{redis,cluster}*.test.js
+  step "Testing on Valkey" run_tests test --tests-regex '^(engine_contract$|e2e/(redis|cluster))'
 }

@@ -15,15 +15,13 @@ print_coverage() {
 }
 
 command_coverage() {
-  need server tests node browser nginx redis nats prometheus curl:curl gcovr:gcovr
+  need "${TEST_NEEDS[@]}" gcovr:gcovr
   step "Building with counters" compile coverage
   find build/coverage -name '*.gcda' -delete
 
   local failed=''
-  say "C++ tests"
-  ctest --preset coverage --parallel "$JOBS" --no-tests=error || failed=yes
-  say "End-to-end tests"
-  end_to_end coverage tests/{e2e,chaos,soak}/*.test.js || failed=yes
+  say "Testing"
+  run_tests coverage || failed=yes
   step "Counting" print_coverage
   say "The lines that did not run are in build/coverage/files.txt"
   [[ -z $failed ]] || die "some tests failed; see above"

@@ -1,5 +1,4 @@
 gyre_library(server_process SOURCES server_process.cpp)
-target_compile_options(gyre_server_process PRIVATE -O0)
 
 gyre_test(redis_reply SOURCES redis_reply_test.cpp LIBRARIES gyre::redis_engine)
 gyre_test(engine_contract CONCURRENT
