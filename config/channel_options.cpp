@@ -10,6 +10,8 @@ void add_streams(const Rows& rows, ChannelOptions& in) {
   OPTION(history_size, "Publications kept per channel. Needs `history_ttl`.", kCount);
   OPTION(history_ttl, "How long they are kept. Whole seconds. Needs `history_size`.", kTime);
   OPTION(history_meta_ttl, "Replaces `channel.history_meta_ttl`.", kTime);
+  OPTION(idempotent_result_ttl, "How long a publish's `idempotency_key` is kept. Whole seconds.",
+         kPositiveTime);
   OPTION(force_positioning, "Tell every subscriber when it has missed a publication.");
   OPTION(allow_positioning, "The same, for subscribers that ask.");
   OPTION(force_recovery, "Send every returning subscriber what it missed. Needs history.");
@@ -85,7 +87,9 @@ void add_channel(const Rows& rows, Channel& in) {
   OPTION(history_meta_ttl, "How long an unused stream keeps its offset and epoch. Whole seconds.",
          kPositiveTime);
   OPTION(history_memory_limit,
-         "Bytes of history in the memory engine, past which the stalest is dropped.",
+         "Bytes of history and idempotency keys in memory, past which the stalest history is "
+         "dropped. Empty: 1/4 of "
+         "`node.memory_limit`, at most 1 GiB.",
          {1 << 16, 1024 * kGiB});
   OPTION(publication_data_format, "For channels whose options do not set it.");
   OPTION(max_publication_size,

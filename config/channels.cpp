@@ -41,6 +41,7 @@ class ChannelCheck {
     if (timed && !sized) fail("history_size", "is needed with history_ttl", "set both or neither");
     check_whole_seconds(prefix_ + "history_ttl", options_.history_ttl, report_);
     check_whole_seconds(prefix_ + "history_meta_ttl", options_.history_meta_ttl, report_);
+    check_whole_seconds(prefix_ + "idempotent_result_ttl", options_.idempotent_result_ttl, report_);
     if (const Duration meta_ttl = channel_.meta_ttl_of(options_); options_.history_ttl > meta_ttl) {
       fail("history_ttl",
            format_duration(options_.history_ttl) + " outlasts the stream's offset and epoch",
@@ -138,7 +139,8 @@ void check_channels(const Channel& channel, Report& report) {
                                   {"channel.user_separator", &channel.user_separator}}) {
     if (mark->empty()) report.error(key, "is empty", "give it at least one character");
   }
-  ChannelCheck{channel, channel.without_namespace, std::string{kWithoutNamespaceKey} + '.', report}
+  ChannelCheck{channel, channel.without_namespace, std::string{kWithoutNamespaceKey}.append("."),
+               report}
       .run();
 
   for (const ChannelOptions& options : channel.namespaces) {

@@ -70,7 +70,10 @@ void add_access(const Rows& rows, Client& in) {
 
 void add_limits(const Rows& rows, Client& in) {
   OPTION(channel_limit, "Subscriptions of one connection.", kPositiveCount);
-  OPTION(connection_limit, "Connections on the node. 0: no limit.", kCount);
+  OPTION(connection_limit,
+         "Connections on the node. 0: as many as its [descriptors and "
+         "memory](limits.md#connections) allow.",
+         kCount);
   OPTION(user_connection_limit, "Connections of one user on the node. 0: no limit.", kCount);
   OPTION(connection_rate_limit, "New connections a second. 0: no limit.", kCount);
   OPTION(pending_connection_limit,
@@ -107,7 +110,7 @@ void add_writer(const Rows& rows, Client& in) {
   OPTION(queue_max_size, "Unsent bytes past which a client is disconnected as slow.", kQueueBytes);
   OPTION(total_queue_max_size,
          "Unsent bytes of all clients whose sockets are full, past which the furthest behind are "
-         "disconnected.",
+         "disconnected. Empty: 1/8 of `node.memory_limit`, at most 512 MiB.",
          kQueueBytes);
   OPTION(queue_initial_cap, "The messages a connection's queue has room for before it grows.",
          {1, 65536});

@@ -91,7 +91,7 @@ void check_client(const Client& client, Report& report) {
                    "raise it, or set client.pong_timeout below it");
     }
   }
-  if (client.total_queue_max_size < client.queue_max_size) {
+  if (client.total_queue_max_size && *client.total_queue_max_size < client.queue_max_size) {
     report.warn("client.total_queue_max_size",
                 "is below client.queue_max_size, so one slow client is disconnected at this size",
                 "raise it to at least " + std::to_string(client.queue_max_size));

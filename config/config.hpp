@@ -61,6 +61,9 @@ struct Node {
   std::string name;          ///< Empty: `<hostname>_<port>`.
   std::int64_t threads = 0;  ///< 0: the CPUs the process may use.
   bool io_uring = true;
+  /// Unset: the cgroup's or the machine's. The other optional sizes default to a share of it: see
+  /// server/runtime/memory_shares.hpp.
+  std::optional<std::int64_t> memory_limit;
 };
 
 struct BanStorage {
@@ -346,7 +349,7 @@ struct Client {
   CodeTransforms<ToDisconnect> connect_code_to_unidirectional_disconnect;
 
   std::int64_t queue_max_size = 1024 * 1024;
-  std::int64_t total_queue_max_size = 512 * 1024 * 1024;
+  std::optional<std::int64_t> total_queue_max_size;
   std::int64_t queue_initial_cap = 2;
   Duration queue_shrink_delay = std::chrono::seconds{1};  ///< Negative: after every drain.
   std::int64_t max_messages_in_frame = 16;                ///< -1: all that are queued.
@@ -373,6 +376,7 @@ struct ChannelOptions {
   std::int64_t history_size = 0;
   Duration history_ttl{};
   Duration history_meta_ttl{};  ///< Read it through Channel::meta_ttl_of().
+  Duration idempotent_result_ttl = std::chrono::minutes{5};
   bool force_positioning = false;
   bool allow_positioning = false;
   bool force_recovery = false;
@@ -433,7 +437,7 @@ struct Channel {
   ChannelOptions without_namespace;
   std::vector<ChannelOptions> namespaces;  ///< They inherit nothing from `without_namespace`.
   Duration history_meta_ttl = std::chrono::hours{720};
-  std::int64_t history_memory_limit = 1024 * 1024 * 1024;
+  std::optional<std::int64_t> history_memory_limit;
   DataFormat publication_data_format = DataFormat::unset;
   std::int64_t max_publication_size = 0;  ///< Read it through Config::max_publication_bytes().
   std::int64_t max_length = 255;
@@ -536,7 +540,7 @@ struct HttpApi {
   bool insecure = false;
   bool external = false;  ///< Moves the API from the internal listener to the external one.
   ApiErrorMode error_mode = ApiErrorMode::unset;
-  std::int64_t max_request_body_size = 64 * 1024 * 1024;
+  std::optional<std::int64_t> max_request_body_size;
   std::int64_t max_batch_commands = 100'000;
   std::int64_t max_broadcast_channels = 1'000'000;
 };
@@ -571,7 +575,7 @@ struct Events {
   Duration grace = std::chrono::seconds{5};
   Duration node_timeout = std::chrono::seconds{30};
   Duration timeout = std::chrono::seconds{5};
-  std::int64_t max_backlog_size = 64 * 1024 * 1024;
+  std::optional<std::int64_t> max_backlog_size;
   Tls tls;
 };
 

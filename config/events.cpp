@@ -60,7 +60,9 @@ void add_events(const Rows& rows, Events& in) {
   OPTION(node_timeout, "How long a node may be silent before its users and channels have left.",
          {kSecond, kHour});
   OPTION(timeout, "How long a POST may take.", {1, kHour});
-  OPTION(max_backlog_size, "Bytes of events that may wait in each of the two queues.",
+  OPTION(max_backlog_size,
+         "Bytes of events that may wait in each of the two queues. Empty: 1/32 of "
+         "`node.memory_limit`, at most 64 MiB.",
          {1024, 1024 * kGiB});
   add_backend_tls(rows.under("tls"), in.tls);
 }

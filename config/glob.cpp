@@ -41,6 +41,7 @@ std::optional<Glob> Glob::compile(std::string_view pattern, std::string& cause,
     cause = why;
     return std::nullopt;
   };
+  std::string prefix{pattern.substr(0, pattern.find_first_of("*?[{\\"))};
   std::string regex = "(?s)\\A";
   int open_braces = 0;
   while (!pattern.empty()) {
@@ -72,7 +73,7 @@ std::optional<Glob> Glob::compile(std::string_view pattern, std::string& cause,
 
   auto compiled = Regex::compile(regex + "\\z", cause);
   if (!compiled) return std::nullopt;
-  return Glob{std::move(*compiled)};
+  return Glob{std::move(prefix), std::move(*compiled)};
 }
 
 }  // namespace gyre::config

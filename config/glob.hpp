@@ -20,11 +20,14 @@ class Glob {
   static std::optional<Glob> compile(std::string_view pattern, std::string& cause,
                                      std::string_view star_class = "\\C");
 
-  bool matches(std::string_view text) const { return regex_.search(text); }
+  bool matches(std::string_view text) const {
+    return text.starts_with(prefix_) && regex_.search(text);
+  }
 
  private:
-  explicit Glob(Regex regex) : regex_{std::move(regex)} {}
+  Glob(std::string prefix, Regex regex) : prefix_{std::move(prefix)}, regex_{std::move(regex)} {}
 
+  std::string prefix_;  // The pattern's plain start, which rules most texts out cheaply.
   Regex regex_;
 };
 

@@ -42,6 +42,10 @@ void add_process(const Rows& rows, Config& in) {
   OPTION(node.name, "The node's name in the API's `info`. Empty: `<hostname>_<port>`.");
   OPTION(node.threads, "Event loops. 0: one for each CPU that the process may use.", {0, 1024});
   OPTION(node.io_uring, "Hand a fan-out's sends to the kernel together, where the system allows.");
+  OPTION(node.memory_limit,
+         "Bytes of memory that the node [shares out](limits.md#memory) among its bounds. Empty: "
+         "the cgroup's limit, or the machine's memory if that is less.",
+         {kGiB / 32, 1024 * 1024 * kGiB});
   OPTION(shutdown.drain, "Send the clients away evenly over this time, while all else goes on.",
          kDelay);
   OPTION(shutdown.timeout, "How long a graceful stop may take, after `drain`.", kPositiveTime);
@@ -113,7 +117,9 @@ void add_endpoints(const Rows& rows, Config& in) {
       "gives the whole server API, with no key, to anyone in http_server.trusted_networks";
   OPTION(http_api.external, "Serve it beside the clients, not on the internal listener.");
   OPTION(http_api.error_mode, "`transport` reports a failed call by its HTTP status.");
-  OPTION(http_api.max_request_body_size, "Bytes in a request's body.", kMessageBytes);
+  OPTION(http_api.max_request_body_size,
+         "Bytes in a request's body. Empty: 1/32 of `node.memory_limit`, at most 64 MiB.",
+         kMessageBytes);
   OPTION(http_api.max_batch_commands, "Commands in one request.", kPositiveCount);
   OPTION(http_api.max_broadcast_channels, "Channels in one broadcast.", kPositiveCount);
   OPTION(health.enabled, "Turn the health endpoint on, and the readiness check at `/ready`.");

@@ -60,8 +60,9 @@ class Medium {
 
   /// False if the queue is over its limit and `item` was dropped. Consecutive drops leave one gap.
   /// With a delay, it is the older items that give way, since they would be skipped in any case.
-  bool offer(T item, std::size_t bytes) {
-    if (queue_.bytes() > config_.max_queue_bytes) {
+  /// While `is_memory_short`, the limit is zero: only an empty queue takes an item.
+  bool offer(T item, std::size_t bytes, bool is_memory_short = false) {
+    if (queue_.bytes() > (is_memory_short ? 0 : config_.max_queue_bytes)) {
       if (!delayed()) {
         ++dropped_;
         if (!gap_is_last_) offer_gap();

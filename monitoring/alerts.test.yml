@@ -111,6 +111,20 @@ tests:
             exp_annotations:
               summary: a is at client.connection_limit.
 
+  - name: GyreOverloaded
+    interval: 1m
+    input_series:
+      - { series: 'gyre_overload_refusals_total{instance="a", limit="clients"}', values: 0+1x20 }
+      - { series: 'gyre_overload_refusals_total{instance="b", limit="clients"}', values: 7x20 }
+    alert_rule_test:
+      - { alertname: GyreOverloaded, eval_time: 4m, exp_alerts: [] }
+      - alertname: GyreOverloaded
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, limit: clients }
+            exp_annotations:
+              summary: a is at its limit for clients.
+
   - name: GyreDisconnectsSlowClients
     interval: 1m
     input_series:

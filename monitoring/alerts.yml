@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is at client.connection_limit."
 
+      - alert: GyreOverloaded
+        expr: increase(gyre_overload_refusals_total[5m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is at its limit for {{ $labels.limit }}."
+
       - alert: GyreDisconnectsSlowClients
         expr: rate(gyre_slow_disconnects_total[5m]) > 1
         for: 5m

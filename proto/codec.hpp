@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -66,6 +67,23 @@ using CommandReader = MessageReader<Command>;
 /// Fails, leaving `out` as it was, only in JSON and only if some `data` is not is_json().
 [[nodiscard]] bool encode(Format format, const Reply& reply, std::string& out);
 [[nodiscard]] bool encode(Format format, const Push& push, std::string& out);
+
+/// Encodes the replies to `presence` one client at a time, in such a way that they differ only in a
+/// short prefix. A prefix and the rest make what encode() makes of the same reply.
+class PresenceEncoder {
+ public:
+  explicit PresenceEncoder(Format format) : format_{format} {}
+
+  void add(const ClientInfo& client);
+  /// What follows the prefix.
+  std::string finish() &&;
+
+  static std::string prefix(Format format, std::uint32_t id, std::size_t rest_bytes);
+
+ private:
+  Format format_;
+  std::string entries_;
+};
 
 // The client's side, with the same rules, except that Protobuf strings are sent as they are.
 

@@ -82,6 +82,8 @@ class JsonReader {
 
   /// Passes any value.
   bool skip();
+  /// Passes a value whose end the caller has found, without checking it.
+  void skip_unchecked_to(std::size_t end) { position_ = end < input_.size() ? end : input_.size(); }
   /// Passes the next value only if it is null, and says whether it was.
   bool skip_null();
 

@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "proto/shared.hpp"
+
 // The messages of the client protocol, as plain values that own their contents. Members carry
 // their wire names. Zero, false and empty all mean absent.
 
@@ -54,10 +56,10 @@ struct StreamPosition {
 };
 
 struct Publication {
-  Raw data;
+  Shared<Raw> data;
   std::optional<ClientInfo> info;  // The publisher, if it was a client.
   std::uint64_t offset = 0;        // Zero if it is not in history.
-  StringMap tags;
+  Shared<StringMap> tags;
   bool delta = false;     // `data` is a delta from the publication before.
   std::int64_t time = 0;  // Unix ms. Stays zero in what clients are sent.
   std::string channel;    // For wildcard subscriptions.
@@ -65,7 +67,7 @@ struct Publication {
   std::uint64_t version = 0;
 
   /// Of its data and tags: what `channel.max_publication_size` bounds.
-  std::size_t payload_bytes() const { return data.size() + bytes_in(tags); }
+  std::size_t payload_bytes() const { return data->size() + bytes_in(*tags); }
   /// Of its data, publisher and tags. Whoever keeps it adds what that costs.
   std::size_t content_bytes() const { return payload_bytes() + (info ? info->content_bytes() : 0); }
 

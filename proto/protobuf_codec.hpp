@@ -32,6 +32,14 @@ class ProtobufEncoder {
                schema::fields<Message>);
   }
 
+  /// One entry of the map in field `number`.
+  void write_entry(std::uint32_t number, const std::string& key, const auto& value) {
+    const std::size_t start = wire_.begin_delimited_field(number);
+    write(map_key_number, key);
+    write(map_value_number, value);
+    wire_.end_delimited(start);
+  }
+
  private:
   template <class Value>
   void write_field(const auto& field, const Value* value) {
@@ -73,12 +81,7 @@ class ProtobufEncoder {
 
   template <class Value>
   void write(std::uint32_t number, const std::map<std::string, Value>& map) {
-    for (const auto& [key, value] : map) {
-      const std::size_t start = wire_.begin_delimited_field(number);
-      write(map_key_number, key);
-      write(map_value_number, value);
-      wire_.end_delimited(start);
-    }
+    for (const auto& [key, value] : map) write_entry(number, key, value);
   }
 
   ProtobufWriter& wire_;

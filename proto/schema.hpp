@@ -36,6 +36,19 @@ struct Field {
   void clear(Owner& owner) const { owner.*member = Value{}; }
 };
 
+/// The codecs see a shared member as its value.
+template <class Owner, class Value>
+struct Field<Owner, Shared<Value>> {
+  std::uint32_t number;
+  std::string_view name;
+  Shared<Value> Owner::* member;
+  Mark mark = Mark::none;
+
+  const Value* find(const Owner& owner) const { return &*(owner.*member); }
+  Value& make(Owner& owner) const { return (owner.*member).edit(); }
+  void clear(Owner& owner) const { owner.*member = Shared<Value>{}; }
+};
+
 template <class Owner, class Value, class... Marks>
 Field(int, const char*, Value Owner::*, Marks...) -> Field<Owner, Value>;
 

@@ -1,3 +1,5 @@
+#include <protozero/varint.hpp>
+
 #include "proto/codec.hpp"
 #include "proto/framing.hpp"
 
@@ -9,7 +11,7 @@ namespace {
 void reserve_for(const Push& push, std::string& out) {
   constexpr std::size_t envelope_size = 80;  // In JSON, with the longest offset.
   if (const auto* publication = std::get_if<SharedPublication>(&push.body)) {
-    out.reserve(out.size() + envelope_size + push.channel.size() + (*publication)->data.size());
+    out.reserve(out.size() + envelope_size + push.channel.size() + (*publication)->data->size());
   }
 }
 
@@ -49,6 +51,36 @@ bool encode(Format format, const Reply& reply, std::string& out) {
 bool encode(Format format, const Push& push, std::string& out) {
   reserve_for(push, out);
   return encode_framed(format, push, out);
+}
+
+void PresenceEncoder::add(const ClientInfo& client) {
+  if (format_ == Format::json) {
+    if (!entries_.empty()) entries_ += ',';
+    JsonWriter{entries_}.key(client.client);
+    JsonEncoder{entries_}.write(client);
+    return;
+  }
+  ProtobufWriter wire{entries_};
+  ProtobufEncoder{wire, ProtobufEncoder::InvalidUtf8::replace}.write_entry(
+      std::get<0>(schema::fields<PresenceResult>).number, client.client, client);
+}
+
+std::string PresenceEncoder::finish() && {
+  if (format_ == Format::json) entries_ += "}}}";
+  return std::move(entries_);
+}
+
+std::string PresenceEncoder::prefix(Format format, std::uint32_t id, std::size_t rest_bytes) {
+  // A reply with an empty list ends in the closing braces, or in that list's length of zero.
+  std::string start;
+  encode_bare(format, Reply{id, PresenceResult{}}, start);
+  start.erase(start.size() - (format == Format::json ? 3 : 1));
+  if (format == Format::json) return start;
+
+  protozero::add_varint_to_buffer(&start, rest_bytes);
+  std::string length;
+  protozero::add_varint_to_buffer(&length, start.size() + rest_bytes);
+  return length + start;
 }
 
 }  // namespace gyre::proto

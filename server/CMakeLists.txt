@@ -14,8 +14,8 @@ add_subdirectory(admin)
 add_subdirectory(cli)
 
 gyre_library(node
-  SOURCES engines.cpp monitor.cpp node.cpp
-  PUBLIC gyre::config
+  SOURCES engines.cpp monitor.cpp node.cpp node_limits.cpp
+  PUBLIC gyre::config_loader gyre::http
   PRIVATE gyre::admin gyre::api gyre::asio gyre::cluster gyre::engine gyre::events gyre::http_client
           gyre::nats_engine gyre::redis_engine gyre::sqlite_engine gyre::tls gyre::transport)
 

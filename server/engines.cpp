@@ -8,6 +8,7 @@
 #include "server/engine/sqlite/sqlite_engine.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
+#include "server/runtime/memory_shares.hpp"
 #include "server/runtime/process.hpp"
 
 namespace gyre {
@@ -29,7 +30,8 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
       remotes_.push_back(
           {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
     } else if (half.type == EngineType::sqlite) {
-      remotes_.push_back({"engine.sqlite", make_sqlite_engine(half.sqlite, loops.clock()), true});
+      remotes_.push_back(
+          {"engine.sqlite", make_sqlite_engine(half.sqlite, loops.clock(), memory_broker_), true});
     }
     const EngineParts parts =
         half.type == EngineType::redis
@@ -82,7 +84,7 @@ void Engines::add_routes(const EngineParts& parts, std::string_view job) {
 }
 
 Async<EngineResult<Done>> Engines::open() {
-  if (parts_.broker == &memory_broker_) expire_memory();
+  if (parts_.control == nullptr) expire_memory();  // The broker is in this process.
   for (const Remote& remote : remotes_) {
     Answer<EngineResult<Done>> answer{loops_[0]};
     remote.engine->open(answer.completion());
@@ -100,7 +102,8 @@ Async<EngineResult<Done>> Engines::open() {
 }
 
 void Engines::reconfigure(const config::Config& config) {
-  memory_broker_.limit_history(static_cast<std::size_t>(config.channel.history_memory_limit));
+  memory_broker_.limit_history(
+      memory_shares::kHistory.unless_set(config.channel.history_memory_limit));
 }
 
 std::optional<std::string> Engines::trouble() const {
@@ -130,11 +133,13 @@ Async<> Engines::drain() {
 }
 
 void Engines::expire_memory() {
-  const bool more = memory_broker_.expire();
-  loops_[0].schedule(expiry_, more ? 1ms : 1s);
+  while (memory_broker_.expire()) {
+    if (loops_[0].slice_is_over()) return loops_[0].enqueue(Work::maintenance, expiry_);
+  }
+  loops_[0].schedule(expiry_, 1s);
   report_evictions();
   unreleased_bytes_ += memory_broker_.take_expired_bytes();
-  if (more || unreleased_bytes_ < kWorthReleasingBytes) return;
+  if (unreleased_bytes_ < kWorthReleasingBytes) return;
   unreleased_bytes_ = 0;
   release_free_memory();
 }

@@ -29,6 +29,7 @@
 #include "server/hub/hub.hpp"
 #include "server/metrics/process.hpp"
 #include "server/monitor.hpp"
+#include "server/node_limits.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/loop_threads.hpp"
@@ -37,6 +38,7 @@
 #include "server/runtime/queue_budget.hpp"
 #include "server/runtime/random.hpp"
 #include "server/session/clients.hpp"
+#include "server/session/queries.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
 #include "server/transport/init_route.hpp"
@@ -66,7 +68,8 @@ class AssembledNode final : public Node {
       listen(http.internal_address.empty() ? http.address : http.internal_address,
              http.internal_port.value_or(http.port), &Certificates::internal, internal_);
     }
-    for (std::size_t i = 0; i < loops_.size(); ++i) limit_pending(loops_[i], config);
+    apply(first_limits_);
+    for (std::size_t i = 0; i < loops_.size(); ++i) apply(first_limits_, loops_[i]);
     add_routes(http.has_internal_listener() ? internal_ : external_);
   }
 
@@ -89,6 +92,7 @@ class AssembledNode final : public Node {
       throw std::runtime_error{joined->error().message};
     }
 
+    first_limits_.log(config_);
     if (listeners_.size() > 1) {
       log::info("listening for internal endpoints",
                 {{"address", listeners_[1]->address()}, {"port", listeners_[1]->port()}});
@@ -102,6 +106,7 @@ class AssembledNode final : public Node {
   }
 
   void reconfigure(const config::Config& config) override {
+    const NodeLimits limits{config, loops_.size(), descriptor_limit()};
     const auto settings = make_settings(config, newest_settings_.get());
     const auto certificates =
         std::make_shared<const Certificates>(config.http_server, newest_certificates_.get());
@@ -114,15 +119,16 @@ class AssembledNode final : public Node {
     }
     newest_settings_ = settings;
     newest_certificates_ = certificates;
-    queue_budget_.set_limit(static_cast<std::size_t>(config.client.total_queue_max_size));
+    apply(limits);
     engines_.reconfigure(config);
-    const auto replace = [this, settings, certificates](Loop& loop, const Task& done) {
+    const auto replace = [this, settings, certificates, limits](Loop& loop, const Task& done) {
       settings_.replace(loop, settings);
       certificates_.replace(loop, certificates);
-      limit_pending(loop, settings->config);
+      apply(limits, loop);
       done();
     };
     threads_.run_on_each(replace, clock_.now() + kReconfigureTimeout);
+    limits.log(config);
   }
 
   bool uses_proxy(const std::string& key) const override {
@@ -150,7 +156,7 @@ class AssembledNode final : public Node {
       connections_.shut_down(loop, [&loop, done] { loop.post(done); });
       if (--*busy_loops == 0) loops_[0].post([this] { peers_.leave(); });
     };
-    // In two steps, so that every accepted socket is in a mailbox before the word to shut down.
+    // In two steps, so that no loop gets a new connection after the word to shut down.
     if (!threads_.run_on_each(withdraw, deadline) || !threads_.run_on_each(shut_down, deadline)) {
       return "connections were still open after shutdown.timeout";
     }
@@ -176,9 +182,17 @@ class AssembledNode final : public Node {
     return true;
   }
 
-  void limit_pending(const Loop& loop, const config::Config& config) {
-    connections_.limit_pending(loop,
-                               static_cast<std::size_t>(config.client.pending_connection_limit));
+  // The limits that are kept for the node as a whole.
+  void apply(const NodeLimits& limits) {
+    queue_budget_.set_limit(limits.queue_bytes);
+    listeners_.back()->limit_sockets(limits.max_sockets_for_internal_port);
+    listeners_.front()->limit_sockets(limits.max_sockets);
+  }
+
+  // On that loop, or before it runs.
+  void apply(const NodeLimits& limits, const Loop& loop) {
+    connections_.budget().set_limits(loop, limits.connections);
+    http_clients_[loop.index()]->limit_idle_connections(limits.idle_backend_connections_per_loop);
   }
 
   MemoryReturn::Usage usage() const { return {metrics::resident_bytes(), clients_.client_count()}; }
@@ -240,12 +254,24 @@ class AssembledNode final : public Node {
 
   void listen(const std::string& address, std::int64_t port,
               Certificates::Identity Certificates::* identity, const Router& router) {
+    using Kind = ConnectionBudget::Kind;
+    const Kind kind = &router == &internal_ ? Kind::pending_internal : Kind::pending;
+    // Each listener has its own, so that a crowd of clients does not hold up the internal port.
+    std::vector<std::shared_ptr<HandshakeQueue>> handshakes;
+    while (handshakes.size() < loops_.size()) {
+      handshakes.push_back(std::make_shared<HandshakeQueue>(
+          loops_[handshakes.size()], memory_shares::kTlsHandshakes.bytes() / loops_.size()));
+    }
     listeners_.push_back(std::make_unique<Listener>(
         loops_, address, static_cast<std::uint16_t>(port),
-        [this, identity, &router](Loop& loop, std::unique_ptr<Socket> socket) {
+        [this, identity, handshakes, &router, kind](Loop& loop, std::unique_ptr<Socket> socket) {
           const TlsContext& context = (certificates_.of(loop).*identity).context;
-          if (context) socket = make_tls_socket(loop, context, std::move(socket));
-          serve_http(connections_, loop, router, std::move(socket));
+          if (context) {
+            socket = make_tls_socket(handshakes[loop.index()],
+                                     connections_.budget().unfinished_input(loop), context,
+                                     std::move(socket));
+          }
+          serve_http(connections_, loop, router, std::move(socket), kind);
         }));
   }
 
@@ -275,7 +301,8 @@ class AssembledNode final : public Node {
                                    ? static_cast<std::size_t>(config_.node.threads)
                                    : usable_cpus()};
   LoopGroup& loops_ = threads_.loops();
-  QueueBudget queue_budget_{loops_, static_cast<std::size_t>(config_.client.total_queue_max_size)};
+  const NodeLimits first_limits_{config_, loops_.size(), descriptor_limit()};
+  QueueBudget queue_budget_{loops_, first_limits_.queue_bytes};
 
   const std::string id_ = random_uuid();
   Engines engines_{config_, loops_, id_};
@@ -304,14 +331,14 @@ class AssembledNode final : public Node {
   cluster::SharedBans shared_bans_{bans_, clients_, peers_, parts_.records, saved_bans_.get()};
   cluster::CatchUp catch_up_{peers_, orders_.missed(), shared_bans_, delivery_gate_};
 
-  const SessionContext sessions_{config_,      settings_, bans_,
-                                 limits_,      channels_, hub_,
-                                 clients_,     id_,       peers_.alone() ? nullptr : &orders_,
-                                 events_.get()};
+  Queries queries_{loops_, channels_};
+  const SessionContext sessions_{
+      config_,      settings_, bans_,    limits_, channels_,
+      hub_,         clients_,  queries_, id_,     peers_.alone() ? nullptr : &orders_,
+      events_.get()};
 
   const Monitor monitor_{config_, loops_, engines_, hub_, clients_};
   MemoryReturn memory_return_{loops_[0], [this] { return usage(); }, release_free_memory};
-  Gate gate_{settings_, clients_, clock_};
   std::shared_ptr<const Certificates> newest_certificates_ =
       std::make_shared<const Certificates>(config_.http_server);
   Replaceable<Certificates> certificates_{loops_, newest_certificates_};
@@ -319,6 +346,7 @@ class AssembledNode final : public Node {
   Router external_;
   Router internal_;
   Connections connections_{loops_.size()};
+  Gate gate_{settings_, clients_, connections_.budget(), clock_};
   std::vector<std::unique_ptr<Listener>> listeners_;  // The external one first.
   Async<> step_;                                      // Of start-up, a reload or shutdown.
 };

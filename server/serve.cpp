@@ -14,6 +14,7 @@
 #include "config/reload.hpp"
 #include "config/text.hpp"
 #include "server/node.hpp"
+#include "server/node_limits.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/process.hpp"
 #include "server/runtime/service_manager.hpp"
@@ -50,6 +51,12 @@ void log_changes(const config::Reload& reload) {
                                        {"awaiting_restart", reload.awaiting_restart.size()}});
 }
 
+config::Loaded load_for_this_process(const config::Sources& sources) {
+  config::Loaded loaded = load_checked(sources);
+  fit_proxy_calls(loaded.config, descriptor_limit(), loaded.report);
+  return loaded;
+}
+
 class Server {
  public:
   /// Borrows both.
@@ -84,7 +91,7 @@ class Server {
   }
 
   bool reload() try {
-    auto [wanted, report] = load_checked(sources_);
+    auto [wanted, report] = load_for_this_process(sources_);
     std::optional<config::Reload> plan;
     if (!report.has_errors()) {
       const auto in_use = [this](const std::string& key) { return node_->uses_proxy(key); };
@@ -119,7 +126,8 @@ class Server {
 };
 
 int run_server(const config::Sources& sources, const config::Config& config) {
-  raise_descriptor_limit();
+  if (const auto bytes = config.node.memory_limit)
+    set_memory_limit(static_cast<std::size_t>(*bytes));
   Server server{sources, config};
   const std::optional<std::string_view> unfinished = server.run();
   if (!unfinished) return 0;
@@ -133,7 +141,8 @@ int run_server(const config::Sources& sources, const config::Config& config) {
 
 int serve(const ConfigArguments& arguments) {
   const config::Sources sources = sources_of(arguments);
-  config::Loaded loaded = load_checked(sources);
+  raise_descriptor_limit();
+  config::Loaded loaded = load_for_this_process(sources);
   if (!loaded.report.has_errors()) {
     try {
       log::start(log_level_of(loaded.config), loaded.config.log.file);

@@ -63,10 +63,9 @@ struct BlockingVerifier {
   explicit BlockingVerifier(const config::Config& config) : rules{config} {}
 
   template <class Verdict>
-  Verdict ask(void (TokenVerifier::*verify)(std::string_view, Completion<Verdict>) const,
-              std::string_view token) const {
+  Verdict ask(TokenVerifier::Method<Verdict> verify, std::string_view token) const {
     std::optional<Verdict> verdict;
-    (verifier.*verify)(config::trim(token), [&](Verdict given) { verdict = std::move(given); });
+    (verifier.*verify)(config::trim(token), [&](Verdict given) { verdict = std::move(given); }, {});
     return std::move(verdict.value());
   }
 

@@ -54,7 +54,10 @@ class Backlog {
   std::size_t weight(std::size_t max_weight) const;
   std::size_t unsent_bytes() const { return framed().size() + body_.size() + waiting_bytes_; }
   /// The memory that it holds, less the large packets.
-  std::size_t small_bytes() const { return framed_.size() + waiting_bytes_ - large_waiting_bytes_; }
+  std::size_t small_bytes() const {
+    return framed_.size() + waiting_bytes_ - large_waiting_bytes_ +
+           kPacketOverhead * waiting().size();
+  }
   /// Since the last call.
   LargePacketChanges take_changes() { return std::exchange(changes_, {}); }
 
@@ -63,6 +66,9 @@ class Backlog {
   Waker on_written;
 
  private:
+  // A packet's header, its allocation and its places in the vectors.
+  static constexpr std::size_t kPacketOverhead = 64;
+
   std::string_view framed() const { return std::string_view{framed_}.substr(written_); }
 
   std::string framed_;

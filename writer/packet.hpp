@@ -24,6 +24,11 @@ class Packet {
   /// Bytes that go out as they are, between frames.
   static Packet verbatim(std::string_view bytes) { return {bytes, 0}; }
 
+  /// One message that starts with a few bytes of its own, such as a reply's id, and shares the rest
+  /// with other packets. If `rest` is large, it is not copied: bytes() and second_form() are those
+  /// of `rest`, and Framing::start_frame() puts prefix() before them.
+  static Packet with_prefix(std::string_view prefix, Packet rest);
+
   Packet(const Packet& other) noexcept : block_{other.block_} {
     if (block_ != nullptr) block_->references.fetch_add(1, std::memory_order_relaxed);
   }
@@ -38,17 +43,21 @@ class Packet {
 
   explicit operator bool() const noexcept { return block_ != nullptr; }
 
-  std::string_view bytes() const noexcept { return block_->bytes(); }
+  std::string_view bytes() const noexcept { return body().bytes(); }
+  /// Empty unless the packet is large.
+  std::string_view prefix() const noexcept {
+    return block_->rest != nullptr ? block_->bytes() : std::string_view{};
+  }
   std::uint32_t message_count() const noexcept { return block_->messages; }
   bool is_verbatim() const noexcept { return block_->messages == 0; }
-  bool is_large() const noexcept { return block_->size > kMaxMergedBytes && block_->messages == 1; }
+  bool is_large() const noexcept { return body().size > kMaxMergedBytes && block_->messages == 1; }
 
   /// Another form of the same bytes, such as a compressed frame, which lasts as long as they do.
   /// The first to ask gets it from `make()`, and every copy shares it; so all who ask must want the
   /// same. No thread waits for another: if two ask at once, both make it and one result is kept.
   template <class Make>
   std::string_view second_form(const Make& make) const {
-    const Block* form = block_->second_form.load(std::memory_order_acquire);
+    const Block* form = body().second_form.load(std::memory_order_acquire);
     return (form != nullptr ? form : keep_second_form(make()))->bytes();
   }
 
@@ -61,9 +70,12 @@ class Packet {
     std::uint32_t messages;
     std::size_t size;
     std::atomic<Block*> second_form = nullptr;  // Owned.
+    Block* rest = nullptr;                      // Holds one of its references.
   };
 
+  explicit Packet(Block* block) : block_{block} {}
   Packet(std::string_view bytes, std::uint32_t messages);
+  Block& body() const noexcept { return block_->rest != nullptr ? *block_->rest : *block_; }
   const Block* keep_second_form(std::string_view bytes) const;
   void release() noexcept;
 

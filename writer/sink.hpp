@@ -36,8 +36,17 @@ class Sink {
   /// While on, it refuses bytes once a few thousand are unsent, where it might take megabytes.
   virtual void keep_buffer_short(bool /*on*/) {}
 
+  /// How many more bytes it might take, were it not short of memory. The peer is not to blame for
+  /// those.
+  virtual std::size_t withheld_room() const { return 0; }
+
+  /// The memory that it holds for bytes that it has not been able to pass on.
+  virtual std::size_t buffered_bytes() const { return 0; }
+
   /// The socket, if write() is no more than a send to one.
   virtual std::optional<int> descriptor() const { return std::nullopt; }
+  /// So many bytes have been sent to descriptor(), without write().
+  virtual void on_sent_directly(std::size_t /*bytes*/) {}
 
  protected:
   ~Sink() = default;
@@ -56,10 +65,11 @@ class Framing {
     std::string_view end;   ///< A literal.
   };
 
-  /// Appends the start of the frame of one large packet, and returns the rest without copying it.
-  /// By default it appends the whole frame.
+  /// Appends the start of the frame of one large packet, with the packet's prefix, and returns the
+  /// rest without copying it. By default it appends the whole frame.
   virtual FrameRest start_frame(std::string& out, const Packet& large) const {
-    append_frame(out, {&large, 1});
+    const Packet whole = Packet::messages(std::string{large.prefix()}.append(large.bytes()));
+    append_frame(out, {&whole, 1});
     return {};
   }
 

@@ -78,8 +78,14 @@ bool Writer::admit(std::optional<std::size_t> queued_weight) {
   return false;
 }
 
+// What counts towards the limit. The queue budget counts all of the backlog.
+std::size_t Writer::backlog_weight() const {
+  const std::size_t weight = backlog_->weight(config_.max_weight());
+  return weight - std::min(weight, sink_.withheld_room());
+}
+
 bool Writer::is_over_limit() const {
-  return backlog_ && backlog_->weight(config_.max_weight()) > config_.max_queue_bytes;
+  return backlog_ && backlog_weight() > config_.max_queue_bytes;
 }
 
 void Writer::flush() {
@@ -159,7 +165,8 @@ void Writer::on_alarm() {
 
 // Whether the sink might not be refusing bytes if it had not been told to keep little.
 bool Writer::is_patient() const {
-  return state_ == State::open && (!patient_producers_.empty() || sending_large_);
+  return state_ == State::open &&
+         (!patient_producers_.empty() || sending_large_ || sink_.withheld_room() > 0);
 }
 
 void Writer::on_writable() {
@@ -360,9 +367,8 @@ void Writer::report_stall() {
     const std::size_t weight = config_.weight_of(packet->bytes().size());
     backlog_->add_waiting(std::move(*packet), weight);
   }
-  const std::size_t weight = backlog_->weight(config_.max_weight());
-  backlog_weight_.store(std::max<std::size_t>(weight, 1), std::memory_order_relaxed);
-  const std::size_t small_bytes = std::max<std::size_t>(backlog_->small_bytes(), 1);
+  backlog_weight_.store(std::max<std::size_t>(backlog_weight(), 1), std::memory_order_relaxed);
+  const std::size_t small_bytes = std::max<std::size_t>(stalled_small_bytes(), 1);
   host_.on_stall(small_bytes, backlog_->take_changes());
 }
 

@@ -173,7 +173,9 @@ class Writer {
   /// All that is unsent, if the sink has refused some of it. Otherwise zero.
   std::size_t stalled_bytes() const { return backlog_ ? backlog_->unsent_bytes() : 0; }
   /// The memory that this takes, less the large packets.
-  std::size_t stalled_small_bytes() const { return backlog_ ? backlog_->small_bytes() : 0; }
+  std::size_t stalled_small_bytes() const {
+    return backlog_ ? backlog_->small_bytes() + sink_.buffered_bytes() : 0;
+  }
   std::size_t queue_capacity() const { return queue_.capacity(); }
 
  private:
@@ -193,6 +195,7 @@ class Writer {
   Waker waker() { return Waker::to<&WriterHost::request_poll>(host_); }
 
   bool admit(std::optional<std::size_t> queued_weight);
+  std::size_t backlog_weight() const;
   bool is_over_limit() const;
   void write_due();
   void write_queued(std::size_t limit);

@@ -39,23 +39,24 @@ void display(proto::JsonWriter& json, const proto::ClientInfo& client) {
 }
 
 void display(proto::JsonWriter& json, const proto::Publication& publication) {
-  display_payload(json.begin_object().key("data"), publication.data, kMaxDataBytes);
+  display_payload(json.begin_object().key("data"), *publication.data, kMaxDataBytes);
   if (publication.offset != 0) json.key("offset").number(publication.offset);
   if (publication.info) display(json.key("info"), *publication.info);
 
-  json.key("tag_count").number(publication.tags.size()).key("tags").begin_array();
-  for (std::size_t count = 0; const auto& [name, value] : publication.tags) {
+  json.key("tag_count").number(publication.tags->size()).key("tags").begin_array();
+  for (std::size_t count = 0; const auto& [name, value] : *publication.tags) {
     if (++count > kMaxTags) break;
     json.begin_array().string(api::abridged(name)).string(api::abridged(value)).end_array();
   }
   json.end_array().end_object();
 }
 
-HttpResponse response_to(const api::Outcome& outcome) {
-  std::string body = "{";
-  api::append_outcome(body, "result", outcome);
-  HttpResponse response =
-      HttpResponse::json(body + '}', outcome ? 200 : outcome.error().http_status);
+HttpResponse response_to(api::Outcome outcome) {
+  const int status = outcome ? 200 : outcome.error().http_status;
+  api::Rope body{"{"};
+  api::append_outcome(body, "result", std::move(outcome));
+  body.tail() += '}';
+  HttpResponse response = api::json_response(std::move(body), status);
   response.headers = {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}};
   return response;
 }

@@ -16,6 +16,6 @@ void display(proto::JsonWriter& json, const proto::ClientInfo& client);
 void display(proto::JsonWriter& json, const proto::Publication& publication);
 
 /// The outcome as the server API wraps it, and an error also with its HTTP status.
-HttpResponse response_to(const api::Outcome& outcome);
+HttpResponse response_to(api::Outcome outcome);
 
 }  // namespace gyre::admin

@@ -16,6 +16,7 @@
 #include "server/http/origin.hpp"
 #include "server/http/trust.hpp"
 #include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 namespace admin {
@@ -109,7 +110,8 @@ void add_centrifugo_routes(Router& router, const std::string& base,
                                 [service](const HttpRequest& request) {
                                   return screen(*service, request, "POST", Needs::token);
                                 },
-                            .max_body_bytes = static_cast<std::size_t>(max_body),
+                            .authenticates = true,
+                            .max_body_bytes = memory_shares::kApiBody.unless_set(max_body),
                             .max_body_option = "http_api.max_request_body_size",
                             .respond =
                                 [service](Loop& loop, const HttpRequest& request) {

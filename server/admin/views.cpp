@@ -15,6 +15,7 @@
 
 #include "server/admin/display.hpp"
 #include "server/api/survey.hpp"
+#include "server/hub/presence_scan.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre::admin {
@@ -59,7 +60,7 @@ class FirstRows {
   std::set<Row, decltype(kOrder)> rows_;
 };
 
-Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& /*loop*/,
+Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& loop,
                                           cluster::BusiestQuestion question) {
   struct Seen {
     std::string_view channel;
@@ -68,14 +69,20 @@ Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& /*loop*/
   const std::set<std::string_view> among{question.among.begin(), question.among.end()};
   FirstRows<ChannelCounts::Entry, kBusier> busiest;
   std::uint64_t total = 0;
-  node.hub.for_each_channel([&](std::string_view channel, std::size_t subscribers) {
-    if (channel.find(question.text) == std::string_view::npos) return;
-    if (!among.empty() && !among.contains(channel)) return;
+  const auto matches = [&](std::string_view channel) {
+    return channel.find(question.text) != std::string_view::npos &&
+           (among.empty() || among.contains(channel));
+  };
+  const auto count = [&](std::string_view channel, std::size_t subscribers) {
     ++total;
     if (busiest.wants(Seen{channel, subscribers})) {
       busiest.offer({std::string{channel}, subscribers});
     }
-  });
+  };
+  for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
+    co_await TurnFor{loop, Work::api};
+    node.hub.for_each_channel(shard, matches, count);
+  }
   co_return ChannelCounts{busiest.rows(), total};
 }
 
@@ -90,7 +97,8 @@ Async<EngineResult<SubscriberList>> answer(const ApiContext& node, Loop& loop,
     FirstRows<SubscriberList::Entry, kByUser> first;
   };
   const auto tally = std::make_shared<Tally>();
-  auto visiting = node.clients.visit(loop, [tally, question](const Session& session) {
+  const ClientSelector everyone{.any_user = true};
+  auto visiting = node.clients.visit(loop, everyone, [tally, question](const Session& session) {
     if (!session.has_subscription(question.channel)) return;
     const std::lock_guard lock{tally->mutex};
     ++tally->total;
@@ -205,11 +213,12 @@ Async<api::Outcome> view_presence(api::Call call, const HttpRequest& request) {
   if (!stats) co_return call.fail(stats.error(), channel);
 
   FirstRows<proto::ClientInfo, kByUser> first;
-  if (stats->clients <= kMaxPresence) {
-    auto listing = call.node.channels.presence(call.loop, channel);
-    auto clients = co_await listing;
-    if (!clients) co_return call.fail(clients.error(), channel);
-    for (auto& [id, client] : *clients) first.offer(std::move(client));
+  PresenceScan scan{call.node.channels, call.loop, channel};
+  while (stats->clients <= kMaxPresence && !scan.done()) {
+    const auto page = co_await scan.next();
+    if (!page) co_return call.fail(page.error(), channel);
+    co_await TurnFor{call.loop, Work::api};
+    for (const auto& client : page->clients) first.offer(*client);
   }
 
   std::string out;
@@ -227,7 +236,7 @@ Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
   if (!options) co_return options.error();
   if (!(*options)->has_history()) co_return api::kNotAvailable;
 
-  HistoryQuery query{.limit = kHistoryPage + 1, .reverse = true};
+  HistoryQuery query{.reverse = true, .max_bytes = api::max_history_bytes(call.node)};
   if (const std::string before = request.query_parameter("before"); !before.empty()) {
     const char* end = before.data() + before.size();
     std::uint64_t& offset = query.since.emplace().offset;
@@ -235,16 +244,26 @@ Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
       co_return call.refuse(api::kBadRequest, "before is not an offset", channel);
     }
   }
-  auto reading = call.node.channels.history(call.loop, {channel, **options}, query);
-  const auto page = co_await reading;
-  if (!page) co_return call.fail(page.error(), channel);
+  // A page of large publications is made shorter, until the engine will read it.
+  const auto held = call.node.rules().share(**options);
+  EngineResult<HistoryPage> page = HistoryPage{};
+  std::size_t rows = kHistoryPage;
+  for (;; rows /= 2) {
+    query.limit = static_cast<int>(rows + 1);
+    if (rows == 1) query.max_bytes = 0;
+    auto reading = call.node.channels.history(call.loop, {channel, *held}, query);
+    page = co_await reading;
+    if (!page) co_return call.fail(page.error(), channel);
+    if (!page->gave_up_at_bytes) break;
+  }
 
   const std::span publications{page->publications};
   std::string out;
   JsonWriter json{out};
   json.begin_object().key("offset").number(page->top.offset).key("epoch").string(page->top.epoch);
-  json.key("more").boolean(publications.size() > kHistoryPage).key("publications").begin_array();
-  for (const auto& publication : publications.first(std::min(publications.size(), kHistoryPage))) {
+  json.key("more").boolean(publications.size() > rows).key("publications").begin_array();
+  for (const auto& publication : publications.first(std::min(publications.size(), rows))) {
+    co_await TurnFor{call.loop, Work::api};
     display(json, *publication);
   }
   json.end_array().end_object();

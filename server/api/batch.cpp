@@ -9,18 +9,23 @@
 #include <vector>
 
 #include "config/ascii.hpp"
+#include "server/api/body_reader.hpp"
 #include "server/api/call.hpp"
 #include "server/api/metering.hpp"
 #include "server/api/sequence.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::api {
 namespace {
 
 using proto::JsonReader;
 
-/// A few bytes can ask for a whole history. Once a response has this size, the commands that are
-/// left get error 100 and do not run.
-constexpr std::size_t kMaxResponseBytes = std::size_t{256} << 20;
+/// A few bytes can ask for a whole history. Once a response is full, the commands that are left get
+/// error 100 and do not run. There is always room for one that is no longer than its request.
+bool is_full(const Rope& response, std::string_view request) {
+  return response.size() >= memory_shares::kBatchResponse.bytes() ||
+         (response.size() > request.size() && response.lacks_room());
+}
 
 /// A command of a batch, checked but still text: parsed requests are many times larger, and a
 /// batch would hold them all at once.
@@ -29,6 +34,11 @@ struct BatchCommand {
   std::string_view parameters;
   bool is_null = false;
 };
+
+std::size_t cost_of(const BatchCommand& command) {
+  const bool is_publish = command.method != nullptr && command.method->name == "publish";
+  return is_publish ? kCostOfPublish + command.parameters.size() : kMaxCostPerStep;
+}
 
 struct Batch {
   std::vector<BatchCommand> commands;
@@ -47,46 +57,53 @@ HttpResponse too_long_response(const Call& call) {
   return HttpResponse::text(400, reason + '\n');
 }
 
-BatchCommand read_batch_command(JsonReader& json, std::string_view body) {
-  if (json.skip_null()) return {.is_null = true};
-  BatchCommand command;
+Async<BatchCommand> read_batch_command(Loop& loop, BodyReader& reader, std::string_view body) {
+  JsonReader& json = reader.json();
+  BatchCommand command{.is_null = json.skip_null()};
+  if (command.is_null) co_return command;
   json.enter_object();
   while (json.next_key()) {
     const auto method =
         std::ranges::find_if(methods(), [&](const Method& m) { return json.key_is(m.name); });
     if (method == methods().end()) {
-      json.skip();
+      reader.skip();
     } else if (!json.skip_null()) {
       const std::size_t start = json.offset();
-      method->read(json);
+      co_await reader.read(*method);
       if (command.method == nullptr || &*method <= command.method) {
         command = {&*method, body.substr(start, json.offset() - start)};
       }
     }
+    if (reader.should_pause()) co_await TurnFor{loop, Work::api};
   }
-  return command;
+  co_return command;
 }
 
-Batch read_batch(JsonReader& json, std::string_view body, std::size_t limit) {
+Async<Batch> read_batch(Call call, BodyReader& reader, std::string_view body) {
+  const std::size_t limit = max_commands(call.node);
+  JsonReader& json = reader.json();
   Batch batch;
-  if (json.skip_null()) return batch;
+  if (json.skip_null()) co_return batch;
   json.enter_object();
   while (json.next_key()) {
+    if (reader.should_pause()) co_await TurnFor{call.loop, Work::api};
     if (json.skip_null()) continue;
     if (json.key_is("commands")) {
       batch.commands.clear();
       json.enter_array();
       while (json.next_element()) {
-        if (batch.commands.size() == limit) return {.too_long = true};
-        batch.commands.push_back(read_batch_command(json, body));
+        batch.too_long = batch.commands.size() == limit;
+        if (batch.too_long) co_return batch;
+        batch.commands.push_back(co_await read_batch_command(call.loop, reader, body));
+        if (reader.should_pause()) co_await TurnFor{call.loop, Work::api};
       }
     } else if (json.key_is("parallel")) {
       json.read(batch.parallel);
     } else {
-      json.skip();
+      reader.skip();
     }
   }
-  return batch;
+  co_return batch;
 }
 
 Async<Outcome> refused(Call call, Error error, std::string reason) {
@@ -95,7 +112,22 @@ Async<Outcome> refused(Call call, Error error, std::string reason) {
 }
 
 Async<Outcome> crowded_out(Call call) {
-  return refused(call, kInternal, "the response has reached 256 MiB: send fewer commands at once");
+  return refused(call, kInternal,
+                 "the response has reached " +
+                     std::to_string(memory_shares::kBatchResponse.bytes() >> 20) +
+                     " MiB, or what other responses leave: send fewer commands at once");
+}
+
+Async<Outcome> read_and_run(Call call, const Method& method, std::string_view parameters) {
+  BodyReader reader{call, parameters};
+  if (reader.needs_preparing()) co_await reader.prepare();
+  Request request = co_await reader.read(method);
+  // Only the legacy route has not checked the parameters before.
+  const JsonReader& json = reader.json();
+  Async<Outcome> running = json.ok() || std::holds_alternative<InfoRequest>(request)
+                               ? run(call, std::move(request))
+                               : refused(call, kBadRequest, "params: " + json.error().describe());
+  co_return co_await running;
 }
 
 Async<Outcome> start(const ApiContext& node, Loop& loop, const BatchCommand& command) {
@@ -104,8 +136,7 @@ Async<Outcome> start(const ApiContext& node, Loop& loop, const BatchCommand& com
     if (command.is_null) return refused(call, kBadRequest, "a command is null");
     return refused(call, kNotFound, "a command names no known method");
   }
-  JsonReader json{command.parameters};
-  return run({node, loop, command.method->name}, command.method->read(json));
+  return read_and_run({node, loop, command.method->name}, *command.method, command.parameters);
 }
 
 struct LegacyCommand {
@@ -142,91 +173,101 @@ const Method* read_legacy_method(JsonReader& json) {
   return method == methods().end() ? nullptr : &*method;
 }
 
-bool has_more_values(std::string_view body, std::size_t limit) {
-  if (body.size() / 2 <= limit) return false;  // No command is shorter than {}.
-  JsonReader json{body};
+Async<bool> has_more_values(Loop& loop, BodyReader reader, std::size_t limit) {
   std::size_t count = 0;
-  while (count <= limit && !json.at_end() && json.skip()) ++count;
-  return count > limit;
+  for (; count <= limit && !reader.json().at_end(); ++count) {
+    reader.skip();
+    if (!reader.json().ok()) break;
+    if (reader.should_pause()) co_await TurnFor{loop, Work::api};
+  }
+  co_return count > limit;
 }
 
-LegacyCommand read_legacy_command(JsonReader& json) {
+Async<LegacyCommand> read_legacy_command(Loop& loop, BodyReader& reader) {
+  JsonReader& json = reader.json();
   LegacyCommand command;
-  if (json.skip_null()) return command;
+  if (json.skip_null()) co_return command;
   json.enter_object();
   while (json.next_key()) {
     if (json.key_is("params")) {
-      json.read_raw(command.parameters);
+      command.parameters = reader.skip();
     } else if (json.key_is("method")) {
+      if (reader.skip_if_too_long()) json.fail("unknown method");
       command.method = read_legacy_method(json);
     } else if (json.key_is("id")) {
       if (!json.skip_null()) json.read(command.id);
     } else {
-      json.skip();
+      reader.skip();
     }
+    if (reader.should_pause()) co_await TurnFor{loop, Work::api};
   }
-  return command;
+  co_return command;
 }
 
 Async<Outcome> start(const ApiContext& node, Loop& loop, const LegacyCommand& command) {
   if (command.method == nullptr) {
     return refused({node, loop, "legacy"}, kNotFound, "a command names no known method");
   }
-  const Call call{node, loop, command.method->name};
-  JsonReader json{command.parameters};
-  Request request = command.method->read(json);
-  if (!json.ok() && !std::holds_alternative<InfoRequest>(request)) {
-    return refused(call, kBadRequest, "params: " + json.error().describe());
-  }
-  return run(call, std::move(request));
+  return read_and_run({node, loop, command.method->name}, *command.method, command.parameters);
 }
 
 }  // namespace
 
 Async<HttpResponse> respond_to_batch(const ApiContext& node, Loop& loop, std::string_view body) {
-  JsonReader json{body};
-  const Batch batch = read_batch(json, body, max_commands(node));
-  if (batch.too_long) co_return too_long_response({node, loop, "batch"});
-  if (!json.finish()) co_return malformed_response("batch", json);
+  const Call call{node, loop, "batch"};
+  BodyReader reader{call, body};
+  if (reader.needs_preparing()) co_await reader.prepare();
+  const Batch batch = co_await read_batch(call, reader, body);
+  if (batch.too_long) co_return too_long_response(call);
+  if (!reader.json().finish()) co_return malformed_response("batch", reader.json());
   if (batch.commands.empty()) co_return HttpResponse::json("{}");
 
-  std::string out = R"({"replies":[)";
+  Rope out{R"({"replies":[)"};
   Async<> sequence = run_sequence(
       loop, batch.commands.size(), batch.parallel ? kMaxConcurrency : 1,
+      [&](std::size_t index) { return cost_of(batch.commands[index]); },
       [&](std::size_t index) {
-        if (out.size() >= kMaxResponseBytes) return crowded_out({node, loop, "batch"});
+        if (is_full(out, body)) return crowded_out(call);
         return start(node, loop, batch.commands[index]);
       },
-      [&](std::size_t index, const Outcome& outcome) {
-        out += index == 0 ? "{" : ",{";
-        append_outcome(out, outcome ? batch.commands[index].method->name : "", outcome);
-        out += '}';
+      [&](std::size_t index, Outcome outcome) {
+        const std::string_view key = outcome ? batch.commands[index].method->name : "";
+        out.tail() += index == 0 ? "{" : ",{";
+        append_outcome(out, key, std::move(outcome));
+        out.tail() += '}';
       });
   co_await sequence;
-  out += "]}";
-  co_return HttpResponse::json(std::move(out));
+  out.tail() += "]}";
+  co_return json_response(std::move(out));
 }
 
 Async<HttpResponse> respond_to_legacy(const ApiContext& node, Loop& loop, std::string_view body) {
-  if (has_more_values(body, max_commands(node)))
-    co_return too_long_response({node, loop, "legacy"});
-  JsonReader json{body};
-  std::string out;
-  // An empty body is read as a command, so that it is refused as a broken one.
-  for (std::size_t count = 1; body.empty() || !json.at_end(); ++count) {
-    const LegacyCommand command = read_legacy_command(json);
-    if (!json.ok()) co_return malformed_response("legacy", json);
-    Async<Outcome> call = out.size() < kMaxResponseBytes ? start(node, loop, command)
-                                                         : crowded_out({node, loop, "legacy"});
-    const Outcome outcome = co_await call;
-
-    out += count == 1 ? "{" : "\n{";
-    if (command.id != 0) out.append(R"("id":)").append(std::to_string(command.id)).append(",");
-    append_outcome(out, "result", outcome);
-    out += '}';
-    if (turn_is_over(count)) co_await after_mail(loop);
+  const Call call{node, loop, "legacy"};
+  BodyReader reader{call, body};
+  if (reader.needs_preparing()) co_await reader.prepare();
+  // No command is shorter than {}.
+  if (const std::size_t limit = max_commands(node); body.size() / 2 > limit) {
+    auto counting = has_more_values(loop, reader, limit);
+    if (co_await counting) co_return too_long_response(call);
   }
-  co_return HttpResponse::json(std::move(out));
+
+  JsonReader& json = reader.json();
+  Rope out;
+  // An empty body is read as a command, so that it is refused as a broken one.
+  for (bool first = true; body.empty() || !json.at_end(); first = false) {
+    if (!first) co_await TurnFor{loop, Work::api};
+    const LegacyCommand command = co_await read_legacy_command(loop, reader);
+    if (!json.ok()) co_return malformed_response("legacy", json);
+    Async<Outcome> running = is_full(out, body) ? crowded_out(call) : start(node, loop, command);
+    Outcome outcome = co_await running;
+
+    std::string& tail = out.tail();
+    tail += first ? "{" : "\n{";
+    if (command.id != 0) tail.append(R"("id":)").append(std::to_string(command.id)).append(",");
+    append_outcome(out, "result", std::move(outcome));
+    tail += '}';
+  }
+  co_return json_response(std::move(out));
 }
 
 }  // namespace gyre::api

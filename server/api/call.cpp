@@ -21,10 +21,15 @@ Error Call::refuse(const Error& error, std::string_view reason, std::string_view
   return error;
 }
 
+Error Call::refuse_for_lack_of_room() const {
+  const std::string reason = "other long responses have yet to be read; try again";
+  return refuse(kInternal.because(reason), reason);
+}
+
 Error Call::fail(const EngineError& error, std::string_view channel) const {
   static log::Throttled failed{"API call failed"};
   failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
-  return kInternal;
+  return error.kind == EngineError::Kind::full ? kInternal.because(error.message) : kInternal;
 }
 
 Expected<const config::ChannelOptions*, Error> Call::options_of(std::string_view channel) const {
@@ -46,6 +51,11 @@ std::optional<Error> Call::check_size(std::size_t bytes, std::string_view channe
 }
 
 Async<Outcome> ready(Outcome outcome) { co_return outcome; }
+
+Async<Outcome> handle(Call call, OversizeRequest request) {
+  co_return call.refuse(kTooLarge, "a field is longer than " + std::to_string(request.max_bytes) +
+                                       " bytes: see channel.max_publication_size");
+}
 
 Async<Outcome> run(Call call, Request&& request) {
   const metrics::Stopwatch since_start;

@@ -25,6 +25,8 @@ struct Call {
 
   Error refuse(const Error& error, std::string_view reason, std::string_view channel = {}) const;
   Error fail(const EngineError& error, std::string_view channel = {}) const;
+  /// For a response that Rope::lacks_room().
+  Error refuse_for_lack_of_room() const;
 
   /// 107 for an empty name, 102 for an unknown namespace. The API asks nothing else of a name.
   /// A reload may destroy the options at the next co_await.
@@ -43,6 +45,8 @@ Async<Outcome> run(Call call, Request&& request);
 /// For a handler that is not a coroutine itself.
 Async<Outcome> ready(Outcome outcome);
 
+Async<Outcome> handle(Call call, OversizeRequest request);
+
 // publishing.cpp
 Async<Outcome> handle(Call call, PublishRequest request);
 Async<Outcome> handle(Call call, BroadcastRequest request);
@@ -53,12 +57,16 @@ Async<Outcome> handle(Call call, UnsubscribeRequest request);
 Async<Outcome> handle(Call call, DisconnectRequest request);
 Async<Outcome> handle(Call call, RefreshRequest request);
 
-// surveys.cpp
+// info.cpp
 Async<Outcome> handle(Call call, InfoRequest request);
+/// Has this node take part when another is called with that method.
+void answer_info(const std::shared_ptr<const ApiContext>& node);
+
+// listings.cpp
 Async<Outcome> handle(Call call, ChannelsRequest request);
 Async<Outcome> handle(Call call, ConnectionsRequest request);
-/// Has this node take part when another is called with one of those three.
-void answer_surveys(const std::shared_ptr<const ApiContext>& node);
+/// Has this node take part when another is called with one of those two.
+void answer_listings(const std::shared_ptr<const ApiContext>& node);
 
 // bans.cpp
 Async<Outcome> handle(Call call, BlockUserRequest request);
@@ -71,6 +79,8 @@ Async<Outcome> handle(Call call, OnlineUsersRequest request);
 Async<Outcome> handle(Call call, OccupiedChannelsRequest request);
 
 // queries.cpp
+/// The most history that one call reads: as much as for a client, and no less than by default.
+std::size_t max_history_bytes(const ApiContext& node);
 Async<Outcome> handle(Call call, HistoryRequest request);
 Async<Outcome> handle(Call call, HistoryRemoveRequest request);
 Async<Outcome> handle(Call call, PresenceRequest request);

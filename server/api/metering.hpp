@@ -19,7 +19,7 @@ inline Async<Outcome> metered(std::string_view method, metrics::Stopwatch since_
   Outcome outcome = co_await call;
   since_start.record(metrics::api_time, method);
   count_if_failed(method, outcome);
-  co_return outcome;
+  co_return std::move(outcome);
 }
 
 }  // namespace gyre::api

@@ -17,19 +17,20 @@ namespace {
 constexpr std::int64_t kDefaultPageSize = 1000;
 constexpr std::int64_t kMaxPageSize = 10'000;
 
-std::string describe_page(SubjectKind kind, const OccupancyStore::Page& page) {
+Async<Rope> describe_page(Loop& loop, SubjectKind kind, const OccupancyStore::Page& page) {
   const bool of_users = kind == SubjectKind::user;
-  std::string text;
-  proto::JsonWriter json{text};
+  Rope out;
+  proto::JsonWriter json{out.tail()};
   json.begin_object().key(of_users ? "users" : "channels").begin_array();
   for (const std::string& name : page.names) {
     events::write_name(json.begin_object(), of_users ? "user" : "channel", name);
     json.end_object();
+    if (out.end_piece_if_full()) co_await TurnFor{loop, Work::api};
   }
   json.end_array().key("version").number(page.version);
   if (page.next != 0) json.key("next_cursor").string(std::to_string(page.next));
   json.end_object();
-  return text;
+  co_return out;
 }
 
 Async<Outcome> list_present(Call call, SubjectKind kind, PageRequest request) {
@@ -54,7 +55,7 @@ Async<Outcome> list_present(Call call, SubjectKind kind, PageRequest request) {
   reporter->list(kind, cursor, limit, answer.completion());
   const EngineResult<OccupancyStore::Page> page = co_await answer;
   if (!page) co_return call.fail(page.error());
-  co_return describe_page(kind, *page);
+  co_return co_await describe_page(call.loop, kind, *page);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "server/api/outcome.hpp"
 
+#include <utility>
+
 #include "proto/base64.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -14,12 +16,21 @@ void append_error(std::string& out, const Error& error) {
   json.key("message").string(message).end_object();
 }
 
-void append_outcome(std::string& out, std::string_view result_key, const Outcome& outcome) {
+void append_outcome(Rope& out, std::string_view result_key, Outcome outcome) {
   if (outcome) {
-    out.append("\"").append(result_key).append("\":").append(*outcome);
+    out.tail().append("\"").append(result_key).append("\":");
+    out.append(std::move(*outcome));
   } else {
-    append_error(out.append("\"error\":"), outcome.error());
+    append_error(out.tail().append("\"error\":"), outcome.error());
+    out.end_piece_if_full();
   }
+}
+
+HttpResponse json_response(Rope body, int status) {
+  if (body.is_one_piece()) return HttpResponse::json(std::move(body.tail()), status);
+  HttpResponse response = HttpResponse::json({}, status);
+  response.more_body = std::move(body).into_pieces();
+  return response;
 }
 
 void write_payload(proto::JsonWriter& json, std::string_view name, std::string_view payload) {

@@ -8,6 +8,7 @@
 
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
+#include "server/api/rope.hpp"
 #include "server/http/message.hpp"
 #include "server/runtime/expected.hpp"
 
@@ -38,14 +39,19 @@ inline constexpr Error kNotAvailable{108, "not available", 400};
 inline constexpr Error kUnrecoverablePosition{112, "unrecoverable position", 416};
 
 /// The result as JSON text, or the error.
-using Outcome = Expected<std::string, Error>;
+struct Outcome : Expected<Rope, Error> {
+  using Expected::Expected;
+  Outcome(std::string text) : Expected{Rope{std::move(text)}} {}
+};
 
 inline Outcome empty_result() { return std::string{"{}"}; }
 
 void append_error(std::string& out, const Error& error);
 
 /// Appends the member `"<result_key>":{...}` or `"error":{...}`.
-void append_outcome(std::string& out, std::string_view result_key, const Outcome& outcome);
+void append_outcome(Rope& out, std::string_view result_key, Outcome outcome);
+
+HttpResponse json_response(Rope body, int status = 200);
 
 /// Writes the member `name` if `payload` is JSON, `b64<name>` if it is other bytes, and nothing if
 /// it is empty.

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -13,6 +16,10 @@ namespace {
 
 constexpr Error kTooManyChannels{106, "more channels than http_api.max_broadcast_channels", 400};
 
+// Redis, NATS and SQLite each hold a copy of a payload for every call that is under way, and refuse
+// calls past a bound in bytes. A broadcast stays far below that, whatever its width.
+constexpr std::size_t kBroadcastBytesInFlight = std::size_t{1} << 20;
+
 Outcome result_of(const proto::StreamPosition& position) {
   std::string out;
   proto::JsonWriter json{out};
@@ -23,23 +30,38 @@ Outcome result_of(const proto::StreamPosition& position) {
   return out;
 }
 
-/// `data` stands for `content.data`, which a broadcast decodes once for all its channels.
-Async<Outcome> publish(Call call, std::string channel, Expected<std::string, Error> data,
-                       Content content) {
-  if (!data) co_return data.error();
+/// What check_data() has said of a broadcast's data, so that it is parsed once for each format.
+using DataChecks = std::map<config::DataFormat, std::optional<Refusal>>;
+
+std::optional<Refusal> check_data(const ChannelRules& rules, const config::ChannelOptions& options,
+                                  std::string_view data, DataChecks* checks) {
+  if (checks == nullptr) return rules.check_data(options, data);
+  const auto [check, is_new] = checks->try_emplace(rules.config().channel.data_format_of(options));
+  if (is_new) check->second = rules.check_data(options, data);
+  return check->second;
+}
+
+/// Takes the data and the tags out of `content`.
+Expected<proto::Publication, Error> take_publication(const Call& call, Content& content) {
+  auto data = call.bytes_of(content.data);
+  if (!data) return data.error();
+  return proto::Publication{
+      .data = std::move(*data), .tags = std::move(content.tags), .version = content.version};
+}
+
+Async<Outcome> publish(Call call, std::string channel,
+                       Expected<proto::Publication, Error> publication, PublishWishes wishes,
+                       DataChecks* checks = nullptr) {
+  if (!publication) co_return publication.error();
   const auto options = call.options_of(channel);
   if (!options) co_return options.error();
-  if (const auto error = call.check_size(data->size() + proto::bytes_in(content.tags), channel)) {
-    co_return *error;
-  }
-  if (const auto refusal = call.node.rules().check_data(**options, *data)) {
+  if (const auto error = call.check_size(publication->payload_bytes(), channel)) co_return *error;
+  if (const auto refusal = check_data(call.node.rules(), **options, *publication->data, checks)) {
     co_return call.refuse(kBadRequest, refusal->reason, channel);
   }
 
-  auto publishing = call.node.channels.publish(
-      call.loop, {channel, **options},
-      {.data = std::move(*data), .tags = std::move(content.tags), .version = content.version},
-      std::move(content.wishes));
+  auto publishing = call.node.channels.publish(call.loop, {channel, **options},
+                                               std::move(*publication), std::move(wishes));
   const auto position = co_await publishing;
   if (!position) co_return call.fail(position.error(), channel);
   co_return result_of(*position);
@@ -48,8 +70,8 @@ Async<Outcome> publish(Call call, std::string channel, Expected<std::string, Err
 }  // namespace
 
 Async<Outcome> handle(Call call, PublishRequest request) {
-  auto data = call.bytes_of(request.content.data);
-  return publish(call, std::move(request.channel), std::move(data), std::move(request.content));
+  return publish(call, std::move(request.channel), take_publication(call, request.content),
+                 std::move(request.content.wishes));
 }
 
 Async<Outcome> handle(Call call, BroadcastRequest request) {
@@ -58,30 +80,36 @@ Async<Outcome> handle(Call call, BroadcastRequest request) {
                        call.node.rules().config().http_api.max_broadcast_channels)) {
     co_return call.refuse(kTooManyChannels, kTooManyChannels.message);
   }
-  const auto data = call.bytes_of(std::exchange(request.content.data, {}));
-  if (!data) co_return data.error();
-  if (const auto error = call.check_size(data->size() + proto::bytes_in(request.content.tags))) {
-    co_return *error;
-  }
+  const auto publication = take_publication(call, request.content);
+  if (!publication) co_return publication.error();
+  if (const auto error = call.check_size(publication->payload_bytes())) co_return *error;
+
+  const PublishWishes& wishes = request.content.wishes;
+  const std::size_t bytes_per_call =
+      publication->payload_bytes() + wishes.idempotency_key.size() + wishes.version_epoch.size();
+  const std::size_t concurrency =
+      std::clamp<std::size_t>(kBroadcastBytesInFlight / (bytes_per_call + 1), 1, kMaxConcurrency);
+  DataChecks checks;
 
   proto::JsonReader channels{request.channels};
   channels.enter_array();
-  std::string out = R"({"responses":[)";
+  Rope out{R"({"responses":[)"};
   Async<> sequence = run_sequence(
-      call.loop, request.channel_count, kMaxConcurrency,
+      call.loop, request.channel_count, concurrency,
+      [&](std::size_t /*index*/) { return kCostOfPublish + bytes_per_call; },
       [&](std::size_t /*index*/) {
         std::string channel;
         if (channels.next_element() && !channels.skip_null()) channels.read(channel);
-        return publish(call, std::move(channel), data, request.content);
+        return publish(call, std::move(channel), publication, wishes, &checks);
       },
-      [&](std::size_t index, const Outcome& outcome) {
+      [&](std::size_t index, Outcome outcome) {
         count_if_failed("broadcast_publish", outcome);
-        out += index == 0 ? "{" : ",{";
-        append_outcome(out, "result", outcome);
-        out += '}';
+        out.tail() += index == 0 ? "{" : ",{";
+        append_outcome(out, "result", std::move(outcome));
+        out.tail() += '}';
       });
   co_await sequence;
-  out += "]}";
+  out.tail() += "]}";
   co_return std::move(out);
 }
 

@@ -16,18 +16,7 @@ class RequestDecoder : public Decoder<RequestDecoder> {
 
   bool member_of(PublishRequest& r) { return field("channel", r.channel) || member_of(r.content); }
 
-  bool member_of(BroadcastRequest& r) {
-    if (!json_.key_is("channels")) return member_of(r.content);
-    if (json_.skip_null() || !json_.read_raw(r.channels)) return true;
-    proto::JsonReader list{r.channels};
-    list.enter_array();
-    std::string name;
-    for (r.channel_count = 0; list.next_element(); ++r.channel_count) {
-      if (!list.skip_null()) list.read(name);
-    }
-    if (!list.ok()) json_.fail(list.error().cause);
-    return true;
-  }
+  bool member_of(BroadcastRequest& r) { return member_of(r.content); }
 
   bool member_of(Content& r) {
     return field("data", r.data.json) || field("b64data", r.data.base64) || field("tags", r.tags) ||
@@ -49,8 +38,17 @@ class RequestDecoder : public Decoder<RequestDecoder> {
   bool member_of(UnsubscribeRequest& r) { return member_of(r.whom) || field("channel", r.channel); }
 
   bool member_of(DisconnectRequest& r) {
-    return member_of(r.whom) || field("whitelist", r.whom.except) ||
-           field("disconnect", r.disconnect);
+    if (!json_.key_is("whitelist")) return member_of(r.whom) || field("disconnect", r.disconnect);
+    if (json_.skip_null()) return true;
+    // What cannot be a connection's id is dropped: millions of empty strings would fit in a field.
+    constexpr std::size_t kClientIdBytes = 36;
+    r.whom.except.clear();
+    json_.enter_array();
+    for (std::string id; json_.next_element();) {
+      if (json_.skip_null() || !json_.read(id)) continue;
+      if (id.size() == kClientIdBytes) r.whom.except.push_back(id);
+    }
+    return true;
   }
 
   bool member_of(RefreshRequest& r) {
@@ -91,41 +89,50 @@ class RequestDecoder : public Decoder<RequestDecoder> {
   bool member_of(PageRequest& r) { return field("cursor", r.cursor) || field("limit", r.limit); }
   bool member_of(RpcRequest& r) { return field("method", r.method); }
   static bool member_of(InfoRequest& /*r*/) { return false; }
+  static bool member_of(OversizeRequest& /*r*/) { return false; }
 };
 
 template <class Parameters>
-Request read(proto::JsonReader& json) {
-  Request request{std::in_place_type<Parameters>};
-  RequestDecoder{json}.read(std::get<Parameters>(request));
-  return request;
+Request make() {
+  return Parameters{};
 }
 
 constexpr std::array kMethods{
-    Method{"publish", 0, read<PublishRequest>},
-    Method{"broadcast", 1, read<BroadcastRequest>},
-    Method{"subscribe", 11, read<SubscribeRequest>},
-    Method{"unsubscribe", 2, read<UnsubscribeRequest>},
-    Method{"disconnect", 3, read<DisconnectRequest>},
-    Method{"history", 6, read<HistoryRequest>},
-    Method{"history_remove", 7, read<HistoryRemoveRequest>},
-    Method{"presence", 4, read<PresenceRequest>},
-    Method{"presence_stats", 5, read<PresenceStatsRequest>},
-    Method{"info", 9, read<InfoRequest>},
-    Method{"rpc", 10, read<RpcRequest>},
-    Method{"refresh", 12, read<RefreshRequest>},
-    Method{"channels", 8, read<ChannelsRequest>},
-    Method{"connections", 14, read<ConnectionsRequest>},
-    Method{"block_user", 18, read<BlockUserRequest>},
-    Method{"unblock_user", 19, read<UnblockUserRequest>},
-    Method{"revoke_token", 20, read<RevokeTokenRequest>},
-    Method{"invalidate_user_tokens", 21, read<InvalidateUserTokensRequest>},
-    Method{"online_users", std::nullopt, read<OnlineUsersRequest>},
-    Method{"occupied_channels", std::nullopt, read<OccupiedChannelsRequest>},
+    Method{"publish", 0, make<PublishRequest>},
+    Method{"broadcast", 1, make<BroadcastRequest>},
+    Method{"subscribe", 11, make<SubscribeRequest>},
+    Method{"unsubscribe", 2, make<UnsubscribeRequest>},
+    Method{"disconnect", 3, make<DisconnectRequest>},
+    Method{"history", 6, make<HistoryRequest>},
+    Method{"history_remove", 7, make<HistoryRemoveRequest>},
+    Method{"presence", 4, make<PresenceRequest>},
+    Method{"presence_stats", 5, make<PresenceStatsRequest>},
+    Method{"info", 9, make<InfoRequest>},
+    Method{"rpc", 10, make<RpcRequest>},
+    Method{"refresh", 12, make<RefreshRequest>},
+    Method{"channels", 8, make<ChannelsRequest>},
+    Method{"connections", 14, make<ConnectionsRequest>},
+    Method{"block_user", 18, make<BlockUserRequest>},
+    Method{"unblock_user", 19, make<UnblockUserRequest>},
+    Method{"revoke_token", 20, make<RevokeTokenRequest>},
+    Method{"invalidate_user_tokens", 21, make<InvalidateUserTokensRequest>},
+    Method{"online_users", std::nullopt, make<OnlineUsersRequest>},
+    Method{"occupied_channels", std::nullopt, make<OccupiedChannelsRequest>},
 };
-static_assert(kMethods.size() == std::variant_size_v<Request>);
+static_assert(kMethods.size() == std::variant_size_v < Request > -1, "all but OversizeRequest");
 
 }  // namespace
 
 std::span<const Method> methods() { return kMethods; }
+
+bool read_field(proto::JsonReader& json, Request& request) {
+  return std::visit([&](auto& fields) { return RequestDecoder{json}.member_of(fields); }, request);
+}
+
+bool has_field(const Method& method, proto::JsonReader json) {
+  json.fail("only the key is wanted");  // A reader that has failed reads no value.
+  Request scratch = method.make();
+  return read_field(json, scratch);
+}
 
 }  // namespace gyre::api

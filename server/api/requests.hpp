@@ -120,21 +120,32 @@ struct PageRequest {
 struct OnlineUsersRequest : PageRequest {};
 struct OccupiedChannelsRequest : PageRequest {};
 
-using Request =
-    std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
-                 DisconnectRequest, HistoryRequest, HistoryRemoveRequest, PresenceRequest,
-                 PresenceStatsRequest, InfoRequest, RpcRequest, RefreshRequest, ChannelsRequest,
-                 ConnectionsRequest, BlockUserRequest, UnblockUserRequest, RevokeTokenRequest,
-                 InvalidateUserTokensRequest, OnlineUsersRequest, OccupiedChannelsRequest>;
+/// Stands for a request of any method with a field that was too long to be read.
+struct OversizeRequest {
+  std::size_t max_bytes = 0;
+};
+
+using Request = std::variant<PublishRequest, BroadcastRequest, SubscribeRequest, UnsubscribeRequest,
+                             DisconnectRequest, HistoryRequest, HistoryRemoveRequest,
+                             PresenceRequest, PresenceStatsRequest, InfoRequest, RpcRequest,
+                             RefreshRequest, ChannelsRequest, ConnectionsRequest, BlockUserRequest,
+                             UnblockUserRequest, RevokeTokenRequest, InvalidateUserTokensRequest,
+                             OnlineUsersRequest, OccupiedChannelsRequest, OversizeRequest>;
 
 struct Method {
   std::string_view name;
   std::optional<int> legacy_number;
-  /// Takes one value from the reader, which keeps any error. Null counts as an empty object.
-  Request (*read)(proto::JsonReader& json);
+  Request (*make)();  ///< With no field set.
 };
 
 /// Every method but `batch`. Of several in one command of a batch, the first listed here runs.
 std::span<const Method> methods();
+
+/// If `request` has a field for the reader's latest key, reads the value into it and returns true.
+/// The reader keeps any error. A broadcast's `channels` are left to BodyReader.
+bool read_field(proto::JsonReader& json, Request& request);
+
+/// Whether the method has a field for the reader's latest key.
+bool has_field(const Method& method, proto::JsonReader json);
 
 }  // namespace gyre::api

@@ -5,14 +5,18 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 
 #include "server/api/batch.hpp"
+#include "server/api/body_reader.hpp"
 #include "server/api/call.hpp"
+#include "server/api/metering.hpp"
 #include "server/http/authorization.hpp"
 #include "server/http/refusals.hpp"
 #include "server/http/trust.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 namespace api {
@@ -66,21 +70,28 @@ Async<HttpResponse> unavailable(const HttpRequest& request) {
 }
 
 Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& request) {
-  proto::JsonReader json{request.body};
-  Request parameters = method.read(json);
-  if (!json.finish()) co_return malformed_response(method.name, json);
+  BodyReader reader{call, request.body};
+  if (reader.needs_preparing()) co_await reader.prepare();
+  Request parameters = co_await reader.read(method);
+  if (!reader.json().finish()) co_return malformed_response(method.name, reader.json());
 
-  const Outcome outcome = co_await run(call, std::move(parameters));
-
-  std::string body;
-  if (!outcome && wants_transport_errors(call.node.config.http_api, request)) {
-    append_error(body, outcome.error());
-    co_return HttpResponse::json(std::move(body), outcome.error().http_status);
+  // Of the methods whose result may be long, only this one is not safe to repeat.
+  const bool is_broadcast = std::holds_alternative<BroadcastRequest>(parameters);
+  Outcome outcome = co_await run(call, std::move(parameters));
+  if (outcome && outcome->lacks_room() && !is_broadcast) {
+    outcome = call.refuse_for_lack_of_room();
+    count_if_failed(method.name, outcome);
   }
-  body += '{';
-  append_outcome(body, "result", outcome);
-  body += '}';
-  co_return HttpResponse::json(std::move(body));
+
+  Rope body;
+  if (!outcome && wants_transport_errors(call.node.config.http_api, request)) {
+    append_error(body.tail(), outcome.error());
+    co_return json_response(std::move(body), outcome.error().http_status);
+  }
+  body.tail() += '{';
+  append_outcome(body, "result", std::move(outcome));
+  body.tail() += '}';
+  co_return json_response(std::move(body));
 }
 
 }  // namespace
@@ -89,24 +100,28 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
 void add_api_routes(Router& router, ApiContext context) {
   const config::HttpApi& settings = context.config.http_api;
   const auto node = std::make_shared<const ApiContext>(std::move(context));
-  api::answer_surveys(node);  // Other nodes may serve the API even if this one does not.
+  // Other nodes may serve the API even if this one does not.
+  api::answer_info(node);
+  api::answer_listings(node);
   if (settings.disabled) return;
 
   const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
   const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
-    router.add(name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
-               {.screen =
-                    [node](const HttpRequest& request) {
-                      return api::screen(node->rules().config(), request);
-                    },
-                .decorate =
-                    [name](const HttpRequest&, const HttpResponse& response) {
-                      if (response.status != 413) return;
-                      metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();
-                    },
-                .max_body_bytes = static_cast<std::size_t>(settings.max_request_body_size),
-                .max_body_option = "http_api.max_request_body_size",
-                .respond = std::move(respond)});
+    router.add(
+        name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
+        {.screen =
+             [node](const HttpRequest& request) {
+               return api::screen(node->rules().config(), request);
+             },
+         .decorate =
+             [name](const HttpRequest&, const HttpResponse& response) {
+               if (response.status != 413) return;
+               metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();
+             },
+         .authenticates = true,
+         .max_body_bytes = memory_shares::kApiBody.unless_set(settings.max_request_body_size),
+         .max_body_option = "http_api.max_request_body_size",
+         .respond = std::move(respond)});
   };
 
   for (const api::Method& method : api::methods()) {

@@ -9,6 +9,11 @@ namespace {
 
 // A lift may concern a ban that this node has not heard of yet.
 constexpr std::chrono::seconds kMinLiftMemory = std::chrono::days{7};
+constexpr std::size_t kMaxListedBytes = std::size_t{1} << 20;
+
+std::size_t name_bytes_of(const Ban::Target& target) {
+  return target.subject.size() + target.channel.size();
+}
 
 }  // namespace
 
@@ -62,11 +67,25 @@ std::vector<Ban> Bans::list(const Ban::Target& after, std::size_t limit) const {
   const std::int64_t now = clock_.unix_seconds();
   std::vector<Ban> bans;
   const std::shared_lock lock{mutex_};
-  for (auto entry = entries_.upper_bound(after); entry != entries_.end() && bans.size() < limit;
-       ++entry) {
-    if (entry->second.kept_until > now) bans.push_back({entry->first, entry->second});
+  std::size_t bytes = 0;
+  for (auto entry = entries_.upper_bound(after);
+       entry != entries_.end() && bans.size() < limit && bytes < kMaxListedBytes; ++entry) {
+    if (entry->second.kept_until <= now) continue;
+    bans.push_back({entry->first, entry->second});
+    bytes += name_bytes_of(entry->first);
   }
   return bans;
+}
+
+std::size_t Bans::size() const {
+  const std::shared_lock lock{mutex_};
+  return entries_.size();
+}
+
+bool Bans::prune_one() {
+  const std::unique_lock lock{mutex_};
+  return std::ranges::any_of(
+      kinds_, [this](const OfKind& kind) { return erase_first_if_due(kind.by_kept_until); });
 }
 
 bool Bans::is_blocked(std::string_view user) const {
@@ -95,37 +114,46 @@ const Ban::Terms* Bans::find_kept(const Ban::Target& target) const {
 
 const Ban::Terms* Bans::find_in_force(Ban::Kind kind, std::string_view subject,
                                       std::string_view channel) const {
-  if (counts_.at(kind) == 0) return nullptr;
+  if (kinds_.at(kind).count == 0) return nullptr;
   const Ban::Terms* terms = find_kept({kind, std::string{subject}, std::string{channel}});
   return terms != nullptr && terms->until > clock_.unix_seconds() ? terms : nullptr;
 }
 
 // False if a ban in force finds no room.
 bool Bans::put(const Ban& ban) {
+  const auto& [target, terms] = ban;
   const std::int64_t now = clock_.unix_seconds();
-  std::size_t& count = counts_.at(ban.target.kind);
-  count -= entries_.erase(ban.target);
-  if (ban.terms.kept_until <= now) return true;
+  if (const auto old = entries_.find(target); old != entries_.end()) erase(old);
+  if (terms.kept_until <= now) return true;
 
-  // Whenever the table has doubled, which is O(1) amortised; while it is full, once a second.
-  if ((entries_.size() >= sweep_at_ || count >= max_entries_) && now != swept_at_) {
-    sweep(count >= max_entries_);
+  OfKind& kind = kinds_.at(target.kind);
+  while (kind.count >= max_entries_ || kind.name_bytes + name_bytes_of(target) > max_name_bytes_) {
+    const bool made_room =
+        erase_first_if_due(kind.by_kept_until) || erase_first_if_due(kind.by_until);
+    if (!made_room) return terms.until <= now;
   }
-  if (count >= max_entries_) return ban.terms.until <= now;
-  entries_.emplace(ban.target, ban.terms);
-  ++count;
+  const Ban::Target* key = &entries_.emplace(target, terms).first->first;
+  ++kind.count;
+  kind.name_bytes += name_bytes_of(target);
+  if (terms.kept_until != Ban::kForever) kind.by_kept_until.emplace(terms.kept_until, key);
+  if (terms.until < terms.kept_until) kind.by_until.emplace(terms.until, key);
   return true;
 }
 
-void Bans::sweep(bool make_room) {
-  swept_at_ = clock_.unix_seconds();
-  std::erase_if(entries_, [&](const auto& entry) {
-    const auto& [target, terms] = entry;
-    if ((make_room ? terms.until : terms.kept_until) > swept_at_) return false;
-    --counts_.at(target.kind);
-    return true;
-  });
-  sweep_at_ = 2 * entries_.size();
+void Bans::erase(Entries::iterator entry) {
+  const auto& [target, terms] = *entry;
+  OfKind& kind = kinds_.at(target.kind);
+  --kind.count;
+  kind.name_bytes -= name_bytes_of(target);
+  kind.by_kept_until.erase({terms.kept_until, &target});
+  kind.by_until.erase({terms.until, &target});
+  entries_.erase(entry);
+}
+
+bool Bans::erase_first_if_due(const ByTime& index) {
+  if (index.empty() || index.begin()->first > clock_.unix_seconds()) return false;
+  erase(entries_.find(*index.begin()->second));
+  return true;
 }
 
 }  // namespace gyre

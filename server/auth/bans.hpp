@@ -6,9 +6,11 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/runtime/clock.hpp"
@@ -62,12 +64,16 @@ Ban::Terms combine_terms(std::uint32_t kind, const Ban::Terms& one, const Ban::T
 /// Threads: any. Ownership: borrows the clock.
 class Bans {
  public:
-  explicit Bans(const Clock& clock, std::size_t max_entries = 1'000'000)
-      : clock_{clock}, max_entries_{max_entries} {}
+  /// The most bytes in the subjects and channels of one kind.
+  static constexpr std::size_t kMaxNameBytes = std::size_t{256} << 20;
+
+  explicit Bans(const Clock& clock, std::size_t max_entries = 1'000'000,
+                std::size_t max_name_bytes = kMaxNameBytes)
+      : clock_{clock}, max_entries_{max_entries}, max_name_bytes_{max_name_bytes} {}
 
   /// A new decision, of which `until` and `issued_before` count. One that lifts or shortens a ban
-  /// is kept for as long as that ban would have been. Returns what now holds; nothing if there are
-  /// `max_entries` of the kind.
+  /// is kept for as long as that ban would have been. Returns what now holds; nothing if the kind's
+  /// list is full.
   [[nodiscard]] std::optional<Ban> decide(Ban ban);
 
   struct Merged {
@@ -79,8 +85,13 @@ class Bans {
   /// A decision made elsewhere, of a known kind.
   Merged merge(const Ban& ban);
 
-  /// In the order of their targets, those that follow `after`. Empty at the end.
+  /// In the order of their targets, those that follow `after`: up to `limit`, or about 1 MiB.
+  /// Empty at the end.
   std::vector<Ban> list(const Ban::Target& after, std::size_t limit) const;
+  std::size_t size() const;
+
+  /// Frees one entry whose `kept_until` has passed. False if there is none.
+  bool prune_one();
 
   bool is_blocked(std::string_view user) const;
 
@@ -89,19 +100,30 @@ class Bans {
                                               std::string_view channel = {}) const;
 
  private:
+  using Entries = std::map<Ban::Target, Ban::Terms>;
+  /// Keys of `entries_`, the earliest time first.
+  using ByTime = std::set<std::pair<std::int64_t, const Ban::Target*>>;
+
+  struct OfKind {
+    std::size_t count = 0;
+    std::size_t name_bytes = 0;
+    ByTime by_kept_until;  // Without those that are kept for ever.
+    ByTime by_until;       // Only those that are kept for longer than they are in force.
+  };
+
   const Ban::Terms* find_kept(const Ban::Target& target) const;
   const Ban::Terms* find_in_force(Ban::Kind kind, std::string_view subject,
                                   std::string_view channel = {}) const;
   bool put(const Ban& ban);
-  void sweep(bool make_room);
+  void erase(Entries::iterator entry);
+  bool erase_first_if_due(const ByTime& index);
 
   const Clock& clock_;
   const std::size_t max_entries_;
+  const std::size_t max_name_bytes_;
   mutable std::shared_mutex mutex_;
-  std::map<Ban::Target, Ban::Terms> entries_;
-  std::array<std::size_t, Ban::tokens_of_user + 1> counts_{};  // By kind.
-  std::size_t sweep_at_ = 0;                                   // A size.
-  std::int64_t swept_at_ = -1;                                 // A time.
+  Entries entries_;
+  std::array<OfKind, Ban::tokens_of_user + 1> kinds_;
 };
 
 }  // namespace gyre

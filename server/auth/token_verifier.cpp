@@ -102,7 +102,8 @@ class TokenVerifier::Policy {
   const std::shared_ptr<const JwksCache>& jwks() const { return jwks_; }
 
   template <class Claims>
-  void verify(std::string_view token, Completion<Expected<Claims, TokenRefusal>> done) const {
+  void verify(std::string_view token, Completion<Expected<Claims, TokenRefusal>> done,
+              Scheduler scheduler) const {
     using Verdict = Expected<Claims, TokenRefusal>;
     Claims claims;
     auto jwt = decode_token(token, settings_.options.user_id_claim, claims);
@@ -131,7 +132,7 @@ class TokenVerifier::Policy {
     if (endpoint().empty()) {
       return conclude(check_with_static_key({algorithm, jwt->signed_text, jwt->signature}));
     }
-    check_with_jwks(*jwt, *algorithm, *values, std::move(conclude));
+    check_with_jwks(*jwt, *algorithm, *values, std::move(conclude), std::move(scheduler));
   }
 
  private:
@@ -242,7 +243,7 @@ class TokenVerifier::Policy {
   }
 
   void check_with_jwks(const Jwt& jwt, const Algorithm& algorithm, const TemplateValues& values,
-                       Completion<Check> done) const {
+                       Completion<Check> done, Scheduler scheduler) const {
     const auto refuse = [&](std::string_view problem) {
       done(invalid_token(settings_.key("jwks_public_endpoint").append(problem)));
     };
@@ -252,10 +253,16 @@ class TokenVerifier::Policy {
       return refuse(" gets ., .. or an empty segment in its path from the token's claims");
     }
 
+    auto verify = [algorithm = &algorithm, key_id = jwt.key_id, text = std::string{jwt.signed_text},
+                   signature = jwt.signature,
+                   done = std::move(done)](const JwksCache::Lookup& keys) {
+      done(keys ? (*keys)->verify(key_id, {algorithm, text, signature}) : keys.error());
+    };
     jwks_->find(expand_endpoint(endpoint(), values), jwt.key_id,
-                [algorithm = &algorithm, key_id = jwt.key_id, text = std::string{jwt.signed_text},
-                 signature = jwt.signature, done = std::move(done)](const JwksCache::Lookup& keys) {
-                  done(keys ? (*keys)->verify(key_id, {algorithm, text, signature}) : keys.error());
+                [verify = std::move(verify),
+                 scheduler = std::move(scheduler)](JwksCache::Lookup keys) mutable {
+                  if (!scheduler) return verify(keys);
+                  scheduler(std::bind_front(std::move(verify), std::move(keys)));
                 });
   }
 
@@ -291,14 +298,15 @@ std::shared_ptr<const JwksCache> TokenVerifier::cache_of(std::string_view endpoi
   return nullptr;
 }
 
-void TokenVerifier::verify_connection(std::string_view token,
-                                      Completion<ConnectionVerdict> done) const {
-  connection_->verify<ConnectionClaims>(token, std::move(done));
+void TokenVerifier::verify_connection(std::string_view token, Completion<ConnectionVerdict> done,
+                                      Scheduler scheduler) const {
+  connection_->verify<ConnectionClaims>(token, std::move(done), std::move(scheduler));
 }
 
 void TokenVerifier::verify_subscription(std::string_view token,
-                                        Completion<SubscriptionVerdict> done) const {
-  subscription_->verify<SubscriptionClaims>(token, std::move(done));
+                                        Completion<SubscriptionVerdict> done,
+                                        Scheduler scheduler) const {
+  subscription_->verify<SubscriptionClaims>(token, std::move(done), std::move(scheduler));
 }
 
 }  // namespace gyre

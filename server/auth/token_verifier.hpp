@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -29,14 +30,22 @@ using SubscriptionVerdict = Expected<SubscriptionClaims, TokenRefusal>;
 /// `unavailable`, unless a successor has taken over the endpoint.
 class TokenVerifier {
  public:
+  using Scheduler = Completion<std::function<void()>>;
+  template <class Result>
+  using Method = void (TokenVerifier::*)(std::string_view, Completion<Result>, Scheduler) const;
+
   /// Throws std::invalid_argument if check_token_config() finds an error. Shares the fetched keys
   /// of each JWKS endpoint that `predecessor` has too, which must use the same clock and client.
   TokenVerifier(const ChannelRules& rules, const Clock& clock, HttpClient& http,
                 const TokenVerifier* predecessor = nullptr);
   ~TokenVerifier();
 
-  void verify_connection(std::string_view token, Completion<ConnectionVerdict> done) const;
-  void verify_subscription(std::string_view token, Completion<SubscriptionVerdict> done) const;
+  /// One fetch may release thousands of tokens. So once a token's key has been looked up in a key
+  /// set, `scheduler` gets the rest of the work, which calls `done`. With none, that runs at once.
+  void verify_connection(std::string_view token, Completion<ConnectionVerdict> done,
+                         Scheduler scheduler = {}) const;
+  void verify_subscription(std::string_view token, Completion<SubscriptionVerdict> done,
+                           Scheduler scheduler = {}) const;
 
  private:
   class Policy;

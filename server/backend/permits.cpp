@@ -25,6 +25,7 @@ struct Permits::Desk {
   const Channel<Token> free;
   const std::size_t max_waiting;
   std::size_t waiting = 0;
+  std::size_t waiting_bytes = 0;
   Completion<Permit> served;  // Of the call that has just taken a returned token.
 };
 
@@ -53,19 +54,23 @@ class Permits::Place {
   enum class Arrival { served, waits, turned_away };
 
   /// After a wait, `done` gets the permit, or null if the time has run out.
-  Place(Desk& desk, Completion<Permit> done) : desk_{desk}, done_{std::move(done)} {}
+  Place(Desk& desk, std::size_t bytes, Completion<Permit> done)
+      : desk_{desk}, bytes_{bytes}, done_{std::move(done)} {}
   Place(const Place&) = delete;
   Place& operator=(const Place&) = delete;
   ~Place() { leave(); }
 
-  Arrival arrive(Loop& loop, Duration timeout) {
+  Arrival arrive(Loop& loop, std::optional<Duration> timeout) {
     const std::lock_guard lock{desk_.mutex};
     std::optional<Desk::Token> token;
     if (desk_.free.receiver.try_receive(token) == ChannelStatus::ok) return Arrival::served;
-    if (desk_.waiting == desk_.max_waiting) return Arrival::turned_away;
+    if (desk_.waiting == desk_.max_waiting || desk_.waiting_bytes >= kMaxWaitingBytes.bytes()) {
+      return Arrival::turned_away;
+    }
     std::ignore = desk_.free.receiver.receive_or_park(token, waiter_);
     ++desk_.waiting;
-    loop.schedule(deadline_, timeout);
+    desk_.waiting_bytes += bytes_;
+    if (timeout) loop.schedule(deadline_, *timeout);
     return Arrival::waits;
   }
 
@@ -74,7 +79,7 @@ class Permits::Place {
   void on_token() {
     std::optional<Desk::Token> token;
     std::ignore = desk_.free.receiver.receive_or_park(token, waiter_);
-    --desk_.waiting;
+    count_out();
     desk_.served = std::move(done_);
   }
 
@@ -86,11 +91,17 @@ class Permits::Place {
   bool leave() {
     const std::lock_guard lock{desk_.mutex};
     if (!desk_.free.receiver.cancel(waiter_)) return false;
-    --desk_.waiting;
+    count_out();
     return true;
   }
 
+  void count_out() {
+    --desk_.waiting;
+    desk_.waiting_bytes -= bytes_;
+  }
+
   Desk& desk_;
+  const std::size_t bytes_;
   Completion<Permit> done_;
   Waiter waiter_{Waker::to<&Place::on_token>(*this)};
   Timer deadline_{Waker::to<&Place::on_deadline>(*this)};
@@ -99,9 +110,11 @@ class Permits::Place {
 Permits::Permits(std::size_t count, std::size_t max_waiting)
     : desk_{std::make_shared<Desk>(count, max_waiting)} {}
 
-Async<Expected<Permit, Permits::Denial>> Permits::acquire(Loop& loop, Duration timeout) {
+Async<Expected<Permit, Permits::Denial>> Permits::acquire(Loop& loop,
+                                                          std::optional<Duration> timeout,
+                                                          std::size_t bytes) {
   Answer<Permit> turn{loop};
-  Place place{*desk_, turn.completion()};
+  Place place{*desk_, bytes, turn.completion()};
   const Place::Arrival arrival = place.arrive(loop, timeout);
   if (arrival == Place::Arrival::served) co_return Permit{std::make_shared<Loan>(desk_)};
   if (arrival == Place::Arrival::turned_away) co_return Denial::line_full;
@@ -110,6 +123,8 @@ Async<Expected<Permit, Permits::Denial>> Permits::acquire(Loop& loop, Duration t
   if (!permit) co_return Denial::timed_out;
   co_return permit;
 }
+
+bool Permits::has_free() const { return desk_->free.receiver.size() > 0; }
 
 std::size_t Permits::waiting() const {
   const std::lock_guard lock{desk_->mutex};

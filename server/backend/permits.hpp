@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <memory>
+#include <optional>
 
 #include "server/runtime/async.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 
@@ -18,11 +21,19 @@ class Permits {
  public:
   enum class Denial { line_full, timed_out };
 
+  static constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
+  /// The line is also full once those in it hold so many bytes.
+  static constexpr MemoryShare kMaxWaitingBytes = memory_shares::kLargeBacklog;
+
   Permits(std::size_t count, std::size_t max_waiting);
 
-  /// A wait that times out, or whose coroutine is destroyed, leaves the line in O(1).
-  Async<Expected<Permit, Denial>> acquire(Loop& loop, Duration timeout);
+  /// `bytes` is what the caller holds while it waits. A wait that times out, or whose coroutine is
+  /// destroyed, leaves the line in O(1).
+  Async<Expected<Permit, Denial>> acquire(Loop& loop, std::optional<Duration> timeout,
+                                          std::size_t bytes = 0);
 
+  /// Whether acquire() would not have to wait, unless another thread comes first.
+  bool has_free() const;
   std::size_t waiting() const;
 
  private:

@@ -51,6 +51,17 @@ std::string redact_location(std::string_view location) {
   return std::string{location.substr(location.rfind('@') + 1)};
 }
 
+std::size_t bytes_of(const HttpClient::Request& request) {
+  std::size_t bytes = request.body.size();
+  for (const auto& [name, value] : request.headers) bytes += name.size() + value.size();
+  return bytes;
+}
+
+// The queue in which a call goes on after a wait. Permits, timeouts and answers come in crowds.
+Work work_of(Event event) {
+  return event == Event::publish || event == Event::rpc ? Work::query : Work::connect;
+}
+
 Rebuff judge_error(HttpClient::Error error) {
   // Asking again would bring the same answer, so the client's error is not a temporary one.
   if (error.too_large) {
@@ -163,19 +174,22 @@ Async<Decision<Result>> Proxy::ask(Event event, Call call) {
 }
 
 Async<Expected<Permit, Rebuff>> Proxy::wait_for_turn(Event event, const Call& call) {
-  auto acquiring = permits_.acquire(call.loop, config_.timeout);
+  auto acquiring = permits_.acquire(call.loop, config_.timeout, bytes_of(*call.request));
   const bool waits = acquiring.running();
   std::optional<metrics::Gauge::Hold> in_line;
   if (waits) in_line.emplace(metrics::proxy_waiting.at(event, name_));
   const metrics::Stopwatch since_arrival;
   auto permit = co_await acquiring;
   if (waits) since_arrival.record(metrics::proxy_wait_time, event, name_);
+  in_line.reset();
+  if (waits) co_await TurnFor{call.loop, work_of(event)};
 
   if (!permit) {
     const bool is_full = permit.error() == Permits::Denial::line_full;
     metrics::proxy_turned_away.at(event, name_, is_full ? "line_full" : "timed_out").add();
-    co_return no_answer(is_full ? "not called: max_waiting_calls are waiting already"
-                                : "not called: max_concurrent_calls were busy for all its timeout");
+    co_return no_answer(
+        is_full ? "not called: max_waiting_calls are waiting already, or as many as memory allows"
+                : "not called: max_concurrent_calls were busy for all its timeout");
   }
   if (waits && call.caller_has_left()) co_return no_answer("not called: the client has left");
   co_return std::move(*permit);
@@ -204,6 +218,7 @@ Async<Expected<std::string, Rebuff>> Proxy::make(Event event, Call call) {
         done(std::move(result));
       });
   HttpClient::Result response = co_await answer;
+  co_await TurnFor{call.loop, work_of(event)};
   if (!response) co_return judge_error(std::move(response.error()));
   if (response->status != 200) co_return judge_status(*response);
   co_return std::move(response->body);

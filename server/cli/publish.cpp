@@ -12,6 +12,7 @@
 #include "server/cli/commands.hpp"
 #include "server/cli/line_reader.hpp"
 #include "server/cli/target.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -94,7 +95,10 @@ class BatchPublisher {
     if (!api_.key.empty()) request.headers.emplace_back("X-API-Key", api_.key);
   }
 
-  std::size_t max_body_size() const { return api_.max_request_body_size; }
+  std::size_t max_body_size() const {
+    return static_cast<std::size_t>(
+        api_.max_request_body_size.value_or(memory_shares::kApiBody.max_bytes));
+  }
 
   void add(std::size_t line, std::string_view data) {
     const std::string command = command_for(line, data);

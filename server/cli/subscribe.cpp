@@ -35,11 +35,11 @@ std::string line_for(const std::string& channel, const proto::Publication& publi
   proto::JsonWriter json{line};
   json.begin_object();
   json.key("channel").string(publication.channel.empty() ? channel : publication.channel);
-  write_payload(json, "data", publication.data);
+  write_payload(json, "data", *publication.data);
   if (publication.offset != 0) json.key("offset").number(publication.offset);
-  if (!publication.tags.empty()) {
+  if (!publication.tags->empty()) {
     json.key("tags").begin_object();
-    for (const auto& [name, value] : publication.tags) json.key(name).string(value);
+    for (const auto& [name, value] : *publication.tags) json.key(name).string(value);
     json.end_object();
   }
   if (const auto& info = publication.info) {
@@ -56,8 +56,8 @@ std::string line_for(const std::string& channel, const proto::Publication& publi
 std::string data_line_for(const proto::Publication& publication) {
   std::string line;
   proto::JsonWriter json{line};
-  if (!json.raw(publication.data)) {
-    json.begin_object().key("b64data").string(proto::base64_encode(publication.data)).end_object();
+  if (!json.raw(*publication.data)) {
+    json.begin_object().key("b64data").string(proto::base64_encode(*publication.data)).end_object();
   }
   return line;
 }

@@ -43,6 +43,10 @@ Async<> CatchUp::run() {
     auto attempting = attempt(forgotten_at);
     const EngineResult<Done> result = co_await attempting;
     if (renews_lease) {
+      while (gate_.release_oldest()) {
+        if (!home_.has_room()) co_await room(home_);
+        co_await TurnFor{home_, Work::fan_out};
+      }
       lease_expired_ = false;
       gate_.open_until(known_until_);
     }

@@ -21,11 +21,21 @@ void DeliveryGate::hold(ChannelEvent event) {
   if (event.publication) held_bytes_ += event.publication->content_bytes();
   if (event.previous) held_bytes_ += event.previous->content_bytes();
   if (event.client) held_bytes_ += event.client->content_bytes();
-  if (held_bytes_ <= kMaxHeldBytes) {
+  if (held_bytes_ <= max_held_bytes()) {
     held_.push_back(std::move(event));
   } else {
     overflowed_.insert(std::move(event.channel));
   }
+}
+
+// `held_bytes_` stays as it is, so nothing more is held for a channel that has lost an event.
+bool DeliveryGate::release_oldest() {
+  Wakeups wakeups;
+  const std::lock_guard lock{mutex_};
+  if (held_.empty()) return false;
+  listener_->on_event(std::move(held_.front()), wakeups);
+  held_.pop_front();
+  return true;
 }
 
 void DeliveryGate::open_until(TimePoint deadline) {

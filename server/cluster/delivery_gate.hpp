@@ -2,14 +2,15 @@
 
 #include <atomic>
 #include <cstddef>
+#include <deque>
 #include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "server/engine/engine.hpp"
 #include "server/runtime/clock.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::cluster {
 
@@ -21,12 +22,14 @@ namespace gyre::cluster {
 class DeliveryGate final : public Broker, private BrokerListener {
  public:
   /// Further events are dropped, and their channels are told of a gap when the gate opens.
-  static constexpr std::size_t kMaxHeldBytes = std::size_t{64} << 20;
+  static std::size_t max_held_bytes() { return memory_shares::kBacklog.bytes(); }
 
   /// It is open until the first call of open_until().
   DeliveryGate(Broker& broker, const Clock& clock) : broker_{broker}, clock_{clock} {}
 
-  /// Passes on what is held, in order.
+  /// Passes on the event that has been held longest, and stays closed. False if none is held.
+  bool release_oldest();
+  /// Passes on all that is still held, in order.
   void open_until(TimePoint deadline);
   TimePoint deadline() const { return deadline_; }
   bool is_open() const { return clock_.now() < deadline(); }
@@ -69,7 +72,7 @@ class DeliveryGate final : public Broker, private BrokerListener {
   std::atomic<TimePoint> deadline_ = TimePoint::max();
   std::atomic<bool> holding_ = false;  // Changed under the lock.
   std::mutex mutex_;
-  std::vector<ChannelEvent> held_;
+  std::deque<ChannelEvent> held_;
   std::size_t held_bytes_ = 0;
   std::set<std::string> overflowed_;  // Channels.
 };

@@ -34,6 +34,7 @@ Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope enve
     control_.send(node, kFormatVersion + encode(envelope), answer.completion());
     EngineResult<Done> sent = co_await answer;
     if (!sent || !envelope.more) co_return sent;
+    co_await TurnFor{loop, Work::api};
   }
 }
 
@@ -47,24 +48,34 @@ Answer<EngineResult<ControlChannel::ListenerCount>> Link::send_and_count(Envelop
 
 void Link::on_control(std::string_view message) {
   metrics::received_from_broker.at(metrics::Message::control).add();
-  if (waiting_bytes_ + message.size() > kMaxHeldBytes) {
+  if (waiting_bytes_ + message.size() > max_held_bytes()) {
     metrics::redis_dropped.at("control").add();
     if (overrun_.exchange(true)) return;
-    return home_.post([this] {
+    return post([this] {
       overrun_ = false;
-      log_skipped({}, "256 MiB of node messages were waiting already");
+      log_skipped({}, "too many bytes of node messages were waiting already");
       receiver_.on_gap(*this);
     });
   }
   waiting_bytes_ += message.size();
-  home_.post([this, bytes = std::string{message}] {
+  post([this, bytes = std::string{message}] {
     waiting_bytes_ -= bytes.size();
     receive(bytes);
   });
 }
 
 void Link::on_control_gap() {
-  home_.post([this] { receiver_.on_gap(*this); });
+  post([this] { receiver_.on_gap(*this); });
+}
+
+// Runs `step` on the home loop, after all that has arrived before.
+void Link::post(Task step) {
+  home_.post([this, posted = std::move(step)]() mutable {
+    arrivals_.add([queued = std::move(posted)] {
+      queued();
+      return false;
+    });
+  });
 }
 
 void Link::receive(std::string_view message) {
@@ -81,7 +92,7 @@ void Link::add_part(Envelope part) {
   const bool follows = part.part == partial.parts++;
   partial.body += part.body;
   partial_bytes_ += part.body.size();
-  const bool fits = partial_bytes_ <= kMaxHeldBytes;
+  const bool fits = partial_bytes_ <= max_held_bytes();
   if (follows && fits && part.more) {
     partial.deadline = home_.now() + kPartTimeout;
     if (!sweep_.pending()) home_.schedule(sweep_, kPartTimeout);
@@ -90,7 +101,7 @@ void Link::add_part(Envelope part) {
 
   part.body = std::move(partials_.extract(entry).mapped().body);
   partial_bytes_ -= part.body.size();
-  if (!fits) return log_skipped(part, "256 MiB of unfinished messages are held already");
+  if (!fits) return log_skipped(part, "too many bytes of unfinished messages are held already");
   if (!follows) return log_skipped(part, "an earlier part is missing");
   receiver_.on_envelope(*this, std::move(part));
 }

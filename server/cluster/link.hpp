@@ -13,6 +13,8 @@
 #include "server/cluster/messages.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/async.hpp"
+#include "server/runtime/job_sequence.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::cluster {
 
@@ -28,7 +30,7 @@ class Link final : private ControlListener {
   static constexpr std::size_t kPartBytes = std::size_t{128} << 10;
   static constexpr std::size_t kMaxBodyBytes = std::size_t{128} << 20;
   /// For what waits for the home loop; and again, for what waits for its other parts.
-  static constexpr std::size_t kMaxHeldBytes = 2 * kMaxBodyBytes;
+  static std::size_t max_held_bytes() { return memory_shares::kLargeBacklog.bytes(); }
   static constexpr std::chrono::seconds kPartTimeout{10};
 
   class Receiver {
@@ -62,6 +64,7 @@ class Link final : private ControlListener {
   void on_control(std::string_view message) override;
   void on_control_gap() override;
 
+  void post(Task step);
   void receive(std::string_view message);
   void add_part(Envelope part);
   void drop_stale_parts();
@@ -76,6 +79,7 @@ class Link final : private ControlListener {
   static inline std::atomic<std::uint64_t> last_series_ = 0;
   std::atomic<std::size_t> waiting_bytes_ = 0;
   std::atomic<bool> overrun_ = false;
+  JobSequence arrivals_{home_, Work::order};
 
   std::map<std::pair<std::string, std::uint64_t>, Partial> partials_;  // By sender and series.
   std::size_t partial_bytes_ = 0;

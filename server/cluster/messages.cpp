@@ -290,6 +290,14 @@ std::optional<Message> decode(std::string_view bytes) {
   return message;
 }
 
+std::string_view take_fields(std::string_view& bytes, std::size_t min_bytes) {
+  proto::ProtobufReader wire{bytes};
+  while (wire.offset() < min_bytes && wire.next_field()) wire.skip();
+  const std::string_view taken = wire.ok() ? bytes.substr(0, wire.offset()) : bytes;
+  bytes.remove_prefix(taken.size());
+  return taken;
+}
+
 #define GYRE_CODEC(Message)                    \
   template std::string encode(const Message&); \
   template std::optional<Message> decode(std::string_view)

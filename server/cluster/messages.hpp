@@ -179,7 +179,7 @@ struct ChannelCounts {
 
 struct ChannelsQuestion {
   static constexpr std::string_view kKind = "channels";
-  using Reply = ChannelCounts;
+  using Reply = std::string;  ///< An encoded ChannelCounts, which may be too long for one step.
   std::string pattern;
 };
 
@@ -193,7 +193,7 @@ struct ConnectionList {
 
 struct ConnectionsQuestion {
   static constexpr std::string_view kKind = "connections";
-  using Reply = ConnectionList;
+  using Reply = std::string;  ///< An encoded ConnectionList, which may be too long for one step.
   std::string user;
 };
 
@@ -261,5 +261,9 @@ std::string encode(const Message& message);
 /// Nothing if the bytes are not such a message. Unknown fields are skipped.
 template <class Message>
 std::optional<Message> decode(std::string_view bytes);
+
+/// Removes whole fields from the start of an encoded message until they make `min_bytes`, and
+/// returns them. They are a message themselves. If the rest is malformed, it is all returned.
+std::string_view take_fields(std::string_view& bytes, std::size_t min_bytes);
 
 }  // namespace gyre::cluster

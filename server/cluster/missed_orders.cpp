@@ -123,9 +123,9 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
   // Several nodes report the same order. The newest copy concerns the most connections.
   std::map<std::pair<std::uint32_t, std::string>, MissedOrder> distinct;
   for (MissedOrderList& list : *lists) {
-    const auto peer = known_.find(list.node);
     for (MissedOrder& order : list.orders) {
-      if (peer != known_.end()) {
+      co_await TurnFor{home_, Work::order};
+      if (const auto peer = known_.find(list.node); peer != known_.end()) {
         if (order.number <= peer->second.last_fetched) continue;
         peer->second.last_fetched = order.number;
       }
@@ -148,7 +148,10 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
             {{"orders", distinct.size()}});
   std::vector<Answer<bool>> answers;
   answers.reserve(distinct.size());
-  for (auto& [key, order] : distinct) answers.push_back(carry_out(std::move(order)));
+  for (auto& [key, order] : distinct) {
+    answers.push_back(carry_out(std::move(order)));
+    co_await TurnFor{home_, Work::order};
+  }
   for (Answer<bool>& answer : answers) co_await answer;
   co_return Done{};
 }

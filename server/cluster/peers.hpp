@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -106,12 +107,17 @@ class Peers {
     std::vector<typename Question::Reply> replies;
     if (alone()) co_return replies;
     auto asking = inquire(loop, std::move(node), Question::kKind, encode(question));
-    const EngineResult<Bodies> bodies = co_await asking;
+    EngineResult<Bodies> bodies = co_await asking;
     if (!bodies) co_return bodies.error();
-    for (const std::string& body : *bodies) {
-      auto reply = decode<typename Question::Reply>(body);
-      if (!reply) co_return EngineError{"a node's answer is malformed"};
-      replies.push_back(std::move(*reply));
+    if constexpr (kStaysEncoded<Question>) {
+      replies = std::move(*bodies);
+    } else {
+      for (const std::string& body : *bodies) {
+        if (!replies.empty()) co_await TurnFor{loop, Work::api};
+        auto reply = decode<typename Question::Reply>(body);
+        if (!reply) co_return EngineError{"a node's answer is malformed"};
+        replies.push_back(std::move(*reply));
+      }
     }
     co_return replies;
   }
@@ -124,14 +130,21 @@ class Peers {
   using Bodies = std::vector<std::string>;
 
   template <class Question>
+  static constexpr bool kStaysEncoded = std::is_same_v<typename Question::Reply, std::string>;
+
+  template <class Question>
   static Async<EngineResult<std::string>> answer_by(const Answerer<Question>& handler,
                                                     const Envelope& envelope) {
     std::optional<Question> question = decode<Question>(envelope.body);
     if (!question) co_return EngineError{"the question is malformed"};
     auto answering = handler(std::move(*question));
-    const auto reply = co_await answering;
+    auto reply = co_await answering;
     if (!reply) co_return reply.error();
-    co_return encode(*reply);
+    if constexpr (kStaysEncoded<Question>) {
+      co_return std::move(*reply);
+    } else {
+      co_return encode(*reply);
+    }
   }
 
   template <class Order>

@@ -15,6 +15,7 @@ constexpr std::string_view kBanPrefix = "ban:";
 // Written once a node has put in all it knows. A store that lacks it is new, or has been emptied.
 constexpr std::string_view kSealKey = "bans-complete";
 constexpr Duration kRetryDelay = 1s;
+constexpr Duration kPruneInterval = 1s;
 
 // The length keeps any two pairs apart, whatever their bytes.
 std::string key_of(const Ban::Target& target) {
@@ -36,7 +37,7 @@ std::optional<Ban> ban_in(std::string_view value) {
 bool is_valid(const Ban& ban) { return ban.has_known_kind() && !ban.target.subject.empty(); }
 
 ClientSelector concerned_by(const Ban::Target& target) {
-  if (target.kind == Ban::token) return {.any_user = true};
+  if (target.kind == Ban::token) return {.any_user = true, .token = target.subject};
   return {.user = target.subject};
 }
 
@@ -115,13 +116,8 @@ Async<EngineResult<Done>> SharedBans::obey(BanOrder order) {
   if (merged.no_room) co_return EngineError{"its list is full: give entries an expire_at"};
   auto saving = save(merged.correction.value_or(ban));
   if (merged.correction) jobs_.keep(correct({std::move(*merged.correction)}));
-  if (ban.target.kind == Ban::token) {
-    auto enforcing = enforce_on_all_soon();
-    co_await enforcing;
-  } else {
-    auto enforcing = clients_.enforce_bans(home_, concerned_by(ban.target));
-    co_await enforcing;
-  }
+  auto enforcing = clients_.enforce_bans(home_, concerned_by(ban.target));
+  co_await enforcing;
   co_return co_await saving;
 }
 
@@ -142,7 +138,6 @@ void SharedBans::adopt(const std::vector<Ban>& bans) {
     if (merged.changed && file_ != nullptr) file_->save(merged.correction.value_or(ban));
     if (merged.correction) corrections.push_back(std::move(*merged.correction));
   }
-  if (must_enforce_ && !enforcing_.running()) enforcing_ = enforce_on_all();
   if (!corrections.empty()) jobs_.keep(correct(std::move(corrections)));
 }
 
@@ -153,10 +148,8 @@ void SharedBans::adopt_from_file(const std::vector<Ban>& bans) {
     ahead_ = true;
     alarm_.ring();
   }
-  if (must_enforce_ && !enforcing_.running()) enforcing_ = enforce_on_all();
 }
 
-// For a revoked token it only sets `must_enforce_`, so that many share one look at the connections.
 Bans::Merged SharedBans::merge_and_enforce(const Ban& ban) {
   if (!is_valid(ban)) {
     log_skipped_ban("unknown kind, or no subject");
@@ -164,31 +157,15 @@ Bans::Merged SharedBans::merge_and_enforce(const Ban& ban) {
   }
   Bans::Merged merged = bans_.merge(ban);
   if (merged.no_room) log_skipped_ban("the list is full: give entries an expire_at");
-  if (merged.changed && ban.target.kind == Ban::token) {
-    must_enforce_ = true;
-  } else if (merged.changed) {
-    clients_.enforce_bans(home_, concerned_by(ban.target));
-  }
+  if (merged.changed) clients_.enforce_bans(home_, concerned_by(ban.target));
   return merged;
 }
 
-Answer<Done> SharedBans::enforce_on_all_soon() {
-  Answer<Done> answer{home_};
-  awaiting_enforcement_.push_back(answer.completion());
-  must_enforce_ = true;
-  if (!enforcing_.running()) enforcing_ = enforce_on_all();
-  return answer;
-}
-
-// Any connection may hold a revoked token. One look at them all serves for all that came before it.
-Async<> SharedBans::enforce_on_all() {
-  while (std::exchange(must_enforce_, false)) {
-    const std::vector<Completion<Done>> waiters = std::exchange(awaiting_enforcement_, {});
-    auto enforcing = clients_.enforce_bans(home_, {.any_user = true});
-    co_await enforcing;
-    for (const Completion<Done>& waiter : waiters) waiter(Done{});
+Async<> SharedBans::prune() {
+  for (Alarm alarm{home_};;) {
+    co_await alarm.until(home_.now() + kPruneInterval);
+    while (bans_.prune_one()) co_await TurnFor{home_, Work::maintenance};
   }
-  co_return Done{};
 }
 
 Async<> SharedBans::correct(std::vector<Ban> bans) {
@@ -234,7 +211,7 @@ Async<EngineResult<Done>> SharedBans::read_again() {
   behind_ = true;
   auto reading = catch_up();
   EngineResult<Done> read = co_await reading;
-  auto enforcing = enforce_on_all_soon();
+  auto enforcing = clients_.after_earlier_orders(home_);
   co_await enforcing;
   co_return read;
 }
@@ -256,6 +233,7 @@ Async<> SharedBans::drain_file() {
 }
 
 Async<EngineResult<Done>> SharedBans::load() {
+  pruning_ = prune();
   if (!has_remote_copies()) co_return Done{};
   auto loading = catch_up();
   EngineResult<Done> loaded = co_await loading;
@@ -320,6 +298,7 @@ Async<EngineResult<Done>> SharedBans::catch_up() {
 Async<EngineResult<SharedBans::Stock>> SharedBans::read_store() {
   Stock stock;
   if (store_ == nullptr) co_return stock;
+  stock.keys.reserve(bans_.size());
   std::string cursor;
   do {
     Answer<EngineResult<RecordStore::Page>> answer{home_};
@@ -339,6 +318,8 @@ Async<EngineResult<SharedBans::Stock>> SharedBans::read_store() {
       }
     }
     adopt(bans);
+    auto enforcing = clients_.after_earlier_orders(home_);
+    co_await enforcing;
     ++stock.pages;
     cursor = std::move(page->next);
   } while (!cursor.empty());
@@ -362,6 +343,8 @@ Async<EngineResult<Done>> SharedBans::read_peers() {
       }
       if (replies->empty() || replies->front().bans.empty()) break;
       adopt(replies->front().bans);
+      auto enforcing = clients_.after_earlier_orders(home_);
+      co_await enforcing;
       question.after = replies->front().bans.back().target;
     }
   }
@@ -371,15 +354,13 @@ Async<EngineResult<Done>> SharedBans::read_peers() {
 // Passes on what the store lacks: with no store, everything.
 Async<EngineResult<Done>> SharedBans::restore(const Stock& stock) {
   for (Ban::Target after;;) {
+    co_await TurnFor{home_, Work::maintenance};
     std::vector<Ban> bans = bans_.list(after, kListedAtOnce);
     if (bans.empty()) co_return Done{};
     after = bans.back().target;
     std::erase_if(bans,
                   [&](const Ban& ban) { return stock.keys.contains(hash_of(key_of(ban.target))); });
-    if (bans.empty()) {
-      co_await after_mail(home_);
-      continue;
-    }
+    if (bans.empty()) continue;
     auto sharing = share(std::move(bans), IfPresent::keep);
     if (EngineResult<Done> shared = co_await sharing; !shared) co_return shared;
   }

@@ -3,8 +3,9 @@
 #include <chrono>
 #include <optional>
 #include <string>
-#include <unordered_set>
 #include <vector>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "server/auth/bans.hpp"
 #include "server/auth/saved_bans.hpp"
@@ -55,7 +56,7 @@ class SharedBans final : private RosterObserver {
  private:
   // What a reading of the store found.
   struct Stock {
-    std::unordered_set<std::size_t> keys;  // Their hashes.
+    boost::unordered_flat_set<std::size_t> keys;  // Their hashes. It is freed in one call.
     bool sealed = false;
     int pages = 0;
   };
@@ -68,8 +69,7 @@ class SharedBans final : private RosterObserver {
   void adopt_from_file(const std::vector<Ban>& bans);
   Bans::Merged merge_and_enforce(const Ban& ban);
   Async<EngineResult<Done>> save(Ban ban);
-  Answer<Done> enforce_on_all_soon();
-  Async<> enforce_on_all();
+  Async<> prune();
   Async<> correct(std::vector<Ban> bans);
   Async<EngineResult<Done>> share(std::vector<Ban> bans, RecordStore::IfPresent if_present);
   Async<EngineResult<Done>> write(const std::vector<Ban>& bans, RecordStore::IfPresent if_present);
@@ -92,12 +92,10 @@ class SharedBans final : private RosterObserver {
 
   bool behind_ = true;  // Others may know what this node does not.
   bool ahead_ = false;  // This node may know what others do not.
-  bool must_enforce_ = false;
-  std::vector<Completion<Done>> awaiting_enforcement_;
   Duration rest_ = kRestPerPage;
 
   Alarm alarm_{home_};
-  Async<> enforcing_;
+  Async<> pruning_;
   Jobs jobs_{home_};
 };
 

@@ -2,7 +2,7 @@ gyre_library(engine
   SOURCES event_codec.cpp idempotency_keys.cpp memory_broker.cpp memory_presence.cpp
           memory_stream.cpp reports.cpp stream_rules.cpp stream_table.cpp
   PUBLIC gyre::proto gyre::runtime
-  PRIVATE Boost::headers)
+  PRIVATE Boost::headers OpenSSL::Crypto)
 
 add_subdirectory(nats)
 add_subdirectory(redis)

@@ -23,8 +23,8 @@ namespace gyre {
 
 /// The engine could not do it. The text is for the log.
 struct EngineError {
-  /// Only a `failure` may pass, so only that is worth another try.
-  enum class Kind { failure, bad_request, not_available };
+  /// The first two may pass, so they are worth another try. With `full`, the caller is told why.
+  enum class Kind { failure, full, bad_request, not_available };
 
   std::string message;
   Kind kind = Kind::failure;
@@ -50,6 +50,7 @@ struct PublishOptions {
   bool delta = false;  // Subscribers may be sent a delta from the previous publication.
   std::string idempotency_key;
   std::string version_epoch;  // Qualifies the publication's `version`.
+  std::chrono::seconds idempotency_ttl = std::chrono::minutes{5};
 };
 
 struct HistoryQuery {
@@ -72,7 +73,8 @@ struct HistoryPage {
   proto::StreamPosition top;
   /// Empty if `since` has an epoch that the stream does not continue. Refusing is the caller's job.
   std::vector<SharedPublication> publications;
-  /// The query's position is of an earlier epoch, and up to it the stream is still the same.
+  /// The query's position is of an earlier epoch, and up to it the stream is still the same. That
+  /// includes an empty stream that has gone, if the engine can tell that nothing was lost since.
   bool continues_earlier_epoch = false;
   /// Publications may have been acknowledged elsewhere that the epoch does not show yet, so nobody
   /// can recover.
@@ -112,6 +114,10 @@ class BrokerListener {
   /// holds the lock that makes that order, so this only queues, and leaves waking to `wakeups`.
   virtual void on_event(ChannelEvent event, Wakeups& wakeups) = 0;
 
+  /// For a broker in this process, which need not remember subscribe() itself. Called on any
+  /// thread, perhaps under the broker's lock.
+  virtual bool has_subscribers(std::string_view /*channel*/) const { return false; }
+
  protected:
   ~BrokerListener() = default;
 };
@@ -138,7 +144,8 @@ class Broker {
   virtual void publish_join(std::string_view channel, const proto::ClientInfo& client) = 0;
   virtual void publish_leave(std::string_view channel, const proto::ClientInfo& client) = 0;
 
-  /// Creates the stream if there is none.
+  /// Creates the stream if there is none. Until it is published to, it lasts only while the
+  /// channel is subscribed to, and for kEmptyStreamTtl at most after that or after the last read.
   virtual void history(std::string_view channel, const HistoryQuery& query,
                        EngineCompletion<HistoryPage> done) = 0;
 
@@ -146,8 +153,14 @@ class Broker {
   virtual void remove_history(std::string_view channel, EngineCompletion<Done> done) = 0;
 };
 
-/// By client id.
-using PresenceList = std::map<std::string, proto::ClientInfo>;
+/// Some of the clients in a channel, in no order.
+struct PresencePage {
+  /// About so many make a page, however large the channel is.
+  static constexpr std::size_t kClients = 256;
+
+  std::vector<std::shared_ptr<const proto::ClientInfo>> clients;
+  std::string next;  ///< The cursor of the next page. Empty if this is the last.
+};
 
 struct PresenceStats {
   std::uint32_t clients = 0;
@@ -163,7 +176,10 @@ class PresenceStore {
                    EngineCompletion<Done> done) = 0;
   virtual void remove(std::string_view channel, std::string_view client_id,
                       EngineCompletion<Done> done) = 0;
-  virtual void list(std::string_view channel, EngineCompletion<PresenceList> done) = 0;
+  /// The first page has the empty cursor. A client that is present from the first page to the last
+  /// is on at least one of them.
+  virtual void list(std::string_view channel, std::string_view cursor,
+                    EngineCompletion<PresencePage> done) = 0;
   virtual void stats(std::string_view channel, EngineCompletion<PresenceStats> done) = 0;
 };
 

@@ -24,7 +24,7 @@ std::string encode(std::string_view mark, proto::Publication& publication, bool 
   publication.delta = delta;
   publication.time = published_at_ms;
   std::string bytes;
-  bytes.reserve(kEnvelopeBytes + publication.data.size());
+  bytes.reserve(kEnvelopeBytes + publication.data->size());
   proto::append_record(publication, bytes.append(mark));
   return bytes;
 }

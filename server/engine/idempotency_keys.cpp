@@ -1,45 +1,75 @@
 #include "server/engine/idempotency_keys.hpp"
 
-#include <functional>
-#include <iterator>
+#include <memory>
+#include <stdexcept>
+#include <string>
 
+#include <openssl/evp.h>
+
+#include "server/engine/memory_stream.hpp"
 #include "server/engine/sharded.hpp"
-#include "server/engine/stream_rules.hpp"
+#include "server/runtime/random.hpp"
 
 namespace gyre {
 
-const proto::StreamPosition* IdempotencyKeys::find(Key key, TimePoint now) const {
-  const auto found = index_.find(key);
-  if (found == index_.end() || found->second->ends <= now) return nullptr;
-  return &found->second->result;
+IdempotencyKeys::Digest IdempotencyKeys::digest_of(std::string_view channel, std::string_view key) {
+  static const Digest secret{random_number(), random_number()};
+  static const std::unique_ptr<EVP_MAC, decltype(&EVP_MAC_free)> siphash{
+      EVP_MAC_fetch(nullptr, "SIPHASH", "-fips"), EVP_MAC_free};
+  thread_local const std::unique_ptr<EVP_MAC_CTX, decltype(&EVP_MAC_CTX_free)> context{
+      siphash ? EVP_MAC_CTX_new(siphash.get()) : nullptr, EVP_MAC_CTX_free};
+
+  const auto add = [](const void* bytes, std::size_t size) {
+    return EVP_MAC_update(context.get(), static_cast<const unsigned char*>(bytes), size) == 1;
+  };
+  // The length comes first, or the channel "a" with the key "bc" would equal "ab" with "c".
+  const std::size_t length = channel.size();
+  Digest digest{};
+  const bool hashed =
+      context &&
+      EVP_MAC_init(context.get(), reinterpret_cast<const unsigned char*>(secret.data()),
+                   sizeof secret, nullptr) == 1 &&
+      add(&length, sizeof length) && add(channel.data(), length) && add(key.data(), key.size()) &&
+      EVP_MAC_final(context.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr,
+                    sizeof digest) == 1;
+  if (!hashed) throw std::runtime_error{"OpenSSL cannot compute SipHash"};
+  return digest;
 }
 
-void IdempotencyKeys::remember(Key key, const proto::StreamPosition& result, TimePoint now) {
-  if (const auto stale = index_.find(key); stale != index_.end()) forget(stale->second);
-  records_.push_back({.channel = std::string{key.channel},
-                      .text = std::string{key.text},
-                      .result = result,
-                      .ends = now + kIdempotencyWindow});
-  index_.emplace(records_.back().key(), std::prev(records_.end()));
+std::optional<proto::StreamPosition> IdempotencyKeys::find(const Digest& key, TimePoint now) const {
+  const Record wanted{.key = key};
+  const auto found = index_.find(&wanted);
+  if (found == index_.end() || (*found)->ends <= now) return std::nullopt;
+  const Record& record = **found;
+  if (record.offset == 0) return proto::StreamPosition{};
+  return proto::StreamPosition{record.offset, format_epoch(record.epoch)};
 }
 
-std::size_t IdempotencyKeys::expire(TimePoint now, std::size_t budget) {
-  std::size_t spent = 0;
-  for (; spent < budget && !records_.empty() && records_.front().ends <= now; ++spent) {
-    forget(records_.begin());
+void IdempotencyKeys::remember(const Digest& key, const proto::StreamPosition& result,
+                               TimePoint now, std::chrono::seconds ttl) {
+  std::deque<Record>& queue = records_[ttl];
+  queue.push_back(
+      {key, result.offset, parse_epoch(result.epoch).value_or(0), now + capped_ttl(ttl)});
+  ++size_;
+  index_.erase(&queue.back());  // An expired record may still have the key.
+  index_.insert(&queue.back());
+}
+
+bool IdempotencyKeys::expire_one(TimePoint now) {
+  for (auto entry = records_.begin(); entry != records_.end(); ++entry) {
+    std::deque<Record>& queue = entry->second;
+    const Record* oldest = &queue.front();
+    if (oldest->ends > now) continue;
+    if (const auto found = index_.find(oldest); found != index_.end() && *found == oldest) {
+      index_.erase(found);
+      shrink_if_sparse(index_);
+    }
+    queue.pop_front();
+    --size_;
+    if (queue.empty()) records_.erase(entry);
+    return true;
   }
-  return spent;
-}
-
-void IdempotencyKeys::forget(Records::iterator record) {
-  index_.erase(record->key());
-  records_.erase(record);
-  shrink_if_sparse(index_);
-}
-
-std::size_t IdempotencyKeys::KeyHash::operator()(Key key) const {
-  const std::hash<std::string_view> hash;
-  return 31 * hash(key.channel) + hash(key.text);
+  return false;
 }
 
 }  // namespace gyre

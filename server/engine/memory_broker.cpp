@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "server/engine/idempotency_keys.hpp"
 #include "server/engine/reports.hpp"
@@ -16,84 +16,43 @@
 namespace gyre {
 namespace {
 
-// How much one call of expire() frees in each shard, so that no shard starves another.
-constexpr std::size_t kExpiryBudget = 64;
+// One call of expire() ends after so many steps, or once it has freed so many bytes.
+constexpr int kExpirySteps = 256;
+constexpr std::ptrdiff_t kExpiryBytes = std::ptrdiff_t{128} << 10;
 
-// About what a stream or an idempotency key takes, with its place in the tables.
-constexpr std::size_t kEntryBytes = 256;
-
-// How much one call of expire() evicts.
-constexpr std::size_t kEvictionBudgetBytes = std::size_t{2} << 20;
+constexpr std::ptrdiff_t kKeyBytes = IdempotencyKeys::kBytesPerKey;
 
 struct Channels {
-  std::size_t entry_count() const { return streams.size() + keys.size(); }
-
   StreamTable streams;
   IdempotencyKeys keys;
 
-  // What `streams` said when it was last changed. The times are read without the lock.
-  std::size_t publication_bytes = 0;
-  std::size_t stream_bytes = 0;
+  // What those two said when they were last changed. The times are read without the lock.
+  std::ptrdiff_t publication_bytes = 0;
+  std::ptrdiff_t stream_bytes = 0;
+  std::ptrdiff_t key_bytes = 0;
   std::atomic<TimePoint> stalest_publish = TimePoint::max();
   std::atomic<TimePoint> stalest_use = TimePoint::max();
 };
 
-struct Admission {
-  proto::StreamPosition position;
-  bool suppressed = false;
-};
-
-// Applies the key and the version, and stores what passes. `event` gets what only the stream knows.
-Admission admit(Channels& channels, const std::shared_ptr<proto::Publication>& publication,
-                const PublishOptions& options, TimePoint now, ChannelEvent& event) {
-  const IdempotencyKeys::Key key{event.channel, options.idempotency_key};
-  if (!key.text.empty()) {
-    if (const auto* first = channels.keys.find(key, now)) {
-      count_suppressed(Suppression::repeated_key);
-      return {*first, true};
-    }
-  }
-
-  Admission admission;
-  if (options.retention.size > 0) {
-    channels.streams.use(event.channel, now, [&](MemoryStream& stream) {
-      admission.suppressed = stream.supersedes(publication->version, options.version_epoch);
-      if (admission.suppressed) {
-        count_suppressed(Suppression::old_version);
-      } else {
-        if (options.delta) event.previous = stream.newest();
-        event.epoch = stream.top().epoch;
-        stream.append(publication, options, now);
-      }
-      admission.position = stream.top();
-    });
-  }
-
-  if (!key.text.empty() && !admission.suppressed) {
-    channels.keys.remember(key, admission.position, now);
-  }
-  return admission;
+// Brings a shard's part of `total` up to date, and returns the difference.
+std::ptrdiff_t update_part(std::atomic<std::ptrdiff_t>& total, std::ptrdiff_t& part,
+                           std::ptrdiff_t value) {
+  const std::ptrdiff_t growth = value - std::exchange(part, value);
+  if (growth != 0) total += growth;
+  return growth;
 }
 
 }  // namespace
 
 struct MemoryBroker::Shards : Sharded<Channels> {
-  // Under the shard's lock, after any change to its streams. Returns by how much they have grown.
-  std::size_t account(Channels& shard) {
+  // Under the shard's lock, after any change to it. Returns by how much it has grown.
+  std::ptrdiff_t account(Channels& shard) {
     const StreamTable& table = shard.streams;
     shard.stalest_publish.store(table.stalest_publish(), std::memory_order_relaxed);
     shard.stalest_use.store(table.stalest_use(), std::memory_order_relaxed);
-
-    const std::size_t before = shard.publication_bytes + shard.stream_bytes;
-    const std::size_t after = table.publication_bytes() + table.stream_bytes();
-    // A difference below zero wraps round, and so does the sum.
-    if (after != before) bytes += after - before;
-    if (table.stream_bytes() != shard.stream_bytes) {
-      stream_bytes += table.stream_bytes() - shard.stream_bytes;
-    }
-    shard.publication_bytes = table.publication_bytes();
-    shard.stream_bytes = table.stream_bytes();
-    return after - std::min(before, after);
+    return update_part(publication_bytes, shard.publication_bytes, table.publication_bytes()) +
+           update_part(stream_bytes, shard.stream_bytes, table.stream_bytes()) +
+           update_part(key_bytes, shard.key_bytes, kKeyBytes * std::ssize(shard.keys));
   }
 
   Shard& stalest(std::atomic<TimePoint> Channels::* time) {
@@ -102,9 +61,18 @@ struct MemoryBroker::Shards : Sharded<Channels> {
     });
   }
 
-  std::atomic<std::size_t> limit = std::numeric_limits<std::size_t>::max();
-  std::atomic<std::size_t> bytes = 0;
-  std::atomic<std::size_t> stream_bytes = 0;  // The part that is not publications.
+  // Keys may take half of the limit, and history has all that they leave.
+  bool has_room_for_key() const { return key_bytes + kKeyBytes <= limit / 2; }
+  std::ptrdiff_t room_for_history() const {
+    const std::ptrdiff_t all = limit;
+    return all - std::min(key_bytes.load(), all / 2);
+  }
+
+  std::atomic<std::ptrdiff_t> limit = std::numeric_limits<std::ptrdiff_t>::max();
+  std::atomic<std::ptrdiff_t> publication_bytes = 0;
+  std::atomic<std::ptrdiff_t> stream_bytes = 0;
+  std::atomic<std::ptrdiff_t> key_bytes = 0;
+  std::atomic<std::size_t> next_to_expire = 0;  // Modulo kCount, so that no shard starves another.
 };
 
 MemoryBroker::MemoryBroker(const Clock& clock)
@@ -123,27 +91,58 @@ void MemoryBroker::unsubscribe(std::string_view /*channel*/) {}
 void MemoryBroker::publish(std::string_view channel, proto::Publication publication,
                            const PublishOptions& options,
                            EngineCompletion<proto::StreamPosition> done) {
-  auto shared = std::make_shared<proto::Publication>(std::move(publication));
+  std::ptrdiff_t growth = 0;
+  auto result =
+      admit(channel, std::make_shared<proto::Publication>(std::move(publication)), options, growth);
+  evict(growth);
+  done(std::move(result));
+}
+
+// Applies the key and the version, and stores and announces what passes.
+EngineResult<proto::StreamPosition> MemoryBroker::admit(
+    std::string_view channel, std::shared_ptr<proto::Publication> publication,
+    const PublishOptions& options, std::ptrdiff_t& growth) {
+  std::optional<IdempotencyKeys::Digest> key;
+  if (!options.idempotency_key.empty()) {
+    key = IdempotencyKeys::digest_of(channel, options.idempotency_key);
+  }
   ChannelEvent event{.channel = std::string{channel},
                      .published_at_ms = clock_.unix_millis(),
                      .delta = options.delta};
-  Admission admission;
-  std::size_t growth = 0;
-  {
-    Wakeups wakeups;
-    auto& shard = shards_->of(channel);
-    const std::lock_guard lock{shard.mutex};
-    if (options.retention.size > 0 || !options.idempotency_key.empty()) {
-      admission = admit(shard, shared, options, clock_.now(), event);
-      growth = shards_->account(shard);
+  const bool stored = options.retention.size > 0;
+
+  Wakeups wakeups;
+  auto& shard = shards_->of(channel);
+  const std::lock_guard lock{shard.mutex};
+  StreamTable::Appended appended;
+  if (stored || key) {
+    const TimePoint now = clock_.now();
+    if (auto first = key ? shard.keys.find(*key, now) : std::nullopt) {
+      count_suppressed(Suppression::repeated_key);
+      return std::move(*first);
     }
-    if (!admission.suppressed) {
-      event.publication = std::move(shared);
-      listener_->on_event(std::move(event), wakeups);
+    if (key && !shards_->has_room_for_key()) {
+      return EngineError{
+          "idempotency keys fill their half of channel.history_memory_limit; try again later, or "
+          "raise that, or lower idempotent_result_ttl",
+          EngineError::Kind::full};
     }
+    if (stored) appended = shard.streams.append(channel, publication, options, now);
+    if (key && !appended.superseded) {
+      shard.keys.remember(*key, appended.top, now, options.idempotency_ttl);
+    }
+    growth = shards_->account(shard);
   }
-  evict(growth);
-  done(std::move(admission.position));
+
+  if (appended.superseded) {
+    count_suppressed(Suppression::old_version);
+  } else {
+    event.publication = std::move(publication);
+    event.epoch = appended.top.epoch;
+    event.previous = std::move(appended.previous);
+    listener_->on_event(std::move(event), wakeups);
+  }
+  return std::move(appended.top);
 }
 
 void MemoryBroker::publish_join(std::string_view channel, const proto::ClientInfo& client) {
@@ -157,15 +156,11 @@ void MemoryBroker::publish_leave(std::string_view channel, const proto::ClientIn
 void MemoryBroker::history(std::string_view channel, const HistoryQuery& query,
                            EngineCompletion<HistoryPage> done) {
   HistoryPage page;
-  std::size_t growth = 0;
+  std::ptrdiff_t growth = 0;
   {
     auto& shard = shards_->of(channel);
     const std::lock_guard lock{shard.mutex};
-    const TimePoint now = clock_.now();
-    shard.streams.use(channel, now, [&](MemoryStream& stream) {
-      page.publications = stream.read(query, now);
-      page.top = stream.top();
-    });
+    page = shard.streams.read(channel, query, clock_.now());
     growth = shards_->account(shard);
   }
   evict(growth);
@@ -174,44 +169,49 @@ void MemoryBroker::history(std::string_view channel, const HistoryQuery& query,
 
 void MemoryBroker::remove_history(std::string_view channel, EngineCompletion<Done> done) {
   {
-    MemoryStream::Publications removed;  // Outlives the lock.
     auto& shard = shards_->of(channel);
     const std::lock_guard lock{shard.mutex};
-    removed = shard.streams.take_publications(channel);
+    shard.streams.remove_publications(channel);
     shards_->account(shard);
   }
   done(Done{});
 }
 
-void MemoryBroker::limit_history(std::size_t bytes) { shards_->limit = bytes; }
+void MemoryBroker::limit_history(std::size_t bytes) {
+  shards_->limit = static_cast<std::ptrdiff_t>(bytes);
+}
 
-std::size_t MemoryBroker::history_bytes() const { return shards_->bytes; }
+std::size_t MemoryBroker::history_bytes() const {
+  return static_cast<std::size_t>(shards_->publication_bytes + shards_->stream_bytes +
+                                  shards_->key_bytes);
+}
 
-// Under no lock. True if it has freed enough and history is still over the limit.
-bool MemoryBroker::evict(std::size_t enough_bytes) {
-  if (enough_bytes == 0) return false;
-  for (std::size_t freed = 0;;) {
-    const std::size_t limit = shards_->limit;
-    const std::size_t bytes = shards_->bytes;
-    if (bytes <= limit) return false;
-    if (freed >= enough_bytes) return true;
+// Under no lock. Evicts while history is over its limit, until `enough_bytes` are freed, and
+// returns how many were. A shared payload is freed only with the last publication that has it.
+std::ptrdiff_t MemoryBroker::evict(std::ptrdiff_t enough_bytes) {
+  std::ptrdiff_t freed = 0;
+  while (freed < enough_bytes) {
+    const std::ptrdiff_t room = shards_->room_for_history();
+    const std::ptrdiff_t stream_bytes = shards_->stream_bytes;
+    if (shards_->publication_bytes + stream_bytes <= room) break;
 
-    const bool whole = shards_->stream_bytes > limit / 2;
+    const bool whole = stream_bytes > room / 2;
     auto& shard = shards_->stalest(whole ? &Channels::stalest_use : &Channels::stalest_publish);
-    std::vector<SharedPublication> evicted;  // Outlives the lock.
+    StreamTable::Released released;  // Outlives the lock.
     const std::lock_guard lock{shard.mutex};
-    const std::size_t before = shard.publication_bytes + shard.stream_bytes;
+    std::size_t publications = 0;
     if (!whole) {
-      shard.streams.evict_publications(std::min(bytes - limit, enough_bytes - freed), evicted);
-    } else if (shard.streams.evict_stream(evicted)) {
+      publications = shard.streams.evict_publication(released) ? 1 : 0;
+    } else if (const auto lost_with_stream = shard.streams.evict_stream(*listener_)) {
+      publications = *lost_with_stream;
       metrics::history_evictions.at("stream").add();
       ++evictions_;
     }
-    shards_->account(shard);
-    freed += before - shard.publication_bytes - shard.stream_bytes;
-    metrics::history_evictions.at("publication").add(evicted.size());
-    evictions_ += evicted.size();
+    freed -= shards_->account(shard);
+    metrics::history_evictions.at("publication").add(publications);
+    evictions_ += publications;
   }
+  return freed;
 }
 
 void MemoryBroker::relay(ChannelEvent event, Wakeups& wakeups) {
@@ -221,22 +221,22 @@ void MemoryBroker::relay(ChannelEvent event, Wakeups& wakeups) {
 
 bool MemoryBroker::expire() {
   const TimePoint now = clock_.now();
-  const std::size_t before = history_bytes();
-  bool more = evict(kEvictionBudgetBytes);
-  expired_bytes_ += before - std::min(before, history_bytes());
-  for (auto& shard : *shards_) {
-    std::vector<MemoryStream::Publications> expired;  // Outlives the lock.
+  std::ptrdiff_t freed = 0;
+  int steps = 0;
+  const auto is_enough = [&] { return steps >= kExpirySteps || freed >= kExpiryBytes; };
+  for (std::size_t visited = 0; visited < Shards::kCount && !is_enough(); ++visited) {
+    auto& shard = shards_->begin()[shards_->next_to_expire++ % Shards::kCount];
+    StreamTable::Released released;  // Outlives the lock.
     const std::lock_guard lock{shard.mutex};
-    const std::size_t entries = shard.entry_count();
-    if (shard.streams.expire(now, kExpiryBudget, expired) >= kExpiryBudget) more = true;
-    if (shard.keys.expire(now, kExpiryBudget) >= kExpiryBudget) more = true;
-    shards_->account(shard);
-    expired_bytes_ += (entries - shard.entry_count()) * kEntryBytes;
-    for (const MemoryStream::Publications& publications : expired) {
-      for (const auto& one : publications) expired_bytes_ += sizeof *one + one->data.size();
+    for (; !is_enough(); ++steps) {
+      const bool had_key = shard.keys.expire_one(now);
+      if (!shard.streams.expire_one(now, *listener_, released) && !had_key) break;
+      freed -= shards_->account(shard);
     }
   }
-  return more;
+  freed += evict(kExpiryBytes - freed);
+  expired_bytes_ += static_cast<std::size_t>(freed);
+  return is_enough();
 }
 
 MemoryBroker::Footprint MemoryBroker::footprint() const {

@@ -10,9 +10,9 @@
 
 namespace gyre {
 
-/// The broker of a single node. It never fails, completes each call before returning, and reports
-/// the events of every channel, subscribed or not. A channel takes memory only while it has a
-/// stream or a recent idempotency key.
+/// The broker of a single node. It completes each call before returning, and reports the events
+/// of every channel, subscribed or not. Only a publish with a new idempotency key can fail. A
+/// channel takes memory only while it has a stream or a recent idempotency key.
 ///
 /// Threads: any. Ownership: borrows the clock.
 class MemoryBroker final : public Broker {
@@ -35,18 +35,20 @@ class MemoryBroker final : public Broker {
   /// Bounds history, which at first has no bound. Past it, the stream that has gone longest without
   /// a publish loses its oldest publications, and keeps its position. Whole streams go, the least
   /// recently used first, only while they would take half of the limit even if empty.
+  ///
+  /// Idempotency keys count too, and may take half. None is dropped early: a new one is refused.
   void limit_history(std::size_t bytes);
 
   /// Reports an event from elsewhere, in turn with this broker's own.
   void relay(ChannelEvent event, Wakeups& wakeups);
 
   /// Frees expired publications, streams and idempotency keys, and what is over a limit that has
-  /// been lowered, a few thousand at a time. Call it once a second and, while it returns true,
-  /// again after other work has had its turn. Only memory depends on it: what has expired is never
-  /// served.
+  /// been lowered, a few hundred at a time. Once started, call it every second, and again while it
+  /// returns true. Only memory depends on it: a publication or a key that has expired is never
+  /// used.
   bool expire();
 
-  /// About the memory that history takes now.
+  /// About the memory that history and idempotency keys take now.
   std::size_t history_bytes() const;
   /// How many publications and streams the limit has cost since the last call.
   std::size_t take_eviction_count() { return evictions_.exchange(0); }
@@ -65,7 +67,10 @@ class MemoryBroker final : public Broker {
  private:
   struct Shards;
 
-  bool evict(std::size_t enough_bytes);
+  EngineResult<proto::StreamPosition> admit(std::string_view channel,
+                                            std::shared_ptr<proto::Publication> publication,
+                                            const PublishOptions& options, std::ptrdiff_t& growth);
+  std::ptrdiff_t evict(std::ptrdiff_t enough_bytes);
   void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
 
   const Clock& clock_;

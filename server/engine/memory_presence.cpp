@@ -1,10 +1,10 @@
 #include "server/engine/memory_presence.hpp"
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "server/engine/sharded.hpp"
 
@@ -29,7 +29,6 @@ class Roster {
     if (found == members_.end()) return;
     count_out(found->second->user);
     members_.erase(found);
-    shrink_if_sparse(members_);
   }
 
   bool empty() const { return members_.empty(); }
@@ -39,11 +38,14 @@ class Roster {
             .users = static_cast<std::uint32_t>(clients_of_user_.size())};
   }
 
-  std::vector<Member> members() const {
-    std::vector<Member> all;
-    all.reserve(members_.size());
-    for (const auto& [id, member] : members_) all.push_back(member);
-    return all;
+  PresencePage page(std::string_view cursor) const {
+    PresencePage page;
+    auto entry = members_.lower_bound(cursor);
+    for (; entry != members_.end() && page.clients.size() < PresencePage::kClients; ++entry) {
+      page.clients.push_back(entry->second);
+    }
+    if (entry != members_.end()) page.next = entry->first;
+    return page;
   }
 
  private:
@@ -54,7 +56,7 @@ class Roster {
     shrink_if_sparse(clients_of_user_);
   }
 
-  ByName<Member> members_;  // By client id.
+  std::map<std::string, Member, std::less<>> members_;  // By client id, which is also the cursor.
   ByName<std::uint32_t> clients_of_user_;
 };
 
@@ -66,12 +68,13 @@ struct PresenceTable {
 
 struct MemoryPresence::Shards : Sharded<PresenceTable> {
   /// What `reader` says of the channel's roster, or of an empty one.
-  template <class T>
-  T read(std::string_view channel, T (Roster::*reader)() const) {
+  template <class T, class... Arguments>
+  T read(std::string_view channel, T (Roster::*reader)(Arguments...) const,
+         Arguments... arguments) {
     auto& shard = of(channel);
     const std::lock_guard lock{shard.mutex};
     const auto found = shard.rosters.find(channel);
-    return found == shard.rosters.end() ? T{} : (found->second.*reader)();
+    return found == shard.rosters.end() ? T{} : (found->second.*reader)(arguments...);
   }
 };
 
@@ -104,12 +107,9 @@ void MemoryPresence::remove(std::string_view channel, std::string_view client_id
   done(Done{});
 }
 
-void MemoryPresence::list(std::string_view channel, EngineCompletion<PresenceList> done) {
-  PresenceList present;
-  for (const Member& member : shards_->read(channel, &Roster::members)) {
-    present.emplace(member->client, *member);
-  }
-  done(std::move(present));
+void MemoryPresence::list(std::string_view channel, std::string_view cursor,
+                          EngineCompletion<PresencePage> done) {
+  done(shards_->read(channel, &Roster::page, cursor));
 }
 
 void MemoryPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {

@@ -8,9 +8,8 @@
 
 namespace gyre {
 
-/// The presence store of a single node. It never fails and completes each call before returning;
-/// only list() depends on a channel's size. Entries stay until removed, and a channel goes with
-/// its last entry.
+/// The presence store of a single node. It never fails and completes each call before returning.
+/// Entries stay until removed, and a channel goes with its last entry.
 ///
 /// Threads: any.
 class MemoryPresence final : public PresenceStore {
@@ -22,7 +21,8 @@ class MemoryPresence final : public PresenceStore {
            EngineCompletion<Done> done) override;
   void remove(std::string_view channel, std::string_view client_id,
               EngineCompletion<Done> done) override;
-  void list(std::string_view channel, EngineCompletion<PresenceList> done) override;
+  void list(std::string_view channel, std::string_view cursor,
+            EngineCompletion<PresencePage> done) override;
   void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override;
 
   /// How many channels take memory.

@@ -12,10 +12,10 @@ namespace gyre {
 
 /// State divided by channel among parts that each have a lock, so that threads working on
 /// different channels seldom meet.
-template <class State>
+template <class State, std::size_t kShards = 64>
 class Sharded {
  public:
-  static constexpr std::size_t kCount = 64;
+  static constexpr std::size_t kCount = kShards;
 
   struct alignas(64) Shard : State {  // No two locks share a cache line.
     mutable std::mutex mutex;
@@ -24,6 +24,7 @@ class Sharded {
   Shard& of(std::string_view channel) {
     return shards_[std::hash<std::string_view>{}(channel) % kCount];
   }
+  Shard& operator[](std::size_t index) { return shards_[index]; }
 
   auto begin() { return shards_.begin(); }
   auto end() { return shards_.end(); }

@@ -27,12 +27,13 @@ void StreamVersion::advance(std::uint64_t version, std::string_view version_epoc
   epoch = version_epoch;
 }
 
-OffsetRange select_offsets(const HistoryQuery& query, const proto::StreamPosition& top,
+OffsetRange select_offsets(const HistoryQuery& query, const HistoryPage& page,
                            std::uint64_t trimmed) {
+  const proto::StreamPosition& top = page.top;
   OffsetRange range{trimmed, top.offset};
   if (const auto& since = query.since) {
     const OffsetRange none{trimmed, trimmed};
-    if (!since->epoch.empty() && since->epoch != top.epoch) return none;
+    if (!since->epoch.empty() && !page.continues(*since)) return none;
     if (query.reverse) {
       if (since->offset == 0 || since->offset - 1 > top.offset) return none;
       range.through = std::max(since->offset - 1, trimmed);

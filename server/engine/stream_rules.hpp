@@ -12,11 +12,25 @@
 
 namespace gyre {
 
-/// How long a publish is remembered by its idempotency key.
-inline constexpr std::chrono::seconds kIdempotencyWindow{300};
-
 constexpr std::chrono::seconds meta_ttl_or_default(std::chrono::seconds meta_ttl) {
   return meta_ttl.count() > 0 ? meta_ttl : std::chrono::days{30};
+}
+
+/// How long a stream that was never published to lasts after a read. Anyone who may subscribe can
+/// make such streams by the thousand. While the channel has subscribers, the time is renewed.
+inline constexpr std::chrono::seconds kEmptyStreamTtl{120};
+
+constexpr std::chrono::seconds empty_stream_ttl(std::chrono::seconds meta_ttl) {
+  return std::min(meta_ttl_or_default(meta_ttl), kEmptyStreamTtl);
+}
+
+/// Whether the query asks for all that has followed the start of a stream other than the one at
+/// `top`. If no stream of the channel that had publications has been forgotten since that one
+/// began, then it stayed empty, and the present stream continues it.
+inline bool reads_from_start_of_other_stream(const HistoryQuery& query,
+                                             const proto::StreamPosition& top) {
+  return query.since && !query.reverse && query.since->offset == 0 &&
+         query.since->epoch != top.epoch;
 }
 
 /// A TimePoint overflows after 292 years, which a configured "forever" can reach.
@@ -48,8 +62,9 @@ struct OffsetRange {
   std::uint64_t through = 0;
 };
 
-/// What a query asks for, of a stream that keeps the offsets above `trimmed`.
-OffsetRange select_offsets(const HistoryQuery& query, const proto::StreamPosition& top,
+/// What a query asks for, of a stream that keeps the offsets above `trimmed`. `page` has the
+/// stream's top, and says whether it continues the query's epoch.
+OffsetRange select_offsets(const HistoryQuery& query, const HistoryPage& page,
                            std::uint64_t trimmed);
 
 }  // namespace gyre

@@ -1,7 +1,7 @@
 #include "server/engine/stream_table.hpp"
 
 #include <algorithm>
-#include <iterator>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -9,103 +9,175 @@ namespace gyre {
 namespace {
 
 // A stream with no publications and no name, with its places in the tables.
-constexpr std::size_t kBareStreamBytes = 384;
+constexpr std::ptrdiff_t kBareStreamBytes = 384;
+
+// The memory of a publication, with that of its data and of its tags if they are to be counted.
+std::ptrdiff_t weight_of(const proto::Publication& publication, bool with_data, bool with_tags) {
+  constexpr std::size_t kOverhead = 48;  // Its counts, its place in the buffer, the allocator's.
+  constexpr std::size_t kSharedOverhead = 96;  // The block that holds a proto::Shared value.
+  constexpr std::size_t kTagOverhead = 112;    // A node of the map.
+  const auto& tags = *publication.tags;
+  std::size_t bytes = sizeof publication + kOverhead;
+  if (publication.info) bytes += publication.info->content_bytes();
+  if (with_data) bytes += kSharedOverhead + publication.data->capacity();
+  if (with_tags) bytes += kSharedOverhead + kTagOverhead * tags.size() + proto::bytes_in(tags);
+  return static_cast<std::ptrdiff_t>(bytes);
+}
+
+// These return by how much history grows, and shrinks.
+std::ptrdiff_t count_in(const proto::Publication& stored) {
+  return weight_of(stored, stored.data.add_stored_copy(), stored.tags.add_stored_copy());
+}
+
+std::ptrdiff_t count_out(const proto::Publication& stored) {
+  return weight_of(stored, stored.data.remove_stored_copy(), stored.tags.remove_stored_copy());
+}
 
 }  // namespace
 
-MemoryStream::Publications StreamTable::take_publications(std::string_view channel) {
-  const auto found = slots_.find(channel);
-  if (found == slots_.end()) return MemoryStream::Publications{};
-  MemoryStream::Publications taken = found->second.stream.take_publications();
-  recount(found->second);
-  return taken;
+StreamTable::Appended StreamTable::append(std::string_view channel,
+                                          const std::shared_ptr<proto::Publication>& publication,
+                                          const PublishOptions& options, TimePoint now) {
+  Slot& slot = find_or_create(channel, now);
+  MemoryStream& stream = slot.stream;
+  Appended result{.superseded =
+                      stream.version().supersedes(publication->version, options.version_epoch)};
+  if (!result.superseded) {
+    if (options.delta) result.previous = stream.newest();
+    while (stream.size() >= options.retention.size) {
+      publication_bytes_ -= count_out(*stream.take_oldest());
+    }
+    publication_bytes_ += count_in(*publication);
+    stream.append(publication, options, now);
+    slot.published = now;
+    slot.Hook<ByPublish>::unlink();
+    by_publish_.push_back(slot);
+  }
+  after_use(slot, now);
+  result.top = stream.top();
+  return result;
 }
 
-std::size_t StreamTable::expire(TimePoint now, std::size_t budget,
-                                std::vector<MemoryStream::Publications>& expired) {
-  std::size_t spent = 0;
-  while (spent < budget && !agenda_.empty() && agenda_.begin()->first <= now) {
-    Slot& slot = slots_.find(agenda_.begin()->second)->second;
-    ++spent;
-    if (slot.stream.next_deadline() <= now) {
-      spent += expired.emplace_back(slot.stream.take_publications()).size();
-      recount(slot);
-    }
-    if (slot.stream.ends() <= now) {
-      erase(slot);
-    } else {
-      reschedule(slot);
-    }
+HistoryPage StreamTable::read(std::string_view channel, const HistoryQuery& query, TimePoint now) {
+  Slot& slot = find_or_create(channel, now);
+  slot.stream.keep_alive(query.meta_ttl, now);
+  after_use(slot, now);
+
+  HistoryPage page{.top = slot.stream.top()};
+  page.continues_earlier_epoch = reads_from_start_of_other_stream(query, page.top) &&
+                                 has_lost_nothing_since(channel, query.since->epoch);
+  slot.stream.read(query, page);
+  return page;
+}
+
+void StreamTable::remove_publications(std::string_view channel) {
+  if (const auto found = slots_.find(channel); found != slots_.end()) {
+    discard_publications(found->second);
   }
-  return spent;
+}
+
+bool StreamTable::expire_one(TimePoint now, const BrokerListener& listener, Released& released) {
+  if (release_discarded(released)) return true;
+  if (agenda_.empty() || agenda_.begin()->first > now) return false;
+
+  auto& [channel, slot] = *slots_.find(agenda_.begin()->second);
+  MemoryStream& stream = slot.stream;
+  if (stream.next_deadline() <= now) discard_publications(slot);
+  if (stream.ends() <= now && stream.top().offset == 0 && listener.has_subscribers(channel)) {
+    stream.keep_alive(kEmptyStreamTtl, now);
+  }
+  stream.ends() <= now ? erase(slot) : reschedule(slot);
+  return true;
 }
 
 TimePoint StreamTable::stalest_publish() const {
+  if (!discarded_.empty()) return TimePoint::min();
   return by_publish_.empty() ? TimePoint::max() : by_publish_.front().published;
 }
 
-void StreamTable::evict_publications(std::size_t bytes, std::vector<SharedPublication>& evicted) {
-  if (by_publish_.empty()) return;
-  Slot& slot = by_publish_.front();
-  const std::size_t kept = slot.stream.bytes() - std::min(bytes, slot.stream.bytes());
-  while (slot.stream.bytes() > kept) evicted.push_back(slot.stream.take_oldest());
-  recount(slot);
+bool StreamTable::evict_publication(Released& released) {
+  if (release_discarded(released) || by_publish_.empty()) return false;
+  MemoryStream& stream = by_publish_.front().stream;
+  publication_bytes_ -= count_out(*released.emplace_back(stream.take_oldest()));
+  if (stream.size() == 0) by_publish_.pop_front();
+  return true;
 }
 
 TimePoint StreamTable::stalest_use() const {
   return by_use_.empty() ? TimePoint::max() : by_use_.front().used;
 }
 
-bool StreamTable::evict_stream(std::vector<SharedPublication>& evicted) {
-  if (by_use_.empty()) return false;
+std::optional<std::size_t> StreamTable::evict_stream(const BrokerListener& listener) {
+  if (by_use_.empty()) return std::nullopt;
   Slot& slot = by_use_.front();
-  std::ranges::move(slot.stream.take_publications(), std::back_inserter(evicted));
+  if (slot.stream.top().offset == 0 && listener.has_subscribers(slot.entry->second)) {
+    stream_bytes_ -= std::exchange(slot.counted_bytes, 0);
+    by_use_.pop_front();
+    return std::nullopt;
+  }
+  const std::size_t publications = slot.stream.size();
   erase(slot);
-  return true;
+  return publications;
 }
 
 StreamTable::Slot& StreamTable::find_or_create(std::string_view channel, TimePoint now) {
-  const auto found = slots_.find(channel);
-  if (found == slots_.end()) {
-    auto& [name, slot] = *slots_.try_emplace(std::string{channel}).first;
-    slot.entry = agenda_.emplace_hint(agenda_.end(), TimePoint::max(), name);
-    stream_bytes_ += kBareStreamBytes + name.size();
-    return slot;
+  // expire_one() may not have come round yet. Only it knows whether an empty stream is to go.
+  if (const auto found = slots_.find(channel); found != slots_.end()) {
+    Slot& slot = found->second;
+    if (slot.stream.next_deadline() <= now) discard_publications(slot);
+    if (slot.stream.ends() > now || slot.stream.top().offset == 0) return slot;
+    erase(slot);
   }
-
-  // expire() may not have come round yet.
-  MemoryStream& stream = found->second.stream;
-  if (stream.ends() <= now) {
-    stream = MemoryStream{};
-  } else if (stream.next_deadline() <= now) {
-    stream.take_publications();
-  }
-  return found->second;
+  const std::uint64_t number = ++last_number_;
+  auto& [name, slot] =
+      *slots_.try_emplace(std::string{channel}, number, epoch_base(channel) + number).first;
+  slot.entry = agenda_.emplace_hint(agenda_.end(), TimePoint::max(), name);
+  return slot;
 }
 
-void StreamTable::after_use(Slot& slot, bool published, TimePoint now) {
+// With the salt and the name in it, an epoch of another process or channel gives no stream's
+// number.
+std::uint64_t StreamTable::epoch_base(std::string_view channel) const {
+  return salt_ + std::hash<std::string_view>{}(channel);
+}
+
+bool StreamTable::has_lost_nothing_since(std::string_view channel, std::string_view epoch) const {
+  const std::optional<std::uint64_t> parsed = parse_epoch(epoch);
+  if (!parsed) return false;
+  const std::uint64_t number = *parsed - epoch_base(channel);
+  return last_forgotten_ < number && number <= last_number_;
+}
+
+void StreamTable::after_use(Slot& slot, TimePoint now) {
   slot.used = now;
   slot.Hook<ByUse>::unlink();
   by_use_.push_back(slot);
-  if (published) {
-    slot.published = now;
-    slot.Hook<ByPublish>::unlink();
-    by_publish_.push_back(slot);
-  }
-  recount(slot);
+  const std::ptrdiff_t bytes =
+      kBareStreamBytes + std::ssize(slot.entry->second) + std::ssize(slot.stream.version().epoch);
+  stream_bytes_ += bytes - std::exchange(slot.counted_bytes, bytes);
   if (slot.stream.next_deadline() < slot.entry->first) reschedule(slot);
 }
 
-void StreamTable::recount(Slot& slot) {
-  publication_bytes_ -= std::exchange(slot.counted_bytes, slot.stream.bytes());
-  publication_bytes_ += slot.counted_bytes;
-  if (slot.counted_bytes == 0) slot.Hook<ByPublish>::unlink();
+void StreamTable::discard_publications(Slot& slot) {
+  MemoryStream::Publications publications = slot.stream.take_publications();
+  if (!publications.empty()) discarded_.push_back(std::move(publications));
+  slot.Hook<ByPublish>::unlink();
+}
+
+bool StreamTable::release_discarded(Released& released) {
+  if (discarded_.empty()) return false;
+  MemoryStream::Publications& publications = discarded_.front();
+  publication_bytes_ -= count_out(*released.emplace_back(std::move(publications.front())));
+  publications.pop_front();
+  if (publications.empty()) discarded_.pop_front();
+  return true;
 }
 
 void StreamTable::erase(Slot& slot) {
+  if (slot.stream.top().offset > 0) last_forgotten_ = std::max(last_forgotten_, slot.number);
+  discard_publications(slot);
+  stream_bytes_ -= slot.counted_bytes;
   const auto found = slots_.find(slot.entry->second);
-  publication_bytes_ -= slot.counted_bytes;
-  stream_bytes_ -= kBareStreamBytes + found->first.size();
   agenda_.erase(slot.entry);
   slots_.erase(found);
   shrink_if_sparse(slots_);

@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "server/engine/occupancy.hpp"
 #include "server/runtime/clock.hpp"
@@ -51,7 +50,8 @@ class MemoryOccupancy final : public OccupancyStore {
   std::string author_;
   std::int64_t version_ = 0;
 
-  std::unordered_map<std::string, Presence> subjects_;  // The three below borrow its keys.
+  // A tree, because a hash table of this size would hold up the loop when it grows.
+  std::map<std::string, Presence> subjects_;  // The three below borrow its keys.
   ByVersion users_;
   ByVersion channels_;
   std::list<Grace> graces_;

@@ -7,6 +7,7 @@
 
 #include "server/runtime/alarm.hpp"
 #include "server/runtime/log.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::events {
 namespace {
@@ -41,7 +42,7 @@ OccupancyStore::Rules rules_of(const config::Events& config) {
   return {.grace = config.grace > 0s ? in_millis(config.grace + Census::kInterval) : 0ms,
           .lease = in_millis(config.node_timeout),
           .claim = in_millis(config.timeout + 1s),
-          .max_outbox_bytes = static_cast<std::size_t>(config.max_backlog_size),
+          .max_outbox_bytes = memory_shares::kBacklog.unless_set(config.max_backlog_size),
           .wanted = wanted_notices(config)};
 }
 
@@ -63,7 +64,7 @@ Reporter::Reporter(const config::Events& config, Loop& loop, HttpClient& client,
       store_{shared != nullptr ? *shared : own_store_},
       webhook_{config, loop, client, backlog_},
       journal_{loop, webhook_, backlog_, node_id,
-               static_cast<std::size_t>(config.max_backlog_size)},
+               memory_shares::kBacklog.unless_set(config.max_backlog_size)},
       census_{loop, store_, rules_of(config), webhook_, backlog_} {}
 
 void Reporter::on_connect(Who who) {

@@ -25,6 +25,12 @@ bool Tally::remove(const std::string& subject) {
 }
 
 std::vector<Tally::Change> Tally::take(std::size_t limit) {
+  if (resend_from_) {
+    auto entry = counts_.lower_bound(*resend_from_);
+    for (std::size_t i = 0; i < limit && entry != counts_.end(); ++i) note(entry++->first);
+    resend_from_ = entry == counts_.end() ? std::nullopt : std::optional{entry->first};
+  }
+
   std::vector<Change> changes;
   for (; changes.size() < limit && !waiting_.empty(); waiting_.pop_front()) {
     Waiting& first = waiting_.front();
@@ -45,10 +51,6 @@ void Tally::put_back(const std::vector<Change>& changes) {
     again.unknown_to_store = false;
     if (!was_waiting) waiting_.splice(others, waiting_, std::prev(waiting_.end()));
   }
-}
-
-void Tally::start_over() {
-  for (const auto& [subject, count] : counts_) note(subject);
 }
 
 Tally::Waiting& Tally::note(const std::string& subject) {

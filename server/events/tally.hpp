@@ -2,9 +2,10 @@
 
 #include <cstddef>
 #include <list>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "server/engine/occupancy.hpp"
@@ -26,13 +27,13 @@ class Tally {
   /// False if that was such a visit.
   [[nodiscard]] bool remove(const std::string& subject);
 
-  bool has_changes() const { return !waiting_.empty(); }
+  bool has_changes() const { return !waiting_.empty() || resend_from_; }
   /// The oldest.
   std::vector<Change> take(std::size_t limit);
   /// For changes that the store may or may not have.
   void put_back(const std::vector<Change>& changes);
-  /// For a store that knows nothing of this node.
-  void start_over();
+  /// For a store that knows nothing of this node. Each take() then adds some of the subjects.
+  void start_over() { resend_from_ = ""; }
 
  private:
   struct Waiting {
@@ -43,9 +44,11 @@ class Tally {
 
   Waiting& note(const std::string& subject);
 
-  std::unordered_map<std::string, std::size_t> counts_;
+  // Trees, because a hash table of this size would hold up the loop when it grows.
+  std::map<std::string, std::size_t> counts_;
+  std::optional<std::string> resend_from_;
   std::list<Waiting> waiting_;
-  std::unordered_map<std::string_view, std::list<Waiting>::iterator> index_;  // Keys are theirs.
+  std::map<std::string_view, std::list<Waiting>::iterator> index_;  // Keys are theirs.
 };
 
 }  // namespace gyre::events

@@ -5,13 +5,13 @@ gyre_library(http_client
   PRIVATE gyre::asio gyre::config gyre::proto gyre::tls Boost::url OpenSSL::SSL)
 
 gyre_library(http
-  SOURCES authorization.cpp connections.cpp http_connection.cpp listener.cpp message.cpp
-          origin.cpp pending_sockets.cpp refusals.cpp request_parser.cpp router.cpp socket.cpp
-          trust.cpp
+  SOURCES authorization.cpp connection_budget.cpp connections.cpp http_connection.cpp listener.cpp message.cpp
+          origin.cpp quota.cpp refusals.cpp request_parser.cpp router.cpp
+          send_buffer.cpp socket.cpp trust.cpp
   PUBLIC gyre::runtime
   PRIVATE gyre::asio gyre::config OpenSSL::Crypto)
 
 gyre_library(tls
-  SOURCES certificates.cpp tls_context.cpp tls_socket.cpp
+  SOURCES certificates.cpp handshake_queue.cpp tls_context.cpp tls_socket.cpp
   PUBLIC gyre::http
   PRIVATE OpenSSL::SSL)

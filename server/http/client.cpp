@@ -177,6 +177,8 @@ class AsyncClient final : public HttpClient {
     asio::post(shared_->context, [call = std::move(call)] { call->start(); });
   }
 
+  void limit_idle_connections(std::size_t count) override { shared_->pool.set_limit(count); }
+
  private:
   std::shared_ptr<Shared> shared_;
 };

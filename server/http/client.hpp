@@ -64,6 +64,10 @@ class HttpClient {
   virtual ~HttpClient() = default;
 
   virtual void send(Request request, Completion<Result> done) = 0;
+
+  /// Bounds the idle connections that it keeps for all origins together. On the context's thread,
+  /// or before that runs.
+  virtual void limit_idle_connections(std::size_t /*count*/) {}
 };
 
 /// A client whose calls run and complete on `context`, and never block it. It keeps up to 256 idle

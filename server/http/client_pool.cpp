@@ -13,7 +13,7 @@ std::shared_ptr<ClientConnection> ConnectionPool::take(const Origin& origin) {
 
 void ConnectionPool::put(const Origin& origin, std::shared_ptr<ClientConnection> connection,
                          Duration limit) {
-  if (size_ == kMaxInAll) return;
+  if (size_ >= limit_) return;
   const auto entry = origins_.try_emplace(origin).first;
   Connections& connections = entry->second;
   if (connections.size() == kMaxPerOrigin) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <list>
 #include <map>
@@ -22,6 +23,9 @@ class ConnectionPool {
   ConnectionPool(const ConnectionPool&) = delete;
   ConnectionPool& operator=(const ConnectionPool&) = delete;
 
+  /// For all origins together. A lower limit closes none of those that it has.
+  void set_limit(std::size_t count) { limit_ = std::min(count, kMaxInAll); }
+
   /// The one used last that is still open, so that those a burst left over expire; else null.
   std::shared_ptr<ClientConnection> take(const Origin& origin);
 
@@ -36,6 +40,7 @@ class ConnectionPool {
 
   Origins origins_;  // None is empty.
   std::size_t size_ = 0;
+  std::size_t limit_ = kMaxInAll;
 };
 
 }  // namespace gyre

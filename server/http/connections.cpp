@@ -16,13 +16,16 @@ class LingeringConnection final : public Connection, private Socket::Listener {
         latest_end_{loop.now() + Connections::kMaxLingerTime} {
     socket_->set_listener(*this);
     socket_->finish_writing();
+    owner.budget().list_socket(loop, ConnectionBudget::Kind::closing, claim_);
     discard();
   }
 
   void shut_down() override { latest_end_ = next_deadline(); }
 
  private:
-  void on_read(std::size_t size) override { size == 0 ? retire() : discard(); }
+  void on_read(std::size_t size) override {
+    size == 0 ? retire() : home().dispatch(Work::close, discard_);
+  }
   void on_writable() override {}
 
   TimePoint next_deadline() const {
@@ -38,23 +41,30 @@ class LingeringConnection final : public Connection, private Socket::Listener {
   std::array<char, 2048> discarded_;
   std::unique_ptr<Socket> socket_;
   TimePoint latest_end_;
+  Timer discard_{Waker::to<&LingeringConnection::discard>(*this)};
   Timer deadline_{Waker::to<&LingeringConnection::retire>(*this)};
+  Quota::Claim claim_{Waker::to<&LingeringConnection::retire>(*this)};
 };
 
 }  // namespace
 
 void Connection::retire() {
-  if (!retired()) loop_.defer(end_);
+  if (!retired()) loop_.enqueue(Work::close, end_);
 }
 
-void Connection::destroy() { owner_.destroy(*this); }
+void Connection::destroy() {
+  if (is_tearing_down()) return loop_.enqueue(Work::close, end_);
+  owner_.destroy(*this);
+}
 
 void Connections::adopt(std::unique_ptr<Connection> connection) {
   Local& local = locals_[connection->loop_.index()];
   connection->index_ = local.all.size();
   local.all.push_back(std::move(connection));
   Connection& newcomer = *local.all.back();
-  if (local.stopping || (local.drain && newcomer.is_client())) newcomer.shut_down();
+  if (newcomer.is_client()) budget_.add_client();
+  if (local.stopping || (local.drain && newcomer.is_client())) return newcomer.shut_down();
+  if (newcomer.is_client()) local.swap_places(newcomer.index_, local.undismissed++);
 }
 
 void Connections::linger(Loop& loop, std::unique_ptr<Socket> socket) {
@@ -78,9 +88,6 @@ void Connections::drain(LoopGroup& loops, Duration period, Task done) {
 
 void Connections::Local::begin_drain(Loop& loop, TimePoint start, Duration period, double phase,
                                      Task done) {
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    if (all[i]->is_client()) swap_places(i, undismissed++);
-  }
   const Duration step =
       period / std::max<Duration::rep>(static_cast<Duration::rep>(undismissed), 1);
   const TimePoint first = start + std::chrono::duration_cast<Duration>(step * phase);
@@ -92,6 +99,9 @@ void Connections::Local::dismiss_due() {
   for (const TimePoint now = drain->loop.now(); undismissed > 0 && drain->next <= now;) {
     drain->next += drain->step;
     all[--undismissed]->shut_down();
+    if (undismissed > 0 && drain->loop.slice_is_over()) {
+      return drain->loop.enqueue(Work::order, next_dismissal);
+    }
   }
   if (undismissed > 0) return drain->loop.schedule(next_dismissal, drain->next);
   next_dismissal.cancel();
@@ -104,6 +114,8 @@ void Connections::Local::swap_places(std::size_t one, std::size_t other) {
   all[other]->index_ = other;
 }
 
+// This takes no time slices. No client is left to be served in between, and those not yet reached
+// would be sent the leaves of all who went before them.
 void Connections::shut_down(Loop& loop, Task done) {
   Local& local = locals_[loop.index()];
   local.stopping = true;
@@ -115,9 +127,10 @@ void Connections::shut_down(Loop& loop, Task done) {
 
 void Connections::destroy(Connection& connection) {
   Local& local = locals_[connection.loop_.index()];
+  if (connection.is_client()) budget_.remove_client();
   if (connection.index_ < local.undismissed) {
     local.swap_places(connection.index_, --local.undismissed);
-    if (local.undismissed == 0) local.dismiss_due();
+    if (local.undismissed == 0 && local.drain) local.dismiss_due();
   }
   local.swap_places(connection.index_, local.all.size() - 1);
   local.all.pop_back();

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "server/http/pending_sockets.hpp"
+#include "server/http/connection_budget.hpp"
 #include "server/http/socket.hpp"
 #include "server/runtime/loop.hpp"
 
@@ -30,13 +30,16 @@ class Connection {
   Connections& connections() const { return owner_; }
   Loop& home() const { return loop_; }
 
-  /// Has this destroyed later in the turn, so that no caller is left holding it. Idempotent.
+  /// Has this destroyed in a time slice for closes, so that no caller is left holding it. Behind a
+  /// crowd that takes many turns, in which its socket and timers may still call. Idempotent.
   void retire();
   bool retired() const { return end_.pending(); }
 
  private:
   friend class Connections;
 
+  /// Whether it has steps of its own in the queue for Work::close, which its destruction follows.
+  virtual bool is_tearing_down() const { return false; }
   void destroy();
 
   Connections& owner_;
@@ -55,16 +58,12 @@ class Connections {
   /// The same, for a peer that is still sending: it may not look until it has sent all.
   static constexpr std::chrono::seconds kMaxLingerTime{30};
 
-  explicit Connections(std::size_t loop_count) : locals_(loop_count) {}
+  explicit Connections(std::size_t loop_count) : budget_{loop_count}, locals_(loop_count) {}
 
   /// After shut_down(), the newcomer is shut down at once; so is a client after drain().
   void adopt(std::unique_ptr<Connection> connection);
 
-  PendingSockets& pending(const Loop& loop) { return locals_[loop.index()].pending; }
-  /// Gives the loop its share of the node's limit. On that loop, or before it runs.
-  void limit_pending(const Loop& loop, std::size_t on_the_node) {
-    pending(loop).set_limit((on_the_node + locals_.size() - 1) / locals_.size());
-  }
+  ConnectionBudget& budget() { return budget_; }
 
   /// Closes a socket that has no read pending, without a reset that would make the peer lose what
   /// it has not read yet: input is discarded until the peer hangs up too.
@@ -92,7 +91,6 @@ class Connections {
     void begin_drain(Loop& loop, TimePoint start, Duration period, double phase, Task done);
     void dismiss_due();
 
-    PendingSockets pending;
     std::vector<std::unique_ptr<Connection>> all;
     std::size_t undismissed = 0;  // The clients that a drain has yet to reach are first in `all`.
     std::optional<Drain> drain;
@@ -103,6 +101,7 @@ class Connections {
 
   void destroy(Connection& connection);
 
+  ConnectionBudget budget_;
   std::vector<Local> locals_;
 };
 

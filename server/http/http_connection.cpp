@@ -22,15 +22,23 @@ constexpr Duration kWriteTimeout = 10s;  // Without progress.
 constexpr Duration kIdleTimeout = 5min;
 
 constexpr std::size_t kFirstInputBytes = 1024;
-constexpr std::size_t kMaxIdleBufferBytes = std::size_t{16} << 10;
+// What a caller of the API may keep between requests, so that it need not allocate for each.
+constexpr std::size_t kMaxKeptBytes = std::size_t{64} << 10;
+
+constexpr std::string_view kTooMuchInput = "too much unfinished input is held";
+constexpr std::string_view kTooManyBodies = "too many large request bodies are in progress";
+
+// After this much of a response, the loop sees to its other work.
+constexpr std::size_t kMaxWriteBytes = std::size_t{256} << 10;
 
 class HttpConnection final : public Connection, private Socket::Listener {
  public:
   HttpConnection(Connections& owner, Loop& loop, const Router& router,
-                 std::unique_ptr<Socket> socket)
+                 std::unique_ptr<Socket> socket, ConnectionBudget::Kind kind)
       : Connection{owner, loop}, router_{router}, socket_{std::move(socket)}, began_{loop.now()} {
     request_.socket = socket_.get();
     socket_->set_listener(*this);
+    budget().list_socket(loop, kind, socket_claim_);
     read_more();
   }
 
@@ -45,11 +53,14 @@ class HttpConnection final : public Connection, private Socket::Listener {
  private:
   enum class State { idle, head, body, responding, writing };
 
+  ConnectionBudget& budget() const { return connections().budget(); }
+  void list_as_idle() { budget().list_socket(home(), ConnectionBudget::Kind::idle, socket_claim_); }
+
   void on_read(std::size_t size) override {
     if (size == 0 && state_ == State::body && !refusal_) drop("it hung up before the body's end");
     if (size == 0 || retired()) return retire();
     unparsed_ = {input_.data(), unparsed_.size() + size};
-    parse();
+    home().dispatch(kind_of_work_, parse_);
   }
 
   void on_writable() override {
@@ -73,15 +84,20 @@ class HttpConnection final : public Connection, private Socket::Listener {
     retire();
   }
 
-  void give_way() {
+  void give_up_socket() { give_way(ConnectionBudget::kTooManyPending); }
+  void give_up_input() { give_way(kTooMuchInput); }
+
+  void give_way(std::string_view reason) {
     if (retired()) return;
-    if (state_ == State::head || state_ == State::body) {
-      const HttpResponse response = PendingSockets::refusal();
+    if (state_ != State::idle && state_ != State::writing) {
+      const HttpResponse response = ConnectionBudget::refusal(reason);
       response.append_head(output_);
       output_.append("Content-Length: ").append(std::to_string(response.body.size()));
       output_.append("\r\n\r\n").append(response.body);
       socket_->write(std::string_view{output_}.substr(written_));  // One try: it must go now.
     }
+    socket_claim_.release();
+    input_claim_.release();
     retire();
   }
 
@@ -94,7 +110,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     for (;;) {
       switch (parser_.parse(unparsed_)) {
         case RequestParser::Step::need_more:
-          return read_more();
+          return reserve_body() ? read_more() : reject();
         case RequestParser::Step::failed:
           return reject();
         case RequestParser::Step::request:
@@ -114,7 +130,29 @@ class HttpConnection final : public Connection, private Socket::Listener {
     socket_->read(std::span{input_}.subspan(kept));
 
     if (state_ == State::idle) return home().schedule(deadline_, kIdleTimeout);
+    claim_input();
     home().schedule(deadline_, began_ + (state_ == State::head ? kHeadTimeout : kRequestTimeout));
+  }
+
+  std::size_t held_bytes() const {
+    return input_.capacity() + request_.allocated_bytes() + output_.capacity();
+  }
+
+  void claim_input() {
+    const std::size_t bytes = held_bytes();
+    if (authenticated_ || bytes <= ConnectionBudget::kUncountedBytes) return input_claim_.release();
+    input_claim_.hold(budget().unfinished_input(home()), bytes);
+  }
+
+  // If there is no room for an authenticated request's body, this sets the refusal.
+  bool reserve_body() {
+    if (!authenticated_) return true;
+    if (reservation_.grow_to(std::max(parser_.declared_length(), request_.body.size()))) {
+      request_.body.reserve(parser_.declared_length());
+      return true;
+    }
+    refusal_ = refuse_request(request_, ConnectionBudget::refusal(kTooManyBodies), kTooManyBodies);
+    return false;
   }
 
   // Judges the head. If that ends the request, it has been answered.
@@ -129,7 +167,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
     } else if (route_->screen) {
       refusal_ = route_->screen(request_);
     }
-    if (!refusal_ && route_->respond) place_.leave();
+    authenticated_ = !refusal_ && route_->authenticates;
+    if (authenticated_) socket_claim_.release();
 
     // A refused request's body is read only if it is short and coming anyway. That keeps the
     // connection usable.
@@ -137,7 +176,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
                        request_.headers.lists("Expect", "100-continue");
     const bool fits =
         parser_.limit_body(refusal_ ? RequestParser::kMaxHeadBytes : route_->max_body_bytes);
-    if (!fits || (refusal_ && waits)) {
+    if (!fits || (refusal_ && waits) || !reserve_body()) {
       reject();
       return false;
     }
@@ -166,10 +205,13 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   void dispatch() {
     deadline_.cancel();
+    claim_input();
     if (!refusal_ && route_->screen_body) refusal_ = route_->screen_body(request_);
     if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
     if (route_->respond) {
       state_ = State::responding;
+      kind_of_work_ = Work::api;
+      if (!authenticated_) list_as_idle();
       responder_ = respond();
       return;
     }
@@ -179,7 +221,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
                                  "the client sent frames before the upgrade was answered"));
     }
     count_request(request_.headers.get("Upgrade").empty() ? 200 : 101);
-    place_.leave();
+    socket_claim_.release();
+    input_claim_.release();
     retire();
     route_->take_over(home(), request_, std::move(socket_));
   }
@@ -196,6 +239,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
   }
 
   void send(HttpResponse response) {
+    if (retired()) return;
     count_request(response.status);
     if (route_ != nullptr && route_->decorate) route_->decorate(request_, response);
     keep_alive_ = keep_alive_ && !stopping_;
@@ -206,29 +250,51 @@ class HttpConnection final : public Connection, private Socket::Listener {
     } else if (request_.http_1_0) {
       output_ += "Connection: keep-alive\r\n";
     }
+    std::size_t more_bytes = 0;
+    for (const std::string& piece : response.more_body) more_bytes += piece.size();
     if (response.status != 204) {
-      output_.append("Content-Length: ").append(std::to_string(response.body.size())) += "\r\n";
+      const std::size_t length = response.body.size() + more_bytes;
+      output_.append("Content-Length: ").append(std::to_string(length)) += "\r\n";
     }
     output_ += "\r\n";
-    if (request_.method != "HEAD") output_ += response.body;
+    if (request_.method != "HEAD") {
+      output_ += response.body;
+      later_output_ = std::move(response.more_body);
+      later_bytes_.set(more_bytes);
+      std::ranges::reverse(later_output_);
+    }
 
     state_ = State::writing;
     write();
   }
 
   void write() {
-    const auto written = socket_->write(std::string_view{output_}.substr(written_));
-    if (!written) return retire();
-    written_ += *written;
-    if (written_ < output_.size()) {
-      if (*written > 0 || !deadline_.pending()) home().schedule(deadline_, kWriteTimeout);
-      return socket_->await_writable();
+    for (std::size_t total = 0; written_ < output_.size() || take_next_piece();) {
+      const std::string_view bytes = std::string_view{output_}.substr(written_, kMaxWriteBytes);
+      const auto written = total < kMaxWriteBytes ? socket_->write(bytes) : 0;
+      if (!written) return retire();
+      written_ += *written;
+      total += *written;
+      if (*written < bytes.size()) {
+        if (total > 0 || !deadline_.pending()) home().schedule(deadline_, kWriteTimeout);
+        return socket_->await_writable();
+      }
     }
 
     deadline_.cancel();
     if (keep_alive_ && !stopping_) return await_next_request();
+    socket_claim_.release();
     connections().linger(home(), std::move(socket_));
     retire();
+  }
+
+  bool take_next_piece() {
+    if (later_output_.empty()) return false;
+    output_ = std::move(later_output_.back());
+    later_output_.pop_back();
+    later_bytes_.set(later_bytes_.get() - output_.size());
+    written_ = 0;
+    return true;
   }
 
   void await_next_request() {
@@ -236,14 +302,24 @@ class HttpConnection final : public Connection, private Socket::Listener {
     route_ = nullptr;
     written_ = 0;
     output_.clear();
-    if (output_.capacity() > kMaxIdleBufferBytes) output_.shrink_to_fit();
-    if (input_.size() > kMaxIdleBufferBytes && unparsed_.empty()) {
-      input_ = std::vector<char>(kFirstInputBytes);
-      unparsed_ = {};
-    }
     parser_.reset();
+    if (held_bytes() > (authenticated_ ? kMaxKeptBytes : ConnectionBudget::kUncountedBytes)) {
+      free_buffers();
+    }
+    reservation_.release();
+    input_claim_.release();
+    if (std::exchange(authenticated_, false)) list_as_idle();
     // A pipelined request waits for the loop: this may be running inside the last one's coroutine.
-    unparsed_.empty() ? read_more() : home().defer(next_request_);
+    unparsed_.empty() ? read_more() : home().enqueue(kind_of_work_, parse_);
+  }
+
+  void free_buffers() {
+    // Assigning an empty request would leave the strings their capacity, so they are moved out.
+    const HttpRequest freed = std::exchange(request_, {.socket = socket_.get()});
+    output_.shrink_to_fit();
+    if (!unparsed_.empty()) return;
+    input_ = std::vector<char>(kFirstInputBytes);
+    unparsed_ = {};
   }
 
   const Router& router_;
@@ -258,22 +334,28 @@ class HttpConnection final : public Connection, private Socket::Listener {
   Async<> responder_;
   std::string output_;
   std::size_t written_ = 0;
+  std::vector<std::string> later_output_;  // The next piece is the last.
+  ResponseBytes later_bytes_;
 
   State state_ = State::head;
+  Work kind_of_work_ = Work::accept;  // A caller that has been served does not wait for newcomers.
   bool keep_alive_ = false;
+  bool authenticated_ = false;  // The request in progress is.
   bool stopping_ = false;
   TimePoint began_;
   Timer deadline_{Waker::to<&HttpConnection::on_deadline>(*this)};
-  Timer next_request_{Waker::to<&HttpConnection::parse>(*this)};
-  PendingSockets::Place place_{connections().pending(home()),
-                               Waker::to<&HttpConnection::give_way>(*this)};
+  Timer parse_{Waker::to<&HttpConnection::parse>(*this)};
+  Quota::Claim socket_claim_{Waker::to<&HttpConnection::give_up_socket>(*this)};
+  Quota::Claim input_claim_{Waker::to<&HttpConnection::give_up_input>(*this)};
+  ConnectionBudget::Reservation reservation_{budget()};
 };
 
 }  // namespace
 
 void serve_http(Connections& connections, Loop& loop, const Router& router,
-                std::unique_ptr<Socket> socket) {
-  connections.adopt(std::make_unique<HttpConnection>(connections, loop, router, std::move(socket)));
+                std::unique_ptr<Socket> socket, ConnectionBudget::Kind kind) {
+  connections.adopt(
+      std::make_unique<HttpConnection>(connections, loop, router, std::move(socket), kind));
 }
 
 }  // namespace gyre

@@ -1,8 +1,12 @@
 #include "server/http/listener.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <deque>
+#include <limits>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -23,10 +27,14 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using namespace std::chrono_literals;
 
-constexpr int kAcceptsPerTurn = 64;
 constexpr Duration kRetryDelay = 100ms;
+// At the limit on sockets, others are being closed to make room.
+constexpr Duration kFullDelay = 2ms;
 constexpr Duration kComplaintInterval = 1min;
 constexpr int kBacklog = 65535;  // The kernel cuts it down to net.core.somaxconn.
+
+// Descriptors that any listener has accepted, and that no loop has made a socket of yet.
+std::atomic<std::size_t> arriving_sockets = 0;
 
 template <int Name>
 using TcpOption = asio::detail::socket_option::integer<IPPROTO_TCP, Name>;
@@ -74,26 +82,64 @@ class Listener::Acceptor {
     socket_.bind(wanted);
     socket_.listen(kBacklog);
     endpoint_ = socket_.local_endpoint();
+    while (arrivals_.size() < loops.size()) arrivals_.emplace_back(*this, loops[arrivals_.size()]);
   }
 
   const tcp::endpoint& endpoint() const { return endpoint_; }
 
+  void limit_sockets(std::size_t count) { max_sockets_ = count; }
   void start() { await_client(); }
 
   void close() {
-    retry_.cancel();
+    closed_ = true;
+    accept_.cancel();
     socket_.close();
   }
 
  private:
+  // The accepted sockets that one loop has yet to start serving. Only that loop calls it.
+  class Arrivals {
+   public:
+    Arrivals(Acceptor& acceptor, Loop& loop) : acceptor_{acceptor}, loop_{loop} {}
+    ~Arrivals() {
+      for (const int descriptor : descriptors_) ::close(descriptor);
+      arriving_sockets -= descriptors_.size();
+    }
+
+    void add(int descriptor) {
+      descriptors_.push_back(descriptor);
+      if (!job_.pending()) loop_.enqueue(Work::accept, job_);
+    }
+
+   private:
+    void serve_some() {
+      do {
+        auto socket = make_tcp_socket(loop_, descriptors_.front());
+        descriptors_.pop_front();
+        --arriving_sockets;
+        if (socket && !acceptor_.closed_) acceptor_.on_accept_(loop_, std::move(socket));
+        if (descriptors_.empty()) return;
+      } while (!loop_.slice_is_over());
+      loop_.enqueue(Work::accept, job_);
+    }
+
+    Acceptor& acceptor_;
+    Loop& loop_;
+    std::deque<int> descriptors_;
+    Timer job_{Waker::to<&Arrivals::serve_some>(*this)};
+  };
+
   void await_client() {
     socket_.async_wait(tcp::acceptor::wait_read, [this](error_code cancelled) {
-      if (!cancelled && socket_.is_open()) accept_some();
+      if (!cancelled && !closed_) loops_[0].enqueue(Work::accept, accept_);
     });
   }
 
   void accept_some() {
-    for (int left = kAcceptsPerTurn; left > 0; --left) {
+    do {
+      if (arriving_sockets + accepted_socket_count() >= max_sockets_) {
+        return loops_[0].schedule(accept_, kFullDelay);
+      }
       const int descriptor =
           ::accept4(socket_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
       if (descriptor >= 0) {
@@ -103,21 +149,20 @@ class Listener::Acceptor {
       } else if (errno != ECONNABORTED && errno != EINTR) {
         return back_off(errno);
       }
-    }
-    loops_[0].defer(retry_);
+    } while (!loops_[0].slice_is_over());
+    loops_[0].enqueue(Work::accept, accept_);
   }
 
   void deal(int descriptor) {
-    Loop& loop = loops_[dealt_++ % loops_.size()];
-    loop.post([this, &loop, descriptor] {
-      if (auto socket = make_tcp_socket(loop, descriptor)) on_accept_(loop, std::move(socket));
-    });
+    ++arriving_sockets;
+    const std::size_t index = dealt_++ % loops_.size();
+    loops_[index].post([&arrivals = arrivals_[index], descriptor] { arrivals.add(descriptor); });
   }
 
   // The client stays in the backlog, so waiting for readiness would spin.
   void back_off(int error) {
     Loop& loop = loops_[0];
-    loop.schedule(retry_, kRetryDelay);
+    loop.schedule(accept_, kRetryDelay);
     if (loop.now() < next_complaint_) return;
     next_complaint_ = loop.now() + kComplaintInterval;
     if (error == EMFILE) {
@@ -133,7 +178,10 @@ class Listener::Acceptor {
   tcp::acceptor socket_;
   tcp::endpoint endpoint_;
   std::size_t dealt_ = 0;
-  Timer retry_{Waker::to<&Acceptor::accept_some>(*this)};
+  std::deque<Arrivals> arrivals_;  // One for each loop.
+  std::atomic<std::size_t> max_sockets_ = std::numeric_limits<std::size_t>::max();
+  std::atomic<bool> closed_ = false;
+  Timer accept_{Waker::to<&Acceptor::accept_some>(*this)};
   TimePoint next_complaint_;
 };
 
@@ -151,6 +199,7 @@ Listener::~Listener() = default;
 
 std::string Listener::address() const { return acceptor_->endpoint().address().to_string(); }
 std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
+void Listener::limit_sockets(std::size_t count) { acceptor_->limit_sockets(count); }
 void Listener::start() { acceptor_->start(); }
 void Listener::close() { acceptor_->close(); }
 

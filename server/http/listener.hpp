@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -26,8 +27,12 @@ class Listener {
   std::string address() const;
   std::uint16_t port() const;
 
+  /// While the process has so many accepted sockets, newcomers wait in the backlog. Any thread.
+  void limit_sockets(std::size_t count);
+
   /// Until then, clients wait in the backlog.
   void start();
+  /// Sockets that have not reached `on_accept` yet never will.
   void close();
 
  private:

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/runtime/held_bytes.hpp"
+
 namespace gyre {
 
 class Socket;
@@ -15,6 +17,9 @@ class HttpHeaders {
  public:
   void add(std::string_view name, std::string_view value);
   void clear();
+  std::size_t allocated_bytes() const {
+    return text_.capacity() + fields_.capacity() * sizeof(Field);
+  }
 
   /// The first value of `name`, which matches in any letter case. Empty if there is none.
   std::string_view get(std::string_view name) const;
@@ -50,9 +55,17 @@ struct HttpRequest {
   bool http_1_0 = false;
   const Socket* socket = nullptr;  // That it came by.
 
+  std::size_t allocated_bytes() const {
+    return method.capacity() + path.capacity() + query.capacity() + headers.allocated_bytes() +
+           body.capacity();
+  }
+
   /// The first value of a query parameter, decoded. Empty if there is none.
   std::string query_parameter(std::string_view name) const;
 };
+
+/// Of long responses that are being put together or sent.
+using ResponseBytes = HeldBytes<struct HttpResponse>;
 
 struct HttpResponse {
   int status = 200;
@@ -60,6 +73,8 @@ struct HttpResponse {
   std::string body;
   /// Names are literals. A value with a line break in it is never sent.
   std::vector<std::pair<std::string_view, std::string>> headers;
+  /// What follows `body`. Each piece is freed as soon as it has been sent.
+  std::vector<std::string> more_body;
 
   static HttpResponse json(std::string body, int status = 200) {
     return {status, "application/json", std::move(body)};

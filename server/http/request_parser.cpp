@@ -20,8 +20,6 @@ using boost::beast::error_code;
 using boost::beast::iequals;
 using boost::beast::string_view;
 
-constexpr std::size_t kMaxIdleBodyBytes = std::size_t{64} << 10;
-
 using Failure = RequestParser::Failure;
 
 // Beast would join the lines. A proxy in front may have read them as two fields instead.
@@ -204,12 +202,15 @@ RequestParser::Step RequestParser::parse(std::string_view& input) {
 
 bool RequestParser::limit_body(std::size_t max_bytes) {
   state_->parser->body_limit(max_bytes);
-  if (state_->parser->content_length().value_or(0) <= max_bytes) return true;
+  if (declared_length() <= max_bytes) return true;
   fail(413, "the body is too long");
   return false;
 }
 
 bool RequestParser::has_body() const { return !state_->parser->is_done(); }
+std::size_t RequestParser::declared_length() const {
+  return state_->parser->content_length().value_or(0);
+}
 bool RequestParser::keep_alive() const { return state_->parser->keep_alive(); }
 
 void RequestParser::reset() {
@@ -219,7 +220,6 @@ void RequestParser::reset() {
   request_.path.clear();
   request_.headers.clear();
   request_.body.clear();
-  if (request_.body.capacity() > kMaxIdleBodyBytes) request_.body.shrink_to_fit();
 }
 
 RequestParser::Step RequestParser::fail(int status, std::string reason) {

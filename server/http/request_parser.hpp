@@ -39,6 +39,8 @@ class RequestParser {
   /// False if the declared length is already over the limit.
   [[nodiscard]] bool limit_body(std::size_t max_bytes);
   bool has_body() const;
+  /// Zero if the body is chunked.
+  std::size_t declared_length() const;
   bool keep_alive() const;
 
   /// After Step::failed, or a refused length.

@@ -29,6 +29,9 @@ struct Route {
   /// Optional. Adds to every response that the route or its limits give.
   std::function<void(const HttpRequest&, HttpResponse&)> decorate;
 
+  /// Whether `screen` lets only known callers pass. Their requests are not evicted for others'.
+  bool authenticates = false;
+
   /// A longer body is refused with 413.
   std::size_t max_body_bytes = std::size_t{64} << 10;
   std::string max_body_option;  ///< The option that sets it, if any, for the log.

@@ -35,6 +35,14 @@ class Socket : public Sink {
   /// Waits for some bytes and puts them in `buffer`, which it borrows until then. One at a time.
   virtual void read(std::span<char> buffer) = 0;
 
+  /// Has the next read() wait its turn in Work::accept while the loop is busy, as the first does.
+  /// So a crowd of newcomers is not read ahead of the established clients that are ready behind it.
+  virtual void read_next_as_newcomer() {}
+
+  /// In place of read(): takes what has already arrived, and returns how much that was. Zero says
+  /// nothing about the stream's end, which only read() reports.
+  virtual std::size_t read_now(std::span<char> /*buffer*/) { return 0; }
+
   /// Tells the peer that nothing more will be written.
   virtual void finish_writing() = 0;
 
@@ -52,6 +60,9 @@ class Socket : public Sink {
  private:
   Listener* listener_ = nullptr;
 };
+
+/// How many of the sockets that make_tcp_socket() has made are open. Any thread.
+std::size_t accepted_socket_count();
 
 /// Takes over a connected, non-blocking TCP descriptor. Null, with the cause logged, if the loop
 /// cannot watch it.

@@ -120,6 +120,7 @@ Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
   SSL_CTX_set_alpn_select_cb(context.get(), select_protocol, nullptr);
   // Sessions resume by ticket, not from a cache.
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context.get(), 1);  // OpenSSL would make two for each handshake.
 
   std::optional<TlsProblem> problem = use_identity(context.get(), config);
   if (!problem && !config.client_ca_pem.empty()) {

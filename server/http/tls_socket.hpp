@@ -2,14 +2,20 @@
 
 #include <memory>
 
+#include "server/http/handshake_queue.hpp"
+#include "server/http/quota.hpp"
 #include "server/http/socket.hpp"
 #include "server/http/tls_context.hpp"
 
 namespace gyre {
 
-/// The server's end of TLS over `inner`. The handshake happens during the first read. A write is
-/// encrypted at once and goes out with one call, and an idle socket holds no buffer.
-std::unique_ptr<Socket> make_tls_socket(Loop& loop, const TlsContext& context,
+/// The server's end of TLS over `inner`, on the loop of `handshakes`. The handshake happens during
+/// the first read, which ends the stream if it is refused. A write is encrypted at once and goes
+/// out with one call, and an idle socket holds no buffer.
+///
+/// Borrows `unfinished_input`, which is charged for a long record while the rest of it is awaited.
+std::unique_ptr<Socket> make_tls_socket(std::shared_ptr<HandshakeQueue> handshakes,
+                                        Quota& unfinished_input, TlsContext context,
                                         std::unique_ptr<Socket> inner);
 
 }  // namespace gyre

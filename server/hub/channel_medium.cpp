@@ -1,11 +1,13 @@
 #include "server/hub/channel_medium.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 namespace {
@@ -23,6 +25,8 @@ ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
       home_{home},
       name_{channel.name},
       channel_id_{channel.id},
+      max_bytes_of_all_{std::max(memory_shares::kMediumQueues.bytes(),
+                                 static_cast<std::size_t>(options.medium_queue_max_size))},
       medium_{{.max_queue_bytes = static_cast<std::size_t>(options.medium_queue_max_size),
                .broadcast_delay = options.broadcast_delay},
               *this} {}
@@ -30,11 +34,16 @@ ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
 void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {
   if (!delivery->is_publication()) return medium_.offer_gap(delivery->event.ongoing);
   const std::size_t bytes = delivery->bytes;
-  if (medium_.offer(std::move(delivery), bytes)) return;
+  const bool is_memory_short = Item::Bytes::total() > max_bytes_of_all_;
+  if (medium_.offer({std::move(delivery), Item::Bytes{bytes}}, bytes, is_memory_short)) return;
   metrics::medium_drops.at().add();
   if (home_.now() < next_complaint_) return;
   next_complaint_ = home_.now() + kComplaintInterval;
-  log::warn("publications dropped: the channel's queue is over medium_queue_max_size",
+  const bool are_all_full =
+      is_memory_short && max_bytes_of_all_ == memory_shares::kMediumQueues.bytes();
+  log::warn(are_all_full
+                ? "publications dropped: the mediums have used up their share of memory"
+                : "publications dropped: the channel's queue is over medium_queue_max_size",
             {{"channel", name_}, {"dropped", medium_.dropped()}});
 }
 
@@ -45,13 +54,17 @@ void ChannelMedium::close(std::shared_ptr<ChannelMedium> medium, Wakeups& wakeup
 
 void ChannelMedium::request_poll() { home_.post(poller()); }
 
+bool ChannelMedium::has_room() const { return !hub_.must_wait(home_, name_); }
+
+void ChannelMedium::await_room() { hub_.when_room(home_, name_, poller()); }
+
 Task ChannelMedium::poller() {
   return [weak = weak_from_this()] {
     if (const auto self = weak.lock()) self->medium_.poll();
   };
 }
 
-void ChannelMedium::broadcast(Item delivery) { hub_.resume(delivery); }
+void ChannelMedium::broadcast(Item item) { hub_.resume(item.delivery); }
 
 // A queue at its limit drops and accepts by turns. All those gaps are one outage, until the last.
 void ChannelMedium::broadcast_gap(bool ongoing) {

@@ -6,6 +6,7 @@
 #include "config/config.hpp"
 #include "medium/medium.hpp"
 #include "server/hub/delivery.hpp"
+#include "server/runtime/held_bytes.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
@@ -13,12 +14,20 @@ namespace gyre {
 class Hub;
 struct LiveChannel;
 
+/// A publication in the queue of a medium.
+struct QueuedDelivery {
+  using Bytes = HeldBytes<QueuedDelivery>;
+
+  std::shared_ptr<Delivery> delivery;
+  Bytes bytes;
+};
+
 /// A channel's Medium, with the channel's home loop as its consumer.
 ///
 /// Threads: offer() and close() under the hub's lock for the channel; the rest on the home loop.
 /// Ownership: the channel's, until close() sends it to the home loop to be destroyed.
 class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
-                            private MediumHost<std::shared_ptr<Delivery>> {
+                            private MediumHost<QueuedDelivery> {
  public:
   ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
                 const config::ChannelOptions& options);
@@ -30,13 +39,13 @@ class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
   static void close(std::shared_ptr<ChannelMedium> medium, Wakeups& wakeups);
 
  private:
-  using Item = std::shared_ptr<Delivery>;
+  using Item = QueuedDelivery;
 
   void request_poll() override;
   void set_alarm(Duration delay) override { home_.schedule(alarm_, delay); }
-  bool has_room() const override { return home_.has_room(); }
-  void await_room() override { home_.when_room(poller()); }
-  void broadcast(Item delivery) override;
+  bool has_room() const override;
+  void await_room() override;
+  void broadcast(Item item) override;
   void broadcast_gap(bool ongoing) override;
 
   Task poller();
@@ -45,6 +54,7 @@ class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
   Loop& home_;
   const std::string name_;
   const std::int64_t channel_id_;
+  const std::size_t max_bytes_of_all_;  // Of the queues of all mediums.
   Medium<Item> medium_;
   Timer alarm_{Waker::to<&Medium<Item>::on_alarm>(medium_)};
   TimePoint next_complaint_;

@@ -20,18 +20,24 @@ EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channe
 
 }  // namespace
 
+bool Channels::must_wait(const Loop& loop, ChannelRef channel) const {
+  return hub_.must_wait(loop, channel.name) && !has_medium(channel);
+}
+
 Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
                                                              proto::Publication publication,
                                                              PublishWishes wishes) const {
-  PublishOptions options{.delta = wishes.delta || channel.options.delta_publish,
-                         .idempotency_key = std::move(wishes.idempotency_key),
-                         .version_epoch = std::move(wishes.version_epoch)};
+  PublishOptions options{
+      .delta = wishes.delta || channel.options.delta_publish,
+      .idempotency_key = std::move(wishes.idempotency_key),
+      .version_epoch = std::move(wishes.version_epoch),
+      .idempotency_ttl = duration_cast<seconds>(channel.options.idempotent_result_ttl)};
   if (channel.options.has_history() && !wishes.skip_history) {
     options.retention = {.size = static_cast<std::size_t>(channel.options.history_size),
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
-  if (must_wait(loop, channel)) co_await room(loop);
+  if (!wishes.has_waited && must_wait(loop, channel)) co_await hub_.room(loop, channel.name);
 
   Answer<EngineResult<proto::StreamPosition>> answer{loop};
   metrics::sent_to_broker.at(metrics::Message::publication).add();
@@ -55,10 +61,11 @@ Answer<EngineResult<Done>> Channels::remove_history(Loop& loop, std::string_view
   return answer;
 }
 
-Answer<EngineResult<PresenceList>> Channels::presence(Loop& loop, std::string_view channel) const {
-  Answer<EngineResult<PresenceList>> answer{loop};
-  metrics::count(metrics::Action::presence);
-  presence_.list(channel, answer.completion());
+Answer<EngineResult<PresencePage>> Channels::presence(Loop& loop, std::string_view channel,
+                                                      std::string_view cursor) const {
+  Answer<EngineResult<PresencePage>> answer{loop};
+  if (cursor.empty()) metrics::count(metrics::Action::presence);
+  presence_.list(channel, cursor, answer.completion());
   return answer;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,7 @@ struct PublishWishes {
   bool delta = false;
   std::string idempotency_key;
   std::string version_epoch;
+  bool has_waited = false;  ///< The caller has itself waited for Hub::room().
 };
 
 /// The engine as clients and the server API use it: with the namespace's options applied, and as
@@ -35,11 +37,9 @@ class Channels {
   Channels(Broker& broker, PresenceStore& presence, const Hub& hub)
       : broker_{broker}, presence_{presence}, hub_{hub} {}
 
-  /// Whether publish() would first wait for the mailboxes to drain. A medium's queue has a bound
-  /// of its own, so its publishers never do.
-  bool must_wait(const Loop& loop, ChannelRef channel) const {
-    return !loop.has_room() && !has_medium(channel);
-  }
+  /// Whether publish() would first wait for Hub::room(). A medium's queue has a bound of its own,
+  /// so its publishers never wait.
+  bool must_wait(const Loop& loop, ChannelRef channel) const;
 
   Async<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
                                                      proto::Publication publication,
@@ -50,7 +50,9 @@ class Channels {
                                             HistoryQuery query) const;
   Answer<EngineResult<Done>> remove_history(Loop& loop, std::string_view channel) const;
 
-  Answer<EngineResult<PresenceList>> presence(Loop& loop, std::string_view channel) const;
+  /// One page. PresenceScan reads them all.
+  Answer<EngineResult<PresencePage>> presence(Loop& loop, std::string_view channel,
+                                              std::string_view cursor) const;
   Answer<EngineResult<PresenceStats>> presence_stats(Loop& loop, std::string_view channel) const;
   Answer<EngineResult<Done>> add_presence(Loop& loop, std::string_view channel,
                                           const proto::ClientInfo& client) const;

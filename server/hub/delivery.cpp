@@ -15,6 +15,7 @@ std::size_t size_of(const ChannelEvent& event) {
 
 bool follows(const Delivery& next, const Delivery& previous) {
   if (next.channel_id != previous.channel_id) return false;
+  if (next.is_join_or_leave()) return previous.is_join_or_leave();
   if (!next.is_publication() || !previous.is_publication()) return false;
   if (previous.offset() == 0) return next.offset() == 0;
   return next.offset() == previous.offset() + 1 && next.event.epoch == previous.event.epoch;
@@ -78,17 +79,19 @@ Packet Delivery::encode(PushStyle style) const {
 }
 
 const std::optional<std::string>& Delivery::delta() const {
-  if (!delta_) delta_.emplace(useful_delta(event.previous->data, event.publication->data));
+  if (!delta_) delta_.emplace(useful_delta(*event.previous->data, *event.publication->data));
   return *delta_;
 }
 
-Run::Run(std::span<const SharedParcel> parcels, Limits limits) {
+Run::Run(std::span<const SharedParcel> parcels, Limits limits)
+    : wire_bytes_{as_delivery(parcels.front()).wire_bytes()} {
   std::size_t length = 1;
   std::size_t bytes = parcels.front()->bytes;
   for (; length < parcels.size() && length < limits.messages; ++length) {
     bytes += parcels[length]->bytes;
     if (bytes > limits.bytes) break;
     if (!follows(as_delivery(parcels[length]), as_delivery(parcels[length - 1]))) break;
+    wire_bytes_ += as_delivery(parcels[length]).wire_bytes();
   }
   parcels_ = parcels.first(length);
 }

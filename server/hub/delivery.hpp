@@ -59,6 +59,11 @@ class Delivery : public Parcel {
   const Packet& packet(PushStyle style) const;
 
   bool is_publication() const { return event.kind == ChannelEvent::Kind::publication; }
+  bool is_join_or_leave() const {
+    return event.kind == ChannelEvent::Kind::join || event.kind == ChannelEvent::Kind::leave;
+  }
+  /// Roughly what it takes in a frame. Parcel::bytes is what it takes in memory.
+  std::size_t wire_bytes() const { return bytes - sizeof(Delivery) + kEnvelopeBytes; }
   /// Zero unless it is a publication that history keeps.
   std::uint64_t offset() const { return is_publication() ? event.publication->offset : 0; }
 
@@ -69,6 +74,8 @@ class Delivery : public Parcel {
   std::uint64_t sequence = 0;
 
  private:
+  static constexpr std::size_t kEnvelopeBytes = 64;
+
   Packet encode(PushStyle style) const;
   const std::optional<std::string>& delta() const;
 
@@ -82,8 +89,8 @@ inline const Delivery& as_delivery(const SharedParcel& parcel) {
   return static_cast<const Delivery&>(*parcel);
 }
 
-/// Consecutive events of one channel, as one loop hands them out. If they are publications that
-/// follow on from each other, most subscribers take them all as a single packet.
+/// Consecutive events of one channel, as one loop hands them out. They are publications that follow
+/// on from each other, or joins and leaves, so most subscribers take them all as a single packet.
 ///
 /// Threads: one. Ownership: borrows the parcels.
 class Run {
@@ -99,12 +106,14 @@ class Run {
   std::span<const SharedParcel> parcels() const { return parcels_; }
   const Delivery& first() const { return as_delivery(parcels_.front()); }
   const Delivery& last() const { return as_delivery(parcels_.back()); }
+  std::size_t wire_bytes() const { return wire_bytes_; }
 
   /// All of it, in a plain style. Empty if that cannot carry one of the payloads.
   const Packet& packet(PushStyle style);
 
  private:
   std::span<const SharedParcel> parcels_;
+  std::size_t wire_bytes_;
   std::array<std::optional<Packet>, PushStyle::kPlainCount> packets_;
 };
 

@@ -42,10 +42,10 @@ std::optional<std::string> useful_delta(std::string_view base, std::string_view 
 proto::SharedPublication for_delta_subscriber(Dialect dialect,
                                               const proto::Publication& publication,
                                               const std::optional<std::string>& delta) {
-  std::optional<std::string> data = delta.value_or(publication.data);
+  std::optional<std::string> data = delta.value_or(*publication.data);
   if (format_of(dialect) == proto::Format::json) {
     // The client parses what it has rebuilt, so that must be JSON although it travels as a string.
-    if (!publication.data.empty() && !proto::is_json(publication.data)) return nullptr;
+    if (!publication.data->empty() && !proto::is_json(*publication.data)) return nullptr;
     // No delta builds on an empty payload, so null can stand for one.
     data = proto::to_json_string(data->empty() ? std::string_view{"null"} : *data);
     if (!data) return nullptr;

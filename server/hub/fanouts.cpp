@@ -5,9 +5,6 @@
 
 #include "server/engine/sharded.hpp"
 #include "server/hub/live_channel.hpp"
-#include "server/hub/metering.hpp"
-#include "server/hub/subscriber.hpp"
-#include "server/runtime/prefetch.hpp"
 
 namespace gyre {
 namespace {
@@ -26,70 +23,39 @@ Run::Limits run_limits(const config::Client& config) {
 
 }  // namespace
 
-Fanouts::Fanouts(const config::Client& config, Loop& loop)
-    : loop_{loop},
-      run_limits_{run_limits(config)},
-      max_lag_{std::chrono::ceil<std::chrono::milliseconds>(config.channel_position_max_time_lag)} {
+Fanouts::Fanouts(const config::Client& config, Loop& loop, CongestedChannels& congested)
+    : context_{loop, congested, run_limits(config),
+               std::chrono::ceil<std::chrono::milliseconds>(config.channel_position_max_time_lag)} {
 }
 
 bool Fanouts::add(Subscriber& subscriber, LiveChannel& channel) {
-  assert(loop_.is_current());
-  const auto [entry, is_first] = by_channel_.try_emplace(channel.id, Fanout{channel});
-  Fanout& fanout = entry->second;
-  subscriber.fanout_ = &fanout;
-  subscriber.index_ = fanout.subscribers.size();
-  fanout.subscribers.push_back(&subscriber);
+  assert(context_.loop.is_current());
+  const auto [entry, is_first] = table_of(channel.id).try_emplace(channel.id, context_, channel);
+  entry->second.add(subscriber);
   return is_first;
 }
 
 bool Fanouts::remove(Subscriber& subscriber) {
-  assert(loop_.is_current());
-  Fanout& fanout = *std::exchange(subscriber.fanout_, nullptr);
-  std::vector<Subscriber*>& list = fanout.subscribers;
-  list.back()->index_ = subscriber.index_;
-  list[subscriber.index_] = list.back();
-  list.pop_back();
-  if (!list.empty()) {
-    if (list.capacity() > 4 * list.size()) list.shrink_to_fit();
-    return false;
-  }
-  by_channel_.erase(fanout.channel.id);
-  shrink_if_sparse(by_channel_);
+  assert(context_.loop.is_current());
+  Fanout& fanout = *subscriber.fanout_;
+  fanout.remove(subscriber);
+  if (!fanout.empty()) return false;
+  Table& table = table_of(fanout.channel().id);
+  table.erase(fanout.channel().id);
+  shrink_if_sparse(table);
   return true;
 }
 
 void Fanouts::deliver(std::span<const SharedParcel> parcels) {
-  assert(loop_.is_current());
-  Moment moment{loop_.now()};
-  if (max_lag_.count() > 0)
-    moment.oldest_acceptable = loop_.clock().unix_millis() - max_lag_.count();
-
+  assert(context_.loop.is_current());
+  const Moment moment = present_moment(context_);
   while (!parcels.empty()) {
-    Run run{parcels, run_limits_};
+    Run run{parcels, context_.run_limits};
     parcels = parcels.subspan(run.parcels().size());
-    const auto found = by_channel_.find(run.first().channel_id);
-    if (found == by_channel_.end()) continue;
-
-    const std::vector<Subscriber*>& subscribers = found->second.subscribers;
-    const FlushPass::FanOut fan_out{loop_.flushes(), subscribers.size()};
-    const metrics::Stopwatch since_start;
-    Takers takers;
-    for (std::size_t i = 0; i < subscribers.size(); ++i) {
-      look_ahead(std::span{subscribers}.subspan(i));
-      subscribers[i]->deliver(run, moment, takers);
-    }
-    record_fan_out(run, since_start);
+    Table& table = table_of(run.first().channel_id);
+    const auto found = table.find(run.first().channel_id);
+    if (found != table.end()) found->second.deliver(run, moment);
   }
-}
-
-// Three steps, each of which reads the pointer that the one before has fetched.
-void Fanouts::look_ahead(std::span<Subscriber* const> coming) {
-  constexpr std::size_t kStep = 4;
-  constexpr std::size_t kHotBytes = 96;  // Of a subscriber: what a fan-out reads comes first.
-  if (coming.size() <= 3 * kStep) return;
-  prefetch(coming[3 * kStep], kHotBytes);
-  prefetch(&coming[2 * kStep]->writer_, sizeof(Writer));
-  coming[kStep]->writer_.prefetch_queue();
 }
 
 }  // namespace gyre

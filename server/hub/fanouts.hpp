@@ -1,32 +1,22 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <unordered_map>
-#include <vector>
 
 #include "config/config.hpp"
-#include "server/hub/delivery.hpp"
+#include "server/hub/fanout.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
 
-class Subscriber;
-struct LiveChannel;
-
-/// One channel's subscribers on one loop, in no order.
-struct Fanout {
-  LiveChannel& channel;
-  std::vector<Subscriber*> subscribers;
-};
-
-/// Hands the events in one loop's mailbox to that loop's subscribers. Adding and removing one is
-/// O(1), however many there are.
+/// Hands the events in one loop's mailbox to the Fanout of their channel.
 ///
 /// Threads: that loop's (asserted). Ownership: borrows the subscribers and their channels.
 class Fanouts {
  public:
-  Fanouts(const config::Client& config, Loop& loop);
+  Fanouts(const config::Client& config, Loop& loop, CongestedChannels& congested);
 
   /// True if it is the channel's first subscriber on this loop.
   bool add(Subscriber& subscriber, LiveChannel& channel);
@@ -36,12 +26,14 @@ class Fanouts {
   void deliver(std::span<const SharedParcel> parcels);
 
  private:
-  static void look_ahead(std::span<Subscriber* const> coming);
+  using Table = std::unordered_map<std::int64_t, Fanout>;
 
-  Loop& loop_;
-  const Run::Limits run_limits_;
-  const std::chrono::milliseconds max_lag_;
-  std::unordered_map<std::int64_t, Fanout> by_channel_;
+  Table& table_of(std::int64_t channel_id) {
+    return tables_[static_cast<std::size_t>(channel_id) % tables_.size()];
+  }
+
+  FanoutContext context_;
+  std::array<Table, 64> tables_;  // Several, so that no rehash moves all the channels at once.
 };
 
 }  // namespace gyre

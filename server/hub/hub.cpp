@@ -56,7 +56,8 @@ std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& de
 Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
     : loops_{loops}, broker_{broker} {
   for (std::size_t i = 0; i < loops.size(); ++i) {
-    Fanouts& fanouts = *fanouts_.emplace_back(std::make_unique<Fanouts>(config, loops[i]));
+    Fanouts& fanouts =
+        *fanouts_.emplace_back(std::make_unique<Fanouts>(config, loops[i], congested_));
     loops[i].set_receiver(std::bind_front(&Fanouts::deliver, &fanouts));
   }
   broker.start(*this);
@@ -211,6 +212,22 @@ Loop& Hub::home_of(std::string_view channel) const {
   return loops_[std::hash<std::string_view>{}(channel) % loops_.size()];
 }
 
+bool Hub::has_subscribers(std::string_view channel) const {
+  auto& shard = directory_.of(channel);
+  const std::lock_guard lock{shard.mutex};
+  return shard.channels.contains(channel);
+}
+
+void Hub::when_room(Loop& loop, std::string_view channel, Task task) const {
+  congested_.when_room(loop, channel, std::move(task));
+}
+
+Answer<Done> Hub::room(Loop& loop, std::string_view channel) const {
+  Answer<Done> answer{loop};
+  when_room(loop, channel, answer.resumer());
+  return answer;
+}
+
 bool Hub::is_open_without_medium(std::string_view channel) const {
   auto& shard = directory_.of(channel);
   const std::lock_guard lock{shard.mutex};
@@ -220,19 +237,18 @@ bool Hub::is_open_without_medium(std::string_view channel) const {
 
 Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; }
 
-void Hub::for_each_channel(const std::function<void(std::string_view, std::size_t)>& visit) const {
-  for (auto& shard : directory_) {
-    const std::lock_guard lock{shard.mutex};
-    for (const auto& [name, channel] : shard.channels) {
-      if (channel->subscribers > 0) visit(name, channel->subscribers);
-    }
+void Hub::for_each_channel(std::size_t shard, const std::function<bool(std::string_view)>& filter,
+                           const std::function<void(std::string_view, std::size_t)>& visit) const {
+  const std::lock_guard lock{directory_[shard].mutex};
+  const auto& channels = directory_[shard].channels;
+  // Following the table's list waits for memory at each entry. Its buckets load side by side.
+  for (std::size_t bucket = 0; bucket < channels.bucket_count(); ++bucket) {
+    const auto first = channels.begin(bucket);
+    if (first != channels.end(bucket)) __builtin_prefetch(&*first);
   }
-}
-
-std::map<std::string, std::size_t> Hub::subscriber_counts() const {
-  std::map<std::string, std::size_t> counts;
-  for_each_channel([&](std::string_view name, std::size_t count) { counts.emplace(name, count); });
-  return counts;
+  for (const auto& [name, channel] : channels) {
+    if (filter(name) && channel->subscribers > 0) visit(name, channel->subscribers);
+  }
 }
 
 }  // namespace gyre

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +13,7 @@
 #include "server/engine/engine.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/hub/channels.hpp"
+#include "server/hub/congested_channels.hpp"
 #include "server/hub/gap_notifier.hpp"
 #include "server/runtime/async.hpp"
 
@@ -50,11 +50,21 @@ class Hub final : public BrokerListener {
   void detach(Subscriber& subscriber);
 
   void on_event(ChannelEvent event, Wakeups& wakeups) override;
+  bool has_subscribers(std::string_view channel) const override;
 
   /// Tells the channel's subscribers that publications were lost.
   void announce_gap(std::string_view channel);
   /// For a stream that has been replaced, which does not show that anything was lost.
   void end_positioned(std::string_view channel);
+
+  /// Whether a publisher to the channel must first wait for room: all must while a mailbox is full,
+  /// and a channel's own while it is congested.
+  bool must_wait(const Loop& loop, std::string_view channel) const {
+    return !loop.has_room() || congested_.contains(channel);
+  }
+  /// Each ends when such a publisher may go on. `loop` is the caller's.
+  void when_room(Loop& loop, std::string_view channel, Task task) const;
+  Answer<Done> room(Loop& loop, std::string_view channel) const;
 
   bool is_open_without_medium(std::string_view channel) const;
 
@@ -64,10 +74,13 @@ class Hub final : public BrokerListener {
   };
   Totals totals() const;
 
-  /// The channels that have subscribers, with their number.
-  std::map<std::string, std::size_t> subscriber_counts() const;
-  /// The same, in no order and with no copy. `visit` runs under the channel's lock.
-  void for_each_channel(const std::function<void(std::string_view, std::size_t)>& visit) const;
+  /// The channels are divided among so many shards that walking or rehashing one is a short step.
+  static constexpr std::size_t kShardCount = 256;
+
+  /// Calls `visit` with each channel of one shard that passes `filter` and has subscribers, and
+  /// with their number, in no order. Both run under the shard's lock.
+  void for_each_channel(std::size_t shard, const std::function<bool(std::string_view)>& filter,
+                        const std::function<void(std::string_view, std::size_t)>& visit) const;
 
  private:
   friend class ChannelMedium;
@@ -87,7 +100,8 @@ class Hub final : public BrokerListener {
 
   LoopGroup& loops_;
   Broker& broker_;
-  mutable Sharded<Directory> directory_;
+  mutable Sharded<Directory, kShardCount> directory_;
+  mutable CongestedChannels congested_;
   std::vector<std::unique_ptr<Fanouts>> fanouts_;  // By loop.
   GapNotifier gap_notifier_{loops_.size()};
   std::atomic<std::int64_t> last_channel_id_ = 0;

@@ -33,53 +33,59 @@ inline void record_fan_out(const Run& run, metrics::Stopwatch since_start) {
   metrics::broadcast_time.at().observe(since_start.elapsed(), run.parcels().size());
 }
 
-/// Of an event that one subscriber gets by itself.
-inline void count_push(metrics::Transport transport, ChannelEvent::Kind kind,
-                       const Packet& packet) {
+inline metrics::Frame frame_of(ChannelEvent::Kind kind) {
   using enum ChannelEvent::Kind;
-  const auto frame = kind == publication ? metrics::Frame::push_publication
-                     : kind == join      ? metrics::Frame::push_join
-                                         : metrics::Frame::push_leave;
-  metrics::count_sent(transport, frame, packet.bytes().size());
+  return kind == publication ? metrics::Frame::push_publication
+         : kind == join      ? metrics::Frame::push_join
+                             : metrics::Frame::push_leave;
 }
 
-/// The subscribers that take a run whole. Those alike in a row, which as a rule is all of them, are
-/// counted as one.
+/// Counts what is sent to the subscribers that take a run whole. Consecutive ones with the same
+/// transport and style, which as a rule is all of them, cost one update of the metrics.
 ///
-/// Threads: one. Ownership: borrows the packets.
-class Takers {
+/// Threads: one. Ownership: borrows the run.
+class SentCounter {
  public:
-  Takers() = default;
-  Takers(const Takers&) = delete;
-  Takers& operator=(const Takers&) = delete;
-  ~Takers() { count_row(); }
+  explicit SentCounter(const Run& run) : run_{run} {}
+  SentCounter(const SentCounter&) = delete;
+  SentCounter& operator=(const SentCounter&) = delete;
+  ~SentCounter() { update_metrics(); }
 
-  void add(metrics::Transport transport, Dialect dialect, const Packet& packet) {
-    if (&packet != row_.packet || transport != row_.transport) {
-      count_row();
-      row_ = {&packet, transport, dialect};
+  /// `packet` is the run's in that style.
+  void add(metrics::Transport transport, PushStyle style, const Packet& packet) {
+    if (&packet != packet_ || transport != transport_) {
+      update_metrics();
+      packet_ = &packet;
+      transport_ = transport;
+      style_ = style;
+      subscribers_ = 0;
     }
-    ++row_.length;
+    ++subscribers_;
   }
 
  private:
-  struct Row {
-    const Packet* packet;
-    metrics::Transport transport;
-    Dialect dialect;
-    std::size_t length;
-  };
-
-  void count_row() const {
-    if (row_.packet == nullptr) return;
-    const std::size_t messages = row_.packet->message_count();
-    const std::size_t bytes =
-        row_.packet->bytes().size() - (messages - 1) * separator_of(row_.dialect).size();
-    metrics::count_sent(row_.transport, metrics::Frame::push_publication, bytes * row_.length,
-                        messages * row_.length);
+  void update_metrics() const {
+    if (subscribers_ == 0) return;
+    if (run_.first().is_publication()) {
+      const std::size_t messages = packet_->message_count();
+      const std::size_t separators = (messages - 1) * separator_of(style_.dialect).size();
+      return count(run_.first(), packet_->bytes().size() - separators, messages);
+    }
+    for (const SharedParcel& parcel : run_.parcels()) {
+      count(as_delivery(parcel), as_delivery(parcel).packet(style_).bytes().size(), 1);
+    }
   }
 
-  Row row_{};
+  void count(const Delivery& like, std::size_t bytes, std::size_t messages) const {
+    metrics::count_sent(transport_, frame_of(like.event.kind), bytes * subscribers_,
+                        messages * subscribers_);
+  }
+
+  const Run& run_;
+  const Packet* packet_ = nullptr;
+  metrics::Transport transport_{};
+  PushStyle style_;
+  std::size_t subscribers_ = 0;
 };
 
 }  // namespace gyre

@@ -6,7 +6,7 @@
 
 #include "proto/filter.hpp"
 #include "server/hub/batch.hpp"
-#include "server/hub/fanouts.hpp"
+#include "server/hub/fanout.hpp"
 #include "server/hub/gap_notifier.hpp"
 #include "server/hub/latest.hpp"
 #include "server/hub/live_channel.hpp"
@@ -53,9 +53,14 @@ Subscriber::Subscriber(Loop& loop, Writer& writer, Dialect dialect, metrics::Tra
 
 Subscriber::~Subscriber() { assert(!attached()); }
 
-LiveChannel& Subscriber::live_channel() const { return fanout_->channel; }
+LiveChannel& Subscriber::live_channel() const { return fanout_->channel(); }
+
+void Subscriber::catch_up() {
+  if (attached()) fanout_->catch_up(*this);
+}
 
 void Subscriber::succeed(const Subscriber& other) {
+  fanout_->hand_over(other, *this);
   since_ = other.since_;
   positioned_ = other.positioned_;
   position_ = other.position_;
@@ -98,14 +103,15 @@ void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
   }
 }
 
-void Subscriber::deliver(Run& run, const Moment& moment, Takers& takers) {
+void Subscriber::deliver(Run& run, const Moment& moment, SentCounter& sent) {
+  if (!join_leave_ && state_ != State::holding && run.first().is_join_or_leave()) return;
   if (takes_whole(run, moment)) {
     if (const Packet& packet = run.packet(style_)) {
       if (positioned_ && run.last().offset() != 0) {
         position_.offset = run.last().offset();
         position_seen_ = moment.now;
       }
-      takers.add(transport_, style_.dialect, packet);
+      sent.add(transport_, style_, packet);
       writer_.enqueue(packet);
       return;
     }
@@ -121,7 +127,8 @@ void Subscriber::deliver(Run& run, const Moment& moment, Takers& takers) {
 // Whether taking the events one by one would come to the same.
 bool Subscriber::takes_whole(const Run& run, const Moment& moment) const {
   const Delivery& first = run.first();
-  if (!plain_ || !first.is_publication() || first.sequence <= since_) return false;
+  if (!plain_ || first.event.kind == ChannelEvent::Kind::gap || first.sequence <= since_)
+    return false;
   if (run.parcels().size() > writer_.config().max_frame_messages) return false;
   if (!positioned_ || first.offset() == 0) return true;
   return !may_rewind_ && first.offset() == position_.offset + 1 &&
@@ -161,7 +168,7 @@ void Subscriber::deliver(const Delivery& delivery, const Moment& moment) {
   }
 
   if (positioned_ && delivery.offset() != 0 && !advance(delivery, moment)) return;
-  if (filter_ && !proto::matches(*filter_, delivery.event.publication->tags)) {
+  if (filter_ && !proto::matches(*filter_, *delivery.event.publication->tags)) {
     return metrics::filtered_publications.at().add();
   }
 
@@ -207,7 +214,9 @@ void Subscriber::push(const Delivery& delivery, PushStyle style) {
   if (!packet) return fail(Fault::unencodable);
   if (latest_ && delivery.is_publication()) return latest_->add(packet);
   const bool may_be_skipped = batch_ && batch_->skips_publications() && delivery.is_publication();
-  if (!may_be_skipped) count_push(transport_, delivery.event.kind, packet);
+  if (!may_be_skipped) {
+    metrics::count_sent(transport_, frame_of(delivery.event.kind), packet.bytes().size());
+  }
   if (batch_) return batch_->add(packet, delivery.is_publication());
   writer_.enqueue(packet);
 }

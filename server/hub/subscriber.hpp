@@ -15,9 +15,9 @@
 namespace gyre {
 
 class Batch;
+class Fanout;
 class Latest;
-class Takers;
-struct Fanout;
+class SentCounter;
 struct LiveChannel;
 
 /// What holds for all the subscribers during one run.
@@ -64,7 +64,11 @@ class Subscriber {
   void succeed(const Subscriber& other);
 
   /// Only enqueues, so the list of subscribers never changes while it is being walked.
-  void deliver(Run& run, const Moment& moment, Takers& takers);
+  void deliver(Run& run, const Moment& moment, SentCounter& sent);
+
+  /// Delivers now what still waits in its channel's backlog, which may be a fault. Whatever must
+  /// not overtake the events that its loop has received calls this first.
+  void catch_up();
 
   /// Gives the writer what a batch or `slow_consumer` is holding back.
   void flush_batch();
@@ -93,6 +97,7 @@ class Subscriber {
   virtual void hold(const SharedParcel& parcel);
 
  private:
+  friend class Fanout;
   friend class Fanouts;
   friend class GapNotifier;
   friend class Hub;
@@ -117,9 +122,11 @@ class Subscriber {
   bool positioned_ = false;
   bool join_leave_ : 1 = false;
   bool delta_ : 1 = false;
-  bool may_rewind_ : 1 = false;  // A predecessor may be owed what lies before the position.
-  bool may_skip_ : 1 = false;    // Its namespace asked to skip, so it is not told of gaps.
-  bool counted_ : 1 = false;     // In the hub's figures.
+  bool may_rewind_ : 1 = false;   // A predecessor may be owed what lies before the position.
+  bool may_skip_ : 1 = false;     // Its namespace asked to skip, so it is not told of gaps.
+  bool counted_ : 1 = false;      // In the hub's figures.
+  std::uint32_t index_ = 0;       // In the fan-out's list.
+  std::uint32_t runs_ahead_ = 0;  // Of the backlog, which it has had before the pass brought them.
   proto::StreamPosition position_;
   TimePoint position_seen_;
 
@@ -131,7 +138,6 @@ class Subscriber {
 
   Loop& loop_;
   Fanout* fanout_ = nullptr;
-  std::size_t index_ = 0;  // In the fan-out's list.
 };
 
 }  // namespace gyre

@@ -187,6 +187,9 @@ const Counter budget_disconnects{{"gyre_queue_budget_disconnects_total",
 const Counter pending_refusals{{"gyre_pending_refusals_total",
     "Connections turned away at client.pending_connection_limit.",
     {{"stage", {"request", "connect"}}}, kWithZeros}};
+const Counter overload_refusals{{"gyre_overload_refusals_total",
+    "Connections and requests turned away at a limit that follows from descriptors, memory or CPU time.",
+    {{"limit", {"clients", "sockets", "input", "api_bodies", "tls_handshakes"}}}, kWithZeros}};
 const Reading history_bytes{{"gyre_history_bytes",
     "Memory that the memory engine's history takes."}};
 const Counter history_evictions{{"gyre_history_evictions_total",

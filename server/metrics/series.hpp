@@ -67,7 +67,8 @@ extern const Gauge stalled_connections;
 extern const Histogram messages_per_write;
 extern const Counter slow_disconnects;
 extern const Counter budget_disconnects;
-extern const Counter pending_refusals;  // stage
+extern const Counter pending_refusals;   // stage
+extern const Counter overload_refusals;  // limit
 extern const Reading history_bytes;
 extern const Counter history_evictions;  // kind
 extern const Counter skipped_publications;

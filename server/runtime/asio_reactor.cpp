@@ -1,5 +1,7 @@
 #include "server/runtime/asio_reactor.hpp"
 
+#include <utility>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -12,23 +14,33 @@ namespace {
 
 namespace asio = boost::asio;
 
+// For this long, the handlers of one poll do their work at once. After that they put all that is
+// not short in the loop's queues, so that the rest of the ready sockets are reached quickly.
+constexpr Duration kInlineTime = kTimeSlice;
 // Handlers that keep making each other ready must not keep the loop from flushing.
-constexpr std::chrono::milliseconds kMaxPollTime{2};
+constexpr Duration kMaxPollTime = Reactor::kSlicesPerPoll * kTimeSlice;
 
 class AsioReactor final : public Reactor {
  public:
   asio::io_context& context() { return context_; }
 
   void poll() override {
-    if (context_.poll_one() == 0) return;
-    const TimePoint end = TimePoint::clock::now() + kMaxPollTime;
-    while (context_.poll_one() > 0 && TimePoint::clock::now() < end) {
+    has_time_ = !std::exchange(is_behind_, false);
+    if (context_.poll_one() > 0) {
+      const TimePoint start = TimePoint::clock::now();
+      while (!is_behind_ && context_.poll_one() > 0) {
+        const Duration elapsed = TimePoint::clock::now() - start;
+        if (elapsed >= kInlineTime) has_time_ = false;
+        is_behind_ = elapsed >= kMaxPollTime;
+      }
     }
+    has_time_ = false;
   }
 
   void wait(std::optional<TimePoint> deadline) override {
     // The alarm only moves earlier: one that rings too soon costs a turn, moving it a system call.
     if (deadline && *deadline < alarm_at_) set_alarm(*deadline);
+    has_time_ = !is_behind_;
     context_.run_one();
     poll();
   }
@@ -36,6 +48,9 @@ class AsioReactor final : public Reactor {
   void wake() override {
     asio::post(context_, [] {});
   }
+
+  bool has_time() const override { return has_time_; }
+  bool is_behind() const override { return is_behind_; }
 
  private:
   void set_alarm(TimePoint when) {
@@ -51,6 +66,8 @@ class AsioReactor final : public Reactor {
   asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
   asio::steady_timer alarm_{context_};
   TimePoint alarm_at_ = TimePoint::max();
+  bool has_time_ = false;
+  bool is_behind_ = false;
 };
 
 }  // namespace

@@ -135,4 +135,33 @@ inline Answer<Done> room(Loop& loop) {
   return answer;
 }
 
+/// Has the rest of a coroutine, up to its next wait, run in a time slice for one kind of Work:
+///
+///     for (const Item& item : items) {
+///       co_await TurnFor{loop, Work::api};
+///       process(item);
+///     }
+///
+/// In such a slice it costs one reading of the clock. Otherwise, or when the slice is over, the
+/// coroutine waits at the back of that queue, and anything may have changed when it resumes.
+class [[nodiscard]] TurnFor {
+ public:
+  TurnFor(Loop& loop, Work kind) : loop_{loop}, kind_{kind} {}
+
+  bool await_ready() const { return loop_.has_time_for(kind_); }
+  void await_suspend(std::coroutine_handle<> waiter) {
+    waiter_ = waiter;
+    loop_.enqueue(kind_, job_);
+  }
+  void await_resume() const noexcept {}
+
+ private:
+  void resume() { waiter_.resume(); }
+
+  Loop& loop_;
+  const Work kind_;
+  std::coroutine_handle<> waiter_;
+  Timer job_{Waker::to<&TurnFor::resume>(*this)};
+};
+
 }  // namespace gyre

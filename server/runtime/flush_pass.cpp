@@ -11,12 +11,12 @@ namespace {
 // One huge frame should not set the size of the scratch buffer for good.
 constexpr std::size_t kMaxIdleScratchBytes = std::size_t{2} << 20;
 
-void look_ahead(IntrusiveList<LoopWriter>& line) {
-  auto next = line.begin();
-  if (next == line.end()) return;
+void look_ahead(IntrusiveList<LoopWriter>& queue) {
+  auto next = queue.begin();
+  if (next == queue.end()) return;
   next->writer().prefetch_queue();
   next->writer().prefetch_sink();
-  if (++next != line.end()) prefetch(&*next, sizeof(LoopWriter));
+  if (++next != queue.end()) prefetch(&*next, sizeof(LoopWriter));
 }
 
 }  // namespace
@@ -73,22 +73,28 @@ void FlushPass::adopt_foreign() {
   has_foreign_ = false;
 }
 
-void FlushPass::poll_slice(IntrusiveList<LoopWriter>& line) {
-  for (std::size_t left = kLarge; left > 0 && !line.empty(); --left) {
-    Writer& writer = line.front().writer();
-    line.pop_front();
-    look_ahead(line);
-    if (ring_ && ring_->add(writer)) continue;
-    if (ring_) ring_->submit();
-    writer.poll();
-  }
-  if (ring_) ring_->submit();
+void FlushPass::flush_prompt(TimeSlice& slice) {
+  adopt_foreign();
+  for (std::size_t i = 0; i < kPromptSlices && !prompt_.empty(); ++i) flush(prompt_, slice);
+  if (prompt_.empty()) prompt_added_ = 0;
 }
 
-void FlushPass::run_slice() {
-  adopt_foreign();
-  poll_slice(prompt_);
-  poll_slice(large_);
+void FlushPass::flush(IntrusiveList<LoopWriter>& queue, TimeSlice& slice) {
+  if (queue.empty()) return;
+  slice.restart();
+  for (std::size_t left = kMaxWritersPerSlice; left > 0 && !queue.empty(); --left) {
+    Writer& writer = queue.front().writer();
+    queue.pop_front();
+    look_ahead(queue);
+    if (!ring_ || !ring_->add(writer)) {
+      if (ring_) ring_->submit();
+      writer.poll();
+    }
+    // The time goes into sending, so the clock need not be read while sends are only collected.
+    const bool has_sent = !ring_ || !ring_->has_pending();
+    if (has_sent && !queue.empty() && slice.is_over()) break;
+  }
+  if (ring_) ring_->submit();
   if (scratch_.bytes.capacity() > kMaxIdleScratchBytes) scratch_.bytes.shrink_to_fit();
 }
 

@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "server/runtime/stalled_writers.hpp"
 #include "server/runtime/timer_wheel.hpp"
+#include "server/runtime/work_queue.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
@@ -43,25 +45,36 @@ class LoopWriter : public ListHook, private WriterHost {
 };
 
 /// The writers of one loop that have something to do, and the order in which they get to do it.
-/// Those readied by a large fan-out wait in a line of their own, which the others overtake.
+/// Those readied by a large fan-out or by an order to many wait in the bulk queue. The others wait
+/// in the prompt queue, which goes first.
 ///
 /// Threads: that loop's, except for add_from_other_thread().
 class FlushPass {
  public:
-  /// A fan-out to this many connections is large. Also the length of a slice: about a millisecond.
-  static constexpr std::size_t kLarge = 256;
+  /// The most writers that are flushed in one time slice. A fan-out to so many is large.
+  static constexpr std::size_t kMaxWritersPerSlice = 256;
+  /// The time slices that a turn may spend on the prompt queue. Small fan-outs fill that queue only
+  /// with as many writers as these may flush, so that replies never wait behind a crowd.
+  static constexpr std::size_t kPromptSlices = 8;
 
-  /// While one lives, writers that become ready count as part of a fan-out of that size.
-  class FanOut {
+  /// While one lives, writers that become ready join the bulk queue if `is_bulk`.
+  class Bulk {
    public:
-    FanOut(FlushPass& pass, std::size_t size) : pass_{pass} { pass.in_large_ = size >= kLarge; }
-    FanOut(const FanOut&) = delete;
-    FanOut& operator=(const FanOut&) = delete;
-    ~FanOut() { pass_.in_large_ = false; }
+    Bulk(FlushPass& pass, bool is_bulk)
+        : pass_{pass}, outer_{std::exchange(pass.in_bulk_, is_bulk)} {}
+    Bulk(const Bulk&) = delete;
+    Bulk& operator=(const Bulk&) = delete;
+    ~Bulk() { pass_.in_bulk_ = outer_; }
 
    private:
     FlushPass& pass_;
+    const bool outer_;
   };
+
+  /// Whether a fan-out that costs as much as so many sends belongs in the bulk queue.
+  bool is_bulk(std::size_t sends) const {
+    return sends >= kMaxWritersPerSlice || prompt_added_ >= kPromptSlices * kMaxWritersPerSlice;
+  }
 
   FlushPass();
   ~FlushPass();
@@ -70,27 +83,31 @@ class FlushPass {
   bool use_io_uring();
 
   void add(LoopWriter& writer) {
-    if (!writer.is_linked()) (in_large_ ? large_ : prompt_).push_back(writer);
+    if (writer.is_linked()) return;
+    (in_bulk_ ? bulk_ : prompt_).push_back(writer);
+    if (!in_bulk_) ++prompt_added_;
   }
   void add_from_other_thread(LoopWriter& writer);
   void forget(LoopWriter& writer);
 
-  bool empty() const { return prompt_.empty() && large_.empty() && !has_foreign_; }
-  bool has_large() const { return !large_.empty(); }
+  bool empty() const { return prompt_.empty() && bulk_.empty() && !has_foreign_; }
+  bool has_bulk() const { return !bulk_.empty(); }
 
-  /// Polls up to kLarge writers from each line.
-  void run_slice();
+  /// Each restarts `slice`, and polls the writers of one queue until that is over.
+  void flush_prompt(TimeSlice& slice);
+  void flush_bulk(TimeSlice& slice) { flush(bulk_, slice); }
 
   FlushScratch& scratch() { return scratch_; }
   StalledWriters& stalled() { return stalled_; }
 
  private:
   void adopt_foreign();
-  void poll_slice(IntrusiveList<LoopWriter>& line);
+  void flush(IntrusiveList<LoopWriter>& queue, TimeSlice& slice);
 
   IntrusiveList<LoopWriter> prompt_;
-  IntrusiveList<LoopWriter> large_;
-  bool in_large_ = false;
+  IntrusiveList<LoopWriter> bulk_;
+  bool in_bulk_ = false;
+  std::size_t prompt_added_ = 0;  // Since the prompt queue was last empty.
   FlushScratch scratch_;
   StalledWriters stalled_;
   std::unique_ptr<SendRing> ring_;

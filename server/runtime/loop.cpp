@@ -1,5 +1,6 @@
 #include "server/runtime/loop.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <cmath>
 #include <numbers>
@@ -13,19 +14,26 @@ constexpr QueueOptions kMailbox{.initial_capacity = 128, .shrink_delay = std::ch
 constexpr int kMaxRepolls = 8;
 constexpr std::size_t kEnoughToFlushBytes = std::size_t{128} << 10;
 
+// Sockets are served in the order in which they became ready. While a crowd of them is waiting,
+// most turns leave out the queued work, so that those behind the crowd are reached sooner. Input
+// that stays ahead of the loop for longer is a steady load, and must not starve that work.
+constexpr std::size_t kTurnsPerWorkInCrowd = 16;
+constexpr std::size_t kMaxTurnsOfCrowd = 128;
+
 }  // namespace
 
 Loop& LoopGroup::add(Reactor& reactor) {
-  return *loops_.emplace_back(std::make_unique<Loop>(*this, loops_.size(), clock_, reactor));
+  return *loops_.emplace_back(std::make_unique<Loop>(*this, loops_.size(), reactor));
 }
 
-Loop::Loop(LoopGroup& group, std::size_t index, const Clock& clock, Reactor& reactor)
+Loop::Loop(LoopGroup& group, std::size_t index, Reactor& reactor)
     : group_{group},
       index_{index},
-      clock_{clock},
+      clock_{group.clock_},
       reactor_{reactor},
       mailbox_{kMailbox},
-      timers_{clock.now()} {}
+      slice_{clock_, group.slice_},
+      timers_{clock_.now()} {}
 
 void Loop::run() {
   while (!stopped_) turn();
@@ -37,21 +45,54 @@ void Loop::stop() {
 
 void Loop::turn() {
   const Scope scope{*this};
+  ++turn_number_;
   await_events();
-  timers_.advance(now());
+  IntrusiveList<Timer> due = timers_.advance(now());
+  due_timers_.push_all(due);
+  due_timers_.run(slice_);
 
-  const bool was_flushing = flushes_.has_large();
+  const bool was_flushing = flushes_.has_bulk();
   read_mail();
-  if (!was_flushing && flushes_.has_large()) gather_more_mail();
+  if (!was_flushing && flushes_.has_bulk()) gather_more_mail();
 
-  flushes_.run_slice();
+  flushes_.flush_prompt(slice_);
+  turns_behind_ = reactor_.is_behind() ? turns_behind_ + 1 : 0;
+  if (turns_behind_ < kMaxTurnsOfCrowd && turns_behind_ % kTurnsPerWorkInCrowd != 0) return;
+  run_next_work();
   release_publishers();
 }
 
-bool Loop::idle() const { return flushes_.empty() && deferred_.empty() && mailbox_.size() == 0; }
+bool Loop::idle() const { return !has_work() && mailbox_.size() == 0; }
+
+bool Loop::has_work() const {
+  return reactor_.is_behind() || !flushes_.empty() || !deferred_.empty() ||
+         !due_deferred_.empty() || !due_timers_.empty() ||
+         !std::ranges::all_of(work_, &WorkQueue::empty);
+}
+
+// The kinds of work and the bulk flush go in rotation, until together they have taken a slice.
+void Loop::run_next_work() {
+  if (!flushes_.has_bulk() && std::ranges::all_of(work_, &WorkQueue::empty)) return;
+  const TimePoint end = now() + group_.slice_;
+  for (std::size_t left = kWorkKinds + 1; left > 0; --left) {
+    const std::size_t next = std::exchange(next_work_, (next_work_ + 1) % (kWorkKinds + 1));
+    if (next == kWorkKinds ? !flushes_.has_bulk() : work_[next].empty()) continue;
+    next == kWorkKinds ? flushes_.flush_bulk(slice_) : run_work(static_cast<Work>(next));
+    if (now() >= end) break;
+  }
+  flushes_.flush_prompt(slice_);
+}
+
+void Loop::run_work(Work kind) {
+  // One slice of these two readies more writers than a turn can flush.
+  const FlushPass::Bulk bulk{flushes_, kind == Work::fan_out || kind == Work::order};
+  running_ = kind;
+  work_[static_cast<std::size_t>(kind)].run(slice_);
+  running_.reset();
+}
 
 void Loop::await_events() {
-  if (flushes_.empty() && deferred_.empty() && mailbox_.park(Waker::to<&Loop::wake>(*this))) {
+  if (!has_work() && mailbox_.park(Waker::to<&Loop::wake>(*this))) {
     reactor_.wait(timers_.next_deadline());
   } else {
     reactor_.poll();
@@ -69,7 +110,7 @@ void Loop::post(Task task, Wakeups& wakeups) { add_mail({.task = std::move(task)
 void Loop::send(SharedParcel parcel, Wakeups& wakeups) {
   const std::size_t bytes = add_mail({.parcel = std::move(parcel)}, wakeups);
   if (bytes > kHighWatermark && !full_.exchange(true)) {
-    ++group_.full_mailboxes_;
+    pause_publishers();
     add_mail({}, wakeups);  // The loop may have emptied the mailbox meanwhile: make it look again.
   }
 }
@@ -82,9 +123,8 @@ std::size_t Loop::add_mail(Mail mail, Wakeups& wakeups) {
 }
 
 void Loop::read_mail() {
-  IntrusiveList<Timer> deferred;
-  deferred.swap(deferred_);
-  mailbox_.drain(mail_);
+  due_deferred_.push_all(deferred_);
+  if (mailbox_.drain(mail_); !mail_.empty()) slice_.restart();
   for (Mail& mail : mail_) {
     if (mail.parcel) {
       parcels_.push_back(std::move(mail.parcel));
@@ -95,13 +135,11 @@ void Loop::read_mail() {
   }
   hand_over_parcels();
   mail_.clear();
-  while (!deferred.empty()) deferred.front().fire();
+  for (int i = 0; i < Reactor::kSlicesPerPoll; ++i) due_deferred_.run(slice_);
 
   if (full_ && mailbox_.bytes() < kLowWatermark) {
     full_ = false;
-    if (--group_.full_mailboxes_ == 0) {
-      for (const auto& loop : group_.loops_) loop->post({});
-    }
+    resume_publishers();
   }
   if (mailbox_.capacity() > kMailbox.initial_capacity) shrink_mailbox();
 }
@@ -118,6 +156,7 @@ void Loop::gather_more_mail() {
   std::size_t bytes = 0;
   for (int polls = 0; polls < kMaxRepolls && bytes < kEnoughToFlushBytes; ++polls) {
     reactor_.poll();
+    run_work(Work::api);
     const std::size_t before = std::exchange(bytes, mailbox_.bytes());
     if (bytes == before) break;
   }
@@ -134,6 +173,13 @@ void Loop::set_receiver(std::function<void(std::span<const SharedParcel>)> recei
   receiver_ = std::move(receiver);
 }
 
+void Loop::pause_publishers() { ++group_.pauses_; }
+
+void Loop::resume_publishers() {
+  if (--group_.pauses_ != 0) return;
+  for (const auto& loop : group_.loops_) loop->post({});
+}
+
 void Loop::when_room(Task task) {
   assert(is_current());
   paused_publishers_.push_back(std::move(task));
@@ -141,11 +187,19 @@ void Loop::when_room(Task task) {
 }
 
 void Loop::release_publishers() {
+  if (paused_publishers_.empty()) return;
+  slice_.restart();
   for (std::size_t left = paused_publishers_.size(); left > 0 && has_room(); --left) {
     const Task task = std::move(paused_publishers_.front());
     paused_publishers_.pop_front();
     task();
+    if (slice_.is_over()) return post({});  // The next turn must not wait for I/O.
   }
+}
+
+void Loop::enqueue(Work kind, Timer& job) {
+  assert(is_current());
+  work_[static_cast<std::size_t>(kind)].push(job);
 }
 
 void Loop::defer(Timer& timer) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,6 +18,7 @@
 #include "server/runtime/reactor.hpp"
 #include "server/runtime/timer_wheel.hpp"
 #include "server/runtime/wakeups.hpp"
+#include "server/runtime/work_queue.hpp"
 
 namespace gyre {
 
@@ -30,8 +34,10 @@ using SharedParcel = std::shared_ptr<const Parcel>;
 
 class LoopGroup;
 
-/// One thread's event loop. A turn is: I/O, timers, the mailbox, what was deferred, and a slice of
-/// the flush pass. It never waits for another loop.
+/// One thread's event loop. A turn is: I/O, timers, the mailbox, what was deferred, the prompt
+/// flush, and then the next of the queues of Work or the bulk flush. All but the mailbox stop when
+/// their time is up, and leave the rest for later. So whatever runs in an I/O handler or a task
+/// must be short, or else go to a queue of Work. A loop never waits for another loop.
 ///
 /// Threads: its own (asserted), except where marked.
 class Loop {
@@ -52,7 +58,7 @@ class Loop {
     Loop* outer_;
   };
 
-  Loop(LoopGroup& group, std::size_t index, const Clock& clock, Reactor& reactor);
+  Loop(LoopGroup& group, std::size_t index, Reactor& reactor);
 
   /// Takes turns until stop().
   void run();
@@ -77,8 +83,11 @@ class Loop {
   /// Has `parcel` handed to the receiver. It is never refused: senders heed has_room() instead.
   void send(SharedParcel parcel, Wakeups& wakeups);
 
-  /// False while any loop's mailbox is over its watermark.
+  /// False while any loop holds too many events.
   bool has_room() const;
+  /// Each call of the first takes that room away, until a call of the second.
+  void pause_publishers();
+  void resume_publishers();
 
   void wake();
   void stop();
@@ -94,9 +103,24 @@ class Loop {
   /// Whether parcels are waiting in the mailbox.
   bool has_parcels() const { return mailbox_.bytes() > 0; }
 
-  /// Fires `timer` as soon as all that is now in the mailbox has been dealt with, and no list is
-  /// being walked.
+  /// Fires `timer` once all that is now in the mailbox has been read, and no list is being walked.
+  /// It is for short steps, which all share one queue.
   void defer(Timer& timer);
+
+  /// Fires `job` in a time slice for `kind`, after the jobs of that kind that are already waiting.
+  /// Coroutines use TurnFor instead.
+  void enqueue(Work kind, Timer& job);
+  /// For an I/O handler whose work is not short. Fires `job` at once if there is time, as there is
+  /// for a lone request, and otherwise enqueues it.
+  void dispatch(Work kind, Timer& job) {
+    reactor_.has_time() || has_time_for(kind) ? job.fire() : enqueue(kind, job);
+  }
+  bool has_waiting(Work kind) const { return !work_[static_cast<std::size_t>(kind)].empty(); }
+  /// Whether the part of the turn that is running has used up its time. A long job checks this
+  /// between its steps, and enqueues itself again.
+  bool slice_is_over() const { return slice_.is_over(); }
+  /// Whether the caller is running in a slice for `kind` that is not over.
+  bool has_time_for(Work kind) const { return running_ == kind && !slice_.is_over(); }
 
   void schedule(Timer& timer, TimePoint deadline);
   void schedule(Timer& timer, Duration delay) { schedule(timer, now() + delay); }
@@ -104,6 +128,9 @@ class Loop {
   /// A time between half of `interval` and all of it, so that clients who came together do not
   /// stay together.
   Duration jittered(Duration interval);
+
+  /// Differs from one turn to the next.
+  std::uint32_t turn_number() const { return turn_number_; }
 
   std::optional<TimePoint> next_deadline() { return timers_.next_deadline(); }
   FlushPass& flushes() { return flushes_; }
@@ -122,6 +149,9 @@ class Loop {
   void read_mail();
   void hand_over_parcels();
   void gather_more_mail();
+  bool has_work() const;
+  void run_next_work();
+  void run_work(Work kind);
   void release_publishers();
   void shrink_mailbox();
 
@@ -135,15 +165,23 @@ class Loop {
   Queue<Mail, MailSize> mailbox_;
   std::atomic<bool> full_ = false;
 
+  TimeSlice slice_;
   TimerWheel timers_;
+  WorkQueue due_timers_;
+  IntrusiveList<Timer> deferred_;  // Waiting for the mailbox to be read.
+  WorkQueue due_deferred_;
+  std::array<WorkQueue, kWorkKinds> work_;
+  std::size_t next_work_ = 0;  // An index into work_, or its size for the bulk flush.
+  std::optional<Work> running_;
   FlushPass flushes_;
   std::function<void(std::span<const SharedParcel>)> receiver_;
   std::vector<Mail> mail_;
   std::vector<SharedParcel> parcels_;
   std::deque<Task> paused_publishers_;
-  IntrusiveList<Timer> deferred_;
   Timer shrink_timer_{Waker::to<&Loop::shrink_mailbox>(*this)};
   double jitter_ = 0;
+  std::uint32_t turn_number_ = 1;
+  std::size_t turns_behind_ = 0;  // In a row, in which the reactor left handlers waiting.
   bool stopped_ = false;
 };
 
@@ -152,7 +190,9 @@ class Loop {
 /// Threads: add() during start-up; then any.
 class LoopGroup {
  public:
-  explicit LoopGroup(const Clock& clock) : clock_{clock} {}
+  /// With a `slice` of zero, each part of a turn takes a single step.
+  explicit LoopGroup(const Clock& clock, Duration slice = kTimeSlice)
+      : clock_{clock}, slice_{slice} {}
 
   /// Borrows `reactor`.
   Loop& add(Reactor& reactor);
@@ -165,10 +205,11 @@ class LoopGroup {
   friend class Loop;
 
   const Clock& clock_;
+  const Duration slice_;
   std::vector<std::unique_ptr<Loop>> loops_;
-  std::atomic<int> full_mailboxes_ = 0;
+  std::atomic<int> pauses_ = 0;
 };
 
-inline bool Loop::has_room() const { return group_.full_mailboxes_ <= 0; }
+inline bool Loop::has_room() const { return group_.pauses_ <= 0; }
 
 }  // namespace gyre

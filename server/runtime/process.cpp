@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <sstream>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -31,12 +32,46 @@ std::optional<std::size_t> quota_in(const fs::path& directory) {
   return (quota + period - 1) / period;
 }
 
-fs::path own_cgroup() {
-  std::ifstream file{"/proc/self/cgroup"};
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with("0::")) return line.substr(3);
+// Version 2 has a limit at which it kills and one at which it throttles. Unlimited is "max" there,
+// and a huge number in version 1.
+std::optional<std::size_t> memory_limit_in(const fs::path& directory) {
+  std::optional<std::size_t> least;
+  for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+    std::size_t bytes = 0;
+    if (std::ifstream{directory / file} >> bytes) least = std::min(bytes, least.value_or(bytes));
   }
-  return {};
+  return least;
+}
+
+using ReadLimit = std::optional<std::size_t> (*)(const fs::path& directory);
+
+std::optional<std::size_t> tightest_on_path(fs::path directory, const fs::path& group,
+                                            ReadLimit read) {
+  std::optional<std::size_t> tightest = read(directory);
+  for (const fs::path& name : group.relative_path()) {
+    const auto limit = read(directory /= name);
+    if (limit && (!tightest || *limit < *tightest)) tightest = limit;
+  }
+  return tightest;
+}
+
+// `amount`, or less if a cgroup of either version has a lower limit.
+std::size_t within_own_cgroups(std::size_t amount, std::string_view controller, ReadLimit read) {
+  std::string memberships;
+  std::getline(std::ifstream{"/proc/self/cgroup"}, memberships, '\0');
+  for (const std::string_view hierarchy : {std::string_view{}, controller}) {
+    const auto limit = tightest_on_path(fs::path{"/sys/fs/cgroup"} / hierarchy,
+                                        cgroup_path(memberships, hierarchy), read);
+    amount = std::min(amount, limit.value_or(amount));
+  }
+  return amount;
+}
+
+std::size_t& stored_memory_limit() {
+  static std::size_t bytes =
+      within_own_cgroups(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE),
+                         "memory", memory_limit_in);
+  return bytes;
 }
 
 // The kernel doubles a process's table of descriptors as it fills, and in a process with threads
@@ -51,23 +86,35 @@ void grow_descriptor_table() {
 }  // namespace
 
 std::optional<std::size_t> cgroup_cpu_quota(const fs::path& root, const fs::path& group) {
-  fs::path directory = root;
-  std::optional<std::size_t> tightest = quota_in(directory);
-  for (const fs::path& name : group.relative_path()) {
-    const auto quota = quota_in(directory /= name);
-    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+  return tightest_on_path(root, group, quota_in);
+}
+
+std::optional<std::size_t> cgroup_memory_limit(const fs::path& root, const fs::path& group) {
+  return tightest_on_path(root, group, memory_limit_in);
+}
+
+// A line is "id:controller,controller:path".
+fs::path cgroup_path(const std::string& memberships, std::string_view controller) {
+  const std::string wanted = ',' + std::string{controller} + ',';
+  std::istringstream lines{memberships};
+  for (std::string id, controllers, path; std::getline(lines, id, ':') &&
+                                          std::getline(lines, controllers, ':') &&
+                                          std::getline(lines, path);) {
+    if ((',' + controllers + ',').find(wanted) != std::string::npos) return path;
   }
-  return tightest;
+  return {};
 }
 
 std::size_t usable_cpus() {
   cpu_set_t mask;
   std::size_t cpus = std::thread::hardware_concurrency();
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) cpus = CPU_COUNT(&mask);
-  cpus = std::min(cpus, cgroup_cpu_quota("/sys/fs/cgroup", own_cgroup()).value_or(cpus));
-  cpus = std::min(cpus, cgroup_cpu_quota("/sys/fs/cgroup/cpu", {}).value_or(cpus));
-  return std::max<std::size_t>(cpus, 1);
+  return std::max<std::size_t>(within_own_cgroups(cpus, "cpu", quota_in), 1);
 }
+
+std::size_t memory_limit() { return stored_memory_limit(); }
+
+void set_memory_limit(std::size_t bytes) { stored_memory_limit() = bytes; }
 
 std::size_t descriptor_limit() {
   rlimit limit{};

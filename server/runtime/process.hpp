@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 // This process, as the operating system sees it.
 
@@ -15,6 +16,21 @@ std::size_t usable_cpus();
 /// The tightest CPU quota, rounded up, on the way from `root` down to the cgroup `group`.
 std::optional<std::size_t> cgroup_cpu_quota(const std::filesystem::path& root,
                                             const std::filesystem::path& group);
+
+/// The bytes of memory that it may use: what set_memory_limit() has said, or else the least of the
+/// machine's memory and the limits of its cgroups. Any thread.
+std::size_t memory_limit();
+
+/// Before other threads start.
+void set_memory_limit(std::size_t bytes);
+
+/// The tightest memory limit on the way from `root` down to the cgroup `group`.
+std::optional<std::size_t> cgroup_memory_limit(const std::filesystem::path& root,
+                                               const std::filesystem::path& group);
+
+/// The path that `memberships`, the text of /proc/self/cgroup, gives for a version 1 controller.
+/// With no controller, the version 2 path.
+std::filesystem::path cgroup_path(const std::string& memberships, std::string_view controller);
 
 /// The soft limit on open descriptors.
 std::size_t descriptor_limit();

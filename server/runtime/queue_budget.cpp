@@ -11,7 +11,10 @@ const char* id_of(const Packet& packet) { return &packet.bytes().front(); }
 
 QueueBudget::QueueBudget(LoopGroup& loops, std::size_t limit)
     : loops_{loops}, limit_{limit}, condemned_(loops.size()) {
-  for (std::size_t i = 0; i < loops.size(); ++i) loops[i].flushes().stalled().charge_to(*this, i);
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    loops[i].flushes().stalled().charge_to(*this, i);
+    evictions_.emplace_back(*this, i);
+  }
 }
 
 void QueueBudget::set_limit(std::size_t limit) {
@@ -136,6 +139,8 @@ void QueueBudget::evict_condemned(std::size_t loop_index) {
   while (Writer* writer = take_condemned(loop_index)) {
     metrics::budget_disconnects.at().add();
     writer->evict();
+    Loop& loop = loops_[loop_index];
+    if (loop.slice_is_over()) return loop.enqueue(Work::output, evictions_[loop_index].job);
   }
 }
 

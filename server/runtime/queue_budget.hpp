@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <mutex>
 #include <set>
 #include <unordered_map>
@@ -52,6 +53,16 @@ class QueueBudget {
     std::size_t divisor = 1;  // The number of holders, to within a factor of two.
   };
 
+  // Goes on with a loop's evictions when they did not fit in one time slice.
+  struct Evictions {
+    Evictions(QueueBudget& owner, std::size_t index) : budget{owner}, loop_index{index} {}
+    void run() { budget.evict_condemned(loop_index); }
+
+    QueueBudget& budget;
+    std::size_t loop_index;
+    Timer job{Waker::to<&Evictions::run>(*this)};
+  };
+
   bool update_account(std::size_t loop_index, Writer& writer, std::size_t small_bytes,
                       const LargePacketChanges& large);
   void close_account(Writer& writer);
@@ -65,6 +76,7 @@ class QueueBudget {
   Writer* take_condemned(std::size_t loop_index);
 
   LoopGroup& loops_;
+  std::deque<Evictions> evictions_;  // By loop.
 
   mutable std::mutex mutex_;
   std::size_t limit_;

@@ -43,4 +43,10 @@ std::string random_letters(std::size_t length) {
   return text;
 }
 
+std::uint64_t random_number() {
+  std::uint64_t number = 0;
+  for (std::size_t i = 0; i < sizeof number; ++i) number = number << 8 | random_byte();
+  return number;
+}
+
 }  // namespace gyre

@@ -9,6 +9,9 @@ namespace gyre {
 /// A loop's source of I/O events: Asio in the server, nothing at all in a simulation.
 class Reactor {
  public:
+  /// The time slices that a poll may take. What its handlers defer gets as many.
+  static constexpr int kSlicesPerPoll = 3;
+
   virtual ~Reactor() = default;
 
   /// Runs a bounded number of the handlers that are ready, without blocking.
@@ -19,6 +22,11 @@ class Reactor {
 
   /// Any thread. Ends the current wait(), or else the next.
   virtual void wake() = 0;
+
+  /// Whether the caller runs in an I/O handler, and no crowd of other handlers is waiting for it.
+  virtual bool has_time() const { return false; }
+  /// Whether the last poll ran out of time, and may have left handlers waiting.
+  virtual bool is_behind() const { return false; }
 };
 
 }  // namespace gyre

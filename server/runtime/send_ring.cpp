@@ -76,7 +76,9 @@ std::size_t SendRing::submit_to_ring() {
     io_uring_cqe* outcome = nullptr;
     if (io_uring_wait_cqe(ring_.get(), &outcome) != 0) continue;  // A signal.
     const Send& send = sends_[io_uring_cqe_get_data64(outcome)];
-    send.writer->on_sent(bytes_of(send), taken_by(outcome->res));
+    const std::optional<std::size_t> taken = taken_by(outcome->res);
+    send.writer->sink().on_sent_directly(taken.value_or(0));
+    send.writer->on_sent(bytes_of(send), taken);
     io_uring_cqe_seen(ring_.get(), outcome);
     --left;
   }

@@ -27,6 +27,8 @@ class SendRing {
 
   /// Sends, and tells each writer how it went.
   void submit();
+  /// Whether sends are waiting for submit().
+  bool has_pending() const { return !sends_.empty(); }
 
  private:
   struct Send {

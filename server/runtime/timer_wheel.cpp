@@ -22,26 +22,22 @@ void TimerWheel::insert(Timer& timer) {
   levels_[level].occupied |= std::uint64_t{1} << slot;
 }
 
-void TimerWheel::advance(TimePoint now) {
+IntrusiveList<Timer> TimerWheel::advance(TimePoint now) {
   const auto target =
       static_cast<std::uint64_t>(std::chrono::floor<milliseconds>(now - origin_).count());
-  if (target <= tick_) return;
+  IntrusiveList<Timer> due;
+  if (target <= tick_) return due;
 
   for (auto next = next_slot(); next && next->tick <= target; next = next_slot()) {
     tick_ = next->tick;
-    IntrusiveList<Timer> due;
-    due.swap(*next->timers);
-    while (!due.empty()) {
-      Timer& timer = due.front();
-      if (timer.tick_ > tick_) {
-        timer.cancel();
-        insert(timer);
-      } else {
-        timer.fire();
-      }
+    while (!next->timers->empty()) {
+      Timer& timer = next->timers->front();
+      timer.cancel();
+      timer.tick_ > tick_ ? insert(timer) : due.push_back(timer);
     }
   }
   tick_ = target;
+  return due;
 }
 
 std::optional<TimePoint> TimerWheel::next_deadline() {

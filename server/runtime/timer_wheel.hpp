@@ -18,7 +18,8 @@ using ListHook =
 template <class T>
 using IntrusiveList = boost::intrusive::list<T, boost::intrusive::constant_time_size<false>>;
 
-/// One deadline on a TimerWheel. It allocates nothing, and destroying it cancels it.
+/// A callback that waits on a TimerWheel or in a WorkQueue. It allocates nothing, and destroying it
+/// cancels it.
 class Timer : public ListHook {
  public:
   explicit Timer(Waker on_due) : on_due_{on_due} {}
@@ -43,9 +44,9 @@ class Timer : public ListHook {
 
 /// All the deadlines of one loop, to the millisecond, never early. Scheduling and cancelling are
 /// O(1). Each level has 64 slots, each as long as the whole level below; when a slot's time comes,
-/// its timers fire or move down.
+/// its timers are due or move down.
 ///
-/// Threads: one. A timer's callback may schedule, cancel or destroy any timer, its own included.
+/// Threads: one.
 class TimerWheel {
  public:
   explicit TimerWheel(TimePoint now) : origin_{now} {}
@@ -53,8 +54,9 @@ class TimerWheel {
   /// Moves `timer` if it is pending. A deadline already past fires on the next millisecond.
   void schedule(Timer& timer, TimePoint deadline);
 
-  /// Fires what is due by `now`, earliest first.
-  void advance(TimePoint now);
+  /// Takes out what is due by `now`, earliest first. Those timers stay pending until they are
+  /// fired.
+  [[nodiscard]] IntrusiveList<Timer> advance(TimePoint now);
 
   /// When advance() next has work: at or before the earliest deadline. Nothing if none is pending.
   std::optional<TimePoint> next_deadline();

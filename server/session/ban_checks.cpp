@@ -1,8 +1,15 @@
 // What blocked users and revoked tokens mean for one connection.
 
+#include <utility>
+
 #include "server/session/session.hpp"
 
 namespace gyre {
+
+void Session::set_token(TokenId token) {
+  profile().token_alias = node_.clients.index_token(*this, &token);
+  profile().token = std::move(token);
+}
 
 Verdict Session::check_bans() const {
   if (node_.bans.is_blocked(user_)) {

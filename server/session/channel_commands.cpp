@@ -5,6 +5,8 @@
 #include "server/auth/permissions.hpp"
 #include "server/backend/backend.hpp"
 #include "server/hub/channels.hpp"
+#include "server/session/pacing.hpp"
+#include "server/session/queries.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/reply_size.hpp"
 #include "server/session/session.hpp"
@@ -54,9 +56,11 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
       .version = amended.version};
   if (auto failure = check_size(held->rules, publication.payload_bytes())) co_return failure;
 
-  if (node_.channels.must_wait(loop_, channel)) co_await wait_for_room();
-  auto publishing =
-      node_.channels.publish(loop_, channel, std::move(publication), std::move(amended.wishes));
+  amended.wishes.has_waited = node_.channels.must_wait(loop_, channel);
+  if (amended.wishes.has_waited) co_await wait_for_room(channel.name);
+  auto publishing = paced(
+      loop_, Work::query,
+      node_.channels.publish(loop_, channel, std::move(publication), std::move(amended.wishes)));
   const auto position = co_await publishing;
   if (!position) co_return failure_of(position.error());
 
@@ -71,10 +75,11 @@ Async<Verdict> Session::handle(Id id, proto::PresenceRequest& request) {
   if (!access) co_return access.error();
   if (const auto refusal = check_presence(*access)) co_return failure_of(*refusal);
 
-  auto presence = co_await node_.channels.presence(loop_, request.channel);
-  if (!presence) co_return failure_of(presence.error());
-  if (auto failure = check_size(settings().rules, reply_bytes(*presence))) co_return failure;
-  reply(id, proto::PresenceResult{std::move(*presence)});
+  auto reading = node_.queries.presence(loop_).reply(request.channel, format_of(dialect()), id,
+                                                     hold_settings());
+  auto packet = co_await reading;
+  if (!packet) co_return std::move(packet.error());
+  send(meter_.counted(metrics::Frame::presence, std::move(*packet)));
   co_return std::nullopt;
 }
 
@@ -83,13 +88,15 @@ Async<Verdict> Session::handle(Id id, proto::PresenceStatsRequest& request) {
   if (!access) co_return access.error();
   if (const auto refusal = check_presence(*access)) co_return failure_of(*refusal);
 
-  const auto stats = co_await node_.channels.presence_stats(loop_, request.channel);
+  auto counting = paced(loop_, Work::query, node_.channels.presence_stats(loop_, request.channel));
+  const auto stats = co_await counting;
   if (!stats) co_return failure_of(stats.error());
   reply(id, proto::PresenceStatsResult{stats->clients, stats->users});
   co_return std::nullopt;
 }
 
 Async<Verdict> Session::handle(Id id, proto::HistoryRequest& request) {
+  const auto held = hold_settings();
   const auto access = access_to(request.channel);
   if (!access) co_return access.error();
   if (const auto refusal = check_history(*access)) co_return failure_of(*refusal);
@@ -100,19 +107,20 @@ Async<Verdict> Session::handle(Id id, proto::HistoryRequest& request) {
 
   const int most = history_limit(config().history_max_publication_limit);
   const bool too_many = request.limit < 0 || (most > 0 && request.limit > most);
-  auto reading = node_.channels.history(loop_, {request.channel, access->options},
-                                        {.limit = too_many ? most : request.limit,
-                                         .since = since,
-                                         .reverse = request.reverse,
-                                         .max_bytes = max_read_bytes(settings().rules)});
-  auto page = co_await reading;
-  if (!page) co_return failure_of(page.error());
-  if (since && !since->epoch.empty() && !page->continues(*since)) {
+  auto reading = node_.queries.history(loop_).read({request.channel, access->options},
+                                                   {.limit = too_many ? most : request.limit,
+                                                    .since = since,
+                                                    .reverse = request.reverse,
+                                                    .max_bytes = max_read_bytes(settings().rules)});
+  auto read = co_await reading;
+  if (!read) co_return failure_of(read.error());
+  HistoryPage& page = read->page;
+  if (since && !since->epoch.empty() && !page.continues(*since)) {
     co_return Failure{errors::unrecoverable_position, "the stream has another epoch now"};
   }
-  const std::size_t bytes = page->gave_up_at_bytes.value_or(reply_bytes(page->publications));
+  const std::size_t bytes = page.gave_up_at_bytes.value_or(reply_bytes(page.publications));
   if (auto failure = check_size(settings().rules, bytes)) co_return failure;
-  reply(id, proto::HistoryResult{std::move(page->publications), page->top.epoch, page->top.offset});
+  reply(id, proto::HistoryResult{std::move(page.publications), page.top.epoch, page.top.offset});
   co_return std::nullopt;
 }
 

@@ -14,6 +14,7 @@
 #include "server/engine/sharded.hpp"
 #include "server/runtime/async.hpp"
 #include "server/session/report.hpp"
+#include "server/session/session_index.hpp"
 #include "server/session/size_limited_clients.hpp"
 
 namespace gyre {
@@ -29,6 +30,8 @@ struct ClientSelector {
   bool any_user = false;
   /// Unix milliseconds: spares the connections made later. Not sent to other nodes.
   std::optional<std::int64_t> connected_by_ms;
+  /// Spares the connections that hold no token with this `jti`. Not sent to other nodes.
+  std::string token;
 };
 
 /// A subscription that the server starts.
@@ -45,7 +48,9 @@ struct RefreshOrder {
 };
 
 /// The node's connected clients, by user. Each loop keeps its own, so an order goes to every loop,
-/// behind the publications already on their way, and ends when all have carried it out.
+/// behind the publications already on their way, and ends when all have carried it out. A loop
+/// carries its orders out one after another, in time slices for Work::order. An order that closes
+/// connections ends only when their presence is gone and their leaves are announced.
 ///
 /// Threads: any loop; `loop` is the caller's. Ownership: borrows the sessions.
 class Clients {
@@ -61,10 +66,15 @@ class Clients {
   /// For after a ban has been added.
   Answer<bool> enforce_bans(Loop& loop, ClientSelector whom);
 
-  Async<std::vector<ClientReport>> report(Loop& loop, ClientSelector whom);
-  /// Calls `look` for every client, on all loops at once.
-  Answer<bool> visit(Loop& loop, std::function<void(const Session&)> look);
+  /// Calls `look` for each selected client whose connect is complete, on all loops at once.
+  Answer<bool> visit(Loop& loop, ClientSelector whom, std::function<void(const Session&)> look);
+  /// Ends once every loop has applied the orders that `loop` has given so far.
+  Answer<bool> after_earlier_orders(Loop& loop);
+  /// Ends once every loop has run the jobs that are now waiting for Work::close. By then, the
+  /// clients whose hang-up had been noticed no longer count.
+  Answer<bool> after_earlier_closes(Loop& loop);
 
+  std::size_t loop_count() const { return locals_.size(); }
   std::size_t client_count() const { return client_count_; }
   /// All anonymous clients are one user.
   std::size_t user_count() const { return user_count_; }
@@ -83,21 +93,28 @@ class Clients {
   [[nodiscard]] bool add(Session& session, std::size_t user_limit);
   /// Does nothing if the session was not added.
   void remove(Session& session);
+  /// Lets ClientSelector::token find the session for as long as the result lives. `token` may be
+  /// null.
+  [[nodiscard]] std::unique_ptr<SessionIndex::Alias> index_token(Session& session,
+                                                                 const TokenId* token);
 
   /// Held by whatever is still carrying an order out. The order ends with the last holder.
   class Errand;
 
  private:
   struct Local;
+  struct Order;
+  class Walk;
   struct Users {
     ByName<std::size_t> connections;
   };
   using Action = std::function<void(Session&, const std::shared_ptr<Errand>&)>;
 
   Answer<bool> for_each(Loop& loop, ClientSelector whom, Action action);
+  template <class Step>
+  Answer<bool> on_each_loop(Loop& loop, const Step& step);
 
-  LoopGroup& loops_;
-  std::vector<Local> locals_;  // By loop.
+  std::vector<std::unique_ptr<Local>> locals_;  // By loop.
   Sharded<Users> users_;
   SizeLimitedClients size_limited_;
   std::atomic<std::size_t> client_count_ = 0;

@@ -10,6 +10,7 @@
 #include "server/hub/hub.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/admission.hpp"
+#include "server/session/pacing.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -65,19 +66,18 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
     profile().headers.emulated = std::move(emulated);
   }
 
+  co_await TurnFor{loop_, Work::connect};
+  if (closed()) co_return std::nullopt;
+
   Admission admission{hold_settings()};
   Verdict failure = co_await authenticate(request, admission);
   if (!failure && admission.has_credentials) {
     failure = co_await add_personal_channel(admission);
     if (!failure) failure = add_requested_channels(request, admission);
   }
-  if (!failure && !closed()) failure = enrol(admission);
+  if (!failure && !closed()) failure = co_await enrol(admission);
   if (!failure && !closed()) failure = co_await authorize_channels(request, admission);
   if (!failure && !closed()) failure = co_await prepare_channels(request, admission);
-  // Two that connect at once both found the channel empty. Now at least one sees the other.
-  if (!failure && !closed() && !admission.sole_channel.empty()) {
-    failure = co_await evict_rivals(admission.sole_channel, 1);
-  }
   if (failure || closed()) co_return failure;
 
   // Last, since a ban that comes later finds the subscriptions started.
@@ -99,7 +99,7 @@ Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admis
   } else if (Proxy* proxy = settings().backend.for_connect()) {
     failure = co_await ask_backend(*proxy, request, admission);
   }
-  if (failure) co_return failure;
+  if (failure || closed()) co_return failure;
   if (!admission.has_credentials &&
       (admission.config().allow_anonymous_connect_without_token || admission.config().insecure)) {
     admission.has_credentials = true;
@@ -119,9 +119,9 @@ Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admis
 
 Async<Verdict> Session::verify_token(std::string_view token, Admission& admission) {
   user_.clear();
-  Answer<ConnectionVerdict> answer{loop_};
-  admission.settings->tokens.verify_connection(token, answer.completion());
-  ConnectionVerdict claims = co_await answer;
+  auto verifying =
+      verify_in_turn(loop_, admission.settings->tokens, &TokenVerifier::verify_connection, token);
+  ConnectionVerdict claims = co_await verifying;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token, errors::token_expired);
   }
@@ -133,7 +133,7 @@ Async<Verdict> Session::verify_token(std::string_view token, Admission& admissio
   user_ = std::move(claims->user);
   info_ = std::move(claims->info);
   profile().meta = std::move(claims->meta);
-  profile().token = {std::move(claims->jti), claims->iat};
+  set_token({std::move(claims->jti), claims->iat});
   admission.has_credentials = true;
   if (!admission.config().insecure) admission.expire_at = claims->expire_at;
   for (auto& [channel, grant] : claims->subscriptions) {
@@ -174,24 +174,33 @@ Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& r
   co_return std::nullopt;
 }
 
-Verdict Session::enrol(Admission& admission) {
+Async<Verdict> Session::enrol(Admission& admission) {
   // Each channel that a one-way client asks for costs a call or a push, so all of them count.
   if (exceeds_channel_limit(admission.channels.size() + admission.undecided.size() +
                             admission.refused.size())) {
-    return Failure{disconnects::channel_limit, "more subscriptions than client.channel_limit"};
+    co_return Failure{disconnects::channel_limit, "more subscriptions than client.channel_limit"};
   }
   if (!admission.has_credentials) {
-    return bad_request(settings().backend.for_connect() != nullptr
-                           ? "the connect proxy answered with no result"
-                           : "there is no token, and allow_anonymous_connect_without_token is off");
+    co_return bad_request(
+        settings().backend.for_connect() != nullptr
+            ? "the connect proxy answered with no result"
+            : "there is no token, and allow_anonymous_connect_without_token is off");
   }
-  if (!node_.clients.add(*this, static_cast<std::size_t>(config().user_connection_limit))) {
-    return Failure{disconnects::connection_limit, "the user is at client.user_connection_limit"};
+  const auto limit = static_cast<std::size_t>(config().user_connection_limit);
+  if (!node_.clients.add(*this, limit)) {
+    // This refusal is final, and the user may have hung up a connection that waits to be closed.
+    auto closing = paced(loop_, Work::connect, node_.clients.after_earlier_closes(loop_));
+    co_await closing;
+    if (closed()) co_return std::nullopt;
+    if (!node_.clients.add(*this, limit)) {
+      co_return Failure{disconnects::connection_limit,
+                        "the user is at client.user_connection_limit"};
+    }
   }
   if (admission.expire_at != 0 && admission.expire_at < unix_now()) {
-    return Failure{errors::expired, "the connection's expire_at is in the past"};
+    co_return Failure{errors::expired, "the connection's expire_at is in the past"};
   }
-  return check_bans();  // One that comes later finds this session among the clients.
+  co_return check_bans();  // One that comes later finds this session among the clients.
 }
 
 void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at) {

@@ -1,5 +1,6 @@
 // The subscriptions that a connect command makes: which are granted, and how they start.
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -7,6 +8,8 @@
 #include "server/hub/channels.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/admission.hpp"
+#include "server/session/pacing.hpp"
+#include "server/session/queries.hpp"
 #include "server/session/reply_size.hpp"
 #include "server/session/session.hpp"
 
@@ -49,14 +52,16 @@ Async<Verdict> Session::add_personal_channel(Admission& admission) {
 }
 
 Async<Verdict> Session::evict_rivals(std::string channel, std::uint32_t own_entries) {
-  auto counting = node_.channels.presence_stats(loop_, channel);
+  auto counting = paced(loop_, Work::query, node_.channels.presence_stats(loop_, channel));
   const EngineResult<PresenceStats> present = co_await counting;
   if (!present) co_return Failure{disconnects::internal_server_error, present.error().message};
+  if (closed()) co_return std::nullopt;  // The rival may be its successor.
   const ClientSelector rivals{.user = user_, .except = {client_id_}};
   const bool has_rivals = present->clients > own_entries;
   if (has_rivals) {
     auto evicting = node_.clients.disconnect(loop_, rivals, disconnects::connection_limit);
     co_await evicting;
+    if (closed()) co_return std::nullopt;
   }
 
   // Presence in memory says nothing of other nodes, so then they are told in any case: once.
@@ -163,7 +168,8 @@ Async<Verdict> Session::authorize_channel(const std::string& channel,
 }
 
 // All channels make their calls to the engine side by side, so a connect takes as many round trips
-// as one subscribe does. Returning early cancels those that are still waiting.
+// as one subscribe does. Returning early cancels those that are still waiting. The streams are read
+// last, so that what is recovered is not held during any other wait.
 Async<Verdict> Session::prepare_channels(const proto::ConnectRequest& request,
                                          Admission& admission) {
   const ChannelRules& rules = admission.settings->rules;
@@ -176,21 +182,44 @@ Async<Verdict> Session::prepare_channels(const proto::ConnectRequest& request,
   if (Verdict too_large = check_size(rules, data_bytes)) co_return too_large;
   reply_size.bytes += data_bytes;
 
-  std::vector<std::pair<Subscription*, Async<Expected<Subscription::Prepared, Failure>>>> started;
-  started.reserve(admission.channels.size());
+  std::vector<std::pair<Subscription*, SubscriptionPlan>> plans;
+  std::vector<Async<Verdict>> entries;
+  plans.reserve(admission.channels.size());  // The coroutines refer to them.
   for (auto& [channel, wanted] : admission.channels) {
-    Subscription& subscription = reserve(channel, wanted.source);
-    subscription.set_source(wanted.source, std::move(wanted.token));
-    SubscriptionPlan plan =
-        plan_for(*rules.find(channel), std::move(wanted.granted), request, channel);
+    auto& [subscription, plan] = plans.emplace_back(
+        &reserve(channel, wanted.source),
+        plan_for(*rules.find(channel), std::move(wanted.granted), request, channel));
+    subscription->set_source(wanted.source, std::move(wanted.token));
     plan.reply = &reply_size;
-    started.emplace_back(&subscription, subscription.prepare(rules, std::move(plan)));
+    entries.push_back(subscription->enter(rules, plan));
+  }
+  for (Async<Verdict>& entry : entries) {
+    Verdict failure = co_await entry;
+    if (failure) co_return failure;
+  }
+  // Two that connect at once both found the channel empty. Now at least one sees the other.
+  if (!closed() && !admission.sole_channel.empty()) {
+    Verdict failure = co_await evict_rivals(admission.sole_channel, 1);
+    if (failure) co_return failure;
+  }
+
+  EngineResult<Permit> permit = Permit{};
+  const auto recovers = [](const auto& entry) { return entry.second.request.recover; };
+  if (plans.size() > 1 && std::ranges::any_of(plans, recovers)) {
+    permit = co_await node_.queries.history(loop_).admit_long_reply();
+    if (!permit) co_return Failure{disconnects::internal_server_error, permit.error().message};
+  }
+  std::vector<std::pair<Subscription*, Async<Expected<Subscription::Prepared, Failure>>>> started;
+  started.reserve(plans.size());
+  for (auto& [subscription, plan] : plans) {
+    started.emplace_back(subscription, subscription->prepare(rules, std::move(plan)));
   }
   for (auto& channel : started) {
     auto prepared = co_await channel.second;
     if (!prepared) co_return std::move(prepared.error());
     admission.ready.push_back({channel.first, std::move(*prepared)});
   }
+  if (*permit && reply_size.recovered_bytes > 0) co_await TurnFor{loop_, Work::query};
   co_return std::nullopt;
 }
 

@@ -14,6 +14,7 @@ class Bans;
 class Channels;
 class Clients;
 class Hub;
+class Queries;
 class RateLimits;
 struct ClientSelector;
 struct Settings;
@@ -40,6 +41,7 @@ struct SessionContext {
   const Channels& channels;
   Hub& hub;
   Clients& clients;
+  Queries& queries;
   std::string node_id;
   OtherNodes* other_nodes = nullptr;    ///< Null if there can be none.
   SessionObserver* observer = nullptr;  ///< Null unless events are enabled.

@@ -1,5 +1,6 @@
 // From input to running commands: in what order, how many at once, and what comes of a failure.
 
+#include <algorithm>
 #include <array>
 #include <cassert>
 #include <type_traits>
@@ -7,10 +8,17 @@
 
 #include "proto/codec.hpp"
 #include "server/runtime/log_by_cause.hpp"
+#include "server/session/pacing.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
 namespace {
+
+// Longer input is not even decoded outside a slice for Work::input.
+constexpr std::size_t kMaxPromptBytes = std::size_t{4} << 10;
+
+// The commands that overlap by default are held in memory together, so their bytes are bounded.
+constexpr std::size_t kMaxOverlappingBytes = std::size_t{256} << 10;
 
 constexpr std::array<std::string_view, std::variant_size_v<decltype(proto::Command::request)>>
     kMethods{"unknown", "connect",  "ping",           "subscribe", "unsubscribe",
@@ -22,15 +30,13 @@ bool is(const proto::Command& command) {
   return std::holds_alternative<Request>(command.request);
 }
 
-bool is_pong(const proto::Command& command) { return command.id == 0 && !command.has_send; }
-
-// Against Session::kTurnBudget. The dear ones may have hundreds of payloads to encode.
-int cost_of(const proto::Command& command) {
-  const auto* subscribe = std::get_if<proto::SubscribeRequest>(&command.request);
-  const bool is_dear = is<proto::HistoryRequest>(command) || is<proto::PresenceRequest>(command) ||
-                       (subscribe != nullptr && subscribe->recover);
-  return is_dear ? 32 : 1;
+bool begins_with_subscribe(proto::Format format, std::string_view input) {
+  proto::Command command;
+  return proto::CommandReader{format, input}.next(command) == proto::ReadStatus::message &&
+         is<proto::SubscribeRequest>(command);
 }
+
+bool is_pong(const proto::Command& command) { return command.id == 0 && !command.has_send; }
 
 std::string_view channel_of(const proto::Command& command) {
   return std::visit(
@@ -88,28 +94,77 @@ bool Session::saturated() const {
 bool Session::may_overlap(const proto::Command& command) const {
   if (config().concurrency != 0 || is_pong(command)) return true;
   return is<proto::SubscribeRequest>(command) && !subscriptions_.contains(channel_of(command)) &&
-         !exceeds_channel_limit(subscriptions_.size() + 1);
+         !exceeds_channel_limit(subscriptions_.size() + 1) &&
+         overlapping_bytes_ < kMaxOverlappingBytes;
 }
 
-void Session::receive(std::string_view input) {
+void Session::receive(std::string_view input, bool has_turn) {
   assert(loop_.is_current() && accepts_input());
   if (!writer_.blocked()) reply_bytes_ = 0;
-  waiting_input_ = run_commands(input, !loop_.has_parcels());
+  // Subscribes come by the thousand and cost more than reading them does. They make way, so that
+  // the sockets behind theirs are reached sooner.
+  const bool is_in_crowd =
+      !has_turn && !loop_.reactor().has_time() && !loop_.has_time_for(Work::input);
+  const bool makes_way = is_in_crowd && input.size() <= kMaxPromptBytes &&
+                         begins_with_subscribe(format_of(dialect()), input);
+  const std::string_view rest =
+      makes_way ? input : run_commands(input, !loop_.has_parcels(), has_turn);
+  if (rest.empty()) return;
+  waiting_input_ = std::make_unique<WaitingInput>(rest, Waker::to<&Session::on_input_turn>(*this));
+  if (makes_way) queue_waiting_input(Work::connect);
+}
+
+void Session::resume_input() {
+  if (waiting_input_ && !saturated() && !waiting_input_->job.pending()) {
+    if (may_run_at_once(waiting_input_->rest)) run_waiting_input(false);
+    queue_waiting_input(Work::input);
+  }
+  if (accepts_input()) transport_.resume_input();
+}
+
+void Session::queue_waiting_input(Work kind) {
+  if (!waiting_input_ || saturated() || waiting_input_->job.pending()) return;
+  loop_.enqueue(kind, waiting_input_->job);
+  keep_alive_.suspend();  // A pong would not be read until its turn.
+}
+
+void Session::on_input_turn() {
+  keep_alive_.resume();
+  run_waiting_input(true);
+  if (!waiting_input_) resume_input();
+}
+
+void Session::run_waiting_input(bool has_turn) {
+  waiting_input_->rest = run_commands(waiting_input_->rest, true, has_turn);
+  if (waiting_input_->rest.empty()) waiting_input_.reset();
+}
+
+// A client's share of a turn is one small command. While no crowd waits for I/O, it may take more.
+bool Session::may_run_at_once(std::string_view input) const {
+  return input.size() <= kMaxPromptBytes &&
+         (turn_of_share_ != loop_.turn_number() || loop_.reactor().has_time());
 }
 
 void Session::connect(proto::ConnectRequest request) {
   if (state_ == State::opened) keep(execute({.request = std::move(request)}));
 }
 
-// Returns the input that has to wait, and sees to it that settle() comes back for it.
+// Returns the input that has to wait, and sees to it that settle() comes back for it. With
+// `has_turn`, the first command may run whatever the time.
 //
 // A reply never overtakes a publication that was made before its command arrived: unless
 // `caught_up`, some are still in the mailbox. Publishes need not wait, since their replies do.
-std::string_view Session::run_commands(std::string_view input, bool caught_up) {
+std::string_view Session::run_commands(std::string_view input, bool caught_up, bool has_turn) {
+  bool has_taken_backlogs = false;
   proto::CommandReader reader{format_of(dialect()), input};
   while (state_ != State::failed && !closed()) {
     const std::string_view rest = reader.rest();
     if (saturated()) return rest;
+    const bool has_time = std::exchange(has_turn, false) || loop_.has_time_for(Work::input);
+    if (!has_time && !rest.empty() && !may_run_at_once(rest)) {
+      loop_.defer(settle_);
+      return rest;
+    }
 
     proto::Command command;
     const proto::ReadStatus status = reader.next(command);
@@ -123,17 +178,27 @@ std::string_view Session::run_commands(std::string_view input, bool caught_up) {
 
     const bool is_hasty = status == proto::ReadStatus::message &&
                           (is<proto::PublishRequest>(command) || is_pong(command));
-    const bool has_turn = budget_ > 0 && (is_hasty || (caught_up && held_replies_.empty()));
-    if (!has_turn && !rest.empty()) {
+    const bool is_in_order = is_hasty || (caught_up && held_replies_.empty());
+    // Several commands in one message go to the queue together, so that their replies share a
+    // write. A connect goes on in a queue of its own.
+    const bool is_single = reader.rest().empty() || is<proto::ConnectRequest>(command);
+    if (is_in_order && !has_time) turn_of_share_ = loop_.turn_number();
+    if (!rest.empty() && !(is_in_order && (has_time || is_single))) {
       loop_.defer(settle_);
       return rest;
     }
 
+    // Not for a pong, which has no reply: a long backlog all at once could make the client slow.
+    if (!is_hasty && !std::exchange(has_taken_backlogs, true)) catch_up();
+    if (closed()) break;
+
     if (status == proto::ReadStatus::malformed) {
       close(proto::disconnects::bad_request, "malformed command: " + reader.error().describe());
     } else {
-      budget_ = static_cast<std::int8_t>(budget_ - cost_of(command));
-      meter_.on_command(command, rest.size() - reader.rest().size());
+      const std::size_t bytes = rest.size() - reader.rest().size();
+      overlapping_bytes_ = static_cast<std::uint32_t>(
+          std::min((running_ > 0 ? overlapping_bytes_ : 0) + bytes, kMaxOverlappingBytes));
+      meter_.on_command(command, bytes);
       dispatch(std::move(command));
     }
   }
@@ -167,7 +232,7 @@ Verdict Session::check_rate(Operation operation) {
 }
 
 Async<Verdict> Session::check_shared_rate(Operation operation) {
-  auto checking = node_.limits.check_shared(loop_, operation, user_);
+  auto checking = paced(loop_, Work::query, node_.limits.check_shared(loop_, operation, user_));
   const std::optional<std::string_view> excess = co_await checking;
   if (!excess) co_return std::nullopt;
   co_return Failure{proto::errors::too_many_requests, std::string{*excess}};
@@ -218,6 +283,8 @@ Async<> Session::execute(proto::Command command) {
   if (--running_ == 0 && std::exchange(draining_, false)) keep_alive_.resume();
   if (exclusive) exclusive_ = false;
   if (failure && !closed()) refuse(command, *failure);
+  // The commands that came with a connect run in the same turn, so that the replies share a write.
+  if (is<proto::ConnectRequest>(command)) queue_waiting_input(Work::input);
   co_return Done{};
 }
 

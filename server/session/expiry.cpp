@@ -7,6 +7,7 @@
 #include "server/auth/reason.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
+#include "server/session/pacing.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -28,6 +29,7 @@ proto::Refresh lifetime(std::int64_t expire_at, std::int64_t now) {
 proto::Refresh Session::set_expiry(std::int64_t expire_at) {
   const proto::Refresh expiry = lifetime(expire_at, unix_now());
   deadline_.cancel();
+  deadline_is_due_ = false;
   // The grace is for a client's refresh to arrive.
   const Duration grace =
       settings().backend.for_refresh() ? Duration{} : config().expired_close_delay;
@@ -36,7 +38,10 @@ proto::Refresh Session::set_expiry(std::int64_t expire_at) {
 }
 
 void Session::on_deadline() {
-  if (state_ == State::connecting) {
+  // Thousands of tokens may expire in the same second, and must not hold up the other timers.
+  if (!std::exchange(deadline_is_due_, true)) return loop_.enqueue(Work::close, deadline_);
+
+  if (state_ == State::connecting || (state_ == State::opened && waiting_input_)) {
     // The delay is ours, so the client must not be told to give up.
     close(disconnects::internal_server_error, "connecting took all of client.stale_close_delay");
   } else if (!connected()) {
@@ -51,20 +56,31 @@ void Session::on_deadline() {
 
 void Session::on_tick() {
   loop_.schedule(tick_, config().presence_update_interval);
-  const std::int64_t cutoff = unix_now() - config().expired_sub_close_delay / seconds{1};
+  if (!ticking_ && !subscriptions_.empty()) keep(tick_subscriptions());
+}
 
-  for (auto next = subscriptions_.begin(); next != subscriptions_.end() && !closed();) {
-    Subscription& subscription = *next++->second;
-    if (subscription.pending()) continue;
-    if (!subscription.expired(cutoff)) {
-      subscription.tick();
-    } else if (Proxy* proxy = settings().backend.for_sub_refresh(subscription.options())) {
-      subscription.tick();
-      keep(refresh_by(*proxy, subscription));
-    } else {
-      expire(subscription,
-             "it expired, and was not refreshed within client.expired_sub_close_delay");
-    }
+// Subscriptions come and go between the steps, so it keeps its place by name.
+Async<> Session::tick_subscriptions() {
+  ticking_ = true;
+  for (std::string last;;) {
+    co_await TurnFor{loop_, Work::maintenance};
+    const auto next = subscriptions_.upper_bound(last);
+    if (closed() || next == subscriptions_.end()) break;
+    last = next->first;
+    if (!next->second->pending()) tick(*next->second);
+  }
+  ticking_ = false;
+  co_return Done{};
+}
+
+void Session::tick(Subscription& subscription) {
+  if (!subscription.expired(unix_now() - config().expired_sub_close_delay / seconds{1})) {
+    subscription.tick();
+  } else if (Proxy* proxy = settings().backend.for_sub_refresh(subscription.options())) {
+    subscription.tick();
+    keep(refresh_by(*proxy, subscription));
+  } else {
+    expire(subscription, "it expired, and was not refreshed within client.expired_sub_close_delay");
   }
 }
 
@@ -84,9 +100,10 @@ Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
     co_return bad_request("the refresh proxy refreshes");
 
   const auto held = hold_settings();
-  Answer<ConnectionVerdict> answer{loop_};
-  held->tokens.verify_connection(request.token, answer.completion());
-  ConnectionVerdict claims = co_await answer;
+  auto verifying =
+      verify_in_turn(loop_, held->tokens, &TokenVerifier::verify_connection, request.token);
+  ConnectionVerdict claims = co_await verifying;
+  if (closed()) co_return std::nullopt;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token,
                          disconnects::connection_expired);
@@ -105,7 +122,7 @@ Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
 
   if (!claims->info.empty()) info_ = std::move(claims->info);
   if (!claims->meta.empty()) profile().meta = std::move(claims->meta);
-  profile().token = std::move(token);
+  set_token(std::move(token));
   for (const auto& [channel, grant] : claims->subscriptions) {
     Subscription& subscription = *find_started(channel);
     if (subscription.source() == Source::connection_token) subscription.refresh(grant.expire_at);
@@ -144,9 +161,10 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   const std::uint32_t generation = subscription->generation();
 
   const auto held = hold_settings();
-  Answer<SubscriptionVerdict> answer{loop_};
-  held->tokens.verify_subscription(request.token, answer.completion());
-  SubscriptionVerdict claims = co_await answer;
+  auto verifying =
+      verify_in_turn(loop_, held->tokens, &TokenVerifier::verify_subscription, request.token);
+  SubscriptionVerdict claims = co_await verifying;
+  if (closed()) co_return std::nullopt;
   if (!claims) {
     // After an error reply an SDK unsubscribes for good. After this close it gets a new token.
     co_return failure_of(claims.error(), disconnects::invalid_token,

@@ -115,7 +115,8 @@ Packet SessionMeter::encode(Dialect dialect, const proto::Command& refused,
 }
 
 Packet SessionMeter::counted(Frame frame, Packet packet) const {
-  if (packet) metrics::count_sent(transport_, frame, packet.bytes().size());
+  if (packet)
+    metrics::count_sent(transport_, frame, packet.prefix().size() + packet.bytes().size());
   return packet;
 }
 

@@ -40,6 +40,8 @@ class SessionMeter {
   Packet encode(Dialect dialect, const proto::Reply& reply) const;
   Packet encode(Dialect dialect, proto::Push push) const;
   Packet encode(Dialect dialect, const proto::Command& refused, const proto::Error& error) const;
+  /// The same for one that is encoded already.
+  Packet counted(metrics::Frame frame, Packet packet) const;
 
   /// By 1 or -1.
   void add_subscriptions(int count) const;
@@ -47,7 +49,6 @@ class SessionMeter {
   static void on_recovery(const std::optional<std::vector<proto::SharedPublication>>& missed);
 
  private:
-  Packet counted(metrics::Frame frame, Packet packet) const;
   void leave();
 
   const metrics::Transport transport_;

@@ -15,6 +15,7 @@ namespace {
 using Limits = config::CommandLimits;
 
 constexpr std::chrono::seconds kTrialInterval{1};
+constexpr std::size_t kBytesPerUser = 192;  // An entry with a few buckets, less the user's id.
 
 constexpr std::array<std::pair<decltype(Operation::kind), std::string_view>, 10> kOperationNames{{
     {&Limits::connect, "connect"},
@@ -135,16 +136,25 @@ void RateLimits::note_outcome(const EngineResult<bool>& taken) {
 bool RateLimits::take(const Limits& limits, Operation operation, std::string_view user) {
   auto& shard = users_.of(user);
   const std::lock_guard lock{shard.mutex};
+  shard.sweep(clock_.now());
+  const auto [entry, is_new] = shard.allowances.try_emplace(std::string{user});
+  if (is_new) shard.bytes += kBytesPerUser + user.size();
+  return take(limits, operation, entry->second);
+}
 
-  // An allowance outlives its user's connections, or reconnecting would refill it. Those that are
-  // full again are swept out whenever the table has doubled.
-  if (shard.allowances.size() >= shard.sweep_at) {
-    const TimePoint now = clock_.now();
-    std::erase_if(shard.allowances, [now](const auto& entry) { return entry.second.is_full(now); });
-    shrink_if_sparse(shard.allowances);
-    shard.sweep_at = 2 * shard.allowances.size() + 8;
+// An allowance outlives its user's connections, or reconnecting would refill it. Each call looks at
+// the next two, and removes those that are full again.
+void RateLimits::Users::sweep(TimePoint now) {
+  const auto is_too_large = [this] {
+    return bytes > kMaxUserBytes.bytes() / Sharded<Users>::kCount;
+  };
+  for (int left = 2; (left > 0 || is_too_large()) && !allowances.empty(); --left) {
+    if (next_to_sweep == allowances.end()) next_to_sweep = allowances.begin();
+    const auto entry = next_to_sweep++;
+    if (!is_too_large() && !entry->second.is_full(now)) continue;
+    bytes -= kBytesPerUser + entry->first.size();
+    allowances.erase(entry);
   }
-  return take(limits, operation, shard.allowances[std::string{user}]);
 }
 
 std::optional<std::string_view> RateLimits::check_error(Allowance& own) const {

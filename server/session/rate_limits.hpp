@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -12,6 +14,7 @@
 #include "server/engine/engine.hpp"
 #include "server/engine/sharded.hpp"
 #include "server/runtime/async.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 
@@ -54,6 +57,9 @@ class Allowance {
 /// Threads: any. Ownership: borrows its arguments.
 class RateLimits {
  public:
+  /// For the buckets of all users. Past this, some users start again with full buckets.
+  static constexpr MemoryShare kMaxUserBytes = memory_shares::kBacklog;
+
   /// `shared` holds the buckets of `redis_user_command`, and is null if that is off.
   RateLimits(const config::RateLimit& config, CurrentRules rules, const Clock& clock,
              BucketStore* shared = nullptr)
@@ -75,8 +81,13 @@ class RateLimits {
 
  private:
   struct Users {
-    ByName<Allowance> allowances;
-    std::size_t sweep_at = 0;
+    using Table = std::map<std::string, Allowance, std::less<>>;
+
+    void sweep(TimePoint now);
+
+    Table allowances;
+    Table::iterator next_to_sweep = allowances.end();
+    std::size_t bytes = 0;
   };
 
   const config::Limit& limit_for(const config::CommandLimits& limits, Operation operation) const;

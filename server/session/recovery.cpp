@@ -17,7 +17,7 @@ std::optional<Publications> Recovery::missed(const HistoryPage& page) const {
   const proto::StreamPosition& top = page.top;
   const Publications& read = page.publications;
   const auto wanted = [this](const SharedPublication& publication) {
-    return filter == nullptr || proto::matches(*filter, publication->tags);
+    return filter == nullptr || proto::matches(*filter, *publication->tags);
   };
 
   if (page.may_be_incomplete || page.gave_up_at_bytes) return std::nullopt;
@@ -57,14 +57,19 @@ std::string_view Recovery::why_failed(const HistoryPage& page) const {
          "channel.history_memory_limit";
 }
 
-bool chain_deltas(Dialect dialect, Publications& publications) {
+Async<bool> chain_deltas(Loop& loop, Dialect dialect, Publications& publications,
+                         std::size_t max_bytes) {
   SharedPublication base;
+  std::size_t bytes = 0;
   for (SharedPublication& publication : publications) {
-    const auto delta = base ? useful_delta(base->data, publication->data) : std::nullopt;
+    co_await TurnFor{loop, Work::query};
+    const auto delta = base ? useful_delta(*base->data, *publication->data) : std::nullopt;
     base = std::exchange(publication, for_delta_subscriber(dialect, *publication, delta));
-    if (!publication) return false;
+    if (!publication) co_return false;
+    bytes += publication->data->size();
+    if (bytes > max_bytes) break;
   }
-  return true;
+  co_return true;
 }
 
 }  // namespace gyre

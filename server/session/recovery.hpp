@@ -10,6 +10,7 @@
 #include "server/engine/engine.hpp"
 #include "server/hub/encoding.hpp"
 #include "server/metrics/labels.hpp"
+#include "server/runtime/async.hpp"
 #include "server/session/reply_size.hpp"
 
 namespace gyre {
@@ -40,7 +41,9 @@ struct Recovery {
 };
 
 /// Rewrites consecutive publications for a subscription with deltas: the first whole, each other
-/// from the one before. False if the dialect cannot carry one.
-[[nodiscard]] bool chain_deltas(Dialect dialect, Publications& publications);
+/// from the one before. False if the dialect cannot carry one. It runs in slices for Work::query,
+/// and leaves the rest as they are once it has made more than `max_bytes`.
+Async<bool> chain_deltas(Loop& loop, Dialect dialect, Publications& publications,
+                         std::size_t max_bytes);
 
 }  // namespace gyre

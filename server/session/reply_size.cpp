@@ -27,12 +27,12 @@ std::size_t max_encoded_bytes(const Publications& publications) {
   constexpr std::size_t kNumberBytes = 32;  // Another key, and a number or an epoch.
   std::size_t bytes = 0;
   for (const SharedPublication& one : publications) {
-    bytes += kKeysBytes + one->data.size();
+    bytes += kKeysBytes + one->data->size();
     if (one->version != 0) bytes += kNumberBytes;
     if (!one->epoch.empty()) bytes += kNumberBytes + one->epoch.size();
     if (!one->channel.empty()) bytes += kNumberBytes + max_quoted_bytes(one->channel);
-    if (!one->tags.empty()) bytes += kNumberBytes;
-    for (const auto& [key, value] : one->tags) {
+    if (!one->tags->empty()) bytes += kNumberBytes;
+    for (const auto& [key, value] : *one->tags) {
       bytes += max_quoted_bytes(key) + max_quoted_bytes(value);
     }
     if (one->info) bytes += max_info_bytes(*one->info);
@@ -45,12 +45,8 @@ std::size_t reply_bytes(const Publications& publications) {
   return max_encoded_bytes(publications);
 }
 
-std::size_t reply_bytes(const PresenceList& presence) {
-  std::size_t bytes = 0;
-  for (const auto& [client, info] : presence) {
-    bytes += max_quoted_bytes(client) + max_info_bytes(info);
-  }
-  return bytes;
+std::size_t reply_bytes(const proto::ClientInfo& client) {
+  return max_quoted_bytes(client.client) + max_info_bytes(client);
 }
 
 std::optional<Failure> check_size(const ChannelRules& rules, std::size_t bytes) {

@@ -25,7 +25,8 @@ std::size_t max_encoded_bytes(const Publications& publications);
 /// What a reply counts for against `channel.max_publication_size`. A lone publication counts as it
 /// did when it was published, so that whatever was accepted can be read back.
 std::size_t reply_bytes(const Publications& publications);
-std::size_t reply_bytes(const PresenceList& presence);
+/// What one client adds to a reply to `presence`.
+std::size_t reply_bytes(const proto::ClientInfo& client);
 
 /// The most that an engine should read for one reply. A tag filter or deltas may make the reply
 /// much smaller than what was read.

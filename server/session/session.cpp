@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/auth/reason.hpp"
+#include "server/hub/hub.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/runtime/random.hpp"
 
@@ -32,7 +33,8 @@ Session::Session(const SessionContext& node, Loop& loop, Writer& writer, Transpo
 
 Session::~Session() {
   assert(loop_.is_current());
-  tell_observer_of_end(disconnects::connection_closed);
+  note_end(disconnects::connection_closed);
+  tell_observer_of_end();
   node_.clients.remove(*this);
   if (pending_) node_.clients.remove_pending();
 }
@@ -40,7 +42,7 @@ Session::~Session() {
 void Session::close(const proto::Disconnect& why, std::string_view reason) {
   assert(loop_.is_current());
   if (closed()) return;
-  tell_observer_of_end(why);
+  note_end(why);
   state_ = State::closed;
   keep_alive_.stop();
   deadline_.cancel();
@@ -58,11 +60,15 @@ void Session::close(const proto::Disconnect& why, std::string_view reason) {
 
   const bool deaf = why == disconnects::connection_closed || why == disconnects::slow ||
                     why == disconnects::write_error;
+  // Peers go away by the thousand, in I/O handlers, so then nothing here walks the subscriptions.
   if (!deaf) {
+    tell_observer_of_end();
+    catch_up();
     release_held_replies();
     for (const auto& [channel, subscription] : subscriptions_) subscription->flush_batch();
     if (traits_.disconnect_push) push({}, why);
   }
+  loop_.enqueue(Work::close, teardown_);
   transport_.close(why, deaf ? Writer::Pending::drop : Writer::Pending::flush);
   if (left_large_recovery_unread()) {
     node_.clients.size_limited().add(user_, app_name(), loop_.now());
@@ -78,10 +84,31 @@ bool Session::left_large_recovery_unread() const {
   return sent_at && loop_.now() < *sent_at + kLongestSdkTimeout && writer_.was_blocked_at_close();
 }
 
-void Session::tell_observer_of_end(const proto::Disconnect& why) {
-  if (node_.observer == nullptr || !connected()) return;
+void Session::note_end(const proto::Disconnect& why) {
+  if (node_.observer != nullptr && connected()) profile().untold_end = why;
+}
+
+void Session::tell_observer_of_end() {
+  if (!known().untold_end) return;
   for (const auto& [channel, subscription] : subscriptions_) subscription->tell_observer_of_end();
-  node_.observer->on_disconnect({user_, client_id_}, why);
+  node_.observer->on_disconnect({user_, client_id_}, *std::exchange(profile_->untold_end, {}));
+}
+
+// The first step takes the session out of its fan-outs, and the job then goes to the back of the
+// queue. So when a crowd drops, its leaves are not fanned out to those who have gone too.
+void Session::tear_down() {
+  if (!std::exchange(detached_, true)) {
+    tasks_.cancel_all();
+    tell_observer_of_end();
+    for (const auto& [channel, subscription] : subscriptions_) subscription->detach();
+  } else {
+    while (!subscriptions_.empty()) {
+      subscriptions_.erase(subscriptions_.begin());
+      if (loop_.slice_is_over()) break;
+    }
+  }
+  if (!subscriptions_.empty()) return loop_.enqueue(Work::close, teardown_);
+  if (profile_) profile_->closed_by.reset();
 }
 
 void Session::on_writer_event(WriterEvent event) {
@@ -134,54 +161,47 @@ Caller Session::as_caller() const {
           .has_left = [this] { return closed() || transport_.peer_left(); }};
 }
 
-Async<> Session::wait_for_room() {
+Async<> Session::wait_for_room(std::string_view channel) {
   keep_alive_.suspend();
-  co_await room(loop_);
+  co_await node_.hub.room(loop_, channel);
   keep_alive_.resume();
   co_return Done{};
 }
 
-void Session::keep(Async<> task) {
-  if (task.running()) tasks_.push_back(settle_after(std::move(task)));
+void Session::catch_up() {
+  if (!loop_.has_waiting(Work::fan_out)) return;
+  for (const auto& [channel, subscription] : subscriptions_) subscription->catch_up();
 }
 
-Async<> Session::settle_after(Async<> task) {
-  co_await task;
-  loop_.defer(settle_);
-  co_return Done{};
+void Session::keep(Async<> task) {
+  tasks_.add(std::move(task), Waker::to<&Session::settle_soon>(*this));
 }
 
 void Session::settle() {
   if (closed()) {
-    tasks_.clear();
-    subscriptions_.clear();
-    waiting_input_.clear();
+    waiting_input_.reset();
     return transport_.resume_input();
   }
 
-  std::erase_if(tasks_, [](const Async<>& task) { return !task.running(); });
-  // An idle connection does not keep the memory that a burst of subscribes needed.
-  if (tasks_.empty() && tasks_.capacity() > 1) tasks_.shrink_to_fit();
+  tasks_.remove_finished();
   release_held_replies();
   if (backed_up_) watch_writer();
+  if (std::exchange(has_lost_subscription_, false)) keep(end_lost_subscriptions());
+  resume_input();
+}
 
-  if (std::exchange(has_lost_subscription_, false)) {
-    std::erase_if(subscriptions_, [this](const auto& entry) {
-      const auto& [channel, subscription] = entry;
-      if (subscription->pending() || subscription->live()) return false;
-      announce_end(channel, proto::unsubscribes::insufficient_state,
-                   "insufficient state: it may have missed publications");
-      return true;
-    });
-  }
-
-  budget_ = kTurnBudget;
-  if (!waiting_input_.empty() && !saturated()) {
-    std::string input;
-    input.swap(waiting_input_);
-    waiting_input_ = run_commands(input, true);
-  }
-  if (accepts_input()) transport_.resume_input();
+// One gap can end the subscriptions of every client at once.
+Async<> Session::end_lost_subscriptions() {
+  co_await TurnFor{loop_, Work::close};
+  if (closed()) co_return Done{};
+  std::erase_if(subscriptions_, [this](const auto& entry) {
+    const auto& [channel, subscription] = entry;
+    if (subscription->pending() || subscription->live()) return false;
+    announce_end(channel, proto::unsubscribes::insufficient_state,
+                 "insufficient state: it may have missed publications");
+    return true;
+  });
+  co_return Done{};
 }
 
 void Session::reply(Id id, ReplyBody body) {
@@ -209,13 +229,12 @@ void Session::announce_end(std::string_view channel, const proto::Unsubscribe& w
 void Session::send(Packet packet) {
   if (!packet) return close(disconnects::inappropriate_protocol, not_json().reason);
   const std::size_t bytes = packet.bytes().size();
-  if (writer_.enqueue(std::move(packet))) return count_reply(bytes);
-  // The writer reports its end later in the turn. No more replies need be made until then.
-  budget_ = 0;
+  if (writer_.enqueue(std::move(packet))) count_reply(bytes);
 }
 
 void Session::release_held_replies() {
   if (held_replies_.empty()) return;
+  catch_up();
   std::size_t bytes = 0;
   for (const Packet& packet : held_replies_) bytes += packet.bytes().size();
   if (writer_.enqueue_many(held_replies_)) count_reply(bytes);

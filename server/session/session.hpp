@@ -13,12 +13,15 @@
 #include "server/session/clients.hpp"
 #include "server/session/context.hpp"
 #include "server/session/failure.hpp"
+#include "server/session/history_reads.hpp"
 #include "server/session/keep_alive.hpp"
 #include "server/session/meter.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
 #include "server/session/subscription.hpp"
+#include "server/session/task_set.hpp"
 #include "server/session/transport.hpp"
+#include "server/session/waiting_input.hpp"
 
 namespace gyre {
 
@@ -27,10 +30,10 @@ namespace gyre {
 ///
 /// Each command is a coroutine that the session owns, so closing cancels what is under way and no
 /// late answer finds it gone. Whatever would pull the ground from under a caller (dropping
-/// subscriptions or coroutines, reading on) is left to settle(), which the loop calls.
+/// subscriptions or coroutines, reading on) is left to settle() or to a job, which the loop calls.
 ///
 /// Threads: its loop's. Ownership: the transport's, which outlives it, as the writer does.
-class Session : public ListHook {
+class Session : public SessionIndex::Entry {
  public:
   Session(const SessionContext& node, Loop& loop, Writer& writer, Transport& transport,
           TransportTraits traits, Greeting greeting = {});
@@ -39,12 +42,13 @@ class Session : public ListHook {
   // For the transport.
 
   /// If not, it calls Transport::resume_input() when it does.
-  bool accepts_input() const { return waiting_input_.empty() && !saturated(); }
+  bool accepts_input() const { return !waiting_input_ && !saturated(); }
   /// It is waiting for the backend, who need not be asked about a client that has left. So the
   /// transport should look out for that.
   bool awaits_backend() const { return backend_calls_ > 0; }
-  /// Runs the commands in one message. Only while accepts_input().
-  void receive(std::string_view input);
+  /// Runs the commands in one message. Only while accepts_input(). With `has_turn`, the message
+  /// has already waited for its turn as Work::input.
+  void receive(std::string_view input, bool has_turn = false);
   /// A one-way transport's only input.
   void connect(proto::ConnectRequest request);
 
@@ -54,6 +58,9 @@ class Session : public ListHook {
 
   bool connected() const { return state_ == State::connected; }
   bool closed() const { return state_ == State::closed; }
+  /// It is closed, and its teardown is waiting in the queue for Work::close. Destroying it before
+  /// that has ended is correct, but does all the rest in one step.
+  bool is_tearing_down() const { return teardown_.pending(); }
   const SessionMeter& meter() const { return meter_; }
 
   // For the server API: server_orders.cpp. Only while connected().
@@ -62,9 +69,14 @@ class Session : public ListHook {
   void order_unsubscribe(std::string channel, std::shared_ptr<Clients::Errand> errand);
   void order_refresh(const RefreshOrder& order);
   ClientReport report() const;
+  std::int64_t connected_at_ms() const { return connected_at_ms_; }
   bool has_subscription(std::string_view channel) const { return subscriptions_.contains(channel); }
   /// Ends whatever the node's bans no longer allow. Also while connecting.
   void obey_bans();
+  /// For the order that has just closed it.
+  void hold_until_torn_down(std::shared_ptr<Clients::Errand> errand) {
+    profile().closed_by = std::move(errand);
+  }
 
   // For its parts.
 
@@ -80,11 +92,15 @@ class Session : public ListHook {
   void on_fault(const Subscription& subscription, Subscriber::Fault fault);
   /// A recovery that holds a publication over 1 MiB is about to be sent.
   void on_large_recovery() { profile().large_recovery_at = loop_.now(); }
-  /// For whatever is about to add to the mailboxes. Await it only if they have no room.
-  Async<> wait_for_room();
+  /// For whatever is about to add to a channel. Await it only if Hub::must_wait().
+  Async<> wait_for_room(std::string_view channel);
+  /// Enqueues the events that still wait for it in the backlogs of its channels, so that nothing
+  /// overtakes them. It may be closed afterwards.
+  void catch_up();
   /// Reads history for a pending subscription, at a moment when its reply can be sent at once.
-  Async<EngineResult<HistoryPage>> read_stream(const Subscription& subscription,
-                                               HistoryQuery query);
+  Async<EngineResult<HistoryReads::Read>> read_stream(const Subscription& subscription,
+                                                      HistoryQuery query,
+                                                      HistoryReads::Purpose purpose);
 
  private:
   enum class State : std::uint8_t { opened, connecting, connected, failed, closed };
@@ -100,8 +116,6 @@ class Session : public ListHook {
     std::unique_ptr<const TokenId> token;  // Null unless a subscription token allowed it.
   };
 
-  // The commands that may run before the loop has seen to everything else.
-  static constexpr std::int8_t kTurnBudget = 64;
   // The subscribe commands that may be in progress at once, unless client.concurrency is set.
   static constexpr std::int64_t kMaxParallelSubscribes = 128;
 
@@ -111,9 +125,13 @@ class Session : public ListHook {
     std::string app_version;
     std::string meta;
     std::optional<TokenId> token;
+    std::unique_ptr<SessionIndex::Alias> token_alias;
     ClientHeaders headers;
     Allowance allowance;
     std::optional<TimePoint> large_recovery_at;
+    std::unique_ptr<Permits> rereads;  // Lets one recovery at a time read its history again.
+    std::shared_ptr<Clients::Errand> closed_by;
+    std::optional<proto::Disconnect> untold_end;  // The observer has yet to hear of it.
   };
 
   // A reload may destroy what these two give at any co_await. A command that needs it for longer
@@ -125,7 +143,10 @@ class Session : public ListHook {
   std::int64_t unix_now() const { return loop_.clock().unix_seconds(); }
 
   // session.cpp: life and output.
-  void tell_observer_of_end(const proto::Disconnect& why);
+  void note_end(const proto::Disconnect& why);
+  void tell_observer_of_end();
+  void tear_down();
+  Async<> end_lost_subscriptions();
   Profile& profile();
   const Profile& known() const;
   Caller as_caller() const;
@@ -137,7 +158,6 @@ class Session : public ListHook {
     co_return decision;
   }
   void keep(Async<> task);
-  Async<> settle_after(Async<> task);
   void settle();
   void reply(Id id, ReplyBody body);
   void push(std::string_view channel, PushBody body);
@@ -155,7 +175,12 @@ class Session : public ListHook {
   // dispatch.cpp: input.
   bool saturated() const;
   bool may_overlap(const proto::Command& command) const;
-  std::string_view run_commands(std::string_view input, bool caught_up);
+  std::string_view run_commands(std::string_view input, bool caught_up, bool has_turn = false);
+  bool may_run_at_once(std::string_view input) const;
+  void resume_input();
+  void queue_waiting_input(Work kind);
+  void on_input_turn();
+  void run_waiting_input(bool has_turn);
   void dispatch(proto::Command command);
   Async<> execute(proto::Command command);
   Verdict check_rate(Operation operation);
@@ -170,7 +195,7 @@ class Session : public ListHook {
   Async<Verdict> verify_token(std::string_view token, Admission& admission);
   Async<Verdict> ask_backend(Proxy& proxy, const proto::ConnectRequest& request,
                              Admission& admission);
-  Verdict enrol(Admission& admission);
+  Async<Verdict> enrol(Admission& admission);
   void welcome(Id id, proto::ConnectResult result, std::int64_t expire_at);
   void turn_away(const proto::Command& command, const proto::Error& error, std::string_view reason);
 
@@ -193,7 +218,7 @@ class Session : public ListHook {
                                     const proto::SubscribeRequest& request);
   Async<Expected<Authorization, Failure>> authorize(const Settings& held, Access access,
                                                     const proto::SubscribeRequest& request);
-  Answer<Done> next_decision();
+  Async<> next_decision();
   Async<> until_decided(std::string_view channel);
   void announce_decision();
   void give_up_waiting();
@@ -217,6 +242,8 @@ class Session : public ListHook {
   proto::Refresh set_expiry(std::int64_t expire_at);
   void on_deadline();
   void on_tick();
+  Async<> tick_subscriptions();
+  void tick(Subscription& subscription);
   void expire(Subscription& subscription, std::string_view reason);
 
   // backend_refresh.cpp
@@ -224,6 +251,7 @@ class Session : public ListHook {
   Async<> refresh_by(Proxy& proxy, Subscription& asked_about);
 
   // server_orders.cpp
+  void set_token(TokenId token);
   Verdict check_bans() const;
   std::optional<std::string_view> check_token_of(const Subscription& subscription) const;
   Async<> subscribe_as_ordered(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand);
@@ -237,13 +265,16 @@ class Session : public ListHook {
   State state_ = State::opened;
   bool exclusive_ = false;  // A command is running that no other may overtake.
   bool draining_ = false;   // The next command waits until all that are running have ended.
-  bool rereading_ = false;  // One recovery that had to wait is reading its history again.
   bool has_lost_subscription_ = false;
-  bool backed_up_ = false;  // Input waits until the peer has read its replies.
-  bool pending_ = true;     // It has never been connected.
-  std::int8_t budget_ = kTurnBudget;
-  std::uint32_t reply_bytes_ = 0;  // Since the socket was last seen to have room.
-  std::uint32_t running_ = 0;      // Commands.
+  bool backed_up_ = false;           // Input waits until the peer has read its replies.
+  bool pending_ = true;              // It has never been connected.
+  std::uint32_t turn_of_share_ = 0;  // The last in which a command ran without being queued.
+  bool deadline_is_due_ = false;     // `deadline_` has fired, and now waits in a queue.
+  bool ticking_ = false;
+  bool detached_ = false;                // The first step of the teardown is done.
+  std::uint32_t overlapping_bytes_ = 0;  // Of the commands started since none was running.
+  std::uint32_t reply_bytes_ = 0;        // Since the socket was last seen to have room.
+  std::uint32_t running_ = 0;            // Commands.
   std::uint32_t backend_calls_ = 0;
   std::uint32_t generations_ = 0;
   SessionMeter meter_{transport_.name()};
@@ -254,17 +285,18 @@ class Session : public ListHook {
   std::int64_t connected_at_ms_ = 0;
   std::unique_ptr<Profile> profile_;
 
-  std::string waiting_input_;         // The rest of one message.
+  std::unique_ptr<WaitingInput> waiting_input_;
   std::vector<Packet> held_replies_;  // To publishes whose publications are still in the mailbox.
 
   KeepAlive keep_alive_;
   Timer deadline_{Waker::to<&Session::on_deadline>(*this)};  // To connect; then to refresh.
   Timer tick_{Waker::to<&Session::on_tick>(*this)};
   Timer settle_{Waker::to<&Session::settle>(*this)};
+  Timer teardown_{Waker::to<&Session::tear_down>(*this)};
 
   std::map<std::string_view, std::unique_ptr<Subscription>> subscriptions_;  // Keys are theirs.
   std::vector<Completion<Done>> awaiting_decision_;
-  std::vector<Async<>> tasks_;  // Last, since they refer to all the rest.
+  TaskSet tasks_;  // Last, since they refer to all the rest.
 };
 
 }  // namespace gyre

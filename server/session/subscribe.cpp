@@ -6,6 +6,8 @@
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
 #include "server/hub/hub.hpp"
+#include "server/session/pacing.hpp"
+#include "server/session/queries.hpp"
 #include "server/session/reply_size.hpp"
 #include "server/session/session.hpp"
 
@@ -54,6 +56,8 @@ Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
 
 Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
                                            const proto::SubscribeRequest& request) {
+  // Recoveries come in crowds, so not even their first steps are taken in an I/O handler.
+  if (request.recover) co_await TurnFor{loop_, Work::query};
   if (node_.limits.has_shared()) {
     auto checking = check_shared_rate({&config::CommandLimits::subscribe, request.channel});
     Verdict excess = co_await checking;
@@ -65,6 +69,7 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
   if (!access) co_return access.error();
   auto allowed = co_await authorize(*held, *access, request);
   if (!allowed) co_return std::move(allowed.error());
+  if (closed()) co_return std::nullopt;
   if (Verdict too_large = check_size(held->rules, allowed->grant.data.size())) co_return too_large;
   subscription.set_source(allowed->source, std::move(allowed->token));
 
@@ -82,6 +87,7 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
   if (!prepared) co_return std::move(prepared.error());
   // Subscribes that run side by side must not overflow the queue with their replies.
   while (backed_up_) co_await next_decision();
+  if (closed()) co_return std::nullopt;
   // Last, since a ban that comes later finds the subscription started.
   if (const auto ban = check_token_of(subscription)) {
     co_return Failure{errors::permission_denied, std::string{*ban}};
@@ -95,22 +101,24 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
 
 // While the client is behind on its replies, a page is dropped and read again later, one channel at
 // a time. So a slow client that recovers many channels gets them all, and holds one page at most.
-Async<EngineResult<HistoryPage>> Session::read_stream(const Subscription& subscription,
-                                                      HistoryQuery query) {
+Async<EngineResult<HistoryReads::Read>> Session::read_stream(const Subscription& subscription,
+                                                             HistoryQuery query,
+                                                             HistoryReads::Purpose purpose) {
   const ChannelRef channel{subscription.channel(), subscription.options()};
-  for (bool again = false;; again = true) {
-    if (again) {
-      while (backed_up_ || rereading_) co_await next_decision();
-      rereading_ = true;
+  for (Permit reread;;) {
+    {
+      auto reading = node_.queries.history(loop_).read(channel, query, purpose);
+      auto read = co_await reading;
+      const bool reply_must_wait = backed_up_ && subscription.client_side();
+      if (!reply_must_wait || !read || read->page.publications.empty()) co_return read;
     }
-    auto reading = node_.channels.history(loop_, channel, query);
-    EngineResult<HistoryPage> page = co_await reading;
-    if (again) {
-      rereading_ = false;
-      announce_decision();
+    if (!reread) {
+      std::unique_ptr<Permits>& rereads = profile().rereads;
+      if (!rereads) rereads = std::make_unique<Permits>(1, Permits::kNoLimit);
+      auto turn = co_await rereads->acquire(loop_, std::nullopt);
+      reread = std::move(*turn);
     }
-    const bool reply_must_wait = backed_up_ && subscription.client_side();
-    if (!reply_must_wait || !page || page->publications.empty()) co_return page;
+    while (backed_up_) co_await next_decision();
   }
 }
 
@@ -133,9 +141,9 @@ Async<Expected<Session::Authorization, Failure>> Session::authorize(
                             std::move(*decision).value_or(SubscriptionGrant{})};
   }
 
-  Answer<SubscriptionVerdict> answer{loop_};
-  held.tokens.verify_subscription(request.token, answer.completion());
-  SubscriptionVerdict claims = co_await answer;
+  auto verifying =
+      verify_in_turn(loop_, held.tokens, &TokenVerifier::verify_subscription, request.token);
+  SubscriptionVerdict claims = co_await verifying;
   if (!claims) {
     co_return failure_of(claims.error(), errors::permission_denied, errors::token_expired);
   }
@@ -164,12 +172,12 @@ Async<> Session::until_decided(std::string_view channel) {
   co_return Done{};
 }
 
-// Resumes when a subscribe has ended, or when one that was waiting to reply or read may go on. The
+// Resumes when a subscribe has ended, or when the client has caught up on its replies. The
 // caller then checks its own condition again.
-Answer<Done> Session::next_decision() {
+Async<> Session::next_decision() {
   Answer<Done> decision{loop_};
   awaiting_decision_.push_back(decision.completion());
-  return decision;
+  return paced(loop_, Work::query, std::move(decision));
 }
 
 void Session::announce_decision() {

@@ -10,6 +10,7 @@
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/runtime/pause.hpp"
+#include "server/session/pacing.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
 
@@ -78,10 +79,15 @@ Subscription::Subscription(Session& session, std::string channel, Source source,
 Subscription::~Subscription() {
   const SessionContext& node = session_.node();
   if (started_) session_.meter().add_subscriptions(-1);
-  if (attached()) node.hub.detach(*this);
+  detach();
   if (has_presence_) node.channels.remove_presence(channel_, session_.client_id());
   if (owes_leave_) node.channels.announce_leave(channel_, client_info());
   tell_observer_of_end();
+}
+
+void Subscription::detach() {
+  if (attached()) session_.node().hub.detach(*this);
+  position_check_ = {};
 }
 
 void Subscription::replace(std::unique_ptr<Subscription> old,
@@ -94,22 +100,42 @@ void Subscription::replace(std::unique_ptr<Subscription> old,
   observed_ = std::exchange(old->observed_, false);
 }
 
-Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const ChannelRules& rules,
-                                                                       SubscriptionPlan plan) {
+Async<Verdict> Subscription::enter(const ChannelRules& rules, SubscriptionPlan& plan) {
   const std::int64_t now = loop().clock().unix_seconds();
   if (plan.grant.expire_at != 0 && plan.grant.expire_at <= now) {
     co_return Failure{proto::errors::expired, "the subscription's expire_at is not in the future"};
   }
-  if (Verdict failure = check_filter(plan)) co_return std::move(*failure);
+  if (Verdict failure = check_filter(plan)) co_return failure;
 
   options_ = rules.share(plan.options);
   info_ = std::move(plan.grant.info);
   expire_at_ = plan.grant.expire_at;
   emits_join_leave_ = plan.features.emit_join_leave;
   // Joins fill mailboxes as publications do, and there are no more leaves than joins.
-  if (emits_join_leave_ && !loop().has_room()) co_await session_.wait_for_room();
-  const EngineResult<Done> entered = co_await enter(plan.features.presence);
+  if (emits_join_leave_ && session_.node().hub.must_wait(loop(), channel_)) {
+    co_await session_.wait_for_room(channel_);
+  }
+
+  const SessionContext& node = session_.node();
+  if (!attached()) node.hub.attach(*this, ref());
+  auto confirming = paced(loop(), Work::query, node.hub.confirm(*this));
+  EngineResult<Done> entered = co_await confirming;
+  if (entered && plan.features.presence) {
+    has_presence_ = true;  // Even a call that fails may have left the entry.
+    auto adding =
+        paced(loop(), Work::query, node.channels.add_presence(loop(), channel_, client_info()));
+    entered = co_await adding;
+  }
   if (!entered) co_return engine_failure(entered.error());
+  co_return std::nullopt;
+}
+
+Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const ChannelRules& rules,
+                                                                       SubscriptionPlan plan) {
+  if (const bool has_entered = options_ != nullptr; !has_entered) {
+    Verdict failure = co_await enter(rules, plan);
+    if (failure) co_return std::move(*failure);
+  }
 
   Prepared prepared;
   auto& [result, terms] = prepared;
@@ -130,24 +156,14 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const Cha
 
   if (client_side()) {
     result.expires = expire_at_ != 0 && !plan.options.sub_refresh_proxy_enabled;
-    if (result.expires) result.ttl = saturated(expire_at_ - now);
+    if (result.expires)
+      result.ttl = saturated(std::max<std::int64_t>(expire_at_ - loop().clock().unix_seconds(), 1));
     result.publish_debounce =
         saturated(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
     terms.compact = gets_compaction(plan, session_.dialect());
     if (terms.compact) result.id = live_channel().id;
   }
   co_return prepared;
-}
-
-Async<EngineResult<Done>> Subscription::enter(bool with_presence) {
-  const SessionContext& node = session_.node();
-  if (!attached()) node.hub.attach(*this, ref());
-  EngineResult<Done> confirmed = co_await node.hub.confirm(*this);
-  if (!confirmed || !with_presence) co_return confirmed;
-
-  has_presence_ = true;  // Even a call that fails may have left the entry.
-  auto added = node.channels.add_presence(loop(), channel_, client_info());
-  co_return co_await added;
 }
 
 // Finds the stream's top and, if the client asks, what lies between its own position and that.
@@ -164,31 +180,40 @@ Async<Verdict> Subscription::locate(const ChannelRules& rules, const Subscriptio
   metrics::count(recovering ? recovery.action() : metrics::Action::history_stream_top);
   HistoryQuery query = recovering ? recovery.query() : HistoryQuery{};
   query.max_bytes = max_read_bytes(rules);
-  auto read = session_.read_stream(*this, std::move(query));
-  const EngineResult<HistoryPage> page = co_await read;
-  if (!page) co_return engine_failure(page.error());
+  using enum HistoryReads::Purpose;
+  auto reading = session_.read_stream(*this, std::move(query), terms.delta ? deltas : reply);
+  const auto read = co_await reading;
+  if (!read) co_return engine_failure(read.error());
+  const HistoryPage& page = read->page;
 
   // The top may be ahead of what a predecessor has been sent, with the rest still on its way.
-  terms.position = positioned() && !recovering ? position() : page->top;
+  terms.position = positioned() && !recovering ? position() : page.top;
   result.positioned = true;
   result.recoverable = recoverable;
   result.epoch = terms.position->epoch;
   result.offset = terms.position->offset;
   if (!recovering) co_return std::nullopt;
 
-  std::optional<Publications> missed = recovery.missed(*page);
+  std::optional<Publications> missed = recovery.missed(page);
   std::size_t bytes = 0;
   if (missed) {
     bytes = reply_bytes(*missed);
-    if (terms.delta && !chain_deltas(session_.dialect(), *missed)) co_return not_json();
-    if (terms.delta) bytes = std::min(bytes, reply_bytes(*missed));
+    if (terms.delta) {
+      // If they would fit whole, they are recovered whatever their deltas come to.
+      const std::size_t limit = rules.config().max_publication_bytes();
+      auto chaining = chain_deltas(loop(), session_.dialect(), *missed,
+                                   bytes > limit ? limit : std::numeric_limits<std::size_t>::max());
+      const bool is_encodable = co_await chaining;
+      if (!is_encodable) co_return not_json();
+      bytes = std::min(bytes, reply_bytes(*missed));
+    }
     if (const auto reason = check_recovery_size(rules, plan, *missed, bytes)) {
       log_failed_recovery(plan, *reason);
       missed.reset();
     }
-  } else if (plan.recovery_mode != config::RecoveryMode::cache || page->top.offset > 0) {
+  } else if (plan.recovery_mode != config::RecoveryMode::cache || page.top.offset > 0) {
     // A cache in which nothing was ever published has lost nothing.
-    log_failed_recovery(plan, recovery.why_failed(*page));
+    log_failed_recovery(plan, recovery.why_failed(page));
   }
   SessionMeter::on_recovery(missed);
   if (!missed) {
@@ -338,12 +363,14 @@ Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
   const proto::StreamPosition& top = page->top;
   if (top.epoch != position().epoch || top.offset < before) co_return StreamCheck::other_stream;
   if (top.offset > position().offset) co_await pause_for(loop(), kTimeToArrive);
+  catch_up();
   co_return top.offset <= position().offset ? StreamCheck::at_top : StreamCheck::behind;
 }
 
 void Subscription::set_source(Source source, std::unique_ptr<const TokenId> token) {
   source_ = source;
   token_ = std::move(token);
+  token_alias_ = session_.node().clients.index_token(session_, token_.get());
 }
 
 proto::ClientInfo Subscription::client_info() const {

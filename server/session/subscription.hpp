@@ -15,6 +15,7 @@
 #include "server/session/failure.hpp"
 #include "server/session/reply_size.hpp"
 #include "server/session/report.hpp"
+#include "server/session/session_index.hpp"
 
 namespace gyre {
 
@@ -53,11 +54,18 @@ class Subscription final : public Subscriber {
   /// read, or held back, or both. The plan's options are from `rules`, which outlive the coroutine.
   Async<Expected<Prepared, Failure>> prepare(const ChannelRules& rules, SubscriptionPlan plan);
 
+  /// All of prepare() that comes before the read, which prepare() then skips. The arguments outlive
+  /// the coroutine.
+  Async<Verdict> enter(const ChannelRules& rules, SubscriptionPlan& plan);
+
   /// Call it right after queueing the result. Pushes what was recovered and is not in that.
   void start(Terms terms);
 
-  /// Its destruction does this too, if it has not been done.
+  // Its destruction does these too, if they have not been done.
+
   void tell_observer_of_end();
+  /// Ends delivery for good. Presence and the leave are left to its destruction.
+  void detach();
 
   /// Renews presence, and checks the position if it is time.
   void tick();
@@ -89,7 +97,6 @@ class Subscription final : public Subscriber {
  private:
   ChannelRef ref() const { return {channel_, *options_}; }
 
-  Async<EngineResult<Done>> enter(bool with_presence);
   Async<Verdict> locate(const ChannelRules& rules, const SubscriptionPlan& plan,
                         Prepared& prepared);
   std::optional<std::string> check_recovery_size(const ChannelRules& rules,
@@ -110,6 +117,7 @@ class Subscription final : public Subscriber {
   std::string info_;
   std::int64_t expire_at_ = 0;
   std::unique_ptr<const TokenId> token_;
+  std::unique_ptr<SessionIndex::Alias> token_alias_;
   Async<> position_check_;
   const std::uint32_t generation_;
   Source source_;

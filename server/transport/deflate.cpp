@@ -115,6 +115,16 @@ std::optional<std::string> deflate_message(std::string_view message, int level) 
   return by_level.try_emplace(level, level).first->second.run(message);
 }
 
+// RFC 1951, 3.2.4: a header byte, then the length and its complement, low byte first.
+std::string stored_block(std::string_view bytes) {
+  if (bytes.empty()) return {};
+  std::string block(1, '\0');
+  for (const std::size_t length : {bytes.size(), ~bytes.size()}) {
+    block += {static_cast<char>(length), static_cast<char>(length >> 8)};
+  }
+  return block.append(bytes);
+}
+
 Expected<std::string, InflateError> inflate_message(std::string_view payload,
                                                     std::size_t max_bytes) {
   if (payload.empty()) return std::string{};

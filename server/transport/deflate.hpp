@@ -15,6 +15,10 @@ namespace gyre {
 /// Nothing if the result would be no shorter. `level` is zlib's, or -2 for Huffman coding only.
 std::optional<std::string> deflate_message(std::string_view message, int level);
 
+/// Up to 65,535 `bytes`, uncompressed, in a form that may stand before a deflated message and so
+/// become its start. Empty if they are.
+std::string stored_block(std::string_view bytes);
+
 enum class InflateError { too_big, corrupt };
 
 /// Gives up as soon as the result passes `max_bytes`.

@@ -20,7 +20,13 @@ void DeflatingFraming::append_frame(std::string& out, std::span<const Packet> pa
 
 Framing::FrameRest DeflatingFraming::start_frame(std::string& out, const Packet& large) const {
   const std::string_view frame = compressed_frame(large);
-  return frame.empty() ? plain_.start_frame(out, large) : FrameRest{.body = frame};
+  if (frame.empty()) return plain_.start_frame(out, large);
+
+  const std::string start = stored_block(large.prefix());
+  const std::string_view shared = payload_of(frame);
+  append_frame_header(out, plain_.opcode(), start.size() + shared.size(), kCompressedBit);
+  out += start;
+  return {.body = shared};
 }
 
 // Empty if the packet is better sent as it is. That verdict is shared too.

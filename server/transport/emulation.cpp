@@ -3,6 +3,7 @@
 #include <mutex>
 #include <utility>
 
+#include "server/http/connection_budget.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -43,7 +44,8 @@ Inboxes::Address Inboxes::find(std::string_view session_id) {
   return found == shard.addresses.end() ? Address{} : found->second;
 }
 
-Inbox::Inbox(Inboxes& inboxes, Session& session) : inboxes_{inboxes}, session_{session} {
+Inbox::Inbox(Inboxes& inboxes, Session& session, Quota& unfinished_input)
+    : inboxes_{inboxes}, session_{session}, unfinished_input_{unfinished_input} {
   inboxes_.add(session_.session_id(), {&session_.loop(), this});
 }
 
@@ -69,10 +71,16 @@ void Inbox::resume() {
     const Request request = std::move(waiting_.front());
     waiting_.pop_front();
     waiting_bytes_ -= request.commands.size();
+    running_bytes_ = request.commands.size();
     session_.receive(request.commands);
     request.done(Receipt::taken);
   }
   if (session_.closed()) turn_all_away(Receipt::no_session);
+
+  if (session_.closed() || session_.accepts_input()) running_bytes_ = 0;
+  const std::size_t bytes = running_bytes_ + waiting_bytes_ + waiting_.size() * sizeof(Request);
+  bytes > ConnectionBudget::kUncountedBytes ? claim_.hold(unfinished_input_, bytes)
+                                            : claim_.release();
 
   if (waiting_.empty()) return deadline_.cancel();
   session_.loop().schedule(deadline_, waiting_.front().deadline);
@@ -81,6 +89,8 @@ void Inbox::resume() {
 void Inbox::on_deadline() {
   overrun("an emulation request waited too long for its earlier commands");
 }
+
+void Inbox::on_evicted() { overrun("others needed the memory of its emulation requests"); }
 
 void Inbox::overrun(std::string_view reason) {
   turn_all_away(Receipt::overrun);
@@ -91,6 +101,7 @@ void Inbox::turn_all_away(Receipt receipt) {
   for (const Request& request : waiting_) request.done(receipt);
   waiting_.clear();
   waiting_bytes_ = 0;
+  claim_.release();
   deadline_.cancel();
 }
 

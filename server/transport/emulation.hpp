@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "server/engine/sharded.hpp"
+#include "server/http/quota.hpp"
 #include "server/runtime/async.hpp"
 
 // A client whose stream runs only one way sends its commands in requests of their own. These land
@@ -63,7 +64,7 @@ class Inbox {
   static constexpr std::chrono::seconds kMaxWait{10};
 
   /// Open from now on.
-  Inbox(Inboxes& inboxes, Session& session);
+  Inbox(Inboxes& inboxes, Session& session, Quota& unfinished_input);
   ~Inbox();
 
   /// The session accepts input.
@@ -80,13 +81,17 @@ class Inbox {
 
   void add(std::string commands, Completion<Receipt> done);
   void on_deadline();
+  void on_evicted();
   void overrun(std::string_view reason);
   void turn_all_away(Receipt receipt);
 
   Inboxes& inboxes_;
   Session& session_;
+  Quota& unfinished_input_;
   std::list<Request> waiting_;  // Unlike a deque, it holds no memory while empty.
   std::size_t waiting_bytes_ = 0;
+  std::size_t running_bytes_ = 0;  // Of the request that the session is not done with.
+  Quota::Claim claim_{Waker::to<&Inbox::on_evicted>(*this)};
   Timer deadline_{Waker::to<&Inbox::on_deadline>(*this)};
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <functional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,7 @@
 #include <boost/beast/websocket/stream.hpp>
 
 #include "proto/utf8.hpp"
+#include "server/http/quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/lifeline.hpp"
 #include "server/transport/frames.hpp"
@@ -29,9 +32,13 @@ namespace http = beast::http;
 namespace websocket = beast::websocket;
 using beast::error_code;
 
-constexpr std::size_t kMaxSpareParsers = 64;  // For each loop: 270 KB.
+constexpr std::size_t kParserBytes = 4500;  // With Beast's stream.
+constexpr std::size_t kBeastBufferBytes = 1536;
 
-// What Beast takes for its socket. A read waits to be fed; writes go to the user.
+// For each loop. Asio starts on up to 128 sockets before it returns to the first.
+constexpr std::size_t kMaxSpareParsers = 160;
+
+// What Beast takes for its socket. A read waits to be fed, and the write of a pong to be confirmed.
 class Layer {
  public:
   using executor_type = asio::io_context::executor_type;
@@ -39,6 +46,7 @@ class Layer {
   explicit Layer(asio::io_context& context) : executor_{context.get_executor()} {}
 
   FrameParser::User* user = nullptr;
+  std::function<void(std::string)> on_pong_frame;
   std::span<char> room;
 
   executor_type get_executor() const { return executor_; }
@@ -47,13 +55,13 @@ class Layer {
   void async_read_some(const Buffers& buffers, Handler&& handler) {
     const asio::mutable_buffer buffer = beast::buffers_front(buffers);
     room = {static_cast<char*>(buffer.data()), buffer.size()};
-    reading_ = std::make_unique<ReadFor<std::decay_t<Handler>>>(std::forward<Handler>(handler));
+    reading_ =
+        std::make_unique<OperationFor<std::decay_t<Handler>>>(std::forward<Handler>(handler));
     if (user != nullptr) user->on_hungry();
   }
 
-  void fed(std::size_t size) {
-    std::exchange(reading_, nullptr)->complete(size == 0 ? asio::error::eof : error_code{}, size);
-  }
+  void fed(std::size_t size) { std::exchange(reading_, nullptr)->complete(size); }
+  void confirm_write(std::size_t size) { std::exchange(writing_, nullptr)->complete(size); }
 
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers, error_code& error) {
@@ -69,8 +77,12 @@ class Layer {
   // A pong or a close frame. The latter never has a reason, so one is made in its place.
   template <class Buffers, class Handler>
   void async_write_some(const Buffers& buffers, Handler&& handler) {
-    const std::string frame = beast::buffers_to_string(buffers);
-    if (opcode_of(frame) != Opcode::close) user->on_reply(frame);
+    std::string frame = beast::buffers_to_string(buffers);
+    if (opcode_of(frame) != Opcode::close) {
+      writing_ =
+          std::make_unique<OperationFor<std::decay_t<Handler>>>(std::forward<Handler>(handler));
+      return on_pong_frame(std::move(frame));
+    }
     asio::post(executor_, beast::bind_front_handler(std::forward<Handler>(handler), error_code{},
                                                     frame.size()));
   }
@@ -91,21 +103,22 @@ class Layer {
   }
 
  private:
-  struct Read {
-    virtual ~Read() = default;
-    virtual void complete(error_code error, std::size_t size) = 0;
+  struct Operation {
+    virtual ~Operation() = default;
+    virtual void complete(std::size_t size) = 0;
   };
 
   template <class Handler>
-  struct ReadFor final : Read {
-    explicit ReadFor(Handler waiting) : handler{std::move(waiting)} {}
-    void complete(error_code error, std::size_t size) override { handler(error, size); }
+  struct OperationFor final : Operation {
+    explicit OperationFor(Handler waiting) : handler{std::move(waiting)} {}
+    void complete(std::size_t size) override { handler(error_code{}, size); }
 
     Handler handler;
   };
 
   executor_type executor_;
-  std::unique_ptr<Read> reading_;
+  std::unique_ptr<Operation> reading_;
+  std::unique_ptr<Operation> writing_;
 };
 
 using BeastStream = websocket::stream<Layer, /*deflateSupported=*/false>;
@@ -128,11 +141,16 @@ class BeastFrameParser final : public FrameParser {
     stream_.control_callback([this](websocket::frame_type type, beast::string_view) {
       if (type == websocket::frame_type::pong) user().on_pong();
     });
+    stream_.next_layer().on_pong_frame = [this](std::string frame) {
+      text_ = std::move(frame);
+      report({Event::Kind::ping, text_});
+    };
     read_message();
   }
 
   void serve(User* user, std::size_t max_message_bytes) {
     assert(size_ == 0 && stream_.is_message_done() && room().size() >= kFirstRoom);
+    claim_.release();
     stream_.next_layer().user = user;
     stream_.read_message_max(max_message_bytes);
   }
@@ -142,7 +160,25 @@ class BeastFrameParser final : public FrameParser {
   std::span<char> room() const override { return stream_.next_layer().room; }
   void fed(std::size_t size) override { stream_.next_layer().fed(size); }
 
-  void read_message() override {
+  void charge(Quota& quota) override { claim_.hold(quota, kParserBytes + long_.size()); }
+
+  const Event& event() const override { return event_; }
+
+  void resume() override {
+    if (event_.kind == Event::Kind::ping) {
+      // Later, since Beast may still be in the call that began the write.
+      asio::post(context(),
+                 lifeline_.guard([this] { stream_.next_layer().confirm_write(text_.size()); }));
+      return;
+    }
+    claim_.release();
+    size_ = 0;
+    long_ = std::vector<char>{};
+    read_message();
+  }
+
+ private:
+  void read_message() {
     const std::span<char> rest = buffer().subspan(size_);
     stream_.async_read_some(asio::buffer(rest.data(), rest.size()),
                             lifeline_.guard([this](error_code error, std::size_t size) {
@@ -150,8 +186,8 @@ class BeastFrameParser final : public FrameParser {
                             }));
   }
 
- private:
   User& user() { return *stream_.next_layer().user; }
+  void on_evicted() { user().on_evicted(); }
   std::span<char> buffer() { return long_.empty() ? std::span<char>{short_} : long_; }
 
   void on_piece(std::size_t size) {
@@ -163,14 +199,15 @@ class BeastFrameParser final : public FrameParser {
       if (size == 0 && stream_.got_text() && !proto::is_utf8(message)) {
         return fail(kBadPayload, kNotUtf8);
       }
-      const bool wants_more = user().on_message(message, stream_.got_text());
-      size_ = 0;
-      long_ = std::vector<char>{};
-      if (!wants_more) return;
-    } else if (size_ == buffer().size()) {
-      // It grows with the bytes that come, not with the length that the peer declares.
-      long_.resize(2 * size_);
-      if (size_ == short_.size()) std::ranges::copy(short_, long_.begin());
+      return report({stream_.got_text() ? Event::Kind::text : Event::Kind::binary, message});
+    }
+    // It grows with the bytes that come, not with the length that the peer declares. With less room
+    // than its own buffer has, Beast would keep bytes back and go through Asio's queue for them.
+    if (buffer().size() - size_ <
+        std::clamp<std::size_t>(stream_.read_size_hint(), 1, kBeastBufferBytes)) {
+      const bool was_short = long_.empty();
+      long_.resize(was_short ? 4 * short_.size() : 2 * long_.size());
+      if (was_short) std::copy_n(short_.begin(), size_, long_.begin());
     }
     read_message();
   }
@@ -180,28 +217,41 @@ class BeastFrameParser final : public FrameParser {
     if (error == websocket::error::closed) {
       const std::uint16_t status = stream_.reason().code;
       if (status > kLastCloseStatus) return fail(kProtocolError, "bad close status");
-      user().on_input_end("the client closed it", status == websocket::close_code::none
-                                                      ? whole_frame(Opcode::close, {})
-                                                      : close_frame(status, {}));
+      end("the client closed it", status == websocket::close_code::none
+                                      ? whole_frame(Opcode::close, {})
+                                      : close_frame(status, {}));
     } else if (error == websocket::error::message_too_big) {
-      user().on_input_end(kTooLong, close_frame(kTooBig, {}));
+      end(kTooLong, close_frame(kTooBig, {}));
     } else if (error == websocket::error::bad_frame_payload) {
       fail(kBadPayload, kNotUtf8);
     } else if (error == websocket::condition::protocol_violation) {
       fail(kProtocolError, reason);
     } else {
-      user().on_input_end(reason, {});
+      end(reason, {});
     }
   }
 
   void fail(std::uint16_t status, std::string_view reason) {
-    user().on_input_end(reason, close_frame(status, reason));
+    end(reason, close_frame(status, reason));
+  }
+
+  void end(std::string_view reason, Packet answer) {
+    text_ = reason;
+    report({Event::Kind::end, text_, std::move(answer)});
+  }
+
+  void report(Event event) {
+    event_ = std::move(event);
+    user().on_event();
   }
 
   BeastStream stream_;
   std::array<char, 1024> short_;
   std::vector<char> long_;
   std::size_t size_ = 0;
+  Event event_;
+  std::string text_;  // The bytes of an event that is no message.
+  Quota::Claim claim_{Waker::to<&BeastFrameParser::on_evicted>(*this)};
   Lifeline lifeline_;
 };
 

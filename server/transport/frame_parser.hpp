@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -10,21 +11,7 @@
 namespace gyre {
 
 class Loop;
-
-/// Hears what a WebSocket's peer says.
-class FrameListener {
- public:
-  /// Returns whether to read the next one. If not, read_message() does.
-  virtual bool on_message(std::string_view message, bool is_text) = 0;
-  virtual void on_pong() = 0;
-  /// To be sent as it is: a whole pong frame.
-  virtual void on_reply(std::string_view bytes) = 0;
-  /// The last call. `close_frame` answers the peer's, or its fault; empty if it has just left.
-  virtual void on_input_end(std::string_view reason, Packet close_frame) = 0;
-
- protected:
-  ~FrameListener() = default;
-};
+class Quota;
 
 /// Beast's WebSocket stream with no socket under it: bytes go in, and validated messages come out.
 ///
@@ -34,10 +21,24 @@ class FrameListener {
 /// Threads: its loop's. Ownership: borrows its user, whose calls must not destroy it.
 class FrameParser {
  public:
-  class User : public FrameListener {
+  /// What it has found in the input. It goes no further until resume().
+  struct Event {
+    enum class Kind : std::uint8_t { text, binary, ping, end };
+
+    Kind kind = Kind::end;
+    std::string_view
+        bytes;           ///< The message; the whole frame that answers the ping; the end's cause.
+    Packet close_frame;  ///< At the end: the answer to the peer's close frame, or to its fault.
+  };
+
+  class User {
    public:
     /// It has dealt with all it was fed, and has room() again.
     virtual void on_hungry() = 0;
+    virtual void on_event() = 0;
+    virtual void on_pong() = 0;
+    /// What it was charged for must go: end the connection.
+    virtual void on_evicted() = 0;
 
    protected:
     ~User() = default;
@@ -56,10 +57,16 @@ class FrameParser {
 
   /// Where the next bytes go.
   virtual std::span<char> room() const = 0;
-  /// So many were put there. Zero: the stream has ended.
+  /// So many were put there.
   virtual void fed(std::size_t size) = 0;
 
-  virtual void read_message() = 0;
+  /// Charges `quota` for its memory, until the message has been dealt with or it is given back.
+  virtual void charge(Quota& quota) = 0;
+
+  /// Valid from on_event() until resume().
+  virtual const Event& event() const = 0;
+  /// Not after the end.
+  virtual void resume() = 0;
 };
 
 }  // namespace gyre

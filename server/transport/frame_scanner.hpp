@@ -26,6 +26,9 @@ class FrameScanner {
   /// Whether every frame and every message that has begun has also ended.
   bool between_messages() const;
 
+  /// How much the frame that has begun says is still to come.
+  std::uint64_t payload_left() const { return payload_left_; }
+
   /// To be called once for each whole message that the parser finds.
   Kind take_message();
 

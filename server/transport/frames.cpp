@@ -29,6 +29,12 @@ void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_si
   }
 }
 
+std::string_view payload_of(std::string_view frame) {
+  const std::size_t length = static_cast<unsigned char>(frame[1]);
+  if (length <= kMaxShortPayload) return frame.substr(2);
+  return frame.substr(length == kMaxShortPayload + 1 ? 2 + 2 : 2 + 8);
+}
+
 Packet whole_frame(Opcode opcode, std::string_view payload) {
   std::string frame;
   append_frame_header(frame, opcode, payload.size());
@@ -47,8 +53,7 @@ Packet close_frame(std::uint32_t status, std::string_view reason) {
 }
 
 std::optional<std::uint16_t> status_of(const Packet& close_frame) {
-  constexpr std::size_t kHeaderBytes = 2;
-  const std::string_view payload = close_frame.bytes().substr(kHeaderBytes);
+  const std::string_view payload = payload_of(close_frame.bytes());
   if (payload.empty()) return std::nullopt;
   return static_cast<std::uint16_t>(static_cast<unsigned char>(payload[0]) << 8 |
                                     static_cast<unsigned char>(payload[1]));
@@ -64,7 +69,8 @@ void WebSocketFraming::append_frame(std::string& out, std::span<const Packet> pa
 }
 
 Framing::FrameRest WebSocketFraming::start_frame(std::string& out, const Packet& large) const {
-  append_frame_header(out, opcode_, large.bytes().size());
+  append_frame_header(out, opcode_, large.prefix().size() + large.bytes().size());
+  out += large.prefix();
   return {.body = large.bytes()};
 }
 

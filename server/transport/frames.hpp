@@ -39,6 +39,9 @@ inline Opcode opcode_of(std::string_view frame) {
   return static_cast<Opcode>(static_cast<unsigned char>(frame.front()) & kOpcodeBits);
 }
 
+/// Of a frame that Gyre has made.
+std::string_view payload_of(std::string_view frame);
+
 void append_frame_header(std::string& out, Opcode opcode, std::size_t payload_size,
                          unsigned reserved_bits = 0);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/http/pending_sockets.hpp"
+#include "server/http/connection_budget.hpp"
 #include "server/http/refusals.hpp"
 #include "server/http/trust.hpp"
 #include "server/metrics/series.hpp"
@@ -71,9 +71,19 @@ std::optional<HttpResponse> Gate::check_limits() {
   }
   if (std::cmp_greater_equal(clients_.pending_count(), config.pending_connection_limit)) {
     metrics::pending_refusals.at("connect").add();
-    return refuse("the node is at client.pending_connection_limit", PendingSockets::refusal());
+    return refuse("the node is at client.pending_connection_limit",
+                  ConnectionBudget::refusal(ConnectionBudget::kTooManyPending));
   }
-  return std::nullopt;
+  return check_room();
+}
+
+std::optional<HttpResponse> Gate::check_room() const {
+  if (budget_.has_room_for_client()) return std::nullopt;
+  metrics::overload_refusals.at("clients").add();
+  return refuse(
+      "the node has all the clients that its descriptors and memory allow: raise ulimit -n, "
+      "or set client.connection_limit if they are limited by memory",
+      ConnectionBudget::refusal("the node is full"));
 }
 
 bool Gate::take_turn(std::int64_t per_second) {

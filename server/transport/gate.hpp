@@ -14,6 +14,7 @@
 namespace gyre {
 
 class Clients;
+class ConnectionBudget;
 struct Settings;
 
 /// What a request to a client endpoint meets before it meets its transport.
@@ -21,8 +22,9 @@ struct Settings;
 /// Threads: any loop, except where marked. Ownership: borrows its arguments.
 class Gate {
  public:
-  Gate(const Replaceable<Settings>& settings, const Clients& clients, const Clock& clock)
-      : settings_{settings}, clients_{clients}, clock_{clock} {}
+  Gate(const Replaceable<Settings>& settings, const Clients& clients,
+       const ConnectionBudget& budget, const Clock& clock)
+      : settings_{settings}, clients_{clients}, budget_{budget}, clock_{clock} {}
 
   /// For good. Any thread.
   void close() { closed_ = true; }
@@ -35,6 +37,10 @@ class Gate {
   /// A 503 if it is closed, or the node has all the clients it may have, connected or pending, or
   /// gets them too fast.
   std::optional<HttpResponse> check_limits();
+
+  /// The part of that which the node's descriptors and memory decide. A route whose request has a
+  /// body asks again after it, since any number of others may have come in meanwhile.
+  std::optional<HttpResponse> check_room() const;
 
   /// The start of a transport's route: check_sender(), check_limits(), then `check`, and CORS on
   /// the responses.
@@ -51,6 +57,7 @@ class Gate {
 
   const Replaceable<Settings>& settings_;
   const Clients& clients_;
+  const ConnectionBudget& budget_;
   const Clock& clock_;
   std::atomic<bool> closed_ = false;
 

@@ -66,7 +66,12 @@ void ResponseStream::end_with(Writer::Pending pending, Packet last_bytes) {
 }
 
 void ResponseStream::on_read(std::size_t size) {
-  if (size > 0) return socket_->read(discarded_);
+  hung_up_ = size == 0;
+  loop().dispatch(hung_up_ ? Work::close : Work::input, after_read_);
+}
+
+void ResponseStream::after_read() {
+  if (!hung_up_) return socket_->read(discarded_);
   retire();
   on_peer_gone();
 }
@@ -74,7 +79,7 @@ void ResponseStream::on_read(std::size_t size) {
 void ResponseStream::on_writer_event(WriterEvent event) {
   on_output_event(event);
   if (event == WriterEvent::slow) return;
-  if (event != WriterEvent::finished) return retire();
+  if (event != WriterEvent::finished || hung_up_) return retire();
 
   socket_->finish_writing();
   loop().schedule(deadline_, Connections::kLingerTimeout);

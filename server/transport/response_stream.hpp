@@ -43,14 +43,17 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
   void on_writable() final { writer().on_writable(); }
   void on_writer_event(WriterEvent event) final;
 
+  void after_read();
   void end_with(Writer::Pending pending, Packet last_bytes);
 
   std::array<char, 64> discarded_{};  // The peer has nothing to say: reading is for the hang-up.
   std::unique_ptr<Socket> socket_;
   Timer deadline_{Waker::to<&ResponseStream::retire>(*this)};
+  Timer after_read_{Waker::to<&ResponseStream::after_read>(*this)};
   const StreamFormat format_;
   const bool chunked_;
   bool began_ = false;
+  bool hung_up_ = false;
   bool finishing_ = false;  // The writer is closed.
 };
 

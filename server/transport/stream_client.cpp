@@ -47,7 +47,8 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
 
 void StreamClient::on_connected() {
   if (const auto head = std::move(held_head_)) begin(std::move(*head));
-  if (endpoint_.inboxes) inbox_.emplace(*endpoint_.inboxes, session_);
+  if (!endpoint_.inboxes) return;
+  inbox_.emplace(*endpoint_.inboxes, session_, connections().budget().unfinished_input(loop()));
 }
 
 void StreamClient::resume_input() {

@@ -73,8 +73,8 @@ class StreamFraming final : public Framing {
   }
 
   FrameRest start_frame(std::string& out, const Packet& large) const override {
-    if (chunked_) append_chunk_header(out, Layout::size(large));
-    out += Layout::kOpening;
+    if (chunked_) append_chunk_header(out, large.prefix().size() + Layout::size(large));
+    out.append(Layout::kOpening).append(large.prefix());
     return {large.bytes(), chunked_ ? Layout::kLastInChunk : Layout::kClosing};
   }
 

@@ -33,7 +33,8 @@ std::string first_input(const HttpRequest& request) {
 
 Route two_way_route(const SharedStreamEndpoint& endpoint, StreamFormat json_format) {
   Route route = route_to(*endpoint, json_format);
-  route.screen_body = [](const HttpRequest& request) -> std::optional<HttpResponse> {
+  route.screen_body = [endpoint](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (auto refusal = endpoint->node.gate.check_room()) return refusal;
     if (request.method != "GET" || !first_input(request).empty()) return std::nullopt;
     return refuse_request(request, 400, "the query has no cf_connect");
   };
@@ -57,7 +58,8 @@ Expected<proto::ConnectRequest, proto::Malformed> connect_request_of(const HttpR
 
 Route one_way_route(const SharedStreamEndpoint& endpoint, StreamFormat format) {
   Route route = route_to(*endpoint, format);
-  route.screen_body = [](const HttpRequest& request) -> std::optional<HttpResponse> {
+  route.screen_body = [endpoint](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (auto refusal = endpoint->node.gate.check_room()) return refusal;
     auto connect = connect_request_of(request);
     if (connect) return std::nullopt;
     return refuse_request(request, 400, "malformed connect request: " + connect.error().describe());

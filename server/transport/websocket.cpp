@@ -21,18 +21,24 @@ WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> soc
     : Connection{owner, loop},
       LoopWriter{loop, config, framing, *socket},
       socket_{std::move(socket)},
-      reader_{loop, *socket_, *this, limits} {
+      reader_{loop, *socket_, *this, limits, owner.budget().unfinished_input(loop)} {
   socket_->set_listener(*this);
 }
 
 void WebSocket::open(const Handshake& handshake) {
   on_reply(accept_handshake(handshake));
+  socket_->read_next_as_newcomer();
   reader_.read_message();
 }
 
 void WebSocket::on_read(std::size_t size) {
-  if (size == 0) retire();  // No close frame is coming, and nobody is there to read ours.
-  if (size > 0 && writer().blocked() && pong_bytes_ > writer().config().max_reply_bytes()) {
+  if (retired()) return;
+  if (size == 0) {
+    // No close frame is coming, and nobody is there to read ours.
+    hung_up_ = doomed_ = true;
+    return loop().dispatch(Work::close, timer_);
+  }
+  if (writer().blocked() && pong_bytes_ > writer().config().max_reply_bytes()) {
     held_read_ = static_cast<std::uint32_t>(size);
     return;
   }
@@ -75,6 +81,11 @@ void WebSocket::on_input_end(std::string_view reason, Packet close_frame) {
   finishing_ ? linger_if_done() : retire();
 }
 
+void WebSocket::on_evicted() {
+  retire();
+  on_peer_gone("others needed the memory of its input");
+}
+
 void WebSocket::finish(Writer::Pending pending, Packet close_frame) {
   if (std::exchange(finishing_, true)) return;
   awaits_close_frame_ = static_cast<bool>(close_frame);
@@ -84,13 +95,13 @@ void WebSocket::finish(Writer::Pending pending, Packet close_frame) {
 
 void WebSocket::drop_after(Duration delay) {
   doomed_ = true;
-  loop().schedule(timer_, delay);
+  if (!hung_up_) loop().schedule(timer_, delay);
 }
 
 void WebSocket::on_writer_event(WriterEvent event) {
   on_output_event(event);
   if (event == WriterEvent::slow) return;
-  if (event != WriterEvent::finished) return retire();
+  if (event != WriterEvent::finished || hung_up_) return retire();
 
   output_ended_ = true;
   if (!awaits_close_frame_) socket_->finish_writing();
@@ -108,7 +119,7 @@ void WebSocket::on_timer() {
   if (retired()) return;
   if (!doomed_ && !socket_->peer_left()) return loop().schedule(timer_, kHangUpCheckInterval);
   retire();
-  on_peer_gone(doomed_ ? "its time was up" : "it hung up");
+  on_peer_gone(doomed_ && !hung_up_ ? "its time was up" : "it hung up");
 }
 
 }  // namespace gyre

@@ -38,6 +38,8 @@ class WebSocket : public Connection,
   /// Comes before on_peer_gone() if either side closes with a status that reports an error.
   virtual void on_error_status(std::uint16_t /*status*/, std::string_view /*reason*/) {}
   void on_pong() override {}
+  /// Hangs up, because the node holds too much input.
+  void on_evicted() final;
 
   void resume_reading();
   bool has_hung_up() const { return retired() || socket_->peer_left(); }
@@ -69,6 +71,7 @@ class WebSocket : public Connection,
   std::uint32_t held_read_ = 0;   // Bytes that have been read, and wait for those pongs to go.
   bool paused_ = false;
   bool doomed_ = false;     // The timer is the connection's deadline.
+  bool hung_up_ = false;    // The timer waits for a slice in which to end the connection.
   bool finishing_ = false;  // The writer is closed.
   bool awaits_close_frame_ = false;
   bool input_ended_ = false;

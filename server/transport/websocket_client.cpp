@@ -52,9 +52,11 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
   if (session_.dialect() != Dialect::one_way) {
     if (!session_.accepts_input()) {
       next_message_ = std::make_unique<std::string>(message);
+      charge_input(held_bytes_ + message.size());
       return false;
     }
-    session_.receive(message);
+    session_.receive(message, message.size() > FrameReader::kPromptBytes);
+    charge_input(message.size());
     return wants_reading();
   }
 
@@ -70,8 +72,19 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
 }
 
 void WebSocketClient::resume_input() {
-  if (const auto message = std::move(next_message_)) session_.receive(*message);
+  const auto message = std::move(next_message_);
+  if (message) session_.receive(*message);
+  charge_input(message ? message->size() : 0);
   if (wants_reading()) resume_reading();
+}
+
+void WebSocketClient::charge_input(std::size_t bytes) {
+  held_bytes_ = session_.accepts_input() ? 0 : bytes;
+  if (held_bytes_ <= ConnectionBudget::kUncountedBytes) return input_claim_.reset();
+  if (!input_claim_) {
+    input_claim_ = std::make_unique<Quota::Claim>(Waker::to<&WebSocketClient::on_evicted>(*this));
+  }
+  input_claim_->hold(connections().budget().unfinished_input(loop()), held_bytes_);
 }
 
 void WebSocketClient::on_peer_gone(std::string_view reason) {

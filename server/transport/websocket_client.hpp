@@ -59,6 +59,7 @@ class WebSocketClient final : public WebSocket, private Transport {
   }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
+  bool is_tearing_down() const override { return session_.is_tearing_down(); }
   bool peer_left() const override { return has_hung_up(); }
   void on_connect_error(const proto::Error& error) override;
   std::string_view session_id() const override { return session_id_; }
@@ -67,12 +68,15 @@ class WebSocketClient final : public WebSocket, private Transport {
   // that came before it.
   bool wants_reading() const { return session_.accepts_input() || session_.awaits_backend(); }
 
+  void charge_input(std::size_t bytes);
   void send_ping_frame();
   void on_silence();
 
   const WebSocketEndpoint& endpoint_;
   std::string session_id_;  // One-way only, from its connect on.
   std::unique_ptr<std::string> next_message_;
+  std::size_t held_bytes_ = 0;  // Of the messages that the session is not done with.
+  std::unique_ptr<Quota::Claim> input_claim_;
   std::unique_ptr<KeepAlive> frame_keep_alive_;
   Session session_;
 };

@@ -117,6 +117,19 @@ test('a revoked subscription token ends that subscription alone', async (t) => {
   assert.equal(await client.outcome('sub_refresh', renewal), 3500);
 });
 
+test('after a sub_refresh, it is the new subscription token that counts', async (t) => {
+  const server = await startServer(t, config);
+  const client = await server.connect();
+  assert.equal(await subscribeWith(client, 'news', { jti: 'old' }), 'ok');
+  const renewal = { channel: 'news', token: token({ channel: 'news', jti: 'new' }) };
+  assert.equal(await client.outcome('sub_refresh', renewal), 'ok');
+
+  await server.result('revoke_token', { uid: 'old' });
+  assert.deepEqual(await server.result('channels'), { channels: { news: { num_clients: 1 } } });
+  await server.result('revoke_token', { uid: 'new' });
+  assert.equal((await client.nextPush()).unsubscribe.code, 2000);
+});
+
 test('invalidate_user_tokens takes the user’s tokens that were issued earlier', async (t) => {
   const server = await startServer(t, config);
   const old = await server.connect({ claims: { iat: 999 } });

@@ -60,6 +60,20 @@ for (const [name, startBroker] of BROKERS) {
       assert.deepEqual(await a.result('channels'), { channels: { news: { num_clients: 1 } } });
     });
 
+    test('long lists of channels are added up, and come in order', async (t) => {
+      const [a, b] = await start(t, { client: { channel_limit: 200 } });
+      const names = range(1200).map((n) => `${'x'.repeat(200)}${1000 + n}`);
+      for (const first of range(8)) {
+        await a.connect({ channels: names.slice(100 * first, 100 * first + 100) });
+        await b.connect({ channels: names.slice(100 * first + 400, 100 * first + 500) });
+      }
+
+      const { channels } = await a.result('channels');
+
+      const expected = names.map((name, n) => [name, { num_clients: n >= 400 && n < 800 ? 2 : 1 }]);
+      assert.deepEqual(Object.entries(channels), expected);
+    });
+
     test('an order and an answer may each be larger than a message of the broker', async (t) => {
       const [a, b] = await start(t, { client: { queue_max_size: 16 << 20 } });
       const client = await b.connect();

@@ -17,7 +17,8 @@ describe('a failing engine', { concurrency: true }, () => {
   test('stops start-up, with its section and the cause', async (t) => {
     const address = `127.0.0.1:${await reservePort(t)}`;
     const redis = { type: 'redis', redis: { address } };
-    const guarded = await startRedis(t, { user: 'gyre', password: 'p', rights: '~* &* +@all -hscan' });
+    const damaged = await startRedis(t);
+    await damaged.server.callAll([['SET', 'app.gyre1.{records}.records', 'not a hash']]);
     const limiter = { redis_user_command: { enabled: true, redis: { address } } };
 
     await checkCases({
@@ -25,7 +26,7 @@ describe('a failing engine', { concurrency: true }, () => {
       presence: [{ presence_manager: { enabled: true, ...redis } }, 'presence_manager.redis'],
       nats: [{ broker: { enabled: true, type: 'nats', nats: { url: `nats://${address}` } } }, 'broker.nats'],
       limiter: [{ client: { rate_limit: limiter } }, 'client.rate_limit.redis_user_command.redis'],
-      bans: [{ engine: guarded.engine(PATIENT) }, 'cannot load the bans'],
+      bans: [{ engine: damaged.engine({ ...PATIENT, prefix: 'app' }) }, 'cannot load the bans'],
     }, async (config) => {
       const http = { http_server: { address: '127.0.0.1' } };
       const cwd = tempDir(t, { 'config.json': JSON.stringify({ ...http, ...config }) });

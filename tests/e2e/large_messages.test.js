@@ -99,6 +99,27 @@ for (const [label, threads] of THREADS) {
   });
 }
 
+test('the ciphertext that blocked TLS sockets hold counts in the queue budget', async (t) => {
+  const pair = makeCertificate();
+  const server = await start(t, {
+    http_server: { tls: tlsOptions(pair) },
+    websocket: { message_size_limit: 4 * MIB },
+    // The one copy of the publication fits, with 3 KiB to spare for each client.
+    client: { total_queue_max_size: 2 * MIB + (60 << 10) },
+  });
+  const [publisher, ...readers] = await Promise.all(range(0, 20).map(async (n) => {
+    const url = server.websocketUrl.replace('ws:', 'wss:');
+    const client = server.own(await Client.open(url, { ca: pair.cert }));
+    await client.connect({ token: signToken({ sub: 'ann', channels: n > 0 ? ['news'] : [] }) });
+    return client;
+  }));
+
+  for (const reader of readers) reader.socket.pause();
+  await publisher.publish('news', payload(2 * MIB));
+
+  await server.logged(/total_queue_max_size/);
+});
+
 test('sixteen large publications may wait, and a client with many more is slow', async (t) => {
   const server = await start(t, { client: { queue_max_size: 100_000 } });
   const client = await server.connect({ channels: ['news'] });

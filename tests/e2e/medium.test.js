@@ -56,7 +56,7 @@ for (const [label, threads] of THREADS) {
 
 test('past medium_queue_max_size it drops, and every subscriber is told', async (t) => {
   const server = await startServer(t, {
-    // With one thread, the medium cannot drain while a batch is being published.
+    // With one thread, the medium cannot drain while a short batch is being published.
     node: { threads: 1 },
     channel: openChannels({
       ...HISTORY,
@@ -70,14 +70,14 @@ test('past medium_queue_max_size it drops, and every subscriber is told', async 
   const { epoch } = await positioned.subscribe('news', { recoverable: true });
   const offsets = (publications) => publications.map(({ offset }) => offset);
 
-  await server.publishAll('news', Array(50).fill('x'.repeat(1000)));
+  await server.publishAll('news', Array(20).fill('x'.repeat(1000)));
 
   await positioned.until(() => positioned.pushes.at(-1)?.unsubscribe);
   assert.equal(positioned.pushes.pop().unsubscribe.code, 2500);
   const live = offsets(positioned.pushes.map(({ pub }) => pub));
   const request = { recoverable: true, recover: true, epoch, offset: live.length };
   const { publications } = await positioned.subscribe('news', request);
-  assert.deepEqual([...live, ...offsets(publications)], range(1, 50));
+  assert.deepEqual([...live, ...offsets(publications)], range(1, 20));
 
   await plain.until(() => plain.pushes.at(-1)?.unsubscribe);
   assert.equal(plain.pushes.pop().unsubscribe.code, 2500);

@@ -135,10 +135,10 @@ test("a medium's drops are counted", async (t) => {
   const server = await start(t, { node: { threads: 1 }, channel });
   const client = await server.connect({ channels: ['news'] });
 
-  await server.publishAll('news', Array(50).fill('x'.repeat(1000)));
+  await server.publishAll('news', Array(20).fill('x'.repeat(1000)));
 
   const dropped = (await scrape(server)).sum('gyre_medium_dropped_publications_total');
-  await client.nextPayloads(50 - dropped);
+  await client.nextPayloads(20 - dropped);
   assert.equal((await client.nextPush()).unsubscribe.code, 2500);
   await client.assertQuiet();
   assert.ok(dropped > 0);

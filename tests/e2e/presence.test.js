@@ -4,9 +4,31 @@ import { test } from 'node:test';
 import {
   FORMATS, JOIN_LEAVE, THREADS, checkCases, openChannels, range, signToken, startServer, until,
 } from './support/index.js';
+import { ALL_TRANSPORTS, EMULATED, EmulatedClient } from './support/streams.js';
 
 const PRESENCE = { presence: true, allow_presence_for_client: true };
 const room = { channel: 'room' };
+
+test('a large list is the same on every transport, compressed or not, on 4 threads', async (t) => {
+  const server = await startServer(t, {
+    ...ALL_TRANSPORTS,
+    node: { threads: 4 },
+    websocket: { compression: true },
+    channel: openChannels(PRESENCE),
+  });
+  const info = 'x'.repeat(20_000);
+  const members = await server.connectMany(5, { claims: { info }, channels: ['room'] });
+  const presence = Object.fromEntries(members.map(({ connection: { client } }, i) => (
+    [client, { user: `u${i}`, client, conn_info: info }])));
+  const askers = await Promise.all([
+    ...FORMATS.flatMap((format) => [false, true].map(
+      (perMessageDeflate) => server.connect({ format, perMessageDeflate }))),
+    ...EMULATED.map(([transport, format]) => EmulatedClient.connect(server, transport, { format })),
+  ]);
+
+  const replies = [...askers, ...askers].map((client) => client.result('presence', room));
+  for (const reply of await Promise.all(replies)) assert.deepEqual(reply, { presence });
+});
 
 for (const format of FORMATS) {
   test(`${format}: presence lists each connection, and counts users`, async (t) => {

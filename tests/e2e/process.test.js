@@ -1,5 +1,6 @@
 // The server as a process: starting, stopping, and its descriptors.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -154,8 +155,9 @@ test('at the descriptor limit it says so once, idles, and then accepts again', a
   if (readFileSync(GYRE).includes('__ubsan_handle')) {
     return t.skip('UBSan needs a descriptor whenever it meets a new type, or reports a false fault');
   }
-  const launcher = ['prlimit', '--nofile=77'];
-  const server = await startServer(t, { channel: openChannels() }, { launcher });
+  const server = await startServer(t, { channel: openChannels() });
+  // The server keeps within the limit that it starts with, so this one is lowered behind its back.
+  execFileSync('prlimit', [`--pid=${server.process.pid}`, '--nofile=77']);
   const clients = await server.connectMany(2, { channels: ['news'] });
   const namesLimit = ({ level, time, ...entry }) =>
     time && level !== 'info' && /\b77\b/.test(JSON.stringify(entry));

@@ -154,6 +154,12 @@ describe('the periodic position check', { concurrency: true }, () => {
       const subs = { 'lost:b': { override: { force_positioning: { value: true } } } };
       const serverSide = await server.connect({ claims: { subs } });
 
+      // A stream that is still empty would last as long as it has subscribers.
+      await server.result('broadcast', { channels: ['lost:a', 'lost:b'], data: 'first' });
+      for (const client of [plain, ...positioned]) {
+        assert.deepEqual(await client.nextPayloads(1), ['first']);
+      }
+
       const unsubscribe = { code: 2500, reason: 'insufficient state' };
       for (const client of positioned) {
         assert.deepEqual(await client.nextPush(), { channel: 'lost:a', unsubscribe });

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { range, takesAtLeast, until } from './support/index.js';
-import { TOPOLOGIES, startCluster, startRedis } from './support/redis.js';
+import { TOPOLOGIES, startCluster, startRedis, startSharded } from './support/redis.js';
 import {
   PATIENT, Publisher, assertDelivers, insufficient, publishOnceAble, startNode, startTwoNodes,
   statusOf, untilReadyIs,
@@ -83,7 +83,11 @@ describe('outages', { concurrency: true }, () => {
       await assertOutlives(node, {
         begin: () => redis.freeze(),
         meanwhile: refusesToPublish(node),
-        end() {
+        async end() {
+          // Each shard times out by itself, and one that thaws before that has had no outage.
+          const shards = start === startSharded ? redis.servers.length : 1;
+          const outages = () => node.log.filter(({ message }) => message === 'Redis is unavailable');
+          await until(() => outages().length >= shards, 'every shard to time out');
           redis.thaw();
           return redis.settled();
         },

@@ -39,7 +39,7 @@ describe('start-up', { concurrency: true }, () => {
       'no history to read': ['~* -lrange', 'refused'],
       'no history to trim': ['~* -ltrim', 'refused'],
       'no presence to add to': ['~* -hincrby', 'refused'],
-      'no presence to read': ['~* -hvals', 'refused'],
+      'no presence to read': ['~* -hscan', 'refused'],
       'no presence to leave': ['~* -hdel', 'refused'],
       'every right': ['~*', 'started'],
     }, async (rights) => {

@@ -51,6 +51,31 @@ test('a broadcast takes max_broadcast_channels, and of one more reaches none', a
   assert.deepEqual(await client.nextPayloads(2), [1, 3]);
 });
 
+test('a field far too long is error 106 for its own command, unless it is unknown', async (t) => {
+  const server = await startServer(t, { channel: openChannels(RECOVERY) });
+  const long = ['"]}\\', 'x'.repeat(8 << 20)];
+  const commands = [{ publish: { ...PUBLISH, data: long } }, { publish: { long, ...PUBLISH } }];
+
+  const { replies } = await server.api('batch', { commands });
+
+  assert.deepEqual([replies[0].error.code, replies[1].publish.offset], [106, 1]);
+  const cutShort = JSON.stringify({ ...PUBLISH, data: long }).slice(0, -3);
+  assert.equal((await post(server, '/api/publish', cutShort)).status, 400);
+});
+
+test('more history than one reply may hold is error 106, and can be read in pages', async (t) => {
+  const server = await startServer(t, { channel: openChannels(RECOVERY) });
+  const data = 'x'.repeat((4 << 20) - 2);
+  for (let count = 0; count < 9; count++) await server.publish('news', data);
+
+  const { error } = await server.api('history', { channel: 'news', limit: -1 });
+
+  assert.equal(error.code, 106);
+  assert.match(error.message, /33554432 bytes, so read it in pages, with limit and since/);
+  const page = await server.result('history', { channel: 'news', limit: 2, since: { offset: 7 } });
+  assert.deepEqual(page.publications.map((p) => [p.offset, p.data === data]), [[8, true], [9, true]]);
+});
+
 test('a payload may nest 10,000 deep and no more', async (t) => {
   const server = await startServer(t, { channel: openChannels() });
   const nested = (depth) => `{"channel":"a","data":${'['.repeat(depth)}${']'.repeat(depth)}}`;

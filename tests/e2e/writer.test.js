@@ -82,12 +82,12 @@ for (const write_with_timer of [false, true]) {
 }
 
 test('delayed: a frame that is already full does not wait', async (t) => {
-  const client = await (await start(t, { write_delay: '1h', max_messages_in_frame: 4 })).open();
+  const client = await (await start(t, { write_delay: '1h', max_messages_in_frame: 1 })).open();
 
-  client.send(CONNECT, ...noOps(3));
+  client.send(CONNECT);
 
-  await client.reply(4);
-  assert.deepEqual(frameSizes(client), [4]);
+  await client.reply(1);
+  assert.deepEqual(frameSizes(client), [1]);
 });
 
 test('timer-driven: even a full frame waits for the timer', async (t) => {

@@ -14,6 +14,7 @@
 #include "server/http/connections.hpp"
 #include "server/http/router.hpp"
 #include "server/hub/hub.hpp"
+#include "server/session/queries.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
 #include "server/transport/gate.hpp"
@@ -83,14 +84,15 @@ class OfflineNode final : private ControlChannel {
   cluster::Peers nodes_{{ControlRoute{this}}, loop_, id_};
   cluster::Orders orders_{nodes_, clients_};
   cluster::SharedBans shared_bans_{bans_, clients_, nodes_, nullptr};
-  const SessionContext sessions_{config_, settings_, bans_, limits_, channels_,
-                                 hub_,    clients_,  id_,   &orders_};
+  Queries queries_{home_.group, channels_};
+  const SessionContext sessions_{config_, settings_, bans_,    limits_, channels_,
+                                 hub_,    clients_,  queries_, id_,     &orders_};
 
-  Gate gate_{settings_, clients_, home_.clock};
   const std::atomic<bool> stopping_ = false;
   Router router_;
   std::list<Peer> peers_;
   Connections connections_{1};
+  Gate gate_{settings_, clients_, connections_.budget(), home_.clock};
   Async<EngineResult<Done>> joining_;
 };
 

@@ -31,7 +31,7 @@ class Filler {
   void fill_field(const schema::Field<Owner, Value>& field, Owner& owner) {
     if (dice_.one_in(2)) return;
     fill(field.make(owner));
-    if constexpr (std::same_as<Value, Raw>) {
+    if constexpr (std::same_as<decltype(field.make(owner)), Raw&>) {
       if (schema::is_payload(field.mark)) field.make(owner) = dice_.json();
     }
   }

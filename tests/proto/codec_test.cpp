@@ -2,6 +2,8 @@
 
 #include "proto/codec.hpp"
 
+#include <span>
+
 #include <gtest/gtest.h>
 
 #include "tests/proto/wire.hpp"
@@ -345,6 +347,27 @@ TEST(ProtobufCodec, RefusesWhatIsNotProtobuf) {
       {R"({"id":1,"connect":{}})", "length runs past the end"},
   };
   for (const auto& [bytes, cause] : cases) EXPECT_EQ(understood(protobuf, bytes), cause);
+}
+
+TEST(PresenceEncoder, ItsPartsMakeTheSameBytesAsAWholeReply) {
+  const std::vector<ClientInfo> clients{{.user = "<\xff>", .client = "a", .conn_info = "not JSON"},
+                                        {.client = "b", .chan_info = std::string(200, '1')}};
+  for (const Format format : {json, protobuf}) {
+    for (std::size_t count = 0; count <= clients.size(); ++count) {
+      PresenceEncoder encoder{format};
+      PresenceResult whole;
+      for (const ClientInfo& client : std::span{clients}.first(count)) {
+        encoder.add(client);
+        whole.presence[client.client] = client;
+      }
+      const std::string rest = std::move(encoder).finish();
+      for (const std::uint32_t id : {1U, 4'000'000'000U}) {
+        std::string expected;
+        ASSERT_TRUE(encode(format, Reply{id, whole}, expected));
+        EXPECT_EQ(PresenceEncoder::prefix(format, id, rest.size()) + rest, expected);
+      }
+    }
+  }
 }
 
 }  // namespace

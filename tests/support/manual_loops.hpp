@@ -11,7 +11,8 @@ namespace gyre::testing {
 /// Loops with no thread and no I/O, which take a turn only when told to.
 class ManualLoops : private Reactor {
  public:
-  explicit ManualLoops(std::size_t count = 1) {
+  /// The clock stands still during a turn, so a time slice ends only if its length is zero.
+  explicit ManualLoops(std::size_t count = 1, Duration slice = kTimeSlice) : group{clock, slice} {
     while (group.size() < count) group.add(*this);
   }
 
@@ -44,7 +45,7 @@ class ManualLoops : private Reactor {
   }
 
   ManualClock clock;
-  LoopGroup group{clock};
+  LoopGroup group;
   std::function<void()> on_poll = [] {};  ///< Stands for I/O handlers.
 
  private:

@@ -29,6 +29,24 @@ void jam(FakeConnection& connection, std::size_t unsent) {
   connection.writer().flush();
 }
 
+TEST(WriterLimit, LeavesOutWhatASinkRefusesForLackOfMemory) {
+  FakeConnection connection{limit_of(10)};
+  connection.set_withheld_room(3);
+  jam(connection, 4);
+  EXPECT_TRUE(connection.enqueue_each("abcdefghi"));
+  EXPECT_FALSE(connection.enqueue("j"));
+}
+
+TEST(WriterLimit, WaitsLongerForASinkThatLacksMemory) {
+  FakeConnection connection;
+  connection.set_withheld_room(3);
+  jam(connection, 4);
+  connection.pass(30s);
+  EXPECT_EQ(connection.events(), Events{});
+  connection.pass(1s);
+  EXPECT_EQ(connection.events(), Events{timed_out});
+}
+
 TEST(WriterLimit, CountsUnsentBytesAndIsPassedByOneMore) {
   for (const WriterConfig& mode : every_flush_mode(limit_of(10))) {
     FakeConnection connection{mode};

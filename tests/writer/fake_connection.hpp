@@ -26,7 +26,7 @@ class Brackets final : public Framing {
   }
 
   FrameRest start_frame(std::string& out, const Packet& large) const override {
-    out += '[';
+    out.append("[").append(large.prefix());
     return {large.bytes(), "]"};
   }
 };
@@ -81,6 +81,8 @@ class FakeConnection final : Sink, WriterHost {
   /// So many more bytes are taken while the buffer is not kept short.
   void set_spare_buffer(std::size_t bytes) { spare_buffer_ = bytes; }
 
+  void set_withheld_room(std::size_t bytes) { withheld_room_ = bytes; }
+
   void hang_up() { broken_ = true; }
 
   /// What the peer has got since the last call.
@@ -109,6 +111,7 @@ class FakeConnection final : Sink, WriterHost {
   }
 
   void keep_buffer_short(bool on) override { buffer_is_short_ = on; }
+  std::size_t withheld_room() const override { return withheld_room_; }
 
   void request_poll() override {
     ++poll_requests_;
@@ -122,6 +125,7 @@ class FakeConnection final : Sink, WriterHost {
 
   std::size_t room_ = kPlenty;
   std::size_t spare_buffer_ = 0;
+  std::size_t withheld_room_ = 0;
   bool buffer_is_short_ = false;
   bool broken_ = false;
   bool awaiting_writable_ = false;

@@ -43,7 +43,7 @@ TEST(LargeMessage, BlockedWriterKeepsNoCopy) {
   block_on(connection, std::string(3 * kMiB, 'L'));
   connection.enqueue(std::string(kMiB, 'M'));
   EXPECT_EQ(connection.writer().stalled_bytes(), 4 * kMiB);
-  EXPECT_EQ(connection.writer().stalled_small_bytes(), 0);
+  EXPECT_EQ(connection.writer().stalled_small_bytes(), 64);  // One waiting packet's overhead.
   EXPECT_TRUE(connection.buffer_is_short());
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "server/engine/nats/subscriptions.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::nats {
 
@@ -20,7 +21,7 @@ namespace gyre::nats {
 /// Threads: one. Ownership: borrows the subscriptions.
 class DuplicateFilter {
  public:
-  static constexpr std::size_t kMaxBytes = std::size_t{64} << 20;
+  static std::size_t max_bytes() { return memory_shares::kBacklog.bytes(); }
 
   explicit DuplicateFilter(const Subscriptions& subscriptions) : subscriptions_{subscriptions} {}
 
@@ -29,8 +30,8 @@ class DuplicateFilter {
   void on_new_message(Sid sid, const Message& message);
   void switch_over();
 
-  /// Whether what it remembers and holds has passed kMaxBytes.
-  bool is_full() const { return bytes_ > kMaxBytes; }
+  /// Whether what it remembers and holds has passed max_bytes().
+  bool is_full() const { return bytes_ > max_bytes(); }
 
  private:
   struct Seen {

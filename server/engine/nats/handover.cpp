@@ -34,14 +34,14 @@ void Handover::on_closed(const std::string& reason) {
 void Handover::on_ready() {
   if (new_->is_lame_duck()) return on_lame_duck();
   filter_.emplace(subscriptions_);
-  subscribe_on_new(subscriptions_.all(), &Handover::check_route);
+  subscriptions_.restore_all(*new_, after_subscribing(&Handover::check_route));
 }
 
-void Handover::subscribe_on_new(std::vector<Sid> sids, void (Handover::*next)()) {
-  subscriptions_.restore(*new_, std::move(sids), [this, next](const std::vector<Sid>& refused) {
+std::function<void(std::vector<Sid>)> Handover::after_subscribing(void (Handover::*next)()) {
+  return [this, next](const std::vector<Sid>& refused) {
     refused_.insert(refused_.end(), refused.begin(), refused.end());
     (this->*next)();
-  });
+  };
 }
 
 // The new connection gets it in pause(). If it had it first, it could hold a message from before
@@ -78,7 +78,7 @@ void Handover::on_message(Sid sid, const Message& message) {
 }
 
 void Handover::fail_if_full() {
-  if (filter_->is_full()) new_->fail("over 64 MiB of messages came on only one of the connections");
+  if (filter_->is_full()) new_->fail("too many messages came on only one of the connections");
 }
 
 void Handover::enter(Stage stage, Duration timeout) {
@@ -128,7 +128,8 @@ void Handover::pause() {
   // No marker has this number, so it tells this attempt from a later one.
   old_->confirm([this, attempt = ++marker_](const EngineResult<Done>&) {
     if (stage_ != Stage::pausing || marker_ != attempt) return;
-    subscribe_on_new({late_.begin(), late_.end()}, &Handover::flush_route);
+    subscriptions_.restore(*new_, {late_.begin(), late_.end()},
+                           after_subscribing(&Handover::flush_route));
   });
 }
 

@@ -94,7 +94,7 @@ class Handover final : Connection::Listener {
   void on_marker_at_old();
   void on_timer();
   void pause();
-  void subscribe_on_new(std::vector<Sid> sids, void (Handover::*next)());
+  std::function<void(std::vector<Sid>)> after_subscribing(void (Handover::*next)());
   void check_route();
   void flush_route();
   void drain();

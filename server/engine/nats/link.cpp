@@ -73,11 +73,14 @@ void Link::enqueue(QueuedCall call) {
   send_queued();
 }
 
+// Once the link has stopped working, this fails the calls instead.
 void Link::send_queued() {
-  while (!queue_.empty() && unconfirmed_bytes_ < kWindowBytes && !handover_.pauses_calls()) {
+  while (!queue_.empty()) {
+    if (works_ && (unconfirmed_bytes_ >= kWindowBytes || handover_.pauses_calls())) return;
     QueuedCall call = std::move(queue_.front());
     queue_.pop_front();
-    send(std::move(call));
+    works_ ? send(std::move(call)) : call.done(unavailable());
+    if (!queue_.empty() && loop_.slice_is_over()) return loop_.enqueue(Work::api, queue_timer_);
   }
 }
 
@@ -91,17 +94,20 @@ void Link::send(QueuedCall call) {
     const Subscription* subscription = subscriptions_.find(call.sid);
     if (subscription == nullptr) return call.done(Done{});  // It has been removed since.
     handover_.subscribe(call.sid);
-    return connection_->subscribe(subscription->subject, call.sid, std::move(call.done));
+    return connection_->subscribe(subscription->subject, call.sid, count_in_window(call));
   }
+  connection_->publish(call.subject, call.payload, count_in_window(call));
+}
 
-  const std::size_t bytes = call.subject.size() + call.payload.size();
+// Takes the call's completion, and returns one that first gives its room in the window back.
+EngineCompletion<Done> Link::count_in_window(QueuedCall& call) {
+  const std::size_t bytes = kBytesPerCall + call.subject.size() + call.payload.size();
   unconfirmed_bytes_ += bytes;
-  connection_->publish(call.subject, call.payload,
-                       [this, bytes, done = std::move(call.done)](EngineResult<Done> result) {
-                         unconfirmed_bytes_ -= bytes;
-                         if (!queue_.empty() && !queue_timer_.pending()) loop_.defer(queue_timer_);
-                         done(std::move(result));
-                       });
+  return [this, bytes, done = std::move(call.done)](EngineResult<Done> result) {
+    unconfirmed_bytes_ -= bytes;
+    if (!queue_.empty() && !queue_timer_.pending()) loop_.defer(queue_timer_);
+    done(std::move(result));
+  };
 }
 
 Connection::Options Link::options_for(std::size_t server) const {
@@ -120,7 +126,7 @@ void Link::dial() {
 }
 
 void Link::on_ready() {
-  subscriptions_.restore(*connection_, subscriptions_.all(), [this](std::vector<Sid> refused) {
+  subscriptions_.restore_all(*connection_, [this](std::vector<Sid> refused) {
     refused_ = std::move(refused);
     probe();
   });
@@ -219,7 +225,7 @@ void Link::on_closed(const std::string& reason) {
   if (std::exchange(works_, false)) {
     log::error("NATS is unavailable", {{"error", reason}});
     observer_.on_link_change(false);
-    for (const QueuedCall& call : std::exchange(queue_, {})) call.done(unavailable());
+    send_queued();
   } else if (all_tried && opened_) {
     std::exchange(opened_, nullptr)(unavailable());
   }

@@ -32,6 +32,9 @@ class Link final : Connection::Listener, Handover::Owner {
   /// Calls wait their turn while this much has been sent and not confirmed. A confirmation comes
   /// behind the node's own copy of the message, so this also bounds what the server holds of those.
   static constexpr std::size_t kWindowBytes = std::size_t{4} << 20;
+  /// What a call counts for besides its text. So the window also bounds how many calls fail in one
+  /// step when the connection ends.
+  static constexpr std::size_t kBytesPerCall = 256;
   /// A call whose turn comes later than this fails, and is not sent.
   static constexpr std::chrono::seconds kMaxQueueTime{30};
 
@@ -96,6 +99,7 @@ class Link final : Connection::Listener, Handover::Owner {
   void enqueue(QueuedCall call);
   void send_queued();
   void send(QueuedCall call);
+  EngineCompletion<Done> count_in_window(QueuedCall& call);
 
   Connection::Options options_for(std::size_t server) const;
   void dial();

@@ -4,24 +4,22 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "server/engine/event_codec.hpp"
 #include "server/engine/nats/beacons.hpp"
 #include "server/engine/nats/link.hpp"
 #include "server/engine/nats/subjects.hpp"
+#include "server/engine/paced_walk.hpp"
 #include "server/engine/reports.hpp"
-#include "server/engine/sharded.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::nats {
 namespace {
-
-// Of the calls that have been made and not answered. One alone may be larger.
-constexpr std::size_t kMaxWaitingBytes = std::size_t{64} << 20;
-constexpr std::size_t kBytesPerCall = 256;
 
 EngineError no_history() {
   return {"the NATS broker keeps no history", EngineError::Kind::not_available};
@@ -81,7 +79,6 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
       if (found == channels_.end()) return;
       link_.remove(found->second.sid);
       channels_.erase(found);
-      shrink_if_sparse(channels_);
     });
   }
 
@@ -93,7 +90,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     if (std::exchange(publication.version, 0) != 0) version_caveat_.applies_to(channel);
 
     std::string body = config_.raw_mode.enabled
-                           ? std::move(publication.data)
+                           ? std::move(publication.data.edit())
                            : encode_event(std::move(publication), options.delta, unix_millis());
     submit(subjects_.to_publish(channel), std::move(body),
            [this, done = std::move(done)](const EngineResult<Done>& result) {
@@ -128,8 +125,9 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   struct Served {
     Sid sid = 0;
     bool overflowing = false;  // Its messages are being dropped, and the listener knows.
+    std::uint64_t gaps_announced = 0;
   };
-  using Channel = ByName<Served>::value_type;
+  using Channel = std::pair<const std::string, Served>;
 
   // Any thread.
 
@@ -137,8 +135,9 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
 
   /// Counts a call as waiting until `done` is called, or else fails it.
   bool admit(std::size_t size, EngineCompletion<Done>& done) {
-    const std::size_t bytes = size + kBytesPerCall;
-    if (waiting_bytes_.fetch_add(bytes) >= kMaxWaitingBytes) {
+    const std::size_t bytes = size + Link::kBytesPerCall;
+    // One call alone may be larger than the bound.
+    if (waiting_bytes_.fetch_add(bytes) >= memory_shares::kBacklog.bytes()) {
       waiting_bytes_ -= bytes;
       done(EngineError{"too many calls are waiting for NATS"});
       return false;
@@ -194,6 +193,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     const auto [entry, is_new] = channels_.try_emplace(name);
     Channel& channel = *entry;
     if (is_new) {
+      channel.second.gaps_announced = gaps_;
       channel.second.sid = link_.add(
           {subject, [this, &channel](const Message& message) { receive(channel, message); }});
     }
@@ -219,7 +219,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     std::optional<ChannelEvent> event;
     if (config_.raw_mode.enabled) {
       event = {.channel = channel, .published_at_ms = unix_millis()};
-      publication.data = message.payload;
+      publication.data = std::string{message.payload};
     } else {
       event = decode_event(channel, message.payload);
       if (!event || !event->publication || !config_.allow_wildcards) return event;
@@ -230,10 +230,18 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     return event;
   }
 
-  void on_overflow_end() override {
-    for (auto& [name, served] : channels_) {
-      if (std::exchange(served.overflowing, false)) report_gap(name, false);
-    }
+  void on_overflow_end() override { gap_walk_.start(); }
+
+  void announce_gap() {
+    ++gaps_;
+    gap_walk_.start();
+  }
+
+  // Reports the gap that all channels have had since the last visit, or the end of an overflow.
+  void visit(const std::string& name, Served& served) {
+    const bool overflowed = std::exchange(served.overflowing, false);
+    const bool has_gap = std::exchange(served.gaps_announced, gaps_) != gaps_;
+    if (overflowed || has_gap) report_gap(name, link_is_down_);
   }
 
   void on_probe_returned() override {
@@ -250,7 +258,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     if (!node) return;
     log::error("NATS messages from another node were lost",
                {{"node", *node}, {"error", "a NATS server or a route between two has failed"}});
-    for (const auto& [name, served] : channels_) report_gap(name, false);
+    announce_gap();
     if (control_listener_ != nullptr) control_listener_->on_control_gap();
   }
 
@@ -258,10 +266,8 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
 
   void on_link_change(bool works) override {
     if (works) beacons_.on_link_up(link_.server_id(), loop_.now());
-    for (auto& [name, served] : channels_) {
-      served.overflowing = false;
-      report_gap(name, !works);
-    }
+    link_is_down_ = !works;
+    announce_gap();
     if (works && control_listener_ != nullptr) control_listener_->on_control_gap();
   }
 
@@ -286,7 +292,10 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   Caveat idempotency_caveat_{"the NATS broker ignores idempotency keys: repeats are delivered"};
   Caveat version_caveat_{"the NATS broker ignores versions: stale publications are delivered"};
 
-  ByName<Served> channels_;
+  std::map<std::string, Served> channels_;
+  std::uint64_t gaps_ = 0;
+  bool link_is_down_ = false;
+  PacedWalk<Served> gap_walk_{loop_, channels_, std::bind_front(&NatsEngine::visit, this)};
   Beacons beacons_{node_id_};
   Link link_;
 };

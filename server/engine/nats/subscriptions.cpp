@@ -3,7 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "server/engine/sharded.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::nats {
@@ -19,6 +18,7 @@ struct Subscriptions::Restoration {
   Connection& connection;
   std::vector<Sid> remaining;
   std::function<void(std::vector<Sid>)> done;
+  Sid unlisted_below = 0;  // Those with a lower id are yet to be added to `remaining`.
   std::vector<Sid> refused;
 };
 
@@ -27,21 +27,11 @@ Sid Subscriptions::add(Subscription subscription) {
   return last_sid_;
 }
 
-void Subscriptions::remove(Sid sid) {
-  by_sid_.erase(sid);
-  shrink_if_sparse(by_sid_);
-}
+void Subscriptions::remove(Sid sid) { by_sid_.erase(sid); }
 
 const Subscription* Subscriptions::find(Sid sid) const {
   const auto found = by_sid_.find(sid);
   return found == by_sid_.end() ? nullptr : &found->second;
-}
-
-std::vector<Sid> Subscriptions::all() const {
-  std::vector<Sid> sids;
-  sids.reserve(by_sid_.size());
-  for (const auto& [sid, subscription] : by_sid_) sids.push_back(sid);
-  return sids;
 }
 
 void Subscriptions::deliver(Sid sid, const Message& message) const {
@@ -54,9 +44,20 @@ void Subscriptions::restore(Connection& connection, std::vector<Sid> sids,
       std::make_shared<Restoration>(Restoration{connection, std::move(sids), std::move(done)}));
 }
 
+void Subscriptions::restore_all(Connection& connection,
+                                std::function<void(std::vector<Sid>)> done) const {
+  restore_batch(
+      std::make_shared<Restoration>(Restoration{connection, {}, std::move(done), last_sid_ + 1}));
+}
+
 void Subscriptions::restore_batch(const std::shared_ptr<Restoration>& restoration) const {
-  auto& [connection, remaining, done, refused] = *restoration;
+  auto& [connection, remaining, done, unlisted_below, refused] = *restoration;
   if (connection.closed()) return;
+  for (auto entry = by_sid_.lower_bound(unlisted_below);
+       entry != by_sid_.begin() && remaining.size() < kRestoredAtOnce;) {
+    unlisted_below = (--entry)->first;
+    remaining.push_back(unlisted_below);
+  }
   if (remaining.empty()) return done(std::move(refused));
 
   for (std::size_t count = 0; count < kRestoredAtOnce && !remaining.empty(); ++count) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "server/engine/nats/connection.hpp"
@@ -25,7 +25,6 @@ class Subscriptions {
   void remove(Sid sid);
   /// Null once it has been removed.
   const Subscription* find(Sid sid) const;
-  std::vector<Sid> all() const;
 
   void deliver(Sid sid, const Message& message) const;
 
@@ -34,6 +33,9 @@ class Subscriptions {
   /// not called for a connection that has closed.
   void restore(Connection& connection, std::vector<Sid> sids,
                std::function<void(std::vector<Sid> refused)> done) const;
+  /// The same for all that there are now.
+  void restore_all(Connection& connection,
+                   std::function<void(std::vector<Sid> refused)> done) const;
 
  private:
   struct Restoration;
@@ -41,7 +43,7 @@ class Subscriptions {
   void restore_batch(const std::shared_ptr<Restoration>& restoration) const;
   void on_refused(Restoration& restoration, Sid sid, const EngineError& error) const;
 
-  std::unordered_map<Sid, Subscription> by_sid_;
+  std::map<Sid, Subscription> by_sid_;  // A tree never rehashes, and a walk of it can be resumed.
   Sid last_sid_ = 0;
 };
 

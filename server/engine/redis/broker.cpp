@@ -77,7 +77,7 @@ Request storing(const Shard& shard, std::string_view channel, proto::Publication
                  '-' + std::to_string(size), ttl_text(ttl),
                  ttl_text(std::max(meta_ttl_or_default(meta_ttl), ttl)), flag(options.delta),
                  version});
-  if (keyed) arguments.add(ttl_text(kIdempotencyWindow));
+  if (keyed) arguments.add(ttl_text(options.idempotency_ttl));
   // A delta's base travels with it, and is taken to be about as large.
   const std::size_t feed_bytes = arguments.bytes().size() * (options.delta ? 2 : 1);
   return {keys.slot, &publish_script(), std::move(arguments), feed_bytes};
@@ -95,7 +95,7 @@ Request passing_on(const Shard& shard, std::string_view channel, proto::Publicat
   if (options.idempotency_key.empty()) return publishing(keys.slot, topic, event);
   return {keys.slot,
           &publish_once_script(),
-          {"1", result_key(keys, options), topic, event, ttl_text(kIdempotencyWindow)},
+          {"1", result_key(keys, options), topic, event, ttl_text(options.idempotency_ttl)},
           topic.size() + event.size()};
 }
 
@@ -149,14 +149,32 @@ void RedisBroker::history(std::string_view channel, const HistoryQuery& query,
   Shard& shard = shard_for(shards_, channel);
   const KeyGroup keys = shard.names().keys_of(channel);
   const auto& [limit, since, reverse, meta_ttl, compare_with, max_bytes] = query;
+  const std::chrono::seconds empty_ttl = empty_stream_ttl(meta_ttl);
+  const auto read = [this, &shard, name = std::string{channel}, backwards = reverse,
+                     ttl = meta_ttl](Value reply) {
+    EngineResult<HistoryPage> page = read_page(reply, backwards, shard);
+    if (page && page->top.offset == 0) renew_later(name, ttl, Duration{empty_stream_ttl(ttl)} / 2);
+    return page;
+  };
   shard.call({keys.slot,
               &history_script(),
               {"2", keys.key("top"), keys.key("history"), ttl_text(meta_ttl_or_default(meta_ttl)),
                std::to_string(limit), flag(reverse), since ? std::to_string(since->offset) : "",
-               since ? since->epoch : "", std::to_string(max_bytes)}},
-             reading([&shard, backwards = reverse](
-                         Value reply) { return read_page(reply, backwards, shard); },
-                     std::move(done)));
+               since ? since->epoch : "", std::to_string(max_bytes), ttl_text(empty_ttl)}},
+             reading(read, std::move(done)));
+}
+
+// Keeps an empty stream while the node is subscribed to its channel, by reading it again. Any other
+// read puts that off, so the subscribers' own position checks usually make it needless.
+void RedisBroker::renew_later(const std::string& channel, std::chrono::seconds meta_ttl,
+                              Duration delay) {
+  Shard& shard = shard_for(shards_, channel);
+  shard.schedule(shard.names().channel_topic(channel), delay, [this, channel, meta_ttl] {
+    history(channel, {.meta_ttl = meta_ttl},
+            [this, channel, meta_ttl](const EngineResult<HistoryPage>& page) {
+              if (!page) renew_later(channel, meta_ttl, Duration{empty_stream_ttl(meta_ttl)} / 16);
+            });
+  });
 }
 
 void RedisBroker::remove_history(std::string_view channel, EngineCompletion<Done> done) {

@@ -35,6 +35,7 @@ class RedisBroker final : public Broker {
   void on_gap(std::string_view channel, bool ongoing);
 
  private:
+  void renew_later(const std::string& channel, std::chrono::seconds meta_ttl, Duration delay);
   void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
 
   const Shards& shards_;

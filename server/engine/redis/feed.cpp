@@ -1,9 +1,6 @@
 #include "server/engine/redis/feed.hpp"
 
 #include <utility>
-#include <vector>
-
-#include "server/engine/sharded.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -13,8 +10,16 @@ constexpr std::size_t kRestoreBatch = 4096;
 
 }  // namespace
 
+Feed::Feed(const Dialer& dialer, Link::Listener& listener, GapListener on_gap)
+    : dialer_{dialer},
+      listener_{listener},
+      gap_walk_{dialer.loop, topics_,
+                [this, tell = std::move(on_gap)](const std::string& name, Topic& topic) {
+                  if (std::exchange(topic.gaps_announced, gaps_) != gaps_) tell(name);
+                }} {}
+
 void Feed::subscribe(const std::string& topic, EngineCompletion<Done> done) {
-  topics_.insert(topic);
+  want(topic);
   if (state_ == State::down) return done(last_error_);
   link_->send({"SUBSCRIBE", topic}, [done = std::move(done)](EngineResult<Reply> reply) {
     const EngineResult<Reply> outcome = unless_refused(std::move(reply));
@@ -24,8 +29,19 @@ void Feed::subscribe(const std::string& topic, EngineCompletion<Done> done) {
 
 void Feed::unsubscribe(const std::string& topic) {
   if (topics_.erase(topic) == 0) return;
-  shrink_if_sparse(topics_);
   if (state_ != State::down) link_->send({"UNSUBSCRIBE", topic}, [](const auto& /*reply*/) {});
+}
+
+void Feed::schedule(const std::string& topic, Duration delay, Task task) {
+  const auto found = topics_.find(topic);
+  if (found == topics_.end()) return;
+  found->second.task = std::move(task);
+  dialer_.loop.schedule(found->second.timer, delay);
+}
+
+void Feed::announce_gap() {
+  ++gaps_;
+  gap_walk_.start();
 }
 
 Async<EngineResult<Done>> Feed::restore(Endpoint master) {
@@ -34,11 +50,15 @@ Async<EngineResult<Done>> Feed::restore(Endpoint master) {
   link_ = std::make_unique<Link>(dialer_, std::move(master), Link::Peer::subscriber, self);
   state_ = State::restoring;
 
-  std::vector<std::string> left{topics_.begin(), topics_.end()};
-  while (!left.empty() && state_ == State::restoring) {
-    for (std::size_t i = 0; i < kRestoreBatch && !left.empty(); ++i, left.pop_back()) {
-      if (!topics_.contains(left.back())) continue;
-      subscribe(left.back(), [this](const EngineResult<Done>& subscribed) {
+  std::string last;  // A topic that is added meanwhile is subscribed to at once.
+  for (bool more = true; more && state_ == State::restoring;) {
+    for (std::size_t i = 0; i < kRestoreBatch; ++i) {
+      co_await TurnFor{dialer_.loop, Work::maintenance};
+      const auto next = topics_.upper_bound(last);
+      more = next != topics_.end();
+      if (!more || state_ == State::down) break;
+      last = next->first;
+      subscribe(last, [this](const EngineResult<Done>& subscribed) {
         if (!subscribed) drop(subscribed.error().message);
       });
     }

@@ -91,7 +91,7 @@ void Link::expect(EngineCompletion<Reply> done) {
 
 void Link::on_deadline() {
   if (!wire_->connected) return fail("no connection within connect_timeout");
-  if (idle()) return;
+  if (unanswered_.empty()) return;
   const TimePoint due = unanswered_.front().deadline;
   if (due <= dialer_.loop.now()) return fail("no answer within io_timeout");
   dialer_.loop.schedule(deadline_, due);
@@ -209,7 +209,7 @@ void Link::on_read(std::size_t size) {
       if (listener_ != nullptr) listener_->on_message(reply[1].text(), reply[2].text());
       continue;
     }
-    if (idle()) return fail("the server answered what was not asked");
+    if (unanswered_.empty()) return fail("the server answered what was not asked");
     const EngineCompletion<Reply> done = std::move(unanswered_.front().done);
     unanswered_.pop_front();
     done(std::move(reply));
@@ -223,9 +223,24 @@ void Link::fail(std::string_view cause) {
   if (!wire_->greeted) redial_at_ = dialer_.loop.now() + kRedialDelay;
   hang_up();
 
-  const auto failed = std::exchange(unanswered_, {});
+  if (!unanswered_.empty()) failed_.push_back(std::exchange(unanswered_, {}));
   if (listener_ != nullptr) listener_->on_down(error);
-  for (const Unanswered& command : failed) command.done(error);
+  report_failures();
+}
+
+// While Redis was silent, every subscription may have made a call. Only a data link spreads them
+// over time slices, because the others are destroyed without regard to idle().
+void Link::report_failures() {
+  const EngineError error = last_error_;
+  while (!failed_.empty()) {
+    const EngineCompletion<Reply> done = std::move(failed_.front().front().done);
+    failed_.front().pop_front();
+    if (failed_.front().empty()) failed_.pop_front();
+    done(error);
+    if (peer_ == Peer::data && !failed_.empty() && dialer_.loop.slice_is_over()) {
+      return dialer_.loop.enqueue(Work::maintenance, report_failures_);
+    }
+  }
 }
 
 void Link::hang_up() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -78,7 +79,7 @@ class Link {
 
   const Endpoint& endpoint() const { return endpoint_; }
   Loop& loop() const { return dialer_.loop; }
-  bool idle() const { return unanswered_.empty(); }
+  bool idle() const { return unanswered_.empty() && failed_.empty(); }
   /// The number of the current connection or, if there is none, of the next.
   std::uint64_t connection() const { return connections_ended_; }
   /// Why the last connection ended.
@@ -111,6 +112,7 @@ class Link {
 
   auto then(void (Link::*step)(std::size_t)) const;
   void hang_up();
+  void report_failures();
 
   const Dialer& dialer_;
   const Endpoint endpoint_;
@@ -120,6 +122,8 @@ class Link {
   std::shared_ptr<Wire> wire_;  // Null while there is no connection.
   std::string outgoing_;
   std::deque<Unanswered> unanswered_;
+  std::list<std::deque<Unanswered>> failed_;  // By connection. Yet to be told, and none is empty.
+  Timer report_failures_{Waker::to<&Link::report_failures>(*this)};
   std::vector<const Script*> known_scripts_;
   std::uint64_t connections_ended_ = 0;
 

@@ -78,7 +78,14 @@ Answer<EngineResult<Done>> Master::identify() {
 Async<> Master::serve_waiters() {
   while (!waiters_.empty()) {
     const EngineResult<Done> outcome = co_await read_status();
-    for (const auto& done : std::exchange(waiters_, {})) done(outcome);
+    const auto waiters = std::exchange(waiters_, {});
+    for (const auto& done : waiters) {
+      // After a success there is no pause, since new calls would overtake these.
+      if (!outcome && dialer_.loop.slice_is_over()) {
+        co_await TurnFor{dialer_.loop, Work::maintenance};
+      }
+      done(outcome);
+    }
   }
   identifying_ = false;
   co_return Done{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -37,9 +38,11 @@ local function drop(client)
   redis.call('ZREM', expiry, client)
 end
 
+-- Returns whether there may be more.
 local function drop_lapsed(limit)
   local lapsed = redis.call('ZRANGEBYSCORE', expiry, '-inf', now_ms, 'LIMIT', '0', limit)
   for _, client in ipairs(lapsed) do drop(client) end
+  return #lapsed == tonumber(limit)
 end
 
 local function keep_keys()
@@ -84,9 +87,24 @@ keep_keys()
 )lua";
 
 constexpr std::string_view kRemove = "drop(ARGV[2])";
-constexpr std::string_view kList = "drop_lapsed('-1') return redis.call('HVALS', entries)";
-constexpr std::string_view kStats =
-    "drop_lapsed('-1') return {redis.call('HLEN', entries), redis.call('HLEN', users)}";
+
+// A read must not see lapsed entries, and a dead node may have left any number of them. So that
+// Redis is not blocked for long, a read drops some, answers nil if there may be more, and is
+// repeated.
+//
+// A cursor of HSCAN would skip entries on another server. So ours name their term, and the list
+// starts again in any other.
+constexpr std::string_view kList = R"lua(
+if drop_lapsed('256') then return nil end
+local cursor_term, cursor = string.match(ARGV[2], '^(.*):(%d+)$')
+local page = redis.call('HSCAN', entries, cursor_term == term and cursor or '0', 'COUNT', ARGV[3])
+return {page[1] == '0' and '' or term .. ':' .. page[1], page[2]}
+)lua";
+
+constexpr std::string_view kStats = R"lua(
+if drop_lapsed('256') then return nil end
+return {redis.call('HLEN', entries), redis.call('HLEN', users)}
+)lua";
 
 bool read_entry(std::string_view entry, proto::ClientInfo& client) {
   std::size_t user_length = 0;
@@ -95,17 +113,18 @@ bool read_entry(std::string_view entry, proto::ClientInfo& client) {
   return user_length < rest.size() && proto::read_record(rest.substr(user_length + 1), client);
 }
 
-EngineResult<PresenceList> read_list(Value entries) {
-  PresenceList clients;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    proto::ClientInfo client;
-    if (!read_entry(entries[i].text(), client)) {
+// HSCAN answers with a cursor, and with a list in which each entry follows its client's id.
+EngineResult<PresencePage> read_presence_page(Value scan) {
+  PresencePage page;
+  page.next = scan[0].text();
+  for (std::size_t i = 1; i < scan[1].size(); i += 2) {
+    auto client = std::make_shared<proto::ClientInfo>();
+    if (!read_entry(scan[1][i].text(), *client)) {
       return EngineError{"an entry of the presence in Redis is damaged"};
     }
-    std::string id = client.client;
-    clients.emplace(std::move(id), std::move(client));
+    page.clients.push_back(std::move(client));
   }
-  return clients;
+  return page;
 }
 
 PresenceStats read_stats(Value counts) {
@@ -129,14 +148,25 @@ void RedisPresence::remove(std::string_view channel, std::string_view client_id,
   run(script, channel, {client_id}, ignoring_reply(std::move(done)));
 }
 
-void RedisPresence::list(std::string_view channel, EngineCompletion<PresenceList> done) {
+void RedisPresence::list(std::string_view channel, std::string_view cursor,
+                         EngineCompletion<PresencePage> done) {
   static const Script script{kOpenPresence, kList};
-  run(script, channel, {}, reading(read_list, std::move(done)));
+  read(script, std::string{channel}, std::string{cursor},
+       reading(read_presence_page, std::move(done)));
 }
 
 void RedisPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {
   static const Script script{kOpenPresence, kStats};
-  run(script, channel, {}, reading(read_stats, std::move(done)));
+  read(script, std::string{channel}, {}, reading(read_stats, std::move(done)));
+}
+
+void RedisPresence::read(const Script& script, const std::string& channel,
+                         const std::string& cursor, EngineCompletion<Reply> done) const {
+  run(script, channel, {cursor, std::to_string(PresencePage::kClients)},
+      [this, &script, channel, cursor, done = std::move(done)](EngineResult<Reply> reply) {
+        if (reply && reply->is_nil()) return read(script, channel, cursor, done);
+        done(std::move(reply));
+      });
 }
 
 void RedisPresence::run(const Script& script, std::string_view channel,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 #include <string_view>
 
 #include "server/engine/engine.hpp"
@@ -19,10 +20,13 @@ class RedisPresence final : public PresenceStore {
            EngineCompletion<Done> done) override;
   void remove(std::string_view channel, std::string_view client_id,
               EngineCompletion<Done> done) override;
-  void list(std::string_view channel, EngineCompletion<PresenceList> done) override;
+  void list(std::string_view channel, std::string_view cursor,
+            EngineCompletion<PresencePage> done) override;
   void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override;
 
  private:
+  void read(const Script& script, const std::string& channel, const std::string& cursor,
+            EngineCompletion<Reply> done) const;
   void run(const Script& script, std::string_view channel,
            std::initializer_list<std::string_view> arguments, EngineCompletion<Reply> done) const;
 

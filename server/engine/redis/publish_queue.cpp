@@ -28,7 +28,7 @@ void PublishQueue::call(Request request, EngineCompletion<Reply> done) {
   const bool has_turn =
       waiting_.empty() || (request.feed_bytes == 0 && !waiting_by_slot_.contains(request.slot));
   if (has_turn && may_send(request)) return send(std::move(request), std::move(done));
-  if (waiting_bytes_ > Router::kMaxUnansweredBytes) {
+  if (waiting_bytes_ > Router::max_unanswered_bytes()) {
     return done(EngineError{"too many publications are waiting to be sent to Redis"});
   }
 
@@ -68,6 +68,7 @@ void PublishQueue::send_waiting() {
     waiting_bytes_ -= next.request.bytes();
     if (--waiting_by_slot_[next.request.slot] == 0) waiting_by_slot_.erase(next.request.slot);
     ready ? send(std::move(next.request), std::move(next.done)) : next.done(*error);
+    if (!waiting_.empty() && dialer_.loop.slice_is_over()) return resume();
   }
   for (Completion<Done>& done : std::exchange(drains_, {})) router_.drain(std::move(done));
 }

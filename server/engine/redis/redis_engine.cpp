@@ -162,7 +162,7 @@ class RedisEngine final : public RemoteEngine, private TopicListener {
 
   void on_gap(const Names& names, std::string_view topic, bool mended) override {
     if (const auto channel = names.channel_of(topic)) return broker_.on_gap(*channel, !mended);
-    if (mended && topic == names.control_topic({})) listener_of(names).on_control_gap();
+    if (mended) listener_of(names).on_control_gap();
   }
 
   const std::string node_id_;

@@ -59,6 +59,8 @@ void append_command(std::string& out, Command command) {
 
 bool Value::is_error() const { return value_ != nullptr && value_->type == REDIS_REPLY_ERROR; }
 
+bool Value::is_nil() const { return value_ == nullptr || value_->type == REDIS_REPLY_NIL; }
+
 // hiredis zeroes the members that a reply's type does not use.
 
 std::string_view Value::text() const {

@@ -47,6 +47,7 @@ class Value {
   explicit Value(const redisReply* value = nullptr) : value_{value} {}
 
   bool is_error() const;
+  bool is_nil() const;
   /// Of a string, a status or an error.
   std::string_view text() const;
   std::int64_t integer() const;

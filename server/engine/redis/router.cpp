@@ -45,7 +45,7 @@ void Router::call(Request request, EngineCompletion<Reply> done) {
                                 " bytes, and the limit is " + std::to_string(kMaxRequestBytes),
                             EngineError::Kind::bad_request});
   }
-  if (unanswered_bytes_ > kMaxUnansweredBytes) {
+  if (unanswered_bytes_ > max_unanswered_bytes()) {
     return done(EngineError{"too many calls are waiting for Redis"});
   }
   const auto call = std::make_shared<Call>(std::move(request), std::move(done), ++last_call_,

@@ -9,6 +9,7 @@
 
 #include "server/engine/redis/master.hpp"
 #include "server/engine/redis/topology.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::redis {
 
@@ -38,7 +39,7 @@ struct Request {
 class Router {
  public:
   /// What the unanswered requests may take. Past it, calls fail at once.
-  static constexpr std::size_t kMaxUnansweredBytes = std::size_t{256} << 20;
+  static std::size_t max_unanswered_bytes() { return memory_shares::kLargeBacklog.bytes(); }
   /// Of one request. By default Redis drops a subscriber for which it holds 32 MiB, as its
   /// allocator rounds them, so one larger message would be a gap in every channel of the nodes that
   /// get it.

@@ -279,9 +279,15 @@ void Shard::report(const EngineResult<Done>& verdict) {
 // Nodes follow to a new master one by one. For the channels, all of that is one outage.
 void Shard::announce_gap(bool link_works) {
   gap_is_ongoing_ = !link_works || condition_.awaits_nodes;
-  for (const std::string& topic : feed_.topics()) {
-    listener_.on_gap(names_, topic, names_.channel_of(topic) ? !gap_is_ongoing_ : link_works);
+  // The node hears of it first, so that it has caught up on orders before anyone subscribes again.
+  if (const std::string topic = names_.control_topic({}); feed_.wants(topic)) {
+    listener_.on_gap(names_, topic, link_works);
   }
+  feed_.announce_gap();
+}
+
+void Shard::announce_gap_in(const std::string& topic) {
+  if (names_.channel_of(topic)) listener_.on_gap(names_, topic, !gap_is_ongoing_);
 }
 
 void Shard::on_message(std::string_view topic, std::string_view payload) {

@@ -25,7 +25,8 @@ namespace gyre::redis {
 class TopicListener {
  public:
   virtual void on_message(const Names& names, std::string_view topic, std::string_view payload) = 0;
-  /// For each topic of the feed: messages may have been lost. Unless `mended`, more may be.
+  /// For each channel's topic, and that of control messages for all: messages may have been lost.
+  /// Unless `mended`, more may be.
   virtual void on_gap(const Names& names, std::string_view topic, bool mended) = 0;
 
  protected:
@@ -80,6 +81,10 @@ class Shard final : private Link::Listener, private Lease::Listener {
   void call(Request request, EngineCompletion<Reply> done);
   void subscribe(std::string topic, EngineCompletion<Done> done);
   void unsubscribe(std::string topic);
+  /// On its loop. As Feed's.
+  void schedule(const std::string& topic, Duration delay, Task task) {
+    feed_.schedule(topic, delay, std::move(task));
+  }
 
  private:
   template <class Work>
@@ -97,6 +102,7 @@ class Shard final : private Link::Listener, private Lease::Listener {
   bool needs_new_feed() const;
   void report(const EngineResult<Done>& verdict);
   void announce_gap(bool link_works);
+  void announce_gap_in(const std::string& topic);
 
   void on_message(std::string_view topic, std::string_view payload) override;
   void on_down(const EngineError& error) override;
@@ -117,7 +123,7 @@ class Shard final : private Link::Listener, private Lease::Listener {
   const Dialer dialer_;
   Topology topology_{dialer_, Waker::to<&Shard::on_new_masters>(*this)};
   Router router_{dialer_, names_, topology_};
-  Feed feed_{dialer_, *this};
+  Feed feed_{dialer_, *this, [this](const std::string& topic) { announce_gap_in(topic); }};
   Probe probe_{dialer_, router_};
   BusWatch bus_watch_;
   Lease lease_{dialer_, topology_, router_, *this};

@@ -39,7 +39,7 @@ local superseded = new_version ~= '' and version ~= ''
   and (#new_version == 20 or string.sub(new_version, 21) == string.sub(version, 21))
   and string.sub(new_version, 1, 20) <= string.sub(version, 1, 20)
 if first_result or superseded then
-  if renewed then save(meta_ttl) end
+  if renewed and top ~= '0' then save(meta_ttl) end
   return first_result and first_result .. ' idempotency' or epoch .. ' ' .. top .. ' version'
 end
 
@@ -75,12 +75,16 @@ return ''
 
 // Entries hold no offsets: the last one's is the top. They are read a few at a time, so that Redis
 // never copies much more than the caller takes.
+//
+// The position of an empty stream does not hold once its key has gone: a later stream may have been
+// published to and then evicted or deleted, and Redis keeps no trace of that.
 constexpr std::string_view kHistory = R"lua(
 local meta_ttl, limit, reverse, since, since_epoch =
   ARGV[1], tonumber(ARGV[2]), ARGV[3] ~= '', tonumber(ARGV[4]), ARGV[5]
-local max_bytes = tonumber(ARGV[6])
+local max_bytes, empty_ttl = tonumber(ARGV[6]), ARGV[7]
 
-if renewed then save(meta_ttl) else redis.call('EXPIRE', top_key, meta_ttl) end
+local ttl = top == '0' and empty_ttl or meta_ttl
+if renewed then save(ttl) else redis.call('EXPIRE', top_key, ttl) end
 local position = epoch .. ' ' .. top
 if limit == 0 or (since_epoch ~= '' and since_epoch ~= epoch) then return {position} end
 

@@ -57,7 +57,7 @@ void try_broker(Broker& broker, const std::string& channel, TrialCalls& calls) {
 
 void try_presence(PresenceStore& presence, const std::string& channel, TrialCalls& calls) {
   presence.add(channel, {.user = "trial", .client = "trial"}, calls.add<Done>());
-  presence.list(channel, calls.add<PresenceList>());
+  presence.list(channel, {}, calls.add<PresencePage>());
   presence.remove(channel, "trial", calls.add<Done>());
 }
 

@@ -39,11 +39,12 @@ Committer::~Committer() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Committer::open(std::string path, EngineCompletion<Done> done) {
-  thread_ = std::thread{[this, file = std::move(path), opened = std::move(done)] {
+void Committer::open(std::string path, const BrokerListener& listener,
+                     EngineCompletion<Done> done) {
+  thread_ = std::thread{[this, &listener, file = std::move(path), opened = std::move(done)] {
     std::optional<Store> store;
     try {
-      store.emplace(file, clock_);
+      store.emplace(file, clock_, listener);
     } catch (const Error& error) {
       return opened(EngineError{error.what()});
     }
@@ -88,8 +89,8 @@ void Committer::enqueue(std::unique_ptr<Call> call, std::size_t bytes) {
   call->bytes = bytes + kCallBytes;
   std::unique_lock lock{mutex_};
   std::optional<std::string> refusal = unavailable();
-  const bool full = !refusal && counts_.waiting_bytes >= kMaxWaitingBytes;
-  if (full) refusal = "64 MiB are waiting for the disk already";
+  const bool full = !refusal && counts_.waiting_bytes >= max_waiting_bytes();
+  if (full) refusal = "too many bytes are waiting for the disk already";
   if (!refusal) {
     counts_.waiting_bytes += call->bytes;
     series::waiting_bytes.at().set(counts_.waiting_bytes);
@@ -178,7 +179,7 @@ bool Committer::maintain(Store& store) {
   Store::Failure failure = store.sweep(more);
   if (!more && !failure && failure_) failure = store.probe();
   if (!more) set_failure(failure);
-  return chore_() || more;
+  return more;
 }
 
 void Committer::set_failure(const Store::Failure& failure) {

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,6 +16,7 @@
 #include "server/engine/engine.hpp"
 #include "server/engine/sqlite/sqlite_engine.hpp"
 #include "server/engine/sqlite/store.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre::sqlite {
 
@@ -27,20 +27,18 @@ namespace gyre::sqlite {
 /// Threads: any. Ownership: borrows the clock. The destructor finishes the calls in the line.
 class Committer {
  public:
-  static constexpr std::size_t kMaxWaitingBytes = std::size_t{64} << 20;
+  static std::size_t max_waiting_bytes() { return memory_shares::kBacklog.bytes(); }
   /// A transaction takes no more calls once it has this many, or this many bytes.
   static constexpr std::size_t kMaxBatchCalls = 1024;
   static constexpr std::size_t kMaxBatchBytes = std::size_t{4} << 20;
   /// While one has taken longer than this, new calls are refused.
   static constexpr std::chrono::seconds kStallTime{5};
 
-  /// `chore` is run on the thread once a second, and again at once if it returns true.
-  Committer(const Clock& clock, std::function<bool()> chore)
-      : clock_{clock}, chore_{std::move(chore)} {}
+  explicit Committer(const Clock& clock) : clock_{clock} {}
   ~Committer();
 
-  /// Once, before any call.
-  void open(std::string path, EngineCompletion<Done> done);
+  /// Once, before any call. Borrows `listener`, which tells which channels have subscribers.
+  void open(std::string path, const BrokerListener& listener, EngineCompletion<Done> done);
 
   /// Runs `work(store)`, which gives a T and may be run again after a rollback, and then calls
   /// `finish(result, wakeups)`, under no lock. Calls are finished in the order of the line, unless
@@ -94,7 +92,6 @@ class Committer {
   void set_failure(const Store::Failure& failure);
 
   const Clock& clock_;
-  const std::function<bool()> chore_;
 
   mutable std::mutex mutex_;
   std::condition_variable called_;

@@ -1,15 +1,38 @@
 #include "server/engine/sqlite/epochs.hpp"
 
+#include <charconv>
+
+#include <boost/crc.hpp>
+
 #include "server/engine/stream_rules.hpp"
 
 namespace gyre::sqlite {
+namespace {
+
+// An epoch has the stream's id plus this, so that one of another channel gives no stream's id.
+std::int64_t epoch_base(std::string_view channel) {
+  boost::crc_32_type crc;
+  crc.process_bytes(channel.data(), channel.size());
+  return crc.checksum();
+}
+
+}  // namespace
 
 Epochs::Epochs(Database& database)
     : run_{database.integer("SELECT coalesce(max(id), 0) + 1 FROM runs")},
       tag_{new_epoch()},
-      add_run_{database, "INSERT INTO runs VALUES (?, ?)"},
+      last_stream_{database.integer("SELECT max((SELECT coalesce(max(id), 0) FROM streams), "
+                                    "(SELECT coalesce(max(last_stream), 0) FROM runs))")},
+      add_run_{database,
+               "INSERT INTO runs SELECT ?, ?, ?, coalesce(max(last_forgotten), 0) FROM runs"},
       delete_runs_{database, "DELETE FROM runs WHERE id <= ?"},
       find_run_{database, "SELECT id FROM runs WHERE tag = ?"},
+      set_last_stream_{database, "UPDATE runs SET last_stream = ? WHERE id = ?"},
+      set_last_forgotten_{database,
+                          "UPDATE runs SET last_forgotten = max(last_forgotten, ?) WHERE id = ?"},
+      find_intact_run_{database,
+                       "SELECT id FROM runs WHERE tag = ?1 AND ?2 <= last_stream "
+                       "AND ?2 > (SELECT last_forgotten FROM runs ORDER BY id DESC LIMIT 1)"},
       add_boundary_{database, "INSERT INTO boundaries VALUES (?, ?, ?)"},
       next_boundary_{
           database, "SELECT top FROM boundaries WHERE stream = ? AND run > ? ORDER BY run LIMIT 1"},
@@ -21,8 +44,30 @@ Epochs::Epochs(Database& database)
       delete_boundaries_{database, "DELETE FROM boundaries WHERE stream = ? AND run <= ?"} {}
 
 void Epochs::record_run() {
-  add_run_.run(run_, tag_);
+  add_run_.run(run_, tag_, last_stream_);
   delete_runs_.run(run_ - kMaxRuns);
+}
+
+Epochs::NewStream Epochs::add_stream(std::string_view channel) {
+  set_last_stream_.run(++last_stream_, run_);
+  return {last_stream_, tag_ + std::to_string(epoch_base(channel) + last_stream_)};
+}
+
+void Epochs::on_publications_forgotten(std::int64_t stream) {
+  set_last_forgotten_.run(stream, run_);
+}
+
+// The tag of a later run may follow the number. The file must know that run too, or it is an older
+// copy.
+bool Epochs::has_lost_nothing_since(std::string_view channel, std::string_view epoch) {
+  if (epoch.size() <= tag_.size()) return false;
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(epoch.begin() + tag_.size(), epoch.end(), number);
+  if (error != std::errc{} || number < 0) return false;
+  const std::int64_t stream = number - epoch_base(channel);
+  const std::string_view later_tag{end, epoch.end()};
+  return find_intact_run_.query(epoch.substr(0, tag_.size()), stream).next() &&
+         (later_tag.empty() || find_run_.query(later_tag).next());
 }
 
 std::string Epochs::current(std::string_view first_epoch, std::int64_t first_run) const {

@@ -18,6 +18,9 @@ namespace gyre::sqlite {
 /// in every later run by that run's tag. An epoch thus names one sequence of publications for ever,
 /// and a file that lacks a run, or the end of one, does not vouch for the offsets that it lacks.
 ///
+/// A stream's first epoch is the run's tag and a number that encodes its id, and ids only rise. So
+/// an epoch shows whether it began after every stream with publications that has been forgotten.
+///
 /// Every call may throw an Error. Threads: one at a time. Ownership: borrows the database.
 class Epochs {
  public:
@@ -33,6 +36,17 @@ class Epochs {
   /// Until a transaction with this is committed, the run's epochs do not outlast the process.
   void record_run();
 
+  struct NewStream {
+    std::int64_t id = 0;
+    std::string epoch;
+  };
+  NewStream add_stream(std::string_view channel);
+  /// Call it when a stream that was published to stops being served.
+  void on_publications_forgotten(std::int64_t stream);
+  /// Whether this file gave out `epoch` for the channel, and still has every stream that was
+  /// published to since.
+  bool has_lost_nothing_since(std::string_view channel, std::string_view epoch);
+
   /// The epoch that a stream has in this run.
   std::string current(std::string_view first_epoch, std::int64_t first_run) const;
 
@@ -47,10 +61,14 @@ class Epochs {
  private:
   const std::int64_t run_;
   const std::string tag_;
+  std::int64_t last_stream_;
 
   Statement add_run_;
   Statement delete_runs_;
   Statement find_run_;
+  Statement set_last_stream_;
+  Statement set_last_forgotten_;
+  Statement find_intact_run_;
   Statement add_boundary_;
   Statement next_boundary_;
   Statement count_boundaries_;

@@ -57,16 +57,22 @@ std::size_t bytes_in(const proto::Publication& publication, const PublishOptions
 /// once unless it would overtake an event of its channel.
 class Engine final : public SqliteEngine, private Broker, private RecordStore {
  public:
-  Engine(std::string path, const Clock& clock) : path_{std::move(path)}, clock_{clock} {}
+  Engine(std::string path, const Clock& clock, MemoryBroker& memory)
+      : path_{std::move(path)}, clock_{clock}, memory_{memory} {}
 
   EngineParts parts() override { return {.broker = this, .records = this}; }
-  void open(EngineCompletion<Done> done) override { committer_.open(path_, std::move(done)); }
+  void open(EngineCompletion<Done> done) override {
+    committer_.open(path_, *listener_, std::move(done));
+  }
   std::optional<std::string> trouble() const override { return committer_.trouble(); }
   void drain(Completion<Done> done) override { committer_.drain(std::move(done)); }
   Counts counts() const override { return committer_.counts(); }
 
  private:
-  void start(BrokerListener& listener) override { memory_.start(listener); }
+  void start(BrokerListener& listener) override {
+    listener_ = &listener;
+    memory_.start(listener);
+  }
   void subscribe(std::string_view /*channel*/, EngineCompletion<Done> done) override {
     done(Done{});
   }
@@ -190,8 +196,9 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
   EventsInLine in_line_;
   const std::string path_;
   const Clock& clock_;
-  MemoryBroker memory_{clock_};
-  Committer committer_{clock_, [this] { return memory_.expire(); }};  // Its calls use the above.
+  MemoryBroker& memory_;
+  const BrokerListener* listener_ = nullptr;
+  Committer committer_{clock_};  // Its calls use the above.
 };
 
 }  // namespace
@@ -199,8 +206,9 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
 
 namespace gyre {
 
-std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock) {
-  return std::make_unique<sqlite::Engine>(config.path, clock);
+std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock,
+                                                 MemoryBroker& memory) {
+  return std::make_unique<sqlite::Engine>(config.path, clock, memory);
 }
 
 }  // namespace gyre

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "config/config.hpp"
+#include "server/engine/memory_broker.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/clock.hpp"
 
@@ -22,7 +23,9 @@ class SqliteEngine : public RemoteEngine {
   virtual Counts counts() const = 0;
 };
 
-/// Borrows the clock.
-std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock);
+/// Borrows the clock and `memory`, which it starts and uses for what is not stored. The caller
+/// limits that broker, and calls its expire().
+std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock,
+                                                 MemoryBroker& memory);
 
 }  // namespace gyre

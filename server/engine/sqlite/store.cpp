@@ -10,8 +10,8 @@
 
 namespace gyre::sqlite {
 
-Store::Store(const std::string& path, const Clock& clock)
-    : clock_{clock}, database_{open_file(path)} {
+Store::Store(const std::string& path, const Clock& clock, const BrokerListener& listener)
+    : clock_{clock}, listener_{listener}, database_{open_file(path)} {
   // This records the run. On a full disk the first write that succeeds does, and reads go on.
   std::ignore = write([] {});
   commits_ = 0;
@@ -27,8 +27,12 @@ Store::Failure Store::write(const std::function<void()>& work) {
 Store::Failure Store::read(const std::function<void()>& work) { return attempt(false, work); }
 
 Store::Failure Store::sweep(bool& more) {
+  const auto is_in_use = [this](std::string_view channel, bool of_earlier_run) {
+    return (of_earlier_run && clock_.now() < empty_streams_kept_until_) ||
+           listener_.has_subscribers(channel);
+  };
   Failure failure = write([&] {
-    more = streams_.sweep({.rows = sweep_budget_});
+    more = streams_.sweep({.rows = sweep_budget_}, is_in_use);
     more |= records_.sweep({.rows = sweep_budget_});
   });
   // Deleting takes room in the log, and on a full disk that may hold only a small step.

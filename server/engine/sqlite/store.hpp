@@ -16,7 +16,7 @@ namespace gyre::sqlite {
 
 /// The file, its tables and their transactions. Every call blocks.
 ///
-/// Threads: one at a time. Ownership: borrows the clock.
+/// Threads: one at a time. Ownership: borrows the clock and the listener.
 class Store {
  public:
   /// Why a transaction failed, if it did. It has then changed nothing.
@@ -26,7 +26,7 @@ class Store {
   static constexpr int kSweepBudget = 2048;
 
   /// Throws as open_file() does.
-  Store(const std::string& path, const Clock& clock);
+  Store(const std::string& path, const Clock& clock, const BrokerListener& listener);
 
   /// For `work` alone.
   Streams& streams() { return streams_; }
@@ -51,7 +51,11 @@ class Store {
   std::int64_t steady_ms() const;
 
   const Clock& clock_;
+  const BrokerListener& listener_;
   const std::int64_t origin_ms_ = clock_.unix_millis() - steady_ms();
+
+  // Until then, subscribers may be on their way back from before the start.
+  const TimePoint empty_streams_kept_until_ = clock_.now() + kEmptyStreamTtl;
 
   Database database_;
   const std::int64_t page_bytes_ = database_.integer("PRAGMA page_size");

@@ -11,7 +11,8 @@
 namespace gyre::sqlite {
 namespace {
 
-// A stream may outlive its meta TTL by this part of it, so that few reads have to write.
+// A stream may outlive its meta TTL by this part of it, so that few reads have to write. For the
+// same reason, an empty one is renewed only when half of its time has passed.
 constexpr int kSlackDivisor = 16;
 
 // How many more rows than it has added a transaction deletes from a stream. The sweep has the rest.
@@ -21,7 +22,7 @@ constexpr std::size_t kMaxRecentStreams = 4096;
 
 std::string select_streams(std::string_view condition) {
   return "SELECT id, epoch, top, trimmed, swept, version, version_epoch, publications_end, ends, "
-         "due, first_run, last_run FROM streams WHERE " +
+         "due, first_run, last_run, channel FROM streams WHERE " +
          std::string{condition};
 }
 
@@ -30,12 +31,10 @@ std::string select_streams(std::string_view condition) {
 Streams::Streams(Database& database, const Transaction& transaction, Epochs& epochs)
     : transaction_{transaction},
       epochs_{epochs},
-      find_stream_{database, select_streams("channel = ? AND ends > ?")},
+      find_stream_{database, select_streams("channel = ? AND (ends > ? OR top = 0)")},
       due_streams_{database, select_streams("due <= ? ORDER BY due LIMIT 1")},
-      retire_stream_{database, "UPDATE streams SET channel = NULL WHERE channel = ?"},
-      add_stream_{database,
-                  "INSERT INTO streams VALUES (NULL, ?, ?, 0, 0, 0, 0, x'', 0, 0, ?, ?, ?) "
-                  "RETURNING id"},
+      retire_stream_{database, "UPDATE streams SET channel = NULL WHERE channel = ? RETURNING id"},
+      add_stream_{database, "INSERT INTO streams VALUES (?, ?, ?, 0, 0, 0, 0, x'', 0, 0, ?, ?, ?)"},
       save_stream_{database,
                    "UPDATE streams SET top = ?, trimmed = ?, swept = ?, version = ?, "
                    "version_epoch = ?, publications_end = ?, ends = ?, last_run = ? WHERE id = ?"},
@@ -77,7 +76,9 @@ Admission Streams::publish(std::string_view channel, std::string_view entry, std
     if (!newest.empty()) previous = newest.front();
   }
   add_publication_.run(stream.id, ++top, entry);
-  if (!key.empty()) add_key_.run(channel, key, stream.top.epoch, top, after(kIdempotencyWindow));
+  if (!key.empty()) {
+    add_key_.run(channel, key, stream.top.epoch, top, after(options.idempotency_ttl));
+  }
 
   stream.trimmed = top - std::min<std::uint64_t>(top - stream.trimmed, options.retention.size);
   stream.version.advance(version, options.version_epoch);
@@ -93,10 +94,9 @@ EngineResult<HistoryPage> Streams::read(std::string_view channel, const HistoryQ
   Stream& stream = find_or_create(channel);
   if (transaction_.writable) keep_alive(stream, query.meta_ttl);
 
-  const bool continues = continues_earlier_epoch(stream, query);
-  proto::StreamPosition top = stream.top;
-  if (continues && query.since) top.epoch = query.since->epoch;
-  const OffsetRange range = select_offsets(query, top, stream.trimmed);
+  const bool continues = continues_earlier_epoch(channel, stream, query);
+  const OffsetRange range = select_offsets(
+      query, {.top = stream.top, .continues_earlier_epoch = continues}, stream.trimmed);
   HistoryPage page = fetch(stream, range, query.max_bytes);
   page.continues_earlier_epoch = continues;
   if (!page.gave_up_at_bytes && page.publications.size() != range.size()) {
@@ -106,14 +106,19 @@ EngineResult<HistoryPage> Streams::read(std::string_view channel, const HistoryQ
   return page;
 }
 
-bool Streams::continues_earlier_epoch(const Stream& stream, const HistoryQuery& query) {
+bool Streams::continues_earlier_epoch(std::string_view channel, const Stream& stream,
+                                      const HistoryQuery& query) {
   const auto& position = query.since ? query.since : query.compare_with;
   if (!position || position->epoch == stream.top.epoch) return false;
   const std::optional<std::uint64_t> shared =
       epochs_.last_shared_offset(position->epoch, stream.id, stream.first_epoch, stream.top.offset);
+  if (!shared) {
+    return reads_from_start_of_other_stream(query, stream.top) &&
+           epochs_.has_lost_nothing_since(channel, position->epoch);
+  }
   // A read backwards from `since` starts below it.
   const bool backwards = query.since && query.reverse;
-  return shared && position->offset <= *shared + (backwards ? 1 : 0);
+  return position->offset <= *shared + (backwards ? 1 : 0);
 }
 
 void Streams::remove_publications(std::string_view channel) {
@@ -151,13 +156,17 @@ void Streams::settle() {
   recent_.merge(in_use_);
 }
 
-bool Streams::sweep(Budget budget) {
+bool Streams::sweep(Budget budget, const std::function<bool(std::string_view, bool)>& is_in_use) {
   recent_.clear();
   const bool more_keys = expired_keys_.sweep(transaction_.now_ms, budget);
   while (!budget.is_spent()) {
     Stream stream;
     if (auto due = due_streams_.query(transaction_.now_ms); due.next()) {
       stream = stream_in(due);
+      if (stream.top.offset == 0 && stream.ends <= transaction_.now_ms &&
+          is_in_use(due.bytes(12), stream.last_run != epochs_.run())) {
+        stream.ends = after(kEmptyStreamTtl);
+      }
     } else {
       return more_keys;
     }
@@ -165,6 +174,7 @@ bool Streams::sweep(Budget budget) {
     budget.spend_row(std::ssize(stream.version.epoch));
     if (stream.ends <= transaction_.now_ms && stream.swept == stream.top.offset) {
       delete_stream_.run(stream.id);
+      if (stream.top.offset > 0) epochs_.on_publications_forgotten(stream.id);
       epochs_.forget(stream.id);
     } else {
       save(stream);
@@ -202,7 +212,7 @@ Streams::Stream* Streams::find(std::string_view channel) {
   if (const auto found = in_use_.find(channel); found != in_use_.end()) return &found->second;
   if (const auto found = recent_.find(channel); found != recent_.end()) {
     auto node = recent_.extract(found);
-    if (node.mapped().ends <= transaction_.now_ms) return nullptr;
+    if (node.mapped().has_ended(transaction_.now_ms)) return nullptr;
     expire_publications(node.mapped());
     return &in_use_.insert(std::move(node)).position->second;
   }
@@ -214,25 +224,31 @@ Streams::Stream* Streams::find(std::string_view channel) {
 Streams::Stream& Streams::find_or_create(std::string_view channel) {
   if (Stream* stream = find(channel)) return *stream;
   transaction_.require_writable();
-  retire_stream_.run(channel);  // One that has ended gives up the name, and waits for the sweep.
+  // One that has ended gives up the name, and waits for the sweep.
+  std::int64_t retired = 0;
+  for (auto rows = retire_stream_.query(channel); rows.next();) retired = rows.integer(0);
+  if (retired != 0) epochs_.on_publications_forgotten(retired);
 
-  const std::string epoch = new_epoch();
+  const auto [id, epoch] = epochs_.add_stream(channel);
   const std::int64_t run = epochs_.run();
-  Stream stream{.first_epoch = epoch,
+  Stream stream{.id = id,
+                .first_epoch = epoch,
                 .last_run = run,
                 .top = {.epoch = epoch},
                 .due = std::numeric_limits<std::int64_t>::max(),
                 .changed = true};
-  for (auto added = add_stream_.query(channel, epoch, stream.due, run, run); added.next();) {
-    stream.id = added.integer(0);
-  }
+  add_stream_.run(id, channel, epoch, stream.due, run, run);
   return in_use_.emplace(channel, std::move(stream)).first->second;
 }
 
 void Streams::keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const {
-  const std::int64_t wanted = after(meta_ttl_or_default(meta_ttl));
-  const std::int64_t earliest = std::max(wanted, stream.publications_end);
-  const std::int64_t latest = earliest + (wanted - transaction_.now_ms) / kSlackDivisor;
+  const bool is_empty = stream.top.offset == 0;
+  const std::int64_t wanted =
+      after(is_empty ? empty_stream_ttl(meta_ttl) : meta_ttl_or_default(meta_ttl));
+  const std::int64_t ttl_ms = wanted - transaction_.now_ms;
+  const std::int64_t earliest =
+      is_empty ? wanted - ttl_ms / 2 : std::max(wanted, stream.publications_end);
+  const std::int64_t latest = is_empty ? wanted : earliest + ttl_ms / kSlackDivisor;
   if (earliest <= stream.ends && stream.ends <= latest) return;
   stream.ends = latest;
   stream.changed = true;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,8 +52,10 @@ class Streams {
   void forget() { in_use_.clear(); }
 
   /// Deletes what has expired or was dropped, with a `budget` for keys and one for the rest. True
-  /// if there may be more. It needs a transaction of its own.
-  bool sweep(Budget budget);
+  /// if there may be more. It needs a transaction of its own. An empty stream stays if it
+  /// `is_in_use`.
+  bool sweep(Budget budget,
+             const std::function<bool(std::string_view channel, bool of_earlier_run)>& is_in_use);
 
  private:
   struct Stream {
@@ -67,6 +70,9 @@ class Streams {
     std::int64_t ends = 0;  // Never before publications_end.
     std::int64_t due = 0;
 
+    /// Only the sweep ends an empty stream, since it may have subscribers.
+    bool has_ended(std::int64_t now_ms) const { return top.offset > 0 && ends <= now_ms; }
+
     // Of this transaction.
     bool changed = false;
     std::int64_t appended = 0;
@@ -78,7 +84,8 @@ class Streams {
   void expire_publications(Stream& stream) const;
   Stream* find(std::string_view channel);
   Stream& find_or_create(std::string_view channel);
-  bool continues_earlier_epoch(const Stream& stream, const HistoryQuery& query);
+  bool continues_earlier_epoch(std::string_view channel, const Stream& stream,
+                               const HistoryQuery& query);
   void keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const;
   HistoryPage fetch(Stream& stream, OffsetRange range, std::size_t max_bytes);
   void delete_trimmed(Stream& stream, Budget& budget);

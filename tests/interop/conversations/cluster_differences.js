@@ -39,6 +39,17 @@ export const CLUSTER_DIFFERENCES = [
     gyre: { sameEpoch: false, kept: 1 },
   },
   {
+    subject: 'A stream that was never published to',
+    config: ON_REDIS,
+    async play(s) {
+      await s.api('history', { channel: 'feed:unused' });
+      const [key] = await s.redis.server.call('KEYS', '*feed:unused*');
+      return { outlastsTwoMinutes: await s.redis.server.call('TTL', key) > 120 };
+    },
+    centrifugo: { outlastsTwoMinutes: true },
+    gyre: { outlastsTwoMinutes: false },
+  },
+  {
     subject: 'On Redis, offset 1 read from history',
     config: ON_REDIS,
     async play(s) {

@@ -195,6 +195,17 @@ export const DIFFERENCES = [
     gyre: 106,
   },
   {
+    subject: 'API `history` of more than 32 MiB',
+    config: namespaces({ feed: { ...RECOVERY, history_size: 9 } }),
+    async play(s) {
+      const publication = { channel: 'feed:a', data: 'x'.repeat(4_000_000) };
+      for (let count = 0; count < 9; count++) await s.api('publish', publication);
+      return codeOf(await s.api('history', { channel: 'feed:a', limit: -1 }));
+    },
+    centrifugo: 0,
+    gyre: 106,
+  },
+  {
     subject: 'A subscribe refused with error 112',
     config: namespaces({ feed: { ...OPEN, ...RECOVERY, presence: true } }),
     async play(s) {
@@ -217,6 +228,17 @@ export const DIFFERENCES = [
     },
     centrifugo: ['5', '0', '4'],
     gyre: ['5', '0'],
+  },
+  {
+    subject: 'More idempotency keys than half of `channel.history_memory_limit` holds',
+    config: { ...STANDARD, 'channel.history_memory_limit': 65536 },
+    async play(s) {
+      const channels = Array.from({ length: 600 }, (_, n) => `c${n}`);
+      const { result } = await s.api('broadcast', { channels, data: 1, idempotency_key: 'k' });
+      return result.responses.at(-1).error?.code ?? 0;
+    },
+    centrifugo: 0,
+    gyre: 100,
   },
   {
     subject: 'A payload that is not exactly one JSON value',
@@ -600,6 +622,21 @@ export const DIFFERENCES = [
     },
     centrifugo: ['client_no_context_takeover', 'client_no_context_takeover'],
     gyre: ['server_max_window_bits=15', undefined],
+  },
+  {
+    subject: 'More clients than the descriptors or the memory allow',
+    config: { 'node.memory_limit': 32 << 20, 'client.stale_close_delay': '1m' },
+    async play(s) {
+      let status = 101;
+      for (let n = 0; n < 900 && status === 101; n++) {
+        const raw = await s.rawSocket();
+        raw.write(handshake());
+        ({ status } = await raw.readResponse());
+      }
+      return status;
+    },
+    centrifugo: 101,
+    gyre: 503,
   },
   {
     subject: '`client.connection_rate_limit`',

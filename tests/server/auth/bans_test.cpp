@@ -75,6 +75,46 @@ TEST_F(BansTest, AFullListRefusesRatherThanForgets) {
   EXPECT_FALSE(bans.check_token({"b"}, "1"));
 }
 
+TEST_F(BansTest, LongNamesFillTheListToo) {
+  Bans small{clock, 100, 10};
+  const auto revoke_until = [&](const char* jti, std::int64_t until) {
+    return small.decide({{Ban::token, jti}, {until}}).has_value();
+  };
+  ASSERT_TRUE(revoke_until("123456", kNow + 10));
+
+  EXPECT_FALSE(revoke_until("abcde", Ban::kForever));
+  EXPECT_TRUE(revoke_until("abcd", Ban::kForever));
+  clock.advance(10s);
+  EXPECT_TRUE(revoke_until("abcde", Ban::kForever));
+}
+
+TEST_F(BansTest, PruningFreesWhatHasExpiredOneEntryAtATime) {
+  ASSERT_TRUE(revoke("a", kNow + 10));
+  ASSERT_TRUE(revoke("extended", kNow + 10));
+  ASSERT_TRUE(revoke("extended", kNow + 20));
+  ASSERT_TRUE(block("b", kNow + 10));
+  ASSERT_TRUE(block("lifted", 0));
+  EXPECT_FALSE(bans.prune_one());
+
+  clock.advance(10s);
+  for (const std::size_t left : {3U, 2U}) {
+    EXPECT_TRUE(bans.prune_one());
+    EXPECT_EQ(bans.size(), left);
+  }
+  EXPECT_FALSE(bans.prune_one());
+  EXPECT_TRUE(bans.check_token({"extended"}, "1"));
+}
+
+TEST_F(BansTest, APageOfLongNamesIsShort) {
+  const std::string name(std::size_t{1} << 20, 'a');
+  ASSERT_TRUE(revoke(name.c_str()));
+  ASSERT_TRUE(revoke("b"));
+
+  const std::vector<Ban> first = bans.list({}, 10);
+  ASSERT_EQ(first.size(), 1U);
+  EXPECT_EQ(bans.list(first[0].target, 10).at(0).target.subject, "b");
+}
+
 TEST_F(BansTest, DecisionsComeToTheSameInAnyOrder) {
   Bans source{clock};
   std::vector<Ban> decisions;

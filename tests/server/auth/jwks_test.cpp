@@ -3,7 +3,9 @@
 #include <vector>
 
 #include "server/auth/jwks_cache.hpp"
+#include "server/session/pacing.hpp"
 #include "tests/server/auth/verifier_fixture.hpp"
+#include "tests/support/manual_loops.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -62,6 +64,27 @@ TEST_F(Jwks, OneFetchServesEveryKindOfKey) {
   EXPECT_TRUE(refused(connect(key_token(SigningKey::ed25519(), "EdDSA", "{}", "ed")), invalid,
                       "the signature does not match JWKS key \"ed\""));
   EXPECT_TRUE(http.pending.empty());
+}
+
+TEST_F(Jwks, TokensThatOneFetchReleasesAreVerifiedInTurn) {
+  ManualLoops loops{1, Duration{0}};
+  const Loop::Scope scope{loops[0]};
+  const ChannelRules rules{config};
+  const TokenVerifier tokens{rules, clock, http};
+  const std::string token = key_token(key, "ES256", "{}", "one");
+  std::vector<Async<ConnectionVerdict>> waiting;
+  while (waiting.size() < 5) {
+    waiting.push_back(verify_in_turn(loops[0], tokens, &TokenVerifier::verify_connection, token));
+  }
+  loops.settle();
+  serve(jwk("one"));
+
+  for (Async<ConnectionVerdict>& verdict : waiting) {
+    ASSERT_TRUE(verdict.running());
+    loops[0].turn();
+    ASSERT_FALSE(verdict.running());
+    EXPECT_TRUE(verdict.await_resume());
+  }
 }
 
 TEST_F(Jwks, AlgorithmMustSuitTheKeyAndItsStatedOne) {

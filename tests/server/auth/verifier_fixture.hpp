@@ -108,11 +108,13 @@ class VerifierFixture : public ::testing::Test {
   Pending<Claims> start(auto verify, const std::string& token) {
     if (!verifier_) verifier_ = std::make_unique<TokenVerifier>(rules_, clock, http);
     auto pending = std::make_shared<typename Pending<Claims>::element_type>();
-    ((*verifier_).*verify)(token, [pending, token](Expected<Claims, TokenRefusal> verdict) {
-      EXPECT_FALSE(pending->has_value()) << "completed twice";
-      if (!verdict) expect_discreet(verdict.error().reason, token);
-      pending->emplace(std::move(verdict));
-    });
+    ((*verifier_).*verify)(token,
+                           [pending, token](Expected<Claims, TokenRefusal> verdict) {
+                             EXPECT_FALSE(pending->has_value()) << "completed twice";
+                             if (!verdict) expect_discreet(verdict.error().reason, token);
+                             pending->emplace(std::move(verdict));
+                           },
+                           {});
     return pending;
   }
 

@@ -46,6 +46,14 @@ TEST_F(PermitsTest, TheLineIsServedInOrderAndHasABound) {
   EXPECT_FALSE(second.running());
 }
 
+TEST_F(PermitsTest, TheLineHasABoundInBytes) {
+  Wait large = permits.acquire(loop, 1s, Permits::kMaxWaitingBytes.bytes());
+  EXPECT_EQ(acquire().await_resume().error(), Permits::Denial::line_full);
+
+  large = {};
+  EXPECT_TRUE(acquire().running());
+}
+
 TEST_F(PermitsTest, ANewcomerDoesNotOvertakeACallThatIsBeingWoken) {
   const Wait first = acquire();
   held.reset();

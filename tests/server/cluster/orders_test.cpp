@@ -238,10 +238,22 @@ TEST_F(HeldEvents, PassUntilTheDeadlineAndThenWaitInOrder) {
   EXPECT_EQ(seen, "a b c d ");
 }
 
+TEST_F(HeldEvents, CanBeReleasedOneAtATimeAndAreNotOvertaken) {
+  gate.open_until(clock.now());
+  publish("a");
+  publish("b");
+
+  EXPECT_TRUE(gate.release_oldest());
+  publish("c");
+  EXPECT_EQ(seen, "a ");
+  while (gate.release_oldest()) EXPECT_FALSE(gate.is_open());
+  EXPECT_EQ(seen, "a b c ");
+}
+
 TEST_F(HeldEvents, BecomeGapsPastTheBound) {
   gate.open_until(clock.now());
   publish("a");
-  publish("b", DeliveryGate::kMaxHeldBytes);
+  publish("b", DeliveryGate::max_held_bytes());
   publish("a");
 
   gate.open_until(clock.now() + 7s);

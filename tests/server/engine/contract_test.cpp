@@ -11,6 +11,7 @@
 
 #include <gtest/gtest.h>
 
+#include "server/engine/stream_rules.hpp"
 #include "tests/server/engine/engine_factories.hpp"
 
 namespace gyre::testing {
@@ -63,7 +64,7 @@ TEST_P(BrokerContract, PublicationWithoutHistoryIsAnnouncedWithNoPosition) {
   const ChannelEvent event = events(1).front();
   EXPECT_EQ(event.kind, ChannelEvent::Kind::publication);
   EXPECT_EQ(event.channel, kChannel);
-  EXPECT_EQ(event.publication->data, "1");
+  EXPECT_EQ(*event.publication->data, "1");
   EXPECT_EQ(event.publication->offset, 0);
   EXPECT_EQ(event.epoch, "");
   EXPECT_GT(event.published_at_ms, 0);
@@ -299,6 +300,27 @@ TEST_P(EngineContract, KeyIsForgottenAfterFiveMinutes) {
   EXPECT_EQ(announced(), (Payloads{"1", "3"}));
 }
 
+TEST_P(EngineContract, EachKeyLastsForTheTtlThatItWasPublishedWith) {
+  for (const Retention& retention : {kKept, Retention{}}) {
+    const std::string name = std::to_string(retention.size);
+    const PublishOptions lasting{retention, false, "lasting " + name, "", 50min};
+    const PublishOptions brief{retention, false, "brief " + name, "", 2min};
+    publish({.data = "1"}, lasting);
+    publish({.data = "2"}, brief);
+    engine().let_pass(3min);
+    publish({.data = "3"}, brief);
+    engine().let_pass(30min);
+    publish({.data = "4"}, lasting);
+    EXPECT_EQ(announced(), (Payloads{"1", "2", "3"}));
+  }
+}
+
+TEST_P(EngineContract, KeyAndChannelAreNotRunTogether) {
+  publish({.data = "1"}, {.retention = kKept, .idempotency_key = "bc"}, "a");
+  publish({.data = "2"}, {.retention = kKept, .idempotency_key = "c"}, "ab");
+  EXPECT_EQ(history({}, "ab").top.offset, 1);
+}
+
 TEST_P(EngineContract, KeysWorkWithoutHistory) {
   publish({.data = "1"}, {.idempotency_key = "k"});
   EXPECT_EQ(publish({.data = "2"}, {.idempotency_key = "k"}), proto::StreamPosition{});
@@ -367,8 +389,8 @@ TEST_P(EngineContract, DeltaPublishComesWithThePreviousStoredPublication) {
 
   Payloads bases;
   for (const ChannelEvent& event : events(5)) {
-    EXPECT_EQ(event.delta, event.publication->data != "4");
-    bases.push_back(event.previous ? event.previous->data : "");
+    EXPECT_EQ(event.delta, *event.publication->data != "4");
+    bases.push_back(event.previous ? *event.previous->data : "");
   }
   EXPECT_EQ(bases, (Payloads{"", "", "1", "", ""}));
 }
@@ -388,6 +410,16 @@ TEST_P(EngineContract, PresenceCountsClientsAndDistinctUsers) {
   EXPECT_EQ(clients_and_users(), Counts(3, 2));
   remove_presence("c2");
   EXPECT_EQ(clients_and_users(), Counts(2, 1));
+}
+
+TEST_P(EngineContract, ALargePresenceComesInPages) {
+  constexpr std::size_t kClients = 2 * PresencePage::kClients + 100;
+  for (std::size_t i = 1; i < kClients; ++i) {
+    presence().add(kChannel, {.client = std::to_string(i)}, [](const auto&) {});
+  }
+  add_presence({.client = "last"});
+
+  EXPECT_EQ(present().size(), kClients);
 }
 
 TEST_P(EngineContract, AddingPresenceAgainRewritesTheEntry) {
@@ -465,6 +497,94 @@ TEST_P(EngineContract, RacingPublishersAreAnnouncedInTheOrderOfTheirOffsets) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Engines, EngineContract, redis_and({kMemory, kSqlite}),
+                         ::testing::PrintToStringParamName{});
+
+/// Streams that were never published to.
+class EmptyStreamContract : public Contract {};
+
+TEST_P(EmptyStreamContract, LastsWhileItsChannelIsSubscribedToAndNoLonger) {
+  const HistoryQuery query{.meta_ttl = 4s};
+  const auto watched = history(query).top;
+  const auto unwatched = history(query, "unwatched").top;
+  engine().await_expiry("unwatched", 4s);
+  EXPECT_EQ(history(query).top, watched);
+  EXPECT_NE(history(query, "unwatched").top, unwatched);
+
+  unsubscribe(kChannel);
+  engine().await_expiry(kChannel, kEmptyStreamTtl);
+  EXPECT_NE(history(query).top, watched);
+}
+
+TEST_P(EmptyStreamContract, ItsPositionDoesNotHoldOnceAPublicationHasBeenForgotten) {
+  const auto left = history({.meta_ttl = 2s}, "away").top;
+  store({.size = 5, .ttl = 1s, .meta_ttl = 2s}, "away");
+  engine().await_expiry("away", 3s);
+  for (const auto meta_ttl : {2s, 3600s}) {  // A reload may have raised it.
+    EXPECT_FALSE(
+        history({.limit = -1, .since = left, .meta_ttl = meta_ttl}, "away").continues(left));
+  }
+}
+
+TEST_P(EmptyStreamContract, ItsFirstPublicationMakesItLast) {
+  const auto empty = history({}, "away").top;
+  store(kKept, "away");
+  history({}, "unused");
+  engine().await_expiry("unused", kEmptyStreamTtl);
+  EXPECT_EQ(history({}, "away").top, (proto::StreamPosition{1, empty.epoch}));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Engines, EmptyStreamContract,
+    ::testing::Values(kMemory, kSqlite,
+                      EngineFactory{"redis", make_engine<RedisTestEngine, Topology::single>},
+                      EngineFactory{"redis_cluster",
+                                    make_engine<RedisTestEngine, Topology::cluster>}),
+    ::testing::PrintToStringParamName{});
+
+/// The engines that see every stream go, and so can tell whether an empty one was followed by a
+/// loss.
+class LocalEmptyStreamContract : public Contract {};
+
+TEST_P(LocalEmptyStreamContract, ItsPositionHoldsInTheStreamThatFollowsIt) {
+  const auto left = history({}, "away").top;
+  engine().await_expiry("away", kEmptyStreamTtl);
+
+  const HistoryPage still_empty = history({.limit = -1, .since = left}, "away");
+  EXPECT_NE(still_empty.top.epoch, left.epoch);
+  EXPECT_TRUE(still_empty.continues(left));
+
+  engine().await_expiry("away", kEmptyStreamTtl);
+  store(kKept, "away");
+  store(kKept, "away");
+  const HistoryPage missed = history({.limit = -1, .since = left}, "away");
+  EXPECT_TRUE(missed.continues(left));
+  EXPECT_EQ(offsets_in(missed), (Offsets{1, 2}));
+
+  for (const proto::StreamPosition& other :
+       {proto::StreamPosition{1, left.epoch}, {0, left.epoch + "00"}, {0, "z"}}) {
+    EXPECT_FALSE(history({.limit = -1, .since = other}, "away").continues(other)) << other.epoch;
+  }
+}
+
+TEST_P(LocalEmptyStreamContract, ItsPositionDoesNotHoldInAnotherChannel) {
+  const auto left = history({}, "away").top;
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_FALSE(history({.limit = -1, .since = left}, std::to_string(i)).continues(left)) << i;
+  }
+}
+
+TEST_P(LocalEmptyStreamContract, RemovedHistoryShowsAsMissingToItsPosition) {
+  const auto left = history({}, "away").top;
+  engine().await_expiry("away", kEmptyStreamTtl);
+  store(kKept, "away");
+  remove_history("away");
+
+  const HistoryPage page = history({.limit = -1, .since = left}, "away");
+  EXPECT_EQ(page.top.offset, 1);
+  EXPECT_EQ(offsets_in(page), Offsets{});
+}
+
+INSTANTIATE_TEST_SUITE_P(Engines, LocalEmptyStreamContract, ::testing::Values(kMemory, kSqlite),
                          ::testing::PrintToStringParamName{});
 
 }  // namespace

@@ -7,9 +7,11 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -18,6 +20,8 @@
 #include "server/engine/engine.hpp"
 
 namespace gyre::testing {
+
+using PresenceList = std::map<std::string, proto::ClientInfo>;  // By client id.
 
 /// An engine with nothing in it, as a test sees it.
 class TestEngine {
@@ -31,7 +35,21 @@ class TestEngine {
   virtual PresenceStore& presence() = 0;
   /// Returns once the engine's own clock has moved on this far.
   virtual void let_pass(std::chrono::seconds time) = 0;
+  /// Lets `ttl` pass, and returns once the engine has removed the channel's stream, which is due by
+  /// then. The engine does its periodic work meanwhile.
+  virtual void await_expiry(std::string_view /*channel*/, std::chrono::seconds /*ttl*/) {
+    throw std::logic_error{"the engine keeps no streams"};
+  }
 };
+
+/// Returns once `condition` holds, and throws if it does not within a minute.
+void poll_until(const auto& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error{"waited in vain"};
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+  }
+}
 
 /// Collects values from any thread.
 template <class T>
@@ -107,7 +125,13 @@ class EngineDriver {
   PresenceStore& presence() { return engine_->presence(); }
 
   void subscribe(std::string_view channel) {
+    events_.set_subscribed(channel, true);
     outcome_of<Done>([&](const auto& done) { broker().subscribe(channel, done); });
+  }
+
+  void unsubscribe(std::string_view channel) {
+    events_.set_subscribed(channel, false);
+    broker().unsubscribe(channel);
   }
 
   proto::StreamPosition publish(proto::Publication publication, const PublishOptions& options,
@@ -153,7 +177,7 @@ class EngineDriver {
     Payloads payloads;
     for (const ChannelEvent& event : events) {
       if (!event.publication) throw std::runtime_error{"an event is not a publication"};
-      payloads.push_back(event.publication->data);
+      payloads.push_back(*event.publication->data);
     }
     return payloads;
   }
@@ -171,7 +195,15 @@ class EngineDriver {
   }
 
   PresenceList present(std::string_view channel = kChannel) {
-    return outcome_of<PresenceList>([&](const auto& done) { presence().list(channel, done); });
+    PresenceList all;
+    PresencePage page;
+    do {
+      page = outcome_of<PresencePage>(
+          [&](const auto& done) { presence().list(channel, page.next, done); });
+      EXPECT_LE(page.clients.size(), 2 * PresencePage::kClients);
+      for (const auto& client : page.clients) all[client->client] = *client;
+    } while (!page.next.empty());
+    return all;
   }
 
   Counts clients_and_users() {
@@ -183,6 +215,20 @@ class EngineDriver {
  private:
   struct Events final : BrokerListener, Inbox<ChannelEvent> {
     void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override { put(std::move(event)); }
+
+    bool has_subscribers(std::string_view channel) const override {
+      const std::lock_guard lock{mutex};
+      return subscribed.contains(std::string{channel});
+    }
+
+    void set_subscribed(std::string_view channel, bool is_subscribed) {
+      const std::lock_guard lock{mutex};
+      subscribed.erase(std::string{channel});
+      if (is_subscribed) subscribed.emplace(channel);
+    }
+
+    mutable std::mutex mutex;
+    std::set<std::string> subscribed;
   };
 
   Events events_;  // Outlives the engine that fills it.

@@ -115,7 +115,7 @@ TEST(EventCodec, OtherVersionsAndBrokenHeadersAreRefused) {
 TEST(EventCodec, DamagedBaseCostsOnlyTheDelta) {
   const std::string entry = encode_entry({.data = "2"}, true, kTime);
   const ChannelEvent event = decode_event("news", stored("e 2", "\x22\x05x", entry)).value();
-  EXPECT_EQ(event.publication->data, "2");
+  EXPECT_EQ(*event.publication->data, "2");
   EXPECT_EQ(event.previous, nullptr);
 }
 
@@ -130,7 +130,7 @@ TEST(EventCodec, CutNeverYieldsAPartOfAField) {
       const auto event = decode_event("news", {cut.data(), size});
       if (!event) continue;
       const proto::Publication& read = *event->publication;
-      EXPECT_TRUE(read.data.empty() || read.data == full().data) << size;
+      EXPECT_TRUE(read.data->empty() || read.data == full().data) << size;
       EXPECT_TRUE(!read.info || read.info == ann()) << size;
       EXPECT_EQ(read.version, 0) << size;
     }

@@ -96,6 +96,84 @@ TEST_F(HistoryLimit, EveryWayOutOfHistoryIsCounted) {
   EXPECT_EQ(memory().history_bytes(), 0);
 }
 
+TEST_F(HistoryLimit, ASharedPayloadCountsOnceUntilItsLastPublicationGoes) {
+  memory().limit_history(300'000);
+  store_later("unrelated");
+  const proto::Publication broadcast{.data = std::string(100'000, '1'),
+                                     .tags = {{"large", std::string(50'000, '2')}}};
+  for (int i = 0; i < 100; ++i) publish(broadcast, {.retention = kKept}, std::to_string(i));
+  EXPECT_EQ(kept("unrelated"), Offsets{1});
+  EXPECT_EQ(memory().take_eviction_count(), 0);
+  EXPECT_EQ(history({.limit = 1}, "99").publications.at(0)->data->data(), broadcast.data->data());
+
+  for (int i = 0; i < 99; ++i) remove_history(std::to_string(i));
+  while (memory().expire()) continue;
+  EXPECT_GT(memory().history_bytes(), 150'000);
+  remove_history("99");
+  while (memory().expire()) continue;
+  EXPECT_LT(memory().history_bytes(), 60'000);
+}
+
+TEST_F(HistoryLimit, EvictionGoesOnUntilASharedPayloadIsReallyFreed) {
+  const proto::Publication broadcast{.data = std::string(100'000, '1')};
+  for (int i = 0; i < 20; ++i) publish(broadcast, {.retention = kKept}, std::to_string(i));
+  store_later("newer");
+  memory().limit_history(memory().history_bytes());
+
+  store_later("newer");
+  EXPECT_EQ(memory().take_eviction_count(), 20);
+  EXPECT_EQ(kept("newer"), (Offsets{1, 2}));
+  EXPECT_LT(memory().history_bytes(), 40'000);
+}
+
+TEST_F(HistoryLimit, KeysAndHistoryEachKeepTheirHalfAndNoKeyIsForgottenEarly) {
+  memory().limit_history(128'000);
+  for (int i = 0; i < 20; ++i) store_later("filler " + std::to_string(i));
+  const auto with_key = [this](int number, Retention retention = {}) {
+    const PublishOptions options{.retention = retention,
+                                 .idempotency_key = std::string(500, 'k') + std::to_string(number)};
+    return result_of<proto::StreamPosition>(
+        [&](const auto& done) { broker().publish(kChannel, {.data = "1"}, options, done); });
+  };
+
+  const proto::StreamPosition first = *with_key(0, kKept);
+  for (int i = 1; i < 1000; ++i) ASSERT_TRUE(with_key(i)) << i;
+  const auto refused = with_key(1000, kKept);
+  ASSERT_FALSE(refused);
+  EXPECT_EQ(refused.error().kind, EngineError::Kind::full);
+  EXPECT_EQ(history().top, first);
+
+  for (int i = 0; i < 5; ++i) store_later("busy");
+  EXPECT_EQ(kept("busy").size(), 5);
+  EXPECT_LE(memory().history_bytes(), 128'000);
+
+  memory().limit_history(20'000);
+  while (memory().expire()) continue;
+  EXPECT_EQ(*with_key(0, kKept), first);
+  EXPECT_EQ(announced().size(), 20 + 1000 + 5);
+
+  engine().await_expiry(kChannel, 5min);
+  EXPECT_TRUE(with_key(1000));
+}
+
+TEST_F(HistoryLimit, AnEmptyStreamWithSubscribersIsNotEvicted) {
+  memory().limit_history(10'000);
+  const proto::StreamPosition watched = history().top;
+  for (int i = 0; i < 100; ++i) {
+    engine().let_pass(1s);
+    history({}, std::to_string(i));
+  }
+  EXPECT_EQ(history().top, watched);
+}
+
+TEST_F(HistoryLimit, NobodyRecoversPastAStreamThatWasEvictedWhole) {
+  const proto::StreamPosition left = history({}, "away").top;
+  store(kKept, "away");
+  memory().limit_history(100);
+  while (memory().expire()) continue;
+  EXPECT_FALSE(history({.limit = -1, .since = left}, "away").continues(left));
+}
+
 TEST_F(HistoryLimit, HoldsWithPublishersOnManyThreads) {
   memory().limit_history(200'000);
   {

@@ -129,6 +129,12 @@ TEST_F(MemoryEngine, MassExpiryComesInSlices) {
   EXPECT_EQ(footprint().idempotency_keys, 0);
 }
 
+TEST_F(MemoryEngine, OneLongHistoryIsFreedInSlicesToo) {
+  for (int i = 0; i < 2000; ++i) store({.size = 2000, .ttl = 10s, .meta_ttl = 10s});
+  EXPECT_GT(expire_after(10s), 4);
+  EXPECT_EQ(memory().broker().history_bytes(), 0);
+}
+
 TEST_F(MemoryEngine, ThreadsPublishingToOneChannelMakeOneOrder) {
   constexpr std::size_t kThreads = 4;
   constexpr std::size_t kEach = 500;
@@ -153,7 +159,7 @@ TEST_F(MemoryEngine, ThreadsPublishingToOneChannelMakeOneOrder) {
   std::vector<std::size_t> next(kThreads);
   SharedPublication previous;
   for (std::size_t offset = 1; const ChannelEvent& event : events(kThreads * kEach)) {
-    const std::string& data = event.publication->data;
+    const std::string& data = *event.publication->data;
     ASSERT_EQ(event.publication->offset, offset++);
     ASSERT_EQ(event.previous, previous);
     ASSERT_EQ(std::stoul(data.substr(2)), next.at(std::stoul(data))++);

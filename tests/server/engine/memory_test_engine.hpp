@@ -7,12 +7,18 @@
 
 namespace gyre::testing {
 
-/// Never calls expire() by itself: nothing a caller sees may depend on it.
+/// Calls expire() only in await_expiry(): no publication or key may outlive its time for lack of
+/// it.
 class MemoryTestEngine final : public TestEngine {
  public:
   MemoryBroker& broker() override { return broker_; }
   MemoryPresence& presence() override { return presence_; }
   void let_pass(std::chrono::seconds time) override { clock_.advance(time); }
+
+  void await_expiry(std::string_view /*channel*/, std::chrono::seconds ttl) override {
+    let_pass(ttl);
+    while (broker_.expire()) continue;
+  }
 
  private:
   ManualClock clock_;

@@ -167,6 +167,36 @@ TEST_P(SharedStateContract, NodesShareStreamsKeysAndVersions) {
   EXPECT_EQ(page.top.epoch, first.epoch);
 }
 
+TEST_P(SharedStateContract, NoLapsedEntryIsSeenHoweverManyThereAre) {
+  constexpr auto kTwoThirds = RedisTestEngine::kPresenceTtl * 2 / 3;
+  for (const bool counts_first : {false, true}) {
+    for (int i = 0; i < 600; ++i)
+      presence().add(kChannel, {.client = std::to_string(i)}, [](const auto&) {});
+    add_presence({.client = "stays"});
+    engine().let_pass(kTwoThirds);
+    add_presence({.client = "stays"});
+    engine().let_pass(kTwoThirds);
+
+    EXPECT_EQ(counts_first ? clients_and_users().first : present().size(), 1);
+  }
+}
+
+TEST_P(SharedStateContract, APresenceListStartsAgainWithTheCursorOfAnotherServer) {
+  for (std::size_t i = 0; i < 3 * PresencePage::kClients; ++i) {
+    presence().add(kChannel, {.client = std::to_string(i)}, unheeded);
+  }
+  add_presence({.client = "last"});
+  const auto cursor_after = [this](const std::string& cursor) {
+    return outcome_of<PresencePage>(
+               [&](const auto& done) { presence().list(kChannel, cursor, done); })
+        .next;
+  };
+  const std::string second_page = cursor_after("");
+
+  EXPECT_NE(cursor_after(second_page), second_page);
+  EXPECT_EQ(cursor_after("another" + second_page), second_page);
+}
+
 TEST_P(SharedStateContract, PresenceLapsesUnlessRenewed) {
   constexpr auto kTwoThirds = RedisTestEngine::kPresenceTtl * 2 / 3;
   const proto::ClientInfo renewed{.user = "ann", .client = "c1"};

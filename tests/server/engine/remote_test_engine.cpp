@@ -74,6 +74,14 @@ void RedisTestEngine::let_pass(std::chrono::seconds time) {
   }
 }
 
+void RedisTestEngine::await_expiry(std::string_view channel, std::chrono::seconds ttl) {
+  if (ttl > 10s) let_pass(ttl);
+  const std::string pattern = redis_.prefix + "*{" + std::string{channel} + "}.*";
+  for (RedisServer& master : servers_.masters()) {
+    poll_until([&] { return master.call({"KEYS", pattern}).empty(); });
+  }
+}
+
 NatsTestEngine::NatsTestEngine() : NatsTestEngine{fresh_nats()} {}
 
 }  // namespace gyre::testing

@@ -63,6 +63,8 @@ class RedisTestEngine final : public RemoteTestEngine {
   /// Redis's clock cannot be set, so this brings every deadline under the prefix that much nearer.
   /// Those of records stay, as they are dates.
   void let_pass(std::chrono::seconds time) override;
+  /// A `ttl` of a few seconds passes in real time, so that the node's own timers run.
+  void await_expiry(std::string_view channel, std::chrono::seconds ttl) override;
 
   std::unique_ptr<RemoteTestEngine> make_peer() const override {
     return std::make_unique<RedisTestEngine>(servers_, redis_);

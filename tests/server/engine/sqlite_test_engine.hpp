@@ -59,11 +59,23 @@ class SqliteTestEngine final : public TestEngine {
     drained.take(1);
   }
 
+  // With no calls, only a sweep commits.
+  void await_expiry(std::string_view /*channel*/, std::chrono::seconds ttl) override {
+    const std::uint64_t commits = engine_->counts().commits;
+    let_pass(ttl);
+    poll_until([&] {
+      let_pass({});
+      return engine_->counts().commits > commits;
+    });
+  }
+
   SqliteEngine& sqlite() { return *engine_; }
 
  private:
   std::shared_ptr<Disk> disk_;
-  std::unique_ptr<SqliteEngine> engine_ = make_sqlite_engine({disk_->path()}, disk_->clock);
+  MemoryBroker memory_{disk_->clock};
+  std::unique_ptr<SqliteEngine> engine_ =
+      make_sqlite_engine({disk_->path()}, disk_->clock, memory_);
   MemoryPresence presence_;
 };
 

@@ -41,6 +41,19 @@ TEST(Tally, ChangesThatArePutBackGoFirstAndSayHowThingsAreNow) {
   EXPECT_EQ(take_all(tally), (Words{"ann came gone", "bob came here"}));
 }
 
+TEST(Tally, StartingOverReportsEverySubjectAgainAFewAtATime) {
+  Tally tally;
+  for (const char* subject : {"ann", "bob", "cat", "dan"}) tally.add(subject);
+  take_all(tally);
+
+  tally.start_over();
+  EXPECT_EQ(tally.take(1).at(0).subject, "ann");
+  ASSERT_TRUE(tally.has_changes());
+  ASSERT_TRUE(tally.remove("cat"));
+  EXPECT_EQ(take_all(tally), (Words{"cat gone", "bob here", "dan here"}));
+  EXPECT_FALSE(tally.has_changes());
+}
+
 TEST(Tally, PastItsBoundDropsVisitsButNoDepartureThatTheStoreNeeds) {
   Tally tally;
   tally.add("known");

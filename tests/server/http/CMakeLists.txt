@@ -4,3 +4,5 @@ gyre_test(http_client CONCURRENT
 
 gyre_test(drain SOURCES drain_test.cpp LIBRARIES gyre::http)
 gyre_test(http_deadlines SOURCES deadlines_test.cpp LIBRARIES gyre::http)
+gyre_test(socket SOURCES socket_test.cpp LIBRARIES gyre::http gyre::asio)
+gyre_test(handshake_queue SOURCES handshake_queue_test.cpp LIBRARIES gyre::tls)

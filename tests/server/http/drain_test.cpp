@@ -49,7 +49,7 @@ struct Draining : ::testing::Test {
     loops.settle();
   }
 
-  ManualLoops loops{4};
+  ManualLoops loops{4, Duration{0}};
   Connections connections{4};
   const TimePoint start = loops.clock.now();
   std::vector<Peer*> clients;  // Those still connected.
@@ -99,6 +99,17 @@ TEST_F(Draining, ClientsThatLeaveByThemselvesShortenIt) {
   EXPECT_EQ(dismissals, (Millis{100, 200}));
   EXPECT_EQ(ends, 1);
   EXPECT_FALSE(loops.has_timers());
+}
+
+TEST_F(Draining, HoweverShortItsPeriodItKeepsToItsSlice) {
+  for (std::size_t i = 0; i < 100; ++i) add(0);
+  connections.drain(loops.group, Duration{0}, [this] { ++ends; });
+
+  loops[0].turn();
+  EXPECT_LE(dismissals.size(), 2);
+  loops.settle();
+  EXPECT_EQ(dismissals.size(), 100);
+  EXPECT_EQ(ends, 1);
 }
 
 TEST_F(Draining, WithNoClientItIsOverAtOnce) {

@@ -60,7 +60,7 @@ struct LoopTest : ::testing::Test {
   void fan_out_to(std::size_t count) {
     while (crowd.size() < count) crowd.emplace_back(loop, trace, '.');
     loop.set_receiver([this](auto) {
-      const FlushPass::FanOut fan_out{loop.flushes(), crowd.size()};
+      const FlushPass::Bulk bulk{loop.flushes(), true};
       for (Output& output : crowd) output.enqueue();
     });
   }
@@ -103,19 +103,19 @@ TEST_F(LoopTest, OneFullMailboxPausesPublishersOnEveryLoop) {
 }
 
 TEST_F(LoopTest, ALoneWriterOvertakesTheRestOfALargeFanOut) {
-  fan_out_to(3 * FlushPass::kLarge);
+  fan_out_to(3 * FlushPass::kMaxWritersPerSlice);
   Output lone{loop, trace, '!'};
   send(loop);
   loop.turn();
   lone.enqueue();
   loops.settle();
 
-  EXPECT_EQ(trace.find('!'), FlushPass::kLarge);
+  EXPECT_EQ(trace.find('!'), FlushPass::kMaxWritersPerSlice);
   EXPECT_EQ(trace.size(), crowd.size() + 1);
 }
 
 TEST_F(LoopTest, ALargeFlushWaitsForPublicationsThatKeepComingButNotForEver) {
-  fan_out_to(FlushPass::kLarge);
+  fan_out_to(FlushPass::kMaxWritersPerSlice);
   int polls = 0;
   loops.on_poll = [&] {
     ++polls;

@@ -59,6 +59,21 @@ class Peer final : private Sink, private Framing, public LoopWriter {
   std::size_t room_ = 0;
 };
 
+TEST(QueueBudgetEvictions, KeepToTheTimeSlice) {
+  ManualLoops loops{1, Duration{0}};
+  QueueBudget budget{loops.group, 100'000};
+  const Loop::Scope scope{loops[0]};
+  std::deque<Peer> peers;
+  for (int i = 0; i < 50; ++i) peers.emplace_back(loops[0]).send(1000);
+  const auto holders = [&] { return std::ranges::count_if(peers, &Peer::held); };
+
+  budget.set_limit(10'000);
+  loops[0].turn();
+  EXPECT_GE(holders(), 48);
+  loops.settle();
+  EXPECT_EQ(holders(), 10);
+}
+
 struct QueueBudgetTest : ::testing::Test {
   static constexpr std::size_t kLimit = 10'000;
 
@@ -91,8 +106,9 @@ TEST_F(QueueBudgetTest, OneByteTooManyEndsTheFurthestBehindOnAnyLoop) {
 
 TEST_F(QueueBudgetTest, GrowthAfterTheStallCountsAndIsFreedAtOnce) {
   Peer& peer = stalled(0, 1000);
-  for (int i = 0; i < 9; ++i) ASSERT_TRUE(peer.send(1000));
-  EXPECT_EQ(peer.held(), kLimit);
+  constexpr std::size_t kOverhead = 64;  // Of a waiting packet.
+  for (int i = 0; i < 9; ++i) ASSERT_TRUE(peer.send(1000 - kOverhead));
+  EXPECT_EQ(peer.writer().stalled_small_bytes(), kLimit);
   EXPECT_FALSE(peer.send(1000));
   EXPECT_EQ(peer.held(), 0);
   EXPECT_EQ(peer.writer().queue_capacity(), 0);

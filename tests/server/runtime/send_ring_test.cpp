@@ -86,7 +86,7 @@ class Pipe final : private Sink, private Framing, public LoopWriter {
 int exercise(ManualLoops& loops) {
   const Loop::Scope scope{loops[0]};
   std::deque<Pipe> pipes;
-  while (pipes.size() < FlushPass::kLarge + 50) pipes.emplace_back(loops[0]);
+  while (pipes.size() < FlushPass::kMaxWritersPerSlice + 50) pipes.emplace_back(loops[0]);
   std::vector<std::string> sent(pipes.size());
   const auto send_all = [&](const auto& size_for) {
     for (std::size_t i = 0; i < pipes.size(); ++i) {
@@ -125,7 +125,7 @@ TEST(SendRing, PlainSendsServeWhereItIsForbidden) {
     if (!forbid(SYS_io_uring_setup)) GTEST_SKIP() << "there is no seccomp here";
     ManualLoops loops;
     EXPECT_FALSE(loops[0].flushes().use_io_uring());
-    EXPECT_GT(exercise(loops), FlushPass::kLarge);
+    EXPECT_GT(exercise(loops), FlushPass::kMaxWritersPerSlice);
   }}.join();
 }
 
@@ -134,7 +134,7 @@ TEST(SendRing, PlainSendsTakeOverIfItFailsLater) {
     ManualLoops loops;
     if (!loops[0].flushes().use_io_uring()) GTEST_SKIP() << "io_uring is not to be had here";
     if (!forbid(SYS_io_uring_enter)) GTEST_SKIP() << "there is no seccomp here";
-    EXPECT_GT(exercise(loops), FlushPass::kLarge);
+    EXPECT_GT(exercise(loops), FlushPass::kMaxWritersPerSlice);
   }}.join();
 }
 

@@ -25,15 +25,19 @@ struct Alarm {
   Timer timer{Waker::to<&Alarm::ring>(*this)};
 };
 
+void fire_due(TimerWheel& wheel, TimePoint now) {
+  for (IntrusiveList<Timer> due = wheel.advance(now); !due.empty();) due.front().fire();
+}
+
 TEST(TimerWheel, IsNeverEarlyAndAtMostAMillisecondLate) {
   for (const Duration delay : {Duration{1ms}, Duration{1500us}, Duration{64ms}, Duration{9000h}}) {
     TimerWheel wheel{kStart};
     Alarm alarm;
     wheel.schedule(alarm.timer, kStart + delay);
 
-    wheel.advance(kStart + delay - 1ns);
+    fire_due(wheel, kStart + delay - 1ns);
     EXPECT_EQ(alarm.rings, 0);
-    wheel.advance(kStart + delay + 1ms - 1ns);
+    fire_due(wheel, kStart + delay + 1ms - 1ns);
     EXPECT_EQ(alarm.rings, 1);
     EXPECT_EQ(wheel.next_deadline(), std::nullopt);
   }
@@ -51,7 +55,7 @@ TEST(TimerWheel, ACallbackMayDestroyItsNeighbourAndItself) {
   wheel.schedule(first->timer, kStart + 5ms);
   wheel.schedule(second->timer, kStart + 5ms);
 
-  wheel.advance(kStart + 1s);
+  fire_due(wheel, kStart + 1s);
 
   EXPECT_EQ(first, nullptr);
 }
@@ -72,7 +76,7 @@ TEST(TimerWheel, AgreesWithAListOfDeadlines) {
     } else {
       wheel.schedule(alarms[chosen].timer, due[chosen].emplace(now + some_delay()));
     }
-    if (random() % 3 == 0) wheel.advance(now += some_delay());
+    if (random() % 3 == 0) fire_due(wheel, now += some_delay());
 
     for (std::size_t i = 0; i < alarms.size(); ++i) {
       const bool is_due = due[i] && *due[i] <= now;

@@ -78,6 +78,7 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
 
   std::set<std::string, std::less<>> subscribed;
   int history_reads = 0;
+  int presence_reads = 0;          ///< Of a first page.
   bool failing = false;            ///< Calls still take effect, but their answers are errors.
   bool withholds_history = false;  ///< Other calls overtake the reads.
 
@@ -134,8 +135,12 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     });
   }
 
-  void list(std::string_view channel, EngineCompletion<PresenceList> done) override {
-    call(channel, [=, this](auto& name) { presence_.list(name, answer(done)); });
+  void list(std::string_view channel, std::string_view cursor,
+            EngineCompletion<PresencePage> done) override {
+    if (cursor.empty()) ++presence_reads;
+    call(channel, [this, done, from = std::string{cursor}](auto& name) {
+      presence_.list(name, from, answer(done));
+    });
   }
 
   void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override {

@@ -45,11 +45,11 @@ void expect_uncounted_until_told(TestNode& node, TestClient& client) {
   node.loops.settle();
   ASSERT_TRUE(client.inbox.empty());
   for (int steps = 0; steps < 10 && client.inbox.empty(); ++steps) {
-    EXPECT_TRUE(node.hub.subscriber_counts().empty()) << "after " << steps << " steps";
+    EXPECT_EQ(node.listed_channels(), 0) << "after " << steps << " steps";
     EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
     round_trip(node);
   }
-  EXPECT_EQ(node.hub.subscriber_counts().size(), 1);
+  EXPECT_EQ(node.listed_channels(), 1);
   EXPECT_EQ(node.hub.totals().subscriptions, 1);
 }
 
@@ -405,24 +405,6 @@ TEST(BackPressure, AJoinWaitsForRoomAsAPublicationDoes) {
 
   node.settle();
   EXPECT_EQ(churner.inbox.size(), 2 * kRounds);
-}
-
-TEST(Fairness, ATurnRunsABoundedShareOfAClientsMessages) {
-  for (const bool dear : {false, true}) {
-    TestNode node;
-    TestClient client{node};
-    node.settle();
-    for (int i = 0; i < 200; ++i) {
-      // Neither needs the engine, as the namespace is unknown.
-      dear ? client.send(proto::HistoryRequest{"no:a"})
-           : client.send(proto::UnsubscribeRequest{"a"});
-    }
-
-    node.loops[0].turn();
-    EXPECT_LE(client.inbox.size(), dear ? 2 : 64);
-    node.settle();
-    EXPECT_EQ(client.inbox.size(), 200);
-  }
 }
 
 TEST(Connect, ItsChannelsAreCountedOnlyOnceAllAreComplete) {

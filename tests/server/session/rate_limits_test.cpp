@@ -107,5 +107,16 @@ TEST_F(RateLimitsTest, UsersAreForgottenOnlyOnceTheirBucketsAreFull) {
   EXPECT_TRUE(limits.check_user({&Limits::publish}, "spent"));
 }
 
+TEST_F(RateLimitsTest, TheTableOfUsersHasABoundInBytes) {
+  user.connect = {limit(1, 24h)};
+  const std::string long_id(RateLimits::kMaxUserBytes.bytes() / 1000, 'x');
+
+  for (int i = 0; i < 1500; ++i) {
+    ASSERT_FALSE(limits.check_user({&Limits::connect}, std::to_string(i) + long_id));
+  }
+
+  EXPECT_LE(limits.user_count(), 1000 + Sharded<Done>::kCount);
+}
+
 }  // namespace
 }  // namespace gyre::testing

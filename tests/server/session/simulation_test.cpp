@@ -179,7 +179,7 @@ class Follower {
 
   void take(const std::string& name, const proto::Publication& publication) {
     Channel& channel = channels_[name];
-    std::optional<std::string> data = publication.data;
+    std::optional<std::string> data = *publication.data;
     if (channel.delta && dialect_ == Dialect::json) data = proto::parse_json_string(*data);
     if (publication.delta) {
       ++tally_.deltas;
@@ -216,10 +216,13 @@ class Follower {
   std::map<std::uint32_t, std::string> calls_;
 };
 
+// With a slice of zero, anything may happen between any two steps of queued work.
+Duration slice_for(unsigned seed) { return seed % 2 == 0 ? Duration{0} : kTimeSlice; }
+
 class Simulation {
  public:
   Simulation(unsigned seed, bool lossy, Tally& tally)
-      : random_{seed}, lossy_{lossy}, node_{make_config(), 1 + below(3)} {
+      : random_{seed}, lossy_{lossy}, node_{make_config(), 1 + below(3), slice_for(seed)} {
     while (followers_.size() < kClients) {
       followers_.emplace_back(node_, tally, below(2) == 0 ? Dialect::json : Dialect::protobuf,
                               followers_.size() % 8 < 5);

@@ -22,9 +22,9 @@ config::Config open_config() {
   return config;
 }
 
-TestNode::TestNode(config::Config values, std::size_t loop_count)
+TestNode::TestNode(config::Config values, std::size_t loop_count, Duration slice)
     : config{std::move(values)},
-      loops{loop_count},
+      loops{loop_count, slice},
       writer{.max_queue_bytes = static_cast<std::size_t>(config.client.queue_max_size),
              .write_delay = config.client.write_delay,
              .write_with_timer = config.client.write_with_timer} {}
@@ -39,10 +39,18 @@ void TestNode::pass(Duration duration) {
   loops.pass(duration, [this] { settle(); });
 }
 
+std::size_t TestNode::listed_channels() const {
+  std::size_t count = 0;
+  for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
+    hub.for_each_channel(shard, [](auto) { return true; }, [&](auto, auto) { ++count; });
+  }
+  return count;
+}
+
 std::string TestNode::leftovers() {
   pass(2s);  // For the mailboxes to shrink.
   std::string left;
-  if (hub.totals().channels > 0 || !hub.subscriber_counts().empty()) left += "channels ";
+  if (hub.totals().channels > 0 || listed_channels() > 0) left += "channels ";
   if (hub.totals().subscriptions > 0) left += "subscriptions ";
   if (clients.client_count() > 0 || clients.user_count() > 0) left += "clients ";
   if (!engine.subscribed.empty()) left += "broker subscriptions ";
@@ -53,10 +61,11 @@ std::string TestNode::leftovers() {
 }
 
 struct TestClient::Connection final : LoopWriter {
-  Connection(TestNode& server, TestClient& far_end)
+  Connection(TestNode& server, TestClient& far_end, Greeting greeting)
       : LoopWriter{far_end.loop_, server.writer, far_end, far_end},
         client{far_end},
-        session{server.context, loop(), writer(), far_end, {.dialect = far_end.dialect_}} {}
+        session{server.context,     loop(), writer(), far_end, {.dialect = far_end.dialect_},
+                std::move(greeting)} {}
 
   void on_writer_event(WriterEvent event) override {
     session.on_writer_event(event);
@@ -68,10 +77,10 @@ struct TestClient::Connection final : LoopWriter {
 };
 
 TestClient::TestClient(TestNode& node, std::size_t loop, Dialect dialect,
-                       proto::ConnectRequest request)
+                       proto::ConnectRequest request, std::string user)
     : loop_{node.loops[loop]}, dialect_{dialect} {
   const Loop::Scope scope{loop_};
-  connection_ = std::make_unique<Connection>(node, *this);
+  connection_ = std::make_unique<Connection>(node, *this, Greeting{.user = std::move(user)});
   send(std::move(request));
 }
 
@@ -83,6 +92,28 @@ TestClient::~TestClient() {
 std::uint32_t TestClient::send(Request request) {
   transmit({.id = ++last_id_, .request = std::move(request)});
   return last_id_;
+}
+
+void TestClient::send_together(std::vector<Request> requests) {
+  const Loop::Scope scope{loop_};
+  std::string& message = outbox_.emplace_back();
+  for (Request& request : requests) {
+    if (!message.empty()) message += separator_of(dialect_);
+    EXPECT_TRUE(proto::encode(format_of(dialect_),
+                              proto::Command{.id = ++last_id_, .request = std::move(request)},
+                              message));
+  }
+  loop_.defer(input_);
+}
+
+void TestClient::deliver_input() {
+  const Loop::Scope scope{loop_};
+  resume_input();
+}
+
+void TestClient::drop() {
+  const Loop::Scope scope{loop_};
+  connection_->session.close(proto::disconnects::connection_closed);
 }
 
 void TestClient::transmit(const proto::Command& command) {
@@ -116,6 +147,12 @@ void TestClient::append_frame(std::string& out, std::span<const Packet> packets)
   }
   const std::size_t size = payload.size();
   out.append(reinterpret_cast<const char*>(&size), sizeof size).append(payload);
+}
+
+Framing::FrameRest TestClient::start_frame(std::string& out, const Packet& large) const {
+  const std::size_t size = large.prefix().size() + large.bytes().size();
+  out.append(reinterpret_cast<const char*>(&size), sizeof size).append(large.prefix());
+  return {.body = large.bytes()};
 }
 
 std::optional<std::size_t> TestClient::write(std::string_view bytes) {

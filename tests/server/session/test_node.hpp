@@ -5,8 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/hub/hub.hpp"
+#include "server/session/queries.hpp"
 #include "server/session/session.hpp"
 #include "tests/server/session/distant_engine.hpp"
 #include "tests/support/manual_loops.hpp"
@@ -18,11 +20,15 @@ config::Config open_config();
 
 /// Everything of a node from the session down, with no thread, socket or real time.
 struct TestNode {
-  explicit TestNode(config::Config values = open_config(), std::size_t loop_count = 1);
+  explicit TestNode(config::Config values = open_config(), std::size_t loop_count = 1,
+                    Duration slice = kTimeSlice);
 
   /// Runs the loops and the engine until neither has anything to do.
   void settle();
   void pass(Duration duration);
+
+  /// How many channels the server API would list.
+  std::size_t listed_channels() const;
 
   /// Empty if nothing is left of the clients that have gone; otherwise what is.
   std::string leftovers();
@@ -44,7 +50,9 @@ struct TestNode {
       loops.group, std::make_shared<const Settings>(config, loops.clock, http, no_clients)};
   RateLimits limits{config.client.rate_limit,
                     [this]() -> const ChannelRules& { return settings.here().rules; }, loops.clock};
-  const SessionContext context{config, settings, bans, limits, channels, hub, clients, "node"};
+  Queries queries{loops.group, channels};
+  const SessionContext context{config, settings, bans,    limits, channels,
+                               hub,    clients,  queries, "node"};
   WriterConfig writer;
 };
 
@@ -53,13 +61,20 @@ class TestClient final : private Sink, private Framing, private Transport {
  public:
   using Request = decltype(proto::Command::request);
 
-  /// Sends `connect`, whose result it keeps to itself.
+  /// Sends `connect`, whose result it keeps to itself. `user` is as if from a trusted header.
   explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json,
-                      proto::ConnectRequest request = {});
+                      proto::ConnectRequest request = {}, std::string user = {});
   ~TestClient();
 
   /// Returns the command's id. The session gets it as soon as it accepts input.
   std::uint32_t send(Request request);
+
+  /// As one message.
+  void send_together(std::vector<Request> requests);
+  /// Hands over what has been sent now, as an I/O handler does, and not in the next turn.
+  void deliver_input();
+  /// Closes the session as a transport does when its peer has gone, and keeps it.
+  void drop();
 
   /// Lets the server write this many more bytes.
   void set_window(std::size_t bytes);
@@ -77,6 +92,7 @@ class TestClient final : private Sink, private Framing, private Transport {
   std::optional<std::size_t> write(std::string_view bytes) override;
   void await_writable() override { awaited_ = true; }
   void append_frame(std::string& out, std::span<const Packet> packets) const override;
+  FrameRest start_frame(std::string& out, const Packet& large) const override;
   std::string_view name() const override { return "test"; }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;

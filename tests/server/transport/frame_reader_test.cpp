@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "server/http/quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/loop.hpp"
 #include "server/transport/deflate.hpp"
@@ -39,9 +40,10 @@ std::string frame(unsigned first_byte, std::string_view payload) {
 std::string deflated(std::string_view message) { return *deflate_message(message, 6); }
 
 struct RealLoop {
+  Quota input;
   ManualClock clock;
   std::unique_ptr<Reactor> reactor = make_asio_reactor();
-  LoopGroup loops{clock};
+  LoopGroup loops{clock, Duration{0}};
   Loop& loop = loops.add(*reactor);
   Loop::Scope scope{loop};
 };
@@ -51,7 +53,7 @@ class Peer final : Socket, FrameListener {
  public:
   explicit Peer(MessageLimits limits = {.bytes = 100'000, .inflated_bytes = 200'000},
                 std::shared_ptr<RealLoop> home = std::make_shared<RealLoop>())
-      : home_{std::move(home)}, reader_{home_->loop, *this, *this, limits} {
+      : home_{std::move(home)}, reader_{home_->loop, *this, *this, limits, home_->input} {
     reader_.read_message();
   }
 
@@ -75,13 +77,25 @@ class Peer final : Socket, FrameListener {
 
   /// Returns how many events are waiting for send() to report them.
   std::size_t turn() {
+    home_->loop.post([] {});  // So that the turn does not wait for I/O.
     home_->loop.turn();
-    return events_.size();
+    return heard();
   }
+
+  std::size_t heard() const { return events_.size(); }
+  void resume() { reader_.read_message(); }
+
+  bool wants_more = true;
+  std::string arrived;  ///< What read_now() finds.
 
  private:
   void read(std::span<char> buffer) override { room_ = buffer; }
   std::optional<std::size_t> write(std::string_view) override { return std::nullopt; }
+  std::size_t read_now(std::span<char> buffer) override {
+    const std::size_t size = arrived.copy(buffer.data(), buffer.size());
+    arrived.erase(0, size);
+    return size;
+  }
   void await_writable() override {}
   void finish_writing() override {}
   bool peer_left() const override { return false; }
@@ -89,9 +103,10 @@ class Peer final : Socket, FrameListener {
 
   bool on_message(std::string_view message, bool is_text) override {
     events_.push_back((is_text ? "text " : "binary ") + std::string{message});
-    return true;
+    return wants_more;
   }
   void on_pong() override {}
+  void on_evicted() override { events_.emplace_back("evicted"); }
   void on_reply(std::string_view bytes) override {
     events_.push_back("pong "s.append(bytes.substr(2)));
   }
@@ -224,12 +239,90 @@ TEST(FrameReader, TellsApartHundredsOfMessagesInOneRead) {
   EXPECT_EQ(Peer{}.send({stream}), expected);
 }
 
-TEST(FrameReader, InflatesOneLargeMessageInATurn) {
-  const std::string large = frame(kFin | kDeflated | kText, deflated(std::string(100'000, ' ')));
+// These reads come outside a poll, which to the reader is the same as behind a crowd of handlers.
+TEST(FrameReader, ShortMessagesOvertakeACrowdOfCompressedOnesThatGoOneInATurn) {
+  const auto home = std::make_shared<RealLoop>();
+  const MessageLimits limits{.bytes = 100'000, .inflated_bytes = 200'000};
+  const std::string inflates_much =
+      frame(kFin | kDeflated | kText, deflated(std::string(50'000, ' ')));
+  std::deque<Peer> crowd;
+  for (int i = 0; i < 3; ++i) {
+    ASSERT_EQ(crowd.emplace_back(limits, home).deliver(inflates_much), inflates_much.size());
+  }
+  Peer other{limits, home};
+  other.deliver(frame(kFin | kText, "short"));
+  EXPECT_EQ(other.heard(), 1);
+
+  for (const Peer& peer : crowd) {
+    EXPECT_EQ(peer.heard(), 0);
+    other.turn();
+    EXPECT_EQ(peer.heard(), 1);
+  }
+}
+
+TEST(FrameReader, ACrowdsLongMessagesThatHaveArrivedTakeNoMemoryWhileTheyWait) {
+  const auto home = std::make_shared<RealLoop>();
+  const std::string message = frame(kFin | kText, prose(60'000));
+  std::deque<Peer> crowd;
+  for (int i = 0; i < 3; ++i) {
+    Peer& peer = crowd.emplace_back(MessageLimits{.bytes = 100'000}, home);
+    peer.arrived = message.substr(peer.deliver(message));
+  }
+  for (Peer& peer : crowd) {
+    EXPECT_EQ(peer.heard(), 0);
+    EXPECT_EQ(peer.turn(), 1);
+    EXPECT_EQ(home->input.used(), 0);
+    EXPECT_EQ(peer.send({}), Events{"text " + prose(60'000)});
+  }
+}
+
+TEST(FrameReader, UnfinishedMessagesShareAQuotaAndTheOldestGivesWay) {
+  const auto home = std::make_shared<RealLoop>();
+  home->input.set_limit(300'000);
+  const std::string message = frame(kFin | kText, prose(60'000));
+  const std::string start = message.substr(0, 50'000);
+  std::deque<Peer> peers;
+  for (int i = 0; i < 5; ++i) {
+    peers.emplace_back(MessageLimits{.bytes = 100'000}, home).send({start});
+  }
+
+  EXPECT_EQ(peers[0].send({}), Events{"evicted"});
+  for (const std::size_t i : {1, 2, 3, 4}) {
+    EXPECT_EQ(peers[i].send({message.substr(start.size())}), Events{"text " + prose(60'000)});
+  }
+  EXPECT_EQ(home->input.used(), 0);
+}
+
+TEST(FrameReader, AnAllowedMessageThatIsLargerThanTheQuotaSurvivesOthers) {
+  const auto home = std::make_shared<RealLoop>();
+  home->input.set_limit(30'000);
+  const std::string message = frame(kFin | kText, prose(60'000));
+  Peer slow{{.bytes = 100'000}, home};
+  Peer other{{.bytes = 100'000}, home};
+
+  slow.send({message.substr(0, 50'000)});
+  other.send({message.substr(0, 100)});
+
+  EXPECT_EQ(slow.send({message.substr(50'000)}), Events{"text " + prose(60'000)});
+}
+
+TEST(FrameReader, APingWaitsItsTurnBehindACrowd) {
   Peer peer;
-  peer.send({large.substr(0, 1)});  // The first read of a message has little room.
-  ASSERT_EQ(peer.deliver(large.substr(1) + large + large), 3 * large.size() - 1);
-  for (const std::size_t messages : {1, 2, 3}) EXPECT_EQ(peer.turn(), messages);
+  peer.deliver(frame(kFin | kPing, "a"));
+  EXPECT_EQ(peer.heard(), 0);
+  EXPECT_EQ(peer.turn(), 1);
+}
+
+TEST(FrameReader, PassesNothingOnDuringAPause) {
+  Peer peer;
+  peer.wants_more = false;
+  peer.deliver(frame(kFin | kText, "a") + frame(kFin | kText, "b") + frame(kFin | kClose, ""));
+  for (const std::size_t events : {1, 2, 3}) {
+    for (int i = 0; i < 5; ++i) peer.turn();
+    EXPECT_EQ(peer.heard(), events);
+    if (events < 3) peer.resume();
+  }
+  EXPECT_EQ(peer.send({}), (Events{"text a", "text b", "close"}));
 }
 
 TEST(FrameReader, HasOneLimitAsSentAndOneInflated) {

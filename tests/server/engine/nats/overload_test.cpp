@@ -109,7 +109,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
 
  private:
   void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
-    heard_.put(event.publication ? event.publication->data
+    heard_.put(event.publication ? *event.publication->data
                : event.ongoing   ? "(ongoing gap)"
                                  : "(gap)");
   }
@@ -156,6 +156,29 @@ TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTroubleStartsAndWhenItEnds) {
   let_pass(nats::Link::kRedialDelay + 10ms);
   EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "(control gap)"}));
   EXPECT_FALSE(engine_->trouble());
+}
+
+TEST_F(NatsOverload, OnlyAWindowOfSmallCallsIsSentAndAllFailWithTheConnection) {
+  constexpr std::size_t kWindow = nats::Link::kWindowBytes / nats::Link::kBytesPerCall;
+  const auto errors = std::make_shared<Inbox<std::string>>();
+  const auto collect = [errors](const auto& result) {
+    errors->put(result ? "" : result.error().message);
+  };
+
+  fill_a_mailbox();
+  for (std::size_t i = 0; i < kWindow; ++i) {
+    broker().publish("unheard", {.data = "1"}, {}, collect);
+    broker().subscribe("news", collect);
+  }
+  let_pass(Connection::kAnswerTimeout + 10ms);
+
+  std::size_t sent = 0;
+  for (const std::string& error : errors->take(2 * kWindow)) {
+    ASSERT_NE(error, "");
+    if (error.starts_with("NATS did not confirm")) ++sent;
+  }
+  EXPECT_GT(sent, kWindow / 2);
+  EXPECT_LE(sent, kWindow);
 }
 
 TEST_F(NatsOverload, CallsPastTheBoundFailAndTheRestGoThrough) {

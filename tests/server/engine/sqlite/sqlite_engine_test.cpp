@@ -37,6 +37,10 @@ using sqlite::series::Cause;
 
 constexpr Retention kKept = EngineDriver::kKept;
 
+struct NoSubscribers final : BrokerListener {
+  void on_event(ChannelEvent /*event*/, Wakeups& /*wakeups*/) override {}
+} const no_subscribers;
+
 std::string contents_of(const fs::path& path) {
   std::ostringstream text;
   text << std::ifstream{path, std::ios::binary}.rdbuf();
@@ -106,7 +110,7 @@ TEST_F(SqliteEngineTest, HistoryKeysVersionsAndAnEpochThatWasOnlyReadSurviveARes
   EXPECT_EQ(node.announced(), Payloads{});
   EXPECT_EQ(node.store().offset, 2);
   EXPECT_TRUE(node.continues(first));
-  EXPECT_EQ(node.history().publications.at(0)->data, "1");
+  EXPECT_EQ(*node.history().publications.at(0)->data, "1");
   EXPECT_EQ(fs::status(disk->path() + "-wal").permissions(),
             fs::perms::owner_read | fs::perms::owner_write);
 }
@@ -121,6 +125,24 @@ TEST_F(SqliteEngineTest, LifetimesRunOnWhileTheNodeIsDown) {
   EXPECT_EQ(Node::offsets_in(page), Offsets{});
   disk->clock.advance(kKept.meta_ttl + kKept.meta_ttl / 16);
   EXPECT_FALSE(Node{disk}.continues({0, top.epoch}));
+}
+
+TEST_F(SqliteEngineTest, AnEmptyStreamThatHasGoneIsContinuedAfterARestartButNotByAnOlderCopy) {
+  const std::string copy = disk->directory() + "/copy.db";
+  Node{disk}.history({}, "other");
+  fs::copy_file(disk->path(), copy);
+  proto::StreamPosition left;
+  {
+    Node node{disk};
+    left = node.history({}, "away").top;
+    node.engine().await_expiry("away", kEmptyStreamTtl);
+  }
+  const HistoryPage page = Node{disk}.history({.since = left}, "away");
+  EXPECT_FALSE(page.top.epoch.starts_with(left.epoch));
+  EXPECT_TRUE(page.continues(left));
+
+  fs::copy_file(copy, disk->path(), fs::copy_options::overwrite_existing);
+  EXPECT_FALSE(Node{disk}.history({.since = left}, "away").continues(left));
 }
 
 TEST_F(SqliteEngineTest, RecordsAreReplacedOrKeptExpireAndComeInPages) {
@@ -170,7 +192,7 @@ TEST_F(SqliteEngineTest, OnlyEventsBehindAStoredOneOfTheirChannelWaitForTheDisk)
     EXPECT_EQ(node.sqlite().counts().waiting_bytes, waiting);
   }
   const auto seen = node.events(3);
-  EXPECT_EQ(seen[0].publication->data + seen[1].publication->data, "12");
+  EXPECT_EQ(*seen[0].publication->data + *seen[1].publication->data, "12");
   EXPECT_EQ(seen[2].kind, ChannelEvent::Kind::leave);
 }
 
@@ -180,7 +202,7 @@ TEST_F(SqliteEngineTest, FullLineRefusesAtOnceAndSkipsNoOffset) {
   {
     const auto stalled = node.stall();
     const proto::Publication large{.data = std::string(1 << 20, 'x')};
-    for (; node.sqlite().counts().waiting_bytes < Committer::kMaxWaitingBytes; ++accepted) {
+    for (; node.sqlite().counts().waiting_bytes < Committer::max_waiting_bytes(); ++accepted) {
       node.broker().publish("a", large, {.retention = kKept}, collect());
     }
     const auto refusals = failed_calls(Cause::line_full);
@@ -285,7 +307,7 @@ TEST_F(SqliteStore, ManyStartsLeaveFewBoundariesAndVouchForNoMoreThanBefore) {
   constexpr std::size_t kStarts = sqlite::Epochs::kMaxBoundaries + 3;
   std::vector<proto::StreamPosition> tops;
   while (tops.size() < kStarts) {
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     const auto publish = [&] {
       tops.push_back(store.streams().publish("a", "", 0, {.retention = kKept}).position);
     };
@@ -301,7 +323,7 @@ TEST_F(SqliteStore, ManyStartsLeaveFewBoundariesAndVouchForNoMoreThanBefore) {
   }
   {
     disk->clock.advance(std::chrono::days{40});
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     sweep(store);
   }
   EXPECT_EQ(rows_in("boundaries"), 0);
@@ -309,7 +331,7 @@ TEST_F(SqliteStore, ManyStartsLeaveFewBoundariesAndVouchForNoMoreThanBefore) {
 
 TEST_F(SqliteStore, HistorySizeBoundsTheRows) {
   {
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     fill(store, "a", 500, kKept);
   }
   EXPECT_EQ(rows_in("publications"), kKept.size);
@@ -320,7 +342,7 @@ TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
   std::vector<std::uintmax_t> sizes;
   for (const char* channel : {"a", "b", "c"}) {
     {
-      sqlite::Store store{disk->path(), disk->clock};
+      sqlite::Store store{disk->path(), disk->clock, no_subscribers};
       fill(store, channel, kCount, {.size = kCount, .ttl = 1h, .meta_ttl = 2h});
       disk->clock.advance(3h);
       EXPECT_EQ(sweep(store), 3);
@@ -334,7 +356,7 @@ TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
 TEST_F(SqliteStore, LargeRowsOfEachTableExpireInStepsOfSoManyBytes) {
   const std::string large(sqlite::Budget::kBytes / 2, 'x');
   const auto steps_for = [&](const std::function<void(sqlite::Store&, const std::string&)>& add) {
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     for (const char* name : {"a", "b", "c"}) {
       EXPECT_EQ(store.write([&] { add(store, name); }), std::nullopt);
     }
@@ -357,7 +379,7 @@ TEST_F(SqliteStore, LargeRowsOfEachTableExpireInStepsOfSoManyBytes) {
 TEST_F(SqliteStore, SmallPublicationsLeaveMostOfTheLargeOnesThatTheyDropToTheSweep) {
   const std::string large(sqlite::Budget::kBytes / 2, 'x');
   {
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     for (const std::string& entry : {large, std::string{}}) {
       const auto failure = store.write([&] {
         for (const char* channel : {"a", "b", "c", "d"}) {
@@ -369,14 +391,14 @@ TEST_F(SqliteStore, SmallPublicationsLeaveMostOfTheLargeOnesThatTheyDropToTheSwe
   }
   EXPECT_EQ(rows_in("publications"), 6);
   {
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     sweep(store);
   }
   EXPECT_EQ(rows_in("publications"), 4);
 }
 
 TEST_F(SqliteStore, SteadyPublishingGrowsNeitherTheFileNorItsLog) {
-  sqlite::Store store{disk->path(), disk->clock};
+  sqlite::Store store{disk->path(), disk->clock, no_subscribers};
   const std::string entry = encode_entry({.data = std::string(100'000, 'x')}, false, 0);
   const PublishOptions options{.retention = {.size = 10, .ttl = 1h}};
   for (int commit = 0; commit < 30; ++commit) {  // 30 MB in all.
@@ -391,7 +413,7 @@ TEST_F(SqliteStore, SteadyPublishingGrowsNeitherTheFileNorItsLog) {
 
 TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
   {
-    sqlite::Store store{disk->path(), disk->clock};
+    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
     fill(store, "a", 5, kKept);
     disk->clock.advance(3h);
     fill(store, "a", 2, kKept);
@@ -403,7 +425,7 @@ TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
 }
 
 TEST_F(SqliteStore, TransactionThatFailsLeavesNoTraceInTheNext) {
-  sqlite::Store store{disk->path(), disk->clock};
+  sqlite::Store store{disk->path(), disk->clock, no_subscribers};
   fill(store, "a", 2, kKept);
   const auto publish = [&] {
     return store.streams().publish("a", "", 0, {.retention = kKept}).position.offset;
@@ -424,7 +446,7 @@ TEST_F(SqliteStore, SettingTheClockExpiresNothing) {
     std::int64_t date_ms = ManualClock::kStartUnixSeconds * 1000;
   } clock;
   {
-    sqlite::Store store{disk->path(), clock};
+    sqlite::Store store{disk->path(), clock, no_subscribers};
     fill(store, "a", 2, kKept);
     clock.date_ms *= 2;
     sweep(store);
@@ -485,14 +507,14 @@ TEST_F(SqliteFile, CrashAtAnyWriteOfANewOneDoesNotStopTheNextStart) {
   before_write = [&] { remains.push_back(files()); };
   fs::remove(disk->path());
   write_with(reinterpret_cast<sqlite3_syscall_ptr>(watched_write));
-  EXPECT_NO_THROW(sqlite::Store(disk->path(), disk->clock));
+  EXPECT_NO_THROW(sqlite::Store(disk->path(), disk->clock, no_subscribers));
   write_with(nullptr);
 
   ASSERT_GT(remains.size(), 10);
   for (const auto& left : remains) {
     const Disk other;
     for (const auto& [name, bytes] : left) std::ofstream{other.directory() + '/' + name} << bytes;
-    EXPECT_NO_THROW(sqlite::Store(other.path(), other.clock));
+    EXPECT_NO_THROW(sqlite::Store(other.path(), other.clock, no_subscribers));
   }
 }
 

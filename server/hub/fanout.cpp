@@ -1,0 +1,155 @@
+#include "server/hub/fanout.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/hub/live_channel.hpp"
+#include "server/runtime/prefetch.hpp"
+
+namespace gyre {
+namespace {
+
+// A delivery takes about as long as reading the clock, unless it fills the writer, which then
+// sends.
+constexpr std::size_t kDeliveriesPerClockCheck = 8;
+
+// A pass gives a subscriber about this much, so that its socket has time to drain in between.
+constexpr std::size_t kPassBytes = std::size_t{256} << 10;
+
+// The most that this node's publishers can put in a backlog before they wait. More can come from
+// Redis or NATS, and given all at once it would make a client slow.
+constexpr std::size_t kMaxCatchUpBytes = FanoutBacklog::kCongestedBytes + Loop::kHighWatermark;
+
+// Sending this much costs as much again as making the call.
+constexpr std::size_t kBytesPerSendCost = std::size_t{8} << 10;
+
+}  // namespace
+
+Moment present_moment(const FanoutContext& context) {
+  const Clock& clock = context.loop.clock();
+  if (context.max_lag.count() == 0) return {clock.now()};
+  return {clock.now(), clock.unix_millis() - context.max_lag.count()};
+}
+
+Fanout::Pass::Pass(Fanout& fanout)
+    : backlog{fanout.context_, fanout.channel_.name},
+      job{Waker::to<&Fanout::continue_pass>(fanout)} {}
+
+void Fanout::add(Subscriber& subscriber) {
+  subscriber.fanout_ = this;
+  subscriber.index_ = static_cast<std::uint32_t>(subscribers_.size());
+  // What is in the backlog is from before its time.
+  subscriber.runs_ahead_ = pass_ ? static_cast<std::uint32_t>(pass_->backlog.run_count()) : 0;
+  subscribers_.push_back(&subscriber);
+}
+
+void Fanout::remove(Subscriber& subscriber) {
+  if (pass_ && subscriber.index_ < pass_->visited) {
+    swap_subscribers(subscriber.index_, --pass_->visited);
+  }
+  swap_subscribers(subscriber.index_, subscribers_.size() - 1);
+  subscribers_.pop_back();
+  subscriber.fanout_ = nullptr;
+  if (subscribers_.capacity() > 4 * subscribers_.size()) subscribers_.shrink_to_fit();
+}
+
+void Fanout::swap_subscribers(std::size_t one, std::size_t other) {
+  std::swap(subscribers_[one], subscribers_[other]);
+  std::swap(subscribers_[one]->index_, subscribers_[other]->index_);
+}
+
+void Fanout::deliver(Run& run, const Moment& moment) {
+  if (pass_) return pass_->backlog.add(run.parcels());
+
+  const metrics::Stopwatch since_start;
+  const std::size_t served = deliver_while_there_is_time(run, moment);
+  if (served == subscribers_.size()) return record_fan_out(run, since_start);
+
+  pass_ = std::make_unique<Pass>(*this);
+  pass_->backlog.add(run.parcels());
+  context_.loop.enqueue(Work::fan_out, pass_->job);
+  if (served == 0) return;
+  pass_->backlog.cut_runs();
+  pass_->runs = 1;
+  pass_->visited = served;
+}
+
+// Returns how many subscribers, from the first on, have been given the run.
+std::size_t Fanout::deliver_while_there_is_time(Run& run, const Moment& moment) {
+  Loop& loop = context_.loop;
+  const std::size_t count = subscribers_.size();
+  const bool may_wait = count >= kMinBacklogSubscribers;
+  const std::size_t sends = count * (1 + run.wire_bytes() / kBytesPerSendCost);
+  const FlushPass::Bulk bulk{loop.flushes(), loop.flushes().is_bulk(sends)};
+  SentCounter sent{run};
+  for (std::size_t i = 0; i < count; ++i) {
+    if (may_wait && i % kDeliveriesPerClockCheck == 0 && loop.slice_is_over()) return i;
+    prefetch_after(i);
+    subscribers_[i]->deliver(run, moment, sent);
+  }
+  return count;
+}
+
+void Fanout::continue_pass() {
+  Loop& loop = context_.loop;
+  Pass& pass = *pass_;
+  if (pass.runs == 0) {
+    pass.backlog.cut_runs();
+    pass.runs = pass.backlog.runs_to_reach(kPassBytes);
+  }
+
+  const Moment moment = present_moment(context_);
+  for (std::size_t deliveries = 0; pass.visited < subscribers_.size(); deliveries += pass.runs) {
+    if (deliveries >= kDeliveriesPerClockCheck) {
+      if (loop.slice_is_over()) return loop.enqueue(Work::fan_out, pass.job);
+      deliveries = 0;
+    }
+    prefetch_after(pass.visited);
+    Subscriber& subscriber = *subscribers_[pass.visited];
+    deliver_backlog(subscriber, pass.runs, moment);
+    subscriber.runs_ahead_ -= static_cast<std::uint32_t>(pass.runs);
+    ++pass.visited;
+  }
+
+  pass.backlog.remove_runs(std::exchange(pass.runs, 0));
+  pass.visited = 0;
+  if (pass.backlog.empty()) return pass_.reset();
+  loop.enqueue(Work::fan_out, pass.job);
+}
+
+void Fanout::catch_up(Subscriber& subscriber) {
+  if (!pass_) return;
+  pass_->backlog.cut_runs();
+  deliver_backlog(subscriber, pass_->backlog.runs_to_reach(kMaxCatchUpBytes),
+                  present_moment(context_));
+}
+
+// Delivers the runs before `end` that the subscriber lacks. One of them may close its connection,
+// which calls this again.
+void Fanout::deliver_backlog(Subscriber& subscriber, std::size_t end, const Moment& moment) {
+  for (std::size_t next = 0; (next = runs_taken_by(subscriber)) < end;) {
+    ++subscriber.runs_ahead_;
+    FanoutBacklog::Entry& entry = pass_->backlog[next];
+    subscriber.deliver(entry.run, moment, entry.sent);
+  }
+}
+
+std::size_t Fanout::runs_taken_by(const Subscriber& subscriber) const {
+  return (subscriber.index_ < pass_->visited ? pass_->runs : 0) + subscriber.runs_ahead_;
+}
+
+void Fanout::hand_over(const Subscriber& previous, Subscriber& successor) const {
+  if (pass_) successor.runs_ahead_ = static_cast<std::uint32_t>(runs_taken_by(previous));
+}
+
+// Three steps, each of which reads the pointer that the one before has fetched.
+void Fanout::prefetch_after(std::size_t index) const {
+  constexpr std::size_t kStep = 4;
+  constexpr std::size_t kHotBytes = 96;  // Of a subscriber: what a fan-out reads comes first.
+  if (index + 3 * kStep >= subscribers_.size()) return;
+  prefetch(subscribers_[index + 3 * kStep], kHotBytes);
+  prefetch(&subscribers_[index + 2 * kStep]->writer_, sizeof(Writer));
+  subscribers_[index + kStep]->writer_.prefetch_queue();
+}
+
+}  // namespace gyre
