@@ -16,10 +16,12 @@ bench_server() {
     [[ -n ${GYRE_BIN:-} ]] || build_server >&2
     # Some scenarios need other programs; with none named, all run.
     local named=$*
-    [[ $named =~ transports|history|recovery|subscriptions|mediums|storm|redis|durable|sizes|stalls ]] ||
+    [[ $named =~ transports|history|recovery|subscriptions|mediums|storm|redis|durable|sizes|stalls|crowds ]] ||
       named=all
     if [[ $named =~ all|transports|recovery|redis ]]; then need_centrifugo; fi
     if [[ $named =~ all|redis ]]; then need redis; fi
+    if [[ $named =~ all|capped ]]; then need ss:iproute2; fi
+    if [[ $named =~ all|storm|crowds ]]; then provide_programs generator >&2; fi
   fi
   exec node bench/server/main.js "$@"
 }

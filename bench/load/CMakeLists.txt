@@ -19,5 +19,20 @@ gyre_library(load
   PUBLIC gyre::load_wire
   PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)
 
-gyre_program(gyre-bench SOURCES command_line.cpp main.cpp PRIVATE gyre::load CLI11::CLI11)
+gyre_library(load_crowd
+  SOURCES
+    crowd/api_calls.cpp
+    crowd/api_client.cpp
+    crowd/arrivals.cpp
+    crowd/crowd_run.cpp
+    crowd/crowds.cpp
+    crowd/json_client.cpp
+    crowd/probe.cpp
+    crowd/publications.cpp
+    crowd/rooms.cpp
+    crowd/slow_backend.cpp
+  PUBLIC gyre::load
+  PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)
+
+gyre_program(gyre-bench SOURCES command_line.cpp main.cpp PRIVATE gyre::load_crowd CLI11::CLI11)
 install(TARGETS gyre-bench)

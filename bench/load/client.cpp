@@ -54,6 +54,7 @@ void Client::upgrade(const HttpMessage& response) {
   }
   upgraded_ = true;
   send(std::exchange(greeting_.frames, {}));
+  on_upgraded();
   if (has_joined()) on_joined();
 }
 

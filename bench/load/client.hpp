@@ -22,6 +22,7 @@ class Client : public Link, Inbox {
   bool has_joined() const { return upgraded_ && greeting_.confirmations == 0; }
 
  protected:
+  virtual void on_upgraded() {}
   virtual void on_joined() = 0;
   void on_input(std::string_view& input) override;
 

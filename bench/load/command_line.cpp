@@ -8,6 +8,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "bench/load/crowd/crowds.hpp"
 #include "bench/load/payloads.hpp"
 
 namespace gyre::load {
@@ -44,14 +45,28 @@ constexpr std::array<Scenario, 8> scenarios{{
     {"idle", "the same, and stay for 2 s", {.clients = 10'000, .channels = 100}, 0, 2},
 }};
 
+constexpr const char* exit_statuses =
+    "\nExit status: 0 if all was delivered, 1 if a check failed, 2 if it could not run.";
+
 std::string list_scenarios() {
   std::string text = "Scenarios, which set defaults that any option overrides:\n";
   for (const Scenario& scenario : scenarios) {
     text.append("  ").append(scenario.name).append(10 - scenario.name.size(), ' ');
     text.append(scenario.summary).append("\n");
   }
+  return text + "\n`gyre-bench crowd --help` lists loads that look for stalls.\n" + exit_statuses;
+}
+
+std::string list_crowds() {
+  std::string text = "Crowds:\n";
+  for (const Crowd& crowd : crowds) {
+    text.append("  ").append(crowd.name).append(20 - crowd.name.size(), ' ');
+    text.append(crowd.summary).append("\n");
+  }
   return text +
-         "\nExit status: 0 if all was delivered, 1 if a check failed, 2 if it could not run.";
+         "\nUse a fresh server that nobody else needs: a crowd stops its process for a moment,\n"
+         "and may revoke tokens. `./dev bench server crowds` starts one with the right options.\n" +
+         exit_statuses;
 }
 
 void require(bool condition, const std::string& otherwise) {
@@ -65,6 +80,8 @@ class Options {
     app.add_option("scenario", plan.scenario, "One of those below")->required();
     declare_load(plan);
     declare_target(plan.target);
+    app.add_option("--dialect", plan.target.dialect, "The protocol (json)")
+        ->check(CLI::IsMember({"json", "protobuf", "nats", "nchan"}));
 
     app.option_defaults()->group("Measuring");
     amount("--duration", plan.duration, 86'400, "Seconds to measure (5)");
@@ -78,6 +95,24 @@ class Options {
     app.add_flag("--spin", plan.spin, "Never sleep, so that the server need not wake this program");
     app.add_flag("--json", plan.json, "Print the result as one line of JSON");
     app.add_flag_callback("--no-progress", [&plan] { plan.progress = false; }, "Print no progress");
+  }
+
+  Options(CLI::App& app, CrowdPlan& plan) : app_{app} {
+    app.add_option("crowd", plan.crowd, "One of those below")->required();
+    app.add_option("--scale", plan.scale,
+                   "Multiplies the numbers of clients, channels and calls (1)")
+        ->check(CLI::Range(1e-6, 100.0).description(""));
+    count("--backend-port", plan.backend_port, 1, 65'535, "Where storm serves the connect proxy");
+    declare_target(plan.target);
+
+    app.option_defaults()->group("Measuring");
+    count("--pid", plan.pid, 1, 1 << 22, "The server's process, which must be on one core");
+    app.get_option("--pid")->required();
+    count("--probe-rate", plan.probe_rate, 1, 10'000, "Commands and publications a second (500)");
+    count("--probe-subscribers", plan.probe_subscribers, 1, 1000, "Clients that get those (1)");
+    app.add_option("--probe-pipelined", plan.probe_pipelined, "Send without waiting (false)");
+    amount("--settle", plan.settle, 86'400, "Seconds to go on measuring after the crowd (0.1)");
+    amount("--timeout", plan.timeout, 86'400, "Seconds that any one step may take (60)");
   }
 
   bool given(const std::string& name) const { return app_.count(name) > 0; }
@@ -100,8 +135,6 @@ class Options {
 
   void declare_target(Target& target) {
     app_.option_defaults()->group("Server");
-    app_.add_option("--dialect", target.dialect, "The protocol (json)")
-        ->check(CLI::IsMember({"json", "protobuf", "nats", "nchan"}));
     app_.add_option("--host", target.clients.host, "Where clients connect (127.0.0.1)");
     count("--port", target.clients.port, 1, 65'535, "Its port (8000)");
     app_.add_option("--path", target.clients.path, "Its path (/connection/websocket)");
@@ -192,7 +225,9 @@ void validate(const Plan& plan) {
           "--channels must be at most --clients times --subscriptions, or some would be empty");
   require(load.batch == 0 || target.dialect == "json" || target.dialect == "protobuf",
           "--batch is only for the dialects json and protobuf");
+}
 
+void validate(const Target& target) {
   // These go into requests as they are.
   const auto printable = [](std::string_view text, std::string_view except) {
     return std::ranges::all_of(text, [&](char letter) {
@@ -209,6 +244,19 @@ void validate(const Plan& plan) {
   }
 }
 
+/// Returns false if it has printed the help instead.
+bool parse(CLI::App& app, int argc, const char* const* argv) {
+  try {
+    app.parse(argc, argv);
+    return true;
+  } catch (const CLI::Success&) {
+    std::cout << app.help();
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw Failure{std::string{error.what()} + "; see --help"};
+  }
+}
+
 }  // namespace
 
 std::optional<Plan> parse_command_line(int argc, const char* const* argv) {
@@ -219,19 +267,27 @@ std::optional<Plan> parse_command_line(int argc, const char* const* argv) {
   Plan plan;
   const Options options{app, plan};
   app.get_option("--pid")->take_all();
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success&) {
-    std::cout << app.help();
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    throw Failure{std::string{error.what()} + "; see --help"};
-  }
+  if (!parse(app, argc, argv)) return std::nullopt;
   apply_scenario(plan, options);
   complete(plan.target);
   validate(plan);
+  validate(plan.target);
   std::ranges::sort(plan.pids);
   plan.pids.erase(std::unique(plan.pids.begin(), plan.pids.end()), plan.pids.end());
+  return plan;
+}
+
+std::optional<CrowdPlan> parse_crowd_command_line(int argc, const char* const* argv) {
+  CLI::App app{"Measures how long a crowd keeps other clients waiting, and prints that as JSON.",
+               "gyre-bench crowd"};
+  app.footer(list_crowds());
+  app.option_defaults()->take_last();
+  CrowdPlan plan;
+  const Options options{app, plan};
+  if (!parse(app, argc, argv)) return std::nullopt;
+  complete(plan.target);
+  validate(plan.target);
+  require(!plan.target.token_secret.empty(), "a crowd needs --token-secret");
   return plan;
 }
 

@@ -16,8 +16,8 @@
 namespace gyre::load {
 namespace {
 
-/// Every link reads into this, so it stays in the cache.
-std::array<char, 2 << 20> read_buffer;
+/// Every link of a thread reads into this, so it stays in the cache.
+thread_local std::array<char, 2 << 20> read_buffer;
 
 constexpr const char* closed_by_server = "the server closed the connection";
 
@@ -84,6 +84,36 @@ void Link::open() {
   poller_.add(socket_, *this, EPOLLIN | EPOLLOUT);
 }
 
+void Link::adopt(int socket) {
+  socket_ = socket;
+  connected_ = true;
+  poller_.add(socket_, *this, EPOLLIN);
+}
+
+void Link::record_arrival_times() {
+  const int on = 1;
+  setsockopt(socket_, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);
+  records_arrivals_ = true;
+}
+
+void Link::read_arrival_time() {
+  // It only peeks, because OpenSSL may be the one that reads.
+  iovec bytes{read_buffer.data(), read_buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(timespec))> control{};
+  msghdr message{.msg_iov = &bytes,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const bool stamped = recvmsg(socket_, &message, MSG_PEEK) > 0 && CMSG_FIRSTHDR(&message);
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  arrival_time_ = Clock::now();
+  if (!stamped) return;
+  timespec stamp{};
+  std::memcpy(&stamp, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof stamp);
+  arrival_time_ -=
+      since_epoch - std::chrono::seconds{stamp.tv_sec} - std::chrono::nanoseconds{stamp.tv_nsec};
+}
+
 void Link::start_tls() {
   tls_ = SSL_new(endpoint_.tls.get());
   SSL_set_fd(tls_, socket_);
@@ -123,6 +153,7 @@ void Link::on_ready(std::uint32_t events) {
     if (error) return lose("cannot connect to " + address().authority() + ": " + strerror(error));
     connected_ = true;
   }
+  if (records_arrivals_) read_arrival_time();
   if (events & ~EPOLLOUT) tls_ ? receive_tls() : receive();
   if (is_open() && (awaits_room_ || has_unsent())) flush();
 }
@@ -167,15 +198,21 @@ void Link::receive_tls() {
 }
 
 void Link::accept_input(std::string_view bytes) {
-  if (input_.empty()) {
-    on_input(bytes);
-    if (!bytes.empty()) input_ = bytes;
-    return;
+  // An unfinished message is completed a little at a time, so that the rest need not be copied.
+  constexpr std::size_t least_step = 4096;
+  while (!input_.empty() && !bytes.empty()) {
+    const std::size_t step = std::min(bytes.size(), std::max(least_step, input_.size()));
+    std::string_view rest = input_.append(bytes.substr(0, step));
+    on_input(rest);
+    if (!is_open()) return;
+    const std::size_t not_yet_taken = rest.size() <= step ? rest.size() : 0;
+    input_.erase(0, input_.size() - rest.size() + not_yet_taken);
+    bytes.remove_prefix(step - not_yet_taken);
   }
-  input_ += bytes;
-  std::string_view rest = input_;
-  on_input(rest);
-  input_.erase(0, input_.size() - rest.size());
+  if (!bytes.empty()) {
+    on_input(bytes);
+    input_ = bytes;
+  }
   if (input_.size() > max_message_bytes && is_open()) lose("the server sent an endless message");
 }
 

@@ -40,6 +40,8 @@ class Link : Watcher {
 
   /// Starts to connect; what is sent meanwhile waits. Throws Failure if this machine is the cause.
   void open();
+  /// Takes over an accepted, non-blocking socket, without TLS.
+  void adopt(int socket);
   void close();
   bool is_open() const { return socket_ >= 0; }
   const Address& address() const { return endpoint_.address; }
@@ -47,6 +49,11 @@ class Link : Watcher {
   /// Never calls back: a broken connection shows at the next poll.
   void send(std::string_view bytes);
   bool has_unsent() const { return !output_.empty(); }
+
+  /// Makes arrival_time() work, for an open link whose input comes a few KB at a time.
+  void record_arrival_times();
+  /// When the kernel received the latest input, however long that then waited to be read.
+  Time arrival_time() const { return arrival_time_; }
 
  protected:
   /// Removes from `input` what it has used. The rest comes again, with more behind it.
@@ -60,6 +67,7 @@ class Link : Watcher {
   void on_ready(std::uint32_t events) override;
   void start_tls();
   void flush();
+  void read_arrival_time();
   void receive();
   void receive_tls();
   void accept_input(std::string_view bytes);
@@ -69,6 +77,8 @@ class Link : Watcher {
   int socket_ = -1;
   bool connected_ = false;
   bool awaits_room_ = false;
+  bool records_arrivals_ = false;
+  Time arrival_time_;
   SSL* tls_ = nullptr;
   std::string input_;
   std::string output_;

@@ -73,6 +73,35 @@ std::optional<std::uint64_t> Meter::resident_bytes() const {
   return sum;
 }
 
+Duration Meter::total_cpu() const {
+  Duration total{};
+  for (const int pid : pids_) {
+    const std::optional<Duration> used = cpu_of(pid);
+    if (!used) throw CheckFailure{"the server has ended"};
+    total += *used;
+  }
+  return total;
+}
+
+std::uint64_t Meter::peak_resident_bytes() const {
+  std::uint64_t sum = 0;
+  for (const int pid : pids_) {
+    std::ifstream status{proc_directory(pid) / "status"};
+    for (std::string word; status && word != "VmHWM:";) status >> word;
+    std::uint64_t kibibytes = 0;
+    if (!(status >> kibibytes)) throw CheckFailure{"the server has ended"};
+    sum += kibibytes << 10;
+  }
+  return sum;
+}
+
+void Meter::reset_peak() const {
+  for (const int pid : pids_) {
+    if (std::ofstream{proc_directory(pid) / "clear_refs"} << "5" << std::flush) continue;
+    throw Failure{"--pid: this user may not measure the memory of process " + std::to_string(pid)};
+  }
+}
+
 Duration own_cpu() { return read_clock(CLOCK_PROCESS_CPUTIME_ID).value_or(Duration{}); }
 
 }  // namespace gyre::load

@@ -25,6 +25,14 @@ class Meter {
   std::optional<CpuTimes> cpu() const;
   std::optional<std::uint64_t> resident_bytes() const;
 
+  // These throw Failure if they have no answer.
+
+  /// The total of cpu(), for one system call a process. It may lag by a scheduler tick.
+  Duration total_cpu() const;
+  /// The most resident memory since reset_peak().
+  std::uint64_t peak_resident_bytes() const;
+  void reset_peak() const;
+
  private:
   std::vector<int> pids_;
 };

@@ -12,6 +12,11 @@ struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// What a server did wrong, where that ends the run.
+struct CheckFailure : Failure {
+  using Failure::Failure;
+};
+
 struct Address {
   std::string host;
   std::uint16_t port = 0;
@@ -69,6 +74,21 @@ struct Plan {
   bool spin = false;
   bool json = false;
   bool progress = true;
+};
+
+/// All that the command line of `gyre-bench crowd` says. Times are in seconds.
+struct CrowdPlan {
+  std::string crowd;
+  Target target;
+  int pid = 0;
+  double scale = 1;
+  std::uint16_t backend_port = 0;
+
+  std::uint32_t probe_rate = 500;
+  std::uint32_t probe_subscribers = 1;
+  bool probe_pipelined = false;
+  double settle = 0.1;
+  double timeout = 60;
 };
 
 }  // namespace gyre::load

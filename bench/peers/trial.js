@@ -1,7 +1,6 @@
 // One contestant under one load: a fresh server on its core, and gyre-bench on the other.
-import { execFile } from 'node:child_process';
+import { runGenerator } from '../server/generator.js';
 import { Program, freePort } from '../server/program.js';
-import { API_KEY, TOKEN_SECRET } from '../server/server.js';
 import { SERVERS, locate } from './servers.js';
 
 /**
@@ -47,31 +46,6 @@ export function expectedSeconds({ clients, duration = 0, warmup = 0, settle = 0 
 }
 
 /**
- * @param {string} preset
- * @param {Load} load
- * @returns {Promise<Sample>}
- */
-function runGenerator(preset, load) {
-  const flags = Object.entries(load).flatMap(([flag, value]) => [`--${flag}`, String(value)]);
-  const options = {
-    env: { GYRE_BENCH_API_KEY: API_KEY, GYRE_BENCH_TOKEN_SECRET: TOKEN_SECRET },
-    timeout: Math.ceil((expectedSeconds(load) + GRACE_SECONDS) * 1000),
-    killSignal: /** @type {const} */ ('SIGKILL'),
-  };
-  return new Promise((resolve, reject) => {
-    const args = [preset, ...flags, '--json', '--no-progress'];
-    const child = execFile(locate('generator'), args, options, (error, stdout, stderr) => {
-      process.off('exit', kill);
-      // A load that lost messages fails too, but has a result.
-      if (stdout.startsWith('{')) resolve(JSON.parse(stdout));
-      else reject(new Error(stderr.trim() || `gyre-bench ended with ${error?.signal ?? error?.code}`));
-    });
-    const kill = () => child.kill('SIGKILL');
-    process.once('exit', kill);
-  });
-}
-
-/**
  * Gives `work` a fresh server. Fails if that ends meanwhile.
  * @template Result
  * @param {Trial} trial
@@ -94,7 +68,9 @@ export async function withServer(trial, work, moreEnv) {
     /** @type {Generate} */
     const generate = async (changes) => {
       const load = { ...loadOf(trial), ...changes, port, pid: server.pid };
-      return { ...(await runGenerator(trial.scenario.preset, load)), two_cores: twoCores };
+      const args = [trial.scenario.preset, '--json', '--no-progress'];
+      const seconds = expectedSeconds(load) + GRACE_SECONDS;
+      return { ...(await runGenerator(args, load, seconds)), two_cores: twoCores };
     };
     const result = await work(generate, server);
     if (death) throw death;

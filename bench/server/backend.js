@@ -2,13 +2,9 @@
 import { HOST } from './program.js';
 import { API_KEY } from './server.js';
 
-/**
- * One connection, whose calls take effect in order. Each waits for the answer to the one before,
- * unless it is `pipelined`.
- */
-export class Lane {
+/** One connection, whose calls take effect in order. Each waits for the answer to the one before. */
+class Lane {
   #server;
-  #pipelined;
   /** @type {import('node:net').Socket | undefined} */
   #socket;
   /** @type {{ request: string, resolve: (result: any) => void }[]} */
@@ -16,9 +12,8 @@ export class Lane {
   #unread = '';
 
   /** @param {import('./server.js').Server} server */
-  constructor(server, { pipelined = false } = {}) {
+  constructor(server) {
     this.#server = server;
-    this.#pipelined = pipelined;
   }
 
   /**
@@ -32,7 +27,7 @@ export class Lane {
       `POST /api/${method} HTTP/1.1\r\nHost: ${HOST}\r\nX-API-Key: ${API_KEY}\r\n` +
       `Content-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
     return new Promise((resolve) => {
-      if (this.#calls.push({ request, resolve }) === 1 || this.#pipelined) this.#send(request);
+      if (this.#calls.push({ request, resolve }) === 1) this.#send(request);
     });
   }
 
@@ -63,7 +58,7 @@ export class Lane {
 
       this.#unread = this.#unread.slice(end);
       this.#calls.shift()?.resolve(JSON.parse(body).result);
-      if (this.#calls.length > 0 && !this.#pipelined) this.#send(this.#calls[0].request);
+      if (this.#calls.length > 0) this.#send(this.#calls[0].request);
     }
   }
 }

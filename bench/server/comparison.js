@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Settings
  * @property {(count: number) => number} scaled  A full-size count, at the size asked for.
+ * @property {number} scale  What `scaled` multiplies by.
  * @property {number} seconds  The length of a timed load.
  *
  * @typedef {Record<string, number>} Sample  One trial's figures, by key.
@@ -71,15 +72,6 @@ export function spread(values) {
 }
 
 /**
- * The least of `values` that `rank` percent of them do not exceed.
- * @param {number[]} values
- * @param {number} rank
- */
-export function percentile(values, rank) {
-  return Float64Array.from(values).sort()[Math.ceil((values.length * rank) / 100) - 1];
-}
-
-/**
  * A machine's speed drifts, so each ratio is taken within a round.
  * @param {Figure} figure
  * @param {Sample[][]} rounds
@@ -93,7 +85,7 @@ function figureRow({ key, label, maxRatio, max }, rounds) {
   const row = [`  ${label}`, format(subject), alone ? '' : format(baseline)];
   if (max !== undefined)
     return [...row, '', '', `<= ${format(max)}`, subject <= max ? 'met' : 'MISSED'];
-  if (alone) return row;
+  if (alone || (baseline === 0 && maxRatio === undefined)) return row;
   row.push(`${ratio.toFixed(2)}x`, `${least.toFixed(2)}-${most.toFixed(2)}`);
   if (maxRatio !== undefined) row.push(`<= ${maxRatio}x`, ratio <= maxRatio ? 'met' : 'MISSED');
   return row;

@@ -13,8 +13,6 @@ export class Ledger {
   /** Deliveries that are due and have not arrived. */
   outstanding = 0;
   delivered = 0;
-  /** @type {((payload: Payload) => void) | undefined} */
-  onDelivery;
   /** @type {Map<string, { published: number, readers: number }>} */
   #channels = new Map();
 
@@ -66,7 +64,6 @@ export class Ledger {
     reader.serial = due;
     --this.outstanding;
     ++this.delivered;
-    this.onDelivery?.(data);
   }
 
   /** @param {string} channel */

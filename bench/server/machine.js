@@ -1,6 +1,7 @@
 // What Linux says about a process, and which cores it runs on.
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { promisify } from 'node:util';
 
 /**
  * @param {number} pid
@@ -26,11 +27,31 @@ export function residentBytes(pid) {
  * @param {() => Promise<unknown>} work
  */
 export async function peakGrowthDuring(pid, work) {
-  const peak = () => parseInt(statusField(pid, 'VmHWM')) * 1024;
   writeFileSync(`/proc/${pid}/clear_refs`, '5'); // Forgets the earlier peak.
-  const before = peak();
+  const before = peakResidentBytes(pid);
   await work();
-  return peak() - before;
+  return peakResidentBytes(pid) - before;
+}
+
+/**
+ * The most that `pid` has ever had resident, its own file included.
+ * @param {number} pid
+ */
+export function peakResidentBytes(pid) {
+  return parseInt(statusField(pid, 'VmHWM')) * 1024;
+}
+
+/**
+ * What the kernel has allocated for the buffers of the sockets that were accepted at `port`, also
+ * of those that the server has closed. A cgroup is charged for this.
+ * @param {number} port
+ */
+export async function socketBufferBytes(port) {
+  const flags = ['--tcp', '--memory', '--numeric', `sport = :${port}`];
+  const { stdout } = await promisify(execFile)('ss', flags, { maxBuffer: Infinity });
+  // Received, reserved in advance, and queued for sending.
+  const sockets = [...stdout.matchAll(/skmem:\(r(\d+),.*?,f(\d+),w(\d+)/g)];
+  return sockets.reduce((sum, [, r, f, w]) => sum + Number(r) + Number(f) + Number(w), 0);
 }
 
 /**

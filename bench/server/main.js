@@ -6,6 +6,8 @@ import { named, positive, runCommand } from './command.js';
 import { format, table } from './comparison.js';
 import { shareOutCores } from './machine.js';
 import { executable } from './program.js';
+import { capped } from './scenarios/capped.js';
+import { CROWDS, crowds } from './scenarios/crowds.js';
 import { durable } from './scenarios/durable.js';
 import { history } from './scenarios/history.js';
 import { mediums } from './scenarios/mediums.js';
@@ -37,12 +39,16 @@ const USAGE = `Usage: ./dev bench server [SCENARIO...] [FLAG...]
   durable         Publications a second with history on disk, beside memory and the disk itself
   sizes           Large requests and messages, on both sides of their limits
   stalls          Memory while 10,000 clients do not read
+  capped          A node of 256 MiB with a full history, stalled clients and unfinished headers
+  crowds          How long crowds and large calls stall a loop, at full size and at a tenth
+  crowds/NAME     One of them: leave, join, handshakes, presence, recoveries, batch, batch-shared,
+                  batch-separate, channels, channels-unmatched, revoke, broadcast or keys
 
   --rounds N      Times that each contender runs (3)
   --seconds N     The length of a timed load (3)
   --scale N       Multiplies the numbers of clients and channels (1)
 
-With no scenario, all run. GYRE_BIN and CENTRIFUGO_BIN name ready programs.
+With no scenario, all run. GYRE_BIN, GYRE_BENCH_BIN and CENTRIFUGO_BIN name ready programs.
 The status is 1 if a delivery went wrong or the run failed. A missed target only shows in the table.`;
 
 const SCENARIOS = new Map(
@@ -57,6 +63,8 @@ const SCENARIOS = new Map(
     durable,
     sizes,
     stalls,
+    capped,
+    crowds,
   }),
 );
 
@@ -64,6 +72,12 @@ const PROGRAMS = {
   gyre: process.env.GYRE_BIN || fileURLToPath(new URL('../../build/gyre', import.meta.url)),
   centrifugo: process.env.CENTRIFUGO_BIN,
 };
+
+/** @param {string} name */
+function scenarioNamed(name) {
+  const [, crowd] = name.match(/^crowds\/(.*)/) ?? [];
+  return crowd === undefined ? named('scenario', SCENARIOS, name) : named('crowd', CROWDS, crowd);
+}
 
 /** @param {Contender['program']} name */
 function locate(name) {
@@ -110,10 +124,11 @@ async function main() {
   const scale = positive('scale', values.scale);
   const settings = {
     seconds: positive('seconds', values.seconds),
+    scale,
     scaled: (/** @type {number} */ count) => Math.ceil(count * scale),
   };
   const names = new Set(positionals.length > 0 ? positionals : SCENARIOS.keys());
-  const comparisons = [...names].flatMap((name) => named('scenario', SCENARIOS, name)(settings));
+  const comparisons = [...names].flatMap((name) => scenarioNamed(name)(settings));
   for (const { program } of comparisons.flatMap(({ contenders }) => contenders)) locate(program);
 
   const cores = shareOutCores();

@@ -32,6 +32,11 @@ export const WITH_TLS = {
   'http_server.tls.key_pem': 'key.pem',
 };
 
+const RSA_KEY_FILE = 'rsa-key.pem';
+
+/** @type {Config} */
+export const WITH_RSA_TLS = { ...WITH_TLS, 'http_server.tls.key_pem': RSA_KEY_FILE };
+
 /** @type {Config} */
 export const WITH_RECOVERY = {
   'channel.without_namespace.history_size': HISTORY_SIZE,
@@ -73,12 +78,14 @@ export function writeConfig(directory, config, port) {
 }
 
 /**
- * Writes cert.pem and key.pem, and returns a context that trusts them.
+ * Writes cert.pem and its key, and returns a context that trusts them.
  * @param {string} cwd
+ * @param {unknown} keyFile  Its name says whether the key is RSA.
  */
-function makeCertificate(cwd) {
-  const command = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2
-    -keyout key.pem -out cert.pem -subj /CN=localhost -addext subjectAltName=IP:${HOST}`;
+function makeCertificate(cwd, keyFile) {
+  const key = keyFile === RSA_KEY_FILE ? 'rsa:2048' : 'ec -pkeyopt ec_paramgen_curve:P-256';
+  const command = `req -x509 -newkey ${key} -nodes -days 2
+    -keyout ${keyFile} -out cert.pem -subj /CN=localhost -addext subjectAltName=IP:${HOST}`;
   execFileSync('openssl', command.split(/\s+/), { cwd, stdio: 'pipe' });
   return tls.createSecureContext({
     ca: readFileSync(path.join(cwd, 'cert.pem')),
@@ -114,7 +121,9 @@ export class Server {
   constructor(config, port) {
     const { directory } = this.#program;
     this.port = port;
-    if (config['http_server.tls.enabled']) this.#secureContext = makeCertificate(directory);
+    if (!config['http_server.tls.enabled']) return;
+    this.#secureContext = makeCertificate(directory, config['http_server.tls.key_pem']);
+    this.certificateFile = path.join(directory, 'cert.pem');
   }
 
   get pid() {

@@ -1,16 +1,17 @@
 // One server, its clients and its backend: the steps that the scenarios are written in.
 import { performance } from 'node:perf_hooks';
-import { Backend, Lane } from './backend.js';
+import { Backend } from './backend.js';
 import { Client } from './client.js';
 import { Ledger } from './ledger.js';
+import { runGenerator } from './generator.js';
 import { cpuDuring, residentBytes } from './machine.js';
-import { beatDuring, now } from './metronome.js';
 import { inParallel, pace, settle, until } from './pacing.js';
 import { webSocket } from './transports.js';
 
 const CONNECTING_AT_ONCE = 64;
 const PUBLISHING_AT_ONCE = 16;
 const BATCH_SIZE = 500;
+const CROWD_SECONDS = 600;
 export const BUSY_GENERATOR = 0.9;
 
 export class Trial {
@@ -96,6 +97,16 @@ export class Trial {
     return this.#backend.call('broadcast', { channels, data });
   }
 
+  /**
+   * Publishes a copy of `data` to each channel, for subscribers whose deliveries nobody checks.
+   * @param {string[]} channels
+   * @param {unknown} data
+   */
+  publishToEach(channels, data) {
+    const commands = channels.map((channel) => ({ publish: { channel, data } }));
+    return this.#backend.call('batch', { commands });
+  }
+
   /** Waits until the server has answered every publication. */
   published() {
     return until(
@@ -154,29 +165,15 @@ export class Trial {
   }
 
   /**
-   * Publishes on a fixed schedule while `work` runs. Gives the microseconds from the time at which
-   * a publication was due to each of its deliveries, and to when the generator got round to it.
-   * @param {string} channel
-   * @param {number} perSecond
-   * @param {() => Promise<unknown>} work
+   * Has gyre-bench play one of its crowds, and returns the figures.
+   * @param {string} name
+   * @param {Record<string, string | number>} flags
+   * @returns {Promise<import('./comparison.js').Sample>}
    */
-  async latenciesDuring(channel, perSecond, work) {
-    const latencies = /** @type {number[]} */ ([]);
-    const lateness = /** @type {number[]} */ ([]);
-    const dueBySerial = /** @type {number[]} */ ([]);
-    // No publication waits for the generator to read the answer to another.
-    const lane = new Lane(this.#server, { pipelined: true });
-    const publish = (/** @type {number} */ due) => {
-      const publication = this.#publication(channel);
-      dueBySerial[publication.data.serial] = due;
-      lateness.push(now() - due);
-      lane.call('publish', publication);
-    };
-    this.#ledger.onDelivery = ({ serial }) => latencies.push(now() - dueBySerial[serial]);
-    await beatDuring(perSecond, publish, work);
-    await this.delivered();
-    this.#ledger.onDelivery = undefined;
-    return { latencies, lateness };
+  crowd(name, flags) {
+    const { pid, port, certificateFile } = this.#server;
+    const tls = certificateFile ? ['--tls', '--ca-file', certificateFile] : [];
+    return runGenerator(['crowd', name, ...tls], { ...flags, pid, port }, CROWD_SECONDS);
   }
 
   /** @param {string} channel */

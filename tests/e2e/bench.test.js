@@ -1,14 +1,12 @@
 // The load generator of bench/server. Its figures are not judged here.
 import assert from 'node:assert/strict';
 import { availableParallelism } from 'node:os';
+import path from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { percentile, table } from '../../bench/server/comparison.js';
+import { table } from '../../bench/server/comparison.js';
 import { Ledger } from '../../bench/server/ledger.js';
-import * as application from '../../bench/server/storm/application.js';
-import * as crowd from '../../bench/server/storm/crowd.js';
-import { startBackend } from './support/backend.js';
-import { GYRE, Process, defer, startServer } from './support/index.js';
+import { GYRE, Process } from './support/index.js';
 
 const MAIN = fileURLToPath(new URL('../../bench/server/main.js', import.meta.url));
 const PINNED = { skip: availableParallelism() < 2 && 'needs two cores' };
@@ -66,36 +64,6 @@ test('a figure that the baseline lacks has no ratio', () => {
   assert.match(table(new Map([[comparison, [[{ calls: 5 }, {}]]]])), /calls +5 +<= 4 +MISSED/);
 });
 
-test('a percentile is one of the values, and the 100th the greatest', () => {
-  const values = Array.from({ length: 200 }, (_, index) => 200 - index);
-  assert.deepEqual(
-    [50, 99, 100].map((rank) => percentile(values, rank)),
-    [100, 198, 200],
-  );
-});
-
-test('a crowd gets in through the application, which counts its calls', async (t) => {
-  const endpoint = await application.listen(1);
-  const connect = { enabled: true, endpoint, timeout: '1m', max_concurrent_calls: 1 };
-  const server = await startServer(t, { client: { proxy: { connect } } });
-  defer(t, crowd.leave);
-
-  await crowd.arrive(server.port, 3);
-  const { calls, mostAtOnce } = application.report();
-  assert.ok(calls >= 3);
-  assert.equal(mostAtOnce, 1);
-});
-
-test('a crowd tries again after a temporary error, and after no other', async (t) => {
-  const backend = await startBackend(t);
-  const connect = backend.proxy('connect', { enabled: true });
-  const server = await startServer(t, { client: { proxy: { connect } } });
-  backend.on('connect', () => ({ error: { code: 1000, temporary: backend.calls.length === 1 } }));
-
-  await assert.rejects(crowd.arrive(server.port, 1), /sent visitor0 .*"code":1000/);
-  assert.ok(backend.calls.length >= 2);
-});
-
 test('a small run goes through and prints its table', PINNED, async () => {
   const { status, stdout, stderr } = await bench(['subscriptions', '--rounds=1', '--scale=0.002']);
   assert.equal(status, 0, stderr);
@@ -109,6 +77,16 @@ test('the Redis scenario goes through, here with Gyre on both sides', PINNED, as
   assert.equal(stdout.match(/Redis's CPU per publication/g).length, 3);
 });
 
+test('one crowd runs at two sizes, and the storm beside a quiet run', PINNED, async () => {
+  const args = ['crowds/revoke', 'storm', '--rounds=1', '--scale=0.002', '--seconds=0.05'];
+  const env = { GYRE_BENCH_BIN: path.join(path.dirname(GYRE), 'gyre-bench') };
+  const { status, stdout, stderr } = await bench(args, env);
+  assert.equal(status, 0, stderr);
+  assert.match(stdout, /crowds\/revoke +full +a tenth .*\n +longest stall of a command, ms +\d/);
+  assert.match(stdout, /clients that got in +20\b/);
+  assert.doesNotMatch(stdout, /NaN/);
+});
+
 test('a server that ends fails the run', PINNED, async () => {
   const { status, stdout, stderr } = await bench(['history'], { GYRE_BIN: '/bin/false' });
   assert.deepEqual([status, stdout], [1, '']);
@@ -117,5 +95,6 @@ test('a server that ends fails the run', PINNED, async () => {
 
 test('a wrong argument is named', async () => {
   assert.match((await bench(['histroy'])).stderr, /no scenario 'histroy'/);
+  assert.match((await bench(['crowds/jion'])).stderr, /no crowd 'jion'/);
   assert.match((await bench(['--scale=none'])).stderr, /--scale is 'none'/);
 });

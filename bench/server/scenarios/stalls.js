@@ -21,7 +21,7 @@ const CHANNELS_PER_CALL = 500;
  * @param {string} channel
  * @returns {Promise<net.Socket>}
  */
-function stall(port, channel) {
+export function stall(port, channel) {
   const lines = [
     { id: 1, connect: { token: signToken(channel) } },
     { id: 2, subscribe: { channel } },

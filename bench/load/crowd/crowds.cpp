@@ -1,0 +1,38 @@
+#include "bench/load/crowd/crowds.hpp"
+
+#include <algorithm>
+
+#include "bench/load/crowd/crowd_run.hpp"
+#include "server/runtime/process.hpp"
+
+namespace gyre::load {
+
+const std::array<Crowd, 15> crowds{{
+    {"leave", "half of a room of 10,000 with join and leave drops", leave_room},
+    {"join", "that room joins", join_room},
+    {"handshakes", "5,000 TLS handshakes", shake_hands},
+    {"presence", "2,000 members ask for presence", ask_for_presence},
+    {"recoveries", "2,000 recoveries of 300 KB", recover},
+    {"batch", "a batch of 2,000 publications to a channel of 10,000", batch_to_one_channel},
+    {"batch-shared", "the same, alternating between two channels with the same 10,000",
+     batch_to_shared_channels},
+    {"batch-separate", "the same, with 9,000 others in each", batch_to_separate_channels},
+    {"channels", "a list of 500,000 channels", list_all_channels},
+    {"channels-unmatched", "the same, with a pattern that matches none", list_no_channels},
+    {"revoke", "300 calls of revoke_token at 15,000 connections", revoke_tokens},
+    {"broadcast", "100 KB to 10,000 channels with history", broadcast_into_history},
+    {"keys", "300 broadcasts with idempotency keys to 10,000 channels", broadcast_with_keys},
+    {"storm", "10,000 clients connect through a backend that takes 50 ms", storm},
+    {"none", "only the probe, for the time of --settle", [](CrowdRun& run) { run.measure([] {}); }},
+}};
+
+std::string run_crowd(const CrowdPlan& plan) {
+  const auto* crowd = std::ranges::find(crowds, plan.crowd, &Crowd::name);
+  if (crowd == crowds.end()) throw Failure{"there is no crowd " + plan.crowd + "; see --help"};
+  raise_descriptor_limit();
+  CrowdRun run{plan};
+  crowd->play(run);
+  return run.json_report();
+}
+
+}  // namespace gyre::load

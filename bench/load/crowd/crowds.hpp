@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "bench/load/plan.hpp"
+
+// The loads of `gyre-bench crowd`. Each sets itself up, has its work measured, and checks the
+// result. bench/server/scenarios/crowds.js has the server's options for each.
+
+namespace gyre::load {
+
+class CrowdRun;
+
+// rooms.cpp
+void join_room(CrowdRun& run);
+void leave_room(CrowdRun& run);
+void ask_for_presence(CrowdRun& run);
+
+// arrivals.cpp
+void shake_hands(CrowdRun& run);
+void storm(CrowdRun& run);
+
+// publications.cpp
+void recover(CrowdRun& run);
+void batch_to_one_channel(CrowdRun& run);
+void batch_to_shared_channels(CrowdRun& run);
+void batch_to_separate_channels(CrowdRun& run);
+
+// api_calls.cpp
+void list_all_channels(CrowdRun& run);
+void list_no_channels(CrowdRun& run);
+void revoke_tokens(CrowdRun& run);
+void broadcast_into_history(CrowdRun& run);
+void broadcast_with_keys(CrowdRun& run);
+
+struct Crowd {
+  std::string_view name;
+  std::string_view summary;
+  void (*play)(CrowdRun& run);
+};
+
+extern const std::array<Crowd, 15> crowds;
+
+/// Returns the figures as one line of JSON. Throws Failure.
+std::string run_crowd(const CrowdPlan& plan);
+
+}  // namespace gyre::load

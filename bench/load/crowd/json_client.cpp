@@ -1,0 +1,62 @@
+#include "bench/load/crowd/json_client.hpp"
+
+#include <fmt/core.h>
+
+#include "server/auth/token_signer.hpp"
+
+namespace gyre::load {
+namespace {
+
+/// Every command() has this id, which is above those of any greeting.
+constexpr std::string_view command_opening = R"({"id":9999,)";
+
+Greeting greeting_of(const Route& route, std::string_view connect,
+                     std::span<const std::string> channels) {
+  Greeting greeting{.path = route.clients.address.path, .confirmations = 1 + channels.size()};
+  std::string commands = fmt::format(R"({{"id":1,"connect":{}}})", connect);
+  for (std::size_t id = 2; const std::string& channel : channels) {
+    commands += fmt::format("\n{{\"id\":{},\"subscribe\":{{\"channel\":\"{}\"}}}}", id++, channel);
+  }
+  append_client_frame(greeting.frames, Opcode::text, commands);
+  return greeting;
+}
+
+}  // namespace
+
+JsonClient::JsonClient(Poller& poller, const Route& route, std::string_view connect,
+                       std::span<const std::string> channels)
+    : Client{poller, route.clients, *route.dialect, greeting_of(route, connect, channels)} {
+  join();
+}
+
+void JsonClient::command(std::string_view member) {
+  std::string frame;
+  append_client_frame(frame, Opcode::text, fmt::format("{}{}}}", command_opening, member));
+  send(frame);
+}
+
+bool JsonClient::is_reply(std::string_view message) {
+  return message.starts_with(command_opening) &&
+         !message.substr(command_opening.size()).starts_with(R"("error")");
+}
+
+void JsonClient::on_upgraded() {
+  if (on_open) on_open();
+}
+
+void JsonClient::on_joined() {
+  if (on_connected) on_connected();
+}
+
+void JsonClient::on_lost(const std::string& reason) {
+  if (on_closed) return on_closed(reason);
+  if (has_joined()) throw CheckFailure{"a client was cut off: " + reason};
+  throw Failure{"a client could not connect: " + reason};
+}
+
+std::string connect_as(std::string_view user, const Target& target) {
+  const std::string claims = fmt::format(R"({{"sub":"{0}","jti":"{0}"}})", user);
+  return fmt::format(R"({{"token":"{}"}})", sign_token(claims, target.token_secret));
+}
+
+}  // namespace gyre::load

@@ -1,0 +1,135 @@
+// Crowds that are sent many publications at once.
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "bench/load/crowd/crowd_run.hpp"
+#include "bench/load/crowd/crowds.hpp"
+
+namespace gyre::load {
+namespace {
+
+/// Numbered publications that go to one channel, or to two in turn. It checks that each reader gets
+/// those of its channels once, intact and in order, whether as pushes or inside a reply.
+class Sequence {
+ public:
+  Sequence(std::vector<std::string> channels, std::size_t count, std::size_t payload_bytes)
+      : channels_{std::move(channels)}, count_{count}, payloads_{payload_bytes, 1} {}
+
+  /// The body of a call of `batch` that publishes them all.
+  std::string batch() const {
+    std::string body = R"({"commands":[)";
+    for (std::size_t number = 0; number < count_; ++number) {
+      body += fmt::format(R"({{"publish":{{"channel":"{}","data":)",
+                          channels_[number % channels_.size()]);
+      payloads_.append(body, number);
+      body += number + 1 < count_ ? "}}," : "}}]}";
+    }
+    return body;
+  }
+
+  /// `client` is, or will be, subscribed to `channels`.
+  void add_reader(JsonClient& client, const std::vector<std::string>& channels) {
+    Positions next{count_, count_};
+    for (std::size_t index = 0; index < channels_.size(); ++index) {
+      if (std::ranges::find(channels, channels_[index]) == channels.end()) continue;
+      next[index] = index;
+      ++unfinished_;
+    }
+    client.on_message = [this, next](auto message) mutable { return receive(message, next); };
+  }
+
+  void wait_for_readers(CrowdRun& run) const {
+    run.wait_for("every publication to reach every subscriber", [&] { return unfinished_ == 0; });
+  }
+
+ private:
+  /// For each channel, the number that a reader must get next.
+  using Positions = std::array<std::uint64_t, 2>;
+
+  bool receive(std::string_view message, Positions& positions) {
+    if (JsonClient::is_reply(message) && message.find(R"("recovered":true)") == message.npos) {
+      throw CheckFailure{"a client did not recover: " + quote(message)};
+    }
+    bool found = false;
+    for (std::size_t at = 0; (at = message.find('~', at)) != message.npos; at += payloads_.size()) {
+      std::uint64_t number = 0;
+      const auto payload = message.substr(at - std::min<std::size_t>(at, 2), payloads_.size());
+      const bool intact = payloads_.find(payload, number) == Payloads::Found::intact;
+      std::uint64_t& next = positions[channels_.size() == 1 ? 0 : number % 2];
+      if (!intact || number != next || number >= count_) {
+        throw CheckFailure{"a publication was lost, repeated or damaged at " + quote(payload)};
+      }
+      next += channels_.size();
+      if (next >= count_) --unfinished_;
+      found = true;
+    }
+    return found;
+  }
+
+  std::vector<std::string> channels_;
+  std::size_t count_;
+  Payloads payloads_;
+  std::size_t unfinished_ = 0;  // Subscriptions that have more to get.
+};
+
+void publish_batch(CrowdRun& run, const std::vector<std::string>& channels, std::size_t clients,
+                   const CrowdRun::ChannelsOf& channels_of) {
+  Sequence sequence{channels, run.scaled(2000), Payloads::min_size};
+  auto subscribers = run.connect(clients, channels_of);
+  for (std::size_t index = 0; index < clients; ++index) {
+    sequence.add_reader(subscribers[index], channels_of(index));
+  }
+  const std::string batch = sequence.batch();
+  run.measure([&] {
+    expect_success(run.call("batch", batch));
+    sequence.wait_for_readers(run);
+  });
+}
+
+}  // namespace
+
+void batch_to_one_channel(CrowdRun& run) {
+  std::vector channels{run.channel("a")};
+  publish_batch(run, channels, run.scaled(10'000), [&](std::size_t) { return channels; });
+}
+
+void batch_to_shared_channels(CrowdRun& run) {
+  std::vector channels{run.channel("a"), run.channel("b")};
+  publish_batch(run, channels, run.scaled(10'000), [&](std::size_t) { return channels; });
+}
+
+void batch_to_separate_channels(CrowdRun& run) {
+  // Two channels of 10,000 would need more than 20,000 descriptors, which is a common hard limit.
+  const std::vector channels{run.channel("a"), run.channel("b")};
+  publish_batch(run, channels, 2 * run.scaled(9000),
+                [&](std::size_t client) { return std::vector{channels[client % 2]}; });
+}
+
+void recover(CrowdRun& run) {
+  const std::vector channels{run.channel("news")};
+  Sequence missed{channels, 300, 1000};
+  const std::string published = run.call("batch", missed.batch());
+  expect_success(published);
+  constexpr std::string_view key = R"("epoch":")";
+  const std::size_t at = published.find(key);
+  if (at == std::string::npos) throw Failure{channels[0] + " must have history"};
+  const std::size_t start = at + key.size();
+  const std::string subscribe =
+      fmt::format(R"("subscribe":{{"channel":"{}","recover":true,"epoch":"{}"}})", channels[0],
+                  published.substr(start, published.find('"', start) - start));
+
+  auto clients = run.connect(run.scaled(2000));
+  const auto ask = [&] {
+    for (JsonClient& client : clients) {
+      missed.add_reader(client, channels);
+      client.command(subscribe);
+    }
+  };
+  run.measure_at_once(ask, [&] { missed.wait_for_readers(run); });
+}
+
+}  // namespace gyre::load

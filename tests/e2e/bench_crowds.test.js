@@ -1,0 +1,169 @@
+// `gyre-bench crowd` at a small size: against a real server, and through a relay that loses or
+// delays messages. No figure of the server's is judged here.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import path from 'node:path';
+import { test } from 'node:test';
+import { WebSocket, WebSocketServer } from 'ws';
+import { SETUPS } from '../../bench/server/scenarios/crowds.js';
+import { startBackend } from './support/backend.js';
+import { makeCertificate, tlsOptions } from './support/certificates.js';
+import {
+  API_KEY, GYRE, NO_PINGS, Process, SECRET, defer, openChannels, startServer, tempDir,
+} from './support/index.js';
+import { reservePort } from './support/ports.js';
+
+const BENCH = path.join(path.dirname(GYRE), 'gyre-bench');
+const env = { GYRE_BENCH_API_KEY: API_KEY, GYRE_BENCH_TOKEN_SECRET: SECRET };
+
+/** A server on one loop, with a namespace for each crowd. */
+function startGyre(t, { client, ...config } = {}) {
+  const namespaces = Object.entries(SETUPS).map(([name, { namespace }]) => ({
+    name,
+    allow_subscribe_for_client: true,
+    ...namespace,
+  }));
+  return startServer(t, {
+    node: { threads: 1 },
+    channel: { ...openChannels(), namespaces },
+    client: { ...NO_PINGS, ...client },
+    ...config,
+  });
+}
+
+/** `flags` override the defaults, which make a crowd of 10,000 one of 20. */
+async function play(server, name, flags = '') {
+  const line =
+    `crowd ${name} --scale 0.002 --settle 0 --channel-prefix ${name}: --pid ${server.process.pid} ` +
+    `--port ${server.port} --api-port ${server.port} ${flags}`;
+  const program = new Process([BENCH, ...line.trim().split(' ')], { env });
+  return { status: await program.exited(), stdout: program.stdout, stderr: program.stderr };
+}
+
+async function figuresOf(server, name, flags) {
+  const { status, stdout, stderr } = await play(server, name, flags);
+  assert.equal(status, 0, `${name}: ${stderr}`);
+  return JSON.parse(stdout);
+}
+
+/** Returns the port of a relay that passes each of the server's messages through `edit`. */
+async function startRelay(t, server, edit) {
+  const relay = new WebSocketServer({ host: '127.0.0.1', port: 0 });
+  defer(t, () => relay.close());
+  relay.on('connection', (client) => {
+    const upstream = new WebSocket(server.websocketUrl).on('error', () => {});
+    const opened = new Promise((resolve) => upstream.once('open', resolve));
+    let sent = Promise.resolve();
+    client.on('error', () => {}).on('close', () => upstream.terminate());
+    client.on('message', (data) => opened.then(() => upstream.send(String(data))));
+    upstream.on('message', (data) => {
+      for (const message of String(data).split('\n')) {
+        sent = sent.then(() => edit(message, client)).then((text) => text && client.send(text));
+      }
+    });
+  });
+  await once(relay, 'listening');
+  return relay.address().port;
+}
+
+/** An edit that replaces the match in only the `nth` message that has one. */
+function spoil(pattern, nth, replacement = '') {
+  let seen = 0;
+  return (text) => (pattern.test(text) && ++seen === nth ? text.replace(pattern, replacement) : text);
+}
+
+/** An edit that loses one join: the first that a member gets after having got its own. */
+function loseAJoin() {
+  const ids = new Map();
+  const joined = new Set();
+  let lost = false;
+  return (text, client) => {
+    const { connect, push } = JSON.parse(text);
+    if (connect) ids.set(client, connect.client);
+    if (!push?.join || lost) return text;
+    lost = joined.has(client);
+    if (push.join.info.client === ids.get(client)) joined.add(client);
+    return lost ? '' : text;
+  };
+}
+
+test('each crowd of established clients passes its checks', async (t) => {
+  const server = await startGyre(t);
+  // The last one revokes tokens that the others use.
+  const names = Object.keys(SETUPS).filter((name) => name !== 'handshakes' && name !== 'revoke');
+  for (const name of [...names, 'revoke']) {
+    const figures = await figuresOf(server, name);
+    assert.ok(figures.cpu_ms > 0 && figures.peak_mib > figures.growth_mib, name);
+    assert.deepEqual([figures.cut_off ?? 0, figures.refused ?? 0], [0, 0], name);
+  }
+});
+
+test('a crowd gets in over TLS', async (t) => {
+  const certificate = makeCertificate();
+  const server = await startGyre(t, { http_server: { tls: tlsOptions(certificate) } });
+  const authority = path.join(tempDir(t, { 'ca.pem': certificate.cert }), 'ca.pem');
+  const figures = await figuresOf(server, 'handshakes', `--tls --api-tls --ca-file ${authority}`);
+  assert.equal(figures.admitted, 10);
+});
+
+test('a storm gets in through the backend, which counts its calls', async (t) => {
+  const port = await reservePort(t);
+  const endpoint = `http://127.0.0.1:${port}/connect`;
+  const connect = { enabled: true, endpoint, timeout: '1m', max_concurrent_calls: 4 };
+  const server = await startGyre(t, { client: { proxy: { connect } } });
+
+  const flags = `--backend-port ${port} --probe-subscribers 3 --probe-pipelined true`;
+  const figures = await figuresOf(server, 'storm', flags);
+  assert.equal(figures.admitted, 20);
+  assert.ok(figures.backend_calls >= 20 && figures.backend_mean_ms >= 50);
+  assert.ok(figures.backend_most_at_once >= 1 && figures.backend_most_at_once <= 4);
+});
+
+test('a storm tries again after a temporary error, and after no other', async (t) => {
+  const backend = await startBackend(t);
+  const connect = backend.proxy('connect', { enabled: true });
+  const server = await startGyre(t, { client: { proxy: { connect } } });
+  backend.on('connect', () => ({ error: { code: 1000, temporary: backend.calls.length <= 2 } }));
+
+  const flags = `--scale 0.0002 --backend-port ${await reservePort(t)}`;
+  const { status, stderr } = await play(server, 'storm', flags);
+  assert.match(stderr, /a connect was answered with .*"code":1000/);
+  assert.equal(status, 1);
+  assert.ok(backend.calls.length > 2);
+});
+
+test('a message that is lost, repeated or incomplete fails the run', async (t) => {
+  for (const [name, edit, complaint] of [
+    ['join', loseAJoin(), /missed a join/],
+    ['leave', spoil(/^.*"leave".*$/, 3, '$&\n$&'), /twice/],
+    ['presence', spoil(/"user":"1"/, 2, '"name":"1"'), /a presence list lacks a member/],
+    ['batch-shared', spoil(/^.*"batch-shared:b".*$/, 1), /lost, repeated or damaged/],
+    ['recoveries', spoil(/"recovered":true/, 2, '"recovered":false'), /did not recover/],
+  ]) {
+    const server = await startGyre(t);
+    const port = await startRelay(t, server, edit);
+    const { status, stdout, stderr } = await play(server, name, `--port ${port}`);
+    assert.match(stderr, complaint);
+    assert.deepEqual([status, stdout], [1, '']);
+  }
+});
+
+test('a stall is the CPU that passes during a wait, and not the wait', async (t) => {
+  const server = await startGyre(t);
+  const WAIT_MS = 100;
+  const MAX_TICK_MS = 10;
+  const cpuMs = () => Object.values(process.cpuUsage()).reduce((sum, us) => sum + us / 1000, 0);
+  const port = await startRelay(t, server, (message) => {
+    const [cpu, time] = [cpuMs(), performance.now()];
+    const isDone = () => cpuMs() >= cpu + WAIT_MS && performance.now() >= time + WAIT_MS;
+    while (message.includes('"unsubscribe"') && !isDone());
+    return message;
+  });
+  const flags = `--port ${port} --settle 0.05`;
+
+  // The relay, in this process, works before each reply. Gyre only waits meanwhile.
+  const relay = await figuresOf(server, 'none', `${flags} --pid ${process.pid}`);
+  assert.ok(relay.command_stall_ms >= WAIT_MS - MAX_TICK_MS, JSON.stringify(relay));
+  const gyre = await figuresOf(server, 'none', flags);
+  assert.ok(gyre.command_stall_ms <= gyre.cpu_ms + MAX_TICK_MS, JSON.stringify(gyre));
+});
