@@ -14,6 +14,7 @@ include(cmake/dependencies.cmake)
 include(cmake/precompiled_headers.cmake)
 include(cmake/targets.cmake)
 
+add_subdirectory(util)
 add_subdirectory(queue)
 add_subdirectory(writer)
 add_subdirectory(medium)

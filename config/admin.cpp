@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "config/text.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 
@@ -21,7 +21,7 @@ void check_admin_leaves_path(const Admin& admin, std::string_view path, const st
                              Report& report) {
   if (!admin.enabled || !path.starts_with(admin.handler_prefix)) return;
   const std::string rest{path.substr(admin.handler_prefix.size())};
-  if (!matches("^/admin/(init|auth|api|ui|ui/.*)$", rest)) return;
+  if (!regex_matches("^/admin/(init|auth|api|ui|ui/.*)$", rest)) return;
   report.error(key, "is one of the admin page's paths", "change it, or admin.handler_prefix");
 }
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "config/config.hpp"
-#include "config/report.hpp"
+#include "config/schema/report.hpp"
 
 namespace gyre::config {
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "config/options.hpp"
-#include "config/regex.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
+#include "util/regex.hpp"
 
 namespace gyre::config {
 namespace {

@@ -1,5 +1,5 @@
 #include "config/rate_limits.hpp"
-#include "config/rows.hpp"
+#include "config/schema/rows.hpp"
 
 namespace gyre::config {
 namespace {

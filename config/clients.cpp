@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "config/options.hpp"
 #include "config/origin_pattern.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 namespace {
@@ -40,7 +40,7 @@ void check_origins(const std::vector<std::string>& patterns, Report& report) {
                    "escape it with a backslash");
     } else if (const auto remedy = remedy_for_loose_wildcard(pattern)) {
       report.error(key, quoted + " also matches domains that anyone can register", *remedy);
-    } else if (matches(R"([A-Z\s"]|/$|^[^{]*,|^[\w.-]+[.:][\w.:-]+$)", pattern)) {
+    } else if (regex_matches(R"([A-Z\s"]|/$|^[^{]*,|^[\w.-]+[.:][\w.:-]+$)", pattern)) {
       report.warn(key, quoted + " matches no origin that a browser sends",
                   "write one per item, in lower case, like https://example.com:8443");
     }
@@ -50,7 +50,7 @@ void check_origins(const std::vector<std::string>& patterns, Report& report) {
 /// What the two kinds of transform differ in.
 void check_target(const ToDisconnect& to, const std::string& prefix, Report& report) {
   if (to.code == 0) report.error(prefix + "code", "is missing", "give the disconnect's code");
-  if (!matches(R"(^[[:ascii:]]{1,123}$)", to.reason)) {
+  if (!regex_matches(R"(^[[:ascii:]]{1,123}$)", to.reason)) {
     report.error(prefix + "reason", to.reason.empty() ? "is missing" : "does not fit a close frame",
                  "write 1 to 123 ASCII characters");
   }

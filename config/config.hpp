@@ -12,7 +12,7 @@
 
 /// The settings of a node. A member's path is its key: `config.client.token.audience` is
 /// `client.token.audience`. The initialisers here are the defaults, and are stated nowhere else;
-/// config/options.cpp says what each option means and which values it takes.
+/// config/schema/options.cpp says what each option means and which values it takes.
 ///
 /// Threads: plain values. A loaded Config is never changed, so any thread may read it.
 namespace gyre::config {
@@ -40,7 +40,7 @@ struct HttpServer {
   Tls tls;
   bool tls_external = false;  ///< Keeps `tls` off the internal listener.
   Tls internal_tls;
-  std::vector<std::string> trusted_networks{"private"};  ///< As in config/networks.hpp.
+  std::vector<std::string> trusted_networks{"private"};  ///< As in util/networks.hpp.
   std::vector<std::string> allowed_hosts;
 
   /// Whether the internal endpoints have a listener of their own.

@@ -2,7 +2,7 @@
 #include <array>
 #include <cstddef>
 
-#include "config/rows.hpp"
+#include "config/schema/rows.hpp"
 
 namespace gyre::config {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "config/options.hpp"
 #include "config/pem.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 namespace {
@@ -40,7 +40,7 @@ void check_redis(const Redis& redis, const std::string& prefix, Report& report) 
   }
   for (const auto& [key, name] : {std::pair{"client_name", &redis.client_name},
                                   {"sentinel_client_name", &redis.sentinel_client_name}}) {
-    if (matches("^[!-~]*$", *name)) continue;
+    if (regex_matches("^[!-~]*$", *name)) continue;
     report.error(prefix + key, "is not a name that Redis takes", "write ASCII without spaces");
   }
   check_dial_tls(redis.tls, prefix + "tls.", report);
@@ -91,10 +91,10 @@ void check_nats_urls(const std::string& urls, Report& report) {
   if (items.empty()) report.error(key, "names no server", remedy);
   for (std::size_t index = 0; index < items.size(); ++index) {
     const std::string item = items.size() > 1 ? "item " + std::to_string(index + 1) + ": " : "";
-    if (matches("(?i)^wss?://", trim(items[index]))) {
+    if (regex_matches("(?i)^wss?://", trim(items[index]))) {
       report.error(key, item + "asks for NATS over WebSocket, which Gyre does not have",
                    "give the server's client port, like nats://host:4222");
-    } else if (!matches(server, trim(items[index]))) {
+    } else if (!regex_matches(server, trim(items[index]))) {
       report.error(key, item + "is not a NATS server's URL", remedy);
     }
   }
@@ -103,19 +103,19 @@ void check_nats_urls(const std::string& urls, Report& report) {
 void check_nats(const Nats& nats, Report& report) {
   check_nats_urls(nats.url, report);
   check_dial_tls(nats.tls, "broker.nats.tls.", report);
-  if (!matches(R"(^[^\x00-\x20.*>]+(\.[^\x00-\x20.*>]+)*$)", nats.prefix)) {
+  if (!regex_matches(R"(^[^\x00-\x20.*>]+(\.[^\x00-\x20.*>]+)*$)", nats.prefix)) {
     report.error("broker.nats.prefix", "is not a NATS subject",
                  "write words with a dot between each two, and no space, * or >");
   }
   if (!nats.raw_mode.enabled) return;
-  if (matches(R"([\x00-\x20]|^\.|\.\.)", nats.raw_mode.prefix)) {
+  if (regex_matches(R"([\x00-\x20]|^\.|\.\.)", nats.raw_mode.prefix)) {
     report.error("broker.nats.raw_mode.prefix", "cannot start a NATS subject",
                  "write it like events. with no space, and no dot at the start or after another");
   }
   for (const auto& [from, to] : nats.raw_mode.channel_replacements) {
     const std::string key = "broker.nats.raw_mode.channel_replacements";
     if (from.empty()) report.error(key, "has an empty key", "give the text to replace");
-    if (matches(R"([\x00-\x20])", to)) {
+    if (regex_matches(R"([\x00-\x20])", to)) {
       report.error(key, "would put a space or a control character in a subject", "remove it");
     }
   }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "config/report.hpp"
+#include "config/schema/report.hpp"
 
 namespace gyre::config {
 

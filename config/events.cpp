@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "config/pem.hpp"
-#include "config/rows.hpp"
-#include "config/text.hpp"
-#include "proto/base64.hpp"
+#include "config/schema/rows.hpp"
+#include "config/schema/text.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::config {
 namespace {
@@ -24,9 +24,8 @@ void check_event_secret(std::string_view secret, Report& report) {
   const char* remedy = "make one with: echo whsec_$(openssl rand -base64 32)";
   if (secret.empty()) return report.error("events.secret", "is missing", remedy);
 
-  const std::string key = secret.starts_with(kPrefix)
-                              ? proto::base64_decode(secret.substr(kPrefix.size())).value_or("")
-                              : "";
+  const std::string key =
+      secret.starts_with(kPrefix) ? base64_decode(secret.substr(kPrefix.size())).value_or("") : "";
   if (key.empty()) {
     report.error("events.secret", "is not whsec_ followed by a key in base64", remedy);
   } else if (key.size() < kAdvisedBytes) {
@@ -71,7 +70,7 @@ void check_events(const Config& config, Report& report) {
   const Events& events = config.events;
   if (!events.enabled) return;
   // It may hold a password, and is never shown.
-  if (!matches("^https?://", events.endpoint)) {
+  if (!regex_matches("^https?://", events.endpoint)) {
     report.error("events.endpoint", events.endpoint.empty() ? "is missing" : "is not an HTTP URL",
                  "give a URL that starts with http:// or https://");
   }

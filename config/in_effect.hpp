@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "config/options.hpp"
+#include "config/schema/options.hpp"
 
 namespace gyre::config {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "config/admin.hpp"
-#include "config/networks.hpp"
-#include "config/text.hpp"
+#include "config/schema/text.hpp"
+#include "util/networks.hpp"
 
 namespace gyre::config {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kReadyPath = "/ready";
 
 void check_address(const std::string& prefix, const std::string& address, Report& report) {
-  if (!matches(R"([\s/]|^[^:]*:\d*$|\]:)", address)) return;
+  if (!regex_matches(R"([\s/]|^[^:]*:\d*$|\]:)", address)) return;
   report.error(prefix + "address", "is more than an address",
                "write it like 127.0.0.1 or ::1; the port goes in " + prefix + "port");
 }
@@ -42,7 +42,7 @@ void check_trust(const HttpServer& server, Report& report) {
                  "write one per item, like 203.0.113.7, 203.0.113.0/24, 2001:db8::/32 or private");
   }
   for (const std::string& host : server.allowed_hosts) {
-    if (matches(R"(^[-\w.]+$)", host)) continue;
+    if (regex_matches(R"(^[-\w.]+$)", host)) continue;
     report.error("http_server.allowed_hosts", shown(host) + " is not a host name",
                  "write one per item, like gyre.example.com, with no scheme, port or wildcard");
   }
@@ -106,7 +106,7 @@ void check_paths(const Config& config, Report& report) {
   for (const auto& [key, path, on, internal] : endpoints_of(config)) {
     if (!on) continue;
     if (internal == admin_internal) check_admin_leaves_path(config.admin, path, key, report);
-    if (!matches(R"(^/[^\s?#]*$)", path)) {
+    if (!regex_matches(R"(^/[^\s?#]*$)", path)) {
       report.error(key, shown(path) + " is not a path", "start it with / and leave out ? and #");
     } else if (const auto [first, fresh] = taken.emplace(std::pair{internal, path}, key); !fresh) {
       const bool own = report.is_set(key);

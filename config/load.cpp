@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/assign.hpp"
-#include "config/document_reader.hpp"
-#include "config/environment.hpp"
-#include "config/features.hpp"
-#include "config/references.hpp"
+#include "config/centrifugo/features.hpp"
 #include "config/resolve.hpp"
+#include "config/schema/assign.hpp"
+#include "config/schema/text.hpp"
 #include "config/secrets.hpp"
+#include "config/sources/document_reader.hpp"
+#include "config/sources/environment.hpp"
+#include "config/sources/references.hpp"
+#include "config/sources/unknown_keys.hpp"
 #include "config/switches.hpp"
-#include "config/text.hpp"
-#include "config/unknown_keys.hpp"
 #include "config/validate.hpp"
 
 namespace gyre::config {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "config/flags.hpp"
-#include "config/report.hpp"
+#include "config/schema/report.hpp"
+#include "config/sources/flags.hpp"
 
 namespace gyre::config {
 

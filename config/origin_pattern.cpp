@@ -1,6 +1,6 @@
 #include "config/origin_pattern.hpp"
 
-#include "config/regex.hpp"
+#include "util/regex.hpp"
 
 namespace gyre::config {
 namespace {
@@ -21,7 +21,7 @@ OriginParts parts_of_origin(std::string_view pattern) {
 }
 
 bool is_address_pattern(std::string_view host) {
-  return matches(R"(^\{?\d+[\d,}]*\.[-\d.*?,{}\[\]]*$)", host);
+  return regex_matches(R"(^\{?\d+[\d,}]*\.[-\d.*?,{}\[\]]*$)", host);
 }
 
 }  // namespace
@@ -37,22 +37,22 @@ std::optional<Glob> compile_origin_pattern(std::string_view pattern, std::string
 std::optional<std::string> remedy_for_loose_wildcard(std::string_view pattern) {
   const auto [scheme, host, port] = parts_of_origin(pattern);
   // `*` and `https://*` are meant to match every domain.
-  if (is_address_pattern(host) || !matches(R"(\w)", host)) return std::nullopt;
+  if (is_address_pattern(host) || !regex_matches(R"(\w)", host)) return std::nullopt;
   // A pattern with a path, or with nothing that could match a scheme, matches no origin at all.
   const bool matches_scheme = !scheme.empty() || host.starts_with('*') || host.starts_with("http");
   if (!matches_scheme || host.find('/') != std::string::npos) return std::nullopt;
 
-  if (matches(R"(\w\*$)", host)) {
+  if (regex_matches(R"(\w\*$)", host)) {
     return "write \"" + scheme + host.substr(0, host.size() - 1) + (port.empty() ? "{,:*}" : port) +
            '"';
   }
   // The last two labels are the registered domain.
-  if (matches(R"(\*\w[\w-]*\.\w+$)", host)) {
+  if (regex_matches(R"(\*\w[\w-]*\.\w+$)", host)) {
     const std::string domain = host.substr(host.rfind('*') + 1);
     return "write \"" + (scheme.empty() ? "http{,s}://" : scheme) + "{,*.}" + domain + port + '"';
   }
   // The same two slips after a dot, before a hyphen, or among alternatives at the end.
-  if (matches(R"(\*([\w-]+\.(\w+|\{[\w,]+\}))?((,[^{}]*)?\})?$)", host)) {
+  if (regex_matches(R"(\*([\w-]+\.(\w+|\{[\w,]+\}))?((,[^{}]*)?\})?$)", host)) {
     return "list each domain in full";
   }
   return std::nullopt;

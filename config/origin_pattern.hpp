@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/glob.hpp"
+#include "util/glob.hpp"
 
 // The items of client.allowed_origins. A wildcard next to a domain also matches domains that anyone
 // can register: `https://*example.com` matches https://notexample.com.

@@ -6,7 +6,7 @@
 
 #include <openssl/evp.h>
 
-#include "config/document.hpp"
+#include "config/sources/document.hpp"
 
 namespace gyre::config {
 namespace {

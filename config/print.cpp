@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "config/assign.hpp"
-#include "config/environment.hpp"
-#include "config/features.hpp"
-#include "config/glob.hpp"
+#include "config/centrifugo/features.hpp"
 #include "config/reload.hpp"
-#include "config/text.hpp"
+#include "config/schema/assign.hpp"
+#include "config/schema/text.hpp"
+#include "config/sources/environment.hpp"
+#include "util/glob.hpp"
 
 namespace gyre::config {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "config/document.hpp"
+#include "config/sources/document.hpp"
 
 /// A configuration written out. Loading the result gives the same configuration, secrets included.
 namespace gyre::config {

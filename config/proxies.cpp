@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "config/options.hpp"
 #include "config/pem.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 namespace {
@@ -75,7 +75,7 @@ void check_endpoint(const ProxyEntry<const Proxy>& entry, Report& report) {
   const char* remedy = "give a URL that starts with http:// or https://";
   if (endpoint.empty()) {
     if (entry.used || entry.key.starts_with(kProxiesKey)) report.error(key, "is missing", remedy);
-  } else if (entry.used && !matches("^https?://", endpoint)) {
+  } else if (entry.used && !regex_matches("^https?://", endpoint)) {
     report.error(key, "asks for a gRPC proxy, which Gyre does not have", remedy);
   }
 }
@@ -85,7 +85,7 @@ void check_header_name(const std::string& key, const std::string& name, Report& 
     // What follows a colon is the header's value, and may be a secret.
     report.error(key, shown(name.substr(0, name.find(':'))) + " is not written as a header's name",
                  "write each name alone, like X-Request-Id");
-  } else if (matches("(?i)^(host|connection|content-length|transfer-encoding)$", name)) {
+  } else if (regex_matches("(?i)^(host|connection|content-length|transfer-encoding)$", name)) {
     report.error(key, name + " belongs to the call itself, and cannot be set", "remove it");
   }
 }
@@ -100,7 +100,7 @@ void check_headers(const Proxy& proxy, const std::string& key, Report& report) {
   const std::string static_key = key + ".http.static_headers";
   for (const auto& [name, value] : proxy.http.static_headers) {
     check_header_name(static_key, name, report);
-    if (matches(R"([\x00-\x08\x0a-\x1f\x7f])", value)) {
+    if (regex_matches(R"([\x00-\x08\x0a-\x1f\x7f])", value)) {
       report.error(static_key, "the value of " + name + " holds a control character",
                    "look for a line break at its end");
     }
@@ -119,7 +119,7 @@ void check_transform(const StatusTransform& transform, const std::string& key, R
   }
   for (const auto& [name, text] : {std::pair{".to_error.message", &to_error.message},
                                    {".to_disconnect.reason", &to_disconnect.reason}}) {
-    if (matches("^[[:ascii:]]{0,123}$", *text)) continue;
+    if (regex_matches("^[[:ascii:]]{0,123}$", *text)) continue;
     report.error(key + name, "is too long or not ASCII", "write at most 123 ASCII characters");
   }
 }

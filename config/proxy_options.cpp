@@ -1,4 +1,4 @@
-#include "config/rows.hpp"
+#include "config/schema/rows.hpp"
 
 namespace gyre::config {
 namespace {

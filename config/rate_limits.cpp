@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "config/options.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 namespace {

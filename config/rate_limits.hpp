@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "config/config.hpp"
-#include "config/report.hpp"
+#include "config/schema/report.hpp"
 
 namespace gyre::config {
 

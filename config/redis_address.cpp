@@ -7,8 +7,8 @@
 
 #include <boost/url/parse.hpp>
 
-#include "config/rows.hpp"
-#include "config/text.hpp"
+#include "config/schema/rows.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 namespace {
@@ -54,7 +54,7 @@ Endpoint parse_endpoint(std::string_view text, std::optional<std::uint16_t> port
     if (!urls::parse_ipv6_address({text.data(), text.size()})) {
       throw BadAddress{"has no IPv6 address between its brackets", kHostAndPort};
     }
-  } else if (!matches(R"(^[\w.-]{0,253}$)", text)) {
+  } else if (!regex_matches(R"(^[\w.-]{0,253}$)", text)) {
     throw BadAddress{"is not one host and port", kHostAndPort};
   }
   return {text.empty() ? "127.0.0.1" : lower(text), *port};
@@ -121,7 +121,7 @@ class UrlReader {
 
  private:
   void read_scheme(const std::string& scheme) {
-    if (!matches(R"(^(tcp|unix|rediss?(\+sentinel|\+cluster)?)$)", scheme)) {
+    if (!regex_matches(R"(^(tcp|unix|rediss?(\+sentinel|\+cluster)?)$)", scheme)) {
       throw BadAddress{"has an unknown scheme",
                        "start it with redis://, rediss://, redis+sentinel://, rediss+sentinel://, "
                        "redis+cluster:// or unix://"};

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "config/report.hpp"
+#include "config/schema/report.hpp"
 
 namespace gyre::config {
 

@@ -6,9 +6,9 @@
 #include <utility>
 #include <variant>
 
-#include "config/assign.hpp"
-#include "config/options.hpp"
 #include "config/proxies.hpp"
+#include "config/schema/assign.hpp"
+#include "config/schema/options.hpp"
 #include "config/secrets.hpp"
 #include "config/validate.hpp"
 

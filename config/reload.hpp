@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "config/report.hpp"
+#include "config/schema/report.hpp"
 
 /// What a running server can take over from a newer configuration.
 namespace gyre::config {

@@ -1,10 +1,10 @@
 #include "config/resolve.hpp"
 
 #include "config/engines.hpp"
-#include "config/options.hpp"
 #include "config/pem.hpp"
 #include "config/proxies.hpp"
 #include "config/redis_address.hpp"
+#include "config/schema/options.hpp"
 
 namespace gyre::config {
 

@@ -7,8 +7,8 @@
 #include "config/in_effect.hpp"
 #include "config/origin_pattern.hpp"
 #include "config/proxies.hpp"
+#include "config/schema/text.hpp"
 #include "config/secrets.hpp"
-#include "config/text.hpp"
 
 namespace gyre::config {
 namespace {
@@ -34,8 +34,8 @@ bool admits_any_site(const std::string& pattern) {
     if (glob->matches(origin)) return true;
   }
   // Every host on one port, or every host under a public top-level domain.
-  return matches(R"(^((https?|[^:]*[*{][^:]*)://)?[*.]*\*(\.[a-z]+)?(:[\d*]+)?$)", pattern) &&
-         !matches(R"(\.(localhost|local|internal|test)\b)", pattern);
+  return regex_matches(R"(^((https?|[^:]*[*{][^:]*)://)?[*.]*\*(\.[a-z]+)?(:[\d*]+)?$)", pattern) &&
+         !regex_matches(R"(\.(localhost|local|internal|test)\b)", pattern);
 }
 
 /// Why a browser is signed in as its user on any page that may connect; empty if it is not.

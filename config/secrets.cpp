@@ -5,10 +5,10 @@
 #include <string_view>
 
 #include "config/in_effect.hpp"
-#include "config/options.hpp"
-#include "config/references.hpp"
-#include "config/regex.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
+#include "config/sources/references.hpp"
+#include "util/regex.hpp"
 
 namespace gyre::config {
 namespace {

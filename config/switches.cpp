@@ -4,9 +4,9 @@
 #include <string>
 
 #include "config/engines.hpp"
-#include "config/options.hpp"
 #include "config/proxies.hpp"
 #include "config/rate_limits.hpp"
+#include "config/schema/options.hpp"
 
 namespace gyre::config {
 namespace {

@@ -8,10 +8,10 @@
 #include "config/engines.hpp"
 #include "config/events.hpp"
 #include "config/listeners.hpp"
-#include "config/options.hpp"
 #include "config/proxies.hpp"
 #include "config/rate_limits.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 
 namespace gyre::config {
 namespace {
@@ -22,7 +22,7 @@ void check_names(const std::vector<Item>& list, std::string_view list_key, const
   std::set<std::string_view> names;
   for (const Item& item : list) {
     const std::string key = item_key(list_key, item.name) + ".name";
-    if (!matches(R"(^[-\w.]{2,}$)", item.name)) {
+    if (!regex_matches(R"(^[-\w.]{2,}$)", item.name)) {
       report.error(key, item.name.empty() ? "is missing" : "is not a valid name",
                    "use two or more ASCII letters, digits, hyphens, underscores or dots");
     } else if (!names.insert(item.name).second) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "proto/alphabet.hpp"
-#include "proto/utf8.hpp"
+#include "util/utf8.hpp"
 
 // A delta is the target's size and a line feed, then instructions, then "CHECKSUM;". An instruction
 // is "SIZE@OFFSET," to copy from the base, or "SIZE:BYTES" to insert.

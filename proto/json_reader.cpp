@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "proto/utf8.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::proto {
 namespace {

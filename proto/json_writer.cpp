@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "proto/json_reader.hpp"
-#include "proto/utf8.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::proto {
 namespace {

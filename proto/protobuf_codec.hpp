@@ -6,7 +6,7 @@
 #include "proto/codec.hpp"
 #include "proto/protobuf_wire.hpp"
 #include "proto/schema.hpp"
-#include "proto/utf8.hpp"
+#include "util/utf8.hpp"
 
 // The Protobuf encoding of whatever schema.hpp describes: one overload for each kind of value.
 // Private to proto/, but for the messages between nodes, which bring a schema of their own.

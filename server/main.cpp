@@ -7,13 +7,13 @@
 #include <CLI/CLI.hpp>
 
 #include "config/print.hpp"
-#include "config/text.hpp"
-#include "config/version.hpp"
-#include "proto/utf8.hpp"
+#include "config/schema/text.hpp"
 #include "server/cli/commands.hpp"
-#include "server/config_commands.hpp"
-#include "server/serve.hpp"
-#include "server/token_commands.hpp"
+#include "server/cli/config_commands.hpp"
+#include "server/cli/serve.hpp"
+#include "server/cli/token_commands.hpp"
+#include "util/utf8.hpp"
+#include "util/version.hpp"
 
 namespace gyre {
 namespace {
@@ -28,9 +28,7 @@ int print(std::string_view text) {
 /// An unset shell variable must not quietly select a default.
 std::string refuse_empty(const std::string& value) { return value.empty() ? "is empty" : ""; }
 
-std::string require_utf8(const std::string& value) {
-  return proto::is_utf8(value) ? "" : "is not UTF-8";
-}
+std::string require_utf8(const std::string& value) { return is_utf8(value) ? "" : "is not UTF-8"; }
 
 /// The program's arguments, and the command that they choose.
 class CommandLine {
@@ -71,7 +69,7 @@ class CommandLine {
   }
 
  private:
-  static std::string version_line() { return "Gyre v" + std::string{config::version()}; }
+  static std::string version_line() { return "Gyre v" + std::string{version()}; }
 
   /// Names only the first, as the next may be its secret value.
   static int refuse_stray(const std::string& argument) {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "proto/base64.hpp"
-#include "proto/utf8.hpp"
+#include "util/base64.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::admin {
 namespace {
@@ -17,10 +17,10 @@ constexpr std::size_t kMaxTags = 16;
 void display_payload(proto::JsonWriter& json, std::string_view bytes, std::size_t max_bytes) {
   json.begin_object().key("size").number(bytes.size());
   json.key("cut").boolean(bytes.size() > max_bytes);
-  if (proto::is_utf8(bytes)) {
-    json.key("text").string(proto::utf8_prefix(bytes, max_bytes));
+  if (is_utf8(bytes)) {
+    json.key("text").string(utf8_prefix(bytes, max_bytes));
   } else {
-    json.key("base64").string(proto::base64_encode(bytes.substr(0, max_bytes)));
+    json.key("base64").string(base64_encode(bytes.substr(0, max_bytes)));
   }
   json.end_object();
 }

@@ -4,13 +4,13 @@
 #include <string>
 #include <utility>
 
-#include "config/networks.hpp"
 #include "proto/json_writer.hpp"
 #include "server/admin/form.hpp"
 #include "server/admin/passes.hpp"
 #include "server/http/authorization.hpp"
-#include "server/http/socket.hpp"
+#include "server/net/socket.hpp"
 #include "server/runtime/log_by_cause.hpp"
+#include "util/networks.hpp"
 
 namespace gyre::admin {
 namespace {
@@ -62,7 +62,7 @@ HttpResponse Door::sign_in(const config::Admin& config, const HttpRequest& reque
   const std::string browser{cookie(request.headers, kCookieName)};
   const auto wait = cookies.check(browser)
                         ? known_browsers_.attempt(browser, right, clock_.now())
-                        : strangers_.attempt(config::network_of(address), right, clock_.now());
+                        : strangers_.attempt(network_of(address), right, clock_.now());
   if (wait) {
     HttpResponse response = refuse(429, "too many wrong passwords");
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(*wait);

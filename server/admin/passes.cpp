@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "proto/base64.hpp"
 #include "server/runtime/random.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::admin {
 namespace {
@@ -25,13 +25,13 @@ std::string Passes::issue() const {
   const std::int64_t expiry = clock_.unix_seconds() + lifetime_.count();
   const std::string claims =
       std::string{kVersion} + std::to_string(expiry) + '.' + random_letters(16);
-  return claims + '.' + proto::base64url_encode(key_->sign(hs256(), purpose_ + claims));
+  return claims + '.' + base64url_encode(key_->sign(hs256(), purpose_ + claims));
 }
 
 std::optional<std::int64_t> Passes::check(std::string_view pass) const {
   if (!key_ || !pass.starts_with(kVersion)) return std::nullopt;
   const std::string claims{pass.substr(0, pass.rfind('.'))};
-  const auto signature = proto::base64url_decode(pass.substr(claims.size() + 1));
+  const auto signature = base64url_decode(pass.substr(claims.size() + 1));
   if (!signature || !key_->verify({&hs256(), purpose_ + claims, *signature})) return std::nullopt;
 
   std::int64_t expiry = 0;

@@ -8,12 +8,12 @@
 #include <variant>
 #include <vector>
 
-#include "config/ascii.hpp"
 #include "server/api/body_reader.hpp"
 #include "server/api/call.hpp"
 #include "server/api/metering.hpp"
 #include "server/api/sequence.hpp"
 #include "server/runtime/memory_shares.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::api {
 namespace {
@@ -164,7 +164,7 @@ const Method* read_legacy_method(JsonReader& json) {
   } else {
     std::string name;
     json.read(name);
-    name = config::lower(name);
+    name = lower(name);
     method = std::ranges::find(methods(), name, &Method::name);
     if (method == methods().end() && std::ranges::count(kAbsentMethods, name) == 0) {
       json.fail("unknown method");

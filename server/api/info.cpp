@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "config/version.hpp"
 #include "proto/json_writer.hpp"
 #include "server/api/survey.hpp"
 #include "server/metrics/process.hpp"
 #include "server/metrics/series.hpp"
+#include "util/version.hpp"
 
 namespace gyre::api {
 namespace {
@@ -42,7 +42,7 @@ Async<EngineResult<NodeStatus>> status_of(const ApiContext& node) {
   co_return NodeStatus{
       .id = node.node_id,
       .name = node.node_name,
-      .version = std::string{config::version()},
+      .version = std::string{version()},
       .clients = node.clients.client_count(),
       .users = node.clients.user_count(),
       .channels = totals.channels,

@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "config/glob.hpp"
 #include "proto/json_writer.hpp"
 #include "server/api/survey.hpp"
 #include "server/session/session.hpp"
+#include "util/glob.hpp"
 
 namespace gyre::api {
 namespace {
@@ -60,9 +60,9 @@ using ChannelFilter = std::function<bool(std::string_view)>;
 EngineResult<ChannelFilter> filter_for(std::string_view pattern) {
   if (pattern.empty()) return ChannelFilter{[](std::string_view) { return true; }};
   std::string cause;
-  const auto glob = config::Glob::compile(pattern, cause);
+  const auto glob = Glob::compile(pattern, cause);
   if (!glob) return EngineError{"pattern: " + std::string{abridged(cause)}};
-  return ChannelFilter{std::bind_front(&config::Glob::matches, *glob)};
+  return ChannelFilter{std::bind_front(&Glob::matches, *glob)};
 }
 
 ChannelEntries channels_in(const Hub& hub, std::size_t shard, const ChannelFilter& filter) {

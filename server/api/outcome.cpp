@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "proto/base64.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::api {
 
@@ -35,7 +35,7 @@ HttpResponse json_response(Rope body, int status) {
 
 void write_payload(proto::JsonWriter& json, std::string_view name, std::string_view payload) {
   if (payload.empty() || json.compact_member(name, payload)) return;
-  json.key("b64" + std::string{name}).string(proto::base64_encode(payload));
+  json.key("b64" + std::string{name}).string(base64_encode(payload));
 }
 
 HttpResponse malformed_response(std::string_view method, const proto::JsonReader& json) {

@@ -10,7 +10,7 @@
 #include "proto/json_writer.hpp"
 #include "server/api/rope.hpp"
 #include "server/http/message.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 // How a call of the server API ends, and how that is written.
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "proto/json_reader.hpp"
-#include "proto/utf8.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre {
 namespace {
@@ -30,7 +30,7 @@ void ChannelRules::add(const config::ChannelOptions& options) {
   copies_.emplace(&options, std::make_shared<const config::ChannelOptions>(options));
   if (options.channel_regex.empty()) return;
   std::string cause;
-  auto pattern = config::Regex::compile(options.channel_regex, cause);
+  auto pattern = Regex::compile(options.channel_regex, cause);
   if (!pattern) throw std::invalid_argument{"channel_regex: " + cause};
   name_patterns_.emplace(&options, std::move(*pattern));
 }
@@ -117,7 +117,7 @@ std::optional<Refusal> ChannelRules::check_client_data(const config::ChannelOpti
   using enum config::DataFormat;
   const config::DataFormat format = config_.channel.data_format_of(options);
   if (format == binary) return std::nullopt;
-  if (data.empty() || !(is_parsed ? proto::is_utf8(data) : proto::is_json(data))) {
+  if (data.empty() || !(is_parsed ? is_utf8(data) : proto::is_json(data))) {
     return bad_request(
         "the data is not JSON; to allow any bytes, set publication_data_format: binary in the "
         "namespace");

@@ -8,10 +8,10 @@
 #include <unordered_map>
 
 #include "config/config.hpp"
-#include "config/regex.hpp"
 #include "proto/codes.hpp"
 #include "server/runtime/clock.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
+#include "util/regex.hpp"
 
 namespace gyre {
 
@@ -83,7 +83,7 @@ class ChannelRules {
 
   const config::Config& config_;
   std::unordered_map<std::string_view, const config::ChannelOptions*> namespaces_;
-  std::unordered_map<const config::ChannelOptions*, config::Regex> name_patterns_;
+  std::unordered_map<const config::ChannelOptions*, Regex> name_patterns_;
   std::unordered_map<const config::ChannelOptions*, std::shared_ptr<const config::ChannelOptions>>
       copies_;
 };

@@ -1,13 +1,13 @@
 #include "server/auth/jose_object.hpp"
 
-#include "proto/utf8.hpp"
 #include "server/auth/reason.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre {
 
 JoseObject::JoseObject(std::string_view json, std::string_view noun, std::string& error)
     : JoseObject{std::string{noun} + ' ', error} {
-  if (!proto::is_utf8(json) || !read_members(json)) {
+  if (!is_utf8(json) || !read_members(json)) {
     report("the " + std::string{noun} + "s are not a JSON object in UTF-8");
   }
 }

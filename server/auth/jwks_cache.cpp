@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "server/auth/reason.hpp"
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre {

@@ -9,7 +9,7 @@
 #include "server/auth/key_set.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 namespace gyre {
 

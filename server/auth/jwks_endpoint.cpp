@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 
 namespace gyre {
 namespace {

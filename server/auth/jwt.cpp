@@ -5,12 +5,12 @@
 #include <charconv>
 #include <utility>
 
-#include "config/ascii.hpp"
-#include "proto/base64.hpp"
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
 #include "server/auth/reason.hpp"
 #include "server/auth/restrictions.hpp"
+#include "util/base64.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -38,7 +38,7 @@ void refuse_unenforced_restrictions(const JoseObject& claims, Jwt& jwt) {
 void refuse_miscased_limit(const JoseObject& claims, std::string_view name, Jwt& jwt) {
   if (claims.members().contains(name)) return;
   for (const auto& [given, value] : claims.members()) {
-    if (config::lower(given) != name || value == "null" || value == R"("")") continue;
+    if (lower(given) != name || value == "null" || value == R"("")") continue;
     note_flaw(jwt, claims.describe(given) + " would be ignored, because names are " +
                        "case-sensitive; issue it as " + quote(name));
   }
@@ -58,7 +58,7 @@ std::string read_payload(const JoseObject& claims, const std::string& name, Jwt&
   if (base64.empty()) return std::string{claims.raw(name)};
   // The usual encoders of Ruby and Python wrap their lines.
   std::erase_if(base64, [](char c) { return c == '\r' || c == '\n'; });
-  auto bytes = proto::base64_decode(base64);
+  auto bytes = base64_decode(base64);
   if (!bytes) note_flaw(jwt, claims.describe(encoded_name) + " is not base64", if_undecodable);
   return std::move(bytes).value_or("");
 }
@@ -205,9 +205,9 @@ Expected<Jwt, TokenRefusal> split(std::string_view token, std::string& claims) {
   }
   const std::size_t first = token.find('.');
   const std::size_t last = token.rfind('.');
-  const auto header = proto::base64url_decode(token.substr(0, first));
-  auto payload = proto::base64url_decode(token.substr(first + 1, last - first - 1));
-  auto signature = proto::base64url_decode(token.substr(last + 1));
+  const auto header = base64url_decode(token.substr(0, first));
+  auto payload = base64url_decode(token.substr(first + 1, last - first - 1));
+  auto signature = base64url_decode(token.substr(last + 1));
   if (!header || !payload || !signature) {
     return invalid_token("it is not a JWT: a part is not unpadded base64url");
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "server/auth/claims.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 /// Takes tokens apart. Nothing here verifies them, so nothing in the result is to be trusted yet.
 namespace gyre {

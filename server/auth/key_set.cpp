@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "proto/base64.hpp"
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
 #include "server/auth/reason.hpp"
+#include "util/base64.hpp"
 
 namespace gyre {
 namespace {
@@ -15,7 +15,7 @@ std::string read_key_bytes(const JoseObject& jwk, std::string_view name) {
   std::string text = jwk.string(name);
   // The format has no padding, but some issuers write it.
   while (text.ends_with('=')) text.pop_back();
-  auto bytes = proto::base64url_decode(text);
+  auto bytes = base64url_decode(text);
   if (!bytes) jwk.report_malformed(name, "expected base64url");
   return std::move(bytes).value_or("");
 }

@@ -7,7 +7,7 @@
 
 #include "server/auth/claims.hpp"
 #include "server/auth/keys.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 namespace gyre {
 

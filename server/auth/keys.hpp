@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 struct evp_mac_ctx_st;
 struct evp_pkey_st;

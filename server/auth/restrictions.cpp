@@ -1,11 +1,11 @@
 #include "server/auth/restrictions.hpp"
 
-#include "config/ascii.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 
 bool is_unenforced_restriction(std::string_view name) {
-  return config::lower(name) == "server_tags_filter";
+  return lower(name) == "server_tags_filter";
 }
 
 bool is_lossy_name(std::string_view name) { return name.find("\uFFFD") != std::string_view::npos; }

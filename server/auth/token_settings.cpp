@@ -30,12 +30,12 @@ std::optional<PublicKey> load_public_key(const std::string& key, const std::stri
 }
 
 /// `key` is that of the plain form: the issuer or the audience.
-std::optional<config::Regex> load_pattern(const std::string& key, const std::string& plain,
-                                          const std::string& pattern, Problems& errors) {
+std::optional<Regex> load_pattern(const std::string& key, const std::string& plain,
+                                  const std::string& pattern, Problems& errors) {
   if (pattern.empty()) return std::nullopt;
   if (!plain.empty()) errors.push_back({key + "_regex", key + " is set too", "keep one of them"});
   std::string cause;
-  auto compiled = config::Regex::compile(pattern, cause);
+  auto compiled = Regex::compile(pattern, cause);
   if (!compiled) errors.push_back({key + "_regex", cause, "write it in RE2's syntax"});
   return compiled;
 }
@@ -57,16 +57,16 @@ void check_template_patterns(const TokenSettings& settings,
   check("audience_regex", options.audience_regex);
 }
 
-bool has_group(const std::optional<config::Regex>& pattern, const std::string& name) {
+bool has_group(const std::optional<Regex>& pattern, const std::string& name) {
   return pattern && std::ranges::count(pattern->group_names(), name) > 0;
 }
 
 /// Whether the pattern is set, and refuses names that have nothing to do with the application.
-bool is_selective(const std::optional<config::Regex>& pattern) {
+bool is_selective(const std::optional<Regex>& pattern) {
   constexpr std::array kStrangers{"", "stranger", "https://stranger.invalid",
                                   "https://stranger.invalid/"};
   return pattern && std::ranges::none_of(kStrangers, [&](std::string_view name) {
-           return pattern->capture(name, config::Regex::Extent::whole).has_value();
+           return pattern->capture(name, Regex::Extent::whole).has_value();
          });
 }
 
@@ -97,9 +97,8 @@ void require_audience_or_issuer(const TokenSettings& settings, Problems& errors)
 /// every token, which is better learnt at start-up.
 void reject_partial_pattern(const std::string& key, const std::string& pattern, Problems& errors) {
   // A repetition or a group at the other end may cover the rest of the claim.
-  const bool open_end = pattern.starts_with('^') && !config::matches(R"((\$|\\z|[*+)])$)", pattern);
-  const bool open_start =
-      pattern.ends_with('$') && !config::matches(R"(^(\^|\\A|[.(\[]))", pattern);
+  const bool open_end = pattern.starts_with('^') && !regex_matches(R"((\$|\\z|[*+)])$)", pattern);
+  const bool open_start = pattern.ends_with('$') && !regex_matches(R"(^(\^|\\A|[.(\[]))", pattern);
   if (!open_end && !open_start) return;
   errors.push_back(
       {key,
@@ -147,8 +146,8 @@ bool TokenSettings::has_audience_or_issuer() const {
          !options.issuer_regex.empty();
 }
 
-config::Regex::Extent TokenSettings::pattern_extent() const {
-  using enum config::Regex::Extent;
+Regex::Extent TokenSettings::pattern_extent() const {
+  using enum Regex::Extent;
   return options.jwks_public_endpoint.empty() ? part : whole;
 }
 

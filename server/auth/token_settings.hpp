@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "config/config.hpp"
-#include "config/regex.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/token_config.hpp"
+#include "util/regex.hpp"
 
 namespace gyre {
 
@@ -30,7 +30,7 @@ struct TokenSettings {
 
   /// How much of a claim `issuer_regex` and `audience_regex` must match. Where tenants share a key
   /// set, a search for `my-app` would let in whoever registers `my-app-2`.
-  config::Regex::Extent pattern_extent() const;
+  Regex::Extent pattern_extent() const;
 
   const config::Token& options;
   std::string_view section;
@@ -38,8 +38,8 @@ struct TokenSettings {
   std::optional<HmacKey> previous_hmac;
   std::optional<PublicKey> rsa;
   std::optional<PublicKey> ecdsa;
-  std::optional<config::Regex> issuer_pattern;
-  std::optional<config::Regex> audience_pattern;
+  std::optional<Regex> issuer_pattern;
+  std::optional<Regex> audience_pattern;
 };
 
 }  // namespace gyre

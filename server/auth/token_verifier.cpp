@@ -148,7 +148,7 @@ class TokenVerifier::Policy {
   TokenRefusal pattern_mismatch(std::string_view claim, const std::string& value,
                                 std::string_view option) const {
     TokenRefusal refusal = mismatch(claim, value, option);
-    if (!value.empty() && settings_.pattern_extent() == config::Regex::Extent::whole) {
+    if (!value.empty() && settings_.pattern_extent() == Regex::Extent::whole) {
       refusal.reason += "; with a JWKS endpoint, the pattern must match the whole value";
     }
     return refusal;

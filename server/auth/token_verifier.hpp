@@ -7,7 +7,7 @@
 #include "server/auth/claims.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 namespace gyre {
 

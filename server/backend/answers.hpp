@@ -12,7 +12,7 @@
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
 #include "server/hub/channels.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 // What the application's backend answers when it is asked about a client.
 

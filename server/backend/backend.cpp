@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/ascii.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -60,10 +60,9 @@ Proxy* Backend::use(Event event, bool enabled, const std::string& name,
     const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
     const config::Proxy& settings = named != config_.proxies.end() ? *named : fallback;
     owned = std::make_shared<OwnedProxy>(key, name, settings, clients_);
-    for (const std::string& header : settings.http_headers)
-      real_names_.insert(config::lower(header));
+    for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
     for (const std::string& header : settings.emulated_headers) {
-      emulated_names_.insert(config::lower(header));
+      emulated_names_.insert(lower(header));
     }
   }
   owned->proxy.show_metrics(event);
@@ -104,7 +103,7 @@ Expected<Proxy*, Refusal> Backend::for_rpc(std::string_view method) const {
 HttpClient::Headers Backend::emulated_headers(const proto::StringMap& offered) const {
   HttpClient::Headers kept;
   for (const auto& [name, value] : offered) {
-    if (emulated_names_.contains(config::lower(name))) kept.emplace_back(name, value);
+    if (emulated_names_.contains(lower(name))) kept.emplace_back(name, value);
   }
   return kept;
 }

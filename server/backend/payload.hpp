@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "proto/base64.hpp"
-#include "proto/utf8.hpp"
-#include "server/runtime/expected.hpp"
+#include "util/base64.hpp"
+#include "util/expected.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre {
 
@@ -18,13 +18,13 @@ struct Payload {
   Expected<std::string, Flaw> bytes() const {
     if (base64.empty()) {
       // It could not be sent to JSON clients, and each that met it would be closed for good.
-      if (proto::is_utf8(json)) return std::string{json};
+      if (is_utf8(json)) return std::string{json};
       return Flaw{"a payload is not UTF-8: send other bytes as base64"};
     }
     // Many encoders, such as Ruby's and base64(1), break their output into lines.
     std::string digits = base64;
     std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
-    if (auto decoded = proto::base64_decode(digits)) return std::move(*decoded);
+    if (auto decoded = base64_decode(digits)) return std::move(*decoded);
     return Flaw{"invalid base64: use the standard alphabet, with padding"};
   }
 

@@ -6,11 +6,11 @@
 #include <optional>
 #include <utility>
 
-#include "proto/base64.hpp"
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
 #include "server/auth/reason.hpp"
 #include "server/metrics/series.hpp"
+#include "util/base64.hpp"
 
 namespace gyre {
 namespace {
@@ -95,7 +95,7 @@ class Proxy::Question {
   }
 
   Question& data(std::string_view bytes) {
-    if (proxy_.config_.binary_encoding) return text("b64data", proto::base64_encode(bytes));
+    if (proxy_.config_.binary_encoding) return text("b64data", base64_encode(bytes));
     return raw("data", bytes);
   }
 

@@ -10,7 +10,7 @@
 #include "proto/codec.hpp"
 #include "server/backend/answers.hpp"
 #include "server/backend/permits.hpp"
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 #include "server/metrics/labels.hpp"
 
 namespace gyre {

@@ -8,10 +8,10 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
-#include "config/text.hpp"
+#include "config/schema/text.hpp"
 #include "server/cli/commands.hpp"
-#include "server/http/client_connection.hpp"
-#include "server/http/client_resolver.hpp"
+#include "server/http_client/connection.hpp"
+#include "server/http_client/resolver.hpp"
 
 namespace gyre::cli {
 

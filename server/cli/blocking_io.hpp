@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "server/http/client.hpp"
-#include "server/http/client_request.hpp"
+#include "server/http_client/client.hpp"
+#include "server/http_client/request.hpp"
 
 // The server's own ways of dialling, for a program that does one thing at a time.
 

@@ -2,9 +2,7 @@
 #include <iostream>
 #include <thread>
 
-#include "config/text.hpp"
-#include "config/version.hpp"
-#include "proto/base64.hpp"
+#include "config/schema/text.hpp"
 #include "proto/codec.hpp"
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
@@ -13,6 +11,8 @@
 #include "server/cli/continuity.hpp"
 #include "server/cli/credentials.hpp"
 #include "server/cli/websocket_link.hpp"
+#include "util/base64.hpp"
+#include "util/version.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -26,7 +26,7 @@ constexpr Duration kLongestPause = std::chrono::seconds{2};
 
 void write_payload(proto::JsonWriter& json, const std::string& name, std::string_view bytes) {
   if (!json.raw_member(name, bytes)) {
-    json.key("b64" + name).string(proto::base64_encode(bytes));
+    json.key("b64" + name).string(base64_encode(bytes));
   }
 }
 
@@ -57,7 +57,7 @@ std::string data_line_for(const proto::Publication& publication) {
   std::string line;
   proto::JsonWriter json{line};
   if (!json.raw(*publication.data)) {
-    json.begin_object().key("b64data").string(proto::base64_encode(*publication.data)).end_object();
+    json.begin_object().key("b64data").string(base64_encode(*publication.data)).end_object();
   }
   return line;
 }
@@ -99,7 +99,7 @@ class Follower {
     link_.emplace(target_, "centrifuge-protobuf");
     proto::ConnectRequest request{.token = credentials_.connection_token,
                                   .name = "gyre-cli",
-                                  .version = std::string{config::version()}};
+                                  .version = std::string{version()}};
     if (by_server_) continuity_.resume(request.subs[order_.channel]);
     send({.id = kConnectId, .request = std::move(request)});
 

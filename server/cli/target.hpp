@@ -3,7 +3,7 @@
 #include <string>
 
 #include "server/cli/commands.hpp"
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 
 namespace gyre::cli {
 

@@ -3,10 +3,10 @@
 #include <charconv>
 #include <utility>
 
-#include "config/text.hpp"
-#include "proto/base64.hpp"
+#include "config/schema/text.hpp"
 #include "server/runtime/random.hpp"
 #include "server/transport/handshake.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -42,7 +42,7 @@ WebSocketLink::WebSocketLink(const Target& target, const std::string& subprotoco
 }
 
 void WebSocketLink::shake_hands(const std::string& subprotocol) {
-  const std::string key = proto::base64_encode(random_letters(16));
+  const std::string key = base64_encode(random_letters(16));
   HttpClient::Request request = target_.request;
   request.headers = {{"Upgrade", "websocket"},
                      {"Sec-WebSocket-Version", "13"},

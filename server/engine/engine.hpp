@@ -11,8 +11,8 @@
 
 #include "proto/messages.hpp"
 #include "server/runtime/completion.hpp"
-#include "server/runtime/expected.hpp"
 #include "server/runtime/wakeups.hpp"
+#include "util/expected.hpp"
 
 // What stands behind the hub: a broker, which orders, stores and distributes publications, and a
 // presence store. Every call may take time and may fail. Any thread may make one; arguments are

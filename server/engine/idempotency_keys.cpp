@@ -6,9 +6,9 @@
 
 #include <openssl/evp.h>
 
-#include "server/engine/memory_stream.hpp"
-#include "server/engine/sharded.hpp"
+#include "server/engine/memory/stream.hpp"
 #include "server/runtime/random.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

@@ -11,9 +11,9 @@
 
 #include <boost/intrusive/list.hpp>
 
-#include "server/engine/memory_stream.hpp"
-#include "server/engine/sharded.hpp"
+#include "server/engine/memory/stream.hpp"
 #include "server/runtime/random.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "proto/base64.hpp"
-#include "proto/utf8.hpp"
+#include "util/base64.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::events {
 
@@ -26,8 +26,8 @@ std::string_view type_of(Kind kind) {
 
 void write_name(proto::JsonWriter& json, std::string_view key, std::string_view name) {
   json.key(key).string(name);
-  if (proto::is_utf8(name)) return;
-  json.key(std::string{"b64"}.append(key)).string(proto::base64_encode(name));
+  if (is_utf8(name)) return;
+  json.key(std::string{"b64"}.append(key)).string(base64_encode(name));
 }
 
 std::string encode(const Event& event) {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 
 namespace gyre::events {
 

@@ -9,9 +9,9 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include "proto/base64.hpp"
 #include "server/events/retry_after.hpp"
 #include "server/runtime/log.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::events {
 namespace {
@@ -23,7 +23,7 @@ const unsigned char* octets(std::string_view text) {
 }
 
 std::string key_in(std::string_view secret) {
-  return proto::base64_decode(secret.substr(secret.find('_') + 1)).value_or("");
+  return base64_decode(secret.substr(secret.find('_') + 1)).value_or("");
 }
 
 // Made from the body, so it is the same when another node sends the same events.
@@ -31,14 +31,14 @@ std::string message_id(std::string_view body) {
   constexpr std::size_t kBytes = 18;
   Digest digest{};
   SHA256(octets(body), body.size(), digest.data());
-  return "msg_" + proto::base64url_encode(std::string{digest.begin(), digest.begin() + kBytes});
+  return "msg_" + base64url_encode(std::string{digest.begin(), digest.begin() + kBytes});
 }
 
 std::string signature(std::string_view key, std::string_view content) {
   Digest digest{};
   HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), octets(content), content.size(),
        digest.data(), nullptr);
-  return "v1," + proto::base64_encode(std::string{digest.begin(), digest.end()});
+  return "v1," + base64_encode(std::string{digest.begin(), digest.end()});
 }
 
 }  // namespace

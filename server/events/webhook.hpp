@@ -7,7 +7,7 @@
 #include "config/config.hpp"
 #include "server/events/counters.hpp"
 #include "server/events/event.hpp"
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre::events {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "server/http/connection_budget.hpp"
-#include "server/http/socket.hpp"
+#include "server/net/connection_budget.hpp"
+#include "server/net/socket.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {

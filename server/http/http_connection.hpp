@@ -4,7 +4,7 @@
 
 #include "server/http/connections.hpp"
 #include "server/http/router.hpp"
-#include "server/http/socket.hpp"
+#include "server/net/socket.hpp"
 
 namespace gyre {
 

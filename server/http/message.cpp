@@ -6,7 +6,7 @@
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/status.hpp>
 
-#include "config/ascii.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -65,7 +65,7 @@ std::size_t HttpHeaders::count(std::string_view name) const {
 std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   std::vector<std::string_view> items;
   for (std::string_view rest : all(name)) {
-    while (!rest.empty()) items.push_back(config::trim(take_until(",", rest)));
+    while (!rest.empty()) items.push_back(trim(take_until(",", rest)));
   }
   return items;
 }

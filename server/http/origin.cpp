@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <string>
 
-#include "config/ascii.hpp"
-#include "config/networks.hpp"
-#include "server/http/socket.hpp"
+#include "server/net/socket.hpp"
+#include "util/networks.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -24,7 +24,7 @@ bool is_ipv6_literal(std::string_view host) {
   if (!host.starts_with('[') || !host.ends_with(']')) return false;
   std::string_view zone = host.substr(1, host.size() - 2);
   const std::string_view address = take_until("%", zone);
-  return address.find(':') != address.npos && config::is_ip_address(address) &&
+  return address.find(':') != address.npos && is_ip_address(address) &&
          std::ranges::all_of(zone, is_host_character);
 }
 
@@ -65,8 +65,8 @@ std::string_view host_of(std::string_view origin_or_authority) {
 }
 
 bool is_address_or_localhost(std::string_view host) {
-  const std::string name = config::lower(host);
-  return name == "localhost" || name.ends_with(".localhost") || config::is_ip_address(host) ||
+  const std::string name = lower(host);
+  return name == "localhost" || name.ends_with(".localhost") || is_ip_address(host) ||
          is_ipv6_literal(host);
 }
 
@@ -77,7 +77,7 @@ bool is_same_origin(const HttpRequest& request, std::string_view origin) {
   }
 
   // A request that arrives in the clear may have left the browser over TLS, but not the reverse.
-  const std::string page = config::lower(origin);
+  const std::string page = lower(origin);
   const bool is_https = page.starts_with("https://");
   if (!is_https && (!page.starts_with("http://") || came_over_tls(request))) return false;
 

@@ -1,6 +1,6 @@
 #include "server/http/refusals.hpp"
 
-#include "server/http/socket.hpp"
+#include "server/net/socket.hpp"
 #include "server/runtime/log_by_cause.hpp"
 
 namespace gyre {

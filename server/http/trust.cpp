@@ -4,18 +4,18 @@
 #include <string_view>
 #include <vector>
 
-#include "config/ascii.hpp"
-#include "config/networks.hpp"
 #include "server/http/origin.hpp"
 #include "server/http/refusals.hpp"
 #include "server/runtime/log_by_cause.hpp"
+#include "util/networks.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
 
 std::optional<std::string> check_address(const config::HttpServer& config, std::string_view text) {
-  if (config::networks_contain(config.trusted_networks, text)) return std::nullopt;
-  const std::string address = config::ip_address_in(text);
+  if (networks_contain(config.trusted_networks, text)) return std::nullopt;
+  const std::string address = ip_address_in(text);
   if (address.empty()) {
     return "the address that the request came from is not known; have any proxy put only IP "
            "addresses in Forwarded, X-Forwarded-For and X-Real-IP";
@@ -34,7 +34,7 @@ std::vector<std::string> forwarded_addresses(const HttpHeaders& headers) {
   // RFC 7239: for="[2001:db8::1]:443";proto=https
   for (std::string_view element : headers.list("Forwarded")) {
     while (!element.empty()) {
-      std::string parameter = config::lower(take_until(";", element));
+      std::string parameter = lower(take_until(";", element));
       std::erase_if(parameter, [](char c) { return c == '"' || c == ' '; });
       if (parameter.starts_with("for=")) addresses.push_back(parameter.substr(4));
     }
@@ -77,10 +77,10 @@ std::optional<std::string> check_hosts_are_allowed(const config::HttpServer& con
 
 std::optional<std::string> check_host_is_allowed(const config::HttpServer& config,
                                                  std::string_view origin_or_authority) {
-  const std::string name = config::lower(host_of(origin_or_authority));
+  const std::string name = lower(host_of(origin_or_authority));
   // Only HTTP/1.0 may leave Host out, and no browser does.
   if (name.empty() || is_address_or_localhost(name)) return std::nullopt;
-  const auto is_name = [&](const std::string& listed) { return config::lower(listed) == name; };
+  const auto is_name = [&](const std::string& listed) { return lower(listed) == name; };
   if (std::ranges::any_of(config.allowed_hosts, is_name)) return std::nullopt;
   return "the request is for a host name that is not listed; if the name is yours, " +
          ("set http_server.allowed_hosts: [\"" + name + "\"]");

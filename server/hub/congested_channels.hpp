@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "server/engine/sharded.hpp"
 #include "server/runtime/loop.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "server/hub/live_channel.hpp"
-#include "server/runtime/prefetch.hpp"
+#include "util/prefetch.hpp"
 
 namespace gyre {
 namespace {

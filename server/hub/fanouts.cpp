@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cassert>
 
-#include "server/engine/sharded.hpp"
 #include "server/hub/live_channel.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 namespace {

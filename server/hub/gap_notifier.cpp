@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "server/engine/sharded.hpp"
 #include "server/hub/subscriber.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

@@ -11,11 +11,11 @@
 
 #include "config/config.hpp"
 #include "server/engine/engine.hpp"
-#include "server/engine/sharded.hpp"
 #include "server/hub/channels.hpp"
 #include "server/hub/congested_channels.hpp"
 #include "server/hub/gap_notifier.hpp"
 #include "server/runtime/async.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

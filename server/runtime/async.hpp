@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "server/runtime/completion.hpp"
-#include "server/runtime/expected.hpp"
 #include "server/runtime/loop.hpp"
+#include "util/expected.hpp"
 
 // Coroutines on one loop. g++ 12 destroys twice an aggregate or a lambda that is created inside a
 // co_await expression: name such a value first.

@@ -2,8 +2,8 @@
 
 #include "server/metrics/series.hpp"
 #include "server/runtime/loop.hpp"
-#include "server/runtime/prefetch.hpp"
 #include "server/runtime/send_ring.hpp"
+#include "util/prefetch.hpp"
 
 namespace gyre {
 namespace {

@@ -11,11 +11,11 @@
 
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
-#include "server/engine/sharded.hpp"
 #include "server/runtime/async.hpp"
 #include "server/session/report.hpp"
 #include "server/session/session_index.hpp"
 #include "server/session/size_limited_clients.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/version.hpp"
 #include "server/auth/restrictions.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
@@ -12,6 +11,7 @@
 #include "server/session/admission.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/session.hpp"
+#include "util/version.hpp"
 
 namespace gyre {
 namespace {
@@ -210,7 +210,7 @@ void Session::welcome(Id id, proto::ConnectResult result, std::int64_t expire_at
   meter_.on_connected(known().app_name, known().app_version);
   if (node_.observer != nullptr) node_.observer->on_connect({user_, client_id_});
   result.client = client_id_;
-  result.version = config::version();
+  result.version = version();
   result.session = session_id();
   if (traits_.emulated) result.node = node_.node_id;
   if (config().connect_include_server_time) result.time = loop_.clock().unix_millis();

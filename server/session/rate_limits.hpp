@@ -12,9 +12,9 @@
 #include "config/config.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/engine/engine.hpp"
-#include "server/engine/sharded.hpp"
 #include "server/runtime/async.hpp"
 #include "server/runtime/memory_shares.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre {
 

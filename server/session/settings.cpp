@@ -18,8 +18,8 @@ config::Config with_own_meta_ttls(config::Config values) {
   return values;
 }
 
-std::vector<config::Glob> compile_origins(const std::vector<std::string>& patterns) {
-  std::vector<config::Glob> globs;
+std::vector<Glob> compile_origins(const std::vector<std::string>& patterns) {
+  std::vector<Glob> globs;
   globs.reserve(patterns.size());
   std::string cause;
   for (const std::string& pattern : patterns) {

@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "config/glob.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/backend.hpp"
 #include "server/runtime/replaceable.hpp"
+#include "util/glob.hpp"
 
 namespace gyre {
 
@@ -24,7 +24,7 @@ struct Settings {
   const ChannelRules rules{config};
   const TokenVerifier tokens;
   const Backend backend;
-  const std::vector<config::Glob> origins;
+  const std::vector<Glob> origins;
 };
 
 }  // namespace gyre

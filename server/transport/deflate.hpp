@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/runtime/expected.hpp"
+#include "util/expected.hpp"
 
 // One message of permessage-deflate (RFC 7692), with no context taken over from the one before.
 // That lets all the connections of a thread share its zlib streams, which are made on first use.

@@ -8,7 +8,7 @@
 
 #include <boost/algorithm/string/split.hpp>
 
-#include "config/ascii.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -23,9 +23,9 @@ constexpr std::array<std::string_view, 8> kWindowBits{"8", "9", "10", "11", "12"
 struct Parameter {
   explicit Parameter(std::string_view text) {
     const std::size_t equals = text.find('=');
-    name = config::trim(text.substr(0, equals));
+    name = trim(text.substr(0, equals));
     if (equals == std::string_view::npos) return;
-    value = config::trim(text.substr(equals + 1));
+    value = trim(text.substr(equals + 1));
     if (value->size() >= 2 && value->starts_with('"') && value->ends_with('"')) {
       value = value->substr(1, value->size() - 2);
     }
@@ -44,8 +44,8 @@ struct Parameter {
 
 std::string_view answer_to(std::string_view offer) {
   std::vector<std::string> parts;
-  boost::split(parts, config::lower(offer), [](char c) { return c == ';'; });
-  if (config::trim(parts.front()) != "permessage-deflate") return {};
+  boost::split(parts, lower(offer), [](char c) { return c == ';'; });
+  if (trim(parts.front()) != "permessage-deflate") return {};
 
   std::vector<std::string_view> seen;
   for (std::size_t i = 1; i < parts.size(); ++i) {

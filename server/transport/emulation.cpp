@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "server/http/connection_budget.hpp"
+#include "server/net/connection_budget.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "server/engine/sharded.hpp"
-#include "server/http/quota.hpp"
+#include "server/net/quota.hpp"
 #include "server/runtime/async.hpp"
+#include "util/sharded.hpp"
 
 // A client whose stream runs only one way sends its commands in requests of their own. These land
 // on any loop, and do not wait for one another.

@@ -17,11 +17,11 @@
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
-#include "proto/utf8.hpp"
-#include "server/http/quota.hpp"
+#include "server/net/quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
-#include "server/runtime/lifeline.hpp"
 #include "server/transport/frames.hpp"
+#include "util/lifeline.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre {
 namespace {
@@ -196,7 +196,7 @@ class BeastFrameParser final : public FrameParser {
       const std::string_view message{buffer().data(), size_};
       // After an empty last frame Beast overlooks half a character, and expects the rest of it in
       // the next message, which may be another connection's.
-      if (size == 0 && stream_.got_text() && !proto::is_utf8(message)) {
+      if (size == 0 && stream_.got_text() && !is_utf8(message)) {
         return fail(kBadPayload, kNotUtf8);
       }
       return report({stream_.got_text() ? Event::Kind::text : Event::Kind::binary, message});

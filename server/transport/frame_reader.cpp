@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "proto/utf8.hpp"
 #include "server/runtime/loop.hpp"
 #include "server/transport/deflate.hpp"
 #include "server/transport/frames.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre {
 namespace {
@@ -156,7 +156,7 @@ void FrameReader::deliver_compressed(std::string_view payload) {
   if (!message && message.error() == InflateError::too_big) return fail(kTooBig, kTooLongInflated);
   if (!message) return fail(kBadPayload, "invalid compressed data");
   const bool is_text = message_kind_ == FrameScanner::Kind::compressed_text;
-  if (is_text && !proto::is_utf8(*message)) return fail(kBadPayload, kNotUtf8);
+  if (is_text && !is_utf8(*message)) return fail(kBadPayload, kNotUtf8);
   deliver(*message, is_text);
 }
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "server/http/socket.hpp"
+#include "server/net/socket.hpp"
 #include "server/runtime/timer_wheel.hpp"
 #include "server/runtime/work_queue.hpp"
 #include "server/transport/frame_parser.hpp"

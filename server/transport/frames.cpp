@@ -1,6 +1,6 @@
 #include "server/transport/frames.hpp"
 
-#include "proto/utf8.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre {
 namespace {
@@ -45,7 +45,7 @@ Packet close_frame(std::uint32_t status, std::string_view reason) {
   if (!is_close_status(status)) return {};
   // The status must arrive even if not all of the reason can.
   reason = reason.substr(0, kMaxShortPayload - 2);
-  while (!proto::is_utf8(reason)) reason.remove_suffix(1);
+  while (!is_utf8(reason)) reason.remove_suffix(1);
   std::string payload;
   append_big_endian(payload, status, 2);
   payload += reason;

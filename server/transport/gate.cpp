@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/http/connection_budget.hpp"
 #include "server/http/refusals.hpp"
 #include "server/http/trust.hpp"
 #include "server/metrics/series.hpp"
+#include "server/net/connection_budget.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/settings.hpp"

@@ -5,14 +5,14 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#include "proto/base64.hpp"
 #include "server/runtime/log_by_cause.hpp"
+#include "util/base64.hpp"
 
 namespace gyre {
 namespace {
 
 bool is_key(std::string_view text) {
-  const auto nonce = proto::base64_decode(text);
+  const auto nonce = base64_decode(text);
   return nonce && nonce->size() == 16;
 }
 
@@ -32,7 +32,7 @@ std::string proof_of_key(std::string_view key) {
   const std::string text = std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
   std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
   EVP_Digest(text.data(), text.size(), digest.data(), nullptr, sha1, nullptr);
-  return proto::base64_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
+  return base64_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 std::optional<HttpResponse> check_upgrade(const HttpRequest& request) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string_view>
 
-#include "config/ascii.hpp"
 #include "server/http/origin.hpp"
 #include "server/http/trust.hpp"
 #include "server/session/settings.hpp"
+#include "util/strings.hpp"
 
 // Browsers describe a request in the Sec-Fetch-* headers, which no page can forge, but only to
 // HTTPS and loopback hosts. Elsewhere the check relies on Origin, Referer and Accept.
@@ -65,7 +65,7 @@ bool may_be_from_markup(const HttpRequest& request, EndpointKind endpoint) {
 std::optional<std::string> page_origin(const HttpRequest& request, EndpointKind endpoint) {
   const HttpHeaders& headers = request.headers;
   if (const std::string_view origin = headers.get("Origin"); !origin.empty()) {
-    return config::lower(origin);
+    return lower(origin);
   }
   if (has_fetch_metadata(headers)) {
     // A script's request that no site is behind comes from an extension with access to this host.
@@ -76,7 +76,7 @@ std::optional<std::string> page_origin(const HttpRequest& request, EndpointKind 
   }
   if (!is_browser_get(request, endpoint)) return std::nullopt;
   const std::string_view referer = headers.get("Referer");
-  return config::lower(referer.empty() ? kOpaqueOrigin : origin_of(referer));
+  return lower(referer.empty() ? kOpaqueOrigin : origin_of(referer));
 }
 
 // Whether a client can connect with neither a valid token nor the backend's consent.
@@ -86,7 +86,7 @@ bool needs_no_login(const config::Client& client) {
 }
 
 bool is_listed(const Settings& settings, const std::string& origin) {
-  const auto matches = [&](const config::Glob& pattern) { return pattern.matches(origin); };
+  const auto matches = [&](const Glob& pattern) { return pattern.matches(origin); };
   return std::ranges::any_of(settings.origins, matches);
 }
 
@@ -132,7 +132,7 @@ std::optional<std::string> check_origin(const HttpRequest& request, EndpointKind
     return check_rebinding(*origin, endpoint, settings.config);
   }
   if (endpoint == EndpointKind::http_stream && may_be_plain_http_browser_get(request)) {
-    const std::string own = "http://" + config::lower(request.headers.get("Host"));
+    const std::string own = "http://" + lower(request.headers.get("Host"));
     if (!is_listed(settings, own)) return check_rebinding(own, endpoint, settings.config);
   }
   return std::nullopt;

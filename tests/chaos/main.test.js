@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { Process } from '../e2e/support/index.js';
+import { Process } from '../support/js/index.js';
 
 const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
 

@@ -1,6 +1,6 @@
 // @ts-check
-import { openChannels, startServer } from '../e2e/support/index.js';
-import { reservePort } from '../e2e/support/ports.js';
+import { openChannels, startServer } from '../support/js/index.js';
+import { reservePort } from '../support/js/ports.js';
 
 /** @typedef {import('./scope.js').Scope} Scope */
 

@@ -4,7 +4,7 @@ import { Centrifuge } from 'centrifuge';
 import { Centrifuge as ProtobufCentrifuge } from 'centrifuge/build/protobuf';
 // @ts-expect-error: it comes without types.
 import WebSocket from 'ws';
-import { FORMATS, signToken } from '../e2e/support/index.js';
+import { FORMATS, signToken } from '../support/js/index.js';
 import { PLAIN_NAMESPACE } from './nodes.js';
 
 /**

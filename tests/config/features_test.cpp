@@ -1,6 +1,6 @@
-#include "config/features.hpp"
+#include "config/centrifugo/features.hpp"
 
-#include "config/options.hpp"
+#include "config/schema/options.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

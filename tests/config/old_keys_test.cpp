@@ -1,7 +1,7 @@
-#include "config/old_keys.hpp"
+#include "config/centrifugo/old_keys.hpp"
 
-#include "config/features.hpp"
-#include "config/options.hpp"
+#include "config/centrifugo/features.hpp"
+#include "config/schema/options.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

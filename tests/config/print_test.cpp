@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "config/options.hpp"
+#include "config/schema/options.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

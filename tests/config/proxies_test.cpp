@@ -1,4 +1,4 @@
-#include "config/options.hpp"
+#include "config/schema/options.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

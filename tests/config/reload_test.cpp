@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/options.hpp"
+#include "config/schema/options.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

@@ -1,7 +1,7 @@
 #include "config/risks.hpp"
 
-#include "config/options.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/print.hpp"
-#include "config/text.hpp"
+#include "config/schema/text.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

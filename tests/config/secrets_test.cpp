@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "config/options.hpp"
 #include "config/reload.hpp"
-#include "config/text.hpp"
+#include "config/schema/options.hpp"
+#include "config/schema/text.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

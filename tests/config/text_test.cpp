@@ -1,10 +1,10 @@
-#include "config/text.hpp"
+#include "config/schema/text.hpp"
 
 #include <random>
 
 #include <gtest/gtest.h>
 
-#include "config/glob.hpp"
+#include "util/glob.hpp"
 
 namespace gyre::config {
 namespace {

@@ -1,6 +1,6 @@
-#include "config/unknown_keys.hpp"
+#include "config/sources/unknown_keys.hpp"
 
-#include "config/spelling.hpp"
+#include "config/sources/spelling.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

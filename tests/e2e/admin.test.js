@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { ADMIN, Admin, FORM, PASSWORD, developmentYaml, offer } from './support/admin.js';
-import { GYRE, Process, runGyre, startServer, tempDir } from './support/index.js';
+import { ADMIN, Admin, FORM, PASSWORD, developmentYaml, offer } from '../support/js/admin.js';
+import { GYRE, Process, runGyre, startServer, tempDir } from '../support/js/index.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const VIEWS = ['channels', 'subscribers', 'presence', 'history', 'tail'];

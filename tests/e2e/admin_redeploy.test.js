@@ -1,10 +1,10 @@
 // The admin routes through a reload, a drain and a stop.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ADMIN, Admin, offer } from './support/admin.js';
-import { onRedis, startNode, untilReady } from './support/cluster.js';
-import { HISTORY, openChannels, until } from './support/index.js';
-import { reload } from './support/reloading.js';
+import { ADMIN, Admin, offer } from '../support/js/admin.js';
+import { onRedis, startNode, untilReady } from '../support/js/cluster.js';
+import { HISTORY, openChannels, until } from '../support/js/index.js';
+import { reload } from '../support/js/reloading.js';
 
 const ROOM = { presence: true, medium_queue: true, ...HISTORY };
 const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
-import { ADMIN, Admin } from './support/admin.js';
-import { BROKERS, PATIENT, onRedis, startNodes } from './support/cluster.js';
-import { startReceiver } from './support/events.js';
+import { ADMIN, Admin } from '../support/js/admin.js';
+import { BROKERS, PATIENT, onRedis, startNodes } from '../support/js/cluster.js';
+import { startReceiver } from '../support/js/events.js';
 import {
   HISTORY,
   JOIN_LEAVE,
@@ -14,9 +14,9 @@ import {
   startServer,
   unixTime,
   until,
-} from './support/index.js';
-import { Metrics } from './support/metrics.js';
-import { startRedis } from './support/redis.js';
+} from '../support/js/index.js';
+import { Metrics } from '../support/js/metrics.js';
+import { startRedis } from '../support/js/redis.js';
 
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
 const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);

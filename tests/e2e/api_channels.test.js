@@ -1,7 +1,7 @@
 // The server API's methods that write to channels and read them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { API_KEY, startServer, until } from './support/index.js';
+import { API_KEY, startServer, until } from '../support/js/index.js';
 
 const open = { allow_subscribe_for_client: true, allow_publish_for_client: true };
 const config = {

@@ -1,7 +1,7 @@
 // The server API's methods that act on a user's connections.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startServer, unixTime } from './support/index.js';
+import { startServer, unixTime } from '../support/js/index.js';
 
 const config = {
   node: { threads: 4 },

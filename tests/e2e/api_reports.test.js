@@ -1,11 +1,11 @@
 // The server API's `connections`.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from './support/backend.js';
+import { startBackend } from '../support/js/backend.js';
 import {
   LEEWAY_S, THREADS, checkCases, openChannels, signToken, startServer, until,
-} from './support/index.js';
-import { ALL_TRANSPORTS, EmulatedClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const connectionsOf = async (server, user) =>
   (await server.result('connections', { user })).connections;

@@ -1,7 +1,7 @@
 // What every call of the server API goes through: the key, parsing, errors, and many in one.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { API_KEY, startServer } from './support/index.js';
+import { API_KEY, startServer } from '../support/js/index.js';
 
 const channel = {
   without_namespace: { allow_subscribe_for_client: true },

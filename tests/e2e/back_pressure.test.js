@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   HISTORY, NO_PINGS, THREADS, openChannels, range, startServer, until,
-} from './support/index.js';
-import { scrape, untilMetrics } from './support/metrics.js';
-import { reload } from './support/reloading.js';
+} from '../support/js/index.js';
+import { scrape, untilMetrics } from '../support/js/metrics.js';
+import { reload } from '../support/js/reloading.js';
 
 const MIB = 1 << 20;
 const FILLER = 'x'.repeat(128 << 10);

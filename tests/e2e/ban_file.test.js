@@ -6,10 +6,10 @@ import {
 } from 'node:fs';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { PATIENT, connectOutcome, crash, onNats, onRedis, startNodes } from './support/cluster.js';
-import { defer, range, startServer, tempDir, until } from './support/index.js';
-import { startRedis } from './support/redis.js';
-import { tryStartServer } from './support/server.js';
+import { PATIENT, connectOutcome, crash, onNats, onRedis, startNodes } from '../support/js/cluster.js';
+import { defer, range, startServer, tempDir, until } from '../support/js/index.js';
+import { startRedis } from '../support/js/redis.js';
+import { tryStartServer } from '../support/js/server.js';
 
 const NAME = 'gyre-bans.db';
 const USERS = [{ sub: 'ann' }, { sub: 'bob', jti: 'lost' }, { sub: 'cy', iat: 1 }, { sub: 'di' }];

@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
-import { startBackend } from './support/backend.js';
+import { startBackend } from '../support/js/backend.js';
 import {
   API_KEY, LEEWAY_S, THREADS, checkCases, openChannels, range, signToken, startServer, unixTime,
   until,
-} from './support/index.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from '../support/js/streams.js';
 
 const config = { ...ALL_TRANSPORTS, channel: openChannels() };
 const token = (claims) => signToken({ sub: 'ann', ...claims });

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import {
   FORMATS, HISTORY, JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, signToken, startServer,
   takesAtLeast,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 /** A client of `held:a`, which has `options`, and of the ordinary channel `free`. */
 async function start(t, options, format) {

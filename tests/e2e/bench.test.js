@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { table } from '../../bench/server/comparison.js';
 import { Ledger } from '../../bench/server/ledger.js';
-import { GYRE, Process } from './support/index.js';
+import { GYRE, Process } from '../support/js/index.js';
 
 const MAIN = fileURLToPath(new URL('../../bench/server/main.js', import.meta.url));
 const PINNED = { skip: availableParallelism() < 2 && 'needs two cores' };

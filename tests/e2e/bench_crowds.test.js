@@ -6,12 +6,12 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { WebSocket, WebSocketServer } from 'ws';
 import { SETUPS } from '../../bench/server/scenarios/crowds.js';
-import { startBackend } from './support/backend.js';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { startBackend } from '../support/js/backend.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   API_KEY, GYRE, NO_PINGS, Process, SECRET, defer, openChannels, startServer, tempDir,
-} from './support/index.js';
-import { reservePort } from './support/ports.js';
+} from '../support/js/index.js';
+import { reservePort } from '../support/js/ports.js';
 
 const BENCH = path.join(path.dirname(GYRE), 'gyre-bench');
 const env = { GYRE_BENCH_API_KEY: API_KEY, GYRE_BENCH_TOKEN_SECRET: SECRET };

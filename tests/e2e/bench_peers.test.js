@@ -10,7 +10,7 @@ import { roundsLeft } from '../../bench/peers/race.js';
 import { report } from '../../bench/peers/report.js';
 import { SCENARIOS } from '../../bench/peers/scenarios.js';
 import { judge, peerWins } from '../../bench/peers/verdicts.js';
-import { GYRE, Process, tempDir } from './support/index.js';
+import { GYRE, Process, tempDir } from '../support/js/index.js';
 
 const MAIN = fileURLToPath(new URL('../../bench/peers/main.js', import.meta.url));
 const PINNED = { skip: availableParallelism() < 2 && 'needs two cores' };

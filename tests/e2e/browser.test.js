@@ -3,14 +3,14 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import YAML from 'yaml';
-import { developmentYaml } from './support/admin.js';
-import { shows, startBrowser } from './support/browser.js';
-import { EVENTS_SECRET } from './support/events.js';
+import { developmentYaml } from '../support/js/admin.js';
+import { shows, startBrowser } from '../support/js/browser.js';
+import { EVENTS_SECRET } from '../support/js/events.js';
 import {
   API_KEY, DEADLINE_MS, Process, SECRET, defer, startServer, tempDir,
-} from './support/index.js';
-import { reservePort } from './support/ports.js';
-import { Relay } from './support/relay.js';
+} from '../support/js/index.js';
+import { reservePort } from '../support/js/ports.js';
+import { Relay } from '../support/js/relay.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const backendCommand = [process.execPath, inProject('examples/chat/server.js')];

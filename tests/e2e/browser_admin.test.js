@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
-import { ADMIN, PASSWORD, developmentYaml } from './support/admin.js';
-import { startBackend, verbatim } from './support/backend.js';
-import { shows, startBrowser } from './support/browser.js';
-import { makeCertificate } from './support/certificates.js';
-import { onRedis, startNodes } from './support/cluster.js';
+import { ADMIN, PASSWORD, developmentYaml } from '../support/js/admin.js';
+import { startBackend, verbatim } from '../support/js/backend.js';
+import { shows, startBrowser } from '../support/js/browser.js';
+import { makeCertificate } from '../support/js/certificates.js';
+import { onRedis, startNodes } from '../support/js/cluster.js';
 import {
   API_KEY,
   HISTORY,
@@ -17,9 +17,9 @@ import {
   range,
   startServer,
   until,
-} from './support/index.js';
-import { startNginx } from './support/nginx.js';
-import { Relay } from './support/relay.js';
+} from '../support/js/index.js';
+import { startNginx } from '../support/js/nginx.js';
+import { Relay } from '../support/js/relay.js';
 
 const DESKTOP = { viewport: { width: 1200, height: 800 } };
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });

@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
-import { startBrowser } from './support/browser.js';
-import { startCookieLogin } from './support/cookie_login.js';
-import { checkCases, closeServer, defer, openChannels, startServer, until } from './support/index.js';
-import { Relay } from './support/relay.js';
-import { withConnect } from './support/streams.js';
+import { startBrowser } from '../support/js/browser.js';
+import { startCookieLogin } from '../support/js/cookie_login.js';
+import { checkCases, closeServer, defer, openChannels, startServer, until } from '../support/js/index.js';
+import { Relay } from '../support/js/relay.js';
+import { withConnect } from '../support/js/streams.js';
 
 const CONNECT = '{"id":1,"connect":{}}';
 const COOKIE = 'session=ann';

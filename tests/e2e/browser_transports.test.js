@@ -4,15 +4,15 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { test } from 'node:test';
-import { shows, startBrowser } from './support/browser.js';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
-import { snippet } from './support/docs.js';
+import { shows, startBrowser } from '../support/js/browser.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { snippet } from '../support/js/docs.js';
 import {
   DEADLINE_MS, RECOVERY, closeServer, defer, openChannels, range, signToken, startServer, until,
-} from './support/index.js';
-import { startNginx } from './support/nginx.js';
-import { Relay } from './support/relay.js';
-import { ALL_TRANSPORTS, EMULATED } from './support/streams.js';
+} from '../support/js/index.js';
+import { startNginx } from '../support/js/nginx.js';
+import { Relay } from '../support/js/relay.js';
+import { ALL_TRANSPORTS, EMULATED } from '../support/js/streams.js';
 
 const TWO_WAY = [['websocket', 'json'], ['websocket', 'protobuf'], ...EMULATED];
 const SDK_FILES = { json: 'centrifuge.js', protobuf: 'centrifuge.protobuf.js' };

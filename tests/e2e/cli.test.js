@@ -3,8 +3,8 @@ import { readFileSync, readdirSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
-import { SECRET, runGyre, signToken, startServer, tempDir, unixTime } from './support/index.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { SECRET, runGyre, signToken, startServer, tempDir, unixTime } from '../support/js/index.js';
 
 const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 

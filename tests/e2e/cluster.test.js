@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { describe, test } from 'node:test';
-import { BROKERS, onNats, onRedis, startNode, startNodes } from './support/cluster.js';
-import { JOIN_LEAVE, RECOVERY, openChannels, range, unixTime, until } from './support/index.js';
-import { EMULATED, EmulatedClient, emulate } from './support/streams.js';
+import { BROKERS, onNats, onRedis, startNode, startNodes } from '../support/js/cluster.js';
+import { JOIN_LEAVE, RECOVERY, openChannels, range, unixTime, until } from '../support/js/index.js';
+import { EMULATED, EmulatedClient, emulate } from '../support/js/streams.js';
 
 for (const [name, startBroker] of BROKERS) {
   describe(`two nodes on ${name}`, { concurrency: true }, () => {

@@ -1,13 +1,13 @@
 // A node does not serve beside others with which it would lose messages.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { PATIENT, acquainted, crash, onRedis, untilReady } from './support/cluster.js';
-import { HISTORY, RECOVERY, openChannels, startServer } from './support/index.js';
-import { startNats } from './support/nats.js';
-import { startCluster, startRedis, startSharded } from './support/redis.js';
-import { Relay } from './support/relay.js';
-import { reload } from './support/reloading.js';
-import { tryStartServer } from './support/server.js';
+import { PATIENT, acquainted, crash, onRedis, untilReady } from '../support/js/cluster.js';
+import { HISTORY, RECOVERY, openChannels, startServer } from '../support/js/index.js';
+import { startNats } from '../support/js/nats.js';
+import { startCluster, startRedis, startSharded } from '../support/js/redis.js';
+import { Relay } from '../support/js/relay.js';
+import { reload } from '../support/js/reloading.js';
+import { tryStartServer } from '../support/js/server.js';
 
 /** Starts the servers A, B and C. Gives a function from such letters to an `engine` section. */
 async function startShards(t) {

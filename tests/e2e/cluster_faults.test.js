@@ -3,13 +3,13 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
   PATIENT, acquainted, connectOutcome, crash, onRedis, startNode, startNodes, untilReady,
-} from './support/cluster.js';
+} from '../support/js/cluster.js';
 import {
   HISTORY, checkCases, openChannels, range, runGyre, tempDir, until,
-} from './support/index.js';
-import { reservePort } from './support/ports.js';
-import { startRedis } from './support/redis.js';
-import { EmulatedClient, emulate } from './support/streams.js';
+} from '../support/js/index.js';
+import { reservePort } from '../support/js/ports.js';
+import { startRedis } from '../support/js/redis.js';
+import { EmulatedClient, emulate } from '../support/js/streams.js';
 
 const errorOf = async (node, method, params) => (await node.api(method, params)).error?.code;
 

@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
   BROKERS, PATIENT, connectOutcome, crash, startNode, startNodes, untilReady,
-} from './support/cluster.js';
-import { openChannels, range, until } from './support/index.js';
-import { startRedis } from './support/redis.js';
+} from '../support/js/cluster.js';
+import { openChannels, range, until } from '../support/js/index.js';
+import { startRedis } from '../support/js/redis.js';
 
 const untilOutcome = (node, claims, outcome) =>
   until(async () => (await connectOutcome(node, claims)) === outcome, `${claims.sub}: ${outcome}`);

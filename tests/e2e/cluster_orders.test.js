@@ -4,11 +4,11 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   PATIENT, acquainted, connectOutcome, crash, onRedis, startNode, startNodes, untilReady,
-} from './support/cluster.js';
-import { openChannels, unixTime, until } from './support/index.js';
-import { natsBroker, startNats } from './support/nats.js';
-import { startRedis } from './support/redis.js';
-import { Relay } from './support/relay.js';
+} from '../support/js/cluster.js';
+import { openChannels, unixTime, until } from '../support/js/index.js';
+import { natsBroker, startNats } from '../support/js/nats.js';
+import { startRedis } from '../support/js/redis.js';
+import { Relay } from '../support/js/relay.js';
 
 /** Each starts a broker, and gives its port and a function from a port to a node's configuration. */
 const BROKERS = Object.entries({

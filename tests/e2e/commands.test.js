@@ -1,7 +1,7 @@
 // Subscribing, unsubscribing and publishing, as seen on the wire.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { FORMATS, openChannels, signToken, startServer } from './support/index.js';
+import { FORMATS, openChannels, signToken, startServer } from '../support/js/index.js';
 
 const config = { channel: openChannels() };
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   JOIN_LEAVE, THREADS, openChannels, range, signToken, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const COMPACT = { allow_channel_compaction: true };
 const asking = { flag: 1 };

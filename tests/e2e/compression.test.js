@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { constants, deflateRawSync, inflateRawSync } from 'node:zlib';
 import {
   FORMATS, Opcode, THREADS, checkCases, frame, openChannels, range, signToken, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const ACCEPTED = 'permessage-deflate; server_no_context_takeover; client_no_context_takeover';
 const CONNECT = JSON.stringify({ id: 1, connect: { token: signToken({ sub: 'ann' }) } });

@@ -6,7 +6,7 @@ import http from 'node:http';
 import { test } from 'node:test';
 import {
   THREADS, closeServer, defer, openChannels, range, signToken, startServer, unixTime, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 // By way of PEM: Node 20 can hang when it exports a key that it has just generated as a JWK.
 const { publicKey, privateKey } = generateKeyPairSync('ec', {

@@ -1,10 +1,10 @@
 // Fossil deltas: when they are agreed, and that none is sent without its base.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rebuild, revision } from './support/fossil.js';
+import { rebuild, revision } from '../support/js/fossil.js';
 import {
   FORMATS, RECOVERY, THREADS, openChannels, range, signToken, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const ALLOWED = { allowed_delta_types: ['fossil'] };
 const DELTAS = { ...ALLOWED, delta_publish: true };

@@ -1,16 +1,16 @@
 // A node with few descriptors: clients and silent sockets leave enough for everything else.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from './support/backend.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
 import {
   API_KEY, NO_PINGS, THREADS, handshake, range, startServer, until,
-} from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { RawSocket } from './support/raw_socket.js';
-import { startRedis } from './support/redis.js';
-import { PATIENT, publishOnceAble, startNode, untilReadyIs } from './support/redis_nodes.js';
-import { reload } from './support/reloading.js';
-import { tryStartServer } from './support/server.js';
+} from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { RawSocket } from '../support/js/raw_socket.js';
+import { startRedis } from '../support/js/redis.js';
+import { PATIENT, publishOnceAble, startNode, untilReadyIs } from '../support/js/redis_nodes.js';
+import { reload } from '../support/js/reloading.js';
+import { tryStartServer } from '../support/js/server.js';
 
 const within = (descriptors) => ({ launcher: ['prlimit', `--nofile=${descriptors}`] });
 const limitsOf = (server) => server.log.findLast(({ message }) => message === 'limits');

@@ -1,10 +1,10 @@
 // shutdown.drain. The evenness of its pace is tested under a manual clock, in C++.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { acquainted, onRedis, startNode, startNodes, untilReady } from './support/cluster.js';
-import { API_KEY, THREADS, handshake, startServer, takesAtLeast } from './support/index.js';
-import { reload } from './support/reloading.js';
-import { EMULATED, EmulatedClient, ONE_WAY, OneWayClient } from './support/streams.js';
+import { acquainted, onRedis, startNode, startNodes, untilReady } from '../support/js/cluster.js';
+import { API_KEY, THREADS, handshake, startServer, takesAtLeast } from '../support/js/index.js';
+import { reload } from '../support/js/reloading.js';
+import { EMULATED, EmulatedClient, ONE_WAY, OneWayClient } from '../support/js/streams.js';
 
 // Nobody's turn comes while a test runs.
 const ENDLESS = { shutdown: { drain: '1h' } };

@@ -6,10 +6,10 @@ import { describe, test } from 'node:test';
 import {
   THREADS, checkCases, closeServer, defer, openChannels, range, signToken, startServer,
   takesAtLeast, unixTime,
-} from './support/index.js';
+} from '../support/js/index.js';
 import {
   ALL_TRANSPORTS, EMULATED, EmulatedClient, OneWayClient, emulate,
-} from './support/streams.js';
+} from '../support/js/streams.js';
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 

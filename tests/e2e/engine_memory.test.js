@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { HISTORY, NO_PINGS, RECOVERY, openChannels, range, startServer, tempDir, until } from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { natsBroker, startNats } from './support/nats.js';
-import { startRedis } from './support/redis.js';
-import { PATIENT } from './support/redis_nodes.js';
+import { HISTORY, NO_PINGS, RECOVERY, openChannels, range, startServer, tempDir, until } from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { natsBroker, startNats } from '../support/js/nats.js';
+import { startRedis } from '../support/js/redis.js';
+import { PATIENT } from '../support/js/redis_nodes.js';
 
 const MIB = 2 ** 20;
 

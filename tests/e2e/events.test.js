@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { makeCertificate } from './support/certificates.js';
-import { crash, onNats, onRedis } from './support/cluster.js';
-import { EDGES, EVENTS_SECRET, NO_GRACE, brief, startReceiver, startReporting } from './support/events.js';
+import { makeCertificate } from '../support/js/certificates.js';
+import { crash, onNats, onRedis } from '../support/js/cluster.js';
+import { EDGES, EVENTS_SECRET, NO_GRACE, brief, startReceiver, startReporting } from '../support/js/events.js';
 import {
   LEEWAY_S, openChannels, range, runGyre, signToken, startServer, takesAtLeast, tempDir, until,
-} from './support/index.js';
-import { untilMetrics } from './support/metrics.js';
+} from '../support/js/index.js';
+import { untilMetrics } from '../support/js/metrics.js';
 
 const CONNECTIONS = ['connect', 'disconnect', 'subscribe', 'unsubscribe'];
 const STORES = Object.entries({ 'in memory': async () => ({}), 'on Redis': onRedis });

@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PATIENT, crash } from './support/cluster.js';
-import { EDGES, NO_GRACE, startReceiver, startReporting } from './support/events.js';
-import { LEEWAY_S, openChannels, range, takesAtLeast, until } from './support/index.js';
-import { TOPOLOGIES, startCluster, startRedis, startSentinel } from './support/redis.js';
-import { LEAST_RIGHTS, assertNothingDenied } from './support/redis_nodes.js';
-import { Relay } from './support/relay.js';
+import { PATIENT, crash } from '../support/js/cluster.js';
+import { EDGES, NO_GRACE, startReceiver, startReporting } from '../support/js/events.js';
+import { LEEWAY_S, openChannels, range, takesAtLeast, until } from '../support/js/index.js';
+import { TOPOLOGIES, startCluster, startRedis, startSentinel } from '../support/js/redis.js';
+import { LEAST_RIGHTS, assertNothingDenied } from '../support/js/redis_nodes.js';
+import { Relay } from '../support/js/relay.js';
 
 const LEEWAY = `${LEEWAY_S}s`;
 const keyOf = (name) => `centrifugo.gyre1.{events}.${name}`;

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
   LEEWAY_S, checkCases, openChannels, signToken, startServer, unixTime,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const config = {
   client: {

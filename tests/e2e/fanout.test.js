@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, signToken, startServer, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const DEEP_RECOVERY = { ...RECOVERY, history_size: 100_000 };
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   FORMATS, JOIN_LEAVE, RECOVERY, checkCases, openChannels, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const FILTERED = { ...RECOVERY, allow_tags_filter: true };
 const VALUES = ['apple', 'pear', '9.5', '10', '1e3', null];

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, test } from 'node:test';
 import {
   FORMATS, HISTORY, RECOVERY, checkCases, openChannels, range, startServer, takesAtLeast, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const READABLE = { ...HISTORY, allow_history_for_client: true };
 const offsets = ({ publications = [] }) => publications.map(({ offset }) => offset);

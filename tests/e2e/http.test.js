@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   API_KEY, HISTORY, checkCases, openChannels, range, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const config = { channel: openChannels(HISTORY) };
 const HEALTH = 'GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n';

@@ -1,7 +1,7 @@
 // Requests that a proxy in front and Gyre could read differently (RFC 9112).
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { API_KEY, HISTORY, checkCases, openChannels, startServer } from './support/index.js';
+import { API_KEY, HISTORY, checkCases, openChannels, startServer } from '../support/js/index.js';
 
 const config = { channel: openChannels(HISTORY) };
 

@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   API_KEY, RawSocket, THREADS, checkCases, openChannels, range, signToken, startServer, until,
-} from './support/index.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient, withConnect } from './support/streams.js';
+} from '../support/js/index.js';
+import { ALL_TRANSPORTS, EmulatedClient, OneWayClient, withConnect } from '../support/js/streams.js';
 
 const STREAMS = ['sse', 'http_stream', 'uni_sse', 'uni_http_stream'];
 const token = signToken({ sub: 'ann', channels: ['news'] });

@@ -4,8 +4,8 @@ import { createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
-import { closeServer, defer, runGyre, signToken, startServer, tempDir, until } from './support/index.js';
-import { reload } from './support/reloading.js';
+import { closeServer, defer, runGyre, signToken, startServer, tempDir, until } from '../support/js/index.js';
+import { reload } from '../support/js/reloading.js';
 
 const KEY_TYPES = {
   RS256: ['rsa', { modulusLength: 2048 }],

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
   FORMATS, LEEWAY_S, Opcode, frame, signToken, startServer, takesAtLeast, unixTime, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const PATIENT = { ping_interval: `${LEEWAY_S}s`, pong_timeout: `${LEEWAY_S * 1000 - 100}ms` };
 const IMPATIENT = { ping_interval: '1s', pong_timeout: '200ms' };

@@ -4,18 +4,18 @@ import { randomBytes } from 'node:crypto';
 import path from 'node:path';
 import { test } from 'node:test';
 import WebSocket from 'ws';
-import { rpcThrough, startBackend } from './support/backend.js';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   Client, FORMATS, HISTORY, NO_PINGS, RECOVERY, THREADS, openChannels, range, signToken,
   startServer, tempDir, until,
-} from './support/index.js';
-import { untilMetrics } from './support/metrics.js';
-import { startRedis } from './support/redis.js';
-import { PATIENT } from './support/redis_nodes.js';
-import { reload } from './support/reloading.js';
-import { SdkClient } from './support/sdk.js';
-import { ALL_TRANSPORTS, EMULATED, EmulatedClient, ONE_WAY, OneWayClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { untilMetrics } from '../support/js/metrics.js';
+import { startRedis } from '../support/js/redis.js';
+import { PATIENT } from '../support/js/redis_nodes.js';
+import { reload } from '../support/js/reloading.js';
+import { SdkClient } from '../support/js/sdk.js';
+import { ALL_TRANSPORTS, EMULATED, EmulatedClient, ONE_WAY, OneWayClient } from '../support/js/streams.js';
 
 const MIB = 1 << 20;
 const TOO_LARGE = { code: 106, message: 'larger than channel.max_publication_size' };

@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   THREADS, handshake, openChannels, range, signToken, startServer, takesAtLeast, until,
-} from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { reload } from './support/reloading.js';
+} from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { reload } from '../support/js/reloading.js';
 
 async function upgradeStatus(server) {
   const raw = await server.rawSocket();

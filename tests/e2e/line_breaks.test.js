@@ -1,10 +1,10 @@
 // A line break in a user id, a channel's name or a payload is text wherever it goes.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from './support/backend.js';
-import { signToken, startServer } from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from './support/streams.js';
+import { startBackend } from '../support/js/backend.js';
+import { signToken, startServer } from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from '../support/js/streams.js';
 
 for (const [name, lineBreak] of Object.entries({ CR: '\r', LF: '\n', CRLF: '\r\n' })) {
   test(`${name} starts no header, event, log entry or sample`, async (t) => {

@@ -5,8 +5,8 @@ import http from 'node:http';
 import https from 'node:https';
 import { networkInterfaces } from 'node:os';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
-import { API_KEY, Client, signToken, startServer } from './support/index.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { API_KEY, Client, signToken, startServer } from '../support/js/index.js';
 
 /** The statuses of the API, the health check and a WebSocket endpoint that is asked no upgrade. */
 function statuses(port, ca) {

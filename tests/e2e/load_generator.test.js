@@ -6,13 +6,13 @@ import path from 'node:path';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { WebSocketServer } from 'ws';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   API_KEY, DEADLINE_MS, GYRE, NO_PINGS, Process, SECRET, closeServer, defer, openChannels,
   startServer, tempDir,
-} from './support/index.js';
-import { startNats } from './support/nats.js';
-import { reservePort } from './support/ports.js';
+} from '../support/js/index.js';
+import { startNats } from '../support/js/nats.js';
+import { reservePort } from '../support/js/ports.js';
 
 const BENCH = path.join(path.dirname(GYRE), 'gyre-bench');
 const FLOOR = path.join(path.dirname(GYRE), 'gyre-floor');

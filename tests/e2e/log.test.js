@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import {
   API_KEY, Client, GYRE, LEEWAY_S, NO_PINGS, OPEN, Process, SECRET, defer, range, signToken,
   startServer, tempDir, unixTime, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const HOSTILE = 'a"\\\r\n{"level":"fatal","message":"forged"}\n\x1b[2J{}%s';
 const FLAGS = ['--http_server.address=127.0.0.1', '--http_server.port=0'];

@@ -6,9 +6,9 @@ import { totalmem } from 'node:os';
 import { test } from 'node:test';
 import {
   API_KEY, HISTORY, NO_PINGS, THREADS, openChannels, range, startServer, until,
-} from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { reload } from './support/reloading.js';
+} from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { reload } from '../support/js/reloading.js';
 
 const MIB = 1 << 20;
 

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from './support/backend.js';
-import { BROKERS, PATIENT, startNodes } from './support/cluster.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
+import { BROKERS, PATIENT, startNodes } from '../support/js/cluster.js';
 import {
   HISTORY,
   NO_PINGS,
@@ -14,11 +14,11 @@ import {
   signToken,
   startServer,
   until,
-} from './support/index.js';
-import { scrape, untilMetrics } from './support/metrics.js';
-import { reservePort } from './support/ports.js';
-import { startRedis } from './support/redis.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { scrape, untilMetrics } from '../support/js/metrics.js';
+import { reservePort } from '../support/js/ports.js';
+import { startRedis } from '../support/js/redis.js';
+import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from '../support/js/streams.js';
 
 const prometheus = { enabled: true };
 const PUSHED = { frame_type: 'push_publication' };

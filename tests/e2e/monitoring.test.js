@@ -3,10 +3,10 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rpcThrough, startBackend } from './support/backend.js';
-import { DEADLINE_MS, RECOVERY, openChannels, startServer, until } from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { monitoring, promtool, startPrometheus } from './support/prometheus.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
+import { DEADLINE_MS, RECOVERY, openChannels, startServer, until } from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { monitoring, promtool, startPrometheus } from '../support/js/prometheus.js';
 
 /** A server, and a function that gives it one round of all the traffic that the queries look for. */
 async function startBusyServer(t) {

@@ -1,12 +1,12 @@
 // Nodes that share a NATS server: what they carry, and under which subjects.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { snippet } from './support/docs.js';
+import { snippet } from '../support/js/docs.js';
 import {
   HISTORY, JOIN_LEAVE, RECOVERY, openChannels, range, startServer, until,
-} from './support/index.js';
-import { startNats } from './support/nats.js';
-import { startRedis } from './support/redis.js';
+} from '../support/js/index.js';
+import { startNats } from '../support/js/nats.js';
+import { startRedis } from '../support/js/redis.js';
 
 const CHANNELS = 'centrifugo.gyre1.client.';
 

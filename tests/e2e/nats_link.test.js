@@ -3,12 +3,12 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
-import { makeCertificate } from './support/certificates.js';
+import { makeCertificate } from '../support/js/certificates.js';
 import {
   defer, openChannels, range, runGyre, startServer, tempDir, until,
-} from './support/index.js';
-import { natsBroker, startNats } from './support/nats.js';
-import { reservePort } from './support/ports.js';
+} from '../support/js/index.js';
+import { natsBroker, startNats } from '../support/js/nats.js';
+import { reservePort } from '../support/js/ports.js';
 
 const PASSWORD = 'hunter2,/@';
 const DOWN = 'NATS is unavailable';

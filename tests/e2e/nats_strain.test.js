@@ -1,10 +1,10 @@
 // Nodes on NATS under a large broadcast, a broken route, and the planned shutdown of a server.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { NO_PINGS, openChannels, range, startServer, until } from './support/index.js';
-import { natsBroker, startNats, startNatsCluster } from './support/nats.js';
-import { reservePort } from './support/ports.js';
-import { Relay } from './support/relay.js';
+import { NO_PINGS, openChannels, range, startServer, until } from '../support/js/index.js';
+import { natsBroker, startNats, startNatsCluster } from '../support/js/nats.js';
+import { reservePort } from '../support/js/ports.js';
+import { Relay } from '../support/js/relay.js';
 
 const MOVED = 'moved to another NATS server';
 

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { test } from 'node:test';
-import { Process, defer, startServer, tempDir } from './support/index.js';
-import { put, reload } from './support/reloading.js';
+import { Process, defer, startServer, tempDir } from '../support/js/index.js';
+import { put, reload } from '../support/js/reloading.js';
 
 // Node has no Unix datagram sockets. This prints a line for each datagram, and needs only perl-base,
 // which no Debian is without.

@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { snippet } from './support/docs.js';
+import { snippet } from '../support/js/docs.js';
 import {
   Opcode, Process, RECOVERY, THREADS, checkCases, frame, handshake, openChannels, range, signToken,
   startServer, unixTime, until,
-} from './support/index.js';
-import { ALL_TRANSPORTS, ONE_WAY, OneWayClient, withConnect } from './support/streams.js';
+} from '../support/js/index.js';
+import { ALL_TRANSPORTS, ONE_WAY, OneWayClient, withConnect } from '../support/js/streams.js';
 
 const PATH = '/connection/uni_websocket';
 const token = signToken({ sub: 'ann' });

@@ -1,12 +1,12 @@
 // By default, subscribes to different channels run side by side, and nothing else does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from './support/backend.js';
-import { FORMATS, THREADS, openChannels, range, startServer, until } from './support/index.js';
-import { startRedis } from './support/redis.js';
-import { PATIENT } from './support/redis_nodes.js';
-import { Relay } from './support/relay.js';
-import { SdkClient } from './support/sdk.js';
+import { startBackend } from '../support/js/backend.js';
+import { FORMATS, THREADS, openChannels, range, startServer, until } from '../support/js/index.js';
+import { startRedis } from '../support/js/redis.js';
+import { PATIENT } from '../support/js/redis_nodes.js';
+import { Relay } from '../support/js/relay.js';
+import { SdkClient } from '../support/js/sdk.js';
 
 const ALLOW = { result: {} };
 const DENY = { error: { code: 403, message: 'forbidden' } };

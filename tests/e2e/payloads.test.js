@@ -1,9 +1,9 @@
 // What one client publishes, or is called, costs no other client its connection.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from './support/backend.js';
-import { rebuild, revision } from './support/fossil.js';
-import { HISTORY, JOIN_LEAVE, RECOVERY, checkCases, openChannels, startServer } from './support/index.js';
+import { startBackend } from '../support/js/backend.js';
+import { rebuild, revision } from '../support/js/fossil.js';
+import { HISTORY, JOIN_LEAVE, RECOVERY, checkCases, openChannels, startServer } from '../support/js/index.js';
 
 const BINARY = Buffer.of(0x00, 0xff, 0x0a, 0x80);
 const latin1 = (text) => Buffer.from(text, 'latin1');

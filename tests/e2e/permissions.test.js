@@ -1,7 +1,7 @@
 // Who may do what in which channel, and which names and payloads are valid.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { HISTORY, checkCases, openChannels, signToken, startServer } from './support/index.js';
+import { HISTORY, checkCases, openChannels, signToken, startServer } from '../support/js/index.js';
 
 const FEATURES = { ...HISTORY, presence: true };
 const request = (method, channel) => (method === 'publish' ? { channel, data: 1 } : { channel });

@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   FORMATS, JOIN_LEAVE, THREADS, checkCases, openChannels, range, signToken, startServer, until,
-} from './support/index.js';
-import { ALL_TRANSPORTS, EMULATED, EmulatedClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { ALL_TRANSPORTS, EMULATED, EmulatedClient } from '../support/js/streams.js';
 
 const PRESENCE = { presence: true, allow_presence_for_client: true };
 const room = { channel: 'room' };

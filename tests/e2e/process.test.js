@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'node:test';
 import {
   GYRE, JOIN_LEAVE, THREADS, handshake, openChannels, range, runGyre, startServer, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const procFile = (server, name) => readFileSync(`/proc/${server.process.pid}/${name}`, 'utf8');
 

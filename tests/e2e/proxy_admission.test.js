@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CALL_FAILED, rpcThrough, startBackend } from './support/backend.js';
+import { CALL_FAILED, rpcThrough, startBackend } from '../support/js/backend.js';
 import {
   LEEWAY_S, THREADS, openChannels, range, startServer, takesAtLeast, until,
-} from './support/index.js';
-import { SdkClient } from './support/sdk.js';
-import { ALL_TRANSPORTS, EmulatedClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { SdkClient } from '../support/js/sdk.js';
+import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const ANN = { result: { user: 'ann' } };
 

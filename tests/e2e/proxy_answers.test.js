@@ -1,8 +1,8 @@
 // Which answers of the backend are a yes, and what the log says of the others.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend, verbatim } from './support/backend.js';
-import { LEEWAY_S, checkCases, signToken, startServer, unixTime } from './support/index.js';
+import { rpcThrough, startBackend, verbatim } from '../support/js/backend.js';
+import { LEEWAY_S, checkCases, signToken, startServer, unixTime } from '../support/js/index.js';
 
 const FILTER = { key: 'role', cmp: 'eq', val: 'viewer' };
 

@@ -1,11 +1,11 @@
 // The subscribe and publish proxies.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend, verbatim } from './support/backend.js';
-import { rebuild, revision } from './support/fossil.js';
+import { startBackend, verbatim } from '../support/js/backend.js';
+import { rebuild, revision } from '../support/js/fossil.js';
 import {
   FORMATS, HISTORY, RECOVERY, THREADS, checkCases, signToken, startServer, unixTime, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 /** Nothing but the backend allows a client anything, unless `options` do. */
 async function start(t, options = {}, config = {}) {

@@ -1,14 +1,14 @@
 // The connect proxy: the backend says who a client without a token is.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { CALL_FAILED, startBackend, verbatim } from './support/backend.js';
+import { CALL_FAILED, startBackend, verbatim } from '../support/js/backend.js';
 import {
   FORMATS, RECOVERY, checkCases, openChannels, signToken, startServer, unixTime,
-} from './support/index.js';
-import { SdkClient } from './support/sdk.js';
+} from '../support/js/index.js';
+import { SdkClient } from '../support/js/sdk.js';
 import {
   ALL_TRANSPORTS, EMULATED, EmulatedClient, ONE_WAY, OneWayClient,
-} from './support/streams.js';
+} from '../support/js/streams.js';
 
 const ANN = { result: { user: 'ann' } };
 

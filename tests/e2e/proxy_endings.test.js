@@ -2,8 +2,8 @@
 // What would touch the ended connection is a report under AddressSanitizer.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { rpcThrough, startBackend } from './support/backend.js';
-import { LEEWAY_S, signToken, startServer, unixTime, until } from './support/index.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
+import { LEEWAY_S, signToken, startServer, unixTime, until } from '../support/js/index.js';
 
 const token = (claims) => signToken({ sub: 'ann', ...claims });
 

@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
-import { rpcThrough, startBackend, verbatim } from './support/backend.js';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { rpcThrough, startBackend, verbatim } from '../support/js/backend.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   checkCases, openChannels, range, startServer, takesAtLeast, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const MIB = 1 << 20;
 

@@ -1,8 +1,8 @@
 // What every proxy sends and understands: headers, payloads, meta, answers and statuses.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { CALL_FAILED, rpcThrough, startBackend, verbatim } from './support/backend.js';
-import { checkCases, signToken, startServer } from './support/index.js';
+import { CALL_FAILED, rpcThrough, startBackend, verbatim } from '../support/js/backend.js';
+import { checkCases, signToken, startServer } from '../support/js/index.js';
 
 const token = signToken({ sub: 'ann' });
 

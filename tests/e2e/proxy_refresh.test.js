@@ -1,10 +1,10 @@
 // The refresh and sub_refresh proxies. Every test waits for an expiry, so they run side by side.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { startBackend, verbatim } from './support/backend.js';
+import { startBackend, verbatim } from '../support/js/backend.js';
 import {
   LEEWAY_S, checkCases, signToken, startServer, unixTime, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const EXPIRED = { code: 2501, reason: 'subscription expired' };
 const soon = () => unixTime(LEEWAY_S);

@@ -1,8 +1,8 @@
 // Which proxy is called: RPC namespaces, and named proxies.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from './support/backend.js';
-import { FORMATS, LEEWAY_S, OPEN, checkCases, startServer } from './support/index.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
+import { FORMATS, LEEWAY_S, OPEN, checkCases, startServer } from '../support/js/index.js';
 
 /** Answers with the name of the proxy that called. */
 const signed = ({ event }) => ({ result: { data: event } });

@@ -1,10 +1,10 @@
 // client.rate_limit. A bucket that takes a day to fill makes the counts exact.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from './support/backend.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
 import {
   HISTORY, THREADS, checkCases, openChannels, range, signToken, startServer, takesAtLeast, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const daily = (rate, more) => ({ enabled: true, buckets: [{ rate, interval: '24h' }], ...more });
 

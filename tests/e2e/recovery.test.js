@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
   FORMATS, HISTORY, RECOVERY, THREADS, checkCases, openChannels, range, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const CACHE = { ...RECOVERY, force_recovery_mode: 'cache' };
 const REJECT_UNRECOVERED = 2;

@@ -3,15 +3,15 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
-import { makeCertificate } from './support/certificates.js';
-import { checkCases, defer, runGyre, tempDir, until } from './support/index.js';
-import { reservePort } from './support/ports.js';
+import { makeCertificate } from '../support/js/certificates.js';
+import { checkCases, defer, runGyre, tempDir, until } from '../support/js/index.js';
+import { reservePort } from '../support/js/ports.js';
 import {
   MASTER_NAME, clientTls, redisTls, startCluster, startRedis, startSentinel,
-} from './support/redis.js';
+} from '../support/js/redis.js';
 import {
   LEAST_RIGHTS, PATIENT, assertDelivers, assertNothingDenied, startNode, untilReadyIs,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 /** Every password here has this in it, so that it shows however the rest is encoded. */
 const SECRET = 'hunter2';

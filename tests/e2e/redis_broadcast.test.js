@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { acquainted } from './support/cluster.js';
-import { NO_PINGS, defer, range } from './support/index.js';
-import { startRedis } from './support/redis.js';
-import { PATIENT, Publisher, startNode } from './support/redis_nodes.js';
+import { acquainted } from '../support/js/cluster.js';
+import { NO_PINGS, defer, range } from '../support/js/index.js';
+import { startRedis } from '../support/js/redis.js';
+import { PATIENT, Publisher, startNode } from '../support/js/redis_nodes.js';
 
 const CHANNEL_COUNT = 1000;
 const PAYLOAD = 'x'.repeat(100_000);

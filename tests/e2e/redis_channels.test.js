@@ -1,12 +1,12 @@
 // What channels do across two nodes, on each topology of Redis.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { rebuild, revision } from './support/fossil.js';
-import { FORMATS, range, until } from './support/index.js';
-import { TOPOLOGIES, startRedis, startSharded } from './support/redis.js';
+import { rebuild, revision } from '../support/js/fossil.js';
+import { FORMATS, range, until } from '../support/js/index.js';
+import { TOPOLOGIES, startRedis, startSharded } from '../support/js/redis.js';
 import {
   LEAST_RIGHTS, PATIENT, assertNothingDenied, insufficient, startNode, startTwoNodes,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 const payloads = ({ publications = [] }) => publications.map(({ data }) => data);
 

@@ -2,14 +2,14 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { Process, range, tempDir, until } from './support/index.js';
-import { startRedis } from './support/redis.js';
+import { Process, range, tempDir, until } from '../support/js/index.js';
+import { startRedis } from '../support/js/redis.js';
 import {
   ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, startManaged,
-} from './support/redis_managed.js';
+} from '../support/js/redis_managed.js';
 import {
   PATIENT, insufficient, publishOnceAble, startNode, startTwoNodes, untilReadyIs,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 const CHANNEL = 'stream:a';
 

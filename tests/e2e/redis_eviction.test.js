@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
-import { connectOutcome, crash } from './support/cluster.js';
-import { until } from './support/index.js';
-import { untilMetrics } from './support/metrics.js';
-import { startRedis } from './support/redis.js';
+import { connectOutcome, crash } from '../support/js/cluster.js';
+import { until } from '../support/js/index.js';
+import { untilMetrics } from '../support/js/metrics.js';
+import { startRedis } from '../support/js/redis.js';
 import {
   PATIENT, insufficient, publishOnceAble, startNode, startTwoNodes,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 /** Takes one of a channel's keys away, as eviction would. */
 function evict(redis, channel, key) {

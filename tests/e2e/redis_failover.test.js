@@ -1,12 +1,12 @@
 // A channel's master changes: by Sentinel, by a Cluster's failover, or with its slot.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { range, takesAtLeast, until } from './support/index.js';
-import { ADMIN, startCluster, startSentinel } from './support/redis.js';
+import { range, takesAtLeast, until } from '../support/js/index.js';
+import { ADMIN, startCluster, startSentinel } from '../support/js/redis.js';
 import {
   LEAST_RIGHTS, PATIENT, Publisher, insufficient, publishOnceAble, startNode, startTwoNodes,
   untilDelivered, untilReadyIs,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 const channel = 'stream:a';
 

@@ -1,14 +1,14 @@
 // Every use of Redis works on the managed services, and for a user with few rights.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { acquainted, connectOutcome, crash } from './support/cluster.js';
-import { EDGES, NO_GRACE, startReceiver } from './support/events.js';
-import { range, until } from './support/index.js';
-import { converse } from './support/redis_client.js';
+import { acquainted, connectOutcome, crash } from '../support/js/cluster.js';
+import { EDGES, NO_GRACE, startReceiver } from '../support/js/events.js';
+import { range, until } from '../support/js/index.js';
+import { converse } from '../support/js/redis_client.js';
 import {
   DRAGONFLY, ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, startManaged,
-} from './support/redis_managed.js';
-import { PATIENT, startNode, startTwoNodes, statusOf } from './support/redis_nodes.js';
+} from '../support/js/redis_managed.js';
+import { PATIENT, startNode, startTwoNodes, statusOf } from '../support/js/redis_nodes.js';
 
 /** A name whose braces must not decide the slot of its keys or of its topic. */
 const ODD = 'a{b}%';

@@ -3,12 +3,12 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { range, takesAtLeast, until } from './support/index.js';
-import { TOPOLOGIES, startCluster, startRedis, startSharded } from './support/redis.js';
+import { range, takesAtLeast, until } from '../support/js/index.js';
+import { TOPOLOGIES, startCluster, startRedis, startSharded } from '../support/js/redis.js';
 import {
   PATIENT, Publisher, assertDelivers, insufficient, publishOnceAble, startNode, startTwoNodes,
   statusOf, untilReadyIs,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 /** How soon /ready is promised to change. */
 const READY_WITHIN_MS = 10_000;

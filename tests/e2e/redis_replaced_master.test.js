@@ -1,14 +1,14 @@
 // A master is replaced but goes on answering, so it acknowledges what the new one never sees.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { until } from './support/index.js';
-import { ADMIN, startRedis, startSentinel } from './support/redis.js';
+import { until } from '../support/js/index.js';
+import { ADMIN, startRedis, startSentinel } from '../support/js/redis.js';
 import {
   PATIENT, insufficient, publishOnceAble, startNode, untilReadyIs,
-} from './support/redis_nodes.js';
-import { RedisServer } from './support/redis_server.js';
-import { Relay } from './support/relay.js';
-import { tryStartServer } from './support/server.js';
+} from '../support/js/redis_nodes.js';
+import { RedisServer } from '../support/js/redis_server.js';
+import { Relay } from '../support/js/relay.js';
+import { tryStartServer } from '../support/js/server.js';
 
 const channel = 'stream:a';
 

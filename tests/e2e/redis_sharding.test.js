@@ -1,11 +1,11 @@
 // Which of several Redis servers has what.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { range, until } from './support/index.js';
-import { startCluster, startRedis, startSentinel, startSharded } from './support/redis.js';
+import { range, until } from '../support/js/index.js';
+import { startCluster, startRedis, startSentinel, startSharded } from '../support/js/redis.js';
 import {
   PATIENT, assertDelivers, insufficient, startNode, startTwoNodes, untilReadyIs,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 const CHANNELS = range(1, 300).map((n) => `stream:${n}`);
 

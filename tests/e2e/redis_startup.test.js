@@ -1,11 +1,11 @@
 // A Redis that answers but cannot do Gyre's work stops start-up, with the cause.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { startReceiver } from './support/events.js';
-import { GYRE, Process, checkCases, tempDir, until } from './support/index.js';
-import { startRedis, startSharded } from './support/redis.js';
-import { DRAGONFLY, startManaged } from './support/redis_managed.js';
-import { PATIENT, assertDelivers, startNode } from './support/redis_nodes.js';
+import { startReceiver } from '../support/js/events.js';
+import { GYRE, Process, checkCases, tempDir, until } from '../support/js/index.js';
+import { startRedis, startSharded } from '../support/js/redis.js';
+import { DRAGONFLY, startManaged } from '../support/js/redis_managed.js';
+import { PATIENT, assertDelivers, startNode } from '../support/js/redis_nodes.js';
 
 /** 'refused' if a node exits with 1 and a log that matches `cause`; otherwise what it did. */
 async function startUp(t, engine, cause, config = {}) {

@@ -4,12 +4,12 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defer } from './support/cleanup.js';
-import { until } from './support/index.js';
-import { redisTls, startRedis, startSentinel } from './support/redis.js';
+import { defer } from '../support/js/cleanup.js';
+import { until } from '../support/js/index.js';
+import { redisTls, startRedis, startSentinel } from '../support/js/redis.js';
 import {
   PATIENT, assertDelivers, startNode, untilDelivered, untilReadyIs,
-} from './support/redis_nodes.js';
+} from '../support/js/redis_nodes.js';
 
 const DEFAULT_IO_TIMEOUT_MS = 4000;
 

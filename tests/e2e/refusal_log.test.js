@@ -1,9 +1,9 @@
 // At the default level, the log names the cause of each refusal, abnormal close and failed recovery.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
-import { API_KEY, RECOVERY, openChannels, range, startServer } from './support/index.js';
-import { Opcode, frame, handshake } from './support/raw_socket.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { API_KEY, RECOVERY, openChannels, range, startServer } from '../support/js/index.js';
+import { Opcode, frame, handshake } from '../support/js/raw_socket.js';
 
 const logs = (server, fields, reason) =>
   server.logged((entry) =>

@@ -6,14 +6,14 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs
 import path from 'node:path';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { startBackend } from './support/backend.js';
-import { makeCertificate } from './support/certificates.js';
-import { connectOutcome } from './support/cluster.js';
+import { startBackend } from '../support/js/backend.js';
+import { makeCertificate } from '../support/js/certificates.js';
+import { connectOutcome } from '../support/js/cluster.js';
 import {
   API_KEY, Client, GYRE, LEEWAY_S, OPEN, Process, RECOVERY, defer, handshake, openChannels, range,
   signToken, startServer, tempDir, unixTime, until,
-} from './support/index.js';
-import { editConfig, put, reload } from './support/reloading.js';
+} from '../support/js/index.js';
+import { editConfig, put, reload } from '../support/js/reloading.js';
 
 async function apiStatus(server, key) {
   const options = { headers: { 'X-API-Key': key }, body: '{}' };

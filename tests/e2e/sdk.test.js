@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
   FORMATS, LEEWAY_S, RECOVERY, openChannels, range, signToken, startServer, unixTime, until,
-} from './support/index.js';
-import { SdkClient } from './support/sdk.js';
+} from '../support/js/index.js';
+import { SdkClient } from '../support/js/sdk.js';
 
 const DELTAS = { allowed_delta_types: ['fossil'], delta_publish: true };
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { SECRET, runGyre, signToken, startServer, tempDir } from './support/index.js';
+import { SECRET, runGyre, signToken, startServer, tempDir } from '../support/js/index.js';
 
 const REFERENCE = { client: { token: { hmac_secret_key: '${JWT_SECRET}' } } };
 

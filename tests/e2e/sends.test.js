@@ -1,7 +1,7 @@
 // The two ways in which a flush pass sends: through io_uring, and one call at a time.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { openChannels, range, startServer } from './support/index.js';
+import { openChannels, range, startServer } from '../support/js/index.js';
 
 const PADDING = 'x'.repeat(20_000);
 const COUNT = 400; // 8 MB: more than the kernel holds for a client that does not read.

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import {
   FORMATS, HISTORY, JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, signToken, startServer,
   until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 for (const format of FORMATS) {
   test(`${format}: a token's channels need no permission`, async (t) => {

@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   API_KEY, GYRE, Process, SECRET, defer, range, runGyre, signToken, startServer, tempDir, until,
-} from './support/index.js';
-import { Relay } from './support/relay.js';
+} from '../support/js/index.js';
+import { Relay } from '../support/js/relay.js';
 
 const CHANNELS = {
   channel: {

@@ -1,12 +1,12 @@
 // slow_consumer: latest, on real sockets.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   Client, THREADS, openChannels, range, signToken, startServer, until,
-} from './support/index.js';
-import { scrape } from './support/metrics.js';
-import { ALL_TRANSPORTS, EmulatedClient } from './support/streams.js';
+} from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const LATEST = { slow_consumer: 'latest' };
 const PADDING = 'x'.repeat(40_000);

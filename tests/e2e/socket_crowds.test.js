@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { Duplex } from 'node:stream';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
-import { rpcThrough, startBackend } from './support/backend.js';
-import { RawSocket, THREADS, openChannels, range, signToken, startServer, until } from './support/index.js';
-import { Opcode, frame } from './support/raw_socket.js';
-import { ALL_TRANSPORTS, EmulatedClient } from './support/streams.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { rpcThrough, startBackend } from '../support/js/backend.js';
+import { RawSocket, THREADS, openChannels, range, signToken, startServer, until } from '../support/js/index.js';
+import { Opcode, frame } from '../support/js/raw_socket.js';
+import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const own = makeCertificate({ type: 'rsa' });
 const TLS = { http_server: { tls: tlsOptions(own) } };

@@ -7,8 +7,8 @@ import { test } from 'node:test';
 import {
   JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, runGyre, signToken, startServer, tempDir,
   unixTime, until,
-} from './support/index.js';
-import { scrape, untilMetrics } from './support/metrics.js';
+} from '../support/js/index.js';
+import { scrape, untilMetrics } from '../support/js/metrics.js';
 
 const LARGE = 'x'.repeat(20_000);
 

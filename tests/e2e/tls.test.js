@@ -6,11 +6,11 @@ import { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from './support/certificates.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
   API_KEY, Client, RawSocket, THREADS, openChannels, range, runGyre, signToken, startServer,
   tempDir, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const root = makeCertificate({ name: 'root' });
 const own = makeCertificate({ issuer: root });

@@ -4,7 +4,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 import {
   FORMATS, HISTORY, checkCases, openChannels, signToken, startServer, unixTime,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const ann = { sub: 'ann' };
 const base64 = (value) => Buffer.from(JSON.stringify(value)).toString('base64');

@@ -4,10 +4,10 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { ADMIN, Admin } from './support/admin.js';
-import { untilReady } from './support/cluster.js';
-import { API_KEY, handshake, openChannels, runGyre, startServer } from './support/index.js';
-import { reload } from './support/reloading.js';
+import { ADMIN, Admin } from '../support/js/admin.js';
+import { untilReady } from '../support/js/cluster.js';
+import { API_KEY, handshake, openChannels, runGyre, startServer } from '../support/js/index.js';
+import { reload } from '../support/js/reloading.js';
 
 const STRANGER = '127.0.0.2';
 const ONLY_SELF = { trusted_networks: ['127.0.0.1'] };

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   Opcode, checkCases, frame, handshake, openChannels, signToken, startServer,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const CONNECT = JSON.stringify({ id: 1, connect: { token: signToken({ sub: 'ann' }) } });
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   THREADS, openChannels, range, signToken, startServer, takesAtLeast, until,
-} from './support/index.js';
+} from '../support/js/index.js';
 
 const FLUSH_MODES = {
   immediate: { max_messages_in_frame: 1 },

@@ -9,8 +9,8 @@
 
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
-#include "server/engine/memory_broker.hpp"
-#include "server/engine/memory_presence.hpp"
+#include "server/engine/memory/broker.hpp"
+#include "server/engine/memory/presence.hpp"
 #include "server/http/connections.hpp"
 #include "server/http/router.hpp"
 #include "server/hub/hub.hpp"

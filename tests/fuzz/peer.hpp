@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "proto/codec.hpp"
-#include "server/http/socket.hpp"
+#include "server/net/socket.hpp"
 #include "tests/fuzz/stepped_loop.hpp"
 
 namespace gyre::fuzz {

@@ -8,8 +8,8 @@
 
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
-#include "proto/utf8.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::fuzz {
 namespace {
@@ -71,7 +71,7 @@ void check_close_payload(std::string_view payload) {
   const bool defined = status >= 1000 && status <= 1014 && (status < 1004 || status > 1006);
   require(defined || (status >= 3000 && status <= 4999), "a close status is one that may be sent",
           std::to_string(status));
-  require(proto::is_utf8(payload), "a close reason is UTF-8", payload);
+  require(is_utf8(payload), "a close reason is UTF-8", payload);
 }
 
 void check_frames(std::string_view bytes) {
@@ -156,7 +156,7 @@ void check_transcript(std::string_view bytes, bool may_break_off) try {
 void check_json_body(std::string_view body) {
   proto::JsonReader json{body};
   while (json.skip() && !json.at_end()) continue;
-  require(json.ok() && proto::is_utf8(body), "a body is JSON", body);
+  require(json.ok() && is_utf8(body), "a body is JSON", body);
 }
 
 }  // namespace gyre::fuzz

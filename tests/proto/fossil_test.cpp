@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/utf8.hpp"
 #include "tests/proto/dice.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::proto::testing {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
-#include "proto/utf8.hpp"
 #include "tests/proto/dice.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::proto::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/base64.hpp"
-#include "proto/utf8.hpp"
 #include "tests/proto/dice.hpp"
+#include "util/base64.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::proto::testing {
 namespace {

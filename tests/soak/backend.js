@@ -1,7 +1,7 @@
 // @ts-check
 // The backend behind the proxies. It allows everything, when it answers.
-import { startBackend, verbatim } from '../e2e/support/backend.js';
-import { unixTime } from '../e2e/support/index.js';
+import { startBackend, verbatim } from '../support/js/backend.js';
+import { unixTime } from '../support/js/index.js';
 import { deck } from './run.js';
 
 const shortly = () => ({ expire_at: unixTime(2) });

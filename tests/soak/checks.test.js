@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { range } from '../e2e/support/index.js';
+import { range } from '../support/js/index.js';
 import { judge } from './flatness.js';
 import { Feed, Follower } from './follower.js';
 

@@ -1,9 +1,9 @@
 // @ts-check
 // One connection on any transport, which hands what it gets to its followers and keeps none of it.
-import { rebuild } from '../e2e/support/fossil.js';
-import { Client, signToken } from '../e2e/support/index.js';
-import { EmulatedClient } from '../e2e/support/streams.js';
-import { Changes } from '../e2e/support/waiting.js';
+import { rebuild } from '../support/js/fossil.js';
+import { Client, signToken } from '../support/js/index.js';
+import { EmulatedClient } from '../support/js/streams.js';
+import { Changes } from '../support/js/waiting.js';
 
 /**
  * @typedef {import('./follower.js').Follower} Follower

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { API_KEY, DEADLINE_MS } from '../e2e/support/index.js';
+import { API_KEY, DEADLINE_MS } from '../support/js/index.js';
 
 /**
  * One of the server's ports, with or without TLS. It stands in for the end-to-end tests' server,

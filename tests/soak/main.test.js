@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { DEADLINE_MS, GYRE, tempDir } from '../e2e/support/index.js';
+import { DEADLINE_MS, GYRE, tempDir } from '../support/js/index.js';
 
 const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
 const SHORT = ['--minutes=0.01', '--scale=0.2', '--seed=1', '--skip-memory'];

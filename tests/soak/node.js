@@ -1,11 +1,11 @@
 // @ts-check
 // The server under test: its configuration, its channels, and what it holds.
 import { readFileSync, readdirSync } from 'node:fs';
-import { rpcThrough } from '../e2e/support/backend.js';
-import { makeCertificate, tlsOptions } from '../e2e/support/certificates.js';
-import { JOIN_LEAVE, openChannels, startServer } from '../e2e/support/index.js';
-import { scrape } from '../e2e/support/metrics.js';
-import { ALL_TRANSPORTS } from '../e2e/support/streams.js';
+import { rpcThrough } from '../support/js/backend.js';
+import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { JOIN_LEAVE, openChannels, startServer } from '../support/js/index.js';
+import { scrape } from '../support/js/metrics.js';
+import { ALL_TRANSPORTS } from '../support/js/streams.js';
 import { Feed } from './follower.js';
 import { Listener } from './listener.js';
 

@@ -1,8 +1,8 @@
 // @ts-check
 // What a server's owners do to it: reloads, and calls that look at it.
 import assert from 'node:assert/strict';
-import { scrape } from '../e2e/support/metrics.js';
-import { editConfig, reload } from '../e2e/support/reloading.js';
+import { scrape } from '../support/js/metrics.js';
+import { editConfig, reload } from '../support/js/reloading.js';
 import { deck } from './run.js';
 
 /**

@@ -1,6 +1,6 @@
 // @ts-check
 // Each channel has one publisher, which waits for every acknowledgement, and for its readers.
-import { until } from '../e2e/support/index.js';
+import { until } from '../support/js/index.js';
 import { Connection, WAYS } from './connection.js';
 import { feedOf } from './node.js';
 

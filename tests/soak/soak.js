@@ -4,7 +4,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { Scope } from '../chaos/scope.js';
-import { DEADLINE_MS, until } from '../e2e/support/index.js';
+import { DEADLINE_MS, until } from '../support/js/index.js';
 import { startMoodyBackend } from './backend.js';
 import { judge } from './flatness.js';
 import { startNode } from './node.js';

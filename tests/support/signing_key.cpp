@@ -10,7 +10,7 @@
 #include <openssl/rsa.h>
 #include <openssl/x509v3.h>
 
-#include "proto/base64.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -135,7 +135,7 @@ std::string SigningKey::number(const char* name, int size) const {
   BIGNUM* raw = nullptr;
   require(EVP_PKEY_get_bn_param(key_.get(), name, &raw) == 1);
   const Owned<BIGNUM, BN_free> value{raw};
-  return proto::base64url_encode(to_bytes(raw, size));
+  return base64url_encode(to_bytes(raw, size));
 }
 
 std::string SigningKey::jwk(std::string_view members) const {
@@ -158,7 +158,7 @@ std::string SigningKey::jwk(std::string_view members) const {
     require(EVP_PKEY_get_raw_public_key(key_.get(), out(x), &size) == 1);
     add("kty", "OKP");
     add("crv", "Ed25519");
-    add("x", proto::base64url_encode(x));
+    add("x", base64url_encode(x));
   }
   return json + '}';
 }

@@ -2,7 +2,7 @@
 # `./dev coverage`. Sourced by ./dev.
 
 print_coverage() {
-  gcovr --root . -j "$JOBS" --filter '(config|medium|proto|queue|server|writer)/' \
+  gcovr --root . -j "$JOBS" --filter '(config|medium|proto|queue|server|util|writer)/' \
     --csv build/coverage/files.csv --txt build/coverage/files.txt build/coverage
   awk -F, 'NR > 1 && $2 > 0 {
              folder = $1; sub("/[^/]*$", "", folder)

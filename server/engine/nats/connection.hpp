@@ -12,8 +12,8 @@
 #include "server/engine/engine.hpp"
 #include "server/engine/nats/protocol.hpp"
 #include "server/engine/nats/servers.hpp"
-#include "server/http/client_connection.hpp"
-#include "server/http/client_resolver.hpp"
+#include "server/http_client/connection.hpp"
+#include "server/http_client/resolver.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre::nats {

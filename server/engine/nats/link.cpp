@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "config/ascii.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::nats {
 namespace {
@@ -216,7 +216,7 @@ void Link::on_closed(const std::string& reason) {
   probe_timer_.cancel();
   current_ = (current_ + 1) % servers_.size();
   failures_.push_back(reason);
-  set_trouble("NATS is unavailable: " + config::join(failures_, "; "));
+  set_trouble("NATS is unavailable: " + join(failures_, "; "));
 
   const bool all_tried = failures_.size() == servers_.size();
   if (all_tried) failures_.clear();

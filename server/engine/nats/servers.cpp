@@ -7,8 +7,8 @@
 #include <boost/url/grammar/ci_string.hpp>
 #include <boost/url/pct_string_view.hpp>
 
-#include "config/ascii.hpp"
-#include "server/http/url.hpp"
+#include "server/http_client/url.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::nats {
 namespace {
@@ -59,7 +59,7 @@ EngineResult<std::vector<Server>> parse_servers(std::string_view urls) {
   std::vector<Server> servers;
   while (!urls.empty()) {
     const std::size_t end = std::min(urls.find(','), urls.size());
-    const std::string_view url = config::trim(urls.substr(0, end));
+    const std::string_view url = trim(urls.substr(0, end));
     urls.remove_prefix(std::min(end + 1, urls.size()));
     if (url.empty()) continue;
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "server/http/client_connection.hpp"
-#include "server/http/client_resolver.hpp"
+#include "server/http_client/connection.hpp"
+#include "server/http_client/resolver.hpp"
 #include "server/runtime/asio_reactor.hpp"
 
 namespace gyre::redis {

@@ -13,7 +13,7 @@
 #include "config/config.hpp"
 #include "server/engine/redis/resp.hpp"
 #include "server/engine/redis/script.hpp"
-#include "server/http/tls_context.hpp"
+#include "server/net/tls_context.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre {

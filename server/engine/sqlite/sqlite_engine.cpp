@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "server/engine/event_codec.hpp"
-#include "server/engine/memory_broker.hpp"
+#include "server/engine/memory/broker.hpp"
 #include "server/engine/reports.hpp"
-#include "server/engine/sharded.hpp"
 #include "server/engine/sqlite/committer.hpp"
 #include "server/engine/stream_rules.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre::sqlite {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "config/config.hpp"
-#include "server/engine/memory_broker.hpp"
+#include "server/engine/memory/broker.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/clock.hpp"
 

@@ -11,12 +11,12 @@
 
 #include "server/engine/engine.hpp"
 #include "server/engine/reports.hpp"
-#include "server/engine/sharded.hpp"
 #include "server/engine/sqlite/database.hpp"
 #include "server/engine/sqlite/epochs.hpp"
 #include "server/engine/sqlite/sweep.hpp"
 #include "server/engine/sqlite/transaction.hpp"
 #include "server/engine/stream_rules.hpp"
+#include "util/sharded.hpp"
 
 namespace gyre::sqlite {
 

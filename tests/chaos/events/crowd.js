@@ -2,8 +2,8 @@
 // Browser tabs that open, reload and close, and so know the truth.
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** @typedef {Awaited<ReturnType<typeof import('../../e2e/support/index.js').startServer>>} Server */
-/** @typedef {import('../../e2e/support/client.js').Client} Client */
+/** @typedef {Awaited<ReturnType<typeof import('../../support/js/index.js').startServer>>} Server */
+/** @typedef {import('../../support/js/client.js').Client} Client */
 /** @typedef {{ user: string, channels: string[], open: boolean, client?: Client }} Tab */
 
 /** Each has one tab, which only ever reloads. */

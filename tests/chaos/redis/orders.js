@@ -4,7 +4,7 @@ import { BUSY_PLAIN_CHANNEL as CHANNEL } from '../traffic.js';
 
 /**
  * @typedef {import('../nodes.js').Node} Node
- * @typedef {import('../../e2e/support/client.js').Client} Client
+ * @typedef {import('../../support/js/client.js').Client} Client
  *
  * @typedef {object} Target A user with one connection, which neither reconnects nor resubscribes.
  * @property {string} user

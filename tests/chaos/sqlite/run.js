@@ -3,7 +3,7 @@
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { tempDir, until } from '../../e2e/support/index.js';
+import { tempDir, until } from '../../support/js/index.js';
 import { check } from '../checker.js';
 import { Dice } from '../dice.js';
 import { saveEvidence } from '../evidence.js';

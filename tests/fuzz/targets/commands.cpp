@@ -5,8 +5,8 @@
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
-#include "proto/utf8.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::fuzz {
 namespace {
@@ -67,7 +67,7 @@ void fuzz_commands(std::string_view input) {
     const auto check = [&](const auto& message) {
       check_round_trip(proto::Format::protobuf, message, true);
       check_round_trip(proto::Format::json, message,
-                       format == proto::Format::json && proto::is_utf8(input));
+                       format == proto::Format::json && is_utf8(input));
     };
     proto::CommandReader reader{format, input};
     for (proto::Command command; reader.next(command) == proto::ReadStatus::message;)

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "config/document.hpp"
 #include "config/load.hpp"
 #include "config/print.hpp"
+#include "config/sources/document.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace gyre::fuzz {

@@ -3,8 +3,8 @@
 #include "proto/fossil.hpp"
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
-#include "proto/utf8.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::fuzz {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 void check_delta(std::string_view base, std::string_view target) {
   const std::string delta = proto::create_delta(base, target);
   require(proto::apply_delta(base, delta) == target, "a delta gives its target", delta);
-  if (!proto::is_utf8(target)) return;
+  if (!is_utf8(target)) return;
   const std::optional<std::string> quoted = proto::to_json_string(delta);
   require(quoted && proto::parse_json_string(*quoted) == delta, "a delta of text survives JSON",
           delta);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "server/http/client_reply.hpp"
+#include "server/http_client/reply.hpp"
 #include "tests/fuzz/offline_node.hpp"
 #include "tests/fuzz/targets.hpp"
 

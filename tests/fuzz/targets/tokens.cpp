@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "proto/base64.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/token_verifier.hpp"
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/manual_clock.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::fuzz {
 namespace {
@@ -65,11 +65,11 @@ void fuzz_tokens(std::string_view input) {
   static const HmacKey key{"secret"};
   require(!by_secret.verify(input), "an unsigned token is refused");
 
-  std::string text = proto::base64url_encode(take_part(input));
+  std::string text = base64url_encode(take_part(input));
   const std::string_view claims = take_part(input);
-  text.append(".").append(proto::base64url_encode(claims));
+  text.append(".").append(base64url_encode(claims));
   const auto signed_with = [&](std::string_view signature) {
-    return text + '.' + proto::base64url_encode(signature);
+    return text + '.' + base64url_encode(signature);
   };
 
   std::string signature = key.sign(*Algorithm::find("HS256"), text);

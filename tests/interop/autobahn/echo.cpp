@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "server/http/http_connection.hpp"
-#include "server/http/listener.hpp"
+#include "server/net/listener.hpp"
 #include "server/runtime/loop_threads.hpp"
 #include "server/transport/deflate_offer.hpp"
 #include "server/transport/deflating_framing.hpp"

@@ -1,8 +1,8 @@
 // Every way in which Gyre is known to differ from Centrifugo on purpose: the subject, as
 // docs/from-centrifugo.md names it, a conversation that shows it, and how that turns out on each.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codecs } from '../../e2e/support/codecs.js';
-import { API_KEY, Opcode, Process, frame, handshake, tempDir } from '../../e2e/support/index.js';
+import { codecs } from '../../support/js/codecs.js';
+import { API_KEY, Opcode, Process, frame, handshake, tempDir } from '../../support/js/index.js';
 import { CLUSTER_DIFFERENCES } from './cluster_differences.js';
 import { HTTP_DIFFERENCES } from './http_differences.js';
 import { OPERATIONS_DIFFERENCES } from './operations_differences.js';

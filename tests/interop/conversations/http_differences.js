@@ -1,5 +1,5 @@
 // The entries of differences.js that concern origins and the syntax of HTTP requests.
-import { handshake } from '../../e2e/support/index.js';
+import { handshake } from '../../support/js/index.js';
 import { STANDARD } from './support/index.js';
 
 const STREAMS = { ...STANDARD, 'uni_sse.enabled': true, 'uni_http_stream.enabled': true };

@@ -1,7 +1,7 @@
 // /metrics after the same traffic: the same families, types, labels and buckets, and where a count
 // does not depend on timing or on a server's inner workings, the same count.
-import { until } from '../../e2e/support/index.js';
-import { Metrics } from '../../e2e/support/metrics.js';
+import { until } from '../../support/js/index.js';
+import { Metrics } from '../../support/js/metrics.js';
 import {
   ONE_WAY,
   OPEN,

@@ -1,6 +1,6 @@
 // The entries of differences.js that concern metrics, the admin routes and reloading.
 import { writeFileSync } from 'node:fs';
-import { API_KEY, tempDir, until } from '../../e2e/support/index.js';
+import { API_KEY, tempDir, until } from '../../support/js/index.js';
 import { STANDARD } from './support/index.js';
 import { launch } from './support/servers.js';
 

@@ -1,5 +1,5 @@
 // The entries of differences.js that concern proxies.
-import { until } from '../../e2e/support/index.js';
+import { until } from '../../support/js/index.js';
 import { HANG, OPEN, RECOVERY, namespaces, proxies, reply, unixTime } from './support/index.js';
 import { codeOf, configFile, outcomeOf } from './support/outcomes.js';
 

@@ -1,4 +1,4 @@
-import { until } from '../../e2e/support/index.js';
+import { until } from '../../support/js/index.js';
 import {
   OPEN,
   conversation,

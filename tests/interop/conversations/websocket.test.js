@@ -1,5 +1,5 @@
 import { deflateRawSync, constants } from 'node:zlib';
-import { Opcode, frame, handshake } from '../../e2e/support/index.js';
+import { Opcode, frame, handshake } from '../../support/js/index.js';
 import { STANDARD, conversation, signToken } from './support/index.js';
 import { headersOf } from './support/transcript.js';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { API_KEY, HISTORY, openChannels, startServer } from '../../e2e/support/index.js';
+import { API_KEY, HISTORY, openChannels, startServer } from '../../support/js/index.js';
 import { PYTHON, Program, SOURCES } from './support/programs.js';
 
 test('cent calls every method of the server API and understands the answers', async (t) => {

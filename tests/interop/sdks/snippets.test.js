@@ -5,7 +5,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
-import { API_KEY, signToken, startServer, tempDir } from '../../e2e/support/index.js';
+import { API_KEY, signToken, startServer, tempDir } from '../../support/js/index.js';
 import { JAVA, PYTHON, Program, ROOT, SOURCES } from './support/programs.js';
 
 const PAGE = readFileSync(`${ROOT}/docs/clients.md`, 'utf8');

@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { PATIENT, connectOutcome, crash, onNats } from '../../e2e/support/cluster.js';
-import { RECOVERY, openChannels, range, startServer, tempDir } from '../../e2e/support/index.js';
-import { TOPOLOGIES, startRedis } from '../../e2e/support/redis.js';
-import { tryStartServer } from '../../e2e/support/server.js';
+import { PATIENT, connectOutcome, crash, onNats } from '../../support/js/cluster.js';
+import { RECOVERY, openChannels, range, startServer, tempDir } from '../../support/js/index.js';
+import { TOPOLOGIES, startRedis } from '../../support/js/redis.js';
+import { tryStartServer } from '../../support/js/server.js';
 
 assert.ok(process.env.GYRE_OLD_BIN, 'GYRE_OLD_BIN must name a build of the last release');
 const OLD = { program: path.resolve(process.env.GYRE_OLD_BIN) };

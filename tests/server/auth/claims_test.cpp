@@ -27,8 +27,8 @@ TEST_F(Claims, TokenIsThreePartsOfUnpaddedBase64url) {
 
 TEST_F(Claims, HeaderFollowsRfc7515) {
   const auto with_header = [&](std::string_view header) {
-    const std::string text = proto::base64url_encode(header) + ".e30";
-    return connect(text + '.' + proto::base64url_encode(hmac("HS256", kSecret, text)));
+    const std::string text = base64url_encode(header) + ".e30";
+    return connect(text + '.' + base64url_encode(hmac("HS256", kSecret, text)));
   };
   for (const auto& [header, cause] : {std::pair{"[]", "JSON object"},
                                       {"null", "JSON object"},

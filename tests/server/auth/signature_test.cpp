@@ -43,7 +43,7 @@ TEST_F(Signatures, RsaPaddingIsThatOfTheHeader) {
 
   for (const auto& [stated, used] : {std::pair{"RS256", "PS256"}, {"PS256", "RS256"}}) {
     const std::string text = signed_text(stated, "{}");
-    const std::string token = text + '.' + proto::base64url_encode(key.sign(used, text));
+    const std::string token = text + '.' + base64url_encode(key.sign(used, text));
     EXPECT_TRUE(refused(connect(token), invalid, "does not match")) << stated;
   }
 }
@@ -163,9 +163,8 @@ TEST_F(Signatures, SubscriptionTokensInheritNothingOnceTheyHaveTheirOwnSettings)
 }
 
 TEST(TokenSigner, SignsAsAnyHs256LibraryDoes) {
-  const std::string text = proto::base64url_encode(R"({"alg":"HS256","typ":"JWT"})") + ".e30";
-  EXPECT_EQ(sign_token("{}", "key"),
-            text + '.' + proto::base64url_encode(hmac("HS256", "key", text)));
+  const std::string text = base64url_encode(R"({"alg":"HS256","typ":"JWT"})") + ".e30";
+  EXPECT_EQ(sign_token("{}", "key"), text + '.' + base64url_encode(hmac("HS256", "key", text)));
 }
 
 class TokenConfig : public VerifierFixture {

@@ -9,13 +9,13 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/base64.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
-#include "server/http/client.hpp"
+#include "server/http_client/client.hpp"
 #include "tests/support/manual_clock.hpp"
 #include "tests/support/mentions.hpp"
 #include "tests/support/signing_key.hpp"
+#include "util/base64.hpp"
 
 namespace gyre::testing {
 
@@ -47,13 +47,13 @@ inline std::string signed_text(std::string_view algorithm, std::string_view clai
                                std::string_view key_id = {}) {
   std::string header = R"({"alg":")" + std::string{algorithm};
   if (!key_id.empty()) header.append(R"(","kid":")").append(key_id);
-  return proto::base64url_encode(header + "\"}") + '.' + proto::base64url_encode(claims);
+  return base64url_encode(header + "\"}") + '.' + base64url_encode(claims);
 }
 
 inline std::string key_token(const SigningKey& key, std::string_view algorithm,
                              std::string_view claims = "{}", std::string_view key_id = {}) {
   const std::string text = signed_text(algorithm, claims, key_id);
-  return text + '.' + proto::base64url_encode(key.sign(algorithm, text));
+  return text + '.' + base64url_encode(key.sign(algorithm, text));
 }
 
 /// Every secret in these tests contains this, and no reason may.
@@ -62,7 +62,7 @@ inline constexpr std::string_view kSecret = "s3cr3t";
 inline std::string hmac_token(std::string_view claims, std::string_view secret = kSecret,
                               std::string_view algorithm = "HS256") {
   const std::string text = signed_text(algorithm, claims);
-  return text + '.' + proto::base64url_encode(hmac(algorithm, secret, text));
+  return text + '.' + base64url_encode(hmac(algorithm, secret, text));
 }
 
 /// A verifier that is made on first use, from `config` as the test has left it.

@@ -6,7 +6,7 @@
 #include "server/cluster/delivery_gate.hpp"
 #include "server/cluster/missed_orders.hpp"
 #include "server/cluster/pending_orders.hpp"
-#include "server/engine/memory_broker.hpp"
+#include "server/engine/memory/broker.hpp"
 #include "tests/server/cluster/test_cluster.hpp"
 
 namespace gyre::testing {

@@ -1,7 +1,7 @@
 gyre_library(server_process SOURCES server_process.cpp)
 
 gyre_test(redis
-  SOURCES redis_feed_window_test.cpp redis_names_test.cpp redis_reply_test.cpp redis_term_test.cpp
+  SOURCES redis/feed_window_test.cpp redis/names_test.cpp redis/reply_test.cpp redis/term_test.cpp
   LIBRARIES gyre::redis_engine)
 gyre_test(engine_contract CONCURRENT
   SOURCES contract_test.cpp redis_servers.cpp remote_contract_test.cpp remote_test_engine.cpp
@@ -9,7 +9,7 @@ gyre_test(engine_contract CONCURRENT
             PkgConfig::HIREDIS)
 gyre_test(event_codec SOURCES event_codec_test.cpp LIBRARIES gyre::engine)
 gyre_test(memory_engine CONCURRENT
-  SOURCES memory_limit_test.cpp memory_test.cpp paced_walk_test.cpp
+  SOURCES memory/limit_test.cpp memory/memory_test.cpp paced_walk_test.cpp
   LIBRARIES gyre::engine)
 
 add_subdirectory(nats)

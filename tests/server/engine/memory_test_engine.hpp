@@ -1,7 +1,7 @@
 #pragma once
 
-#include "server/engine/memory_broker.hpp"
-#include "server/engine/memory_presence.hpp"
+#include "server/engine/memory/broker.hpp"
+#include "server/engine/memory/presence.hpp"
 #include "tests/server/engine/engine_fixture.hpp"
 #include "tests/support/manual_clock.hpp"
 

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "server/engine/memory_presence.hpp"
+#include "server/engine/memory/presence.hpp"
 #include "server/engine/sqlite/sqlite_engine.hpp"
 #include "tests/server/engine/engine_fixture.hpp"
 #include "tests/support/manual_clock.hpp"

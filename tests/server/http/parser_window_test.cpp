@@ -8,8 +8,8 @@
 
 #include <gtest/gtest.h>
 
-#include "server/http/client_reply.hpp"
 #include "server/http/request_parser.hpp"
+#include "server/http_client/reply.hpp"
 
 namespace gyre::testing {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/engine/memory_broker.hpp"
+#include "server/engine/memory/broker.hpp"
 #include "server/hub/hub.hpp"
 #include "server/hub/subscriber.hpp"
 #include "tests/support/manual_loops.hpp"

@@ -7,10 +7,10 @@
 
 #include <gtest/gtest.h>
 
-#include "server/engines.hpp"
 #include "server/hub/hub.hpp"
 #include "server/metrics/instruments.hpp"
-#include "server/monitor.hpp"
+#include "server/node/engines.hpp"
+#include "server/node/monitor.hpp"
 #include "server/session/clients.hpp"
 #include "tests/support/manual_loops.hpp"
 

@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
-#include "server/engine/memory_broker.hpp"
-#include "server/engine/memory_presence.hpp"
+#include "server/engine/memory/broker.hpp"
+#include "server/engine/memory/presence.hpp"
 
 namespace gyre::testing {
 

@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/http/quota.hpp"
+#include "server/net/quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/loop.hpp"
 #include "server/transport/deflate.hpp"

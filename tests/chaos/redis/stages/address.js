@@ -1,5 +1,5 @@
 // @ts-check
-import { startSharded } from '../../../e2e/support/redis.js';
+import { startSharded } from '../../../support/js/redis.js';
 import { forEachNode, startRelay } from './stage.js';
 
 /** @typedef {import('./stage.js').RedisServer} RedisServer */

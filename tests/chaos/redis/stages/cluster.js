@@ -1,5 +1,5 @@
 // @ts-check
-import { startCluster } from '../../../e2e/support/redis.js';
+import { startCluster } from '../../../support/js/redis.js';
 import { BUSY_CHANNELS, QUIET_CHANNEL } from '../../traffic.js';
 import { NODES, killAhead } from './stage.js';
 

@@ -1,5 +1,5 @@
 // @ts-check
-import { startRedis } from '../../../e2e/support/redis.js';
+import { startRedis } from '../../../support/js/redis.js';
 import { BUSY_CHANNELS, BUSY_PLAIN_CHANNEL, plainChannel } from '../../traffic.js';
 import { NODES } from './stage.js';
 

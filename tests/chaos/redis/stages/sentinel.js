@@ -1,5 +1,5 @@
 // @ts-check
-import { ADMIN, startSentinel } from '../../../e2e/support/redis.js';
+import { ADMIN, startSentinel } from '../../../support/js/redis.js';
 import { NODES, forEachNode, killAhead, startRelay } from './stage.js';
 
 /**

@@ -1,5 +1,5 @@
 // @ts-check
-import { startRedis } from '../../../e2e/support/redis.js';
+import { startRedis } from '../../../support/js/redis.js';
 import { NODES, forEachNode } from './stage.js';
 
 /** @typedef {import('../trial.js').Trial} Trial */

@@ -1,10 +1,10 @@
 // @ts-check
 // What the arrangements of Redis have in common.
-import { ADMIN } from '../../../e2e/support/redis_server.js';
-import { Relay } from '../../../e2e/support/relay.js';
+import { ADMIN } from '../../../support/js/redis_server.js';
+import { Relay } from '../../../support/js/relay.js';
 
 /**
- * @typedef {import('../../../e2e/support/redis_server.js').RedisServer} RedisServer
+ * @typedef {import('../../../support/js/redis_server.js').RedisServer} RedisServer
  * @typedef {import('../trial.js').Trial} Trial
  *
  * @typedef {object} Stage Running Redis servers.

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
-import { closeServer } from '../../../e2e/support/cleanup.js';
+import { closeServer } from '../../../support/js/cleanup.js';
 import { parseIfJson } from './transcript.js';
 
 /** These say where a request went and in what pieces, not what it is. */

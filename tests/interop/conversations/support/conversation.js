@@ -1,6 +1,6 @@
 import { test } from 'node:test';
-import { defer } from '../../../e2e/support/index.js';
-import { startRedis } from '../../../e2e/support/redis.js';
+import { defer } from '../../../support/js/index.js';
+import { startRedis } from '../../../support/js/redis.js';
 import { Backend } from './backend.js';
 import { WEBSOCKET, configFor } from './links.js';
 import { PROGRAMS, startServer } from './servers.js';

@@ -1,4 +1,4 @@
-export { API_KEY, signToken, unixTime } from '../../../e2e/support/index.js';
+export { API_KEY, signToken, unixTime } from '../../../support/js/index.js';
 export { FAILURES, HANG, REFUSALS, reply } from './backend.js';
 export { conversation } from './conversation.js';
 export { EMULATED, ONE_WAY, TWO_WAY, WEBSOCKET } from './links.js';

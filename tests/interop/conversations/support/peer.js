@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { codecs } from '../../../e2e/support/codecs.js';
+import { codecs } from '../../../support/js/codecs.js';
 import { applyDelta } from './fossil.js';
 import { CARRIERS, createLink } from './links.js';
 import { headersOf } from './transcript.js';

@@ -1,5 +1,5 @@
 // Options that hand events to a conversation's Backend.
-import { DEADLINE_MS } from '../../../e2e/support/index.js';
+import { DEADLINE_MS } from '../../../support/js/index.js';
 
 const KEYS = {
   connect: 'client.proxy.connect',

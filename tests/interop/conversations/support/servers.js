@@ -12,7 +12,7 @@ import {
   defer,
   tempDir,
   until,
-} from '../../../e2e/support/index.js';
+} from '../../../support/js/index.js';
 
 const INSTALLED = new URL('../../../../build/centrifugo/v6.9.1/centrifugo', import.meta.url);
 

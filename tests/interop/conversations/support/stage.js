@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
-import { API_KEY, DEADLINE_MS, RawSocket, signToken, until } from '../../../e2e/support/index.js';
-import { Changes } from '../../../e2e/support/waiting.js';
+import { API_KEY, DEADLINE_MS, RawSocket, signToken, until } from '../../../support/js/index.js';
+import { Changes } from '../../../support/js/waiting.js';
 import { BARRIER, Peer } from './peer.js';
 import { Transcript, headersOf, parseIfJson } from './transcript.js';
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import http from 'node:http';
-import { LEEWAY_S, signToken, unixTime } from '../../../e2e/support/index.js';
+import { LEEWAY_S, signToken, unixTime } from '../../../support/js/index.js';
 
 /**
  * The backend that gives a user tokens, at /connection and /subscription.

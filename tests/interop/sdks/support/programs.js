@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Process, defer } from '../../../e2e/support/index.js';
+import { Process, defer } from '../../../support/js/index.js';
 
 export const ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
 export const SOURCES = path.join(ROOT, 'tests/interop/sdks');

@@ -6,8 +6,8 @@
 // listens, until the server ends the connection. It prints each event and result as a line.
 //
 // playStory() is everybody else: the backend, another user and the network.
-import { JOIN_LEAVE, RECOVERY, signToken, startServer, until } from '../../../e2e/support/index.js';
-import { Relay } from '../../../e2e/support/relay.js';
+import { JOIN_LEAVE, RECOVERY, signToken, startServer, until } from '../../../support/js/index.js';
+import { Relay } from '../../../support/js/relay.js';
 import { Issuer } from './issuer.js';
 import { Program } from './programs.js';
 

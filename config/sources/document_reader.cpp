@@ -1,0 +1,213 @@
+#include "config/sources/document_reader.hpp"
+
+#include <algorithm>
+
+#include "config/schema/assign.hpp"
+#include "config/schema/text.hpp"
+#include "config/sources/lookalikes.hpp"
+
+namespace gyre::config {
+namespace {
+
+using Kind = Value::Kind;
+
+std::string child_key(const std::string& parent, const std::string& name) {
+  return parent.empty() ? name : parent + '.' + name;
+}
+
+/// A list item's `name`, as written.
+std::string name_of(const Value& item) {
+  for (const Value& member : item.children) {
+    if (lower(member.key) == "name") return member.text;
+  }
+  return "";
+}
+
+bool is_section(const Options& options, const std::string& key) {
+  const std::string prefix = key + '.';
+  return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); }) ||
+         is_foreign_section(key);
+}
+
+/// The list that `key` is the older spelling of, if it is one: `rpc.method_override` is a map by
+/// method where `rpc.method_overrides` is a list.
+const Option* find_newer_form(const Options& options, const std::string& key) {
+  return key.ends_with(".method_override") ? find_option(options, key + 's') : nullptr;
+}
+
+/// After a slip in the syntax, a key can run on into its value, which may be a secret.
+std::string without_value(const std::string& key) {
+  return key.substr(0, key.find_first_of(":= "));
+}
+
+/// Many old keys, such as `admin` and `engine`, are the names of sections in v6.
+std::optional<NewPlace> new_place_if_old(const Options& options, const std::string& key,
+                                         const Value& value) {
+  std::optional<NewPlace> place = new_place_of(without_value(key));
+  if (!place) place = new_place_of_v1_key(without_value(key));
+  if (!place) return std::nullopt;
+  const bool is_written_as_section = value.kind == Kind::map || value.kind == Kind::null ||
+                                     value.text.find(':') != std::string::npos;
+  if (is_written_as_section && is_section(options, key)) return std::nullopt;
+  // A misplaced section, such as `tls` at the top level, is told key by key.
+  if (value.kind == Kind::map && place->key.ends_with(".enabled")) return std::nullopt;
+  return place;
+}
+
+}  // namespace
+
+void DocumentReader::read(const Options& options, const std::string& key, const Value& value) {
+  if (const Option* option = find_option(options, key)) {
+    if (is_first(key, value)) read_option(*option, value);
+  } else if (const Option* newer = find_newer_form(options, key)) {
+    if (is_first(key, value)) read_by_method(*newer, key, value);
+  } else if (const auto list = std::ranges::find(lists_, key, &NamedList::key);
+             list != lists_.end()) {
+    if (is_first(key, value) && !skipped_.contains(key)) read_named_list(*list, value);
+  } else if (const auto place = new_place_if_old(options, key, value)) {
+    read_old(without_value(key), *place, value);
+  } else if (value.kind == Kind::map) {
+    read_members(options, key, value);
+  } else if (is_foreign_key(key)) {
+    if (is_first(key, value)) read_foreign(key, value);
+  } else if (!key.empty() && !is_section(options, key)) {
+    unknown_.add_key(options, without_value(key), where(value));
+  } else if (value.kind != Kind::null) {
+    fail(key, value, key.empty() ? "the file is not a map of keys" : "is a section, not a value",
+         value.text.find(':') == std::string::npos
+             ? "give it keys with values"
+             : "give it keys with values; in YAML a space follows each colon");
+  }
+}
+
+void DocumentReader::read_option(const Option& option, const Value& written) {
+  const Value value = references_.expand(option, written, where(written));
+  if (foreign_.claims(option.key, value.text, where(value))) return;
+  const auto* records = std::get_if<Records>(&option.member);
+  if (records == nullptr) return assign(option, value, Syntax::document, where(value), report());
+  if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
+  if (filled_.contains(option.key)) {
+    if (value.children.empty()) return;
+    return fail(option.key, value, "is also given as method_override", "keep one of the two");
+  }
+  if (!value.children.empty()) filled_.insert(option.key);
+  report().set_origin(option.key, where(value));
+  records->reset(value.children.size());
+  for (std::size_t index = 0; index < value.children.size(); ++index) {
+    const std::string key = item_key(option.key, std::to_string(index));
+    read_members(records->item(index, key + '.'), key, value.children[index]);
+  }
+}
+
+void DocumentReader::read_foreign(const std::string& key, const Value& value) {
+  if (!value.is_container()) {
+    return foreign_.set(key, references_.expand_text(value.text), where(value));
+  }
+  // In an item that is switched off, a nested switch such as `tls.enabled` asks for nothing.
+  const auto disables = [this](const Value& member) {
+    return lower(member.key) == "enabled" && is_zero(references_.expand_text(member.text));
+  };
+  const bool is_off = std::ranges::any_of(value.children, disables);
+  for (const Value& child : value.children) {
+    if (is_off && !disables(child)) continue;
+    const std::string name = name_of(child);
+    read_foreign(value.kind == Kind::map
+                     ? child_key(key, lower(child.key))
+                     : item_key(key, name.empty() ? std::to_string(unnamed_++) : name),
+                 child);
+  }
+}
+
+void DocumentReader::read_members(const Options& options, const std::string& key,
+                                  const Value& map) {
+  report().set_origin(key, where(map));
+  std::map<std::string, int> lines;
+  for (const Value& member : map.children) {
+    const std::string name = lower(trim(member.key));
+    // The customary home of YAML anchors.
+    if (key.empty() && name.starts_with("x-")) continue;
+    if (const std::string_view lookalike = lookalike_in(name); !lookalike.empty()) {
+      fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
+    } else if (is_comment_key(name)) {
+      report().add({Severity::unknown, where(member), without_value(child_key(key, name)),
+                    "unknown key, ignored",
+                    "a real comment gets no warning, and JSON may have those too"});
+    } else if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
+      report_repeat(child_key(key, name), member, first->second);
+    } else {
+      read(options, child_key(key, name), member);
+    }
+  }
+}
+
+void DocumentReader::read_old(const std::string& key, const NewPlace& place, const Value& value) {
+  unknown_.add_old_key(key, place, source_, where(value));
+  if (value.kind != Kind::list) return;
+  for (const Value& item : value.children) {
+    const std::string section = item_key(key, name_of(item));
+    for (const Value& member : item.children) {
+      const std::string inner = child_key(section, lower(member.key));
+      if (const auto inner_place = new_place_of(inner)) read_old(inner, *inner_place, member);
+    }
+  }
+}
+
+void DocumentReader::read_by_method(const Option& newer, const std::string& key, Value map) {
+  map = references_.expand({key, Records{}}, map, where(map));
+  if (map.kind == Kind::null) return;
+  if (map.kind != Kind::map) return fail(key, map, "is not a map", "give each method its limit");
+  for (Value& limit : map.children) {
+    place(limit, "method", {.kind = Kind::string, .text = limit.key, .line = limit.line});
+  }
+  map.kind = Kind::list;
+  read_option(newer, map);
+}
+
+void DocumentReader::read_named_list(const NamedList& list, const Value& written) {
+  const Value value = references_.expand({list.key, Records{}}, written, where(written));
+  if (!is_list_of_maps(list.key, value, "write a list of maps, each with a name")) return;
+  if (!value.children.empty()) report().set_origin(list.key, where(value));
+  std::size_t index = list.names().size();
+  for (const Value& item : value.children) {
+    std::string& name = list.append();
+    const std::string own_key = item_key(list.key, references_.expand_text(name_of(item)));
+    Options options = list.item(index++, own_key + '.');
+    options.push_back({own_key + ".name", &name});
+    // A reader of its own, so that a repeated name is not also a repeat of each of its keys.
+    DocumentReader{source_, has_lines_, loaded_, foreign_, unknown_, references_}.read_members(
+        options, own_key, item);
+  }
+}
+
+bool DocumentReader::is_list_of_maps(const std::string& key, const Value& list,
+                                     const char* remedy) {
+  if (list.kind != Kind::list) {
+    if (list.kind != Kind::null) fail(key, list, "is not a list", remedy);
+    return false;
+  }
+  const auto stray =
+      std::ranges::find_if(list.children, [](const Value& item) { return item.kind != Kind::map; });
+  if (stray != list.children.end()) fail(key, *stray, "an item is not a map", remedy);
+  return stray == list.children.end();
+}
+
+bool DocumentReader::is_first(const std::string& key, const Value& value) {
+  const auto [first, fresh] = lines_.emplace(key, value.line);
+  if (!fresh) report_repeat(key, value, first->second);
+  return fresh;
+}
+
+void DocumentReader::report_repeat(const std::string& key, const Value& value, int first_line) {
+  fail(key, value, "is given twice, first on line " + std::to_string(first_line), "keep one");
+}
+
+void DocumentReader::fail(const std::string& key, const Value& value, std::string problem,
+                          std::string remedy) {
+  report().add({Severity::error, where(value), key, std::move(problem), std::move(remedy)});
+}
+
+std::string DocumentReader::where(const Value& value) const {
+  return has_lines_ ? source_ + ':' + std::to_string(value.line) : source_;
+}
+
+}  // namespace gyre::config

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/centrifugo/features.hpp"
+#include "config/load.hpp"
+#include "config/schema/options.hpp"
+#include "config/sources/document.hpp"
+#include "config/sources/references.hpp"
+#include "config/sources/unknown_keys.hpp"
+
+namespace gyre::config {
+
+/// Gives one document's values to the options that its keys name, reports the keys that are
+/// repeated, and hands on those that name no option. The document is the file, or the JSON in a
+/// variable.
+///
+/// Ownership: borrows `loaded`, `foreign`, `unknown` and `references`.
+class DocumentReader {
+ public:
+  DocumentReader(std::string source, bool has_lines, Loaded& loaded, ForeignSettings& foreign,
+                 UnknownKeys& unknown, References& references)
+      : source_{std::move(source)},
+        has_lines_{has_lines},
+        loaded_{loaded},
+        foreign_{foreign},
+        unknown_{unknown},
+        references_{references} {}
+
+  /// For a file whose list a variable replaces.
+  void skip(const NamedList& list) { skipped_.insert(list.key); }
+
+  /// `value` stands at `key`, which is empty for a document's root.
+  void read(const Options& options, const std::string& key, const Value& value);
+  void read_option(const Option& option, const Value& written);
+  void read_foreign(const std::string& key, const Value& value);
+
+ private:
+  void read_members(const Options& options, const std::string& key, const Value& map);
+  void read_old(const std::string& key, const NewPlace& place, const Value& value);
+  void read_by_method(const Option& newer, const std::string& key, Value map);
+  void read_named_list(const NamedList& list, const Value& written);
+  bool is_list_of_maps(const std::string& key, const Value& list, const char* remedy);
+  /// Nesting and dots can spell one key in several ways.
+  bool is_first(const std::string& key, const Value& value);
+
+  void report_repeat(const std::string& key, const Value& value, int first_line);
+  void fail(const std::string& key, const Value& value, std::string problem, std::string remedy);
+  std::string where(const Value& value) const;
+  Report& report() { return loaded_.report; }
+
+  std::string source_;
+  bool has_lines_;
+  Loaded& loaded_;
+  ForeignSettings& foreign_;
+  UnknownKeys& unknown_;
+  References& references_;
+  std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
+  std::set<std::string> skipped_;
+  std::set<std::string> filled_;  // The Records that have been given items.
+  std::map<std::string, int> lines_;
+  int unnamed_ = 0;
+};
+
+}  // namespace gyre::config

@@ -1,0 +1,209 @@
+#include "server/http_client/client.hpp"
+
+#include <optional>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "server/http_client/connection.hpp"
+#include "server/http_client/pool.hpp"
+#include "server/http_client/reply.hpp"
+#include "server/http_client/request.hpp"
+#include "server/http_client/resolver.hpp"
+
+namespace gyre {
+namespace {
+
+namespace asio = boost::asio;
+using Outcome = ClientConnection::Outcome;
+
+constexpr int kMaxRedirects = 5;
+
+/// What the calls of one client share. It lasts until the client and all of them are gone.
+struct Shared {
+  explicit Shared(asio::io_context& io)
+      : context{io},
+        resolver{clock, [&io](std::function<void()> task) { asio::post(io, std::move(task)); }} {}
+
+  asio::io_context& context;
+  SystemClock clock;
+  Resolver resolver;
+  ConnectionPool pool;
+};
+
+/// One call, with its redirects. Whatever fails, a request is never written a second time: the
+/// backend may have acted on it. The wait for its deadline keeps the call alive.
+class Call : public std::enable_shared_from_this<Call> {
+ public:
+  Call(std::shared_ptr<Shared> shared, HttpClient::Request request,
+       Completion<HttpClient::Result> done)
+      : shared_{std::move(shared)},
+        request_{std::move(request)},
+        done_{std::move(done)},
+        deadline_{shared_->context, request_.timeout} {}
+
+  void start() {
+    deadline_.async_wait([self = shared_from_this()](boost::system::error_code /*error*/) {
+      if (self->done_) self->on_deadline();
+    });
+    find_connection();
+  }
+
+ private:
+  /// Goes on to `step` if the operation succeeds and the call has not ended meanwhile.
+  ClientConnection::Callback then(void (Call::*step)(std::size_t)) {
+    return [self = shared_from_this(), step](const Outcome& outcome) {
+      if (!self->done_) return;
+      if (!outcome) return self->fail(outcome.error().message);
+      (self.get()->*step)(*outcome);
+    };
+  }
+
+  void on_deadline() {
+    const auto limit = std::chrono::duration_cast<std::chrono::milliseconds>(request_.timeout);
+    fail("timed out after " + std::to_string(limit.count()) + " ms");
+  }
+
+  void find_connection() {
+    auto prepared = prepare_request(request_);
+    if (!prepared) {
+      prepared.error().invalid_request = true;
+      return finish(std::move(prepared.error()));
+    }
+    outgoing_ = std::move(*prepared);
+
+    connection_ = shared_->pool.take(outgoing_.origin);
+    if (connection_) return write();
+
+    activity_ = "resolving the host name";
+    const auto waiter = std::make_shared<Resolver::Waiter::element_type>(
+        [this](const Resolver::Answer& answer) { on_resolved(answer); });
+    waiter_ = waiter;
+    shared_->resolver.resolve(outgoing_.origin.host, waiter);
+  }
+
+  void on_resolved(const Resolver::Answer& answer) {
+    if (!answer) return fail(answer.error().message);
+    activity_ = "connecting";
+    connection_ = make_client_connection(shared_->context);
+    connection_->connect(*answer, outgoing_.origin.port, then(&Call::on_connected));
+  }
+
+  void on_connected(std::size_t /*size*/) {
+    if (!outgoing_.origin.secure) return write();
+    activity_ = "negotiating TLS";
+    connection_->start_tls(request_.tls ? request_.tls : system_tls_context(),
+                           outgoing_.origin.host, then(&Call::on_secured));
+  }
+
+  void on_secured(std::size_t /*size*/) { write(); }
+
+  void write() {
+    activity_ = "sending the request";
+    connection_->write(outgoing_.bytes, then(&Call::on_written));
+  }
+
+  void on_written(std::size_t /*size*/) {
+    activity_ = "reading the reply";
+    reply_.emplace(request_);
+    read();
+  }
+
+  void read() { connection_->read(reply_->prepare(), then(&Call::on_read)); }
+
+  void on_read(std::size_t size) {
+    const ReplyReader::Outcome progress = reply_->commit(size);
+    if (!progress) return fail(progress.error().message, progress.error().too_large);
+    if (*progress == ReplyReader::Progress::need_more) return read();
+
+    if (const Duration limit = reply_->keep_alive(); limit > Duration::zero()) {
+      shared_->pool.put(outgoing_.origin, connection_, limit);
+    }
+    connection_.reset();
+    HttpClient::Response response = reply_->take();
+    if (reply_->location().empty() || !may_follow_redirect(request_, response.status)) {
+      return finish(std::move(response));
+    }
+    follow(reply_->location());
+  }
+
+  void follow(std::string_view location) {
+    activity_ = "following a redirect";
+    if (++redirects_ > kMaxRedirects) return fail("too many redirects");
+    if (auto error = redirect_request(request_, location)) return fail(error->message);
+    find_connection();
+  }
+
+  void fail(const std::string& what, bool too_large = false) {
+    finish(HttpClient::Error{what + " while " + activity_, too_large});
+  }
+
+  void finish(HttpClient::Result result) {
+    deadline_.cancel();
+    waiter_.reset();
+    if (connection_) connection_->close();
+    std::exchange(done_, nullptr)(std::move(result));
+  }
+
+  std::shared_ptr<Shared> shared_;
+  HttpClient::Request request_;
+  Completion<HttpClient::Result> done_;  // Empty once the call has ended.
+  PreparedRequest outgoing_;
+  int redirects_ = 0;
+  const char* activity_ = "starting";
+
+  asio::steady_timer deadline_;
+  Resolver::Waiter waiter_;
+  std::shared_ptr<ClientConnection> connection_;
+  std::optional<ReplyReader> reply_;
+};
+
+class AsyncClient final : public HttpClient {
+ public:
+  explicit AsyncClient(asio::io_context& context) : shared_{std::make_shared<Shared>(context)} {}
+  AsyncClient(const AsyncClient&) = delete;
+  AsyncClient& operator=(const AsyncClient&) = delete;
+
+  ~AsyncClient() override {
+    shared_->resolver.stop();
+    // The idle connections must be closed on the context's thread.
+    asio::io_context& context = shared_->context;
+    asio::post(context, [shared = std::move(shared_)] {});
+  }
+
+  void send(Request request, Completion<Result> done) override {
+    auto call = std::make_shared<Call>(shared_, std::move(request), std::move(done));
+    asio::post(shared_->context, [call = std::move(call)] { call->start(); });
+  }
+
+  void limit_idle_connections(std::size_t count) override { shared_->pool.set_limit(count); }
+
+ private:
+  std::shared_ptr<Shared> shared_;
+};
+
+class BlockingClient final : public HttpClient {
+ public:
+  void send(Request request, Completion<Result> done) override {
+    asio::io_context context{1};
+    AsyncClient client{context};
+    client.send(std::move(request), [&](Result result) {
+      context.stop();
+      done(std::move(result));
+    });
+    context.run();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<HttpClient> make_http_client(asio::io_context& context) {
+  return std::make_unique<AsyncClient>(context);
+}
+
+std::unique_ptr<HttpClient> make_blocking_http_client() {
+  return std::make_unique<BlockingClient>();
+}
+
+}  // namespace gyre

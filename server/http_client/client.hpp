@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/net/tls_context.hpp"
+#include "server/runtime/clock.hpp"
+#include "server/runtime/completion.hpp"
+#include "util/expected.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace gyre {
+
+/// Makes the calls that the server itself starts, over HTTP or HTTPS.
+///
+/// Threads: any.
+class HttpClient {
+ public:
+  using Headers = std::vector<std::pair<std::string, std::string>>;
+
+  struct Request {
+    std::string method = "GET";
+    /// A user and password in it are sent as Basic authorization, unless `headers` has its own.
+    std::string url;
+    Headers headers;
+    std::string body;
+    /// For the whole call: name resolution, connecting, redirects and the reply's last byte.
+    Duration timeout = std::chrono::seconds{1};
+    std::size_t max_body_size = std::size_t{1} << 20;
+    /// A reply whose status is not 200 ends the call with its head, and has no body.
+    bool skip_error_body = false;
+    /// A redirect that is not followed is the call's reply. One that would change the method, as
+    /// 301, 302 and 303 do to a POST, never is.
+    bool follow_redirects = true;
+    TlsContext tls;  ///< From make_dial_context(). Null: the system's roots.
+  };
+
+  struct Response {
+    int status = 0;
+    Headers headers;
+    std::string body;
+
+    /// The first value under this name, in any letter case; empty if there is none.
+    std::string_view header(const char* name) const;
+  };
+
+  /// The call got no whole reply. The message never holds the URL's credentials or query.
+  struct Error {
+    std::string message;
+    bool too_large = false;        ///< The reply's body is over `max_body_size`.
+    bool invalid_request = false;  ///< Its URL, method or a header cannot be sent.
+  };
+
+  using Result = Expected<Response, Error>;
+
+  virtual ~HttpClient() = default;
+
+  virtual void send(Request request, Completion<Result> done) = 0;
+
+  /// Bounds the idle connections that it keeps for all origins together. On the context's thread,
+  /// or before that runs.
+  virtual void limit_idle_connections(std::size_t /*count*/) {}
+};
+
+/// A client whose calls run and complete on `context`, and never block it. It keeps up to 256 idle
+/// connections for each origin and TLS context, and never sends a request twice. A call follows up
+/// to five redirects, but not from HTTPS to HTTP.
+///
+/// Threads: one thread runs `context`.
+/// Ownership: `context` must outlive the client. Calls in flight outlive the client and end by
+/// their timeout; those that `context` is destroyed with are dropped without completing.
+std::unique_ptr<HttpClient> make_http_client(boost::asio::io_context& context);
+
+/// The same for command-line tools: send() returns once it has completed the call.
+std::unique_ptr<HttpClient> make_blocking_http_client();
+
+/// Whether `url` is an absolute http or https URL with a host and a usable port.
+bool is_http_url(std::string_view url);
+
+/// `url` without its user, password and query, for messages.
+std::string redact_url(std::string_view url);
+
+}  // namespace gyre

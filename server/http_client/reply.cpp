@@ -1,0 +1,150 @@
+#include "server/http_client/reply.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <optional>
+
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include "server/http/parser_window.hpp"
+
+namespace gyre {
+namespace {
+
+namespace http = boost::beast::http;
+using boost::system::error_code;
+
+constexpr std::size_t kReadSize = 16 * 1024;
+
+// A request that crosses the backend's own closing of an idle connection is lost, and cannot be
+// sent again. So we close first: many servers do after five seconds, and some say when they will.
+constexpr Duration kUsualIdleTime = std::chrono::seconds{4};
+constexpr Duration kLongestIdleTime = std::chrono::seconds{60};
+
+Duration idle_time(std::string_view keep_alive) {
+  constexpr std::string_view kTimeout = "timeout=";
+  const std::size_t at = keep_alive.find(kTimeout);
+  if (at == std::string_view::npos) return kUsualIdleTime;
+  const std::string digits{keep_alive.substr(at + kTimeout.size())};
+  unsigned seconds = 0;
+  if (std::from_chars(digits.data(), digits.data() + digits.size(), seconds).ec != std::errc{}) {
+    return kUsualIdleTime;
+  }
+  return std::min(Duration{std::chrono::seconds{seconds}} / 4 * 3, kLongestIdleTime);
+}
+
+bool is_redirect(unsigned status) {
+  return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
+}
+
+}  // namespace
+
+struct ReplyReader::Parser {
+  void expect_reply() {
+    beast.emplace();
+    window = {};
+    beast->header_limit(ParserWindow::kBytes);
+    // Whether the body counts is known only once the head has been read.
+    beast->body_limit(std::numeric_limits<std::uint64_t>::max());
+    beast->skip(answers_head);
+  }
+
+  error_code parse() {
+    error_code error;
+    while (!error && !beast->is_done() && !is_too_large()) {
+      const std::string_view offer =
+          window.offer(*beast, {static_cast<const char*>(input.data().data()), input.size()});
+      if (offer.empty()) break;
+      const std::size_t used = beast->put(boost::asio::buffer(offer.data(), offer.size()), error);
+      window.advance(used);
+      input.consume(used);
+      const bool interim = beast->is_done() && beast->get().result_int() < 200;
+      if (interim) expect_reply();
+    }
+    if (error != http::error::need_more) return error;
+    return window.is_full(input.size()) ? error_code{http::error::header_limit} : error_code{};
+  }
+
+  error_code finish() {
+    error_code error;
+    if (beast->is_header_done()) beast->put_eof(error);
+    return error;
+  }
+
+  bool is_too_large() const {
+    if (!beast->is_header_done()) return false;
+    const std::uint64_t promised = beast->is_done() ? 0 : beast->content_length().value_or(0);
+    return std::max<std::uint64_t>(promised, beast->get().body().size()) > max_body_size;
+  }
+
+  std::string_view location() const {
+    const auto value = beast->get()[http::field::location];
+    return is_redirect(beast->get().result_int()) ? std::string_view{value.data(), value.size()}
+                                                  : std::string_view{};
+  }
+
+  bool head_is_enough() const {
+    return beast->is_header_done() &&
+           (!location().empty() || (skip_error_body && beast->get().result_int() != 200));
+  }
+
+  bool answers_head;
+  bool skip_error_body;
+  std::size_t max_body_size;
+  boost::beast::flat_buffer input;
+  std::optional<http::response_parser<http::string_body>> beast;
+  ParserWindow window;
+};
+
+ReplyReader::ReplyReader(const HttpClient::Request& request)
+    : parser_{
+          new Parser{request.method == "HEAD", request.skip_error_body, request.max_body_size}} {
+  parser_->expect_reply();
+}
+
+ReplyReader::~ReplyReader() = default;
+
+std::span<char> ReplyReader::prepare() {
+  return {static_cast<char*>(parser_->input.prepare(kReadSize).data()), kReadSize};
+}
+
+ReplyReader::Outcome ReplyReader::commit(std::size_t size) {
+  parser_->input.commit(size);
+  // An unwanted body is parsed as far as it came with the head: if that is all of it, the
+  // connection can be kept.
+  const error_code error = size == 0 ? parser_->finish() : parser_->parse();
+  if (parser_->head_is_enough()) return Progress::done;
+  if (parser_->is_too_large()) {
+    return HttpClient::Error{
+        "the body is larger than " + std::to_string(parser_->max_body_size) + " bytes", true};
+  }
+  if (size == 0 && !parser_->beast->is_done())
+    return HttpClient::Error{"the connection was closed"};
+  if (error) return HttpClient::Error{error.message()};
+  return parser_->beast->is_done() ? Progress::done : Progress::need_more;
+}
+
+std::string_view ReplyReader::location() const { return parser_->location(); }
+
+Duration ReplyReader::keep_alive() const {
+  const auto& beast = *parser_->beast;
+  // Bytes past the reply's end would be taken for the start of the next.
+  if (!beast.is_done() || !beast.keep_alive() || parser_->input.size() > 0) return {};
+  // The framing of such a reply counts as faulty (RFC 9112, 6.1).
+  if (beast.get().version() < 11 && beast.chunked()) return {};
+  const auto hint = beast.get()[http::field::keep_alive];
+  return idle_time({hint.data(), hint.size()});
+}
+
+HttpClient::Response ReplyReader::take() {
+  auto& reply = parser_->beast->get();
+  HttpClient::Response response{.status = static_cast<int>(reply.result_int())};
+  if (!parser_->head_is_enough()) response.body = std::move(reply.body());
+  for (const auto& field : reply) response.headers.emplace_back(field.name_string(), field.value());
+  return response;
+}
+
+}  // namespace gyre

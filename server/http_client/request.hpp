@@ -1,0 +1,40 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "server/http_client/client.hpp"
+
+/// The part of the HTTP client that needs no socket.
+namespace gyre {
+
+/// Requests of one origin may share a connection.
+struct Origin {
+  bool secure = false;
+  std::string host;  ///< A name, or an address without brackets.
+  std::uint16_t port = 0;
+  TlsContext tls;  ///< One caller's trust and certificate are not another's.
+
+  auto operator<=>(const Origin&) const = default;
+};
+
+struct PreparedRequest {
+  Origin origin;
+  std::string bytes;  ///< The whole HTTP/1.1 message.
+};
+
+/// Fails for a bad URL, and for a method or header that would change the message's framing.
+Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::Request& request);
+
+/// Whether the request wants redirects followed, and one with this status keeps its method.
+bool may_follow_redirect(const HttpClient::Request& request, int status);
+
+/// Points `request` at a reply's `location`. Headers may be secrets, so only the body's type goes
+/// along to another origin. The TLS settings, with any client certificate, stay with their host.
+[[nodiscard]] std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request,
+                                                                std::string_view location);
+
+}  // namespace gyre

@@ -1,0 +1,93 @@
+#include "server/net/connection_budget.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "server/metrics/series.hpp"
+#include "server/net/socket.hpp"
+#include "server/runtime/log_by_cause.hpp"
+
+namespace gyre {
+namespace {
+
+void log_eviction(std::string_view reason) {
+  static log::ThrottledByCause dropped{"connection dropped"};
+  dropped.write(log::Level::info, reason, {{"reason", reason}});
+}
+
+void report_pending_limit() {
+  metrics::pending_refusals.at("request").add();
+  log_eviction("the node is at client.pending_connection_limit, and it was the oldest");
+}
+
+void report_input_limit() {
+  metrics::overload_refusals.at("input").add();
+  log_eviction("unfinished input has used up its share of memory, and this was the oldest");
+}
+
+void report_socket_limit() {
+  metrics::overload_refusals.at("sockets").add();
+  log_eviction("the node has all the sockets that its limits allow, and this was the oldest");
+}
+
+}  // namespace
+
+bool ConnectionBudget::Reservation::grow_to(std::size_t bytes) {
+  if (bytes <= std::max(bytes_, kUncountedBytes)) return true;
+  const std::size_t added = bytes - bytes_;
+  const std::size_t total = budget_.body_bytes_ += added;
+  // A request that is alone is bounded only by its route's limit.
+  if (total > std::max<std::size_t>(budget_.max_body_bytes_, bytes)) {
+    budget_.body_bytes_ -= added;
+    metrics::overload_refusals.at("api_bodies").add();
+    return false;
+  }
+  bytes_ = bytes;
+  return true;
+}
+
+void ConnectionBudget::Reservation::release() {
+  if (bytes_ > 0) budget_.body_bytes_ -= std::exchange(bytes_, 0);
+}
+
+ConnectionBudget::Local::Local()
+    : sockets{Quota{report_pending_limit}, Quota{report_pending_limit}, Quota{}, Quota{}},
+      input{report_input_limit} {}
+
+void ConnectionBudget::set_limits(const Loop& loop, const ConnectionLimits& limits) {
+  const auto part_of = [this](std::size_t total) {
+    return (total + locals_.size() - 1) / locals_.size();
+  };
+  Local& local = locals_[loop.index()];
+  for (const Kind kind : {Kind::pending, Kind::pending_internal}) {
+    local.sockets[static_cast<std::size_t>(kind)].set_limit(part_of(limits.pending));
+  }
+  local.input.set_limit(part_of(limits.input_bytes));
+  local.max_sockets = limits.clients + limits.reserve;
+  // Without this, a loop that happens to have few such sockets would close each one at once.
+  local.spared_sockets =
+      std::max<std::size_t>(limits.reserve / locals_.size() / local.sockets.size(), 1);
+  max_clients_ = limits.clients;
+  max_body_bytes_ = limits.api_body_bytes;
+}
+
+void ConnectionBudget::list_socket(const Loop& loop, Kind kind, Quota::Claim& claim) {
+  Local& local = locals_[loop.index()];
+  claim.release();
+  claim.hold(local.sockets[static_cast<std::size_t>(kind)], 1);
+  if (accepted_socket_count() <= local.max_sockets) return;
+
+  Quota& most_numerous = *std::ranges::max_element(local.sockets, {}, &Quota::used);
+  if (most_numerous.used() <= local.spared_sockets) return;
+  report_socket_limit();
+  most_numerous.evict_oldest();
+}
+
+HttpResponse ConnectionBudget::refusal(std::string_view reason) {
+  HttpResponse response = HttpResponse::text(503, std::string{reason} + '\n');
+  response.headers = {{"Retry-After", "1"}, {"Connection", "close"}};
+  return response;
+}
+
+}  // namespace gyre

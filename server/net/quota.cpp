@@ -1,0 +1,36 @@
+#include "server/net/quota.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre {
+
+void Quota::Claim::hold(Quota& quota, std::size_t amount) {
+  if (quota_ != &quota) {
+    release();
+    quota_ = &quota;
+    quota.claims_.push_back(*this);
+  }
+  amount = std::min(amount, std::max<std::size_t>(quota.limit_ / kLeastClaims, 1));
+  quota.used_ = quota.used_ - std::exchange(amount_, amount) + amount;
+
+  while (quota.used_ > quota.limit_ && quota.used_ > amount_) {
+    auto oldest = quota.claims_.begin();
+    if (&*oldest == this) ++oldest;
+    if (quota.report_ != nullptr) quota.report_();
+    evict(*oldest);
+  }
+}
+
+void Quota::Claim::release() {
+  if (quota_ == nullptr) return;
+  std::exchange(quota_, nullptr)->used_ -= std::exchange(amount_, 0);
+  unlink();
+}
+
+void Quota::evict(Claim& claim) {
+  claim.release();
+  claim.on_evicted_();
+}
+
+}  // namespace gyre

@@ -1,0 +1,313 @@
+#include "server/net/tls_socket.hpp"
+
+#include <algorithm>
+#include <new>
+#include <string>
+#include <utility>
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "server/metrics/series.hpp"
+#include "server/net/connection_budget.hpp"
+#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/loop.hpp"
+
+namespace gyre {
+namespace {
+
+// Plaintext encrypted at a time, and so about the most ciphertext that a blocked socket keeps.
+constexpr std::size_t kSliceBytes = std::size_t{64} << 10;
+// More than this is waiting only if the peer provokes answers from TLS itself and reads none.
+constexpr std::size_t kMaxUnsentBytes = kSliceBytes + (std::size_t{16} << 10);
+constexpr std::size_t kBulkReadBytes = 4096;
+constexpr std::size_t kMaxRecordBytes = SSL3_RT_MAX_PACKET_SIZE;
+constexpr std::size_t kReadsForRecord = kMaxRecordBytes / kBulkReadBytes + 1;
+// More than this may hold many of TLS's own messages, so decrypting it is not short work.
+constexpr std::size_t kShortReadBytes = 512;
+
+// What OpenSSL has written during the call in progress.
+thread_local std::string ciphertext;
+
+void release(std::string& text) { std::string{}.swap(text); }
+
+// OpenSSL never touches the socket: its BIO reads `unread_` and appends to `ciphertext`.
+class TlsSocket final : public Socket, private Socket::Listener, private HandshakeQueue::Handshake {
+ public:
+  TlsSocket(std::shared_ptr<HandshakeQueue> handshakes, Quota& unfinished_input, TlsContext context,
+            std::unique_ptr<Socket> inner)
+      : loop_{handshakes->loop()},
+        unfinished_input_{unfinished_input},
+        inner_{std::move(inner)},
+        context_{std::move(context)},
+        handshake_{std::make_unique<HandshakeQueue::Entry>(std::move(handshakes),
+                                                           static_cast<Handshake&>(*this))} {
+    inner_->set_listener(*this);
+  }
+
+  void read(std::span<char> buffer) override {
+    buffer_ = buffer;
+    starved_ ? read_ciphertext() : loop_.defer(decrypt_);
+  }
+
+  std::size_t read_now(std::span<char> buffer) override {
+    return handshake_ ? 0 : decrypt_into(buffer, kReadsForRecord);
+  }
+
+  std::optional<std::size_t> write(std::string_view bytes) override {
+    if (handshake_) return std::nullopt;  // OpenSSL would take its next step, out of turn.
+    std::size_t taken = 0;
+    while (!broken_) {
+      const std::size_t before = unsent_.size();
+      transmit();
+      // Plaintext counts as taken only as its ciphertext leaves, the last byte with the last. So
+      // the caller sees progress, and keeps calling until nothing is left here.
+      const std::size_t sent = before - std::min(before, unsent_.size());
+      const std::size_t credit =
+          unsent_.empty() ? owed_ : std::min(sent, std::max<std::size_t>(owed_, 1) - 1);
+      owed_ -= credit;
+      taken += credit;
+      if (broken_) break;
+      if (!unsent_.empty() || taken == bytes.size()) return taken;
+
+      owed_ = std::min(bytes.size() - taken, kSliceBytes);
+      // OpenSSL allows no I/O after a fatal error.
+      broken_ = failed_ || SSL_write(ssl_.get(), &bytes[taken], static_cast<int>(owed_)) <= 0;
+    }
+    ERR_clear_error();
+    ciphertext.clear();
+    return std::nullopt;
+  }
+
+  void await_writable() override {
+    caller_awaits_ = true;
+    await_inner();
+  }
+
+  void keep_buffer_short(bool on) override { inner_->keep_buffer_short(on); }
+
+  std::size_t withheld_room() const override { return inner_->withheld_room(); }
+  std::size_t buffered_bytes() const override { return unsent_.size(); }
+
+  void finish_writing() override {
+    if (!failed_ && !broken_ && !handshake_) SSL_shutdown(ssl_.get());
+    transmit();
+    inner_->finish_writing();
+  }
+
+  void read_next_as_newcomer() override { inner_->read_next_as_newcomer(); }
+  bool peer_left() const override { return inner_->peer_left(); }
+  std::string peer_address() const override { return inner_->peer_address(); }
+  bool is_encrypted() const override { return true; }
+
+ private:
+  static const BIO_METHOD* bio_method() {
+    static const BIO_METHOD* const method = [] {
+      BIO_METHOD* made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "gyre");
+      BIO_meth_set_write(made, [](BIO*, const char* bytes, int size) {
+        ciphertext.append(bytes, static_cast<std::size_t>(size));
+        return size;
+      });
+      BIO_meth_set_read(made, [](BIO* bio, char* buffer, int size) {
+        std::string_view& unread = static_cast<TlsSocket*>(BIO_get_data(bio))->unread_;
+        const std::size_t copied = unread.copy(buffer, static_cast<std::size_t>(size));
+        unread.remove_prefix(copied);
+        BIO_clear_retry_flags(bio);
+        if (copied == 0) BIO_set_retry_read(bio);
+        return copied == 0 ? -1 : static_cast<int>(copied);
+      });
+      BIO_meth_set_ctrl(
+          made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+      return made;
+    }();
+    return method;
+  }
+
+  // The caller's buffer serves for the ciphertext too, so waiting needs none of ours. But once a
+  // read has filled it, more is likely to be there, and is not fetched in such small pieces.
+  void read_ciphertext() {
+    if (handshake_ || unfinished_bytes_ <= ConnectionBudget::kUncountedBytes) {
+      record_claim_.release();
+    } else {
+      record_claim_.hold(unfinished_input_, unfinished_bytes_);
+    }
+    if (!more_waiting_ || buffer_.size() >= kBulkReadBytes) return inner_->read(buffer_);
+    received_.resize(kBulkReadBytes);
+    inner_->read(received_);
+  }
+
+  void on_read(std::size_t size) override {
+    if (ended_) return;
+    if (size == 0) return listener().on_read(0);
+    const std::size_t room = received_.empty() ? buffer_.size() : received_.size();
+    if (received_.empty()) received_.assign(buffer_.data(), size);
+    take_received(size, room);
+    if (handshake_) return handshake_->await_turn();
+    size <= kShortReadBytes ? decrypt() : loop_.dispatch(Work::input, decrypt_);
+  }
+
+  // Returns whether the socket had anything.
+  bool read_ciphertext_now() {
+    received_.resize(kBulkReadBytes);
+    take_received(inner_->read_now(received_), kBulkReadBytes);
+    if (starved_) release(received_);
+    return !starved_;
+  }
+
+  void take_received(std::size_t size, std::size_t room) {
+    more_waiting_ = size == room;
+    received_.resize(size);
+    unread_ = received_;
+    starved_ = size == 0;
+    unfinished_bytes_ = std::min(unfinished_bytes_ + size, kMaxRecordBytes);
+  }
+
+  void on_turn() override {
+    if (!handshake_->is_answered() && peer_left()) return abandon();
+    if (!ssl_) create_ssl();
+    decrypt();
+  }
+
+  void on_refused(std::string_view reason) override {
+    if (!peer_left()) {
+      metrics::overload_refusals.at("tls_handshakes").add();
+      static log::ThrottledByCause refused{"TLS handshake refused"};
+      refused.write(log::Level::warn, reason, {{"address", peer_address()}, {"reason", reason}});
+    }
+    abandon();
+  }
+
+  // Frees what OpenSSL holds, and ends the read that is under way.
+  void abandon() {
+    ended_ = failed_ = true;
+    starved_ = false;
+    handshake_.reset();
+    ssl_.reset();
+    decrypt_.cancel();
+    listener().on_read(0);
+  }
+
+  // Not before the first turn, so that a socket that waits or is refused costs little.
+  void create_ssl() {
+    ssl_.reset(SSL_new(std::exchange(context_, nullptr).get()));
+    BIO* bio = ssl_ ? BIO_new(bio_method()) : nullptr;
+    if (bio == nullptr) throw std::bad_alloc{};
+    BIO_set_data(bio, this);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(ssl_.get(), bio, bio);
+    SSL_set_accept_state(ssl_.get());
+  }
+
+  // After a long read, the rest of a record is fetched in the same step. Otherwise all the sockets
+  // of a crowd would hold a part of one at the same time.
+  void decrypt() {
+    const bool fetches = !handshake_ && more_waiting_ && received_.size() > kShortReadBytes;
+    const std::size_t filled = decrypt_into(buffer_, fetches ? kReadsForRecord : 0);
+    filled > 0 || ended_ ? listener().on_read(filled) : read_ciphertext();
+  }
+
+  std::size_t decrypt_into(std::span<char> buffer, std::size_t max_reads) {
+    std::size_t filled = 0;
+    while (filled < buffer.size() && !ended_) {
+      if (starved_ && (filled > 0 || max_reads-- == 0 || !read_ciphertext_now())) break;
+      std::size_t size = 0;
+      ERR_clear_error();
+      if (SSL_read_ex(ssl_.get(), &buffer[filled], buffer.size() - filled, &size) != 1) {
+        on_read_failure();
+      }
+      filled += size;
+    }
+    if (handshake_) update_handshake(filled > 0);
+    transmit();
+    if (broken_) ended_ = true;
+    if (ended_) starved_ = false;
+    if (filled > 0 || ended_) record_claim_.release();
+    return filled;
+  }
+
+  // A fatal error right after the handshake makes OpenSSL report it as unfinished again.
+  void update_handshake(bool has_plaintext) {
+    if (!ciphertext.empty() && !ended_) handshake_->mark_answered();
+    if (has_plaintext || SSL_is_init_finished(ssl_.get()) == 1) handshake_.reset();
+  }
+
+  void on_read_failure() {
+    const int error = SSL_get_error(ssl_.get(), 0);
+    if (error == SSL_ERROR_WANT_READ) {
+      starved_ = true;
+      unread_ = {};
+      if (SSL_has_pending(ssl_.get()) == 0) unfinished_bytes_ = 0;
+      return release(received_);
+    }
+    ended_ = true;
+    failed_ = error != SSL_ERROR_ZERO_RETURN;
+    if (failed_) log_failure(take_tls_error());
+  }
+
+  void log_failure(std::string_view reason) const {
+    static log::ThrottledByCause failed{"TLS connection failed"};
+    failed.write(log::Level::info, reason, {{"address", peer_address()}, {"reason", reason}});
+  }
+
+  // Sends what is unsent and then `ciphertext`, and keeps what the socket refuses.
+  void transmit() {
+    std::string& pending = unsent_.empty() ? ciphertext : unsent_.append(ciphertext);
+    if (pending.empty()) return;
+    const auto written = inner_->write(pending);
+    if (written && *written < pending.size()) {
+      unsent_ = pending.substr(*written);
+      await_inner();
+    } else {
+      release(unsent_);
+    }
+    ciphertext.clear();
+    if (!written) broken_ = true;
+    if (unsent_.size() > kMaxUnsentBytes && !std::exchange(broken_, true)) {
+      log_failure("the peer does not read the answers to its TLS messages");
+    }
+  }
+
+  void await_inner() {
+    if (!std::exchange(awaits_inner_, true)) inner_->await_writable();
+  }
+
+  void on_writable() override {
+    awaits_inner_ = false;
+    std::exchange(caller_awaits_, false) ? listener().on_writable() : transmit();
+  }
+
+  Loop& loop_;
+  Quota& unfinished_input_;
+  std::unique_ptr<Socket> inner_;
+  TlsContext context_;  // Until `ssl_` is made.
+  std::unique_ptr<SSL, decltype(&SSL_free)> ssl_{nullptr, SSL_free};
+  std::unique_ptr<HandshakeQueue::Entry> handshake_;  // Until it is over.
+
+  std::span<char> buffer_;
+  std::string received_;
+  std::string_view unread_;  // The end of `received_`.
+  Timer decrypt_{Waker::to<&TlsSocket::decrypt>(*this)};
+  std::size_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
+  Quota::Claim record_claim_{Waker::to<&TlsSocket::abandon>(*this)};
+  bool starved_ = true;  // OpenSSL has nothing to give without more input.
+  bool more_waiting_ = false;
+  bool ended_ = false;
+  bool failed_ = false;
+
+  std::string unsent_;
+  std::size_t owed_ = 0;  // Plaintext that is encrypted, and will be offered again.
+  bool broken_ = false;
+  bool awaits_inner_ = false;
+  bool caller_awaits_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Socket> make_tls_socket(std::shared_ptr<HandshakeQueue> handshakes,
+                                        Quota& unfinished_input, TlsContext context,
+                                        std::unique_ptr<Socket> inner) {
+  return std::make_unique<TlsSocket>(std::move(handshakes), unfinished_input, std::move(context),
+                                     std::move(inner));
+}
+
+}  // namespace gyre

@@ -1,0 +1,156 @@
+#include "server/node/engines.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/engine/nats/nats_engine.hpp"
+#include "server/engine/redis/redis_engine.hpp"
+#include "server/engine/sqlite/sqlite_engine.hpp"
+#include "server/metrics/series.hpp"
+#include "server/runtime/log.hpp"
+#include "server/runtime/memory_shares.hpp"
+#include "server/runtime/process.hpp"
+
+namespace gyre {
+namespace {
+
+using namespace std::chrono_literals;
+using config::EngineType;
+
+// Releasing walks the heap, so it waits until this much history has expired.
+constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
+
+}  // namespace
+
+Engines::Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id)
+    : loops_{loops}, node_id_{node_id}, events_enabled_{config.events.enabled} {
+  reconfigure(config);
+  if (const config::Engine& half = config.broker_half(); half.type != EngineType::memory) {
+    if (half.type == EngineType::nats) {
+      remotes_.push_back(
+          {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
+    } else if (half.type == EngineType::sqlite) {
+      remotes_.push_back(
+          {"engine.sqlite", make_sqlite_engine(half.sqlite, loops.clock(), memory_broker_), true});
+    }
+    const EngineParts parts =
+        half.type == EngineType::redis
+            ? redis(half.redis, config.broker.enabled ? "broker.redis" : "engine.redis", true)
+            : remotes_.back().engine->parts();
+    parts_.broker = parts.broker;
+    parts_.control = parts.control;
+    parts_.records = parts.records;
+    parts_.occupancy = parts.occupancy;
+    if (parts.control != nullptr) add_routes(parts, "the broker");
+  }
+
+  if (const config::Engine& half = config.presence_half(); half.type == EngineType::redis) {
+    const EngineParts parts =
+        redis(half.redis,
+              config.presence_manager.enabled ? "presence_manager.redis" : "engine.redis", true);
+    parts_.presence = parts.presence;
+    if (parts_.occupancy == nullptr) parts_.occupancy = parts.occupancy;
+    // NATS stores nothing, so its nodes keep their records where they keep presence.
+    if (parts_.control != nullptr && parts_.records == nullptr) parts_.records = parts.records;
+    if (parts_.control != nullptr) add_routes(parts, "the presence manager");
+  }
+
+  if (const auto& limiter = config.client.rate_limit.redis_user_command; limiter.enabled) {
+    parts_.buckets =
+        limiter.redis.reuse_from_engine
+            ? redis(config.engine.redis, "engine.redis", false).buckets
+            : redis(limiter.redis, "client.rate_limit.redis_user_command.redis", false).buckets;
+  }
+}
+
+// One Redis object is one engine, however many jobs it has.
+EngineParts Engines::redis(const config::Redis& settings, const std::string& key, bool delivers) {
+  const auto found = std::ranges::find(remotes_, key, &Remote::key);
+  if (found != remotes_.end()) return found->engine->parts();
+  remotes_.push_back({key, make_redis_engine(settings, loops_, node_id_), delivers});
+  return remotes_.back().engine->parts();
+}
+
+void Engines::add_routes(const EngineParts& parts, std::string_view job) {
+  const auto add = [this](ControlChannel* channel, std::string role) {
+    auto route = std::ranges::find(routes_, channel, &ControlRoute::channel);
+    if (route == routes_.end()) route = routes_.insert(route, {channel});
+    route->roles.push_back(std::move(role));
+  };
+  if (parts.shard_controls.empty()) return add(parts.control, std::string{job});
+  for (std::size_t i = 0; i < parts.shard_controls.size(); ++i) {
+    add(parts.shard_controls[i], "shard " + std::to_string(i + 1) + " of " + std::string{job});
+  }
+}
+
+Async<EngineResult<Done>> Engines::open() {
+  if (parts_.control == nullptr) expire_memory();  // The broker is in this process.
+  for (const Remote& remote : remotes_) {
+    Answer<EngineResult<Done>> answer{loops_[0]};
+    remote.engine->open(answer.completion());
+    const EngineResult<Done> opened = co_await answer;
+    if (!opened) co_return EngineError{remote.key + ": " + opened.error().message};
+
+    const EngineParts parts = remote.engine->parts();
+    if (!events_enabled_ || parts.occupancy == nullptr || parts.occupancy != parts_.occupancy)
+      continue;
+    if (const std::optional<std::string> risk = parts.records->eviction_risk()) {
+      co_return EngineError{remote.key + ": events for the backend would be lost: " + *risk};
+    }
+  }
+  co_return Done{};
+}
+
+void Engines::reconfigure(const config::Config& config) {
+  memory_broker_.limit_history(
+      memory_shares::kHistory.unless_set(config.channel.history_memory_limit));
+}
+
+std::optional<std::string> Engines::trouble() const {
+  for (const Remote& remote : remotes_) {
+    if (!remote.delivers) continue;
+    if (const auto cause = remote.engine->trouble()) return remote.key + ": " + *cause;
+  }
+  return std::nullopt;
+}
+
+void Engines::take_readings() const {
+  if (parts_.broker == &memory_broker_) metrics::engine_up.at("memory").set(1);
+  metrics::history_bytes.at().set(memory_broker_.history_bytes());
+  for (const Remote& remote : remotes_) {
+    metrics::engine_up.at(remote.key)
+        .set(!remote.engine->trouble() && !remote.engine->refuses_writes());
+  }
+}
+
+Async<> Engines::drain() {
+  std::vector<Answer<Done>> answers;
+  for (const Remote& remote : remotes_) {
+    if (remote.delivers) remote.engine->drain(answers.emplace_back(loops_[0]).completion());
+  }
+  for (Answer<Done>& answer : answers) co_await answer;
+  co_return Done{};
+}
+
+void Engines::expire_memory() {
+  while (memory_broker_.expire()) {
+    if (loops_[0].slice_is_over()) return loops_[0].enqueue(Work::maintenance, expiry_);
+  }
+  loops_[0].schedule(expiry_, 1s);
+  report_evictions();
+  unreleased_bytes_ += memory_broker_.take_expired_bytes();
+  if (unreleased_bytes_ < kWorthReleasingBytes) return;
+  unreleased_bytes_ = 0;
+  release_free_memory();
+}
+
+void Engines::report_evictions() {
+  if (loops_[0].now() < next_eviction_report_) return;
+  const std::size_t count = memory_broker_.take_eviction_count();
+  if (count == 0) return;
+  next_eviction_report_ = loops_[0].now() + 1min;
+  log::warn("history is being dropped early: it has reached channel.history_memory_limit",
+            {{"dropped", count}});
+}
+
+}  // namespace gyre

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+
+#include "config/config.hpp"
+#include "config/schema/report.hpp"
+#include "server/net/connection_budget.hpp"
+
+namespace gyre {
+
+/// What a node's configuration comes to within its descriptor limit and memory_limit().
+struct NodeLimits {
+  /// Throws, with a line for the operator, if `descriptor_limit` leaves no room for clients.
+  NodeLimits(const config::Config& config, std::size_t loops, std::size_t descriptor_limit);
+
+  /// Also warns of options that ask for more than the node has.
+  void log(const config::Config& config) const;
+
+  std::size_t descriptors;
+  std::size_t history_bytes;
+  std::size_t queue_bytes;
+  ConnectionLimits connections;
+  /// At so many accepted sockets, a port accepts no more until some have been closed.
+  std::size_t max_sockets = 0;
+  std::size_t max_sockets_for_internal_port = 0;
+  std::size_t backend_calls;  ///< The descriptors that are set aside for them.
+  std::size_t idle_backend_connections_per_loop = 0;
+  bool clients_are_limited_by_memory = false;
+};
+
+/// Lowers each `max_concurrent_calls` that is not set, if together those proxies could take more
+/// than their share of the descriptors. Each change is a note in `report`.
+void fit_proxy_calls(config::Config& config, std::size_t descriptors, config::Report& report);
+
+}  // namespace gyre

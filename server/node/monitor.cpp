@@ -1,0 +1,153 @@
+#include "server/node/monitor.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <utility>
+
+#include "server/http/trust.hpp"
+#include "server/hub/hub.hpp"
+#include "server/metrics/process.hpp"
+#include "server/metrics/series.hpp"
+#include "server/node/engines.hpp"
+#include "server/runtime/log_throttle.hpp"
+#include "server/session/clients.hpp"
+#include "util/version.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::chrono::milliseconds kLagInterval{100};
+constexpr std::size_t kMaxWaitingScrapes = 64;
+// A summary's quantiles are of the last one or two of these.
+constexpr std::chrono::minutes kSummaryAge{1};
+
+double in_seconds(Duration time) { return std::chrono::duration<double>{time}.count(); }
+
+}  // namespace
+
+// A timer that one loop keeps setting. It shows how late the loop is, and samples its state.
+class Monitor::Pulse {
+ public:
+  explicit Pulse(Loop& loop) : loop_{loop}, due_{loop.now()} {
+    loop.post([this] { sample_and_rest(loop_.now()); });
+  }
+
+  // Any thread.
+  void take_readings(bool is_fed_by_redis) const {
+    const std::size_t index = loop_.index();
+    const Duration overdue = std::max(loop_.now() - due_.load(), Duration::zero());
+    metrics::loop_overdue.at(index).set(in_seconds(overdue));
+    metrics::mailbox_bytes.at(index).set(loop_.mailbox_bytes());
+    if (is_fed_by_redis) metrics::redis_buffered.at(index).set(loop_.mailbox_size());
+  }
+
+ private:
+  void beat() {
+    const TimePoint now = loop_.now();
+    metrics::loop_lag.at().observe(now - due_.load());
+    sample_and_rest(now);
+  }
+
+  void sample_and_rest(TimePoint now) {
+    if (now >= next_sample_) {
+      next_sample_ = now + metrics::kSampleInterval;
+      sample();
+    }
+    due_ = metrics::switches.enabled ? now + kLagInterval : next_sample_;
+    loop_.schedule(timer_, due_.load());
+  }
+
+  void sample() {
+    const StalledWriters::Totals before =
+        std::exchange(stalled_, loop_.flushes().stalled().tally());
+    metrics::queued_bytes.at().add(stalled_.bytes - before.bytes);
+    metrics::stalled_connections.at().add(stalled_.writers - before.writers);
+    metrics::loop_cpu.at(loop_.index()).set(in_seconds(metrics::thread_cpu_time()));
+    if (loop_.index() == 0) metrics::sample_cpu();
+  }
+
+  Loop& loop_;
+  std::atomic<TimePoint> due_;
+  TimePoint next_sample_;
+  StalledWriters::Totals stalled_;  // This loop's share of the gauges.
+  Timer timer_{Waker::to<&Pulse::beat>(*this)};
+};
+
+Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& engines,
+                 const Hub& hub, const Clients& clients)
+    : config_{config}, engines_{engines}, hub_{hub}, clients_{clients} {
+  for (std::size_t i = 0; i < loops.size(); ++i)
+    pulses_.push_back(std::make_unique<Pulse>(loops[i]));
+
+  const config::Prometheus& options = config.prometheus;
+  if (!options.enabled) return;
+  metrics::switches = {.enabled = true,
+                       .http_requests = options.instrument_http_handlers,
+                       .recovered_publications = options.recovered_publications_histogram};
+  metrics::build.at(version()).set(1);
+  metrics::nodes.at().set(1);  // Until a roster says otherwise.
+
+  auto channel = Channel<Scrape>::bounded(kMaxWaitingScrapes);
+  scrapes_ = std::move(channel.sender);
+  reporter_ = std::jthread{write_reports, std::move(channel.receiver)};
+  pthread_setname_np(reporter_.native_handle(), "gyre-metrics");
+}
+
+Monitor::~Monitor() = default;
+
+void Monitor::add_route(Router& router, const CurrentRules& rules) const {
+  if (!config_.prometheus.enabled) return;
+  const auto screen = [&rules](const HttpRequest& request) -> std::optional<HttpResponse> {
+    const auto cause = check_sender_is_trusted(rules().config().http_server, request);
+    if (!cause) return std::nullopt;
+    return forbid(request, *cause);
+  };
+  router.add(config_.prometheus.handler_prefix,
+             {.screen = screen,
+              .respond = [this](Loop& loop, const HttpRequest&) { return respond(loop); }});
+}
+
+Async<HttpResponse> Monitor::respond(Loop& loop) const {
+  take_readings();
+  Answer<std::string> report{loop};
+  if (scrapes_.try_send(report.completion()) != ChannelStatus::ok) {
+    static log::Throttled refused{"scrape refused"};
+    refused.info({{"status", 503}, {"reason", "64 scrapes are waiting already"}});
+    co_return HttpResponse::text(503, "64 scrapes are waiting already\n");
+  }
+  std::string text = co_await report;
+  co_return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)};
+}
+
+void Monitor::take_readings() const {
+  const Hub::Totals totals = hub_.totals();
+  metrics::channels.at().set(totals.channels);
+  metrics::subscriptions.at().set(totals.subscriptions);
+  metrics::clients.at().set(clients_.client_count());
+  metrics::users.at().set(clients_.user_count());
+  engines_.take_readings();
+  for (const auto& pulse : pulses_) {
+    pulse->take_readings(config_.broker_half().type == config::EngineType::redis);
+  }
+}
+
+void Monitor::write_reports(const Receiver<Scrape>& scrapes) {
+  using std::chrono::steady_clock;
+  TimePoint next_aging = steady_clock::now() + kSummaryAge;
+  std::optional<Scrape> scrape;
+  while (scrapes.receive_until(scrape, next_aging) != ChannelStatus::closed) {
+    if (steady_clock::now() >= next_aging) {
+      next_aging = steady_clock::now() + kSummaryAge;
+      metrics::Family::age_all();
+    }
+    if (!scrape) continue;
+    metrics::read_process();
+    (*scrape)(metrics::Family::render_all());
+  }
+}
+
+}  // namespace gyre

@@ -1,0 +1,1 @@
+gyre_test(util SOURCES networks_test.cpp LIBRARIES gyre::util)

@@ -1,0 +1,5 @@
+gyre_library(util
+  SOURCES base64.cpp glob.cpp networks.cpp regex.cpp utf8.cpp version.cpp
+  PRIVATE PkgConfig::RE2)
+set_source_files_properties(version.cpp PROPERTIES
+  COMPILE_DEFINITIONS GYRE_VERSION="${PROJECT_VERSION}")
