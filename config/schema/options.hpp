@@ -45,8 +45,6 @@ struct NamedList {
   std::function<Options(std::size_t index, const std::string& prefix)> item;
 };
 
-using StringMap = std::vector<std::pair<std::string, std::string>>;
-
 /// Inclusive; in nanoseconds for a duration.
 struct Range {
   std::int64_t min = 0;

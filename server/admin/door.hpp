@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "config/config.hpp"
+#include "config/sections/admin.hpp"
 #include "server/admin/login_throttle.hpp"
 #include "server/http/message.hpp"
 #include "server/runtime/clock.hpp"

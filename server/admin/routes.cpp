@@ -32,12 +32,11 @@ struct Service {
   Tails tails;
 
   /// The configuration in force on the calling loop.
-  const config::Config& config() const { return node->rules().config(); }
+  const ApiSettings& config() const { return node->settings.here(); }
 };
 
 /// With admin.insecure, a request must come from a trusted proxy or visitor, by a known name.
-std::optional<HttpResponse> screen_source(const config::Config& config,
-                                          const HttpRequest& request) {
+std::optional<HttpResponse> screen_source(const ApiSettings& config, const HttpRequest& request) {
   if (!config.admin.insecure) return std::nullopt;
   auto cause = check_peer_is_trusted(config.http_server, request);
   if (!cause) cause = check_hosts_are_allowed(config.http_server, request);
@@ -80,7 +79,7 @@ Async<HttpResponse> sign_in(Service& service, const HttpRequest& request) {
 
 Async<HttpResponse> show(Async<api::Outcome> view) { co_return response_to(co_await view); }
 
-void add_centrifugo_routes(Router& router, const std::string& base,
+void add_centrifugo_routes(Router& router, const std::string& base, const config::HttpApi& http_api,
                            const std::shared_ptr<Service>& service) {
   router.add(base + "init", {.screen =
                                  [service](const HttpRequest& request) {
@@ -105,7 +104,7 @@ void add_centrifugo_routes(Router& router, const std::string& base,
                                    return sign_in(*service, request);
                                  }});
 
-  const auto max_body = service->node->config.http_api.max_request_body_size;
+  const auto max_body = http_api.max_request_body_size;
   router.add(base + "api", {.screen =
                                 [service](const HttpRequest& request) {
                                   return screen(*service, request, "POST", Needs::token);
@@ -148,10 +147,11 @@ void add_view_routes(Router& router, const std::string& base,
 }  // namespace
 }  // namespace admin
 
-void add_admin_routes(Router& router, ApiContext context, Hub& hub, Connections& connections) {
+void add_admin_routes(Router& router, ApiContext context, const ApiSettings& at_start, Hub& hub,
+                      Connections& connections) {
   const auto node = std::make_shared<const ApiContext>(std::move(context));
   admin::answer_for_views(node);  // Other nodes may serve the page even if this one does not.
-  const config::Admin& settings = node->config.admin;
+  const config::Admin& settings = at_start.admin;
   if (!settings.enabled) return;
 
   // NOLINTNEXTLINE(modernize-make-shared): make_shared cannot forward a braced list.
@@ -160,7 +160,8 @@ void add_admin_routes(Router& router, ApiContext context, Hub& hub, Connections&
   admin::add_page_routes(router, settings.handler_prefix, [service](const HttpRequest& request) {
     return admin::screen_source(service->config(), request);
   });
-  admin::add_centrifugo_routes(router, settings.handler_prefix + "/admin/", service);
+  admin::add_centrifugo_routes(router, settings.handler_prefix + "/admin/", at_start.http_api,
+                               service);
   admin::add_view_routes(router, settings.handler_prefix + "/admin/ui/", service);
 }
 

@@ -10,6 +10,7 @@ namespace gyre {
 /// `admin.handler_prefix`. Adds none unless `admin.enabled`.
 ///
 /// Ownership: borrows the parts. The router outlives the connections.
-void add_admin_routes(Router& router, ApiContext context, Hub& hub, Connections& connections);
+void add_admin_routes(Router& router, ApiContext context, const ApiSettings& at_start, Hub& hub,
+                      Connections& connections);
 
 }  // namespace gyre

@@ -47,7 +47,7 @@ struct Batch {
 };
 
 std::size_t max_commands(const ApiContext& node) {
-  return static_cast<std::size_t>(node.rules().config().http_api.max_batch_commands);
+  return static_cast<std::size_t>(node.settings.here().http_api.max_batch_commands);
 }
 
 HttpResponse too_long_response(const Call& call) {

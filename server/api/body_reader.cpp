@@ -13,7 +13,7 @@ constexpr std::size_t kBytesPerStep = std::size_t{16} << 10;
 
 // A payload is longer in base64 than in bytes, and other fields do not depend on its limit.
 std::size_t max_field_bytes(const ApiContext& node) {
-  return 2 * std::max(node.rules().config().max_publication_bytes(), std::size_t{4} << 20);
+  return 2 * std::max(node.rules().max_publication_bytes(), std::size_t{4} << 20);
 }
 
 }  // namespace

@@ -3,10 +3,11 @@
 #include <atomic>
 #include <string>
 
-#include "config/config.hpp"
+#include "server/api/settings.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/clock.hpp"
+#include "server/runtime/replaceable.hpp"
 
 namespace gyre {
 
@@ -26,7 +27,7 @@ class Reporter;
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes.
 struct ApiContext {
-  const config::Config& config;  ///< As at the start: not for options that reload.
+  const Replaceable<ApiSettings>& settings;
   const Clock& clock;
   const CurrentRules& rules;
   const Channels& channels;

@@ -19,17 +19,18 @@ Async<HttpResponse> report(std::optional<std::string> trouble) {
 
 }  // namespace
 
-void add_health_routes(Router& router, const config::Health& config, const CurrentRules& rules,
+void add_health_routes(Router& router, const config::Health& config,
+                       const Replaceable<ApiSettings>& settings,
                        std::function<std::optional<std::string>()> trouble) {
   if (!config.enabled) return;
   router.add(config.handler_prefix,
              {.respond = [](Loop&, const HttpRequest&) { return report(std::nullopt); }});
   if (config.handler_prefix == kReadyPath) return;  // Loading the configuration has warned of it.
 
-  const auto ready = [&rules, trouble = std::move(trouble)](Loop&, const HttpRequest& request) {
+  const auto ready = [&settings, trouble = std::move(trouble)](Loop&, const HttpRequest& request) {
     std::optional<std::string> cause = trouble();
     // A load balancer may probe from anywhere, but the cause can name the engine's servers.
-    if (cause && check_sender_is_trusted(rules().config().http_server, request)) {
+    if (cause && check_sender_is_trusted(settings.here().http_server, request)) {
       cause = "the node is not ready";
     }
     return report(std::move(cause));

@@ -36,7 +36,7 @@ using DataChecks = std::map<config::DataFormat, std::optional<Refusal>>;
 std::optional<Refusal> check_data(const ChannelRules& rules, const config::ChannelOptions& options,
                                   std::string_view data, DataChecks* checks) {
   if (checks == nullptr) return rules.check_data(options, data);
-  const auto [check, is_new] = checks->try_emplace(rules.config().channel.data_format_of(options));
+  const auto [check, is_new] = checks->try_emplace(rules.channel_config().data_format_of(options));
   if (is_new) check->second = rules.check_data(options, data);
   return check->second;
 }
@@ -77,7 +77,7 @@ Async<Outcome> handle(Call call, PublishRequest request) {
 Async<Outcome> handle(Call call, BroadcastRequest request) {
   if (request.channel_count == 0) co_return call.refuse(kBadRequest, "channels is required");
   if (std::cmp_greater(request.channel_count,
-                       call.node.rules().config().http_api.max_broadcast_channels)) {
+                       call.node.settings.here().http_api.max_broadcast_channels)) {
     co_return call.refuse(kTooManyChannels, kTooManyChannels.message);
   }
   const auto publication = take_publication(call, request.content);

@@ -39,7 +39,7 @@ std::optional<std::string_view> check_key(const config::HttpApi& api, const Http
   return "the key is not http_api.key";
 }
 
-std::optional<HttpResponse> screen(const config::Config& config, const HttpRequest& request) {
+std::optional<HttpResponse> screen(const ApiSettings& config, const HttpRequest& request) {
   const auto log_refusal = [&](std::string_view reason) {
     static log::ThrottledByCause refused{"API request refused"};
     refused.write(log::Level::info, reason,
@@ -84,7 +84,7 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
   }
 
   Rope body;
-  if (!outcome && wants_transport_errors(call.node.config.http_api, request)) {
+  if (!outcome && wants_transport_errors(call.node.settings.here().http_api, request)) {
     append_error(body.tail(), outcome.error());
     co_return json_response(std::move(body), outcome.error().http_status);
   }
@@ -97,8 +97,7 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
 }  // namespace
 }  // namespace api
 
-void add_api_routes(Router& router, ApiContext context) {
-  const config::HttpApi& settings = context.config.http_api;
+void add_api_routes(Router& router, ApiContext context, const config::HttpApi& settings) {
   const auto node = std::make_shared<const ApiContext>(std::move(context));
   // Other nodes may serve the API even if this one does not.
   api::answer_info(node);
@@ -111,7 +110,7 @@ void add_api_routes(Router& router, ApiContext context) {
         name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
         {.screen =
              [node](const HttpRequest& request) {
-               return api::screen(node->rules().config(), request);
+               return api::screen(node->settings.here(), request);
              },
          .decorate =
              [name](const HttpRequest&, const HttpResponse& response) {

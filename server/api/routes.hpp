@@ -7,6 +7,6 @@ namespace gyre {
 
 /// Serves the server API under `http_api.handler_prefix`: a route for each method, `batch`, and
 /// the legacy route at the prefix itself. Adds nothing if `http_api.disabled`.
-void add_api_routes(Router& router, ApiContext context);
+void add_api_routes(Router& router, ApiContext context, const config::HttpApi& settings);
 
 }  // namespace gyre

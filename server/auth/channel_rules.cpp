@@ -20,9 +20,10 @@ std::size_t find_marker(std::string_view text, std::string_view marker) {
 
 }  // namespace
 
-ChannelRules::ChannelRules(const config::Config& config) : config_{config} {
-  add(config.channel.without_namespace);
-  for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
+ChannelRules::ChannelRules(const config::Channel& channel, const config::Client& client)
+    : channel_{channel}, client_{client} {
+  add(channel.without_namespace);
+  for (const config::ChannelOptions& options : channel.namespaces) add(options);
 }
 
 void ChannelRules::add(const config::ChannelOptions& options) {
@@ -36,9 +37,9 @@ void ChannelRules::add(const config::ChannelOptions& options) {
 }
 
 ChannelRules::Parts ChannelRules::split(std::string_view channel) const {
-  const std::string& boundary = config_.channel.namespace_boundary;
+  const std::string& boundary = channel_.namespace_boundary;
   const std::string_view name =
-      is_private(channel) ? channel.substr(config_.channel.private_prefix.size()) : channel;
+      is_private(channel) ? channel.substr(channel_.private_prefix.size()) : channel;
   const std::size_t end = find_marker(name, boundary);
   if (end == kNowhere) return {.rest = channel};
   return {.namespace_name = name.substr(0, end), .rest = name.substr(end + boundary.size())};
@@ -46,7 +47,7 @@ ChannelRules::Parts ChannelRules::split(std::string_view channel) const {
 
 const config::ChannelOptions* ChannelRules::find(std::string_view channel) const {
   const std::string_view name = split(channel).namespace_name;
-  if (name.empty()) return &config_.channel.without_namespace;
+  if (name.empty()) return &channel_.without_namespace;
   const auto found = namespaces_.find(name);
   return found == namespaces_.end() ? nullptr : found->second;
 }
@@ -72,19 +73,19 @@ bool ChannelRules::is_valid_name(std::string_view channel,
 }
 
 bool ChannelRules::is_private(std::string_view channel) const {
-  const std::string& prefix = config_.channel.private_prefix;
+  const std::string& prefix = channel_.private_prefix;
   return !prefix.empty() && channel.starts_with(prefix);
 }
 
 bool ChannelRules::is_user_limited(std::string_view channel,
                                    const config::ChannelOptions& options) const {
   return options.allow_user_limited_channels &&
-         find_marker(channel, config_.channel.user_boundary) != kNowhere;
+         find_marker(channel, channel_.user_boundary) != kNowhere;
 }
 
 bool ChannelRules::lists_user(std::string_view channel, std::string_view user) const {
-  const std::string& boundary = config_.channel.user_boundary;
-  const std::string& separator = config_.channel.user_separator;
+  const std::string& boundary = channel_.user_boundary;
+  const std::string& separator = channel_.user_separator;
   const std::size_t start = channel.rfind(boundary);
   if (start == kNowhere) return false;
 
@@ -97,14 +98,14 @@ bool ChannelRules::lists_user(std::string_view channel, std::string_view user) c
 }
 
 std::string ChannelRules::personal_channel(std::string_view user) const {
-  std::string name = config_.client.subscribe_to_user_personal_channel.personal_channel_namespace;
-  if (!name.empty()) name += config_.channel.namespace_boundary;
-  return name.append(config_.channel.user_boundary).append(user);
+  std::string name = client_.subscribe_to_user_personal_channel.personal_channel_namespace;
+  if (!name.empty()) name += channel_.namespace_boundary;
+  return name.append(channel_.user_boundary).append(user);
 }
 
 std::optional<Refusal> ChannelRules::check_data(const config::ChannelOptions& options,
                                                 std::string_view data) const {
-  if (config_.channel.data_format_of(options) != config::DataFormat::unset) {
+  if (channel_.data_format_of(options) != config::DataFormat::unset) {
     return check_client_data(options, data);
   }
   if (!data.empty()) return std::nullopt;
@@ -115,7 +116,7 @@ std::optional<Refusal> ChannelRules::check_client_data(const config::ChannelOpti
                                                        std::string_view data,
                                                        bool is_parsed) const {
   using enum config::DataFormat;
-  const config::DataFormat format = config_.channel.data_format_of(options);
+  const config::DataFormat format = channel_.data_format_of(options);
   if (format == binary) return std::nullopt;
   if (data.empty() || !(is_parsed ? is_utf8(data) : proto::is_json(data))) {
     return bad_request(
@@ -129,7 +130,7 @@ std::optional<Refusal> ChannelRules::check_client_data(const config::ChannelOpti
 }
 
 std::optional<std::string> ChannelRules::check_size(std::size_t bytes) const {
-  const std::size_t limit = config_.max_publication_bytes();
+  const std::size_t limit = max_publication_bytes();
   if (bytes <= limit) return std::nullopt;
   return std::to_string(bytes) + " bytes are more than channel.max_publication_size, which is " +
          std::to_string(limit);

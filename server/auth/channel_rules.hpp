@@ -7,7 +7,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "config/config.hpp"
+#include "config/sections/channel.hpp"
+#include "config/sections/client.hpp"
 #include "proto/codes.hpp"
 #include "server/runtime/clock.hpp"
 #include "util/expected.hpp"
@@ -25,13 +26,17 @@ struct Refusal {
 /// Reads channel names, `[$][namespace:]rest[#user1,user2]`, as the configuration defines them.
 ///
 /// Threads: any; it never changes.
-/// Ownership: borrows the configuration, which must be valid, and hands out pointers into it.
+/// Ownership: borrows the two sections, which must be valid, and hands out pointers into them.
 class ChannelRules {
  public:
   /// Throws std::invalid_argument for a `channel_regex` that does not compile.
-  explicit ChannelRules(const config::Config& config);
+  ChannelRules(const config::Channel& channel, const config::Client& client);
 
-  const config::Config& config() const { return config_; }
+  const config::Channel& channel_config() const { return channel_; }
+  const config::Client& client_config() const { return client_; }
+  std::size_t max_publication_bytes() const {
+    return channel_.max_publication_bytes(client_.queue_max_size);
+  }
 
   /// The options of the channel's namespace, or null if there is no such namespace.
   const config::ChannelOptions* find(std::string_view channel) const;
@@ -81,7 +86,8 @@ class ChannelRules {
   void add(const config::ChannelOptions& options);
   Parts split(std::string_view channel) const;
 
-  const config::Config& config_;
+  const config::Channel& channel_;
+  const config::Client& client_;
   std::unordered_map<std::string_view, const config::ChannelOptions*> namespaces_;
   std::unordered_map<const config::ChannelOptions*, Regex> name_patterns_;
   std::unordered_map<const config::ChannelOptions*, std::shared_ptr<const config::ChannelOptions>>

@@ -47,7 +47,7 @@ using Obstacle = std::string_view;
 
 Obstacle obstacle_to(const Operation& operation, const Access& access) {
   const ChannelOptions& options = access.options;
-  if (access.rules.config().client.insecure) return {};
+  if (access.rules.client_config().insecure) return {};
   if (!(options.*operation.for_client)) {
     if (!(options.*operation.for_subscriber)) return operation.closed;
     if (!access.subscribed) return operation.not_subscribed;
@@ -59,7 +59,7 @@ Obstacle obstacle_to(const Operation& operation, const Access& access) {
 Obstacle obstacle_to_subscribe(const Access& access) {
   const auto& [rules, options, channel, user, subscribed] = access;
   if (rules.is_private(channel)) return "the channel is private, and needs a subscription token";
-  if (rules.config().client.insecure) return {};
+  if (rules.client_config().insecure) return {};
   if (rules.is_user_limited(channel, options)) {
     if (rules.lists_user(channel, user)) return {};
     return "the channel is user-limited, and its name does not list the user";
@@ -114,7 +114,7 @@ std::optional<Refusal> check_subscribe_on_connect(const ChannelRules& rules,
   }
   // Unlike in a subscribe command, an empty item in the list of users stands for nobody.
   if (user.empty() && rules.is_user_limited(channel, **options) &&
-      !rules.config().client.insecure) {
+      !rules.client_config().insecure) {
     return deny_if("the channel is user-limited, and the user is anonymous");
   }
   return check_subscribe({rules, **options, channel, user});

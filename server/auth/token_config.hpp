@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/client.hpp"
 
 namespace gyre {
 
@@ -20,6 +20,6 @@ struct TokenConfigReport {
 
 /// Checks the keys, patterns and JWKS endpoint of `client.token`, and of
 /// `client.subscription_token` if that is enabled. Needs no network.
-[[nodiscard]] TokenConfigReport check_token_config(const config::Config& config);
+[[nodiscard]] TokenConfigReport check_token_config(const config::Client& client);
 
 }  // namespace gyre

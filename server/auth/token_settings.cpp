@@ -172,11 +172,11 @@ TokenSettings TokenSettings::load(const config::Token& options, std::string_view
   return settings;
 }
 
-TokenConfigReport check_token_config(const config::Config& config) {
+TokenConfigReport check_token_config(const config::Client& client) {
   TokenConfigReport report;
-  TokenSettings::load(config.client.token, kTokenSection, report);
-  if (config.client.subscription_token.enabled) {
-    TokenSettings::load(config.client.subscription_token, kSubscriptionTokenSection, report);
+  TokenSettings::load(client.token, kTokenSection, report);
+  if (client.subscription_token.enabled) {
+    TokenSettings::load(client.subscription_token, kSubscriptionTokenSection, report);
   }
   return report;
 }

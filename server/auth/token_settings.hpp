@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.hpp"
+#include "config/sections/token.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/token_config.hpp"
 #include "util/regex.hpp"

@@ -123,7 +123,7 @@ class TokenVerifier::Policy {
       done(objection ? Verdict{std::move(*objection)} : std::move(verdict));
     };
 
-    if (rules_.config().client.insecure_skip_token_signature_verify) return conclude({});
+    if (rules_.client_config().insecure_skip_token_signature_verify) return conclude({});
     const Algorithm* algorithm = Algorithm::find(jwt->algorithm);
     if (algorithm == nullptr) {
       return conclude(invalid_token("header \"alg\" " + quote(jwt->algorithm) +
@@ -274,7 +274,7 @@ class TokenVerifier::Policy {
 
 TokenVerifier::TokenVerifier(const ChannelRules& rules, const Clock& clock, HttpClient& http,
                              const TokenVerifier* predecessor) {
-  const config::Client& client = rules.config().client;
+  const config::Client& client = rules.client_config();
   const auto make_policy = [&](const config::Token& options, std::string_view section) {
     const std::string& endpoint = options.jwks_public_endpoint;
     auto jwks = predecessor != nullptr ? predecessor->cache_of(endpoint) : nullptr;

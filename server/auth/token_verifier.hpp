@@ -18,7 +18,7 @@ class JwksCache;
 using ConnectionVerdict = Expected<ConnectionClaims, TokenRefusal>;
 using SubscriptionVerdict = Expected<SubscriptionClaims, TokenRefusal>;
 
-/// Verifies connection and subscription tokens (JWTs) by the settings in `rules.config()`.
+/// Verifies connection and subscription tokens (JWTs) by the settings in `rules.client_config()`.
 ///
 /// A call completes before it returns unless the key has to be fetched from a JWKS endpoint; the
 /// token need only live as long as the call. What the claims mean for one connection is left to the

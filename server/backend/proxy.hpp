@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/proxy.hpp"
 #include "proto/codec.hpp"
 #include "server/backend/answers.hpp"
 #include "server/backend/permits.hpp"

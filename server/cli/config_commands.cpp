@@ -122,7 +122,7 @@ config::Sources sources_of(const ConfigArguments& arguments) {
 
 config::Loaded load_checked(const config::Sources& sources) {
   config::Loaded loaded = config::load(sources);
-  const TokenConfigReport tokens = check_token_config(loaded.config);
+  const TokenConfigReport tokens = check_token_config(loaded.config.client);
   for (const auto& [key, problem, remedy] : tokens.errors)
     loaded.report.error(key, problem, remedy);
   for (const auto& [key, problem, remedy] : tokens.warnings)

@@ -10,7 +10,7 @@ namespace {
 constexpr std::int64_t kTokenLifeSeconds = 300;
 
 bool keeps_history(const config::Config& config, const std::string& channel) {
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
   const config::ChannelOptions* options = rules.find(channel);
   return options != nullptr && options->has_history() &&
          config.broker_half().type != config::EngineType::nats;

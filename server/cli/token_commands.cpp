@@ -60,7 +60,7 @@ std::string printable(std::string text) {
 
 /// Verifies as the server does, but has the verdict by the time a call returns.
 struct BlockingVerifier {
-  explicit BlockingVerifier(const config::Config& config) : rules{config} {}
+  explicit BlockingVerifier(const config::Config& config) : rules{config.channel, config.client} {}
 
   template <class Verdict>
   Verdict ask(TokenVerifier::Method<Verdict> verify, std::string_view token) const {

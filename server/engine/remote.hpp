@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/rate_limit.hpp"
 #include "server/engine/engine.hpp"
 
 // What an engine outside the process adds to a broker and a presence store. The rules of engine.hpp

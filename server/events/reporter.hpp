@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.hpp"
+#include "config/sections/events.hpp"
 #include "server/events/census.hpp"
 #include "server/events/journal.hpp"
 #include "server/events/memory_occupancy.hpp"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "config/config.hpp"
+#include "config/sections/events.hpp"
 #include "server/events/counters.hpp"
 #include "server/events/event.hpp"
 #include "server/http_client/client.hpp"

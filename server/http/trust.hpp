@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.hpp"
+#include "config/sections/http_server.hpp"
 #include "server/http/message.hpp"
 
 /// Checks of where a request comes from, for the routes that ask for no key or password. Each

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/channel.hpp"
 #include "server/metrics/labels.hpp"
 #include "server/runtime/loop.hpp"
 #include "writer/writer.hpp"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "config/config.hpp"
+#include "config/sections/channel.hpp"
 #include "medium/medium.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/runtime/held_bytes.hpp"

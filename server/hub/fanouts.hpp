@@ -5,7 +5,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "config/config.hpp"
+#include "config/sections/client.hpp"
 #include "server/hub/fanout.hpp"
 #include "server/runtime/loop.hpp"
 

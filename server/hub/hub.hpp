@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/client.hpp"
 #include "server/engine/engine.hpp"
 #include "server/hub/channels.hpp"
 #include "server/hub/congested_channels.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/channel.hpp"
 #include "proto/messages.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/metrics/labels.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "config/config.hpp"
+#include "config/sections/http_server.hpp"
+#include "config/sections/tls.hpp"
 #include "server/net/tls_context.hpp"
 
 namespace gyre {

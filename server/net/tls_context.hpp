@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "config/config.hpp"
+#include "config/sections/tls.hpp"
 #include "util/expected.hpp"
 
 using SSL = struct ssl_st;

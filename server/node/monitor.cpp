@@ -99,10 +99,10 @@ Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& 
 
 Monitor::~Monitor() = default;
 
-void Monitor::add_route(Router& router, const CurrentRules& rules) const {
+void Monitor::add_route(Router& router, const Replaceable<ApiSettings>& settings) const {
   if (!config_.prometheus.enabled) return;
-  const auto screen = [&rules](const HttpRequest& request) -> std::optional<HttpResponse> {
-    const auto cause = check_sender_is_trusted(rules().config().http_server, request);
+  const auto screen = [&settings](const HttpRequest& request) -> std::optional<HttpResponse> {
+    const auto cause = check_sender_is_trusted(settings.here().http_server, request);
     if (!cause) return std::nullopt;
     return forbid(request, *cause);
   };

@@ -7,9 +7,10 @@
 
 #include "config/config.hpp"
 #include "queue/channel.hpp"
-#include "server/auth/channel_rules.hpp"
+#include "server/api/settings.hpp"
 #include "server/http/router.hpp"
 #include "server/runtime/async.hpp"
+#include "server/runtime/replaceable.hpp"
 
 namespace gyre {
 
@@ -28,8 +29,8 @@ class Monitor {
           const Clients& clients);
   ~Monitor();
 
-  /// Serves the metrics to trusted senders, if they are enabled. Borrows `rules`.
-  void add_route(Router& router, const CurrentRules& rules) const;
+  /// Serves the metrics to trusted senders, if they are enabled. Borrows `settings`.
+  void add_route(Router& router, const Replaceable<ApiSettings>& settings) const;
 
  private:
   class Pulse;

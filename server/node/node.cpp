@@ -59,6 +59,11 @@ HttpClients make_http_clients(const LoopGroup& loops) {
   return clients;
 }
 
+std::shared_ptr<const ApiSettings> api_settings_of(const config::Config& config) {
+  return std::make_shared<const ApiSettings>(
+      ApiSettings{config.http_api, config.admin, config.http_server});
+}
+
 class AssembledNode final : public Node {
  public:
   explicit AssembledNode(const config::Config& config) : config_{config} {
@@ -121,8 +126,11 @@ class AssembledNode final : public Node {
     newest_certificates_ = certificates;
     apply(limits);
     engines_.reconfigure(config);
-    const auto replace = [this, settings, certificates, limits](Loop& loop, const Task& done) {
+    const auto api_settings = api_settings_of(config);
+    const auto replace = [this, settings, api_settings, certificates, limits](Loop& loop,
+                                                                              const Task& done) {
       settings_.replace(loop, settings);
+      api_settings_.replace(loop, api_settings);
       certificates_.replace(loop, certificates);
       apply(limits, loop);
       done();
@@ -281,13 +289,14 @@ class AssembledNode final : public Node {
     add_stream_routes(external_, transports);
     add_init_route(external_, transports);
 
-    const ApiContext api{config_,  clock_,       rules_,     channels_,    hub_,
-                         clients_, peers_,       orders_,    shared_bans_, id_,
-                         name(),   clock_.now(), &stopping_, events_.get()};
-    add_api_routes(config_.http_api.external ? external_ : internal, api);
-    add_admin_routes(config_.admin.external ? external_ : internal, api, hub_, connections_);
-    add_health_routes(internal, config_.health, rules_, [this] { return trouble(); });
-    monitor_.add_route(internal, rules_);
+    const ApiContext api{api_settings_, clock_,       rules_,     channels_,    hub_,
+                         clients_,      peers_,       orders_,    shared_bans_, id_,
+                         name(),        clock_.now(), &stopping_, events_.get()};
+    add_api_routes(config_.http_api.external ? external_ : internal, api, config_.http_api);
+    add_admin_routes(config_.admin.external ? external_ : internal, api, *api_settings_of(config_),
+                     hub_, connections_);
+    add_health_routes(internal, config_.health, api_settings_, [this] { return trouble(); });
+    monitor_.add_route(internal, api_settings_);
   }
 
   std::unique_ptr<SavedBans> make_saved_bans() {
@@ -315,6 +324,7 @@ class AssembledNode final : public Node {
   std::shared_ptr<const Settings> newest_settings_ = make_settings(config_, nullptr);
   Replaceable<Settings> settings_{loops_, newest_settings_};
   const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.here().rules; };
+  Replaceable<ApiSettings> api_settings_{loops_, api_settings_of(config_)};
   Bans bans_{clock_};
   const std::unique_ptr<SavedBans> saved_bans_ = make_saved_bans();
   RateLimits limits_{config_.client.rate_limit, rules_, clock_, parts_.buckets};

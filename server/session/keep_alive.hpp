@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "config/config.hpp"
+#include "config/sections/client.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {

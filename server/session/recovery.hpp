@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "config/config.hpp"
+#include "config/sections/channel.hpp"
 #include "server/engine/engine.hpp"
 #include "server/hub/encoding.hpp"
 #include "server/metrics/labels.hpp"

@@ -31,7 +31,7 @@ std::size_t reply_bytes(const proto::ClientInfo& client);
 /// The most that an engine should read for one reply. A tag filter or deltas may make the reply
 /// much smaller than what was read.
 inline std::size_t max_read_bytes(const ChannelRules& rules) {
-  return 8 * rules.config().max_publication_bytes();
+  return 8 * rules.max_publication_bytes();
 }
 
 /// Error 106 if a publication or a reply of this size is over `channel.max_publication_size`.

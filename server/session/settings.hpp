@@ -21,7 +21,7 @@ struct Settings {
            const HttpClients& proxy_clients, const Settings* predecessor = nullptr);
 
   const config::Config config;
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
   const TokenVerifier tokens;
   const Backend backend;
   const std::vector<Glob> origins;

@@ -200,7 +200,7 @@ Async<Verdict> Subscription::locate(const ChannelRules& rules, const Subscriptio
     bytes = reply_bytes(*missed);
     if (terms.delta) {
       // If they would fit whole, they are recovered whatever their deltas come to.
-      const std::size_t limit = rules.config().max_publication_bytes();
+      const std::size_t limit = rules.max_publication_bytes();
       auto chaining = chain_deltas(loop(), session_.dialect(), *missed,
                                    bytes > limit ? limit : std::numeric_limits<std::size_t>::max());
       const bool is_encodable = co_await chaining;
@@ -258,7 +258,7 @@ std::optional<std::string> Subscription::check_recovery_size(const ChannelRules&
   }
 
   // What is pushed does not count against the writer's limit, so it is bounded here.
-  const std::size_t most = WriterConfig::kMinQueueMessages * rules.config().max_publication_bytes();
+  const std::size_t most = WriterConfig::kMinQueueMessages * rules.max_publication_bytes();
   if (session_.writer().stalled_bytes() + bytes <= most) return std::nullopt;
   return "the client has too much unread already: 16 times channel.max_publication_size";
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/config.hpp"
+#include "config/sections/client.hpp"
 #include "server/http/connections.hpp"
 #include "server/session/context.hpp"
 #include "server/transport/gate.hpp"

@@ -102,8 +102,10 @@ OfflineNode::OfflineNode(config::Config config)
   const TransportContext transports{sessions_, connections_, gate_, nodes_};
   add_websocket_routes(router_, transports);
   add_stream_routes(router_, transports);
-  add_api_routes(router_, {config_, home_.clock, rules_, channels_, hub_, clients_, nodes_, orders_,
-                           shared_bans_, id_, id_, loop_.now(), &stopping_});
+  add_api_routes(router_,
+                 {api_settings_, home_.clock, rules_, channels_, hub_, clients_, nodes_, orders_,
+                  shared_bans_, id_, id_, loop_.now(), &stopping_},
+                 config_.http_api);
   joining_ = nodes_.join(id_);
   home_.settle();
 }

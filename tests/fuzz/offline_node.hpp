@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "server/api/settings.hpp"
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/engine/memory/broker.hpp"
@@ -77,6 +78,9 @@ class OfflineNode final : private ControlChannel {
   Replaceable<Settings> settings_{
       home_.group, std::make_shared<const Settings>(config_, home_.clock, *http_.front(), http_)};
   const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.here().rules; };
+  const Replaceable<ApiSettings> api_settings_{
+      home_.group, std::make_shared<const ApiSettings>(
+                       ApiSettings{config_.http_api, config_.admin, config_.http_server})};
   Bans bans_{home_.clock};
   RateLimits limits_{config_.client.rate_limit, rules_, home_.clock};
   Clients clients_{home_.group};

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/nats.hpp"
 #include "server/engine/nats/connection.hpp"
 #include "server/engine/nats/handover.hpp"
 #include "server/engine/nats/subscriptions.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.hpp"
+#include "config/sections/nats.hpp"
 #include "server/engine/engine.hpp"
 
 namespace gyre::nats {

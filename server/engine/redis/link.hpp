@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/redis.hpp"
 #include "server/engine/redis/resp.hpp"
 #include "server/engine/redis/script.hpp"
 #include "server/net/tls_context.hpp"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "config/config.hpp"
+#include "config/sections/redis.hpp"
 #include "server/engine/remote.hpp"
 
 namespace gyre {

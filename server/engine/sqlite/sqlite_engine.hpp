@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "config/config.hpp"
+#include "config/sections/engine.hpp"
 #include "server/engine/memory/broker.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/clock.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/config.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/token_verifier.hpp"
@@ -50,7 +51,7 @@ struct Verifier {
   }
 
   const config::Config config;
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
   const testing::ManualClock clock{};
   KeyServer server;
   const TokenVerifier tokens{rules, clock, server};

@@ -7,6 +7,7 @@
 
 #include <gtest/gtest.h>
 
+#include "config/config.hpp"
 #include "server/api/batch.hpp"
 #include "server/api/sequence.hpp"
 #include "server/auth/channel_rules.hpp"
@@ -99,7 +100,7 @@ class ApiEngine : public ::testing::Test {
   const config::Config config{
       .channel = {.without_namespace = {
                       .presence = true, .history_size = 1, .history_ttl = std::chrono::hours{1}}}};
-  const ChannelRules fixed_rules{config};
+  const ChannelRules fixed_rules{config.channel, config.client};
   const CurrentRules rules = [this]() -> const ChannelRules& { return fixed_rules; };
   ManualClock clock;
   NoIo reactor;
@@ -114,7 +115,8 @@ class ApiEngine : public ::testing::Test {
   cluster::Peers peers{{}, loop, "node"};
   cluster::Orders orders{peers, clients};
   cluster::SharedBans shared_bans{bans, clients, peers, nullptr};
-  const ApiContext node{config, clock, rules, channels, hub, clients, peers, orders, shared_bans};
+  const Replaceable<ApiSettings> settings{loops, std::make_shared<const ApiSettings>()};
+  const ApiContext node{settings, clock, rules, channels, hub, clients, peers, orders, shared_bans};
   std::string body;
   Async<HttpResponse> response;
 };

@@ -57,14 +57,15 @@ struct ApiSlices : ::testing::Test {
 
   TestNode node{make_config(), 1, Duration{0}};
   Loop& loop = node.loops[0];
-  const ChannelRules fixed_rules{node.config};
+  const ChannelRules fixed_rules{node.config.channel, node.config.client};
   const CurrentRules rules = [this]() -> const ChannelRules& { return fixed_rules; };
   cluster::Peers peers{{}, loop, "node"};
   cluster::Orders orders{peers, node.clients};
   cluster::SharedBans bans{node.bans, node.clients, peers, nullptr};
-  const ApiContext context{node.config,   node.loops.clock, rules,
-                           node.channels, node.hub,         node.clients,
-                           peers,         orders,           bans};
+  const Replaceable<ApiSettings> settings{
+      node.loops.group, std::make_shared<const ApiSettings>(ApiSettings{node.config.http_api})};
+  const ApiContext context{settings, node.loops.clock, rules, node.channels, node.hub, node.clients,
+                           peers,    orders,           bans};
   HttpResponse response;
   std::size_t turns = 0;
 };

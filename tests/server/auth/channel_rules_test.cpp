@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "config/config.hpp"
 #include "tests/support/mentions.hpp"
 
 namespace gyre::testing {
@@ -22,7 +23,7 @@ class ChannelNames : public ::testing::Test {
       .channel = {.namespaces = {{.name = "chat", .allow_user_limited_channels = true},
                                  {.name = "digits", .channel_regex = "^[0-9é]+$"},
                                  {.name = "loose", .channel_regex = "x"}}}};
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
 };
 
 TEST_F(ChannelNames, NamespaceIsWhatPrecedesTheFirstBoundary) {
@@ -54,7 +55,7 @@ TEST_F(ChannelNames, RegexSearchesAllThatFollowsTheNamespace) {
 
 TEST_F(ChannelNames, RegexOutsideNamespacesSeesThePrivatePrefix) {
   config.channel.without_namespace.channel_regex = "^[a-z]+$";
-  const ChannelRules strict{config};
+  const ChannelRules strict{config.channel, config.client};
 
   EXPECT_TRUE(strict.resolve("news"));
   EXPECT_FALSE(strict.resolve("$news"));
@@ -62,7 +63,7 @@ TEST_F(ChannelNames, RegexOutsideNamespacesSeesThePrivatePrefix) {
 
 TEST_F(ChannelNames, InvalidRegexStopsTheStart) {
   config.channel.without_namespace.channel_regex = "(";
-  EXPECT_THROW(ChannelRules{config}, std::invalid_argument);
+  EXPECT_THROW(ChannelRules(config.channel, config.client), std::invalid_argument);
 }
 
 TEST_F(ChannelNames, UsersAreListedAfterTheLastBoundaryExactly) {
@@ -104,7 +105,7 @@ TEST(DataFormat, DecidesWhichPayloadsPass) {
   using enum config::DataFormat;
   config::Config config;
   config::ChannelOptions& options = config.channel.without_namespace;
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
   const auto verdicts = [&] {
     std::string marks;
     for (const char* data : {"", "[1,tru]", "[1]", " {}"}) {

@@ -69,7 +69,7 @@ TEST_F(Jwks, OneFetchServesEveryKindOfKey) {
 TEST_F(Jwks, TokensThatOneFetchReleasesAreVerifiedInTurn) {
   ManualLoops loops{1, Duration{0}};
   const Loop::Scope scope{loops[0]};
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
   const TokenVerifier tokens{rules, clock, http};
   const std::string token = key_token(key, "ES256", "{}", "one");
   std::vector<Async<ConnectionVerdict>> waiting;

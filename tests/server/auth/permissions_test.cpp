@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "config/config.hpp"
 #include "tests/support/mentions.hpp"
 
 namespace gyre::testing {
@@ -29,7 +30,7 @@ class Permissions : public ::testing::Test {
 
   config::Config config;
   ChannelOptions& options = config.channel.without_namespace;
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
 };
 
 ::testing::AssertionResult refused(const std::optional<Refusal>& refusal, std::uint32_t code,

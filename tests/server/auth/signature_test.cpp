@@ -169,8 +169,8 @@ TEST(TokenSigner, SignsAsAnyHs256LibraryDoes) {
 
 class TokenConfig : public VerifierFixture {
  protected:
-  std::string errors() const { return describe(check_token_config(config).errors); }
-  std::string warnings() const { return describe(check_token_config(config).warnings); }
+  std::string errors() const { return describe(check_token_config(config.client).errors); }
+  std::string warnings() const { return describe(check_token_config(config.client).warnings); }
 
  private:
   static std::string describe(const std::vector<TokenConfigProblem>& problems) {

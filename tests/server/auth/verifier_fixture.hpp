@@ -9,6 +9,7 @@
 
 #include <gtest/gtest.h>
 
+#include "config/config.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/http_client/client.hpp"
@@ -101,7 +102,7 @@ class VerifierFixture : public ::testing::Test {
     explicit Reload(config::Config values) : config{std::move(values)} {}
 
     config::Config config;
-    ChannelRules rules{config};
+    ChannelRules rules{config.channel, config.client};
   };
 
   template <class Claims>
@@ -125,7 +126,7 @@ class VerifierFixture : public ::testing::Test {
     for (const char c : reason) EXPECT_TRUE(c >= ' ' && c <= '~') << reason;
   }
 
-  ChannelRules rules_{config};
+  ChannelRules rules_{config.channel, config.client};
   std::deque<Reload> reloads_;
   std::unique_ptr<TokenVerifier> verifier_;
 };

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/redis.hpp"
 #include "tests/server/engine/server_process.hpp"
 
 struct redisContext;

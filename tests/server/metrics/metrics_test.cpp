@@ -127,9 +127,8 @@ TEST(Monitor, AnswersWhileALoopIsStuckAndSaysWhich) {
   const Clients clients{loops.group};
   const Monitor monitor{config, loops.group, engines, hub, clients};
   Router router;
-  const ChannelRules rules{config};
-  const CurrentRules current_rules = [&]() -> const ChannelRules& { return rules; };
-  monitor.add_route(router, current_rules);
+  const Replaceable<ApiSettings> settings{loops.group, std::make_shared<const ApiSettings>()};
+  monitor.add_route(router, settings);
   const auto scrape = [&] {
     const Loop::Scope scope{loops[0]};
     const HttpRequest request;

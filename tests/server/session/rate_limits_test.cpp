@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "config/config.hpp"
 #include "tests/support/manual_clock.hpp"
 
 namespace gyre::testing {
@@ -34,7 +35,7 @@ struct RateLimitsTest : ::testing::Test {
   Limits& client = config.client.rate_limit.client_command;
   Limits& user = config.client.rate_limit.user_command;
   ManualClock clock;
-  const ChannelRules rules{config};
+  const ChannelRules rules{config.channel, config.client};
   RateLimits limits{config.client.rate_limit, [this]() -> const ChannelRules& { return rules; },
                     clock};
   Allowance own;

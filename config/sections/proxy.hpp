@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/schema/types.hpp"
+#include "config/sections/code_transform.hpp"
+#include "config/sections/tls.hpp"
+
+namespace gyre::config {
+
+/// Turns a backend's HTTP status into an answer. Exactly one of the two codes is set.
+struct StatusTransform {
+  struct ToError {
+    std::int64_t code = 0;
+    std::string message;
+    bool temporary = false;
+  };
+
+  std::int64_t status_code = 0;
+  ToError to_error;
+  ToDisconnect to_disconnect;
+};
+
+/// Where, and how, one kind of event is handed to the application's backend.
+struct Proxy {
+  struct Http {
+    Tls tls;
+    StringMap static_headers;
+    std::vector<StatusTransform> status_to_code_transforms;
+  };
+
+  std::string name;  ///< Only in `proxies`.
+  std::string endpoint;
+  Duration timeout = std::chrono::seconds{1};
+  std::vector<std::string> http_headers;
+  std::vector<std::string> emulated_headers;
+  bool binary_encoding = false;
+  bool include_connection_meta = false;
+  std::int64_t max_concurrent_calls = 256;
+  std::int64_t max_waiting_calls = 32768;
+  Http http;
+};
+
+/// Stands for the event's own proxy object, rather than for one of `proxies`.
+inline constexpr const char* kDefaultProxy = "default";
+
+}  // namespace gyre::config
