@@ -31,4 +31,11 @@ inline std::string join(const std::vector<std::string>& pieces, std::string_view
   return text;
 }
 
+/// Returns `rest` up to the separator, or all of it if there is none, and leaves what follows.
+inline std::string_view take_until(std::string_view separator, std::string_view& rest) {
+  const std::string_view item = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(item.size() + separator.size(), rest.size()));
+  return item;
+}
+
 }  // namespace gyre

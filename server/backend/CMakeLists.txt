@@ -1,4 +1,4 @@
 gyre_library(backend
   SOURCES answers.cpp backend.cpp outline.cpp permits.cpp proxy.cpp
   PUBLIC gyre::auth gyre::hub
-  PRIVATE gyre::tls)
+  PRIVATE gyre::net)

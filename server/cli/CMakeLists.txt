@@ -5,4 +5,4 @@ gyre_library(cli
   BATCHES 2
   PUBLIC gyre::config
   PRIVATE gyre::asio gyre::auth gyre::config_loader gyre::http_client gyre::node gyre::proto
-          gyre::tls gyre::transport nlohmann_json::nlohmann_json OpenSSL::SSL)
+          gyre::transport nlohmann_json::nlohmann_json OpenSSL::SSL)

@@ -10,8 +10,8 @@
 
 #include "config/schema/text.hpp"
 #include "server/cli/commands.hpp"
-#include "server/http_client/connection.hpp"
-#include "server/http_client/resolver.hpp"
+#include "server/net/outbound_connection.hpp"
+#include "server/net/resolver.hpp"
 
 namespace gyre::cli {
 
@@ -38,11 +38,11 @@ HttpClient::Result HttpCaller::call(HttpClient::Request request) {
 
 /// An operation that timed out is still under way, so all that it borrows is in here.
 struct ByteStream::State {
-  using Slot = std::optional<ClientConnection::Outcome>;
+  using Slot = std::optional<OutboundConnection::Result>;
 
-  static ClientConnection::Callback into(Slot& slot) {
+  static OutboundConnection::Callback into(Slot& slot) {
     slot.reset();
-    return [&slot](const ClientConnection::Outcome& outcome) { slot = outcome; };
+    return [&slot](const OutboundConnection::Result& outcome) { slot = outcome; };
   }
 
   template <class Outcome>
@@ -64,7 +64,7 @@ struct ByteStream::State {
   }
 
   Duration timeout;
-  std::optional<Resolver::Answer> addresses;
+  std::optional<DnsResult> addresses;
   Slot sent;  // Also of connecting.
   Slot received;
   bool reading = false;
@@ -73,7 +73,7 @@ struct ByteStream::State {
 
   io_context context{1};
   boost::asio::executor_work_guard<io_context::executor_type> busy{context.get_executor()};
-  std::shared_ptr<ClientConnection> connection = make_client_connection(context);
+  std::shared_ptr<OutboundConnection> connection = std::make_shared<OutboundConnection>(context);
 };
 
 ByteStream::ByteStream(const Origin& origin, Duration timeout) : state_{std::make_unique<State>()} {
@@ -84,9 +84,9 @@ ByteStream::ByteStream(const Origin& origin, Duration timeout) : state_{std::mak
   Resolver resolver{clock, [&state](std::function<void()> task) {
                       boost::asio::post(state.context, std::move(task));
                     }};
-  const auto waiter = std::make_shared<Resolver::Waiter::element_type>(
-      [&state](const Resolver::Answer& answer) { state.addresses = answer; });
-  resolver.resolve(origin.host, waiter);
+  Resolver::Query query;
+  resolver.resolve(origin.host, query,
+ [&state](const DnsResult& answer) { state.addresses = answer; });
   state.require(state.addresses, "resolving the host name");
 
   state.connection->connect(**state.addresses, origin.port, State::into(state.sent));

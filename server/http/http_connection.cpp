@@ -90,7 +90,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
   void give_way(std::string_view reason) {
     if (retired()) return;
     if (state_ != State::idle && state_ != State::writing) {
-      const HttpResponse response = ConnectionBudget::refusal(reason);
+      const HttpResponse response = HttpResponse::overloaded(reason);
       response.append_head(output_);
       output_.append("Content-Length: ").append(std::to_string(response.body.size()));
       output_.append("\r\n\r\n").append(response.body);
@@ -151,7 +151,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
       request_.body.reserve(parser_.declared_length());
       return true;
     }
-    refusal_ = refuse_request(request_, ConnectionBudget::refusal(kTooManyBodies), kTooManyBodies);
+    refusal_ = refuse_request(request_, HttpResponse::overloaded(kTooManyBodies), kTooManyBodies);
     return false;
   }
 

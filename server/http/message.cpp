@@ -1,23 +1,17 @@
 #include "server/http/message.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include "util/percent_decoding.hpp"
 #include "util/strings.hpp"
 
 namespace gyre {
 namespace {
 
 using boost::beast::iequals;
-
-std::string form_decode(std::string_view text) {
-  std::string spaced{text};
-  std::ranges::replace(spaced, '+', ' ');
-  return percent_decode(spaced);
-}
 
 std::string_view status_text(int status) {
   return obsolete_reason(boost::beast::http::int_to_status(static_cast<unsigned>(status)));
@@ -75,15 +69,17 @@ bool HttpHeaders::lists(std::string_view name, std::string_view item) const {
 }
 
 std::string HttpRequest::query_parameter(std::string_view name) const {
-  for (std::string_view rest = query; !rest.empty();) {
-    std::string_view pair = take_until("&", rest);
-    if (form_decode(take_until("=", pair)) == name) return form_decode(pair);
-  }
-  return {};
+  return query_value(query, name);
 }
 
 HttpResponse HttpResponse::plain(int status) {
   return text(status, std::string{status_text(status)} + '\n');
+}
+
+HttpResponse HttpResponse::overloaded(std::string_view reason) {
+  HttpResponse response = text(503, std::string{reason} + '\n');
+  response.headers = {{"Retry-After", "1"}, {"Connection", "close"}};
+  return response;
 }
 
 void HttpResponse::append_head(std::string& out) const {
@@ -93,28 +89,6 @@ void HttpResponse::append_head(std::string& out) const {
   for (const auto& [name, value] : headers) {
     if (value.find_first_of("\r\n") != std::string::npos) continue;
     out.append(name).append(": ").append(value).append("\r\n");
-  }
-}
-
-std::string_view take_until(std::string_view separator, std::string_view& rest) {
-  const std::string_view item = rest.substr(0, rest.find(separator));
-  rest.remove_prefix(std::min(item.size() + separator.size(), rest.size()));
-  return item;
-}
-
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (;;) {
-    const std::size_t plain = std::min(text.find('%'), text.size());
-    decoded += text.substr(0, plain);
-    text.remove_prefix(plain);
-    if (text.empty()) return decoded;
-
-    unsigned char byte = 0;
-    const bool valid =
-        text.size() >= 3 && std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
-    decoded += valid ? static_cast<char>(byte) : '%';
-    text.remove_prefix(valid ? 3 : 1);
   }
 }
 

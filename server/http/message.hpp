@@ -84,16 +84,12 @@ struct HttpResponse {
   }
   /// The status's own name as a line of text.
   static HttpResponse plain(int status);
+  /// A 503 that tells the peer to try again soon, on a new connection.
+  static HttpResponse overloaded(std::string_view reason);
 
   /// Appends the status line and the header fields, without the empty line that ends them. How
   /// the body is delimited is for the caller to say.
   void append_head(std::string& out) const;
 };
-
-/// Returns `rest` up to the separator, or all of it if there is none, and leaves what follows.
-std::string_view take_until(std::string_view separator, std::string_view& rest);
-
-/// `text` with each %XX decoded. A malformed escape stays as it is.
-std::string percent_decode(std::string_view text);
 
 }  // namespace gyre

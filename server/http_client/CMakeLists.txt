@@ -1,4 +1,5 @@
 gyre_library(http_client
-  SOURCES client.cpp connection.cpp pool.cpp request.cpp resolver.cpp url.cpp
+  SOURCES client.cpp pool.cpp request.cpp
   SEPARATE reply.cpp
-  PRIVATE gyre::asio gyre::config gyre::proto gyre::tls Boost::url OpenSSL::SSL)
+  PUBLIC gyre::net
+  PRIVATE gyre::asio)

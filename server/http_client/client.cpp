@@ -6,17 +6,16 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "server/http_client/connection.hpp"
+#include "server/net/outbound_connection.hpp"
 #include "server/http_client/pool.hpp"
 #include "server/http_client/reply.hpp"
 #include "server/http_client/request.hpp"
-#include "server/http_client/resolver.hpp"
+#include "server/net/resolver.hpp"
 
 namespace gyre {
 namespace {
 
 namespace asio = boost::asio;
-using Outcome = ClientConnection::Outcome;
 
 constexpr int kMaxRedirects = 5;
 
@@ -52,11 +51,11 @@ class Call : public std::enable_shared_from_this<Call> {
 
  private:
   /// Goes on to `step` if the operation succeeds and the call has not ended meanwhile.
-  ClientConnection::Callback then(void (Call::*step)(std::size_t)) {
-    return [self = shared_from_this(), step](const Outcome& outcome) {
+  OutboundConnection::Callback then(void (Call::*step)(std::size_t)) {
+    return [self = shared_from_this(), step](const OutboundConnection::Result& result) {
       if (!self->done_) return;
-      if (!outcome) return self->fail(outcome.error().message);
-      (self.get()->*step)(*outcome);
+      if (!result) return self->fail(result.error().message);
+      (self.get()->*step)(*result);
     };
   }
 
@@ -77,17 +76,15 @@ class Call : public std::enable_shared_from_this<Call> {
     if (connection_) return write();
 
     activity_ = "resolving the host name";
-    const auto waiter = std::make_shared<Resolver::Waiter::element_type>(
-        [this](const Resolver::Answer& answer) { on_resolved(answer); });
-    waiter_ = waiter;
-    shared_->resolver.resolve(outgoing_.origin.host, waiter);
+    shared_->resolver.resolve(outgoing_.origin.host, dns_query_,
+ [this](const DnsResult& addresses) { on_resolved(addresses); });
   }
 
-  void on_resolved(const Resolver::Answer& answer) {
-    if (!answer) return fail(answer.error().message);
+  void on_resolved(const DnsResult& addresses) {
+    if (!addresses) return fail(addresses.error().message);
     activity_ = "connecting";
-    connection_ = make_client_connection(shared_->context);
-    connection_->connect(*answer, outgoing_.origin.port, then(&Call::on_connected));
+    connection_ = std::make_shared<OutboundConnection>(shared_->context);
+    connection_->connect(*addresses, outgoing_.origin.port, then(&Call::on_connected));
   }
 
   void on_connected(std::size_t /*size*/) {
@@ -141,7 +138,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   void finish(HttpClient::Result result) {
     deadline_.cancel();
-    waiter_.reset();
+    dns_query_.reset();
     if (connection_) connection_->close();
     std::exchange(done_, nullptr)(std::move(result));
   }
@@ -154,8 +151,8 @@ class Call : public std::enable_shared_from_this<Call> {
   const char* activity_ = "starting";
 
   asio::steady_timer deadline_;
-  Resolver::Waiter waiter_;
-  std::shared_ptr<ClientConnection> connection_;
+  Resolver::Query dns_query_;
+  std::shared_ptr<OutboundConnection> connection_;
   std::optional<ReplyReader> reply_;
 };
 

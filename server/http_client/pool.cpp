@@ -2,16 +2,16 @@
 
 namespace gyre {
 
-std::shared_ptr<ClientConnection> ConnectionPool::take(const Origin& origin) {
+std::shared_ptr<OutboundConnection> ConnectionPool::take(const Origin& origin) {
   for (auto found = origins_.find(origin); found != origins_.end(); found = origins_.find(origin)) {
-    std::shared_ptr<ClientConnection> connection = found->second.front();
+    std::shared_ptr<OutboundConnection> connection = found->second.front();
     remove(found, found->second.begin());
-    if (connection->wake()) return connection;
+    if (connection->end_idle()) return connection;
   }
   return nullptr;
 }
 
-void ConnectionPool::put(const Origin& origin, std::shared_ptr<ClientConnection> connection,
+void ConnectionPool::put(const Origin& origin, std::shared_ptr<OutboundConnection> connection,
                          Duration limit) {
   if (size_ >= limit_) return;
   const auto entry = origins_.try_emplace(origin).first;
@@ -19,7 +19,7 @@ void ConnectionPool::put(const Origin& origin, std::shared_ptr<ClientConnection>
   if (connections.size() == kMaxPerOrigin) return;
   const auto place = connections.insert(connections.begin(), std::move(connection));
   ++size_;
-  (*place)->rest(limit, [this, entry, place] { remove(entry, place); });
+  (*place)->begin_idle(limit, [this, entry, place] { remove(entry, place); });
 }
 
 void ConnectionPool::remove(Origins::iterator origin, Connections::iterator place) {

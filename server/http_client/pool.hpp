@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "server/http_client/connection.hpp"
+#include "server/net/outbound_connection.hpp"
 #include "server/http_client/request.hpp"
 
 namespace gyre {
@@ -27,13 +27,13 @@ class ConnectionPool {
   void set_limit(std::size_t count) { limit_ = std::min(count, kMaxInAll); }
 
   /// The one used last that is still open, so that those a burst left over expire; else null.
-  std::shared_ptr<ClientConnection> take(const Origin& origin);
+  std::shared_ptr<OutboundConnection> take(const Origin& origin);
 
   /// Keeps `connection` for at most `limit`, if there is room.
-  void put(const Origin& origin, std::shared_ptr<ClientConnection> connection, Duration limit);
+  void put(const Origin& origin, std::shared_ptr<OutboundConnection> connection, Duration limit);
 
  private:
-  using Connections = std::list<std::shared_ptr<ClientConnection>>;
+  using Connections = std::list<std::shared_ptr<OutboundConnection>>;
   using Origins = std::map<Origin, Connections>;
 
   void remove(Origins::iterator origin, Connections::iterator place);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "server/http_client/url.hpp"
+#include "util/url.hpp"
 #include "util/base64.hpp"
 
 namespace gyre {

@@ -1,7 +1,6 @@
 #include "server/net/connection_budget.hpp"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "server/metrics/series.hpp"
@@ -82,12 +81,6 @@ void ConnectionBudget::list_socket(const Loop& loop, Kind kind, Quota::Claim& cl
   if (most_numerous.used() <= local.spared_sockets) return;
   report_socket_limit();
   most_numerous.evict_oldest();
-}
-
-HttpResponse ConnectionBudget::refusal(std::string_view reason) {
-  HttpResponse response = HttpResponse::text(503, std::string{reason} + '\n');
-  response.headers = {{"Retry-After", "1"}, {"Connection", "close"}};
-  return response;
 }
 
 }  // namespace gyre

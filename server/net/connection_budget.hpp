@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "server/http/message.hpp"
 #include "server/net/quota.hpp"
 #include "server/runtime/loop.hpp"
 
@@ -72,8 +71,6 @@ class ConnectionBudget {
   void remove_client() { --clients_; }
   bool has_room_for_client() const { return clients_ < max_clients_; }
 
-  /// A 503 that tells the peer to try again soon, on a new connection.
-  static HttpResponse refusal(std::string_view reason);
   static constexpr std::string_view kTooManyPending = "too many connections are pending";
 
  private:

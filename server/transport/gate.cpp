@@ -72,7 +72,7 @@ std::optional<HttpResponse> Gate::check_limits() {
   if (std::cmp_greater_equal(clients_.pending_count(), config.pending_connection_limit)) {
     metrics::pending_refusals.at("connect").add();
     return refuse("the node is at client.pending_connection_limit",
-                  ConnectionBudget::refusal(ConnectionBudget::kTooManyPending));
+                  HttpResponse::overloaded(ConnectionBudget::kTooManyPending));
   }
   return check_room();
 }
@@ -83,7 +83,7 @@ std::optional<HttpResponse> Gate::check_room() const {
   return refuse(
       "the node has all the clients that its descriptors and memory allow: raise ulimit -n, "
       "or set client.connection_limit if they are limited by memory",
-      ConnectionBudget::refusal("the node is full"));
+      HttpResponse::overloaded("the node is full"));
 }
 
 bool Gate::take_turn(std::int64_t per_second) {

@@ -10,6 +10,7 @@
 #include "proto/json_reader.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "util/utf8.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::fuzz {
 namespace {

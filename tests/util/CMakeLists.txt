@@ -1,1 +1,3 @@
-gyre_test(util SOURCES networks_test.cpp LIBRARIES gyre::util)
+gyre_test(util
+  SOURCES networks_test.cpp percent_decoding_test.cpp url_test.cpp
+  LIBRARIES gyre::util)

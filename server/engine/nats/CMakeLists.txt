@@ -2,4 +2,4 @@ gyre_library(nats_engine
   SOURCES beacons.cpp connection.cpp duplicate_filter.cpp handover.cpp link.cpp nats_engine.cpp
           protocol.cpp servers.cpp subjects.cpp subscriptions.cpp
   PUBLIC gyre::engine
-  PRIVATE gyre::http_client gyre::tls Boost::url)
+  PRIVATE gyre::net)

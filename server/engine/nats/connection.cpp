@@ -23,10 +23,10 @@ Connection::Connection(Loop& loop, Options options, Listener& listener)
     : loop_{loop},
       options_{std::move(options)},
       listener_{&listener},
-      socket_{make_client_connection(io_context_of(loop))} {}
+      socket_{std::make_shared<OutboundConnection>(io_context_of(loop))} {}
 
-ClientConnection::Callback Connection::then(void (Connection::*step)(std::size_t)) {
-  return [self = shared_from_this(), step](const ClientConnection::Outcome& outcome) {
+OutboundConnection::Callback Connection::then(void (Connection::*step)(std::size_t)) {
+  return [self = shared_from_this(), step](const OutboundConnection::Result& outcome) {
     if (self->closed()) return;
     if (!outcome) return self->fail(outcome.error().message + self->activity());
     (self.get()->*step)(*outcome);
@@ -54,13 +54,11 @@ std::string Connection::activity() const {
 void Connection::dial(Resolver& resolver) {
   loop_.schedule(dial_timer_, options_.dial_timeout);
   const auto self = shared_from_this();  // The answer may come at once, and be a failure.
-  const auto waiter = std::make_shared<Resolver::Waiter::element_type>(
-      [this](const Resolver::Answer& answer) { on_resolved(answer); });
-  lookup_ = waiter;
-  resolver.resolve(options_.server.host, waiter);
+  resolver.resolve(options_.server.host, lookup_,
+ [this](const DnsResult& answer) { on_resolved(answer); });
 }
 
-void Connection::on_resolved(const Resolver::Answer& answer) {
+void Connection::on_resolved(const DnsResult& answer) {
   if (!answer) return fail(answer.error().message);
   stage_ = Stage::connecting;
   socket_->connect(*answer, options_.server.port, then(&Connection::on_connected));

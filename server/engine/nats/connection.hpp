@@ -12,8 +12,8 @@
 #include "server/engine/engine.hpp"
 #include "server/engine/nats/protocol.hpp"
 #include "server/engine/nats/servers.hpp"
-#include "server/http_client/connection.hpp"
-#include "server/http_client/resolver.hpp"
+#include "server/net/outbound_connection.hpp"
+#include "server/net/resolver.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre::nats {
@@ -97,10 +97,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     EngineCompletion<Done> done;
   };
 
-  ClientConnection::Callback then(void (Connection::*step)(std::size_t));
+  OutboundConnection::Callback then(void (Connection::*step)(std::size_t));
   std::string activity() const;
 
-  void on_resolved(const Resolver::Answer& answer);
+  void on_resolved(const DnsResult& answer);
   void on_connected(std::size_t size);
   void on_greeting();
   void log_in(std::size_t size);
@@ -127,8 +127,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Listener* listener_;
   Stage stage_ = Stage::resolving;
   ServerInfo info_;
-  Resolver::Waiter lookup_;
-  const std::shared_ptr<ClientConnection> socket_;
+  Resolver::Query lookup_;
+  const std::shared_ptr<OutboundConnection> socket_;
 
   std::array<char, kChunk> chunk_{};
   std::string input_;  // The start of a frame.

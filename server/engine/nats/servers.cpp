@@ -7,7 +7,7 @@
 #include <boost/url/grammar/ci_string.hpp>
 #include <boost/url/pct_string_view.hpp>
 
-#include "server/http_client/url.hpp"
+#include "util/url.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::nats {

@@ -5,4 +5,4 @@ gyre_library(redis_engine
           stream_scripts.cpp term.cpp topology.cpp trial.cpp
   BATCHES 2
   PUBLIC gyre::engine
-  PRIVATE gyre::asio gyre::http_client gyre::tls OpenSSL::Crypto PkgConfig::HIREDIS)
+  PRIVATE gyre::asio gyre::net OpenSSL::Crypto PkgConfig::HIREDIS)

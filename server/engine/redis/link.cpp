@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "server/http_client/connection.hpp"
-#include "server/http_client/resolver.hpp"
+#include "server/net/outbound_connection.hpp"
+#include "server/net/resolver.hpp"
 #include "server/runtime/asio_reactor.hpp"
 
 namespace gyre::redis {
@@ -27,8 +27,8 @@ std::string_view without_arguments(std::string_view error) {
 /// One connection, with what its operations borrow. They may outlast the link's interest.
 struct Link::Wire {
   Link* owner = nullptr;
-  std::shared_ptr<ClientConnection> connection;
-  Resolver::Waiter lookup;
+  std::shared_ptr<OutboundConnection> connection;
+  Resolver::Query lookup;
   bool connected = false;
   bool greeted = false;  // Commands wait until then: the peer or the database may be the wrong one.
   std::string writing;
@@ -98,7 +98,7 @@ void Link::on_deadline() {
 }
 
 auto Link::then(void (Link::*step)(std::size_t)) const {
-  return [wire = wire_, step](const ClientConnection::Outcome& outcome) {
+  return [wire = wire_, step](const OutboundConnection::Result& outcome) {
     if (wire->owner == nullptr) return;
     if (!outcome) return wire->owner->fail(outcome.error().message);
     (wire->owner->*step)(*outcome);
@@ -108,7 +108,7 @@ auto Link::then(void (Link::*step)(std::size_t)) const {
 void Link::dial() {
   wire_ = std::make_shared<Wire>();
   wire_->owner = this;
-  wire_->connection = make_client_connection(io_context_of(dialer_.loop));
+  wire_->connection = std::make_shared<OutboundConnection>(io_context_of(dialer_.loop));
   dialer_.loop.schedule(deadline_, dialer_.config.connect_timeout);
 
   const config::RedisShard& config = dialer_.config;
@@ -127,14 +127,11 @@ void Link::dial() {
   greet({"PING"}, "PING", &Link::on_greeted);
 
   if (endpoint_.port == 0) {
-    return wire_->connection->connect_local(endpoint_.host, then(&Link::on_connected));
+    return wire_->connection->connect_unix(endpoint_.host, then(&Link::on_connected));
   }
-  const auto lookup =
-      std::make_shared<Resolver::Waiter::element_type>([this](const Resolver::Answer& addresses) {
-        addresses ? connect(*addresses) : fail(addresses.error().message);
-      });
-  wire_->lookup = lookup;
-  dialer_.resolver.resolve(endpoint_.host, lookup);
+  dialer_.resolver.resolve(endpoint_.host, wire_->lookup, [this](const DnsResult& addresses) {
+    addresses ? connect(*addresses) : fail(addresses.error().message);
+  });
 }
 
 void Link::greet(const Arguments& command, const char* step, void (Link::*next)(const Value&)) {

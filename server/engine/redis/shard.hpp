@@ -17,7 +17,7 @@
 #include "server/engine/redis/publish_queue.hpp"
 #include "server/engine/redis/router.hpp"
 #include "server/engine/redis/topology.hpp"
-#include "server/http_client/resolver.hpp"
+#include "server/net/resolver.hpp"
 
 namespace gyre::redis {
 

@@ -1,1 +1,3 @@
-gyre_test(net SOURCES handshake_queue_test.cpp socket_test.cpp LIBRARIES gyre::asio gyre::tls)
+gyre_test(net CONCURRENT
+  SOURCES handshake_queue_test.cpp resolver_test.cpp socket_test.cpp
+  LIBRARIES gyre::asio gyre::net)

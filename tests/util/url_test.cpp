@@ -1,4 +1,4 @@
-#include "server/http_client/url.hpp"
+#include "util/url.hpp"
 
 #include <string>
 

@@ -1,4 +1,4 @@
-#include "server/http_client/resolver.hpp"
+#include "server/net/resolver.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -16,11 +16,11 @@ using namespace std::chrono_literals;
 using Strings = std::vector<std::string>;
 
 /// Stands in for the system: names that start with "slow" wait for `release`, and "bad" is unknown.
-struct Directory {
-  Resolver::Answer look_up(const std::string& host) {
+struct FakeDns {
+  DnsResult look_up(const std::string& host) {
     ++lookups;
     if (host.starts_with("slow")) release.wait();
-    if (host == "bad") return HttpClient::Error{"unknown"};
+    if (host == "bad") return NetError{"unknown"};
     return Strings{"address of " + host};
   }
 
@@ -31,19 +31,17 @@ struct Directory {
 class Resolving : public ::testing::Test {
  protected:
   void TearDown() override {
-    if (!directory_->release.try_wait()) directory_->release.count_down();
+    if (!dns_->release.try_wait()) dns_->release.count_down();
   }
 
-  Resolver::Waiter& ask(const std::string& host) {
-    waiters_.push_back(
-        std::make_shared<Resolver::Waiter::element_type>([this](const Resolver::Answer& answer) {
-          answers_.push_back(answer ? answer->at(0) : answer.error().message);
-        }));
-    resolver_.resolve(host, waiters_.back());
-    return waiters_.back();
+  Resolver::Query& ask(const std::string& host) {
+    resolver_.resolve(host, queries_.emplace_back(), [this](const DnsResult& answer) {
+      answers_.push_back(answer ? answer->at(0) : answer.error().message);
+    });
+    return queries_.back();
   }
 
-  void take_one_lookup() {
+  void finish_one_lookup() {
     std::unique_lock lock{mutex_};
     ASSERT_TRUE(posted_.wait_for(lock, 60s, [this] { return !tasks_.empty(); }));
     tasks_.back()();
@@ -57,15 +55,15 @@ class Resolving : public ::testing::Test {
   }
 
   ManualClock clock_;
-  std::shared_ptr<Directory> directory_ = std::make_shared<Directory>();
+  std::shared_ptr<FakeDns> dns_ = std::make_shared<FakeDns>();
   std::mutex mutex_;
   std::condition_variable posted_;
   std::vector<std::function<void()>> tasks_;
-  std::vector<Resolver::Waiter> waiters_;
+  std::vector<Resolver::Query> queries_;
   Strings answers_;
   Resolver resolver_{
       clock_, [this](std::function<void()> task) { post(std::move(task)); },
-      [directory = directory_](const std::string& host) { return directory->look_up(host); }};
+      [dns = dns_](const std::string& host) { return dns->look_up(host); }};
 };
 
 TEST_F(Resolving, AStormSharesOneLookupAndThoseWhoLeftAreNotTold) {
@@ -73,28 +71,28 @@ TEST_F(Resolving, AStormSharesOneLookupAndThoseWhoLeftAreNotTold) {
     ask("slow");
     ask("slow").reset();
   }
-  directory_->release.count_down();
-  take_one_lookup();
+  dns_->release.count_down();
+  finish_one_lookup();
 
   EXPECT_EQ(answers_, Strings(1000, "address of slow"));
-  EXPECT_EQ(directory_->lookups, 1);
+  EXPECT_EQ(dns_->lookups, 1);
 }
 
 TEST_F(Resolving, ASlowNameHoldsUpNoOther) {
   ask("slow");
   ask("::1");
   ask("quick");
-  take_one_lookup();
+  finish_one_lookup();
 
   EXPECT_EQ(answers_, (Strings{"::1", "address of quick"}));
 }
 
 TEST_F(Resolving, AnAnswerIsKeptForItsTime) {
   for (const auto& [host, time] :
-       {std::pair{"good", Resolver::kKeepAddresses}, {"bad", Resolver::kKeepFailure}}) {
+       {std::pair{"good", Resolver::kAddressTtl}, {"bad", Resolver::kFailureTtl}}) {
     answers_.clear();
     ask(host);
-    take_one_lookup();
+    finish_one_lookup();
     clock_.advance(time - 1ns);
     ask(host);
     EXPECT_EQ(answers_.size(), 2U);
@@ -102,14 +100,14 @@ TEST_F(Resolving, AnAnswerIsKeptForItsTime) {
     clock_.advance(1ns);
     ask(host);
     EXPECT_EQ(answers_.size(), 2U);
-    take_one_lookup();
+    finish_one_lookup();
     EXPECT_EQ(answers_.size(), 3U);
   }
 }
 
 TEST_F(Resolving, PastTheBoundOnLookupsOnlyKnownNamesAreAnswered) {
   ask("known");
-  take_one_lookup();
+  finish_one_lookup();
   clock_.advance(1h);
   for (std::size_t count = 0; count < Resolver::kMaxLookups; ++count)
     ask("slow" + std::to_string(count));

@@ -7,8 +7,8 @@
 
 namespace gyre {
 
-/// A URL, or a reference relative to one. Use it instead of Boost.URL's own parser, which in 1.81
-/// misreads a host that only starts like an IPv4 address, such as 10.0.0.1.example.
+/// Parses a URL or a relative reference. Use this instead of Boost.URL's own parser, which in
+/// version 1.81 misreads a host that only starts like an IPv4 address, such as 10.0.0.1.example.
 std::optional<boost::urls::url> parse_url(std::string_view text);
 
 }  // namespace gyre

@@ -1,4 +1,4 @@
-#include "server/http_client/url.hpp"
+#include "util/url.hpp"
 
 #include <string>
 
@@ -7,7 +7,7 @@
 namespace gyre {
 namespace {
 
-// Empty if there is none.
+// Empty if the URL has no host.
 std::string_view host_in(std::string_view url) {
   const std::size_t slashes = url.find_first_of("/?#");
   if (slashes == std::string_view::npos || !url.substr(slashes).starts_with("//")) return {};
@@ -24,6 +24,7 @@ std::optional<boost::urls::url> parse_url(std::string_view text) {
   const std::size_t first_other = host.find_first_not_of("0123456789.");
   const bool misleading = first_other != 0 && first_other != std::string_view::npos;
 
+  // A letter in place of the first digit makes Boost read the host as a name.
   std::string disguised{text};
   if (misleading) disguised[static_cast<std::size_t>(host.data() - text.data())] = 'x';
   const auto view = boost::urls::parse_uri_reference(disguised);

@@ -1,0 +1,43 @@
+#include "util/percent_decoding.hpp"
+
+#include <algorithm>
+
+#include <boost/url/pct_string_view.hpp>
+
+#include "util/strings.hpp"
+
+namespace gyre {
+namespace {
+
+std::string form_decode(std::string_view text) {
+  std::string spaced{text};
+  std::ranges::replace(spaced, '+', ' ');
+  return percent_decode(spaced);
+}
+
+}  // namespace
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  // Each piece holds at most one escape, so that a malformed one does not spoil the others.
+  while (!text.empty()) {
+    const std::string_view piece = text.substr(0, text.find('%', 1));
+    text.remove_prefix(piece.size());
+    if (const auto valid = boost::urls::make_pct_string_view(piece)) {
+      valid->decode({}, boost::urls::string_token::append_to(decoded));
+    } else {
+      decoded += piece;
+    }
+  }
+  return decoded;
+}
+
+std::string query_value(std::string_view query, std::string_view name) {
+  while (!query.empty()) {
+    std::string_view pair = take_until("&", query);
+    if (form_decode(take_until("=", pair)) == name) return form_decode(pair);
+  }
+  return {};
+}
+
+}  // namespace gyre
