@@ -8,13 +8,13 @@ namespace gyre {
 namespace {
 
 // Empty if the URL has no host.
-std::string_view host_in(std::string_view url) {
-  const std::size_t slashes = url.find_first_of("/?#");
-  if (slashes == std::string_view::npos || !url.substr(slashes).starts_with("//")) return {};
-  url.remove_prefix(slashes + 2);
-  url = url.substr(0, url.find_first_of("/?#"));
-  url.remove_prefix(url.rfind('@') + 1);
-  return url.substr(0, url.find(':'));
+std::string_view host_in(std::string_view rest) {
+  const std::size_t slashes = rest.find_first_of("/?#");
+  if (slashes == std::string_view::npos || !rest.substr(slashes).starts_with("//")) return {};
+  rest.remove_prefix(slashes + 2);
+  rest = rest.substr(0, rest.find_first_of("/?#"));
+  rest.remove_prefix(rest.rfind('@') + 1);
+  return rest.substr(0, rest.find(':'));
 }
 
 }  // namespace
@@ -29,12 +29,12 @@ std::optional<boost::urls::url> parse_url(std::string_view text) {
   if (misleading) disguised[static_cast<std::size_t>(host.data() - text.data())] = 'x';
   const auto view = boost::urls::parse_uri_reference(disguised);
   if (!view) return std::nullopt;
-  boost::urls::url url{*view};
+  boost::urls::url parsed{*view};
   if (misleading) {
-    if (url.encoded_host().size() != host.size()) return std::nullopt;
-    url.set_encoded_host_name({host.data(), host.size()});
+    if (parsed.encoded_host().size() != host.size()) return std::nullopt;
+    parsed.set_encoded_host_name({host.data(), host.size()});
   }
-  return url;
+  return parsed;
 }
 
 }  // namespace gyre

@@ -57,7 +57,7 @@ HttpResponse Door::sign_in(const config::Admin& config, const HttpRequest& reque
   if (config.password.empty()) return refuse(400, "admin.password is not set");
   if (config.secret.empty()) return refuse(400, "admin.secret is not set");
 
-  const bool right = is_secret(form_field(request, "password"), config.password);
+  const bool right = equals_in_constant_time(form_field(request, "password"), config.password);
   const Passes cookies{signing_key(config), "browser", kCookieLifetime, clock_};
   const std::string browser{cookie(request.headers, kCookieName)};
   const auto wait = cookies.check(browser)

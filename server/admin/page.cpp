@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "server/http/refusals.hpp"
+#include "server/http/error_responses.hpp"
 
 namespace gyre::admin {
 namespace {
@@ -25,8 +25,8 @@ std::string_view media_type_of(std::string_view name) {
 
 Async<HttpResponse> answer_with(HttpResponse response) { co_return response; }
 
-Route always(HttpResponse response, const Route::Screen& screen) {
-  return {.screen = [screen](const HttpRequest& request) -> std::optional<HttpResponse> {
+Route always(HttpResponse response, const Route::Check& screen) {
+  return {.check_head = [screen](const HttpRequest& request) -> std::optional<HttpResponse> {
             if (request.method == "GET" || request.method == "HEAD") return screen(request);
             return refuse_method(request, "GET, HEAD");
           },
@@ -49,7 +49,7 @@ HttpResponse response_with(const File& file) {
 
 }  // namespace
 
-void add_page_routes(Router& router, const std::string& prefix, const Route::Screen& screen) {
+void add_page_routes(Router& router, const std::string& prefix, const Route::Check& screen) {
   for (const File& file : page_files()) {
     if (file.name == "index.html") {
       router.add_directory(prefix, always(response_with(file), screen));

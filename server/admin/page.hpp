@@ -18,6 +18,6 @@ std::span<const File> page_files();
 
 /// Serves the page at `prefix/`, and the files that it loads under `prefix/admin/ui/`. It names
 /// everything by relative addresses, so a proxy in front may give it any other prefix.
-void add_page_routes(Router& router, const std::string& prefix, const Route::Screen& screen);
+void add_page_routes(Router& router, const std::string& prefix, const Route::Check& screen);
 
 }  // namespace gyre::admin

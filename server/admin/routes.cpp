@@ -14,7 +14,7 @@
 #include "server/admin/views.hpp"
 #include "server/api/batch.hpp"
 #include "server/http/origin.hpp"
-#include "server/http/trust.hpp"
+#include "server/http/trusted_sources.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/runtime/memory_shares.hpp"
 
@@ -41,7 +41,7 @@ std::optional<HttpResponse> screen_source(const ApiSettings& config, const HttpR
   auto cause = check_peer_is_trusted(config.http_server, request);
   if (!cause) cause = check_hosts_are_allowed(config.http_server, request);
   if (!cause) return std::nullopt;
-  return forbid(request, *cause);
+  return refuse_untrusted(request, *cause);
 }
 
 enum class Needs { nothing, token };
@@ -81,7 +81,7 @@ Async<HttpResponse> show(Async<api::Outcome> view) { co_return response_to(co_aw
 
 void add_centrifugo_routes(Router& router, const std::string& base, const config::HttpApi& http_api,
                            const std::shared_ptr<Service>& service) {
-  router.add(base + "init", {.screen =
+  router.add(base + "init", {.check_head =
                                  [service](const HttpRequest& request) {
                                    return screen_source(service->config(), request);
                                  },
@@ -90,11 +90,11 @@ void add_centrifugo_routes(Router& router, const std::string& base, const config
                                    return greet(*service, request);
                                  }});
 
-  router.add(base + "auth", {.screen =
+  router.add(base + "auth", {.check_head =
                                  [service](const HttpRequest& request) {
                                    return screen(*service, request, "POST", Needs::nothing);
                                  },
-                             .decorate =
+                             .add_headers =
                                  [](const HttpRequest&, HttpResponse& response) {
                                    if (response.status == 413) response = HttpResponse::plain(400);
                                  },
@@ -105,7 +105,7 @@ void add_centrifugo_routes(Router& router, const std::string& base, const config
                                  }});
 
   const auto max_body = http_api.max_request_body_size;
-  router.add(base + "api", {.screen =
+  router.add(base + "api", {.check_head =
                                 [service](const HttpRequest& request) {
                                   return screen(*service, request, "POST", Needs::token);
                                 },
@@ -124,7 +124,7 @@ void add_view_routes(Router& router, const std::string& base,
     return screen(*service, request, "GET", Needs::token);
   };
   const auto add = [&](const char* name, View view) {
-    router.add(base + name, {.screen = screen_get,
+    router.add(base + name, {.check_head = screen_get,
                              .respond = [service, view](Loop& loop, const HttpRequest& request) {
                                return show(view({*service->node, loop, "admin view"}, request));
                              }});
@@ -141,7 +141,7 @@ void add_view_routes(Router& router, const std::string& base,
     };
     service->tails.open(loop, request, std::move(socket), is_admitted);
   };
-  router.add(base + "tail", {.screen = screen_get, .take_over = tail});
+  router.add(base + "tail", {.check_head = screen_get, .take_over = tail});
 }
 
 }  // namespace

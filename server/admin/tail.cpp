@@ -60,7 +60,7 @@ class Tails::Tail final : public ResponseStream {
   void shut_down() override {
     stop(Writer::Pending::flush);
     // A browser that has stopped reading, as on a laptop that sleeps, must not hold up the exit.
-    if (writer().blocked()) retire();
+    if (writer().blocked()) destroy_later();
   }
 
  private:

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "proto/json_writer.hpp"
-#include "server/http/trust.hpp"
+#include "server/http/trusted_sources.hpp"
 
 namespace gyre {
 namespace {

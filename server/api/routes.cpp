@@ -12,8 +12,8 @@
 #include "server/api/call.hpp"
 #include "server/api/metering.hpp"
 #include "server/http/authorization.hpp"
-#include "server/http/refusals.hpp"
-#include "server/http/trust.hpp"
+#include "server/http/error_responses.hpp"
+#include "server/http/trusted_sources.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/runtime/memory_shares.hpp"
@@ -32,9 +32,9 @@ std::string_view key_in(const HttpHeaders& headers) {
 std::optional<std::string_view> check_key(const config::HttpApi& api, const HttpRequest& request) {
   if (api.key.empty()) return "http_api.key is not set";
   const std::string_view in_headers = key_in(request.headers);
-  if (is_secret(in_headers, api.key)) return std::nullopt;
+  if (equals_in_constant_time(in_headers, api.key)) return std::nullopt;
   const std::string in_query = request.query_parameter("api_key");
-  if (is_secret(in_query, api.key)) return std::nullopt;
+  if (equals_in_constant_time(in_query, api.key)) return std::nullopt;
   if (in_headers.empty() && in_query.empty()) return "no key: send it in the header X-API-Key";
   return "the key is not http_api.key";
 }
@@ -42,8 +42,9 @@ std::optional<std::string_view> check_key(const config::HttpApi& api, const Http
 std::optional<HttpResponse> screen(const ApiSettings& config, const HttpRequest& request) {
   const auto log_refusal = [&](std::string_view reason) {
     static log::ThrottledByCause refused{"API request refused"};
-    refused.write(log::Level::info, reason,
-                  {{"path", request.path}, {"address", address_of(request)}, {"reason", reason}});
+    refused.write(
+        log::Level::info, reason,
+        {{"path", request.path}, {"address", request.peer_address()}, {"reason", reason}});
   };
   if (request.method != "POST") {
     log_refusal("only POST is allowed");
@@ -51,7 +52,7 @@ std::optional<HttpResponse> screen(const ApiSettings& config, const HttpRequest&
   }
   if (config.http_api.insecure) {
     if (const auto cause = check_sender_is_trusted(config.http_server, request)) {
-      return forbid(request, *cause);
+      return refuse_untrusted(request, *cause);
     }
   } else if (const auto reason = check_key(config.http_api, request)) {
     log_refusal(*reason);
@@ -108,11 +109,11 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
   const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
     router.add(
         name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
-        {.screen =
+        {.check_head =
              [node](const HttpRequest& request) {
                return api::screen(node->settings.here(), request);
              },
-         .decorate =
+         .add_headers =
              [name](const HttpRequest&, const HttpResponse& response) {
                if (response.status != 413) return;
                metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();

@@ -141,7 +141,7 @@ Proxy::Proxy(std::string key, std::string name, const config::Proxy& config,
       name_{std::move(name)},
       config_{config},
       clients_{clients},
-      tls_{config.http.tls.enabled ? *make_dial_context(config.http.tls) : nullptr},
+      tls_{config.http.tls.enabled ? *make_client_tls_context(config.http.tls) : nullptr},
       permits_{static_cast<std::size_t>(config.max_concurrent_calls),
                static_cast<std::size_t>(config.max_waiting_calls)} {}
 

@@ -86,7 +86,7 @@ ByteStream::ByteStream(const Origin& origin, Duration timeout) : state_{std::mak
                     }};
   Resolver::Query query;
   resolver.resolve(origin.host, query,
- [&state](const DnsResult& answer) { state.addresses = answer; });
+                   [&state](const DnsResult& answer) { state.addresses = answer; });
   state.require(state.addresses, "resolving the host name");
 
   state.connection->connect(**state.addresses, origin.port, State::into(state.sent));

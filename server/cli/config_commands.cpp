@@ -90,7 +90,7 @@ std::optional<config::Loaded> load_base(const ConfigArguments& base, bool show_s
 void check_tls(const config::Tls& tls, const std::string& prefix, config::Report& report) {
   // What is missing or could not be read has been reported already.
   if (!tls.enabled || tls.cert_pem.empty() || tls.key_pem.empty()) return;
-  if (const auto context = make_tls_context(tls); !context) {
+  if (const auto context = make_server_tls_context(tls); !context) {
     const auto& [key, problem, remedy] = context.error();
     report.error(prefix + key, problem, remedy);
   }
@@ -98,7 +98,7 @@ void check_tls(const config::Tls& tls, const std::string& prefix, config::Report
 
 void check_dial_context(const config::Tls& tls, const std::string& prefix, config::Report& report) {
   if (!tls.enabled) return;
-  if (const auto context = make_dial_context(tls); !context) {
+  if (const auto context = make_client_tls_context(tls); !context) {
     const auto& [key, problem, remedy] = context.error();
     report.error(prefix + key, problem, remedy);
   }

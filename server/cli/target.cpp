@@ -73,7 +73,7 @@ TlsContext dial_context_for(config::Tls tls) {
   tls.cert_pem = read_pem(tls.cert_pem, "--cert");
   tls.key_pem = read_pem(tls.key_pem, "--key");
   tls.server_ca_pem = read_pem(tls.server_ca_pem, "--ca-cert");
-  auto context = make_dial_context(tls);
+  auto context = make_client_tls_context(tls);
   if (context) return *context;
 
   static const std::map<std::string, std::string> flags{{"cert_pem", "--cert"},

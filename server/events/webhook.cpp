@@ -50,7 +50,7 @@ Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client,
       client_{client},
       backlog_{backlog},
       key_{key_in(config.secret)},
-      tls_{config.tls.enabled ? *make_dial_context(config.tls) : nullptr} {}
+      tls_{config.tls.enabled ? *make_client_tls_context(config.tls) : nullptr} {}
 
 Async<bool> Webhook::post(const Batch& batch) {
   Answer<HttpClient::Result> answer{loop_};

@@ -19,7 +19,7 @@ std::string_view credentials_in(const HttpHeaders& headers, std::string_view sch
   return rest.find_first_of(kBlanks) == std::string_view::npos ? rest : std::string_view{};
 }
 
-bool is_secret(std::string_view offered, std::string_view secret) {
+bool equals_in_constant_time(std::string_view offered, std::string_view secret) {
   return offered.size() == secret.size() &&
          CRYPTO_memcmp(offered.data(), secret.data(), secret.size()) == 0;
 }

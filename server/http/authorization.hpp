@@ -10,6 +10,6 @@ namespace gyre {
 std::string_view credentials_in(const HttpHeaders& headers, std::string_view scheme);
 
 /// Compares in constant time, so that timing tells nothing of how much of a guess is right.
-bool is_secret(std::string_view offered, std::string_view secret);
+bool equals_in_constant_time(std::string_view offered, std::string_view secret);
 
 }  // namespace gyre

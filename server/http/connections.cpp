@@ -24,7 +24,7 @@ class LingeringConnection final : public Connection, private Socket::Listener {
 
  private:
   void on_read(std::size_t size) override {
-    size == 0 ? retire() : home().dispatch(Work::close, discard_);
+    size == 0 ? destroy_later() : home().dispatch(Work::close, discard_);
   }
   void on_writable() override {}
 
@@ -33,7 +33,7 @@ class LingeringConnection final : public Connection, private Socket::Listener {
   }
 
   void discard() {
-    if (home().now() >= latest_end_) return retire();
+    if (home().now() >= latest_end_) return destroy_later();
     socket_->read(discarded_);
     home().schedule(deadline_, next_deadline());
   }
@@ -42,14 +42,14 @@ class LingeringConnection final : public Connection, private Socket::Listener {
   std::unique_ptr<Socket> socket_;
   TimePoint latest_end_;
   Timer discard_{Waker::to<&LingeringConnection::discard>(*this)};
-  Timer deadline_{Waker::to<&LingeringConnection::retire>(*this)};
-  Quota::Claim claim_{Waker::to<&LingeringConnection::retire>(*this)};
+  Timer deadline_{Waker::to<&LingeringConnection::destroy_later>(*this)};
+  EvictingQuota::Claim claim_{Waker::to<&LingeringConnection::destroy_later>(*this)};
 };
 
 }  // namespace
 
-void Connection::retire() {
-  if (!retired()) loop_.enqueue(Work::close, end_);
+void Connection::destroy_later() {
+  if (!destroy_pending()) loop_.enqueue(Work::close, end_);
 }
 
 void Connection::destroy() {

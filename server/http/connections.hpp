@@ -15,13 +15,13 @@ class Connections;
 
 /// Whatever speaks on a socket: HTTP at first, then perhaps a transport.
 ///
-/// Threads: its loop's. Ownership: Connections has it from adopt() until retire().
+/// Threads: its loop's. Ownership: Connections has it from adopt() until destroy_later().
 class Connection {
  public:
   Connection(Connections& owner, Loop& loop) : owner_{owner}, loop_{loop} {}
   virtual ~Connection() = default;
 
-  /// The node is stopping: finish what is under way, within a bounded time, and retire.
+  /// The node is stopping: finish what is under way, within a bounded time, and destroy_later.
   virtual void shut_down() = 0;
   /// Whether it carries a client's session, and is thus for a drain to shut down.
   virtual bool is_client() const { return false; }
@@ -32,8 +32,8 @@ class Connection {
 
   /// Has this destroyed in a time slice for closes, so that no caller is left holding it. Behind a
   /// crowd that takes many turns, in which its socket and timers may still call. Idempotent.
-  void retire();
-  bool retired() const { return end_.pending(); }
+  void destroy_later();
+  bool destroy_pending() const { return end_.pending(); }
 
  private:
   friend class Connections;

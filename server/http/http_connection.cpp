@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/http/refusals.hpp"
+#include "server/http/error_responses.hpp"
 #include "server/http/request_parser.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_by_cause.hpp"
@@ -44,7 +44,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   void shut_down() override {
     stopping_ = true;
-    if (state_ == State::idle || state_ == State::head || refusal_) return retire();
+    if (state_ == State::idle || state_ == State::head || refusal_) return destroy_later();
     if (state_ != State::body) return;
     began_ = std::min(began_, home().now() - kRequestTimeout + Connections::kLingerTimeout);
     home().schedule(deadline_, began_ + kRequestTimeout);
@@ -58,37 +58,37 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   void on_read(std::size_t size) override {
     if (size == 0 && state_ == State::body && !refusal_) drop("it hung up before the body's end");
-    if (size == 0 || retired()) return retire();
+    if (size == 0 || destroy_pending()) return destroy_later();
     unparsed_ = {input_.data(), unparsed_.size() + size};
     home().dispatch(kind_of_work_, parse_);
   }
 
   void on_writable() override {
-    if (!retired()) write();
+    if (!destroy_pending()) write();
   }
 
   void on_deadline() {
-    if (state_ == State::idle || refusal_) return retire();
+    if (state_ == State::idle || refusal_) return destroy_later();
     if (state_ == State::writing) return drop("it read nothing of the response for 10 s");
     if (state_ == State::body) return drop("its request did not arrive whole within 30 s");
     drop("its TLS handshake, if any, and its request's header did not arrive within 10 s");
   }
 
   void drop(std::string_view reason) {
-    if (retired()) return;
+    if (destroy_pending()) return;
     static log::ThrottledByCause dropped{"connection dropped"};
     dropped.write(log::Level::info, reason,
                   {{"path", state_ == State::head ? std::string_view{} : request_.path},
                    {"address", socket_->peer_address()},
                    {"reason", reason}});
-    retire();
+    destroy_later();
   }
 
   void give_up_socket() { give_way(ConnectionBudget::kTooManyPending); }
   void give_up_input() { give_way(kTooMuchInput); }
 
   void give_way(std::string_view reason) {
-    if (retired()) return;
+    if (destroy_pending()) return;
     if (state_ != State::idle && state_ != State::writing) {
       const HttpResponse response = HttpResponse::overloaded(reason);
       response.append_head(output_);
@@ -98,11 +98,11 @@ class HttpConnection final : public Connection, private Socket::Listener {
     }
     socket_claim_.release();
     input_claim_.release();
-    retire();
+    destroy_later();
   }
 
   void parse() {
-    if (retired()) return;
+    if (destroy_pending()) return;
     if (state_ == State::idle && !unparsed_.empty()) {
       state_ = State::head;
       began_ = home().now();
@@ -164,8 +164,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (route_ == nullptr) {
       refusal_ = refuse_request(request_, HttpResponse::text(404, "404 page not found\n"),
                                 "no enabled endpoint of this port has that path");
-    } else if (route_->screen) {
-      refusal_ = route_->screen(request_);
+    } else if (route_->check_head) {
+      refusal_ = route_->check_head(request_);
     }
     authenticated_ = !refusal_ && route_->authenticates;
     if (authenticated_) socket_claim_.release();
@@ -206,7 +206,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
   void dispatch() {
     deadline_.cancel();
     claim_input();
-    if (!refusal_ && route_->screen_body) refusal_ = route_->screen_body(request_);
+    if (!refusal_ && route_->check_body) refusal_ = route_->check_body(request_);
     if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
     if (route_->respond) {
       state_ = State::responding;
@@ -223,7 +223,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     count_request(request_.headers.get("Upgrade").empty() ? 200 : 101);
     socket_claim_.release();
     input_claim_.release();
-    retire();
+    destroy_later();
     route_->take_over(home(), request_, std::move(socket_));
   }
 
@@ -239,9 +239,9 @@ class HttpConnection final : public Connection, private Socket::Listener {
   }
 
   void send(HttpResponse response) {
-    if (retired()) return;
+    if (destroy_pending()) return;
     count_request(response.status);
-    if (route_ != nullptr && route_->decorate) route_->decorate(request_, response);
+    if (route_ != nullptr && route_->add_headers) route_->add_headers(request_, response);
     keep_alive_ = keep_alive_ && !stopping_;
 
     response.append_head(output_);
@@ -272,7 +272,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     for (std::size_t total = 0; written_ < output_.size() || take_next_piece();) {
       const std::string_view bytes = std::string_view{output_}.substr(written_, kMaxWriteBytes);
       const auto written = total < kMaxWriteBytes ? socket_->write(bytes) : 0;
-      if (!written) return retire();
+      if (!written) return destroy_later();
       written_ += *written;
       total += *written;
       if (*written < bytes.size()) {
@@ -285,7 +285,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (keep_alive_ && !stopping_) return await_next_request();
     socket_claim_.release();
     connections().linger(home(), std::move(socket_));
-    retire();
+    destroy_later();
   }
 
   bool take_next_piece() {
@@ -345,8 +345,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
   TimePoint began_;
   Timer deadline_{Waker::to<&HttpConnection::on_deadline>(*this)};
   Timer parse_{Waker::to<&HttpConnection::parse>(*this)};
-  Quota::Claim socket_claim_{Waker::to<&HttpConnection::give_up_socket>(*this)};
-  Quota::Claim input_claim_{Waker::to<&HttpConnection::give_up_input>(*this)};
+  EvictingQuota::Claim socket_claim_{Waker::to<&HttpConnection::give_up_socket>(*this)};
+  EvictingQuota::Claim input_claim_{Waker::to<&HttpConnection::give_up_input>(*this)};
   ConnectionBudget::Reservation reservation_{budget()};
 };
 

@@ -5,6 +5,7 @@
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include "server/net/socket.hpp"
 #include "util/percent_decoding.hpp"
 #include "util/strings.hpp"
 
@@ -70,6 +71,10 @@ bool HttpHeaders::lists(std::string_view name, std::string_view item) const {
 
 std::string HttpRequest::query_parameter(std::string_view name) const {
   return query_value(query, name);
+}
+
+std::string HttpRequest::peer_address() const {
+  return socket != nullptr ? socket->peer_address() : std::string{};
 }
 
 HttpResponse HttpResponse::plain(int status) {

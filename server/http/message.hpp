@@ -62,6 +62,9 @@ struct HttpRequest {
 
   /// The first value of a query parameter, decoded. Empty if there is none.
   std::string query_parameter(std::string_view name) const;
+
+  /// The IP address of the other end of the socket. Empty if it is not known.
+  std::string peer_address() const;
 };
 
 /// Of long responses that are being put together or sent.

@@ -11,8 +11,8 @@
 #include <boost/beast/http/basic_parser.hpp>
 
 #include "server/http/origin.hpp"
-#include "util/strings.hpp"
 #include "util/percent_decoding.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {

@@ -18,18 +18,18 @@ class Socket;
 /// What is served at one path. Its functions are called on every loop.
 struct Route {
   /// Returns the response that refuses a request, or nothing to let it pass.
-  using Screen = std::function<std::optional<HttpResponse>(const HttpRequest&)>;
+  using Check = std::function<std::optional<HttpResponse>(const HttpRequest&)>;
 
   /// Optional. Sees the request before its body is read, and may refuse it.
-  Screen screen;
+  Check check_head;
 
   /// Optional. Sees it again with its body. For `take_over`, which has no way to refuse.
-  Screen screen_body;
+  Check check_body;
 
   /// Optional. Adds to every response that the route or its limits give.
-  std::function<void(const HttpRequest&, HttpResponse&)> decorate;
+  std::function<void(const HttpRequest&, HttpResponse&)> add_headers;
 
-  /// Whether `screen` lets only known callers pass. Their requests are not evicted for others'.
+  /// Whether `check_head` lets only known callers pass. Their requests are not evicted for others'.
   bool authenticates = false;
 
   /// A longer body is refused with 413.

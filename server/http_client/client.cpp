@@ -6,10 +6,10 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "server/net/outbound_connection.hpp"
 #include "server/http_client/pool.hpp"
 #include "server/http_client/reply.hpp"
 #include "server/http_client/request.hpp"
+#include "server/net/outbound_connection.hpp"
 #include "server/net/resolver.hpp"
 
 namespace gyre {
@@ -77,7 +77,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
     activity_ = "resolving the host name";
     shared_->resolver.resolve(outgoing_.origin.host, dns_query_,
- [this](const DnsResult& addresses) { on_resolved(addresses); });
+                              [this](const DnsResult& addresses) { on_resolved(addresses); });
   }
 
   void on_resolved(const DnsResult& addresses) {

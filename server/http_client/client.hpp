@@ -40,7 +40,7 @@ class HttpClient {
     /// A redirect that is not followed is the call's reply. One that would change the method, as
     /// 301, 302 and 303 do to a POST, never is.
     bool follow_redirects = true;
-    TlsContext tls;  ///< From make_dial_context(). Null: the system's roots.
+    TlsContext tls;  ///< From make_client_tls_context(). Null: the system's roots.
   };
 
   struct Response {

@@ -6,8 +6,8 @@
 #include <map>
 #include <memory>
 
-#include "server/net/outbound_connection.hpp"
 #include "server/http_client/request.hpp"
+#include "server/net/outbound_connection.hpp"
 
 namespace gyre {
 

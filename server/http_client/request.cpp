@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "util/url.hpp"
 #include "util/base64.hpp"
+#include "util/url.hpp"
 
 namespace gyre {
 namespace {

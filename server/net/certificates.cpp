@@ -9,7 +9,7 @@ Certificates::Identity identity_for(const config::Tls& tls, const Certificates::
       old->source.key_pem == tls.key_pem && old->source.client_ca_pem == tls.client_ca_pem) {
     return *old;
   }
-  return {tls, *make_tls_context(tls)};
+  return {tls, *make_server_tls_context(tls)};
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ void ConnectionBudget::Reservation::release() {
 }
 
 ConnectionBudget::Local::Local()
-    : sockets{Quota{report_pending_limit}, Quota{report_pending_limit}, Quota{}, Quota{}},
+    : sockets{EvictingQuota{report_pending_limit}, EvictingQuota{report_pending_limit},
+              EvictingQuota{}, EvictingQuota{}},
       input{report_input_limit} {}
 
 void ConnectionBudget::set_limits(const Loop& loop, const ConnectionLimits& limits) {
@@ -71,13 +72,13 @@ void ConnectionBudget::set_limits(const Loop& loop, const ConnectionLimits& limi
   max_body_bytes_ = limits.api_body_bytes;
 }
 
-void ConnectionBudget::list_socket(const Loop& loop, Kind kind, Quota::Claim& claim) {
+void ConnectionBudget::list_socket(const Loop& loop, Kind kind, EvictingQuota::Claim& claim) {
   Local& local = locals_[loop.index()];
   claim.release();
   claim.hold(local.sockets[static_cast<std::size_t>(kind)], 1);
   if (accepted_socket_count() <= local.max_sockets) return;
 
-  Quota& most_numerous = *std::ranges::max_element(local.sockets, {}, &Quota::used);
+  EvictingQuota& most_numerous = *std::ranges::max_element(local.sockets, {}, &EvictingQuota::used);
   if (most_numerous.used() <= local.spared_sockets) return;
   report_socket_limit();
   most_numerous.evict_oldest();

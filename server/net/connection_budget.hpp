@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/net/quota.hpp"
+#include "server/net/evicting_quota.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
@@ -62,10 +62,10 @@ class ConnectionBudget {
   void set_limits(const Loop& loop, const ConnectionLimits& limits);
 
   /// Makes `claim` the newest socket of its kind, and closes another if there are too many.
-  void list_socket(const Loop& loop, Kind kind, Quota::Claim& claim);
+  void list_socket(const Loop& loop, Kind kind, EvictingQuota::Claim& claim);
 
   /// The bytes of headers, bodies and messages that have not arrived whole.
-  Quota& unfinished_input(const Loop& loop) { return locals_[loop.index()].input; }
+  EvictingQuota& unfinished_input(const Loop& loop) { return locals_[loop.index()].input; }
 
   void add_client() { ++clients_; }
   void remove_client() { --clients_; }
@@ -77,8 +77,8 @@ class ConnectionBudget {
   struct alignas(64) Local {
     Local();
 
-    std::array<Quota, 4> sockets;  // By kind.
-    Quota input;
+    std::array<EvictingQuota, 4> sockets;  // By kind.
+    EvictingQuota input;
     std::size_t max_sockets = ConnectionLimits::kNone;  // On the node.
     std::size_t spared_sockets = 1;                     // Of each kind, on this loop.
   };

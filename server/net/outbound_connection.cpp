@@ -106,7 +106,7 @@ void OutboundConnection::start_tls(const TlsContext& context, const std::string&
   SSL* ssl = SSL_new(context.get());
   if (ssl == nullptr) throw std::bad_alloc{};
   stream_->tls.emplace(stream_->socket, ssl);
-  if (!address_peer(ssl, host)) {
+  if (!set_expected_peer(ssl, host)) {
     return fail_later("the host name cannot be checked against a certificate", std::move(done));
   }
   const IoHandler next = make_handler([ssl, done = std::move(done)](const Result& result) {
@@ -122,7 +122,8 @@ void OutboundConnection::start_tls(const TlsContext& context, const std::string&
 
 void OutboundConnection::write(std::string_view bytes, Callback done) {
   IoHandler handler = make_handler(std::move(done));
-  if (stream_->tls) return asio::async_write(*stream_->tls, asio::buffer(bytes), std::move(handler));
+  if (stream_->tls)
+    return asio::async_write(*stream_->tls, asio::buffer(bytes), std::move(handler));
   asio::async_write(stream_->socket, asio::buffer(bytes), std::move(handler));
 }
 

@@ -36,36 +36,37 @@ std::vector<Certificate> read_certificates(const std::string& pem) {
   return certificates;
 }
 
-TlsProblem no_certificate(const char* key) {
+TlsConfigError no_certificate(const char* key) {
   return {key, "is not a readable certificate", "give whole BEGIN CERTIFICATE blocks"};
 }
 
-std::optional<TlsProblem> use_identity(SSL_CTX* context, const config::Tls& config) {
+std::optional<TlsConfigError> use_identity(SSL_CTX* context, const config::Tls& config) {
   const std::vector<Certificate> chain = read_certificates(config.cert_pem);
   if (chain.empty()) return no_certificate("cert_pem");
   for (const Certificate& certificate : chain) {
     const bool taken = &certificate == chain.data()
                            ? SSL_CTX_use_certificate(context, certificate.get()) == 1
                            : SSL_CTX_add1_chain_cert(context, certificate.get()) == 1;
-    if (!taken) return TlsProblem{"cert_pem", "is refused: " + take_tls_error(), "issue a new one"};
+    if (!taken)
+      return TlsConfigError{"cert_pem", "is refused: " + take_tls_error(), "issue a new one"};
   }
 
   const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key{
       PEM_read_bio_PrivateKey(reader_of(config.key_pem).get(), nullptr, no_passphrase, nullptr),
       EVP_PKEY_free};
   if (!key) {
-    return TlsProblem{"key_pem", "is not a readable private key",
-                      "give a BEGIN PRIVATE KEY block with no passphrase"};
+    return TlsConfigError{"key_pem", "is not a readable private key",
+                          "give a BEGIN PRIVATE KEY block with no passphrase"};
   }
   if (X509_check_private_key(chain.front().get(), key.get()) != 1 ||
       SSL_CTX_use_PrivateKey(context, key.get()) != 1) {
-    return TlsProblem{"key_pem", "is not the key of the first certificate in cert_pem",
-                      "give that key, and put its certificate first"};
+    return TlsConfigError{"key_pem", "is not the key of the first certificate in cert_pem",
+                          "give that key, and put its certificate first"};
   }
   return std::nullopt;
 }
 
-std::optional<TlsProblem> demand_client_certificate(SSL_CTX* context, const std::string& pem) {
+std::optional<TlsConfigError> demand_client_certificate(SSL_CTX* context, const std::string& pem) {
   const std::vector<Certificate> authorities = read_certificates(pem);
   if (authorities.empty()) return no_certificate("client_ca_pem");
   X509_STORE* store = X509_STORE_new();
@@ -81,7 +82,7 @@ std::optional<TlsProblem> demand_client_certificate(SSL_CTX* context, const std:
   return std::nullopt;
 }
 
-std::optional<TlsProblem> trust(SSL_CTX* context, const std::string& pem) {
+std::optional<TlsConfigError> trust(SSL_CTX* context, const std::string& pem) {
   if (pem.empty()) {
     SSL_CTX_set_default_verify_paths(context);
     return std::nullopt;
@@ -114,7 +115,7 @@ int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* c
 
 }  // namespace
 
-Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
+Expected<TlsContext, TlsConfigError> make_server_tls_context(const config::Tls& config) {
   TlsContext context = make_context(TLS_server_method());
   SSL_CTX_set_cipher_list(context.get(), "ECDHE+AESGCM:ECDHE+CHACHA20");  // For TLS 1.2.
   SSL_CTX_set_alpn_select_cb(context.get(), select_protocol, nullptr);
@@ -122,7 +123,7 @@ Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context.get(), 1);  // OpenSSL would make two for each handshake.
 
-  std::optional<TlsProblem> problem = use_identity(context.get(), config);
+  std::optional<TlsConfigError> problem = use_identity(context.get(), config);
   if (!problem && !config.client_ca_pem.empty()) {
     problem = demand_client_certificate(context.get(), config.client_ca_pem);
   }
@@ -131,9 +132,9 @@ Expected<TlsContext, TlsProblem> make_tls_context(const config::Tls& config) {
   return context;
 }
 
-Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
+Expected<TlsContext, TlsConfigError> make_client_tls_context(const config::Tls& config) {
   TlsContext context = make_context(TLS_client_method());
-  std::optional<TlsProblem> problem;
+  std::optional<TlsConfigError> problem;
   if (!config.insecure_skip_verify) {
     SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
     problem = trust(context.get(), config.server_ca_pem);
@@ -141,12 +142,13 @@ Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
   if (!problem && !(config.cert_pem.empty() && config.key_pem.empty())) {
     problem = use_identity(context.get(), config);
   }
-  // Kept here for address_peer(). With a dot in front, OpenSSL would accept any host below it.
+  // Kept here for set_expected_peer(). With a dot in front, OpenSSL would accept any host below it.
   const std::string& name = config.server_name;
   if (!problem && !name.empty() &&
       (name.starts_with('.') || X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context.get()),
                                                             name.data(), name.size()) != 1)) {
-    problem = TlsProblem{"server_name", "is not a host name", "write it like backend.example.com"};
+    problem =
+        TlsConfigError{"server_name", "is not a host name", "write it like backend.example.com"};
   }
   ERR_clear_error();
   if (problem) return *problem;
@@ -154,11 +156,11 @@ Expected<TlsContext, TlsProblem> make_dial_context(const config::Tls& config) {
 }
 
 const TlsContext& system_tls_context() {
-  static const TlsContext context = *make_dial_context({});
+  static const TlsContext context = *make_client_tls_context({});
   return context;
 }
 
-bool address_peer(SSL* ssl, const std::string& host) {
+bool set_expected_peer(SSL* ssl, const std::string& host) {
   const char* chosen = X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(SSL_get_SSL_CTX(ssl)), 0);
   std::string text = chosen != nullptr ? chosen : host;
   // The last dot of an absolute name is in no certificate, and OpenSSL compares it too.

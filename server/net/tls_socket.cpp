@@ -34,8 +34,8 @@ void release(std::string& text) { std::string{}.swap(text); }
 // OpenSSL never touches the socket: its BIO reads `unread_` and appends to `ciphertext`.
 class TlsSocket final : public Socket, private Socket::Listener, private HandshakeQueue::Handshake {
  public:
-  TlsSocket(std::shared_ptr<HandshakeQueue> handshakes, Quota& unfinished_input, TlsContext context,
-            std::unique_ptr<Socket> inner)
+  TlsSocket(std::shared_ptr<HandshakeQueue> handshakes, EvictingQuota& unfinished_input,
+            TlsContext context, std::unique_ptr<Socket> inner)
       : loop_{handshakes->loop()},
         unfinished_input_{unfinished_input},
         inner_{std::move(inner)},
@@ -277,7 +277,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   }
 
   Loop& loop_;
-  Quota& unfinished_input_;
+  EvictingQuota& unfinished_input_;
   std::unique_ptr<Socket> inner_;
   TlsContext context_;  // Until `ssl_` is made.
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_{nullptr, SSL_free};
@@ -288,7 +288,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   std::string_view unread_;  // The end of `received_`.
   Timer decrypt_{Waker::to<&TlsSocket::decrypt>(*this)};
   std::size_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
-  Quota::Claim record_claim_{Waker::to<&TlsSocket::abandon>(*this)};
+  EvictingQuota::Claim record_claim_{Waker::to<&TlsSocket::abandon>(*this)};
   bool starved_ = true;  // OpenSSL has nothing to give without more input.
   bool more_waiting_ = false;
   bool ended_ = false;
@@ -304,7 +304,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 }  // namespace
 
 std::unique_ptr<Socket> make_tls_socket(std::shared_ptr<HandshakeQueue> handshakes,
-                                        Quota& unfinished_input, TlsContext context,
+                                        EvictingQuota& unfinished_input, TlsContext context,
                                         std::unique_ptr<Socket> inner) {
   return std::make_unique<TlsSocket>(std::move(handshakes), unfinished_input, std::move(context),
                                      std::move(inner));

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "server/net/evicting_quota.hpp"
 #include "server/net/handshake_queue.hpp"
-#include "server/net/quota.hpp"
 #include "server/net/socket.hpp"
 #include "server/net/tls_context.hpp"
 
@@ -15,7 +15,7 @@ namespace gyre {
 ///
 /// Borrows `unfinished_input`, which is charged for a long record while the rest of it is awaited.
 std::unique_ptr<Socket> make_tls_socket(std::shared_ptr<HandshakeQueue> handshakes,
-                                        Quota& unfinished_input, TlsContext context,
+                                        EvictingQuota& unfinished_input, TlsContext context,
                                         std::unique_ptr<Socket> inner);
 
 }  // namespace gyre

@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/http/trust.hpp"
+#include "server/http/trusted_sources.hpp"
 #include "server/hub/hub.hpp"
 #include "server/metrics/process.hpp"
 #include "server/metrics/series.hpp"
@@ -104,10 +104,10 @@ void Monitor::add_route(Router& router, const Replaceable<ApiSettings>& settings
   const auto screen = [&settings](const HttpRequest& request) -> std::optional<HttpResponse> {
     const auto cause = check_sender_is_trusted(settings.here().http_server, request);
     if (!cause) return std::nullopt;
-    return forbid(request, *cause);
+    return refuse_untrusted(request, *cause);
   };
   router.add(config_.prometheus.handler_prefix,
-             {.screen = screen,
+             {.check_head = screen,
               .respond = [this](Loop& loop, const HttpRequest&) { return respond(loop); }});
 }
 

@@ -24,7 +24,7 @@
 #include "server/hub/hub.hpp"
 #include "server/metrics/process.hpp"
 #include "server/net/certificates.hpp"
-#include "server/net/listener.hpp"
+#include "server/net/tcp_listener.hpp"
 #include "server/net/tls_socket.hpp"
 #include "server/node/engines.hpp"
 #include "server/node/limits.hpp"
@@ -40,9 +40,7 @@
 #include "server/session/queries.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
-#include "server/transport/init_route.hpp"
-#include "server/transport/stream_routes.hpp"
-#include "server/transport/websocket_routes.hpp"
+#include "server/transport/routes.hpp"
 #include "util/version.hpp"
 
 namespace gyre {
@@ -270,7 +268,7 @@ class AssembledNode final : public Node {
       handshakes.push_back(std::make_shared<HandshakeQueue>(
           loops_[handshakes.size()], memory_shares::kTlsHandshakes.bytes() / loops_.size()));
     }
-    listeners_.push_back(std::make_unique<Listener>(
+    listeners_.push_back(std::make_unique<TcpListener>(
         loops_, address, static_cast<std::uint16_t>(port),
         [this, identity, handshakes, &router, kind](Loop& loop, std::unique_ptr<Socket> socket) {
           const TlsContext& context = (certificates_.of(loop).*identity).context;
@@ -356,9 +354,9 @@ class AssembledNode final : public Node {
   Router external_;
   Router internal_;
   Connections connections_{loops_.size()};
-  Gate gate_{settings_, clients_, connections_.budget(), clock_};
-  std::vector<std::unique_ptr<Listener>> listeners_;  // The external one first.
-  Async<> step_;                                      // Of start-up, a reload or shutdown.
+  ClientAdmission gate_{settings_, clients_, connections_.budget(), clock_};
+  std::vector<std::unique_ptr<TcpListener>> listeners_;  // The external one first.
+  Async<> step_;                                         // Of start-up, a reload or shutdown.
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include "config/sections/client.hpp"
 #include "server/http/connections.hpp"
 #include "server/session/context.hpp"
-#include "server/transport/gate.hpp"
+#include "server/transport/client_admission.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
@@ -18,7 +18,7 @@ class Peers;
 struct TransportContext {
   const SessionContext& sessions;
   Connections& connections;
-  Gate& gate;
+  ClientAdmission& admission;
   cluster::Peers& peers;
 };
 

@@ -44,7 +44,7 @@ Inboxes::Address Inboxes::find(std::string_view session_id) {
   return found == shard.addresses.end() ? Address{} : found->second;
 }
 
-Inbox::Inbox(Inboxes& inboxes, Session& session, Quota& unfinished_input)
+Inbox::Inbox(Inboxes& inboxes, Session& session, EvictingQuota& unfinished_input)
     : inboxes_{inboxes}, session_{session}, unfinished_input_{unfinished_input} {
   inboxes_.add(session_.session_id(), {&session_.loop(), this});
 }

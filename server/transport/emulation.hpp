@@ -7,7 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "server/net/quota.hpp"
+#include "server/net/evicting_quota.hpp"
 #include "server/runtime/async.hpp"
 #include "util/sharded.hpp"
 
@@ -64,7 +64,7 @@ class Inbox {
   static constexpr std::chrono::seconds kMaxWait{10};
 
   /// Open from now on.
-  Inbox(Inboxes& inboxes, Session& session, Quota& unfinished_input);
+  Inbox(Inboxes& inboxes, Session& session, EvictingQuota& unfinished_input);
   ~Inbox();
 
   /// The session accepts input.
@@ -87,11 +87,11 @@ class Inbox {
 
   Inboxes& inboxes_;
   Session& session_;
-  Quota& unfinished_input_;
+  EvictingQuota& unfinished_input_;
   std::list<Request> waiting_;  // Unlike a deque, it holds no memory while empty.
   std::size_t waiting_bytes_ = 0;
   std::size_t running_bytes_ = 0;  // Of the request that the session is not done with.
-  Quota::Claim claim_{Waker::to<&Inbox::on_evicted>(*this)};
+  EvictingQuota::Claim claim_{Waker::to<&Inbox::on_evicted>(*this)};
   Timer deadline_{Waker::to<&Inbox::on_deadline>(*this)};
 };
 

@@ -1,12 +1,12 @@
-#include "server/transport/emulation_route.hpp"
-
 #include <utility>
 
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
 #include "server/cluster/peers.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "server/transport/emulation.hpp"
 #include "server/transport/http_checks.hpp"
+#include "server/transport/routes.hpp"
 
 namespace gyre {
 namespace {
@@ -64,12 +64,12 @@ Async<HttpResponse> emulate(const TransportContext& node, Inboxes& inboxes, Loop
 
 Route emulation_route(const TransportContext& node, const std::shared_ptr<Inboxes>& inboxes) {
   const config::Emulation& options = node.sessions.config.emulation;
-  const auto screen = [&gate = node.gate](const HttpRequest& request) {
-    if (auto refusal = gate.check_sender(request, EndpointKind::auxiliary)) return refusal;
+  const auto screen = [&admission = node.admission](const HttpRequest& request) {
+    if (auto refusal = admission.check_sender(request, EndpointKind::auxiliary)) return refusal;
     return check_method(allow::kPostWithPreflight, request);
   };
-  return {.screen = screen,
-          .decorate = Gate::add_cors,
+  return {.check_head = screen,
+          .add_headers = ClientAdmission::add_cors,
           .max_body_bytes = static_cast<std::size_t>(options.max_request_body_size),
           .max_body_option = "emulation.max_request_body_size",
           .respond = [node, inboxes](Loop& loop, const HttpRequest& request) {

@@ -17,7 +17,7 @@
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
-#include "server/net/quota.hpp"
+#include "server/net/evicting_quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/transport/frames.hpp"
 #include "util/lifeline.hpp"
@@ -160,7 +160,7 @@ class BeastFrameParser final : public FrameParser {
   std::span<char> room() const override { return stream_.next_layer().room; }
   void fed(std::size_t size) override { stream_.next_layer().fed(size); }
 
-  void charge(Quota& quota) override { claim_.hold(quota, kParserBytes + long_.size()); }
+  void charge(EvictingQuota& quota) override { claim_.hold(quota, kParserBytes + long_.size()); }
 
   const Event& event() const override { return event_; }
 
@@ -251,7 +251,7 @@ class BeastFrameParser final : public FrameParser {
   std::size_t size_ = 0;
   Event event_;
   std::string text_;  // The bytes of an event that is no message.
-  Quota::Claim claim_{Waker::to<&BeastFrameParser::on_evicted>(*this)};
+  EvictingQuota::Claim claim_{Waker::to<&BeastFrameParser::on_evicted>(*this)};
   Lifeline lifeline_;
 };
 

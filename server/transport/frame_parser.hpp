@@ -11,7 +11,7 @@
 namespace gyre {
 
 class Loop;
-class Quota;
+class EvictingQuota;
 
 /// Beast's WebSocket stream with no socket under it: bytes go in, and validated messages come out.
 ///
@@ -61,7 +61,7 @@ class FrameParser {
   virtual void fed(std::size_t size) = 0;
 
   /// Charges `quota` for its memory, until the message has been dealt with or it is given back.
-  virtual void charge(Quota& quota) = 0;
+  virtual void charge(EvictingQuota& quota) = 0;
 
   /// Valid from on_event() until resume().
   virtual const Event& event() const = 0;

@@ -21,7 +21,7 @@ constexpr std::size_t kMaxStepBytes = std::size_t{128} << 10;
 }  // namespace
 
 FrameReader::FrameReader(Loop& loop, Socket& socket, FrameListener& listener, MessageLimits limits,
-                         Quota& unfinished_input)
+                         EvictingQuota& unfinished_input)
     : loop_{loop},
       socket_{socket},
       listener_{listener},

@@ -57,7 +57,7 @@ class FrameReader final : private FrameParser::User {
   static constexpr std::uint16_t kPromptBytes = 6144;
 
   FrameReader(Loop& loop, Socket& socket, FrameListener& listener, MessageLimits limits,
-              Quota& unfinished_input);
+              EvictingQuota& unfinished_input);
 
   void read_message();
 
@@ -88,7 +88,7 @@ class FrameReader final : private FrameParser::User {
   Loop& loop_;
   Socket& socket_;
   FrameListener& listener_;
-  Quota& unfinished_input_;
+  EvictingQuota& unfinished_input_;
   const MessageLimits limits_;
   Timer step_{Waker::to<&FrameReader::step>(*this)};
   std::size_t input_size_ = 0;  // Read, and not yet fed to the parser.

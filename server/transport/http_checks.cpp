@@ -1,6 +1,6 @@
 #include "server/transport/http_checks.hpp"
 
-#include "server/http/refusals.hpp"
+#include "server/http/error_responses.hpp"
 #include "server/transport/stream_framing.hpp"
 
 namespace gyre {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "server/http/origin.hpp"
-#include "server/http/trust.hpp"
+#include "server/http/trusted_sources.hpp"
 #include "server/session/settings.hpp"
 #include "util/strings.hpp"
 

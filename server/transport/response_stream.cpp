@@ -72,14 +72,14 @@ void ResponseStream::on_read(std::size_t size) {
 
 void ResponseStream::after_read() {
   if (!hung_up_) return socket_->read(discarded_);
-  retire();
+  destroy_later();
   on_peer_gone();
 }
 
 void ResponseStream::on_writer_event(WriterEvent event) {
   on_output_event(event);
   if (event == WriterEvent::slow) return;
-  if (event != WriterEvent::finished || hung_up_) return retire();
+  if (event != WriterEvent::finished || hung_up_) return destroy_later();
 
   socket_->finish_writing();
   loop().schedule(deadline_, Connections::kLingerTimeout);

@@ -48,7 +48,7 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
 
   std::array<char, 64> discarded_{};  // The peer has nothing to say: reading is for the hang-up.
   std::unique_ptr<Socket> socket_;
-  Timer deadline_{Waker::to<&ResponseStream::retire>(*this)};
+  Timer deadline_{Waker::to<&ResponseStream::destroy_later>(*this)};
   Timer after_read_{Waker::to<&ResponseStream::after_read>(*this)};
   const StreamFormat format_;
   const bool chunked_;

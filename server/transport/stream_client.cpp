@@ -35,9 +35,9 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
                writer(),
                *this,
                traits_of(endpoint, format),
-               endpoint.node.gate.greeting_of(request)} {
+               endpoint.node.admission.greeting_of(request)} {
   HttpResponse head;
-  Gate::add_cors(request, head);
+  ClientAdmission::add_cors(request, head);
   if (endpoint.options.connect_code_to_http_response.enabled) {
     held_head_ = std::make_unique<HttpResponse>(std::move(head));
   } else {

@@ -1,12 +1,10 @@
-#include "server/transport/stream_routes.hpp"
-
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include "proto/codec.hpp"
-#include "server/transport/emulation_route.hpp"
 #include "server/transport/http_checks.hpp"
+#include "server/transport/routes.hpp"
 #include "server/transport/stream_client.hpp"
 
 namespace gyre {
@@ -20,8 +18,8 @@ using SharedStreamEndpoint = std::shared_ptr<const StreamEndpoint>;
 Route route_to(const StreamEndpoint& endpoint, StreamFormat format) {
   const std::string_view methods =
       format == StreamFormat::events ? allow::kGetOrPost : allow::kPostWithPreflight;
-  Route route =
-      endpoint.node.gate.route(EndpointKind::http_stream, std::bind_front(check_method, methods));
+  Route route = endpoint.node.admission.route(EndpointKind::http_stream,
+                                              std::bind_front(check_method, methods));
   route.max_body_bytes = static_cast<std::size_t>(endpoint.options.max_request_body_size);
   route.max_body_option = std::string{endpoint.name} + ".max_request_body_size";
   return route;
@@ -33,8 +31,8 @@ std::string first_input(const HttpRequest& request) {
 
 Route two_way_route(const SharedStreamEndpoint& endpoint, StreamFormat json_format) {
   Route route = route_to(*endpoint, json_format);
-  route.screen_body = [endpoint](const HttpRequest& request) -> std::optional<HttpResponse> {
-    if (auto refusal = endpoint->node.gate.check_room()) return refusal;
+  route.check_body = [endpoint](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (auto refusal = endpoint->node.admission.check_room()) return refusal;
     if (request.method != "GET" || !first_input(request).empty()) return std::nullopt;
     return refuse_request(request, 400, "the query has no cf_connect");
   };
@@ -58,8 +56,8 @@ Expected<proto::ConnectRequest, proto::Malformed> connect_request_of(const HttpR
 
 Route one_way_route(const SharedStreamEndpoint& endpoint, StreamFormat format) {
   Route route = route_to(*endpoint, format);
-  route.screen_body = [endpoint](const HttpRequest& request) -> std::optional<HttpResponse> {
-    if (auto refusal = endpoint->node.gate.check_room()) return refusal;
+  route.check_body = [endpoint](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (auto refusal = endpoint->node.admission.check_room()) return refusal;
     auto connect = connect_request_of(request);
     if (connect) return std::nullopt;
     return refuse_request(request, 400, "malformed connect request: " + connect.error().describe());

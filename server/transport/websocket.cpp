@@ -32,7 +32,7 @@ void WebSocket::open(const Handshake& handshake) {
 }
 
 void WebSocket::on_read(std::size_t size) {
-  if (retired()) return;
+  if (destroy_pending()) return;
   if (size == 0) {
     // No close frame is coming, and nobody is there to read ours.
     hung_up_ = doomed_ = true;
@@ -49,7 +49,7 @@ void WebSocket::on_writable() {
   writer().on_writable();
   if (writer().blocked()) return;
   pong_bytes_ = 0;
-  if (held_read_ > 0 && !retired()) reader_.on_read(std::exchange(held_read_, 0));
+  if (held_read_ > 0 && !destroy_pending()) reader_.on_read(std::exchange(held_read_, 0));
 }
 
 bool WebSocket::on_message(std::string_view message, bool is_text) {
@@ -78,11 +78,11 @@ void WebSocket::on_input_end(std::string_view reason, Packet close_frame) {
   if (close_frame) finish(Writer::Pending::flush, std::move(close_frame));
   input_ended_ = true;
   on_peer_gone(reason);
-  finishing_ ? linger_if_done() : retire();
+  finishing_ ? linger_if_done() : destroy_later();
 }
 
 void WebSocket::on_evicted() {
-  retire();
+  destroy_later();
   on_peer_gone("others needed the memory of its input");
 }
 
@@ -101,7 +101,7 @@ void WebSocket::drop_after(Duration delay) {
 void WebSocket::on_writer_event(WriterEvent event) {
   on_output_event(event);
   if (event == WriterEvent::slow) return;
-  if (event != WriterEvent::finished || hung_up_) return retire();
+  if (event != WriterEvent::finished || hung_up_) return destroy_later();
 
   output_ended_ = true;
   if (!awaits_close_frame_) socket_->finish_writing();
@@ -110,15 +110,15 @@ void WebSocket::on_writer_event(WriterEvent event) {
 }
 
 void WebSocket::linger_if_done() {
-  if (!input_ended_ || !output_ended_ || retired()) return;
+  if (!input_ended_ || !output_ended_ || destroy_pending()) return;
   connections().linger(loop(), std::move(socket_));
-  retire();
+  destroy_later();
 }
 
 void WebSocket::on_timer() {
-  if (retired()) return;
+  if (destroy_pending()) return;
   if (!doomed_ && !socket_->peer_left()) return loop().schedule(timer_, kHangUpCheckInterval);
-  retire();
+  destroy_later();
   on_peer_gone(doomed_ && !hung_up_ ? "its time was up" : "it hung up");
 }
 

@@ -42,7 +42,7 @@ class WebSocket : public Connection,
   void on_evicted() final;
 
   void resume_reading();
-  bool has_hung_up() const { return retired() || socket_->peer_left(); }
+  bool has_hung_up() const { return destroy_pending() || socket_->peer_left(); }
 
   /// Writes the queue or drops it, then `close_frame`, and waits for the peer's. With no frame it
   /// just hangs up after the queue. Later calls do nothing.

@@ -82,7 +82,8 @@ void WebSocketClient::charge_input(std::size_t bytes) {
   held_bytes_ = session_.accepts_input() ? 0 : bytes;
   if (held_bytes_ <= ConnectionBudget::kUncountedBytes) return input_claim_.reset();
   if (!input_claim_) {
-    input_claim_ = std::make_unique<Quota::Claim>(Waker::to<&WebSocketClient::on_evicted>(*this));
+    input_claim_ =
+        std::make_unique<EvictingQuota::Claim>(Waker::to<&WebSocketClient::on_evicted>(*this));
   }
   input_claim_->hold(connections().budget().unfinished_input(loop()), held_bytes_);
 }
@@ -150,7 +151,7 @@ void WebSocketClient::on_silence() {
 
   constexpr std::string_view kReason = "it did not answer a ping frame within client.pong_timeout";
   on_error_status(kAbnormalClosure, kReason);
-  retire();
+  destroy_later();
   on_peer_gone(kReason);
 }
 

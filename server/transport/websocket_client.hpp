@@ -76,7 +76,7 @@ class WebSocketClient final : public WebSocket, private Transport {
   std::string session_id_;  // One-way only, from its connect on.
   std::unique_ptr<std::string> next_message_;
   std::size_t held_bytes_ = 0;  // Of the messages that the session is not done with.
-  std::unique_ptr<Quota::Claim> input_claim_;
+  std::unique_ptr<EvictingQuota::Claim> input_claim_;
   std::unique_ptr<KeepAlive> frame_keep_alive_;
   Session session_;
 };

@@ -1,11 +1,10 @@
-#include "server/transport/websocket_routes.hpp"
-
 #include <memory>
 #include <utility>
 
 #include "proto/codec.hpp"
-#include "server/http/refusals.hpp"
+#include "server/http/error_responses.hpp"
 #include "server/transport/deflate_offer.hpp"
+#include "server/transport/routes.hpp"
 #include "server/transport/websocket_client.hpp"
 
 namespace gyre {
@@ -28,7 +27,7 @@ WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const Ht
       endpoint.options.compression ? answer_deflate_offer(request.headers) : "";
   auto owned = std::make_unique<WebSocketClient>(endpoint, loop, std::move(socket), traits,
                                                  !extensions.empty(),
-                                                 endpoint.node.gate.greeting_of(request));
+                                                 endpoint.node.admission.greeting_of(request));
   WebSocketClient& client = *owned;
   client.open({.key = request.headers.get("Sec-WebSocket-Key"),
                .subprotocol = subprotocol,
@@ -42,7 +41,7 @@ Route two_way_route(const TransportContext& node, const config::WebSocket& optio
   const auto endpoint = std::make_shared<const WebSocketEndpoint>(WebSocketEndpoint{
       node, options, writer_config(node.sessions.config.client, options.write_timeout)});
 
-  Route route = node.gate.route(EndpointKind::websocket, check_upgrade);
+  Route route = node.admission.route(EndpointKind::websocket, check_upgrade);
   route.take_over = [endpoint](Loop& loop, const HttpRequest& request, auto socket) {
     const std::string_view subprotocol = subprotocol_of(request);
     const bool protobuf = subprotocol == kProtobufSubprotocol ||
@@ -81,7 +80,7 @@ Route one_way_route(const TransportContext& node, const config::UniWebSocket& op
   const TransportTraits traits{.dialect = Dialect::one_way,
                                .disconnect_push = !options.disable_disconnect_push};
 
-  Route route = node.gate.route(EndpointKind::websocket, check_one_way_handshake);
+  Route route = node.admission.route(EndpointKind::websocket, check_one_way_handshake);
   route.take_over = [endpoint, traits](Loop& loop, const HttpRequest& request, auto socket) {
     WebSocketClient& client = upgrade(*endpoint, loop, request, std::move(socket), traits);
     std::optional<proto::Malformed> malformed;

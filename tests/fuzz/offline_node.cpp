@@ -7,8 +7,7 @@
 #include "proto/json_reader.hpp"
 #include "server/api/routes.hpp"
 #include "server/http/http_connection.hpp"
-#include "server/transport/stream_routes.hpp"
-#include "server/transport/websocket_routes.hpp"
+#include "server/transport/routes.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace gyre::fuzz {

@@ -18,7 +18,7 @@
 #include "server/session/queries.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
-#include "server/transport/gate.hpp"
+#include "server/transport/client_admission.hpp"
 #include "tests/fuzz/peer.hpp"
 #include "tests/fuzz/stepped_loop.hpp"
 
@@ -96,7 +96,7 @@ class OfflineNode final : private ControlChannel {
   Router router_;
   std::list<Peer> peers_;
   Connections connections_{1};
-  Gate gate_{settings_, clients_, connections_.budget(), home_.clock};
+  ClientAdmission gate_{settings_, clients_, connections_.budget(), home_.clock};
   Async<EngineResult<Done>> joining_;
 };
 

@@ -9,8 +9,8 @@
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "util/utf8.hpp"
 #include "util/strings.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::fuzz {
 namespace {

@@ -55,7 +55,7 @@ void Connection::dial(Resolver& resolver) {
   loop_.schedule(dial_timer_, options_.dial_timeout);
   const auto self = shared_from_this();  // The answer may come at once, and be a failure.
   resolver.resolve(options_.server.host, lookup_,
- [this](const DnsResult& answer) { on_resolved(answer); });
+                   [this](const DnsResult& answer) { on_resolved(answer); });
 }
 
 void Connection::on_resolved(const DnsResult& answer) {

@@ -31,7 +31,7 @@ void Link::open(std::string probe_subject, EngineCompletion<Done> done) {
   auto servers = parse_servers(config_.url);
   if (!servers) return done(servers.error());
   if (config_.tls.enabled) {
-    const auto tls = make_dial_context(config_.tls);
+    const auto tls = make_client_tls_context(config_.tls);
     if (!tls)
       return done(EngineError{"broker.nats.tls." + tls.error().key + ": " + tls.error().problem});
     tls_ = *tls;

@@ -7,8 +7,8 @@
 #include <boost/url/grammar/ci_string.hpp>
 #include <boost/url/pct_string_view.hpp>
 
-#include "util/url.hpp"
 #include "util/strings.hpp"
+#include "util/url.hpp"
 
 namespace gyre::nats {
 namespace {

@@ -17,7 +17,7 @@ constexpr Duration kRepairInterval = 200ms;
 
 TlsContext dial_context(const config::Tls& tls) {
   if (!tls.enabled) return nullptr;
-  const auto context = make_dial_context(tls);
+  const auto context = make_client_tls_context(tls);
   if (context) return *context;
   const auto& [key, problem, remedy] = context.error();
   throw std::runtime_error{"TLS towards Redis: " + key + ' ' + problem + "; " + remedy};

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "server/http/http_connection.hpp"
-#include "server/net/listener.hpp"
+#include "server/net/tcp_listener.hpp"
 #include "server/runtime/loop_threads.hpp"
 #include "server/transport/deflate_offer.hpp"
 #include "server/transport/deflating_framing.hpp"
@@ -70,7 +70,7 @@ class Echo final : private EchoFraming, public WebSocket {
 };
 
 Route echo_route(Connections& connections) {
-  Route route{.screen = check_upgrade};
+  Route route{.check_head = check_upgrade};
   route.take_over = [&connections](Loop& loop, const HttpRequest& request, auto socket) {
     const std::string_view extensions = answer_deflate_offer(request.headers);
     auto echo = std::make_unique<Echo>(connections, loop, std::move(socket), !extensions.empty());
@@ -91,9 +91,9 @@ int run() {
   Connections connections{1};
   Router router;
   router.add("/echo", echo_route(connections));
-  Listener listener{threads.loops(), "127.0.0.1", 0, [&](Loop& loop, auto socket) {
-                      serve_http(connections, loop, router, std::move(socket));
-                    }};
+  TcpListener listener{threads.loops(), "127.0.0.1", 0, [&](Loop& loop, auto socket) {
+                         serve_http(connections, loop, router, std::move(socket));
+                       }};
   std::printf("%d\n", listener.port());
   std::fflush(stdout);
   listener.start();

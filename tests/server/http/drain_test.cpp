@@ -29,7 +29,7 @@ struct Draining : ::testing::Test {
     void hang_up() {
       const Loop::Scope scope{home()};
       std::erase(test_.clients, this);
-      retire();
+      destroy_later();
     }
 
    private:

@@ -96,7 +96,7 @@ class Peer : public Port {
   void use(const Identity& identity, const Identity* caller) {
     config::Tls settings = identity.settings();
     if (caller != nullptr) settings.client_ca_pem = caller->certificate;
-    tls_ = *make_tls_context(settings);
+    tls_ = *make_server_tls_context(settings);
   }
 
   void serve(const Reply& reply) {
@@ -270,7 +270,7 @@ TEST(HttpClient, DialContextSaysWhomToTrustAndWhatToShow) {
   const Identity caller{"DNS:gyre.test"};
   const auto call = [&](const config::Tls& settings, const Identity* admitted = nullptr) {
     const Peer peer{{ok("hello")}, &server, admitted};
-    return fetch({.url = "https://" + peer.authority(), .tls = *make_dial_context(settings)});
+    return fetch({.url = "https://" + peer.authority(), .tls = *make_client_tls_context(settings)});
   };
   const auto trusting = [](const Identity& root, const char* name) {
     return config::Tls{.server_ca_pem = root.certificate, .server_name = name};
@@ -278,7 +278,7 @@ TEST(HttpClient, DialContextSaysWhomToTrustAndWhatToShow) {
 
   EXPECT_EQ(call(trusting(server, "backend.test")), "200 hello");
   EXPECT_EQ(call(trusting(server, "backend.test.")), "200 hello");
-  EXPECT_FALSE(make_dial_context(trusting(server, ".test")));
+  EXPECT_FALSE(make_client_tls_context(trusting(server, ".test")));
   EXPECT_EQ(call(trusting(server, "127.0.0.9")), "200 hello");
   EXPECT_TRUE(mentions(call(trusting(server, "")), "IP address mismatch"));
   EXPECT_TRUE(mentions(call(trusting(server, "other.test")), "hostname mismatch"));
@@ -515,8 +515,8 @@ TEST_F(KeepAlive, APostFollowsOnlyRedirects307And308) {
 TEST_F(KeepAlive, TlsConnectionServesOnlyItsOwnContext) {
   const Identity identity{"IP:127.0.0.1"};
   const Identity stranger{"IP:127.0.0.1"};
-  const TlsContext trusting = *make_dial_context({.server_ca_pem = identity.certificate});
-  const TlsContext doubting = *make_dial_context({.server_ca_pem = stranger.certificate});
+  const TlsContext trusting = *make_client_tls_context({.server_ca_pem = identity.certificate});
+  const TlsContext doubting = *make_client_tls_context({.server_ca_pem = stranger.certificate});
   const Peer peer{{{.bytes = kLasting, .times = 3}, ok("")}, &identity};
   const std::string url = "https://" + peer.authority();
   for (int count = 0; count < 2; ++count) {
@@ -541,7 +541,7 @@ TEST(HttpRequests, CallersAuthorizationReplacesTheUrls) {
 }
 
 TEST(HttpRequests, RedirectKeepsTheTlsSettingsOnlyForTheirHost) {
-  HttpClient::Request request{.url = "https://id.test/", .tls = *make_dial_context({})};
+  HttpClient::Request request{.url = "https://id.test/", .tls = *make_client_tls_context({})};
 
   EXPECT_FALSE(redirect_request(request, "https://id.test:8443/"));
   EXPECT_NE(request.tls, nullptr);

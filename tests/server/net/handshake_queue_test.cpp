@@ -159,7 +159,7 @@ struct UnsignedHandshakes : Handshakes, Socket::Listener {
   void on_read(std::size_t size) override { reads.push_back(size); }
   void on_writable() override {}
 
-  Quota quota;
+  EvictingQuota quota;
   Wire* const wire = new Wire;
   const std::unique_ptr<Socket> socket =
       make_tls_socket(queue, quota, {}, std::unique_ptr<Socket>{wire});

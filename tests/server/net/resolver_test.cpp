@@ -61,9 +61,8 @@ class Resolving : public ::testing::Test {
   std::vector<std::function<void()>> tasks_;
   std::vector<Resolver::Query> queries_;
   Strings answers_;
-  Resolver resolver_{
-      clock_, [this](std::function<void()> task) { post(std::move(task)); },
-      [dns = dns_](const std::string& host) { return dns->look_up(host); }};
+  Resolver resolver_{clock_, [this](std::function<void()> task) { post(std::move(task)); },
+                     [dns = dns_](const std::string& host) { return dns->look_up(host); }};
 };
 
 TEST_F(Resolving, AStormSharesOneLookupAndThoseWhoLeftAreNotTold) {

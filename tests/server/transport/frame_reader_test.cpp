@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/net/quota.hpp"
+#include "server/net/evicting_quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/loop.hpp"
 #include "server/transport/deflate.hpp"
@@ -40,7 +40,7 @@ std::string frame(unsigned first_byte, std::string_view payload) {
 std::string deflated(std::string_view message) { return *deflate_message(message, 6); }
 
 struct RealLoop {
-  Quota input;
+  EvictingQuota input;
   ManualClock clock;
   std::unique_ptr<Reactor> reactor = make_asio_reactor();
   LoopGroup loops{clock, Duration{0}};

@@ -14,15 +14,15 @@ namespace gyre {
 /// Accepts TCP connections on the first loop, and deals them out to all the loops in turn.
 ///
 /// Threads: the first loop's. Ownership: outlives the loops' running.
-class Listener {
+class TcpListener {
  public:
   /// Called on the loop that is to keep the socket.
   using OnAccept = std::function<void(Loop&, std::unique_ptr<Socket>)>;
 
   /// An empty address is every interface, IPv6 too; port 0 is any free one. Throws, with a line
   /// for the operator, if it cannot listen.
-  Listener(LoopGroup& loops, const std::string& address, std::uint16_t port, OnAccept on_accept);
-  ~Listener();
+  TcpListener(LoopGroup& loops, const std::string& address, std::uint16_t port, OnAccept on_accept);
+  ~TcpListener();
 
   std::string address() const;
   std::uint16_t port() const;

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
 #include "server/http/message.hpp"
 
 namespace gyre {
-
-/// The IP address that the request came from, for the log. Empty if it is not known.
-std::string address_of(const HttpRequest& request);
 
 /// Logs why `request` is refused, in a throttled line, and returns `response`. Any thread.
 HttpResponse refuse_request(const HttpRequest& request, HttpResponse response,

@@ -1,11 +1,11 @@
-#include "server/net/quota.hpp"
+#include "server/net/evicting_quota.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace gyre {
 
-void Quota::Claim::hold(Quota& quota, std::size_t amount) {
+void EvictingQuota::Claim::hold(EvictingQuota& quota, std::size_t amount) {
   if (quota_ != &quota) {
     release();
     quota_ = &quota;
@@ -22,13 +22,13 @@ void Quota::Claim::hold(Quota& quota, std::size_t amount) {
   }
 }
 
-void Quota::Claim::release() {
+void EvictingQuota::Claim::release() {
   if (quota_ == nullptr) return;
   std::exchange(quota_, nullptr)->used_ -= std::exchange(amount_, 0);
   unlink();
 }
 
-void Quota::evict(Claim& claim) {
+void EvictingQuota::evict(Claim& claim) {
   claim.release();
   claim.on_evicted_();
 }

@@ -1,10 +1,10 @@
-#include "server/transport/gate.hpp"
+#include "server/transport/client_admission.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "server/http/refusals.hpp"
-#include "server/http/trust.hpp"
+#include "server/http/error_responses.hpp"
+#include "server/http/trusted_sources.hpp"
 #include "server/metrics/series.hpp"
 #include "server/net/connection_budget.hpp"
 #include "server/runtime/log_by_cause.hpp"
@@ -27,8 +27,8 @@ HttpResponse refuse(std::string_view reason, HttpResponse response = {.status = 
 
 }  // namespace
 
-std::optional<HttpResponse> Gate::check_sender(const HttpRequest& request,
-                                               EndpointKind endpoint) const {
+std::optional<HttpResponse> ClientAdmission::check_sender(const HttpRequest& request,
+                                                          EndpointKind endpoint) const {
   const Settings& settings = settings_.here();
   if (const auto reason = check_origin(request, endpoint, settings)) {
     HttpResponse response = HttpResponse::plain(kForbidden);
@@ -42,7 +42,7 @@ std::optional<HttpResponse> Gate::check_sender(const HttpRequest& request,
       request.headers.count(settings.config.client.user_id_http_header);
   if (user_headers == 0) return std::nullopt;
   if (const auto cause = check_peer_is_trusted(settings.config.http_server, request)) {
-    return forbid(request, *cause);
+    return refuse_untrusted(request, *cause);
   }
   // If a proxy adds its header to the client's own, there is no telling which is the proxy's.
   if (user_headers > 1) {
@@ -53,7 +53,7 @@ std::optional<HttpResponse> Gate::check_sender(const HttpRequest& request,
   return std::nullopt;
 }
 
-std::optional<HttpResponse> Gate::check_limits() {
+std::optional<HttpResponse> ClientAdmission::check_limits() {
   if (closed()) {
     // Another try over the same connection would come to this node again.
     HttpResponse refusal = refuse("the node is shutting down");
@@ -77,7 +77,7 @@ std::optional<HttpResponse> Gate::check_limits() {
   return check_room();
 }
 
-std::optional<HttpResponse> Gate::check_room() const {
+std::optional<HttpResponse> ClientAdmission::check_room() const {
   if (budget_.has_room_for_client()) return std::nullopt;
   metrics::overload_refusals.at("clients").add();
   return refuse(
@@ -86,7 +86,7 @@ std::optional<HttpResponse> Gate::check_room() const {
       HttpResponse::overloaded("the node is full"));
 }
 
-bool Gate::take_turn(std::int64_t per_second) {
+bool ClientAdmission::take_turn(std::int64_t per_second) {
   const std::lock_guard lock{rate_mutex_};
   const TimePoint now = clock_.now();
   const TimePoint end = std::max(booked_until_, now) + Duration{1s} / per_second;
@@ -95,17 +95,17 @@ bool Gate::take_turn(std::int64_t per_second) {
   return true;
 }
 
-Route Gate::route(EndpointKind endpoint, Route::Screen check) {
+Route ClientAdmission::route(EndpointKind endpoint, Route::Check check) {
   const auto screen = [this, endpoint, check = std::move(check)](const HttpRequest& request) {
     // First, so that a stranger's page cannot use up client.connection_rate_limit.
     if (auto refusal = check_sender(request, endpoint)) return refusal;
     if (auto refusal = check_limits()) return refusal;
     return check(request);
   };
-  return {.screen = screen, .decorate = add_cors};
+  return {.check_head = screen, .add_headers = add_cors};
 }
 
-void Gate::add_cors(const HttpRequest& request, HttpResponse& response) {
+void ClientAdmission::add_cors(const HttpRequest& request, HttpResponse& response) {
   if (response.status == kForbidden || response.status == kUnavailable) return;
   response.headers.emplace_back("Access-Control-Allow-Origin", request.headers.get("Origin"));
   response.headers.emplace_back("Access-Control-Allow-Credentials", "true");
@@ -115,7 +115,7 @@ void Gate::add_cors(const HttpRequest& request, HttpResponse& response) {
   }
 }
 
-Greeting Gate::greeting_of(const HttpRequest& request) const {
+Greeting ClientAdmission::greeting_of(const HttpRequest& request) const {
   const Settings& settings = settings_.here();
   Greeting greeting{std::string{request.headers.get(settings.config.client.user_id_http_header)}};
   for (const std::string& name : settings.backend.real_header_names()) {

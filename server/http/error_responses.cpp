@@ -1,13 +1,8 @@
-#include "server/http/refusals.hpp"
+#include "server/http/error_responses.hpp"
 
-#include "server/net/socket.hpp"
 #include "server/runtime/log_by_cause.hpp"
 
 namespace gyre {
-
-std::string address_of(const HttpRequest& request) {
-  return request.socket != nullptr ? request.socket->peer_address() : std::string{};
-}
 
 HttpResponse refuse_request(const HttpRequest& request, HttpResponse response,
                             std::string_view reason) {
@@ -15,7 +10,7 @@ HttpResponse refuse_request(const HttpRequest& request, HttpResponse response,
   refused.write(log::Level::info, reason,
                 {{"path", request.path},
                  {"status", response.status},
-                 {"address", address_of(request)},
+                 {"address", request.peer_address()},
                  {"reason", reason}});
   return response;
 }

@@ -12,7 +12,7 @@ namespace gyre {
 /// the limit, the claims that have been held longest are evicted to make room for the newest.
 ///
 /// Threads: that loop's. Ownership: outlives its claims.
-class Quota {
+class EvictingQuota {
  public:
   /// So many claims always fit, because none counts for more than its part of the limit. Otherwise
   /// a large message that the options allow would be evicted by any other claim.
@@ -29,19 +29,19 @@ class Quota {
 
     /// Sets the amount. A claim that is in `quota` already keeps its age. Other claims may be
     /// evicted, but never this one.
-    void hold(Quota& quota, std::size_t amount);
+    void hold(EvictingQuota& quota, std::size_t amount);
     void release();
 
    private:
-    friend class Quota;
+    friend class EvictingQuota;
 
     Waker on_evicted_;
-    Quota* quota_ = nullptr;
+    EvictingQuota* quota_ = nullptr;
     std::size_t amount_ = 0;
   };
 
   /// `report` logs and counts an eviction at the limit.
-  explicit Quota(void (*report)() = nullptr) : report_{report} {}
+  explicit EvictingQuota(void (*report)() = nullptr) : report_{report} {}
 
   /// A lower limit applies at the next hold().
   void set_limit(std::size_t limit) { limit_ = limit; }

@@ -1,4 +1,4 @@
-#include "server/net/listener.hpp"
+#include "server/net/tcp_listener.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -65,7 +65,7 @@ std::string explain(const error_code& error) {
 
 }  // namespace
 
-class Listener::Acceptor {
+class TcpListener::Acceptor {
  public:
   Acceptor(LoopGroup& loops, const std::string& address, std::uint16_t port, OnAccept on_accept)
       : loops_{loops}, on_accept_{std::move(on_accept)}, socket_{io_context_of(loops[0])} {
@@ -185,8 +185,8 @@ class Listener::Acceptor {
   TimePoint next_complaint_;
 };
 
-Listener::Listener(LoopGroup& loops, const std::string& address, std::uint16_t port,
-                   OnAccept on_accept) {
+TcpListener::TcpListener(LoopGroup& loops, const std::string& address, std::uint16_t port,
+                         OnAccept on_accept) {
   try {
     acceptor_ = std::make_unique<Acceptor>(loops, address, port, std::move(on_accept));
   } catch (const boost::system::system_error& failure) {
@@ -195,12 +195,12 @@ Listener::Listener(LoopGroup& loops, const std::string& address, std::uint16_t p
   }
 }
 
-Listener::~Listener() = default;
+TcpListener::~TcpListener() = default;
 
-std::string Listener::address() const { return acceptor_->endpoint().address().to_string(); }
-std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
-void Listener::limit_sockets(std::size_t count) { acceptor_->limit_sockets(count); }
-void Listener::start() { acceptor_->start(); }
-void Listener::close() { acceptor_->close(); }
+std::string TcpListener::address() const { return acceptor_->endpoint().address().to_string(); }
+std::uint16_t TcpListener::port() const { return acceptor_->endpoint().port(); }
+void TcpListener::limit_sockets(std::size_t count) { acceptor_->limit_sockets(count); }
+void TcpListener::start() { acceptor_->start(); }
+void TcpListener::close() { acceptor_->close(); }
 
 }  // namespace gyre

@@ -38,6 +38,6 @@ std::optional<std::string> check_hosts_are_allowed(const config::HttpServer& con
                                                    const HttpRequest& request);
 
 /// A logged 403, with the cause as its body.
-HttpResponse forbid(const HttpRequest& request, const std::string& cause);
+HttpResponse refuse_untrusted(const HttpRequest& request, const std::string& cause);
 
 }  // namespace gyre

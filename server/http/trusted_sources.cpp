@@ -1,11 +1,10 @@
-#include "server/http/trust.hpp"
+#include "server/http/trusted_sources.hpp"
 
 #include <algorithm>
 #include <string_view>
 #include <vector>
 
 #include "server/http/origin.hpp"
-#include "server/http/refusals.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "util/networks.hpp"
 #include "util/strings.hpp"
@@ -46,7 +45,7 @@ std::vector<std::string> forwarded_addresses(const HttpHeaders& headers) {
 
 std::optional<std::string> check_peer_is_trusted(const config::HttpServer& config,
                                                  const HttpRequest& request) {
-  return check_address(config, address_of(request));
+  return check_address(config, request.peer_address());
 }
 
 std::optional<std::string> check_sender_is_trusted(const config::HttpServer& config,
@@ -86,11 +85,11 @@ std::optional<std::string> check_host_is_allowed(const config::HttpServer& confi
          ("set http_server.allowed_hosts: [\"" + name + "\"]");
 }
 
-HttpResponse forbid(const HttpRequest& request, const std::string& cause) {
+HttpResponse refuse_untrusted(const HttpRequest& request, const std::string& cause) {
   // The cause holds the sender's own text, so the route is what the throttle counts by.
   static log::ThrottledByCause refused{"untrusted request refused"};
   refused.write(log::Level::warn, request.path,
-                {{"path", request.path}, {"address", address_of(request)}, {"reason", cause}});
+                {{"path", request.path}, {"address", request.peer_address()}, {"reason", cause}});
   HttpResponse response = HttpResponse::text(403, cause + '\n');
   response.headers.emplace_back("X-Content-Type-Options", "nosniff");
   return response;

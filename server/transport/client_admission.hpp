@@ -20,10 +20,10 @@ struct Settings;
 /// What a request to a client endpoint meets before it meets its transport.
 ///
 /// Threads: any loop, except where marked. Ownership: borrows its arguments.
-class Gate {
+class ClientAdmission {
  public:
-  Gate(const Replaceable<Settings>& settings, const Clients& clients,
-       const ConnectionBudget& budget, const Clock& clock)
+  ClientAdmission(const Replaceable<Settings>& settings, const Clients& clients,
+                  const ConnectionBudget& budget, const Clock& clock)
       : settings_{settings}, clients_{clients}, budget_{budget}, clock_{clock} {}
 
   /// For good. Any thread.
@@ -44,9 +44,9 @@ class Gate {
 
   /// The start of a transport's route: check_sender(), check_limits(), then `check`, and CORS on
   /// the responses.
-  Route route(EndpointKind endpoint, Route::Screen check);
+  Route route(EndpointKind endpoint, Route::Check check);
 
-  /// Lets the page read the response, unless the gate has refused the request. For routes that
+  /// Lets the page read the response, unless the admission has refused the request. For routes that
   /// call check_sender() first.
   static void add_cors(const HttpRequest& request, HttpResponse& response);
 
