@@ -38,7 +38,7 @@ Expected<const config::ChannelOptions*, Error> Call::options_of(std::string_view
   return refuse(kUnknownChannel, "its namespace is not in channel.namespaces", channel);
 }
 
-Expected<std::string, Error> Call::bytes_of(const Payload& payload) const {
+Expected<std::string, Error> Call::bytes_of(const JsonOrBase64& payload) const {
   auto bytes = payload.bytes();
   if (!bytes) return refuse(kBadRequest, bytes.error().reason);
   return std::move(*bytes);

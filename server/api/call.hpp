@@ -33,7 +33,7 @@ struct Call {
   Expected<const config::ChannelOptions*, Error> options_of(std::string_view channel) const;
 
   /// 107 for invalid base64, and for JSON that is not UTF-8.
-  Expected<std::string, Error> bytes_of(const Payload& payload) const;
+  Expected<std::string, Error> bytes_of(const JsonOrBase64& payload) const;
 
   /// 106 if so many bytes are more than `channel.max_publication_size`.
   std::optional<Error> check_size(std::size_t bytes, std::string_view channel = {}) const;

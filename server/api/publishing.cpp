@@ -53,13 +53,18 @@ Async<Outcome> publish(Call call, std::string channel,
                        Expected<proto::Publication, Error> publication, PublishWishes wishes,
                        DataChecks* checks = nullptr) {
   if (!publication) co_return publication.error();
-  const auto options = call.options_of(channel);
+  auto options = call.options_of(channel);
   if (!options) co_return options.error();
   if (const auto error = call.check_size(publication->payload_bytes(), channel)) co_return *error;
   if (const auto refusal = check_data(call.node.rules(), **options, *publication->data, checks)) {
     co_return call.refuse(kBadRequest, refusal->reason, channel);
   }
 
+  if (call.node.channels.must_wait(call.loop, {channel, **options})) {
+    co_await call.node.hub.room(call.loop, channel);
+    options = call.options_of(channel);  // A reload may have replaced them during the wait.
+    if (!options) co_return options.error();
+  }
   auto publishing = call.node.channels.publish(call.loop, {channel, **options},
                                                std::move(*publication), std::move(wishes));
   const auto position = co_await publishing;

@@ -3,42 +3,46 @@
 #include <array>
 #include <utility>
 
-#include "server/backend/decoder.hpp"
+#include "server/backend/json_decoder.hpp"
 
 namespace gyre::api {
 namespace {
 
-class RequestDecoder : public Decoder<RequestDecoder> {
+class RequestDecoder : public JsonDecoder<RequestDecoder> {
  public:
-  explicit RequestDecoder(proto::JsonReader& json) : Decoder{json} {}
+  explicit RequestDecoder(proto::JsonReader& json) : JsonDecoder{json} {}
 
-  using Decoder::member_of;
+  using JsonDecoder::read_member;
 
-  bool member_of(PublishRequest& r) { return field("channel", r.channel) || member_of(r.content); }
-
-  bool member_of(BroadcastRequest& r) { return member_of(r.content); }
-
-  bool member_of(Content& r) {
-    return field("data", r.data.json) || field("b64data", r.data.base64) || field("tags", r.tags) ||
-           field("version", r.version) || member_of(r.wishes);
+  bool read_member(PublishRequest& r) {
+    return field("channel", r.channel) || read_member(r.content);
   }
 
-  bool member_of(ClientSelector& r) {
+  bool read_member(BroadcastRequest& r) { return read_member(r.content); }
+
+  bool read_member(Content& r) {
+    return field("data", r.data.json) || field("b64data", r.data.base64) || field("tags", r.tags) ||
+           field("version", r.version) || read_member(r.wishes);
+  }
+
+  bool read_member(ClientSelector& r) {
     return field("user", r.user) || field("client", r.client) || field("session", r.session);
   }
 
-  bool member_of(SubscribeRequest& r) {
-    return member_of(r.whom) || field("channel", r.channel) || field("info", r.info.json) ||
+  bool read_member(SubscribeRequest& r) {
+    return read_member(r.whom) || field("channel", r.channel) || field("info", r.info.json) ||
            field("b64info", r.info.base64) || field("data", r.data.json) ||
            field("b64data", r.data.base64) || field("expire_at", r.expire_at) ||
            field("recover_since", r.recover_since) || field("override", r.override) ||
            field("label_filter", r.label_filter);
   }
 
-  bool member_of(UnsubscribeRequest& r) { return member_of(r.whom) || field("channel", r.channel); }
+  bool read_member(UnsubscribeRequest& r) {
+    return read_member(r.whom) || field("channel", r.channel);
+  }
 
-  bool member_of(DisconnectRequest& r) {
-    if (!json_.key_is("whitelist")) return member_of(r.whom) || field("disconnect", r.disconnect);
+  bool read_member(DisconnectRequest& r) {
+    if (!json_.key_is("whitelist")) return read_member(r.whom) || field("disconnect", r.disconnect);
     if (json_.skip_null()) return true;
     // What cannot be a connection's id is dropped: millions of empty strings would fit in a field.
     constexpr std::size_t kClientIdBytes = 36;
@@ -51,45 +55,45 @@ class RequestDecoder : public Decoder<RequestDecoder> {
     return true;
   }
 
-  bool member_of(RefreshRequest& r) {
-    return member_of(r.whom) || field("expired", r.expired) || field("expire_at", r.expire_at) ||
+  bool read_member(RefreshRequest& r) {
+    return read_member(r.whom) || field("expired", r.expired) || field("expire_at", r.expire_at) ||
            field("info", r.info.json);
   }
 
-  bool member_of(HistoryRequest& r) {
+  bool read_member(HistoryRequest& r) {
     return field("channel", r.channel) || field("limit", r.limit) || field("since", r.since) ||
            field("reverse", r.reverse);
   }
 
-  bool member_of(proto::StreamPosition& r) {
+  bool read_member(proto::StreamPosition& r) {
     return field("offset", r.offset) || field("epoch", r.epoch);
   }
 
-  bool member_of(ConnectionsRequest& r) {
+  bool read_member(ConnectionsRequest& r) {
     return field("user", r.user) || field("expression", r.expression) ||
            field("label_filter", r.label_filter);
   }
 
-  bool member_of(BlockUserRequest& r) {
+  bool read_member(BlockUserRequest& r) {
     return field("user", r.user) || field("expire_at", r.expire_at);
   }
 
-  bool member_of(RevokeTokenRequest& r) {
+  bool read_member(RevokeTokenRequest& r) {
     return field("uid", r.uid) || field("expire_at", r.expire_at);
   }
 
-  bool member_of(InvalidateUserTokensRequest& r) {
-    return member_of(static_cast<BlockUserRequest&>(r)) || field("channel", r.channel) ||
+  bool read_member(InvalidateUserTokensRequest& r) {
+    return read_member(static_cast<BlockUserRequest&>(r)) || field("channel", r.channel) ||
            field("issued_before", r.issued_before);
   }
 
-  bool member_of(UnblockUserRequest& r) { return field("user", r.user); }
-  bool member_of(ChannelRequest& r) { return field("channel", r.channel); }
-  bool member_of(ChannelsRequest& r) { return field("pattern", r.pattern); }
-  bool member_of(PageRequest& r) { return field("cursor", r.cursor) || field("limit", r.limit); }
-  bool member_of(RpcRequest& r) { return field("method", r.method); }
-  static bool member_of(InfoRequest& /*r*/) { return false; }
-  static bool member_of(OversizeRequest& /*r*/) { return false; }
+  bool read_member(UnblockUserRequest& r) { return field("user", r.user); }
+  bool read_member(ChannelRequest& r) { return field("channel", r.channel); }
+  bool read_member(ChannelsRequest& r) { return field("pattern", r.pattern); }
+  bool read_member(PageRequest& r) { return field("cursor", r.cursor) || field("limit", r.limit); }
+  bool read_member(RpcRequest& r) { return field("method", r.method); }
+  static bool read_member(InfoRequest& /*r*/) { return false; }
+  static bool read_member(OversizeRequest& /*r*/) { return false; }
 };
 
 template <class Parameters>
@@ -126,7 +130,8 @@ static_assert(kMethods.size() == std::variant_size_v < Request > -1, "all but Ov
 std::span<const Method> methods() { return kMethods; }
 
 bool read_field(proto::JsonReader& json, Request& request) {
-  return std::visit([&](auto& fields) { return RequestDecoder{json}.member_of(fields); }, request);
+  return std::visit([&](auto& fields) { return RequestDecoder{json}.read_member(fields); },
+                    request);
 }
 
 bool has_field(const Method& method, proto::JsonReader json) {

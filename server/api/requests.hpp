@@ -10,7 +10,7 @@
 #include "proto/json_reader.hpp"
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
-#include "server/backend/payload.hpp"
+#include "server/backend/json_or_base64.hpp"
 #include "server/hub/channels.hpp"
 #include "server/session/clients.hpp"
 
@@ -20,7 +20,7 @@ namespace gyre::api {
 
 /// What publish and broadcast have in common.
 struct Content {
-  Payload data;
+  JsonOrBase64 data;
   proto::StringMap tags;
   std::uint64_t version = 0;
   PublishWishes wishes;
@@ -42,8 +42,8 @@ struct BroadcastRequest {
 struct SubscribeRequest {
   ClientSelector whom;
   std::string channel;
-  Payload info;
-  Payload data;
+  JsonOrBase64 info;
+  JsonOrBase64 data;
   std::int64_t expire_at = 0;
   std::optional<proto::StreamPosition> recover_since;
   SubscriptionOverride override;
@@ -64,7 +64,7 @@ struct RefreshRequest {
   ClientSelector whom;
   bool expired = false;
   std::int64_t expire_at = 0;
-  Payload info;  // Only ever given as JSON.
+  JsonOrBase64 info;  // Only ever given as JSON.
 };
 
 struct ChannelRequest {

@@ -1,4 +1,4 @@
 gyre_library(backend
-  SOURCES answers.cpp backend.cpp outline.cpp permits.cpp proxy.cpp
+  SOURCES proxy.cpp proxy_registry.cpp proxy_response.cpp redacted_body.cpp semaphore.cpp
   PUBLIC gyre::auth gyre::hub
   PRIVATE gyre::net)

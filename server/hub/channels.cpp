@@ -24,9 +24,9 @@ bool Channels::must_wait(const Loop& loop, ChannelRef channel) const {
   return hub_.must_wait(loop, channel.name) && !has_medium(channel);
 }
 
-Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
-                                                             proto::Publication publication,
-                                                             PublishWishes wishes) const {
+Answer<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
+                                                              proto::Publication publication,
+                                                              PublishWishes wishes) const {
   PublishOptions options{
       .delta = wishes.delta || channel.options.delta_publish,
       .idempotency_key = std::move(wishes.idempotency_key),
@@ -37,12 +37,11 @@ Async<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channel
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
-  if (!wishes.has_waited && must_wait(loop, channel)) co_await hub_.room(loop, channel.name);
 
   Answer<EngineResult<proto::StreamPosition>> answer{loop};
   metrics::sent_to_broker.at(metrics::Message::publication).add();
   broker_.publish(channel.name, std::move(publication), options, answer.completion());
-  co_return co_await answer;
+  return answer;
 }
 
 Answer<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef channel,

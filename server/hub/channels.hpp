@@ -24,26 +24,25 @@ struct PublishWishes {
   bool delta = false;
   std::string idempotency_key;
   std::string version_epoch;
-  bool has_waited = false;  ///< The caller has itself waited for Hub::room().
 };
 
 /// The engine as clients and the server API use it: with the namespace's options applied, and as
 /// coroutines on the caller's loop. It checks no permission.
 ///
-/// Threads: any loop. Ownership: borrows its parts. A channel's name outlives the coroutine; its
-/// options need only outlive the call.
+/// Threads: any loop. Ownership: borrows its parts. A channel's name and options need only
+/// outlive the call.
 class Channels {
  public:
   Channels(Broker& broker, PresenceStore& presence, const Hub& hub)
       : broker_{broker}, presence_{presence}, hub_{hub} {}
 
-  /// Whether publish() would first wait for Hub::room(). A medium's queue has a bound of its own,
-  /// so its publishers never wait.
+  /// Whether a publisher must await Hub::room() before it calls publish(). A medium's queue has a
+  /// bound of its own, so its publishers never wait.
   bool must_wait(const Loop& loop, ChannelRef channel) const;
 
-  Async<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
-                                                     proto::Publication publication,
-                                                     PublishWishes wishes = {}) const;
+  Answer<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
+                                                      proto::Publication publication,
+                                                      PublishWishes wishes = {}) const;
 
   /// Fills in the query's meta TTL. Comparing epochs is left to the caller: see HistoryPage.
   Answer<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,

@@ -17,7 +17,7 @@ namespace gyre {
 struct Session::Admission {
   struct Channel {
     Source source;
-    ConnectAnswer::Channel granted;
+    ConnectResponse::Channel granted;
     std::unique_ptr<const TokenId> token;  ///< Null unless a subscription token granted it.
   };
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/backend/backend.hpp"
+#include "server/backend/proxy_registry.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/session/session.hpp"
 
@@ -14,15 +14,15 @@ namespace {
 constexpr std::int64_t kReprieveSeconds = 60;
 
 // Nothing if the answer is unusable.
-std::optional<RefreshAnswer> interpret(Decision<RefreshAnswer> decision, std::int64_t now) {
-  if (decision) return std::move(*decision).value_or(RefreshAnswer{.expired = true});
+std::optional<RefreshResponse> interpret(ProxyResult<RefreshResponse> decision, std::int64_t now) {
+  if (decision) return std::move(*decision).value_or(RefreshResponse{.expired = true});
 
-  const Rebuff& rebuff = decision.error();
-  if (rebuff.kind == Rebuff::Kind::refused) return RefreshAnswer{.expired = true};
+  const ProxyError& rebuff = decision.error();
+  if (rebuff.kind == ProxyError::Kind::refused) return RefreshResponse{.expired = true};
   static log::ThrottledByCause failed{"refresh failed"};
   failed.write(log::Level::error, rebuff.reason, {{"reason", rebuff.reason}});
-  if (rebuff.kind == Rebuff::Kind::unusable) return std::nullopt;
-  return RefreshAnswer{.expire_at = now + kReprieveSeconds};
+  if (rebuff.kind == ProxyError::Kind::unusable) return std::nullopt;
+  return RefreshResponse{.expire_at = now + kReprieveSeconds};
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ Async<> Session::refresh_by(Proxy& proxy) {
   auto decision = co_await asking;
   if (closed()) co_return Done{};
 
-  std::optional<RefreshAnswer> answer = interpret(std::move(decision), unix_now());
+  std::optional<RefreshResponse> answer = interpret(std::move(decision), unix_now());
   if (!answer) {
     close(proto::disconnects::internal_server_error,
           "it expired, and the refresh proxy's call failed");
@@ -57,7 +57,7 @@ Async<> Session::refresh_by(Proxy& proxy, Subscription& asked_about) {
   Subscription* subscription = find_started(channel);
   if (subscription == nullptr || subscription->generation() != generation) co_return Done{};
   const std::int64_t now = unix_now();
-  std::optional<RefreshAnswer> answer = interpret(std::move(decision), now);
+  std::optional<RefreshResponse> answer = interpret(std::move(decision), now);
   if (!answer || answer->expired || (answer->expire_at != 0 && answer->expire_at < now)) {
     expire(*subscription, "it expired, and the sub_refresh proxy did not extend it");
   } else {

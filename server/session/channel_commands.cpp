@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "server/auth/permissions.hpp"
-#include "server/backend/backend.hpp"
+#include "server/backend/proxy_registry.hpp"
 #include "server/hub/channels.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/queries.hpp"
@@ -34,10 +34,10 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
   if (refusal) co_return failure_of(*refusal);
   if (auto failure = check_size(held->rules, request.data.size())) co_return failure;
 
-  PublishAnswer amended;
+  PublishResponse amended;
   if (proxy != nullptr) {
     auto asking = consult(proxy->publish(as_caller(), request.channel, request.data));
-    Decision<PublishAnswer> decision = co_await asking;
+    ProxyResult<PublishResponse> decision = co_await asking;
     if (!decision) co_return failure_of(decision.error());
     if (decision->has_value()) amended = std::move(**decision);
   }
@@ -56,8 +56,7 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
       .version = amended.version};
   if (auto failure = check_size(held->rules, publication.payload_bytes())) co_return failure;
 
-  amended.wishes.has_waited = node_.channels.must_wait(loop_, channel);
-  if (amended.wishes.has_waited) co_await wait_for_room(channel.name);
+  if (node_.channels.must_wait(loop_, channel)) co_await wait_for_room(channel.name);
   auto publishing = paced(
       loop_, Work::query,
       node_.channels.publish(loop_, channel, std::move(publication), std::move(amended.wishes)));
@@ -137,7 +136,7 @@ Async<Verdict> Session::handle(Id id, proto::RPCRequest& request) {
   const auto proxy = settings().backend.for_rpc(request.method);
   if (!proxy) co_return failure_of(proxy.error());
   auto asking = consult((*proxy)->rpc(as_caller(), request));
-  Decision<proto::RPCResult> decision = co_await asking;
+  ProxyResult<proto::RPCResult> decision = co_await asking;
   if (!decision) co_return failure_of(decision.error());
   proto::RPCResult result = std::move(*decision).value_or(proto::RPCResult{});
   if (auto failure = check_size(settings().rules, result.data.size())) co_return failure;

@@ -5,7 +5,7 @@
 
 #include "server/auth/restrictions.hpp"
 #include "server/auth/token_verifier.hpp"
-#include "server/backend/backend.hpp"
+#include "server/backend/proxy_registry.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/log.hpp"
 #include "server/session/admission.hpp"
@@ -146,11 +146,11 @@ Async<Verdict> Session::verify_token(std::string_view token, Admission& admissio
 Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& request,
                                     Admission& admission) {
   auto asking = consult(proxy.connect(as_caller(), request));
-  Decision<ConnectAnswer> decision = co_await asking;
+  ProxyResult<ConnectResponse> decision = co_await asking;
   if (!decision) co_return failure_of(decision.error());
   if (!decision->has_value()) co_return std::nullopt;
 
-  ConnectAnswer& answer = **decision;
+  ConnectResponse& answer = **decision;
   if (is_lossy_name(answer.user) || std::ranges::any_of(answer.channels, [](const auto& sub) {
         return is_lossy_name(sub.first);
       })) {

@@ -20,7 +20,7 @@ namespace errors = proto::errors;
 namespace disconnects = proto::disconnects;
 
 // Of the client's own entry for the channel, only the position and the wish for deltas count.
-SubscriptionPlan plan_for(const config::ChannelOptions& options, ConnectAnswer::Channel granted,
+SubscriptionPlan plan_for(const config::ChannelOptions& options, ConnectResponse::Channel granted,
                           const proto::ConnectRequest& connect, const std::string& channel) {
   const SubscriptionFeatures features = subscription_features(options, granted.grant.override);
   SubscriptionPlan plan{options, features, std::move(granted.grant)};

@@ -6,7 +6,7 @@
 #include "server/auth/permissions.hpp"
 #include "server/auth/reason.hpp"
 #include "server/auth/token_verifier.hpp"
-#include "server/backend/backend.hpp"
+#include "server/backend/proxy_registry.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/session.hpp"
 

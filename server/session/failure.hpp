@@ -8,7 +8,7 @@
 #include "proto/codes.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/claims.hpp"
-#include "server/backend/answers.hpp"
+#include "server/backend/proxy_response.hpp"
 #include "server/engine/engine.hpp"
 
 namespace gyre {
@@ -28,7 +28,7 @@ inline Failure failure_of(const Refusal& refusal) {
   return {refusal.error, std::string{refusal.reason}};
 }
 
-inline Failure failure_of(const Rebuff& rebuff) { return {rebuff.outcome, rebuff.reason}; }
+inline Failure failure_of(const ProxyError& rebuff) { return {rebuff.for_client, rebuff.reason}; }
 
 inline Failure failure_of(const EngineError& error) {
   using Kind = EngineError::Kind;

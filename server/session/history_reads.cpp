@@ -55,7 +55,7 @@ HistoryReads::Lane& HistoryReads::first_lane(Purpose purpose) {
   return *largest;
 }
 
-Async<EngineResult<Permit>> HistoryReads::acquire(Permits& permits) {
+Async<EngineResult<Permit>> HistoryReads::acquire(Semaphore& permits) {
   auto acquiring = paced(loop_, Work::query, permits.acquire(loop_, kMaxWait));
   auto permit = co_await acquiring;
   if (!permit) co_return EngineError{"not read: other clients' reads kept it waiting for 30 s"};

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include "server/backend/permits.hpp"
+#include "server/backend/semaphore.hpp"
 #include "server/hub/channels.hpp"
 
 namespace gyre {
@@ -42,7 +42,7 @@ class HistoryReads {
   Async<EngineResult<Permit>> admit_long_reply() { return acquire(long_replies_); }
 
  private:
-  static constexpr std::size_t kNoLimit = Permits::kNoLimit;
+  static constexpr std::size_t kNoLimit = Semaphore::kNoLimit;
   static constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMediumBytes = std::size_t{1} << 20;
   static constexpr MemoryShare kLaneBytes{128, 16 * memory_shares::kMiB};
@@ -50,7 +50,7 @@ class HistoryReads {
   struct Lane {
     std::size_t max_bytes;
     bool takes_deltas;
-    Permits permits;
+    Semaphore permits;
   };
 
   static std::size_t places_for(std::size_t bytes) {
@@ -58,7 +58,7 @@ class HistoryReads {
   }
   Lane& lane_for(std::size_t bytes, Purpose purpose);
   Lane& first_lane(Purpose purpose);
-  Async<EngineResult<Permit>> acquire(Permits& permits);
+  Async<EngineResult<Permit>> acquire(Semaphore& permits);
 
   Loop& loop_;
   const Channels& channels_;
@@ -66,7 +66,7 @@ class HistoryReads {
   std::array<Lane, 3> lanes_{{{kSmallBytes, true, {places_for(kSmallBytes), kNoLimit}},
                               {kMediumBytes, false, {places_for(kMediumBytes), kNoLimit}},
                               {kNoLimit, true, {1, kNoLimit}}}};
-  Permits long_replies_{places_for(kMediumBytes), kNoLimit};
+  Semaphore long_replies_{places_for(kMediumBytes), kNoLimit};
 };
 
 }  // namespace gyre

@@ -149,7 +149,7 @@ const Session::Profile& Session::known() const {
   return profile_ ? *profile_ : nothing;
 }
 
-Caller Session::as_caller() const {
+ProxyCaller Session::as_caller() const {
   return {.loop = loop_,
           .client = client_id_,
           .transport = transport_.name(),

@@ -129,7 +129,7 @@ class Session : public SessionIndex::Entry {
     ClientHeaders headers;
     Allowance allowance;
     std::optional<TimePoint> large_recovery_at;
-    std::unique_ptr<Permits> rereads;  // Lets one recovery at a time read its history again.
+    std::unique_ptr<Semaphore> rereads;  // Lets one recovery at a time read its history again.
     std::shared_ptr<Clients::Errand> closed_by;
     std::optional<proto::Disconnect> untold_end;  // The observer has yet to hear of it.
   };
@@ -149,7 +149,7 @@ class Session : public SessionIndex::Entry {
   Async<> end_lost_subscriptions();
   Profile& profile();
   const Profile& known() const;
-  Caller as_caller() const;
+  ProxyCaller as_caller() const;
   template <class Decision>
   Async<Decision> consult(Async<Decision> call) {
     ++backend_calls_;

@@ -5,7 +5,7 @@
 #include "config/config.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
-#include "server/backend/backend.hpp"
+#include "server/backend/proxy_registry.hpp"
 #include "server/runtime/replaceable.hpp"
 #include "util/glob.hpp"
 
@@ -23,7 +23,7 @@ struct Settings {
   const config::Config config;
   const ChannelRules rules{config.channel, config.client};
   const TokenVerifier tokens;
-  const Backend backend;
+  const ProxyRegistry backend;
   const std::vector<Glob> origins;
 };
 

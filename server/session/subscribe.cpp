@@ -4,7 +4,7 @@
 
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
-#include "server/backend/backend.hpp"
+#include "server/backend/proxy_registry.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/queries.hpp"
@@ -113,8 +113,8 @@ Async<EngineResult<HistoryReads::Read>> Session::read_stream(const Subscription&
       if (!reply_must_wait || !read || read->page.publications.empty()) co_return read;
     }
     if (!reread) {
-      std::unique_ptr<Permits>& rereads = profile().rereads;
-      if (!rereads) rereads = std::make_unique<Permits>(1, Permits::kNoLimit);
+      std::unique_ptr<Semaphore>& rereads = profile().rereads;
+      if (!rereads) rereads = std::make_unique<Semaphore>(1, Semaphore::kNoLimit);
       auto turn = co_await rereads->acquire(loop_, std::nullopt);
       reread = std::move(*turn);
     }
@@ -135,7 +135,7 @@ Async<Expected<Session::Authorization, Failure>> Session::authorize(
     }
 
     auto asking = consult(proxy->subscribe(as_caller(), access.channel, request.data));
-    Decision<SubscriptionGrant> decision = co_await asking;
+    ProxyResult<SubscriptionGrant> decision = co_await asking;
     if (!decision) co_return failure_of(decision.error());
     co_return Authorization{Source::subscribe_proxy,
                             std::move(*decision).value_or(SubscriptionGrant{})};

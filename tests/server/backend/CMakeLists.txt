@@ -1,1 +1,1 @@
-gyre_test(permits CONCURRENT SOURCES permits_test.cpp LIBRARIES gyre::asio gyre::backend)
+gyre_test(semaphore CONCURRENT SOURCES semaphore_test.cpp LIBRARIES gyre::asio gyre::backend)

@@ -1,4 +1,4 @@
-#include "server/backend/outline.hpp"
+#include "server/backend/redacted_body.hpp"
 
 #include <cstddef>
 
@@ -10,11 +10,11 @@ namespace {
 
 using JsonType = proto::JsonReader::Type;
 
-constexpr std::size_t kMaxOutlineSize = 200;
+constexpr std::size_t kMaxRedactedSize = 200;
 constexpr std::size_t kMaxLiteralSize = 5;  // Enough for "false" and for an error code.
 
-// Returns false if it stopped at kMaxOutlineSize, which therefore bounds the recursion too.
-bool append_outline(proto::JsonReader& json, std::string& out) {
+// Returns false if it stopped at kMaxRedactedSize, which therefore bounds the recursion too.
+bool append_redacted(proto::JsonReader& json, std::string& out) {
   const JsonType type = json.peek();
   if (type != JsonType::object && type != JsonType::array) {
     std::string_view text;
@@ -32,9 +32,9 @@ bool append_outline(proto::JsonReader& json, std::string& out) {
   out += is_object ? '{' : '[';
   for (bool first = true; is_object ? json.next_key() : json.next_element(); first = false) {
     if (!first) out += ',';
-    if (out.size() >= kMaxOutlineSize) return false;
+    if (out.size() >= kMaxRedactedSize) return false;
     if (is_object) out += quote(json.key()) + ':';
-    if (!append_outline(json, out)) return false;
+    if (!append_redacted(json, out)) return false;
   }
   out += is_object ? '}' : ']';
   return true;
@@ -42,7 +42,7 @@ bool append_outline(proto::JsonReader& json, std::string& out) {
 
 }  // namespace
 
-std::string outline_of(std::string_view body) {
+std::string redact_body(std::string_view body) {
   const std::size_t start = body.find_first_not_of(" \t\r\n");
   if (start == std::string_view::npos) return "an empty body";
   if (proto::JsonReader json{body}; !json.skip() || !json.at_end()) {
@@ -51,7 +51,7 @@ std::string outline_of(std::string_view body) {
   }
   proto::JsonReader json{body};
   std::string out;
-  if (!append_outline(json, out)) out += "...";
+  if (!append_redacted(json, out)) out += "...";
   return out;
 }
 

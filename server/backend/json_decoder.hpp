@@ -14,21 +14,21 @@
 
 namespace gyre {
 
-/// Reads the JSON that an application's backend writes, in calls of the server API and in answers
-/// to ours. Unknown members are skipped, and null leaves a field as it is, except a raw one
-/// (a string_view): there it is the payload.
+/// Reads the JSON that an application's backend writes: its requests to the server API, and its
+/// responses to proxy calls. Unknown members are skipped. Null leaves a field unchanged, except in
+/// a raw field (a string_view), where null is the payload.
 ///
-/// `Schema` derives from it, and has a member_of() for each struct of its own. That reads the
-/// current member if the struct has it, and says whether it does.
+/// `Schema` derives from this class and adds a read_member() for each of its structs. If the struct
+/// has a field for the reader's current key, read_member() reads the value and returns true.
 template <class Schema>
-class Decoder {
+class JsonDecoder {
  public:
   template <class Object>
   void read(Object& object) {
     if (json_.skip_null()) return;
     json_.enter_object();
     while (json_.next_key()) {
-      if (!static_cast<Schema*>(this)->member_of(object)) json_.skip();
+      if (!static_cast<Schema*>(this)->read_member(object)) json_.skip();
     }
   }
 
@@ -37,21 +37,21 @@ class Decoder {
     bool value = false;
   };
 
-  bool member_of(BoolValue& r) { return field("value", r.value); }
+  bool read_member(BoolValue& r) { return field("value", r.value); }
 
-  bool member_of(SubscriptionOverride& r) {
+  bool read_member(SubscriptionOverride& r) {
     return field("presence", r.presence) || field("join_leave", r.join_leave) ||
            field("force_push_join_leave", r.force_push_join_leave) ||
            field("force_recovery", r.force_recovery) ||
            field("force_positioning", r.force_positioning);
   }
 
-  bool member_of(PublishWishes& r) {
+  bool read_member(PublishWishes& r) {
     return field("skip_history", r.skip_history) || field("delta", r.delta) ||
            field("idempotency_key", r.idempotency_key) || field("version_epoch", r.version_epoch);
   }
 
-  bool member_of(proto::Disconnect& r) {
+  bool read_member(proto::Disconnect& r) {
     return field("code", r.code) || field("reason", r.reason);
   }
 
@@ -64,7 +64,7 @@ class Decoder {
 
  private:
   friend Schema;
-  explicit Decoder(proto::JsonReader& json) : json_{json} {}
+  explicit JsonDecoder(proto::JsonReader& json) : json_{json} {}
 
   void read(std::string_view& raw) { json_.read_raw(raw); }
 

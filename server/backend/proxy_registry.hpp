@@ -15,21 +15,21 @@
 
 namespace gyre {
 
-/// Knows which proxy, if any, is to be asked about what. One that serves several namespaces or
-/// events has one line for all of them.
+/// Finds the proxy, if any, that is configured for an event. A proxy that serves several namespaces
+/// or events exists once, so they share its limits and its queue.
 ///
 /// Threads: any. Ownership: borrows the configuration, which is valid, and the clients.
-class Backend {
+class ProxyRegistry {
  public:
-  /// It keeps every proxy of the `predecessor`, so none is destroyed while the node runs, and
-  /// channel options of an earlier configuration still find theirs.
-  Backend(const config::Config& config, const HttpClients& clients,
-          const Backend* predecessor = nullptr);
+  /// Takes over every proxy of the `previous` registry. So no proxy is destroyed while the node
+  /// runs, and the channel options of an earlier configuration still find theirs.
+  ProxyRegistry(const config::Config& config, const HttpClients& clients,
+                const ProxyRegistry* previous = nullptr);
 
-  /// Whether it has the proxy with this key in the configuration.
-  bool uses(const std::string& key) const { return in_use_.contains(key); }
+  /// Whether the proxy with this configuration key is in use.
+  bool uses(const std::string& key) const { return by_key_.contains(key); }
 
-  // Null: nobody is asked.
+  // Each returns null if no proxy is enabled for the event.
   Proxy* for_connect() const { return connect_; }
   Proxy* for_refresh() const { return refresh_; }
   Proxy* for_subscribe(const config::ChannelOptions& options) const;
@@ -37,16 +37,17 @@ class Backend {
   Proxy* for_publish(const config::ChannelOptions& options) const;
 
   bool serves_rpc() const { return serves_rpc_; }
-  /// Error 104 or 108 if the method's namespace has none. Never null.
+  /// Fails with 104 (method not found) or 108 (not available) if the method's namespace has no
+  /// proxy. Never returns null.
   Expected<Proxy*, Refusal> for_rpc(std::string_view method) const;
 
   /// The request headers that some proxy passes on, in lower case.
   const std::set<std::string>& real_header_names() const { return real_names_; }
-  /// Those of a connect command's `headers` that some proxy passes on.
+  /// The entries of a connect command's `headers` that some proxy passes on.
   HttpClient::Headers emulated_headers(const proto::StringMap& offered) const;
 
  private:
-  /// Outlives the configuration that it came from.
+  /// Holds a copy of its settings, because it outlives the configuration that it came from.
   struct OwnedProxy {
     OwnedProxy(const std::string& key, const std::string& name, config::Proxy definition,
                const HttpClients& clients)
@@ -58,13 +59,13 @@ class Backend {
 
   void add(const config::ChannelOptions& options);
   void add(const config::RpcOptions& options);
-  Proxy* use(metrics::Event event, bool enabled, const std::string& name,
-             const config::Proxy& fallback, const char* fallback_key);
-  Proxy* find(bool enabled, const std::string& name, const char* fallback_key) const;
+  Proxy* register_proxy(metrics::Event event, bool enabled, const std::string& name,
+                        const config::Proxy& default_proxy, const char* default_key);
+  Proxy* find(bool enabled, const std::string& name, const char* default_key) const;
 
   const config::Config& config_;
   const HttpClients& clients_;
-  std::map<std::string, std::shared_ptr<OwnedProxy>> in_use_;  // By key.
+  std::map<std::string, std::shared_ptr<OwnedProxy>> by_key_;
   std::set<std::string> real_names_;
   std::set<std::string> emulated_names_;
 

@@ -1,4 +1,4 @@
-#include "server/backend/permits.hpp"
+#include "server/backend/semaphore.hpp"
 
 #include <deque>
 
@@ -11,101 +11,107 @@ namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using Wait = Async<Expected<Permit, Permits::Denial>>;
+using Wait = Async<Expected<Permit, Semaphore::Error>>;
 
 // A real loop, turned by hand and on the test's time.
-struct PermitsTest : ::testing::Test {
-  void settle() {
+struct SemaphoreTest : ::testing::Test {
+  void run_turns() {
     for (int turn = 0; turn < 4; ++turn) {
       loop.post({});
       loop.turn();
     }
   }
 
-  Wait acquire() { return permits.acquire(loop, 1s); }
+  Wait acquire() { return semaphore.acquire(loop, 1s); }
+
+  bool queue_is_empty() {
+    const Wait first = acquire();
+    return first.running() && acquire().running();
+  }
 
   ManualClock clock;
   LoopThreads threads{clock, 1};
   Loop& loop = threads.loops()[0];
   const Loop::Scope scope{loop};
-  Permits permits{1, 2};
+  Semaphore semaphore{1, 2};
   Permit held = *acquire().await_resume();
 };
 
-TEST_F(PermitsTest, TheLineIsServedInOrderAndHasABound) {
+TEST_F(SemaphoreTest, TheQueueIsServedInOrderAndHasABound) {
   Wait first = acquire();
   const Wait second = acquire();
-  EXPECT_EQ(acquire().await_resume().error(), Permits::Denial::line_full);
+  EXPECT_EQ(acquire().await_resume().error(), Semaphore::Error::queue_full);
 
   held.reset();
-  settle();
+  run_turns();
   ASSERT_FALSE(first.running());
   EXPECT_TRUE(second.running());
   first = {};
-  settle();
+  run_turns();
   EXPECT_FALSE(second.running());
 }
 
-TEST_F(PermitsTest, TheLineHasABoundInBytes) {
-  Wait large = permits.acquire(loop, 1s, Permits::kMaxWaitingBytes.bytes());
-  EXPECT_EQ(acquire().await_resume().error(), Permits::Denial::line_full);
+TEST_F(SemaphoreTest, TheQueueHasABoundInBytes) {
+  Wait large = semaphore.acquire(loop, 1s, Semaphore::kMaxWaitingBytes.bytes());
+  EXPECT_EQ(acquire().await_resume().error(), Semaphore::Error::queue_full);
 
   large = {};
   EXPECT_TRUE(acquire().running());
 }
 
-TEST_F(PermitsTest, ANewcomerDoesNotOvertakeACallThatIsBeingWoken) {
+TEST_F(SemaphoreTest, ANewcomerDoesNotOvertakeACallThatIsBeingWoken) {
   const Wait first = acquire();
   held.reset();
   const Wait newcomer = acquire();
-  settle();
+  run_turns();
 
   EXPECT_FALSE(first.running());
   EXPECT_TRUE(newcomer.running());
 }
 
-TEST_F(PermitsTest, APermitThatComesAtTheDeadlineIsKept) {
+TEST_F(SemaphoreTest, APermitThatComesAtTheDeadlineIsKept) {
   Wait wait = acquire();
   clock.advance(1s);
   held.reset();
-  settle();
+  run_turns();
 
   ASSERT_FALSE(wait.running());
-  EXPECT_TRUE(wait.await_resume());
-  EXPECT_EQ(permits.waiting(), 0);
+  const auto permit = wait.await_resume();
+  EXPECT_TRUE(permit);
+  EXPECT_TRUE(queue_is_empty());
 }
 
-TEST_F(PermitsTest, AWaitEndsAtItsTimeout) {
+TEST_F(SemaphoreTest, AWaitEndsAtItsTimeout) {
   Wait wait = acquire();
   clock.advance(999ms);
-  settle();
+  run_turns();
   EXPECT_TRUE(wait.running());
 
   clock.advance(1ms);
-  settle();
+  run_turns();
   ASSERT_FALSE(wait.running());
-  EXPECT_EQ(wait.await_resume().error(), Permits::Denial::timed_out);
-  EXPECT_EQ(permits.waiting(), 0);
+  EXPECT_EQ(wait.await_resume().error(), Semaphore::Error::timed_out);
+  EXPECT_TRUE(queue_is_empty());
 }
 
-TEST_F(PermitsTest, LeavingAtAnyMomentPassesThePermitOn) {
+TEST_F(SemaphoreTest, LeavingAtAnyMomentPassesThePermitOn) {
   for (const bool is_served : {false, true}) {
     Wait leaver = acquire();
     Wait next = acquire();
     if (!is_served) leaver = {};
     held.reset();
     leaver = {};
-    settle();
+    run_turns();
 
     ASSERT_FALSE(next.running()) << "served before it left: " << is_served;
     held = *next.await_resume();
   }
 }
 
-struct Crowd {
+struct Workers {
   Async<> work(Loop& loop) {
     for (int round = 0; round < 100; ++round) {
-      const auto permit = co_await permits.acquire(loop, 5min);
+      const auto permit = co_await semaphore.acquire(loop, 5min);
       if (!permit || ++inside > 3) failed = true;
       co_await after_mail(loop);
       --inside;
@@ -121,24 +127,24 @@ struct Crowd {
     co_return Done{};
   }
 
-  Permits permits{3, 100};
+  Semaphore semaphore{3, 100};
   std::atomic<int> inside = 0;
   std::atomic<bool> failed = false;
 };
 
-TEST(Permits, AcrossLoopsNoMoreAreOutThanExistAndNoneIsLost) {
+TEST(Semaphore, AcrossLoopsNoMorePermitsAreHeldThanExistAndNoneIsLost) {
   const SystemClock clock;
   LoopThreads threads{clock, 3};
-  Crowd crowd;
+  Workers workers;
   std::vector<Async<>> runs(3);
   threads.start();
 
   EXPECT_TRUE(threads.run_on_each(
-      [&](Loop& loop, const Task& done) { runs[loop.index()] = crowd.run(loop, done); },
+      [&](Loop& loop, const Task& done) { runs[loop.index()] = workers.run(loop, done); },
       clock.now() + 5min));
   threads.stop();
 
-  EXPECT_FALSE(crowd.failed);
+  EXPECT_FALSE(workers.failed);
 }
 
 }  // namespace

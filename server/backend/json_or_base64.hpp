@@ -9,23 +9,23 @@
 
 namespace gyre {
 
-/// Bytes that a backend gives as JSON or as base64. The second wins unless it is empty.
-struct Payload {
-  struct Flaw {
-    std::string_view reason;  ///< A literal.
-  };
+struct PayloadError {
+  std::string_view reason;  ///< A string literal.
+};
 
-  Expected<std::string, Flaw> bytes() const {
+/// A payload that a backend gives as JSON or as base64. If it gives both, base64 is used.
+struct JsonOrBase64 {
+  Expected<std::string, PayloadError> bytes() const {
     if (base64.empty()) {
-      // It could not be sent to JSON clients, and each that met it would be closed for good.
+      // Other bytes cannot be sent to JSON clients: each subscriber would be closed for good.
       if (is_utf8(json)) return std::string{json};
-      return Flaw{"a payload is not UTF-8: send other bytes as base64"};
+      return PayloadError{"a payload is not UTF-8: send other bytes as base64"};
     }
     // Many encoders, such as Ruby's and base64(1), break their output into lines.
     std::string digits = base64;
     std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
     if (auto decoded = base64_decode(digits)) return std::move(*decoded);
-    return Flaw{"invalid base64: use the standard alphabet, with padding"};
+    return PayloadError{"invalid base64: use the standard alphabet, with padding"};
   }
 
   std::string_view json;

@@ -1,0 +1,111 @@
+#include "server/backend/proxy_registry.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "util/strings.hpp"
+
+namespace gyre {
+namespace {
+
+using metrics::Event;
+
+std::string proxy_key(const std::string& name, const char* default_key) {
+  return name == config::kDefaultProxy ? default_key : "proxies[" + name + "]";
+}
+
+}  // namespace
+
+ProxyRegistry::ProxyRegistry(const config::Config& config, const HttpClients& clients,
+                             const ProxyRegistry* previous)
+    : config_{config}, clients_{clients} {
+  if (previous != nullptr) {
+    by_key_ = previous->by_key_;
+    real_names_ = previous->real_names_;
+    emulated_names_ = previous->emulated_names_;
+  }
+  const auto& [connect, refresh] = config.client.proxy;
+  connect_ = register_proxy(Event::connect, connect.enabled, config::kDefaultProxy, connect,
+                            "client.proxy.connect");
+  refresh_ = register_proxy(Event::refresh, refresh.enabled, config::kDefaultProxy, refresh,
+                            "client.proxy.refresh");
+  add(config.channel.without_namespace);
+  for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
+  add(config.rpc.without_namespace);
+  for (const config::RpcOptions& options : config.rpc.namespaces) add(options);
+}
+
+void ProxyRegistry::add(const config::ChannelOptions& options) {
+  const config::ChannelProxies& defaults = config_.channel.proxy;
+  register_proxy(Event::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name,
+                 defaults.subscribe, "channel.proxy.subscribe");
+  register_proxy(Event::sub_refresh, options.sub_refresh_proxy_enabled,
+                 options.sub_refresh_proxy_name, defaults.sub_refresh, "channel.proxy.sub_refresh");
+  register_proxy(Event::publish, options.publish_proxy_enabled, options.publish_proxy_name,
+                 defaults.publish, "channel.proxy.publish");
+}
+
+void ProxyRegistry::add(const config::RpcOptions& options) {
+  by_rpc_namespace_[options.name] = register_proxy(
+      Event::rpc, options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
+  serves_rpc_ |= options.proxy_enabled;
+}
+
+Proxy* ProxyRegistry::register_proxy(Event event, bool enabled, const std::string& name,
+                                     const config::Proxy& default_proxy, const char* default_key) {
+  if (!enabled) return nullptr;
+  const std::string key = proxy_key(name, default_key);
+  std::shared_ptr<OwnedProxy>& owned = by_key_[key];
+  if (!owned) {
+    const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
+    const config::Proxy& settings = named != config_.proxies.end() ? *named : default_proxy;
+    owned = std::make_shared<OwnedProxy>(key, name, settings, clients_);
+    for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
+    for (const std::string& header : settings.emulated_headers) {
+      emulated_names_.insert(lower(header));
+    }
+  }
+  owned->proxy.register_metrics(event);
+  return &owned->proxy;
+}
+
+Proxy* ProxyRegistry::find(bool enabled, const std::string& name, const char* default_key) const {
+  return enabled ? &by_key_.at(proxy_key(name, default_key))->proxy : nullptr;
+}
+
+Proxy* ProxyRegistry::for_subscribe(const config::ChannelOptions& options) const {
+  return find(options.subscribe_proxy_enabled, options.subscribe_proxy_name,
+              "channel.proxy.subscribe");
+}
+
+Proxy* ProxyRegistry::for_sub_refresh(const config::ChannelOptions& options) const {
+  return find(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
+              "channel.proxy.sub_refresh");
+}
+
+Proxy* ProxyRegistry::for_publish(const config::ChannelOptions& options) const {
+  return find(options.publish_proxy_enabled, options.publish_proxy_name, "channel.proxy.publish");
+}
+
+Expected<Proxy*, Refusal> ProxyRegistry::for_rpc(std::string_view method) const {
+  if (!serves_rpc_) return Refusal{proto::errors::method_not_found, "no RPC proxy is enabled"};
+  const std::size_t end = method.find(config_.rpc.namespace_boundary);
+  const auto found = by_rpc_namespace_.find(method.substr(0, end == method.npos ? 0 : end));
+  if (found == by_rpc_namespace_.end()) {
+    return Refusal{proto::errors::method_not_found, "its namespace is not in rpc.namespaces"};
+  }
+  if (found->second == nullptr) {
+    return Refusal{proto::errors::not_available, "its RPC namespace lacks proxy_enabled"};
+  }
+  return found->second;
+}
+
+HttpClient::Headers ProxyRegistry::emulated_headers(const proto::StringMap& offered) const {
+  HttpClient::Headers kept;
+  for (const auto& [name, value] : offered) {
+    if (emulated_names_.contains(lower(name))) kept.emplace_back(name, value);
+  }
+  return kept;
+}
+
+}  // namespace gyre
