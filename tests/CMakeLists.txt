@@ -21,6 +21,7 @@ add_subdirectory(server/admin)
 add_subdirectory(server/transport)
 add_subdirectory(server/metrics)
 add_subdirectory(server/events)
+add_subdirectory(server/node)
 include(node_tests.cmake)
 
 # The sanitizers are for the server, and these are tools.

@@ -190,7 +190,7 @@ bool Writer::take_progress() {
   return made_progress;
 }
 
-void Writer::add_patient_producer(Waker on_room) {
+void Writer::add_conflating_producer(Waker on_room) {
   if (patient_producers_.empty()) sink_.keep_buffer_short(true);
   patient_producers_.push_back(on_room);
 }

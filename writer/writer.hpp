@@ -138,7 +138,7 @@ class Writer {
   /// while !blocked(). `on_room` is called when that may have changed.
   ///
   /// While there is such a producer the sink keeps little, and write_timeout is 30 s longer.
-  void add_patient_producer(Waker on_room);
+  void add_conflating_producer(Waker on_room);
   void remove_patient_producer(Waker on_room);
   /// Whether the sink is refusing bytes.
   bool blocked() const { return backlog_ != nullptr; }

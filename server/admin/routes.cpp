@@ -32,7 +32,7 @@ struct Service {
   Tails tails;
 
   /// The configuration in force on the calling loop.
-  const ApiSettings& config() const { return node->settings.here(); }
+  const ApiSettings& config() const { return node->settings.current(); }
 };
 
 /// With admin.insecure, a request must come from a trusted proxy or visitor, by a known name.

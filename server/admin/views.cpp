@@ -80,7 +80,7 @@ Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& loop,
     }
   };
   for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
-    co_await TurnFor{loop, Work::api};
+    co_await MaybeYield{loop, Work::api};
     node.hub.for_each_channel(shard, matches, count);
   }
   co_return ChannelCounts{busiest.rows(), total};
@@ -217,7 +217,7 @@ Async<api::Outcome> view_presence(api::Call call, const HttpRequest& request) {
   while (stats->clients <= kMaxPresence && !scan.done()) {
     const auto page = co_await scan.next();
     if (!page) co_return call.fail(page.error(), channel);
-    co_await TurnFor{call.loop, Work::api};
+    co_await MaybeYield{call.loop, Work::api};
     for (const auto& client : page->clients) first.offer(*client);
   }
 
@@ -263,7 +263,7 @@ Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
   json.begin_object().key("offset").number(page->top.offset).key("epoch").string(page->top.epoch);
   json.key("more").boolean(publications.size() > rows).key("publications").begin_array();
   for (const auto& publication : publications.first(std::min(publications.size(), rows))) {
-    co_await TurnFor{call.loop, Work::api};
+    co_await MaybeYield{call.loop, Work::api};
     display(json, *publication);
   }
   json.end_array().end_object();

@@ -47,7 +47,7 @@ struct Batch {
 };
 
 std::size_t max_commands(const ApiContext& node) {
-  return static_cast<std::size_t>(node.settings.here().http_api.max_batch_commands);
+  return static_cast<std::size_t>(node.settings.current().http_api.max_batch_commands);
 }
 
 HttpResponse too_long_response(const Call& call) {
@@ -74,7 +74,7 @@ Async<BatchCommand> read_batch_command(Loop& loop, BodyReader& reader, std::stri
         command = {&*method, body.substr(start, json.offset() - start)};
       }
     }
-    if (reader.should_pause()) co_await TurnFor{loop, Work::api};
+    if (reader.should_pause()) co_await MaybeYield{loop, Work::api};
   }
   co_return command;
 }
@@ -86,7 +86,7 @@ Async<Batch> read_batch(Call call, BodyReader& reader, std::string_view body) {
   if (json.skip_null()) co_return batch;
   json.enter_object();
   while (json.next_key()) {
-    if (reader.should_pause()) co_await TurnFor{call.loop, Work::api};
+    if (reader.should_pause()) co_await MaybeYield{call.loop, Work::api};
     if (json.skip_null()) continue;
     if (json.key_is("commands")) {
       batch.commands.clear();
@@ -95,7 +95,7 @@ Async<Batch> read_batch(Call call, BodyReader& reader, std::string_view body) {
         batch.too_long = batch.commands.size() == limit;
         if (batch.too_long) co_return batch;
         batch.commands.push_back(co_await read_batch_command(call.loop, reader, body));
-        if (reader.should_pause()) co_await TurnFor{call.loop, Work::api};
+        if (reader.should_pause()) co_await MaybeYield{call.loop, Work::api};
       }
     } else if (json.key_is("parallel")) {
       json.read(batch.parallel);
@@ -178,7 +178,7 @@ Async<bool> has_more_values(Loop& loop, BodyReader reader, std::size_t limit) {
   for (; count <= limit && !reader.json().at_end(); ++count) {
     reader.skip();
     if (!reader.json().ok()) break;
-    if (reader.should_pause()) co_await TurnFor{loop, Work::api};
+    if (reader.should_pause()) co_await MaybeYield{loop, Work::api};
   }
   co_return count > limit;
 }
@@ -199,7 +199,7 @@ Async<LegacyCommand> read_legacy_command(Loop& loop, BodyReader& reader) {
     } else {
       reader.skip();
     }
-    if (reader.should_pause()) co_await TurnFor{loop, Work::api};
+    if (reader.should_pause()) co_await MaybeYield{loop, Work::api};
   }
   co_return command;
 }
@@ -255,7 +255,7 @@ Async<HttpResponse> respond_to_legacy(const ApiContext& node, Loop& loop, std::s
   Rope out;
   // An empty body is read as a command, so that it is refused as a broken one.
   for (bool first = true; body.empty() || !json.at_end(); first = false) {
-    if (!first) co_await TurnFor{loop, Work::api};
+    if (!first) co_await MaybeYield{loop, Work::api};
     const LegacyCommand command = co_await read_legacy_command(loop, reader);
     if (!json.ok()) co_return malformed_response("legacy", json);
     Async<Outcome> running = is_full(out, body) ? crowded_out(call) : start(node, loop, command);

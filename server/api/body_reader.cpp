@@ -77,7 +77,7 @@ BodyReader::BodyReader(Call call, std::string_view text)
 Async<> BodyReader::prepare() {
   Outline outline{max_field_bytes_, long_values_};
   while (outline.position < text_.size() && outline.error.empty()) {
-    co_await TurnFor{call_.loop, Work::api};
+    co_await MaybeYield{call_.loop, Work::api};
     outline.scan(text_, std::min(outline.position + kBytesPerStep, text_.size()));
   }
   if (outline.error.empty() && outline.starts.empty()) co_return Done{};
@@ -122,7 +122,7 @@ Async<Request> BodyReader::read(const Method& method) {
     } else if (!read_field(json_, request)) {
       json_.skip();
     }
-    if (should_pause()) co_await TurnFor{call_.loop, Work::api};
+    if (should_pause()) co_await MaybeYield{call_.loop, Work::api};
   }
   if (too_long) request = OversizeRequest{max_field_bytes_};
   co_return request;
@@ -136,7 +136,7 @@ Async<> BodyReader::read_channels(BroadcastRequest& request) {
   for (request.channel_count = 0; json_.next_element(); ++request.channel_count) {
     if (skip_if_too_long()) json_.fail("a channel's name is too long");
     if (!json_.skip_null()) json_.read(name);
-    if (should_pause()) co_await TurnFor{call_.loop, Work::api};
+    if (should_pause()) co_await MaybeYield{call_.loop, Work::api};
   }
   request.channels = text_.substr(start, json_.offset() - start);
   co_return Done{};

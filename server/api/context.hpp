@@ -7,7 +7,7 @@
 #include "server/auth/channel_rules.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/clock.hpp"
-#include "server/runtime/replaceable.hpp"
+#include "server/runtime/reloadable.hpp"
 
 namespace gyre {
 
@@ -27,7 +27,7 @@ class Reporter;
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes.
 struct ApiContext {
-  const Replaceable<ApiSettings>& settings;
+  const Reloadable<ApiSettings>& settings;
   const Clock& clock;
   const CurrentRules& rules;
   const Channels& channels;

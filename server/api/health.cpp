@@ -20,7 +20,7 @@ Async<HttpResponse> report(std::optional<std::string> trouble) {
 }  // namespace
 
 void add_health_routes(Router& router, const config::Health& config,
-                       const Replaceable<ApiSettings>& settings,
+                       const Reloadable<ApiSettings>& settings,
                        std::function<std::optional<std::string>()> trouble) {
   if (!config.enabled) return;
   router.add(config.handler_prefix,
@@ -30,7 +30,7 @@ void add_health_routes(Router& router, const config::Health& config,
   const auto ready = [&settings, trouble = std::move(trouble)](Loop&, const HttpRequest& request) {
     std::optional<std::string> cause = trouble();
     // A load balancer may probe from anywhere, but the cause can name the engine's servers.
-    if (cause && check_sender_is_trusted(settings.here().http_server, request)) {
+    if (cause && check_sender_is_trusted(settings.current().http_server, request)) {
       cause = "the node is not ready";
     }
     return report(std::move(cause));

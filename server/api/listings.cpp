@@ -30,7 +30,7 @@ Async<EngineResult<std::string>> join(Loop& loop, Rope lists) {
   std::string joined;
   joined.reserve(lists.size());
   for (std::string& list : std::move(lists).into_pieces()) {
-    co_await TurnFor{loop, Work::api};
+    co_await MaybeYield{loop, Work::api};
     joined += std::exchange(list, {});
   }
   co_return joined;
@@ -43,7 +43,7 @@ Async<bool> decode_entries(Loop& loop, EncodedLists lists, Take take) {
   for (std::string& stored : lists) {
     const std::string list = std::move(stored);
     for (std::string_view rest = list; !rest.empty();) {
-      co_await TurnFor{loop, Work::api};
+      co_await MaybeYield{loop, Work::api};
       auto some = cluster::decode<List>(cluster::take_fields(rest, Rope::kPieceBytes));
       if (!some) co_return false;
       take(std::move(some->entries));
@@ -79,7 +79,7 @@ Async<EngineResult<std::string>> list_channels(const ApiContext& node, Loop& loo
   if (!filter) co_return filter.error();
   Rope lists;
   for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
-    co_await TurnFor{loop, Work::api};
+    co_await MaybeYield{loop, Work::api};
     lists.tail() += cluster::encode(ChannelCounts{channels_in(node.hub, shard, *filter)});
     lists.end_piece_if_full();
   }
@@ -213,7 +213,7 @@ Async<Outcome> handle(Call call, ChannelsRequest request) {
                                                 std::bind_front(&ChannelMerger::add_run, &merger));
   if (!co_await decoding) co_return call.fail({"a node's answer is malformed"});
   for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
-    co_await TurnFor{call.loop, Work::api};
+    co_await MaybeYield{call.loop, Work::api};
     merger.add_run(channels_in(call.node.hub, shard, *filter));
   }
 
@@ -224,7 +224,7 @@ Async<Outcome> handle(Call call, ChannelsRequest request) {
     const ChannelCounts::Entry entry = merger.take();
     json.key(entry.channel).begin_object();
     json.key("num_clients").number(entry.subscribers).end_object();
-    if (out.end_piece_if_full()) co_await TurnFor{call.loop, Work::api};
+    if (out.end_piece_if_full()) co_await MaybeYield{call.loop, Work::api};
   }
   json.end_object().end_object();
   co_return std::move(out);

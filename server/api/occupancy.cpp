@@ -25,7 +25,7 @@ Async<Rope> describe_page(Loop& loop, SubjectKind kind, const OccupancyStore::Pa
   for (const std::string& name : page.names) {
     events::write_name(json.begin_object(), of_users ? "user" : "channel", name);
     json.end_object();
-    if (out.end_piece_if_full()) co_await TurnFor{loop, Work::api};
+    if (out.end_piece_if_full()) co_await MaybeYield{loop, Work::api};
   }
   json.end_array().key("version").number(page.version);
   if (page.next != 0) json.key("next_cursor").string(std::to_string(page.next));
@@ -51,7 +51,7 @@ Async<Outcome> list_present(Call call, SubjectKind kind, PageRequest request) {
   }
 
   const auto limit = static_cast<std::size_t>(request.limit > 0 ? request.limit : kDefaultPageSize);
-  Answer<EngineResult<OccupancyStore::Page>> answer{call.loop};
+  Future<EngineResult<OccupancyStore::Page>> answer{call.loop};
   reporter->list(kind, cursor, limit, answer.completion());
   const EngineResult<OccupancyStore::Page> page = co_await answer;
   if (!page) co_return call.fail(page.error());

@@ -82,7 +82,7 @@ Async<Outcome> handle(Call call, PublishRequest request) {
 Async<Outcome> handle(Call call, BroadcastRequest request) {
   if (request.channel_count == 0) co_return call.refuse(kBadRequest, "channels is required");
   if (std::cmp_greater(request.channel_count,
-                       call.node.settings.here().http_api.max_broadcast_channels)) {
+                       call.node.settings.current().http_api.max_broadcast_channels)) {
     co_return call.refuse(kTooManyChannels, kTooManyChannels.message);
   }
   const auto publication = take_publication(call, request.content);

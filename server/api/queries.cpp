@@ -88,7 +88,7 @@ Async<Outcome> handle(Call call, HistoryRequest request) {
     if (bytes > max_bytes) co_return history_too_long(call, max_bytes, channel);
     if (out.lacks_room()) co_return call.refuse_for_lack_of_room();
     write(json, *std::exchange(publication, nullptr));
-    if (out.end_piece_if_full()) co_await TurnFor{call.loop, Work::api};
+    if (out.end_piece_if_full()) co_await MaybeYield{call.loop, Work::api};
   }
   json.end_array().key("epoch").string(page->top.epoch);
   json.key("offset").number(page->top.offset).end_object();
@@ -115,7 +115,7 @@ Async<Outcome> handle(Call call, PresenceRequest request) {
     if (!page) co_return call.fail(page.error(), request.channel);
     if (out.lacks_room()) co_return call.refuse_for_lack_of_room();
     for (const auto& client : page->clients) {
-      co_await TurnFor{call.loop, Work::api};
+      co_await MaybeYield{call.loop, Work::api};
       write(json.key(client->client), *client);
       out.end_piece_if_full();
     }

@@ -17,7 +17,7 @@ namespace gyre::api {
 ///     JsonWriter json{out.tail()};
 ///     for (const Item& item : items) {
 ///       write(json, item);
-///       if (out.end_piece_if_full()) co_await TurnFor{loop, Work::api};
+///       if (out.end_piece_if_full()) co_await MaybeYield{loop, Work::api};
 ///     }
 class Rope {
  public:

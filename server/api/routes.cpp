@@ -85,7 +85,7 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
   }
 
   Rope body;
-  if (!outcome && wants_transport_errors(call.node.settings.here().http_api, request)) {
+  if (!outcome && wants_transport_errors(call.node.settings.current().http_api, request)) {
     append_error(body.tail(), outcome.error());
     co_return json_response(std::move(body), outcome.error().http_status);
   }
@@ -111,7 +111,7 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
         name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
         {.check_head =
              [node](const HttpRequest& request) {
-               return api::screen(node->settings.here(), request);
+               return api::screen(node->settings.current(), request);
              },
          .add_headers =
              [name](const HttpRequest&, const HttpResponse& response) {

@@ -33,12 +33,12 @@ Async<> run_sequence(Loop& loop, std::size_t count, std::size_t concurrency, Cos
     // Without room, more publications would only join the one that is waiting for it. A part that
     // has used up the slice is busy with a large result, and more of those would only take memory.
     return started < count && under_way.size() < concurrency && under_way.front().running() &&
-           loop.has_room() && (fits_step() || loop.has_time_for(Work::api));
+           loop.can_publish() && (fits_step() || loop.has_time_for(Work::api));
   };
 
   for (std::size_t finished = 0; finished < count;) {
     if (started < count && !fits_step()) {
-      co_await TurnFor{loop, Work::api};
+      co_await MaybeYield{loop, Work::api};
       cost = 0;
     }
     for (; may_start(); ++started) {

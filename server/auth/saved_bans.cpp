@@ -30,14 +30,14 @@ void SavedBans::save(Ban ban) {
     rewrite_after_.emplace();
   }
   unwritten_.push_back(std::move(ban));
-  alarm_.ring();
+  alarm_.wake();
 }
 
-Answer<EngineResult<Done>> SavedBans::flush() {
-  Answer<EngineResult<Done>> answer{loop_};
+Future<EngineResult<Done>> SavedBans::flush() {
+  Future<EngineResult<Done>> answer{loop_};
   waiters_.push_back({round_ + 1, loop_.now() + kFlushTimeout, answer.completion()});
   if (!timeout_.pending()) loop_.schedule(timeout_, waiters_.front().deadline);
-  alarm_.ring();
+  alarm_.wake();
   return answer;
 }
 
@@ -50,7 +50,7 @@ Async<> SavedBans::drain() {
 
 Async<> SavedBans::run() {
   for (TimePoint next_poll = loop_.now() + kPollInterval;;) {
-    if (unwritten_.empty() && waiters_.empty()) co_await alarm_.until(next_poll);
+    if (unwritten_.empty() && waiters_.empty()) co_await alarm_.sleep_until(next_poll);
 
     ++round_;
     auto writing = write_changes();
@@ -93,7 +93,7 @@ Async<EngineResult<Done>> SavedBans::write_changes() {
   co_return Done{};
 }
 
-Answer<EngineResult<Done>> SavedBans::write(std::vector<Ban> bans) {
+Future<EngineResult<Done>> SavedBans::write(std::vector<Ban> bans) {
   return worker_.run(loop_, [this, batch = std::move(bans)] { return file_.write(batch); });
 }
 

@@ -42,7 +42,7 @@ class SavedBans {
   void save(Ban ban);
 
   /// Succeeds once all that has been given to save() is on the disk. Ends within kFlushTimeout.
-  Answer<EngineResult<Done>> flush();
+  Future<EngineResult<Done>> flush();
 
   /// As flush(), for shutdown: it ends only when the disk has answered, whatever the answer.
   Async<> drain();
@@ -56,7 +56,7 @@ class SavedBans {
 
   Async<> run();
   Async<EngineResult<Done>> write_changes();
-  Answer<EngineResult<Done>> write(std::vector<Ban> bans);
+  Future<EngineResult<Done>> write(std::vector<Ban> bans);
   Async<EngineResult<std::size_t>> read_page();
   Async<bool> poll();
   void answer_first_waiter(const EngineResult<Done>& result);

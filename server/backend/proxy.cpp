@@ -16,7 +16,7 @@ namespace gyre {
 namespace {
 
 using Headers = HttpClient::Headers;
-using metrics::Event;
+using metrics::ProxyEvent;
 
 // Room for the largest payload in base64, and for the response's other fields.
 std::size_t max_response_bytes(std::size_t max_data_bytes) {
@@ -59,8 +59,8 @@ std::size_t bytes_of(const HttpClient::Request& request) {
 
 // The work queue in which a call resumes after a wait. Permits, timeouts and responses can arrive
 // by the thousand, so they must share the turn budget.
-Work work_queue_for(Event event) {
-  return event == Event::publish || event == Event::rpc ? Work::query : Work::connect;
+Work work_queue_for(ProxyEvent event) {
+  return event == ProxyEvent::publish || event == ProxyEvent::rpc ? Work::query : Work::connect;
 }
 
 ProxyError error_for_failure(HttpClient::Error error) {
@@ -147,18 +147,18 @@ Proxy::Proxy(std::string key, std::string name, const config::Proxy& config,
       permits_{static_cast<std::size_t>(config.max_concurrent_calls),
                static_cast<std::size_t>(config.max_waiting_calls)} {}
 
-void Proxy::register_metrics(Event event) const {
+void Proxy::register_metrics(ProxyEvent event) const {
   metrics::proxy_time.show(event, name_);
   metrics::proxy_errors.show(event, name_);
   metrics::proxy_calls.show(event, name_);
   metrics::proxy_waiting.show(event, name_);
   metrics::proxy_wait_time.show(event, name_);
-  metrics::proxy_turned_away.show(event, name_, "line_full");
-  metrics::proxy_turned_away.show(event, name_, "timed_out");
+  metrics::proxy_rejections.show(event, name_, "line_full");
+  metrics::proxy_rejections.show(event, name_, "timed_out");
 }
 
 template <class Response>
-Async<ProxyResult<Response>> Proxy::call_and_parse(Event event, PreparedCall call) {
+Async<ProxyResult<Response>> Proxy::call_and_parse(ProxyEvent event, PreparedCall call) {
   const std::size_t max_info_bytes = call.max_data_bytes;
   auto calling = send(event, std::move(call));
   auto body = co_await calling;
@@ -175,20 +175,20 @@ Async<ProxyResult<Response>> Proxy::call_and_parse(Event event, PreparedCall cal
   co_return result;
 }
 
-Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(Event event, const PreparedCall& call) {
+Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(ProxyEvent event, const PreparedCall& call) {
   auto acquiring = permits_.acquire(call.loop, config_.timeout, bytes_of(*call.request));
   const bool waits = acquiring.running();
-  std::optional<metrics::Gauge::Hold> queued;
+  std::optional<metrics::Gauge::ScopedIncrement> queued;
   if (waits) queued.emplace(metrics::proxy_waiting.at(event, name_));
   const metrics::Stopwatch since_arrival;
   auto permit = co_await acquiring;
   if (waits) since_arrival.record(metrics::proxy_wait_time, event, name_);
   queued.reset();
-  if (waits) co_await TurnFor{call.loop, work_queue_for(event)};
+  if (waits) co_await MaybeYield{call.loop, work_queue_for(event)};
 
   if (!permit) {
     const bool is_full = permit.error() == Semaphore::Error::queue_full;
-    metrics::proxy_turned_away.at(event, name_, is_full ? "line_full" : "timed_out").add();
+    metrics::proxy_rejections.at(event, name_, is_full ? "line_full" : "timed_out").add();
     co_return ProxyError::outage(
         is_full ? "not called: max_waiting_calls are waiting already, or as many as memory allows"
                 : "not called: max_concurrent_calls were busy for all its timeout");
@@ -201,7 +201,7 @@ Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(Event event, const Pre
 // The wait for a permit and the call itself each get the whole timeout. If they shared it, a long
 // queue would let through only calls that are about to time out, and the backend would do work
 // whose result nobody receives.
-Async<Expected<std::string, ProxyError>> Proxy::send(Event event, PreparedCall call) {
+Async<Expected<std::string, ProxyError>> Proxy::send(ProxyEvent event, PreparedCall call) {
   if (!call.request) {
     co_return ProxyError::unusable(
         "the meta is not JSON, or the payload is not and binary_encoding is off");
@@ -212,7 +212,7 @@ Async<Expected<std::string, ProxyError>> Proxy::send(Event event, PreparedCall c
 
   // The callback holds the permit and ends the metrics, since the call may outlive this coroutine.
   metrics::proxy_calls.at(event, name_).add(1);
-  Answer<HttpClient::Result> answer{call.loop};
+  Future<HttpClient::Result> answer{call.loop};
   clients_[call.loop.index()]->send(
       std::move(*call.request),
       [this, event, since_start = metrics::Stopwatch{}, held = std::move(*permit),
@@ -223,7 +223,7 @@ Async<Expected<std::string, ProxyError>> Proxy::send(Event event, PreparedCall c
         done(std::move(result));
       });
   HttpClient::Result response = co_await answer;
-  co_await TurnFor{call.loop, work_queue_for(event)};
+  co_await MaybeYield{call.loop, work_queue_for(event)};
   if (!response) co_return error_for_failure(std::move(response.error()));
   if (response->status != 200) co_return error_for_status(*response);
   co_return std::move(response->body);
@@ -258,11 +258,11 @@ Async<ProxyResult<ConnectResponse>> Proxy::connect(const ProxyCaller& caller,
   RequestBuilder builder{*this, caller};
   builder.text("name", request.name).text("version", request.version);
   builder.data(request.data).channels(request.subs);
-  return call_and_parse<ConnectResponse>(Event::connect, builder.finish());
+  return call_and_parse<ConnectResponse>(ProxyEvent::connect, builder.finish());
 }
 
 Async<ProxyResult<RefreshResponse>> Proxy::refresh(const ProxyCaller& caller) {
-  return call_and_parse<RefreshResponse>(Event::refresh,
+  return call_and_parse<RefreshResponse>(ProxyEvent::refresh,
                                          RequestBuilder{*this, caller}.identity().finish());
 }
 
@@ -270,14 +270,14 @@ Async<ProxyResult<SubscriptionGrant>> Proxy::subscribe(const ProxyCaller& caller
                                                        std::string_view channel,
                                                        std::string_view data) {
   return call_and_parse<SubscriptionGrant>(
-      Event::subscribe,
+      ProxyEvent::subscribe,
       RequestBuilder{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
 Async<ProxyResult<RefreshResponse>> Proxy::sub_refresh(const ProxyCaller& caller,
                                                        std::string_view channel) {
   return call_and_parse<RefreshResponse>(
-      Event::sub_refresh,
+      ProxyEvent::sub_refresh,
       RequestBuilder{*this, caller}.identity().text("channel", channel).finish());
 }
 
@@ -285,7 +285,7 @@ Async<ProxyResult<PublishResponse>> Proxy::publish(const ProxyCaller& caller,
                                                    std::string_view channel,
                                                    std::string_view data) {
   return call_and_parse<PublishResponse>(
-      Event::publish,
+      ProxyEvent::publish,
       RequestBuilder{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
@@ -293,7 +293,7 @@ Async<ProxyResult<proto::RPCResult>> Proxy::rpc(const ProxyCaller& caller,
                                                 const proto::RPCRequest& request) {
   RequestBuilder builder{*this, caller};
   builder.identity().text("method", request.method).data(request.data);
-  return call_and_parse<proto::RPCResult>(Event::rpc, builder.finish());
+  return call_and_parse<proto::RPCResult>(ProxyEvent::rpc, builder.finish());
 }
 
 }  // namespace gyre

@@ -52,7 +52,7 @@ class Proxy {
   Proxy(std::string key, std::string name, const config::Proxy& config, const HttpClients& clients);
 
   /// Makes the proxy's series for `event` visible before the first call.
-  void register_metrics(metrics::Event event) const;
+  void register_metrics(metrics::ProxyEvent event) const;
 
   Async<ProxyResult<ConnectResponse>> connect(const ProxyCaller& caller,
                                               const proto::ConnectRequest& request);
@@ -77,9 +77,9 @@ class Proxy {
   };
 
   template <class Response>
-  Async<ProxyResult<Response>> call_and_parse(metrics::Event event, PreparedCall call);
-  Async<Expected<std::string, ProxyError>> send(metrics::Event event, PreparedCall call);
-  Async<Expected<Permit, ProxyError>> acquire_permit(metrics::Event event,
+  Async<ProxyResult<Response>> call_and_parse(metrics::ProxyEvent event, PreparedCall call);
+  Async<Expected<std::string, ProxyError>> send(metrics::ProxyEvent event, PreparedCall call);
+  Async<Expected<Permit, ProxyError>> acquire_permit(metrics::ProxyEvent event,
                                                      const PreparedCall& call);
   ProxyError error_for_status(const HttpClient::Response& response) const;
 

@@ -8,7 +8,7 @@
 namespace gyre {
 namespace {
 
-using metrics::Event;
+using metrics::ProxyEvent;
 
 std::string proxy_key(const std::string& name, const char* default_key) {
   return name == config::kDefaultProxy ? default_key : "proxies[" + name + "]";
@@ -25,9 +25,9 @@ ProxyRegistry::ProxyRegistry(const config::Config& config, const HttpClients& cl
     emulated_names_ = previous->emulated_names_;
   }
   const auto& [connect, refresh] = config.client.proxy;
-  connect_ = register_proxy(Event::connect, connect.enabled, config::kDefaultProxy, connect,
+  connect_ = register_proxy(ProxyEvent::connect, connect.enabled, config::kDefaultProxy, connect,
                             "client.proxy.connect");
-  refresh_ = register_proxy(Event::refresh, refresh.enabled, config::kDefaultProxy, refresh,
+  refresh_ = register_proxy(ProxyEvent::refresh, refresh.enabled, config::kDefaultProxy, refresh,
                             "client.proxy.refresh");
   add(config.channel.without_namespace);
   for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
@@ -37,21 +37,21 @@ ProxyRegistry::ProxyRegistry(const config::Config& config, const HttpClients& cl
 
 void ProxyRegistry::add(const config::ChannelOptions& options) {
   const config::ChannelProxies& defaults = config_.channel.proxy;
-  register_proxy(Event::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name,
+  register_proxy(ProxyEvent::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name,
                  defaults.subscribe, "channel.proxy.subscribe");
-  register_proxy(Event::sub_refresh, options.sub_refresh_proxy_enabled,
+  register_proxy(ProxyEvent::sub_refresh, options.sub_refresh_proxy_enabled,
                  options.sub_refresh_proxy_name, defaults.sub_refresh, "channel.proxy.sub_refresh");
-  register_proxy(Event::publish, options.publish_proxy_enabled, options.publish_proxy_name,
+  register_proxy(ProxyEvent::publish, options.publish_proxy_enabled, options.publish_proxy_name,
                  defaults.publish, "channel.proxy.publish");
 }
 
 void ProxyRegistry::add(const config::RpcOptions& options) {
   by_rpc_namespace_[options.name] = register_proxy(
-      Event::rpc, options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
+      ProxyEvent::rpc, options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
   serves_rpc_ |= options.proxy_enabled;
 }
 
-Proxy* ProxyRegistry::register_proxy(Event event, bool enabled, const std::string& name,
+Proxy* ProxyRegistry::register_proxy(ProxyEvent event, bool enabled, const std::string& name,
                                      const config::Proxy& default_proxy, const char* default_key) {
   if (!enabled) return nullptr;
   const std::string key = proxy_key(name, default_key);

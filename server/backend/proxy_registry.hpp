@@ -59,7 +59,7 @@ class ProxyRegistry {
 
   void add(const config::ChannelOptions& options);
   void add(const config::RpcOptions& options);
-  Proxy* register_proxy(metrics::Event event, bool enabled, const std::string& name,
+  Proxy* register_proxy(metrics::ProxyEvent event, bool enabled, const std::string& name,
                         const config::Proxy& default_proxy, const char* default_key);
   Proxy* find(bool enabled, const std::string& name, const char* default_key) const;
 

@@ -115,7 +115,7 @@ Semaphore::Semaphore(std::size_t count, std::size_t max_waiting)
 Async<Expected<Permit, Semaphore::Error>> Semaphore::acquire(Loop& loop,
                                                              std::optional<Duration> timeout,
                                                              std::size_t bytes) {
-  Answer<Permit> granted{loop};
+  Future<Permit> granted{loop};
   PendingAcquire pending{*state_, bytes, granted.completion()};
   const PendingAcquire::Attempt attempt = pending.try_acquire_or_wait(loop, timeout);
   if (attempt == PendingAcquire::Attempt::acquired)

@@ -17,8 +17,8 @@
 #include "server/node/node.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/process.hpp"
-#include "server/runtime/service_manager.hpp"
-#include "server/runtime/signals.hpp"
+#include "server/cli/service_manager.hpp"
+#include "server/cli/signals.hpp"
 
 namespace gyre {
 namespace {

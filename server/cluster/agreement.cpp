@@ -146,7 +146,7 @@ Async<> Agreement::recheck() {
     return complete && all_agree(findings);
   };
   while (std::exchange(recheck_wanted_, false) && roster_.is_member()) {
-    co_await recheck_alarm_.until(std::max(roster_.settled_at(), home_.now()));
+    co_await recheck_alarm_.sleep_until(std::max(roster_.settled_at(), home_.now()));
     if (std::ranges::all_of(roster_.nodes(), is_checked)) {
       set_trouble(std::nullopt);
       continue;
@@ -168,7 +168,7 @@ Async<> Agreement::recheck() {
     }
     if (std::ranges::all_of(roster_.nodes(), is_checked) && !trouble()) continue;
     recheck_wanted_ = true;
-    co_await recheck_alarm_.until(home_.now() + Roster::kAnnounceInterval);
+    co_await recheck_alarm_.sleep_until(home_.now() + Roster::kAnnounceInterval);
   }
   co_return Done{};
 }
@@ -190,7 +190,7 @@ std::optional<std::string> Agreement::trouble() const {
 }
 
 void Agreement::on_arrival(const std::string& id) {
-  for (const auto& [number, open] : open_) open->alarm.ring();
+  for (const auto& [number, open] : open_) open->alarm.wake();
   const Roster::Node& node = roster_.nodes().at(id);
   if (roster_.is_starting() || node.protocol == kProtocolVersion) return;
   log::error("a node speaks another version of the node protocol: orders fail while it runs",
@@ -199,8 +199,8 @@ void Agreement::on_arrival(const std::string& id) {
 
 void Agreement::on_departure(const std::string& id, Departure /*how*/) {
   checked_.erase(id);
-  for (const auto& [number, open] : open_) open->alarm.ring();
-  if (trouble()) recheck_alarm_.ring();
+  for (const auto& [number, open] : open_) open->alarm.wake();
+  if (trouble()) recheck_alarm_.wake();
 }
 
 // The exchange.
@@ -231,7 +231,7 @@ Async<EngineResult<Agreement::Findings>> Agreement::compare(bool rolling, IsDeci
         log::warn("not all who listen to node messages have replied");
       break;
     }
-    co_await open.alarm.until(next_introduction);
+    co_await open.alarm.sleep_until(next_introduction);
   }
   open_.erase(number);
   if (!sent) co_return sent.error();
@@ -239,7 +239,7 @@ Async<EngineResult<Agreement::Findings>> Agreement::compare(bool rolling, IsDeci
 }
 
 Async<EngineResult<Done>> Agreement::introduce(std::uint64_t number, Comparison& comparison) {
-  std::vector<Answer<EngineResult<ControlChannel::ListenerCount>>> counts;
+  std::vector<Future<EngineResult<ControlChannel::ListenerCount>>> counts;
   counts.reserve(links_.size());
   for (Link& link : links_) {
     const Introduction introduction{number, static_cast<std::uint32_t>(counts.size())};
@@ -292,7 +292,7 @@ void Agreement::on_description(const Envelope& envelope) {
   if (open == open_.end()) return;
   for (const NodeDescription::KnownNode& node : description->roster) roster_.adopt(node);
   open->second->comparison.add(envelope.from, std::move(*description));
-  open->second->alarm.ring();
+  open->second->alarm.wake();
 }
 
 }  // namespace gyre::cluster

@@ -36,7 +36,7 @@ void CatchUp::on_missed() {
 Async<> CatchUp::run() {
   bool failing = false;
   while (wanted_) {
-    co_await after_mail(home_);  // One outage is reported several times in a row.
+    co_await after_mailbox(home_);  // One outage is reported several times in a row.
     wanted_ = false;
     const bool renews_lease = lease_expired_;
     const std::optional<TimePoint> forgotten_at = std::exchange(forgotten_at_, {});
@@ -44,8 +44,12 @@ Async<> CatchUp::run() {
     const EngineResult<Done> result = co_await attempting;
     if (renews_lease) {
       while (gate_.release_oldest()) {
-        if (!home_.has_room()) co_await room(home_);
-        co_await TurnFor{home_, Work::fan_out};
+        if (!home_.can_publish()) {
+          Future<Done> resumed{home_};
+          home_.when_can_publish(resumed.resumer());
+          co_await resumed;
+        }
+        co_await MaybeYield{home_, Work::fan_out};
       }
       lease_expired_ = false;
       gate_.open_until(known_until_);
@@ -58,7 +62,7 @@ Async<> CatchUp::run() {
     }
     if (forgotten_at) forgotten_at_ = forgotten_at;
     wanted_ = true;
-    co_await alarm_.until(home_.now() + kCatchUpRetryDelay);
+    co_await alarm_.sleep_until(home_.now() + kCatchUpRetryDelay);
   }
   co_return Done{};
 }

@@ -29,25 +29,25 @@ Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope enve
   for (std::size_t offset = 0;; offset += kPartBytes, ++envelope.part) {
     envelope.body = body.substr(offset, kPartBytes);
     envelope.more = offset + kPartBytes < body.size();
-    Answer<EngineResult<Done>> answer{loop};
-    metrics::sent_to_broker.at(metrics::Message::control).add();
+    Future<EngineResult<Done>> answer{loop};
+    metrics::sent_to_broker.at(metrics::BrokerMessage::control).add();
     control_.send(node, kFormatVersion + encode(envelope), answer.completion());
     EngineResult<Done> sent = co_await answer;
     if (!sent || !envelope.more) co_return sent;
-    co_await TurnFor{loop, Work::api};
+    co_await MaybeYield{loop, Work::api};
   }
 }
 
-Answer<EngineResult<ControlChannel::ListenerCount>> Link::send_and_count(Envelope envelope) {
+Future<EngineResult<ControlChannel::ListenerCount>> Link::send_and_count(Envelope envelope) {
   envelope.from = self_;
-  Answer<EngineResult<ControlChannel::ListenerCount>> answer{home_};
-  metrics::sent_to_broker.at(metrics::Message::control).add();
+  Future<EngineResult<ControlChannel::ListenerCount>> answer{home_};
+  metrics::sent_to_broker.at(metrics::BrokerMessage::control).add();
   control_.send_and_count(kFormatVersion + encode(envelope), answer.completion());
   return answer;
 }
 
 void Link::on_control(std::string_view message) {
-  metrics::received_from_broker.at(metrics::Message::control).add();
+  metrics::received_from_broker.at(metrics::BrokerMessage::control).add();
   if (waiting_bytes_ + message.size() > max_held_bytes()) {
     metrics::redis_dropped.at("control").add();
     if (overrun_.exchange(true)) return;

@@ -52,7 +52,7 @@ class Link final : private ControlListener {
   /// With an empty `node`, to all, this one included. Ends when the engine has it.
   Async<EngineResult<Done>> send(Loop& loop, std::string node, Envelope envelope);
   /// A short one to all, from the home loop.
-  Answer<EngineResult<ControlChannel::ListenerCount>> send_and_count(Envelope envelope);
+  Future<EngineResult<ControlChannel::ListenerCount>> send_and_count(Envelope envelope);
 
  private:
   struct Partial {

@@ -124,7 +124,7 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
   std::map<std::pair<std::uint32_t, std::string>, MissedOrder> distinct;
   for (MissedOrderList& list : *lists) {
     for (MissedOrder& order : list.orders) {
-      co_await TurnFor{home_, Work::order};
+      co_await MaybeYield{home_, Work::order};
       if (const auto peer = known_.find(list.node); peer != known_.end()) {
         if (order.number <= peer->second.last_fetched) continue;
         peer->second.last_fetched = order.number;
@@ -146,17 +146,17 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
 
   log::warn("carrying out the orders that this node missed while it was cut off",
             {{"orders", distinct.size()}});
-  std::vector<Answer<bool>> answers;
+  std::vector<Future<bool>> answers;
   answers.reserve(distinct.size());
   for (auto& [key, order] : distinct) {
     answers.push_back(carry_out(std::move(order)));
-    co_await TurnFor{home_, Work::order};
+    co_await MaybeYield{home_, Work::order};
   }
-  for (Answer<bool>& answer : answers) co_await answer;
+  for (Future<bool>& answer : answers) co_await answer;
   co_return Done{};
 }
 
-Answer<bool> MissedOrders::carry_out(MissedOrder order) {
+Future<bool> MissedOrders::carry_out(MissedOrder order) {
   ClientSelector& whom = order.whom;
   whom.connected_by_ms = home_.clock().unix_millis() - std::max<std::int64_t>(order.age_ms, 0);
   switch (order.action) {

@@ -63,7 +63,7 @@ class MissedOrders final : private RosterObserver {
   void sweep();
 
   Async<EngineResult<MissedOrderList>> list(MissedOrdersQuestion question) const;
-  Answer<bool> carry_out(MissedOrder order);
+  Future<bool> carry_out(MissedOrder order);
 
   Peers& peers_;
   Clients& clients_;

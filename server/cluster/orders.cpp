@@ -33,19 +33,19 @@ Async<EngineResult<Done>> Orders::keep_if_done(Async<EngineResult<Done>> orderin
   co_return ordered;
 }
 
-Answer<bool> Orders::carry_out(Loop& loop, Subscribe message) {
+Future<bool> Orders::carry_out(Loop& loop, Subscribe message) {
   return clients_.subscribe(loop, std::move(message.whom), std::move(message.order));
 }
 
-Answer<bool> Orders::carry_out(Loop& loop, Unsubscribe message) {
+Future<bool> Orders::carry_out(Loop& loop, Unsubscribe message) {
   return clients_.unsubscribe(loop, std::move(message.whom), std::move(message.channel));
 }
 
-Answer<bool> Orders::carry_out(Loop& loop, Disconnect message) {
+Future<bool> Orders::carry_out(Loop& loop, Disconnect message) {
   return clients_.disconnect(loop, std::move(message.whom), std::move(message.why));
 }
 
-Answer<bool> Orders::carry_out(Loop& loop, Refresh message) {
+Future<bool> Orders::carry_out(Loop& loop, Refresh message) {
   return clients_.refresh(loop, std::move(message.whom), std::move(message.order));
 }
 

@@ -45,10 +45,10 @@ class Orders final : public OtherNodes {
   template <class Order>
   Async<EngineResult<Done>> obey(Order order);
 
-  Answer<bool> carry_out(Loop& loop, Subscribe message);
-  Answer<bool> carry_out(Loop& loop, Unsubscribe message);
-  Answer<bool> carry_out(Loop& loop, Disconnect message);
-  Answer<bool> carry_out(Loop& loop, Refresh message);
+  Future<bool> carry_out(Loop& loop, Subscribe message);
+  Future<bool> carry_out(Loop& loop, Unsubscribe message);
+  Future<bool> carry_out(Loop& loop, Disconnect message);
+  Future<bool> carry_out(Loop& loop, Refresh message);
 
   Peers& peers_;
   Clients& clients_;

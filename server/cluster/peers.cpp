@@ -20,7 +20,7 @@ namespace {
 struct Inquiry {
   void fail(std::string why) {
     if (!error) error = EngineError{std::move(why)};
-    alarm.ring();
+    alarm.wake();
   }
 
   Alarm alarm;
@@ -46,7 +46,7 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
   Async<EngineResult<Done>> settle(TimePoint deadline) {
     Alarm alarm{home_};
     while (!roster.cut_off() && home_.now() < std::min(roster.settled_at(), deadline)) {
-      co_await alarm.until(std::min(roster.settled_at(), deadline));
+      co_await alarm.sleep_until(std::min(roster.settled_at(), deadline));
     }
     if (!roster.cut_off() && home_.now() < deadline) co_return Done{};
     co_return EngineError{"this node is cut off from the others"};
@@ -102,7 +102,7 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
     const std::uint64_t number = question.question = ++last_question_;
     inquiries_.emplace(number, &inquiry);
     jobs_.keep(pose(std::move(node), std::move(question)));
-    if (!inquiry.error) co_await inquiry.alarm.until(deadline);
+    if (!inquiry.error) co_await inquiry.alarm.sleep_until(deadline);
     inquiries_.erase(number);
 
     if (inquiry.error) co_return *inquiry.error;
@@ -128,14 +128,14 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
     if (inquiry.awaited.erase(answer.from) == 0) return;
     if (!answer.error.empty()) return inquiry.fail("node " + answer.from + ": " + answer.error);
     if (answer.from != link.self()) inquiry.answers.push_back(std::move(answer.body));
-    if (inquiry.awaited.empty()) inquiry.alarm.ring();
+    if (inquiry.awaited.empty()) inquiry.alarm.wake();
   }
 
   void on_departure(const std::string& id, Departure how) override {
     for (const auto& [number, inquiry] : inquiries_) {
       if (inquiry->awaited.erase(id) == 0) continue;
       if (how == Departure::silence) inquiry->fail("node " + id + " has fallen silent");
-      if (inquiry->awaited.empty()) inquiry->alarm.ring();
+      if (inquiry->awaited.empty()) inquiry->alarm.wake();
     }
   }
 
@@ -251,7 +251,7 @@ Async<EngineResult<std::vector<std::string>>> Peers::others() {
 
 Async<EngineResult<Done>> Peers::give(Loop& loop, std::string_view kind, std::string body) {
   if (alone()) co_return Done{};
-  Answer<EngineResult<Done>> answer{loop};
+  Future<EngineResult<Done>> answer{loop};
   home_.post(
       [this, order = Envelope{.kind = std::string{kind}, .body = std::move(body)},
        done = answer.completion()]() mutable { state_->give(std::move(order), std::move(done)); });
@@ -264,9 +264,9 @@ Async<EngineResult<Done>> Peers::broadcast(Loop& loop, std::string_view kind, st
   co_return co_await sending;
 }
 
-Answer<EngineResult<Peers::Bodies>> Peers::inquire(Loop& loop, std::string node,
+Future<EngineResult<Peers::Bodies>> Peers::inquire(Loop& loop, std::string node,
                                                    std::string_view kind, std::string body) {
-  Answer<EngineResult<Bodies>> answer{loop};
+  Future<EngineResult<Bodies>> answer{loop};
   home_.post([this, to = std::move(node),
               question = Envelope{.kind = std::string{kind}, .body = std::move(body)},
               done = answer.completion()]() mutable {

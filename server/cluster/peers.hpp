@@ -113,7 +113,7 @@ class Peers {
       replies = std::move(*bodies);
     } else {
       for (const std::string& body : *bodies) {
-        if (!replies.empty()) co_await TurnFor{loop, Work::api};
+        if (!replies.empty()) co_await MaybeYield{loop, Work::api};
         auto reply = decode<typename Question::Reply>(body);
         if (!reply) co_return EngineError{"a node's answer is malformed"};
         replies.push_back(std::move(*reply));
@@ -164,7 +164,7 @@ class Peers {
 
   Async<EngineResult<Done>> give(Loop& loop, std::string_view kind, std::string body);
   Async<EngineResult<Done>> broadcast(Loop& loop, std::string_view kind, std::string body);
-  Answer<EngineResult<Bodies>> inquire(Loop& loop, std::string node, std::string_view kind,
+  Future<EngineResult<Bodies>> inquire(Loop& loop, std::string node, std::string_view kind,
                                        std::string body);
 
   Loop& home_;

@@ -56,11 +56,11 @@ Async<EngineResult<Done>> PendingOrders::give(Envelope order) {
   const TimePoint deadline = given + kTimeout;
   while (!is_complete() && !pending.abandoned && home_.now() < deadline) {
     if (pending.awaited.empty()) {
-      co_await pending.alarm.until(std::min(roster_.settled_at(), deadline));
+      co_await pending.alarm.sleep_until(std::min(roster_.settled_at(), deadline));
     } else if (pending.sending) {
-      co_await pending.alarm.until(deadline);
+      co_await pending.alarm.sleep_until(deadline);
     } else if (home_.now() < pending.repeat_at) {
-      co_await pending.alarm.until(std::min(pending.repeat_at, deadline));
+      co_await pending.alarm.sleep_until(std::min(pending.repeat_at, deadline));
     } else {
       pending.sending = true;
       pending.repeat_at = home_.now() + std::exchange(pending.pause, 2 * pending.pause);
@@ -98,7 +98,7 @@ Async<> PendingOrders::send(Envelope order) {
 
   Pending& pending = *found->second;
   pending.sending = false;
-  pending.alarm.ring();
+  pending.alarm.wake();
   if (sent) {
     pending.refused_since.reset();
     co_return Done{};
@@ -119,7 +119,7 @@ void PendingOrders::on_answer(const Envelope& answer) {
   Pending& pending = *found->second;
   if (pending.awaited.erase(answer.from) == 0) return;
   if (!answer.error.empty()) pending.note_error("node " + answer.from + ": " + answer.error);
-  if (pending.awaited.empty()) pending.alarm.ring();
+  if (pending.awaited.empty()) pending.alarm.wake();
 }
 
 void PendingOrders::on_arrival(const std::string& id) {
@@ -133,7 +133,7 @@ void PendingOrders::on_rejoin(const std::string& id) {
     if (id != link_.self() && !pending->awaited.contains(id)) continue;
     pending->repeat_at = {};
     pending->pause = kFirstRepeatPause;
-    pending->alarm.ring();
+    pending->alarm.wake();
   }
 }
 
@@ -141,7 +141,7 @@ void PendingOrders::on_departure(const std::string& id, Departure how) {
   for (const auto& [number, pending] : pending_) {
     if (pending->awaited.erase(id) == 0) continue;
     if (how == Departure::silence) pending->note_error("node " + id + " has fallen silent");
-    if (pending->awaited.empty()) pending->alarm.ring();
+    if (pending->awaited.empty()) pending->alarm.wake();
   }
 }
 

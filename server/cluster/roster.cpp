@@ -19,7 +19,7 @@ Async<EngineResult<Done>> Roster::join(std::string name) {
     if (EngineResult<Done> sent = co_await sending; !sent) co_return sent;
   }
   notify(&RosterObserver::on_announced, start + kMaxSilence);
-  if (cut_off()) co_await joined_.until(home_.now() + kMaxSilence);
+  if (cut_off()) co_await joined_.sleep_until(home_.now() + kMaxSilence);
   if (cut_off())
     co_return EngineError{"the broker does not deliver this node's own messages to it"};
   co_return Done{};
@@ -64,7 +64,7 @@ void Roster::on_announcement(Link& link, const std::string& id, const Announceme
     if (were_apart && home_.now() >= settled_at_) notify(&RosterObserver::on_missed);
   } else if (heard.newcomer) {
     settled_at_ = home_.now() + kSettleTime;
-    joined_.ring();
+    joined_.wake();
   } else if (is_new) {
     rejoin();
   }

@@ -63,8 +63,8 @@ SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* 
 
 // Decisions.
 
-Answer<EngineResult<bool>> SharedBans::decide(Loop& loop, Ban ban) {
-  Answer<EngineResult<bool>> answer{loop};
+Future<EngineResult<bool>> SharedBans::decide(Loop& loop, Ban ban) {
+  Future<EngineResult<bool>> answer{loop};
   // On one loop, so that the store gets them in the order in which they were made.
   home_.post([this, wanted = std::move(ban), done = answer.completion()] {
     jobs_.keep(carry_out(wanted, done));
@@ -100,7 +100,7 @@ Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
 
   if (!shared) {
     ahead_ = true;
-    alarm_.ring();
+    alarm_.wake();
   }
   const EngineResult<Done> saved = co_await saving;
   const EngineResult<Done>& result = saved ? shared : saved;
@@ -146,7 +146,7 @@ void SharedBans::adopt_from_file(const std::vector<Ban>& bans) {
   for (const Ban& ban : bans) {
     if (!merge_and_enforce(ban).changed) continue;
     ahead_ = true;
-    alarm_.ring();
+    alarm_.wake();
   }
 }
 
@@ -163,8 +163,8 @@ Bans::Merged SharedBans::merge_and_enforce(const Ban& ban) {
 
 Async<> SharedBans::prune() {
   for (Alarm alarm{home_};;) {
-    co_await alarm.until(home_.now() + kPruneInterval);
-    while (bans_.prune_one()) co_await TurnFor{home_, Work::maintenance};
+    co_await alarm.sleep_until(home_.now() + kPruneInterval);
+    while (bans_.prune_one()) co_await MaybeYield{home_, Work::maintenance};
   }
 }
 
@@ -190,11 +190,11 @@ Async<EngineResult<Done>> SharedBans::share(std::vector<Ban> bans, IfPresent if_
 Async<EngineResult<Done>> SharedBans::write(const std::vector<Ban>& bans, IfPresent if_present) {
   EngineResult<Done> result = Done{};
   if (store_ == nullptr) co_return result;
-  std::vector<Answer<EngineResult<Done>>> writes;
+  std::vector<Future<EngineResult<Done>>> writes;
   for (const Ban& ban : bans) {
     store_->put(record_of(ban), if_present, writes.emplace_back(home_).completion());
   }
-  for (Answer<EngineResult<Done>>& answer : writes) {
+  for (Future<EngineResult<Done>>& answer : writes) {
     if (EngineResult<Done> written = co_await answer; !written) result = std::move(written);
   }
   co_return result;
@@ -204,7 +204,7 @@ Async<EngineResult<Done>> SharedBans::write(const std::vector<Ban>& bans, IfPres
 
 void SharedBans::on_missed() {
   behind_ = true;
-  alarm_.ring();
+  alarm_.wake();
 }
 
 Async<EngineResult<Done>> SharedBans::read_again() {
@@ -254,7 +254,7 @@ std::optional<EngineError> SharedBans::eviction_risk() const {
 // Unprompted too, since emptying a store breaks no connection.
 Async<> SharedBans::keep_up() {
   for (bool failing = false;;) {
-    if (failing || !behind_) co_await alarm_.until(home_.now() + (failing ? kRetryDelay : rest_));
+    if (failing || !behind_) co_await alarm_.sleep_until(home_.now() + (failing ? kRetryDelay : rest_));
     if (peers_.alone() && !ahead_) continue;  // Then the store is this node's own.
     auto catching_up = catch_up();
     const EngineResult<Done> result = co_await catching_up;
@@ -301,7 +301,7 @@ Async<EngineResult<SharedBans::Stock>> SharedBans::read_store() {
   stock.keys.reserve(bans_.size());
   std::string cursor;
   do {
-    Answer<EngineResult<RecordStore::Page>> answer{home_};
+    Future<EngineResult<RecordStore::Page>> answer{home_};
     store_->read(cursor, answer.completion());
     EngineResult<RecordStore::Page> page = co_await answer;
     if (!page) co_return page.error();
@@ -354,7 +354,7 @@ Async<EngineResult<Done>> SharedBans::read_peers() {
 // Passes on what the store lacks: with no store, everything.
 Async<EngineResult<Done>> SharedBans::restore(const Stock& stock) {
   for (Ban::Target after;;) {
-    co_await TurnFor{home_, Work::maintenance};
+    co_await MaybeYield{home_, Work::maintenance};
     std::vector<Ban> bans = bans_.list(after, kListedAtOnce);
     if (bans.empty()) co_return Done{};
     after = bans.back().target;
@@ -367,7 +367,7 @@ Async<EngineResult<Done>> SharedBans::restore(const Stock& stock) {
 }
 
 Async<EngineResult<Done>> SharedBans::seal() {
-  Answer<EngineResult<Done>> answer{home_};
+  Future<EngineResult<Done>> answer{home_};
   store_->put({std::string{kSealKey}, std::string{kFormatVersion}}, IfPresent::keep,
               answer.completion());
   co_return co_await answer;

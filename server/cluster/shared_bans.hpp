@@ -51,7 +51,7 @@ class SharedBans final : private RosterObserver {
   /// As Bans::decide(), from any loop. Ends once every known node has enforced it and it is
   /// durable: in the store or, without one, in every node's file. False if the list is full. After
   /// an error it holds here, and is written and passed on when that can be done.
-  Answer<EngineResult<bool>> decide(Loop& loop, Ban ban);
+  Future<EngineResult<bool>> decide(Loop& loop, Ban ban);
 
  private:
   // What a reading of the store found.

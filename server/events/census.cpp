@@ -38,7 +38,7 @@ void Census::close(std::uint64_t lost) {
   closing_ = true;
   lost_ += lost;
   courier_.hurry();
-  alarm_.ring();
+  alarm_.wake();
 }
 
 Async<> Census::run() {
@@ -46,7 +46,7 @@ Async<> Census::run() {
     const TimePoint began = loop_.now();
     const Next next = co_await report();
     if (next == Next::stop) co_return Done{};
-    co_await alarm_.until(next == Next::go_on ? began : began + kInterval);
+    co_await alarm_.sleep_until(next == Next::go_on ? began : began + kInterval);
   }
 }
 
@@ -64,7 +64,7 @@ Async<Census::Next> Census::report() {
                       .lost = std::exchange(lost_, 0),
                       .wants_notices = !courier_.busy() && !gave_up,
                       .closing = resigned_};
-  Answer<EngineResult<Receipt>> answer{loop_};
+  Future<EngineResult<Receipt>> answer{loop_};
   store_.report(rules_, report, answer.completion());
   const EngineResult<Receipt> receipt = co_await answer;
   co_return receipt ? on_receipt(report, *receipt) : on_failure(report, receipt.error());
@@ -127,7 +127,7 @@ void Census::send(const Receipt& receipt) {
 
 void Census::on_delivered() {
   delivered_ = last_version_;
-  if (more_follow_ || closing_) alarm_.ring();
+  if (more_follow_ || closing_) alarm_.wake();
 }
 
 }  // namespace gyre::events

@@ -49,7 +49,7 @@ OccupancyStore::Rules rules_of(const config::Events& config) {
 template <class Part>
 Async<> until_finished(Loop& loop, const Part& part, TimePoint deadline) {
   Alarm alarm{loop};
-  while (!part.finished() && loop.now() < deadline) co_await alarm.until(loop.now() + 5ms);
+  while (!part.finished() && loop.now() < deadline) co_await alarm.sleep_until(loop.now() + 5ms);
   co_return Done{};
 }
 

@@ -53,7 +53,7 @@ Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client,
       tls_{config.tls.enabled ? *make_client_tls_context(config.tls) : nullptr} {}
 
 Async<bool> Webhook::post(const Batch& batch) {
-  Answer<HttpClient::Result> answer{loop_};
+  Future<HttpClient::Result> answer{loop_};
   client_.send(request_for(batch.body()), answer.completion());
   const HttpClient::Result result = co_await answer;
   if (result && result->status / 100 == 2) {

@@ -24,7 +24,7 @@ bool Channels::must_wait(const Loop& loop, ChannelRef channel) const {
   return hub_.must_wait(loop, channel.name) && !has_medium(channel);
 }
 
-Answer<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
+Future<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
                                                               proto::Publication publication,
                                                               PublishWishes wishes) const {
   PublishOptions options{
@@ -38,47 +38,47 @@ Answer<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channe
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
 
-  Answer<EngineResult<proto::StreamPosition>> answer{loop};
-  metrics::sent_to_broker.at(metrics::Message::publication).add();
+  Future<EngineResult<proto::StreamPosition>> answer{loop};
+  metrics::sent_to_broker.at(metrics::BrokerMessage::publication).add();
   broker_.publish(channel.name, std::move(publication), options, answer.completion());
   return answer;
 }
 
-Answer<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef channel,
+Future<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef channel,
                                                     HistoryQuery query) const {
   query.meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl);
-  Answer<EngineResult<HistoryPage>> answer{loop};
+  Future<EngineResult<HistoryPage>> answer{loop};
   metrics::count(metrics::Action::history);
   broker_.history(channel.name, query, answer.completion());
   return answer;
 }
 
-Answer<EngineResult<Done>> Channels::remove_history(Loop& loop, std::string_view channel) const {
-  Answer<EngineResult<Done>> answer{loop};
+Future<EngineResult<Done>> Channels::remove_history(Loop& loop, std::string_view channel) const {
+  Future<EngineResult<Done>> answer{loop};
   metrics::count(metrics::Action::history_remove);
   broker_.remove_history(channel, answer.completion());
   return answer;
 }
 
-Answer<EngineResult<PresencePage>> Channels::presence(Loop& loop, std::string_view channel,
+Future<EngineResult<PresencePage>> Channels::presence(Loop& loop, std::string_view channel,
                                                       std::string_view cursor) const {
-  Answer<EngineResult<PresencePage>> answer{loop};
+  Future<EngineResult<PresencePage>> answer{loop};
   if (cursor.empty()) metrics::count(metrics::Action::presence);
   presence_.list(channel, cursor, answer.completion());
   return answer;
 }
 
-Answer<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
+Future<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
                                                              std::string_view channel) const {
-  Answer<EngineResult<PresenceStats>> answer{loop};
+  Future<EngineResult<PresenceStats>> answer{loop};
   metrics::count(metrics::Action::presence_stats);
   presence_.stats(channel, answer.completion());
   return answer;
 }
 
-Answer<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view channel,
+Future<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view channel,
                                                   const proto::ClientInfo& client) const {
-  Answer<EngineResult<Done>> answer{loop};
+  Future<EngineResult<Done>> answer{loop};
   metrics::count(metrics::Action::add_presence);
   presence_.add(channel, client, answer.completion());
   return answer;
@@ -97,12 +97,12 @@ void Channels::remove_presence(std::string_view channel, std::string_view client
 }
 
 void Channels::announce_join(std::string_view channel, const proto::ClientInfo& client) const {
-  metrics::sent_to_broker.at(metrics::Message::join).add();
+  metrics::sent_to_broker.at(metrics::BrokerMessage::join).add();
   broker_.publish_join(channel, client);
 }
 
 void Channels::announce_leave(std::string_view channel, const proto::ClientInfo& client) const {
-  metrics::sent_to_broker.at(metrics::Message::leave).add();
+  metrics::sent_to_broker.at(metrics::BrokerMessage::leave).add();
   broker_.publish_leave(channel, client);
 }
 

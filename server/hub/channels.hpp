@@ -40,20 +40,20 @@ class Channels {
   /// bound of its own, so its publishers never wait.
   bool must_wait(const Loop& loop, ChannelRef channel) const;
 
-  Answer<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
+  Future<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
                                                       proto::Publication publication,
                                                       PublishWishes wishes = {}) const;
 
   /// Fills in the query's meta TTL. Comparing epochs is left to the caller: see HistoryPage.
-  Answer<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,
+  Future<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,
                                             HistoryQuery query) const;
-  Answer<EngineResult<Done>> remove_history(Loop& loop, std::string_view channel) const;
+  Future<EngineResult<Done>> remove_history(Loop& loop, std::string_view channel) const;
 
   /// One page. PresenceScan reads them all.
-  Answer<EngineResult<PresencePage>> presence(Loop& loop, std::string_view channel,
+  Future<EngineResult<PresencePage>> presence(Loop& loop, std::string_view channel,
                                               std::string_view cursor) const;
-  Answer<EngineResult<PresenceStats>> presence_stats(Loop& loop, std::string_view channel) const;
-  Answer<EngineResult<Done>> add_presence(Loop& loop, std::string_view channel,
+  Future<EngineResult<PresenceStats>> presence_stats(Loop& loop, std::string_view channel) const;
+  Future<EngineResult<Done>> add_presence(Loop& loop, std::string_view channel,
                                           const proto::ClientInfo& client) const;
 
   // Nobody waits for these. A failure is logged.

@@ -28,7 +28,7 @@ bool CongestedChannels::contains(std::string_view channel) const {
 void CongestedChannels::when_room(Loop& loop, std::string_view channel, Task task) {
   const std::lock_guard lock{mutex_};
   const auto found = channels_.find(channel);
-  if (found == channels_.end()) return loop.when_room(std::move(task));
+  if (found == channels_.end()) return loop.when_can_publish(std::move(task));
   found->second.waiting.push_back({&loop, std::move(task)});
 }
 
@@ -43,7 +43,7 @@ void CongestedChannels::release_one(std::string_view channel) {
 void CongestedChannels::release(Publisher publisher) {
   Loop& loop = *publisher.loop;
   loop.post(
-      [&loop, task = std::move(publisher.task)]() mutable { loop.when_room(std::move(task)); });
+      [&loop, task = std::move(publisher.task)]() mutable { loop.when_can_publish(std::move(task)); });
 }
 
 }  // namespace gyre

@@ -80,7 +80,7 @@ std::size_t Fanout::deliver_while_there_is_time(Run& run, const Moment& moment) 
   const std::size_t count = subscribers_.size();
   const bool may_wait = count >= kMinBacklogSubscribers;
   const std::size_t sends = count * (1 + run.wire_bytes() / kBytesPerSendCost);
-  const FlushPass::Bulk bulk{loop.flushes(), loop.flushes().is_bulk(sends)};
+  const FlushPass::BulkScope bulk{loop.flushes(), loop.flushes().is_bulk(sends)};
   SentCounter sent{run};
   for (std::size_t i = 0; i < count; ++i) {
     if (may_wait && i % kDeliveriesPerClockCheck == 0 && loop.slice_is_over()) return i;

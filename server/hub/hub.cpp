@@ -109,7 +109,7 @@ Async<EngineResult<Done>> Hub::confirm(Subscriber& subscriber) {
   const std::uint32_t generation = channel.generation;
   if (channel.confirmed_generation == generation) co_return Done{};
 
-  Answer<EngineResult<Done>> answer{subscriber.loop()};
+  Future<EngineResult<Done>> answer{subscriber.loop()};
   if (Loop& home = home_of(channel.name); home.is_current()) {
     broker_.subscribe(channel.name, answer.completion());
   } else {
@@ -222,8 +222,8 @@ void Hub::when_room(Loop& loop, std::string_view channel, Task task) const {
   congested_.when_room(loop, channel, std::move(task));
 }
 
-Answer<Done> Hub::room(Loop& loop, std::string_view channel) const {
-  Answer<Done> answer{loop};
+Future<Done> Hub::room(Loop& loop, std::string_view channel) const {
+  Future<Done> answer{loop};
   when_room(loop, channel, answer.resumer());
   return answer;
 }

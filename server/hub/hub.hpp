@@ -60,11 +60,11 @@ class Hub final : public BrokerListener {
   /// Whether a publisher to the channel must first wait for room: all must while a mailbox is full,
   /// and a channel's own while it is congested.
   bool must_wait(const Loop& loop, std::string_view channel) const {
-    return !loop.has_room() || congested_.contains(channel);
+    return !loop.can_publish() || congested_.contains(channel);
   }
   /// Each ends when such a publisher may go on. `loop` is the caller's.
   void when_room(Loop& loop, std::string_view channel, Task task) const;
-  Answer<Done> room(Loop& loop, std::string_view channel) const;
+  Future<Done> room(Loop& loop, std::string_view channel) const;
 
   bool is_open_without_medium(std::string_view channel) const;
 

@@ -18,7 +18,7 @@ constexpr std::size_t kKernelBufferBytes = std::size_t{4} << 20;  // Linux's def
 
 Latest::Latest(Loop& loop, Writer& writer, Batch* batch, metrics::Transport transport)
     : loop_{loop}, writer_{writer}, batch_{batch}, transport_{transport} {
-  writer_.add_patient_producer(on_room());
+  writer_.add_conflating_producer(on_room());
 }
 
 Latest::~Latest() { writer_.remove_patient_producer(on_room()); }

@@ -15,9 +15,9 @@ namespace gyre {
 inline void count_arrival(const ChannelEvent& event) {
   using enum ChannelEvent::Kind;
   if (event.kind == gap) return metrics::engine_gaps.at().add();
-  const auto message = event.kind == publication ? metrics::Message::publication
-                       : event.kind == join      ? metrics::Message::join
-                                                 : metrics::Message::leave;
+  const auto message = event.kind == publication ? metrics::BrokerMessage::publication
+                       : event.kind == join      ? metrics::BrokerMessage::join
+                                                 : metrics::BrokerMessage::leave;
   metrics::received_from_broker.at(message).add();
 }
 

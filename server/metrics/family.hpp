@@ -18,26 +18,27 @@ struct ClientMetric;
 struct MetricFamily;
 }  // namespace prometheus
 
-// Where the numbers are kept. Every thread has a sheet of cells that only it writes, so counting is
-// a load and a store. A reader adds up the sheets, and waits for none of their threads.
+// The storage of metrics. Every thread has an array of cells that only it writes, so counting is a
+// plain load and store. A reader sums the arrays without waiting for any thread.
 
 namespace gyre::metrics {
 
 using Cell = std::uint64_t;
 
-/// For a cell of the calling thread.
+/// `cell` must belong to the calling thread.
 inline void increase(Cell& cell, std::uint64_t amount) {
   const std::atomic_ref<Cell> shared{cell};
   shared.store(shared.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
 }
 
-/// A label, and the bound on its values. Any beyond that is counted as "other".
+/// A label with a bounded set of values. Any value beyond the bound is counted as "other".
 struct Label {
   std::string_view name;
-  /// An enumeration picks from these by its number. A label with one and no room is a constant.
+  /// An enumerator selects from these by its number. A label with one value and no extra values is
+  /// constant, and calls do not pass it.
   std::vector<std::string> values;
-  /// How many more it takes on, as they are first seen.
-  std::size_t room = 0;
+  /// How many further values the label accepts, in the order in which they are first seen.
+  std::size_t extra_values = 0;
 };
 
 struct Description {
@@ -46,26 +47,27 @@ struct Description {
   std::string_view name;
   std::string_view help;
   std::vector<Label> labels;
-  /// Whether the series of the listed values are there before they are used. One with no
+  /// Whether the series of the listed values are exported before their first use. A family without
   /// labels always is.
   Zeros zeros = Zeros::hidden;
 };
 
-/// The series that share a name: one for each combination of its labels' values. Calls pick one by
-/// an enumeration, a text or a numeric code for each label that is not constant.
+/// The series that share a name, one for each combination of its labels' values. A call selects a
+/// series by passing an enumerator, a string or a number for each label that is not constant.
 ///
-/// Threads: any. Ownership: define it at namespace scope, since sheets cannot grow once in use.
+/// Threads: any. Ownership: define it at namespace scope, since a thread's cells cannot grow.
 class Family {
  public:
   Family(const Family&) = delete;
   Family& operator=(const Family&) = delete;
 
-  /// All families in Prometheus's text format. One thread at a time, with age_all().
+  /// Renders all families in Prometheus's text format. Calls of this and age_all() must not
+  /// overlap.
   static std::string render_all();
-  /// Makes summaries forget what they saw before the call before this one.
+  /// Slides the summaries' window: they forget what was observed before the previous call.
   static void age_all();
 
-  /// Has a series appear before it is used, so that its first increase can be seen.
+  /// Exports a series before its first use, so that a scraper sees its first increase.
   template <class... Values>
   void show(const Values&... values) const {
     show_series(series_of(values...));
@@ -80,31 +82,31 @@ class Family {
     assert(sizeof...(values) == axis_count_);
     std::size_t series = 0;
     [[maybe_unused]] std::size_t axis = 0;
-    ((series = series * sizes_[axis] + place_of(axis, values), ++axis), ...);
+    ((series = series * sizes_[axis] + index_of(axis, values), ++axis), ...);
     assert(series < series_count_);
     return series;
   }
 
-  /// The calling thread's.
+  /// The calling thread's cells for `series`.
   Cell* cells_of(std::size_t series) const {
-    return (sheet_ != nullptr ? sheet_ : open_sheet()) + first_cell_ + series * cells_per_series_;
+    return (thread_cells_ != nullptr ? thread_cells_ : allocate_thread_cells()) + first_cell_ + series * cells_per_series_;
   }
 
-  /// Adds to `sums` as many of the series' cells, from `first` on, of every thread.
-  void add_up(std::size_t series, std::size_t first, std::span<Cell> sums) const;
+  /// Adds every thread's cells for `series`, starting at cell `first`, to `sums`.
+  void sum_threads(std::size_t series, std::size_t first, std::span<Cell> sums) const;
 
-  /// Those whose labels all have a value by now.
+  /// The series whose labels all have a value so far.
   std::vector<std::size_t> series() const;
   std::size_t series_count() const { return series_count_; }
   bool is_shown(std::size_t series) const { return shown_[series]; }
   void show_series(std::size_t series) const { shown_[series] = true; }
 
-  /// With its name and help, or its labels, and no more.
+  /// A family with only its name and help, and a metric with only its labels.
   prometheus::MetricFamily blank_family() const;
   prometheus::ClientMetric blank_metric(std::size_t series) const;
 
  private:
-  class Axis;
+  class LabelValues;
   static constexpr std::size_t kMaxAxes = 4;
 
   virtual void collect(std::vector<prometheus::MetricFamily>& out) const = 0;
@@ -112,24 +114,24 @@ class Family {
 
   template <class Enum>
     requires std::is_enum_v<Enum>
-  static std::size_t place_of(std::size_t /*axis*/, Enum value) {
+  static std::size_t index_of(std::size_t /*axis*/, Enum value) {
     return static_cast<std::size_t>(value);
   }
-  std::size_t place_of(std::size_t axis, std::integral auto code) const {
-    return place_of(axis, std::to_string(code));
+  std::size_t index_of(std::size_t axis, std::integral auto code) const {
+    return index_of(axis, std::to_string(code));
   }
-  std::size_t place_of(std::size_t axis, std::string_view text) const;
+  std::size_t index_of(std::size_t axis, std::string_view text) const;
 
-  static Cell* open_sheet();
-  static inline constinit thread_local Cell* sheet_ = nullptr;
+  static Cell* allocate_thread_cells();
+  static inline constinit thread_local Cell* thread_cells_ = nullptr;
 
-  // What counting reads comes first.
+  // The members that counting reads come first, to share a cache line.
   std::size_t first_cell_;
   const std::size_t cells_per_series_;
   std::array<std::size_t, kMaxAxes> sizes_{};
 
   const Description description_;
-  std::array<std::unique_ptr<Axis>, kMaxAxes> axes_;  // Of the labels that are not constant.
+  std::array<std::unique_ptr<LabelValues>, kMaxAxes> axes_;  // Of the labels that are not constant.
   std::size_t axis_count_ = 0;
   std::size_t series_count_ = 1;
   mutable std::vector<std::atomic<bool>> shown_;

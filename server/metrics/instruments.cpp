@@ -63,7 +63,7 @@ double scale_of(Histogram::Kind kind) {
 
 std::uint64_t Counter::value_of(std::size_t series) const {
   Cell sum = 0;
-  add_up(series, 0, {&sum, 1});
+  sum_threads(series, 0, {&sum, 1});
   return sum;
 }
 
@@ -83,10 +83,10 @@ void Counter::collect(std::vector<MetricFamily>& out) const {
   }
 }
 
-// The threads go on meanwhile, so a fall can be read without the rise before it.
+// Threads keep counting during the read, so a decrease may be seen without its earlier increase.
 std::uint64_t Gauge::value_of(std::size_t series) const {
   std::array<Cell, 2> sums{};
-  add_up(series, 0, sums);
+  sum_threads(series, 0, sums);
   if (sums[kUp] > 0) show_series(series);
   return sums[kUp] - std::min(sums[kUp], sums[kDown]);
 }
@@ -100,12 +100,12 @@ void Gauge::collect(std::vector<MetricFamily>& out) const {
   }
 }
 
-Reading::Reading(Description description, Type type)
+Sampled::Sampled(Description description, Type type)
     : Family{std::move(description), 0}, type_{type}, values_(series_count()) {
   for (std::atomic<double>& value : values_) value = kAbsent;
 }
 
-void Reading::collect(std::vector<MetricFamily>& out) const {
+void Sampled::collect(std::vector<MetricFamily>& out) const {
   MetricFamily& family = out.emplace_back(blank_family());
   family.type = type_ == Type::counter ? MetricType::Counter : MetricType::Gauge;
   for (const std::size_t one : series()) {
@@ -126,20 +126,20 @@ Histogram::Histogram(Description description, Kind kind, std::vector<double> bou
   }
 }
 
-void Histogram::record(Cell* cells, std::uint64_t sum, std::size_t things) const {
-  const std::uint64_t value = things == 1 ? sum : sum / things;
+void Histogram::record(Cell* cells, std::uint64_t sum, std::size_t events) const {
+  const std::uint64_t value = events == 1 ? sum : sum / events;
   std::size_t bucket = 0;
   while (bucket < limits_.size() && limits_[bucket] < value) ++bucket;
   increase(cells[0], sum);
-  increase(cells[1 + bucket], things);
+  increase(cells[1 + bucket], events);
   if (kind_ == Kind::seconds_and_summary) {
-    increase(cells[1 + bucket_count() + fine_bucket_of(value)], things);
+    increase(cells[1 + bucket_count() + fine_bucket_of(value)], events);
   }
 }
 
 Histogram::Cells Histogram::fine_buckets_of(std::size_t series) const {
   Cells buckets(kFineBuckets);
-  add_up(series, 1 + bucket_count(), buckets);
+  sum_threads(series, 1 + bucket_count(), buckets);
   return buckets;
 }
 
@@ -161,7 +161,7 @@ void Histogram::collect(std::vector<MetricFamily>& out) const {
 
   for (const std::size_t one : series()) {
     Cells cells(1 + bucket_count());
-    add_up(one, 0, cells);
+    sum_threads(one, 0, cells);
     const std::span buckets = std::span{cells}.subspan(1);
     std::partial_sum(buckets.begin(), buckets.end(), buckets.begin());
     const Cell count = buckets.back();

@@ -10,15 +10,15 @@
 
 #include "server/metrics/family.hpp"
 
-// The kinds of metric. One definition makes a family, which is served from then on:
+// The kinds of metric. Defining one at namespace scope is enough to export it:
 //
 //     const metrics::Counter lost{{"gyre_events_lost_total", "Events given up."}};
 //     lost.at().add();
 
 namespace gyre::metrics {
 
-/// What is measured besides the counts, which cost too little to have a switch. Set before the
-/// loops start.
+/// Which optional measurements are taken. Plain counts are too cheap to need a switch. Set these
+/// before the loops start.
 struct Switches {
   bool enabled = false;  ///< Durations, and whatever else needs a clock.
   bool http_requests = false;
@@ -43,12 +43,12 @@ class Counter final : public Family {
     return {*cells_of(series_of(values...))};
   }
 
-  /// Of all threads.
+  /// Summed over all threads.
   template <class... Values>
   std::uint64_t value(const Values&... values) const {
     return value_of(series_of(values...));
   }
-  /// Of all threads and series.
+  /// Summed over all threads and series.
   std::uint64_t total() const;
 
  private:
@@ -68,13 +68,13 @@ class Gauge final : public Family {
     Cell* cells;
   };
 
-  /// Counts one for as long as it lives, on one thread.
-  class Hold {
+  /// Adds one to a series until it is destroyed, which must happen on the same thread.
+  class ScopedIncrement {
    public:
-    explicit Hold(Series series) : series_{series} { series_.add(1); }
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold() { series_.add(-1); }
+    explicit ScopedIncrement(Series series) : series_{series} { series_.add(1); }
+    ScopedIncrement(const ScopedIncrement&) = delete;
+    ScopedIncrement& operator=(const ScopedIncrement&) = delete;
+    ~ScopedIncrement() { series_.add(-1); }
 
    private:
     Series series_;
@@ -87,7 +87,7 @@ class Gauge final : public Family {
     return {cells_of(series_of(values...))};
   }
 
-  /// Of all threads.
+  /// Summed over all threads.
   template <class... Values>
   std::uint64_t value(const Values&... values) const {
     return value_of(series_of(values...));
@@ -100,8 +100,8 @@ class Gauge final : public Family {
   void collect(std::vector<prometheus::MetricFamily>& out) const override;
 };
 
-/// A number that is kept elsewhere, and copied here by any thread. Absent until then.
-class Reading final : public Family {
+/// A number that is kept elsewhere and copied here by any thread. It is not exported until set.
+class Sampled final : public Family {
  public:
   enum class Type { gauge, counter };
 
@@ -110,7 +110,7 @@ class Reading final : public Family {
     std::atomic<double>& slot;
   };
 
-  explicit Reading(Description description, Type type = Type::gauge);
+  explicit Sampled(Description description, Type type = Type::gauge);
 
   template <class... Values>
   Series at(const Values&... values) const {
@@ -121,25 +121,25 @@ class Reading final : public Family {
   void collect(std::vector<prometheus::MetricFamily>& out) const override;
 
   const Type type_;
-  mutable std::vector<std::atomic<double>> values_;  // Not a number: absent.
+  mutable std::vector<std::atomic<double>> values_;  // NaN means not set.
 };
 
-/// How often values fell in each of some ranges.
+/// Counts how many values fell into each of a list of buckets.
 class Histogram final : public Family {
  public:
   enum class Kind {
     count,
     seconds,
-    /// Also a summary, which gets the name; the histogram's ends in `_histogram`.
+    /// Also exports a summary. That takes the name, and the histogram's name ends in `_histogram`.
     seconds_and_summary,
   };
 
   /// One series, on the calling thread.
   struct Series {
     void observe(std::uint64_t count) const { family.record(cells, count, 1); }
-    /// For `things` that took `time` together.
-    void observe(std::chrono::nanoseconds time, std::size_t things = 1) const {
-      family.record(cells, time.count() < 0 ? 0 : static_cast<Cell>(time.count()), things);
+    /// Records `events` observations that took `time` in total.
+    void observe(std::chrono::nanoseconds time, std::size_t events = 1) const {
+      family.record(cells, time.count() < 0 ? 0 : static_cast<Cell>(time.count()), events);
     }
     const Histogram& family;
     Cell* cells;
@@ -156,10 +156,10 @@ class Histogram final : public Family {
  private:
   using Cells = std::vector<Cell>;
 
-  // A series' cells: the sum, the buckets, and for a summary its own, finer ones.
+  // The cells of a series are the sum, the buckets and, for a summary, its finer buckets.
   std::size_t bucket_count() const { return bounds_.size() + 1; }
   Cells fine_buckets_of(std::size_t series) const;
-  void record(Cell* cells, std::uint64_t sum, std::size_t things) const;
+  void record(Cell* cells, std::uint64_t sum, std::size_t events) const;
   void collect(std::vector<prometheus::MetricFamily>& out) const override;
   void age() const override;
 
@@ -167,7 +167,7 @@ class Histogram final : public Family {
   const std::vector<double> bounds_;
   std::vector<Cell> limits_;  // The bounds, in the unit of the cells.
 
-  // The fine buckets, by series, as they were at the last two agings.
+  // The fine buckets of each series, as they were at the last two calls of age().
   mutable std::map<std::size_t, Cells> older_;
   mutable std::map<std::size_t, Cells> newer_;
 };

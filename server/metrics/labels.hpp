@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-// The labels whose values are fixed. series.cpp has their texts, in the same order.
+// Labels with a fixed set of values. series.cpp lists their strings in the same order.
 
 namespace gyre::metrics {
 
@@ -19,7 +19,7 @@ enum class Transport : std::uint8_t {
 
 Transport transport_named(std::string_view name);
 
-/// What a message of the client protocol is. The methods of commands come first.
+/// The type of a client protocol message. The methods of commands come first.
 enum class Frame : std::uint8_t {
   unknown,
   connect,
@@ -47,11 +47,11 @@ enum class Frame : std::uint8_t {
   push_refresh,
 };
 
-/// Whether a client has stated its name, or its version. The text itself is never a label.
-enum class Stated : std::uint8_t { no, yes };
+/// Whether a client has provided its name or its version. The text itself is never a label.
+enum class Provided : std::uint8_t { no, yes };
 
-/// What goes to and comes from a broker.
-enum class Message { publication, join, leave, control };
+/// The type of a message sent to or received from a broker.
+enum class BrokerMessage { publication, join, leave, control };
 
 enum class Action {
   add_client,
@@ -72,7 +72,7 @@ enum class Action {
   survey,
 };
 
-/// What a proxy is asked about.
-enum class Event { connect, refresh, subscribe, sub_refresh, publish, rpc };
+/// The kind of request sent to a backend proxy.
+enum class ProxyEvent { connect, refresh, subscribe, sub_refresh, publish, rpc };
 
 }  // namespace gyre::metrics

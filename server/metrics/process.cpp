@@ -19,21 +19,21 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-const Reading cpu_seconds{{"process_cpu_seconds_total", "CPU time used, user and system."},
-                          Reading::Type::counter};
-const Reading open_fds{{"process_open_fds", "Open file descriptors."}};
-const Reading max_fds{{"process_max_fds", "The limit on open file descriptors."}};
-const Reading resident_memory{{"process_resident_memory_bytes", "Resident memory."}};
-const Reading virtual_memory{{"process_virtual_memory_bytes", "Virtual memory."}};
-const Reading max_virtual_memory{
+const Sampled cpu_seconds{{"process_cpu_seconds_total", "CPU time used, user and system."},
+                          Sampled::Type::counter};
+const Sampled open_fds{{"process_open_fds", "Open file descriptors."}};
+const Sampled max_fds{{"process_max_fds", "The limit on open file descriptors."}};
+const Sampled resident_memory{{"process_resident_memory_bytes", "Resident memory."}};
+const Sampled virtual_memory{{"process_virtual_memory_bytes", "Virtual memory."}};
+const Sampled max_virtual_memory{
     {"process_virtual_memory_max_bytes", "The limit on virtual memory."}};
-const Reading start_time{{"process_start_time_seconds", "When the process started, in Unix time."}};
-const Reading network_received{
+const Sampled start_time{{"process_start_time_seconds", "When the process started, in Unix time."}};
+const Sampled network_received{
     {"process_network_receive_bytes_total", "Bytes received in the process's network namespace."},
-    Reading::Type::counter};
-const Reading network_sent{
+    Sampled::Type::counter};
+const Sampled network_sent{
     {"process_network_transmit_bytes_total", "Bytes sent in the process's network namespace."},
-    Reading::Type::counter};
+    Sampled::Type::counter};
 
 const Seconds process_start = std::chrono::system_clock::now().time_since_epoch();
 constinit std::atomic<double> recent_cpu_percent = 0;
@@ -103,7 +103,7 @@ void sample_cpu() {
 
 double cpu_percent() { return recent_cpu_percent; }
 
-// What cannot be read, as when no descriptor is left to read it with, stays as it was.
+// A value that cannot be read, for example because no descriptor is free, keeps its last sample.
 void read_process() {
   start_time.at().set(process_start.count());
   cpu_seconds.at().set(Seconds{time_on(CLOCK_PROCESS_CPUTIME_ID)}.count());

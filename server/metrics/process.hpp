@@ -12,9 +12,9 @@ std::uint64_t resident_bytes();
 
 std::chrono::nanoseconds thread_cpu_time();
 
-/// Ends an interval over which the use of CPU is measured, and begins the next. One thread only.
+/// Ends the current interval of CPU measurement and starts the next. One thread only.
 void sample_cpu();
-/// Over the last such interval. One whole core is 100.
+/// CPU use over the last interval of sample_cpu(). One whole core is 100.
 double cpu_percent();
 
 /// Brings the `process_*` series up to date. With many sockets open, this can take a while.

@@ -48,9 +48,9 @@ const Label kAction{"action",
 const Label kEvent{"type", {"connect", "refresh", "subscribe", "sub_refresh", "publish", "rpc"}};
 
 // These come from the configuration or from the server's own tables.
-const Label kProxyName{.name = "name", .room = 64};
-const Label kApiMethod{.name = "method", .room = 32};
-const Label kLoop{.name = "loop", .room = 1024};
+const Label kProxyName{.name = "name", .extra_values = 64};
+const Label kApiMethod{.name = "method", .extra_values = 32};
+const Label kLoop{.name = "loop", .extra_values = 1024};
 
 struct Range {
   int first;
@@ -59,7 +59,7 @@ struct Range {
 
 // A backend can make up any number of codes. They must not crowd out the protocol's own.
 Label codes(std::initializer_list<Range> of_the_protocol) {
-  Label label{.name = "code", .room = 64};
+  Label label{.name = "code", .extra_values = 64};
   for (const auto& [first, last] : of_the_protocol) {
     for (int code = first; code <= last; ++code) label.values.push_back(std::to_string(code));
   }
@@ -77,12 +77,12 @@ Transport transport_named(std::string_view name) {
 }
 
 // clang-format off
-const Reading build{{"centrifugo_node_build", "Always 1.", {{.name = "version", .room = 1}}}};
-const Reading clients{{"centrifugo_node_num_clients", "Connected clients."}};
-const Reading users{{"centrifugo_node_num_users", "Connected users."}};
-const Reading channels{{"centrifugo_node_num_channels", "Channels that have a subscriber."}};
-const Reading subscriptions{{"centrifugo_node_num_subscriptions", "Subscriptions."}};
-const Reading nodes{{"centrifugo_node_num_nodes", "Nodes that this one knows, itself included."}};
+const Sampled build{{"centrifugo_node_build", "Always 1.", {{.name = "version", .extra_values = 1}}}};
+const Sampled clients{{"centrifugo_node_num_clients", "Connected clients."}};
+const Sampled users{{"centrifugo_node_num_users", "Connected users."}};
+const Sampled channels{{"centrifugo_node_num_channels", "Channels that have a subscriber."}};
+const Sampled subscriptions{{"centrifugo_node_num_subscriptions", "Subscriptions."}};
+const Sampled nodes{{"centrifugo_node_num_nodes", "Nodes that this one knows, itself included."}};
 const Counter actions{{"centrifugo_node_action_count",
     "What the node has done, by kind.", {kAction, kNamespace}}};
 const Counter sent_to_broker{{"centrifugo_node_messages_sent_count",
@@ -90,7 +90,7 @@ const Counter sent_to_broker{{"centrifugo_node_messages_sent_count",
 const Counter received_from_broker{{"centrifugo_node_messages_received_count",
     "Messages that came from the broker.", {kMessage, kNamespace}, kWithZeros}};
 const Histogram survey_time{{"centrifugo_node_survey_duration_seconds",
-    "Time to get every node's answer.", {{.name = "op", .room = 8}}},
+    "Time to get every node's answer.", {{.name = "op", .extra_values = 8}}},
     Kind::seconds_and_summary, kSurveyBounds};
 const Histogram pub_sub_lag{{"centrifugo_node_pub_sub_lag_seconds",
     "Time from a publish to its arrival from the broker.", {kNamespace}},
@@ -105,9 +105,9 @@ const Counter refused_at_connection_limit{{"centrifugo_node_client_connection_li
     "Connections refused at client.connection_limit."}};
 const Counter http_requests{{"centrifugo_node_incoming_http_requests_total",
     "HTTP requests to a route.",
-    {{.name = "path", .room = 96},
+    {{.name = "path", .extra_values = 96},
      {"method", {"GET", "POST", "HEAD", "OPTIONS", "PUT", "PATCH", "DELETE"}},
-     {.name = "status", .room = 24}}}};
+     {.name = "status", .extra_values = 24}}}};
 
 const Histogram command_time{{"centrifugo_client_command_duration_seconds",
     "Time to carry out a client's command.", {kMethod, kNamespace}, kWithZeros},
@@ -150,7 +150,7 @@ const Histogram api_time{{"centrifugo_api_command_duration_seconds",
     Kind::seconds_and_summary, kCallBounds};
 const Counter api_errors{{"centrifugo_api_command_errors_total",
     "Calls of the server API that failed.",
-    {kApiMethod, {.name = "error", .room = 16}, kProtocol}}};
+    {kApiMethod, {.name = "error", .extra_values = 16}, kProtocol}}};
 
 const Histogram proxy_time{{"centrifugo_proxy_duration_seconds",
     "Time that the backend took to answer.", {kEvent, kProxyName, kProtocol}},
@@ -169,9 +169,9 @@ const Counter redis_errors{{"centrifugo_broker_redis_pub_sub_errors",
 const Counter redis_dropped{{"centrifugo_broker_redis_pub_sub_dropped_messages",
     "Messages from the broker that were dropped because too many were waiting.",
     {{"channel_type", {"client", "control"}}, kBrokerName}, kWithZeros}};
-const Reading redis_buffered{{"centrifugo_broker_redis_pub_sub_buffered_messages",
+const Sampled redis_buffered{{"centrifugo_broker_redis_pub_sub_buffered_messages",
     "Messages waiting in a loop's mailbox.",
-    {{.name = "pub_sub_processor", .room = kLoop.room}, {"channel_type", {"client"}}, kBrokerName}}};
+    {{.name = "pub_sub_processor", .extra_values = kLoop.extra_values}, {"channel_type", {"client"}}, kBrokerName}}};
 
 const Gauge queued_bytes{{"gyre_queued_bytes",
     "Bytes held for connections whose sockets are full."}};
@@ -190,7 +190,7 @@ const Counter pending_refusals{{"gyre_pending_refusals_total",
 const Counter overload_refusals{{"gyre_overload_refusals_total",
     "Connections and requests turned away at a limit that follows from descriptors, memory or CPU time.",
     {{"limit", {"clients", "sockets", "input", "api_bodies", "tls_handshakes"}}}, kWithZeros}};
-const Reading history_bytes{{"gyre_history_bytes",
+const Sampled history_bytes{{"gyre_history_bytes",
     "Memory that the memory engine's history takes."}};
 const Counter history_evictions{{"gyre_history_evictions_total",
     "What was dropped at channel.history_memory_limit.",
@@ -202,23 +202,23 @@ const Counter medium_drops{{"gyre_medium_dropped_publications_total",
 const Histogram loop_lag{{"gyre_loop_lag_seconds",
     "How late a loop was for a timer, tried ten times a second on each."},
     Kind::seconds, joined({.0025}, kCallBounds)};
-const Reading loop_overdue{{"gyre_loop_overdue_seconds",
+const Sampled loop_overdue{{"gyre_loop_overdue_seconds",
     "How late the loop is for that timer just now.", {kLoop}}};
-const Reading loop_cpu{{"gyre_loop_cpu_seconds_total",
+const Sampled loop_cpu{{"gyre_loop_cpu_seconds_total",
     "CPU time that the loop's thread has used.", {kLoop}},
-    Reading::Type::counter};
-const Reading mailbox_bytes{{"gyre_loop_mailbox_bytes",
+    Sampled::Type::counter};
+const Sampled mailbox_bytes{{"gyre_loop_mailbox_bytes",
     "Bytes of channel events that the loop has yet to hand out.", {kLoop}}};
 const Gauge proxy_waiting{{"gyre_proxy_waiting_calls",
     "Calls in line because max_concurrent_calls are under way.", {kEvent, kProxyName}}};
 const Histogram proxy_wait_time{{"gyre_proxy_wait_seconds",
     "Time that a call spent in that line, if it had to wait.", {kEvent, kProxyName}},
     Kind::seconds, kCallBounds};
-const Counter proxy_turned_away{{"gyre_proxy_turned_away_total",
+const Counter proxy_rejections{{"gyre_proxy_turned_away_total",
     "Calls not made because the line was full or took too long.",
     {kEvent, kProxyName, {"reason", {"line_full", "timed_out"}}}}};
-const Reading engine_up{{"gyre_engine_up",
-    "1 while the engine can do its work, and otherwise 0.", {{.name = "engine", .room = 8}}}};
+const Sampled engine_up{{"gyre_engine_up",
+    "1 while the engine can do its work, and otherwise 0.", {{.name = "engine", .extra_values = 8}}}};
 const Counter engine_gaps{{"gyre_engine_gaps_total",
     "Times that a channel's subscribers were told that publications may have been lost."}};
 // clang-format on

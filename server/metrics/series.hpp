@@ -10,20 +10,20 @@
 
 namespace gyre::metrics {
 
-/// How often each loop's state, and the use of CPU, are looked at.
+/// How often each loop's state and the CPU use are sampled.
 inline constexpr std::chrono::seconds kSampleInterval{1};
 
-// Centrifugo's.
+// Series that Centrifugo has too.
 
-extern const Reading build;  // version
-extern const Reading clients;
-extern const Reading users;
-extern const Reading channels;
-extern const Reading subscriptions;
-extern const Reading nodes;
+extern const Sampled build;  // version
+extern const Sampled clients;
+extern const Sampled users;
+extern const Sampled channels;
+extern const Sampled subscriptions;
+extern const Sampled nodes;
 extern const Counter actions;               // Action
-extern const Counter sent_to_broker;        // Message
-extern const Counter received_from_broker;  // Message
+extern const Counter sent_to_broker;        // BrokerMessage
+extern const Counter received_from_broker;  // BrokerMessage
 extern const Histogram survey_time;         // op
 extern const Histogram pub_sub_lag;
 extern const Histogram broadcast_time;
@@ -38,9 +38,9 @@ extern const Counter server_unsubscribes;  // code
 extern const Counter recoveries;           // recovered, has_recovered_publications
 extern const Histogram recovery_size;
 extern const Histogram ping_time;           // Transport
-extern const Counter connections_accepted;  // Transport, Stated name, Stated version
-extern const Gauge connections_open;        // Transport, Stated name, Stated version
-extern const Gauge subscriptions_open;      // Stated name
+extern const Counter connections_accepted;  // Transport, Provided name, Provided version
+extern const Gauge connections_open;        // Transport, Provided name, Provided version
+extern const Gauge subscriptions_open;      // Provided name
 
 extern const Counter messages_sent;      // Transport, Frame
 extern const Counter bytes_sent;         // Transport, Frame
@@ -51,14 +51,14 @@ extern const Counter close_frames;       // Transport, code
 extern const Histogram api_time;  // method
 extern const Counter api_errors;  // method, error
 
-extern const Histogram proxy_time;  // Event, name
-extern const Counter proxy_errors;  // Event, name
-extern const Gauge proxy_calls;     // Event, name
+extern const Histogram proxy_time;  // ProxyEvent, name
+extern const Counter proxy_errors;  // ProxyEvent, name
+extern const Gauge proxy_calls;     // ProxyEvent, name
 
 extern const Counter suppressed_publications;  // reason
 extern const Counter redis_errors;             // error
 extern const Counter redis_dropped;            // channel_type
-extern const Reading redis_buffered;           // loop
+extern const Sampled redis_buffered;           // loop
 
 // Gyre's own.
 
@@ -69,18 +69,18 @@ extern const Counter slow_disconnects;
 extern const Counter budget_disconnects;
 extern const Counter pending_refusals;   // stage
 extern const Counter overload_refusals;  // limit
-extern const Reading history_bytes;
+extern const Sampled history_bytes;
 extern const Counter history_evictions;  // kind
 extern const Counter skipped_publications;
 extern const Counter medium_drops;
 extern const Histogram loop_lag;
-extern const Reading loop_overdue;       // loop
-extern const Reading loop_cpu;           // loop
-extern const Reading mailbox_bytes;      // loop
-extern const Gauge proxy_waiting;        // Event, name
-extern const Histogram proxy_wait_time;  // Event, name
-extern const Counter proxy_turned_away;  // Event, name, reason
-extern const Reading engine_up;          // engine
+extern const Sampled loop_overdue;       // loop
+extern const Sampled loop_cpu;           // loop
+extern const Sampled mailbox_bytes;      // loop
+extern const Gauge proxy_waiting;        // ProxyEvent, name
+extern const Histogram proxy_wait_time;  // ProxyEvent, name
+extern const Counter proxy_rejections;  // ProxyEvent, name, reason
+extern const Sampled engine_up;          // engine
 extern const Counter engine_gaps;
 
 inline void count(Action action) { actions.at(action).add(); }

@@ -19,7 +19,7 @@
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
-#include "util/lifeline.hpp"
+#include "util/callback_guard.hpp"
 
 namespace gyre {
 namespace {
@@ -39,7 +39,7 @@ class TcpSocket final : public Socket {
   void read(std::span<char> buffer) override {
     if (!std::exchange(is_new_, false)) return start_read(buffer);
     first_read_ = std::make_unique<FirstRead>(buffer, Waker::to<&TcpSocket::read_first>(*this));
-    stream_.async_wait(Stream::wait_read, lifeline_.guard([this](error_code) {
+    stream_.async_wait(Stream::wait_read, callback_guard_.wrap([this](error_code) {
       loop_.dispatch(Work::accept, first_read_->job);
     }));
   }
@@ -75,7 +75,7 @@ class TcpSocket final : public Socket {
   void await_writable() override {
     send_buffer_.set_incomplete(true);
     send_buffer_.update_watermark();
-    stream_.async_wait(Stream::wait_write, lifeline_.guard([this](error_code) {
+    stream_.async_wait(Stream::wait_write, callback_guard_.wrap([this](error_code) {
       loop_.dispatch(Work::output, writable_);
     }));
   }
@@ -122,7 +122,7 @@ class TcpSocket final : public Socket {
   void start_read(std::span<char> buffer) {
     stream_.async_read_some(
         asio::buffer(buffer.data(), buffer.size()),
-        lifeline_.guard([this](error_code, std::size_t size) { listener().on_read(size); }));
+        callback_guard_.wrap([this](error_code, std::size_t size) { listener().on_read(size); }));
   }
 
   void read_first() {
@@ -164,7 +164,7 @@ class TcpSocket final : public Socket {
   Timer writable_{Waker::to<&TcpSocket::on_writable>(*this)};
   std::unique_ptr<FirstRead> first_read_;
   bool is_new_ = true;
-  Lifeline lifeline_;
+  CallbackGuard callback_guard_;
 };
 
 }  // namespace

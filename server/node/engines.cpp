@@ -86,7 +86,7 @@ void Engines::add_routes(const EngineParts& parts, std::string_view job) {
 Async<EngineResult<Done>> Engines::open() {
   if (parts_.control == nullptr) expire_memory();  // The broker is in this process.
   for (const Remote& remote : remotes_) {
-    Answer<EngineResult<Done>> answer{loops_[0]};
+    Future<EngineResult<Done>> answer{loops_[0]};
     remote.engine->open(answer.completion());
     const EngineResult<Done> opened = co_await answer;
     if (!opened) co_return EngineError{remote.key + ": " + opened.error().message};
@@ -124,11 +124,11 @@ void Engines::take_readings() const {
 }
 
 Async<> Engines::drain() {
-  std::vector<Answer<Done>> answers;
+  std::vector<Future<Done>> answers;
   for (const Remote& remote : remotes_) {
     if (remote.delivers) remote.engine->drain(answers.emplace_back(loops_[0]).completion());
   }
-  for (Answer<Done>& answer : answers) co_await answer;
+  for (Future<Done>& answer : answers) co_await answer;
   co_return Done{};
 }
 

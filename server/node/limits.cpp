@@ -85,7 +85,7 @@ std::size_t bytes_besides_connections(const NodeLimits& limits) {
          limits.connections.api_body_bytes + limits.connections.input_bytes;
 }
 
-std::size_t shared_out_bytes() { return memory_limit() / 100 * memory_shares::kSharedOutPercent; }
+std::size_t shared_out_bytes() { return memory_limit() / 100 * memory_shares::kBudgetedPercent; }
 
 std::size_t clients_that_fit_in_memory(const config::Config& config, const NodeLimits& limits) {
   // Options that take more than there is get a warning, and do not shut the clients out.

@@ -63,7 +63,7 @@ class Monitor::Pulse {
 
   void sample() {
     const StalledWriters::Totals before =
-        std::exchange(stalled_, loop_.flushes().stalled().tally());
+        std::exchange(stalled_, loop_.flushes().stalled().totals());
     metrics::queued_bytes.at().add(stalled_.bytes - before.bytes);
     metrics::stalled_connections.at().add(stalled_.writers - before.writers);
     metrics::loop_cpu.at(loop_.index()).set(in_seconds(metrics::thread_cpu_time()));
@@ -99,10 +99,10 @@ Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& 
 
 Monitor::~Monitor() = default;
 
-void Monitor::add_route(Router& router, const Replaceable<ApiSettings>& settings) const {
+void Monitor::add_route(Router& router, const Reloadable<ApiSettings>& settings) const {
   if (!config_.prometheus.enabled) return;
   const auto screen = [&settings](const HttpRequest& request) -> std::optional<HttpResponse> {
-    const auto cause = check_sender_is_trusted(settings.here().http_server, request);
+    const auto cause = check_sender_is_trusted(settings.current().http_server, request);
     if (!cause) return std::nullopt;
     return refuse_untrusted(request, *cause);
   };
@@ -113,7 +113,7 @@ void Monitor::add_route(Router& router, const Replaceable<ApiSettings>& settings
 
 Async<HttpResponse> Monitor::respond(Loop& loop) const {
   take_readings();
-  Answer<std::string> report{loop};
+  Future<std::string> report{loop};
   if (scrapes_.try_send(report.completion()) != ChannelStatus::ok) {
     static log::Throttled refused{"scrape refused"};
     refused.info({{"status", 503}, {"reason", "64 scrapes are waiting already"}});

@@ -10,7 +10,7 @@
 #include "server/api/settings.hpp"
 #include "server/http/router.hpp"
 #include "server/runtime/async.hpp"
-#include "server/runtime/replaceable.hpp"
+#include "server/runtime/reloadable.hpp"
 
 namespace gyre {
 
@@ -30,7 +30,7 @@ class Monitor {
   ~Monitor();
 
   /// Serves the metrics to trusted senders, if they are enabled. Borrows `settings`.
-  void add_route(Router& router, const Replaceable<ApiSettings>& settings) const;
+  void add_route(Router& router, const Reloadable<ApiSettings>& settings) const;
 
  private:
   class Pulse;

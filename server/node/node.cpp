@@ -32,7 +32,7 @@
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/loop_threads.hpp"
-#include "server/runtime/memory_return.hpp"
+#include "server/node/heap_trimmer.hpp"
 #include "server/runtime/process.hpp"
 #include "server/runtime/queue_budget.hpp"
 #include "server/runtime/random.hpp"
@@ -201,7 +201,7 @@ class AssembledNode final : public Node {
     http_clients_[loop.index()]->limit_idle_connections(limits.idle_backend_connections_per_loop);
   }
 
-  MemoryReturn::Usage usage() const { return {metrics::resident_bytes(), clients_.client_count()}; }
+  HeapTrimmer::Usage usage() const { return {metrics::resident_bytes(), clients_.client_count()}; }
 
   // Runs a coroutine on the first loop, and waits for its value. Nothing if the deadline comes
   // first.
@@ -235,7 +235,7 @@ class AssembledNode final : public Node {
       co_return EngineError{"cannot load the bans: " + loaded.error().message};
     }
     if (events_) events_->start();
-    memory_return_.start();
+    heap_trimmer_.start();
     for (const auto& listener : listeners_) listener->start();
     co_return Done{};
   }
@@ -320,9 +320,9 @@ class AssembledNode final : public Node {
 
   const HttpClients http_clients_ = make_http_clients(loops_);
   std::shared_ptr<const Settings> newest_settings_ = make_settings(config_, nullptr);
-  Replaceable<Settings> settings_{loops_, newest_settings_};
-  const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.here().rules; };
-  Replaceable<ApiSettings> api_settings_{loops_, api_settings_of(config_)};
+  Reloadable<Settings> settings_{loops_, newest_settings_};
+  const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.current().rules; };
+  Reloadable<ApiSettings> api_settings_{loops_, api_settings_of(config_)};
   Bans bans_{clock_};
   const std::unique_ptr<SavedBans> saved_bans_ = make_saved_bans();
   RateLimits limits_{config_.client.rate_limit, rules_, clock_, parts_.buckets};
@@ -346,10 +346,10 @@ class AssembledNode final : public Node {
       events_.get()};
 
   const Monitor monitor_{config_, loops_, engines_, hub_, clients_};
-  MemoryReturn memory_return_{loops_[0], [this] { return usage(); }, release_free_memory};
+  HeapTrimmer heap_trimmer_{loops_[0], [this] { return usage(); }, release_free_memory};
   std::shared_ptr<const Certificates> newest_certificates_ =
       std::make_shared<const Certificates>(config_.http_server);
-  Replaceable<Certificates> certificates_{loops_, newest_certificates_};
+  Reloadable<Certificates> certificates_{loops_, newest_certificates_};
   std::atomic<bool> stopping_ = false;
   Router external_;
   Router internal_;

@@ -1,6 +1,6 @@
 gyre_library(runtime
-  SOURCES flush_pass.cpp log.cpp loop.cpp memory_return.cpp process.cpp queue_budget.cpp random.cpp
-          send_ring.cpp service_manager.cpp signals.cpp stalled_writers.cpp timer_wheel.cpp
+  SOURCES flush_pass.cpp log.cpp loop.cpp process.cpp queue_budget.cpp random.cpp send_ring.cpp
+          stalled_writers.cpp timer_wheel.cpp
   PUBLIC gyre::metrics gyre::queue gyre::util gyre::writer Boost::headers
   PRIVATE gyre::proto OpenSSL::Crypto spdlog::spdlog PkgConfig::URING)
 

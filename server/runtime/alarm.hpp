@@ -3,13 +3,14 @@
 #include <coroutine>
 #include <utility>
 
+#include "server/runtime/async.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
 
-/// Lets one coroutine sleep until a deadline, or until it is told to look again.
+/// An interruptible sleep for one coroutine. It ends at a deadline, or earlier on wake().
 ///
-/// Threads: its loop's. Ownership: it is destroyed with its sleeper, or after.
+/// Threads: its loop's. Ownership: destroy it together with the sleeping coroutine, or after it.
 class Alarm {
  public:
   explicit Alarm(Loop& loop) : loop_{loop} {}
@@ -19,22 +20,29 @@ class Alarm {
     void await_suspend(std::coroutine_handle<> sleeper) const { alarm->sleeper_ = sleeper; }
   };
 
-  [[nodiscard]] Sleep until(TimePoint deadline) {
+  [[nodiscard]] Sleep sleep_until(TimePoint deadline) {
     loop_.schedule(timer_, deadline);
     return {{}, this};
   }
 
-  /// Wakes the sleeper, if there is one, once the caller has returned to the loop.
-  void ring() {
+  /// Resumes the coroutine, if one is sleeping, after the caller has returned to the loop.
+  void wake() {
     if (sleeper_) loop_.defer(timer_);
   }
 
  private:
-  void wake() { std::exchange(sleeper_, {}).resume(); }
+  void resume() { std::exchange(sleeper_, {}).resume(); }
 
   Loop& loop_;
   std::coroutine_handle<> sleeper_;
-  Timer timer_{Waker::to<&Alarm::wake>(*this)};
+  Timer timer_{Waker::to<&Alarm::resume>(*this)};
 };
+
+/// Waits for `delay`, and then for everything that is in the loop's mailbox at that time.
+inline Async<> sleep_for(Loop& loop, Duration delay) {
+  Alarm alarm{loop};
+  co_await alarm.sleep_until(loop.now() + delay);
+  co_return co_await after_mailbox(loop);
+}
 
 }  // namespace gyre

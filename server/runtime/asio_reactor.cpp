@@ -14,8 +14,8 @@ namespace {
 
 namespace asio = boost::asio;
 
-// For this long, the handlers of one poll do their work at once. After that they put all that is
-// not short in the loop's queues, so that the rest of the ready sockets are reached quickly.
+// For this long, the handlers of one poll do their work inline. After that they move long work to
+// the loop's queues, so that the remaining ready sockets are reached quickly.
 constexpr Duration kInlineTime = kTimeSlice;
 // Handlers that keep making each other ready must not keep the loop from flushing.
 constexpr Duration kMaxPollTime = Reactor::kSlicesPerPoll * kTimeSlice;
@@ -38,7 +38,8 @@ class AsioReactor final : public Reactor {
   }
 
   void wait(std::optional<TimePoint> deadline) override {
-    // The alarm only moves earlier: one that rings too soon costs a turn, moving it a system call.
+    // The timer is only ever moved earlier. Moving it costs a system call, while waking too early
+    // costs only an empty turn.
     if (deadline && *deadline < alarm_at_) set_alarm(*deadline);
     has_time_ = !is_behind_;
     context_.run_one();

@@ -12,10 +12,10 @@ namespace gyre {
 
 class Loop;
 
-/// An io_context that one thread runs.
+/// A reactor over an Asio io_context that only one thread runs.
 std::unique_ptr<Reactor> make_asio_reactor();
 
-/// Of a loop whose reactor came from make_asio_reactor().
+/// The loop's reactor must have come from make_asio_reactor().
 boost::asio::io_context& io_context_of(const Loop& loop);
 
 }  // namespace gyre

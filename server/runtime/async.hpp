@@ -10,16 +10,16 @@
 #include "server/runtime/loop.hpp"
 #include "util/expected.hpp"
 
-// Coroutines on one loop. g++ 12 destroys twice an aggregate or a lambda that is created inside a
-// co_await expression: name such a value first.
+// Coroutines that run on one loop. Beware that g++ 12 runs the destructor twice for an aggregate or
+// a lambda created inside a co_await expression, so store such a value in a variable first.
 
 namespace gyre {
 
 /// A coroutine that starts at once and runs until it has to wait. Awaiting it yields its value.
 ///
-/// Destroying it cancels it, with all it awaits: its locals are destroyed and late answers are
-/// dropped. So an object that owns its coroutines needs no other guard against late callbacks, as
-/// long as it is not destroyed from inside one.
+/// Destroying it cancels it and everything it awaits: its locals are destroyed, and results that
+/// arrive later are dropped. So an object that owns its coroutines needs no other guard against
+/// late callbacks, provided that it is not destroyed from inside one of them.
 template <class T = Done>
 class [[nodiscard]] Async {
  public:
@@ -63,20 +63,21 @@ class [[nodiscard]] Async {
   Handle handle_;
 };
 
-/// Brings the outcome of a call that takes a Completion back to a coroutine on `loop`:
+/// Lets a coroutine on `loop` await the result of a call that takes a Completion:
 ///
-///     Answer<EngineResult<Done>> answer{loop};
-///     broker.subscribe(channel, answer.completion());
-///     const auto result = co_await answer;
+///     Future<EngineResult<Done>> future{loop};
+///     broker.subscribe(channel, future.completion());
+///     const auto result = co_await future;
 ///
-/// An outcome that is there before the co_await costs no wait; a later one comes by the mailbox.
+/// If the result is ready before the co_await, the coroutine does not suspend. A later result is
+/// delivered through the mailbox.
 template <class T>
-class Answer {
+class Future {
  public:
-  explicit Answer(Loop& loop) : state_{std::make_shared<State>(loop)} {}
-  Answer(Answer&&) noexcept = default;
-  Answer& operator=(Answer&&) = delete;
-  ~Answer() {
+  explicit Future(Loop& loop) : state_{std::make_shared<State>(loop)} {}
+  Future(Future&&) noexcept = default;
+  Future& operator=(Future&&) = delete;
+  ~Future() {
     if (state_) state_->waiter = {};
   }
 
@@ -90,7 +91,8 @@ class Answer {
     };
   }
 
-  /// For an event that is already on the loop, and outside any callback of the waiting object.
+  /// A task that resumes the waiter directly. Run it on the loop, and not from inside a callback of
+  /// the object that is waiting.
   Task resumer() const
     requires std::is_same_v<T, Done>
   {
@@ -108,8 +110,8 @@ class Answer {
   struct State {
     explicit State(Loop& owner) : loop{owner} {}
 
-    void resume(T& outcome) {
-      value.emplace(std::move(outcome));
+    void resume(T& result) {
+      value.emplace(std::move(result));
       if (waiter) std::exchange(waiter, {}).resume();
     }
 
@@ -121,32 +123,26 @@ class Answer {
   std::shared_ptr<State> state_;
 };
 
-/// Resumes once all that is now in the loop's mailbox has been dealt with.
-inline Answer<Done> after_mail(Loop& loop) {
-  Answer<Done> answer{loop};
-  loop.post(answer.resumer());
-  return answer;
+/// Resumes after everything that is now in the loop's mailbox has been handled.
+inline Future<Done> after_mailbox(Loop& loop) {
+  Future<Done> future{loop};
+  loop.post(future.resumer());
+  return future;
 }
 
-/// Resumes once the mailboxes have room. Await it only if they have none.
-inline Answer<Done> room(Loop& loop) {
-  Answer<Done> answer{loop};
-  loop.when_room(answer.resumer());
-  return answer;
-}
-
-/// Has the rest of a coroutine, up to its next wait, run in a time slice for one kind of Work:
+/// Runs the rest of a coroutine, up to its next wait, within the time slice of one kind of Work:
 ///
 ///     for (const Item& item : items) {
-///       co_await TurnFor{loop, Work::api};
+///       co_await MaybeYield{loop, Work::api};
 ///       process(item);
 ///     }
 ///
-/// In such a slice it costs one reading of the clock. Otherwise, or when the slice is over, the
-/// coroutine waits at the back of that queue, and anything may have changed when it resumes.
-class [[nodiscard]] TurnFor {
+/// If the caller is already in that slice and has time left, this only reads the clock. Otherwise
+/// the coroutine yields to the back of that kind's queue, and anything may have changed by the time
+/// it resumes.
+class [[nodiscard]] MaybeYield {
  public:
-  TurnFor(Loop& loop, Work kind) : loop_{loop}, kind_{kind} {}
+  MaybeYield(Loop& loop, Work kind) : loop_{loop}, kind_{kind} {}
 
   bool await_ready() const { return loop_.has_time_for(kind_); }
   void await_suspend(std::coroutine_handle<> waiter) {
@@ -161,7 +157,7 @@ class [[nodiscard]] TurnFor {
   Loop& loop_;
   const Work kind_;
   std::coroutine_handle<> waiter_;
-  Timer job_{Waker::to<&TurnFor::resume>(*this)};
+  Timer job_{Waker::to<&MaybeYield::resume>(*this)};
 };
 
 }  // namespace gyre

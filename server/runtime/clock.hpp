@@ -15,9 +15,9 @@ class Clock {
  public:
   virtual ~Clock() = default;
 
-  /// For deadlines.
+  /// Monotonic time, for deadlines.
   virtual TimePoint now() const = 0;
-  /// For what is compared with other machines: expiry times and timestamps.
+  /// Wall-clock time, for values that other machines compare: expiry times and timestamps.
   virtual std::int64_t unix_millis() const = 0;
 
   std::int64_t unix_seconds() const { return unix_millis() / 1000; }

@@ -4,8 +4,8 @@
 
 namespace gyre {
 
-/// Receives the outcome of an asynchronous call. It is called exactly once, under no lock, on any
-/// thread, and possibly before the call returns. Answer<T> turns one into something to co_await.
+/// Receives the result of an asynchronous call. It is called exactly once, with no lock held, on
+/// any thread, and possibly before the call returns. Future<T> makes one that can be awaited.
 template <class T>
 using Completion = std::function<void(T)>;
 

@@ -11,7 +11,7 @@ namespace {
 // One huge frame should not set the size of the scratch buffer for good.
 constexpr std::size_t kMaxIdleScratchBytes = std::size_t{2} << 20;
 
-void look_ahead(IntrusiveList<LoopWriter>& queue) {
+void prefetch_next_writers(IntrusiveList<LoopWriter>& queue) {
   auto next = queue.begin();
   if (next == queue.end()) return;
   next->writer().prefetch_queue();
@@ -85,7 +85,7 @@ void FlushPass::flush(IntrusiveList<LoopWriter>& queue, TimeSlice& slice) {
   for (std::size_t left = kMaxWritersPerSlice; left > 0 && !queue.empty(); --left) {
     Writer& writer = queue.front().writer();
     queue.pop_front();
-    look_ahead(queue);
+    prefetch_next_writers(queue);
     if (!ring_ || !ring_->add(writer)) {
       if (ring_) ring_->submit();
       writer.poll();

@@ -17,7 +17,7 @@ namespace gyre {
 class Loop;
 class SendRing;
 
-/// A Writer whose consumer is a loop: polled by its flush pass, timed by its wheel.
+/// A Writer that is driven by a loop: the flush pass polls it, and the timer wheel runs its alarms.
 ///
 /// Threads: that loop's, except for the writer's enqueue functions.
 class LoopWriter : public ListHook, private WriterHost {
@@ -44,34 +44,34 @@ class LoopWriter : public ListHook, private WriterHost {
   Timer alarm_{Waker::to<&Writer::on_alarm>(writer_)};
 };
 
-/// The writers of one loop that have something to do, and the order in which they get to do it.
-/// Those readied by a large fan-out or by an order to many wait in the bulk queue. The others wait
-/// in the prompt queue, which goes first.
+/// The writers of one loop that have something to send, in two queues. Writers made ready by a
+/// large fan-out, or by an order to many clients, wait in the bulk queue. All others wait in the
+/// prompt queue, which is flushed first.
 ///
 /// Threads: that loop's, except for add_from_other_thread().
 class FlushPass {
  public:
-  /// The most writers that are flushed in one time slice. A fan-out to so many is large.
+  /// The most writers that one time slice flushes. A fan-out to this many counts as large.
   static constexpr std::size_t kMaxWritersPerSlice = 256;
-  /// The time slices that a turn may spend on the prompt queue. Small fan-outs fill that queue only
-  /// with as many writers as these may flush, so that replies never wait behind a crowd.
+  /// How many time slices a turn may spend on the prompt queue. Small fan-outs add only as many
+  /// writers to it as these slices can flush, so that replies never wait behind a crowd.
   static constexpr std::size_t kPromptSlices = 8;
 
-  /// While one lives, writers that become ready join the bulk queue if `is_bulk`.
-  class Bulk {
+  /// Within this scope, writers that become ready join the bulk queue if `is_bulk` is set.
+  class BulkScope {
    public:
-    Bulk(FlushPass& pass, bool is_bulk)
+    BulkScope(FlushPass& pass, bool is_bulk)
         : pass_{pass}, outer_{std::exchange(pass.in_bulk_, is_bulk)} {}
-    Bulk(const Bulk&) = delete;
-    Bulk& operator=(const Bulk&) = delete;
-    ~Bulk() { pass_.in_bulk_ = outer_; }
+    BulkScope(const BulkScope&) = delete;
+    BulkScope& operator=(const BulkScope&) = delete;
+    ~BulkScope() { pass_.in_bulk_ = outer_; }
 
    private:
     FlushPass& pass_;
     const bool outer_;
   };
 
-  /// Whether a fan-out that costs as much as so many sends belongs in the bulk queue.
+  /// Whether a fan-out that costs as much as `sends` sends belongs in the bulk queue.
   bool is_bulk(std::size_t sends) const {
     return sends >= kMaxWritersPerSlice || prompt_added_ >= kPromptSlices * kMaxWritersPerSlice;
   }
@@ -79,7 +79,7 @@ class FlushPass {
   FlushPass();
   ~FlushPass();
 
-  /// From now on a slice's sends go to the kernel together. False if the system does not allow it.
+  /// Submits each slice's sends in one system call from now on. False if io_uring is unavailable.
   bool use_io_uring();
 
   void add(LoopWriter& writer) {
@@ -93,7 +93,7 @@ class FlushPass {
   bool empty() const { return prompt_.empty() && bulk_.empty() && !has_foreign_; }
   bool has_bulk() const { return !bulk_.empty(); }
 
-  /// Each restarts `slice`, and polls the writers of one queue until that is over.
+  /// Both restart `slice`, and poll the writers of their queue until it is over.
   void flush_prompt(TimeSlice& slice);
   void flush_bulk(TimeSlice& slice) { flush(bulk_, slice); }
 
@@ -113,7 +113,7 @@ class FlushPass {
   std::unique_ptr<SendRing> ring_;
 
   std::mutex foreign_mutex_;
-  std::vector<LoopWriter*> foreign_;  // Readied by other threads.
+  std::vector<LoopWriter*> foreign_;  // Made ready by other threads.
   std::atomic<bool> has_foreign_ = false;
 };
 

@@ -6,8 +6,8 @@
 
 namespace gyre {
 
-/// The bytes that one owner holds for a `Purpose`. They count towards the process's total for that
-/// purpose until the owner ends.
+/// Counts the bytes that one owner holds. They are part of a process-wide total for the tag type
+/// `Purpose` until this object is destroyed.
 ///
 /// Threads: one for each object; total() from any.
 template <class Purpose>
@@ -27,7 +27,7 @@ class HeldBytes {
 
   std::size_t get() const { return bytes_; }
   void set(std::size_t bytes) {
-    // A decrease wraps around, and the sum wraps back.
+    // For a decrease the unsigned difference wraps around, which still gives the right sum.
     if (bytes != bytes_) total_ += bytes - std::exchange(bytes_, bytes);
   }
 

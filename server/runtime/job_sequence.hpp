@@ -8,18 +8,18 @@
 
 namespace gyre {
 
-/// Runs jobs that arrive by a loop's mailbox, each to its end before the next begins. They run at
-/// once while the mailbox's time slice lasts, and from then on as Work of one kind.
+/// Runs jobs that arrive through a loop's mailbox in order, finishing each before the next starts.
+/// They run inline while the mailbox's time slice lasts, and then in the queue for `kind`.
 ///
 /// Threads: its loop's. Ownership: borrows the loop.
 class JobSequence {
  public:
-  /// Takes one short step, and returns whether there is another.
+  /// Does one short step, and returns whether more steps remain.
   using Job = std::function<bool()>;
 
   JobSequence(Loop& loop, Work kind) : loop_{loop}, kind_{kind} {}
 
-  /// Call it only from a task of the mailbox.
+  /// Call it only from a task that was posted to the loop.
   void add(Job job) {
     jobs_.push_back(std::move(job));
     if (!next_slice_.pending()) loop_.slice_is_over() ? loop_.enqueue(kind_, next_slice_) : run();

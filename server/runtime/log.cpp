@@ -21,7 +21,7 @@
 namespace gyre::log {
 namespace {
 
-// When the output cannot keep up, the oldest of these lines gives way, and the loss is reported.
+// When the output cannot keep up, the oldest queued line is dropped, and the loss is logged.
 constexpr std::size_t kQueuedLines = 4096;
 constexpr std::size_t kMaxFieldBytes = 1024;
 constexpr std::chrono::seconds kStopTimeout{2};
@@ -34,7 +34,7 @@ class DescriptorSink final : public spdlog::sinks::base_sink<spdlog::details::nu
  public:
   explicit DescriptorSink(int descriptor) : descriptor_{descriptor} {}
 
-  /// Once.
+  /// Call it only once.
   std::future<void> flushed() { return flushed_.get_future(); }
 
  private:
@@ -136,7 +136,7 @@ void start(Level level, const std::string& file) {
   output.descriptor = open_output(file);
   output.for_terminal = output.descriptor == STDOUT_FILENO;
 
-  // A thread inherits its mask, and signals are not for this one.
+  // The log's thread must not receive signals, and it inherits this thread's mask.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -155,7 +155,7 @@ void set_level(Level level) { threshold = level; }
 void reopen() {
   if (output.file.empty()) return;
   try {
-    // The sink's descriptor changes files in one step, so its thread need not know.
+    // dup3() switches the sink's descriptor atomically, so the log's thread needs no notice.
     const int fresh = open_output(output.file);
     ::dup3(fresh, output.descriptor, O_CLOEXEC);
     ::close(fresh);

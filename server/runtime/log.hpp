@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-/// Structured logging: a fixed message and named values, which stay text whatever they hold.
+/// Structured logging: a fixed message with named values, which are escaped whatever they contain.
 /// Any thread may log, and none waits for the output. Nothing is written before start().
 namespace gyre::log {
 
@@ -25,18 +25,19 @@ struct Field {
 
 using Fields = std::initializer_list<Field>;
 
-/// Sends lines of `level` and above to `file` as JSON; with no file, as text to standard output if
-/// that is a terminal, else as JSON to standard error. Throws if the file cannot be opened.
+/// Starts to write lines of `level` and above to `file`, as JSON. With no file, they go to standard
+/// output as text if that is a terminal, and otherwise to standard error as JSON. Throws if the
+/// file cannot be opened.
 void start(Level level, const std::string& file);
 
-/// Between start() and stop(), on their thread.
+/// Call it between start() and stop(), on the thread that calls them.
 void set_level(Level level);
 
-/// Opens the file anew, if there is one, for after it has been moved away. If that fails, it says
-/// so and keeps the old one. On the thread of start().
+/// Reopens the log file, if there is one, after a rotation. If that fails, it logs the error and
+/// keeps the old file. Call it on the thread that called start().
 void reopen();
 
-/// Takes no more lines, and waits for those queued to be written: two seconds at most.
+/// Stops accepting lines, and waits up to two seconds for the queued ones to be written.
 void stop();
 
 bool enabled(Level level);

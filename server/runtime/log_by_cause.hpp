@@ -13,16 +13,16 @@
 
 namespace gyre::log {
 
-/// A line that is written for many different causes, such as a refusal. Each cause is throttled by
-/// itself, so a flood of one does not hide the others.
+/// A log message that has many different causes, such as a refused request. Each cause is throttled
+/// separately, so a flood of one does not hide the others.
 ///
 /// Threads: any.
 class ThrottledByCause {
  public:
-  /// Any further causes in one period are throttled together.
+  /// Causes beyond this many in one period share one counter.
   static constexpr std::size_t kMaxCauses = 256;
 
-  /// `message` is a literal.
+  /// `message` is borrowed, so pass a string literal.
   explicit ThrottledByCause(std::string_view message) : message_{message} {}
 
   /// `cause` only selects the counter, so `fields` should include it too. At log level `debug`

@@ -9,8 +9,9 @@
 
 namespace gyre::log {
 
-/// A line that one fault, or one careless peer, can cause for every client, call or subscription.
-/// Only so many are written in a period, and one more says that the rest are left out.
+/// A log message that one fault or one careless peer could trigger for every client, call or
+/// subscription. At most kMaxLines are written in a period, followed by one line which says that
+/// the rest are left out.
 ///
 /// Threads: any.
 class Throttled {
@@ -18,7 +19,7 @@ class Throttled {
   static constexpr int kMaxLines = 100;
   static constexpr std::chrono::seconds kPeriod{10};
 
-  /// `message` is a literal.
+  /// `message` is borrowed, so pass a string literal.
   explicit constexpr Throttled(std::string_view message) : message_{message} {}
 
   void info(Fields fields) { write(Level::info, fields); }
@@ -27,16 +28,16 @@ class Throttled {
 
   void write(Level level, Fields fields) {
     if (!enabled(level)) return;
-    const int place = take_place();
-    if (place <= kMaxLines) {
+    const int count = count_line();
+    if (count <= kMaxLines) {
       log::write(level, message_, fields);
-    } else if (place == kMaxLines + 1) {
+    } else if (count == kMaxLines + 1) {
       log::warn("further lines of one kind are left out for up to 10 s", {{"kind", message_}});
     }
   }
 
  private:
-  int take_place() {
+  int count_line() {
     const TimePoint now = std::chrono::steady_clock::now();
     const std::lock_guard lock{mutex_};
     if (now >= period_end_) {

@@ -10,15 +10,15 @@ namespace {
 
 constexpr QueueOptions kMailbox{.initial_capacity = 128, .shrink_delay = std::chrono::seconds{1}};
 
-// Before a large flush: how often to look for more publications, and how much is enough.
+// Before a large flush, the loop polls for more publications this often, or until it has this much.
 constexpr int kMaxRepolls = 8;
 constexpr std::size_t kEnoughToFlushBytes = std::size_t{128} << 10;
 
-// Sockets are served in the order in which they became ready. While a crowd of them is waiting,
-// most turns leave out the queued work, so that those behind the crowd are reached sooner. Input
-// that stays ahead of the loop for longer is a steady load, and must not starve that work.
-constexpr std::size_t kTurnsPerWorkInCrowd = 16;
-constexpr std::size_t kMaxTurnsOfCrowd = 128;
+// Sockets are served in the order in which they became ready. While many are waiting, most turns
+// skip the queued work, so that the last socket is reached sooner. Input that stays ahead of the
+// loop for longer than that is steady load, and must not starve the queued work.
+constexpr std::size_t kTurnsPerWorkInBurst = 16;
+constexpr std::size_t kMaxTurnsOfBurst = 128;
 
 }  // namespace
 
@@ -52,14 +52,14 @@ void Loop::turn() {
   due_timers_.run(slice_);
 
   const bool was_flushing = flushes_.has_bulk();
-  read_mail();
-  if (!was_flushing && flushes_.has_bulk()) gather_more_mail();
+  drain_mailbox();
+  if (!was_flushing && flushes_.has_bulk()) poll_for_more_publications();
 
   flushes_.flush_prompt(slice_);
   turns_behind_ = reactor_.is_behind() ? turns_behind_ + 1 : 0;
-  if (turns_behind_ < kMaxTurnsOfCrowd && turns_behind_ % kTurnsPerWorkInCrowd != 0) return;
+  if (turns_behind_ < kMaxTurnsOfBurst && turns_behind_ % kTurnsPerWorkInBurst != 0) return;
   run_next_work();
-  release_publishers();
+  run_paused_publishers();
 }
 
 bool Loop::idle() const { return !has_work() && mailbox_.size() == 0; }
@@ -84,8 +84,8 @@ void Loop::run_next_work() {
 }
 
 void Loop::run_work(Work kind) {
-  // One slice of these two readies more writers than a turn can flush.
-  const FlushPass::Bulk bulk{flushes_, kind == Work::fan_out || kind == Work::order};
+  // A slice of either of these kinds makes more writers ready than one turn can flush.
+  const FlushPass::BulkScope bulk{flushes_, kind == Work::fan_out || kind == Work::order};
   running_ = kind;
   work_[static_cast<std::size_t>(kind)].run(slice_);
   running_.reset();
@@ -122,18 +122,18 @@ std::size_t Loop::add_mail(Mail mail, Wakeups& wakeups) {
   return *bytes;  // A mailbox is never closed.
 }
 
-void Loop::read_mail() {
+void Loop::drain_mailbox() {
   due_deferred_.push_all(deferred_);
   if (mailbox_.drain(mail_); !mail_.empty()) slice_.restart();
   for (Mail& mail : mail_) {
     if (mail.parcel) {
       parcels_.push_back(std::move(mail.parcel));
     } else if (mail.task) {
-      hand_over_parcels();
+      deliver_parcels();
       mail.task();
     }
   }
-  hand_over_parcels();
+  deliver_parcels();
   mail_.clear();
   for (int i = 0; i < Reactor::kSlicesPerPoll; ++i) due_deferred_.run(slice_);
 
@@ -144,7 +144,7 @@ void Loop::read_mail() {
   if (mailbox_.capacity() > kMailbox.initial_capacity) shrink_mailbox();
 }
 
-void Loop::hand_over_parcels() {
+void Loop::deliver_parcels() {
   if (parcels_.empty()) return;
   receiver_(parcels_);
   parcels_.clear();
@@ -152,7 +152,7 @@ void Loop::hand_over_parcels() {
 
 // A write costs far more than the bytes it carries. Publishers that were just answered often have
 // their next message on the way, and it might as well join this flush.
-void Loop::gather_more_mail() {
+void Loop::poll_for_more_publications() {
   std::size_t bytes = 0;
   for (int polls = 0; polls < kMaxRepolls && bytes < kEnoughToFlushBytes; ++polls) {
     reactor_.poll();
@@ -160,7 +160,7 @@ void Loop::gather_more_mail() {
     const std::size_t before = std::exchange(bytes, mailbox_.bytes());
     if (bytes == before) break;
   }
-  read_mail();
+  drain_mailbox();
 }
 
 void Loop::shrink_mailbox() {
@@ -180,16 +180,16 @@ void Loop::resume_publishers() {
   for (const auto& loop : group_.loops_) loop->post({});
 }
 
-void Loop::when_room(Task task) {
+void Loop::when_can_publish(Task task) {
   assert(is_current());
   paused_publishers_.push_back(std::move(task));
-  if (has_room()) post({});
+  if (can_publish()) post({});
 }
 
-void Loop::release_publishers() {
+void Loop::run_paused_publishers() {
   if (paused_publishers_.empty()) return;
   slice_.restart();
-  for (std::size_t left = paused_publishers_.size(); left > 0 && has_room(); --left) {
+  for (std::size_t left = paused_publishers_.size(); left > 0 && can_publish(); --left) {
     const Task task = std::move(paused_publishers_.front());
     paused_publishers_.pop_front();
     task();
@@ -208,7 +208,7 @@ void Loop::defer(Timer& timer) {
   deferred_.push_back(timer);
 }
 
-// Steps of the golden ratio cover a range more evenly than chance does, and can be replayed.
+// Steps of the golden ratio cover a range more evenly than random ones, and are reproducible.
 Duration Loop::jittered(Duration interval) {
   jitter_ = std::fmod(jitter_ + std::numbers::phi, 1.0);
   return std::chrono::duration_cast<Duration>(interval * ((1 + jitter_) / 2));

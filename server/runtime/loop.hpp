@@ -24,8 +24,8 @@ namespace gyre {
 
 using Task = std::function<void()>;
 
-/// Data sent to loops in bulk. Unlike a task, it counts toward back-pressure, and a loop takes
-/// consecutive ones together.
+/// The base of the data that is sent to loops in bulk, namely channel events. Unlike a task, a
+/// parcel counts towards back-pressure, and consecutive parcels are delivered in one call.
 struct Parcel {
   std::size_t bytes = 0;
 };
@@ -34,19 +34,20 @@ using SharedParcel = std::shared_ptr<const Parcel>;
 
 class LoopGroup;
 
-/// One thread's event loop. A turn is: I/O, timers, the mailbox, what was deferred, the prompt
-/// flush, and then the next of the queues of Work or the bulk flush. All but the mailbox stop when
-/// their time is up, and leave the rest for later. So whatever runs in an I/O handler or a task
-/// must be short, or else go to a queue of Work. A loop never waits for another loop.
+/// One thread's event loop. Each turn runs, in order: I/O handlers, timers, the mailbox, deferred
+/// steps, the prompt flush, and then the next queue of Work or the bulk flush. Every part except
+/// the mailbox stops when its time is up, and leaves the rest for a later turn. So an I/O handler
+/// or a task must be short, or else move its work to a queue. A loop never waits for another loop.
 ///
 /// Threads: its own (asserted), except where marked.
 class Loop {
  public:
-  /// Bytes in the mailbox above which publishers are paused, and below which they resume.
+  /// Publishers are paused when a mailbox holds more bytes than the high watermark, and resumed
+  /// when it holds fewer than the low one.
   static constexpr std::size_t kHighWatermark = std::size_t{1} << 20;
   static constexpr std::size_t kLowWatermark = kHighWatermark / 4;
 
-  /// Makes a loop the current one of this thread, as a turn does. For setting up and tearing down.
+  /// Makes a loop this thread's current one, as a turn does. Used for set-up and tear-down.
   class Scope {
    public:
     explicit Scope(Loop& loop) : outer_{std::exchange(current_, &loop)} {}
@@ -60,7 +61,7 @@ class Loop {
 
   Loop(LoopGroup& group, std::size_t index, Reactor& reactor);
 
-  /// Takes turns until stop().
+  /// Runs turns until stop().
   void run();
   void turn();
   /// Whether a turn would find nothing to do but I/O and timers.
@@ -76,16 +77,16 @@ class Loop {
   std::size_t mailbox_size() const { return mailbox_.size(); }
   std::size_t mailbox_bytes() const { return mailbox_.bytes(); }
 
-  /// Runs `task` on this loop, after all that is in the mailbox. Never refused, never paused.
+  /// Runs `task` on this loop, after all that is in the mailbox. Back-pressure does not apply.
   void post(Task task);
-  /// The same, for a caller that holds a lock.
+  /// Like post(), for a caller that holds a lock: the loop is woken when `wakeups` is destroyed.
   void post(Task task, Wakeups& wakeups);
-  /// Has `parcel` handed to the receiver. It is never refused: senders heed has_room() instead.
+  /// Queues `parcel` for the loop's receiver. This never fails, so senders check can_publish().
   void send(SharedParcel parcel, Wakeups& wakeups);
 
-  /// False while any loop holds too many events.
-  bool has_room() const;
-  /// Each call of the first takes that room away, until a call of the second.
+  /// False while publishers are paused, as they are while any loop's mailbox is too full.
+  bool can_publish() const;
+  /// Pauses nest: can_publish() is false on all loops until each has had a matching resume.
   void pause_publishers();
   void resume_publishers();
 
@@ -96,21 +97,21 @@ class Loop {
 
   void set_receiver(std::function<void(std::span<const SharedParcel>)> receiver);
 
-  /// Runs `task` in a later part of a turn in which has_room(), after those that asked before.
-  /// Each publisher has at most one waiting.
-  void when_room(Task task);
+  /// Runs `task` later, when can_publish() is true, after the tasks that were already waiting. Each
+  /// publisher has at most one task waiting, which bounds their number.
+  void when_can_publish(Task task);
 
   /// Whether parcels are waiting in the mailbox.
   bool has_parcels() const { return mailbox_.bytes() > 0; }
 
-  /// Fires `timer` once all that is now in the mailbox has been read, and no list is being walked.
-  /// It is for short steps, which all share one queue.
+  /// Fires `timer` after everything now in the mailbox has been handled, at a point where no list
+  /// is being iterated. Use it only for short steps, because they all share one queue.
   void defer(Timer& timer);
 
   /// Fires `job` in a time slice for `kind`, after the jobs of that kind that are already waiting.
-  /// Coroutines use TurnFor instead.
+  /// Coroutines use MaybeYield instead.
   void enqueue(Work kind, Timer& job);
-  /// For an I/O handler whose work is not short. Fires `job` at once if there is time, as there is
+  /// For an I/O handler with long work. Fires `job` at once if the turn has time left, as it does
   /// for a lone request, and otherwise enqueues it.
   void dispatch(Work kind, Timer& job) {
     reactor_.has_time() || has_time_for(kind) ? job.fire() : enqueue(kind, job);
@@ -125,8 +126,8 @@ class Loop {
   void schedule(Timer& timer, TimePoint deadline);
   void schedule(Timer& timer, Duration delay) { schedule(timer, now() + delay); }
 
-  /// A time between half of `interval` and all of it, so that clients who came together do not
-  /// stay together.
+  /// A duration between half of `interval` and all of it. This spreads out the timers of clients
+  /// that connected at the same moment.
   Duration jittered(Duration interval);
 
   /// Differs from one turn to the next.
@@ -138,7 +139,7 @@ class Loop {
  private:
   struct Mail {
     SharedParcel parcel;
-    Task task;  // With neither, it only prompts a turn.
+    Task task;  // If both are empty, this only triggers a turn.
   };
   struct MailSize {
     std::size_t operator()(const Mail& mail) const { return mail.parcel ? mail.parcel->bytes : 0; }
@@ -146,13 +147,13 @@ class Loop {
 
   std::size_t add_mail(Mail mail, Wakeups& wakeups);
   void await_events();
-  void read_mail();
-  void hand_over_parcels();
-  void gather_more_mail();
+  void drain_mailbox();
+  void deliver_parcels();
+  void poll_for_more_publications();
   bool has_work() const;
   void run_next_work();
   void run_work(Work kind);
-  void release_publishers();
+  void run_paused_publishers();
   void shrink_mailbox();
 
   static inline thread_local Loop* current_ = nullptr;
@@ -181,11 +182,11 @@ class Loop {
   Timer shrink_timer_{Waker::to<&Loop::shrink_mailbox>(*this)};
   double jitter_ = 0;
   std::uint32_t turn_number_ = 1;
-  std::size_t turns_behind_ = 0;  // In a row, in which the reactor left handlers waiting.
+  std::size_t turns_behind_ = 0;  // Consecutive turns in which the reactor left handlers waiting.
   bool stopped_ = false;
 };
 
-/// The loops of one node. They share one answer to "is there room to publish?".
+/// The loops of one node. They share back-pressure: publishers are paused on all or on none.
 ///
 /// Threads: add() during start-up; then any.
 class LoopGroup {
@@ -210,6 +211,6 @@ class LoopGroup {
   std::atomic<int> pauses_ = 0;
 };
 
-inline bool Loop::has_room() const { return group_.pauses_ <= 0; }
+inline bool Loop::can_publish() const { return group_.pauses_ <= 0; }
 
 }  // namespace gyre

@@ -10,9 +10,9 @@
 
 namespace gyre {
 
-/// Loops on Asio, with a thread for each.
+/// A group of loops with Asio reactors, and a thread for each.
 ///
-/// Threads: one, which is none of theirs.
+/// Threads: one, which is not a loop's.
 class LoopThreads {
  public:
   LoopThreads(const Clock& clock, std::size_t count);
@@ -22,11 +22,11 @@ class LoopThreads {
 
   void start();
 
-  /// Runs `job` on every loop, and waits until each has called the task it was given. False if
-  /// the deadline comes first.
+  /// Runs `job` on every loop, and waits until each has called the task that it was passed. Returns
+  /// false if the deadline comes first.
   bool run_on_each(const std::function<void(Loop&, Task)>& job, TimePoint deadline);
 
-  /// Ends the threads, then runs what the loops had left for each other.
+  /// Joins the threads, then runs the tasks that the loops had still posted to each other.
   void stop();
 
  private:

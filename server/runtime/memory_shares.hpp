@@ -10,13 +10,13 @@
 
 namespace gyre {
 
-/// A bound in bytes that follows memory_limit().
+/// A limit in bytes: a fraction of memory_limit(), with an upper bound.
 ///
 /// Threads: any.
 struct MemoryShare {
   std::size_t bytes() const { return std::min(memory_limit() / divisor, max_bytes); }
 
-  /// For a bound that has an option: its value wins over the share.
+  /// The value of `option` if the operator has set it, and otherwise bytes().
   std::size_t unless_set(std::optional<std::int64_t> option) const {
     return option ? static_cast<std::size_t>(*option) : bytes();
   }
@@ -25,7 +25,7 @@ struct MemoryShare {
   std::size_t max_bytes = std::numeric_limits<std::size_t>::max();
 };
 
-/// How the node's memory is shared out. docs/limits.md has the same table.
+/// How the node's memory is divided. docs/limits.md has the same table.
 namespace memory_shares {
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
@@ -34,18 +34,18 @@ inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 
 inline constexpr MemoryShare kHistory{4, 1024 * kMiB};
 inline constexpr MemoryShare kClientQueues{8, 512 * kMiB};
-/// Unsent bytes in the kernel, which a cgroup is charged for as well.
+/// Unsent bytes in the kernel's socket buffers, which also count against a cgroup's limit.
 inline constexpr MemoryShare kSendBuffers{16};
 /// The bodies of all the API calls in progress.
 inline constexpr MemoryShare kApiBodies{16};
-/// Headers, bodies and messages that have begun to arrive from anyone else.
+/// Partly received headers, bodies and messages, other than API bodies.
 inline constexpr MemoryShare kUnfinishedInput{32};
 
-/// Connections get what the shares above leave of this. The rest is for the program itself, the
-/// allocator's waste and short-lived work.
-inline constexpr std::size_t kSharedOutPercent = 80;
+/// The shares above and the connections together may use this much of the memory. The rest is for
+/// the program itself, allocator overhead and short-lived work.
+inline constexpr std::size_t kBudgetedPercent = 80;
 
-// These bound the parts of that short-lived work.
+// These limit that short-lived work.
 
 inline constexpr MemoryShare kApiBody{32, 64 * kMiB};
 inline constexpr MemoryShare kBatchResponse{16, 256 * kMiB};
@@ -53,11 +53,11 @@ inline constexpr MemoryShare kBatchResponse{16, 256 * kMiB};
 inline constexpr MemoryShare kApiResponses{16};
 /// The queues of all channels that have a medium.
 inline constexpr MemoryShare kMediumQueues{16};
-/// Those of one listener that have begun.
+/// The handshakes in progress on one listener.
 inline constexpr MemoryShare kTlsHandshakes{32};
 
-// These bound one queue that fills only while another server or the disk is behind. A node with a
-// remote engine keeps no history in memory, so the engine's queues use the room of kHistory.
+// Each of these limits one queue that fills only while another server or the disk is slow. A node
+// with a remote engine keeps no history in memory, so those queues use the share of kHistory.
 
 inline constexpr MemoryShare kBacklog{32, 64 * kMiB};
 inline constexpr MemoryShare kLargeBacklog{16, 256 * kMiB};

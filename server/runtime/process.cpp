@@ -74,9 +74,9 @@ std::size_t& stored_memory_limit() {
   return bytes;
 }
 
-// The kernel doubles a process's table of descriptors as it fills, and in a process with threads
-// each doubling holds the caller for tens of milliseconds: a loop, in the midst of a storm of
-// connects. The table never shrinks, so one high descriptor, at once closed, makes the room now.
+// The kernel doubles a process's descriptor table as it fills. In a process with threads, each
+// doubling blocks the caller for tens of milliseconds, which would stall a loop during a storm of
+// connects. The table never shrinks, so opening and closing one high descriptor grows it now.
 void grow_descriptor_table() {
   constexpr std::size_t kMaxReserved = std::size_t{1} << 18;  // 2 MiB of the kernel's memory.
   const auto highest = static_cast<int>(std::min(descriptor_limit(), kMaxReserved)) - 1;

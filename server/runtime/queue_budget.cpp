@@ -10,7 +10,7 @@ const char* id_of(const Packet& packet) { return &packet.bytes().front(); }
 }  // namespace
 
 QueueBudget::QueueBudget(LoopGroup& loops, std::size_t limit)
-    : loops_{loops}, limit_{limit}, condemned_(loops.size()) {
+    : loops_{loops}, limit_{limit}, victims_(loops.size()) {
   for (std::size_t i = 0; i < loops.size(); ++i) {
     loops[i].flushes().stalled().charge_to(*this, i);
     evictions_.emplace_back(*this, i);
@@ -21,7 +21,7 @@ void QueueBudget::set_limit(std::size_t limit) {
   Wakeups wakeups;
   const std::lock_guard lock{mutex_};
   limit_ = limit;
-  condemn_excess(wakeups);
+  choose_victims(wakeups);
 }
 
 std::size_t QueueBudget::large_bytes() const {
@@ -29,31 +29,32 @@ std::size_t QueueBudget::large_bytes() const {
   return large_bytes_;
 }
 
-void QueueBudget::rebook(std::size_t loop_index, Writer& writer, std::size_t small_bytes,
+void QueueBudget::update(std::size_t loop_index, Writer& writer, std::size_t small_bytes,
                          const LargePacketChanges& large) {
   {
     Wakeups wakeups;
     const std::lock_guard lock{mutex_};
-    std::unordered_set<Writer*>& condemned = condemned_[loop_index];
+    std::unordered_set<Writer*>& victims = victims_[loop_index];
     if (small_bytes == 0) {
       close_account(writer);
-      condemned.erase(&writer);  // It has caught up just in time, or is gone.
+      victims.erase(&writer);  // It has caught up just in time, or is gone.
       return;
     }
-    if (!condemned.contains(&writer)) {
+    if (!victims.contains(&writer)) {
       if (!update_account(loop_index, writer, small_bytes, large)) return;
-      // Of equals, the one at hand goes: that frees memory at once, with no other loop's help.
-      const bool is_furthest = accounts_.at(&writer).charge == by_charge_.rbegin()->first;
-      if (is_furthest && small_bytes_ + large_bytes_ > limit_) {
+      // On a tie this writer is evicted, because that frees memory without waiting for another
+      // loop.
+      const bool is_largest = accounts_.at(&writer).charge == by_charge_.rbegin()->first;
+      if (is_largest && small_bytes_ + large_bytes_ > limit_) {
         close_account(writer);
-        condemned.insert(&writer);
+        victims.insert(&writer);
       }
-      condemn_excess(wakeups);
+      choose_victims(wakeups);
     }
-    if (condemned.empty()) return;
+    if (victims.empty()) return;
   }
-  // Now, since the rest of this turn could take much more memory before the mailbox is read.
-  evict_condemned(loop_index);
+  // Evict now, since this turn could allocate much more before the mailbox is read.
+  evict_victims(loop_index);
 }
 
 // Returns whether the total has grown.
@@ -86,7 +87,7 @@ void QueueBudget::close_account(Writer& writer) {
   accounts_.erase(found);
 }
 
-// One part of the writer's charge was `from`, and is `to`.
+// Changes one part of the writer's charge from `from` to `to`.
 void QueueBudget::change_charge(Writer& writer, std::size_t from, std::size_t to) {
   std::size_t& charge = accounts_.at(&writer).charge;
   by_charge_.erase({charge, &writer});
@@ -123,20 +124,20 @@ void QueueBudget::update_shares(LargePacket& large) {
   for (Writer* holder : large.holders) change_charge(*holder, before, large.share());
 }
 
-void QueueBudget::condemn_excess(Wakeups& wakeups) {
+void QueueBudget::choose_victims(Wakeups& wakeups) {
   while (small_bytes_ + large_bytes_ > limit_) {
-    Writer* furthest = by_charge_.rbegin()->second;
-    const std::size_t index = accounts_.at(furthest).loop_index;
-    close_account(*furthest);
-    if (condemned_[index].empty()) {
-      loops_[index].post([this, index] { evict_condemned(index); }, wakeups);
+    Writer* largest = by_charge_.rbegin()->second;
+    const std::size_t index = accounts_.at(largest).loop_index;
+    close_account(*largest);
+    if (victims_[index].empty()) {
+      loops_[index].post([this, index] { evict_victims(index); }, wakeups);
     }
-    condemned_[index].insert(furthest);
+    victims_[index].insert(largest);
   }
 }
 
-void QueueBudget::evict_condemned(std::size_t loop_index) {
-  while (Writer* writer = take_condemned(loop_index)) {
+void QueueBudget::evict_victims(std::size_t loop_index) {
+  while (Writer* writer = take_victim(loop_index)) {
     metrics::budget_disconnects.at().add();
     writer->evict();
     Loop& loop = loops_[loop_index];
@@ -144,10 +145,10 @@ void QueueBudget::evict_condemned(std::size_t loop_index) {
   }
 }
 
-Writer* QueueBudget::take_condemned(std::size_t loop_index) {
+Writer* QueueBudget::take_victim(std::size_t loop_index) {
   const std::lock_guard lock{mutex_};
-  std::unordered_set<Writer*>& condemned = condemned_[loop_index];
-  return condemned.empty() ? nullptr : condemned.extract(condemned.begin()).value();
+  std::unordered_set<Writer*>& victims = victims_[loop_index];
+  return victims.empty() ? nullptr : victims.extract(victims.begin()).value();
 }
 
 }  // namespace gyre

@@ -13,17 +13,18 @@
 
 namespace gyre {
 
-/// Bounds what the blocked writers of all loops hold together. Past the limit, those that hold the
-/// most are evicted, each by its own loop. A writer whose sink takes all it is offered never gets
-/// here.
+/// Limits the bytes that the blocked writers of all loops hold together. Past the limit, the
+/// writers that hold the most are evicted, each by its own loop. A writer whose sink accepts
+/// everything is never tracked here.
 ///
 /// A large packet counts once towards the total, however many writers hold it. When victims are
 /// chosen, each of those writers is charged its share of the packet.
 ///
-/// Threads: as marked. Ownership: borrows the loops; outlives their running, and their writers.
+/// Threads: as marked. Ownership: borrows the loops. Destroy it only after they have stopped and
+/// their writers are gone.
 class QueueBudget {
  public:
-  /// Before the loops run.
+  /// Construct it before the loops run.
   QueueBudget(LoopGroup& loops, std::size_t limit);
 
   /// Any thread.
@@ -32,7 +33,7 @@ class QueueBudget {
   std::size_t large_bytes() const;
 
   /// On the writer's loop. The arguments are those of WriterHost::on_stall().
-  void rebook(std::size_t loop_index, Writer& writer, std::size_t small_bytes,
+  void update(std::size_t loop_index, Writer& writer, std::size_t small_bytes,
               const LargePacketChanges& large);
 
  private:
@@ -53,10 +54,10 @@ class QueueBudget {
     std::size_t divisor = 1;  // The number of holders, to within a factor of two.
   };
 
-  // Goes on with a loop's evictions when they did not fit in one time slice.
+  // Continues a loop's evictions when they did not fit in one time slice.
   struct Evictions {
     Evictions(QueueBudget& owner, std::size_t index) : budget{owner}, loop_index{index} {}
-    void run() { budget.evict_condemned(loop_index); }
+    void run() { budget.evict_victims(loop_index); }
 
     QueueBudget& budget;
     std::size_t loop_index;
@@ -71,9 +72,9 @@ class QueueBudget {
   void remove_holder(PacketId id, Writer& writer);
   void update_shares(LargePacket& large);
 
-  void condemn_excess(Wakeups& wakeups);
-  void evict_condemned(std::size_t loop_index);
-  Writer* take_condemned(std::size_t loop_index);
+  void choose_victims(Wakeups& wakeups);
+  void evict_victims(std::size_t loop_index);
+  Writer* take_victim(std::size_t loop_index);
 
   LoopGroup& loops_;
   std::deque<Evictions> evictions_;  // By loop.
@@ -85,7 +86,7 @@ class QueueBudget {
   std::unordered_map<Writer*, Account> accounts_;
   std::unordered_map<PacketId, LargePacket> large_packets_;
   std::set<std::pair<std::size_t, Writer*>> by_charge_;
-  std::vector<std::unordered_set<Writer*>> condemned_;  // By loop. They have no account.
+  std::vector<std::unordered_set<Writer*>> victims_;  // By loop. Victims have no account.
 };
 
 }  // namespace gyre

@@ -6,7 +6,7 @@
 
 namespace gyre {
 
-// All draw on OpenSSL's generator, so their results are fit for secrets. Any thread.
+// All of these use OpenSSL's generator, so their results are suitable for secrets. Any thread.
 
 /// A version 4 UUID in lower case.
 std::string random_uuid();

@@ -52,7 +52,7 @@ bool SendRing::add(Writer& writer) {
 }
 
 void SendRing::submit() {
-  // A lone send is cheaper the plain way, which also serves for any that the ring did not take.
+  // A single send is cheaper as a plain call. Sends that the ring refused go that way too.
   for (std::size_t i = sends_.size() > 1 ? submit_to_ring() : 0; i < sends_.size(); ++i) {
     Writer& writer = *sends_[i].writer;
     writer.on_sent(bytes_of(sends_[i]), writer.sink().write(bytes_of(sends_[i])));
@@ -61,7 +61,7 @@ void SendRing::submit() {
   bytes_.clear();
 }
 
-// Returns how many were made, from the first on.
+// Returns how many sends were submitted, counting from the first.
 std::size_t SendRing::submit_to_ring() {
   for (std::size_t i = 0; i < sends_.size(); ++i) {
     const Send& send = sends_[i];
@@ -83,7 +83,8 @@ std::size_t SendRing::submit_to_ring() {
     --left;
   }
 
-  // The rest must not go out with the next call, and an entry cannot be taken back.
+  // The refused entries must not go out with the next call, and cannot be withdrawn. So the ring is
+  // closed for good.
   if (made < sends_.size()) io_uring_queue_exit(std::exchange(ring_, nullptr).get());
   return made;
 }

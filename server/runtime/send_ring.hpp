@@ -11,18 +11,18 @@ struct io_uring;
 
 namespace gyre {
 
-/// Makes the sends of many writers in one system call, through io_uring. None of them waits in the
-/// kernel: a full socket refuses its bytes as it would a plain send.
+/// Performs the sends of many writers in one system call, through io_uring. No send waits in the
+/// kernel: a full socket refuses its bytes, as it does for a plain non-blocking send.
 ///
-/// Threads: one. Ownership: borrows each writer from add() until it has been told the outcome.
+/// Threads: one. Ownership: borrows each writer from add() until submit() has given it the result.
 class SendRing {
  public:
-  /// Null where the kernel is too old, or it or a container forbids io_uring.
+  /// Null if the kernel is too old, or if it or a container forbids io_uring.
   static std::unique_ptr<SendRing> open();
   ~SendRing();
 
-  /// Does the writer's poll, but for a send that may wait for submit(). False, with nothing done,
-  /// if it needs a poll of its own; submit() must come first.
+  /// Polls the writer, except that its send may be put off until submit(). Returns false, having
+  /// done nothing, if the writer needs a plain poll. Call submit() before that poll.
   bool add(Writer& writer);
 
   /// Sends, and tells each writer how it went.

@@ -10,8 +10,8 @@ namespace gyre {
 
 class QueueBudget;
 
-/// The writers of one loop whose sinks refuse bytes. Knowing them, it can account for what they
-/// hold without a look at any other, and without a count on the way of the others' packets.
+/// The writers of one loop whose sinks refuse bytes. Only these are tracked, so that accounting for
+/// queued bytes costs the other writers nothing.
 ///
 /// Threads: that loop's. Ownership: borrows the writers; remove each before destroying it.
 class StalledWriters {
@@ -21,21 +21,22 @@ class StalledWriters {
     std::int64_t bytes = 0;
   };
 
-  /// Before any writer stalls. `budget` outlives the writers.
+  /// Call it before any writer stalls. `budget` must outlive the writers.
   void charge_to(QueueBudget& budget, std::size_t loop_index) {
     budget_ = &budget;
     loop_index_ = loop_index;
   }
 
-  /// As WriterHost::on_stall(). If what `writer` holds has grown, it or others may be evicted.
+  /// Takes the arguments of WriterHost::on_stall(). If `writer` now holds more than before, it or
+  /// other writers may be evicted.
   void update(Writer& writer, std::size_t small_bytes, const LargePacketChanges& large);
   void remove(Writer& writer) { update(writer, 0, {}); }
 
-  /// Loops share large packets, so the first loop counts those of all.
-  Totals tally() const;
+  /// Loops share large packets, so only the first loop includes them, on behalf of all.
+  Totals totals() const;
 
  private:
-  std::unordered_map<Writer*, std::size_t> booked_;  // What the budget was last told.
+  std::unordered_map<Writer*, std::size_t> reported_;  // What the budget was last told.
   QueueBudget* budget_ = nullptr;
   std::size_t loop_index_ = 0;
 };

@@ -11,7 +11,7 @@
 
 namespace gyre {
 
-/// The base of objects that sit in at most one list, and leave it in O(1), also by dying.
+/// The base of objects that are in at most one list. They leave it in O(1), also when destroyed.
 using ListHook =
     boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
@@ -29,7 +29,7 @@ class Timer : public ListHook {
   bool pending() const { return is_linked(); }
   void cancel() { unlink(); }
 
-  /// Cancels it and makes its call, which may destroy it.
+  /// Cancels the timer and runs its callback, which may destroy the timer.
   void fire() {
     cancel();
     Waker{on_due_}();
@@ -42,9 +42,10 @@ class Timer : public ListHook {
   std::uint64_t tick_ = 0;
 };
 
-/// All the deadlines of one loop, to the millisecond, never early. Scheduling and cancelling are
-/// O(1). Each level has 64 slots, each as long as the whole level below; when a slot's time comes,
-/// its timers are due or move down.
+/// A hierarchical timer wheel with all the deadlines of one loop. Timers have a resolution of one
+/// millisecond, and never fire early. Scheduling and cancelling are O(1). Each level has 64 slots,
+/// and a slot spans the whole level below. When a slot's time comes, its timers either are due or
+/// move to a lower level.
 ///
 /// Threads: one.
 class TimerWheel {
@@ -54,11 +55,11 @@ class TimerWheel {
   /// Moves `timer` if it is pending. A deadline already past fires on the next millisecond.
   void schedule(Timer& timer, TimePoint deadline);
 
-  /// Takes out what is due by `now`, earliest first. Those timers stay pending until they are
-  /// fired.
+  /// Removes the timers that are due by `now`, earliest first. They stay pending until fired.
   [[nodiscard]] IntrusiveList<Timer> advance(TimePoint now);
 
-  /// When advance() next has work: at or before the earliest deadline. Nothing if none is pending.
+  /// When advance() next has work, which is no later than the earliest deadline. Empty if no timer
+  /// is pending.
   std::optional<TimePoint> next_deadline();
 
  private:
@@ -66,7 +67,7 @@ class TimerWheel {
   static constexpr unsigned kLevels = 8;  // 2^48 ms: more than a TimePoint can express.
 
   struct Level {
-    std::uint64_t occupied = 0;  // A bit per slot. Cancelling leaves it set until the next look.
+    std::uint64_t occupied = 0;  // One bit per slot. next_slot() clears those of emptied slots.
     std::array<IntrusiveList<Timer>, 1U << kSlotBits> slots;
   };
 

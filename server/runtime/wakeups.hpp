@@ -6,8 +6,8 @@
 
 namespace gyre {
 
-/// Wakers collected under a lock, and called when this goes out of scope. Declare it before the
-/// lock, so that nobody is woken only to find the lock taken.
+/// Collects wakers under a lock, and calls them when it goes out of scope. Declare it before the
+/// lock guard, so that no thread is woken while the lock is still held.
 class Wakeups {
  public:
   Wakeups() = default;

@@ -9,17 +9,17 @@
 
 namespace gyre {
 
-/// The kinds of work that can arrive by the thousand. A loop has a queue for each, so that a crowd
+/// The kinds of work that can arrive by the thousand. A loop has a queue for each, so that a burst
 /// of one kind delays neither the other kinds nor the commands of established clients.
 enum class Work : std::uint8_t {
   accept,         ///< New sockets, and their first input.
   tls_handshake,  ///< The key exchange and signature of a new TLS connection.
-  connect,        ///< Authenticating new clients, and the subscribes of a crowd.
+  connect,        ///< Authenticating new clients, and subscribes that come in a burst.
   input,          ///< What is left of a client's input after its share of a turn.
   output,         ///< Writing to sockets that were full and have room again.
   query,          ///< Presence, history and recovery, whose replies may be large.
   fan_out,        ///< Events for channels with many subscribers.
-  api,            ///< Calls of the server API that come in a crowd, or are long.
+  api,            ///< Server API calls that are long or come in a burst.
   order,          ///< Acting on many connections: orders, ban checks, reports.
   close,          ///< Tearing down connections and their subscriptions.
   maintenance,    ///< Expiry, sweeps and other work that nobody waits for.
@@ -27,11 +27,11 @@ enum class Work : std::uint8_t {
 
 inline constexpr std::size_t kWorkKinds = static_cast<std::size_t>(Work::maintenance) + 1;
 
-/// How long one part of a turn may take. A shorter slice makes a busy loop answer no sooner, and
-/// makes its writes smaller.
+/// The length of a time slice. A shorter one does not improve a busy loop's latency, and makes its
+/// writes smaller.
 inline constexpr Duration kTimeSlice = std::chrono::microseconds{200};
 
-/// The time that one part of a turn may take.
+/// Tracks whether one part of a turn has used up its time.
 class TimeSlice {
  public:
   TimeSlice(const Clock& clock, Duration length) : clock_{clock}, length_{length} {}
@@ -54,7 +54,7 @@ class WorkQueue {
  public:
   bool empty() const { return jobs_.empty(); }
 
-  /// Moves `job` here from wherever it was waiting.
+  /// Moves `job` to the back of this queue, from wherever it was waiting.
   void push(Timer& job) {
     job.cancel();
     jobs_.push_back(job);

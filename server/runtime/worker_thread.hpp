@@ -10,8 +10,7 @@
 
 namespace gyre {
 
-/// A thread for calls that block, which it makes one after the other. Its user bounds how many
-/// wait.
+/// A thread that runs blocking calls one at a time. The caller must limit how many it queues.
 ///
 /// Threads: any loop's. Ownership: the destructor waits for the call that is under way.
 class WorkerThread {
@@ -19,11 +18,11 @@ class WorkerThread {
   ~WorkerThread() { tasks_.close(); }
 
   /// Calls `work` on the thread, and brings its result back to `loop`.
-  template <class Work, class Result = std::invoke_result_t<Work>>
-  Answer<Result> run(Loop& loop, Work work) {
-    Answer<Result> answer{loop};
-    tasks_.add([call = std::move(work), done = answer.completion()] { done(call()); });
-    return answer;
+  template <class Function, class Result = std::invoke_result_t<Function>>
+  Future<Result> run(Loop& loop, Function work) {
+    Future<Result> future{loop};
+    tasks_.add([call = std::move(work), done = future.completion()] { done(call()); });
+    return future;
   }
 
  private:

@@ -155,14 +155,14 @@ void Clients::remove(Session& session) {
 // counts as having come after them. An order that may tell a client something first gives it what
 // waits in the backlogs of its channels, as closing does.
 
-Answer<bool> Clients::subscribe(Loop& loop, ClientSelector whom, SubscribeOrder order) {
+Future<bool> Clients::subscribe(Loop& loop, ClientSelector whom, SubscribeOrder order) {
   return for_each(loop, std::move(whom), [what = std::move(order)](Session& session, auto errand) {
     session.catch_up();
     if (session.connected()) session.order_subscribe(what, std::move(errand));
   });
 }
 
-Answer<bool> Clients::unsubscribe(Loop& loop, ClientSelector whom, std::string channel) {
+Future<bool> Clients::unsubscribe(Loop& loop, ClientSelector whom, std::string channel) {
   return for_each(loop, std::move(whom),
                   [from = std::move(channel)](Session& session, auto errand) {
                     session.catch_up();
@@ -170,44 +170,44 @@ Answer<bool> Clients::unsubscribe(Loop& loop, ClientSelector whom, std::string c
                   });
 }
 
-Answer<bool> Clients::disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect) {
+Future<bool> Clients::disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect) {
   return for_each(loop, std::move(whom), [why = std::move(disconnect)](Session& session, auto&) {
     session.close(why, cause_of(why));
   });
 }
 
-Answer<bool> Clients::refresh(Loop& loop, ClientSelector whom, RefreshOrder order) {
+Future<bool> Clients::refresh(Loop& loop, ClientSelector whom, RefreshOrder order) {
   return for_each(loop, std::move(whom), [how = std::move(order)](Session& session, auto&) {
     session.catch_up();
     if (session.connected()) session.order_refresh(how);
   });
 }
 
-Answer<bool> Clients::enforce_bans(Loop& loop, ClientSelector whom) {
+Future<bool> Clients::enforce_bans(Loop& loop, ClientSelector whom) {
   return for_each(loop, std::move(whom), [](Session& session, auto&) {
     session.catch_up();
     session.obey_bans();
   });
 }
 
-Answer<bool> Clients::visit(Loop& loop, ClientSelector whom,
+Future<bool> Clients::visit(Loop& loop, ClientSelector whom,
                             std::function<void(const Session&)> look) {
   return for_each(loop, std::move(whom), [call = std::move(look)](Session& session, auto&) {
     if (session.connected()) call(session);
   });
 }
 
-Answer<bool> Clients::after_earlier_orders(Loop& loop) {
+Future<bool> Clients::after_earlier_orders(Loop& loop) {
   return on_each_loop(loop, [](Local& local, const std::shared_ptr<Errand>& errand) {
     local.orders.add([errand] { return false; });
   });
 }
 
-Answer<bool> Clients::after_earlier_closes(Loop& loop) {
+Future<bool> Clients::after_earlier_closes(Loop& loop) {
   return on_each_loop(loop, std::mem_fn(&Local::add_marker));
 }
 
-Answer<bool> Clients::for_each(Loop& loop, ClientSelector whom, Action action) {
+Future<bool> Clients::for_each(Loop& loop, ClientSelector whom, Action action) {
   const auto order = std::make_shared<const Order>(std::move(whom), std::move(action));
   return on_each_loop(loop, [order](Local& local, const std::shared_ptr<Errand>& errand) {
     local.orders.add(Walk{local.index, order, errand});
@@ -215,8 +215,8 @@ Answer<bool> Clients::for_each(Loop& loop, ClientSelector whom, Action action) {
 }
 
 template <class Step>
-Answer<bool> Clients::on_each_loop(Loop& loop, const Step& step) {
-  Answer<bool> answer{loop};
+Future<bool> Clients::on_each_loop(Loop& loop, const Step& step) {
+  Future<bool> answer{loop};
   const auto errand = std::make_shared<Errand>(answer.completion());
   for (const std::unique_ptr<Local>& one : locals_) {
     one->loop.post([&local = *one, step, errand] { step(local, errand); });

@@ -59,20 +59,20 @@ class Clients {
   ~Clients();
 
   /// False if it failed for some connection, which the log explains.
-  Answer<bool> subscribe(Loop& loop, ClientSelector whom, SubscribeOrder order);
-  Answer<bool> unsubscribe(Loop& loop, ClientSelector whom, std::string channel);
-  Answer<bool> disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect);
-  Answer<bool> refresh(Loop& loop, ClientSelector whom, RefreshOrder order);
+  Future<bool> subscribe(Loop& loop, ClientSelector whom, SubscribeOrder order);
+  Future<bool> unsubscribe(Loop& loop, ClientSelector whom, std::string channel);
+  Future<bool> disconnect(Loop& loop, ClientSelector whom, proto::Disconnect disconnect);
+  Future<bool> refresh(Loop& loop, ClientSelector whom, RefreshOrder order);
   /// For after a ban has been added.
-  Answer<bool> enforce_bans(Loop& loop, ClientSelector whom);
+  Future<bool> enforce_bans(Loop& loop, ClientSelector whom);
 
   /// Calls `look` for each selected client whose connect is complete, on all loops at once.
-  Answer<bool> visit(Loop& loop, ClientSelector whom, std::function<void(const Session&)> look);
+  Future<bool> visit(Loop& loop, ClientSelector whom, std::function<void(const Session&)> look);
   /// Ends once every loop has applied the orders that `loop` has given so far.
-  Answer<bool> after_earlier_orders(Loop& loop);
+  Future<bool> after_earlier_orders(Loop& loop);
   /// Ends once every loop has run the jobs that are now waiting for Work::close. By then, the
   /// clients whose hang-up had been noticed no longer count.
-  Answer<bool> after_earlier_closes(Loop& loop);
+  Future<bool> after_earlier_closes(Loop& loop);
 
   std::size_t loop_count() const { return locals_.size(); }
   std::size_t client_count() const { return client_count_; }
@@ -110,9 +110,9 @@ class Clients {
   };
   using Action = std::function<void(Session&, const std::shared_ptr<Errand>&)>;
 
-  Answer<bool> for_each(Loop& loop, ClientSelector whom, Action action);
+  Future<bool> for_each(Loop& loop, ClientSelector whom, Action action);
   template <class Step>
-  Answer<bool> on_each_loop(Loop& loop, const Step& step);
+  Future<bool> on_each_loop(Loop& loop, const Step& step);
 
   std::vector<std::unique_ptr<Local>> locals_;  // By loop.
   Sharded<Users> users_;

@@ -66,7 +66,7 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
     profile().headers.emulated = std::move(emulated);
   }
 
-  co_await TurnFor{loop_, Work::connect};
+  co_await MaybeYield{loop_, Work::connect};
   if (closed()) co_return std::nullopt;
 
   Admission admission{hold_settings()};

@@ -219,7 +219,7 @@ Async<Verdict> Session::prepare_channels(const proto::ConnectRequest& request,
     if (!prepared) co_return std::move(prepared.error());
     admission.ready.push_back({channel.first, std::move(*prepared)});
   }
-  if (*permit && reply_size.recovered_bytes > 0) co_await TurnFor{loop_, Work::query};
+  if (*permit && reply_size.recovered_bytes > 0) co_await MaybeYield{loop_, Work::query};
   co_return std::nullopt;
 }
 

@@ -5,7 +5,7 @@
 #include "config/config.hpp"
 #include "server/engine/engine.hpp"
 #include "server/runtime/async.hpp"
-#include "server/runtime/replaceable.hpp"
+#include "server/runtime/reloadable.hpp"
 #include "server/session/observer.hpp"
 
 namespace gyre {
@@ -35,7 +35,7 @@ class OtherNodes {
 /// Threads: used from every loop at once. Ownership: it and the parts outlive the sessions.
 struct SessionContext {
   const config::Config& config;  ///< As at the start: not for options that reload.
-  const Replaceable<Settings>& settings;
+  const Reloadable<Settings>& settings;
   const Bans& bans;
   RateLimits& limits;
   const Channels& channels;

@@ -63,7 +63,7 @@ void Session::on_tick() {
 Async<> Session::tick_subscriptions() {
   ticking_ = true;
   for (std::string last;;) {
-    co_await TurnFor{loop_, Work::maintenance};
+    co_await MaybeYield{loop_, Work::maintenance};
     const auto next = subscriptions_.upper_bound(last);
     if (closed() || next == subscriptions_.end()) break;
     last = next->first;

@@ -35,7 +35,7 @@ Async<EngineResult<HistoryReads::Read>> HistoryReads::read(ChannelRef channel, H
       lane = &lane_for(bytes, purpose);
       continue;
     }
-    if (!page->publications.empty()) co_await TurnFor{loop_, Work::query};
+    if (!page->publications.empty()) co_await MaybeYield{loop_, Work::query};
     co_return Read{std::move(*page), std::move(*permit)};
   }
 }

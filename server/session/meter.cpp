@@ -45,8 +45,8 @@ Frame frame_of(const proto::Push& push) {
   return pick_frame(push.body, kFrames);
 }
 
-metrics::Stated stated(std::string_view text) {
-  return text.empty() ? metrics::Stated::no : metrics::Stated::yes;
+metrics::Provided stated(std::string_view text) {
+  return text.empty() ? metrics::Provided::no : metrics::Provided::yes;
 }
 
 std::string_view yes_or_no(bool yes) { return yes ? "yes" : "no"; }

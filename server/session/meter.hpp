@@ -52,8 +52,8 @@ class SessionMeter {
   void leave();
 
   const metrics::Transport transport_;
-  metrics::Stated name_ = metrics::Stated::no;
-  metrics::Stated version_ = metrics::Stated::no;
+  metrics::Provided name_ = metrics::Provided::no;
+  metrics::Provided version_ = metrics::Provided::no;
   bool connected_ = false;
 };
 

@@ -15,7 +15,7 @@ template <class Call>
 auto paced(Loop& loop, Work kind, Call call) -> Async<decltype(call.await_resume())> {
   const bool waits = !call.await_ready();
   auto outcome = co_await call;
-  if (waits && loop.slice_is_over()) co_await TurnFor{loop, kind};
+  if (waits && loop.slice_is_over()) co_await MaybeYield{loop, kind};
   co_return outcome;
 }
 
@@ -24,14 +24,14 @@ auto paced(Loop& loop, Work kind, Call call) -> Async<decltype(call.await_resume
 template <class Result>
 Async<Result> verify_in_turn(Loop& loop, const TokenVerifier& tokens,
                              TokenVerifier::Method<Result> verify, std::string_view token) {
-  co_await TurnFor{loop, Work::connect};
-  Answer<Result> result{loop};
-  Answer<Task> key_found{loop};
+  co_await MaybeYield{loop, Work::connect};
+  Future<Result> result{loop};
+  Future<Task> key_found{loop};
   (tokens.*verify)(token, result.completion(), key_found.completion());
   if (!result.await_ready()) {
     const bool waits = !key_found.await_ready();
     const Task check_signature = co_await key_found;
-    if (waits) co_await TurnFor{loop, Work::connect};
+    if (waits) co_await MaybeYield{loop, Work::connect};
     check_signature();
   }
   co_return co_await result;

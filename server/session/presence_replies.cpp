@@ -45,7 +45,7 @@ class PresenceReplies::Reader {
     if (!round->failure) finish_lists(*round);
     round->encoders.clear();
     for (const Task& resume : round->askers) {
-      co_await TurnFor{loop, Work::query};
+      co_await MaybeYield{loop, Work::query};
       resume();
     }
     *round = {};
@@ -68,7 +68,7 @@ class PresenceReplies::Reader {
       if (!permit) co_return failure_of(permit.error());
 
       for (const auto& client : page->clients) {
-        co_await TurnFor{owner_.loop_, Work::query};
+        co_await MaybeYield{owner_.loop_, Work::query};
         bytes += reply_bytes(*client);
         if (Verdict too_large = check_size(round.settings->rules, bytes)) co_return too_large;
         for (auto& [format, encoder] : round.encoders) encoder.add(*client);
@@ -108,7 +108,7 @@ Async<Expected<Packet, Failure>> PresenceReplies::reply(std::string_view channel
   const std::shared_ptr<Round> round = reader->next_round();
   round->settings = std::move(settings);
   round->encoders.try_emplace(format, format);
-  Answer<Done> turn{loop_};
+  Future<Done> turn{loop_};
   round->askers.push_back(turn.resumer());
   co_await turn;
 

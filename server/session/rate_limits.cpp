@@ -114,7 +114,7 @@ Async<std::optional<std::string_view>> RateLimits::check_shared(Loop& loop, Oper
   const std::string account = account_of(limits, operation, limit, user);
 
   if (!shared_fails_) {
-    Answer<EngineResult<bool>> answer{loop};
+    Future<EngineResult<bool>> answer{loop};
     shared_->take(account, limit.buckets, answer.completion());
     const EngineResult<bool> taken = co_await answer;
     note_outcome(taken);

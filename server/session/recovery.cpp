@@ -62,7 +62,7 @@ Async<bool> chain_deltas(Loop& loop, Dialect dialect, Publications& publications
   SharedPublication base;
   std::size_t bytes = 0;
   for (SharedPublication& publication : publications) {
-    co_await TurnFor{loop, Work::query};
+    co_await MaybeYield{loop, Work::query};
     const auto delta = base ? useful_delta(*base->data, *publication->data) : std::nullopt;
     base = std::exchange(publication, for_delta_subscriber(dialect, *publication, delta));
     if (!publication) co_return false;

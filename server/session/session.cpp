@@ -192,7 +192,7 @@ void Session::settle() {
 
 // One gap can end the subscriptions of every client at once.
 Async<> Session::end_lost_subscriptions() {
-  co_await TurnFor{loop_, Work::close};
+  co_await MaybeYield{loop_, Work::close};
   if (closed()) co_return Done{};
   std::erase_if(subscriptions_, [this](const auto& entry) {
     const auto& [channel, subscription] = entry;

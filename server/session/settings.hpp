@@ -6,7 +6,7 @@
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/proxy_registry.hpp"
-#include "server/runtime/replaceable.hpp"
+#include "server/runtime/reloadable.hpp"
 #include "util/glob.hpp"
 
 namespace gyre {

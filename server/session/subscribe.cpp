@@ -57,7 +57,7 @@ Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
 Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
                                            const proto::SubscribeRequest& request) {
   // Recoveries come in crowds, so not even their first steps are taken in an I/O handler.
-  if (request.recover) co_await TurnFor{loop_, Work::query};
+  if (request.recover) co_await MaybeYield{loop_, Work::query};
   if (node_.limits.has_shared()) {
     auto checking = check_shared_rate({&config::CommandLimits::subscribe, request.channel});
     Verdict excess = co_await checking;
@@ -175,7 +175,7 @@ Async<> Session::until_decided(std::string_view channel) {
 // Resumes when a subscribe has ended, or when the client has caught up on its replies. The
 // caller then checks its own condition again.
 Async<> Session::next_decision() {
-  Answer<Done> decision{loop_};
+  Future<Done> decision{loop_};
   awaiting_decision_.push_back(decision.completion());
   return paced(loop_, Work::query, std::move(decision));
 }

@@ -9,7 +9,7 @@
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_by_cause.hpp"
-#include "server/runtime/pause.hpp"
+#include "server/runtime/alarm.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
@@ -362,7 +362,7 @@ Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
 
   const proto::StreamPosition& top = page->top;
   if (top.epoch != position().epoch || top.offset < before) co_return StreamCheck::other_stream;
-  if (top.offset > position().offset) co_await pause_for(loop(), kTimeToArrive);
+  if (top.offset > position().offset) co_await sleep_for(loop(), kTimeToArrive);
   catch_up();
   co_return top.offset <= position().offset ? StreamCheck::at_top : StreamCheck::behind;
 }

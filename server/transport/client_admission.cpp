@@ -29,7 +29,7 @@ HttpResponse refuse(std::string_view reason, HttpResponse response = {.status = 
 
 std::optional<HttpResponse> ClientAdmission::check_sender(const HttpRequest& request,
                                                           EndpointKind endpoint) const {
-  const Settings& settings = settings_.here();
+  const Settings& settings = settings_.current();
   if (const auto reason = check_origin(request, endpoint, settings)) {
     HttpResponse response = HttpResponse::plain(kForbidden);
     if (endpoint == EndpointKind::websocket) {
@@ -60,7 +60,7 @@ std::optional<HttpResponse> ClientAdmission::check_limits() {
     refusal.headers.emplace_back("Connection", "close");
     return refusal;
   }
-  const config::Client& config = settings_.here().config.client;
+  const config::Client& config = settings_.current().config.client;
   if (config.connection_rate_limit > 0 && !take_turn(config.connection_rate_limit)) {
     return refuse("more than client.connection_rate_limit a second");
   }
@@ -116,7 +116,7 @@ void ClientAdmission::add_cors(const HttpRequest& request, HttpResponse& respons
 }
 
 Greeting ClientAdmission::greeting_of(const HttpRequest& request) const {
-  const Settings& settings = settings_.here();
+  const Settings& settings = settings_.current();
   Greeting greeting{std::string{request.headers.get(settings.config.client.user_id_http_header)}};
   for (const std::string& name : settings.backend.real_header_names()) {
     for (const auto value : request.headers.all(name)) greeting.headers.emplace_back(name, value);

@@ -7,7 +7,7 @@
 #include "server/http/message.hpp"
 #include "server/http/router.hpp"
 #include "server/runtime/clock.hpp"
-#include "server/runtime/replaceable.hpp"
+#include "server/runtime/reloadable.hpp"
 #include "server/session/transport.hpp"
 #include "server/transport/origin_check.hpp"
 
@@ -22,7 +22,7 @@ struct Settings;
 /// Threads: any loop, except where marked. Ownership: borrows its arguments.
 class ClientAdmission {
  public:
-  ClientAdmission(const Replaceable<Settings>& settings, const Clients& clients,
+  ClientAdmission(const Reloadable<Settings>& settings, const Clients& clients,
                   const ConnectionBudget& budget, const Clock& clock)
       : settings_{settings}, clients_{clients}, budget_{budget}, clock_{clock} {}
 
@@ -55,7 +55,7 @@ class ClientAdmission {
  private:
   bool take_turn(std::int64_t per_second);
 
-  const Replaceable<Settings>& settings_;
+  const Reloadable<Settings>& settings_;
   const Clients& clients_;
   const ConnectionBudget& budget_;
   const Clock& clock_;

@@ -8,8 +8,8 @@
 
 namespace gyre {
 
-Answer<Receipt> Inboxes::deliver(Loop& loop, std::string session_id, std::string commands) {
-  Answer<Receipt> answer{loop};
+Future<Receipt> Inboxes::deliver(Loop& loop, std::string session_id, std::string commands) {
+  Future<Receipt> answer{loop};
   Loop* const home = find(session_id).loop;
   if (home == nullptr) {
     answer.completion()(Receipt::no_session);

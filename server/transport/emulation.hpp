@@ -31,7 +31,7 @@ enum class Receipt {
 /// Threads: any loop; `loop` is the caller's. Ownership: borrows the inboxes.
 class Inboxes {
  public:
-  Answer<Receipt> deliver(Loop& loop, std::string session_id, std::string commands);
+  Future<Receipt> deliver(Loop& loop, std::string session_id, std::string commands);
 
  private:
   friend class Inbox;

@@ -20,7 +20,7 @@
 #include "server/net/evicting_quota.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/transport/frames.hpp"
-#include "util/lifeline.hpp"
+#include "util/callback_guard.hpp"
 #include "util/utf8.hpp"
 
 namespace gyre {
@@ -168,7 +168,7 @@ class BeastFrameParser final : public FrameParser {
     if (event_.kind == Event::Kind::ping) {
       // Later, since Beast may still be in the call that began the write.
       asio::post(context(),
-                 lifeline_.guard([this] { stream_.next_layer().confirm_write(text_.size()); }));
+                 callback_guard_.wrap([this] { stream_.next_layer().confirm_write(text_.size()); }));
       return;
     }
     claim_.release();
@@ -181,7 +181,7 @@ class BeastFrameParser final : public FrameParser {
   void read_message() {
     const std::span<char> rest = buffer().subspan(size_);
     stream_.async_read_some(asio::buffer(rest.data(), rest.size()),
-                            lifeline_.guard([this](error_code error, std::size_t size) {
+                            callback_guard_.wrap([this](error_code error, std::size_t size) {
                               error ? on_error(error) : on_piece(size);
                             }));
   }
@@ -252,7 +252,7 @@ class BeastFrameParser final : public FrameParser {
   Event event_;
   std::string text_;  // The bytes of an event that is no message.
   EvictingQuota::Claim claim_{Waker::to<&BeastFrameParser::on_evicted>(*this)};
-  Lifeline lifeline_;
+  CallbackGuard callback_guard_;
 };
 
 // One loop's parsers that nobody has borrowed. As a service, it ends before the context they use.

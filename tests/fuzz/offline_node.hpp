@@ -75,10 +75,10 @@ class OfflineNode final : private ControlChannel {
   const Channels channels_{broker_, presence_, hub_};
 
   const HttpClients http_;
-  Replaceable<Settings> settings_{
+  Reloadable<Settings> settings_{
       home_.group, std::make_shared<const Settings>(config_, home_.clock, *http_.front(), http_)};
-  const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.here().rules; };
-  const Replaceable<ApiSettings> api_settings_{
+  const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.current().rules; };
+  const Reloadable<ApiSettings> api_settings_{
       home_.group, std::make_shared<const ApiSettings>(
                        ApiSettings{config_.http_api, config_.admin, config_.http_server})};
   Bans bans_{home_.clock};

@@ -182,9 +182,9 @@ void Connection::on_pong() {
 // A burst waits in the server. But so do the answers and control messages behind it, so if the
 // loops stay full, reading goes on and publications are dropped.
 void Connection::read_when_room() {
-  if (shedding_ || loop_.has_room()) return read();
+  if (shedding_ || loop_.can_publish()) return read();
   loop_.schedule(pause_timer_, kMaxPause);
-  loop_.when_room([weak = weak_from_this()] {
+  loop_.when_can_publish([weak = weak_from_this()] {
     if (const auto self = weak.lock(); self && !self->closed()) self->on_room();
   });
 }

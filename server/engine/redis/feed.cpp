@@ -53,7 +53,7 @@ Async<EngineResult<Done>> Feed::restore(Endpoint master) {
   std::string last;  // A topic that is added meanwhile is subscribed to at once.
   for (bool more = true; more && state_ == State::restoring;) {
     for (std::size_t i = 0; i < kRestoreBatch; ++i) {
-      co_await TurnFor{dialer_.loop, Work::maintenance};
+      co_await MaybeYield{dialer_.loop, Work::maintenance};
       const auto next = topics_.upper_bound(last);
       more = next != topics_.end();
       if (!more || state_ == State::down) break;

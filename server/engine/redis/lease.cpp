@@ -36,7 +36,7 @@ Async<EngineResult<Done>> Lease::acquire() {
     if (finding_ == Finding::confirmed) co_return Done{};
     if (finding_ == Finding::unknown) break;
     const TimePoint due = dialer_.loop.now() + kRenewalRetryInterval;
-    while (dialer_.loop.now() < due) co_await alarm_.until(due);
+    while (dialer_.loop.now() < due) co_await alarm_.sleep_until(due);
   }
   co_return EngineError{"its master cannot be confirmed: " + cause_};
 }
@@ -76,7 +76,7 @@ void Lease::on_new_master() {
   finding_ = Finding::pending;
   confirmed_at_.reset();
   end_ = due_ = switched_at_;
-  alarm_.ring();
+  alarm_.wake();
 }
 
 void Lease::on_status(const Master::Status& status) {
@@ -92,7 +92,7 @@ void Lease::on_status(const Master::Status& status) {
 
 Async<> Lease::keep() {
   for (;;) {
-    while (dialer_.loop.now() < due_) co_await alarm_.until(due_);
+    while (dialer_.loop.now() < due_) co_await alarm_.sleep_until(due_);
     co_await renew(kRenewalInterval);
   }
 }
@@ -126,7 +126,7 @@ Async<Lease::Finding> Lease::ask_sentinels(TimePoint deadline) {
       const std::optional<Endpoint> named = reply ? master_named_in(*reply) : std::nullopt;
       if (named) ++(*named == master ? votes_.in_favour : votes_.against);
       ++votes_.cast;
-      alarm_.ring();
+      alarm_.wake();
     };
     sentinel.send({"SENTINEL", "get-master-addr-by-name", dialer_.config.master_name}, count);
   }
@@ -136,7 +136,7 @@ Async<Lease::Finding> Lease::ask_sentinels(TimePoint deadline) {
   const auto decided = [&] {
     return votes_.in_favour > sentinels_.size() / 2 || votes_.cast == sentinels_.size();
   };
-  while (!decided() && dialer_.loop.now() < deadline) co_await alarm_.until(deadline);
+  while (!decided() && dialer_.loop.now() < deadline) co_await alarm_.sleep_until(deadline);
 
   cause_ = std::to_string(votes_.in_favour) + " of the " + std::to_string(sentinels_.size()) +
            " sentinels name it";
@@ -170,7 +170,7 @@ Async<Lease::Finding> Lease::try_address() {
   master.link().send({"PUBLISH", topic_, second}, [](const auto& /*reply*/) {});
   const TimePoint deadline = dialer_.loop.now() + Probe::kMaxWait;
   while (last_echo_ < echoes_sent_ && dialer_.loop.now() < deadline) {
-    co_await alarm_.until(deadline);
+    co_await alarm_.sleep_until(deadline);
   }
   cause_ = "a message through it did not come back";
   if (last_echo_ < echoes_sent_ || master.link().connection() != connection) {
@@ -183,7 +183,7 @@ void Lease::on_echo(std::string_view payload) {
   if (!payload.starts_with(kEchoPrefix)) return;
   last_echo_ = static_cast<std::uint64_t>(number_in(payload.substr(kEchoPrefix.size())));
   if (last_echo_ + 1 == echoes_sent_) new_connection_echoed_ = true;
-  alarm_.ring();
+  alarm_.wake();
 }
 
 }  // namespace gyre::redis

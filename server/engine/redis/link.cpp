@@ -56,8 +56,8 @@ void Link::send(const Arguments& command, EngineCompletion<Reply> done) {
   if (admit(done)) enqueue({command}, std::move(done));
 }
 
-Answer<EngineResult<Reply>> Link::ask(const Arguments& command) {
-  Answer<EngineResult<Reply>> answer{dialer_.loop};
+Future<EngineResult<Reply>> Link::ask(const Arguments& command) {
+  Future<EngineResult<Reply>> answer{dialer_.loop};
   send(command, answer.completion());
   return answer;
 }
@@ -183,11 +183,11 @@ void Link::on_written(std::size_t /*size*/) {
 }
 
 void Link::read() {
-  if (listener_ == nullptr || dialer_.loop.has_room()) {
+  if (listener_ == nullptr || dialer_.loop.can_publish()) {
     return wire_->connection->read(wire_->incoming, then(&Link::on_read));
   }
   // Redis keeps the backlog meanwhile, and closes the connection if that outgrows its limit.
-  dialer_.loop.when_room([wire = wire_] {
+  dialer_.loop.when_can_publish([wire = wire_] {
     if (wire->owner != nullptr) wire->owner->read();
   });
 }

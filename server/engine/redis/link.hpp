@@ -66,7 +66,7 @@ class Link {
   /// An error reply is a reply. `done` may be called before this returns.
   void send(const Arguments& command, EngineCompletion<Reply> done);
   /// The same, for a coroutine.
-  Answer<EngineResult<Reply>> ask(const Arguments& command);
+  Future<EngineResult<Reply>> ask(const Arguments& command);
   /// `arguments` begin with the number of keys, and `context` follows them: see Script.
   void run(const Script& script, const Arguments& arguments, const Arguments& context,
            EngineCompletion<Reply> done);

@@ -69,8 +69,8 @@ void Master::identify(EngineCompletion<Done> done) {
   if (!std::exchange(identifying_, true)) serving_ = serve_waiters();
 }
 
-Answer<EngineResult<Done>> Master::identify() {
-  Answer<EngineResult<Done>> answer{dialer_.loop};
+Future<EngineResult<Done>> Master::identify() {
+  Future<EngineResult<Done>> answer{dialer_.loop};
   identify(answer.completion());
   return answer;
 }
@@ -82,7 +82,7 @@ Async<> Master::serve_waiters() {
     for (const auto& done : waiters) {
       // After a success there is no pause, since new calls would overtake these.
       if (!outcome && dialer_.loop.slice_is_over()) {
-        co_await TurnFor{dialer_.loop, Work::maintenance};
+        co_await MaybeYield{dialer_.loop, Work::maintenance};
       }
       done(outcome);
     }
@@ -195,7 +195,7 @@ Async<Term> Master::choose_term(std::optional<Term> stored, ServerInfo info, boo
 // If Redis refuses the write, this node goes on with its own term until a later check stores one.
 Async<Term> Master::store_term(Term term, std::string key, std::string replaced) {
   static const Script script{kStoreTerm};
-  Answer<EngineResult<Reply>> storing{dialer_.loop};
+  Future<EngineResult<Reply>> storing{dialer_.loop};
   run(script, {"1", key, replaced, term.encode()}, storing.completion());
   const EngineResult<Reply> stored = unless_refused(co_await storing);
   co_return stored ? Term::decode(stored->text()).value_or(term) : term;

@@ -50,7 +50,7 @@ class Master {
   /// cannot be reached. Completions are called in order.
   void identify(EngineCompletion<Done> done);
   /// The same, for a coroutine.
-  Answer<EngineResult<Done>> identify();
+  Future<EngineResult<Done>> identify();
   /// Whether the status is that of the current connection.
   bool identified() const { return identified_connection_ == link_.connection(); }
   const Status& status() const { return status_; }

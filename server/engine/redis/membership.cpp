@@ -76,7 +76,7 @@ std::string millis_text(milliseconds duration) { return std::to_string(duration.
 
 Async<EngineResult<Reply>> run_on(Master& master, const Script& script, Arguments arguments) {
   if (!master.identified()) co_return master.link().last_error();
-  Answer<EngineResult<Reply>> answer{master.link().loop()};
+  Future<EngineResult<Reply>> answer{master.link().loop()};
   master.run(script, arguments, answer.completion());
   co_return unless_refused(co_await answer);
 }

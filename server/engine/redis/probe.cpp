@@ -17,7 +17,7 @@ Async<std::optional<Probe::Failure>> Probe::run(std::vector<Endpoint> masters) {
 
   Loop& loop = dialer_.loop;
   const TimePoint deadline = loop.now() + std::min<Duration>(dialer_.config.io_timeout, kMaxWait);
-  while (!round_.over() && loop.now() < deadline) co_await alarm_.until(deadline);
+  while (!round_.over() && loop.now() < deadline) co_await alarm_.sleep_until(deadline);
   if (round_.echoed >= round_.sent && !round_.error) co_return std::nullopt;
 
   const bool lost = round_.echoed < round_.accepted;
@@ -34,19 +34,19 @@ void Probe::on_reply(std::string_view id, const EngineResult<Reply>& reply) {
     ++round_.refused;
     round_.error = reply.error();
   }
-  alarm_.ring();
+  alarm_.wake();
 }
 
 void Probe::on_echo(std::string_view payload) {
   if (payload != round_.id) return;
   ++round_.echoed;
-  alarm_.ring();
+  alarm_.wake();
 }
 
 void Probe::abandon(const EngineError& error) {
   round_.abandoned = true;
   round_.error = error;
-  alarm_.ring();
+  alarm_.wake();
 }
 
 }  // namespace gyre::redis

@@ -135,7 +135,7 @@ class RedisEngine final : public RemoteEngine, private TopicListener {
   }
 
   Async<> open_and_try(EngineCompletion<Done> done) {
-    Answer<EngineResult<Done>> opened{first_shard().loop()};
+    Future<EngineResult<Done>> opened{first_shard().loop()};
     const auto outcomes = std::make_shared<Outcomes>(shards_.size(), opened.completion());
     for (const auto& shard : shards_) shard->open(std::bind_front(&Outcomes::add, outcomes));
     EngineResult<Done> result = co_await opened;

@@ -84,7 +84,7 @@ void Shard::drain(Completion<Done> done) {
 // A node that has left cannot be publishing through a former master, so nobody need miss it.
 Async<> Shard::leave(Completion<Done> done) {
   leaving_ = true;
-  std::vector<Answer<EngineResult<Reply>>> answers;
+  std::vector<Future<EngineResult<Reply>>> answers;
   if (!node_id_.empty()) queue_.stop_reading();
   for (const Endpoint& server : topology_.masters()) {
     Master& master = router_.master_at(server);
@@ -125,7 +125,7 @@ Async<> Shard::watch(EngineCompletion<Done> opened) {
 
   for (;;) {
     const Duration pause = trouble_ ? kRepairInterval : kProbeInterval;
-    if (!check_is_due_) co_await alarm_.until(loop_.now() + pause);
+    if (!check_is_due_) co_await alarm_.sleep_until(loop_.now() + pause);
     check_is_due_ = false;
     router_.prune();
     verdict = co_await check();
@@ -247,7 +247,7 @@ void Shard::set_condition(Condition condition) {
 
 void Shard::check_soon() {
   check_is_due_ = true;
-  alarm_.ring();
+  alarm_.wake();
 }
 
 bool Shard::needs_new_feed() const {
@@ -320,7 +320,7 @@ void Shard::on_master_replaced() {
 void Shard::on_down(const EngineError& error) {
   metrics::redis_errors.at("connection_lost").add();
   probe_.abandon(error);
-  if (!trouble_) alarm_.ring();  // The first attempt to mend it does not wait.
+  if (!trouble_) alarm_.wake();  // The first attempt to mend it does not wait.
   report(error);
 }
 

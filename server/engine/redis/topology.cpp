@@ -69,7 +69,7 @@ void Topology::doubt() {
 }
 
 void Topology::hurry() {
-  if (!std::exchange(hurried_, true)) alarm_.ring();
+  if (!std::exchange(hurried_, true)) alarm_.wake();
 }
 
 Async<> Topology::keep_asking() {
@@ -78,7 +78,7 @@ Async<> Topology::keep_asking() {
     const TimePoint asked = dialer_.loop.now();
     const Duration interval = kind_ == Kind::cluster ? kClusterInterval : kSentinelInterval;
     const auto due = [&] { return asked + (hurried_ ? kShortestInterval : interval); };
-    while (dialer_.loop.now() < due()) co_await alarm_.until(due());
+    while (dialer_.loop.now() < due()) co_await alarm_.sleep_until(due());
     hurried_ = false;
 
     const EngineResult<Done> answer = co_await ask_anyone();

@@ -25,7 +25,7 @@ class TrialCalls {
   }
 
   Async<EngineResult<Done>> first_error() {
-    for (Answer<EngineResult<Done>>& answer : answers_) {
+    for (Future<EngineResult<Done>>& answer : answers_) {
       EngineResult<Done> result = co_await answer;
       if (!result) co_return result;
     }
@@ -34,7 +34,7 @@ class TrialCalls {
 
  private:
   Loop& loop_;
-  std::vector<Answer<EngineResult<Done>>> answers_;
+  std::vector<Future<EngineResult<Done>>> answers_;
 };
 
 std::string name_on_shard(std::size_t index, std::size_t count, const std::string& node_id) {

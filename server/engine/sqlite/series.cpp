@@ -11,7 +11,7 @@ const Histogram commit_time{{"gyre_sqlite_commit_seconds",
 const Histogram calls_per_commit{{"gyre_sqlite_calls_per_commit",
     "Calls that shared one commit."},
     Histogram::Kind::count, {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}};
-const metrics::Reading waiting_bytes{{"gyre_sqlite_waiting_bytes",
+const metrics::Sampled waiting_bytes{{"gyre_sqlite_waiting_bytes",
     "Bytes of the calls that are waiting for the disk."}};
 const metrics::Counter failed_calls{{"gyre_sqlite_failed_calls_total",
     "Calls that were refused, or whose transaction failed.",

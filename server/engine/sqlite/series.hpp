@@ -9,7 +9,7 @@ enum class Cause { line_full, stalled, write_failed };
 
 extern const metrics::Histogram commit_time;
 extern const metrics::Histogram calls_per_commit;
-extern const metrics::Reading waiting_bytes;
+extern const metrics::Sampled waiting_bytes;
 extern const metrics::Counter failed_calls;
 
 }  // namespace gyre::sqlite::series

@@ -115,7 +115,7 @@ class ApiEngine : public ::testing::Test {
   cluster::Peers peers{{}, loop, "node"};
   cluster::Orders orders{peers, clients};
   cluster::SharedBans shared_bans{bans, clients, peers, nullptr};
-  const Replaceable<ApiSettings> settings{loops, std::make_shared<const ApiSettings>()};
+  const Reloadable<ApiSettings> settings{loops, std::make_shared<const ApiSettings>()};
   const ApiContext node{settings, clock, rules, channels, hub, clients, peers, orders, shared_bans};
   std::string body;
   Async<HttpResponse> response;

@@ -62,7 +62,7 @@ struct ApiSlices : ::testing::Test {
   cluster::Peers peers{{}, loop, "node"};
   cluster::Orders orders{peers, node.clients};
   cluster::SharedBans bans{node.bans, node.clients, peers, nullptr};
-  const Replaceable<ApiSettings> settings{
+  const Reloadable<ApiSettings> settings{
       node.loops.group, std::make_shared<const ApiSettings>(ApiSettings{node.config.http_api})};
   const ApiContext context{settings, node.loops.clock, rules, node.channels, node.hub, node.clients,
                            peers,    orders,           bans};

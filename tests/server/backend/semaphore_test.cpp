@@ -113,7 +113,7 @@ struct Workers {
     for (int round = 0; round < 100; ++round) {
       const auto permit = co_await semaphore.acquire(loop, 5min);
       if (!permit || ++inside > 3) failed = true;
-      co_await after_mail(loop);
+      co_await after_mailbox(loop);
       --inside;
     }
     co_return Done{};

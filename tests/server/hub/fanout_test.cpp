@@ -116,8 +116,8 @@ TEST_F(FanoutTest, ACongestedChannelHoldsUpOnlyItsOwnPublishers) {
   EXPECT_FALSE(hub.must_wait(loops[1], "small"));
 
   const Loop::Scope scope{loops[1]};
-  const Answer<Done> first = hub.room(loops[1], "large");
-  const Answer<Done> second = hub.room(loops[1], "large");
+  const Future<Done> first = hub.room(loops[1], "large");
+  const Future<Done> second = hub.room(loops[1], "large");
   loops[1].turn();
   EXPECT_FALSE(first.await_ready());
   loops.settle();
@@ -132,7 +132,7 @@ TEST_F(FanoutTest, APublisherGetsItsTurnInAChannelThatOtherNodesKeepCongested) {
   loops[0].turn();
 
   const Loop::Scope scope{loops[0]};
-  const Answer<Done> room = hub.room(loops[0], "large");
+  const Future<Done> room = hub.room(loops[0], "large");
   while (!room.await_ready()) loops[0].turn();
 
   EXPECT_TRUE(hub.must_wait(loops[0], "large"));

@@ -83,7 +83,7 @@ TEST_F(HubTest, AMediumWaitsWhileAMailboxIsFull) {
     members.emplace_back(hub, near, ChannelRef{name, queued});
   }
   const Member blocker{hub, far, {"bulk", options}};
-  while (loops[0].has_room()) publish("bulk", std::string(100'000, '1'));
+  while (loops[0].can_publish()) publish("bulk", std::string(100'000, '1'));
 
   for (const char* name : {"a", "b", "c", "d", "e", "f"}) publish(name);
   for (int turn = 0; turn < 5; ++turn) loops[0].turn();

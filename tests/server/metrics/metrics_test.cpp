@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 enum class Side { left, right };
 
 const Counter by_code{{"by_code", "Help.", {{"code", {"1"}, 3}}}};
-const Counter by_text{{"by_text", "Help.", {{.name = "text", .room = 1}, {"fixed", {""}}}}};
+const Counter by_text{{"by_text", "Help.", {{.name = "text", .extra_values = 1}, {"fixed", {""}}}}};
 const Counter by_side{{"by_side", "Help.", {{"side", {"l", "r"}}}, Description::Zeros::shown}};
 const Gauge level{{"level", "Help.", {{"side", {"l", "r"}}}}};
 const Histogram sizes{{"sizes", "Help."}, Histogram::Kind::count, {1, 10}};
@@ -127,7 +127,7 @@ TEST(Monitor, AnswersWhileALoopIsStuckAndSaysWhich) {
   const Clients clients{loops.group};
   const Monitor monitor{config, loops.group, engines, hub, clients};
   Router router;
-  const Replaceable<ApiSettings> settings{loops.group, std::make_shared<const ApiSettings>()};
+  const Reloadable<ApiSettings> settings{loops.group, std::make_shared<const ApiSettings>()};
   monitor.add_route(router, settings);
   const auto scrape = [&] {
     const Loop::Scope scope{loops[0]};

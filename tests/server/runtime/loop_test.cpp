@@ -60,7 +60,7 @@ struct LoopTest : ::testing::Test {
   void fan_out_to(std::size_t count) {
     while (crowd.size() < count) crowd.emplace_back(loop, trace, '.');
     loop.set_receiver([this](auto) {
-      const FlushPass::Bulk bulk{loop.flushes(), true};
+      const FlushPass::BulkScope bulk{loop.flushes(), true};
       for (Output& output : crowd) output.enqueue();
     });
   }
@@ -88,12 +88,12 @@ TEST_F(LoopTest, MailKeepsItsOrderAndWhatWasDeferredComesAfterIt) {
 TEST_F(LoopTest, OneFullMailboxPausesPublishersOnEveryLoop) {
   loops[1].set_receiver([](auto) {});
   send(loops[1], Loop::kHighWatermark);
-  EXPECT_TRUE(loop.has_room());
+  EXPECT_TRUE(loop.can_publish());
   send(loops[1]);
-  EXPECT_FALSE(loop.has_room());
+  EXPECT_FALSE(loop.can_publish());
 
-  loop.when_room([this] { trace += 'a'; });
-  loop.when_room([this] { trace += 'b'; });
+  loop.when_can_publish([this] { trace += 'a'; });
+  loop.when_can_publish([this] { trace += 'b'; });
   loop.post([this] { trace += 't'; });
   loop.turn();
   EXPECT_EQ(trace, "t");
@@ -128,19 +128,19 @@ TEST_F(LoopTest, ALargeFlushWaitsForPublicationsThatKeepComingButNotForEver) {
   EXPECT_EQ(trace.size(), crowd.size());
 }
 
-Async<int> twice(Answer<int> answer, std::shared_ptr<void> /*local*/ = {}) {
+Async<int> twice(Future<int> answer, std::shared_ptr<void> /*local*/ = {}) {
   co_return 2 * co_await answer;
 }
 
 TEST_F(LoopTest, AnAnswerThatIsReadyCostsNoWait) {
-  Answer<int> answer{loop};
+  Future<int> answer{loop};
   answer.completion()(4);
 
   EXPECT_EQ(twice(std::move(answer)).await_resume(), 8);
 }
 
 TEST_F(LoopTest, ALateAnswerComesThroughTheMailbox) {
-  Answer<int> answer{loop};
+  Future<int> answer{loop};
   const Completion<int> complete = answer.completion();
   Async<int> result = twice(std::move(answer));
 
@@ -152,7 +152,7 @@ TEST_F(LoopTest, ALateAnswerComesThroughTheMailbox) {
 }
 
 TEST_F(LoopTest, DestroyingACoroutineFreesItsLocalsAndDropsItsAnswer) {
-  Answer<int> answer{loop};
+  Future<int> answer{loop};
   const Completion<int> complete = answer.completion();
   const auto local = std::make_shared<int>();
   Async<int> result = twice(std::move(answer), local);

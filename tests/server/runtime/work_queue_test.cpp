@@ -36,7 +36,7 @@ struct TurnBudgetTest : ::testing::Test {
 
   Async<> take_steps(Work kind, char name, int count) {
     for (int i = 0; i < count; ++i) {
-      co_await TurnFor{loop, kind};
+      co_await MaybeYield{loop, kind};
       take_step(name);
     }
     co_return Done{};
@@ -84,7 +84,7 @@ TEST_F(TurnBudgetTest, WhatWasDeferredKeepsItsOrderAcrossSlices) {
 }
 
 TEST_F(TurnBudgetTest, PausedPublishersAreReleasedASliceAtATime) {
-  for (const char name : std::string{"abcdef"}) loop.when_room([this, name] { take_step(name); });
+  for (const char name : std::string{"abcdef"}) loop.when_can_publish([this, name] { take_step(name); });
 
   EXPECT_EQ(run_turns(), "abcd|ef|");
 }

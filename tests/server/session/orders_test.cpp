@@ -24,12 +24,12 @@ struct ManyClients : ::testing::Test {
   std::vector<Session*> sessions(ClientSelector whom = {}) {
     std::vector<Session*> found;
     const auto add = [&](const Session& one) { found.push_back(const_cast<Session*>(&one)); };
-    const Answer<bool> answer = node.clients.visit(loop, std::move(whom), add);
+    const Future<bool> answer = node.clients.visit(loop, std::move(whom), add);
     for (turns = 0; !answer.await_ready(); ++turns) loop.turn();
     return found;
   }
 
-  Answer<bool> disconnect_all() {
+  Future<bool> disconnect_all() {
     return node.clients.disconnect(loop, {}, proto::disconnects::force_disconnect);
   }
 
@@ -67,7 +67,7 @@ TEST_F(ManyClients, TheHoldersOfATokenAreFoundOnceEachForAsLongAsTheyHoldIt) {
 }
 
 TEST_F(ManyClients, AnOrderSparesThoseWhoComeWhileItRunsAndSurvivesThoseWhoGo) {
-  const Answer<bool> order = disconnect_all();
+  const Future<bool> order = disconnect_all();
   for (int turn = 0; turn < 5; ++turn) loop.turn();
   EXPECT_GE(node.clients.client_count(), kCount - 5);
 
@@ -83,8 +83,8 @@ TEST_F(ManyClients, AnOrderSparesThoseWhoComeWhileItRunsAndSurvivesThoseWhoGo) {
 
 TEST_F(ManyClients, AnOrderForOneDoesNotOvertakeAnEarlierOneForAll) {
   const std::string last = sessions().back()->client_id();
-  const Answer<bool> for_all = node.clients.unsubscribe(loop, {}, "a");
-  const Answer<bool> for_one =
+  const Future<bool> for_all = node.clients.unsubscribe(loop, {}, "a");
+  const Future<bool> for_one =
       node.clients.disconnect(loop, {.client = last}, proto::disconnects::force_disconnect);
   node.settle();
 
@@ -97,7 +97,7 @@ TEST_F(ManyClients, AnOrderThatClosesEndsOnlyWhenTheirPresenceIsGone) {
   node.settle();
   ASSERT_EQ(node.engine.channels_with_presence(), 1);
 
-  for (const Answer<bool> order = disconnect_all(); !order.await_ready(); loop.turn()) {
+  for (const Future<bool> order = disconnect_all(); !order.await_ready(); loop.turn()) {
     node.engine.catch_up();
   }
 

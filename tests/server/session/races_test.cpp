@@ -365,7 +365,7 @@ TEST(BackPressure, APausedPublisherIsNotBlamedForItsPong) {
 
   // The second loop takes no turn, so its mailbox fills.
   const std::string large = '"' + std::string(100'000, 'x') + '"';
-  while (node.loops[0].has_room()) {
+  while (node.loops[0].can_publish()) {
     node.engine.publish_elsewhere("a", large);
     node.engine.deliver_event();
   }
@@ -400,7 +400,7 @@ TEST(BackPressure, AJoinWaitsForRoomAsAPublicationDoes) {
       node.engine.catch_up();
     }
   }
-  EXPECT_FALSE(node.loops[0].has_room());
+  EXPECT_FALSE(node.loops[0].can_publish());
   EXPECT_LT(churner.inbox.size(), 2 * kRounds);
 
   node.settle();

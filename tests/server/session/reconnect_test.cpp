@@ -20,7 +20,7 @@ config::Config with_users() {
 Async<> drop_behind_a_crowd(Loop& loop, TestClient& client) {
   std::deque<Timer> crowd;
   while (crowd.size() < 100) loop.enqueue(Work::close, crowd.emplace_back(Waker{}));
-  co_await TurnFor{loop, Work::close};
+  co_await MaybeYield{loop, Work::close};
   client.drop();
   co_return Done{};
 }

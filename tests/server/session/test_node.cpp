@@ -56,7 +56,7 @@ std::string TestNode::leftovers() {
   if (!engine.subscribed.empty()) left += "broker subscriptions ";
   if (engine.channels_with_presence() > 0) left += "presence ";
   if (loops.has_timers()) left += "timers ";
-  if (!loops[0].has_room()) left += "back-pressure ";
+  if (!loops[0].can_publish()) left += "back-pressure ";
   return left;
 }
 

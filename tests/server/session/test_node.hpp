@@ -46,10 +46,10 @@ struct TestNode {
   Clients clients{loops.group};
   Bans bans{loops.clock};
   const HttpClients no_clients;
-  Replaceable<Settings> settings{
+  Reloadable<Settings> settings{
       loops.group, std::make_shared<const Settings>(config, loops.clock, http, no_clients)};
   RateLimits limits{config.client.rate_limit,
-                    [this]() -> const ChannelRules& { return settings.here().rules; }, loops.clock};
+                    [this]() -> const ChannelRules& { return settings.current().rules; }, loops.clock};
   Queries queries{loops.group, channels};
   const SessionContext context{config, settings, bans,    limits, channels,
                                hub,    clients,  queries, "node"};

@@ -87,7 +87,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
 
   void make_room() {
     release();
-    wait_until("room", [&] { return other_loop().has_room(); });
+    wait_until("room", [&] { return other_loop().can_publish(); });
     settle(engine_loop());
   }
 

@@ -5,18 +5,18 @@
 
 namespace gyre {
 
-/// A member that makes its owner's callbacks do nothing once the owner is gone. For Asio, which
-/// calls a handler even after its operation was cancelled.
+/// A member that turns its owner's callbacks into no-ops once the owner is destroyed. Asio needs
+/// this, because it calls a handler even after the operation was cancelled.
 ///
 /// Threads: one.
-class Lifeline {
+class CallbackGuard {
  public:
-  Lifeline() = default;
-  Lifeline(const Lifeline&) = delete;
-  Lifeline& operator=(const Lifeline&) = delete;
+  CallbackGuard() = default;
+  CallbackGuard(const CallbackGuard&) = delete;
+  CallbackGuard& operator=(const CallbackGuard&) = delete;
 
   template <class Callback>
-  auto guard(Callback callback) const {
+  auto wrap(Callback callback) const {
     return [alive = std::weak_ptr{token_}, call = std::move(callback)](auto&&... arguments) {
       if (!alive.expired()) call(std::forward<decltype(arguments)>(arguments)...);
     };

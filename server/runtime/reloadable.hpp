@@ -11,25 +11,25 @@
 
 namespace gyre {
 
-/// A constant that all loops read, and that is now and then replaced as a whole. Each loop has its
-/// own reference, with its own count, so no reader takes a lock or writes to a shared cache line.
-/// A value is destroyed, on any thread, once it has been replaced everywhere and nothing holds it.
+/// An immutable value that all loops read, and that a reload replaces as a whole. Each loop has its
+/// own shared_ptr with its own count, so no reader takes a lock or writes to a shared cache line.
+/// An old value is destroyed, on any thread, once every loop has replaced it and nothing holds it.
 ///
 /// Threads: the loop that a call concerns (asserted).
 template <class T>
-class Replaceable {
+class Reloadable {
  public:
-  Replaceable(LoopGroup& loops, const std::shared_ptr<const T>& first) {
+  Reloadable(LoopGroup& loops, const std::shared_ptr<const T>& first) {
     while (locals_.size() < loops.size()) {
-      locals_.push_back({&loops[locals_.size()], counted_apart(first)});
+      locals_.push_back({&loops[locals_.size()], with_own_count(first)});
     }
   }
 
-  /// Good until the caller returns to the loop, or suspends.
+  /// The reference is valid until the caller returns to the loop or suspends.
   const T& of(const Loop& loop) const { return *local(loop); }
 
-  /// The same, for a caller that does not know which loop it is on.
-  const T& here() const {
+  /// Like of(), for a caller that does not know which loop it is on.
+  const T& current() const {
     // A server's thread runs one loop for life, and so searches once. A test's may run many.
     static thread_local std::size_t index = 0;
     if (index >= locals_.size() || !locals_[index].loop->is_current()) {
@@ -40,13 +40,13 @@ class Replaceable {
     return *locals_[index].value;
   }
 
-  /// For a coroutine that needs the value after it has waited.
+  /// Keeps the value alive, for a coroutine that needs it after a wait.
   std::shared_ptr<const T> hold(const Loop& loop) const { return local(loop); }
 
-  /// From a task of its own, so that nobody is using what of() gave.
+  /// Call it from a task of its own, so that no reference from of() is in use.
   void replace(const Loop& loop, const std::shared_ptr<const T>& next) {
     assert(loop.is_current());
-    locals_[loop.index()].value = counted_apart(next);
+    locals_[loop.index()].value = with_own_count(next);
   }
 
  private:
@@ -55,7 +55,7 @@ class Replaceable {
     std::shared_ptr<const T> value;
   };
 
-  static std::shared_ptr<const T> counted_apart(const std::shared_ptr<const T>& value) {
+  static std::shared_ptr<const T> with_own_count(const std::shared_ptr<const T>& value) {
     struct alignas(64) Share {
       std::shared_ptr<const T> value;
     };

@@ -1,4 +1,4 @@
-#include "server/runtime/service_manager.hpp"
+#include "server/cli/service_manager.hpp"
 
 #include <sys/socket.h>
 #include <sys/time.h>

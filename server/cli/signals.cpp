@@ -1,4 +1,4 @@
-#include "server/runtime/signals.hpp"
+#include "server/cli/signals.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

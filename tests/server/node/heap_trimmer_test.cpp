@@ -1,4 +1,4 @@
-#include "server/runtime/memory_return.hpp"
+#include "server/node/heap_trimmer.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,9 +9,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class MemoryReturnTest : public ::testing::Test {
+class HeapTrimmerTest : public ::testing::Test {
  protected:
-  MemoryReturnTest() { memory.start(); }
+  HeapTrimmerTest() { memory.start(); }
 
   int releases_in(Duration time) {
     loops.pass(time);
@@ -20,18 +20,18 @@ class MemoryReturnTest : public ::testing::Test {
 
   ManualLoops loops;
   Loop::Scope scope{loops[0]};
-  MemoryReturn::Usage usage{.resident_bytes = 80 << 20, .clients = 10'000};
+  HeapTrimmer::Usage usage{.resident_bytes = 80 << 20, .clients = 10'000};
   int releases = 0;
-  MemoryReturn memory{loops[0], [this] { return usage; }, [this] { ++releases; }};
+  HeapTrimmer memory{loops[0], [this] { return usage; }, [this] { ++releases; }};
 };
 
-TEST_F(MemoryReturnTest, ASteadyStateIsLeftAlone) {
+TEST_F(HeapTrimmerTest, ASteadyStateIsLeftAlone) {
   usage.resident_bytes += 5 << 20;
   usage.clients -= 1000;
   EXPECT_EQ(releases_in(5min), 0);
 }
 
-TEST_F(MemoryReturnTest, GrowthIsFollowedByAFewReleasesOnceItHasStopped) {
+TEST_F(HeapTrimmerTest, GrowthIsFollowedByAFewReleasesOnceItHasStopped) {
   for (int second = 0; second < 5; ++second) {
     usage.resident_bytes *= 2;
     EXPECT_EQ(releases_in(1s), 0);
@@ -40,7 +40,7 @@ TEST_F(MemoryReturnTest, GrowthIsFollowedByAFewReleasesOnceItHasStopped) {
   EXPECT_EQ(releases_in(70s), 6);
 }
 
-TEST_F(MemoryReturnTest, ABurstMayEndLongAfterTheGrowth) {
+TEST_F(HeapTrimmerTest, ABurstMayEndLongAfterTheGrowth) {
   usage.resident_bytes *= 2;
   releases_in(10min);
   EXPECT_EQ(releases_in(128s), 2);
@@ -49,7 +49,7 @@ TEST_F(MemoryReturnTest, ABurstMayEndLongAfterTheGrowth) {
   EXPECT_EQ(releases_in(5min), 0);
 }
 
-TEST_F(MemoryReturnTest, SoIsTheLeavingOfManyClientsHoweverSlow) {
+TEST_F(HeapTrimmerTest, SoIsTheLeavingOfManyClientsHoweverSlow) {
   for (int second = 0; second < 100; ++second) {
     usage.clients -= 30;
     loops.pass(1s);

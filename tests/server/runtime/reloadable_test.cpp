@@ -1,4 +1,4 @@
-#include "server/runtime/replaceable.hpp"
+#include "server/runtime/reloadable.hpp"
 
 #include <memory>
 
@@ -9,14 +9,14 @@
 namespace gyre::testing {
 namespace {
 
-TEST(Replaceable, HereFollowsAThreadFromLoopToLoopAndGroupToGroup) {
+TEST(Reloadable, CurrentFollowsAThreadFromLoopToLoopAndGroupToGroup) {
   ManualLoops three{3};
   ManualLoops one{1};
-  Replaceable<int> of_three{three.group, std::make_shared<const int>(1)};
-  const Replaceable<int> of_one{one.group, std::make_shared<const int>(7)};
-  const auto on = [](Loop& loop, const Replaceable<int>& value) {
+  Reloadable<int> of_three{three.group, std::make_shared<const int>(1)};
+  const Reloadable<int> of_one{one.group, std::make_shared<const int>(7)};
+  const auto on = [](Loop& loop, const Reloadable<int>& value) {
     const Loop::Scope scope{loop};
-    return value.here();
+    return value.current();
   };
   {
     const Loop::Scope scope{three[2]};
