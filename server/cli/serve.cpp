@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cstdlib>
 #include <exception>
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -61,12 +60,12 @@ class Server {
  public:
   /// Borrows both.
   Server(const config::Sources& sources, const config::Config& config)
-      : sources_{sources}, running_{config}, node_{make_node(config)} {}
+      : sources_{sources}, running_{config}, node_{config} {}
 
   /// What was unfinished at the end of `shutdown.timeout`, if anything was.
   std::optional<std::string_view> run() {
     const PidFile pid_file{running_.pid_file};
-    node_->start();
+    node_.start();
     manager_.ready("Serving");
     await_signal();
 
@@ -74,7 +73,7 @@ class Server {
     manager_.stopping(shutdown.drain + shutdown.timeout + kExitAllowance);
     if (shutdown.drain > Duration::zero()) drain(shutdown.drain);
     log::info("shutting down");
-    return node_->stop(std::chrono::steady_clock::now() + shutdown.timeout);
+    return node_.stop(std::chrono::steady_clock::now() + shutdown.timeout);
   }
 
  private:
@@ -94,12 +93,12 @@ class Server {
     auto [wanted, report] = load_for_this_process(sources_);
     std::optional<config::Reload> plan;
     if (!report.has_errors()) {
-      const auto in_use = [this](const std::string& key) { return node_->uses_proxy(key); };
+      const auto in_use = [this](const std::string& key) { return node_.uses_proxy(key); };
       plan = config::plan_reload(running_, std::move(wanted), in_use, report);
     }
     log_problems(report);
     if (report.has_errors()) return false;
-    node_->reconfigure(plan->config);
+    node_.reconfigure(plan->config);
 
     // Whichever way the level goes, its own change is logged.
     log::set_level(std::min(log_level_of(running_), log_level_of(plan->config)));
@@ -113,7 +112,7 @@ class Server {
   }
 
   void drain(Duration period) {
-    node_->drain(period, [this] { signals_.wake(); });
+    node_.drain(period, [this] { signals_.wake(); });
     log::info("draining", {{"period", config::format_duration(period)}});
     if (await_signal() == Signals::Event::stop) log::info("drain cut short by a second signal");
   }
@@ -122,7 +121,7 @@ class Server {
   config::Config running_;
   const Signals signals_;  // Before the node, whose threads must not get them.
   ServiceManager manager_;
-  const std::unique_ptr<Node> node_;
+  Node node_;
 };
 
 int run_server(const config::Sources& sources, const config::Config& config) {

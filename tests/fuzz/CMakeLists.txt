@@ -3,8 +3,7 @@ set(sources
   targets/admin.cpp targets/api.cpp targets/cluster.cpp targets/commands.cpp targets/config.cpp
   targets/deltas.cpp targets/filters.cpp targets/proxy.cpp targets/session.cpp targets/tokens.cpp)
 set(libraries
-  gyre::admin gyre::api gyre::asio gyre::cluster gyre::config_loader gyre::nats_engine
-  gyre::redis_engine gyre::transport nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  gyre::asio gyre::nats_engine gyre::node gyre::redis_engine nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 if(GYRE_TESTS)
   gyre_test(fuzz_seeds SOURCES seeds_test.cpp ${sources} LIBRARIES ${libraries})

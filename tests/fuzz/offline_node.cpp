@@ -5,9 +5,7 @@
 
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
-#include "server/api/routes.hpp"
 #include "server/http/http_connection.hpp"
-#include "server/transport/routes.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace gyre::fuzz {
@@ -98,20 +96,14 @@ void ScriptedBackend::send(Request request, Completion<Result> done) {
 
 OfflineNode::OfflineNode(config::Config config)
     : config_{std::move(config)}, http_{scripted_backend()} {
-  const TransportContext transports{sessions_, connections_, gate_, nodes_};
-  add_websocket_routes(router_, transports);
-  add_stream_routes(router_, transports);
-  add_api_routes(router_,
-                 {api_settings_, home_.clock, rules_, channels_, hub_, clients_, nodes_, orders_,
-                  shared_bans_, id_, id_, loop_.now(), &stopping_},
-                 config_.http_api);
-  joining_ = nodes_.join(id_);
+  endpoints_.add_routes(id_);
+  joining_ = core_.peers.join(id_);
   home_.settle();
 }
 
 Peer& OfflineNode::accept() {
   Peer& peer = peers_.emplace_back(home_);
-  serve_http(connections_, loop_, router_, peer.socket());
+  serve_http(endpoints_.connections(), loop_, endpoints_.external(), peer.socket());
   return peer;
 }
 
@@ -125,11 +117,11 @@ void OfflineNode::add_audience() {
     peer.send_command(format, {2, with_deltas});
     peer.send_command(format, {3, proto::SubscribeRequest{.channel = "slow:a"}});
   }
-  require(hub_.totals().subscriptions == 4, "the audience is subscribed");
+  require(core_.hub.totals().subscriptions == 4, "the audience is subscribed");
 }
 
 HttpResponse OfflineNode::post(std::string_view path, std::string_view body) {
-  const Route* route = router_.find(path);
+  const Route* route = endpoints_.external().find(path);
   if (route == nullptr) return {.status = 404};
   const HttpRequest request{.method = "POST", .path = std::string{path}, .body = std::string{body}};
   Async<HttpResponse> response = route->respond(loop_, request);
@@ -169,8 +161,8 @@ void OfflineNode::finish() {
   pass(1s);
 
   for (const Peer& peer : peers_) peer.check_received();
-  require(clients_.client_count() == 0 && clients_.user_count() == 0, "no client is left");
-  require(hub_.totals().channels == 0 && hub_.totals().subscriptions == 0, "no channel is left");
+  require(core_.clients.client_count() == 0 && core_.clients.user_count() == 0, "no client is left");
+  require(core_.hub.totals().channels == 0 && core_.hub.totals().subscriptions == 0, "no channel is left");
   require(presence_.channel_count() == 0, "no presence is left");
 }
 

@@ -1,24 +1,15 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <list>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "server/api/settings.hpp"
-#include "server/cluster/orders.hpp"
-#include "server/cluster/shared_bans.hpp"
 #include "server/engine/memory/broker.hpp"
 #include "server/engine/memory/presence.hpp"
-#include "server/http/connections.hpp"
-#include "server/http/router.hpp"
-#include "server/hub/hub.hpp"
-#include "server/session/queries.hpp"
-#include "server/session/rate_limits.hpp"
-#include "server/session/settings.hpp"
-#include "server/transport/client_admission.hpp"
+#include "server/node/core.hpp"
+#include "server/node/endpoints.hpp"
 #include "tests/fuzz/peer.hpp"
 #include "tests/fuzz/stepped_loop.hpp"
 
@@ -71,32 +62,10 @@ class OfflineNode final : private ControlChannel {
 
   MemoryBroker broker_{home_.clock};
   MemoryPresence presence_;
-  Hub hub_{config_.client, home_.group, broker_};
-  const Channels channels_{broker_, presence_, hub_};
-
   const HttpClients http_;
-  Reloadable<Settings> settings_{
-      home_.group, std::make_shared<const Settings>(config_, home_.clock, *http_.front(), http_)};
-  const CurrentRules rules_ = [this]() -> const ChannelRules& { return settings_.current().rules; };
-  const Reloadable<ApiSettings> api_settings_{
-      home_.group, std::make_shared<const ApiSettings>(
-                       ApiSettings{config_.http_api, config_.admin, config_.http_server})};
-  Bans bans_{home_.clock};
-  RateLimits limits_{config_.client.rate_limit, rules_, home_.clock};
-  Clients clients_{home_.group};
-
-  cluster::Peers nodes_{{ControlRoute{this}}, loop_, id_};
-  cluster::Orders orders_{nodes_, clients_};
-  cluster::SharedBans shared_bans_{bans_, clients_, nodes_, nullptr};
-  Queries queries_{home_.group, channels_};
-  const SessionContext sessions_{config_, settings_, bans_,    limits_, channels_,
-                                 hub_,    clients_,  queries_, id_,     &orders_};
-
-  const std::atomic<bool> stopping_ = false;
-  Router router_;
+  NodeCore core_{config_, home_.group, {id_, {&broker_, &presence_}, {ControlRoute{this}}, http_}};
   std::list<Peer> peers_;
-  Connections connections_{1};
-  ClientAdmission gate_{settings_, clients_, connections_.budget(), home_.clock};
+  Endpoints endpoints_{config_, home_.group, core_};
   Async<EngineResult<Done>> joining_;
 };
 

@@ -1,3 +1,3 @@
 gyre_test(api
   SOURCES engine_test.cpp slices_test.cpp ../session/test_node.cpp
-  LIBRARIES gyre::api gyre::cluster gyre::engine gyre::session)
+  LIBRARIES gyre::api gyre::node_core)

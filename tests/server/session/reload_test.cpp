@@ -22,13 +22,12 @@ config::Config with_namespace(config::ChannelOptions options) {
 
 // Returns a watch on the new settings' life.
 std::weak_ptr<const Settings> reload(TestNode& node, const config::Config& config) {
-  const auto next =
-      std::make_shared<const Settings>(config, node.loops.clock, node.http, node.no_clients);
+  const auto next = node.compile(config, nullptr);
   for (std::size_t i = 0; i < node.loops.group.size(); ++i) {
     const Loop::Scope scope{node.loops[i]};
-    node.settings.replace(node.loops[i], next);
+    node.apply(node.loops[i], next);
   }
-  return next;
+  return next.settings;
 }
 
 TEST(Reload, ASubscriptionKeepsItsOptionsButNotTheSettings) {

@@ -22,9 +22,17 @@ config::Config open_config() {
   return config;
 }
 
+TestEnvironment::TestEnvironment(config::Config values, std::size_t loop_count, Duration slice)
+    : config{std::move(values)}, loops{loop_count, slice} {
+  struct NoNetwork final : HttpClient {
+    void send(Request /*request*/, Completion<Result> done) override { done(Error{"no network"}); }
+  };
+  while (http_clients.size() < loop_count) http_clients.push_back(std::make_unique<NoNetwork>());
+}
+
 TestNode::TestNode(config::Config values, std::size_t loop_count, Duration slice)
-    : config{std::move(values)},
-      loops{loop_count, slice},
+    : TestEnvironment{std::move(values), loop_count, slice},
+      NodeCore{config, loops.group, {"node", {&engine, &engine}, {}, http_clients}},
       writer{.max_queue_bytes = static_cast<std::size_t>(config.client.queue_max_size),
              .write_delay = config.client.write_delay,
              .write_with_timer = config.client.write_with_timer} {}
@@ -64,7 +72,7 @@ struct TestClient::Connection final : LoopWriter {
   Connection(TestNode& server, TestClient& far_end, Greeting greeting)
       : LoopWriter{far_end.loop_, server.writer, far_end, far_end},
         client{far_end},
-        session{server.context,     loop(), writer(), far_end, {.dialect = far_end.dialect_},
+        session{server.session_context,     loop(), writer(), far_end, {.dialect = far_end.dialect_},
                 std::move(greeting)} {}
 
   void on_writer_event(WriterEvent event) override {

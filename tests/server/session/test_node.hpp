@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "server/hub/hub.hpp"
-#include "server/session/queries.hpp"
+#include "server/node/core.hpp"
 #include "server/session/session.hpp"
 #include "tests/server/session/distant_engine.hpp"
 #include "tests/support/manual_loops.hpp"
@@ -18,8 +17,18 @@ namespace gyre::testing {
 /// Anybody may do anything, and channels outside a namespace have recovery and presence.
 config::Config open_config();
 
-/// Everything of a node from the session down, with no thread, socket or real time.
-struct TestNode {
+/// What a TestNode runs on: manual loops, an engine that the test drives, and no network.
+struct TestEnvironment {
+  TestEnvironment(config::Config values, std::size_t loop_count, Duration slice);
+
+  const config::Config config;
+  ManualLoops loops;
+  DistantEngine engine{loops.clock};
+  HttpClients http_clients;
+};
+
+/// A NodeCore with no thread, socket or real time.
+struct TestNode : TestEnvironment, NodeCore {
   explicit TestNode(config::Config values = open_config(), std::size_t loop_count = 1,
                     Duration slice = kTimeSlice);
 
@@ -33,26 +42,6 @@ struct TestNode {
   /// Empty if nothing is left of the clients that have gone; otherwise what is.
   std::string leftovers();
 
-  struct NoNetwork final : HttpClient {
-    void send(Request /*request*/, Completion<Result> done) override { done(Error{"no network"}); }
-  };
-
-  const config::Config config;
-  ManualLoops loops;
-  DistantEngine engine{loops.clock};
-  Hub hub{config.client, loops.group, engine};
-  const Channels channels{engine, engine, hub};
-  NoNetwork http;
-  Clients clients{loops.group};
-  Bans bans{loops.clock};
-  const HttpClients no_clients;
-  Reloadable<Settings> settings{
-      loops.group, std::make_shared<const Settings>(config, loops.clock, http, no_clients)};
-  RateLimits limits{config.client.rate_limit,
-                    [this]() -> const ChannelRules& { return settings.current().rules; }, loops.clock};
-  Queries queries{loops.group, channels};
-  const SessionContext context{config, settings, bans,    limits, channels,
-                               hub,    clients,  queries, "node"};
   WriterConfig writer;
 };
 

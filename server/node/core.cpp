@@ -1,0 +1,87 @@
+#include "server/node/core.hpp"
+
+#include <utility>
+
+#include "server/cluster/agreement.hpp"
+
+namespace gyre {
+
+NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies)
+    : config_{config}, loops_{loops}, given_{std::move(dependencies)} {}
+
+Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
+  cluster::Agreement* const agreement = peers.agreement();
+  if (agreement != nullptr) agreement->state(cluster::shared_settings_of(config_));
+  auto joining = peers.join(std::move(node_name));
+  if (const auto joined = co_await joining; !joined) {
+    co_return EngineError{"cannot join the other nodes: " + joined.error().message};
+  }
+  if (agreement != nullptr) {
+    auto checking = agreement->check_start();
+    if (EngineResult<Done> agreed = co_await checking; !agreed) co_return agreed;
+  }
+  auto loading = shared_bans.load();
+  if (const auto loaded = co_await loading; !loaded) {
+    co_return EngineError{"cannot load the bans: " + loaded.error().message};
+  }
+  if (reporter) reporter->start();
+  co_return Done{};
+}
+
+NodeCore::Snapshot NodeCore::compile(const config::Config& config, const Settings* predecessor) const {
+  const HttpClients& http = given_.http_clients;
+  return {std::make_shared<const Settings>(config, clock_, *http.front(), http, predecessor),
+          std::make_shared<const ApiSettings>(ApiSettings{config.http_api, config.admin, config.http_server})};
+}
+
+void NodeCore::apply(const Loop& loop, const Snapshot& snapshot) {
+  settings.replace(loop, snapshot.settings);
+  api_settings.replace(loop, snapshot.api_settings);
+}
+
+std::optional<std::string> NodeCore::cluster_trouble() const {
+  if (!delivery_gate.is_open()) return "the node is catching up on what it missed while cut off";
+  return peers.alone() ? std::nullopt : peers.agreement()->trouble();
+}
+
+ApiContext NodeCore::api_context(std::string node_name) {
+  return {.settings = api_settings,
+          .clock = clock_,
+          .rules = rules,
+          .channels = channels,
+          .hub = hub,
+          .clients = clients,
+          .peers = peers,
+          .orders = orders,
+          .bans = shared_bans,
+          .node_id = given_.node_id,
+          .node_name = std::move(node_name),
+          .started = clock_.now(),
+          .events = reporter.get()};
+}
+
+SessionContext NodeCore::make_session_context() {
+  return {.config = config_,
+          .settings = settings,
+          .bans = bans,
+          .limits = rate_limits,
+          .channels = channels,
+          .hub = hub,
+          .clients = clients,
+          .queries = queries,
+          .node_id = given_.node_id,
+          .other_nodes = peers.alone() ? nullptr : &orders,
+          .observer = reporter.get()};
+}
+
+std::unique_ptr<SavedBans> NodeCore::make_saved_bans() {
+  return given_.ban_file ? std::make_unique<SavedBans>(loops_[0], bans, *given_.ban_file) : nullptr;
+}
+
+std::unique_ptr<events::Reporter> NodeCore::make_reporter() {
+  if (!config_.events.enabled) return nullptr;
+  return std::make_unique<events::Reporter>(config_.events, loops_[0], *given_.http_clients.front(),
+                                            engines_.occupancy, given_.node_id);
+}
+
+}  // namespace gyre

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "server/api/context.hpp"
+#include "server/api/settings.hpp"
+#include "server/auth/bans.hpp"
+#include "server/auth/saved_bans.hpp"
+#include "server/cluster/catch_up.hpp"
+#include "server/cluster/orders.hpp"
+#include "server/cluster/shared_bans.hpp"
+#include "server/events/reporter.hpp"
+#include "server/hub/hub.hpp"
+#include "server/session/queries.hpp"
+#include "server/session/rate_limits.hpp"
+#include "server/session/settings.hpp"
+
+namespace gyre {
+
+/// What a NodeCore is built on. The server passes real parts, and tests pass their own.
+struct NodeDependencies {
+  std::string node_id;
+  EngineParts engines;               ///< Must have a broker and a presence store.
+  std::vector<ControlRoute> routes;  ///< To the other nodes. Empty if there can be none.
+  const HttpClients& http_clients;   ///< One for each loop.
+  std::optional<std::filesystem::path> ban_file;
+};
+
+/// The parts of a node that need no socket, wired together. The server, the unit tests and the
+/// fuzzer all build this. The members are in order of construction, so each uses only earlier ones.
+///
+/// Threads: construct it before the loops run, and destroy it after they have stopped. Each part
+/// states its own rules. Ownership: borrows `config`, the loops, the engines and the HTTP clients.
+class NodeCore {
+  const config::Config& config_;  // As at start-up. Options that reload are read from `settings`.
+  LoopGroup& loops_;
+  const Clock& clock_ = loops_.clock();
+  const NodeDependencies given_;
+  const EngineParts& engines_ = given_.engines;
+
+ public:
+  NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies);
+
+  /// Joins the cluster, checks that it has the same settings, and loads the bans. Call it on the
+  /// first loop once the engines are open, and accept no client before it has succeeded.
+  Async<EngineResult<Done>> join(std::string node_name);
+
+  /// All that a reload replaces.
+  struct Snapshot {
+    std::shared_ptr<const Settings> settings;
+    std::shared_ptr<const ApiSettings> api_settings;
+  };
+
+  /// Compiles `config`, and changes nothing. The result keeps the proxies and the fetched keys of
+  /// `predecessor`, which may be null.
+  Snapshot compile(const config::Config& config, const Settings* predecessor) const;
+  /// Makes `loop` use the snapshot. Call it on that loop, from a task of its own.
+  void apply(const Loop& loop, const Snapshot& snapshot);
+
+  /// Why the node should get no clients just now because of the cluster, if so. Any thread.
+  std::optional<std::string> cluster_trouble() const;
+
+  ApiContext api_context(std::string node_name);
+
+  cluster::DeliveryGate delivery_gate{*engines_.broker, clock_};
+  Hub hub{config_.client, loops_, engines_.control != nullptr ? delivery_gate : *engines_.broker};
+  const Channels channels{*engines_.broker, *engines_.presence, hub};
+
+  Snapshot latest = compile(config_, nullptr);  ///< Only for the thread that reloads.
+  Reloadable<Settings> settings{loops_, latest.settings};
+  Reloadable<ApiSettings> api_settings{loops_, latest.api_settings};
+  const CurrentRules rules = [this]() -> const ChannelRules& { return settings.current().rules; };
+
+  Bans bans{clock_};
+  const std::unique_ptr<SavedBans> saved_bans = make_saved_bans();  ///< Null without a ban file.
+  RateLimits rate_limits{config_.client.rate_limit, rules, clock_, engines_.buckets};
+  Clients clients{loops_};
+  const std::unique_ptr<events::Reporter> reporter = make_reporter();  ///< Null unless enabled.
+
+  cluster::Peers peers{given_.routes, loops_[0], given_.node_id};
+  cluster::Orders orders{peers, clients};
+  cluster::SharedBans shared_bans{bans, clients, peers, engines_.records, saved_bans.get()};
+  cluster::CatchUp catch_up{peers, orders.missed(), shared_bans, delivery_gate};
+
+  Queries queries{loops_, channels};
+  const SessionContext session_context = make_session_context();
+
+ private:
+  std::unique_ptr<SavedBans> make_saved_bans();
+  std::unique_ptr<events::Reporter> make_reporter();
+  SessionContext make_session_context();
+};
+
+}  // namespace gyre
