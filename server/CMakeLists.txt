@@ -18,4 +18,4 @@ add_subdirectory(cli)
 
 gyre_program(gyre
   SOURCES main.cpp
-  PRIVATE gyre::cli gyre::config_loader gyre::runtime CLI11::CLI11)
+  PRIVATE gyre::cli)

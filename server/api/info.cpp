@@ -22,7 +22,8 @@ using proto::JsonWriter;
 // These are kept up even while Prometheus is off.
 std::vector<NodeStatus::Metric> chief_metrics() {
   return {{"gyre_messages_sent_total", metrics::messages_sent.total()},
-          {"gyre_publications_total", metrics::sent_to_broker.value(metrics::BrokerMessage::publication)},
+          {"gyre_publications_total",
+           metrics::sent_to_broker.value(metrics::BrokerMessage::publication)},
           {"gyre_queued_bytes", metrics::queued_bytes.value()},
           {"gyre_slow_disconnects_total", metrics::slow_disconnects.value()},
           {"gyre_stalled_connections", metrics::stalled_connections.value()}};

@@ -175,7 +175,8 @@ Async<ProxyResult<Response>> Proxy::call_and_parse(ProxyEvent event, PreparedCal
   co_return result;
 }
 
-Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(ProxyEvent event, const PreparedCall& call) {
+Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(ProxyEvent event,
+                                                          const PreparedCall& call) {
   auto acquiring = permits_.acquire(call.loop, config_.timeout, bytes_of(*call.request));
   const bool waits = acquiring.running();
   std::optional<metrics::Gauge::ScopedIncrement> queued;

@@ -37,8 +37,8 @@ ProxyRegistry::ProxyRegistry(const config::Config& config, const HttpClients& cl
 
 void ProxyRegistry::add(const config::ChannelOptions& options) {
   const config::ChannelProxies& defaults = config_.channel.proxy;
-  register_proxy(ProxyEvent::subscribe, options.subscribe_proxy_enabled, options.subscribe_proxy_name,
-                 defaults.subscribe, "channel.proxy.subscribe");
+  register_proxy(ProxyEvent::subscribe, options.subscribe_proxy_enabled,
+                 options.subscribe_proxy_name, defaults.subscribe, "channel.proxy.subscribe");
   register_proxy(ProxyEvent::sub_refresh, options.sub_refresh_proxy_enabled,
                  options.sub_refresh_proxy_name, defaults.sub_refresh, "channel.proxy.sub_refresh");
   register_proxy(ProxyEvent::publish, options.publish_proxy_enabled, options.publish_proxy_name,

@@ -9,7 +9,7 @@
 #include <boost/asio/post.hpp>
 
 #include "config/schema/text.hpp"
-#include "server/cli/commands.hpp"
+#include "server/cli/client_commands.hpp"
 #include "server/net/outbound_connection.hpp"
 #include "server/net/resolver.hpp"
 
@@ -57,10 +57,10 @@ struct ByteStream::State {
   template <class Outcome>
   void require(const std::optional<Outcome>& slot, const std::string& activity) {
     if (!arrives(slot)) {
-      throw Interruption{"timed out after " + config::format_duration(timeout) + " while " +
-                         activity};
+      throw RetryableError{"timed out after " + config::format_duration(timeout) + " while " +
+                           activity};
     }
-    if (!*slot) throw Interruption{slot->error().message + " while " + activity};
+    if (!*slot) throw RetryableError{slot->error().message + " while " + activity};
   }
 
   Duration timeout;
@@ -100,7 +100,7 @@ ByteStream::~ByteStream() = default;
 
 void ByteStream::write(std::string_view bytes) {
   State& state = *state_;
-  if (!state.sent || !*state.sent) throw Interruption{"the connection takes no more"};
+  if (!state.sent || !*state.sent) throw RetryableError{"the connection takes no more"};
   state.output = bytes;
   state.connection->write(state.output, State::into(state.sent));
   state.require(state.sent, "sending");
@@ -114,7 +114,7 @@ std::optional<std::string_view> ByteStream::read() {
   if (!state.arrives(state.received)) return std::nullopt;
   state.reading = false;
   state.require(state.received, "reading");
-  if (**state.received == 0) throw Interruption{"the connection was closed"};
+  if (**state.received == 0) throw RetryableError{"the connection was closed"};
   return std::string_view{state.input.data(), **state.received};
 }
 

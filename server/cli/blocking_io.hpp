@@ -24,7 +24,7 @@ class HttpCaller {
   std::unique_ptr<State> state_;
 };
 
-/// A connection. Each member throws Interruption, with the cause alone, if it is lost.
+/// A connection. Each member throws RetryableError, with the cause alone, if it is lost.
 class ByteStream {
  public:
   /// `timeout` bounds each wait: those of connecting, and each read and write.

@@ -20,12 +20,12 @@
 #include "server/net/tls_context.hpp"
 #include "server/runtime/random.hpp"
 
-namespace gyre {
+namespace gyre::cli {
 namespace {
 
 using config::Severity;
 
-/// Readable by its owner alone, as it holds secrets. An existing file is never touched.
+/// Creates a file that only its owner can read, as it holds secrets. Never overwrites one.
 void create_file(const std::string& path, std::string_view text) {
   const auto failure = [](int cause) {
     return cause == EEXIST
@@ -68,7 +68,7 @@ std::vector<std::string> withhold_environment(config::Config& config, config::So
   return withhold_secrets(config, config::load(sources).config);
 }
 
-/// The configuration to write out, with its problems printed; nothing if it has errors.
+/// Loads the configuration to write out, and prints its problems. Empty if it has errors.
 std::optional<config::Loaded> load_base(const ConfigArguments& base, bool show_secrets) {
   config::Sources sources = sources_of(base);
   sources.file = base.file;
@@ -207,4 +207,4 @@ int print_default_env(const ConfigArguments& base, bool only_set, bool show_secr
   return 0;
 }
 
-}  // namespace gyre
+}  // namespace gyre::cli

@@ -7,22 +7,22 @@
 
 /// The subcommands that check and write configurations, and the loading that all commands share.
 /// A command returns the exit status. Results go to standard output, problems to standard error.
-namespace gyre {
+namespace gyre::cli {
 
 /// What the command line says about the configuration.
 struct ConfigArguments {
-  std::string file;  ///< Empty: the default one.
+  std::string file;  ///< Empty for the default file.
   std::vector<config::Flag> flags;
 };
 
-/// The sources that a server started in this directory, with this environment, would read.
+/// The sources that a server would read if it were started here, with this environment.
 config::Sources sources_of(const ConfigArguments& arguments);
 
 /// Loads the sources, and runs every check that needs no network. With `resolve_pem`, which is
 /// for the server and `checkconfig`, it also warns of the settings that let strangers in.
 [[nodiscard]] config::Loaded load_checked(const config::Sources& sources);
 
-/// Prints each problem on a line. Returns whether none is an error.
+/// Prints each problem on a line of its own. Returns true if none is an error.
 bool print_problems(const config::Report& report, bool strict = false);
 
 /// `strict` also fails on unknown keys and variables.
@@ -31,12 +31,12 @@ int check_config(const ConfigArguments& arguments, bool strict);
 /// Creates `arguments.file` with random secrets, and the flags' values.
 int generate_config(const ConfigArguments& arguments);
 
-/// Creates `file`, or only prints it, with every option's value over the file `base`, if any.
-/// Secrets that come from variables are left out, unless `show_secrets`.
+/// Creates `file`, or only prints it, with the value of every option, starting from the file `base`
+/// if there is one. Secrets that come from variables are left out unless `show_secrets` is set.
 int write_default_config(const ConfigArguments& base, const std::string& file, bool print_only,
                          bool show_secrets);
 
-/// The same as variables; with `only_set`, just those that a source has set.
+/// Prints the same values as environment variables. With `only_set`, only those that a source set.
 int print_default_env(const ConfigArguments& base, bool only_set, bool show_secrets);
 
-}  // namespace gyre
+}  // namespace gyre::cli

@@ -16,21 +16,23 @@ bool keeps_history(const config::Config& config, const std::string& channel) {
          config.broker_half().type != config::EngineType::nats;
 }
 
-/// A connection token if `channel` is empty.
-std::string make_token(const config::Token& settings, const std::string& user,
-                       const std::string& channel, bool with_recovery) {
-  // With a JWKS endpoint the server ignores the secret.
-  if (settings.hmac_secret_key.empty() || !settings.jwks_public_endpoint.empty()) return "";
+}  // namespace
+
+std::string make_token(const config::Token& settings, const TokenSpec& spec) {
   const std::int64_t now = SystemClock{}.unix_seconds();
   std::string claims;
   proto::JsonWriter json{claims};
   json.begin_object();
-  json.key(settings.user_id_claim.empty() ? "sub" : settings.user_id_claim).string(user);
-  json.key("iat").number(now).key("exp").number(now + kTokenLifeSeconds).key("expire_at").number(0);
+  if (!spec.user.empty()) {
+    json.key(settings.user_id_claim.empty() ? "sub" : settings.user_id_claim).string(spec.user);
+  }
+  if (spec.ttl > 0) json.key("exp").number(now + spec.ttl);
+  json.key("iat").number(now);
+  if (spec.lasting) json.key("expire_at").number(0);
   if (!settings.audience.empty()) json.key("aud").string(settings.audience);
   if (!settings.issuer.empty()) json.key("iss").string(settings.issuer);
-  if (!channel.empty()) json.key("channel").string(channel);
-  if (with_recovery) {
+  if (!spec.channel.empty()) json.key("channel").string(spec.channel);
+  if (spec.force_recovery) {
     json.key("override").begin_object();
     json.key("force_recovery").begin_object().key("value").boolean(true).end_object();
     json.end_object();
@@ -39,20 +41,27 @@ std::string make_token(const config::Token& settings, const std::string& user,
   return sign_token(claims, settings.hmac_secret_key);
 }
 
-}  // namespace
+Credentials credentials_for(const config::Config& config, const SubscribeArguments& arguments) {
+  // Ask for recovery only where there is a history. Elsewhere it would succeed, and return nothing.
+  Credentials credentials{arguments.token, arguments.subscription_token,
+                          keeps_history(config, arguments.channel)};
+  if (!arguments.token.empty()) return credentials;
 
-Credentials credentials_for(const config::Config& config, const SubscribeOrder& order) {
-  // Recovery is never asked for blindly: without a history it succeeds, and returns nothing.
-  Credentials credentials{order.token, order.subscription_token,
-                          keeps_history(config, order.channel)};
-  if (!order.token.empty()) return credentials;
-
+  const auto sign = [&](const config::Token& settings, const std::string& channel) -> std::string {
+    // With a JWKS endpoint the server ignores the secret.
+    if (settings.hmac_secret_key.empty() || !settings.jwks_public_endpoint.empty()) return "";
+    return make_token(settings, {.user = arguments.user,
+                                 .channel = channel,
+                                 .ttl = kTokenLifeSeconds,
+                                 .lasting = true,
+                                 .force_recovery = !channel.empty() && credentials.wants_recovery});
+  };
   const config::Client& client = config.client;
-  credentials.connection_token = make_token(client.token, order.user, "", false);
-  if (order.subscription_token.empty() && !credentials.connection_token.empty()) {
+  credentials.connection_token = sign(client.token, "");
+  if (arguments.subscription_token.empty() && !credentials.connection_token.empty()) {
     credentials.subscription_token =
-        make_token(client.subscription_token.enabled ? client.subscription_token : client.token,
-                   order.user, order.channel, credentials.wants_recovery);
+        sign(client.subscription_token.enabled ? client.subscription_token : client.token,
+             arguments.channel);
   }
   return credentials;
 }

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-#include "server/cli/commands.hpp"
+#include "server/cli/error.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -48,7 +48,7 @@ void LineReader::read_more() {
   const ssize_t size = ::read(STDIN_FILENO, bytes.data(), bytes.size());
   if (size < 0 && (errno == EINTR || errno == EAGAIN)) return;
   if (size < 0)
-    throw Failure{std::string{"standard input cannot be read: "} + std::strerror(errno)};
+    throw CliError{std::string{"standard input cannot be read: "} + std::strerror(errno)};
   ended_ = size == 0;
   end_ -= start_;
   buffer_.erase(0, std::exchange(start_, 0)).append(bytes.data(), size);

@@ -6,16 +6,17 @@
 
 namespace gyre::cli {
 
-/// Standard input, a line at a time. Each member throws Failure if it cannot be read.
+/// Reads standard input line by line. Throws CliError if it cannot be read.
 class LineReader {
  public:
   explicit LineReader(std::size_t max_size) : max_size_{max_size} {}
 
-  /// Whether next() would return without waiting for the writer.
+  /// Whether next() would return without blocking.
   bool is_ready();
 
-  /// The next line, without its LF or CRLF; nothing at the end. A line that is longer than
-  /// `max_size` may come cut, though still longer than that, and must be the last one asked for.
+  /// The next line without its LF or CRLF, or nothing at the end of the input. A line longer than
+  /// `max_size` may be truncated, to a length still over that size. Do not read on after such a
+  /// line.
   std::optional<std::string> next();
 
  private:

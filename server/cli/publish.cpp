@@ -9,7 +9,7 @@
 #include "proto/json_writer.hpp"
 #include "server/auth/reason.hpp"
 #include "server/cli/blocking_io.hpp"
-#include "server/cli/commands.hpp"
+#include "server/cli/client_commands.hpp"
 #include "server/cli/line_reader.hpp"
 #include "server/cli/target.hpp"
 #include "server/runtime/memory_shares.hpp"
@@ -66,7 +66,7 @@ std::vector<PublishReply> read_batch_reply(std::string_view body) {
   return replies;
 }
 
-std::string refusal_in_words(const proto::Error& error) {
+std::string describe_error(const proto::Error& error) {
   const std::string cause =
       "the server answered with " + std::to_string(error.code) + ' ' + quote(error.message);
   return cause + (error.code == proto::errors::unknown_channel.code ? "; it has no such namespace"
@@ -78,15 +78,17 @@ std::string line_span(std::size_t first, std::size_t last) {
   return "lines " + std::to_string(first) + " to " + std::to_string(last);
 }
 
-/// Publishes in order, in batches, with one call in flight. After a failure it says what became of
-/// each line, and sends no more. Line 0 is the data of the command line.
+/// Publishes in order and in batches, with one call in flight. After a failure it reports what
+/// became of each line, and sends nothing more. Line 0 stands for data given on the command line.
 class BatchPublisher {
  public:
-  /// Borrows all.
-  BatchPublisher(const config::Config& config, const Access& access, const PublishOrder& order)
+  /// Borrows its arguments.
+  BatchPublisher(const config::Config& config, const ServerArguments& server,
+                 const PublishArguments& arguments)
       : api_{config.http_api},
-        order_{order},
-        target_{find_target(config, access, api_.external ? Side::external : Side::internal,
+        arguments_{arguments},
+        target_{find_target(config, server,
+                            api_.external ? ListenerKind::external : ListenerKind::internal,
                             api_.handler_prefix)} {
     HttpClient::Request& request = target_.request;
     request.method = "POST";
@@ -103,7 +105,7 @@ class BatchPublisher {
   void add(std::size_t line, std::string_view data) {
     const std::string command = command_for(line, data);
     const std::size_t size = kBatchStart.size() + command.size() + kBatchEnd.size();
-    if (size > max_body_size()) refuse(line, too_long());
+    if (size > max_body_size()) reject_line(line, too_long());
     if (commands_.size() + 1 + size > std::min(kMaxBatchSize, max_body_size())) flush();
     if (!commands_.empty()) commands_ += ',';
     commands_ += command;
@@ -117,12 +119,12 @@ class BatchPublisher {
     std::size_t refused = 0;
     for (std::size_t i = 0, first = 0; i < replies.size(); ++i) {
       const auto& [result, error] = replies[i];
-      if (order_.verbose && error.code == 0) std::cout << result << '\n';
+      if (arguments_.verbose && error.code == 0) std::cout << result << '\n';
       if (i + 1 < replies.size() && replies[i + 1].error == error) continue;
       if (error.code != 0) {
-        if (order_.data) throw Failure{refusal_in_words(error)};
+        if (arguments_.data) throw CliError{describe_error(error)};
         std::cerr << "error: " << line_span(lines_[first], lines_[i]) << ": "
-                  << refusal_in_words(error) << '\n';
+                  << describe_error(error) << '\n';
         refused += i + 1 - first;
       }
       first = i + 1;
@@ -130,8 +132,8 @@ class BatchPublisher {
     std::cout.flush();
     published_ += replies.size() - refused;
     if (refused > 0) {
-      throw Failure{"published " + std::to_string(published_) + ", and sent nothing after line " +
-                    std::to_string(lines_.back())};
+      throw CliError{"published " + std::to_string(published_) + ", and sent nothing after line " +
+                     std::to_string(lines_.back())};
     }
     lines_.clear();
     commands_.clear();
@@ -141,68 +143,72 @@ class BatchPublisher {
   static std::string too_long() { return "is too long for http_api.max_request_body_size"; }
 
   std::string command_for(std::size_t line, std::string_view data) {
-    if (data.size() > max_body_size()) refuse(line, too_long());
+    if (data.size() > max_body_size()) reject_line(line, too_long());
     std::optional<std::string> quoted;
-    if (order_.text) {
+    if (arguments_.text) {
       quoted = proto::to_json_string(data);
-      if (!quoted) refuse(line, "is not UTF-8");
+      if (!quoted) reject_line(line, "is not UTF-8");
     }
     std::string command;
     proto::JsonWriter json{command};
-    json.begin_object().key("publish").begin_object().key("channel").string(order_.channel);
+    json.begin_object().key("publish").begin_object().key("channel").string(arguments_.channel);
     if (!json.key("data").raw(quoted ? std::string_view{*quoted} : data)) {
-      refuse(line, "is not JSON; --text sends it as a JSON string");
+      reject_line(line, "is not JSON; --text sends it as a JSON string");
     }
-    if (!order_.tags.empty()) {
+    if (!arguments_.tags.empty()) {
       json.key("tags").begin_object();
-      for (const auto& [name, value] : order_.tags) json.key(name).string(value);
+      for (const auto& [name, value] : arguments_.tags) json.key(name).string(value);
       json.end_object();
     }
     json.end_object().end_object();
     return command;
   }
 
-  [[noreturn]] void refuse(std::size_t line, const std::string& problem) {
-    if (order_.data) throw Failure{"the data " + problem};
+  [[noreturn]] void reject_line(std::size_t line, const std::string& problem) {
+    if (arguments_.data) throw CliError{"the data " + problem};
     flush();
-    throw Failure{line_span(line, line) + ' ' + problem + " (published " +
-                  std::to_string(published_) + ", all before it)"};
+    throw CliError{line_span(line, line) + ' ' + problem + " (published " +
+                   std::to_string(published_) + ", all before it)"};
   }
 
-  /// A reply for each command.
+  /// Sends the batch, and returns one reply for each command.
   std::vector<PublishReply> call() {
     HttpClient::Request request = target_.request;
     request.body.append(kBatchStart).append(commands_).append(kBatchEnd);
     const HttpClient::Result response = http_.call(std::move(request));
     if (!response) {
       const std::string& cause = response.error().message;
-      give_up(target_.unreachable(cause), cause.ends_with("request") || cause.ends_with("reply"));
+      fail_call(target_.describe_failure(cause),
+                cause.ends_with("request") || cause.ends_with("reply"));
     }
     if (response->status == 401) {
-      give_up(api_.key.empty() ? "the server wants an API key; name its configuration with "
-                                 "--config, or set GYRE_HTTP_API_KEY"
-                               : "the server refused the API key; check http_api.key",
-              false);
+      fail_call(api_.key.empty() ? "the server wants an API key; name its configuration with "
+                                   "--config, or set GYRE_HTTP_API_KEY"
+                                 : "the server refused the API key; check http_api.key",
+                false);
     }
     if (response->status != 200) {
-      give_up(target_.unexpected(response->status, "http_api.disabled"), response->status >= 500);
+      fail_call(target_.describe_status(response->status, "http_api.disabled"),
+                response->status >= 500);
     }
     std::vector<PublishReply> replies = read_batch_reply(response->body);
     if (replies.size() != lines_.size()) {
-      give_up(target_.shown() + " did not answer as the server API does", true);
+      fail_call(target_.redacted_url() + " did not answer as the server API does", true);
     }
     return replies;
   }
 
-  [[noreturn]] void give_up(const std::string& cause, bool in_doubt) const {
-    if (order_.data) throw Failure{in_doubt ? cause + " (it may have been published)" : cause};
-    const std::string rest = in_doubt ? "and perhaps " + line_span(lines_.front(), lines_.back())
-                                      : "all before line " + std::to_string(lines_.front());
-    throw Failure{cause + " (published " + std::to_string(published_) + ", " + rest + ')'};
+  [[noreturn]] void fail_call(const std::string& cause, bool may_have_published) const {
+    if (arguments_.data)
+      throw CliError{may_have_published ? cause + " (it may have been published)" : cause};
+    const std::string rest = may_have_published
+                                 ? "and perhaps " + line_span(lines_.front(), lines_.back())
+                                 : "all before line " + std::to_string(lines_.front());
+    throw CliError{cause + " (published " + std::to_string(published_) + ", " + rest + ')'};
   }
 
   const config::HttpApi& api_;
-  const PublishOrder& order_;
+  const PublishArguments& arguments_;
   Target target_;
   HttpCaller http_;
   std::string commands_;
@@ -212,23 +218,24 @@ class BatchPublisher {
 
 }  // namespace
 
-void publish(const config::Config& config, const Access& access, const PublishOrder& order) {
-  BatchPublisher publisher{config, access, order};
-  if (order.data) {
-    publisher.add(0, *order.data);
+void publish(const config::Config& config, const ServerArguments& server,
+             const PublishArguments& arguments) {
+  BatchPublisher publisher{config, server, arguments};
+  if (arguments.data) {
+    publisher.add(0, *arguments.data);
     return publisher.flush();
   }
 
   if (::isatty(STDIN_FILENO) != 0) std::cerr << "note: each line is published; Ctrl-D ends\n";
   LineReader input{publisher.max_body_size()};
   for (std::size_t number = 1;; ++number) {
-    // A line never waits for the next.
+    // Send what there is rather than wait for more input.
     if (!input.is_ready()) publisher.flush();
     const std::optional<std::string> line = input.next();
     if (!line) return publisher.flush();
     const bool blank = line->size() <= publisher.max_body_size() &&
                        line->find_first_not_of(" \t") == std::string::npos;
-    if (order.text || !blank) publisher.add(number, *line);
+    if (arguments.text || !blank) publisher.add(number, *line);
   }
 }
 

@@ -1,13 +1,19 @@
-// The server's life as a process: its start, the signals, reloads, and its end.
+// The server's life as a process: start-up, signals, reloads and shutdown.
 
 #include "server/cli/serve.hpp"
 
+#include <pthread.h>
+#include <systemd/sd-daemon.h>
+
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "config/reload.hpp"
@@ -16,13 +22,11 @@
 #include "server/node/node.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/process.hpp"
-#include "server/cli/service_manager.hpp"
-#include "server/cli/signals.hpp"
 
-namespace gyre {
+namespace gyre::cli {
 namespace {
 
-// What the service manager is asked to allow beyond our own deadlines, so that those come first.
+// systemd is asked to wait this much longer than our own deadlines, so that ours expire first.
 constexpr std::chrono::seconds kExitAllowance{5};
 
 log::Level log_level_of(const config::Config& config) {
@@ -56,36 +60,70 @@ config::Loaded load_for_this_process(const config::Sources& sources) {
   return loaded;
 }
 
+std::string in_microseconds(Duration duration) {
+  return std::to_string(duration / std::chrono::microseconds{1});
+}
+
+// The signal by which a loop tells the main_thread thread that the drain is over.
+int drained_signal() { return SIGRTMIN; }
+
+// Blocks the server's signals in this thread and in those it starts, so that only sigwait() gets
+// them.
+sigset_t block_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, drained_signal()}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
 class Server {
  public:
   /// Borrows both.
   Server(const config::Sources& sources, const config::Config& config)
       : sources_{sources}, running_{config}, node_{config} {}
 
-  /// What was unfinished at the end of `shutdown.timeout`, if anything was.
+  /// Returns what was still unfinished after `shutdown.timeout`, if anything.
   std::optional<std::string_view> run() {
     const PidFile pid_file{running_.pid_file};
     node_.start();
-    manager_.ready("Serving");
+    notify("READY=1\nSTATUS=Serving");
     await_signal();
 
     const config::Shutdown shutdown = running_.shutdown;
-    manager_.stopping(shutdown.drain + shutdown.timeout + kExitAllowance);
+    notify("STOPPING=1\nSTATUS=Shutting down\nEXTEND_TIMEOUT_USEC=" +
+           in_microseconds(shutdown.drain + shutdown.timeout + kExitAllowance));
+    stopping_ = true;
     if (shutdown.drain > Duration::zero()) drain(shutdown.drain);
     log::info("shutting down");
     return node_.stop(std::chrono::steady_clock::now() + shutdown.timeout);
   }
 
  private:
-  /// Reloads as often as it is asked to, and returns the first other event.
-  Signals::Event await_signal() {
+  /// Tells systemd what the server is doing, if NOTIFY_SOCKET is set. STOPPING is the last notice.
+  void notify(const std::string& notice) const {
+    if (stopping_) return;
+    if (const int status = sd_notify(0, notice.c_str()); status < 0) {
+      log::warn("cannot notify the service manager",
+                {{"error", std::generic_category().message(-status)}});
+    }
+  }
+
+  /// Reloads on each SIGHUP, and returns the first other signal.
+  int await_signal() {
     for (;;) {
-      if (const auto event = signals_.wait(); event != Signals::Event::reload) return event;
-      manager_.reloading();
+      int signal = 0;
+      sigwait(&signals_, &signal);
+      if (signal != SIGHUP) return signal;
+      // On Linux the steady clock is CLOCK_MONOTONIC.
+      notify("RELOADING=1\nMONOTONIC_USEC=" +
+             in_microseconds(SystemClock{}.now().time_since_epoch()));
       log::reopen();
       const bool reloaded = reload();
       if (!reloaded) log::error("configuration not reloaded: nothing has changed");
-      manager_.ready(reloaded ? "Serving" : "Serving; the last reload failed: see the log");
+      notify(reloaded ? "READY=1\nSTATUS=Serving"
+                      : "READY=1\nSTATUS=Serving; the last reload failed: see the log");
     }
   }
 
@@ -100,7 +138,7 @@ class Server {
     if (report.has_errors()) return false;
     node_.reconfigure(plan->config);
 
-    // Whichever way the level goes, its own change is logged.
+    // Use the more verbose of the two levels, so that a change of the level is itself logged.
     log::set_level(std::min(log_level_of(running_), log_level_of(plan->config)));
     log_changes(*plan);
     running_ = std::move(plan->config);
@@ -112,15 +150,16 @@ class Server {
   }
 
   void drain(Duration period) {
-    node_.drain(period, [this] { signals_.wake(); });
+    node_.drain(period,
+                [main_thread = pthread_self()] { pthread_kill(main_thread, drained_signal()); });
     log::info("draining", {{"period", config::format_duration(period)}});
-    if (await_signal() == Signals::Event::stop) log::info("drain cut short by a second signal");
+    if (await_signal() != drained_signal()) log::info("drain cut short by a second signal");
   }
 
   const config::Sources& sources_;
   config::Config running_;
-  const Signals signals_;  // Before the node, whose threads must not get them.
-  ServiceManager manager_;
+  bool stopping_ = false;
+  const sigset_t signals_ = block_signals();  // Before the node starts any thread.
   Node node_;
 };
 
@@ -171,4 +210,4 @@ int serve(const ConfigArguments& arguments) {
   return status;
 }
 
-}  // namespace gyre
+}  // namespace gyre::cli

@@ -7,9 +7,9 @@
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
 #include "server/auth/reason.hpp"
-#include "server/cli/commands.hpp"
-#include "server/cli/continuity.hpp"
+#include "server/cli/client_commands.hpp"
 #include "server/cli/credentials.hpp"
+#include "server/cli/gap_detector.hpp"
 #include "server/cli/websocket_link.hpp"
 #include "util/base64.hpp"
 #include "util/version.hpp"
@@ -17,12 +17,12 @@
 namespace gyre::cli {
 namespace {
 
-// A JSON client is closed when it meets a payload that is not JSON.
+// Protobuf carries any payload, whereas a JSON client is disconnected by one that is not JSON.
 constexpr proto::Format kWireFormat = proto::Format::protobuf;
 constexpr std::uint32_t kConnectId = 1;
 constexpr std::uint32_t kSubscribeId = 2;
-constexpr Duration kFirstPause = std::chrono::milliseconds{100};
-constexpr Duration kLongestPause = std::chrono::seconds{2};
+constexpr Duration kFirstRetryDelay = std::chrono::milliseconds{100};
+constexpr Duration kMaxRetryDelay = std::chrono::seconds{2};
 
 void write_payload(proto::JsonWriter& json, const std::string& name, std::string_view bytes) {
   if (!json.raw_member(name, bytes)) {
@@ -62,79 +62,81 @@ std::string data_line_for(const proto::Publication& publication) {
   return line;
 }
 
-std::string in_words(std::uint32_t code, const std::string& text) {
+std::string describe_code(std::uint32_t code, const std::string& text) {
   return std::to_string(code) + ' ' + quote(text);
 }
 
-/// One channel's subscriber, over as many connections as it takes.
-class Follower {
+/// Prints one channel's publications, and reconnects as often as necessary.
+class ChannelReader {
  public:
-  /// Borrows all.
-  Follower(const config::Config& config, const Access& access, const SubscribeOrder& order)
+  /// Borrows its arguments.
+  ChannelReader(const config::Config& config, const ServerArguments& server,
+                const SubscribeArguments& arguments)
       : config_{config},
-        order_{order},
-        target_{find_target(config, access, Side::external, config.websocket.handler_prefix)} {}
+        arguments_{arguments},
+        target_{
+            find_target(config, server, ListenerKind::external, config.websocket.handler_prefix)} {}
 
   void run() {
     subscribe();
-    if (!order_.quiet) std::cerr << "note: subscribed to " << quote(order_.channel) << '\n';
+    if (!arguments_.quiet) std::cerr << "note: subscribed to " << quote(arguments_.channel) << '\n';
     while (std::cout.flush() && !has_enough()) {
       try {
         receive();
-      } catch (const Interruption& interruption) {
+      } catch (const RetryableError& error) {
         std::cout.flush();
-        if (!has_enough()) resubscribe(interruption.what());
+        if (!has_enough()) resubscribe(error.what());
       }
     }
     if (link_) link_->close();
   }
 
  private:
-  bool has_enough() const { return order_.count != 0 && printed_ == order_.count; }
+  bool has_enough() const { return arguments_.count != 0 && printed_ == arguments_.count; }
 
   void subscribe() {
     subscribed_ = false;
     replies_.reset();
-    credentials_ = credentials_for(config_, order_);
+    credentials_ = credentials_for(config_, arguments_);
     link_.emplace(target_, "centrifuge-protobuf");
     proto::ConnectRequest request{.token = credentials_.connection_token,
                                   .name = "gyre-cli",
                                   .version = std::string{version()}};
-    if (by_server_) continuity_.resume(request.subs[order_.channel]);
+    if (subscribed_by_server_) gaps_.resume(request.subs[arguments_.channel]);
     send({.id = kConnectId, .request = std::move(request)});
 
     // Pings alone must not keep the wait going.
     const TimePoint deadline = SystemClock{}.now() + 2 * target_.request.timeout;
     while (!subscribed_) {
-      if (SystemClock{}.now() > deadline) throw Interruption{"the server did not answer in time"};
+      if (SystemClock{}.now() > deadline) throw RetryableError{"the server did not answer in time"};
       receive();
     }
   }
 
   void resubscribe(const std::string& cause) {
     link_.reset();
-    const Continuity::Gap gap = continuity_.on_interrupted();
+    const GapDetector::Gap gap = gaps_.on_interrupted();
     if (gap) report_gap(cause + ", and " + *gap);
-    if (!gap && !order_.quiet) std::cerr << "note: " << cause << "; reconnecting\n";
+    if (!gap && !arguments_.quiet) std::cerr << "note: " << cause << "; reconnecting\n";
 
-    const TimePoint deadline = SystemClock{}.now() + order_.retry;
-    for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
-      std::this_thread::sleep_for(pause);
+    const TimePoint deadline = SystemClock{}.now() + arguments_.retry;
+    for (Duration delay = kFirstRetryDelay;; delay = std::min(2 * delay, kMaxRetryDelay)) {
+      std::this_thread::sleep_for(delay);
       try {
         subscribe();
         break;
-      } catch (const Interruption& interruption) {
+      } catch (const RetryableError& error) {
         if (SystemClock{}.now() < deadline) continue;
-        throw Failure{"could not reconnect in " + config::format_duration(order_.retry) + ": " +
-                      interruption.what()};
+        throw CliError{"could not reconnect in " + config::format_duration(arguments_.retry) +
+                       ": " + error.what()};
       }
     }
-    if (!order_.quiet) std::cerr << "note: subscribed again\n";
+    if (!arguments_.quiet) std::cerr << "note: subscribed again\n";
   }
 
   void report_gap(const std::string& reason) const {
     const std::string message = "publications may have been missed: " + reason;
-    if (!order_.allow_gaps) throw Failure{message + "; --allow-gaps goes on", ExitStatus::gap};
+    if (!arguments_.allow_gaps) throw CliError{message + "; --allow-gaps goes on", ExitStatus::gap};
     std::cerr << "warning: " << message << '\n';
   }
 
@@ -159,7 +161,8 @@ class Follower {
       const proto::ReadStatus status = replies_->next(reply);
       if (status == proto::ReadStatus::end) return replies_.reset();
       if (status == proto::ReadStatus::malformed) {
-        throw Failure{"the server's message is malformed: " + std::string{replies_->error().cause}};
+        throw CliError{"the server's message is malformed: " +
+                       std::string{replies_->error().cause}};
       }
       on_reply(reply);
     }
@@ -179,20 +182,20 @@ class Follower {
 
   void on_connected(const proto::ConnectResult& result) {
     answers_pings_ = result.pong;
-    const auto granted = result.subs.find(order_.channel);
-    by_server_ = granted != result.subs.end();
-    if (by_server_) return on_subscribed(granted->second);
+    const auto granted = result.subs.find(arguments_.channel);
+    subscribed_by_server_ = granted != result.subs.end();
+    if (subscribed_by_server_) return on_subscribed(granted->second);
 
-    proto::SubscribeRequest request{.channel = order_.channel,
+    proto::SubscribeRequest request{.channel = arguments_.channel,
                                     .token = credentials_.subscription_token,
                                     .recoverable = credentials_.wants_recovery};
-    continuity_.resume(request);
+    gaps_.resume(request);
     send({.id = kSubscribeId, .request = std::move(request)});
   }
 
   void on_subscribed(const proto::SubscribeResult& result) {
     subscribed_ = true;
-    if (const auto gap = continuity_.on_subscribed(result)) report_gap(*gap);
+    if (const auto gap = gaps_.on_subscribed(result)) report_gap(*gap);
     for (const proto::SharedPublication& missed : result.publications) print(*missed);
   }
 
@@ -200,23 +203,23 @@ class Follower {
     if (const auto* end = std::get_if<proto::Disconnect>(&push.body)) {
       on_close(end->code, end->reason);
     }
-    if (push.channel != order_.channel) return;
+    if (push.channel != arguments_.channel) return;
     if (const auto* publication = std::get_if<proto::SharedPublication>(&push.body)) {
       return print(**publication);
     }
     if (const auto* end = std::get_if<proto::Unsubscribe>(&push.body)) {
       const std::string cause =
-          "the server ended the subscription with " + in_words(end->code, end->reason);
-      if (end->code < proto::unsubscribes::insufficient_state.code) throw Failure{cause};
-      throw Interruption{cause};
+          "the server ended the subscription with " + describe_code(end->code, end->reason);
+      if (end->code < proto::unsubscribes::insufficient_state.code) throw CliError{cause};
+      throw RetryableError{cause};
     }
   }
 
   void print(const proto::Publication& publication) {
     if (has_enough()) return;
-    if (const auto gap = continuity_.on_publication(publication)) report_gap(*gap);
-    std::cout << (order_.data_only ? data_line_for(publication)
-                                   : line_for(order_.channel, publication))
+    if (const auto gap = gaps_.on_publication(publication)) report_gap(*gap);
+    std::cout << (arguments_.data_only ? data_line_for(publication)
+                                       : line_for(arguments_.channel, publication))
               << '\n';
     ++printed_;
   }
@@ -224,28 +227,29 @@ class Follower {
   [[noreturn]] void on_error(std::uint32_t id, const proto::Error& error) const {
     std::string cause = "the server refused the ";
     cause += id == kConnectId ? "connection" : "subscription";
-    cause += " with " + in_words(error.code, error.message);
-    if (error.temporary) throw Interruption{cause};
+    cause += " with " + describe_code(error.code, error.message);
+    if (error.temporary) throw RetryableError{cause};
     if (error.code == proto::errors::unknown_channel.code) cause += "; it has no such namespace";
     if (error.code == proto::errors::permission_denied.code) {
       cause += credentials_.subscription_token.empty()
                    ? "; give --subscription-token, or the server's secret in place of --token"
                    : "; gyre checksubtoken, or the server's log, says why";
     }
-    throw Failure{id == kConnectId ? cause + token_advice() : cause};
+    throw CliError{id == kConnectId ? cause + token_advice() : cause};
   }
 
   [[noreturn]] void on_close(std::uint32_t code, const std::string& reason) {
-    const std::string cause = "the server closed the connection with " + in_words(code, reason);
+    const std::string cause =
+        "the server closed the connection with " + describe_code(code, reason);
     const bool terminal = code >= 3000 && code % 1000 >= 500;
-    if (!terminal) throw Interruption{cause};
+    if (!terminal) throw RetryableError{cause};
     const bool blames_token = !subscribed_ && (code == proto::disconnects::invalid_token.code ||
                                                code == proto::disconnects::bad_request.code);
-    throw Failure{blames_token ? cause + token_advice() : cause};
+    throw CliError{blames_token ? cause + token_advice() : cause};
   }
 
   std::string token_advice() const {
-    if (!order_.token.empty()) return "; gyre checktoken says if the token is at fault";
+    if (!arguments_.token.empty()) return "; gyre checktoken says if the token is at fault";
     if (credentials_.connection_token.empty()) {
       return "; no token was sent: give --token, or client.token.hmac_secret_key by --config";
     }
@@ -253,13 +257,13 @@ class Follower {
   }
 
   const config::Config& config_;
-  const SubscribeOrder& order_;
+  const SubscribeArguments& arguments_;
   const Target target_;
-  Continuity continuity_;
+  GapDetector gaps_;
   std::uint64_t printed_ = 0;
-  bool by_server_ = false;  // The last subscription came with the connection.
+  bool subscribed_by_server_ = false;  // The last subscription came with the connection.
 
-  // Of the present connection.
+  // The state of the current connection.
   Credentials credentials_;
   std::optional<WebSocketLink> link_;
   std::string message_;
@@ -270,8 +274,9 @@ class Follower {
 
 }  // namespace
 
-void subscribe(const config::Config& config, const Access& access, const SubscribeOrder& order) {
-  Follower{config, access, order}.run();
+void subscribe(const config::Config& config, const ServerArguments& server,
+               const SubscribeArguments& arguments) {
+  ChannelReader{config, server, arguments}.run();
 }
 
 }  // namespace gyre::cli

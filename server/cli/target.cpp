@@ -17,9 +17,9 @@ struct ConfiguredListener {
   std::string tls_key;
 };
 
-ConfiguredListener listener_for(const config::HttpServer& server, Side side) {
+ConfiguredListener listener_for(const config::HttpServer& server, ListenerKind kind) {
   ConfiguredListener listener{server.address, server.port, server.tls, "http_server.tls."};
-  if (side == Side::external || !server.has_internal_listener()) return listener;
+  if (kind == ListenerKind::external || !server.has_internal_listener()) return listener;
 
   if (!server.internal_address.empty()) listener.address = server.internal_address;
   listener.port = server.internal_port.value_or(server.port);
@@ -34,7 +34,7 @@ ConfiguredListener listener_for(const config::HttpServer& server, Side side) {
 
 std::string url_of(const ConfiguredListener& listener) {
   if (listener.port == 0) {
-    throw Failure{"the configuration leaves the port to chance; give it with -p or --url"};
+    throw CliError{"the configuration leaves the port to chance; give it with -p or --url"};
   }
   std::string host = listener.address;
   if (host.empty() || host == "0.0.0.0") host = "127.0.0.1";
@@ -44,13 +44,13 @@ std::string url_of(const ConfiguredListener& listener) {
          std::to_string(listener.port);
 }
 
-/// Takes the URL that a client or a backend would be given, too.
+/// The base URL from --url. It also accepts a WebSocket URL, and one that already ends in `path`.
 std::string base_of(std::string url, const std::string& path) {
   if (url.starts_with("ws://") || url.starts_with("wss://")) url.replace(0, 2, "http");
   const bool known_scheme = url.starts_with("http://") || url.starts_with("https://");
   if (!known_scheme || !is_http_url(url) || url.find_first_of("?#") != std::string::npos) {
-    throw Failure{"--url: is not usable; write it like https://host:port, with no query",
-                  ExitStatus::usage};
+    throw CliError{"--url: is not usable; write it like https://host:port, with no query",
+                   ExitStatus::usage};
   }
   while (url.ends_with('/')) url.pop_back();
   if (url.ends_with(path) && is_http_url(url.substr(0, url.size() - path.size()))) {
@@ -59,14 +59,14 @@ std::string base_of(std::string url, const std::string& path) {
   return url;
 }
 
-/// `place` is the flag or the key that gave `value`.
-std::string read_pem(const std::string& value, const std::string& place) {
+/// `origin` is the flag or the option that gave `value`, for messages.
+std::string read_pem(const std::string& value, const std::string& origin) {
   config::Tls holder{.enabled = true, .cert_pem = value};
   config::Report report;
   config::resolve_pem(holder, "", report);
   if (!report.has_errors()) return holder.cert_pem;
   const config::Problem& first = report.problems().front();
-  throw Failure{place + ": " + first.problem + "; " + first.remedy};
+  throw CliError{origin + ": " + first.problem + "; " + first.remedy};
 }
 
 TlsContext dial_context_for(config::Tls tls) {
@@ -81,7 +81,7 @@ TlsContext dial_context_for(config::Tls tls) {
                                                         {"server_ca_pem", "--ca-cert"},
                                                         {"server_name", "--server-name"}};
   const auto& [key, problem, remedy] = context.error();
-  throw Failure{(flags.contains(key) ? flags.at(key) : key) + ": " + problem + "; " + remedy};
+  throw CliError{(flags.contains(key) ? flags.at(key) : key) + ": " + problem + "; " + remedy};
 }
 
 int accept_only(X509_STORE_CTX* check, void* expected) {
@@ -90,8 +90,8 @@ int accept_only(X509_STORE_CTX* check, void* expected) {
   return 0;
 }
 
-/// A listener's certificate is rarely issued to the address that it binds, so the usual check would
-/// fail on the server's own machine. Knowing the very certificate is the stronger check.
+/// Accepts only the listener's own certificate. That is rarely issued for the address it binds, so
+/// the usual check would fail on the server's own machine, and pinning is the stronger check.
 TlsContext pin(const TlsContext& context, const ConfiguredListener& listener) {
   const std::string key = listener.tls_key + "cert_pem";
   const std::string pem = read_pem(listener.tls.cert_pem, key);
@@ -99,7 +99,7 @@ TlsContext pin(const TlsContext& context, const ConfiguredListener& listener) {
       BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
   const std::shared_ptr<X509> certificate{PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr),
                                           X509_free};
-  if (!certificate) throw Failure{key + ": holds no certificate; see gyre checkconfig"};
+  if (!certificate) throw CliError{key + ": holds no certificate; see gyre checkconfig"};
   SSL_CTX_set_cert_verify_callback(context.get(), accept_only, certificate.get());
   // The deleter is there only to keep both alive.
   return {context.get(), [context, certificate](SSL_CTX* /*owned_by_context*/) {}};
@@ -107,42 +107,42 @@ TlsContext pin(const TlsContext& context, const ConfiguredListener& listener) {
 
 }  // namespace
 
-std::string Target::shown() const { return redact_url(request.url); }
+std::string Target::redacted_url() const { return redact_url(request.url); }
 
-std::string Target::unreachable(const std::string& cause) const {
-  std::string message = shown() + ": " + cause;
+std::string Target::describe_failure(const std::string& cause) const {
+  std::string message = redacted_url() + ": " + cause;
   if (!cause.starts_with("certificate refused")) return message;
   return message + (pinned ? "; it is not the one in the configuration: reload the server, or "
                              "give --ca-cert and --server-name"
                            : "; see --ca-cert and --server-name");
 }
 
-std::string Target::unexpected(int status, const std::string& switch_key) const {
-  const std::string message = shown() + " answered with status " + std::to_string(status);
+std::string Target::describe_status(int status, const std::string& switch_key) const {
+  const std::string message = redacted_url() + " answered with status " + std::to_string(status);
   return status == 404 ? message + "; check the port, and the server's " + switch_key : message;
 }
 
-Target find_target(const config::Config& config, const Access& access, Side side,
+Target find_target(const config::Config& config, const ServerArguments& server, ListenerKind kind,
                    const std::string& path) {
-  const ConfiguredListener listener = listener_for(config.http_server, side);
-  const bool configured = access.url.empty();
-  const std::string base = configured ? url_of(listener) : base_of(access.url, path);
+  const ConfiguredListener listener = listener_for(config.http_server, kind);
+  const bool configured = server.url.empty();
+  const std::string base = configured ? url_of(listener) : base_of(server.url, path);
   Target target{
-      .request = {.url = base + path, .timeout = access.timeout, .follow_redirects = false}};
+      .request = {.url = base + path, .timeout = server.timeout, .follow_redirects = false}};
 
-  const config::Tls& tls = access.tls;
-  const bool own_check =
+  const config::Tls& tls = server.tls;
+  const bool has_trust_flags =
       tls.insecure_skip_verify || !tls.server_ca_pem.empty() || !tls.server_name.empty();
   if (!base.starts_with("https://")) {
-    if (!own_check && tls.cert_pem.empty()) return target;
-    throw Failure{"a flag for TLS was given, but " + target.shown() + " has no TLS",
-                  ExitStatus::usage};
+    if (!has_trust_flags && tls.cert_pem.empty()) return target;
+    throw CliError{"a flag for TLS was given, but " + target.redacted_url() + " has no TLS",
+                   ExitStatus::usage};
   }
   if (configured && !listener.tls.client_ca_pem.empty() && tls.cert_pem.empty()) {
-    throw Failure{listener.tls_key + "client_ca_pem is set, so the server wants a client " +
-                  "certificate; give one with --cert and --key"};
+    throw CliError{listener.tls_key + "client_ca_pem is set, so the server wants a client " +
+                   "certificate; give one with --cert and --key"};
   }
-  target.pinned = configured && !own_check;
+  target.pinned = configured && !has_trust_flags;
   target.request.tls = dial_context_for(tls);
   if (target.pinned) target.request.tls = pin(target.request.tls, listener);
   return target;

@@ -1,26 +1,23 @@
 #pragma once
 
-#include <cstdint>
+#include <chrono>
 #include <string>
 
-#include "server/cli/config_commands.hpp"
+#include "server/cli/credentials.hpp"
 
-/// The subcommands that make and check tokens. Each returns the exit status.
-namespace gyre {
+/// The subcommands that sign and check tokens. Each throws CliError if it fails.
+namespace gyre::cli {
 
-struct TokenRequest {
-  std::string user;                     ///< Empty: anonymous.
-  std::string channel;                  ///< Empty: a connection token.
-  std::int64_t ttl = 7 * 24 * 60 * 60;  ///< Seconds; 0 or less: it never expires.
-  bool quiet = false;                   ///< Print the token alone.
+struct TokenArguments {
+  TokenSpec token{.ttl = std::chrono::seconds{std::chrono::weeks{1}}.count()};
+  bool quiet = false;  ///< Print only the token.
 };
 
-/// Prints an HS256 token with the claims that the configuration asks for.
-int generate_token(const ConfigArguments& arguments, const TokenRequest& request);
+void generate_token(const config::Config& config, const TokenArguments& arguments);
 
-// These print what the token says, or why the server would refuse it. They contact the JWKS
-// endpoint if one is configured.
-int check_connection_token(const ConfigArguments& arguments, const std::string& token);
-int check_subscription_token(const ConfigArguments& arguments, const std::string& token);
+// These print what the token says, or throw the reason why the server would refuse it. They
+// contact the JWKS endpoint if one is configured.
+void check_connection_token(const config::Config& config, const std::string& token);
+void check_subscription_token(const config::Config& config, const std::string& token);
 
-}  // namespace gyre
+}  // namespace gyre::cli

@@ -36,8 +36,8 @@ WebSocketLink::WebSocketLink(const Target& target, const std::string& subprotoco
     : target_{target} {
   try {
     shake_hands(subprotocol);
-  } catch (const Interruption& interruption) {
-    throw Interruption{target.unreachable(interruption.what())};
+  } catch (const RetryableError& error) {
+    throw RetryableError{target.describe_failure(error.what())};
   }
 }
 
@@ -49,25 +49,25 @@ void WebSocketLink::shake_hands(const std::string& subprotocol) {
                      {"Sec-WebSocket-Key", key},
                      {"Sec-WebSocket-Protocol", subprotocol}};
   auto prepared = prepare_request(request);
-  if (!prepared) throw Failure{target_.unreachable(prepared.error().message)};
+  if (!prepared) throw CliError{target_.describe_failure(prepared.error().message)};
   // prepare_request() lets no caller set this one.
   prepared->bytes.insert(prepared->bytes.find(kHeadEnd), "\r\nConnection: Upgrade");
 
   stream_.emplace(prepared->origin, request.timeout);
   stream_->write(prepared->bytes);
   while (input_.find(kHeadEnd) == std::string::npos && input_.size() <= kMaxHeadSize) {
-    if (!fill()) throw Interruption{"no answer in " + config::format_duration(request.timeout)};
+    if (!fill()) throw RetryableError{"no answer in " + config::format_duration(request.timeout)};
   }
   const std::size_t head_size = input_.find(kHeadEnd);
   const int status = head_size == std::string::npos ? 0 : status_of(input_);
-  if (status == 0) throw Failure{target_.shown() + " does not answer in HTTP"};
-  if (status >= 500 || status == 429) throw Interruption{"status " + std::to_string(status)};
-  if (status != 101) throw Failure{target_.unexpected(status, "websocket.disabled")};
+  if (status == 0) throw CliError{target_.redacted_url() + " does not answer in HTTP"};
+  if (status >= 500 || status == 429) throw RetryableError{"status " + std::to_string(status)};
+  if (status != 101) throw CliError{target_.describe_status(status, "websocket.disabled")};
 
   const std::string_view head = take(head_size + kHeadEnd.size());
   if (head.find(proof_of_key(key)) == std::string_view::npos ||
       head.find(subprotocol) == std::string_view::npos) {
-    throw Failure{target_.shown() + " did not agree to a WebSocket with " + subprotocol};
+    throw CliError{target_.redacted_url() + " did not agree to a WebSocket with " + subprotocol};
   }
 }
 
@@ -88,7 +88,7 @@ void WebSocketLink::send_frame(Kind kind, std::string_view payload) {
   for (std::size_t i = 0; i < size; ++i) frame += static_cast<char>(payload[i] ^ mask[i % 4]);
   try {
     stream_->write(frame);
-  } catch (const Interruption&) {
+  } catch (const RetryableError&) {
     return;
   }
 }
@@ -114,18 +114,19 @@ std::optional<std::variant<std::string, WebSocketLink::Close>> WebSocketLink::re
       case Kind::pong:
         return std::nullopt;
       default:
-        throw Failure{"the server sent a WebSocket frame of an unknown kind"};
+        throw CliError{"the server sent a WebSocket frame of an unknown kind"};
     }
   }
 }
 
 WebSocketLink::Frame WebSocketLink::read_frame() {
   const std::uint64_t head = big_endian(take(2));
-  if ((head & 0x7080) != 0) throw Failure{"the server sent a masked or compressed WebSocket frame"};
+  if ((head & 0x7080) != 0)
+    throw CliError{"the server sent a masked or compressed WebSocket frame"};
   std::uint64_t size = head & 0x7f;
   if (size >= 126) size = big_endian(take(size == 126 ? 2 : 8));
   if (size > kMaxMessageSize - message_.size()) {
-    throw Failure{"the server sent a message of more than 256 MiB"};
+    throw CliError{"the server sent a message of more than 256 MiB"};
   }
   return {static_cast<Kind>(head >> 8 & 0x0f), (head & 0x8000) != 0, take(size)};
 }
@@ -135,8 +136,8 @@ std::string_view WebSocketLink::take(std::size_t size) {
     if (fill()) continue;
     send_frame(Kind::ping, "");
     if (fill()) continue;
-    throw Interruption{"the server did not answer a ping in " +
-                       config::format_duration(target_.request.timeout)};
+    throw RetryableError{"the server did not answer a ping in " +
+                         config::format_duration(target_.request.timeout)};
   }
   return std::string_view{input_}.substr(std::exchange(taken_, taken_ + size), size);
 }

@@ -13,7 +13,7 @@
 namespace gyre::cli {
 
 /// The client's end of a WebSocket without extensions. Beast has one, which takes half a minute to
-/// compile. Each member throws Failure, or Interruption if trying again may help.
+/// compile. Each member throws CliError, or RetryableError if trying again may help.
 class WebSocketLink {
  public:
   struct Close {

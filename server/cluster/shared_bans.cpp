@@ -254,7 +254,8 @@ std::optional<EngineError> SharedBans::eviction_risk() const {
 // Unprompted too, since emptying a store breaks no connection.
 Async<> SharedBans::keep_up() {
   for (bool failing = false;;) {
-    if (failing || !behind_) co_await alarm_.sleep_until(home_.now() + (failing ? kRetryDelay : rest_));
+    if (failing || !behind_)
+      co_await alarm_.sleep_until(home_.now() + (failing ? kRetryDelay : rest_));
     if (peers_.alone() && !ahead_) continue;  // Then the store is this node's own.
     auto catching_up = catch_up();
     const EngineResult<Done> result = co_await catching_up;

@@ -42,8 +42,9 @@ void CongestedChannels::release_one(std::string_view channel) {
 
 void CongestedChannels::release(Publisher publisher) {
   Loop& loop = *publisher.loop;
-  loop.post(
-      [&loop, task = std::move(publisher.task)]() mutable { loop.when_can_publish(std::move(task)); });
+  loop.post([&loop, task = std::move(publisher.task)]() mutable {
+    loop.when_can_publish(std::move(task));
+  });
 }
 
 }  // namespace gyre

@@ -89,7 +89,8 @@ class Family {
 
   /// The calling thread's cells for `series`.
   Cell* cells_of(std::size_t series) const {
-    return (thread_cells_ != nullptr ? thread_cells_ : allocate_thread_cells()) + first_cell_ + series * cells_per_series_;
+    return (thread_cells_ != nullptr ? thread_cells_ : allocate_thread_cells()) + first_cell_ +
+           series * cells_per_series_;
   }
 
   /// Adds every thread's cells for `series`, starting at cell `first`, to `sums`.

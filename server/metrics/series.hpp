@@ -79,7 +79,7 @@ extern const Sampled loop_cpu;           // loop
 extern const Sampled mailbox_bytes;      // loop
 extern const Gauge proxy_waiting;        // ProxyEvent, name
 extern const Histogram proxy_wait_time;  // ProxyEvent, name
-extern const Counter proxy_rejections;  // ProxyEvent, name, reason
+extern const Counter proxy_rejections;   // ProxyEvent, name, reason
 extern const Sampled engine_up;          // engine
 extern const Counter engine_gaps;
 

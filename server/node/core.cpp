@@ -28,10 +28,12 @@ Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
   co_return Done{};
 }
 
-NodeCore::Snapshot NodeCore::compile(const config::Config& config, const Settings* predecessor) const {
+NodeCore::Snapshot NodeCore::compile(const config::Config& config,
+                                     const Settings* predecessor) const {
   const HttpClients& http = given_.http_clients;
   return {std::make_shared<const Settings>(config, clock_, *http.front(), http, predecessor),
-          std::make_shared<const ApiSettings>(ApiSettings{config.http_api, config.admin, config.http_server})};
+          std::make_shared<const ApiSettings>(
+              ApiSettings{config.http_api, config.admin, config.http_server})};
 }
 
 void NodeCore::apply(const Loop& loop, const Snapshot& snapshot) {

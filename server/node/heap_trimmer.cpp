@@ -44,7 +44,8 @@ void HeapTrimmer::sample() {
     samples_since_change_ = 0;
   } else if (++samples_since_change_ <= kLongestPause) {
     if (std::has_single_bit(samples_since_change_)) release_();
-  } else if (samples_since_change_ % kLongestPause == 0 && is_notably_above(bytes, initial_bytes_)) {
+  } else if (samples_since_change_ % kLongestPause == 0 &&
+             is_notably_above(bytes, initial_bytes_)) {
     release_();  // Neither figure shows when a long burst has ended.
   }
   loop_.schedule(next_sample_, kSampleInterval);

@@ -74,7 +74,8 @@ Node::Node(const config::Config& config)
   for (std::size_t i = 0; i < loops_.size(); ++i) apply_loop_limits(initial_limits_, loops_[i]);
 
   endpoints_.add_routes(name());
-  add_health_routes(endpoints_.internal(), config.health, core_.api_settings, [this] { return trouble(); });
+  add_health_routes(endpoints_.internal(), config.health, core_.api_settings,
+                    [this] { return trouble(); });
   monitor_.add_route(endpoints_.internal(), core_.api_settings);
 }
 
@@ -99,9 +100,9 @@ void Node::listen(const std::string& address, std::int64_t port,
         Connections& connections = endpoints_.connections();
         const TlsContext& context = (certificates_.of(loop).*identity).context;
         if (context) {
-          socket = make_tls_socket(handshakes[loop.index()],
-                                   connections.budget().unfinished_input(loop), context,
-                                   std::move(socket));
+          socket =
+              make_tls_socket(handshakes[loop.index()], connections.budget().unfinished_input(loop),
+                              context, std::move(socket));
         }
         serve_http(connections, loop, router, std::move(socket), kind);
       }));

@@ -44,7 +44,8 @@ class Node {
   /// disconnected, whether by the drain or by stop().
   void drain(Duration period, Task done);
 
-  /// Returns what was still unfinished at the deadline, if anything. The node is then still running.
+  /// Returns what was still unfinished at the deadline, if anything. The node is then still
+  /// running.
   std::optional<std::string_view> stop(TimePoint deadline);
 
  private:
@@ -77,7 +78,7 @@ class Node {
   Reloadable<Certificates> certificates_{loops_, latest_certificates_};
   Endpoints endpoints_{config_, loops_, core_};
   std::vector<std::unique_ptr<TcpListener>> listeners_;  // The external one first.
-  Async<> step_;                                      // The coroutine of run_step().
+  Async<> step_;                                         // The coroutine of run_step().
 };
 
 }  // namespace gyre

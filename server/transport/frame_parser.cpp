@@ -167,8 +167,8 @@ class BeastFrameParser final : public FrameParser {
   void resume() override {
     if (event_.kind == Event::Kind::ping) {
       // Later, since Beast may still be in the call that began the write.
-      asio::post(context(),
-                 callback_guard_.wrap([this] { stream_.next_layer().confirm_write(text_.size()); }));
+      asio::post(context(), callback_guard_.wrap(
+                                [this] { stream_.next_layer().confirm_write(text_.size()); }));
       return;
     }
     claim_.release();

@@ -161,8 +161,10 @@ void OfflineNode::finish() {
   pass(1s);
 
   for (const Peer& peer : peers_) peer.check_received();
-  require(core_.clients.client_count() == 0 && core_.clients.user_count() == 0, "no client is left");
-  require(core_.hub.totals().channels == 0 && core_.hub.totals().subscriptions == 0, "no channel is left");
+  require(core_.clients.client_count() == 0 && core_.clients.user_count() == 0,
+          "no client is left");
+  require(core_.hub.totals().channels == 0 && core_.hub.totals().subscriptions == 0,
+          "no channel is left");
   require(presence_.channel_count() == 0, "no presence is left");
 }
 

@@ -84,7 +84,8 @@ TEST_F(TurnBudgetTest, WhatWasDeferredKeepsItsOrderAcrossSlices) {
 }
 
 TEST_F(TurnBudgetTest, PausedPublishersAreReleasedASliceAtATime) {
-  for (const char name : std::string{"abcdef"}) loop.when_can_publish([this, name] { take_step(name); });
+  for (const char name : std::string{"abcdef"})
+    loop.when_can_publish([this, name] { take_step(name); });
 
   EXPECT_EQ(run_turns(), "abcd|ef|");
 }

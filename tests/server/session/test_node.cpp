@@ -72,7 +72,7 @@ struct TestClient::Connection final : LoopWriter {
   Connection(TestNode& server, TestClient& far_end, Greeting greeting)
       : LoopWriter{far_end.loop_, server.writer, far_end, far_end},
         client{far_end},
-        session{server.session_context,     loop(), writer(), far_end, {.dialect = far_end.dialect_},
+        session{server.session_context, loop(), writer(), far_end, {.dialect = far_end.dialect_},
                 std::move(greeting)} {}
 
   void on_writer_event(WriterEvent event) override {

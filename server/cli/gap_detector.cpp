@@ -1,17 +1,17 @@
-#include "server/cli/continuity.hpp"
+#include "server/cli/gap_detector.hpp"
 
 #include <utility>
 
 namespace gyre::cli {
 
-void Continuity::resume(proto::SubscribeRequest& request) const {
+void GapDetector::resume(proto::SubscribeRequest& request) const {
   if (!recoverable_ || !offset_) return;
   request.recover = true;
   request.offset = *offset_;
   request.epoch = epoch_;
 }
 
-Continuity::Gap Continuity::on_subscribed(const proto::SubscribeResult& result) {
+GapDetector::Gap GapDetector::on_subscribed(const proto::SubscribeResult& result) {
   const bool resuming = std::exchange(recoverable_, result.recoverable) && offset_;
   epoch_ = result.epoch;
   if (resuming && result.recovered) return std::nullopt;
@@ -22,7 +22,7 @@ Continuity::Gap Continuity::on_subscribed(const proto::SubscribeResult& result) 
   return resuming ? Gap{"the channel's history does not reach back to the interruption"} : Gap{};
 }
 
-Continuity::Gap Continuity::on_publication(const proto::Publication& publication) {
+GapDetector::Gap GapDetector::on_publication(const proto::Publication& publication) {
   if (publication.offset == 0) {
     saw_unstored_ = true;
     return std::nullopt;
@@ -33,7 +33,7 @@ Continuity::Gap Continuity::on_publication(const proto::Publication& publication
   return "offset " + std::to_string(publication.offset) + " came after " + std::to_string(*last);
 }
 
-Continuity::Gap Continuity::on_interrupted() {
+GapDetector::Gap GapDetector::on_interrupted() {
   if (!recoverable_) return "the subscription has no recovery";
   return saw_unstored_ ? Gap{"some of the channel's publications bypass its history"} : Gap{};
 }
