@@ -1,6 +1,6 @@
 gyre_library(cluster
-  SOURCES agreement.cpp catch_up.cpp comparison.cpp delivery_gate.cpp link.cpp messages.cpp
-          missed_orders.cpp orders.cpp peers.cpp pending_orders.cpp roster.cpp shared_bans.cpp
-          shared_settings.cpp
+  SOURCES catch_up.cpp compatibility_check.cpp delivery_gate.cpp messages.cpp missed_orders.cpp
+          node_messenger.cpp orders.cpp peers.cpp pending_orders.cpp roster.cpp
+          settings_comparison.cpp shared_bans.cpp shared_settings.cpp
   BATCHES 3
   PUBLIC gyre::saved_bans gyre::session)

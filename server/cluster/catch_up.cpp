@@ -25,10 +25,10 @@ void CatchUp::on_announced(TimePoint known_until) {
 
   lease_expired_ = true;
   if (!forgotten_at_) forgotten_at_ = gate_.deadline();
-  peers_.rejoin();  // Which calls on_missed().
+  peers_.rejoin();  // This calls on_messages_missed().
 }
 
-void CatchUp::on_missed() {
+void CatchUp::on_messages_missed() {
   wanted_ = true;
   if (!running_.running()) running_ = run();
 }
@@ -36,7 +36,8 @@ void CatchUp::on_missed() {
 Async<> CatchUp::run() {
   bool failing = false;
   while (wanted_) {
-    co_await after_mailbox(home_);  // One outage is reported several times in a row.
+    // One outage is reported several times in a row, so let the other reports arrive first.
+    co_await after_mailbox(home_);
     wanted_ = false;
     const bool renews_lease = lease_expired_;
     const std::optional<TimePoint> forgotten_at = std::exchange(forgotten_at_, {});
@@ -72,7 +73,7 @@ Async<EngineResult<Done>> CatchUp::attempt(std::optional<TimePoint> forgotten_at
   EngineResult<Done> fetched = co_await fetching;
   if (!fetched || !forgotten_at) co_return fetched;
 
-  // SharedBans repeats and logs a reading that fails.
+  // SharedBans logs and retries a failed read by itself.
   auto reading = bans_.read_again();
   static_cast<void>(co_await reading);
   co_return Done{};

@@ -11,11 +11,12 @@
 namespace gyre::cluster {
 
 /// Brings a node that was cut off up to date before it delivers again, so that a user who was
-/// disconnected, unsubscribed or banned meanwhile gets nothing more.
+/// disconnected, unsubscribed or banned in the meantime receives nothing more.
 ///
-/// The gate's deadline is a lease: each announcement extends it to the time at which the others
-/// would forget this node. Once it has run out, it is renewed only after the missed orders and bans
-/// have been fetched, or the first attempt at that has failed.
+/// The delivery gate's deadline works as a lease. Each announcement extends it to the time at which
+/// the other nodes would drop this one from their rosters. Once it has expired, it is renewed only
+/// after the missed orders and bans have been fetched, or the first attempt to fetch them has
+/// failed.
 ///
 /// Threads: the home loop's. Ownership: borrows its arguments.
 class CatchUp final : private RosterObserver {
@@ -24,7 +25,7 @@ class CatchUp final : private RosterObserver {
 
  private:
   void on_announced(TimePoint known_until) override;
-  void on_missed() override;
+  void on_messages_missed() override;
 
   Async<> run();
   Async<EngineResult<Done>> attempt(std::optional<TimePoint> forgotten_at);
@@ -36,8 +37,9 @@ class CatchUp final : private RosterObserver {
   Loop& home_ = peers_.home();
 
   TimePoint known_until_;
-  bool lease_expired_ = false;             // The gate stays shut until the next attempt has ended.
-  std::optional<TimePoint> forgotten_at_;  // Kept until an attempt has succeeded.
+  bool lease_expired_ = false;  // The gate stays shut until the next attempt has ended.
+  // When the others may have dropped this node. It is kept until an attempt succeeds.
+  std::optional<TimePoint> forgotten_at_;
   bool wanted_ = false;
   Alarm alarm_{home_};
   Async<> running_;

@@ -8,7 +8,7 @@ void DeliveryGate::on_event(ChannelEvent event, Wakeups& wakeups) {
   if (!holding_ && is_open()) return listener_->on_event(std::move(event), wakeups);
 
   const std::lock_guard lock{mutex_};
-  // A gap reveals nothing, so it waits only to keep its place behind other events.
+  // A gap carries no data, so it is held only when that is needed to keep it behind other events.
   if (!holding_ && (is_open() || event.kind == ChannelEvent::Kind::gap)) {
     return listener_->on_event(std::move(event), wakeups);
   }
@@ -28,7 +28,7 @@ void DeliveryGate::hold(ChannelEvent event) {
   }
 }
 
-// `held_bytes_` stays as it is, so nothing more is held for a channel that has lost an event.
+// This does not reduce `held_bytes_`, so a channel that has lost an event has no later one held.
 bool DeliveryGate::release_oldest() {
   Wakeups wakeups;
   const std::lock_guard lock{mutex_};

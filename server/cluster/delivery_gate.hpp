@@ -14,22 +14,22 @@
 
 namespace gyre::cluster {
 
-/// Stands between the broker and the hub. It passes events on until a deadline, and holds them back
-/// from then until it is given a later one. All calls go straight to the broker.
+/// Sits between the broker and the hub. It passes events on until a deadline, and then holds them
+/// until it is given a later deadline. All Broker calls are forwarded unchanged. See CatchUp.
 ///
-/// Threads: any. Its lock is taken inside the broker's and around the hub's.
-/// Ownership: borrows its arguments.
+/// Threads: any. Its lock is taken after the broker's and before the hub's. Ownership: borrows its
+/// arguments.
 class DeliveryGate final : public Broker, private BrokerListener {
  public:
-  /// Further events are dropped, and their channels are told of a gap when the gate opens.
+  /// Events beyond this are dropped, and their channels get a gap when the gate opens.
   static std::size_t max_held_bytes() { return memory_shares::kBacklog.bytes(); }
 
-  /// It is open until the first call of open_until().
+  /// The gate has no deadline until the first call of open_until().
   DeliveryGate(Broker& broker, const Clock& clock) : broker_{broker}, clock_{clock} {}
 
-  /// Passes on the event that has been held longest, and stays closed. False if none is held.
+  /// Passes on the oldest held event, without opening the gate. Returns false if none is held.
   bool release_oldest();
-  /// Passes on all that is still held, in order.
+  /// Passes on all held events in order, and sets the new deadline.
   void open_until(TimePoint deadline);
   TimePoint deadline() const { return deadline_; }
   bool is_open() const { return clock_.now() < deadline(); }
@@ -74,7 +74,7 @@ class DeliveryGate final : public Broker, private BrokerListener {
   std::mutex mutex_;
   std::deque<ChannelEvent> held_;
   std::size_t held_bytes_ = 0;
-  std::set<std::string> overflowed_;  // Channels.
+  std::set<std::string> overflowed_;  // The channels that have lost events.
 };
 
 }  // namespace gyre::cluster

@@ -2,7 +2,7 @@
 
 #include "proto/protobuf_codec.hpp"
 
-// A field's number never changes, and is never used again.
+// Never change a field's number, and never reuse one.
 namespace gyre::proto::schema {
 
 template <>

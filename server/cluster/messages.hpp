@@ -8,16 +8,17 @@
 
 #include "server/session/clients.hpp"
 
-// What nodes say to each other. docs/node-messages.md describes the bytes. A message with a `Reply`
-// is a question. An order is a question whose answer is empty, and which is repeated until that
-// comes. The others are notices.
+// The messages between nodes. docs/node-messages.md describes the bytes. There are three kinds:
+// - A question has a `Reply` type, and each node that is asked answers it once.
+// - An order is repeated until every node has acknowledged it with an empty answer.
+// - A notice is sent once, and gets no answer.
 
 namespace gyre::cluster {
 
 /// The first byte of every message and stored record.
 inline constexpr char kFormatVersion = '1';
 
-/// Raised whenever nodes of two releases would lose messages or orders between them.
+/// Increase this whenever nodes of two releases would lose messages or orders between them.
 inline constexpr std::uint32_t kProtocolVersion = 2;
 
 /// A message, or one part of a long one.
@@ -25,16 +26,17 @@ struct Envelope {
   std::string kind;
   std::string from;
   std::string body;
-  std::uint64_t question = 0;  ///< Of a question and its answer: the asker's number for it.
-  std::string error;           ///< Of an answer: why it has no body.
+  std::uint64_t question = 0;  ///< The asker's number for a question, which the answer repeats.
+  std::string error;           ///< Set in an answer that reports a failure. It then has no body.
 
-  std::uint64_t series = 0;  ///< Of a long message: the sender's number for it.
+  /// The sender's number for a message in several parts, and otherwise zero.
+  std::uint64_t series = 0;
   std::uint32_t part = 0;
   bool more = false;
 
-  /// Marks an order. The sender will never repeat one whose number is below this.
+  /// Non-zero only in an order. The sender will never repeat an order with a lower number.
   std::uint64_t oldest_open = 0;
-  std::int64_t age_ms = 0;  ///< Of an order that is repeated: the time since it was given.
+  std::int64_t age_ms = 0;  ///< In a repeated order, the time since it was first sent.
 };
 
 inline constexpr std::string_view kAnswerKind = "answer";
@@ -44,10 +46,10 @@ inline constexpr std::string_view kAnswerKind = "answer";
 struct Announcement {
   static constexpr std::string_view kKind = "node";
   std::string name;
-  bool newcomer = false;  ///< Every node is to announce itself to this one.
-  bool stranger = false;  ///< The node that this is addressed to was not on the sender's roster.
+  bool newcomer = false;  ///< Asks every node to announce itself to the sender.
+  bool stranger = false;  ///< The recipient was not on the sender's roster.
   std::uint32_t protocol = 0;
-  bool starting = false;  ///< It has no clients, and may yet refuse to start.
+  bool starting = false;  ///< The sender has no clients yet, and may still refuse to start.
 };
 
 struct Farewell {
@@ -56,17 +58,18 @@ struct Farewell {
 
 // Comparing settings.
 
-/// Something that all nodes which state it must have alike.
+/// A setting that must be equal on all nodes that have it.
 struct SharedSetting {
   std::string name;
   std::string value;
-  /// A reload may change it on one node after another, if it is marked so on all of them.
+  /// A reload may change it on one node after another, if this is set on all of them.
   bool may_roll = false;
 
   bool operator==(const SharedSetting&) const = default;
 };
 
-/// Sent to all by each route. Every node that hears it, the sender too, replies by the same route.
+/// Sent to all nodes on each route. Every node that receives it, including the sender, replies on
+/// the same route with a NodeDescription.
 struct Introduction {
   static constexpr std::string_view kKind = "introduction";
   std::uint64_t number = 0;  ///< The sender's number for this comparison.
@@ -83,8 +86,9 @@ struct NodeDescription {
   };
 
   Introduction to;
-  std::uint32_t route = 0;         ///< This node's index of the route on which it heard that.
-  std::vector<std::string> roles;  ///< What it uses that route's server for.
+  /// The replier's own index of the route on which the introduction came.
+  std::uint32_t route = 0;
+  std::vector<std::string> roles;  ///< What the replier uses that route's server for.
   std::vector<SharedSetting> settings;
   bool starting = false;
   std::int64_t started_at_ms = 0;
@@ -117,16 +121,16 @@ struct Refresh {
   RefreshOrder order;
 };
 
-/// What remains to be done about an order that a node missed while it was forgotten.
+/// What a node must still do about an order that it missed while it was off the others' rosters.
 struct MissedOrder {
-  /// In the order in which they are carried out.
+  /// Missed orders are applied in the order of these values.
   enum Action : std::uint32_t { disconnect = 1, unsubscribe = 2, reconnect = 3, reconnect_all = 4 };
 
   std::uint32_t action = 0;
   ClientSelector whom;
   std::string channel;       ///< For `unsubscribe`.
   proto::Disconnect why;     ///< For `disconnect`.
-  std::uint64_t number = 0;  ///< Grows with each order that the answering node has kept.
+  std::uint64_t number = 0;  ///< Increases with each order that the answering node has kept.
   std::int64_t age_ms = 0;
 };
 
@@ -179,21 +183,23 @@ struct ChannelCounts {
 
 struct ChannelsQuestion {
   static constexpr std::string_view kKind = "channels";
-  using Reply = std::string;  ///< An encoded ChannelCounts, which may be too long for one step.
+  /// An encoded ChannelCounts. It may be too long to decode in one time slice.
+  using Reply = std::string;
   std::string pattern;
 };
 
 struct ConnectionList {
   struct Entry {
     std::string client;
-    std::string json;  ///< As the server API shows it.
+    std::string json;  ///< The connection as the server API shows it.
   };
   std::vector<Entry> entries;
 };
 
 struct ConnectionsQuestion {
   static constexpr std::string_view kKind = "connections";
-  using Reply = std::string;  ///< An encoded ConnectionList, which may be too long for one step.
+  /// An encoded ConnectionList. It may be too long to decode in one time slice.
+  using Reply = std::string;
   std::string user;
 };
 
@@ -202,8 +208,8 @@ struct ConnectionsQuestion {
 struct BusiestQuestion {
   static constexpr std::string_view kKind = "busiest";
   using Reply = ChannelCounts;
-  std::string text;                ///< A part of the name.
-  std::vector<std::string> among;  ///< Empty: all channels.
+  std::string text;                ///< Only channels whose name contains this match.
+  std::vector<std::string> among;  ///< The channels to consider, or empty for all.
 };
 
 struct SubscriberList {
@@ -213,7 +219,7 @@ struct SubscriberList {
   };
   std::vector<Entry> entries;
   std::uint64_t total = 0;
-  std::string node;  ///< Its name.
+  std::string node;  ///< The name of the node that answers.
 };
 
 struct SubscribersQuestion {
@@ -253,17 +259,18 @@ struct BansQuestion {
   Ban::Target after;
 };
 
-// Both exist for Envelope, Ban, and each message and reply above.
+// encode() and decode() are instantiated for Envelope, Ban, and each message and reply above.
 
 template <class Message>
 std::string encode(const Message& message);
 
-/// Nothing if the bytes are not such a message. Unknown fields are skipped.
+/// Returns nothing if the bytes are not such a message. Unknown fields are skipped.
 template <class Message>
 std::optional<Message> decode(std::string_view bytes);
 
-/// Removes whole fields from the start of an encoded message until they make `min_bytes`, and
-/// returns them. They are a message themselves. If the rest is malformed, it is all returned.
+/// Removes whole fields from the front of an encoded message until they total at least `min_bytes`,
+/// and returns them. The result is a valid message of the same type. If the bytes are malformed,
+/// all of them are returned.
 std::string_view take_fields(std::string_view& bytes, std::size_t min_bytes);
 
 }  // namespace gyre::cluster

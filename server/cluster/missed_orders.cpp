@@ -11,43 +11,44 @@
 namespace gyre::cluster {
 namespace {
 
-constexpr std::chrono::minutes kMissedOrdersSweepInterval{1};
+constexpr std::chrono::minutes kMissedOrdersCleanupInterval{1};
 
 std::int64_t millis_of(Duration duration) { return duration / std::chrono::milliseconds{1}; }
 
 }  // namespace
 
-MissedOrder remainder_of(const Subscribe& order) { return {MissedOrder::reconnect, order.whom}; }
+MissedOrder as_missed_order(const Subscribe& order) { return {MissedOrder::reconnect, order.whom}; }
 
-MissedOrder remainder_of(const Unsubscribe& order) {
+MissedOrder as_missed_order(const Unsubscribe& order) {
   return {MissedOrder::unsubscribe, order.whom, order.channel};
 }
 
-MissedOrder remainder_of(const Disconnect& order) {
+MissedOrder as_missed_order(const Disconnect& order) {
   return {MissedOrder::disconnect, order.whom, {}, order.why};
 }
 
-MissedOrder remainder_of(const Refresh& order) { return {MissedOrder::reconnect, order.whom}; }
+MissedOrder as_missed_order(const Refresh& order) { return {MissedOrder::reconnect, order.whom}; }
 
 MissedOrders::MissedOrders(Peers& peers, Clients& clients) : peers_{peers}, clients_{clients} {
   peers.observe(*this);
   peers.answer<MissedOrdersQuestion>(std::bind_front(&MissedOrders::list, this));
 }
 
-// Keeping them for others.
+// Keeping orders for other nodes.
 
 void MissedOrders::keep(MissedOrder order) {
   order.number = ++last_number_;
   for (auto& [id, peer] : known_) {
     if (peer.missing_since) keep_for(peer, order);
   }
-  if (joined_at_ && home_.now() < *joined_at_ + Roster::kMaxSilence) keep_for(unheard_, order);
+  if (joined_at_ && home_.now() < *joined_at_ + Roster::kMaxSilence)
+    keep_for(unknown_peers_, order);
 }
 
 void MissedOrders::keep_for(Peer& peer, const MissedOrder& order) {
   peer.kept.push_back({order, home_.now()});
-  peer.kept_bytes += sizeof(Kept) + encode(order).size();
-  if (!sweep_.pending()) home_.schedule(sweep_, kMissedOrdersSweepInterval);
+  peer.kept_bytes += sizeof(KeptOrder) + encode(order).size();
+  if (!cleanup_timer_.pending()) home_.schedule(cleanup_timer_, kMissedOrdersCleanupInterval);
   if (peer.kept_bytes <= kMaxBytesPerNode) return;
   peer.kept = {{{.action = MissedOrder::reconnect_all, .number = order.number}, home_.now()}};
   peer.kept_bytes = 0;
@@ -71,7 +72,7 @@ void MissedOrders::on_arrival(const std::string& id) {
     if (!starting) joined_at_ = home_.now();
     return;
   }
-  const auto [peer, is_new] = known_.try_emplace(id, starting ? Peer{} : unheard_);
+  const auto [peer, is_new] = known_.try_emplace(id, starting ? Peer{} : unknown_peers_);
   if (is_new) peer->second.first_heard = home_.now();
   peer->second.missing_since.reset();
 }
@@ -84,7 +85,7 @@ void MissedOrders::on_departure(const std::string& id, Departure how) {
     return;
   }
   peer->second.missing_since = home_.now();
-  if (!sweep_.pending()) home_.schedule(sweep_, kMissedOrdersSweepInterval);
+  if (!cleanup_timer_.pending()) home_.schedule(cleanup_timer_, kMissedOrdersCleanupInterval);
 
   const auto since = [](const auto& entry) {
     return entry.second.missing_since.value_or(TimePoint::max());
@@ -96,9 +97,9 @@ void MissedOrders::on_departure(const std::string& id, Departure how) {
   }
 }
 
-void MissedOrders::sweep() {
-  unheard_ = {};
-  const auto is_old = [this](TimePoint time) { return time + kMemory <= home_.now(); };
+void MissedOrders::clean_up() {
+  unknown_peers_ = {};
+  const auto is_old = [this](TimePoint time) { return time + kRetention <= home_.now(); };
   std::erase_if(known_, [&](const auto& entry) {
     return entry.second.missing_since && is_old(*entry.second.missing_since);
   });
@@ -108,19 +109,19 @@ void MissedOrders::sweep() {
       peer.kept_bytes = 0;
     }
     if (peer.missing_since || !peer.kept.empty()) {
-      home_.schedule(sweep_, kMissedOrdersSweepInterval);
+      home_.schedule(cleanup_timer_, kMissedOrdersCleanupInterval);
     }
   }
 }
 
-// Fetching this node's own.
+// Fetching the orders that this node missed.
 
 Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten_at) {
   auto asking = peers_.ask(home_, MissedOrdersQuestion{peers_.self()});
   auto lists = co_await asking;
   if (!lists) co_return lists.error();
 
-  // Several nodes report the same order. The newest copy concerns the most connections.
+  // Several nodes report the same order. Keep the youngest copy, which covers the most connections.
   std::map<std::pair<std::uint32_t, std::string>, MissedOrder> distinct;
   for (MissedOrderList& list : *lists) {
     for (MissedOrder& order : list.orders) {
@@ -129,17 +130,17 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
         if (order.number <= peer->second.last_fetched) continue;
         peer->second.last_fetched = order.number;
       }
-      const MissedOrder essence{order.action, order.whom, order.channel, order.why};
-      const auto [entry, is_new] = distinct.try_emplace({order.action, encode(essence)}, order);
+      const MissedOrder key_fields{order.action, order.whom, order.channel, order.why};
+      const auto [entry, is_new] = distinct.try_emplace({order.action, encode(key_fields)}, order);
       if (!is_new) entry->second.age_ms = std::min(entry->second.age_ms, order.age_ms);
     }
   }
 
-  // Only a node that knew this one before it was forgotten has kept everything for it.
-  const auto is_whole = [&](const MissedOrderList& list) {
+  // A list is complete only if its node already knew this one when this one was dropped.
+  const auto is_complete = [&](const MissedOrderList& list) {
     return !forgotten_at || list.known_ms >= millis_of(home_.now() - *forgotten_at);
   };
-  if (!lists->empty() && std::ranges::none_of(*lists, is_whole)) {
+  if (!lists->empty() && std::ranges::none_of(*lists, is_complete)) {
     distinct[{MissedOrder::reconnect_all, {}}].action = MissedOrder::reconnect_all;
   }
   if (distinct.empty()) co_return Done{};
@@ -149,14 +150,14 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
   std::vector<Future<bool>> answers;
   answers.reserve(distinct.size());
   for (auto& [key, order] : distinct) {
-    answers.push_back(carry_out(std::move(order)));
+    answers.push_back(apply(std::move(order)));
     co_await MaybeYield{home_, Work::order};
   }
   for (Future<bool>& answer : answers) co_await answer;
   co_return Done{};
 }
 
-Future<bool> MissedOrders::carry_out(MissedOrder order) {
+Future<bool> MissedOrders::apply(MissedOrder order) {
   ClientSelector& whom = order.whom;
   whom.connected_by_ms = home_.clock().unix_millis() - std::max<std::int64_t>(order.age_ms, 0);
   switch (order.action) {

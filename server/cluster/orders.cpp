@@ -6,18 +6,18 @@
 namespace gyre::cluster {
 
 template <class Order>
-Async<EngineResult<Done>> Orders::obey(Order order) {
-  missed_.keep(remainder_of(order));
-  auto doing = carry_out(peers_.home(), std::move(order));
+Async<EngineResult<Done>> Orders::apply_from_peer(Order order) {
+  missed_.keep(as_missed_order(order));
+  auto doing = apply(peers_.home(), std::move(order));
   if (co_await doing) co_return Done{};
   co_return EngineError{"the order failed for a connection there, and that node's log says why"};
 }
 
 Orders::Orders(Peers& peers, Clients& clients) : peers_{peers}, clients_{clients} {
-  peers.obey<Unsubscribe>(std::bind_front(&Orders::obey<Unsubscribe>, this));
-  peers.obey<Disconnect>(std::bind_front(&Orders::obey<Disconnect>, this));
-  peers.obey<Refresh>(std::bind_front(&Orders::obey<Refresh>, this));
-  peers.obey<Subscribe>(std::bind_front(&Orders::obey<Subscribe>, this));
+  peers.on_order<Unsubscribe>(std::bind_front(&Orders::apply_from_peer<Unsubscribe>, this));
+  peers.on_order<Disconnect>(std::bind_front(&Orders::apply_from_peer<Disconnect>, this));
+  peers.on_order<Refresh>(std::bind_front(&Orders::apply_from_peer<Refresh>, this));
+  peers.on_order<Subscribe>(std::bind_front(&Orders::apply_from_peer<Subscribe>, this));
 }
 
 Async<EngineResult<Done>> Orders::disconnect(Loop& loop, const ClientSelector& whom,
@@ -25,27 +25,27 @@ Async<EngineResult<Done>> Orders::disconnect(Loop& loop, const ClientSelector& w
   return order_others(loop, Disconnect{whom, why});
 }
 
-// An order that has failed promises nothing, so it is not kept for the nodes that are missing.
+// A failed order promises nothing, so it is not kept for the missing nodes.
 Async<EngineResult<Done>> Orders::keep_if_done(Async<EngineResult<Done>> ordering,
-                                               MissedOrder remainder) {
+                                               MissedOrder missed) {
   EngineResult<Done> ordered = co_await ordering;
-  if (ordered) peers_.home().post([this, kept = std::move(remainder)] { missed_.keep(kept); });
+  if (ordered) peers_.home().post([this, kept = std::move(missed)] { missed_.keep(kept); });
   co_return ordered;
 }
 
-Future<bool> Orders::carry_out(Loop& loop, Subscribe message) {
+Future<bool> Orders::apply(Loop& loop, Subscribe message) {
   return clients_.subscribe(loop, std::move(message.whom), std::move(message.order));
 }
 
-Future<bool> Orders::carry_out(Loop& loop, Unsubscribe message) {
+Future<bool> Orders::apply(Loop& loop, Unsubscribe message) {
   return clients_.unsubscribe(loop, std::move(message.whom), std::move(message.channel));
 }
 
-Future<bool> Orders::carry_out(Loop& loop, Disconnect message) {
+Future<bool> Orders::apply(Loop& loop, Disconnect message) {
   return clients_.disconnect(loop, std::move(message.whom), std::move(message.why));
 }
 
-Future<bool> Orders::carry_out(Loop& loop, Refresh message) {
+Future<bool> Orders::apply(Loop& loop, Refresh message) {
   return clients_.refresh(loop, std::move(message.whom), std::move(message.order));
 }
 

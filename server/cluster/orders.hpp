@@ -7,20 +7,20 @@
 
 namespace gyre::cluster {
 
-/// Gives orders to the connections of all nodes, and carries out those that other nodes give.
+/// Gives orders to the connections of all nodes, and applies the orders of other nodes here.
 ///
-/// Threads: any loop, which is `loop`. Ownership: borrows its arguments.
+/// Threads: any loop, which the caller passes as `loop`. Ownership: borrows its arguments.
 class Orders final : public OtherNodes {
  public:
   Orders(Peers& peers, Clients& clients);
 
-  /// For Subscribe, Unsubscribe, Disconnect and Refresh. Ends once every known node has carried it
-  /// out. This node does so at once, whatever becomes of the others. False if it failed for some
-  /// connection here, which the log explains.
+  /// Gives a Subscribe, Unsubscribe, Disconnect or Refresh, and completes when every known node has
+  /// applied it. This node applies it at once, whatever happens on the others. Yields false if it
+  /// failed for some connection here; the log says why.
   template <class Order>
   Async<EngineResult<bool>> give(Loop& loop, Order order) {
     auto ordering = order_others(loop, order);
-    auto doing = carry_out(loop, std::move(order));
+    auto doing = apply(loop, std::move(order));
     const bool done = co_await doing;
     const EngineResult<Done> ordered = co_await ordering;
     if (!ordered) co_return ordered.error();
@@ -30,25 +30,25 @@ class Orders final : public OtherNodes {
   Async<EngineResult<Done>> disconnect(Loop& loop, const ClientSelector& whom,
                                        const proto::Disconnect& why) override;
 
-  /// On the home loop.
+  /// Use it only on the home loop.
   MissedOrders& missed() { return missed_; }
 
  private:
   template <class Order>
   Async<EngineResult<Done>> order_others(Loop& loop, const Order& order) {
     if (peers_.alone()) return peers_.order(loop, order);
-    return keep_if_done(peers_.order(loop, order), remainder_of(order));
+    return keep_if_done(peers_.order(loop, order), as_missed_order(order));
   }
 
-  Async<EngineResult<Done>> keep_if_done(Async<EngineResult<Done>> ordering, MissedOrder remainder);
+  Async<EngineResult<Done>> keep_if_done(Async<EngineResult<Done>> ordering, MissedOrder missed);
 
   template <class Order>
-  Async<EngineResult<Done>> obey(Order order);
+  Async<EngineResult<Done>> apply_from_peer(Order order);
 
-  Future<bool> carry_out(Loop& loop, Subscribe message);
-  Future<bool> carry_out(Loop& loop, Unsubscribe message);
-  Future<bool> carry_out(Loop& loop, Disconnect message);
-  Future<bool> carry_out(Loop& loop, Refresh message);
+  Future<bool> apply(Loop& loop, Subscribe message);
+  Future<bool> apply(Loop& loop, Unsubscribe message);
+  Future<bool> apply(Loop& loop, Disconnect message);
+  Future<bool> apply(Loop& loop, Refresh message);
 
   Peers& peers_;
   Clients& clients_;

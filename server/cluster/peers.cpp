@@ -4,9 +4,9 @@
 #include <optional>
 #include <set>
 
-#include "server/cluster/agreement.hpp"
-#include "server/cluster/jobs.hpp"
-#include "server/cluster/link.hpp"
+#include "server/cluster/async_scope.hpp"
+#include "server/cluster/compatibility_check.hpp"
+#include "server/cluster/node_messenger.hpp"
 #include "server/cluster/pending_orders.hpp"
 #include "server/cluster/received_orders.hpp"
 #include "server/cluster/roster.hpp"
@@ -17,7 +17,7 @@ namespace gyre::cluster {
 namespace {
 
 // A question that is waiting for its answers.
-struct Inquiry {
+struct OpenQuestion {
   void fail(std::string why) {
     if (!error) error = EngineError{std::move(why)};
     alarm.wake();
@@ -31,19 +31,19 @@ struct Inquiry {
 
 }  // namespace
 
-// All of it belongs to the home loop, but for Link::send().
-class Peers::State final : private Link::Receiver, private RosterObserver {
+// Everything here belongs to the home loop, except for NodeMessenger::send().
+class Peers::State final : private NodeMessenger::Receiver, private RosterObserver {
  public:
   State(Peers& peers, const std::vector<ControlRoute>& routes)
-      : links{make_links(routes, peers)},
-        roster{links, peers.home_, peers.self_},
-        agreement{links, roster, peers.home_},
+      : messengers{make_messengers(routes, peers)},
+        roster{messengers, peers.home_, peers.self_},
+        compatibility{messengers, roster, peers.home_},
         peers_{peers} {
     roster.observe(*this);
   }
 
-  // An error if the roster cannot be trusted by the deadline.
-  Async<EngineResult<Done>> settle(TimePoint deadline) {
+  // Waits until the roster lists all running nodes. Fails if that is not so by the deadline.
+  Async<EngineResult<Done>> wait_for_roster(TimePoint deadline) {
     Alarm alarm{home_};
     while (!roster.cut_off() && home_.now() < std::min(roster.settled_at(), deadline)) {
       co_await alarm.sleep_until(std::min(roster.settled_at(), deadline));
@@ -53,23 +53,23 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
   }
 
   void ask(std::string node, Envelope question, EngineCompletion<Bodies> done) {
-    jobs_.keep(complete(inquire(std::move(node), std::move(question)), std::move(done)));
+    scope_.spawn(complete(collect_answers(std::move(node), std::move(question)), std::move(done)));
   }
 
   void give(Envelope order, EngineCompletion<Done> done) {
     order.question = ++last_question_;
-    jobs_.keep(complete(pending_orders_.give(std::move(order)), std::move(done)));
+    scope_.spawn(complete(pending_orders_.give(std::move(order)), std::move(done)));
   }
 
-  Links links;
-  Link& link = links.front();
+  NodeMessengers messengers;
+  NodeMessenger& messenger = messengers.front();
   Roster roster;
-  Agreement agreement;
+  CompatibilityCheck compatibility;
 
  private:
-  Links make_links(const std::vector<ControlRoute>& routes, const Peers& peers) {
-    Link::Receiver& receiver = *this;
-    Links made;
+  NodeMessengers make_messengers(const std::vector<ControlRoute>& routes, const Peers& peers) {
+    NodeMessenger::Receiver& receiver = *this;
+    NodeMessengers made;
     for (const ControlRoute& route : routes) {
       made.emplace_back(route, peers.home_, peers.self_, receiver);
     }
@@ -82,67 +82,69 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
     co_return Done{};
   }
 
-  Async<EngineResult<Bodies>> inquire(std::string node, Envelope question) {
+  Async<EngineResult<Bodies>> collect_answers(std::string node, Envelope question) {
     const TimePoint deadline = home_.now() + kAnswerTimeout;
     if (!roster.nodes().contains(node)) {
-      auto settling = settle(deadline);
+      auto settling = wait_for_roster(deadline);
       if (const EngineResult<Done> settled = co_await settling; !settled) co_return settled.error();
       if (!node.empty() && !roster.nodes().contains(node)) co_return Bodies{};
     }
-    if (inquiries_.size() >= kMaxOpenQuestions) {
+    if (open_questions_.size() >= kMaxOpenQuestions) {
       co_return EngineError{"65,536 questions to other nodes are open already"};
     }
 
-    // A question to all must also come back to this node: that shows that it would hear the others.
-    Inquiry inquiry{Alarm{home_}};
+    // A question to all nodes must also come back to this one, which proves that it can hear the
+    // others.
+    OpenQuestion open_question{Alarm{home_}};
     for (const auto& [id, known] : roster.nodes()) {
-      const bool is_asked = node.empty() ? !known.starting || id == link.self() : id == node;
-      if (is_asked) inquiry.awaited.insert(id);
+      const bool is_asked = node.empty() ? !known.starting || id == messenger.self() : id == node;
+      if (is_asked) open_question.awaited.insert(id);
     }
     const std::uint64_t number = question.question = ++last_question_;
-    inquiries_.emplace(number, &inquiry);
-    jobs_.keep(pose(std::move(node), std::move(question)));
-    if (!inquiry.error) co_await inquiry.alarm.sleep_until(deadline);
-    inquiries_.erase(number);
+    open_questions_.emplace(number, &open_question);
+    scope_.spawn(send_question(std::move(node), std::move(question)));
+    if (!open_question.error) co_await open_question.alarm.sleep_until(deadline);
+    open_questions_.erase(number);
 
-    if (inquiry.error) co_return *inquiry.error;
-    if (inquiry.awaited.empty()) co_return std::move(inquiry.answers);
-    co_return EngineError{"node " + *inquiry.awaited.begin() + " did not answer within 10 s"};
+    if (open_question.error) co_return *open_question.error;
+    if (open_question.awaited.empty()) co_return std::move(open_question.answers);
+    co_return EngineError{"node " + *open_question.awaited.begin() + " did not answer within 10 s"};
   }
 
-  // Apart from the inquiry, whose deadline may be shorter than the engine's.
-  Async<> pose(std::string node, Envelope question) {
+  // This is a coroutine of its own because the question may time out before the engine's call does.
+  Async<> send_question(std::string node, Envelope question) {
     const std::uint64_t number = question.question;
-    auto sending = link.send(home_, std::move(node), std::move(question));
+    auto sending = messenger.send(home_, std::move(node), std::move(question));
     const EngineResult<Done> sent = co_await sending;
-    const auto open = inquiries_.find(number);
-    if (!sent && open != inquiries_.end()) open->second->fail(sent.error().message);
+    const auto open = open_questions_.find(number);
+    if (!sent && open != open_questions_.end()) open->second->fail(sent.error().message);
     co_return Done{};
   }
 
   void on_answer(Envelope answer) {
     pending_orders_.on_answer(answer);
-    const auto open = inquiries_.find(answer.question);
-    if (open == inquiries_.end()) return;
-    Inquiry& inquiry = *open->second;
-    if (inquiry.awaited.erase(answer.from) == 0) return;
-    if (!answer.error.empty()) return inquiry.fail("node " + answer.from + ": " + answer.error);
-    if (answer.from != link.self()) inquiry.answers.push_back(std::move(answer.body));
-    if (inquiry.awaited.empty()) inquiry.alarm.wake();
+    const auto open = open_questions_.find(answer.question);
+    if (open == open_questions_.end()) return;
+    OpenQuestion& open_question = *open->second;
+    if (open_question.awaited.erase(answer.from) == 0) return;
+    if (!answer.error.empty())
+      return open_question.fail("node " + answer.from + ": " + answer.error);
+    if (answer.from != messenger.self()) open_question.answers.push_back(std::move(answer.body));
+    if (open_question.awaited.empty()) open_question.alarm.wake();
   }
 
   void on_departure(const std::string& id, Departure how) override {
-    for (const auto& [number, inquiry] : inquiries_) {
-      if (inquiry->awaited.erase(id) == 0) continue;
-      if (how == Departure::silence) inquiry->fail("node " + id + " has fallen silent");
-      if (inquiry->awaited.empty()) inquiry->alarm.wake();
+    for (const auto& [number, open_question] : open_questions_) {
+      if (open_question->awaited.erase(id) == 0) continue;
+      if (how == Departure::silence) open_question->fail("node " + id + " has fallen silent");
+      if (open_question->awaited.empty()) open_question->alarm.wake();
     }
   }
 
   Async<> respond(std::string node, std::uint64_t number,
                   Async<EngineResult<std::string>> answering) {
     EngineResult<std::string> body = co_await answering;
-    if (body && body->size() > Link::kMaxBodyBytes)
+    if (body && body->size() > NodeMessenger::kMaxBodyBytes)
       body = EngineError{"its answer is over 128 MiB"};
     Envelope answer{.kind = std::string{kAnswerKind}, .question = number};
     if (body) {
@@ -157,14 +159,14 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
   }
 
   Async<> send_answer(std::string node, Envelope answer) {
-    auto sending = link.send(home_, node, std::move(answer));
+    auto sending = messenger.send(home_, node, std::move(answer));
     const EngineResult<Done> sent = co_await sending;
     static log::Throttled unsent{"answer to a node not sent"};
     if (!sent) unsent.error({{"node", node}, {"error", sent.error().message}});
     co_return Done{};
   }
 
-  void on_envelope(Link& route, Envelope envelope) override {
+  void on_envelope(NodeMessenger& route, Envelope envelope) override {
     const std::string_view kind = envelope.kind;
     if (kind == Announcement::kKind) {
       const auto announcement = decode<Announcement>(envelope.body);
@@ -173,10 +175,10 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
     } else if (kind == Farewell::kKind) {
       roster.on_farewell(envelope.from);
     } else if (kind == Introduction::kKind) {
-      agreement.on_introduction(route, envelope);
+      compatibility.on_introduction(route, envelope);
     } else if (kind == NodeDescription::kKind) {
-      agreement.on_description(envelope);
-    } else if (kind == kAnswerKind || envelope.from == link.self()) {
+      compatibility.on_description(envelope);
+    } else if (kind == kAnswerKind || envelope.from == messenger.self()) {
       on_answer(std::move(envelope));
     } else if (const auto notice = peers_.on_notice_.find(kind);
                notice != peers_.on_notice_.end()) {
@@ -184,27 +186,27 @@ class Peers::State final : private Link::Receiver, private RosterObserver {
     } else if (const auto question = peers_.on_question_.find(kind);
                question != peers_.on_question_.end()) {
       if (envelope.oldest_open == 0 || received_orders_.admit(envelope)) {
-        jobs_.keep(respond(envelope.from, envelope.question, question->second(envelope)));
+        scope_.spawn(respond(envelope.from, envelope.question, question->second(envelope)));
       } else if (std::optional<Envelope> answer = received_orders_.answer_to(envelope)) {
-        jobs_.keep(send_answer(envelope.from, std::move(*answer)));
+        scope_.spawn(send_answer(envelope.from, std::move(*answer)));
       }
     } else {
       log_skipped(envelope, "unknown kind");
     }
   }
 
-  // The other routes carry nothing that is not sent again anyway.
-  void on_gap(Link& route) override {
-    if (&route == &link) roster.rejoin();
+  // Whatever the other routes carry is sent periodically, so a gap there needs no action.
+  void on_gap(NodeMessenger& route) override {
+    if (&route == &messenger) roster.rejoin();
   }
 
   Peers& peers_;
   Loop& home_ = peers_.home_;
   std::uint64_t last_question_ = 0;
-  std::map<std::uint64_t, Inquiry*> inquiries_;  // They live in their coroutines.
-  PendingOrders pending_orders_{link, roster, home_};
+  std::map<std::uint64_t, OpenQuestion*> open_questions_;  // Their coroutines own them.
+  PendingOrders pending_orders_{messenger, roster, home_};
   ReceivedOrders received_orders_{home_};
-  Jobs jobs_{home_};
+  AsyncScope scope_{home_};
 };
 
 Peers::Peers(const std::vector<ControlRoute>& routes, Loop& home, std::string node_id)
@@ -220,7 +222,9 @@ Async<EngineResult<Done>> Peers::join(std::string name) {
   co_return co_await joining;
 }
 
-Agreement* Peers::agreement() const { return alone() ? nullptr : &state_->agreement; }
+CompatibilityCheck* Peers::compatibility() const {
+  return alone() ? nullptr : &state_->compatibility;
+}
 
 void Peers::observe(RosterObserver& observer) {
   if (!alone()) state_->roster.observe(observer);
@@ -241,10 +245,10 @@ bool Peers::is_starting(const std::string& id) const {
 Async<EngineResult<std::vector<std::string>>> Peers::others() {
   std::vector<std::string> ids;
   if (alone()) co_return ids;
-  auto settling = state_->settle(home_.now() + kAnswerTimeout);
+  auto settling = state_->wait_for_roster(home_.now() + kAnswerTimeout);
   if (const EngineResult<Done> settled = co_await settling; !settled) co_return settled.error();
   for (const auto& [id, node] : state_->roster.nodes()) {
-    if (id != state_->link.self() && !node.starting && !node.second_hand) ids.push_back(id);
+    if (id != state_->messenger.self() && !node.starting && !node.indirect) ids.push_back(id);
   }
   co_return ids;
 }
@@ -258,14 +262,16 @@ Async<EngineResult<Done>> Peers::give(Loop& loop, std::string_view kind, std::st
   co_return co_await answer;
 }
 
-Async<EngineResult<Done>> Peers::broadcast(Loop& loop, std::string_view kind, std::string body) {
+Async<EngineResult<Done>> Peers::send_notice(Loop& loop, std::string_view kind, std::string body) {
   if (alone()) co_return Done{};
-  auto sending = state_->link.send(loop, {}, {.kind = std::string{kind}, .body = std::move(body)});
+  auto sending =
+      state_->messenger.send(loop, {}, {.kind = std::string{kind}, .body = std::move(body)});
   co_return co_await sending;
 }
 
-Future<EngineResult<Peers::Bodies>> Peers::inquire(Loop& loop, std::string node,
-                                                   std::string_view kind, std::string body) {
+Future<EngineResult<Peers::Bodies>> Peers::collect_answers(Loop& loop, std::string node,
+                                                           std::string_view kind,
+                                                           std::string body) {
   Future<EngineResult<Bodies>> answer{loop};
   home_.post([this, to = std::move(node),
               question = Envelope{.kind = std::string{kind}, .body = std::move(body)},

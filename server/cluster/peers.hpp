@@ -17,14 +17,14 @@
 
 namespace gyre::cluster {
 
-class Agreement;
+class CompatibilityCheck;
 
-/// The other nodes: telling them, asking them, and hearing what they tell and ask. Without a
-/// route there are none, and every call succeeds at once.
+/// Sends notices, questions and orders to the other nodes, and dispatches theirs to handlers. If
+/// there is no route, the node is alone and every call succeeds at once.
 ///
-/// Threads: handlers are added before the loops run, and called on the home loop. tell(), ask()
-/// and order() work on any loop, which is `loop`. Ownership: borrows its arguments; outlives the
-/// engine.
+/// Threads: handlers are added before the loops run, and are called on the home loop. broadcast(),
+/// ask() and order() work on any loop, which the caller passes as `loop`. Ownership: borrows its
+/// arguments, and outlives the engine.
 class Peers {
  public:
   static constexpr std::chrono::seconds kAnswerTimeout{10};
@@ -36,77 +36,79 @@ class Peers {
 
   Loop& home() const { return home_; }
   const std::string& self() const { return self_; }
-  /// Whether there can never be another node.
+  /// True if there can never be another node.
   bool alone() const { return state_ == nullptr; }
 
   /// Null if alone().
-  Agreement* agreement() const;
+  CompatibilityCheck* compatibility() const;
 
-  // On the home loop.
+  // Membership. Call these on the home loop.
 
   Async<EngineResult<Done>> join(std::string name);
-  /// Announces this node anew, because others may have forgotten it.
+  /// Announces this node again, because the others may have dropped it from their rosters.
   void rejoin();
-  /// Tells the others, and does not wait.
+  /// Tells the others that this node is leaving, without waiting.
   void leave();
-  /// Whether that node, which is on the roster, has no clients yet.
+  /// Whether that node, which must be on the roster, is still starting and so has no clients.
   bool is_starting(const std::string& id) const;
 
-  // Handlers. None hears this node's own messages.
+  // Handlers. They are never called for this node's own messages.
 
-  template <class Notice>
-  void on(std::function<void(Notice)> handler) {
-    on_notice_[Notice::kKind] = [call = std::move(handler)](std::string_view body) {
-      std::optional<Notice> notice = decode<Notice>(body);
+  template <class Message>
+  void on_notice(std::function<void(Message)> handler) {
+    on_notice_[Message::kKind] = [call = std::move(handler)](std::string_view body) {
+      std::optional<Message> notice = decode<Message>(body);
       if (notice) call(std::move(*notice));
       return notice.has_value();
     };
   }
 
   template <class Question>
-  using Answerer = std::function<Async<EngineResult<typename Question::Reply>>(Question)>;
+  using QuestionHandler = std::function<Async<EngineResult<typename Question::Reply>>(Question)>;
 
   template <class Question>
-  void answer(Answerer<Question> handler) {
-    on_question_[Question::kKind] = std::bind_front(answer_by<Question>, std::move(handler));
+  void answer(QuestionHandler<Question> handler) {
+    on_question_[Question::kKind] =
+        std::bind_front(run_question_handler<Question>, std::move(handler));
   }
 
   template <class Order>
-  using Executor = std::function<Async<EngineResult<Done>>(Order)>;
+  using OrderHandler = std::function<Async<EngineResult<Done>>(Order)>;
 
-  /// `handler` is called once for an order, however often that is repeated. An order that comes
-  /// late spares the connections that were made after it was given.
+  /// `handler` is called once for each order, however often the order is repeated. An order that
+  /// arrives late does not apply to connections that were made after it was given.
   template <class Order>
-  void obey(Executor<Order> handler) {
-    on_question_[Order::kKind] = std::bind_front(&Peers::obey_by<Order>, this, std::move(handler));
+  void on_order(OrderHandler<Order> handler) {
+    on_question_[Order::kKind] =
+        std::bind_front(&Peers::run_order_handler<Order>, this, std::move(handler));
   }
 
   /// Borrows `observer`.
   void observe(RosterObserver& observer);
 
-  // Calls.
+  // Sending.
 
-  /// To all others. Ends when the engine has the notice; it reaches each node at most once.
-  template <class Notice>
-  Async<EngineResult<Done>> tell(Loop& loop, const Notice& notice) {
-    return broadcast(loop, Notice::kKind, alone() ? std::string{} : encode(notice));
+  /// Completes when the engine has accepted the notice. It reaches each other node at most once.
+  template <class Message>
+  Async<EngineResult<Done>> broadcast(Loop& loop, const Message& notice) {
+    return send_notice(loop, Message::kKind, alone() ? std::string{} : encode(notice));
   }
 
-  /// Succeeds once every other node on the roster has carried the order out. Until then the order
-  /// is repeated, for up to kAnswerTimeout. After an error, any of them may have carried it out.
+  /// Succeeds when every other node on the roster has applied the order. Until then the order is
+  /// repeated, for up to kAnswerTimeout. After an error, any of the nodes may have applied it.
   template <class Order>
   Async<EngineResult<Done>> order(Loop& loop, const Order& order) {
     return give(loop, Order::kKind, alone() ? std::string{} : encode(order));
   }
 
-  /// The answers of all others, or an error if any is missing. With a `node`, that one's answer
-  /// only, or none if it is not running.
+  /// Yields the answers of all other nodes, or an error if any is missing. If `node` is given,
+  /// yields only that node's answer, or none if it is not running.
   template <class Question>
   Async<EngineResult<std::vector<typename Question::Reply>>> ask(Loop& loop, Question question,
                                                                  std::string node = {}) {
     std::vector<typename Question::Reply> replies;
     if (alone()) co_return replies;
-    auto asking = inquire(loop, std::move(node), Question::kKind, encode(question));
+    auto asking = collect_answers(loop, std::move(node), Question::kKind, encode(question));
     EngineResult<Bodies> bodies = co_await asking;
     if (!bodies) co_return bodies.error();
     if constexpr (kStaysEncoded<Question>) {
@@ -122,7 +124,8 @@ class Peers {
     co_return replies;
   }
 
-  /// The ids of the running nodes that this one has heard, once that is known. On the home loop.
+  /// Waits for the roster to settle, and yields the ids of the other running nodes that this one
+  /// has heard directly. Call it on the home loop.
   Async<EngineResult<std::vector<std::string>>> others();
 
  private:
@@ -133,8 +136,8 @@ class Peers {
   static constexpr bool kStaysEncoded = std::is_same_v<typename Question::Reply, std::string>;
 
   template <class Question>
-  static Async<EngineResult<std::string>> answer_by(const Answerer<Question>& handler,
-                                                    const Envelope& envelope) {
+  static Async<EngineResult<std::string>> run_question_handler(
+      const QuestionHandler<Question>& handler, const Envelope& envelope) {
     std::optional<Question> question = decode<Question>(envelope.body);
     if (!question) co_return EngineError{"the question is malformed"};
     auto answering = handler(std::move(*question));
@@ -148,8 +151,8 @@ class Peers {
   }
 
   template <class Order>
-  Async<EngineResult<std::string>> obey_by(const Executor<Order>& handler,
-                                           const Envelope& envelope) const {
+  Async<EngineResult<std::string>> run_order_handler(const OrderHandler<Order>& handler,
+                                                     const Envelope& envelope) const {
     std::optional<Order> order = decode<Order>(envelope.body);
     if (!order) co_return EngineError{"the order is malformed"};
     if constexpr (requires { order->whom; }) {
@@ -163,14 +166,14 @@ class Peers {
   }
 
   Async<EngineResult<Done>> give(Loop& loop, std::string_view kind, std::string body);
-  Async<EngineResult<Done>> broadcast(Loop& loop, std::string_view kind, std::string body);
-  Future<EngineResult<Bodies>> inquire(Loop& loop, std::string node, std::string_view kind,
-                                       std::string body);
+  Async<EngineResult<Done>> send_notice(Loop& loop, std::string_view kind, std::string body);
+  Future<EngineResult<Bodies>> collect_answers(Loop& loop, std::string node, std::string_view kind,
+                                               std::string body);
 
   Loop& home_;
   const std::string self_;
   std::map<std::string_view, std::function<bool(std::string_view)>>
-      on_notice_;  // False: malformed.
+      on_notice_;  // A handler returns false if the notice is malformed.
   std::map<std::string_view, std::function<Async<EngineResult<std::string>>(const Envelope&)>>
       on_question_;
   std::unique_ptr<State> state_;

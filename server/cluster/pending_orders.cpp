@@ -10,8 +10,8 @@
 namespace gyre::cluster {
 namespace {
 
-// A node whose link was broken says so when it is back, and the order is then repeated at once.
-// The timer is for the losses that nobody notices, and its pause doubles each time.
+// A node that reconnects to the broker announces that, and the order is then repeated at once. The
+// timer covers losses that nobody notices. Its delay doubles each time.
 constexpr std::chrono::seconds kFirstRepeatPause{1};
 constexpr std::chrono::milliseconds kPauseAfterRefusal{100};
 
@@ -24,7 +24,7 @@ struct PendingOrders::Pending {
 
   Alarm alarm;
   std::set<std::string> awaited;  // Node ids.
-  // The first one. The order is still repeated for the nodes that may yet carry it out.
+  // The first error. The order is still repeated for the nodes that may yet apply it.
   std::optional<EngineError> error;
   bool abandoned = false;
 
@@ -34,8 +34,8 @@ struct PendingOrders::Pending {
   std::optional<TimePoint> refused_since;
 };
 
-PendingOrders::PendingOrders(Link& link, Roster& roster, Loop& home)
-    : link_{link}, roster_{roster}, home_{home} {
+PendingOrders::PendingOrders(NodeMessenger& messenger, Roster& roster, Loop& home)
+    : messenger_{messenger}, roster_{roster}, home_{home} {
   roster.observe(*this);
 }
 
@@ -66,7 +66,7 @@ Async<EngineResult<Done>> PendingOrders::give(Envelope order) {
       pending.repeat_at = home_.now() + std::exchange(pending.pause, 2 * pending.pause);
       order.oldest_open = pending_.begin()->first;
       order.age_ms = (home_.now() - given) / std::chrono::milliseconds{1};
-      jobs_.keep(send(order));
+      scope_.spawn(send(order));
     }
   }
   pending_.erase(order.question);
@@ -80,7 +80,7 @@ Async<EngineResult<Done>> PendingOrders::give(Envelope order) {
 
 void PendingOrders::await_node(Pending& pending, const std::string& id) const {
   const Roster::Node& node = roster_.nodes().at(id);
-  if (node.starting && id != link_.self()) return;
+  if (node.starting && id != messenger_.self()) return;
   if (node.protocol == kProtocolVersion) {
     pending.awaited.insert(id);
   } else {
@@ -88,10 +88,10 @@ void PendingOrders::await_node(Pending& pending, const std::string& id) const {
   }
 }
 
-// Apart from give(), whose deadline may be shorter than the engine's.
+// This is a coroutine of its own because give() may time out before the engine's call does.
 Async<> PendingOrders::send(Envelope order) {
   const std::uint64_t number = order.question;
-  auto sending = link_.send(home_, {}, std::move(order));
+  auto sending = messenger_.send(home_, {}, std::move(order));
   const EngineResult<Done> sent = co_await sending;
   const auto found = pending_.find(number);
   if (found == pending_.end()) co_return Done{};
@@ -127,10 +127,10 @@ void PendingOrders::on_arrival(const std::string& id) {
   on_rejoin(id);
 }
 
-// The node has missed the order, or if it is this one, may have missed the acknowledgements.
+// That node may have missed the order. If it is this node, it may have missed acknowledgements.
 void PendingOrders::on_rejoin(const std::string& id) {
   for (const auto& [number, pending] : pending_) {
-    if (id != link_.self() && !pending->awaited.contains(id)) continue;
+    if (id != messenger_.self() && !pending->awaited.contains(id)) continue;
     pending->repeat_at = {};
     pending->pause = kFirstRepeatPause;
     pending->alarm.wake();

@@ -6,15 +6,15 @@
 #include <map>
 #include <string>
 
-#include "server/cluster/jobs.hpp"
-#include "server/cluster/link.hpp"
+#include "server/cluster/async_scope.hpp"
+#include "server/cluster/node_messenger.hpp"
 #include "server/cluster/roster.hpp"
 
 namespace gyre::cluster {
 
 /// The orders that this node has given. Each is repeated until every node on the roster has
-/// acknowledged it. That includes this node: hearing its own order shows that it would also have
-/// heard of any node that joined before.
+/// acknowledged it. That includes this node: receiving its own order proves that it would also have
+/// heard of any node that joined earlier.
 ///
 /// Threads: the home loop's. Ownership: borrows its arguments.
 class PendingOrders final : private RosterObserver {
@@ -24,12 +24,12 @@ class PendingOrders final : private RosterObserver {
   static constexpr std::chrono::seconds kMaxRefusal{2};
   static constexpr std::size_t kMaxPending = 65'536;
 
-  PendingOrders(Link& link, Roster& roster, Loop& home);
+  PendingOrders(NodeMessenger& messenger, Roster& roster, Loop& home);
 
-  /// `order.question` is greater than that of any order before.
+  /// `order.question` must be greater than that of every earlier order.
   Async<EngineResult<Done>> give(Envelope order);
 
-  /// Takes an answer, or this node's own copy of an order. Ignores one that is for no order.
+  /// Takes an answer, or this node's own copy of an order. Ignores it if no such order is pending.
   void on_answer(const Envelope& answer);
 
  private:
@@ -42,11 +42,11 @@ class PendingOrders final : private RosterObserver {
   void on_rejoin(const std::string& id) override;
   void on_departure(const std::string& id, Departure how) override;
 
-  Link& link_;
+  NodeMessenger& messenger_;
   Roster& roster_;
   Loop& home_;
-  std::map<std::uint64_t, Pending*> pending_;  // By number. They live in their coroutines.
-  Jobs jobs_{home_};
+  std::map<std::uint64_t, Pending*> pending_;  // By order number. Their coroutines own them.
+  AsyncScope scope_{home_};
 };
 
 }  // namespace gyre::cluster

@@ -16,17 +16,17 @@ namespace gyre::cluster {
 /// Threads: the home loop's. Ownership: borrows the loop.
 class ReceivedOrders {
  public:
-  /// A sender is forgotten after this long without an order, which is far longer than it repeats
-  /// one.
-  static constexpr std::chrono::minutes kMemory{1};
+  /// A sender is forgotten after this long without an order. No order is repeated for nearly as
+  /// long.
+  static constexpr std::chrono::minutes kRetention{1};
 
   explicit ReceivedOrders(Loop& home) : home_{home} {}
 
-  /// True if the order is to be carried out: it is no repeat, and its sender has not given it up.
+  /// Returns true if the order should be applied: it is new, and its sender still waits for it.
   bool admit(const Envelope& order) {
     Sender& sender = senders_[order.from];
     sender.heard = home_.now();
-    if (!sweep_.pending()) home_.schedule(sweep_, kMemory);
+    if (!cleanup_timer_.pending()) home_.schedule(cleanup_timer_, kRetention);
     if (order.oldest_open > sender.oldest_open) {
       sender.oldest_open = order.oldest_open;
       sender.answers.erase(sender.answers.begin(), sender.answers.lower_bound(order.oldest_open));
@@ -40,7 +40,7 @@ class ReceivedOrders {
     if (std::optional<std::string>* error = find(from, answer.question)) *error = answer.error;
   }
 
-  /// Nothing unless the order has been carried out.
+  /// Returns the saved answer, or nothing if the order has not been applied.
   std::optional<Envelope> answer_to(const Envelope& order) {
     const std::optional<std::string>* error = find(order.from, order.question);
     if (error == nullptr || !*error) return std::nullopt;
@@ -51,7 +51,7 @@ class ReceivedOrders {
   struct Sender {
     TimePoint heard;
     std::uint64_t oldest_open = 0;
-    // By number: the answer's `error`, or nothing while the order is being carried out.
+    // By order number: the answer's `error`, or nothing while the order is being applied.
     std::map<std::uint64_t, std::optional<std::string>> answers;
   };
 
@@ -62,16 +62,16 @@ class ReceivedOrders {
     return answer == sender->second.answers.end() ? nullptr : &answer->second;
   }
 
-  void sweep() {
+  void clean_up() {
     std::erase_if(senders_, [this](const auto& entry) {
-      return entry.second.heard + kMemory <= home_.now();
+      return entry.second.heard + kRetention <= home_.now();
     });
-    if (!senders_.empty()) home_.schedule(sweep_, kMemory);
+    if (!senders_.empty()) home_.schedule(cleanup_timer_, kRetention);
   }
 
   Loop& home_;
   std::map<std::string, Sender> senders_;  // By id.
-  Timer sweep_{Waker::to<&ReceivedOrders::sweep>(*this)};
+  Timer cleanup_timer_{Waker::to<&ReceivedOrders::sweep>(*this)};
 };
 
 }  // namespace gyre::cluster

@@ -12,12 +12,13 @@ using namespace std::chrono_literals;
 using IfPresent = RecordStore::IfPresent;
 
 constexpr std::string_view kBanPrefix = "ban:";
-// Written once a node has put in all it knows. A store that lacks it is new, or has been emptied.
-constexpr std::string_view kSealKey = "bans-complete";
+// Written once a node has stored all the bans that it knows. A store without it is new, or has been
+// emptied.
+constexpr std::string_view kCompleteKey = "bans-complete";
 constexpr Duration kRetryDelay = 1s;
 constexpr Duration kPruneInterval = 1s;
 
-// The length keeps any two pairs apart, whatever their bytes.
+// The subject's length keeps different pairs of subject and channel from having the same key.
 std::string key_of(const Ban::Target& target) {
   return std::string{kBanPrefix} + std::to_string(target.kind) + ':' +
          std::to_string(target.subject.size()) + ':' + target.subject + target.channel;
@@ -30,13 +31,13 @@ RecordStore::Record record_of(const Ban& ban) {
           ban.terms.kept_until == Ban::kForever ? 0 : ban.terms.kept_until};
 }
 
-std::optional<Ban> ban_in(std::string_view value) {
+std::optional<Ban> decode_record(std::string_view value) {
   return value.starts_with(kFormatVersion) ? decode<Ban>(value.substr(1)) : std::nullopt;
 }
 
 bool is_valid(const Ban& ban) { return ban.has_known_kind() && !ban.target.subject.empty(); }
 
-ClientSelector concerned_by(const Ban::Target& target) {
+ClientSelector clients_affected_by(const Ban::Target& target) {
   if (target.kind == Ban::token) return {.any_user = true, .token = target.subject};
   return {.user = target.subject};
 }
@@ -47,7 +48,7 @@ void log_skipped_ban(std::string_view reason) {
 }
 
 Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) {
-  co_return BanList{bans.list(question.after, SharedBans::kListedAtOnce)};
+  co_return BanList{bans.list(question.after, SharedBans::kPageSize)};
 }
 
 }  // namespace
@@ -55,24 +56,24 @@ Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) 
 SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
                        SavedBans* file)
     : bans_{bans}, clients_{clients}, peers_{peers}, store_{store}, file_{file} {
-  peers.on<BanList>([this](const BanList& list) { adopt(list.bans); });
+  peers.on_notice<BanList>([this](const BanList& list) { merge_from_remote(list.bans); });
   peers.answer<BansQuestion>(std::bind_front(list_bans, std::cref(bans)));
-  peers.obey<BanOrder>(std::bind_front(&SharedBans::obey, this));
+  peers.on_order<BanOrder>(std::bind_front(&SharedBans::apply_from_peer, this));
   peers.observe(*this);
 }
 
-// Decisions.
+// Adding and lifting bans.
 
 Future<EngineResult<bool>> SharedBans::decide(Loop& loop, Ban ban) {
   Future<EngineResult<bool>> answer{loop};
-  // On one loop, so that the store gets them in the order in which they were made.
+  // All changes run on one loop, so that they reach the store in the order in which they were made.
   home_.post([this, wanted = std::move(ban), done = answer.completion()] {
-    jobs_.keep(carry_out(wanted, done));
+    scope_.spawn(apply_decision(wanted, done));
   });
   return answer;
 }
 
-Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
+Async<> SharedBans::apply_decision(Ban ban, EngineCompletion<bool> done) {
   if (const std::optional<EngineError> risk = eviction_risk()) {
     done(*risk);
     co_return Done{};
@@ -82,7 +83,7 @@ Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
     done(false);
     co_return Done{};
   }
-  auto enforcing = clients_.enforce_bans(home_, concerned_by(decided->target));
+  auto enforcing = clients_.enforce_bans(home_, clients_affected_by(decided->target));
   auto saving = save(*decided);
   const std::vector<Ban> record{*decided};
   auto writing = write(record, IfPresent::replace);
@@ -92,7 +93,8 @@ Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
   if (shared && !written && peers_.alone()) {
     shared = written;
   } else if (shared && !written) {
-    // The order has got through, so the link is back. A later decision may have been made since.
+    // The order got through, so the engine is reachable again: retry the write. The ban may have
+    // been superseded in the meantime.
     auto sharing = share({bans_.merge(*decided).correction.value_or(*decided)}, IfPresent::replace);
     shared = co_await sharing;
   }
@@ -108,20 +110,20 @@ Async<> SharedBans::carry_out(Ban ban, EngineCompletion<bool> done) {
   co_return Done{};
 }
 
-// It is enforced even if it was known already, since the enforcement may still be under way.
-Async<EngineResult<Done>> SharedBans::obey(BanOrder order) {
+// The ban is enforced even if it was known already, since that enforcement may not have finished.
+Async<EngineResult<Done>> SharedBans::apply_from_peer(BanOrder order) {
   const Ban& ban = order.ban;
   if (!is_valid(ban)) co_return EngineError{"the ban has an unknown kind, or no subject"};
   Bans::Merged merged = bans_.merge(ban);
   if (merged.no_room) co_return EngineError{"its list is full: give entries an expire_at"};
   auto saving = save(merged.correction.value_or(ban));
-  if (merged.correction) jobs_.keep(correct({std::move(*merged.correction)}));
-  auto enforcing = clients_.enforce_bans(home_, concerned_by(ban.target));
+  if (merged.correction) scope_.spawn(share_corrections({std::move(*merged.correction)}));
+  auto enforcing = clients_.enforce_bans(home_, clients_affected_by(ban.target));
   co_await enforcing;
   co_return co_await saving;
 }
 
-// If there is a store, the file is only a spare copy, and nobody waits for it.
+// If there is a store, the file is only a backup, so nobody waits for the disk.
 Async<EngineResult<Done>> SharedBans::save(Ban ban) {
   if (file_ == nullptr) co_return Done{};
   file_->save(std::move(ban));
@@ -130,19 +132,20 @@ Async<EngineResult<Done>> SharedBans::save(Ban ban) {
   co_return co_await flushing;
 }
 
-// From another node, or from the store.
-void SharedBans::adopt(const std::vector<Ban>& bans) {
+// Merges bans from another node or from the store.
+void SharedBans::merge_from_remote(const std::vector<Ban>& bans) {
   std::vector<Ban> corrections;
   for (const Ban& ban : bans) {
     Bans::Merged merged = merge_and_enforce(ban);
     if (merged.changed && file_ != nullptr) file_->save(merged.correction.value_or(ban));
     if (merged.correction) corrections.push_back(std::move(*merged.correction));
   }
-  if (!corrections.empty()) jobs_.keep(correct(std::move(corrections)));
+  if (!corrections.empty()) scope_.spawn(share_corrections(std::move(corrections)));
 }
 
-// What is new in the file comes from an earlier run or another process, so others may lack it too.
-void SharedBans::adopt_from_file(const std::vector<Ban>& bans) {
+// A new ban in the file comes from an earlier run or another process, so other nodes may lack it
+// too.
+void SharedBans::merge_from_file(const std::vector<Ban>& bans) {
   for (const Ban& ban : bans) {
     if (!merge_and_enforce(ban).changed) continue;
     ahead_ = true;
@@ -157,7 +160,7 @@ Bans::Merged SharedBans::merge_and_enforce(const Ban& ban) {
   }
   Bans::Merged merged = bans_.merge(ban);
   if (merged.no_room) log_skipped_ban("the list is full: give entries an expire_at");
-  if (merged.changed) clients_.enforce_bans(home_, concerned_by(ban.target));
+  if (merged.changed) clients_.enforce_bans(home_, clients_affected_by(ban.target));
   return merged;
 }
 
@@ -168,19 +171,19 @@ Async<> SharedBans::prune() {
   }
 }
 
-Async<> SharedBans::correct(std::vector<Ban> bans) {
+Async<> SharedBans::share_corrections(std::vector<Ban> bans) {
   auto sharing = share(std::move(bans), IfPresent::replace);
   const EngineResult<Done> shared = co_await sharing;
   if (!shared) log::debug("newer bans not passed on", {{"error", shared.error().message}});
   co_return Done{};
 }
 
-// The store first, and then the nodes. So if this overwrites a later decision, whoever holds that
-// one hears of it afterwards, and puts it back.
+// Writes to the store first, and then tells the nodes. If the write overwrites a newer entry, a
+// node that has that entry hears of it afterwards and writes it back.
 Async<EngineResult<Done>> SharedBans::share(std::vector<Ban> bans, IfPresent if_present) {
   auto writing = write(bans, if_present);
   EngineResult<Done> result = co_await writing;
-  auto telling = peers_.tell(home_, BanList{std::move(bans)});
+  auto telling = peers_.broadcast(home_, BanList{std::move(bans)});
   if (EngineResult<Done> told = co_await telling; !told) result = std::move(told);
 
   if (!result) ahead_ = true;
@@ -200,16 +203,16 @@ Async<EngineResult<Done>> SharedBans::write(const std::vector<Ban>& bans, IfPres
   co_return result;
 }
 
-// Catching up.
+// Synchronising with the store and the other nodes.
 
-void SharedBans::on_missed() {
+void SharedBans::on_messages_missed() {
   behind_ = true;
   alarm_.wake();
 }
 
 Async<EngineResult<Done>> SharedBans::read_again() {
   behind_ = true;
-  auto reading = catch_up();
+  auto reading = sync();
   EngineResult<Done> read = co_await reading;
   auto enforcing = clients_.after_earlier_orders(home_);
   co_await enforcing;
@@ -218,7 +221,7 @@ Async<EngineResult<Done>> SharedBans::read_again() {
 
 Async<EngineResult<Done>> SharedBans::load_file() {
   if (file_ == nullptr) co_return Done{};
-  auto loading = file_->load(std::bind_front(&SharedBans::adopt_from_file, this));
+  auto loading = file_->load(std::bind_front(&SharedBans::merge_from_file, this));
   EngineResult<Done> loaded = co_await loading;
   if (loaded || store_ == nullptr) co_return loaded;
   log::error("bans are kept only in the engine", {{"error", loaded.error().message}});
@@ -235,12 +238,12 @@ Async<> SharedBans::drain_file() {
 Async<EngineResult<Done>> SharedBans::load() {
   pruning_ = prune();
   if (!has_remote_copies()) co_return Done{};
-  auto loading = catch_up();
+  auto loading = sync();
   EngineResult<Done> loaded = co_await loading;
   if (!loaded) co_return loaded;
   const std::optional<EngineError> risk = eviction_risk();
   if (risk && !bans_.list({}, 1).empty()) co_return *risk;
-  jobs_.keep(keep_up());
+  scope_.spawn(keep_in_sync());
   co_return Done{};
 }
 
@@ -251,14 +254,15 @@ std::optional<EngineError> SharedBans::eviction_risk() const {
   return EngineError{"bans would not last: " + *risk};
 }
 
-// Unprompted too, since emptying a store breaks no connection.
-Async<> SharedBans::keep_up() {
+// This also syncs periodically, because emptying a store breaks no connection and so goes
+// unnoticed.
+Async<> SharedBans::keep_in_sync() {
   for (bool failing = false;;) {
     if (failing || !behind_)
-      co_await alarm_.sleep_until(home_.now() + (failing ? kRetryDelay : rest_));
-    if (peers_.alone() && !ahead_) continue;  // Then the store is this node's own.
-    auto catching_up = catch_up();
-    const EngineResult<Done> result = co_await catching_up;
+      co_await alarm_.sleep_until(home_.now() + (failing ? kRetryDelay : sync_interval_));
+    if (peers_.alone() && !ahead_) continue;  // Nobody else writes to the store.
+    auto syncing = sync();
+    const EngineResult<Done> result = co_await syncing;
     if (!result && !failing) {
       log::error("bans may be out of date", {{"error", result.error().message}});
     } else if (result && failing) {
@@ -268,7 +272,7 @@ Async<> SharedBans::keep_up() {
   }
 }
 
-Async<EngineResult<Done>> SharedBans::catch_up() {
+Async<EngineResult<Done>> SharedBans::sync() {
   const bool behind = std::exchange(behind_, false);
   const bool ahead = std::exchange(ahead_, false);
   const auto fail = [&](const EngineError& error) {
@@ -278,28 +282,30 @@ Async<EngineResult<Done>> SharedBans::catch_up() {
   };
 
   auto reading = read_store();
-  const EngineResult<Stock> stock = co_await reading;
-  if (!stock) co_return fail(stock.error());
-  rest_ = std::clamp(stock->pages * kRestPerPage, kRestPerPage, kMaxRest);
+  const EngineResult<StoreContents> contents = co_await reading;
+  if (!contents) co_return fail(contents.error());
+  sync_interval_ =
+      std::clamp(contents->pages * kSyncIntervalPerPage, kSyncIntervalPerPage, kMaxSyncInterval);
 
-  // Where no store has it all, the running nodes do. Before restoring, lest that be out of date.
-  if (behind && !stock->sealed) {
+  // If the store is incomplete, the running nodes have the full list. Read theirs first, so that
+  // nothing outdated is written back.
+  if (behind && !contents->complete) {
     auto asking = read_peers();
     if (const EngineResult<Done> asked = co_await asking; !asked) co_return fail(asked.error());
   }
   if (store_ != nullptr || ahead) {
-    auto restoring = restore(*stock);
-    if (const EngineResult<Done> done = co_await restoring; !done) co_return fail(done.error());
+    auto sharing = share_missing(*contents);
+    if (const EngineResult<Done> done = co_await sharing; !done) co_return fail(done.error());
   }
-  if (store_ == nullptr || stock->sealed) co_return Done{};
-  auto sealing = seal();
-  co_return co_await sealing;
+  if (store_ == nullptr || contents->complete) co_return Done{};
+  auto marking = mark_complete();
+  co_return co_await marking;
 }
 
-Async<EngineResult<SharedBans::Stock>> SharedBans::read_store() {
-  Stock stock;
-  if (store_ == nullptr) co_return stock;
-  stock.keys.reserve(bans_.size());
+Async<EngineResult<SharedBans::StoreContents>> SharedBans::read_store() {
+  StoreContents contents;
+  if (store_ == nullptr) co_return contents;
+  contents.keys.reserve(bans_.size());
   std::string cursor;
   do {
     Future<EngineResult<RecordStore::Page>> answer{home_};
@@ -309,22 +315,22 @@ Async<EngineResult<SharedBans::Stock>> SharedBans::read_store() {
 
     std::vector<Ban> bans;
     for (const RecordStore::Record& record : page->records) {
-      stock.sealed |= record.key == kSealKey;
+      contents.complete |= record.key == kCompleteKey;
       if (!record.key.starts_with(kBanPrefix)) continue;
-      stock.keys.insert(hash_of(record.key));
-      if (std::optional<Ban> ban = ban_in(record.value)) {
+      contents.keys.insert(hash_of(record.key));
+      if (std::optional<Ban> ban = decode_record(record.value)) {
         bans.push_back(std::move(*ban));
       } else {
         log_skipped_ban("its record is malformed, or has an unknown format version");
       }
     }
-    adopt(bans);
+    merge_from_remote(bans);
     auto enforcing = clients_.after_earlier_orders(home_);
     co_await enforcing;
-    ++stock.pages;
+    ++contents.pages;
     cursor = std::move(page->next);
   } while (!cursor.empty());
-  co_return stock;
+  co_return contents;
 }
 
 Async<EngineResult<Done>> SharedBans::read_peers() {
@@ -336,14 +342,15 @@ Async<EngineResult<Done>> SharedBans::read_peers() {
       auto asking = peers_.ask(home_, question, node);
       const auto replies = co_await asking;
       if (!replies) {
-        // A node that has been forgotten meanwhile must not keep this one from starting.
+        // A node that has been dropped from the roster meanwhile must not keep this one from
+        // starting.
         auto relisting = peers_.others();
         const auto remaining = co_await relisting;
         if (remaining && std::ranges::find(*remaining, node) == remaining->end()) break;
         co_return replies.error();
       }
       if (replies->empty() || replies->front().bans.empty()) break;
-      adopt(replies->front().bans);
+      merge_from_remote(replies->front().bans);
       auto enforcing = clients_.after_earlier_orders(home_);
       co_await enforcing;
       question.after = replies->front().bans.back().target;
@@ -352,24 +359,24 @@ Async<EngineResult<Done>> SharedBans::read_peers() {
   co_return Done{};
 }
 
-// Passes on what the store lacks: with no store, everything.
-Async<EngineResult<Done>> SharedBans::restore(const Stock& stock) {
+// Shares every ban that the store lacks. Without a store, that is all of them.
+Async<EngineResult<Done>> SharedBans::share_missing(const StoreContents& contents) {
   for (Ban::Target after;;) {
     co_await MaybeYield{home_, Work::maintenance};
-    std::vector<Ban> bans = bans_.list(after, kListedAtOnce);
+    std::vector<Ban> bans = bans_.list(after, kPageSize);
     if (bans.empty()) co_return Done{};
     after = bans.back().target;
-    std::erase_if(bans,
-                  [&](const Ban& ban) { return stock.keys.contains(hash_of(key_of(ban.target))); });
+    std::erase_if(
+        bans, [&](const Ban& ban) { return contents.keys.contains(hash_of(key_of(ban.target))); });
     if (bans.empty()) continue;
     auto sharing = share(std::move(bans), IfPresent::keep);
     if (EngineResult<Done> shared = co_await sharing; !shared) co_return shared;
   }
 }
 
-Async<EngineResult<Done>> SharedBans::seal() {
+Async<EngineResult<Done>> SharedBans::mark_complete() {
   Future<EngineResult<Done>> answer{home_};
-  store_->put({std::string{kSealKey}, std::string{kFormatVersion}}, IfPresent::keep,
+  store_->put({std::string{kCompleteKey}, std::string{kFormatVersion}}, IfPresent::keep,
               answer.completion());
   co_return co_await answer;
 }

@@ -9,79 +9,84 @@
 
 #include "server/auth/bans.hpp"
 #include "server/auth/saved_bans.hpp"
-#include "server/cluster/jobs.hpp"
+#include "server/cluster/async_scope.hpp"
 #include "server/cluster/peers.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/alarm.hpp"
 
 namespace gyre::cluster {
 
-/// Keeps this node's bans in step with their copies, and enforces what changes. The copies are the
+/// Keeps this node's bans in sync with their copies, and enforces changes. The copies are the
 /// node's own file, the other nodes' lists, and the engine's store.
 ///
-/// Every node holds the whole list, so no connect waits for the engine. Nothing is ever deleted
-/// because another copy lacks it: lifting a ban is an entry too, and copies only merge. So a store
-/// that comes back empty lifts nothing, and whoever notices that a copy is behind mends it.
+/// Every node holds the whole list, so no connect waits for the engine. Copies are only ever
+/// merged, and lifting a ban is an entry too, so nothing is deleted because another copy lacks it.
+/// A store that comes back empty therefore lifts no ban. Any node that finds a copy outdated
+/// repairs it.
 ///
-/// Threads: the home loop's, but for decide(). Ownership: borrows its arguments.
+/// Threads: the home loop's, except for decide(). Ownership: borrows its arguments.
 class SharedBans final : private RosterObserver {
  public:
-  /// The store is read again after this long for each of its pages, up to the maximum.
-  static constexpr std::chrono::seconds kRestPerPage{5};
-  static constexpr std::chrono::seconds kMaxRest{300};
-  static constexpr std::size_t kListedAtOnce = 256;
+  /// The time between two reads of the store grows with its number of pages, up to the maximum.
+  static constexpr std::chrono::seconds kSyncIntervalPerPage{5};
+  static constexpr std::chrono::seconds kMaxSyncInterval{300};
+  static constexpr std::size_t kPageSize = 256;
 
   /// `store` and `file` may be null.
   SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
              SavedBans* file = nullptr);
 
-  /// Once, before Peers::join(), after which other nodes ask for the list. With a store, a file
-  /// that cannot be used is no failure: the node logs that, and does without it.
+  /// Call this once, before Peers::join(), because other nodes then ask for the list. If there is a
+  /// store, an unusable file is not an error: the node logs it and does without the file.
   Async<EngineResult<Done>> load_file();
 
-  /// For shutdown. Ends once the disk has answered for all that is to be written to the file.
+  /// For shutdown. Completes when all pending writes to the file have succeeded or failed.
   Async<> drain_file();
 
-  /// Once, after Peers::join(). Learns the bans that there are, and keeps up from then on.
+  /// Call this once, after Peers::join(). Loads the existing bans, and keeps them in sync from then
+  /// on.
   Async<EngineResult<Done>> load();
 
-  /// Learns the bans that this node has missed, now rather than in its own time.
+  /// Fetches and enforces the bans that this node has missed, without waiting for the periodic
+  /// sync.
   Async<EngineResult<Done>> read_again();
 
-  /// As Bans::decide(), from any loop. Ends once every known node has enforced it and it is
-  /// durable: in the store or, without one, in every node's file. False if the list is full. After
-  /// an error it holds here, and is written and passed on when that can be done.
+  /// Like Bans::decide(), from any loop. Completes when every known node has enforced the ban and
+  /// it is durable: in the store or, without one, in every node's file. Yields false if the list is
+  /// full. After an error the ban still holds on this node, and is stored and shared as soon as
+  /// possible.
   Future<EngineResult<bool>> decide(Loop& loop, Ban ban);
 
  private:
-  // What a reading of the store found.
-  struct Stock {
-    boost::unordered_flat_set<std::size_t> keys;  // Their hashes. It is freed in one call.
-    bool sealed = false;
+  // The result of reading the whole store.
+  struct StoreContents {
+    // Hashes of the keys, in a flat set so that it is freed in one call.
+    boost::unordered_flat_set<std::size_t> keys;
+    bool complete = false;
     int pages = 0;
   };
 
   bool has_remote_copies() const { return !peers_.alone() || store_ != nullptr; }
 
-  Async<> carry_out(Ban ban, EngineCompletion<bool> done);
-  Async<EngineResult<Done>> obey(BanOrder order);
-  void adopt(const std::vector<Ban>& bans);
-  void adopt_from_file(const std::vector<Ban>& bans);
+  Async<> apply_decision(Ban ban, EngineCompletion<bool> done);
+  Async<EngineResult<Done>> apply_from_peer(BanOrder order);
+  void merge_from_remote(const std::vector<Ban>& bans);
+  void merge_from_file(const std::vector<Ban>& bans);
   Bans::Merged merge_and_enforce(const Ban& ban);
   Async<EngineResult<Done>> save(Ban ban);
   Async<> prune();
-  Async<> correct(std::vector<Ban> bans);
+  Async<> share_corrections(std::vector<Ban> bans);
   Async<EngineResult<Done>> share(std::vector<Ban> bans, RecordStore::IfPresent if_present);
   Async<EngineResult<Done>> write(const std::vector<Ban>& bans, RecordStore::IfPresent if_present);
 
-  void on_missed() override;
+  void on_messages_missed() override;
   std::optional<EngineError> eviction_risk() const;
-  Async<> keep_up();
-  Async<EngineResult<Done>> catch_up();
-  Async<EngineResult<Stock>> read_store();
+  Async<> keep_in_sync();
+  Async<EngineResult<Done>> sync();
+  Async<EngineResult<StoreContents>> read_store();
   Async<EngineResult<Done>> read_peers();
-  Async<EngineResult<Done>> restore(const Stock& stock);
-  Async<EngineResult<Done>> seal();
+  Async<EngineResult<Done>> share_missing(const StoreContents& contents);
+  Async<EngineResult<Done>> mark_complete();
 
   Bans& bans_;
   Clients& clients_;
@@ -90,13 +95,13 @@ class SharedBans final : private RosterObserver {
   SavedBans* file_;
   Loop& home_ = peers_.home();
 
-  bool behind_ = true;  // Others may know what this node does not.
-  bool ahead_ = false;  // This node may know what others do not.
-  Duration rest_ = kRestPerPage;
+  bool behind_ = true;  // Other copies may have bans that this node lacks.
+  bool ahead_ = false;  // This node may have bans that other copies lack.
+  Duration sync_interval_ = kSyncIntervalPerPage;
 
   Alarm alarm_{home_};
   Async<> pruning_;
-  Jobs jobs_{home_};
+  AsyncScope scope_{home_};
 };
 
 }  // namespace gyre::cluster

@@ -32,7 +32,7 @@ void add_raw_mode(const config::Nats::RawMode& raw_mode, SharedSettings& setting
   settings.push_back({"broker.nats.raw_mode.channel_replacements", '{' + text + '}'});
 }
 
-// Whether the namespace tells its clients that history is complete, or lets them read it as such.
+// Whether the namespace promises its clients a complete history, or lets them read it.
 bool relies_on_history(const config::ChannelOptions& options) {
   return options.has_history() &&
          (options.force_recovery || options.allow_recovery || options.force_positioning ||
@@ -40,8 +40,8 @@ bool relies_on_history(const config::ChannelOptions& options) {
           options.allow_history_for_subscriber);
 }
 
-// A publication through a node that keeps no history gets no offset, so a client of another node
-// recovers without it and is told that nothing is missing.
+// A publication through a node that keeps no history gets no offset. A client of another node would
+// then recover without it, and be told that nothing is missing.
 void add_history(const config::Channel& channel, SharedSettings& settings) {
   bool kept = false;
   bool relied_on = false;

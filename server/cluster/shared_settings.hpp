@@ -10,14 +10,14 @@ namespace gyre::cluster {
 
 using SharedSettings = std::vector<SharedSetting>;
 
-/// The settings of a configuration over which two nodes would lose messages if they differed. None
-/// of them is a secret. Which server each shard is cannot be read from its address, so Agreement
-/// finds that out.
+/// Returns the settings that must be equal on all nodes, or messages would be lost. None is a
+/// secret. They do not say which server each shard is, because an address cannot show that.
+/// CompatibilityCheck finds it out.
 SharedSettings shared_settings_of(const config::Config& config);
 
-/// A sentence for each setting that both state and that differs. A name that only one side states,
-/// such as that of a new namespace, is no difference. With `rolling`, nor is a setting that may
-/// roll on both sides.
+/// Returns a sentence for each setting that both sides have, with different values. A setting that
+/// only one side has, such as that of a new namespace, is ignored. With `rolling`, so is one that
+/// has `may_roll` on both sides.
 std::vector<std::string> differences(const SharedSettings& here, const SharedSettings& there,
                                      bool rolling);
 

@@ -14,19 +14,28 @@
 #include "server/runtime/wakeups.hpp"
 #include "util/expected.hpp"
 
-// What stands behind the hub: a broker, which orders, stores and distributes publications, and a
-// presence store. Every call may take time and may fail. Any thread may make one; arguments are
-// borrowed only until it returns; calls made by one thread for one channel take effect in order,
-// but for one that Redis turns away and that is sent again: see redis/router.hpp.
+// The interfaces behind the hub: a broker, which orders, stores and distributes publications, and a
+// presence store.
+//
+// Every call may take time and may fail. Any thread may call, and arguments are borrowed only until
+// the call returns. Calls that one thread makes for one channel take effect in order. The exception
+// is a call that Redis rejects and that is then retried: see redis/router.hpp.
 
 namespace gyre {
 
-/// The engine could not do it. The text is for the log.
+/// Why an engine call failed.
 struct EngineError {
-  /// The first two may pass, so they are worth another try. With `full`, the caller is told why.
-  enum class Kind { failure, full, bad_request, not_available };
+  enum class Kind {
+    failure,        ///< The engine is down, slow or overloaded.
+    full,           ///< A configured limit is reached. The caller is shown the message.
+    bad_request,    ///< The engine can never accept these arguments.
+    not_available,  ///< The engine lacks this feature.
+  };
 
-  std::string message;
+  /// Whether the same call may succeed later.
+  bool is_temporary() const { return kind == Kind::failure || kind == Kind::full; }
+
+  std::string message;  ///< For the log.
   Kind kind = Kind::failure;
 };
 
@@ -38,9 +47,9 @@ using EngineCompletion = Completion<EngineResult<T>>;
 
 using SharedPublication = std::shared_ptr<const proto::Publication>;
 
-/// How a channel's stream is kept.
+/// How much of a channel's history is kept, and for how long.
 struct Retention {
-  std::size_t size = 0;  // Zero: the publication is not stored and gets no offset.
+  std::size_t size = 0;  // With zero, the publication is not stored and gets no offset.
   std::chrono::seconds ttl{0};
   std::chrono::seconds meta_ttl{0};
 };
@@ -49,37 +58,42 @@ struct PublishOptions {
   Retention retention;
   bool delta = false;  // Subscribers may be sent a delta from the previous publication.
   std::string idempotency_key;
-  std::string version_epoch;  // Qualifies the publication's `version`.
+  std::string version_epoch;  // Versions are compared only within one version epoch.
   std::chrono::seconds idempotency_ttl = std::chrono::minutes{5};
 };
 
 struct HistoryQuery {
-  int limit = 0;  // Zero: only the position. Negative: all.
+  // Zero returns only the stream's position, and a negative limit returns everything.
+  int limit = 0;
   std::optional<proto::StreamPosition> since;
   bool reverse = false;
   std::chrono::seconds meta_ttl{0};
-  /// In place of `since`: a position that is only compared with the stream, for continues().
+  /// Used instead of `since` when the caller only needs HistoryPage::continues() for this position.
   std::optional<proto::StreamPosition> compare_with;
-  /// An engine that has to copy publications gives up once it has read more. Zero: no bound.
+  /// An engine that has to copy publications gives up after reading more than this. Zero is no
+  /// limit.
   std::size_t max_bytes = 0;
 };
 
 struct HistoryPage {
-  /// Whether the query's position counts in this stream, so that its offset compares with `top`.
+  /// Whether the query's position belongs to this stream, so that its offset can be compared with
+  /// `top`.
   bool continues(const proto::StreamPosition& position) const {
     return position.epoch == top.epoch || continues_earlier_epoch;
   }
 
   proto::StreamPosition top;
-  /// Empty if `since` has an epoch that the stream does not continue. Refusing is the caller's job.
+  /// Empty if the stream does not continue the epoch of `since`. The engine does not treat that as
+  /// an error; the caller decides.
   std::vector<SharedPublication> publications;
-  /// The query's position is of an earlier epoch, and up to it the stream is still the same. That
-  /// includes an empty stream that has gone, if the engine can tell that nothing was lost since.
+  /// The query's position has an earlier epoch, but the stream is unchanged up to that position.
+  /// This is also set for an empty stream that has expired, if the engine can tell that nothing was
+  /// lost since.
   bool continues_earlier_epoch = false;
-  /// Publications may have been acknowledged elsewhere that the epoch does not show yet, so nobody
-  /// can recover.
+  /// Another server may have acknowledged publications that are missing here, although the epoch
+  /// has not changed yet. No client may recover from such a page.
   bool may_be_incomplete = false;
-  /// How much had been read, if the engine gave up at `max_bytes`. There are no publications then.
+  /// Set if the engine gave up at `max_bytes`: the bytes it had read. `publications` is then empty.
   std::optional<std::size_t> gave_up_at_bytes;
 };
 
@@ -95,27 +109,28 @@ struct ChannelEvent {
   Kind kind = Kind::publication;
   std::string channel;
 
-  // Only the hub makes a gap that has one: it is the publication that showed a jump in offsets.
+  // A gap has a publication only if the hub made it: the one that revealed a jump in offsets.
   SharedPublication publication;
-  std::string epoch;                 // Of a publication with an offset.
+  std::string epoch;                 // Set for a publication that has an offset.
   std::int64_t published_at_ms = 0;  // Unix time.
   bool delta = false;                // As in PublishOptions.
-  SharedPublication previous;        // With `delta`: the one before it in history, if still kept.
+  SharedPublication previous;  // With `delta`, the previous publication, if history still has it.
 
   std::shared_ptr<const proto::ClientInfo> client;  // Who joined or left.
 
-  // Of a gap: delivery is still down. A gap without this follows once it is back.
+  // Set on a gap while delivery is still down. A gap without it follows when delivery resumes.
   bool ongoing = false;
 };
 
 class BrokerListener {
  public:
-  /// Called on any thread, one event of a channel at a time, in the channel's order. The broker
-  /// holds the lock that makes that order, so this only queues, and leaves waking to `wakeups`.
+  /// Called on any thread, for one event of a channel at a time, in the channel's order. The broker
+  /// holds the lock that defines that order, so this must only enqueue, and leave it to `wakeups`
+  /// to wake the loops.
   virtual void on_event(ChannelEvent event, Wakeups& wakeups) = 0;
 
-  /// For a broker in this process, which need not remember subscribe() itself. Called on any
-  /// thread, perhaps under the broker's lock.
+  /// Lets a broker in this process do without a record of its own subscriptions. Called on any
+  /// thread, possibly under the broker's lock.
   virtual bool has_subscribers(std::string_view /*channel*/) const { return false; }
 
  protected:
@@ -126,26 +141,29 @@ class Broker {
  public:
   virtual ~Broker() = default;
 
-  /// Once, before any other call. The listener outlives the last of them.
+  /// Call this once, before any other method. The listener must outlive all calls.
   virtual void start(BrokerListener& listener) = 0;
 
-  /// Once this succeeds, the listener gets every later event of the channel. (It may get events
-  /// of other channels too.) Repeating it is harmless; one unsubscribe() undoes all.
+  /// Once this succeeds, the listener gets every later event of the channel. (It may get events of
+  /// other channels too.) Subscriptions are not counted: one unsubscribe() undoes any number of
+  /// them.
   virtual void subscribe(std::string_view channel, EngineCompletion<Done> done) = 0;
   virtual void unsubscribe(std::string_view channel) = 0;
 
-  /// Gives the publication its offset, stores it and announces it, as one step. The position is
-  /// empty if it was not stored. A publish suppressed by key or version is a success.
+  /// Assigns the offset, stores the publication and broadcasts it, atomically. The position is
+  /// empty if it was not stored. A publish that is suppressed by its idempotency key or version
+  /// succeeds.
   virtual void publish(std::string_view channel, proto::Publication publication,
                        const PublishOptions& options,
                        EngineCompletion<proto::StreamPosition> done) = 0;
 
-  /// At most once; a failure is logged.
+  /// Joins and leaves are delivered at most once. A failure is only logged.
   virtual void publish_join(std::string_view channel, const proto::ClientInfo& client) = 0;
   virtual void publish_leave(std::string_view channel, const proto::ClientInfo& client) = 0;
 
-  /// Creates the stream if there is none. Until it is published to, it lasts only while the
-  /// channel is subscribed to, and for kEmptyStreamTtl at most after that or after the last read.
+  /// Creates the stream if there is none. A stream that has never been published to is kept while
+  /// the channel has subscribers. It expires at most kEmptyStreamTtl after they have left or after
+  /// the last read.
   virtual void history(std::string_view channel, const HistoryQuery& query,
                        EngineCompletion<HistoryPage> done) = 0;
 
@@ -153,9 +171,9 @@ class Broker {
   virtual void remove_history(std::string_view channel, EngineCompletion<Done> done) = 0;
 };
 
-/// Some of the clients in a channel, in no order.
+/// Some of the clients in a channel, in no particular order.
 struct PresencePage {
-  /// About so many make a page, however large the channel is.
+  /// The approximate size of a page, however large the channel is.
   static constexpr std::size_t kClients = 256;
 
   std::vector<std::shared_ptr<const proto::ClientInfo>> clients;
@@ -171,13 +189,13 @@ class PresenceStore {
  public:
   virtual ~PresenceStore() = default;
 
-  /// Adds the entry of `client.client`, or rewrites it.
+  /// Adds or replaces the entry for the client id `client.client`.
   virtual void add(std::string_view channel, const proto::ClientInfo& client,
                    EngineCompletion<Done> done) = 0;
   virtual void remove(std::string_view channel, std::string_view client_id,
                       EngineCompletion<Done> done) = 0;
-  /// The first page has the empty cursor. A client that is present from the first page to the last
-  /// is on at least one of them.
+  /// Pass an empty cursor for the first page. A client that is present throughout the listing
+  /// appears on at least one page.
   virtual void list(std::string_view channel, std::string_view cursor,
                     EngineCompletion<PresencePage> done) = 0;
   virtual void stats(std::string_view channel, EngineCompletion<PresenceStats> done) = 0;

@@ -11,7 +11,8 @@
 namespace gyre {
 namespace {
 
-// The format's version, and the kind of event. Only Redis's publish script writes the last.
+// A prefix gives the format's version and the kind of event. Only Redis's publish script writes
+// kStored.
 constexpr std::string_view kPublication = "1P";
 constexpr std::string_view kJoin = "1J";
 constexpr std::string_view kLeave = "1L";
@@ -29,7 +30,7 @@ std::string encode(std::string_view mark, proto::Publication& publication, bool 
   return bytes;
 }
 
-// Sets the publication, and what its record says of the event.
+// Decodes a stream entry into the event's publication, delta flag and time.
 bool read_entry(std::string_view bytes, const proto::StreamPosition& position,
                 ChannelEvent& event) {
   auto publication = std::make_shared<proto::Publication>();

@@ -6,21 +6,23 @@
 
 #include "server/engine/engine.hpp"
 
-// A channel's events as they travel between nodes. docs/cluster-formats.md describes the bytes.
+// Encodes a channel's events for transfer between nodes. docs/cluster-formats.md describes the
+// bytes.
 
 namespace gyre {
 
-/// A publication that has no offset.
+/// Encodes a publication that has no offset.
 std::string encode_event(proto::Publication publication, bool delta, std::int64_t published_at_ms);
-/// A join or a leave.
+/// Encodes a join or a leave.
 std::string encode_event(ChannelEvent::Kind kind, const proto::ClientInfo& client);
 
-/// Nothing if the bytes are not an event in this version of the format.
+/// Returns nothing if the bytes are not an event in this version of the format.
 std::optional<ChannelEvent> decode_event(std::string channel, std::string_view bytes);
 
-/// What a stream keeps of a publication. Its offset and epoch follow from its place.
+/// Encodes a publication for storage in a stream. The offset and epoch are left out, because its
+/// place in the stream gives them.
 std::string encode_entry(proto::Publication publication, bool delta, std::int64_t published_at_ms);
-/// Null if the bytes are not an entry.
+/// Returns null if the bytes are not an entry.
 SharedPublication decode_entry(std::string_view bytes, const proto::StreamPosition& position);
 
 }  // namespace gyre

@@ -12,42 +12,43 @@
 #include "config/sections/rate_limit.hpp"
 #include "server/engine/engine.hpp"
 
-// What an engine outside the process adds to a broker and a presence store. The rules of engine.hpp
-// hold here too, and every call ends within the engine's own deadline.
+// What an engine outside the process offers besides a broker and a presence store. The rules of
+// engine.hpp apply here too, and every call completes within the engine's own timeout.
 
 namespace gyre {
 
 class OccupancyStore;
 
-/// Called on any thread and under no lock, one call at a time. It must not block.
+/// Receives node messages. It is called on any thread, under no lock, one call at a time, and must
+/// not block.
 class ControlListener {
  public:
   virtual void on_control(std::string_view message) = 0;
-  /// The link works again, and messages may have been lost while it did not.
+  /// The connection to the engine works again. Messages may have been lost while it was down.
   virtual void on_control_gap() = 0;
 
  protected:
   ~ControlListener() = default;
 };
 
-/// Carries messages between the nodes that share a broker: at most once, and in order from one
-/// thread to one address.
+/// Carries messages between the nodes that share a broker. Delivery is at most once. Messages from
+/// one thread to one destination stay in order.
 class ControlChannel {
  public:
   virtual ~ControlChannel() = default;
 
-  /// Once, before RemoteEngine::open(). The listener outlives the last message.
+  /// Call this once, before RemoteEngine::open(). The listener must outlive the last message.
   virtual void start(ControlListener& listener) = 0;
 
-  /// To the node with that id, or if it is empty to all, this one included. Success means that the
-  /// engine has the message, not that any node does.
+  /// Sends to the node with that id. If `node` is empty, sends to all nodes, including this one.
+  /// Success means that the engine has accepted the message, not that any node has received it.
   virtual void send(std::string_view node, std::string_view message,
                     EngineCompletion<Done> done) = 0;
 
-  /// How many connections the server handed a message to. Nothing if it cannot tell.
+  /// How many connections the server delivered a message to, if the engine can tell.
   using ListenerCount = std::optional<std::size_t>;
 
-  /// As send() to all.
+  /// Sends to all nodes, like send(), and reports how many were listening.
   virtual void send_and_count(std::string_view message, EngineCompletion<ListenerCount> done) {
     send({}, message, [done = std::move(done)](const EngineResult<Done>& sent) {
       sent ? done(ListenerCount{}) : done(sent.error());
@@ -55,14 +56,14 @@ class ControlChannel {
   }
 };
 
-/// One of the ways by which a node reaches the others: a shard of Redis, or NATS.
+/// One way for a node to reach the others: a Redis shard, or NATS.
 struct ControlRoute {
   ControlChannel* channel = nullptr;
   /// What the node uses that server for, such as "shard 2 of the broker".
   std::vector<std::string> roles;
 };
 
-/// One table that all nodes share, for what a new node must know.
+/// A key-value table shared by all nodes. It holds what a new node must know, such as bans.
 class RecordStore {
  public:
   struct Record {
@@ -79,14 +80,14 @@ class RecordStore {
 
   struct Page {
     std::vector<Record> records;
-    std::string next;  ///< Empty after the last page.
+    std::string next;  ///< The cursor of the next page. Empty after the last.
   };
 
-  /// About a thousand records, starting with an empty cursor. Each that is there throughout is on
-  /// some page, perhaps on two.
+  /// Reads about a thousand records. Pass an empty cursor for the first page. A record that exists
+  /// throughout the listing appears on at least one page.
   virtual void read(std::string_view cursor, EngineCompletion<Page> done) = 0;
 
-  /// Why the engine may drop records, and whatever else has no expiry, if it may.
+  /// If the engine is configured to evict keys that have no expiry, such as records, explains why.
   virtual std::optional<std::string> eviction_risk() const { return std::nullopt; }
 };
 
@@ -95,7 +96,8 @@ class BucketStore {
  public:
   virtual ~BucketStore() = default;
 
-  /// Takes a token from each of the account's buckets, or from none, and tells which it was.
+  /// Takes a token from each of the account's buckets and yields true. If any bucket is empty,
+  /// takes none and yields false.
   virtual void take(std::string_view account, std::span<const config::Bucket> buckets,
                     EngineCompletion<bool> done) = 0;
 };
@@ -108,31 +110,32 @@ struct EngineParts {
   RecordStore* records = nullptr;
   BucketStore* buckets = nullptr;
   OccupancyStore* occupancy = nullptr;
-  /// Of an engine with shards: one for each, of which the first is `control`.
+  /// A sharded engine has one for each shard. The first is `control`.
   std::vector<ControlChannel*> shard_controls;
 };
 
-/// An engine outside the process, and the link to it, which it keeps up by itself.
+/// An engine outside the process. It maintains its own connections, and reconnects by itself.
 ///
-/// Ownership: owns its parts. Destroy it once the loops have stopped, and before they or its
-/// listeners are destroyed. Calls that are still under way then may never end.
+/// Ownership: owns its parts. Destroy it after the loops have stopped, and before they or its
+/// listeners are destroyed. Calls that are still in flight then may never complete.
 class RemoteEngine {
  public:
   virtual ~RemoteEngine() = default;
 
   virtual EngineParts parts() = 0;
 
-  /// Once, after start() of the parts in use and before their other calls. Connects, and tells
-  /// how that first attempt went.
+  /// Connects, and reports the result of that first attempt. Call this once, after start() on the
+  /// parts in use and before their other methods.
   virtual void open(EngineCompletion<Done> done) = 0;
 
-  /// Why the engine cannot do its work just now, if it cannot. Holds no secret.
-  virtual std::optional<std::string> trouble() const = 0;
+  /// Why the engine cannot work at the moment, or nothing if it is healthy. The text has no
+  /// secrets.
+  virtual std::optional<std::string> unhealthy_reason() const = 0;
 
-  /// Whether it stores nothing just now, although it still delivers.
+  /// Whether the engine cannot store anything at the moment, although it still delivers.
   virtual bool refuses_writes() const { return false; }
 
-  /// Ends once the calls made before it have.
+  /// Completes when all earlier calls have completed.
   virtual void drain(Completion<Done> done) = 0;
 };
 

@@ -10,7 +10,7 @@ void count_suppressed(Suppression why) {
       .add();
 }
 
-void log_lost_announcement(std::string_view channel, const EngineError& error) {
+void log_lost_join_or_leave(std::string_view channel, const EngineError& error) {
   static log::Throttled line{"join or leave not published"};
   line.error({{"channel", channel}, {"error", error.message}});
 }

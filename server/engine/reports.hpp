@@ -4,16 +4,16 @@
 
 #include "server/engine/engine.hpp"
 
-// What every broker counts and logs alike. Threads: any.
+// Metrics and log lines that all brokers share. Any thread may call these.
 
 namespace gyre {
 
-/// Why a publish that succeeded has published nothing.
+/// Why a successful publish published nothing.
 enum class Suppression { repeated_key, old_version };
 
 void count_suppressed(Suppression why);
 
-/// A join or a leave has no caller who could be told.
-void log_lost_announcement(std::string_view channel, const EngineError& error);
+/// Logs a failed join or leave, since those have no caller to report to.
+void log_lost_join_or_leave(std::string_view channel, const EngineError& error);
 
 }  // namespace gyre

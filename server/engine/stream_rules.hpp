@@ -8,7 +8,7 @@
 
 #include "server/engine/engine.hpp"
 
-// How a stream behaves, wherever it is kept.
+// The rules for history streams that all engines share.
 
 namespace gyre {
 
@@ -16,37 +16,39 @@ constexpr std::chrono::seconds meta_ttl_or_default(std::chrono::seconds meta_ttl
   return meta_ttl.count() > 0 ? meta_ttl : std::chrono::days{30};
 }
 
-/// How long a stream that was never published to lasts after a read. Anyone who may subscribe can
-/// make such streams by the thousand. While the channel has subscribers, the time is renewed.
+/// How long a stream that was never published to is kept after a read. It is short because anyone
+/// who may subscribe can create thousands of such streams. It is renewed while the channel has
+/// subscribers.
 inline constexpr std::chrono::seconds kEmptyStreamTtl{120};
 
 constexpr std::chrono::seconds empty_stream_ttl(std::chrono::seconds meta_ttl) {
   return std::min(meta_ttl_or_default(meta_ttl), kEmptyStreamTtl);
 }
 
-/// Whether the query asks for all that has followed the start of a stream other than the one at
-/// `top`. If no stream of the channel that had publications has been forgotten since that one
-/// began, then it stayed empty, and the present stream continues it.
+/// Whether the query reads forward from offset 0 of another epoch than `top`'s. The current stream
+/// continues that epoch if the engine has dropped no non-empty stream of the channel since the
+/// epoch began, because the earlier stream must then have stayed empty.
 inline bool reads_from_start_of_other_stream(const HistoryQuery& query,
                                              const proto::StreamPosition& top) {
   return query.since && !query.reverse && query.since->offset == 0 &&
          query.since->epoch != top.epoch;
 }
 
-/// A TimePoint overflows after 292 years, which a configured "forever" can reach.
+/// Caps a TTL at 100 years. A TimePoint overflows after 292, which a configured "forever" can
+/// exceed.
 constexpr std::chrono::seconds capped_ttl(std::chrono::seconds ttl) {
   return std::min<std::chrono::seconds>(ttl, std::chrono::years{100});
 }
 
 std::string new_epoch();
 
-/// Gives a publication its offset. Whoever subscribed before the stream existed learns its epoch
-/// from the first.
+/// Gives a publication its offset. The first one also carries the epoch, for clients that
+/// subscribed before the stream existed.
 void place_in_stream(proto::Publication& publication, const proto::StreamPosition& position);
 
-/// The last version that was published to a stream. Zero is no version.
+/// The last version that was published to a stream. Zero means that there is none.
 struct StreamVersion {
-  /// Whether a publication of this version comes too late to be published.
+  /// Whether a publication with this version is outdated and must be suppressed.
   bool supersedes(std::uint64_t version, std::string_view version_epoch) const;
   void advance(std::uint64_t version, std::string_view version_epoch);
 
@@ -54,7 +56,7 @@ struct StreamVersion {
   std::string epoch;
 };
 
-/// The offsets above `after`, up to and with `through`.
+/// The offsets in the interval (after, through].
 struct OffsetRange {
   std::uint64_t size() const { return through - after; }
 
@@ -62,8 +64,8 @@ struct OffsetRange {
   std::uint64_t through = 0;
 };
 
-/// What a query asks for, of a stream that keeps the offsets above `trimmed`. `page` has the
-/// stream's top, and says whether it continues the query's epoch.
+/// Selects the offsets that a query asks for, from a stream that still has those above `trimmed`.
+/// The caller has set `page.top` and `page.continues_earlier_epoch`.
 OffsetRange select_offsets(const HistoryQuery& query, const HistoryPage& page,
                            std::uint64_t trimmed);
 

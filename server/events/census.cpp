@@ -62,7 +62,7 @@ Async<Census::Next> Census::report() {
                       .changes = std::move(changes),
                       .delivered = delivered_,
                       .lost = std::exchange(lost_, 0),
-                      .wants_notices = !courier_.busy() && !gave_up,
+                      .wants_events = !courier_.busy() && !gave_up,
                       .closing = resigned_};
   Future<EngineResult<Receipt>> answer{loop_};
   store_.report(rules_, report, answer.completion());
@@ -87,11 +87,11 @@ Census::Next Census::on_receipt(const Report& report, const Receipt& receipt) {
   const bool has_news = delivered_ != report.delivered;
   if (!has_news) delivered_ = 0;
   if (receipt.oldest > first_version_) courier_.abandon();  // Another node has delivered them.
-  if (!receipt.notices.empty()) send(receipt);
+  if (!receipt.events.empty()) send(receipt);
 
   const bool was_full = report.changes.size() == OccupancyStore::kMaxChanges;
   if (receipt.has_more_work || has_news || was_full) return Next::go_on;
-  if (report.closing && (courier_.hopeless() || (report.wants_notices && !courier_.busy())))
+  if (report.closing && (courier_.hopeless() || (report.wants_events && !courier_.busy())))
     return Next::stop;
   return closing_ && !courier_.busy() ? Next::go_on : Next::wait;
 }
@@ -115,7 +115,7 @@ void Census::start_over() {
 }
 
 void Census::send(const Receipt& receipt) {
-  const std::vector<Notice>& notices = receipt.notices;
+  const std::vector<OccupancyEvent>& notices = receipt.events;
   Batch batch;
   while (batch.size() < notices.size() && batch.add(encode(notices[batch.size()]))) {
   }

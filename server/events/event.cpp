@@ -7,7 +7,7 @@
 
 namespace gyre::events {
 
-using Kind = Notice::Kind;
+using Kind = OccupancyEvent::Kind;
 
 std::string_view type_of(Kind kind) {
   switch (kind) {
@@ -46,7 +46,7 @@ std::string encode(const Event& event) {
   return text;
 }
 
-std::string encode(const Notice& notice) {
+std::string encode(const OccupancyEvent& notice) {
   const std::string id = notice.author + '-' + std::to_string(notice.version);
   const std::string_view text = notice.text;
   Event event{id, type_of(notice.kind), notice.time_ms};

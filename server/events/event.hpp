@@ -30,10 +30,10 @@ struct Event {
 inline constexpr std::string_view kEventsLost = "events_lost";
 inline constexpr std::string_view kOverflow = "overflow";
 
-std::string_view type_of(Notice::Kind kind);
+std::string_view type_of(OccupancyEvent::Kind kind);
 
 std::string encode(const Event& event);
-std::string encode(const Notice& notice);
+std::string encode(const OccupancyEvent& notice);
 
 /// Writes the member `key`. No JSON string can hold a name that is not UTF-8, so the exact bytes of
 /// such a one follow as `b64<key>`.

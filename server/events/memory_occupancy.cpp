@@ -9,7 +9,7 @@ namespace {
 SubjectKind kind_of(std::string_view subject) { return static_cast<SubjectKind>(subject.front()); }
 
 std::size_t bytes_for(std::string_view author, std::string_view text) {
-  return sizeof(Notice) + author.size() + text.size();
+  return sizeof(OccupancyEvent) + author.size() + text.size();
 }
 
 }  // namespace
@@ -17,7 +17,7 @@ std::size_t bytes_for(std::string_view author, std::string_view text) {
 void MemoryOccupancy::report(const Rules& rules, const Report& report,
                              EngineCompletion<Receipt> done) {
   catch_up_with_clock();
-  if (std::exchange(author_, report.holder).empty()) push(Notice::Kind::reset, {});
+  if (std::exchange(author_, report.holder).empty()) push(OccupancyEvent::Kind::reset, {});
   const bool made_room = clear_delivered(report.delivered);
 
   Receipt receipt;
@@ -26,15 +26,15 @@ void MemoryOccupancy::report(const Rules& rules, const Report& report,
   receipt.has_more_work = end_graces(rules, report.closing ? TimePoint::max() : clock_.now());
   receipt.dropped = untold_ - untold_before;
   if (untold_ > 0 && (made_room || outbox_.empty())) {
-    push(Notice::Kind::overflow, std::to_string(std::exchange(untold_, 0)));
+    push(OccupancyEvent::Kind::overflow, std::to_string(std::exchange(untold_, 0)));
   }
 
   receipt.version = version_;
   receipt.oldest = outbox_.empty() ? version_ + 1 : outbox_.front().version;
   receipt.outbox_size = outbox_.size();
-  if (report.wants_notices) {
-    const auto count = static_cast<std::ptrdiff_t>(std::min(outbox_.size(), kMaxNotices));
-    receipt.notices.assign(outbox_.begin(), outbox_.begin() + count);
+  if (report.wants_events) {
+    const auto count = static_cast<std::ptrdiff_t>(std::min(outbox_.size(), kMaxEvents));
+    receipt.events.assign(outbox_.begin(), outbox_.begin() + count);
   }
   done(std::move(receipt));
 }
@@ -72,7 +72,8 @@ void MemoryOccupancy::apply(const Rules& rules, const Change& change) {
   Presence& presence = entry->second;
   if (is_new) {
     const bool is_user = kind_of(subject) == SubjectKind::user;
-    announce(rules, is_user ? Notice::Kind::online : Notice::Kind::occupied, subject.substr(1));
+    announce(rules, is_user ? OccupancyEvent::Kind::online : OccupancyEvent::Kind::occupied,
+             subject.substr(1));
     presence.since = version_;
     present(kind_of(subject)).emplace(version_, subject.substr(1));
   }
@@ -88,7 +89,8 @@ bool MemoryOccupancy::end_graces(const Rules& rules, TimePoint deadline) {
     if (ended == kMaxChanges) return true;
     const std::string subject{graces_.front().subject};
     const bool is_user = kind_of(subject) == SubjectKind::user;
-    announce(rules, is_user ? Notice::Kind::offline : Notice::Kind::vacated, subject.substr(1));
+    announce(rules, is_user ? OccupancyEvent::Kind::offline : OccupancyEvent::Kind::vacated,
+             subject.substr(1));
     graces_.pop_front();
     present(kind_of(subject)).erase(subjects_.at(subject).since);
     subjects_.erase(subject);
@@ -97,7 +99,8 @@ bool MemoryOccupancy::end_graces(const Rules& rules, TimePoint deadline) {
 }
 
 // Takes a version whether or not a notice comes of it.
-void MemoryOccupancy::announce(const Rules& rules, Notice::Kind kind, std::string_view name) {
+void MemoryOccupancy::announce(const Rules& rules, OccupancyEvent::Kind kind,
+                               std::string_view name) {
   const bool wanted = rules.wanted.find(static_cast<char>(kind)) != std::string::npos;
   if (wanted && outbox_bytes_ + bytes_for(author_, name) <= rules.max_outbox_bytes) {
     return push(kind, name);
@@ -106,7 +109,7 @@ void MemoryOccupancy::announce(const Rules& rules, Notice::Kind kind, std::strin
   if (wanted) ++untold_;
 }
 
-void MemoryOccupancy::push(Notice::Kind kind, std::string_view text) {
+void MemoryOccupancy::push(OccupancyEvent::Kind kind, std::string_view text) {
   outbox_.push_back({kind, ++version_, clock_.unix_millis(), author_, std::string{text}});
   outbox_bytes_ += bytes_for(author_, text);
 }

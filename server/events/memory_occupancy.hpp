@@ -43,8 +43,8 @@ class MemoryOccupancy final : public OccupancyStore {
   bool clear_delivered(std::int64_t version);
   void apply(const Rules& rules, const Change& change);
   bool end_graces(const Rules& rules, TimePoint deadline);
-  void announce(const Rules& rules, Notice::Kind kind, std::string_view name);
-  void push(Notice::Kind kind, std::string_view text);
+  void announce(const Rules& rules, OccupancyEvent::Kind kind, std::string_view name);
+  void push(OccupancyEvent::Kind kind, std::string_view text);
 
   const Clock& clock_;
   std::string author_;
@@ -56,7 +56,7 @@ class MemoryOccupancy final : public OccupancyStore {
   ByVersion channels_;
   std::list<Grace> graces_;
 
-  std::deque<Notice> outbox_;
+  std::deque<OccupancyEvent> outbox_;
   std::size_t outbox_bytes_ = 0;
   std::uint64_t untold_ = 0;
 };

@@ -22,9 +22,9 @@ bool wants(const config::Events& config, std::string_view type) {
 }
 
 std::string wanted_notices(const config::Events& config) {
-  using enum Notice::Kind;
+  using enum OccupancyEvent::Kind;
   std::string letters{static_cast<char>(overflow), static_cast<char>(reset)};
-  for (const Notice::Kind kind : {online, offline, occupied, vacated}) {
+  for (const OccupancyEvent::Kind kind : {online, offline, occupied, vacated}) {
     if (wants(config, type_of(kind))) letters += static_cast<char>(kind);
   }
   // Only these die with their node.
@@ -59,8 +59,8 @@ Reporter::Reporter(const config::Events& config, Loop& loop, HttpClient& client,
                    OccupancyStore* shared, const std::string& node_id)
     : config_{config},
       loop_{loop},
-      tracks_channels_{wants(config, type_of(Notice::Kind::occupied)) ||
-                       wants(config, type_of(Notice::Kind::vacated))},
+      tracks_channels_{wants(config, type_of(OccupancyEvent::Kind::occupied)) ||
+                       wants(config, type_of(OccupancyEvent::Kind::vacated))},
       store_{shared != nullptr ? *shared : own_store_},
       webhook_{config, loop, client, backlog_},
       journal_{loop, webhook_, backlog_, node_id,

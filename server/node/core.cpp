@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/cluster/agreement.hpp"
+#include "server/cluster/compatibility_check.hpp"
 
 namespace gyre {
 
@@ -10,8 +10,8 @@ NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependenc
     : config_{config}, loops_{loops}, given_{std::move(dependencies)} {}
 
 Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
-  cluster::Agreement* const agreement = peers.agreement();
-  if (agreement != nullptr) agreement->state(cluster::shared_settings_of(config_));
+  cluster::CompatibilityCheck* const agreement = peers.compatibility();
+  if (agreement != nullptr) agreement->set_settings(cluster::shared_settings_of(config_));
   auto joining = peers.join(std::move(node_name));
   if (const auto joined = co_await joining; !joined) {
     co_return EngineError{"cannot join the other nodes: " + joined.error().message};
@@ -43,7 +43,7 @@ void NodeCore::apply(const Loop& loop, const Snapshot& snapshot) {
 
 std::optional<std::string> NodeCore::cluster_trouble() const {
   if (!delivery_gate.is_open()) return "the node is catching up on what it missed while cut off";
-  return peers.alone() ? std::nullopt : peers.agreement()->trouble();
+  return peers.alone() ? std::nullopt : peers.compatibility()->trouble();
 }
 
 ApiContext NodeCore::api_context(std::string node_name) {

@@ -109,7 +109,7 @@ void Engines::reconfigure(const config::Config& config) {
 std::optional<std::string> Engines::trouble() const {
   for (const Remote& remote : remotes_) {
     if (!remote.delivers) continue;
-    if (const auto cause = remote.engine->trouble()) return remote.key + ": " + *cause;
+    if (const auto cause = remote.engine->unhealthy_reason()) return remote.key + ": " + *cause;
   }
   return std::nullopt;
 }
@@ -119,7 +119,7 @@ void Engines::take_readings() const {
   metrics::history_bytes.at().set(memory_broker_.history_bytes());
   for (const Remote& remote : remotes_) {
     metrics::engine_up.at(remote.key)
-        .set(!remote.engine->trouble() && !remote.engine->refuses_writes());
+        .set(!remote.engine->unhealthy_reason() && !remote.engine->refuses_writes());
   }
 }
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "server/api/health.hpp"
-#include "server/cluster/agreement.hpp"
+#include "server/cluster/compatibility_check.hpp"
 #include "server/http/http_connection.hpp"
 #include "server/metrics/process.hpp"
 #include "server/net/tls_socket.hpp"
@@ -156,7 +156,7 @@ void Node::reconfigure(const config::Config& config) {
   const auto snapshot = core_.compile(config, core_.latest.settings.get());
   const auto certificates =
       std::make_shared<const Certificates>(config.http_server, latest_certificates_.get());
-  if (cluster::Agreement* agreement = core_.peers.agreement()) {
+  if (cluster::CompatibilityCheck* agreement = core_.peers.compatibility()) {
     const auto agreed =
         run_step([&] { return agreement->check_reload(cluster::shared_settings_of(config)); });
     if (!*agreed) throw std::runtime_error{agreed->error().message};

@@ -7,9 +7,9 @@
 #include <string>
 #include <utility>
 
-#include "server/engine/idempotency_keys.hpp"
+#include "server/engine/memory/idempotency_keys.hpp"
+#include "server/engine/memory/stream_table.hpp"
 #include "server/engine/reports.hpp"
-#include "server/engine/stream_table.hpp"
 #include "server/metrics/series.hpp"
 #include "util/sharded.hpp"
 
@@ -26,12 +26,12 @@ struct Channels {
   StreamTable streams;
   IdempotencyKeys keys;
 
-  // What those two said when they were last changed. The times are read without the lock.
+  // Cached from `streams` and `keys` after each change. The times are read without the lock.
   std::ptrdiff_t publication_bytes = 0;
   std::ptrdiff_t stream_bytes = 0;
   std::ptrdiff_t key_bytes = 0;
-  std::atomic<TimePoint> stalest_publish = TimePoint::max();
-  std::atomic<TimePoint> stalest_use = TimePoint::max();
+  std::atomic<TimePoint> oldest_publish = TimePoint::max();
+  std::atomic<TimePoint> oldest_use = TimePoint::max();
 };
 
 // Brings a shard's part of `total` up to date, and returns the difference.
@@ -45,23 +45,24 @@ std::ptrdiff_t update_part(std::atomic<std::ptrdiff_t>& total, std::ptrdiff_t& p
 }  // namespace
 
 struct MemoryBroker::Shards : Sharded<Channels> {
-  // Under the shard's lock, after any change to it. Returns by how much it has grown.
+  // Call this under the shard's lock after any change to it. Returns the bytes by which it has
+  // grown.
   std::ptrdiff_t account(Channels& shard) {
     const StreamTable& table = shard.streams;
-    shard.stalest_publish.store(table.stalest_publish(), std::memory_order_relaxed);
-    shard.stalest_use.store(table.stalest_use(), std::memory_order_relaxed);
+    shard.oldest_publish.store(table.oldest_publish(), std::memory_order_relaxed);
+    shard.oldest_use.store(table.oldest_use(), std::memory_order_relaxed);
     return update_part(publication_bytes, shard.publication_bytes, table.publication_bytes()) +
            update_part(stream_bytes, shard.stream_bytes, table.stream_bytes()) +
            update_part(key_bytes, shard.key_bytes, kKeyBytes * std::ssize(shard.keys));
   }
 
-  Shard& stalest(std::atomic<TimePoint> Channels::* time) {
+  Shard& oldest_shard(std::atomic<TimePoint> Channels::* time) {
     return *std::ranges::min_element(*this, {}, [time](const Channels& shard) {
       return (shard.*time).load(std::memory_order_relaxed);
     });
   }
 
-  // Keys may take half of the limit, and history has all that they leave.
+  // Idempotency keys may take half of the limit, and history gets whatever they leave.
   bool has_room_for_key() const { return key_bytes + kKeyBytes <= limit / 2; }
   std::ptrdiff_t room_for_history() const {
     const std::ptrdiff_t all = limit;
@@ -72,7 +73,8 @@ struct MemoryBroker::Shards : Sharded<Channels> {
   std::atomic<std::ptrdiff_t> publication_bytes = 0;
   std::atomic<std::ptrdiff_t> stream_bytes = 0;
   std::atomic<std::ptrdiff_t> key_bytes = 0;
-  std::atomic<std::size_t> next_to_expire = 0;  // Modulo kCount, so that no shard starves another.
+  // A shard index, modulo kCount. It rotates so that no shard starves another.
+  std::atomic<std::size_t> next_to_expire = 0;
 };
 
 MemoryBroker::MemoryBroker(const Clock& clock)
@@ -92,14 +94,14 @@ void MemoryBroker::publish(std::string_view channel, proto::Publication publicat
                            const PublishOptions& options,
                            EngineCompletion<proto::StreamPosition> done) {
   std::ptrdiff_t growth = 0;
-  auto result =
-      admit(channel, std::make_shared<proto::Publication>(std::move(publication)), options, growth);
+  auto result = store_and_deliver(
+      channel, std::make_shared<proto::Publication>(std::move(publication)), options, growth);
   evict(growth);
   done(std::move(result));
 }
 
-// Applies the key and the version, and stores and announces what passes.
-EngineResult<proto::StreamPosition> MemoryBroker::admit(
+// Checks the idempotency key and the version, and then stores and delivers the publication.
+EngineResult<proto::StreamPosition> MemoryBroker::store_and_deliver(
     std::string_view channel, std::shared_ptr<proto::Publication> publication,
     const PublishOptions& options, std::ptrdiff_t& growth) {
   std::optional<IdempotencyKeys::Digest> key;
@@ -146,11 +148,11 @@ EngineResult<proto::StreamPosition> MemoryBroker::admit(
 }
 
 void MemoryBroker::publish_join(std::string_view channel, const proto::ClientInfo& client) {
-  announce(ChannelEvent::Kind::join, channel, client);
+  deliver_join_or_leave(ChannelEvent::Kind::join, channel, client);
 }
 
 void MemoryBroker::publish_leave(std::string_view channel, const proto::ClientInfo& client) {
-  announce(ChannelEvent::Kind::leave, channel, client);
+  deliver_join_or_leave(ChannelEvent::Kind::leave, channel, client);
 }
 
 void MemoryBroker::history(std::string_view channel, const HistoryQuery& query,
@@ -186,8 +188,9 @@ std::size_t MemoryBroker::history_bytes() const {
                                   shards_->key_bytes);
 }
 
-// Under no lock. Evicts while history is over its limit, until `enough_bytes` are freed, and
-// returns how many were. A shared payload is freed only with the last publication that has it.
+// Evicts while history is over its limit, until `enough_bytes` are freed, and returns the bytes
+// freed. A shared payload is freed only with the last publication that has it. The caller holds no
+// lock.
 std::ptrdiff_t MemoryBroker::evict(std::ptrdiff_t enough_bytes) {
   std::ptrdiff_t freed = 0;
   while (freed < enough_bytes) {
@@ -196,8 +199,8 @@ std::ptrdiff_t MemoryBroker::evict(std::ptrdiff_t enough_bytes) {
     if (shards_->publication_bytes + stream_bytes <= room) break;
 
     const bool whole = stream_bytes > room / 2;
-    auto& shard = shards_->stalest(whole ? &Channels::stalest_use : &Channels::stalest_publish);
-    StreamTable::Released released;  // Outlives the lock.
+    auto& shard = shards_->oldest_shard(whole ? &Channels::oldest_use : &Channels::oldest_publish);
+    StreamTable::Released released;  // Declared before the lock, so freed after unlocking.
     const std::lock_guard lock{shard.mutex};
     std::size_t publications = 0;
     if (!whole) {
@@ -226,7 +229,7 @@ bool MemoryBroker::expire() {
   const auto is_enough = [&] { return steps >= kExpirySteps || freed >= kExpiryBytes; };
   for (std::size_t visited = 0; visited < Shards::kCount && !is_enough(); ++visited) {
     auto& shard = shards_->begin()[shards_->next_to_expire++ % Shards::kCount];
-    StreamTable::Released released;  // Outlives the lock.
+    StreamTable::Released released;  // Declared before the lock, so freed after unlocking.
     const std::lock_guard lock{shard.mutex};
     for (; !is_enough(); ++steps) {
       const bool had_key = shard.keys.expire_one(now);
@@ -249,8 +252,8 @@ MemoryBroker::Footprint MemoryBroker::footprint() const {
   return total;
 }
 
-void MemoryBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
-                            const proto::ClientInfo& client) {
+void MemoryBroker::deliver_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                                         const proto::ClientInfo& client) {
   ChannelEvent event{.kind = kind,
                      .channel = std::string{channel},
                      .client = std::make_shared<const proto::ClientInfo>(client)};

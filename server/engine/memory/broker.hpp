@@ -32,25 +32,26 @@ class MemoryBroker final : public Broker {
                EngineCompletion<HistoryPage> done) override;
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
 
-  /// Bounds history, which at first has no bound. Past it, the stream that has gone longest without
-  /// a publish loses its oldest publications, and keeps its position. Whole streams go, the least
-  /// recently used first, only while they would take half of the limit even if empty.
+  /// Sets the memory limit of history, which is unlimited at first. Over the limit, the stream that
+  /// has gone longest without a publish loses its oldest publications, but keeps its position.
+  /// Whole streams are evicted, least recently used first, only while they would take over half of
+  /// the limit even if they were empty.
   ///
-  /// Idempotency keys count too, and may take half. None is dropped early: a new one is refused.
+  /// Idempotency keys count too, and may take half of the limit. They are never evicted; a publish
+  /// with a new key is refused instead.
   void limit_history(std::size_t bytes);
 
-  /// Reports an event from elsewhere, in turn with this broker's own.
+  /// Delivers an event from another source, in order with this broker's own events.
   void relay(ChannelEvent event, Wakeups& wakeups);
 
-  /// Frees expired publications, streams and idempotency keys, and what is over a limit that has
-  /// been lowered, a few hundred at a time. Once started, call it every second, and again while it
-  /// returns true. Only memory depends on it: a publication or a key that has expired is never
-  /// used.
+  /// Frees a few hundred expired publications, streams and idempotency keys, and evicts if the
+  /// limit has been lowered. After start(), call it every second, and again while it returns true.
+  /// It only affects memory: an expired publication or key is never used.
   bool expire();
 
-  /// About the memory that history and idempotency keys take now.
+  /// The approximate memory of history and idempotency keys.
   std::size_t history_bytes() const;
-  /// How many publications and streams the limit has cost since the last call.
+  /// How many publications and streams have been evicted since the last call.
   std::size_t take_eviction_count() { return evictions_.exchange(0); }
 
   /// Roughly the bytes that expire() has freed since the last call.
@@ -61,17 +62,18 @@ class MemoryBroker final : public Broker {
     std::size_t idempotency_keys = 0;
   };
 
-  /// What is held now, expired or not.
+  /// Counts what is in memory now, whether it has expired or not.
   Footprint footprint() const;
 
  private:
   struct Shards;
 
-  EngineResult<proto::StreamPosition> admit(std::string_view channel,
-                                            std::shared_ptr<proto::Publication> publication,
-                                            const PublishOptions& options, std::ptrdiff_t& growth);
+  EngineResult<proto::StreamPosition> store_and_deliver(
+      std::string_view channel, std::shared_ptr<proto::Publication> publication,
+      const PublishOptions& options, std::ptrdiff_t& growth);
   std::ptrdiff_t evict(std::ptrdiff_t enough_bytes);
-  void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
+  void deliver_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client);
 
   const Clock& clock_;
   BrokerListener* listener_ = nullptr;

@@ -14,20 +14,20 @@ namespace {
 // Shared, so that listing a large channel copies only pointers under the lock.
 using Member = std::shared_ptr<const proto::ClientInfo>;
 
-/// Who is in one channel.
-class Roster {
+/// The clients that are present in one channel.
+class ChannelMembers {
  public:
   void put(Member member) {
     ++clients_of_user_[member->user];
     Member& entry = members_[member->client];
-    if (entry) count_out(entry->user);
+    if (entry) release_user(entry->user);
     entry = std::move(member);
   }
 
   void remove(std::string_view client_id) {
     const auto found = members_.find(client_id);
     if (found == members_.end()) return;
-    count_out(found->second->user);
+    release_user(found->second->user);
     members_.erase(found);
   }
 
@@ -49,7 +49,7 @@ class Roster {
   }
 
  private:
-  void count_out(std::string_view user) {
+  void release_user(std::string_view user) {
     const auto found = clients_of_user_.find(user);
     if (--found->second > 0) return;
     clients_of_user_.erase(found);
@@ -61,20 +61,21 @@ class Roster {
 };
 
 struct PresenceTable {
-  ByName<Roster> rosters;
+  ByName<ChannelMembers> channels;
 };
 
 }  // namespace
 
 struct MemoryPresence::Shards : Sharded<PresenceTable> {
-  /// What `reader` says of the channel's roster, or of an empty one.
+  /// Calls `reader` on the channel's members under the lock. An unknown channel gives an empty
+  /// result.
   template <class T, class... Arguments>
-  T read(std::string_view channel, T (Roster::*reader)(Arguments...) const,
+  T read(std::string_view channel, T (ChannelMembers::*reader)(Arguments...) const,
          Arguments... arguments) {
     auto& shard = of(channel);
     const std::lock_guard lock{shard.mutex};
-    const auto found = shard.rosters.find(channel);
-    return found == shard.rosters.end() ? T{} : (found->second.*reader)(arguments...);
+    const auto found = shard.channels.find(channel);
+    return found == shard.channels.end() ? T{} : (found->second.*reader)(arguments...);
   }
 };
 
@@ -88,7 +89,7 @@ void MemoryPresence::add(std::string_view channel, const proto::ClientInfo& clie
   {
     auto& shard = shards_->of(channel);
     const std::lock_guard lock{shard.mutex};
-    shard.rosters[std::string{channel}].put(std::move(member));
+    shard.channels[std::string{channel}].put(std::move(member));
   }
   done(Done{});
 }
@@ -98,10 +99,10 @@ void MemoryPresence::remove(std::string_view channel, std::string_view client_id
   {
     auto& shard = shards_->of(channel);
     const std::lock_guard lock{shard.mutex};
-    if (const auto found = shard.rosters.find(channel); found != shard.rosters.end()) {
+    if (const auto found = shard.channels.find(channel); found != shard.channels.end()) {
       found->second.remove(client_id);
-      if (found->second.empty()) shard.rosters.erase(found);
-      shrink_if_sparse(shard.rosters);
+      if (found->second.empty()) shard.channels.erase(found);
+      shrink_if_sparse(shard.channels);
     }
   }
   done(Done{});
@@ -109,18 +110,18 @@ void MemoryPresence::remove(std::string_view channel, std::string_view client_id
 
 void MemoryPresence::list(std::string_view channel, std::string_view cursor,
                           EngineCompletion<PresencePage> done) {
-  done(shards_->read(channel, &Roster::page, cursor));
+  done(shards_->read(channel, &ChannelMembers::page, cursor));
 }
 
 void MemoryPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {
-  done(shards_->read(channel, &Roster::stats));
+  done(shards_->read(channel, &ChannelMembers::stats));
 }
 
 std::size_t MemoryPresence::channel_count() const {
   std::size_t total = 0;
   for (const auto& shard : *shards_) {
     const std::lock_guard lock{shard.mutex};
-    total += shard.rosters.size();
+    total += shard.channels.size();
   }
   return total;
 }

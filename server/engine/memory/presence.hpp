@@ -9,7 +9,7 @@
 namespace gyre {
 
 /// The presence store of a single node. It never fails and completes each call before returning.
-/// Entries stay until removed, and a channel goes with its last entry.
+/// Entries never expire, and a channel is freed with its last entry.
 ///
 /// Threads: any.
 class MemoryPresence final : public PresenceStore {

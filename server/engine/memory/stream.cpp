@@ -39,7 +39,7 @@ void MemoryStream::append(std::shared_ptr<proto::Publication> publication,
   place_in_stream(*publication, top_);
   publications_.push_back(std::move(publication));
 
-  publications_end_ = after(now, options.retention.ttl);
+  publications_expire_at_ = after(now, options.retention.ttl);
   keep_alive(options.retention.meta_ttl, now);
 }
 
@@ -52,7 +52,7 @@ void MemoryStream::read(const HistoryQuery& query, HistoryPage& page) const {
 }
 
 MemoryStream::Publications MemoryStream::take_publications() {
-  publications_end_ = {};
+  publications_expire_at_ = {};
   Publications taken;
   taken.swap(publications_);
   return taken;
@@ -79,7 +79,7 @@ void MemoryStream::fit_buffer(std::size_t history_size) {
 
 void MemoryStream::keep_alive(std::chrono::seconds meta_ttl, TimePoint now) {
   const auto ttl = top_.offset == 0 ? empty_stream_ttl(meta_ttl) : meta_ttl_or_default(meta_ttl);
-  ends_ = std::max(after(now, ttl), publications_end_);
+  expires_at_ = std::max(after(now, ttl), publications_expire_at_);
 }
 
 }  // namespace gyre

@@ -231,14 +231,14 @@ void Link::on_closed(const std::string& reason) {
   }
 }
 
-std::optional<std::string> Link::trouble() const {
+std::optional<std::string> Link::unhealthy_reason() const {
   const std::lock_guard lock{mutex_};
   return trouble_;
 }
 
-void Link::set_trouble(std::optional<std::string> trouble) {
+void Link::set_trouble(std::optional<std::string> unhealthy_reason) {
   const std::lock_guard lock{mutex_};
-  trouble_ = std::move(trouble);
+  trouble_ = std::move(unhealthy_reason);
 }
 
 }  // namespace gyre::nats

@@ -74,7 +74,7 @@ class Link final : Connection::Listener, Handover::Owner {
   const std::string& server_id() const { return connection_->server_id(); }
 
   /// Any thread.
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> unhealthy_reason() const;
 
  private:
   struct QueuedCall {
@@ -107,8 +107,8 @@ class Link final : Connection::Listener, Handover::Owner {
   void probe();
   void on_probe_answered(const EngineResult<Done>& result);
   void retry_refused();
-  void set_trouble(std::optional<std::string> trouble);
-  EngineError unavailable() const { return {trouble().value_or("")}; }
+  void set_trouble(std::optional<std::string> unhealthy_reason);
+  EngineError unavailable() const { return {unhealthy_reason().value_or("")}; }
 
   const config::Nats& config_;
   Loop& loop_;

@@ -11,8 +11,8 @@
 #include "server/engine/nats/beacons.hpp"
 #include "server/engine/nats/link.hpp"
 #include "server/engine/nats/subjects.hpp"
-#include "server/engine/paced_walk.hpp"
 #include "server/engine/reports.hpp"
+#include "server/engine/sliced_iteration.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
@@ -53,7 +53,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   EngineParts parts() override { return {.broker = this, .control = this}; }
   void start(BrokerListener& listener) override { listener_ = &listener; }
   void start(ControlListener& listener) override { control_listener_ = &listener; }
-  std::optional<std::string> trouble() const override { return link_.trouble(); }
+  std::optional<std::string> unhealthy_reason() const override { return link_.unhealthy_reason(); }
 
   void open(EngineCompletion<Done> done) override {
     loop_.post([this, done = std::move(done)] { open_link(done); });
@@ -163,7 +163,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     if (config_.raw_mode.enabled) return;
     submit(subjects_.to_subscribe(channel), encode_event(kind, client),
            [name = std::string{channel}](const EngineResult<Done>& result) {
-             if (!result) log_lost_announcement(name, result.error());
+             if (!result) log_lost_join_or_leave(name, result.error());
            });
   }
 
@@ -295,7 +295,7 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   std::map<std::string, Served> channels_;
   std::uint64_t gaps_ = 0;
   bool link_is_down_ = false;
-  PacedWalk<Served> gap_walk_{loop_, channels_, std::bind_front(&NatsEngine::visit, this)};
+  SlicedIteration<Served> gap_walk_{loop_, channels_, std::bind_front(&NatsEngine::visit, this)};
   Beacons beacons_{node_id_};
   Link link_;
 };

@@ -140,7 +140,7 @@ void RedisBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
   shard.call(publishing(names.keys_of(channel).slot, names.channel_topic(channel),
                         encode_event(kind, client)),
              [name = std::string{channel}](const EngineResult<Reply>& reply) {
-               if (!reply) log_lost_announcement(name, reply.error());
+               if (!reply) log_lost_join_or_leave(name, reply.error());
              });
 }
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "server/engine/paced_walk.hpp"
 #include "server/engine/redis/link.hpp"
+#include "server/engine/sliced_iteration.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre::redis {
@@ -66,7 +66,7 @@ class Feed final : private Link::Listener {
   Link::Listener& listener_;
   std::map<std::string, Topic> topics_;  // A tree never rehashes, and a walk of it can be resumed.
   std::uint64_t gaps_ = 0;
-  PacedWalk<Topic> gap_walk_;
+  SlicedIteration<Topic> gap_walk_;
   std::unique_ptr<Link> link_;
   State state_ = State::down;
   EngineError last_error_{"Redis's pub/sub is not connected yet"};

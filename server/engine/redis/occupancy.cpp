@@ -204,14 +204,14 @@ EngineResult<OccupancyStore::Receipt> read_receipt(Value reply) {
                                   .oldest = reply[3].integer(),
                                   .outbox_size = static_cast<std::uint64_t>(reply[4].integer()),
                                   .dropped = static_cast<std::uint64_t>(reply[5].integer())};
-  const Value notices = reply[6];
-  for (std::size_t i = 0; i < notices.size(); ++i) {
-    const Value notice = notices[i];
-    const std::string_view rest = notice[3].text();
+  const Value events = reply[6];
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    const Value event = events[i];
+    const std::string_view rest = event[3].text();
     if (rest.empty()) return EngineError{"an event in Redis is damaged"};
-    receipt.notices.push_back({static_cast<Notice::Kind>(rest.front()), notice[0].integer(),
-                               notice[1].integer(), std::string{notice[2].text()},
-                               std::string{rest.substr(1)}});
+    receipt.events.push_back({static_cast<OccupancyEvent::Kind>(rest.front()), event[0].integer(),
+                              event[1].integer(), std::string{event[2].text()},
+                              std::string{rest.substr(1)}});
   }
   return receipt;
 }
@@ -232,10 +232,10 @@ void RedisOccupancy::report(const Rules& rules, const Report& report,
   Request request = request_for(script);
   request.arguments.add({to_string(rules.grace.count()), to_string(rules.lease.count()),
                          to_string(rules.claim.count()), to_string(rules.max_outbox_bytes),
-                         rules.wanted, to_string(kMaxChanges), to_string(kMaxNotices)});
+                         rules.wanted, to_string(kMaxChanges), to_string(kMaxEvents)});
   request.arguments.add({report.holder, to_string(report.sequence), to_string(report.confirmed),
                          to_string(report.version), to_string(report.delivered),
-                         to_string(report.lost), digit_of(report.wants_notices),
+                         to_string(report.lost), digit_of(report.wants_events),
                          digit_of(report.closing), report.origin});
   for (const auto& [subject, arrived, held] : report.changes) {
     request.arguments.add(std::string{digit_of(arrived)}.append(digit_of(held)).append(subject));

@@ -109,9 +109,9 @@ class RedisEngine final : public RemoteEngine, private TopicListener {
                                [](const auto& shard) { return shard->condition().refuses_writes; });
   }
 
-  std::optional<std::string> trouble() const override {
+  std::optional<std::string> unhealthy_reason() const override {
     for (const auto& shard : shards_) {
-      if (auto cause = shard->trouble()) return cause;
+      if (auto cause = shard->unhealthy_reason()) return cause;
     }
     return std::nullopt;
   }

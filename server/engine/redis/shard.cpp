@@ -63,7 +63,7 @@ void Shard::open(EngineCompletion<Done> done) {
   on_loop([this, done = std::move(done)] { watching_ = watch(done); });
 }
 
-std::optional<std::string> Shard::trouble() const {
+std::optional<std::string> Shard::unhealthy_reason() const {
   const std::lock_guard lock{mutex_};
   if (!trouble_) return std::nullopt;
   return "Redis " + label_ + " is unavailable: " + *trouble_;
@@ -121,7 +121,7 @@ Async<> Shard::watch(EngineCompletion<Done> opened) {
   if (verdict && listens) lease_.start_renewing(probe_.topic());
   report(verdict);
   opened_ = true;
-  verdict ? opened(Done{}) : opened(EngineError{*trouble()});
+  verdict ? opened(Done{}) : opened(EngineError{*unhealthy_reason()});
 
   for (;;) {
     const Duration pause = trouble_ ? kRepairInterval : kProbeInterval;

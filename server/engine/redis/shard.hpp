@@ -56,10 +56,10 @@ class Shard final : private Link::Listener, private Lease::Listener {
 
   /// As RemoteEngine's.
   void open(EngineCompletion<Done> done);
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> unhealthy_reason() const;
   void drain(Completion<Done> done);
 
-  /// What the last check found out, besides trouble().
+  /// What the last check found out, besides unhealthy_reason().
   struct Condition {
     /// As when Redis is out of memory. Publications without history still pass.
     bool refuses_writes = false;

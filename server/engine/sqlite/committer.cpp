@@ -74,7 +74,7 @@ void Committer::drain(Completion<Done> done) {
   call->finish(wakeups);
 }
 
-std::optional<std::string> Committer::trouble() const {
+std::optional<std::string> Committer::unhealthy_reason() const {
   const std::lock_guard lock{mutex_};
   if (failure_) return cannot_write(*failure_);
   return unavailable();

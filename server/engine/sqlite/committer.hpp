@@ -52,7 +52,7 @@ class Committer {
   /// Ends once the calls made before it have.
   void drain(Completion<Done> done);
 
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> unhealthy_reason() const;
   SqliteEngine::Counts counts() const;
 
  private:

@@ -64,7 +64,9 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
   void open(EngineCompletion<Done> done) override {
     committer_.open(path_, *listener_, std::move(done));
   }
-  std::optional<std::string> trouble() const override { return committer_.trouble(); }
+  std::optional<std::string> unhealthy_reason() const override {
+    return committer_.unhealthy_reason();
+  }
   void drain(Completion<Done> done) override { committer_.drain(std::move(done)); }
   Counts counts() const override { return committer_.counts(); }
 
@@ -177,7 +179,7 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     follow(channel, client.content_bytes(),
            [this, how, client](std::string_view name, const EngineResult<Done>& turn) {
              if (turn) return (memory_.*how)(name, client);
-             log_lost_announcement(name, turn.error());
+             log_lost_join_or_leave(name, turn.error());
            });
   }
 

@@ -1,1 +1,3 @@
-gyre_test(cluster SOURCES agreement_test.cpp cluster_test.cpp orders_test.cpp LIBRARIES gyre::cluster gyre::engine)
+gyre_test(cluster
+  SOURCES cluster_test.cpp compatibility_check_test.cpp orders_test.cpp
+  LIBRARIES gyre::cluster gyre::engine)

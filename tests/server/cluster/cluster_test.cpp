@@ -1,7 +1,7 @@
 // What nodes know of each other and of bans, under faults and at times that real servers make slow
 // to reach.
 
-#include "server/cluster/link.hpp"
+#include "server/cluster/node_messenger.hpp"
 #include "server/cluster/roster.hpp"
 #include "tests/server/cluster/test_cluster.hpp"
 
@@ -82,10 +82,10 @@ TEST_F(Questions, ANodeThatLeavesIsNotWaitedFor) {
 
 TEST_F(Questions, ALongMessageGoesInPartsAndArrivesWholeOrNotAtAll) {
   std::string text;
-  while (text.size() < 3 * Link::kPartBytes) text += std::to_string(text.size());
+  while (text.size() < 3 * NodeMessenger::kPartBytes) text += std::to_string(text.size());
   EXPECT_EQ(ask(a, text, b.id), "1");
   EXPECT_TRUE(b.heard == text);
-  EXPECT_LT(longest, Link::kPartBytes + 100);
+  EXPECT_LT(longest, NodeMessenger::kPartBytes + 100);
 
   for (const int lost : {1, 2, 3}) {
     int parts = 0;
@@ -134,7 +134,7 @@ struct BansOfAll : ::testing::TestWithParam<bool>, TestCluster {
 INSTANTIATE_TEST_SUITE_P(WithAndWithoutAStore, BansOfAll, ::testing::Bool());
 
 TEST_P(BansOfAll, ANewNodeHasEveryBanOnceItHasLoaded) {
-  constexpr std::size_t kCount = 2 * SharedBans::kListedAtOnce + 1;
+  constexpr std::size_t kCount = 2 * SharedBans::kPageSize + 1;
   for (std::size_t i = 0; i < kCount; ++i) ASSERT_TRUE(block(a, std::to_string(i)));
   ASSERT_TRUE(unblock(b, "7"));
 
@@ -164,7 +164,7 @@ TEST_P(BansOfAll, ANewNodeCatchesUpWithNodesThatWereSlowToGreetIt) {
   ASSERT_EQ(blocked("ann"), "110");
 
   a.deaf = b.deaf = false;
-  loops.pass(SharedBans::kRestPerPage);
+  loops.pass(SharedBans::kSyncIntervalPerPage);
   EXPECT_EQ(blocked("ann"), "111");
 }
 
@@ -193,7 +193,7 @@ TEST_P(BansOfAll, AnEmptiedStoreUnblocksNobodyAndBlocksNobodyAgain) {
 
   records.clear();
   b.mend();
-  loops.pass(SharedBans::kRestPerPage);
+  loops.pass(SharedBans::kSyncIntervalPerPage);
   EXPECT_EQ(blocked("ann") + blocked("bob"), "111000");
 
   for (Node& node : nodes) node.down = true;

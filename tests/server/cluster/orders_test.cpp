@@ -157,7 +157,7 @@ TEST(KeptOrders, IncludeThoseOfANewNodeForOneThatItHadNeverHeard) {
   auto& b = net.nodes.emplace_back(net, "b", true);
   MissedOrders missed{b.peers, b.clients};
   ASSERT_TRUE(net.finish(b.join()));
-  missed.keep(remainder_of(Disconnect{{.user = "ann"}}));
+  missed.keep(as_missed_order(Disconnect{{.user = "ann"}}));
 
   a.mend();
   const auto lists = net.finish(a.peers.ask(net.loop, MissedOrdersQuestion{a.id}));
@@ -170,7 +170,7 @@ TEST(KeptOrders, AreNoneWhenNodesStartInAHealthyCluster) {
   auto& keeper = net.nodes.emplace_back(net, "keeper", true);
   MissedOrders missed{keeper.peers, keeper.clients};
   ASSERT_TRUE(net.finish(keeper.join()));
-  missed.keep(remainder_of(Subscribe{{.user = "ann"}}));
+  missed.keep(as_missed_order(Subscribe{{.user = "ann"}}));
   auto& newer = net.add();
 
   for (auto* asker : {&older, &newer}) {
@@ -196,10 +196,10 @@ TEST(KeptOrders, GiveWayToClosingEverythingWhenThereAreTooMany) {
   const auto keep_while_forgotten = [&](std::size_t bytes) {
     b.down = true;
     net.loops.pass(Roster::kMaxSilence + 1s);
-    missed.keep(remainder_of(Unsubscribe{{}, std::string(bytes, 'x')}));
+    missed.keep(as_missed_order(Unsubscribe{{}, std::string(bytes, 'x')}));
   };
 
-  missed.keep(remainder_of(Disconnect{}));
+  missed.keep(as_missed_order(Disconnect{}));
   EXPECT_TRUE(actions_kept().empty());
   keep_while_forgotten(MissedOrders::kMaxBytesPerNode / 2);
   EXPECT_EQ(actions_kept(), std::vector<std::uint32_t>{MissedOrder::unsubscribe});

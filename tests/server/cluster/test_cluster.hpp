@@ -8,7 +8,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/cluster/agreement.hpp"
+#include "server/cluster/compatibility_check.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "tests/support/manual_loops.hpp"
 
@@ -23,7 +23,7 @@ struct TestCluster {
           shared{bans, clients, peers, with_store ? this : nullptr} {
       peers.answer<cluster::Emulation>(
           [this](const cluster::Emulation& question) { return take(question.commands); });
-      peers.obey<cluster::Unsubscribe>(
+      peers.on_order<cluster::Unsubscribe>(
           [this](const cluster::Unsubscribe& order) { return obey(order.channel); });
     }
 
@@ -39,10 +39,10 @@ struct TestCluster {
     }
 
     Async<EngineResult<Done>> join(cluster::SharedSettings settings = {}) {
-      peers.agreement()->state(std::move(settings));
+      peers.compatibility()->set_settings(std::move(settings));
       auto joining = peers.join(id);
       if (EngineResult<Done> joined = co_await joining; !joined) co_return joined;
-      auto checking = peers.agreement()->check_start();
+      auto checking = peers.compatibility()->check_start();
       EngineResult<Done> agreed = co_await checking;
       if (!agreed) peers.leave();
       co_return agreed;

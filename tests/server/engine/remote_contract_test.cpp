@@ -99,7 +99,7 @@ TEST_P(RemoteContract, DrainEndsAfterTheCallsBeforeIt) {
               remote.drain([done, succeeded](Done) { done(succeeded->load()); });
             }),
             kCalls);
-  EXPECT_EQ(remote.trouble(), std::nullopt);
+  EXPECT_EQ(remote.unhealthy_reason(), std::nullopt);
 }
 
 INSTANTIATE_TEST_SUITE_P(Engines, RemoteContract, redis_and({kNats}),

@@ -136,7 +136,7 @@ TEST_F(NatsOverload, ALongOneIsOneOutageThatControlMessagesPass) {
   engine_->parts().control->send({}, "order", unheeded);
   let_pass(Connection::kMaxPause + 10ms);
   EXPECT_EQ(heard_.take(2), (Heard{"(ongoing gap)", "order"}));
-  EXPECT_FALSE(engine_->trouble());
+  EXPECT_FALSE(engine_->unhealthy_reason());
 
   make_room();
   publish("after");
@@ -148,14 +148,14 @@ TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTroubleStartsAndWhenItEnds) {
   publish("unanswered");
   let_pass(Connection::kAnswerTimeout + 10ms);
   EXPECT_EQ(heard_.take(1), Heard{"(ongoing gap)"});
-  EXPECT_TRUE(engine_->trouble());
+  EXPECT_TRUE(engine_->unhealthy_reason());
   EXPECT_FALSE(
       result_of<Done>([&](const auto& done) { engine_->parts().control->send({}, "", done); }));
 
   make_room();
   let_pass(nats::Link::kRedialDelay + 10ms);
   EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "(control gap)"}));
-  EXPECT_FALSE(engine_->trouble());
+  EXPECT_FALSE(engine_->unhealthy_reason());
 }
 
 TEST_F(NatsOverload, OnlyAWindowOfSmallCallsIsSentAndAllFailWithTheConnection) {

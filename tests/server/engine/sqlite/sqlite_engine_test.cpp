@@ -219,9 +219,9 @@ TEST_F(SqliteEngineTest, StalledDiskIsTroubleUntilItAnswers) {
   {
     const auto stalled = node.stall();
     disk->clock.advance(Committer::kStallTime);
-    EXPECT_FALSE(node.sqlite().trouble());
+    EXPECT_FALSE(node.sqlite().unhealthy_reason());
     disk->clock.advance(1ms);
-    EXPECT_EQ(node.sqlite().trouble(), "the disk has not answered for 5 s");
+    EXPECT_EQ(node.sqlite().unhealthy_reason(), "the disk has not answered for 5 s");
     const auto refusals = failed_calls(Cause::stalled);
     EXPECT_THROW(node.store(), std::runtime_error);
     EXPECT_EQ(failed_calls(Cause::stalled), refusals + 1);

@@ -21,41 +21,42 @@ namespace gyre::cluster {
 /// Logs a message that this node cannot use.
 void log_skipped(const Envelope& envelope, std::string_view reason);
 
-/// Carries envelopes over a control channel. Long ones go in parts, since brokers limit the size of
-/// a message; what arrives is handed over whole, on the home loop.
+/// Sends and receives envelopes over one control channel. Brokers limit the size of a message, so a
+/// long envelope is sent in parts. The receiver gets whole envelopes, on the home loop.
 ///
-/// Threads: send() on any loop. Ownership: borrows its arguments.
-class Link final : private ControlListener {
+/// Threads: send() works on any loop. Ownership: borrows its arguments.
+class NodeMessenger final : private ControlListener {
  public:
   static constexpr std::size_t kPartBytes = std::size_t{128} << 10;
   static constexpr std::size_t kMaxBodyBytes = std::size_t{128} << 20;
-  /// For what waits for the home loop; and again, for what waits for its other parts.
+  /// Bounds the messages that wait for the home loop and, separately, the incomplete ones.
   static std::size_t max_held_bytes() { return memory_shares::kLargeBacklog.bytes(); }
   static constexpr std::chrono::seconds kPartTimeout{10};
 
   class Receiver {
    public:
-    virtual void on_envelope(Link& link, Envelope envelope) = 0;
-    /// Some may have been lost.
-    virtual void on_gap(Link& link) = 0;
+    virtual void on_envelope(NodeMessenger& messenger, Envelope envelope) = 0;
+    /// Envelopes may have been lost.
+    virtual void on_gap(NodeMessenger& messenger) = 0;
 
    protected:
     ~Receiver() = default;
   };
 
   /// Starts the route's channel.
-  Link(ControlRoute route, Loop& home, std::string self, Receiver& receiver);
+  NodeMessenger(ControlRoute route, Loop& home, std::string self, Receiver& receiver);
 
   const std::string& self() const { return self_; }
   const std::vector<std::string>& roles() const { return roles_; }
 
-  /// With an empty `node`, to all, this one included. Ends when the engine has it.
+  /// An empty `node` sends to all nodes, including this one. Completes when the engine has accepted
+  /// the whole message.
   Async<EngineResult<Done>> send(Loop& loop, std::string node, Envelope envelope);
-  /// A short one to all, from the home loop.
+  /// Sends an envelope that fits in one part to all nodes. Call it on the home loop.
   Future<EngineResult<ControlChannel::ListenerCount>> send_and_count(Envelope envelope);
 
  private:
-  struct Partial {
+  struct PartialMessage {
     std::string body;
     std::uint32_t parts = 0;
     TimePoint deadline;
@@ -75,18 +76,19 @@ class Link final : private ControlListener {
   const std::string self_;
   Receiver& receiver_;
 
-  // One for all links, since two routes may lead to the same server.
+  // Shared by all messengers, since two routes may lead to the same server.
   static inline std::atomic<std::uint64_t> last_series_ = 0;
   std::atomic<std::size_t> waiting_bytes_ = 0;
   std::atomic<bool> overrun_ = false;
   JobSequence arrivals_{home_, Work::order};
 
-  std::map<std::pair<std::string, std::uint64_t>, Partial> partials_;  // By sender and series.
+  std::map<std::pair<std::string, std::uint64_t>, PartialMessage>
+      partials_;  // By sender and series.
   std::size_t partial_bytes_ = 0;
-  Timer sweep_{Waker::to<&Link::drop_stale_parts>(*this)};
+  Timer cleanup_timer_{Waker::to<&NodeMessenger::drop_stale_parts>(*this)};
 };
 
-/// One for each route. Questions, orders and bans go by the first.
-using Links = std::deque<Link>;
+/// One for each route. Questions, orders and bans use the first.
+using NodeMessengers = std::deque<NodeMessenger>;
 
 }  // namespace gyre::cluster

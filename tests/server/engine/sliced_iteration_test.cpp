@@ -1,4 +1,4 @@
-#include "server/engine/paced_walk.hpp"
+#include "server/engine/sliced_iteration.hpp"
 
 #include <map>
 #include <string>
@@ -10,12 +10,12 @@
 namespace gyre::testing {
 namespace {
 
-TEST(PacedWalk, TakesASliceATurnAndReachesTheEndBeforeItStartsAgain) {
+TEST(SlicedIteration, TakesASliceATurnAndReachesTheEndBeforeItStartsAgain) {
   ManualLoops loops{1, Duration{0}};
   const Loop::Scope scope{loops[0]};
   std::map<std::string, int> map{{"a", 0}, {"b", 0}, {"c", 0}, {"d", 0}};
   std::string visited;
-  PacedWalk<int> walk{loops[0], map, [&](const std::string& name, int&) { visited += name; }};
+  SlicedIteration<int> walk{loops[0], map, [&](const std::string& name, int&) { visited += name; }};
 
   walk.start();
   EXPECT_EQ(visited, "a");

@@ -1,4 +1,4 @@
-#include "server/engine/stream_table.hpp"
+#include "server/engine/memory/stream_table.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -8,12 +8,12 @@
 namespace gyre {
 namespace {
 
-// A stream with no publications and no name, with its places in the tables.
+// The memory of a stream without its publications and name, including its table entries.
 constexpr std::ptrdiff_t kBareStreamBytes = 384;
 
-// The memory of a publication, with that of its data and of its tags if they are to be counted.
-std::ptrdiff_t weight_of(const proto::Publication& publication, bool with_data, bool with_tags) {
-  constexpr std::size_t kOverhead = 48;  // Its counts, its place in the buffer, the allocator's.
+// Estimates the memory of a publication. Its data and tags may be shared, so they are optional.
+std::ptrdiff_t memory_of(const proto::Publication& publication, bool with_data, bool with_tags) {
+  constexpr std::size_t kOverhead = 48;  // Reference counts, buffer slot and allocator overhead.
   constexpr std::size_t kSharedOverhead = 96;  // The block that holds a proto::Shared value.
   constexpr std::size_t kTagOverhead = 112;    // A node of the map.
   const auto& tags = *publication.tags;
@@ -24,13 +24,13 @@ std::ptrdiff_t weight_of(const proto::Publication& publication, bool with_data, 
   return static_cast<std::ptrdiff_t>(bytes);
 }
 
-// These return by how much history grows, and shrinks.
-std::ptrdiff_t count_in(const proto::Publication& stored) {
-  return weight_of(stored, stored.data.add_stored_copy(), stored.tags.add_stored_copy());
+// These two return the bytes by which history grows or shrinks.
+std::ptrdiff_t add_stored(const proto::Publication& stored) {
+  return memory_of(stored, stored.data.add_stored_copy(), stored.tags.add_stored_copy());
 }
 
-std::ptrdiff_t count_out(const proto::Publication& stored) {
-  return weight_of(stored, stored.data.remove_stored_copy(), stored.tags.remove_stored_copy());
+std::ptrdiff_t remove_stored(const proto::Publication& stored) {
+  return memory_of(stored, stored.data.remove_stored_copy(), stored.tags.remove_stored_copy());
 }
 
 }  // namespace
@@ -45,9 +45,9 @@ StreamTable::Appended StreamTable::append(std::string_view channel,
   if (!result.superseded) {
     if (options.delta) result.previous = stream.newest();
     while (stream.size() >= options.retention.size) {
-      publication_bytes_ -= count_out(*stream.take_oldest());
+      publication_bytes_ -= remove_stored(*stream.take_oldest());
     }
-    publication_bytes_ += count_in(*publication);
+    publication_bytes_ += add_stored(*publication);
     stream.append(publication, options, now);
     slot.published = now;
     slot.Hook<ByPublish>::unlink();
@@ -78,19 +78,19 @@ void StreamTable::remove_publications(std::string_view channel) {
 
 bool StreamTable::expire_one(TimePoint now, const BrokerListener& listener, Released& released) {
   if (release_discarded(released)) return true;
-  if (agenda_.empty() || agenda_.begin()->first > now) return false;
+  if (expiry_queue_.empty() || expiry_queue_.begin()->first > now) return false;
 
-  auto& [channel, slot] = *slots_.find(agenda_.begin()->second);
+  auto& [channel, slot] = *slots_.find(expiry_queue_.begin()->second);
   MemoryStream& stream = slot.stream;
   if (stream.next_deadline() <= now) discard_publications(slot);
-  if (stream.ends() <= now && stream.top().offset == 0 && listener.has_subscribers(channel)) {
+  if (stream.expires_at() <= now && stream.top().offset == 0 && listener.has_subscribers(channel)) {
     stream.keep_alive(kEmptyStreamTtl, now);
   }
-  stream.ends() <= now ? erase(slot) : reschedule(slot);
+  stream.expires_at() <= now ? erase(slot) : reschedule(slot);
   return true;
 }
 
-TimePoint StreamTable::stalest_publish() const {
+TimePoint StreamTable::oldest_publish() const {
   if (!discarded_.empty()) return TimePoint::min();
   return by_publish_.empty() ? TimePoint::max() : by_publish_.front().published;
 }
@@ -98,12 +98,12 @@ TimePoint StreamTable::stalest_publish() const {
 bool StreamTable::evict_publication(Released& released) {
   if (release_discarded(released) || by_publish_.empty()) return false;
   MemoryStream& stream = by_publish_.front().stream;
-  publication_bytes_ -= count_out(*released.emplace_back(stream.take_oldest()));
+  publication_bytes_ -= remove_stored(*released.emplace_back(stream.take_oldest()));
   if (stream.size() == 0) by_publish_.pop_front();
   return true;
 }
 
-TimePoint StreamTable::stalest_use() const {
+TimePoint StreamTable::oldest_use() const {
   return by_use_.empty() ? TimePoint::max() : by_use_.front().used;
 }
 
@@ -121,22 +121,23 @@ std::optional<std::size_t> StreamTable::evict_stream(const BrokerListener& liste
 }
 
 StreamTable::Slot& StreamTable::find_or_create(std::string_view channel, TimePoint now) {
-  // expire_one() may not have come round yet. Only it knows whether an empty stream is to go.
+  // expire_one() may not have reached an expired stream yet, so expire it here. An empty stream is
+  // left alone, because only expire_one() knows whether it has subscribers.
   if (const auto found = slots_.find(channel); found != slots_.end()) {
     Slot& slot = found->second;
     if (slot.stream.next_deadline() <= now) discard_publications(slot);
-    if (slot.stream.ends() > now || slot.stream.top().offset == 0) return slot;
+    if (slot.stream.expires_at() > now || slot.stream.top().offset == 0) return slot;
     erase(slot);
   }
   const std::uint64_t number = ++last_number_;
   auto& [name, slot] =
       *slots_.try_emplace(std::string{channel}, number, epoch_base(channel) + number).first;
-  slot.entry = agenda_.emplace_hint(agenda_.end(), TimePoint::max(), name);
+  slot.entry = expiry_queue_.emplace_hint(expiry_queue_.end(), TimePoint::max(), name);
   return slot;
 }
 
-// With the salt and the name in it, an epoch of another process or channel gives no stream's
-// number.
+// The salt and the channel's name keep an epoch of another process or channel from decoding to a
+// valid stream number.
 std::uint64_t StreamTable::epoch_base(std::string_view channel) const {
   return salt_ + std::hash<std::string_view>{}(channel);
 }
@@ -145,7 +146,7 @@ bool StreamTable::has_lost_nothing_since(std::string_view channel, std::string_v
   const std::optional<std::uint64_t> parsed = parse_epoch(epoch);
   if (!parsed) return false;
   const std::uint64_t number = *parsed - epoch_base(channel);
-  return last_forgotten_ < number && number <= last_number_;
+  return last_dropped_ < number && number <= last_number_;
 }
 
 void StreamTable::after_use(Slot& slot, TimePoint now) {
@@ -167,26 +168,26 @@ void StreamTable::discard_publications(Slot& slot) {
 bool StreamTable::release_discarded(Released& released) {
   if (discarded_.empty()) return false;
   MemoryStream::Publications& publications = discarded_.front();
-  publication_bytes_ -= count_out(*released.emplace_back(std::move(publications.front())));
+  publication_bytes_ -= remove_stored(*released.emplace_back(std::move(publications.front())));
   publications.pop_front();
   if (publications.empty()) discarded_.pop_front();
   return true;
 }
 
 void StreamTable::erase(Slot& slot) {
-  if (slot.stream.top().offset > 0) last_forgotten_ = std::max(last_forgotten_, slot.number);
+  if (slot.stream.top().offset > 0) last_dropped_ = std::max(last_dropped_, slot.number);
   discard_publications(slot);
   stream_bytes_ -= slot.counted_bytes;
   const auto found = slots_.find(slot.entry->second);
-  agenda_.erase(slot.entry);
+  expiry_queue_.erase(slot.entry);
   slots_.erase(found);
   shrink_if_sparse(slots_);
 }
 
 void StreamTable::reschedule(Slot& slot) {
-  auto entry = agenda_.extract(slot.entry);
+  auto entry = expiry_queue_.extract(slot.entry);
   entry.key() = slot.stream.next_deadline();
-  slot.entry = agenda_.insert(std::move(entry));
+  slot.entry = expiry_queue_.insert(std::move(entry));
 }
 
 }  // namespace gyre

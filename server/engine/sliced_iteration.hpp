@@ -9,20 +9,20 @@
 
 namespace gyre {
 
-/// Visits the entries of a map that may have one for each of the node's channels, in time slices.
-/// The map may change between two slices, but not during a visit.
+/// Visits the entries of a large map, such as one with an entry for each channel, a time slice at a
+/// time. The map may change between two slices, but not during a visit.
 ///
 /// Threads: the loop's. Ownership: borrows the loop and the map.
 template <class T>
-class PacedWalk {
+class SlicedIteration {
  public:
   using Visitor = std::function<void(const std::string& name, T& value)>;
 
-  PacedWalk(Loop& loop, std::map<std::string, T>& map, Visitor visit)
+  SlicedIteration(Loop& loop, std::map<std::string, T>& map, Visitor visit)
       : loop_{loop}, map_{map}, visit_{std::move(visit)} {}
 
-  /// Each entry that is in the map now, and stays, will be visited. A walk that is under way goes
-  /// on to its end first, so that frequent calls cannot starve the last entries.
+  /// Visits every entry that is in the map now and stays there. An iteration in progress is
+  /// finished before the next begins, so that frequent calls cannot starve the last entries.
   void start() {
     if (job_.pending()) {
       again_ = true;
@@ -49,7 +49,7 @@ class PacedWalk {
   const Visitor visit_;
   std::string next_;
   bool again_ = false;
-  Timer job_{Waker::to<&PacedWalk::step>(*this)};
+  Timer job_{Waker::to<&SlicedIteration::step>(*this)};
 };
 
 }  // namespace gyre

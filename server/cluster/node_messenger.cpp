@@ -1,4 +1,4 @@
-#include "server/cluster/link.hpp"
+#include "server/cluster/node_messenger.hpp"
 
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -10,7 +10,7 @@ void log_skipped(const Envelope& envelope, std::string_view reason) {
   skipped.error({{"node", envelope.from}, {"kind", envelope.kind}, {"reason", reason}});
 }
 
-Link::Link(ControlRoute route, Loop& home, std::string self, Receiver& receiver)
+NodeMessenger::NodeMessenger(ControlRoute route, Loop& home, std::string self, Receiver& receiver)
     : control_{*route.channel},
       roles_{std::move(route.roles)},
       home_{home},
@@ -19,8 +19,8 @@ Link::Link(ControlRoute route, Loop& home, std::string self, Receiver& receiver)
   control_.start(*this);
 }
 
-// One part at a time, so that a long message never fills the engine's queue.
-Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope envelope) {
+// Sends one part at a time, so that a long message never fills the engine's queue.
+Async<EngineResult<Done>> NodeMessenger::send(Loop& loop, std::string node, Envelope envelope) {
   const std::string body = std::move(envelope.body);
   if (body.size() > kMaxBodyBytes) co_return EngineError{"a node message would be over 128 MiB"};
   envelope.from = self_;
@@ -38,7 +38,8 @@ Async<EngineResult<Done>> Link::send(Loop& loop, std::string node, Envelope enve
   }
 }
 
-Future<EngineResult<ControlChannel::ListenerCount>> Link::send_and_count(Envelope envelope) {
+Future<EngineResult<ControlChannel::ListenerCount>> NodeMessenger::send_and_count(
+    Envelope envelope) {
   envelope.from = self_;
   Future<EngineResult<ControlChannel::ListenerCount>> answer{home_};
   metrics::sent_to_broker.at(metrics::BrokerMessage::control).add();
@@ -46,7 +47,7 @@ Future<EngineResult<ControlChannel::ListenerCount>> Link::send_and_count(Envelop
   return answer;
 }
 
-void Link::on_control(std::string_view message) {
+void NodeMessenger::on_control(std::string_view message) {
   metrics::received_from_broker.at(metrics::BrokerMessage::control).add();
   if (waiting_bytes_ + message.size() > max_held_bytes()) {
     metrics::redis_dropped.at("control").add();
@@ -64,12 +65,12 @@ void Link::on_control(std::string_view message) {
   });
 }
 
-void Link::on_control_gap() {
+void NodeMessenger::on_control_gap() {
   post([this] { receiver_.on_gap(*this); });
 }
 
-// Runs `step` on the home loop, after all that has arrived before.
-void Link::post(Task step) {
+// Runs `step` on the home loop, after everything that arrived earlier.
+void NodeMessenger::post(Task step) {
   home_.post([this, posted = std::move(step)]() mutable {
     arrivals_.add([queued = std::move(posted)] {
       queued();
@@ -78,7 +79,7 @@ void Link::post(Task step) {
   });
 }
 
-void Link::receive(std::string_view message) {
+void NodeMessenger::receive(std::string_view message) {
   if (!message.starts_with(kFormatVersion)) return log_skipped({}, "unknown format version");
   std::optional<Envelope> envelope = decode<Envelope>(message.substr(1));
   if (!envelope || envelope->from.empty()) return log_skipped({}, "malformed envelope");
@@ -86,16 +87,16 @@ void Link::receive(std::string_view message) {
   receiver_.on_envelope(*this, std::move(*envelope));
 }
 
-void Link::add_part(Envelope part) {
+void NodeMessenger::add_part(Envelope part) {
   const auto entry = partials_.try_emplace({part.from, part.series}).first;
-  Partial& partial = entry->second;
+  PartialMessage& partial = entry->second;
   const bool follows = part.part == partial.parts++;
   partial.body += part.body;
   partial_bytes_ += part.body.size();
   const bool fits = partial_bytes_ <= max_held_bytes();
   if (follows && fits && part.more) {
     partial.deadline = home_.now() + kPartTimeout;
-    if (!sweep_.pending()) home_.schedule(sweep_, kPartTimeout);
+    if (!cleanup_timer_.pending()) home_.schedule(cleanup_timer_, kPartTimeout);
     return;
   }
 
@@ -106,7 +107,7 @@ void Link::add_part(Envelope part) {
   receiver_.on_envelope(*this, std::move(part));
 }
 
-void Link::drop_stale_parts() {
+void NodeMessenger::drop_stale_parts() {
   std::erase_if(partials_, [this](const auto& entry) {
     const auto& [key, partial] = entry;
     if (partial.deadline > home_.now()) return false;
@@ -114,7 +115,7 @@ void Link::drop_stale_parts() {
     partial_bytes_ -= partial.body.size();
     return true;
   });
-  if (!partials_.empty()) home_.schedule(sweep_, kPartTimeout);
+  if (!partials_.empty()) home_.schedule(cleanup_timer_, kPartTimeout);
 }
 
 }  // namespace gyre::cluster

@@ -44,7 +44,7 @@ TEST_P(Starts, OfTwoThatOverlapOnlyTheLaterIsRefused) {
 TEST_P(Starts, ANodeThatAgreesWithTheRunningOnesIsNotRefusedForAnotherThatDoesNot) {
   ASSERT_EQ(outcome_of(create().join(coloured("red"))), "ok");
   Node& wrong = create();
-  wrong.peers.agreement()->state(coloured("blue"));
+  wrong.peers.compatibility()->set_settings(coloured("blue"));
   ASSERT_TRUE(finish(wrong.peers.join(wrong.id)));
 
   EXPECT_EQ(outcome_of(create().join(coloured("red"))), "ok");
@@ -65,7 +65,7 @@ TEST_P(Starts, AListenerThatNeverRepliesOnlyDelaysTheStart) {
   const TimePoint before = loop.now();
 
   EXPECT_EQ(outcome_of(create().join()), "ok");
-  EXPECT_LE(loop.now() - before, Agreement::kTimeout + 300ms);
+  EXPECT_LE(loop.now() - before, CompatibilityCheck::kTimeout + 300ms);
 }
 
 TEST_P(Starts, AnUnreachableBrokerRefusesOnlyAReloadThatChangesASetting) {
@@ -73,10 +73,10 @@ TEST_P(Starts, AnUnreachableBrokerRefusesOnlyAReloadThatChangesASetting) {
   ASSERT_EQ(outcome_of(node.join(coloured("red"))), "ok");
   node.down = true;
 
-  Agreement& agreement = *node.peers.agreement();
-  EXPECT_EQ(outcome_of(agreement.check_reload(coloured("blue"))),
+  CompatibilityCheck& compatibility = *node.peers.compatibility();
+  EXPECT_EQ(outcome_of(compatibility.check_reload(coloured("blue"))),
             "cannot compare the new settings with the other nodes': down");
-  EXPECT_EQ(outcome_of(agreement.check_reload({{"colour", "red"}, {"size", "1"}})), "ok");
+  EXPECT_EQ(outcome_of(compatibility.check_reload({{"colour", "red"}, {"size", "1"}})), "ok");
 }
 
 }  // namespace

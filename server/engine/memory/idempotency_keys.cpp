@@ -1,4 +1,4 @@
-#include "server/engine/idempotency_keys.hpp"
+#include "server/engine/memory/idempotency_keys.hpp"
 
 #include <memory>
 #include <stdexcept>
@@ -39,7 +39,7 @@ IdempotencyKeys::Digest IdempotencyKeys::digest_of(std::string_view channel, std
 std::optional<proto::StreamPosition> IdempotencyKeys::find(const Digest& key, TimePoint now) const {
   const Record wanted{.key = key};
   const auto found = index_.find(&wanted);
-  if (found == index_.end() || (*found)->ends <= now) return std::nullopt;
+  if (found == index_.end() || (*found)->expires_at <= now) return std::nullopt;
   const Record& record = **found;
   if (record.offset == 0) return proto::StreamPosition{};
   return proto::StreamPosition{record.offset, format_epoch(record.epoch)};
@@ -59,7 +59,7 @@ bool IdempotencyKeys::expire_one(TimePoint now) {
   for (auto entry = records_.begin(); entry != records_.end(); ++entry) {
     std::deque<Record>& queue = entry->second;
     const Record* oldest = &queue.front();
-    if (oldest->ends > now) continue;
+    if (oldest->expires_at > now) continue;
     if (const auto found = index_.find(oldest); found != index_.end() && *found == oldest) {
       index_.erase(found);
       shrink_if_sparse(index_);

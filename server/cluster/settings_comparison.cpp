@@ -1,4 +1,4 @@
-#include "server/cluster/comparison.hpp"
+#include "server/cluster/settings_comparison.hpp"
 
 #include <algorithm>
 
@@ -14,8 +14,9 @@ SharedSettings protocol_setting(std::uint32_t version) {
 
 }  // namespace
 
-std::string Comparison::Finding::describe() const {
-  // With another number of shards, it says little that the servers do not match.
+std::string SettingsComparison::PeerResult::describe() const {
+  // Differing settings come first: if the number of shards differs, the servers cannot match
+  // anyway.
   const std::vector<std::string>& all = settings.empty() ? servers : settings;
   std::string text = "node " + name + " (" + id + "): ";
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -26,18 +27,18 @@ std::string Comparison::Finding::describe() const {
   return text;
 }
 
-void Comparison::add(const std::string& id, NodeDescription reply) {
+void SettingsComparison::add(const std::string& id, NodeDescription reply) {
   if (reply.to.route >= routes_.size()) return;
   routes_[reply.to.route].roles[{id, reply.route}] = std::move(reply.roles);
   replies_[id] = std::move(reply);
 }
 
-bool Comparison::is_counted() const {
+bool SettingsComparison::is_counted() const {
   return std::ranges::all_of(routes_,
                              [](const Route& route) { return route.listeners.has_value(); });
 }
 
-bool Comparison::is_complete() const {
+bool SettingsComparison::is_complete() const {
   const auto is_on_roster = [this](const auto& reply) {
     return roster_.nodes().contains(reply.first.first);
   };
@@ -46,18 +47,19 @@ bool Comparison::is_complete() const {
                                   route.listeners.value_or(1));
   };
   const auto has_replied = [this](const auto& node) {
-    return replies_.contains(node.first) || node.second.second_hand;
+    return replies_.contains(node.first) || node.second.indirect;
   };
-  // A node that was killed a moment ago is still on the roster, and only a count shows that.
+  // A node that was just killed is still on the roster. With a count of the listeners there is no
+  // need to wait for it.
   return std::ranges::all_of(routes_, all_replied) &&
          (is_counted() || std::ranges::all_of(roster_.nodes(), has_replied));
 }
 
-std::vector<Comparison::Finding> Comparison::findings(const SharedSettings& settings,
-                                                      bool rolling) const {
-  std::vector<Finding> found;
+std::vector<SettingsComparison::PeerResult> SettingsComparison::results(
+    const SharedSettings& settings, bool rolling) const {
+  std::vector<PeerResult> found;
   for (const auto& [id, node] : roster_.nodes()) {
-    if (id == links_.front().self()) continue;
+    if (id == messengers_.front().self()) continue;
     if (node.protocol != kProtocolVersion) {
       found.push_back({.id = id,
                        .name = node.name,
@@ -76,7 +78,7 @@ std::vector<Comparison::Finding> Comparison::findings(const SharedSettings& sett
   return found;
 }
 
-std::vector<std::string> Comparison::unmatched_servers(const std::string& id) const {
+std::vector<std::string> SettingsComparison::unmatched_servers(const std::string& id) const {
   std::vector<std::string> sentences;
   for (std::size_t i = 0; i < routes_.size(); ++i) {
     std::vector<std::string> theirs;
@@ -85,7 +87,7 @@ std::vector<std::string> Comparison::unmatched_servers(const std::string& id) co
          reply != replies.end() && reply->first.first == id; ++reply) {
       theirs.insert(theirs.end(), reply->second.begin(), reply->second.end());
     }
-    for (const std::string& role : links_[i].roles()) {
+    for (const std::string& role : messengers_[i].roles()) {
       if (std::ranges::find(theirs, role) != theirs.end()) continue;
       sentences.push_back("the server that is " + role + " here is " +
                           (theirs.empty() ? "not used, or not reached," : theirs.front()) +
