@@ -31,7 +31,7 @@ class AsyncScope {
 
   Loop& loop_;
   std::vector<Async<>> coroutines_;
-  Timer cleanup_timer_{Waker::to<&AsyncScope::sweep>(*this)};
+  Timer cleanup_timer_{Waker::to<&AsyncScope::clean_up>(*this)};
 };
 
 }  // namespace gyre::cluster

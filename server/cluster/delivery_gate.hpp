@@ -47,11 +47,9 @@ class DeliveryGate final : public Broker, private BrokerListener {
                EngineCompletion<proto::StreamPosition> done) override {
     broker_.publish(channel, std::move(publication), options, std::move(done));
   }
-  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
-    broker_.publish_join(channel, client);
-  }
-  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
-    broker_.publish_leave(channel, client);
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override {
+    broker_.publish_join_or_leave(kind, channel, client);
   }
   void history(std::string_view channel, const HistoryQuery& query,
                EngineCompletion<HistoryPage> done) override {

@@ -77,7 +77,7 @@ class MissedOrders final : private RosterObserver {
   Peer unknown_peers_;
   std::optional<TimePoint> joined_at_;
   std::uint64_t last_number_ = 0;
-  Timer cleanup_timer_{Waker::to<&MissedOrders::sweep>(*this)};
+  Timer cleanup_timer_{Waker::to<&MissedOrders::clean_up>(*this)};
 };
 
 }  // namespace gyre::cluster

@@ -22,7 +22,9 @@ NodeMessenger::NodeMessenger(ControlRoute route, Loop& home, std::string self, R
 // Sends one part at a time, so that a long message never fills the engine's queue.
 Async<EngineResult<Done>> NodeMessenger::send(Loop& loop, std::string node, Envelope envelope) {
   const std::string body = std::move(envelope.body);
-  if (body.size() > kMaxBodyBytes) co_return EngineError{"a node message would be over 128 MiB"};
+  if (body.size() > kMaxBodyBytes) {
+    co_return EngineError{"a node message would be over 128 MiB", EngineError::Kind::bad_request};
+  }
   envelope.from = self_;
   if (body.size() > kPartBytes) envelope.series = ++last_series_;
 

@@ -71,7 +71,7 @@ class ReceivedOrders {
 
   Loop& home_;
   std::map<std::string, Sender> senders_;  // By id.
-  Timer cleanup_timer_{Waker::to<&ReceivedOrders::sweep>(*this)};
+  Timer cleanup_timer_{Waker::to<&ReceivedOrders::clean_up>(*this)};
 };
 
 }  // namespace gyre::cluster

@@ -157,9 +157,9 @@ class Broker {
                        const PublishOptions& options,
                        EngineCompletion<proto::StreamPosition> done) = 0;
 
-  /// Joins and leaves are delivered at most once. A failure is only logged.
-  virtual void publish_join(std::string_view channel, const proto::ClientInfo& client) = 0;
-  virtual void publish_leave(std::string_view channel, const proto::ClientInfo& client) = 0;
+  /// `kind` is `join` or `leave`. These are delivered at most once. A failure is only logged.
+  virtual void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                                     const proto::ClientInfo& client) = 0;
 
   /// Creates the stream if there is none. A stream that has never been published to is kept while
   /// the channel has subscribers. It expires at most kEmptyStreamTtl after they have left or after

@@ -98,12 +98,12 @@ void Channels::remove_presence(std::string_view channel, std::string_view client
 
 void Channels::announce_join(std::string_view channel, const proto::ClientInfo& client) const {
   metrics::sent_to_broker.at(metrics::BrokerMessage::join).add();
-  broker_.publish_join(channel, client);
+  broker_.publish_join_or_leave(ChannelEvent::Kind::join, channel, client);
 }
 
 void Channels::announce_leave(std::string_view channel, const proto::ClientInfo& client) const {
   metrics::sent_to_broker.at(metrics::BrokerMessage::leave).add();
-  broker_.publish_leave(channel, client);
+  broker_.publish_join_or_leave(ChannelEvent::Kind::leave, channel, client);
 }
 
 // One that was opened before a reload gave its namespace a medium goes on without.

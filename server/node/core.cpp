@@ -10,14 +10,14 @@ NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependenc
     : config_{config}, loops_{loops}, given_{std::move(dependencies)} {}
 
 Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
-  cluster::CompatibilityCheck* const agreement = peers.compatibility();
-  if (agreement != nullptr) agreement->set_settings(cluster::shared_settings_of(config_));
+  cluster::CompatibilityCheck* const compatibility = peers.compatibility();
+  if (compatibility != nullptr) compatibility->set_settings(cluster::shared_settings_of(config_));
   auto joining = peers.join(std::move(node_name));
   if (const auto joined = co_await joining; !joined) {
     co_return EngineError{"cannot join the other nodes: " + joined.error().message};
   }
-  if (agreement != nullptr) {
-    auto checking = agreement->check_start();
+  if (compatibility != nullptr) {
+    auto checking = compatibility->check_start();
     if (EngineResult<Done> agreed = co_await checking; !agreed) co_return agreed;
   }
   auto loading = shared_bans.load();
@@ -43,7 +43,7 @@ void NodeCore::apply(const Loop& loop, const Snapshot& snapshot) {
 
 std::optional<std::string> NodeCore::cluster_trouble() const {
   if (!delivery_gate.is_open()) return "the node is catching up on what it missed while cut off";
-  return peers.alone() ? std::nullopt : peers.compatibility()->trouble();
+  return peers.alone() ? std::nullopt : peers.compatibility()->unhealthy_reason();
 }
 
 ApiContext NodeCore::api_context(std::string node_name) {

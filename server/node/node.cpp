@@ -156,9 +156,9 @@ void Node::reconfigure(const config::Config& config) {
   const auto snapshot = core_.compile(config, core_.latest.settings.get());
   const auto certificates =
       std::make_shared<const Certificates>(config.http_server, latest_certificates_.get());
-  if (cluster::CompatibilityCheck* agreement = core_.peers.compatibility()) {
+  if (cluster::CompatibilityCheck* compatibility = core_.peers.compatibility()) {
     const auto agreed =
-        run_step([&] { return agreement->check_reload(cluster::shared_settings_of(config)); });
+        run_step([&] { return compatibility->check_reload(cluster::shared_settings_of(config)); });
     if (!*agreed) throw std::runtime_error{agreed->error().message};
   }
 

@@ -147,12 +147,13 @@ EngineResult<proto::StreamPosition> MemoryBroker::store_and_deliver(
   return std::move(appended.top);
 }
 
-void MemoryBroker::publish_join(std::string_view channel, const proto::ClientInfo& client) {
-  deliver_join_or_leave(ChannelEvent::Kind::join, channel, client);
-}
-
-void MemoryBroker::publish_leave(std::string_view channel, const proto::ClientInfo& client) {
-  deliver_join_or_leave(ChannelEvent::Kind::leave, channel, client);
+void MemoryBroker::publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                                         const proto::ClientInfo& client) {
+  Wakeups wakeups;
+  relay({.kind = kind,
+         .channel = std::string{channel},
+         .client = std::make_shared<const proto::ClientInfo>(client)},
+        wakeups);
 }
 
 void MemoryBroker::history(std::string_view channel, const HistoryQuery& query,
@@ -250,15 +251,6 @@ MemoryBroker::Footprint MemoryBroker::footprint() const {
     total.idempotency_keys += shard.keys.size();
   }
   return total;
-}
-
-void MemoryBroker::deliver_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
-                                         const proto::ClientInfo& client) {
-  ChannelEvent event{.kind = kind,
-                     .channel = std::string{channel},
-                     .client = std::make_shared<const proto::ClientInfo>(client)};
-  Wakeups wakeups;
-  relay(std::move(event), wakeups);
 }
 
 }  // namespace gyre

@@ -26,8 +26,8 @@ class MemoryBroker final : public Broker {
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override;
-  void publish_join(std::string_view channel, const proto::ClientInfo& client) override;
-  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override;
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override;
   void history(std::string_view channel, const HistoryQuery& query,
                EngineCompletion<HistoryPage> done) override;
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
@@ -72,8 +72,6 @@ class MemoryBroker final : public Broker {
       std::string_view channel, std::shared_ptr<proto::Publication> publication,
       const PublishOptions& options, std::ptrdiff_t& growth);
   std::ptrdiff_t evict(std::ptrdiff_t enough_bytes);
-  void deliver_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
-                             const proto::ClientInfo& client);
 
   const Clock& clock_;
   BrokerListener* listener_ = nullptr;

@@ -100,12 +100,13 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
            });
   }
 
-  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
-    announce(ChannelEvent::Kind::join, channel, client);
-  }
-
-  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
-    announce(ChannelEvent::Kind::leave, channel, client);
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override {
+    if (config_.raw_mode.enabled) return;
+    submit(subjects_.to_subscribe(channel), encode_event(kind, client),
+           [name = std::string{channel}](const EngineResult<Done>& result) {
+             if (!result) log_lost_join_or_leave(name, result.error());
+           });
   }
 
   void history(std::string_view /*channel*/, const HistoryQuery& /*query*/,
@@ -156,15 +157,6 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
                 done = std::move(done)]() mutable {
       link_.publish(std::move(subject), std::move(body), std::move(done));
     });
-  }
-
-  void announce(ChannelEvent::Kind kind, std::string_view channel,
-                const proto::ClientInfo& client) {
-    if (config_.raw_mode.enabled) return;
-    submit(subjects_.to_subscribe(channel), encode_event(kind, client),
-           [name = std::string{channel}](const EngineResult<Done>& result) {
-             if (!result) log_lost_join_or_leave(name, result.error());
-           });
   }
 
   // The loop.

@@ -125,16 +125,8 @@ void RedisBroker::publish(std::string_view channel, proto::Publication publicati
              reading(read_publish_reply, std::move(done)));
 }
 
-void RedisBroker::publish_join(std::string_view channel, const proto::ClientInfo& client) {
-  announce(ChannelEvent::Kind::join, channel, client);
-}
-
-void RedisBroker::publish_leave(std::string_view channel, const proto::ClientInfo& client) {
-  announce(ChannelEvent::Kind::leave, channel, client);
-}
-
-void RedisBroker::announce(ChannelEvent::Kind kind, std::string_view channel,
-                           const proto::ClientInfo& client) {
+void RedisBroker::publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                                        const proto::ClientInfo& client) {
   Shard& shard = shard_for(shards_, channel);
   const Names& names = shard.names();
   shard.call(publishing(names.keys_of(channel).slot, names.channel_topic(channel),

@@ -21,8 +21,8 @@ class RedisBroker final : public Broker {
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override;
-  void publish_join(std::string_view channel, const proto::ClientInfo& client) override;
-  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override;
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override;
   void history(std::string_view channel, const HistoryQuery& query,
                EngineCompletion<HistoryPage> done) override;
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override;
@@ -36,7 +36,6 @@ class RedisBroker final : public Broker {
 
  private:
   void renew_later(const std::string& channel, std::chrono::seconds meta_ttl, Duration delay);
-  void announce(ChannelEvent::Kind kind, std::string_view channel, const proto::ClientInfo& client);
 
   const Shards& shards_;
   const Clock& clock_;

@@ -98,12 +98,14 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
            });
   }
 
-  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
-    announce(&MemoryBroker::publish_join, channel, client);
-  }
-
-  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
-    announce(&MemoryBroker::publish_leave, channel, client);
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override {
+    if (!in_line_.any(channel)) return memory_.publish_join_or_leave(kind, channel, client);
+    follow(channel, client.content_bytes(),
+           [this, kind, client](std::string_view name, const EngineResult<Done>& turn) {
+             if (turn) return memory_.publish_join_or_leave(kind, name, client);
+             log_lost_join_or_leave(name, turn.error());
+           });
   }
 
   void history(std::string_view channel, const HistoryQuery& query,
@@ -171,16 +173,6 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     };
     in_line_.enter(channel);
     committer_.submit<Admission>(bytes, std::move(work), std::move(finish));
-  }
-
-  void announce(void (MemoryBroker::*how)(std::string_view, const proto::ClientInfo&),
-                std::string_view channel, const proto::ClientInfo& client) {
-    if (!in_line_.any(channel)) return (memory_.*how)(channel, client);
-    follow(channel, client.content_bytes(),
-           [this, how, client](std::string_view name, const EngineResult<Done>& turn) {
-             if (turn) return (memory_.*how)(name, client);
-             log_lost_join_or_leave(name, turn.error());
-           });
   }
 
   // Calls `action` after the channel's events that are in the line, or at once with a refusal.

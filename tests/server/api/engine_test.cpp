@@ -42,8 +42,8 @@ class StalledEngine final : public Broker, public PresenceStore {
   void start(BrokerListener&) override {}
   void subscribe(std::string_view, EngineCompletion<Done>) override {}
   void unsubscribe(std::string_view) override {}
-  void publish_join(std::string_view, const proto::ClientInfo&) override {}
-  void publish_leave(std::string_view, const proto::ClientInfo&) override {}
+  void publish_join_or_leave(ChannelEvent::Kind, std::string_view,
+                             const proto::ClientInfo&) override {}
   void add(std::string_view, const proto::ClientInfo&, EngineCompletion<Done>) override {}
   void remove(std::string_view, std::string_view, EngineCompletion<Done>) override {}
 

@@ -72,9 +72,9 @@ TEST_P(BrokerContract, PublicationWithoutHistoryIsAnnouncedWithNoPosition) {
 
 TEST_P(BrokerContract, JoinAndLeaveKeepTheirPlaceAmongPublications) {
   const proto::ClientInfo ann{.user = "ann", .client = "c1"};
-  broker().publish_join(kChannel, ann);
+  broker().publish_join_or_leave(ChannelEvent::Kind::join, kChannel, ann);
   store();
-  broker().publish_leave(kChannel, ann);
+  broker().publish_join_or_leave(ChannelEvent::Kind::leave, kChannel, ann);
 
   const auto seen = events(3);
   EXPECT_EQ(seen[0].kind, ChannelEvent::Kind::join);
@@ -148,8 +148,8 @@ class EngineContract : public Contract {};
 
 TEST_P(EngineContract, OnlyWhatIsStoredTakesAnOffset) {
   publish({.data = "1"}, {});
-  broker().publish_join(kChannel, {.client = "c1"});
-  broker().publish_leave(kChannel, {.client = "c1"});
+  broker().publish_join_or_leave(ChannelEvent::Kind::join, kChannel, {.client = "c1"});
+  broker().publish_join_or_leave(ChannelEvent::Kind::leave, kChannel, {.client = "c1"});
   EXPECT_EQ(store().offset, 1);
 }
 

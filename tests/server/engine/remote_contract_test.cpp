@@ -53,7 +53,7 @@ TEST_P(RemoteContract, NodesSeeEachOthersEventsInOneOrder) {
   EXPECT_EQ(here, there);
 
   const proto::ClientInfo ann{.user = "ann", .client = "c1", .chan_info = every_byte()};
-  broker().publish_join(kChannel, ann);
+  broker().publish_join_or_leave(ChannelEvent::Kind::join, kChannel, ann);
   EXPECT_EQ(*peer_.events(1).at(0).client, ann);
 }
 

@@ -92,8 +92,8 @@ TEST_F(FanoutTest, JoinsAndLeavesTravelInRunsToThoseWhoWantThem) {
   const Client indifferent{*this, "room"};
 
   for (int i = 0; i < 10; ++i) {
-    broker.publish_join("room", {.user = "u"});
-    broker.publish_leave("room", {.user = "u"});
+    broker.publish_join_or_leave(ChannelEvent::Kind::join, "room", {.user = "u"});
+    broker.publish_join_or_leave(ChannelEvent::Kind::leave, "room", {.user = "u"});
   }
   publish("room");
   loops.settle();

@@ -102,12 +102,9 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
          [=, this](auto& name) { broker_->publish(name, publication, options, answer(done)); });
   }
 
-  void publish_join(std::string_view channel, const proto::ClientInfo& client) override {
-    call(channel, [=, this](auto& name) { broker_->publish_join(name, client); });
-  }
-
-  void publish_leave(std::string_view channel, const proto::ClientInfo& client) override {
-    call(channel, [=, this](auto& name) { broker_->publish_leave(name, client); });
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override {
+    call(channel, [=, this](auto& name) { broker_->publish_join_or_leave(kind, name, client); });
   }
 
   void history(std::string_view channel, const HistoryQuery& query,

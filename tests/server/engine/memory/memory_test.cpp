@@ -194,7 +194,7 @@ TEST(MemoryBrokerLocks, WakersAndCompletionsMayCallTheBroker) {
 
   listener.broker.start(listener);
   listener.broker.publish("news", {.data = "1"}, {}, [&](const auto&) { listener.read(); });
-  listener.broker.publish_join("news", {});
+  listener.broker.publish_join_or_leave(ChannelEvent::Kind::join, "news", {});
   EXPECT_EQ(listener.reads, 3);
 }
 

@@ -185,7 +185,7 @@ TEST_F(SqliteEngineTest, OnlyEventsBehindAStoredOneOfTheirChannelWaitForTheDisk)
     const auto stalled = node.stall();
     node.broker().publish("a", {.data = "1"}, {.retention = kKept}, unheeded);
     node.broker().publish("a", {.data = "2"}, {}, unheeded);
-    node.broker().publish_leave("a", {});
+    node.broker().publish_join_or_leave(ChannelEvent::Kind::leave, "a", {});
     const std::size_t waiting = node.sqlite().counts().waiting_bytes;
     node.publish({.data = "3"}, {.idempotency_key = "k"}, "b");
     EXPECT_EQ(Node::payloads_of(node.events(1)), Payloads{"3"});
