@@ -4,5 +4,6 @@ gyre_library(session
           presence_replies.cpp rate_limits.cpp
           recovery.cpp reply_size.cpp server_orders.cpp session.cpp settings.cpp
           session_index.cpp size_limited_clients.cpp subscribe.cpp subscription.cpp
+          subscription_set.cpp
   BATCHES 3
   PUBLIC gyre::auth gyre::backend gyre::hub)

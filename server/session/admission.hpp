@@ -21,11 +21,6 @@ struct Session::Admission {
     std::unique_ptr<const TokenId> token;  ///< Null unless a subscription token granted it.
   };
 
-  struct ReadyChannel {
-    Subscription* subscription;
-    Subscription::Prepared prepared;
-  };
-
   const config::Client& config() const { return settings->config.client; }
 
   std::shared_ptr<const Settings> settings;
@@ -37,7 +32,6 @@ struct Session::Admission {
   std::vector<std::string> ignored_channels;  ///< The token's `channels`, if it has `subs` too.
 
   std::map<std::string, Channel> channels;  ///< Granted.
-  std::vector<ReadyChannel> ready;          ///< The same, once only the reply is left to send.
 
   // These two are empty unless the client is one-way.
 

@@ -54,7 +54,7 @@ Async<> Session::refresh_by(Proxy& proxy, Subscription& asked_about) {
   auto asking = proxy.sub_refresh(as_caller(), channel);
   auto decision = co_await asking;
 
-  Subscription* subscription = find_started(channel);
+  Subscription* subscription = subscriptions_.find_started(channel);
   if (subscription == nullptr || subscription->generation() != generation) co_return Done{};
   const std::int64_t now = unix_now();
   std::optional<RefreshResponse> answer = interpret(std::move(decision), now);

@@ -29,7 +29,7 @@ void Session::obey_bans() {
   if (const Verdict ban = check_bans()) {
     return close(std::get<proto::Disconnect>(ban->outcome), ban->reason);
   }
-  std::erase_if(subscriptions_, [this](const auto& entry) {
+  subscriptions_.remove_if([this](const auto& entry) {
     const auto& [channel, subscription] = entry;
     const auto ban = subscription->pending() ? std::nullopt : check_token_of(*subscription);
     if (ban) announce_end(channel, proto::unsubscribes::server_unsubscribe, *ban);

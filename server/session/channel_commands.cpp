@@ -19,7 +19,8 @@ Expected<Access, Failure> Session::access_to(std::string_view channel) const {
   if (channel.empty()) return bad_request("the channel is empty");
   const auto options = settings().rules.resolve(channel);
   if (!options) return failure_of(options.error());
-  return Access{settings().rules, **options, channel, user_, find_started(channel) != nullptr};
+  return Access{settings().rules, **options, channel, user_,
+                subscriptions_.find_started(channel) != nullptr};
 }
 
 Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
@@ -48,7 +49,7 @@ Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {
   }
 
   const ChannelRef channel{request.channel, access->options};
-  const Subscription* subscription = find_started(request.channel);
+  const Subscription* subscription = subscriptions_.find_started(request.channel);
   proto::Publication publication{
       .data = std::move(amended.data.empty() ? request.data : amended.data),
       .info = subscription != nullptr ? subscription->client_info() : client_info(),

@@ -77,19 +77,8 @@ Async<Verdict> Session::handle(Id id, proto::ConnectRequest& request) {
   }
   if (!failure && !closed()) failure = co_await enrol(admission);
   if (!failure && !closed()) failure = co_await authorize_channels(request, admission);
-  if (!failure && !closed()) failure = co_await prepare_channels(request, admission);
-  if (failure || closed()) co_return failure;
-
-  // Last, since a ban that comes later finds the subscriptions started.
-  drop_revoked_channels(admission);
-  proto::ConnectResult result{.data = std::move(admission.data)};
-  for (auto& [subscription, prepared] : admission.ready) {
-    node_.hub.count_in(*subscription);
-    result.subs.emplace(subscription->channel(), std::move(prepared.result));
-  }
-  welcome(id, std::move(result), admission.expire_at);
-  start_channels(admission);
-  co_return std::nullopt;
+  if (!failure && !closed()) failure = co_await subscribe_and_welcome(id, request, admission);
+  co_return failure;
 }
 
 Async<Verdict> Session::authenticate(const proto::ConnectRequest& request, Admission& admission) {

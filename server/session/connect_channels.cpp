@@ -1,15 +1,12 @@
 // The subscriptions that a connect command makes: which are granted, and how they start.
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "server/auth/permissions.hpp"
 #include "server/hub/channels.hpp"
-#include "server/hub/hub.hpp"
 #include "server/session/admission.hpp"
 #include "server/session/pacing.hpp"
-#include "server/session/queries.hpp"
 #include "server/session/reply_size.hpp"
 #include "server/session/session.hpp"
 
@@ -20,10 +17,12 @@ namespace errors = proto::errors;
 namespace disconnects = proto::disconnects;
 
 // Of the client's own entry for the channel, only the position and the wish for deltas count.
-SubscriptionPlan plan_for(const config::ChannelOptions& options, ConnectResponse::Channel granted,
+SubscriptionPlan plan_for(const config::ChannelOptions& options, Source source,
+                          std::unique_ptr<const TokenId> token, ConnectResponse::Channel granted,
                           const proto::ConnectRequest& connect, const std::string& channel) {
   const SubscriptionFeatures features = subscription_features(options, granted.grant.override);
-  SubscriptionPlan plan{options, features, std::move(granted.grant)};
+  SubscriptionPlan plan{channel, source,   std::move(token),
+                        options, features, std::move(granted.grant)};
   if (const auto entry = connect.subs.find(channel); entry != connect.subs.end()) {
     plan.request.recover = entry->second.recover;
     plan.request.offset = entry->second.offset;
@@ -167,60 +166,36 @@ Async<Verdict> Session::authorize_channel(const std::string& channel,
   co_return std::move(failure);
 }
 
-// All channels make their calls to the engine side by side, so a connect takes as many round trips
-// as one subscribe does. Returning early cancels those that are still waiting. The streams are read
-// last, so that what is recovered is not held during any other wait.
-Async<Verdict> Session::prepare_channels(const proto::ConnectRequest& request,
-                                         Admission& admission) {
+Async<Verdict> Session::subscribe_and_welcome(Id id, const proto::ConnectRequest& request,
+                                              Admission& admission) {
   const ChannelRules& rules = admission.settings->rules;
   std::size_t data_bytes = admission.data.size();
-  ReplySize reply_size{kMaxBareResultBytes};
-  for (const auto& [channel, wanted] : admission.channels) {
+  std::size_t reply_bytes = kMaxBareResultBytes;
+  std::vector<SubscriptionPlan> plans;
+  for (auto& [channel, wanted] : admission.channels) {
     data_bytes += wanted.granted.grant.data.size();
-    reply_size.bytes += kMaxBareResultBytes + max_quoted_bytes(channel);
+    reply_bytes += kMaxBareResultBytes + max_quoted_bytes(channel);
+    plans.push_back(plan_for(*rules.find(channel), wanted.source, std::move(wanted.token),
+                             std::move(wanted.granted), request, channel));
   }
   if (Verdict too_large = check_size(rules, data_bytes)) co_return too_large;
-  reply_size.bytes += data_bytes;
 
-  std::vector<std::pair<Subscription*, SubscriptionPlan>> plans;
-  std::vector<Async<Verdict>> entries;
-  plans.reserve(admission.channels.size());  // The coroutines refer to them.
-  for (auto& [channel, wanted] : admission.channels) {
-    auto& [subscription, plan] = plans.emplace_back(
-        &reserve(channel, wanted.source),
-        plan_for(*rules.find(channel), std::move(wanted.granted), request, channel));
-    subscription->set_source(wanted.source, std::move(wanted.token));
-    plan.reply = &reply_size;
-    entries.push_back(subscription->enter(rules, plan));
-  }
-  for (Async<Verdict>& entry : entries) {
-    Verdict failure = co_await entry;
-    if (failure) co_return failure;
-  }
+  SubscriptionRequest all{rules, plans, reply_bytes + data_bytes};
   // Two that connect at once both found the channel empty. Now at least one sees the other.
-  if (!closed() && !admission.sole_channel.empty()) {
-    Verdict failure = co_await evict_rivals(admission.sole_channel, 1);
-    if (failure) co_return failure;
+  if (!admission.sole_channel.empty()) {
+    all.check_when_present = [&] { return evict_rivals(admission.sole_channel, 1); };
   }
-
-  EngineResult<Permit> permit = Permit{};
-  const auto recovers = [](const auto& entry) { return entry.second.request.recover; };
-  if (plans.size() > 1 && std::ranges::any_of(plans, recovers)) {
-    permit = co_await node_.queries.history(loop_).admit_long_reply();
-    if (!permit) co_return Failure{disconnects::internal_server_error, permit.error().message};
-  }
-  std::vector<std::pair<Subscription*, Async<Expected<Subscription::Prepared, Failure>>>> started;
-  started.reserve(plans.size());
-  for (auto& [subscription, plan] : plans) {
-    started.emplace_back(subscription, subscription->prepare(rules, std::move(plan)));
-  }
-  for (auto& channel : started) {
-    auto prepared = co_await channel.second;
-    if (!prepared) co_return std::move(prepared.error());
-    admission.ready.push_back({channel.first, std::move(*prepared)});
-  }
-  if (*permit && reply_size.recovered_bytes > 0) co_await MaybeYield{loop_, Work::query};
-  co_return std::nullopt;
+  all.on_revoked = [&](const std::string& channel, const Failure& failure) {
+    refuse_channel(channel, failure, admission);
+  };
+  all.confirm = [&](SubscriptionRequest::Results results) {
+    welcome(id, {.data = std::move(admission.data), .subs = std::move(results)},
+            admission.expire_at);
+    for (const auto& [channel, reason] : admission.refused) {
+      push(channel, proto::Unsubscribe{proto::unsubscribes::server_unsubscribe.code, reason});
+    }
+  };
+  co_return co_await subscriptions_.subscribe(all);
 }
 
 // `failure` holds an error. A two-way client is sent no push: its SDK compares the connect result
@@ -230,27 +205,6 @@ void Session::refuse_channel(const std::string& channel, const Failure& failure,
   log_refusal("subscribe", channel, failure);
   if (dialect() != Dialect::one_way) return;
   admission.refused.emplace(channel, std::get<proto::Error>(failure.outcome).message);
-}
-
-void Session::drop_revoked_channels(Admission& admission) {
-  std::erase_if(admission.ready, [&](const Admission::ReadyChannel& ready) {
-    const auto ban = check_token_of(*ready.subscription);
-    if (!ban) return false;
-    const std::string channel = ready.subscription->channel();
-    refuse_channel(channel, {errors::permission_denied, std::string{*ban}}, admission);
-    remove(channel);
-    return true;
-  });
-}
-
-// Call it right after queueing the connect result.
-void Session::start_channels(Admission& admission) {
-  for (const auto& [channel, reason] : admission.refused) {
-    push(channel, proto::Unsubscribe{proto::unsubscribes::server_unsubscribe.code, reason});
-  }
-  for (auto& [subscription, prepared] : admission.ready) {
-    subscription->start(std::move(prepared.terms));
-  }
 }
 
 }  // namespace gyre

@@ -91,7 +91,7 @@ void Session::expire(Subscription& subscription, std::string_view reason) {
                                                         " ended: " + std::string{reason});
   }
   announce_end(subscription.channel(), proto::unsubscribes::subscription_expired, reason);
-  remove(subscription.channel());
+  subscriptions_.remove(subscription.channel());
 }
 
 Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
@@ -124,7 +124,7 @@ Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
   if (!claims->meta.empty()) profile().meta = std::move(claims->meta);
   set_token(std::move(token));
   for (const auto& [channel, grant] : claims->subscriptions) {
-    Subscription& subscription = *find_started(channel);
+    Subscription& subscription = *subscriptions_.find_started(channel);
     if (subscription.source() == Source::connection_token) subscription.refresh(grant.expire_at);
   }
   const proto::Refresh expiry = set_expiry(claims->expire_at);
@@ -135,7 +135,7 @@ Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
 // A refresh cannot add or drop subscriptions, so a token that would is answered by a reconnect.
 Verdict Session::check_same_channels(const ConnectionClaims& claims) const {
   for (const auto& [channel, grant] : claims.subscriptions) {
-    if (find_started(channel) == nullptr) {
+    if (subscriptions_.find_started(channel) == nullptr) {
       return Failure{disconnects::insufficient_state, "the new token adds a channel"};
     }
   }
@@ -150,7 +150,7 @@ Verdict Session::check_same_channels(const ConnectionClaims& claims) const {
 
 Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   if (request.channel.empty()) co_return bad_request("the channel is empty");
-  Subscription* subscription = find_started(request.channel);
+  Subscription* subscription = subscriptions_.find_started(request.channel);
   if (subscription == nullptr) {
     co_return Failure{errors::permission_denied, "the connection is not subscribed"};
   }
@@ -184,7 +184,7 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
 
   // If the subscription has ended meanwhile, an error would make the client give up its successor.
   const proto::Refresh expiry = lifetime(claims->grant.expire_at, now);
-  subscription = find_started(request.channel);
+  subscription = subscriptions_.find_started(request.channel);
   if (subscription != nullptr && subscription->generation() == generation) {
     subscription->refresh(expiry.expires ? now + expiry.ttl : 0);
     subscription->set_info(std::move(claims->grant.info));

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "server/auth/permissions.hpp"
-#include "server/hub/hub.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -11,7 +10,8 @@ namespace {
 
 SubscriptionPlan plan_for(const config::ChannelOptions& options, SubscribeOrder& order) {
   const SubscriptionFeatures features = subscription_features(options, order.grant.override);
-  SubscriptionPlan plan{options, features, std::move(order.grant)};
+  SubscriptionPlan plan{order.channel, Source::server_api, nullptr,
+                        options,       features,           std::move(order.grant)};
   plan.recovery_mode = config::RecoveryMode::stream;
   if (order.recover_since) {
     plan.request.recover = true;
@@ -34,7 +34,7 @@ void Session::order_unsubscribe(std::string channel, std::shared_ptr<Clients::Er
 Async<> Session::subscribe_as_ordered(SubscribeOrder order,
                                       std::shared_ptr<Clients::Errand> errand) {
   const std::string& channel = order.channel;
-  co_await until_decided(channel);
+  co_await subscriptions_.until_decided(channel);
 
   // Judged before an existing subscription is given up for this one.
   if (order.grant.expire_at != 0 && order.grant.expire_at <= unix_now()) {
@@ -52,36 +52,31 @@ Async<> Session::subscribe_as_ordered(SubscribeOrder order,
     errand->fail();
     co_return Done{};
   }
-  std::unique_ptr<Subscription> old = remove(channel);
-  if (!old && exceeds_channel_limit(subscriptions_.size() + 1)) {
+  if (!subscriptions_.contains(channel) && exceeds_channel_limit(subscriptions_.size() + 1)) {
     close(proto::disconnects::channel_limit,
           "the server API's subscribe would exceed client.channel_limit");
     co_return Done{};
   }
 
-  Subscription& subscription = reserve(channel, Source::server_api);
-  if (old) subscription.replace(std::move(old), *options);
-  auto preparing = subscription.prepare(held->rules, plan_for(*options, order));
-  auto prepared = co_await preparing;
-  if (!prepared) {
+  SubscriptionPlan plan = plan_for(*options, order);
+  SubscriptionRequest request{held->rules, {&plan, 1}};
+  request.confirm = [&](const SubscriptionRequest::Results& results) {
+    const proto::SubscribeResult& result = results.at(channel);
+    push(channel, proto::Subscribe{result.recoverable, result.epoch, result.offset,
+                                   result.positioned, result.data});
+  };
+  const Verdict failure = co_await subscriptions_.subscribe(request);
+  if (failure) {
     errand->fail();
-    close(proto::disconnects::internal_server_error, prepared.error().reason);
-    co_return Done{};
+    close(proto::disconnects::internal_server_error, failure->reason);
   }
-
-  auto& [result, terms] = *prepared;
-  node_.hub.count_in(subscription);
-  push(channel, proto::Subscribe{result.recoverable, result.epoch, result.offset, result.positioned,
-                                 result.data});
-  subscription.start(std::move(terms));
-  announce_decision();
   co_return Done{};
 }
 
 Async<> Session::unsubscribe_as_ordered(std::string channel,
                                         std::shared_ptr<Clients::Errand> errand) {
-  co_await until_decided(channel);
-  remove(channel);
+  co_await subscriptions_.until_decided(channel);
+  subscriptions_.remove(channel);
   push(channel, proto::unsubscribes::server_unsubscribe);
   errand.reset();
   co_return Done{};

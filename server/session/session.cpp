@@ -103,7 +103,7 @@ void Session::tear_down() {
     for (const auto& [channel, subscription] : subscriptions_) subscription->detach();
   } else {
     while (!subscriptions_.empty()) {
-      subscriptions_.erase(subscriptions_.begin());
+      subscriptions_.remove(subscriptions_.begin()->first);
       if (loop_.slice_is_over()) break;
     }
   }
@@ -194,7 +194,7 @@ void Session::settle() {
 Async<> Session::end_lost_subscriptions() {
   co_await MaybeYield{loop_, Work::close};
   if (closed()) co_return Done{};
-  std::erase_if(subscriptions_, [this](const auto& entry) {
+  subscriptions_.remove_if([this](const auto& entry) {
     const auto& [channel, subscription] = entry;
     if (subscription->pending() || subscription->live()) return false;
     announce_end(channel, proto::unsubscribes::insufficient_state,
@@ -260,7 +260,7 @@ void Session::watch_writer() {
   if (writer_.blocked()) return writer_.when_unblocked(Waker::to<&Session::settle_soon>(*this));
   backed_up_ = false;
   keep_alive_.resume();
-  announce_decision();
+  subscriptions_.announce_decision();
 }
 
 void Session::send_ping() { reply(0, {}); }

@@ -18,7 +18,7 @@
 #include "server/session/meter.hpp"
 #include "server/session/rate_limits.hpp"
 #include "server/session/settings.hpp"
-#include "server/session/subscription.hpp"
+#include "server/session/subscription_set.hpp"
 #include "server/session/task_set.hpp"
 #include "server/session/transport.hpp"
 #include "server/session/waiting_input.hpp"
@@ -89,6 +89,8 @@ class Session : public SessionIndex::Entry {
   const std::string& app_name() const { return known().app_name; }
   std::string_view session_id() const { return transport_.session_id(); }
   proto::ClientInfo client_info() const { return {user_, client_id_, info_}; }
+  bool backed_up() const { return backed_up_; }
+  std::optional<std::string_view> check_token_of(const Subscription& subscription) const;
   void on_fault(const Subscription& subscription, Subscriber::Fault fault);
   /// A recovery that holds a publication over 1 MiB is about to be sent.
   void on_large_recovery() { profile().large_recovery_at = loop_.now(); }
@@ -206,25 +208,16 @@ class Session : public SessionIndex::Entry {
   Async<Verdict> authorize_channel(const std::string& channel, const proto::SubscribeRequest& entry,
                                    Admission& admission);
   Async<Verdict> authorize_channels(const proto::ConnectRequest& request, Admission& admission);
-  Async<Verdict> prepare_channels(const proto::ConnectRequest& request, Admission& admission);
+  Async<Verdict> subscribe_and_welcome(Id id, const proto::ConnectRequest& request,
+                                       Admission& admission);
   void refuse_channel(const std::string& channel, const Failure& failure, Admission& admission);
-  void drop_revoked_channels(Admission& admission);
-  void start_channels(Admission& admission);
 
   // subscribe.cpp
   Async<Verdict> handle(Id id, proto::SubscribeRequest& request);
   Async<Verdict> handle(Id id, proto::UnsubscribeRequest& request);
-  Async<Verdict> complete_subscribe(Id id, Subscription& subscription,
-                                    const proto::SubscribeRequest& request);
+  Async<Verdict> complete_subscribe(Id id, const proto::SubscribeRequest& request);
   Async<Expected<Authorization, Failure>> authorize(const Settings& held, Access access,
                                                     const proto::SubscribeRequest& request);
-  Async<> next_decision();
-  Async<> until_decided(std::string_view channel);
-  void announce_decision();
-  void give_up_waiting();
-  Subscription& reserve(std::string_view channel, Source source);
-  Subscription* find_started(std::string_view channel) const;
-  std::unique_ptr<Subscription> remove(std::string_view channel);
   bool exceeds_channel_limit(std::size_t count) const;
 
   // channel_commands.cpp
@@ -253,7 +246,6 @@ class Session : public SessionIndex::Entry {
   // server_orders.cpp
   void set_token(TokenId token);
   Verdict check_bans() const;
-  std::optional<std::string_view> check_token_of(const Subscription& subscription) const;
   Async<> subscribe_as_ordered(SubscribeOrder order, std::shared_ptr<Clients::Errand> errand);
   Async<> unsubscribe_as_ordered(std::string channel, std::shared_ptr<Clients::Errand> errand);
 
@@ -276,7 +268,6 @@ class Session : public SessionIndex::Entry {
   std::uint32_t reply_bytes_ = 0;        // Since the socket was last seen to have room.
   std::uint32_t running_ = 0;            // Commands.
   std::uint32_t backend_calls_ = 0;
-  std::uint32_t generations_ = 0;
   SessionMeter meter_{transport_.name()};
 
   const std::string client_id_;
@@ -294,8 +285,7 @@ class Session : public SessionIndex::Entry {
   Timer settle_{Waker::to<&Session::settle>(*this)};
   Timer teardown_{Waker::to<&Session::tear_down>(*this)};
 
-  std::map<std::string_view, std::unique_ptr<Subscription>> subscriptions_;  // Keys are theirs.
-  std::vector<Completion<Done>> awaiting_decision_;
+  SubscriptionSet subscriptions_{*this};
   TaskSet tasks_;  // Last, since they refer to all the rest.
 };
 

@@ -5,7 +5,6 @@
 #include "server/auth/permissions.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/proxy_registry.hpp"
-#include "server/hub/hub.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/queries.hpp"
 #include "server/session/reply_size.hpp"
@@ -16,9 +15,6 @@ namespace {
 
 namespace errors = proto::errors;
 namespace disconnects = proto::disconnects;
-
-// How long anything waits for a subscribe to the same channel that is in flight.
-constexpr std::chrono::seconds kDecisionTimeout{5};
 
 Verdict check_form(const proto::SubscribeRequest& request, const config::Channel& config) {
   constexpr std::int32_t kSharedPoll = 4;  // The types below it are maps.
@@ -47,15 +43,14 @@ Async<Verdict> Session::handle(Id id, proto::SubscribeRequest& request) {
     co_return Failure{errors::limit_exceeded, "the connection is at client.channel_limit"};
   }
 
-  Subscription& subscription = reserve(request.channel, Source::namespace_rule);
-  Verdict failure = co_await complete_subscribe(id, subscription, request);
-  if (failure) remove(request.channel);
-  announce_decision();
+  subscriptions_.reserve(request.channel, Source::namespace_rule);
+  Verdict failure = co_await complete_subscribe(id, request);
+  if (failure) subscriptions_.remove(request.channel);
+  subscriptions_.announce_decision();
   co_return failure;
 }
 
-Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
-                                           const proto::SubscribeRequest& request) {
+Async<Verdict> Session::complete_subscribe(Id id, const proto::SubscribeRequest& request) {
   // Recoveries come in crowds, so not even their first steps are taken in an I/O handler.
   if (request.recover) co_await MaybeYield{loop_, Work::query};
   if (node_.limits.has_shared()) {
@@ -71,32 +66,21 @@ Async<Verdict> Session::complete_subscribe(Id id, Subscription& subscription,
   if (!allowed) co_return std::move(allowed.error());
   if (closed()) co_return std::nullopt;
   if (Verdict too_large = check_size(held->rules, allowed->grant.data.size())) co_return too_large;
-  subscription.set_source(allowed->source, std::move(allowed->token));
 
   // What the backend allows is exactly what the client gets.
   SubscriptionWishes wishes{request.positioned, request.recoverable, request.join_leave};
-  if (subscription.source() == Source::subscribe_proxy) wishes = {};
+  if (allowed->source == Source::subscribe_proxy) wishes = {};
   const SubscriptionFeatures features =
       subscription_features(*access, allowed->grant.override, wishes);
-  SubscriptionPlan plan{access->options, features, std::move(allowed->grant), request};
+  SubscriptionPlan plan{request.channel, allowed->source, std::move(allowed->token),
+                        access->options, features,        std::move(allowed->grant),
+                        request};
   plan.request.recover |= plan.options.auto_cache_recover;
-  ReplySize reply_size{kMaxBareResultBytes + plan.grant.data.size()};
-  plan.reply = &reply_size;
-  auto preparing = subscription.prepare(held->rules, std::move(plan));
-  auto prepared = co_await preparing;
-  if (!prepared) co_return std::move(prepared.error());
-  // Subscribes that run side by side must not overflow the queue with their replies.
-  while (backed_up_) co_await next_decision();
-  if (closed()) co_return std::nullopt;
-  // Last, since a ban that comes later finds the subscription started.
-  if (const auto ban = check_token_of(subscription)) {
-    co_return Failure{errors::permission_denied, std::string{*ban}};
-  }
-
-  node_.hub.count_in(subscription);
-  reply(id, std::move(prepared->result));
-  subscription.start(std::move(prepared->terms));
-  co_return std::nullopt;
+  SubscriptionRequest one{held->rules, {&plan, 1}, kMaxBareResultBytes + plan.grant.data.size()};
+  one.confirm = [&](SubscriptionRequest::Results results) {
+    reply(id, std::move(results.at(request.channel)));
+  };
+  co_return co_await subscriptions_.subscribe(one);
 }
 
 // While the client is behind on its replies, a page is dropped and read again later, one channel at
@@ -118,7 +102,7 @@ Async<EngineResult<HistoryReads::Read>> Session::read_stream(const Subscription&
       auto turn = co_await rereads->acquire(loop_, std::nullopt);
       reread = std::move(*turn);
     }
-    while (backed_up_) co_await next_decision();
+    while (backed_up_) co_await subscriptions_.next_decision();
   }
 }
 
@@ -156,53 +140,10 @@ Async<Expected<Session::Authorization, Failure>> Session::authorize(
 
 Async<Verdict> Session::handle(Id id, proto::UnsubscribeRequest& request) {
   if (request.channel.empty()) co_return bad_request("the channel is empty");
-  co_await until_decided(request.channel);
-  remove(request.channel);
+  co_await subscriptions_.until_decided(request.channel);
+  subscriptions_.remove(request.channel);
   reply(id, proto::UnsubscribeResult{});
   co_return std::nullopt;
-}
-
-// Ends once no subscribe to the channel is in flight. If one takes too long, the session ends.
-Async<> Session::until_decided(std::string_view channel) {
-  Timer patience{Waker::to<&Session::give_up_waiting>(*this)};
-  while (subscriptions_.contains(channel) && find_started(channel) == nullptr) {
-    if (!patience.pending()) loop_.schedule(patience, kDecisionTimeout);
-    co_await next_decision();
-  }
-  co_return Done{};
-}
-
-// Resumes when a subscribe has ended, or when the client has caught up on its replies. The
-// caller then checks its own condition again.
-Async<> Session::next_decision() {
-  Future<Done> decision{loop_};
-  awaiting_decision_.push_back(decision.completion());
-  return paced(loop_, Work::query, std::move(decision));
-}
-
-void Session::announce_decision() {
-  for (const Completion<Done>& waiter : std::exchange(awaiting_decision_, {})) waiter(Done{});
-}
-
-void Session::give_up_waiting() {
-  close(disconnects::internal_server_error, "a subscribe to the same channel took too long");
-}
-
-Subscription& Session::reserve(std::string_view channel, Source source) {
-  auto subscription =
-      std::make_unique<Subscription>(*this, std::string{channel}, source, ++generations_);
-  const std::string_view key = subscription->channel();
-  return *subscriptions_.emplace(key, std::move(subscription)).first->second;
-}
-
-Subscription* Session::find_started(std::string_view channel) const {
-  const auto found = subscriptions_.find(channel);
-  return found == subscriptions_.end() || found->second->pending() ? nullptr : found->second.get();
-}
-
-std::unique_ptr<Subscription> Session::remove(std::string_view channel) {
-  auto entry = subscriptions_.extract(channel);
-  return entry ? std::move(entry.mapped()) : nullptr;
 }
 
 bool Session::exceeds_channel_limit(std::size_t count) const {

@@ -131,12 +131,7 @@ Async<Verdict> Subscription::enter(const ChannelRules& rules, SubscriptionPlan& 
 }
 
 Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const ChannelRules& rules,
-                                                                       SubscriptionPlan plan) {
-  if (const bool has_entered = options_ != nullptr; !has_entered) {
-    Verdict failure = co_await enter(rules, plan);
-    if (failure) co_return std::move(*failure);
-  }
-
+                                                                       SubscriptionPlan& plan) {
   Prepared prepared;
   auto& [result, terms] = prepared;
   terms.join_leave = plan.features.push_join_leave;

@@ -23,6 +23,9 @@ class Session;
 
 /// A subscription that has been allowed.
 struct SubscriptionPlan {
+  std::string channel;
+  Source source;
+  std::unique_ptr<const TokenId> token;  ///< Null unless a subscription token allowed it.
   const config::ChannelOptions& options;
   SubscriptionFeatures features;
   SubscriptionGrant grant;
@@ -52,9 +55,9 @@ class Subscription final : public Subscriber {
 
   /// Registers first and reads the stream last, so that whatever is published meanwhile is in that
   /// read, or held back, or both. The plan's options are from `rules`, which outlive the coroutine.
-  Async<Expected<Prepared, Failure>> prepare(const ChannelRules& rules, SubscriptionPlan plan);
+  Async<Expected<Prepared, Failure>> prepare(const ChannelRules& rules, SubscriptionPlan& plan);
 
-  /// All of prepare() that comes before the read, which prepare() then skips. The arguments outlive
+  /// All of prepare() that comes before the read. Await it first. The arguments outlive
   /// the coroutine.
   Async<Verdict> enter(const ChannelRules& rules, SubscriptionPlan& plan);
 
