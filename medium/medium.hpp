@@ -17,7 +17,8 @@ namespace gyre {
 struct MediumConfig {
   /// While the queue holds more than this, items are dropped.
   std::size_t max_queue_bytes = std::size_t{16} << 20;
-  /// Above zero: wait this long after an item arrives, then broadcast only the newest.
+  /// If above zero, the medium waits this long after an item arrives and then broadcasts only the
+  /// newest.
   std::chrono::nanoseconds broadcast_delay{0};
 };
 
@@ -27,12 +28,12 @@ class MediumHost {
  public:
   /// Any thread. Arranges a call of Medium::poll() on the consumer's thread, not from inside this.
   virtual void request_poll() = 0;
-  /// Arranges a call of Medium::on_alarm().
-  virtual void set_alarm(std::chrono::nanoseconds delay) = 0;
+  /// Arranges a call of Medium::on_timer() after `delay`.
+  virtual void set_timer(std::chrono::nanoseconds delay) = 0;
 
-  /// Whether what lies downstream can take more.
+  /// Whether the subscribers' side can take more items.
   virtual bool has_room() const = 0;
-  /// Arranges a call of Medium::poll() for when it can.
+  /// Arranges a call of Medium::poll() once has_room() is true.
   virtual void await_room() = 0;
 
   virtual void broadcast(T item) = 0;
@@ -58,9 +59,9 @@ class Medium {
     std::ignore = queue_.park(waker());
   }
 
-  /// False if the queue is over its limit and `item` was dropped. Consecutive drops leave one gap.
-  /// With a delay, it is the older items that give way, since they would be skipped in any case.
-  /// While `is_memory_short`, the limit is zero: only an empty queue takes an item.
+  /// Returns false if the queue is over its limit and `item` was dropped. Consecutive drops leave
+  /// one gap. With a delay the older items are dropped instead, since they would be skipped anyway.
+  /// While `is_memory_short`, only an empty queue accepts an item.
   bool offer(T item, std::size_t bytes, bool is_memory_short = false) {
     if (queue_.bytes() > (is_memory_short ? 0 : config_.max_queue_bytes)) {
       if (!delayed()) {
@@ -85,7 +86,7 @@ class Medium {
   }
 
   void poll() {
-    if (delayed()) return host_.set_alarm(config_.broadcast_delay);
+    if (delayed()) return host_.set_timer(config_.broadcast_delay);
 
     for (std::size_t left = kItemsPerPoll; left > 0; --left) {
       if (!host_.has_room()) return host_.await_room();
@@ -98,7 +99,7 @@ class Medium {
     host_.request_poll();
   }
 
-  void on_alarm() {
+  void on_timer() {
     if (!host_.has_room()) return host_.await_room();
 
     std::vector<Entry> entries;
@@ -127,7 +128,7 @@ class Medium {
 
  private:
   struct Entry {
-    std::optional<T> item;  // None: a gap.
+    std::optional<T> item;  // Empty for a gap.
     std::size_t bytes = 0;
     bool ongoing = false;
   };
@@ -150,9 +151,10 @@ class Medium {
   EntryQueue queue_;
   std::atomic<std::uint64_t> dropped_ = 0;
   std::atomic<std::size_t> queued_gaps_ = 0;
-  bool gap_is_last_ = false;  // The producers' own.
+  bool gap_is_last_ = false;  // Only producers use it.
 
-  // With a delay a producer may discard, and so takes its turn at being the queue's one consumer.
+  // With a delay, a producer may discard items. The queue allows one consumer at a time, so both
+  // sides hold this lock to take items out.
   std::mutex consuming_;
   bool skipped_gap_ = false;
 };

@@ -6,19 +6,19 @@
 #include <string>
 #include <string_view>
 
-#include "proto/malformed.hpp"
+#include "proto/decode_error.hpp"
 #include "proto/messages.hpp"
 
-// Messages to bytes and back, in both encodings. Nothing here has shared state, so any thread may
-// call it. Decoding takes time and memory in proportion to the input, never to a length that the
-// input declares.
+// Encodes and decodes messages, in JSON and in Protobuf. Nothing here has shared state, so any
+// thread may call it. Decoding takes time and memory in proportion to the input, never to a length
+// that the input declares.
 
 namespace gyre::proto {
 
 enum class Format { json, protobuf };
 
-/// How deep messages may nest when decoded. Only a FilterNode can get there, and this leaves it at
-/// least 60 levels. Payloads and unknown fields have JsonReader's own limit.
+/// How deep decoded messages may nest. Only a FilterNode can reach the limit, and it has at least
+/// 60 levels. Payloads and unknown fields are under JsonReader's own limit.
 inline constexpr int max_message_depth = 64;
 
 enum class ReadStatus { message, end, malformed };
@@ -32,20 +32,21 @@ class MessageReader {
  public:
   MessageReader(Format format, std::string_view input) : format_{format}, input_{input} {}
 
-  /// Replaces `message` with the next one. After `end` or `malformed` it keeps saying so.
+  /// Replaces `message` with the next one. Once it has returned `end` or `malformed`, it always
+  /// does.
   [[nodiscard]] ReadStatus next(Envelope& message);
 
-  /// What is still unread. Unless that is nothing, a new reader can carry on from it.
+  /// The unread input. If it is not empty, a new reader can continue from it.
   std::string_view rest() const { return input_.substr(position_); }
 
-  /// Why next() said `malformed`.
-  const Malformed& error() const { return error_; }
+  /// Why next() returned `malformed`.
+  const DecodeError& error() const { return error_; }
 
  private:
   Format format_;
   std::string_view input_;
   std::size_t position_ = 0;
-  Malformed error_;
+  DecodeError error_;
 };
 
 // The server's side.
@@ -54,9 +55,9 @@ using CommandReader = MessageReader<Command>;
 
 /// Decodes a request that is the whole input: no length before it, and in JSON free to span lines.
 /// Returns what is wrong with it, if anything.
-[[nodiscard]] std::optional<Malformed> decode(Format format, std::string_view input,
+[[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
                                               ConnectRequest& request);
-[[nodiscard]] std::optional<Malformed> decode(Format format, std::string_view input,
+[[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
                                               EmulationRequest& request);
 
 /// Appends one message: in Protobuf after its length, in JSON as valid UTF-8 with no line end in

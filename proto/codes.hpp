@@ -2,9 +2,9 @@
 
 #include "proto/messages.hpp"
 
-// Those of the protocol's codes that Gyre uses. Clients act on the numbers, so they never change.
+// The protocol's codes that Gyre uses. Clients act on the numbers, so they never change.
 
-/// Answers to one command. Applications use 400 to 1999.
+/// Errors in the reply to a command. Applications use 400 to 1999.
 namespace gyre::proto::errors {
 
 inline const Error internal_server_error{100, "internal server error", true};
@@ -23,7 +23,8 @@ inline const Error unrecoverable_position{112, "unrecoverable position"};
 
 }  // namespace gyre::proto::errors
 
-/// Ends of a connection. Applications use 4000 to 4499 (reconnect) and 4500 to 4999 (terminal).
+/// Reasons for closing a connection. Applications use 4000 to 4499 (clients reconnect) and 4500 to
+/// 4999 (they do not).
 namespace gyre::proto::disconnects {
 
 // Clients reconnect after these. The first is never sent: it records that the peer left.
@@ -38,7 +39,7 @@ inline const Disconnect insufficient_state{3010, "insufficient state"};
 inline const Disconnect no_pong{3012, "no pong"};
 inline const Disconnect too_many_requests{3013, "too many requests"};
 
-// These are terminal.
+// Clients do not reconnect after these.
 inline const Disconnect invalid_token{3500, "invalid token"};
 inline const Disconnect bad_request{3501, "bad request"};
 inline const Disconnect stale{3502, "stale"};
@@ -52,7 +53,7 @@ inline const Disconnect too_many_errors{3509, "too many errors"};
 
 }  // namespace gyre::proto::disconnects
 
-/// Ends of a subscription. From 2500 up, clients subscribe again.
+/// Reasons for ending a subscription. From 2500 up, clients subscribe again.
 namespace gyre::proto::unsubscribes {
 
 inline const Unsubscribe server_unsubscribe{2000, "server unsubscribe"};

@@ -8,7 +8,6 @@
 #include <limits>
 #include <vector>
 
-#include "proto/alphabet.hpp"
 #include "util/utf8.hpp"
 
 // A delta is the target's size and a line feed, then instructions, then "CHECKSUM;". An instruction
@@ -17,7 +16,7 @@
 namespace gyre::proto {
 namespace {
 
-constexpr Alphabet digits{"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"};
+constexpr std::string_view digits{"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"};
 
 /// The shortest match looked for. Much less would not pay for its instruction.
 constexpr std::size_t block_size = 16;
@@ -28,27 +27,8 @@ constexpr int max_candidates = 8;
 void append_number(std::size_t number, char terminator, std::string& out) {
   int shift = 0;
   while (number >> shift >= 64) shift += 6;
-  for (; shift >= 0; shift -= 6) out += digits.digit(static_cast<std::uint32_t>(number >> shift));
+  for (; shift >= 0; shift -= 6) out += digits[number >> shift & 63];
   out += terminator;
-}
-
-/// A number and the character after it.
-struct Token {
-  std::uint32_t number = 0;
-  char terminator = '\0';  // Zero if there was no valid token.
-};
-
-Token take_token(std::string_view& delta) {
-  std::uint64_t number = 0;
-  std::size_t size = 0;
-  for (; size < delta.size() && digits.contains(delta[size]); ++size) {
-    number = number << 6 | digits.value(delta[size]);
-    if (number > std::numeric_limits<std::uint32_t>::max()) return {};
-  }
-  if (size == 0 || size == delta.size()) return {};
-  const Token token{static_cast<std::uint32_t>(number), delta[size]};
-  delta.remove_prefix(size + 1);
-  return token;
 }
 
 /// The sum of the big-endian 32-bit words, the last one padded with zeros.
@@ -130,7 +110,7 @@ class DeltaEncoder {
  private:
   Match longest_match(std::size_t position) const {
     const std::size_t start = std::max(position, written_);
-    // Most edits overwrite a value, after which both sides go on in step.
+    // Most edits overwrite a value, and the base and the target match again right after it.
     Match best = grow(base_after_copy_ + (start - written_), start);
     std::uint32_t block = index_.first(&target_[position]);
     for (int tried = 0; block != BlockIndex::none && tried < max_candidates; ++tried) {
@@ -191,24 +171,6 @@ class DeltaEncoder {
   std::size_t base_after_copy_ = 0;
 };
 
-/// The bytes that the instruction starting with `token` produces. Consumes the rest of it.
-std::optional<std::string_view> run_instruction(Token token, std::string_view base,
-                                                std::string_view& delta) {
-  const std::size_t size = token.number;
-  if (token.terminator == ':' && size <= delta.size()) {
-    const std::string_view inserted = delta.substr(0, size);
-    delta.remove_prefix(size);
-    return inserted;
-  }
-  if (token.terminator == '@') {
-    const auto [offset, comma] = take_token(delta);
-    if (comma == ',' && offset <= base.size() && size <= base.size() - offset) {
-      return base.substr(offset, size);
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::string create_delta(std::string_view base, std::string_view target) {
@@ -217,23 +179,6 @@ std::string create_delta(std::string_view base, std::string_view target) {
   DeltaEncoder{base, target, delta}.write_instructions();
   append_number(checksum(target), ';', delta);
   return delta;
-}
-
-std::optional<std::string> apply_delta(std::string_view base, std::string_view delta) {
-  const auto [size, line_feed] = take_token(delta);
-  if (line_feed != '\n') return std::nullopt;
-
-  std::string target;
-  Token token = take_token(delta);
-  for (; token.terminator != ';'; token = take_token(delta)) {
-    const auto bytes = run_instruction(token, base, delta);
-    if (!bytes || target.size() + bytes->size() > size) return std::nullopt;
-    target += *bytes;
-  }
-  if (!delta.empty() || target.size() != size || token.number != checksum(target)) {
-    return std::nullopt;
-  }
-  return target;
 }
 
 }  // namespace gyre::proto

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,8 +11,5 @@ namespace gyre::proto {
 /// then the target is the thing to send. If the target is valid UTF-8 so is the delta, so that it
 /// survives to_json_string(). Takes time linear in the two sizes, whatever they hold.
 std::string create_delta(std::string_view base, std::string_view target);
-
-/// The target; nothing if the delta is malformed or was made for another base.
-[[nodiscard]] std::optional<std::string> apply_delta(std::string_view base, std::string_view delta);
 
 }  // namespace gyre::proto

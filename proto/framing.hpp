@@ -40,7 +40,7 @@ bool encode_framed(Format format, const Envelope& message, std::string& out) {
 
 /// Decodes a message that is the whole input.
 template <class Message>
-std::optional<Malformed> decode_bare(Format format, std::string_view input, Message& message) {
+std::optional<DecodeError> decode_bare(Format format, std::string_view input, Message& message) {
   message = Message{};
   if (format == Format::protobuf) {
     ProtobufReader wire{input};
@@ -54,7 +54,7 @@ std::optional<Malformed> decode_bare(Format format, std::string_view input, Mess
 
 /// Decodes the first message of a sequence into a fresh `message`. Returns the bytes it took up;
 /// they mean nothing if `error` was set.
-std::size_t decode_framed(Format format, std::string_view input, auto& message, Malformed& error) {
+std::size_t decode_framed(Format format, std::string_view input, auto& message, DecodeError& error) {
   if (format == Format::protobuf) {
     ProtobufReader wire{input};
     ProtobufDecoder{wire}.read(message);
@@ -70,9 +70,9 @@ std::size_t decode_framed(Format format, std::string_view input, auto& message, 
   return std::min(line.size() + 1, input.size());
 }
 
-/// Likewise, and then chooses among the command's requests.
+/// The same for a command. If it holds several requests, this picks the one that runs.
 std::size_t decode_framed(Format format, std::string_view input, Command& command,
-                          Malformed& error);
+                          DecodeError& error);
 
 template <class Envelope>
 ReadStatus MessageReader<Envelope>::next(Envelope& message) {

@@ -21,7 +21,8 @@ bool is_whitespace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '
 /// The first quote, backslash or control character at or after `position`, else the end.
 std::size_t end_of_plain_text(std::string_view text, std::size_t position) {
   if constexpr (std::endian::native == std::endian::little) {
-    // Eight bytes at a time. A borrow can flag a wrong byte, but only above a right one.
+    // Tests eight bytes at a time. The subtraction's borrow can flag a byte wrongly, but only after
+    // one that is flagged rightly.
     constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
     const auto bytes_below = [](std::uint64_t word, std::uint64_t limit) {
       return (word - ones * limit) & ~word & ones * 0x80;

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/malformed.hpp"
+#include "proto/decode_error.hpp"
 
 namespace gyre::proto {
 
@@ -24,13 +24,13 @@ namespace gyre::proto {
 ///     }
 ///     if (!json.finish()) return json.error();
 ///
-/// The first error sticks: from then on every call does nothing and returns false, so one check at
-/// the end is enough. After each next_key() or next_element(), take exactly one value. Values may
-/// follow one another at the top level. Invalid UTF-8 within strings passes as it is.
+/// After the first error every call does nothing and returns false, so one check at the end is
+/// enough. After each next_key() or next_element(), read or skip exactly one value. Values may
+/// follow one another at the top level. Invalid UTF-8 within strings is passed through.
 ///
-/// It is no library's parser because a payload needs both its exact bytes and a full check.
-/// Boost.JSON's events carry no positions, and it refuses the lone surrogates that JavaScript
-/// writes; simdjson either refuses big numbers (DOM) or lets `[1,tru]` by (On-Demand).
+/// It is written here because a payload needs both its exact bytes and a full check. Boost.JSON's
+/// events carry no positions, and it refuses the lone surrogates that JavaScript writes. simdjson
+/// either refuses big numbers (DOM) or accepts `[1,tru]` (On-Demand).
 ///
 /// Ownership: borrows the input.
 class JsonReader {
@@ -42,7 +42,8 @@ class JsonReader {
 
   explicit JsonReader(std::string_view input) : input_{input} {}
 
-  /// What the next value starts as; `none` at the end, after an error, or if it is no value.
+  /// The type of the next value, judged by its first character. It is `none` at the end, after an
+  /// error, or if no value starts there.
   Type peek();
 
   bool enter_object();
@@ -80,14 +81,14 @@ class JsonReader {
   bool read_raw(std::string_view& text);
   bool read_raw(std::string& text);
 
-  /// Passes any value.
+  /// Skips a value of any type.
   bool skip();
-  /// Passes a value whose end the caller has found, without checking it.
+  /// Skips a value whose end the caller has already found, without checking it.
   void skip_unchecked_to(std::size_t end) { position_ = end < input_.size() ? end : input_.size(); }
-  /// Passes the next value only if it is null, and says whether it was.
+  /// Skips the next value if it is null, and returns whether it was.
   bool skip_null();
 
-  /// Whether only whitespace is left, and all was well.
+  /// Whether only whitespace is left and there has been no error.
   bool at_end();
   /// The same, but anything left is an error.
   bool finish();
@@ -97,7 +98,7 @@ class JsonReader {
   bool fail(std::string_view cause);
 
   bool ok() const { return error_.cause.empty(); }
-  const Malformed& error() const { return error_; }
+  const DecodeError& error() const { return error_; }
   std::size_t offset() const { return position_; }
 
  private:
@@ -118,10 +119,10 @@ class JsonReader {
 
   std::string_view input_;
   std::size_t position_ = 0;
-  bool just_entered_ = false;  // So no comma comes before the next item.
+  bool just_entered_ = false;  // No comma is expected before the next item.
   std::string_view key_;       // Into the input, or into unescaped_key_.
   std::string unescaped_key_;
-  Malformed error_;
+  DecodeError error_;
 };
 
 /// Whether `text` is exactly one JSON value, in valid UTF-8. Whitespace may surround it.

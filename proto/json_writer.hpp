@@ -45,11 +45,12 @@ class JsonWriter {
   /// The shortest text that reads back the same; null if it is not finite.
   JsonWriter& number(double value);
 
-  // These two splice in ready JSON. They write nothing and return false unless is_json(text).
+  // These two copy text that is already JSON. Unless is_json(text), they write nothing and return
+  // false.
 
-  /// Byte for byte, less any LF and CR, which in valid JSON are only ever whitespace.
+  /// Copies the text without its LF and CR bytes, which in valid JSON can only be whitespace.
   [[nodiscard]] bool raw(std::string_view text);
-  /// Less all whitespace between tokens, and with <, >, &, U+2028 and U+2029 escaped.
+  /// Copies the text without the whitespace between tokens, and escapes <, >, &, U+2028 and U+2029.
   [[nodiscard]] bool compact(std::string_view text);
 
   // The same with a key before the value. If they return false, the key is not written either.

@@ -66,9 +66,9 @@ struct Publication {
   std::string epoch;      // On the publication with offset 1.
   std::uint64_t version = 0;
 
-  /// Of its data and tags: what `channel.max_publication_size` bounds.
+  /// The size of its data and tags, which `channel.max_publication_size` limits.
   std::size_t payload_bytes() const { return data->size() + bytes_in(*tags); }
-  /// Of its data, publisher and tags. Whoever keeps it adds what that costs.
+  /// The size of its data, publisher and tags, without the overhead of whatever stores it.
   std::size_t content_bytes() const { return payload_bytes() + (info ? info->content_bytes() : 0); }
 
   bool operator==(const Publication&) const = default;
@@ -174,7 +174,7 @@ struct Command {
                SendRequest, RefreshRequest, SubRefreshRequest>
       request;
 
-  // What the decoder saw besides; the encoder ignores both.
+  // The decoder sets these two, and the encoder ignores them.
   bool has_send = false;   // There was a `send`, whether or not it is `request`.
   bool only_ping = false;  // There was a `ping` and no other request.
 };

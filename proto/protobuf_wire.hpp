@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/malformed.hpp"
+#include "proto/decode_error.hpp"
 
 // Protobuf's framing of fields, below any schema. Private to proto/.
 
@@ -21,8 +21,8 @@ class ProtobufWriter {
   void varint_field(std::uint32_t number, std::uint64_t value);
   void bytes_field(std::uint32_t number, std::string_view bytes);
 
-  /// What is written between a begin_ and the end_delimited() that is given its result gets its
-  /// length put before it.
+  /// A begin_ function returns the value to pass to end_delimited(), which puts the length before
+  /// all that was written in between.
   std::size_t begin_delimited();
   std::size_t begin_delimited_field(std::uint32_t number);
   void end_delimited(std::size_t start);
@@ -33,8 +33,8 @@ class ProtobufWriter {
   std::string& out_;
 };
 
-/// Walks the fields of a message and of those nested in it, over an input that it borrows. As in
-/// JsonReader, the first error sticks, and ends every loop over next_field().
+/// Walks the fields of a message and of those nested in it. It borrows the input. As in JsonReader,
+/// the first error is kept, and makes next_field() return false.
 ///
 /// Only varints are left to protozero. Its own reader cuts tags and lengths to 32 bits, and so
 /// would take a length of 2^32 + 1 for 1.
@@ -58,7 +58,7 @@ class ProtobufReader {
 
   void fail(std::string_view cause);
   bool ok() const { return error_.cause.empty(); }
-  const Malformed& error() const { return error_; }
+  const DecodeError& error() const { return error_; }
   std::size_t offset() const { return position_; }
 
  private:
@@ -71,7 +71,7 @@ class ProtobufReader {
   std::size_t end_;  // Of the current message.
   std::uint32_t number_ = 0;
   WireType type_ = WireType::delimited;
-  Malformed error_;
+  DecodeError error_;
 };
 
 }  // namespace gyre::proto

@@ -52,7 +52,8 @@ struct Field<Owner, Shared<Value>> {
 template <class Owner, class Value, class... Marks>
 Field(int, const char*, Value Owner::*, Marks...) -> Field<Owner, Value>;
 
-/// A Command while it is decoded. Which of its requests runs is known only at its end.
+/// A Command that is being decoded. Which of its requests runs is known only when all have been
+/// read.
 template <class Variant = decltype(Command::request)>
 struct CommandDraft;
 
@@ -401,7 +402,8 @@ bool any_field(auto visit) {
   return std::apply([&](const auto&... field) { return (visit(field) || ...); }, fields<Message>);
 }
 
-/// Whether both encodings leave the value out. A message that is there never is, even if empty.
+/// Whether both encodings omit the value. A nested message that is present is never omitted, even
+/// if it is empty.
 template <class Value>
 bool is_zero(const Value& value) {
   if constexpr (std::is_integral_v<Value>) {

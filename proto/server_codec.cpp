@@ -6,8 +6,8 @@
 namespace gyre::proto {
 namespace {
 
-/// So that a publication takes one allocation, and its closing braces do not double a buffer that
-/// its payload has just filled. Tags and client info may still make it grow.
+/// Reserves the publication's size, so that encoding it takes one allocation and its closing braces
+/// do not double the buffer. Tags and client info may still make it grow.
 void reserve_for(const Push& push, std::string& out) {
   constexpr std::size_t envelope_size = 80;  // In JSON, with the longest offset.
   if (const auto* publication = std::get_if<SharedPublication>(&push.body)) {
@@ -18,7 +18,7 @@ void reserve_for(const Push& push, std::string& out) {
 }  // namespace
 
 std::size_t decode_framed(Format format, std::string_view input, Command& command,
-                          Malformed& error) {
+                          DecodeError& error) {
   schema::CommandDraft<> draft;
   const std::size_t size = decode_framed(format, input, draft, error);
 
@@ -35,11 +35,11 @@ std::size_t decode_framed(Format format, std::string_view input, Command& comman
 
 template class MessageReader<Command>;
 
-std::optional<Malformed> decode(Format format, std::string_view input, ConnectRequest& request) {
+std::optional<DecodeError> decode(Format format, std::string_view input, ConnectRequest& request) {
   return decode_bare(format, input, request);
 }
 
-std::optional<Malformed> decode(Format format, std::string_view input, EmulationRequest& request) {
+std::optional<DecodeError> decode(Format format, std::string_view input, EmulationRequest& request) {
   return decode_bare(format, input, request);
 }
 

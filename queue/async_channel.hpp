@@ -28,7 +28,8 @@ struct AsyncAccess {
   }
 };
 
-// Both directions as one shape: `value` is emptied by a send that succeeds, filled by a receive.
+// Sending and receiving have one interface. A successful send empties `value`, and a successful
+// receive fills it.
 template <Side kSide, class T>
 ChannelStatus transfer(ChannelState<T>& state, std::optional<T>& value, Waiter* waiter) {
   if constexpr (kSide == Side::receiving) {
@@ -45,8 +46,9 @@ inline boost::system::error_code to_error(ChannelStatus status) noexcept {
   return boost::asio::error::broken_pipe;
 }
 
-/// A send or receive that has to wait. The channel's line owns it while it is parked, and the
-/// executor's queue from its wake-up on. All but wake() runs on the handler's executor.
+/// A send or receive that has to wait. The channel's list of waiters owns it while it is parked,
+/// and the executor's queue owns it after its wake-up. Everything except wake() runs on the
+/// handler's executor.
 template <Side kSide, class T, class Handler, class Executor>
 class ParkedTransfer {
  public:
@@ -64,7 +66,8 @@ class ParkedTransfer {
   }
 
   ~ParkedTransfer() {
-    // An executor that shuts down drops us unrun. Our wake-up then belongs to the next in line.
+    // An executor that shuts down destroys the operation without running it. Its wake-up then
+    // passes to the next waiter.
     if (!status_) state_->cancel(kSide, waiter_);
   }
 
@@ -74,7 +77,8 @@ class ParkedTransfer {
   }
 
  private:
-  // Once parked, the operation may complete on another thread at any moment: hands off.
+  // Once parked, the operation may complete on another thread at any moment, so it must not be
+  // touched again here.
   static bool park(std::unique_ptr<ParkedTransfer>& self) {
     const ChannelStatus status = transfer<kSide>(*self->state_, self->value_, &self->waiter_);
     if (status == ChannelStatus::would_block) {
@@ -124,7 +128,7 @@ auto async_transfer(const Executor& fallback, const ChannelHandle<T, kSide>& han
   const auto initiate = [fallback, &handle](auto handler, std::optional<T> value) {
     auto executor = boost::asio::get_associated_executor(handler, fallback);
     const auto& state = AsyncAccess::state(handle);
-    // One that will most likely wait saves a round of the lock by preparing for that at once.
+    // If the operation will probably wait, preparing it at once saves taking the lock twice.
     const ChannelStatus status = !state ? ChannelStatus::closed
                                  : state->looks_blocked(kSide)
                                      ? ChannelStatus::would_block

@@ -21,9 +21,10 @@ inline void relax(int count) noexcept {
 /// A mutex for critical sections of a few nanoseconds, where std::mutex costs more than the work:
 /// two atomic instructions at best, and a system call on both sides of any collision.
 ///
-/// This one keeps no record of who waits, so unlocking is a plain store. A thread that finds it
-/// taken retries at doubling intervals, during which the holder keeps the cache line and gets many
-/// operations done. If that fails the holder has lost its processor, and the retries go on asleep.
+/// This mutex keeps no list of waiters, so unlocking is a plain store. A thread that finds it
+/// locked retries at doubling intervals, during which the holder keeps the cache line and completes
+/// many operations. If that fails, the holder has probably been descheduled, and the thread sleeps
+/// between further retries.
 class BackoffMutex {
  public:
   void lock() noexcept {

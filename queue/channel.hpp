@@ -21,13 +21,13 @@ namespace detail {
 
 struct AsyncAccess;
 
-/// What Sender and Receiver have in common: a counted share in one side of a channel.
+/// The base of Sender and Receiver: a reference-counted handle to one side of a channel.
 template <class T, Side kSide>
 class ChannelHandle {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// A handle to nothing, as after close() or a move: its operations answer `closed`.
+  /// An empty handle, as after close() or a move. Its operations return `closed`.
   ChannelHandle() = default;
 
   ChannelHandle(const ChannelHandle& other) : state_{other.state_} {
@@ -40,16 +40,16 @@ class ChannelHandle {
   }
   ~ChannelHandle() { close(); }
 
-  /// Gives up this handle. The last of its side wakes every waiter, of both sides, even if some of
-  /// their wakers throw, and then rethrows the first exception. The destructor does the same but
-  /// cannot throw: where wakers may, call this first.
+  /// Releases this handle. Releasing the last handle of a side wakes every waiter of both sides,
+  /// even if some wakers throw, and then rethrows the first exception. The destructor does the same
+  /// but cannot throw, so call this first if a waker may.
   void close() {
     if (const auto state = std::exchange(state_, nullptr)) state->drop_handle(kSide);
   }
 
-  /// Takes `waiter`, parked on this side, out of line in constant time; the handle must be open.
-  /// True means that its waker will not be called. If it had been chosen already, the waker has run
-  /// or is about to, and the wake-up passes to the next in line if there is still cause for it.
+  /// Removes `waiter`, which is parked on this side, in constant time. The handle must be open.
+  /// True means that its waker will not be called. False means that the waker has run or is about
+  /// to, and the wake-up then passes to the next waiter if there is still a value or a free slot.
   bool cancel(Waiter& waiter) const { return state_ && state_->cancel(kSide, waiter); }
 
   /// The number of values buffered.
@@ -66,7 +66,8 @@ class ChannelHandle {
       if (status != ChannelStatus::would_block) return status;
       if (signal.wait_until(deadline)) continue;
       if (state_->leave_if_listed(kSide, waiter)) return ChannelStatus::timed_out;
-      // Chosen at the last moment: a waker is on its way to `signal`, which must be there for it.
+      // The waiter was chosen just before the deadline. Its waker is about to set `signal`, which
+      // must outlive that.
       signal.wait_until(ThreadSignal::kNever);
     }
   }

@@ -142,8 +142,8 @@ class ChannelState {
   bool disconnected() const noexcept { return senders_.handles == 0 || receivers_.handles == 0; }
   void publish_size() noexcept { size_.store(values_.size(), std::memory_order_relaxed); }
 
-  // One at a time, since each waker may cancel and destroy any other waiter. It ends because
-  // nobody joins the line of a closed channel.
+  // Waiters are woken one at a time, since a waker may cancel and destroy any other waiter. The
+  // loop ends because a closed channel accepts no new waiters.
   void wake_all() {
     std::exception_ptr first_failure;
     for (;;) {

@@ -30,8 +30,8 @@ struct ShallowSize {
 struct QueueOptions {
   /// Slots taken by the first add, and the floor when shrinking.
   std::size_t initial_capacity = 2;
-  /// How long after the last drain spare slots are kept. Zero or less: not at all. Above zero,
-  /// the consumer calls shrink_if_due(); the blocking waits do so themselves.
+  /// How long spare slots are kept after the last drain. With zero or less they are freed at once.
+  /// Above zero, the consumer must call shrink_if_due(), which the blocking waits do themselves.
   std::chrono::nanoseconds shrink_delay{0};
 };
 
@@ -62,7 +62,7 @@ class Queue {
 
   // Producing
 
-  /// Returns the byte total with `item` in, or nothing if the queue is closed.
+  /// Returns the queue's total bytes including `item`, or nothing if the queue is closed.
   std::optional<std::size_t> add(T item) {
     Waker waker;
     const auto total = add_without_waking(std::move(item), waker);
@@ -77,7 +77,7 @@ class Queue {
     return insert(std::span{&item, 1}, &bytes, waker);
   }
 
-  /// Moves `items` in with nothing between them. If the queue is closed they are left alone.
+  /// Adds `items` consecutively, moving from them. If the queue is closed, they are left unchanged.
   std::optional<std::size_t> add_many(std::span<T> items) {
     std::array<std::size_t, 32> few;
     std::vector<std::size_t> many(items.size() > few.size() ? items.size() : 0);
@@ -180,7 +180,8 @@ class Queue {
   bool closed() const noexcept { return closed_.load(std::memory_order_acquire); }
   std::size_t capacity() const noexcept { return capacity_.load(std::memory_order_relaxed); }
 
-  /// Starts loading the first slots into the cache, for one who is about to visit many queues.
+  /// Starts loading the first slots into the CPU cache, for a caller that is about to visit many
+  /// queues.
   void prefetch() const noexcept { __builtin_prefetch(storage_.load(std::memory_order_relaxed)); }
 
   std::size_t size() const {
@@ -233,7 +234,7 @@ class Queue {
     return ring_.empty() ? shrink() : Ring<Slot>{};
   }
 
-  // Halves for as long as the items fit.
+  // Halves the capacity for as long as the items still fit.
   Ring<Slot> shrink() {
     std::size_t slots = ring_.capacity();
     while (slots / 2 >= std::max(initial_capacity_, ring_.size())) slots /= 2;
@@ -287,14 +288,14 @@ class Queue {
   mutable std::mutex mutex_;
   Ring<Slot> ring_;
   std::size_t bytes_ = 0;
-  Waker waiting_;  // The flag: set while the consumer is parked, in either way.
+  Waker waiting_;  // Set while the consumer is parked or blocked in wait().
 
   // Written under the lock, read without it.
   std::atomic<bool> closed_ = false;
   std::atomic<std::size_t> capacity_ = 0;
-  std::atomic<const void*> storage_ = nullptr;  // A hint, never followed.
+  std::atomic<const void*> storage_ = nullptr;  // Only for prefetching; never dereferenced.
 
-  // The consumer's own.
+  // Only the consumer uses these.
   bool drained_ = false;
   std::optional<Clock::time_point> shrink_at_;
 

@@ -10,8 +10,8 @@ namespace detail {
 class WaiterList;
 }
 
-/// A place in line at one side of a Channel. It is its own list node, so joining and leaving
-/// allocate nothing and take constant time.
+/// An entry in the list of waiters at one side of a Channel. It is its own list node, so adding and
+/// removing it allocate nothing and take constant time.
 ///
 /// Ownership: once parked, it stays alive until it has been woken and has tried again, or has been
 /// cancelled. Its fields are guarded by the channel's lock.

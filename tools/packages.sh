@@ -19,8 +19,8 @@ packages_of() {
       echo g++:g++ cmake:cmake ninja:ninja-build ccache:ccache pkg-config:pkg-config \
         "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libhiredis-dev \
         libprotozero-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev \
-        libtomlplusplus-dev liburing-dev libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev \
-        zlib1g-dev
+        libtomlplusplus-dev liburing-dev libutfcpp-dev libyaml-cpp-dev nlohmann-json3-dev \
+        prometheus-cpp-dev zlib1g-dev
       ;;
     packaging) echo dpkg-shlibdeps:dpkg-dev strip:binutils ;;
     tests) echo libgtest-dev librapidcheck-dev ;;

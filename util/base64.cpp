@@ -1,67 +1,49 @@
 #include "util/base64.hpp"
 
-#include <cstdint>
+#include <algorithm>
 
-#include "proto/alphabet.hpp"
+#include <openssl/evp.h>
 
 namespace gyre {
 namespace {
 
-constexpr proto::Alphabet standard{
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"};
-constexpr proto::Alphabet url{"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"};
-
-std::string encode_unpadded(const proto::Alphabet& alphabet, std::string_view bytes) {
-  std::string text;
-  text.reserve((bytes.size() + 2) / 3 * 4);
-  std::uint32_t bits = 0;
-  int pending = 0;
-  for (const char byte : bytes) {
-    bits = bits << 8 | static_cast<unsigned char>(byte);
-    for (pending += 8; pending >= 6; pending -= 6) text += alphabet.digit(bits >> (pending - 6));
-  }
-  if (pending > 0) text += alphabet.digit(bits << (6 - pending));
+/// Turns the standard alphabet into the URL alphabet, or back.
+std::string swap_alphabet(std::string text) {
+  for (char& c : text) c = c == '+' ? '-' : c == '-' ? '+' : c == '/' ? '_' : c == '_' ? '/' : c;
   return text;
-}
-
-std::optional<std::string> decode_unpadded(const proto::Alphabet& alphabet, std::string_view text) {
-  std::string bytes;
-  bytes.reserve(text.size() * 3 / 4);
-  std::uint32_t bits = 0;
-  int pending = 0;
-  for (const char digit : text) {
-    if (!alphabet.contains(digit)) return std::nullopt;
-    bits = bits << 6 | alphabet.value(digit);
-    pending += 6;
-    if (pending >= 8) {
-      pending -= 8;
-      bytes += static_cast<char>(bits >> pending);
-    }
-  }
-  const bool spare_digit = pending == 6;
-  const bool spare_bits_set = (bits & ((1U << pending) - 1)) != 0;
-  if (spare_digit || spare_bits_set) return std::nullopt;
-  return bytes;
 }
 
 }  // namespace
 
 std::string base64_encode(std::string_view bytes) {
-  std::string text = encode_unpadded(standard, bytes);
-  while (text.size() % 4 != 0) text += '=';
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
   return text;
 }
 
 std::optional<std::string> base64_decode(std::string_view text) {
   if (text.size() % 4 != 0) return std::nullopt;
-  text.remove_suffix(text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0);
-  return decode_unpadded(standard, text);
+  std::string bytes(text.size() / 4 * 3, '\0');
+  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                  reinterpret_cast<const unsigned char*>(text.data()),
+                  static_cast<int>(text.size()));
+  bytes.resize(bytes.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));
+  // Encoding the result again rejects invalid text, and the variants that OpenSSL tolerates.
+  if (base64_encode(bytes) != text) return std::nullopt;
+  return bytes;
 }
 
-std::string base64url_encode(std::string_view bytes) { return encode_unpadded(url, bytes); }
+std::string base64url_encode(std::string_view bytes) {
+  std::string text = swap_alphabet(base64_encode(bytes));
+  text.resize(std::min(text.find('='), text.size()));
+  return text;
+}
 
 std::optional<std::string> base64url_decode(std::string_view text) {
-  return decode_unpadded(url, text);
+  if (text.ends_with('=')) return std::nullopt;
+  return base64_decode(swap_alphabet(std::string{text}).append((4 - text.size() % 4) % 4, '='));
 }
 
 }  // namespace gyre

@@ -6,8 +6,8 @@ namespace gyre {
 
 /// Starts loading `bytes` from `address` on into the cache.
 ///
-/// A fan-out visits thousands of connections, none of which is still cached from the last one.
-/// Without looking ahead, waiting for them is most of the time that it spends outside the kernel.
+/// A fan-out visits thousands of connections, none of which is still in the cache. Without
+/// prefetching, cache misses take most of its time outside the kernel.
 inline void prefetch(const void* address, std::size_t bytes) {
   constexpr std::size_t kLine = 64;
   const char* first = static_cast<const char*>(address);

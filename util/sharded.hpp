@@ -10,8 +10,8 @@
 
 namespace gyre {
 
-/// State divided by channel among parts that each have a lock, so that threads working on
-/// different channels seldom meet.
+/// State that is divided by channel among shards that each have a lock, so that threads working on
+/// different channels seldom contend.
 template <class State, std::size_t kShards = 64>
 class Sharded {
  public:
@@ -41,8 +41,8 @@ struct NameHash : std::hash<std::string_view> {
 template <class T>
 using ByName = std::unordered_map<std::string, T, NameHash, std::equal_to<>>;
 
-/// A hash table keeps the buckets of its busiest moment. This gives them back once most are
-/// unused; called after each erase, it costs O(1) amortised.
+/// A hash table keeps the bucket array of its largest size. This shrinks the array once most of it
+/// is unused. Called after each erase, it costs O(1) amortised.
 void shrink_if_sparse(auto& table) {
   if (table.bucket_count() > 8 * table.size() + 64) table.rehash(2 * table.size());
 }

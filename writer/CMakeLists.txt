@@ -1,3 +1,3 @@
 gyre_library(writer
-  SOURCES backlog.cpp packet.cpp writer.cpp
+  SOURCES write_backlog.cpp packet.cpp writer.cpp
   PUBLIC gyre::queue)

@@ -8,8 +8,8 @@
 
 namespace gyre {
 
-/// Immutable bytes on their way to any number of connections. One word, one allocation; copies
-/// share the bytes and may go to other threads.
+/// Immutable bytes to be sent to any number of connections. A packet is one pointer to one
+/// allocation. Copies share the bytes and may be passed to other threads.
 class Packet {
  public:
   /// Messages are merged, into a packet or a frame, only up to this size. One that is larger goes
@@ -62,7 +62,7 @@ class Packet {
   }
 
  private:
-  // The bytes follow it.
+  // The header of the allocation. The bytes follow it.
   struct Block {
     std::string_view bytes() const { return {reinterpret_cast<const char*>(this + 1), size}; }
 

@@ -30,29 +30,31 @@ class Sink {
     return total;
   }
 
-  /// Asks for one later call of Writer::on_writable(), when there is room again.
+  /// Asks for one call of Writer::on_writable() when the sink can take bytes again.
   virtual void await_writable() = 0;
 
-  /// While on, it refuses bytes once a few thousand are unsent, where it might take megabytes.
-  virtual void keep_buffer_short(bool /*on*/) {}
+  /// While the limit is on, the sink refuses bytes once a few thousand are unsent. Without it, a
+  /// socket may take megabytes.
+  virtual void limit_send_buffer(bool /*on*/) {}
 
-  /// How many more bytes it might take, were it not short of memory. The peer is not to blame for
-  /// those.
-  virtual std::size_t withheld_room() const { return 0; }
+  /// How many more bytes the sink would take if the node were not short of memory. They do not
+  /// count against the peer.
+  virtual std::size_t withheld_capacity() const { return 0; }
 
   /// The memory that it holds for bytes that it has not been able to pass on.
   virtual std::size_t buffered_bytes() const { return 0; }
 
-  /// The socket, if write() is no more than a send to one.
+  /// The socket's descriptor, if write() is a plain send to it.
   virtual std::optional<int> descriptor() const { return std::nullopt; }
-  /// So many bytes have been sent to descriptor(), without write().
+  /// Reports bytes that were sent to descriptor() directly, bypassing write().
   virtual void on_sent_directly(std::size_t /*bytes*/) {}
 
  protected:
   ~Sink() = default;
 };
 
-/// What a transport puts around messages. Stateless, so one serves all its connections.
+/// The bytes that a transport puts around messages. It is stateless, so one object serves all
+/// connections.
 class Framing {
  public:
   /// Appends one frame holding the messages of `packets`, none of which is verbatim. It may
@@ -62,7 +64,7 @@ class Framing {
   /// What follows the start of a frame.
   struct FrameRest {
     std::string_view body;  ///< The packet's bytes, or its second form.
-    std::string_view end;   ///< A literal.
+    std::string_view end;  ///< A string literal.
   };
 
   /// Appends the start of the frame of one large packet, with the packet's prefix, and returns the

@@ -7,9 +7,10 @@
 namespace gyre {
 namespace {
 
-// Added to write_timeout while the sink is told to keep little. Not every peer owes pongs, so
-// nothing else is sure to end one that has stopped reading.
-constexpr std::chrono::seconds kPatientWait{30};
+// Added to write_timeout while the send buffer is limited. The timeout cannot be switched off
+// instead, because some peers send no pongs and nothing else would close one that has stopped
+// reading.
+constexpr std::chrono::seconds kTimeoutExtension{30};
 
 // How many of `packets` go in the next frame.
 std::size_t frame_length(std::span<const Packet> packets, std::size_t max_messages) {
@@ -37,16 +38,16 @@ Writer::Writer(const WriterConfig& config, const Framing& framing, Sink& sink, W
 
 Writer::~Writer() = default;
 
-bool Writer::enqueue(Packet packet) { return admit(queue_.add(std::move(packet))); }
+bool Writer::enqueue(Packet packet) { return after_enqueue(queue_.add(std::move(packet))); }
 
-bool Writer::enqueue_many(std::span<Packet> packets) { return admit(queue_.add_many(packets)); }
+bool Writer::enqueue_many(std::span<Packet> packets) { return after_enqueue(queue_.add_many(packets)); }
 
 void Writer::write_beyond_limit(std::span<const Packet> packets) {
   flush();
   if (!queue_.closed()) write_or_keep(packets, {.max = 0});
 }
 
-bool Writer::admit(std::optional<std::size_t> queued_weight) {
+bool Writer::after_enqueue(std::optional<std::size_t> queued_weight) {
   if (!queued_weight) return false;
 
   // Relaxed is enough. The consumer disarms before it drains, so the queue's lock puts this packet
@@ -64,7 +65,7 @@ bool Writer::admit(std::optional<std::size_t> queued_weight) {
   }
   if (host_.on_consumer_thread()) {
     flush();
-    // The peer is not to blame for what the sink was told to refuse.
+    // Bytes that were refused only because the send buffer is limited must not make the peer slow.
     while (is_over_limit() && sending_large_) {
       set_sending_large(false);
       flush();
@@ -78,10 +79,10 @@ bool Writer::admit(std::optional<std::size_t> queued_weight) {
   return false;
 }
 
-// What counts towards the limit. The queue budget counts all of the backlog.
+// The part of the backlog that counts against the limit. The queue budget counts all of it.
 std::size_t Writer::backlog_weight() const {
   const std::size_t weight = backlog_->weight(config_.max_weight());
-  return weight - std::min(weight, sink_.withheld_room());
+  return weight - std::min(weight, sink_.withheld_capacity());
 }
 
 bool Writer::is_over_limit() const {
@@ -96,15 +97,15 @@ void Writer::flush() {
   write_queued(WriterConfig::kUnlimited);
 }
 
-void Writer::close(Pending pending, Packet farewell) {
+void Writer::close(Pending pending, Packet last_packet) {
   assert(host_.on_consumer_thread());
   if (state_ == State::closing || state_ == State::ended) return;
   state_ = State::closing;
   was_blocked_at_close_ = blocked();
   write_at_ = kNever;
-  if (!patient_producers_.empty() || sending_large_) {
+  if (!conflating_producers_.empty() || sending_large_) {
     sending_large_ = false;
-    end_patience();
+    lift_send_buffer_limit();
   }
 
   std::vector<Packet> packets = queue_.close_remaining();
@@ -112,7 +113,7 @@ void Writer::close(Pending pending, Packet farewell) {
     packets.clear();
     drop_waiting();
   }
-  if (farewell) packets.push_back(std::move(farewell));
+  if (last_packet) packets.push_back(std::move(last_packet));
   write_or_keep(packets, {.max = 0});
   flush();
 }
@@ -121,7 +122,7 @@ void Writer::poll() {
   assert(host_.on_consumer_thread());
   if (state_ == State::open && overflowed_) {
     state_ = State::slow;
-    unreported_ = WriterEvent::slow;
+    pending_event_ = WriterEvent::slow;
     drop_waiting();
   }
   if (backlog_) report_stall();
@@ -133,24 +134,25 @@ void Writer::poll() {
       write_due();
     } else if (write_at_ == kNever) {
       write_at_ = host_.now() + config_.write_delay;
-      update_alarm();
+      update_timer();
     }
   }
 
-  if (const auto event = std::exchange(unreported_, std::nullopt)) host_.on_writer_event(*event);
+  if (const auto event = std::exchange(pending_event_, std::nullopt)) host_.on_writer_event(*event);
 }
 
-void Writer::on_alarm() {
-  alarm_at_ = kNever;
+void Writer::on_timer() {
+  timer_at_ = kNever;
   const TimePoint now = host_.now();
 
   if (write_deadline() <= now) {
-    // A socket reports room only once a third of its buffer is free, so ask it before judging.
+    // A socket reports itself writable only once a third of its buffer is free, so try a write
+    // before timing out.
     flush();
   }
   if (write_deadline() <= now) {
-    if (is_patient() && !std::exchange(backlog_->deadline_extended, true)) {
-      backlog_->deadline += kPatientWait;
+    if (sink_is_limited() && !std::exchange(backlog_->deadline_extended, true)) {
+      backlog_->deadline += kTimeoutExtension;
     } else {
       end(WriterEvent::timed_out);
     }
@@ -160,22 +162,22 @@ void Writer::on_alarm() {
     if (state_ == State::open && !backlog_) write_due();
   }
   queue_.shrink_if_due(now);
-  update_alarm();
+  update_timer();
 }
 
-// Whether the sink might not be refusing bytes if it had not been told to keep little.
-bool Writer::is_patient() const {
+// Whether the sink may be refusing bytes only because its buffer is limited.
+bool Writer::sink_is_limited() const {
   return state_ == State::open &&
-         (!patient_producers_.empty() || sending_large_ || sink_.withheld_room() > 0);
+         (!conflating_producers_.empty() || sending_large_ || sink_.withheld_capacity() > 0);
 }
 
 void Writer::on_writable() {
   awaiting_writable_ = false;
   if (backlog_) flush();
 
-  // They take turns at being first, as there may be room for only one.
-  for (std::size_t left = patient_producers_.size(); left > 0 && !backlog_; --left) {
-    patient_producers_[next_patient_++ % patient_producers_.size()]();
+  // The producers are called in rotation, as there may be room for only one.
+  for (std::size_t left = conflating_producers_.size(); left > 0 && !backlog_; --left) {
+    conflating_producers_[next_producer_++ % conflating_producers_.size()]();
   }
 }
 
@@ -190,28 +192,28 @@ bool Writer::take_progress() {
   return made_progress;
 }
 
-void Writer::add_conflating_producer(Waker on_room) {
-  if (patient_producers_.empty()) sink_.keep_buffer_short(true);
-  patient_producers_.push_back(on_room);
+void Writer::add_conflating_producer(Waker on_unblocked) {
+  if (conflating_producers_.empty()) sink_.limit_send_buffer(true);
+  conflating_producers_.push_back(on_unblocked);
 }
 
-void Writer::remove_patient_producer(Waker on_room) {
-  std::erase(patient_producers_, on_room);
-  if (patient_producers_.empty() && state_ == State::open) end_patience();
+void Writer::remove_conflating_producer(Waker on_unblocked) {
+  std::erase(conflating_producers_, on_unblocked);
+  if (conflating_producers_.empty() && state_ == State::open) lift_send_buffer_limit();
 }
 
-void Writer::end_patience() {
-  sink_.keep_buffer_short(sending_large_);
+void Writer::lift_send_buffer_limit() {
+  sink_.limit_send_buffer(sending_large_);
   if (backlog_) backlog_->deadline = host_.now() + config_.write_timeout;
-  update_alarm();
+  update_timer();
 }
 
-// A socket that took a whole large packet would hold a copy of it for each connection, keep the
-// loop busy copying, and hide the peer's progress.
+// Limits the send buffer while a large packet is sent. Otherwise the kernel would hold a copy for
+// each connection, the loop would be busy copying, and the peer's progress would be hidden.
 void Writer::set_sending_large(bool on) {
   if (sending_large_ == on) return;
   sending_large_ = on;
-  if (patient_producers_.empty()) sink_.keep_buffer_short(on);
+  if (conflating_producers_.empty()) sink_.limit_send_buffer(on);
 }
 
 std::optional<int> Writer::gather(std::string& out) {
@@ -231,7 +233,7 @@ std::optional<int> Writer::gather(std::string& out) {
     if (messages > 0) host_.on_write(messages);
   }
   packets.clear();
-  update_alarm();
+  update_timer();
   return descriptor;
 }
 
@@ -241,7 +243,8 @@ void Writer::on_sent(std::string_view bytes, std::optional<std::size_t> taken) {
   if (backlog_) report_stall();
 }
 
-// After a delay: all the full frames, or the one partial frame if that is all there is.
+// Writes what is due after a delay: all the full frames, or one partial frame if there is no full
+// one.
 void Writer::write_due() {
   const std::size_t queued = queue_.size();
   const std::size_t frame = config_.max_frame_messages;
@@ -261,7 +264,7 @@ void Writer::write_queued(std::size_t limit) {
 
   write_or_keep(packets, {config_.max_weight()});
   packets.clear();
-  update_alarm();
+  update_timer();
 }
 
 // Adds to `messages`, and returns the packets that are left.
@@ -307,36 +310,36 @@ std::size_t Writer::write_frames(std::span<const Packet> packets) {
     if (frame.body.size() > config_.write_bytes && state_ == State::open) set_sending_large(true);
     if (messages > 0) host_.on_write(messages);
 
-    const Backlog::Parts parts{out, frame.body, frame.end};
+    const WriteBacklog::Parts parts{out, frame.body, frame.end};
     on_written(parts, large ? sink_.write_parts(parts) : sink_.write(out), large);
     out.clear();
   }
   return packets.size() - rest.size();
 }
 
-void Writer::on_written(Backlog::Parts parts, std::optional<std::size_t> taken,
+void Writer::on_written(WriteBacklog::Parts parts, std::optional<std::size_t> taken,
                         const Packet& large) {
   if (!taken) return end(WriterEvent::broken);
   if (*taken == parts[0].size() + parts[1].size() + parts[2].size()) return;
 
   if (!backlog_) {
-    backlog_ = std::make_unique<Backlog>();
+    backlog_ = std::make_unique<WriteBacklog>();
     backlog_->deadline = host_.now() + config_.write_timeout;
-    update_alarm();
+    update_timer();
   }
   backlog_->keep_write(parts, *taken, large);
   await_writable();
 }
 
 void Writer::write_backlog() {
-  const Backlog::Parts parts = backlog_->write();
+  const WriteBacklog::Parts parts = backlog_->write();
   const std::optional<std::size_t> taken = sink_.write_parts(parts);
   if (!taken) return end(WriterEvent::broken);
   if (*taken > 0) {
     backlog_->deadline = host_.now() + config_.write_timeout;
     backlog_->deadline_extended = false;
     made_progress_ = true;
-    update_alarm();
+    update_timer();
   }
   backlog_->on_taken(*taken);
 
@@ -356,8 +359,8 @@ void Writer::drop_waiting() {
   if (backlog_) backlog_->remove_waiting(backlog_->waiting().size());
 }
 
-// Moves the queue into the backlog, which keeps count of it, and tells the producers and the host
-// what that holds now. The writer may have ended when this returns.
+// Moves the queued packets into the backlog, and reports its size to the producers and the host.
+// The writer may have ended when this returns.
 void Writer::report_stall() {
   if (!backlog_) {
     backlog_weight_.store(0, std::memory_order_relaxed);
@@ -383,23 +386,23 @@ Writer::TimePoint Writer::write_deadline() const { return backlog_ ? backlog_->d
 void Writer::end(WriterEvent event) {
   state_ = State::ended;
   if (blocked()) was_blocked_at_close_ = true;
-  unreported_ = event;
+  pending_event_ = event;
   write_at_ = kNever;
   if (std::exchange(backlog_, nullptr)) report_stall();
   queue_.close();
   host_.request_poll();
 }
 
-// The alarm only ever moves earlier. One that rings too soon costs a look; moving it on every
-// write would cost more.
-void Writer::update_alarm() {
+// The timer is only ever moved earlier. One that fires too soon costs a check, which is cheaper
+// than moving it on every write.
+void Writer::update_timer() {
   TimePoint due = std::min(write_at_, write_deadline());
   if (queue_.capacity() > config_.queue.initial_capacity) {
     due = std::min(due, queue_.shrink_deadline(host_.now()).value_or(kNever));
   }
-  if (due < alarm_at_) {
-    alarm_at_ = due;
-    host_.set_alarm(due);
+  if (due < timer_at_) {
+    timer_at_ = due;
+    host_.set_timer(due);
   }
 }
 

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "queue/queue.hpp"
-#include "writer/backlog.hpp"
+#include "writer/write_backlog.hpp"
 #include "writer/packet.hpp"
 #include "writer/sink.hpp"
 
@@ -24,28 +24,28 @@ struct WriterConfig {
   static constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
   static constexpr std::size_t kMinQueueMessages = 16;
 
-  /// What a message of this size counts for against max_queue_bytes.
+  /// How much a message of this size counts against max_queue_bytes.
   std::size_t weight_of(std::size_t bytes) const { return std::min(bytes, max_weight()); }
   std::size_t max_weight() const {
     return std::max<std::size_t>(max_queue_bytes / min_queue_messages, 1);
   }
 
-  /// Bytes of answers to the peer that may wait for the sink before the peer is no longer read.
+  /// When more bytes of replies than this wait for the sink, the peer's input is no longer read.
   std::size_t max_reply_bytes() const {
     return std::min(std::size_t{64} << 10, max_queue_bytes / 4);
   }
 
-  /// Bytes queued or half written, past which the peer is slow.
+  /// The peer is slow when more bytes than this are queued or partly written.
   std::size_t max_queue_bytes = std::size_t{1} << 20;
-  /// So many messages may wait whatever their size: none counts for more than its part of the
-  /// limit.
+  /// This many messages can wait whatever their size, because none counts for more than that
+  /// fraction of the limit.
   std::size_t min_queue_messages = kMinQueueMessages;
   std::size_t max_frame_messages = 16;
   /// How long messages are collected before a write.
   std::chrono::nanoseconds write_delay{0};
-  /// With a delay: always wait it out, rather than write a full frame at once.
+  /// With a delay: wait for all of it even when a frame is full.
   bool write_with_timer = false;
-  /// How long the sink may take nothing at all.
+  /// The longest time that the sink may go without taking a byte.
   std::chrono::nanoseconds write_timeout = std::chrono::seconds{1};
   QueueOptions queue{.initial_capacity = 2, .shrink_delay = std::chrono::seconds{1}};
   /// Frames are gathered into one write until it is this long.
@@ -59,14 +59,14 @@ struct FlushScratch {
 };
 
 enum class WriterEvent : std::uint8_t {
-  slow,       ///< Past max_queue_bytes. The queue is gone; close() can still add a farewell.
+  slow,  ///< The queue passed its limit and was dropped. close() can still send a packet.
   timed_out,  ///< No progress for write_timeout. Final.
-  evicted,    ///< By evict(). Final.
+  evicted,  ///< evict() was called. Final.
   broken,     ///< The sink failed. Final.
   finished,   ///< Everything up to close() has been written. Final.
 };
 
-/// Runs a writer's consumer side: gives it turns, time and working memory.
+/// Runs a writer's consumer side: schedules it, and provides the clock and working memory.
 class WriterHost {
  public:
   using TimePoint = std::chrono::steady_clock::time_point;
@@ -76,19 +76,20 @@ class WriterHost {
   /// Any thread.
   virtual bool on_consumer_thread() const = 0;
 
-  /// Arranges a call of Writer::on_alarm() at `when` or later, in place of an earlier request.
-  virtual void set_alarm(TimePoint when) = 0;
+  /// Arranges a call of Writer::on_timer() at `when` or later, in place of an earlier request.
+  virtual void set_timer(TimePoint when) = 0;
   virtual TimePoint now() const = 0;
   virtual FlushScratch& scratch() = 0;
 
-  /// Only ever the last act of Writer::poll(), so never in the middle of a fan-out.
+  /// Called only at the end of Writer::poll(), so never in the middle of a fan-out.
   virtual void on_writer_event(WriterEvent event) = 0;
 
-  /// The sink is about to be offered so many messages at once. Must not call the writer.
+  /// The writer is about to offer the sink this many messages in one write. It must not call the
+  /// writer.
   virtual void on_write(std::size_t /*messages*/) {}
-  /// The writer now holds so many bytes, besides its large packets, for a sink that refuses them.
-  /// Zero means that this is over, and that it holds no large packet either. If what it holds has
-  /// grown, this may call evict(), of any writer that is blocked.
+  /// Reports how many bytes a blocked writer holds, not counting its large packets. Zero means that
+  /// it is no longer blocked and holds nothing. If the amount has grown, the host may call evict()
+  /// on any blocked writer.
   virtual void on_stall(std::size_t /*small_bytes*/, const LargePacketChanges& /*large*/) {}
 
  protected:
@@ -98,9 +99,9 @@ class WriterHost {
 /// One connection's outbound path: a queue of packets, merged into frames and written to a sink.
 /// It holds bytes of its own only while the sink refuses them.
 ///
-/// No message makes its peer slow by its size. One that is being written is judged by its progress
-/// and by what waits behind it, and one that waits counts as WriterConfig::weight_of() says. From a
-/// message over write_bytes until the peer has caught up, write_timeout is 30 s longer.
+/// A single large message never makes its peer slow. The message being written does not count
+/// against the limit, and one that waits counts as WriterConfig::weight_of() says. After a message
+/// larger than write_bytes, write_timeout is 30 s longer until the peer has caught up.
 ///
 /// Threads: enqueue() and enqueue_many() from any; the rest on the consumer's.
 /// Ownership: borrows everything it is given.
@@ -113,8 +114,9 @@ class Writer {
 
   /// False if the packet will not be written: the writer has ended, or the peer is slow.
   ///
-  /// Slow means that the sink refused bytes, so at the limit the queue is first flushed. Only the
-  /// consumer's thread can do that: on another, passing the limit is enough.
+  /// A peer is slow only if the sink has refused bytes, so at the limit the queue is flushed first.
+  /// Only the consumer's thread can flush. On another thread, passing the limit makes the peer
+  /// slow.
   bool enqueue(Packet packet);
   /// As enqueue(), under one lock. Moves from `packets`.
   bool enqueue_many(std::span<Packet> packets);
@@ -128,51 +130,53 @@ class Writer {
   enum class Pending { flush, drop };
 
   /// Takes no more packets. Writes the rest of a frame already begun, the queue unless it is to be
-  /// dropped, and then `farewell`. Later calls do nothing.
-  void close(Pending pending, Packet farewell = {});
+  /// dropped, and then `last_packet`. Later calls do nothing.
+  void close(Pending pending, Packet last_packet = {});
 
-  /// Frees all that it holds, even the rest of a frame already begun, so no farewell can follow.
+  /// Frees all that it holds, even the rest of a partly sent frame, so nothing more can be sent.
   void evict() { end(WriterEvent::evicted); }
 
-  /// For a producer that would rather skip messages than have them pile up, and so enqueues only
-  /// while !blocked(). `on_room` is called when that may have changed.
+  /// Registers a producer that skips messages instead of letting them pile up, and so enqueues only
+  /// while !blocked(). `on_unblocked` is called when the writer may have become unblocked.
   ///
-  /// While there is such a producer the sink keeps little, and write_timeout is 30 s longer.
-  void add_conflating_producer(Waker on_room);
-  void remove_patient_producer(Waker on_room);
+  /// While there is such a producer, the sink's send buffer is limited and write_timeout is 30 s
+  /// longer.
+  void add_conflating_producer(Waker on_unblocked);
+  void remove_conflating_producer(Waker on_unblocked);
   /// Whether the sink is refusing bytes.
   bool blocked() const { return backlog_ != nullptr; }
-  /// Whether it was, when the writer was closed or ended.
+  /// Whether the writer was blocked when it was closed or ended.
   bool was_blocked_at_close() const { return was_blocked_at_close_; }
-  /// Only while blocked(). Has `waker`, in place of an earlier one, called once the sink has taken
-  /// what it now refuses. The waker must not call the writer, which may soon be blocked again.
+  /// Call it only while blocked(). It calls `waker` once the sink has taken what it now refuses,
+  /// and replaces any earlier waker. The waker must not call the writer, which may soon be blocked
+  /// again.
   void when_unblocked(Waker waker);
-  /// Whether the sink has taken bytes, since the last call, that it had refused at first. If so the
-  /// peer is alive, though it may not have come to a ping yet.
+  /// Whether, since the last call, the sink has taken bytes that it had refused. If so the peer is
+  /// alive, although it may not have read as far as a ping.
   bool take_progress();
   /// The weight of the packets that wait for a flush.
   std::size_t queued_bytes() const { return queue_.bytes(); }
 
-  /// In place of poll(), for a host that sends for many writers at once: appends to `out` what is
-  /// to be sent, and returns the socket. The next call on the consumer's thread must be on_sent().
-  /// Nothing, with nothing done, if there is more to do than one plain send.
+  /// Replaces poll() for a host that sends for many writers at once. Appends the bytes to send to
+  /// `out` and returns the socket. The next call on the consumer's thread must be on_sent(). If
+  /// more than one plain send is needed, it does nothing and returns nothing.
   std::optional<int> gather(std::string& out);
-  /// `taken` is as from Sink::write().
+  /// `taken` has the meaning of Sink::write()'s result.
   void on_sent(std::string_view bytes, std::optional<std::size_t> taken);
 
-  /// Start loading into the cache what lies behind its pointers.
+  /// These start loading the queue's slots and the sink into the CPU cache.
   void prefetch_queue() const { queue_.prefetch(); }
   void prefetch_sink() const { __builtin_prefetch(&sink_); }
 
   void poll();
-  void on_alarm();
+  void on_timer();
   void on_writable();
 
   Sink& sink() const { return sink_; }
   const WriterConfig& config() const { return config_; }
-  /// All that is unsent, if the sink has refused some of it. Otherwise zero.
+  /// The unsent bytes while the writer is blocked, and otherwise zero.
   std::size_t stalled_bytes() const { return backlog_ ? backlog_->unsent_bytes() : 0; }
-  /// The memory that this takes, less the large packets.
+  /// The memory that those bytes take, not counting large packets.
   std::size_t stalled_small_bytes() const {
     return backlog_ ? backlog_->small_bytes() + sink_.buffered_bytes() : 0;
   }
@@ -194,7 +198,7 @@ class Writer {
   bool timer_driven() const { return delayed() && config_.write_with_timer; }
   Waker waker() { return Waker::to<&WriterHost::request_poll>(host_); }
 
-  bool admit(std::optional<std::size_t> queued_weight);
+  bool after_enqueue(std::optional<std::size_t> queued_weight);
   std::size_t backlog_weight() const;
   bool is_over_limit() const;
   void write_due();
@@ -203,17 +207,17 @@ class Writer {
                                        std::size_t& messages) const;
   void write_or_keep(std::span<const Packet> packets, PacketWeight weight);
   std::size_t write_frames(std::span<const Packet> packets);
-  void on_written(Backlog::Parts parts, std::optional<std::size_t> taken, const Packet& large);
+  void on_written(WriteBacklog::Parts parts, std::optional<std::size_t> taken, const Packet& large);
   void write_backlog();
   void drop_waiting();
   void report_stall();
   void await_writable();
   void set_sending_large(bool on);
-  bool is_patient() const;
+  bool sink_is_limited() const;
   TimePoint write_deadline() const;
-  void end_patience();
+  void lift_send_buffer_limit();
   void end(WriterEvent event);
-  void update_alarm();
+  void update_timer();
 
   Queue<Packet, PacketWeight> queue_;
   const WriterConfig& config_;
@@ -228,15 +232,15 @@ class Writer {
 
   State state_ = State::open;
   bool awaiting_writable_ : 1 = false;
-  bool sending_large_ : 1 = false;  // The sink keeps little, for the sake of a large packet.
+  bool sending_large_ : 1 = false;  // The send buffer is limited for a large packet.
   bool made_progress_ : 1 = false;
   bool was_blocked_at_close_ : 1 = false;
-  std::uint16_t next_patient_ = 0;
-  std::optional<WriterEvent> unreported_;
-  std::unique_ptr<Backlog> backlog_;
-  std::vector<Waker> patient_producers_;
+  std::uint16_t next_producer_ = 0;
+  std::optional<WriterEvent> pending_event_;
+  std::unique_ptr<WriteBacklog> backlog_;
+  std::vector<Waker> conflating_producers_;
   TimePoint write_at_ = kNever;  // End of the current delay.
-  TimePoint alarm_at_ = kNever;
+  TimePoint timer_at_ = kNever;
 };
 
 }  // namespace gyre

@@ -119,7 +119,7 @@ class HostedWriter final : WriterHost {
   bool on_consumer_thread() const override {
     return std::this_thread::get_id() == thread_.get_id();
   }
-  void set_alarm(TimePoint when) override { alarm_ = when; }
+  void set_timer(TimePoint when) override { alarm_ = when; }
   TimePoint now() const override { return std::chrono::steady_clock::now(); }
   FlushScratch& scratch() override { return scratch_; }
   // A writer that has ended shows as a batch that never arrives.
@@ -149,7 +149,7 @@ class HostedWriter final : WriterHost {
       if (poll) writer_.poll();
       if (alarm_ && *alarm_ <= now()) {
         alarm_.reset();
-        writer_.on_alarm();
+        writer_.on_timer();
       }
     }
   }

@@ -82,7 +82,7 @@ class Tails::Tail final : public ResponseStream {
       refuse(response_to(attached));
     } else {
       // Or the kernel would keep megabytes more of the past for a browser that falls behind.
-      writer().sink().keep_buffer_short(true);
+      writer().sink().limit_send_buffer(true);
       begin({});
       home().schedule(period_, kPeriod);
     }
@@ -96,7 +96,7 @@ class Tails::Tail final : public ResponseStream {
     if (!options) co_return options.error();
 
     owner_.hub_.attach(tap_, {channel_, **options});
-    auto confirming = owner_.hub_.confirm(tap_);
+    auto confirming = owner_.hub_.subscribe_broker(tap_);
     const EngineResult<Done> confirmed = co_await confirming;
     if (confirmed) co_return api::empty_result();
     if (confirmed.error().kind == EngineError::Kind::failure) {

@@ -30,7 +30,7 @@ struct ApiContext {
   const Reloadable<ApiSettings>& settings;
   const Clock& clock;
   const CurrentRules& rules;
-  const Channels& channels;
+  const ChannelService& channels;
   const Hub& hub;
   Clients& clients;
   cluster::Peers& peers;

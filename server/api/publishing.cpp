@@ -9,7 +9,7 @@
 #include "server/api/metering.hpp"
 #include "server/api/sequence.hpp"
 #include "server/auth/channel_rules.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 
 namespace gyre::api {
 namespace {
@@ -31,9 +31,9 @@ Outcome result_of(const proto::StreamPosition& position) {
 }
 
 /// What check_data() has said of a broadcast's data, so that it is parsed once for each format.
-using DataChecks = std::map<config::DataFormat, std::optional<Refusal>>;
+using DataChecks = std::map<config::DataFormat, std::optional<PermissionError>>;
 
-std::optional<Refusal> check_data(const ChannelRules& rules, const config::ChannelOptions& options,
+std::optional<PermissionError> check_data(const ChannelRules& rules, const config::ChannelOptions& options,
                                   std::string_view data, DataChecks* checks) {
   if (checks == nullptr) return rules.check_data(options, data);
   const auto [check, is_new] = checks->try_emplace(rules.channel_config().data_format_of(options));
@@ -50,7 +50,7 @@ Expected<proto::Publication, Error> take_publication(const Call& call, Content& 
 }
 
 Async<Outcome> publish(Call call, std::string channel,
-                       Expected<proto::Publication, Error> publication, PublishWishes wishes,
+                       Expected<proto::Publication, Error> publication, PublishParams wishes,
                        DataChecks* checks = nullptr) {
   if (!publication) co_return publication.error();
   auto options = call.options_of(channel);
@@ -89,7 +89,7 @@ Async<Outcome> handle(Call call, BroadcastRequest request) {
   if (!publication) co_return publication.error();
   if (const auto error = call.check_size(publication->payload_bytes())) co_return *error;
 
-  const PublishWishes& wishes = request.content.wishes;
+  const PublishParams& wishes = request.content.wishes;
   const std::size_t bytes_per_call =
       publication->payload_bytes() + wishes.idempotency_key.size() + wishes.version_epoch.size();
   const std::size_t concurrency =

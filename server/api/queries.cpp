@@ -4,7 +4,7 @@
 
 #include "proto/json_writer.hpp"
 #include "server/api/call.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "server/hub/presence_scan.hpp"
 #include "server/session/reply_size.hpp"
 

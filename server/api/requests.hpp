@@ -11,7 +11,7 @@
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
 #include "server/backend/json_or_base64.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "server/session/clients.hpp"
 
 // The server API's methods and their parameters. A request borrows its raw JSON from the body.
@@ -23,7 +23,7 @@ struct Content {
   JsonOrBase64 data;
   proto::StringMap tags;
   std::uint64_t version = 0;
-  PublishWishes wishes;
+  PublishParams wishes;
 };
 
 struct PublishRequest {

@@ -5,7 +5,7 @@ gyre_library(auth
   PUBLIC gyre::config gyre::proto
   PRIVATE gyre::http_client gyre::runtime OpenSSL::Crypto)
 
-gyre_library(saved_bans
-  SOURCES ban_file.cpp saved_bans.cpp
+gyre_library(ban_store
+  SOURCES ban_file.cpp ban_store.cpp
   PUBLIC gyre::auth gyre::engine gyre::runtime
   PRIVATE gyre::sqlite_engine SQLite::SQLite3 ZLIB::ZLIB)

@@ -58,10 +58,10 @@ sqlite::Error damage(std::string_view finding) {
 
 // SQLite notices damage to its own structures, but not to the values in a row.
 std::int64_t checksum_of(const Ban& ban) {
-  const auto& [target, terms] = ban;
+  const auto& [target, state] = ban;
   std::string text;
-  for (const std::int64_t number : {std::int64_t{target.kind}, terms.until, terms.issued_before,
-                                    terms.decided_at_ms, terms.kept_until}) {
+  for (const std::int64_t number : {std::int64_t{target.kind}, state.until, state.issued_before,
+                                    state.decided_at_ms, state.kept_until}) {
     text += std::to_string(number) + ' ';
   }
   text += target.subject + ' ' + target.channel;
@@ -243,14 +243,14 @@ EngineResult<Done> BanFile::write(std::span<const Ban> bans) const {
     const std::int64_t now = clock_.unix_seconds();
     for (Ban ban : bans) {
       const auto& [kind, subject, channel] = ban.target;
-      Ban::Terms& terms = ban.terms;
+      Ban::State& state = ban.state;
       if (Statement::Rows rows = find.query(kind, subject, channel, now); rows.next()) {
-        const Ban::Terms stored = ban_in_row(rows).terms;
-        terms = combine_terms(kind, stored, terms);
-        if (terms == stored) continue;
+        const Ban::State stored = ban_in_row(rows).state;
+        state = merge_ban_states(kind, stored, state);
+        if (state == stored) continue;
       }
-      put.run(kind, subject, channel, terms.until, terms.issued_before, terms.decided_at_ms,
-              terms.kept_until, checksum_of(ban));
+      put.run(kind, subject, channel, state.until, state.issued_before, state.decided_at_ms,
+              state.kept_until, checksum_of(ban));
     }
     database.execute("COMMIT");
     return Done{};

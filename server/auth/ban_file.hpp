@@ -49,8 +49,8 @@ class BanFile {
   /// Creates the file if there is none.
   EngineResult<Done> write(std::span<const Ban> bans) const;
 
-  /// Deletes expired entries and, while the file is more than half full, the lifts that would
-  /// expire first. Returns whether it deleted any.
+  /// Deletes expired entries. While the file is more than half full, it also deletes the lifted
+  /// bans that would expire first. Returns whether it deleted any.
   EngineResult<bool> prune() const;
 
  private:

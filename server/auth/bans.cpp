@@ -7,7 +7,8 @@
 namespace gyre {
 namespace {
 
-// A lift may concern a ban that this node has not heard of yet.
+// A lifted ban is kept at least this long, since this node may not have heard of the ban itself
+// yet.
 constexpr std::chrono::seconds kMinLiftMemory = std::chrono::days{7};
 constexpr std::size_t kMaxListedBytes = std::size_t{1} << 20;
 
@@ -17,48 +18,49 @@ std::size_t name_bytes_of(const Ban::Target& target) {
 
 }  // namespace
 
-Ban::Terms combine_terms(std::uint32_t kind, const Ban::Terms& one, const Ban::Terms& other) {
+Ban::State merge_ban_states(std::uint32_t kind, const Ban::State& one, const Ban::State& other) {
   if (kind == Ban::tokens_of_user) {
     return {.until = std::max(one.until, other.until),
             .issued_before = std::max(one.issued_before, other.issued_before),
             .kept_until = std::max(one.kept_until, other.kept_until)};
   }
-  // Within one millisecond, the stricter.
-  Ban::Terms later = std::ranges::max(one, other, {}, [](const Ban::Terms& terms) {
-    return std::pair{terms.decided_at_ms, terms.until};
+  // If both were decided in the same millisecond, the stricter wins.
+  Ban::State later = std::ranges::max(one, other, {}, [](const Ban::State& state) {
+    return std::pair{state.decided_at_ms, state.until};
   });
-  // It is kept for as long as a copy of the earlier one may turn up.
+  // The result is kept for as long as a copy of the earlier state may still arrive.
   later.kept_until = std::max(one.kept_until, other.kept_until);
   return later;
 }
 
 std::optional<Ban> Bans::decide(Ban ban) {
-  Ban::Terms& terms = ban.terms;
+  Ban::State& state = ban.state;
   const std::unique_lock lock{mutex_};
-  const Ban::Terms* earlier = find_kept(ban.target);
-  terms.kept_until =
-      terms.until != 0 ? terms.until : clock_.unix_seconds() + kMinLiftMemory.count();
+  const Ban::State* earlier = find_kept(ban.target);
+  state.kept_until =
+      state.until != 0 ? state.until : clock_.unix_seconds() + kMinLiftMemory.count();
   if (ban.target.kind != Ban::tokens_of_user) {
-    // Later than the one it replaces, whatever that node's clock said.
-    terms.decided_at_ms = std::max(clock_.unix_millis(), earlier ? earlier->decided_at_ms + 1 : 0);
+    // The decision must be later than the one it replaces, even if the other node's clock was
+    // ahead.
+    state.decided_at_ms = std::max(clock_.unix_millis(), earlier ? earlier->decided_at_ms + 1 : 0);
   }
-  if (earlier != nullptr) terms = combine_terms(ban.target.kind, terms, *earlier);
+  if (earlier != nullptr) state = merge_ban_states(ban.target.kind, state, *earlier);
   if (!put(ban)) return std::nullopt;
   return ban;
 }
 
 Bans::Merged Bans::merge(const Ban& ban) {
   const std::unique_lock lock{mutex_};
-  const Ban::Terms* held = find_kept(ban.target);
-  const bool spent = ban.terms.kept_until <= clock_.unix_seconds();
+  const Ban::State* held = find_kept(ban.target);
+  const bool spent = ban.state.kept_until <= clock_.unix_seconds();
   if (spent && (held == nullptr || ban.target.kind == Ban::tokens_of_user)) return {};
 
-  const Ban result{ban.target, held ? combine_terms(ban.target.kind, *held, ban.terms) : ban.terms};
+  const Ban result{ban.target, held ? merge_ban_states(ban.target.kind, *held, ban.state) : ban.state};
   Merged merged;
-  if (result.terms != ban.terms) merged.correction = result;
-  if (held == nullptr || result.terms != *held) {
+  if (result.state != ban.state) merged.correction = result;
+  if (held == nullptr || result.state != *held) {
     merged.changed = put(result);
-    merged.no_room = !merged.changed;
+    merged.is_full = !merged.changed;
   }
   return merged;
 }
@@ -85,7 +87,7 @@ std::size_t Bans::size() const {
 bool Bans::prune_one() {
   const std::unique_lock lock{mutex_};
   return std::ranges::any_of(
-      kinds_, [this](const OfKind& kind) { return erase_first_if_due(kind.by_kept_until); });
+      kinds_, [this](const KindIndex& kind) { return erase_first_if_due(kind.by_kept_until); });
 }
 
 bool Bans::is_blocked(std::string_view user) const {
@@ -98,59 +100,59 @@ std::optional<std::string_view> Bans::check_token(const TokenId& token, std::str
   const std::shared_lock lock{mutex_};
   if (find_in_force(Ban::token, token.jti)) return "claim \"jti\" was given to revoke_token";
   for (const std::string_view scope : {std::string_view{}, channel}) {
-    const Ban::Terms* terms = find_in_force(Ban::tokens_of_user, user, scope);
-    if (terms != nullptr && token.iat < terms->issued_before) {
+    const Ban::State* state = find_in_force(Ban::tokens_of_user, user, scope);
+    if (state != nullptr && token.iat < state->issued_before) {
       return "claim \"iat\" is missing, or before the time given to invalidate_user_tokens";
     }
   }
   return std::nullopt;
 }
 
-const Ban::Terms* Bans::find_kept(const Ban::Target& target) const {
+const Ban::State* Bans::find_kept(const Ban::Target& target) const {
   const auto found = entries_.find(target);
   if (found == entries_.end() || found->second.kept_until <= clock_.unix_seconds()) return nullptr;
   return &found->second;
 }
 
-const Ban::Terms* Bans::find_in_force(Ban::Kind kind, std::string_view subject,
+const Ban::State* Bans::find_in_force(Ban::Kind kind, std::string_view subject,
                                       std::string_view channel) const {
   if (kinds_.at(kind).count == 0) return nullptr;
-  const Ban::Terms* terms = find_kept({kind, std::string{subject}, std::string{channel}});
-  return terms != nullptr && terms->until > clock_.unix_seconds() ? terms : nullptr;
+  const Ban::State* state = find_kept({kind, std::string{subject}, std::string{channel}});
+  return state != nullptr && state->until > clock_.unix_seconds() ? state : nullptr;
 }
 
-// False if a ban in force finds no room.
+// Returns false if the ban is in force and its list is full.
 bool Bans::put(const Ban& ban) {
-  const auto& [target, terms] = ban;
+  const auto& [target, state] = ban;
   const std::int64_t now = clock_.unix_seconds();
   if (const auto old = entries_.find(target); old != entries_.end()) erase(old);
-  if (terms.kept_until <= now) return true;
+  if (state.kept_until <= now) return true;
 
-  OfKind& kind = kinds_.at(target.kind);
+  KindIndex& kind = kinds_.at(target.kind);
   while (kind.count >= max_entries_ || kind.name_bytes + name_bytes_of(target) > max_name_bytes_) {
     const bool made_room =
         erase_first_if_due(kind.by_kept_until) || erase_first_if_due(kind.by_until);
-    if (!made_room) return terms.until <= now;
+    if (!made_room) return state.until <= now;
   }
-  const Ban::Target* key = &entries_.emplace(target, terms).first->first;
+  const Ban::Target* key = &entries_.emplace(target, state).first->first;
   ++kind.count;
   kind.name_bytes += name_bytes_of(target);
-  if (terms.kept_until != Ban::kForever) kind.by_kept_until.emplace(terms.kept_until, key);
-  if (terms.until < terms.kept_until) kind.by_until.emplace(terms.until, key);
+  if (state.kept_until != Ban::kForever) kind.by_kept_until.emplace(state.kept_until, key);
+  if (state.until < state.kept_until) kind.by_until.emplace(state.until, key);
   return true;
 }
 
 void Bans::erase(Entries::iterator entry) {
-  const auto& [target, terms] = *entry;
-  OfKind& kind = kinds_.at(target.kind);
+  const auto& [target, state] = *entry;
+  KindIndex& kind = kinds_.at(target.kind);
   --kind.count;
   kind.name_bytes -= name_bytes_of(target);
-  kind.by_kept_until.erase({terms.kept_until, &target});
-  kind.by_until.erase({terms.until, &target});
+  kind.by_kept_until.erase({state.kept_until, &target});
+  kind.by_until.erase({state.until, &target});
   entries_.erase(entry);
 }
 
-bool Bans::erase_first_if_due(const ByTime& index) {
+bool Bans::erase_first_if_due(const TimeIndex& index) {
   if (index.empty() || index.begin()->first > clock_.unix_seconds()) return false;
   erase(entries_.find(*index.begin()->second));
   return true;

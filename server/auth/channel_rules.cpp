@@ -11,7 +11,7 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 
-Refusal bad_request(std::string_view reason) { return {proto::errors::bad_request, reason}; }
+PermissionError bad_request(std::string_view reason) { return {proto::errors::bad_request, reason}; }
 
 /// An empty marker, which only the environment can set, marks nothing.
 std::size_t find_marker(std::string_view text, std::string_view marker) {
@@ -52,11 +52,11 @@ const config::ChannelOptions* ChannelRules::find(std::string_view channel) const
   return found == namespaces_.end() ? nullptr : found->second;
 }
 
-Expected<const config::ChannelOptions*, Refusal> ChannelRules::resolve(
+Expected<const config::ChannelOptions*, PermissionError> ChannelRules::resolve(
     std::string_view channel) const {
   const config::ChannelOptions* options = find(channel);
   if (options == nullptr) {
-    return Refusal{proto::errors::unknown_channel, "the namespace is not in channel.namespaces"};
+    return PermissionError{proto::errors::unknown_channel, "the namespace is not in channel.namespaces"};
   }
   if (is_valid_name(channel, *options)) return options;
   return bad_request(options->channel_regex.empty()
@@ -103,7 +103,7 @@ std::string ChannelRules::personal_channel(std::string_view user) const {
   return name.append(channel_.user_boundary).append(user);
 }
 
-std::optional<Refusal> ChannelRules::check_data(const config::ChannelOptions& options,
+std::optional<PermissionError> ChannelRules::check_data(const config::ChannelOptions& options,
                                                 std::string_view data) const {
   if (channel_.data_format_of(options) != config::DataFormat::unset) {
     return check_client_data(options, data);
@@ -112,7 +112,7 @@ std::optional<Refusal> ChannelRules::check_data(const config::ChannelOptions& op
   return bad_request("the data is empty; publication_data_format \"binary\" would allow it");
 }
 
-std::optional<Refusal> ChannelRules::check_client_data(const config::ChannelOptions& options,
+std::optional<PermissionError> ChannelRules::check_client_data(const config::ChannelOptions& options,
                                                        std::string_view data,
                                                        bool is_parsed) const {
   using enum config::DataFormat;

@@ -16,8 +16,8 @@
 
 namespace gyre {
 
-/// Why a command is refused.
-struct Refusal {
+/// Why a channel's rules refuse a command.
+struct PermissionError {
   proto::Error error;
   /// For the log: the rule, and the option that would allow the command. Static text.
   std::string_view reason;
@@ -41,11 +41,12 @@ class ChannelRules {
   /// The options of the channel's namespace, or null if there is no such namespace.
   const config::ChannelOptions* find(std::string_view channel) const;
 
-  /// As find(), for a name that a client gave: error 102 for an unknown namespace, then 107 for a
-  /// name that the namespace does not allow. Never null.
-  Expected<const config::ChannelOptions*, Refusal> resolve(std::string_view channel) const;
+  /// As find(), for a name that a client gave. It fails with 102 (unknown channel) for an unknown
+  /// namespace, and then with 107 (bad request) for a name that the namespace does not allow. The
+  /// pointer is never null.
+  Expected<const config::ChannelOptions*, PermissionError> resolve(std::string_view channel) const;
 
-  /// A copy of what find() gave, which outlives the rules. All who ask get the same one.
+  /// A shared copy of options that find() returned. It may outlive the rules.
   std::shared_ptr<const config::ChannelOptions> share(const config::ChannelOptions& options) const {
     return copies_.at(&options);
   }
@@ -62,19 +63,20 @@ class ChannelRules {
   /// The name of the user's personal channel, whether or not that feature is on.
   std::string personal_channel(std::string_view user) const;
 
-  /// Error 107 unless `data` fits the namespace's `publication_data_format`, else the global one.
-  [[nodiscard]] std::optional<Refusal> check_data(const config::ChannelOptions& options,
+  /// Returns 107 (bad request) unless `data` fits `publication_data_format`: the namespace's, or
+  /// else the global one.
+  [[nodiscard]] std::optional<PermissionError> check_data(const config::ChannelOptions& options,
                                                   std::string_view data) const;
 
   /// As check_data(), for what a client publishes. That must be JSON unless the format is `binary`,
   /// since any other payload would close the channel's JSON subscribers. `is_parsed` says that a
   /// JsonReader has accepted `data`, which leaves only its UTF-8 to be checked.
-  [[nodiscard]] std::optional<Refusal> check_client_data(const config::ChannelOptions& options,
+  [[nodiscard]] std::optional<PermissionError> check_client_data(const config::ChannelOptions& options,
                                                          std::string_view data,
                                                          bool is_parsed = false) const;
 
-  /// If a publication or a reply of this size is over `channel.max_publication_size`, the reason
-  /// for the log.
+  /// Returns a reason for the log if a publication or a reply of this size is over
+  /// `channel.max_publication_size`.
   [[nodiscard]] std::optional<std::string> check_size(std::size_t bytes) const;
 
  private:

@@ -10,7 +10,7 @@
 
 namespace gyre {
 
-/// What every valid token says.
+/// The claims that connection and subscription tokens share.
 struct TokenClaims {
   std::string user;  ///< Empty is anonymous.
   std::string jti;
@@ -36,12 +36,12 @@ struct SubscriptionClaims : TokenClaims {
   SubscriptionGrant grant;
 };
 
-struct TokenRefusal {
+struct TokenError {
   enum class Kind {
     invalid,
     expired,
-    unknown_channel,  ///< Error 102.
-    unavailable,      ///< Verification itself broke down: error 100, so that the client retries.
+    unknown_channel,  ///< The client gets 102 (unknown channel).
+    unavailable,  ///< The keys could not be fetched. The client gets 100 and retries.
   };
 
   Kind kind;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/http_client/client.hpp"
 #include "server/runtime/log.hpp"
 
@@ -39,11 +39,11 @@ struct Source {
   bool has(const std::string& key_id) const { return keys && keys->contains(key_id); }
 };
 
-TokenRefusal unavailable(std::string reason) {
-  return {TokenRefusal::Kind::unavailable, std::move(reason)};
+TokenError unavailable(std::string reason) {
+  return {TokenError::Kind::unavailable, std::move(reason)};
 }
 
-/// The answer when the last fetch has the last word on `key_id`.
+/// The result for `key_id`, according to the last fetch.
 Lookup conclude(const std::string& url, const Source& source, const std::string& key_id) {
   if (source.has(key_id)) return source.keys;
   if (!source.failure.empty()) {
@@ -52,13 +52,13 @@ Lookup conclude(const std::string& url, const Source& source, const std::string&
   return invalid_token(redact_url(url) + " has no usable key for header \"kid\" " + quote(key_id));
 }
 
-/// The answer for an unknown key id while no fetch may start.
+/// The result for an unknown key id during kRefetchDelay.
 Lookup conclude_in_pause(const std::string& url, const Source& source, const std::string& key_id) {
   if (!source.failure.empty() || std::ranges::count(source.absent, key_id) > 0) {
     return conclude(url, source, key_id);
   }
-  // The key may be newer than our copy. Calling the token invalid would stop its client for good,
-  // and anybody could bring that about by keeping the pause going.
+  // The key may be newer than our copy. Calling the token invalid would stop its client from
+  // reconnecting, and anybody could cause that by keeping the delay running.
   return unavailable("header \"kid\" " + quote(key_id) + " is unknown, and " + redact_url(url) +
                      " was fetched for another unknown one less than 5 s ago");
 }
@@ -100,7 +100,7 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
 
  private:
   struct Plan {
-    std::optional<Lookup> answer;  // None: the caller has become a waiter.
+    std::optional<Lookup> answer;  // Empty if the caller has to wait for a fetch.
     bool fetch = false;
   };
 
@@ -180,8 +180,8 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
       }
     }
     waiting_ -= answers.size();
-    // No waiters means that the list was full, and says nothing of what was asked for.
-    if (!fetched || !source.absent.empty() || answers.empty()) source.paused_until = now + kPause;
+    // With no waiters the list was full, so it is not known which keys were asked for.
+    if (!fetched || !source.absent.empty() || answers.empty()) source.paused_until = now + kRefetchDelay;
     return answers;
   }
 

@@ -17,9 +17,9 @@ class HttpClient;
 
 /// Fetches JSON Web Key Sets on demand and keeps one for each URL.
 ///
-/// Look-ups of one URL share a fetch. A set is fetched again once it is an hour old, and is kept
-/// for as long as that fails. Anybody can make up a key id, so after a fetch that failed or did not
-/// bring the key that was asked for, the URL is left alone for a while.
+/// Look-ups of one URL share a fetch. A set is fetched again once it is an hour old, and the old
+/// set stays in use while that fails. Anybody can invent a key id, so after a fetch that failed or
+/// lacked the key that was asked for, the URL is not fetched again for kRefetchDelay.
 ///
 /// Threads: any.
 /// Ownership: borrows the clock and the client. Destroy it when no thread is inside a call, or
@@ -27,7 +27,7 @@ class HttpClient;
 class JwksCache {
  public:
   static constexpr std::chrono::hours kLifetime{1};
-  static constexpr std::chrono::seconds kPause{5};
+  static constexpr std::chrono::seconds kRefetchDelay{5};
   static constexpr std::chrono::seconds kFetchTimeout{1};
   static constexpr int kAttempts = 2;
   static constexpr std::size_t kMaxBodySize = std::size_t{1} << 20;
@@ -35,7 +35,7 @@ class JwksCache {
   static constexpr std::size_t kMaxWaiters = 10'000;
 
   /// A set that holds the key id which was asked for.
-  using Lookup = Expected<std::shared_ptr<const KeySet>, TokenRefusal>;
+  using Lookup = Expected<std::shared_ptr<const KeySet>, TokenError>;
 
   JwksCache(const Clock& clock, HttpClient& http);
   ~JwksCache();
@@ -47,7 +47,7 @@ class JwksCache {
  private:
   class State;
 
-  std::shared_ptr<State> state_;  // Shared so that a late reply can tell that it is gone.
+  std::shared_ptr<State> state_;  // A late reply holds a weak pointer to it.
 };
 
 }  // namespace gyre

@@ -15,8 +15,8 @@ using TemplateValues = std::map<std::string, std::string>;
 /// The names of the placeholders, in order.
 std::vector<std::string> placeholders_in(std::string_view endpoint);
 
-/// A placeholder without a value gives nothing. A value cannot leave the path or the query
-/// parameter that it is put in.
+/// A placeholder without a value expands to nothing. Values are escaped, so that they cannot leave
+/// their path segment or query parameter.
 std::string expand_endpoint(std::string_view endpoint, const TemplateValues& values);
 
 /// Whether the endpoint is an http or https URL with placeholders only in its path and query.
@@ -26,7 +26,8 @@ bool is_valid_endpoint(std::string_view endpoint);
 /// The server would resolve such a path to some other key set.
 bool values_escape_path(std::string_view endpoint, const TemplateValues& values);
 
-/// What lets `pattern` put arbitrary text in one of these placeholders, if anything does.
+/// Describes the construct in `pattern`, if there is one, that could put arbitrary text in one of
+/// these placeholders.
 std::optional<std::string> find_unsafe_construct(std::string_view pattern,
                                                  const std::vector<std::string>& placeholders);
 

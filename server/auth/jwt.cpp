@@ -7,7 +7,7 @@
 
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/auth/restrictions.hpp"
 #include "util/base64.hpp"
 #include "util/strings.hpp"
@@ -17,13 +17,13 @@ namespace {
 
 constexpr std::size_t kMaxKeyIdSize = 1024;
 
-void note_flaw(Jwt& jwt, std::string reason,
-               TokenRefusal::Kind kind = TokenRefusal::Kind::invalid) {
-  if (!jwt.flaw) jwt.flaw = {kind, std::move(reason)};
+void note_claim_error(Jwt& jwt, std::string reason,
+               TokenError::Kind kind = TokenError::Kind::invalid) {
+  if (!jwt.claim_error) jwt.claim_error = {kind, std::move(reason)};
 }
 
 void refuse_restriction(const JoseObject& claims, std::string_view name, Jwt& jwt) {
-  note_flaw(jwt, claims.describe(name) + " is a restriction that Gyre does not enforce");
+  note_claim_error(jwt, claims.describe(name) + " is a restriction that Gyre does not enforce");
 }
 
 void refuse_unenforced_restrictions(const JoseObject& claims, Jwt& jwt) {
@@ -39,27 +39,27 @@ void refuse_miscased_limit(const JoseObject& claims, std::string_view name, Jwt&
   if (claims.members().contains(name)) return;
   for (const auto& [given, value] : claims.members()) {
     if (lower(given) != name || value == "null" || value == R"("")") continue;
-    note_flaw(jwt, claims.describe(given) + " would be ignored, because names are " +
+    note_claim_error(jwt, claims.describe(given) + " would be ignored, because names are " +
                        "case-sensitive; issue it as " + quote(name));
   }
 }
 
 void refuse_lossy_name(std::string_view what, std::string_view name, Jwt& jwt) {
-  if (!is_lossy_name(name)) return;
-  note_flaw(jwt, std::string{what} + ' ' + quote(name) +
+  if (!has_replacement_character(name)) return;
+  note_claim_error(jwt, std::string{what} + ' ' + quote(name) +
                      " has U+FFFD or a lone surrogate, so it could stand for several");
 }
 
 /// The JSON text of the claim `name`, or the bytes of `b64<name>` if that is not empty.
 std::string read_payload(const JoseObject& claims, const std::string& name, Jwt& jwt,
-                         TokenRefusal::Kind if_undecodable = TokenRefusal::Kind::invalid) {
+                         TokenError::Kind if_undecodable = TokenError::Kind::invalid) {
   const std::string encoded_name = "b64" + name;
   std::string base64 = claims.string(encoded_name);
   if (base64.empty()) return std::string{claims.raw(name)};
   // The usual encoders of Ruby and Python wrap their lines.
   std::erase_if(base64, [](char c) { return c == '\r' || c == '\n'; });
   auto bytes = base64_decode(base64);
-  if (!bytes) note_flaw(jwt, claims.describe(encoded_name) + " is not base64", if_undecodable);
+  if (!bytes) note_claim_error(jwt, claims.describe(encoded_name) + " is not base64", if_undecodable);
   return std::move(bytes).value_or("");
 }
 
@@ -162,7 +162,7 @@ void read_own_claims(const JoseObject& claims, Jwt& jwt, ConnectionClaims& out) 
   out.expire_at = read_expiry(claims, jwt.exp);
   out.meta = claims.raw("meta");
   // Not `invalid`, because Centrifugo answers this with an internal error.
-  out.info = read_payload(claims, "info", jwt, TokenRefusal::Kind::unavailable);
+  out.info = read_payload(claims, "info", jwt, TokenError::Kind::unavailable);
 }
 
 void read_own_claims(const JoseObject& claims, Jwt& jwt, SubscriptionClaims& out) {
@@ -174,7 +174,7 @@ void read_own_claims(const JoseObject& claims, Jwt& jwt, SubscriptionClaims& out
   out.grant.expire_at = read_expiry(claims, jwt.exp);
 }
 
-std::optional<TokenRefusal> read_header(std::string_view text, Jwt& jwt) {
+std::optional<TokenError> read_header(std::string_view text, Jwt& jwt) {
   std::string error;
   const JoseObject header{text, "header", error};
   jwt.algorithm = header.string("alg");
@@ -194,7 +194,7 @@ std::optional<TokenRefusal> read_header(std::string_view text, Jwt& jwt) {
 }
 
 /// Decodes the three parts, and reads the header.
-Expected<Jwt, TokenRefusal> split(std::string_view token, std::string& claims) {
+Expected<Jwt, TokenError> split(std::string_view token, std::string& claims) {
   // A token that was read from a file or a pipe is followed by the end of its line.
   while (token.ends_with('\n') || token.ends_with('\r')) token.remove_suffix(1);
   if (std::ranges::count(token, '.') != 2) {
@@ -219,7 +219,7 @@ Expected<Jwt, TokenRefusal> split(std::string_view token, std::string& claims) {
 }
 
 template <class Claims>
-Expected<Jwt, TokenRefusal> decode(std::string_view token, std::string_view user_id_claim,
+Expected<Jwt, TokenError> decode(std::string_view token, std::string_view user_id_claim,
                                    Claims& out) {
   auto jwt = split(token, out.raw);
   if (!jwt) return jwt;
@@ -234,12 +234,12 @@ Expected<Jwt, TokenRefusal> decode(std::string_view token, std::string_view user
 
 }  // namespace
 
-Expected<Jwt, TokenRefusal> decode_token(std::string_view token, std::string_view user_id_claim,
+Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
                                          ConnectionClaims& claims) {
   return decode(token, user_id_claim, claims);
 }
 
-Expected<Jwt, TokenRefusal> decode_token(std::string_view token, std::string_view user_id_claim,
+Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
                                          SubscriptionClaims& claims) {
   return decode(token, user_id_claim, claims);
 }

@@ -8,10 +8,10 @@
 #include "server/auth/claims.hpp"
 #include "util/expected.hpp"
 
-/// Takes tokens apart. Nothing here verifies them, so nothing in the result is to be trusted yet.
+/// Decodes tokens. Nothing here verifies them, so nothing in the result can be trusted yet.
 namespace gyre {
 
-/// All of a token that is needed to verify it.
+/// The parts of a token that are needed to verify it.
 struct Jwt {
   std::string algorithm;
   std::string key_id;
@@ -26,13 +26,13 @@ struct Jwt {
 
   /// A claim that cannot be decoded or enforced. It is reported only if the token is otherwise
   /// good.
-  std::optional<TokenRefusal> flaw;
+  std::optional<TokenError> claim_error;
 };
 
 /// Fills in `claims`. The user is the claim `user_id_claim`, or `sub` if that is empty.
-Expected<Jwt, TokenRefusal> decode_token(std::string_view token, std::string_view user_id_claim,
+Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
                                          ConnectionClaims& claims);
-Expected<Jwt, TokenRefusal> decode_token(std::string_view token, std::string_view user_id_claim,
+Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
                                          SubscriptionClaims& claims);
 
 }  // namespace gyre

@@ -5,7 +5,7 @@
 
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "util/base64.hpp"
 
 namespace gyre {
@@ -70,7 +70,7 @@ void KeySet::add(std::string_view json) {
   keys_.emplace(std::move(key_id), Key{std::move(*key), std::move(algorithm)});
 }
 
-std::optional<TokenRefusal> KeySet::verify(const std::string& key_id,
+std::optional<TokenError> KeySet::verify(const std::string& key_id,
                                            const SignedText& token) const {
   const Algorithm& algorithm = *token.algorithm;
   bool tried = false;

@@ -22,7 +22,7 @@ class KeySet {
   bool contains(const std::string& key_id) const { return keys_.contains(key_id); }
 
   /// Nothing if a key with this id made the signature.
-  [[nodiscard]] std::optional<TokenRefusal> verify(const std::string& key_id,
+  [[nodiscard]] std::optional<TokenError> verify(const std::string& key_id,
                                                    const SignedText& token) const;
 
   /// How many signing keys were left out, and why the first of them was.

@@ -45,7 +45,7 @@ constexpr Operation kPresence{
 /// Why permission is denied; empty if it is not.
 using Obstacle = std::string_view;
 
-Obstacle obstacle_to(const Operation& operation, const Access& access) {
+Obstacle obstacle_to(const Operation& operation, const ChannelAccess& access) {
   const ChannelOptions& options = access.options;
   if (access.rules.client_config().insecure) return {};
   if (!(options.*operation.for_client)) {
@@ -56,7 +56,7 @@ Obstacle obstacle_to(const Operation& operation, const Access& access) {
   return {};
 }
 
-Obstacle obstacle_to_subscribe(const Access& access) {
+Obstacle obstacle_to_subscribe(const ChannelAccess& access) {
   const auto& [rules, options, channel, user, subscribed] = access;
   if (rules.is_private(channel)) return "the channel is private, and needs a subscription token";
   if (rules.client_config().insecure) return {};
@@ -73,37 +73,37 @@ Obstacle obstacle_to_subscribe(const Access& access) {
   return {};
 }
 
-std::optional<Refusal> deny_if(Obstacle obstacle) {
+std::optional<PermissionError> deny_if(Obstacle obstacle) {
   if (obstacle.empty()) return std::nullopt;
-  return Refusal{proto::errors::permission_denied, obstacle};
+  return PermissionError{proto::errors::permission_denied, obstacle};
 }
 
 }  // namespace
 
-std::optional<Refusal> check_subscribe(const Access& access) {
+std::optional<PermissionError> check_subscribe(const ChannelAccess& access) {
   return deny_if(obstacle_to_subscribe(access));
 }
 
-std::optional<Refusal> check_publish(const Access& access) {
+std::optional<PermissionError> check_publish(const ChannelAccess& access) {
   return deny_if(obstacle_to(kPublish, access));
 }
 
-std::optional<Refusal> check_history(const Access& access) {
+std::optional<PermissionError> check_history(const ChannelAccess& access) {
   if (!access.options.has_history()) {
-    return Refusal{proto::errors::not_available,
+    return PermissionError{proto::errors::not_available,
                    "the namespace lacks history_size and history_ttl"};
   }
   return deny_if(obstacle_to(kHistory, access));
 }
 
-std::optional<Refusal> check_presence(const Access& access) {
+std::optional<PermissionError> check_presence(const ChannelAccess& access) {
   if (!access.options.presence) {
-    return Refusal{proto::errors::not_available, "the namespace lacks presence"};
+    return PermissionError{proto::errors::not_available, "the namespace lacks presence"};
   }
   return deny_if(obstacle_to(kPresence, access));
 }
 
-std::optional<Refusal> check_subscribe_on_connect(const ChannelRules& rules,
+std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& rules,
                                                   std::string_view channel, std::string_view user) {
   const auto options = rules.resolve(channel);
   if (!options) return options.error();
@@ -120,7 +120,7 @@ std::optional<Refusal> check_subscribe_on_connect(const ChannelRules& rules,
   return check_subscribe({rules, **options, channel, user});
 }
 
-std::optional<std::string_view> check_token_holder(const SubscriptionClaims& claims,
+std::optional<std::string_view> check_token_binding(const SubscriptionClaims& claims,
                                                    std::string_view channel, std::string_view user,
                                                    std::string_view client) {
   if (claims.channel != channel) return "claim \"channel\" names another channel";
@@ -142,19 +142,19 @@ SubscriptionFeatures subscription_features(const ChannelOptions& options,
   };
 }
 
-SubscriptionFeatures subscription_features(const Access& access,
+SubscriptionFeatures subscription_features(const ChannelAccess& access,
                                            const SubscriptionOverride& override,
-                                           SubscriptionWishes wishes) {
+                                           RequestedFeatures requested) {
   const ChannelOptions& options = access.options;
-  Access subscriber = access;
+  ChannelAccess subscriber = access;
   subscriber.subscribed = true;
   const bool may_read_history = obstacle_to(kHistory, subscriber).empty();
   const bool may_read_presence = obstacle_to(kPresence, subscriber).empty();
 
   SubscriptionFeatures features = subscription_features(options, override);
-  features.positioned |= wishes.positioned && (options.allow_positioning || may_read_history);
-  features.recoverable |= wishes.recoverable && (options.allow_recovery || may_read_history);
-  features.push_join_leave |= wishes.join_leave && options.join_leave && may_read_presence;
+  features.positioned |= requested.positioned && (options.allow_positioning || may_read_history);
+  features.recoverable |= requested.recoverable && (options.allow_recovery || may_read_history);
+  features.push_join_leave |= requested.join_leave && options.join_leave && may_read_presence;
   return features;
 }
 

@@ -7,13 +7,13 @@
 #include "server/auth/claims.hpp"
 #include "server/auth/grant.hpp"
 
-/// What a client may do in a channel. Each check returns nothing when it allows. All are pure, and
-/// none allocates unless it refuses. A caller that has a proxy for the command asks the proxy
-/// instead.
+/// The checks of what a client may do in a channel. Each returns nothing if it allows the command.
+/// They have no side effects, and allocate only when they refuse. When a proxy is configured for a
+/// command, the caller asks the proxy instead.
 namespace gyre {
 
 /// One client and one channel, whose options come from ChannelRules::resolve().
-struct Access {
+struct ChannelAccess {
   const ChannelRules& rules;
   const config::ChannelOptions& options;
   std::string_view channel;
@@ -21,26 +21,28 @@ struct Access {
   bool subscribed = false;  ///< Client-side or server-side.
 };
 
-/// A subscribe without a token: error 103.
-[[nodiscard]] std::optional<Refusal> check_subscribe(const Access& access);
+/// Checks a subscribe that has no token. It refuses with 103 (permission denied).
+[[nodiscard]] std::optional<PermissionError> check_subscribe(const ChannelAccess& access);
 
-/// Error 103. The payload is checked before this, by ChannelRules::check_client_data().
-[[nodiscard]] std::optional<Refusal> check_publish(const Access& access);
+/// Refuses with 103 (permission denied). ChannelRules::check_client_data() checks the payload
+/// first.
+[[nodiscard]] std::optional<PermissionError> check_publish(const ChannelAccess& access);
 
-/// Error 108 if the namespace keeps no history, then 103.
-[[nodiscard]] std::optional<Refusal> check_history(const Access& access);
+/// Refuses with 108 (not available) if the namespace keeps no history, and otherwise with 103.
+[[nodiscard]] std::optional<PermissionError> check_history(const ChannelAccess& access);
 
-/// For presence and presence_stats: error 108 if the namespace keeps no presence, then 103.
-[[nodiscard]] std::optional<Refusal> check_presence(const Access& access);
+/// The same for `presence` and `presence_stats`, with 108 if the namespace keeps no presence.
+[[nodiscard]] std::optional<PermissionError> check_presence(const ChannelAccess& access);
 
-/// Whether a channel that is named in `connect` needs neither a token nor a proxy. Error 102 means
-/// an unknown namespace, and 107 an invalid name.
-[[nodiscard]] std::optional<Refusal> check_subscribe_on_connect(const ChannelRules& rules,
+/// Checks whether a channel named in `connect` is allowed without a token or a proxy. 102 (unknown
+/// channel) means an unknown namespace, and 107 (bad request) an invalid name.
+[[nodiscard]] std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& rules,
                                                                 std::string_view channel,
                                                                 std::string_view user);
 
-/// Why a valid subscription token is not for this channel, user or connection, as static text.
-[[nodiscard]] std::optional<std::string_view> check_token_holder(const SubscriptionClaims& claims,
+/// Returns the reason, a string literal, if a valid subscription token was issued for another
+/// channel, user or connection.
+[[nodiscard]] std::optional<std::string_view> check_token_binding(const SubscriptionClaims& claims,
                                                                  std::string_view channel,
                                                                  std::string_view user,
                                                                  std::string_view client);
@@ -49,7 +51,7 @@ struct Access {
 struct SubscriptionFeatures {
   bool presence = false;         ///< It has a presence entry.
   bool emit_join_leave = false;  ///< Its own join and leave are announced.
-  bool push_join_leave = false;  ///< It hears of others'.
+  bool push_join_leave = false;  ///< It receives other clients' joins and leaves.
   bool positioned = false;
   bool recoverable = false;
 
@@ -57,7 +59,7 @@ struct SubscriptionFeatures {
 };
 
 /// The flags of a client's subscribe command.
-struct SubscriptionWishes {
+struct RequestedFeatures {
   bool positioned = false;
   bool recoverable = false;
   bool join_leave = false;
@@ -67,9 +69,9 @@ struct SubscriptionWishes {
 SubscriptionFeatures subscription_features(const config::ChannelOptions& options,
                                            const SubscriptionOverride& override);
 
-/// The same, plus those wishes that the client has permission for.
-SubscriptionFeatures subscription_features(const Access& access,
+/// The same, plus the requested features that the client has permission for.
+SubscriptionFeatures subscription_features(const ChannelAccess& access,
                                            const SubscriptionOverride& override,
-                                           SubscriptionWishes wishes);
+                                           RequestedFeatures requested);
 
 }  // namespace gyre

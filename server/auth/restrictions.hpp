@@ -14,6 +14,6 @@ bool is_unenforced_restriction(std::string_view name);
 /// Whether a user or a channel that a token or the connect proxy names has U+FFFD, and must be
 /// refused. That character replaces a lone surrogate here, and bytes that are not UTF-8 in many
 /// JSON encoders, so names that the backend keeps apart would become one.
-bool is_lossy_name(std::string_view name);
+bool has_replacement_character(std::string_view name);
 
 }  // namespace gyre

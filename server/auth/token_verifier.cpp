@@ -9,14 +9,14 @@
 #include "server/auth/jwks_cache.hpp"
 #include "server/auth/jwks_endpoint.hpp"
 #include "server/auth/jwt.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/auth/token_settings.hpp"
 
 namespace gyre {
 namespace {
 
 /// Nothing if the check has passed.
-using Check = std::optional<TokenRefusal>;
+using Check = std::optional<TokenError>;
 
 TokenSettings load_or_throw(const config::Token& options, std::string_view section) {
   TokenConfigReport report;
@@ -42,7 +42,7 @@ double unix_time(const Clock& clock) { return static_cast<double>(clock.unix_mil
 
 Check check_exp(std::optional<double> exp, double now) {
   if (!exp || *exp > now) return std::nullopt;
-  return TokenRefusal{TokenRefusal::Kind::expired,
+  return TokenError{TokenError::Kind::expired,
                       "claim \"exp\" passed " + describe_seconds(now - *exp) + " ago"};
 }
 
@@ -50,7 +50,7 @@ Check check_lifetime(const Jwt& jwt, const Clock& clock) {
   const double now = unix_time(clock);
   if (Check refusal = check_exp(jwt.exp, now)) return refusal;
   if (jwt.nbf && *jwt.nbf > now) {
-    return TokenRefusal{TokenRefusal::Kind::expired,
+    return TokenError{TokenError::Kind::expired,
                         "claim \"nbf\" is " + describe_seconds(*jwt.nbf - now) + " ahead"};
   }
   return std::nullopt;
@@ -58,7 +58,7 @@ Check check_lifetime(const Jwt& jwt, const Clock& clock) {
 
 Check check_namespace(const ChannelRules& rules, const std::string& channel) {
   if (rules.find(channel) != nullptr) return std::nullopt;
-  return TokenRefusal{TokenRefusal::Kind::unknown_channel,
+  return TokenError{TokenError::Kind::unknown_channel,
                       "the namespace of " + quote(channel) + " is not in channel.namespaces"};
 }
 
@@ -72,11 +72,11 @@ Check check_own_claims(const Jwt& jwt, const ConnectionClaims& claims, const Cha
     if (Check refusal = check_namespace(rules, channel)) return refusal;
     // The client comes back with this token when the subscription ends, and must get a new one.
     if (grant.expire_at != 0 && grant.expire_at <= clock.unix_seconds()) {
-      return TokenRefusal{TokenRefusal::Kind::expired,
+      return TokenError{TokenError::Kind::expired,
                           "claim \"subs\"." + quote(channel) + ".\"expire_at\" has passed"};
     }
   }
-  return jwt.flaw;
+  return jwt.claim_error;
 }
 
 Check check_own_claims(const Jwt& jwt, const SubscriptionClaims& claims, const ChannelRules& rules,
@@ -86,7 +86,7 @@ Check check_own_claims(const Jwt& jwt, const SubscriptionClaims& claims, const C
     return invalid_token("it lacks the claim \"channel\", so it is a connection token");
   }
   if (Check refusal = check_namespace(rules, claims.channel)) return refusal;
-  return jwt.flaw;
+  return jwt.claim_error;
 }
 
 }  // namespace
@@ -102,25 +102,25 @@ class TokenVerifier::Policy {
   const std::shared_ptr<const JwksCache>& jwks() const { return jwks_; }
 
   template <class Claims>
-  void verify(std::string_view token, Completion<Expected<Claims, TokenRefusal>> done,
+  void verify(std::string_view token, Completion<Expected<Claims, TokenError>> done,
               Scheduler scheduler) const {
-    using Verdict = Expected<Claims, TokenRefusal>;
+    using Verdict = Expected<Claims, TokenError>;
     Claims claims;
     auto jwt = decode_token(token, settings_.options.user_id_claim, claims);
     if (!jwt) return done(std::move(jwt.error()));
     const auto values = match_patterns(*jwt);
     if (!values) return done(values.error());
 
-    // The verdict if the signature proves good. Reaching it first leaves a token that waits for its
-    // key with no use for the verifier or the configuration.
+    // This is the result if the signature is valid. It is computed first, so that a token which
+    // waits for its key no longer needs the verifier or the configuration.
     Check refusal = check_parties(*jwt);
     if (!refusal) refusal = check_own_claims(*jwt, claims, rules_, clock_);
-    auto conclude = [verdict = refusal ? Verdict{std::move(*refusal)} : Verdict{std::move(claims)},
+    auto conclude = [result = refusal ? Verdict{std::move(*refusal)} : Verdict{std::move(claims)},
                      exp = jwt->exp, &clock = clock_,
                      done = std::move(done)](Check objection) mutable {
-      // It may have expired while it waited. Told so, its client asks for a new one.
-      if (!objection && verdict) objection = check_exp(exp, unix_time(clock));
-      done(objection ? Verdict{std::move(*objection)} : std::move(verdict));
+      // The token may have expired while it waited. Its client then asks for a new one.
+      if (!objection && result) objection = check_exp(exp, unix_time(clock));
+      done(objection ? Verdict{std::move(*objection)} : std::move(result));
     };
 
     if (rules_.client_config().insecure_skip_token_signature_verify) return conclude({});
@@ -136,7 +136,7 @@ class TokenVerifier::Policy {
   }
 
  private:
-  TokenRefusal mismatch(std::string_view claim, const std::string& value,
+  TokenError mismatch(std::string_view claim, const std::string& value,
                         std::string_view option) const {
     const std::string subject = "claim " + quote(claim);
     return invalid_token(
@@ -145,9 +145,9 @@ class TokenVerifier::Policy {
             : subject + " is " + quote(value) + ", which does not match " + settings_.key(option));
   }
 
-  TokenRefusal pattern_mismatch(std::string_view claim, const std::string& value,
+  TokenError pattern_mismatch(std::string_view claim, const std::string& value,
                                 std::string_view option) const {
-    TokenRefusal refusal = mismatch(claim, value, option);
+    TokenError refusal = mismatch(claim, value, option);
     if (!value.empty() && settings_.pattern_extent() == Regex::Extent::whole) {
       refusal.reason += "; with a JWKS endpoint, the pattern must match the whole value";
     }
@@ -155,7 +155,7 @@ class TokenVerifier::Policy {
   }
 
   /// Applies `issuer_regex` and `audience_regex`, and returns their named groups.
-  Expected<TemplateValues, TokenRefusal> match_patterns(const Jwt& jwt) const {
+  Expected<TemplateValues, TokenError> match_patterns(const Jwt& jwt) const {
     TemplateValues values;
     if (settings_.issuer_pattern) {
       auto groups = settings_.issuer_pattern->capture(jwt.issuer, settings_.pattern_extent());
@@ -196,12 +196,12 @@ class TokenVerifier::Policy {
                          settings_.key("audience") + ": " + quote(*named));
   }
 
-  TokenRefusal missing_key(const SignedText& token, std::string_view option) const {
+  TokenError missing_key(const SignedText& token, std::string_view option) const {
     return invalid_token("header \"alg\" " + quote(token.algorithm->name) + " needs " +
                          settings_.key(option) + ", which is not set");
   }
 
-  TokenRefusal bad_signature(std::string_view option) const {
+  TokenError bad_signature(std::string_view option) const {
     return invalid_token("the signature does not match " + settings_.key(option));
   }
 
@@ -298,13 +298,13 @@ std::shared_ptr<const JwksCache> TokenVerifier::cache_of(std::string_view endpoi
   return nullptr;
 }
 
-void TokenVerifier::verify_connection(std::string_view token, Completion<ConnectionVerdict> done,
+void TokenVerifier::verify_connection(std::string_view token, Completion<TokenResult<ConnectionClaims>> done,
                                       Scheduler scheduler) const {
   connection_->verify<ConnectionClaims>(token, std::move(done), std::move(scheduler));
 }
 
 void TokenVerifier::verify_subscription(std::string_view token,
-                                        Completion<SubscriptionVerdict> done,
+                                        Completion<TokenResult<SubscriptionClaims>> done,
                                         Scheduler scheduler) const {
   subscription_->verify<SubscriptionClaims>(token, std::move(done), std::move(scheduler));
 }

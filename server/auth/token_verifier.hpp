@@ -15,14 +15,14 @@ class ChannelRules;
 class HttpClient;
 class JwksCache;
 
-using ConnectionVerdict = Expected<ConnectionClaims, TokenRefusal>;
-using SubscriptionVerdict = Expected<SubscriptionClaims, TokenRefusal>;
+template <class Claims>
+using TokenResult = Expected<Claims, TokenError>;
 
 /// Verifies connection and subscription tokens (JWTs) by the settings in `rules.client_config()`.
 ///
-/// A call completes before it returns unless the key has to be fetched from a JWKS endpoint; the
-/// token need only live as long as the call. What the claims mean for one connection is left to the
-/// caller: `disallow_anonymous_connection_tokens`, a past `expire_at`, check_token_holder().
+/// A call completes before it returns, unless the key has to be fetched from a JWKS endpoint. The
+/// token need only outlive the call. The caller applies the rules that depend on the connection:
+/// `disallow_anonymous_connection_tokens`, an `expire_at` in the past, and check_token_binding().
 ///
 /// Threads: any.
 /// Ownership: borrows the rules, the clock and the client. Destroy it when no thread is inside a
@@ -40,11 +40,12 @@ class TokenVerifier {
                 const TokenVerifier* predecessor = nullptr);
   ~TokenVerifier();
 
-  /// One fetch may release thousands of tokens. So once a token's key has been looked up in a key
-  /// set, `scheduler` gets the rest of the work, which calls `done`. With none, that runs at once.
-  void verify_connection(std::string_view token, Completion<ConnectionVerdict> done,
+  /// Thousands of tokens may be waiting for one fetch. So when a token's key comes from a key set,
+  /// the signature check and the call of `done` are passed to `scheduler`. Without a scheduler they
+  /// run at once.
+  void verify_connection(std::string_view token, Completion<TokenResult<ConnectionClaims>> done,
                          Scheduler scheduler = {}) const;
-  void verify_subscription(std::string_view token, Completion<SubscriptionVerdict> done,
+  void verify_subscription(std::string_view token, Completion<TokenResult<SubscriptionClaims>> done,
                            Scheduler scheduler = {}) const;
 
  private:
@@ -54,7 +55,7 @@ class TokenVerifier {
   std::shared_ptr<const JwksCache> cache_of(std::string_view endpoint) const;
 
   std::shared_ptr<const Policy> connection_;
-  std::shared_ptr<const Policy> subscription_;  // The same, unless it has settings of its own.
+  std::shared_ptr<const Policy> subscription_;  // `connection_`, unless it has its own settings.
 };
 
 }  // namespace gyre

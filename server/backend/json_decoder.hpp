@@ -10,7 +10,7 @@
 #include "proto/json_reader.hpp"
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 
 namespace gyre {
 
@@ -46,7 +46,7 @@ class JsonDecoder {
            field("force_positioning", r.force_positioning);
   }
 
-  bool read_member(PublishWishes& r) {
+  bool read_member(PublishParams& r) {
     return field("skip_history", r.skip_history) || field("delta", r.delta) ||
            field("idempotency_key", r.idempotency_key) || field("version_epoch", r.version_epoch);
   }

@@ -8,7 +8,7 @@
 
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/metrics/series.hpp"
 #include "util/base64.hpp"
 

@@ -87,15 +87,15 @@ Proxy* ProxyRegistry::for_publish(const config::ChannelOptions& options) const {
   return find(options.publish_proxy_enabled, options.publish_proxy_name, "channel.proxy.publish");
 }
 
-Expected<Proxy*, Refusal> ProxyRegistry::for_rpc(std::string_view method) const {
-  if (!serves_rpc_) return Refusal{proto::errors::method_not_found, "no RPC proxy is enabled"};
+Expected<Proxy*, PermissionError> ProxyRegistry::for_rpc(std::string_view method) const {
+  if (!serves_rpc_) return PermissionError{proto::errors::method_not_found, "no RPC proxy is enabled"};
   const std::size_t end = method.find(config_.rpc.namespace_boundary);
   const auto found = by_rpc_namespace_.find(method.substr(0, end == method.npos ? 0 : end));
   if (found == by_rpc_namespace_.end()) {
-    return Refusal{proto::errors::method_not_found, "its namespace is not in rpc.namespaces"};
+    return PermissionError{proto::errors::method_not_found, "its namespace is not in rpc.namespaces"};
   }
   if (found->second == nullptr) {
-    return Refusal{proto::errors::not_available, "its RPC namespace lacks proxy_enabled"};
+    return PermissionError{proto::errors::not_available, "its RPC namespace lacks proxy_enabled"};
   }
   return found->second;
 }

@@ -39,7 +39,7 @@ class ProxyRegistry {
   bool serves_rpc() const { return serves_rpc_; }
   /// Fails with 104 (method not found) or 108 (not available) if the method's namespace has no
   /// proxy. Never returns null.
-  Expected<Proxy*, Refusal> for_rpc(std::string_view method) const;
+  Expected<Proxy*, PermissionError> for_rpc(std::string_view method) const;
 
   /// The request headers that some proxy passes on, in lower case.
   const std::set<std::string>& real_header_names() const { return real_names_; }

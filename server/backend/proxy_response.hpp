@@ -12,7 +12,7 @@
 #include "proto/codes.hpp"
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "util/expected.hpp"
 
 // The responses of the application's backend to proxy calls.
@@ -45,7 +45,7 @@ struct PublishResponse {
   std::string data;  ///< If empty, the client's data is published.
   proto::StringMap tags;
   std::uint64_t version = 0;
-  PublishWishes wishes;
+  PublishParams wishes;
 };
 
 /// Why a call to a proxy gave no result.

@@ -1,5 +1,5 @@
 #include "proto/json_reader.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/cli/blocking_io.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/target.hpp"

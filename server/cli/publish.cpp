@@ -7,7 +7,7 @@
 #include "proto/codes.hpp"
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/cli/blocking_io.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/line_reader.hpp"

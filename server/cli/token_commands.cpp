@@ -45,15 +45,15 @@ struct BlockingVerifier {
   TokenVerifier verifier{rules, clock, *http};
 };
 
-[[noreturn]] void refuse(const TokenRefusal& refusal) {
-  const bool unchecked = refusal.kind == TokenRefusal::Kind::unavailable;
+[[noreturn]] void refuse(const TokenError& refusal) {
+  const bool unchecked = refusal.kind == TokenError::Kind::unavailable;
   throw CliError{(unchecked ? "the token cannot be checked: " : "the token is refused: ") +
                  refusal.reason};
 }
 
 void refuse_if_past(std::int64_t expire_at) {
   if (expire_at == 0 || expire_at > SystemClock{}.unix_seconds()) return;
-  refuse({TokenRefusal::Kind::expired, "the expire_at claim is in the past"});
+  refuse({TokenError::Kind::expired, "the expire_at claim is in the past"});
 }
 
 }  // namespace

@@ -241,17 +241,17 @@ inline constexpr auto fields<Ban::Target> = std::tuple{
 };
 
 template <>
-inline constexpr auto fields<Ban::Terms> = std::tuple{
-    Field{1, "until", &Ban::Terms::until},
-    Field{2, "issued_before", &Ban::Terms::issued_before},
-    Field{3, "decided_at_ms", &Ban::Terms::decided_at_ms},
-    Field{4, "kept_until", &Ban::Terms::kept_until},
+inline constexpr auto fields<Ban::State> = std::tuple{
+    Field{1, "until", &Ban::State::until},
+    Field{2, "issued_before", &Ban::State::issued_before},
+    Field{3, "decided_at_ms", &Ban::State::decided_at_ms},
+    Field{4, "kept_until", &Ban::State::kept_until},
 };
 
 template <>
 inline constexpr auto fields<Ban> = std::tuple{
     Field{1, "target", &Ban::target},
-    Field{2, "terms", &Ban::terms},
+    Field{2, "terms", &Ban::state},
 };
 
 template <>

@@ -28,7 +28,7 @@ std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>{}
 
 RecordStore::Record record_of(const Ban& ban) {
   return {key_of(ban.target), kFormatVersion + encode(ban),
-          ban.terms.kept_until == Ban::kForever ? 0 : ban.terms.kept_until};
+          ban.state.kept_until == Ban::kForever ? 0 : ban.state.kept_until};
 }
 
 std::optional<Ban> decode_record(std::string_view value) {
@@ -54,7 +54,7 @@ Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) 
 }  // namespace
 
 SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
-                       SavedBans* file)
+                       BanStore* file)
     : bans_{bans}, clients_{clients}, peers_{peers}, store_{store}, file_{file} {
   peers.on_notice<BanList>([this](const BanList& list) { merge_from_remote(list.bans); });
   peers.answer<BansQuestion>(std::bind_front(list_bans, std::cref(bans)));
@@ -115,7 +115,7 @@ Async<EngineResult<Done>> SharedBans::apply_from_peer(BanOrder order) {
   const Ban& ban = order.ban;
   if (!is_valid(ban)) co_return EngineError{"the ban has an unknown kind, or no subject"};
   Bans::Merged merged = bans_.merge(ban);
-  if (merged.no_room) co_return EngineError{"its list is full: give entries an expire_at"};
+  if (merged.is_full) co_return EngineError{"its list is full: give entries an expire_at"};
   auto saving = save(merged.correction.value_or(ban));
   if (merged.correction) scope_.spawn(share_corrections({std::move(*merged.correction)}));
   auto enforcing = clients_.enforce_bans(home_, clients_affected_by(ban.target));
@@ -159,7 +159,7 @@ Bans::Merged SharedBans::merge_and_enforce(const Ban& ban) {
     return {};
   }
   Bans::Merged merged = bans_.merge(ban);
-  if (merged.no_room) log_skipped_ban("the list is full: give entries an expire_at");
+  if (merged.is_full) log_skipped_ban("the list is full: give entries an expire_at");
   if (merged.changed) clients_.enforce_bans(home_, clients_affected_by(ban.target));
   return merged;
 }

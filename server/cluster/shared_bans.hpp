@@ -8,7 +8,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "server/auth/bans.hpp"
-#include "server/auth/saved_bans.hpp"
+#include "server/auth/ban_store.hpp"
 #include "server/cluster/async_scope.hpp"
 #include "server/cluster/peers.hpp"
 #include "server/engine/remote.hpp"
@@ -34,7 +34,7 @@ class SharedBans final : private RosterObserver {
 
   /// `store` and `file` may be null.
   SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
-             SavedBans* file = nullptr);
+             BanStore* file = nullptr);
 
   /// Call this once, before Peers::join(), because other nodes then ask for the list. If there is a
   /// store, an unusable file is not an error: the node logs it and does without the file.
@@ -92,7 +92,7 @@ class SharedBans final : private RosterObserver {
   Clients& clients_;
   Peers& peers_;
   RecordStore* const store_;
-  SavedBans* file_;
+  BanStore* file_;
   Loop& home_ = peers_.home();
 
   bool behind_ = true;  // Other copies may have bans that this node lacks.

@@ -1,6 +1,6 @@
 gyre_library(hub
-  SOURCES batch.cpp channel_medium.cpp channels.cpp congested_channels.cpp
+  SOURCES push_batch.cpp channel_medium.cpp channel_service.cpp congested_channels.cpp
           delivery.cpp encoding.cpp fanout.cpp
-          fanout_backlog.cpp fanouts.cpp gap_notifier.cpp hub.cpp latest.cpp subscriber.cpp
+          fanout_backlog.cpp loop_fanouts.cpp gap_notifier.cpp hub.cpp conflater.cpp stream_cursor.cpp subscriber.cpp
   PUBLIC gyre::proto gyre::runtime
   PRIVATE gyre::medium)

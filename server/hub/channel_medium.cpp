@@ -12,9 +12,10 @@
 namespace gyre {
 namespace {
 
-constexpr std::chrono::seconds kComplaintInterval{10};
+constexpr std::chrono::seconds kWarningInterval{10};
 
-// An overflow that goes on is reported as over this often, so that every subscriber hears of it.
+// A lasting overflow is reported as ended this often, because subscribers without a position are
+// told only at its end.
 constexpr std::chrono::seconds kMaxOverflow{10};
 
 }  // namespace
@@ -25,7 +26,7 @@ ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
       home_{home},
       name_{channel.name},
       channel_id_{channel.id},
-      max_bytes_of_all_{std::max(memory_shares::kMediumQueues.bytes(),
+      max_total_bytes_{std::max(memory_shares::kMediumQueues.bytes(),
                                  static_cast<std::size_t>(options.medium_queue_max_size))},
       medium_{{.max_queue_bytes = static_cast<std::size_t>(options.medium_queue_max_size),
                .broadcast_delay = options.broadcast_delay},
@@ -34,13 +35,13 @@ ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
 void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {
   if (!delivery->is_publication()) return medium_.offer_gap(delivery->event.ongoing);
   const std::size_t bytes = delivery->bytes;
-  const bool is_memory_short = Item::Bytes::total() > max_bytes_of_all_;
+  const bool is_memory_short = Item::Bytes::total() > max_total_bytes_;
   if (medium_.offer({std::move(delivery), Item::Bytes{bytes}}, bytes, is_memory_short)) return;
   metrics::medium_drops.at().add();
-  if (home_.now() < next_complaint_) return;
-  next_complaint_ = home_.now() + kComplaintInterval;
+  if (home_.now() < next_warning_) return;
+  next_warning_ = home_.now() + kWarningInterval;
   const bool are_all_full =
-      is_memory_short && max_bytes_of_all_ == memory_shares::kMediumQueues.bytes();
+      is_memory_short && max_total_bytes_ == memory_shares::kMediumQueues.bytes();
   log::warn(are_all_full
                 ? "publications dropped: the mediums have used up their share of memory"
                 : "publications dropped: the channel's queue is over medium_queue_max_size",
@@ -49,7 +50,7 @@ void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {
 
 void ChannelMedium::close(std::shared_ptr<ChannelMedium> medium, Wakeups& wakeups) {
   Loop& home = medium->home_;
-  home.post([last = std::move(medium)] { last->alarm_.cancel(); }, wakeups);
+  home.post([last = std::move(medium)] { last->timer_.cancel(); }, wakeups);
 }
 
 void ChannelMedium::request_poll() { home_.post(poller()); }
@@ -64,9 +65,10 @@ Task ChannelMedium::poller() {
   };
 }
 
-void ChannelMedium::broadcast(Item item) { hub_.resume(item.delivery); }
+void ChannelMedium::broadcast(Item item) { hub_.dispatch_from_medium(item.delivery); }
 
-// A queue at its limit drops and accepts by turns. All those gaps are one outage, until the last.
+// A queue at its limit alternates between dropping and accepting. Its gaps are reported as one
+// ongoing outage, which the last of them ends.
 void ChannelMedium::broadcast_gap(bool ongoing) {
   if (!ongoing) {
     const TimePoint since = overflowing_since_.value_or(home_.now());
@@ -76,7 +78,7 @@ void ChannelMedium::broadcast_gap(bool ongoing) {
   auto gap = std::make_shared<Delivery>(
       ChannelEvent{.kind = ChannelEvent::Kind::gap, .channel = name_, .ongoing = ongoing});
   gap->channel_id = channel_id_;
-  hub_.resume(gap);
+  hub_.dispatch_from_medium(gap);
 }
 
 }  // namespace gyre

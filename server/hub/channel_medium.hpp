@@ -32,17 +32,17 @@ class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
   ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
                 const config::ChannelOptions& options);
 
-  /// A publication or a gap.
+  /// `delivery` is a publication or a gap.
   void offer(std::shared_ptr<Delivery> delivery);
 
-  /// For when the channel lets go of `medium`.
+  /// Sends `medium` to its home loop to be destroyed.
   static void close(std::shared_ptr<ChannelMedium> medium, Wakeups& wakeups);
 
  private:
   using Item = QueuedDelivery;
 
   void request_poll() override;
-  void set_alarm(Duration delay) override { home_.schedule(alarm_, delay); }
+  void set_timer(Duration delay) override { home_.schedule(timer_, delay); }
   bool has_room() const override;
   void await_room() override;
   void broadcast(Item item) override;
@@ -54,10 +54,10 @@ class ChannelMedium final : public std::enable_shared_from_this<ChannelMedium>,
   Loop& home_;
   const std::string name_;
   const std::int64_t channel_id_;
-  const std::size_t max_bytes_of_all_;  // Of the queues of all mediums.
+  const std::size_t max_total_bytes_;  // The limit for the queues of all mediums together.
   Medium<Item> medium_;
-  Timer alarm_{Waker::to<&Medium<Item>::on_alarm>(medium_)};
-  TimePoint next_complaint_;
+  Timer timer_{Waker::to<&Medium<Item>::on_timer>(medium_)};
+  TimePoint next_warning_;
   std::optional<TimePoint> overflowing_since_;
 };
 

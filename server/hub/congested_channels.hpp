@@ -17,18 +17,20 @@ namespace gyre {
 /// Threads: any. Its lock nests inside the hub's.
 class CongestedChannels {
  public:
-  /// Each loop on which a channel becomes congested calls the first, and later the second.
+  /// A loop calls add() when the channel's backlog on it grows too long, and remove() when it has
+  /// shrunk again.
   void add(const std::string& channel);
   void remove(std::string_view channel);
 
   bool contains(std::string_view channel) const;
 
   /// Runs `task` on `loop`, which is the caller's, once the channel is not congested and the
-  /// mailboxes have room. Each publisher has at most one waiting.
+  /// mailboxes have room. A publisher has at most one task waiting.
   void when_room(Loop& loop, std::string_view channel, Task task);
 
-  /// Lets the publisher that has waited longest go on. Other nodes' publishers do not wait here and
-  /// can keep a channel congested, so this is called whenever its backlog has made progress.
+  /// Resumes the publisher that has waited longest. It is called whenever the backlog makes
+  /// progress, because publishers on other nodes do not wait here and could keep the channel
+  /// congested for ever.
   void release_one(std::string_view channel);
 
  private:
@@ -45,7 +47,7 @@ class CongestedChannels {
 
   mutable std::mutex mutex_;
   ByName<Congestion> channels_;
-  std::atomic<bool> is_empty_ = true;  // So that a publish takes no lock as a rule.
+  std::atomic<bool> is_empty_ = true;  // Lets most publishes skip the lock.
 };
 
 }  // namespace gyre

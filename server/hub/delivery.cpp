@@ -83,7 +83,7 @@ const std::optional<std::string>& Delivery::delta() const {
   return *delta_;
 }
 
-Run::Run(std::span<const SharedParcel> parcels, Limits limits)
+DeliveryRun::DeliveryRun(std::span<const SharedParcel> parcels, Limits limits)
     : wire_bytes_{as_delivery(parcels.front()).wire_bytes()} {
   std::size_t length = 1;
   std::size_t bytes = parcels.front()->bytes;
@@ -96,7 +96,7 @@ Run::Run(std::span<const SharedParcel> parcels, Limits limits)
   parcels_ = parcels.first(length);
 }
 
-const Packet& Run::packet(PushStyle style) {
+const Packet& DeliveryRun::packet(PushStyle style) {
   if (parcels_.size() == 1) return first().packet(style);
   std::optional<Packet>& packet = packets_[style.index()];
   if (!packet) packet = join(parcels_, style);

@@ -15,12 +15,12 @@
 
 namespace gyre {
 
-/// One of the ways to write the same event.
+/// One of the encodings of an event. Subscribers with the same style share a packet.
 struct PushStyle {
   enum class Payload : std::uint8_t {
     plain,
     whole,  ///< For a subscription with deltas, when the client lacks the base.
-    delta,  ///< Falls back on `whole` if that is shorter.
+    delta,  ///< The whole payload is sent instead if that is shorter.
   };
 
   static constexpr std::size_t kPlainCount = 2 * kDialects;
@@ -37,9 +37,10 @@ struct PushStyle {
   Payload payload = Payload::plain;
 };
 
-/// Names a payload that a client holds or a delta needs. Either number will do; zero is unknown.
+/// Identifies the payload that a client has, or that a delta is based on. Two ids match if either
+/// number does. Zero means unknown.
 struct PayloadId {
-  std::uint64_t sequence = 0;  ///< Of its Delivery.
+  std::uint64_t sequence = 0;  ///< The sequence number of its Delivery.
   std::uint64_t offset = 0;
 
   bool matches(PayloadId other) const {
@@ -47,15 +48,15 @@ struct PayloadId {
   }
 };
 
-/// An event on its way to the loops. Each style is encoded once, by the first subscriber to want
-/// it.
+/// A channel's event as the hub sends it to the loops. Each style is encoded once, when the first
+/// subscriber needs it.
 ///
-/// Threads: any, once it has been sent; by then its fields no longer change.
+/// Threads: any, once it has been sent to a loop. Its public fields do not change after that.
 class Delivery : public Parcel {
  public:
   explicit Delivery(ChannelEvent what);
 
-  /// Empty if the style cannot carry the payload. Not for a gap.
+  /// The packet is empty if the style cannot carry the payload. A gap has no packet.
   const Packet& packet(PushStyle style) const;
 
   bool is_publication() const { return event.kind == ChannelEvent::Kind::publication; }
@@ -70,7 +71,8 @@ class Delivery : public Parcel {
   ChannelEvent event;  ///< Its `previous` is the base for deltas.
   PayloadId base;
   std::int64_t channel_id = 0;
-  /// Counts the channel's events on this node, so a subscriber can tell those from before its time.
+  /// Numbers the channel's events on this node, so that a subscriber can ignore those from before
+  /// it was attached.
   std::uint64_t sequence = 0;
 
  private:
@@ -80,6 +82,7 @@ class Delivery : public Parcel {
   const std::optional<std::string>& delta() const;
 
   mutable std::mutex encoding_;
+  static_assert(PushStyle::kCount <= 32, "each style needs a bit of `encoded_`");
   mutable std::atomic<std::uint32_t> encoded_ = 0;  // A bit per style.
   mutable std::array<Packet, PushStyle::kCount> packets_;
   mutable std::optional<std::optional<std::string>> delta_;
@@ -89,26 +92,27 @@ inline const Delivery& as_delivery(const SharedParcel& parcel) {
   return static_cast<const Delivery&>(*parcel);
 }
 
-/// Consecutive events of one channel, as one loop hands them out. They are publications that follow
-/// on from each other, or joins and leaves, so most subscribers take them all as a single packet.
+/// Consecutive events of one channel that a loop delivers together: either publications with
+/// consecutive offsets, or joins and leaves. Most subscribers get the whole run as one packet.
 ///
 /// Threads: one. Ownership: borrows the parcels.
-class Run {
+class DeliveryRun {
  public:
   struct Limits {
     std::size_t messages = 1;
     std::size_t bytes = 0;
   };
 
-  /// Takes as many as belong together from the front of `parcels`: at least one.
-  Run(std::span<const SharedParcel> parcels, Limits limits);
+  /// Takes the longest run from the front of `parcels`, which is at least one event.
+  DeliveryRun(std::span<const SharedParcel> parcels, Limits limits);
 
   std::span<const SharedParcel> parcels() const { return parcels_; }
   const Delivery& first() const { return as_delivery(parcels_.front()); }
   const Delivery& last() const { return as_delivery(parcels_.back()); }
   std::size_t wire_bytes() const { return wire_bytes_; }
 
-  /// All of it, in a plain style. Empty if that cannot carry one of the payloads.
+  /// The whole run as one packet in a plain style. It is empty if the style cannot carry one of the
+  /// payloads.
   const Packet& packet(PushStyle style);
 
  private:

@@ -9,7 +9,7 @@
 #include "proto/codec.hpp"
 #include "writer/packet.hpp"
 
-// From messages to the packets that one kind of connection gets.
+// Encodes protocol messages into packets.
 
 namespace gyre {
 
@@ -19,13 +19,13 @@ enum class Dialect : std::uint8_t {
   one_way,  ///< JSON pushes with no reply around them.
 };
 
-inline constexpr std::size_t kDialects = 3;
+inline constexpr std::size_t kDialects = static_cast<std::size_t>(Dialect::one_way) + 1;
 
 constexpr proto::Format format_of(Dialect dialect) {
   return dialect == Dialect::protobuf ? proto::Format::protobuf : proto::Format::json;
 }
 
-/// What stands between two messages in a packet.
+/// The bytes between two messages in a packet.
 constexpr std::string_view separator_of(Dialect dialect) {
   return dialect == Dialect::protobuf ? "" : "\n";
 }
@@ -34,11 +34,11 @@ constexpr std::string_view separator_of(Dialect dialect) {
 Packet encode_reply(Dialect dialect, const proto::Reply& reply);
 Packet encode_push(Dialect dialect, proto::Push push);
 
-/// A delta from `base` to `target`, if it is the shorter way to say it.
+/// A delta from `base` to `target`, unless `target` itself is no longer.
 std::optional<std::string> useful_delta(std::string_view base, std::string_view target);
 
-/// `publication` as a subscription with deltas gets it: whole, or as `delta` if there is one. Null
-/// if the dialect cannot carry it.
+/// `publication` in the form that a subscription with deltas gets: with `delta` as its data if
+/// there is one, else with the whole payload. Null if the dialect cannot carry it.
 proto::SharedPublication for_delta_subscriber(Dialect dialect,
                                               const proto::Publication& publication,
                                               const std::optional<std::string>& delta);

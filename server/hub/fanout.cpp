@@ -9,23 +9,22 @@
 namespace gyre {
 namespace {
 
-// A delivery takes about as long as reading the clock, unless it fills the writer, which then
-// sends.
+// Reading the clock costs about as much as a delivery, so it is not read for each.
 constexpr std::size_t kDeliveriesPerClockCheck = 8;
 
 // A pass gives a subscriber about this much, so that its socket has time to drain in between.
 constexpr std::size_t kPassBytes = std::size_t{256} << 10;
 
-// The most that this node's publishers can put in a backlog before they wait. More can come from
-// Redis or NATS, and given all at once it would make a client slow.
+// This node's publishers cannot put more than this in a backlog before they are paused. Redis or
+// NATS can add more, but delivering all of that at once would close the client as slow.
 constexpr std::size_t kMaxCatchUpBytes = FanoutBacklog::kCongestedBytes + Loop::kHighWatermark;
 
-// Sending this much costs as much again as making the call.
+// Sending this many bytes costs about as much as the system call itself.
 constexpr std::size_t kBytesPerSendCost = std::size_t{8} << 10;
 
 }  // namespace
 
-Moment present_moment(const FanoutContext& context) {
+DeliveryTime delivery_time(const FanoutContext& context) {
   const Clock& clock = context.loop.clock();
   if (context.max_lag.count() == 0) return {clock.now()};
   return {clock.now(), clock.unix_millis() - context.max_lag.count()};
@@ -38,7 +37,7 @@ Fanout::Pass::Pass(Fanout& fanout)
 void Fanout::add(Subscriber& subscriber) {
   subscriber.fanout_ = this;
   subscriber.index_ = static_cast<std::uint32_t>(subscribers_.size());
-  // What is in the backlog is from before its time.
+  // The events in the backlog are from before it subscribed, so it skips them.
   subscriber.runs_ahead_ = pass_ ? static_cast<std::uint32_t>(pass_->backlog.run_count()) : 0;
   subscribers_.push_back(&subscriber);
 }
@@ -58,24 +57,24 @@ void Fanout::swap_subscribers(std::size_t one, std::size_t other) {
   std::swap(subscribers_[one]->index_, subscribers_[other]->index_);
 }
 
-void Fanout::deliver(Run& run, const Moment& moment) {
+void Fanout::deliver(DeliveryRun& run, const DeliveryTime& time) {
   if (pass_) return pass_->backlog.add(run.parcels());
 
   const metrics::Stopwatch since_start;
-  const std::size_t served = deliver_while_there_is_time(run, moment);
+  const std::size_t served = deliver_within_slice(run, time);
   if (served == subscribers_.size()) return record_fan_out(run, since_start);
 
   pass_ = std::make_unique<Pass>(*this);
   pass_->backlog.add(run.parcels());
   context_.loop.enqueue(Work::fan_out, pass_->job);
   if (served == 0) return;
-  pass_->backlog.cut_runs();
+  pass_->backlog.group_into_runs();
   pass_->runs = 1;
   pass_->visited = served;
 }
 
 // Returns how many subscribers, from the first on, have been given the run.
-std::size_t Fanout::deliver_while_there_is_time(Run& run, const Moment& moment) {
+std::size_t Fanout::deliver_within_slice(DeliveryRun& run, const DeliveryTime& time) {
   Loop& loop = context_.loop;
   const std::size_t count = subscribers_.size();
   const bool may_wait = count >= kMinBacklogSubscribers;
@@ -84,8 +83,8 @@ std::size_t Fanout::deliver_while_there_is_time(Run& run, const Moment& moment) 
   SentCounter sent{run};
   for (std::size_t i = 0; i < count; ++i) {
     if (may_wait && i % kDeliveriesPerClockCheck == 0 && loop.slice_is_over()) return i;
-    prefetch_after(i);
-    subscribers_[i]->deliver(run, moment, sent);
+    prefetch_ahead_of(i);
+    subscribers_[i]->deliver(run, time, sent);
   }
   return count;
 }
@@ -94,19 +93,19 @@ void Fanout::continue_pass() {
   Loop& loop = context_.loop;
   Pass& pass = *pass_;
   if (pass.runs == 0) {
-    pass.backlog.cut_runs();
+    pass.backlog.group_into_runs();
     pass.runs = pass.backlog.runs_to_reach(kPassBytes);
   }
 
-  const Moment moment = present_moment(context_);
+  const DeliveryTime time = delivery_time(context_);
   for (std::size_t deliveries = 0; pass.visited < subscribers_.size(); deliveries += pass.runs) {
     if (deliveries >= kDeliveriesPerClockCheck) {
       if (loop.slice_is_over()) return loop.enqueue(Work::fan_out, pass.job);
       deliveries = 0;
     }
-    prefetch_after(pass.visited);
+    prefetch_ahead_of(pass.visited);
     Subscriber& subscriber = *subscribers_[pass.visited];
-    deliver_backlog(subscriber, pass.runs, moment);
+    deliver_backlog(subscriber, pass.runs, time);
     subscriber.runs_ahead_ -= static_cast<std::uint32_t>(pass.runs);
     ++pass.visited;
   }
@@ -119,18 +118,18 @@ void Fanout::continue_pass() {
 
 void Fanout::catch_up(Subscriber& subscriber) {
   if (!pass_) return;
-  pass_->backlog.cut_runs();
+  pass_->backlog.group_into_runs();
   deliver_backlog(subscriber, pass_->backlog.runs_to_reach(kMaxCatchUpBytes),
-                  present_moment(context_));
+                  delivery_time(context_));
 }
 
-// Delivers the runs before `end` that the subscriber lacks. One of them may close its connection,
-// which calls this again.
-void Fanout::deliver_backlog(Subscriber& subscriber, std::size_t end, const Moment& moment) {
+// Delivers the runs before `end` that the subscriber has not had. Delivering one may close the
+// connection, which calls this function again.
+void Fanout::deliver_backlog(Subscriber& subscriber, std::size_t end, const DeliveryTime& time) {
   for (std::size_t next = 0; (next = runs_taken_by(subscriber)) < end;) {
     ++subscriber.runs_ahead_;
     FanoutBacklog::Entry& entry = pass_->backlog[next];
-    subscriber.deliver(entry.run, moment, entry.sent);
+    subscriber.deliver(entry.run, time, entry.sent);
   }
 }
 
@@ -142,10 +141,10 @@ void Fanout::hand_over(const Subscriber& previous, Subscriber& successor) const 
   if (pass_) successor.runs_ahead_ = static_cast<std::uint32_t>(runs_taken_by(previous));
 }
 
-// Three steps, each of which reads the pointer that the one before has fetched.
-void Fanout::prefetch_after(std::size_t index) const {
+// Prefetches in three stages. Each follows a pointer that the stage before has loaded.
+void Fanout::prefetch_ahead_of(std::size_t index) const {
   constexpr std::size_t kStep = 4;
-  constexpr std::size_t kHotBytes = 96;  // Of a subscriber: what a fan-out reads comes first.
+  constexpr std::size_t kHotBytes = 96;  // The members of a Subscriber that a fan-out reads.
   if (index + 3 * kStep >= subscribers_.size()) return;
   prefetch(subscribers_[index + 3 * kStep], kHotBytes);
   prefetch(&subscribers_[index + 2 * kStep]->writer_, sizeof(Writer));

@@ -13,19 +13,20 @@ namespace gyre {
 
 struct LiveChannel;
 
-Moment present_moment(const FanoutContext& context);
+DeliveryTime delivery_time(const FanoutContext& context);
 
 /// One channel's subscribers on one loop, in no order. Adding and removing one is O(1).
 ///
-/// Events are delivered as they come while the turn has time. After that they wait in a backlog,
-/// and other channels overtake them. Work::fan_out empties the backlog in passes: a pass gives one
-/// subscriber after another the runs that were waiting when it began.
+/// Events are delivered as they arrive while the turn has time left. After that they wait in a
+/// backlog, and other channels' events overtake them. A job on the Work::fan_out queue empties the
+/// backlog in passes. Each pass visits every subscriber and gives it the runs that were waiting
+/// when the pass began.
 ///
 /// Threads: that loop's. Ownership: borrows the context, the channel and the subscribers.
 class Fanout {
  public:
-  /// With fewer subscribers an event is about as cheap to deliver as to keep, and starts no
-  /// backlog.
+  /// A channel with fewer subscribers never starts a backlog, because delivering an event costs
+  /// about as much as queueing it.
   static constexpr std::size_t kMinBacklogSubscribers = 32;
 
   Fanout(FanoutContext& context, LiveChannel& channel) : context_{context}, channel_{channel} {}
@@ -36,11 +37,11 @@ class Fanout {
   void add(Subscriber& subscriber);
   void remove(Subscriber& subscriber);
 
-  void deliver(Run& run, const Moment& moment);
+  void deliver(DeliveryRun& run, const DeliveryTime& time);
 
   /// Gives one subscriber the backlog now, ahead of the others.
   void catch_up(Subscriber& subscriber);
-  /// Has `successor`, which has just been added, go on in the backlog from where `previous` is.
+  /// Makes `successor`, which has just been added, continue in the backlog where `previous` is.
   void hand_over(const Subscriber& previous, Subscriber& successor) const;
 
  private:
@@ -48,17 +49,17 @@ class Fanout {
     explicit Pass(Fanout& fanout);
 
     FanoutBacklog backlog;
-    std::size_t runs = 0;     // That this pass delivers. Zero until it has begun.
-    std::size_t visited = 0;  // The subscribers that it has served come first in the list.
+    std::size_t runs = 0;  // How many runs this pass delivers. Zero until it has begun.
+    std::size_t visited = 0;  // How many subscribers it has served. They come first in the list.
     Timer job;
   };
 
-  std::size_t deliver_while_there_is_time(Run& run, const Moment& moment);
+  std::size_t deliver_within_slice(DeliveryRun& run, const DeliveryTime& time);
   void continue_pass();
-  void deliver_backlog(Subscriber& subscriber, std::size_t end, const Moment& moment);
+  void deliver_backlog(Subscriber& subscriber, std::size_t end, const DeliveryTime& time);
   std::size_t runs_taken_by(const Subscriber& subscriber) const;
   void swap_subscribers(std::size_t one, std::size_t other);
-  void prefetch_after(std::size_t index) const;
+  void prefetch_ahead_of(std::size_t index) const;
 
   FanoutContext& context_;
   LiveChannel& channel_;

@@ -15,7 +15,8 @@
 
 namespace gyre {
 
-/// A number of bytes that is too high once it is over its limit, and until it is back at half.
+/// A byte count with hysteresis: it becomes too high above its limit, and stays so until it has
+/// fallen to half.
 class Watermark {
  public:
   explicit Watermark(std::size_t limit) : limit_{limit} {}
@@ -40,31 +41,32 @@ class Watermark {
 
 /// What the fan-outs of one loop share.
 struct FanoutContext {
-  /// With more than this in all its backlogs, a loop counts as having a full mailbox.
+  /// When a loop's backlogs hold more than this, all publishers are paused, as for a full mailbox.
   static constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
 
   Loop& loop;
   CongestedChannels& congested;
-  const Run::Limits run_limits;
+  const DeliveryRun::Limits run_limits;
   const std::chrono::milliseconds max_lag;
   Watermark backlog_memory{kMaxBacklogBytes};
 };
 
-/// The events of one channel that wait for its subscribers on one loop. They are cut into runs as
-/// late as possible, so that the runs are long.
+/// The events of one channel that wait for its subscribers on one loop. They are grouped into runs
+/// as late as possible, which makes the runs long.
 ///
 /// Threads: that loop's. Ownership: borrows the context and the channel's name.
 class FanoutBacklog {
  public:
-  /// With more than this to send to each subscriber, the channel is congested: its publishers wait.
+  /// When each subscriber has more than this waiting, the channel is congested and its publishers
+  /// are paused.
   static constexpr std::size_t kCongestedBytes = std::size_t{1} << 20;
 
   struct Entry {
-    Entry(std::span<const SharedParcel> events, Run::Limits limits)
+    Entry(std::span<const SharedParcel> events, DeliveryRun::Limits limits)
         : parcels{events.begin(), events.end()}, run{parcels, limits} {}
 
     const std::vector<SharedParcel> parcels;
-    Run run;
+    DeliveryRun run;
     SentCounter sent{run};
     metrics::Stopwatch since_start;
   };
@@ -73,13 +75,12 @@ class FanoutBacklog {
       : context_{context}, channel_{channel} {}
   ~FanoutBacklog();
 
-  bool empty() const { return runs_.empty() && uncut_.empty(); }
+  bool empty() const { return runs_.empty() && ungrouped_.empty(); }
   void add(std::span<const SharedParcel> parcels);
 
-  /// Cuts the events that were added since the last call into runs.
-  void cut_runs();
+  void group_into_runs();
   std::size_t run_count() const { return runs_.size(); }
-  /// The oldest is the first. The reference is valid until that run is removed.
+  /// Index 0 is the oldest run. The reference is valid until that run is removed.
   Entry& operator[](std::size_t index) { return runs_[index]; }
   /// How many of the oldest runs it takes to reach `bytes`, or else all. As in a writer's queue, a
   /// large message counts for only a part of its size.
@@ -87,13 +88,13 @@ class FanoutBacklog {
   void remove_runs(std::size_t count);
 
  private:
-  void uncount(std::span<const SharedParcel> parcels);
+  void subtract_sizes(std::span<const SharedParcel> parcels);
 
   FanoutContext& context_;
   const std::string& channel_;
   Watermark unsent_{kCongestedBytes};
   std::deque<Entry> runs_;
-  std::vector<SharedParcel> uncut_;
+  std::vector<SharedParcel> ungrouped_;
 };
 
 }  // namespace gyre

@@ -6,7 +6,7 @@
 
 #include "server/hub/channel_medium.hpp"
 #include "server/hub/delivery.hpp"
-#include "server/hub/fanouts.hpp"
+#include "server/hub/loop_fanouts.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/hub/metering.hpp"
 #include "server/hub/subscriber.hpp"
@@ -30,13 +30,13 @@ bool skips_offsets(const proto::StreamPosition& last, const Delivery& next) {
   return next.offset() > (next.event.epoch == last.epoch ? last.offset + 1 : 1);
 }
 
-// Follows the channel's offsets for the subscribers that have no position of their own. Returns the
-// gap that must go ahead of `delivery`, if there is one.
+// Watches the channel's offsets on behalf of the subscribers that have no position. If `delivery`
+// skips some, returns a gap to send before it.
 std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& delivery) {
   proto::StreamPosition& last = channel.last_dispatched;
   // The jump that follows an announced gap is the same loss.
   if (delivery.event.kind == ChannelEvent::Kind::gap) last.offset = 0;
-  if (delivery.offset() == 0 || channel.skips) return nullptr;
+  if (delivery.offset() == 0 || channel.skips_publications) return nullptr;
 
   const bool skipped = skips_offsets(last, delivery);
   last.offset = delivery.offset();
@@ -56,9 +56,9 @@ std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& de
 Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
     : loops_{loops}, broker_{broker} {
   for (std::size_t i = 0; i < loops.size(); ++i) {
-    Fanouts& fanouts =
-        *fanouts_.emplace_back(std::make_unique<Fanouts>(config, loops[i], congested_));
-    loops[i].set_receiver(std::bind_front(&Fanouts::deliver, &fanouts));
+    LoopFanouts& fanouts =
+        *fanouts_.emplace_back(std::make_unique<LoopFanouts>(config, loops[i], congested_));
+    loops[i].set_receiver(std::bind_front(&LoopFanouts::deliver, &fanouts));
   }
   broker.start(*this);
 }
@@ -75,10 +75,10 @@ void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
 
   LiveChannel& live = *found->second;
   if (fanouts_[loop.index()]->add(subscriber, live)) live.loops.push_back(&loop);
-  subscriber.since_ = live.sequence;
+  subscriber.attached_at_sequence_ = live.sequence;
 }
 
-void Hub::count_in(Subscriber& subscriber) {
+void Hub::mark_subscribed(Subscriber& subscriber) {
   if (subscriber.counted_) return;
   subscriber.counted_ = true;
   LiveChannel& channel = subscriber.live_channel();
@@ -92,25 +92,25 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   const config::ChannelOptions& options = channel.options;
   std::unique_ptr<LiveChannel> live{new LiveChannel{.name = std::string{channel.name},
                                                     .keeps_latest = options.keep_latest_publication,
-                                                    .skips = options.broadcast_delay.count() > 0,
+                                                    .skips_publications = options.broadcast_delay.count() > 0,
                                                     .id = ++last_channel_id_,
                                                     .gap_notifier = gap_notifier_}};
   if (options.has_medium_queue()) {
-    live->medium = std::make_shared<ChannelMedium>(*this, home_of(channel.name), *live, options);
+    live->medium = std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
   }
   metrics::count(metrics::Action::broker_subscribe);
   return live;
 }
 
-// The broker hears of a channel only from its home loop. So a last subscriber's leaving cannot
-// overtake, and undo, the arrival of the next first one.
-Async<EngineResult<Done>> Hub::confirm(Subscriber& subscriber) {
+// Only the channel's home loop subscribes and unsubscribes at the broker. Otherwise the unsubscribe
+// for a last subscriber could overtake the subscribe for the next one, and undo it.
+Async<EngineResult<Done>> Hub::subscribe_broker(Subscriber& subscriber) {
   LiveChannel& channel = subscriber.live_channel();
   const std::uint32_t generation = channel.generation;
   if (channel.confirmed_generation == generation) co_return Done{};
 
   Future<EngineResult<Done>> answer{subscriber.loop()};
-  if (Loop& home = home_of(channel.name); home.is_current()) {
+  if (Loop& home = home_loop_of(channel.name); home.is_current()) {
     broker_.subscribe(channel.name, answer.completion());
   } else {
     home.post(
@@ -142,11 +142,11 @@ void Hub::detach(Subscriber& subscriber) {
   closed = std::move(shard.channels.extract(channel.name).mapped());
   shrink_if_sparse(shard.channels);
   if (channel.medium) ChannelMedium::close(std::move(channel.medium), wakeups);
-  home_of(channel.name)
-      .post([this, name = channel.name] { leave_broker_if_unused(name); }, wakeups);
+  home_loop_of(channel.name)
+      .post([this, name = channel.name] { unsubscribe_broker_if_unused(name); }, wakeups);
 }
 
-void Hub::leave_broker_if_unused(const std::string& channel) {
+void Hub::unsubscribe_broker_if_unused(const std::string& channel) {
   {
     auto& shard = directory_.of(channel);
     const std::lock_guard lock{shard.mutex};
@@ -179,13 +179,13 @@ void Hub::announce_gap(std::string_view channel) {
 }
 
 // Only positioned subscribers act on an ongoing gap.
-void Hub::end_positioned(std::string_view channel) {
+void Hub::end_positioned_subscriptions(std::string_view channel) {
   Wakeups wakeups;
   on_event({.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .ongoing = true},
            wakeups);
 }
 
-void Hub::resume(const std::shared_ptr<Delivery>& delivery) {
+void Hub::dispatch_from_medium(const std::shared_ptr<Delivery>& delivery) {
   Wakeups wakeups;
   auto& shard = directory_.of(delivery->event.channel);
   const std::lock_guard lock{shard.mutex};
@@ -193,7 +193,8 @@ void Hub::resume(const std::shared_ptr<Delivery>& delivery) {
   if (found == shard.channels.end() || found->second->id != delivery->channel_id) return;
 
   LiveChannel& channel = *found->second;
-  // A gap stands for every drop until now, so it concerns all who have subscribed until now.
+  // A gap covers every drop so far, so it gets a new sequence number and reaches all present
+  // subscribers.
   if (!delivery->is_publication()) delivery->sequence = ++channel.sequence;
   dispatch(channel, delivery, wakeups);
 }
@@ -208,7 +209,7 @@ void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delive
   }
 }
 
-Loop& Hub::home_of(std::string_view channel) const {
+Loop& Hub::home_loop_of(std::string_view channel) const {
   return loops_[std::hash<std::string_view>{}(channel) % loops_.size()];
 }
 
@@ -241,7 +242,8 @@ void Hub::for_each_channel(std::size_t shard, const std::function<bool(std::stri
                            const std::function<void(std::string_view, std::size_t)>& visit) const {
   const std::lock_guard lock{directory_[shard].mutex};
   const auto& channels = directory_[shard].channels;
-  // Following the table's list waits for memory at each entry. Its buckets load side by side.
+  // Walking the table's linked list would miss the cache at every entry. Prefetching by bucket
+  // loads them in parallel.
   for (std::size_t bucket = 0; bucket < channels.bucket_count(); ++bucket) {
     const auto first = channels.begin(bucket);
     if (first != channels.end(bucket)) __builtin_prefetch(&*first);

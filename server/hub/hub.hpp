@@ -11,7 +11,7 @@
 
 #include "config/sections/client.hpp"
 #include "server/engine/engine.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "server/hub/congested_channels.hpp"
 #include "server/hub/gap_notifier.hpp"
 #include "server/runtime/async.hpp"
@@ -20,15 +20,16 @@
 namespace gyre {
 
 class Delivery;
-class Fanouts;
+class LoopFanouts;
 class Subscriber;
 struct LiveChannel;
 
-/// Knows which loops have subscribers to which channels, and sends each of the broker's events
-/// once to each of them.
+/// The node's table of channels that have subscribers. It sends each of the broker's events once to
+/// each loop that has a subscriber to that channel.
 ///
-/// One sharded lock per channel covers its set of loops and the pushes to their mailboxes, so all
-/// subscribers see one order. It is taken inside the broker's lock, and never around it.
+/// The lock of a channel's shard covers its set of loops and the pushes to their mailboxes, so all
+/// subscribers see events in one order. That lock is taken inside the broker's lock, never around
+/// it.
 ///
 /// Threads: any, except where marked.
 /// Ownership: borrows its parts. Destroy it when no subscriber is left and the loops are idle.
@@ -38,15 +39,17 @@ class Hub final : public BrokerListener {
   Hub(const config::Client& config, LoopGroup& loops, Broker& broker);
   ~Hub();
 
-  // On the subscriber's loop, and not during a fan-out.
+  // Call the next four on the subscriber's loop, and not during a fan-out.
 
-  /// From now on the subscriber gets the channel's events, once the broker sends them.
+  /// From now on the subscriber gets every event of the channel that the broker sends.
   void attach(Subscriber& subscriber, ChannelRef channel);
-  /// Ends when the broker does. The subscriber stays attached for as long.
-  Async<EngineResult<Done>> confirm(Subscriber& subscriber);
-  /// Puts an attached subscriber in the figures below, once, until it is detached. Call it when its
-  /// subscription is certain and before the client is told: backends act on what they see there.
-  void count_in(Subscriber& subscriber);
+  /// Completes once the broker has confirmed that it sends the channel's events. The subscriber
+  /// must stay attached until then.
+  Async<EngineResult<Done>> subscribe_broker(Subscriber& subscriber);
+  /// Counts an attached subscriber in totals() and for_each_channel() until it is detached. Call it
+  /// once the subscription is certain and before the client is told, since backends act on those
+  /// counts.
+  void mark_subscribed(Subscriber& subscriber);
   void detach(Subscriber& subscriber);
 
   void on_event(ChannelEvent event, Wakeups& wakeups) override;
@@ -54,15 +57,16 @@ class Hub final : public BrokerListener {
 
   /// Tells the channel's subscribers that publications were lost.
   void announce_gap(std::string_view channel);
-  /// For a stream that has been replaced, which does not show that anything was lost.
-  void end_positioned(std::string_view channel);
+  /// Ends only the subscriptions that have a position. It is for a stream that was replaced, which
+  /// does not show that the others lost anything.
+  void end_positioned_subscriptions(std::string_view channel);
 
-  /// Whether a publisher to the channel must first wait for room: all must while a mailbox is full,
-  /// and a channel's own while it is congested.
+  /// Whether a publisher to the channel must wait first. All publishers wait while a mailbox is
+  /// full, and a channel's own publishers wait while it is congested.
   bool must_wait(const Loop& loop, std::string_view channel) const {
     return !loop.can_publish() || congested_.contains(channel);
   }
-  /// Each ends when such a publisher may go on. `loop` is the caller's.
+  /// These complete when such a publisher may continue. `loop` is the caller's.
   void when_room(Loop& loop, std::string_view channel, Task task) const;
   Future<Done> room(Loop& loop, std::string_view channel) const;
 
@@ -74,7 +78,7 @@ class Hub final : public BrokerListener {
   };
   Totals totals() const;
 
-  /// The channels are divided among so many shards that walking or rehashing one is a short step.
+  /// There are enough shards that walking or rehashing one of them is quick.
   static constexpr std::size_t kShardCount = 256;
 
   /// Calls `visit` with each channel of one shard that passes `filter` and has subscribers, and
@@ -89,12 +93,12 @@ class Hub final : public BrokerListener {
     ByName<std::unique_ptr<LiveChannel>> channels;
   };
 
-  Loop& home_of(std::string_view channel) const;
+  Loop& home_loop_of(std::string_view channel) const;
   std::unique_ptr<LiveChannel> open(ChannelRef channel);
-  void leave_broker_if_unused(const std::string& channel);
+  void unsubscribe_broker_if_unused(const std::string& channel);
 
-  /// For what comes out of a medium. Dropped if the channel has been closed since.
-  void resume(const std::shared_ptr<Delivery>& delivery);
+  /// Drops the delivery if the channel was closed while it waited in the medium.
+  void dispatch_from_medium(const std::shared_ptr<Delivery>& delivery);
   static void dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
                        Wakeups& wakeups);
 
@@ -102,7 +106,7 @@ class Hub final : public BrokerListener {
   Broker& broker_;
   mutable Sharded<Directory, kShardCount> directory_;
   mutable CongestedChannels congested_;
-  std::vector<std::unique_ptr<Fanouts>> fanouts_;  // By loop.
+  std::vector<std::unique_ptr<LoopFanouts>> fanouts_;  // By loop.
   GapNotifier gap_notifier_{loops_.size()};
   std::atomic<std::int64_t> last_channel_id_ = 0;
   std::atomic<std::size_t> channel_count_ = 0;

@@ -7,11 +7,10 @@
 #include "server/hub/delivery.hpp"
 #include "server/metrics/series.hpp"
 
-// What the hub counts of a channel's events.
+// The hub's metrics.
 
 namespace gyre {
 
-/// Of every event that the broker reports.
 inline void count_arrival(const ChannelEvent& event) {
   using enum ChannelEvent::Kind;
   if (event.kind == gap) return metrics::engine_gaps.at().add();
@@ -21,14 +20,14 @@ inline void count_arrival(const ChannelEvent& event) {
   metrics::received_from_broker.at(message).add();
 }
 
-/// Only a publication has a time, and not from every broker.
+/// Only publications carry a time, and not from every broker.
 inline void record_lag(const ChannelEvent& event, const Clock& clock) {
   if (!metrics::switches.enabled || event.published_at_ms == 0) return;
   const std::chrono::milliseconds lag{clock.unix_millis() - event.published_at_ms};
   metrics::pub_sub_lag.at().observe(lag);
 }
 
-inline void record_fan_out(const Run& run, metrics::Stopwatch since_start) {
+inline void record_fan_out(const DeliveryRun& run, metrics::Stopwatch since_start) {
   if (!metrics::switches.enabled || !run.first().is_publication()) return;
   metrics::broadcast_time.at().observe(since_start.elapsed(), run.parcels().size());
 }
@@ -40,18 +39,19 @@ inline metrics::Frame frame_of(ChannelEvent::Kind kind) {
                              : metrics::Frame::push_leave;
 }
 
-/// Counts what is sent to the subscribers that take a run whole. Consecutive ones with the same
-/// transport and style, which as a rule is all of them, cost one update of the metrics.
+/// Counts the messages and bytes sent to subscribers that get a run as one packet. Consecutive
+/// subscribers with the same transport and style, usually all of them, cost one update of the
+/// metrics.
 ///
 /// Threads: one. Ownership: borrows the run.
 class SentCounter {
  public:
-  explicit SentCounter(const Run& run) : run_{run} {}
+  explicit SentCounter(const DeliveryRun& run) : run_{run} {}
   SentCounter(const SentCounter&) = delete;
   SentCounter& operator=(const SentCounter&) = delete;
   ~SentCounter() { update_metrics(); }
 
-  /// `packet` is the run's in that style.
+  /// `packet` is the run's packet in that style.
   void add(metrics::Transport transport, PushStyle style, const Packet& packet) {
     if (&packet != packet_ || transport != transport_) {
       update_metrics();
@@ -81,7 +81,7 @@ class SentCounter {
                         messages * subscribers_);
   }
 
-  const Run& run_;
+  const DeliveryRun& run_;
   const Packet* packet_ = nullptr;
   metrics::Transport transport_{};
   PushStyle style_;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 
 namespace gyre {
 
@@ -18,12 +18,13 @@ namespace gyre {
 /// Threads: the loop's. Ownership: borrows its arguments, and outlives its coroutines.
 class PresenceScan {
  public:
-  PresenceScan(const Channels& channels, Loop& loop, std::string_view channel)
+  PresenceScan(const ChannelService& channels, Loop& loop, std::string_view channel)
       : channels_{channels}, loop_{loop}, channel_{channel} {}
 
   bool done() const { return done_; }
 
-  /// Only while !done(). It may end in a mailbox task, so take a turn before long work on a page.
+  /// Call it only while !done(). It may complete inside a mailbox task, so wait for a turn before
+  /// doing long work on the page.
   Async<EngineResult<PresencePage>> next() {
     auto reading = channels_.presence(loop_, channel_, cursor_);
     EngineResult<PresencePage> page = co_await reading;
@@ -38,7 +39,7 @@ class PresenceScan {
   }
 
  private:
-  const Channels& channels_;
+  const ChannelService& channels_;
   Loop& loop_;
   const std::string_view channel_;
   std::string cursor_;

@@ -10,10 +10,11 @@
 
 namespace gyre {
 
-/// With shared_position_sync: picks the subscriber that checks the stream for the others. A check
-/// speaks only for those at the same position: one who came after a loss would hide it.
+/// Implements `shared_position_sync`: picks one subscriber to check the stream's position for the
+/// others. A check counts only for subscribers at the same position, because one that subscribed
+/// after a loss would not notice it.
 ///
-/// Threads: any. A race costs a check too many.
+/// Threads: any. A race only causes an extra check.
 class SharedPositionCheck {
  public:
   /// Whether nobody has begun to check `position` within `interval`, so that the caller must.

@@ -5,18 +5,19 @@
 #include <utility>
 
 #include "proto/filter.hpp"
-#include "server/hub/batch.hpp"
+#include "server/hub/push_batch.hpp"
 #include "server/hub/fanout.hpp"
 #include "server/hub/gap_notifier.hpp"
-#include "server/hub/latest.hpp"
+#include "server/hub/conflater.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/hub/metering.hpp"
 
 namespace gyre {
 namespace {
 
-// The hub infers a gap from a jump in the channel's offsets, and attaches the publication that
-// showed it. A positioned subscriber checks that one itself, as it may have joined after the loss.
+// When the hub infers a gap from a jump in offsets, it attaches the publication that showed it. A
+// positioned subscriber ignores such a gap and checks the offset itself, since it may have
+// subscribed after the loss.
 bool concerns_positioned(const ChannelEvent& gap) { return gap.publication == nullptr; }
 
 // A subscriber without a position is told once for an outage, when it is over.
@@ -29,7 +30,8 @@ bool concerns_unpositioned(const ChannelEvent& gap) { return !gap.ongoing; }
 struct Subscriber::Held {
   std::deque<SharedParcel> parcels;
   std::size_t bytes = 0;
-  // Whether it has a position, and whether it takes joins and leaves, is not known until then.
+  // It is not known until then whether the subscriber has a position or wants joins and leaves, so
+  // each case is recorded.
   bool gap_if_positioned = false;
   bool gap_if_unpositioned = false;
   bool dropped_join_or_leave = false;
@@ -38,7 +40,8 @@ struct Subscriber::Held {
     const Delivery& oldest = as_delivery(parcels.front());
     if (oldest.is_publication()) {
       gap_if_unpositioned = true;
-      // One with an offset is found in history, or is missed by the position check.
+      // A publication with an offset is either recovered from history, or noticed as missing by the
+      // cursor.
       gap_if_positioned |= oldest.offset() == 0;
     } else {
       dropped_join_or_leave = true;
@@ -59,57 +62,53 @@ void Subscriber::catch_up() {
   if (attached()) fanout_->catch_up(*this);
 }
 
-void Subscriber::succeed(const Subscriber& other) {
+void Subscriber::take_over_from(const Subscriber& other) {
   fanout_->hand_over(other, *this);
-  since_ = other.since_;
-  positioned_ = other.positioned_;
-  position_ = other.position_;
-  may_rewind_ = !other.positioned_ || other.may_rewind_;
+  attached_at_sequence_ = other.attached_at_sequence_;
+  cursor_.take_over_from(other.cursor_);
   if (live_channel().gap_notifier.is_waiting(other) ||
-      (other.state_ == State::failed && !other.positioned_)) {
+      (other.state_ == State::failed && !other.positioned())) {
     if (!held_) held_ = std::make_unique<Held>();
     held_->gap_if_positioned = held_->gap_if_unpositioned = true;
   }
 }
 
-void Subscriber::go_live(Terms terms, const config::ChannelOptions& options) {
+void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions& options) {
   assert(loop_.is_current() && state_ == State::holding);
   state_ = State::live;
-  style_.compact = terms.compact;
-  positioned_ = terms.position.has_value();
-  if (positioned_) position_ = std::move(*terms.position);
-  if (terms.recovered) may_rewind_ = false;
-  position_seen_ = loop_.now();
-  join_leave_ = terms.join_leave;
-  delta_ = terms.delta;
-  client_has_.offset = terms.held_offset;
-  filter_ = std::move(terms.filter);
-  // A token or the server API can ask for positioning in any namespace, and that comes first.
+  style_.compact = start.compact;
+  const TimePoint now = loop_.now();
+  cursor_.start(std::move(start.position), start.recovered, now);
+  join_leave_ = start.join_leave;
+  delta_ = start.delta;
+  last_payload_.offset = start.delta_base_offset;
+  filter_ = std::move(start.filter);
+  // A token or the server API can ask for positioning in any namespace. A positioned subscriber
+  // never skips publications.
   const bool takes_latest = options.slow_consumer == config::SlowConsumer::latest;
-  may_skip_ = !positioned_ && (takes_latest || options.batch_flush_latest || live_channel().skips);
-  if (Batch::wanted(options)) {
-    batch_ = std::make_unique<Batch>(options, !positioned_, loop_, writer_, transport_);
+  may_skip_ = !positioned() && (takes_latest || options.batch_flush_latest || live_channel().skips_publications);
+  if (PushBatch::wanted(options)) {
+    batch_ = std::make_unique<PushBatch>(options, !positioned(), loop_, writer_, transport_);
   }
   if (takes_latest && may_skip_ && !delta_) {
-    latest_ = std::make_unique<Latest>(loop_, writer_, batch_.get(), transport_);
+    conflater_ = std::make_unique<Conflater>(loop_, writer_, batch_.get(), transport_);
   }
-  plain_ = !filter_ && !delta_ && !batch_ && !latest_;
+  plain_ = !filter_ && !delta_ && !batch_ && !conflater_;
 
   if (const std::unique_ptr<Held> held = std::move(held_)) {
-    const bool missed = (positioned_ ? held->gap_if_positioned : held->gap_if_unpositioned) ||
+    const bool missed = (positioned() ? held->gap_if_positioned : held->gap_if_unpositioned) ||
                         (join_leave_ && held->dropped_join_or_leave);
     if (missed) on_gap();
-    for (const SharedParcel& parcel : held->parcels) deliver(as_delivery(parcel), {position_seen_});
+    for (const SharedParcel& parcel : held->parcels) deliver(as_delivery(parcel), {now});
   }
 }
 
-void Subscriber::deliver(Run& run, const Moment& moment, SentCounter& sent) {
+void Subscriber::deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter& sent) {
   if (!join_leave_ && state_ != State::holding && run.first().is_join_or_leave()) return;
-  if (takes_whole(run, moment)) {
+  if (can_take_whole_run(run, time)) {
     if (const Packet& packet = run.packet(style_)) {
-      if (positioned_ && run.last().offset() != 0) {
-        position_.offset = run.last().offset();
-        position_seen_ = moment.now;
+      if (positioned() && run.last().offset() != 0) {
+        cursor_.advance_to(run.last().offset(), time.now);
       }
       sent.add(transport_, style_, packet);
       writer_.enqueue(packet);
@@ -119,21 +118,18 @@ void Subscriber::deliver(Run& run, const Moment& moment, SentCounter& sent) {
 
   for (const SharedParcel& parcel : run.parcels()) {
     const Delivery& delivery = as_delivery(parcel);
-    if (delivery.sequence <= since_) continue;
-    state_ == State::holding ? hold(parcel) : deliver(delivery, moment);
+    if (delivery.sequence <= attached_at_sequence_) continue;
+    state_ == State::holding ? hold(parcel) : deliver(delivery, time);
   }
 }
 
-// Whether taking the events one by one would come to the same.
-bool Subscriber::takes_whole(const Run& run, const Moment& moment) const {
+// Whether the run's single packet gives the same result as delivering its events one by one.
+bool Subscriber::can_take_whole_run(const DeliveryRun& run, const DeliveryTime& time) const {
   const Delivery& first = run.first();
-  if (!plain_ || first.event.kind == ChannelEvent::Kind::gap || first.sequence <= since_)
+  if (!plain_ || first.event.kind == ChannelEvent::Kind::gap || first.sequence <= attached_at_sequence_)
     return false;
   if (run.parcels().size() > writer_.config().max_frame_messages) return false;
-  if (!positioned_ || first.offset() == 0) return true;
-  return !may_rewind_ && first.offset() == position_.offset + 1 &&
-         first.event.epoch == position_.epoch &&
-         first.event.published_at_ms >= moment.oldest_acceptable;
+  return !positioned() || first.offset() == 0 || cursor_.is_followed_by(first, time);
 }
 
 void Subscriber::hold(const SharedParcel& parcel) {
@@ -150,11 +146,11 @@ void Subscriber::hold(const SharedParcel& parcel) {
   held_->parcels.push_back(parcel);
 }
 
-void Subscriber::deliver(const Delivery& delivery, const Moment& moment) {
+void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
   if (!live()) return;
   switch (delivery.event.kind) {
     case ChannelEvent::Kind::gap:
-      if (positioned_ ? concerns_positioned(delivery.event)
+      if (positioned() ? concerns_positioned(delivery.event)
                       : concerns_unpositioned(delivery.event)) {
         on_gap();
       }
@@ -167,25 +163,29 @@ void Subscriber::deliver(const Delivery& delivery, const Moment& moment) {
       break;
   }
 
-  if (positioned_ && delivery.offset() != 0 && !advance(delivery, moment)) return;
+  if (positioned() && delivery.offset() != 0) {
+    const StreamCursor::Order order = cursor_.advance(delivery, time);
+    if (order == StreamCursor::Order::after_gap) return fail(Fault::insufficient_state);
+    if (order == StreamCursor::Order::duplicate) return;
+  }
   if (filter_ && !proto::matches(*filter_, *delivery.event.publication->tags)) {
     return metrics::filtered_publications.at().add();
   }
 
   PushStyle style = style_;
   if (delta_) {
-    const bool has_base = client_has_.matches(delivery.base);
+    const bool has_base = last_payload_.matches(delivery.base);
     style.payload = has_base ? PushStyle::Payload::delta : PushStyle::Payload::whole;
-    // Offsets name a payload only within an epoch, and only positioning watches that.
-    client_has_ = {delivery.sequence, positioned_ ? delivery.offset() : 0};
-    if (batch_ && batch_->skips_publications()) client_has_ = {};
+    // An offset identifies a payload only within an epoch, and only a cursor checks the epoch.
+    last_payload_ = {delivery.sequence, positioned() ? delivery.offset() : 0};
+    if (batch_ && batch_->skips_publications()) last_payload_ = {};
   }
   push(delivery, style);
 }
 
-// One without a position goes on receiving until its turn to be told.
+// A subscriber without a position keeps receiving events until the GapNotifier tells it.
 void Subscriber::on_gap() {
-  if (positioned_) return fail(Fault::insufficient_state);
+  if (positioned()) return fail(Fault::insufficient_state);
   if (!may_skip_) live_channel().gap_notifier.add(*this);
 }
 
@@ -193,26 +193,10 @@ void Subscriber::notify_of_gap() {
   if (live()) fail(Fault::insufficient_state);
 }
 
-// Whether the publication is the next in the stream.
-bool Subscriber::advance(const Delivery& delivery, const Moment& moment) {
-  const ChannelEvent& event = delivery.event;
-  if (position_.epoch.empty()) position_.epoch = event.epoch;
-  if (event.published_at_ms < moment.oldest_acceptable || event.epoch != position_.epoch ||
-      delivery.offset() > position_.offset + 1) {
-    fail(Fault::insufficient_state);
-    return false;
-  }
-  if (delivery.offset() <= position_.offset && !may_rewind_) return false;
-  may_rewind_ = false;
-  position_.offset = delivery.offset();
-  position_seen_ = moment.now;
-  return true;
-}
-
 void Subscriber::push(const Delivery& delivery, PushStyle style) {
   const Packet& packet = delivery.packet(style);
   if (!packet) return fail(Fault::unencodable);
-  if (latest_ && delivery.is_publication()) return latest_->add(packet);
+  if (conflater_ && delivery.is_publication()) return conflater_->add(packet);
   const bool may_be_skipped = batch_ && batch_->skips_publications() && delivery.is_publication();
   if (!may_be_skipped) {
     metrics::count_sent(transport_, frame_of(delivery.event.kind), packet.bytes().size());
@@ -222,7 +206,7 @@ void Subscriber::push(const Delivery& delivery, PushStyle style) {
 }
 
 void Subscriber::flush_batch() {
-  if (latest_) latest_->flush();
+  if (conflater_) conflater_->flush();
   if (batch_) batch_->flush();
 }
 

@@ -8,33 +8,28 @@
 #include "config/sections/channel.hpp"
 #include "proto/messages.hpp"
 #include "server/hub/delivery.hpp"
+#include "server/hub/stream_cursor.hpp"
 #include "server/metrics/labels.hpp"
 #include "server/runtime/loop.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
 
-class Batch;
+class PushBatch;
 class Fanout;
-class Latest;
+class Conflater;
 class SentCounter;
 struct LiveChannel;
 
-/// What holds for all the subscribers during one run.
-struct Moment {
-  TimePoint now;
-  /// Unix ms. A publication older than this lags too far for a positioned subscriber.
-  std::int64_t oldest_acceptable = 0;
-};
-
-/// The receiving end of one subscription: decides what of a channel's events its connection gets,
-/// and in which style. Between Hub::attach() and go_live() it holds them back.
+/// The receiving end of one subscription. It decides which of a channel's events its connection
+/// gets, and in which style. Events that arrive between Hub::attach() and start_delivery() are held
+/// back.
 ///
 /// Threads: its loop's. Ownership: borrows the writer. Detach it before destroying it.
 class Subscriber {
  public:
-  struct Terms {
-    /// From here on every offset arrives in order, or on_fault() says otherwise.
+  struct StartOptions {
+    /// If set, every offset after it is delivered in order, or on_fault() is called.
     std::optional<proto::StreamPosition> position;
     /// The client has just been sent all that it lacked up to `position`.
     bool recovered = false;
@@ -42,9 +37,9 @@ class Subscriber {
     bool compact = false;
     bool delta = false;
     /// With `delta`: the offset of the payload that the client has just been sent, if any.
-    std::uint64_t held_offset = 0;
+    std::uint64_t delta_base_offset = 0;
     std::unique_ptr<const proto::FilterNode> filter;
-    /// Recovered publications that are to follow the reply as pushes. Not for go_live().
+    /// Recovered publications to send as pushes after the reply. start_delivery() ignores them.
     std::vector<proto::SharedPublication> missed;
   };
 
@@ -57,17 +52,18 @@ class Subscriber {
   Subscriber(const Subscriber&) = delete;
   Subscriber& operator=(const Subscriber&) = delete;
 
-  /// Starts delivering, with what was held back.
-  void go_live(Terms terms, const config::ChannelOptions& options);
+  /// Delivers the events that were held back, and from then on each as it arrives.
+  void start_delivery(StartOptions start, const config::ChannelOptions& options);
 
-  /// Takes on the position of `other`, of the same channel, and the events it has not been given.
-  void succeed(const Subscriber& other);
+  /// Continues from `other`, a subscriber to the same channel: from its position, and with the
+  /// events that it has not been given.
+  void take_over_from(const Subscriber& other);
 
   /// Only enqueues, so the list of subscribers never changes while it is being walked.
-  void deliver(Run& run, const Moment& moment, SentCounter& sent);
+  void deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter& sent);
 
-  /// Delivers now what still waits in its channel's backlog, which may be a fault. Whatever must
-  /// not overtake the events that its loop has received calls this first.
+  /// Delivers what waits in the channel's backlog now, which may call on_fault(). Call it before
+  /// sending anything that must not overtake the events that this loop has received.
   void catch_up();
 
   /// Gives the writer what a batch or `slow_consumer` is holding back.
@@ -78,62 +74,58 @@ class Subscriber {
   bool live() const { return state_ == State::live; }
   LiveChannel& live_channel() const;
 
-  bool positioned() const { return positioned_; }
-  const proto::StreamPosition& position() const { return position_; }
-  /// When the position was last known to be right.
-  TimePoint position_seen() const { return position_seen_; }
+  const StreamCursor& cursor() const { return cursor_; }
+  bool positioned() const { return cursor_.is_set(); }
+  const proto::StreamPosition& position() const { return cursor_.position(); }
 
  protected:
   ~Subscriber();
 
-  void see_position(TimePoint now) { position_seen_ = now; }
+  void mark_position_checked(TimePoint now) { cursor_.mark_checked(now); }
 
-  /// Stops delivering, for good, and reports it.
+  /// Stops delivering permanently, and calls on_fault().
   void fail(Fault fault);
-  /// Comes in the middle of a fan-out: it must not detach anything.
+  /// It is called in the middle of a fan-out, so it must not detach any subscriber.
   virtual void on_fault(Fault fault) = 0;
 
-  /// Takes each event that comes before go_live(). It must not detach anything either.
+  /// Receives each event that arrives before start_delivery(). It must not detach any subscriber
+  /// either.
   virtual void hold(const SharedParcel& parcel);
 
  private:
   friend class Fanout;
-  friend class Fanouts;
+  friend class LoopFanouts;
   friend class GapNotifier;
   friend class Hub;
 
   enum class State : std::uint8_t { holding, live, failed };
   struct Held;
 
-  bool takes_whole(const Run& run, const Moment& moment) const;
-  void deliver(const Delivery& delivery, const Moment& moment);
+  bool can_take_whole_run(const DeliveryRun& run, const DeliveryTime& time) const;
+  void deliver(const Delivery& delivery, const DeliveryTime& time);
   void on_gap();
   void notify_of_gap();
-  bool advance(const Delivery& delivery, const Moment& moment);
   void push(const Delivery& delivery, PushStyle style);
 
-  // What a fan-out reads comes first.
+  // The members that a fan-out reads come first, so that they are prefetched together.
   Writer& writer_;
-  std::uint64_t since_ = 0;  // The sequence of the last event from before its time.
+  std::uint64_t attached_at_sequence_ = 0;  // Events up to this one are ignored.
   State state_ = State::holding;
   PushStyle style_;
   const metrics::Transport transport_;
   bool plain_ = false;  // Live, with no filter, deltas, batch or skipping.
-  bool positioned_ = false;
   bool join_leave_ : 1 = false;
   bool delta_ : 1 = false;
-  bool may_rewind_ : 1 = false;   // A predecessor may be owed what lies before the position.
   bool may_skip_ : 1 = false;     // Its namespace asked to skip, so it is not told of gaps.
-  bool counted_ : 1 = false;      // In the hub's figures.
-  std::uint32_t index_ = 0;       // In the fan-out's list.
-  std::uint32_t runs_ahead_ = 0;  // Of the backlog, which it has had before the pass brought them.
-  proto::StreamPosition position_;
-  TimePoint position_seen_;
+  bool counted_ : 1 = false;  // Hub::mark_subscribed() has counted it.
+  std::uint32_t index_ = 0;  // Its place in the fan-out's list.
+  std::uint32_t runs_ahead_ = 0;  // Runs of the backlog that it got ahead of the pass.
+  StreamCursor cursor_;
 
-  PayloadId client_has_;
+  PayloadId last_payload_;
   std::unique_ptr<const proto::FilterNode> filter_;
-  std::unique_ptr<Batch> batch_;
-  std::unique_ptr<Latest> latest_;
+  std::unique_ptr<PushBatch> batch_;
+  std::unique_ptr<Conflater> conflater_;
   std::unique_ptr<Held> held_;
 
   Loop& loop_;

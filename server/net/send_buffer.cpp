@@ -77,7 +77,7 @@ void SendBuffer::keep_short(bool on) {
   update_watermark();
 }
 
-std::size_t SendBuffer::withheld_room() const {
+std::size_t SendBuffer::withheld_capacity() const {
   return rationed_ || is_scarce() ? kFullBufferBytes : 0;
 }
 

@@ -30,10 +30,10 @@ class SendBuffer {
   std::size_t room();
   void on_sent(std::size_t bytes);
 
-  /// As Sink::withheld_room().
-  std::size_t withheld_room() const;
+  /// As Sink::withheld_capacity().
+  std::size_t withheld_capacity() const;
 
-  /// As Sink::keep_buffer_short().
+  /// As Sink::limit_send_buffer().
   void keep_short(bool on);
 
   /// Whether the stream lacks bytes that the socket has refused. If so, closing it is a reset.

@@ -80,8 +80,8 @@ class TcpSocket final : public Socket {
     }));
   }
 
-  void keep_buffer_short(bool on) override { send_buffer_.keep_short(on); }
-  std::size_t withheld_room() const override { return send_buffer_.withheld_room(); }
+  void limit_send_buffer(bool on) override { send_buffer_.keep_short(on); }
+  std::size_t withheld_capacity() const override { return send_buffer_.withheld_capacity(); }
 
   std::optional<int> descriptor() const override {
     if (SendBuffer::is_scarce()) return std::nullopt;

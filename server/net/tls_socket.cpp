@@ -84,9 +84,9 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     await_inner();
   }
 
-  void keep_buffer_short(bool on) override { inner_->keep_buffer_short(on); }
+  void limit_send_buffer(bool on) override { inner_->limit_send_buffer(on); }
 
-  std::size_t withheld_room() const override { return inner_->withheld_room(); }
+  std::size_t withheld_capacity() const override { return inner_->withheld_capacity(); }
   std::size_t buffered_bytes() const override { return unsent_.size(); }
 
   void finish_writing() override {

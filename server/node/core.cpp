@@ -76,8 +76,8 @@ SessionContext NodeCore::make_session_context() {
           .observer = reporter.get()};
 }
 
-std::unique_ptr<SavedBans> NodeCore::make_saved_bans() {
-  return given_.ban_file ? std::make_unique<SavedBans>(loops_[0], bans, *given_.ban_file) : nullptr;
+std::unique_ptr<BanStore> NodeCore::make_saved_bans() {
+  return given_.ban_file ? std::make_unique<BanStore>(loops_[0], bans, *given_.ban_file) : nullptr;
 }
 
 std::unique_ptr<events::Reporter> NodeCore::make_reporter() {

@@ -10,7 +10,7 @@
 #include "server/api/context.hpp"
 #include "server/api/settings.hpp"
 #include "server/auth/bans.hpp"
-#include "server/auth/saved_bans.hpp"
+#include "server/auth/ban_store.hpp"
 #include "server/cluster/catch_up.hpp"
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
@@ -69,7 +69,7 @@ class NodeCore {
 
   cluster::DeliveryGate delivery_gate{*engines_.broker, clock_};
   Hub hub{config_.client, loops_, engines_.control != nullptr ? delivery_gate : *engines_.broker};
-  const Channels channels{*engines_.broker, *engines_.presence, hub};
+  const ChannelService channels{*engines_.broker, *engines_.presence, hub};
 
   Snapshot latest = compile(config_, nullptr);  ///< Only for the thread that reloads.
   Reloadable<Settings> settings{loops_, latest.settings};
@@ -77,7 +77,7 @@ class NodeCore {
   const CurrentRules rules = [this]() -> const ChannelRules& { return settings.current().rules; };
 
   Bans bans{clock_};
-  const std::unique_ptr<SavedBans> saved_bans = make_saved_bans();  ///< Null without a ban file.
+  const std::unique_ptr<BanStore> saved_bans = make_saved_bans();  ///< Null without a ban file.
   RateLimits rate_limits{config_.client.rate_limit, rules, clock_, engines_.buckets};
   Clients clients{loops_};
   const std::unique_ptr<events::Reporter> reporter = make_reporter();  ///< Null unless enabled.
@@ -91,7 +91,7 @@ class NodeCore {
   const SessionContext session_context = make_session_context();
 
  private:
-  std::unique_ptr<SavedBans> make_saved_bans();
+  std::unique_ptr<BanStore> make_saved_bans();
   std::unique_ptr<events::Reporter> make_reporter();
   SessionContext make_session_context();
 };

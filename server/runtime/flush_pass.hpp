@@ -33,7 +33,7 @@ class LoopWriter : public ListHook, private WriterHost {
  private:
   void request_poll() final;
   bool on_consumer_thread() const final;
-  void set_alarm(TimePoint when) final;
+  void set_timer(TimePoint when) final;
   TimePoint now() const final;
   FlushScratch& scratch() final;
   void on_write(std::size_t messages) final;
@@ -41,7 +41,7 @@ class LoopWriter : public ListHook, private WriterHost {
 
   Loop& loop_;
   Writer writer_;
-  Timer alarm_{Waker::to<&Writer::on_alarm>(writer_)};
+  Timer alarm_{Waker::to<&Writer::on_timer>(writer_)};
 };
 
 /// The writers of one loop that have something to send, in two queues. Writers made ready by a

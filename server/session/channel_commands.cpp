@@ -4,7 +4,7 @@
 
 #include "server/auth/permissions.hpp"
 #include "server/backend/proxy_registry.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/queries.hpp"
 #include "server/session/recovery.hpp"
@@ -15,11 +15,11 @@ namespace gyre {
 
 namespace errors = proto::errors;
 
-Expected<Access, Failure> Session::access_to(std::string_view channel) const {
+Expected<ChannelAccess, Failure> Session::access_to(std::string_view channel) const {
   if (channel.empty()) return bad_request("the channel is empty");
   const auto options = settings().rules.resolve(channel);
   if (!options) return failure_of(options.error());
-  return Access{settings().rules, **options, channel, user_,
+  return ChannelAccess{settings().rules, **options, channel, user_,
                 subscriptions_.find_started(channel) != nullptr};
 }
 

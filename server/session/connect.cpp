@@ -110,7 +110,7 @@ Async<Verdict> Session::verify_token(std::string_view token, Admission& admissio
   user_.clear();
   auto verifying =
       verify_in_turn(loop_, admission.settings->tokens, &TokenVerifier::verify_connection, token);
-  ConnectionVerdict claims = co_await verifying;
+  TokenResult<ConnectionClaims> claims = co_await verifying;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token, errors::token_expired);
   }
@@ -140,8 +140,8 @@ Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& r
   if (!decision->has_value()) co_return std::nullopt;
 
   ConnectResponse& answer = **decision;
-  if (is_lossy_name(answer.user) || std::ranges::any_of(answer.channels, [](const auto& sub) {
-        return is_lossy_name(sub.first);
+  if (has_replacement_character(answer.user) || std::ranges::any_of(answer.channels, [](const auto& sub) {
+        return has_replacement_character(sub.first);
       })) {
     co_return Failure{
         errors::permission_denied,

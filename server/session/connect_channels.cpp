@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "server/auth/permissions.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "server/session/admission.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/reply_size.hpp"
@@ -93,8 +93,8 @@ Verdict Session::add_requested_channels(const proto::ConnectRequest& request,
     const config::ChannelOptions* options = rules.find(channel);
     if (options == nullptr) return bad_request("a channel in subs has an unknown namespace");
 
-    const std::optional<Refusal> refusal =
-        channel.empty() ? Refusal{errors::bad_request, "the channel is empty"}
+    const std::optional<PermissionError> refusal =
+        channel.empty() ? PermissionError{errors::bad_request, "the channel is empty"}
                         : check_subscribe_on_connect(rules, channel, user_);
     const bool may_be_granted = !entry.token.empty() || options->subscribe_proxy_enabled;
     if (!refusal) {
@@ -146,7 +146,7 @@ Async<Verdict> Session::authorize_channel(const std::string& channel,
   if (!excess && node_.limits.has_shared()) excess = co_await check_shared_rate(operation);
   if (excess || closed()) co_return excess;
 
-  const Access access{held.rules, *held.rules.find(channel), channel, user_};
+  const ChannelAccess access{held.rules, *held.rules.find(channel), channel, user_};
   auto allowed = co_await authorize(held, access, entry);
   if (allowed) {
     admission.channels[channel] = {

@@ -11,7 +11,7 @@
 namespace gyre {
 
 class Bans;
-class Channels;
+class ChannelService;
 class Clients;
 class Hub;
 class Queries;
@@ -38,7 +38,7 @@ struct SessionContext {
   const Reloadable<Settings>& settings;
   const Bans& bans;
   RateLimits& limits;
-  const Channels& channels;
+  const ChannelService& channels;
   Hub& hub;
   Clients& clients;
   Queries& queries;

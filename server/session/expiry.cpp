@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "server/auth/permissions.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/backend/proxy_registry.hpp"
 #include "server/session/pacing.hpp"
@@ -102,7 +102,7 @@ Async<Verdict> Session::handle(Id id, proto::RefreshRequest& request) {
   const auto held = hold_settings();
   auto verifying =
       verify_in_turn(loop_, held->tokens, &TokenVerifier::verify_connection, request.token);
-  ConnectionVerdict claims = co_await verifying;
+  TokenResult<ConnectionClaims> claims = co_await verifying;
   if (closed()) co_return std::nullopt;
   if (!claims) {
     co_return failure_of(claims.error(), disconnects::invalid_token,
@@ -163,14 +163,14 @@ Async<Verdict> Session::handle(Id id, proto::SubRefreshRequest& request) {
   const auto held = hold_settings();
   auto verifying =
       verify_in_turn(loop_, held->tokens, &TokenVerifier::verify_subscription, request.token);
-  SubscriptionVerdict claims = co_await verifying;
+  TokenResult<SubscriptionClaims> claims = co_await verifying;
   if (closed()) co_return std::nullopt;
   if (!claims) {
     // After an error reply an SDK unsubscribes for good. After this close it gets a new token.
     co_return failure_of(claims.error(), disconnects::invalid_token,
                          disconnects::subscription_expired);
   }
-  if (const auto mismatch = check_token_holder(*claims, request.channel, user_, client_id_)) {
+  if (const auto mismatch = check_token_binding(*claims, request.channel, user_, client_id_)) {
     co_return Failure{disconnects::invalid_token, std::string{*mismatch}};
   }
   auto token = std::make_unique<TokenId>(TokenId{std::move(claims->jti), claims->iat});

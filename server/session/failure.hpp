@@ -24,7 +24,7 @@ struct Failure {
 /// Nothing: the command succeeded, and has been answered.
 using Verdict = std::optional<Failure>;
 
-inline Failure failure_of(const Refusal& refusal) {
+inline Failure failure_of(const PermissionError& refusal) {
   return {refusal.error, std::string{refusal.reason}};
 }
 
@@ -38,9 +38,9 @@ inline Failure failure_of(const EngineError& error) {
 }
 
 /// Each command has its own answers to an invalid token and to an expired one.
-inline Failure failure_of(const TokenRefusal& refusal, const Failure::Outcome& invalid,
+inline Failure failure_of(const TokenError& refusal, const Failure::Outcome& invalid,
                           const Failure::Outcome& expired) {
-  using Kind = TokenRefusal::Kind;
+  using Kind = TokenError::Kind;
   if (refusal.kind == Kind::unknown_channel)
     return {proto::errors::unknown_channel, refusal.reason};
   if (refusal.kind == Kind::unavailable)

@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "server/backend/semaphore.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 
 namespace gyre {
 
@@ -31,7 +31,7 @@ class HistoryReads {
   /// Making deltas takes many time slices, so only one large page at a time is read for that.
   enum class Purpose { reply, deltas };
 
-  HistoryReads(Loop& loop, const Channels& channels) : loop_{loop}, channels_{channels} {}
+  HistoryReads(Loop& loop, const ChannelService& channels) : loop_{loop}, channels_{channels} {}
 
   /// The query must have `max_bytes`. If there are publications, it ends in a slice for
   /// Work::query. The channel's name and options outlive the coroutine.
@@ -61,7 +61,7 @@ class HistoryReads {
   Async<EngineResult<Permit>> acquire(Semaphore& permits);
 
   Loop& loop_;
-  const Channels& channels_;
+  const ChannelService& channels_;
   // Each wait belongs to a command, so the limits on commands in progress bound their number.
   std::array<Lane, 3> lanes_{{{kSmallBytes, true, {places_for(kSmallBytes), kNoLimit}},
                               {kMediumBytes, false, {places_for(kMediumBytes), kNoLimit}},

@@ -95,7 +95,7 @@ class PresenceReplies::Reader {
   Async<> running_;
 };
 
-PresenceReplies::PresenceReplies(Loop& loop, const Channels& channels, HistoryReads& reads)
+PresenceReplies::PresenceReplies(Loop& loop, const ChannelService& channels, HistoryReads& reads)
     : loop_{loop}, channels_{channels}, reads_{reads} {}
 
 PresenceReplies::~PresenceReplies() = default;

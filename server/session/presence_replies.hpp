@@ -27,7 +27,7 @@ class PresenceReplies {
   /// that clients who ask one after another and read slowly also share one copy.
   static constexpr std::chrono::seconds kKeepTime{1};
 
-  PresenceReplies(Loop& loop, const Channels& channels, HistoryReads& reads);
+  PresenceReplies(Loop& loop, const ChannelService& channels, HistoryReads& reads);
   ~PresenceReplies();
 
   /// Ends in a slice for Work::query. The settings give the limit on the reply's size.
@@ -40,7 +40,7 @@ class PresenceReplies {
   class Reader;
 
   Loop& loop_;
-  const Channels& channels_;
+  const ChannelService& channels_;
   HistoryReads& reads_;
   std::map<std::string, std::unique_ptr<Reader>, std::less<>> readers_;  // By channel.
 };

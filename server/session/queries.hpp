@@ -14,7 +14,7 @@ namespace gyre {
 /// sessions.
 class Queries {
  public:
-  Queries(LoopGroup& loops, const Channels& channels) {
+  Queries(LoopGroup& loops, const ChannelService& channels) {
     for (std::size_t i = 0; i < loops.size(); ++i) {
       presence_.emplace_back(loops[i], channels, history_.emplace_back(loops[i], channels));
     }

@@ -5,7 +5,7 @@
 #include <cassert>
 #include <utility>
 
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/log_by_cause.hpp"
 #include "server/runtime/random.hpp"

@@ -216,7 +216,7 @@ class Session : public SessionIndex::Entry {
   Async<Verdict> handle(Id id, proto::SubscribeRequest& request);
   Async<Verdict> handle(Id id, proto::UnsubscribeRequest& request);
   Async<Verdict> complete_subscribe(Id id, const proto::SubscribeRequest& request);
-  Async<Expected<Authorization, Failure>> authorize(const Settings& held, Access access,
+  Async<Expected<Authorization, Failure>> authorize(const Settings& held, ChannelAccess access,
                                                     const proto::SubscribeRequest& request);
   bool exceeds_channel_limit(std::size_t count) const;
 
@@ -226,7 +226,7 @@ class Session : public SessionIndex::Entry {
   Async<Verdict> handle(Id id, proto::PresenceStatsRequest& request);
   Async<Verdict> handle(Id id, proto::HistoryRequest& request);
   Async<Verdict> handle(Id id, proto::RPCRequest& request);
-  Expected<Access, Failure> access_to(std::string_view channel) const;
+  Expected<ChannelAccess, Failure> access_to(std::string_view channel) const;
 
   // expiry.cpp
   Async<Verdict> handle(Id id, proto::RefreshRequest& request);

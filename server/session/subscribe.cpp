@@ -68,7 +68,7 @@ Async<Verdict> Session::complete_subscribe(Id id, const proto::SubscribeRequest&
   if (Verdict too_large = check_size(held->rules, allowed->grant.data.size())) co_return too_large;
 
   // What the backend allows is exactly what the client gets.
-  SubscriptionWishes wishes{request.positioned, request.recoverable, request.join_leave};
+  RequestedFeatures wishes{request.positioned, request.recoverable, request.join_leave};
   if (allowed->source == Source::subscribe_proxy) wishes = {};
   const SubscriptionFeatures features =
       subscription_features(*access, allowed->grant.override, wishes);
@@ -108,7 +108,7 @@ Async<EngineResult<HistoryReads::Read>> Session::read_stream(const Subscription&
 
 // Asks the subscription token, else the subscribe proxy, else the namespace's rules.
 Async<Expected<Session::Authorization, Failure>> Session::authorize(
-    const Settings& held, Access access, const proto::SubscribeRequest& request) {
+    const Settings& held, ChannelAccess access, const proto::SubscribeRequest& request) {
   if (request.token.empty()) {
     const bool user_limited = access.rules.is_user_limited(access.channel, access.options);
     Proxy* proxy = held.backend.for_subscribe(access.options);
@@ -127,11 +127,11 @@ Async<Expected<Session::Authorization, Failure>> Session::authorize(
 
   auto verifying =
       verify_in_turn(loop_, held.tokens, &TokenVerifier::verify_subscription, request.token);
-  SubscriptionVerdict claims = co_await verifying;
+  TokenResult<SubscriptionClaims> claims = co_await verifying;
   if (!claims) {
     co_return failure_of(claims.error(), errors::permission_denied, errors::token_expired);
   }
-  if (const auto mismatch = check_token_holder(*claims, access.channel, user_, client_id_)) {
+  if (const auto mismatch = check_token_binding(*claims, access.channel, user_, client_id_)) {
     co_return Failure{disconnects::invalid_token, std::string{*mismatch}};
   }
   auto token = std::make_unique<TokenId>(TokenId{std::move(claims->jti), claims->iat});

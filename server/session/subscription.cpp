@@ -81,7 +81,7 @@ Subscription::~Subscription() {
   if (started_) session_.meter().add_subscriptions(-1);
   detach();
   if (has_presence_) node.channels.remove_presence(channel_, session_.client_id());
-  if (owes_leave_) node.channels.announce_leave(channel_, client_info());
+  if (owes_leave_) node.channels.publish_leave(channel_, client_info());
   tell_observer_of_end();
 }
 
@@ -93,8 +93,8 @@ void Subscription::detach() {
 void Subscription::replace(std::unique_ptr<Subscription> old,
                            const config::ChannelOptions& options) {
   session_.node().hub.attach(*this, {channel_, options});
-  session_.node().hub.count_in(*this);  // The client is subscribed all along.
-  succeed(*old);
+  session_.node().hub.mark_subscribed(*this);  // The client is subscribed all along.
+  take_over_from(*old);
   old->flush_batch();
   owes_leave_ = std::exchange(old->owes_leave_, false);
   observed_ = std::exchange(old->observed_, false);
@@ -118,7 +118,7 @@ Async<Verdict> Subscription::enter(const ChannelRules& rules, SubscriptionPlan& 
 
   const SessionContext& node = session_.node();
   if (!attached()) node.hub.attach(*this, ref());
-  auto confirming = paced(loop(), Work::query, node.hub.confirm(*this));
+  auto confirming = paced(loop(), Work::query, node.hub.subscribe_broker(*this));
   EngineResult<Done> entered = co_await confirming;
   if (entered && plan.features.presence) {
     has_presence_ = true;  // Even a call that fails may have left the entry.
@@ -141,7 +141,7 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const Cha
   result.was_recovering = plan.request.recover;
 
   // A broadcast delay skips publications, so nothing can promise a position there.
-  if ((plan.features.positioned || plan.features.recoverable) && !live_channel().skips) {
+  if ((plan.features.positioned || plan.features.recoverable) && !live_channel().skips_publications) {
     Verdict failure = co_await locate(rules, plan, prepared);
     if (failure) co_return std::move(*failure);
   }
@@ -219,7 +219,7 @@ Async<Verdict> Subscription::locate(const ChannelRules& rules, const Subscriptio
     co_return Failure{proto::errors::unrecoverable_position, "history lacks what was missed"};
   }
 
-  if (terms.delta && !missed->empty()) terms.held_offset = missed->back()->offset;
+  if (terms.delta && !missed->empty()) terms.delta_base_offset = missed->back()->offset;
   result.recovered = terms.recovered = true;
   result.offset = since.offset;
   if (plan.reply != nullptr) plan.reply->recovered_bytes += bytes;
@@ -295,14 +295,14 @@ void Subscription::push_missed(const Publications& missed) {
   session_.writer().write_beyond_limit(packets);
 }
 
-void Subscription::start(Terms terms) {
+void Subscription::start(StartOptions terms) {
   started_ = true;
   session_.meter().add_subscriptions(1);
   push_missed(std::exchange(terms.missed, {}));
-  go_live(std::move(terms), *options_);
+  start_delivery(std::move(terms), *options_);
   if (emits_join_leave_) {
     owes_leave_ = true;
-    session_.node().channels.announce_join(channel_, client_info());
+    session_.node().channels.publish_join(channel_, client_info());
   }
   SessionObserver* observer = session_.node().observer;
   if (observer != nullptr && session_.connected() && !std::exchange(observed_, true)) {
@@ -322,7 +322,7 @@ void Subscription::tick() {
 
   const Duration interval = node.config.client.channel_position_check_delay;
   const TimePoint now = loop().now();
-  if (!positioned() || position_check_.running() || now - position_seen() <= interval) return;
+  if (!positioned() || position_check_.running() || now - cursor().checked_at() <= interval) return;
   if (options_->shared_position_sync &&
       !live_channel().position_check.claim(position(), now, interval)) {
     return;
@@ -338,13 +338,13 @@ Async<> Subscription::check_position() {
   if (check == StreamCheck::unreadable || !live()) co_return Done{};
 
   if (check == StreamCheck::at_top) {
-    see_position(loop().now());
+    mark_position_checked(loop().now());
   } else if (!shared) {
     fail(Fault::insufficient_state);
   } else if (check == StreamCheck::behind) {
     session_.node().hub.announce_gap(channel_);
   } else {
-    session_.node().hub.end_positioned(channel_);
+    session_.node().hub.end_positioned_subscriptions(channel_);
   }
   co_return Done{};
 }

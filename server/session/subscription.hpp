@@ -9,7 +9,7 @@
 
 #include "server/auth/grant.hpp"
 #include "server/auth/permissions.hpp"
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 #include "server/hub/subscriber.hpp"
 #include "server/runtime/async.hpp"
 #include "server/session/failure.hpp"
@@ -44,7 +44,7 @@ class Subscription final : public Subscriber {
   /// What to tell the client, and what to start with once it has been told.
   struct Prepared {
     proto::SubscribeResult result;
-    Terms terms;
+    StartOptions terms;
   };
 
   Subscription(Session& session, std::string channel, Source source, std::uint32_t generation);
@@ -62,7 +62,7 @@ class Subscription final : public Subscriber {
   Async<Verdict> enter(const ChannelRules& rules, SubscriptionPlan& plan);
 
   /// Call it right after queueing the result. Pushes what was recovered and is not in that.
-  void start(Terms terms);
+  void start(StartOptions terms);
 
   // Its destruction does these too, if they have not been done.
 

@@ -93,7 +93,7 @@ Verdict SubscriptionSet::start(const SubscriptionRequest& request, std::vector<P
       request.on_revoked(plan.channel, failure);
       remove(plan.channel);
     } else {
-      session_.node().hub.count_in(subscription);
+      session_.node().hub.mark_subscribed(subscription);
       results.emplace(plan.channel, std::move(prepared.result));
     }
   }

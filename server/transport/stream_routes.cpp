@@ -46,7 +46,7 @@ Route two_way_route(const SharedStreamEndpoint& endpoint, StreamFormat json_form
   return route;
 }
 
-Expected<proto::ConnectRequest, proto::Malformed> connect_request_of(const HttpRequest& request) {
+Expected<proto::ConnectRequest, proto::DecodeError> connect_request_of(const HttpRequest& request) {
   proto::ConnectRequest connect;
   const std::string text = first_input(request);
   if (text.empty() && request.method == "GET") return connect;

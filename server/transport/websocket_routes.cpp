@@ -57,7 +57,7 @@ Route two_way_route(const TransportContext& node, const config::WebSocket& optio
 
 // Nothing if the query has none. `malformed` says whether what it has is no good.
 std::optional<proto::ConnectRequest> connect_in_query(const HttpRequest& request,
-                                                      std::optional<proto::Malformed>& malformed) {
+                                                      std::optional<proto::DecodeError>& malformed) {
   const std::string text = request.query_parameter("cf_connect");
   if (text.empty()) return std::nullopt;
   proto::ConnectRequest connect;
@@ -66,7 +66,7 @@ std::optional<proto::ConnectRequest> connect_in_query(const HttpRequest& request
 }
 
 std::optional<HttpResponse> check_one_way_handshake(const HttpRequest& request) {
-  std::optional<proto::Malformed> malformed;
+  std::optional<proto::DecodeError> malformed;
   if (!connect_in_query(request, malformed) || !malformed) return check_upgrade(request);
   return refuse_request(request, HttpResponse::text(400, "invalid connect request\n"),
                         "cf_connect: " + malformed->describe());
@@ -83,7 +83,7 @@ Route one_way_route(const TransportContext& node, const config::UniWebSocket& op
   Route route = node.admission.route(EndpointKind::websocket, check_one_way_handshake);
   route.take_over = [endpoint, traits](Loop& loop, const HttpRequest& request, auto socket) {
     WebSocketClient& client = upgrade(*endpoint, loop, request, std::move(socket), traits);
-    std::optional<proto::Malformed> malformed;
+    std::optional<proto::DecodeError> malformed;
     if (auto connect = connect_in_query(request, malformed)) client.connect(std::move(*connect));
   };
   return route;

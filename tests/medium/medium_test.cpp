@@ -17,7 +17,7 @@ struct Host final : MediumHost<int> {
   explicit Host(MediumConfig config) : medium{config, *this} {}
 
   void request_poll() override { ++polls; }
-  void set_alarm(std::chrono::nanoseconds delay) override { alarm = delay; }
+  void set_timer(std::chrono::nanoseconds delay) override { alarm = delay; }
   bool has_room() const override { return out.size() < room; }
   void await_room() override { awaits_room = true; }
   void broadcast(int item) override { out.push_back(item); }
@@ -28,7 +28,7 @@ struct Host final : MediumHost<int> {
   }
 
   void ring() {
-    if (std::exchange(alarm, std::nullopt)) medium.on_alarm();
+    if (std::exchange(alarm, std::nullopt)) medium.on_timer();
   }
 
   void offer(const Items& items) {

@@ -6,5 +6,4 @@ gyre_test(proto
     fossil_test.cpp
     json_test.cpp
     messages_test.cpp
-    text_test.cpp
   LIBRARIES gyre::proto nlohmann_json::nlohmann_json)

@@ -4,6 +4,7 @@
 
 #include "tests/proto/dice.hpp"
 #include "util/utf8.hpp"
+#include "tests/support/apply_delta.hpp"
 
 namespace gyre::proto::testing {
 namespace {

@@ -1,3 +1,3 @@
 gyre_test(util
-  SOURCES networks_test.cpp percent_decoding_test.cpp url_test.cpp
-  LIBRARIES gyre::util)
+  SOURCES encodings_test.cpp networks_test.cpp percent_decoding_test.cpp url_test.cpp
+  LIBRARIES gyre::proto gyre::util)

@@ -55,7 +55,7 @@ class FakeConnection final : Sink, WriterHost {
         writer_.poll();
       } else if (alarm_ && *alarm_ <= now()) {
         alarm_.reset();
-        writer_.on_alarm();
+        writer_.on_timer();
       } else {
         return;
       }
@@ -110,15 +110,15 @@ class FakeConnection final : Sink, WriterHost {
     if (std::exchange(awaiting_writable_, true)) throw std::logic_error{"awaited room twice"};
   }
 
-  void keep_buffer_short(bool on) override { buffer_is_short_ = on; }
-  std::size_t withheld_room() const override { return withheld_room_; }
+  void limit_send_buffer(bool on) override { buffer_is_short_ = on; }
+  std::size_t withheld_capacity() const override { return withheld_room_; }
 
   void request_poll() override {
     ++poll_requests_;
     poll_requested_ = true;
   }
   bool on_consumer_thread() const override { return std::this_thread::get_id() == consumer_; }
-  void set_alarm(TimePoint when) override { alarm_ = when; }
+  void set_timer(TimePoint when) override { alarm_ = when; }
   TimePoint now() const override { return clock_.now(); }
   FlushScratch& scratch() override { return scratch_; }
   void on_writer_event(WriterEvent event) override { events_.push_back(event); }

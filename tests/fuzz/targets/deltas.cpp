@@ -5,6 +5,7 @@
 #include "proto/json_writer.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "util/utf8.hpp"
+#include "tests/support/apply_delta.hpp"
 
 namespace gyre::fuzz {
 namespace {

@@ -109,7 +109,7 @@ class ApiEngine : public ::testing::Test {
   const Loop::Scope scope{loop};
   StalledEngine engine;
   Hub hub{config.client, loops, engine};
-  const Channels channels{engine, engine, hub};
+  const ChannelService channels{engine, engine, hub};
   Clients clients{loops};
   Bans bans{clock};
   cluster::Peers peers{{}, loop, "node"};

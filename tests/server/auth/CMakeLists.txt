@@ -7,4 +7,4 @@ gyre_test(permissions SOURCES channel_rules_test.cpp permissions_test.cpp LIBRAR
 gyre_test(tokens SOURCES claims_test.cpp signature_test.cpp LIBRARIES gyre::auth gyre::signing_key)
 gyre_test(jwks CONCURRENT SOURCES jwks_test.cpp LIBRARIES gyre::auth gyre::signing_key)
 gyre_test(bans SOURCES bans_test.cpp LIBRARIES gyre::auth gyre::runtime)
-gyre_test(ban_file CONCURRENT SOURCES ban_file_test.cpp LIBRARIES gyre::saved_bans)
+gyre_test(ban_file CONCURRENT SOURCES ban_file_test.cpp LIBRARIES gyre::ban_store)

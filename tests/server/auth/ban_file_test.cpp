@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/auth/saved_bans.hpp"
+#include "server/auth/ban_store.hpp"
 #include "server/engine/sqlite/database.hpp"
 #include "tests/support/manual_loops.hpp"
 
@@ -82,7 +82,7 @@ TEST_F(BanFileTest, ReadsVersionOneAsDocumented) {
   const auto bans = load();
   ASSERT_TRUE(bans) << bans.error().message;
   EXPECT_EQ(bans->at(0).target, (Ban::Target{Ban::tokens_of_user, "ann", "news"}));
-  EXPECT_EQ(bans->at(0).terms, (Ban::Terms{1'900'000'000, 5, 6, 1'900'000'001}));
+  EXPECT_EQ(bans->at(0).state, (Ban::State{1'900'000'000, 5, 6, 1'900'000'001}));
 }
 
 TEST_F(BanFileTest, KeepsAnyBytesOfASubject) {
@@ -94,14 +94,14 @@ TEST_F(BanFileTest, KeepsAnyBytesOfASubject) {
 TEST_F(BanFileTest, AnOlderDecisionDoesNotReplaceALaterOne) {
   ASSERT_TRUE(write({block("bob"), lift("ann")}));
   ASSERT_TRUE(write({block("ann")}));
-  EXPECT_EQ(load()->at(1).terms.until, 0);
+  EXPECT_EQ(load()->at(1).state.until, 0);
 }
 
 TEST_F(BanFileTest, ReadsEachChangeOnceAlsoAfterTheFileWasRemoved) {
   ASSERT_TRUE(write({block("ann"), block("bob")}));
   EXPECT_EQ(file.read_new()->size(), 2U);
   ASSERT_TRUE(write({lift("bob")}));
-  EXPECT_EQ(file.read_new()->at(0).terms.until, 0);
+  EXPECT_EQ(file.read_new()->at(0).state.until, 0);
   EXPECT_TRUE(file.read_new()->empty());
 
   fs::remove(path);
@@ -224,12 +224,12 @@ struct SavedBansTest : BanFileTest {
 
   const Loop::Scope scope{loops[0]};
   Bans bans{loops.clock};
-  SavedBans saved{loops[0], bans, path};
+  BanStore saved{loops[0], bans, path};
 };
 
 TEST_F(SavedBansTest, MoreBansThanMayWaitAreAllWritten) {
   decide(block("first"));
-  for (std::size_t i = 0; i < SavedBans::kMaxUnwritten; ++i) saved.save(block("same"));
+  for (std::size_t i = 0; i < BanStore::kMaxUnwritten; ++i) saved.save(block("same"));
 
   ASSERT_TRUE(finish(saved.flush()));
   EXPECT_EQ(load()->size(), 2U);
@@ -255,7 +255,7 @@ TEST_F(SavedBansTest, AWriteThatHangsFailsItsCallerInTimeAndEndsLater) {
   decide(block("bob"));
   auto flushing = saved.flush();
 
-  loops.pass(SavedBans::kFlushTimeout - 1ms);
+  loops.pass(BanStore::kFlushTimeout - 1ms);
   EXPECT_FALSE(flushing.await_ready());
   loops.pass(1ms);
   ASSERT_TRUE(flushing.await_ready());

@@ -130,8 +130,8 @@ TEST_F(BansTest, DecisionsComeToTheSameInAnyOrder) {
     for (const unsigned index : order) copy.merge(decisions[index]);
     const std::vector<Ban> held = copy.list({}, 10);
     ASSERT_EQ(held.size(), 2U);
-    EXPECT_EQ(held[0].terms, decisions[2].terms);
-    EXPECT_EQ(held[1].terms, (Ban::Terms{kNow + 9, 100, 0, kNow + 9}));
+    EXPECT_EQ(held[0].state, decisions[2].state);
+    EXPECT_EQ(held[1].state, (Ban::State{kNow + 9, 100, 0, kNow + 9}));
   } while (std::ranges::next_permutation(order).found);
 }
 
@@ -142,7 +142,7 @@ TEST_F(BansTest, ALiftedOrShortenedBanOverrulesTheOldOneHoweverLateThatComes) {
     const Ban newer = *bans.decide({{Ban::user, "1"}, {until}});
 
     clock.advance(std::chrono::years{10});
-    EXPECT_EQ(bans.merge(old).correction.value().terms, newer.terms);
+    EXPECT_EQ(bans.merge(old).correction.value().state, newer.state);
     EXPECT_FALSE(bans.is_blocked("1"));
   }
 }
@@ -150,7 +150,7 @@ TEST_F(BansTest, ALiftedOrShortenedBanOverrulesTheOldOneHoweverLateThatComes) {
 TEST_F(BansTest, ALiftIsRememberedForAsLongAsItsBanCouldComeBack) {
   constexpr std::int64_t kDay = 86'400;
   const auto days_remembered = [&](const char* user) {
-    return (bans.decide({{Ban::user, user}, {0}})->terms.kept_until - kNow) / kDay;
+    return (bans.decide({{Ban::user, user}, {0}})->state.kept_until - kNow) / kDay;
   };
   ASSERT_TRUE(block("a month", kNow + 30 * kDay));
 

@@ -6,7 +6,7 @@ namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using enum TokenRefusal::Kind;
+using enum TokenError::Kind;
 
 static_assert(ManualClock::kStartUnixSeconds == 1'800'000'000);
 
@@ -265,10 +265,10 @@ TEST_F(Claims, WithStaticKeysPatternsAreSearches) {
 
 TEST_F(Claims, QuotedInAReasonAreShortAndPrintable) {
   settings.issuer = "id";
-  const auto verdict = connection(R"({"iss":"a\n\u001b[2J)" + std::string(5000, 'x') + "\"}");
+  const auto result = connection(R"({"iss":"a\n\u001b[2J)" + std::string(5000, 'x') + "\"}");
 
-  ASSERT_TRUE(refused(verdict, invalid, "\"a??[2Jxxx"));
-  EXPECT_LT((*verdict)->error().reason.size(), 250U);
+  ASSERT_TRUE(refused(result, invalid, "\"a??[2Jxxx"));
+  EXPECT_LT((*result)->error().reason.size(), 250U);
 }
 
 TEST_F(Claims, OneKindOfTokenDoesNotPassForTheOther) {

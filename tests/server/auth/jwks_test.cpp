@@ -11,7 +11,7 @@ namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using enum TokenRefusal::Kind;
+using enum TokenError::Kind;
 
 class Jwks : public VerifierFixture {
  protected:
@@ -36,9 +36,9 @@ class Jwks : public VerifierFixture {
   }
 
   void learn(const std::string& keys, std::string_view key_id) {
-    const auto verdict = connect_as(key_id);
+    const auto result = connect_as(key_id);
     serve(keys);
-    ASSERT_TRUE(accepted(verdict));
+    ASSERT_TRUE(accepted(result));
   }
 
   const SigningKey key = SigningKey::ecdsa("P-256");
@@ -72,18 +72,18 @@ TEST_F(Jwks, TokensThatOneFetchReleasesAreVerifiedInTurn) {
   const ChannelRules rules{config.channel, config.client};
   const TokenVerifier tokens{rules, clock, http};
   const std::string token = key_token(key, "ES256", "{}", "one");
-  std::vector<Async<ConnectionVerdict>> waiting;
+  std::vector<Async<TokenResult<ConnectionClaims>>> waiting;
   while (waiting.size() < 5) {
     waiting.push_back(verify_in_turn(loops[0], tokens, &TokenVerifier::verify_connection, token));
   }
   loops.settle();
   serve(jwk("one"));
 
-  for (Async<ConnectionVerdict>& verdict : waiting) {
-    ASSERT_TRUE(verdict.running());
+  for (Async<TokenResult<ConnectionClaims>>& result : waiting) {
+    ASSERT_TRUE(result.running());
     loops[0].turn();
-    ASSERT_FALSE(verdict.running());
-    EXPECT_TRUE(verdict.await_resume());
+    ASSERT_FALSE(result.running());
+    EXPECT_TRUE(result.await_resume());
   }
 }
 
@@ -105,9 +105,9 @@ TEST_F(Jwks, StaticKeysAreIgnoredAndHopelessTokensCauseNoFetch) {
   EXPECT_TRUE(refused(connect_as(std::string(1025, 'k')), invalid, "\"kid\" is longer"));
   EXPECT_TRUE(http.pending.empty());
 
-  const auto verdict = connect_as("a");
+  const auto result = connect_as("a");
   serve("");
-  EXPECT_TRUE(refused(verdict, invalid, "https://id.test/keys has no usable key"));
+  EXPECT_TRUE(refused(result, invalid, "https://id.test/keys has no usable key"));
 }
 
 TEST_F(Jwks, ClaimsAreJudgedOnlyUnderAGoodSignature) {
@@ -120,11 +120,11 @@ TEST_F(Jwks, ClaimsAreJudgedOnlyUnderAGoodSignature) {
 }
 
 TEST_F(Jwks, TokenThatExpiresWhileItsKeyIsFetchedIsExpired) {
-  const auto verdict = connect_as("a", R"({"exp":1800000001})");
+  const auto result = connect_as("a", R"({"exp":1800000001})");
   clock.advance(1s);
   serve(jwk("a"));
 
-  EXPECT_TRUE(refused(verdict, expired, "\"exp\""));
+  EXPECT_TRUE(refused(result, expired, "\"exp\""));
 }
 
 TEST_F(Jwks, UnusableKeysAreSkippedAndTheOthersWork) {
@@ -154,7 +154,7 @@ TEST_F(Jwks, UnusableKeysAreSkippedAndTheOthersWork) {
   }
   learn(keys + jwk("good"), "good");
 
-  for (const auto& verdict : verdicts) EXPECT_TRUE(refused(verdict, invalid, "no usable key"));
+  for (const auto& result : verdicts) EXPECT_TRUE(refused(result, invalid, "no usable key"));
 }
 
 TEST_F(Jwks, WithdrawnKeyStopsWorkingAfterAnHourEvenInSteadyUse) {
@@ -166,19 +166,19 @@ TEST_F(Jwks, WithdrawnKeyStopsWorkingAfterAnHourEvenInSteadyUse) {
   EXPECT_TRUE(http.pending.empty());
 
   clock.advance(1ns);
-  const auto verdict = connect_as("old");
+  const auto result = connect_as("old");
   serve(jwk("new"));
-  EXPECT_TRUE(refused(verdict, invalid, "\"kid\" \"old\""));
+  EXPECT_TRUE(refused(result, invalid, "\"kid\" \"old\""));
   EXPECT_TRUE(accepted(connect_as("new")));
 }
 
 TEST_F(Jwks, NewKeyIsFetchedAtOnceWhileKnownOnesDoNotWait) {
   learn(jwk("a"), "a");
-  const auto verdict = connect_as("b");
+  const auto result = connect_as("b");
 
   EXPECT_TRUE(accepted(connect_as("a")));
   serve(jwk("a") + ',' + jwk("b"));
-  EXPECT_TRUE(accepted(verdict));
+  EXPECT_TRUE(accepted(result));
 }
 
 TEST_F(Jwks, UnknownKeyIdsCauseOneFetchInFiveSeconds) {
@@ -198,14 +198,14 @@ TEST_F(Jwks, UnknownKeyIdsCauseOneFetchInFiveSeconds) {
 }
 
 TEST_F(Jwks, SecondAttemptFollowsAFailureAtOnce) {
-  const auto verdict = connect_as("a");
+  const auto result = connect_as("a");
   ASSERT_EQ(http.pending.size(), 1U);
   EXPECT_EQ(http.pending[0].request.url, settings.jwks_public_endpoint);
   EXPECT_EQ(http.pending[0].request.timeout, 1s);
 
   http.answer(HttpClient::Response{.status = 503});
   serve(jwk("a"));
-  EXPECT_TRUE(accepted(verdict));
+  EXPECT_TRUE(accepted(result));
 }
 
 TEST_F(Jwks, EveryKindOfFailedFetchIsTemporary) {
@@ -218,10 +218,10 @@ TEST_F(Jwks, EveryKindOfFailedFetchIsTemporary) {
       {Response{.status = 200, .body = R"({"keys":[)" + jwk("a")}, "\"keys\""},
   };
   for (const auto& [reply, cause] : failures) {
-    const auto verdict = connect_as("a");
+    const auto result = connect_as("a");
     http.answer(reply);
     http.answer(reply);
-    EXPECT_TRUE(refused(verdict, unavailable, cause));
+    EXPECT_TRUE(refused(result, unavailable, cause));
 
     clock.advance(5s - 1ns);
     EXPECT_TRUE(refused(connect_as("a"), unavailable, cause));
@@ -249,11 +249,11 @@ TEST_F(Jwks, UrlIsFetchedAsWritten) {
   for (const char* path : {"/keys/", "/a/../keys", "//keys", "/keys/?a=b", "/?next=//../", ""}) {
     settings.jwks_public_endpoint = std::string{"https://id.test"} + path;
     restart();
-    const auto verdict = connect_as("a");
+    const auto result = connect_as("a");
     ASSERT_EQ(http.pending.size(), 1U) << path;
     EXPECT_EQ(http.pending[0].request.url, settings.jwks_public_endpoint);
     serve(jwk("a"));
-    EXPECT_TRUE(accepted(verdict));
+    EXPECT_TRUE(accepted(result));
   }
 }
 
@@ -262,9 +262,9 @@ TEST_F(Jwks, PatternsMustMatchTheWholeClaim) {
   settings.issuer_regex = "id/app|id/app-eu";
   settings.audience_regex = "app";
 
-  const auto verdict = connect_as("a", R"({"iss":"id/app-eu","aud":["app-2","app"]})");
+  const auto result = connect_as("a", R"({"iss":"id/app-eu","aud":["app-2","app"]})");
   serve(jwk("a"));
-  EXPECT_TRUE(accepted(verdict));
+  EXPECT_TRUE(accepted(result));
   for (const char* claims :
        {R"({"iss":"id/app-2","aud":"app"})", R"({"iss":"x/id/app","aud":"app"})",
         R"({"iss":"id/app","aud":"app-2"})"}) {
@@ -285,9 +285,9 @@ TEST_F(Jwks, ReloadKeepsTheKeysOfAnEndpointThatStays) {
   client.token.jwks_public_endpoint = "https://other.test/keys";
   reload(client);
   EXPECT_TRUE(accepted(subscribe(key_token(key, "ES256", R"({"channel":"a"})", "a"))));
-  const auto verdict = connect_as("a", R"({"iss":"id"})");
+  const auto result = connect_as("a", R"({"iss":"id"})");
   serve(jwk("b"));
-  EXPECT_TRUE(refused(verdict, invalid, "https://other.test/keys has no usable key"));
+  EXPECT_TRUE(refused(result, invalid, "https://other.test/keys has no usable key"));
 }
 
 TEST_F(Jwks, ReloadDoesNotProlongAKey) {
@@ -296,9 +296,9 @@ TEST_F(Jwks, ReloadDoesNotProlongAKey) {
   reload(config.client);
   clock.advance(1min);
 
-  const auto verdict = connect_as("old");
+  const auto result = connect_as("old");
   serve(jwk("new"));
-  EXPECT_TRUE(refused(verdict, invalid, "no usable key"));
+  EXPECT_TRUE(refused(result, invalid, "no usable key"));
 }
 
 TEST_F(Jwks, TwoIssuersWithOneKeyIdEachHaveTheirOwnKey) {
@@ -346,10 +346,10 @@ TEST_F(Jwks, UncheckedTemplateValueStaysInItsPlace) {
 }
 
 TEST_F(Jwks, StoppingAnswersThoseWhoWaitAndIgnoresTheLateReply) {
-  const auto verdict = connect_as("a");
+  const auto result = connect_as("a");
   restart();
 
-  EXPECT_TRUE(refused(verdict, unavailable, "stopped"));
+  EXPECT_TRUE(refused(result, unavailable, "stopped"));
   serve(jwk("a"));
 }
 

@@ -16,15 +16,15 @@ constexpr std::string_view kAnonymous;
 
 class Permissions : public ::testing::Test {
  protected:
-  Access access(std::string_view channel, std::string_view user, bool subscribed = false) const {
+  ChannelAccess access(std::string_view channel, std::string_view user, bool subscribed = false) const {
     return {rules, options, channel, user, subscribed};
   }
 
-  std::optional<Refusal> subscribe(std::string_view channel, std::string_view user) const {
+  std::optional<PermissionError> subscribe(std::string_view channel, std::string_view user) const {
     return check_subscribe(access(channel, user));
   }
 
-  std::optional<Refusal> on_connect(std::string_view channel, std::string_view user) const {
+  std::optional<PermissionError> on_connect(std::string_view channel, std::string_view user) const {
     return check_subscribe_on_connect(rules, channel, user);
   }
 
@@ -33,7 +33,7 @@ class Permissions : public ::testing::Test {
   const ChannelRules rules{config.channel, config.client};
 };
 
-::testing::AssertionResult refused(const std::optional<Refusal>& refusal, std::uint32_t code,
+::testing::AssertionResult refused(const std::optional<PermissionError>& refusal, std::uint32_t code,
                                    std::string_view cause) {
   if (!refusal) return ::testing::AssertionFailure() << "it is allowed";
   if (refusal->error.code != code) {
@@ -114,7 +114,7 @@ TEST_F(Permissions, FeatureThatIsOffIsNotAvailableEvenInInsecureMode) {
 
 struct Operation {
   std::string name;
-  std::optional<Refusal> (*check)(const Access&);
+  std::optional<PermissionError> (*check)(const ChannelAccess&);
   bool ChannelOptions::* for_client;
   bool ChannelOptions::* for_subscriber;
   bool ChannelOptions::* for_anonymous;
@@ -159,7 +159,7 @@ TEST(TokenHolder, MustBeTheChannelUserAndConnectionThatTheTokenNames) {
   SubscriptionClaims claims;
   claims.channel = "$a";
   const auto check = [&](std::string_view channel, std::string_view user, std::string_view client) {
-    return check_token_holder(claims, channel, user, client).value_or("");
+    return check_token_binding(claims, channel, user, client).value_or("");
   };
 
   EXPECT_EQ(check("$a", kAnonymous, "c1"), "");
@@ -174,7 +174,7 @@ TEST(TokenHolder, MustBeTheChannelUserAndConnectionThatTheTokenNames) {
 }
 
 using Features = Permissions;
-constexpr SubscriptionWishes kAllWishes{true, true, true};
+constexpr RequestedFeatures kAllWishes{true, true, true};
 
 TEST_F(Features, OverrideReplacesOnlyTheOptionsItNames) {
   options = {.presence = true, .join_leave = true, .force_recovery = true};

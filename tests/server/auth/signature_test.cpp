@@ -10,7 +10,7 @@ namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using enum TokenRefusal::Kind;
+using enum TokenError::Kind;
 using Signatures = VerifierFixture;
 
 TEST_F(Signatures, HmacIsCheckedWithEachDigestAndSecretsOfAnyLength) {

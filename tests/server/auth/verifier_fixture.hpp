@@ -71,7 +71,7 @@ class VerifierFixture : public ::testing::Test {
  protected:
   /// Empty until the verification completes.
   template <class Claims>
-  using Pending = std::shared_ptr<std::optional<Expected<Claims, TokenRefusal>>>;
+  using Pending = std::shared_ptr<std::optional<Expected<Claims, TokenError>>>;
 
   VerifierFixture() { settings.hmac_secret_key = kSecret; }
 
@@ -110,10 +110,10 @@ class VerifierFixture : public ::testing::Test {
     if (!verifier_) verifier_ = std::make_unique<TokenVerifier>(rules_, clock, http);
     auto pending = std::make_shared<typename Pending<Claims>::element_type>();
     ((*verifier_).*verify)(token,
-                           [pending, token](Expected<Claims, TokenRefusal> verdict) {
+                           [pending, token](Expected<Claims, TokenError> result) {
                              EXPECT_FALSE(pending->has_value()) << "completed twice";
-                             if (!verdict) expect_discreet(verdict.error().reason, token);
-                             pending->emplace(std::move(verdict));
+                             if (!result) expect_discreet(result.error().reason, token);
+                             pending->emplace(std::move(result));
                            },
                            {});
     return pending;
@@ -138,11 +138,11 @@ class VerifierFixture : public ::testing::Test {
 }
 
 /// Whether it is refused in that way, for a reason that mentions `cause`.
-::testing::AssertionResult refused(const auto& pending, TokenRefusal::Kind kind,
+::testing::AssertionResult refused(const auto& pending, TokenError::Kind kind,
                                    std::string_view cause) {
   if (!*pending) return ::testing::AssertionFailure() << "it is still waiting";
   if (**pending) return ::testing::AssertionFailure() << "it is accepted";
-  const TokenRefusal& refusal = (*pending)->error();
+  const TokenError& refusal = (*pending)->error();
   if (refusal.kind == kind) return mentions(refusal.reason, cause);
   return ::testing::AssertionFailure() << "refused in another way: " << refusal.reason;
 }

@@ -20,7 +20,7 @@ class FanoutTest : public HubTest {
   static constexpr std::size_t kCrowd = 200;
 
   struct Client {
-    Client(FanoutTest& test, std::string_view channel, Subscriber::Terms terms = {})
+    Client(FanoutTest& test, std::string_view channel, Subscriber::StartOptions terms = {})
         : connection{test.loops[0], test.writer},
           member{test.hub, connection, {channel, test.options}, Dialect::json, std::move(terms)} {}
 

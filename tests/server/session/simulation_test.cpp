@@ -12,10 +12,10 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/fossil.hpp"
 #include "proto/json_reader.hpp"
 #include "server/hub/gap_notifier.hpp"
 #include "tests/server/session/test_node.hpp"
+#include "tests/support/apply_delta.hpp"
 
 namespace gyre::testing {
 namespace {

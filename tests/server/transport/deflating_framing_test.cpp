@@ -56,7 +56,7 @@ SharedParcel publication(std::string data) {
 TEST(DeflatingFraming, CompressesAPublicationOrARunOnceForAThousandSubscribers) {
   for (const std::size_t length : {1, 16}) {
     const std::vector parcels(length, publication('"' + std::string(500, 'x') + '"'));
-    gyre::Run run{parcels, {.messages = 16, .bytes = 1 << 20}};
+    DeliveryRun run{parcels, {.messages = 16, .bytes = 1 << 20}};
     ASSERT_EQ(run.packet({}).message_count(), length);
     const std::string expected = compressed_frame(run.packet({}).bytes());
 

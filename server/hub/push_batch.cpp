@@ -1,4 +1,4 @@
-#include "server/hub/batch.hpp"
+#include "server/hub/push_batch.hpp"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 
 namespace gyre {
 
-void Batch::add(Packet packet, bool is_publication) {
+void PushBatch::add(Packet packet, bool is_publication) {
   if (is_publication && skips_publications()) {
     latest_ = std::move(packet);
   } else {
@@ -22,7 +22,7 @@ void Batch::add(Packet packet, bool is_publication) {
   }
 }
 
-void Batch::flush() {
+void PushBatch::flush() {
   due_.cancel();
   if (latest_) {
     metrics::count_sent(transport_, metrics::Frame::push_publication, latest_.bytes().size());

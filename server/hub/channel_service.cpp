@@ -1,4 +1,4 @@
-#include "server/hub/channels.hpp"
+#include "server/hub/channel_service.hpp"
 
 #include <utility>
 
@@ -20,19 +20,19 @@ EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channe
 
 }  // namespace
 
-bool Channels::must_wait(const Loop& loop, ChannelRef channel) const {
+bool ChannelService::must_wait(const Loop& loop, ChannelRef channel) const {
   return hub_.must_wait(loop, channel.name) && !has_medium(channel);
 }
 
-Future<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, ChannelRef channel,
+Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, ChannelRef channel,
                                                               proto::Publication publication,
-                                                              PublishWishes wishes) const {
+                                                              PublishParams params) const {
   PublishOptions options{
-      .delta = wishes.delta || channel.options.delta_publish,
-      .idempotency_key = std::move(wishes.idempotency_key),
-      .version_epoch = std::move(wishes.version_epoch),
+      .delta = params.delta || channel.options.delta_publish,
+      .idempotency_key = std::move(params.idempotency_key),
+      .version_epoch = std::move(params.version_epoch),
       .idempotency_ttl = duration_cast<seconds>(channel.options.idempotent_result_ttl)};
-  if (channel.options.has_history() && !wishes.skip_history) {
+  if (channel.options.has_history() && !params.skip_history) {
     options.retention = {.size = static_cast<std::size_t>(channel.options.history_size),
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
@@ -44,7 +44,7 @@ Future<EngineResult<proto::StreamPosition>> Channels::publish(Loop& loop, Channe
   return answer;
 }
 
-Future<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef channel,
+Future<EngineResult<HistoryPage>> ChannelService::history(Loop& loop, ChannelRef channel,
                                                     HistoryQuery query) const {
   query.meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl);
   Future<EngineResult<HistoryPage>> answer{loop};
@@ -53,14 +53,14 @@ Future<EngineResult<HistoryPage>> Channels::history(Loop& loop, ChannelRef chann
   return answer;
 }
 
-Future<EngineResult<Done>> Channels::remove_history(Loop& loop, std::string_view channel) const {
+Future<EngineResult<Done>> ChannelService::remove_history(Loop& loop, std::string_view channel) const {
   Future<EngineResult<Done>> answer{loop};
   metrics::count(metrics::Action::history_remove);
   broker_.remove_history(channel, answer.completion());
   return answer;
 }
 
-Future<EngineResult<PresencePage>> Channels::presence(Loop& loop, std::string_view channel,
+Future<EngineResult<PresencePage>> ChannelService::presence(Loop& loop, std::string_view channel,
                                                       std::string_view cursor) const {
   Future<EngineResult<PresencePage>> answer{loop};
   if (cursor.empty()) metrics::count(metrics::Action::presence);
@@ -68,7 +68,7 @@ Future<EngineResult<PresencePage>> Channels::presence(Loop& loop, std::string_vi
   return answer;
 }
 
-Future<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
+Future<EngineResult<PresenceStats>> ChannelService::presence_stats(Loop& loop,
                                                              std::string_view channel) const {
   Future<EngineResult<PresenceStats>> answer{loop};
   metrics::count(metrics::Action::presence_stats);
@@ -76,7 +76,7 @@ Future<EngineResult<PresenceStats>> Channels::presence_stats(Loop& loop,
   return answer;
 }
 
-Future<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view channel,
+Future<EngineResult<Done>> ChannelService::add_presence(Loop& loop, std::string_view channel,
                                                   const proto::ClientInfo& client) const {
   Future<EngineResult<Done>> answer{loop};
   metrics::count(metrics::Action::add_presence);
@@ -84,30 +84,30 @@ Future<EngineResult<Done>> Channels::add_presence(Loop& loop, std::string_view c
   return answer;
 }
 
-void Channels::renew_presence(std::string_view channel, const proto::ClientInfo& client) const {
+void ChannelService::renew_presence(std::string_view channel, const proto::ClientInfo& client) const {
   static log::Throttled failed{"presence not renewed"};
   metrics::count(metrics::Action::add_presence);
   presence_.add(channel, client, log_failure(failed, channel));
 }
 
-void Channels::remove_presence(std::string_view channel, std::string_view client_id) const {
+void ChannelService::remove_presence(std::string_view channel, std::string_view client_id) const {
   static log::Throttled failed{"presence not removed"};
   metrics::count(metrics::Action::remove_presence);
   presence_.remove(channel, client_id, log_failure(failed, channel));
 }
 
-void Channels::announce_join(std::string_view channel, const proto::ClientInfo& client) const {
+void ChannelService::publish_join(std::string_view channel, const proto::ClientInfo& client) const {
   metrics::sent_to_broker.at(metrics::BrokerMessage::join).add();
   broker_.publish_join_or_leave(ChannelEvent::Kind::join, channel, client);
 }
 
-void Channels::announce_leave(std::string_view channel, const proto::ClientInfo& client) const {
+void ChannelService::publish_leave(std::string_view channel, const proto::ClientInfo& client) const {
   metrics::sent_to_broker.at(metrics::BrokerMessage::leave).add();
   broker_.publish_join_or_leave(ChannelEvent::Kind::leave, channel, client);
 }
 
-// One that was opened before a reload gave its namespace a medium goes on without.
-bool Channels::has_medium(ChannelRef channel) const {
+// A channel that was opened before a reload gave its namespace a medium continues without one.
+bool ChannelService::has_medium(ChannelRef channel) const {
   return channel.options.has_medium_queue() && !hub_.is_open_without_medium(channel.name);
 }
 

@@ -1,39 +1,39 @@
-#include "server/hub/latest.hpp"
+#include "server/hub/conflater.hpp"
 
 #include <algorithm>
 
-#include "server/hub/batch.hpp"
+#include "server/hub/push_batch.hpp"
 #include "server/metrics/series.hpp"
 
 namespace gyre {
 namespace {
 
-// What the writer has cannot be skipped any more, so it is given this much between looks at the
-// socket.
+// What the writer holds can no longer be skipped. So it is flushed after this many bytes, which
+// shows whether the socket is still taking them.
 constexpr std::size_t kMaxCommittedBytes = std::size_t{32} << 10;
 
 constexpr std::size_t kKernelBufferBytes = std::size_t{4} << 20;  // Linux's default limit.
 
 }  // namespace
 
-Latest::Latest(Loop& loop, Writer& writer, Batch* batch, metrics::Transport transport)
+Conflater::Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Transport transport)
     : loop_{loop}, writer_{writer}, batch_{batch}, transport_{transport} {
-  writer_.add_conflating_producer(on_room());
+  writer_.add_conflating_producer(unblocked_waker());
 }
 
-Latest::~Latest() { writer_.remove_patient_producer(on_room()); }
+Conflater::~Conflater() { writer_.remove_conflating_producer(unblocked_waker()); }
 
-void Latest::add(const Packet& publication) {
+void Conflater::add(const Packet& publication) {
   if (waiting_.empty()) {
     if (!writer_.blocked()) return pass_on(publication);
-    behind_at_ = loop_.now() + kPatience;
+    behind_at_ = loop_.now() + kMaxWait;
   }
   waiting_.push_back(publication);
   bytes_ += publication.bytes().size();
   release();
 }
 
-void Latest::flush() {
+void Conflater::flush() {
   if (waiting_.empty()) return;
   skip_to_newest();
   pass_on(waiting_.front());
@@ -41,7 +41,7 @@ void Latest::flush() {
   bytes_ = 0;
 }
 
-void Latest::release() {
+void Conflater::release() {
   if (waiting_.empty()) return;
   skip_if_behind();
 
@@ -54,19 +54,19 @@ void Latest::release() {
   if (waiting_.empty()) waiting_.shrink_to_fit();
 }
 
-void Latest::skip_if_behind() {
+void Conflater::skip_if_behind() {
   const TimePoint now = loop_.now();
   if (bytes_ > writer_.config().max_queue_bytes + kKernelBufferBytes) behind_at_ = now;
   if (now >= behind_at_) skip_to_newest();
 }
 
-void Latest::skip_to_newest() {
+void Conflater::skip_to_newest() {
   metrics::skipped_publications.at().add(waiting_.size() - 1);
   waiting_.erase(waiting_.begin(), waiting_.end() - 1);
   bytes_ = waiting_.front().bytes().size();
 }
 
-void Latest::pass_on(const Packet& publication) {
+void Conflater::pass_on(const Packet& publication) {
   if (batch_ == nullptr || !batch_->skips_publications()) {
     metrics::count_sent(transport_, metrics::Frame::push_publication, publication.bytes().size());
   }

@@ -1,4 +1,4 @@
-#include "server/hub/latest.hpp"
+#include "server/hub/conflater.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 class LatestTest : public ::testing::Test {
  protected:
-  void add(Latest& to, std::string_view letters) {
+  void add(Conflater& to, std::string_view letters) {
     for (const char& letter : letters) to.add(Packet::messages({&letter, 1}));
     peer.turn();
   }
@@ -32,33 +32,33 @@ class LatestTest : public ::testing::Test {
     peer.pass(time);
   }
 
-  std::string resume() {
+  std::string dispatch_from_medium() {
     peer.announce_room(FakeConnection::kPlenty);
     return unframed(peer.received());
   }
 
   ManualLoops loops;
   FakeConnection peer;
-  std::optional<Latest> latest{std::in_place, loops[0], peer.writer(), nullptr};
+  std::optional<Conflater> latest{std::in_place, loops[0], peer.writer(), nullptr};
 };
 
 TEST_F(LatestTest, AShortHitchCostsNothing) {
   block();
   add(*latest, "abc");
-  pass(Latest::kPatience - 1ms);
-  EXPECT_EQ(resume(), "0 a b c ");
+  pass(Conflater::kMaxWait - 1ms);
+  EXPECT_EQ(dispatch_from_medium(), "0 a b c ");
 }
 
 TEST_F(LatestTest, AClientThatIsBehindGetsTheNewestAndThenAllAgain) {
   block();
   add(*latest, "abc");
-  pass(Latest::kPatience);
+  pass(Conflater::kMaxWait);
   add(*latest, "de");
-  EXPECT_EQ(resume(), "0 e ");
+  EXPECT_EQ(dispatch_from_medium(), "0 e ");
 
   block();
   add(*latest, "fg");
-  EXPECT_EQ(resume(), "0 f g ");
+  EXPECT_EQ(dispatch_from_medium(), "0 f g ");
 }
 
 TEST_F(LatestTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) {
@@ -71,7 +71,7 @@ TEST_F(LatestTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) {
 
   peer.set_room(0);
   burst();
-  const std::string received = resume();
+  const std::string received = dispatch_from_medium();
   EXPECT_EQ(std::ranges::count(received, ' '), 5);  // The four that first pass 32 KiB, and `z`.
   EXPECT_TRUE(received.ends_with("z "));
   EXPECT_TRUE(peer.events().empty());
@@ -79,7 +79,7 @@ TEST_F(LatestTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) {
 
 TEST_F(LatestTest, ChannelsTakeTurnsAtWhatRoomThereIs) {
   constexpr std::size_t kBytes = 40'000;
-  Latest other{loops[0], peer.writer(), nullptr};
+  Conflater other{loops[0], peer.writer(), nullptr};
   block();
   for (int round = 0; round < 6; ++round) {
     latest->add(Packet::messages(std::string(kBytes, 'a')));
@@ -126,7 +126,7 @@ TEST_F(LatestTest, ACloseSendsTheNewestAndHasAWholeTimeoutForIt) {
   latest->flush();
   peer.writer().close(Writer::Pending::flush);
   pass(999ms);
-  EXPECT_EQ(resume(), "0 c ");
+  EXPECT_EQ(dispatch_from_medium(), "0 c ");
   EXPECT_EQ(peer.events(), std::vector{WriterEvent::finished});
 }
 

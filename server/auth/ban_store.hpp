@@ -17,12 +17,12 @@ namespace gyre {
 
 /// Keeps a copy of the node's bans in a BanFile, and notices what other processes add to that file.
 ///
-/// The disk is used from a thread of its own. Bans that come during one write share the next. After
-/// a write has failed, the node's whole list is merged into the file again, so an unwritable file
-/// leaves no backlog in memory.
+/// All disk access is on a thread of its own. Bans that arrive during one write go together in the
+/// next. After a failed write the node's whole list is merged into the file again, so an unwritable
+/// file causes no backlog in memory.
 ///
 /// Threads: its loop's. Ownership: borrows the loop and the bans.
-class SavedBans {
+class BanStore {
  public:
   /// How often the file is read and pruned, and a failed write is tried again.
   static constexpr std::chrono::seconds kPollInterval{1};
@@ -32,24 +32,24 @@ class SavedBans {
 
   using Listener = std::function<void(const std::vector<Ban>&)>;
 
-  SavedBans(Loop& loop, const Bans& bans, std::filesystem::path path);
+  BanStore(Loop& loop, const Bans& bans, std::filesystem::path path);
 
-  /// Once, before any other call. Gives `listener` the file's entries, and from then on those that
-  /// are written to it. Fails if the file exists and cannot be used.
+  /// Call it once, before anything else. It gives `listener` the file's entries, and later each
+  /// entry that is written to the file. It fails if the file exists and cannot be used.
   Async<EngineResult<Done>> load(Listener listener);
 
-  /// Has a change to the node's list written soon.
+  /// Queues a changed ban to be written.
   void save(Ban ban);
 
   /// Succeeds once all that has been given to save() is on the disk. Ends within kFlushTimeout.
   Future<EngineResult<Done>> flush();
 
-  /// As flush(), for shutdown: it ends only when the disk has answered, whatever the answer.
+  /// As flush(), but for shutdown: it has no timeout, and ignores the write's result.
   Async<> drain();
 
  private:
   struct Waiter {
-    std::uint64_t round = 0;  // The first that has all its bans.
+    std::uint64_t round = 0;  // The first round of writing that includes all its bans.
     TimePoint deadline;
     EngineCompletion<Done> done;
   };
@@ -59,7 +59,7 @@ class SavedBans {
   Future<EngineResult<Done>> write(std::vector<Ban> bans);
   Async<EngineResult<std::size_t>> read_page();
   Async<bool> poll();
-  void answer_first_waiter(const EngineResult<Done>& result);
+  void complete_first_waiter(const EngineResult<Done>& result);
   void time_out_waiters();
 
   Loop& loop_;
@@ -68,14 +68,14 @@ class SavedBans {
 
   std::vector<Ban> unwritten_;
   std::optional<Ban::Target> rewrite_after_;  // The file may lack the entries that follow it.
-  std::uint64_t round_ = 0;                   // Of writing: the last that has begun.
+  std::uint64_t round_ = 0;  // The last round of writing that has begun.
   std::deque<Waiter> waiters_;
   bool writes_fail_ = false;
   bool reads_fail_ = false;
 
   BanFile file_;  // Only the worker calls it.
   WorkerThread worker_;
-  Timer timeout_{Waker::to<&SavedBans::time_out_waiters>(*this)};
+  Timer timeout_{Waker::to<&BanStore::time_out_waiters>(*this)};
   Alarm alarm_{loop_};
   Async<> running_;
 };

@@ -11,16 +11,17 @@
 
 namespace gyre {
 
-/// Hands the events in one loop's mailbox to the Fanout of their channel.
+/// The Fanout of each channel that has subscribers on one loop. It routes the events in that loop's
+/// mailbox to them.
 ///
 /// Threads: that loop's (asserted). Ownership: borrows the subscribers and their channels.
-class Fanouts {
+class LoopFanouts {
  public:
-  Fanouts(const config::Client& config, Loop& loop, CongestedChannels& congested);
+  LoopFanouts(const config::Client& config, Loop& loop, CongestedChannels& congested);
 
-  /// True if it is the channel's first subscriber on this loop.
+  /// Returns whether it is the channel's first subscriber on this loop.
   bool add(Subscriber& subscriber, LiveChannel& channel);
-  /// True if it was the last.
+  /// Returns whether it was the channel's last subscriber on this loop.
   bool remove(Subscriber& subscriber);
 
   void deliver(std::span<const SharedParcel> parcels);
@@ -33,7 +34,7 @@ class Fanouts {
   }
 
   FanoutContext context_;
-  std::array<Table, 64> tables_;  // Several, so that no rehash moves all the channels at once.
+  std::array<Table, 64> tables_;  // Several tables keep each rehash short.
 };
 
 }  // namespace gyre

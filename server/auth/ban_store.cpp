@@ -1,4 +1,4 @@
-#include "server/auth/saved_bans.hpp"
+#include "server/auth/ban_store.hpp"
 
 #include <string>
 #include <utility>
@@ -7,10 +7,10 @@
 
 namespace gyre {
 
-SavedBans::SavedBans(Loop& loop, const Bans& bans, std::filesystem::path path)
+BanStore::BanStore(Loop& loop, const Bans& bans, std::filesystem::path path)
     : loop_{loop}, bans_{bans}, file_{std::move(path), loop.clock()} {}
 
-Async<EngineResult<Done>> SavedBans::load(Listener listener) {
+Async<EngineResult<Done>> BanStore::load(Listener listener) {
   listener_ = std::move(listener);
   auto checking = worker_.run(loop_, [this] { return file_.check(); });
   if (EngineResult<Done> checked = co_await checking; !checked) co_return checked;
@@ -24,7 +24,7 @@ Async<EngineResult<Done>> SavedBans::load(Listener listener) {
   co_return Done{};
 }
 
-void SavedBans::save(Ban ban) {
+void BanStore::save(Ban ban) {
   if (unwritten_.size() == kMaxUnwritten) {
     unwritten_.clear();
     rewrite_after_.emplace();
@@ -33,7 +33,7 @@ void SavedBans::save(Ban ban) {
   alarm_.wake();
 }
 
-Future<EngineResult<Done>> SavedBans::flush() {
+Future<EngineResult<Done>> BanStore::flush() {
   Future<EngineResult<Done>> answer{loop_};
   waiters_.push_back({round_ + 1, loop_.now() + kFlushTimeout, answer.completion()});
   if (!timeout_.pending()) loop_.schedule(timeout_, waiters_.front().deadline);
@@ -41,14 +41,14 @@ Future<EngineResult<Done>> SavedBans::flush() {
   return answer;
 }
 
-Async<> SavedBans::drain() {
+Async<> BanStore::drain() {
   auto flushing = flush();
   static_cast<void>(co_await flushing);
   auto idling = worker_.run(loop_, [] { return Done{}; });
   co_return co_await idling;
 }
 
-Async<> SavedBans::run() {
+Async<> BanStore::run() {
   for (TimePoint next_poll = loop_.now() + kPollInterval;;) {
     if (unwritten_.empty() && waiters_.empty()) co_await alarm_.sleep_until(next_poll);
 
@@ -62,7 +62,7 @@ Async<> SavedBans::run() {
       log::info("bans are saved again");
     }
     writes_fail_ = !written;
-    while (!waiters_.empty() && waiters_.front().round <= round_) answer_first_waiter(written);
+    while (!waiters_.empty() && waiters_.front().round <= round_) complete_first_waiter(written);
 
     if (loop_.now() < next_poll) continue;
     auto polling = poll();
@@ -71,7 +71,7 @@ Async<> SavedBans::run() {
   }
 }
 
-Async<EngineResult<Done>> SavedBans::write_changes() {
+Async<EngineResult<Done>> BanStore::write_changes() {
   if (!unwritten_.empty()) {
     auto writing = write(std::exchange(unwritten_, {}));
     if (EngineResult<Done> written = co_await writing; !written) {
@@ -93,12 +93,12 @@ Async<EngineResult<Done>> SavedBans::write_changes() {
   co_return Done{};
 }
 
-Future<EngineResult<Done>> SavedBans::write(std::vector<Ban> bans) {
+Future<EngineResult<Done>> BanStore::write(std::vector<Ban> bans) {
   return worker_.run(loop_, [this, batch = std::move(bans)] { return file_.write(batch); });
 }
 
 // Returns how many entries it has given to the listener.
-Async<EngineResult<std::size_t>> SavedBans::read_page() {
+Async<EngineResult<std::size_t>> BanStore::read_page() {
   auto reading = worker_.run(loop_, [this] { return file_.read_new(); });
   const EngineResult<std::vector<Ban>> page = co_await reading;
   if (!page) co_return page.error();
@@ -107,7 +107,7 @@ Async<EngineResult<std::size_t>> SavedBans::read_page() {
 }
 
 // One bounded step of reading and one of pruning. True if the next should follow at once.
-Async<bool> SavedBans::poll() {
+Async<bool> BanStore::poll() {
   auto reading = read_page();
   const EngineResult<std::size_t> count = co_await reading;
   if (!count && !reads_fail_) {
@@ -122,16 +122,16 @@ Async<bool> SavedBans::poll() {
   co_return *count == BanFile::kPageSize || (pruned && *pruned);
 }
 
-void SavedBans::answer_first_waiter(const EngineResult<Done>& result) {
+void BanStore::complete_first_waiter(const EngineResult<Done>& result) {
   const Waiter waiter = std::move(waiters_.front());
   waiters_.pop_front();
   waiter.done(result);
 }
 
-void SavedBans::time_out_waiters() {
+void BanStore::time_out_waiters() {
   const EngineError error{"the file of bans has not been written within " +
                           std::to_string(kFlushTimeout.count()) + " s: its disk is slow"};
-  while (!waiters_.empty() && waiters_.front().deadline <= loop_.now()) answer_first_waiter(error);
+  while (!waiters_.empty() && waiters_.front().deadline <= loop_.now()) complete_first_waiter(error);
   if (!waiters_.empty()) loop_.schedule(timeout_, waiters_.front().deadline);
 }
 

@@ -18,22 +18,23 @@ struct ChannelRef {
   const config::ChannelOptions& options;
 };
 
-/// What a publisher may ask for, beyond what the namespace prescribes.
-struct PublishWishes {
+/// The options that a publisher sets for one publication, on top of its namespace's.
+struct PublishParams {
   bool skip_history = false;
   bool delta = false;
   std::string idempotency_key;
   std::string version_epoch;
 };
 
-/// The engine as clients and the server API use it: with the namespace's options applied, and as
-/// coroutines on the caller's loop. It checks no permission.
+/// The channel operations that clients and the server API share: publishing, history and presence.
+/// It applies the namespace's options, calls the engine, and completes on the caller's loop. It
+/// checks no permissions.
 ///
 /// Threads: any loop. Ownership: borrows its parts. A channel's name and options need only
 /// outlive the call.
-class Channels {
+class ChannelService {
  public:
-  Channels(Broker& broker, PresenceStore& presence, const Hub& hub)
+  ChannelService(Broker& broker, PresenceStore& presence, const Hub& hub)
       : broker_{broker}, presence_{presence}, hub_{hub} {}
 
   /// Whether a publisher must await Hub::room() before it calls publish(). A medium's queue has a
@@ -42,7 +43,7 @@ class Channels {
 
   Future<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
                                                       proto::Publication publication,
-                                                      PublishWishes wishes = {}) const;
+                                                      PublishParams params = {}) const;
 
   /// Fills in the query's meta TTL. Comparing epochs is left to the caller: see HistoryPage.
   Future<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,
@@ -56,11 +57,11 @@ class Channels {
   Future<EngineResult<Done>> add_presence(Loop& loop, std::string_view channel,
                                           const proto::ClientInfo& client) const;
 
-  // Nobody waits for these. A failure is logged.
+  // These return at once, and a failure is only logged.
   void renew_presence(std::string_view channel, const proto::ClientInfo& client) const;
   void remove_presence(std::string_view channel, std::string_view client_id) const;
-  void announce_join(std::string_view channel, const proto::ClientInfo& client) const;
-  void announce_leave(std::string_view channel, const proto::ClientInfo& client) const;
+  void publish_join(std::string_view channel, const proto::ClientInfo& client) const;
+  void publish_leave(std::string_view channel, const proto::ClientInfo& client) const;
 
  private:
   bool has_medium(ChannelRef channel) const;

@@ -27,14 +27,14 @@ struct LargePacketChanges {
 /// wait behind it. It copies only the framed bytes of that write, and never a large packet.
 ///
 /// Threads: the writer's consumer. Ownership: the writer's.
-class Backlog {
+class WriteBacklog {
  public:
   /// A write is framed bytes, then perhaps the body of a large packet and what ends its frame.
   using Parts = std::array<std::string_view, 3>;
 
   // The write in progress.
 
-  /// Keeps what the sink did not take of a write. `large` owns the body, if there is one.
+  /// Keeps the part of a write that the sink did not take. `large` owns the body, if there is one.
   void keep_write(Parts parts, std::size_t taken, const Packet& large);
   bool has_write() const { return written_ < framed_.size() || !body_.empty() || !end_.empty(); }
   Parts write() const { return {framed(), body_, end_}; }
@@ -53,15 +53,15 @@ class Backlog {
   /// and the framed bytes count for at most `max_weight`.
   std::size_t weight(std::size_t max_weight) const;
   std::size_t unsent_bytes() const { return framed().size() + body_.size() + waiting_bytes_; }
-  /// The memory that it holds, less the large packets.
+  /// The memory that it holds, not counting large packets.
   std::size_t small_bytes() const {
     return framed_.size() + waiting_bytes_ - large_waiting_bytes_ +
            kPacketOverhead * waiting().size();
   }
-  /// Since the last call.
+  /// The changes since the last call.
   LargePacketChanges take_changes() { return std::exchange(changes_, {}); }
 
-  std::chrono::steady_clock::time_point deadline;  ///< For the sink to take more.
+  std::chrono::steady_clock::time_point deadline;  ///< The sink must take more by then.
   bool deadline_extended = false;
   Waker on_written;
 
@@ -72,7 +72,7 @@ class Backlog {
   std::string_view framed() const { return std::string_view{framed_}.substr(written_); }
 
   std::string framed_;
-  std::size_t written_ = 0;  // Of `framed_`.
+  std::size_t written_ = 0;  // Bytes of `framed_` that the sink has taken.
   Packet large_;
   std::string_view body_;
   std::string_view end_;

@@ -7,11 +7,11 @@
 
 #include "server/auth/claims.hpp"
 
-/// For writing the reasons of refusals.
+/// Helpers for making a TokenError.
 namespace gyre {
 
-inline TokenRefusal invalid_token(std::string reason) {
-  return {TokenRefusal::Kind::invalid, std::move(reason)};
+inline TokenError invalid_token(std::string reason) {
+  return {TokenError::Kind::invalid, std::move(reason)};
 }
 
 /// Text from a token, in quotes, and harmless on a terminal or in a log: short and printable.

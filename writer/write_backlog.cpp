@@ -1,4 +1,4 @@
-#include "writer/backlog.hpp"
+#include "writer/write_backlog.hpp"
 
 #include <algorithm>
 #include <cassert>
@@ -15,7 +15,7 @@ std::size_t skip_bytes(std::string_view& part, std::size_t count) {
 
 }  // namespace
 
-void Backlog::keep_write(Parts parts, std::size_t taken, const Packet& large) {
+void WriteBacklog::keep_write(Parts parts, std::size_t taken, const Packet& large) {
   assert(!has_write());
   for (std::string_view& part : parts) taken = skip_bytes(part, taken);
   framed_ = parts[0];
@@ -27,7 +27,7 @@ void Backlog::keep_write(Parts parts, std::size_t taken, const Packet& large) {
   changes_.added.push_back(large);
 }
 
-void Backlog::on_taken(std::size_t bytes) {
+void WriteBacklog::on_taken(std::size_t bytes) {
   const std::size_t of_framed = std::min(bytes, framed().size());
   written_ += of_framed;
   skip_bytes(end_, skip_bytes(body_, bytes - of_framed));
@@ -39,7 +39,7 @@ void Backlog::on_taken(std::size_t bytes) {
   if (large_ && body_.empty()) changes_.removed.push_back(std::exchange(large_, {}));
 }
 
-void Backlog::add_waiting(Packet packet, std::size_t weight) {
+void WriteBacklog::add_waiting(Packet packet, std::size_t weight) {
   waiting_weight_ += weight;
   waiting_bytes_ += packet.bytes().size();
   if (packet.is_large()) {
@@ -50,7 +50,7 @@ void Backlog::add_waiting(Packet packet, std::size_t weight) {
   weights_.push_back(weight);
 }
 
-void Backlog::remove_waiting(std::size_t count) {
+void WriteBacklog::remove_waiting(std::size_t count) {
   for (; count > 0; --count, ++first_waiting_) {
     Packet packet = std::move(waiting_[first_waiting_]);
     waiting_weight_ -= weights_[first_waiting_];
@@ -66,7 +66,7 @@ void Backlog::remove_waiting(std::size_t count) {
   weights_.erase(weights_.begin(), weights_.begin() + used);
 }
 
-std::size_t Backlog::weight(std::size_t max_weight) const {
+std::size_t WriteBacklog::weight(std::size_t max_weight) const {
   return std::min(framed().size(), max_weight) + waiting_weight_;
 }
 

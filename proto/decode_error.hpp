@@ -7,7 +7,7 @@
 namespace gyre::proto {
 
 /// Why an input was refused. It quotes none of the input, so it is safe to log.
-struct Malformed {
+struct DecodeError {
   std::string_view cause;  // A literal.
   std::size_t offset = 0;  // Bytes from the start of the input.
 

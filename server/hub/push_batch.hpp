@@ -10,19 +10,19 @@
 
 namespace gyre {
 
-/// Holds back one subscription's pushes, and moves them to the writer together. Whatever the
-/// options say, it moves them once they come to half of the writer's limit. Destroying it discards
-/// what it holds.
+/// Collects one subscription's pushes and gives them to the writer together, as `batch_max_size`
+/// and `batch_max_delay` say. It also flushes when it holds half of the writer's limit. Destroying
+/// it discards what it holds.
 ///
 /// Threads: its loop's. Ownership: borrows all it is given.
-class Batch {
+class PushBatch {
  public:
   static bool wanted(const config::ChannelOptions& options) {
     return options.batch_max_size > 0 || options.batch_max_delay.count() > 0;
   }
 
-  /// Without `may_skip` it sends every publication, even with batch_flush_latest.
-  Batch(const config::ChannelOptions& options, bool may_skip, Loop& loop, Writer& writer,
+  /// Unless `may_skip` is set, it sends every publication, even with `batch_flush_latest`.
+  PushBatch(const config::ChannelOptions& options, bool may_skip, Loop& loop, Writer& writer,
         metrics::Transport transport)
       : options_{options},
         loop_{loop},
@@ -43,8 +43,8 @@ class Batch {
   const bool skips_;
   std::vector<Packet> packets_;
   std::size_t bytes_ = 0;
-  Packet latest_;  // With batch_flush_latest, the one publication.
-  Timer due_{Waker::to<&Batch::flush>(*this)};
+  Packet latest_;  // With `batch_flush_latest`: the only publication that is kept.
+  Timer due_{Waker::to<&PushBatch::flush>(*this)};
 };
 
 }  // namespace gyre
