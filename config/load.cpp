@@ -42,8 +42,8 @@ class Loader {
     read_flags();
     references_.report_failures(loaded_.report);
     check_placeholders(loaded_.config, loaded_.report);
-    unknown_.judge(options_, foreign_, loaded_.report);
-    foreign_.judge(loaded_.report);
+    unknown_.report_to(options_, unsupported_, loaded_.report);
+    unsupported_.report_to(loaded_.report);
     if (sources_.resolve_pem) resolve_pem_in_use(loaded_.config, loaded_.report);
     normalise(loaded_.config, loaded_.report);
     validate(loaded_.config, loaded_.report);
@@ -71,7 +71,7 @@ class Loader {
         loaded_.report.add({Severity::warning, sources_.file, "", "holds no settings",
                             "check that it was written in full"});
       }
-      DocumentReader reader{sources_.file, true, loaded_, foreign_, unknown_, references_};
+      DocumentReader reader{sources_.file, true, loaded_, unsupported_, unknown_, references_};
       for (const NamedList& list : lists_) {
         const auto variable = variables_.find(variable_of(list.key));
         if (variable == variables_.end()) continue;
@@ -125,14 +125,14 @@ class Loader {
     // A variable that a reference names has a use, though it is no option's.
     for (const Flag& flag : sources_.flags) references_.expand_text(flag.value);
     for (const auto& [name, variable] : unused) {
-      if (is_bystander(name, variable.value)) continue;
-      if (references_.refers_to(name) && !is_foreign_variable(name)) continue;
-      if (!is_foreign_variable(name)) {
+      if (is_unrelated_variable(name, variable.value)) continue;
+      if (references_.refers_to(name) && !is_unsupported_variable(name)) continue;
+      if (!is_unsupported_variable(name)) {
         unknown_.add_variable(options_, name, variable);
       } else if (is_json_list(variable) && variable.value.find('{') != std::string::npos) {
-        reader_of(variable).read_foreign(lower(name), parse(variable));
+        reader_of(variable).read_unsupported(lower(name), parse(variable));
       } else {
-        foreign_.set(lower(name), references_.expand_text(variable.value), variable.where);
+        unsupported_.set(lower(name), references_.expand_text(variable.value), variable.where);
       }
     }
   }
@@ -142,7 +142,7 @@ class Loader {
       if (const Option* option = find_option(options_, flag.key)) {
         assign_text(*option, flag.value, "command line");
       } else {
-        foreign_.set(flag.key, references_.expand_text(flag.value), "command line");
+        unsupported_.set(flag.key, references_.expand_text(flag.value), "command line");
       }
     }
   }
@@ -154,13 +154,13 @@ class Loader {
       return reader_of(variable).read_option(option, parse(variable));
     }
     const Value value = references_.expand(option, {Kind::string, text}, where);
-    if (!foreign_.claims(option.key, value.text, where)) {
+    if (!unsupported_.names_missing_feature(option.key, value.text, where)) {
       assign(option, value, Syntax::text, where, loaded_.report);
     }
   }
 
   DocumentReader reader_of(const Variable& variable) {
-    return {variable.where, false, loaded_, foreign_, unknown_, references_};
+    return {variable.where, false, loaded_, unsupported_, unknown_, references_};
   }
 
   Value parse(const Variable& variable) {
@@ -177,7 +177,7 @@ class Loader {
   Loaded loaded_;
   Options options_ = options_of(loaded_.config);
   std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
-  ForeignSettings foreign_;
+  UnsupportedSettings unsupported_;
   UnknownKeys unknown_;
   const Environment environment_ =
       gather_variables(sources_.environment, sources_.env_file, loaded_.report);

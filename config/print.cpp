@@ -171,7 +171,7 @@ std::string describe_foreign_keys() {
   }
   text += row({"gRPC proxies", "The `endpoint` of a proxy in use, unless it is `http` or `https`"});
   text += "\n## Keys without effect\n\nThese are accepted, with a line in the log.\n\n";
-  for (const std::string_view key : inert_keys()) text += "- " + code(key) + '\n';
+  for (const std::string_view key : keys_without_effect()) text += "- " + code(key) + '\n';
   return text;
 }
 

@@ -56,9 +56,9 @@ using CommandReader = MessageReader<Command>;
 /// Decodes a request that is the whole input: no length before it, and in JSON free to span lines.
 /// Returns what is wrong with it, if anything.
 [[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
-                                              ConnectRequest& request);
+                                                ConnectRequest& request);
 [[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
-                                              EmulationRequest& request);
+                                                EmulationRequest& request);
 
 /// Appends one message: in Protobuf after its length, in JSON as valid UTF-8 with no line end in
 /// it or after it. Payloads pass byte for byte, except that JSON ones lose their LF and CR bytes.

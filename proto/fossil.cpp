@@ -16,7 +16,8 @@
 namespace gyre::proto {
 namespace {
 
-constexpr std::string_view digits{"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"};
+constexpr std::string_view digits{
+    "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"};
 
 /// The shortest match looked for. Much less would not pay for its instruction.
 constexpr std::size_t block_size = 16;

@@ -54,7 +54,8 @@ std::optional<DecodeError> decode_bare(Format format, std::string_view input, Me
 
 /// Decodes the first message of a sequence into a fresh `message`. Returns the bytes it took up;
 /// they mean nothing if `error` was set.
-std::size_t decode_framed(Format format, std::string_view input, auto& message, DecodeError& error) {
+std::size_t decode_framed(Format format, std::string_view input, auto& message,
+                          DecodeError& error) {
   if (format == Format::protobuf) {
     ProtobufReader wire{input};
     ProtobufDecoder{wire}.read(message);

@@ -39,7 +39,8 @@ std::optional<DecodeError> decode(Format format, std::string_view input, Connect
   return decode_bare(format, input, request);
 }
 
-std::optional<DecodeError> decode(Format format, std::string_view input, EmulationRequest& request) {
+std::optional<DecodeError> decode(Format format, std::string_view input,
+                                  EmulationRequest& request) {
   return decode_bare(format, input, request);
 }
 

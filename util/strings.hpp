@@ -1,10 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Boost's string algorithms for ASCII, independent of the locale and compiled once.
+// String helpers for ASCII, independent of the locale.
 
 namespace gyre {
 

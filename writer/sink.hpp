@@ -64,7 +64,7 @@ class Framing {
   /// What follows the start of a frame.
   struct FrameRest {
     std::string_view body;  ///< The packet's bytes, or its second form.
-    std::string_view end;  ///< A string literal.
+    std::string_view end;   ///< A string literal.
   };
 
   /// Appends the start of the frame of one large packet, with the packet's prefix, and returns the

@@ -40,7 +40,9 @@ Writer::~Writer() = default;
 
 bool Writer::enqueue(Packet packet) { return after_enqueue(queue_.add(std::move(packet))); }
 
-bool Writer::enqueue_many(std::span<Packet> packets) { return after_enqueue(queue_.add_many(packets)); }
+bool Writer::enqueue_many(std::span<Packet> packets) {
+  return after_enqueue(queue_.add_many(packets));
+}
 
 void Writer::write_beyond_limit(std::span<const Packet> packets) {
   flush();

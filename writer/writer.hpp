@@ -14,9 +14,9 @@
 #include <vector>
 
 #include "queue/queue.hpp"
-#include "writer/write_backlog.hpp"
 #include "writer/packet.hpp"
 #include "writer/sink.hpp"
+#include "writer/write_backlog.hpp"
 
 namespace gyre {
 
@@ -59,9 +59,9 @@ struct FlushScratch {
 };
 
 enum class WriterEvent : std::uint8_t {
-  slow,  ///< The queue passed its limit and was dropped. close() can still send a packet.
+  slow,       ///< The queue passed its limit and was dropped. close() can still send a packet.
   timed_out,  ///< No progress for write_timeout. Final.
-  evicted,  ///< evict() was called. Final.
+  evicted,    ///< evict() was called. Final.
   broken,     ///< The sink failed. Final.
   finished,   ///< Everything up to close() has been written. Final.
 };

@@ -78,7 +78,7 @@ constexpr MissingFeature kMissing[] = {
     {"a PostgreSQL database", "database.enabled", "database.*"},
 };
 
-constexpr std::string_view kInert[] = {
+constexpr std::string_view kWithoutEffect[] = {
     "broker.redis.force_resp2",
     "broker.redis.history_use_lists",
     "broker.redis.replica_client.enabled",
@@ -137,7 +137,7 @@ Glob compile_for_variables(std::string_view pattern) {
 
 std::string every_key() {
   std::vector<std::string> patterns{std::string{kUsageStats}};
-  patterns.insert(patterns.end(), std::begin(kInert), std::end(kInert));
+  patterns.insert(patterns.end(), std::begin(kWithoutEffect), std::end(kWithoutEffect));
   patterns.insert(patterns.end(), std::begin(kUnread), std::end(kUnread));
   for (const MissingFeature& feature : kMissing) {
     patterns.emplace_back(feature.switch_key);
@@ -151,7 +151,7 @@ bool matches_a_key(std::string_view key) {
   return keys.matches(key);
 }
 
-/// `a[x].b` for `a[x].b[0].c`: an item without a name is no place of its own in a message.
+/// Returns `a[x].b` for `a[x].b[0].c`, because messages do not name list items by index.
 std::string without_index(const std::string& key) {
   for (std::size_t at = 0; (at = key.find('[', at)) != std::string::npos; ++at) {
     const std::size_t end = key.find_first_not_of("0123456789", at + 1);
@@ -170,35 +170,35 @@ std::string key_to_show(const std::string& key, const std::string& where) {
 
 std::span<const MissingFeature> missing_features() { return kMissing; }
 
-std::span<const std::string_view> inert_keys() { return kInert; }
+std::span<const std::string_view> keys_without_effect() { return kWithoutEffect; }
 
 bool is_zero(std::string_view value) {
   return regex_matches(R"((?i)^(|\[\]|\{\}|no|off)$)", value) || parse_bool(value) == false ||
          parse_duration(value) == Duration::zero();
 }
 
-bool is_foreign_key(std::string_view key) {
+bool is_unsupported_key(std::string_view key) {
   // Whole sections are accepted unread, which must not hide a misspelled switch.
   const std::string_view name = key.substr(key.rfind('.') + 1);
   return matches_a_key(key) && (name == "enabled" || !is_spelling_of(name, "enabled"));
 }
 
-bool is_foreign_section(const std::string& key) {
+bool is_unsupported_section(const std::string& key) {
   return !matches_a_key(key) && matches_a_key(key + ".enabled");
 }
 
-bool is_foreign_variable(std::string_view name) {
+bool is_unsupported_variable(std::string_view name) {
   static const Glob names = compile_for_variables(every_key());
   return names.matches(lower(name));
 }
 
-void ForeignSettings::set(const std::string& key, std::string_view value,
-                          const std::string& where) {
+void UnsupportedSettings::set(const std::string& key, std::string_view value,
+                              const std::string& where) {
   by_variable_[lower(variable_of(key))] = {key, lower(trim(value)), where};
 }
 
-bool ForeignSettings::claims(const std::string& key, std::string_view value,
-                             const std::string& where) {
+bool UnsupportedSettings::names_missing_feature(const std::string& key, std::string_view value,
+                                                const std::string& where) {
   bool claimed = false;
   for (const MissingFeature& feature : kMissing) {
     if (key != feature.switch_key && key != feature.gate) continue;
@@ -208,12 +208,12 @@ bool ForeignSettings::claims(const std::string& key, std::string_view value,
   return claimed;
 }
 
-const ForeignSettings::Setting* ForeignSettings::find(std::string_view key) const {
+const UnsupportedSettings::Setting* UnsupportedSettings::find(std::string_view key) const {
   const auto found = by_variable_.find(lower(variable_of(key)));
   return found == by_variable_.end() ? nullptr : &found->second;
 }
 
-bool ForeignSettings::is_on(const MissingFeature& feature, const Setting& setting) const {
+bool UnsupportedSettings::is_on(const MissingFeature& feature, const Setting& setting) const {
   if (is_zero(setting.value) || setting.value == feature.off) return false;
   if (!feature.on.empty() && setting.value != feature.on) return false;
   if (feature.gate.empty()) return true;
@@ -221,7 +221,7 @@ bool ForeignSettings::is_on(const MissingFeature& feature, const Setting& settin
   return gate != nullptr && !is_zero(gate->value);
 }
 
-void ForeignSettings::judge_feature(const MissingFeature& feature, Report& report) const {
+void UnsupportedSettings::check_feature(const MissingFeature& feature, Report& report) const {
   const Glob switches = compile_for_variables(feature.switch_key);
   const std::string enabled_key =
       std::string{feature.switch_key.substr(0, feature.switch_key.rfind('.'))} + ".enabled";
@@ -244,7 +244,7 @@ void ForeignSettings::judge_feature(const MissingFeature& feature, Report& repor
 }
 
 /// Starting without the bans that Centrifugo PRO has stored would let those users back in.
-void ForeignSettings::judge_ban_storage(Report& report) const {
+void UnsupportedSettings::check_ban_storage(Report& report) const {
   const Glob switches = compile_for_variables(kBanStorage);
   for (const auto& [variable, setting] : by_variable_) {
     if (!switches.matches(variable) || regex_matches("^(|memory|database)$", setting.value))
@@ -257,14 +257,14 @@ void ForeignSettings::judge_ban_storage(Report& report) const {
   }
 }
 
-void ForeignSettings::judge(Report& report) const {
+void UnsupportedSettings::report_to(Report& report) const {
   if (by_variable_.empty()) return;
-  judge_ban_storage(report);
-  for (const MissingFeature& feature : kMissing) judge_feature(feature, report);
-  static const Glob inert =
-      compile_for_variables('{' + join({std::begin(kInert), std::end(kInert)}, ",") + '}');
+  check_ban_storage(report);
+  for (const MissingFeature& feature : kMissing) check_feature(feature, report);
+  static const Glob without_effect = compile_for_variables(
+      '{' + join({std::begin(kWithoutEffect), std::end(kWithoutEffect)}, ",") + '}');
   for (const auto& [variable, setting] : by_variable_) {
-    if (!inert.matches(variable) || is_zero(setting.value)) continue;
+    if (!without_effect.matches(variable) || is_zero(setting.value)) continue;
     report.add({Severity::note, setting.where, key_to_show(setting.key, setting.where),
                 "has no effect in Gyre", "it can be removed"});
   }

@@ -212,11 +212,11 @@ const Rename* find_rename(std::span<const Rename> renames, std::string_view from
   return found == renames.end() ? nullptr : &*found;
 }
 
-std::optional<NewPlace> look_up(std::span<const Rename> renames, std::string_view from,
-                                const std::string& new_prefix) {
+std::optional<RenamedKey> look_up(std::span<const Rename> renames, std::string_view from,
+                                  const std::string& new_prefix) {
   const Rename* rename = find_rename(renames, from);
   if (rename == nullptr) return std::nullopt;
-  return NewPlace{rename->to.empty() ? "" : new_prefix + std::string{rename->to}, rename->note};
+  return RenamedKey{rename->to.empty() ? "" : new_prefix + std::string{rename->to}, rename->note};
 }
 
 /// Gyre's options, and the sections that hold them.
@@ -237,15 +237,15 @@ bool is_own_key(const std::string& key) {
   return keys.contains(key);
 }
 
-std::optional<NewPlace> if_in_v6(const std::string& key) {
-  if (!is_own_key(key) && !is_foreign_key(key)) return std::nullopt;
-  return NewPlace{key};
+std::optional<RenamedKey> if_in_v6(const std::string& key) {
+  if (!is_own_key(key) && !is_unsupported_key(key)) return std::nullopt;
+  return RenamedKey{key};
 }
 
-std::optional<NewPlace> follow_prefix(std::string_view key, std::string_view from,
-                                      const std::string& to) {
+std::optional<RenamedKey> follow_prefix(std::string_view key, std::string_view from,
+                                        const std::string& to) {
   if (!key.starts_with(from)) return std::nullopt;
-  if (to.empty()) return NewPlace{};
+  if (to.empty()) return RenamedKey{};
   const std::string name{key.substr(from.size())};
   if (from.ends_with("tls_")) {
     if (auto place = look_up(kTlsKeys, name, to)) return place;
@@ -253,10 +253,10 @@ std::optional<NewPlace> follow_prefix(std::string_view key, std::string_view fro
   return if_in_v6(to + name);
 }
 
-std::optional<NewPlace> new_place_of_top_level(const std::string& key) {
+std::optional<RenamedKey> new_place_of_top_level(const std::string& key) {
   const std::string without_namespace = std::string{kWithoutNamespaceKey} + '.';
   if (auto place = look_up(kChannelKeys, key, without_namespace)) return place;
-  if (std::ranges::count(kOldSwitches, key) > 0) return NewPlace{key + ".enabled"};
+  if (std::ranges::count(kOldSwitches, key) > 0) return RenamedKey{key + ".enabled"};
   for (const Rename& prefix : kOldPrefixes) {
     if (auto place = follow_prefix(key, prefix.from, std::string{prefix.to})) return place;
   }
@@ -267,11 +267,11 @@ std::optional<NewPlace> new_place_of_top_level(const std::string& key) {
       if (auto place = follow_prefix(key, section + '_', section + '.')) return place;
     }
   }
-  std::optional<NewPlace> place = if_in_v6(without_namespace + key);
+  std::optional<RenamedKey> place = if_in_v6(without_namespace + key);
   return place && regex_matches(kKeptChannelKeys, key) ? place : std::nullopt;
 }
 
-std::optional<NewPlace> new_place_in(const std::string& section, std::string_view name) {
+std::optional<RenamedKey> new_place_in(const std::string& section, std::string_view name) {
   const std::string list = section.substr(0, section.find('['));
   if (list != section && !section.ends_with(']')) return std::nullopt;
   // The items of an old list are told the place that they will have in the new one.
@@ -288,23 +288,24 @@ std::optional<NewPlace> new_place_in(const std::string& section, std::string_vie
 
 }  // namespace
 
-std::optional<NewPlace> new_place_of(std::string_view key) {
+std::optional<RenamedKey> find_renamed_key(std::string_view key) {
   if (auto place = look_up(kTopLevelKeys, key, "")) return place;
   const std::size_t dot = key.rfind('.');
   if (dot == std::string_view::npos) return new_place_of_top_level(std::string{key});
   return new_place_in(std::string{key.substr(0, dot)}, key.substr(dot + 1));
 }
 
-std::optional<NewPlace> new_place_of_v1_key(std::string_view key) {
+std::optional<RenamedKey> find_renamed_v1_key(std::string_view key) {
   return look_up(kKeysOfV1, key, "");
 }
 
-std::string advice_on(const NewPlace& place, const std::string& verb, const std::string& spelled) {
+std::string advice_on(const RenamedKey& place, const std::string& verb,
+                      const std::string& spelled) {
   std::string advice = verb + ' ' + spelled;
   if (place.key.empty()) {
     advice = "it is gone from v6, so remove it";
   } else if (!is_own_key(place.key) &&
-             (is_foreign_key(place.key) || is_foreign_section(place.key))) {
+             (is_unsupported_key(place.key) || is_unsupported_section(place.key))) {
     advice = "v6 has " + spelled + " for it, which is not an option of Gyre, so remove it";
   }
   return place.note.empty() ? advice : advice + " (" + std::string{place.note} + ')';

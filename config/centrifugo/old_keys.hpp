@@ -8,7 +8,7 @@
 /// The keys of Centrifugo v5 and older, and where v6 has them. Gyre never reads their values.
 namespace gyre::config {
 
-struct NewPlace {
+struct RenamedKey {
   /// An option, a section, a named list or a key of a missing feature. Empty if v6 has none.
   std::string key;
   /// What else the operator has to know, as a clause. May be empty.
@@ -17,14 +17,14 @@ struct NewPlace {
 
 /// Nothing if no older version had `key`. It is in lower case, and is a top-level key or one in a
 /// list's item, such as `channel.namespaces[chat].publish`.
-std::optional<NewPlace> new_place_of(std::string_view key);
+std::optional<RenamedKey> find_renamed_key(std::string_view key);
 
 /// The same for the keys that only v1 had. They count only in a file: as variables, names such as
 /// `CENTRIFUGO_SSL_KEY` and `CENTRIFUGO_API_PORT` are those of backends.
-std::optional<NewPlace> new_place_of_v1_key(std::string_view key);
+std::optional<RenamedKey> find_renamed_v1_key(std::string_view key);
 
 /// What to do about an old key, given how its new place is to be spelled.
-std::string advice_on(const NewPlace& place, const std::string& verb, const std::string& spelled);
+std::string advice_on(const RenamedKey& place, const std::string& verb, const std::string& spelled);
 
 /// Every old key that is listed by name, as it is written at the top level of a file.
 std::vector<std::string> listed_old_keys();

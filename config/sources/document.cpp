@@ -2,43 +2,35 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <memory>
+#include <fstream>
+
+#include <boost/algorithm/string/replace.hpp>
 
 #include "config/schema/text.hpp"
-#include "config/sources/slips.hpp"
-#include "util/regex.hpp"
+#include "config/sources/syntax_hints.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::config {
 namespace {
 
 constexpr std::size_t kMaxFileSize = std::size_t{4} << 20;
 
-struct FileCloser {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
-void check_encoding(std::string_view text) {
-  std::string cause;
-  // RE2 matches only what is valid UTF-8.
-  const auto valid_start = Regex::compile(R"(\A(?P<valid>[^\x00]*))", cause);
-  const std::string valid = valid_start->capture(text)->at("valid");
-  if (valid.size() == text.size()) return;
-  const bool wide = text.find('\0') != std::string_view::npos;
-  throw DocumentError{1 + static_cast<int>(std::ranges::count(valid, '\n')),
-                      wide ? "the file holds zero bytes, as UTF-16 and UTF-32 text does"
-                           : "this line is not valid UTF-8",
-                      "save the file as UTF-8"};
+/// Throws for the first line that `is_valid` refuses.
+void check_lines(std::string_view text, bool (*is_valid)(std::string_view), const char* problem,
+                 const char* remedy) {
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (!is_valid(line)) throw DocumentError{number, problem, remedy};
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
 }
 
-/// No format allows them, but the YAML library takes them for text.
-void check_no_control_characters(std::string_view text) {
-  const auto* found =
-      std::ranges::find_if(text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; });
-  if (found == text.end()) return;
-  throw DocumentError{1 + static_cast<int>(std::count(text.begin(), found, '\n')),
-                      "this line has a control character", "remove it"};
+bool is_utf8_text(std::string_view line) { return is_utf8(line) && line.find('\0') == line.npos; }
+
+/// No format allows control characters, but the YAML library would take them for text.
+bool has_no_control_character(std::string_view line) {
+  return std::ranges::none_of(line, [](unsigned char c) { return c < ' ' && c != '\t'; });
 }
 
 }  // namespace
@@ -70,36 +62,28 @@ void check_depth(std::size_t depth, int line) {
 }
 
 std::string read_bytes(const std::string& path) {
-  const auto unreadable = [] {
-    return DocumentError{0, std::string{"cannot be read: "} + std::strerror(errno),
-                         "check the path and its permissions"};
-  };
-  const std::unique_ptr<std::FILE, FileCloser> file{std::fopen(path.c_str(), "rb")};
-  if (!file) throw unreadable();
+  std::ifstream file{path, std::ios::binary};
   std::string bytes;
-  char block[4096];
-  while (std::feof(file.get()) == 0) {
-    const std::size_t count = std::fread(block, 1, sizeof block, file.get());
-    if (std::ferror(file.get()) != 0) throw unreadable();
-    bytes.append(block, count);
+  for (char block[4096]; file;) {
+    bytes.append(block, file.read(block, sizeof block).gcount());
     if (bytes.size() > kMaxFileSize) {
       throw DocumentError{0, "is larger than 4 MiB", "check that this is the configuration file"};
     }
+  }
+  if (!file.eof()) {
+    throw DocumentError{0, std::string{"cannot be read: "} + std::strerror(errno),
+                        "check the path and its permissions"};
   }
   return bytes;
 }
 
 std::string read_text(const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const std::string bytes = read_bytes(path);
-  std::string text;
-  char previous = 0;
-  for (const char c : bytes) {
-    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
-    previous = c;
-  }
+  std::string text = boost::replace_all_copy(read_bytes(path), "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');
   while (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  check_encoding(text);
+  check_lines(text, is_utf8_text, "this line is not valid UTF-8",
+              "save the file as UTF-8, not as UTF-16 or in a code page");
   return text;
 }
 
@@ -116,11 +100,11 @@ Format format_of(std::string_view path) {
 Value read_document(const std::string& path) {
   const Format format = format_of(path);
   const std::string text = read_text(path);
-  check_no_control_characters(text);
+  check_lines(text, has_no_control_character, "this line has a control character", "remove it");
   try {
     return trim(text).empty() ? Value{} : format.parse(text);
   } catch (DocumentError& error) {
-    if (error.is_syntax) name_slip(text, format, error);
+    if (error.is_syntax) add_syntax_hint(text, format, error);
     throw;
   }
 }

@@ -7,19 +7,19 @@
 
 #include "config/schema/report.hpp"
 
-/// Configuration files as one kind of tree, whatever their format.
+/// Reads and writes configuration files as one kind of tree, whatever their format.
 namespace gyre::config {
 
 struct Value {
   enum class Kind { null, boolean, number, string, list, map };
 
   Kind kind = Kind::null;
-  /// A scalar's spelling. The option it is given to decides how to read it.
+  /// A scalar as it was written. The option that it is assigned to decides how to parse it.
   std::string text;
   /// A list's items, or a map's members in the order written, repeated keys included.
   std::vector<Value> children;
-  std::string key;  ///< Of a map's member.
-  int line = 0;     ///< From 1; a member's is that of its key.
+  std::string key;  ///< Set for a member of a map.
+  int line = 0;     ///< Counted from 1. A member has the line of its key.
   /// The variable that a `${NAME}` took the value from, if any. Messages name it, not the value.
   std::string variable;
 
@@ -34,9 +34,9 @@ struct DocumentError {
   int line = 0;  ///< 0 if it concerns the whole file.
   std::string problem;
   std::string remedy;
-  bool is_syntax = false;  ///< Told in a library's words, with a remedy that is a guess.
+  bool is_syntax = false;  ///< The problem is a parser's message, and the remedy is a guess.
 
-  /// As a problem of the file or variable `source`.
+  /// Converts it to a problem in the file or variable `source`.
   Problem in(const std::string& source) const;
 };
 
@@ -63,7 +63,7 @@ std::string write_yaml(const Value& root);
 struct Format {
   Value (*parse)(std::string_view text);
   std::string (*write)(const Value& root);
-  std::string_view comment;  ///< What starts one.
+  std::string_view comment;  ///< The characters that start a comment.
   bool indents_with_tabs;
 };
 

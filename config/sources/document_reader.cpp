@@ -26,7 +26,7 @@ std::string name_of(const Value& item) {
 bool is_section(const Options& options, const std::string& key) {
   const std::string prefix = key + '.';
   return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); }) ||
-         is_foreign_section(key);
+         is_unsupported_section(key);
 }
 
 /// The list that `key` is the older spelling of, if it is one: `rpc.method_override` is a map by
@@ -35,16 +35,16 @@ const Option* find_newer_form(const Options& options, const std::string& key) {
   return key.ends_with(".method_override") ? find_option(options, key + 's') : nullptr;
 }
 
-/// After a slip in the syntax, a key can run on into its value, which may be a secret.
+/// After a mistake in the syntax, a key can run on into its value, which may be a secret.
 std::string without_value(const std::string& key) {
   return key.substr(0, key.find_first_of(":= "));
 }
 
 /// Many old keys, such as `admin` and `engine`, are the names of sections in v6.
-std::optional<NewPlace> new_place_if_old(const Options& options, const std::string& key,
-                                         const Value& value) {
-  std::optional<NewPlace> place = new_place_of(without_value(key));
-  if (!place) place = new_place_of_v1_key(without_value(key));
+std::optional<RenamedKey> new_place_if_old(const Options& options, const std::string& key,
+                                           const Value& value) {
+  std::optional<RenamedKey> place = find_renamed_key(without_value(key));
+  if (!place) place = find_renamed_v1_key(without_value(key));
   if (!place) return std::nullopt;
   const bool is_written_as_section = value.kind == Kind::map || value.kind == Kind::null ||
                                      value.text.find(':') != std::string::npos;
@@ -68,8 +68,8 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
     read_old(without_value(key), *place, value);
   } else if (value.kind == Kind::map) {
     read_members(options, key, value);
-  } else if (is_foreign_key(key)) {
-    if (is_first(key, value)) read_foreign(key, value);
+  } else if (is_unsupported_key(key)) {
+    if (is_first(key, value)) read_unsupported(key, value);
   } else if (!key.empty() && !is_section(options, key)) {
     unknown_.add_key(options, without_value(key), where(value));
   } else if (value.kind != Kind::null) {
@@ -82,7 +82,7 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
 
 void DocumentReader::read_option(const Option& option, const Value& written) {
   const Value value = references_.expand(option, written, where(written));
-  if (foreign_.claims(option.key, value.text, where(value))) return;
+  if (unsupported_.names_missing_feature(option.key, value.text, where(value))) return;
   const auto* records = std::get_if<Records>(&option.member);
   if (records == nullptr) return assign(option, value, Syntax::document, where(value), report());
   if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
@@ -99,9 +99,9 @@ void DocumentReader::read_option(const Option& option, const Value& written) {
   }
 }
 
-void DocumentReader::read_foreign(const std::string& key, const Value& value) {
+void DocumentReader::read_unsupported(const std::string& key, const Value& value) {
   if (!value.is_container()) {
-    return foreign_.set(key, references_.expand_text(value.text), where(value));
+    return unsupported_.set(key, references_.expand_text(value.text), where(value));
   }
   // In an item that is switched off, a nested switch such as `tls.enabled` asks for nothing.
   const auto disables = [this](const Value& member) {
@@ -111,10 +111,10 @@ void DocumentReader::read_foreign(const std::string& key, const Value& value) {
   for (const Value& child : value.children) {
     if (is_off && !disables(child)) continue;
     const std::string name = name_of(child);
-    read_foreign(value.kind == Kind::map
-                     ? child_key(key, lower(child.key))
-                     : item_key(key, name.empty() ? std::to_string(unnamed_++) : name),
-                 child);
+    read_unsupported(value.kind == Kind::map
+                         ? child_key(key, lower(child.key))
+                         : item_key(key, name.empty() ? std::to_string(unnamed_++) : name),
+                     child);
   }
 }
 
@@ -124,7 +124,7 @@ void DocumentReader::read_members(const Options& options, const std::string& key
   std::map<std::string, int> lines;
   for (const Value& member : map.children) {
     const std::string name = lower(trim(member.key));
-    // The customary home of YAML anchors.
+    // By convention, top-level keys that start with "x-" hold YAML anchors.
     if (key.empty() && name.starts_with("x-")) continue;
     if (const std::string_view lookalike = lookalike_in(name); !lookalike.empty()) {
       fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
@@ -140,14 +140,14 @@ void DocumentReader::read_members(const Options& options, const std::string& key
   }
 }
 
-void DocumentReader::read_old(const std::string& key, const NewPlace& place, const Value& value) {
+void DocumentReader::read_old(const std::string& key, const RenamedKey& place, const Value& value) {
   unknown_.add_old_key(key, place, source_, where(value));
   if (value.kind != Kind::list) return;
   for (const Value& item : value.children) {
     const std::string section = item_key(key, name_of(item));
     for (const Value& member : item.children) {
       const std::string inner = child_key(section, lower(member.key));
-      if (const auto inner_place = new_place_of(inner)) read_old(inner, *inner_place, member);
+      if (const auto inner_place = find_renamed_key(inner)) read_old(inner, *inner_place, member);
     }
   }
 }
@@ -173,8 +173,9 @@ void DocumentReader::read_named_list(const NamedList& list, const Value& written
     const std::string own_key = item_key(list.key, references_.expand_text(name_of(item)));
     Options options = list.item(index++, own_key + '.');
     options.push_back({own_key + ".name", &name});
-    // A reader of its own, so that a repeated name is not also a repeat of each of its keys.
-    DocumentReader{source_, has_lines_, loaded_, foreign_, unknown_, references_}.read_members(
+    // The item gets its own reader, so that a repeated name is reported once and not for each of
+    // its keys.
+    DocumentReader{source_, has_lines_, loaded_, unsupported_, unknown_, references_}.read_members(
         options, own_key, item);
   }
 }

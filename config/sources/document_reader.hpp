@@ -15,37 +15,38 @@
 
 namespace gyre::config {
 
-/// Gives one document's values to the options that its keys name, reports the keys that are
-/// repeated, and hands on those that name no option. The document is the file, or the JSON in a
+/// Assigns one document's values to the options that its keys name. It reports repeated keys, and
+/// passes on the keys that name no option. A document is the configuration file, or the JSON in a
 /// variable.
 ///
-/// Ownership: borrows `loaded`, `foreign`, `unknown` and `references`.
+/// Ownership: borrows `loaded`, `unsupported`, `unknown` and `references`.
 class DocumentReader {
  public:
-  DocumentReader(std::string source, bool has_lines, Loaded& loaded, ForeignSettings& foreign,
-                 UnknownKeys& unknown, References& references)
+  DocumentReader(std::string source, bool has_lines, Loaded& loaded,
+                 UnsupportedSettings& unsupported, UnknownKeys& unknown, References& references)
       : source_{std::move(source)},
         has_lines_{has_lines},
         loaded_{loaded},
-        foreign_{foreign},
+        unsupported_{unsupported},
         unknown_{unknown},
         references_{references} {}
 
-  /// For a file whose list a variable replaces.
+  /// Makes it ignore a list that a variable replaces.
   void skip(const NamedList& list) { skipped_.insert(list.key); }
 
-  /// `value` stands at `key`, which is empty for a document's root.
+  /// Reads `value`, whose key is `key`. That is empty for a document's root.
   void read(const Options& options, const std::string& key, const Value& value);
   void read_option(const Option& option, const Value& written);
-  void read_foreign(const std::string& key, const Value& value);
+  void read_unsupported(const std::string& key, const Value& value);
 
  private:
   void read_members(const Options& options, const std::string& key, const Value& map);
-  void read_old(const std::string& key, const NewPlace& place, const Value& value);
+  void read_old(const std::string& key, const RenamedKey& place, const Value& value);
   void read_by_method(const Option& newer, const std::string& key, Value map);
   void read_named_list(const NamedList& list, const Value& written);
   bool is_list_of_maps(const std::string& key, const Value& list, const char* remedy);
-  /// Nesting and dots can spell one key in several ways.
+  /// Reports an error unless this is the key's first occurrence. Nesting and dots can spell one key
+  /// in several ways.
   bool is_first(const std::string& key, const Value& value);
 
   void report_repeat(const std::string& key, const Value& value, int first_line);
@@ -56,7 +57,7 @@ class DocumentReader {
   std::string source_;
   bool has_lines_;
   Loaded& loaded_;
-  ForeignSettings& foreign_;
+  UnsupportedSettings& unsupported_;
   UnknownKeys& unknown_;
   References& references_;
   std::vector<NamedList> lists_ = named_lists_of(loaded_.config);

@@ -42,14 +42,14 @@ class EnvFileParser {
     if (rest_.starts_with('\n') || name.empty() || name.find_first_of(" \t") != npos) {
       throw DocumentError{line, "this line sets no variable", "write NAME=value, or # a comment"};
     }
-    if (auto fault = lookalike_fault(invisible_in(name))) throw std::move(*fault);
+    if (auto error = lookalike_error(invisible_in(name))) throw std::move(*error);
     advance(1);
-    fault_.reset();
+    error_.reset();
     made_from_.clear();
     std::string value = parse_value();
-    if (fault_ && !own_name(name).empty()) throw DocumentError{*fault_};
+    if (error_ && !own_name(name).empty()) throw DocumentError{*error_};
     std::string where = path_ + ':' + std::to_string(line) + ": " + std::string{name};
-    variables_[std::string{name}] = {std::move(value), std::move(where), fault_, made_from_};
+    variables_[std::string{name}] = {std::move(value), std::move(where), error_, made_from_};
   }
 
   std::string parse_value() {
@@ -58,7 +58,7 @@ class EnvFileParser {
       const std::string_view line = rest_.substr(0, rest_.find('\n'));
       const std::string_view bare =
           trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
-      fault_ = lookalike_fault(lookalike_in_unquoted(bare));
+      error_ = lookalike_error(lookalike_in_unquoted(bare));
       return expand(bare, false);
     }
     advance(rest_.find(quote) + 1);
@@ -75,7 +75,7 @@ class EnvFileParser {
     return quote == '"' ? expand(quoted, true) : std::string{quoted};
   }
 
-  std::optional<DocumentError> lookalike_fault(std::string_view name) const {
+  std::optional<DocumentError> lookalike_error(std::string_view name) const {
     if (name.empty()) return std::nullopt;
     return DocumentError{line_, "this line has " + std::string{name},
                          "replace it by a plain one, or if it is meant, put the value in quotes"};
@@ -111,11 +111,11 @@ class EnvFileParser {
     for (const Variables* known : {&environment_, &std::as_const(variables_)}) {
       const auto found = known->find(name);
       if (found == known->end()) continue;
-      if (found->second.fault) fault_ = found->second.fault;
+      if (found->second.error) error_ = found->second.error;
       made_from_.insert(name);
       return found->second.value;
     }
-    fault_ = DocumentError{line_, "a $ refers to a variable that is not set",
+    error_ = DocumentError{line_, "a $ refers to a variable that is not set",
                            "set it, or put the value in single quotes to keep the $"};
     return "";
   }
@@ -134,14 +134,14 @@ class EnvFileParser {
   const std::string text_;  // Ends with a line end, which every search relies on.
   std::string_view rest_;
   int line_ = 1;
-  // Of the value being read.
-  std::optional<DocumentError> fault_;
+  // These two describe the value being read.
+  std::optional<DocumentError> error_;
   std::set<std::string> made_from_;
   Variables variables_;
 };
 
-/// Adds those of `all` that are ours and not yet in `ours`.
-void pick(const Variables& all, Variables& ours) {
+/// Adds the `GYRE_*` and `CENTRIFUGO_*` variables of `all` that are not yet in `ours`.
+void add_own_variables(const Variables& all, Variables& ours) {
   for (const std::string_view prefix : kPrefixes) {
     for (const auto& [name, variable] : all) {
       if (!name.starts_with(prefix) || variable.value.empty()) continue;
@@ -162,14 +162,14 @@ Environment gather_variables(const std::vector<std::string>& process, const std:
     if (equals == npos) continue;
     environment.all[entry.substr(0, equals)] = {entry.substr(equals + 1), entry.substr(0, equals)};
   }
-  pick(environment.all, environment.own);
+  add_own_variables(environment.all, environment.own);
 
   // Python's virtual environments are often directories of the same name.
   struct stat status{};
   if (::stat(env_file.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return environment;
   try {
     const Variables from_file = EnvFileParser{env_file, environment.all}.parse();
-    pick(from_file, environment.own);
+    add_own_variables(from_file, environment.own);
     for (const auto& [name, variable] : from_file) {
       if (Variable& known = environment.all[name]; known.value.empty()) known = variable;
     }
@@ -186,7 +186,7 @@ std::string_view own_name(std::string_view name) {
   return {};
 }
 
-bool is_bystander(std::string_view name, std::string_view value) {
+bool is_unrelated_variable(std::string_view name, std::string_view value) {
   constexpr std::string_view kServices =
       R"((^|_)(SERVICE_(HOST|PORT(_.*)?)|PORT_\d+_(TCP|UDP|SCTP)(_.*)?)$)";
   const bool is_of_link = regex_matches("^([A-Z0-9]+_)?ENV_", name) ||

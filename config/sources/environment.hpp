@@ -15,9 +15,9 @@ namespace gyre::config {
 struct Variable {
   std::string value;
   std::string where;  ///< Its full name, after `file:line` if it is from a file.
-  /// Why its line in .env gives no sound value. That file is often shared with other programs, so
-  /// a fault in a variable that is not ours counts only when something refers to it.
-  std::optional<DocumentError> fault;
+  /// Set if its line in .env is invalid. That file is often shared with other programs, so an error
+  /// in a variable that is not Gyre's is reported only when something refers to it.
+  std::optional<DocumentError> error;
   std::set<std::string> made_from;  ///< The variables that its line in .env refers to.
 };
 
@@ -40,7 +40,7 @@ std::string_view own_name(std::string_view name);
 /// Whether a variable that sets no option is there for another reason: Kubernetes describes each
 /// service in such variables and Docker each linked container, `VAR_*` are the operator's own, and
 /// `BENCH_*` are gyre-bench's.
-bool is_bystander(std::string_view name, std::string_view value);
+bool is_unrelated_variable(std::string_view name, std::string_view value);
 
 /// This process's environment, `NAME=value` each.
 std::vector<std::string> process_environment();

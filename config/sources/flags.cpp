@@ -27,7 +27,7 @@ std::vector<Flag> take_flags(std::vector<std::string>& arguments, Report& report
     const Option* option = find_option(options, key);
     if (option == nullptr && key.find('.') == std::string::npos) {
       rest.push_back(argument);
-    } else if (option == nullptr && !is_foreign_key(key)) {
+    } else if (option == nullptr && !is_unsupported_key(key)) {
       report.add(unknown_flag(key));
     } else if (equals != std::string::npos) {
       flags.push_back({key, argument.substr(equals + 1)});
@@ -44,7 +44,7 @@ std::vector<Flag> take_flags(std::vector<std::string>& arguments, Report& report
 }
 
 Problem unknown_flag(const std::string& name) {
-  if (const auto place = new_place_of(name)) {
+  if (const auto place = find_renamed_key(name)) {
     return {Severity::error, "--" + name, "", "is a flag of Centrifugo v5 or older",
             advice_on(*place, "write", "--" + place->key)};
   }

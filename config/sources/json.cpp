@@ -47,14 +47,10 @@ class JsonTreeBuilder final : public Json::json_sax_t {
   bool parse_error(std::size_t position, const std::string&,
                    const Json::exception& error) override {
     const std::string_view before = trim(text_.substr(0, position - 1));
-    const std::string_view culprit = text_.substr(std::min(position - 1, text_.size()), 1);
-    if (before.ends_with(',') && (culprit == "}" || culprit == "]")) {
+    const std::string_view character = text_.substr(std::min(position - 1, text_.size()), 1);
+    if (before.ends_with(',') && (character == "}" || character == "]")) {
       throw DocumentError{line_at(before.data() - text_.data() + before.size()),
                           "JSON allows no comma after the last item", "remove it"};
-    }
-    if (follows_comma(culprit, error.what())) {
-      throw DocumentError{line_at(position - 1), "JSON allows no comma after the last item",
-                          "remove the one before this bracket"};
     }
     // The library's message ends with the text it was reading, which may be a secret.
     std::string_view cause = error.what();
@@ -67,15 +63,6 @@ class JsonTreeBuilder final : public Json::json_sax_t {
   }
 
  private:
-  /// Whether `culprit` closes a container where only a comma, before a comment, can have made the
-  /// parser expect an item.
-  bool follows_comma(std::string_view culprit, std::string_view message) const {
-    if (open_.empty() || open_.back()->children.empty()) return false;
-    return open_.back()->kind == Kind::map
-               ? culprit == "}" && message.ends_with("unexpected '}'; expected string literal")
-               : culprit == "]" && message.find("unexpected ']'") != std::string_view::npos;
-  }
-
   bool add(Kind kind, std::string text = "") {
     Value* value = &root_;
     if (!open_.empty()) {

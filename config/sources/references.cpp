@@ -133,7 +133,7 @@ const std::string& References::look_up(const std::string& name, bool needs_value
     throw bad_reference(name, "which is not set", "set " + name + " in the environment or in .env");
   }
   const Variable& variable = by_own_name ? environment_.own.at(own) : environment_.all.at(name);
-  if (const auto& fault = variable.fault) {
+  if (const auto& fault = variable.error) {
     throw bad_reference(name, "but at " + variable.where + ": " + fault->problem, fault->remedy);
   }
   if (needs_value && trim(variable.value).empty()) {

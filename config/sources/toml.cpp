@@ -19,7 +19,7 @@ Value from_toml(const toml::node& node, std::size_t depth) {
       value.children.push_back(from_toml(member, depth + 1));
       value.children.back().key = key.str();
     }
-    // The library sorts by key; problems are better told in the file's order.
+    // The library sorts by key, but problems should be reported in the file's order.
     std::ranges::sort(value.children, {}, &Value::line);
   } else if (const auto* array = node.as_array()) {
     value.kind = Kind::list;

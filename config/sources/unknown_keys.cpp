@@ -60,11 +60,11 @@ bool is_token_lifetime(const std::string& key) {
 }
 
 /// An empty or false value does not count, since a generated file has one for every option.
-bool has_been_given(const std::string& key, const Options& options, const ForeignSettings& foreign,
-                    const Report& report) {
+bool has_been_given(const std::string& key, const Options& options,
+                    const UnsupportedSettings& unsupported, const Report& report) {
   if (key.empty()) return false;
   const Option* option = find_option(options, key);
-  if (option == nullptr) return foreign.is_set(key) || !report.origin_within(key).empty();
+  if (option == nullptr) return unsupported.is_set(key) || !report.origin_within(key).empty();
   const Value value = value_of(*option);
   return report.is_set(key) && (!value.children.empty() || !is_zero(value.text));
 }
@@ -95,7 +95,7 @@ void UnknownKeys::add_key(const Options& nearby, const std::string& key, const s
   entries_.push_back({.key = key, .where = where, .nearest = nearest_key(nearby, key)});
 }
 
-void UnknownKeys::add_old_key(const std::string& key, NewPlace place, const std::string& source,
+void UnknownKeys::add_old_key(const std::string& key, RenamedKey place, const std::string& source,
                               const std::string& where) {
   entries_.push_back({.key = key, .where = where, .source = source, .new_place = std::move(place)});
 }
@@ -104,24 +104,25 @@ void UnknownKeys::add_variable(const Options& options, const std::string& name,
                                const Variable& variable) {
   Entry entry{.key = key_of_variable(options, name),
               .where = variable.where,
-              .new_place = new_place_of(lower(name)),
+              .new_place = find_renamed_key(lower(name)),
               .variable_value = variable.value};
-  if (!entry.new_place) entry.new_place = new_place_of(entry.key);
+  if (!entry.new_place) entry.new_place = find_renamed_key(entry.key);
   if (!entry.new_place) entry.nearest = nearest_key(options, entry.key);
   entries_.push_back(std::move(entry));
 }
 
-void UnknownKeys::judge(const Options& options, const ForeignSettings& foreign,
-                        Report& report) const {
+void UnknownKeys::report_to(const Options& options, const UnsupportedSettings& unsupported,
+                            Report& report) const {
   std::set<std::string> old_sources;
   for (const Entry& entry : entries_) {
     const std::string& meant = entry.new_place ? entry.new_place->key : entry.nearest;
     // A backend behind a TLS proxy may need CENTRIFUGO_TLS=true where Gyre's `enabled` is false.
     const bool is_overruled = entry.new_place && entry.variable_value &&
                               meant.ends_with(".enabled") && report.is_set(meant);
-    const bool is_replaced = is_overruled || has_been_given(meant, options, foreign, report);
-    Problem problem = entry.new_place ? judge_old(entry, *entry.new_place, options, is_replaced)
-                                      : judge_unknown(entry, is_replaced);
+    const bool is_also_given = is_overruled || has_been_given(meant, options, unsupported, report);
+    Problem problem = entry.new_place
+                          ? problem_for_old(entry, *entry.new_place, options, is_also_given)
+                          : problem_for_unknown(entry, is_also_given);
     if (problem.severity == Severity::error && !entry.source.empty() &&
         old_sources.insert(entry.source).second) {
       report.add({Severity::error, entry.source, "",
@@ -132,10 +133,10 @@ void UnknownKeys::judge(const Options& options, const ForeignSettings& foreign,
   }
 }
 
-Problem UnknownKeys::judge_old(const Entry& entry, const NewPlace& place, const Options& options,
-                               bool is_replaced) {
+Problem UnknownKeys::problem_for_old(const Entry& entry, const RenamedKey& place,
+                                     const Options& options, bool is_also_given) {
   Problem problem{.where = entry.where};
-  bool is_harmless = is_replaced;
+  bool is_harmless = is_also_given;
   if (entry.variable_value) {
     // A backend often shares the environment, and reads variables of these names for itself.
     const Option* option = find_option(options, place.key);
@@ -163,7 +164,7 @@ Problem UnknownKeys::judge_old(const Entry& entry, const NewPlace& place, const 
   return problem;
 }
 
-Problem UnknownKeys::judge_unknown(const Entry& entry, bool is_replaced) {
+Problem UnknownKeys::problem_for_unknown(const Entry& entry, bool is_also_given) {
   const bool is_variable = entry.variable_value.has_value();
   Problem problem{Severity::unknown, entry.where, is_variable ? "" : entry.key,
                   is_variable ? "unknown variable" : "unknown key",
@@ -180,7 +181,7 @@ Problem UnknownKeys::judge_unknown(const Entry& entry, bool is_replaced) {
   }
   const bool is_strict =
       is_in_strict_section(entry.key) && !(is_variable && is_token_lifetime(entry.key));
-  if (is_strict || (is_protective(entry.nearest) && !is_replaced)) {
+  if (is_strict || (is_protective(entry.nearest) && !is_also_given)) {
     problem.severity = Severity::error;
     problem.problem += ", and ignoring it could leave a protection off";
     // defaultenv would stop at this same error.

@@ -19,36 +19,37 @@ bool is_protective(const std::string& key);
 /// Whether a member's name marks it as a remark, as `//` and `_comment` do in JSON.
 bool is_comment_key(std::string_view name);
 
-/// Gathers the keys and variables that neither Gyre nor Centrifugo v6 has, to judge them once all
-/// sources are read. One is an error if it belongs to an older Centrifugo, or if ignoring it could
-/// drop a protection. The rest are warnings.
+/// Collects the keys and variables that neither Gyre nor Centrifugo v6 has, and reports them once
+/// all sources are read. A key is an error if it belongs to an older Centrifugo, or if ignoring it
+/// could switch off a protection. The rest are warnings.
 class UnknownKeys {
  public:
   /// `nearby` are the options that the key's section could have.
   void add_key(const Options& nearby, const std::string& key, const std::string& where);
   /// `source` is the file, or the variable, that holds the document.
-  void add_old_key(const std::string& key, NewPlace place, const std::string& source,
+  void add_old_key(const std::string& key, RenamedKey place, const std::string& source,
                    const std::string& where);
   /// `name` is without its prefix.
   void add_variable(const Options& options, const std::string& name, const Variable& variable);
 
   /// `options` hold their final values.
-  void judge(const Options& options, const ForeignSettings& foreign, Report& report) const;
+  void report_to(const Options& options, const UnsupportedSettings& unsupported,
+                 Report& report) const;
 
  private:
   struct Entry {
     std::string key;  ///< For a variable, the key that its name spells.
     std::string where;
     std::string source;
-    std::optional<NewPlace> new_place;  ///< Set if the key is an old one.
+    std::optional<RenamedKey> new_place;  ///< Set if the key is an old one.
     std::string nearest;
     std::optional<std::string> variable_value;  ///< Set if this is a variable.
   };
 
-  /// `is_replaced` says that the option which the entry stands for has been given as well.
-  static Problem judge_old(const Entry& entry, const NewPlace& place, const Options& options,
-                           bool is_replaced);
-  static Problem judge_unknown(const Entry& entry, bool is_replaced);
+  /// `is_also_given` says that the option which the entry stands for has been given as well.
+  static Problem problem_for_old(const Entry& entry, const RenamedKey& place,
+                                 const Options& options, bool is_also_given);
+  static Problem problem_for_unknown(const Entry& entry, bool is_also_given);
 
   std::vector<Entry> entries_;
 };

@@ -71,7 +71,8 @@ class YamlTreeBuilder final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    // Told last: the cause may be a fault in the indentation of the next line.
+    // This is reported at the end of the document, because the real cause may be wrong indentation
+    // on the next line, which the parser then reports first.
     if (anchor != YAML::NullAnchor) empty_anchor_line_ = line_of(mark);
     add({.line = line_of(mark)}, anchor);
   }
@@ -81,7 +82,7 @@ class YamlTreeBuilder final : public YAML::EventHandler {
     if (found == anchors_.end()) {
       throw DocumentError{line_of(mark), "an alias is inside its own anchor", "move it out"};
     }
-    charge(found->second, open_.size(), line_of(mark));
+    count_copy(found->second, open_.size(), line_of(mark));
     Value copy = found->second;
     copy.line = line_of(mark);
     add(std::move(copy), YAML::NullAnchor);
@@ -136,7 +137,7 @@ class YamlTreeBuilder final : public YAML::EventHandler {
 
   void add(Value value, YAML::anchor_t anchor) {
     if (anchor != YAML::NullAnchor) {
-      charge(value, 0, value.line);
+      count_copy(value, 0, value.line);
       anchors_[anchor] = value;
     }
     if (open_.empty()) return add_document(std::move(value));
@@ -168,13 +169,13 @@ class YamlTreeBuilder final : public YAML::EventHandler {
     root_ = std::move(document);
   }
 
-  void charge(const Value& value, std::size_t depth, int line) {
+  void count_copy(const Value& value, std::size_t depth, int line) {
     check_depth(depth, line);
     copied_bytes_ += sizeof(Value) + value.key.size() + value.text.size();
     if (copied_bytes_ > kMaxCopiedBytes) {
       throw DocumentError{line, "aliases expand to more than 32 MiB", "nest fewer of them"};
     }
-    for (const Value& child : value.children) charge(child, depth + 1, line);
+    for (const Value& child : value.children) count_copy(child, depth + 1, line);
   }
 
   Value root_;
@@ -216,7 +217,7 @@ Value parse_yaml(std::string_view text) {
       throw DocumentError{builder.document_line(), "invalid YAML", "look for a stray comma"};
     }
   } catch (const YAML::Exception& error) {
-    // After a colon the library quotes the file.
+    // The library's message quotes the file after a colon, and that may be a secret.
     throw DocumentError{
         error.mark.line + 1, "invalid YAML (" + error.msg.substr(0, error.msg.find(':')) + ")",
         "check the indentation (spaces, not tabs) and the quotes here and above", true};

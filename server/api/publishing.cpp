@@ -33,8 +33,9 @@ Outcome result_of(const proto::StreamPosition& position) {
 /// What check_data() has said of a broadcast's data, so that it is parsed once for each format.
 using DataChecks = std::map<config::DataFormat, std::optional<PermissionError>>;
 
-std::optional<PermissionError> check_data(const ChannelRules& rules, const config::ChannelOptions& options,
-                                  std::string_view data, DataChecks* checks) {
+std::optional<PermissionError> check_data(const ChannelRules& rules,
+                                          const config::ChannelOptions& options,
+                                          std::string_view data, DataChecks* checks) {
   if (checks == nullptr) return rules.check_data(options, data);
   const auto [check, is_new] = checks->try_emplace(rules.channel_config().data_format_of(options));
   if (is_new) check->second = rules.check_data(options, data);

@@ -34,11 +34,11 @@ void BanStore::save(Ban ban) {
 }
 
 Future<EngineResult<Done>> BanStore::flush() {
-  Future<EngineResult<Done>> answer{loop_};
-  waiters_.push_back({round_ + 1, loop_.now() + kFlushTimeout, answer.completion()});
+  Future<EngineResult<Done>> future{loop_};
+  waiters_.push_back({round_ + 1, loop_.now() + kFlushTimeout, future.completion()});
   if (!timeout_.pending()) loop_.schedule(timeout_, waiters_.front().deadline);
   alarm_.wake();
-  return answer;
+  return future;
 }
 
 Async<> BanStore::drain() {
@@ -131,7 +131,8 @@ void BanStore::complete_first_waiter(const EngineResult<Done>& result) {
 void BanStore::time_out_waiters() {
   const EngineError error{"the file of bans has not been written within " +
                           std::to_string(kFlushTimeout.count()) + " s: its disk is slow"};
-  while (!waiters_.empty() && waiters_.front().deadline <= loop_.now()) complete_first_waiter(error);
+  while (!waiters_.empty() && waiters_.front().deadline <= loop_.now())
+    complete_first_waiter(error);
   if (!waiters_.empty()) loop_.schedule(timeout_, waiters_.front().deadline);
 }
 

@@ -68,7 +68,7 @@ class BanStore {
 
   std::vector<Ban> unwritten_;
   std::optional<Ban::Target> rewrite_after_;  // The file may lack the entries that follow it.
-  std::uint64_t round_ = 0;  // The last round of writing that has begun.
+  std::uint64_t round_ = 0;                   // The last round of writing that has begun.
   std::deque<Waiter> waiters_;
   bool writes_fail_ = false;
   bool reads_fail_ = false;

@@ -55,7 +55,8 @@ Bans::Merged Bans::merge(const Ban& ban) {
   const bool spent = ban.state.kept_until <= clock_.unix_seconds();
   if (spent && (held == nullptr || ban.target.kind == Ban::tokens_of_user)) return {};
 
-  const Ban result{ban.target, held ? merge_ban_states(ban.target.kind, *held, ban.state) : ban.state};
+  const Ban result{ban.target,
+                   held ? merge_ban_states(ban.target.kind, *held, ban.state) : ban.state};
   Merged merged;
   if (result.state != ban.state) merged.correction = result;
   if (held == nullptr || result.state != *held) {

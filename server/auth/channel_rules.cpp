@@ -11,7 +11,9 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 
-PermissionError bad_request(std::string_view reason) { return {proto::errors::bad_request, reason}; }
+PermissionError bad_request(std::string_view reason) {
+  return {proto::errors::bad_request, reason};
+}
 
 /// An empty marker, which only the environment can set, marks nothing.
 std::size_t find_marker(std::string_view text, std::string_view marker) {
@@ -56,7 +58,8 @@ Expected<const config::ChannelOptions*, PermissionError> ChannelRules::resolve(
     std::string_view channel) const {
   const config::ChannelOptions* options = find(channel);
   if (options == nullptr) {
-    return PermissionError{proto::errors::unknown_channel, "the namespace is not in channel.namespaces"};
+    return PermissionError{proto::errors::unknown_channel,
+                           "the namespace is not in channel.namespaces"};
   }
   if (is_valid_name(channel, *options)) return options;
   return bad_request(options->channel_regex.empty()
@@ -104,7 +107,7 @@ std::string ChannelRules::personal_channel(std::string_view user) const {
 }
 
 std::optional<PermissionError> ChannelRules::check_data(const config::ChannelOptions& options,
-                                                std::string_view data) const {
+                                                        std::string_view data) const {
   if (channel_.data_format_of(options) != config::DataFormat::unset) {
     return check_client_data(options, data);
   }
@@ -112,9 +115,8 @@ std::optional<PermissionError> ChannelRules::check_data(const config::ChannelOpt
   return bad_request("the data is empty; publication_data_format \"binary\" would allow it");
 }
 
-std::optional<PermissionError> ChannelRules::check_client_data(const config::ChannelOptions& options,
-                                                       std::string_view data,
-                                                       bool is_parsed) const {
+std::optional<PermissionError> ChannelRules::check_client_data(
+    const config::ChannelOptions& options, std::string_view data, bool is_parsed) const {
   using enum config::DataFormat;
   const config::DataFormat format = channel_.data_format_of(options);
   if (format == binary) return std::nullopt;

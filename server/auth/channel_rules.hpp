@@ -66,14 +66,13 @@ class ChannelRules {
   /// Returns 107 (bad request) unless `data` fits `publication_data_format`: the namespace's, or
   /// else the global one.
   [[nodiscard]] std::optional<PermissionError> check_data(const config::ChannelOptions& options,
-                                                  std::string_view data) const;
+                                                          std::string_view data) const;
 
   /// As check_data(), for what a client publishes. That must be JSON unless the format is `binary`,
   /// since any other payload would close the channel's JSON subscribers. `is_parsed` says that a
   /// JsonReader has accepted `data`, which leaves only its UTF-8 to be checked.
-  [[nodiscard]] std::optional<PermissionError> check_client_data(const config::ChannelOptions& options,
-                                                         std::string_view data,
-                                                         bool is_parsed = false) const;
+  [[nodiscard]] std::optional<PermissionError> check_client_data(
+      const config::ChannelOptions& options, std::string_view data, bool is_parsed = false) const;
 
   /// Returns a reason for the log if a publication or a reply of this size is over
   /// `channel.max_publication_size`.

@@ -41,7 +41,7 @@ struct TokenError {
     invalid,
     expired,
     unknown_channel,  ///< The client gets 102 (unknown channel).
-    unavailable,  ///< The keys could not be fetched. The client gets 100 and retries.
+    unavailable,      ///< The keys could not be fetched. The client gets 100 and retries.
   };
 
   Kind kind;

@@ -181,7 +181,8 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
     }
     waiting_ -= answers.size();
     // With no waiters the list was full, so it is not known which keys were asked for.
-    if (!fetched || !source.absent.empty() || answers.empty()) source.paused_until = now + kRefetchDelay;
+    if (!fetched || !source.absent.empty() || answers.empty())
+      source.paused_until = now + kRefetchDelay;
     return answers;
   }
 

@@ -7,8 +7,8 @@
 
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/auth/restrictions.hpp"
+#include "server/auth/token_error.hpp"
 #include "util/base64.hpp"
 #include "util/strings.hpp"
 
@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t kMaxKeyIdSize = 1024;
 
 void note_claim_error(Jwt& jwt, std::string reason,
-               TokenError::Kind kind = TokenError::Kind::invalid) {
+                      TokenError::Kind kind = TokenError::Kind::invalid) {
   if (!jwt.claim_error) jwt.claim_error = {kind, std::move(reason)};
 }
 
@@ -40,14 +40,14 @@ void refuse_miscased_limit(const JoseObject& claims, std::string_view name, Jwt&
   for (const auto& [given, value] : claims.members()) {
     if (lower(given) != name || value == "null" || value == R"("")") continue;
     note_claim_error(jwt, claims.describe(given) + " would be ignored, because names are " +
-                       "case-sensitive; issue it as " + quote(name));
+                              "case-sensitive; issue it as " + quote(name));
   }
 }
 
 void refuse_lossy_name(std::string_view what, std::string_view name, Jwt& jwt) {
   if (!has_replacement_character(name)) return;
   note_claim_error(jwt, std::string{what} + ' ' + quote(name) +
-                     " has U+FFFD or a lone surrogate, so it could stand for several");
+                            " has U+FFFD or a lone surrogate, so it could stand for several");
 }
 
 /// The JSON text of the claim `name`, or the bytes of `b64<name>` if that is not empty.
@@ -59,7 +59,8 @@ std::string read_payload(const JoseObject& claims, const std::string& name, Jwt&
   // The usual encoders of Ruby and Python wrap their lines.
   std::erase_if(base64, [](char c) { return c == '\r' || c == '\n'; });
   auto bytes = base64_decode(base64);
-  if (!bytes) note_claim_error(jwt, claims.describe(encoded_name) + " is not base64", if_undecodable);
+  if (!bytes)
+    note_claim_error(jwt, claims.describe(encoded_name) + " is not base64", if_undecodable);
   return std::move(bytes).value_or("");
 }
 
@@ -220,7 +221,7 @@ Expected<Jwt, TokenError> split(std::string_view token, std::string& claims) {
 
 template <class Claims>
 Expected<Jwt, TokenError> decode(std::string_view token, std::string_view user_id_claim,
-                                   Claims& out) {
+                                 Claims& out) {
   auto jwt = split(token, out.raw);
   if (!jwt) return jwt;
 
@@ -235,12 +236,12 @@ Expected<Jwt, TokenError> decode(std::string_view token, std::string_view user_i
 }  // namespace
 
 Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                         ConnectionClaims& claims) {
+                                       ConnectionClaims& claims) {
   return decode(token, user_id_claim, claims);
 }
 
 Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                         SubscriptionClaims& claims) {
+                                       SubscriptionClaims& claims) {
   return decode(token, user_id_claim, claims);
 }
 

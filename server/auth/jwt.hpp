@@ -31,8 +31,8 @@ struct Jwt {
 
 /// Fills in `claims`. The user is the claim `user_id_claim`, or `sub` if that is empty.
 Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                         ConnectionClaims& claims);
+                                       ConnectionClaims& claims);
 Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                         SubscriptionClaims& claims);
+                                       SubscriptionClaims& claims);
 
 }  // namespace gyre

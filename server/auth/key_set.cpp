@@ -70,8 +70,7 @@ void KeySet::add(std::string_view json) {
   keys_.emplace(std::move(key_id), Key{std::move(*key), std::move(algorithm)});
 }
 
-std::optional<TokenError> KeySet::verify(const std::string& key_id,
-                                           const SignedText& token) const {
+std::optional<TokenError> KeySet::verify(const std::string& key_id, const SignedText& token) const {
   const Algorithm& algorithm = *token.algorithm;
   bool tried = false;
   for (auto [entry, end] = keys_.equal_range(key_id); entry != end; ++entry) {

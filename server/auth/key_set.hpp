@@ -23,7 +23,7 @@ class KeySet {
 
   /// Nothing if a key with this id made the signature.
   [[nodiscard]] std::optional<TokenError> verify(const std::string& key_id,
-                                                   const SignedText& token) const;
+                                                 const SignedText& token) const;
 
   /// How many signing keys were left out, and why the first of them was.
   std::size_t skipped_count() const { return skipped_count_; }

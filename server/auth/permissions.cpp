@@ -91,7 +91,7 @@ std::optional<PermissionError> check_publish(const ChannelAccess& access) {
 std::optional<PermissionError> check_history(const ChannelAccess& access) {
   if (!access.options.has_history()) {
     return PermissionError{proto::errors::not_available,
-                   "the namespace lacks history_size and history_ttl"};
+                           "the namespace lacks history_size and history_ttl"};
   }
   return deny_if(obstacle_to(kHistory, access));
 }
@@ -104,7 +104,8 @@ std::optional<PermissionError> check_presence(const ChannelAccess& access) {
 }
 
 std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& rules,
-                                                  std::string_view channel, std::string_view user) {
+                                                          std::string_view channel,
+                                                          std::string_view user) {
   const auto options = rules.resolve(channel);
   if (!options) return options.error();
   if ((*options)->subscribe_proxy_enabled) {
@@ -121,8 +122,8 @@ std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& ru
 }
 
 std::optional<std::string_view> check_token_binding(const SubscriptionClaims& claims,
-                                                   std::string_view channel, std::string_view user,
-                                                   std::string_view client) {
+                                                    std::string_view channel, std::string_view user,
+                                                    std::string_view client) {
   if (claims.channel != channel) return "claim \"channel\" names another channel";
   if (claims.user != user) return "claim \"sub\" (or user_id_claim) is not the connection's user";
   if (!claims.client.empty() && claims.client != client) {

@@ -37,15 +37,15 @@ struct ChannelAccess {
 /// Checks whether a channel named in `connect` is allowed without a token or a proxy. 102 (unknown
 /// channel) means an unknown namespace, and 107 (bad request) an invalid name.
 [[nodiscard]] std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& rules,
-                                                                std::string_view channel,
-                                                                std::string_view user);
+                                                                        std::string_view channel,
+                                                                        std::string_view user);
 
 /// Returns the reason, a string literal, if a valid subscription token was issued for another
 /// channel, user or connection.
 [[nodiscard]] std::optional<std::string_view> check_token_binding(const SubscriptionClaims& claims,
-                                                                 std::string_view channel,
-                                                                 std::string_view user,
-                                                                 std::string_view client);
+                                                                  std::string_view channel,
+                                                                  std::string_view user,
+                                                                  std::string_view client);
 
 /// What a subscription does beyond receiving publications.
 struct SubscriptionFeatures {

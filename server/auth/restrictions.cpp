@@ -8,6 +8,8 @@ bool is_unenforced_restriction(std::string_view name) {
   return lower(name) == "server_tags_filter";
 }
 
-bool has_replacement_character(std::string_view name) { return name.find("\uFFFD") != std::string_view::npos; }
+bool has_replacement_character(std::string_view name) {
+  return name.find("\uFFFD") != std::string_view::npos;
+}
 
 }  // namespace gyre

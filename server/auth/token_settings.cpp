@@ -64,7 +64,7 @@ bool has_group(const std::optional<Regex>& pattern, const std::string& name) {
 /// Whether the pattern is set, and refuses names that have nothing to do with the application.
 bool is_selective(const std::optional<Regex>& pattern) {
   constexpr std::array kUnrelatedNames{"", "stranger", "https://stranger.invalid",
-                                  "https://stranger.invalid/"};
+                                       "https://stranger.invalid/"};
   return pattern && std::ranges::none_of(kUnrelatedNames, [&](std::string_view name) {
            return pattern->capture(name, Regex::Extent::whole).has_value();
          });

@@ -43,7 +43,7 @@ double unix_time(const Clock& clock) { return static_cast<double>(clock.unix_mil
 Check check_exp(std::optional<double> exp, double now) {
   if (!exp || *exp > now) return std::nullopt;
   return TokenError{TokenError::Kind::expired,
-                      "claim \"exp\" passed " + describe_seconds(now - *exp) + " ago"};
+                    "claim \"exp\" passed " + describe_seconds(now - *exp) + " ago"};
 }
 
 Check check_lifetime(const Jwt& jwt, const Clock& clock) {
@@ -51,7 +51,7 @@ Check check_lifetime(const Jwt& jwt, const Clock& clock) {
   if (Check refusal = check_exp(jwt.exp, now)) return refusal;
   if (jwt.nbf && *jwt.nbf > now) {
     return TokenError{TokenError::Kind::expired,
-                        "claim \"nbf\" is " + describe_seconds(*jwt.nbf - now) + " ahead"};
+                      "claim \"nbf\" is " + describe_seconds(*jwt.nbf - now) + " ahead"};
   }
   return std::nullopt;
 }
@@ -59,7 +59,7 @@ Check check_lifetime(const Jwt& jwt, const Clock& clock) {
 Check check_namespace(const ChannelRules& rules, const std::string& channel) {
   if (rules.find(channel) != nullptr) return std::nullopt;
   return TokenError{TokenError::Kind::unknown_channel,
-                      "the namespace of " + quote(channel) + " is not in channel.namespaces"};
+                    "the namespace of " + quote(channel) + " is not in channel.namespaces"};
 }
 
 Check check_own_claims(const Jwt& jwt, const ConnectionClaims& claims, const ChannelRules& rules,
@@ -73,7 +73,7 @@ Check check_own_claims(const Jwt& jwt, const ConnectionClaims& claims, const Cha
     // The client comes back with this token when the subscription ends, and must get a new one.
     if (grant.expire_at != 0 && grant.expire_at <= clock.unix_seconds()) {
       return TokenError{TokenError::Kind::expired,
-                          "claim \"subs\"." + quote(channel) + ".\"expire_at\" has passed"};
+                        "claim \"subs\"." + quote(channel) + ".\"expire_at\" has passed"};
     }
   }
   return jwt.claim_error;
@@ -137,7 +137,7 @@ class TokenVerifier::Policy {
 
  private:
   TokenError mismatch(std::string_view claim, const std::string& value,
-                        std::string_view option) const {
+                      std::string_view option) const {
     const std::string subject = "claim " + quote(claim);
     return invalid_token(
         value.empty()
@@ -146,7 +146,7 @@ class TokenVerifier::Policy {
   }
 
   TokenError pattern_mismatch(std::string_view claim, const std::string& value,
-                                std::string_view option) const {
+                              std::string_view option) const {
     TokenError refusal = mismatch(claim, value, option);
     if (!value.empty() && settings_.pattern_extent() == Regex::Extent::whole) {
       refusal.reason += "; with a JWKS endpoint, the pattern must match the whole value";
@@ -298,7 +298,8 @@ std::shared_ptr<const JwksCache> TokenVerifier::cache_of(std::string_view endpoi
   return nullptr;
 }
 
-void TokenVerifier::verify_connection(std::string_view token, Completion<TokenResult<ConnectionClaims>> done,
+void TokenVerifier::verify_connection(std::string_view token,
+                                      Completion<TokenResult<ConnectionClaims>> done,
                                       Scheduler scheduler) const {
   connection_->verify<ConnectionClaims>(token, std::move(done), std::move(scheduler));
 }

@@ -88,11 +88,13 @@ Proxy* ProxyRegistry::for_publish(const config::ChannelOptions& options) const {
 }
 
 Expected<Proxy*, PermissionError> ProxyRegistry::for_rpc(std::string_view method) const {
-  if (!serves_rpc_) return PermissionError{proto::errors::method_not_found, "no RPC proxy is enabled"};
+  if (!serves_rpc_)
+    return PermissionError{proto::errors::method_not_found, "no RPC proxy is enabled"};
   const std::size_t end = method.find(config_.rpc.namespace_boundary);
   const auto found = by_rpc_namespace_.find(method.substr(0, end == method.npos ? 0 : end));
   if (found == by_rpc_namespace_.end()) {
-    return PermissionError{proto::errors::method_not_found, "its namespace is not in rpc.namespaces"};
+    return PermissionError{proto::errors::method_not_found,
+                           "its namespace is not in rpc.namespaces"};
   }
   if (found->second == nullptr) {
     return PermissionError{proto::errors::not_available, "its RPC namespace lacks proxy_enabled"};

@@ -7,8 +7,8 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 
-#include "server/auth/bans.hpp"
 #include "server/auth/ban_store.hpp"
+#include "server/auth/bans.hpp"
 #include "server/cluster/async_scope.hpp"
 #include "server/cluster/peers.hpp"
 #include "server/engine/remote.hpp"

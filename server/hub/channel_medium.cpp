@@ -27,7 +27,7 @@ ChannelMedium::ChannelMedium(Hub& hub, Loop& home, const LiveChannel& channel,
       name_{channel.name},
       channel_id_{channel.id},
       max_total_bytes_{std::max(memory_shares::kMediumQueues.bytes(),
-                                 static_cast<std::size_t>(options.medium_queue_max_size))},
+                                static_cast<std::size_t>(options.medium_queue_max_size))},
       medium_{{.max_queue_bytes = static_cast<std::size_t>(options.medium_queue_max_size),
                .broadcast_delay = options.broadcast_delay},
               *this} {}

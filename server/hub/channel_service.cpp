@@ -25,8 +25,8 @@ bool ChannelService::must_wait(const Loop& loop, ChannelRef channel) const {
 }
 
 Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, ChannelRef channel,
-                                                              proto::Publication publication,
-                                                              PublishParams params) const {
+                                                                    proto::Publication publication,
+                                                                    PublishParams params) const {
   PublishOptions options{
       .delta = params.delta || channel.options.delta_publish,
       .idempotency_key = std::move(params.idempotency_key),
@@ -38,53 +38,55 @@ Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, 
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
 
-  Future<EngineResult<proto::StreamPosition>> answer{loop};
+  Future<EngineResult<proto::StreamPosition>> future{loop};
   metrics::sent_to_broker.at(metrics::BrokerMessage::publication).add();
-  broker_.publish(channel.name, std::move(publication), options, answer.completion());
-  return answer;
+  broker_.publish(channel.name, std::move(publication), options, future.completion());
+  return future;
 }
 
 Future<EngineResult<HistoryPage>> ChannelService::history(Loop& loop, ChannelRef channel,
-                                                    HistoryQuery query) const {
+                                                          HistoryQuery query) const {
   query.meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl);
-  Future<EngineResult<HistoryPage>> answer{loop};
+  Future<EngineResult<HistoryPage>> future{loop};
   metrics::count(metrics::Action::history);
-  broker_.history(channel.name, query, answer.completion());
-  return answer;
+  broker_.history(channel.name, query, future.completion());
+  return future;
 }
 
-Future<EngineResult<Done>> ChannelService::remove_history(Loop& loop, std::string_view channel) const {
-  Future<EngineResult<Done>> answer{loop};
+Future<EngineResult<Done>> ChannelService::remove_history(Loop& loop,
+                                                          std::string_view channel) const {
+  Future<EngineResult<Done>> future{loop};
   metrics::count(metrics::Action::history_remove);
-  broker_.remove_history(channel, answer.completion());
-  return answer;
+  broker_.remove_history(channel, future.completion());
+  return future;
 }
 
 Future<EngineResult<PresencePage>> ChannelService::presence(Loop& loop, std::string_view channel,
-                                                      std::string_view cursor) const {
-  Future<EngineResult<PresencePage>> answer{loop};
+                                                            std::string_view cursor) const {
+  Future<EngineResult<PresencePage>> future{loop};
   if (cursor.empty()) metrics::count(metrics::Action::presence);
-  presence_.list(channel, cursor, answer.completion());
-  return answer;
+  presence_.list(channel, cursor, future.completion());
+  return future;
 }
 
 Future<EngineResult<PresenceStats>> ChannelService::presence_stats(Loop& loop,
-                                                             std::string_view channel) const {
-  Future<EngineResult<PresenceStats>> answer{loop};
+                                                                   std::string_view channel) const {
+  Future<EngineResult<PresenceStats>> future{loop};
   metrics::count(metrics::Action::presence_stats);
-  presence_.stats(channel, answer.completion());
-  return answer;
+  presence_.stats(channel, future.completion());
+  return future;
 }
 
 Future<EngineResult<Done>> ChannelService::add_presence(Loop& loop, std::string_view channel,
-                                                  const proto::ClientInfo& client) const {
-  Future<EngineResult<Done>> answer{loop};
+                                                        const proto::ClientInfo& client) const {
+  Future<EngineResult<Done>> future{loop};
   metrics::count(metrics::Action::add_presence);
-  presence_.add(channel, client, answer.completion());
-  return answer;
+  presence_.add(channel, client, future.completion());
+  return future;
 }
 
-void ChannelService::renew_presence(std::string_view channel, const proto::ClientInfo& client) const {
+void ChannelService::renew_presence(std::string_view channel,
+                                    const proto::ClientInfo& client) const {
   static log::Throttled failed{"presence not renewed"};
   metrics::count(metrics::Action::add_presence);
   presence_.add(channel, client, log_failure(failed, channel));
@@ -101,7 +103,8 @@ void ChannelService::publish_join(std::string_view channel, const proto::ClientI
   broker_.publish_join_or_leave(ChannelEvent::Kind::join, channel, client);
 }
 
-void ChannelService::publish_leave(std::string_view channel, const proto::ClientInfo& client) const {
+void ChannelService::publish_leave(std::string_view channel,
+                                   const proto::ClientInfo& client) const {
   metrics::sent_to_broker.at(metrics::BrokerMessage::leave).add();
   broker_.publish_join_or_leave(ChannelEvent::Kind::leave, channel, client);
 }

@@ -45,12 +45,12 @@ class ChannelService {
                                                       proto::Publication publication,
                                                       PublishParams params = {}) const;
 
-  /// Fills in the query's meta TTL. Comparing epochs is left to the caller: see HistoryPage.
+  /// Sets the query's meta TTL from the namespace. The caller compares epochs: see HistoryPage.
   Future<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,
                                             HistoryQuery query) const;
   Future<EngineResult<Done>> remove_history(Loop& loop, std::string_view channel) const;
 
-  /// One page. PresenceScan reads them all.
+  /// Reads one page. PresenceScan reads all of them.
   Future<EngineResult<PresencePage>> presence(Loop& loop, std::string_view channel,
                                               std::string_view cursor) const;
   Future<EngineResult<PresenceStats>> presence_stats(Loop& loop, std::string_view channel) const;

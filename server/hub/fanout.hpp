@@ -49,7 +49,7 @@ class Fanout {
     explicit Pass(Fanout& fanout);
 
     FanoutBacklog backlog;
-    std::size_t runs = 0;  // How many runs this pass delivers. Zero until it has begun.
+    std::size_t runs = 0;     // How many runs this pass delivers. Zero until it has begun.
     std::size_t visited = 0;  // How many subscribers it has served. They come first in the list.
     Timer job;
   };

@@ -6,8 +6,8 @@
 
 #include "server/hub/channel_medium.hpp"
 #include "server/hub/delivery.hpp"
-#include "server/hub/loop_fanouts.hpp"
 #include "server/hub/live_channel.hpp"
+#include "server/hub/loop_fanouts.hpp"
 #include "server/hub/metering.hpp"
 #include "server/hub/subscriber.hpp"
 
@@ -90,13 +90,15 @@ void Hub::mark_subscribed(Subscriber& subscriber) {
 
 std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   const config::ChannelOptions& options = channel.options;
-  std::unique_ptr<LiveChannel> live{new LiveChannel{.name = std::string{channel.name},
-                                                    .keeps_latest = options.keep_latest_publication,
-                                                    .skips_publications = options.broadcast_delay.count() > 0,
-                                                    .id = ++last_channel_id_,
-                                                    .gap_notifier = gap_notifier_}};
+  std::unique_ptr<LiveChannel> live{
+      new LiveChannel{.name = std::string{channel.name},
+                      .keeps_latest = options.keep_latest_publication,
+                      .skips_publications = options.broadcast_delay.count() > 0,
+                      .id = ++last_channel_id_,
+                      .gap_notifier = gap_notifier_}};
   if (options.has_medium_queue()) {
-    live->medium = std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
+    live->medium =
+        std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
   }
   metrics::count(metrics::Action::broker_subscribe);
   return live;
@@ -109,14 +111,14 @@ Async<EngineResult<Done>> Hub::subscribe_broker(Subscriber& subscriber) {
   const std::uint32_t generation = channel.generation;
   if (channel.confirmed_generation == generation) co_return Done{};
 
-  Future<EngineResult<Done>> answer{subscriber.loop()};
+  Future<EngineResult<Done>> future{subscriber.loop()};
   if (Loop& home = home_loop_of(channel.name); home.is_current()) {
-    broker_.subscribe(channel.name, answer.completion());
+    broker_.subscribe(channel.name, future.completion());
   } else {
     home.post(
-        [this, name = channel.name, done = answer.completion()] { broker_.subscribe(name, done); });
+        [this, name = channel.name, done = future.completion()] { broker_.subscribe(name, done); });
   }
-  EngineResult<Done> result = co_await answer;
+  EngineResult<Done> result = co_await future;
   if (result) channel.confirmed_generation = generation;
   co_return result;
 }
@@ -224,9 +226,9 @@ void Hub::when_room(Loop& loop, std::string_view channel, Task task) const {
 }
 
 Future<Done> Hub::room(Loop& loop, std::string_view channel) const {
-  Future<Done> answer{loop};
-  when_room(loop, channel, answer.resumer());
-  return answer;
+  Future<Done> future{loop};
+  when_room(loop, channel, future.resumer());
+  return future;
 }
 
 bool Hub::is_open_without_medium(std::string_view channel) const {

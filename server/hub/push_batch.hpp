@@ -23,7 +23,7 @@ class PushBatch {
 
   /// Unless `may_skip` is set, it sends every publication, even with `batch_flush_latest`.
   PushBatch(const config::ChannelOptions& options, bool may_skip, Loop& loop, Writer& writer,
-        metrics::Transport transport)
+            metrics::Transport transport)
       : options_{options},
         loop_{loop},
         writer_{writer},

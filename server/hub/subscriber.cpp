@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "proto/filter.hpp"
-#include "server/hub/push_batch.hpp"
+#include "server/hub/conflater.hpp"
 #include "server/hub/fanout.hpp"
 #include "server/hub/gap_notifier.hpp"
-#include "server/hub/conflater.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/hub/metering.hpp"
+#include "server/hub/push_batch.hpp"
 
 namespace gyre {
 namespace {
@@ -86,7 +86,8 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
   // A token or the server API can ask for positioning in any namespace. A positioned subscriber
   // never skips publications.
   const bool takes_latest = options.slow_consumer == config::SlowConsumer::latest;
-  may_skip_ = !positioned() && (takes_latest || options.batch_flush_latest || live_channel().skips_publications);
+  may_skip_ = !positioned() &&
+              (takes_latest || options.batch_flush_latest || live_channel().skips_publications);
   if (PushBatch::wanted(options)) {
     batch_ = std::make_unique<PushBatch>(options, !positioned(), loop_, writer_, transport_);
   }
@@ -126,7 +127,8 @@ void Subscriber::deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter
 // Whether the run's single packet gives the same result as delivering its events one by one.
 bool Subscriber::can_take_whole_run(const DeliveryRun& run, const DeliveryTime& time) const {
   const Delivery& first = run.first();
-  if (!plain_ || first.event.kind == ChannelEvent::Kind::gap || first.sequence <= attached_at_sequence_)
+  if (!plain_ || first.event.kind == ChannelEvent::Kind::gap ||
+      first.sequence <= attached_at_sequence_)
     return false;
   if (run.parcels().size() > writer_.config().max_frame_messages) return false;
   return !positioned() || first.offset() == 0 || cursor_.is_followed_by(first, time);
@@ -151,7 +153,7 @@ void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
   switch (delivery.event.kind) {
     case ChannelEvent::Kind::gap:
       if (positioned() ? concerns_positioned(delivery.event)
-                      : concerns_unpositioned(delivery.event)) {
+                       : concerns_unpositioned(delivery.event)) {
         on_gap();
       }
       return;

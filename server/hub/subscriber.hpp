@@ -117,8 +117,8 @@ class Subscriber {
   bool join_leave_ : 1 = false;
   bool delta_ : 1 = false;
   bool may_skip_ : 1 = false;     // Its namespace asked to skip, so it is not told of gaps.
-  bool counted_ : 1 = false;  // Hub::mark_subscribed() has counted it.
-  std::uint32_t index_ = 0;  // Its place in the fan-out's list.
+  bool counted_ : 1 = false;      // Hub::mark_subscribed() has counted it.
+  std::uint32_t index_ = 0;       // Its place in the fan-out's list.
   std::uint32_t runs_ahead_ = 0;  // Runs of the backlog that it got ahead of the pass.
   StreamCursor cursor_;
 

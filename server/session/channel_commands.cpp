@@ -20,7 +20,7 @@ Expected<ChannelAccess, Failure> Session::access_to(std::string_view channel) co
   const auto options = settings().rules.resolve(channel);
   if (!options) return failure_of(options.error());
   return ChannelAccess{settings().rules, **options, channel, user_,
-                subscriptions_.find_started(channel) != nullptr};
+                       subscriptions_.find_started(channel) != nullptr};
 }
 
 Async<Verdict> Session::handle(Id id, proto::PublishRequest& request) {

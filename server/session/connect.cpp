@@ -140,9 +140,9 @@ Async<Verdict> Session::ask_backend(Proxy& proxy, const proto::ConnectRequest& r
   if (!decision->has_value()) co_return std::nullopt;
 
   ConnectResponse& answer = **decision;
-  if (has_replacement_character(answer.user) || std::ranges::any_of(answer.channels, [](const auto& sub) {
-        return has_replacement_character(sub.first);
-      })) {
+  if (has_replacement_character(answer.user) ||
+      std::ranges::any_of(answer.channels,
+                          [](const auto& sub) { return has_replacement_character(sub.first); })) {
     co_return Failure{
         errors::permission_denied,
         "the connect proxy named a user or a channel with U+FFFD or a lone surrogate"};

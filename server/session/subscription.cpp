@@ -141,7 +141,8 @@ Async<Expected<Subscription::Prepared, Failure>> Subscription::prepare(const Cha
   result.was_recovering = plan.request.recover;
 
   // A broadcast delay skips publications, so nothing can promise a position there.
-  if ((plan.features.positioned || plan.features.recoverable) && !live_channel().skips_publications) {
+  if ((plan.features.positioned || plan.features.recoverable) &&
+      !live_channel().skips_publications) {
     Verdict failure = co_await locate(rules, plan, prepared);
     if (failure) co_return std::move(*failure);
   }

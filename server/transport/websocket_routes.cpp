@@ -56,8 +56,8 @@ Route two_way_route(const TransportContext& node, const config::WebSocket& optio
 }
 
 // Nothing if the query has none. `malformed` says whether what it has is no good.
-std::optional<proto::ConnectRequest> connect_in_query(const HttpRequest& request,
-                                                      std::optional<proto::DecodeError>& malformed) {
+std::optional<proto::ConnectRequest> connect_in_query(
+    const HttpRequest& request, std::optional<proto::DecodeError>& malformed) {
   const std::string text = request.query_parameter("cf_connect");
   if (text.empty()) return std::nullopt;
   proto::ConnectRequest connect;

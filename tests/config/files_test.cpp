@@ -165,7 +165,7 @@ TEST_F(Files, OneThatCannotBeReadIsNamedWithTheCause) {
   EXPECT_TRUE(refused(load_file("c.ini", ""), "c.ini: the extension names no format"));
   EXPECT_TRUE(
       refused(load_yaml("\nnode: {name: caf\xE9}"), "c.yaml:2: this line is not valid UTF-8"));
-  EXPECT_TRUE(refused(load_yaml({"\xFF\xFEx\0", 4}), "c.yaml:1: the file holds zero bytes"));
+  EXPECT_TRUE(refused(load_yaml({"\xFF\xFEx\0", 4}), "c.yaml:1: this line is not valid UTF-8"));
   EXPECT_TRUE(refused(load_yaml(std::string((4 << 20) + 1, ' ')), "c.yaml: is larger than 4 MiB"));
 }
 

@@ -44,11 +44,11 @@ TEST_F(OldKeys, EachListedKeyIsRefusedAndItsNewPlaceExists) {
       return option.key == key || option.key.starts_with(key + '.');
     };
     return std::ranges::any_of(options, is_within) || key == kNamespacesKey ||
-           key == kRpcNamespacesKey || is_foreign_key(key) || is_foreign_section(key);
+           key == kRpcNamespacesKey || is_unsupported_key(key) || is_unsupported_section(key);
   };
   std::string file;
   for (const std::string& key : listed_old_keys()) {
-    const std::string place = new_place_of(key).value().key;
+    const std::string place = find_renamed_key(key).value().key;
     EXPECT_TRUE(place.empty() || exists(place)) << key << " leads to " << place;
     file += key + ": true\n";
   }
@@ -92,10 +92,10 @@ TEST_F(OldKeys, GroupsOfKeysFollowTheirPrefix) {
            {"rpc_namespaces[aa].rpc_proxy_name", "rpc.namespaces[aa].proxy_name"},
            {"proxies[aa].static_http_headers", "proxies[aa].http.static_headers"},
        }) {
-    EXPECT_EQ(new_place_of(from).value_or(NewPlace{"nothing"}).key, to) << from;
+    EXPECT_EQ(find_renamed_key(from).value_or(RenamedKey{"nothing"}).key, to) << from;
   }
   for (const char* key : {"api_url", "token_ttl", "slow_consumer", "client.publish"}) {
-    EXPECT_FALSE(new_place_of(key)) << key;
+    EXPECT_FALSE(find_renamed_key(key)) << key;
   }
 }
 

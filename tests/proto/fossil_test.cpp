@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "tests/proto/dice.hpp"
-#include "util/utf8.hpp"
 #include "tests/support/apply_delta.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::proto::testing {
 namespace {

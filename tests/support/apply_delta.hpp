@@ -17,7 +17,8 @@ inline std::optional<std::string> apply_delta(std::string_view base, std::string
     const std::size_t size = delta.find_first_not_of(kDigits);
     if (size == 0 || size > 6) return {};
     std::pair<std::uint64_t, char> token{0, delta[size]};
-    for (const char digit : delta.substr(0, size)) token.first = token.first << 6 | kDigits.find(digit);
+    for (const char digit : delta.substr(0, size))
+      token.first = token.first << 6 | kDigits.find(digit);
     delta.remove_prefix(size + 1);
     return token;
   };
@@ -43,7 +44,8 @@ inline std::optional<std::string> apply_delta(std::string_view base, std::string
   for (std::size_t i = 0; i < target.size(); ++i) {
     checksum += std::uint32_t{static_cast<unsigned char>(target[i])} << (24 - 8 * (i % 4));
   }
-  if (!delta.empty() || target.size() != target_size || token.first != checksum) return std::nullopt;
+  if (!delta.empty() || target.size() != target_size || token.first != checksum)
+    return std::nullopt;
   return target;
 }
 

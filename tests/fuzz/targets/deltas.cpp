@@ -4,8 +4,8 @@
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "util/utf8.hpp"
 #include "tests/support/apply_delta.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::fuzz {
 namespace {

@@ -16,7 +16,8 @@ constexpr std::string_view kAnonymous;
 
 class Permissions : public ::testing::Test {
  protected:
-  ChannelAccess access(std::string_view channel, std::string_view user, bool subscribed = false) const {
+  ChannelAccess access(std::string_view channel, std::string_view user,
+                       bool subscribed = false) const {
     return {rules, options, channel, user, subscribed};
   }
 
@@ -33,8 +34,8 @@ class Permissions : public ::testing::Test {
   const ChannelRules rules{config.channel, config.client};
 };
 
-::testing::AssertionResult refused(const std::optional<PermissionError>& refusal, std::uint32_t code,
-                                   std::string_view cause) {
+::testing::AssertionResult refused(const std::optional<PermissionError>& refusal,
+                                   std::uint32_t code, std::string_view cause) {
   if (!refusal) return ::testing::AssertionFailure() << "it is allowed";
   if (refusal->error.code != code) {
     return ::testing::AssertionFailure() << refusal->error.code << ": " << refusal->reason;

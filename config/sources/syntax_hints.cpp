@@ -1,4 +1,4 @@
-#include "config/sources/slips.hpp"
+#include "config/sources/syntax_hints.hpp"
 
 #include <algorithm>
 #include <string>
@@ -10,7 +10,7 @@
 namespace gyre::config {
 namespace {
 
-/// The first `count` lines, less their comments and the blanks at their ends.
+/// The first `count` lines, without their comments and trailing blanks.
 std::vector<std::string_view> first_lines(std::string_view text, int count,
                                           const std::string& comment) {
   std::vector<std::string_view> lines;
@@ -23,8 +23,8 @@ std::vector<std::string_view> first_lines(std::string_view text, int count,
   return lines;
 }
 
-/// What is wrong with the line and how to mend it, if that is plain to see.
-std::string slip_in(std::string_view line, const Format& format) {
+/// Describes a common mistake in the line and how to correct it. Empty if there is none.
+std::string mistake_in(std::string_view line, const Format& format) {
   const std::string_view content = trim(line);
   if (content.starts_with("```")) return "a Markdown fence: remove it";
   if (content.starts_with('#') || content.starts_with("//") || content.starts_with(';')) {
@@ -44,21 +44,21 @@ std::string slip_in(std::string_view line, const Format& format) {
 
 }  // namespace
 
-void name_slip(std::string_view text, const Format& format, DocumentError& error) {
+void add_syntax_hint(std::string_view text, const Format& format, DocumentError& error) {
   const auto lines = first_lines(text, error.line, std::string{format.comment});
   const int last = static_cast<int>(lines.size());
   if (error.line > last) {
     error.line = last;
     error.remedy = "the file ends too early: look for a quote or bracket that is never closed";
   }
-  // A parser may notice a slip only on the next line, and an open quote far below.
+  // A parser may notice a mistake only on the next line, and an open quote far below.
   int nearby = 2;
   for (int number = last; number > 0; --number) {
     const std::string_view line = lines[number - 1];
     if (line.empty()) continue;
     if (nearby-- <= 0 && std::ranges::count(line, '"') % 2 == 0) continue;
-    if (const std::string slip = slip_in(line, format); !slip.empty()) {
-      error.remedy = "line " + std::to_string(number) + " has " + slip;
+    if (const std::string mistake = mistake_in(line, format); !mistake.empty()) {
+      error.remedy = "line " + std::to_string(number) + " has " + mistake;
       return;
     }
   }
