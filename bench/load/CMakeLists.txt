@@ -2,22 +2,23 @@ gyre_library(load_wire SOURCES wire.cpp)
 
 gyre_library(load
   SOURCES
-    centrifugo_dialect.cpp
+    centrifugo_protocol.cpp
     client.cpp
-    dialect.cpp
-    ledger.cpp
-    link.cpp
-    meter.cpp
-    nats_dialect.cpp
-    nchan_dialect.cpp
+    delivery_checker.cpp
+    inflate.cpp
+    nats_protocol.cpp
+    nchan_protocol.cpp
     poller.cpp
+    process_meter.cpp
+    protocol.cpp
     publisher.cpp
     report.cpp
     run.cpp
     schedule.cpp
+    tcp_connection.cpp
     traffic.cpp
   PUBLIC gyre::load_wire
-  PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)
+  PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL ZLIB::ZLIB)
 
 gyre_library(load_crowd
   SOURCES
@@ -27,10 +28,12 @@ gyre_library(load_crowd
     crowd/crowd_run.cpp
     crowd/crowds.cpp
     crowd/json_client.cpp
+    crowd/large_inputs.cpp
     crowd/probe.cpp
     crowd/publications.cpp
     crowd/rooms.cpp
     crowd/slow_backend.cpp
+    crowd/stalled_clients.cpp
   PUBLIC gyre::load
   PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "bench/load/inflate.hpp"
+
 namespace gyre::load {
 namespace {
 
@@ -12,34 +14,45 @@ std::string describe_close(std::string_view payload) {
   const int code =
       static_cast<std::uint8_t>(payload[0]) << 8 | static_cast<std::uint8_t>(payload[1]);
   text += ": " + quote(payload.substr(2)) + " (" + std::to_string(code) + ")";
-  // The codes for a wrong token and for none.
+  // 3500 (invalid token) means a wrong token, and 3501 (bad request) a missing one.
   if (code == 3500 || code == 3501) text += "; check --token-secret";
   return text;
 }
 
 }  // namespace
 
-Client::Client(Poller& poller, const Endpoint& endpoint, const Dialect& dialect, Greeting greeting)
-    : Link{poller, endpoint}, dialect_{dialect}, greeting_{std::move(greeting)} {}
+Client::Client(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
+               ClientHandshake handshake)
+    : TcpConnection{poller, endpoint}, protocol_{protocol}, handshake_{std::move(handshake)} {}
 
 void Client::join() {
-  std::string request = "GET " + greeting_.path + " HTTP/1.1\r\nHost: " + address().authority() +
+  open();
+  if (handshake_.transport == Transport::sse) {
+    std::string request;
+    append_post(request, handshake_.path, post_headers(address()), handshake_.commands.size());
+    return send(request + std::exchange(handshake_.commands, {}));
+  }
+  std::string request = "GET " + handshake_.path + " HTTP/1.1\r\nHost: " + address().authority() +
                         "\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
                         "Sec-WebSocket-Key: Z3lyZS1iZW5jaC1ub25jZQ==\r\n"
                         "Sec-WebSocket-Version: 13\r\n";
-  if (!greeting_.subprotocol.empty()) {
-    request += "Sec-WebSocket-Protocol: " + greeting_.subprotocol + "\r\n";
+  if (!handshake_.subprotocol.empty()) {
+    request += "Sec-WebSocket-Protocol: " + handshake_.subprotocol + "\r\n";
   }
-  open();
+  if (handshake_.transport == Transport::deflate) {
+    request += "Sec-WebSocket-Extensions: permessage-deflate; server_no_context_takeover\r\n";
+  }
   send(request + "\r\n");
 }
 
 void Client::on_input(std::string_view& input) {
+  const bool sse = handshake_.transport == Transport::sse;
   if (!upgraded_) {
-    const std::optional<HttpMessage> response = take_http(input);
+    const std::optional<HttpMessage> response = take_http_head(input);
     if (!response) return;
-    upgrade(*response);
+    sse ? start_event_stream(*response) : start_websocket(*response);
   }
+  if (sse) return read_events(input);
   while (is_open()) {
     const std::optional<Frame> frame = take_frame(input);
     if (!frame) return;
@@ -47,23 +60,53 @@ void Client::on_input(std::string_view& input) {
   }
 }
 
-void Client::upgrade(const HttpMessage& response) {
+void Client::start_websocket(const HttpMessage& response) {
   if (response.status() != 101) {
-    return lose("the WebSocket upgrade at " + address().path + " was answered with " +
+    return fail("the WebSocket upgrade at " + address().path + " was answered with " +
                 quote(response.first_line()));
   }
+  if (handshake_.transport == Transport::deflate &&
+      response.header("sec-websocket-extensions").empty()) {
+    return fail("the server declined to compress; check websocket.compression");
+  }
   upgraded_ = true;
-  send(std::exchange(greeting_.frames, {}));
+  send(std::exchange(handshake_.commands, {}));
   on_upgraded();
   if (has_joined()) on_joined();
+}
+
+void Client::start_event_stream(const HttpMessage& response) {
+  if (response.status() != 200) {
+    return fail("the request for SSE at " + address().path + " was answered with " +
+                quote(response.first_line()) + "; check sse.enabled");
+  }
+  upgraded_ = true;
+  chunked_ = response.is_chunked();
+}
+
+void Client::read_events(std::string_view& input) {
+  if (!chunked_) unread_ += std::exchange(input, {});
+  while (const std::optional<std::string_view> chunk = take_chunk(input)) unread_ += *chunk;
+
+  constexpr std::string_view data_field = "data: ";
+  std::string_view rest = unread_;
+  for (std::size_t end = 0; is_open() && (end = rest.find('\n')) != rest.npos;) {
+    std::string_view line = rest.substr(0, end);
+    rest.remove_prefix(end + 1);
+    if (!line.starts_with(data_field)) continue;
+    line.remove_prefix(data_field.size());
+    protocol_.read(line, *this);
+  }
+  unread_.erase(0, unread_.size() - rest.size());
+  if (unread_.size() > max_message_bytes) fail("the server sent an endless message");
 }
 
 void Client::read_frame(const Frame& frame) {
   switch (frame.opcode) {
     case Opcode::close:
-      return lose(describe_close(frame.payload));
+      return close_with_error(describe_close(frame.payload));
     case Opcode::ping:
-      return answer(Opcode::pong, frame.payload);
+      return send_message(Opcode::pong, frame.payload);
     case Opcode::pong:
       return;
     default:
@@ -72,31 +115,37 @@ void Client::read_frame(const Frame& frame) {
 }
 
 void Client::read_data(const Frame& frame) {
+  if (frame.opcode != Opcode::more) compressed_ = frame.compressed;
   std::string_view rest = frame.payload;
-  if (frame.last && unread_.empty()) {
-    dialect_.read(rest, *this);
+  if (frame.last && unread_.empty() && !compressed_) {
+    protocol_.read(rest, *this);
     if (!rest.empty()) unread_ = rest;
     return;
   }
-  rest = unread_.append(rest);
-  if (frame.last) dialect_.read(rest, *this);
+  unread_ += rest;
+  if (frame.last && compressed_ && !inflate_message(unread_, max_message_bytes)) {
+    return fail("the server sent a message that cannot be decompressed");
+  }
+  rest = unread_;
+  if (frame.last) protocol_.read(rest, *this);
   unread_.erase(0, unread_.size() - rest.size());
-  if (unread_.size() > max_message_bytes) dismiss("the server sent an endless message");
+  if (unread_.size() > max_message_bytes) fail("the server sent an endless message");
 }
 
 void Client::confirm() {
-  if (!is_open() || greeting_.confirmations == 0) return;
-  if (--greeting_.confirmations == 0) on_joined();
+  if (!is_open() || handshake_.confirmations == 0) return;
+  if (--handshake_.confirmations == 0) on_joined();
 }
 
-void Client::answer(Opcode opcode, std::string_view payload) {
+void Client::send_message(Opcode opcode, std::string_view payload) {
+  if (handshake_.transport == Transport::sse) return;
   std::string frame;
   append_client_frame(frame, opcode, payload);
   send(frame);
 }
 
-void Client::dismiss(const std::string& reason) {
-  if (is_open()) lose(reason);
+void Client::fail(const std::string& reason) {
+  if (is_open()) close_with_error(reason);
 }
 
 }  // namespace gyre::load

@@ -4,22 +4,24 @@
 #include <string>
 #include <string_view>
 
-#include "bench/load/dialect.hpp"
-#include "bench/load/link.hpp"
+#include "bench/load/protocol.hpp"
+#include "bench/load/tcp_connection.hpp"
 
 namespace gyre::load {
 
-/// A WebSocket client of any dialect. It greets the server and answers its pings.
+/// A client of any protocol. It sends its handshake and passes the server's messages to the
+/// protocol. Over WebSocket it answers pings. Over SSE it can send nothing after the handshake.
 ///
-/// Ownership: borrows the dialect.
-class Client : public Link, Inbox {
+/// Ownership: borrows the protocol.
+class Client : public TcpConnection, ProtocolListener {
  public:
-  Client(Poller& poller, const Endpoint& endpoint, const Dialect& dialect, Greeting greeting);
+  Client(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
+         ClientHandshake handshake);
 
   /// Connects. Ends in on_joined() or on_lost().
   void join();
-  /// Whether the server has confirmed all of the greeting.
-  bool has_joined() const { return upgraded_ && greeting_.confirmations == 0; }
+  /// Whether the server has confirmed all of the handshake.
+  bool has_joined() const { return upgraded_ && handshake_.confirmations == 0; }
 
  protected:
   virtual void on_upgraded() {}
@@ -27,18 +29,22 @@ class Client : public Link, Inbox {
   void on_input(std::string_view& input) override;
 
  private:
-  void upgrade(const HttpMessage& response);
+  void start_websocket(const HttpMessage& response);
+  void start_event_stream(const HttpMessage& response);
+  void read_events(std::string_view& input);
   void read_frame(const Frame& frame);
   void read_data(const Frame& frame);
 
   void confirm() override;
-  void answer(Opcode opcode, std::string_view payload) override;
-  void dismiss(const std::string& reason) override;
+  void send_message(Opcode opcode, std::string_view payload) override;
+  void fail(const std::string& reason) override;
 
-  const Dialect& dialect_;
-  bool upgraded_ = false;
-  std::string unread_;  // Fragments, and what the dialect has left.
-  Greeting greeting_;
+  const Protocol& protocol_;
+  bool upgraded_ = false;    // The server has accepted the WebSocket or the SSE stream.
+  bool chunked_ = false;     // The SSE stream comes in HTTP chunks.
+  bool compressed_ = false;  // The WebSocket message that is arriving is compressed.
+  std::string unread_;       // An unfinished message, and input that the protocol has not used.
+  ClientHandshake handshake_;
 };
 
 }  // namespace gyre::load

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <iostream>
+#include <map>
 #include <string_view>
 
 #include <CLI/CLI.hpp>
@@ -65,7 +66,7 @@ std::string list_crowds() {
   }
   return text +
          "\nUse a fresh server that nobody else needs: a crowd stops its process for a moment,\n"
-         "and may revoke tokens. `./dev bench server crowds` starts one with the right options.\n" +
+         "and may revoke tokens. `./dev bench crowds` starts one with the right options.\n" +
          exit_statuses;
 }
 
@@ -82,6 +83,14 @@ class Options {
     declare_target(plan.target);
     app.add_option("--dialect", plan.target.dialect, "The protocol (json)")
         ->check(CLI::IsMember({"json", "protobuf", "nats", "nchan"}));
+    static const std::map<std::string, Transport> transports{{"websocket", Transport::websocket},
+                                                             {"deflate", Transport::deflate},
+                                                             {"sse", Transport::sse}};
+    app.add_option_function<std::string>(
+           "--transport",
+           [&plan](const std::string& name) { plan.target.transport = transports.at(name); },
+           "How clients connect; deflate is WebSocket with compression (websocket)")
+        ->check(CLI::IsMember(transports));
 
     app.option_defaults()->group("Measuring");
     amount("--duration", plan.duration, 86'400, "Seconds to measure (5)");
@@ -103,6 +112,10 @@ class Options {
                    "Multiplies the numbers of clients, channels and calls (1)")
         ->check(CLI::Range(1e-6, 100.0).description(""));
     count("--backend-port", plan.backend_port, 1, 65'535, "Where storm serves the connect proxy");
+    count("--payload", plan.payload_bytes, Payloads::min_size, 1 << 20,
+          "Bytes in a publication of stalled and overload (32768)");
+    app.add_option("--input", plan.input_file, "The file that request and message send")
+        ->check(CLI::ExistingFile);
     declare_target(plan.target);
 
     app.option_defaults()->group("Measuring");
@@ -121,7 +134,7 @@ class Options {
   void declare_load(Plan& plan) {
     Load& load = plan.load;
     app_.option_defaults()->group("Load");
-    count("--clients", load.clients, 1, 1'000'000, "WebSocket connections");
+    count("--clients", load.clients, 1, 1'000'000, "Connections that subscribe");
     count("--channels", load.channels, 1, 1'000'000, "Channels, over which clients are spread");
     count("--subscriptions", load.subscriptions, 1, 10'000, "Channels that each client is in");
     amount("--rate", load.rate, 1e7, "Open loop: messages a second, over all channels");
@@ -208,6 +221,7 @@ void complete(Target& target) {
   const bool nchan = target.dialect == "nchan";
   Address& clients = target.clients;
   Address& api = target.api;
+  if (clients.path.empty() && target.transport == Transport::sse) clients.path = "/connection/sse";
   if (clients.path.empty()) clients.path = nats ? "/" : nchan ? "/sub" : "/connection/websocket";
   if (api.path.empty()) api.path = nchan ? "/pub" : "/api";
   if (api.host.empty() && api.port == 0) api.tls = api.tls || clients.tls;
@@ -223,8 +237,13 @@ void validate(const Plan& plan) {
   require(load.subscriptions <= load.channels, "--subscriptions must be at most --channels");
   require(load.channels <= load.clients * load.subscriptions,
           "--channels must be at most --clients times --subscriptions, or some would be empty");
-  require(load.batch == 0 || target.dialect == "json" || target.dialect == "protobuf",
-          "--batch is only for the dialects json and protobuf");
+  const bool json = target.dialect == "json";
+  const bool centrifugo = json || target.dialect == "protobuf";
+  require(load.batch == 0 || centrifugo, "--batch is only for the dialects json and protobuf");
+  require(target.transport != Transport::deflate || centrifugo,
+          "--transport deflate is only for the dialects json and protobuf");
+  require(target.transport != Transport::sse || json,
+          "--transport sse is only for the dialect json");
 }
 
 void validate(const Target& target) {

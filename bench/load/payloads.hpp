@@ -8,7 +8,7 @@
 
 namespace gyre::load {
 
-/// Writes the payloads of one run and knows them again inside any envelope, without parsing that.
+/// Writes the payloads of one run and finds them in any envelope, without parsing the envelope.
 /// A payload is JSON of an exact size that holds the run's tag, the message's number and filler:
 ///
 ///     {"~":"kdbpfacmaaaaaaaabkxxxxxx"}

@@ -7,12 +7,12 @@
 
 namespace gyre::load {
 
-/// Why a run cannot be made, in words for its user.
+/// The run cannot be made. The message tells the user why.
 struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// What a server did wrong, where that ends the run.
+/// The server did something wrong that ends the run.
 struct CheckFailure : Failure {
   using Failure::Failure;
 };
@@ -30,9 +30,13 @@ struct Address {
   }
 };
 
+/// How the clients' messages travel. `deflate` is WebSocket with permessage-deflate.
+enum class Transport { websocket, deflate, sse };
+
 /// The server under load.
 struct Target {
   std::string dialect = "json";
+  Transport transport = Transport::websocket;
   Address clients{.host = "127.0.0.1", .port = 8000};
   Address api;
   std::string ca_file;
@@ -51,14 +55,14 @@ struct Load {
   std::uint32_t payload_bytes = 128;
   std::uint32_t batch = 0;  // The most messages in a call of /api/batch; 0 for /api/publish.
 
-  double rate = 0;                // Open loop: messages a second,
-  std::uint32_t burst = 1;        // this many of them at a time.
+  double rate = 0;                // Open loop: messages a second.
+  std::uint32_t burst = 1;        // Open loop: messages that are sent at the same time.
   std::uint32_t outstanding = 0;  // Closed loop: messages that have yet to reach everyone.
 
   bool publishes() const { return rate > 0 || outstanding > 0; }
 };
 
-/// All that the command line says. Times are in seconds.
+/// The parsed command line. Times are in seconds.
 struct Plan {
   std::string scenario;
   Target target;
@@ -76,13 +80,15 @@ struct Plan {
   bool progress = true;
 };
 
-/// All that the command line of `gyre-bench crowd` says. Times are in seconds.
+/// The parsed command line of `gyre-bench crowd`. Times are in seconds.
 struct CrowdPlan {
   std::string crowd;
   Target target;
   int pid = 0;
   double scale = 1;
   std::uint16_t backend_port = 0;
+  std::uint32_t payload_bytes = 32 << 10;
+  std::string input_file;
 
   std::uint32_t probe_rate = 500;
   std::uint32_t probe_subscribers = 1;

@@ -43,8 +43,8 @@ class Poller final : Watcher {
   void control(int operation, int descriptor, Watcher* watcher, std::uint32_t events);
 
   int epoll_;
-  // A timeout on each wait would set the hardware's timer each time, which a virtual machine makes
-  // dearer than a read. This is set once for a deadline.
+  // A timeout on each wait would set the hardware's timer each time, which in a virtual machine
+  // costs more than a read. This timerfd is set only when the deadline changes.
   int timer_;
   Time deadline_;
 };

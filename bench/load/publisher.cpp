@@ -8,20 +8,21 @@
 namespace gyre::load {
 namespace {
 
-class HttpPublisher final : public Publisher, Link {
+class HttpPublisher final : public Publisher, TcpConnection {
  public:
-  HttpPublisher(Poller& poller, const Endpoint& endpoint, const Dialect& dialect, Tally& tally)
-      : Link{poller, endpoint}, dialect_{dialect}, tally_{tally} {
+  HttpPublisher(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
+                TrafficRecord& record)
+      : TcpConnection{poller, endpoint}, protocol_{protocol}, record_{record} {
     open();
   }
 
-  bool can_publish() const override { return under_way_.empty(); }
-  bool awaits_answer() const override { return !under_way_.empty(); }
+  bool can_publish() const override { return in_flight_.empty(); }
+  bool awaits_answer() const override { return !in_flight_.empty(); }
 
-  void publish(std::span<const Outgoing> messages) override {
-    under_way_.assign(messages.begin(), messages.end());
+  void publish(std::span<const OutgoingMessage> messages) override {
+    in_flight_.assign(messages.begin(), messages.end());
     request_.clear();
-    dialect_.publish(messages, tally_.payloads, request_);
+    protocol_.publish(messages, record_.payloads, request_);
     if (!is_open()) open();
     send(request_);
   }
@@ -30,47 +31,50 @@ class HttpPublisher final : public Publisher, Link {
   void on_input(std::string_view& input) override {
     const std::optional<HttpMessage> response = take_http(input);
     if (!response) return;
-    const Refusal refusal = dialect_.check(*response, under_way_.size());
-    if (refusal.positions.size() < under_way_.size()) tally_.accepted = true;
-    for (const std::size_t position : refusal.positions) {
-      if (position < under_way_.size()) refuse(under_way_[position], refusal.reason);
+    const RejectedMessages rejected = protocol_.check(*response, in_flight_.size());
+    if (rejected.positions.size() < in_flight_.size()) record_.accepted = true;
+    for (const std::size_t position : rejected.positions) {
+      if (position < in_flight_.size()) refuse(in_flight_[position], rejected.reason);
     }
-    under_way_.clear();
+    in_flight_.clear();
     if (response->header("connection") == "close") close();
   }
 
   void on_lost(const std::string& reason) override {
-    for (const Outgoing& message : under_way_) refuse(message, reason);
-    under_way_.clear();
+    for (const OutgoingMessage& message : in_flight_) refuse(message, reason);
+    in_flight_.clear();
   }
 
-  void refuse(const Outgoing& message, const std::string& reason) {
+  void refuse(const OutgoingMessage& message, const std::string& reason) {
     const std::string trouble =
         "a publish to " + std::string{message.channel} + " failed: " + reason;
-    if (!tally_.accepted) throw Failure{trouble};
-    tally_.note(trouble);
-    tally_.ledger.refuse(message.number);
+    if (!record_.accepted) throw Failure{trouble};
+    record_.note_trouble(trouble);
+    record_.checker.refuse(message.number);
   }
 
-  const Dialect& dialect_;
-  Tally& tally_;
-  std::vector<Outgoing> under_way_;
+  const Protocol& protocol_;
+  TrafficRecord& record_;
+  std::vector<OutgoingMessage> in_flight_;
   std::string request_;
 };
 
 class WebSocketPublisher final : public Publisher, Client {
  public:
-  WebSocketPublisher(Poller& poller, const Endpoint& endpoint, const Dialect& dialect, Tally& tally)
-      : Client{poller, endpoint, dialect, dialect.greet({}, {})}, speaks_{dialect}, tally_{tally} {
+  WebSocketPublisher(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
+                     TrafficRecord& record)
+      : Client{poller, endpoint, protocol, protocol.handshake_for({}, {})},
+        publish_protocol_{protocol},
+        record_{record} {
     join();
   }
 
   bool can_publish() const override { return is_open() && has_joined() && !has_unsent(); }
   bool awaits_answer() const override { return is_open() && !has_joined(); }
 
-  void publish(std::span<const Outgoing> messages) override {
+  void publish(std::span<const OutgoingMessage> messages) override {
     frame_.clear();
-    speaks_.publish(messages, tally_.payloads, frame_);
+    publish_protocol_.publish(messages, record_.payloads, frame_);
     send(frame_);
   }
 
@@ -80,23 +84,23 @@ class WebSocketPublisher final : public Publisher, Client {
 
   void on_lost(const std::string& reason) override {
     const std::string trouble = "a publisher: " + reason;
-    if (tally_.last_delivery == Time{}) throw Failure{trouble};
-    tally_.note(trouble);
+    if (record_.last_delivery == Time{}) throw Failure{trouble};
+    record_.note_trouble(trouble);
   }
 
-  const Dialect& speaks_;
-  Tally& tally_;
+  const Protocol& publish_protocol_;
+  TrafficRecord& record_;
   std::string frame_;
 };
 
 }  // namespace
 
 std::unique_ptr<Publisher> make_publisher(Poller& poller, const Endpoint& endpoint,
-                                          const Dialect& dialect, Tally& tally) {
-  if (dialect.publishes_by_http()) {
-    return std::make_unique<HttpPublisher>(poller, endpoint, dialect, tally);
+                                          const Protocol& protocol, TrafficRecord& record) {
+  if (protocol.publishes_by_http()) {
+    return std::make_unique<HttpPublisher>(poller, endpoint, protocol, record);
   }
-  return std::make_unique<WebSocketPublisher>(poller, endpoint, dialect, tally);
+  return std::make_unique<WebSocketPublisher>(poller, endpoint, protocol, record);
 }
 
 }  // namespace gyre::load

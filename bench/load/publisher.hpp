@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "bench/load/dialect.hpp"
-#include "bench/load/link.hpp"
-#include "bench/load/tally.hpp"
+#include "bench/load/protocol.hpp"
+#include "bench/load/tcp_connection.hpp"
+#include "bench/load/traffic_record.hpp"
 
 namespace gyre::load {
 
@@ -19,11 +19,11 @@ class Publisher {
 
   virtual bool can_publish() const = 0;
   virtual bool awaits_answer() const = 0;
-  virtual void publish(std::span<const Outgoing> messages) = 0;
+  virtual void publish(std::span<const OutgoingMessage> messages) = 0;
 };
 
-/// Starts to connect. The publisher borrows all four.
+/// Starts to connect. The publisher borrows all four arguments.
 std::unique_ptr<Publisher> make_publisher(Poller& poller, const Endpoint& endpoint,
-                                          const Dialect& dialect, Tally& tally);
+                                          const Protocol& protocol, TrafficRecord& record);
 
 }  // namespace gyre::load

@@ -13,7 +13,7 @@
 namespace gyre::load {
 namespace {
 
-/// A figure that does not apply. It stays one through arithmetic, and is written as null.
+/// Marks a figure that does not apply. It propagates through arithmetic, and is written as null.
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
 
 double real(std::optional<std::uint64_t> count) {
@@ -36,9 +36,10 @@ auto named(const Faults& faults) {
                     Count{"unsent", faults.unsent}};
 }
 
-/// What follows from a result. Shares are of one core, while publishing or else while connecting.
-struct Findings {
-  Findings(const Plan& plan, const Result& result)
+/// Figures that are computed from a result. A share is the part of one core that was used while
+/// publishing, or while connecting if nothing was published.
+struct DerivedFigures {
+  DerivedFigures(const Plan& plan, const Result& result)
       : published{result.publishing.elapsed > Duration{}},
         cost{published ? result.publishing : result.connecting},
         seconds{to_seconds(cost.elapsed)},
@@ -55,7 +56,7 @@ struct Findings {
         late_us{microseconds(result.lateness, 0.99)} {
     // Lateness matters once it is both more than a wake-up and much of the latency reported.
     late = late_us > 1000 && late_us > microseconds(result.main.latency, 0.99) / 2;
-    // Beside a server that is flat out, a generator fills its time with ever smaller polls.
+    // Beside a saturated server the generator looks busy too, because it makes many small polls.
     const bool server_saturated =
         !cost.server_threads.empty() && share(cost.server_threads[0]) > 0.9;
     saturated = generator_share > 0.9 && !server_saturated;
@@ -135,18 +136,18 @@ std::string describe(const Faults& faults) {
   return text.empty() ? "passed: nothing lost, duplicated or out of order" : text;
 }
 
-std::string describe_generator(const Findings& found) {
-  std::string text = percent(found.generator_share) + " busy";
-  if (!std::isnan(found.late_us)) text += ", " + timed(found.late_us / 1e6) + " late at p99";
-  if (found.saturated) return text + ": IT WAS A LIMIT, so the server may do better than this";
-  if (found.late) return text + ": IT WAS A LIMIT, and much of the latency is its own";
+std::string describe_generator(const DerivedFigures& derived) {
+  std::string text = percent(derived.generator_share) + " busy";
+  if (!std::isnan(derived.late_us)) text += ", " + timed(derived.late_us / 1e6) + " late at p99";
+  if (derived.saturated) return text + ": IT WAS A LIMIT, so the server may do better than this";
+  if (derived.late) return text + ": IT WAS A LIMIT, and much of the latency is its own";
   return text + ": not the limit";
 }
 
 }  // namespace
 
 std::string json_report(const Plan& plan, const Result& result) {
-  const Findings found{plan, result};
+  const DerivedFigures derived{plan, result};
   const Load& load = plan.load;
   std::string line;
   proto::JsonWriter json{line};
@@ -160,7 +161,7 @@ std::string json_report(const Plan& plan, const Result& result) {
     put(name + "_max_us", microseconds(latency, 1));
   };
 
-  // On CLOCK_MONOTONIC, to cut a profile to.
+  // These times are on CLOCK_MONOTONIC, so that a profile can be cut to one phase.
   const auto put_span = [&](const std::string& name, const Cost& cost) {
     const auto put_time = [&](const char* suffix, Time time) {
       json.key(name + suffix);
@@ -187,38 +188,44 @@ std::string json_report(const Plan& plan, const Result& result) {
   json.key("first_trouble");
   result.first_trouble.empty() ? json.null() : json.string(result.first_trouble);
 
-  put("seconds", found.published ? found.seconds : none);
+  put("seconds", derived.published ? derived.seconds : none);
   json.key("published").number(result.main.published + result.quiet.published);
-  json.key("deliveries").number(found.deliveries);
-  put("deliveries_per_second", found.deliveries_per_second);
-  put("deliveries_per_read", found.deliveries_per_read);
+  json.key("deliveries").number(derived.deliveries);
+  put("deliveries_per_second", derived.deliveries_per_second);
+  put("deliveries_per_read", derived.deliveries_per_read);
   put_latency("latency", result.main.latency);
   put_latency("quiet", result.quiet.latency);
   put("connect_seconds", real(result.connecting.elapsed));
-  put("connects_per_second", found.connects_per_second);
+  put("connects_per_second", derived.connects_per_second);
 
-  put("cpu_ns_per_delivery", found.cpu_per_delivery * 1e9);
-  put("cpu_ns_per_connection", found.cpu_per_connection * 1e9);
-  put("server_cpu_share", found.server_share);
+  put("cpu_ns_per_delivery", derived.cpu_per_delivery * 1e9);
+  put("cpu_ns_per_connection", derived.cpu_per_connection * 1e9);
+  put("server_cpu_share", derived.server_share);
   json.key("thread_cpu_shares");
-  if (found.cost.server) {
+  if (derived.cost.server) {
     json.begin_array();
-    for (const Duration used : found.cost.server_threads) json.number(rounded(found.share(used)));
+    for (const Duration used : derived.cost.server_threads)
+      json.number(rounded(derived.share(used)));
     json.end_array();
   } else {
     json.null();
   }
+  json.key("process_cpu_shares").begin_object();
+  for (const auto& [id, used] : derived.cost.server_processes) {
+    json.key(std::to_string(id)).number(rounded(derived.share(used)));
+  }
+  json.end_object();
   put("rss_before_bytes", real(result.memory.before));
   put("rss_idle_bytes", real(result.memory.idle));
   put("rss_peak_bytes", real(result.memory.peak));
   put("rss_after_bytes", real(result.memory.after));
-  put("rss_bytes_per_client", found.bytes_per_client);
+  put("rss_bytes_per_client", derived.bytes_per_client);
 
-  put("generator_busy_share", found.generator_share);
-  put("generator_late_p99_us", found.late_us);
-  json.key("generator_limited").boolean(found.late || found.saturated);
+  put("generator_busy_share", derived.generator_share);
+  put("generator_late_p99_us", derived.late_us);
+  json.key("generator_limited").boolean(derived.late || derived.saturated);
   json.key("sustained");
-  found.sustained ? json.boolean(*found.sustained) : json.null();
+  derived.sustained ? json.boolean(*derived.sustained) : json.null();
   put_span("connect", result.connecting);
   put_span("load", result.publishing);
   json.end_object();
@@ -226,7 +233,7 @@ std::string json_report(const Plan& plan, const Result& result) {
 }
 
 std::string text_report(const Plan& plan, const Result& result) {
-  const Findings found{plan, result};
+  const DerivedFigures derived{plan, result};
   std::string text =
       fmt::format("{} ({}): {}\n\n", plan.scenario, plan.target.dialect, describe(plan.load));
   const auto row = [&](std::string_view label, const std::string& value) {
@@ -236,37 +243,38 @@ std::string text_report(const Plan& plan, const Result& result) {
   row("checks", describe(result.faults));
   if (!result.first_trouble.empty()) row("", "the first trouble was " + result.first_trouble);
   row("connected", fmt::format("in {}, {} a second", timed(real(result.connecting.elapsed)),
-                               grouped(found.connects_per_second)));
-  if (found.published) {
-    row("delivered", fmt::format("{} in {}, {} a second", grouped(real(found.deliveries)),
-                                 timed(found.seconds), grouped(found.deliveries_per_second)));
-    if (found.sustained == false) {
+                               grouped(derived.connects_per_second)));
+  if (derived.published) {
+    row("delivered", fmt::format("{} in {}, {} a second", grouped(real(derived.deliveries)),
+                                 timed(derived.seconds), grouped(derived.deliveries_per_second)));
+    if (derived.sustained == false) {
       row("", "NOT SUSTAINED: the schedule was for " + timed(plan.duration));
     }
     if (plan.load.publishes()) row("latency", describe(result.main.latency));
     if (plan.quiet_rate > 0) row("quiet", describe(result.quiet.latency));
   }
 
-  if (found.cost.server) {
-    const std::string each = found.published ? timed(found.cpu_per_delivery) + " a delivery, " : "";
-    row("CPU", fmt::format("{}{} a connection, {} of a core", each, timed(found.cpu_per_connection),
-                           percent(found.server_share)));
+  if (derived.cost.server) {
+    const std::string each =
+        derived.published ? timed(derived.cpu_per_delivery) + " a delivery, " : "";
+    row("CPU", fmt::format("{}{} a connection, {} of a core", each,
+                           timed(derived.cpu_per_connection), percent(derived.server_share)));
     std::string threads;
-    for (const Duration used : found.cost.server_threads) {
-      if (found.share(used) >= 0.005) threads += percent(found.share(used)) + " ";
+    for (const Duration used : derived.cost.server_threads) {
+      if (derived.share(used) >= 0.005) threads += percent(derived.share(used)) + " ";
     }
     if (!threads.empty()) row("threads", threads + "(those at work)");
     const Memory& memory = result.memory;
     row("memory",
         fmt::format("{} before, {} with idle clients ({} bytes each)", mebibytes(memory.before),
-                    mebibytes(memory.idle), grouped(found.bytes_per_client)));
+                    mebibytes(memory.idle), grouped(derived.bytes_per_client)));
     row("", fmt::format("{} at the peak, {} at the end", mebibytes(memory.peak),
                         mebibytes(memory.after)));
   } else {
     row("CPU", plan.pids.empty() ? "not measured: give the server's --pid"
                                  : "not measured: the server's process has ended");
   }
-  row("generator", describe_generator(found));
+  row("generator", describe_generator(derived));
   return text;
 }
 

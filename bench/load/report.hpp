@@ -7,10 +7,10 @@
 
 namespace gyre::load {
 
-/// One line, without its end. A figure that does not apply is null.
+/// One line of JSON, without a line end. A figure that does not apply is null.
 std::string json_report(const Plan& plan, const Result& result);
 
-/// Lines for a person.
+/// The summary for a person to read.
 std::string text_report(const Plan& plan, const Result& result);
 
 }  // namespace gyre::load

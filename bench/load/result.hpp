@@ -1,23 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "bench/load/clock.hpp"
-#include "bench/load/ledger.hpp"
-#include "bench/load/tally.hpp"
+#include "bench/load/delivery_checker.hpp"
+#include "bench/load/traffic_record.hpp"
 
 namespace gyre::load {
 
-/// What a stretch of the run cost.
+/// The time and CPU that one phase of the run took.
 struct Cost {
   Time began;
   Duration elapsed{};
   Duration generator_busy{};
   std::optional<Duration> server;
-  std::vector<Duration> server_threads;  // The busiest first.
+  std::vector<Duration> server_threads;      // The busiest first.
+  std::map<int, Duration> server_processes;  // By id.
 };
 
 /// The server's resident bytes.
@@ -28,7 +30,7 @@ struct Memory {
   std::optional<std::uint64_t> after;
 };
 
-/// What a run saw. The faults are those of all of it; the figures leave out the warm-up.
+/// The faults cover the whole run. The statistics leave out the warm-up.
 struct Result {
   Faults faults;
   std::string first_trouble;
@@ -37,8 +39,8 @@ struct Result {
   Cost publishing;
   Memory memory;
 
-  Figures main;
-  Figures quiet;
+  DeliveryStats main;
+  DeliveryStats quiet;
   Histogram lateness;
 };
 

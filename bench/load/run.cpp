@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "bench/load/meter.hpp"
+#include "bench/load/process_meter.hpp"
 #include "bench/load/progress.hpp"
 #include "bench/load/traffic.hpp"
 #include "server/runtime/process.hpp"
@@ -17,8 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How often progress is shown and memory is sampled.
-constexpr Duration glance_interval = 100ms;
-/// For a server to finish with its new clients, and for a duplicate of the last message to arrive.
+constexpr Duration sample_interval = 100ms;
+/// Time for a server to finish with its new clients, or for a late duplicate to arrive.
 constexpr Duration short_rest = 200ms;
 
 void require_descriptors(const Plan& plan) {
@@ -44,17 +44,17 @@ class Run {
       : plan_{plan},
         meter_{plan.pids},
         progress_{plan.progress},
-        route_{.clients = {plan.target.clients, plan.target.ca_file},
-               .api = {plan.target.api, plan.target.ca_file},
-               .dialect = make_dialect(plan.target, plan.load)} {
+        server_{.clients = {plan.target.clients, plan.target.ca_file},
+                .api = {plan.target.api, plan.target.ca_file},
+                .protocol = make_protocol(plan.target, plan.load)} {
     crowd_.add(urgent_);
     const std::string& prefix = plan.target.channel_prefix;
-    traffic_.emplace_back(plan.load, prefix, numbered(prefix, plan.load.channels), route_, crowd_);
+    traffic_.emplace_back(plan.load, prefix, numbered(prefix, plan.load.channels), server_, crowd_);
     if (plan.quiet_rate == 0) return;
     const Load quiet{
         .publishers = 1, .payload_bytes = plan.load.payload_bytes, .rate = plan.quiet_rate};
     const std::string name = prefix + "quiet";
-    traffic_.emplace_back(quiet, name, std::vector{name}, route_, urgent_);
+    traffic_.emplace_back(quiet, name, std::vector{name}, server_, urgent_);
   }
 
   Result execute() {
@@ -70,30 +70,32 @@ class Run {
       for (Traffic& traffic : traffic_) traffic.connect_publishers(urgent_);
       publish("warming up", from_seconds(plan_.warmup));
       result_.publishing = cost_of([&] { publish("measuring", from_seconds(plan_.duration)); });
-      result_.main = traffic_.front().tally().figures;
+      result_.main = traffic_.front().record().stats;
       result_.lateness = traffic_.front().schedule().lateness();
-      if (traffic_.size() > 1) result_.quiet = traffic_.back().tally().figures;
+      if (traffic_.size() > 1) result_.quiet = traffic_.back().record().stats;
     }
     rest("settling", std::max(from_seconds(plan_.settle), publishes ? short_rest : 0s));
     memory.after = sample_memory();
 
     for (const Traffic& traffic : traffic_) {
       result_.faults += traffic.faults();
-      if (result_.first_trouble.empty()) result_.first_trouble = traffic.tally().first_trouble;
+      if (result_.first_trouble.empty()) result_.first_trouble = traffic.record().first_trouble;
     }
     return result_;
   }
 
  private:
   void connect() {
-    const Tally& tally = traffic_.front().tally();
-    const auto describe = [&] { return fmt::format("{} of {}", tally.joined, plan_.load.clients); };
+    const TrafficRecord& record = traffic_.front().record();
+    const auto describe = [&] {
+      return fmt::format("{} of {}", record.joined, plan_.load.clients);
+    };
     for (Traffic& traffic : traffic_) {
       Time deadline = Clock::now() + from_seconds(plan_.timeout);
       while (!traffic.join()) {
-        const std::uint32_t before = traffic.tally().joined;
+        const std::uint32_t before = traffic.record().joined;
         const Time now = turn(deadline, "connecting", describe);
-        if (traffic.tally().joined > before) deadline = now + from_seconds(plan_.timeout);
+        if (traffic.record().joined > before) deadline = now + from_seconds(plan_.timeout);
         if (now < deadline) continue;
         throw Failure{fmt::format(
             "{} clients have subscribed, and no more in {} s; check --dialect, --tls and the "
@@ -111,10 +113,10 @@ class Run {
     const Time end = start + length;
     for (Traffic& traffic : traffic_) traffic.begin(start, end);
     const auto describe = [&] {
-      const Figures& figures = traffic_.front().tally().figures;
+      const DeliveryStats& stats = traffic_.front().record().stats;
       return fmt::format("{:.1f} of {:g} s, {} published, {} delivered",
-                         to_seconds(Clock::now() - start), to_seconds(length), figures.published,
-                         figures.deliveries);
+                         to_seconds(Clock::now() - start), to_seconds(length), stats.published,
+                         stats.deliveries);
     };
 
     for (Time now = start;;) {
@@ -125,7 +127,7 @@ class Run {
         if (now >= end + timeout) traffic.abandon();
         traffic.publish(now);
         wake = std::min(wake, traffic.schedule().next());
-        active = std::max(active, traffic.tally().last_delivery);
+        active = std::max(active, traffic.record().last_delivery);
         finished = finished && traffic.schedule().left() == 0 && traffic.drained();
       }
       if (finished || now >= active + timeout) return;
@@ -133,7 +135,7 @@ class Run {
     }
   }
 
-  /// Only answers pings.
+  /// Waits, and answers pings meanwhile.
   void rest(std::string_view phase, Duration length) {
     const Time end = Clock::now() + length;
     const auto describe = [&] { return fmt::format("{:g} s", to_seconds(length)); };
@@ -143,13 +145,13 @@ class Run {
   /// Serves the sockets, sleeping until `wake` at the latest. Returns the time.
   Time turn(Time wake, std::string_view phase, const auto& describe) {
     const Time before = Clock::now();
-    if (before >= next_glance_) {
-      next_glance_ = before + glance_interval;
+    if (before >= next_sample_) {
+      next_sample_ = before + sample_interval;
       sample_memory();
       if (progress_.wants(phase, before)) progress_.show(phase, describe(), before);
     }
     const std::size_t events =
-        plan_.spin ? crowd_.poll() : crowd_.poll_until(std::min(wake, next_glance_));
+        plan_.spin ? crowd_.poll() : crowd_.poll_until(std::min(wake, next_sample_));
     if (events == Poller::max_events) urgent_.poll();
 
     const Time now = Clock::now();
@@ -163,7 +165,7 @@ class Run {
     return bytes;
   }
 
-  /// One that spins uses all of its CPU, and is busy only in the polls that find something.
+  /// With --spin the generator always uses a whole core, so only polls that found events count.
   Duration busy() const { return plan_.spin ? serving_ : own_cpu(); }
 
   Cost cost_of(const auto& phase) {
@@ -177,6 +179,9 @@ class Run {
     const std::optional<CpuTimes> after = meter_.cpu();
     if (!before || !after) return cost;
     cost.server = after->total - before->total;
+    for (const auto& [id, used] : after->processes) {
+      cost.server_processes[id] = used - before->processes[id];
+    }
     for (const auto& [id, used] : after->threads) {
       cost.server_threads.push_back(used - before->threads[id]);
     }
@@ -185,16 +190,16 @@ class Run {
   }
 
   const Plan& plan_;
-  Meter meter_;
+  ProcessMeter meter_;
   Progress progress_;
-  Route route_;
+  ServerAccess server_;
   // The publishers and the quiet channel's client do not queue behind thousands of subscribers,
   // or the generator's own backlog would be counted as the server's.
   Poller crowd_;
   Poller urgent_;
   std::deque<Traffic> traffic_;  // The load, then any quiet channel.
 
-  Time next_glance_;
+  Time next_sample_;
   Duration serving_{};
   Result result_;
 };

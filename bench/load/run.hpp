@@ -6,7 +6,7 @@
 namespace gyre::load {
 
 /// Connects the clients, warms up, measures and disconnects, all on this thread. Throws Failure if
-/// the server cannot be reached, or turns away a client or the first message.
+/// the server cannot be reached, or refuses a client or the first message.
 Result run(const Plan& plan);
 
 }  // namespace gyre::load

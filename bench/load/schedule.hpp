@@ -17,7 +17,7 @@ namespace gyre::load {
 /// window had room for it.
 class Schedule {
  public:
-  /// Has no messages.
+  /// An empty schedule.
   Schedule() = default;
   Schedule(const Load& load, Time start, Time end);
 
@@ -26,13 +26,13 @@ class Schedule {
   /// When advance() has more to release, if the clock decides that.
   Time next() const { return released_ < total_ ? time_of(released_) : Time::max(); }
 
-  /// Released and not yet taken.
+  /// How many messages are released and not yet taken.
   std::uint64_t due() const { return released_ - taken_ + window_.size(); }
   /// Takes the oldest due message and returns its time.
   Time take();
   /// How many messages have yet to be taken, as far as is known.
   std::uint64_t left() const { return total_ - taken_ + window_.size(); }
-  /// Drops those.
+  /// Drops every message that has not been taken.
   void clear();
 
   /// How long after their times advance() came to release the messages: the caller's own delay.

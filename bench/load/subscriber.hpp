@@ -6,40 +6,40 @@
 #include <utility>
 
 #include "bench/load/client.hpp"
-#include "bench/load/tally.hpp"
+#include "bench/load/traffic_record.hpp"
 
 namespace gyre::load {
 
-/// A client that enters what it gets in a tally, which it borrows. If the server turns it away,
-/// the poll throws Failure.
+/// A client that checks and counts its deliveries in a record, which it borrows. If the server
+/// refuses its handshake, the poll throws Failure.
 class Subscriber final : public Client {
  public:
-  Subscriber(Poller& poller, const Endpoint& endpoint, const Dialect& dialect, Greeting greeting,
-             Tally& tally, std::uint32_t index)
-      : Client{poller, endpoint, dialect, std::move(greeting)}, tally_{tally}, index_{index} {}
+  Subscriber(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
+             ClientHandshake handshake, TrafficRecord& record, std::uint32_t index)
+      : Client{poller, endpoint, protocol, std::move(handshake)}, record_{record}, index_{index} {}
 
  private:
-  void on_joined() override { ++tally_.joined; }
+  void on_joined() override { ++record_.joined; }
 
   void on_input(std::string_view& input) override {
-    const std::uint64_t before = tally_.figures.deliveries;
+    const std::uint64_t before = record_.stats.deliveries;
     read_at_ = Clock::now();
     Client::on_input(input);
-    if (tally_.figures.deliveries == before) return;
-    ++tally_.figures.reads;
-    tally_.last_delivery = read_at_;
+    if (record_.stats.deliveries == before) return;
+    ++record_.stats.reads;
+    record_.last_delivery = read_at_;
   }
 
   bool deliver(std::string_view envelope) override {
-    if (!is_open()) return true;  // The ledger has written this client off.
+    if (!is_open()) return true;  // The checker no longer expects anything of this client.
     std::uint64_t number = 0;
-    const Payloads::Found found = tally_.payloads.find(envelope, number);
+    const Payloads::Found found = record_.payloads.find(envelope, number);
     if (found == Payloads::Found::nothing) return false;
     if (found == Payloads::Found::damaged) {
-      tally_.ledger.receive_damaged();
-    } else if (const auto scheduled = tally_.ledger.receive(index_, number)) {
-      ++tally_.figures.deliveries;
-      tally_.figures.latency.add(read_at_ - *scheduled);
+      record_.checker.receive_damaged();
+    } else if (const auto scheduled = record_.checker.receive(index_, number)) {
+      ++record_.stats.deliveries;
+      record_.stats.latency.add(read_at_ - *scheduled);
     }
     return true;
   }
@@ -47,11 +47,11 @@ class Subscriber final : public Client {
   void on_lost(const std::string& reason) override {
     const std::string trouble = "client " + std::to_string(index_ + 1) + ": " + reason;
     if (!has_joined()) throw Failure{trouble};
-    tally_.note(trouble);
-    tally_.ledger.disconnect(index_);
+    record_.note_trouble(trouble);
+    record_.checker.disconnect(index_);
   }
 
-  Tally& tally_;
+  TrafficRecord& record_;
   std::uint32_t index_;
   Time read_at_;
 };

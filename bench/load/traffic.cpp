@@ -13,56 +13,57 @@ constexpr std::uint32_t max_joining = 100;
 }  // namespace
 
 Traffic::Traffic(const Load& load, const std::string& name, std::vector<std::string> channels,
-                 const Route& route, Poller& poller)
+                 const ServerAccess& server, Poller& poller)
     : load_{load},
       channels_{std::move(channels)},
-      route_{route},
-      tally_{.payloads = {load.payload_bytes, std::random_device{}()}, .ledger = Ledger{load}} {
+      server_{server},
+      record_{.payloads = {load.payload_bytes, std::random_device{}()},
+              .checker = DeliveryChecker{load}} {
   std::vector<std::string> own(load.subscriptions);
   for (std::uint32_t client = 0; client < load.clients; ++client) {
     for (std::uint32_t nth = 0; nth < own.size(); ++nth) {
-      own[nth] = channels_[tally_.ledger.channel_of(client, nth)];
+      own[nth] = channels_[record_.checker.channel_of(client, nth)];
     }
-    subscribers_.emplace_back(poller, route.clients, *route.dialect,
-                              route.dialect->greet(name + std::to_string(client), own), tally_,
-                              client);
+    subscribers_.emplace_back(poller, server.clients, *server.protocol,
+                              server.protocol->handshake_for(name + std::to_string(client), own),
+                              record_, client);
   }
 }
 
 bool Traffic::join() {
-  while (started_ < load_.clients && started_ - tally_.joined < max_joining) {
+  while (started_ < load_.clients && started_ - record_.joined < max_joining) {
     subscribers_[started_++].join();
   }
-  return tally_.joined == load_.clients;
+  return record_.joined == load_.clients;
 }
 
 void Traffic::connect_publishers(Poller& poller) {
   while (load_.publishes() && publishers_.size() < load_.publishers) {
-    publishers_.push_back(make_publisher(poller, route_.api, *route_.dialect, tally_));
+    publishers_.push_back(make_publisher(poller, server_.api, *server_.protocol, record_));
   }
 }
 
 void Traffic::begin(Time start, Time end) {
   schedule_ = Schedule{load_, start, end};
-  tally_.figures = {};
+  record_.stats = {};
 }
 
 void Traffic::publish(Time now) {
-  Ledger& ledger = tally_.ledger;
-  schedule_.advance(now, ledger.outstanding());
+  DeliveryChecker& checker = record_.checker;
+  schedule_.advance(now, checker.outstanding());
   // A channel keeps to one publisher while that is free, so the most of its order can be checked.
-  const std::uint64_t preferred = ledger.published() % channels_.size();
+  const std::uint64_t preferred = checker.published() % channels_.size();
   for (std::size_t tried = 0; tried < publishers_.size(); ++tried) {
-    if (schedule_.due() == 0 || ledger.full()) return;
+    if (schedule_.due() == 0 || checker.full()) return;
     const auto index = static_cast<std::uint32_t>((preferred + tried) % publishers_.size());
     if (!publishers_[index]->can_publish()) continue;
 
-    batch_.resize(std::min<std::uint64_t>(schedule_.due(), route_.dialect->batch_limit()));
-    for (Outgoing& message : batch_) {
-      const auto channel = static_cast<std::uint32_t>(ledger.published() % channels_.size());
-      message = {channels_[channel], ledger.publish(channel, index, schedule_.take())};
+    batch_.resize(std::min<std::uint64_t>(schedule_.due(), server_.protocol->batch_limit()));
+    for (OutgoingMessage& message : batch_) {
+      const auto channel = static_cast<std::uint32_t>(checker.published() % channels_.size());
+      message = {channels_[channel], checker.publish(channel, index, schedule_.take())};
     }
-    tally_.figures.published += batch_.size();
+    record_.stats.published += batch_.size();
     publishers_[index]->publish(batch_);
   }
 }
@@ -73,12 +74,12 @@ void Traffic::abandon() {
 }
 
 bool Traffic::drained() const {
-  return tally_.ledger.outstanding() == 0 &&
+  return record_.checker.outstanding() == 0 &&
          std::ranges::none_of(publishers_, &Publisher::awaits_answer);
 }
 
 Faults Traffic::faults() const {
-  Faults faults = tally_.ledger.faults();
+  Faults faults = record_.checker.faults();
   faults.unsent = unsent_;
   return faults;
 }

@@ -9,32 +9,32 @@
 #include "bench/load/publisher.hpp"
 #include "bench/load/schedule.hpp"
 #include "bench/load/subscriber.hpp"
-#include "bench/load/tally.hpp"
+#include "bench/load/traffic_record.hpp"
 
 namespace gyre::load {
 
-/// The way to the server.
-struct Route {
+/// Where clients and publishers connect, and the protocol that they speak.
+struct ServerAccess {
   Endpoint clients;
   Endpoint api;
-  std::unique_ptr<Dialect> dialect;
+  std::unique_ptr<Protocol> protocol;
 };
 
 /// A set of channels, with their subscribers and publishers. Its owner polls, and calls it between
 /// polls.
 ///
-/// Ownership: borrows the route and the pollers.
+/// Ownership: borrows `server` and the pollers.
 class Traffic {
  public:
   /// Signs the tokens and connects nobody. Users are called `name` and a number.
   Traffic(const Load& load, const std::string& name, std::vector<std::string> channels,
-          const Route& route, Poller& poller);
+          const ServerAccess& server, Poller& poller);
 
   /// Has more subscribers connect, a bounded number at a time. Returns whether all have joined.
   bool join();
   void connect_publishers(Poller& poller);
 
-  /// Starts a period, and its figures from zero.
+  /// Starts a period, and resets the statistics.
   void begin(Time start, Time end);
   /// Sends what is due, as far as publishers are free.
   void publish(Time now);
@@ -42,7 +42,7 @@ class Traffic {
   void abandon();
 
   const Schedule& schedule() const { return schedule_; }
-  const Tally& tally() const { return tally_; }
+  const TrafficRecord& record() const { return record_; }
   /// Whether all that was sent has been answered and has reached everyone.
   bool drained() const;
   Faults faults() const;
@@ -50,15 +50,15 @@ class Traffic {
  private:
   Load load_;
   std::vector<std::string> channels_;
-  const Route& route_;
-  Tally tally_;
+  const ServerAccess& server_;
+  TrafficRecord record_;
   Schedule schedule_;
   std::uint64_t unsent_ = 0;
 
   std::deque<Subscriber> subscribers_;
   std::uint32_t started_ = 0;  // Subscribers that have begun to connect.
   std::vector<std::unique_ptr<Publisher>> publishers_;
-  std::vector<Outgoing> batch_;
+  std::vector<OutgoingMessage> batch_;
 };
 
 }  // namespace gyre::load

@@ -21,20 +21,12 @@ void append_frame_header(std::string& out, Opcode opcode, std::size_t size, bool
 
 /// The size of the chunked body that `input` starts with, if it is whole. Gathers it in `text`.
 std::optional<std::size_t> walk_chunks(std::string_view input, std::string* text) {
-  for (std::size_t at = 0;;) {
-    const std::size_t line = input.find(line_end, at);
-    if (line == std::string_view::npos) return std::nullopt;
-    const std::size_t size = leading_number(input.substr(at), 16);
-    at = line + line_end.size();
-    if (size > input.size() || at + size + line_end.size() > input.size()) return std::nullopt;
-    if (text) text->append(input.substr(at, size));
-    at += size + line_end.size();
-    if (size == 0) return at;
+  std::string_view rest = input;
+  while (const std::optional<std::string_view> chunk = take_chunk(rest)) {
+    if (chunk->empty()) return input.size() - rest.size();
+    if (text) text->append(*chunk);
   }
-}
-
-bool is_chunked(const HttpMessage& message) {
-  return message.header("transfer-encoding") == "chunked";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -52,6 +44,7 @@ std::optional<Frame> take_frame(std::string_view& input) {
 
   const Frame frame{.opcode = static_cast<Opcode>(byte(0) & 0x0f),
                     .last = (byte(0) & 0x80) != 0,
+                    .compressed = (byte(0) & 0x40) != 0,
                     .mask = input.substr(mask_at, payload_at - mask_at),
                     .payload = input.substr(payload_at, size)};
   input.remove_prefix(payload_at + size);
@@ -105,23 +98,40 @@ std::string_view HttpMessage::header(std::string_view name) const {
   return {};
 }
 
-std::optional<HttpMessage> take_http(std::string_view& input) {
+std::optional<HttpMessage> take_http_head(std::string_view& input) {
   constexpr std::string_view head_end = "\r\n\r\n";
-  const std::size_t head_size = input.find(head_end);
-  if (head_size == std::string_view::npos) return std::nullopt;
-  HttpMessage message{.head = input.substr(0, head_size)};
-  const std::string_view rest = input.substr(head_size + head_end.size());
+  const std::size_t size = input.find(head_end);
+  if (size == std::string_view::npos) return std::nullopt;
+  const HttpMessage message{.head = input.substr(0, size)};
+  input.remove_prefix(size + head_end.size());
+  return message;
+}
 
-  std::optional<std::size_t> size = leading_number(message.header("content-length"));
-  if (size == 0 && is_chunked(message)) size = walk_chunks(rest, nullptr);
+std::optional<std::string_view> take_chunk(std::string_view& input) {
+  const std::size_t line = input.find(line_end);
+  if (line == std::string_view::npos) return std::nullopt;
+  const std::size_t size = leading_number(input, 16);
+  const std::string_view rest = input.substr(line + line_end.size());
+  if (size > rest.size() || size + line_end.size() > rest.size()) return std::nullopt;
+  input = rest.substr(size + line_end.size());
+  return rest.substr(0, size);
+}
+
+std::optional<HttpMessage> take_http(std::string_view& input) {
+  std::string_view rest = input;
+  std::optional<HttpMessage> message = take_http_head(rest);
+  if (!message) return std::nullopt;
+
+  std::optional<std::size_t> size = leading_number(message->header("content-length"));
+  if (size == 0 && message->is_chunked()) size = walk_chunks(rest, nullptr);
   if (!size || *size > rest.size()) return std::nullopt;
-  message.body = rest.substr(0, *size);
+  message->body = rest.substr(0, *size);
   input = rest.substr(*size);
   return message;
 }
 
 std::string body_text(const HttpMessage& message) {
-  if (!is_chunked(message)) return std::string{message.body};
+  if (!message.is_chunked()) return std::string{message.body};
   std::string text;
   walk_chunks(message.body, &text);
   return text;

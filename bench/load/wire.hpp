@@ -16,7 +16,8 @@ enum class Opcode : std::uint8_t { more = 0, text = 1, binary = 2, close = 8, pi
 struct Frame {
   Opcode opcode = Opcode::more;
   bool last = true;
-  std::string_view mask;  // Empty in a server's frame.
+  bool compressed = false;  // Set only in the first frame of a message.
+  std::string_view mask;    // Empty in a server's frame.
   std::string_view payload;
 };
 
@@ -30,15 +31,21 @@ void append_masked(std::string& out, std::string_view bytes, std::string_view ma
 /// A request or a response.
 struct HttpMessage {
   std::string_view head;
-  std::string_view body;  // A chunked one with the chunks' framing still in it.
+  std::string_view body;  // If it is chunked, the chunks' framing is still in it.
 
   std::string_view first_line() const { return head.substr(0, head.find('\r')); }
-  /// Of a response; 0 for anything else.
+  /// The status code of a response, or 0 for anything else.
   int status() const;
   /// Empty if there is none. `name` is in lower case.
   std::string_view header(std::string_view name) const;
+  bool is_chunked() const { return header("transfer-encoding") == "chunked"; }
 };
 
+/// Takes a message's head off the front of `input`, if all of it is there, and leaves its body.
+std::optional<HttpMessage> take_http_head(std::string_view& input);
+/// Takes a chunk of a chunked body off the front of `input`, if a whole one is there, and returns
+/// its data. The last chunk is empty.
+std::optional<std::string_view> take_chunk(std::string_view& input);
 /// Takes a message off the front of `input`, if a whole one is there.
 std::optional<HttpMessage> take_http(std::string_view& input);
 /// The body without any chunks' framing.

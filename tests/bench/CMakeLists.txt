@@ -1,3 +1,3 @@
 gyre_test(load
-  SOURCES ledger_test.cpp timing_test.cpp wire_test.cpp
+  SOURCES delivery_checker_test.cpp timing_test.cpp wire_test.cpp
   LIBRARIES gyre::load)

@@ -61,8 +61,8 @@ TEST(Histogram, QuantileIsNeverLowAndUnderOnePercentHigh) {
   }
 }
 
-struct Verdict : testing::Test {
-  Verdict() {
+struct Report : testing::Test {
+  Report() {
     result.publishing = {.elapsed = 5s, .generator_busy = 1s};
     result.main.latency.add(10ms);
   }
@@ -76,7 +76,7 @@ struct Verdict : testing::Test {
   Result result;
 };
 
-TEST_F(Verdict, BusyGeneratorIsALimitUnlessTheServerIsOne) {
+TEST_F(Report, BusyGeneratorIsALimitUnlessTheServerIsOne) {
   EXPECT_TRUE(says(R"("generator_limited":false)", "not the limit"));
   result.publishing.generator_busy = 4600ms;
   EXPECT_TRUE(says(R"("generator_limited":true)", "the server may do better"));
@@ -84,14 +84,14 @@ TEST_F(Verdict, BusyGeneratorIsALimitUnlessTheServerIsOne) {
   EXPECT_TRUE(says(R"("generator_limited":false)", "not the limit"));
 }
 
-TEST_F(Verdict, LateGeneratorIsALimitOnceThatIsMuchOfTheLatency) {
+TEST_F(Report, LateGeneratorIsALimitOnceThatIsMuchOfTheLatency) {
   result.lateness.add(4ms);
   EXPECT_TRUE(says(R"("generator_limited":false)", "not the limit"));
   result.lateness.add(6ms);
   EXPECT_TRUE(says(R"("generator_limited":true)", "much of the latency is its own"));
 }
 
-TEST_F(Verdict, RateIsNotSustainedIfTheRunOverruns) {
+TEST_F(Report, RateIsNotSustainedIfTheRunOverruns) {
   EXPECT_TRUE(says(R"("sustained":true)", "passed"));
   result.publishing.elapsed = 6s;
   EXPECT_TRUE(says(R"("sustained":false)", "NOT SUSTAINED"));

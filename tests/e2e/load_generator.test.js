@@ -91,6 +91,19 @@ test('every scenario passes on NATS, which takes the secret as its token', async
   await assertCannotRun(port, 'idle --clients 1 --dialect nats --token-secret no', /Authorization/);
 });
 
+test('clients use compression or SSE, if the server has it', async (t) => {
+  const able = await startGyre(t, { websocket: { compression: true }, sse: { enabled: true } });
+  const unable = await startGyre(t);
+  for (const [transport, cause] of [
+    ['deflate', /declined to compress/],
+    ['sse', /404 Not Found; check sse.enabled/],
+  ]) {
+    const line = `spikes --clients 3 --rate 40 --burst 8 --payload 40000 --transport ${transport}`;
+    assert.equal((await measure(able.port, line)).deliveries, 24);
+    await assertCannotRun(unable.port, line, cause);
+  }
+});
+
 test('a quiet channel has a latency of its own', async (t) => {
   const { port } = await startGyre(t);
   const result = await measure(port, 'quiet --clients 30 --rate 10 --quiet-rate 50');
@@ -108,6 +121,7 @@ test("it measures the server's CPU and memory if it has the process", async (t) 
   const paced = await measure(port, `paced --clients 20 --pid ${pid}`);
   assert.ok(paced.cpu_ns_per_delivery > 0);
   assert.ok(paced.thread_cpu_shares.length >= 2);
+  assert.deepEqual(paced.process_cpu_shares, { [pid]: paced.server_cpu_share });
 
   const unmeasured = await measure(port, 'connect --clients 5');
   assert.deepEqual([unmeasured.cpu_ns_per_connection, unmeasured.rss_idle_bytes], [null, null]);
@@ -158,6 +172,7 @@ test('it says what is wrong with a command line or with this machine', async (t)
     ['paced --payload 31', /--payload/],
     ['paced --clients 2 --channels 3', /some would be empty/],
     ['paced --dialect nats --batch 2', /--batch is only for/],
+    ['paced --dialect protobuf --transport sse', /--transport sse is only for/],
     ['paced --channel-prefix a"b', /--channel-prefix must be/],
     ['paced --clients 1 --pid 4194304', /no process 4194304/],
     ['paced --clients 1', /cannot connect to 127.0.0.1:\d+: Connection refused/],

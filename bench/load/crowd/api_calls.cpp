@@ -78,7 +78,7 @@ void revoke_tokens(CrowdRun& run) {
   // Each call has a connection of its own, which the server has accepted before they start.
   std::deque<ApiClient> callers;
   while (callers.size() < calls) {
-    callers.emplace_back(run.poller(), run.route().api, run.plan().target.api_key)
+    callers.emplace_back(run.poller(), run.server().api, run.plan().target.api_key)
         .call("info", "{}", [&](const std::string& /*body*/) { ++answered; });
   }
   run.wait_for("the callers to connect", [&] { return answered == calls; });

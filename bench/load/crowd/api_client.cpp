@@ -4,12 +4,12 @@
 
 #include <fmt/core.h>
 
-#include "bench/load/dialect.hpp"
+#include "bench/load/protocol.hpp"
 
 namespace gyre::load {
 
 ApiClient::ApiClient(Poller& poller, const Endpoint& endpoint, std::string_view api_key)
-    : Link{poller, endpoint},
+    : TcpConnection{poller, endpoint},
       headers_{fmt::format("{}X-API-Key: {}\r\n", post_headers(endpoint.address), api_key)} {}
 
 void ApiClient::call(std::string_view method, std::string_view body, OnResponse on_response) {

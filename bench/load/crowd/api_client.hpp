@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "bench/load/link.hpp"
+#include "bench/load/tcp_connection.hpp"
 
 namespace gyre::load {
 
@@ -13,7 +13,7 @@ namespace gyre::load {
 /// response, the poll throws Failure.
 ///
 /// Ownership: borrows the poller and the endpoint.
-class ApiClient final : Link {
+class ApiClient final : TcpConnection {
  public:
   using OnResponse = std::function<void(std::string body)>;
 

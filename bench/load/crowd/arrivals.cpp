@@ -19,12 +19,13 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Clients that try to connect until they are in, with the JavaScript SDK's default backoff.
-class Arrivals {
+class RetryingClients {
  public:
   enum class Identity { token, proxy };
 
   /// With a `timeout`, a client gives up an attempt whose handshake or connect takes so long.
-  Arrivals(CrowdRun& run, std::size_t count, Identity identity, std::optional<Duration> timeout)
+  RetryingClients(CrowdRun& run, std::size_t count, Identity identity,
+                  std::optional<Duration> timeout)
       : run_{run}, identity_{identity}, timeout_{timeout}, visitors_(count) {}
 
   /// Opens every socket. They send nothing until the run next polls.
@@ -54,7 +55,7 @@ class Arrivals {
     const std::string data = fmt::format(R"("data":"{}")", user);
     const bool by_proxy = identity_ == Identity::proxy;
     visitor.client = std::make_unique<JsonClient>(
-        run_.poller(), run_.route(),
+        run_.poller(), run_.server(),
         by_proxy ? "{" + data + "}" : connect_as(user, run_.plan().target));
 
     JsonClient& client = *visitor.client;
@@ -105,28 +106,28 @@ class Arrivals {
 
 }  // namespace
 
-void shake_hands(CrowdRun& run) {
+void tls_handshakes(CrowdRun& run) {
   if (!run.plan().target.clients.tls) throw Failure{"handshakes needs --tls"};
   // As browsers do. A system may prefer a group that costs the clients more than RSA does the
   // server.
-  SSL_CTX_set1_groups_list(run.route().clients.tls.get(), "X25519:P-256");
-  Arrivals arrivals{run, run.scaled(5000), Arrivals::Identity::token, std::nullopt};
+  SSL_CTX_set1_groups_list(run.server().clients.tls.get(), "X25519:P-256");
+  RetryingClients clients{run, run.scaled(5000), RetryingClients::Identity::token, std::nullopt};
   // The sockets are connected first, because the kernel's backlog would not hold them all. Their
   // ClientHellos are sent by the first poll, which is while the server is stopped.
-  arrivals.dial();
-  run.measure_at_once([] {}, [&] { arrivals.wait_until_all_are_in(); });
-  arrivals.report();
+  clients.dial();
+  run.measure_at_once([] {}, [&] { clients.wait_until_all_are_in(); });
+  clients.report();
 }
 
 void storm(CrowdRun& run) {
   if (run.plan().backend_port == 0) throw Failure{"storm needs --backend-port"};
   SlowBackend backend{run, 50ms};
-  Arrivals arrivals{run, run.scaled(10'000), Arrivals::Identity::proxy, 5s};
+  RetryingClients clients{run, run.scaled(10'000), RetryingClients::Identity::proxy, 5s};
   run.measure([&] {
-    arrivals.dial();
-    arrivals.wait_until_all_are_in();
+    clients.dial();
+    clients.wait_until_all_are_in();
   });
-  arrivals.report();
+  clients.report();
   backend.report();
 }
 

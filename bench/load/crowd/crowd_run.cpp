@@ -43,10 +43,10 @@ double mebibytes(std::uint64_t bytes) { return static_cast<double>(bytes) / (1 <
 CrowdRun::CrowdRun(const CrowdPlan& plan)
     : plan_{plan},
       meter_{{plan.pid}},
-      route_{.clients = {plan.target.clients, plan.target.ca_file},
-             .api = {plan.target.api, plan.target.ca_file},
-             .dialect = make_dialect(plan.target, {})},
-      api_{urgent_, route_.api, plan.target.api_key} {
+      server_{.clients = {plan.target.clients, plan.target.ca_file},
+              .api = {plan.target.api, plan.target.ca_file},
+              .protocol = make_protocol(plan.target, {})},
+      api_{urgent_, server_.api, plan.target.api_key} {
   poller_.add(urgent_);
 }
 
@@ -64,7 +64,7 @@ std::deque<JsonClient> CrowdRun::connect(std::size_t count, const ChannelsOf& ch
   wait_for("the clients to connect", [&] {
     while (clients.size() < std::min(count, connected + connecting_at_once)) {
       const std::size_t index = clients.size();
-      clients.emplace_back(poller_, route_, connect_as(std::to_string(index), plan_.target),
+      clients.emplace_back(poller_, server_, connect_as(std::to_string(index), plan_.target),
                            channels_of ? channels_of(index) : std::vector<std::string>{});
       clients.back().on_connected = [&] { ++connected; };
     }
@@ -104,7 +104,7 @@ void CrowdRun::measure(const Step& work) { measure(nullptr, work); }
 void CrowdRun::measure_at_once(const Step& send, const Step& finish) { measure(&send, finish); }
 
 void CrowdRun::measure(const Step* send, const Step& finish) {
-  Probe& probe = probe_.emplace(plan_, route_, meter_);
+  Probe& probe = probe_.emplace(plan_, server_, meter_);
   meter_.reset_peak();
   const std::uint64_t memory_before = meter_.peak_resident_bytes();
   const Duration cpu_before = meter_.total_cpu();

@@ -12,11 +12,11 @@
 #include "bench/load/crowd/api_client.hpp"
 #include "bench/load/crowd/json_client.hpp"
 #include "bench/load/crowd/probe.hpp"
-#include "bench/load/meter.hpp"
+#include "bench/load/process_meter.hpp"
 
 namespace gyre::load {
 
-/// One crowd against one server: the steps that the crowds are written in. Every step throws
+/// Runs one crowd against one server, and provides the steps that crowds share. Every step throws
 /// Failure if it cannot be done, and CheckFailure if the server does something wrong.
 ///
 /// Ownership: borrows the plan.
@@ -28,18 +28,17 @@ class CrowdRun {
   explicit CrowdRun(const CrowdPlan& plan);
 
   const CrowdPlan& plan() const { return plan_; }
-  const Route& route() const { return route_; }
+  const ServerAccess& server() const { return server_; }
   Poller& poller() { return poller_; }
   /// For the few connections that must not wait behind the crowd's.
   Poller& urgent_poller() { return urgent_; }
 
-  /// A count of the full-size crowd, at the size that was asked for.
+  /// Multiplies a full-size count by --scale. The result is at least 2.
   std::size_t scaled(std::size_t count) const;
   std::string channel(std::string_view name) const;
 
   /// Connects `count` clients, a few at a time. Client number 7 is the user "7".
   std::deque<JsonClient> connect(std::size_t count, const ChannelsOf& channels_of = {});
-  ApiClient& api() { return api_; }
   /// Calls the API, and waits for the body of the response.
   std::string call(std::string_view method, std::string_view body);
 
@@ -62,8 +61,8 @@ class CrowdRun {
   void measure(const Step* send, const Step& finish);
 
   const CrowdPlan& plan_;
-  Meter meter_;
-  Route route_;
+  ProcessMeter meter_;
+  ServerAccess server_;
   Poller poller_;
   Poller urgent_;
   ApiClient api_;

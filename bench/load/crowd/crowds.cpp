@@ -7,11 +7,13 @@
 
 namespace gyre::load {
 
-const std::array<Crowd, 15> crowds{{
+const std::array<Crowd, 21> crowds{{
     {"leave", "half of a room of 10,000 with join and leave drops", leave_room},
     {"join", "that room joins", join_room},
-    {"handshakes", "5,000 TLS handshakes", shake_hands},
+    {"handshakes", "5,000 TLS handshakes", tls_handshakes},
     {"presence", "2,000 members ask for presence", ask_for_presence},
+    {"resubscribe", "15,000 members unsubscribe and subscribe again, four times", resubscribe},
+    {"reconnect", "10,000 clients connect at once and recover 10 publications", reconnect},
     {"recoveries", "2,000 recoveries of 300 KB", recover},
     {"batch", "a batch of 2,000 publications to a channel of 10,000", batch_to_one_channel},
     {"batch-shared", "the same, alternating between two channels with the same 10,000",
@@ -23,6 +25,10 @@ const std::array<Crowd, 15> crowds{{
     {"broadcast", "100 KB to 10,000 channels with history", broadcast_into_history},
     {"keys", "300 broadcasts with idempotency keys to 10,000 channels", broadcast_with_keys},
     {"storm", "10,000 clients connect through a backend that takes 50 ms", storm},
+    {"stalled", "10,000 clients stop reading, until half are dropped", stall_clients},
+    {"overload", "the same with 4,000, a full history and unfinished headers", overload},
+    {"request", "the HTTP request in --input, to which Host and X-API-Key are added", send_request},
+    {"message", "the commands in --input, one a line, as one WebSocket message", send_message},
     {"none", "only the probe, for the time of --settle", [](CrowdRun& run) { run.measure([] {}); }},
 }};
 
@@ -31,7 +37,7 @@ std::string run_crowd(const CrowdPlan& plan) {
   if (crowd == crowds.end()) throw Failure{"there is no crowd " + plan.crowd + "; see --help"};
   raise_descriptor_limit();
   CrowdRun run{plan};
-  crowd->play(run);
+  crowd->run(run);
   return run.json_report();
 }
 

@@ -7,7 +7,7 @@
 #include "bench/load/plan.hpp"
 
 // The loads of `gyre-bench crowd`. Each sets itself up, has its work measured, and checks the
-// result. bench/server/scenarios/crowds.js has the server's options for each.
+// result. bench/scenarios has the server's options for each.
 
 namespace gyre::load {
 
@@ -17,13 +17,15 @@ class CrowdRun;
 void join_room(CrowdRun& run);
 void leave_room(CrowdRun& run);
 void ask_for_presence(CrowdRun& run);
+void resubscribe(CrowdRun& run);
 
 // arrivals.cpp
-void shake_hands(CrowdRun& run);
+void tls_handshakes(CrowdRun& run);
 void storm(CrowdRun& run);
 
 // publications.cpp
 void recover(CrowdRun& run);
+void reconnect(CrowdRun& run);
 void batch_to_one_channel(CrowdRun& run);
 void batch_to_shared_channels(CrowdRun& run);
 void batch_to_separate_channels(CrowdRun& run);
@@ -35,13 +37,21 @@ void revoke_tokens(CrowdRun& run);
 void broadcast_into_history(CrowdRun& run);
 void broadcast_with_keys(CrowdRun& run);
 
+// stalled_clients.cpp
+void stall_clients(CrowdRun& run);
+void overload(CrowdRun& run);
+
+// large_inputs.cpp
+void send_request(CrowdRun& run);
+void send_message(CrowdRun& run);
+
 struct Crowd {
   std::string_view name;
   std::string_view summary;
-  void (*play)(CrowdRun& run);
+  void (*run)(CrowdRun& run);
 };
 
-extern const std::array<Crowd, 15> crowds;
+extern const std::array<Crowd, 21> crowds;
 
 /// Returns the figures as one line of JSON. Throws Failure.
 std::string run_crowd(const CrowdPlan& plan);

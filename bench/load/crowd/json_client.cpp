@@ -7,25 +7,26 @@
 namespace gyre::load {
 namespace {
 
-/// Every command() has this id, which is above those of any greeting.
+/// Every command() has this id, which is above those of any handshake.
 constexpr std::string_view command_opening = R"({"id":9999,)";
 
-Greeting greeting_of(const Route& route, std::string_view connect,
-                     std::span<const std::string> channels) {
-  Greeting greeting{.path = route.clients.address.path, .confirmations = 1 + channels.size()};
+ClientHandshake handshake_of(const ServerAccess& server, std::string_view connect,
+                             std::span<const std::string> channels) {
+  ClientHandshake handshake{.path = server.clients.address.path,
+                            .confirmations = 1 + channels.size()};
   std::string commands = fmt::format(R"({{"id":1,"connect":{}}})", connect);
   for (std::size_t id = 2; const std::string& channel : channels) {
     commands += fmt::format("\n{{\"id\":{},\"subscribe\":{{\"channel\":\"{}\"}}}}", id++, channel);
   }
-  append_client_frame(greeting.frames, Opcode::text, commands);
-  return greeting;
+  append_client_frame(handshake.commands, Opcode::text, commands);
+  return handshake;
 }
 
 }  // namespace
 
-JsonClient::JsonClient(Poller& poller, const Route& route, std::string_view connect,
+JsonClient::JsonClient(Poller& poller, const ServerAccess& server, std::string_view connect,
                        std::span<const std::string> channels)
-    : Client{poller, route.clients, *route.dialect, greeting_of(route, connect, channels)} {
+    : Client{poller, server.clients, *server.protocol, handshake_of(server, connect, channels)} {
   join();
 }
 

@@ -13,11 +13,11 @@ namespace gyre::load {
 /// A client of the JSON protocol, whose behaviour is given by callbacks. It starts to connect when
 /// it is made, and must not be destroyed from one of its callbacks.
 ///
-/// Ownership: borrows the poller and the route.
+/// Ownership: borrows the poller and `server`.
 class JsonClient final : public Client {
  public:
   /// `connect` is the body of its connect command.
-  JsonClient(Poller& poller, const Route& route, std::string_view connect,
+  JsonClient(Poller& poller, const ServerAccess& server, std::string_view connect,
              std::span<const std::string> channels = {});
 
   /// Sends a command, such as `"history":{"channel":"news"}`. An error reply closes the client.
@@ -25,7 +25,7 @@ class JsonClient final : public Client {
   /// Whether `message` is the reply to a command(), and no error.
   static bool is_reply(std::string_view message);
 
-  /// Returns whether it has dealt with the message. The dialect gets the others.
+  /// Returns whether it has dealt with the message. The protocol gets the others.
   std::function<bool(std::string_view message)> on_message;
   /// Called once the WebSocket is open.
   std::function<void()> on_open;

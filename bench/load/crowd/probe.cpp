@@ -34,12 +34,12 @@ void take_priority_over(pthread_t other) {
 
 }  // namespace
 
-Probe::Probe(const CrowdPlan& plan, const Route& route, const Meter& meter)
+Probe::Probe(const CrowdPlan& plan, const ServerAccess& server, const ProcessMeter& meter)
     : plan_{plan},
       meter_{meter},
       interval_{from_seconds(1.0 / plan.probe_rate)},
-      api_{poller_, route.api, plan.target.api_key},
-      commander_{poller_, route, connect_as("probe", plan.target)} {
+      api_{poller_, server.api, plan.target.api_key},
+      commander_{poller_, server, connect_as("probe", plan.target)} {
   commander_.record_arrival_times();
   commander_.on_message = [this](std::string_view message) {
     if (!JsonClient::is_reply(message)) return false;
@@ -49,7 +49,7 @@ Probe::Probe(const CrowdPlan& plan, const Route& route, const Meter& meter)
   const std::array channels{std::string{probe_channel}};
   while (subscribers_.size() < plan.probe_subscribers) {
     JsonClient& subscriber =
-        subscribers_.emplace_back(poller_, route, connect_as("probe", plan.target), channels);
+        subscribers_.emplace_back(poller_, server, connect_as("probe", plan.target), channels);
     subscriber.record_arrival_times();
     subscriber.on_message = [this, &subscriber, next = std::uint64_t{0}](auto message) mutable {
       std::uint64_t number = 0;
@@ -108,8 +108,8 @@ void Probe::watch(Time end) {
     Time wake = Time::max();
     for (const Series* series : {&commands_, &publications_}) {
       if (sending && has_room(*series)) wake = std::min(wake, series->next_due);
-      if (series->under_way.empty()) continue;
-      const Time deadline = series->under_way.front().sent + from_seconds(plan_.timeout);
+      if (series->in_flight.empty()) continue;
+      const Time deadline = series->in_flight.front().sent + from_seconds(plan_.timeout);
       if (Clock::now() >= deadline) throw CheckFailure{"the probe got no answer"};
       wake = std::min(wake, deadline);
     }
@@ -119,7 +119,7 @@ void Probe::watch(Time end) {
 }
 
 bool Probe::has_room(const Series& series) const {
-  return plan_.probe_pipelined || series.under_way.empty();
+  return plan_.probe_pipelined || series.in_flight.empty();
 }
 
 bool Probe::begin_if_due(Series& series, std::size_t answers) {
@@ -128,7 +128,7 @@ bool Probe::begin_if_due(Series& series, std::size_t answers) {
   series.next_due += interval_;
   const Duration cpu = meter_.total_cpu();
   const Time now = Clock::now();
-  series.under_way.push_back({.due = due, .sent = now, .cpu_when_sent = cpu, .awaited = answers});
+  series.in_flight.push_back({.due = due, .sent = now, .cpu_when_sent = cpu, .awaited = answers});
   figures_.lateness.add(now - (plan_.probe_pipelined ? due : std::max(due, series.last_answer)));
   return true;
 }
@@ -142,15 +142,15 @@ void Probe::publish() {
 void Probe::receive_publication(const JsonClient& subscriber, std::uint64_t number) {
   if (number >= published_) throw CheckFailure{"the probe got a publication that it did not make"};
   figures_.latency.add(Clock::now() -
-                       publications_.under_way[number - publications_.completed].due);
+                       publications_.in_flight[number - publications_.completed].due);
   note_answer(publications_, number, subscriber, figures_.publication_stall);
 }
 
 void Probe::note_answer(Series& series, std::uint64_t number, const JsonClient& client,
                         Duration& longest_stall) {
-  if (series.under_way.empty()) throw CheckFailure{"the probe got a reply twice"};
+  if (series.in_flight.empty()) throw CheckFailure{"the probe got a reply twice"};
   series.last_answer = std::max(series.last_answer, client.arrival_time());
-  Request& request = series.under_way[number - series.completed];
+  Request& request = series.in_flight[number - series.completed];
   if (--request.awaited > 0) return;
 
   // Each of these is an upper bound on the CPU that a server on one core used during the wait. The
@@ -158,7 +158,7 @@ void Probe::note_answer(Series& series, std::uint64_t number, const JsonClient& 
   const Duration waited = series.last_answer - request.sent;
   const Duration counted = meter_.total_cpu() - request.cpu_when_sent + scheduler_tick();
   longest_stall = std::max(longest_stall, std::min(waited, counted));
-  series.under_way.pop_front();
+  series.in_flight.pop_front();
   ++series.completed;
 }
 

@@ -8,7 +8,7 @@
 #include "bench/load/crowd/api_client.hpp"
 #include "bench/load/crowd/json_client.hpp"
 #include "bench/load/histogram.hpp"
-#include "bench/load/meter.hpp"
+#include "bench/load/process_meter.hpp"
 
 namespace gyre::load {
 
@@ -16,7 +16,7 @@ struct ProbeFigures {
   Duration command_stall{};      // The most server CPU that passed before a command's reply.
   Duration publication_stall{};  // The same, from an API publish to its last delivery.
   Histogram latency;             // From when a publication was due until a subscriber had read it.
-  Histogram lateness;            // How long after it could have the probe sent each request.
+  Histogram lateness;            // How late the probe itself sent each request.
 };
 
 /// Established clients that have nothing to do with the crowd. On a fixed schedule, one sends a
@@ -26,11 +26,11 @@ struct ProbeFigures {
 ///
 /// Threads: between start() and finish() it runs on a thread of its own, which has priority over
 /// the one that made it.
-/// Ownership: borrows the plan, the route and the meter.
+/// Ownership: borrows the plan, `server` and the meter.
 class Probe {
  public:
   /// Returns once it has connected and warmed up.
-  Probe(const CrowdPlan& plan, const Route& route, const Meter& meter);
+  Probe(const CrowdPlan& plan, const ServerAccess& server, const ProcessMeter& meter);
   ~Probe() { stopping_ = true; }
 
   void start();
@@ -44,7 +44,7 @@ class Probe {
     Time due;
     Time sent;
     Duration cpu_when_sent;
-    std::size_t awaited;  // Answers.
+    std::size_t awaited;  // How many answers have yet to arrive.
   };
 
   /// The requests of one kind, which are numbered from 0.
@@ -52,7 +52,7 @@ class Probe {
     Time next_due;
     Time last_answer;  // When the kernel received it.
     std::uint64_t completed = 0;
-    std::deque<Request> under_way;
+    std::deque<Request> in_flight;
   };
 
   /// Sends requests until `end` or finish(), and waits for their answers.
@@ -65,7 +65,7 @@ class Probe {
                    Duration& longest_stall);
 
   const CrowdPlan& plan_;
-  const Meter& meter_;
+  const ProcessMeter& meter_;
   const Duration interval_;
   const Payloads payloads_{230, 0};
   Poller poller_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <string>
 #include <vector>
 
 #include <fmt/core.h>
@@ -19,14 +21,14 @@ class Sequence {
   Sequence(std::vector<std::string> channels, std::size_t count, std::size_t payload_bytes)
       : channels_{std::move(channels)}, count_{count}, payloads_{payload_bytes, 1} {}
 
-  /// The body of a call of `batch` that publishes them all.
-  std::string batch() const {
+  /// The body of a call of `batch` that publishes the numbers from `first` up to `end`.
+  std::string batch(std::size_t first, std::size_t end) const {
     std::string body = R"({"commands":[)";
-    for (std::size_t number = 0; number < count_; ++number) {
+    for (std::size_t number = first; number < end; ++number) {
       body += fmt::format(R"({{"publish":{{"channel":"{}","data":)",
                           channels_[number % channels_.size()]);
       payloads_.append(body, number);
-      body += number + 1 < count_ ? "}}," : "}}]}";
+      body += number + 1 < end ? "}}," : "}}]}";
     }
     return body;
   }
@@ -78,16 +80,29 @@ class Sequence {
 
 void publish_batch(CrowdRun& run, const std::vector<std::string>& channels, std::size_t clients,
                    const CrowdRun::ChannelsOf& channels_of) {
-  Sequence sequence{channels, run.scaled(2000), Payloads::min_size};
+  const std::size_t count = run.scaled(2000);
+  Sequence sequence{channels, count, Payloads::min_size};
   auto subscribers = run.connect(clients, channels_of);
   for (std::size_t index = 0; index < clients; ++index) {
     sequence.add_reader(subscribers[index], channels_of(index));
   }
-  const std::string batch = sequence.batch();
+  const std::string batch = sequence.batch(0, count);
   run.measure([&] {
     expect_success(run.call("batch", batch));
     sequence.wait_for_readers(run);
   });
+}
+
+/// Calls `batch`, and returns the subscribe command that recovers all that it published.
+std::string publish_missed(CrowdRun& run, const std::string& channel, const std::string& batch) {
+  const std::string published = run.call("batch", batch);
+  expect_success(published);
+  constexpr std::string_view key = R"("epoch":")";
+  const std::size_t at = published.find(key);
+  if (at == std::string::npos) throw Failure{channel + " must have history"};
+  const std::size_t start = at + key.size();
+  return fmt::format(R"("subscribe":{{"channel":"{}","recover":true,"epoch":"{}"}})", channel,
+                     published.substr(start, published.find('"', start) - start));
 }
 
 }  // namespace
@@ -111,16 +126,9 @@ void batch_to_separate_channels(CrowdRun& run) {
 
 void recover(CrowdRun& run) {
   const std::vector channels{run.channel("news")};
-  Sequence missed{channels, 300, 1000};
-  const std::string published = run.call("batch", missed.batch());
-  expect_success(published);
-  constexpr std::string_view key = R"("epoch":")";
-  const std::size_t at = published.find(key);
-  if (at == std::string::npos) throw Failure{channels[0] + " must have history"};
-  const std::size_t start = at + key.size();
-  const std::string subscribe =
-      fmt::format(R"("subscribe":{{"channel":"{}","recover":true,"epoch":"{}"}})", channels[0],
-                  published.substr(start, published.find('"', start) - start));
+  constexpr std::size_t count = 300;
+  Sequence missed{channels, count, 1000};
+  const std::string subscribe = publish_missed(run, channels[0], missed.batch(0, count));
 
   auto clients = run.connect(run.scaled(2000));
   const auto ask = [&] {
@@ -130,6 +138,30 @@ void recover(CrowdRun& run) {
     }
   };
   run.measure_at_once(ask, [&] { missed.wait_for_readers(run); });
+}
+
+void reconnect(CrowdRun& run) {
+  const std::vector channels{run.channel("news")};
+  constexpr std::size_t missed = 10;
+  Sequence sequence{channels, missed + 1, 128};
+  const std::string subscribe = publish_missed(run, channels[0], sequence.batch(0, missed));
+  std::vector<std::string> connects;
+  while (connects.size() < run.scaled(10'000)) {
+    connects.push_back(connect_as(std::to_string(connects.size()), run.plan().target));
+  }
+
+  std::deque<JsonClient> clients;
+  run.measure([&] {
+    for (const std::string& connect : connects) {
+      JsonClient& client = clients.emplace_back(run.poller(), run.server(), connect);
+      client.on_open = [&client, &subscribe] { client.command(subscribe); };
+      sequence.add_reader(client, channels);
+    }
+    // The last publication races with the recoveries, and must reach every client exactly once too.
+    run.wait_for("the first client to connect", [&] { return clients.front().has_joined(); });
+    expect_success(run.call("batch", sequence.batch(missed, missed + 1)));
+    sequence.wait_for_readers(run);
+  });
 }
 
 }  // namespace gyre::load

@@ -1,7 +1,9 @@
-// Crowds in one channel with presence, or with joins and leaves.
+// Crowds in one channel: joins and leaves, presence, and resubscribing.
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -174,6 +176,40 @@ void leave_room(CrowdRun& run) {
 
   run.measure_at_once([&] { room.drop_half(); }, [&] { room.wait_for_leaves(); });
   run.report("cut_off", static_cast<double>(room.cut_off()));
+}
+
+void resubscribe(CrowdRun& run) {
+  constexpr std::size_t passes = 4;
+  constexpr std::size_t at_once = 64;
+  const std::string channel = run.channel("room");
+  auto members = run.connect(run.scaled(15'000), [&](std::size_t) { return std::vector{channel}; });
+  std::size_t sent = 0;
+  std::size_t answered = 0;
+  for (JsonClient& member : members) {
+    member.on_message = [&](std::string_view message) {
+      if (!JsonClient::is_reply(message)) return false;
+      if (message.find(R"("subscribe")") != message.npos) ++answered;
+      return true;
+    };
+  }
+  // The order is random, because the first or the last of a list could be cheap to find by luck.
+  std::vector<std::size_t> order(members.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::minstd_rand{std::random_device{}()});
+
+  const std::size_t total = passes * members.size();
+  const std::size_t window = std::min(at_once, members.size() / 2);
+  run.measure([&] {
+    run.wait_for("every member to subscribe again", [&] {
+      while (sent < std::min(total, answered + window)) {
+        JsonClient& member = members[order[sent++ % order.size()]];
+        member.command(fmt::format(R"("unsubscribe":{{"channel":"{}"}})", channel));
+        member.command(fmt::format(R"("subscribe":{{"channel":"{}"}})", channel));
+      }
+      return answered == total;
+    });
+  });
+  run.report("resubscribes", static_cast<double>(total));
 }
 
 void ask_for_presence(CrowdRun& run) {

@@ -53,9 +53,9 @@ void SlowBackend::answer_later(Connection& connection, std::string_view request)
   while (json.next_key()) json.key_is("data") ? json.read_raw(data) : json.skip();
   const std::string body = fmt::format(R"({{"result":{{"user":{0},"data":{0}}}}})", data);
 
-  most_at_once_ = std::max(most_at_once_, ++under_way_);
+  most_at_once_ = std::max(most_at_once_, ++in_flight_);
   run_.after(delay_, [this, &connection, body, asked = Clock::now()] {
-    --under_way_;
+    --in_flight_;
     ++answered_;
     time_to_answer_ += Clock::now() - asked;
     connection.send(
@@ -64,7 +64,7 @@ void SlowBackend::answer_later(Connection& connection, std::string_view request)
 }
 
 SlowBackend::Connection::Connection(SlowBackend& backend, int socket)
-    : Link{backend.run_.urgent_poller(), backend.endpoint_}, backend_{backend} {
+    : TcpConnection{backend.run_.urgent_poller(), backend.endpoint_}, backend_{backend} {
   adopt(socket);
 }
 

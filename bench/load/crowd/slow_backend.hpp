@@ -22,7 +22,7 @@ class SlowBackend final : Watcher {
   void report() const;
 
  private:
-  class Connection final : public Link {
+  class Connection final : public TcpConnection {
    public:
     Connection(SlowBackend& backend, int socket);
 
@@ -43,7 +43,7 @@ class SlowBackend final : Watcher {
   std::list<Connection> connections_;
 
   std::size_t answered_ = 0;
-  std::size_t under_way_ = 0;  // A call counts until it is answered, even if its caller has gone.
+  std::size_t in_flight_ = 0;  // A call counts until it is answered, even if its caller has gone.
   std::size_t most_at_once_ = 0;
   Duration time_to_answer_{};  // Summed over the calls.
 };

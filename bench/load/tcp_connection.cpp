@@ -1,4 +1,4 @@
-#include "bench/load/link.hpp"
+#include "bench/load/tcp_connection.hpp"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -16,18 +16,18 @@
 namespace gyre::load {
 namespace {
 
-/// Every link of a thread reads into this, so it stays in the cache.
+/// Every connection of a thread reads into this, so it stays in the cache.
 thread_local std::array<char, 2 << 20> read_buffer;
 
 constexpr const char* closed_by_server = "the server closed the connection";
 
 std::string tls_problem(SSL* tls) {
-  const long verdict = SSL_get_verify_result(tls);
-  const char* reason = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
-                                            : ERR_reason_error_string(ERR_peek_error());
+  const long verification = SSL_get_verify_result(tls);
+  const char* reason = verification != X509_V_OK ? X509_verify_cert_error_string(verification)
+                                                 : ERR_reason_error_string(ERR_peek_error());
   ERR_clear_error();
   if (!reason) return closed_by_server;
-  return std::string{"TLS: "} + reason + (verdict != X509_V_OK ? " (see --ca-file)" : "");
+  return std::string{"TLS: "} + reason + (verification != X509_V_OK ? " (see --ca-file)" : "");
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ Endpoint::Endpoint(const Address& where, const std::string& ca_file) : address{w
   }
 }
 
-void Link::open() {
+void TcpConnection::open() {
   const auto fail = [&] {
     const int error = errno;
     return Failure{"cannot connect to " + address().authority() + ": " + std::strerror(error) +
@@ -71,7 +71,7 @@ void Link::open() {
   if (socket_ < 0) throw fail();
   const int on = 1;
   setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  // Closing resets, or the ports of one run would be in TIME_WAIT during the next.
+  // Close with a reset. Otherwise the ports of one run would be in TIME_WAIT during the next.
   const linger reset{.l_onoff = 1, .l_linger = 0};
   setsockopt(socket_, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
 
@@ -79,24 +79,24 @@ void Link::open() {
   if (connect(socket_, peer, endpoint_.resolved_size) < 0 && errno != EINPROGRESS) throw fail();
   if (endpoint_.tls) start_tls();
   connected_ = false;
-  awaits_room_ = true;
+  awaits_writable_ = true;
   input_.clear();
   poller_.add(socket_, *this, EPOLLIN | EPOLLOUT);
 }
 
-void Link::adopt(int socket) {
+void TcpConnection::adopt(int socket) {
   socket_ = socket;
   connected_ = true;
   poller_.add(socket_, *this, EPOLLIN);
 }
 
-void Link::record_arrival_times() {
+void TcpConnection::record_arrival_times() {
   const int on = 1;
   setsockopt(socket_, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);
   records_arrivals_ = true;
 }
 
-void Link::read_arrival_time() {
+void TcpConnection::read_arrival_time() {
   // It only peeks, because OpenSSL may be the one that reads.
   iovec bytes{read_buffer.data(), read_buffer.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(timespec))> control{};
@@ -114,7 +114,7 @@ void Link::read_arrival_time() {
       since_epoch - std::chrono::seconds{stamp.tv_sec} - std::chrono::nanoseconds{stamp.tv_nsec};
 }
 
-void Link::start_tls() {
+void TcpConnection::start_tls() {
   tls_ = SSL_new(endpoint_.tls.get());
   SSL_set_fd(tls_, socket_);
   SSL_set_connect_state(tls_);
@@ -124,7 +124,7 @@ void Link::start_tls() {
   SSL_set_tlsext_host_name(tls_, host);
 }
 
-void Link::close() {
+void TcpConnection::close() {
   if (!is_open()) return;
   SSL_free(tls_);
   tls_ = nullptr;
@@ -133,32 +133,34 @@ void Link::close() {
   output_.clear();
 }
 
-void Link::lose(const std::string& reason) {
+void TcpConnection::close_with_error(const std::string& reason) {
   close();
   on_lost(reason);
 }
 
-void Link::send(std::string_view bytes) {
+void TcpConnection::send(std::string_view bytes) {
   if (!is_open()) return;
   output_ += bytes;
-  if (!awaits_room_) flush();
+  if (!awaits_writable_) flush();
 }
 
-void Link::on_ready(std::uint32_t events) {
+void TcpConnection::on_ready(std::uint32_t events) {
   if (!is_open()) return;
   if (!connected_) {
     int error = 0;
     socklen_t size = sizeof error;
     if (events & EPOLLERR) getsockopt(socket_, SOL_SOCKET, SO_ERROR, &error, &size);
-    if (error) return lose("cannot connect to " + address().authority() + ": " + strerror(error));
+    if (error)
+      return close_with_error("cannot connect to " + address().authority() + ": " +
+                              strerror(error));
     connected_ = true;
   }
   if (records_arrivals_) read_arrival_time();
   if (events & ~EPOLLOUT) tls_ ? receive_tls() : receive();
-  if (is_open() && (awaits_room_ || has_unsent())) flush();
+  if (is_open() && (awaits_writable_ || has_unsent())) flush();
 }
 
-void Link::flush() {
+void TcpConnection::flush() {
   bool full = false;
   while (has_unsent()) {
     const int size = static_cast<int>(output_.size());
@@ -170,20 +172,20 @@ void Link::flush() {
     }
     output_.erase(0, static_cast<std::size_t>(sent));
   }
-  if (full == awaits_room_) return;
-  awaits_room_ = full;
+  if (full == awaits_writable_) return;
+  awaits_writable_ = full;
   poller_.change(socket_, *this, full ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
-void Link::receive() {
+void TcpConnection::receive() {
   const ssize_t size = recv(socket_, read_buffer.data(), read_buffer.size(), 0);
   if (size > 0) return accept_input({read_buffer.data(), static_cast<std::size_t>(size)});
-  if (size == 0) return lose(closed_by_server);
-  if (errno != EAGAIN) lose(std::strerror(errno));
+  if (size == 0) return close_with_error(closed_by_server);
+  if (errno != EAGAIN) close_with_error(std::strerror(errno));
 }
 
-void Link::receive_tls() {
-  // Whole records only, so that OpenSSL keeps none of which epoll would not tell.
+void TcpConnection::receive_tls() {
+  // Read whole records only. OpenSSL would buffer the rest of one, and epoll would not report that.
   std::size_t size = 0;
   int result = 1;
   while (result > 0 && read_buffer.size() - size >= SSL3_RT_MAX_PLAIN_LENGTH) {
@@ -194,10 +196,10 @@ void Link::receive_tls() {
   const bool over = result <= 0 && error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE;
   const std::string problem = over ? tls_problem(tls_) : "";
   if (size > 0) accept_input({read_buffer.data(), size});
-  if (over && is_open()) lose(problem);
+  if (over && is_open()) close_with_error(problem);
 }
 
-void Link::accept_input(std::string_view bytes) {
+void TcpConnection::accept_input(std::string_view bytes) {
   // An unfinished message is completed a little at a time, so that the rest need not be copied.
   constexpr std::size_t least_step = 4096;
   while (!input_.empty() && !bytes.empty()) {
@@ -213,7 +215,8 @@ void Link::accept_input(std::string_view bytes) {
     on_input(bytes);
     input_ = bytes;
   }
-  if (input_.size() > max_message_bytes && is_open()) lose("the server sent an endless message");
+  if (input_.size() > max_message_bytes && is_open())
+    close_with_error("the server sent an endless message");
 }
 
 }  // namespace gyre::load

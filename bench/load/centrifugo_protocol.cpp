@@ -5,7 +5,7 @@
 #include <utility>
 #include <variant>
 
-#include "bench/load/dialect.hpp"
+#include "bench/load/protocol.hpp"
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
 #include "server/auth/token_signer.hpp"
@@ -13,9 +13,9 @@
 namespace gyre::load {
 namespace {
 
-class CentrifugoDialect final : public Dialect {
+class CentrifugoProtocol final : public Protocol {
  public:
-  CentrifugoDialect(const Target& target, const Load& load)
+  CentrifugoProtocol(const Target& target, const Load& load)
       : target_{target},
         batch_{load.batch},
         json_{target.dialect == "json"},
@@ -25,40 +25,47 @@ class CentrifugoDialect final : public Dialect {
   }
 
   /// The subscribes follow the connect without waiting for its reply.
-  Greeting greet(std::string_view user, std::span<const std::string> channels) const override {
-    Greeting greeting{.path = target_.clients.path,
-                      .subprotocol = json_ ? "" : "centrifuge-protobuf",
-                      .confirmations = 1 + channels.size()};
+  ClientHandshake handshake_for(std::string_view user,
+                                std::span<const std::string> channels) const override {
+    ClientHandshake handshake{.transport = target_.transport,
+                              .path = target_.clients.path,
+                              .subprotocol = json_ ? "" : "centrifuge-protobuf",
+                              .confirmations = 1 + channels.size()};
+    const bool framed = target_.transport != Transport::sse;
     std::string commands;
     std::uint32_t id = connect_id;
     const auto add = [&](auto request) {
-      if (commands.size() > frame_bytes) {
-        append_client_frame(greeting.frames, opcode(), std::exchange(commands, {}));
+      if (framed && commands.size() > frame_bytes) {
+        append_client_frame(handshake.commands, opcode(), std::exchange(commands, {}));
       }
       if (json_ && !commands.empty()) commands += '\n';
-      // It fails only for a payload, and these have none.
+      // Encoding fails only for an invalid payload, and these commands have none.
       static_cast<void>(
           proto::encode(format(), proto::Command{id++, std::move(request)}, commands));
     };
     add(proto::ConnectRequest{.token = token_for(user)});
     for (const std::string& channel : channels) add(proto::SubscribeRequest{.channel = channel});
-    append_client_frame(greeting.frames, opcode(), commands);
-    return greeting;
+    if (framed) {
+      append_client_frame(handshake.commands, opcode(), commands);
+    } else {
+      handshake.commands = std::move(commands);
+    }
+    return handshake;
   }
 
-  void read(std::string_view& input, Inbox& inbox) const override {
+  void read(std::string_view& input, ProtocolListener& listener) const override {
     while (!input.empty()) {
       const std::string_view message = take_message(input);
-      if (!message.empty() && !inbox.deliver(message)) read_reply(message, inbox);
+      if (!message.empty() && !listener.deliver(message)) read_reply(message, listener);
     }
   }
 
   std::size_t batch_limit() const override { return std::max<std::size_t>(batch_, 1); }
 
-  void publish(std::span<const Outgoing> messages, const Payloads& payloads,
+  void publish(std::span<const OutgoingMessage> messages, const Payloads& payloads,
                std::string& out) const override {
     body_ = batch_ > 0 ? R"({"commands":[)" : "";
-    for (const Outgoing& message : messages) {
+    for (const OutgoingMessage& message : messages) {
       if (batch_ > 0) body_ += R"({"publish":)";
       body_.append(R"({"channel":")").append(message.channel).append(R"(","data":)");
       payloads.append(body_, message.number);
@@ -69,11 +76,11 @@ class CentrifugoDialect final : public Dialect {
     out += body_;
   }
 
-  Refusal check(const HttpMessage& response, std::size_t count) const override {
-    Refusal refusal = Dialect::check(response, count);
-    if (!refusal.positions.empty()) return refusal;
+  RejectedMessages check(const HttpMessage& response, std::size_t count) const override {
+    RejectedMessages rejected = Protocol::check(response, count);
+    if (!rejected.positions.empty()) return rejected;
     const std::string body = body_text(response);
-    if (body.find(R"("error")") == std::string::npos) return refusal;
+    if (body.find(R"("error")") == std::string::npos) return rejected;
     if (batch_ == 0) return {{0}, quote(body)};
 
     proto::JsonReader json{body};
@@ -84,10 +91,10 @@ class CentrifugoDialect final : public Dialect {
       std::string_view reply;
       json.read_raw(reply);
       if (reply.find(R"("error")") == std::string_view::npos) continue;
-      refusal.positions.push_back(position);
-      refusal.reason = quote(reply);
+      rejected.positions.push_back(position);
+      rejected.reason = quote(reply);
     }
-    return refusal;
+    return rejected;
   }
 
  private:
@@ -102,7 +109,7 @@ class CentrifugoDialect final : public Dialect {
     return sign_token(R"({"sub":")" + std::string{user} + R"("})", target_.token_secret);
   }
 
-  /// A line, or a Protobuf message with its length.
+  /// Takes a line of JSON, or a Protobuf message with its length prefix.
   std::string_view take_message(std::string_view& input) const {
     const std::string_view before = input;
     if (json_) {
@@ -114,21 +121,21 @@ class CentrifugoDialect final : public Dialect {
     return before.substr(0, before.size() - input.size());
   }
 
-  void read_reply(std::string_view message, Inbox& inbox) const {
+  void read_reply(std::string_view message, ProtocolListener& listener) const {
     proto::ReplyReader reader{format(), message};
     proto::Reply reply;
     if (reader.next(reply) != proto::ReadStatus::message) {
-      inbox.dismiss("the server sent a malformed message: " + quote(message));
+      listener.fail("the server sent a malformed message: " + quote(message));
     } else if (const auto* error = std::get_if<proto::Error>(&reply.body)) {
-      inbox.dismiss(explain(reply.id, *error));
+      listener.fail(explain(reply.id, *error));
     } else if (reply.id != 0) {
-      inbox.confirm();
+      listener.confirm();
     } else if (const auto* push = std::get_if<proto::Push>(&reply.body)) {
       if (const auto* end = std::get_if<proto::Unsubscribe>(&push->body)) {
-        inbox.dismiss("unsubscribed from " + quote(push->channel + ": " + end->reason));
+        listener.fail("unsubscribed from " + quote(push->channel + ": " + end->reason));
       }
     } else {
-      inbox.answer(opcode(), json_ ? std::string_view{"{}"} : std::string_view{"\0", 1});
+      listener.send_message(opcode(), json_ ? std::string_view{"{}"} : std::string_view{"\0", 1});
     }
   }
 
@@ -152,8 +159,8 @@ class CentrifugoDialect final : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_centrifugo_dialect(const Target& target, const Load& load) {
-  return std::make_unique<CentrifugoDialect>(target, load);
+std::unique_ptr<Protocol> make_centrifugo_protocol(const Target& target, const Load& load) {
+  return std::make_unique<CentrifugoProtocol>(target, load);
 }
 
 }  // namespace gyre::load

@@ -1,4 +1,4 @@
-#include "bench/load/ledger.hpp"
+#include "bench/load/delivery_checker.hpp"
 
 namespace gyre::load {
 
@@ -13,45 +13,46 @@ Faults& Faults::operator+=(const Faults& other) {
   return *this;
 }
 
-Ledger::Ledger(const Load& load)
+DeliveryChecker::DeliveryChecker(const Load& load)
     : load_{load},
-      audience_(load.channels),
+      subscriber_counts_(load.channels),
       sent_(std::size_t{load.channels} * load.publishers),
       expected_(std::size_t{load.clients} * load.subscriptions * load.publishers) {
   for (std::uint32_t client = 0; client < load.clients; ++client) {
     first_channel_.push_back(channel_of(client, 0));
     for (std::uint32_t nth = 0; nth < load.subscriptions; ++nth) {
-      ++audience_[channel_of(client, nth)];
+      ++subscriber_counts_[channel_of(client, nth)];
     }
   }
 }
 
-std::uint32_t Ledger::channel_of(std::uint32_t client, std::uint32_t nth) const {
+std::uint32_t DeliveryChecker::channel_of(std::uint32_t client, std::uint32_t nth) const {
   return (client * load_.subscriptions + nth) % load_.channels;
 }
 
-std::uint64_t Ledger::publish(std::uint32_t channel, std::uint32_t publisher, Time scheduled) {
+std::uint64_t DeliveryChecker::publish(std::uint32_t channel, std::uint32_t publisher,
+                                       Time scheduled) {
   if (published_ - oldest_ == ring_.size()) grow_ring();
   const std::uint64_t number = published_++;
   at(number) = {.scheduled = scheduled,
                 .channel = channel,
                 .publisher = publisher,
                 .sequence = sent_[std::size_t{channel} * load_.publishers + publisher]++,
-                .owed = audience_[channel]};
-  if (audience_[channel] > 0) ++outstanding_;
+                .awaited_by = subscriber_counts_[channel]};
+  if (subscriber_counts_[channel] > 0) ++outstanding_;
   forget_finished();
   return number;
 }
 
-void Ledger::refuse(std::uint64_t number) {
+void DeliveryChecker::refuse(std::uint64_t number) {
   ++faults_.refused;
   if (number < oldest_) return;
   Message& message = at(number);
-  if (message.owed > 0) discharge(message, message.owed);
+  if (message.awaited_by > 0) stop_awaiting(message, message.awaited_by);
   forget_finished();
 }
 
-bool Ledger::judge(std::size_t stream, std::uint64_t number) {
+bool DeliveryChecker::check_delivery(std::size_t stream, std::uint64_t number) {
   const auto count = [](std::uint64_t& fault) {
     ++fault;
     return false;
@@ -59,7 +60,7 @@ bool Ledger::judge(std::size_t stream, std::uint64_t number) {
   if (number < oldest_) return count(faults_.duplicated);
   if (number >= published_ || stream == no_stream) return count(faults_.corrupt);
   Message& message = at(number);
-  if (message.owed == 0) return count(faults_.duplicated);
+  if (message.awaited_by == 0) return count(faults_.duplicated);
 
   std::uint32_t& expected = expected_[stream];
   if (message.sequence >= expected) {
@@ -71,35 +72,35 @@ bool Ledger::judge(std::size_t stream, std::uint64_t number) {
     return count(faults_.duplicated);
   }
 
-  discharge(message, 1);
+  stop_awaiting(message, 1);
   forget_finished();
   return true;
 }
 
-void Ledger::disconnect(std::uint32_t client) {
+void DeliveryChecker::disconnect(std::uint32_t client) {
   ++faults_.disconnects;
   for (std::uint32_t nth = 0; nth < load_.subscriptions; ++nth) {
-    --audience_[channel_of(client, nth)];
+    --subscriber_counts_[channel_of(client, nth)];
   }
   for (std::uint64_t number = oldest_; number < published_; ++number) {
     Message& message = at(number);
     const std::size_t stream = stream_of(client, message);
-    if (stream == no_stream || message.owed == 0) continue;
+    if (stream == no_stream || message.awaited_by == 0) continue;
     const bool passed = message.sequence < expected_[stream];
     if (passed && find_gap(stream, message.sequence) == gaps_.end()) continue;
     ++faults_.lost;
-    discharge(message, 1);
+    stop_awaiting(message, 1);
   }
   forget_finished();
 }
 
-Faults Ledger::faults() const {
+Faults DeliveryChecker::faults() const {
   Faults faults = faults_;
-  for (const Message& message : ring_) faults.lost += message.owed;
+  for (const Message& message : ring_) faults.lost += message.awaited_by;
   return faults;
 }
 
-void Ledger::grow_ring() {
+void DeliveryChecker::grow_ring() {
   std::vector<Message> wider(2 * ring_.size());
   for (std::uint64_t number = oldest_; number < published_; ++number) {
     wider[number % wider.size()] = at(number);
@@ -108,13 +109,14 @@ void Ledger::grow_ring() {
   ring_mask_ = ring_.size() - 1;
 }
 
-Ledger::Gaps::iterator Ledger::find_gap(std::size_t stream, std::uint32_t sequence) {
+DeliveryChecker::Gaps::iterator DeliveryChecker::find_gap(std::size_t stream,
+                                                          std::uint32_t sequence) {
   const auto gap = gaps_.upper_bound({stream, sequence});
   const bool inside = gap != gaps_.end() && gap->first.first == stream && gap->second <= sequence;
   return inside ? gap : gaps_.end();
 }
 
-bool Ledger::fill_gap(std::size_t stream, std::uint32_t sequence) {
+bool DeliveryChecker::fill_gap(std::size_t stream, std::uint32_t sequence) {
   const auto gap = find_gap(stream, sequence);
   if (gap == gaps_.end()) return false;
   if (gap->second < sequence) gaps_[{stream, sequence}] = gap->second;
@@ -123,13 +125,13 @@ bool Ledger::fill_gap(std::size_t stream, std::uint32_t sequence) {
   return true;
 }
 
-void Ledger::discharge(Message& message, std::uint32_t clients) {
-  message.owed -= clients;
-  if (message.owed == 0) --outstanding_;
+void DeliveryChecker::stop_awaiting(Message& message, std::uint32_t clients) {
+  message.awaited_by -= clients;
+  if (message.awaited_by == 0) --outstanding_;
 }
 
-void Ledger::forget_finished() {
-  while (oldest_ < published_ && at(oldest_).owed == 0) ++oldest_;
+void DeliveryChecker::forget_finished() {
+  while (oldest_ < published_ && at(oldest_).awaited_by == 0) ++oldest_;
 }
 
 }  // namespace gyre::load

@@ -4,32 +4,32 @@
 #include <string>
 
 #include "bench/load/clock.hpp"
+#include "bench/load/delivery_checker.hpp"
 #include "bench/load/histogram.hpp"
-#include "bench/load/ledger.hpp"
 #include "bench/load/payloads.hpp"
 
 namespace gyre::load {
 
-/// The figures of one period.
-struct Figures {
+/// The statistics of one period, such as the warm-up.
+struct DeliveryStats {
   std::uint64_t published = 0;
   std::uint64_t deliveries = 0;
-  std::uint64_t reads = 0;  // Those that brought a delivery.
+  std::uint64_t reads = 0;  // Reads that brought at least one delivery.
   Histogram latency;
 };
 
-/// Where the subscribers and publishers of one Traffic write down what happens to them.
-struct Tally {
+/// The state that the subscribers and publishers of one Traffic share and update.
+struct TrafficRecord {
   Payloads payloads;
-  Ledger ledger;
-  Figures figures;
+  DeliveryChecker checker;
+  DeliveryStats stats;
 
-  std::uint32_t joined = 0;  // Subscribers.
+  std::uint32_t joined = 0;  // Subscribers whose handshake is complete.
   bool accepted = false;     // Whether the server has acknowledged any message.
   Time last_delivery;
   std::string first_trouble;
 
-  void note(const std::string& trouble) {
+  void note_trouble(const std::string& trouble) {
     if (first_trouble.empty()) first_trouble = trouble;
   }
 };

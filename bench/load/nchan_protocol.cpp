@@ -5,14 +5,14 @@
 
 #include <fmt/core.h>
 
-#include "bench/load/dialect.hpp"
+#include "bench/load/protocol.hpp"
 
 namespace gyre::load {
 namespace {
 
-class NchanDialect final : public Dialect {
+class NchanProtocol final : public Protocol {
  public:
-  explicit NchanDialect(const Target& target)
+  explicit NchanProtocol(const Target& target)
       : subscriber_path_{target.clients.path},
         publisher_path_{target.api.path + "/"},
         headers_{post_headers(target.api)} {
@@ -23,22 +23,23 @@ class NchanDialect final : public Dialect {
     }
   }
 
-  Greeting greet(std::string_view /*user*/, std::span<const std::string> channels) const override {
-    Greeting greeting{.path = subscriber_path_};
+  ClientHandshake handshake_for(std::string_view /*user*/,
+                                std::span<const std::string> channels) const override {
+    ClientHandshake handshake{.path = subscriber_path_};
     for (const std::string& channel : channels) {
-      greeting.path.append(&channel == &channels.front() ? "/" : ",").append(channel);
+      handshake.path.append(&channel == &channels.front() ? "/" : ",").append(channel);
     }
-    greeting.path += query_;
-    return greeting;
+    handshake.path += query_;
+    return handshake;
   }
 
-  void read(std::string_view& input, Inbox& inbox) const override {
-    inbox.deliver(std::exchange(input, {}));
+  void read(std::string_view& input, ProtocolListener& listener) const override {
+    listener.deliver(std::exchange(input, {}));
   }
 
-  void publish(std::span<const Outgoing> messages, const Payloads& payloads,
+  void publish(std::span<const OutgoingMessage> messages, const Payloads& payloads,
                std::string& out) const override {
-    const Outgoing& message = messages.front();
+    const OutgoingMessage& message = messages.front();
     append_post(out, publisher_path_ + std::string{message.channel}, headers_, payloads.size());
     payloads.append(out, message.number);
   }
@@ -52,8 +53,8 @@ class NchanDialect final : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_nchan_dialect(const Target& target) {
-  return std::make_unique<NchanDialect>(target);
+std::unique_ptr<Protocol> make_nchan_protocol(const Target& target) {
+  return std::make_unique<NchanProtocol>(target);
 }
 
 }  // namespace gyre::load

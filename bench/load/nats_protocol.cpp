@@ -1,15 +1,15 @@
 // Core NATS over WebSocket. It is a stream of lines, which frames may cut anywhere, and it does not
 // acknowledge a publish.
 
-#include "bench/load/dialect.hpp"
+#include "bench/load/protocol.hpp"
 #include "proto/json_writer.hpp"
 
 namespace gyre::load {
 namespace {
 
-class NatsDialect final : public Dialect {
+class NatsProtocol final : public Protocol {
  public:
-  explicit NatsDialect(const Target& target) : path_{target.clients.path}, connect_{"CONNECT "} {
+  explicit NatsProtocol(const Target& target) : path_{target.clients.path}, connect_{"CONNECT "} {
     proto::JsonWriter json{connect_};
     json.begin_object().key("verbose").boolean(false).key("pedantic").boolean(false);
     if (!target.token_secret.empty()) json.key("auth_token").string(target.token_secret);
@@ -17,33 +17,34 @@ class NatsDialect final : public Dialect {
     connect_ += "\r\n";
   }
 
-  /// The answer to the ping shows that all before it has been done.
-  Greeting greet(std::string_view /*user*/, std::span<const std::string> channels) const override {
+  /// The PONG confirms the CONNECT and every SUB, since the server handles them in order.
+  ClientHandshake handshake_for(std::string_view /*user*/,
+                                std::span<const std::string> channels) const override {
     std::string lines = connect_;
     std::size_t id = 0;
     for (const std::string& channel : channels) {
       lines.append("SUB ").append(channel).append(" ").append(std::to_string(++id)).append("\r\n");
     }
-    Greeting greeting{.path = path_, .confirmations = 1};
-    append_client_frame(greeting.frames, Opcode::binary, lines + "PING\r\n");
-    return greeting;
+    ClientHandshake handshake{.path = path_, .confirmations = 1};
+    append_client_frame(handshake.commands, Opcode::binary, lines + "PING\r\n");
+    return handshake;
   }
 
-  void read(std::string_view& input, Inbox& inbox) const override {
+  void read(std::string_view& input, ProtocolListener& listener) const override {
     for (std::size_t end = input.find('\n'); end != input.npos; end = input.find('\n')) {
       const std::string_view line = input.substr(0, end - 1);
       std::size_t used = end + 1;
       if (line.starts_with("MSG ")) {
         const std::size_t size = leading_number(line.substr(line.rfind(' ') + 1));
         if (size > input.size() || used + size + 2 > input.size()) return;
-        inbox.deliver(input.substr(used, size));
+        listener.deliver(input.substr(used, size));
         used += size + 2;
       } else if (line == "PING") {
-        inbox.answer(Opcode::binary, "PONG\r\n");
+        listener.send_message(Opcode::binary, "PONG\r\n");
       } else if (line == "PONG") {
-        inbox.confirm();
+        listener.confirm();
       } else if (line.starts_with("-ERR")) {
-        inbox.dismiss("the server said " + quote(line));
+        listener.fail("the server said " + quote(line));
       }
       input.remove_prefix(used);
     }
@@ -52,11 +53,11 @@ class NatsDialect final : public Dialect {
   bool publishes_by_http() const override { return false; }
   std::size_t batch_limit() const override { return 256; }
 
-  void publish(std::span<const Outgoing> messages, const Payloads& payloads,
+  void publish(std::span<const OutgoingMessage> messages, const Payloads& payloads,
                std::string& out) const override {
     const std::string size = std::to_string(payloads.size());
     lines_.clear();
-    for (const Outgoing& message : messages) {
+    for (const OutgoingMessage& message : messages) {
       lines_.append("PUB ").append(message.channel).append(" ").append(size).append("\r\n");
       payloads.append(lines_, message.number);
       lines_ += "\r\n";
@@ -72,8 +73,8 @@ class NatsDialect final : public Dialect {
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_nats_dialect(const Target& target) {
-  return std::make_unique<NatsDialect>(target);
+std::unique_ptr<Protocol> make_nats_protocol(const Target& target) {
+  return std::make_unique<NatsProtocol>(target);
 }
 
 }  // namespace gyre::load

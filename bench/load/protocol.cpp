@@ -1,23 +1,23 @@
-#include "bench/load/dialect.hpp"
+#include "bench/load/protocol.hpp"
 
 #include <numeric>
 
 namespace gyre::load {
 
-Refusal Dialect::check(const HttpMessage& response, std::size_t count) const {
+RejectedMessages Protocol::check(const HttpMessage& response, std::size_t count) const {
   const int status = response.status();
   if (status / 100 == 2) return {};
-  Refusal refusal{std::vector<std::size_t>(count), quote(response.first_line())};
-  std::iota(refusal.positions.begin(), refusal.positions.end(), 0);
-  if (status == 401) refusal.reason += "; check --api-key";
-  if (status == 404) refusal.reason += "; check --api-port and --api-path";
-  return refusal;
+  RejectedMessages rejected{std::vector<std::size_t>(count), quote(response.first_line())};
+  std::iota(rejected.positions.begin(), rejected.positions.end(), 0);
+  if (status == 401) rejected.reason += "; check --api-key";
+  if (status == 404) rejected.reason += "; check --api-port and --api-path";
+  return rejected;
 }
 
-std::unique_ptr<Dialect> make_dialect(const Target& target, const Load& load) {
-  if (target.dialect == "nats") return make_nats_dialect(target);
-  if (target.dialect == "nchan") return make_nchan_dialect(target);
-  return make_centrifugo_dialect(target, load);
+std::unique_ptr<Protocol> make_protocol(const Target& target, const Load& load) {
+  if (target.dialect == "nats") return make_nats_protocol(target);
+  if (target.dialect == "nchan") return make_nchan_protocol(target);
+  return make_centrifugo_protocol(target, load);
 }
 
 void append_post(std::string& out, std::string_view path, std::string_view headers,

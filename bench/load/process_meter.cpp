@@ -1,4 +1,4 @@
-#include "bench/load/meter.hpp"
+#include "bench/load/process_meter.hpp"
 
 #include <unistd.h>
 
@@ -36,20 +36,21 @@ std::optional<std::uint64_t> resident_bytes_of(int pid) {
 
 }  // namespace
 
-Meter::Meter(std::vector<int> pids) : pids_{std::move(pids)} {
+ProcessMeter::ProcessMeter(std::vector<int> pids) : pids_{std::move(pids)} {
   for (const int pid : pids_) {
     if (cpu_of(pid) && resident_bytes_of(pid)) continue;
     throw Failure{"--pid: this machine has no process " + std::to_string(pid) + " to measure"};
   }
 }
 
-std::optional<CpuTimes> Meter::cpu() const {
+std::optional<CpuTimes> ProcessMeter::cpu() const {
   if (pids_.empty()) return std::nullopt;
   CpuTimes times;
   for (const int pid : pids_) {
     const std::optional<Duration> used = cpu_of(pid);
     if (!used) return std::nullopt;
     times.total += *used;
+    times.processes[pid] = *used;
 
     std::error_code gone;
     for (std::filesystem::directory_iterator task{proc_directory(pid) / "task", gone}, end;
@@ -62,7 +63,7 @@ std::optional<CpuTimes> Meter::cpu() const {
   return times;
 }
 
-std::optional<std::uint64_t> Meter::resident_bytes() const {
+std::optional<std::uint64_t> ProcessMeter::resident_bytes() const {
   if (pids_.empty()) return std::nullopt;
   std::uint64_t sum = 0;
   for (const int pid : pids_) {
@@ -73,7 +74,7 @@ std::optional<std::uint64_t> Meter::resident_bytes() const {
   return sum;
 }
 
-Duration Meter::total_cpu() const {
+Duration ProcessMeter::total_cpu() const {
   Duration total{};
   for (const int pid : pids_) {
     const std::optional<Duration> used = cpu_of(pid);
@@ -83,7 +84,7 @@ Duration Meter::total_cpu() const {
   return total;
 }
 
-std::uint64_t Meter::peak_resident_bytes() const {
+std::uint64_t ProcessMeter::peak_resident_bytes() const {
   std::uint64_t sum = 0;
   for (const int pid : pids_) {
     std::ifstream status{proc_directory(pid) / "status"};
@@ -95,7 +96,7 @@ std::uint64_t Meter::peak_resident_bytes() const {
   return sum;
 }
 
-void Meter::reset_peak() const {
+void ProcessMeter::reset_peak() const {
   for (const int pid : pids_) {
     if (std::ofstream{proc_directory(pid) / "clear_refs"} << "5" << std::flush) continue;
     throw Failure{"--pid: this user may not measure the memory of process " + std::to_string(pid)};

@@ -28,15 +28,15 @@ struct Endpoint {
 /// A client's TCP or TLS connection. It can be opened again after it has closed.
 ///
 /// Ownership: borrows the poller and the endpoint.
-class Link : Watcher {
+class TcpConnection : Watcher {
  public:
-  /// The most that is kept of input that cannot be used yet.
+  /// A connection that has buffered more than this of an unfinished message is closed.
   static constexpr std::size_t max_message_bytes = 256 << 20;
 
-  Link(Poller& poller, const Endpoint& endpoint) : poller_{poller}, endpoint_{endpoint} {}
-  Link(const Link&) = delete;
-  Link& operator=(const Link&) = delete;
-  virtual ~Link() { close(); }
+  TcpConnection(Poller& poller, const Endpoint& endpoint) : poller_{poller}, endpoint_{endpoint} {}
+  TcpConnection(const TcpConnection&) = delete;
+  TcpConnection& operator=(const TcpConnection&) = delete;
+  virtual ~TcpConnection() { close(); }
 
   /// Starts to connect; what is sent meanwhile waits. Throws Failure if this machine is the cause.
   void open();
@@ -50,18 +50,21 @@ class Link : Watcher {
   void send(std::string_view bytes);
   bool has_unsent() const { return !output_.empty(); }
 
-  /// Makes arrival_time() work, for an open link whose input comes a few KB at a time.
+  /// Leaves further input in the kernel, as a stalled client does. Nothing may be sent afterwards.
+  void stop_reading() { poller_.change(socket_, *this, 0); }
+
+  /// Makes arrival_time() work, for an open connection whose input comes a few KB at a time.
   void record_arrival_times();
   /// When the kernel received the latest input, however long that then waited to be read.
   Time arrival_time() const { return arrival_time_; }
 
  protected:
-  /// Removes from `input` what it has used. The rest comes again, with more behind it.
+  /// Removes from `input` what it has used. The rest is passed again when more has arrived.
   virtual void on_input(std::string_view& input) = 0;
-  /// Not called after close().
+  /// The connection has failed or the server has closed it. Not called after close().
   virtual void on_lost(const std::string& reason) = 0;
 
-  void lose(const std::string& reason);
+  void close_with_error(const std::string& reason);
 
  private:
   void on_ready(std::uint32_t events) override;
@@ -76,7 +79,7 @@ class Link : Watcher {
   const Endpoint& endpoint_;
   int socket_ = -1;
   bool connected_ = false;
-  bool awaits_room_ = false;
+  bool awaits_writable_ = false;
   bool records_arrivals_ = false;
   Time arrival_time_;
   SSL* tls_ = nullptr;
