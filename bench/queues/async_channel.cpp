@@ -12,8 +12,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
-#include "bench/queues/crew.hpp"
-#include "bench/queues/race.hpp"
+#include "bench/queues/comparison.hpp"
+#include "bench/queues/thread_group.hpp"
 #include "bench/queues/traffic.hpp"
 
 namespace gyre::bench {
@@ -92,7 +92,7 @@ Contender between_tasks(const char* name, Traffic traffic, int threads) {
   return {name, [=](benchmark::State& state) {
             asio::io_context loop{threads};
             Tasks<Design> tasks{Design{loop.get_executor(), traffic}};
-            Crew crew{threads, [&](int /*index*/) { loop.run(); }};
+            ThreadGroup workers{threads, [&](int /*index*/) { loop.run(); }};
             for ([[maybe_unused]] auto _ : state) {
               for (int i = 0; i < traffic.consumers; ++i) {
                 asio::post(loop, [&] { tasks.consume(traffic.per_consumer(), 0); });
@@ -100,7 +100,7 @@ Contender between_tasks(const char* name, Traffic traffic, int threads) {
               for (int i = 0; i < traffic.producers; ++i) {
                 asio::post(loop, [&] { tasks.produce(traffic.per_producer()); });
               }
-              crew.run();
+              workers.run();
               loop.restart();
             }
             traffic.verify(state, tasks.total);
@@ -109,14 +109,14 @@ Contender between_tasks(const char* name, Traffic traffic, int threads) {
 
 }  // namespace
 
-void add_async_channel_races(Races& races) {
+void add_async_channel_comparisons(Comparisons& comparisons) {
   for (const int threads : {1, 4}) {
     for (const Traffic& traffic : kChannelTraffic) {
-      races.push_back({"Channel/async" + std::to_string(threads),
-                       traffic.name(),
-                       {between_tasks<Ours>("gyre", traffic, threads),
-                        between_tasks<Asio>("asio", traffic, threads)},
-                       kBatch});
+      comparisons.push_back({"Channel/async" + std::to_string(threads),
+                             traffic.name(),
+                             {between_tasks<Ours>("gyre", traffic, threads),
+                              between_tasks<Asio>("asio", traffic, threads)},
+                             kBatch});
     }
   }
 }

@@ -8,8 +8,8 @@
 
 #include <oneapi/tbb/concurrent_queue.h>
 
-#include "bench/queues/crew.hpp"
-#include "bench/queues/race.hpp"
+#include "bench/queues/comparison.hpp"
+#include "bench/queues/thread_group.hpp"
 #include "bench/queues/traffic.hpp"
 #include "queue/channel.hpp"
 
@@ -69,16 +69,18 @@ template <class Design>
 void between_threads(benchmark::State& state, const Traffic& traffic) {
   Design channel{traffic};
   std::atomic<std::uint64_t> total = 0;
-  Crew crew{traffic.producers + traffic.consumers, [&](int index) {
-              if (index < traffic.producers) {
-                for (auto left = traffic.per_producer(); left > 0; --left) channel.send(left);
-                return;
-              }
-              std::uint64_t sum = 0;
-              for (auto left = traffic.per_consumer(); left > 0; --left) sum += channel.receive();
-              total += sum;
-            }};
-  for ([[maybe_unused]] auto _ : state) crew.run();
+  ThreadGroup workers{traffic.producers + traffic.consumers, [&](int index) {
+                        if (index < traffic.producers) {
+                          for (auto left = traffic.per_producer(); left > 0; --left)
+                            channel.send(left);
+                          return;
+                        }
+                        std::uint64_t sum = 0;
+                        for (auto left = traffic.per_consumer(); left > 0; --left)
+                          sum += channel.receive();
+                        total += sum;
+                      }};
+  for ([[maybe_unused]] auto _ : state) workers.run();
   traffic.verify(state, total);
 }
 
@@ -123,16 +125,16 @@ std::vector<Contender> field(const Traffic& traffic, Body ours, Body tbb, Body m
 
 }  // namespace
 
-void add_blocking_channel_races(Races& races) {
+void add_blocking_channel_comparisons(Comparisons& comparisons) {
   for (const Traffic& traffic : {Traffic{64, 1, 1}, Traffic{0, 1, 1}}) {
-    races.push_back({"Channel/single", traffic.capacity > 0 ? "bounded" : "unbounded",
-                     field(traffic, send_then_receive<Ours>, send_then_receive<Tbb>,
-                           send_then_receive<Moodycamel>)});
+    comparisons.push_back({"Channel/single", traffic.capacity > 0 ? "bounded" : "unbounded",
+                           field(traffic, send_then_receive<Ours>, send_then_receive<Tbb>,
+                                 send_then_receive<Moodycamel>)});
   }
-  races.push_back({"Channel/single", "wake", {{"gyre", wake_parked_receiver}}});
+  comparisons.push_back({"Channel/single", "wake", {{"gyre", wake_parked_receiver}}});
 
   for (const Traffic& traffic : kChannelTraffic) {
-    races.push_back(
+    comparisons.push_back(
         {"Channel/blocking", traffic.name(),
          field(traffic, between_threads<Ours>, between_threads<Tbb>, between_threads<Moodycamel>),
          kBatch});

@@ -11,9 +11,9 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
-#include "bench/queues/crew.hpp"
-#include "bench/queues/race.hpp"
+#include "bench/queues/comparison.hpp"
 #include "bench/queues/segmented_queue.hpp"
+#include "bench/queues/thread_group.hpp"
 #include "bench/queues/traffic.hpp"
 #include "queue/queue.hpp"
 
@@ -124,16 +124,17 @@ void from_threads(benchmark::State& state) {
   asio::io_context loop{1};
   Mailbox mailbox;
   Consumer consumer{loop, mailbox};
-  Crew crew{kEightToOne.producers + 1, [&](int index) {
-              if (index == kEightToOne.producers) {
-                loop.run();
-                return;
-              }
-              for (auto left = kEightToOne.per_producer(); left > 0; --left) mailbox.send({left});
-            }};
+  ThreadGroup workers{kEightToOne.producers + 1, [&](int index) {
+                        if (index == kEightToOne.producers) {
+                          loop.run();
+                          return;
+                        }
+                        for (auto left = kEightToOne.per_producer(); left > 0; --left)
+                          mailbox.send({left});
+                      }};
   for ([[maybe_unused]] auto _ : state) {
     consumer.expect_batch();
-    crew.run();
+    workers.run();
     loop.restart();
   }
   kEightToOne.verify(state, consumer.sum());
@@ -155,13 +156,13 @@ void from_tasks(benchmark::State& state) {
   asio::io_context loop{kThreads};
   Mailbox mailbox;
   Consumer consumer{loop, mailbox};
-  Crew crew{kThreads, [&](int /*index*/) { loop.run(); }};
+  ThreadGroup workers{kThreads, [&](int /*index*/) { loop.run(); }};
   for ([[maybe_unused]] auto _ : state) {
     consumer.expect_batch();
     for (int i = 0; i < kEightToOne.producers; ++i) {
       produce(loop, mailbox, kEightToOne.per_producer());
     }
-    crew.run();
+    workers.run();
     loop.restart();
   }
   kEightToOne.verify(state, consumer.sum());
@@ -169,10 +170,11 @@ void from_tasks(benchmark::State& state) {
 
 }  // namespace
 
-void add_mailbox_races(Races& races) {
+void add_mailbox_comparisons(Comparisons& comparisons) {
   using Body = void (*)(benchmark::State&);
   const auto add = [&](const char* name, Body locked, Body segmented, double operations) {
-    races.push_back({"Mailbox", name, {{"gyre", locked}, {"segmented", segmented}}, operations});
+    comparisons.push_back(
+        {"Mailbox", name, {{"gyre", locked}, {"segmented", segmented}}, operations});
   };
   add("round_trip", round_trip<Locked<Small>>, round_trip<Segmented<Small>>, 1);
   add("creation", whole_life<Locked<Small>, 0>, whole_life<Segmented<Small>, 0>, 1);

@@ -11,7 +11,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "bench/queues/race.hpp"
+#include "bench/queues/comparison.hpp"
 #include "queue/async_channel.hpp"
 
 namespace gyre::bench {
@@ -75,7 +75,7 @@ Outcome time_out_behind(int parked) {
   return outcome;
 }
 
-Race measure(const std::string& name, int parked, Clock::duration Outcome::* figure) {
+Comparison measure(const std::string& name, int parked, Clock::duration Outcome::* figure) {
   const auto run = [=](benchmark::State& state) {
     for ([[maybe_unused]] auto _ : state) {
       const Outcome outcome = time_out_behind(parked);
@@ -91,10 +91,10 @@ Race measure(const std::string& name, int parked, Clock::duration Outcome::* fig
 
 }  // namespace
 
-void add_timed_waiter_races(Races& races) {
+void add_timed_waiter_comparisons(Comparisons& comparisons) {
   for (const int parked : {32'768, 327'680}) {
-    races.push_back(measure("unrelated_timer", parked, &Outcome::bystander_fired));
-    races.push_back(measure("first_to_last_timeout", parked, &Outcome::all_timed_out));
+    comparisons.push_back(measure("unrelated_timer", parked, &Outcome::bystander_fired));
+    comparisons.push_back(measure("first_to_last_timeout", parked, &Outcome::all_timed_out));
   }
 }
 

@@ -14,8 +14,8 @@ namespace gyre::bench {
 /// Values that one iteration moves from the producers to the consumers.
 inline constexpr int kBatch = 16'384;
 
-/// The shape of a race. Producers share a batch equally, as do consumers, and each producer counts
-/// down to 1.
+/// The shape of a comparison. Producers share a batch equally, as do consumers, and each producer
+/// counts down to 1.
 struct Traffic {
   std::size_t capacity;  // 0 for unbounded.
   int producers;

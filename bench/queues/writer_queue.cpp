@@ -17,9 +17,9 @@
 #include <utility>
 #include <vector>
 
-#include "bench/queues/crew.hpp"
+#include "bench/queues/comparison.hpp"
 #include "bench/queues/earlier_writer.hpp"
-#include "bench/queues/race.hpp"
+#include "bench/queues/thread_group.hpp"
 #include "bench/queues/traffic.hpp"
 #include "writer/writer.hpp"
 
@@ -209,11 +209,11 @@ Contender to_null_device(const char* name, Case mode, int producers) {
             NullDevice device;
             Design writer{config, framing, device};
             std::vector<Encoder> encoders(producers);
-            Crew crew{producers, [&](int index) {
-                        produce(writer, encoders[index], kBatch / producers, mode.many);
-                      }};
+            ThreadGroup workers{producers, [&](int index) {
+                                  produce(writer, encoders[index], kBatch / producers, mode.many);
+                                }};
             for ([[maybe_unused]] auto _ : state) {
-              crew.run();
+              workers.run();
               if (!device.await_batch()) return state.SkipWithError("messages were lost");
             }
           }};
@@ -227,15 +227,15 @@ void encode_only(benchmark::State& state) {
 
 }  // namespace
 
-void add_writer_races(Races& races) {
-  races.push_back({"WriterQueue", "encoding_alone", {{"gyre", encode_only}}});
+void add_writer_comparisons(Comparisons& comparisons) {
+  comparisons.push_back({"WriterQueue", "encoding_alone", {{"gyre", encode_only}}});
   for (const Case& mode : kCases) {
     for (const int producers : {1, 8}) {
-      races.push_back({"WriterQueue",
-                       std::string{mode.name} + "/" + std::to_string(producers) + "P",
-                       {to_null_device<HostedWriter>("gyre", mode, producers),
-                        to_null_device<EarlierWriter>("earlier", mode, producers)},
-                       kBatch});
+      comparisons.push_back({"WriterQueue",
+                             std::string{mode.name} + "/" + std::to_string(producers) + "P",
+                             {to_null_device<HostedWriter>("gyre", mode, producers),
+                              to_null_device<EarlierWriter>("earlier", mode, producers)},
+                             kBatch});
     }
   }
 }

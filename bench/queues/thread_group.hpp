@@ -10,13 +10,13 @@
 namespace gyre::bench {
 
 /// Threads that do one job together, again and again, so that no iteration pays for creating them.
-class Crew {
+class ThreadGroup {
  public:
-  /// `job` is given each member's index.
-  Crew(int size, std::function<void(int)> job);
-  ~Crew();
+  /// `job` is given each thread's index.
+  ThreadGroup(int size, std::function<void(int)> job);
+  ~ThreadGroup();
 
-  /// Has every member do the job once, and waits for them all.
+  /// Has every thread do the job once, and waits for them all.
   void run();
 
  private:
@@ -26,10 +26,10 @@ class Crew {
   std::mutex mutex_;
   std::condition_variable started_;
   std::condition_variable finished_;
-  std::uint64_t shift_ = 0;
+  std::uint64_t run_count_ = 0;
   std::size_t working_ = 0;
-  bool dismissed_ = false;
-  std::vector<std::jthread> members_;
+  bool stopping_ = false;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace gyre::bench

@@ -15,7 +15,7 @@ struct Contender {
 };
 
 /// One row of the table: the same work done by several designs, of which Gyre's comes first.
-struct Race {
+struct Comparison {
   std::string family;
   std::string name;
   std::vector<Contender> contenders;
@@ -25,16 +25,17 @@ struct Race {
   bool self_timed = false;
 };
 
-using Races = std::vector<Race>;
+using Comparisons = std::vector<Comparison>;
 
-void add_writer_races(Races& races);
-void add_blocking_channel_races(Races& races);
-void add_async_channel_races(Races& races);
-void add_timed_waiter_races(Races& races);
-void add_mailbox_races(Races& races);
+void add_writer_comparisons(Comparisons& comparisons);
+void add_blocking_channel_comparisons(Comparisons& comparisons);
+void add_async_channel_comparisons(Comparisons& comparisons);
+void add_timed_waiter_comparisons(Comparisons& comparisons);
+void add_mailbox_comparisons(Comparisons& comparisons);
 
 /// Runs every contender once a round, so that drift in the machine's speed reaches all alike, and
 /// prints a Markdown table of medians and ratios. Returns false if one of them reported an error.
-bool run_races(const Races& races, int rounds, std::chrono::milliseconds time_per_run);
+bool run_comparisons(const Comparisons& comparisons, int rounds,
+                     std::chrono::milliseconds time_per_run);
 
 }  // namespace gyre::bench

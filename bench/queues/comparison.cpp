@@ -1,4 +1,4 @@
-#include "bench/queues/race.hpp"
+#include "bench/queues/comparison.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,8 +11,8 @@
 namespace gyre::bench {
 namespace {
 
-std::string key_of(const Race& race, const Contender& contender) {
-  return fmt::format("{}/{}/{}", race.family, race.name, contender.name);
+std::string key_of(const Comparison& comparison, const Contender& contender) {
+  return fmt::format("{}/{}/{}", comparison.family, comparison.name, contender.name);
 }
 
 // Google Benchmark 1.8 replaced Run::error_occurred with Run::skipped.
@@ -64,29 +64,29 @@ std::string format_time(double nanoseconds) {
   return fmt::format("{:.{}f} ns", nanoseconds, nanoseconds < 100 ? 1 : 0);
 }
 
-void print_table(const Races& races, const Samples& samples) {
+void print_table(const Comparisons& comparisons, const Samples& samples) {
   constexpr auto kRow = "| {:<50} | {:>15} | {:<10} | {:>15} | {:>5} |\n";
   fmt::print(kRow, "Case", "Gyre", "Rival", "Rival's", "Ratio");
   fmt::print("| {0:-<50} | {0:-<14}: | {0:-<10} | {0:-<14}: | {0:-<4}: |\n", "");
 
   std::map<std::pair<std::string, std::string>, std::vector<double>> ratios;
-  for (const Race& race : races) {
+  for (const Comparison& comparison : comparisons) {
     const auto median = [&](const Contender& contender) {
-      return samples.quantile(key_of(race, contender), 0.5);
+      return samples.quantile(key_of(comparison, contender), 0.5);
     };
     const auto cell = [&](const Contender& contender) {
-      const std::string key = key_of(race, contender);
+      const std::string key = key_of(comparison, contender);
       const double spread = (samples.quantile(key, 0.75) - samples.quantile(key, 0.25)) / 2;
-      return fmt::format("{} ±{:.0f}%", format_time(median(contender) / race.operations),
+      return fmt::format("{} ±{:.0f}%", format_time(median(contender) / comparison.operations),
                          100 * spread / median(contender));
     };
-    const std::string name = fmt::format("{}/{}", race.family, race.name);
-    const Contender& ours = race.contenders.front();
-    if (race.contenders.size() == 1) fmt::print(kRow, name, cell(ours), "", "", "");
-    for (std::size_t i = 1; i < race.contenders.size(); ++i) {
-      const Contender& rival = race.contenders[i];
+    const std::string name = fmt::format("{}/{}", comparison.family, comparison.name);
+    const Contender& ours = comparison.contenders.front();
+    if (comparison.contenders.size() == 1) fmt::print(kRow, name, cell(ours), "", "", "");
+    for (std::size_t i = 1; i < comparison.contenders.size(); ++i) {
+      const Contender& rival = comparison.contenders[i];
       const double ratio = median(ours) / median(rival);
-      ratios[{race.family, rival.name}].push_back(ratio);
+      ratios[{comparison.family, rival.name}].push_back(ratio);
       fmt::print(kRow, name, cell(ours), rival.name, cell(rival), fmt::format("{:.2f}", ratio));
     }
   }
@@ -102,17 +102,20 @@ void print_table(const Races& races, const Samples& samples) {
 
 }  // namespace
 
-bool run_races(const Races& races, int rounds, std::chrono::milliseconds time_per_run) {
+bool run_comparisons(const Comparisons& comparisons, int rounds,
+                     std::chrono::milliseconds time_per_run) {
   Samples samples;
   for (int round = 0; round < rounds; ++round) {
     fmt::print(stderr, "round {} of {}\n", round + 1, rounds);
     benchmark::ClearRegisteredBenchmarks();
-    for (const Race& race : races) {
-      for (std::size_t i = 0; i < race.contenders.size(); ++i) {
+    for (const Comparison& comparison : comparisons) {
+      for (std::size_t i = 0; i < comparison.contenders.size(); ++i) {
         // They take turns at going first.
-        const Contender& contender = race.contenders[(i + round) % race.contenders.size()];
-        auto* entry = benchmark::RegisterBenchmark(key_of(race, contender).c_str(), contender.run);
-        if (race.self_timed) {
+        const Contender& contender =
+            comparison.contenders[(i + round) % comparison.contenders.size()];
+        auto* entry =
+            benchmark::RegisterBenchmark(key_of(comparison, contender).c_str(), contender.run);
+        if (comparison.self_timed) {
           entry->UseManualTime()->Iterations(1);
         } else {
           entry->UseRealTime()->MinTime(std::chrono::duration<double>{time_per_run}.count());
@@ -126,7 +129,7 @@ bool run_races(const Races& races, int rounds, std::chrono::milliseconds time_pe
   fmt::print("Medians of {} rounds of at least {} ms, ± half the interquartile range.\n", rounds,
              time_per_run.count());
   fmt::print("A ratio below 1 means that Gyre takes less time.\n\n");
-  print_table(races, samples);
+  print_table(comparisons, samples);
   return true;
 }
 
