@@ -1,15 +1,14 @@
-// `gyre-bench crowd` at a small size: against a real server, and through a relay that loses or
-// delays messages. No figure of the server's is judged here.
+// The checks and measurements of `gyre-bench crowd`, through a backend or a relay that misbehaves.
+// bench_scenarios.test.js runs every crowd against a server that behaves.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import path from 'node:path';
 import { test } from 'node:test';
 import { WebSocket, WebSocketServer } from 'ws';
-import { SETUPS } from '../../bench/server/scenarios/crowds.js';
+import { CROWDS } from '../../bench/scenarios/crowds.js';
 import { startBackend } from '../support/js/backend.js';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  API_KEY, GYRE, NO_PINGS, Process, SECRET, defer, openChannels, startServer, tempDir,
+  API_KEY, GYRE, NO_PINGS, Process, SECRET, defer, openChannels, startServer,
 } from '../support/js/index.js';
 import { reservePort } from '../support/js/ports.js';
 
@@ -17,22 +16,20 @@ const BENCH = path.join(path.dirname(GYRE), 'gyre-bench');
 const env = { GYRE_BENCH_API_KEY: API_KEY, GYRE_BENCH_TOKEN_SECRET: SECRET };
 
 /** A server on one loop, with a namespace for each crowd. */
-function startGyre(t, { client, ...config } = {}) {
-  const namespaces = Object.entries(SETUPS).map(([name, { namespace }]) => ({
-    name,
-    allow_subscribe_for_client: true,
-    ...namespace,
+function startGyre(t, { client } = {}) {
+  const namespaces = Object.entries(CROWDS).map(([name, { setup }]) => ({
+    ...setup.config['channel.namespaces'][0],
+    name: name.replace('crowds/', ''),
   }));
   return startServer(t, {
     node: { threads: 1 },
     channel: { ...openChannels(), namespaces },
     client: { ...NO_PINGS, ...client },
-    ...config,
   });
 }
 
 /** `flags` override the defaults, which make a crowd of 10,000 one of 20. */
-async function play(server, name, flags = '') {
+async function runCrowd(server, name, flags = '') {
   const line =
     `crowd ${name} --scale 0.002 --settle 0 --channel-prefix ${name}: --pid ${server.process.pid} ` +
     `--port ${server.port} --api-port ${server.port} ${flags}`;
@@ -41,7 +38,7 @@ async function play(server, name, flags = '') {
 }
 
 async function figuresOf(server, name, flags) {
-  const { status, stdout, stderr } = await play(server, name, flags);
+  const { status, stdout, stderr } = await runCrowd(server, name, flags);
   assert.equal(status, 0, `${name}: ${stderr}`);
   return JSON.parse(stdout);
 }
@@ -67,7 +64,7 @@ async function startRelay(t, server, edit) {
 }
 
 /** An edit that replaces the match in only the `nth` message that has one. */
-function spoil(pattern, nth, replacement = '') {
+function damage(pattern, nth, replacement = '') {
   let seen = 0;
   return (text) => (pattern.test(text) && ++seen === nth ? text.replace(pattern, replacement) : text);
 }
@@ -86,25 +83,6 @@ function loseAJoin() {
     return lost ? '' : text;
   };
 }
-
-test('each crowd of established clients passes its checks', async (t) => {
-  const server = await startGyre(t);
-  // The last one revokes tokens that the others use.
-  const names = Object.keys(SETUPS).filter((name) => name !== 'handshakes' && name !== 'revoke');
-  for (const name of [...names, 'revoke']) {
-    const figures = await figuresOf(server, name);
-    assert.ok(figures.cpu_ms > 0 && figures.peak_mib > figures.growth_mib, name);
-    assert.deepEqual([figures.cut_off ?? 0, figures.refused ?? 0], [0, 0], name);
-  }
-});
-
-test('a crowd gets in over TLS', async (t) => {
-  const certificate = makeCertificate();
-  const server = await startGyre(t, { http_server: { tls: tlsOptions(certificate) } });
-  const authority = path.join(tempDir(t, { 'ca.pem': certificate.cert }), 'ca.pem');
-  const figures = await figuresOf(server, 'handshakes', `--tls --api-tls --ca-file ${authority}`);
-  assert.equal(figures.admitted, 10);
-});
 
 test('a storm gets in through the backend, which counts its calls', async (t) => {
   const port = await reservePort(t);
@@ -126,7 +104,7 @@ test('a storm tries again after a temporary error, and after no other', async (t
   backend.on('connect', () => ({ error: { code: 1000, temporary: backend.calls.length <= 2 } }));
 
   const flags = `--scale 0.0002 --backend-port ${await reservePort(t)}`;
-  const { status, stderr } = await play(server, 'storm', flags);
+  const { status, stderr } = await runCrowd(server, 'storm', flags);
   assert.match(stderr, /a connect was answered with .*"code":1000/);
   assert.equal(status, 1);
   assert.ok(backend.calls.length > 2);
@@ -135,14 +113,14 @@ test('a storm tries again after a temporary error, and after no other', async (t
 test('a message that is lost, repeated or incomplete fails the run', async (t) => {
   for (const [name, edit, complaint] of [
     ['join', loseAJoin(), /missed a join/],
-    ['leave', spoil(/^.*"leave".*$/, 3, '$&\n$&'), /twice/],
-    ['presence', spoil(/"user":"1"/, 2, '"name":"1"'), /a presence list lacks a member/],
-    ['batch-shared', spoil(/^.*"batch-shared:b".*$/, 1), /lost, repeated or damaged/],
-    ['recoveries', spoil(/"recovered":true/, 2, '"recovered":false'), /did not recover/],
+    ['leave', damage(/^.*"leave".*$/, 3, '$&\n$&'), /twice/],
+    ['presence', damage(/"user":"1"/, 2, '"name":"1"'), /a presence list lacks a member/],
+    ['batch-shared', damage(/^.*"batch-shared:b".*$/, 1), /lost, repeated or damaged/],
+    ['recoveries', damage(/"recovered":true/, 2, '"recovered":false'), /did not recover/],
   ]) {
     const server = await startGyre(t);
     const port = await startRelay(t, server, edit);
-    const { status, stdout, stderr } = await play(server, name, `--port ${port}`);
+    const { status, stdout, stderr } = await runCrowd(server, name, `--port ${port}`);
     assert.match(stderr, complaint);
     assert.deepEqual([status, stdout], [1, '']);
   }

@@ -1,0 +1,45 @@
+// Every scenario of `./dev bench`, at a tiny size and with Gyre alone. No figure is judged here.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import path from 'node:path';
+import { describe, test } from 'node:test';
+import { runOnce } from '../../bench/harness/runner.js';
+import { SCENARIOS } from '../../bench/scenarios/index.js';
+import { GYRE } from '../support/js/index.js';
+
+process.env.GYRE_BIN = GYRE;
+process.env.GYRE_BENCH_BIN = path.join(path.dirname(GYRE), 'gyre-bench');
+
+const [, ALL_CORES] = /^Cpus_allowed_list:\s*(.*)/m.exec(readFileSync('/proc/self/status', 'utf8'));
+const cores = { server: ALL_CORES, load: ALL_CORES, pair: ALL_CORES };
+const settings = { seconds: 0.05, scale: 0.002 };
+
+/** Makes a crowd of 10,000 one of 20, and leaves out the waits that only steady the figures. */
+async function runTiny(scenario, contender) {
+  const brief = scenario.command.startsWith('crowd') ? {} : { warmup: 0, duration: 0.05, burst: 1 };
+  const load = { ...contender.load, ...brief, settle: 0 };
+  const sample = await runOnce({ scenario, contender: { ...contender, load }, settings, cores });
+  assert.equal(sample.failure, undefined);
+  return sample;
+}
+
+/** This one compares all of its clients with a tenth of them, so it needs more than one. */
+const BIGGER = { allocations: { clients: 5000 } };
+
+describe('scenarios', { concurrency: 4 }, () => {
+  for (const [name, scenario] of SCENARIOS) {
+    test(`${name} passes its checks and has its main figure`, async () => {
+      const sample = await runTiny(scenario, { load: BIGGER[name], ...scenario.contenders[0] });
+      assert.notEqual(sample.ok, false, sample.first_trouble);
+      assert.deepEqual([sample.cut_off ?? 0, sample.refused ?? 0], [0, 0]);
+      assert.ok(Number.isFinite(scenario.figures[0].of(sample)), JSON.stringify(sample));
+    });
+  }
+
+  for (const name of ['sizes/header', 'sizes/filter']) {
+    test(`${name} is refused past its limit`, async () => {
+      const scenario = SCENARIOS.get(name);
+      assert.equal((await runTiny(scenario, scenario.contenders.at(-1))).accepted, 0);
+    });
+  }
+});
