@@ -1,8 +1,8 @@
 #include "server/http/authorization.hpp"
 
 #include <algorithm>
-#include <cctype>
 
+#include <boost/beast/core/string.hpp>
 #include <openssl/crypto.h>
 
 namespace gyre {
@@ -11,9 +11,7 @@ std::string_view credentials_in(const HttpHeaders& headers, std::string_view sch
   constexpr std::string_view kBlanks = " \t";
   const std::string_view authorization = headers.get("Authorization");
   const std::string_view first = authorization.substr(0, authorization.find_first_of(kBlanks));
-  if (!std::ranges::equal(first, scheme, {}, [](unsigned char c) { return std::tolower(c); })) {
-    return {};
-  }
+  if (!boost::beast::iequals(first, scheme)) return {};
   const std::string_view rest = authorization.substr(
       std::min(authorization.find_first_not_of(kBlanks, scheme.size()), authorization.size()));
   return rest.find_first_of(kBlanks) == std::string_view::npos ? rest : std::string_view{};

@@ -6,10 +6,11 @@
 
 namespace gyre {
 
-/// The word after `scheme`, which is in lower case, in the header Authorization. Else empty.
+/// The credentials that follow `scheme` in the Authorization header. Empty if the header has
+/// another scheme, or more than one word after it.
 std::string_view credentials_in(const HttpHeaders& headers, std::string_view scheme);
 
-/// Compares in constant time, so that timing tells nothing of how much of a guess is right.
+/// The time that this takes does not reveal how much of a guess is right.
 bool equals_in_constant_time(std::string_view offered, std::string_view secret);
 
 }  // namespace gyre

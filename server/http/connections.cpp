@@ -13,14 +13,14 @@ class LingeringConnection final : public Connection, private Socket::Listener {
   LingeringConnection(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket)
       : Connection{owner, loop},
         socket_{std::move(socket)},
-        latest_end_{loop.now() + Connections::kMaxLingerTime} {
+        final_deadline_{loop.now() + Connections::kMaxLingerTime} {
     socket_->set_listener(*this);
     socket_->finish_writing();
-    owner.budget().list_socket(loop, ConnectionBudget::Kind::closing, claim_);
+    owner.budget().make_evictable(loop, ConnectionBudget::Kind::closing, claim_);
     discard();
   }
 
-  void shut_down() override { latest_end_ = next_deadline(); }
+  void shut_down() override { final_deadline_ = next_deadline(); }
 
  private:
   void on_read(std::size_t size) override {
@@ -29,18 +29,18 @@ class LingeringConnection final : public Connection, private Socket::Listener {
   void on_writable() override {}
 
   TimePoint next_deadline() const {
-    return std::min(latest_end_, home().now() + Connections::kLingerTimeout);
+    return std::min(final_deadline_, home().now() + Connections::kLingerTimeout);
   }
 
   void discard() {
-    if (home().now() >= latest_end_) return destroy_later();
+    if (home().now() >= final_deadline_) return destroy_later();
     socket_->read(discarded_);
     home().schedule(deadline_, next_deadline());
   }
 
   std::array<char, 2048> discarded_;
   std::unique_ptr<Socket> socket_;
-  TimePoint latest_end_;
+  TimePoint final_deadline_;
   Timer discard_{Waker::to<&LingeringConnection::discard>(*this)};
   Timer deadline_{Waker::to<&LingeringConnection::destroy_later>(*this)};
   EvictingQuota::Claim claim_{Waker::to<&LingeringConnection::destroy_later>(*this)};
@@ -49,22 +49,22 @@ class LingeringConnection final : public Connection, private Socket::Listener {
 }  // namespace
 
 void Connection::destroy_later() {
-  if (!destroy_pending()) loop_.enqueue(Work::close, end_);
+  if (!destroy_pending()) loop_.enqueue(Work::close, destroy_job_);
 }
 
 void Connection::destroy() {
-  if (is_tearing_down()) return loop_.enqueue(Work::close, end_);
+  if (is_tearing_down()) return loop_.enqueue(Work::close, destroy_job_);
   owner_.destroy(*this);
 }
 
 void Connections::adopt(std::unique_ptr<Connection> connection) {
-  Local& local = locals_[connection->loop_.index()];
-  connection->index_ = local.all.size();
-  local.all.push_back(std::move(connection));
-  Connection& newcomer = *local.all.back();
-  if (newcomer.is_client()) budget_.add_client();
-  if (local.stopping || (local.drain && newcomer.is_client())) return newcomer.shut_down();
-  if (newcomer.is_client()) local.swap_places(newcomer.index_, local.undismissed++);
+  PerLoop& state = per_loop_[connection->loop_.index()];
+  connection->index_ = state.all.size();
+  state.all.push_back(std::move(connection));
+  Connection& added = *state.all.back();
+  if (added.is_client()) budget_.add_client();
+  if (state.stopping || (state.drain && added.is_client())) return added.shut_down();
+  if (added.is_client()) state.swap_positions(added.index_, state.active_clients++);
 }
 
 void Connections::linger(Loop& loop, std::unique_ptr<Socket> socket) {
@@ -78,63 +78,63 @@ void Connections::drain(LoopGroup& loops, Duration period, Task done) {
   };
   const TimePoint start = loops.clock().now();
   for (std::size_t i = 0; i < loops.size(); ++i) {
-    // The loops are out of step with each other, or their clients would go in volleys.
+    // Each loop starts at a different offset, so that their clients do not all leave at once.
     const double phase = static_cast<double>(i + 1) / static_cast<double>(loops.size());
-    loops[i].post([&local = locals_[i], &loop = loops[i], start, period, phase, one_done] {
-      local.begin_drain(loop, start, period, phase, one_done);
+    loops[i].post([&state = per_loop_[i], &loop = loops[i], start, period, phase, one_done] {
+      state.begin_drain(loop, start, period, phase, one_done);
     });
   }
 }
 
-void Connections::Local::begin_drain(Loop& loop, TimePoint start, Duration period, double phase,
-                                     Task done) {
+void Connections::PerLoop::begin_drain(Loop& loop, TimePoint start, Duration period, double phase,
+                                       Task done) {
   const Duration step =
-      period / std::max<Duration::rep>(static_cast<Duration::rep>(undismissed), 1);
+      period / std::max<Duration::rep>(static_cast<Duration::rep>(active_clients), 1);
   const TimePoint first = start + std::chrono::duration_cast<Duration>(step * phase);
   drain.emplace(Drain{loop, first, step, std::move(done)});
-  dismiss_due();
+  shut_down_due_clients();
 }
 
-void Connections::Local::dismiss_due() {
-  for (const TimePoint now = drain->loop.now(); undismissed > 0 && drain->next <= now;) {
+void Connections::PerLoop::shut_down_due_clients() {
+  for (const TimePoint now = drain->loop.now(); active_clients > 0 && drain->next <= now;) {
     drain->next += drain->step;
-    all[--undismissed]->shut_down();
-    if (undismissed > 0 && drain->loop.slice_is_over()) {
-      return drain->loop.enqueue(Work::order, next_dismissal);
+    all[--active_clients]->shut_down();
+    if (active_clients > 0 && drain->loop.slice_is_over()) {
+      return drain->loop.enqueue(Work::order, drain_timer);
     }
   }
-  if (undismissed > 0) return drain->loop.schedule(next_dismissal, drain->next);
-  next_dismissal.cancel();
+  if (active_clients > 0) return drain->loop.schedule(drain_timer, drain->next);
+  drain_timer.cancel();
   drain->done();
 }
 
-void Connections::Local::swap_places(std::size_t one, std::size_t other) {
+void Connections::PerLoop::swap_positions(std::size_t one, std::size_t other) {
   std::swap(all[one], all[other]);
   all[one]->index_ = one;
   all[other]->index_ = other;
 }
 
-// This takes no time slices. No client is left to be served in between, and those not yet reached
-// would be sent the leaves of all who went before them.
+// This is not split into time slices. No client is left to be served in between, and the clients
+// that were not reached yet would be sent the leave events of all the earlier ones.
 void Connections::shut_down(Loop& loop, Task done) {
-  Local& local = locals_[loop.index()];
-  local.stopping = true;
-  if (local.all.empty()) return done();
-  local.on_empty = std::move(done);
+  PerLoop& state = per_loop_[loop.index()];
+  state.stopping = true;
+  if (state.all.empty()) return done();
+  state.on_empty = std::move(done);
   // NOLINTNEXTLINE(modernize-loop-convert): shutting one down may add another.
-  for (std::size_t i = 0, count = local.all.size(); i < count; ++i) local.all[i]->shut_down();
+  for (std::size_t i = 0, count = state.all.size(); i < count; ++i) state.all[i]->shut_down();
 }
 
 void Connections::destroy(Connection& connection) {
-  Local& local = locals_[connection.loop_.index()];
+  PerLoop& state = per_loop_[connection.loop_.index()];
   if (connection.is_client()) budget_.remove_client();
-  if (connection.index_ < local.undismissed) {
-    local.swap_places(connection.index_, --local.undismissed);
-    if (local.undismissed == 0 && local.drain) local.dismiss_due();
+  if (connection.index_ < state.active_clients) {
+    state.swap_positions(connection.index_, --state.active_clients);
+    if (state.active_clients == 0 && state.drain) state.shut_down_due_clients();
   }
-  local.swap_places(connection.index_, local.all.size() - 1);
-  local.all.pop_back();
-  if (local.all.empty() && local.on_empty) std::exchange(local.on_empty, {})();
+  state.swap_positions(connection.index_, state.all.size() - 1);
+  state.all.pop_back();
+  if (state.all.empty() && state.on_empty) std::exchange(state.on_empty, {})();
 }
 
 }  // namespace gyre

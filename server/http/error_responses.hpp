@@ -6,11 +6,11 @@
 
 namespace gyre {
 
-/// Logs why `request` is refused, in a throttled line, and returns `response`. Any thread.
+/// Logs why `request` is refused, with throttling, and returns `response`. Any thread.
 HttpResponse refuse_request(const HttpRequest& request, HttpResponse response,
                             std::string_view reason);
 
-/// A logged 405. `allowed` is as in the header Allow.
+/// Logs and returns a 405. `allowed` is the value of its Allow header.
 HttpResponse refuse_method(const HttpRequest& request, std::string_view allowed);
 
 }  // namespace gyre

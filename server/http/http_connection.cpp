@@ -15,30 +15,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Both count from a request's first byte; the first request's head, from the accept.
+// These two count from a request's first byte, or for the first request from the accept.
 constexpr Duration kHeadTimeout = 10s;
 constexpr Duration kRequestTimeout = 30s;
 constexpr Duration kWriteTimeout = 10s;  // Without progress.
 constexpr Duration kIdleTimeout = 5min;
 
 constexpr std::size_t kFirstInputBytes = 1024;
-// What a caller of the API may keep between requests, so that it need not allocate for each.
+// The buffers that an authenticated caller keeps between requests, to avoid allocating for each.
 constexpr std::size_t kMaxKeptBytes = std::size_t{64} << 10;
 
 constexpr std::string_view kTooMuchInput = "too much unfinished input is held";
 constexpr std::string_view kTooManyBodies = "too many large request bodies are in progress";
 
-// After this much of a response, the loop sees to its other work.
+// After writing this much of a response, the connection yields to the loop.
 constexpr std::size_t kMaxWriteBytes = std::size_t{256} << 10;
 
 class HttpConnection final : public Connection, private Socket::Listener {
  public:
   HttpConnection(Connections& owner, Loop& loop, const Router& router,
                  std::unique_ptr<Socket> socket, ConnectionBudget::Kind kind)
-      : Connection{owner, loop}, router_{router}, socket_{std::move(socket)}, began_{loop.now()} {
+      : Connection{owner, loop},
+        router_{router},
+        socket_{std::move(socket)},
+        request_start_{loop.now()} {
     request_.socket = socket_.get();
     socket_->set_listener(*this);
-    budget().list_socket(loop, kind, socket_claim_);
+    budget().make_evictable(loop, kind, socket_claim_);
     read_more();
   }
 
@@ -46,21 +49,22 @@ class HttpConnection final : public Connection, private Socket::Listener {
     stopping_ = true;
     if (state_ == State::idle || state_ == State::head || refusal_) return destroy_later();
     if (state_ != State::body) return;
-    began_ = std::min(began_, home().now() - kRequestTimeout + Connections::kLingerTimeout);
-    home().schedule(deadline_, began_ + kRequestTimeout);
+    request_start_ =
+        std::min(request_start_, home().now() - kRequestTimeout + Connections::kLingerTimeout);
+    home().schedule(deadline_, request_start_ + kRequestTimeout);
   }
 
  private:
   enum class State { idle, head, body, responding, writing };
 
   ConnectionBudget& budget() const { return connections().budget(); }
-  void list_as_idle() { budget().list_socket(home(), ConnectionBudget::Kind::idle, socket_claim_); }
+  void mark_idle() { budget().make_evictable(home(), ConnectionBudget::Kind::idle, socket_claim_); }
 
   void on_read(std::size_t size) override {
     if (size == 0 && state_ == State::body && !refusal_) drop("it hung up before the body's end");
     if (size == 0 || destroy_pending()) return destroy_later();
     unparsed_ = {input_.data(), unparsed_.size() + size};
-    home().dispatch(kind_of_work_, parse_);
+    home().dispatch(work_queue_, parse_);
   }
 
   void on_writable() override {
@@ -84,17 +88,16 @@ class HttpConnection final : public Connection, private Socket::Listener {
     destroy_later();
   }
 
-  void give_up_socket() { give_way(ConnectionBudget::kTooManyPending); }
-  void give_up_input() { give_way(kTooMuchInput); }
+  void on_socket_evicted() { close_as_overloaded(ConnectionBudget::kTooManyPending); }
+  void on_input_evicted() { close_as_overloaded(kTooMuchInput); }
 
-  void give_way(std::string_view reason) {
+  void close_as_overloaded(std::string_view reason) {
     if (destroy_pending()) return;
     if (state_ != State::idle && state_ != State::writing) {
       const HttpResponse response = HttpResponse::overloaded(reason);
       response.append_head(output_);
-      output_.append("Content-Length: ").append(std::to_string(response.body.size()));
-      output_.append("\r\n\r\n").append(response.body);
-      socket_->write(std::string_view{output_}.substr(written_));  // One try: it must go now.
+      response.append_sized_body(output_);
+      socket_->write(std::string_view{output_}.substr(written_));  // Best effort; it cannot wait.
     }
     socket_claim_.release();
     input_claim_.release();
@@ -105,18 +108,18 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (destroy_pending()) return;
     if (state_ == State::idle && !unparsed_.empty()) {
       state_ = State::head;
-      began_ = home().now();
+      request_start_ = home().now();
     }
     for (;;) {
       switch (parser_.parse(unparsed_)) {
         case RequestParser::Step::need_more:
-          return reserve_body() ? read_more() : reject();
+          return reserve_body() ? read_more() : refuse_and_close();
         case RequestParser::Step::failed:
-          return reject();
+          return refuse_and_close();
         case RequestParser::Step::request:
           return dispatch();
         case RequestParser::Step::head:
-          if (!admit()) return;
+          if (!accept_head()) return;
       }
     }
   }
@@ -131,7 +134,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
     if (state_ == State::idle) return home().schedule(deadline_, kIdleTimeout);
     claim_input();
-    home().schedule(deadline_, began_ + (state_ == State::head ? kHeadTimeout : kRequestTimeout));
+    home().schedule(deadline_,
+                    request_start_ + (state_ == State::head ? kHeadTimeout : kRequestTimeout));
   }
 
   std::size_t held_bytes() const {
@@ -144,7 +148,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     input_claim_.hold(budget().unfinished_input(home()), bytes);
   }
 
-  // If there is no room for an authenticated request's body, this sets the refusal.
+  // Returns false, and sets `refusal_`, if there is no room for an authenticated request's body.
   bool reserve_body() {
     if (!authenticated_) return true;
     if (reservation_.grow_to(std::max(parser_.declared_length(), request_.body.size()))) {
@@ -155,8 +159,8 @@ class HttpConnection final : public Connection, private Socket::Listener {
     return false;
   }
 
-  // Judges the head. If that ends the request, it has been answered.
-  bool admit() {
+  // Routes the request and checks its head. Returns false if it has been refused and answered.
+  bool accept_head() {
     state_ = State::body;
     route_ = router_.find(request_.path);
     keep_alive_ = parser_.keep_alive();
@@ -170,26 +174,26 @@ class HttpConnection final : public Connection, private Socket::Listener {
     authenticated_ = !refusal_ && route_->authenticates;
     if (authenticated_) socket_claim_.release();
 
-    // A refused request's body is read only if it is short and coming anyway. That keeps the
-    // connection usable.
-    const bool waits = !request_.http_1_0 && parser_.has_body() &&
-                       request_.headers.lists("Expect", "100-continue");
+    // The body of a refused request is still read if it is short and the client is sending it
+    // anyway. That keeps the connection usable.
+    const bool expects_continue = !request_.http_1_0 && parser_.has_body() &&
+                                  request_.headers.list_contains("Expect", "100-continue");
     const bool fits =
         parser_.limit_body(refusal_ ? RequestParser::kMaxHeadBytes : route_->max_body_bytes);
-    if (!fits || (refusal_ && waits) || !reserve_body()) {
-      reject();
+    if (!fits || (refusal_ && expects_continue) || !reserve_body()) {
+      refuse_and_close();
       return false;
     }
-    if (waits) {
-      // If the socket will not take it all now, the rest goes ahead of the response.
+    if (expects_continue) {
+      // Whatever the socket does not take now is sent before the response.
       output_ = "HTTP/1.1 100 Continue\r\n\r\n";
       written_ = socket_->write(output_).value_or(0);
     }
     return true;
   }
 
-  // Answers a request that was not read to its end, so nothing can follow it.
-  void reject() {
+  // Refuses a request that was not read to its end, which means that the connection must close.
+  void refuse_and_close() {
     keep_alive_ = false;
     if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
     const auto& [status, reason] = parser_.failure();
@@ -210,9 +214,9 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (refusal_) return send(*std::exchange(refusal_, std::nullopt));
     if (route_->respond) {
       state_ = State::responding;
-      kind_of_work_ = Work::api;
-      if (!authenticated_) list_as_idle();
-      responder_ = respond();
+      work_queue_ = Work::api;
+      if (!authenticated_) mark_idle();
+      response_task_ = respond();
       return;
     }
     if (!unparsed_.empty() && !request_.headers.get("Upgrade").empty()) {
@@ -259,9 +263,9 @@ class HttpConnection final : public Connection, private Socket::Listener {
     output_ += "\r\n";
     if (request_.method != "HEAD") {
       output_ += response.body;
-      later_output_ = std::move(response.more_body);
-      later_bytes_.set(more_bytes);
-      std::ranges::reverse(later_output_);
+      queued_pieces_ = std::move(response.more_body);
+      queued_bytes_.set(more_bytes);
+      std::ranges::reverse(queued_pieces_);
     }
 
     state_ = State::writing;
@@ -289,10 +293,10 @@ class HttpConnection final : public Connection, private Socket::Listener {
   }
 
   bool take_next_piece() {
-    if (later_output_.empty()) return false;
-    output_ = std::move(later_output_.back());
-    later_output_.pop_back();
-    later_bytes_.set(later_bytes_.get() - output_.size());
+    if (queued_pieces_.empty()) return false;
+    output_ = std::move(queued_pieces_.back());
+    queued_pieces_.pop_back();
+    queued_bytes_.set(queued_bytes_.get() - output_.size());
     written_ = 0;
     return true;
   }
@@ -308,9 +312,10 @@ class HttpConnection final : public Connection, private Socket::Listener {
     }
     reservation_.release();
     input_claim_.release();
-    if (std::exchange(authenticated_, false)) list_as_idle();
-    // A pipelined request waits for the loop: this may be running inside the last one's coroutine.
-    unparsed_.empty() ? read_more() : home().enqueue(kind_of_work_, parse_);
+    if (std::exchange(authenticated_, false)) mark_idle();
+    // A pipelined request is queued, because this may be running inside the previous one's
+    // coroutine.
+    unparsed_.empty() ? read_more() : home().enqueue(work_queue_, parse_);
   }
 
   void free_buffers() {
@@ -331,22 +336,23 @@ class HttpConnection final : public Connection, private Socket::Listener {
   RequestParser parser_{request_};
   const Route* route_ = nullptr;
   std::optional<HttpResponse> refusal_;
-  Async<> responder_;
+  Async<> response_task_;
   std::string output_;
   std::size_t written_ = 0;
-  std::vector<std::string> later_output_;  // The next piece is the last.
-  ResponseBytes later_bytes_;
+  std::vector<std::string> queued_pieces_;  // In reverse order.
+  ResponseBytes queued_bytes_;
 
   State state_ = State::head;
-  Work kind_of_work_ = Work::accept;  // A caller that has been served does not wait for newcomers.
+  // Work::api after the first request, so that a known caller does not wait behind new connections.
+  Work work_queue_ = Work::accept;
   bool keep_alive_ = false;
-  bool authenticated_ = false;  // The request in progress is.
+  bool authenticated_ = false;  // Applies to the request in progress.
   bool stopping_ = false;
-  TimePoint began_;
+  TimePoint request_start_;
   Timer deadline_{Waker::to<&HttpConnection::on_deadline>(*this)};
   Timer parse_{Waker::to<&HttpConnection::parse>(*this)};
-  EvictingQuota::Claim socket_claim_{Waker::to<&HttpConnection::give_up_socket>(*this)};
-  EvictingQuota::Claim input_claim_{Waker::to<&HttpConnection::give_up_input>(*this)};
+  EvictingQuota::Claim socket_claim_{Waker::to<&HttpConnection::on_socket_evicted>(*this)};
+  EvictingQuota::Claim input_claim_{Waker::to<&HttpConnection::on_input_evicted>(*this)};
   ConnectionBudget::Reservation reservation_{budget()};
 };
 

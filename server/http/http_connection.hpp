@@ -9,7 +9,7 @@
 namespace gyre {
 
 /// Answers the HTTP/1 requests on `socket`, one at a time, until it closes or a route takes it
-/// over. Borrows the router. Until it has made a request, the socket counts as one of `kind`.
+/// over. Borrows the router. Until its first request, the budget counts the socket as `kind`.
 void serve_http(Connections& connections, Loop& loop, const Router& router,
                 std::unique_ptr<Socket> socket,
                 ConnectionBudget::Kind kind = ConnectionBudget::Kind::pending);

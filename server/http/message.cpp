@@ -52,11 +52,6 @@ std::vector<std::string_view> HttpHeaders::all(std::string_view name) const {
   return values;
 }
 
-std::size_t HttpHeaders::count(std::string_view name) const {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      fields_, [&](const Field& field) { return value_if_named(field, name).has_value(); }));
-}
-
 std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   std::vector<std::string_view> items;
   for (std::string_view rest : all(name)) {
@@ -65,7 +60,7 @@ std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   return items;
 }
 
-bool HttpHeaders::lists(std::string_view name, std::string_view item) const {
+bool HttpHeaders::list_contains(std::string_view name, std::string_view item) const {
   return std::ranges::any_of(list(name), [&](std::string_view one) { return iequals(one, item); });
 }
 
@@ -95,6 +90,10 @@ void HttpResponse::append_head(std::string& out) const {
     if (value.find_first_of("\r\n") != std::string::npos) continue;
     out.append(name).append(": ").append(value).append("\r\n");
   }
+}
+
+void HttpResponse::append_sized_body(std::string& out) const {
+  out.append("Content-Length: ").append(std::to_string(body.size())).append("\r\n\r\n") += body;
 }
 
 }  // namespace gyre

@@ -21,19 +21,19 @@ class HttpHeaders {
     return text_.capacity() + fields_.capacity() * sizeof(Field);
   }
 
-  /// The first value of `name`, which matches in any letter case. Empty if there is none.
+  /// The first value of `name`, which is matched case-insensitively. Empty if there is none.
   std::string_view get(std::string_view name) const;
 
   std::vector<std::string_view> all(std::string_view name) const;
 
   /// The number of field lines that have `name`, including those with an empty value.
-  std::size_t count(std::string_view name) const;
+  std::size_t count(std::string_view name) const { return all(name).size(); }
 
   /// The items of all the comma-separated values of `name`, trimmed.
   std::vector<std::string_view> list(std::string_view name) const;
 
-  /// Whether list() has `item`, in any letter case.
-  bool lists(std::string_view name, std::string_view item) const;
+  /// Whether list() contains `item`, ignoring case.
+  bool list_contains(std::string_view name, std::string_view item) const;
 
  private:
   struct Field {
@@ -53,7 +53,7 @@ struct HttpRequest {
   HttpHeaders headers;
   std::string body;
   bool http_1_0 = false;
-  const Socket* socket = nullptr;  // That it came by.
+  const Socket* socket = nullptr;  // The socket that the request arrived on.
 
   std::size_t allocated_bytes() const {
     return method.capacity() + path.capacity() + query.capacity() + headers.allocated_bytes() +
@@ -67,16 +67,16 @@ struct HttpRequest {
   std::string peer_address() const;
 };
 
-/// Of long responses that are being put together or sent.
+/// Counts the bytes of long responses that are being built or sent.
 using ResponseBytes = HeldBytes<struct HttpResponse>;
 
 struct HttpResponse {
   int status = 200;
-  std::string_view content_type;  // A literal. Empty: no such header.
+  std::string_view content_type;  // Must be a literal. If it is empty, the header is left out.
   std::string body;
-  /// Names are literals. A value with a line break in it is never sent.
+  /// Names must be literals. A value that contains a line break is never sent.
   std::vector<std::pair<std::string_view, std::string>> headers;
-  /// What follows `body`. Each piece is freed as soon as it has been sent.
+  /// The rest of the body, in pieces. Each piece is freed as soon as it has been sent.
   std::vector<std::string> more_body;
 
   static HttpResponse json(std::string body, int status = 200) {
@@ -85,14 +85,16 @@ struct HttpResponse {
   static HttpResponse text(int status, std::string body) {
     return {status, "text/plain; charset=utf-8", std::move(body)};
   }
-  /// The status's own name as a line of text.
+  /// A response whose body is the reason phrase of the status.
   static HttpResponse plain(int status);
   /// A 503 that tells the peer to try again soon, on a new connection.
   static HttpResponse overloaded(std::string_view reason);
 
-  /// Appends the status line and the header fields, without the empty line that ends them. How
-  /// the body is delimited is for the caller to say.
+  /// Appends the status line and the header fields, without the empty line that ends them. The
+  /// caller adds Content-Length or Transfer-Encoding.
   void append_head(std::string& out) const;
+  /// Appends Content-Length, the empty line and `body`.
+  void append_sized_body(std::string& out) const;
 };
 
 }  // namespace gyre

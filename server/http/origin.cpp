@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <string>
 
+#include <boost/url/grammar/digit_chars.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+
 #include "server/net/socket.hpp"
 #include "util/networks.hpp"
 #include "util/strings.hpp"
@@ -12,20 +15,15 @@ namespace {
 
 constexpr std::string_view kSchemeEnd = "://";
 
-bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
-
-// A character of a reg-name in RFC 3986.
-bool is_host_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_decimal_digit(c) ||
-         std::string_view{".-_~%!$&'()*+,;="}.find(c) != std::string_view::npos;
-}
+// The characters of a reg-name in RFC 3986.
+constexpr auto kHostCharacters = boost::urls::unreserved_chars + "%!$&'()*+,;=";
 
 bool is_ipv6_literal(std::string_view host) {
   if (!host.starts_with('[') || !host.ends_with(']')) return false;
   std::string_view zone = host.substr(1, host.size() - 2);
   const std::string_view address = take_until("%", zone);
   return address.find(':') != address.npos && is_ip_address(address) &&
-         std::ranges::all_of(zone, is_host_character);
+         std::ranges::all_of(zone, kHostCharacters);
 }
 
 std::string_view without_scheme(std::string_view url) {
@@ -43,7 +41,7 @@ bool is_encrypted(const HttpRequest& request) {
 }
 
 bool came_over_tls(const HttpRequest& request) {
-  return is_encrypted(request) || request.headers.lists("X-Forwarded-Proto", "https");
+  return is_encrypted(request) || request.headers.list_contains("X-Forwarded-Proto", "https");
 }
 
 }  // namespace
@@ -51,8 +49,8 @@ bool came_over_tls(const HttpRequest& request) {
 bool is_authority(std::string_view text) {
   const std::string_view host = without_port(text);
   const std::string_view port = text.substr(std::min(host.size() + 1, text.size()));
-  return (std::ranges::all_of(host, is_host_character) || is_ipv6_literal(host)) &&
-         std::ranges::all_of(port, is_decimal_digit);
+  return (std::ranges::all_of(host, kHostCharacters) || is_ipv6_literal(host)) &&
+         std::ranges::all_of(port, boost::urls::grammar::digit_chars);
 }
 
 std::string_view origin_of(std::string_view url) {
@@ -76,7 +74,7 @@ bool is_same_origin(const HttpRequest& request, std::string_view origin) {
     return site == "same-origin";
   }
 
-  // A request that arrives in the clear may have left the browser over TLS, but not the reverse.
+  // A request that arrives unencrypted may have left the browser over TLS, but not the reverse.
   const std::string page = lower(origin);
   const bool is_https = page.starts_with("https://");
   if (!is_https && (!page.starts_with("http://") || came_over_tls(request))) return false;
@@ -85,7 +83,8 @@ bool is_same_origin(const HttpRequest& request, std::string_view origin) {
   const std::string authority{without_scheme(page)};
   const std::string with_default_port = authority + (is_https ? ":443" : ":80");
   const auto is_named_by = [&](std::string_view header) {
-    return headers.lists(header, authority) || headers.lists(header, with_default_port);
+    return headers.list_contains(header, authority) ||
+           headers.list_contains(header, with_default_port);
   };
   // A page of another origin cannot set X-Forwarded-Host unless a preflight has allowed it to.
   return !authority.empty() && (is_named_by("Host") || is_named_by("X-Forwarded-Host"));
@@ -103,7 +102,7 @@ bool is_cross_origin(const HttpRequest& request) {
          headers.get("X-Requested-With") != "gyre";
 }
 
-bool may_be_plain_http_browser_get(const HttpRequest& request) {
+bool may_be_same_origin_page_get(const HttpRequest& request) {
   // A script can change these requests' User-Agent in some browsers, and Referer in all. It cannot
   // remove Accept-Language, add a Sec-Fetch-* header, or offer Brotli, which browsers keep for TLS.
   const HttpHeaders& headers = request.headers;

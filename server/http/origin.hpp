@@ -30,7 +30,7 @@ bool is_same_origin(const HttpRequest& request, std::string_view origin);
 bool is_cross_origin(const HttpRequest& request);
 
 /// Whether this may be a GET that a page sent to its own origin over plain HTTP. Such a request has
-/// no Origin, and the page can make it look much like a program's.
-bool may_be_plain_http_browser_get(const HttpRequest& request);
+/// no Origin header, and the page can make it look much like a request from a program.
+bool may_be_same_origin_page_get(const HttpRequest& request);
 
 }  // namespace gyre

@@ -31,7 +31,8 @@ bool has_folded_line(std::string_view lines) {
 
 bool is_control(unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; }
 
-// RFC 9112, 6.1 and 6.3. A request whose end a proxy in front could see elsewhere is refused.
+// RFC 9112, 6.1 and 6.3. Refuses a request if a proxy in front could disagree about where it ends
+// (request smuggling).
 std::optional<Failure> check_transfer_encoding(const HttpRequest& request, bool is_chunked) {
   const HttpHeaders& headers = request.headers;
   if (headers.count("Transfer-Encoding") == 0) return std::nullopt;
@@ -48,19 +49,17 @@ std::optional<Failure> check_transfer_encoding(const HttpRequest& request, bool 
 }
 
 /// Fills a request from Beast's callbacks, and adds the rules of RFC 9112 that Beast leaves out.
+/// A request that breaks one of those sets `failure`.
 class BeastParser final : public http::basic_parser<true> {
  public:
-  explicit BeastParser(HttpRequest& request) : request_{request} {
+  BeastParser(HttpRequest& request, Failure& failure) : request_{request}, failure_{failure} {
     header_limit(RequestParser::kMaxHeadBytes);
     body_limit(std::numeric_limits<std::uint64_t>::max());  // The route is not known yet.
   }
 
-  /// Set if put() failed because of one of the added rules.
-  const std::optional<Failure>& violation() const { return violation_; }
-
  private:
   void refuse(Failure violation, error_code& error) {
-    violation_ = std::move(violation);
+    failure_ = std::move(violation);
     error = http::error::bad_value;
   }
 
@@ -90,9 +89,9 @@ class BeastParser final : public http::basic_parser<true> {
 
   void on_field_impl(http::field field, string_view name, string_view value,
                      error_code& error) override {
-    if (in_body_) return;  // A trailer must not pass for a header.
+    if (in_body_) return;  // Trailers are ignored, so that they cannot pose as headers.
 
-    // With two of one of these, a proxy in front could have checked the one that is not used here.
+    // If one of these is repeated, a proxy in front may have checked a different copy than we use.
     const auto refuse_repeat = [&](bool& seen) {
       if (!std::exchange(seen, true)) return;
       refuse({400, "it has more than one " + std::string{to_string(field)} + " header"}, error);
@@ -142,7 +141,7 @@ class BeastParser final : public http::basic_parser<true> {
   void on_finish_impl(error_code&) override {}
 
   HttpRequest& request_;
-  std::optional<Failure> violation_;
+  Failure& failure_;
   std::size_t extension_bytes_ = 0;
   bool target_has_host_ = false;
   bool has_host_ = false;
@@ -154,7 +153,7 @@ class BeastParser final : public http::basic_parser<true> {
 }  // namespace
 
 struct RequestParser::State {
-  // Both are good for one request.
+  // Both are replaced for each request.
   std::optional<BeastParser> parser;
   ParserWindow window;
 };
@@ -175,23 +174,21 @@ RequestParser::Step RequestParser::parse(std::string_view& input) {
   }
 
   while (!parser.is_done()) {
-    const std::string_view offer = window.offer(parser, input);
-    if (offer.empty()) return Step::need_more;
+    const std::string_view visible = window.visible_part(parser, input);
+    if (visible.empty()) return Step::need_more;
     const bool had_head = parser.is_header_done();
     error_code error;
-    const std::size_t used = parser.put(boost::asio::buffer(offer.data(), offer.size()), error);
+    const std::size_t used = parser.put(boost::asio::buffer(visible.data(), visible.size()), error);
     window.advance(used);
     input.remove_prefix(used);
 
-    if (const auto& violation = parser.violation()) {
-      return fail(violation->status, violation->reason);
-    }
-    if (!had_head && has_folded_line(offer.substr(0, used))) {
+    if (failure_.status != 0) return Step::failed;
+    if (!had_head && has_folded_line(visible.substr(0, used))) {
       return fail(400, "a header continues on a second line");
     }
     if (error == http::error::need_more && !window.is_full(input.size())) return Step::need_more;
     if (error == http::error::need_more || error == http::error::header_limit) {
-      const bool in_request_line = request_.method.empty() && offer.find('\n') == offer.npos;
+      const bool in_request_line = request_.method.empty() && visible.find('\n') == visible.npos;
       return in_request_line ? fail(414, "the request line is too long")
                              : fail(431, "the header is too long");
     }
@@ -216,7 +213,8 @@ std::size_t RequestParser::declared_length() const {
 bool RequestParser::keep_alive() const { return state_->parser->keep_alive(); }
 
 void RequestParser::reset() {
-  state_->parser.emplace(request_);
+  state_->parser.emplace(request_, failure_);
+  failure_ = {};
   state_->window = {};
   request_.method.clear();
   request_.path.clear();

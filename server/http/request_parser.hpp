@@ -9,16 +9,16 @@
 
 namespace gyre {
 
-/// Reads HTTP/1 requests from bytes as they come. It stops after each head, so that the caller can
+/// Parses HTTP/1 requests as their bytes arrive. It stops after each head, so that the caller can
 /// refuse the request or choose a limit before any of the body is stored.
 ///
 /// A request that it accepts has at most one each of Host, Origin and Authorization. Host is valid,
 /// is missing only in HTTP/1.0, and is taken from the target if that is a whole URL.
 ///
-/// Ownership: borrows the request, which it fills anew each time.
+/// Ownership: borrows the request object, and overwrites it for each request.
 class RequestParser {
  public:
-  /// Also the most it needs to see at once, for a chunk's header or the trailers.
+  /// This is also the most input that it needs at once, for a chunk's header or the trailers.
   static constexpr std::size_t kMaxHeadBytes = ParserWindow::kBytes;
 
   enum class Step { need_more, head, request, failed };
@@ -31,10 +31,10 @@ class RequestParser {
   explicit RequestParser(HttpRequest& request);
   ~RequestParser();
 
-  /// Removes from `input` what it has used; the rest must be offered again, with what follows it.
+  /// Removes the consumed bytes from `input`. Pass the rest again, with the bytes that follow it.
   Step parse(std::string_view& input);
 
-  // After Step::head.
+  // These may be called after Step::head.
 
   /// False if the declared length is already over the limit.
   [[nodiscard]] bool limit_body(std::size_t max_bytes);
@@ -43,10 +43,10 @@ class RequestParser {
   std::size_t declared_length() const;
   bool keep_alive() const;
 
-  /// After Step::failed, or a refused length.
+  /// Valid after Step::failed, or after limit_body() has returned false.
   const Failure& failure() const { return failure_; }
 
-  /// Makes ready for the next request.
+  /// Prepares for the next request.
   void reset();
 
  private:

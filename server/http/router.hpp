@@ -20,16 +20,16 @@ struct Route {
   /// Returns the response that refuses a request, or nothing to let it pass.
   using Check = std::function<std::optional<HttpResponse>(const HttpRequest&)>;
 
-  /// Optional. Sees the request before its body is read, and may refuse it.
+  /// Optional. Runs before the body is read.
   Check check_head;
 
-  /// Optional. Sees it again with its body. For `take_over`, which has no way to refuse.
+  /// Optional. Runs after the body has been read. It exists for `take_over`, which cannot refuse.
   Check check_body;
 
-  /// Optional. Adds to every response that the route or its limits give.
+  /// Optional. Called for every response on this route, including refusals.
   std::function<void(const HttpRequest&, HttpResponse&)> add_headers;
 
-  /// Whether `check_head` lets only known callers pass. Their requests are not evicted for others'.
+  /// Whether `check_head` authenticates the caller. Authenticated requests are never evicted.
   bool authenticates = false;
 
   /// A longer body is refused with 413.
@@ -39,7 +39,7 @@ struct Route {
   /// The request outlives the coroutine.
   std::function<Async<HttpResponse>(Loop&, const HttpRequest&)> respond;
 
-  /// In place of `respond`: takes the socket over, for good.
+  /// An alternative to `respond`: takes permanent ownership of the socket.
   std::function<void(Loop&, const HttpRequest&, std::unique_ptr<Socket>)> take_over;
 
   std::string path;  ///< The router fills it in.
@@ -53,7 +53,7 @@ class Router {
   /// Trailing slashes of `path` are dropped. Throws if the path is taken.
   void add(std::string_view path, Route route);
 
-  /// Serves `path/`, which is another path than `path`. An empty one is the root.
+  /// Serves `path/`, which is a different path from `path`. An empty `path` serves the root.
   void add_directory(std::string_view path, Route route);
 
   const Route* find(std::string_view path) const;

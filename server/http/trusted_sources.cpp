@@ -19,7 +19,7 @@ std::optional<std::string> check_address(const config::HttpServer& config, std::
     return "the address that the request came from is not known; have any proxy put only IP "
            "addresses in Forwarded, X-Forwarded-For and X-Real-IP";
   }
-  // The stranger reads this too, so it does not tell what the list holds.
+  // The untrusted caller reads this too, so it does not reveal the configured list.
   return "the request came from " + address + ", which is not a trusted address; to trust it, " +
          "set http_server.trusted_networks: [private, \"" + address + "\"]";
 }
@@ -55,7 +55,7 @@ std::optional<std::string> check_sender_is_trusted(const config::HttpServer& con
     if (auto cause = check_address(config, address)) return cause;
   }
   // A program, such as a backend or Prometheus, may call the server by any name.
-  if (request.headers.get("Origin").empty() && !may_be_plain_http_browser_get(request)) {
+  if (request.headers.get("Origin").empty() && !may_be_same_origin_page_get(request)) {
     return std::nullopt;
   }
   if (is_cross_origin(request)) return "a browser sent the request for a page of another origin";
@@ -86,7 +86,7 @@ std::optional<std::string> check_host_is_allowed(const config::HttpServer& confi
 }
 
 HttpResponse refuse_untrusted(const HttpRequest& request, const std::string& cause) {
-  // The cause holds the sender's own text, so the route is what the throttle counts by.
+  // The cause contains text that the sender chose, so the log is throttled by path instead.
   static log::ThrottledByCause refused{"untrusted request refused"};
   refused.write(log::Level::warn, request.path,
                 {{"path", request.path}, {"address", request.peer_address()}, {"reason", cause}});

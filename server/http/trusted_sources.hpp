@@ -37,7 +37,7 @@ std::optional<std::string> check_host_is_allowed(const config::HttpServer& confi
 std::optional<std::string> check_hosts_are_allowed(const config::HttpServer& config,
                                                    const HttpRequest& request);
 
-/// A logged 403, with the cause as its body.
+/// Logs and returns a 403 that has the cause as its body.
 HttpResponse refuse_untrusted(const HttpRequest& request, const std::string& cause);
 
 }  // namespace gyre

@@ -19,9 +19,10 @@ namespace asio = boost::asio;
 
 constexpr int kMaxRedirects = 5;
 
-/// What the calls of one client share. It lasts until the client and all of them are gone.
-struct Shared {
-  explicit Shared(asio::io_context& io)
+/// The state that the calls of one client share. It lives until the client and all its calls are
+/// gone.
+struct ClientState {
+  explicit ClientState(asio::io_context& io)
       : context{io},
         resolver{clock, [&io](std::function<void()> task) { asio::post(io, std::move(task)); }} {}
 
@@ -31,16 +32,16 @@ struct Shared {
   ConnectionPool pool;
 };
 
-/// One call, with its redirects. Whatever fails, a request is never written a second time: the
-/// backend may have acted on it. The wait for its deadline keeps the call alive.
+/// One call, including its redirects. A request is never retried after a failure, because the
+/// backend may have acted on it. The pending wait for the deadline keeps the call alive.
 class Call : public std::enable_shared_from_this<Call> {
  public:
-  Call(std::shared_ptr<Shared> shared, HttpClient::Request request,
+  Call(std::shared_ptr<ClientState> state, HttpClient::Request request,
        Completion<HttpClient::Result> done)
-      : shared_{std::move(shared)},
+      : state_{std::move(state)},
         request_{std::move(request)},
         done_{std::move(done)},
-        deadline_{shared_->context, request_.timeout} {}
+        deadline_{state_->context, request_.timeout} {}
 
   void start() {
     deadline_.async_wait([self = shared_from_this()](boost::system::error_code /*error*/) {
@@ -50,7 +51,7 @@ class Call : public std::enable_shared_from_this<Call> {
   }
 
  private:
-  /// Goes on to `step` if the operation succeeds and the call has not ended meanwhile.
+  /// Continues with `step` if the operation succeeds and the call has not ended in the meantime.
   OutboundConnection::Callback then(void (Call::*step)(std::size_t)) {
     return [self = shared_from_this(), step](const OutboundConnection::Result& result) {
       if (!self->done_) return;
@@ -72,18 +73,18 @@ class Call : public std::enable_shared_from_this<Call> {
     }
     outgoing_ = std::move(*prepared);
 
-    connection_ = shared_->pool.take(outgoing_.origin);
+    connection_ = state_->pool.take(outgoing_.origin);
     if (connection_) return write();
 
     activity_ = "resolving the host name";
-    shared_->resolver.resolve(outgoing_.origin.host, dns_query_,
-                              [this](const DnsResult& addresses) { on_resolved(addresses); });
+    state_->resolver.resolve(outgoing_.origin.host, dns_query_,
+                             [this](const DnsResult& addresses) { on_resolved(addresses); });
   }
 
   void on_resolved(const DnsResult& addresses) {
     if (!addresses) return fail(addresses.error().message);
     activity_ = "connecting";
-    connection_ = std::make_shared<OutboundConnection>(shared_->context);
+    connection_ = std::make_shared<OutboundConnection>(state_->context);
     connection_->connect(*addresses, outgoing_.origin.port, then(&Call::on_connected));
   }
 
@@ -91,10 +92,10 @@ class Call : public std::enable_shared_from_this<Call> {
     if (!outgoing_.origin.secure) return write();
     activity_ = "negotiating TLS";
     connection_->start_tls(request_.tls ? request_.tls : system_tls_context(),
-                           outgoing_.origin.host, then(&Call::on_secured));
+                           outgoing_.origin.host, then(&Call::on_tls_started));
   }
 
-  void on_secured(std::size_t /*size*/) { write(); }
+  void on_tls_started(std::size_t /*size*/) { write(); }
 
   void write() {
     activity_ = "sending the request";
@@ -110,12 +111,12 @@ class Call : public std::enable_shared_from_this<Call> {
   void read() { connection_->read(reply_->prepare(), then(&Call::on_read)); }
 
   void on_read(std::size_t size) {
-    const ReplyReader::Outcome progress = reply_->commit(size);
+    const HttpReplyParser::Result progress = reply_->commit(size);
     if (!progress) return fail(progress.error().message, progress.error().too_large);
-    if (*progress == ReplyReader::Progress::need_more) return read();
+    if (*progress == HttpReplyParser::Progress::need_more) return read();
 
     if (const Duration limit = reply_->keep_alive(); limit > Duration::zero()) {
-      shared_->pool.put(outgoing_.origin, connection_, limit);
+      state_->pool.put(outgoing_.origin, connection_, limit);
     }
     connection_.reset();
     HttpClient::Response response = reply_->take();
@@ -143,7 +144,7 @@ class Call : public std::enable_shared_from_this<Call> {
     std::exchange(done_, nullptr)(std::move(result));
   }
 
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<ClientState> state_;
   HttpClient::Request request_;
   Completion<HttpClient::Result> done_;  // Empty once the call has ended.
   PreparedRequest outgoing_;
@@ -153,31 +154,32 @@ class Call : public std::enable_shared_from_this<Call> {
   asio::steady_timer deadline_;
   Resolver::Query dns_query_;
   std::shared_ptr<OutboundConnection> connection_;
-  std::optional<ReplyReader> reply_;
+  std::optional<HttpReplyParser> reply_;
 };
 
 class AsyncClient final : public HttpClient {
  public:
-  explicit AsyncClient(asio::io_context& context) : shared_{std::make_shared<Shared>(context)} {}
+  explicit AsyncClient(asio::io_context& context)
+      : state_{std::make_shared<ClientState>(context)} {}
   AsyncClient(const AsyncClient&) = delete;
   AsyncClient& operator=(const AsyncClient&) = delete;
 
   ~AsyncClient() override {
-    shared_->resolver.stop();
+    state_->resolver.stop();
     // The idle connections must be closed on the context's thread.
-    asio::io_context& context = shared_->context;
-    asio::post(context, [shared = std::move(shared_)] {});
+    asio::io_context& context = state_->context;
+    asio::post(context, [state = std::move(state_)] {});
   }
 
   void send(Request request, Completion<Result> done) override {
-    auto call = std::make_shared<Call>(shared_, std::move(request), std::move(done));
-    asio::post(shared_->context, [call = std::move(call)] { call->start(); });
+    auto call = std::make_shared<Call>(state_, std::move(request), std::move(done));
+    asio::post(state_->context, [call = std::move(call)] { call->start(); });
   }
 
-  void limit_idle_connections(std::size_t count) override { shared_->pool.set_limit(count); }
+  void limit_idle_connections(std::size_t count) override { state_->pool.set_limit(count); }
 
  private:
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<ClientState> state_;
 };
 
 class BlockingClient final : public HttpClient {

@@ -19,7 +19,7 @@ class io_context;
 
 namespace gyre {
 
-/// Makes the calls that the server itself starts, over HTTP or HTTPS.
+/// Makes outbound HTTP and HTTPS calls.
 ///
 /// Threads: any.
 class HttpClient {
@@ -28,19 +28,20 @@ class HttpClient {
 
   struct Request {
     std::string method = "GET";
-    /// A user and password in it are sent as Basic authorization, unless `headers` has its own.
+    /// A user and password in the URL are sent as Basic authorization, unless `headers` has an
+    /// Authorization header.
     std::string url;
     Headers headers;
     std::string body;
     /// For the whole call: name resolution, connecting, redirects and the reply's last byte.
     Duration timeout = std::chrono::seconds{1};
     std::size_t max_body_size = std::size_t{1} << 20;
-    /// A reply whose status is not 200 ends the call with its head, and has no body.
+    /// If the status is not 200, the call ends with the reply's head, and the body is left empty.
     bool skip_error_body = false;
-    /// A redirect that is not followed is the call's reply. One that would change the method, as
-    /// 301, 302 and 303 do to a POST, never is.
+    /// A redirect that is not followed becomes the reply. A redirect that would change the method,
+    /// as 301, 302 and 303 do to a POST, is never followed.
     bool follow_redirects = true;
-    TlsContext tls;  ///< From make_client_tls_context(). Null: the system's roots.
+    TlsContext tls;  ///< From make_client_tls_context(). Null trusts the system's roots.
   };
 
   struct Response {
@@ -52,7 +53,7 @@ class HttpClient {
     std::string_view header(const char* name) const;
   };
 
-  /// The call got no whole reply. The message never holds the URL's credentials or query.
+  /// The call did not get a complete reply. The message never holds the URL's credentials or query.
   struct Error {
     std::string message;
     bool too_large = false;        ///< The reply's body is over `max_body_size`.
@@ -65,8 +66,8 @@ class HttpClient {
 
   virtual void send(Request request, Completion<Result> done) = 0;
 
-  /// Bounds the idle connections that it keeps for all origins together. On the context's thread,
-  /// or before that runs.
+  /// Limits the idle connections of all origins together. Call it on the context's thread, or
+  /// before that thread runs.
   virtual void limit_idle_connections(std::size_t /*count*/) {}
 };
 
@@ -76,10 +77,10 @@ class HttpClient {
 ///
 /// Threads: one thread runs `context`.
 /// Ownership: `context` must outlive the client. Calls in flight outlive the client and end by
-/// their timeout; those that `context` is destroyed with are dropped without completing.
+/// their timeout. If `context` is destroyed first, they are dropped without completing.
 std::unique_ptr<HttpClient> make_http_client(boost::asio::io_context& context);
 
-/// The same for command-line tools: send() returns once it has completed the call.
+/// A client for command-line tools: send() returns after the call has completed.
 std::unique_ptr<HttpClient> make_blocking_http_client();
 
 /// Whether `url` is an absolute http or https URL with a host and a usable port.

@@ -12,18 +12,18 @@ std::shared_ptr<OutboundConnection> ConnectionPool::take(const Origin& origin) {
 }
 
 void ConnectionPool::put(const Origin& origin, std::shared_ptr<OutboundConnection> connection,
-                         Duration limit) {
+                         Duration timeout) {
   if (size_ >= limit_) return;
   const auto entry = origins_.try_emplace(origin).first;
-  Connections& connections = entry->second;
+  IdleList& connections = entry->second;
   if (connections.size() == kMaxPerOrigin) return;
-  const auto place = connections.insert(connections.begin(), std::move(connection));
+  const auto position = connections.insert(connections.begin(), std::move(connection));
   ++size_;
-  (*place)->begin_idle(limit, [this, entry, place] { remove(entry, place); });
+  (*position)->begin_idle(timeout, [this, entry, position] { remove(entry, position); });
 }
 
-void ConnectionPool::remove(Origins::iterator origin, Connections::iterator place) {
-  origin->second.erase(place);
+void ConnectionPool::remove(Origins::iterator origin, IdleList::iterator position) {
+  origin->second.erase(position);
   if (origin->second.empty()) origins_.erase(origin);
   --size_;
 }

@@ -10,6 +10,7 @@
 #include <boost/beast/http/string_body.hpp>
 
 #include "server/http/parser_window.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -19,21 +20,19 @@ using boost::system::error_code;
 
 constexpr std::size_t kReadSize = 16 * 1024;
 
-// A request that crosses the backend's own closing of an idle connection is lost, and cannot be
-// sent again. So we close first: many servers do after five seconds, and some say when they will.
-constexpr Duration kUsualIdleTime = std::chrono::seconds{4};
-constexpr Duration kLongestIdleTime = std::chrono::seconds{60};
+// If the backend closes an idle connection just as a request is sent, that request is lost and
+// cannot be retried. So we close first. Many servers close after five seconds, and some announce
+// their timeout in Keep-Alive.
+constexpr Duration kDefaultIdleTime = std::chrono::seconds{4};
+constexpr Duration kMaxIdleTime = std::chrono::seconds{60};
 
 Duration idle_time(std::string_view keep_alive) {
-  constexpr std::string_view kTimeout = "timeout=";
-  const std::size_t at = keep_alive.find(kTimeout);
-  if (at == std::string_view::npos) return kUsualIdleTime;
-  const std::string digits{keep_alive.substr(at + kTimeout.size())};
+  take_until("timeout=", keep_alive);
   unsigned seconds = 0;
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), seconds).ec != std::errc{}) {
-    return kUsualIdleTime;
+  if (std::from_chars(keep_alive.begin(), keep_alive.end(), seconds).ec != std::errc{}) {
+    return kDefaultIdleTime;
   }
-  return std::min(Duration{std::chrono::seconds{seconds}} / 4 * 3, kLongestIdleTime);
+  return std::min(Duration{std::chrono::seconds{seconds}} / 4 * 3, kMaxIdleTime);
 }
 
 bool is_redirect(unsigned status) {
@@ -42,23 +41,24 @@ bool is_redirect(unsigned status) {
 
 }  // namespace
 
-struct ReplyReader::Parser {
+struct HttpReplyParser::Parser {
   void expect_reply() {
     beast.emplace();
     window = {};
     beast->header_limit(ParserWindow::kBytes);
-    // Whether the body counts is known only once the head has been read.
+    // The limit is applied later: only the head tells whether the body is wanted.
     beast->body_limit(std::numeric_limits<std::uint64_t>::max());
-    beast->skip(answers_head);
+    beast->skip(is_head_request);
   }
 
   error_code parse() {
     error_code error;
     while (!error && !beast->is_done() && !is_too_large()) {
-      const std::string_view offer =
-          window.offer(*beast, {static_cast<const char*>(input.data().data()), input.size()});
-      if (offer.empty()) break;
-      const std::size_t used = beast->put(boost::asio::buffer(offer.data(), offer.size()), error);
+      const std::string_view visible = window.visible_part(
+          *beast, {static_cast<const char*>(input.data().data()), input.size()});
+      if (visible.empty()) break;
+      const std::size_t used =
+          beast->put(boost::asio::buffer(visible.data(), visible.size()), error);
       window.advance(used);
       input.consume(used);
       const bool interim = beast->is_done() && beast->get().result_int() < 200;
@@ -76,14 +76,13 @@ struct ReplyReader::Parser {
 
   bool is_too_large() const {
     if (!beast->is_header_done()) return false;
-    const std::uint64_t promised = beast->is_done() ? 0 : beast->content_length().value_or(0);
-    return std::max<std::uint64_t>(promised, beast->get().body().size()) > max_body_size;
+    const std::uint64_t declared = beast->is_done() ? 0 : beast->content_length().value_or(0);
+    return std::max<std::uint64_t>(declared, beast->get().body().size()) > max_body_size;
   }
 
   std::string_view location() const {
-    const auto value = beast->get()[http::field::location];
-    return is_redirect(beast->get().result_int()) ? std::string_view{value.data(), value.size()}
-                                                  : std::string_view{};
+    if (!is_redirect(beast->get().result_int())) return {};
+    return beast->get()[http::field::location];
   }
 
   bool head_is_enough() const {
@@ -91,7 +90,7 @@ struct ReplyReader::Parser {
            (!location().empty() || (skip_error_body && beast->get().result_int() != 200));
   }
 
-  bool answers_head;
+  bool is_head_request;
   bool skip_error_body;
   std::size_t max_body_size;
   boost::beast::flat_buffer input;
@@ -99,22 +98,22 @@ struct ReplyReader::Parser {
   ParserWindow window;
 };
 
-ReplyReader::ReplyReader(const HttpClient::Request& request)
+HttpReplyParser::HttpReplyParser(const HttpClient::Request& request)
     : parser_{
           new Parser{request.method == "HEAD", request.skip_error_body, request.max_body_size}} {
   parser_->expect_reply();
 }
 
-ReplyReader::~ReplyReader() = default;
+HttpReplyParser::~HttpReplyParser() = default;
 
-std::span<char> ReplyReader::prepare() {
+std::span<char> HttpReplyParser::prepare() {
   return {static_cast<char*>(parser_->input.prepare(kReadSize).data()), kReadSize};
 }
 
-ReplyReader::Outcome ReplyReader::commit(std::size_t size) {
+HttpReplyParser::Result HttpReplyParser::commit(std::size_t size) {
   parser_->input.commit(size);
-  // An unwanted body is parsed as far as it came with the head: if that is all of it, the
-  // connection can be kept.
+  // An unwanted body is parsed as far as it arrived with the head. If that is the whole body, the
+  // connection can be reused.
   const error_code error = size == 0 ? parser_->finish() : parser_->parse();
   if (parser_->head_is_enough()) return Progress::done;
   if (parser_->is_too_large()) {
@@ -127,19 +126,18 @@ ReplyReader::Outcome ReplyReader::commit(std::size_t size) {
   return parser_->beast->is_done() ? Progress::done : Progress::need_more;
 }
 
-std::string_view ReplyReader::location() const { return parser_->location(); }
+std::string_view HttpReplyParser::location() const { return parser_->location(); }
 
-Duration ReplyReader::keep_alive() const {
+Duration HttpReplyParser::keep_alive() const {
   const auto& beast = *parser_->beast;
   // Bytes past the reply's end would be taken for the start of the next.
   if (!beast.is_done() || !beast.keep_alive() || parser_->input.size() > 0) return {};
   // The framing of such a reply counts as faulty (RFC 9112, 6.1).
   if (beast.get().version() < 11 && beast.chunked()) return {};
-  const auto hint = beast.get()[http::field::keep_alive];
-  return idle_time({hint.data(), hint.size()});
+  return idle_time(beast.get()[http::field::keep_alive]);
 }
 
-HttpClient::Response ReplyReader::take() {
+HttpClient::Response HttpReplyParser::take() {
   auto& reply = parser_->beast->get();
   HttpClient::Response response{.status = static_cast<int>(reply.result_int())};
   if (!parser_->head_is_enough()) response.body = std::move(reply.body());

@@ -3,34 +3,34 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "server/http_client/client.hpp"
 
 namespace gyre {
 
-/// Reads the reply to one request from bytes as they arrive. It holds at most 80 KiB besides the
-/// body, which the request bounds.
+/// Parses the reply to one request as its bytes arrive. It holds at most 80 KiB besides the body,
+/// whose limit is in the request.
 ///
 /// Threads: one at a time.
-class ReplyReader {
+class HttpReplyParser {
  public:
   enum class Progress { need_more, done };
-  using Outcome = Expected<Progress, HttpClient::Error>;
+  using Result = Expected<Progress, HttpClient::Error>;
 
-  explicit ReplyReader(const HttpClient::Request& request);
-  ~ReplyReader();
+  explicit HttpReplyParser(const HttpClient::Request& request);
+  ~HttpReplyParser();
 
-  /// Room for the next bytes, of which commit() then gives the count. 0 is the stream's end.
+  /// Returns a buffer to read into. Pass the number of bytes read to commit(), or zero at the end
+  /// of the stream.
   std::span<char> prepare();
-  [[nodiscard]] Outcome commit(std::size_t size);
+  [[nodiscard]] Result commit(std::size_t size);
 
-  // Once done.
+  // These may be called after commit() has returned `done`.
 
-  /// Where the reply redirects to; else empty.
+  /// The target of a redirect. Empty if the reply is not a redirect.
   std::string_view location() const;
-  /// How long the connection may wait for another request. Zero: it cannot carry one.
+  /// How long the connection may stay idle before the next request. Zero if it cannot be reused.
   Duration keep_alive() const;
   HttpClient::Response take();
 

@@ -1,9 +1,9 @@
 #include "server/http_client/request.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
+
+#include <boost/beast/core/string.hpp>
 
 #include "util/base64.hpp"
 #include "util/url.hpp"
@@ -12,6 +12,7 @@ namespace gyre {
 namespace {
 
 namespace urls = boost::urls;
+using boost::beast::iequals;
 
 bool is_secure(const urls::url_view_base& url) { return url.scheme_id() == urls::scheme::https; }
 
@@ -44,13 +45,9 @@ bool is_header_value(std::string_view text) {
                               [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
-bool is_named(const std::string& name, const char* other) {
-  return strcasecmp(name.c_str(), other) == 0;
-}
-
 bool is_framing_header(const std::string& name) {
   constexpr std::array kNames{"host", "connection", "content-length", "transfer-encoding"};
-  return std::ranges::any_of(kNames, [&](const char* own) { return is_named(name, own); });
+  return std::ranges::any_of(kNames, [&](const char* own) { return iequals(name, own); });
 }
 
 void append_header(std::string& out, std::string_view name, std::string_view value) {
@@ -61,7 +58,7 @@ void append_header(std::string& out, std::string_view name, std::string_view val
 
 std::string_view HttpClient::Response::header(const char* name) const {
   const auto found = std::ranges::find_if(
-      headers, [name](const auto& entry) { return is_named(entry.first, name); });
+      headers, [name](const auto& entry) { return iequals(entry.first, name); });
   return found == headers.end() ? std::string_view{} : found->second;
 }
 
@@ -69,7 +66,7 @@ bool is_http_url(std::string_view url) { return parse_http_url(url).has_value();
 
 std::string redact_url(std::string_view url) {
   const auto parsed = parse_http_url(url);
-  // There is no telling which part of a malformed URL is the password.
+  // In a malformed URL, any part could be the password.
   if (!parsed) return "(malformed URL)";
   std::string out{parsed->scheme()};
   return out.append("://").append(parsed->encoded_host_and_port()).append(parsed->encoded_path());
@@ -85,7 +82,7 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
   out.append(url->encoded_target()).append(" HTTP/1.1\r\n");
   append_header(out, "Host", url->encoded_host_and_port());
   const bool authorized = std::ranges::any_of(
-      request.headers, [](const auto& header) { return is_named(header.first, "authorization"); });
+      request.headers, [](const auto& header) { return iequals(header.first, "authorization"); });
   if (url->has_userinfo() && !authorized) {
     const std::string credentials = url->user() + ':' + url->password();
     append_header(out, "Authorization", "Basic " + base64_encode(credentials));
@@ -129,7 +126,7 @@ std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request,
   const bool upgraded = is_secure(to) && port_of(*from) == 80 && port_of(to) == 443;
   if (!same_host || !(same_port || upgraded)) {
     std::erase_if(request.headers,
-                  [](const auto& header) { return !is_named(header.first, "content-type"); });
+                  [](const auto& header) { return !iequals(header.first, "content-type"); });
   }
   if (!same_host) request.tls = nullptr;
   request.url = to.buffer();

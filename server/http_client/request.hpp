@@ -11,12 +11,12 @@
 /// The part of the HTTP client that needs no socket.
 namespace gyre {
 
-/// Requests of one origin may share a connection.
+/// Requests with the same origin may share a connection.
 struct Origin {
   bool secure = false;
   std::string host;  ///< A name, or an address without brackets.
   std::uint16_t port = 0;
-  TlsContext tls;  ///< One caller's trust and certificate are not another's.
+  TlsContext tls;  ///< Callers with different TLS settings must not share a connection.
 
   auto operator<=>(const Origin&) const = default;
 };
@@ -32,8 +32,9 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
 /// Whether the request wants redirects followed, and one with this status keeps its method.
 bool may_follow_redirect(const HttpClient::Request& request, int status);
 
-/// Points `request` at a reply's `location`. Headers may be secrets, so only the body's type goes
-/// along to another origin. The TLS settings, with any client certificate, stay with their host.
+/// Points `request` at a redirect's `location`. Headers may hold secrets, so only Content-Type is
+/// sent to another origin. The TLS settings, including any client certificate, are dropped if the
+/// host changes.
 [[nodiscard]] std::optional<HttpClient::Error> redirect_request(HttpClient::Request& request,
                                                                 std::string_view location);
 

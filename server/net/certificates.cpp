@@ -14,13 +14,12 @@ Certificates::Identity identity_for(const config::Tls& tls, const Certificates::
 
 }  // namespace
 
-Certificates::Certificates(const config::HttpServer& config, const Certificates* predecessor)
-    : external{
-          identity_for(config.tls, predecessor != nullptr ? &predecessor->external : nullptr)} {
+Certificates::Certificates(const config::HttpServer& config, const Certificates* previous)
+    : external{identity_for(config.tls, previous != nullptr ? &previous->external : nullptr)} {
   if (!config.has_internal_listener()) return;
   const bool has_own = config.internal_tls.enabled || config.tls_external;
   internal = identity_for(has_own ? config.internal_tls : config.tls,
-                          predecessor != nullptr ? &predecessor->internal : nullptr);
+                          previous != nullptr ? &previous->internal : nullptr);
 }
 
 }  // namespace gyre

@@ -6,19 +6,18 @@
 
 namespace gyre {
 
-/// What the two listeners show to their clients.
+/// The TLS contexts of the external and the internal listener.
 ///
-/// Threads: any; it never changes.
+/// Threads: any, because it is immutable.
 struct Certificates {
   struct Identity {
     config::Tls source;
-    TlsContext context;  ///< Null: no TLS.
+    TlsContext context;  ///< Null if the listener has no TLS.
   };
 
-  /// `config` has passed checkconfig. A listener whose PEM texts are those of the `predecessor`
-  /// keeps its context, so that its clients' session tickets stay good.
-  explicit Certificates(const config::HttpServer& config,
-                        const Certificates* predecessor = nullptr);
+  /// `config` must be valid. A listener whose PEM texts are the same as in `previous` keeps its
+  /// context, so that its clients' session tickets stay valid across a reload.
+  explicit Certificates(const config::HttpServer& config, const Certificates* previous = nullptr);
 
   Identity external;
   Identity internal;

@@ -36,7 +36,7 @@ bool ConnectionBudget::Reservation::grow_to(std::size_t bytes) {
   if (bytes <= std::max(bytes_, kUncountedBytes)) return true;
   const std::size_t added = bytes - bytes_;
   const std::size_t total = budget_.body_bytes_ += added;
-  // A request that is alone is bounded only by its route's limit.
+  // If this is the only request, only its route's limit applies.
   if (total > std::max<std::size_t>(budget_.max_body_bytes_, bytes)) {
     budget_.body_bytes_ -= added;
     metrics::overload_refusals.at("api_bodies").add();
@@ -50,36 +50,36 @@ void ConnectionBudget::Reservation::release() {
   if (bytes_ > 0) budget_.body_bytes_ -= std::exchange(bytes_, 0);
 }
 
-ConnectionBudget::Local::Local()
+ConnectionBudget::PerLoop::PerLoop()
     : sockets{EvictingQuota{report_pending_limit}, EvictingQuota{report_pending_limit},
               EvictingQuota{}, EvictingQuota{}},
       input{report_input_limit} {}
 
 void ConnectionBudget::set_limits(const Loop& loop, const ConnectionLimits& limits) {
-  const auto part_of = [this](std::size_t total) {
-    return (total + locals_.size() - 1) / locals_.size();
+  const auto share_of = [this](std::size_t total) {
+    return (total + per_loop_.size() - 1) / per_loop_.size();
   };
-  Local& local = locals_[loop.index()];
+  PerLoop& state = per_loop_[loop.index()];
   for (const Kind kind : {Kind::pending, Kind::pending_internal}) {
-    local.sockets[static_cast<std::size_t>(kind)].set_limit(part_of(limits.pending));
+    state.sockets[static_cast<std::size_t>(kind)].set_limit(share_of(limits.pending));
   }
-  local.input.set_limit(part_of(limits.input_bytes));
-  local.max_sockets = limits.clients + limits.reserve;
-  // Without this, a loop that happens to have few such sockets would close each one at once.
-  local.spared_sockets =
-      std::max<std::size_t>(limits.reserve / locals_.size() / local.sockets.size(), 1);
+  state.input.set_limit(share_of(limits.input_bytes));
+  state.max_sockets = limits.clients + limits.reserve;
+  // Otherwise a loop that happens to have few evictable sockets would close each new one at once.
+  state.protected_sockets =
+      std::max<std::size_t>(limits.reserve / per_loop_.size() / state.sockets.size(), 1);
   max_clients_ = limits.clients;
   max_body_bytes_ = limits.api_body_bytes;
 }
 
-void ConnectionBudget::list_socket(const Loop& loop, Kind kind, EvictingQuota::Claim& claim) {
-  Local& local = locals_[loop.index()];
+void ConnectionBudget::make_evictable(const Loop& loop, Kind kind, EvictingQuota::Claim& claim) {
+  PerLoop& state = per_loop_[loop.index()];
   claim.release();
-  claim.hold(local.sockets[static_cast<std::size_t>(kind)], 1);
-  if (accepted_socket_count() <= local.max_sockets) return;
+  claim.hold(state.sockets[static_cast<std::size_t>(kind)], 1);
+  if (accepted_socket_count() <= state.max_sockets) return;
 
-  EvictingQuota& most_numerous = *std::ranges::max_element(local.sockets, {}, &EvictingQuota::used);
-  if (most_numerous.used() <= local.spared_sockets) return;
+  EvictingQuota& most_numerous = *std::ranges::max_element(state.sockets, {}, &EvictingQuota::used);
+  if (most_numerous.used() <= state.protected_sockets) return;
   report_socket_limit();
   most_numerous.evict_oldest();
 }

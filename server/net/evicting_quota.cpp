@@ -11,7 +11,7 @@ void EvictingQuota::Claim::hold(EvictingQuota& quota, std::size_t amount) {
     quota_ = &quota;
     quota.claims_.push_back(*this);
   }
-  amount = std::min(amount, std::max<std::size_t>(quota.limit_ / kLeastClaims, 1));
+  amount = std::min(amount, std::max<std::size_t>(quota.limit_ / kMinClaims, 1));
   quota.used_ = quota.used_ - std::exchange(amount_, amount) + amount;
 
   while (quota.used_ > quota.limit_ && quota.used_ > amount_) {

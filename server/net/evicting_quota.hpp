@@ -8,20 +8,21 @@
 
 namespace gyre {
 
-/// An amount of something, such as bytes or sockets, that the connections of one loop share. Past
-/// the limit, the claims that have been held longest are evicted to make room for the newest.
+/// A limited resource, such as bytes or sockets, that the connections of one loop share. When the
+/// limit is passed, the oldest claims are evicted to make room for the newest.
 ///
 /// Threads: that loop's. Ownership: outlives its claims.
 class EvictingQuota {
  public:
-  /// So many claims always fit, because none counts for more than its part of the limit. Otherwise
-  /// a large message that the options allow would be evicted by any other claim.
-  static constexpr std::size_t kLeastClaims = 4;
+  /// This many claims always fit, because none counts for more than this fraction of the limit.
+  /// Otherwise any other claim would evict a large message that the options allow.
+  static constexpr std::size_t kMinClaims = 4;
 
-  /// What one connection holds, until release() or its end.
+  /// The amount that one connection holds, until it is released or destroyed.
   class Claim : public ListHook {
    public:
-    /// `on_evicted` must end the connection, but not destroy it. The claim is released by then.
+    /// `on_evicted` is called after the claim has been released. It must close the connection, but
+    /// must not destroy it.
     explicit Claim(Waker on_evicted) : on_evicted_{on_evicted} {}
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
@@ -40,14 +41,14 @@ class EvictingQuota {
     std::size_t amount_ = 0;
   };
 
-  /// `report` logs and counts an eviction at the limit.
+  /// `report` is called for each eviction at the limit, to log and count it.
   explicit EvictingQuota(void (*report)() = nullptr) : report_{report} {}
 
   /// A lower limit applies at the next hold().
   void set_limit(std::size_t limit) { limit_ = limit; }
   std::size_t used() const { return used_; }
 
-  /// There must be a claim.
+  /// Requires at least one claim.
   void evict_oldest() { evict(claims_.front()); }
 
  private:

@@ -7,8 +7,8 @@
 namespace gyre {
 namespace {
 
-// A moving average. A sample counts for little more than twice the average, or one moment in which
-// the thread did not run would have thousands refused.
+// A moving average. A sample is capped at about twice the average. Otherwise one pause in which the
+// thread did not run would cause thousands of handshakes to be refused.
 Duration with_sample(Duration average, Duration sample) {
   constexpr int kSamples = 16;
   const Duration ceiling = 2 * average + std::chrono::microseconds{100};
@@ -30,7 +30,7 @@ HandshakeQueue::Entry::~Entry() {
 
 void HandshakeQueue::Entry::await_turn() {
   if (is_linked()) {
-    queue_->turns_.push_back(turn_);
+    queue_->runnable_.push_back(turn_);
   } else {
     position_ = queue_->waiting_.emplace(deadline_, this);
   }
@@ -40,7 +40,8 @@ void HandshakeQueue::Entry::await_turn() {
 void HandshakeQueue::Entry::mark_answered() {
   if (is_answered()) return;
   set_bytes(kAnsweredBytes);
-  queue_->cost_ = with_sample(queue_->cost_, std::exchange(queue_->time_since_answer_, {}));
+  queue_->average_cost_ =
+      with_sample(queue_->average_cost_, std::exchange(queue_->time_since_answer_, {}));
 }
 
 void HandshakeQueue::Entry::set_bytes(std::size_t bytes) {
@@ -59,25 +60,25 @@ bool HandshakeQueue::run_step() {
     waiting_.begin()->second->handshake_.on_refused("more are waiting than can begin within 8 s");
     return true;
   }
-  if (turns_.empty()) {
+  if (runnable_.empty()) {
     if (waiting_.empty()) return false;
-    if (bytes_ >= max_bytes_) return make_room();
+    if (bytes_ >= max_bytes_) return evict_stalled();
     begin_newest();
   }
   const TimePoint start = loop_.now();
-  turns_.front().fire();
+  runnable_.front().fire();
   time_since_answer_ += loop_.now() - start;
   return true;
 }
 
-// This leaves the loop's other work out, so it does not refuse one that could still be served. One
-// that waits alone is served even if its hello came late.
+// The estimate ignores the loop's other work, so it never refuses a handshake that could still be
+// served. A handshake that waits alone is served even if its hello came late.
 bool HandshakeQueue::is_oldest_too_late() const {
   const auto ahead = std::ssize(waiting_) - 1;
-  return ahead > 0 && loop_.now() + ahead * cost_ > waiting_.begin()->first;
+  return ahead > 0 && loop_.now() + ahead * average_cost_ > waiting_.begin()->first;
 }
 
-bool HandshakeQueue::make_room() {
+bool HandshakeQueue::evict_stalled() {
   Entry& oldest = begun_.front();
   if (loop_.now() < oldest.deadline_) {
     loop_.schedule(job_, oldest.deadline_);
@@ -93,7 +94,7 @@ void HandshakeQueue::begin_newest() {
   entry.deadline_ = loop_.now() + kTimeToFinish;
   entry.set_bytes(kUnansweredBytes);
   begun_.push_back(entry);
-  turns_.push_back(entry.turn_);
+  runnable_.push_back(entry.turn_);
 }
 
 }  // namespace gyre

@@ -14,28 +14,28 @@ namespace gyre {
 /// Decides in which order one loop works on the TLS handshakes of one listener, and which of them
 /// it refuses.
 ///
-/// Handshakes that have begun go first, so that no signature is wasted. Of the others the newest
-/// goes first: under overload its peer has the most patience left, and a caller that comes after a
-/// crowd does not wait for it. The oldest is refused as soon as it is clear that its turn would
-/// come too late.
+/// Handshakes that have begun go first, so that no signature is wasted. Among the others the newest
+/// goes first: under overload its peer is the furthest from timing out, and a caller that arrives
+/// after a burst does not wait behind it. The oldest is refused as soon as it is clear that it
+/// cannot begin in time.
 ///
 /// Threads: that loop's.
 class HandshakeQueue {
  public:
-  /// How long after its accept a handshake may begin. The rest of an HTTP connection's first 10 s
-  /// is for finishing it and for the request.
+  /// A handshake must begin within this time of the accept. An HTTP connection has 10 s for its
+  /// first request, and needs the rest of them to finish the handshake and send that request.
   static constexpr std::chrono::seconds kMaxWait{8};
   /// How long a handshake that has begun keeps its memory if others are waiting for it.
   static constexpr std::chrono::seconds kTimeToFinish{2};
 
-  /// About what OpenSSL holds for a handshake, and for one whose hello is not whole yet: it
-  /// allocates the length that a hello declares.
+  /// Estimates of OpenSSL's memory for a handshake after and before the ClientHello is answered.
+  /// The second is larger because OpenSSL allocates whatever length the hello declares.
   static constexpr std::size_t kAnsweredBytes = std::size_t{48} << 10;
   static constexpr std::size_t kUnansweredBytes = std::size_t{224} << 10;
 
   class Handshake {
    public:
-    /// May destroy the entry.
+    /// Does the next step of the handshake. May destroy the entry.
     virtual void on_turn() = 0;
     /// Must destroy the entry.
     virtual void on_refused(std::string_view reason) = 0;
@@ -44,7 +44,7 @@ class HandshakeQueue {
     ~Handshake() = default;
   };
 
-  /// A handshake's place, from the accept until it is over.
+  /// A handshake's place in the queue, from the accept until the handshake ends.
   class Entry : public ListHook {
    public:
     Entry(std::shared_ptr<HandshakeQueue> queue, Handshake& handshake);
@@ -52,10 +52,10 @@ class HandshakeQueue {
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    /// The peer has sent something. One of the two calls follows.
+    /// Call when the peer has sent something. Either on_turn() or on_refused() follows.
     void await_turn();
 
-    /// To be called from on_turn() once the peer's hello has been answered.
+    /// Call from on_turn() once the ClientHello has been answered.
     void mark_answered();
     bool is_answered() const { return bytes_ == kAnsweredBytes; }
 
@@ -66,7 +66,7 @@ class HandshakeQueue {
 
     const std::shared_ptr<HandshakeQueue> queue_;
     Handshake& handshake_;
-    TimePoint deadline_;  // For beginning, and then for finishing.
+    TimePoint deadline_;  // First the deadline to begin, then the deadline to finish.
     Timer turn_{Waker::to<&Handshake::on_turn>(handshake_)};
     std::optional<std::multimap<TimePoint, Entry*>::iterator> position_;
     std::size_t bytes_ = 0;
@@ -81,17 +81,17 @@ class HandshakeQueue {
   void run_slice();
   bool run_step();
   bool is_oldest_too_late() const;
-  bool make_room();
+  bool evict_stalled();
   void begin_newest();
 
   Loop& loop_;
   const std::size_t max_bytes_;
-  std::multimap<TimePoint, Entry*> waiting_;  // Yet to begin, by deadline.
+  std::multimap<TimePoint, Entry*> waiting_;  // Not yet begun, by deadline.
   IntrusiveList<Entry> begun_;                // The oldest first.
-  IntrusiveList<Timer> turns_;                // Of those that have begun and have input.
+  IntrusiveList<Timer> runnable_;             // Handshakes that have begun and have input.
   std::size_t bytes_ = 0;
-  Duration cost_{};               // The loop's time for one whole handshake.
-  Duration time_since_answer_{};  // What it has spent on handshakes since the last answer.
+  Duration average_cost_{};       // The average loop time of a whole handshake.
+  Duration time_since_answer_{};  // Time spent on handshakes since the last answer.
   Timer job_{Waker::to<&HandshakeQueue::run_slice>(*this)};
 };
 

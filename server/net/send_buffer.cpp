@@ -16,15 +16,15 @@
 namespace gyre {
 namespace {
 
-// Bytes in flight do not count towards any of these, so they do not slow a peer that keeps up.
+// These limits do not count bytes in flight, so they do not slow down a peer that keeps up.
 constexpr std::size_t kShortBufferBytes = 16 << 10;
-constexpr std::size_t kLeastPartBytes = 4 << 10;
-constexpr std::size_t kLargestPartBytes = 64 << 10;
+constexpr std::size_t kMinRationBytes = 4 << 10;
+constexpr std::size_t kMaxRationBytes = 64 << 10;
 
 constexpr std::size_t kFullBufferBytes = 4 << 20;  // Linux's default limit.
 
-// A measurement is a system call, which costs little beside sending this much.
-constexpr std::size_t kMostUnmeasuredBytes = 512 << 10;
+// A measurement is a system call, which is cheap compared with sending this much.
+constexpr std::size_t kMaxUnmeasuredBytes = 512 << 10;
 
 constexpr std::chrono::seconds kMeasurementInterval{1};
 // How long the kernel keeps the unsent bytes of a closed socket while the peer takes none.
@@ -35,14 +35,14 @@ std::size_t half_of_share() {
   return bytes;
 }
 
-// What one socket may send without being measured.
+// How many bytes one socket may send between measurements.
 std::size_t unmeasured_limit() {
   return std::max(half_of_share() / std::max<std::size_t>(accepted_socket_count(), 1),
-                  kLeastPartBytes);
+                  kMinRationBytes);
 }
 
-// What one socket may hold while memory is scarce.
-std::size_t equal_part() { return std::min(unmeasured_limit(), kLargestPartBytes); }
+// How many unsent bytes one socket may hold while sends are rationed.
+std::size_t ration_bytes() { return std::min(unmeasured_limit(), kMaxRationBytes); }
 
 }  // namespace
 
@@ -57,18 +57,18 @@ SendBuffer::~SendBuffer() {
   }
 }
 
-bool SendBuffer::is_scarce() { return UnsentBytes::total() > half_of_share(); }
+bool SendBuffer::is_rationing() { return UnsentBytes::total() > half_of_share(); }
 
 std::size_t SendBuffer::room() {
-  const std::size_t part = equal_part();
-  if (measured_.get() + unmeasured_ > part / 2) measure();
-  return part - std::min(part, measured_.get() + unmeasured_);
+  const std::size_t ration = ration_bytes();
+  if (measured_.get() + unmeasured_ > ration / 2) measure();
+  return ration - std::min(ration, measured_.get() + unmeasured_);
 }
 
 void SendBuffer::on_sent(std::size_t bytes) {
   unmeasured_ += bytes;
-  if (unmeasured_ >= kLeastPartBytes &&
-      unmeasured_ >= std::min(unmeasured_limit(), kMostUnmeasuredBytes))
+  if (unmeasured_ >= kMinRationBytes &&
+      unmeasured_ >= std::min(unmeasured_limit(), kMaxUnmeasuredBytes))
     measure();
 }
 
@@ -78,7 +78,7 @@ void SendBuffer::keep_short(bool on) {
 }
 
 std::size_t SendBuffer::withheld_capacity() const {
-  return rationed_ || is_scarce() ? kFullBufferBytes : 0;
+  return rationed_ || is_rationing() ? kFullBufferBytes : 0;
 }
 
 void SendBuffer::measure() {
@@ -86,15 +86,16 @@ void SendBuffer::measure() {
   ::ioctl(descriptor_, SIOCOUTQNSD, &unsent);
   unmeasured_ = 0;
   measured_.set(static_cast<std::size_t>(unsent));
-  // Nothing else tells when the peer has read them.
+  // No event reports that the peer has read these bytes, so measure again later.
   if (unsent > 0) loop_.schedule(next_measurement_, kMeasurementInterval);
 }
 
-// A socket is reported writable only below half of its watermark, so room() then has some.
+// The kernel reports a socket as writable only below half of its watermark, so room() is then above
+// zero.
 void SendBuffer::update_watermark() {
   std::size_t bytes = keeps_short_ ? kShortBufferBytes : 0;
-  rationed_ = is_scarce();
-  if (rationed_) bytes = keeps_short_ ? std::min(bytes, equal_part()) : equal_part();
+  rationed_ = is_rationing();
+  if (rationed_) bytes = keeps_short_ ? std::min(bytes, ration_bytes()) : ration_bytes();
   if (std::cmp_equal(bytes, watermark_)) return;
   watermark_ = static_cast<int>(bytes);
   ::setsockopt(descriptor_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &watermark_, sizeof watermark_);

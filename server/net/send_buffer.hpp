@@ -10,12 +10,13 @@ namespace gyre {
 /// Counts the unsent bytes that the kernel holds for one accepted socket, so that all of them
 /// together stay within memory_shares::kSendBuffers.
 ///
-/// The kernel takes megabytes for a peer that has stopped reading, and a cgroup is charged for
-/// them. Sockets may use half of the share as they like. Past that, memory is scarce, and each
-/// socket may hold only its equal part of the other half. What it refuses stays in its writer,
-/// where the queue budget counts it.
+/// The kernel buffers megabytes for a peer that has stopped reading, and charges them to the
+/// cgroup. Sockets may use half of the share freely. Beyond that, sends are rationed: each socket
+/// may hold only an equal part of the other half. The bytes that it refuses stay in its writer,
+/// where the queue budget counts them.
 ///
-/// Threads: its loop's. Ownership: borrows the descriptor, which must be closed after this ends.
+/// Threads: its loop's. Ownership: borrows the descriptor, which must stay open until this object
+/// has been destroyed.
 class SendBuffer {
  public:
   SendBuffer(Loop& loop, int descriptor) : loop_{loop}, descriptor_{descriptor} {}
@@ -23,23 +24,24 @@ class SendBuffer {
   SendBuffer& operator=(const SendBuffer&) = delete;
   ~SendBuffer();
 
-  /// Any thread.
-  static bool is_scarce();
+  /// Whether all sockets together hold more than half of the share. Any thread.
+  static bool is_rationing();
 
-  /// How many bytes may be sent now, while memory is scarce.
+  /// How many bytes may be sent now, while sends are rationed.
   std::size_t room();
   void on_sent(std::size_t bytes);
 
-  /// As Sink::withheld_capacity().
+  /// Implements Sink::withheld_capacity().
   std::size_t withheld_capacity() const;
 
-  /// As Sink::limit_send_buffer().
+  /// Implements Sink::limit_send_buffer().
   void keep_short(bool on);
 
-  /// Whether the stream lacks bytes that the socket has refused. If so, closing it is a reset.
+  /// Records whether the socket has refused bytes that the peer still needs. If so, closing the
+  /// socket resets the connection.
   void set_incomplete(bool incomplete) { incomplete_ = incomplete; }
 
-  /// To be called before a wait for the socket to become writable.
+  /// Call before waiting for the socket to become writable.
   void update_watermark();
 
  private:
@@ -53,7 +55,7 @@ class SendBuffer {
   UnsentBytes measured_;
   std::size_t unmeasured_ = 0;  // Sent since the last measurement.
   bool keeps_short_ = false;
-  bool rationed_ = false;  // The watermark was set while memory was scarce.
+  bool rationed_ = false;  // The watermark was set while sends were rationed.
   bool incomplete_ = false;
   Timer next_measurement_{Waker::to<&SendBuffer::measure>(*this)};
 };

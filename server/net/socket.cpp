@@ -37,14 +37,15 @@ class TcpSocket final : public Socket {
   ~TcpSocket() override { --open_sockets; }
 
   void read(std::span<char> buffer) override {
-    if (!std::exchange(is_new_, false)) return start_read(buffer);
-    first_read_ = std::make_unique<FirstRead>(buffer, Waker::to<&TcpSocket::read_first>(*this));
+    if (!std::exchange(queue_next_read_, false)) return start_read(buffer);
+    queued_read_ =
+        std::make_unique<QueuedRead>(buffer, Waker::to<&TcpSocket::run_queued_read>(*this));
     stream_.async_wait(Stream::wait_read, callback_guard_.wrap([this](error_code) {
-      loop_.dispatch(Work::accept, first_read_->job);
+      loop_.dispatch(Work::accept, queued_read_->job);
     }));
   }
 
-  void read_next_as_newcomer() override { is_new_ = true; }
+  void queue_next_read() override { queue_next_read_ = true; }
 
   std::size_t read_now(std::span<char> buffer) override {
     const ssize_t size = ::recv(stream_.native_handle(), buffer.data(), buffer.size(), 0);
@@ -52,13 +53,13 @@ class TcpSocket final : public Socket {
   }
 
   std::optional<std::size_t> write(std::string_view bytes) override {
-    const auto taken = SendBuffer::is_scarce() ? send_in_steps(bytes) : send(bytes);
+    const auto taken = SendBuffer::is_rationing() ? send_rationed(bytes) : send(bytes);
     send_buffer_.set_incomplete(taken && *taken < bytes.size());
     return taken;
   }
 
   std::optional<std::size_t> write_parts(std::span<const std::string_view, 3> parts) override {
-    if (SendBuffer::is_scarce()) return Socket::write_parts(parts);
+    if (SendBuffer::is_rationing()) return Socket::write_parts(parts);
     std::array<iovec, 3> vectors{};
     std::ranges::transform(parts, vectors.begin(), [](std::string_view part) {
       return iovec{const_cast<char*>(part.data()), part.size()};
@@ -84,14 +85,14 @@ class TcpSocket final : public Socket {
   std::size_t withheld_capacity() const override { return send_buffer_.withheld_capacity(); }
 
   std::optional<int> descriptor() const override {
-    if (SendBuffer::is_scarce()) return std::nullopt;
+    if (SendBuffer::is_rationing()) return std::nullopt;
     return stream_.native_handle();
   }
 
   void on_sent_directly(std::size_t bytes) override { send_buffer_.on_sent(bytes); }
 
   void finish_writing() override {
-    send_buffer_.set_incomplete(false);  // The peer needs nothing more, not even the end of TLS.
+    send_buffer_.set_incomplete(false);  // The peer can do without TLS's close_notify.
     ::shutdown(stream_.native_handle(), SHUT_WR);
   }
 
@@ -112,8 +113,8 @@ class TcpSocket final : public Socket {
   }
 
  private:
-  struct FirstRead {
-    FirstRead(std::span<char> into, Waker read) : buffer{into}, job{read} {}
+  struct QueuedRead {
+    QueuedRead(std::span<char> into, Waker read) : buffer{into}, job{read} {}
 
     std::span<char> buffer;
     Timer job;
@@ -125,8 +126,8 @@ class TcpSocket final : public Socket {
         callback_guard_.wrap([this](error_code, std::size_t size) { listener().on_read(size); }));
   }
 
-  void read_first() {
-    const std::span<char> buffer = std::exchange(first_read_, nullptr)->buffer;
+  void run_queued_read() {
+    const std::span<char> buffer = std::exchange(queued_read_, nullptr)->buffer;
     const std::size_t size = read_now(buffer);
     size > 0 ? listener().on_read(size) : start_read(buffer);
   }
@@ -135,8 +136,9 @@ class TcpSocket final : public Socket {
     return bytes_taken(::send(stream_.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
   }
 
-  // A peer that keeps up takes any number of them.
-  std::optional<std::size_t> send_in_steps(std::string_view bytes) {
+  // Sends one ration after another for as long as the kernel passes them on, so a peer that keeps
+  // up is not slowed down.
+  std::optional<std::size_t> send_rationed(std::string_view bytes) {
     std::size_t total = 0;
     while (total < bytes.size()) {
       const std::string_view step = bytes.substr(total, send_buffer_.room());
@@ -162,8 +164,8 @@ class TcpSocket final : public Socket {
   mutable Stream stream_;  // Asio's native_handle() is not const.
   SendBuffer send_buffer_{loop_, stream_.native_handle()};
   Timer writable_{Waker::to<&TcpSocket::on_writable>(*this)};
-  std::unique_ptr<FirstRead> first_read_;
-  bool is_new_ = true;
+  std::unique_ptr<QueuedRead> queued_read_;
+  bool queue_next_read_ = true;
   CallbackGuard callback_guard_;
 };
 

@@ -11,17 +11,18 @@ namespace gyre {
 
 class Loop;
 
-/// A connection's byte stream. Destroying it closes it, and no call comes after that.
+/// The byte stream of an accepted connection. Destroying it closes the connection, and the listener
+/// is not called after that.
 ///
-/// Threads: its loop's. Calls to the listener come from the loop, never from inside a member, and
-/// may destroy the socket.
+/// Threads: its loop's. The listener is called from the loop, never from inside a member function,
+/// and may destroy the socket.
 class Socket : public Sink {
  public:
   class Listener {
    public:
-    /// The outcome of read(). Zero: the stream has ended, or is broken.
+    /// Completes read(). A size of zero means that the stream has ended or is broken.
     virtual void on_read(std::size_t size) = 0;
-    /// The outcome of await_writable().
+    /// Completes await_writable().
     virtual void on_writable() = 0;
 
    protected:
@@ -32,15 +33,16 @@ class Socket : public Sink {
 
   void set_listener(Listener& listener) { listener_ = &listener; }
 
-  /// Waits for some bytes and puts them in `buffer`, which it borrows until then. One at a time.
+  /// Waits for some bytes and puts them in `buffer`, which it borrows until then. Only one read may
+  /// be pending.
   virtual void read(std::span<char> buffer) = 0;
 
-  /// Has the next read() wait its turn in Work::accept while the loop is busy, as the first does.
-  /// So a crowd of newcomers is not read ahead of the established clients that are ready behind it.
-  virtual void read_next_as_newcomer() {}
+  /// If the loop is busy, makes the next read() wait in the Work::accept queue, as the first read
+  /// does. This keeps a burst of new connections from being read ahead of established clients.
+  virtual void queue_next_read() {}
 
-  /// In place of read(): takes what has already arrived, and returns how much that was. Zero says
-  /// nothing about the stream's end, which only read() reports.
+  /// A non-blocking read: takes what has already arrived, and returns its size. Zero does not mean
+  /// that the stream has ended; only read() reports that.
   virtual std::size_t read_now(std::span<char> /*buffer*/) { return 0; }
 
   /// Tells the peer that nothing more will be written.
@@ -64,8 +66,8 @@ class Socket : public Sink {
 /// How many of the sockets that make_tcp_socket() has made are open. Any thread.
 std::size_t accepted_socket_count();
 
-/// Takes over a connected, non-blocking TCP descriptor. Null, with the cause logged, if the loop
-/// cannot watch it.
+/// Takes ownership of a connected, non-blocking TCP descriptor. If the loop cannot watch it, logs
+/// the cause and returns null.
 std::unique_ptr<Socket> make_tcp_socket(Loop& loop, int descriptor);
 
 }  // namespace gyre

@@ -28,18 +28,18 @@ using boost::system::error_code;
 using namespace std::chrono_literals;
 
 constexpr Duration kRetryDelay = 100ms;
-// At the limit on sockets, others are being closed to make room.
-constexpr Duration kFullDelay = 2ms;
-constexpr Duration kComplaintInterval = 1min;
+// How long to wait at the socket limit, while other sockets are being closed to make room.
+constexpr Duration kSocketLimitDelay = 2ms;
+constexpr Duration kErrorLogInterval = 1min;
 constexpr int kBacklog = 65535;  // The kernel cuts it down to net.core.somaxconn.
 
 // Descriptors that any listener has accepted, and that no loop has made a socket of yet.
-std::atomic<std::size_t> arriving_sockets = 0;
+std::atomic<std::size_t> queued_descriptors = 0;
 
 template <int Name>
 using TcpOption = asio::detail::socket_option::integer<IPPROTO_TCP, Name>;
 
-// Of a name's addresses, the first IPv4 one, as most clients of "localhost" expect.
+// Prefers the first IPv4 address of a name, which is what most clients of "localhost" expect.
 tcp::endpoint resolve(asio::io_context& context, const std::string& address, std::uint16_t port) {
   if (address.empty()) {
     error_code no_ipv6;
@@ -82,13 +82,13 @@ class TcpListener::Acceptor {
     socket_.bind(wanted);
     socket_.listen(kBacklog);
     endpoint_ = socket_.local_endpoint();
-    while (arrivals_.size() < loops.size()) arrivals_.emplace_back(*this, loops[arrivals_.size()]);
+    while (queues_.size() < loops.size()) queues_.emplace_back(*this, loops[queues_.size()]);
   }
 
   const tcp::endpoint& endpoint() const { return endpoint_; }
 
   void limit_sockets(std::size_t count) { max_sockets_ = count; }
-  void start() { await_client(); }
+  void start() { await_connection(); }
 
   void close() {
     closed_ = true;
@@ -97,13 +97,13 @@ class TcpListener::Acceptor {
   }
 
  private:
-  // The accepted sockets that one loop has yet to start serving. Only that loop calls it.
-  class Arrivals {
+  // The accepted descriptors that one loop has not started serving yet. Used only on that loop.
+  class AcceptQueue {
    public:
-    Arrivals(Acceptor& acceptor, Loop& loop) : acceptor_{acceptor}, loop_{loop} {}
-    ~Arrivals() {
+    AcceptQueue(Acceptor& acceptor, Loop& loop) : acceptor_{acceptor}, loop_{loop} {}
+    ~AcceptQueue() {
       for (const int descriptor : descriptors_) ::close(descriptor);
-      arriving_sockets -= descriptors_.size();
+      queued_descriptors -= descriptors_.size();
     }
 
     void add(int descriptor) {
@@ -116,7 +116,7 @@ class TcpListener::Acceptor {
       do {
         auto socket = make_tcp_socket(loop_, descriptors_.front());
         descriptors_.pop_front();
-        --arriving_sockets;
+        --queued_descriptors;
         if (socket && !acceptor_.closed_) acceptor_.on_accept_(loop_, std::move(socket));
         if (descriptors_.empty()) return;
       } while (!loop_.slice_is_over());
@@ -126,10 +126,10 @@ class TcpListener::Acceptor {
     Acceptor& acceptor_;
     Loop& loop_;
     std::deque<int> descriptors_;
-    Timer job_{Waker::to<&Arrivals::serve_some>(*this)};
+    Timer job_{Waker::to<&AcceptQueue::serve_some>(*this)};
   };
 
-  void await_client() {
+  void await_connection() {
     socket_.async_wait(tcp::acceptor::wait_read, [this](error_code cancelled) {
       if (!cancelled && !closed_) loops_[0].enqueue(Work::accept, accept_);
     });
@@ -137,15 +137,15 @@ class TcpListener::Acceptor {
 
   void accept_some() {
     do {
-      if (arriving_sockets + accepted_socket_count() >= max_sockets_) {
-        return loops_[0].schedule(accept_, kFullDelay);
+      if (queued_descriptors + accepted_socket_count() >= max_sockets_) {
+        return loops_[0].schedule(accept_, kSocketLimitDelay);
       }
       const int descriptor =
           ::accept4(socket_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
       if (descriptor >= 0) {
-        deal(descriptor);
+        hand_to_next_loop(descriptor);
       } else if (errno == EAGAIN) {
-        return await_client();
+        return await_connection();
       } else if (errno != ECONNABORTED && errno != EINTR) {
         return back_off(errno);
       }
@@ -153,18 +153,18 @@ class TcpListener::Acceptor {
     loops_[0].enqueue(Work::accept, accept_);
   }
 
-  void deal(int descriptor) {
-    ++arriving_sockets;
-    const std::size_t index = dealt_++ % loops_.size();
-    loops_[index].post([&arrivals = arrivals_[index], descriptor] { arrivals.add(descriptor); });
+  void hand_to_next_loop(int descriptor) {
+    ++queued_descriptors;
+    const std::size_t index = accepted_count_++ % loops_.size();
+    loops_[index].post([&queue = queues_[index], descriptor] { queue.add(descriptor); });
   }
 
-  // The client stays in the backlog, so waiting for readiness would spin.
+  // The connection stays in the backlog, so waiting for readiness would be a busy loop.
   void back_off(int error) {
     Loop& loop = loops_[0];
     loop.schedule(accept_, kRetryDelay);
-    if (loop.now() < next_complaint_) return;
-    next_complaint_ = loop.now() + kComplaintInterval;
+    if (loop.now() < next_error_log_) return;
+    next_error_log_ = loop.now() + kErrorLogInterval;
     if (error == EMFILE) {
       log::error("new connections must wait: the descriptor limit is reached; raise ulimit -n",
                  {{"limit", descriptor_limit()}});
@@ -177,12 +177,12 @@ class TcpListener::Acceptor {
   OnAccept on_accept_;
   tcp::acceptor socket_;
   tcp::endpoint endpoint_;
-  std::size_t dealt_ = 0;
-  std::deque<Arrivals> arrivals_;  // One for each loop.
+  std::size_t accepted_count_ = 0;
+  std::deque<AcceptQueue> queues_;  // One for each loop.
   std::atomic<std::size_t> max_sockets_ = std::numeric_limits<std::size_t>::max();
   std::atomic<bool> closed_ = false;
   Timer accept_{Waker::to<&Acceptor::accept_some>(*this)};
-  TimePoint next_complaint_;
+  TimePoint next_error_log_;
 };
 
 TcpListener::TcpListener(LoopGroup& loops, const std::string& address, std::uint16_t port,

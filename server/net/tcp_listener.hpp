@@ -11,28 +11,29 @@
 
 namespace gyre {
 
-/// Accepts TCP connections on the first loop, and deals them out to all the loops in turn.
+/// Accepts TCP connections on the first loop, and distributes them over all loops, round-robin.
 ///
-/// Threads: the first loop's. Ownership: outlives the loops' running.
+/// Threads: the first loop's. Ownership: destroy it only after the loops have stopped.
 class TcpListener {
  public:
-  /// Called on the loop that is to keep the socket.
+  /// Called on the loop that will own the socket.
   using OnAccept = std::function<void(Loop&, std::unique_ptr<Socket>)>;
 
-  /// An empty address is every interface, IPv6 too; port 0 is any free one. Throws, with a line
-  /// for the operator, if it cannot listen.
+  /// An empty address means every interface, including IPv6; port 0 means any free port. Throws an
+  /// exception with a message for the operator if it cannot listen.
   TcpListener(LoopGroup& loops, const std::string& address, std::uint16_t port, OnAccept on_accept);
   ~TcpListener();
 
   std::string address() const;
   std::uint16_t port() const;
 
-  /// While the process has so many accepted sockets, newcomers wait in the backlog. Any thread.
+  /// While the process has this many accepted sockets, new connections wait in the kernel's
+  /// backlog. Any thread.
   void limit_sockets(std::size_t count);
 
-  /// Until then, clients wait in the backlog.
+  /// Until this is called, new connections wait in the backlog.
   void start();
-  /// Sockets that have not reached `on_accept` yet never will.
+  /// Accepted sockets that have not reached `on_accept` yet are dropped.
   void close();
 
  private:

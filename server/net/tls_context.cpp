@@ -15,18 +15,18 @@ namespace {
 
 using Certificate = std::shared_ptr<X509>;
 
-constexpr std::array<unsigned char, 9> kProtocols{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+constexpr std::array<unsigned char, 9> kAlpnProtocols{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
 
-std::unique_ptr<BIO, decltype(&BIO_free)> reader_of(const std::string& text) {
+std::unique_ptr<BIO, decltype(&BIO_free)> memory_bio(const std::string& text) {
   return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
 }
 
-// OpenSSL would ask the terminal.
+// Without this callback, OpenSSL would prompt for a passphrase on the terminal.
 int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
 
 // Empty if there is none, or if any is damaged.
 std::vector<Certificate> read_certificates(const std::string& pem) {
-  const auto input = reader_of(pem);
+  const auto input = memory_bio(pem);
   std::vector<Certificate> certificates;
   while (X509* next = PEM_read_bio_X509(input.get(), nullptr, no_passphrase, nullptr)) {
     certificates.emplace_back(next, X509_free);
@@ -40,19 +40,20 @@ TlsConfigError no_certificate(const char* key) {
   return {key, "is not a readable certificate", "give whole BEGIN CERTIFICATE blocks"};
 }
 
-std::optional<TlsConfigError> use_identity(SSL_CTX* context, const config::Tls& config) {
+std::optional<TlsConfigError> load_certificate_and_key(SSL_CTX* context,
+                                                       const config::Tls& config) {
   const std::vector<Certificate> chain = read_certificates(config.cert_pem);
   if (chain.empty()) return no_certificate("cert_pem");
   for (const Certificate& certificate : chain) {
-    const bool taken = &certificate == chain.data()
-                           ? SSL_CTX_use_certificate(context, certificate.get()) == 1
-                           : SSL_CTX_add1_chain_cert(context, certificate.get()) == 1;
-    if (!taken)
+    const bool loaded = &certificate == chain.data()
+                            ? SSL_CTX_use_certificate(context, certificate.get()) == 1
+                            : SSL_CTX_add1_chain_cert(context, certificate.get()) == 1;
+    if (!loaded)
       return TlsConfigError{"cert_pem", "is refused: " + take_tls_error(), "issue a new one"};
   }
 
   const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key{
-      PEM_read_bio_PrivateKey(reader_of(config.key_pem).get(), nullptr, no_passphrase, nullptr),
+      PEM_read_bio_PrivateKey(memory_bio(config.key_pem).get(), nullptr, no_passphrase, nullptr),
       EVP_PKEY_free};
   if (!key) {
     return TlsConfigError{"key_pem", "is not a readable private key",
@@ -66,7 +67,7 @@ std::optional<TlsConfigError> use_identity(SSL_CTX* context, const config::Tls& 
   return std::nullopt;
 }
 
-std::optional<TlsConfigError> demand_client_certificate(SSL_CTX* context, const std::string& pem) {
+std::optional<TlsConfigError> require_client_certificate(SSL_CTX* context, const std::string& pem) {
   const std::vector<Certificate> authorities = read_certificates(pem);
   if (authorities.empty()) return no_certificate("client_ca_pem");
   X509_STORE* store = X509_STORE_new();
@@ -77,12 +78,12 @@ std::optional<TlsConfigError> demand_client_certificate(SSL_CTX* context, const 
   X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // An intermediate may be the anchor.
   SSL_CTX_set0_verify_cert_store(context, store);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
-  // Resuming a verified session fails without one.
-  SSL_CTX_set_session_id_context(context, kProtocols.data(), kProtocols.size());
+  // Resuming a verified session fails without a session id context.
+  SSL_CTX_set_session_id_context(context, kAlpnProtocols.data(), kAlpnProtocols.size());
   return std::nullopt;
 }
 
-std::optional<TlsConfigError> trust(SSL_CTX* context, const std::string& pem) {
+std::optional<TlsConfigError> load_trusted_roots(SSL_CTX* context, const std::string& pem) {
   if (pem.empty()) {
     SSL_CTX_set_default_verify_paths(context);
     return std::nullopt;
@@ -107,10 +108,10 @@ TlsContext make_context(const SSL_METHOD* method) {
 
 int select_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* chosen_size,
                     const unsigned char* offers, unsigned int offers_size, void* /*context*/) {
-  const int outcome =
-      SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kProtocols.data(),
-                            kProtocols.size(), offers, offers_size);
-  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+  const int status =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, kAlpnProtocols.data(),
+                            kAlpnProtocols.size(), offers, offers_size);
+  return status == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
 }  // namespace
@@ -123,9 +124,9 @@ Expected<TlsContext, TlsConfigError> make_server_tls_context(const config::Tls& 
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context.get(), 1);  // OpenSSL would make two for each handshake.
 
-  std::optional<TlsConfigError> problem = use_identity(context.get(), config);
+  std::optional<TlsConfigError> problem = load_certificate_and_key(context.get(), config);
   if (!problem && !config.client_ca_pem.empty()) {
-    problem = demand_client_certificate(context.get(), config.client_ca_pem);
+    problem = require_client_certificate(context.get(), config.client_ca_pem);
   }
   ERR_clear_error();
   if (problem) return *problem;
@@ -137,12 +138,13 @@ Expected<TlsContext, TlsConfigError> make_client_tls_context(const config::Tls& 
   std::optional<TlsConfigError> problem;
   if (!config.insecure_skip_verify) {
     SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-    problem = trust(context.get(), config.server_ca_pem);
+    problem = load_trusted_roots(context.get(), config.server_ca_pem);
   }
   if (!problem && !(config.cert_pem.empty() && config.key_pem.empty())) {
-    problem = use_identity(context.get(), config);
+    problem = load_certificate_and_key(context.get(), config);
   }
-  // Kept here for set_expected_peer(). With a dot in front, OpenSSL would accept any host below it.
+  // The name is stored in the context for set_expected_peer(). A leading dot is refused, because
+  // OpenSSL would then accept any subdomain.
   const std::string& name = config.server_name;
   if (!problem && !name.empty() &&
       (name.starts_with('.') || X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context.get()),
@@ -163,13 +165,13 @@ const TlsContext& system_tls_context() {
 bool set_expected_peer(SSL* ssl, const std::string& host) {
   const char* chosen = X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(SSL_get_SSL_CTX(ssl)), 0);
   std::string text = chosen != nullptr ? chosen : host;
-  // The last dot of an absolute name is in no certificate, and OpenSSL compares it too.
+  // Certificates never have the trailing dot of an absolute name, and OpenSSL would compare it.
   if (text.size() > 1 && text.ends_with('.')) text.pop_back();
   const char* name = text.c_str();
   X509_VERIFY_PARAM* check = SSL_get0_param(ssl);
   X509_VERIFY_PARAM_set1_host(check, nullptr, 0);
   X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  // An address is never sent as the server's name.
+  // An IP address is verified, but never sent as SNI.
   const bool named = X509_VERIFY_PARAM_set1_ip_asc(check, name) == 1 ||
                      (SSL_set_tlsext_host_name(ssl, name) == 1 &&
                       X509_VERIFY_PARAM_set1_host(check, name, 0) == 1);

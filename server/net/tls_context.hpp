@@ -11,30 +11,32 @@ using SSL_CTX = struct ssl_ctx_st;
 
 namespace gyre {
 
-/// A listener's certificate, key and rules: TLS 1.2 and 1.3, with HTTP/1.1 only.
+/// Certificates, keys and settings for TLS 1.2 and 1.3. Copies share one OpenSSL context.
 ///
-/// Threads: any. Copies share it.
+/// Threads: any.
 using TlsContext = std::shared_ptr<SSL_CTX>;
 
 struct TlsConfigError {
-  std::string key;  ///< Within the TLS object.
+  std::string key;  ///< Relative to the TLS section of the configuration.
   std::string problem;
   std::string remedy;
 };
 
+/// For a listener. It negotiates only HTTP/1.1.
 Expected<TlsContext, TlsConfigError> make_server_tls_context(const config::Tls& config);
 
-/// The same for calls that the server makes: whom to trust, and the certificate to show, if any.
+/// For outbound connections: which servers to trust, and the client certificate, if any.
 Expected<TlsContext, TlsConfigError> make_client_tls_context(const config::Tls& config);
 
-/// One that trusts the system's roots. Made on first use: they take a megabyte.
+/// A client context that trusts the system's root certificates. It is created on first use, because
+/// they take a megabyte.
 const TlsContext& system_tls_context();
 
-/// Makes a connection of such a context ask for, and verify, the context's `server_name` or else
-/// `host`. Fails for a name that TLS cannot carry.
+/// Sets the name that a client connection sends (SNI) and verifies: the context's `server_name` if
+/// it has one, otherwise `host`. Returns false for a name that TLS cannot carry.
 [[nodiscard]] bool set_expected_peer(SSL* ssl, const std::string& host);
 
-/// OpenSSL's words for this thread's last failure, which it then forgets.
+/// Returns the text of this thread's last OpenSSL error, and clears the error queue.
 std::string take_tls_error();
 
 }  // namespace gyre

@@ -16,14 +16,14 @@
 namespace gyre {
 namespace {
 
-// Plaintext encrypted at a time, and so about the most ciphertext that a blocked socket keeps.
-constexpr std::size_t kSliceBytes = std::size_t{64} << 10;
-// More than this is waiting only if the peer provokes answers from TLS itself and reads none.
-constexpr std::size_t kMaxUnsentBytes = kSliceBytes + (std::size_t{16} << 10);
+// How much plaintext is encrypted at a time. A blocked socket keeps about this much ciphertext.
+constexpr std::size_t kMaxEncryptBytes = std::size_t{64} << 10;
+// This is exceeded only if the peer keeps provoking TLS's own replies and reads none of them.
+constexpr std::size_t kMaxUnsentBytes = kMaxEncryptBytes + (std::size_t{16} << 10);
 constexpr std::size_t kBulkReadBytes = 4096;
 constexpr std::size_t kMaxRecordBytes = SSL3_RT_MAX_PACKET_SIZE;
 constexpr std::size_t kReadsForRecord = kMaxRecordBytes / kBulkReadBytes + 1;
-// More than this may hold many of TLS's own messages, so decrypting it is not short work.
+// A longer read may hold many of TLS's own messages, so it waits in a queue if the loop is busy.
 constexpr std::size_t kShortReadBytes = 512;
 
 // What OpenSSL has written during the call in progress.
@@ -47,7 +47,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 
   void read(std::span<char> buffer) override {
     buffer_ = buffer;
-    starved_ ? read_ciphertext() : loop_.defer(decrypt_);
+    needs_input_ ? read_ciphertext() : loop_.defer(decrypt_);
   }
 
   std::size_t read_now(std::span<char> buffer) override {
@@ -55,24 +55,28 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   }
 
   std::optional<std::size_t> write(std::string_view bytes) override {
-    if (handshake_) return std::nullopt;  // OpenSSL would take its next step, out of turn.
+    // SSL_write() would advance the handshake, bypassing the queue.
+    if (handshake_) return std::nullopt;
     std::size_t taken = 0;
-    while (!broken_) {
+    while (!output_broken_) {
       const std::size_t before = unsent_.size();
-      transmit();
-      // Plaintext counts as taken only as its ciphertext leaves, the last byte with the last. So
-      // the caller sees progress, and keeps calling until nothing is left here.
+      send_ciphertext();
+      // Plaintext is reported as taken only as its ciphertext is sent, and its last byte only when
+      // all of the ciphertext is. So the caller sees progress, and keeps calling until nothing is
+      // left here.
       const std::size_t sent = before - std::min(before, unsent_.size());
-      const std::size_t credit =
-          unsent_.empty() ? owed_ : std::min(sent, std::max<std::size_t>(owed_, 1) - 1);
-      owed_ -= credit;
-      taken += credit;
-      if (broken_) break;
+      const std::size_t reported =
+          unsent_.empty() ? unreported_bytes_
+                          : std::min(sent, std::max<std::size_t>(unreported_bytes_, 1) - 1);
+      unreported_bytes_ -= reported;
+      taken += reported;
+      if (output_broken_) break;
       if (!unsent_.empty() || taken == bytes.size()) return taken;
 
-      owed_ = std::min(bytes.size() - taken, kSliceBytes);
+      unreported_bytes_ = std::min(bytes.size() - taken, kMaxEncryptBytes);
       // OpenSSL allows no I/O after a fatal error.
-      broken_ = failed_ || SSL_write(ssl_.get(), &bytes[taken], static_cast<int>(owed_)) <= 0;
+      output_broken_ = tls_failed_ || SSL_write(ssl_.get(), &bytes[taken],
+                                                static_cast<int>(unreported_bytes_)) <= 0;
     }
     ERR_clear_error();
     ciphertext.clear();
@@ -90,12 +94,12 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   std::size_t buffered_bytes() const override { return unsent_.size(); }
 
   void finish_writing() override {
-    if (!failed_ && !broken_ && !handshake_) SSL_shutdown(ssl_.get());
-    transmit();
+    if (!tls_failed_ && !output_broken_ && !handshake_) SSL_shutdown(ssl_.get());
+    send_ciphertext();
     inner_->finish_writing();
   }
 
-  void read_next_as_newcomer() override { inner_->read_next_as_newcomer(); }
+  void queue_next_read() override { inner_->queue_next_read(); }
   bool peer_left() const override { return inner_->peer_left(); }
   std::string peer_address() const override { return inner_->peer_address(); }
   bool is_encrypted() const override { return true; }
@@ -123,8 +127,9 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     return method;
   }
 
-  // The caller's buffer serves for the ciphertext too, so waiting needs none of ours. But once a
-  // read has filled it, more is likely to be there, and is not fetched in such small pieces.
+  // The ciphertext is read into the caller's buffer, so that a waiting socket needs no buffer of
+  // its own. If the last read filled that buffer, more is probably waiting, and a larger one is
+  // used.
   void read_ciphertext() {
     if (handshake_ || unfinished_bytes_ <= ConnectionBudget::kUncountedBytes) {
       record_claim_.release();
@@ -137,7 +142,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   }
 
   void on_read(std::size_t size) override {
-    if (ended_) return;
+    if (input_ended_) return;
     if (size == 0) return listener().on_read(0);
     const std::size_t room = received_.empty() ? buffer_.size() : received_.size();
     if (received_.empty()) received_.assign(buffer_.data(), size);
@@ -146,24 +151,24 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     size <= kShortReadBytes ? decrypt() : loop_.dispatch(Work::input, decrypt_);
   }
 
-  // Returns whether the socket had anything.
+  // Returns whether any bytes had arrived.
   bool read_ciphertext_now() {
     received_.resize(kBulkReadBytes);
     take_received(inner_->read_now(received_), kBulkReadBytes);
-    if (starved_) release(received_);
-    return !starved_;
+    if (needs_input_) release(received_);
+    return !needs_input_;
   }
 
   void take_received(std::size_t size, std::size_t room) {
     more_waiting_ = size == room;
     received_.resize(size);
     unread_ = received_;
-    starved_ = size == 0;
+    needs_input_ = size == 0;
     unfinished_bytes_ = std::min(unfinished_bytes_ + size, kMaxRecordBytes);
   }
 
   void on_turn() override {
-    if (!handshake_->is_answered() && peer_left()) return abandon();
+    if (!handshake_->is_answered() && peer_left()) return abort_connection();
     if (!ssl_) create_ssl();
     decrypt();
   }
@@ -174,20 +179,20 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
       static log::ThrottledByCause refused{"TLS handshake refused"};
       refused.write(log::Level::warn, reason, {{"address", peer_address()}, {"reason", reason}});
     }
-    abandon();
+    abort_connection();
   }
 
   // Frees what OpenSSL holds, and ends the read that is under way.
-  void abandon() {
-    ended_ = failed_ = true;
-    starved_ = false;
+  void abort_connection() {
+    input_ended_ = tls_failed_ = true;
+    needs_input_ = false;
     handshake_.reset();
     ssl_.reset();
     decrypt_.cancel();
     listener().on_read(0);
   }
 
-  // Not before the first turn, so that a socket that waits or is refused costs little.
+  // Called in the first turn, so that a socket that is waiting or is refused costs little memory.
   void create_ssl() {
     ssl_.reset(SSL_new(std::exchange(context_, nullptr).get()));
     BIO* bio = ssl_ ? BIO_new(bio_method()) : nullptr;
@@ -198,18 +203,18 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     SSL_set_accept_state(ssl_.get());
   }
 
-  // After a long read, the rest of a record is fetched in the same step. Otherwise all the sockets
-  // of a crowd would hold a part of one at the same time.
+  // After a long read, the rest of the record is read in the same step. Otherwise, in a burst,
+  // every socket would hold a partial record at the same time.
   void decrypt() {
-    const bool fetches = !handshake_ && more_waiting_ && received_.size() > kShortReadBytes;
-    const std::size_t filled = decrypt_into(buffer_, fetches ? kReadsForRecord : 0);
-    filled > 0 || ended_ ? listener().on_read(filled) : read_ciphertext();
+    const bool reads_rest = !handshake_ && more_waiting_ && received_.size() > kShortReadBytes;
+    const std::size_t filled = decrypt_into(buffer_, reads_rest ? kReadsForRecord : 0);
+    filled > 0 || input_ended_ ? listener().on_read(filled) : read_ciphertext();
   }
 
   std::size_t decrypt_into(std::span<char> buffer, std::size_t max_reads) {
     std::size_t filled = 0;
-    while (filled < buffer.size() && !ended_) {
-      if (starved_ && (filled > 0 || max_reads-- == 0 || !read_ciphertext_now())) break;
+    while (filled < buffer.size() && !input_ended_) {
+      if (needs_input_ && (filled > 0 || max_reads-- == 0 || !read_ciphertext_now())) break;
       std::size_t size = 0;
       ERR_clear_error();
       if (SSL_read_ex(ssl_.get(), &buffer[filled], buffer.size() - filled, &size) != 1) {
@@ -218,30 +223,30 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
       filled += size;
     }
     if (handshake_) update_handshake(filled > 0);
-    transmit();
-    if (broken_) ended_ = true;
-    if (ended_) starved_ = false;
-    if (filled > 0 || ended_) record_claim_.release();
+    send_ciphertext();
+    if (output_broken_) input_ended_ = true;
+    if (input_ended_) needs_input_ = false;
+    if (filled > 0 || input_ended_) record_claim_.release();
     return filled;
   }
 
   // A fatal error right after the handshake makes OpenSSL report it as unfinished again.
   void update_handshake(bool has_plaintext) {
-    if (!ciphertext.empty() && !ended_) handshake_->mark_answered();
+    if (!ciphertext.empty() && !input_ended_) handshake_->mark_answered();
     if (has_plaintext || SSL_is_init_finished(ssl_.get()) == 1) handshake_.reset();
   }
 
   void on_read_failure() {
     const int error = SSL_get_error(ssl_.get(), 0);
     if (error == SSL_ERROR_WANT_READ) {
-      starved_ = true;
+      needs_input_ = true;
       unread_ = {};
       if (SSL_has_pending(ssl_.get()) == 0) unfinished_bytes_ = 0;
       return release(received_);
     }
-    ended_ = true;
-    failed_ = error != SSL_ERROR_ZERO_RETURN;
-    if (failed_) log_failure(take_tls_error());
+    input_ended_ = true;
+    tls_failed_ = error != SSL_ERROR_ZERO_RETURN;
+    if (tls_failed_) log_failure(take_tls_error());
   }
 
   void log_failure(std::string_view reason) const {
@@ -249,8 +254,8 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     failed.write(log::Level::info, reason, {{"address", peer_address()}, {"reason", reason}});
   }
 
-  // Sends what is unsent and then `ciphertext`, and keeps what the socket refuses.
-  void transmit() {
+  // Sends `unsent_` and then `ciphertext`, and keeps in `unsent_` what the socket refuses.
+  void send_ciphertext() {
     std::string& pending = unsent_.empty() ? ciphertext : unsent_.append(ciphertext);
     if (pending.empty()) return;
     const auto written = inner_->write(pending);
@@ -261,8 +266,8 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
       release(unsent_);
     }
     ciphertext.clear();
-    if (!written) broken_ = true;
-    if (unsent_.size() > kMaxUnsentBytes && !std::exchange(broken_, true)) {
+    if (!written) output_broken_ = true;
+    if (unsent_.size() > kMaxUnsentBytes && !std::exchange(output_broken_, true)) {
       log_failure("the peer does not read the answers to its TLS messages");
     }
   }
@@ -273,30 +278,31 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 
   void on_writable() override {
     awaits_inner_ = false;
-    std::exchange(caller_awaits_, false) ? listener().on_writable() : transmit();
+    std::exchange(caller_awaits_, false) ? listener().on_writable() : send_ciphertext();
   }
 
   Loop& loop_;
   EvictingQuota& unfinished_input_;
   std::unique_ptr<Socket> inner_;
-  TlsContext context_;  // Until `ssl_` is made.
+  TlsContext context_;  // Null once `ssl_` has been created.
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_{nullptr, SSL_free};
-  std::unique_ptr<HandshakeQueue::Entry> handshake_;  // Until it is over.
+  std::unique_ptr<HandshakeQueue::Entry> handshake_;  // Null once the handshake has ended.
 
   std::span<char> buffer_;
   std::string received_;
   std::string_view unread_;  // The end of `received_`.
   Timer decrypt_{Waker::to<&TlsSocket::decrypt>(*this)};
   std::size_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
-  EvictingQuota::Claim record_claim_{Waker::to<&TlsSocket::abandon>(*this)};
-  bool starved_ = true;  // OpenSSL has nothing to give without more input.
+  EvictingQuota::Claim record_claim_{Waker::to<&TlsSocket::abort_connection>(*this)};
+  bool needs_input_ = true;  // OpenSSL can produce no plaintext without more input.
   bool more_waiting_ = false;
-  bool ended_ = false;
-  bool failed_ = false;
+  bool input_ended_ = false;
+  bool tls_failed_ = false;
 
   std::string unsent_;
-  std::size_t owed_ = 0;  // Plaintext that is encrypted, and will be offered again.
-  bool broken_ = false;
+  // Plaintext that has been encrypted but not reported as taken, so the caller will offer it again.
+  std::size_t unreported_bytes_ = 0;
+  bool output_broken_ = false;
   bool awaits_inner_ = false;
   bool caller_awaits_ = false;
 };

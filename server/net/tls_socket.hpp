@@ -9,11 +9,11 @@
 
 namespace gyre {
 
-/// The server's end of TLS over `inner`, on the loop of `handshakes`. The handshake happens during
-/// the first read, which ends the stream if it is refused. A write is encrypted at once and goes
-/// out with one call, and an idle socket holds no buffer.
+/// The server side of TLS over `inner`, on the loop of `handshakes`. The handshake happens during
+/// the first read, and if it is refused, that read reports the end of the stream. A write is
+/// encrypted and sent at once, and an idle socket holds no buffer.
 ///
-/// Borrows `unfinished_input`, which is charged for a long record while the rest of it is awaited.
+/// Borrows `unfinished_input`, which is charged while a long record has only partly arrived.
 std::unique_ptr<Socket> make_tls_socket(std::shared_ptr<HandshakeQueue> handshakes,
                                         EvictingQuota& unfinished_input, TlsContext context,
                                         std::unique_ptr<Socket> inner);

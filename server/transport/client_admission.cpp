@@ -10,6 +10,7 @@
 #include "server/runtime/log_by_cause.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/settings.hpp"
+#include "server/transport/handshake.hpp"
 
 namespace gyre {
 namespace {
@@ -31,10 +32,8 @@ std::optional<HttpResponse> ClientAdmission::check_sender(const HttpRequest& req
                                                           EndpointKind endpoint) const {
   const Settings& settings = settings_.current();
   if (const auto reason = check_origin(request, endpoint, settings)) {
-    HttpResponse response = HttpResponse::plain(kForbidden);
-    if (endpoint == EndpointKind::websocket) {
-      response.headers.emplace_back("Sec-WebSocket-Version", "13");
-    }
+    HttpResponse response = endpoint == EndpointKind::websocket ? handshake_error(kForbidden)
+                                                                : HttpResponse::plain(kForbidden);
     return refuse_request(request, std::move(response), *reason);
   }
 
@@ -44,7 +43,7 @@ std::optional<HttpResponse> ClientAdmission::check_sender(const HttpRequest& req
   if (const auto cause = check_peer_is_trusted(settings.config.http_server, request)) {
     return refuse_untrusted(request, *cause);
   }
-  // If a proxy adds its header to the client's own, there is no telling which is the proxy's.
+  // If a proxy adds its header beside the client's own, we cannot tell which one is the proxy's.
   if (user_headers > 1) {
     return refuse_request(request, HttpResponse::plain(400),
                           "it has the header of client.user_id_http_header more than once; make "
@@ -55,13 +54,13 @@ std::optional<HttpResponse> ClientAdmission::check_sender(const HttpRequest& req
 
 std::optional<HttpResponse> ClientAdmission::check_limits() {
   if (closed()) {
-    // Another try over the same connection would come to this node again.
+    // A retry over the same connection would reach this node again.
     HttpResponse refusal = refuse("the node is shutting down");
     refusal.headers.emplace_back("Connection", "close");
     return refusal;
   }
   const config::Client& config = settings_.current().config.client;
-  if (config.connection_rate_limit > 0 && !take_turn(config.connection_rate_limit)) {
+  if (config.connection_rate_limit > 0 && !take_rate_token(config.connection_rate_limit)) {
     return refuse("more than client.connection_rate_limit a second");
   }
   if (config.connection_limit > 0 &&
@@ -74,10 +73,10 @@ std::optional<HttpResponse> ClientAdmission::check_limits() {
     return refuse("the node is at client.pending_connection_limit",
                   HttpResponse::overloaded(ConnectionBudget::kTooManyPending));
   }
-  return check_room();
+  return check_capacity();
 }
 
-std::optional<HttpResponse> ClientAdmission::check_room() const {
+std::optional<HttpResponse> ClientAdmission::check_capacity() const {
   if (budget_.has_room_for_client()) return std::nullopt;
   metrics::overload_refusals.at("clients").add();
   return refuse(
@@ -86,18 +85,18 @@ std::optional<HttpResponse> ClientAdmission::check_room() const {
       HttpResponse::overloaded("the node is full"));
 }
 
-bool ClientAdmission::take_turn(std::int64_t per_second) {
+bool ClientAdmission::take_rate_token(std::int64_t per_second) {
   const std::lock_guard lock{rate_mutex_};
   const TimePoint now = clock_.now();
-  const TimePoint end = std::max(booked_until_, now) + Duration{1s} / per_second;
+  const TimePoint end = std::max(rate_used_until_, now) + Duration{1s} / per_second;
   if (end > now + 1s) return false;
-  booked_until_ = end;
+  rate_used_until_ = end;
   return true;
 }
 
 Route ClientAdmission::route(EndpointKind endpoint, Route::Check check) {
   const auto screen = [this, endpoint, check = std::move(check)](const HttpRequest& request) {
-    // First, so that a stranger's page cannot use up client.connection_rate_limit.
+    // This comes first, so that another site's page cannot use up client.connection_rate_limit.
     if (auto refusal = check_sender(request, endpoint)) return refusal;
     if (auto refusal = check_limits()) return refusal;
     return check(request);

@@ -17,7 +17,8 @@ class Clients;
 class ConnectionBudget;
 struct Settings;
 
-/// What a request to a client endpoint meets before it meets its transport.
+/// Decides whether a request to a client endpoint may connect: it checks the origin and the node's
+/// connection limits, and adds the CORS headers.
 ///
 /// Threads: any loop, except where marked. Ownership: borrows its arguments.
 class ClientAdmission {
@@ -26,34 +27,34 @@ class ClientAdmission {
                   const ConnectionBudget& budget, const Clock& clock)
       : settings_{settings}, clients_{clients}, budget_{budget}, clock_{clock} {}
 
-  /// For good. Any thread.
+  /// Refuses all further clients. Any thread.
   void close() { closed_ = true; }
   bool closed() const { return closed_; }
 
-  /// A 403 if the request comes from a page that may not connect, or if an untrusted peer names the
-  /// user. A 400 if it names two users.
+  /// Returns a 403 if the request comes from a page that may not connect, or if an untrusted peer
+  /// sets client.user_id_http_header. Returns a 400 if that header is repeated.
   std::optional<HttpResponse> check_sender(const HttpRequest& request, EndpointKind endpoint) const;
 
-  /// A 503 if it is closed, or the node has all the clients it may have, connected or pending, or
-  /// gets them too fast.
+  /// Returns a 503 after close(), or if the node is at its limit on connected clients, on pending
+  /// clients or on the connection rate.
   std::optional<HttpResponse> check_limits();
 
-  /// The part of that which the node's descriptors and memory decide. A route whose request has a
-  /// body asks again after it, since any number of others may have come in meanwhile.
-  std::optional<HttpResponse> check_room() const;
+  /// The part of check_limits() that depends on the node's descriptors and memory. A route whose
+  /// request has a body checks again after the body, because many clients may have connected since.
+  std::optional<HttpResponse> check_capacity() const;
 
-  /// The start of a transport's route: check_sender(), check_limits(), then `check`, and CORS on
-  /// the responses.
+  /// A route that runs check_sender(), check_limits() and then `check`, and adds the CORS headers.
+  /// The caller adds the handler.
   Route route(EndpointKind endpoint, Route::Check check);
 
-  /// Lets the page read the response, unless the admission has refused the request. For routes that
+  /// Lets the page read the response, unless this class refused the request. Only for routes that
   /// call check_sender() first.
   static void add_cors(const HttpRequest& request, HttpResponse& response);
 
   Greeting greeting_of(const HttpRequest& request) const;
 
  private:
-  bool take_turn(std::int64_t per_second);
+  bool take_rate_token(std::int64_t per_second);
 
   const Reloadable<Settings>& settings_;
   const Clients& clients_;
@@ -62,7 +63,8 @@ class ClientAdmission {
   std::atomic<bool> closed_ = false;
 
   std::mutex rate_mutex_;
-  TimePoint booked_until_;  // Each connection books 1/N of a second, up to one second ahead.
+  // Each connection moves this on by 1/N of a second, up to one second ahead.
+  TimePoint rate_used_until_;
 };
 
 }  // namespace gyre

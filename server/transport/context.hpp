@@ -12,7 +12,7 @@ namespace cluster {
 class Peers;
 }
 
-/// The parts of the node that transports work on.
+/// The parts of the node that the transports use.
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes and connections.
 struct TransportContext {

@@ -44,7 +44,7 @@ class Deflater {
   ~Deflater() { deflateEnd(&stream_); }
 
   std::optional<std::string> run(std::string_view message) {
-    // A result that fills this has saved nothing.
+    // If the result fills this buffer, compression has saved nothing.
     const std::size_t room = message.size() + kFlushMark.size();
     if (room > kMaxBytesPerCall) return std::nullopt;
     std::string out(room, '\0');
@@ -111,7 +111,7 @@ class Inflater {
 }  // namespace
 
 std::optional<std::string> deflate_message(std::string_view message, int level) {
-  thread_local std::map<int, Deflater> by_level;  // Each endpoint may have its own.
+  thread_local std::map<int, Deflater> by_level;  // Each endpoint may have its own level.
   return by_level.try_emplace(level, level).first->second.run(message);
 }
 

@@ -7,16 +7,18 @@
 
 #include "util/expected.hpp"
 
-// One message of permessage-deflate (RFC 7692), with no context taken over from the one before.
-// That lets all the connections of a thread share its zlib streams, which are made on first use.
+// Compresses and decompresses one message of permessage-deflate (RFC 7692), with no context
+// takeover. That lets all the connections of a thread share its zlib streams, which are created on
+// first use.
 
 namespace gyre {
 
-/// Nothing if the result would be no shorter. `level` is zlib's, or -2 for Huffman coding only.
+/// Returns nothing if compression would not make the message shorter. `level` is zlib's, or -2 for
+/// Huffman coding only.
 std::optional<std::string> deflate_message(std::string_view message, int level);
 
-/// Up to 65,535 `bytes`, uncompressed, in a form that may stand before a deflated message and so
-/// become its start. Empty if they are.
+/// Wraps up to 65,535 `bytes` in an uncompressed block, which can be put in front of a deflated
+/// message to prefix it. Returns an empty string for empty input.
 std::string stored_block(std::string_view bytes);
 
 enum class InflateError { too_big, corrupt };

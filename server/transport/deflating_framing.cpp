@@ -29,7 +29,7 @@ Framing::FrameRest DeflatingFraming::start_frame(std::string& out, const Packet&
   return {.body = shared};
 }
 
-// Empty if the packet is better sent as it is. That verdict is shared too.
+// Empty if the packet should be sent uncompressed. That result is cached in the packet too.
 std::string_view DeflatingFraming::compressed_frame(const Packet& packet) const {
   if (packet.bytes().size() <= std::max(options_.min_bytes, kTooShort)) return {};
   return packet.second_form([&] {

@@ -9,12 +9,12 @@
 
 namespace gyre {
 
-/// The framing of connections that have agreed on permessage-deflate. A packet that shrinks goes
-/// out as one frame of its own, which it keeps as its second form for all the other connections.
-/// The rest are joined into plain frames, as they would be without compression.
+/// The framing for connections that use permessage-deflate. A packet that compression makes smaller
+/// goes out as a frame of its own, and the packet caches that frame for all other connections.
+/// Other packets are joined into plain frames, as they would be without compression.
 class DeflatingFraming final : public Framing {
  public:
-  /// Deflate has nothing to work with in so few bytes, whatever Options say.
+  /// Packets of up to this size are never compressed, whatever the options say.
   static constexpr std::size_t kTooShort = 32;
 
   struct Options {
@@ -22,12 +22,15 @@ class DeflatingFraming final : public Framing {
     std::size_t min_bytes = 0;  ///< Only longer packets are compressed.
   };
 
-  /// The separator is a literal.
+  /// The separator must be a literal.
   DeflatingFraming(Opcode opcode, std::string_view separator, Options options)
       : plain_{opcode, separator}, options_{options} {}
 
   void append_frame(std::string& out, std::span<const Packet> packets) const override;
   FrameRest start_frame(std::string& out, const Packet& large) const override;
+
+  /// The same framing without compression.
+  const WebSocketFraming& plain() const { return plain_; }
 
  private:
   std::string_view compressed_frame(const Packet& packet) const;

@@ -8,74 +8,76 @@
 
 namespace gyre {
 
-Future<Receipt> Inboxes::deliver(Loop& loop, std::string session_id, std::string commands) {
-  Future<Receipt> answer{loop};
+Future<EmulationStatus> EmulationInboxes::deliver(Loop& loop, std::string session_id,
+                                                  std::string commands) {
+  Future<EmulationStatus> status{loop};
   Loop* const home = find(session_id).loop;
   if (home == nullptr) {
-    answer.completion()(Receipt::no_session);
-    return answer;
+    status.completion()(EmulationStatus::no_session);
+    return status;
   }
   home->post([this, id = std::move(session_id), input = std::move(commands),
-              done = answer.completion()]() mutable {
-    Inbox* const inbox = find(id).inbox;  // It may have closed since.
-    if (inbox == nullptr) return done(Receipt::no_session);
+              done = status.completion()]() mutable {
+    EmulationInbox* const inbox = find(id).inbox;  // It may have closed since.
+    if (inbox == nullptr) return done(EmulationStatus::no_session);
     inbox->add(std::move(input), std::move(done));
   });
-  return answer;
+  return status;
 }
 
-void Inboxes::add(std::string_view session_id, Address address) {
+void EmulationInboxes::add(std::string_view session_id, Address address) {
   auto& shard = shards_.of(session_id);
   const std::lock_guard lock{shard.mutex};
   shard.addresses.emplace(session_id, address);
 }
 
-void Inboxes::remove(std::string_view session_id) {
+void EmulationInboxes::remove(std::string_view session_id) {
   auto& shard = shards_.of(session_id);
   const std::lock_guard lock{shard.mutex};
   shard.addresses.erase(session_id);
   shrink_if_sparse(shard.addresses);
 }
 
-Inboxes::Address Inboxes::find(std::string_view session_id) {
+EmulationInboxes::Address EmulationInboxes::find(std::string_view session_id) {
   auto& shard = shards_.of(session_id);
   const std::lock_guard lock{shard.mutex};
   const auto found = shard.addresses.find(session_id);
   return found == shard.addresses.end() ? Address{} : found->second;
 }
 
-Inbox::Inbox(Inboxes& inboxes, Session& session, EvictingQuota& unfinished_input)
+EmulationInbox::EmulationInbox(EmulationInboxes& inboxes, Session& session,
+                               EvictingQuota& unfinished_input)
     : inboxes_{inboxes}, session_{session}, unfinished_input_{unfinished_input} {
   inboxes_.add(session_.session_id(), {&session_.loop(), this});
 }
 
-Inbox::~Inbox() {
+EmulationInbox::~EmulationInbox() {
   inboxes_.remove(session_.session_id());
-  turn_all_away(Receipt::no_session);
+  fail_waiting(EmulationStatus::no_session);
 }
 
-void Inbox::add(std::string commands, Completion<Receipt> done) {
+void EmulationInbox::add(std::string commands, Completion<EmulationStatus> done) {
   waiting_bytes_ += commands.size();
   waiting_.push_back({std::move(commands), std::move(done), session_.loop().now() + kMaxWait});
   resume();
 
-  // A request alone is bounded by emulation.max_request_body_size, which may be the greater.
+  // A single request is limited only by emulation.max_request_body_size, which may be larger.
   if (waiting_.size() > kMaxWaitingRequests ||
       (waiting_.size() > 1 && waiting_bytes_ > kMaxWaitingBytes)) {
-    overrun("too many emulation requests are waiting for its earlier commands");
+    close_overloaded("too many emulation requests are waiting for its earlier commands");
   }
 }
 
-void Inbox::resume() {
+void EmulationInbox::resume() {
   while (!waiting_.empty() && !session_.closed() && session_.accepts_input()) {
     const Request request = std::move(waiting_.front());
     waiting_.pop_front();
     waiting_bytes_ -= request.commands.size();
     running_bytes_ = request.commands.size();
     session_.receive(request.commands);
-    request.done(Receipt::taken);
+    request.done(EmulationStatus::accepted);
   }
-  if (session_.closed()) turn_all_away(Receipt::no_session);
+  if (session_.closed()) fail_waiting(EmulationStatus::no_session);
 
   if (session_.closed() || session_.accepts_input()) running_bytes_ = 0;
   const std::size_t bytes = running_bytes_ + waiting_bytes_ + waiting_.size() * sizeof(Request);
@@ -86,19 +88,21 @@ void Inbox::resume() {
   session_.loop().schedule(deadline_, waiting_.front().deadline);
 }
 
-void Inbox::on_deadline() {
-  overrun("an emulation request waited too long for its earlier commands");
+void EmulationInbox::on_deadline() {
+  close_overloaded("an emulation request waited too long for its earlier commands");
 }
 
-void Inbox::on_evicted() { overrun("others needed the memory of its emulation requests"); }
+void EmulationInbox::on_evicted() {
+  close_overloaded("others needed the memory of its emulation requests");
+}
 
-void Inbox::overrun(std::string_view reason) {
-  turn_all_away(Receipt::overrun);
+void EmulationInbox::close_overloaded(std::string_view reason) {
+  fail_waiting(EmulationStatus::overloaded);
   session_.close(proto::disconnects::too_many_requests, reason);
 }
 
-void Inbox::turn_all_away(Receipt receipt) {
-  for (const Request& request : waiting_) request.done(receipt);
+void EmulationInbox::fail_waiting(EmulationStatus status) {
+  for (const Request& request : waiting_) request.done(status);
   waiting_.clear();
   waiting_bytes_ = 0;
   claim_.release();

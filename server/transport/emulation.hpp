@@ -11,88 +11,88 @@
 #include "server/runtime/async.hpp"
 #include "util/sharded.hpp"
 
-// A client whose stream runs only one way sends its commands in requests of their own. These land
-// on any loop, and do not wait for one another.
+// A client on SSE or HTTP streaming sends its commands in separate HTTP requests (emulation). These
+// requests arrive on any loop, and the client does not wait for one before it sends the next.
 
 namespace gyre {
 
-class Inbox;
+class EmulationInbox;
 class Session;
 
-/// What became of one request's commands. Nodes tell each other the numbers.
-enum class Receipt {
-  taken,       ///< The session has them.
-  no_session,  ///< There is none by that id, or it closed first.
-  overrun,     ///< Too much was waiting, or for too long. The session has been closed for it.
+/// The result of one emulation request. Its numeric values are sent between nodes.
+enum class EmulationStatus {
+  accepted,    ///< The session has taken the commands.
+  no_session,  ///< No session has that id, or it closed first.
+  overloaded,  ///< Too much was waiting, or for too long, so the session was closed.
 };
 
 /// The node's open inboxes, by session id.
 ///
 /// Threads: any loop; `loop` is the caller's. Ownership: borrows the inboxes.
-class Inboxes {
+class EmulationInboxes {
  public:
-  Future<Receipt> deliver(Loop& loop, std::string session_id, std::string commands);
+  Future<EmulationStatus> deliver(Loop& loop, std::string session_id, std::string commands);
 
  private:
-  friend class Inbox;
+  friend class EmulationInbox;
 
   struct Address {
     Loop* loop = nullptr;
-    Inbox* inbox = nullptr;  // Only `loop` may follow it.
+    EmulationInbox* inbox = nullptr;  // Only `loop` may dereference it.
   };
-  struct Directory {
-    std::unordered_map<std::string_view, Address> addresses;  // Keys are the sessions'.
+  struct Shard {
+    std::unordered_map<std::string_view, Address> addresses;  // The sessions own the keys.
   };
 
   void add(std::string_view session_id, Address address);
   void remove(std::string_view session_id);
   Address find(std::string_view session_id);
 
-  Sharded<Directory> shards_;
+  Sharded<Shard> shards_;
 };
 
 /// Hands commands to one session in the order of their arrival, as fast as it accepts them.
 ///
-/// None is dropped from a session that lives on: SDKs never repeat such a request, so past
-/// any of the bounds the session is closed instead, and the client starts afresh.
+/// SDKs never retry an emulation request, so a command is never dropped from a session that stays
+/// open. Past any of the limits the session is closed instead, and the client reconnects.
 ///
 /// Threads: the session's loop. Ownership: borrows its arguments.
-class Inbox {
+class EmulationInbox {
  public:
   static constexpr std::size_t kMaxWaitingRequests = 1024;
   static constexpr std::size_t kMaxWaitingBytes = std::size_t{1} << 20;
   static constexpr std::chrono::seconds kMaxWait{10};
 
-  /// Open from now on.
-  Inbox(Inboxes& inboxes, Session& session, EvictingQuota& unfinished_input);
-  ~Inbox();
+  /// Registers itself in `inboxes` until it is destroyed.
+  EmulationInbox(EmulationInboxes& inboxes, Session& session, EvictingQuota& unfinished_input);
+  ~EmulationInbox();
 
-  /// The session accepts input.
+  /// Call when the session accepts input again.
   void resume();
 
  private:
-  friend class Inboxes;
+  friend class EmulationInboxes;
 
   struct Request {
     std::string commands;
-    Completion<Receipt> done;
+    Completion<EmulationStatus> done;
     TimePoint deadline;
   };
 
-  void add(std::string commands, Completion<Receipt> done);
+  void add(std::string commands, Completion<EmulationStatus> done);
   void on_deadline();
   void on_evicted();
-  void overrun(std::string_view reason);
-  void turn_all_away(Receipt receipt);
+  void close_overloaded(std::string_view reason);
+  void fail_waiting(EmulationStatus status);
 
-  Inboxes& inboxes_;
+  EmulationInboxes& inboxes_;
   Session& session_;
   EvictingQuota& unfinished_input_;
   std::list<Request> waiting_;  // Unlike a deque, it holds no memory while empty.
   std::size_t waiting_bytes_ = 0;
-  std::size_t running_bytes_ = 0;  // Of the request that the session is not done with.
-  EvictingQuota::Claim claim_{Waker::to<&Inbox::on_evicted>(*this)};
-  Timer deadline_{Waker::to<&Inbox::on_deadline>(*this)};
+  std::size_t running_bytes_ = 0;  // The size of the request that the session is working on.
+  EvictingQuota::Claim claim_{Waker::to<&EmulationInbox::on_evicted>(*this)};
+  Timer deadline_{Waker::to<&EmulationInbox::on_deadline>(*this)};
 };
 
 }  // namespace gyre

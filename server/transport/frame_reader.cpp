@@ -13,9 +13,10 @@ namespace {
 
 using EventKind = FrameParser::Event::Kind;
 
-// What a message or a pong takes of the allowance, besides its own bytes.
-constexpr std::size_t kOverheadBytes = 1024;
+// What a message or a pong costs of the inline budget, in addition to its bytes.
+constexpr std::size_t kMessageCost = 1024;
 
+// How much of a long message is read in one turn.
 constexpr std::size_t kMaxStepBytes = std::size_t{128} << 10;
 
 }  // namespace
@@ -31,62 +32,70 @@ FrameReader::FrameReader(Loop& loop, Socket& socket, FrameListener& listener, Me
 
 void FrameReader::read_message() {
   is_paused_ = false;
-  if (state_ == State::wants_input) return read_socket();
+  if (state_ == State::needs_input) return read_socket();
   if (state_ != State::has_event) return;
-  // Never at once, since the caller is the one who would get the event.
-  is_prompt() ? loop_.defer(step_) : loop_.enqueue(Work::input, step_);
+  // Always deferred, because the caller is the listener that would receive the event.
+  fits_inline_budget() ? loop_.defer(step_) : loop_.enqueue(Work::input, step_);
 }
 
-std::span<char> FrameReader::room() { return parser_ ? parser_->room() : first_bytes_; }
+std::span<char> FrameReader::input_buffer() {
+  return parser_ ? parser_->input_buffer() : first_bytes_;
+}
 
 void FrameReader::read_socket() {
   state_ = State::busy;
-  socket_.read(room());
+  socket_.read(input_buffer());
 }
 
 void FrameReader::on_read(std::size_t size) {
-  Work kind = Work::input;
-  if (!parser_) {
-    // The frame's first byte tells whether it has to wait, so that it waits without a parser.
-    const Opcode opcode = opcode_of({first_bytes_.data(), size});
-    const bool is_compressed = (static_cast<unsigned char>(first_bytes_[0]) & kCompressedBit) != 0;
-    if (was_socket_empty_) allowance_ = kPromptBytes;
-    if (is_compressed || opcode == Opcode::ping || opcode == Opcode::close) allowance_ = 0;
-    if (opcode == Opcode::close) kind = Work::close;
-  }
+  const Work queue = parser_ ? Work::input : budget_for_frame(first_bytes_[0]);
   take_input(size);
-  pace_step(kind);
+  schedule_step(queue);
+}
+
+// Sets the inline budget from the first byte of a frame, and returns the queue for heavy input.
+// This needs no parser, so a frame waits in its queue without holding one.
+Work FrameReader::budget_for_frame(char first_byte) {
+  const Opcode opcode = opcode_of({&first_byte, 1});
+  const bool is_compressed = (static_cast<unsigned char>(first_byte) & kCompressedBit) != 0;
+  if (is_compressed || opcode == Opcode::ping || opcode == Opcode::close) {
+    inline_budget_ = 0;
+  } else if (was_socket_empty_) {
+    inline_budget_ = kInlineBudgetBytes;
+  }
+  return opcode == Opcode::close ? Work::close : Work::input;
 }
 
 void FrameReader::take_input(std::size_t size) {
-  was_socket_empty_ = size < room().size();
-  scanner_.scan(room().first(size));
-  spend(size);
+  was_socket_empty_ = size < input_buffer().size();
+  scanner_.scan(input_buffer().first(size));
+  spend_budget(size);
   input_size_ = size;
   state_ = State::has_input;
 }
 
-// A long message that has got its turn is read and passed on in that one step, if it has arrived.
-// So a crowd's long messages wait in the kernel, and only those of slow senders take memory here.
-void FrameReader::feed() {
-  const bool has_turn = !is_prompt();
+// Once heavy input has its turn, as much of the message as has arrived is read and delivered in
+// that one step. So in a burst, long messages wait in the kernel, and only those of slow senders
+// take memory here.
+void FrameReader::parse_input() {
+  const bool was_queued = !fits_inline_budget();
   if (!parser_) {
-    static_assert(sizeof first_bytes_ <= FrameParser::kFirstRoom);
-    parser_ = FrameParser::borrow(loop_, *this, limits_.bytes);
-    std::copy_n(first_bytes_.begin(), input_size_, parser_->room().begin());
+    static_assert(sizeof first_bytes_ <= FrameParser::kMinFirstBufferBytes);
+    parser_ = FrameParser::acquire(loop_, *this, limits_.bytes);
+    std::copy_n(first_bytes_.begin(), input_size_, parser_->input_buffer().begin());
   }
-  is_feeding_ = true;
+  is_parsing_ = true;
   for (std::size_t total = 0; state_ == State::has_input;) {
     state_ = State::busy;
     total += input_size_;
-    parser_->fed(input_size_);
-    if (!has_turn || state_ != State::wants_input || !parser_ || total >= kMaxStepBytes) break;
-    if (const std::size_t size = socket_.read_now(room())) take_input(size);
+    parser_->commit(input_size_);
+    if (!was_queued || state_ != State::needs_input || !parser_ || total >= kMaxStepBytes) break;
+    if (const std::size_t size = socket_.read_now(input_buffer())) take_input(size);
   }
-  is_feeding_ = false;
+  is_parsing_ = false;
 
-  if (state_ == State::wants_input) return await_input();
-  if (state_ == State::has_event) has_turn ? step() : pace_event();
+  if (state_ == State::needs_input) return await_input();
+  if (state_ == State::has_event) was_queued ? step() : schedule_event();
 }
 
 void FrameReader::await_input() {
@@ -94,47 +103,51 @@ void FrameReader::await_input() {
   if (!is_paused_) read_socket();
 }
 
-// The parser goes on during a pause, so that it can be given back if nothing more has come.
-void FrameReader::on_hungry() {
-  if (scanner_.between_messages()) FrameParser::give_back(std::move(parser_));
-  state_ = State::wants_input;
-  if (!is_feeding_) await_input();
+// The parser keeps running during a pause, so that it can be released if no more input has arrived.
+void FrameReader::on_need_input() {
+  if (scanner_.between_messages()) FrameParser::release(std::move(parser_));
+  state_ = State::needs_input;
+  if (!is_parsing_) await_input();
 }
 
 void FrameReader::on_event() {
   const FrameParser::Event& event = parser_->event();
   const bool is_message = event.kind == EventKind::text || event.kind == EventKind::binary;
   message_kind_ = is_message ? scanner_.take_message() : FrameScanner::Kind::plain;
-  spend(is_message && message_kind_ == FrameScanner::Kind::plain ? kOverheadBytes : allowance_);
+  const bool is_light = is_message && message_kind_ == FrameScanner::Kind::plain;
+  spend_budget(is_light ? kMessageCost : kInlineBudgetBytes);
   state_ = State::has_event;
-  if (!is_paused_ && !is_feeding_) pace_event();
+  if (!is_paused_ && !is_parsing_) schedule_event();
 }
 
 void FrameReader::on_pong() {
-  spend(kOverheadBytes);
+  spend_budget(kMessageCost);
   listener_.on_pong();
 }
 
-bool FrameReader::is_prompt() const { return allowance_ > scanner_.payload_left(); }
+bool FrameReader::fits_inline_budget() const { return inline_budget_ > scanner_.payload_left(); }
 
-void FrameReader::spend(std::size_t bytes) {
-  allowance_ = static_cast<std::uint16_t>(allowance_ - std::min<std::size_t>(allowance_, bytes));
+void FrameReader::spend_budget(std::size_t bytes) {
+  inline_budget_ =
+      static_cast<std::uint16_t>(inline_budget_ - std::min<std::size_t>(inline_budget_, bytes));
 }
 
-void FrameReader::pace_event() {
-  pace_step(parser_->event().kind == EventKind::end ? Work::close : Work::input);
+void FrameReader::schedule_event() {
+  schedule_step(parser_->event().kind == EventKind::end ? Work::close : Work::input);
 }
 
-void FrameReader::pace_step(Work kind) { is_prompt() ? step() : loop_.dispatch(kind, step_); }
+void FrameReader::schedule_step(Work kind) {
+  fits_inline_budget() ? step() : loop_.dispatch(kind, step_);
+}
 
 void FrameReader::step() {
-  if (state_ == State::has_input) return feed();
+  if (state_ == State::has_input) return parse_input();
   state_ = State::busy;
   const FrameParser::Event& event = parser_->event();
   if (event.kind == EventKind::end) {
     listener_.on_input_end(event.bytes, event.close_frame);
   } else if (event.kind == EventKind::ping) {
-    listener_.on_reply(event.bytes);
+    listener_.send_now(event.bytes);
     parser_->resume();
   } else if (message_kind_ == FrameScanner::Kind::plain) {
     deliver(event.bytes, event.kind == EventKind::text);

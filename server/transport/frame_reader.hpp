@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "server/net/socket.hpp"
@@ -14,73 +15,77 @@
 
 namespace gyre {
 
-/// Hears what a WebSocket's peer says.
+/// Receives what a FrameReader reads.
 class FrameListener {
  public:
-  /// Returns whether to read the next one. If not, read_message() does.
+  /// Returns whether to go on reading. If not, reading pauses until read_message() is called.
   virtual bool on_message(std::string_view message, bool is_text) = 0;
   virtual void on_pong() = 0;
-  /// To be sent as it is: a whole pong frame.
-  virtual void on_reply(std::string_view bytes) = 0;
-  /// The last call. `close_frame` answers the peer's, or its fault.
+  /// The listener must send these bytes unchanged. They are the pong frame that answers a ping.
+  virtual void send_now(std::string_view bytes) = 0;
+  /// The last callback. `close_frame` is the reply to the peer's close frame or protocol error.
   virtual void on_input_end(std::string_view reason, Packet close_frame) = 0;
-  /// Others need the memory of its unfinished message. The connection must end.
+  /// The memory of an unfinished message was evicted, so the connection must end.
   virtual void on_evicted() = 0;
 
  protected:
   ~FrameListener() = default;
 };
 
-/// What a peer may send as one message.
+/// Limits on the size of one incoming message.
 struct MessageLimits {
-  std::size_t bytes = 0;           ///< As sent, fragments summed.
-  std::size_t inflated_bytes = 0;  ///< Zero: compression has not been agreed on.
+  std::size_t bytes = 0;           ///< On the wire, for all fragments together.
+  std::size_t inflated_bytes = 0;  ///< After decompression. Zero if compression is off.
 };
 
-/// The reading half of a WebSocket. Between messages it holds a few bytes to read into, and no
-/// parser. The parser takes a compressed message for a binary one, and it is inflated here once it
-/// is whole.
+/// The reading half of a WebSocket. Between messages it holds only a small buffer, and no parser.
+/// The parser sees a compressed message as a binary one; this class inflates it once it is
+/// complete.
 ///
-/// Each time the socket has been empty, the peer gets an allowance of bytes, which are passed on at
-/// once. Anything beyond it waits in a queue if the loop is behind, so that those who send much
-/// wait only for each other. A compressed message, a ping and a close are always beyond it: the
-/// first may inflate a thousandfold, and the answer to the others takes a system call.
+/// Light input is handled inline, in the read handler. Heavy input waits in a work queue if the
+/// loop is busy, so that heavy senders delay only each other. An inline budget tells the two apart:
+/// - It is refilled when a message starts and the previous read had emptied the socket.
+/// - Each byte read costs one, and each message or pong costs 1024 more.
+/// - A compressed message, a ping or a close costs all of it: the first may inflate a thousandfold,
+///   and the reply to the others takes a system call.
+/// - Input is handled inline only while the budget covers the rest of the current frame.
 ///
-/// It never writes to the socket. What is to be answered goes to the listener, so that the socket
-/// has one writer.
+/// It never writes to the socket. Replies go to the listener, so that the socket has one writer.
 ///
 /// Threads: its loop's. Ownership: borrows the socket, the quota, and the listener, whose calls
 /// must not destroy it.
-class FrameReader final : private FrameParser::User {
+class FrameReader final : private FrameParser::Listener {
  public:
-  /// The allowance. A longer message has had its turn in Work::input when it is passed on.
-  static constexpr std::uint16_t kPromptBytes = 6144;
+  /// A longer message has already waited in Work::input by the time that it is delivered.
+  static constexpr std::uint16_t kInlineBudgetBytes = 6144;
 
   FrameReader(Loop& loop, Socket& socket, FrameListener& listener, MessageLimits limits,
               EvictingQuota& unfinished_input);
 
+  /// Starts reading, or resumes after a pause.
   void read_message();
 
-  /// To be passed on from the socket, except for the end of the stream.
+  /// Call with the socket's completed read, except at the end of the stream.
   void on_read(std::size_t size);
 
  private:
-  enum class State : std::uint8_t { wants_input, busy, has_input, has_event };
+  enum class State : std::uint8_t { needs_input, busy, has_input, has_event };
 
-  void on_hungry() override;
+  void on_need_input() override;
   void on_event() override;
   void on_pong() override;
   void on_evicted() override { listener_.on_evicted(); }
 
-  std::span<char> room();
+  std::span<char> input_buffer();
   void read_socket();
+  Work budget_for_frame(char first_byte);
   void take_input(std::size_t size);
-  void feed();
+  void parse_input();
   void await_input();
-  bool is_prompt() const;
-  void spend(std::size_t bytes);
-  void pace_event();
-  void pace_step(Work kind);
+  bool fits_inline_budget() const;
+  void spend_budget(std::size_t bytes);
+  void schedule_event();
+  void schedule_step(Work kind);
   void step();
   void deliver(std::string_view message, bool is_text);
   void deliver_compressed(std::string_view payload);
@@ -91,16 +96,17 @@ class FrameReader final : private FrameParser::User {
   EvictingQuota& unfinished_input_;
   const MessageLimits limits_;
   Timer step_{Waker::to<&FrameReader::step>(*this)};
-  std::size_t input_size_ = 0;  // Read, and not yet fed to the parser.
-  std::uint16_t allowance_ = kPromptBytes;
-  State state_ = State::wants_input;
+  std::size_t input_size_ = 0;  // Bytes that were read but not yet given to the parser.
+  std::uint16_t inline_budget_ = kInlineBudgetBytes;
+  State state_ = State::needs_input;
   FrameScanner::Kind message_kind_ = FrameScanner::Kind::plain;
   bool is_paused_ = false;
-  bool is_feeding_ = false;  // Then feed() decides what comes next, not the parser's calls.
+  // While this is set, parse_input() decides the next step, not the parser's callbacks.
+  bool is_parsing_ = false;
   bool was_socket_empty_ = true;
   FrameScanner scanner_;
   std::unique_ptr<FrameParser> parser_;
-  std::array<char, 96> first_bytes_;  // Enough for a pong or a subscribe, which then take one read.
+  std::array<char, 96> first_bytes_;  // Fits a pong or a subscribe, so that those take one read.
 };
 
 }  // namespace gyre

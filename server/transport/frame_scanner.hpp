@@ -6,12 +6,12 @@
 
 namespace gyre {
 
-/// Follows a client's frames on their way to a parser, to tell where a message ends. The parser
-/// knows nothing of compression: if that was agreed on, each compressed message is made to look
-/// like a plain binary one, and this remembers what it was.
+/// Tracks the frame boundaries in a client's bytes before the parser sees them. The parser does not
+/// support compression, so the scanner also rewrites the first byte of each compressed message to
+/// that of a plain binary one, and records the real kind.
 ///
-/// It judges nothing. A fault, such as the compression bit on a control frame or a continuation,
-/// passes unchanged for the parser to find.
+/// It validates nothing. An error, such as the compression bit on a control or continuation frame,
+/// passes through unchanged for the parser to find.
 ///
 /// Threads: one.
 class FrameScanner {
@@ -20,23 +20,24 @@ class FrameScanner {
 
   explicit FrameScanner(bool compression) : compression_{compression} {}
 
-  /// Takes the stream's next bytes, cut anywhere, and changes them in place.
+  /// Takes the stream's next bytes, which may be split anywhere, and modifies them in place.
   void scan(std::span<char> bytes);
 
   /// Whether every frame and every message that has begun has also ended.
   bool between_messages() const;
 
-  /// How much the frame that has begun says is still to come.
+  /// How many payload bytes of the current frame have not arrived yet.
   std::uint64_t payload_left() const { return payload_left_; }
 
-  /// To be called once for each whole message that the parser finds.
+  /// Call once for each complete message that the parser reports.
   Kind take_message();
 
  private:
   void take_header_byte(char& byte);
   void take_first_byte(char& byte);
 
-  std::vector<Kind> messages_;  // Begun and not taken: no more than fit in the parser's buffer.
+  // Messages that have begun but were not taken yet. The parser's buffer bounds their number.
+  std::vector<Kind> messages_;
   std::uint64_t payload_left_ = 0;
   std::uint8_t length_bytes_left_ = 0;
   std::uint8_t mask_bytes_left_ = 0;

@@ -9,7 +9,7 @@ void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
   while (bytes-- > 0) out += static_cast<char>(number >> (8 * bytes));
 }
 
-// 1004 to 1006 are for an endpoint's own use, and 1015 to 2999 are not assigned for frames.
+// 1004 to 1006 must never be sent, and 1015 to 2999 are not assigned for use in frames.
 bool is_close_status(std::uint32_t status) {
   return (status >= 1000 && status <= 1003) || (status >= 1007 && status <= 1014) ||
          (status >= 3000 && status <= kLastCloseStatus);
@@ -43,7 +43,7 @@ Packet whole_frame(Opcode opcode, std::string_view payload) {
 
 Packet close_frame(std::uint32_t status, std::string_view reason) {
   if (!is_close_status(status)) return {};
-  // The status must arrive even if not all of the reason can.
+  // The reason is shortened if necessary, so that the status always gets through.
   reason = reason.substr(0, kMaxShortPayload - 2);
   while (!is_utf8(reason)) reason.remove_suffix(1);
   std::string payload;

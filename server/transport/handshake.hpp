@@ -6,24 +6,25 @@
 
 #include "server/http/message.hpp"
 
-// The opening handshake of a WebSocket, RFC 6455 section 4.2.
+// The opening handshake of a WebSocket (RFC 6455, 4.2).
 
 namespace gyre {
 
-/// A logged refusal, unless the request is a well-formed wish for a WebSocket.
+/// Logs and returns an error response, unless the request is a valid WebSocket upgrade.
 std::optional<HttpResponse> check_upgrade(const HttpRequest& request);
+
+/// An error response that names the WebSocket version that the server speaks.
+HttpResponse handshake_error(int status);
 
 /// The Sec-WebSocket-Accept that answers a Sec-WebSocket-Key.
 std::string proof_of_key(std::string_view key);
 
-/// What the two sides have agreed on. Empty values are left out of the reply.
-struct Handshake {
-  std::string_view key;  ///< The request's Sec-WebSocket-Key.
-  std::string_view subprotocol;
-  std::string_view extensions;
-};
+/// The Sec-WebSocket-Extensions value that accepts the first usable offer of permessage-deflate.
+/// It is a literal. Empty if there is no such offer; the connection then has no compression.
+std::string_view negotiate_deflate(const HttpHeaders& request);
 
-/// The HTTP response to a request that has been checked.
-std::string accept_handshake(const Handshake& handshake);
+/// The 101 response to a request that has passed check_upgrade(). Empty values are left out.
+std::string handshake_response(const HttpRequest& request, std::string_view subprotocol,
+                               std::string_view extensions);
 
 }  // namespace gyre

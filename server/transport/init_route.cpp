@@ -4,20 +4,20 @@
 namespace gyre {
 namespace {
 
-Async<HttpResponse> greet(Loop& /*loop*/, const HttpRequest& request) {
+Async<HttpResponse> respond_to_init(Loop& /*loop*/, const HttpRequest& request) {
   HttpResponse response{.content_type = "application/json; charset=utf-8", .body = "{}"};
   ClientAdmission::add_cors(request, response);
   co_return response;
 }
 
-// Unlike on the streams, another method is refused before the limits are checked.
+// Unlike the stream routes, this refuses a wrong method before it checks the limits.
 Route init_route(ClientAdmission& admission) {
   const auto screen = [&admission](const HttpRequest& request) {
     if (auto refusal = admission.check_sender(request, EndpointKind::auxiliary)) return refusal;
     return request.method == allow::kGet ? admission.check_limits()
                                          : check_method(allow::kGet, request);
   };
-  return {.check_head = screen, .respond = greet};
+  return {.check_head = screen, .respond = respond_to_init};
 }
 
 }  // namespace

@@ -22,8 +22,10 @@ bool has_fetch_metadata(const HttpHeaders& headers) {
   return !headers.get("Sec-Fetch-Site").empty();
 }
 
-// Whether this is a GET from a browser. Only a GET can leave a browser without an Origin header.
-bool is_browser_get(const HttpRequest& request, EndpointKind endpoint) {
+// Whether this is a GET with headers that only a browser sends. Only a GET can leave a browser
+// without an Origin header. A page can suppress these signs when it calls its own origin;
+// check_origin() covers that case with may_be_same_origin_page_get().
+bool has_browser_get_headers(const HttpRequest& request, EndpointKind endpoint) {
   if (request.method != "GET" || endpoint == EndpointKind::websocket) return false;
   const HttpHeaders& headers = request.headers;
   if (!headers.get("Referer").empty()) return true;
@@ -56,7 +58,7 @@ bool is_from_markup(const HttpRequest& request) {
 bool may_be_from_markup(const HttpRequest& request, EndpointKind endpoint) {
   const HttpHeaders& headers = request.headers;
   return endpoint == EndpointKind::http_stream && !has_fetch_metadata(headers) &&
-         is_browser_get(request, endpoint) &&
+         has_browser_get_headers(request, endpoint) &&
          headers.get("Accept").find("text/event-stream") == std::string_view::npos &&
          (headers.get("Origin").empty() || !headers.get("Cookie").empty());
 }
@@ -68,13 +70,14 @@ std::optional<std::string> page_origin(const HttpRequest& request, EndpointKind 
     return lower(origin);
   }
   if (has_fetch_metadata(headers)) {
-    // A script's request that no site is behind comes from an extension with access to this host.
+    // A script's request with no site behind it comes from an extension that has access to this
+    // host.
     if (headers.get("Sec-Fetch-Site") == "none" && headers.get("Sec-Fetch-Mode") == "cors") {
       return std::nullopt;
     }
     return std::string{kOpaqueOrigin};
   }
-  if (!is_browser_get(request, endpoint)) return std::nullopt;
+  if (!has_browser_get_headers(request, endpoint)) return std::nullopt;
   const std::string_view referer = headers.get("Referer");
   return lower(referer.empty() ? kOpaqueOrigin : origin_of(referer));
 }
@@ -90,9 +93,9 @@ bool is_listed(const Settings& settings, const std::string& origin) {
   return std::ranges::any_of(settings.origins, matches);
 }
 
-// Over plain HTTP a stranger's page can become the server's own origin, by DNS rebinding. It has
-// none of the user's cookies, but would get whatever needs no login. WebSocket is on by default, so
-// there the name is checked whatever the login.
+// Over plain HTTP, another site's page can become the server's own origin by DNS rebinding. It has
+// none of the user's cookies, but could use whatever needs no login. WebSocket is enabled by
+// default, so its host name is checked even if a login is needed.
 std::optional<std::string> check_rebinding(const std::string& origin, EndpointKind endpoint,
                                            const config::Config& config) {
   if (!origin.starts_with("http://")) return std::nullopt;
@@ -131,7 +134,7 @@ std::optional<std::string> check_origin(const HttpRequest& request, EndpointKind
     if (!is_same_origin(request, *origin)) return describe_unlisted(request, *origin);
     return check_rebinding(*origin, endpoint, settings.config);
   }
-  if (endpoint == EndpointKind::http_stream && may_be_plain_http_browser_get(request)) {
+  if (endpoint == EndpointKind::http_stream && may_be_same_origin_page_get(request)) {
     const std::string own = "http://" + lower(request.headers.get("Host"));
     if (!is_listed(settings, own)) return check_rebinding(own, endpoint, settings.config);
   }

@@ -6,18 +6,16 @@
 namespace gyre {
 namespace {
 
-// The socket serves no further request, and a client that thought it did would lose one.
-constexpr std::string_view kLastOnItsConnection = "Connection: close\r\n";
+// The socket serves no further request. Without this header, a client could send one and lose it.
+constexpr std::string_view kConnectionClose = "Connection: close\r\n";
 
-// Neither a cache, nor nginx, nor a browser that guesses at types may hold any of the body back.
-constexpr std::string_view kUnbuffered =
+// These keep caches, nginx and content-sniffing browsers from holding back any of the body.
+constexpr std::string_view kNoBufferingHeaders =
     "Cache-Control: private, no-cache, no-store, must-revalidate, max-age=0\r\n"
     "Pragma: no-cache\r\n"
     "Expire: 0\r\n"
     "X-Accel-Buffering: no\r\n"
     "X-Content-Type-Options: nosniff\r\n";
-
-bool may_have_body(int status) { return status != 204 && status != 304; }
 
 }  // namespace
 
@@ -36,12 +34,13 @@ void ResponseStream::begin(HttpResponse head) {
   head.content_type = content_type_of(format_);
   std::string bytes;
   head.append_head(bytes);
-  bytes.append(kUnbuffered).append(kLastOnItsConnection);
+  bytes.append(kNoBufferingHeaders).append(kConnectionClose);
   if (chunked_) bytes += "Transfer-Encoding: chunked\r\n";
   bytes.append("\r\n").append(stream_prologue(format_, chunked_));
 
   began_ = writer().enqueue(Packet::verbatim(bytes));
-  if (began_) writer().flush();  // Now, or it would be dropped with the queue of a slow client.
+  // Flushed now, so that it is not dropped with the queue of a slow client.
+  if (began_) writer().flush();
 }
 
 void ResponseStream::finish(Writer::Pending pending) {
@@ -49,14 +48,15 @@ void ResponseStream::finish(Writer::Pending pending) {
 }
 
 void ResponseStream::refuse(HttpResponse response) {
-  if (!may_have_body(response.status)) response.body.clear();
   std::string bytes;
   response.append_head(bytes);
-  bytes += kLastOnItsConnection;
-  if (may_have_body(response.status)) {
-    bytes.append("Content-Length: ").append(std::to_string(response.body.size())) += "\r\n";
+  bytes += kConnectionClose;
+  if (response.status == 204 || response.status == 304) {
+    bytes += "\r\n";
+  } else {
+    response.append_sized_body(bytes);
   }
-  end_with(Writer::Pending::drop, Packet::verbatim(bytes.append("\r\n").append(response.body)));
+  end_with(Writer::Pending::drop, Packet::verbatim(bytes));
 }
 
 void ResponseStream::end_with(Writer::Pending pending, Packet last_bytes) {

@@ -11,31 +11,31 @@
 
 namespace gyre {
 
-/// An HTTP response whose body goes on for as long as the connection does, whatever its messages
-/// mean. It notices a hang-up at once, and sees to an end in which the peer gets to read the last
+/// An HTTP response whose body lasts as long as the connection, independent of what its messages
+/// mean. It notices a disconnect at once, and closes in such a way that the peer can read the last
 /// message.
 ///
 /// Threads: its loop's. Ownership: borrows the writer's configuration.
 class ResponseStream : public Connection, protected LoopWriter, private Socket::Listener {
  public:
-  /// A body that is not `chunked` is ended by hanging up.
+  /// If the body is not `chunked`, closing the connection marks its end.
   ResponseStream(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
                  const WriterConfig& config, StreamFormat format, bool chunked);
 
  protected:
-  /// The socket's end is already arranged.
+  /// The peer has disconnected. This class closes the socket.
   virtual void on_peer_gone() = 0;
-  /// The subclass hears first, and answers `slow` with finish().
+  /// Called before this class acts on the event. For `slow`, the subclass must call finish().
   virtual void on_output_event(WriterEvent event) = 0;
 
-  /// Writes the head: `head`'s own fields, and those that every stream has.
+  /// Writes the status and fields of `head`, and the fields that every stream has.
   void begin(HttpResponse head);
 
-  /// Writes the queue or drops it, ends the body, and waits for the peer to hang up. Later calls
-  /// do nothing.
+  /// Flushes or drops the queue, ends the body, and waits for the peer to close. Later calls do
+  /// nothing.
   void finish(Writer::Pending pending);
 
-  /// In place of begin() and finish(): answers with an ordinary response.
+  /// Sends an ordinary response instead of a stream. Use it instead of begin() and finish().
   void refuse(HttpResponse response);
 
  private:
@@ -46,7 +46,7 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
   void after_read();
   void end_with(Writer::Pending pending, Packet last_bytes);
 
-  std::array<char, 64> discarded_{};  // The peer has nothing to say: reading is for the hang-up.
+  std::array<char, 64> discarded_{};  // The socket is read only to notice a disconnect.
   std::unique_ptr<Socket> socket_;
   Timer deadline_{Waker::to<&ResponseStream::destroy_later>(*this)};
   Timer after_read_{Waker::to<&ResponseStream::after_read>(*this)};

@@ -9,7 +9,7 @@
 
 namespace gyre {
 
-class Inboxes;
+class EmulationInboxes;
 
 /// WebSocket, two-way and one-way.
 void add_websocket_routes(Router& router, const TransportContext& node);
@@ -19,7 +19,7 @@ void add_stream_routes(Router& router, const TransportContext& node);
 
 /// Delivers the commands of two-way streams to their sessions, from HTTP and from other nodes.
 void add_emulation_route(Router& router, const TransportContext& node,
-                         const std::shared_ptr<Inboxes>& inboxes);
+                         const std::shared_ptr<EmulationInboxes>& inboxes);
 
 /// /connection/init, which lets a browser open its TCP and TLS connection early.
 void add_init_route(Router& router, const TransportContext& node);

@@ -6,7 +6,7 @@ namespace gyre {
 namespace {
 
 TransportTraits traits_of(const StreamEndpoint& endpoint, StreamFormat format) {
-  if (!endpoint.inboxes) return {.dialect = Dialect::one_way, .disconnect_push = true};
+  if (!endpoint.is_two_way()) return {.dialect = Dialect::one_way, .disconnect_push = true};
   return {.dialect = format == StreamFormat::protobuf ? Dialect::protobuf : Dialect::json,
           .disconnect_push = true,
           .emulated = true};
@@ -47,7 +47,7 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
 
 void StreamClient::on_connected() {
   if (const auto head = std::move(held_head_)) begin(std::move(*head));
-  if (!endpoint_.inboxes) return;
+  if (!endpoint_.is_two_way()) return;
   inbox_.emplace(*endpoint_.inboxes, session_, connections().budget().unfinished_input(loop()));
 }
 

@@ -14,13 +14,15 @@
 
 namespace gyre {
 
-/// What the connections of one SSE or HTTP-streaming endpoint share.
+/// The settings that all connections of one SSE or HTTP-streaming endpoint share.
 struct StreamEndpoint {
+  bool is_two_way() const { return inboxes != nullptr; }
+
   std::string_view name;  ///< The transport, as logs and metrics call it.
   TransportContext node;
   const config::HttpStream& options;
   WriterConfig writer;
-  std::shared_ptr<Inboxes> inboxes;  ///< Null: the endpoint is one-way.
+  std::shared_ptr<EmulationInboxes> inboxes;  ///< Null if the endpoint is one-way.
 };
 
 /// A session on an HTTP response, two-way or one-way.
@@ -55,9 +57,10 @@ class StreamClient final : public ResponseStream, private Transport {
 
   const StreamEndpoint& endpoint_;
   const std::string session_id_ = random_uuid();
-  std::unique_ptr<HttpResponse> held_head_;  // While the status depends on how the connect ends.
+  // Set while the HTTP status depends on the result of the connect.
+  std::unique_ptr<HttpResponse> held_head_;
   Session session_;
-  std::optional<Inbox> inbox_;  // Two-way only, from its connect on.
+  std::optional<EmulationInbox> inbox_;  // Only for two-way streams; set once connected.
 };
 
 }  // namespace gyre

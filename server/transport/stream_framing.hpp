@@ -5,22 +5,22 @@
 
 #include "writer/sink.hpp"
 
-// Messages as they stand in the body of an HTTP response.
+// How messages are framed in the body of an HTTP response.
 
 namespace gyre {
 
 enum class StreamFormat : std::uint8_t {
   events,    ///< Server-sent events: one JSON message each.
   lines,     ///< JSON messages, each ending in a line feed.
-  protobuf,  ///< Messages after their lengths.
+  protobuf,  ///< Length-prefixed messages.
 };
 
-/// If `chunked`, each frame is one chunk. The framing lives for ever.
+/// If `chunked`, each frame is one chunk. The returned object is static.
 const Framing& stream_framing(StreamFormat format, bool chunked);
 
 std::string_view content_type_of(StreamFormat format);
 
-/// What a body starts with, as it goes on the wire.
+/// The first bytes of a body, including any chunk framing.
 std::string_view stream_prologue(StreamFormat format, bool chunked);
 
 inline constexpr std::string_view kLastChunk = "0\r\n\r\n";

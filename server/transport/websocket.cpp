@@ -8,10 +8,10 @@
 namespace gyre {
 namespace {
 
-// How often a peer that is not being read is checked for having left.
+// While reading is paused, how often to check whether the peer has disconnected.
 constexpr std::chrono::seconds kHangUpCheckInterval{1};
 
-// What a queued pong takes besides its own bytes, which may be as few as two.
+// The memory of a queued pong in addition to its own bytes, which may be as few as two.
 constexpr std::size_t kPongOverheadBytes = 64;
 
 }  // namespace
@@ -25,17 +25,17 @@ WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> soc
   socket_->set_listener(*this);
 }
 
-void WebSocket::open(const Handshake& handshake) {
-  on_reply(accept_handshake(handshake));
-  socket_->read_next_as_newcomer();
+void WebSocket::open(std::string_view response) {
+  send_now(response);
+  socket_->queue_next_read();
   reader_.read_message();
 }
 
 void WebSocket::on_read(std::size_t size) {
   if (destroy_pending()) return;
   if (size == 0) {
-    // No close frame is coming, and nobody is there to read ours.
-    hung_up_ = doomed_ = true;
+    // The peer will send no close frame, and cannot read ours.
+    hung_up_ = has_deadline_ = true;
     return loop().dispatch(Work::close, timer_);
   }
   if (writer().blocked() && pong_bytes_ > writer().config().max_reply_bytes()) {
@@ -55,17 +55,17 @@ void WebSocket::on_writable() {
 bool WebSocket::on_message(std::string_view message, bool is_text) {
   if (finishing_ || receive(message, is_text)) return true;
   paused_ = true;
-  if (!doomed_) loop().schedule(timer_, kHangUpCheckInterval);
+  if (!has_deadline_) loop().schedule(timer_, kHangUpCheckInterval);
   return false;
 }
 
 void WebSocket::resume_reading() {
   if (!std::exchange(paused_, false)) return;
-  if (!doomed_) timer_.cancel();
+  if (!has_deadline_) timer_.cancel();
   reader_.read_message();
 }
 
-void WebSocket::on_reply(std::string_view bytes) {
+void WebSocket::send_now(std::string_view bytes) {
   if (writer().enqueue(Packet::verbatim(bytes))) writer().flush();
   if (!writer().blocked()) return;
   pong_bytes_ += static_cast<std::uint32_t>(bytes.size() + kPongOverheadBytes);
@@ -90,11 +90,11 @@ void WebSocket::finish(Writer::Pending pending, Packet close_frame) {
   if (std::exchange(finishing_, true)) return;
   awaits_close_frame_ = static_cast<bool>(close_frame);
   writer().close(pending, std::move(close_frame));
-  drop_after(writer().config().write_timeout + Connections::kLingerTimeout);
+  close_after(writer().config().write_timeout + Connections::kLingerTimeout);
 }
 
-void WebSocket::drop_after(Duration delay) {
-  doomed_ = true;
+void WebSocket::close_after(Duration delay) {
+  has_deadline_ = true;
   if (!hung_up_) loop().schedule(timer_, delay);
 }
 
@@ -105,7 +105,7 @@ void WebSocket::on_writer_event(WriterEvent event) {
 
   output_ended_ = true;
   if (!awaits_close_frame_) socket_->finish_writing();
-  drop_after(Connections::kLingerTimeout);
+  close_after(Connections::kLingerTimeout);
   linger_if_done();
 }
 
@@ -117,9 +117,9 @@ void WebSocket::linger_if_done() {
 
 void WebSocket::on_timer() {
   if (destroy_pending()) return;
-  if (!doomed_ && !socket_->peer_left()) return loop().schedule(timer_, kHangUpCheckInterval);
+  if (!has_deadline_ && !socket_->peer_left()) return loop().schedule(timer_, kHangUpCheckInterval);
   destroy_later();
-  on_peer_gone(doomed_ && !hung_up_ ? "its time was up" : "it hung up");
+  on_peer_gone(has_deadline_ && !hung_up_ ? "its time was up" : "it hung up");
 }
 
 }  // namespace gyre

@@ -3,18 +3,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "server/http/connections.hpp"
 #include "server/runtime/flush_pass.hpp"
 #include "server/transport/frame_reader.hpp"
-#include "server/transport/handshake.hpp"
 
 namespace gyre {
 
-/// A WebSocket from its handshake to its last byte, whatever its messages mean. Beast reads, the
-/// writer writes, and this sees to an end in which the peer gets to read the close frame.
+/// A WebSocket connection, from the handshake to the close, independent of what its messages mean.
+/// A FrameReader reads and the writer writes. This class closes the connection in such a way that
+/// the peer can read the close frame.
 ///
 /// Threads: its loop's. Ownership: borrows the writer's configuration and the framing.
 class WebSocket : public Connection,
@@ -25,38 +24,38 @@ class WebSocket : public Connection,
   WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
             const WriterConfig& config, const Framing& framing, MessageLimits limits);
 
-  /// Answers the handshake and starts reading.
-  void open(const Handshake& handshake);
+  /// Sends the result of handshake_response() and starts reading.
+  void open(std::string_view response);
 
  protected:
-  /// Returns whether to read the next one. If not, resume_reading() does.
+  /// Returns whether to go on reading. If not, reading pauses until resume_reading() is called.
   virtual bool receive(std::string_view message, bool is_text) = 0;
-  /// The peer has closed, left, or broken the protocol. The socket's end is already arranged.
+  /// The peer has closed, disconnected or broken the protocol. This class closes the socket.
   virtual void on_peer_gone(std::string_view reason) = 0;
-  /// The subclass hears first, and answers `slow` with finish().
+  /// Called before this class acts on the event. For `slow`, the subclass must call finish().
   virtual void on_output_event(WriterEvent event) = 0;
-  /// Comes before on_peer_gone() if either side closes with a status that reports an error.
+  /// Called before on_peer_gone() if either side closes with an error status.
   virtual void on_error_status(std::uint16_t /*status*/, std::string_view /*reason*/) {}
   void on_pong() override {}
-  /// Hangs up, because the node holds too much input.
+  /// Closes the socket, because the node holds too much input.
   void on_evicted() final;
 
   void resume_reading();
   bool has_hung_up() const { return destroy_pending() || socket_->peer_left(); }
 
-  /// Writes the queue or drops it, then `close_frame`, and waits for the peer's. With no frame it
-  /// just hangs up after the queue. Later calls do nothing.
+  /// Flushes or drops the queue, sends `close_frame`, and waits for the peer's close frame. If
+  /// `close_frame` is empty, it closes the socket after the queue. Later calls do nothing.
   void finish(Writer::Pending pending, Packet close_frame);
 
-  /// Hangs up, with no close frame, unless finish() comes within `delay`.
-  void drop_after(Duration delay);
+  /// Closes the socket without a close frame, unless finish() is called within `delay`.
+  void close_after(Duration delay);
 
  private:
   void on_read(std::size_t size) final;
   void on_writable() final;
 
   bool on_message(std::string_view message, bool is_text) final;
-  void on_reply(std::string_view bytes) final;
+  void send_now(std::string_view bytes) final;
   void on_input_end(std::string_view reason, Packet close_frame) final;
 
   void on_writer_event(WriterEvent event) final;
@@ -67,12 +66,12 @@ class WebSocket : public Connection,
   std::unique_ptr<Socket> socket_;
   FrameReader reader_;
   Timer timer_{Waker::to<&WebSocket::on_timer>(*this)};
-  std::uint32_t pong_bytes_ = 0;  // Queued since the socket last had room.
-  std::uint32_t held_read_ = 0;   // Bytes that have been read, and wait for those pongs to go.
+  std::uint32_t pong_bytes_ = 0;  // Pongs queued since the socket last had room.
+  std::uint32_t held_read_ = 0;   // Input that is held back until those pongs have been sent.
   bool paused_ = false;
-  bool doomed_ = false;     // The timer is the connection's deadline.
-  bool hung_up_ = false;    // The timer waits for a slice in which to end the connection.
-  bool finishing_ = false;  // The writer is closed.
+  bool has_deadline_ = false;  // `timer_` is the deadline for closing the socket.
+  bool hung_up_ = false;       // The peer has closed, and `timer_` is queued in Work::close.
+  bool finishing_ = false;     // The writer is closed.
   bool awaits_close_frame_ = false;
   bool input_ended_ = false;
   bool output_ended_ = false;

@@ -11,7 +11,7 @@ namespace {
 
 namespace disconnects = proto::disconnects;
 
-// Time for a client to read the error before the connection goes.
+// How long a client gets to read a connect error before its connection is closed.
 constexpr std::chrono::seconds kConnectErrorGrace{5};
 
 // The status for a connection that ends with no close frame. It is never sent.
@@ -20,9 +20,9 @@ constexpr std::uint16_t kAbnormalClosure = 1006;
 }  // namespace
 
 const Framing& WebSocketEndpoint::framing(Dialect dialect, bool compressed) const {
-  const bool is_binary = dialect == Dialect::protobuf;
-  if (compressed) return is_binary ? compressed_binary : compressed_text;
-  return is_binary ? binary : text;
+  const DeflatingFraming& deflating = framings[static_cast<std::size_t>(dialect)];
+  if (compressed) return deflating;
+  return deflating.plain();
 }
 
 MessageLimits WebSocketEndpoint::limits(bool compressed) const {
@@ -55,7 +55,7 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
       charge_input(held_bytes_ + message.size());
       return false;
     }
-    session_.receive(message, message.size() > FrameReader::kPromptBytes);
+    session_.receive(message, message.size() > FrameReader::kInlineBudgetBytes);
     charge_input(message.size());
     return wants_reading();
   }
@@ -63,7 +63,8 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
   if (!session_id_.empty()) return true;
   proto::ConnectRequest request;
   if (const auto malformed = proto::decode(proto::Format::json, message, request)) {
-    close(disconnects::bad_request, Writer::Pending::flush);  // First, so that no push precedes it.
+    // Closed first, so that no disconnect push is sent.
+    close(disconnects::bad_request, Writer::Pending::flush);
     session_.close(disconnects::bad_request, "malformed request: " + malformed->describe());
   } else {
     connect(std::move(request));
@@ -125,14 +126,14 @@ void WebSocketClient::close(const proto::Disconnect& why, Writer::Pending pendin
 }
 
 void WebSocketClient::on_connect_error(const proto::Error& /*error*/) {
-  drop_after(kConnectErrorGrace);
+  close_after(kConnectErrorGrace);
 }
 
-void WebSocketClient::keep_alive_by_frames() {
+void WebSocketClient::start_frame_pings() {
   frame_keep_alive_ =
       std::make_unique<KeepAlive>(loop(), endpoint_.node.sessions.config.client,
                                   Waker::to<&WebSocketClient::send_ping_frame>(*this),
-                                  Waker::to<&WebSocketClient::on_silence>(*this));
+                                  Waker::to<&WebSocketClient::on_pong_timeout>(*this));
   frame_keep_alive_->start();
 }
 
@@ -143,10 +144,10 @@ void WebSocketClient::on_pong() {
   session_.meter().on_pong(*frame_keep_alive_);
 }
 
-void WebSocketClient::on_silence() {
-  // The pong may be among what is not being read.
+void WebSocketClient::on_pong_timeout() {
+  // Reading is paused, so the pong may be in the unread input.
   if (!session_.accepts_input()) return frame_keep_alive_->start();
-  // The ping may be behind a large message that is still being read.
+  // The ping may be queued behind a large message that the peer is still reading.
   if (writer().take_progress()) return frame_keep_alive_->start();
 
   constexpr std::string_view kReason = "it did not answer a ping frame within client.pong_timeout";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -12,22 +13,20 @@
 
 namespace gyre {
 
-/// What the connections of one WebSocket endpoint share.
+/// A packet is encoded for one dialect, and caches only one compressed frame. So the compression
+/// options belong to the dialect, not to the endpoint, and all endpoints use the same table.
+using FramingByDialect = std::array<DeflatingFraming, kDialects>;
+
+/// The settings that all connections of one WebSocket endpoint share.
 struct WebSocketEndpoint {
   const Framing& framing(Dialect dialect, bool compressed) const;
   MessageLimits limits(bool compressed) const;
 
   TransportContext node;
   const config::WebSocketOptions& options;
+  FramingByDialect framings;
   WriterConfig writer;
   bool sends_close_frame = true;
-  WebSocketFraming text{Opcode::text, separator_of(Dialect::json)};
-  WebSocketFraming binary{Opcode::binary, separator_of(Dialect::protobuf)};
-  // No two endpoints have a dialect in common, so all who compress one packet do it alike.
-  DeflatingFraming::Options deflate{static_cast<int>(options.compression_level),
-                                    static_cast<std::size_t>(options.compression_min_size)};
-  DeflatingFraming compressed_text{Opcode::text, separator_of(Dialect::json), deflate};
-  DeflatingFraming compressed_binary{Opcode::binary, separator_of(Dialect::protobuf), deflate};
 };
 
 /// A session on a WebSocket, two-way or one-way.
@@ -38,8 +37,8 @@ class WebSocketClient final : public WebSocket, private Transport {
   WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
                   TransportTraits traits, bool compressed, Greeting greeting);
 
-  /// Pings by frames, and hangs up on a peer that does not answer them.
-  void keep_alive_by_frames();
+  /// Sends ping frames, and closes the connection if the peer does not answer them.
+  void start_frame_pings();
 
   /// One-way only: connects without waiting for a first message.
   void connect(proto::ConnectRequest request);
@@ -64,18 +63,18 @@ class WebSocketClient final : public WebSocket, private Transport {
   void on_connect_error(const proto::Error& error) override;
   std::string_view session_id() const override { return session_id_; }
 
-  // Reading one message ahead finds a close at once. Otherwise it would cut short the commands
-  // that came before it.
+  // While the session waits for the backend, one more message is read, so that a close is noticed
+  // at once. In other pauses that would cancel the commands that came before the close.
   bool wants_reading() const { return session_.accepts_input() || session_.awaits_backend(); }
 
   void charge_input(std::size_t bytes);
   void send_ping_frame();
-  void on_silence();
+  void on_pong_timeout();
 
   const WebSocketEndpoint& endpoint_;
-  std::string session_id_;  // One-way only, from its connect on.
+  std::string session_id_;  // Only for one-way connections; set when they connect.
   std::unique_ptr<std::string> next_message_;
-  std::size_t held_bytes_ = 0;  // Of the messages that the session is not done with.
+  std::size_t held_bytes_ = 0;  // The size of the messages that the session has not finished.
   std::unique_ptr<EvictingQuota::Claim> input_claim_;
   std::unique_ptr<KeepAlive> frame_keep_alive_;
   Session session_;

@@ -13,14 +13,14 @@ namespace {
 
 HttpClient::Result read_http_reply(std::string_view bytes, std::size_t piece_size) {
   constexpr std::size_t kMaxBodySize = 1024;
-  ReplyReader reader{{.max_body_size = kMaxBodySize}};
+  HttpReplyParser reader{{.max_body_size = kMaxBodySize}};
   for (;;) {
     const std::span<char> room = reader.prepare();
     const std::size_t size = bytes.copy(room.data(), std::min(piece_size, room.size()));
     bytes.remove_prefix(size);
-    const ReplyReader::Outcome outcome = reader.commit(size);
+    const HttpReplyParser::Result outcome = reader.commit(size);
     if (!outcome) return outcome.error();
-    if (*outcome == ReplyReader::Progress::done) break;
+    if (*outcome == HttpReplyParser::Progress::done) break;
     require(size > 0, "a reply ends with its stream");
   }
   require(reader.keep_alive() <= std::chrono::minutes{1}, "no connection is kept for long");

@@ -10,8 +10,8 @@
 #include "server/http/http_connection.hpp"
 #include "server/net/tcp_listener.hpp"
 #include "server/runtime/loop_threads.hpp"
-#include "server/transport/deflate_offer.hpp"
 #include "server/transport/deflating_framing.hpp"
+#include "server/transport/handshake.hpp"
 #include "server/transport/websocket.hpp"
 
 namespace gyre {
@@ -72,9 +72,9 @@ class Echo final : private EchoFraming, public WebSocket {
 Route echo_route(Connections& connections) {
   Route route{.check_head = check_upgrade};
   route.take_over = [&connections](Loop& loop, const HttpRequest& request, auto socket) {
-    const std::string_view extensions = answer_deflate_offer(request.headers);
+    const std::string_view extensions = negotiate_deflate(request.headers);
     auto echo = std::make_unique<Echo>(connections, loop, std::move(socket), !extensions.empty());
-    echo->open({.key = request.headers.get("Sec-WebSocket-Key"), .extensions = extensions});
+    echo->open(handshake_response(request, {}, extensions));
     connections.adopt(std::move(echo));
   };
   return route;

@@ -1,4 +1,5 @@
-// How long an HTTP connection may take over each step. Some are too long to wait for.
+// How long an HTTP connection may take over each step. Some of these limits are too long for an
+// end-to-end test to wait for.
 
 #include <memory>
 #include <string>
@@ -6,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "server/http/http_connection.hpp"
+#include "tests/support/fake_socket.hpp"
 #include "tests/support/manual_loops.hpp"
 
 namespace gyre::testing {
@@ -15,34 +17,16 @@ using namespace std::chrono_literals;
 
 class HttpDeadlines : public ::testing::Test {
  protected:
-  class Wire final : public Socket {
-   public:
-    explicit Wire(HttpDeadlines& test) : test_{test} { test.wire_ = this; }
-    ~Wire() override { test_.wire_ = nullptr; }
+  struct WatchedSocket final : FakeSocket {
+    explicit WatchedSocket(FakeSocket*& pointer) : watcher{pointer} { watcher = this; }
+    ~WatchedSocket() override { watcher = nullptr; }
 
-    void deliver(std::string_view bytes) {
-      listener().on_read(bytes.copy(buffer_.data(), buffer_.size()));
-    }
-
-   private:
-    void read(std::span<char> buffer) override { buffer_ = buffer; }
-    std::optional<std::size_t> write(std::string_view bytes) override {
-      if (!test_.reads_) return 0;
-      test_.received_ += bytes;
-      return bytes.size();
-    }
-    void await_writable() override {}
-    void finish_writing() override {}
-    bool peer_left() const override { return false; }
-    std::string peer_address() const override { return {}; }
-
-    HttpDeadlines& test_;
-    std::span<char> buffer_;
+    FakeSocket*& watcher;
   };
 
   HttpDeadlines() {
     router_.add("/a", {.max_body_bytes = 10, .respond = respond});
-    serve_http(connections_, loops_[0], router_, std::make_unique<Wire>(*this));
+    serve_http(connections_, loops_[0], router_, std::make_unique<WatchedSocket>(socket_));
   }
 
   static Async<HttpResponse> respond(Loop& /*loop*/, const HttpRequest& /*request*/) {
@@ -50,16 +34,16 @@ class HttpDeadlines : public ::testing::Test {
   }
 
   void send(std::string_view bytes) {
-    ASSERT_NE(wire_, nullptr);
-    wire_->deliver(bytes);
+    ASSERT_NE(socket_, nullptr);
+    socket_->deliver(bytes);
     loops_.settle();
   }
 
   void expect_end_after(Duration time) {
     loops_.pass(time - 2ms);
-    EXPECT_NE(wire_, nullptr);
+    EXPECT_NE(socket_, nullptr);
     loops_.pass(4ms);
-    EXPECT_EQ(wire_, nullptr);
+    EXPECT_EQ(socket_, nullptr);
   }
 
   // With a byte from the peer every second.
@@ -71,9 +55,7 @@ class HttpDeadlines : public ::testing::Test {
     expect_end_after(1s);
   }
 
-  Wire* wire_ = nullptr;
-  bool reads_ = true;
-  std::string received_;
+  FakeSocket* socket_ = nullptr;  // Null once the server has closed it.
   ManualLoops loops_;
   const Loop::Scope scope_{loops_[0]};
   Router router_;
@@ -85,36 +67,36 @@ TEST_F(HttpDeadlines, AHeadHasTenSeconds) {
   expect_end_of_trickle_after(10s);
 }
 
-TEST_F(HttpDeadlines, ARequestHasThirty) {
+TEST_F(HttpDeadlines, ARequestHasThirtySeconds) {
   send("POST /a HTTP/1.1\r\nHost: gyre\r\nContent-Length: 10\r\n\r\n");
   loops_.pass(25s);
   expect_end_of_trickle_after(5s);
 }
 
-TEST_F(HttpDeadlines, AnUnreadResponseHasTen) {
-  reads_ = false;
+TEST_F(HttpDeadlines, AnUnreadResponseHasTenSeconds) {
+  socket_->is_full = true;
   send("GET /a HTTP/1.1\r\nHost: gyre\r\n\r\n");
   expect_end_after(10s);
 }
 
 TEST_F(HttpDeadlines, AnIdleConnectionHasFiveMinutes) {
   send("GET /a HTTP/1.1\r\nHost: gyre\r\n\r\n");
-  EXPECT_TRUE(received_.starts_with("HTTP/1.1 200"));
+  EXPECT_TRUE(socket_->written.starts_with("HTTP/1.1 200"));
   expect_end_after(5min);
 }
 
 TEST_F(HttpDeadlines, ARefusedPeerHasFiveSecondsOfSilence) {
   send("POST /a HTTP/1.1\r\nHost: gyre\r\nContent-Length: 11\r\n\r\n");
-  EXPECT_TRUE(received_.starts_with("HTTP/1.1 413"));
+  EXPECT_TRUE(socket_->written.starts_with("HTTP/1.1 413"));
   expect_end_after(5s);
 }
 
-TEST_F(HttpDeadlines, ARefusedPeerMayGoOnSendingForThirty) {
+TEST_F(HttpDeadlines, ARefusedPeerMayGoOnSendingForThirtySeconds) {
   send("POST /a HTTP/1.1\r\nHost: gyre\r\nContent-Length: 1000\r\n\r\n");
   expect_end_of_trickle_after(30s);
 }
 
-TEST_F(HttpDeadlines, ButOnlyForFiveOnceTheNodeStops) {
+TEST_F(HttpDeadlines, ARefusedPeerMaySendForOnlyFiveSecondsOnceTheNodeStops) {
   send("POST /a HTTP/1.1\r\nHost: gyre\r\nContent-Length: 1000\r\n\r\n");
   connections_.shut_down(loops_[0], [] {});
   expect_end_of_trickle_after(5s);

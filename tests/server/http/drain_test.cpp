@@ -21,7 +21,7 @@ struct Draining : ::testing::Test {
         : Connection{test.connections, loop}, test_{test}, client_{client} {}
 
     void shut_down() override {
-      test_.dismissals.push_back((home().now() - test_.start) / 1ms);
+      test_.shutdown_times.push_back((home().now() - test_.start) / 1ms);
       hang_up();
     }
     bool is_client() const override { return client_; }
@@ -45,7 +45,7 @@ struct Draining : ::testing::Test {
   }
 
   void drain(Duration period) {
-    connections.drain(loops.group, period, [this] { ++ends; });
+    connections.drain(loops.group, period, [this] { ++completions; });
     loops.settle();
   }
 
@@ -53,8 +53,8 @@ struct Draining : ::testing::Test {
   Connections connections{4};
   const TimePoint start = loops.clock.now();
   std::vector<Peer*> clients;  // Those still connected.
-  Millis dismissals;
-  int ends = 0;
+  Millis shutdown_times;
+  int completions = 0;
 };
 
 TEST_F(Draining, ClientsOfAllLoopsGoOneByOneAndOtherConnectionsStay) {
@@ -65,21 +65,21 @@ TEST_F(Draining, ClientsOfAllLoopsGoOneByOneAndOtherConnectionsStay) {
   drain(800ms);
 
   loops.pass(799ms);
-  EXPECT_EQ(ends, 0);
+  EXPECT_EQ(completions, 0);
   loops.pass(1h);
-  EXPECT_EQ(dismissals, (Millis{100, 200, 300, 400, 500, 600, 700, 800}));
-  EXPECT_EQ(ends, 1);
+  EXPECT_EQ(shutdown_times, (Millis{100, 200, 300, 400, 500, 600, 700, 800}));
+  EXPECT_EQ(completions, 1);
 }
 
-TEST_F(Draining, ACrowdGoesAtOneRateThoughTimersAreCoarserThanItsSteps) {
+TEST_F(Draining, ManyClientsGoAtAnEvenRateEvenIfTimersAreCoarserThanTheSteps) {
   for (std::size_t i = 0; i < 4000; ++i) add(i % 4);
   drain(100ms);
 
   for (std::size_t tenth = 1; tenth <= 10; ++tenth) {
     loops.pass(10ms);
-    EXPECT_EQ(dismissals.size(), 400 * tenth);
+    EXPECT_EQ(shutdown_times.size(), 400 * tenth);
   }
-  EXPECT_EQ(ends, 1);
+  EXPECT_EQ(completions, 1);
 }
 
 TEST_F(Draining, ClientsThatLeaveByThemselvesShortenIt) {
@@ -92,35 +92,35 @@ TEST_F(Draining, ClientsThatLeaveByThemselvesShortenIt) {
 
   clients.front()->hang_up();
   loops.pass(200ms);
-  EXPECT_EQ(ends, 0);
+  EXPECT_EQ(completions, 0);
   clients.front()->hang_up();
   loops.settle();
 
-  EXPECT_EQ(dismissals, (Millis{100, 200}));
-  EXPECT_EQ(ends, 1);
+  EXPECT_EQ(shutdown_times, (Millis{100, 200}));
+  EXPECT_EQ(completions, 1);
   EXPECT_FALSE(loops.has_timers());
 }
 
 TEST_F(Draining, HoweverShortItsPeriodItKeepsToItsSlice) {
   for (std::size_t i = 0; i < 100; ++i) add(0);
-  connections.drain(loops.group, Duration{0}, [this] { ++ends; });
+  connections.drain(loops.group, Duration{0}, [this] { ++completions; });
 
   loops[0].turn();
-  EXPECT_LE(dismissals.size(), 2);
+  EXPECT_LE(shutdown_times.size(), 2);
   loops.settle();
-  EXPECT_EQ(dismissals.size(), 100);
-  EXPECT_EQ(ends, 1);
+  EXPECT_EQ(shutdown_times.size(), 100);
+  EXPECT_EQ(completions, 1);
 }
 
 TEST_F(Draining, WithNoClientItIsOverAtOnce) {
   add(0, false);
   drain(1h);
 
-  EXPECT_EQ(ends, 1);
-  EXPECT_EQ(dismissals, Millis{});
+  EXPECT_EQ(completions, 1);
+  EXPECT_EQ(shutdown_times, Millis{});
 }
 
-TEST_F(Draining, AClientThatSlipsInIsSentAwayAtOnce) {
+TEST_F(Draining, AClientThatConnectsDuringTheDrainIsShutDownAtOnce) {
   add(3);
   drain(1s);
   loops.pass(5ms);
@@ -130,7 +130,7 @@ TEST_F(Draining, AClientThatSlipsInIsSentAwayAtOnce) {
   add(3, false);
   loops.pass(1s);
 
-  EXPECT_EQ(dismissals, (Millis{5, 5, 1000}));
+  EXPECT_EQ(shutdown_times, (Millis{5, 5, 1000}));
 }
 
 }  // namespace

@@ -32,13 +32,13 @@ Reading read_request(std::string_view bytes, std::size_t piece) {
 }
 
 Reading read_reply(std::string_view bytes, std::size_t piece) {
-  ReplyReader reader{{.max_body_size = 1024}};
+  HttpReplyParser reader{{.max_body_size = 1024}};
   while (!bytes.empty()) {
     const std::span<char> room = reader.prepare();
     const std::size_t size = bytes.copy(room.data(), std::min(piece, room.size()));
     bytes.remove_prefix(size);
-    const ReplyReader::Outcome outcome = reader.commit(size);
-    if (outcome && *outcome == ReplyReader::Progress::done) return Reading::whole;
+    const HttpReplyParser::Result outcome = reader.commit(size);
+    if (outcome && *outcome == HttpReplyParser::Progress::done) return Reading::whole;
     if (outcome) continue;
     return outcome.error().message == "header limit exceeded" ? Reading::too_long
                                                               : Reading::refused;

@@ -12,6 +12,7 @@
 #include <gtest/gtest.h>
 
 #include "server/net/tls_socket.hpp"
+#include "tests/support/fake_socket.hpp"
 #include "tests/support/manual_loops.hpp"
 
 namespace gyre::testing {
@@ -132,55 +133,39 @@ TEST_F(Handshakes, AtTheBoundOnMemoryNewOnesWaitUntilOthersFinishOrHaveHadTheirT
 }
 
 // These sockets have no TLS context, so they would fail if OpenSSL were asked to do anything.
-struct UnsignedHandshakes : Handshakes, Socket::Listener {
-  struct Wire final : Socket {
-    void say_hello() { listener().on_read(std::string_view{"\x16"}.copy(buffer.data(), 1)); }
-
-    void read(std::span<char> room) override { buffer = room; }
-    std::optional<std::size_t> write(std::string_view /*bytes*/) override {
-      ADD_FAILURE() << "the peer got an answer";
-      return std::nullopt;
-    }
-    void await_writable() override {}
-    void finish_writing() override {}
-    bool peer_left() const override { return has_left; }
-    std::string peer_address() const override { return {}; }
-
-    std::span<char> buffer;
-    bool has_left = false;
-  };
-
-  UnsignedHandshakes() {
+struct HandshakesWithoutOpenSsl : Handshakes, Socket::Listener {
+  HandshakesWithoutOpenSsl() {
     socket->set_listener(*this);
     socket->read(input);
-    wire->say_hello();
+    inner->deliver("\x16");
   }
 
+  void TearDown() override { EXPECT_EQ(inner->written, ""); }
   void on_read(std::size_t size) override { reads.push_back(size); }
   void on_writable() override {}
 
   EvictingQuota quota;
-  Wire* const wire = new Wire;
+  FakeSocket* const inner = new FakeSocket;
   const std::unique_ptr<Socket> socket =
-      make_tls_socket(queue, quota, {}, std::unique_ptr<Socket>{wire});
+      make_tls_socket(queue, quota, {}, std::unique_ptr<Socket>{inner});
   std::array<char, 16> input{};
   std::vector<std::size_t> reads;
 };
 
-TEST_F(UnsignedHandshakes, APeerThatHasLeft) {
-  wire->has_left = true;
+TEST_F(HandshakesWithoutOpenSsl, APeerThatHasLeftIsDropped) {
+  inner->has_left = true;
   loops.settle();
   EXPECT_EQ(reads, std::vector<std::size_t>{0});
 }
 
-TEST_F(UnsignedHandshakes, APeerWhoseTurnWouldComeTooLate) {
+TEST_F(HandshakesWithoutOpenSsl, APeerWhoseTurnWouldComeTooLateIsDropped) {
   loops.clock.advance(HandshakeQueue::kMaxWait + 1ms);
   add(1);
   loops.settle();
   EXPECT_EQ(reads, std::vector<std::size_t>{0});
 }
 
-TEST_F(UnsignedHandshakes, APeerThatIsWrittenToBeforeItsTurn) {
+TEST_F(HandshakesWithoutOpenSsl, AWriteBeforeThePeersTurnFails) {
   EXPECT_EQ(socket->write("HTTP/1.1 503"), std::nullopt);
 }
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/transport/deflate_offer.hpp"
+#include "server/transport/handshake.hpp"
 #include "tests/server/transport/samples.hpp"
 
 namespace gyre::testing {
@@ -92,7 +92,7 @@ const std::string kAccepted =
 std::string answer(std::initializer_list<std::string_view> fields) {
   HttpHeaders headers;
   for (const std::string_view field : fields) headers.add("Sec-WebSocket-Extensions", field);
-  return std::string{answer_deflate_offer(headers)};
+  return std::string{negotiate_deflate(headers)};
 }
 
 TEST(DeflateOffer, IsAcceptedWithoutContextTakeover) {

@@ -1,6 +1,10 @@
 #include "server/transport/frame_reader.hpp"
 
+#include <array>
 #include <deque>
+#include <optional>
+#include <random>
+#include <set>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -11,6 +15,7 @@
 #include "server/transport/deflate.hpp"
 #include "server/transport/frames.hpp"
 #include "tests/server/transport/samples.hpp"
+#include "tests/support/fake_socket.hpp"
 #include "tests/support/manual_clock.hpp"
 
 namespace gyre::testing {
@@ -20,11 +25,11 @@ using namespace std::string_literals;
 using Events = std::vector<std::string>;
 
 // First bytes, to be combined.
-constexpr unsigned kContinuation = 0, kText = 1, kBinary = 2, kClose = 8, kPing = 9;
+constexpr unsigned kContinuation = 0, kText = 1, kBinary = 2, kClose = 8, kPing = 9, kPong = 10;
 constexpr unsigned kFin = 0x80, kDeflated = 0x40;
 
 std::string frame(unsigned first_byte, std::string_view payload) {
-  // The mask's bytes would pass for the starts of compressed frames.
+  // The mask's bytes look like the first bytes of compressed frames, to test the scanner.
   constexpr std::string_view mask = "\xC1\xC2\x41\x42";
   std::string bytes;
   append_frame_header(bytes, Opcode::text, payload.size());
@@ -49,30 +54,24 @@ struct RealLoop {
 };
 
 // A FrameReader on a real loop, and a socket whose reads end where the test says.
-class Peer final : Socket, FrameListener {
+class Peer final : public FakeSocket, Socket::Listener, FrameListener {
  public:
   explicit Peer(MessageLimits limits = {.bytes = 100'000, .inflated_bytes = 200'000},
                 std::shared_ptr<RealLoop> home = std::make_shared<RealLoop>())
       : home_{std::move(home)}, reader_{home_->loop, *this, *this, limits, home_->input} {
+    set_listener(*this);
     reader_.read_message();
   }
 
-  /// What the listener heard when the pieces came, no two of them in one read.
+  /// Delivers the pieces, never two in one read, and returns the events that they caused.
   Events send(std::initializer_list<std::string_view> pieces) {
     for (std::string_view piece : pieces) {
       while (!piece.empty() && !ended_) {
         piece.remove_prefix(deliver(piece));
-        while (room_.empty() && !ended_) turn();
+        while (pending_read.empty() && !ended_) turn();
       }
     }
     return std::exchange(events_, {});
-  }
-
-  std::size_t deliver(std::string_view bytes) {
-    const std::size_t size = bytes.copy(room_.data(), room_.size());
-    room_ = {};
-    reader_.on_read(size);
-    return size;
   }
 
   /// Returns how many events are waiting for send() to report them.
@@ -86,41 +85,28 @@ class Peer final : Socket, FrameListener {
   void resume() { reader_.read_message(); }
 
   bool wants_more = true;
-  std::string arrived;  ///< What read_now() finds.
 
  private:
-  void read(std::span<char> buffer) override { room_ = buffer; }
-  std::optional<std::size_t> write(std::string_view) override { return std::nullopt; }
-  std::size_t read_now(std::span<char> buffer) override {
-    const std::size_t size = arrived.copy(buffer.data(), buffer.size());
-    arrived.erase(0, size);
-    return size;
-  }
-  void await_writable() override {}
-  void finish_writing() override {}
-  bool peer_left() const override { return false; }
-  std::string peer_address() const override { return {}; }
+  void on_read(std::size_t size) override { reader_.on_read(size); }
+  void on_writable() override {}
 
   bool on_message(std::string_view message, bool is_text) override {
     events_.push_back((is_text ? "text " : "binary ") + std::string{message});
     return wants_more;
   }
-  void on_pong() override {}
+  void on_pong() override { events_.emplace_back("got a pong"); }
   void on_evicted() override { events_.emplace_back("evicted"); }
-  void on_reply(std::string_view bytes) override {
+  void send_now(std::string_view bytes) override {
     events_.push_back("pong "s.append(bytes.substr(2)));
   }
   void on_input_end(std::string_view, Packet close_frame) override {
     ended_ = true;
-    const std::string payload{close_frame.bytes().substr(2)};
-    if (payload.empty()) return events_.push_back("close");
-    const int status =
-        static_cast<unsigned char>(payload[0]) << 8 | static_cast<unsigned char>(payload[1]);
-    events_.push_back(std::to_string(status) + ' ' + payload.substr(2));
+    const auto status = status_of(close_frame);
+    if (!status) return events_.push_back("close");
+    events_.push_back(std::to_string(*status).append(" ").append(close_frame.bytes().substr(4)));
   }
 
   std::shared_ptr<RealLoop> home_;
-  std::span<char> room_;
   Events events_;
   bool ended_ = false;
   FrameReader reader_;
@@ -154,8 +140,8 @@ TEST(FrameReader, DecodesAStreamThatIsCutAtAnyByte) {
   EXPECT_EQ(trickled, expected);
 }
 
-// Connections share parsers, so none may go to another while it remembers anything.
-TEST(FrameReader, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
+// Connections share parsers, so a parser must not be released while it holds any state.
+TEST(ParserPool, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
   const std::string stream = frame(kText, "") + frame(kFin | kPing, "between") +
                              frame(kContinuation, "\xC5") + frame(kContinuation, "") +
                              frame(kFin | kContinuation, "\xBC") + frame(kFin | kPing, "") +
@@ -176,7 +162,7 @@ TEST(FrameReader, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
   }
 }
 
-TEST(FrameReader, HalfACharacterEndsItsOwnConnectionAndNoOther) {
+TEST(ParserPool, HalfACharacterEndsItsOwnConnectionAndNoOther) {
   const auto home = std::make_shared<RealLoop>();
   const MessageLimits limits{.bytes = 200};
   const std::string_view character = "\xF0\x9F\x8C\x80";
@@ -192,7 +178,7 @@ TEST(FrameReader, HalfACharacterEndsItsOwnConnectionAndNoOther) {
   }
 }
 
-TEST(FrameReader, MorePeersThanThereAreSpareParsersCanBeInMidMessage) {
+TEST(ParserPool, MorePeersThanThereArePooledParsersCanBeInMidMessage) {
   const auto home = std::make_shared<RealLoop>();
   std::deque<Peer> peers;
   while (peers.size() < 200) peers.emplace_back(MessageLimits{.bytes = 200}, home);
@@ -202,6 +188,76 @@ TEST(FrameReader, MorePeersThanThereAreSpareParsersCanBeInMidMessage) {
       ASSERT_EQ(peers[i].send({frame(kFin, "!")}), Events{"text " + std::to_string(i) + "!"});
     }
   }
+}
+
+// Valid input, and input that ends the connection, in runs of one or more frames.
+std::vector<std::string> sample_frames() {
+  const std::string half = "a\xF0\x9F";  // Of a four-byte character.
+  std::string unmasked = frame(kFin | kText, "");
+  unmasked[1] = '\0';
+  return {frame(kFin | kText, "zażółć"),
+          frame(kFin | kBinary, noise(130)),
+          frame(kFin | kText, prose(3000)),  // Too long for some connections.
+          frame(kText, half) + frame(kFin | kPing, "p") + frame(kFin | kContinuation, "\x8C\x80"),
+          frame(kBinary, half) + frame(kFin | kContinuation, ""),
+          frame(kFin | kDeflated | kText, deflated(prose(400))),
+          frame(kFin | kDeflated | kText, deflated(prose(9000))),
+          frame(kFin | kDeflated | kText, "\xFF\xFF"),
+          frame(kFin | kPing, half),
+          frame(kFin | kPong, half),
+          frame(kText, half),  // Its continuation may never come.
+          frame(kFin | kContinuation, ""),
+          frame(kText, half) + frame(kFin | kContinuation, ""),
+          frame(kFin | kText, half),
+          frame(kFin | kText, "\xFF"),
+          frame(kFin | kClose, ""),
+          frame(kFin | kClose, "\x03\xE8" + half),
+          frame(kPing, "fragmented"),
+          frame(kFin | 3, "reserved opcode"),
+          unmasked};
+}
+
+// Three connections send random frames in random pieces, take turns on one pool, and may stop in
+// the middle of a frame. Each must read what it reads when it has a loop to itself, and a new
+// connection must work after every piece.
+TEST(ParserPool, NoBytesFromOneConnectionChangeWhatAnotherReads) {
+  struct Sender {
+    std::deque<std::pair<std::string, Events>> pieces;  // With the events that each causes alone.
+    std::optional<Peer> peer;
+  };
+  const std::vector<std::string> samples = sample_frames();
+  const auto shared_loop = std::make_shared<RealLoop>();
+  std::set<std::string> kinds_seen;
+
+  for (unsigned seed = 1; seed <= 200; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937 random{seed};
+    std::array<Sender, 3> senders;
+    for (Sender& sender : senders) {
+      const MessageLimits limits{random() % 2 == 0 ? 200U : 4000U, random() % 2 == 0 ? 0U : 4000U};
+      std::string bytes;
+      for (int count = 0; count < 4; ++count) bytes += samples[random() % samples.size()];
+      for (Peer alone{limits}; !bytes.empty() && sender.pieces.size() < 12;) {
+        const std::size_t longest = random() % 4 == 0 ? 4000 : 12;
+        const std::string piece = bytes.substr(0, 1 + random() % longest);
+        bytes.erase(0, piece.size());
+        sender.pieces.emplace_back(piece, alone.send({piece}));
+      }
+      sender.peer.emplace(limits, shared_loop);
+    }
+    for (int step = 0; step < 24; ++step) {
+      Sender& sender = senders[random() % senders.size()];
+      if (sender.pieces.empty()) continue;
+      const auto [piece, expected] = sender.pieces.front();
+      sender.pieces.pop_front();
+      ASSERT_EQ(sender.peer->send({piece}), expected);
+      ASSERT_EQ((Peer{{.bytes = 300}, shared_loop}.send({frame(kFin | kText, prose(300))})),
+                Events{"text " + prose(300)});
+      for (const std::string& event : expected) kinds_seen.insert(event.substr(0, event.find(' ')));
+    }
+  }
+  EXPECT_EQ(kinds_seen, (std::set<std::string>{"text", "binary", "pong", "got", "close", "1002",
+                                               "1007", "1009"}));
 }
 
 TEST(FrameReader, DecodesAMessageThatIsFragmentedAtAnyByte) {
@@ -239,7 +295,7 @@ TEST(FrameReader, TellsApartHundredsOfMessagesInOneRead) {
   EXPECT_EQ(Peer{}.send({stream}), expected);
 }
 
-// These reads come outside a poll, which to the reader is the same as behind a crowd of handlers.
+// These reads happen outside a poll, which the reader treats like a busy loop.
 TEST(FrameReader, ShortMessagesOvertakeACrowdOfCompressedOnesThatGoOneInATurn) {
   const auto home = std::make_shared<RealLoop>();
   const MessageLimits limits{.bytes = 100'000, .inflated_bytes = 200'000};
@@ -276,7 +332,7 @@ TEST(FrameReader, ACrowdsLongMessagesThatHaveArrivedTakeNoMemoryWhileTheyWait) {
   }
 }
 
-TEST(FrameReader, UnfinishedMessagesShareAQuotaAndTheOldestGivesWay) {
+TEST(FrameReader, UnfinishedMessagesShareAQuotaAndTheOldestIsEvicted) {
   const auto home = std::make_shared<RealLoop>();
   home->input.set_limit(300'000);
   const std::string message = frame(kFin | kText, prose(60'000));
