@@ -1,6 +1,5 @@
 #include "proto/json_reader.hpp"
 #include "server/auth/token_error.hpp"
-#include "server/cli/blocking_io.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/target.hpp"
 
@@ -9,7 +8,7 @@ namespace gyre::cli {
 void check_health(const config::Config& config, const ServerArguments& server, bool ready) {
   const Target target = find_target(config, server, ListenerKind::internal,
                                     ready ? "/ready" : config.health.handler_prefix);
-  const HttpClient::Result response = HttpCaller{}.call(target.request);
+  const HttpClient::Result response = call(*make_blocking_http_client(), target.request);
   if (!response) throw CliError{target.describe_failure(response.error().message)};
   if (response->status == 200) return;
 

@@ -8,7 +8,6 @@
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
 #include "server/auth/token_error.hpp"
-#include "server/cli/blocking_io.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/line_reader.hpp"
 #include "server/cli/target.hpp"
@@ -115,7 +114,7 @@ class BatchPublisher {
 
   void flush() {
     if (lines_.empty()) return;
-    const std::vector<PublishReply> replies = call();
+    const std::vector<PublishReply> replies = send_batch();
     std::size_t refused = 0;
     for (std::size_t i = 0, first = 0; i < replies.size(); ++i) {
       const auto& [result, error] = replies[i];
@@ -172,10 +171,10 @@ class BatchPublisher {
   }
 
   /// Sends the batch, and returns one reply for each command.
-  std::vector<PublishReply> call() {
+  std::vector<PublishReply> send_batch() {
     HttpClient::Request request = target_.request;
     request.body.append(kBatchStart).append(commands_).append(kBatchEnd);
-    const HttpClient::Result response = http_.call(std::move(request));
+    const HttpClient::Result response = call(*http_, std::move(request));
     if (!response) {
       const std::string& cause = response.error().message;
       fail_call(target_.describe_failure(cause),
@@ -210,7 +209,7 @@ class BatchPublisher {
   const config::HttpApi& api_;
   const PublishArguments& arguments_;
   Target target_;
-  HttpCaller http_;
+  const std::unique_ptr<HttpClient> http_ = make_blocking_http_client();
   std::string commands_;
   std::vector<std::size_t> lines_;  // Of those commands.
   std::size_t published_ = 0;

@@ -6,11 +6,11 @@
 #include "proto/codec.hpp"
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
-#include "server/auth/reason.hpp"
+#include "server/auth/token_error.hpp"
+#include "server/cli/blocking_websocket.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/credentials.hpp"
 #include "server/cli/gap_detector.hpp"
-#include "server/cli/websocket_link.hpp"
 #include "util/base64.hpp"
 #include "util/version.hpp"
 
@@ -88,7 +88,7 @@ class ChannelReader {
         if (!has_enough()) resubscribe(error.what());
       }
     }
-    if (link_) link_->close();
+    if (socket_) socket_->close();
   }
 
  private:
@@ -98,7 +98,7 @@ class ChannelReader {
     subscribed_ = false;
     replies_.reset();
     credentials_ = credentials_for(config_, arguments_);
-    link_.emplace(target_, "centrifuge-protobuf");
+    socket_.emplace(target_, "centrifuge-protobuf");
     proto::ConnectRequest request{.token = credentials_.connection_token,
                                   .name = "gyre-cli",
                                   .version = std::string{version()}};
@@ -107,14 +107,11 @@ class ChannelReader {
 
     // Pings alone must not keep the wait going.
     const TimePoint deadline = SystemClock{}.now() + 2 * target_.request.timeout;
-    while (!subscribed_) {
-      if (SystemClock{}.now() > deadline) throw RetryableError{"the server did not answer in time"};
-      receive();
-    }
+    while (!subscribed_) receive(deadline);
   }
 
   void resubscribe(const std::string& cause) {
-    link_.reset();
+    socket_.reset();
     const GapDetector::Gap gap = gaps_.on_interrupted();
     if (gap) report_gap(cause + ", and " + *gap);
     if (!gap && !arguments_.quiet) std::cerr << "note: " << cause << "; reconnecting\n";
@@ -142,18 +139,17 @@ class ChannelReader {
 
   void send(const proto::Command& command) {
     std::string bytes;
-    if (proto::encode(kWireFormat, command, bytes)) link_->send(bytes);
+    if (proto::encode(kWireFormat, command, bytes)) socket_->send(bytes);
   }
 
   /// Handles replies until the subscription is made or the message is used up.
-  void receive() {
+  void receive(TimePoint deadline = TimePoint::max()) {
     if (!replies_) {
-      auto received = link_->receive();
-      if (!received) return;
-      if (const auto* close = std::get_if<WebSocketLink::Close>(&*received)) {
+      auto received = socket_->receive(deadline);
+      if (const auto* close = std::get_if<BlockingWebSocket::Close>(&received)) {
         on_close(close->status, close->reason);
       }
-      message_ = std::get<std::string>(std::move(*received));
+      message_ = std::get<std::string>(std::move(received));
       replies_.emplace(kWireFormat, message_);
     }
     const bool was_subscribed = subscribed_;
@@ -265,7 +261,7 @@ class ChannelReader {
 
   // The state of the current connection.
   Credentials credentials_;
-  std::optional<WebSocketLink> link_;
+  std::optional<BlockingWebSocket> socket_;
   std::string message_;
   std::optional<proto::ReplyReader> replies_;  // What is left of message_.
   bool answers_pings_ = false;

@@ -1,6 +1,9 @@
 #include "server/cli/target.hpp"
 
+#include <map>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
@@ -146,6 +149,12 @@ Target find_target(const config::Config& config, const ServerArguments& server, 
   target.request.tls = dial_context_for(tls);
   if (target.pinned) target.request.tls = pin(target.request.tls, listener);
   return target;
+}
+
+HttpClient::Result call(HttpClient& blocking_client, HttpClient::Request request) {
+  std::optional<HttpClient::Result> result;
+  blocking_client.send(std::move(request), [&](auto given) { result = std::move(given); });
+  return std::move(*result);
 }
 
 }  // namespace gyre::cli

@@ -28,4 +28,7 @@ struct Target {
 Target find_target(const config::Config& config, const ServerArguments& server, ListenerKind kind,
                    const std::string& path);
 
+/// Returns the result of a call by a client from make_blocking_http_client().
+HttpClient::Result call(HttpClient& blocking_client, HttpClient::Request request);
+
 }  // namespace gyre::cli

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -185,14 +186,19 @@ class AsyncClient final : public HttpClient {
 class BlockingClient final : public HttpClient {
  public:
   void send(Request request, Completion<Result> done) override {
-    asio::io_context context{1};
-    AsyncClient client{context};
-    client.send(std::move(request), [&](Result result) {
-      context.stop();
+    context_.poll();  // Lets the pool drop connections that have been idle for too long.
+    bool completed = false;
+    client_.send(std::move(request), [&](Result result) {
+      completed = true;
       done(std::move(result));
     });
-    context.run();
+    while (!completed) context_.run_one();
   }
+
+ private:
+  asio::io_context context_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
+  AsyncClient client_{context_};
 };
 
 }  // namespace

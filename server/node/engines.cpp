@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 using config::EngineType;
 
-// Releasing walks the heap, so it waits until this much history has expired.
+// Trimming the heap walks all of it, so it waits until this much history has expired.
 constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
 
 }  // namespace
@@ -25,17 +25,17 @@ constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
 Engines::Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id)
     : loops_{loops}, node_id_{node_id}, events_enabled_{config.events.enabled} {
   reconfigure(config);
-  if (const config::Engine& half = config.broker_half(); half.type != EngineType::memory) {
-    if (half.type == EngineType::nats) {
+  if (const config::Engine& section = config.broker_half(); section.type != EngineType::memory) {
+    if (section.type == EngineType::nats) {
       remotes_.push_back(
           {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
-    } else if (half.type == EngineType::sqlite) {
-      remotes_.push_back(
-          {"engine.sqlite", make_sqlite_engine(half.sqlite, loops.clock(), memory_broker_), true});
+    } else if (section.type == EngineType::sqlite) {
+      remotes_.push_back({"engine.sqlite",
+                          make_sqlite_engine(section.sqlite, loops.clock(), memory_broker_), true});
     }
     const EngineParts parts =
-        half.type == EngineType::redis
-            ? redis(half.redis, config.broker.enabled ? "broker.redis" : "engine.redis", true)
+        section.type == EngineType::redis
+            ? redis(section.redis, config.broker.enabled ? "broker.redis" : "engine.redis", true)
             : remotes_.back().engine->parts();
     parts_.broker = parts.broker;
     parts_.control = parts.control;
@@ -44,9 +44,9 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     if (parts.control != nullptr) add_routes(parts, "the broker");
   }
 
-  if (const config::Engine& half = config.presence_half(); half.type == EngineType::redis) {
+  if (const config::Engine& section = config.presence_half(); section.type == EngineType::redis) {
     const EngineParts parts =
-        redis(half.redis,
+        redis(section.redis,
               config.presence_manager.enabled ? "presence_manager.redis" : "engine.redis", true);
     parts_.presence = parts.presence;
     if (parts_.occupancy == nullptr) parts_.occupancy = parts.occupancy;
@@ -63,11 +63,11 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
   }
 }
 
-// One Redis object is one engine, however many jobs it has.
-EngineParts Engines::redis(const config::Redis& settings, const std::string& key, bool delivers) {
+// Each Redis section gets one engine, however many roles it has.
+EngineParts Engines::redis(const config::Redis& settings, const std::string& key, bool essential) {
   const auto found = std::ranges::find(remotes_, key, &Remote::key);
   if (found != remotes_.end()) return found->engine->parts();
-  remotes_.push_back({key, make_redis_engine(settings, loops_, node_id_), delivers});
+  remotes_.push_back({key, make_redis_engine(settings, loops_, node_id_), essential});
   return remotes_.back().engine->parts();
 }
 
@@ -86,9 +86,9 @@ void Engines::add_routes(const EngineParts& parts, std::string_view job) {
 Async<EngineResult<Done>> Engines::open() {
   if (parts_.control == nullptr) expire_memory();  // The broker is in this process.
   for (const Remote& remote : remotes_) {
-    Future<EngineResult<Done>> answer{loops_[0]};
-    remote.engine->open(answer.completion());
-    const EngineResult<Done> opened = co_await answer;
+    Future<EngineResult<Done>> future{loops_[0]};
+    remote.engine->open(future.completion());
+    const EngineResult<Done> opened = co_await future;
     if (!opened) co_return EngineError{remote.key + ": " + opened.error().message};
 
     const EngineParts parts = remote.engine->parts();
@@ -108,13 +108,13 @@ void Engines::reconfigure(const config::Config& config) {
 
 std::optional<std::string> Engines::trouble() const {
   for (const Remote& remote : remotes_) {
-    if (!remote.delivers) continue;
+    if (!remote.essential) continue;
     if (const auto cause = remote.engine->unhealthy_reason()) return remote.key + ": " + *cause;
   }
   return std::nullopt;
 }
 
-void Engines::take_readings() const {
+void Engines::sample_metrics() const {
   if (parts_.broker == &memory_broker_) metrics::engine_up.at("memory").set(1);
   metrics::history_bytes.at().set(memory_broker_.history_bytes());
   for (const Remote& remote : remotes_) {
@@ -124,11 +124,11 @@ void Engines::take_readings() const {
 }
 
 Async<> Engines::drain() {
-  std::vector<Future<Done>> answers;
+  std::vector<Future<Done>> futures;
   for (const Remote& remote : remotes_) {
-    if (remote.delivers) remote.engine->drain(answers.emplace_back(loops_[0]).completion());
+    if (remote.essential) remote.engine->drain(futures.emplace_back(loops_[0]).completion());
   }
-  for (Future<Done>& answer : answers) co_await answer;
+  for (Future<Done>& future : futures) co_await future;
   co_return Done{};
 }
 

@@ -15,46 +15,46 @@
 
 namespace gyre {
 
-/// The engines that a configuration names, and which part of the work each does.
+/// Creates and owns the engines that a configuration names, and assigns each its roles.
 ///
 /// Threads: the first loop's, except where marked. Ownership: borrows its arguments.
 class Engines {
  public:
   Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id);
 
-  /// It always has a broker and a presence store. Any thread.
+  /// Always includes a broker and a presence store. Any thread.
   const EngineParts& parts() const { return parts_; }
 
-  /// Every server of the broker and of presence, the broker's first shard first. Empty if there
-  /// can be no other node.
+  /// The routes to other nodes: one for each server of the broker and of presence, with the
+  /// broker's first shard first. Empty if there can be no other node.
   const std::vector<ControlRoute>& routes() const { return routes_; }
 
-  /// Once the parts have their listeners. An error names the section of the configuration.
+  /// Call it once the parts have their listeners. An error names the configuration's section.
   Async<EngineResult<Done>> open();
 
-  /// Takes the options that reload. Any thread.
+  /// Applies the options that reload. Any thread.
   void reconfigure(const config::Config& config);
 
   /// Why the node cannot deliver just now, if it cannot. Any thread.
   std::optional<std::string> trouble() const;
 
-  /// Brings the metric of each one's state up to date. Any thread.
-  void take_readings() const;
+  /// Updates the metrics of each engine's state. Any thread.
+  void sample_metrics() const;
 
-  /// Ends once the calls made before it have.
+  /// Completes once all earlier calls to the essential engines have completed.
   Async<> drain();
 
-  /// Once the loops have stopped, and before the parts' listeners are destroyed.
+  /// Call it after the loops have stopped, and before the parts' listeners are destroyed.
   void close() { remotes_.clear(); }
 
  private:
   struct Remote {
-    std::string key;  // Of its settings.
+    std::string key;  // Its section of the configuration.
     std::unique_ptr<RemoteEngine> engine;
-    bool delivers;  // If not, the node does without it while it is in trouble.
+    bool essential;  // If false, the node stays ready while this engine is down.
   };
 
-  EngineParts redis(const config::Redis& settings, const std::string& key, bool delivers);
+  EngineParts redis(const config::Redis& settings, const std::string& key, bool essential);
   void add_routes(const EngineParts& parts, std::string_view job);
   void expire_memory();
   void report_evictions();

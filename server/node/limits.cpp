@@ -42,7 +42,7 @@ constexpr std::size_t kKeptForInternalPort = 8;
 constexpr std::size_t kPlainConnectionBytes = 10 << 10;
 constexpr std::size_t kTlsConnectionBytes = 28 << 10;
 
-std::size_t what_is_left(std::size_t total, std::size_t taken) {
+std::size_t saturating_subtract(std::size_t total, std::size_t taken) {
   return total - std::min(total, taken);
 }
 
@@ -85,15 +85,16 @@ std::size_t bytes_besides_connections(const NodeLimits& limits) {
          limits.connections.api_body_bytes + limits.connections.input_bytes;
 }
 
-std::size_t shared_out_bytes() { return memory_limit() / 100 * memory_shares::kBudgetedPercent; }
+std::size_t budgeted_bytes() { return memory_limit() / 100 * memory_shares::kBudgetedPercent; }
 
 std::size_t clients_that_fit_in_memory(const config::Config& config, const NodeLimits& limits) {
-  // Options that take more than there is get a warning, and do not shut the clients out.
+  // If the options take more memory than there is, clients still get a quarter, and log() warns.
   const std::size_t bytes = std::max(
-      what_is_left(shared_out_bytes(), bytes_besides_connections(limits)), memory_limit() / 4);
+      saturating_subtract(budgeted_bytes(), bytes_besides_connections(limits)), memory_limit() / 4);
   const std::size_t fitting =
       bytes / (config.http_server.tls.enabled ? kTlsConnectionBytes : kPlainConnectionBytes);
-  // The option wins. It does not count the clients that are connecting or closing, as this does.
+  // client.connection_limit takes precedence. The extra eighth is for clients that are connecting
+  // or closing, which that option does not count.
   const auto wanted = static_cast<std::size_t>(config.client.connection_limit);
   return std::max(fitting, wanted + wanted / 8);
 }
@@ -116,7 +117,7 @@ NodeLimits::NodeLimits(const config::Config& config, std::size_t loops,
   const std::size_t not_accepted = kProcessDescriptors + kLoopDescriptors * loops +
                                    redis_descriptors(config) + backend_calls +
                                    idle_backend_connections_per_loop * loops;
-  // A newcomer is accepted before the socket that it replaces is closed.
+  // A new socket is accepted before the one that it evicts is closed.
   const std::size_t overlap = connections.reserve / 4;
   const std::size_t kept = not_accepted + connections.reserve + overlap + kKeptForInternalPort;
   if (descriptors <= kept) {
@@ -147,7 +148,7 @@ void NodeLimits::log(const config::Config& config) const {
        {"clients_limited_by", clients_are_limited_by_memory ? "memory" : "descriptors"},
        {"sockets", connections.clients + connections.reserve},
        {"backend_calls", backend_calls}});
-  if (bytes_besides_connections(*this) > shared_out_bytes()) {
+  if (bytes_besides_connections(*this) > budgeted_bytes()) {
     log::warn("channel.history_memory_limit and client.total_queue_max_size exceed the memory",
               {{"memory", memory_limit()}, {"remedy", "lower them, or remove them"}});
   }

@@ -8,22 +8,22 @@
 
 namespace gyre {
 
-/// What a node's configuration comes to within its descriptor limit and memory_limit().
+/// The limits that follow from a node's configuration, its descriptor limit and memory_limit().
 struct NodeLimits {
   /// Throws, with a line for the operator, if `descriptor_limit` leaves no room for clients.
   NodeLimits(const config::Config& config, std::size_t loops, std::size_t descriptor_limit);
 
-  /// Also warns of options that ask for more than the node has.
+  /// Logs the limits, and warns of options that ask for more than the node has.
   void log(const config::Config& config) const;
 
   std::size_t descriptors;
   std::size_t history_bytes;
   std::size_t queue_bytes;
   ConnectionLimits connections;
-  /// At so many accepted sockets, a port accepts no more until some have been closed.
+  /// With this many accepted sockets open, a port stops accepting until some close.
   std::size_t max_sockets = 0;
   std::size_t max_sockets_for_internal_port = 0;
-  std::size_t backend_calls;  ///< The descriptors that are set aside for them.
+  std::size_t backend_calls;  ///< The descriptors set aside for calls to the backend.
   std::size_t idle_backend_connections_per_loop = 0;
   bool clients_are_limited_by_memory = false;
 };

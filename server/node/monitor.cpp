@@ -22,22 +22,22 @@ namespace {
 
 constexpr std::chrono::milliseconds kLagInterval{100};
 constexpr std::size_t kMaxWaitingScrapes = 64;
-// A summary's quantiles are of the last one or two of these.
+// A summary's quantiles cover the last one or two of these periods.
 constexpr std::chrono::minutes kSummaryAge{1};
 
 double in_seconds(Duration time) { return std::chrono::duration<double>{time}.count(); }
 
 }  // namespace
 
-// A timer that one loop keeps setting. It shows how late the loop is, and samples its state.
-class Monitor::Pulse {
+// A repeating timer on one loop. It measures how late the loop runs, and samples the loop's state.
+class Monitor::LoopProbe {
  public:
-  explicit Pulse(Loop& loop) : loop_{loop}, due_{loop.now()} {
-    loop.post([this] { sample_and_rest(loop_.now()); });
+  explicit LoopProbe(Loop& loop) : loop_{loop}, due_{loop.now()} {
+    loop.post([this] { sample_and_reschedule(loop_.now()); });
   }
 
   // Any thread.
-  void take_readings(bool is_fed_by_redis) const {
+  void sample_metrics(bool is_fed_by_redis) const {
     const std::size_t index = loop_.index();
     const Duration overdue = std::max(loop_.now() - due_.load(), Duration::zero());
     metrics::loop_overdue.at(index).set(in_seconds(overdue));
@@ -46,13 +46,13 @@ class Monitor::Pulse {
   }
 
  private:
-  void beat() {
+  void on_timer() {
     const TimePoint now = loop_.now();
     metrics::loop_lag.at().observe(now - due_.load());
-    sample_and_rest(now);
+    sample_and_reschedule(now);
   }
 
-  void sample_and_rest(TimePoint now) {
+  void sample_and_reschedule(TimePoint now) {
     if (now >= next_sample_) {
       next_sample_ = now + metrics::kSampleInterval;
       sample();
@@ -74,14 +74,14 @@ class Monitor::Pulse {
   std::atomic<TimePoint> due_;
   TimePoint next_sample_;
   StalledWriters::Totals stalled_;  // This loop's share of the gauges.
-  Timer timer_{Waker::to<&Pulse::beat>(*this)};
+  Timer timer_{Waker::to<&LoopProbe::on_timer>(*this)};
 };
 
 Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& engines,
                  const Hub& hub, const Clients& clients)
     : config_{config}, engines_{engines}, hub_{hub}, clients_{clients} {
   for (std::size_t i = 0; i < loops.size(); ++i)
-    pulses_.push_back(std::make_unique<Pulse>(loops[i]));
+    probes_.push_back(std::make_unique<LoopProbe>(loops[i]));
 
   const config::Prometheus& options = config.prometheus;
   if (!options.enabled) return;
@@ -89,30 +89,30 @@ Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& 
                        .http_requests = options.instrument_http_handlers,
                        .recovered_publications = options.recovered_publications_histogram};
   metrics::build.at(version()).set(1);
-  metrics::nodes.at().set(1);  // Until a roster says otherwise.
+  metrics::nodes.at().set(1);  // In a cluster, the list of nodes updates this.
 
   auto channel = Channel<Scrape>::bounded(kMaxWaitingScrapes);
   scrapes_ = std::move(channel.sender);
-  reporter_ = std::jthread{write_reports, std::move(channel.receiver)};
-  pthread_setname_np(reporter_.native_handle(), "gyre-metrics");
+  scrape_thread_ = std::jthread{serve_scrapes, std::move(channel.receiver)};
+  pthread_setname_np(scrape_thread_.native_handle(), "gyre-metrics");
 }
 
 Monitor::~Monitor() = default;
 
 void Monitor::add_route(Router& router, const Reloadable<ApiSettings>& settings) const {
   if (!config_.prometheus.enabled) return;
-  const auto screen = [&settings](const HttpRequest& request) -> std::optional<HttpResponse> {
+  const auto check_sender = [&settings](const HttpRequest& request) -> std::optional<HttpResponse> {
     const auto cause = check_sender_is_trusted(settings.current().http_server, request);
     if (!cause) return std::nullopt;
     return refuse_untrusted(request, *cause);
   };
   router.add(config_.prometheus.handler_prefix,
-             {.check_head = screen,
+             {.check_head = check_sender,
               .respond = [this](Loop& loop, const HttpRequest&) { return respond(loop); }});
 }
 
 Async<HttpResponse> Monitor::respond(Loop& loop) const {
-  take_readings();
+  sample_metrics();
   Future<std::string> report{loop};
   if (scrapes_.try_send(report.completion()) != ChannelStatus::ok) {
     static log::Throttled refused{"scrape refused"};
@@ -123,19 +123,19 @@ Async<HttpResponse> Monitor::respond(Loop& loop) const {
   co_return HttpResponse{200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)};
 }
 
-void Monitor::take_readings() const {
+void Monitor::sample_metrics() const {
   const Hub::Totals totals = hub_.totals();
   metrics::channels.at().set(totals.channels);
   metrics::subscriptions.at().set(totals.subscriptions);
   metrics::clients.at().set(clients_.client_count());
   metrics::users.at().set(clients_.user_count());
-  engines_.take_readings();
-  for (const auto& pulse : pulses_) {
-    pulse->take_readings(config_.broker_half().type == config::EngineType::redis);
+  engines_.sample_metrics();
+  for (const auto& probe : probes_) {
+    probe->sample_metrics(config_.broker_half().type == config::EngineType::redis);
   }
 }
 
-void Monitor::write_reports(const Receiver<Scrape>& scrapes) {
+void Monitor::serve_scrapes(const Receiver<Scrape>& scrapes) {
   using std::chrono::steady_clock;
   TimePoint next_aging = steady_clock::now() + kSummaryAge;
   std::optional<Scrape> scrape;

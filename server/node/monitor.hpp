@@ -18,8 +18,8 @@ class Clients;
 class Engines;
 class Hub;
 
-/// Measures what no event reports, such as a loop's lag, and serves all metrics. They are written
-/// out on a thread of its own, from what the loops have counted so far: none of them is asked.
+/// Samples what no event reports, such as a loop's lag, and serves all metrics. A thread of its own
+/// renders them from what the loops have counted so far, so a scrape waits for no other loop.
 ///
 /// Threads: made before the loops start, and destroyed after they stop. Ownership: borrows its
 /// arguments.
@@ -33,20 +33,20 @@ class Monitor {
   void add_route(Router& router, const Reloadable<ApiSettings>& settings) const;
 
  private:
-  class Pulse;
+  class LoopProbe;
   using Scrape = Completion<std::string>;
 
   Async<HttpResponse> respond(Loop& loop) const;
-  void take_readings() const;
-  static void write_reports(const Receiver<Scrape>& scrapes);
+  void sample_metrics() const;
+  static void serve_scrapes(const Receiver<Scrape>& scrapes);
 
   const config::Config& config_;
   const Engines& engines_;
   const Hub& hub_;
   const Clients& clients_;
-  std::vector<std::unique_ptr<Pulse>> pulses_;  // By loop.
-  std::jthread reporter_;
-  Sender<Scrape> scrapes_;  // Last: its end is what ends the thread.
+  std::vector<std::unique_ptr<LoopProbe>> probes_;  // By loop.
+  std::jthread scrape_thread_;
+  Sender<Scrape> scrapes_;  // Last, because destroying it ends the thread.
 };
 
 }  // namespace gyre

@@ -19,7 +19,7 @@ if(GYRE_FUZZ)
   target_link_libraries(gyre-fuzz PRIVATE ${libraries})
   target_link_options(gyre-fuzz PRIVATE -fsanitize=fuzzer)
   set_target_properties(gyre-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  # A new way through the checks says nothing of Gyre.
+  # Coverage of the harness's own checks must not guide the fuzzer.
   target_compile_options(gyre-fuzz PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
   # These are mostly other libraries' templates, which take minutes to optimise under sanitizers.
   foreach(library asio events http http_client nats_engine redis_engine tls transport)

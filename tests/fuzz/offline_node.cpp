@@ -98,16 +98,16 @@ OfflineNode::OfflineNode(config::Config config)
     : config_{std::move(config)}, http_{scripted_backend()} {
   endpoints_.add_routes(id_);
   joining_ = core_.peers.join(id_);
-  home_.settle();
+  stepper_.settle();
 }
 
 Peer& OfflineNode::accept() {
-  Peer& peer = peers_.emplace_back(home_);
+  Peer& peer = peers_.emplace_back(stepper_);
   serve_http(endpoints_.connections(), loop_, endpoints_.external(), peer.socket());
   return peer;
 }
 
-void OfflineNode::add_audience() {
+void OfflineNode::add_subscribers() {
   const proto::SubscribeRequest with_deltas{
       .channel = "a", .recoverable = true, .join_leave = true, .delta = "fossil"};
   for (const proto::Format format : {proto::Format::json, proto::Format::protobuf}) {
@@ -117,7 +117,7 @@ void OfflineNode::add_audience() {
     peer.send_command(format, {2, with_deltas});
     peer.send_command(format, {3, proto::SubscribeRequest{.channel = "slow:a"}});
   }
-  require(core_.hub.totals().subscriptions == 4, "the audience is subscribed");
+  require(core_.hub.totals().subscriptions == 4, "the subscribers are subscribed");
 }
 
 HttpResponse OfflineNode::post(std::string_view path, std::string_view body) {
@@ -125,23 +125,23 @@ HttpResponse OfflineNode::post(std::string_view path, std::string_view body) {
   if (route == nullptr) return {.status = 404};
   const HttpRequest request{.method = "POST", .path = std::string{path}, .body = std::string{body}};
   Async<HttpResponse> response = route->respond(loop_, request);
-  home_.settle();
+  stepper_.settle();
   for (int second = 0; response.running() && second < 600; ++second) pass(1s);
   require(!response.running(), "a request is answered", path);
   return response.await_resume();
 }
 
-void OfflineNode::hear_node(std::string_view message) {
+void OfflineNode::receive_node_message(std::string_view message) {
   listener_->on_control(message);
-  home_.settle();
+  stepper_.settle();
 }
 
-void OfflineNode::hear_event(ChannelEvent event) {
+void OfflineNode::receive_event(ChannelEvent event) {
   {
     Wakeups wakeups;
     broker_.relay(std::move(event), wakeups);
   }
-  home_.settle();
+  stepper_.settle();
 }
 
 void OfflineNode::send(std::string_view node, std::string_view message,

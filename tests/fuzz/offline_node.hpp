@@ -21,7 +21,7 @@ inline constexpr std::string_view kTokenSecret = "secret";
 /// presence, deltas and filters; `cache`, `batch`, `slow` and `proxied` are the namespaces.
 config::Config permissive_config();
 
-/// Stands for the application's backend: gives the answers in order, and then an empty result.
+/// A fake of the application's backend. It returns `answers` in order, and then empty results.
 struct ScriptedBackend final : HttpClient {
   void send(Request request, Completion<Result> done) override;
 
@@ -36,18 +36,18 @@ class OfflineNode final : private ControlChannel {
   /// A new connection, which lives as long as the node.
   Peer& accept();
   /// Adds a JSON and a Protobuf client of the user "u", each subscribed to "a" and "slow:a".
-  void add_audience();
+  void add_subscribers();
 
-  /// What a route answers to a POST.
+  /// Returns a route's response to a POST.
   HttpResponse post(std::string_view path, std::string_view body);
-  /// As if from the broker.
-  void hear_node(std::string_view message);
-  void hear_event(ChannelEvent event);
+  /// These deliver a node message or a channel event as if it came from the broker.
+  void receive_node_message(std::string_view message);
+  void receive_event(ChannelEvent event);
 
   ScriptedBackend& backend() const { return static_cast<ScriptedBackend&>(*http_.front()); }
-  void pass(Duration duration) { home_.pass(duration); }
+  void pass(Duration duration) { stepper_.pass(duration); }
 
-  /// Checks all that the peers were sent, hangs them up, and checks that nothing is left of them.
+  /// Checks everything the peers received, disconnects them, and checks that no state is left.
   void finish();
 
  private:
@@ -55,17 +55,18 @@ class OfflineNode final : private ControlChannel {
   void send(std::string_view node, std::string_view message, EngineCompletion<Done> done) override;
 
   const config::Config config_;
-  SteppedLoop home_;
-  Loop& loop_ = home_.loop;
+  SteppedLoop stepper_;
+  Loop& loop_ = stepper_.loop;
   const std::string id_ = "self";
   ControlListener* listener_ = nullptr;
 
-  MemoryBroker broker_{home_.clock};
+  MemoryBroker broker_{stepper_.clock};
   MemoryPresence presence_;
   const HttpClients http_;
-  NodeCore core_{config_, home_.group, {id_, {&broker_, &presence_}, {ControlRoute{this}}, http_}};
+  NodeCore core_{
+      config_, stepper_.group, {id_, {&broker_, &presence_}, {ControlRoute{this}}, http_}};
   std::list<Peer> peers_;
-  Endpoints endpoints_{config_, home_.group, core_};
+  Endpoints endpoints_{config_, stepper_.group, core_};
   Async<EngineResult<Done>> joining_;
 };
 

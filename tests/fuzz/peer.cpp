@@ -14,7 +14,7 @@ class Peer::End final : public Socket {
   ~End() override { peer_.end_ = nullptr; }
 
   void poll() {
-    if (!turn_.pending() && (is_readable() || is_writable())) peer_.home_.loop.defer(turn_);
+    if (!turn_.pending() && (is_readable() || is_writable())) peer_.stepper_.loop.defer(turn_);
   }
 
   void read(std::span<char> buffer) override {
@@ -44,7 +44,7 @@ class Peer::End final : public Socket {
   bool is_readable() const { return !buffer_.empty() && (peer_.left_ || !peer_.unread_.empty()); }
   bool is_writable() const { return awaited_ && (peer_.left_ || !peer_.stalled_); }
 
-  // One event a turn, and that last, since the listener may destroy the socket.
+  // Reports one event per turn, as its last action, because the listener may destroy the socket.
   void report() {
     if (is_writable()) {
       awaited_ = false;
@@ -68,7 +68,7 @@ std::unique_ptr<Socket> Peer::socket() { return std::make_unique<End>(*this); }
 
 void Peer::run_server() {
   if (end_ != nullptr) end_->poll();
-  home_.settle();
+  stepper_.settle();
 }
 
 void Peer::send(std::string_view bytes) {

@@ -10,7 +10,7 @@
 
 namespace gyre::fuzz {
 
-/// The far end of a connection that is all in memory. Each call lets the server do all it can.
+/// The client's end of an in-memory connection. After each call the server runs until it is idle.
 ///
 /// Ownership: borrows the loop, and outlives its socket.
 class Peer {
@@ -19,16 +19,16 @@ class Peer {
   static constexpr char kText = '\x81';
   static constexpr char kBinary = '\x82';
 
-  explicit Peer(SteppedLoop& home) : home_{home} {}
+  explicit Peer(SteppedLoop& stepper) : stepper_{stepper} {}
 
-  /// The server's end. Once.
+  /// Creates the server's end. Call it once.
   std::unique_ptr<Socket> socket();
   bool is_open() const { return end_ != nullptr; }
 
   void send(std::string_view bytes);
   /// Asks for a WebSocket at /connection/`endpoint`, as the user "u".
   void upgrade(std::string_view endpoint);
-  /// Of at most 64 KiB; the rest is left out.
+  /// Sends at most the first 64 KiB of `payload`.
   void send_frame(char first_byte, std::string_view payload);
   void send_command(proto::Format format, const proto::Command& command);
 
@@ -44,7 +44,7 @@ class Peer {
 
   void run_server();
 
-  SteppedLoop& home_;
+  SteppedLoop& stepper_;
   End* end_ = nullptr;
   std::string unread_;
   std::string received_;

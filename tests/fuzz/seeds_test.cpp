@@ -27,7 +27,7 @@ std::string unescape(const std::string& line) {
 
 class Seeds : public ::testing::TestWithParam<Target> {};
 
-TEST_P(Seeds, BreakNoPromise) {
+TEST_P(Seeds, BreakNoInvariant) {
   const std::string path = "tests/fuzz/seeds/" + std::string{GetParam().name} + ".txt";
   std::ifstream file{path};
   int count = 0;

@@ -8,11 +8,11 @@
 
 namespace gyre::fuzz {
 
-/// A loop on Asio, which Beast needs to read frames, that takes turns only when told to.
+/// A loop that runs only when told to. Its reactor is Asio, which Beast needs to read frames.
 struct SteppedLoop {
-  /// Takes turns until there is nothing to do at the present time.
+  /// Runs turns until there is nothing to do at the current time.
   void settle();
-  /// Lets time pass, with a stop at every deadline.
+  /// Advances the clock, and settles at every deadline on the way.
   void pass(Duration duration);
 
   testing::ManualClock clock;

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-// A target takes any bytes, and throws if Gyre breaks a promise on them. It opens no connection,
-// touches no file that the input names, and keeps nothing from one input to the next.
+// A fuzz target takes any bytes, and throws if Gyre breaks an invariant on them. It opens no
+// connection, touches no file that the input names, and keeps nothing from one input to the next.
 
 namespace gyre::fuzz {
 
@@ -28,9 +28,9 @@ void fuzz_proxy(std::string_view input);
 void fuzz_session(std::string_view input);
 void fuzz_tokens(std::string_view input);
 
-inline void require(bool holds, std::string_view promise, std::string_view evidence = {}) {
+inline void require(bool holds, std::string_view invariant, std::string_view evidence = {}) {
   if (holds) return;
-  throw std::logic_error{"it does not hold that " + std::string{promise} + ": " +
+  throw std::logic_error{"it does not hold that " + std::string{invariant} + ": " +
                          std::string{evidence}};
 }
 

@@ -18,14 +18,15 @@ class ManualLoops : private Reactor {
 
   Loop& operator[](std::size_t index) const { return group[index]; }
 
-  /// Takes turns until no loop has anything to do at the present time.
+  /// Runs turns until no loop has anything to do at the current time.
   void settle() {
     do {
       for (std::size_t i = 0; i < group.size(); ++i) group[i].turn();
     } while (any([](Loop& loop) { return !loop.idle(); }));
   }
 
-  /// Lets time pass, with a stop at every deadline. `at_each_stop` stands for the outside world.
+  /// Advances the clock, and settles at every deadline on the way. `at_each_stop` is called there,
+  /// to simulate the outside world.
   void pass(Duration duration, const std::function<void()>& at_each_stop = [] {}) {
     for (const TimePoint end = clock.now() + duration; clock.now() < end;) {
       settle();
@@ -46,7 +47,7 @@ class ManualLoops : private Reactor {
 
   ManualClock clock;
   LoopGroup group;
-  std::function<void()> on_poll = [] {};  ///< Stands for I/O handlers.
+  std::function<void()> on_poll = [] {};  ///< Simulates I/O handlers.
 
  private:
   bool any(bool (*holds)(Loop&)) const {

@@ -10,7 +10,7 @@ namespace gyre::fuzz {
 
 void fuzz_api(std::string_view input) {
   OfflineNode node;
-  node.add_audience();
+  node.add_subscribers();
   while (!input.empty()) {
     std::string_view body = take_part(input);
     const std::string method{take_part(body, " ")};

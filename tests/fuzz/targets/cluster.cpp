@@ -13,48 +13,48 @@
 namespace gyre::fuzz {
 namespace {
 
-void spell_out(const redis::Value& value, std::string& out) {
+void append_text(const redis::Value& value, std::string& out) {
   out.append(value.is_error() ? "-" : "+").append(value.text());
   out.append(std::to_string(value.integer())).append(redis::info_field(value.text(), "role"));
-  for (std::size_t i = 0; i < value.size(); ++i) spell_out(value[i], out += ',');
+  for (std::size_t i = 0; i < value.size(); ++i) append_text(value[i], out += ',');
   require(value[value.size()].text().empty(), "there is nothing past an array's end");
   out += ';';
 }
 
 std::string read_redis(std::string_view bytes, std::size_t piece_size) {
   redis::ReplyReader reader;
-  std::string heard;
+  std::string parsed;
   for (std::size_t at = 0; at < bytes.size(); at += piece_size) {
     reader.feed(bytes.substr(at, piece_size));
     for (;;) {
       const auto reply = reader.next();
-      if (!reply) return heard + "error";
+      if (!reply) return parsed + "error";
       if (!*reply) break;
-      spell_out(**reply, heard);
+      append_text(**reply, parsed);
     }
   }
-  return heard;
+  return parsed;
 }
 
 std::string read_nats(std::string_view bytes, std::size_t piece_size) {
   using Kind = nats::Frame::Kind;
-  std::string heard;
+  std::string parsed;
   std::size_t taken = 0;
   for (std::size_t end = 0; end < bytes.size();) {
     end = std::min(end + piece_size, bytes.size());
     for (std::string_view rest = bytes.substr(taken, end - taken);; taken = end - rest.size()) {
       const nats::Frame frame = nats::take_frame(rest);
       if (frame.kind == Kind::incomplete) break;
-      if (frame.kind == Kind::malformed) return heard + "error";
-      heard.append(std::to_string(frame.sid)).append(frame.subject).append(frame.body) += ';';
-      if (frame.kind == Kind::error && nats::refuses_one_command(frame.body)) heard += "refused";
+      if (frame.kind == Kind::malformed) return parsed + "error";
+      parsed.append(std::to_string(frame.sid)).append(frame.subject).append(frame.body) += ';';
+      if (frame.kind == Kind::error && nats::refuses_one_command(frame.body)) parsed += "refused";
       if (nats::ServerInfo info; frame.kind == Kind::info && nats::read_info(frame.body, info)) {
         require(info.max_payload > 0 && info.max_payload <= nats::Frame::kMaxPayload,
                 "max_payload is within bounds", frame.body);
       }
     }
   }
-  return heard;
+  return parsed;
 }
 
 void relay_event(OfflineNode& node, std::string_view bytes) {
@@ -71,7 +71,7 @@ void relay_event(OfflineNode& node, std::string_view bytes) {
                      {publication.offset, event->epoch});
     require(again && *again == publication, "a publication survives a round trip");
   }
-  node.hear_event(std::move(*event));
+  node.receive_event(std::move(*event));
 }
 
 template <class Message>
@@ -91,18 +91,19 @@ void check_node_messages(std::string_view bytes) {
 void feed_node(std::string_view input) {
   using namespace cluster;
   OfflineNode node;
-  node.add_audience();
+  node.add_subscribers();
   while (!input.empty()) {
     std::string_view bytes = take_part(input);
     const std::string kind{take_part(bytes, " ")};
     if (kind == "event") {
       relay_event(node, bytes);
     } else if (kind == "raw") {
-      node.hear_node(bytes);
+      node.receive_node_message(bytes);
     } else {
       check_node_messages<Envelope, Subscribe, Disconnect, Refresh, NodeStatus, ChannelCounts,
                           ConnectionList, SubscriberList, BusiestQuestion, BanList>(bytes);
-      node.hear_node(kFormatVersion + encode(Envelope{kind, "other", std::string{bytes}, 1}));
+      node.receive_node_message(kFormatVersion +
+                                encode(Envelope{kind, "other", std::string{bytes}, 1}));
     }
   }
   node.finish();
@@ -112,9 +113,9 @@ void feed_node(std::string_view input) {
 
 void fuzz_cluster(std::string_view input) {
   std::string_view bytes = input;
-  const std::string_view speaker = take_part(bytes, " ");
-  if (speaker != "redis" && speaker != "nats") return feed_node(input);
-  const auto read = speaker == "redis" ? read_redis : read_nats;
+  const std::string_view protocol = take_part(bytes, " ");
+  if (protocol != "redis" && protocol != "nats") return feed_node(input);
+  const auto read = protocol == "redis" ? read_redis : read_nats;
   require(read(bytes, bytes.size()) == read(bytes, 3), "a stream is the same however it is cut");
 }
 

@@ -22,7 +22,7 @@ class ScratchDirectory {
 
   std::string write(const std::string& name, std::string_view content) const {
     std::string file = path_ + '/' + name;
-    std::filesystem::remove(file);  // Some file systems take truncation as a cue to go to disk.
+    std::filesystem::remove(file);  // Truncating would make some file systems write to the disk.
     std::ofstream{file, std::ios::binary} << content;
     return file;
   }
@@ -38,12 +38,12 @@ std::string file_name_for(std::string_view format) {
 
 config::Sources sources_with(const std::string& name, std::string_view content) {
   static const ScratchDirectory directory;
-  config::Sources sources{.resolve_pem = false};  // Or the input could name a file to read.
+  config::Sources sources{.resolve_pem = false};  // Otherwise the input could name a file.
   (name.ends_with(".env") ? sources.env_file : sources.file) = directory.write(name, content);
   return sources;
 }
 
-// Far quicker than a load, which most inputs are not worth.
+// A check that is much faster than a full load, which most inputs do not deserve.
 bool is_document(const std::string& path, std::size_t size) try {
   return config::read_document(path).is_container() || size < 8;
 } catch (const config::DocumentError& error) {
