@@ -1,16 +1,30 @@
-# What the running server needs: the settings' structs and patterns.
-gyre_library(config SOURCES origin_pattern.cpp PUBLIC gyre::util)
+# Each library depends only on those above it.
 
-# Reading, checking and printing them.
-gyre_library(config_loader
-  SOURCES admin.cpp channel_options.cpp channels.cpp client_options.cpp clients.cpp
-          engine_options.cpp engines.cpp events.cpp in_effect.cpp listeners.cpp load.cpp pem.cpp
-          print.cpp proxies.cpp proxy_options.cpp rate_limits.cpp redis_address.cpp reload.cpp
-          resolve.cpp risks.cpp secrets.cpp switches.cpp validate.cpp
-          schema/assign.cpp schema/options.cpp schema/report.cpp schema/text.cpp
-  BATCHES 3
-  PUBLIC gyre::config
-  PRIVATE gyre::config_sources gyre::proto Boost::url nlohmann_json::nlohmann_json OpenSSL::Crypto
-          tomlplusplus::tomlplusplus yaml-cpp)
+# What an option is, how a value is assigned to it, and how problems are reported.
+gyre_library(config_schema
+  SOURCES schema/assign.cpp schema/file.cpp schema/lookalikes.cpp schema/options.cpp
+          schema/report.cpp schema/rows.cpp schema/secrets.cpp schema/section_report.cpp
+          schema/spelling.cpp schema/text.cpp schema/value.cpp
+  BATCHES 2
+  PUBLIC gyre::util
+  PRIVATE Boost::headers)
 
+# The sections, and the table of all their options.
+gyre_library(config
+  SOURCES sections/admin.cpp sections/channel.cpp sections/client.cpp sections/code_transform.cpp
+          sections/engine.cpp sections/events.cpp sections/http_api.cpp sections/http_server.cpp
+          sections/monitoring.cpp sections/nats.cpp sections/origin_pattern.cpp
+          sections/process.cpp sections/proxy.cpp sections/rate_limit.cpp sections/redis.cpp
+          sections/redis_address.cpp sections/rpc.cpp sections/tls.cpp sections/token.cpp
+          sections/transports.cpp table.cpp
+  BATCHES 2
+  PUBLIC gyre::util
+  PRIVATE gyre::config_schema Boost::url)
+
+# Files, variables and flags, and the keys that only Centrifugo has. These include no section.
 add_subdirectory(sources)
+
+# Loading, checking, reloading and printing a whole configuration.
+gyre_library(config_loader
+  SOURCES in_use.cpp load.cpp print.cpp reference.cpp reload.cpp validate.cpp
+  PUBLIC gyre::config gyre::config_schema gyre::config_sources)

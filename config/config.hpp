@@ -18,10 +18,13 @@
 #include "config/sections/transports.hpp"
 
 /// The settings of a node. A member's path is its key: `config.client.token.audience` is
-/// `client.token.audience`. The initialisers here are the defaults, and are stated nowhere else;
-/// config/schema/options.cpp says what each option means and which values it takes.
+/// `client.token.audience`. Each section has a pair of files in config/sections/. The initialisers
+/// in its header are the defaults, and its source file describes and checks its options.
 ///
-/// Threads: plain values. A loaded Config is never changed, so any thread may read it.
+/// Include this header only to wire a whole node. Any other code takes the sections that it reads,
+/// so that a new option rebuilds only what uses its section.
+///
+/// Threads: these are plain values. A loaded Config is never changed, so any thread may read it.
 namespace gyre::config {
 
 struct Config {
@@ -52,8 +55,9 @@ struct Config {
   Admin admin;
   Events events;
 
-  const Engine& broker_half() const { return broker.enabled ? broker : engine; }
-  const Engine& presence_half() const {
+  // `broker` and `presence_manager` each replace a part of `engine`, if they are enabled.
+  const Engine& effective_broker() const { return broker.enabled ? broker : engine; }
+  const Engine& effective_presence_manager() const {
     return presence_manager.enabled ? presence_manager : engine;
   }
 

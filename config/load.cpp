@@ -6,16 +6,19 @@
 #include <utility>
 
 #include "config/centrifugo/features.hpp"
-#include "config/resolve.hpp"
+#include "config/in_use.hpp"
 #include "config/schema/assign.hpp"
+#include "config/schema/secrets.hpp"
+#include "config/schema/section_report.hpp"
 #include "config/schema/text.hpp"
-#include "config/secrets.hpp"
+#include "config/sections/redis_address.hpp"
 #include "config/sources/document_reader.hpp"
 #include "config/sources/environment.hpp"
 #include "config/sources/references.hpp"
 #include "config/sources/unknown_keys.hpp"
-#include "config/switches.hpp"
+#include "config/table.hpp"
 #include "config/validate.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {
@@ -24,30 +27,55 @@ using Kind = Value::Kind;
 
 bool is_json_list(const Variable& variable) { return trim(variable.value).starts_with('['); }
 
-/// Applies the sources, from the weakest up.
+/// Replaces each `*_pem` value that is in use by the PEM text that it stands for.
+void resolve_pem_in_use(Config& config, Report& report) {
+  const SectionReport root{report};
+  resolve_pem(config.http_server.tls, root.under("http_server.tls"));
+  resolve_pem(config.http_server.internal_tls, root.under("http_server.internal_tls"));
+  for (const auto& [key, proxy, used] : proxies_of(config)) {
+    if (used) resolve_pem(proxy->http.tls, root.under(key + ".http.tls"));
+  }
+  if (config.events.enabled) resolve_pem(config.events.tls, root.under("events.tls"));
+  for (const auto& [key, tls] : engine_tls_in_use(config)) resolve_pem(*tls, root.under(key));
+}
+
+/// Puts paths and Redis addresses in the one form that the server reads. The PEM values must be
+/// resolved first, because each Redis shard gets a copy of its TLS section.
+void normalise(Config& config, Report& report) {
+  for (const Option& option : options_of(config)) {
+    if (!option.key.ends_with(".handler_prefix")) continue;
+    std::string& path = *std::get<std::string*>(option.member);
+    while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  }
+  if (std::string& prefix = config.admin.handler_prefix; prefix == "/") prefix.clear();
+  for (const auto& [key, redis] : redis_in_use(config)) {
+    resolve_shards(*redis, SectionReport{report, key});
+  }
+}
+
+/// Applies the sources in order, so that each overrides those before it.
 class Loader {
  public:
   explicit Loader(const Sources& sources) : sources_{sources} {}
 
   Loaded load() {
-    // Without the file, what the other sources set would be judged out of context.
+    // Without the file, the other sources would get misleading errors, so stop here.
     if (!sources_.file.empty() && !read_file()) return std::move(loaded_);
     for (const NamedList& list : lists_) {
       if (const auto variable = variables_.extract(variable_of(list.key))) {
         read_list(list, variable.mapped());
       }
-      bind_items(list);
+      add_item_options(list);
     }
     read_variables();
     read_flags();
     references_.report_failures(loaded_.report);
-    check_placeholders(loaded_.config, loaded_.report);
+    check_placeholders(options_in_effect(loaded_.config), loaded_.report);
     unknown_.report_to(options_, unsupported_, loaded_.report);
     unsupported_.report_to(loaded_.report);
     if (sources_.resolve_pem) resolve_pem_in_use(loaded_.config, loaded_.report);
     normalise(loaded_.config, loaded_.report);
     validate(loaded_.config, loaded_.report);
-    check_forgotten_switches(loaded_.config, loaded_.report);
     return std::move(loaded_);
   }
 
@@ -71,7 +99,8 @@ class Loader {
         loaded_.report.add({Severity::warning, sources_.file, "", "holds no settings",
                             "check that it was written in full"});
       }
-      DocumentReader reader{sources_.file, true, loaded_, unsupported_, unknown_, references_};
+      DocumentReader reader{sources_.file, true,     loaded_.report, lists_,
+                            unsupported_,  unknown_, references_};
       for (const NamedList& list : lists_) {
         const auto variable = variables_.find(variable_of(list.key));
         if (variable == variables_.end()) continue;
@@ -90,7 +119,7 @@ class Loader {
       const Option as_text{list.key, &variable.value};
       variable.value =
           references_.expand(as_text, {Kind::string, variable.value}, variable.where).text;
-      if (has_reference(variable.value)) return;  // It has failed, which is reported later.
+      if (has_reference(variable.value)) return;  // The failed reference is reported later.
     }
     if (is_json_list(variable))
       return reader_of(variable).read(options_, list.key, parse(variable));
@@ -101,14 +130,12 @@ class Loader {
     }
   }
 
-  /// Once the list no longer grows.
-  void bind_items(const NamedList& list) {
-    std::size_t index = 0;
+  /// The list must be complete, since adding an item invalidates the options of the others.
+  void add_item_options(const NamedList& list) {
+    std::ranges::move(list.options(), std::back_inserter(options_));
     for (const std::string& name : list.names()) {
-      const std::string prefix = item_key(list.key, name) + '.';
-      std::ranges::move(list.item(index++, prefix), std::back_inserter(options_));
       // Centrifugo's defaultenv repeats each name in a variable of its own.
-      const auto echo = variables_.find(variable_of(prefix + "name"));
+      const auto echo = variables_.find(variable_of(item_key(list.key, name) + ".name"));
       if (echo != variables_.end() && echo->second.value == name) variables_.erase(echo);
     }
   }
@@ -122,7 +149,7 @@ class Loader {
       unused.erase(found->first);
       for (const std::string& part : found->second.made_from) references_.note_use(part);
     }
-    // A variable that a reference names has a use, though it is no option's.
+    // A variable that a reference names is not unknown, so the flags' references are noted first.
     for (const Flag& flag : sources_.flags) references_.expand_text(flag.value);
     for (const auto& [name, variable] : unused) {
       if (is_unrelated_variable(name, variable.value)) continue;
@@ -148,7 +175,7 @@ class Loader {
   }
 
   void assign_text(const Option& option, const std::string& text, const std::string& where) {
-    if (std::holds_alternative<Records>(option.member) ||
+    if (std::holds_alternative<ListOfMaps>(option.member) ||
         std::holds_alternative<StringMap*>(option.member)) {
       const Variable variable{text, where};
       return reader_of(variable).read_option(option, parse(variable));
@@ -160,7 +187,7 @@ class Loader {
   }
 
   DocumentReader reader_of(const Variable& variable) {
-    return {variable.where, false, loaded_, unsupported_, unknown_, references_};
+    return {variable.where, false, loaded_.report, lists_, unsupported_, unknown_, references_};
   }
 
   Value parse(const Variable& variable) {

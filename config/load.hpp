@@ -12,7 +12,7 @@ namespace gyre::config {
 /// Which `GYRE_*` and `CENTRIFUGO_*` variables set options. A `${NAME}` can name any variable.
 enum class OptionVariables { all, of_process, none };
 
-/// Where settings come from. Each wins over those above it; any may be empty.
+/// Where settings come from. Each source overrides those listed above it, and any may be empty.
 struct Sources {
   std::string file;                      ///< Must exist.
   std::string env_file;                  ///< Need not exist.
@@ -26,14 +26,15 @@ struct Sources {
 };
 
 struct Loaded {
-  Config config;  ///< Fit to run only if the report has no errors.
+  Config config;  ///< A server may run with it only if the report has no errors.
   Report report;
 };
 
-/// Layers the sources over the defaults and checks the result, all but the content of keys.
+/// Applies the sources to the defaults and checks the result. It does not check the content of
+/// certificates and cryptographic keys.
 [[nodiscard]] Loaded load(const Sources& sources);
 
-/// The first of config.json, config.yaml and config.yml in the working directory; else empty.
+/// The first of config.json, config.yaml and config.yml in the working directory, or empty.
 std::string find_default_file();
 
 }  // namespace gyre::config

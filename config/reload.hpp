@@ -11,17 +11,14 @@
 /// What a running server can take over from a newer configuration.
 namespace gyre::config {
 
-/// Whether a change to the option, or to the named list, takes effect without a restart.
-bool reloads(std::string_view key);
-
 /// One difference between two configurations. It holds no value, since that could be a secret.
 struct Change {
-  std::string key;       ///< Of an option, or of an item of a named list.
-  std::string_view how;  ///< "changed"; for an item, "added" or "removed".
+  std::string key;       ///< The key of an option, or of an item of a named list.
+  std::string_view how;  ///< "changed", or for an item "added" or "removed".
 };
 
-struct Reload {
-  Config config;  ///< To run from now on.
+struct ReloadPlan {
+  Config config;  ///< What the server runs with from now on.
   std::vector<Change> applied;
   std::vector<Change> awaiting_restart;
 };
@@ -29,9 +26,9 @@ struct Reload {
 /// Whether the server has set up the proxy with this key, and so keeps its definition.
 using ProxyInUse = std::function<bool(const std::string& key)>;
 
-/// Lays what reloads of `wanted` over `running`. Both are valid; if their mixture is not, `report`
-/// gets the errors.
-[[nodiscard]] Reload plan_reload(Config running, Config wanted, const ProxyInUse& in_use,
-                                 Report& report);
+/// Gives the options of `running` that reload their values from `wanted`. Both must be valid. If
+/// the result is not, `report` gets the errors.
+[[nodiscard]] ReloadPlan plan_reload(Config running, Config wanted, const ProxyInUse& in_use,
+                                     Report& report);
 
 }  // namespace gyre::config

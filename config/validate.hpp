@@ -5,8 +5,11 @@
 
 namespace gyre::config {
 
-/// Checks what a single option's type and range cannot: patterns, names, and options that need or
-/// rule out one another.
-void validate(const Config& config, Report& report);
+/// Runs the checks of every section, and then those that concern several sections.
+void validate(Config config, Report& report);
+
+/// Warns of each setting in effect that lets strangers in, and says what it opens: an option with
+/// `insecure` in its name, an origin pattern that any site can match, and a short secret.
+void warn_of_risks(Config config, Report& report);
 
 }  // namespace gyre::config

@@ -4,9 +4,12 @@
 #include <set>
 
 #include "config/schema/options.hpp"
+#include "config/schema/spelling.hpp"
 #include "config/schema/text.hpp"
-#include "config/sources/spelling.hpp"
+#include "config/table.hpp"
 #include "util/glob.hpp"
+#include "util/regex.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {
@@ -252,7 +255,7 @@ void UnsupportedSettings::check_ban_storage(Report& report) const {
     report.add({Severity::error, setting.where, key_to_show(setting.key, setting.where),
                 setting.value == "redis"
                     ? "Gyre stores bans by itself, and does not read those in this Redis"
-                    : shown(setting.value) + " is not one of its values",
+                    : quote_if_short(setting.value) + " is not one of its values",
                 "remove the section, and send its bans again through the API"});
   }
 }

@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.hpp"
 #include "config/schema/report.hpp"
 
 /// The keys that Centrifugo has and Gyre does not support. They are given as glob patterns.

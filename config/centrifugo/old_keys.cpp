@@ -6,7 +6,8 @@
 
 #include "config/centrifugo/features.hpp"
 #include "config/schema/options.hpp"
-#include "config/schema/text.hpp"
+#include "config/table.hpp"
+#include "util/regex.hpp"
 
 namespace gyre::config {
 namespace {
@@ -221,9 +222,8 @@ std::optional<RenamedKey> look_up(std::span<const Rename> renames, std::string_v
 
 /// Gyre's options, and the sections that hold them.
 std::set<std::string> own_keys() {
-  Config scratch;
   std::set<std::string> keys{std::string{kNamespacesKey}, std::string{kRpcNamespacesKey}};
-  for (const Option& option : options_of(scratch)) {
+  for (const Option& option : default_options()) {
     keys.insert(option.key);
     for (std::size_t dot = 0; (dot = option.key.find('.', dot + 1)) != std::string::npos;) {
       keys.insert(option.key.substr(0, dot));

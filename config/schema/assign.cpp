@@ -5,8 +5,9 @@
 #include <cctype>
 #include <set>
 
+#include "config/schema/lookalikes.hpp"
 #include "config/schema/text.hpp"
-#include "config/sources/lookalikes.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {
@@ -32,7 +33,7 @@ std::optional<Entry> entry_of_item(const Value& item) {
   return entry;
 }
 
-/// One value on its way into one option; called with the option's member.
+/// Assigns one value to one option. It is a visitor of the option's member.
 class Assignment {
  public:
   Assignment(const Option& option, const Value& value, Syntax syntax, const std::string& where,
@@ -63,23 +64,23 @@ class Assignment {
     const std::string word = in_document_ || !value_.variable.empty() ? lower(text_) : "";
     if (word == "yes" || word == "on") parsed = true;
     if (word == "no" || word == "off") parsed = false;
-    if (!parsed) return refuse(subject() + " is not a boolean", "write true or false");
+    if (!parsed) return refuse(quoted_value() + " is not a boolean", "write true or false");
     *member = *parsed;
   }
 
   void operator()(std::int64_t* member) const {
     const auto parsed = parse_integer(text_);
     if (!parsed) {
-      return refuse(subject() + " is not a whole number",
+      return refuse(quoted_value() + " is not a whole number",
                     "write digits with no unit, separator or leading zero, in the range " +
                         describe_range(option_));
     }
     if (*parsed > 7 && text_[0] == '0' && std::isdigit(static_cast<unsigned char>(text_[1])) != 0) {
-      warn(subject() + " is octal" +
+      warn(quoted_value() + " is octal" +
                (value_.variable.empty() ? ", so " + std::to_string(*parsed) : ""),
            "drop the leading zero for a decimal number");
     }
-    if (admits(*parsed, *member)) *member = *parsed;
+    if (accepts(*parsed, *member)) *member = *parsed;
   }
 
   void operator()(std::optional<std::int64_t>* member) const {
@@ -94,18 +95,18 @@ class Assignment {
         in_document_ && value_.kind == Kind::number ? parse_integer(text_) : std::nullopt;
     if (bare) parsed = Duration{*bare};
     if (!parsed) {
-      return refuse(subject() + " is not a duration",
+      return refuse(quoted_value() + " is not a duration",
                     "write a number and a unit (ms, s, m or h), such as 500ms or 1m30s");
     }
     if (bare && *bare != 0 && std::chrono::abs(*parsed) < std::chrono::milliseconds{1}) {
       const std::string number{text_};
       warn(number + " without a unit is nanoseconds", "for seconds write \"" + number + "s\"");
     }
-    if (admits(parsed->count(), member->count())) *member = *parsed;
+    if (accepts(parsed->count(), member->count())) *member = *parsed;
   }
 
   void operator()(std::string* member) const {
-    query_invisible(value_.text);
+    warn_of_invisible(value_.text);
     *member = value_.text;
   }
 
@@ -123,7 +124,7 @@ class Assignment {
         if (item.variable.empty() || !item.text.empty()) member->push_back(item.text);
       }
     }
-    for (const std::string& item : *member) query_invisible(item);
+    for (const std::string& item : *member) warn_of_invisible(item);
   }
 
   /// From `{"k": "v"}` or `[{"key": "K", "value": "v"}]`. Values may be secrets, and are not shown.
@@ -138,9 +139,9 @@ class Assignment {
       const auto entry = value_.kind == Kind::map ? entry_of_member(item) : entry_of_item(item);
       if (!entry) return refuse("an entry is not one key with one string", forms);
       if (std::ranges::count(*member, entry->first, &Entry::first) > 0) {
-        return refuse("has the key " + shown(entry->first) + " twice", "keep one");
+        return refuse("has the key " + quote_if_short(entry->first) + " twice", "keep one");
       }
-      query_invisible(entry->first + entry->second);
+      warn_of_invisible(entry->first + entry->second);
       member->push_back(*entry);
     }
   }
@@ -150,11 +151,11 @@ class Assignment {
     if (found != member.names.end()) return member.set(found - member.names.begin());
     List names = member.names;
     std::erase(names, "");
-    tell(member.lenient ? Severity::warning : Severity::error,
-         subject() + " is not one of its values", "write one of: " + join(names, ", "));
+    add_problem(member.lenient ? Severity::warning : Severity::error,
+                quoted_value() + " is not one of its values", "write one of: " + join(names, ", "));
   }
 
-  void operator()(const Records&) const { assert(false); }
+  void operator()(const ListOfMaps&) const { assert(false); }
 
  private:
   /// Whether the value leaves the option as it is. Only a flag can set an option to empty text.
@@ -163,14 +164,14 @@ class Assignment {
            (in_document_ || value_.kind == Kind::null || !value_.variable.empty());
   }
 
-  /// How a message names the value. A reference may have named a secret by mistake.
-  std::string subject() const {
-    return value_.variable.empty() ? shown(text_) : "the value of " + value_.variable;
+  /// How a message names the value. One from a reference is not quoted, as it could be a secret.
+  std::string quoted_value() const {
+    return value_.variable.empty() ? quote_if_short(text_) : "the value of " + value_.variable;
   }
 
   /// Whether `number` is to replace `current`. Zero stands for "not set" in a document, and
   /// wherever the option has no use for it.
-  bool admits(std::int64_t number, std::int64_t current) const {
+  bool accepts(std::int64_t number, std::int64_t current) const {
     const Range range = option_.range;
     if (number == 0 && current != 0 && (in_document_ || range.min != 0)) {
       warn("0 counts as not set, so the value stays " + value_of(option_).text,
@@ -178,28 +179,28 @@ class Assignment {
       return false;
     }
     if (number >= range.min && number <= range.max) return true;
-    refuse(subject() + " is out of range", "it takes " + describe_range(option_));
+    refuse(quoted_value() + " is out of range", "it takes " + describe_range(option_));
     return false;
   }
 
-  void query_invisible(std::string_view text) const {
+  void warn_of_invisible(std::string_view text) const {
     const std::string_view name = invisible_in(text);
     if (name.empty()) return;
     report_.add({Severity::warning, where_, option_.key, "holds " + std::string{name},
                  "unless that is meant, type the value anew"});
   }
 
-  void tell(Severity severity, std::string problem, std::string remedy) const {
+  void add_problem(Severity severity, std::string problem, std::string remedy) const {
     if (const std::string_view name = lookalike_in_unquoted(text_); !name.empty()) {
       remedy = "it holds " + std::string{name} + ": " + remedy;
     }
     report_.add({severity, where_, option_.key, std::move(problem), std::move(remedy)});
   }
   void warn(std::string problem, std::string remedy) const {
-    tell(Severity::warning, std::move(problem), std::move(remedy));
+    add_problem(Severity::warning, std::move(problem), std::move(remedy));
   }
   void refuse(std::string problem, std::string remedy) const {
-    tell(Severity::error, std::move(problem), std::move(remedy));
+    add_problem(Severity::error, std::move(problem), std::move(remedy));
   }
 
   const Option& option_;
@@ -239,7 +240,7 @@ struct ToValue {
     }
     return list;
   }
-  Value operator()(const Records& member) const {
+  Value operator()(const ListOfMaps& member) const {
     Value list{Kind::list};
     for (std::size_t index = 0; index < member.size(); ++index) {
       Value& item = list.children.emplace_back(Value{Kind::map});

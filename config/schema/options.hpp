@@ -9,87 +9,90 @@
 #include <variant>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/schema/types.hpp"
 
-/// The table of options. Files, variables, flags, printed defaults and the reference all come from
-/// it: to add an option, add its member to config.hpp and its row to options.cpp or to
-/// the *_options.cpp of its subject.
+/// An option is one row of the table that files, variables, flags, reloads, printed defaults and
+/// the reference all work from. config/schema/rows.hpp shows how a section declares its rows.
 namespace gyre::config {
 
-/// An enumeration's member, by the position of its value in `names`.
+/// Reads and writes a member of an enumeration type, by the position of its value in `names`.
 struct Choice {
   std::vector<std::string> names;
   std::function<std::size_t()> get;
   std::function<void(std::size_t)> set;
-  bool lenient = false;  ///< An unknown name is a warning, and changes nothing.
+  bool lenient = false;  ///< If true, an unknown name only gets a warning, and changes nothing.
 };
 
 struct Option;
 using Options = std::vector<Option>;
 
-/// A list whose items are made of options.
-struct Records {
+/// Returns the options of a list's item, with keys that start with `prefix`.
+using ItemOptions = std::function<Options(std::size_t index, const std::string& prefix)>;
+
+/// A list whose items are made of options. The whole list is the value of one option.
+struct ListOfMaps {
   std::function<std::size_t()> size;
-  std::function<void(std::size_t)> reset;  ///< To so many blank items.
-  /// One item's options, with keys that start with the prefix.
-  std::function<Options(std::size_t index, const std::string& prefix)> item;
+  std::function<void(std::size_t)> reset;  ///< Replaces the items by that many default ones.
+  ItemOptions item;
 };
 
-/// A list whose items have names, by which variables reach their options.
+/// A list whose items have names, such as `channel.namespaces`. Each option of an item has a key
+/// and a variable of its own, which contain the item's name.
 struct NamedList {
   std::string key;
   std::function<std::vector<std::string>()> names;
-  /// Adds a blank item and returns its name. The other items' options are then stale.
+  /// Adds a default item and returns its name. This invalidates the options of the other items.
   std::function<std::string&()> append;
-  /// One item's options but its name, with keys that start with the prefix.
-  std::function<Options(std::size_t index, const std::string& prefix)> item;
+  ItemOptions item;  ///< The name is not among them.
+
+  /// The options of all items, with keys such as `channel.namespaces[chat].presence`.
+  Options options() const;
 };
 
-/// Inclusive; in nanoseconds for a duration.
+/// Both ends are included. For a duration they are in nanoseconds.
 struct Range {
   std::int64_t min = 0;
   std::int64_t max = 0;
 };
 
-/// What in an option's value must not become known. config/secrets.hpp has the rules.
+/// Which part of an option's value is secret. config/schema/secrets.hpp has the rules.
 enum class Secret {
   none,
   hmac_key,
   password,
-  remote_password,  ///< One that another server has chosen, and that Gyre presents to it.
-  opaque,           ///< The value, or each value of a map, with no advised length.
+  remote_password,  ///< A password that Gyre presents to another server, which has chosen it.
+  opaque,           ///< The whole value, or each value of a map. No length is advised.
   in_url,           ///< The password and the query of a URL, or of each URL of a list.
   in_urls,          ///< The same, for URLs separated by commas.
 };
 
-/// One option, bound to its member in one Config, which must outlive it.
+/// One option, bound to its member in one configuration, which must outlive it.
 struct Option {
-  using Member = std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, Duration*,
-                              std::string*, std::vector<std::string>*, StringMap*, Choice, Records>;
+  using Member =
+      std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, Duration*, std::string*,
+                   std::vector<std::string>*, StringMap*, Choice, ListOfMaps>;
 
   std::string key;
   Member member;
-  std::string_view meaning;  ///< One sentence or two, in Markdown.
+  std::string_view meaning;  ///< One or two sentences of Markdown, for docs/options.md.
   Range range;               ///< For integers and durations.
   Secret secret = Secret::none;
-  /// For a boolean with `insecure` in its name: what it opens, as its warning says.
+  /// A boolean with `insecure` in its name gets a warning when it is on. This is its text.
   std::string_view risk;
+  /// A change takes effect on SIGHUP. The server must read such an option from its current
+  /// settings, never from a copy made at the start.
+  bool reloads = false;
+  /// The default lets in more than a value that an operator would set. A misspelling of the key,
+  /// or a reference to an empty variable, is therefore an error and not just a warning.
+  bool protective = false;
+  /// The server does not act on it, given the values that the configuration had when it was bound.
+  bool ignored = false;
 };
 
-constexpr std::string_view kNamespacesKey = "channel.namespaces";
-constexpr std::string_view kWithoutNamespaceKey = "channel.without_namespace";
-constexpr std::string_view kRpcNamespacesKey = "rpc.namespaces";
-constexpr std::string_view kProxiesKey = "proxies";
-
-/// Every option outside the named lists.
-Options options_of(Config& config);
-
-std::vector<NamedList> named_lists_of(Config& config);
-
-/// Every option, with those of each item of the named lists but its name.
-Options all_options_of(Config& config);
-
 const Option* find_option(const Options& options, std::string_view key);
+
+/// Both must be the same option, of two configurations.
+void copy_value(const Option& from, const Option& to);
 
 /// How messages name a list's item: `channel.namespaces[chat]`.
 std::string item_key(std::string_view list, std::string_view name);

@@ -10,7 +10,7 @@ std::string to_string(const Problem& problem) {
   if (!problem.key.empty()) line += problem.key + ": ";
   line += problem.problem;
   if (!problem.remedy.empty()) line += "; " + problem.remedy;
-  // Keys and values are quoted from files, and must not drive the terminal.
+  // Keys and values are quoted from files, and must not send control codes to the terminal.
   std::replace_if(line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, '?');
   return line;
 }

@@ -20,7 +20,7 @@ enum class Severity {
 /// Something the operator should hear about the configuration. It never holds a secret.
 struct Problem {
   Severity severity = Severity::error;
-  std::string where;  ///< `file:line`, a variable or a flag; empty for a default.
+  std::string where;  ///< `file:line`, a variable or a flag. Empty for a default value.
   std::string key;
   std::string problem;
   std::string remedy;
@@ -41,8 +41,8 @@ class Report {
   /// Where the section or, failing that, a key in it was set.
   std::string origin_within(const std::string& section) const;
 
-  /// An empty `where` becomes the origin of the key or, failing that, of the section around it.
-  /// Such a problem is dropped if its key already has an error, of which it would be an echo.
+  /// An empty `where` becomes origin_of() the key. Such a problem is dropped if its key already has
+  /// an error, since it is then most likely a consequence of that error.
   void add(Problem problem);
   void error(std::string key, std::string problem, std::string remedy);
   void warn(std::string key, std::string problem, std::string remedy);

@@ -1,22 +1,33 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "config/schema/options.hpp"
 
-/// What the files that fill the table of options share.
+/// How a section declares its options. To add one, give the section's struct a member whose
+/// initialiser is the default, and give its `add_rows` a row:
+///
+///     OPTION(max_batch_commands, "Commands in one request.", kPositiveCount).reloads();
+///
+/// A rule that the type and the range cannot express goes in the section's `validate`.
 namespace gyre::config {
 
 constexpr std::int64_t kGiB = std::int64_t{1} << 30;
 constexpr std::int64_t kMaxCount = std::numeric_limits<std::int32_t>::max();
-// Far beyond any use, yet a clock's reading plus two of these cannot overflow.
+// Longer than anyone needs, yet adding it twice to a clock's reading cannot overflow.
 constexpr std::int64_t kCentury = Duration{std::chrono::hours{24 * 365 * 100}}.count();
 constexpr std::int64_t kHour = Duration{std::chrono::hours{1}}.count();
 
 constexpr Range kCount{0, kMaxCount};
 constexpr Range kPositiveCount{1, kMaxCount};
-constexpr Range kPort{0, 65535};
-constexpr Range kErrorOrDisconnectCode{100, 4999};
 constexpr Range kMessageBytes{1, kGiB};
 constexpr Range kQueueBytes{1, 1024 * kGiB};
 constexpr Range kTime{0, kCentury};
@@ -24,67 +35,86 @@ constexpr Range kPositiveTime{1, kCentury};
 constexpr Range kSignedTime{-kCentury, kCentury};
 constexpr Range kDelay{0, kHour};
 
-template <class Enum>
-Choice choice(Enum* member, std::vector<std::string> names, bool lenient = false) {
-  return {std::move(names), [member] { return static_cast<std::size_t>(*member); },
-          [member](std::size_t index) { *member = static_cast<Enum>(index); }, lenient};
-}
+/// Sets the properties of the row that was just added. `Option` says what each means.
+class Row {
+ public:
+  explicit Row(Option& option) : option_{option} {}
 
-inline Choice member_of(LogLevel* member) {
-  return choice(member, {"trace", "debug", "info", "warn", "error", "fatal", "none"}, true);
-}
-inline Choice member_of(RecoveryMode* member) { return choice(member, {"stream", "cache"}); }
-inline Choice member_of(DataFormat* member) {
-  return choice(member, {"", "json", "json_object", "binary"});
-}
-inline Choice member_of(SlowConsumer* member) { return choice(member, {"disconnect", "latest"}); }
-inline Choice member_of(ApiErrorMode* member) { return choice(member, {"", "transport"}); }
-template <class Plain>
-Plain* member_of(Plain* member) {
-  return member;
-}
+  Row secret(Secret part) { return set(option_.secret, part); }
+  Row risk(std::string_view warning) { return set(option_.risk, warning); }
+  Row reloads() { return set(option_.reloads, true); }
+  Row protective() { return set(option_.protective, true); }
+  Row ignored_if(bool condition) { return set(option_.ignored, condition); }
 
-/// Appends the rows of one section.
-struct Rows {
-  Options& options;
-  std::string prefix;
-
-  /// Returns the new row, so that the caller can set its `secret` or its `risk`.
-  Option& add(const char* name, Option::Member member, const char* meaning,
-              Range range = {}) const {
-    return options.emplace_back(Option{prefix + name, std::move(member), meaning, range});
+ private:
+  template <class Property>
+  Row set(Property& property, Property value) {
+    property = value;
+    return *this;
   }
 
-  Rows under(const std::string& section) const { return {options, prefix + section + '.'}; }
+  Option& option_;
 };
 
-// A row's key is spelled by its member, so the two cannot drift apart.
-#define OPTION(member, ...) rows.add(#member, member_of(&in.member), __VA_ARGS__)
+/// Appends the rows of one section to a table, which it borrows.
+class Rows {
+ public:
+  explicit Rows(Options& table, std::string prefix = "") : table_{&table} {
+    shared_.key = std::move(prefix);
+  }
 
-/// The options that `add_rows` gives one item of a list.
-template <class Item, class AddRows>
-auto item_options(std::vector<Item>& list, AddRows add_rows) {
-  return [&list, add_rows](std::size_t index, const std::string& prefix) {
-    Options options;
-    add_rows({options, prefix}, list[index]);
-    return options;
+  // Each of these returns a copy that gives the prefix or the property to all rows that it adds.
+  [[nodiscard]] Rows under(std::string_view section) const;
+  [[nodiscard]] Rows reloading() const;
+  [[nodiscard]] Rows protective() const;
+
+  Row add(std::string_view name, Option::Member member, std::string_view meaning,
+          Range range = {}) const;
+
+  /// Adds a list of maps. `add_item` adds the rows of one item.
+  template <class Item>
+  Row add_list(std::string_view name, std::vector<Item>& list, void (*add_item)(const Rows&, Item&),
+               std::string_view meaning) const {
+    return add(name,
+               ListOfMaps{[&list] { return list.size(); },
+                          [&list](std::size_t count) { list.assign(count, {}); },
+                          item_options(list, add_item, shared_.protective)},
+               meaning);
+  }
+
+  template <class Item>
+  static ItemOptions item_options(std::vector<Item>& list, void (*add_item)(const Rows&, Item&),
+                                  bool is_protective = false) {
+    return [&list, add_item, is_protective](std::size_t index, const std::string& prefix) {
+      Options options;
+      const Rows rows{options, prefix};
+      add_item(is_protective ? rows.protective() : rows, list[index]);
+      return options;
+    };
+  }
+
+ private:
+  Options* table_;
+  Option shared_;  // Each new row starts as a copy of this. Its key is the prefix.
+};
+
+/// Adds a row for `in.member` to `rows`. The member spells the key, so the two cannot drift apart.
+#define OPTION(member, ...) rows.add(#member, &in.member, __VA_ARGS__)
+
+/// Binds a member of an enumeration type, which takes one of `values` by its name.
+template <class Enum>
+Choice choice(Enum* member, const std::vector<std::pair<std::string, Enum>>& values) {
+  Choice bound;
+  std::vector<Enum> by_position;
+  for (const auto& [name, value] : values) {
+    bound.names.push_back(name);
+    by_position.push_back(value);
+  }
+  bound.get = [member, by_position] {
+    return static_cast<std::size_t>(std::ranges::find(by_position, *member) - by_position.begin());
   };
+  bound.set = [member, by_position](std::size_t position) { *member = by_position.at(position); };
+  return bound;
 }
-
-template <class Item, class AddRows>
-Records records(std::vector<Item>& list, AddRows add_rows) {
-  return {[&list] { return list.size(); }, [&list](std::size_t count) { list.assign(count, {}); },
-          item_options(list, add_rows)};
-}
-
-void add_client(const Rows& rows, Client& in);
-void add_channel(const Rows& rows, Channel& in);
-void add_channel_options(const Rows& rows, ChannelOptions& in);
-void add_engines(const Rows& rows, Config& in);
-void add_redis(const Rows& rows, Redis& in);
-void add_backend_tls(const Rows& rows, Tls& in);
-void add_proxy(const Rows& rows, Proxy& in);
-void add_rpc(const Rows& rows, Rpc& in);
-void add_rpc_options(const Rows& rows, RpcOptions& in);
 
 }  // namespace gyre::config

@@ -1,10 +1,12 @@
 #include "config/schema/text.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
-#include <memory>
+
+#include <boost/algorithm/string/split.hpp>
+
+#include "util/regex.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {
@@ -25,17 +27,6 @@ constexpr Unit kUnits[] = {
     {"\u03bcs", 1'000},
     {"ns", 1},
 };
-
-/// Nothing unless all of `text` is the number.
-template <class Number, class... Base>
-std::optional<Number> parse_number(std::string_view text, Base... base) {
-  Number number{};
-  const char* const begin = std::to_address(text.begin());
-  const char* const end = begin + text.size();
-  const auto [stop, error] = std::from_chars(begin, end, number, base...);
-  if (error != std::errc{} || stop != end) return std::nullopt;
-  return number;
-}
 
 /// Removes a leading sign, and returns it as 1 or -1.
 int take_sign(std::string_view& text) {
@@ -122,11 +113,8 @@ std::string format_duration(Duration duration) {
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> pieces;
-  while (!text.empty()) {
-    const std::string_view piece = take(text, text.find(separator));
-    if (!piece.empty()) pieces.emplace_back(piece);
-    take(text, 1);
-  }
+  boost::split(pieces, text, [separator](char c) { return c == separator; });
+  std::erase(pieces, "");
   return pieces;
 }
 
@@ -134,7 +122,7 @@ bool is_header_name(std::string_view text) {
   return regex_matches(R"(^[-\w!#$%&'*+.^`|~]+$)", text);
 }
 
-std::string shown(std::string_view text) {
+std::string quote_if_short(std::string_view text) {
   constexpr std::size_t kLongest = 24;
   return text.size() > kLongest ? "the value" : '"' + std::string{text} + '"';
 }

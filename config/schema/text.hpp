@@ -1,21 +1,31 @@
 #pragma once
 
-#include <cstddef>
+#include <charconv>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "config/config.hpp"
-#include "util/regex.hpp"
-#include "util/strings.hpp"
+#include "config/schema/types.hpp"
 
 /// How scalars are spelled, and small helpers for keys and messages.
 namespace gyre::config {
 
 /// `true`, `t`, `1` and their opposites, in any case.
 std::optional<bool> parse_bool(std::string_view text);
+
+/// `std::from_chars` for the whole of `text`.
+template <class Number, class... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
+  Number number{};
+  const char* const begin = std::to_address(text.begin());
+  const char* const end = begin + text.size();
+  const auto [stop, error] = std::from_chars(begin, end, number, base...);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return number;
+}
 
 /// Decimal, or with the prefix `0x`, `0o`, `0b` or `0` (octal). Underscores may group the digits,
 /// and a whole number may be written like `8000.0` or `1e6`.
@@ -27,13 +37,13 @@ std::optional<Duration> parse_duration(std::string_view text);
 /// The shortest spelling with one unit and no fraction.
 std::string format_duration(Duration duration);
 
-/// Leaves out empty pieces.
+/// Splits at each `separator`, and leaves out the empty pieces.
 std::vector<std::string> split(std::string_view text, char separator);
 
 bool is_header_name(std::string_view text);
 
-/// `text` in quotes for a message, or "the value" if it is so long that a slip in the file's
-/// syntax could have drawn a neighbouring secret into it.
-std::string shown(std::string_view text);
+/// For a message: `text` in quotes, or "the value" if it is so long that a syntax mistake in the
+/// file could have made a neighbouring secret part of it.
+std::string quote_if_short(std::string_view text);
 
 }  // namespace gyre::config

@@ -15,13 +15,13 @@ namespace gyre::config {
 
 enum class RecoveryMode { stream, cache };
 
-/// What a publication's data must be. `unset` asks only that it is not empty.
+/// What a publication's data must be. With `unset`, it only must not be empty.
 enum class DataFormat { unset, json, json_object, binary };
 
-/// What becomes of a client that reads slower than a channel is published to.
+/// What happens to a client that reads more slowly than a channel's publications arrive.
 enum class SlowConsumer { disconnect, latest };
 
-/// The rules of one namespace, or of the channels outside any.
+/// The options of one namespace, or of the channels that are in no namespace.
 struct ChannelOptions {
   std::string name;  ///< Empty in `without_namespace`.
 
@@ -119,5 +119,9 @@ struct Channel {
                                                              : std::max(kDefault, queue_max_size));
   }
 };
+
+void add_rows(const Rows& rows, ChannelOptions& in);
+void add_rows(const Rows& section, Channel& in);
+void validate(const Channel& channel, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -21,12 +21,12 @@ struct PersonalChannel {
 };
 
 struct ClientProxies {
-  struct Switched : Proxy {
+  struct SwitchableProxy : Proxy {
     bool enabled = false;
   };
 
-  Switched connect;
-  Switched refresh;
+  SwitchableProxy connect;
+  SwitchableProxy refresh;
 };
 
 struct Client {
@@ -52,7 +52,7 @@ struct Client {
   std::int64_t concurrency = 0;            ///< 0 or 1: one command at a time.
   std::int64_t connection_limit = 0;       ///< 0: none.
   std::int64_t user_connection_limit = 0;  ///< 0: none.
-  std::int64_t connection_rate_limit = 0;  ///< Per second; 0: none.
+  std::int64_t connection_rate_limit = 0;  ///< Per second. 0: none.
   std::int64_t pending_connection_limit = 65'536;
   std::int64_t history_max_publication_limit = 300;
   std::int64_t recovery_max_publication_limit = 300;
@@ -65,10 +65,16 @@ struct Client {
   std::int64_t queue_max_size = 1024 * 1024;
   std::optional<std::int64_t> total_queue_max_size;
   std::int64_t queue_initial_cap = 2;
-  Duration queue_shrink_delay = std::chrono::seconds{1};  ///< Negative: after every drain.
+  Duration queue_shrink_delay = std::chrono::seconds{1};  ///< Negative: at once.
   std::int64_t max_messages_in_frame = 16;                ///< -1: all that are queued.
   Duration write_delay{};
   bool write_with_timer = false;
 };
+
+struct Channel;
+
+void add_rows(const Rows& rows, Client& in);
+/// The personal channel and the rate limits refer to the namespaces in `channel`.
+void validate(const Client& client, const Channel& channel, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "config/schema/types.hpp"
 #include "config/sections/nats.hpp"
 #include "config/sections/redis.hpp"
 
@@ -20,13 +21,22 @@ struct Engine {
   Sqlite sqlite;
 };
 
-/// If enabled, it replaces its half of the engine.
+/// If enabled, it keeps presence in place of `engine`.
 struct PresenceManager : Engine {
   bool enabled = false;
 };
 
+/// If enabled, it carries publications and keeps history in place of `engine`.
 struct Broker : PresenceManager {
   Nats nats;
 };
+
+void add_rows(const Rows& rows, Engine& in);
+void add_rows(const Rows& rows, Broker& in);
+void add_rows(const Rows& rows, PresenceManager& in);
+
+/// `report` is for the top level. Their Redis and NATS sections are validated only if in use.
+void validate(const Engine& engine, const Broker& broker, const PresenceManager& presence_manager,
+              const SectionReport& report);
 
 }  // namespace gyre::config

@@ -11,7 +11,7 @@
 
 namespace gyre::config {
 
-/// What the application's backend is told, and where.
+/// The webhook that tells the application's backend about connections, users and channels.
 struct Events {
   bool enabled = false;
   std::string endpoint;
@@ -23,5 +23,8 @@ struct Events {
   std::optional<std::int64_t> max_backlog_size;
   Tls tls;
 };
+
+void add_rows(const Rows& rows, Events& in);
+void validate(const Events& events, const SectionReport& report);
 
 }  // namespace gyre::config

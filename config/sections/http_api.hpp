@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "config/schema/types.hpp"
+
 namespace gyre::config {
 
 /// How the server API reports a failed call: in the body of a 200, or by the HTTP status.
@@ -20,5 +22,7 @@ struct HttpApi {
   std::int64_t max_batch_commands = 100'000;
   std::int64_t max_broadcast_channels = 1'000'000;
 };
+
+void add_rows(const Rows& rows, HttpApi& in);
 
 }  // namespace gyre::config

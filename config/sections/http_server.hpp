@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/schema/types.hpp"
 #include "config/sections/tls.hpp"
 
 namespace gyre::config {
@@ -17,7 +18,7 @@ struct HttpServer {
   Tls tls;
   bool tls_external = false;  ///< Keeps `tls` off the internal listener.
   Tls internal_tls;
-  std::vector<std::string> trusted_networks{"private"};  ///< As in util/networks.hpp.
+  std::vector<std::string> trusted_networks{"private"};  ///< util/networks.hpp has the syntax.
   std::vector<std::string> allowed_hosts;
 
   /// Whether the internal endpoints have a listener of their own.
@@ -26,5 +27,8 @@ struct HttpServer {
            (internal_port && (*internal_port == 0 || *internal_port != port));
   }
 };
+
+void add_rows(const Rows& rows, HttpServer& in);
+void validate(const HttpServer& server, const SectionReport& report);
 
 }  // namespace gyre::config

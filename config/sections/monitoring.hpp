@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "config/schema/types.hpp"
+
 namespace gyre::config {
 
 struct Health {
@@ -15,5 +17,8 @@ struct Prometheus {
   bool instrument_http_handlers = false;
   bool recovered_publications_histogram = false;
 };
+
+void add_rows(const Rows& rows, Health& in);
+void add_rows(const Rows& rows, Prometheus& in);
 
 }  // namespace gyre::config

@@ -15,7 +15,7 @@ struct Nats {
     StringMap channel_replacements;
   };
 
-  std::string url = "nats://localhost:4222";  ///< Several are separated by commas.
+  std::string url = "nats://localhost:4222";  ///< One URL, or several separated by commas.
   std::string prefix = "centrifugo";
   Duration dial_timeout = std::chrono::seconds{1};
   Duration write_timeout = std::chrono::seconds{1};
@@ -23,5 +23,8 @@ struct Nats {
   bool allow_wildcards = false;
   RawMode raw_mode;
 };
+
+void add_rows(const Rows& rows, Nats& in);
+void validate(const Nats& nats, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -11,7 +11,7 @@
 
 namespace gyre::config {
 
-/// Turns a backend's HTTP status into an answer. Exactly one of the two codes is set.
+/// Turns a backend's HTTP status into an error or a disconnect. Exactly one of their codes is set.
 struct StatusTransform {
   struct ToError {
     std::int64_t code = 0;
@@ -32,7 +32,7 @@ struct Proxy {
     std::vector<StatusTransform> status_to_code_transforms;
   };
 
-  std::string name;  ///< Only in `proxies`.
+  std::string name;  ///< Only an item of `proxies` has a name.
   std::string endpoint;
   Duration timeout = std::chrono::seconds{1};
   std::vector<std::string> http_headers;
@@ -44,7 +44,14 @@ struct Proxy {
   Http http;
 };
 
-/// Stands for the event's own proxy object, rather than for one of `proxies`.
+/// As a proxy's name, it selects the event's own section, such as `channel.proxy.publish`, rather
+/// than an item of `proxies`.
 inline constexpr const char* kDefaultProxy = "default";
+
+void add_rows(const Rows& rows, Proxy& in);
+/// `is_used` says whether some event is handed to it. An unused proxy may be incomplete.
+void validate(const Proxy& proxy, bool is_used, const SectionReport& report);
+/// The further rules for the list `proxies`. `report` is for the top level.
+void validate(const std::vector<Proxy>& proxies, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -9,7 +9,7 @@
 
 namespace gyre::config {
 
-/// `rate` operations in each `interval`, which may all come at once.
+/// A token bucket. It allows `rate` operations in each `interval`, which may all come at once.
 struct Bucket {
   std::int64_t rate = 0;
   Duration interval{};
@@ -22,17 +22,18 @@ struct Limit {
 
 struct OperationLimit : Limit {
   struct Override : Limit {
-    std::string name;  ///< `namespace_name`, or for `rpc`, `method`.
+    std::string name;  ///< Its key is `namespace_name`, or `method` under `rpc`.
   };
 
-  std::vector<Override> overrides;  ///< `namespace_overrides`, or for `rpc`, `method_overrides`.
+  /// Its key is `namespace_overrides`, or `method_overrides` under `rpc`.
+  std::vector<Override> overrides;
 };
 
 struct CommandLimits {
   bool enabled = false;
   Limit total;
-  Limit fallback;          ///< `default`.
-  OperationLimit connect;  ///< Not in `client_command`.
+  Limit fallback;          ///< Its key is `default`.
+  OperationLimit connect;  ///< `client_command` has no such key.
   OperationLimit subscribe;
   OperationLimit unsubscribe;
   OperationLimit publish;
@@ -60,8 +61,14 @@ struct SharedCommandLimits : CommandLimits {
 struct RateLimit {
   CommandLimits client_command;
   CommandLimits user_command;
-  SharedCommandLimits redis_user_command;  ///< Has no `total`.
+  SharedCommandLimits redis_user_command;  ///< It has no key `total`.
   ErrorLimits client_error;
 };
+
+struct Channel;
+
+void add_rows(const Rows& section, RateLimit& in);
+/// An override must name one of the namespaces in `channel`.
+void validate(const RateLimit& limits, const Channel& channel, const SectionReport& report);
 
 }  // namespace gyre::config

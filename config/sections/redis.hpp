@@ -11,7 +11,7 @@
 
 namespace gyre::config {
 
-/// One Redis master, or one Cluster, as the address forms and the keys beside them resolve.
+/// One Redis master or one Cluster. It is derived from one address and the keys beside it.
 struct RedisShard {
   enum class Kind { single, sentinel, cluster };
 
@@ -23,7 +23,7 @@ struct RedisShard {
     auto operator<=>(const Endpoint&) const = default;
   };
 
-  struct Access {
+  struct ConnectOptions {
     std::string user;
     std::string password;
     std::string client_name;
@@ -32,9 +32,9 @@ struct RedisShard {
 
   Kind kind = Kind::single;
   std::vector<Endpoint> seeds;  ///< The server, the sentinels, or some of the Cluster's nodes.
-  std::string master_name;      ///< As the sentinels know it.
-  Access data;
-  Access sentinel;
+  std::string master_name;      ///< The name under which the sentinels watch the master.
+  ConnectOptions data;          ///< For the servers that hold the data.
+  ConnectOptions sentinel;
   std::int64_t db = 0;
   Duration connect_timeout = std::chrono::seconds{1};
   Duration io_timeout = std::chrono::seconds{4};
@@ -59,8 +59,13 @@ struct Redis {
   Tls tls;
   Duration presence_ttl = std::chrono::seconds{60};
 
-  /// Not an option: what the keys above come to, once loaded and if this object is in use.
+  /// Not an option. Loading derives it from the members above, if this section is in use.
   std::vector<RedisShard> shards;
 };
+
+void add_rows(const Rows& rows, Redis& in);
+/// The same rows and `presence_ttl`, for a Redis that may keep presence.
+void add_rows_with_presence(const Rows& rows, Redis& in);
+void validate(const Redis& redis, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "config/schema/types.hpp"
 #include "config/sections/proxy.hpp"
 
 namespace gyre::config {
@@ -25,5 +26,9 @@ struct Rpc {
   std::string namespace_boundary = ":";
   RpcPing ping;
 };
+
+void add_rows(const Rows& rows, RpcOptions& in);
+void add_rows(const Rows& rows, Rpc& in);
+void validate(const Rpc& rpc, const SectionReport& report);
 
 }  // namespace gyre::config

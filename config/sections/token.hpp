@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <string>
 
+#include "config/schema/types.hpp"
+
 namespace gyre::config {
 
 struct Token {
   std::string hmac_secret_key;
   std::string hmac_previous_secret_key;
-  std::int64_t hmac_previous_secret_key_valid_until = 0;  ///< Unix seconds; 0: for ever.
+  std::int64_t hmac_previous_secret_key_valid_until = 0;  ///< In Unix seconds. 0: for ever.
   std::string rsa_public_key;
   std::string ecdsa_public_key;
   std::string jwks_public_endpoint;
@@ -24,5 +26,10 @@ struct Token {
 struct SubscriptionToken : Token {
   bool enabled = false;
 };
+
+void add_rows(const Rows& section, Token& in);
+void add_rows(const Rows& rows, SubscriptionToken& in);
+/// Keys and patterns are checked where they are compiled, by server/auth/token_config.hpp.
+void validate(const SubscriptionToken& token, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -16,7 +16,7 @@ struct WebSocketOptions {
   std::int64_t message_size_limit = 64 * 1024;
   Duration write_timeout = std::chrono::seconds{1};
   bool compression = false;
-  std::int64_t compression_level = 1;     ///< As zlib's, -1 to 9; or -2 for Huffman coding only.
+  std::int64_t compression_level = 1;     ///< zlib's -1 to 9, or -2 for Huffman coding only.
   std::int64_t compression_min_size = 0;  ///< Only longer messages are compressed.
   std::int64_t decompressed_message_size_limit = 0;  ///< Read it through inflated_size_limit().
 
@@ -61,5 +61,13 @@ struct Init {
   bool enabled = false;
   std::string handler_prefix = "/connection/init";
 };
+
+void add_rows(const Rows& rows, WebSocket& in);
+void add_rows(const Rows& rows, UniWebSocket& in);
+void add_rows(const Rows& rows, HttpStream& in);
+void add_one_way_rows(const Rows& rows, HttpStream& in);
+void add_rows(const Rows& rows, Emulation& in);
+void add_rows(const Rows& rows, Init& in);
+void validate(const HttpStream& stream, const SectionReport& report);
 
 }  // namespace gyre::config

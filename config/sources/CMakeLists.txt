@@ -1,8 +1,8 @@
 gyre_library(config_sources
-  SOURCES document.cpp document_reader.cpp environment.cpp flags.cpp lookalikes.cpp references.cpp
-          syntax_hints.cpp spelling.cpp toml.cpp unknown_keys.cpp yaml.cpp
+  SOURCES document.cpp document_reader.cpp environment.cpp flags.cpp references.cpp
+          syntax_hints.cpp toml.cpp unknown_keys.cpp yaml.cpp
           ../centrifugo/features.cpp ../centrifugo/old_keys.cpp
   BATCHES 2
   SEPARATE json.cpp
-  PRIVATE gyre::config_loader gyre::proto nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
-          yaml-cpp)
+  PRIVATE gyre::config gyre::config_schema gyre::proto
+          nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus yaml-cpp)

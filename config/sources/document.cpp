@@ -1,20 +1,15 @@
 #include "config/sources/document.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "config/schema/text.hpp"
 #include "config/sources/syntax_hints.hpp"
+#include "util/strings.hpp"
 #include "util/utf8.hpp"
 
 namespace gyre::config {
 namespace {
-
-constexpr std::size_t kMaxFileSize = std::size_t{4} << 20;
 
 /// Throws for the first line that `is_valid` refuses.
 void check_lines(std::string_view text, bool (*is_valid)(std::string_view), const char* problem,
@@ -35,46 +30,10 @@ bool has_no_control_character(std::string_view line) {
 
 }  // namespace
 
-void place(Value& map, std::string_view path, Value value) {
-  const std::size_t dot = path.find('.');
-  const std::string name{path.substr(0, dot)};
-  if (dot == std::string_view::npos) {
-    value.key = name;
-    map.children.push_back(std::move(value));
-    return;
-  }
-  const auto found = std::ranges::find(map.children, name, &Value::key);
-  Value& section = found != map.children.end()
-                       ? *found
-                       : map.children.emplace_back(Value{.kind = Value::Kind::map, .key = name});
-  place(section, path.substr(dot + 1), std::move(value));
-}
-
-Problem DocumentError::in(const std::string& source) const {
-  return {Severity::error, line > 0 ? source + ':' + std::to_string(line) : source, "", problem,
-          remedy};
-}
-
 void check_depth(std::size_t depth, int line) {
   if (depth < kMaxDepth) return;
   throw DocumentError{line, "nesting is deeper than " + std::to_string(kMaxDepth) + " levels",
                       "no option lies that deep"};
-}
-
-std::string read_bytes(const std::string& path) {
-  std::ifstream file{path, std::ios::binary};
-  std::string bytes;
-  for (char block[4096]; file;) {
-    bytes.append(block, file.read(block, sizeof block).gcount());
-    if (bytes.size() > kMaxFileSize) {
-      throw DocumentError{0, "is larger than 4 MiB", "check that this is the configuration file"};
-    }
-  }
-  if (!file.eof()) {
-    throw DocumentError{0, std::string{"cannot be read: "} + std::strerror(errno),
-                        "check the path and its permissions"};
-  }
-  return bytes;
 }
 
 std::string read_text(const std::string& path) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "config/schema/assign.hpp"
-#include "config/schema/text.hpp"
-#include "config/sources/lookalikes.hpp"
+#include "config/schema/lookalikes.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {
@@ -27,12 +27,6 @@ bool is_section(const Options& options, const std::string& key) {
   const std::string prefix = key + '.';
   return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); }) ||
          is_unsupported_section(key);
-}
-
-/// The list that `key` is the older spelling of, if it is one: `rpc.method_override` is a map by
-/// method where `rpc.method_overrides` is a list.
-const Option* find_newer_form(const Options& options, const std::string& key) {
-  return key.ends_with(".method_override") ? find_option(options, key + 's') : nullptr;
 }
 
 /// After a mistake in the syntax, a key can run on into its value, which may be a secret.
@@ -59,8 +53,10 @@ std::optional<RenamedKey> new_place_if_old(const Options& options, const std::st
 void DocumentReader::read(const Options& options, const std::string& key, const Value& value) {
   if (const Option* option = find_option(options, key)) {
     if (is_first(key, value)) read_option(*option, value);
-  } else if (const Option* newer = find_newer_form(options, key)) {
-    if (is_first(key, value)) read_by_method(*newer, key, value);
+  } else if (key.ends_with(".rpc.method_override")) {
+    if (value.children.empty() && value.text.empty()) return;  // As in a generated file.
+    fail(key, value, "is an older form, which Gyre does not read",
+         "write method_overrides: a list of maps, each with a method and its limit");
   } else if (const auto list = std::ranges::find(lists_, key, &NamedList::key);
              list != lists_.end()) {
     if (is_first(key, value) && !skipped_.contains(key)) read_named_list(*list, value);
@@ -83,19 +79,15 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
 void DocumentReader::read_option(const Option& option, const Value& written) {
   const Value value = references_.expand(option, written, where(written));
   if (unsupported_.names_missing_feature(option.key, value.text, where(value))) return;
-  const auto* records = std::get_if<Records>(&option.member);
-  if (records == nullptr) return assign(option, value, Syntax::document, where(value), report());
+  const auto* list_of_maps = std::get_if<ListOfMaps>(&option.member);
+  if (list_of_maps == nullptr)
+    return assign(option, value, Syntax::document, where(value), report_);
   if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
-  if (filled_.contains(option.key)) {
-    if (value.children.empty()) return;
-    return fail(option.key, value, "is also given as method_override", "keep one of the two");
-  }
-  if (!value.children.empty()) filled_.insert(option.key);
-  report().set_origin(option.key, where(value));
-  records->reset(value.children.size());
+  report_.set_origin(option.key, where(value));
+  list_of_maps->reset(value.children.size());
   for (std::size_t index = 0; index < value.children.size(); ++index) {
     const std::string key = item_key(option.key, std::to_string(index));
-    read_members(records->item(index, key + '.'), key, value.children[index]);
+    read_members(list_of_maps->item(index, key + '.'), key, value.children[index]);
   }
 }
 
@@ -120,7 +112,7 @@ void DocumentReader::read_unsupported(const std::string& key, const Value& value
 
 void DocumentReader::read_members(const Options& options, const std::string& key,
                                   const Value& map) {
-  report().set_origin(key, where(map));
+  report_.set_origin(key, where(map));
   std::map<std::string, int> lines;
   for (const Value& member : map.children) {
     const std::string name = lower(trim(member.key));
@@ -129,9 +121,9 @@ void DocumentReader::read_members(const Options& options, const std::string& key
     if (const std::string_view lookalike = lookalike_in(name); !lookalike.empty()) {
       fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
     } else if (is_comment_key(name)) {
-      report().add({Severity::unknown, where(member), without_value(child_key(key, name)),
-                    "unknown key, ignored",
-                    "a real comment gets no warning, and JSON may have those too"});
+      report_.add({Severity::unknown, where(member), without_value(child_key(key, name)),
+                   "unknown key, ignored",
+                   "a real comment gets no warning, and JSON may have those too"});
     } else if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
       report_repeat(child_key(key, name), member, first->second);
     } else {
@@ -152,21 +144,10 @@ void DocumentReader::read_old(const std::string& key, const RenamedKey& place, c
   }
 }
 
-void DocumentReader::read_by_method(const Option& newer, const std::string& key, Value map) {
-  map = references_.expand({key, Records{}}, map, where(map));
-  if (map.kind == Kind::null) return;
-  if (map.kind != Kind::map) return fail(key, map, "is not a map", "give each method its limit");
-  for (Value& limit : map.children) {
-    place(limit, "method", {.kind = Kind::string, .text = limit.key, .line = limit.line});
-  }
-  map.kind = Kind::list;
-  read_option(newer, map);
-}
-
 void DocumentReader::read_named_list(const NamedList& list, const Value& written) {
-  const Value value = references_.expand({list.key, Records{}}, written, where(written));
+  const Value value = references_.expand({list.key, ListOfMaps{}}, written, where(written));
   if (!is_list_of_maps(list.key, value, "write a list of maps, each with a name")) return;
-  if (!value.children.empty()) report().set_origin(list.key, where(value));
+  if (!value.children.empty()) report_.set_origin(list.key, where(value));
   std::size_t index = list.names().size();
   for (const Value& item : value.children) {
     std::string& name = list.append();
@@ -175,8 +156,8 @@ void DocumentReader::read_named_list(const NamedList& list, const Value& written
     options.push_back({own_key + ".name", &name});
     // The item gets its own reader, so that a repeated name is reported once and not for each of
     // its keys.
-    DocumentReader{source_, has_lines_, loaded_, unsupported_, unknown_, references_}.read_members(
-        options, own_key, item);
+    DocumentReader{source_, has_lines_, report_, lists_, unsupported_, unknown_, references_}
+        .read_members(options, own_key, item);
   }
 }
 
@@ -204,7 +185,7 @@ void DocumentReader::report_repeat(const std::string& key, const Value& value, i
 
 void DocumentReader::fail(const std::string& key, const Value& value, std::string problem,
                           std::string remedy) {
-  report().add({Severity::error, where(value), key, std::move(problem), std::move(remedy)});
+  report_.add({Severity::error, where(value), key, std::move(problem), std::move(remedy)});
 }
 
 std::string DocumentReader::where(const Value& value) const {

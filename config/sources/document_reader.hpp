@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "config/centrifugo/features.hpp"
-#include "config/load.hpp"
 #include "config/schema/options.hpp"
+#include "config/schema/report.hpp"
 #include "config/sources/document.hpp"
 #include "config/sources/references.hpp"
 #include "config/sources/unknown_keys.hpp"
@@ -19,14 +19,16 @@ namespace gyre::config {
 /// passes on the keys that name no option. A document is the configuration file, or the JSON in a
 /// variable.
 ///
-/// Ownership: borrows `loaded`, `unsupported`, `unknown` and `references`.
+/// Ownership: borrows `report`, `lists`, `unsupported`, `unknown` and `references`.
 class DocumentReader {
  public:
-  DocumentReader(std::string source, bool has_lines, Loaded& loaded,
-                 UnsupportedSettings& unsupported, UnknownKeys& unknown, References& references)
+  DocumentReader(std::string source, bool has_lines, Report& report,
+                 const std::vector<NamedList>& lists, UnsupportedSettings& unsupported,
+                 UnknownKeys& unknown, References& references)
       : source_{std::move(source)},
         has_lines_{has_lines},
-        loaded_{loaded},
+        report_{report},
+        lists_{lists},
         unsupported_{unsupported},
         unknown_{unknown},
         references_{references} {}
@@ -42,7 +44,6 @@ class DocumentReader {
  private:
   void read_members(const Options& options, const std::string& key, const Value& map);
   void read_old(const std::string& key, const RenamedKey& place, const Value& value);
-  void read_by_method(const Option& newer, const std::string& key, Value map);
   void read_named_list(const NamedList& list, const Value& written);
   bool is_list_of_maps(const std::string& key, const Value& list, const char* remedy);
   /// Reports an error unless this is the key's first occurrence. Nesting and dots can spell one key
@@ -52,17 +53,15 @@ class DocumentReader {
   void report_repeat(const std::string& key, const Value& value, int first_line);
   void fail(const std::string& key, const Value& value, std::string problem, std::string remedy);
   std::string where(const Value& value) const;
-  Report& report() { return loaded_.report; }
 
   std::string source_;
   bool has_lines_;
-  Loaded& loaded_;
+  Report& report_;
+  const std::vector<NamedList>& lists_;
   UnsupportedSettings& unsupported_;
   UnknownKeys& unknown_;
   References& references_;
-  std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
   std::set<std::string> skipped_;
-  std::set<std::string> filled_;  // The Records that have been given items.
   std::map<std::string, int> lines_;
   int unnamed_ = 0;
 };

@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/schema/text.hpp"
+#include "config/schema/lookalikes.hpp"
 #include "config/sources/document.hpp"
-#include "config/sources/lookalikes.hpp"
+#include "util/regex.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {

@@ -3,7 +3,8 @@
 #include "config/centrifugo/features.hpp"
 #include "config/centrifugo/old_keys.hpp"
 #include "config/schema/options.hpp"
-#include "config/sources/spelling.hpp"
+#include "config/schema/spelling.hpp"
+#include "config/table.hpp"
 
 namespace gyre::config {
 namespace {
@@ -16,8 +17,7 @@ bool needs_value(const Option* option, const std::string& key) {
 }  // namespace
 
 std::vector<Flag> take_flags(std::vector<std::string>& arguments, Report& report) {
-  Config scratch;
-  const Options options = options_of(scratch);
+  const Options& options = default_options();
   std::vector<Flag> flags;
   std::vector<std::string> rest;
   for (auto next = arguments.begin(); next != arguments.end();) {
@@ -48,8 +48,7 @@ Problem unknown_flag(const std::string& name) {
     return {Severity::error, "--" + name, "", "is a flag of Centrifugo v5 or older",
             advice_on(*place, "write", "--" + place->key)};
   }
-  Config scratch;
-  const std::string nearest = nearest_key(options_of(scratch), name);
+  const std::string nearest = nearest_key(default_options(), name);
   return {Severity::error, "--" + name, "", "unknown flag",
           nearest.empty() ? "see gyre --help" : "did you mean --" + nearest + '?'};
 }

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "config/schema/text.hpp"
 #include "config/sources/document.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {

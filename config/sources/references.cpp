@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "config/sources/unknown_keys.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::config {
@@ -68,13 +67,13 @@ Value References::expand(const Option& option, Value written, const std::string&
   const std::string items = option.key + '[';
   std::erase_if(failures_, [&](const auto& entry) { return entry.first.starts_with(items); });
 
-  const bool takes_records = std::holds_alternative<Records>(option.member);
-  const bool takes_json = takes_records || std::holds_alternative<StringMap*>(option.member);
-  if (takes_records && written.is_container()) return written;
+  const bool takes_maps = std::holds_alternative<ListOfMaps>(option.member);
+  const bool takes_json = takes_maps || std::holds_alternative<StringMap*>(option.member);
+  if (takes_maps && written.is_container()) return written;
   try {
     Value value = written;
     // Docker Compose and others pass a variable that nobody set as an empty one.
-    expand_scalars(value, option.secret != Secret::none || is_protective(option.key));
+    expand_scalars(value, option.secret != Secret::none || option.protective);
     const bool is_json = takes_json && !value.is_container() && !value.variable.empty();
     return is_json ? parse_variable(value) : value;
   } catch (const DocumentError& error) {

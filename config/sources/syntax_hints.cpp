@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "config/schema/text.hpp"
-#include "config/sources/lookalikes.hpp"
+#include "config/schema/lookalikes.hpp"
+#include "util/regex.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {

@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "config/schema/assign.hpp"
+#include "config/schema/spelling.hpp"
 #include "config/schema/text.hpp"
-#include "config/sources/spelling.hpp"
-#include "util/glob.hpp"
+#include "config/table.hpp"
+#include "util/regex.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {
@@ -15,17 +17,6 @@ namespace {
 /// No unknown key is tolerated in a section of such a name, wherever the section stands.
 constexpr std::string_view kStrictSections[] = {
     "token", "subscription_token", "jwt", "tls", "internal_tls", "sentinel_tls", "rate_limit"};
-
-/// The options whose default lets in more than a value that an operator would give them.
-constexpr std::string_view kProtectiveOptions =
-    "{*token.*,*tls.*,client.rate_limit.*,"
-    "http_server.{address,internal_address,internal_port,trusted_networks,allowed_hosts},"
-    "client.{disallow_*,*.single_connection,proxy.{connect,refresh}.enabled},"
-    "channel.{private_prefix,*_boundary,user_separator,max_*},"
-    "*.{channel_regex,allow_user_limited_channels,publication_data_format},"
-    "channel.*_proxy_{enabled,name},"
-    "*_limit,*.max_request_body_size,http_api.max_*,*.disabled,"
-    "*.{redis,nats}.{prefix,db},events.secret}";
 
 bool is_in_strict_section(const std::string& key) {
   const std::vector<std::string> parts = split(key, '.');
@@ -77,22 +68,20 @@ std::string variable_like(const std::string& where, const std::string& key) {
 
 }  // namespace
 
-bool is_protective(const std::string& key) {
-  static const Glob options = [] {
-    std::string cause;
-    return Glob::compile(kProtectiveOptions, cause).value();
-  }();
-  return options.matches(key);
-}
-
 bool is_comment_key(std::string_view name) {
   return name.find_first_of("/#_$") == 0 || name.empty() || name.starts_with("x-") ||
          name.starts_with("comment") || name.ends_with("_comment") || name == "description" ||
          name == "note";
 }
 
+void UnknownKeys::Entry::find_nearest(const Options& options) {
+  nearest = nearest_key(options, key);
+  is_nearest_protective = !nearest.empty() && find_option(options, nearest)->protective;
+}
+
 void UnknownKeys::add_key(const Options& nearby, const std::string& key, const std::string& where) {
-  entries_.push_back({.key = key, .where = where, .nearest = nearest_key(nearby, key)});
+  entries_.push_back({.key = key, .where = where});
+  entries_.back().find_nearest(nearby);
 }
 
 void UnknownKeys::add_old_key(const std::string& key, RenamedKey place, const std::string& source,
@@ -107,7 +96,7 @@ void UnknownKeys::add_variable(const Options& options, const std::string& name,
               .new_place = find_renamed_key(lower(name)),
               .variable_value = variable.value};
   if (!entry.new_place) entry.new_place = find_renamed_key(entry.key);
-  if (!entry.new_place) entry.nearest = nearest_key(options, entry.key);
+  if (!entry.new_place) entry.find_nearest(options);
   entries_.push_back(std::move(entry));
 }
 
@@ -181,7 +170,7 @@ Problem UnknownKeys::problem_for_unknown(const Entry& entry, bool is_also_given)
   }
   const bool is_strict =
       is_in_strict_section(entry.key) && !(is_variable && is_token_lifetime(entry.key));
-  if (is_strict || (is_protective(entry.nearest) && !is_also_given)) {
+  if (is_strict || (entry.is_nearest_protective && !is_also_given)) {
     problem.severity = Severity::error;
     problem.problem += ", and ignoring it could leave a protection off";
     // defaultenv would stop at this same error.

@@ -13,9 +13,6 @@
 
 namespace gyre::config {
 
-/// Whether the option's default lets in more than a value that an operator would give it.
-bool is_protective(const std::string& key);
-
 /// Whether a member's name marks it as a remark, as `//` and `_comment` do in JSON.
 bool is_comment_key(std::string_view name);
 
@@ -43,7 +40,10 @@ class UnknownKeys {
     std::string source;
     std::optional<RenamedKey> new_place;  ///< Set if the key is an old one.
     std::string nearest;
+    bool is_nearest_protective = false;
     std::optional<std::string> variable_value;  ///< Set if this is a variable.
+
+    void find_nearest(const Options& options);
   };
 
   /// `is_also_given` says that the option which the entry stands for has been given as well.

@@ -9,9 +9,10 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include "config/schema/lookalikes.hpp"
 #include "config/schema/text.hpp"
 #include "config/sources/document.hpp"
-#include "config/sources/lookalikes.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::config {
 namespace {

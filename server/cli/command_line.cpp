@@ -8,7 +8,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "config/print.hpp"
+#include "config/reference.hpp"
 #include "config/schema/text.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/config_commands.hpp"
@@ -158,7 +158,7 @@ class CommandLine {
       command->add_flag("--show-secrets", show_secrets_, "Include secrets from the environment");
     }
     add_command("configdoc", "Print the reference of all options, in Markdown",
-                [] { return print(config::reference()); });
+                [] { return print(config::options_reference()); });
   }
 
   void add_token_commands() {

@@ -8,13 +8,11 @@
 #include <iostream>
 #include <optional>
 
-#include "config/engines.hpp"
+#include "config/in_use.hpp"
 #include "config/print.hpp"
-#include "config/proxies.hpp"
-#include "config/risks.hpp"
-#include "config/secrets.hpp"
 #include "config/sources/document.hpp"
 #include "config/sources/environment.hpp"
+#include "config/validate.hpp"
 #include "server/auth/token_config.hpp"
 #include "server/http_client/client.hpp"
 #include "server/net/tls_context.hpp"

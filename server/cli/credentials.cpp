@@ -13,7 +13,7 @@ bool keeps_history(const config::Config& config, const std::string& channel) {
   const ChannelRules rules{config.channel, config.client};
   const config::ChannelOptions* options = rules.find(channel);
   return options != nullptr && options->has_history() &&
-         config.broker_half().type != config::EngineType::nats;
+         config.effective_broker().type != config::EngineType::nats;
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ void log_problems(const config::Report& report) {
   }
 }
 
-void log_changes(const config::Reload& reload) {
+void log_changes(const config::ReloadPlan& reload) {
   for (const auto& [key, how] : reload.applied) {
     log::info("change applied", {{"key", key}, {"change", how}});
   }
@@ -129,7 +129,7 @@ class Server {
 
   bool reload() try {
     auto [wanted, report] = load_for_this_process(sources_);
-    std::optional<config::Reload> plan;
+    std::optional<config::ReloadPlan> plan;
     if (!report.has_errors()) {
       const auto in_use = [this](const std::string& key) { return node_.uses_proxy(key); };
       plan = config::plan_reload(running_, std::move(wanted), in_use, report);

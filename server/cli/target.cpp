@@ -8,7 +8,8 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
-#include "config/pem.hpp"
+#include "config/schema/section_report.hpp"
+#include "config/sections/tls.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -66,7 +67,7 @@ std::string base_of(std::string url, const std::string& path) {
 std::string read_pem(const std::string& value, const std::string& origin) {
   config::Tls holder{.enabled = true, .cert_pem = value};
   config::Report report;
-  config::resolve_pem(holder, "", report);
+  config::resolve_pem(holder, config::SectionReport{report});
   if (!report.has_errors()) return holder.cert_pem;
   const config::Problem& first = report.problems().front();
   throw CliError{origin + ": " + first.problem + "; " + first.remedy};

@@ -8,6 +8,7 @@
 #include "server/auth/token_error.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/http_client/client.hpp"
+#include "util/strings.hpp"
 #include "util/utf8.hpp"
 
 namespace gyre::cli {

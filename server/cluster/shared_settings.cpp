@@ -66,9 +66,10 @@ void add_history(const config::Channel& channel, SharedSettings& settings) {
 }  // namespace
 
 SharedSettings shared_settings_of(const config::Config& config) {
-  SharedSettings settings{{"the broker", describe_engine(config.broker_half())},
-                          {"the presence manager", describe_engine(config.presence_half())}};
-  if (config.broker_half().type == config::EngineType::nats) {
+  SharedSettings settings{
+      {"the broker", describe_engine(config.effective_broker())},
+      {"the presence manager", describe_engine(config.effective_presence_manager())}};
+  if (config.effective_broker().type == config::EngineType::nats) {
     add_raw_mode(config.broker.nats.raw_mode, settings);
   } else {
     add_history(config.channel, settings);

@@ -131,7 +131,7 @@ void Monitor::sample_metrics() const {
   metrics::users.at().set(clients_.user_count());
   engines_.sample_metrics();
   for (const auto& probe : probes_) {
-    probe->sample_metrics(config_.broker_half().type == config::EngineType::redis);
+    probe->sample_metrics(config_.effective_broker().type == config::EngineType::redis);
   }
 }
 

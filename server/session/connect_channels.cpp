@@ -64,7 +64,8 @@ Async<Verdict> Session::evict_rivals(std::string channel, std::uint32_t own_entr
   }
 
   // Presence in memory says nothing of other nodes, so then they are told in any case: once.
-  const bool sees_all = node_.config.presence_half().type != config::EngineType::memory;
+  const bool sees_all =
+      node_.config.effective_presence_manager().type != config::EngineType::memory;
   if (node_.other_nodes == nullptr || !(sees_all ? has_rivals : own_entries > 0)) {
     co_return std::nullopt;
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "config/origin_pattern.hpp"
+#include "config/sections/origin_pattern.hpp"
 
 namespace gyre {
 namespace {

@@ -1,7 +1,10 @@
 gyre_test(config
-  SOURCES engines_test.cpp features_test.cpp files_test.cpp layering_test.cpp
-          old_keys_test.cpp print_test.cpp proxies_test.cpp redis_address_test.cpp
-          references_test.cpp reload_test.cpp risks_test.cpp saved_files_test.cpp secrets_test.cpp
-          switches_test.cpp text_test.cpp unknown_keys_test.cpp validate_test.cpp
+  SOURCES load_test.cpp print_test.cpp reload_test.cpp risks_test.cpp validate_test.cpp
+          centrifugo/features_test.cpp centrifugo/old_keys_test.cpp
+          schema/secrets_test.cpp schema/text_test.cpp
+          sections/engine_test.cpp sections/proxy_test.cpp sections/rate_limit_test.cpp
+          sections/redis_address_test.cpp sections/switches_test.cpp
+          sources/files_test.cpp sources/references_test.cpp sources/saved_files_test.cpp
+          sources/unknown_keys_test.cpp
   LIBRARIES gyre::config_loader)
 target_compile_definitions(config_test PRIVATE GYRE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

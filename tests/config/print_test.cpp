@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "config/schema/options.hpp"
+#include "config/sources/document.hpp"
+#include "config/table.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {
@@ -30,8 +31,8 @@ proxies: [{name: pay, endpoint: "http://a", http.static_headers: [{key: X-A, val
 rpc.namespaces: [{name: pay, proxy_enabled: true, proxy_name: pay}]
 rpc.proxy.http.status_to_code_transforms: [{status_code: 403, to_error.code: 403}]
 client.rate_limit.user_command.enabled: true
-client.rate_limit.user_command.rpc.method_override:
-  get: {enabled: true, buckets: [{rate: 1, interval: 1s}]}
+client.rate_limit.user_command.rpc.method_overrides:
+  - {method: get, enabled: true, buckets: [{rate: 1, interval: 1s}]}
 )");
     EXPECT_EQ(said(loaded), "");
     return loaded.config;

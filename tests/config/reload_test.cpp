@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/schema/options.hpp"
+#include "config/table.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {
@@ -25,7 +25,7 @@ class Reloading : public ConfigTest {
     return std::move(loaded.config);
   }
 
-  Reload plan(const Config& running, const Config& wanted) {
+  ReloadPlan plan(const Config& running, const Config& wanted) {
     return plan_reload(
         running, wanted, [this](const std::string& key) { return in_use.contains(key); }, report);
   }
@@ -47,15 +47,15 @@ TEST_F(Reloading, EveryOptionIsAppliedOrDeferredAsTheReferenceSays) {
       ++**number;
     } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&option.member)) {
       (*list)->emplace_back("x");
-    } else if (const auto* records = std::get_if<Records>(&option.member)) {
+    } else if (const auto* records = std::get_if<ListOfMaps>(&option.member)) {
       records->reset(1);
     } else {
       continue;
     }
-    (reloads(option.key) ? reloading : others).insert(option.key);
+    (option.reloads ? reloading : others).insert(option.key);
   }
 
-  const Reload reload = plan({}, wanted);
+  const ReloadPlan reload = plan({}, wanted);
 
   EXPECT_TRUE(reloading.contains("http_api.key"));
   EXPECT_TRUE(others.contains("http_server.port"));
@@ -65,7 +65,7 @@ TEST_F(Reloading, EveryOptionIsAppliedOrDeferredAsTheReferenceSays) {
 }
 
 TEST_F(Reloading, NamespacesAreMatchedByName) {
-  const Reload reload = plan(
+  const ReloadPlan reload = plan(
       valid("channel: {namespaces: [{name: old}, {name: same}, {name: chat}]}"),
       valid("channel: {namespaces: [{name: chat, presence: true}, {name: new}, {name: same}]}"));
 
@@ -77,12 +77,12 @@ TEST_F(Reloading, NamespacesAreMatchedByName) {
 
 TEST_F(Reloading, AProxyIsFixedFromItsFirstUse) {
   in_use = {"proxies[busy]", "proxies[gone]"};
-  const Reload reload = plan(valid("proxies: [{name: busy, endpoint: 'http://a'}, "
-                                   "{name: idle, endpoint: 'http://a'}, "
-                                   "{name: gone, endpoint: 'http://a'}]"),
-                             valid("proxies: [{name: busy, endpoint: 'http://b'}, "
-                                   "{name: idle, endpoint: 'http://b'}, "
-                                   "{name: new, endpoint: 'http://b'}]"));
+  const ReloadPlan reload = plan(valid("proxies: [{name: busy, endpoint: 'http://a'}, "
+                                       "{name: idle, endpoint: 'http://a'}, "
+                                       "{name: gone, endpoint: 'http://a'}]"),
+                                 valid("proxies: [{name: busy, endpoint: 'http://b'}, "
+                                       "{name: idle, endpoint: 'http://b'}, "
+                                       "{name: new, endpoint: 'http://b'}]"));
 
   EXPECT_EQ(describe_changes(reload.applied),
             "proxies[idle].endpoint changed; proxies[new] added; ");
@@ -94,7 +94,7 @@ TEST_F(Reloading, AListenerKeepsItsCertificateUntilARestartTurnsTlsOff) {
   Config running;
   running.http_server.tls = {.enabled = true, .cert_pem = "certificate", .key_pem = "key"};
 
-  const Reload reload = plan(running, {});
+  const ReloadPlan reload = plan(running, {});
 
   EXPECT_EQ(describe_changes(reload.applied), "");
   EXPECT_EQ(reload.config.http_server.tls.key_pem, "key");
@@ -102,17 +102,17 @@ TEST_F(Reloading, AListenerKeepsItsCertificateUntilARestartTurnsTlsOff) {
 }
 
 TEST_F(Reloading, ANamespaceMayGoThoughItsRateLimitMustStay) {
-  const Reload reload = plan(valid("channel: {namespaces: [{name: feed}]}\n"
-                                   "client.rate_limit.client_command.publish:\n"
-                                   "  namespace_overrides: [{namespace_name: feed}]"),
-                             {});
+  const ReloadPlan reload = plan(valid("channel: {namespaces: [{name: feed}]}\n"
+                                       "client.rate_limit.client_command.publish:\n"
+                                       "  namespace_overrides: [{namespace_name: feed}]"),
+                                 {});
 
   EXPECT_FALSE(report.has_errors());
   EXPECT_EQ(describe_changes(reload.applied), "channel.namespaces[feed] removed; ");
 }
 
 TEST_F(Reloading, AnOptionThatDependsOnADeferredOneIsRefused) {
-  const Reload reload =
+  const ReloadPlan reload =
       plan(valid("engine: {type: redis, redis: {presence_ttl: 5s}}"),
            valid("engine: {type: redis}\nchannel: {without_namespace: {presence: true}}"));
 

@@ -1,7 +1,5 @@
-#include "config/risks.hpp"
-
 #include "config/schema/options.hpp"
-#include "config/schema/text.hpp"
+#include "config/validate.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

@@ -1,0 +1,89 @@
+#include "config/sections/engine.hpp"
+
+#include "config/schema/rows.hpp"
+#include "config/schema/section_report.hpp"
+
+namespace gyre::config {
+namespace {
+
+void check_sqlite(const Engine& engine, const Broker& broker, const SectionReport& report) {
+  const std::string key = "engine.sqlite.path";
+  const std::string& path = engine.sqlite.path;
+  if (engine.type != EngineType::sqlite) {
+    // If no source sets the type, require_engine_type() refuses the path.
+    if (!path.empty() && report.is_set("engine.type")) {
+      report.warn(key, "is not used", "set engine.type to sqlite, or remove it");
+    }
+    return;
+  }
+  if (path.empty() || path.ends_with('/') || path == ":memory:" ||
+      path.find('\0') != std::string::npos) {
+    report.error(key, "names no file", "write it like /var/lib/gyre/history.db");
+  }
+  if (broker.enabled) {
+    report.error("broker.enabled", "takes history from the SQLite engine, which would keep nothing",
+                 "turn it off, or choose another engine.type");
+  }
+}
+
+/// Returns the type of engine whose server or file the section names, or an empty string.
+std::string implied_type(const Engine& engine, const SectionReport& report) {
+  const Redis& redis = engine.redis;
+  if ((report.is_set("redis.address") && !redis.address.empty()) ||
+      !redis.sentinel_address.empty() || !redis.cluster_address.empty()) {
+    return "redis";
+  }
+  if (report.is_set("nats.url")) return "nats";
+  return engine.sqlite.path.empty() ? "" : "sqlite";
+}
+
+void require_engine_type(const Engine& engine, const SectionReport& report) {
+  const std::string type = implied_type(engine, report);
+  if (type.empty()) return;
+  report.require_switch("type", "the node would run in memory and ignore " + report.key(type), type,
+                        "memory");
+}
+
+/// For `broker` and `presence_manager`, which have two switches.
+void require_type_and_enabled(const PresenceManager& section, const SectionReport& report) {
+  if (section.enabled) require_engine_type(section, report);
+  report.require_enabled(section.type != EngineType::memory ||
+                         !implied_type(section, report).empty());
+}
+
+}  // namespace
+
+void add_rows(const Rows& rows, Engine& in) {
+  using enum EngineType;
+  rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}, {"sqlite", sqlite}}),
+           "What carries publications and keeps history and presence. `memory` serves one node, "
+           "and so does `sqlite`, which keeps history on disk.");
+  OPTION(sqlite.path, "The [history's file](sqlite.md). It is created, but its directory is not.");
+  add_rows_with_presence(rows.under("redis"), in.redis);
+}
+
+void add_rows(const Rows& rows, Broker& in) {
+  using enum EngineType;
+  OPTION(enabled, "Take publications and history from `engine` and give them to `broker`.");
+  rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}, {"nats", nats}}),
+           "What carries them. NATS keeps no history.");
+  add_rows(rows.under("redis"), in.redis);
+  add_rows(rows.under("nats"), in.nats);
+}
+
+void add_rows(const Rows& rows, PresenceManager& in) {
+  using enum EngineType;
+  OPTION(enabled, "Take presence from `engine` and give it to `presence_manager`.");
+  rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}}), "What keeps it.");
+  add_rows_with_presence(rows.under("redis"), in.redis);
+}
+
+void validate(const Engine& engine, const Broker& broker, const PresenceManager& presence_manager,
+              const SectionReport& report) {
+  check_sqlite(engine, broker, report);
+  require_engine_type(engine, report.under("engine"));
+  require_type_and_enabled(broker, report.under("broker"));
+  require_type_and_enabled(presence_manager, report.under("presence_manager"));
+}
+
+}  // namespace gyre::config

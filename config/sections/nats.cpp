@@ -1,0 +1,84 @@
+#include "config/sections/nats.hpp"
+
+#include <cstddef>
+#include <vector>
+
+#include "config/schema/rows.hpp"
+#include "config/schema/section_report.hpp"
+#include "config/schema/text.hpp"
+#include "util/regex.hpp"
+#include "util/strings.hpp"
+
+namespace gyre::config {
+namespace {
+
+/// A URL may hold a password or a token, so no message quotes it.
+void check_nats_urls(const std::string& urls, const SectionReport& report) {
+  const char* remedy =
+      "write it like nats://user:password@host:4222 or tls://host:4222, with commas between "
+      "servers and any odd character of the password percent-encoded";
+  const std::string credentials = R"((([^\x00-\x20/%]|%[0-9a-f]{2})*@)?)";
+  const std::string host = R"((\[[0-9a-f:.]+\]|[\w.-]+))";
+  const std::string port =
+      R"((:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?)";
+  const std::string server = "(?i)^((nats|tls)://)?" + credentials + host + port + "/?$";
+
+  const std::vector<std::string> items = split(trim(urls), ',');
+  if (items.empty()) report.error("url", "names no server", remedy);
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    const std::string item = items.size() > 1 ? "item " + std::to_string(index + 1) + ": " : "";
+    if (regex_matches("(?i)^wss?://", trim(items[index]))) {
+      report.error("url", item + "asks for NATS over WebSocket, which Gyre does not have",
+                   "give the server's client port, like nats://host:4222");
+    } else if (!regex_matches(server, trim(items[index]))) {
+      report.error("url", item + "is not a NATS server's URL", remedy);
+    }
+  }
+}
+
+void check_raw_mode(const Nats::RawMode& raw, const SectionReport& report) {
+  report.require_enabled(!raw.prefix.empty() || !raw.channel_replacements.empty());
+  if (!raw.enabled) return;
+  if (regex_matches(R"([\x00-\x20]|^\.|\.\.)", raw.prefix)) {
+    report.error("prefix", "cannot start a NATS subject",
+                 "write it like events. with no space, and no dot at the start or after another");
+  }
+  for (const auto& [from, to] : raw.channel_replacements) {
+    const char* name = "channel_replacements";
+    if (from.empty()) report.error(name, "has an empty key", "give the text to replace");
+    if (regex_matches(R"([\x00-\x20])", to)) {
+      report.error(name, "would put a space or a control character in a subject", "remove it");
+    }
+  }
+}
+
+}  // namespace
+
+void add_rows(const Rows& rows, Nats& in) {
+  OPTION(url, "Servers, separated by commas: `nats://[user:password@]host[:port]`, or `tls://`.")
+      .secret(Secret::in_urls);
+  OPTION(prefix, "The start of every subject. Nodes with the same one form a cluster.")
+      .protective();
+  OPTION(dial_timeout, "How long connecting may take.", kPositiveTime);
+  OPTION(write_timeout, "How long a write may take.", kPositiveTime);
+  OPTION(allow_wildcards, "Let subscriptions hold `*` and `>`.");
+  OPTION(raw_mode.enabled,
+         "A message is the bare payload, so any NATS client can publish. There are then no tags, "
+         "client info, joins or leaves.");
+  OPTION(raw_mode.prefix, "What a subject has before the channel's name.");
+  OPTION(raw_mode.channel_replacements,
+         "Text in a channel's name, and what the subject has for it.");
+  add_engine_tls_rows(rows.under("tls"), in.tls);
+}
+
+void validate(const Nats& nats, const SectionReport& report) {
+  check_nats_urls(nats.url, report);
+  validate_dial_tls(nats.tls, report.under("tls"));
+  if (!regex_matches(R"(^[^\x00-\x20.*>]+(\.[^\x00-\x20.*>]+)*$)", nats.prefix)) {
+    report.error("prefix", "is not a NATS subject",
+                 "write words with a dot between each two, and no space, * or >");
+  }
+  check_raw_mode(nats.raw_mode, report.under("raw_mode"));
+}
+
+}  // namespace gyre::config

@@ -1,0 +1,120 @@
+#include "config/sections/proxy.hpp"
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include "config/schema/rows.hpp"
+#include "config/schema/section_report.hpp"
+#include "config/schema/text.hpp"
+#include "util/regex.hpp"
+
+namespace gyre::config {
+namespace {
+
+constexpr const char* kGiveHttpUrl = "give a URL that starts with http:// or https://";
+
+void add_status_transform(const Rows& rows, StatusTransform& in) {
+  OPTION(status_code, "The backend's status.", {100, 999});
+  OPTION(to_error.code, "The error that it stands for.", kCount);
+  OPTION(to_error.message, "Its message: ASCII, at most 123 bytes.");
+  OPTION(to_error.temporary, "Whether the client should try again.");
+  OPTION(to_disconnect.code, "Or the disconnect that it stands for, from 3000.", {0, 4999});
+  OPTION(to_disconnect.reason, "Its reason: ASCII, at most 123 bytes.");
+}
+
+void check_header_name(std::string_view key, const std::string& name, const SectionReport& report) {
+  if (!is_header_name(name)) {
+    // What follows a colon is the header's value, and may be a secret.
+    report.error(
+        key, quote_if_short(name.substr(0, name.find(':'))) + " is not written as a header's name",
+        "write each name alone, like X-Request-Id");
+  } else if (regex_matches("(?i)^(host|connection|content-length|transfer-encoding)$", name)) {
+    report.error(key, name + " belongs to the call itself, and cannot be set", "remove it");
+  }
+}
+
+void check_headers(const Proxy& proxy, const SectionReport& report) {
+  for (const std::string& name : proxy.http_headers) {
+    check_header_name("http_headers", name, report);
+  }
+  for (const std::string& name : proxy.emulated_headers) {
+    check_header_name("emulated_headers", name, report);
+  }
+  const char* static_key = "http.static_headers";
+  for (const auto& [name, value] : proxy.http.static_headers) {
+    check_header_name(static_key, name, report);
+    if (regex_matches(R"([\x00-\x08\x0a-\x1f\x7f])", value)) {
+      report.error(static_key, "the value of " + name + " holds a control character",
+                   "look for a line break at its end");
+    }
+  }
+}
+
+void check_status_transform(const StatusTransform& transform, const SectionReport& report) {
+  const auto& [status_code, to_error, to_disconnect] = transform;
+  if (status_code == 0) report.error("status_code", "is missing", "give the HTTP status");
+  if ((to_error.code == 0) == (to_disconnect.code == 0)) {
+    report.error("", to_error.code == 0 ? "has no answer" : "has two answers",
+                 "set either to_error.code or to_disconnect.code");
+  } else if (to_disconnect.code != 0 && to_disconnect.code < 3000) {
+    report.error("to_disconnect.code", "is not a disconnect's code", "it takes 3000 to 4999");
+  }
+  for (const auto& [name, text] : {std::pair{"to_error.message", &to_error.message},
+                                   {"to_disconnect.reason", &to_disconnect.reason}}) {
+    if (regex_matches("^[[:ascii:]]{0,123}$", *text)) continue;
+    report.error(name, "is too long or not ASCII", "write at most 123 ASCII characters");
+  }
+}
+
+}  // namespace
+
+void add_rows(const Rows& rows, Proxy& in) {
+  OPTION(endpoint,
+         "The `http` or `https` URL. A user and password in it become Basic authorization.")
+      .secret(Secret::in_url);
+  OPTION(timeout, "How long a call may take. It may wait as long for its turn.", kPositiveTime);
+  OPTION(http_headers, "Headers of the client's opening request to pass on.");
+  OPTION(emulated_headers, "Entries of the connect command's `headers` to pass on.");
+  OPTION(binary_encoding, "Send payloads in base64, as `b64data`.");
+  OPTION(include_connection_meta, "Send the connection's `meta`.");
+  OPTION(max_concurrent_calls, "Calls that the backend gets at once from the node.",
+         {1, 1'000'000});  // A permit is allocated for each when the proxy is set up.
+  OPTION(max_waiting_calls, "Calls that may wait for a turn. Any more fail at once.", kCount);
+  OPTION(http.static_headers, "Headers for every call.").secret(Secret::opaque);
+  rows.add_list("http.status_to_code_transforms", in.http.status_to_code_transforms,
+                add_status_transform,
+                "Answers that statuses other than 200 stand for. The first match counts.");
+  add_backend_tls_rows(rows.under("http.tls"), in.http.tls);
+}
+
+void validate(const Proxy& proxy, bool is_used, const SectionReport& report) {
+  // An endpoint may hold a password, so no message quotes it.
+  if (is_used && !regex_matches("^https?://", proxy.endpoint)) {
+    report.error(
+        "endpoint",
+        proxy.endpoint.empty() ? "is missing" : "asks for a gRPC proxy, which Gyre does not have",
+        kGiveHttpUrl);
+  }
+  std::size_t index = 0;
+  for (const StatusTransform& transform : proxy.http.status_to_code_transforms) {
+    check_status_transform(transform,
+                           report.item("http.status_to_code_transforms", std::to_string(index++)));
+  }
+  if (!is_used) return;
+  check_headers(proxy, report);
+  validate_backend_tls(proxy.http.tls, proxy.endpoint, report.under("http.tls"));
+}
+
+void validate(const std::vector<Proxy>& proxies, const SectionReport& report) {
+  report.require_item_names("proxies", proxies, "proxy");
+  for (const Proxy& proxy : proxies) {
+    const SectionReport item = report.item("proxies", proxy.name);
+    if (proxy.name == kDefaultProxy) {
+      item.error("name", "stands for an event's own proxy", "choose another name");
+    }
+    if (proxy.endpoint.empty()) item.error("endpoint", "is missing", kGiveHttpUrl);
+  }
+}
+
+}  // namespace gyre::config
