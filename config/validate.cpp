@@ -128,13 +128,13 @@ void check_channels_on_nats(const Config& config, Report& report) {
 }
 
 void check_presence(const Config& config, Report& report) {
-  const bool wanted = config.channel.without_namespace.presence ||
+  const bool is_used = config.channel.without_namespace.presence ||
                       std::ranges::any_of(config.channel.namespaces, &ChannelOptions::presence);
   const Engine& store = config.effective_presence_manager();
   const std::string section = config.presence_manager.enabled ? "presence_manager" : "engine";
   if (store.type != EngineType::redis) {
-    if (!wanted || !(has_nats(config) || config.effective_broker().type == EngineType::redis))
-      return;
+    const bool is_cluster = has_nats(config) || config.effective_broker().type == EngineType::redis;
+    if (!is_used || !is_cluster) return;
     report.warn(section + ".type",
                 "keeps presence in memory, so each node of the cluster lists only its own clients",
                 "enable presence_manager with type redis");
@@ -145,14 +145,14 @@ void check_presence(const Config& config, Report& report) {
   const Duration interval = config.client.presence_update_interval;
   if (ttl > interval) return;
   // Without such a namespace, only a subscription that overrides its options has presence.
-  report.add({wanted ? Severity::error : Severity::warning, "", section + ".redis.presence_ttl",
+  report.add({is_used ? Severity::error : Severity::warning, "", section + ".redis.presence_ttl",
               format_duration(ttl) + " ends before an entry is renewed",
               "set it above client.presence_update_interval, now " + format_duration(interval)});
 }
 
 void check_events_on_nats(const Config& config, Report& report) {
-  if (!config.events.enabled || config.effective_presence_manager().type == EngineType::redis)
-    return;
+  const bool has_redis = config.effective_presence_manager().type == EngineType::redis;
+  if (!config.events.enabled || has_redis) return;
   report.warn("events.enabled",
               "without Redis, user_online, user_offline, channel_occupied, channel_vacated and "
               "online_users hold for each node alone, not for the cluster",
@@ -160,13 +160,13 @@ void check_events_on_nats(const Config& config, Report& report) {
 }
 
 void check_engines(Config& config, Report& report) {
-  for (const auto& [key, redis] : redis_in_use(config))
-    validate(*redis, SectionReport{report, key});
+  const SectionReport root{report};
+  for (const auto& [key, redis] : redis_in_use(config)) validate(*redis, root.under(key));
   check_limiter_redis(config, report);
   check_presence(config, report);
-  validate(config.engine, config.broker, config.presence_manager, SectionReport{report});
+  validate(config.engine, config.broker, config.presence_manager, root);
   if (!has_nats(config)) return;
-  validate(config.broker.nats, SectionReport{report, "broker.nats"});
+  validate(config.broker.nats, root.under("broker.nats"));
   check_channels_on_nats(config, report);
   check_events_on_nats(config, report);
 }

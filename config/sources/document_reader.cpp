@@ -79,15 +79,14 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
 void DocumentReader::read_option(const Option& option, const Value& written) {
   const Value value = references_.expand(option, written, where(written));
   if (unsupported_.names_missing_feature(option.key, value.text, where(value))) return;
-  const auto* list_of_maps = std::get_if<ListOfMaps>(&option.member);
-  if (list_of_maps == nullptr)
-    return assign(option, value, Syntax::document, where(value), report_);
+  const auto* list = std::get_if<ListOfMaps>(&option.member);
+  if (list == nullptr) return assign(option, value, Syntax::document, where(value), report_);
   if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
   report_.set_origin(option.key, where(value));
-  list_of_maps->reset(value.children.size());
+  list->reset(value.children.size());
   for (std::size_t index = 0; index < value.children.size(); ++index) {
     const std::string key = item_key(option.key, std::to_string(index));
-    read_members(list_of_maps->item(index, key + '.'), key, value.children[index]);
+    read_members(list->item(index, key + '.'), key, value.children[index]);
   }
 }
 

@@ -27,13 +27,13 @@ class References {
 
   /// The value to assign to `option`, which a source has `written` at `where`. A reference that
   /// cannot be expanded stays as written in a string, and leaves any other option unchanged.
-  /// The items of ListOfMaps are not expanded: their options are, one by one.
+  /// The items of a ListOfMaps are not expanded: their options are, one by one.
   Value expand(const Option& option, Value written, const std::string& where);
 
   /// For text that is no option's value. A reference that cannot be expanded stays as written.
   std::string expand_text(const std::string& written);
 
-  /// ListOfMaps that an option's value refers to the variable of that full name.
+  /// Records that an option's value refers to the variable of that full name.
   void note_use(const std::string& name) { own_names_.emplace(own_name(name)); }
 
   /// Whether a reference has named `GYRE_<name>` or `CENTRIFUGO_<name>`.

@@ -39,19 +39,6 @@ TEST_F(Layering, ABadVariableIsNamed) {
                    "GYRE_HTTP_APIKEY: unknown variable, ignored; did you mean GYRE_HTTP_API_KEY?"));
 }
 
-TEST_F(Layering, TheLoadGeneratorsVariablesAreLeftAlone) {
-  EXPECT_EQ(said(load_variables({"GYRE_BENCH_API_KEY=x"})), "");
-}
-
-TEST_F(Layering, WhatKubernetesInjectsHasNoEffect) {
-  const Loaded loaded =
-      load_variables({"GYRE_PORT=tcp://10.0.0.1:8000", "GYRE_SERVICE_HOST=10.0.0.1",
-                      "CENTRIFUGO_PORT_8000_TCP_ADDR=10.0.0.1", "CENTRIFUGO_VAR_X=1",
-                      "GYRE_HTTP_SERVER_PORT=tcp://10.0.0.1:9000"});
-  EXPECT_EQ(said(loaded), "");
-  EXPECT_EQ(loaded.config.http_server.port, 8000);
-}
-
 TEST_F(Layering, NamesInAVariableAddNamespacesAndJsonReplacesThem) {
   Sources sources{.file = write("c.yaml", "channel: {namespaces: [{name: chat}]}"),
                   .environment = {"GYRE_CHANNEL_NAMESPACES_MY_FEED_PRESENCE=true"}};
@@ -141,21 +128,7 @@ TEST(Flags, AreTakenInEitherFormAndTheRestIsLeft) {
   EXPECT_FALSE(report.has_errors());
 }
 
-TEST_F(Layering, ALackingFeatureIsRefusedOnlyWhenOn) {
-  for (const std::string key :
-       {"graphite.enabled", "swagger.enabled", "debug.enabled", "http_server.h2c_external",
-        "http_server.tls_autocert.enabled", "grpc_api.enabled", "uni_grpc.enabled",
-        "controller.enabled", "channel.without_namespace.subscribe_stream_proxy_enabled"}) {
-    EXPECT_TRUE(refused(load_yaml(key + ": true"), "c.yaml:1: " + key + ": asks for "));
-    EXPECT_EQ(said(load_yaml(key + ": false")), "");
-  }
-  EXPECT_TRUE(refused(load_yaml("consumers: [{name: aa}, {name: bb, enabled: true}]"),
-                      "c.yaml:1: consumers[bb].enabled"));
-  EXPECT_TRUE(refused(load_yaml("channel: {namespaces: [{name: aa, subscription_type: map}]}"),
-                      "c.yaml:1: channel.namespaces[aa].subscription_type"));
-}
-
-TEST_F(Layering, TheStrongestSourceDecidesWhetherALackingFeatureIsOn) {
+TEST_F(Layering, TheStrongestSourceDecidesWhetherAMissingFeatureIsOn) {
   Sources sources{.file = write("c.yaml", "swagger: {enabled: true, handler_prefix: /x}"),
                   .environment = {"CENTRIFUGO_SWAGGER_ENABLED=false"}};
   EXPECT_EQ(said(load(sources)), "");
@@ -164,7 +137,7 @@ TEST_F(Layering, TheStrongestSourceDecidesWhetherALackingFeatureIsOn) {
   EXPECT_TRUE(refused(load_variables({"GYRE_MAP_BROKER_TYPE=redis"}), "GYRE_MAP_BROKER_TYPE"));
 }
 
-TEST_F(Layering, MeaninglessTuningGetsOneNote) {
+TEST_F(Layering, TuningWithoutEffectGetsOneNote) {
   EXPECT_TRUE(says(load_yaml("websocket: {read_buffer_size: 512, write_buffer_size: 0}"),
                    Severity::note, "c.yaml:1: websocket.read_buffer_size: has no effect"));
 }

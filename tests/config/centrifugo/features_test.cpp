@@ -6,9 +6,9 @@
 namespace gyre::config {
 namespace {
 
-using ProFeatures = ConfigTest;
+using MissingFeatures = ConfigTest;
 
-TEST_F(ProFeatures, EachIsRefusedWhenOnAndAcceptedWhenOff) {
+TEST_F(MissingFeatures, EachIsRefusedWhenOnAndAcceptedWhenOff) {
   struct Case {
     std::string key;
     std::string on = "true";
@@ -16,6 +16,15 @@ TEST_F(ProFeatures, EachIsRefusedWhenOnAndAcceptedWhenOff) {
   };
   const std::string channel = "channel.without_namespace.";
   for (const auto& [key, on, off] : std::vector<Case>{
+           {"graphite.enabled"},
+           {"swagger.enabled"},
+           {"debug.enabled"},
+           {"http_server.h2c_external"},
+           {"http_server.tls_autocert.enabled"},
+           {"grpc_api.enabled"},
+           {"uni_grpc.enabled"},
+           {"controller.enabled"},
+           {channel + "subscribe_stream_proxy_enabled"},
            {channel + "subscribe_cel", "user", "''"},
            {channel + "publish_cel", "user", "''"},
            {"channel.patterns"},
@@ -49,7 +58,7 @@ TEST_F(ProFeatures, EachIsRefusedWhenOnAndAcceptedWhenOff) {
   }
 }
 
-TEST_F(ProFeatures, EachNamespaceThatUsesOneIsNamed) {
+TEST_F(MissingFeatures, EachItemThatUsesOneIsNamed) {
   const Loaded loaded = load_yaml(R"(channel.namespaces:
       - {name: "12", subscribe_cel: "'admin' in meta.roles"}
       - {name: rooms, pattern: /rooms/:id})");
@@ -58,9 +67,13 @@ TEST_F(ProFeatures, EachNamespaceThatUsesOneIsNamed) {
             "does not have; remove it\n"
             "c.yaml:3: channel.namespaces[rooms].pattern: asks for channel patterns, which Gyre "
             "does not have; remove it\n");
+  EXPECT_TRUE(refused(load_yaml("consumers: [{name: aa}, {name: bb, enabled: true}]"),
+                      "c.yaml:1: consumers[bb].enabled"));
+  EXPECT_TRUE(refused(load_yaml("channel: {namespaces: [{name: aa, subscription_type: map}]}"),
+                      "c.yaml:1: channel.namespaces[aa].subscription_type"));
 }
 
-TEST_F(ProFeatures, AFilledInSectionIsRefusedUnlessItIsSwitchedOff) {
+TEST_F(MissingFeatures, AFilledInSectionIsRefusedUnlessItIsSwitchedOff) {
   const std::string oidc = "admin.oidc: {issuer: 'https://a', client_id: b";
   EXPECT_TRUE(refused(load_yaml(oidc + '}'),
                       "c.yaml:1: admin.oidc.client_id: asks for single sign-on for the admin page, "
@@ -72,24 +85,24 @@ TEST_F(ProFeatures, AFilledInSectionIsRefusedUnlessItIsSwitchedOff) {
             "");
 }
 
-TEST_F(ProFeatures, ASwitchInADisabledItemAsksForNothing) {
+TEST_F(MissingFeatures, ASwitchInADisabledItemAsksForNothing) {
   const std::string item = "brokers: [{name: aa, redis: {tls: {enabled: true}}, enabled: ";
   EXPECT_EQ(said(load_yaml(item + "false}]")), "");
   EXPECT_TRUE(load_yaml(item + "true}]").report.has_errors());
 }
 
-TEST_F(ProFeatures, ALicenceAndTuningGetANoteWithoutTheirValue) {
+TEST_F(MissingFeatures, ALicenceAndTuningGetANoteWithoutTheirValue) {
   EXPECT_EQ(said(load_yaml("license: hunter2")),
             "c.yaml:1: license: has no effect in Gyre; it can be removed\n");
   EXPECT_TRUE(says(load_yaml("rpc.proxy.http.use_fast_client: true"), Severity::note,
                    "c.yaml:1: rpc.proxy.http.use_fast_client"));
 }
 
-TEST_F(ProFeatures, AnItemIsOffInAnySpellingOfFalse) {
+TEST_F(MissingFeatures, AnItemIsOffInAnySpellingOfFalse) {
   EXPECT_EQ(said(load_yaml("consumers: [{name: a, enabled: No, kafka.tls.enabled: true}]")), "");
 }
 
-TEST_F(ProFeatures, AVariableIsNamedOnce) {
+TEST_F(MissingFeatures, AVariableIsNamedOnce) {
   EXPECT_TRUE(refused(load({.environment = {"CENTRIFUGO_SENTRY_DSN=x"}}),
                       "CENTRIFUGO_SENTRY_DSN: asks for Sentry"));
 }

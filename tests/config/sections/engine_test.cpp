@@ -48,18 +48,18 @@ TEST_F(Engines, SqliteNeedsAFileAndIsItsOwnBroker) {
   EXPECT_EQ(said(load_line(sqlite, "channel.without_namespace.presence: true")), "");
 }
 
-TEST_F(Engines, OnlyTheRedisObjectsInUseAreLookedAt) {
+TEST_F(Engines, OnlyTheRedisSectionsInUseAreChecked) {
   const std::string limiter = kLimiter;
-  const std::string halves =
+  const std::string all_redis =
       "engine.type: redis, broker: {enabled: true, type: redis}, "
       "presence_manager: {enabled: true, type: redis}, ";
   EXPECT_EQ(resolved("engine: {type: memory, redis: {address: [a, b], prefix: '{'}}, "
                      "broker: {enabled: false, type: redis}"),
             Strings{});
   EXPECT_EQ(resolved(std::string{kRedis} + ", " + kNats), Strings{"engine.redis"});
-  EXPECT_EQ(resolved(halves + "engine.redis.address: a"),
+  EXPECT_EQ(resolved(all_redis + "engine.redis.address: a"),
             (Strings{"broker.redis", "presence_manager.redis"}));
-  EXPECT_EQ(resolved(halves + limiter + ": {enabled: true, redis.reuse_from_engine: true}"),
+  EXPECT_EQ(resolved(all_redis + limiter + ": {enabled: true, redis.reuse_from_engine: true}"),
             (Strings{"engine.redis", "broker.redis", "presence_manager.redis"}));
   EXPECT_EQ(resolved(limiter + ".enabled: true"), Strings{limiter + ".redis"});
 }
@@ -84,7 +84,7 @@ TEST_F(Engines, OnlyABrokerMayBeNats) {
   expect_rule("broker.enabled: false", "broker.type", "kafka", "nats");
 }
 
-TEST_F(Engines, ALackingBrokerIsRefusedOnlyWhenInUse) {
+TEST_F(Engines, AMissingKindOfBrokerIsRefusedOnlyWhenInUse) {
   for (const std::string type : {"postgres", "redisnats"}) {
     Sources sources{.file = write("c.yaml", "broker: {type: " + type + ", postgres.dsn: x}")};
     EXPECT_EQ(said(load(sources)), "");
@@ -106,7 +106,7 @@ TEST_F(Engines, RedisSettingsMustBeAbleToWork) {
               "{enabled: true}");
 }
 
-TEST_F(Engines, MeaninglessRedisTuningGetsANote) {
+TEST_F(Engines, RedisTuningWithoutEffectGetsANote) {
   for (const char* key :
        {"engine.redis.history_use_lists", "broker.redis.force_resp2",
         "presence_manager.redis.presence_user_mapping", "engine.redis.presence_hash_field_ttl",

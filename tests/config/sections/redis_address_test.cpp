@@ -83,7 +83,7 @@ TEST_F(RedisAddress, CredentialsAreDecoded) {
   EXPECT_EQ(shard_of("unix://:p%40@/r.sock").data.password, "p@");
 }
 
-TEST_F(RedisAddress, TheSchemeAndTheQuerySwitchTlsForEachLeg) {
+TEST_F(RedisAddress, TheSchemeAndTheQuerySwitchTlsForServersAndSentinelsApart) {
   const std::string master = "://a:1?sentinel_master_name=m";
   for (const auto& [address, data, sentinel] : std::vector<std::tuple<std::string, bool, bool>>{
            {"redis+sentinel" + master, false, false},

@@ -117,19 +117,19 @@ TEST_F(UnknownKey, TheVariablesOfABackendAreWarnings) {
   }
 }
 
-TEST_F(UnknownKey, WhatKubernetesAndDockerInjectIsPassedOver) {
-  EXPECT_EQ(said(load({.environment =
-                           {
-                               "CENTRIFUGO_PORT=tcp://10.0.0.1:8000",
-                               "CENTRIFUGO_INTERNAL_PORT=tcp://10.0.0.1:9000",
-                               "CENTRIFUGO_SERVICE_PORT_EXTERNAL=8000",
-                               "CENTRIFUGO_REDIS_PORT_6379_TCP_PORT=6379",
-                               "CENTRIFUGO_SENTRY_SERVICE_HOST=10.0.0.2",
-                               "GYRE_HTTP_SERVER_TLS_SERVICE_HOST=10.0.0.3",
-                               "CENTRIFUGO_NAME=/web/centrifugo",
-                               "CENTRIFUGO_ENV_CENTRIFUGO_CLIENT_TOKEN_AUDIENCE=a",
-                           }})),
-            "");
+TEST_F(UnknownKey, VariablesOfKubernetesDockerAndTheLoadGeneratorAreIgnored) {
+  for (const char* variable :
+       {"CENTRIFUGO_PORT=tcp://10.0.0.1:8000", "CENTRIFUGO_INTERNAL_PORT=tcp://10.0.0.1:9000",
+        "GYRE_PORT=tcp://10.0.0.1:8000", "GYRE_HTTP_SERVER_PORT=tcp://10.0.0.1:9000",
+        "GYRE_SERVICE_HOST=10.0.0.1", "CENTRIFUGO_PORT_8000_TCP_ADDR=10.0.0.1",
+        "CENTRIFUGO_SERVICE_PORT_EXTERNAL=8000", "CENTRIFUGO_REDIS_PORT_6379_TCP_PORT=6379",
+        "CENTRIFUGO_SENTRY_SERVICE_HOST=10.0.0.2", "GYRE_HTTP_SERVER_TLS_SERVICE_HOST=10.0.0.3",
+        "CENTRIFUGO_NAME=/web/centrifugo", "CENTRIFUGO_ENV_CENTRIFUGO_CLIENT_TOKEN_AUDIENCE=a",
+        "CENTRIFUGO_VAR_X=1", "GYRE_BENCH_API_KEY=x"}) {
+    const Loaded loaded = load({.environment = {variable}});
+    EXPECT_EQ(said(loaded), "");
+    EXPECT_EQ(loaded.config.http_server.port, 8000) << variable;
+  }
 }
 
 TEST(Spelling, NoHintIsFarFetched) {
