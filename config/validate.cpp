@@ -129,7 +129,7 @@ void check_channels_on_nats(const Config& config, Report& report) {
 
 void check_presence(const Config& config, Report& report) {
   const bool is_used = config.channel.without_namespace.presence ||
-                      std::ranges::any_of(config.channel.namespaces, &ChannelOptions::presence);
+                       std::ranges::any_of(config.channel.namespaces, &ChannelOptions::presence);
   const Engine& store = config.effective_presence_manager();
   const std::string section = config.presence_manager.enabled ? "presence_manager" : "engine";
   if (store.type != EngineType::redis) {

@@ -25,7 +25,8 @@ constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
 Engines::Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id)
     : loops_{loops}, node_id_{node_id}, events_enabled_{config.events.enabled} {
   reconfigure(config);
-  if (const config::Engine& section = config.effective_broker(); section.type != EngineType::memory) {
+  if (const config::Engine& section = config.effective_broker();
+      section.type != EngineType::memory) {
     if (section.type == EngineType::nats) {
       remotes_.push_back(
           {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
@@ -44,7 +45,8 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     if (parts.control != nullptr) add_routes(parts, "the broker");
   }
 
-  if (const config::Engine& section = config.effective_presence_manager(); section.type == EngineType::redis) {
+  if (const config::Engine& section = config.effective_presence_manager();
+      section.type == EngineType::redis) {
     const EngineParts parts =
         redis(section.redis,
               config.presence_manager.enabled ? "presence_manager.redis" : "engine.redis", true);

@@ -1,6 +1,7 @@
+#include "config/schema/secrets.hpp"
+
 #include <random>
 
-#include "config/schema/secrets.hpp"
 #include "config/in_use.hpp"
 #include "config/print.hpp"
 #include "config/reload.hpp"

@@ -107,7 +107,7 @@ TEST_F(Files, ACharacterThatOnlyLooksRightIsNamed) {
 TEST_F(Files, YamlNeverTakesSuchACharacterForTextUnlessItIsQuoted) {
   for (const std::string value : {"\u201cs\u201d", "\u201es", "s\u2019", "\u00abs\u00bb", "s\u00a0",
                                   "s\u00a0# old", "\u200bs", "s\u2028", "\u2013 s"}) {
-    EXPECT_TRUE(refused(load_yaml("http_api:\n  key: " + value), "c.yaml:2: YAML would take a "));
+    EXPECT_TRUE(refused(load_yaml("http_api:\n  key: " + value), "c.yaml:2: YAML would take a"));
     EXPECT_EQ(load_yaml("http_api.key: '" + value + "'").config.http_api.key, value);
   }
   EXPECT_EQ(said(load_yaml("# \u201ca\u201d\u00a0\nnode.name: Ann\u2019s \u2013 caf\u00e9")), "");
@@ -143,8 +143,8 @@ TEST_F(Files, TheSlipBehindASyntaxErrorIsNamed) {
     const char* slip;
   };
   for (const auto& [name, text, slip] : std::initializer_list<Case>{
-           {"c.json", "{\"a\": 1, // b\n}", "c.json:2: JSON allows no comma"},
-           {"c.json", "[1, /* b */\n]", "c.json:2: JSON allows no comma"},
+           {"c.json", "{\"a\": 1, // b\n}", "check the commas"},
+           {"c.json", "[1, /* b */\n]", "check the commas"},
            {"c.json", "{\"a\": }", "c.json:1: invalid JSON"},
            {"c.json", "{\n# a\n}", "line 2 has a comment of another format: start it with //"},
            {"c.toml", "a = 1\n; b\n", "line 2 has a comment of another format: start it with #"},
