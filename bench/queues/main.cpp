@@ -25,9 +25,9 @@ int main(int argc, char** argv) {
   };
   app.add_option_function<std::string>("--filter", set_filter, "Only the cases whose name matches");
   app.add_option("--rounds", rounds, "Runs of each contender, interleaved (12)")
-      ->check(CLI::PositiveNumber);
+      ->check(CLI::Range(1, 1'000'000));
   app.add_option("--time", milliseconds, "The least duration of a run, in ms (300)")
-      ->check(CLI::PositiveNumber);
+      ->check(CLI::Range(1, 1'000'000));
   app.add_flag("--list", list, "Print the cases' names and stop");
   try {
     app.parse(argc, argv);
