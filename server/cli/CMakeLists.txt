@@ -2,5 +2,5 @@ gyre_library(cli
   SOURCES config_commands.cpp credentials.cpp gap_detector.cpp health.cpp line_reader.cpp
           publish.cpp serve.cpp subscribe.cpp target.cpp token_commands.cpp
   SEPARATE blocking_websocket.cpp command_line.cpp
-  PRIVATE gyre::asio gyre::auth gyre::http_client gyre::node Boost::url CLI11::CLI11 OpenSSL::SSL
-          PkgConfig::SYSTEMD)
+  PRIVATE gyre::asio gyre::auth gyre::http_client gyre::node CLI11::CLI11 OpenSSL::SSL
+          nlohmann_json::nlohmann_json PkgConfig::SYSTEMD)

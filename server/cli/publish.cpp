@@ -4,8 +4,9 @@
 #include <iostream>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include "proto/codes.hpp"
-#include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
 #include "server/auth/token_error.hpp"
 #include "server/cli/client_commands.hpp"
@@ -27,42 +28,21 @@ struct PublishReply {
   proto::Error error;
 };
 
-PublishReply read_publish_reply(proto::JsonReader& json) {
-  PublishReply reply;
-  for (json.enter_object(); json.next_key();) {
-    if (json.key_is("publish")) {
-      json.read_raw(reply.result);
-    } else if (json.key_is("error")) {
-      for (json.enter_object(); json.next_key();) {
-        if (json.key_is("code")) {
-          json.read(reply.error.code);
-        } else if (json.key_is("message")) {
-          json.read(reply.error.message);
-        } else {
-          json.skip();
-        }
-      }
-    } else {
-      json.skip();
-    }
-  }
-  if (reply.result.empty() == (reply.error.code == 0)) json.fail("neither a result nor an error");
-  return reply;
-}
-
-/// Empty if `body` is not the answer to a batch.
-std::vector<PublishReply> read_batch_reply(std::string_view body) {
+/// Empty if `body` is not the response to a batch of publish commands.
+std::vector<PublishReply> read_batch_reply(std::string_view body) try {
   std::vector<PublishReply> replies;
-  proto::JsonReader json{body};
-  for (json.enter_object(); json.next_key();) {
-    if (!json.key_is("replies")) {
-      json.skip();
-      continue;
+  const auto response = nlohmann::ordered_json::parse(body);
+  for (const auto& reply : response.at("replies")) {
+    if (const auto error = reply.find("error"); error != reply.end()) {
+      replies.push_back({.error = {error->at("code").get<std::uint32_t>(), error->value("message", "")}});
+      if (replies.back().error.code == 0) return {};
+    } else {
+      replies.push_back({.result = reply.at("publish").dump()});
     }
-    for (json.enter_array(); json.next_element();) replies.push_back(read_publish_reply(json));
   }
-  if (!json.finish()) replies.clear();
   return replies;
+} catch (const nlohmann::json::exception&) {
+  return {};
 }
 
 std::string describe_error(const proto::Error& error) {

@@ -10,6 +10,7 @@
 
 #include "config/schema/section_report.hpp"
 #include "config/sections/tls.hpp"
+#include "util/url.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -49,18 +50,18 @@ std::string url_of(const ConfiguredListener& listener) {
 }
 
 /// The base URL from --url. It also accepts a WebSocket URL, and one that already ends in `path`.
-std::string base_of(std::string url, const std::string& path) {
-  if (url.starts_with("ws://") || url.starts_with("wss://")) url.replace(0, 2, "http");
-  const bool known_scheme = url.starts_with("http://") || url.starts_with("https://");
-  if (!known_scheme || !is_http_url(url) || url.find_first_of("?#") != std::string::npos) {
+std::string base_of(const std::string& text, const std::string& path) {
+  std::optional<boost::urls::url> url = parse_url(text);
+  if (url && url->scheme() == "ws") url->set_scheme("http");
+  if (url && url->scheme() == "wss") url->set_scheme("https");
+  if (!url || !is_http_url(url->buffer()) || url->has_query() || url->has_fragment()) {
     throw CliError{"--url: is not usable; write it like https://host:port, with no query",
                    ExitStatus::usage};
   }
-  while (url.ends_with('/')) url.pop_back();
-  if (url.ends_with(path) && is_http_url(url.substr(0, url.size() - path.size()))) {
-    url.resize(url.size() - path.size());
-  }
-  return url;
+  std::string prefix{url->encoded_path()};
+  while (prefix.ends_with('/')) prefix.pop_back();
+  if (prefix.ends_with(path)) prefix.resize(prefix.size() - path.size());
+  return std::string{url->normalize_scheme().encoded_origin()} + prefix;
 }
 
 /// `origin` is the flag or the option that gave `value`, for messages.

@@ -7,7 +7,7 @@
 namespace gyre {
 
 NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies)
-    : config_{config}, loops_{loops}, given_{std::move(dependencies)} {}
+    : config_{config}, loops_{loops}, dependencies_{std::move(dependencies)} {}
 
 Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
   cluster::CompatibilityCheck* const compatibility = peers.compatibility();
@@ -18,7 +18,7 @@ Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
   }
   if (compatibility != nullptr) {
     auto checking = compatibility->check_start();
-    if (EngineResult<Done> agreed = co_await checking; !agreed) co_return agreed;
+    if (EngineResult<Done> compatible = co_await checking; !compatible) co_return compatible;
   }
   auto loading = shared_bans.load();
   if (const auto loaded = co_await loading; !loaded) {
@@ -30,7 +30,7 @@ Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
 
 NodeCore::Snapshot NodeCore::compile(const config::Config& config,
                                      const Settings* predecessor) const {
-  const HttpClients& http = given_.http_clients;
+  const HttpClients& http = dependencies_.http_clients;
   return {std::make_shared<const Settings>(config, clock_, *http.front(), http, predecessor),
           std::make_shared<const ApiSettings>(
               ApiSettings{config.http_api, config.admin, config.http_server})};
@@ -41,7 +41,7 @@ void NodeCore::apply(const Loop& loop, const Snapshot& snapshot) {
   api_settings.replace(loop, snapshot.api_settings);
 }
 
-std::optional<std::string> NodeCore::cluster_trouble() const {
+std::optional<std::string> NodeCore::unhealthy_reason() const {
   if (!delivery_gate.is_open()) return "the node is catching up on what it missed while cut off";
   return peers.alone() ? std::nullopt : peers.compatibility()->unhealthy_reason();
 }
@@ -56,7 +56,7 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .peers = peers,
           .orders = orders,
           .bans = shared_bans,
-          .node_id = given_.node_id,
+          .node_id = dependencies_.node_id,
           .node_name = std::move(node_name),
           .started = clock_.now(),
           .events = reporter.get()};
@@ -71,19 +71,19 @@ SessionContext NodeCore::make_session_context() {
           .hub = hub,
           .clients = clients,
           .queries = queries,
-          .node_id = given_.node_id,
+          .node_id = dependencies_.node_id,
           .other_nodes = peers.alone() ? nullptr : &orders,
           .observer = reporter.get()};
 }
 
-std::unique_ptr<BanStore> NodeCore::make_saved_bans() {
-  return given_.ban_file ? std::make_unique<BanStore>(loops_[0], bans, *given_.ban_file) : nullptr;
+std::unique_ptr<BanStore> NodeCore::make_ban_store() {
+  return dependencies_.ban_file ? std::make_unique<BanStore>(loops_[0], bans, *dependencies_.ban_file) : nullptr;
 }
 
 std::unique_ptr<events::Reporter> NodeCore::make_reporter() {
   if (!config_.events.enabled) return nullptr;
-  return std::make_unique<events::Reporter>(config_.events, loops_[0], *given_.http_clients.front(),
-                                            engines_.occupancy, given_.node_id);
+  return std::make_unique<events::Reporter>(config_.events, loops_[0], *dependencies_.http_clients.front(),
+                                            engines_.occupancy, dependencies_.node_id);
 }
 
 }  // namespace gyre

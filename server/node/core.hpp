@@ -40,8 +40,8 @@ class NodeCore {
   const config::Config& config_;  // As at start-up. Options that reload are read from `settings`.
   LoopGroup& loops_;
   const Clock& clock_ = loops_.clock();
-  const NodeDependencies given_;
-  const EngineParts& engines_ = given_.engines;
+  const NodeDependencies dependencies_;
+  const EngineParts& engines_ = dependencies_.engines;
 
  public:
   NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies);
@@ -63,7 +63,7 @@ class NodeCore {
   void apply(const Loop& loop, const Snapshot& snapshot);
 
   /// Why the node should get no clients just now because of the cluster, if so. Any thread.
-  std::optional<std::string> cluster_trouble() const;
+  std::optional<std::string> unhealthy_reason() const;
 
   ApiContext api_context(std::string node_name);
 
@@ -77,21 +77,21 @@ class NodeCore {
   const CurrentRules rules = [this]() -> const ChannelRules& { return settings.current().rules; };
 
   Bans bans{clock_};
-  const std::unique_ptr<BanStore> saved_bans = make_saved_bans();  ///< Null without a ban file.
+  const std::unique_ptr<BanStore> ban_store = make_ban_store();  ///< Null without a ban file.
   RateLimits rate_limits{config_.client.rate_limit, rules, clock_, engines_.buckets};
   Clients clients{loops_};
   const std::unique_ptr<events::Reporter> reporter = make_reporter();  ///< Null unless enabled.
 
-  cluster::Peers peers{given_.routes, loops_[0], given_.node_id};
+  cluster::Peers peers{dependencies_.routes, loops_[0], dependencies_.node_id};
   cluster::Orders orders{peers, clients};
-  cluster::SharedBans shared_bans{bans, clients, peers, engines_.records, saved_bans.get()};
+  cluster::SharedBans shared_bans{bans, clients, peers, engines_.records, ban_store.get()};
   cluster::CatchUp catch_up{peers, orders.missed(), shared_bans, delivery_gate};
 
   Queries queries{loops_, channels};
   const SessionContext session_context = make_session_context();
 
  private:
-  std::unique_ptr<BanStore> make_saved_bans();
+  std::unique_ptr<BanStore> make_ban_store();
   std::unique_ptr<events::Reporter> make_reporter();
   SessionContext make_session_context();
 };

@@ -108,7 +108,7 @@ void Engines::reconfigure(const config::Config& config) {
       memory_shares::kHistory.unless_set(config.channel.history_memory_limit));
 }
 
-std::optional<std::string> Engines::trouble() const {
+std::optional<std::string> Engines::unhealthy_reason() const {
   for (const Remote& remote : remotes_) {
     if (!remote.essential) continue;
     if (const auto cause = remote.engine->unhealthy_reason()) return remote.key + ": " + *cause;

@@ -36,7 +36,7 @@ class Engines {
   void reconfigure(const config::Config& config);
 
   /// Why the node cannot deliver just now, if it cannot. Any thread.
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> unhealthy_reason() const;
 
   /// Updates the metrics of each engine's state. Any thread.
   void sample_metrics() const;

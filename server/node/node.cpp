@@ -75,7 +75,7 @@ Node::Node(const config::Config& config)
 
   endpoints_.add_routes(name());
   add_health_routes(endpoints_.internal(), config.health, core_.api_settings,
-                    [this] { return trouble(); });
+                    [this] { return unhealthy_reason(); });
   monitor_.add_route(endpoints_.internal(), core_.api_settings);
 }
 
@@ -157,9 +157,9 @@ void Node::reconfigure(const config::Config& config) {
   const auto certificates =
       std::make_shared<const Certificates>(config.http_server, latest_certificates_.get());
   if (cluster::CompatibilityCheck* compatibility = core_.peers.compatibility()) {
-    const auto agreed =
+    const auto compatible =
         run_step([&] { return compatibility->check_reload(cluster::shared_settings_of(config)); });
-    if (!*agreed) throw std::runtime_error{agreed->error().message};
+    if (!*compatible) throw std::runtime_error{compatible->error().message};
   }
 
   // Nothing fails from here on.
@@ -239,10 +239,10 @@ std::string Node::name() const {
 }
 
 // Why the node is not ready for clients, if it is not. Any thread.
-std::optional<std::string> Node::trouble() const {
+std::optional<std::string> Node::unhealthy_reason() const {
   if (endpoints_.refuses_new_clients()) return "the node is shutting down";
-  if (auto cause = engines_.trouble()) return cause;
-  return core_.cluster_trouble();
+  if (auto cause = engines_.unhealthy_reason()) return cause;
+  return core_.unhealthy_reason();
 }
 
 }  // namespace gyre

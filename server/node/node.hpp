@@ -56,7 +56,7 @@ class Node {
   void apply_node_limits(const NodeLimits& limits);
   void apply_loop_limits(const NodeLimits& limits, const Loop& loop);
   std::string name() const;
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> unhealthy_reason() const;
 
   /// Runs a coroutine on the first loop and waits for its value. Empty if the deadline comes first.
   template <class Start, class T = decltype(std::declval<Start>()().await_resume())>

@@ -1,9 +1,10 @@
 set(sources
-  offline_node.cpp peer.cpp stepped_loop.cpp targets.cpp transcript.cpp
+  offline_node.cpp peer.cpp stepped_loop.cpp transcript.cpp
   targets/admin.cpp targets/api.cpp targets/cluster.cpp targets/commands.cpp targets/config.cpp
   targets/deltas.cpp targets/filters.cpp targets/proxy.cpp targets/session.cpp targets/tokens.cpp)
 set(libraries
-  gyre::asio gyre::nats_engine gyre::node gyre::redis_engine nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  gyre::asio gyre::nats_engine gyre::node gyre::redis_engine nlohmann_json::nlohmann_json
+  ZLIB::ZLIB)
 
 if(GYRE_TESTS)
   gyre_test(fuzz_seeds SOURCES seeds_test.cpp ${sources} LIBRARIES ${libraries})
@@ -22,7 +23,7 @@ if(GYRE_FUZZ)
   # Coverage of the harness's own checks must not guide the fuzzer.
   target_compile_options(gyre-fuzz PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
   # These are mostly other libraries' templates, which take minutes to optimise under sanitizers.
-  foreach(library asio events http http_client nats_engine redis_engine tls transport)
+  foreach(library asio events http http_client nats_engine net node redis_engine transport)
     target_compile_options(gyre_${library} PRIVATE -O0)
   endforeach()
 endif()

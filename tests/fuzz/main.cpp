@@ -11,7 +11,7 @@ namespace {
 const gyre::fuzz::Target& chosen_target() {
   const char* name = std::getenv("GYRE_FUZZ_TARGET");
   std::string names;
-  for (const gyre::fuzz::Target& target : gyre::fuzz::targets()) {
+  for (const gyre::fuzz::Target& target : gyre::fuzz::kTargets) {
     if (name != nullptr && target.name == name) return target;
     names.append(" ").append(target.name);
   }

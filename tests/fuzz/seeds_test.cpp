@@ -40,7 +40,7 @@ TEST_P(Seeds, BreakNoInvariant) {
   EXPECT_GT(count, 0) << "no seeds in " << path << "; run this from the project's root";
 }
 
-INSTANTIATE_TEST_SUITE_P(Fuzz, Seeds, ::testing::ValuesIn(targets().begin(), targets().end()),
+INSTANTIATE_TEST_SUITE_P(Fuzz, Seeds, ::testing::ValuesIn(kTargets),
                          [](const auto& test) { return std::string{test.param.name}; });
 
 }  // namespace

@@ -1,21 +1,15 @@
 #pragma once
 
-#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "util/strings.hpp"
 
 // A fuzz target takes any bytes, and throws if Gyre breaks an invariant on them. It opens no
 // connection, touches no file that the input names, and keeps nothing from one input to the next.
 
 namespace gyre::fuzz {
-
-struct Target {
-  std::string_view name;
-  void (*run)(std::string_view input);
-};
-
-std::span<const Target> targets();
 
 void fuzz_admin(std::string_view input);
 void fuzz_api(std::string_view input);
@@ -28,6 +22,18 @@ void fuzz_proxy(std::string_view input);
 void fuzz_session(std::string_view input);
 void fuzz_tokens(std::string_view input);
 
+struct Target {
+  std::string_view name;
+  void (*run)(std::string_view input);
+};
+
+inline constexpr Target kTargets[] = {
+    {"admin", fuzz_admin},       {"api", fuzz_api},       {"cluster", fuzz_cluster},
+    {"commands", fuzz_commands}, {"config", fuzz_config}, {"deltas", fuzz_deltas},
+    {"filters", fuzz_filters},   {"proxy", fuzz_proxy},   {"session", fuzz_session},
+    {"tokens", fuzz_tokens},
+};
+
 inline void require(bool holds, std::string_view invariant, std::string_view evidence = {}) {
   if (holds) return;
   throw std::logic_error{"it does not hold that " + std::string{invariant} + ": " +
@@ -35,6 +41,8 @@ inline void require(bool holds, std::string_view invariant, std::string_view evi
 }
 
 /// Removes and returns what comes before the first `separator`, or all if there is none.
-std::string_view take_part(std::string_view& input, std::string_view separator = "~~");
+inline std::string_view take_part(std::string_view& input, std::string_view separator = "~~") {
+  return take_until(separator, input);
+}
 
 }  // namespace gyre::fuzz

@@ -9,7 +9,6 @@
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "util/strings.hpp"
 #include "util/utf8.hpp"
 
 namespace gyre::fuzz {
@@ -17,17 +16,17 @@ namespace {
 
 constexpr std::string_view kStatusLineStart = "HTTP/1.1 ";
 
-struct BrokenOff {};
+struct Truncated {};
 
 std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
-  if (count > bytes.size()) throw BrokenOff{};
+  if (count > bytes.size()) throw Truncated{};
   const std::string_view taken = bytes.substr(0, count);
   bytes.remove_prefix(count);
   return taken;
 }
 
-std::string_view take_until(std::string_view& bytes, std::string_view end) {
-  if (bytes.find(end) == std::string_view::npos) throw BrokenOff{};
+std::string_view take_terminated(std::string_view& bytes, std::string_view end) {
+  if (bytes.find(end) == std::string_view::npos) throw Truncated{};
   return take_part(bytes, end);
 }
 
@@ -108,7 +107,7 @@ std::optional<std::string_view> header_in(std::string_view head, const std::stri
 std::string unchunked(std::string_view bytes) {
   std::string body;
   while (!bytes.empty()) {
-    const std::size_t size = std::stoul(std::string{take_until(bytes, "\r\n")}, nullptr, 16);
+    const std::size_t size = std::stoul(std::string{take_terminated(bytes, "\r\n")}, nullptr, 16);
     body += take_bytes(bytes, size);
     require(take_bytes(bytes, 2) == "\r\n", "a chunk is as long as it says");
     require(size > 0 || bytes.empty(), "nothing follows the last chunk", bytes);
@@ -121,7 +120,7 @@ void check_stream(std::string_view type, std::string_view body) {
   if (type == "application/octet-stream") return check_replies(proto::Format::protobuf, body);
   const std::string_view opening = type.starts_with("text/event-stream") ? "data: " : "";
   while (!body.empty()) {
-    const std::string_view line = take_until(body, "\n");
+    const std::string_view line = take_terminated(body, "\n");
     if (line.empty() || line == "\r") continue;
     require(line.starts_with(opening), "an event is data", line);
     check_replies(proto::Format::json, line.substr(opening.size()));
@@ -130,7 +129,7 @@ void check_stream(std::string_view type, std::string_view body) {
 
 void check_responses(std::string_view bytes) {
   while (!bytes.empty()) {
-    const std::string_view head = take_until(bytes, "\r\n\r\n");
+    const std::string_view head = take_terminated(bytes, "\r\n\r\n");
     require(head.starts_with(kStatusLineStart), "a response has a status line", head);
     const std::string_view status = head.substr(kStatusLineStart.size(), 3);
     const std::string_view type = header_in(head, "Content-Type").value_or("");
@@ -148,10 +147,10 @@ void check_responses(std::string_view bytes) {
 
 }  // namespace
 
-void check_transcript(std::string_view bytes, bool may_break_off) try {
+void check_transcript(std::string_view bytes, bool may_be_truncated) try {
   check_responses(bytes);
-} catch (const BrokenOff&) {
-  require(may_break_off, "a peer that reads is sent whole messages", bytes);
+} catch (const Truncated&) {
+  require(may_be_truncated, "a peer that reads is sent whole messages", bytes);
 }
 
 void check_json_body(std::string_view body) {

@@ -32,21 +32,21 @@ struct Verifier {
   /// The claims, if it is accepted for a connection or a subscription.
   std::optional<std::string> verify(std::string_view token) const {
     std::optional<std::string> claims;
-    int verdicts = 0;
-    const auto take = [&](const auto& verdict) {
-      ++verdicts;
-      if (verdict) {
-        claims = verdict->raw;
+    int results = 0;
+    const auto take = [&](const auto& result) {
+      ++results;
+      if (result) {
+        claims = result->raw;
         return;
       }
-      const std::string& reason = verdict.error().reason;
+      const std::string& reason = result.error().reason;
       const bool printable =
           std::ranges::all_of(reason, [](char c) { return c >= ' ' && c <= '~'; });
       require(!reason.empty() && printable, "a refusal has a printable reason", reason);
     };
     tokens.verify_connection(token, take);
     tokens.verify_subscription(token, take);
-    require(verdicts == 2, "each verification ends once");
+    require(results == 2, "each verification ends once");
     return claims;
   }
 
