@@ -9,7 +9,7 @@
 #include "server/admin/passes.hpp"
 #include "server/http/authorization.hpp"
 #include "server/net/socket.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "util/networks.hpp"
 
 namespace gyre::admin {
@@ -50,7 +50,7 @@ HttpResponse Door::greet(const config::Admin& config, const HttpRequest& request
 HttpResponse Door::sign_in(const config::Admin& config, const HttpRequest& request) {
   const std::string address = request.socket->peer_address();
   const auto refuse = [&](int status, std::string_view reason) {
-    static log::ThrottledByCause refused{"admin sign-in refused"};
+    static log::Throttled refused{"admin sign-in refused"};
     refused.write(log::Level::info, reason, {{"address", address}, {"reason", reason}});
     return HttpResponse::plain(status);
   };

@@ -15,7 +15,7 @@
 #include "server/api/batch.hpp"
 #include "server/http/origin.hpp"
 #include "server/http/trusted_sources.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
@@ -50,7 +50,7 @@ std::optional<HttpResponse> screen(const Service& service, const HttpRequest& re
                                    std::string_view method, Needs needs) {
   if (auto refusal = screen_source(service.config(), request)) return refusal;
   const auto refuse = [&](HttpResponse response, std::string_view reason) {
-    static log::ThrottledByCause refused{"admin request refused"};
+    static log::Throttled refused{"admin request refused"};
     refused.write(log::Level::info, reason, {{"path", request.path}, {"reason", reason}});
     return response;
   };

@@ -6,13 +6,12 @@
 #include "server/api/metering.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/engine/engine.hpp"
-#include "server/runtime/log_by_cause.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::api {
 
 Error Call::refuse(const Error& error, std::string_view reason, std::string_view channel) const {
-  static log::ThrottledByCause refused{"API call refused"};
+  static log::Throttled refused{"API call refused"};
   refused.write(log::Level::info, reason,
                 {{"method", method},
                  {"channel", abridged(channel)},

@@ -15,7 +15,7 @@
 #include "server/http/error_responses.hpp"
 #include "server/http/trusted_sources.hpp"
 #include "server/metrics/series.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
@@ -41,7 +41,7 @@ std::optional<std::string_view> check_key(const config::HttpApi& api, const Http
 
 std::optional<HttpResponse> screen(const ApiSettings& config, const HttpRequest& request) {
   const auto log_refusal = [&](std::string_view reason) {
-    static log::ThrottledByCause refused{"API request refused"};
+    static log::Throttled refused{"API request refused"};
     refused.write(
         log::Level::info, reason,
         {{"path", request.path}, {"address", request.peer_address()}, {"reason", reason}});

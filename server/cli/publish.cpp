@@ -34,7 +34,8 @@ std::vector<PublishReply> read_batch_reply(std::string_view body) try {
   const auto response = nlohmann::ordered_json::parse(body);
   for (const auto& reply : response.at("replies")) {
     if (const auto error = reply.find("error"); error != reply.end()) {
-      replies.push_back({.error = {error->at("code").get<std::uint32_t>(), error->value("message", "")}});
+      replies.push_back(
+          {.error = {error->at("code").get<std::uint32_t>(), error->value("message", "")}});
       if (replies.back().error.code == 0) return {};
     } else {
       replies.push_back({.result = reply.at("publish").dump()});

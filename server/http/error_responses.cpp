@@ -1,12 +1,12 @@
 #include "server/http/error_responses.hpp"
 
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
 
 HttpResponse refuse_request(const HttpRequest& request, HttpResponse response,
                             std::string_view reason) {
-  static log::ThrottledByCause refused{"HTTP request refused"};
+  static log::Throttled refused{"HTTP request refused"};
   refused.write(log::Level::info, reason,
                 {{"path", request.path},
                  {"status", response.status},

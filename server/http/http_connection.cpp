@@ -8,7 +8,7 @@
 #include "server/http/error_responses.hpp"
 #include "server/http/request_parser.hpp"
 #include "server/metrics/series.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
 namespace {
@@ -80,7 +80,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
 
   void drop(std::string_view reason) {
     if (destroy_pending()) return;
-    static log::ThrottledByCause dropped{"connection dropped"};
+    static log::Throttled dropped{"connection dropped"};
     dropped.write(log::Level::info, reason,
                   {{"path", state_ == State::head ? std::string_view{} : request_.path},
                    {"address", socket_->peer_address()},

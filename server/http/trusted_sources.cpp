@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "server/http/origin.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "util/networks.hpp"
 #include "util/strings.hpp"
 
@@ -87,7 +87,7 @@ std::optional<std::string> check_host_is_allowed(const config::HttpServer& confi
 
 HttpResponse refuse_untrusted(const HttpRequest& request, const std::string& cause) {
   // The cause contains text that the sender chose, so the log is throttled by path instead.
-  static log::ThrottledByCause refused{"untrusted request refused"};
+  static log::Throttled refused{"untrusted request refused"};
   refused.write(log::Level::warn, request.path,
                 {{"path", request.path}, {"address", request.peer_address()}, {"reason", cause}});
   HttpResponse response = HttpResponse::text(403, cause + '\n');

@@ -5,13 +5,13 @@
 
 #include "server/metrics/series.hpp"
 #include "server/net/socket.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
 namespace {
 
 void log_eviction(std::string_view reason) {
-  static log::ThrottledByCause dropped{"connection dropped"};
+  static log::Throttled dropped{"connection dropped"};
   dropped.write(log::Level::info, reason, {{"reason", reason}});
 }
 

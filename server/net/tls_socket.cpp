@@ -10,7 +10,7 @@
 
 #include "server/metrics/series.hpp"
 #include "server/net/connection_budget.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
@@ -176,7 +176,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   void on_refused(std::string_view reason) override {
     if (!peer_left()) {
       metrics::overload_refusals.at("tls_handshakes").add();
-      static log::ThrottledByCause refused{"TLS handshake refused"};
+      static log::Throttled refused{"TLS handshake refused"};
       refused.write(log::Level::warn, reason, {{"address", peer_address()}, {"reason", reason}});
     }
     abort_connection();
@@ -250,7 +250,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   }
 
   void log_failure(std::string_view reason) const {
-    static log::ThrottledByCause failed{"TLS connection failed"};
+    static log::Throttled failed{"TLS connection failed"};
     failed.write(log::Level::info, reason, {{"address", peer_address()}, {"reason", reason}});
   }
 

@@ -77,13 +77,16 @@ SessionContext NodeCore::make_session_context() {
 }
 
 std::unique_ptr<BanStore> NodeCore::make_ban_store() {
-  return dependencies_.ban_file ? std::make_unique<BanStore>(loops_[0], bans, *dependencies_.ban_file) : nullptr;
+  return dependencies_.ban_file
+             ? std::make_unique<BanStore>(loops_[0], bans, *dependencies_.ban_file)
+             : nullptr;
 }
 
 std::unique_ptr<events::Reporter> NodeCore::make_reporter() {
   if (!config_.events.enabled) return nullptr;
-  return std::make_unique<events::Reporter>(config_.events, loops_[0], *dependencies_.http_clients.front(),
-                                            engines_.occupancy, dependencies_.node_id);
+  return std::make_unique<events::Reporter>(config_.events, loops_[0],
+                                            *dependencies_.http_clients.front(), engines_.occupancy,
+                                            dependencies_.node_id);
 }
 
 }  // namespace gyre

@@ -14,9 +14,11 @@
 #include <spdlog/async_logger.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/details/thread_pool.h>
+#include <spdlog/fmt/chrono.h>
 #include <spdlog/sinks/base_sink.h>
 
 #include "proto/json_writer.hpp"
+#include "server/runtime/clock.hpp"
 
 namespace gyre::log {
 namespace {
@@ -66,14 +68,8 @@ std::atomic<Level> threshold = Level::none;
 Output& output = *new Output;
 
 std::string timestamp() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  std::tm utc{};
-  gmtime_r(&now.tv_sec, &utc);
-  std::array<char, 32> text{};
-  const std::size_t size = std::strftime(text.data(), text.size(), "%FT%T.", &utc);
-  return std::string{text.data(), size} + std::to_string(1000 + now.tv_nsec / 1'000'000).substr(1) +
-         'Z';
+  const std::int64_t millis = SystemClock{}.unix_millis();
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::time_t{millis / 1000}), millis % 1000);
 }
 
 void write_value(proto::JsonWriter& json, const Field& field) {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "server/backend/proxy_registry.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/session/session.hpp"
 
 namespace gyre {
@@ -19,7 +19,7 @@ std::optional<RefreshResponse> interpret(ProxyResult<RefreshResponse> decision, 
 
   const ProxyError& rebuff = decision.error();
   if (rebuff.kind == ProxyError::Kind::refused) return RefreshResponse{.expired = true};
-  static log::ThrottledByCause failed{"refresh failed"};
+  static log::Throttled failed{"refresh failed"};
   failed.write(log::Level::error, rebuff.reason, {{"reason", rebuff.reason}});
   if (rebuff.kind == ProxyError::Kind::unusable) return std::nullopt;
   return RefreshResponse{.expire_at = now + kReprieveSeconds};

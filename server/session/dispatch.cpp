@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "proto/codec.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/session.hpp"
 
@@ -308,7 +308,7 @@ void Session::log_refusal(std::string_view method, std::string_view channel,
   const std::uint32_t code = std::visit([](const auto& how) { return how.code; }, failure.outcome);
   const bool our_fault = code == proto::errors::internal_server_error.code ||
                          code == proto::disconnects::internal_server_error.code;
-  static log::ThrottledByCause refused{"command refused"};
+  static log::Throttled refused{"command refused"};
   refused.write(our_fault ? log::Level::error : log::Level::info, failure.reason,
                 {{"method", method},
                  {"channel", channel},

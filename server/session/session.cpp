@@ -7,7 +7,7 @@
 
 #include "server/auth/token_error.hpp"
 #include "server/hub/hub.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/runtime/random.hpp"
 
 namespace gyre {
@@ -51,7 +51,7 @@ void Session::close(const proto::Disconnect& why, std::string_view reason) {
   node_.clients.remove(*this);
 
   const bool routine = why == disconnects::connection_closed || why == disconnects::shutdown;
-  static log::ThrottledByCause disconnected{"client disconnected"};
+  static log::Throttled disconnected{"client disconnected"};
   disconnected.write(routine ? log::Level::debug : log::Level::info, reason,
                      {{"client", client_id_},
                       {"user", user_},
@@ -216,7 +216,7 @@ void Session::push(std::string_view channel, PushBody body) {
 // Tells the client and the log why the server ends a subscription. The caller removes it.
 void Session::announce_end(std::string_view channel, const proto::Unsubscribe& why,
                            std::string_view reason) {
-  static log::ThrottledByCause ended{"subscription ended"};
+  static log::Throttled ended{"subscription ended"};
   ended.write(log::Level::info, reason,
               {{"channel", channel},
                {"client", client_id_},

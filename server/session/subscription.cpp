@@ -9,7 +9,7 @@
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/alarm.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/session/pacing.hpp"
 #include "server/session/recovery.hpp"
 #include "server/session/session.hpp"
@@ -273,7 +273,7 @@ bool Subscription::add_to_reply(ReplySize& reply, const Publications& missed) co
 
 void Subscription::log_failed_recovery(const SubscriptionPlan& plan,
                                        std::string_view reason) const {
-  static log::ThrottledByCause failed{"recovery failed"};
+  static log::Throttled failed{"recovery failed"};
   failed.write(log::Level::info, reason,
                {{"client", session_.client_id()},
                 {"user", session_.user()},

@@ -7,7 +7,7 @@
 #include "server/http/trusted_sources.hpp"
 #include "server/metrics/series.hpp"
 #include "server/net/connection_budget.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/session/clients.hpp"
 #include "server/session/settings.hpp"
 #include "server/transport/handshake.hpp"
@@ -21,7 +21,7 @@ constexpr int kForbidden = 403;
 constexpr int kUnavailable = 503;
 
 HttpResponse refuse(std::string_view reason, HttpResponse response = {.status = kUnavailable}) {
-  static log::ThrottledByCause refused{"connection refused"};
+  static log::Throttled refused{"connection refused"};
   refused.write(log::Level::info, reason, {{"reason", reason}});
   return response;
 }

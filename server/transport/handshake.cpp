@@ -7,7 +7,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "util/base64.hpp"
 #include "util/strings.hpp"
 
@@ -20,7 +20,7 @@ bool is_key(std::string_view text) {
 }
 
 HttpResponse refuse_upgrade(int status, std::string_view reason) {
-  static log::ThrottledByCause refused{"WebSocket handshake refused"};
+  static log::Throttled refused{"WebSocket handshake refused"};
   refused.write(log::Level::info, reason, {{"status", status}, {"reason", reason}});
   return handshake_error(status);
 }

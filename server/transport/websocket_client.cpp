@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "proto/codec.hpp"
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/runtime/random.hpp"
 
 namespace gyre {
@@ -110,7 +110,7 @@ void WebSocketClient::on_error_status(std::uint16_t status, std::string_view rea
                                                  loop().now());
     }
   }
-  static log::ThrottledByCause closed{"WebSocket closed abnormally"};
+  static log::Throttled closed{"WebSocket closed abnormally"};
   closed.write(log::Level::info, cause,
                {{"client", session_.client_id()},
                 {"user", session_.user()},

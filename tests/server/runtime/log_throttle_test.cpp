@@ -1,4 +1,4 @@
-#include "server/runtime/log_by_cause.hpp"
+#include "server/runtime/log_throttle.hpp"
 
 #include <chrono>
 #include <cstddef>
@@ -9,8 +9,8 @@
 namespace gyre::log {
 namespace {
 
-TEST(ThrottledByCause, CountsEachCauseByItselfForOnePeriod) {
-  ThrottledByCause line{"refused"};
+TEST(Throttled, CountsEachCauseByItselfForOnePeriod) {
+  Throttled line{"refused"};
   const TimePoint start{};
   const TimePoint end = start + Throttled::kPeriod;
 
@@ -20,17 +20,17 @@ TEST(ThrottledByCause, CountsEachCauseByItselfForOnePeriod) {
   EXPECT_EQ(line.count_line("one cause", end), 1);
 }
 
-TEST(ThrottledByCause, NumbersAndQuotedTextDoNotMakeANewCause) {
-  ThrottledByCause line{"refused"};
+TEST(Throttled, NumbersAndQuotedTextDoNotMakeANewCause) {
+  Throttled line{"refused"};
 
   EXPECT_EQ(line.count_line(R"(claim "aud" is "a", at byte 1)", {}), 1);
   EXPECT_EQ(line.count_line(R"(claim "aud" is "b" c "d", at byte 234)", {}), 2);
   EXPECT_EQ(line.count_line(R"(claim "aud" is missing)", {}), 1);
 }
 
-TEST(ThrottledByCause, CausesPastTheBoundShareOneCount) {
-  ThrottledByCause line{"refused"};
-  for (std::size_t length = 1; length <= ThrottledByCause::kMaxCauses; ++length) {
+TEST(Throttled, CausesPastTheBoundShareOneCount) {
+  Throttled line{"refused"};
+  for (std::size_t length = 1; length <= Throttled::kMaxCauses; ++length) {
     ASSERT_EQ(line.count_line(std::string(length, 'x'), {}), 1);
   }
 
