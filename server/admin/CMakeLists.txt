@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 gyre_library(admin
-  SOURCES display.cpp door.cpp form.cpp login_throttle.cpp page.cpp passes.cpp routes.cpp tail.cpp
+  SOURCES auth.cpp form.cpp login_throttle.cpp page.cpp page_json.cpp routes.cpp tail.cpp tokens.cpp
           views.cpp
   PUBLIC gyre::api gyre::http
   PRIVATE gyre::auth gyre::cluster gyre::transport)

@@ -1,25 +1,23 @@
 #include "server/admin/form.hpp"
 
 #include <algorithm>
-#include <cctype>
 
+#include <boost/algorithm/string/predicate.hpp>
+
+#include "util/percent_decoding.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::admin {
 namespace {
 
-bool begins(std::string_view text, std::string_view lower_case) {
-  return std::ranges::equal(text.substr(0, lower_case.size()), lower_case, {},
-                            [](unsigned char c) { return std::tolower(c); });
-}
+using boost::algorithm::istarts_with;
 
-// From a header's value like `a=1; b="2"`. `name` is in lower case.
+// Finds `name`, in any case, in a header's value such as `a=1; b="2"`.
 std::string_view parameter(std::string_view header, std::string_view name) {
   while (!header.empty()) {
     std::string_view item = take_until(";", header);
     item.remove_prefix(std::min(item.find_first_not_of(" \t"), item.size()));
-    const std::string_view key = take_until("=", item);
-    if (key.size() != name.size() || !begins(key, name)) continue;
+    if (!boost::algorithm::iequals(take_until("=", item), name)) continue;
     const bool quoted = item.size() >= 2 && item.front() == '"' && item.back() == '"';
     return quoted ? item.substr(1, item.size() - 2) : item;
   }
@@ -36,7 +34,8 @@ std::string_view multipart_field(std::string_view body, std::string_view boundar
     std::string_view part = take_until(delimiter, body);
     for (std::string_view head = take_until("\r\n\r\n", part); !head.empty();) {
       const std::string_view line = take_until("\r\n", head);
-      if (begins(line, "content-disposition:") && parameter(line, "name") == name) return part;
+      if (istarts_with(line, "content-disposition:") && parameter(line, "name") == name)
+        return part;
     }
   }
   return {};
@@ -47,11 +46,11 @@ std::string_view multipart_field(std::string_view body, std::string_view boundar
 std::string form_field(const HttpRequest& request, std::string_view name) {
   const std::string_view type = request.headers.get("Content-Type");
   std::string value;
-  if (begins(type, "application/x-www-form-urlencoded")) {
-    value = HttpRequest{.query = request.body}.query_parameter(name);
+  if (istarts_with(type, "application/x-www-form-urlencoded")) {
+    value = query_value(request.body, name);
   }
   if (value.empty()) value = request.query_parameter(name);
-  if (value.empty() && begins(type, "multipart/form-data")) {
+  if (value.empty() && istarts_with(type, "multipart/form-data")) {
     value = multipart_field(request.body, parameter(type, "boundary"), name);
   }
   return value;

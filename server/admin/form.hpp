@@ -5,11 +5,11 @@
 
 #include "server/http/message.hpp"
 
-// What a browser sends besides JSON. Each gives an empty string for what is absent.
+// Reads forms and cookies. Each function returns an empty string if the name is absent.
 
 namespace gyre::admin {
 
-/// From the first of these that has it: a URL-encoded body, the query, a multipart body.
+/// Looks in a URL-encoded body, then in the query, then in a multipart body.
 std::string form_field(const HttpRequest& request, std::string_view name);
 
 std::string_view cookie(const HttpHeaders& headers, std::string_view name);

@@ -4,28 +4,28 @@
 
 namespace gyre::admin {
 
-std::optional<Duration> LoginThrottle::attempt(const std::string& visitor, bool right,
+std::optional<Duration> LoginThrottle::attempt(const std::string& source, bool is_correct,
                                                TimePoint now) {
   const std::lock_guard lock{mutex_};
-  TimePoint& clean = clean_at(visitor, now);
-  const TimePoint allowed = clean - (kFreeAttempts - 1) * kInterval;
+  TimePoint& cleared = cleared_at(source, now);
+  const TimePoint allowed = cleared - (kFreeAttempts - 1) * kInterval;
   if (now < allowed) return allowed - now;
 
-  if (right) {
-    clean_at_.erase(visitor);
+  if (is_correct) {
+    cleared_at_.erase(source);
   } else {
-    clean = std::max(clean, now) + kInterval;
+    cleared = std::max(cleared, now) + kInterval;
   }
   return std::nullopt;
 }
 
-TimePoint& LoginThrottle::clean_at(const std::string& visitor, TimePoint now) {
+TimePoint& LoginThrottle::cleared_at(const std::string& source, TimePoint now) {
   if (now >= next_sweep_) {
-    std::erase_if(clean_at_, [now](const auto& entry) { return entry.second <= now; });
+    std::erase_if(cleared_at_, [now](const auto& entry) { return entry.second <= now; });
     next_sweep_ = now + kInterval;
   }
-  const bool fits = clean_at_.size() < kMaxVisitors || clean_at_.contains(visitor);
-  return fits ? clean_at_[visitor] : overflow_clean_at_;
+  const bool fits = cleared_at_.size() < kMaxSources || cleared_at_.contains(source);
+  return fits ? cleared_at_[source] : overflow_cleared_at_;
 }
 
 }  // namespace gyre::admin

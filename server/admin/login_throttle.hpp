@@ -11,30 +11,31 @@
 
 namespace gyre::admin {
 
-/// Gives each visitor five wrong passwords, and from then on one attempt a minute.
+/// Allows each source (an address or a browser) five wrong passwords, and then one attempt a
+/// minute.
 ///
-/// It tells kMaxVisitors apart. Those who come while it is full share one count: nobody is ever
-/// forgotten to make room, which would be a way to get more guesses.
+/// It tracks up to kMaxSources. While the table is full, new sources share one count. No entry is
+/// evicted to make room, since that would give an attacker more guesses.
 ///
 /// Threads: any.
 class LoginThrottle {
  public:
   static constexpr int kFreeAttempts = 5;
   static constexpr std::chrono::seconds kInterval{60};
-  static constexpr std::size_t kMaxVisitors = 4096;
+  static constexpr std::size_t kMaxSources = 4096;
 
-  /// Counts an attempt. If the visitor had none left, returns the time until the next, and must
-  /// not be told whether this one was `right`.
-  [[nodiscard]] std::optional<Duration> attempt(const std::string& visitor, bool right,
+  /// Counts an attempt. If the source had none left, returns the time until the next one, and the
+  /// caller must not reveal whether the password was correct.
+  [[nodiscard]] std::optional<Duration> attempt(const std::string& source, bool is_correct,
                                                 TimePoint now);
 
  private:
-  TimePoint& clean_at(const std::string& visitor, TimePoint now);
+  TimePoint& cleared_at(const std::string& source, TimePoint now);
 
   std::mutex mutex_;
-  // When all of a visitor's wrong attempts will have been forgiven, at one for each interval.
-  std::unordered_map<std::string, TimePoint> clean_at_;
-  TimePoint overflow_clean_at_;
+  // When the last of a source's wrong attempts expires. One expires in each kInterval.
+  std::unordered_map<std::string, TimePoint> cleared_at_;
+  TimePoint overflow_cleared_at_;
   TimePoint next_sweep_;
 };
 

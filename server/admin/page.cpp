@@ -8,8 +8,8 @@
 namespace gyre::admin {
 namespace {
 
-// The page shows what strangers wrote. Should any of it ever be taken for markup, it can neither
-// run nor call out; and with Trusted Types, a script that would parse markup fails at once.
+// The page shows untrusted text. If any of it were ever parsed as markup, this policy would keep it
+// from running or making requests. With Trusted Types, a script that tries to parse markup fails.
 constexpr const char* kContentSecurityPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -23,18 +23,18 @@ std::string_view media_type_of(std::string_view name) {
   throw std::logic_error{"the admin page has a file of no known type: " + std::string{name}};
 }
 
-Async<HttpResponse> answer_with(HttpResponse response) { co_return response; }
+Async<HttpResponse> respond_with(HttpResponse response) { co_return response; }
 
-Route always(HttpResponse response, const Route::Check& screen) {
-  return {.check_head = [screen](const HttpRequest& request) -> std::optional<HttpResponse> {
-            if (request.method == "GET" || request.method == "HEAD") return screen(request);
+Route static_route(HttpResponse response, const Route::Check& check) {
+  return {.check_head = [check](const HttpRequest& request) -> std::optional<HttpResponse> {
+            if (request.method == "GET" || request.method == "HEAD") return check(request);
             return refuse_method(request, "GET, HEAD");
           },
           .respond = [fixed = std::move(response)](
-                         Loop&, const HttpRequest&) { return answer_with(fixed); }};
+                         Loop&, const HttpRequest&) { return respond_with(fixed); }};
 }
 
-HttpResponse response_with(const File& file) {
+HttpResponse file_response(const File& file) {
   return {.content_type = media_type_of(file.name),
           .body = std::string{file.bytes},
           .headers = {{"Content-Security-Policy", kContentSecurityPolicy},
@@ -49,18 +49,18 @@ HttpResponse response_with(const File& file) {
 
 }  // namespace
 
-void add_page_routes(Router& router, const std::string& prefix, const Route::Check& screen) {
+void add_page_routes(Router& router, const std::string& prefix, const Route::Check& check) {
   for (const File& file : page_files()) {
     if (file.name == "index.html") {
-      router.add_directory(prefix, always(response_with(file), screen));
+      router.add_directory(prefix, static_route(file_response(file), check));
     } else {
       router.add(prefix + "/admin/ui/" + std::string{file.name},
-                 always(response_with(file), screen));
+                 static_route(file_response(file), check));
     }
   }
   if (prefix.empty()) return;
   const std::string with_slash = '.' + prefix.substr(prefix.rfind('/')) + '/';
-  router.add(prefix, always({.status = 307, .headers = {{"Location", with_slash}}}, screen));
+  router.add(prefix, static_route({.status = 307, .headers = {{"Location", with_slash}}}, check));
 }
 
 }  // namespace gyre::admin

@@ -13,11 +13,11 @@ struct File {
   std::string_view bytes;
 };
 
-/// All of server/admin/page/. The build writes the definition.
+/// The files of server/admin/page/. The build generates the definition.
 std::span<const File> page_files();
 
-/// Serves the page at `prefix/`, and the files that it loads under `prefix/admin/ui/`. It names
-/// everything by relative addresses, so a proxy in front may give it any other prefix.
-void add_page_routes(Router& router, const std::string& prefix, const Route::Check& screen);
+/// Serves the page at `prefix/`, and the files that it loads under `prefix/admin/ui/`. The page
+/// uses only relative URLs, so a reverse proxy may serve it under any other prefix.
+void add_page_routes(Router& router, const std::string& prefix, const Route::Check& check);
 
 }  // namespace gyre::admin

@@ -6,8 +6,8 @@
 
 namespace gyre {
 
-/// Serves the admin page, Centrifugo's three admin routes, and the page's own, under
-/// `admin.handler_prefix`. Adds none unless `admin.enabled`.
+/// Serves the admin page under `admin.handler_prefix`, with Centrifugo's three admin routes and the
+/// routes that only this page uses. Adds nothing unless `admin.enabled`.
 ///
 /// Ownership: borrows the parts. The router outlives the connections.
 void add_admin_routes(Router& router, ApiContext context, const ApiSettings& at_start, Hub& hub,

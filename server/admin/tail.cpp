@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "server/admin/display.hpp"
+#include "server/admin/page_json.hpp"
 #include "server/api/call.hpp"
 #include "server/hub/subscriber.hpp"
 #include "server/transport/response_stream.hpp"
@@ -14,7 +14,7 @@
 namespace gyre::admin {
 namespace {
 
-// What is shown in one period. The rest of the period's events are only counted.
+// The most that is shown in one period. Further events of that period are only counted.
 constexpr std::chrono::seconds kPeriod{1};
 constexpr std::size_t kMaxEvents = 200;
 constexpr std::size_t kMaxBytes = std::size_t{512} << 10;
@@ -22,16 +22,17 @@ constexpr std::size_t kMaxBytes = std::size_t{512} << 10;
 const WriterConfig kTailWriter{.max_queue_bytes = 4 * kMaxBytes,
                                .write_timeout = std::chrono::seconds{30}};
 
-constexpr api::Error kTooManyTails{111, "too many requests", 429};
+constexpr api::ApiError kTooManyTails{111, "too many requests", 429, /*temporary=*/true};
 
 std::string line_for(const ChannelEvent& event) {
   std::string line;
   proto::JsonWriter json{line};
   json.begin_object();
   if (event.kind == ChannelEvent::Kind::publication) {
-    display(json.key("publication"), *event.publication);
+    write_for_page(json.key("publication"), *event.publication);
   } else {
-    display(json.key(event.kind == ChannelEvent::Kind::join ? "join" : "leave"), *event.client);
+    write_for_page(json.key(event.kind == ChannelEvent::Kind::join ? "join" : "leave"),
+                   *event.client);
   }
   json.end_object();
   return line;
@@ -39,22 +40,22 @@ std::string line_for(const ChannelEvent& event) {
 
 }  // namespace
 
-class Tails::Tail final : public ResponseStream {
+class LiveTails::Tail final : public ResponseStream {
  public:
-  Tail(Tails& owner, Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
-       std::function<bool()> is_admitted)
+  Tail(LiveTails& owner, Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
+       std::function<bool()> is_authorized)
       : ResponseStream{owner.connections_,  loop,
                        std::move(socket),   kTailWriter,
                        StreamFormat::lines, !request.http_1_0},
         owner_{owner},
         channel_{request.query_parameter("channel")},
-        is_admitted_{std::move(is_admitted)},
-        starting_{start(++owner.open_)} {}
+        is_authorized_{std::move(is_authorized)},
+        starting_{start(++owner.open_count_)} {}
 
   ~Tail() override {
     starting_ = {};
-    if (tap_.attached()) owner_.hub_.detach(tap_);
-    --owner_.open_;
+    if (subscriber_.attached()) owner_.hub_.detach(subscriber_);
+    --owner_.open_count_;
   }
 
   void shut_down() override {
@@ -64,24 +65,25 @@ class Tails::Tail final : public ResponseStream {
   }
 
  private:
-  // A subscriber that never goes live is handed every event as it is, to hold.
-  class Tap final : public Subscriber {
+  // A subscriber whose delivery is never started is handed every event unencoded, through hold().
+  class TailSubscriber final : public Subscriber {
    public:
-    explicit Tap(Tail& tail) : Subscriber{tail.home(), tail.writer(), Dialect::json}, tail_{tail} {}
+    explicit TailSubscriber(Tail& tail)
+        : Subscriber{tail.home(), tail.writer(), Dialect::json}, tail_{tail} {}
 
    private:
     void hold(const SharedParcel& parcel) override { tail_.show(as_delivery(parcel).event); }
-    void on_fault(Fault /*fault*/) override {}  // Only a live subscriber has any.
+    void on_fault(Fault /*fault*/) override {}  // Faults occur only once delivery has started.
 
     Tail& tail_;
   };
 
-  Async<> start(int place) {
-    auto attaching = attach(place);
-    if (const api::Outcome attached = co_await attaching; !attached) {
-      refuse(response_to(attached));
+  Async<> start(int open_count) {
+    auto attaching = attach(open_count);
+    if (const auto attached = co_await attaching; !attached) {
+      refuse(view_response(attached.error()));
     } else {
-      // Or the kernel would keep megabytes more of the past for a browser that falls behind.
+      // Otherwise the kernel would buffer megabytes of old events for a browser that falls behind.
       writer().sink().limit_send_buffer(true);
       begin({});
       home().schedule(period_, kPeriod);
@@ -89,24 +91,21 @@ class Tails::Tail final : public ResponseStream {
     co_return Done{};
   }
 
-  Async<api::Outcome> attach(int place) {
+  Async<api::ApiResult<Done>> attach(int open_count) {
     const api::Call call{owner_.node_, home(), "admin tail"};
-    if (place > kMaxOpen) co_return call.refuse(kTooManyTails, "too many are open", channel_);
+    if (open_count > kMaxOpen) co_return call.refuse(kTooManyTails, "too many are open", channel_);
     const auto options = call.options_of(channel_);
     if (!options) co_return options.error();
 
-    owner_.hub_.attach(tap_, {channel_, **options});
-    auto confirming = owner_.hub_.subscribe_broker(tap_);
+    owner_.hub_.attach(subscriber_, {channel_, **options});
+    auto confirming = owner_.hub_.subscribe_broker(subscriber_);
     const EngineResult<Done> confirmed = co_await confirming;
-    if (confirmed) co_return api::empty_result();
-    if (confirmed.error().kind == EngineError::Kind::failure) {
-      co_return call.fail(confirmed.error(), channel_);
-    }
-    co_return call.refuse(api::kBadRequest, confirmed.error().message, channel_);
+    if (!confirmed) co_return call.fail(confirmed.error(), channel_);
+    co_return Done{};
   }
 
   void show(const ChannelEvent& event) {
-    if (!period_.pending()) return;  // Before the head, or after the end.
+    if (!period_.pending()) return;  // The stream has not begun, or has ended.
     const bool is_gap = event.kind == ChannelEvent::Kind::gap;
     if (shown_.events < kMaxEvents && shown_.bytes < kMaxBytes) {
       send(is_gap ? std::string{kGap} : line_for(event));
@@ -123,22 +122,22 @@ class Tails::Tail final : public ResponseStream {
     writer().enqueue(Packet::messages(line));
   }
 
-  void own_up() {
+  void report_omissions() {
     if (shown_.skipped > 0) send(R"({"skipped":)" + std::to_string(shown_.skipped) + '}');
     if (shown_.gap) send(kGap);
     shown_ = {};
   }
 
   void end_period() {
-    if (!is_admitted_()) return stop(Writer::Pending::flush);
+    if (!is_authorized_()) return stop(Writer::Pending::flush);
     if (shown_.events == 0) send("{}");
-    own_up();
+    report_omissions();
     home().schedule(period_, kPeriod);
   }
 
   void stop(Writer::Pending pending) {
     period_.cancel();
-    own_up();
+    report_omissions();
     finish(pending);
   }
 
@@ -150,22 +149,22 @@ class Tails::Tail final : public ResponseStream {
 
   static constexpr std::string_view kGap = R"({"gap":true})";
 
-  Tails& owner_;
+  LiveTails& owner_;
   const std::string channel_;
-  const std::function<bool()> is_admitted_;
+  const std::function<bool()> is_authorized_;
   struct {
     std::size_t events = 0, bytes = 0, skipped = 0;
     bool gap = false;
   } shown_;  // In this period.
   Timer period_{Waker::to<&Tail::end_period>(*this)};
-  Tap tap_{*this};
+  TailSubscriber subscriber_{*this};
   Async<> starting_;
 };
 
-void Tails::open(Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
-                 std::function<bool()> is_admitted) {
+void LiveTails::open(Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
+                     std::function<bool()> is_authorized) {
   connections_.adopt(
-      std::make_unique<Tail>(*this, loop, request, std::move(socket), std::move(is_admitted)));
+      std::make_unique<Tail>(*this, loop, request, std::move(socket), std::move(is_authorized)));
 }
 
 }  // namespace gyre::admin

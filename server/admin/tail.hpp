@@ -10,27 +10,29 @@
 
 namespace gyre::admin {
 
-/// Streams a channel's events to the page as they happen, a line of JSON each:
+/// Streams a channel's events to the page as they happen, as one line of JSON each:
 ///
 ///     {"publication":{…}}, {"join":{…}}, {"leave":{…}}
-///     {"skipped":120}   that many were left out here, to keep within what a page can show
-///     {"gap":true}      the node itself may have missed some here
+///     {"skipped":120}   that many events were left out here, so that the page can keep up
+///     {"gap":true}      the node itself may have missed events here
 ///     {}                nothing is new, and the stream is alive
 ///
-/// A tail is no client: it has no permissions to pass, and no count, presence or join shows it.
+/// A tail is not a client. No permission is checked for it, and it does not appear in subscriber
+/// counts, presence or joins.
 ///
 /// Threads: any loop. Ownership: borrows its parts, and outlives the tails.
-class Tails {
+class LiveTails {
  public:
   static constexpr int kMaxOpen = 32;
 
-  Tails(const ApiContext& node, Hub& hub, Connections& connections)
+  LiveTails(const ApiContext& node, Hub& hub, Connections& connections)
       : node_{node}, hub_{hub}, connections_{connections} {}
 
-  /// Answers `request` for its `channel`. Once the head is sent, no later event goes unmentioned.
-  /// Each second it asks `is_admitted`, on its loop, and ends when that is false.
+  /// Starts streaming the request's `channel`. Once the response's head is sent, every later event
+  /// is either shown or counted as skipped. The stream calls `is_authorized` on its loop every
+  /// second, and ends when that returns false.
   void open(Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
-            std::function<bool()> is_admitted);
+            std::function<bool()> is_authorized);
 
  private:
   class Tail;
@@ -38,7 +40,7 @@ class Tails {
   const ApiContext& node_;
   Hub& hub_;
   Connections& connections_;
-  std::atomic<int> open_ = 0;
+  std::atomic<int> open_count_ = 0;
 };
 
 }  // namespace gyre::admin

@@ -9,12 +9,11 @@
 #include <set>
 #include <span>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "server/admin/display.hpp"
-#include "server/api/survey.hpp"
+#include "server/api/ask_nodes.hpp"
+#include "server/api/service.hpp"
 #include "server/hub/presence_scan.hpp"
 #include "server/session/session.hpp"
 
@@ -27,10 +26,10 @@ using proto::JsonWriter;
 
 constexpr std::size_t kMaxRows = 100;
 constexpr std::size_t kHistoryPage = 25;
-/// The engine gives a presence only whole, so a larger one is not fetched.
+/// Finding the first entries by user means reading the whole presence, so a larger one is not read.
 constexpr std::uint32_t kMaxPresence = 2000;
 
-// These two take a row, or anything with the same members.
+// The orders of rows. Each also accepts a view that has the same members as a row.
 
 constexpr auto kBusier = [](const auto& a, const auto& b) {
   return a.subscribers != b.subscribers ? a.subscribers > b.subscribers : a.channel < b.channel;
@@ -40,7 +39,7 @@ constexpr auto kByUser = [](const auto& a, const auto& b) {
   return a.user != b.user ? a.user < b.user : a.client < b.client;
 };
 
-/// Keeps, of all the rows that it is offered, the first kMaxRows in an order.
+/// Keeps the first kMaxRows of the rows that it is offered, by `kOrder`.
 template <class Row, auto kOrder>
 class FirstRows {
  public:
@@ -60,9 +59,9 @@ class FirstRows {
   std::set<Row, decltype(kOrder)> rows_;
 };
 
-Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& loop,
-                                          cluster::BusiestQuestion question) {
-  struct Seen {
+Async<EngineResult<ChannelCounts>> own_reply(const ApiContext& node, Loop& loop,
+                                             cluster::BusiestQuestion question) {
+  struct RowView {
     std::string_view channel;
     std::uint64_t subscribers;
   };
@@ -75,7 +74,7 @@ Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& loop,
   };
   const auto count = [&](std::string_view channel, std::size_t subscribers) {
     ++total;
-    if (busiest.wants(Seen{channel, subscribers})) {
+    if (busiest.wants(RowView{channel, subscribers})) {
       busiest.offer({std::string{channel}, subscribers});
     }
   };
@@ -86,33 +85,33 @@ Async<EngineResult<ChannelCounts>> answer(const ApiContext& node, Loop& loop,
   co_return ChannelCounts{busiest.rows(), total};
 }
 
-Async<EngineResult<SubscriberList>> answer(const ApiContext& node, Loop& loop,
-                                           cluster::SubscribersQuestion question) {
-  struct Seen {
+Async<EngineResult<SubscriberList>> own_reply(const ApiContext& node, Loop& loop,
+                                              cluster::SubscribersQuestion question) {
+  struct RowView {
     std::string_view user, client;
   };
-  struct Tally {
+  struct Collected {
     std::mutex mutex;
     std::uint64_t total = 0;
     FirstRows<SubscriberList::Entry, kByUser> first;
   };
-  const auto tally = std::make_shared<Tally>();
+  const auto collected = std::make_shared<Collected>();
   const ClientSelector everyone{.any_user = true};
-  auto visiting = node.clients.visit(loop, everyone, [tally, question](const Session& session) {
+  auto visiting = node.clients.visit(loop, everyone, [collected, question](const Session& session) {
     if (!session.has_subscription(question.channel)) return;
-    const std::lock_guard lock{tally->mutex};
-    ++tally->total;
-    if (tally->first.wants(Seen{session.user(), session.client_id()})) {
-      tally->first.offer({session.user(), session.client_id()});
+    const std::lock_guard lock{collected->mutex};
+    ++collected->total;
+    if (collected->first.wants(RowView{session.user(), session.client_id()})) {
+      collected->first.offer({session.user(), session.client_id()});
     }
   });
   co_await visiting;
-  co_return SubscriberList{tally->first.rows(), tally->total, node.node_name};
+  co_return SubscriberList{collected->first.rows(), collected->total, node.node_name};
 }
 
 template <class Question>
 auto ask_every_node(api::Call call, const Question& question) {
-  return api::survey(call, question, answer(call.node, call.loop, question));
+  return api::ask_all_nodes(call, question, own_reply(call.node, call.loop, question));
 }
 
 /// The busiest of the channels that any node lists, by the sum of their counts.
@@ -128,15 +127,15 @@ std::vector<ChannelCounts::Entry> busiest_of(std::span<const ChannelCounts> node
 
 }  // namespace
 
-void answer_for_views(const std::shared_ptr<const ApiContext>& node) {
+void serve_views_to_peers(const std::shared_ptr<const ApiContext>& node) {
   const auto respond = [node](auto question) {
-    return answer(*node, node->peers.home(), std::move(question));
+    return own_reply(*node, node->peers.home(), std::move(question));
   };
   node->peers.answer<cluster::BusiestQuestion>(respond);
   node->peers.answer<cluster::SubscribersQuestion>(respond);
 }
 
-Async<api::Outcome> view_channels(api::Call call, const HttpRequest& request) {
+Async<ViewResult> view_channels(api::Call call, const HttpRequest& request) {
   cluster::BusiestQuestion question{.text = request.query_parameter("text")};
   auto asking = ask_every_node(call, question);
   const auto nodes = co_await asking;
@@ -173,7 +172,7 @@ Async<api::Outcome> view_channels(api::Call call, const HttpRequest& request) {
   co_return std::move(out);
 }
 
-Async<api::Outcome> view_subscribers(api::Call call, const HttpRequest& request) {
+Async<ViewResult> view_subscribers(api::Call call, const HttpRequest& request) {
   const cluster::SubscribersQuestion question{request.query_parameter("channel")};
   if (const auto options = call.options_of(question.channel); !options) co_return options.error();
   auto asking = ask_every_node(call, question);
@@ -201,16 +200,16 @@ Async<api::Outcome> view_subscribers(api::Call call, const HttpRequest& request)
   co_return std::move(out);
 }
 
-Async<api::Outcome> view_presence(api::Call call, const HttpRequest& request) {
+Async<ViewResult> view_presence(api::Call call, const HttpRequest& request) {
   const std::string channel = request.query_parameter("channel");
   const auto options = call.options_of(channel);
   if (!options) co_return options.error();
-  // No refusal for the log: the page asks this of every channel that it shows.
+  // This is not logged as a refusal, because the page asks it of every channel that it shows.
   if (!(*options)->presence) co_return api::kNotAvailable;
 
-  auto counting = call.node.channels.presence_stats(call.loop, channel);
+  auto counting = api::presence_stats(call, {channel});
   const auto stats = co_await counting;
-  if (!stats) co_return call.fail(stats.error(), channel);
+  if (!stats) co_return stats.error();
 
   FirstRows<proto::ClientInfo, kByUser> first;
   PresenceScan scan{call.node.channels, call.loop, channel};
@@ -225,12 +224,12 @@ Async<api::Outcome> view_presence(api::Call call, const HttpRequest& request) {
   JsonWriter json{out};
   json.begin_object().key("clients").number(stats->clients).key("users").number(stats->users);
   json.key("entries").begin_array();
-  for (const proto::ClientInfo& client : first.rows()) display(json, client);
+  for (const proto::ClientInfo& client : first.rows()) write_for_page(json, client);
   json.end_array().end_object();
   co_return std::move(out);
 }
 
-Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
+Async<ViewResult> view_history(api::Call call, const HttpRequest& request) {
   const std::string channel = request.query_parameter("channel");
   const auto options = call.options_of(channel);
   if (!options) co_return options.error();
@@ -244,7 +243,7 @@ Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
       co_return call.refuse(api::kBadRequest, "before is not an offset", channel);
     }
   }
-  // A page of large publications is made shorter, until the engine will read it.
+  // If the publications are too large for one read, the page is halved until they fit.
   const auto held = call.node.rules().share(**options);
   EngineResult<HistoryPage> page = HistoryPage{};
   std::size_t rows = kHistoryPage;
@@ -264,7 +263,7 @@ Async<api::Outcome> view_history(api::Call call, const HttpRequest& request) {
   json.key("more").boolean(publications.size() > rows).key("publications").begin_array();
   for (const auto& publication : publications.first(std::min(publications.size(), rows))) {
     co_await MaybeYield{call.loop, Work::api};
-    display(json, *publication);
+    write_for_page(json, *publication);
   }
   json.end_array().end_object();
   co_return std::move(out);

@@ -5,13 +5,10 @@
 #include <cstdint>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
-#include "server/api/body_reader.hpp"
-#include "server/api/call.hpp"
-#include "server/api/metering.hpp"
-#include "server/api/sequence.hpp"
+#include "server/api/methods.hpp"
+#include "server/api/run_in_order.hpp"
 #include "server/runtime/memory_shares.hpp"
 #include "util/strings.hpp"
 
@@ -20,14 +17,15 @@ namespace {
 
 using proto::JsonReader;
 
-/// A few bytes can ask for a whole history. Once a response is full, the commands that are left get
-/// error 100 and do not run. There is always room for one that is no longer than its request.
-bool is_full(const Rope& response, std::string_view request) {
+/// A request of a few bytes can ask for a whole history. Once the response is full, the remaining
+/// commands do not run and get error 100 (internal). A response that is no longer than its request
+/// is always allowed.
+bool is_full(const ChunkedText& response, std::string_view request) {
   return response.size() >= memory_shares::kBatchResponse.bytes() ||
-         (response.size() > request.size() && response.lacks_room());
+         (response.size() > request.size() && response.exceeds_budget());
 }
 
-/// A command of a batch, checked but still text: parsed requests are many times larger, and a
+/// A command of a batch, validated but still text. Parsed requests are many times larger, and a
 /// batch would hold them all at once.
 struct BatchCommand {
   const Method* method = nullptr;  // Null if it names none that is known.
@@ -40,10 +38,10 @@ std::size_t cost_of(const BatchCommand& command) {
   return is_publish ? kCostOfPublish + command.parameters.size() : kMaxCostPerStep;
 }
 
-struct Batch {
+struct BatchRequest {
   std::vector<BatchCommand> commands;
   bool parallel = false;
-  bool too_long = false;  // It was not read to its end.
+  bool too_long = false;  // It has too many commands, and was not read to its end.
 };
 
 std::size_t max_commands(const ApiContext& node) {
@@ -53,11 +51,11 @@ std::size_t max_commands(const ApiContext& node) {
 HttpResponse too_long_response(const Call& call) {
   const std::string reason = "more commands than http_api.max_batch_commands, which is " +
                              std::to_string(max_commands(call.node));
-  count_if_failed(call.method, call.refuse(kBadRequest, reason));
+  count_error(call.method, call.refuse(kBadRequest, reason));
   return HttpResponse::text(400, reason + '\n');
 }
 
-Async<BatchCommand> read_batch_command(Loop& loop, BodyReader& reader, std::string_view body) {
+Async<BatchCommand> read_batch_command(Loop& loop, RequestReader& reader, std::string_view body) {
   JsonReader& json = reader.json();
   BatchCommand command{.is_null = json.skip_null()};
   if (command.is_null) co_return command;
@@ -69,7 +67,10 @@ Async<BatchCommand> read_batch_command(Loop& loop, BodyReader& reader, std::stri
       reader.skip();
     } else if (!json.skip_null()) {
       const std::size_t start = json.offset();
-      co_await reader.read(*method);
+      ChannelList channels;
+      auto checking =
+          reader.read_object(method->check_member, method->is_broadcast ? &channels : nullptr);
+      co_await checking;
       if (command.method == nullptr || &*method <= command.method) {
         command = {&*method, body.substr(start, json.offset() - start)};
       }
@@ -79,10 +80,10 @@ Async<BatchCommand> read_batch_command(Loop& loop, BodyReader& reader, std::stri
   co_return command;
 }
 
-Async<Batch> read_batch(Call call, BodyReader& reader, std::string_view body) {
+Async<BatchRequest> read_batch(Call call, RequestReader& reader, std::string_view body) {
   const std::size_t limit = max_commands(call.node);
   JsonReader& json = reader.json();
-  Batch batch;
+  BatchRequest batch;
   if (json.skip_null()) co_return batch;
   json.enter_object();
   while (json.next_key()) {
@@ -106,37 +107,15 @@ Async<Batch> read_batch(Call call, BodyReader& reader, std::string_view body) {
   co_return batch;
 }
 
-Async<Outcome> refused(Call call, Error error, std::string reason) {
-  count_if_failed(error == kNotFound ? "unknown" : call.method, error);
-  co_return call.refuse(error, reason);
+Async<JsonResult> refuse_command(Call call, ApiError error, std::string reason) {
+  co_return count_error(call.method, call.refuse(error, reason));
 }
 
-Async<Outcome> crowded_out(Call call) {
-  return refused(call, kInternal,
-                 "the response has reached " +
-                     std::to_string(memory_shares::kBatchResponse.bytes() >> 20) +
-                     " MiB, or what other responses leave: send fewer commands at once");
-}
-
-Async<Outcome> read_and_run(Call call, const Method& method, std::string_view parameters) {
-  BodyReader reader{call, parameters};
-  if (reader.needs_preparing()) co_await reader.prepare();
-  Request request = co_await reader.read(method);
-  // Only the legacy route has not checked the parameters before.
-  const JsonReader& json = reader.json();
-  Async<Outcome> running = json.ok() || std::holds_alternative<InfoRequest>(request)
-                               ? run(call, std::move(request))
-                               : refused(call, kBadRequest, "params: " + json.error().describe());
-  co_return co_await running;
-}
-
-Async<Outcome> start(const ApiContext& node, Loop& loop, const BatchCommand& command) {
-  if (command.method == nullptr) {
-    const Call call{node, loop, "batch"};
-    if (command.is_null) return refused(call, kBadRequest, "a command is null");
-    return refused(call, kNotFound, "a command names no known method");
-  }
-  return read_and_run({node, loop, command.method->name}, *command.method, command.parameters);
+Async<JsonResult> refuse_as_response_is_full(Call call) {
+  return refuse_command(call, kInternal,
+                        "the response has reached " +
+                            std::to_string(memory_shares::kBatchResponse.bytes() >> 20) +
+                            " MiB, or what other responses leave: send fewer commands at once");
 }
 
 struct LegacyCommand {
@@ -145,8 +124,8 @@ struct LegacyCommand {
   std::string_view parameters;
 };
 
-// Centrifugo knows these names, so each is an error of its own command and not of the request.
-constexpr std::array<std::string_view, 21> kAbsentMethods{
+// Centrifugo has these methods, so one of them fails only its own command, not the whole request.
+constexpr std::array<std::string_view, 21> kUnsupportedMethods{
     "update_user_status",  "get_user_status", "delete_user_status", "device_register",
     "device_update",       "device_remove",   "device_list",        "device_topic_list",
     "device_topic_update", "user_topic_list", "user_topic_update",  "send_push_notification",
@@ -154,26 +133,24 @@ constexpr std::array<std::string_view, 21> kAbsentMethods{
     "map_read_state",      "map_read_stream", "map_stats",          "map_clear",
     "shared_poll_publish"};
 
-/// Null for a method that Gyre lacks.
+/// Returns null for a method that Gyre lacks.
 const Method* read_legacy_method(JsonReader& json) {
-  auto method = methods().end();
   if (json.peek() == JsonReader::Type::number) {
     int number = 0;
     json.read(number);
-    method = std::ranges::find(methods(), number, &Method::legacy_number);
-  } else {
-    std::string name;
-    json.read(name);
-    name = lower(name);
-    method = std::ranges::find(methods(), name, &Method::name);
-    if (method == methods().end() && std::ranges::count(kAbsentMethods, name) == 0) {
-      json.fail("unknown method");
-    }
+    const auto method = std::ranges::find(methods(), number, &Method::legacy_number);
+    return method == methods().end() ? nullptr : &*method;
   }
-  return method == methods().end() ? nullptr : &*method;
+  std::string name;
+  json.read(name);
+  name = lower(name);
+  const Method* method = find_method(name);
+  if (method == nullptr && std::ranges::count(kUnsupportedMethods, name) == 0)
+    json.fail("unknown method");
+  return method;
 }
 
-Async<bool> has_more_values(Loop& loop, BodyReader reader, std::size_t limit) {
+Async<bool> has_more_values(Loop& loop, RequestReader reader, std::size_t limit) {
   std::size_t count = 0;
   for (; count <= limit && !reader.json().at_end(); ++count) {
     reader.skip();
@@ -183,7 +160,7 @@ Async<bool> has_more_values(Loop& loop, BodyReader reader, std::size_t limit) {
   co_return count > limit;
 }
 
-Async<LegacyCommand> read_legacy_command(Loop& loop, BodyReader& reader) {
+Async<LegacyCommand> read_legacy_command(Loop& loop, RequestReader& reader) {
   JsonReader& json = reader.json();
   LegacyCommand command;
   if (json.skip_null()) co_return command;
@@ -201,39 +178,36 @@ Async<LegacyCommand> read_legacy_command(Loop& loop, BodyReader& reader) {
     }
     if (reader.should_pause()) co_await MaybeYield{loop, Work::api};
   }
+  // This route accepts `info` with any parameters, or none.
+  if (command.method != nullptr && command.method->name == "info") command.parameters = "{}";
   co_return command;
-}
-
-Async<Outcome> start(const ApiContext& node, Loop& loop, const LegacyCommand& command) {
-  if (command.method == nullptr) {
-    return refused({node, loop, "legacy"}, kNotFound, "a command names no known method");
-  }
-  return read_and_run({node, loop, command.method->name}, *command.method, command.parameters);
 }
 
 }  // namespace
 
 Async<HttpResponse> respond_to_batch(const ApiContext& node, Loop& loop, std::string_view body) {
   const Call call{node, loop, "batch"};
-  BodyReader reader{call, body};
-  if (reader.needs_preparing()) co_await reader.prepare();
-  const Batch batch = co_await read_batch(call, reader, body);
+  RequestReader reader{call, body};
+  if (reader.needs_scan()) co_await reader.scan();
+  const BatchRequest batch = co_await read_batch(call, reader, body);
   if (batch.too_long) co_return too_long_response(call);
   if (!reader.json().finish()) co_return malformed_response("batch", reader.json());
   if (batch.commands.empty()) co_return HttpResponse::json("{}");
 
-  Rope out{R"({"replies":[)"};
-  Async<> sequence = run_sequence(
+  ChunkedText out{R"({"replies":[)"};
+  Async<> sequence = run_in_order(
       loop, batch.commands.size(), batch.parallel ? kMaxConcurrency : 1,
       [&](std::size_t index) { return cost_of(batch.commands[index]); },
       [&](std::size_t index) {
-        if (is_full(out, body)) return crowded_out(call);
-        return start(node, loop, batch.commands[index]);
+        if (is_full(out, body)) return refuse_as_response_is_full(call);
+        const BatchCommand& command = batch.commands[index];
+        if (command.is_null) return refuse_command(call, kBadRequest, "a command is null");
+        return call_method(call, command.method, command.parameters);
       },
-      [&](std::size_t index, Outcome outcome) {
-        const std::string_view key = outcome ? batch.commands[index].method->name : "";
+      [&](std::size_t index, JsonResult result) {
+        const std::string_view key = result ? batch.commands[index].method->name : "";
         out.tail() += index == 0 ? "{" : ",{";
-        append_outcome(out, key, std::move(outcome));
+        append_result(out, key, std::move(result));
         out.tail() += '}';
       });
   co_await sequence;
@@ -243,28 +217,29 @@ Async<HttpResponse> respond_to_batch(const ApiContext& node, Loop& loop, std::st
 
 Async<HttpResponse> respond_to_legacy(const ApiContext& node, Loop& loop, std::string_view body) {
   const Call call{node, loop, "legacy"};
-  BodyReader reader{call, body};
-  if (reader.needs_preparing()) co_await reader.prepare();
-  // No command is shorter than {}.
+  RequestReader reader{call, body};
+  if (reader.needs_scan()) co_await reader.scan();
+  // A command has at least two bytes, so a short body needs no count.
   if (const std::size_t limit = max_commands(node); body.size() / 2 > limit) {
     auto counting = has_more_values(loop, reader, limit);
     if (co_await counting) co_return too_long_response(call);
   }
 
   JsonReader& json = reader.json();
-  Rope out;
-  // An empty body is read as a command, so that it is refused as a broken one.
+  ChunkedText out;
+  // An empty body is read as a command, so that it is refused as malformed.
   for (bool first = true; body.empty() || !json.at_end(); first = false) {
     if (!first) co_await MaybeYield{loop, Work::api};
     const LegacyCommand command = co_await read_legacy_command(loop, reader);
     if (!json.ok()) co_return malformed_response("legacy", json);
-    Async<Outcome> running = is_full(out, body) ? crowded_out(call) : start(node, loop, command);
-    Outcome outcome = co_await running;
+    auto running = is_full(out, body) ? refuse_as_response_is_full(call)
+                                      : call_method(call, command.method, command.parameters);
+    JsonResult result = co_await running;
 
     std::string& tail = out.tail();
     tail += first ? "{" : "\n{";
     if (command.id != 0) tail.append(R"("id":)").append(std::to_string(command.id)).append(",");
-    append_outcome(out, "result", std::move(outcome));
+    append_result(out, "result", std::move(result));
     tail += '}';
   }
   co_return json_response(std::move(out));

@@ -13,7 +13,7 @@ namespace gyre::api {
 /// The method `batch`. Nothing runs unless the whole body is well formed.
 Async<HttpResponse> respond_to_batch(const ApiContext& node, Loop& loop, std::string_view body);
 
-/// The legacy route: commands in a row, each run as it is read.
+/// The legacy route. Its body is a series of commands, each of which runs as soon as it is read.
 Async<HttpResponse> respond_to_legacy(const ApiContext& node, Loop& loop, std::string_view body);
 
 }  // namespace gyre::api

@@ -39,7 +39,7 @@ struct ApiContext {
   std::string node_id;
   std::string node_name;
   TimePoint started;
-  const std::atomic<bool>* stopping = nullptr;  ///< Set once any drain is over. For the routes.
+  const std::atomic<bool>* stopping = nullptr;  ///< Set when the drain has ended.
   events::Reporter* events = nullptr;           ///< Null unless events are enabled.
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kReadyPath = "/ready";
 
-Async<HttpResponse> report(std::optional<std::string> trouble) {
+Async<HttpResponse> probe_response(std::optional<std::string> trouble) {
   if (!trouble) co_return HttpResponse::json("{}");
   std::string body;
   proto::JsonWriter{body}.begin_object().key("error").string(*trouble).end_object();
@@ -24,7 +24,7 @@ void add_health_routes(Router& router, const config::Health& config,
                        std::function<std::optional<std::string>()> trouble) {
   if (!config.enabled) return;
   router.add(config.handler_prefix,
-             {.respond = [](Loop&, const HttpRequest&) { return report(std::nullopt); }});
+             {.respond = [](Loop&, const HttpRequest&) { return probe_response(std::nullopt); }});
   if (config.handler_prefix == kReadyPath) return;  // Loading the configuration has warned of it.
 
   const auto ready = [&settings, trouble = std::move(trouble)](Loop&, const HttpRequest& request) {
@@ -33,7 +33,7 @@ void add_health_routes(Router& router, const config::Health& config,
     if (cause && check_sender_is_trusted(settings.current().http_server, request)) {
       cause = "the node is not ready";
     }
-    return report(std::move(cause));
+    return probe_response(std::move(cause));
   };
   router.add(kReadyPath, {.respond = ready});
 }

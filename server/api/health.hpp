@@ -11,8 +11,8 @@
 
 namespace gyre {
 
-/// If they are enabled, serves the probes for a live process and for a node that can deliver.
-/// `trouble` says why it cannot, and is called on every loop. Borrows `settings`.
+/// If `config` enables them, adds the liveness and readiness probes. `trouble` returns the reason
+/// why the node cannot deliver, if there is one, and may be called on any loop. Borrows `settings`.
 void add_health_routes(Router& router, const config::Health& config,
                        const Reloadable<ApiSettings>& settings,
                        std::function<std::optional<std::string>()> trouble);

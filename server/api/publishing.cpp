@@ -4,33 +4,21 @@
 #include <string>
 #include <utility>
 
-#include "proto/json_writer.hpp"
-#include "server/api/call.hpp"
-#include "server/api/metering.hpp"
-#include "server/api/sequence.hpp"
+#include "server/api/run_in_order.hpp"
+#include "server/api/service.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/hub/channel_service.hpp"
 
 namespace gyre::api {
 namespace {
 
-constexpr Error kTooManyChannels{106, "more channels than http_api.max_broadcast_channels", 400};
+constexpr ApiError kTooManyChannels{106, "more channels than http_api.max_broadcast_channels", 400};
 
-// Redis, NATS and SQLite each hold a copy of a payload for every call that is under way, and refuse
-// calls past a bound in bytes. A broadcast stays far below that, whatever its width.
+// Redis, NATS and SQLite each hold a copy of the payload for every call in progress, and refuse
+// calls beyond a limit in bytes. This keeps a broadcast to any number of channels far below it.
 constexpr std::size_t kBroadcastBytesInFlight = std::size_t{1} << 20;
 
-Outcome result_of(const proto::StreamPosition& position) {
-  std::string out;
-  proto::JsonWriter json{out};
-  json.begin_object();
-  if (position.offset != 0) json.key("offset").number(position.offset);
-  if (!position.epoch.empty()) json.key("epoch").string(position.epoch);
-  json.end_object();
-  return out;
-}
-
-/// What check_data() has said of a broadcast's data, so that it is parsed once for each format.
+/// Caches the check of a broadcast's data, so that the data is parsed only once for each format.
 using DataChecks = std::map<config::DataFormat, std::optional<PermissionError>>;
 
 std::optional<PermissionError> check_data(const ChannelRules& rules,
@@ -43,16 +31,16 @@ std::optional<PermissionError> check_data(const ChannelRules& rules,
 }
 
 /// Takes the data and the tags out of `content`.
-Expected<proto::Publication, Error> take_publication(const Call& call, Content& content) {
+ApiResult<proto::Publication> take_publication(const Call& call, PublishContent& content) {
   auto data = call.bytes_of(content.data);
   if (!data) return data.error();
   return proto::Publication{
       .data = std::move(*data), .tags = std::move(content.tags), .version = content.version};
 }
 
-Async<Outcome> publish(Call call, std::string channel,
-                       Expected<proto::Publication, Error> publication, PublishParams wishes,
-                       DataChecks* checks = nullptr) {
+Async<PublishResult> publish_one(Call call, std::string channel,
+                                 ApiResult<proto::Publication> publication, PublishParams params,
+                                 DataChecks* checks = nullptr) {
   if (!publication) co_return publication.error();
   auto options = call.options_of(channel);
   if (!options) co_return options.error();
@@ -67,22 +55,23 @@ Async<Outcome> publish(Call call, std::string channel,
     if (!options) co_return options.error();
   }
   auto publishing = call.node.channels.publish(call.loop, {channel, **options},
-                                               std::move(*publication), std::move(wishes));
-  const auto position = co_await publishing;
+                                               std::move(*publication), std::move(params));
+  auto position = co_await publishing;
   if (!position) co_return call.fail(position.error(), channel);
-  co_return result_of(*position);
+  co_return std::move(*position);
 }
 
 }  // namespace
 
-Async<Outcome> handle(Call call, PublishRequest request) {
-  return publish(call, std::move(request.channel), take_publication(call, request.content),
-                 std::move(request.content.wishes));
+Async<PublishResult> publish(Call call, PublishRequest request) {
+  return publish_one(call, std::move(request.channel), take_publication(call, request.content),
+                     std::move(request.content.params));
 }
 
-Async<Outcome> handle(Call call, BroadcastRequest request) {
-  if (request.channel_count == 0) co_return call.refuse(kBadRequest, "channels is required");
-  if (std::cmp_greater(request.channel_count,
+Async<ApiResult<Done>> broadcast(Call call, BroadcastRequest request,
+                                 std::function<void(const PublishResult&)> on_channel) {
+  if (request.channels.count == 0) co_return call.refuse(kBadRequest, "channels is required");
+  if (std::cmp_greater(request.channels.count,
                        call.node.settings.current().http_api.max_broadcast_channels)) {
     co_return call.refuse(kTooManyChannels, kTooManyChannels.message);
   }
@@ -90,33 +79,29 @@ Async<Outcome> handle(Call call, BroadcastRequest request) {
   if (!publication) co_return publication.error();
   if (const auto error = call.check_size(publication->payload_bytes())) co_return *error;
 
-  const PublishParams& wishes = request.content.wishes;
+  const PublishParams& params = request.content.params;
   const std::size_t bytes_per_call =
-      publication->payload_bytes() + wishes.idempotency_key.size() + wishes.version_epoch.size();
+      publication->payload_bytes() + params.idempotency_key.size() + params.version_epoch.size();
   const std::size_t concurrency =
       std::clamp<std::size_t>(kBroadcastBytesInFlight / (bytes_per_call + 1), 1, kMaxConcurrency);
   DataChecks checks;
 
-  proto::JsonReader channels{request.channels};
+  proto::JsonReader channels{request.channels.json};
   channels.enter_array();
-  Rope out{R"({"responses":[)"};
-  Async<> sequence = run_sequence(
-      call.loop, request.channel_count, concurrency,
+  Async<> sequence = run_in_order(
+      call.loop, request.channels.count, concurrency,
       [&](std::size_t /*index*/) { return kCostOfPublish + bytes_per_call; },
       [&](std::size_t /*index*/) {
         std::string channel;
         if (channels.next_element() && !channels.skip_null()) channels.read(channel);
-        return publish(call, std::move(channel), publication, wishes, &checks);
+        return publish_one(call, std::move(channel), publication, params, &checks);
       },
-      [&](std::size_t index, Outcome outcome) {
-        count_if_failed("broadcast_publish", outcome);
-        out.tail() += index == 0 ? "{" : ",{";
-        append_outcome(out, "result", std::move(outcome));
-        out.tail() += '}';
+      [&](std::size_t /*index*/, const PublishResult& result) {
+        if (!result) count_error("broadcast_publish", result.error());
+        on_channel(result);
       });
   co_await sequence;
-  out.tail() += "]}";
-  co_return std::move(out);
+  co_return Done{};
 }
 
 }  // namespace gyre::api

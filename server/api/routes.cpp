@@ -5,12 +5,10 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 
 #include "server/api/batch.hpp"
-#include "server/api/body_reader.hpp"
-#include "server/api/call.hpp"
-#include "server/api/metering.hpp"
+#include "server/api/methods.hpp"
+#include "server/api/service.hpp"
 #include "server/http/authorization.hpp"
 #include "server/http/error_responses.hpp"
 #include "server/http/trusted_sources.hpp"
@@ -22,13 +20,13 @@ namespace gyre {
 namespace api {
 namespace {
 
-/// The key that a request's headers offer, if any.
+/// Returns an empty string if the headers have no key.
 std::string_view key_in(const HttpHeaders& headers) {
   const std::string_view key = headers.get("X-API-Key");
   return key.empty() ? credentials_in(headers, "apikey") : key;
 }
 
-/// Why the request may not use the API, for the log.
+/// Returns the reason for the log if the request has no valid key.
 std::optional<std::string_view> check_key(const config::HttpApi& api, const HttpRequest& request) {
   if (api.key.empty()) return "http_api.key is not set";
   const std::string_view in_headers = key_in(request.headers);
@@ -39,7 +37,7 @@ std::optional<std::string_view> check_key(const config::HttpApi& api, const Http
   return "the key is not http_api.key";
 }
 
-std::optional<HttpResponse> screen(const ApiSettings& config, const HttpRequest& request) {
+std::optional<HttpResponse> check_access(const ApiSettings& config, const HttpRequest& request) {
   const auto log_refusal = [&](std::string_view reason) {
     static log::Throttled refused{"API request refused"};
     refused.write(
@@ -66,33 +64,28 @@ bool wants_transport_errors(const config::HttpApi& api, const HttpRequest& reque
          request.headers.get("X-Centrifugo-Error-Mode") == "transport";
 }
 
-Async<HttpResponse> unavailable(const HttpRequest& request) {
+Async<HttpResponse> refuse_while_stopping(const HttpRequest& request) {
   co_return refuse_request(request, {.status = 503}, "the node is shutting down");
 }
 
 Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& request) {
-  BodyReader reader{call, request.body};
-  if (reader.needs_preparing()) co_await reader.prepare();
-  Request parameters = co_await reader.read(method);
-  if (!reader.json().finish()) co_return malformed_response(method.name, reader.json());
+  RequestReader reader{call, request.body};
+  if (reader.needs_scan()) co_await reader.scan();
+  auto running = method.run(call, reader);
+  JsonResult result = co_await running;
+  if (!reader.json().ok()) co_return malformed_response(method.name, reader.json());
 
-  // Of the methods whose result may be long, only this one is not safe to repeat.
-  const bool is_broadcast = std::holds_alternative<BroadcastRequest>(parameters);
-  Outcome outcome = co_await run(call, std::move(parameters));
-  if (outcome && outcome->lacks_room() && !is_broadcast) {
-    outcome = call.refuse_for_lack_of_room();
-    count_if_failed(method.name, outcome);
+  // Of the methods with long results, only broadcast is unsafe to repeat, so it is never refused.
+  if (result && result->json.exceeds_budget() && !method.is_broadcast) {
+    result = count_error(method.name, call.refuse_for_lack_of_memory());
   }
-
-  Rope body;
-  if (!outcome && wants_transport_errors(call.node.settings.current().http_api, request)) {
-    append_error(body.tail(), outcome.error());
-    co_return json_response(std::move(body), outcome.error().http_status);
+  if (result || !wants_transport_errors(call.node.settings.current().http_api, request)) {
+    co_return result_response(std::move(result));
   }
-  body.tail() += '{';
-  append_outcome(body, "result", std::move(outcome));
-  body.tail() += '}';
-  co_return json_response(std::move(body));
+  std::string body;
+  proto::JsonWriter json{body};
+  write_error(json, result.error());
+  co_return HttpResponse::json(std::move(body), result.error().http_status);
 }
 
 }  // namespace
@@ -101,8 +94,8 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
 void add_api_routes(Router& router, ApiContext context, const config::HttpApi& settings) {
   const auto node = std::make_shared<const ApiContext>(std::move(context));
   // Other nodes may serve the API even if this one does not.
-  api::answer_info(node);
-  api::answer_listings(node);
+  api::serve_info_to_peers(node);
+  api::serve_listings_to_peers(node);
   if (settings.disabled) return;
 
   const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
@@ -111,7 +104,7 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
         name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
         {.check_head =
              [node](const HttpRequest& request) {
-               return api::screen(node->settings.current(), request);
+               return api::check_access(node->settings.current(), request);
              },
          .add_headers =
              [name](const HttpRequest&, const HttpResponse& response) {
@@ -133,7 +126,7 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
     return api::respond_to_batch(*node, loop, request.body);
   });
   add("", [node](Loop& loop, const HttpRequest& request) {
-    if (*node->stopping) return api::unavailable(request);
+    if (*node->stopping) return api::refuse_while_stopping(request);
     return api::respond_to_legacy(*node, loop, request.body);
   });
 }

@@ -1,10 +1,10 @@
 #include "server/backend/proxy.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <optional>
 #include <utility>
+
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
@@ -23,14 +23,12 @@ std::size_t max_response_bytes(std::size_t max_data_bytes) {
   return 2 * max_data_bytes + (std::size_t{1} << 20);
 }
 
-bool same_name(const std::string& one, const std::string& other) {
-  return one.size() == other.size() && strncasecmp(one.data(), other.data(), one.size()) == 0;
-}
-
 // For each of `names` that `source` has, replaces the values in `headers` with those of `source`.
 void overlay(Headers& headers, const Headers& source, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    const auto named = [&](const auto& header) { return same_name(header.first, name); };
+    const auto named = [&](const auto& header) {
+      return boost::algorithm::iequals(header.first, name);
+    };
     if (std::ranges::none_of(source, named)) continue;
     std::erase_if(headers, named);
     std::ranges::copy_if(source, std::back_inserter(headers), named);
@@ -213,17 +211,17 @@ Async<Expected<std::string, ProxyError>> Proxy::send(ProxyEvent event, PreparedC
 
   // The callback holds the permit and ends the metrics, since the call may outlive this coroutine.
   metrics::proxy_calls.at(event, name_).add(1);
-  Future<HttpClient::Result> answer{call.loop};
+  Future<HttpClient::Result> sending{call.loop};
   clients_[call.loop.index()]->send(
       std::move(*call.request),
       [this, event, since_start = metrics::Stopwatch{}, held = std::move(*permit),
-       done = answer.completion()](HttpClient::Result result) mutable {
+       done = sending.completion()](HttpClient::Result result) mutable {
         since_start.record(metrics::proxy_time, event, name_);
         metrics::proxy_calls.at(event, name_).add(-1);
         held.reset();
         done(std::move(result));
       });
-  HttpClient::Result response = co_await answer;
+  HttpClient::Result response = co_await sending;
   co_await MaybeYield{call.loop, work_queue_for(event)};
   if (!response) co_return error_for_failure(std::move(response.error()));
   if (response->status != 200) co_return error_for_status(*response);

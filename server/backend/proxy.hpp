@@ -45,7 +45,7 @@ struct ProxyCaller {
 /// Destroying a coroutine removes its call from the queue. A call that has been sent runs to its
 /// end and keeps its permit until then, because the backend is still working on it.
 ///
-/// Threads: any loop. Ownership: borrows its arguments.
+/// Threads: any loop. Ownership: borrows the HTTP clients.
 class Proxy {
  public:
   /// `key` names it in the log, and `name` in the metrics.
@@ -85,7 +85,7 @@ class Proxy {
 
   const std::string key_;
   const std::string name_;
-  const config::Proxy& config_;
+  const config::Proxy config_;  // A copy, since a proxy outlives reloads.
   const HttpClients& clients_;
   const TlsContext tls_;
   Semaphore permits_;

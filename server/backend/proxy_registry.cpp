@@ -1,7 +1,6 @@
 #include "server/backend/proxy_registry.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "util/strings.hpp"
 
@@ -16,38 +15,40 @@ std::string proxy_key(const std::string& name, const char* default_key) {
 
 }  // namespace
 
-ProxyRegistry::ProxyRegistry(const config::Config& config, const HttpClients& clients,
-                             const ProxyRegistry* previous)
-    : config_{config}, clients_{clients} {
+ProxyRegistry::ProxyRegistry(const config::ClientProxies& client, const config::Channel& channel,
+                             const config::Rpc& rpc, const std::vector<config::Proxy>& named,
+                             const HttpClients& clients, const ProxyRegistry* previous)
+    : channel_defaults_{channel.proxy}, rpc_{rpc}, named_{named}, clients_{clients} {
   if (previous != nullptr) {
     by_key_ = previous->by_key_;
     real_names_ = previous->real_names_;
     emulated_names_ = previous->emulated_names_;
   }
-  const auto& [connect, refresh] = config.client.proxy;
+  const auto& [connect, refresh] = client;
   connect_ = register_proxy(ProxyEvent::connect, connect.enabled, config::kDefaultProxy, connect,
                             "client.proxy.connect");
   refresh_ = register_proxy(ProxyEvent::refresh, refresh.enabled, config::kDefaultProxy, refresh,
                             "client.proxy.refresh");
-  add(config.channel.without_namespace);
-  for (const config::ChannelOptions& options : config.channel.namespaces) add(options);
-  add(config.rpc.without_namespace);
-  for (const config::RpcOptions& options : config.rpc.namespaces) add(options);
+  add(channel.without_namespace);
+  for (const config::ChannelOptions& options : channel.namespaces) add(options);
+  add(rpc.without_namespace);
+  for (const config::RpcOptions& options : rpc.namespaces) add(options);
 }
 
 void ProxyRegistry::add(const config::ChannelOptions& options) {
-  const config::ChannelProxies& defaults = config_.channel.proxy;
   register_proxy(ProxyEvent::subscribe, options.subscribe_proxy_enabled,
-                 options.subscribe_proxy_name, defaults.subscribe, "channel.proxy.subscribe");
+                 options.subscribe_proxy_name, channel_defaults_.subscribe,
+                 "channel.proxy.subscribe");
   register_proxy(ProxyEvent::sub_refresh, options.sub_refresh_proxy_enabled,
-                 options.sub_refresh_proxy_name, defaults.sub_refresh, "channel.proxy.sub_refresh");
+                 options.sub_refresh_proxy_name, channel_defaults_.sub_refresh,
+                 "channel.proxy.sub_refresh");
   register_proxy(ProxyEvent::publish, options.publish_proxy_enabled, options.publish_proxy_name,
-                 defaults.publish, "channel.proxy.publish");
+                 channel_defaults_.publish, "channel.proxy.publish");
 }
 
 void ProxyRegistry::add(const config::RpcOptions& options) {
-  by_rpc_namespace_[options.name] = register_proxy(
-      ProxyEvent::rpc, options.proxy_enabled, options.proxy_name, config_.rpc.proxy, "rpc.proxy");
+  by_rpc_namespace_[options.name] = register_proxy(ProxyEvent::rpc, options.proxy_enabled,
+                                                   options.proxy_name, rpc_.proxy, "rpc.proxy");
   serves_rpc_ |= options.proxy_enabled;
 }
 
@@ -55,22 +56,22 @@ Proxy* ProxyRegistry::register_proxy(ProxyEvent event, bool enabled, const std::
                                      const config::Proxy& default_proxy, const char* default_key) {
   if (!enabled) return nullptr;
   const std::string key = proxy_key(name, default_key);
-  std::shared_ptr<OwnedProxy>& owned = by_key_[key];
-  if (!owned) {
-    const auto named = std::ranges::find(config_.proxies, name, &config::Proxy::name);
-    const config::Proxy& settings = named != config_.proxies.end() ? *named : default_proxy;
-    owned = std::make_shared<OwnedProxy>(key, name, settings, clients_);
+  std::shared_ptr<Proxy>& proxy = by_key_[key];
+  if (!proxy) {
+    const auto named = std::ranges::find(named_, name, &config::Proxy::name);
+    const config::Proxy& settings = named != named_.end() ? *named : default_proxy;
+    proxy = std::make_shared<Proxy>(key, name, settings, clients_);
     for (const std::string& header : settings.http_headers) real_names_.insert(lower(header));
     for (const std::string& header : settings.emulated_headers) {
       emulated_names_.insert(lower(header));
     }
   }
-  owned->proxy.register_metrics(event);
-  return &owned->proxy;
+  proxy->register_metrics(event);
+  return proxy.get();
 }
 
 Proxy* ProxyRegistry::find(bool enabled, const std::string& name, const char* default_key) const {
-  return enabled ? &by_key_.at(proxy_key(name, default_key))->proxy : nullptr;
+  return enabled ? by_key_.at(proxy_key(name, default_key)).get() : nullptr;
 }
 
 Proxy* ProxyRegistry::for_subscribe(const config::ChannelOptions& options) const {
@@ -90,7 +91,7 @@ Proxy* ProxyRegistry::for_publish(const config::ChannelOptions& options) const {
 Expected<Proxy*, PermissionError> ProxyRegistry::for_rpc(std::string_view method) const {
   if (!serves_rpc_)
     return PermissionError{proto::errors::method_not_found, "no RPC proxy is enabled"};
-  const std::size_t end = method.find(config_.rpc.namespace_boundary);
+  const std::size_t end = method.find(rpc_.namespace_boundary);
   const auto found = by_rpc_namespace_.find(method.substr(0, end == method.npos ? 0 : end));
   if (found == by_rpc_namespace_.end()) {
     return PermissionError{proto::errors::method_not_found,

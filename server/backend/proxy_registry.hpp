@@ -6,10 +6,11 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/channel.hpp"
+#include "config/sections/client.hpp"
+#include "config/sections/rpc.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/backend/proxy.hpp"
 
@@ -23,8 +24,9 @@ class ProxyRegistry {
  public:
   /// Takes over every proxy of the `previous` registry. So no proxy is destroyed while the node
   /// runs, and the channel options of an earlier configuration still find theirs.
-  ProxyRegistry(const config::Config& config, const HttpClients& clients,
-                const ProxyRegistry* previous = nullptr);
+  ProxyRegistry(const config::ClientProxies& client, const config::Channel& channel,
+                const config::Rpc& rpc, const std::vector<config::Proxy>& named,
+                const HttpClients& clients, const ProxyRegistry* previous = nullptr);
 
   /// Whether the proxy with this configuration key is in use.
   bool uses(const std::string& key) const { return by_key_.contains(key); }
@@ -47,25 +49,17 @@ class ProxyRegistry {
   HttpClient::Headers emulated_headers(const proto::StringMap& offered) const;
 
  private:
-  /// Holds a copy of its settings, because it outlives the configuration that it came from.
-  struct OwnedProxy {
-    OwnedProxy(const std::string& key, const std::string& name, config::Proxy definition,
-               const HttpClients& clients)
-        : settings{std::move(definition)}, proxy{key, name, settings, clients} {}
-
-    const config::Proxy settings;
-    Proxy proxy;
-  };
-
   void add(const config::ChannelOptions& options);
   void add(const config::RpcOptions& options);
   Proxy* register_proxy(metrics::ProxyEvent event, bool enabled, const std::string& name,
                         const config::Proxy& default_proxy, const char* default_key);
   Proxy* find(bool enabled, const std::string& name, const char* default_key) const;
 
-  const config::Config& config_;
+  const config::ChannelProxies& channel_defaults_;
+  const config::Rpc& rpc_;
+  const std::vector<config::Proxy>& named_;
   const HttpClients& clients_;
-  std::map<std::string, std::shared_ptr<OwnedProxy>> by_key_;
+  std::map<std::string, std::shared_ptr<Proxy>> by_key_;
   std::set<std::string> real_names_;
   std::set<std::string> emulated_names_;
 

@@ -1,5 +1,6 @@
 gyre_library(events
-  SOURCES census.cpp counters.cpp courier.cpp event.cpp journal.cpp memory_occupancy.cpp
-          reporter.cpp retry_after.cpp tally.cpp webhook.cpp
+  SOURCES connection_event_queue.cpp event.cpp event_metrics.cpp memory_occupancy.cpp
+          occupancy_counts.cpp occupancy_reporter.cpp reporter.cpp retry_after.cpp webhook.cpp
+          webhook_sender.cpp
   PUBLIC gyre::config gyre::engine
   PRIVATE gyre::http_client OpenSSL::Crypto)

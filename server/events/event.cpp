@@ -46,20 +46,20 @@ std::string encode(const Event& event) {
   return text;
 }
 
-std::string encode(const OccupancyEvent& notice) {
-  const std::string id = notice.author + '-' + std::to_string(notice.version);
-  const std::string_view text = notice.text;
-  Event event{id, type_of(notice.kind), notice.time_ms};
-  switch (notice.kind) {
+std::string encode(const OccupancyEvent& change) {
+  const std::string id = change.author + '-' + std::to_string(change.version);
+  const std::string_view text = change.text;
+  Event event{id, type_of(change.kind), change.time_ms};
+  switch (change.kind) {
     case Kind::online:
     case Kind::offline:
       event.user = text;
-      event.version = notice.version;
+      event.version = change.version;
       break;
     case Kind::occupied:
     case Kind::vacated:
       event.channel = text;
-      event.version = notice.version;
+      event.version = change.version;
       break;
     case Kind::overflow:
       event.reason = kOverflow;
@@ -75,7 +75,7 @@ std::string encode(const OccupancyEvent& notice) {
   return encode(event);
 }
 
-bool Batch::add(std::string_view event) {
+bool EventBatch::add(std::string_view event) {
   constexpr std::string_view kEnd = "]}";
   if (size_ > 0 && body_.size() + 1 + event.size() > kMaxBytes) return false;
   body_.resize(body_.size() - kEnd.size());

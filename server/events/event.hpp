@@ -9,11 +9,11 @@
 #include "proto/json_writer.hpp"
 #include "server/engine/occupancy.hpp"
 
-// Events as the backend gets them.
+// The JSON of the events that the backend receives.
 
 namespace gyre::events {
 
-/// Borrows its texts.
+/// Borrows its strings.
 struct Event {
   std::string_view id;
   std::string_view type;
@@ -33,19 +33,19 @@ inline constexpr std::string_view kOverflow = "overflow";
 std::string_view type_of(OccupancyEvent::Kind kind);
 
 std::string encode(const Event& event);
-std::string encode(const OccupancyEvent& notice);
+std::string encode(const OccupancyEvent& change);
 
-/// Writes the member `key`. No JSON string can hold a name that is not UTF-8, so the exact bytes of
-/// such a one follow as `b64<key>`.
+/// Writes the member `key`. JSON cannot hold a name that is not UTF-8, so the exact bytes of such a
+/// name are also written as `b64<key>`.
 void write_name(proto::JsonWriter& json, std::string_view key, std::string_view name);
 
 /// The body of one POST.
-class Batch {
+class EventBatch {
  public:
-  /// Within what web frameworks accept by default.
+  /// This is within the body size that web frameworks accept by default.
   static constexpr std::size_t kMaxBytes = 64 << 10;
 
-  /// False if the event does not fit. The first always does.
+  /// Returns false if the event does not fit. The first event always fits.
   [[nodiscard]] bool add(std::string_view event);
 
   std::size_t size() const { return size_; }

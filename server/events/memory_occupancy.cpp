@@ -21,12 +21,13 @@ void MemoryOccupancy::report(const Rules& rules, const Report& report,
   const bool made_room = clear_delivered(report.delivered);
 
   Receipt receipt;
-  const std::uint64_t untold_before = untold_ += report.lost;
+  const std::uint64_t losses_before = unreported_losses_ += report.lost;
   for (const Change& change : report.changes) apply(rules, change);
-  receipt.has_more_work = end_graces(rules, report.closing ? TimePoint::max() : clock_.now());
-  receipt.dropped = untold_ - untold_before;
-  if (untold_ > 0 && (made_room || outbox_.empty())) {
-    push(OccupancyEvent::Kind::overflow, std::to_string(std::exchange(untold_, 0)));
+  receipt.has_more_work =
+      end_grace_periods(rules, report.closing ? TimePoint::max() : clock_.now());
+  receipt.dropped = unreported_losses_ - losses_before;
+  if (unreported_losses_ > 0 && (made_room || outbox_.empty())) {
+    push(OccupancyEvent::Kind::overflow, std::to_string(std::exchange(unreported_losses_, 0)));
   }
 
   receipt.version = version_;
@@ -72,41 +73,43 @@ void MemoryOccupancy::apply(const Rules& rules, const Change& change) {
   Presence& presence = entry->second;
   if (is_new) {
     const bool is_user = kind_of(subject) == SubjectKind::user;
-    announce(rules, is_user ? OccupancyEvent::Kind::online : OccupancyEvent::Kind::occupied,
-             subject.substr(1));
+    record_change(rules, is_user ? OccupancyEvent::Kind::online : OccupancyEvent::Kind::occupied,
+                  subject.substr(1));
     presence.since = version_;
     present(kind_of(subject)).emplace(version_, subject.substr(1));
   }
-  if (const auto grace = std::exchange(presence.grace, std::nullopt)) graces_.erase(*grace);
+  if (const auto grace = std::exchange(presence.grace, std::nullopt)) grace_periods_.erase(*grace);
   if (!change.held) {
-    presence.grace = graces_.insert(graces_.end(), {subject, clock_.now() + rules.grace});
+    presence.grace =
+        grace_periods_.insert(grace_periods_.end(), {subject, clock_.now() + rules.grace});
   }
 }
 
-// True if more are due.
-bool MemoryOccupancy::end_graces(const Rules& rules, TimePoint deadline) {
-  for (std::size_t ended = 0; !graces_.empty() && graces_.front().end <= deadline; ++ended) {
+// Returns true if more are due than one call may end.
+bool MemoryOccupancy::end_grace_periods(const Rules& rules, TimePoint deadline) {
+  for (std::size_t ended = 0; !grace_periods_.empty() && grace_periods_.front().end <= deadline;
+       ++ended) {
     if (ended == kMaxChanges) return true;
-    const std::string subject{graces_.front().subject};
+    const std::string subject{grace_periods_.front().subject};
     const bool is_user = kind_of(subject) == SubjectKind::user;
-    announce(rules, is_user ? OccupancyEvent::Kind::offline : OccupancyEvent::Kind::vacated,
-             subject.substr(1));
-    graces_.pop_front();
+    record_change(rules, is_user ? OccupancyEvent::Kind::offline : OccupancyEvent::Kind::vacated,
+                  subject.substr(1));
+    grace_periods_.pop_front();
     present(kind_of(subject)).erase(subjects_.at(subject).since);
     subjects_.erase(subject);
   }
   return false;
 }
 
-// Takes a version whether or not a notice comes of it.
-void MemoryOccupancy::announce(const Rules& rules, OccupancyEvent::Kind kind,
-                               std::string_view name) {
+// Uses up a version even if no event is queued.
+void MemoryOccupancy::record_change(const Rules& rules, OccupancyEvent::Kind kind,
+                                    std::string_view name) {
   const bool wanted = rules.wanted.find(static_cast<char>(kind)) != std::string::npos;
   if (wanted && outbox_bytes_ + bytes_for(author_, name) <= rules.max_outbox_bytes) {
     return push(kind, name);
   }
   ++version_;
-  if (wanted) ++untold_;
+  if (wanted) ++unreported_losses_;
 }
 
 void MemoryOccupancy::push(OccupancyEvent::Kind kind, std::string_view text) {

@@ -6,16 +6,17 @@
 #include <string_view>
 
 #include "config/sections/events.hpp"
-#include "server/events/census.hpp"
-#include "server/events/journal.hpp"
+#include "server/events/connection_event_queue.hpp"
 #include "server/events/memory_occupancy.hpp"
+#include "server/events/occupancy_reporter.hpp"
 #include "server/session/observer.hpp"
 
 namespace gyre::events {
 
-/// Tells the application's backend who comes and goes. A session pays for one encoding and one task
-/// for the first loop, and never waits. From there, events of single connections go by the Journal,
-/// and those of users and channels by the Census.
+/// Sends the application's backend events about clients that come and go. A session only encodes
+/// the event and posts one task to the first loop; it never waits. From there the events of single
+/// connections go through the ConnectionEventQueue, and those of users and channels through the
+/// OccupancyReporter.
 ///
 /// Threads: `loop`, except where marked. Ownership: borrows its arguments.
 class Reporter final : public SessionObserver {
@@ -24,9 +25,9 @@ class Reporter final : public SessionObserver {
   Reporter(const config::Events& config, Loop& loop, HttpClient& client, OccupancyStore* shared,
            const std::string& node_id);
 
-  /// Once the engines are open.
-  void start() { census_.start(); }
-  /// Once the sessions have ended. Delivers what it can, and ends in time for `deadline`.
+  /// Call it once the engines are open.
+  void start() { occupancy_.start(); }
+  /// Call it once the sessions have ended. Delivers what it can, and finishes before `deadline`.
   Async<> stop(TimePoint deadline);
 
   // Any thread.
@@ -38,24 +39,24 @@ class Reporter final : public SessionObserver {
 
   /// Users are always tracked, and channels if one of their types is wanted.
   bool tracks(SubjectKind kind) const { return kind == SubjectKind::user || tracks_channels_; }
-  /// As OccupancyStore's.
+  /// See OccupancyStore::list().
   void list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
             EngineCompletion<OccupancyStore::Page> done);
 
  private:
-  using Move = void (Census::*)(const std::string&);
+  using CountUpdate = void (OccupancyReporter::*)(const std::string&);
 
-  void record(const Event& event, Move move);
+  void record(const Event& event, CountUpdate update);
 
   const config::Events& config_;
   Loop& loop_;
   const bool tracks_channels_;
-  Backlog backlog_;
+  BacklogGauge backlog_;
   MemoryOccupancy own_store_{loop_.clock()};
   OccupancyStore& store_;
   Webhook webhook_;
-  Journal journal_;
-  Census census_;
+  ConnectionEventQueue connection_events_;
+  OccupancyReporter occupancy_;
 };
 
 }  // namespace gyre::events

@@ -9,7 +9,7 @@
 namespace gyre::events {
 namespace {
 
-// Unix seconds. RFC 9110 has a recipient accept the two obsolete formats too.
+// Returns Unix seconds. RFC 9110 requires a recipient to accept the two obsolete formats too.
 std::optional<std::int64_t> parse_http_date(const std::string& text) {
   for (const char* format :
        {"%a, %d %b %Y %H:%M:%S GMT", "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"}) {

@@ -18,7 +18,7 @@ namespace {
 
 using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
-const unsigned char* octets(std::string_view text) {
+const unsigned char* as_bytes(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
@@ -26,17 +26,17 @@ std::string key_in(std::string_view secret) {
   return base64_decode(secret.substr(secret.find('_') + 1)).value_or("");
 }
 
-// Made from the body, so it is the same when another node sends the same events.
+// The id is a hash of the body, so it is the same when another node sends the same events.
 std::string message_id(std::string_view body) {
   constexpr std::size_t kBytes = 18;
   Digest digest{};
-  SHA256(octets(body), body.size(), digest.data());
+  SHA256(as_bytes(body), body.size(), digest.data());
   return "msg_" + base64url_encode(std::string{digest.begin(), digest.begin() + kBytes});
 }
 
 std::string signature(std::string_view key, std::string_view content) {
   Digest digest{};
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), octets(content), content.size(),
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), as_bytes(content), content.size(),
        digest.data(), nullptr);
   return "v1," + base64_encode(std::string{digest.begin(), digest.end()});
 }
@@ -44,7 +44,7 @@ std::string signature(std::string_view key, std::string_view content) {
 }  // namespace
 
 Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client,
-                 const Backlog& backlog)
+                 const BacklogGauge& backlog)
     : config_{config},
       loop_{loop},
       client_{client},
@@ -52,10 +52,10 @@ Webhook::Webhook(const config::Events& config, Loop& loop, HttpClient& client,
       key_{key_in(config.secret)},
       tls_{config.tls.enabled ? *make_client_tls_context(config.tls) : nullptr} {}
 
-Async<bool> Webhook::post(const Batch& batch) {
-  Future<HttpClient::Result> answer{loop_};
-  client_.send(request_for(batch.body()), answer.completion());
-  const HttpClient::Result result = co_await answer;
+Async<bool> Webhook::post(const EventBatch& batch) {
+  Future<HttpClient::Result> response{loop_};
+  client_.send(request_for(batch.body()), response.completion());
+  const HttpClient::Result result = co_await response;
   if (result && result->status / 100 == 2) {
     delivered_events.at().add(batch.size());
     on_success();
@@ -75,7 +75,7 @@ Async<bool> Webhook::post(const Batch& batch) {
   co_return false;
 }
 
-// A redirect may lead to a page that says 200 and has never seen the events.
+// Redirects are not followed: one may lead to a page that returns 200 without taking the events.
 HttpClient::Request Webhook::request_for(const std::string& body) const {
   const std::string id = message_id(body);
   const std::string timestamp = std::to_string(loop_.clock().unix_seconds());

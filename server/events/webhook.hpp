@@ -5,25 +5,26 @@
 #include <string>
 
 #include "config/sections/events.hpp"
-#include "server/events/counters.hpp"
 #include "server/events/event.hpp"
+#include "server/events/event_metrics.hpp"
 #include "server/http_client/client.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre::events {
 
-/// The backend's endpoint, called as the Standard Webhooks specification says. An outage costs the
-/// log two lines, and outages are logged at most once a minute. A backend that starts later than
-/// the node is no cause for a warning until it misses more than the `reset` of that start.
+/// Posts to the backend's endpoint, following the Standard Webhooks specification. An outage is
+/// logged when it begins and when it ends, and at most once a minute. If the backend starts later
+/// than the node, there is no warning until more than the initial `reset` is waiting.
 ///
 /// Threads: the loop's, on which `client` completes too. Ownership: borrows its arguments.
 class Webhook {
  public:
   /// `config` has been validated.
-  Webhook(const config::Events& config, Loop& loop, HttpClient& client, const Backlog& backlog);
+  Webhook(const config::Events& config, Loop& loop, HttpClient& client,
+          const BacklogGauge& backlog);
 
-  /// One attempt. True if the backend has the batch.
-  Async<bool> post(const Batch& batch);
+  /// Makes one attempt. Returns true if the backend accepted the batch.
+  Async<bool> post(const EventBatch& batch);
 
   /// How long every attempt has been failing.
   Duration outage() const { return failing_since_ ? loop_.now() - *failing_since_ : Duration{}; }
@@ -40,7 +41,7 @@ class Webhook {
   const config::Events& config_;
   Loop& loop_;
   HttpClient& client_;
-  const Backlog& backlog_;
+  const BacklogGauge& backlog_;
   const std::string key_;
   const TlsContext tls_;
 

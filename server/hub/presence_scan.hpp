@@ -21,6 +21,7 @@ class PresenceScan {
   PresenceScan(const ChannelService& channels, Loop& loop, std::string_view channel)
       : channels_{channels}, loop_{loop}, channel_{channel} {}
 
+  std::string_view channel() const { return channel_; }
   bool done() const { return done_; }
 
   /// Call it only while !done(). It may complete inside a mailbox task, so wait for a turn before

@@ -34,7 +34,9 @@ Settings::Settings(config::Config values, const Clock& clock, HttpClient& jwks_c
                    const HttpClients& proxy_clients, const Settings* predecessor)
     : config{with_own_meta_ttls(std::move(values))},
       tokens{rules, clock, jwks_client, predecessor != nullptr ? &predecessor->tokens : nullptr},
-      backend{config, proxy_clients, predecessor != nullptr ? &predecessor->backend : nullptr},
+      backend{config.client.proxy, config.channel,
+              config.rpc,          config.proxies,
+              proxy_clients,       predecessor != nullptr ? &predecessor->backend : nullptr},
       origins{compile_origins(config.client.allowed_origins)} {}
 
 }  // namespace gyre

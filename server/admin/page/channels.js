@@ -1,10 +1,10 @@
-// The busiest channels, and a search among them all.
+// The busiest channels, and a search of all channels.
 import { h, name } from './dom.js';
 import { count, counted } from './format.js';
 import { view } from './server.js';
 import {
   address,
-  blank,
+  emptyState,
   channelLink,
   footnote,
   heading,
@@ -21,7 +21,7 @@ const TYPING_PAUSE_MS = 200;
  * @property {string} text What was searched for.
  * @property {{name: string, subscribers: number}[]} channels
  * @property {number} total
- * @property {boolean} exact If not, the total is a lower bound.
+ * @property {boolean} exact If false, the total is a lower bound.
  */
 
 /**
@@ -39,11 +39,11 @@ function draw({ text, channels, total, exact }) {
   if (channels.length === 0 && text === '') {
     const link = h('a', { href: address('console') }, 'the console');
     const advice = 'A channel is listed while a client is subscribed. Any can be opened in ';
-    return [blank('channels', 'No channel has subscribers', advice, link, '.')];
+    return [emptyState('channels', 'No channel has subscribers', advice, link, '.')];
   }
   if (channels.length === 0) {
     const link = h('a', { href: address('console', { channel: text }) }, name(text));
-    return [blank('search', 'No channel with subscribers matches', 'Open ', link, ' anyway.')];
+    return [emptyState('search', 'No channel with subscribers matches', 'Open ', link, ' anyway.')];
   }
   const rows = channels.map((channel) => [
     channelLink(channel.name),

@@ -1,5 +1,5 @@
-// One figure over time, with a line for each node. The pointer and the arrow keys read it off.
-import { fill, h, legible, name, setText, svg } from './dom.js';
+// A chart of one figure, with a line for each node. The pointer or the arrow keys show its values.
+import { fill, h, escapeInvisible, name, setText, svg } from './dom.js';
 import * as format from './format.js';
 import { INTERVAL_MS, KEPT_MS } from './monitor.js';
 
@@ -15,7 +15,7 @@ import { INTERVAL_MS, KEPT_MS } from './monitor.js';
  */
 
 const SPANS_MS = [60_000, 120_000, 300_000, KEPT_MS];
-/** No line is drawn across a longer time without samples. */
+/** A longer gap between two samples breaks the line. */
 const MAX_STEP_MS = 5 * INTERVAL_MS;
 
 /**
@@ -24,7 +24,7 @@ const MAX_STEP_MS = 5 * INTERVAL_MS;
  * @param {number} peak
  * @param {number} unit
  */
-function ceiling(peak, unit) {
+function axisTop(peak, unit) {
   const scaled = Math.max((peak * 1.05) / unit, 1);
   const power = 10 ** Math.floor(Math.log10(scaled));
   const steps = power > 1 ? [1.2, 1.6, 2, 3, 4, 6, 8, 10] : [2, 4, 6, 8, 10];
@@ -45,11 +45,11 @@ export class Chart {
 
   /** @type {Track[]} */
   #tracks = [];
-  /** Of all samples, in order. @type {number[]} */
+  /** The times of all samples, in order. @type {number[]} */
   #times = [];
   #start = 0;
   #span = SPANS_MS[0];
-  /** The time that is being read off. @type {number | undefined} */
+  /** The time whose values are shown. @type {number | undefined} */
   #chosen;
 
   /** @param {Subject} subject */
@@ -92,7 +92,7 @@ export class Chart {
    * @param {boolean} fresh Whether their last samples are of now.
    */
   draw(tracks, fresh) {
-    const { figure, format: say, tick = say } = this.#subject;
+    const { figure, format: formatValue, tick = formatValue } = this.#subject;
     const samples = tracks.flatMap((track) => track.samples);
     this.#tracks = tracks;
     this.#times = [...new Set(samples.map((sample) => sample.time))].sort((a, b) => a - b);
@@ -101,11 +101,12 @@ export class Chart {
     this.#span = SPANS_MS.find((span) => span >= now - (this.#times[0] ?? now)) ?? KEPT_MS;
     this.#start = now - this.#span;
     const peak = samples.reduce((most, sample) => Math.max(most, sample[figure] || 0), 0);
-    const top = ceiling(peak, say === format.bytes ? 1024 ** (format.byteOrder(peak) || 1) : 1);
+    const unit = formatValue === format.bytes ? 1024 ** (format.byteOrder(peak) || 1) : 1;
+    const top = axisTop(peak, unit);
 
     const known = this.#valuesAt(now).filter(([, value]) => !Number.isNaN(value));
     const total = known.reduce((sum, [, value]) => sum + value, 0);
-    setText(this.#total, known.length > 0 ? say(total) : '–');
+    setText(this.#total, known.length > 0 ? formatValue(total) : '–');
     setText(this.#since, `${this.#span / 60_000} min ago`);
     fill(this.#ticks, ...[top, top / 2, 0].map((value) => h('span', {}, tick(value))));
     fill(this.#lines, ...tracks.map((track) => this.#line(track, top)));
@@ -181,7 +182,7 @@ export class Chart {
       track,
       Number.isNaN(value) ? '–' : this.#subject.format(value),
     ]);
-    const spoken = readings.map(([track, text]) => `${legible(track.status.name)} ${text}`);
+    const spoken = readings.map(([track, text]) => `${escapeInvisible(track.status.name)} ${text}`);
     this.#plot.ariaValueText = [format.clock(time), ...spoken].join(', ');
 
     const rows = readings.map(([track, text]) =>

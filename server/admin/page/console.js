@@ -5,7 +5,7 @@ import { publishCard } from './publish.js';
 import { tailCard } from './tail.js';
 import { heading, lookup } from './widgets.js';
 
-/** The last one opened. At first it is in no namespace, so that every server has it. */
+/** The channel last opened. The default has no namespace, so it exists on every server. */
 let channel = 'hello';
 
 /** @type {import('./shell.js').View} */

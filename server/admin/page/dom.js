@@ -10,7 +10,7 @@
  * @param {Attributes} attributes A function listens: `onclick` for `click`.
  * @param {Child[]} children
  */
-function dress(element, attributes, children) {
+function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === 'function') element.addEventListener(name.slice(2), value);
     else if (value === true) element.setAttribute(name, '');
@@ -26,7 +26,7 @@ function dress(element, attributes, children) {
  * @param {Child[]} children
  */
 export function h(tag, attributes = {}, ...children) {
-  return dress(document.createElement(tag), attributes, children);
+  return populate(document.createElement(tag), attributes, children);
 }
 
 /**
@@ -35,12 +35,13 @@ export function h(tag, attributes = {}, ...children) {
  * @param {Child[]} children
  */
 export function svg(tag, attributes, ...children) {
-  return dress(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+  return populate(element, attributes, children);
 }
 
 /**
- * Replaces an element's children. If one of them had the focus, it passes to the newcomer with the
- * same `data-key`, so that a list can be refreshed under someone who is using the keyboard.
+ * Replaces an element's children. If one of them had the focus, it passes to the new child with
+ * the same `data-key`, so that refreshing a list does not disturb a keyboard user.
  *
  * @template {Element} E
  * @param {E} element
@@ -58,7 +59,7 @@ export function fill(element, ...children) {
 }
 
 /**
- * Sets an element's text only if it differs, since a screen reader repeats a status that is set.
+ * Sets an element's text only if it differs, since a screen reader announces every change.
  *
  * @param {Element} element
  * @param {string} text
@@ -67,23 +68,24 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// What shows as nothing, or turns the text around it. Joiners stay: emoji and scripts need them.
-const UNSEEN = /(?![\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+// Characters that are invisible or change the direction of text. Joiners are left alone, because
+// emoji and some scripts need them.
+const INVISIBLE = /(?![\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 /**
  * `text` with its invisible characters spelled out.
  *
  * @param {string} text
- * @param {string} spared Those to leave as they are.
+ * @param {string} except Those to leave as they are.
  */
-export function legible(text, spared = '') {
+export function escapeInvisible(text, except = '') {
   const spell = (/** @type {string} */ c) => `\\u{${c.codePointAt(0)?.toString(16)}}`;
-  return text.replace(UNSEEN, (c) => (spared.includes(c) ? c : spell(c)));
+  return text.replace(INVISIBLE, (c) => (except.includes(c) ? c : spell(c)));
 }
 
 /**
- * A name that someone else chose.
+ * Shows an untrusted name, isolated from the text around it.
  *
  * @param {string} text
  */
-export const name = (text) => h('bdi', { class: 'name' }, legible(text));
+export const name = (text) => h('bdi', { class: 'name' }, escapeInvisible(text));

@@ -1,9 +1,9 @@
-// A channel's subscribers, presence and history, a tab each.
+// A channel's subscribers, presence and history, each in a tab.
 import { fill, h, name } from './dom.js';
 import { count, counted } from './format.js';
 import { payload, publicationItem } from './messages.js';
 import { NOT_AVAILABLE, view } from './server.js';
-import { blank, clientId, footnote, live, table, userLink } from './widgets.js';
+import { emptyState, clientId, footnote, live, table, userLink } from './widgets.js';
 
 /** @typedef {(channel: string, signal: AbortSignal) => ReturnType<typeof live>} Panel */
 
@@ -16,9 +16,9 @@ const extent = (shown, total, all) =>
  * @param {string} title
  * @param {string} options
  */
-const whenOff = (picture, title, options) => ({
+const viewWhenDisabled = (picture, title, options) => ({
   [NOT_AVAILABLE]: () =>
-    blank(picture, title, 'Set ', h('code', {}, options), " in this channel's namespace."),
+    emptyState(picture, title, 'Set ', h('code', {}, options), " in this channel's namespace."),
 });
 
 /** @type {Panel} */
@@ -26,7 +26,7 @@ function subscribers(channel, signal) {
   /** @param {{total: number, subscribers: {user: string, client: string, node: string}[]}} list */
   function draw({ total, subscribers: first }) {
     if (total === 0)
-      return [blank('users', 'No subscribers', 'The live tail does not count as one.')];
+      return [emptyState('users', 'No subscribers', 'The live tail does not count as one.')];
     const rows = first.map((one) => [userLink(one), clientId(one.client), name(one.node)]);
     return [
       table(['User', 'Connection', 'Node'], rows),
@@ -41,23 +41,23 @@ function presence(channel, signal) {
   /** @param {{clients: number, users: number, entries: import('./messages.js').Client[]}} list */
   function draw({ clients, users, entries }) {
     if (clients === 0)
-      return [blank('users', 'Nobody is present', 'Subscribers will appear here.')];
+      return [emptyState('users', 'Nobody is present', 'Subscribers will appear here.')];
     const all = `${counted(clients, 'connection')} of ${counted(users, 'user')}`;
     if (entries.length === 0)
-      return [blank('users', all, 'That is too many to fetch. See Subscribers.')];
+      return [emptyState('users', all, 'That is too many to fetch. See Subscribers.')];
     const rows = entries.map((entry) => {
       const infos = [entry.conn_info, entry.chan_info].map((info) => info && payload(info));
       return [userLink(entry), clientId(entry.client), h('div', {}, ...infos)];
     });
     return [table(['User', 'Connection', 'Info'], rows), extent(rows.length, clients, all)];
   }
-  const off = whenOff('users', 'Presence is off', 'presence');
+  const off = viewWhenDisabled('users', 'Presence is off', 'presence');
   return live(signal, () => view('presence', { channel }), draw, off);
 }
 
 /** @type {Panel} */
 function history(channel, signal) {
-  /** The offset that each page on the way to this one comes before. @type {string[]} */
+  /** The `before` offset of each page up to this one. @type {string[]} */
   const trail = [];
   const load = async () => {
     const before = trail.at(-1) ?? '';
@@ -81,7 +81,7 @@ function history(channel, signal) {
     return [
       items.length > 0
         ? h('ol', { class: 'messages' }, ...items)
-        : blank('history', 'Nothing is kept', 'Nothing was published, or it has expired.'),
+        : emptyState('history', 'Nothing is kept', 'Nothing was published, or it has expired.'),
       footnote(
         position,
         pager('Newer', before !== '', () => trail.pop()),
@@ -94,14 +94,14 @@ function history(channel, signal) {
     signal,
     load,
     draw,
-    whenOff('history', 'History is off', 'history_size, history_ttl'),
+    viewWhenDisabled('history', 'History is off', 'history_size, history_ttl'),
   );
   return panel;
 }
 
 const PANELS = Object.entries({ Subscribers: subscribers, Presence: presence, History: history });
 
-/** Stays the same from one channel to the next. */
+/** The selected tab, which is kept when another channel is opened. */
 let chosen = 0;
 
 /**

@@ -1,15 +1,15 @@
-// Leads from signing in to the views, and back.
-import { showOutage, showSignIn } from './entrance.js';
-import { asFailure, greet, session, signOut, sleep } from './server.js';
+// Switches between the sign-in screen and the views.
+import { showOutage, showSignIn } from './sign_in.js';
+import { asCallError, fetchInit, session, signOut, sleep } from './server.js';
 import { showShell } from './shell.js';
-import { recall } from './storage.js';
+import { loadSetting } from './storage.js';
 import { applyTheme } from './theme.js';
 
 const RETRY_MS = 2000;
 const EXPIRED = 'Your session has ended. Sign in again.';
 
 /** @param {boolean} insecure */
-function enter(insecure) {
+function openViews(insecure) {
   const visit = new AbortController();
   /** @param {string} reason */
   const leave = (reason) => {
@@ -23,20 +23,20 @@ function enter(insecure) {
 /** @param {string} reason */
 function askForPassword(reason) {
   signOut();
-  showSignIn(reason, () => enter(false));
+  showSignIn(reason, () => openViews(false));
 }
 
-async function firstAnswer() {
+async function waitForServer() {
   for (; ; await sleep(RETRY_MS)) {
     try {
-      return await greet();
+      return await fetchInit();
     } catch (error) {
-      showOutage(asFailure(error).message);
+      showOutage(asCallError(error).message);
     }
   }
 }
 
 applyTheme();
-const { authenticated, insecure } = await firstAnswer();
-if (authenticated) enter(insecure);
-else askForPassword(recall('token') && EXPIRED);
+const { authenticated, insecure } = await waitForServer();
+if (authenticated) openViews(insecure);
+else askForPassword(loadSetting('token') && EXPIRED);

@@ -1,6 +1,6 @@
 // Publications and their payloads. A payload is never parsed: it is shown as it was sent, big
 // numbers and duplicate keys included.
-import { fill, h, legible, name } from './dom.js';
+import { fill, h, escapeInvisible, name } from './dom.js';
 import { bytes, count } from './format.js';
 import { userLink } from './widgets.js';
 
@@ -12,7 +12,7 @@ import { userLink } from './widgets.js';
  * @property {Payload} data
  * @property {number} [offset]
  * @property {Client} [info]
- * @property {[string, string][]} tags The first of them.
+ * @property {[string, string][]} tags Only the first few.
  * @property {number} tag_count
  */
 
@@ -53,7 +53,8 @@ export function payload({ text, base64 = '', size, cut }) {
   const body = h('pre', { dir: 'ltr' });
   const element = h('div', { class: 'payload' }, body);
   /** @param {string} part */
-  const show = (part) => fill(body, ...(size > 0 ? colored(legible(part, '\n\t')) : ['(empty)']));
+  const show = (part) =>
+    fill(body, ...(size > 0 ? colored(escapeInvisible(part, '\n\t')) : ['(empty)']));
 
   const preview = whole.slice(0, PREVIEW_LENGTH).split('\n', 6).join('\n');
   if (preview === whole) {

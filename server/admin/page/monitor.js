@@ -1,12 +1,12 @@
-// Asks for the nodes' figures, and keeps the last ten minutes of them.
-import { asFailure, call, sleep } from './server.js';
+// Polls the nodes' figures, and keeps the last ten minutes of them.
+import { asCallError, call, sleep } from './server.js';
 
 export const INTERVAL_MS = 2000;
 export const KEPT_MS = 600_000;
 const COLORS = 6;
 
 /**
- * A node, as the API's `info` has it.
+ * A node, as the API's `info` describes it.
  *
  * @typedef {object} Status
  * @property {string} uid
@@ -30,9 +30,9 @@ export const metric = (status, name) => status?.metrics?.items[name] ?? NaN;
 
 /** Fires `change` after each attempt. */
 export class Monitor extends EventTarget {
-  /** By the nodes' names. @type {Track[]} */
+  /** Sorted by node name. @type {Track[]} */
   tracks = [];
-  /** Why the last attempt failed. @type {import('./server.js').Failure | undefined} */
+  /** Why the last attempt failed. @type {import('./server.js').CallError | undefined} */
   failure;
 
   /** @param {AbortSignal} signal */
@@ -42,7 +42,7 @@ export class Monitor extends EventTarget {
         this.#record((await call('info')).nodes, Date.now());
         this.failure = undefined;
       } catch (error) {
-        this.failure = asFailure(error);
+        this.failure = asCallError(error);
       }
       this.dispatchEvent(new Event('change'));
     }

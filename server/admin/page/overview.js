@@ -1,4 +1,4 @@
-// The charts, and the nodes that they are of.
+// The overview: the charts, and the table of nodes.
 import { Chart, swatch } from './chart.js';
 import { fill, h, name } from './dom.js';
 import * as format from './format.js';

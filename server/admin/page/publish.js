@@ -1,10 +1,10 @@
 // The form that publishes to a channel.
 import { h, name } from './dom.js';
 import { clock } from './format.js';
-import { UNREACHABLE, asFailure, call } from './server.js';
+import { UNREACHABLE, asCallError, call } from './server.js';
 import { icon } from './widgets.js';
 
-/** Outlasts the view, and a session that expires. */
+/** The draft, which is kept when the view is left or the session expires. */
 let draft = '{"text": "Hello from Gyre"}';
 
 /**
@@ -42,13 +42,13 @@ export function publishCard(channel, onPublished) {
       return report('bad', `Not JSON: ${/** @type {Error} */ (error).message}`);
     }
     try {
-      // The text goes as it was typed. Parsing and printing it would round big numbers.
+      // The text is sent as it was typed. Parsing and printing it would round big numbers.
       const params = `{"channel":${JSON.stringify(channel)},"data":${data.value}}`;
       const { offset } = await call('publish', params);
       report('good', `Published at ${clock(Date.now())}${offset ? `, offset ${offset}` : ''}`);
       onPublished();
     } catch (error) {
-      const { code, message } = asFailure(error);
+      const { code, message } = asCallError(error);
       const unsure = code === UNREACHABLE || code === 100;
       report('bad', `${unsure ? 'Not confirmed' : 'Not published'}. ${message}`);
     }

@@ -1,10 +1,10 @@
 // Every call to the server. Addresses are relative, so the page works under any prefix.
-import { recall, remember } from './storage.js';
+import { loadSetting, saveSetting } from './storage.js';
 
-/** A little more than the server waits for the other nodes. */
+/** A little longer than the server waits for the other nodes. */
 const TIMEOUT_MS = 15_000;
 
-/** Fires `expired` when the server no longer takes the token. */
+/** Fires `expired` when the server no longer accepts the token. */
 export const session = new EventTarget();
 
 export const UNREACHABLE = 1;
@@ -22,8 +22,8 @@ const EXPLANATIONS = {
   413: 'This is larger than the server accepts.',
 };
 
-/** A failed call. Its message is for the visitor. */
-export class Failure extends Error {
+/** A failed call. Its message is shown to the user. */
+export class CallError extends Error {
   /**
    * @param {number} code The API's, or else the HTTP status.
    * @param {number} retryAfter Seconds.
@@ -36,20 +36,21 @@ export class Failure extends Error {
 }
 
 /**
- * Whatever is not an answer, a proxy's error page included, means that the server was not reached.
+ * Any other error, including a proxy's error page, means that the server was not reached.
  *
  * @param {unknown} error
  */
-export const asFailure = (error) => (error instanceof Failure ? error : new Failure(UNREACHABLE));
+export const asCallError = (error) =>
+  error instanceof CallError ? error : new CallError(UNREACHABLE);
 
 /**
  * @param {string} route
  * @param {RequestInit} options
  */
 async function request(route, options) {
-  const token = recall('token');
+  const token = loadSetting('token');
   const response = await fetch(`admin/${route}`, {
-    // The first shows the server that this is no page of another origin.
+    // The first header proves to the server that the request is from its own origin.
     headers: { 'X-Requested-With': 'gyre', ...(token && { Authorization: `token ${token}` }) },
     cache: 'no-store',
     signal: AbortSignal.timeout(TIMEOUT_MS),
@@ -57,10 +58,10 @@ async function request(route, options) {
   });
   if (response.ok) return response;
   if (response.status === 401) session.dispatchEvent(new Event('expired'));
-  if (response.status >= 502) throw new Failure(UNREACHABLE);
+  if (response.status >= 502) throw new CallError(UNREACHABLE);
   const answer = await response.json().catch(() => ({}));
   const retryAfter = Number(response.headers.get('Retry-After'));
-  throw new Failure(answer.error?.code ?? response.status, retryAfter);
+  throw new CallError(answer.error?.code ?? response.status, retryAfter);
 }
 
 /**
@@ -68,26 +69,27 @@ async function request(route, options) {
  * @param {RequestInit} options
  * @returns {Promise<any>}
  */
-async function ask(route, options = {}) {
+async function requestJson(route, options = {}) {
   try {
     const answer = await (await request(route, options)).json();
-    if (answer.error) throw new Failure(answer.error.code);
+    if (answer.error) throw new CallError(answer.error.code);
     return answer.result ?? answer;
   } catch (error) {
-    throw asFailure(error);
+    throw asCallError(error);
   }
 }
 
 /** @returns {Promise<{authenticated: boolean, insecure: boolean}>} */
-export const greet = () => ask('init');
+export const fetchInit = () => requestJson('init');
 
 /** @param {string} password */
 export async function signIn(password) {
-  const { token } = await ask('auth', { method: 'POST', body: new URLSearchParams({ password }) });
-  remember('token', token);
+  const body = new URLSearchParams({ password });
+  const { token } = await requestJson('auth', { method: 'POST', body });
+  saveSetting('token', token);
 }
 
-export const signOut = () => remember('token', '');
+export const signOut = () => saveSetting('token', '');
 
 /**
  * Calls a method of the server API.
@@ -97,18 +99,18 @@ export const signOut = () => remember('token', '');
  */
 export function call(method, params = {}) {
   const json = typeof params === 'string' ? params : JSON.stringify(params);
-  return ask('api', { method: 'POST', body: `{"method":"${method}","params":${json}}` });
+  return requestJson('api', { method: 'POST', body: `{"method":"${method}","params":${json}}` });
 }
 
 /**
  * @param {'channels' | 'subscribers' | 'presence' | 'history'} subject
  * @param {Record<string, string>} query
  */
-export const view = (subject, query) => ask(`ui/${subject}?${new URLSearchParams(query)}`);
+export const view = (subject, query) => requestJson(`ui/${subject}?${new URLSearchParams(query)}`);
 
 /**
- * A channel's tail, in batches of lines as they come. The first batch is empty, and means that the
- * tail is open. The server writes every second, so a long silence ends it.
+ * Yields a channel's tail, in batches of lines as they come. The first batch is empty, and means
+ * that the tail is open. The server writes every second, so a long silence ends it.
  *
  * @param {string} channel
  * @param {AbortSignal} signal

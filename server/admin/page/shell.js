@@ -1,4 +1,4 @@
-// What is around the views: navigation, the state of the link to the server, the theme.
+// The frame around the views: the navigation, the connection status and the theme button.
 import { channels } from './channels.js';
 import { channelConsole } from './console.js';
 import { fill, h, setText } from './dom.js';
@@ -27,7 +27,7 @@ const VIEWS = [
  * Takes over the page until `signal` aborts.
  *
  * @param {AbortSignal} signal
- * @param {(() => void) | undefined} onSignOut None if the server asks for no password.
+ * @param {(() => void) | undefined} onSignOut Undefined if the server asks for no password.
  */
 export function showShell(signal, onSignOut) {
   const monitor = new Monitor();

@@ -1,13 +1,13 @@
-// What outlasts the tab. Two servers behind one host name differ by their path.
+// Settings in localStorage. Keys include the path, since two servers may share a host name.
 
-/** For a browser that refuses to store anything. @type {Map<string, string>} */
+/** Used if the browser refuses localStorage. @type {Map<string, string>} */
 const fallback = new Map();
 
 /** @param {string} name */
 const keyOf = (name) => `gyre:${location.pathname}:${name}`;
 
 /** @param {string} name */
-export function recall(name) {
+export function loadSetting(name) {
   try {
     return localStorage.getItem(keyOf(name)) ?? fallback.get(name) ?? '';
   } catch {
@@ -19,7 +19,7 @@ export function recall(name) {
  * @param {string} name
  * @param {string} value
  */
-export function remember(name, value) {
+export function saveSetting(name, value) {
   try {
     localStorage.setItem(keyOf(name), value);
   } catch {

@@ -2,8 +2,8 @@
 import { fill, h, setText } from './dom.js';
 import { clock, count, counted } from './format.js';
 import { publicationItem } from './messages.js';
-import { UNKNOWN_NAMESPACE, asFailure, sleep, tail } from './server.js';
-import { blank, loading, userLink } from './widgets.js';
+import { UNKNOWN_NAMESPACE, asCallError, sleep, tail } from './server.js';
+import { emptyState, loading, userLink } from './widgets.js';
 
 const KEPT = 200;
 const RETRY_MS = 2000;
@@ -33,7 +33,7 @@ export function tailCard(channel, signal) {
   const placeholder = h('div', { class: 'placeholder' }, loading());
   const pause = h('button', { onclick: togglePause }, 'Pause');
   const clear = h('button', { onclick: forget }, 'Clear');
-  // In a flood, the lines that tell of skipped events are themselves pushed out at once.
+  // In a flood the lines about skipped events scroll away at once, so this notice stays in place.
   const overflow = h('p', { class: 'omission overflow', hidden: true });
   let skippedInAll = 0;
   let connection = 'Connecting';
@@ -89,16 +89,16 @@ export function tailCard(channel, signal) {
     lastCode = 0;
     showState();
     const advice = 'What anyone publishes to this channel appears here at once. Try the form.';
-    fill(placeholder, blank('overview', 'Listening', advice));
+    fill(placeholder, emptyState('overview', 'Listening', advice));
   }
 
-  /** @param {import('./server.js').Failure} failure */
+  /** @param {import('./server.js').CallError} failure */
   function closed({ code, message }) {
     if (connection === 'Live')
       add(omission('The tail was interrupted, and may have missed events'));
     connection = code === UNKNOWN_NAMESPACE ? 'Unavailable' : 'Reconnecting';
     showState();
-    if (code !== lastCode) fill(placeholder, blank('alert', 'Not listening', message));
+    if (code !== lastCode) fill(placeholder, emptyState('alert', 'Not listening', message));
     lastCode = code;
   }
 
@@ -113,7 +113,7 @@ export function tailCard(channel, signal) {
       } catch (error) {
         cause = error;
       }
-      closed(asFailure(cause));
+      closed(asCallError(cause));
     }
   })();
 

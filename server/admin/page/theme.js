@@ -1,16 +1,16 @@
-// Light or dark: the system's choice, until the visitor makes another.
+// Light or dark: follows the system until the user chooses.
 import { h } from './dom.js';
-import { recall, remember } from './storage.js';
+import { loadSetting, saveSetting } from './storage.js';
 import { icon } from './widgets.js';
 
 export function applyTheme() {
-  document.documentElement.style.colorScheme = recall('theme');
+  document.documentElement.style.colorScheme = loadSetting('theme');
 }
 
 function toggle() {
   const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
-  const other = (recall('theme') || system) === 'dark' ? 'light' : 'dark';
-  remember('theme', other === system ? '' : other);
+  const other = (loadSetting('theme') || system) === 'dark' ? 'light' : 'dark';
+  saveSetting('theme', other === system ? '' : other);
   applyTheme();
 }
 

@@ -1,8 +1,8 @@
-// A user's connections, and ending them.
+// A user's connections, and disconnecting them.
 import { fill, h, name } from './dom.js';
 import { count, counted } from './format.js';
-import { asFailure, call } from './server.js';
-import { blank, channelLink, clientId, footnote, heading, live, lookup, table } from './widgets.js';
+import { asCallError, call } from './server.js';
+import { emptyState, channelLink, clientId, footnote, heading, live, lookup, table } from './widgets.js';
 
 const MAX_ROWS = 100;
 const MAX_CHANNELS = 12;
@@ -15,7 +15,7 @@ const DATE = new Intl.DateTimeFormat('en', {
 });
 
 /**
- * As the API's `connections` has it.
+ * A connection, as the API's `connections` describes it.
  *
  * @typedef {object} Connection
  * @property {string} [app_name]
@@ -28,23 +28,23 @@ const DATE = new Intl.DateTimeFormat('en', {
  */
 
 /**
- * Asks first, and stays open to say so if the server fails.
+ * A dialog that asks for confirmation. If the call fails, it stays open and shows the error.
  *
  * @param {string} title
- * @param {{user: string, client?: string}} whom
+ * @param {{user: string, client?: string}} target
  * @param {() => void} onDone
  */
-function disconnectDialog(title, whom, onDone) {
+function disconnectDialog(title, target, onDone) {
   const reconnect = h('input', { type: 'checkbox' });
   const problem = h('p', { class: 'outcome', role: 'alert', 'data-tone': 'bad' });
 
   async function disconnect() {
     try {
-      await call('disconnect', { ...whom, disconnect: reconnect.checked ? FORCE_RECONNECT : null });
+      await call('disconnect', { ...target, disconnect: reconnect.checked ? FORCE_RECONNECT : null });
       dialog.close();
       onDone();
     } catch (error) {
-      problem.textContent = asFailure(error).message;
+      problem.textContent = asCallError(error).message;
     }
   }
 
@@ -53,7 +53,7 @@ function disconnectDialog(title, whom, onDone) {
     'dialog',
     { class: 'card', 'aria-labelledby': 'question' },
     h('h2', { id: 'question' }, title),
-    h('p', {}, 'This does not block ', name(whom.user), ', who can connect again.'),
+    h('p', {}, 'This does not block ', name(target.user), ', who can connect again.'),
     h('label', { class: 'choice' }, reconnect, 'Tell the client to reconnect at once'),
     problem,
     h(
@@ -118,7 +118,7 @@ function connectionsCard(user, signal) {
     const total = counted(all.length, 'connection');
     fill(tools, all.length > 1 && disconnectButton('Disconnect all', `End all ${total}?`));
     if (all.length === 0)
-      return [blank('users', 'Not connected', 'No node has a connection of this user.')];
+      return [emptyState('users', 'Not connected', 'No node has a connection of this user.')];
 
     const rows = all
       .slice(0, MAX_ROWS)
@@ -153,6 +153,6 @@ export function users({ query, signal }) {
     heading('Users', "A user's connections, on all nodes.", field),
     user
       ? connectionsCard(user, signal)
-      : h('section', { class: 'card' }, blank('search', 'Find a user', advice)),
+      : h('section', { class: 'card' }, emptyState('search', 'Find a user', advice)),
   ];
 }

@@ -1,6 +1,6 @@
-// The parts that more than one view has.
+// The widgets that several views share.
 import { fill, h, name, svg } from './dom.js';
-import { asFailure, sleep } from './server.js';
+import { asCallError, sleep } from './server.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 
@@ -35,7 +35,7 @@ export function address(view, query = {}) {
 
 /**
  * @param {string} channel
- * @param {string} row Tells it from other links to the channel.
+ * @param {string} row Distinguishes it from other links to the same channel.
  */
 export function channelLink(channel, row = '') {
   const attributes = { href: address('console', { channel }), 'data-key': `${row} ${channel}` };
@@ -62,7 +62,7 @@ export function heading(title, summary, control = false) {
 }
 
 /**
- * A field that leads to `view`, with its text as the parameter `key`.
+ * A search field that opens `view`, with its text as the parameter `key`.
  *
  * @param {{view: keyof typeof ICONS, key: string, value: string, label: string, action: string}} what
  */
@@ -94,13 +94,13 @@ export function textField(label, value) {
 }
 
 /**
- * What stands where there is nothing to list.
+ * The placeholder for a list that has nothing to show.
  *
  * @param {keyof typeof ICONS} picture
  * @param {string} title
  * @param {Child[]} advice
  */
-export function blank(picture, title, ...advice) {
+export function emptyState(picture, title, ...advice) {
   const kind = picture === 'alert' ? { class: 'blank failed', role: 'alert' } : { class: 'blank' };
   return h('div', kind, icon(picture), h('strong', {}, title), h('p', {}, ...advice));
 }
@@ -109,7 +109,7 @@ export function blank(picture, title, ...advice) {
 export const footnote = (...words) => h('p', { class: 'footnote' }, ...words);
 
 /**
- * @param {string[]} columns A leading # marks one that holds numbers.
+ * @param {string[]} columns A leading # marks a column of numbers.
  * @param {Child[][]} rows
  */
 export function table(columns, rows) {
@@ -132,15 +132,15 @@ const REFRESH_MS = 3000;
 
 /**
  * An element that keeps showing what `load` gives, for as long as `signal` lasts and the tab is in
- * view. It is redrawn only when the answer changes.
+ * view. It is redrawn only when the response changes.
  *
  * @template T
  * @param {AbortSignal} signal
  * @param {() => Promise<T>} load
  * @param {(answer: T) => Child[]} draw
- * @param {Record<number, () => Child>} excuses What to show for these error codes.
+ * @param {Record<number, () => Child>} errorViews What to show for these error codes.
  */
-export function live(signal, load, draw, excuses = {}) {
+export function live(signal, load, draw, errorViews = {}) {
   const element = h('div', { class: 'live' }, loading());
   let shown = '';
   let latest = 0;
@@ -157,8 +157,9 @@ export function live(signal, load, draw, excuses = {}) {
     const outcome = await load().then(
       (answer) => () => show(answer, () => draw(answer)),
       (error) => {
-        const { code, message } = asFailure(error);
-        return () => show(code, () => [excuses[code]?.() ?? blank('alert', 'Not loaded', message)]);
+        const { code, message } = asCallError(error);
+        const explain = errorViews[code] ?? (() => emptyState('alert', 'Not loaded', message));
+        return () => show(code, () => [explain()]);
       },
     );
     if (turn === latest) outcome();

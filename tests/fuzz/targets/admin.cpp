@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "server/admin/display.hpp"
 #include "server/admin/form.hpp"
-#include "server/admin/passes.hpp"
+#include "server/admin/page_json.hpp"
+#include "server/admin/tokens.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/manual_clock.hpp"
 
@@ -22,14 +22,15 @@ void fuzz_admin(std::string_view input) {
           "a field comes from the request", password);
 
   const testing::ManualClock clock;
-  const admin::Passes passes{"secret", "session", std::chrono::hours{1}, clock};
+  const admin::AdminTokens tokens{"secret", "session", std::chrono::hours{1}, clock};
   const std::string_view pass = admin::cookie(request.headers, "pass");
-  require(!passes.check(pass) && !passes.check(password), "a forged pass is refused", pass);
+  require(!tokens.is_valid(pass) && !tokens.is_valid(password), "a forged pass is refused", pass);
 
   std::string shown;
   proto::JsonWriter json{shown};
-  admin::display(json, proto::Publication{.data = request.body,
-                                          .info = proto::ClientInfo{.conn_info = request.query}});
+  admin::write_for_page(json,
+                        proto::Publication{.data = request.body,
+                                           .info = proto::ClientInfo{.conn_info = request.query}});
   require(nlohmann::json::accept(shown), "any payload is shown as JSON", shown);
 }
 

@@ -1,1 +1,1 @@
-gyre_test(admin SOURCES door_test.cpp LIBRARIES gyre::admin gyre::auth)
+gyre_test(admin SOURCES auth_test.cpp LIBRARIES gyre::admin gyre::auth)

@@ -2,41 +2,37 @@
 
 #include <functional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
 
-#include "config/config.hpp"
 #include "server/api/batch.hpp"
-#include "server/api/sequence.hpp"
-#include "server/auth/channel_rules.hpp"
-#include "server/cluster/orders.hpp"
-#include "server/cluster/shared_bans.hpp"
-#include "server/hub/hub.hpp"
-#include "server/session/clients.hpp"
-#include "tests/support/manual_clock.hpp"
+#include "server/api/methods.hpp"
+#include "server/api/run_in_order.hpp"
+#include "tests/server/session/test_node.hpp"
 
 namespace gyre::testing {
 namespace {
 
-/// Holds every publication until the test completes it, and fails all that reads.
+/// Holds every publication until the test completes it, and fails every read.
 class StalledEngine final : public Broker, public PresenceStore {
  public:
   void publish(std::string_view, proto::Publication, const PublishOptions&,
                EngineCompletion<proto::StreamPosition> done) override {
-    if (failing) return done(down());
+    if (failing) return done(error);
     held.emplace_back([done, offset = ++published] { done(proto::StreamPosition{offset}); });
   }
 
   void history(std::string_view, const HistoryQuery&, EngineCompletion<HistoryPage> done) override {
-    done(down());
+    done(error);
   }
-  void remove_history(std::string_view, EngineCompletion<Done> done) override { done(down()); }
+  void remove_history(std::string_view, EngineCompletion<Done> done) override { done(error); }
   void list(std::string_view, std::string_view, EngineCompletion<PresencePage> done) override {
-    done(down());
+    done(error);
   }
-  void stats(std::string_view, EngineCompletion<PresenceStats> done) override { done(down()); }
+  void stats(std::string_view, EngineCompletion<PresenceStats> done) override { done(error); }
 
   // Only subscribers cause these.
   void start(BrokerListener&) override {}
@@ -50,15 +46,7 @@ class StalledEngine final : public Broker, public PresenceStore {
   std::vector<std::function<void()>> held;
   std::uint64_t published = 0;
   bool failing = false;
-
- private:
-  static EngineError down() { return {"the engine is down"}; }
-};
-
-class NoIo final : public Reactor {
-  void poll() override {}
-  void wait(std::optional<TimePoint>) override {}
-  void wake() override {}
+  EngineError error{"the engine is down"};
 };
 
 /// `item(1)` to `item(count)`, with commas between.
@@ -72,23 +60,21 @@ std::string publications(std::size_t count) {
   return list_of(count, [](std::size_t) { return R"({"publish":{"channel":"a","data":1}})"; });
 }
 
-class ApiEngine : public ::testing::Test {
+class ApiEngine : public ::testing::Test, public TestEnvironment {
  protected:
+  ApiEngine() : TestEnvironment{open_config(), 1, kTimeSlice} {}
+
   void send_batch(const std::string& commands, bool parallel = false) {
     body = R"({"commands":[)" + commands + (parallel ? R"(],"parallel":true})" : "]}");
-    response = api::respond_to_batch(node, loop, body);
-    settle();
-  }
-
-  void settle() {
-    while (!loop.idle()) loop.turn();
+    response = api::respond_to_batch(context, loop, body);
+    loops.settle();
   }
 
   /// Completes what the engine holds, newest first, and says how much that was.
   std::size_t release() {
-    const auto held = std::exchange(engine.held, {});
+    const auto held = std::exchange(stalled.held, {});
     for (std::size_t i = held.size(); i > 0; --i) held[i - 1]();
-    settle();
+    loops.settle();
     return held.size();
   }
 
@@ -97,26 +83,18 @@ class ApiEngine : public ::testing::Test {
     EXPECT_EQ(response.await_resume().body, R"({"replies":[)" + replies + "]}");
   }
 
-  const config::Config config{
-      .channel = {.without_namespace = {
-                      .presence = true, .history_size = 1, .history_ttl = std::chrono::hours{1}}}};
-  const ChannelRules fixed_rules{config.channel, config.client};
-  const CurrentRules rules = [this]() -> const ChannelRules& { return fixed_rules; };
-  ManualClock clock;
-  NoIo reactor;
-  LoopGroup loops{clock};
-  Loop& loop = loops.add(reactor);
+  /// Calls a method by name, as a consumer of a queue would.
+  api::JsonResult call(std::string_view method, std::string_view parameters) {
+    auto running = api::call_method({context, loop, "test"}, api::find_method(method), parameters);
+    loops.settle();
+    return running.await_resume();
+  }
+
+  Loop& loop = loops[0];
   const Loop::Scope scope{loop};
-  StalledEngine engine;
-  Hub hub{config.client, loops, engine};
-  const ChannelService channels{engine, engine, hub};
-  Clients clients{loops};
-  Bans bans{clock};
-  cluster::Peers peers{{}, loop, "node"};
-  cluster::Orders orders{peers, clients};
-  cluster::SharedBans shared_bans{bans, clients, peers, nullptr};
-  const Reloadable<ApiSettings> settings{loops, std::make_shared<const ApiSettings>()};
-  const ApiContext node{settings, clock, rules, channels, hub, clients, peers, orders, shared_bans};
+  StalledEngine stalled;
+  NodeCore node{config, loops.group, {"node", {&stalled, &stalled}, {}, http_clients}};
+  const ApiContext context = node.api_context("name");
   std::string body;
   Async<HttpResponse> response;
 };
@@ -127,7 +105,7 @@ std::string published_at(std::string_view key, std::size_t offset) {
 
 TEST_F(ApiEngine, FailureIsError100AndTellsTheCallerNoMore) {
   const std::string error = R"({"error":{"code":100,"message":"internal server error"}})";
-  engine.failing = true;
+  stalled.failing = true;
 
   for (const std::string method :
        {"publish", "history", "history_remove", "presence", "presence_stats"}) {
@@ -136,6 +114,53 @@ TEST_F(ApiEngine, FailureIsError100AndTellsTheCallerNoMore) {
   }
   send_batch(R"({"broadcast":{"channels":["a"],"data":1}})");
   expect_replies(R"({"broadcast":{"responses":[)" + error + "]}}");
+}
+
+TEST_F(ApiEngine, AnEngineErrorIsTemporaryOnlyIfARetryMayHelp) {
+  using enum EngineError::Kind;
+  stalled.failing = true;
+  const char* parameters = R"({"channel":"a","channels":["a"],"data":1})";
+
+  for (const auto& [kind, code] :
+       {std::pair{failure, 100U}, {full, 100U}, {bad_request, 107U}, {not_available, 108U}}) {
+    stalled.error.kind = kind;
+    for (const char* method :
+         {"publish", "history", "history_remove", "presence", "presence_stats"}) {
+      const api::ApiError error = call(method, parameters).error();
+      EXPECT_EQ(error.code, code) << method;
+      EXPECT_EQ(error.temporary, stalled.error.is_temporary()) << method;
+    }
+    EXPECT_EQ(call("broadcast", parameters)->has_temporary_failure, stalled.error.is_temporary());
+  }
+}
+
+TEST_F(ApiEngine, ARefusalIsPermanentEvenWhereItsCodeIs100) {
+  const std::tuple<const char*, const char*, unsigned> cases[] = {
+      {"no_such_method", "{}", 104},
+      {"publish", R"({"channel":"a","data":1} x)", 107},
+      {"publish", R"({"channel":"unknown:a","data":1})", 102},
+      {"channels", R"({"pattern":"[a"})", 100},
+      {"history", R"({"channel":"a","reverse":true,"since":{}})", 100}};
+  for (const auto& [method, parameters, code] : cases) {
+    const api::ApiError error = call(method, parameters).error();
+    EXPECT_EQ(error.code, code) << parameters;
+    EXPECT_FALSE(error.temporary) << parameters;
+  }
+}
+
+TEST(ApiSubscribe, AnExpiryInThePastIsAPermanentError) {
+  TestNode node;
+  const TestClient client{node};
+  node.settle();
+  const ApiContext context = node.api_context("name");
+  const Loop::Scope scope{node.loops[0]};
+
+  auto subscribing =
+      api::subscribe({context, node.loops[0], "subscribe"},
+                     {.clients = {.any_user = true}, .channel = "a", .expire_at = 1});
+  node.settle();
+  ASSERT_FALSE(subscribing.running());
+  EXPECT_FALSE(subscribing.await_resume().error().temporary);
 }
 
 TEST_F(ApiEngine, BatchWaitsForEachCommandBeforeTheNext) {
@@ -150,7 +175,7 @@ TEST_F(ApiEngine, ParallelBatchIsBoundedAndAnswersInOrder) {
 
   EXPECT_EQ(release(), api::kMaxConcurrency);
   EXPECT_EQ(release(), 1U);
-  expect_replies(list_of(engine.published, [](auto i) { return published_at("publish", i); }));
+  expect_replies(list_of(stalled.published, [](auto i) { return published_at("publish", i); }));
 }
 
 TEST_F(ApiEngine, BroadcastIsBoundedAndAnswersInOrder) {
@@ -160,7 +185,7 @@ TEST_F(ApiEngine, BroadcastIsBoundedAndAnswersInOrder) {
   EXPECT_EQ(release(), api::kMaxConcurrency);
   EXPECT_EQ(release(), 1U);
   expect_replies(R"({"broadcast":{"responses":[)" +
-                 list_of(engine.published, [](auto i) { return published_at("result", i); }) +
+                 list_of(stalled.published, [](auto i) { return published_at("result", i); }) +
                  "]}}");
 }
 
@@ -169,7 +194,7 @@ TEST_F(ApiEngine, CancelledRequestIgnoresLateAnswersAndStartsNothingMore) {
   response = {};
 
   release();
-  EXPECT_EQ(engine.published, api::kMaxConcurrency);
+  EXPECT_EQ(stalled.published, api::kMaxConcurrency);
 }
 
 }  // namespace

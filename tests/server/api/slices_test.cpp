@@ -7,8 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "server/api/batch.hpp"
-#include "server/cluster/orders.hpp"
-#include "server/cluster/shared_bans.hpp"
+#include "server/api/chunked_text.hpp"
 #include "tests/server/session/test_node.hpp"
 
 namespace gyre::testing {
@@ -38,7 +37,7 @@ struct ApiSlices : ::testing::Test {
     }
     response = responding.await_resume();
     std::string text = response.body;
-    for (const std::string& piece : response.more_body) text += piece;
+    for (const std::string& chunk : response.more_body) text += chunk;
     return text;
   }
 
@@ -46,31 +45,23 @@ struct ApiSlices : ::testing::Test {
     return call(R"({"commands":[)" + commands + "]}", api::respond_to_batch);
   }
 
-  /// No step has dealt with more than two pieces' worth of so many bytes.
+  /// Expects that no step handled more than two chunks of these bytes.
   void expect_steps_for(std::size_t bytes) const {
-    EXPECT_GE(turns, bytes / (2 * api::Rope::kPieceBytes));
+    EXPECT_GE(turns, bytes / (2 * api::ChunkedText::kChunkBytes));
     EXPECT_GT(turns, 2U);
-    for (const std::string& piece : response.more_body) {
-      EXPECT_LE(piece.size(), 2 * api::Rope::kPieceBytes);
+    for (const std::string& chunk : response.more_body) {
+      EXPECT_LE(chunk.size(), 2 * api::ChunkedText::kChunkBytes);
     }
   }
 
   TestNode node{make_config(), 1, Duration{0}};
   Loop& loop = node.loops[0];
-  const ChannelRules fixed_rules{node.config.channel, node.config.client};
-  const CurrentRules rules = [this]() -> const ChannelRules& { return fixed_rules; };
-  cluster::Peers peers{{}, loop, "node"};
-  cluster::Orders orders{peers, node.clients};
-  cluster::SharedBans bans{node.bans, node.clients, peers, nullptr};
-  const Reloadable<ApiSettings> settings{
-      node.loops.group, std::make_shared<const ApiSettings>(ApiSettings{node.config.http_api})};
-  const ApiContext context{settings, node.loops.clock, rules, node.channels, node.hub, node.clients,
-                           peers,    orders,           bans};
+  const ApiContext context = node.api_context("name");
   HttpResponse response;
   std::size_t turns = 0;
 };
 
-TEST_F(ApiSlices, ABatchRunsOneCommandAtEachStepAndIsAnsweredInPieces) {
+TEST_F(ApiSlices, ABatchRunsOneCommandAtEachStepAndIsAnsweredInChunks) {
   const std::string error = R"({"error":{"code":104,"message":"not found"}})";
 
   EXPECT_EQ(batch(repeated("{},", 4999) + "{}"),

@@ -1,2 +1,1 @@
-gyre_test(tally SOURCES tally_test.cpp LIBRARIES gyre::events)
-gyre_test(reporter SOURCES reporter_test.cpp LIBRARIES gyre::events)
+gyre_test(events SOURCES occupancy_counts_test.cpp reporter_test.cpp LIBRARIES gyre::events)

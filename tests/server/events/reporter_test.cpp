@@ -65,11 +65,11 @@ TEST_F(ReporterTiming, ASteadyStreamIsBatchedAndNoEventWaitsOver200Ms) {
   EXPECT_LT(posts.size(), kUsers / 3);
 }
 
-TEST_F(ReporterTiming, AReturnAtTheLastMomentOfTheGraceSaysNothing) {
+TEST_F(ReporterTiming, AReturnAtTheLastMomentOfTheGracePeriodSendsNoEvent) {
   const SessionObserver::Who ann{"ann", "client"};
   reporter.on_connect(ann);
   // Each time at another moment between two reports.
-  for (Duration offset = 0ms; offset < Census::kInterval; offset += 7ms) {
+  for (Duration offset = 0ms; offset < OccupancyReporter::kInterval; offset += 7ms) {
     loops.pass(1s + offset);
     reporter.on_disconnect(ann, {});
     loops.pass(config.grace);
@@ -91,9 +91,9 @@ TEST_F(ReporterTiming, ALongOutageIsRetriedEveryFewSeconds) {
 
   loops.pass(10min);
 
-  ASSERT_GE(posts.size(), 10min / (Courier::kLastPause + 1ms));
+  ASSERT_GE(posts.size(), 10min / (WebhookSender::kMaxRetryDelay + 1ms));
   for (std::size_t i = 1; i < posts.size(); ++i) {
-    EXPECT_GE(posts[i].time - posts[i - 1].time, Duration{Courier::kLastPause} / 2);
+    EXPECT_GE(posts[i].time - posts[i - 1].time, Duration{WebhookSender::kMaxRetryDelay} / 2);
     EXPECT_EQ(posts[i].body, posts[0].body);
   }
 }
