@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +20,15 @@ inline std::string_view take_until(std::string_view separator, std::string_view&
   const std::string_view item = rest.substr(0, rest.find(separator));
   rest.remove_prefix(std::min(item.size() + separator.size(), rest.size()));
   return item;
+}
+
+/// Returns nothing unless all of `text` is one number that fits the type.
+template <class Number>
+std::optional<Number> parse_integer(std::string_view text, int base = 10) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return number;
 }
 
 }  // namespace gyre

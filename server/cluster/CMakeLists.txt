@@ -1,6 +1,6 @@
 gyre_library(cluster
-  SOURCES catch_up.cpp compatibility_check.cpp delivery_gate.cpp messages.cpp missed_orders.cpp
-          node_messenger.cpp orders.cpp peers.cpp pending_orders.cpp roster.cpp
+  SOURCES ban_records.cpp catch_up.cpp compatibility_check.cpp delivery_gate.cpp messages.cpp
+          missed_orders.cpp node_messenger.cpp orders.cpp peers.cpp pending_orders.cpp roster.cpp
           settings_comparison.cpp shared_bans.cpp shared_settings.cpp
   BATCHES 3
   PUBLIC gyre::ban_store gyre::session)

@@ -41,8 +41,7 @@ Async<> CatchUp::run() {
     wanted_ = false;
     const bool renews_lease = lease_expired_;
     const std::optional<TimePoint> forgotten_at = std::exchange(forgotten_at_, {});
-    auto attempting = attempt(forgotten_at);
-    const EngineResult<Done> result = co_await attempting;
+    const EngineResult<Done> result = co_await attempt(forgotten_at);
     if (renews_lease) {
       while (gate_.release_oldest()) {
         if (!home_.can_publish()) {
@@ -69,13 +68,11 @@ Async<> CatchUp::run() {
 }
 
 Async<EngineResult<Done>> CatchUp::attempt(std::optional<TimePoint> forgotten_at) {
-  auto fetching = orders_.fetch(forgotten_at);
-  EngineResult<Done> fetched = co_await fetching;
+  EngineResult<Done> fetched = co_await orders_.fetch(forgotten_at);
   if (!fetched || !forgotten_at) co_return fetched;
 
   // SharedBans logs and retries a failed read by itself.
-  auto reading = bans_.read_again();
-  static_cast<void>(co_await reading);
+  static_cast<void>(co_await bans_.read_again());
   co_return Done{};
 }
 

@@ -61,11 +61,9 @@ Async<EngineResult<Done>> CompatibilityCheck::check_start() {
 
   EngineResult<PeerResults> results = PeerResults{};
   const PeerResult* blocker = nullptr;
-  // The other node needs up to kTimeout to refuse, and may have begun just as this node's timeout
-  // expired.
+  // The other node needs up to kTimeout to refuse, and may have begun only as ours expired.
   for (int attempt = 0; attempt < 3; ++attempt) {
-    auto comparing = compare(false, is_decided);
-    results = co_await comparing;
+    results = co_await compare(false, is_decided);
     if (!results) co_return cannot_join(results.error());
     blocker = find_start_blocker(*results);
     if (blocker == nullptr || !must_wait_for(*blocker)) break;
@@ -78,8 +76,7 @@ Async<EngineResult<Done>> CompatibilityCheck::check_start() {
   for (const PeerResult& result : *results) {
     if (result.agrees()) checked_.insert(result.id);
   }
-  auto finishing = roster_.finish_start();
-  const EngineResult<Done> finished = co_await finishing;
+  const EngineResult<Done> finished = co_await roster_.finish_start();
   if (!finished) co_return cannot_join(finished.error());
   co_return Done{};
 }
@@ -119,8 +116,7 @@ Async<EngineResult<Done>> CompatibilityCheck::check_reload(SharedSettings settin
   const IsDecided is_decided = [](const PeerResults& /*results*/, bool complete) {
     return complete;
   };
-  auto comparing = compare(true, is_decided);
-  const EngineResult<PeerResults> results = co_await comparing;
+  const EngineResult<PeerResults> results = co_await compare(true, is_decided);
 
   std::optional<std::string> refusal;
   if (results) {
@@ -160,8 +156,7 @@ Async<> CompatibilityCheck::recheck() {
       continue;
     }
 
-    auto comparing = compare(true, is_decided);
-    const EngineResult<PeerResults> results = co_await comparing;
+    const EngineResult<PeerResults> results = co_await compare(true, is_decided);
     if (results) {
       std::optional<std::string> cause;
       for (const PeerResult& other : *results) {
@@ -225,8 +220,7 @@ Async<EngineResult<CompatibilityCheck::PeerResults>> CompatibilityCheck::compare
   TimePoint next_introduction = home_.now();
   for (;;) {
     if (home_.now() >= next_introduction) {
-      auto introducing = introduce(number, open.comparison);
-      sent = co_await introducing;
+      sent = co_await introduce(number, open.comparison);
       if (!sent) break;
       if (!first_sent) first_sent = home_.now();
       next_introduction = home_.now() + kIntroductionInterval;

@@ -147,13 +147,13 @@ Async<EngineResult<Done>> MissedOrders::fetch(std::optional<TimePoint> forgotten
 
   log::warn("carrying out the orders that this node missed while it was cut off",
             {{"orders", distinct.size()}});
-  std::vector<Future<bool>> answers;
-  answers.reserve(distinct.size());
+  std::vector<Future<bool>> futures;
+  futures.reserve(distinct.size());
   for (auto& [key, order] : distinct) {
-    answers.push_back(apply(std::move(order)));
+    futures.push_back(apply(std::move(order)));
     co_await MaybeYield{home_, Work::order};
   }
-  for (Future<bool>& answer : answers) co_await answer;
+  for (Future<bool>& future : futures) co_await future;
   co_return Done{};
 }
 

@@ -36,8 +36,7 @@ class MissedOrders final : private RosterObserver {
 
   MissedOrders(Peers& peers, Clients& clients);
 
-  /// Keeps the order for each node that is missing now, or that this node may not have heard of
-  /// yet.
+  /// Keeps the order for each node that is missing now, or that this node may not know of yet.
   void keep(MissedOrder order);
 
   /// Asks the other nodes what this one has missed, and applies it. `forgotten_at` is set if they
@@ -72,8 +71,7 @@ class MissedOrders final : private RosterObserver {
   Loop& home_ = peers_.home();
   std::map<std::string, Peer> known_;  // By id.
   // Collects orders for nodes that could not be heard when this one started, until they have had
-  // time to announce themselves. A node that is cut off for longer knows that it may have been
-  // dropped.
+  // time to announce themselves. A node cut off for longer knows that it may have been dropped.
   Peer unknown_peers_;
   std::optional<TimePoint> joined_at_;
   std::uint64_t last_number_ = 0;

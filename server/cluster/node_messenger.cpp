@@ -31,10 +31,10 @@ Async<EngineResult<Done>> NodeMessenger::send(Loop& loop, std::string node, Enve
   for (std::size_t offset = 0;; offset += kPartBytes, ++envelope.part) {
     envelope.body = body.substr(offset, kPartBytes);
     envelope.more = offset + kPartBytes < body.size();
-    Future<EngineResult<Done>> answer{loop};
+    Future<EngineResult<Done>> future{loop};
     metrics::sent_to_broker.at(metrics::BrokerMessage::control).add();
-    control_.send(node, kFormatVersion + encode(envelope), answer.completion());
-    EngineResult<Done> sent = co_await answer;
+    control_.send(node, kFormatVersion + encode(envelope), future.completion());
+    EngineResult<Done> sent = co_await future;
     if (!sent || !envelope.more) co_return sent;
     co_await MaybeYield{loop, Work::api};
   }
@@ -43,10 +43,10 @@ Async<EngineResult<Done>> NodeMessenger::send(Loop& loop, std::string node, Enve
 Future<EngineResult<ControlChannel::ListenerCount>> NodeMessenger::send_and_count(
     Envelope envelope) {
   envelope.from = self_;
-  Future<EngineResult<ControlChannel::ListenerCount>> answer{home_};
+  Future<EngineResult<ControlChannel::ListenerCount>> future{home_};
   metrics::sent_to_broker.at(metrics::BrokerMessage::control).add();
-  control_.send_and_count(kFormatVersion + encode(envelope), answer.completion());
-  return answer;
+  control_.send_and_count(kFormatVersion + encode(envelope), future.completion());
+  return future;
 }
 
 void NodeMessenger::on_control(std::string_view message) {

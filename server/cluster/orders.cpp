@@ -8,8 +8,7 @@ namespace gyre::cluster {
 template <class Order>
 Async<EngineResult<Done>> Orders::apply_from_peer(Order order) {
   missed_.keep(as_missed_order(order));
-  auto doing = apply(peers_.home(), std::move(order));
-  if (co_await doing) co_return Done{};
+  if (co_await apply(peers_.home(), std::move(order))) co_return Done{};
   co_return EngineError{"the order failed for a connection there, and that node's log says why"};
 }
 

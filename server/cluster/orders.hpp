@@ -20,8 +20,7 @@ class Orders final : public OtherNodes {
   template <class Order>
   Async<EngineResult<bool>> give(Loop& loop, Order order) {
     auto ordering = order_others(loop, order);
-    auto doing = apply(loop, std::move(order));
-    const bool done = co_await doing;
+    const bool done = co_await apply(loop, std::move(order));
     const EngineResult<Done> ordered = co_await ordering;
     if (!ordered) co_return ordered.error();
     co_return done;

@@ -85,16 +85,15 @@ class Peers::State final : private NodeMessenger::Receiver, private RosterObserv
   Async<EngineResult<Bodies>> collect_answers(std::string node, Envelope question) {
     const TimePoint deadline = home_.now() + kAnswerTimeout;
     if (!roster.nodes().contains(node)) {
-      auto settling = wait_for_roster(deadline);
-      if (const EngineResult<Done> settled = co_await settling; !settled) co_return settled.error();
+      const EngineResult<Done> settled = co_await wait_for_roster(deadline);
+      if (!settled) co_return settled.error();
       if (!node.empty() && !roster.nodes().contains(node)) co_return Bodies{};
     }
     if (open_questions_.size() >= kMaxOpenQuestions) {
       co_return EngineError{"65,536 questions to other nodes are open already"};
     }
 
-    // A question to all nodes must also come back to this one, which proves that it can hear the
-    // others.
+    // A question to all must come back to this node too, which proves that it can hear the others.
     OpenQuestion open_question{Alarm{home_}};
     for (const auto& [id, known] : roster.nodes()) {
       const bool is_asked = node.empty() ? !known.starting || id == messenger.self() : id == node;
@@ -114,8 +113,8 @@ class Peers::State final : private NodeMessenger::Receiver, private RosterObserv
   // This is a coroutine of its own because the question may time out before the engine's call does.
   Async<> send_question(std::string node, Envelope question) {
     const std::uint64_t number = question.question;
-    auto sending = messenger.send(home_, std::move(node), std::move(question));
-    const EngineResult<Done> sent = co_await sending;
+    const EngineResult<Done> sent =
+        co_await messenger.send(home_, std::move(node), std::move(question));
     const auto open = open_questions_.find(number);
     if (!sent && open != open_questions_.end()) open->second->fail(sent.error().message);
     co_return Done{};
@@ -154,13 +153,11 @@ class Peers::State final : private NodeMessenger::Receiver, private RosterObserv
     }
 
     received_orders_.complete(node, answer);
-    auto sending = send_answer(std::move(node), std::move(answer));
-    co_return co_await sending;
+    co_return co_await send_answer(std::move(node), std::move(answer));
   }
 
   Async<> send_answer(std::string node, Envelope answer) {
-    auto sending = messenger.send(home_, node, std::move(answer));
-    const EngineResult<Done> sent = co_await sending;
+    const EngineResult<Done> sent = co_await messenger.send(home_, node, std::move(answer));
     static log::Throttled unsent{"answer to a node not sent"};
     if (!sent) unsent.error({{"node", node}, {"error", sent.error().message}});
     co_return Done{};
@@ -218,8 +215,7 @@ Peers::~Peers() = default;
 
 Async<EngineResult<Done>> Peers::join(std::string name) {
   if (alone()) co_return Done{};
-  auto joining = state_->roster.join(std::move(name));
-  co_return co_await joining;
+  co_return co_await state_->roster.join(std::move(name));
 }
 
 CompatibilityCheck* Peers::compatibility() const {
@@ -245,8 +241,8 @@ bool Peers::is_starting(const std::string& id) const {
 Async<EngineResult<std::vector<std::string>>> Peers::others() {
   std::vector<std::string> ids;
   if (alone()) co_return ids;
-  auto settling = state_->wait_for_roster(home_.now() + kAnswerTimeout);
-  if (const EngineResult<Done> settled = co_await settling; !settled) co_return settled.error();
+  const EngineResult<Done> settled = co_await state_->wait_for_roster(home_.now() + kAnswerTimeout);
+  if (!settled) co_return settled.error();
   for (const auto& [id, node] : state_->roster.nodes()) {
     if (id != state_->messenger.self() && !node.starting && !node.indirect) ids.push_back(id);
   }
@@ -255,11 +251,11 @@ Async<EngineResult<std::vector<std::string>>> Peers::others() {
 
 Async<EngineResult<Done>> Peers::give(Loop& loop, std::string_view kind, std::string body) {
   if (alone()) co_return Done{};
-  Future<EngineResult<Done>> answer{loop};
+  Future<EngineResult<Done>> future{loop};
   home_.post(
       [this, order = Envelope{.kind = std::string{kind}, .body = std::move(body)},
-       done = answer.completion()]() mutable { state_->give(std::move(order), std::move(done)); });
-  co_return co_await answer;
+       done = future.completion()]() mutable { state_->give(std::move(order), std::move(done)); });
+  co_return co_await future;
 }
 
 Async<EngineResult<Done>> Peers::send_notice(Loop& loop, std::string_view kind, std::string body) {
@@ -272,13 +268,13 @@ Async<EngineResult<Done>> Peers::send_notice(Loop& loop, std::string_view kind, 
 Future<EngineResult<Peers::Bodies>> Peers::collect_answers(Loop& loop, std::string node,
                                                            std::string_view kind,
                                                            std::string body) {
-  Future<EngineResult<Bodies>> answer{loop};
+  Future<EngineResult<Bodies>> future{loop};
   home_.post([this, to = std::move(node),
               question = Envelope{.kind = std::string{kind}, .body = std::move(body)},
-              done = answer.completion()]() mutable {
+              done = future.completion()]() mutable {
     state_->ask(std::move(to), std::move(question), std::move(done));
   });
-  return answer;
+  return future;
 }
 
 }  // namespace gyre::cluster

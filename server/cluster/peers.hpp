@@ -140,8 +140,7 @@ class Peers {
       const QuestionHandler<Question>& handler, const Envelope& envelope) {
     std::optional<Question> question = decode<Question>(envelope.body);
     if (!question) co_return EngineError{"the question is malformed"};
-    auto answering = handler(std::move(*question));
-    auto reply = co_await answering;
+    auto reply = co_await handler(std::move(*question));
     if (!reply) co_return reply.error();
     if constexpr (kStaysEncoded<Question>) {
       co_return std::move(*reply);
@@ -160,8 +159,8 @@ class Peers {
         order->whom.connected_by_ms = home_.clock().unix_millis() - envelope.age_ms;
       }
     }
-    auto obeying = handler(std::move(*order));
-    if (const EngineResult<Done> done = co_await obeying; !done) co_return done.error();
+    const EngineResult<Done> done = co_await handler(std::move(*order));
+    if (!done) co_return done.error();
     co_return std::string{};
   }
 

@@ -16,8 +16,7 @@ namespace gyre::cluster {
 /// Threads: the home loop's. Ownership: borrows the loop.
 class ReceivedOrders {
  public:
-  /// A sender is forgotten after this long without an order. No order is repeated for nearly as
-  /// long.
+  /// A sender is forgotten after this long without an order. Repeats stop long before that.
   static constexpr std::chrono::minutes kRetention{1};
 
   explicit ReceivedOrders(Loop& home) : home_{home} {}

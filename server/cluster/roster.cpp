@@ -56,8 +56,7 @@ void Roster::on_announcement(NodeMessenger& messenger, const std::string& id,
   if (id != self_) {
     if (is_new) log::info("node joined", {{"node", id}, {"name", heard.name}});
     if (member_ && (is_new || heard.newcomer)) {
-      // Every node is new to one that is starting, which does not mean that they have missed
-      // anything.
+      // Every node is new to one that is starting, but that does not mean they missed anything.
       scope_.spawn(send(messenger, id, announcement(false, is_new && !starting_)));
     }
     // Both nodes were running, and at least one of them did not have the other on its roster.
@@ -85,8 +84,7 @@ Async<EngineResult<Done>> Roster::finish_start() {
   starting_ = false;
   left_during_start_.clear();
   settled_at_ = home_.now();
-  // Use the route that orders use. A node that then receives its own order has already received
-  // this.
+  // Use the route of orders, so that a node which gets its own order back has also received this.
   auto sending = messengers_.front().send(home_, {}, announcement(false));
   co_return co_await sending;
 }
@@ -114,8 +112,8 @@ void Roster::send_to_all(const Envelope& envelope) {
 Async<> Roster::send(NodeMessenger& messenger, std::string node, Envelope envelope) {
   const TimePoint start = home_.now();
   const bool to_all = node.empty();
-  auto sending = messenger.send(home_, std::move(node), std::move(envelope));
-  const EngineResult<Done> sent = co_await sending;
+  const EngineResult<Done> sent =
+      co_await messenger.send(home_, std::move(node), std::move(envelope));
   if (!sent) log::debug("node announcement not sent", {{"error", sent.error().message}});
   if (sent && to_all && member_) notify(&RosterObserver::on_announced, start + kMaxSilence);
   co_return Done{};

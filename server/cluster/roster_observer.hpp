@@ -8,8 +8,7 @@ namespace gyre::cluster {
 
 enum class Departure { farewell, silence };
 
-/// Is told of changes to the roster, including those about this node. It is called on the home
-/// loop.
+/// Is told of changes to the roster, including those about this node. Threads: the home loop's.
 class RosterObserver {
  public:
   /// A node has been put on the roster, or has finished starting.

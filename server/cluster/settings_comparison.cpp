@@ -15,8 +15,7 @@ SharedSettings protocol_setting(std::uint32_t version) {
 }  // namespace
 
 std::string SettingsComparison::PeerResult::describe() const {
-  // Differing settings come first: if the number of shards differs, the servers cannot match
-  // anyway.
+  // Prefer the settings: if the number of shards differs, the servers cannot match anyway.
   const std::vector<std::string>& all = settings.empty() ? servers : settings;
   std::string text = "node " + name + " (" + id + "): ";
   for (std::size_t i = 0; i < all.size(); ++i) {

@@ -21,8 +21,7 @@ namespace gyre::cluster {
 /// Threads: the home loop's. Ownership: borrows its arguments.
 class SettingsComparison {
  public:
-  /// The result for one node on the roster that has replied, or that speaks another protocol
-  /// version.
+  /// The result for one node that has replied, or that speaks another protocol version.
   struct PeerResult {
     std::string id;
     std::string name;
@@ -30,8 +29,7 @@ class SettingsComparison {
     bool starting = false;
     std::int64_t started_at_ms = 0;
     std::vector<std::string> settings;  ///< A sentence for each setting that differs.
-    /// A sentence for each server that the node has not been shown to share. Its replies may still
-    /// be in transit.
+    /// A sentence for each server not shown to be shared. The node's replies may still be coming.
     std::vector<std::string> servers;
 
     bool agrees() const { return settings.empty() && servers.empty(); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/runtime/log_throttle.hpp"
+#include "server/runtime/log.hpp"
 
 namespace gyre::cluster {
 namespace {
@@ -11,40 +11,14 @@ namespace {
 using namespace std::chrono_literals;
 using IfPresent = RecordStore::IfPresent;
 
-constexpr std::string_view kBanPrefix = "ban:";
-// Written once a node has stored all the bans that it knows. A store without it is new, or has been
-// emptied.
-constexpr std::string_view kCompleteKey = "bans-complete";
 constexpr Duration kRetryDelay = 1s;
 constexpr Duration kPruneInterval = 1s;
-
-// The subject's length keeps different pairs of subject and channel from having the same key.
-std::string key_of(const Ban::Target& target) {
-  return std::string{kBanPrefix} + std::to_string(target.kind) + ':' +
-         std::to_string(target.subject.size()) + ':' + target.subject + target.channel;
-}
-
-std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>{}(key); }
-
-RecordStore::Record record_of(const Ban& ban) {
-  return {key_of(ban.target), kFormatVersion + encode(ban),
-          ban.state.kept_until == Ban::kForever ? 0 : ban.state.kept_until};
-}
-
-std::optional<Ban> decode_record(std::string_view value) {
-  return value.starts_with(kFormatVersion) ? decode<Ban>(value.substr(1)) : std::nullopt;
-}
 
 bool is_valid(const Ban& ban) { return ban.has_known_kind() && !ban.target.subject.empty(); }
 
 ClientSelector clients_affected_by(const Ban::Target& target) {
   if (target.kind == Ban::token) return {.any_user = true, .token = target.subject};
   return {.user = target.subject};
-}
-
-void log_skipped_ban(std::string_view reason) {
-  static log::Throttled skipped{"ban skipped"};
-  skipped.error({{"reason", reason}});
 }
 
 Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) {
@@ -55,7 +29,7 @@ Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) 
 
 SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
                        BanStore* file)
-    : bans_{bans}, clients_{clients}, peers_{peers}, store_{store}, file_{file} {
+    : bans_{bans}, clients_{clients}, peers_{peers}, records_{store, peers.home()}, file_{file} {
   peers.on_notice<BanList>([this](const BanList& list) { merge_from_remote(list.bans); });
   peers.answer<BansQuestion>(std::bind_front(list_bans, std::cref(bans)));
   peers.on_order<BanOrder>(std::bind_front(&SharedBans::apply_from_peer, this));
@@ -65,16 +39,16 @@ SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* 
 // Adding and lifting bans.
 
 Future<EngineResult<bool>> SharedBans::decide(Loop& loop, Ban ban) {
-  Future<EngineResult<bool>> answer{loop};
+  Future<EngineResult<bool>> future{loop};
   // All changes run on one loop, so that they reach the store in the order in which they were made.
-  home_.post([this, wanted = std::move(ban), done = answer.completion()] {
+  home_.post([this, wanted = std::move(ban), done = future.completion()] {
     scope_.spawn(apply_decision(wanted, done));
   });
-  return answer;
+  return future;
 }
 
 Async<> SharedBans::apply_decision(Ban ban, EngineCompletion<bool> done) {
-  if (const std::optional<EngineError> risk = eviction_risk()) {
+  if (const std::optional<EngineError> risk = records_.eviction_risk()) {
     done(*risk);
     co_return Done{};
   }
@@ -86,8 +60,7 @@ Async<> SharedBans::apply_decision(Ban ban, EngineCompletion<bool> done) {
   auto enforcing = clients_.enforce_bans(home_, clients_affected_by(decided->target));
   auto saving = save(*decided);
   const std::vector<Ban> record{*decided};
-  auto writing = write(record, IfPresent::replace);
-  const EngineResult<Done> written = co_await writing;
+  const EngineResult<Done> written = co_await records_.write(record, IfPresent::replace);
   auto ordering = peers_.order(home_, BanOrder{*decided});
   EngineResult<Done> shared = co_await ordering;
   if (shared && !written && peers_.alone()) {
@@ -127,9 +100,8 @@ Async<EngineResult<Done>> SharedBans::apply_from_peer(BanOrder order) {
 Async<EngineResult<Done>> SharedBans::save(Ban ban) {
   if (file_ == nullptr) co_return Done{};
   file_->save(std::move(ban));
-  if (store_ != nullptr) co_return Done{};
-  auto flushing = file_->flush();
-  co_return co_await flushing;
+  if (records_.has_store()) co_return Done{};
+  co_return co_await file_->flush();
 }
 
 // Merges bans from another node or from the store.
@@ -143,8 +115,7 @@ void SharedBans::merge_from_remote(const std::vector<Ban>& bans) {
   if (!corrections.empty()) scope_.spawn(share_corrections(std::move(corrections)));
 }
 
-// A new ban in the file comes from an earlier run or another process, so other nodes may lack it
-// too.
+// A new ban in the file comes from an earlier run or another process, so others may lack it too.
 void SharedBans::merge_from_file(const std::vector<Ban>& bans) {
   for (const Ban& ban : bans) {
     if (!merge_and_enforce(ban).changed) continue;
@@ -172,8 +143,7 @@ Async<> SharedBans::prune() {
 }
 
 Async<> SharedBans::share_corrections(std::vector<Ban> bans) {
-  auto sharing = share(std::move(bans), IfPresent::replace);
-  const EngineResult<Done> shared = co_await sharing;
+  const EngineResult<Done> shared = co_await share(std::move(bans), IfPresent::replace);
   if (!shared) log::debug("newer bans not passed on", {{"error", shared.error().message}});
   co_return Done{};
 }
@@ -181,25 +151,11 @@ Async<> SharedBans::share_corrections(std::vector<Ban> bans) {
 // Writes to the store first, and then tells the nodes. If the write overwrites a newer entry, a
 // node that has that entry hears of it afterwards and writes it back.
 Async<EngineResult<Done>> SharedBans::share(std::vector<Ban> bans, IfPresent if_present) {
-  auto writing = write(bans, if_present);
-  EngineResult<Done> result = co_await writing;
+  EngineResult<Done> result = co_await records_.write(bans, if_present);
   auto telling = peers_.broadcast(home_, BanList{std::move(bans)});
   if (EngineResult<Done> told = co_await telling; !told) result = std::move(told);
 
   if (!result) ahead_ = true;
-  co_return result;
-}
-
-Async<EngineResult<Done>> SharedBans::write(const std::vector<Ban>& bans, IfPresent if_present) {
-  EngineResult<Done> result = Done{};
-  if (store_ == nullptr) co_return result;
-  std::vector<Future<EngineResult<Done>>> writes;
-  for (const Ban& ban : bans) {
-    store_->put(record_of(ban), if_present, writes.emplace_back(home_).completion());
-  }
-  for (Future<EngineResult<Done>>& answer : writes) {
-    if (EngineResult<Done> written = co_await answer; !written) result = std::move(written);
-  }
   co_return result;
 }
 
@@ -212,10 +168,8 @@ void SharedBans::on_messages_missed() {
 
 Async<EngineResult<Done>> SharedBans::read_again() {
   behind_ = true;
-  auto reading = sync();
-  EngineResult<Done> read = co_await reading;
-  auto enforcing = clients_.after_earlier_orders(home_);
-  co_await enforcing;
+  EngineResult<Done> read = co_await sync();
+  co_await clients_.after_earlier_orders(home_);
   co_return read;
 }
 
@@ -223,7 +177,7 @@ Async<EngineResult<Done>> SharedBans::load_file() {
   if (file_ == nullptr) co_return Done{};
   auto loading = file_->load(std::bind_front(&SharedBans::merge_from_file, this));
   EngineResult<Done> loaded = co_await loading;
-  if (loaded || store_ == nullptr) co_return loaded;
+  if (loaded || !records_.has_store()) co_return loaded;
   log::error("bans are kept only in the engine", {{"error", loaded.error().message}});
   file_ = nullptr;
   co_return Done{};
@@ -231,38 +185,27 @@ Async<EngineResult<Done>> SharedBans::load_file() {
 
 Async<> SharedBans::drain_file() {
   if (file_ == nullptr) co_return Done{};
-  auto draining = file_->drain();
-  co_return co_await draining;
+  co_return co_await file_->drain();
 }
 
 Async<EngineResult<Done>> SharedBans::load() {
   pruning_ = prune();
   if (!has_remote_copies()) co_return Done{};
-  auto loading = sync();
-  EngineResult<Done> loaded = co_await loading;
+  EngineResult<Done> loaded = co_await sync();
   if (!loaded) co_return loaded;
-  const std::optional<EngineError> risk = eviction_risk();
+  const std::optional<EngineError> risk = records_.eviction_risk();
   if (risk && !bans_.list({}, 1).empty()) co_return *risk;
   scope_.spawn(keep_in_sync());
   co_return Done{};
 }
 
-std::optional<EngineError> SharedBans::eviction_risk() const {
-  const std::optional<std::string> risk =
-      store_ != nullptr ? store_->eviction_risk() : std::nullopt;
-  if (!risk) return std::nullopt;
-  return EngineError{"bans would not last: " + *risk};
-}
-
-// This also syncs periodically, because emptying a store breaks no connection and so goes
-// unnoticed.
+// This also syncs periodically, because an emptied store breaks no connection that would show it.
 Async<> SharedBans::keep_in_sync() {
   for (bool failing = false;;) {
     if (failing || !behind_)
       co_await alarm_.sleep_until(home_.now() + (failing ? kRetryDelay : sync_interval_));
     if (peers_.alone() && !ahead_) continue;  // Nobody else writes to the store.
-    auto syncing = sync();
-    const EngineResult<Done> result = co_await syncing;
+    const EngineResult<Done> result = co_await sync();
     if (!result && !failing) {
       log::error("bans may be out of date", {{"error", result.error().message}});
     } else if (result && failing) {
@@ -281,8 +224,8 @@ Async<EngineResult<Done>> SharedBans::sync() {
     return error;
   };
 
-  auto reading = read_store();
-  const EngineResult<StoreContents> contents = co_await reading;
+  auto reading = records_.read(bans_.size(), std::bind_front(&SharedBans::merge_page, this));
+  const EngineResult<BanRecords::Contents> contents = co_await reading;
   if (!contents) co_return fail(contents.error());
   sync_interval_ =
       std::clamp(contents->pages * kSyncIntervalPerPage, kSyncIntervalPerPage, kMaxSyncInterval);
@@ -290,69 +233,37 @@ Async<EngineResult<Done>> SharedBans::sync() {
   // If the store is incomplete, the running nodes have the full list. Read theirs first, so that
   // nothing outdated is written back.
   if (behind && !contents->complete) {
-    auto asking = read_peers();
-    if (const EngineResult<Done> asked = co_await asking; !asked) co_return fail(asked.error());
+    const EngineResult<Done> asked = co_await read_peers();
+    if (!asked) co_return fail(asked.error());
   }
-  if (store_ != nullptr || ahead) {
-    auto sharing = share_missing(*contents);
-    if (const EngineResult<Done> done = co_await sharing; !done) co_return fail(done.error());
+  if (records_.has_store() || ahead) {
+    const EngineResult<Done> done = co_await share_missing(*contents);
+    if (!done) co_return fail(done.error());
   }
-  if (store_ == nullptr || contents->complete) co_return Done{};
-  auto marking = mark_complete();
-  co_return co_await marking;
+  if (!records_.has_store() || contents->complete) co_return Done{};
+  co_return co_await records_.mark_complete();
 }
 
-Async<EngineResult<SharedBans::StoreContents>> SharedBans::read_store() {
-  StoreContents contents;
-  if (store_ == nullptr) co_return contents;
-  contents.keys.reserve(bans_.size());
-  std::string cursor;
-  do {
-    Future<EngineResult<RecordStore::Page>> answer{home_};
-    store_->read(cursor, answer.completion());
-    EngineResult<RecordStore::Page> page = co_await answer;
-    if (!page) co_return page.error();
-
-    std::vector<Ban> bans;
-    for (const RecordStore::Record& record : page->records) {
-      contents.complete |= record.key == kCompleteKey;
-      if (!record.key.starts_with(kBanPrefix)) continue;
-      contents.keys.insert(hash_of(record.key));
-      if (std::optional<Ban> ban = decode_record(record.value)) {
-        bans.push_back(std::move(*ban));
-      } else {
-        log_skipped_ban("its record is malformed, or has an unknown format version");
-      }
-    }
-    merge_from_remote(bans);
-    auto enforcing = clients_.after_earlier_orders(home_);
-    co_await enforcing;
-    ++contents.pages;
-    cursor = std::move(page->next);
-  } while (!cursor.empty());
-  co_return contents;
+Async<> SharedBans::merge_page(std::vector<Ban> bans) {
+  merge_from_remote(bans);
+  co_await clients_.after_earlier_orders(home_);
+  co_return Done{};
 }
 
 Async<EngineResult<Done>> SharedBans::read_peers() {
-  auto listing = peers_.others();
-  const auto nodes = co_await listing;
+  const auto nodes = co_await peers_.others();
   if (!nodes) co_return nodes.error();
   for (const std::string& node : *nodes) {
     for (BansQuestion question;;) {
-      auto asking = peers_.ask(home_, question, node);
-      const auto replies = co_await asking;
+      const auto replies = co_await peers_.ask(home_, question, node);
       if (!replies) {
-        // A node that has been dropped from the roster meanwhile must not keep this one from
-        // starting.
-        auto relisting = peers_.others();
-        const auto remaining = co_await relisting;
+        // A node that has left the roster meanwhile must not keep this one from starting.
+        const auto remaining = co_await peers_.others();
         if (remaining && std::ranges::find(*remaining, node) == remaining->end()) break;
         co_return replies.error();
       }
       if (replies->empty() || replies->front().bans.empty()) break;
-      merge_from_remote(replies->front().bans);
-      auto enforcing = clients_.after_earlier_orders(home_);
-      co_await enforcing;
+      co_await merge_page(replies->front().bans);
       question.after = replies->front().bans.back().target;
     }
   }
@@ -360,25 +271,17 @@ Async<EngineResult<Done>> SharedBans::read_peers() {
 }
 
 // Shares every ban that the store lacks. Without a store, that is all of them.
-Async<EngineResult<Done>> SharedBans::share_missing(const StoreContents& contents) {
+Async<EngineResult<Done>> SharedBans::share_missing(const BanRecords::Contents& contents) {
   for (Ban::Target after;;) {
     co_await MaybeYield{home_, Work::maintenance};
     std::vector<Ban> bans = bans_.list(after, kPageSize);
     if (bans.empty()) co_return Done{};
     after = bans.back().target;
-    std::erase_if(
-        bans, [&](const Ban& ban) { return contents.keys.contains(hash_of(key_of(ban.target))); });
+    std::erase_if(bans, [&](const Ban& ban) { return contents.contains(ban); });
     if (bans.empty()) continue;
-    auto sharing = share(std::move(bans), IfPresent::keep);
-    if (EngineResult<Done> shared = co_await sharing; !shared) co_return shared;
+    EngineResult<Done> shared = co_await share(std::move(bans), IfPresent::keep);
+    if (!shared) co_return shared;
   }
-}
-
-Async<EngineResult<Done>> SharedBans::mark_complete() {
-  Future<EngineResult<Done>> answer{home_};
-  store_->put({std::string{kCompleteKey}, std::string{kFormatVersion}}, IfPresent::keep,
-              answer.completion());
-  co_return co_await answer;
 }
 
 }  // namespace gyre::cluster

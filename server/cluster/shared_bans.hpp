@@ -1,17 +1,13 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
-#include <string>
 #include <vector>
-
-#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "server/auth/ban_store.hpp"
 #include "server/auth/bans.hpp"
 #include "server/cluster/async_scope.hpp"
+#include "server/cluster/ban_records.hpp"
 #include "server/cluster/peers.hpp"
-#include "server/engine/remote.hpp"
 #include "server/runtime/alarm.hpp"
 
 namespace gyre::cluster {
@@ -43,30 +39,19 @@ class SharedBans final : private RosterObserver {
   /// For shutdown. Completes when all pending writes to the file have succeeded or failed.
   Async<> drain_file();
 
-  /// Call this once, after Peers::join(). Loads the existing bans, and keeps them in sync from then
-  /// on.
+  /// Call this once, after Peers::join(). Loads the existing bans, and then keeps them in sync.
   Async<EngineResult<Done>> load();
 
-  /// Fetches and enforces the bans that this node has missed, without waiting for the periodic
-  /// sync.
+  /// Fetches and enforces the bans that this node has missed, ahead of the periodic sync.
   Async<EngineResult<Done>> read_again();
 
   /// Like Bans::decide(), from any loop. Completes when every known node has enforced the ban and
   /// it is durable: in the store or, without one, in every node's file. Yields false if the list is
-  /// full. After an error the ban still holds on this node, and is stored and shared as soon as
-  /// possible.
+  /// full. After an error the ban still holds here, and is stored and shared when that is possible.
   Future<EngineResult<bool>> decide(Loop& loop, Ban ban);
 
  private:
-  // The result of reading the whole store.
-  struct StoreContents {
-    // Hashes of the keys, in a flat set so that it is freed in one call.
-    boost::unordered_flat_set<std::size_t> keys;
-    bool complete = false;
-    int pages = 0;
-  };
-
-  bool has_remote_copies() const { return !peers_.alone() || store_ != nullptr; }
+  bool has_remote_copies() const { return !peers_.alone() || records_.has_store(); }
 
   Async<> apply_decision(Ban ban, EngineCompletion<bool> done);
   Async<EngineResult<Done>> apply_from_peer(BanOrder order);
@@ -77,21 +62,18 @@ class SharedBans final : private RosterObserver {
   Async<> prune();
   Async<> share_corrections(std::vector<Ban> bans);
   Async<EngineResult<Done>> share(std::vector<Ban> bans, RecordStore::IfPresent if_present);
-  Async<EngineResult<Done>> write(const std::vector<Ban>& bans, RecordStore::IfPresent if_present);
 
   void on_messages_missed() override;
-  std::optional<EngineError> eviction_risk() const;
   Async<> keep_in_sync();
   Async<EngineResult<Done>> sync();
-  Async<EngineResult<StoreContents>> read_store();
+  Async<> merge_page(std::vector<Ban> bans);
   Async<EngineResult<Done>> read_peers();
-  Async<EngineResult<Done>> share_missing(const StoreContents& contents);
-  Async<EngineResult<Done>> mark_complete();
+  Async<EngineResult<Done>> share_missing(const BanRecords::Contents& contents);
 
   Bans& bans_;
   Clients& clients_;
   Peers& peers_;
-  RecordStore* const store_;
+  BanRecords records_;
   BanStore* file_;
   Loop& home_ = peers_.home();
 

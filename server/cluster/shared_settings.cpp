@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <string_view>
-#include <utility>
 
 namespace gyre::cluster {
 namespace {
@@ -65,14 +64,14 @@ void add_history(const config::Channel& channel, SharedSettings& settings) {
 
 }  // namespace
 
-SharedSettings shared_settings_of(const config::Config& config) {
-  SharedSettings settings{
-      {"the broker", describe_engine(config.effective_broker())},
-      {"the presence manager", describe_engine(config.effective_presence_manager())}};
-  if (config.effective_broker().type == config::EngineType::nats) {
-    add_raw_mode(config.broker.nats.raw_mode, settings);
+SharedSettings shared_settings_of(const config::Engine& broker, const config::Engine& presence,
+                                  const config::Nats& nats, const config::Channel& channel) {
+  SharedSettings settings{{"the broker", describe_engine(broker)},
+                          {"the presence manager", describe_engine(presence)}};
+  if (broker.type == config::EngineType::nats) {
+    add_raw_mode(nats.raw_mode, settings);
   } else {
-    add_history(config.channel, settings);
+    add_history(channel, settings);
   }
   return settings;
 }

@@ -1,6 +1,6 @@
 gyre_library(engine
-  SOURCES event_codec.cpp memory/broker.cpp memory/idempotency_keys.cpp memory/presence.cpp
-          memory/stream.cpp memory/stream_table.cpp reports.cpp stream_rules.cpp
+  SOURCES broker_diagnostics.cpp event_codec.cpp memory/broker.cpp memory/idempotency_keys.cpp
+          memory/presence.cpp memory/stream.cpp memory/stream_table.cpp stream_rules.cpp
   PUBLIC gyre::proto gyre::runtime
   PRIVATE Boost::headers OpenSSL::Crypto)
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -70,14 +69,12 @@ struct HistoryQuery {
   std::chrono::seconds meta_ttl{0};
   /// Used instead of `since` when the caller only needs HistoryPage::continues() for this position.
   std::optional<proto::StreamPosition> compare_with;
-  /// An engine that has to copy publications gives up after reading more than this. Zero is no
-  /// limit.
+  /// An engine that has to copy publications gives up after this many bytes. Zero is no limit.
   std::size_t max_bytes = 0;
 };
 
 struct HistoryPage {
-  /// Whether the query's position belongs to this stream, so that its offset can be compared with
-  /// `top`.
+  /// Whether the query's position belongs to this stream, so that it can be compared with `top`.
   bool continues(const proto::StreamPosition& position) const {
     return position.epoch == top.epoch || continues_earlier_epoch;
   }
@@ -86,9 +83,8 @@ struct HistoryPage {
   /// Empty if the stream does not continue the epoch of `since`. The engine does not treat that as
   /// an error; the caller decides.
   std::vector<SharedPublication> publications;
-  /// The query's position has an earlier epoch, but the stream is unchanged up to that position.
-  /// This is also set for an empty stream that has expired, if the engine can tell that nothing was
-  /// lost since.
+  /// The query's position has an earlier epoch, but the stream is unchanged up to it. This is also
+  /// set after an empty stream has expired, if the engine can tell that nothing was lost since.
   bool continues_earlier_epoch = false;
   /// Another server may have acknowledged publications that are missing here, although the epoch
   /// has not changed yet. No client may recover from such a page.
@@ -145,14 +141,12 @@ class Broker {
   virtual void start(BrokerListener& listener) = 0;
 
   /// Once this succeeds, the listener gets every later event of the channel. (It may get events of
-  /// other channels too.) Subscriptions are not counted: one unsubscribe() undoes any number of
-  /// them.
+  /// other channels too.) Subscriptions are not counted, so one unsubscribe() undoes them all.
   virtual void subscribe(std::string_view channel, EngineCompletion<Done> done) = 0;
   virtual void unsubscribe(std::string_view channel) = 0;
 
   /// Assigns the offset, stores the publication and broadcasts it, atomically. The position is
-  /// empty if it was not stored. A publish that is suppressed by its idempotency key or version
-  /// succeeds.
+  /// empty if it was not stored. A publish suppressed by its idempotency key or version succeeds.
   virtual void publish(std::string_view channel, proto::Publication publication,
                        const PublishOptions& options,
                        EngineCompletion<proto::StreamPosition> done) = 0;
@@ -161,9 +155,8 @@ class Broker {
   virtual void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
                                      const proto::ClientInfo& client) = 0;
 
-  /// Creates the stream if there is none. A stream that has never been published to is kept while
-  /// the channel has subscribers. It expires at most kEmptyStreamTtl after they have left or after
-  /// the last read.
+  /// Creates the stream if there is none. A stream that was never published to is kept while the
+  /// channel has subscribers, and for at most kEmptyStreamTtl after that or after the last read.
   virtual void history(std::string_view channel, const HistoryQuery& query,
                        EngineCompletion<HistoryPage> done) = 0;
 

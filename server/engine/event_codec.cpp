@@ -1,18 +1,16 @@
 #include "server/engine/event_codec.hpp"
 
-#include <algorithm>
-#include <charconv>
 #include <memory>
 #include <utility>
 
 #include "proto/records.hpp"
 #include "server/engine/stream_rules.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
 
-// A prefix gives the format's version and the kind of event. Only Redis's publish script writes
-// kStored.
+// A prefix gives the format's version and the kind of event. Only a Redis script writes kStored.
 constexpr std::string_view kPublication = "1P";
 constexpr std::string_view kJoin = "1J";
 constexpr std::string_view kLeave = "1L";
@@ -42,28 +40,17 @@ bool read_entry(std::string_view bytes, const proto::StreamPosition& position,
   return true;
 }
 
-std::string_view take_word(std::string_view& text) {
-  const std::string_view word = text.substr(0, text.find(' '));
-  text.remove_prefix(std::min(word.size() + 1, text.size()));
-  return word;
-}
-
-bool take_number(std::string_view& text, std::uint64_t& number) {
-  const std::string_view word = take_word(text);
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  return error == std::errc{} && end == word.end();
-}
-
 bool read_stored(std::string_view bytes, ChannelEvent& event) {
-  proto::StreamPosition position{.epoch = std::string{take_word(bytes)}};
-  std::uint64_t previous_size = 0;
-  if (!take_number(bytes, position.offset) || position.offset == 0) return false;
-  if (!take_number(bytes, previous_size) || previous_size > bytes.size()) return false;
-  if (!read_entry(bytes.substr(previous_size), position, event)) return false;
+  const std::string_view epoch = take_until(" ", bytes);
+  const auto offset = parse_integer<std::uint64_t>(take_until(" ", bytes));
+  const auto previous_size = parse_integer<std::size_t>(take_until(" ", bytes));
+  if (!offset || *offset == 0 || !previous_size || *previous_size > bytes.size()) return false;
+  proto::StreamPosition position{*offset, std::string{epoch}};
+  if (!read_entry(bytes.substr(*previous_size), position, event)) return false;
 
   event.epoch = position.epoch;
   --position.offset;
-  if (previous_size > 0) event.previous = decode_entry(bytes.substr(0, previous_size), position);
+  if (*previous_size > 0) event.previous = decode_entry(bytes.substr(0, *previous_size), position);
   return true;
 }
 

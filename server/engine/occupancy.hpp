@@ -8,8 +8,7 @@
 
 #include "server/engine/engine.hpp"
 
-// Tracks which users are online and which channels are occupied, across all nodes that share a
-// store.
+// Tracks which users are online and which channels are occupied, on all nodes that share a store.
 
 namespace gyre {
 
@@ -45,8 +44,7 @@ struct OccupancyEvent {
 /// state, not an action, so a report whose result is unknown can simply be sent again.
 class OccupancyStore {
  public:
-  /// The most changes in a report, and events in a receipt. The store's own work in one call has
-  /// similar bounds.
+  /// These bound a report and a receipt. The store's own work in one call has similar bounds.
   static constexpr std::size_t kMaxChanges = 500;
   static constexpr std::size_t kMaxEvents = 250;
 

@@ -19,8 +19,7 @@ namespace gyre {
 
 class OccupancyStore;
 
-/// Receives node messages. It is called on any thread, under no lock, one call at a time, and must
-/// not block.
+/// Receives node messages on any thread, under no lock, one call at a time. It must not block.
 class ControlListener {
  public:
   virtual void on_control(std::string_view message) = 0;
@@ -128,8 +127,7 @@ class RemoteEngine {
   /// parts in use and before their other methods.
   virtual void open(EngineCompletion<Done> done) = 0;
 
-  /// Why the engine cannot work at the moment, or nothing if it is healthy. The text has no
-  /// secrets.
+  /// Why the engine cannot work at the moment, or nothing if it can. The text has no secrets.
   virtual std::optional<std::string> unhealthy_reason() const = 0;
 
   /// Whether the engine cannot store anything at the moment, although it still delivers.

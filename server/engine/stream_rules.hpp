@@ -17,8 +17,7 @@ constexpr std::chrono::seconds meta_ttl_or_default(std::chrono::seconds meta_ttl
 }
 
 /// How long a stream that was never published to is kept after a read. It is short because anyone
-/// who may subscribe can create thousands of such streams. It is renewed while the channel has
-/// subscribers.
+/// who may subscribe can create thousands of them. It is renewed while the channel has subscribers.
 inline constexpr std::chrono::seconds kEmptyStreamTtl{120};
 
 constexpr std::chrono::seconds empty_stream_ttl(std::chrono::seconds meta_ttl) {
@@ -34,8 +33,7 @@ inline bool reads_from_start_of_other_stream(const HistoryQuery& query,
          query.since->epoch != top.epoch;
 }
 
-/// Caps a TTL at 100 years. A TimePoint overflows after 292, which a configured "forever" can
-/// exceed.
+/// Caps a TTL, because a TimePoint overflows after 292 years and a configured "forever" is longer.
 constexpr std::chrono::seconds capped_ttl(std::chrono::seconds ttl) {
   return std::min<std::chrono::seconds>(ttl, std::chrono::years{100});
 }

@@ -6,12 +6,17 @@
 
 namespace gyre {
 
+cluster::SharedSettings shared_settings_of(const config::Config& config) {
+  return cluster::shared_settings_of(config.effective_broker(), config.effective_presence_manager(),
+                                     config.broker.nats, config.channel);
+}
+
 NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies)
     : config_{config}, loops_{loops}, dependencies_{std::move(dependencies)} {}
 
 Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
   cluster::CompatibilityCheck* const compatibility = peers.compatibility();
-  if (compatibility != nullptr) compatibility->set_settings(cluster::shared_settings_of(config_));
+  if (compatibility != nullptr) compatibility->set_settings(shared_settings_of(config_));
   auto joining = peers.join(std::move(node_name));
   if (const auto joined = co_await joining; !joined) {
     co_return EngineError{"cannot join the other nodes: " + joined.error().message};

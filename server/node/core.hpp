@@ -14,6 +14,7 @@
 #include "server/cluster/catch_up.hpp"
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
+#include "server/cluster/shared_settings.hpp"
 #include "server/events/reporter.hpp"
 #include "server/hub/hub.hpp"
 #include "server/session/queries.hpp"
@@ -95,5 +96,7 @@ class NodeCore {
   std::unique_ptr<events::Reporter> make_reporter();
   SessionContext make_session_context();
 };
+
+cluster::SharedSettings shared_settings_of(const config::Config& config);
 
 }  // namespace gyre

@@ -158,7 +158,7 @@ void Node::reconfigure(const config::Config& config) {
       std::make_shared<const Certificates>(config.http_server, latest_certificates_.get());
   if (cluster::CompatibilityCheck* compatibility = core_.peers.compatibility()) {
     const auto compatible =
-        run_step([&] { return compatibility->check_reload(cluster::shared_settings_of(config)); });
+        run_step([&] { return compatibility->check_reload(shared_settings_of(config)); });
     if (!*compatible) throw std::runtime_error{compatible->error().message};
   }
 

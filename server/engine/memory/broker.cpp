@@ -7,9 +7,9 @@
 #include <string>
 #include <utility>
 
+#include "server/engine/broker_diagnostics.hpp"
 #include "server/engine/memory/idempotency_keys.hpp"
 #include "server/engine/memory/stream_table.hpp"
-#include "server/engine/reports.hpp"
 #include "server/metrics/series.hpp"
 #include "util/sharded.hpp"
 
@@ -45,8 +45,7 @@ std::ptrdiff_t update_part(std::atomic<std::ptrdiff_t>& total, std::ptrdiff_t& p
 }  // namespace
 
 struct MemoryBroker::Shards : Sharded<Channels> {
-  // Call this under the shard's lock after any change to it. Returns the bytes by which it has
-  // grown.
+  // Call this under the shard's lock after any change to it. Returns its growth in bytes.
   std::ptrdiff_t account(Channels& shard) {
     const StreamTable& table = shard.streams;
     shard.oldest_publish.store(table.oldest_publish(), std::memory_order_relaxed);
@@ -190,8 +189,7 @@ std::size_t MemoryBroker::history_bytes() const {
 }
 
 // Evicts while history is over its limit, until `enough_bytes` are freed, and returns the bytes
-// freed. A shared payload is freed only with the last publication that has it. The caller holds no
-// lock.
+// freed. A shared payload is freed only with its last publication. The caller holds no lock.
 std::ptrdiff_t MemoryBroker::evict(std::ptrdiff_t enough_bytes) {
   std::ptrdiff_t freed = 0;
   while (freed < enough_bytes) {
@@ -241,16 +239,6 @@ bool MemoryBroker::expire() {
   freed += evict(kExpiryBytes - freed);
   expired_bytes_ += static_cast<std::size_t>(freed);
   return is_enough();
-}
-
-MemoryBroker::Footprint MemoryBroker::footprint() const {
-  Footprint total;
-  for (const auto& shard : *shards_) {
-    const std::lock_guard lock{shard.mutex};
-    total.streams += shard.streams.size();
-    total.idempotency_keys += shard.keys.size();
-  }
-  return total;
 }
 
 }  // namespace gyre

@@ -57,14 +57,6 @@ class MemoryBroker final : public Broker {
   /// Roughly the bytes that expire() has freed since the last call.
   std::size_t take_expired_bytes() { return expired_bytes_.exchange(0); }
 
-  struct Footprint {
-    std::size_t streams = 0;
-    std::size_t idempotency_keys = 0;
-  };
-
-  /// Counts what is in memory now, whether it has expired or not.
-  Footprint footprint() const;
-
  private:
   struct Shards;
 

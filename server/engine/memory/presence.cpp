@@ -67,8 +67,7 @@ struct PresenceTable {
 }  // namespace
 
 struct MemoryPresence::Shards : Sharded<PresenceTable> {
-  /// Calls `reader` on the channel's members under the lock. An unknown channel gives an empty
-  /// result.
+  /// Calls `reader` on the channel's members, under the lock. An unknown channel gives `T{}`.
   template <class T, class... Arguments>
   T read(std::string_view channel, T (ChannelMembers::*reader)(Arguments...) const,
          Arguments... arguments) {

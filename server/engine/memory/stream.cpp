@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "util/strings.hpp"
+
 namespace gyre {
 namespace {
 
@@ -21,10 +23,7 @@ std::string format_epoch(std::uint64_t number) {
 }
 
 std::optional<std::uint64_t> parse_epoch(std::string_view epoch) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(epoch.begin(), epoch.end(), number, kEpochBase);
-  if (error != std::errc{} || end != epoch.end()) return std::nullopt;
-  return number;
+  return parse_integer<std::uint64_t>(epoch, kEpochBase);
 }
 
 SharedPublication MemoryStream::newest() const {

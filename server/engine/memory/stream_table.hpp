@@ -52,11 +52,8 @@ class StreamTable {
   /// kept while `listener` has subscribers for it.
   bool expire_one(TimePoint now, const BrokerListener& listener, Released& released);
 
-  std::size_t size() const { return slots_.size(); }
-
   /// The approximate memory of the publications. A shared payload is added by the first table that
-  /// stores it and subtracted by the last that releases it, so only the sum over all tables is
-  /// meaningful.
+  /// stores it and subtracted by the last, so only the sum over all tables is meaningful.
   std::ptrdiff_t publication_bytes() const { return publication_bytes_; }
   /// The approximate memory of the streams, without their publications.
   std::ptrdiff_t stream_bytes() const { return stream_bytes_; }

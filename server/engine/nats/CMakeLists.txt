@@ -1,5 +1,5 @@
 gyre_library(nats_engine
-  SOURCES beacons.cpp connection.cpp duplicate_filter.cpp handover.cpp link.cpp nats_engine.cpp
-          protocol.cpp servers.cpp subjects.cpp subscriptions.cpp
+  SOURCES client.cpp connection.cpp duplicate_filter.cpp loss_detector.cpp nats_engine.cpp
+          protocol.cpp server_migration.cpp servers.cpp subjects.cpp subscriptions.cpp
   PUBLIC gyre::engine
   PRIVATE gyre::net)

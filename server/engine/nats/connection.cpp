@@ -19,13 +19,13 @@ void release_if_large(std::string& buffer) {
 
 }  // namespace
 
-Connection::Connection(Loop& loop, Options options, Listener& listener)
+NatsConnection::NatsConnection(Loop& loop, Options options, Listener& listener)
     : loop_{loop},
       options_{std::move(options)},
       listener_{&listener},
       socket_{std::make_shared<OutboundConnection>(io_context_of(loop))} {}
 
-OutboundConnection::Callback Connection::then(void (Connection::*step)(std::size_t)) {
+OutboundConnection::Callback NatsConnection::then(void (NatsConnection::*step)(std::size_t)) {
   return [self = shared_from_this(), step](const OutboundConnection::Result& outcome) {
     if (self->closed()) return;
     if (!outcome) return self->fail(outcome.error().message + self->activity());
@@ -33,7 +33,7 @@ OutboundConnection::Callback Connection::then(void (Connection::*step)(std::size
   };
 }
 
-std::string Connection::activity() const {
+std::string NatsConnection::activity() const {
   switch (stage_) {
     case Stage::resolving:
       return " while resolving the host name";
@@ -51,35 +51,36 @@ std::string Connection::activity() const {
   return {};
 }
 
-void Connection::dial(Resolver& resolver) {
+void NatsConnection::dial(Resolver& resolver) {
   loop_.schedule(dial_timer_, options_.dial_timeout);
-  const auto self = shared_from_this();  // The answer may come at once, and be a failure.
+  // The result may come at once, and a failure would release this object.
+  const auto self = shared_from_this();
   resolver.resolve(options_.server.host, lookup_,
                    [this](const DnsResult& answer) { on_resolved(answer); });
 }
 
-void Connection::on_resolved(const DnsResult& answer) {
+void NatsConnection::on_resolved(const DnsResult& answer) {
   if (!answer) return fail(answer.error().message);
   stage_ = Stage::connecting;
-  socket_->connect(*answer, options_.server.port, then(&Connection::on_connected));
+  socket_->connect(*answer, options_.server.port, then(&NatsConnection::on_connected));
 }
 
-void Connection::on_connected(std::size_t /*size*/) {
+void NatsConnection::on_connected(std::size_t /*size*/) {
   stage_ = Stage::greeting;
   read();
 }
 
-void Connection::on_greeting() {
+void NatsConnection::on_greeting() {
   const bool wanted = options_.tls || options_.server.tls;
   if (!wanted && !info_.tls_required) return log_in(0);
   if (!info_.tls_required && !info_.tls_available) return fail("the server does not offer TLS");
 
   stage_ = Stage::securing;
   socket_->start_tls(options_.tls ? options_.tls : system_tls_context(), options_.server.host,
-                     then(&Connection::log_in));
+                     then(&NatsConnection::log_in));
 }
 
-void Connection::log_in(std::size_t /*size*/) {
+void NatsConnection::log_in(std::size_t /*size*/) {
   stage_ = Stage::logging_in;
   append_connect(options_.server, options_.client_name, queued_);
   queued_ += kPing;
@@ -87,9 +88,9 @@ void Connection::log_in(std::size_t /*size*/) {
   read();
 }
 
-void Connection::publish(std::string_view subject, std::string_view payload,
-                         EngineCompletion<Done> done) {
-  // The server would hang up.
+void NatsConnection::publish(std::string_view subject, std::string_view payload,
+                             EngineCompletion<Done> done) {
+  // The server would close the connection.
   if (payload.size() > info_.max_payload) {
     return done(EngineError{"the message has " + std::to_string(payload.size()) +
                                 " bytes, and the NATS server's max_payload is " +
@@ -100,26 +101,26 @@ void Connection::publish(std::string_view subject, std::string_view payload,
   confirm(std::move(done));
 }
 
-void Connection::subscribe(std::string_view subject, Sid sid, EngineCompletion<Done> done) {
+void NatsConnection::subscribe(std::string_view subject, Sid sid, EngineCompletion<Done> done) {
   append_subscribe(subject, sid, queued_);
   confirm(std::move(done));
 }
 
-void Connection::unsubscribe(Sid sid) {
+void NatsConnection::unsubscribe(Sid sid) {
   append_unsubscribe(sid, queued_);
   flush_soon();
 }
 
-void Connection::confirm(EngineCompletion<Done> done) {
+void NatsConnection::confirm(EngineCompletion<Done> done) {
   queued_ += kPing;
   calls_.push_back({loop_.now(), std::move(done)});
   if (!answer_timer_.pending()) loop_.schedule(answer_timer_, kAnswerTimeout);
   flush_soon();
 }
 
-void Connection::read() { socket_->read(chunk_, then(&Connection::on_read)); }
+void NatsConnection::read() { socket_->read(chunk_, then(&NatsConnection::on_read)); }
 
-void Connection::on_read(std::size_t size) {
+void NatsConnection::on_read(std::size_t size) {
   if (size == 0) return fail("the server closed the connection" + activity());
   last_read_at_ = loop_.now();
   input_.append(chunk_.data(), size);
@@ -134,18 +135,18 @@ void Connection::on_read(std::size_t size) {
     }
     handle(frame);
     if (!closed() && stage_ == Stage::greeting) {
-      input_.clear();  // Nothing that came in the clear may pass for having come over TLS.
+      input_.clear();  // Bytes that came in the clear must not be read as if they came over TLS.
       return on_greeting();
     }
   }
 }
 
-void Connection::handle(const Frame& frame) {
+void NatsConnection::handle(const Frame& frame) {
   using enum Frame::Kind;
   if (frame.kind == error) {
     if (calls_.empty() || !refuses_one_command(frame.body))
       return fail("the server said: " + std::string{frame.body});
-    refusal_ = EngineError{"NATS said: " + std::string{frame.body}};
+    call_error_ = EngineError{"NATS said: " + std::string{frame.body}};
   } else if (frame.kind == info) {
     on_info(frame.body);
   } else if (frame.kind == malformed || stage_ == Stage::greeting) {
@@ -160,13 +161,13 @@ void Connection::handle(const Frame& frame) {
   }
 }
 
-void Connection::on_info(std::string_view json) {
+void NatsConnection::on_info(std::string_view json) {
   const bool was_lame_duck = info_.lame_duck;
   if (!read_info(json, info_)) return fail(kNotNats);
   if (is_ready() && info_.lame_duck && !was_lame_duck) listener_->on_lame_duck();
 }
 
-void Connection::on_pong() {
+void NatsConnection::on_pong() {
   if (stage_ == Stage::logging_in) {
     stage_ = Stage::ready;
     dial_timer_.cancel();
@@ -175,13 +176,13 @@ void Connection::on_pong() {
   if (calls_.empty()) return;
   const EngineCompletion<Done> done = std::move(calls_.front().done);
   calls_.pop_front();
-  if (auto refusal = std::exchange(refusal_, std::nullopt)) return done(std::move(*refusal));
+  if (auto error = std::exchange(call_error_, std::nullopt)) return done(std::move(*error));
   done(Done{});
 }
 
-// A burst waits in the server. But so do the answers and control messages behind it, so if the
-// loops stay full, reading goes on and publications are dropped.
-void Connection::read_when_room() {
+// While the mailboxes are full, reading pauses and the server buffers the burst. That also delays
+// confirmations and control messages, so after kMaxPause reading resumes and drops publications.
+void NatsConnection::read_when_room() {
   if (shedding_ || loop_.can_publish()) return read();
   loop_.schedule(pause_timer_, kMaxPause);
   loop_.when_can_publish([weak = weak_from_this()] {
@@ -189,7 +190,7 @@ void Connection::read_when_room() {
   });
 }
 
-void Connection::on_room() {
+void NatsConnection::on_room() {
   if (std::exchange(shedding_, false)) {
     log::info("NATS messages are delivered again");
     return listener_->on_overflow_end();
@@ -198,26 +199,26 @@ void Connection::on_room() {
   read();
 }
 
-void Connection::start_shedding() {
+void NatsConnection::start_shedding() {
   log::error("NATS messages are being dropped", {{"error", "this node cannot keep up with them"}});
   shedding_ = true;
   read();
 }
 
 // The calls of one turn go out in one write.
-void Connection::flush_soon() {
+void NatsConnection::flush_soon() {
   if (writing_.empty() && !flush_timer_.pending()) loop_.defer(flush_timer_);
 }
 
-void Connection::flush() {
+void NatsConnection::flush() {
   if (writing_.empty()) writing_.swap(queued_);
   if (writing_.empty()) return;
   loop_.schedule(write_timer_, options_.write_timeout);
   socket_->write(std::string_view{writing_}.substr(written_, kChunk),
-                 then(&Connection::on_written));
+                 then(&NatsConnection::on_written));
 }
 
-void Connection::on_written(std::size_t size) {
+void NatsConnection::on_written(std::size_t size) {
   write_timer_.cancel();
   written_ += size;
   if (written_ == writing_.size()) {
@@ -228,11 +229,13 @@ void Connection::on_written(std::size_t size) {
   flush();
 }
 
-void Connection::on_dial_timeout() { fail("dial_timeout passed" + activity()); }
+void NatsConnection::on_dial_timeout() { fail("dial_timeout passed" + activity()); }
 
-void Connection::on_write_timeout() { fail("write_timeout passed, and the server did not read"); }
+void NatsConnection::on_write_timeout() {
+  fail("write_timeout passed, and the server did not read");
+}
 
-void Connection::check_oldest_call() {
+void NatsConnection::check_oldest_call() {
   if (calls_.empty()) return;
   const TimePoint made_at = calls_.front().made_at;
   const TimePoint silence_ends = std::max(made_at, last_read_at_) + kAnswerTimeout;
@@ -242,7 +245,7 @@ void Connection::check_oldest_call() {
   fail("no answer in " + std::to_string(limit.count()) + " s");
 }
 
-void Connection::fail(const std::string& reason) {
+void NatsConnection::fail(const std::string& reason) {
   if (closed()) return;
   const auto self = shared_from_this();
   Listener& listener = *listener_;
@@ -253,7 +256,7 @@ void Connection::fail(const std::string& reason) {
     call.done(EngineError{"NATS did not confirm the call: " + reason});
 }
 
-void Connection::abandon() {
+void NatsConnection::abandon() {
   listener_ = nullptr;
   lookup_.reset();
   calls_.clear();

@@ -21,35 +21,38 @@ namespace gyre::nats {
 struct Message {
   std::string_view subject;
   std::string_view payload;
-  bool overflow = false;  ///< The loops have had no room for too long: drop what would go there.
-  bool gap = false;       ///< It is no message: some of the subscription's may have been lost.
+  /// The mailboxes have been full for too long, so drop it instead of delivering it.
+  bool overflow = false;
+  /// This is not a message, but says that some of the subscription's may have been lost.
+  bool gap = false;
 };
 
-/// One connection to one server, from dialling to its first fault.
+/// One connection to one NATS server, from dialling until its first failure.
 ///
-/// NATS acknowledges nothing, but it works in order. So each call is followed by a PING, whose PONG
-/// says that the server has dealt with it, and an error in between is that call's.
+/// NATS acknowledges nothing, but it handles commands in order. So each call is followed by a PING.
+/// The PONG confirms that the server has handled the call, and an error before it belongs to that
+/// call.
 ///
-/// Threads: its loop. No completion is called before the call returns, but for an oversized
-/// payload. Ownership: its I/O keeps it alive, so end it with fail() or abandon().
-class Connection : public std::enable_shared_from_this<Connection> {
+/// Threads: its loop. A completion is never called before the call returns, except for an oversized
+/// payload. Ownership: pending I/O keeps it alive, so end it with fail() or abandon().
+class NatsConnection : public std::enable_shared_from_this<NatsConnection> {
  public:
-  /// A call ends the connection once it has waited this long with nothing coming from the server,
+  /// The connection fails if a call has waited this long and the server has sent nothing.
   static constexpr std::chrono::seconds kAnswerTimeout{4};
-  /// or this long behind the messages that the server has queued for the node.
+  /// It also fails if a call has waited this long behind the messages that the server is sending.
   static constexpr std::chrono::seconds kMaxAnswerTime{30};
-  /// How long reading may wait for room in the mailboxes, while the server holds what arrives.
+  /// How long reading may pause for room in the mailboxes, while the server buffers what arrives.
   static constexpr std::chrono::seconds kMaxPause{1};
 
   class Listener {
    public:
     virtual void on_ready() = 0;
     virtual void on_message(Sid sid, const Message& message) = 0;
-    /// Messages come without `overflow` again.
+    /// Messages no longer have `overflow` set.
     virtual void on_overflow_end() = 0;
     /// The server has announced that it will close its connections.
     virtual void on_lame_duck() = 0;
-    /// The last call. Those who still wait for an answer are told right after it.
+    /// This is the last call. Unconfirmed calls fail right after it.
     virtual void on_closed(const std::string& reason) = 0;
 
    protected:
@@ -59,12 +62,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   struct Options {
     Server server;
     std::string client_name;
-    TlsContext tls;  ///< Null: only if the URL or the server asks, and with the system's roots.
-    Duration dial_timeout;   ///< From the name's lookup to the server's accepting the login.
+    /// If null, TLS is used only if the URL or server asks, with the system's roots.
+    TlsContext tls;
+    Duration dial_timeout;   ///< From the name lookup until the server accepts the login.
     Duration write_timeout;  ///< For each 64 KiB.
   };
 
-  Connection(Loop& loop, Options options, Listener& listener);
+  NatsConnection(Loop& loop, Options options, Listener& listener);
 
   void dial(Resolver& resolver);
   bool is_ready() const { return stage_ == Stage::ready; }
@@ -73,18 +77,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool closed() const { return listener_ == nullptr; }
   void set_listener(Listener& listener) { listener_ = &listener; }
 
-  // Between on_ready() and on_closed().
+  // These may be called between on_ready() and on_closed().
 
   void publish(std::string_view subject, std::string_view payload, EngineCompletion<Done> done);
   /// The server ignores a `sid` that it already has.
   void subscribe(std::string_view subject, Sid sid, EngineCompletion<Done> done);
   void unsubscribe(Sid sid);
-  /// Ends once the server has dealt with all that came before.
+  /// Completes when the server has handled all earlier commands.
   void confirm(EngineCompletion<Done> done);
 
-  /// Closes, and tells the listener and every caller.
+  /// Closes the connection, tells the listener, and fails all unconfirmed calls.
   void fail(const std::string& reason);
-  /// Closes, and tells nobody. Any thread, once the loop has stopped.
+  /// Closes the connection and tells nobody. After the loop has stopped, any thread may call it.
   void abandon();
 
  private:
@@ -97,7 +101,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     EngineCompletion<Done> done;
   };
 
-  OutboundConnection::Callback then(void (Connection::*step)(std::size_t));
+  OutboundConnection::Callback then(void (NatsConnection::*step)(std::size_t));
   std::string activity() const;
 
   void on_resolved(const DnsResult& answer);
@@ -131,7 +135,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::shared_ptr<OutboundConnection> socket_;
 
   std::array<char, kChunk> chunk_{};
-  std::string input_;  // The start of a frame.
+  std::string input_;  // Received bytes that are not yet a whole frame.
   TimePoint last_read_at_;
   bool shedding_ = false;
 
@@ -140,13 +144,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::size_t written_ = 0;
 
   std::deque<Call> calls_;
-  std::optional<EngineError> refusal_;  // Of the oldest call.
+  std::optional<EngineError> call_error_;  // The server's error for the oldest call.
 
-  Timer dial_timer_{Waker::to<&Connection::on_dial_timeout>(*this)};
-  Timer answer_timer_{Waker::to<&Connection::check_oldest_call>(*this)};
-  Timer pause_timer_{Waker::to<&Connection::start_shedding>(*this)};
-  Timer flush_timer_{Waker::to<&Connection::flush>(*this)};
-  Timer write_timer_{Waker::to<&Connection::on_write_timeout>(*this)};
+  Timer dial_timer_{Waker::to<&NatsConnection::on_dial_timeout>(*this)};
+  Timer answer_timer_{Waker::to<&NatsConnection::check_oldest_call>(*this)};
+  Timer pause_timer_{Waker::to<&NatsConnection::start_shedding>(*this)};
+  Timer flush_timer_{Waker::to<&NatsConnection::flush>(*this)};
+  Timer write_timer_{Waker::to<&NatsConnection::on_write_timeout>(*this)};
 };
 
 }  // namespace gyre::nats

@@ -26,7 +26,7 @@ void DuplicateFilter::on_old_message(Sid sid, const Message& message, bool may_b
   const auto [entry, is_first] = seen_.try_emplace(digest_of(sid, message));
   if (is_first) bytes_ += kBytesPerDigest;
   ++entry->second.unpaired;
-  entry->second.doubtful = may_be_alone || !is_first;
+  entry->second.ambiguous = may_be_alone || !is_first;
 
   while (!held_.empty() && pair_with_old(held_.front().digest) != nullptr) {
     bytes_ -= held_.front().bytes();
@@ -36,7 +36,7 @@ void DuplicateFilter::on_old_message(Sid sid, const Message& message, bool may_b
 
 void DuplicateFilter::on_new_message(Sid sid, const Message& message) {
   const std::size_t digest = digest_of(sid, message);
-  if (switched_) return deliver_unless_copy(digest, sid, message);
+  if (switched_) return deliver_unless_duplicate(digest, sid, message);
   if (pair_with_old(digest) != nullptr) return;
   held_.push_back({digest, sid, std::string{message.subject}, std::string{message.payload}});
   bytes_ += held_.back().bytes();
@@ -58,11 +58,12 @@ const DuplicateFilter::Seen* DuplicateFilter::pair_with_old(std::size_t digest) 
   return &found->second;
 }
 
-// After the switch, only a message that came by way of a third server can still be a copy.
-void DuplicateFilter::deliver_unless_copy(std::size_t digest, Sid sid, const Message& message) {
+// After the switch, only a message that was routed through a third server can still be a duplicate.
+void DuplicateFilter::deliver_unless_duplicate(std::size_t digest, Sid sid,
+                                               const Message& message) {
   const Seen* original = pair_with_old(digest);
   if (original == nullptr) return subscriptions_.deliver(sid, message);
-  if (original->doubtful) subscriptions_.deliver(sid, {.gap = true});
+  if (original->ambiguous) subscriptions_.deliver(sid, {.gap = true});
 }
 
 }  // namespace gyre::nats

@@ -11,12 +11,12 @@
 
 namespace gyre::nats {
 
-/// Makes one sequence of the messages of two connections that have the same subscriptions for a
-/// while. The old one's are delivered until the switch. Of the new one's, those that the old one
-/// did not bring are held until then, so each publisher's order is kept.
+/// Merges the messages of two connections that temporarily have the same subscriptions. The old
+/// connection's messages are delivered until the switch. Messages that only the new one has brought
+/// are held until then, which keeps each publisher's order.
 ///
-/// A NATS message has no id, so copies are paired by subscription, subject and payload. Where that
-/// leaves a doubt whether a message is a copy or an equal later one, the receiver is told of a gap.
+/// A NATS message has no id, so duplicates are matched by subscription, subject and payload. If a
+/// message could be either a duplicate or an identical later message, the receiver gets a gap.
 ///
 /// Threads: one. Ownership: borrows the subscriptions.
 class DuplicateFilter {
@@ -25,18 +25,19 @@ class DuplicateFilter {
 
   explicit DuplicateFilter(const Subscriptions& subscriptions) : subscriptions_{subscriptions} {}
 
-  /// Before the switch. `may_be_alone` is for while the new connection may still miss messages.
+  /// Only before the switch. `may_be_alone` means that the new connection may still miss messages.
   void on_old_message(Sid sid, const Message& message, bool may_be_alone);
   void on_new_message(Sid sid, const Message& message);
   void switch_over();
 
-  /// Whether what it remembers and holds has passed max_bytes().
+  /// Whether the digests and held messages exceed max_bytes().
   bool is_full() const { return bytes_ > max_bytes(); }
 
  private:
   struct Seen {
-    std::uint32_t unpaired = 0;  // Delivered from the old connection, with no copy on the new yet.
-    bool doubtful = false;
+    // How many were delivered from the old connection and not yet seen on the new.
+    std::uint32_t unpaired = 0;
+    bool ambiguous = false;
   };
   struct Held {
     std::size_t digest;
@@ -47,9 +48,9 @@ class DuplicateFilter {
     std::size_t bytes() const { return sizeof(Held) + subject.size() + payload.size(); }
   };
 
-  /// Null if the old connection has delivered no such message that is still unpaired.
+  /// Matches a message with an unpaired one from the old connection. Returns null if there is none.
   const Seen* pair_with_old(std::size_t digest);
-  void deliver_unless_copy(std::size_t digest, Sid sid, const Message& message);
+  void deliver_unless_duplicate(std::size_t digest, Sid sid, const Message& message);
 
   const Subscriptions& subscriptions_;
   std::unordered_map<std::size_t, Seen> seen_;  // By digest.

@@ -7,11 +7,11 @@
 #include <map>
 #include <utility>
 
+#include "server/engine/broker_diagnostics.hpp"
 #include "server/engine/event_codec.hpp"
-#include "server/engine/nats/beacons.hpp"
-#include "server/engine/nats/link.hpp"
+#include "server/engine/nats/client.hpp"
+#include "server/engine/nats/loss_detector.hpp"
 #include "server/engine/nats/subjects.hpp"
-#include "server/engine/reports.hpp"
 #include "server/engine/sliced_iteration.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -25,59 +25,61 @@ EngineError no_history() {
   return {"the NATS broker keeps no history", EngineError::Kind::not_available};
 }
 
-/// Says, the first time, that a publish asked for something that NATS cannot give.
-class Caveat {
+/// Warns, the first time only, that a publish asked for a feature that NATS lacks.
+class WarnOnce {
  public:
-  explicit Caveat(std::string_view message) : message_{message} {}
+  explicit WarnOnce(std::string_view message) : message_{message} {}
 
-  void applies_to(std::string_view channel) {
-    if (!said_.test() && !said_.test_and_set()) log::warn(message_, {{"channel", channel}});
+  void warn(std::string_view channel) {
+    if (!warned_.test() && !warned_.test_and_set()) log::warn(message_, {{"channel", channel}});
   }
 
  private:
   std::string_view message_;
-  std::atomic_flag said_;
+  std::atomic_flag warned_;
 };
 
-/// Callers name the subject and encode the body on their own threads. The rest happens on one loop,
-/// whose mailbox keeps each thread's calls in order.
-class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Observer {
+/// Callers build the subject and encode the body on their own threads. The rest happens on one
+/// loop, whose mailbox keeps each thread's calls in order.
+class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient::Observer {
  public:
   NatsEngine(const config::Nats& config, Loop& loop, const std::string& node_id)
       : config_{config},
         loop_{loop},
         node_id_{node_id},
         subjects_{config},
-        link_{config, loop, "gyre " + node_id, *this} {}
+        client_{config, loop, "gyre " + node_id, *this} {}
 
   EngineParts parts() override { return {.broker = this, .control = this}; }
   void start(BrokerListener& listener) override { listener_ = &listener; }
   void start(ControlListener& listener) override { control_listener_ = &listener; }
-  std::optional<std::string> unhealthy_reason() const override { return link_.unhealthy_reason(); }
+  std::optional<std::string> unhealthy_reason() const override {
+    return client_.unhealthy_reason();
+  }
 
   void open(EngineCompletion<Done> done) override {
-    loop_.post([this, done = std::move(done)] { open_link(done); });
+    loop_.post([this, done = std::move(done)] { open_client(done); });
   }
 
   void drain(Completion<Done> done) override {
     loop_.post([this, done = std::move(done)] {
-      link_.confirm([done](const EngineResult<Done>&) { done(Done{}); });
+      client_.confirm([done](const EngineResult<Done>&) { done(Done{}); });
     });
   }
 
   void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
     Subjects::Result subject = subjects_.to_subscribe(channel);
     if (!subject) return done(subject.error());
-    if (!admit(subject->size(), done)) return;
+    if (!reserve_room(subject->size(), done)) return;
     loop_.post([this, name = std::string{channel}, subject = std::move(*subject),
-                done = std::move(done)] { link_.subscribe(serve(name, subject), done); });
+                done = std::move(done)] { client_.subscribe(add_channel(name, subject), done); });
   }
 
   void unsubscribe(std::string_view channel) override {
     loop_.post([this, name = std::string{channel}] {
       const auto found = channels_.find(name);
       if (found == channels_.end()) return;
-      link_.remove(found->second.sid);
+      client_.remove(found->second.sid);
       channels_.erase(found);
     });
   }
@@ -85,9 +87,9 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override {
-    if (options.retention.size > 0) history_caveat_.applies_to(channel);
-    if (!options.idempotency_key.empty()) idempotency_caveat_.applies_to(channel);
-    if (std::exchange(publication.version, 0) != 0) version_caveat_.applies_to(channel);
+    if (options.retention.size > 0) history_warning_.warn(channel);
+    if (!options.idempotency_key.empty()) idempotency_warning_.warn(channel);
+    if (std::exchange(publication.version, 0) != 0) version_warning_.warn(channel);
 
     std::string body = config_.raw_mode.enabled
                            ? std::move(publication.data.edit())
@@ -95,7 +97,8 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     submit(subjects_.to_publish(channel), std::move(body),
            [this, done = std::move(done)](const EngineResult<Done>& result) {
              if (!result) return done(result.error());
-             beacons_.on_publication_confirmed(loop_.now());  // Success comes only on the loop.
+             loss_detector_.on_publication_confirmed(
+                 loop_.now());  // A success always runs on the loop.
              done(proto::StreamPosition{});
            });
   }
@@ -123,21 +126,21 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   }
 
  private:
-  struct Served {
+  struct ChannelState {
     Sid sid = 0;
-    bool overflowing = false;  // Its messages are being dropped, and the listener knows.
+    bool overflowing = false;  // Its messages are being dropped, and the listener has been told.
     std::uint64_t gaps_announced = 0;
   };
-  using Channel = std::pair<const std::string, Served>;
+  using Channel = std::pair<const std::string, ChannelState>;
 
-  // Any thread.
+  // These run on any thread.
 
   std::int64_t unix_millis() const { return loop_.clock().unix_millis(); }
 
-  /// Counts a call as waiting until `done` is called, or else fails it.
-  bool admit(std::size_t size, EngineCompletion<Done>& done) {
-    const std::size_t bytes = size + Link::kBytesPerCall;
-    // One call alone may be larger than the bound.
+  /// Counts the call's bytes until `done` is called. Over the limit, fails it and returns false.
+  bool reserve_room(std::size_t size, EngineCompletion<Done>& done) {
+    const std::size_t bytes = size + NatsClient::kBytesPerCall;
+    // The check comes before the addition, so a single call may exceed the limit.
     if (waiting_bytes_.fetch_add(bytes) >= memory_shares::kBacklog.bytes()) {
       waiting_bytes_ -= bytes;
       done(EngineError{"too many calls are waiting for NATS"});
@@ -152,16 +155,16 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
 
   void submit(Subjects::Result subject, std::string body, EngineCompletion<Done> done) {
     if (!subject) return done(subject.error());
-    if (!admit(subject->size() + body.size(), done)) return;
+    if (!reserve_room(subject->size() + body.size(), done)) return;
     loop_.post([this, subject = std::move(*subject), body = std::move(body),
                 done = std::move(done)]() mutable {
-      link_.publish(std::move(subject), std::move(body), std::move(done));
+      client_.publish(std::move(subject), std::move(body), std::move(done));
     });
   }
 
-  // The loop.
+  // These run on the loop.
 
-  void open_link(const EngineCompletion<Done>& done) {
+  void open_client(const EngineCompletion<Done>& done) {
     const Subjects::Result probe = subjects_.probe(node_id_);
     if (!probe) return done(EngineError{"broker.nats.prefix: " + probe.error().message});
 
@@ -171,33 +174,33 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
                     : control_listener_->on_control(message.payload);
       };
       // These are valid if the probe's subject is.
-      link_.add({*subjects_.control({}), receiver, true});
-      link_.add({*subjects_.control(node_id_), receiver, true});
+      client_.add({*subjects_.control({}), receiver, true});
+      client_.add({*subjects_.control(node_id_), receiver, true});
     }
-    link_.add({subjects_.beacon(), [this](const Message& message) { on_beacon(message); }});
-    link_.open(*probe, [this, done](const EngineResult<Done>& result) {
-      if (result) beacons_.on_link_up(link_.server_id(), loop_.now());
+    client_.add({subjects_.beacon(), [this](const Message& message) { on_beacon(message); }});
+    client_.open(*probe, [this, done](const EngineResult<Done>& result) {
+      if (result) loss_detector_.on_connected(client_.server_id(), loop_.now());
       done(result);
     });
   }
 
-  Sid serve(const std::string& name, const std::string& subject) {
+  Sid add_channel(const std::string& name, const std::string& subject) {
     const auto [entry, is_new] = channels_.try_emplace(name);
     Channel& channel = *entry;
     if (is_new) {
       channel.second.gaps_announced = gaps_;
-      channel.second.sid = link_.add(
+      channel.second.sid = client_.add(
           {subject, [this, &channel](const Message& message) { receive(channel, message); }});
     }
     return channel.second.sid;
   }
 
   void receive(Channel& channel, const Message& message) {
-    auto& [name, served] = channel;
+    auto& [name, state] = channel;
     if (message.gap) return report_gap(name, false);
     if (subjects_.is_reserved(message.subject)) return;
     if (message.overflow) {
-      if (!std::exchange(served.overflowing, true)) report_gap(name, true);
+      if (!std::exchange(state.overflowing, true)) report_gap(name, true);
       return;
     }
     if (auto event = event_of(name, message)) return report(std::move(*event));
@@ -222,31 +225,31 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     return event;
   }
 
-  void on_overflow_end() override { gap_walk_.start(); }
+  void on_overflow_end() override { gap_iteration_.start(); }
 
   void announce_gap() {
     ++gaps_;
-    gap_walk_.start();
+    gap_iteration_.start();
   }
 
-  // Reports the gap that all channels have had since the last visit, or the end of an overflow.
-  void visit(const std::string& name, Served& served) {
-    const bool overflowed = std::exchange(served.overflowing, false);
-    const bool has_gap = std::exchange(served.gaps_announced, gaps_) != gaps_;
-    if (overflowed || has_gap) report_gap(name, link_is_down_);
+  // Reports a gap if one was announced since the channel's last visit, or its overflow has ended.
+  void report_pending_gap(const std::string& name, ChannelState& state) {
+    const bool overflowed = std::exchange(state.overflowing, false);
+    const bool has_gap = std::exchange(state.gaps_announced, gaps_) != gaps_;
+    if (overflowed || has_gap) report_gap(name, client_is_down_);
   }
 
   void on_probe_returned() override {
-    const std::uint64_t number = beacons_.next_number();
+    const std::uint64_t number = loss_detector_.next_number();
     const TimePoint now = loop_.now();
-    link_.publish(subjects_.beacon(), beacons_.encode_next(now),
-                  [this, number, now](const EngineResult<Done>& result) {
-                    if (result) beacons_.on_beacon_confirmed(number, now);
-                  });
+    client_.publish(subjects_.beacon(), loss_detector_.encode_next(now),
+                    [this, number, now](const EngineResult<Done>& result) {
+                      if (result) loss_detector_.on_beacon_confirmed(number, now);
+                    });
   }
 
   void on_beacon(const Message& message) {
-    const auto node = beacons_.find_loss(message.payload, loop_.now());
+    const auto node = loss_detector_.find_loss(message.payload, loop_.now());
     if (!node) return;
     log::error("NATS messages from another node were lost",
                {{"node", *node}, {"error", "a NATS server or a route between two has failed"}});
@@ -254,11 +257,11 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
     if (control_listener_ != nullptr) control_listener_->on_control_gap();
   }
 
-  void on_moved() override { beacons_.on_moved(link_.server_id()); }
+  void on_moved() override { loss_detector_.on_moved(client_.server_id()); }
 
-  void on_link_change(bool works) override {
-    if (works) beacons_.on_link_up(link_.server_id(), loop_.now());
-    link_is_down_ = !works;
+  void on_availability_change(bool works) override {
+    if (works) loss_detector_.on_connected(client_.server_id(), loop_.now());
+    client_is_down_ = !works;
     announce_gap();
     if (works && control_listener_ != nullptr) control_listener_->on_control_gap();
   }
@@ -280,16 +283,17 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, Link::Obse
   ControlListener* control_listener_ = nullptr;
 
   std::atomic<std::size_t> waiting_bytes_ = 0;
-  Caveat history_caveat_{"the NATS broker keeps no history: publications are not stored"};
-  Caveat idempotency_caveat_{"the NATS broker ignores idempotency keys: repeats are delivered"};
-  Caveat version_caveat_{"the NATS broker ignores versions: stale publications are delivered"};
+  WarnOnce history_warning_{"the NATS broker keeps no history: publications are not stored"};
+  WarnOnce idempotency_warning_{"the NATS broker ignores idempotency keys: repeats are delivered"};
+  WarnOnce version_warning_{"the NATS broker ignores versions: stale publications are delivered"};
 
-  std::map<std::string, Served> channels_;
+  std::map<std::string, ChannelState> channels_;
   std::uint64_t gaps_ = 0;
-  bool link_is_down_ = false;
-  SlicedIteration<Served> gap_walk_{loop_, channels_, std::bind_front(&NatsEngine::visit, this)};
-  Beacons beacons_{node_id_};
-  Link link_;
+  bool client_is_down_ = false;
+  SlicedIteration<ChannelState> gap_iteration_{
+      loop_, channels_, std::bind_front(&NatsEngine::report_pending_gap, this)};
+  LossDetector loss_detector_{node_id_};
+  NatsClient client_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "server/engine/nats/protocol.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "proto/json_reader.hpp"
 #include "proto/json_writer.hpp"
 #include "server/engine/nats/servers.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::nats {
 namespace {
@@ -21,23 +21,18 @@ std::string_view take_word(std::string_view& line) {
   return word;
 }
 
-bool read_number(std::string_view word, auto& number) {
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  return error == std::errc{} && end == word.end();
-}
-
 // `line` is: subject sid [reply-to] size
 Frame take_message(std::string_view line, std::string_view& rest) {
   Frame frame{.kind = Kind::message, .subject = take_word(line)};
-  const std::string_view sid = take_word(line);
+  const auto sid = parse_integer<Sid>(take_word(line));
   std::string_view last = take_word(line);
   if (!line.empty()) last = take_word(line);
 
-  std::size_t size = 0;
-  if (!read_number(sid, frame.sid) || !read_number(last, size) || size > Frame::kMaxPayload)
-    return {Kind::malformed};
+  const std::size_t size = parse_integer<std::size_t>(last).value_or(SIZE_MAX);
+  if (!sid || size > Frame::kMaxPayload) return {Kind::malformed};
   if (rest.size() < size + kLineEnd.size()) return {Kind::incomplete};
   if (!rest.substr(size).starts_with(kLineEnd)) return {Kind::malformed};
+  frame.sid = *sid;
   frame.body = rest.substr(0, size);
   rest.remove_prefix(size + kLineEnd.size());
   return frame;
@@ -95,7 +90,7 @@ bool read_info(std::string_view json, ServerInfo& info) {
 }
 
 bool refuses_one_command(std::string_view error) {
-  // One that ends by naming a sid comes unasked, when a reload takes a subscription away.
+  // An error that ends with a sid is unsolicited: a server reload has revoked that subscription.
   if (error.starts_with("Permissions Violation")) return !error.ends_with("\")");
   return error == "Invalid Subject" || error == "maximum subscriptions exceeded";
 }
@@ -104,7 +99,7 @@ void append_connect(const Server& server, std::string_view client_name, std::str
   proto::JsonWriter json{out.append("CONNECT ")};
   json.begin_object().key("name").string(client_name).key("lang").string("c++");
   json.key("verbose").boolean(false).key("pedantic").boolean(false).key("echo").boolean(true);
-  // Only then does the server send later INFOs, and one of those has the account's max_payload.
+  // Only with this does the server send later INFOs, one of which has the account's max_payload.
   json.key("protocol").number(1);
   if (!server.user.empty()) json.key("user").string(server.user);
   if (!server.password.empty()) json.key("pass").string(server.password);

@@ -14,7 +14,7 @@ struct Server;
 /// The client's number for a subscription.
 using Sid = std::uint64_t;
 
-/// One thing that a server says. It borrows the input.
+/// One message from the server. It borrows the input.
 struct Frame {
   enum class Kind { incomplete, malformed, info, message, ping, pong, ok, error };
 
@@ -22,7 +22,8 @@ struct Frame {
   static constexpr std::size_t kMaxPayload = std::size_t{64} << 20;
 
   Kind kind = Kind::incomplete;
-  std::string_view body;  ///< An info's JSON, a message's payload, or an error's words.
+  /// The JSON of an INFO, the payload of a message, or the text of an error.
+  std::string_view body;
   std::string_view subject;
   Sid sid = 0;
 };
@@ -31,14 +32,14 @@ struct Frame {
 Frame take_frame(std::string_view& input);
 
 struct ServerInfo {
-  std::string id;  ///< New each time that the server starts.
+  std::string id;  ///< Changes each time the server starts.
   std::size_t max_payload = Frame::kMaxPayload;
   bool tls_required = false;
   bool tls_available = false;
   bool lame_duck = false;
 };
 
-/// Sets what `json` mentions. False if it is not what a server sends.
+/// Updates the fields that `json` has. Returns false if it is malformed.
 [[nodiscard]] bool read_info(std::string_view json, ServerInfo& info);
 
 /// Whether an error concerns only the command that the server was working on.
@@ -47,7 +48,7 @@ bool refuses_one_command(std::string_view error);
 inline constexpr std::string_view kPing = "PING\r\n";
 inline constexpr std::string_view kPong = "PONG\r\n";
 
-// Subjects come from Subjects, and are written as they are.
+// These do not check or escape subjects, so take them from Subjects.
 
 void append_connect(const Server& server, std::string_view client_name, std::string& out);
 void append_publish(std::string_view subject, std::string_view payload, std::string& out);

@@ -1,6 +1,5 @@
 #include "server/engine/nats/servers.hpp"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -19,7 +18,7 @@ bool decode(std::string_view encoded, std::string& text) {
   return checked.has_value();
 }
 
-// They are cut out by hand because passwords come with punctuation that a strict URL may not hold.
+// Parsed by hand, because passwords often have punctuation that a strict URL may not contain.
 bool take_credentials(std::string_view& authority, Server& server) {
   const std::size_t at = authority.rfind('@');
   if (at == authority.npos) return true;
@@ -58,9 +57,7 @@ std::optional<Server> parse_server(std::string_view url) {
 EngineResult<std::vector<Server>> parse_servers(std::string_view urls) {
   std::vector<Server> servers;
   while (!urls.empty()) {
-    const std::size_t end = std::min(urls.find(','), urls.size());
-    const std::string_view url = trim(urls.substr(0, end));
-    urls.remove_prefix(std::min(end + 1, urls.size()));
+    const std::string_view url = trim(take_until(",", urls));
     if (url.empty()) continue;
 
     std::optional<Server> server = parse_server(url);

@@ -20,8 +20,8 @@ struct Server {
   std::string token;
 };
 
-/// Reads `[nats://|tls://][user:password@|token@]host[:port]`, one or more, separated by commas.
-/// An error quotes none of the text.
+/// Parses a comma-separated list of `[nats://|tls://][user:password@|token@]host[:port]`. An error
+/// never quotes the text, which may hold a password.
 EngineResult<std::vector<Server>> parse_servers(std::string_view urls);
 
 }  // namespace gyre::nats

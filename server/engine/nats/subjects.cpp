@@ -106,7 +106,7 @@ bool Subjects::is_reserved(std::string_view subject) const {
   return config_.raw_mode.enabled && subject.starts_with(root_);
 }
 
-// Other programs know raw subjects by name, so an escape would not be understood there.
+// Raw subjects are not escaped, because other programs use them and would not understand escapes.
 Subjects::Result Subjects::of_channel(std::string_view channel, bool may_be_pattern) const {
   std::string subject =
       channel_prefix_ + (config_.raw_mode.enabled ? replaced(channel) : escaped(channel));

@@ -9,14 +9,13 @@
 
 namespace gyre::nats {
 
-/// Names the subjects that docs/nats.md lists. Whatever it is given, a subject that it returns is
-/// one word that a server accepts.
+/// Builds the subjects that docs/nats.md lists. For any input, it returns either an error or a
+/// single word that a server accepts.
 ///
-/// Threads: any.
-/// Ownership: borrows the settings.
+/// Threads: any. Ownership: borrows the settings.
 class Subjects {
  public:
-  /// A server hangs up on a command over `max_control_line`, by default 4,096 bytes.
+  /// A server closes the connection on a command over `max_control_line`, by default 4,096 bytes.
   static constexpr std::size_t kMaxLength = 4000;
 
   using Result = EngineResult<std::string>;
@@ -26,15 +25,15 @@ class Subjects {
   /// Where the channel's subscribers listen, and where their joins and leaves go.
   Result to_subscribe(std::string_view channel) const;
   Result to_publish(std::string_view channel) const;
-  /// Of the node with that id, or if it is empty of all.
+  /// The control subject of that node, or of all nodes if `node` is empty.
   Result control(std::string_view node) const;
   Result probe(std::string_view node) const;
   std::string beacon() const { return root_ + "beacon"; }
 
-  /// The channel that a wildcard's subscribers are told a message was published in.
+  /// The channel in which a message was published, as reported to the subscribers of a wildcard.
   std::string channel_of(std::string_view subject) const;
 
-  /// Whether the nodes keep the subject to themselves. Only in raw mode can a channel match one.
+  /// Whether the subject is for the nodes' own use. A channel can match one only in raw mode.
   bool is_reserved(std::string_view subject) const;
 
  private:

@@ -8,17 +8,17 @@
 namespace gyre::nats {
 namespace {
 
-// So that no number of channels fills a buffer, holds up the loop, or outlasts a call's deadline.
+// Batches keep a large number of channels from filling a buffer, blocking the loop or timing out.
 constexpr std::size_t kRestoredAtOnce = 1024;
 
 }  // namespace
 
-// Only the connection's own calls refer to it, so it does not outlive the connection.
+// Only the connection's pending calls own it, so it does not outlive the connection.
 struct Subscriptions::Restoration {
-  Connection& connection;
+  NatsConnection& connection;
   std::vector<Sid> remaining;
   std::function<void(std::vector<Sid>)> done;
-  Sid unlisted_below = 0;  // Those with a lower id are yet to be added to `remaining`.
+  Sid unlisted_below = 0;  // Subscriptions with a lower id have not been added to `remaining` yet.
   std::vector<Sid> refused;
 };
 
@@ -38,13 +38,13 @@ void Subscriptions::deliver(Sid sid, const Message& message) const {
   if (const Subscription* subscription = find(sid)) subscription->receiver(message);
 }
 
-void Subscriptions::restore(Connection& connection, std::vector<Sid> sids,
+void Subscriptions::restore(NatsConnection& connection, std::vector<Sid> sids,
                             std::function<void(std::vector<Sid>)> done) const {
   restore_batch(
       std::make_shared<Restoration>(Restoration{connection, std::move(sids), std::move(done)}));
 }
 
-void Subscriptions::restore_all(Connection& connection,
+void Subscriptions::restore_all(NatsConnection& connection,
                                 std::function<void(std::vector<Sid>)> done) const {
   restore_batch(
       std::make_shared<Restoration>(Restoration{connection, {}, std::move(done), last_sid_ + 1}));
@@ -77,7 +77,7 @@ void Subscriptions::restore_batch(const std::shared_ptr<Restoration>& restoratio
 void Subscriptions::on_refused(Restoration& restoration, Sid sid, const EngineError& error) const {
   const Subscription* subscription = find(sid);
   if (subscription == nullptr || restoration.connection.closed()) return;
-  if (subscription->vital) return restoration.connection.fail(error.message);
+  if (subscription->required) return restoration.connection.fail(error.message);
   restoration.refused.push_back(sid);
   static log::Throttled line{"NATS subscription not restored"};
   line.error({{"subject", subscription->subject}, {"error", error.message}});

@@ -1,12 +1,10 @@
 #include "server/engine/redis/broker.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
+#include "server/engine/broker_diagnostics.hpp"
 #include "server/engine/event_codec.hpp"
-#include "server/engine/redis/stream_scripts.hpp"
-#include "server/engine/reports.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -15,6 +13,127 @@ namespace gyre::redis {
 namespace {
 
 using namespace std::chrono_literals;
+
+// A stream stores the origin under which it was last used, and takes a new epoch under any other:
+// see Term and PublisherRegistration. A caller that does not know the latest generation yet must
+// not undo it.
+//
+// A full Redis accepts or refuses a script by its first write, so an unconditional DEL would let
+// new streams in.
+constexpr std::string_view kOpenStream = R"lua(
+local top_key, history_key = KEYS[1], KEYS[2]
+local epoch, last_origin, top, version =
+  string.match(redis.call('GET', top_key) or '', '^(%S+) (%S+) (%d+) (.*)$')
+
+if not epoch then
+  if redis.call('LLEN', history_key) > 0 then redis.call('DEL', history_key) end
+  top, version = '0', ''
+elseif last_origin ~= origin then
+  local last_term, last_generation = string.match(last_origin, '^(.*)/(%d+)$')
+  if last_term == term and tonumber(last_generation) > generation then origin = last_origin end
+end
+local renewed = last_origin ~= origin
+if renewed then epoch = string.sub(redis.sha1hex(origin .. ARGV[#ARGV] .. top_key), 1, 12) end
+
+local function save(ttl)
+  redis.call('SET', top_key, epoch .. ' ' .. origin .. ' ' .. top .. ' ' .. version, 'EX', ttl)
+end
+)lua";
+
+// Stores a publication and publishes it. Returns a position: "<epoch> <offset>".
+//
+// A version is stored as 20 digits and then its epoch, since Lua's numbers would lose its low bits.
+// A delta's base is left out if the message would then exceed Router::kMaxRequestBytes.
+constexpr std::string_view kPublish = R"lua(
+local result_key = KEYS[3]
+local topic, entry, negated_size, ttl, meta_ttl, delta, new_version, result_ttl = unpack(ARGV)
+
+local first_result = result_key and redis.call('GET', result_key)
+local superseded = new_version ~= '' and version ~= ''
+  and (#new_version == 20 or string.sub(new_version, 21) == string.sub(version, 21))
+  and string.sub(new_version, 1, 20) <= string.sub(version, 1, 20)
+if first_result or superseded then
+  if renewed and top ~= '0' then save(meta_ttl) end
+  return first_result and first_result .. ' idempotency' or epoch .. ' ' .. top .. ' version'
+end
+
+local previous = '0 '
+if delta ~= '' then
+  local newest = redis.call('LINDEX', history_key, '-1') or ''
+  if #newest + #entry <= 24 * 2^20 then previous = #newest .. ' ' .. newest end
+end
+if redis.call('RPUSH', history_key, entry) > -negated_size then
+  redis.call('LTRIM', history_key, negated_size, '-1')
+end
+redis.call('EXPIRE', history_key, ttl)
+top = string.format('%d', top + 1)
+if new_version ~= '' then version = new_version end
+save(meta_ttl)
+
+local position = epoch .. ' ' .. top
+redis.call('PUBLISH', topic, '1S' .. position .. ' ' .. previous .. entry)
+if result_key then redis.call('SET', result_key, position, 'EX', result_ttl) end
+return position
+)lua";
+
+// Publishes a publication that has an idempotency key but is not stored.
+constexpr std::string_view kPublishOnce = R"lua(
+local result_key = KEYS[1]
+local topic, event, result_ttl = unpack(ARGV)
+
+local first_result = redis.call('GET', result_key)
+if first_result then return first_result .. ' idempotency' end
+redis.call('SET', result_key, '', 'EX', result_ttl)
+redis.call('PUBLISH', topic, event)
+return ''
+)lua";
+
+// Returns the top position and, if any entries match, the first one's offset and the entries. If it
+// gives up at `max_bytes`, there are no entries, and the number of bytes read follows.
+//
+// Entries store no offsets; the last entry has the top offset. They are read a few at a time, so
+// that Redis never copies much more than `max_bytes`.
+//
+// An empty stream's position is not continued once its key has gone. A later stream may have been
+// published to and then evicted or deleted, and Redis keeps no trace of that.
+constexpr std::string_view kHistory = R"lua(
+local meta_ttl, limit, reverse, since, since_epoch =
+  ARGV[1], tonumber(ARGV[2]), ARGV[3] ~= '', tonumber(ARGV[4]), ARGV[5]
+local max_bytes, empty_ttl = tonumber(ARGV[6]), ARGV[7]
+
+local ttl = top == '0' and empty_ttl or meta_ttl
+if renewed then save(ttl) else redis.call('EXPIRE', top_key, ttl) end
+local position = epoch .. ' ' .. top
+if limit == 0 or (since_epoch ~= '' and since_epoch ~= epoch) then return {position} end
+
+local last = tonumber(top)
+local oldest = last - redis.call('LLEN', history_key) + 1
+local first = oldest
+if since and reverse then
+  if since - 1 > last then return {position} end
+  last = since - 1
+elseif since then
+  first = math.max(first, since + 1)
+end
+if limit > 0 and reverse then
+  first = math.max(first, last - limit + 1)
+elseif limit > 0 then
+  last = math.min(last, first + limit - 1)
+end
+if first > last then return {position} end
+
+local entries, bytes = {}, 0
+local step = max_bytes > 0 and 16 or last - first + 1
+for from = first, last, step do
+  local to = math.min(from + step - 1, last)
+  for _, entry in ipairs(redis.call('LRANGE', history_key, from - oldest, to - oldest)) do
+    entries[#entries + 1] = entry
+    bytes = bytes + #entry
+  end
+  if max_bytes > 0 and bytes > max_bytes then return {position, 0, {}, bytes} end
+end
+return {position, first, entries}
+)lua";
 
 constexpr std::size_t kVersionDigits = 20;
 
@@ -32,12 +151,11 @@ proto::StreamPosition read_position(Value reply) {
   const std::string_view text = reply.text();
   const std::size_t space = text.find(' ');
   if (space == std::string_view::npos) return {};
-  proto::StreamPosition position{.epoch = std::string{text.substr(0, space)}};
-  std::from_chars(text.begin() + space + 1, text.end(), position.offset);
-  return position;
+  return {static_cast<std::uint64_t>(leading_number(text.substr(space + 1))),
+          std::string{text.substr(0, space)}};
 }
 
-// After the position, a script says why it has suppressed the publication, if it has.
+// If the script suppressed the publication, the reason follows the position.
 proto::StreamPosition read_publish_reply(Value reply) {
   if (reply.text().ends_with(" idempotency")) count_suppressed(Suppression::repeated_key);
   if (reply.text().ends_with(" version")) count_suppressed(Suppression::old_version);
@@ -46,7 +164,7 @@ proto::StreamPosition read_publish_reply(Value reply) {
 
 EngineResult<HistoryPage> read_page(Value reply, bool reverse, const Shard& shard) {
   HistoryPage page{.top = read_position(reply[0]),
-                   .may_be_incomplete = shard.condition().has_missing_nodes};
+                   .may_be_incomplete = shard.health().has_missing_nodes};
   if (reply[3].integer() > 0) page.gave_up_at_bytes = reply[3].integer();
   proto::StreamPosition position{static_cast<std::uint64_t>(reply[1].integer()), page.top.epoch};
   const Value entries = reply[2];
@@ -63,8 +181,9 @@ std::string result_key(const KeyGroup& keys, const PublishOptions& options) {
   return keys.key("result.") + options.idempotency_key;
 }
 
-Request storing(const Shard& shard, std::string_view channel, proto::Publication publication,
-                const PublishOptions& options, std::int64_t now_ms) {
+Request stored_publish_request(const Shard& shard, std::string_view channel,
+                               proto::Publication publication, const PublishOptions& options,
+                               std::int64_t now_ms) {
   const KeyGroup keys = shard.names().keys_of(channel);
   const std::string topic = shard.names().channel_topic(channel);
   const auto& [size, ttl, meta_ttl] = options.retention;
@@ -78,23 +197,26 @@ Request storing(const Shard& shard, std::string_view channel, proto::Publication
                  ttl_text(std::max(meta_ttl_or_default(meta_ttl), ttl)), flag(options.delta),
                  version});
   if (keyed) arguments.add(ttl_text(options.idempotency_ttl));
-  // A delta's base travels with it, and is taken to be about as large.
-  const std::size_t feed_bytes = arguments.bytes().size() * (options.delta ? 2 : 1);
-  return {keys.slot, &publish_script(), std::move(arguments), feed_bytes};
+  // A delta's base travels with it, and is assumed to be about as large.
+  const std::size_t pubsub_bytes = arguments.bytes().size() * (options.delta ? 2 : 1);
+  static const Script script{kOpenStream, kPublish};
+  return {keys.slot, &script, std::move(arguments), pubsub_bytes};
 }
 
-Request publishing(std::uint16_t slot, std::string_view topic, std::string_view event) {
+Request publish_request(std::uint16_t slot, std::string_view topic, std::string_view event) {
   return {slot, nullptr, {"PUBLISH", topic, event}, topic.size() + event.size()};
 }
 
-Request passing_on(const Shard& shard, std::string_view channel, proto::Publication publication,
-                   const PublishOptions& options, std::int64_t now_ms) {
+Request unstored_publish_request(const Shard& shard, std::string_view channel,
+                                 proto::Publication publication, const PublishOptions& options,
+                                 std::int64_t now_ms) {
   const KeyGroup keys = shard.names().keys_of(channel);
   const std::string topic = shard.names().channel_topic(channel);
   const std::string event = encode_event(std::move(publication), options.delta, now_ms);
-  if (options.idempotency_key.empty()) return publishing(keys.slot, topic, event);
+  if (options.idempotency_key.empty()) return publish_request(keys.slot, topic, event);
+  static const Script script{kPublishOnce};
   return {keys.slot,
-          &publish_once_script(),
+          &script,
           {"1", result_key(keys, options), topic, event, ttl_text(options.idempotency_ttl)},
           topic.size() + event.size()};
 }
@@ -103,7 +225,7 @@ Request passing_on(const Shard& shard, std::string_view channel, proto::Publicat
 
 void RedisBroker::start(BrokerListener& listener) {
   listener_ = &listener;
-  for (const auto& shard : shards_) shard->carry_publications(node_id_);
+  for (const auto& shard : shards_) shard->carry_publications(node_id_, *this);
 }
 
 void RedisBroker::subscribe(std::string_view channel, EngineCompletion<Done> done) {
@@ -120,17 +242,18 @@ void RedisBroker::publish(std::string_view channel, proto::Publication publicati
                           const PublishOptions& options,
                           EngineCompletion<proto::StreamPosition> done) {
   Shard& shard = shard_for(shards_, channel);
-  const auto make_request = options.retention.size > 0 ? storing : passing_on;
+  const auto make_request =
+      options.retention.size > 0 ? stored_publish_request : unstored_publish_request;
   shard.call(make_request(shard, channel, std::move(publication), options, clock_.unix_millis()),
-             reading(read_publish_reply, std::move(done)));
+             map_reply(read_publish_reply, std::move(done)));
 }
 
 void RedisBroker::publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
                                         const proto::ClientInfo& client) {
   Shard& shard = shard_for(shards_, channel);
   const Names& names = shard.names();
-  shard.call(publishing(names.keys_of(channel).slot, names.channel_topic(channel),
-                        encode_event(kind, client)),
+  shard.call(publish_request(names.keys_of(channel).slot, names.channel_topic(channel),
+                             encode_event(kind, client)),
              [name = std::string{channel}](const EngineResult<Reply>& reply) {
                if (!reply) log_lost_join_or_leave(name, reply.error());
              });
@@ -148,16 +271,17 @@ void RedisBroker::history(std::string_view channel, const HistoryQuery& query,
     if (page && page->top.offset == 0) renew_later(name, ttl, Duration{empty_stream_ttl(ttl)} / 2);
     return page;
   };
+  static const Script script{kOpenStream, kHistory};
   shard.call({keys.slot,
-              &history_script(),
+              &script,
               {"2", keys.key("top"), keys.key("history"), ttl_text(meta_ttl_or_default(meta_ttl)),
                std::to_string(limit), flag(reverse), since ? std::to_string(since->offset) : "",
                since ? since->epoch : "", std::to_string(max_bytes), ttl_text(empty_ttl)}},
-             reading(read, std::move(done)));
+             map_reply(read, std::move(done)));
 }
 
-// Keeps an empty stream while the node is subscribed to its channel, by reading it again. Any other
-// read puts that off, so the subscribers' own position checks usually make it needless.
+// Keeps an empty stream alive while the node is subscribed to its channel, by reading it again.
+// Every other read postpones this, so the subscribers' position checks usually make it unnecessary.
 void RedisBroker::renew_later(const std::string& channel, std::chrono::seconds meta_ttl,
                               Duration delay) {
   Shard& shard = shard_for(shards_, channel);

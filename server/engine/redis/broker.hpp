@@ -8,9 +8,9 @@
 
 namespace gyre::redis {
 
-/// Publications go to Redis and come back from it, to the publisher's node as to any other, so
-/// Redis's order is the only one. Borrows its arguments.
-class RedisBroker final : public Broker {
+/// Every publication goes to Redis and comes back by pub/sub, even to the publisher's own node, so
+/// all nodes see Redis's order. Borrows its arguments.
+class RedisBroker final : public Broker, private ChannelListener {
  public:
   RedisBroker(const Shards& shards, const Clock& clock, const std::string& node_id)
       : shards_{shards}, clock_{clock}, node_id_{node_id} {}
@@ -29,12 +29,9 @@ class RedisBroker final : public Broker {
 
   bool started() const { return listener_ != nullptr; }
 
-  // On the loop of the channel's shard.
-
-  void on_message(std::string_view channel, std::string_view payload);
-  void on_gap(std::string_view channel, bool ongoing);
-
  private:
+  void on_message(std::string_view channel, std::string_view payload) override;
+  void on_gap(std::string_view channel, bool ongoing) override;
   void renew_later(const std::string& channel, std::chrono::seconds meta_ttl, Duration delay);
 
   const Shards& shards_;

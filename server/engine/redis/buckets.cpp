@@ -7,8 +7,8 @@
 namespace gyre::redis {
 namespace {
 
-// The arguments are each bucket's rate and interval. Times are microseconds. The nodes' estimates
-// of the time differ a little, so it is kept from going back.
+// The arguments are each bucket's rate and interval. Times are in microseconds. The nodes'
+// estimates of the time differ slightly, so the script never lets it go backwards.
 constexpr std::string_view kTake = R"lua(
 local now = math.max(now_us, tonumber(redis.call('HGET', KEYS[1], 'time')) or 0)
 local levels, all_full_at = {time = string.format('%d', now)}, now
@@ -38,7 +38,7 @@ void RedisBuckets::take(std::string_view account, std::span<const config::Bucket
     arguments.add({std::to_string(rate), std::to_string(interval / std::chrono::microseconds{1})});
   }
   shard.call({keys.slot, &script, std::move(arguments)},
-             reading([](Value taken) { return taken.integer() == 1; }, std::move(done)));
+             map_reply([](Value taken) { return taken.integer() == 1; }, std::move(done)));
 }
 
 }  // namespace gyre::redis

@@ -8,8 +8,8 @@
 
 namespace gyre::redis {
 
-/// Each bucket is only the time, by Redis's clock, when it will be full again. An account whose
-/// buckets are all full takes no memory. Borrows the shards.
+/// A bucket is stored as the time, by Redis's clock, at which it will be full again. An account
+/// whose buckets are all full takes no memory. Borrows the shards.
 class RedisBuckets final : public BucketStore {
  public:
   explicit RedisBuckets(const Shards& shards) : shards_{shards} {}

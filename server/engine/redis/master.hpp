@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/engine/redis/link.hpp"
+#include "server/engine/redis/connection.hpp"
 #include "server/engine/redis/names.hpp"
 #include "server/engine/redis/server_info.hpp"
 #include "server/engine/redis/term.hpp"
@@ -16,20 +16,21 @@
 
 namespace gyre::redis {
 
-class Membership;
+class PublisherRegistration;
 
-/// The connection to one master, and what scripts must be told because a managed Redis may forbid
-/// them to ask: the master's time, and its origin, which is its term and its generation.
+/// The connection to one master, and the facts that scripts must be given because a managed Redis
+/// may forbid them to ask: the master's time and its origin. The origin is the Term and the
+/// generation (see PublisherRegistration). A stream takes a new epoch whenever the origin changes.
 ///
-/// Where INFO does not identify the process, terms are judged more cautiously, in two ways:
+/// If INFO does not identify the server process, two further checks detect a restart or failover:
 /// - Every node keeps a second connection subscribed to the term's witness topic. A subscription
 ///   does not survive a restart or a failover, so a new connection accepts the stored term only if
 ///   that topic still has a subscriber.
 /// - A proxy may keep connections open through a failover. So a numbered checkpoint is written
-///   after the publications of each turn, and the term ends if the last one has been lost.
+///   after the publications of each turn, and the term ends if the last checkpoint has been lost.
 ///
-/// Threads: the dialer's loop. Ownership: borrows its arguments. Destroy it only while idle(), or
-/// once the loop has stopped.
+/// Threads: the shard's loop. Ownership: borrows its arguments. Destroy it only while idle(), or
+/// after the loop has stopped.
 class Master {
  public:
   /// What the last identify() found.
@@ -38,42 +39,43 @@ class Master {
     std::int64_t generation = 0;
     ServerInfo info;
     TimePoint asked_at;
-    /// Why keys cannot be read, as in a Cluster that is down.
+    /// Why keys cannot be read, for example because the Cluster is down.
     std::optional<EngineError> read_error;
-    /// Why keys cannot be written, as in a Redis that is out of memory.
+    /// Why keys cannot be written, for example because Redis is out of memory.
     std::optional<EngineError> write_error;
   };
 
-  Master(const Dialer& dialer, const Names& names, const Topology& topology, Endpoint endpoint);
+  Master(const ShardEnvironment& env, const Names& names, const Topology& topology,
+         Endpoint endpoint);
 
-  /// Connects if need be, and reads the status anew. It fails if the server is not a master or
-  /// cannot be reached. Completions are called in order.
+  /// Connects if necessary, and refreshes the status. Fails if the server is unreachable or not a
+  /// master. Completions are called in order.
   void identify(EngineCompletion<Done> done);
   /// The same, for a coroutine.
   Future<EngineResult<Done>> identify();
-  /// Whether the status is that of the current connection.
-  bool identified() const { return identified_connection_ == link_.connection(); }
+  /// Whether status() was read on the current connection.
+  bool identified() const { return identified_connection_ == connection_.socket_id(); }
   const Status& status() const { return status_; }
 
-  /// Only while identified(). `arguments` begin with the number of keys.
+  /// Requires identified(). `arguments` begin with the number of keys.
   void run(const Script& script, const Arguments& arguments, EngineCompletion<Reply> done);
-  /// To be called after a publication has been sent.
+  /// Call this after sending a publication, so that a checkpoint follows it.
   void on_published();
 
-  /// The keys that describe this master. Nothing for a server of a Cluster that has no slot.
+  /// The keys that describe this master. Returns nothing for a Cluster node that has no slot.
   std::optional<MasterKeys> keys() const;
   /// Unix microseconds by Redis's clock, as estimated from its answers to TIME.
   std::int64_t now_us() const;
   std::int64_t now_ms() const { return now_us() / 1000; }
 
-  /// Who is to know that this master has acknowledged a publication. It may be null.
-  const std::shared_ptr<Membership>& membership() const { return membership_; }
-  void set_membership(std::shared_ptr<Membership> membership) {
-    membership_ = std::move(membership);
+  /// The registration to notify when this master acknowledges a publication. It may be null.
+  const std::shared_ptr<PublisherRegistration>& registration() const { return registration_; }
+  void set_registration(std::shared_ptr<PublisherRegistration> registration) {
+    registration_ = std::move(registration);
   }
 
-  Link& link() { return link_; }
-  bool idle() const { return link_.idle() && !identifying_; }
+  RedisConnection& connection() { return connection_; }
+  bool idle() const { return connection_.idle() && !identifying_; }
 
  private:
   Async<> serve_waiters();
@@ -82,30 +84,31 @@ class Master {
   Async<Term> choose_term(std::optional<Term> stored, ServerInfo info, bool same_connection);
   Async<bool> has_witness(std::string term_id);
   Async<Term> store_term(Term term, std::string key, std::string replaced);
-  Async<> bear_witness(std::string term_id, bool same_connection);
+  Async<> keep_witness_subscription(std::string term_id, bool same_connection);
   void write_checkpoint();
 
-  const Dialer& dialer_;
+  const ShardEnvironment& env_;
   const Names& names_;
   const Topology& topology_;
-  Link link_;
-  std::shared_ptr<Membership> membership_;
+  RedisConnection connection_;
+  std::shared_ptr<PublisherRegistration> registration_;
 
   Status status_;
   std::string origin_;
-  std::string term_key_;  // Where the term was last stored. In a Cluster that moves with a slot.
+  // Where the term was last stored. In a Cluster, the key moves with its slot.
+  std::string term_key_;
   std::optional<std::uint64_t> identified_connection_;
   std::optional<std::uint64_t> connection_without_info_;
-  std::chrono::microseconds clock_offset_;  // Redis's clock less the loop's.
+  std::chrono::microseconds clock_offset_;  // Redis's clock minus the loop's.
 
-  Link witness_;
+  RedisConnection witness_;
   std::string witnessed_term_id_;
   std::uint64_t witness_connection_ = 0;
 
   const std::string checkpoint_name_;
   std::uint64_t checkpoints_sent_ = 0;
   std::string checkpoint_key_;
-  std::string last_checkpoint_;  // The last one that this connection has written, or empty.
+  std::string last_checkpoint_;  // The last one written on this connection, or empty.
   bool lost_checkpoint_ = false;
   Timer checkpoint_{Waker::to<&Master::write_checkpoint>(*this)};
 

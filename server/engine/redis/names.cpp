@@ -6,42 +6,24 @@
 #include <boost/algorithm/hex.hpp>
 #include <boost/crc.hpp>
 
+#include "util/percent_decoding.hpp"
+
 namespace gyre::redis {
 namespace {
 
-// The format's version. None of Centrifugo's names goes on like this after the prefix.
+// The format's version. It also keeps these names apart from Centrifugo's under the same prefix.
 constexpr std::string_view kVersion = ".gyre1.";
 
 constexpr std::size_t kPunctuationBytes = 3;
 
-void append_without_braces(std::string& out, std::string_view text) {
+void escape_braces(std::string& out, std::string_view text) {
   for (const char c : text) {
-    switch (c) {
-      case '%':
-        out += "%25";
-        break;
-      case '{':
-        out += "%7B";
-        break;
-      case '}':
-        out += "%7D";
-        break;
-      default:
-        out += c;
+    if (c == '%' || c == '{' || c == '}') {
+      boost::algorithm::hex(&c, &c + 1, std::back_inserter(out += '%'));
+    } else {
+      out += c;
     }
   }
-}
-
-// Undoes append_without_braces(). Only topics that the node has made itself come back to it.
-std::string with_braces(std::string_view text) {
-  std::string out;
-  for (std::size_t at = 0; (at = text.find('%')) != std::string_view::npos;) {
-    out.append(text.substr(0, at));
-    boost::algorithm::unhex(text.substr(at + 1, 2), std::back_inserter(out));
-    text.remove_prefix(at + 3);
-  }
-  out.append(text);
-  return out;
 }
 
 std::uint16_t slot_of(std::string_view hash_tag) {
@@ -50,7 +32,7 @@ std::uint16_t slot_of(std::string_view hash_tag) {
   return static_cast<std::uint16_t>(crc.checksum() % kSlotCount);
 }
 
-// The lowest number from 1 on whose digits hash to the slot.
+// Returns the lowest positive number whose digits hash to the slot.
 std::string hash_tag_for(std::uint16_t slot) {
   static const std::vector<std::uint32_t> numbers = [] {
     std::vector<std::uint32_t> by_slot(kSlotCount);
@@ -65,9 +47,9 @@ std::string hash_tag_for(std::uint16_t slot) {
   return std::to_string(numbers[slot]);
 }
 
-MasterKeys master_keys_under(const std::string& stem) {
-  return {stem + "term", stem + "generation", stem + "nodes", stem + "write-check",
-          stem + "checkpoint."};
+MasterKeys master_keys_under(const std::string& prefix) {
+  return {prefix + "term", prefix + "generation", prefix + "nodes", prefix + "write-check",
+          prefix + "checkpoint."};
 }
 
 std::uint64_t fnv1a(std::string_view text) {
@@ -78,7 +60,7 @@ std::uint64_t fnv1a(std::string_view text) {
 
 }  // namespace
 
-// Pub/sub knows no databases, so a topic names its own.
+// Pub/sub ignores the selected database, so each topic includes its number.
 Names::Names(std::string_view prefix, std::int64_t db)
     : keys_{std::string{prefix}.append(kVersion)},
       topics_{keys_ + "db" + std::to_string(db) + '.'},
@@ -86,23 +68,23 @@ Names::Names(std::string_view prefix, std::int64_t db)
 
 KeyGroup Names::keys_of(std::string_view owner) const {
   KeyGroup group;
-  group.stem.reserve(keys_.size() + owner.size() + kPunctuationBytes);
-  append_without_braces(group.stem.append(keys_).append("{"), owner);
-  group.slot = slot_of(std::string_view{group.stem}.substr(keys_.size() + 1));
-  group.stem += "}.";
+  group.prefix.reserve(keys_.size() + owner.size() + kPunctuationBytes);
+  escape_braces(group.prefix.append(keys_).append("{"), owner);
+  group.slot = slot_of(std::string_view{group.prefix}.substr(keys_.size() + 1));
+  group.prefix += "}.";
   return group;
 }
 
 MasterKeys Names::master_keys() const { return master_keys_under(keys_); }
 
 MasterKeys Names::master_keys(std::uint16_t slot) const {
-  return master_keys_under(keys_of(hash_tag_for(slot)).stem);
+  return master_keys_under(keys_of(hash_tag_for(slot)).prefix);
 }
 
 std::string Names::channel_topic(std::string_view channel) const {
   std::string topic{channel_topics_};
   if (cluster_topics_) {
-    append_without_braces(topic.append("{"), channel);
+    escape_braces(topic.append("{"), channel);
     topic += '}';
   } else {
     topic += channel;
@@ -129,7 +111,7 @@ std::string Names::witness_topic(std::string_view term_id) const {
 std::optional<std::string> Names::channel_of(std::string_view topic) const {
   if (!topic.starts_with(channel_topics_)) return std::nullopt;
   topic.remove_prefix(channel_topics_.size());
-  return cluster_topics_ ? with_braces(topic.substr(1, topic.size() - 2)) : std::string{topic};
+  return cluster_topics_ ? percent_decode(topic.substr(1, topic.size() - 2)) : std::string{topic};
 }
 
 // Lamping and Veach's jump consistent hash.

@@ -7,8 +7,7 @@
 namespace gyre::redis {
 namespace {
 
-// Versions never fall behind the clock in microseconds, so they go on rising in a Redis that has
-// lost them.
+// A version is at least the time in microseconds, so it keeps rising even if Redis loses its data.
 constexpr std::string_view kOpenOccupancy = R"lua(
 local state, leases, sequences, holds, holders, leaving, outbox = unpack(KEYS)
 local present = {u = KEYS[8], c = KEYS[9]}
@@ -19,12 +18,14 @@ local function stored(field) return tonumber(redis.call('HGET', state, field)) o
 local version = math.max(stored('version'), now_us)
 )lua";
 
-// Leases, graces and claims go by `clock`, which stands still while no node calls. So nobody times
-// out because Redis was away, or because its own clock was set. The nodes' estimates of the time
-// differ a little, so one that is just behind the last call's counts as equal to it.
+// Leases, grace periods and claims are timed by `clock`, which stands still while no node calls. So
+// nothing times out because Redis was down or its clock was set. The nodes' estimates of the time
+// differ slightly, so one that is just behind the last call's counts as equal to it.
 //
-// A full Redis judges a script by its first write, so this one begins with one that frees memory:
-// leases are renewed and the outbox is emptied even then.
+// A full Redis accepts or refuses a script by its first write, so this one begins with a write that
+// frees memory. Leases can then still be renewed and the outbox emptied.
+//
+// The script calls an OccupancyEvent a notice.
 constexpr std::string_view kReport = R"lua(
 local grace, lease, claim, max_bytes, wanted, max_work, max_notices = unpack(ARGV, 1, 7)
 local holder, sequence, confirmed, seen, delivered, lost_by_node, wants, closing = unpack(ARGV, 8, 15)
@@ -240,7 +241,7 @@ void RedisOccupancy::report(const Rules& rules, const Report& report,
   for (const auto& [subject, arrived, held] : report.changes) {
     request.arguments.add(std::string{digit_of(arrived)}.append(digit_of(held)).append(subject));
   }
-  shard_.call(std::move(request), reading(read_receipt, std::move(done)));
+  shard_.call(std::move(request), map_reply(read_receipt, std::move(done)));
 }
 
 void RedisOccupancy::list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
@@ -249,7 +250,7 @@ void RedisOccupancy::list(SubjectKind kind, std::int64_t cursor, std::size_t lim
   Request request = request_for(script);
   request.arguments.add(
       {std::string(1, static_cast<char>(kind)), std::to_string(cursor), std::to_string(limit)});
-  shard_.call(std::move(request), reading(read_subjects, std::move(done)));
+  shard_.call(std::move(request), map_reply(read_subjects, std::move(done)));
 }
 
 Request RedisOccupancy::request_for(const Script& script) const {

@@ -5,8 +5,8 @@
 
 namespace gyre::redis {
 
-/// All of it is in one slot, so that a notice is stored by the script that decides it, and versions
-/// have one order. Borrows the shard.
+/// All keys are in one slot, so that the script that detects an event also stores it, and versions
+/// have a single order. Borrows the shard.
 class RedisOccupancy final : public OccupancyStore {
  public:
   /// `owner` names the group of keys.

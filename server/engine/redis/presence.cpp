@@ -1,6 +1,5 @@
 #include "server/engine/redis/presence.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <memory>
 #include <string>
@@ -11,14 +10,14 @@
 namespace gyre::redis {
 namespace {
 
-// An entry is "<length of the user>:<user><record>". Counting each user's entries as they come and
-// go makes the statistics cost the same in any channel.
+// An entry is "<length of the user>:<user><record>". Each user's entries are counted as they are
+// added and removed, so the statistics take constant time.
 //
 // Redis may evict any one of the three keys. The other two are then rebuilt from the entries, and
 // lost entries come back when their nodes renew them.
 //
-// A full Redis judges a script by its first write, so drop() and rebuild() begin with one that
-// frees memory.
+// A full Redis accepts or refuses a script by its first write, so drop() and rebuild() begin with a
+// write that frees memory.
 constexpr std::string_view kOpenPresence = R"lua(
 local entries, expiry, users = KEYS[1], KEYS[2], KEYS[3]
 local ttl_ms = ARGV[1]
@@ -72,7 +71,7 @@ if count ~= redis.call('ZCARD', expiry) or (count > 0) ~= (redis.call('HLEN', us
 end
 )lua";
 
-// Clearing up a little on each write keeps a channel small even if nobody reads its presence.
+// Each write removes a few expired entries, so a channel stays small even if nobody reads it.
 constexpr std::string_view kAdd = R"lua(
 local client, entry = ARGV[2], ARGV[3]
 drop_lapsed('16')
@@ -88,12 +87,11 @@ keep_keys()
 
 constexpr std::string_view kRemove = "drop(ARGV[2])";
 
-// A read must not see lapsed entries, and a dead node may have left any number of them. So that
-// Redis is not blocked for long, a read drops some, answers nil if there may be more, and is
-// repeated.
+// A read must not see expired entries, and a dead node may have left any number of them. To avoid
+// blocking Redis, a read removes some, returns nil if there may be more, and is then repeated.
 //
-// A cursor of HSCAN would skip entries on another server. So ours name their term, and the list
-// starts again in any other.
+// An HSCAN cursor would skip entries on another server. So our cursors include the term, and the
+// listing starts again if the term has changed.
 constexpr std::string_view kList = R"lua(
 if drop_lapsed('256') then return nil end
 local cursor_term, cursor = string.match(ARGV[2], '^(.*):(%d+)$')
@@ -113,7 +111,7 @@ bool read_entry(std::string_view entry, proto::ClientInfo& client) {
   return user_length < rest.size() && proto::read_record(rest.substr(user_length + 1), client);
 }
 
-// HSCAN answers with a cursor, and with a list in which each entry follows its client's id.
+// HSCAN returns a cursor and a list in which each client id is followed by its entry.
 EngineResult<PresencePage> read_presence_page(Value scan) {
   PresencePage page;
   page.next = scan[0].text();
@@ -152,12 +150,12 @@ void RedisPresence::list(std::string_view channel, std::string_view cursor,
                          EngineCompletion<PresencePage> done) {
   static const Script script{kOpenPresence, kList};
   read(script, std::string{channel}, std::string{cursor},
-       reading(read_presence_page, std::move(done)));
+       map_reply(read_presence_page, std::move(done)));
 }
 
 void RedisPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {
   static const Script script{kOpenPresence, kStats};
-  read(script, std::string{channel}, {}, reading(read_stats, std::move(done)));
+  read(script, std::string{channel}, {}, map_reply(read_stats, std::move(done)));
 }
 
 void RedisPresence::read(const Script& script, const std::string& channel,

@@ -9,8 +9,8 @@
 
 namespace gyre::redis {
 
-/// An entry lapses `ttl` after its last rewrite, by Redis's clock, so those of a dead node go by
-/// themselves. Borrows the shards.
+/// An entry expires `ttl` after it was last written, by Redis's clock, so the entries of a dead
+/// node disappear by themselves. Borrows the shards.
 class RedisPresence final : public PresenceStore {
  public:
   RedisPresence(const Shards& shards, Duration ttl)

@@ -5,28 +5,28 @@
 namespace gyre::redis {
 namespace {
 
-// How often waiting calls are checked against their deadlines and those of the readers.
+// How often the deadlines of waiting calls and of the readers are checked.
 constexpr std::chrono::milliseconds kWaitingCheckInterval{100};
 
-// A marker and a receipt are "<node> <position>". A node's first marker on a feed, and its last,
-// have a suffix.
-constexpr std::string_view kNewFeed = " new";
+// A marker or a receipt is "<node> <position>". A node's first marker on a new pub/sub connection,
+// and its last before it stops, have one of these suffixes.
+constexpr std::string_view kNewReader = " new";
 constexpr std::string_view kLeaving = " gone";
 
 std::pair<std::string_view, std::uint64_t> node_and_position(std::string_view message) {
   const std::size_t space = message.find(' ');
-  return {message.substr(0, space), number_in(message.substr(space + 1))};
+  return {message.substr(0, space), leading_number(message.substr(space + 1))};
 }
 
 }  // namespace
 
 bool PublishQueue::may_send(const Request& request) {
-  return request.feed_bytes == 0 || (lease_.valid() && window_.is_open(dialer_.loop.now()));
+  return request.pubsub_bytes == 0 || (lease_.valid() && window_.is_open(env_.loop.now()));
 }
 
 void PublishQueue::call(Request request, EngineCompletion<Reply> done) {
   const bool has_turn =
-      waiting_.empty() || (request.feed_bytes == 0 && !waiting_by_slot_.contains(request.slot));
+      waiting_.empty() || (request.pubsub_bytes == 0 && !waiting_by_slot_.contains(request.slot));
   if (has_turn && may_send(request)) return send(std::move(request), std::move(done));
   if (waiting_bytes_ > Router::max_unanswered_bytes()) {
     return done(EngineError{"too many publications are waiting to be sent to Redis"});
@@ -35,40 +35,40 @@ void PublishQueue::call(Request request, EngineCompletion<Reply> done) {
   ++waiting_by_slot_[request.slot];
   waiting_bytes_ += request.bytes();
   waiting_.push_back(
-      {std::move(request), std::move(done), dialer_.loop.now() + dialer_.config.io_timeout});
-  if (!timer_.pending()) dialer_.loop.defer(timer_);
+      {std::move(request), std::move(done), env_.loop.now() + env_.config.io_timeout});
+  if (!timer_.pending()) env_.loop.defer(timer_);
 }
 
 void PublishQueue::send(Request request, EngineCompletion<Reply> done) {
   const std::uint16_t slot = request.slot;
-  const std::size_t bytes = request.feed_bytes;
+  const std::size_t bytes = request.pubsub_bytes;
   router_.call(std::move(request), std::move(done));
-  if (const auto marker = window_.on_published(bytes, dialer_.loop.now())) {
+  if (const auto marker = window_.on_published(bytes, env_.loop.now())) {
     send_marker(slot, *marker, {});
   }
 }
 
 void PublishQueue::resume() {
-  if (!waiting_.empty()) dialer_.loop.defer(timer_);
+  if (!waiting_.empty()) env_.loop.defer(timer_);
 }
 
 void PublishQueue::send_waiting() {
   while (!waiting_.empty()) {
     const bool ready = may_send(waiting_.front().request);
     std::optional<EngineError> error = lease_.error();
-    if (!error && dialer_.loop.now() >= waiting_.front().deadline) {
+    if (!error && env_.loop.now() >= waiting_.front().deadline) {
       error = EngineError{lease_.valid()
                               ? "the nodes did not read earlier publications within io_timeout"
                               : "Redis's master could not be confirmed within io_timeout"};
     }
-    if (!ready && !error) return dialer_.loop.schedule(timer_, kWaitingCheckInterval);
+    if (!ready && !error) return env_.loop.schedule(timer_, kWaitingCheckInterval);
 
     Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
     waiting_bytes_ -= next.request.bytes();
     if (--waiting_by_slot_[next.request.slot] == 0) waiting_by_slot_.erase(next.request.slot);
     ready ? send(std::move(next.request), std::move(next.done)) : next.done(*error);
-    if (!waiting_.empty() && dialer_.loop.slice_is_over()) return resume();
+    if (!waiting_.empty() && env_.loop.slice_is_over()) return resume();
   }
   for (Completion<Done>& done : std::exchange(drains_, {})) router_.drain(std::move(done));
 }
@@ -84,7 +84,7 @@ void PublishQueue::send_marker(std::uint16_t slot, std::uint64_t position,
                [](const auto& /*reply*/) {});
 }
 
-void PublishQueue::on_new_feed() { send_marker(0, window_.position(), kNewFeed); }
+void PublishQueue::announce_reader() { send_marker(0, window_.position(), kNewReader); }
 
 void PublishQueue::stop_reading() {
   reading_ = false;
@@ -98,7 +98,7 @@ void PublishQueue::on_marker(std::string_view message) {
     window_.forget_reader(publisher);
     return resume();
   }
-  if (message.ends_with(kNewFeed)) window_.on_new_reader(publisher, dialer_.loop.now());
+  if (message.ends_with(kNewReader)) window_.on_new_reader(publisher, env_.loop.now());
   const std::string receipt = node_id_ + ' ' + std::to_string(position);
   router_.call({.arguments = {"PUBLISH", names_.flow_topic(publisher), receipt}},
                [](const auto& /*reply*/) {});
@@ -106,12 +106,12 @@ void PublishQueue::on_marker(std::string_view message) {
 
 void PublishQueue::on_receipt(std::string_view message) {
   const auto [reader, position] = node_and_position(message);
-  window_.on_receipt(reader, position, dialer_.loop.now());
+  window_.on_receipt(reader, position, env_.loop.now());
   resume();
 }
 
 void PublishQueue::keep_readers(const std::vector<std::string>& nodes) {
-  window_.keep_readers(nodes, dialer_.loop.now());
+  window_.keep_readers(nodes, env_.loop.now());
 }
 
 }  // namespace gyre::redis

@@ -8,32 +8,32 @@
 #include <unordered_map>
 #include <vector>
 
-#include "server/engine/redis/feed_window.hpp"
-#include "server/engine/redis/lease.hpp"
+#include "server/engine/redis/publish_lease.hpp"
+#include "server/engine/redis/publish_window.hpp"
 #include "server/engine/redis/router.hpp"
 
 namespace gyre::redis {
 
-/// Stands before the router, and holds publications back while the lease has run out or the feed
-/// window is closed. Other calls wait only behind a call for the same slot, to keep their order.
-/// A call that has waited for `io_timeout` fails, and has not been sent.
+/// Sits in front of the router, and holds publications back while the lease has expired or the
+/// publish window is closed. Other calls wait only behind a call for the same slot, to keep their
+/// order. A call that has waited for `io_timeout` fails without being sent.
 ///
-/// Threads: the dialer's loop. Ownership: borrows its arguments.
+/// Threads: the shard's loop. Ownership: borrows its arguments.
 class PublishQueue {
  public:
-  PublishQueue(const Dialer& dialer, const Names& names, Router& router, const Lease& lease,
-               const std::string& node_id)
-      : dialer_{dialer}, names_{names}, router_{router}, lease_{lease}, node_id_{node_id} {}
+  PublishQueue(const ShardEnvironment& env, const Names& names, Router& router,
+               const PublishLease& lease, const std::string& node_id)
+      : env_{env}, names_{names}, router_{router}, lease_{lease}, node_id_{node_id} {}
 
-  /// As Router's.
+  /// See Router for these two.
   void call(Request request, EngineCompletion<Reply> done);
   void drain(Completion<Done> done);
 
-  /// Sends what may go now.
+  /// Sends the waiting calls that are now allowed.
   void resume();
 
-  /// The feed is new: introduces the node as a reader, which makes the others answer as readers.
-  void on_new_feed();
+  /// Announces this node as a reader. The others' receipts then show that they are readers too.
+  void announce_reader();
   /// The node is stopping: tells the others not to wait for it.
   void stop_reading();
   void on_marker(std::string_view message);
@@ -52,12 +52,12 @@ class PublishQueue {
   void send_marker(std::uint16_t slot, std::uint64_t position, std::string_view suffix);
   void send_waiting();
 
-  const Dialer& dialer_;
+  const ShardEnvironment& env_;
   const Names& names_;
   Router& router_;
-  const Lease& lease_;
+  const PublishLease& lease_;
   const std::string& node_id_;
-  FeedWindow window_;
+  PublishWindow window_;
   bool reading_ = true;
 
   std::deque<Waiting> waiting_;

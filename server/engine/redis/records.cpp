@@ -1,13 +1,12 @@
 #include "server/engine/redis/records.hpp"
 
-#include <charconv>
 #include <string>
 #include <utility>
 
 namespace gyre::redis {
 namespace {
 
-// An entry is "<expire_at> <value>". Every call clears out some that have expired.
+// An entry is "<expire_at> <value>". Every call removes some expired entries.
 constexpr std::string_view kOpenRecords = R"lua(
 local records, expiry = KEYS[1], KEYS[2]
 local now = math.floor(now_ms / 1000)
@@ -52,10 +51,8 @@ RecordStore::Page read_records(Value reply) {
   const Value found = reply[1];
   for (std::size_t i = 0; i < found.size(); ++i) {
     const std::string_view entry = found[i][1].text();
-    RecordStore::Record& record = page.records.emplace_back();
-    record.key = found[i][0].text();
-    record.value = entry.substr(entry.find(' ') + 1);
-    std::from_chars(entry.begin(), entry.end(), record.expire_at);
+    page.records.push_back({std::string{found[i][0].text()},
+                            std::string{entry.substr(entry.find(' ') + 1)}, leading_number(entry)});
   }
   return page;
 }
@@ -71,11 +68,11 @@ void RedisRecords::put(const Record& record, IfPresent if_present, EngineComplet
 
 void RedisRecords::read(std::string_view cursor, EngineCompletion<Page> done) {
   static const Script script{kOpenRecords, kRead};
-  run(script, {cursor.empty() ? kEndCursor : cursor}, reading(read_records, std::move(done)));
+  run(script, {cursor.empty() ? kEndCursor : cursor}, map_reply(read_records, std::move(done)));
 }
 
 std::optional<std::string> RedisRecords::eviction_risk() const {
-  const std::string policy = shard_.condition().policy_evicting_any_key;
+  const std::string policy = shard_.health().policy_evicting_any_key;
   if (policy.empty()) return std::nullopt;
   return "Redis " + shard_.label() + " may evict any key, since its maxmemory-policy is " + policy +
          "; set that to noeviction, or to a volatile-* policy";

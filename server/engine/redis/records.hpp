@@ -7,7 +7,7 @@
 
 namespace gyre::redis {
 
-/// Borrows the shard.
+/// Keeps the records in a hash on one shard, which it borrows.
 class RedisRecords final : public RecordStore {
  public:
   explicit RedisRecords(Shard& shard) : shard_{shard} {}

@@ -10,8 +10,8 @@ namespace gyre {
 
 class LoopGroup;
 
-/// Offers every part. It listens for publications only if its broker is started. Borrows `config`,
-/// and `loops`, whose reactors are Asio's.
+/// Offers every part. It subscribes to publications only if its broker is started. Borrows `config`
+/// and `loops`, which must run on Asio.
 std::unique_ptr<RemoteEngine> make_redis_engine(const config::Redis& config, LoopGroup& loops,
                                                 const std::string& node_id);
 

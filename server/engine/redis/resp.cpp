@@ -9,9 +9,9 @@
 namespace gyre::redis {
 namespace {
 
-constexpr std::size_t kLineBytes = 24;  // A mark, any number, and the line's end.
+constexpr std::size_t kLineBytes = 24;  // Enough for a type byte, any number and CRLF.
 
-// Below this the reader keeps its buffer, rather than make a new one for every read.
+// Up to this size the reader reuses its buffer instead of allocating one for every read.
 constexpr std::size_t kKeptReaderBytes = std::size_t{128} << 10;
 
 void append_length(std::string& out, char mark, std::size_t length) {
@@ -20,13 +20,13 @@ void append_length(std::string& out, char mark, std::size_t length) {
   out.append(line.data(), end).append("\r\n");
 }
 
-// hiredis makes room for as many items as an array says that it has, before any of them has come.
+// hiredis allocates for an array's announced length before any item has arrived, so limit that.
 void bound_arrays(redisReader& reader) {
   constexpr std::size_t kMaxItems = std::size_t{1} << 24;
   static const redisReplyObjectFunctions usual = *reader.fn;
   static redisReplyObjectFunctions bounded = [] {
     redisReplyObjectFunctions functions = usual;
-    // The count's type differs between versions.
+    // The count's type differs between versions of hiredis.
     functions.createArray = [](const redisReadTask* task, auto count) -> void* {
       return static_cast<std::size_t>(count) > kMaxItems ? nullptr : usual.createArray(task, count);
     };
@@ -83,7 +83,7 @@ ReplyReader::ReplyReader() : reader_{redisReaderCreate(), redisReaderFree} {
   bound_arrays(*reader_);
 }
 
-// A failure stays in the reader, for next() to report.
+// A failure is kept in the reader, and next() reports it.
 void ReplyReader::feed(std::string_view bytes) {
   redisReaderFeed(reader_.get(), bytes.data(), bytes.size());
 }
@@ -104,7 +104,7 @@ std::string_view error_code(const Value& reply) {
   return reply.is_error() ? reply.text().substr(0, reply.text().find(' ')) : std::string_view{};
 }
 
-std::int64_t number_in(std::string_view text) {
+std::int64_t leading_number(std::string_view text) {
   std::int64_t number = 0;
   std::from_chars(text.begin(), text.end(), number);
   return number;

@@ -14,11 +14,11 @@
 struct redisReader;
 struct redisReply;
 
-// Redis's protocol, version 2.
+// RESP2, the Redis protocol.
 
 namespace gyre::redis {
 
-/// Some arguments of a command, encoded. They may hold any bytes.
+/// Encoded arguments of a command. They may hold any bytes.
 class Arguments {
  public:
   Arguments() = default;
@@ -40,15 +40,15 @@ using Command = std::initializer_list<std::reference_wrapper<const Arguments>>;
 
 void append_command(std::string& out, Command command);
 
-/// A reply, or a part of one, which it borrows. Asked for what it is not, it gives nothing: an
-/// empty text, zero, or a nil. So a reply of the wrong shape can be read without a check.
+/// A view of a reply or a part of one. Reading it as the wrong type gives an empty text, zero or
+/// nil, so a reply of an unexpected shape can be read without checks.
 class Value {
  public:
   explicit Value(const redisReply* value = nullptr) : value_{value} {}
 
   bool is_error() const;
   bool is_nil() const;
-  /// Of a string, a status or an error.
+  /// The text of a string, a status or an error.
   std::string_view text() const;
   std::int64_t integer() const;
   std::size_t size() const;
@@ -61,7 +61,7 @@ class Value {
 /// A whole reply. Copies share it.
 class Reply : public Value {
  public:
-  /// Takes it over.
+  /// Takes ownership.
   explicit Reply(redisReply* reply);
 
  private:
@@ -73,7 +73,7 @@ class ReplyReader {
   ReplyReader();
 
   void feed(std::string_view bytes);
-  /// Nothing until a whole reply has come. After an error the stream cannot be read on.
+  /// Returns nothing until a whole reply has arrived. After an error the reader is unusable.
   EngineResult<std::optional<Reply>> next();
 
  private:
@@ -84,9 +84,9 @@ class ReplyReader {
 std::string_view error_code(const Value& reply);
 
 /// The number that `text` starts with, or 0.
-std::int64_t number_in(std::string_view text);
+std::int64_t leading_number(std::string_view text);
 
-/// The value of a `name:value` line in the answer to INFO, or nothing.
+/// The value of a `name:value` line in the reply to INFO. Empty if there is none.
 std::string_view info_field(std::string_view info, std::string_view name);
 
 }  // namespace gyre::redis

@@ -1,28 +1,27 @@
 #include "server/engine/redis/router.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "server/engine/redis/membership.hpp"
+#include "server/engine/redis/publisher_registration.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::redis {
 namespace {
 
-// Long enough not to spin on a slot that is half moved.
+// Long enough to avoid spinning on a slot that is being migrated.
 constexpr std::chrono::milliseconds kRetryDelay{5};
 
-// From "MOVED 3999 10.0.0.5:6381", or the same with ASK.
-std::optional<Endpoint> redirect_in(std::string_view error, const Endpoint& speaker) {
+// Parses "MOVED 3999 10.0.0.5:6381", or the same with ASK.
+std::optional<Endpoint> parse_redirect(std::string_view error, const Endpoint& reporter) {
   const std::string_view address = error.substr(error.rfind(' ') + 1);
   const std::size_t colon = address.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
-  std::uint16_t port = 0;
-  std::from_chars(address.begin() + colon + 1, address.end(), port);
+  const auto port = parse_integer<std::uint16_t>(address.substr(colon + 1)).value_or(0);
   if (port == 0) return std::nullopt;
-  return cluster_endpoint(address.substr(0, colon), port, speaker);
+  return cluster_endpoint(address.substr(0, colon), port, reporter);
 }
 
 }  // namespace
@@ -32,12 +31,12 @@ struct Router::Call {
   EngineCompletion<Reply> done;
   std::uint64_t number = 0;
   TimePoint deadline;
-  std::optional<Endpoint> redirect;  // For the next attempt alone.
-  bool asking = false;               // The slot is only on its way there.
+  std::optional<Endpoint> redirect;  // Applies only to the next attempt.
+  bool asking = false;               // The redirect was ASK: the slot is still migrating.
 };
 
-Router::Router(const Dialer& dialer, const Names& names, Topology& topology)
-    : dialer_{dialer}, names_{names}, topology_{topology}, in_flight_(kSlotCount) {}
+Router::Router(const ShardEnvironment& env, const Names& names, Topology& topology)
+    : env_{env}, names_{names}, topology_{topology}, in_flight_(kSlotCount) {}
 
 void Router::call(Request request, EngineCompletion<Reply> done) {
   if (const std::size_t bytes = request.arguments.bytes().size(); bytes > kMaxRequestBytes) {
@@ -49,7 +48,7 @@ void Router::call(Request request, EngineCompletion<Reply> done) {
     return done(EngineError{"too many calls are waiting for Redis"});
   }
   const auto call = std::make_shared<Call>(std::move(request), std::move(done), ++last_call_,
-                                           dialer_.loop.now() + dialer_.config.io_timeout);
+                                           env_.loop.now() + env_.config.io_timeout);
   ++unanswered_calls_;
   unanswered_bytes_ += call->request.bytes();
   held_.contains(call->request.slot) ? hold(call) : send(call);
@@ -75,45 +74,46 @@ void Router::send_to(Master& master, const SharedCall& call) {
     });
   }
 
-  Link& link = master.link();
-  if (std::exchange(call->asking, false)) link.send({"ASKING"}, [](const auto& /*reply*/) {});
+  RedisConnection& connection = master.connection();
+  if (std::exchange(call->asking, false)) connection.send({"ASKING"});
   auto done = [this, call, &master](EngineResult<Reply> reply) {
     on_reply(call, master, std::move(reply));
   };
   const Request& request = call->request;
-  if (request.script == nullptr) return link.send(request.arguments, std::move(done));
+  if (request.script == nullptr) return connection.send(request.arguments, std::move(done));
   master.run(*request.script, request.arguments, std::move(done));
-  if (request.feed_bytes > 0) master.on_published();
+  if (request.pubsub_bytes > 0) master.on_published();
 }
 
 void Router::on_reply(const SharedCall& call, Master& master, EngineResult<Reply> reply) {
   --in_flight_[call->request.slot];
-  if (reply && reply->is_error() && prepare_retry(*call, master.link(), *reply)) return hold(call);
-  reply = unless_refused(std::move(reply));
-  if (reply && call->request.feed_bytes > 0 && master.membership() != nullptr) {
-    master.membership()->on_acknowledged(master);
+  if (reply && reply->is_error() && prepare_retry(*call, master.connection(), *reply))
+    return hold(call);
+  reply = fail_on_error_reply(std::move(reply));
+  if (reply && call->request.pubsub_bytes > 0 && master.registration() != nullptr) {
+    master.registration()->on_acknowledged(master);
   }
   finish(*call, std::move(reply));
 }
 
-bool Router::prepare_retry(Call& call, Link& link, const Reply& error) {
+bool Router::prepare_retry(Call& call, RedisConnection& connection, const Reply& error) {
   const std::string_view code = error_code(error);
-  if (code == "NOSCRIPT") link.forget_scripts();
+  if (code == "NOSCRIPT") connection.forget_scripts();
   if (code != "MOVED" && code != "ASK") return code == "NOSCRIPT" || code == "TRYAGAIN";
 
-  call.redirect = redirect_in(error.text(), link.endpoint());
+  call.redirect = parse_redirect(error.text(), connection.endpoint());
   if (!call.redirect) return false;
   call.asking = code == "ASK";
-  if (!call.asking) topology_.move(call.request.slot, *call.redirect);
+  if (!call.asking) topology_.on_slot_moved(call.request.slot, *call.redirect);
   return true;
 }
 
 void Router::hold(const SharedCall& call) {
   held_[call->request.slot].emplace(call->number, call);
-  if (!release_.pending()) dialer_.loop.schedule(release_, kRetryDelay);
+  if (!release_.pending()) env_.loop.schedule(release_, kRetryDelay);
 }
 
-// A slot's calls go again once none of them is in flight, since those may come back too.
+// A slot's calls are resent only when none is in flight, since those may be redirected too.
 void Router::release_held() {
   std::vector<SharedCall> released;
   std::erase_if(held_, [&](const auto& slot) {
@@ -121,9 +121,9 @@ void Router::release_held() {
     for (const auto& [number, call] : slot.second) released.push_back(call);
     return true;
   });
-  if (!held_.empty()) dialer_.loop.schedule(release_, kRetryDelay);
+  if (!held_.empty()) env_.loop.schedule(release_, kRetryDelay);
 
-  const TimePoint now = dialer_.loop.now();
+  const TimePoint now = env_.loop.now();
   for (const SharedCall& call : released) {
     if (now < call->deadline) {
       send(call);
@@ -138,7 +138,7 @@ void Router::finish(Call& call, EngineResult<Reply> reply) {
   unanswered_bytes_ -= call.request.bytes();
   drains_.remove_if([&](Drain& drain) {
     if (call.number > drain.last_call || --drain.calls_left > 0) return false;
-    dialer_.loop.post([done = std::move(drain.done)] { done(Done{}); });
+    env_.loop.post([done = std::move(drain.done)] { done(Done{}); });
     return true;
   });
   call.done(std::move(reply));
@@ -150,16 +150,16 @@ void Router::drain(Completion<Done> done) {
 }
 
 Master& Router::master_at(const Endpoint& server) {
-  return masters_.try_emplace(server, dialer_, names_, topology_, server).first->second;
+  return masters_.try_emplace(server, env_, names_, topology_, server).first->second;
 }
 
 bool Router::is_master(const Endpoint& server) const {
   return std::ranges::binary_search(topology_.masters(), server);
 }
 
-void Router::leave_former_masters() {
+void Router::disconnect_former_masters() {
   for (auto& [server, master] : masters_) {
-    if (!is_master(server)) master.link().fail("it has been replaced as master");
+    if (!is_master(server)) master.connection().fail("it has been replaced as master");
   }
 }
 

@@ -15,10 +15,10 @@ namespace gyre::redis {
 
 struct Request {
   std::uint16_t slot = 0;
-  const Script* script = nullptr;  ///< Null: the arguments are the whole command.
+  const Script* script = nullptr;  ///< If null, the arguments are the whole command.
   Arguments arguments;
-  /// About how much it puts on each subscribed node's feed. With zero it needs no flow control.
-  std::size_t feed_bytes = 0;
+  /// Roughly how many bytes it sends to each subscribed node. With zero it needs no flow control.
+  std::size_t pubsub_bytes = 0;
 
   /// The memory that it takes while it waits.
   std::size_t bytes() const {
@@ -27,37 +27,36 @@ struct Request {
   }
 };
 
-/// Takes each request to the master of its slot.
+/// Sends each request to the master of its slot.
 ///
-/// A request is sent again only when Redis says that it did not run it: MOVED, ASK, TRYAGAIN or
-/// NOSCRIPT. Later ones for the slot then wait behind it, so that they keep their order. One that
-/// was already on its way, and that Redis does run, such as a bare PUBLISH, overtakes it; neither
-/// had been answered when the other was made. No attempt starts later than `io_timeout` after the
-/// call.
+/// A request is resent only when Redis says that it did not run it: MOVED, ASK, TRYAGAIN or
+/// NOSCRIPT. Later requests for the slot then wait behind it, to keep their order. A request that
+/// was already in flight, and that Redis does run, such as a plain PUBLISH, overtakes it; but then
+/// neither had been answered when the other was made. No attempt starts later than `io_timeout`
+/// after the call.
 ///
-/// Threads: the dialer's loop.
+/// Threads: the shard's loop.
 class Router {
  public:
-  /// What the unanswered requests may take. Past it, calls fail at once.
+  /// The memory limit for unanswered requests. Beyond it, calls fail at once.
   static std::size_t max_unanswered_bytes() { return memory_shares::kLargeBacklog.bytes(); }
-  /// Of one request. By default Redis drops a subscriber for which it holds 32 MiB, as its
-  /// allocator rounds them, so one larger message would be a gap in every channel of the nodes that
-  /// get it.
+  /// By default Redis disconnects a subscriber whose buffer reaches 32 MiB, after its allocator's
+  /// rounding. One larger request would cause a gap in every channel of the nodes that receive it.
   static constexpr std::size_t kMaxRequestBytes = std::size_t{24} << 20;
 
-  Router(const Dialer& dialer, const Names& names, Topology& topology);
+  Router(const ShardEnvironment& env, const Names& names, Topology& topology);
 
-  /// An error reply is a failure.
+  /// An error reply from Redis fails the call.
   void call(Request request, EngineCompletion<Reply> done);
 
-  /// Ends once the calls made before it have.
+  /// Completes when all earlier calls have completed.
   void drain(Completion<Done> done);
 
   bool is_master(const Endpoint& server) const;
   Master& master_at(const Endpoint& server);
-  /// Fails what is unanswered on servers that are masters no longer.
-  void leave_former_masters();
-  /// Drops the idle links to such servers. Not from inside a completion.
+  /// Fails the unanswered calls on servers that are no longer masters.
+  void disconnect_former_masters();
+  /// Destroys the idle connections to such servers. Do not call it from a completion.
   void prune();
 
  private:
@@ -73,18 +72,19 @@ class Router {
   void send(const SharedCall& call);
   void send_to(Master& master, const SharedCall& call);
   void on_reply(const SharedCall& call, Master& master, EngineResult<Reply> reply);
-  bool prepare_retry(Call& call, Link& link, const Reply& error);
+  bool prepare_retry(Call& call, RedisConnection& connection, const Reply& error);
   void hold(const SharedCall& call);
   void release_held();
   void finish(Call& call, EngineResult<Reply> reply);
 
-  const Dialer& dialer_;
+  const ShardEnvironment& env_;
   const Names& names_;
   Topology& topology_;
   std::map<Endpoint, Master> masters_;
 
-  std::vector<std::uint32_t> in_flight_;                               // By slot.
-  std::map<std::uint16_t, std::map<std::uint64_t, SharedCall>> held_;  // By slot, then by number.
+  std::vector<std::uint32_t> in_flight_;  // By slot.
+  // By slot, then by call number.
+  std::map<std::uint16_t, std::map<std::uint64_t, SharedCall>> held_;
   Timer release_{Waker::to<&Router::release_held>(*this)};
 
   std::uint64_t last_call_ = 0;

@@ -13,7 +13,7 @@ std::size_t count_replicas_in_sync(std::string_view answer) {
     const std::string_view replica = info_field(answer, "slave" + std::to_string(i));
     const std::size_t lag_at = replica.find(kLag);
     if (lag_at == std::string_view::npos) return count;
-    const std::chrono::seconds lag{number_in(replica.substr(lag_at + kLag.size()))};
+    const std::chrono::seconds lag{leading_number(replica.substr(lag_at + kLag.size()))};
     if (replica.find("state=online") != std::string_view::npos &&
         lag < ServerInfo::kMaxReplicaLag) {
       ++count;

@@ -7,15 +7,15 @@
 
 namespace gyre::redis {
 
-/// What a server's answer to INFO says about it. A field that the answer lacks keeps its default.
+/// The parsed reply to INFO. A field that the reply lacks keeps its default.
 struct ServerInfo {
-  /// A replica reports to its master every second. It is in sync if it has done so this lately.
+  /// A replica reports to its master every second. It is in sync if it has done so this recently.
   static constexpr std::chrono::seconds kMaxReplicaLag{2};
 
   static ServerInfo parse(std::string_view answer);
 
-  /// Whether a restart or a failover would show here. A managed Redis may answer from a proxy,
-  /// with a constant `run_id` and no replication id.
+  /// Whether these fields would reveal a restart or a failover. A managed Redis may answer from a
+  /// proxy, with a constant `run_id` and no replication id.
   bool identifies_process() const { return !run_id.empty() && !replication_id.empty(); }
 
   std::string run_id;
@@ -24,7 +24,7 @@ struct ServerInfo {
   bool promoted = false;
   bool is_replica = false;
   std::size_t replicas_in_sync = 0;
-  /// The `maxmemory-policy`, if under it the server may evict keys that have no TTL.
+  /// The `maxmemory-policy` if it allows evicting keys that have no TTL, and otherwise empty.
   std::string policy_evicting_any_key;
 };
 

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kProbeInterval = 1s;
-constexpr Duration kRepairInterval = 200ms;
+constexpr Duration kRetryInterval = 200ms;
 
 TlsContext dial_context(const config::Tls& tls) {
   if (!tls.enabled) return nullptr;
@@ -30,27 +30,33 @@ std::string label_of(const config::RedisShard& config) {
 
 }  // namespace
 
-Shard::Shard(const config::RedisShard& config, Loop& loop, TopicListener& listener,
-             std::string_view prefix)
+Shard::Shard(const config::RedisShard& config, Loop& loop, std::string_view prefix)
     : loop_{loop},
-      listener_{listener},
       label_{label_of(config)},
       names_{prefix, config.db},
       resolver_{loop.clock(), [&loop](Task task) { loop.post(std::move(task)); }},
-      dialer_{loop, resolver_, config, dial_context(config.data.tls),
-              dial_context(config.sentinel.tls)} {}
+      env_{loop, resolver_, config, dial_context(config.data.tls),
+           dial_context(config.sentinel.tls)} {}
 
-void Shard::listen(std::string_view node_id) {
+void Shard::enable_probe(std::string_view node_id) {
   probe_.set_topic(names_.probe_topic(node_id));
-  feed_.want(probe_.topic());
+  pubsub_.add_topic(probe_.topic());
 }
 
-void Shard::carry_publications(std::string_view node_id) {
-  listen(node_id);
+void Shard::carry_control_messages(std::string_view node_id, ControlListener& listener) {
+  enable_probe(node_id);
+  control_listener_ = &listener;
+  pubsub_.add_topic(names_.control_topic({}));
+  pubsub_.add_topic(names_.control_topic(node_id));
+}
+
+void Shard::carry_publications(std::string_view node_id, ChannelListener& listener) {
+  enable_probe(node_id);
+  channel_listener_ = &listener;
   node_id_ = node_id;
   receipt_topic_ = names_.flow_topic(node_id);
   for (const std::string& topic : {generation_topic_, marker_topic_, receipt_topic_}) {
-    feed_.want(topic);
+    pubsub_.add_topic(topic);
   }
 }
 
@@ -60,38 +66,40 @@ void Shard::on_loop(Work work) {
 }
 
 void Shard::open(EngineCompletion<Done> done) {
-  on_loop([this, done = std::move(done)] { watching_ = watch(done); });
+  on_loop([this, done = std::move(done)] { monitoring_ = monitor(done); });
 }
 
 std::optional<std::string> Shard::unhealthy_reason() const {
   const std::lock_guard lock{mutex_};
-  if (!trouble_) return std::nullopt;
-  return "Redis " + label_ + " is unavailable: " + *trouble_;
+  if (!failure_) return std::nullopt;
+  return "Redis " + label_ + " is unavailable: " + *failure_;
 }
 
-Shard::Condition Shard::condition() const {
+Shard::Health Shard::health() const {
   const std::lock_guard lock{mutex_};
-  return condition_;
+  return health_;
 }
 
-// Behind what other threads have posted, even if this is the loop.
+// Posts even on the shard's own loop, so as to run after the calls that other threads have posted.
 void Shard::drain(Completion<Done> done) {
   loop_.post([this, done = std::move(done)] {
     queue_.drain([this, done](Done) { leaving_task_ = leave(done); });
   });
 }
 
-// A node that has left cannot be publishing through a former master, so nobody need miss it.
+// Deletes the node's registrations. A node that has stopped cannot be publishing through a former
+// master, so the others need not wait for it.
 Async<> Shard::leave(Completion<Done> done) {
   leaving_ = true;
-  std::vector<Future<EngineResult<Reply>>> answers;
+  std::vector<Future<EngineResult<Reply>>> futures;
   if (!node_id_.empty()) queue_.stop_reading();
   for (const Endpoint& server : topology_.masters()) {
     Master& master = router_.master_at(server);
-    if (!master.membership() || !master.membership()->may_leave(master)) continue;
-    answers.push_back(master.link().ask({"HDEL", master.membership()->keys().nodes, node_id_}));
+    if (!master.registration() || !master.registration()->may_leave(master)) continue;
+    futures.push_back(
+        master.connection().ask({"HDEL", master.registration()->keys().nodes, node_id_}));
   }
-  for (auto& answer : answers) static_cast<void>(co_await answer);
+  for (auto& future : futures) static_cast<void>(co_await future);
   done(Done{});
   co_return Done{};
 }
@@ -104,32 +112,32 @@ void Shard::call(Request request, EngineCompletion<Reply> done) {
 
 void Shard::subscribe(std::string topic, EngineCompletion<Done> done) {
   on_loop([this, topic = std::move(topic), done = std::move(done)]() mutable {
-    feed_.subscribe(topic, std::move(done));
+    pubsub_.subscribe(topic, std::move(done));
   });
 }
 
 void Shard::unsubscribe(std::string topic) {
-  on_loop([this, topic = std::move(topic)] { feed_.unsubscribe(topic); });
+  on_loop([this, topic = std::move(topic)] { pubsub_.unsubscribe(topic); });
 }
 
-Async<> Shard::watch(EngineCompletion<Done> opened) {
-  EngineResult<Done> verdict = co_await topology_.open();
+Async<> Shard::monitor(EngineCompletion<Done> opened) {
+  EngineResult<Done> result = co_await topology_.open();
   if (topology_.is_cluster()) names_.use_cluster_topics();
   const bool listens = !probe_.topic().empty();
-  if (verdict && listens) verdict = co_await lease_.acquire();
-  if (verdict) verdict = co_await check();
-  if (verdict && listens) lease_.start_renewing(probe_.topic());
-  report(verdict);
+  if (result && listens) result = co_await lease_.acquire();
+  if (result) result = co_await check();
+  if (result && listens) lease_.start_renewing(probe_.topic());
+  report_health(result);
   opened_ = true;
-  verdict ? opened(Done{}) : opened(EngineError{*unhealthy_reason()});
+  result ? opened(Done{}) : opened(EngineError{*unhealthy_reason()});
 
   for (;;) {
-    const Duration pause = trouble_ ? kRepairInterval : kProbeInterval;
+    const Duration pause = failure_ ? kRetryInterval : kProbeInterval;
     if (!check_is_due_) co_await alarm_.sleep_until(loop_.now() + pause);
     check_is_due_ = false;
     router_.prune();
-    verdict = co_await check();
-    report(verdict);
+    result = co_await check();
+    report_health(result);
   }
 }
 
@@ -137,112 +145,112 @@ Async<EngineResult<Done>> Shard::check() {
   const std::vector<Endpoint>& masters = topology_.masters();
   if (masters.empty()) co_return EngineError{"no master is known"};
 
-  // A master that fails its check may still carry pub/sub, and in a Cluster the others do.
+  // Go on after a failure: that master may still carry pub/sub, and in a Cluster the others do.
   const EngineResult<Done> checked = co_await check_masters();
-  if (!checked) report(checked);
-  if (needs_new_feed()) {
-    // Any master of a Cluster hears every publication, so each attempt tries the next.
+  if (!checked) report_health(checked);
+  if (pubsub_is_down_or_stale()) {
+    // Every master of a Cluster receives every publication, so each attempt tries the next one.
     const EngineResult<Done> restored =
-        co_await feed_.restore(masters[restores_++ % masters.size()]);
+        co_await pubsub_.restore(masters[restores_++ % masters.size()]);
     if (!restored) co_return checked ? restored : checked;
-    gap_is_untold_ = true;
-    if (!node_id_.empty()) queue_.on_new_feed();
+    gap_is_pending_ = true;
+    if (!node_id_.empty()) queue_.announce_reader();
   }
   if (!checked || probe_.topic().empty()) co_return checked;
 
-  if (const std::optional<Probe::Failure> failure = co_await probe_.run(masters)) {
-    if (failure->feed_is_suspect) {
-      report(failure->error);
-      feed_.drop("pub/sub is being reconnected after a failed probe");
+  if (const std::optional<PubSubProbe::Failure> failure = co_await probe_.run(masters)) {
+    if (failure->pubsub_is_suspect) {
+      report_health(failure->error);
+      pubsub_.drop("pub/sub is being reconnected after a failed probe");
     }
     co_return failure->error;
   }
-  if (needs_new_feed()) co_return EngineError{"the pub/sub connection has to be made anew"};
+  if (pubsub_is_down_or_stale())
+    co_return EngineError{"the pub/sub connection has to be made anew"};
   if (const std::optional<EngineError> error = lease_.error()) co_return *error;
   if (topology_.is_cluster()) co_await check_bus();
   co_return Done{};
 }
 
 Async<> Shard::check_bus() {
-  auto checking =
-      bus_watch_.has_new_link(router_.master_at(*feed_.source()).link(), topology_.master_ids());
-  const bool has_new_link = co_await checking;
-  if (!has_new_link) co_return Done{};
+  auto checking = bus_monitor_.has_reconnected_link(
+      router_.master_at(*pubsub_.source()).connection(), topology_.master_ids());
+  const bool has_reconnected = co_await checking;
+  if (!has_reconnected) co_return Done{};
   log::warn("a link between the masters of Redis's Cluster has broken", {{"shard", label_}});
-  gap_is_untold_ = true;
+  gap_is_pending_ = true;
   co_return Done{};
 }
 
 Async<EngineResult<Done>> Shard::check_masters() {
-  Condition condition;
+  Health health;
   std::vector<Async<EngineResult<Done>>> checks;
   for (const Endpoint& server : topology_.masters()) {
-    checks.push_back(check_master(router_.master_at(server), condition));
+    checks.push_back(check_master(router_.master_at(server), health));
   }
-  EngineResult<Done> verdict = Done{};
+  EngineResult<Done> result = Done{};
   for (auto& checking : checks) {
     const EngineResult<Done> checked = co_await checking;
-    if (verdict) verdict = checked;
+    if (result) result = checked;
   }
-  if (!verdict) co_return verdict;
+  if (!result) co_return result;
 
-  set_condition(std::move(condition));
-  std::erase_if(memberships_,
+  set_health(std::move(health));
+  std::erase_if(registrations_,
                 [](const auto& entry) { return entry.second->keys().nodes != entry.first; });
   co_return Done{};
 }
 
-Async<EngineResult<Done>> Shard::check_master(Master& master, Condition& condition) {
-  auto identifying = master.identify();
-  const EngineResult<Done> identified = co_await identifying;
+Async<EngineResult<Done>> Shard::check_master(Master& master, Health& health) {
+  const EngineResult<Done> identified = co_await master.identify();
   if (!identified) co_return identified;
 
   const Master::Status& status = master.status();
   if (status.read_error) co_return *status.read_error;
-  if (status.write_error && !std::exchange(condition.refuses_writes, true) &&
-      !condition_.refuses_writes) {
+  if (status.write_error && !std::exchange(health.refuses_writes, true) &&
+      !health_.refuses_writes) {
     log::error("Redis refuses writes", {{"shard", label_}, {"error", status.write_error->message}});
   }
   if (!status.info.policy_evicting_any_key.empty()) {
-    condition.policy_evicting_any_key = status.info.policy_evicting_any_key;
+    health.policy_evicting_any_key = status.info.policy_evicting_any_key;
   }
-  if (router_.is_master(master.link().endpoint())) lease_.on_status(status);
+  if (router_.is_master(master.connection().endpoint())) lease_.on_status(status);
   if (node_id_.empty() || leaving_) co_return Done{};
-  co_return co_await renew_membership(master, condition);
+  co_return co_await renew_registration(master, health);
 }
 
-Async<EngineResult<Done>> Shard::renew_membership(Master& master, Condition& condition) {
+Async<EngineResult<Done>> Shard::renew_registration(Master& master, Health& health) {
   const std::optional<MasterKeys> keys = master.keys();
   if (!keys) co_return Done{};
-  // A master keeps its membership when its keys move to another slot. Its successor finds it by
-  // those keys.
-  std::shared_ptr<Membership>& at_keys = memberships_[keys->nodes];
-  if (master.membership()) at_keys = master.membership();
-  if (!at_keys) at_keys = std::make_shared<Membership>(loop_, names_, node_id_);
-  master.set_membership(at_keys);
-  Membership& membership = *at_keys;
+  // A master keeps its registration when its keys move to another slot. Its successor finds the
+  // registration by those keys.
+  std::shared_ptr<PublisherRegistration>& at_keys = registrations_[keys->nodes];
+  if (master.registration()) at_keys = master.registration();
+  if (!at_keys) at_keys = std::make_shared<PublisherRegistration>(loop_, names_, node_id_);
+  master.set_registration(at_keys);
+  PublisherRegistration& registration = *at_keys;
 
-  const Membership::Change change = co_await membership.renew(master, *keys);
-  if (change != Membership::Change::none) gap_is_untold_ = true;
-  if (change == Membership::Change::term &&
-      dialer_.config.kind == config::RedisShard::Kind::single && !topology_.is_cluster()) {
-    // The address leads to another server now, and the feed may still be on the former one.
-    feed_.drop("its master has been restarted or replaced");
+  const PublisherRegistration::Change change = co_await registration.renew(master, *keys);
+  if (change != PublisherRegistration::Change::none) gap_is_pending_ = true;
+  if (change == PublisherRegistration::Change::term &&
+      env_.config.kind == config::RedisShard::Kind::single && !topology_.is_cluster()) {
+    // The address leads to another server now, and pub/sub may still be on the former one.
+    pubsub_.drop("its master has been restarted or replaced");
     lease_.on_new_master();
   }
-  queue_.keep_readers(membership.nodes());
-  condition.has_missing_nodes |= membership.has_missing_nodes();
-  condition.awaits_nodes |= membership.awaits_nodes();
-  if (membership.error()) co_return *membership.error();
+  queue_.keep_readers(registration.nodes());
+  health.has_missing_nodes |= registration.has_missing_nodes();
+  health.awaits_nodes |= registration.awaits_nodes();
+  if (registration.error()) co_return *registration.error();
   co_return Done{};
 }
 
-void Shard::set_condition(Condition condition) {
-  if (condition_.refuses_writes && !condition.refuses_writes) {
+void Shard::set_health(Health health) {
+  if (health_.refuses_writes && !health.refuses_writes) {
     log::info("Redis takes writes again", {{"shard", label_}});
   }
   const std::lock_guard lock{mutex_};
-  condition_ = std::move(condition);
+  health_ = std::move(health);
 }
 
 void Shard::check_soon() {
@@ -250,44 +258,43 @@ void Shard::check_soon() {
   alarm_.wake();
 }
 
-bool Shard::needs_new_feed() const {
+bool Shard::pubsub_is_down_or_stale() const {
   if (probe_.topic().empty()) return false;
-  const Endpoint* source = feed_.source();
+  const Endpoint* source = pubsub_.source();
   return source == nullptr || !std::ranges::binary_search(topology_.masters(), *source);
 }
 
-// Subscribers are told when trouble starts, and again when it ends: those who came back meanwhile
-// have read a position that publications may have passed unseen.
-void Shard::report(const EngineResult<Done>& verdict) {
-  const bool changed = trouble_.has_value() == verdict.has_value();
+// Subscribers get a gap when an outage starts and another when it ends. Those who resubscribed in
+// between have read a position that later publications may have passed unseen.
+void Shard::report_health(const EngineResult<Done>& result) {
+  const bool changed = failure_.has_value() == result.has_value();
   {
     const std::lock_guard lock{mutex_};
-    trouble_ = verdict ? std::nullopt : std::optional{verdict.error().message};
+    failure_ = result ? std::nullopt : std::optional{result.error().message};
   }
-  if (!verdict) topology_.doubt();
-  const bool untold = std::exchange(gap_is_untold_, false);
+  if (!result) topology_.refresh_from_another();
+  const bool gap_is_pending = std::exchange(gap_is_pending_, false);
   if (!opened_) return;
 
-  if (changed && verdict) log::info("Redis is available again", {{"shard", label_}});
-  if (changed && !verdict) {
-    log::error("Redis is unavailable", {{"shard", label_}, {"error", *trouble_}});
+  if (changed && result) log::info("Redis is available again", {{"shard", label_}});
+  if (changed && !result) {
+    log::error("Redis is unavailable", {{"shard", label_}, {"error", *failure_}});
   }
-  const bool has_ended = gap_is_ongoing_ && verdict && !condition_.awaits_nodes;
-  if (changed || untold || has_ended) announce_gap(verdict.has_value());
+  const bool has_ended = gap_is_ongoing_ && result && !health_.awaits_nodes;
+  if (changed || gap_is_pending || has_ended) announce_gap(result.has_value());
 }
 
-// Nodes follow to a new master one by one. For the channels, all of that is one outage.
-void Shard::announce_gap(bool link_works) {
-  gap_is_ongoing_ = !link_works || condition_.awaits_nodes;
-  // The node hears of it first, so that it has caught up on orders before anyone subscribes again.
-  if (const std::string topic = names_.control_topic({}); feed_.wants(topic)) {
-    listener_.on_gap(names_, topic, link_works);
-  }
-  feed_.announce_gap();
+// Nodes move to a new master one by one. The channels see all of that as one outage.
+void Shard::announce_gap(bool works) {
+  gap_is_ongoing_ = !works || health_.awaits_nodes;
+  // This comes first, so that the node catches up on orders before any client resubscribes.
+  if (works && control_listener_ != nullptr) control_listener_->on_control_gap();
+  pubsub_.announce_gap();
 }
 
 void Shard::announce_gap_in(const std::string& topic) {
-  if (names_.channel_of(topic)) listener_.on_gap(names_, topic, !gap_is_ongoing_);
+  const auto channel = names_.channel_of(topic);
+  if (channel) channel_listener_->on_gap(*channel, gap_is_ongoing_);
 }
 
 void Shard::on_message(std::string_view topic, std::string_view payload) {
@@ -297,31 +304,36 @@ void Shard::on_message(std::string_view topic, std::string_view payload) {
   }
   if (topic == marker_topic_) return queue_.on_marker(payload);
   if (topic == receipt_topic_) return queue_.on_receipt(payload);
-  // The gap is announced once the node knows the generation, so that nobody recovers across it.
+  // Read the new generation before announcing the gap, so that nobody recovers across it.
   if (topic == generation_topic_) return check_soon();
-  listener_.on_message(names_, topic, payload);
+  if (const auto channel = names_.channel_of(topic)) {
+    if (channel_listener_ != nullptr) channel_listener_->on_message(*channel, payload);
+  } else if (control_listener_ != nullptr) {
+    control_listener_->on_control(payload);
+  }
 }
 
 void Shard::on_new_masters() {
   if (!opened_) return;
   check_soon();
   if (topology_.is_cluster()) return;
-  router_.leave_former_masters();
+  router_.disconnect_former_masters();
   lease_.on_new_master();
 }
 
 void Shard::on_master_replaced() {
-  if (dialer_.config.kind == config::RedisShard::Kind::sentinel) return topology_.doubt();
+  if (env_.config.kind == config::RedisShard::Kind::sentinel)
+    return topology_.refresh_from_another();
   constexpr std::string_view kCause = "its address leads to another server now";
-  router_.master_at(topology_.masters().front()).link().fail(kCause);
-  feed_.drop(kCause);
+  router_.master_at(topology_.masters().front()).connection().fail(kCause);
+  pubsub_.drop(kCause);
 }
 
 void Shard::on_down(const EngineError& error) {
   metrics::redis_errors.at("connection_lost").add();
   probe_.abandon(error);
-  if (!trouble_) alarm_.wake();  // The first attempt to mend it does not wait.
-  report(error);
+  if (!failure_) alarm_.wake();  // The first attempt to reconnect does not wait.
+  report_health(error);
 }
 
 }  // namespace gyre::redis

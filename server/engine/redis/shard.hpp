@@ -8,100 +8,97 @@
 #include <string>
 #include <string_view>
 
-#include "server/engine/redis/bus_watch.hpp"
-#include "server/engine/redis/feed.hpp"
-#include "server/engine/redis/lease.hpp"
-#include "server/engine/redis/membership.hpp"
+#include "server/engine/redis/cluster_bus_monitor.hpp"
 #include "server/engine/redis/names.hpp"
-#include "server/engine/redis/probe.hpp"
+#include "server/engine/redis/publish_lease.hpp"
 #include "server/engine/redis/publish_queue.hpp"
+#include "server/engine/redis/publisher_registration.hpp"
+#include "server/engine/redis/pubsub_client.hpp"
+#include "server/engine/redis/pubsub_probe.hpp"
 #include "server/engine/redis/router.hpp"
 #include "server/engine/redis/topology.hpp"
+#include "server/engine/remote.hpp"
 #include "server/net/resolver.hpp"
 
 namespace gyre::redis {
 
-/// Called on the shard's loop.
-class TopicListener {
+/// Receives what a shard brings for the channels, on the shard's loop.
+class ChannelListener {
  public:
-  virtual void on_message(const Names& names, std::string_view topic, std::string_view payload) = 0;
-  /// For each channel's topic, and that of control messages for all: messages may have been lost.
-  /// Unless `mended`, more may be.
-  virtual void on_gap(const Names& names, std::string_view topic, bool mended) = 0;
+  virtual void on_message(std::string_view channel, std::string_view payload) = 0;
+  /// Messages may have been lost. With `ongoing`, the outage is not over yet.
+  virtual void on_gap(std::string_view channel, bool ongoing) = 0;
 
  protected:
-  ~TopicListener() = default;
+  ~ChannelListener() = default;
 };
 
-/// One master or one Cluster, kept connected. Every second it checks its masters and probes its
-/// links. It reports what fails, mends it, and announces the gaps that it has caused.
+/// One master or one Cluster, kept connected. Every second it checks its masters and probes
+/// pub/sub. It reports failures, reconnects, and announces the gaps that they cause.
 ///
-/// Threads: any. The work, and every completion, is on `loop`.
-/// Ownership: borrows its arguments.
-class Shard final : private Link::Listener, private Lease::Listener {
+/// Threads: any. The work and all completions run on `loop`. Ownership: borrows its arguments.
+class Shard final : private RedisConnection::Listener, private PublishLease::Listener {
  public:
   /// Throws if the TLS settings are unusable.
-  Shard(const config::RedisShard& config, Loop& loop, TopicListener& listener,
-        std::string_view prefix);
+  Shard(const config::RedisShard& config, Loop& loop, std::string_view prefix);
 
   const Names& names() const { return names_; }
 
-  /// Before open(). Without this, the shard makes no use of pub/sub.
-  void listen(std::string_view node_id);
-  /// Before open(). As listen(), and the node takes part in all that publishing needs: the
-  /// Membership and flow control.
-  void carry_publications(std::string_view node_id);
-  /// Before open().
-  void want(std::string topic) { feed_.want(std::move(topic)); }
+  // Call these before open(). Without either, the shard does not use pub/sub.
 
-  /// As RemoteEngine's.
+  void carry_control_messages(std::string_view node_id, ControlListener& listener);
+  /// This also enables PublisherRegistration and flow control.
+  void carry_publications(std::string_view node_id, ChannelListener& listener);
+
+  /// See RemoteEngine for these three.
   void open(EngineCompletion<Done> done);
   std::optional<std::string> unhealthy_reason() const;
   void drain(Completion<Done> done);
 
-  /// What the last check found out, besides unhealthy_reason().
-  struct Condition {
-    /// As when Redis is out of memory. Publications without history still pass.
+  /// What the last check found, apart from unhealthy_reason().
+  struct Health {
+    /// As when Redis is out of memory. Publications without history are still delivered.
     bool refuses_writes = false;
     /// A node may have published through a former master, which the epochs do not show yet.
     bool has_missing_nodes = false;
-    /// Such a node is still expected, so the outage is not over for its publications.
+    /// Such a node may still arrive, so the outage is not over for its publications.
     bool awaits_nodes = false;
-    /// As in ServerInfo, of any master.
+    /// See ServerInfo. Set if any master has such a policy.
     std::string policy_evicting_any_key;
   };
-  Condition condition() const;
+  Health health() const;
 
-  /// For messages. It holds no secret.
+  /// Names the shard in messages. It holds no secret.
   const std::string& label() const { return label_; }
   Loop& loop() const { return loop_; }
-  /// On its loop, once it is open.
+  /// Call this on the shard's loop, after open().
   bool is_cluster() const { return topology_.is_cluster(); }
 
   void call(Request request, EngineCompletion<Reply> done);
   void subscribe(std::string topic, EngineCompletion<Done> done);
   void unsubscribe(std::string topic);
-  /// On its loop. As Feed's.
+  /// See PubSubClient::schedule(). Call this on the shard's loop.
   void schedule(const std::string& topic, Duration delay, Task task) {
-    feed_.schedule(topic, delay, std::move(task));
+    pubsub_.schedule(topic, delay, std::move(task));
   }
 
  private:
   template <class Work>
   void on_loop(Work work);
 
-  Async<> watch(EngineCompletion<Done> opened);
+  void enable_probe(std::string_view node_id);
+  Async<> monitor(EngineCompletion<Done> opened);
   Async<> leave(Completion<Done> done);
   Async<EngineResult<Done>> check();
   Async<> check_bus();
   Async<EngineResult<Done>> check_masters();
-  Async<EngineResult<Done>> check_master(Master& master, Condition& condition);
-  Async<EngineResult<Done>> renew_membership(Master& master, Condition& condition);
-  void set_condition(Condition condition);
+  Async<EngineResult<Done>> check_master(Master& master, Health& health);
+  Async<EngineResult<Done>> renew_registration(Master& master, Health& health);
+  void set_health(Health health);
   void check_soon();
-  bool needs_new_feed() const;
-  void report(const EngineResult<Done>& verdict);
-  void announce_gap(bool link_works);
+  bool pubsub_is_down_or_stale() const;
+  void report_health(const EngineResult<Done>& result);
+  void announce_gap(bool works);
   void announce_gap_in(const std::string& topic);
 
   void on_message(std::string_view topic, std::string_view payload) override;
@@ -111,7 +108,8 @@ class Shard final : private Link::Listener, private Lease::Listener {
   void on_master_replaced() override;
 
   Loop& loop_;
-  TopicListener& listener_;
+  ChannelListener* channel_listener_ = nullptr;
+  ControlListener* control_listener_ = nullptr;
   const std::string label_;
   Names names_;
   std::string node_id_;  // Empty unless the shard carries publications.
@@ -120,30 +118,29 @@ class Shard final : private Link::Listener, private Lease::Listener {
   std::string receipt_topic_;
 
   Resolver resolver_;
-  const Dialer dialer_;
-  Topology topology_{dialer_, Waker::to<&Shard::on_new_masters>(*this)};
-  Router router_{dialer_, names_, topology_};
-  Feed feed_{dialer_, *this, [this](const std::string& topic) { announce_gap_in(topic); }};
-  Probe probe_{dialer_, router_};
-  BusWatch bus_watch_;
-  Lease lease_{dialer_, topology_, router_, *this};
-  PublishQueue queue_{dialer_, names_, router_, lease_, node_id_};
-  std::map<std::string, std::shared_ptr<Membership>>
-      memberships_;  // By the key that holds the registrations.
+  const ShardEnvironment env_;
+  Topology topology_{env_, Waker::to<&Shard::on_new_masters>(*this)};
+  Router router_{env_, names_, topology_};
+  PubSubClient pubsub_{env_, *this, [this](const std::string& topic) { announce_gap_in(topic); }};
+  PubSubProbe probe_{env_, router_};
+  ClusterBusMonitor bus_monitor_;
+  PublishLease lease_{env_, topology_, router_, *this};
+  PublishQueue queue_{env_, names_, router_, lease_, node_id_};
+  std::map<std::string, std::shared_ptr<PublisherRegistration>> registrations_;  // By Redis key.
 
   std::size_t restores_ = 0;
   bool check_is_due_ = false;
   bool leaving_ = false;
   bool opened_ = false;
-  bool gap_is_untold_ = false;
-  bool gap_is_ongoing_ = false;  // As the channels were last told.
+  bool gap_is_pending_ = false;
+  bool gap_is_ongoing_ = false;  // What the channels were last told.
 
-  mutable std::mutex mutex_;  // For the next two, which only the loop writes.
-  std::optional<std::string> trouble_{"not connected yet"};
-  Condition condition_;
+  mutable std::mutex mutex_;  // Guards the next two members, which only the loop writes.
+  std::optional<std::string> failure_{"not connected yet"};
+  Health health_;
 
   Alarm alarm_{loop_};
-  Async<> watching_;
+  Async<> monitoring_;
   Async<> leaving_task_;
 };
 

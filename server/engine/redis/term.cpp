@@ -11,7 +11,7 @@ constexpr std::size_t kTermIdLength = 16;
 
 }  // namespace
 
-// With the replication id, nodes that arrive at the same time begin the same term.
+// The id comes from the replication id, so that nodes which arrive together begin the same term.
 Term Term::begin(const ServerInfo& server, std::int64_t now_ms) {
   if (!server.identifies_process()) return {random_letters(kTermIdLength), now_ms};
   return {server.replication_id.substr(0, kTermIdLength), now_ms, server.run_id,

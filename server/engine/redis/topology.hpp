@@ -8,53 +8,53 @@
 #include <string_view>
 #include <vector>
 
-#include "server/engine/redis/link.hpp"
+#include "server/engine/redis/connection.hpp"
 #include "server/runtime/alarm.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre::redis {
 
-/// Knows which master has each slot of one shard, and keeps asking the sentinels or the Cluster.
-/// While none of them answers, the last answer stands.
+/// Knows which master has each slot of one shard, by polling the sentinels or the Cluster. While
+/// none of them answers, it keeps the last answer.
 ///
-/// Threads: the dialer's loop.
+/// Threads: the shard's loop.
 class Topology {
  public:
   /// `on_change` is called when masters() have changed.
-  Topology(const Dialer& dialer, Waker on_change);
+  Topology(const ShardEnvironment& env, Waker on_change);
 
-  /// Once. Ends with the first answer, or when every address has failed.
+  /// Call this once. Completes with the first answer, or when every address has failed.
   Async<EngineResult<Done>> open();
 
   /// Sorted. Empty until there has been an answer.
   const std::vector<Endpoint>& masters() const { return masters_; }
-  /// Null if there is none.
+  /// Returns null if no master is known for the slot.
   const Endpoint* master_of(std::uint16_t slot) const;
-  /// The names that a Cluster has for its masters.
+  /// The Cluster's node ids of the masters.
   const std::vector<std::string>& master_ids() const { return master_ids_; }
   bool is_cluster() const { return kind_ == Kind::cluster; }
   /// In a Cluster, the lowest slot that `master` has, if it has any.
   std::optional<std::uint16_t> first_slot_of(const Endpoint& master) const;
 
-  /// Takes a MOVED reply's word for it, and asks about the rest.
-  void move(std::uint16_t slot, const Endpoint& master);
-  /// Something does not work: asks again soon, and asks another.
-  void doubt();
+  /// Applies a MOVED reply, and refreshes the other slots soon.
+  void on_slot_moved(std::uint16_t slot, const Endpoint& master);
+  /// Call this after a failure. Refreshes soon, and from another server than last time.
+  void refresh_from_another();
 
  private:
   using Kind = config::RedisShard::Kind;
 
-  Async<> keep_asking();
-  Async<EngineResult<Done>> ask_anyone();
-  Async<EngineResult<Done>> ask(Endpoint informant);
+  Async<> poll();
+  Async<EngineResult<Done>> refresh();
+  Async<EngineResult<Done>> ask(Endpoint source);
   Async<EngineResult<bool>> is_in_cluster();
 
   EngineResult<Done> learn_from_sentinel(const Value& address);
   EngineResult<Done> learn_from_cluster(const Value& ranges);
   void set(std::vector<Endpoint> masters, std::vector<std::uint16_t> owners = {});
-  void hurry();
+  void refresh_soon();
 
-  const Dialer& dialer_;
+  const ShardEnvironment& env_;
   const Waker on_change_;
   Kind kind_;
 
@@ -62,17 +62,17 @@ class Topology {
   std::vector<std::string> master_ids_;
   std::vector<std::uint16_t> owners_;  // By slot, an index into masters_. Empty outside a Cluster.
 
-  std::unique_ptr<Link> scout_;
-  std::size_t informant_ = 0;  // Who is asked first.
-  bool hurried_ = false;
-  Alarm alarm_{dialer_.loop};
-  Async<> asking_;
+  std::unique_ptr<RedisConnection> connection_;
+  std::size_t first_source_ = 0;  // The index of the server to ask first.
+  bool refresh_is_due_ = false;
+  Alarm alarm_{env_.loop};
+  Async<> polling_;
 };
 
-/// From a sentinel's answer to `get-master-addr-by-name`. Nothing if it names none.
-std::optional<Endpoint> master_named_in(const Value& answer);
+/// Parses a sentinel's reply to `get-master-addr-by-name`. Returns nothing if it names no master.
+std::optional<Endpoint> parse_sentinel_master(const Value& answer);
 
-/// A Cluster's own word for a host, which may be empty or "?" for that of `speaker`.
-Endpoint cluster_endpoint(std::string_view host, std::int64_t port, const Endpoint& speaker);
+/// Converts an address that a Cluster reports. An empty host or "?" means that of `reporter`.
+Endpoint cluster_endpoint(std::string_view host, std::int64_t port, const Endpoint& reporter);
 
 }  // namespace gyre::redis

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// About what a call takes beside its strings.
+// The approximate memory of a call, besides its strings.
 constexpr std::size_t kCallBytes = 512;
 
 constexpr std::string_view kCannotWrite = "history cannot be written to disk";
@@ -21,8 +21,8 @@ std::string cannot_write(std::string_view cause) {
   return text;
 }
 
-// Where it shares a core with a loop, the loop finishes its turn before this thread wakes, and so
-// the calls of that turn share a commit. A refusal costs only speed.
+// If this thread shares a core with a loop, the loop then finishes its turn before this thread
+// wakes, so the calls of that turn share a commit. A failure here only costs speed.
 void never_preempt() {
   const sched_param priority{};
   ::sched_setscheduler(0, SCHED_BATCH, &priority);
@@ -35,7 +35,7 @@ Committer::~Committer() {
     const std::lock_guard lock{mutex_};
     closing_ = true;
   }
-  called_.notify_one();
+  queue_changed_.notify_one();
   if (thread_.joinable()) thread_.join();
 }
 
@@ -55,7 +55,7 @@ void Committer::open(std::string path, const BrokerListener& listener,
     using enum series::Cause;
     for (const auto cause : {line_full, stalled, write_failed}) series::failed_calls.show(cause);
     opened(Done{});
-    serve(*store);
+    run(*store);
   }};
 }
 
@@ -66,9 +66,9 @@ void Committer::drain(Completion<Done> done) {
   auto call =
       std::make_unique<TypedCall<Done, decltype(work), decltype(finish)>>(work, std::move(finish));
   if (std::unique_lock lock{mutex_}; open_) {
-    line_.push_back(std::move(call));  // Whatever the line's length.
+    queue_.push_back(std::move(call));  // Even if the queue is full.
     lock.unlock();
-    return called_.notify_one();
+    return queue_changed_.notify_one();
   }
   Wakeups wakeups;
   call->finish(wakeups);
@@ -88,24 +88,24 @@ SqliteEngine::Counts Committer::counts() const {
 void Committer::enqueue(std::unique_ptr<Call> call, std::size_t bytes) {
   call->bytes = bytes + kCallBytes;
   std::unique_lock lock{mutex_};
-  std::optional<std::string> refusal = unavailable();
-  const bool full = !refusal && counts_.waiting_bytes >= max_waiting_bytes();
-  if (full) refusal = "too many bytes are waiting for the disk already";
-  if (!refusal) {
+  std::optional<std::string> error = unavailable();
+  const bool full = !error && counts_.waiting_bytes >= max_waiting_bytes();
+  if (full) error = "too many bytes are waiting for the disk already";
+  if (!error) {
     counts_.waiting_bytes += call->bytes;
     series::waiting_bytes.at().set(counts_.waiting_bytes);
-    line_.push_back(std::move(call));
+    queue_.push_back(std::move(call));
     lock.unlock();
-    return called_.notify_one();
+    return queue_changed_.notify_one();
   }
   lock.unlock();
   series::failed_calls.at(full ? series::Cause::line_full : series::Cause::stalled).add();
   Wakeups wakeups;
-  call->fail(*refusal);
+  call->fail(*error);
   call->finish(wakeups);
 }
 
-// Under the lock.
+// The caller holds the lock.
 std::optional<std::string> Committer::unavailable() const {
   if (!open_) return "the file is not open";
   if (busy_since_ && clock_.now() - *busy_since_ > kStallTime) {
@@ -114,50 +114,50 @@ std::optional<std::string> Committer::unavailable() const {
   return std::nullopt;
 }
 
-// The thread.
+// The rest runs on the committer's thread.
 
-void Committer::serve(Store& store) {
+void Committer::run(Store& store) {
   never_preempt();
-  TimePoint upkeep = std::chrono::steady_clock::now();
-  while (const std::optional<Batch> batch = take_batch(upkeep)) {
+  TimePoint next_maintenance = std::chrono::steady_clock::now();
+  while (const std::optional<CallBatch> batch = take_batch(next_maintenance)) {
     if (!batch->empty()) commit(store, *batch);
-    if (const TimePoint now = std::chrono::steady_clock::now(); now >= upkeep) {
-      upkeep = maintain(store) ? now : now + 1s;
+    if (const TimePoint now = std::chrono::steady_clock::now(); now >= next_maintenance) {
+      next_maintenance = maintain(store) ? now : now + 1s;
     }
   }
 }
 
-// Empty at the deadline. Nothing once the line is closed and served.
-std::optional<Committer::Batch> Committer::take_batch(TimePoint deadline) {
+// Returns an empty batch at the deadline, and nothing once the queue is closed and empty.
+std::optional<Committer::CallBatch> Committer::take_batch(TimePoint deadline) {
   std::unique_lock lock{mutex_};
   busy_since_.reset();
-  called_.wait_until(lock, deadline, [this] { return closing_ || !line_.empty(); });
-  if (closing_ && line_.empty()) {
+  queue_changed_.wait_until(lock, deadline, [this] { return closing_ || !queue_.empty(); });
+  if (closing_ && queue_.empty()) {
     open_ = false;
     return std::nullopt;
   }
   busy_since_ = clock_.now();
 
-  Batch batch;
+  CallBatch batch;
   std::size_t bytes = 0;
-  while (!line_.empty() && batch.size() < kMaxBatchCalls && bytes < kMaxBatchBytes) {
-    bytes += line_.front()->bytes;
-    batch.push_back(std::move(line_.front()));
-    line_.pop_front();
+  while (!queue_.empty() && batch.size() < kMaxBatchCalls && bytes < kMaxBatchBytes) {
+    bytes += queue_.front()->bytes;
+    batch.push_back(std::move(queue_.front()));
+    queue_.pop_front();
   }
   counts_.waiting_bytes -= bytes;
   series::waiting_bytes.at().set(counts_.waiting_bytes);
   return batch;
 }
 
-void Committer::commit(Store& store, const Batch& batch) {
+void Committer::commit(Store& store, const CallBatch& batch) {
   const std::uint64_t commits = store.commits();
   const Store::Failure failure = store.write([&] {
     for (const auto& call : batch) call->run(store);
   });
   if (failure) {
     set_failure(failure);
-    // What they saw has been undone. Those that can do without writing look again.
+    // What the calls saw was rolled back. Run each again read-only, and fail those that must write.
     for (const auto& call : batch) {
       if (!store.read([&] { call->run(store); })) continue;
       call->fail(cannot_write(*failure));
@@ -173,11 +173,11 @@ void Committer::commit(Store& store, const Batch& batch) {
   for (const auto& call : batch) call->finish(wakeups);
 }
 
-// One bounded step. True if the next should follow at once.
+// Does one bounded step of maintenance. Returns true if the next should follow at once.
 bool Committer::maintain(Store& store) {
   bool more = false;
   Store::Failure failure = store.sweep(more);
-  if (!more && !failure && failure_) failure = store.probe();
+  if (!more && !failure && failure_) failure = store.test_write();
   if (!more) set_failure(failure);
   return more;
 }

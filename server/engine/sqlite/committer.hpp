@@ -3,7 +3,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -20,36 +19,36 @@
 
 namespace gyre::sqlite {
 
-/// The one thread that touches the disk, and the line of calls that wait for it. The calls that
-/// come during one commit share the next. No call is answered until its transaction is durable,
-/// so a read never tells of what a crash could undo.
+/// The only thread that touches the disk, and its queue of calls. Calls that arrive during one
+/// commit share the next (group commit). No call is answered until its transaction is durable, so a
+/// read never returns what a crash could undo.
 ///
-/// Threads: any. Ownership: borrows the clock. The destructor finishes the calls in the line.
+/// Threads: any. Ownership: borrows the clock. The destructor finishes the queued calls.
 class Committer {
  public:
   static std::size_t max_waiting_bytes() { return memory_shares::kBacklog.bytes(); }
   /// A transaction takes no more calls once it has this many, or this many bytes.
   static constexpr std::size_t kMaxBatchCalls = 1024;
   static constexpr std::size_t kMaxBatchBytes = std::size_t{4} << 20;
-  /// While one has taken longer than this, new calls are refused.
+  /// While a transaction has been running for longer than this, new calls are refused.
   static constexpr std::chrono::seconds kStallTime{5};
 
   explicit Committer(const Clock& clock) : clock_{clock} {}
   ~Committer();
 
-  /// Once, before any call. Borrows `listener`, which tells which channels have subscribers.
+  /// Call this once, first. Borrows `listener`, to ask which channels have subscribers.
   void open(std::string path, const BrokerListener& listener, EngineCompletion<Done> done);
 
-  /// Runs `work(store)`, which gives a T and may be run again after a rollback, and then calls
-  /// `finish(result, wakeups)`, under no lock. Calls are finished in the order of the line, unless
-  /// refused: then at once. `bytes` is what the two hold.
+  /// Runs `work(store)`, which returns a T and may be run again after a rollback. Then calls
+  /// `finish(result, wakeups)` under no lock. Calls finish in the order of submission, except that
+  /// a refused call finishes at once. `bytes` is the memory that the two functions hold.
   template <class T, class Work, class Finish>
   void submit(std::size_t bytes, Work work, Finish finish) {
     enqueue(std::make_unique<TypedCall<T, Work, Finish>>(std::move(work), std::move(finish)),
             bytes);
   }
 
-  /// Ends once the calls made before it have.
+  /// Completes when all earlier calls have completed.
   void drain(Completion<Done> done);
 
   std::optional<std::string> unhealthy_reason() const;
@@ -80,25 +79,26 @@ class Committer {
     EngineResult<T> result_ = EngineError{};
   };
 
-  using Batch = std::vector<std::unique_ptr<Call>>;
+  using CallBatch = std::vector<std::unique_ptr<Call>>;
 
   void enqueue(std::unique_ptr<Call> call, std::size_t bytes);
   std::optional<std::string> unavailable() const;
 
-  void serve(Store& store);
-  std::optional<Batch> take_batch(TimePoint deadline);
-  void commit(Store& store, const Batch& batch);
+  void run(Store& store);
+  std::optional<CallBatch> take_batch(TimePoint deadline);
+  void commit(Store& store, const CallBatch& batch);
   bool maintain(Store& store);
   void set_failure(const Store::Failure& failure);
 
   const Clock& clock_;
 
   mutable std::mutex mutex_;
-  std::condition_variable called_;
-  std::deque<std::unique_ptr<Call>> line_;
+  std::condition_variable queue_changed_;
+  std::deque<std::unique_ptr<Call>> queue_;
   SqliteEngine::Counts counts_;
   std::optional<TimePoint> busy_since_;
-  Store::Failure failure_;  // Until a probe succeeds. Written by the thread alone.
+  // Set until a test write succeeds. Only the committer's thread writes it.
+  Store::Failure failure_;
   bool open_ = false;
   bool closing_ = false;
 

@@ -21,7 +21,8 @@ void check_result(sqlite3* database, int code) {
 }  // namespace
 
 Database::Database(const std::string& path) {
-  // Counting its memory costs SQLite a lock for each allocation. Too late, this does nothing.
+  // Memory statistics cost SQLite a lock for each allocation. If SQLite is already initialized,
+  // this does nothing.
   [[maybe_unused]] static const int uncounted = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
   sqlite3* handle = nullptr;

@@ -10,7 +10,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-// SQLite's C interface with owners and exceptions. Threads: one at a time.
+// Wraps SQLite's C interface with ownership and exceptions. Threads: one at a time.
 
 namespace gyre::sqlite {
 
@@ -31,21 +31,21 @@ class Database {
   /// The file must exist. Nothing is read yet.
   explicit Database(const std::string& path);
 
-  /// One or more statements, whose rows are dropped.
+  /// Runs one or more statements, and ignores their rows.
   void execute(const char* sql);
-  /// The first value that a statement gives.
+  /// Returns the first column of a statement's first row, or 0 if it has no rows.
   std::int64_t integer(const char* sql);
 
   /// Whether closing moves the write-ahead log into the file, and deletes it.
   void checkpoint_on_close(bool enabled);
-  /// Does that move now, if it can, so that the log's room is used again.
+  /// Moves the log into the file now if possible, so that the log's space is reused.
   void try_checkpoint() noexcept;
   /// Undoes the open transaction. After some errors SQLite has done so itself.
   void roll_back() noexcept;
 
-  /// Has the file take its room on the disk in steps of this size.
+  /// Makes the file allocate disk space in steps of this size.
   void grow_by(int bytes);
-  /// Takes the room for a file of this size now.
+  /// Allocates the disk space for a file of this size now.
   void reserve(std::int64_t bytes);
 
   /// Rows written since opening, whether or not they were committed.
@@ -61,8 +61,8 @@ class Database {
   std::unique_ptr<sqlite3, Close> handle_;
 };
 
-/// Prepared once. Strings are bound as blobs, and unsigned numbers as the signed ones of the same
-/// bits. Ownership: borrows the database.
+/// A prepared statement. Strings are bound as blobs, and unsigned numbers as the signed ones with
+/// the same bits. Ownership: borrows the database.
 class Statement {
  public:
   /// One run of the statement, which ends with this object.
@@ -75,7 +75,9 @@ class Statement {
 
     [[nodiscard]] bool next();
     std::int64_t integer(int column) const;
-    std::uint64_t natural(int column) const { return static_cast<std::uint64_t>(integer(column)); }
+    std::uint64_t unsigned_integer(int column) const {
+      return static_cast<std::uint64_t>(integer(column));
+    }
     /// Valid until next().
     std::string_view bytes(int column) const;
 
@@ -85,14 +87,14 @@ class Statement {
 
   Statement(Database& database, std::string_view sql);
 
-  /// Borrows the strings until the rows are done with.
+  /// Borrows the strings until the Rows are destroyed.
   [[nodiscard]] Rows query(const auto&... values) {
     [[maybe_unused]] int index = 0;
     (bind(++index, values), ...);
     return Rows{handle_.get()};
   }
 
-  /// For a statement that gives no rows.
+  /// Runs a statement that returns no rows.
   void run(const auto&... values) {
     for (Rows rows = query(values...); rows.next();) {
     }

@@ -9,7 +9,7 @@
 namespace gyre::sqlite {
 namespace {
 
-// An epoch has the stream's id plus this, so that one of another channel gives no stream's id.
+// An epoch contains the stream's id plus this, so another channel's epoch decodes to no valid id.
 std::int64_t epoch_base(std::string_view channel) {
   boost::crc_32_type crc;
   crc.process_bytes(channel.data(), channel.size());
@@ -53,12 +53,9 @@ Epochs::NewStream Epochs::add_stream(std::string_view channel) {
   return {last_stream_, tag_ + std::to_string(epoch_base(channel) + last_stream_)};
 }
 
-void Epochs::on_publications_forgotten(std::int64_t stream) {
-  set_last_forgotten_.run(stream, run_);
-}
+void Epochs::on_stream_dropped(std::int64_t stream) { set_last_forgotten_.run(stream, run_); }
 
-// The tag of a later run may follow the number. The file must know that run too, or it is an older
-// copy.
+// A later run's tag may follow the number. If the file does not know that run, it is an older copy.
 bool Epochs::has_lost_nothing_since(std::string_view channel, std::string_view epoch) {
   if (epoch.size() <= tag_.size()) return false;
   std::int64_t number = 0;
@@ -85,13 +82,13 @@ void Epochs::add_boundary(std::int64_t stream, std::uint64_t top) {
     auto summary = count_boundaries_.query(stream);
     if (!summary.next() || summary.integer(0) <= kMaxBoundaries) return;
     oldest_run = summary.integer(1);
-    oldest_top = summary.natural(2);
+    oldest_top = summary.unsigned_integer(2);
   }
   delete_boundaries_.run(stream, oldest_run);
   lower_boundary_.run(stream, oldest_top);
 }
 
-void Epochs::forget(std::int64_t stream) { delete_boundaries_.run(stream, run_); }
+void Epochs::delete_boundaries(std::int64_t stream) { delete_boundaries_.run(stream, run_); }
 
 std::optional<std::uint64_t> Epochs::last_shared_offset(std::string_view epoch, std::int64_t stream,
                                                         std::string_view first_epoch,
@@ -105,7 +102,7 @@ std::optional<std::uint64_t> Epochs::last_shared_offset(std::string_view epoch, 
     run = found.integer(0);
   }
   auto boundary = next_boundary_.query(stream, run);
-  return boundary.next() ? boundary.natural(0) : top;
+  return boundary.next() ? boundary.unsigned_integer(0) : top;
 }
 
 }  // namespace gyre::sqlite

@@ -69,7 +69,7 @@ CREATE TABLE boundaries (
 ) STRICT, WITHOUT ROWID;
 )sql";
 
-// Each makes the next version from the one before, and the first from an empty file.
+// Each script upgrades the schema by one version. The first starts from an empty file.
 constexpr std::array<const char*, kSchemaVersion> kUpgrades{kVersion1, kVersion2};
 
 // With an exclusive lock SQLite keeps the log's index in memory, and makes no -shm file.
@@ -86,7 +86,7 @@ PRAGMA journal_size_limit = 16777216;
 
 constexpr int kGrowthBytes = 256 << 10;
 
-// Of SQLite's file format.
+// These come from SQLite's file format.
 constexpr std::size_t kHeaderBytes = 100;
 constexpr std::string_view kFileMagic = "SQLite format 3\0"sv;
 constexpr std::size_t kApplicationIdAt = 68;
@@ -96,7 +96,7 @@ Error damaged(const std::string& how) {
   return Error{"is damaged (" + how + "); restore it, or move it and its -wal away to start empty"};
 }
 
-// The first bytes of a file that this process may write.
+// Returns the first bytes of a file, and throws unless this process may write it.
 std::string read_header(const std::string& path, int flags, const std::string& failure) {
   std::error_code unknown;
   if (std::filesystem::is_other(path, unknown)) throw Error{failure + ": it is not a regular file"};
@@ -112,8 +112,8 @@ std::string read_header(const std::string& path, int flags, const std::string& f
       (cause == ENOENT ? "its directory does not exist" : std::generic_category().message(cause))};
 }
 
-// Before SQLite sees the files, for it mends what it opens: it plays back a stranger's journal, and
-// drops a log that has no database.
+// This runs before SQLite sees the files, because SQLite repairs what it opens: it would replay
+// another program's journal, and delete a log that has no database.
 void check_headers(const std::string& path, bool has_log) {
   const std::string log =
       has_log ? read_header(path + "-wal", 0, "has a -wal that cannot be used") : "";
@@ -132,15 +132,15 @@ void check_headers(const std::string& path, bool has_log) {
   }
 }
 
-// Under the file's lock.
+// The caller holds the file's lock.
 void check_log(const std::string& path) {
   std::ifstream log{path, std::ios::binary};
   if (const auto damage = find_log_damage(log)) throw damaged(*damage);
   if (!log.is_open() || log.bad()) throw Error{"has a -wal that cannot be read"};
 }
 
-// A process that was killed may have written a commit and not flushed it. SQLite serves that as it
-// is, and a power cut could then take back an offset that clients have seen.
+// A killed process may have written a commit without flushing it. SQLite would serve that commit,
+// and a power cut could then take back an offset that clients have seen.
 void flush_log(const std::string& path) {
   const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
   const bool flushed = descriptor >= 0 && ::fdatasync(descriptor) == 0;
@@ -150,7 +150,7 @@ void flush_log(const std::string& path) {
   throw Error{"has a -wal that cannot be flushed: " + std::generic_category().message(cause)};
 }
 
-// In one transaction, so that a crash leaves the one version or the other.
+// Uses one transaction, so that a crash leaves either the old version or the new.
 void upgrade(Database& database, std::int64_t from, std::int64_t to) {
   if (from == to) return;
   database.execute("BEGIN");
@@ -179,15 +179,15 @@ void check_contents(Database& database) {
                    "SELECT t.name, group_concat(c.name) FROM sqlite_schema t, "
                    "pragma_table_info(t.name) c GROUP BY t.name"};
   for (Statement::Rows rows = tables.query(); rows.next();) {
-    // It compiles if the table has all its columns.
+    // Preparing this throws unless the table has all its columns.
     const Statement select{
         database, "SELECT " + std::string{rows.bytes(1)} + " FROM " + std::string{rows.bytes(0)}};
   }
 
-  const std::int64_t odd_stream = database.integer(
+  const std::int64_t inconsistent_stream = database.integer(
       "SELECT id FROM streams WHERE swept > trimmed OR trimmed > top OR ends < publications_end");
-  if (odd_stream != 0) {
-    throw damaged("stream " + std::to_string(odd_stream) + " contradicts itself");
+  if (inconsistent_stream != 0) {
+    throw damaged("stream " + std::to_string(inconsistent_stream) + " contradicts itself");
   }
 }
 
@@ -197,7 +197,7 @@ Database open_checked(const std::string& path) {
   check_headers(path, has_log);
 
   Database database{path};
-  // If the file is refused, a log that it came with stays as it is, and one made here goes.
+  // If the file is rejected, an existing log is left untouched, and one created here is deleted.
   database.checkpoint_on_close(!has_log);
   database.execute(kConnectionSettings);
   database.execute("BEGIN EXCLUSIVE; ROLLBACK");
@@ -205,11 +205,11 @@ Database open_checked(const std::string& path) {
     check_log(path + "-wal");
     flush_log(path + "-wal");
   }
-  // Before there is a log, so that the file's own header says whose it is.
+  // Create the schema before switching to WAL, so that the file's header has the application id.
   const bool is_new = database.integer("PRAGMA application_id") == 0;
   if (!is_new) check_contents(database);
   upgrade(database, is_new ? 0 : database.integer("PRAGMA user_version"), kSchemaVersion);
-  // Only now, or a crash could leave a new file that has its room and no header.
+  // This comes after the schema, or a crash could leave a new file that has space but no header.
   database.grow_by(kGrowthBytes);
   database.execute("PRAGMA journal_mode = WAL");
   database.checkpoint_on_close(true);
@@ -219,10 +219,11 @@ Database open_checked(const std::string& path) {
 }  // namespace
 
 Database open_file(const std::string& path) {
-  // A write past RLIMIT_FSIZE is to fail like one to a full disk, and not to end the process.
+  // A write past RLIMIT_FSIZE should fail like one to a full disk, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
 
-  // The log lies beside a link's target. And SQLite takes no absolute path for a URI.
+  // Resolve the path, because the log lies beside a symlink's target. SQLite also never mistakes an
+  // absolute path for a URI.
   std::error_code unresolved;
   const std::string resolved =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path, unresolved), unresolved);

@@ -6,8 +6,8 @@
 
 namespace gyre::sqlite {
 
-/// Opens the history's file, or creates it, and locks out every other process. Throws an Error for
-/// the operator if it cannot be used; neither the file nor its log has then been changed.
+/// Opens or creates the history file, and locks out every other process. If the file is unusable,
+/// throws an Error meant for the operator, and leaves the file and its log unchanged.
 Database open_file(const std::string& path);
 
 }  // namespace gyre::sqlite

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kLogHeaderBytes = 32;
 constexpr std::size_t kFrameHeaderBytes = 24;
-constexpr std::uint32_t kLogMagic = 0x377f0682;  // Plus one, if its sums are of big-endian words.
+constexpr std::uint32_t kLogMagic = 0x377f0682;  // Plus one if the checksums use big-endian words.
 constexpr std::uint32_t kMaxPageBytes = 65536;
 
 using Checksum = std::array<std::uint32_t, 2>;
@@ -51,8 +51,8 @@ bool is_log_header(std::string_view header) {
          continued({}, header.substr(0, 24), magic != kLogMagic) == checksum_at(header, 24);
 }
 
-// Each frame's sum continues the one before, and a commit is flushed before the next frame is
-// written. So a frame that continues the last of a commit proves that all before it was on disk.
+// Each frame's checksum continues the previous one, and a commit is flushed before the next frame
+// is written. So a valid frame that follows a commit proves that everything before it was on disk.
 std::optional<std::string> find_lost_commit(std::istream& log, std::string_view header) {
   const bool big_endian = word_at(header, 0) != kLogMagic;
   const std::string_view salt = header.substr(16, 8);
@@ -67,11 +67,11 @@ std::optional<std::string> find_lost_commit(std::istream& log, std::string_view 
       return continued(continued(sum, frame.substr(0, 8), big_endian),
                        frame.substr(kFrameHeaderBytes), big_endian);
     };
-    const bool sound = frame.substr(8, 8) == salt && expected() == checksum_at(frame, 16);
-    if (sound && follows_commit && first_bad != 0) {
+    const bool valid = frame.substr(8, 8) == salt && expected() == checksum_at(frame, 16);
+    if (valid && follows_commit && first_bad != 0) {
       return "frame " + std::to_string(first_bad) + " of its -wal is bad, and commits follow it";
     }
-    if (!sound && first_bad == 0) first_bad = number;
+    if (!valid && first_bad == 0) first_bad = number;
     sum = checksum_at(frame, 16);
     follows_commit = word_at(frame, 4) != 0;
   }

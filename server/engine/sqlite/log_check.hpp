@@ -6,11 +6,11 @@
 
 namespace gyre::sqlite {
 
-/// SQLite reads a write-ahead log up to its first bad frame, and takes that for a write that a
-/// crash cut off. This says what is wrong with a log of which it would so drop a finished commit.
-/// Damage to the last commit, and a log cut short, look just like a crash and are not found.
+/// SQLite reads a write-ahead log up to its first bad frame, and assumes that a crash cut it off
+/// there. This function describes the damage if SQLite would thereby drop a finished commit. Damage
+/// to the last commit, or a truncated log, looks just like a crash and is not detected.
 ///
-/// Nobody may be writing the log.
+/// Nobody may write the log during the call.
 std::optional<std::string> find_log_damage(std::istream& log);
 
 }  // namespace gyre::sqlite

@@ -32,6 +32,8 @@ RecordStore::Page Records::read(std::string_view cursor) {
   return page;
 }
 
-bool Records::sweep(Budget budget) { return expired_.sweep(transaction_.date_seconds, budget); }
+bool Records::sweep(DeleteBudget budget) {
+  return expired_.sweep(transaction_.date_seconds, budget);
+}
 
 }  // namespace gyre::sqlite

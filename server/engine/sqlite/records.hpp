@@ -19,8 +19,8 @@ class Records {
   void put(const RecordStore::Record& record, RecordStore::IfPresent if_present);
   RecordStore::Page read(std::string_view cursor);
 
-  /// Deletes some that have expired. True if there may be more.
-  bool sweep(Budget budget);
+  /// Deletes some expired records. Returns true if there may be more.
+  bool sweep(DeleteBudget budget);
 
  private:
   const Transaction& transaction_;

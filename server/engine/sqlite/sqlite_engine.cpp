@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include "server/engine/broker_diagnostics.hpp"
 #include "server/engine/event_codec.hpp"
 #include "server/engine/memory/broker.hpp"
-#include "server/engine/reports.hpp"
 #include "server/engine/sqlite/committer.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "util/sharded.hpp"
@@ -16,8 +16,8 @@
 namespace gyre::sqlite {
 namespace {
 
-/// How many events of each channel are in the line for the disk. Threads: any.
-class EventsInLine {
+/// Counts the events of each channel that are queued for the disk. Threads: any.
+class QueuedEventCounts {
  public:
   void enter(std::string_view channel) {
     auto& shard = shards_.of(channel);
@@ -53,8 +53,8 @@ std::size_t bytes_in(const proto::Publication& publication, const PublishOptions
          options.version_epoch.size();
 }
 
-/// What is stored goes through the committer. All else is a memory broker's work, and is done at
-/// once unless it would overtake an event of its channel.
+/// Stored publications go through the committer. The memory broker handles all other events, at
+/// once unless they would overtake a queued event of their channel.
 class Engine final : public SqliteEngine, private Broker, private RecordStore {
  public:
   Engine(std::string path, const Clock& clock, MemoryBroker& memory)
@@ -86,58 +86,59 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     if (options.retention.size > 0) {
       return store(channel, std::move(publication), options, std::move(done));
     }
-    if (!in_line_.any(channel)) {
+    if (!queued_.any(channel)) {
       return memory_.publish(channel, std::move(publication), options, std::move(done));
     }
     const std::size_t bytes = bytes_in(publication, options);
-    follow(channel, bytes,
-           [this, held = std::move(publication), options, published = std::move(done)](
-               std::string_view name, const EngineResult<Done>& turn) mutable {
-             if (!turn) return published(turn.error());
-             memory_.publish(name, std::move(held), options, std::move(published));
-           });
+    after_queued_events(channel, bytes,
+                        [this, held = std::move(publication), options, published = std::move(done)](
+                            std::string_view name, const EngineResult<Done>& turn) mutable {
+                          if (!turn) return published(turn.error());
+                          memory_.publish(name, std::move(held), options, std::move(published));
+                        });
   }
 
   void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
                              const proto::ClientInfo& client) override {
-    if (!in_line_.any(channel)) return memory_.publish_join_or_leave(kind, channel, client);
-    follow(channel, client.content_bytes(),
-           [this, kind, client](std::string_view name, const EngineResult<Done>& turn) {
-             if (turn) return memory_.publish_join_or_leave(kind, name, client);
-             log_lost_join_or_leave(name, turn.error());
-           });
+    if (!queued_.any(channel)) return memory_.publish_join_or_leave(kind, channel, client);
+    after_queued_events(
+        channel, client.content_bytes(),
+        [this, kind, client](std::string_view name, const EngineResult<Done>& turn) {
+          if (turn) return memory_.publish_join_or_leave(kind, name, client);
+          log_lost_join_or_leave(name, turn.error());
+        });
   }
 
   void history(std::string_view channel, const HistoryQuery& query,
                EngineCompletion<HistoryPage> done) override {
-    ask(channel.size() + (query.since ? query.since->epoch.size() : 0), std::move(done),
-        [name = std::string{channel}, query](Store& store) {
-          return store.streams().read(name, query);
-        });
+    submit(channel.size() + (query.since ? query.since->epoch.size() : 0), std::move(done),
+           [name = std::string{channel}, query](Store& store) {
+             return store.streams().read(name, query);
+           });
   }
 
   void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
-    ask(channel.size(), std::move(done), [name = std::string{channel}](Store& store) {
+    submit(channel.size(), std::move(done), [name = std::string{channel}](Store& store) {
       store.streams().remove_publications(name);
       return Done{};
     });
   }
 
   void put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) override {
-    ask(record.key.size() + record.value.size(), std::move(done),
-        [record, if_present](Store& store) {
-          store.records().put(record, if_present);
-          return Done{};
-        });
+    submit(record.key.size() + record.value.size(), std::move(done),
+           [record, if_present](Store& store) {
+             store.records().put(record, if_present);
+             return Done{};
+           });
   }
 
   void read(std::string_view cursor, EngineCompletion<Page> done) override {
-    ask(cursor.size(), std::move(done),
-        [after = std::string{cursor}](Store& store) { return store.records().read(after); });
+    submit(cursor.size(), std::move(done),
+           [after = std::string{cursor}](Store& store) { return store.records().read(after); });
   }
 
   template <class T>
-  void ask(std::size_t bytes, EngineCompletion<T> done, auto work) {
+  void submit(std::size_t bytes, EngineCompletion<T> done, auto work) {
     committer_.submit<T>(bytes, std::move(work),
                          [answer = std::move(done)](EngineResult<T> result, Wakeups& /*wakeups*/) {
                            answer(std::move(result));
@@ -157,42 +158,42 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     };
     auto finish = [this, event = std::move(event), published = std::move(done),
                    held = std::make_shared<proto::Publication>(std::move(publication))](
-                      EngineResult<Admission> admission, Wakeups& wakeups) mutable {
+                      EngineResult<AppendResult> result, Wakeups& wakeups) mutable {
       const std::string name = event.channel;
-      if (admission && admission->suppressed) {
-        count_suppressed(*admission->suppressed);
-      } else if (admission) {
-        place_in_stream(*held, admission->position);
-        event.epoch = admission->position.epoch;
+      if (result && result->suppressed) {
+        count_suppressed(*result->suppressed);
+      } else if (result) {
+        place_in_stream(*held, result->position);
+        event.epoch = result->position.epoch;
         event.publication = std::move(held);
-        event.previous = std::move(admission->previous);
+        event.previous = std::move(result->previous);
         memory_.relay(std::move(event), wakeups);
       }
-      in_line_.leave(name);
-      admission ? published(std::move(admission->position)) : published(admission.error());
+      queued_.leave(name);
+      result ? published(std::move(result->position)) : published(result.error());
     };
-    in_line_.enter(channel);
-    committer_.submit<Admission>(bytes, std::move(work), std::move(finish));
+    queued_.enter(channel);
+    committer_.submit<AppendResult>(bytes, std::move(work), std::move(finish));
   }
 
-  // Calls `action` after the channel's events that are in the line, or at once with a refusal.
-  void follow(std::string_view channel, std::size_t bytes, auto action) {
-    in_line_.enter(channel);
+  // Calls `action` after the channel's queued events, or at once with an error if it is refused.
+  void after_queued_events(std::string_view channel, std::size_t bytes, auto action) {
+    queued_.enter(channel);
     committer_.submit<Done>(
         channel.size() + bytes, [](Store& /*store*/) { return Done{}; },
         [this, name = std::string{channel}, act = std::move(action)](const EngineResult<Done>& turn,
                                                                      Wakeups& /*wakeups*/) mutable {
           act(name, turn);
-          in_line_.leave(name);
+          queued_.leave(name);
         });
   }
 
-  EventsInLine in_line_;
+  QueuedEventCounts queued_;
   const std::string path_;
   const Clock& clock_;
   MemoryBroker& memory_;
   const BrokerListener* listener_ = nullptr;
-  Committer committer_{clock_};  // Its calls use the above.
+  Committer committer_{clock_};  // Declared last, because its calls use the other members.
 };
 
 }  // namespace

@@ -12,14 +12,15 @@ namespace gyre::sqlite {
 
 Store::Store(const std::string& path, const Clock& clock, const BrokerListener& listener)
     : clock_{clock}, listener_{listener}, database_{open_file(path)} {
-  // This records the run. On a full disk the first write that succeeds does, and reads go on.
+  // This empty write records the run. If the disk is full, the first successful write does, and
+  // reads still work.
   std::ignore = write([] {});
   commits_ = 0;
 }
 
 Store::Failure Store::write(const std::function<void()>& work) {
   if (!attempt(true, work)) return std::nullopt;
-  // The log may have had no room to grow. Once emptied, it is written again from its start.
+  // The log may have had no room to grow. After a checkpoint it is reused from its start.
   database_.try_checkpoint();
   return attempt(true, work);
 }
@@ -35,17 +36,17 @@ Store::Failure Store::sweep(bool& more) {
     more = streams_.sweep({.rows = sweep_budget_}, is_in_use);
     more |= records_.sweep({.rows = sweep_budget_});
   });
-  // Deleting takes room in the log, and on a full disk that may hold only a small step.
+  // Deleting needs room in the log, and on a full disk only a small step may fit.
   if (failure) more = sweep_budget_ > 1;
   sweep_budget_ = std::clamp(failure ? sweep_budget_ / 2 : sweep_budget_ * 2, 1, kSweepBudget);
   return failure;
 }
 
-Store::Failure Store::probe() {
+Store::Failure Store::test_write() {
   constexpr std::size_t kBytes = 64 << 10;
-  // It has expired already, so nobody reads it and the next sweep takes it.
-  const RecordStore::Record ballast{.value = std::string(kBytes, '.'), .expire_at = 1};
-  return write([&] { records_.put(ballast, RecordStore::IfPresent::replace); });
+  // This record has already expired, so nobody reads it and the next sweep deletes it.
+  const RecordStore::Record filler{.value = std::string(kBytes, '.'), .expire_at = 1};
+  return write([&] { records_.put(filler, RecordStore::IfPresent::replace); });
 }
 
 Store::Failure Store::attempt(bool writable, const std::function<void()>& work) {
@@ -62,17 +63,17 @@ Store::Failure Store::attempt(bool writable, const std::function<void()>& work) 
     commit(changed);
     run_is_recorded_ |= writable;
     if (changed) stopwatch.record(series::commit_time);
-    streams_.settle();
+    streams_.on_commit();
   } catch (const Error& error) {
     failure = error.what();
     database_.roll_back();
-    streams_.forget();
+    streams_.on_rollback();
   }
   return failure;
 }
 
-// The file gets its room before the log gets the pages. Otherwise a full disk could leave a log
-// that cannot be emptied, and then not even a deletion could be written.
+// Reserves the file's space before the log gets the pages. Otherwise a full disk could leave a log
+// that cannot be checkpointed, and then not even a deletion could be written.
 void Store::commit(bool changed) {
   const std::int64_t pages = changed ? database_.integer("PRAGMA page_count") : pages_;
   if (pages > pages_) database_.reserve(pages * page_bytes_);

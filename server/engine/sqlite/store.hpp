@@ -19,30 +19,30 @@ namespace gyre::sqlite {
 /// Threads: one at a time. Ownership: borrows the clock and the listener.
 class Store {
  public:
-  /// Why a transaction failed, if it did. It has then changed nothing.
+  /// Why a transaction failed, if it did. A failed transaction changes nothing.
   using Failure = std::optional<std::string>;
 
-  /// The most rows that one sweep deletes from a table. Budget has the bytes.
+  /// The most rows that one sweep deletes from a table. DeleteBudget also limits the bytes.
   static constexpr int kSweepBudget = 2048;
 
   /// Throws as open_file() does.
   Store(const std::string& path, const Clock& clock, const BrokerListener& listener);
 
-  /// For `work` alone.
+  /// Use these only inside `work`.
   Streams& streams() { return streams_; }
   Records& records() { return records_; }
 
-  /// Runs `work`, perhaps twice, and makes what it changed durable.
+  /// Runs `work` in a transaction, retrying once after a failure, and makes its changes durable.
   [[nodiscard]] Failure write(const std::function<void()>& work);
-  /// Runs `work`, which fails if it needs to change anything.
+  /// Runs `work`, and fails if it needs to change anything.
   [[nodiscard]] Failure read(const std::function<void()>& work);
 
-  /// Deletes some of what has expired, and says in `more` whether to go on at once.
+  /// Deletes some expired rows, and sets `more` if the next sweep should follow at once.
   [[nodiscard]] Failure sweep(bool& more);
-  /// Tries whether there is room for new publications.
-  [[nodiscard]] Failure probe();
+  /// Makes a test write, to see whether there is room for new publications.
+  [[nodiscard]] Failure test_write();
 
-  /// Transactions since start-up that changed something, each of which waited for the disk.
+  /// How many transactions have changed something, and so waited for the disk, since start-up.
   std::uint64_t commits() const { return commits_; }
 
  private:
@@ -54,7 +54,7 @@ class Store {
   const BrokerListener& listener_;
   const std::int64_t origin_ms_ = clock_.unix_millis() - steady_ms();
 
-  // Until then, subscribers may be on their way back from before the start.
+  // Until then, the subscribers from before the restart may still come back.
   const TimePoint empty_streams_kept_until_ = clock_.now() + kEmptyStreamTtl;
 
   Database database_;

@@ -11,12 +11,13 @@
 namespace gyre::sqlite {
 namespace {
 
-// A stream may outlive its meta TTL by this part of it, so that few reads have to write. For the
-// same reason, an empty one is renewed only when half of its time has passed.
+// A stream may outlive its meta TTL by a sixteenth, so that few reads have to write. For the same
+// reason, an empty stream is renewed only when half of its TTL has passed.
 constexpr int kSlackDivisor = 16;
 
-// How many more rows than it has added a transaction deletes from a stream. The sweep has the rest.
-constexpr std::int64_t kDeletedInPassing = 16;
+// A transaction deletes up to this many more rows than it adds to a stream. The sweep does the
+// rest.
+constexpr std::int64_t kExtraRowsToDelete = 16;
 
 constexpr std::size_t kMaxRecentStreams = 4096;
 
@@ -53,13 +54,13 @@ Streams::Streams(Database& database, const Transaction& transaction, Epochs& epo
       add_key_{database, "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"},
       expired_keys_{database, "idempotency_keys", "ends", "length(channel) + length(key)"} {}
 
-Admission Streams::publish(std::string_view channel, std::string_view entry, std::uint64_t version,
-                           const PublishOptions& options) {
+AppendResult Streams::publish(std::string_view channel, std::string_view entry,
+                              std::uint64_t version, const PublishOptions& options) {
   using enum Suppression;
   const std::string& key = options.idempotency_key;
   if (!key.empty()) {
     if (auto first = find_key_.query(channel, key, transaction_.now_ms); first.next()) {
-      return {repeated_key, {first.natural(0), std::string{first.bytes(1)}}};
+      return {repeated_key, {first.unsigned_integer(0), std::string{first.bytes(1)}}};
     }
   }
   Stream& stream = find_or_create(channel);
@@ -82,7 +83,7 @@ Admission Streams::publish(std::string_view channel, std::string_view entry, std
 
   stream.trimmed = top - std::min<std::uint64_t>(top - stream.trimmed, options.retention.size);
   stream.version.advance(version, options.version_epoch);
-  stream.publications_end = after(options.retention.ttl);
+  stream.publications_expire_at = after(options.retention.ttl);
   keep_alive(stream, options.retention.meta_ttl);
   stream.changed = true;
   ++stream.appended;
@@ -116,7 +117,7 @@ bool Streams::continues_earlier_epoch(std::string_view channel, const Stream& st
     return reads_from_start_of_other_stream(query, stream.top) &&
            epochs_.has_lost_nothing_since(channel, position->epoch);
   }
-  // A read backwards from `since` starts below it.
+  // A reverse read starts just below `since`.
   const bool backwards = query.since && query.reverse;
   return position->offset <= *shared + (backwards ? 1 : 0);
 }
@@ -126,15 +127,16 @@ void Streams::remove_publications(std::string_view channel) {
   if (stream == nullptr) return;
   transaction_.require_writable();
   stream->trimmed = stream->top.offset;
-  stream->publications_end = 0;
+  stream->publications_expire_at = 0;
   stream->changed = true;
 }
 
 void Streams::flush() {
-  Budget budget;  // The streams share its bytes, and each brings as many as it has added.
+  DeleteBudget
+      budget;  // The streams share its bytes, and each contributes as many as it has added.
   for (auto& [channel, stream] : in_use_) {
     if (!stream.changed) continue;
-    budget.rows = stream.appended + kDeletedInPassing;
+    budget.rows = stream.appended + kExtraRowsToDelete;
     budget.bytes += stream.appended_bytes;
     delete_trimmed(stream, budget);
     save(stream);
@@ -145,7 +147,7 @@ void Streams::flush() {
   }
 }
 
-void Streams::settle() {
+void Streams::on_commit() {
   for (auto& [channel, stream] : in_use_) {
     stream.changed = false;
     stream.appended = 0;
@@ -156,26 +158,27 @@ void Streams::settle() {
   recent_.merge(in_use_);
 }
 
-bool Streams::sweep(Budget budget, const std::function<bool(std::string_view, bool)>& is_in_use) {
+bool Streams::sweep(DeleteBudget budget,
+                    const std::function<bool(std::string_view, bool)>& is_in_use) {
   recent_.clear();
   const bool more_keys = expired_keys_.sweep(transaction_.now_ms, budget);
   while (!budget.is_spent()) {
     Stream stream;
     if (auto due = due_streams_.query(transaction_.now_ms); due.next()) {
-      stream = stream_in(due);
-      if (stream.top.offset == 0 && stream.ends <= transaction_.now_ms &&
+      stream = stream_from_row(due);
+      if (stream.top.offset == 0 && stream.expires_at <= transaction_.now_ms &&
           is_in_use(due.bytes(12), stream.last_run != epochs_.run())) {
-        stream.ends = after(kEmptyStreamTtl);
+        stream.expires_at = after(kEmptyStreamTtl);
       }
     } else {
       return more_keys;
     }
     delete_trimmed(stream, budget);
     budget.spend_row(std::ssize(stream.version.epoch));
-    if (stream.ends <= transaction_.now_ms && stream.swept == stream.top.offset) {
+    if (stream.expires_at <= transaction_.now_ms && stream.swept == stream.top.offset) {
       delete_stream_.run(stream.id);
-      if (stream.top.offset > 0) epochs_.on_publications_forgotten(stream.id);
-      epochs_.forget(stream.id);
+      if (stream.top.offset > 0) epochs_.on_stream_dropped(stream.id);
+      epochs_.delete_boundaries(stream.id);
     } else {
       save(stream);
       schedule_stream_.run(next_due(stream), stream.id);
@@ -184,50 +187,50 @@ bool Streams::sweep(Budget budget, const std::function<bool(std::string_view, bo
   return true;
 }
 
-Streams::Stream Streams::stream_in(const Statement::Rows& row) const {
+Streams::Stream Streams::stream_from_row(const Statement::Rows& row) const {
   Stream stream{.id = row.integer(0),
                 .first_epoch = std::string{row.bytes(1)},
                 .last_run = row.integer(11),
-                .top = {row.natural(2), epochs_.current(row.bytes(1), row.integer(10))},
-                .trimmed = row.natural(3),
-                .swept = row.natural(4),
-                .version = {row.natural(5), std::string{row.bytes(6)}},
-                .publications_end = row.integer(7),
-                .ends = row.integer(8),
+                .top = {row.unsigned_integer(2), epochs_.current(row.bytes(1), row.integer(10))},
+                .trimmed = row.unsigned_integer(3),
+                .swept = row.unsigned_integer(4),
+                .version = {row.unsigned_integer(5), std::string{row.bytes(6)}},
+                .publications_expire_at = row.integer(7),
+                .expires_at = row.integer(8),
                 .due = row.integer(9)};
   if (stream.swept > stream.trimmed || stream.trimmed > stream.top.offset ||
-      stream.ends < stream.publications_end) {
+      stream.expires_at < stream.publications_expire_at) {
     throw Error{"stream " + std::to_string(stream.id) + " of the history on disk is damaged"};
   }
   expire_publications(stream);
   return stream;
 }
 
-// The sweep may not have come round yet.
+// The sweep may not have reached this stream yet.
 void Streams::expire_publications(Stream& stream) const {
-  if (stream.publications_end <= transaction_.now_ms) stream.trimmed = stream.top.offset;
+  if (stream.publications_expire_at <= transaction_.now_ms) stream.trimmed = stream.top.offset;
 }
 
 Streams::Stream* Streams::find(std::string_view channel) {
   if (const auto found = in_use_.find(channel); found != in_use_.end()) return &found->second;
   if (const auto found = recent_.find(channel); found != recent_.end()) {
     auto node = recent_.extract(found);
-    if (node.mapped().has_ended(transaction_.now_ms)) return nullptr;
+    if (node.mapped().has_expired(transaction_.now_ms)) return nullptr;
     expire_publications(node.mapped());
     return &in_use_.insert(std::move(node)).position->second;
   }
   auto row = find_stream_.query(channel, transaction_.now_ms);
-  return row.next() ? &in_use_.emplace(channel, stream_in(row)).first->second : nullptr;
+  return row.next() ? &in_use_.emplace(channel, stream_from_row(row)).first->second : nullptr;
 }
 
-// Even for a read, the epoch is on disk before anyone learns it.
+// A new stream is written even for a read, so that its epoch is on disk before anyone learns it.
 Streams::Stream& Streams::find_or_create(std::string_view channel) {
   if (Stream* stream = find(channel)) return *stream;
   transaction_.require_writable();
-  // One that has ended gives up the name, and waits for the sweep.
+  // An expired stream gives up the channel's name, and stays until the sweep deletes it.
   std::int64_t retired = 0;
   for (auto rows = retire_stream_.query(channel); rows.next();) retired = rows.integer(0);
-  if (retired != 0) epochs_.on_publications_forgotten(retired);
+  if (retired != 0) epochs_.on_stream_dropped(retired);
 
   const auto [id, epoch] = epochs_.add_stream(channel);
   const std::int64_t run = epochs_.run();
@@ -247,21 +250,21 @@ void Streams::keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const {
       after(is_empty ? empty_stream_ttl(meta_ttl) : meta_ttl_or_default(meta_ttl));
   const std::int64_t ttl_ms = wanted - transaction_.now_ms;
   const std::int64_t earliest =
-      is_empty ? wanted - ttl_ms / 2 : std::max(wanted, stream.publications_end);
+      is_empty ? wanted - ttl_ms / 2 : std::max(wanted, stream.publications_expire_at);
   const std::int64_t latest = is_empty ? wanted : earliest + ttl_ms / kSlackDivisor;
-  if (earliest <= stream.ends && stream.ends <= latest) return;
-  stream.ends = latest;
+  if (earliest <= stream.expires_at && stream.expires_at <= latest) return;
+  stream.expires_at = latest;
   stream.changed = true;
 }
 
-// Leaves out what cannot be decoded.
+// Skips entries that cannot be decoded.
 HistoryPage Streams::fetch(Stream& stream, OffsetRange range, std::size_t max_bytes) {
   HistoryPage page{.top = stream.top};
   if (range.size() == 0) return page;
   std::size_t bytes = 0;
   for (auto rows = read_publications_.query(stream.id, range.after, range.through); rows.next();) {
-    SharedPublication& known = stream.decoded[rows.natural(0)];
-    if (!known) known = decode_entry(rows.bytes(1), {rows.natural(0), stream.top.epoch});
+    SharedPublication& known = stream.decoded[rows.unsigned_integer(0)];
+    if (!known) known = decode_entry(rows.bytes(1), {rows.unsigned_integer(0), stream.top.epoch});
     if (!known) continue;
     page.publications.push_back(known);
     bytes += known->payload_bytes();
@@ -270,8 +273,8 @@ HistoryPage Streams::fetch(Stream& stream, OffsetRange range, std::size_t max_by
   return page;
 }
 
-// Row by row, as there is mostly one, and a range costs SQLite a second pass.
-void Streams::delete_trimmed(Stream& stream, Budget& budget) {
+// Deletes row by row, because there is usually just one, and a range costs SQLite a second pass.
+void Streams::delete_trimmed(Stream& stream, DeleteBudget& budget) {
   while (stream.swept < stream.trimmed && !budget.is_spent()) {
     ++stream.swept;
     {
@@ -284,13 +287,13 @@ void Streams::delete_trimmed(Stream& stream, Budget& budget) {
 
 void Streams::save(const Stream& stream) {
   save_stream_.run(stream.top.offset, stream.trimmed, stream.swept, stream.version.number,
-                   stream.version.epoch, stream.publications_end, stream.ends, stream.last_run,
-                   stream.id);
+                   stream.version.epoch, stream.publications_expire_at, stream.expires_at,
+                   stream.last_run, stream.id);
 }
 
 std::int64_t Streams::next_due(const Stream& stream) const {
   if (stream.swept < stream.trimmed) return transaction_.now_ms;
-  return stream.trimmed < stream.top.offset ? stream.publications_end : stream.ends;
+  return stream.trimmed < stream.top.offset ? stream.publications_expire_at : stream.expires_at;
 }
 
 std::int64_t Streams::after(std::chrono::seconds ttl) const {

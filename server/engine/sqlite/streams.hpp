@@ -7,10 +7,9 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <vector>
 
+#include "server/engine/broker_diagnostics.hpp"
 #include "server/engine/engine.hpp"
-#include "server/engine/reports.hpp"
 #include "server/engine/sqlite/database.hpp"
 #include "server/engine/sqlite/epochs.hpp"
 #include "server/engine/sqlite/sweep.hpp"
@@ -20,7 +19,7 @@
 
 namespace gyre::sqlite {
 
-struct Admission {
+struct AppendResult {
   std::optional<Suppression> suppressed;
   proto::StreamPosition position;
   SharedPublication previous;  ///< As in ChannelEvent.
@@ -29,9 +28,10 @@ struct Admission {
 /// The tables of streams, their publications and their idempotency keys. Every call may throw an
 /// Error, after which the transaction must be rolled back.
 ///
-/// Dropping publications only moves a mark, so it takes no longer for a million than for one. The
-/// rows behind the mark are deleted a few at a time. Each stream is `due` for a sweep no later than
-/// its next deadline; use postpones deadlines, so that column changes once per TTL.
+/// Dropping publications only moves the `trimmed` offset, so it takes constant time. The rows below
+/// it are deleted a few at a time. Each stream is `due` for a sweep no later than its next
+/// deadline. Using a stream postpones its deadlines but not `due`, so that column changes only once
+/// per TTL.
 ///
 /// Threads: one at a time. Ownership: borrows its arguments.
 class Streams {
@@ -39,48 +39,47 @@ class Streams {
   Streams(Database& database, const Transaction& transaction, Epochs& epochs);
 
   /// `entry` is from encode_entry().
-  Admission publish(std::string_view channel, std::string_view entry, std::uint64_t version,
-                    const PublishOptions& options);
+  AppendResult publish(std::string_view channel, std::string_view entry, std::uint64_t version,
+                       const PublishOptions& options);
   EngineResult<HistoryPage> read(std::string_view channel, const HistoryQuery& query);
   void remove_publications(std::string_view channel);
 
-  /// Before a commit. A stream is written once, however often the transaction has changed it.
+  /// Call this before a commit. It writes each changed stream once, however often it has changed.
   void flush();
-  /// After a commit. Its streams are remembered until the next sweep, to save looking them up.
-  void settle();
-  /// After a rollback.
-  void forget() { in_use_.clear(); }
+  /// The transaction's streams stay cached until the next sweep, to save looking them up.
+  void on_commit();
+  void on_rollback() { in_use_.clear(); }
 
-  /// Deletes what has expired or was dropped, with a `budget` for keys and one for the rest. True
-  /// if there may be more. It needs a transaction of its own. An empty stream stays if it
-  /// `is_in_use`.
-  bool sweep(Budget budget,
+  /// Deletes what has expired or was dropped, with one `budget` for keys and another for the rest.
+  /// Returns true if there may be more. It needs a transaction of its own. An empty stream is kept
+  /// while `is_in_use` says so.
+  bool sweep(DeleteBudget budget,
              const std::function<bool(std::string_view channel, bool of_earlier_run)>& is_in_use);
 
  private:
   struct Stream {
     std::int64_t id = 0;
     std::string first_epoch;
-    std::int64_t last_run = 0;  // In which it was created or published to.
+    std::int64_t last_run = 0;  // The last run in which it was created or published to.
     proto::StreamPosition top;  // With the epoch of this run.
-    std::uint64_t trimmed = 0;  // Offsets up to this one are not served,
-    std::uint64_t swept = 0;    // and up to this one they are deleted.
+    std::uint64_t trimmed = 0;  // Offsets up to this one are no longer served.
+    std::uint64_t swept = 0;    // The rows up to this offset have been deleted.
     StreamVersion version;
-    std::int64_t publications_end = 0;
-    std::int64_t ends = 0;  // Never before publications_end.
+    std::int64_t publications_expire_at = 0;
+    std::int64_t expires_at = 0;  // Never before publications_expire_at.
     std::int64_t due = 0;
 
-    /// Only the sweep ends an empty stream, since it may have subscribers.
-    bool has_ended(std::int64_t now_ms) const { return top.offset > 0 && ends <= now_ms; }
+    /// Only the sweep expires an empty stream, since it may have subscribers.
+    bool has_expired(std::int64_t now_ms) const { return top.offset > 0 && expires_at <= now_ms; }
 
-    // Of this transaction.
+    // The members below cover only the current transaction.
     bool changed = false;
     std::int64_t appended = 0;
     std::int64_t appended_bytes = 0;
-    std::unordered_map<std::uint64_t, SharedPublication> decoded;  // Shared by all who read them.
+    std::unordered_map<std::uint64_t, SharedPublication> decoded;  // By offset. Readers share them.
   };
 
-  Stream stream_in(const Statement::Rows& row) const;
+  Stream stream_from_row(const Statement::Rows& row) const;
   void expire_publications(Stream& stream) const;
   Stream* find(std::string_view channel);
   Stream& find_or_create(std::string_view channel);
@@ -88,7 +87,7 @@ class Streams {
                                const HistoryQuery& query);
   void keep_alive(Stream& stream, std::chrono::seconds meta_ttl) const;
   HistoryPage fetch(Stream& stream, OffsetRange range, std::size_t max_bytes);
-  void delete_trimmed(Stream& stream, Budget& budget);
+  void delete_trimmed(Stream& stream, DeleteBudget& budget);
   void save(const Stream& stream);
   std::int64_t next_due(const Stream& stream) const;
   std::int64_t after(std::chrono::seconds ttl) const;
@@ -96,7 +95,7 @@ class Streams {
   const Transaction& transaction_;
   Epochs& epochs_;
   ByName<Stream> in_use_;
-  ByName<Stream> recent_;  // As they are on disk. None is in use as well.
+  ByName<Stream> recent_;  // A cache of unchanged streams. None of them is also in `in_use_`.
 
   Statement find_stream_;
   Statement due_streams_;

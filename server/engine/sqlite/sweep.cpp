@@ -9,7 +9,7 @@ ExpiredRows::ExpiredRows(Database& database, const std::string& table, const std
     : find_{database, "SELECT rowid, " + bytes + " FROM " + table + " WHERE " + end + " <= ?"},
       delete_{database, "DELETE FROM " + table + " WHERE rowid = ?"} {}
 
-bool ExpiredRows::sweep(std::int64_t now, Budget budget) {
+bool ExpiredRows::sweep(std::int64_t now, DeleteBudget budget) {
   std::vector<std::int64_t> expired;
   for (auto rows = find_.query(now); !budget.is_spent() && rows.next();) {
     expired.push_back(rows.integer(0));

@@ -7,9 +7,9 @@
 
 namespace gyre::sqlite {
 
-/// How much may still be deleted. SQLite reads every page of a row to free it, so bytes take time
-/// as rows do. The last row may overdraw them.
-struct Budget {
+/// How much a sweep may still delete. SQLite reads every page of a row to free it, so bytes cost
+/// time just as rows do. The last row may exceed the budget.
+struct DeleteBudget {
   static constexpr std::int64_t kBytes = std::int64_t{4} << 20;
 
   bool is_spent() const { return rows <= 0 || bytes <= 0; }
@@ -23,17 +23,17 @@ struct Budget {
   std::int64_t bytes = kBytes;
 };
 
-/// Deletes the rows of one table whose time has come. Every call may throw an Error.
+/// Deletes the expired rows of one table. Every call may throw an Error.
 ///
 /// Threads: one at a time. Ownership: borrows the database.
 class ExpiredRows {
  public:
-  /// `end` is an indexed column, and `bytes` an expression for about a row's size.
+  /// `end` is the indexed column with the expiry time, and `bytes` an expression for a row's size.
   ExpiredRows(Database& database, const std::string& table, const std::string& end,
               const std::string& bytes);
 
-  /// True if there may be more.
-  bool sweep(std::int64_t now, Budget budget);
+  /// Returns true if there may be more.
+  bool sweep(std::int64_t now, DeleteBudget budget);
 
  private:
   Statement find_;

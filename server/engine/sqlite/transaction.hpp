@@ -6,17 +6,17 @@
 
 namespace gyre::sqlite {
 
-/// What the tables know of the transaction that they are used in.
+/// What the tables need to know about the current transaction.
 struct Transaction {
   void require_writable() const {
     if (!writable) throw Error{"the file cannot be written"};
   }
 
   bool writable = false;
-  /// For lifetimes: Unix time as it was at start-up, plus the time that has passed since. So
-  /// deadlines carry over a restart, and setting the clock of a running node moves none.
+  /// The time for TTLs: Unix time at start-up, plus the steady time since. So deadlines survive a
+  /// restart, and setting the clock of a running node does not move them.
   std::int64_t now_ms = 0;
-  /// For dates that come from outside: Unix time by the clock as it is now.
+  /// The system clock's Unix time, for comparing with dates that come from outside.
   std::int64_t date_seconds = 0;
 };
 

@@ -1,5 +1,5 @@
-// What nodes know of each other and of bans, under faults and at times that real servers make slow
-// to reach.
+// The roster, questions and bans, under faults and timings that are slow to reach with real
+// servers.
 
 #include "server/cluster/node_messenger.hpp"
 #include "server/cluster/roster.hpp"
@@ -42,7 +42,7 @@ TEST_F(Questions, ASilentNodeIsAnErrorUntilItIsForgotten) {
   EXPECT_LE(loop.now() - start, Roster::kMaxSilence + 100ms);
   EXPECT_EQ(ask(a), "1");
 
-  c.mend();
+  c.reconnect();
   EXPECT_EQ(ask(c), "2");
   EXPECT_EQ(ask(a), "2");
 }
@@ -60,7 +60,7 @@ TEST_F(Questions, ANodeThatIsCutOffDoesNotTakeItselfForTheOnlyOne) {
   EXPECT_EQ(ask(c), "this node is cut off from the others");
   EXPECT_EQ(ask(c, "?", a.id), "this node is cut off from the others");
 
-  c.deaf = false;  // Even if the engine noticed nothing.
+  c.deaf = false;  // It recovers even though the engine reports no gap.
   loops.pass(Roster::kAnnounceInterval);
   EXPECT_EQ(ask(c), "2");
 }
@@ -146,12 +146,13 @@ TEST_P(BansOfAll, ANewNodeHasEveryBanOnceItHasLoaded) {
 TEST_P(BansOfAll, WhatANodeMissedIsCaughtUp) {
   ASSERT_TRUE(block(a, "ann"));
   b.down = true;
-  EXPECT_FALSE(unblock(a, "ann"));  // It holds all the same, and the silent node is forgotten.
+  // The change still holds on `a`, and the silent node is dropped.
+  EXPECT_FALSE(unblock(a, "ann"));
   ASSERT_TRUE(block(a, "bob"));
   loops.pass(1h);
   ASSERT_EQ(blocked("ann") + blocked("bob"), "0110");
 
-  b.mend();
+  b.reconnect();
   loops.pass(1s);
   EXPECT_EQ(blocked("ann") + blocked("bob"), "0011");
 }
@@ -176,7 +177,7 @@ TEST_P(BansOfAll, WhatCouldNotBePassedOnIsAnErrorAndIsPassedOnLater) {
   loops.pass(1min);
   ASSERT_EQ(blocked("ann") + blocked("bob"), "1001");
 
-  b.mend();
+  b.reconnect();
   loops.pass(1s);
   add(GetParam());
   EXPECT_EQ(blocked("ann") + blocked("bob"), "000111");
@@ -192,7 +193,7 @@ TEST_P(BansOfAll, AnEmptiedStoreUnblocksNobodyAndBlocksNobodyAgain) {
   EXPECT_EQ(blocked("ann") + blocked("bob"), "111010");
 
   records.clear();
-  b.mend();
+  b.reconnect();
   loops.pass(SharedBans::kSyncIntervalPerPage);
   EXPECT_EQ(blocked("ann") + blocked("bob"), "111000");
 

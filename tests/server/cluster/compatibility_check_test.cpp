@@ -14,11 +14,10 @@ using namespace cluster;
 struct Starts : ::testing::TestWithParam<bool>, TestCluster {
   Starts() { counts_listeners = GetParam(); }
 
-  Node& create() { return nodes.emplace_back(*this, "n" + std::to_string(nodes.size()), true); }
   static SharedSettings coloured(std::string value) { return {{"colour", std::move(value)}}; }
   std::string outcome_of(Async<EngineResult<Done>> start) {
-    const EngineResult<Done> result = finish(std::move(start));
-    return result ? "ok" : result.error().message.substr(0, result.error().message.find(". "));
+    const std::string text = TestCluster::outcome_of(std::move(start));
+    return text.substr(0, text.find(". "));
   }
 };
 

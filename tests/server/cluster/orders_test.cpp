@@ -1,4 +1,4 @@
-// Orders under faults, at times that real servers make slow to reach.
+// Tests orders under faults and timings that are slow to reach with real servers.
 
 #include <string>
 #include <vector>
@@ -20,10 +20,6 @@ struct AcknowledgedOrders : ::testing::Test, TestCluster {
 
   Async<EngineResult<Done>> start(Node& sender, std::string text = "x") {
     return sender.peers.order(loop, Unsubscribe{{}, std::move(text)});
-  }
-  std::string outcome_of(Async<EngineResult<Done>> order) {
-    const EngineResult<Done> result = finish(std::move(order));
-    return result ? "ok" : result.error().message;
   }
 
   Node& a = add();
@@ -48,7 +44,7 @@ TEST_F(AcknowledgedOrders, TakeNoTimeJustAfterAStart) {
 }
 
 TEST_F(AcknowledgedOrders, DoNotWaitForANodeThatIsStillStarting) {
-  Node& d = nodes.emplace_back(*this, "d", true);
+  Node& d = create();
   ASSERT_TRUE(finish(d.peers.join(d.id)));
   d.deaf = true;
   EXPECT_EQ(outcome_of(start(a)), "ok");
@@ -60,7 +56,7 @@ TEST_F(AcknowledgedOrders, OfANewNodeWaitForOneThatWasDownDuringItsStart) {
   loops.pass(400ms);
   ASSERT_TRUE(order.running());
 
-  c.mend();
+  c.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "ok");
   EXPECT_EQ(c.obeyed, "x");
 }
@@ -71,7 +67,7 @@ TEST_F(AcknowledgedOrders, AreRepeatedAsSoonAsTheReceiverIsBack) {
   loops.pass(400ms);
   ASSERT_TRUE(order.running());
 
-  c.mend();
+  c.reconnect();
   loops.settle();
   ASSERT_FALSE(order.running());
   EXPECT_TRUE(order.await_resume());
@@ -82,7 +78,7 @@ TEST_F(AcknowledgedOrders, OutlastAShortOutageOfTheSenderAndNotALongOne) {
   a.down = true;
   auto order = start(a);
   loops.pass(PendingOrders::kMaxRefusal - 200ms);
-  a.mend();
+  a.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "ok");
 
   a.down = true;
@@ -110,7 +106,7 @@ TEST_F(AcknowledgedOrders, FailIfANodeDoesNotAnswerAndStillReachTheRest) {
   c.down = true;
   auto order = start(a);
   loops.pass(1s);
-  c.mend();
+  c.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "node n1 did not acknowledge the order within 10 s");
   EXPECT_EQ(c.obeyed, "x");
 }
@@ -126,7 +122,7 @@ TEST_F(AcknowledgedOrders, WaitForANodeThatJoinedWhileTheSenderWasDeaf) {
   d.refuses = true;
   auto order = start(a);
   loops.settle();
-  a.mend();
+  a.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "node n3: no");
   EXPECT_EQ(d.obeyed, "x");
 }
@@ -141,65 +137,69 @@ TEST_F(AcknowledgedOrders, DoNotWaitForANodeThatHasLeft) {
   EXPECT_TRUE(order.await_resume());
 }
 
-TEST(StartWithoutAStore, OutlastsANodeThatDiesBeforeItHasListedItsBans) {
-  TestCluster net;
-  auto& dying = net.add(false);
-  auto& starting = net.nodes.emplace_back(net, "starting", false);
-  ASSERT_TRUE(net.finish(starting.join()));
+struct StartWithoutAStore : ::testing::Test, TestCluster {};
+
+TEST_F(StartWithoutAStore, OutlastsANodeThatDiesBeforeItHasListedItsBans) {
+  auto& dying = add(false);
+  auto& starting = create(false);
+  ASSERT_TRUE(finish(starting.join()));
   dying.down = true;
-  EXPECT_TRUE(net.finish(starting.shared.load()));
+  EXPECT_TRUE(finish(starting.shared.load()));
 }
 
-TEST(KeptOrders, IncludeThoseOfANewNodeForOneThatItHadNeverHeard) {
-  TestCluster net;
-  auto& a = net.add();
-  a.down = true;
-  auto& b = net.nodes.emplace_back(net, "b", true);
-  MissedOrders missed{b.peers, b.clients};
-  ASSERT_TRUE(net.finish(b.join()));
-  missed.keep(as_missed_order(Disconnect{{.user = "ann"}}));
+struct KeptOrders : ::testing::Test, TestCluster {
+  /// Adds the node whose kept orders are in `missed`.
+  Node& add_keeper() {
+    Node& keeper = create();
+    missed.emplace(keeper.peers, keeper.clients);
+    EXPECT_TRUE(finish(keeper.join()));
+    return keeper;
+  }
 
-  a.mend();
-  const auto lists = net.finish(a.peers.ask(net.loop, MissedOrdersQuestion{a.id}));
+  std::optional<MissedOrders> missed;
+};
+
+TEST_F(KeptOrders, IncludeThoseOfANewNodeForOneThatItHadNeverHeard) {
+  auto& a = add();
+  a.down = true;
+  add_keeper();
+  missed->keep(as_missed_order(Disconnect{{.user = "ann"}}));
+
+  a.reconnect();
+  const auto lists = finish(a.peers.ask(loop, MissedOrdersQuestion{a.id}));
   EXPECT_EQ(lists->at(0).orders.at(0).whom.user, "ann");
 }
 
-TEST(KeptOrders, AreNoneWhenNodesStartInAHealthyCluster) {
-  TestCluster net;
-  auto& older = net.add();
-  auto& keeper = net.nodes.emplace_back(net, "keeper", true);
-  MissedOrders missed{keeper.peers, keeper.clients};
-  ASSERT_TRUE(net.finish(keeper.join()));
-  missed.keep(as_missed_order(Subscribe{{.user = "ann"}}));
-  auto& newer = net.add();
+TEST_F(KeptOrders, AreNoneWhenNodesStartInAHealthyCluster) {
+  auto& older = add();
+  auto& keeper = add_keeper();
+  missed->keep(as_missed_order(Subscribe{{.user = "ann"}}));
+  auto& newer = add();
 
   for (auto* asker : {&older, &newer}) {
     const auto question = MissedOrdersQuestion{asker->id};
-    const auto lists = net.finish(asker->peers.ask(net.loop, question, keeper.id));
+    const auto lists = finish(asker->peers.ask(loop, question, keeper.id));
     EXPECT_TRUE(lists->at(0).orders.empty()) << asker->id;
   }
 }
 
-TEST(KeptOrders, GiveWayToClosingEverythingWhenThereAreTooMany) {
-  TestCluster net;
-  auto& a = net.nodes.emplace_back(net, "a", true);
-  MissedOrders missed{a.peers, a.clients};
-  ASSERT_TRUE(net.finish(a.join()));
-  auto& b = net.add();
+TEST_F(KeptOrders, GiveWayToClosingEverythingWhenThereAreTooMany) {
+  add_keeper();
+  auto& b = add();
   const auto actions_kept = [&] {
-    b.mend();
-    const auto lists = net.finish(b.peers.ask(net.loop, MissedOrdersQuestion{b.id}));
+    b.reconnect();
+    const auto lists = finish(b.peers.ask(loop, MissedOrdersQuestion{b.id}));
     std::vector<std::uint32_t> actions;
     for (const MissedOrder& order : lists->at(0).orders) actions.push_back(order.action);
     return actions;
   };
   const auto keep_while_forgotten = [&](std::size_t bytes) {
     b.down = true;
-    net.loops.pass(Roster::kMaxSilence + 1s);
-    missed.keep(as_missed_order(Unsubscribe{{}, std::string(bytes, 'x')}));
+    loops.pass(Roster::kMaxSilence + 1s);
+    missed->keep(as_missed_order(Unsubscribe{{}, std::string(bytes, 'x')}));
   };
 
-  missed.keep(as_missed_order(Disconnect{}));
+  missed->keep(as_missed_order(Disconnect{}));
   EXPECT_TRUE(actions_kept().empty());
   keep_while_forgotten(MissedOrders::kMaxBytesPerNode / 2);
   EXPECT_EQ(actions_kept(), std::vector<std::uint32_t>{MissedOrder::unsubscribe});

@@ -40,16 +40,14 @@ struct TestCluster {
 
     Async<EngineResult<Done>> join(cluster::SharedSettings settings = {}) {
       peers.compatibility()->set_settings(std::move(settings));
-      auto joining = peers.join(id);
-      if (EngineResult<Done> joined = co_await joining; !joined) co_return joined;
-      auto checking = peers.compatibility()->check_start();
-      EngineResult<Done> agreed = co_await checking;
+      if (EngineResult<Done> joined = co_await peers.join(id); !joined) co_return joined;
+      EngineResult<Done> agreed = co_await peers.compatibility()->check_start();
       if (!agreed) peers.leave();
       co_return agreed;
     }
 
-    /// As an engine does when its link is back.
-    void mend() {
+    /// Ends the outage and reports a gap, as an engine does when it has reconnected.
+    void reconnect() {
       deaf = down = false;
       listener->on_control_gap();
     }
@@ -118,8 +116,19 @@ struct TestCluster {
     return call.await_resume();
   }
 
+  /// "ok", or the error.
+  std::string outcome_of(Async<EngineResult<Done>> call) {
+    const EngineResult<Done> result = finish(std::move(call));
+    return result ? "ok" : result.error().message;
+  }
+
+  /// A node that has not joined yet.
+  Node& create(bool with_store = true) {
+    return nodes.emplace_back(*this, "n" + std::to_string(nodes.size()), with_store);
+  }
+
   Node& add(bool with_store = true) {
-    Node& node = nodes.emplace_back(*this, "n" + std::to_string(nodes.size()), with_store);
+    Node& node = create(with_store);
     EXPECT_TRUE(finish(node.join()));
     EXPECT_TRUE(finish(node.shared.load()));
     return node;
@@ -131,7 +140,7 @@ struct TestCluster {
   std::map<std::string, RecordStore::Record> records;
   std::function<bool(std::string_view)> loses = [](std::string_view) { return false; };
   bool counts_listeners = true;  ///< As one Redis does, and a Cluster or NATS does not.
-  std::size_t longest = 0;       ///< Message.
+  std::size_t longest = 0;       ///< The size of the longest message.
   std::list<Node> nodes;
 };
 

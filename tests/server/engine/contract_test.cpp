@@ -1,5 +1,5 @@
-// What every engine promises. These tests use the interfaces alone. Spans of time are long, since
-// a remote engine's own clock runs on beside let_pass().
+// What every engine promises. These tests use only the interfaces. TTLs are long, because a remote
+// engine's clock keeps running in real time as well as by advance_time().
 
 #include <cstdint>
 #include <limits>
@@ -42,18 +42,7 @@ std::vector<std::string> awkward_channels() {
           std::string{"a\0b", 3}};
 }
 
-/// Runs `publish(thread, index)` so often on each of so many threads.
-void from_threads(int threads, int each, const auto& publish) {
-  std::vector<std::jthread> running;
-  running.reserve(threads);
-  for (int thread = 0; thread < threads; ++thread) {
-    running.emplace_back([&, thread] {
-      for (int index = 0; index < each; ++index) publish(thread, index);
-    });
-  }
-}
-
-/// What holds even of a broker that keeps nothing.
+/// What every broker promises, even one that keeps no history.
 class BrokerContract : public Contract {};
 
 TEST_P(BrokerContract, PublicationWithoutHistoryIsAnnouncedWithNoPosition) {
@@ -89,7 +78,7 @@ TEST_P(BrokerContract, SubscribingAgainResumesEventsWithoutDoublingThem) {
   subscribe(kChannel);
   subscribe(kChannel);
   publish({.data = "1"}, {});
-  EXPECT_EQ(announced(), Payloads{"1"});
+  EXPECT_EQ(delivered(), Payloads{"1"});
 }
 
 TEST_P(BrokerContract, PublicationArrivesWithItsPartsAndAnyBytes) {
@@ -111,7 +100,7 @@ TEST_P(BrokerContract, AwkwardNamesAreChannelsOfTheirOwn) {
     EXPECT_EQ(payloads_of(seen), Payloads{channel});
     EXPECT_EQ(seen[0].channel, channel);
   }
-  EXPECT_EQ(announced(), Payloads{});
+  EXPECT_EQ(delivered(), Payloads{});
 }
 
 TEST_P(BrokerContract, NothingIsMissedOnceSubscribeHasSucceeded) {
@@ -130,9 +119,9 @@ TEST_P(BrokerContract, EachThreadsPublicationsKeepTheirOrder) {
   from_threads(kThreads, kEach, [&](int thread, int index) {
     // Stored or not, keyed or not: an engine may have a path for each.
     const std::string data = std::to_string(thread) + std::to_string(index);
-    const PublishOptions options{.retention = index % 2 == 0 ? kKept : Retention{},
+    const PublishOptions options{.retention = index % 2 == 0 ? kRetention : Retention{},
                                  .idempotency_key = index % 3 == 0 ? data : ""};
-    broker().publish(kChannel, {.data = data}, options, unheeded);
+    broker().publish(kChannel, {.data = data}, options, ignore_result);
   });
   std::vector<int> next(kThreads);
   for (const std::string& data : payloads_of(events(kThreads * kEach))) {
@@ -158,7 +147,7 @@ TEST_P(EngineContract, PublicationKeepsEveryPartLiveAndInHistory) {
   sent.info = proto::ClientInfo{.user = "ann", .client = "c1", .conn_info = "1", .chan_info = "2"};
   sent.tags = {{"kind", "sport"}};
   sent.version = 7;
-  publish(sent, {.retention = kKept});
+  publish(sent, {.retention = kRetention});
 
   for (const auto& received : {events(1).front().publication, history().publications.at(0)}) {
     EXPECT_EQ(received->data, sent.data);
@@ -187,7 +176,7 @@ TEST_P(EngineContract, OffsetsCountFromOneInTheEpochOfTheFirstRead) {
   for (const auto& kept : history().publications) {
     EXPECT_EQ(kept->epoch, kept->offset == 1 ? empty.top.epoch : "");
   }
-  EXPECT_EQ(store(kKept, "other").offset, 1);
+  EXPECT_EQ(store(kRetention, "other").offset, 1);
 }
 
 TEST_P(EngineContract, HistoryIsReadInBothDirections) {
@@ -253,12 +242,12 @@ TEST_P(EngineContract, RemovingHistoryKeepsThePosition) {
 TEST_P(EngineContract, PublicationsExpireTogetherCountingFromTheLast) {
   const Retention brief{.size = 5, .ttl = 30min, .meta_ttl = 2h};
   store(brief);
-  engine().let_pass(20min);
+  engine().advance_time(20min);
   const auto top = store(brief);
-  engine().let_pass(20min);
+  engine().advance_time(20min);
   EXPECT_EQ(offsets_in(history()), (Offsets{1, 2}));
 
-  engine().let_pass(20min);
+  engine().advance_time(20min);
   EXPECT_EQ(offsets_in(history()), Offsets{});
   EXPECT_EQ(history().top, top);
 }
@@ -268,22 +257,22 @@ TEST_P(EngineContract, StreamIsForgottenAfterItsMetaTtlWithoutUse) {
   const PublishOptions options{.retention = brief};
   const auto first = publish({.data = "1", .version = 9}, options);
   for (int i = 0; i < 2; ++i) {
-    engine().let_pass(20min);
+    engine().advance_time(20min);
     EXPECT_EQ(history({.meta_ttl = 30min}).top, first);
   }
 
-  engine().let_pass(40min);
+  engine().advance_time(40min);
   const auto fresh = publish({.data = "2", .version = 1}, options);
   EXPECT_EQ(fresh.offset, 1);
   EXPECT_NE(fresh.epoch, first.epoch);
 }
 
 TEST_P(EngineContract, RepeatedKeyPublishesNothingAndReturnsTheFirstResult) {
-  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  const PublishOptions keyed{.retention = kRetention, .idempotency_key = "k"};
   const auto first = publish({.data = "1"}, keyed);
-  publish({.data = "2"}, {.retention = kKept, .idempotency_key = "another"});
+  publish({.data = "2"}, {.retention = kRetention, .idempotency_key = "another"});
   EXPECT_EQ(publish({.data = "3"}, keyed), first);
-  EXPECT_EQ(announced(), (Payloads{"1", "2"}));
+  EXPECT_EQ(delivered(), (Payloads{"1", "2"}));
   EXPECT_EQ(history().top.offset, 2);
 
   publish({.data = "4"}, keyed, "other");
@@ -291,40 +280,40 @@ TEST_P(EngineContract, RepeatedKeyPublishesNothingAndReturnsTheFirstResult) {
 }
 
 TEST_P(EngineContract, KeyIsForgottenAfterFiveMinutes) {
-  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  const PublishOptions keyed{.retention = kRetention, .idempotency_key = "k"};
   publish({.data = "1"}, keyed);
-  engine().let_pass(4min);
+  engine().advance_time(4min);
   publish({.data = "2"}, keyed);
-  engine().let_pass(61s);
+  engine().advance_time(61s);
   publish({.data = "3"}, keyed);
-  EXPECT_EQ(announced(), (Payloads{"1", "3"}));
+  EXPECT_EQ(delivered(), (Payloads{"1", "3"}));
 }
 
 TEST_P(EngineContract, EachKeyLastsForTheTtlThatItWasPublishedWith) {
-  for (const Retention& retention : {kKept, Retention{}}) {
+  for (const Retention& retention : {kRetention, Retention{}}) {
     const std::string name = std::to_string(retention.size);
     const PublishOptions lasting{retention, false, "lasting " + name, "", 50min};
     const PublishOptions brief{retention, false, "brief " + name, "", 2min};
     publish({.data = "1"}, lasting);
     publish({.data = "2"}, brief);
-    engine().let_pass(3min);
+    engine().advance_time(3min);
     publish({.data = "3"}, brief);
-    engine().let_pass(30min);
+    engine().advance_time(30min);
     publish({.data = "4"}, lasting);
-    EXPECT_EQ(announced(), (Payloads{"1", "2", "3"}));
+    EXPECT_EQ(delivered(), (Payloads{"1", "2", "3"}));
   }
 }
 
 TEST_P(EngineContract, KeyAndChannelAreNotRunTogether) {
-  publish({.data = "1"}, {.retention = kKept, .idempotency_key = "bc"}, "a");
-  publish({.data = "2"}, {.retention = kKept, .idempotency_key = "c"}, "ab");
+  publish({.data = "1"}, {.retention = kRetention, .idempotency_key = "bc"}, "a");
+  publish({.data = "2"}, {.retention = kRetention, .idempotency_key = "c"}, "ab");
   EXPECT_EQ(history({}, "ab").top.offset, 1);
 }
 
 TEST_P(EngineContract, KeysWorkWithoutHistory) {
   publish({.data = "1"}, {.idempotency_key = "k"});
   EXPECT_EQ(publish({.data = "2"}, {.idempotency_key = "k"}), proto::StreamPosition{});
-  EXPECT_EQ(announced(), Payloads{"1"});
+  EXPECT_EQ(delivered(), Payloads{"1"});
 }
 
 TEST_P(EngineContract, OnlyANewerVersionIsPublished) {
@@ -334,7 +323,7 @@ TEST_P(EngineContract, OnlyANewerVersionIsPublished) {
     bool published;
   } steps[] = {
       {5, "", true},   {5, "", false},  {4, "", false}, {6, "", true},
-      {0, "", true},   {6, "", false},  // No version leaves the remembered one.
+      {0, "", true},   {6, "", false},  // A publish without a version keeps the last.
       {2, "a", true},  {2, "a", false}, {2, "", false}, {1, "b", true},
       {1, "b", false}, {3, "", true},   {1, "b", true},
   };
@@ -343,17 +332,17 @@ TEST_P(EngineContract, OnlyANewerVersionIsPublished) {
     const std::string data = std::to_string(step++);
     if (published) expected.push_back(data);
     const auto position = publish({.data = data, .version = version},
-                                  {.retention = kKept, .version_epoch = version_epoch});
+                                  {.retention = kRetention, .version_epoch = version_epoch});
     EXPECT_EQ(position.offset, expected.size()) << "step " << data;
     EXPECT_NE(position.epoch, "");
   }
-  EXPECT_EQ(announced(), expected);
+  EXPECT_EQ(delivered(), expected);
 }
 
 TEST_P(EngineContract, VersionsAreComparedInAllTheirBits) {
   constexpr std::uint64_t kLastExactDouble = std::uint64_t{1} << 53;
   constexpr auto kHighest = std::numeric_limits<std::uint64_t>::max();
-  const PublishOptions options{.retention = kKept, .version_epoch = every_byte()};
+  const PublishOptions options{.retention = kRetention, .version_epoch = every_byte()};
   for (std::uint64_t offset = 0;
        const std::uint64_t version : {std::uint64_t{9}, std::uint64_t{10}, kLastExactDouble,
                                       kLastExactDouble + 1, kHighest - 1, kHighest}) {
@@ -365,17 +354,17 @@ TEST_P(EngineContract, VersionsAreComparedInAllTheirBits) {
 }
 
 TEST_P(EngineContract, VersionsCountOnlyForStoredPublications) {
-  publish({.data = "1", .version = 5}, {.retention = kKept});
+  publish({.data = "1", .version = 5}, {.retention = kRetention});
   publish({.data = "2", .version = 1}, {});
-  EXPECT_EQ(announced(), (Payloads{"1", "2"}));
+  EXPECT_EQ(delivered(), (Payloads{"1", "2"}));
 }
 
 TEST_P(EngineContract, PublishSuppressedByVersionDoesNotUseUpItsKey) {
-  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
-  publish({.data = "1", .version = 5}, {.retention = kKept});
+  const PublishOptions keyed{.retention = kRetention, .idempotency_key = "k"};
+  publish({.data = "1", .version = 5}, {.retention = kRetention});
   publish({.data = "2", .version = 4}, keyed);
   publish({.data = "3", .version = 6}, keyed);
-  EXPECT_EQ(announced(), (Payloads{"1", "3"}));
+  EXPECT_EQ(delivered(), (Payloads{"1", "3"}));
 }
 
 TEST_P(EngineContract, DeltaPublishComesWithThePreviousStoredPublication) {
@@ -447,7 +436,7 @@ TEST_P(EngineContract, PresenceKeepsAnyBytesAndFollowsAChangeOfUser) {
 
 TEST_P(EngineContract, AwkwardNamesHaveStreamsKeysAndPresenceOfTheirOwn) {
   for (const std::string& channel : awkward_channels()) {
-    publish({.data = channel}, {.retention = kKept, .idempotency_key = "{k} %"}, channel);
+    publish({.data = channel}, {.retention = kRetention, .idempotency_key = "{k} %"}, channel);
     add_presence({.client = channel}, channel);
   }
   for (const std::string& channel : awkward_channels()) {
@@ -463,13 +452,13 @@ TEST_P(EngineContract, CallsTakeEffectInOrderWithoutBeingWaitedFor) {
   const auto pages = std::make_shared<Inbox<EngineResult<HistoryPage>>>();
   const auto counts = std::make_shared<Inbox<EngineResult<PresenceStats>>>();
   for (std::size_t round = 0; round < kRounds; ++round) {
-    broker().remove_history(kChannel, unheeded);
-    broker().publish(kChannel, {.data = "1"}, {.retention = kKept}, unheeded);
-    broker().history(kChannel, {.limit = -1, .meta_ttl = kKept.meta_ttl},
+    broker().remove_history(kChannel, ignore_result);
+    broker().publish(kChannel, {.data = "1"}, {.retention = kRetention}, ignore_result);
+    broker().history(kChannel, {.limit = -1, .meta_ttl = kRetention.meta_ttl},
                      [pages](auto page) { pages->put(std::move(page)); });
-    presence().add(kChannel, {.client = std::to_string(round)}, unheeded);
+    presence().add(kChannel, {.client = std::to_string(round)}, ignore_result);
     presence().stats(kChannel, [counts](auto stats) { counts->put(std::move(stats)); });
-    presence().remove(kChannel, std::to_string(round), unheeded);
+    presence().remove(kChannel, std::to_string(round), ignore_result);
   }
   for (std::uint64_t offset = 0; const auto& page : pages->take(kRounds)) {
     ASSERT_EQ(offsets_in(*page), Offsets{++offset});
@@ -483,7 +472,7 @@ TEST_P(EngineContract, RacingPublishersAreAnnouncedInTheOrderOfTheirOffsets) {
   const Retention all{.size = std::size_t{kThreads} * kEach, .ttl = 1h, .meta_ttl = 2h};
   from_threads(kThreads, kEach, [&](int thread, int index) {
     broker().publish(kChannel, {.data = std::to_string(thread) + std::to_string(index)},
-                     {.retention = all, .delta = true}, unheeded);
+                     {.retention = all, .delta = true}, ignore_result);
   });
   const auto seen = events(all.size);
   const HistoryPage page = history();
@@ -527,7 +516,7 @@ TEST_P(EmptyStreamContract, ItsPositionDoesNotHoldOnceAPublicationHasBeenForgott
 
 TEST_P(EmptyStreamContract, ItsFirstPublicationMakesItLast) {
   const auto empty = history({}, "away").top;
-  store(kKept, "away");
+  store(kRetention, "away");
   history({}, "unused");
   engine().await_expiry("unused", kEmptyStreamTtl);
   EXPECT_EQ(history({}, "away").top, (proto::StreamPosition{1, empty.epoch}));
@@ -541,8 +530,7 @@ INSTANTIATE_TEST_SUITE_P(
                                     make_engine<RedisTestEngine, Topology::cluster>}),
     ::testing::PrintToStringParamName{});
 
-/// The engines that see every stream go, and so can tell whether an empty one was followed by a
-/// loss.
+/// The engines that see every stream expire, and so know if anything was lost after an empty one.
 class LocalEmptyStreamContract : public Contract {};
 
 TEST_P(LocalEmptyStreamContract, ItsPositionHoldsInTheStreamThatFollowsIt) {
@@ -554,8 +542,8 @@ TEST_P(LocalEmptyStreamContract, ItsPositionHoldsInTheStreamThatFollowsIt) {
   EXPECT_TRUE(still_empty.continues(left));
 
   engine().await_expiry("away", kEmptyStreamTtl);
-  store(kKept, "away");
-  store(kKept, "away");
+  store(kRetention, "away");
+  store(kRetention, "away");
   const HistoryPage missed = history({.limit = -1, .since = left}, "away");
   EXPECT_TRUE(missed.continues(left));
   EXPECT_EQ(offsets_in(missed), (Offsets{1, 2}));
@@ -576,7 +564,7 @@ TEST_P(LocalEmptyStreamContract, ItsPositionDoesNotHoldInAnotherChannel) {
 TEST_P(LocalEmptyStreamContract, RemovedHistoryShowsAsMissingToItsPosition) {
   const auto left = history({}, "away").top;
   engine().await_expiry("away", kEmptyStreamTtl);
-  store(kKept, "away");
+  store(kRetention, "away");
   remove_history("away");
 
   const HistoryPage page = history({.limit = -1, .since = left}, "away");

@@ -4,9 +4,9 @@
 #include <ostream>
 #include <vector>
 
-#include "tests/server/engine/memory_test_engine.hpp"
+#include "tests/server/engine/memory/test_engine.hpp"
 #include "tests/server/engine/remote_test_engine.hpp"
-#include "tests/server/engine/sqlite_test_engine.hpp"
+#include "tests/server/engine/sqlite/test_engine.hpp"
 
 // The engines that the contract's suites run on. An engine joins by a factory here and a place in
 // the suites' lists.

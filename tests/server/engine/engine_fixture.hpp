@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -34,20 +33,22 @@ class TestEngine {
   virtual Broker& broker() = 0;
   virtual PresenceStore& presence() = 0;
   /// Returns once the engine's own clock has moved on this far.
-  virtual void let_pass(std::chrono::seconds time) = 0;
-  /// Lets `ttl` pass, and returns once the engine has removed the channel's stream, which is due by
-  /// then. The engine does its periodic work meanwhile.
+  virtual void advance_time(std::chrono::seconds time) = 0;
+  /// Advances by `ttl`, runs the engine's periodic work, and returns once it has removed the
+  /// channel's stream.
   virtual void await_expiry(std::string_view /*channel*/, std::chrono::seconds /*ttl*/) {
     throw std::logic_error{"the engine keeps no streams"};
   }
 };
 
-/// Returns once `condition` holds, and throws if it does not within a minute.
-void poll_until(const auto& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error{"waited in vain"};
-    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+/// Calls `call(thread, index)` `each` times on each of `threads` threads.
+void from_threads(int threads, int each, const auto& call) {
+  std::vector<std::jthread> running;
+  running.reserve(threads);
+  for (int thread = 0; thread < threads; ++thread) {
+    running.emplace_back([&, thread] {
+      for (int index = 0; index < each; ++index) call(thread, index);
+    });
   }
 }
 
@@ -93,10 +94,10 @@ T outcome_of(auto call) {
   return std::move(*result);
 }
 
-/// The completion of a call that is not waited for, and is judged by its effect.
-inline constexpr auto unheeded = [](const auto& /*result*/) {};
+/// A completion for a call that the test does not wait for.
+inline constexpr auto ignore_result = [](const auto& /*result*/) {};
 
-/// Starts with a line of RESP and of NATS's protocol, lest an engine frame by scanning.
+/// Starts with a line of RESP and of NATS's protocol, to catch an engine that frames by scanning.
 inline std::string every_byte() {
   std::string bytes = "\r\n+OK\r\n";
   for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);
@@ -111,7 +112,7 @@ class EngineDriver {
   using Counts = std::pair<int, int>;
 
   static constexpr std::string_view kChannel = "news";
-  static constexpr Retention kKept{
+  static constexpr Retention kRetention{
       .size = 5, .ttl = std::chrono::hours{1}, .meta_ttl = std::chrono::hours{2}};
 
   /// Starts the engine, subscribed to kChannel.
@@ -142,12 +143,13 @@ class EngineDriver {
   }
 
   /// Publishes something that is stored.
-  proto::StreamPosition store(Retention retention = kKept, std::string_view channel = kChannel) {
+  proto::StreamPosition store(Retention retention = kRetention,
+                              std::string_view channel = kChannel) {
     return publish({.data = "{}"}, {.retention = retention}, channel);
   }
 
   HistoryPage history(HistoryQuery query = {.limit = -1}, std::string_view channel = kChannel) {
-    if (query.meta_ttl.count() == 0) query.meta_ttl = kKept.meta_ttl;
+    if (query.meta_ttl.count() == 0) query.meta_ttl = kRetention.meta_ttl;
     return outcome_of<HistoryPage>(
         [&](const auto& done) { broker().history(channel, query, done); });
   }
@@ -182,8 +184,8 @@ class EngineDriver {
     return payloads;
   }
 
-  /// The payloads announced so far. A last one, which must arrive after them, shows when to stop.
-  Payloads announced() {
+  /// The payloads delivered so far. It publishes one more, whose arrival marks their end.
+  Payloads delivered() {
     const std::string last = "\"last\"";
     publish({.data = last}, {});
     Payloads payloads;

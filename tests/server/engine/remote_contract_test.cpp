@@ -39,8 +39,8 @@ class RemoteContract : public Contract {
 TEST_P(RemoteContract, NodesSeeEachOthersEventsInOneOrder) {
   constexpr std::size_t kEach = 100;
   for (std::size_t i = 0; i < kEach; ++i) {
-    broker().publish(kChannel, {.data = "a" + std::to_string(i)}, {}, unheeded);
-    peer_.broker().publish(kChannel, {.data = "b" + std::to_string(i)}, {}, unheeded);
+    broker().publish(kChannel, {.data = "a" + std::to_string(i)}, {}, ignore_result);
+    peer_.broker().publish(kChannel, {.data = "b" + std::to_string(i)}, {}, ignore_result);
   }
   Payloads here = payloads_of(events(2 * kEach));
   Payloads there = payloads_of(peer_.events(2 * kEach));
@@ -61,11 +61,11 @@ TEST_P(RemoteContract, AnotherPrefixIsAnotherCluster) {
   EngineDriver stranger{GetParam().make()};
   stranger.publish({.data = "1"}, {});
   send(stranger, "", "theirs");
-  ASSERT_EQ(stranger.announced(), Payloads{"1"});
+  ASSERT_EQ(stranger.delivered(), Payloads{"1"});
   ASSERT_EQ(received(stranger, 1), Payloads{"theirs"});
 
   send(*this, "", "ours");
-  EXPECT_EQ(announced(), Payloads{});
+  EXPECT_EQ(delivered(), Payloads{});
   EXPECT_EQ(received(*this, 1), Payloads{"ours"});
 }
 
@@ -82,7 +82,7 @@ TEST_P(RemoteContract, ControlMessagesKeepTheirBytesAndOrder) {
   Payloads sent{"", every_byte(), std::string(300'000, '\n')};
   for (int i = 0; i < 200; ++i) sent.push_back(std::to_string(i));
   for (const std::string& message : sent) {
-    parts_of(*this).control->send(remote_of(peer_).node_id(), message, unheeded);
+    parts_of(*this).control->send(remote_of(peer_).node_id(), message, ignore_result);
   }
   EXPECT_TRUE(received(peer_, sent.size()) == sent);
 }
@@ -91,7 +91,7 @@ TEST_P(RemoteContract, DrainEndsAfterTheCallsBeforeIt) {
   constexpr int kCalls = 300;
   const auto succeeded = std::make_shared<std::atomic<int>>(0);
   for (int i = 0; i < kCalls; ++i) {
-    broker().publish("c" + std::to_string(i), {.data = "1"}, {.retention = kKept},
+    broker().publish("c" + std::to_string(i), {.data = "1"}, {.retention = kRetention},
                      [succeeded](const auto& result) { *succeeded += result ? 1 : 0; });
   }
   RemoteEngine& remote = remote_of(*this).remote();
@@ -124,7 +124,7 @@ class SharedStateContract : public RemoteContract {
         [&](const auto& done) { parts_of(peer_).records->read(cursor, done); });
   }
 
-  /// As the peer reads them.
+  /// Reads all records through the peer.
   Table records() {
     Table table;
     RecordStore::Page page;
@@ -154,12 +154,12 @@ class SharedStateContract : public RemoteContract {
 };
 
 TEST_P(SharedStateContract, NodesShareStreamsKeysAndVersions) {
-  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  const PublishOptions keyed{.retention = kRetention, .idempotency_key = "k"};
   const auto first = publish({.data = "1", .version = 5}, keyed);
   EXPECT_EQ(peer_.publish({.data = "2"}, keyed), first);
-  EXPECT_EQ(peer_.publish({.data = "3", .version = 5}, {.retention = kKept}), first);
+  EXPECT_EQ(peer_.publish({.data = "3", .version = 5}, {.retention = kRetention}), first);
   EXPECT_EQ(peer_.store(), (proto::StreamPosition{2, first.epoch}));
-  EXPECT_EQ(announced(), (Payloads{"1", "{}"}));
+  EXPECT_EQ(delivered(), (Payloads{"1", "{}"}));
 
   EngineDriver newcomer{redis().make_peer()};
   const HistoryPage page = newcomer.history();
@@ -173,9 +173,9 @@ TEST_P(SharedStateContract, NoLapsedEntryIsSeenHoweverManyThereAre) {
     for (int i = 0; i < 600; ++i)
       presence().add(kChannel, {.client = std::to_string(i)}, [](const auto&) {});
     add_presence({.client = "stays"});
-    engine().let_pass(kTwoThirds);
+    engine().advance_time(kTwoThirds);
     add_presence({.client = "stays"});
-    engine().let_pass(kTwoThirds);
+    engine().advance_time(kTwoThirds);
 
     EXPECT_EQ(counts_first ? clients_and_users().first : present().size(), 1);
   }
@@ -183,7 +183,7 @@ TEST_P(SharedStateContract, NoLapsedEntryIsSeenHoweverManyThereAre) {
 
 TEST_P(SharedStateContract, APresenceListStartsAgainWithTheCursorOfAnotherServer) {
   for (std::size_t i = 0; i < 3 * PresencePage::kClients; ++i) {
-    presence().add(kChannel, {.client = std::to_string(i)}, unheeded);
+    presence().add(kChannel, {.client = std::to_string(i)}, ignore_result);
   }
   add_presence({.client = "last"});
   const auto cursor_after = [this](const std::string& cursor) {
@@ -203,15 +203,15 @@ TEST_P(SharedStateContract, PresenceLapsesUnlessRenewed) {
   add_presence(renewed);
   peer_.add_presence({.user = "ann", .client = "c2"});
   peer_.add_presence({.user = "bob", .client = "c3"});
-  engine().let_pass(kTwoThirds);
+  engine().advance_time(kTwoThirds);
   EXPECT_EQ(clients_and_users(), Counts(3, 2));
 
   add_presence(renewed);
-  engine().let_pass(kTwoThirds);
+  engine().advance_time(kTwoThirds);
   EXPECT_EQ(peer_.clients_and_users(), Counts(1, 1));
   EXPECT_EQ(peer_.present(), (PresenceList{{"c1", renewed}}));
 
-  engine().let_pass(kTwoThirds);
+  engine().advance_time(kTwoThirds);
   EXPECT_TRUE(present().empty());
   EXPECT_EQ(clients_and_users(), Counts(0, 0));
 }
@@ -243,7 +243,7 @@ TEST_P(SharedStateContract, PagesHoldEveryRecord) {
   for (int i = 0; i < 2500; ++i) {
     const std::string key = std::to_string(i);
     written[key] = {key, 0};
-    parts_of(*this).records->put({key, key}, IfPresent::replace, unheeded);
+    parts_of(*this).records->put({key, key}, IfPresent::replace, ignore_result);
   }
   put({"0", "0"});
   EXPECT_TRUE(records() == written);
@@ -253,25 +253,25 @@ TEST_P(SharedStateContract, BucketIsOneForAllNodesAndRefillsEvenly) {
   const Buckets hourly{{.rate = 6, .interval = 6h}};
   EXPECT_EQ(tokens(hourly), 6);
   EXPECT_EQ(tokens(hourly, "{ann}"), 6);
-  engine().let_pass(50min);
+  engine().advance_time(50min);
   EXPECT_EQ(tokens(hourly), 0);
-  engine().let_pass(90min);
+  engine().advance_time(90min);
   EXPECT_EQ(tokens(hourly), 2);
-  engine().let_pass(100h);
+  engine().advance_time(100h);
   EXPECT_EQ(tokens(hourly), 6);
 }
 
 TEST_P(SharedStateContract, RefusalTakesFromNoBucket) {
   const Buckets both{{.rate = 5, .interval = 500h}, {.rate = 3, .interval = 3h}};
   EXPECT_EQ(tokens(both), 3);
-  engine().let_pass(3h);
+  engine().advance_time(3h);
   EXPECT_EQ(tokens(both), 2);
 }
 
 TEST_P(SharedStateContract, ChannelsSpreadOverAllMastersAndLeaveNothingBehind) {
   for (int i = 0; i < 40; ++i) {
     const std::string channel = "room:" + std::to_string(i);
-    publish({.data = "1"}, {.retention = kKept, .idempotency_key = "k"}, channel);
+    publish({.data = "1"}, {.retention = kRetention, .idempotency_key = "k"}, channel);
     history({}, channel + ":only read");
     add_presence({.user = "ann", .client = "c1"}, channel);
   }
@@ -282,7 +282,7 @@ TEST_P(SharedStateContract, ChannelsSpreadOverAllMastersAndLeaveNothingBehind) {
     });
   };
   for (RedisServer& master : redis().servers().masters()) EXPECT_GT(keys_with_owner(master), 0);
-  engine().let_pass(kKept.meta_ttl);
+  engine().advance_time(kRetention.meta_ttl);
   for (RedisServer& master : redis().servers().masters()) EXPECT_EQ(keys_with_owner(master), 0);
 }
 
@@ -302,18 +302,18 @@ TEST_P(SharedStateContract, NodeListensOnlyToTheChannelsItServes) {
   broker().unsubscribe(kChannel);
   wait_until("the node to stop listening", [&] { return listeners() == 1; });
   publish({.data = "1"}, {});
-  EXPECT_EQ(peer_.announced(), Payloads{"1"});
+  EXPECT_EQ(peer_.delivered(), Payloads{"1"});
 }
 
 TEST_P(SharedStateContract, StreamKeepsItsOrderWhenRedisHasForgottenItsScripts) {
   store();
-  ASSERT_EQ(announced(), Payloads{"{}"});
+  ASSERT_EQ(delivered(), Payloads{"{}"});
   for (RedisServer& master : redis().servers().masters()) master.call({"SCRIPT", "FLUSH"});
 
   Payloads sent;
   for (int i = 0; i < 200; ++i) {
-    broker().publish(kChannel, {.data = sent.emplace_back(std::to_string(i))}, {.retention = kKept},
-                     unheeded);
+    broker().publish(kChannel, {.data = sent.emplace_back(std::to_string(i))},
+                     {.retention = kRetention}, ignore_result);
   }
   EXPECT_EQ(payloads_of(events(sent.size())), sent);
 }
@@ -324,7 +324,7 @@ INSTANTIATE_TEST_SUITE_P(Engines, SharedStateContract, redis_and({}),
 TEST(NatsEngine, SaysThatItKeepsNoHistory) {
   EngineDriver node{kNats.make()};
   EXPECT_EQ(node.store(), proto::StreamPosition{});
-  EXPECT_EQ(node.announced(), EngineDriver::Payloads{"{}"});
+  EXPECT_EQ(node.delivered(), EngineDriver::Payloads{"{}"});
 
   const auto page =
       result_of<HistoryPage>([&](const auto& done) { node.broker().history("a", {}, done); });

@@ -27,14 +27,11 @@ config::Nats fresh_nats() {
 
 }  // namespace
 
-RemoteTestEngine::RemoteTestEngine(config::Redis redis, config::Nats nats)
-    : redis_{std::move(redis)}, nats_{std::move(nats)}, node_id_{random_uuid()} {}
-
-RemoteTestEngine::RemoteTestEngine(config::Redis config) : RemoteTestEngine{std::move(config), {}} {
+RemoteTestEngine::RemoteTestEngine(config::Redis config) : redis_{std::move(config)} {
   engine_ = make_redis_engine(redis_, threads_.loops(), node_id_);
 }
 
-RemoteTestEngine::RemoteTestEngine(config::Nats config) : RemoteTestEngine{{}, std::move(config)} {
+RemoteTestEngine::RemoteTestEngine(config::Nats config) : nats_{std::move(config)} {
   engine_ = make_nats_engine(nats_, threads_.loops(), node_id_);
 }
 
@@ -55,7 +52,7 @@ std::vector<std::string> RedisTestEngine::keys_on(RedisServer& master) const {
   return master.call({"KEYS", redis_.prefix + '*'});
 }
 
-void RedisTestEngine::let_pass(std::chrono::seconds time) {
+void RedisTestEngine::advance_time(std::chrono::seconds time) {
   for (RedisServer& master : servers_.masters()) {
     for (const std::string& key : keys_on(master)) {
       if (key.ends_with("}.presence-expiry")) {
@@ -75,10 +72,10 @@ void RedisTestEngine::let_pass(std::chrono::seconds time) {
 }
 
 void RedisTestEngine::await_expiry(std::string_view channel, std::chrono::seconds ttl) {
-  if (ttl > 10s) let_pass(ttl);
+  if (ttl > 10s) advance_time(ttl);
   const std::string pattern = redis_.prefix + "*{" + std::string{channel} + "}.*";
   for (RedisServer& master : servers_.masters()) {
-    poll_until([&] { return master.call({"KEYS", pattern}).empty(); });
+    wait_until("the keys to expire", [&] { return master.call({"KEYS", pattern}).empty(); });
   }
 }
 

@@ -4,11 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "config/sections/nats.hpp"
+#include "config/sections/redis.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/loop_threads.hpp"
+#include "server/runtime/random.hpp"
 #include "tests/server/engine/engine_fixture.hpp"
-#include "tests/server/engine/redis_servers.hpp"
+#include "tests/server/engine/redis/servers.hpp"
 
 namespace gyre::testing {
 
@@ -33,8 +36,8 @@ class RemoteTestEngine : public TestEngine {
   explicit RemoteTestEngine(config::Redis config);
   explicit RemoteTestEngine(config::Nats config);
 
-  const config::Redis redis_;
-  const config::Nats nats_;
+  const config::Redis redis_{};
+  const config::Nats nats_{};
 
  private:
   struct ControlMessages final : ControlListener, Inbox<std::string> {
@@ -42,9 +45,7 @@ class RemoteTestEngine : public TestEngine {
     void on_control_gap() override { put("(a gap)"); }
   };
 
-  RemoteTestEngine(config::Redis redis, config::Nats nats);
-
-  const std::string node_id_;
+  const std::string node_id_ = random_uuid();
   ControlMessages control_messages_;
   SystemClock clock_;
   LoopThreads threads_{clock_, 2};
@@ -55,14 +56,14 @@ class RedisTestEngine final : public RemoteTestEngine {
  public:
   static constexpr std::chrono::minutes kPresenceTtl{30};
 
-  /// With a prefix that no other has.
+  /// Uses a fresh prefix.
   explicit RedisTestEngine(Topology topology);
   RedisTestEngine(RedisServers& servers, config::Redis config)
       : RemoteTestEngine{std::move(config)}, servers_{servers} {}
 
-  /// Redis's clock cannot be set, so this brings every deadline under the prefix that much nearer.
-  /// Those of records stay, as they are dates.
-  void let_pass(std::chrono::seconds time) override;
+  /// Redis's clock cannot be set, so this moves every deadline under the prefix forward. Those of
+  /// records stay, since they are dates.
+  void advance_time(std::chrono::seconds time) override;
   /// A `ttl` of a few seconds passes in real time, so that the node's own timers run.
   void await_expiry(std::string_view channel, std::chrono::seconds ttl) override;
 
@@ -72,7 +73,7 @@ class RedisTestEngine final : public RemoteTestEngine {
 
   const config::Redis& config() const { return redis_; }
   RedisServers& servers() { return servers_; }
-  /// Those under the prefix.
+  /// The keys under this engine's prefix.
   std::vector<std::string> keys_on(RedisServer& master) const;
 
  private:
@@ -81,11 +82,11 @@ class RedisTestEngine final : public RemoteTestEngine {
 
 class NatsTestEngine final : public RemoteTestEngine {
  public:
-  /// With a prefix that no other has.
+  /// Uses a fresh prefix.
   NatsTestEngine();
   explicit NatsTestEngine(config::Nats config) : RemoteTestEngine{std::move(config)} {}
 
-  void let_pass(std::chrono::seconds /*time*/) override {}  // NATS keeps nothing.
+  void advance_time(std::chrono::seconds /*time*/) override {}  // NATS keeps nothing.
 
   std::unique_ptr<RemoteTestEngine> make_peer() const override {
     return std::make_unique<NatsTestEngine>(nats_);

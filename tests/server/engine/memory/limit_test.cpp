@@ -1,15 +1,13 @@
-// What the memory engine drops at its limit, and that it always shows.
+// What the memory engine evicts at its limit, and that clients can always detect it.
 
-#include <cstddef>
 #include <memory>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include <gtest/gtest.h>
 
 #include "tests/server/engine/engine_fixture.hpp"
-#include "tests/server/engine/memory_test_engine.hpp"
+#include "tests/server/engine/memory/test_engine.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -23,11 +21,11 @@ class HistoryLimit : public EngineFixture {
   MemoryBroker& memory() { return static_cast<MemoryTestEngine&>(engine()).broker(); }
 
   proto::StreamPosition store_large(std::string_view channel) {
-    return publish({.data = std::string(10'000, '1')}, {.retention = kKept}, channel);
+    return publish({.data = std::string(10'000, '1')}, {.retention = kRetention}, channel);
   }
 
   proto::StreamPosition store_later(std::string_view channel) {
-    engine().let_pass(1s);
+    engine().advance_time(1s);
     return store_large(channel);
   }
 
@@ -58,7 +56,7 @@ TEST_F(HistoryLimit, TheStalestStreamLosesItsOldestAndKeepsItsPosition) {
 TEST_F(HistoryLimit, APublicationAboveItIsDeliveredAndNotKept) {
   memory().limit_history(5000);
   EXPECT_EQ(store_large(kChannel).offset, 1);
-  EXPECT_EQ(announced().size(), 1);
+  EXPECT_EQ(delivered().size(), 1);
   EXPECT_EQ(kept(kChannel), Offsets{});
   EXPECT_EQ(store().offset, 2);
   EXPECT_EQ(kept(kChannel), Offsets{2});
@@ -69,7 +67,7 @@ TEST_F(HistoryLimit, EmptyStreamsTakeHalfAtMostAndComeBackWithANewEpoch) {
   const std::string forgotten = history({}, "forgotten").top.epoch;
   const proto::StreamPosition watched = history({}, "watched").top;
   for (int i = 0; i < 1000; ++i) {
-    engine().let_pass(1s);
+    engine().advance_time(1s);
     history({}, "watched");
     history({}, std::to_string(i));
     ASSERT_LE(memory().history_bytes(), 100'000);
@@ -87,11 +85,11 @@ TEST_F(HistoryLimit, EveryWayOutOfHistoryIsCounted) {
   store_later("removed");
   remove_history("removed");
   store_later("read late");
-  engine().let_pass(1h);
+  engine().advance_time(1h);
   history({}, "read late");
   EXPECT_GT(memory().history_bytes(), 10'000);
 
-  engine().let_pass(2h);
+  engine().advance_time(2h);
   while (memory().expire()) continue;
   EXPECT_EQ(memory().history_bytes(), 0);
 }
@@ -101,7 +99,7 @@ TEST_F(HistoryLimit, ASharedPayloadCountsOnceUntilItsLastPublicationGoes) {
   store_later("unrelated");
   const proto::Publication broadcast{.data = std::string(100'000, '1'),
                                      .tags = {{"large", std::string(50'000, '2')}}};
-  for (int i = 0; i < 100; ++i) publish(broadcast, {.retention = kKept}, std::to_string(i));
+  for (int i = 0; i < 100; ++i) publish(broadcast, {.retention = kRetention}, std::to_string(i));
   EXPECT_EQ(kept("unrelated"), Offsets{1});
   EXPECT_EQ(memory().take_eviction_count(), 0);
   EXPECT_EQ(history({.limit = 1}, "99").publications.at(0)->data->data(), broadcast.data->data());
@@ -116,7 +114,7 @@ TEST_F(HistoryLimit, ASharedPayloadCountsOnceUntilItsLastPublicationGoes) {
 
 TEST_F(HistoryLimit, EvictionGoesOnUntilASharedPayloadIsReallyFreed) {
   const proto::Publication broadcast{.data = std::string(100'000, '1')};
-  for (int i = 0; i < 20; ++i) publish(broadcast, {.retention = kKept}, std::to_string(i));
+  for (int i = 0; i < 20; ++i) publish(broadcast, {.retention = kRetention}, std::to_string(i));
   store_later("newer");
   memory().limit_history(memory().history_bytes());
 
@@ -136,9 +134,9 @@ TEST_F(HistoryLimit, KeysAndHistoryEachKeepTheirHalfAndNoKeyIsForgottenEarly) {
         [&](const auto& done) { broker().publish(kChannel, {.data = "1"}, options, done); });
   };
 
-  const proto::StreamPosition first = *with_key(0, kKept);
+  const proto::StreamPosition first = *with_key(0, kRetention);
   for (int i = 1; i < 1000; ++i) ASSERT_TRUE(with_key(i)) << i;
-  const auto refused = with_key(1000, kKept);
+  const auto refused = with_key(1000, kRetention);
   ASSERT_FALSE(refused);
   EXPECT_EQ(refused.error().kind, EngineError::Kind::full);
   EXPECT_EQ(history().top, first);
@@ -149,8 +147,8 @@ TEST_F(HistoryLimit, KeysAndHistoryEachKeepTheirHalfAndNoKeyIsForgottenEarly) {
 
   memory().limit_history(20'000);
   while (memory().expire()) continue;
-  EXPECT_EQ(*with_key(0, kKept), first);
-  EXPECT_EQ(announced().size(), 20 + 1000 + 5);
+  EXPECT_EQ(*with_key(0, kRetention), first);
+  EXPECT_EQ(delivered().size(), 20 + 1000 + 5);
 
   engine().await_expiry(kChannel, 5min);
   EXPECT_TRUE(with_key(1000));
@@ -160,7 +158,7 @@ TEST_F(HistoryLimit, AnEmptyStreamWithSubscribersIsNotEvicted) {
   memory().limit_history(10'000);
   const proto::StreamPosition watched = history().top;
   for (int i = 0; i < 100; ++i) {
-    engine().let_pass(1s);
+    engine().advance_time(1s);
     history({}, std::to_string(i));
   }
   EXPECT_EQ(history().top, watched);
@@ -168,7 +166,7 @@ TEST_F(HistoryLimit, AnEmptyStreamWithSubscribersIsNotEvicted) {
 
 TEST_F(HistoryLimit, NobodyRecoversPastAStreamThatWasEvictedWhole) {
   const proto::StreamPosition left = history({}, "away").top;
-  store(kKept, "away");
+  store(kRetention, "away");
   memory().limit_history(100);
   while (memory().expire()) continue;
   EXPECT_FALSE(history({.limit = -1, .since = left}, "away").continues(left));
@@ -176,14 +174,7 @@ TEST_F(HistoryLimit, NobodyRecoversPastAStreamThatWasEvictedWhole) {
 
 TEST_F(HistoryLimit, HoldsWithPublishersOnManyThreads) {
   memory().limit_history(200'000);
-  {
-    std::vector<std::jthread> publishers(4);
-    for (std::jthread& publisher : publishers) {
-      publisher = std::jthread{[this] {
-        for (int i = 0; i < 500; ++i) store_large(std::to_string(i));
-      }};
-    }
-  }
+  from_threads(4, 500, [this](int /*thread*/, int index) { store_large(std::to_string(index)); });
   while (memory().expire()) continue;
   EXPECT_LE(memory().history_bytes(), 200'000);
   EXPECT_GT(memory().history_bytes(), 100'000);

@@ -8,8 +8,9 @@
 
 #include <gtest/gtest.h>
 
+#include "server/engine/memory/idempotency_keys.hpp"
 #include "tests/server/engine/engine_fixture.hpp"
-#include "tests/server/engine/memory_test_engine.hpp"
+#include "tests/server/engine/memory/test_engine.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -21,11 +22,11 @@ class MemoryEngine : public EngineFixture {
   MemoryEngine() : EngineFixture{std::make_unique<MemoryTestEngine>()} {}
 
   MemoryTestEngine& memory() { return static_cast<MemoryTestEngine&>(engine()); }
-  MemoryBroker::Footprint footprint() { return memory().broker().footprint(); }
+  std::size_t bytes_held() { return memory().broker().history_bytes(); }
 
   /// Returns how many calls that took.
   int expire_after(std::chrono::seconds time) {
-    engine().let_pass(time);
+    engine().advance_time(time);
     int calls = 1;
     while (memory().broker().expire()) ++calls;
     return calls;
@@ -41,12 +42,11 @@ class MemoryEngine : public EngineFixture {
 TEST_F(MemoryEngine, PublicationWithoutHistoryOrKeyLeavesNothing) {
   EXPECT_TRUE(store_and_watch({}).expired());
   remove_history();
-  EXPECT_EQ(footprint().streams, 0);
-  EXPECT_EQ(footprint().idempotency_keys, 0);
+  EXPECT_EQ(bytes_held(), 0);
 }
 
 TEST_F(MemoryEngine, UntouchedHistoryAndThenItsStreamAreFreedOnTime) {
-  history();  // The stream begins with a far later deadline than its publications get.
+  history();  // The stream starts with a much later deadline than its publications get.
   const auto publication = store_and_watch({.size = 5, .ttl = 10s, .meta_ttl = 60s});
   expire_after(9s);
   EXPECT_FALSE(publication.expired());
@@ -54,9 +54,9 @@ TEST_F(MemoryEngine, UntouchedHistoryAndThenItsStreamAreFreedOnTime) {
   EXPECT_TRUE(publication.expired());
 
   expire_after(49s);
-  EXPECT_EQ(footprint().streams, 1);
+  EXPECT_GT(bytes_held(), 0);
   expire_after(1s);
-  EXPECT_EQ(footprint().streams, 0);
+  EXPECT_EQ(bytes_held(), 0);
 }
 
 TEST_F(MemoryEngine, ExpirySparesHistoryThatALaterPublishProlonged) {
@@ -68,13 +68,13 @@ TEST_F(MemoryEngine, ExpirySparesHistoryThatALaterPublishProlonged) {
   EXPECT_FALSE(first.expired());
   expire_after(1s);
   EXPECT_TRUE(first.expired());
-  EXPECT_EQ(footprint().streams, 0);
+  EXPECT_EQ(bytes_held(), 0);
 }
 
 TEST_F(MemoryEngine, ExpiredPublicationsDoNotComeBackWithTheNextOne) {
   const Retention retention{.size = 5, .ttl = 10s, .meta_ttl = 1h};
   store(retention);
-  engine().let_pass(10s);
+  engine().advance_time(10s);
   store(retention);
   EXPECT_EQ(offsets_in(history()), Offsets{2});
 }
@@ -87,17 +87,18 @@ TEST_F(MemoryEngine, LongestTtlDoesNotOverflow) {
 }
 
 TEST_F(MemoryEngine, KeyLastsFiveMinutesFromItsFirstUse) {
-  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  const PublishOptions keyed{.retention = kRetention, .idempotency_key = "k"};
   publish({.data = "1"}, keyed);
   expire_after(299s);
   EXPECT_EQ(publish({.data = "2"}, keyed).offset, 1);
-  engine().let_pass(1s);
+  engine().advance_time(1s);
   EXPECT_EQ(publish({.data = "3"}, keyed).offset, 2);
 
-  expire_after(299s);  // The end of its first life must not cut short the second.
+  expire_after(299s);  // The first record's expiry must not remove the second.
   EXPECT_EQ(publish({.data = "4"}, keyed).offset, 2);
+  const std::size_t with_key = bytes_held();
   expire_after(1s);
-  EXPECT_EQ(footprint().idempotency_keys, 0);
+  EXPECT_EQ(bytes_held(), with_key - IdempotencyKeys::kBytesPerKey);
 }
 
 // The node gives memory back to the system by this count.
@@ -122,39 +123,33 @@ TEST_F(MemoryEngine, MassExpiryComesInSlices) {
                                .idempotency_key = "k"};
   for (std::size_t i = 0; i < kChannels; ++i) publish({.data = "1"}, options, std::to_string(i));
 
+  const std::size_t all = bytes_held();
   EXPECT_EQ(expire_after(299s), 1);
-  EXPECT_EQ(footprint().streams, kChannels);
+  EXPECT_EQ(bytes_held(), all);
   EXPECT_GT(expire_after(1s), 1);
-  EXPECT_EQ(footprint().streams, 0);
-  EXPECT_EQ(footprint().idempotency_keys, 0);
+  EXPECT_EQ(bytes_held(), 0);
 }
 
 TEST_F(MemoryEngine, OneLongHistoryIsFreedInSlicesToo) {
   for (int i = 0; i < 2000; ++i) store({.size = 2000, .ttl = 10s, .meta_ttl = 10s});
   EXPECT_GT(expire_after(10s), 4);
-  EXPECT_EQ(memory().broker().history_bytes(), 0);
+  EXPECT_EQ(bytes_held(), 0);
 }
 
 TEST_F(MemoryEngine, ThreadsPublishingToOneChannelMakeOneOrder) {
   constexpr std::size_t kThreads = 4;
   constexpr std::size_t kEach = 500;
-  {
-    std::vector<std::jthread> threads(kThreads);
-    for (std::size_t id = 0; id < kThreads; ++id) {
-      threads[id] = std::jthread{[this, id] {
-        const std::string name = std::to_string(id);
-        for (std::size_t i = 0; i < kEach; ++i) {
-          const PublishOptions options{
-              .retention = kKept, .delta = true, .idempotency_key = name + "/" + std::to_string(i)};
-          publish({.data = options.idempotency_key}, options);
-          add_presence({.user = "ann", .client = name});
-          history();
-          remove_presence(name);
-          if (i % 50 == 0) expire_after(1s);
-        }
-      }};
-    }
-  }
+  from_threads(kThreads, kEach, [this](int thread, int index) {
+    const std::string name = std::to_string(thread);
+    const PublishOptions options{.retention = kRetention,
+                                 .delta = true,
+                                 .idempotency_key = name + "/" + std::to_string(index)};
+    publish({.data = options.idempotency_key}, options);
+    add_presence({.user = "ann", .client = name});
+    history();
+    remove_presence(name);
+    if (index % 50 == 0) expire_after(1s);
+  });
 
   std::vector<std::size_t> next(kThreads);
   SharedPublication previous;

@@ -1,5 +1,5 @@
 gyre_test(nats_protocol
-  SOURCES beacons_test.cpp duplicate_filter_test.cpp protocol_test.cpp
+  SOURCES duplicate_filter_test.cpp loss_detector_test.cpp protocol_test.cpp
   LIBRARIES gyre::nats_engine)
 gyre_test(nats_overload CONCURRENT
   SOURCES overload_test.cpp

@@ -8,8 +8,8 @@
 
 #include <gtest/gtest.h>
 
+#include "server/engine/nats/client.hpp"
 #include "server/engine/nats/connection.hpp"
-#include "server/engine/nats/link.hpp"
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/runtime/loop_threads.hpp"
 #include "tests/server/engine/engine_fixture.hpp"
@@ -19,10 +19,10 @@ namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
-using nats::Connection;
+using nats::NatsConnection;
 using Heard = std::vector<std::string>;
 
-/// Moves only when told to. It is far ahead, so that no loop wakes for a deadline by itself.
+/// Advances only when told to. It is far in the future, so no loop wakes for a deadline by itself.
 struct HeldClock final : Clock {
   TimePoint now() const override { return time; }
   std::int64_t unix_millis() const override { return 0; }
@@ -53,7 +53,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
   Loop& other_loop() { return threads_.loops()[0]; }
 
   void publish(std::string data) {
-    broker().publish("news", {.data = std::move(data)}, {}, unheeded);
+    broker().publish("news", {.data = std::move(data)}, {}, ignore_result);
   }
 
   /// Waits until `loop` has run what was posted to it before.
@@ -61,7 +61,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
     outcome_of<Done>([&](const auto& done) { loop.post([done] { done(Done{}); }); });
   }
 
-  /// Until release().
+  /// Blocks the loop until release().
   void stall(Loop& loop) {
     outcome_of<Done>([&](const auto& done) {
       loop.post([done, released = release_.get_future().share()] {
@@ -91,7 +91,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
     settle(engine_loop());
   }
 
-  void let_pass(Duration time) {
+  void advance_time(Duration time) {
     settle(engine_loop());
     clock_.time = clock_.now() + time;
     // The first may end a turn that had read the clock already.
@@ -122,7 +122,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
 TEST_F(NatsOverload, AShortLackOfRoomLosesNothing) {
   fill_a_mailbox();
   publish("second");
-  let_pass(Connection::kMaxPause - 10ms);
+  advance_time(NatsConnection::kMaxPause - 10ms);
   EXPECT_EQ(heard_.take(0), Heard{});
 
   make_room();
@@ -133,8 +133,8 @@ TEST_F(NatsOverload, ALongOneIsOneOutageThatControlMessagesPass) {
   fill_a_mailbox();
   publish("lost");
   publish("lost too");
-  engine_->parts().control->send({}, "order", unheeded);
-  let_pass(Connection::kMaxPause + 10ms);
+  engine_->parts().control->send({}, "order", ignore_result);
+  advance_time(NatsConnection::kMaxPause + 10ms);
   EXPECT_EQ(heard_.take(2), (Heard{"(ongoing gap)", "order"}));
   EXPECT_FALSE(engine_->unhealthy_reason());
 
@@ -143,23 +143,23 @@ TEST_F(NatsOverload, ALongOneIsOneOutageThatControlMessagesPass) {
   EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "after"}));
 }
 
-TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTroubleStartsAndWhenItEnds) {
+TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTheOutageStartsAndWhenItEnds) {
   fill_a_mailbox();
   publish("unanswered");
-  let_pass(Connection::kAnswerTimeout + 10ms);
+  advance_time(NatsConnection::kAnswerTimeout + 10ms);
   EXPECT_EQ(heard_.take(1), Heard{"(ongoing gap)"});
   EXPECT_TRUE(engine_->unhealthy_reason());
   EXPECT_FALSE(
       result_of<Done>([&](const auto& done) { engine_->parts().control->send({}, "", done); }));
 
   make_room();
-  let_pass(nats::Link::kRedialDelay + 10ms);
+  advance_time(nats::NatsClient::kRedialDelay + 10ms);
   EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "(control gap)"}));
   EXPECT_FALSE(engine_->unhealthy_reason());
 }
 
 TEST_F(NatsOverload, OnlyAWindowOfSmallCallsIsSentAndAllFailWithTheConnection) {
-  constexpr std::size_t kWindow = nats::Link::kWindowBytes / nats::Link::kBytesPerCall;
+  constexpr std::size_t kWindow = nats::NatsClient::kWindowBytes / nats::NatsClient::kBytesPerCall;
   const auto errors = std::make_shared<Inbox<std::string>>();
   const auto collect = [errors](const auto& result) {
     errors->put(result ? "" : result.error().message);
@@ -170,7 +170,7 @@ TEST_F(NatsOverload, OnlyAWindowOfSmallCallsIsSentAndAllFailWithTheConnection) {
     broker().publish("unheard", {.data = "1"}, {}, collect);
     broker().subscribe("news", collect);
   }
-  let_pass(Connection::kAnswerTimeout + 10ms);
+  advance_time(NatsConnection::kAnswerTimeout + 10ms);
 
   std::size_t sent = 0;
   for (const std::string& error : errors->take(2 * kWindow)) {

@@ -14,7 +14,7 @@ TEST(Names, AClusterTopicHasTheHashTagOfTheKeysAndGivesItsChannelBack) {
   const std::string topic = names.channel_topic("a{50%}");
 
   EXPECT_EQ(topic, "app.gyre1.db0.channel.{a%7B50%25%7D}");
-  EXPECT_EQ(names.keys_of("a{50%}").stem, "app.gyre1.{a%7B50%25%7D}.");
+  EXPECT_EQ(names.keys_of("a{50%}").prefix, "app.gyre1.{a%7B50%25%7D}.");
   EXPECT_EQ(names.channel_of(topic), "a{50%}");
 }
 

@@ -1,4 +1,4 @@
-// What only the SQLite engine promises: restarts, its line, its file's size, and files it refuses.
+// What only the SQLite engine promises: restarts, its queue, its file's size, and files it refuses.
 
 #include "server/engine/sqlite/sqlite_engine.hpp"
 
@@ -22,7 +22,7 @@
 #include "server/engine/sqlite/log_check.hpp"
 #include "server/engine/sqlite/series.hpp"
 #include "server/engine/sqlite/store.hpp"
-#include "tests/server/engine/sqlite_test_engine.hpp"
+#include "tests/server/engine/sqlite/test_engine.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -35,7 +35,7 @@ using Positions = Inbox<EngineResult<proto::StreamPosition>>;
 using sqlite::Committer;
 using sqlite::series::Cause;
 
-constexpr Retention kKept = EngineDriver::kKept;
+constexpr Retention kRetention = EngineDriver::kRetention;
 
 struct NoSubscribers final : BrokerListener {
   void on_event(ChannelEvent /*event*/, Wakeups& /*wakeups*/) override {}
@@ -70,7 +70,7 @@ class Node : public EngineDriver {
         [&](const auto& done) { sqlite().parts().records->read(cursor, done); });
   }
 
-  /// Holds the engine's thread up, as a slow disk would, until the result is destroyed.
+  /// Blocks the engine's thread, as a slow disk would, until the result is destroyed.
   [[nodiscard]] std::promise<void> stall() {
     std::promise<void> release;
     const auto stalled = std::make_shared<Inbox<Done>>();
@@ -99,15 +99,15 @@ class SqliteEngineTest : public ::testing::Test {
 };
 
 TEST_F(SqliteEngineTest, HistoryKeysVersionsAndAnEpochThatWasOnlyReadSurviveARestart) {
-  const PublishOptions keyed{.retention = kKept, .idempotency_key = "k"};
+  const PublishOptions keyed{.retention = kRetention, .idempotency_key = "k"};
   const auto first = Node{disk}.publish({.data = "1", .version = 5}, keyed);
   const auto unused = Node{disk}.history({}, "unused").top;
 
   Node node{disk};
   EXPECT_TRUE(node.continues(unused, "unused"));
   EXPECT_EQ(node.publish({.data = "2"}, keyed), first);
-  EXPECT_EQ(node.publish({.data = "3", .version = 5}, {.retention = kKept}).offset, 1);
-  EXPECT_EQ(node.announced(), Payloads{});
+  EXPECT_EQ(node.publish({.data = "3", .version = 5}, {.retention = kRetention}).offset, 1);
+  EXPECT_EQ(node.delivered(), Payloads{});
   EXPECT_EQ(node.store().offset, 2);
   EXPECT_TRUE(node.continues(first));
   EXPECT_EQ(*node.history().publications.at(0)->data, "1");
@@ -117,13 +117,13 @@ TEST_F(SqliteEngineTest, HistoryKeysVersionsAndAnEpochThatWasOnlyReadSurviveARes
 
 TEST_F(SqliteEngineTest, LifetimesRunOnWhileTheNodeIsDown) {
   const auto top = Node{disk}.store();
-  disk->clock.advance(kKept.ttl - 1ms);
+  disk->clock.advance(kRetention.ttl - 1ms);
   EXPECT_EQ(Node::offsets_in(Node{disk}.history()), Offsets{1});
   disk->clock.advance(1ms);
   const HistoryPage page = Node{disk}.history();
   EXPECT_TRUE(Node{disk}.continues(top));
   EXPECT_EQ(Node::offsets_in(page), Offsets{});
-  disk->clock.advance(kKept.meta_ttl + kKept.meta_ttl / 16);
+  disk->clock.advance(kRetention.meta_ttl + kRetention.meta_ttl / 16);
   EXPECT_FALSE(Node{disk}.continues({0, top.epoch}));
 }
 
@@ -156,14 +156,14 @@ TEST_F(SqliteEngineTest, RecordsAreReplacedOrKeptExpireAndComeInPages) {
     node.put({"b", "1", soon - 10}, keep);
     node.put({"b", "2", soon}, keep);
     for (int i = 0; i < 1000; ++i) {
-      node.sqlite().parts().records->put({"c" + std::to_string(i), "", soon}, keep, unheeded);
+      node.sqlite().parts().records->put({"c" + std::to_string(i), "", soon}, keep, ignore_result);
     }
   }
   Node node{disk};
   const RecordStore::Page page = node.records();
   EXPECT_EQ(page.records.at(0).value + page.records.at(1).value, "22");
   EXPECT_EQ(page.records.size() + node.records(page.next).records.size(), 1002);
-  node.engine().let_pass(10s);
+  node.engine().advance_time(10s);
   EXPECT_EQ(node.records().records.size(), 1);
 }
 
@@ -171,10 +171,11 @@ TEST_F(SqliteEngineTest, CallsThatWaitShareOneCommitAndReadsNeedNone) {
   Node node{disk};
   {
     const auto stalled = node.stall();
-    for (int i = 0; i < 100; ++i) node.broker().publish("a", {}, {.retention = kKept}, collect());
+    for (int i = 0; i < 100; ++i)
+      node.broker().publish("a", {}, {.retention = kRetention}, collect());
   }
   EXPECT_EQ(positions.take(100).back()->offset, 100);
-  node.engine().let_pass(1min);
+  node.engine().advance_time(1min);
   node.history({.limit = -1}, "a");
   EXPECT_EQ(node.sqlite().counts().commits, 1);
 }
@@ -183,8 +184,8 @@ TEST_F(SqliteEngineTest, OnlyEventsBehindAStoredOneOfTheirChannelWaitForTheDisk)
   Node node{disk};
   {
     const auto stalled = node.stall();
-    node.broker().publish("a", {.data = "1"}, {.retention = kKept}, unheeded);
-    node.broker().publish("a", {.data = "2"}, {}, unheeded);
+    node.broker().publish("a", {.data = "1"}, {.retention = kRetention}, ignore_result);
+    node.broker().publish("a", {.data = "2"}, {}, ignore_result);
     node.broker().publish_join_or_leave(ChannelEvent::Kind::leave, "a", {});
     const std::size_t waiting = node.sqlite().counts().waiting_bytes;
     node.publish({.data = "3"}, {.idempotency_key = "k"}, "b");
@@ -196,25 +197,25 @@ TEST_F(SqliteEngineTest, OnlyEventsBehindAStoredOneOfTheirChannelWaitForTheDisk)
   EXPECT_EQ(seen[2].kind, ChannelEvent::Kind::leave);
 }
 
-TEST_F(SqliteEngineTest, FullLineRefusesAtOnceAndSkipsNoOffset) {
+TEST_F(SqliteEngineTest, FullQueueRefusesAtOnceAndSkipsNoOffset) {
   Node node{disk};
   std::size_t accepted = 0;
   {
     const auto stalled = node.stall();
     const proto::Publication large{.data = std::string(1 << 20, 'x')};
     for (; node.sqlite().counts().waiting_bytes < Committer::max_waiting_bytes(); ++accepted) {
-      node.broker().publish("a", large, {.retention = kKept}, collect());
+      node.broker().publish("a", large, {.retention = kRetention}, collect());
     }
     const auto refusals = failed_calls(Cause::line_full);
-    node.broker().publish("a", {}, {.retention = kKept}, collect());
+    node.broker().publish("a", {}, {.retention = kRetention}, collect());
     EXPECT_EQ(positions.take(1).at(0).error().kind, EngineError::Kind::failure);
     EXPECT_EQ(failed_calls(Cause::line_full), refusals + 1);
   }
   EXPECT_EQ(positions.take(accepted).back()->offset, accepted);
-  EXPECT_EQ(node.store(kKept, "a").offset, accepted + 1);
+  EXPECT_EQ(node.store(kRetention, "a").offset, accepted + 1);
 }
 
-TEST_F(SqliteEngineTest, StalledDiskIsTroubleUntilItAnswers) {
+TEST_F(SqliteEngineTest, StalledDiskIsUnhealthyUntilItAnswers) {
   Node node{disk};
   {
     const auto stalled = node.stall();
@@ -225,9 +226,9 @@ TEST_F(SqliteEngineTest, StalledDiskIsTroubleUntilItAnswers) {
     const auto refusals = failed_calls(Cause::stalled);
     EXPECT_THROW(node.store(), std::runtime_error);
     EXPECT_EQ(failed_calls(Cause::stalled), refusals + 1);
-    EXPECT_EQ(node.announced(), Payloads{});
+    EXPECT_EQ(node.delivered(), Payloads{});
   }
-  node.engine().let_pass(0s);
+  node.engine().advance_time(0s);
   EXPECT_EQ(node.store().offset, 1);
 }
 
@@ -239,8 +240,9 @@ TEST_F(SqliteEngineTest, FileOfVersion1IsUpgraded) {
   EXPECT_EQ(
       *page.publications[1],
       (proto::Publication{.data = "2", .info = {{"ann"}}, .offset = 42, .tags = {{"a", "b"}}}));
-  EXPECT_EQ(node.publish({}, {.retention = kKept, .idempotency_key = "k"}).offset, 41);
-  EXPECT_EQ(node.publish({.version = 7}, {.retention = kKept, .version_epoch = "v"}).offset, 42);
+  EXPECT_EQ(node.publish({}, {.retention = kRetention, .idempotency_key = "k"}).offset, 41);
+  EXPECT_EQ(node.publish({.version = 7}, {.retention = kRetention, .version_epoch = "v"}).offset,
+            42);
   EXPECT_EQ(node.store().offset, 43);
   EXPECT_EQ(Node::offsets_in(node.history({.limit = -1, .since = {{41, "abcdEFGH"}}})),
             (Offsets{42, 43}));
@@ -248,7 +250,7 @@ TEST_F(SqliteEngineTest, FileOfVersion1IsUpgraded) {
   EXPECT_EQ(node.records().records.at(0).key, "bans-complete");
 }
 
-TEST_F(SqliteEngineTest, AnOlderCopyVouchesOnlyForTheOffsetsThatItHolds) {
+TEST_F(SqliteEngineTest, AnOlderCopyContinuesOnlyTheOffsetsThatItHolds) {
   const std::string copy = disk->path() + ".copy";
   const auto first = Node{disk}.store();
   proto::StreamPosition copied;
@@ -280,8 +282,9 @@ TEST_F(SqliteEngineTest, AnOlderCopyVouchesOnlyForTheOffsetsThatItHolds) {
 
 class SqliteStore : public SqliteEngineTest {
  protected:
-  static void fill(sqlite::Store& store, const std::string& channel, int count,
-                   Retention retention) {
+  sqlite::Store open_store() const { return {disk->path(), disk->clock, no_subscribers}; }
+
+  static void fill(auto&& store, const std::string& channel, int count, Retention retention) {
     const std::string entry = encode_entry({.data = std::string(500, 'x')}, false, 0);
     const auto failure = store.write([&] {
       for (int i = 0; i < count; ++i) {
@@ -292,7 +295,7 @@ class SqliteStore : public SqliteEngineTest {
   }
 
   /// Returns how many steps that took.
-  static int sweep(sqlite::Store& store) {
+  static int sweep(auto&& store) {
     int steps = 0;
     for (bool more = true; more; ++steps) EXPECT_EQ(store.sweep(more), std::nullopt);
     return steps;
@@ -303,13 +306,13 @@ class SqliteStore : public SqliteEngineTest {
   }
 };
 
-TEST_F(SqliteStore, ManyStartsLeaveFewBoundariesAndVouchForNoMoreThanBefore) {
+TEST_F(SqliteStore, ManyStartsLeaveFewBoundariesAndContinueNoMoreOffsetsThanBefore) {
   constexpr std::size_t kStarts = sqlite::Epochs::kMaxBoundaries + 3;
   std::vector<proto::StreamPosition> tops;
   while (tops.size() < kStarts) {
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
+    sqlite::Store store = open_store();
     const auto publish = [&] {
-      tops.push_back(store.streams().publish("a", "", 0, {.retention = kKept}).position);
+      tops.push_back(store.streams().publish("a", "", 0, {.retention = kRetention}).position);
     };
     ASSERT_EQ(store.write(publish), std::nullopt);
   }
@@ -321,20 +324,14 @@ TEST_F(SqliteStore, ManyStartsLeaveFewBoundariesAndVouchForNoMoreThanBefore) {
       EXPECT_FALSE(node.continues({offset + 1, epoch}, "a")) << offset;
     }
   }
-  {
-    disk->clock.advance(std::chrono::days{40});
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
-    sweep(store);
-  }
+  disk->clock.advance(std::chrono::days{40});
+  sweep(open_store());
   EXPECT_EQ(rows_in("boundaries"), 0);
 }
 
 TEST_F(SqliteStore, HistorySizeBoundsTheRows) {
-  {
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
-    fill(store, "a", 500, kKept);
-  }
-  EXPECT_EQ(rows_in("publications"), kKept.size);
+  fill(open_store(), "a", 500, kRetention);
+  EXPECT_EQ(rows_in("publications"), kRetention.size);
 }
 
 TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
@@ -342,7 +339,7 @@ TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
   std::vector<std::uintmax_t> sizes;
   for (const char* channel : {"a", "b", "c"}) {
     {
-      sqlite::Store store{disk->path(), disk->clock, no_subscribers};
+      sqlite::Store store = open_store();
       fill(store, channel, kCount, {.size = kCount, .ttl = 1h, .meta_ttl = 2h});
       disk->clock.advance(3h);
       EXPECT_EQ(sweep(store), 3);
@@ -354,9 +351,9 @@ TEST_F(SqliteStore, WhatExpiresGoesInStepsAndItsRoomIsUsedAgain) {
 }
 
 TEST_F(SqliteStore, LargeRowsOfEachTableExpireInStepsOfSoManyBytes) {
-  const std::string large(sqlite::Budget::kBytes / 2, 'x');
+  const std::string large(sqlite::DeleteBudget::kBytes / 2, 'x');
   const auto steps_for = [&](const std::function<void(sqlite::Store&, const std::string&)>& add) {
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
+    sqlite::Store store = open_store();
     for (const char* name : {"a", "b", "c"}) {
       EXPECT_EQ(store.write([&] { add(store, name); }), std::nullopt);
     }
@@ -365,10 +362,10 @@ TEST_F(SqliteStore, LargeRowsOfEachTableExpireInStepsOfSoManyBytes) {
   };
 
   EXPECT_EQ(2, steps_for([&](sqlite::Store& store, const std::string& name) {
-              store.streams().publish(name, large, 0, {.retention = kKept});
+              store.streams().publish(name, large, 0, {.retention = kRetention});
             }));
   EXPECT_EQ(2, steps_for([&](sqlite::Store& store, const std::string& name) {
-              store.streams().publish(name, "", 0, {kKept, false, large});
+              store.streams().publish(name, "", 0, {kRetention, false, large});
             }));
   EXPECT_EQ(2, steps_for([&](sqlite::Store& store, const std::string& name) {
               store.records().put({name, large, 1}, RecordStore::IfPresent::replace);
@@ -377,9 +374,9 @@ TEST_F(SqliteStore, LargeRowsOfEachTableExpireInStepsOfSoManyBytes) {
 }
 
 TEST_F(SqliteStore, SmallPublicationsLeaveMostOfTheLargeOnesThatTheyDropToTheSweep) {
-  const std::string large(sqlite::Budget::kBytes / 2, 'x');
+  const std::string large(sqlite::DeleteBudget::kBytes / 2, 'x');
   {
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
+    sqlite::Store store = open_store();
     for (const std::string& entry : {large, std::string{}}) {
       const auto failure = store.write([&] {
         for (const char* channel : {"a", "b", "c", "d"}) {
@@ -390,15 +387,12 @@ TEST_F(SqliteStore, SmallPublicationsLeaveMostOfTheLargeOnesThatTheyDropToTheSwe
     }
   }
   EXPECT_EQ(rows_in("publications"), 6);
-  {
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
-    sweep(store);
-  }
+  sweep(open_store());
   EXPECT_EQ(rows_in("publications"), 4);
 }
 
 TEST_F(SqliteStore, SteadyPublishingGrowsNeitherTheFileNorItsLog) {
-  sqlite::Store store{disk->path(), disk->clock, no_subscribers};
+  sqlite::Store store = open_store();
   const std::string entry = encode_entry({.data = std::string(100'000, 'x')}, false, 0);
   const PublishOptions options{.retention = {.size = 10, .ttl = 1h}};
   for (int commit = 0; commit < 30; ++commit) {  // 30 MB in all.
@@ -413,10 +407,10 @@ TEST_F(SqliteStore, SteadyPublishingGrowsNeitherTheFileNorItsLog) {
 
 TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
   {
-    sqlite::Store store{disk->path(), disk->clock, no_subscribers};
-    fill(store, "a", 5, kKept);
+    sqlite::Store store = open_store();
+    fill(store, "a", 5, kRetention);
     disk->clock.advance(3h);
-    fill(store, "a", 2, kKept);
+    fill(store, "a", 2, kRetention);
     sweep(store);
   }
   EXPECT_EQ(rows_in("streams"), 1);
@@ -425,10 +419,10 @@ TEST_F(SqliteStore, StreamThatEndedUnsweptLeavesItsSuccessorAlone) {
 }
 
 TEST_F(SqliteStore, TransactionThatFailsLeavesNoTraceInTheNext) {
-  sqlite::Store store{disk->path(), disk->clock, no_subscribers};
-  fill(store, "a", 2, kKept);
+  sqlite::Store store = open_store();
+  fill(store, "a", 2, kRetention);
   const auto publish = [&] {
-    return store.streams().publish("a", "", 0, {.retention = kKept}).position.offset;
+    return store.streams().publish("a", "", 0, {.retention = kRetention}).position.offset;
   };
   const auto failure = store.write([&] {
     publish();
@@ -447,7 +441,7 @@ TEST_F(SqliteStore, SettingTheClockExpiresNothing) {
   } clock;
   {
     sqlite::Store store{disk->path(), clock, no_subscribers};
-    fill(store, "a", 2, kKept);
+    fill(store, "a", 2, kRetention);
     clock.date_ms *= 2;
     sweep(store);
   }

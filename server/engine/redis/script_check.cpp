@@ -1,0 +1,81 @@
+#include "server/engine/redis/script_check.hpp"
+
+#include <array>
+#include <chrono>
+
+#include "server/engine/call_group.hpp"
+#include "server/engine/redis/occupancy.hpp"
+
+namespace gyre::redis {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string name_on_shard(std::size_t index, std::size_t count, const std::string& node_id) {
+  for (int number = 0;; ++number) {
+    std::string name = "trial." + node_id + '.' + std::to_string(number);
+    if (shard_of(name, count) == index) return name;
+  }
+}
+
+// The second publication has a delta base, and trims the history.
+void check_broker(Broker& broker, const std::string& channel, CallGroup& calls) {
+  constexpr Retention kRetention{.size = 1, .ttl = 60s, .meta_ttl = 60s};
+  for (const PublishOptions& options :
+       {PublishOptions{kRetention, false, "stored"}, PublishOptions{kRetention, true},
+        PublishOptions{.idempotency_key = "passed"}}) {
+    broker.publish(channel, {.data = "0"}, options, calls.add<proto::StreamPosition>());
+  }
+  broker.history(channel, {.limit = 1, .meta_ttl = 60s}, calls.add<HistoryPage>());
+}
+
+void check_presence(PresenceStore& presence, const std::string& channel, CallGroup& calls) {
+  presence.add(channel, {.user = "trial", .client = "trial"}, calls.add());
+  presence.list(channel, {}, calls.add<PresencePage>());
+  presence.remove(channel, "trial", calls.add());
+}
+
+// A user comes and goes, and the node leaves.
+void check_occupancy(RedisOccupancy occupancy, CallGroup& calls) {
+  occupancy.report(
+      {}, {.holder = "trial", .sequence = 1, .changes = {{"utrial", true}}, .closing = true},
+      calls.add<OccupancyStore::Receipt>());
+}
+
+Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts parts,
+                                      std::string name) {
+  CallGroup calls{loop};
+  if (parts.broker != nullptr) check_broker(*parts.broker, name, calls);
+  check_presence(*parts.presence, name, calls);
+  check_occupancy(RedisOccupancy{shard, name}, calls);
+  const std::array buckets{config::Bucket{.rate = 1, .interval = 1s}};
+  parts.buckets->take(name, buckets, calls.add<bool>());
+
+  const KeyGroup keys = shard.names().keys_of(name);
+  shard.call({keys.slot,
+              nullptr,
+              {"DEL", keys.key("top"), keys.key("history"), keys.key("result.stored"),
+               keys.key("result.passed"), keys.key("buckets"), keys.key("state")}},
+             calls.add<Reply>());
+
+  const EngineResult<Done> result = co_await calls.wait();
+  if (result) co_return Done{};
+  co_return EngineError{"Redis " + shard.label() +
+                        " cannot run Gyre's scripts: " + result.error().message};
+}
+
+}  // namespace
+
+Async<EngineResult<Done>> check_scripts(const Shards& shards, EngineParts parts,
+                                        std::string node_id) {
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    if (shards[i]->health().refuses_writes) continue;
+    auto trying = check_shard(shards.front()->loop(), *shards[i], parts,
+                              name_on_shard(i, shards.size(), node_id));
+    EngineResult<Done> result = co_await trying;
+    if (!result) co_return result;
+  }
+  co_return Done{};
+}
+
+}  // namespace gyre::redis
