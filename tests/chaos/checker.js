@@ -76,7 +76,7 @@ function excuses({ at, from, to }, sent, { epoch, offset }) {
   return sent < at && !behind && !ahead;
 }
 
-/** Holds all witnesses to one story: a position has one publication, which has one position. */
+/** Checks that all parties agree: one publication at each position, and one position for each. */
 class Stream {
   /** @type {Map<string, number>} */
   #ids = new Map();

@@ -1,7 +1,5 @@
 // @ts-check
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
+import { saveFiles } from '../support/js/index.js';
 import { Node } from './nodes.js';
 
 /**
@@ -11,10 +9,8 @@ import { Node } from './nodes.js';
  * @param {import('./order_checker.js').Order[]} [orders]
  */
 export function saveEvidence(nodes, traffic, orders) {
-  const directory = mkdtempSync(path.join(tmpdir(), 'gyre-chaos-'));
-  for (const { name, log } of nodes) writeFileSync(path.join(directory, `${name}.log`), log);
+  const logs = Object.fromEntries(nodes.map(({ name, log }) => [`${name}.log`, log]));
   const record = { channels: Object.fromEntries(traffic.records()), orders };
   const json = JSON.stringify(record, (_, value) => (value instanceof Node ? value.name : value));
-  writeFileSync(path.join(directory, 'record.json'), json);
-  return directory;
+  return saveFiles('gyre-chaos-', { ...logs, 'record.json': json });
 }

@@ -1,14 +1,21 @@
 // @ts-check
 // Chooses among the chaos runs. See docs/chaos.md.
+import { parseArgs } from 'node:util';
 import * as events from './events/run.js';
-import { COMMON_FLAGS } from './flags.js';
+import { COMMON_FLAGS, seedsOf } from './flags.js';
 import * as redis from './redis/run.js';
 import * as sqlite from './sqlite/run.js';
 
 /**
- * A run prints its own report, tells whether all passed, and throws if it could not be played.
- * @type {Record<string, { summary: string, main: (args: string[]) => Promise<boolean> }>}
+ * @typedef {object} Run
+ * @property {string} summary
+ * @property {string} USAGE
+ * @property {import('node:util').ParseArgsConfig['options']} [FLAGS] Those besides COMMON_FLAGS.
+ * @property {(seed: number, flags: any) => Promise<boolean>} playRound Prints its own report, tells
+ *   whether all passed, and throws if it could not be played.
  */
+
+/** @type {Record<string, Run>} */
 const RUNS = { redis, sqlite, events };
 
 const USAGE = `Usage: ./dev chaos [RUN] [FLAG...]
@@ -20,6 +27,21 @@ ${Object.entries(RUNS).map(([name, { summary }]) => `  ${name.padEnd(16)}${summa
 
 With no run, all are played. A run may have flags of its own: add --help after its name.
 GYRE_BIN names a ready server. The status is 1 if a check failed.`;
+
+/**
+ * @param {Run} run
+ * @param {string[]} args
+ */
+async function playRounds(run, args) {
+  const { values } = parseArgs({ args, options: { ...COMMON_FLAGS, ...run.FLAGS } });
+  if (values.help) {
+    console.log(run.USAGE);
+    return true;
+  }
+  let allPassed = true;
+  for (const seed of seedsOf(values)) if (!(await run.playRound(seed, values))) allPassed = false;
+  return allPassed;
+}
 
 /** @param {string[]} args */
 async function playAll(args) {
@@ -34,7 +56,7 @@ async function playAll(args) {
   let allPassed = true;
   for (const [name, run] of Object.entries(RUNS)) {
     console.log(`\n${name}: ${run.summary}`);
-    if (!(await run.main(args))) allPassed = false;
+    if (!(await playRounds(run, args))) allPassed = false;
   }
   return allPassed;
 }
@@ -43,7 +65,7 @@ async function playAll(args) {
 async function play(args) {
   const [name, ...flags] = args;
   if (name === undefined || name.startsWith('-')) return playAll(args);
-  if (Object.hasOwn(RUNS, name)) return RUNS[name].main(flags);
+  if (Object.hasOwn(RUNS, name)) return playRounds(RUNS[name], flags);
   throw new Error(`no run '${name}'; choose from: ${Object.keys(RUNS).join(' ')}`);
 }
 

@@ -1,8 +1,7 @@
 // @ts-check
-import { openChannels, startServer } from '../support/js/index.js';
-import { reservePort } from '../support/js/ports.js';
+import { openChannels, reservePort, startServer } from '../support/js/index.js';
 
-/** @typedef {import('./scope.js').Scope} Scope */
+/** @typedef {import('../support/js/index.js').Scope} Scope */
 
 /** More than a channel gets during any fault, so only a loss in Redis can fail a recovery. */
 const KEPT = 10_000;
@@ -14,7 +13,7 @@ export const PLAIN_NAMESPACE = 'plain';
 export class Node {
   alive = false;
   /** @type {Awaited<ReturnType<typeof startServer>>[]} */
-  #lives = [];
+  #servers = [];
   #launch;
 
   /**
@@ -33,7 +32,7 @@ export class Node {
     };
     const port = await reservePort(scope);
     const node = new Node(name, () => startServer(scope, config, { port }));
-    await node.revive();
+    await node.restart();
     return node;
   }
 
@@ -47,16 +46,15 @@ export class Node {
   }
 
   get server() {
-    return this.#lives[this.#lives.length - 1];
+    return this.#servers[this.#servers.length - 1];
   }
 
   get log() {
-    return this.#lives.map((server) => server.process.stderr).join('');
+    return this.#servers.map((server) => server.process.stderr).join('');
   }
 
   async kill() {
     this.alive = false;
-    Object.assign(this.server, { expectedStatus: 'SIGKILL' });
     await this.server.stop('SIGKILL');
   }
 
@@ -65,8 +63,8 @@ export class Node {
     await this.server.stop('SIGTERM');
   }
 
-  async revive() {
-    this.#lives.push(await this.#launch());
+  async restart() {
+    this.#servers.push(await this.#launch());
     this.alive = true;
   }
 

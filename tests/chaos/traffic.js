@@ -1,13 +1,13 @@
 // @ts-check
 // Publishers on every node, subscribers on the official SDK, and the record of what each saw.
-import { Centrifuge } from 'centrifuge';
-import { Centrifuge as ProtobufCentrifuge } from 'centrifuge/build/protobuf';
 // @ts-expect-error: it comes without types.
 import WebSocket from 'ws';
 import { FORMATS, signToken } from '../support/js/index.js';
+import { newSdk, sdkPayload } from '../support/js/sdk.js';
 import { PLAIN_NAMESPACE } from './nodes.js';
 
 /**
+ * @typedef {import('centrifuge').Centrifuge} Centrifuge
  * @typedef {import('./nodes.js').Node} Node
  * @typedef {import('./checker.js').Reader} Reader
  * @typedef {import('./checker.js').Attempt
@@ -85,7 +85,7 @@ export class Traffic {
    * Each node gets four clients, which subscribe to every channel with history: JSON and Protobuf,
    * that wait for it when it is dead and that go elsewhere.
    * @param {Node[]} nodes
-   * @param {import('./dice.js').Dice} dice
+   * @param {import('../support/js/dice.js').Dice} dice
    */
   constructor(nodes, dice) {
     this.#nodes = nodes;
@@ -201,10 +201,7 @@ export class Traffic {
    * @param {string[]} channels
    */
   #connect(name, home, format, websocket, channels) {
-    const Build = /** @type {typeof Centrifuge} */ (
-      format === 'json' ? Centrifuge : ProtobufCentrifuge
-    );
-    const client = new Build(home.server.websocketUrl, {
+    const client = newSdk(home.server.websocketUrl, format, {
       websocket,
       token: signToken({ sub: name }),
       // The SDK's own delays grow to 20 s, which would hide how soon the nodes heal.
@@ -237,8 +234,7 @@ export class Traffic {
       if (events.length > 0) events.push({ type: 'interrupted', at: this.now(), code });
     });
     subscription.on('publication', ({ data, offset }) => {
-      const { id, padding } =
-        data instanceof Uint8Array ? JSON.parse(Buffer.from(data).toString()) : data;
+      const { id, padding } = sdkPayload(data);
       const size = padding?.length;
       events.push({ type: 'publication', at: this.now(), id, offset: Number(offset), size });
       if (this.attempts[id]?.channel === channel) ++this.attempts[id].receipts;

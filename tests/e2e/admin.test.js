@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
-import { fileURLToPath } from 'node:url';
-import { ADMIN, Admin, FORM, PASSWORD, developmentYaml, offer } from '../support/js/admin.js';
-import { GYRE, Process, runGyre, startServer, tempDir } from '../support/js/index.js';
+import {
+  ADMIN, Admin, FORM, GYRE, PASSWORD, Process, configFile, developmentYaml, inProject, offer,
+  runGyre, startServer, tempDir,
+} from '../support/js/index.js';
 
-const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const VIEWS = ['channels', 'subscribers', 'presence', 'history', 'tail'];
 
 const status = async (answer) => (await answer).status;
@@ -169,7 +169,7 @@ test('checkconfig names what is wrong with the options', async (t) => {
     [{ ...at('/'), ...health('/admin/health') }, 0, /^$/],
   ];
   for (const [config, code, pattern] of cases) {
-    const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
+    const cwd = tempDir(t, configFile(config));
     const outcome = await runGyre(['checkconfig'], { cwd });
     assert.match(outcome.stderr, pattern);
     assert.equal(outcome.status, code, outcome.stderr);

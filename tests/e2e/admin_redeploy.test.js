@@ -1,19 +1,15 @@
 // The admin routes through a reload, a drain and a stop.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ADMIN, Admin, offer } from '../support/js/admin.js';
-import { onRedis, startNode, untilReady } from '../support/js/cluster.js';
-import { HISTORY, openChannels, until } from '../support/js/index.js';
-import { reload } from '../support/js/reloading.js';
+import {
+  ADMIN, ALL_TRANSPORTS, Admin, HISTORY, offer, onRedis, openChannels, reload, startWithAdmin,
+  texts, until, untilReady,
+} from '../support/js/index.js';
 
 const ROOM = { presence: true, medium_queue: true, ...HISTORY };
-const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
 
-async function start(t, config) {
-  const channel = openChannels({}, { room: ROOM });
-  const server = await startNode(t, { admin: ADMIN, channel, ...config });
-  return { server, admin: await Admin.signIn(server) };
-}
+const start = (t, config) =>
+  startWithAdmin(t, { ...ALL_TRANSPORTS, channel: openChannels({}, { room: ROOM }), ...config });
 
 test('a reload changes the API key and the namespaces, and signs nobody out', async (t) => {
   const { server, admin } = await start(t);

@@ -2,29 +2,16 @@
 import assert from 'node:assert/strict';
 import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
-import { ADMIN, Admin } from '../support/js/admin.js';
-import { BROKERS, PATIENT, onRedis, startNodes } from '../support/js/cluster.js';
 import { startReceiver } from '../support/js/events.js';
 import {
-  HISTORY,
-  JOIN_LEAVE,
-  LEEWAY_S,
-  openChannels,
-  range,
-  startServer,
-  unixTime,
-  until,
+  ADMIN, Admin, BROKERS, HISTORY, JOIN_LEAVE, LEEWAY_S, Metrics, PATIENT, onRedis, openChannels,
+  range, startNodes, startWithAdmin, texts, unixTime, until,
 } from '../support/js/index.js';
-import { Metrics } from '../support/js/metrics.js';
-import { startRedis } from '../support/js/redis.js';
+import { startRedis } from '../support/js/redis/index.js';
 
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
-const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
 
-async function start(t, config) {
-  const server = await startServer(t, { admin: ADMIN, channel, ...config });
-  return { server, admin: await Admin.signIn(server) };
-}
+const start = (t, config) => startWithAdmin(t, { channel, ...config });
 
 test('a tail shows publications, joins and leaves, and is itself unseen', async (t) => {
   const { server, admin } = await start(t);

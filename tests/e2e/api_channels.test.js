@@ -1,7 +1,7 @@
 // The server API's methods that write to channels and read them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { API_KEY, startServer, until } from '../support/js/index.js';
+import { errorOf as codeOf, startServer, until } from '../support/js/index.js';
 
 const open = { allow_subscribe_for_client: true, allow_publish_for_client: true };
 const config = {
@@ -17,14 +17,8 @@ const config = {
 
 const BINARY = Buffer.from([0xff, 0, 1]);
 
-async function codeOf(server, method, params) {
-  return (await server.api(method, params)).error?.code;
-}
-
-function rawAnswer(server, method, params, encoding = 'utf8') {
-  const body = Buffer.from(JSON.stringify(params), encoding);
-  return server.request('POST', `/api/${method}`, { headers: { 'X-API-Key': API_KEY }, body });
-}
+const rawAnswer = (server, method, params, encoding = 'utf8') =>
+  server.post(`/api/${method}`, Buffer.from(JSON.stringify(params), encoding));
 
 test('publish passes a payload on byte for byte', async (t) => {
   const server = await startServer(t, config);

@@ -1,26 +1,22 @@
 // The server API's `connections`.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from '../support/js/backend.js';
 import {
-  LEEWAY_S, THREADS, checkCases, openChannels, signToken, startServer, until,
+  ALL_TRANSPORTS, LEEWAY_S, THREADS, checkCases, openChannels, signToken, startProxied, startServer,
+  until,
 } from '../support/js/index.js';
-import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const connectionsOf = async (server, user) =>
   (await server.result('connections', { user })).connections;
 
 test('a connection is described, with what allowed each subscription', async (t) => {
-  const backend = (await startBackend(t)).on('subscribe', {});
-  const server = await startServer(t, {
+  const { backend, server } = await startProxied(t, { subscribe: {} }, {
     client: { ping_interval: '1h', subscribe_to_user_personal_channel: { enabled: true } },
-    channel: {
-      ...openChannels({ allow_user_limited_channels: true }, {
-        asked: { subscribe_proxy_enabled: true },
-      }),
-      proxy: { subscribe: backend.proxy('subscribe') },
-    },
+    channel: openChannels({ allow_user_limited_channels: true }, {
+      asked: { subscribe_proxy_enabled: true },
+    }),
   });
+  backend.on('subscribe', {});
   const before = Date.now();
   const client = await server.open({ format: 'protobuf' });
   const { client: id } = await client.connect({
@@ -55,18 +51,16 @@ test('a connection is described, with what allowed each subscription', async (t)
 });
 
 test('a connection that the backend admitted has no token, and a latency in time', async (t) => {
-  const backend = await startBackend(t);
-  backend.on('connect', { result: { user: 'ann', meta: [1], channels: ['inbox'] } });
-  const server = await startServer(t, {
+  const { backend, server } = await startProxied(t, { connect: {} }, {
     ...ALL_TRANSPORTS,
     client: {
       insecure: true,
       ping_interval: `${LEEWAY_S}s`,
       pong_timeout: `${LEEWAY_S * 1000 - 100}ms`,
-      proxy: { connect: backend.proxy('connect', { enabled: true }) },
     },
   });
-  const client = new EmulatedClient(server, 'sse');
+  backend.on('connect', { result: { user: 'ann', meta: [1], channels: ['inbox'] } });
+  const client = await server.open({ transport: 'sse' });
   const { client: id } = await client.connect({});
   await client.subscribe('news');
   const report = async () => (await connectionsOf(server, 'ann'))[id];

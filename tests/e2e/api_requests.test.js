@@ -15,8 +15,7 @@ const MALFORMED = [400, 'Bad Request\n'];
 
 /** `[status, body]` of a request that has the key. */
 async function post(server, target, body, headers) {
-  const options = { body, headers: { 'X-API-Key': API_KEY, ...headers } };
-  const response = await server.request('POST', target, options);
+  const response = await server.post(target, body, { headers });
   return [response.status, response.body];
 }
 

@@ -2,12 +2,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  HISTORY, NO_PINGS, THREADS, openChannels, range, startServer, until,
+  HISTORY, MIB, NO_PINGS, THREADS, openChannels, range, reload, scrape, startServer, until,
+  untilMetrics,
 } from '../support/js/index.js';
-import { scrape, untilMetrics } from '../support/js/metrics.js';
-import { reload } from '../support/js/reloading.js';
 
-const MIB = 1 << 20;
 const FILLER = 'x'.repeat(128 << 10);
 
 function start(t, client, { threads = 2, channel = openChannels() } = {}) {

@@ -1,15 +1,15 @@
 // Bans on disk: restarts, crashes, a full disk, shared directories, and files that stop start-up.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import {
   chmodSync, existsSync, mkdirSync, readFileSync, readdirSync, statSync, writeFileSync,
 } from 'node:fs';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { PATIENT, connectOutcome, crash, onNats, onRedis, startNodes } from '../support/js/cluster.js';
-import { defer, range, startServer, tempDir, until } from '../support/js/index.js';
-import { startRedis } from '../support/js/redis.js';
-import { tryStartServer } from '../support/js/server.js';
+import {
+  PATIENT, connectOutcome, crash, defer, limitFiles, onNats, onRedis, range, sqliteEngine,
+  startNodes, startServer, tempDir, tryStartServer, until,
+} from '../support/js/index.js';
+import { startRedis } from '../support/js/redis/index.js';
 
 const NAME = 'gyre-bans.db';
 const USERS = [{ sub: 'ann' }, { sub: 'bob', jti: 'lost' }, { sub: 'cy', iat: 1 }, { sub: 'di' }];
@@ -32,10 +32,6 @@ const untilBanned = (server) =>
 
 /** The part of a configuration that names a file of bans in a new directory. */
 const ownFile = (t) => ({ bans: { file: path.join(tempDir(t), NAME) } });
-
-/** Has writes past `bytes` of any file fail, as on a full disk. */
-const limitFiles = (server, bytes) =>
-  execFileSync('prlimit', [`--pid=${server.process.pid}`, `--fsize=${bytes}:`]);
 
 /** A launcher under which permissions bind root too. */
 const UNPRIVILEGED =
@@ -288,7 +284,7 @@ describe('other engines', { concurrency: true }, () => {
   test('they follow a node from one engine to the next, and into its store', async (t) => {
     const file = ownFile(t);
     const redis = await onRedis(t);
-    const sqlite = { engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } } };
+    const sqlite = { engine: sqliteEngine(t) };
     await (await startServer(t, redis)).stop(); // Redis now counts its empty list as complete.
     const first = await startServer(t, file);
     await banAll(first);

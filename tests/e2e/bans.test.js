@@ -2,15 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
-import { startBackend } from '../support/js/backend.js';
 import {
-  API_KEY, LEEWAY_S, THREADS, checkCases, openChannels, range, signToken, startServer, unixTime,
-  until,
+  ALL_TRANSPORTS, LEEWAY_S, OneWayClient, THREADS, checkCases, openChannels, range, startProxied,
+  startServer, token, unixTime, until,
 } from '../support/js/index.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from '../support/js/streams.js';
 
 const config = { ...ALL_TRANSPORTS, channel: openChannels() };
-const token = (claims) => signToken({ sub: 'ann', ...claims });
 
 /** How a connect ends, with a token of Ann's that has `claims`. */
 const connectWith = async (server, claims) =>
@@ -25,7 +22,7 @@ for (const [label, threads] of THREADS) {
   test(`${label}: a blocked user is closed and refused with 3503, until unblocked`, async (t) => {
     const server = await startServer(t, { ...config, node: { threads } });
     const clients = await server.connectMany(6, { user: 'ann' });
-    const emulated = await EmulatedClient.connect(server, 'sse');
+    const emulated = await server.connect({ transport: 'sse' });
     const oneWay = await OneWayClient.connect(server, 'uni_http_stream');
     const bob = await server.connect({ user: 'bob' });
 
@@ -75,9 +72,7 @@ for (const [method, params, code] of [
 }
 
 test('a block holds against a user whom the connect proxy names', async (t) => {
-  const backend = await startBackend(t);
-  const connect = backend.proxy('connect', { enabled: true });
-  const server = await startServer(t, { client: { proxy: { connect } } });
+  const { backend, server } = await startProxied(t, { connect: {} });
   const outcome = (await server.open()).outcome('connect');
   const call = await backend.nextCall();
 
@@ -199,9 +194,7 @@ test('bans may come in a batch', async (t) => {
 
 test('the legacy route knows them by number', async (t) => {
   const server = await startServer(t);
-  const call = (method, params) => server.request('POST', '/api', {
-    headers: { 'X-API-Key': API_KEY }, body: JSON.stringify({ method, params }),
-  });
+  const call = (method, params) => server.post('/api', { method, params });
 
   for (const [i, method] of [18, 20, 21].entries()) await call(method, BANS[i][1]);
   assert.deepEqual(await outcomesOfBanned(server), [3503, 3500, 3500]);

@@ -1,18 +1,14 @@
 // The chat example in Chromium, on the configuration that ./dev run writes.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { fileURLToPath } from 'node:url';
 import YAML from 'yaml';
-import { developmentYaml } from '../support/js/admin.js';
 import { shows, startBrowser } from '../support/js/browser.js';
 import { EVENTS_SECRET } from '../support/js/events.js';
 import {
-  API_KEY, DEADLINE_MS, Process, SECRET, defer, startServer, tempDir,
+  API_KEY, DEADLINE_MS, Process, Relay, SECRET, defer, developmentYaml, inProject, reservePort,
+  startServer, tempDir,
 } from '../support/js/index.js';
-import { reservePort } from '../support/js/ports.js';
-import { Relay } from '../support/js/relay.js';
 
-const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const backendCommand = [process.execPath, inProject('examples/chat/server.js')];
 
 /** Starts Gyre and the example's backend, and returns the former with the page's address. */

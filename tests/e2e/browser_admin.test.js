@@ -3,23 +3,12 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
-import { ADMIN, PASSWORD, developmentYaml } from '../support/js/admin.js';
-import { startBackend, verbatim } from '../support/js/backend.js';
 import { shows, startBrowser } from '../support/js/browser.js';
-import { makeCertificate } from '../support/js/certificates.js';
-import { onRedis, startNodes } from '../support/js/cluster.js';
 import {
-  API_KEY,
-  HISTORY,
-  JOIN_LEAVE,
-  NO_PINGS,
-  openChannels,
-  range,
-  startServer,
-  until,
+  ADMIN, API_KEY, HISTORY, JOIN_LEAVE, NO_PINGS, PASSWORD, Relay, developmentYaml, makeCertificate,
+  onRedis, openChannels, range, startBackend, startNodes, startServer, until, verbatim,
 } from '../support/js/index.js';
 import { startNginx } from '../support/js/nginx.js';
-import { Relay } from '../support/js/relay.js';
 
 const DESKTOP = { viewport: { width: 1200, height: 800 } };
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });

@@ -1,29 +1,25 @@
 // A logged-in user's Chromium visits pages that try to use Gyre with that user's cookie.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import http from 'node:http';
 import { test } from 'node:test';
 import { startBrowser } from '../support/js/browser.js';
-import { startCookieLogin } from '../support/js/cookie_login.js';
-import { checkCases, closeServer, defer, openChannels, startServer, until } from '../support/js/index.js';
-import { Relay } from '../support/js/relay.js';
-import { withConnect } from '../support/js/streams.js';
+import {
+  Relay, checkCases, listenOnLoopback, openChannels, startCookieLogin, startServer, until,
+  withConnect,
+} from '../support/js/index.js';
 
 const CONNECT = '{"id":1,"connect":{}}';
 const COOKIE = 'session=ann';
 
 /** Serves an empty page, and at /redirect a redirect to its query. Returns the port. */
-async function startSite(t) {
-  const site = http.createServer((request, response) => {
+function startSite(t) {
+  return listenOnLoopback(t, http.createServer((request, response) => {
     const [, target] = request.url.split('/redirect?');
     response.writeHead(target ? 307 : 200, {
       'Content-Type': 'text/html',
       ...(target && { Location: target, 'Access-Control-Allow-Origin': '*' }),
     }).end();
-  });
-  await once(site.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => closeServer(site));
-  return site.address().port;
+  }));
 }
 
 /** Code for a page, by name, that makes one request to Gyre at `url`. */
@@ -73,7 +69,7 @@ for (const host of ['127.0.0.1', 'site.test']) {
     const [listed, stranger] = [await startSite(t), await startSite(t)]
       .map((port) => `http://${host}:${port}`);
     const { server, backend } = await startCookieLogin(t, { allowed_origins: [listed] });
-    const relay = await Relay.start(t, { host: '127.0.0.1', port: server.port }, { record: true });
+    const relay = await Relay.start(t, server.port, { record: true });
     const own = `http://${host}:${relay.port}`;
     const { scripts, markup, disguises } = attempts(own);
 

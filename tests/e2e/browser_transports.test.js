@@ -1,18 +1,14 @@
 // The transports in Chromium, from a page of another origin: in the clear, over TLS, behind nginx.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { test } from 'node:test';
 import { shows, startBrowser } from '../support/js/browser.js';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { snippet } from '../support/js/docs.js';
 import {
-  DEADLINE_MS, RECOVERY, closeServer, defer, openChannels, range, signToken, startServer, until,
+  ALL_TRANSPORTS, DEADLINE_MS, EMULATED, RECOVERY, Relay, defer, listenOnLoopback, makeCertificate,
+  openChannels, range, signToken, snippet, startServer, tlsOptions, until,
 } from '../support/js/index.js';
 import { startNginx } from '../support/js/nginx.js';
-import { Relay } from '../support/js/relay.js';
-import { ALL_TRANSPORTS, EMULATED } from '../support/js/streams.js';
 
 const TWO_WAY = [['websocket', 'json'], ['websocket', 'protobuf'], ...EMULATED];
 const SDK_FILES = { json: 'centrifuge.js', protobuf: 'centrifuge.protobuf.js' };
@@ -22,14 +18,12 @@ const pair = makeCertificate();
 const FRONTS = {
   'in the clear': async (t, config) => {
     const server = await startServer(t, config);
-    return { server, scheme: 'http', target: { host: '127.0.0.1', port: server.port } };
+    return { server, scheme: 'http', target: server.port };
   },
   'over TLS': async (t, config) => {
     const http_server = { tls: tlsOptions(pair), tls_external: true, internal_port: 0 };
     const server = await startServer(t, { ...config, http_server });
-    const target = { host: '127.0.0.1', port: server.port };
-    server.port = (await server.logged(/listening for internal/)).port;
-    return { server, scheme: 'https', target };
+    return { server: await server.internal(), scheme: 'https', target: server.port };
   },
   'behind nginx': async (t, config) => {
     const server = await startServer(t, config);
@@ -43,9 +37,7 @@ async function deploy(t, browser, front, config) {
   const site = http.createServer((request, response) => {
     response.setHeader('Content-Type', 'text/html; charset=utf-8').end(files[request.url]);
   });
-  await once(site.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => closeServer(site));
-  const origin = `http://127.0.0.1:${site.address().port}`;
+  const origin = `http://127.0.0.1:${await listenOnLoopback(t, site)}`;
 
   const { server, scheme, target } = await FRONTS[front](t, {
     ...ALL_TRANSPORTS,

@@ -2,11 +2,10 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { fileURLToPath } from 'node:url';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { SECRET, runGyre, signToken, startServer, tempDir, unixTime } from '../support/js/index.js';
-
-const inProject = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
+import {
+  SECRET, configFile, inProject, makeCertificate, readProjectFile, runGyre, signToken, startServer,
+  tempDir, tlsOptions, unixTime,
+} from '../support/js/index.js';
 
 /** `gyre(...args)` runs in a new directory, `gyre.cwd`, that holds `files`. */
 function gyreIn(t, files, env) {
@@ -16,7 +15,7 @@ function gyreIn(t, files, env) {
 
 function gyreWithTokens(t, token = {}, client = {}) {
   const config = { client: { token: { hmac_secret_key: SECRET, ...token }, ...client } };
-  return gyreIn(t, { 'config.json': JSON.stringify(config) });
+  return gyreIn(t, configFile(config));
 }
 
 /** The output of a command that must succeed without a complaint. */
@@ -79,7 +78,7 @@ test('checkconfig and the server list the same errors, all of them', async (t) =
 test("checkconfig judges a proxy's URL and certificates, and shows no password", async (t) => {
   const check = (connect) => {
     const config = { client: { proxy: { connect: { enabled: true, ...connect } } } };
-    return gyreIn(t, { 'config.json': JSON.stringify(config) })('checkconfig');
+    return gyreIn(t, configFile(config))('checkconfig');
   };
   const endpoint = 'https://a:sesame-seeds-and-all@localhost';
   const withTls = (tls) => check({ endpoint, http: { tls } });
@@ -149,7 +148,7 @@ test('defaultconfig and defaultenv lay the base and the environment over the def
 });
 
 test('docs/options.md is what configdoc prints', async (t) => {
-  const stored = readFileSync(inProject('docs/options.md'), 'utf8');
+  const stored = readProjectFile('docs/options.md');
   const printed = await output(gyreIn(t)('configdoc'));
   assert.ok(stored === printed, 'stale: run build/gyre configdoc > docs/options.md');
 });

@@ -2,9 +2,10 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { describe, test } from 'node:test';
-import { BROKERS, onNats, onRedis, startNode, startNodes } from '../support/js/cluster.js';
-import { JOIN_LEAVE, RECOVERY, openChannels, range, unixTime, until } from '../support/js/index.js';
-import { EMULATED, EmulatedClient, emulate } from '../support/js/streams.js';
+import {
+  BROKERS, EMULATED, JOIN_LEAVE, RECOVERY, emulate, onNats, onRedis, openChannels, range, startNode,
+  startNodes, unixTime, until,
+} from '../support/js/index.js';
 
 for (const [name, startBroker] of BROKERS) {
   describe(`two nodes on ${name}`, { concurrency: true }, () => {
@@ -92,7 +93,7 @@ for (const [name, startBroker] of BROKERS) {
       const [a, b] = await start(t);
       let connection;
       for (const [transport, format] of EMULATED) {
-        const client = await EmulatedClient.connect(b, transport, { format });
+        const client = await b.connect({ transport, format });
         connection = client.connection;
         const commands = [
           { id: 7, subscribe: { channel: 'news' } },

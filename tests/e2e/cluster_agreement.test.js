@@ -1,13 +1,12 @@
 // A node does not serve beside others with which it would lose messages.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { PATIENT, acquainted, crash, onRedis, untilReady } from '../support/js/cluster.js';
-import { HISTORY, RECOVERY, openChannels, startServer } from '../support/js/index.js';
+import {
+  HISTORY, PATIENT, RECOVERY, Relay, crash, onRedis, openChannels, reload, startServer,
+  tryStartServer, untilClustered, untilReady,
+} from '../support/js/index.js';
 import { startNats } from '../support/js/nats.js';
-import { startCluster, startRedis, startSharded } from '../support/js/redis.js';
-import { Relay } from '../support/js/relay.js';
-import { reload } from '../support/js/reloading.js';
-import { tryStartServer } from '../support/js/server.js';
+import { startCluster, startRedis, startSharded } from '../support/js/redis/index.js';
 
 /** Starts the servers A, B and C. Gives a function from such letters to an `engine` section. */
 async function startShards(t) {
@@ -78,7 +77,7 @@ describe('a node refuses to start', { concurrency: true }, () => {
     const nodes = [await startServer(t, on(seed(0))), await startServer(t, on(seed(1)))];
 
     assert.match(await objectionOf(t, on(seed(2), single.server.address)), /2 shards here/);
-    await acquainted(nodes);
+    await untilClustered(nodes);
   });
 
   test('with another raw mode on NATS', async (t) => {
@@ -122,7 +121,7 @@ describe('a node refuses to start', { concurrency: true }, () => {
 describe('nodes agree', { concurrency: true }, () => {
   test('that reach the same servers by other addresses and sections', async (t) => {
     const redis = await startSharded(t, { shards: 2 });
-    const relays = await Promise.all(redis.servers.map(({ port }) => Relay.start(t, { host: '127.0.0.1', port })));
+    const relays = await Promise.all(redis.servers.map(({ port }) => Relay.start(t, port)));
     const half = { enabled: true, ...redis.engine({ ...PATIENT, address: relays.map(({ port }) => `127.0.0.1:${port}`) }) };
 
     const nodes = await Promise.all([
@@ -130,7 +129,7 @@ describe('nodes agree', { concurrency: true }, () => {
       startServer(t, { broker: half, presence_manager: half }),
     ]);
 
-    await acquainted(nodes);
+    await untilClustered(nodes);
     for (const node of nodes) await node.result('disconnect', { user: 'ann' });
   });
 
@@ -138,7 +137,7 @@ describe('nodes agree', { concurrency: true }, () => {
     const config = await onRedis(t);
     const longer = { ...HISTORY, history_size: 500, presence: true };
 
-    await acquainted([
+    await untilClustered([
       await startServer(t, { ...config, channel: openChannels({}, { chat: RECOVERY, gone: {} }) }),
       await startServer(t, { ...config, channel: openChannels({}, { chat: longer, fresh: RECOVERY }) }),
     ]);
@@ -147,8 +146,8 @@ describe('nodes agree', { concurrency: true }, () => {
 
 test('a node that started while another was cut off is not ready once it finds them to differ', async (t) => {
   const redis = await startRedis(t);
-  const relay = await Relay.start(t, { host: '127.0.0.1', port: redis.server.port });
-  const engine = redis.engine({ ...PATIENT, address: [`127.0.0.1:${relay.port}`] });
+  const relay = await Relay.start(t, redis.server.port);
+  const engine = redis.engine({ ...PATIENT, address: [relay.address] });
   const first = await startServer(t, { engine, channel: openChannels(RECOVERY), ...FIRST });
   relay.cut();
   const second = await startServer(t, { engine: redis.engine(PATIENT), channel: openChannels() });

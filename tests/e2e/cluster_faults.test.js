@@ -2,16 +2,11 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  PATIENT, acquainted, connectOutcome, crash, onRedis, startNode, startNodes, untilReady,
-} from '../support/js/cluster.js';
-import {
-  HISTORY, checkCases, openChannels, range, runGyre, tempDir, until,
+  HISTORY, PATIENT, checkCases, configFile, connectOutcome, crash, emulate, errorOf, onRedis,
+  openChannels, range, reservePort, runGyre, startNode, startNodes, tempDir, until, untilClustered,
+  untilReady,
 } from '../support/js/index.js';
-import { reservePort } from '../support/js/ports.js';
-import { startRedis } from '../support/js/redis.js';
-import { EmulatedClient, emulate } from '../support/js/streams.js';
-
-const errorOf = async (node, method, params) => (await node.api(method, params)).error?.code;
+import { startRedis } from '../support/js/redis/index.js';
 
 describe('a failing engine', { concurrency: true }, () => {
   test('stops start-up, with its section and the cause', async (t) => {
@@ -29,7 +24,7 @@ describe('a failing engine', { concurrency: true }, () => {
       bans: [{ engine: damaged.engine({ ...PATIENT, prefix: 'app' }) }, 'cannot load the bans'],
     }, async (config) => {
       const http = { http_server: { address: '127.0.0.1' } };
-      const cwd = tempDir(t, { 'config.json': JSON.stringify({ ...http, ...config }) });
+      const cwd = tempDir(t, configFile({ ...http, ...config }));
       const { status, stderr } = await runGyre(['-p', '0'], { cwd });
       assert.equal(status, 1);
       assert.doesNotMatch(stderr, /"listening"/);
@@ -45,7 +40,7 @@ describe('a failing engine', { concurrency: true }, () => {
     const config = { engine: redis.engine(PATIENT), channel };
     const [a, b] = await startNodes(t, config, config);
     const [ann, bob, cy] = await Promise.all(['ann', 'bob', 'cy'].map((user) => a.connect({ user })));
-    const { connection } = await EmulatedClient.connect(b, 'sse', { user: 'di' });
+    const { connection } = await b.connect({ transport: 'sse', user: 'di' });
     assert.equal((await untilReady(a)).body, '{}');
 
     await redis.stop();
@@ -68,7 +63,7 @@ describe('a failing engine', { concurrency: true }, () => {
 
     await redis.start();
     for (const node of [a, b]) await untilReady(node);
-    await acquainted([a, b]);
+    await untilClustered([a, b]);
     const client = await a.connect({ channels: ['news'] });
     await b.publish('news', 2);
     assert.deepEqual(await client.nextPayloads(1), [2]);
@@ -140,7 +135,7 @@ describe('another node', { concurrency: true }, () => {
   test('that has died makes a survey an error, until it is forgotten', async (t) => {
     const config = await onRedis(t);
     const [a, b] = await startNodes(t, config, config);
-    const { connection } = await EmulatedClient.connect(b, 'sse');
+    const { connection } = await b.connect({ transport: 'sse' });
 
     await crash(b);
     const outcomes = await Promise.all([
@@ -149,7 +144,7 @@ describe('another node', { concurrency: true }, () => {
     ]);
     assert.deepEqual(outcomes, [100, 100, 100, 500]);
     await a.logged(/node forgotten/);
-    await acquainted([a]);
+    await untilClustered([a]);
     assert.equal(await emulate(a, connection, [{}]), 404);
   });
 
@@ -166,6 +161,6 @@ describe('another node', { concurrency: true }, () => {
       await node.logged(line);
     }
     assert.equal(await connectOutcome(node, { sub: 'ann' }), 'ok');
-    await acquainted([node]);
+    await untilClustered([node]);
   });
 });

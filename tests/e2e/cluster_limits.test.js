@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  BROKERS, PATIENT, connectOutcome, crash, startNode, startNodes, untilReady,
-} from '../support/js/cluster.js';
-import { openChannels, range, until } from '../support/js/index.js';
-import { startRedis } from '../support/js/redis.js';
+  BROKERS, PATIENT, connectOutcome, crash, openChannels, range, startNode, startNodes, until,
+  untilReady,
+} from '../support/js/index.js';
+import { startRedis } from '../support/js/redis/index.js';
 
 const untilOutcome = (node, claims, outcome) =>
   until(async () => (await connectOutcome(node, claims)) === outcome, `${claims.sub}: ${outcome}`);
@@ -47,7 +47,7 @@ describe('bans', { concurrency: true }, () => {
     const redis = await startRedis(t);
     const relay = await redis.server.pubsubRelay(t);
     const [a, b] = await startNodes(t, { engine: redis.engine(PATIENT) },
-      { engine: redis.engine({ address: [`127.0.0.1:${relay.port}`] }) });
+      { engine: redis.engine({ address: [relay.address] }) });
     await a.result('block_user', { user: 'ann' });
     await untilOutcome(b, { sub: 'ann' }, 3503);
     const bob = await b.connect({ user: 'bob' });

@@ -3,12 +3,11 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  PATIENT, acquainted, connectOutcome, crash, onRedis, startNode, startNodes, untilReady,
-} from '../support/js/cluster.js';
-import { openChannels, unixTime, until } from '../support/js/index.js';
+  PATIENT, Relay, connectOutcome, crash, onRedis, openChannels, startNode, startNodes, unixTime,
+  until, untilClustered, untilReady,
+} from '../support/js/index.js';
 import { natsBroker, startNats } from '../support/js/nats.js';
-import { startRedis } from '../support/js/redis.js';
-import { Relay } from '../support/js/relay.js';
+import { startRedis } from '../support/js/redis/index.js';
 
 /** Each starts a broker, and gives its port and a function from a port to a node's configuration. */
 const BROKERS = Object.entries({
@@ -29,7 +28,7 @@ const UNINTERRUPTED = { channel: openChannels({ slow_consumer: 'latest' }) };
 /** Two nodes, of which `far` reaches the broker through `relay`. */
 async function startPair(t, startBroker, more = UNINTERRUPTED) {
   const { port, at } = await startBroker(t);
-  const relay = await Relay.start(t, { host: '127.0.0.1', port });
+  const relay = await Relay.start(t, port);
   const [near, far] = await startNodes(t, { ...at(port), ...more }, { ...at(relay.port), ...more });
   return { near, far, relay };
 }
@@ -137,7 +136,7 @@ describe('orders', { concurrency: true }, () => {
 
   test('a node whose missed orders nobody has kept makes all its clients reconnect', async (t) => {
     const { port, at } = await BROKERS[0][1](t);
-    const relay = await Relay.start(t, { host: '127.0.0.1', port });
+    const relay = await Relay.start(t, port);
     const [near, far] = await startNodes(t, at(port), at(relay.port));
     const client = await far.connect();
 
@@ -162,7 +161,7 @@ describe('orders', { concurrency: true }, () => {
     relay.cut();
     assert.equal(await connectOutcome(near, { sub: 'ann' }), 3004);
     relay.restore();
-    await acquainted([near, far]);
+    await untilClustered([near, far]);
 
     await near.connect();
     assert.equal(await first.closed(), 3504);

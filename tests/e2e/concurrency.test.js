@@ -1,44 +1,31 @@
 // Commands that overlap one that is waiting. What makes it wait is a key set that is slow to come.
 import assert from 'node:assert/strict';
-import { createPublicKey, generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
-import http from 'node:http';
 import { test } from 'node:test';
 import {
-  THREADS, closeServer, defer, openChannels, range, signToken, startServer, unixTime, until,
+  THREADS, answered, ecKey, jwkOf, openChannels, range, signToken, startKeyServer, startServer,
+  unixTime, until,
 } from '../support/js/index.js';
 
-// By way of PEM: Node 20 can hang when it exports a key that it has just generated as a JWK.
-const { publicKey, privateKey } = generateKeyPairSync('ec', {
-  namedCurve: 'P-256',
-  publicKeyEncoding: { type: 'spki', format: 'pem' },
-  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
-});
-const KEYS = JSON.stringify({
-  keys: [{ ...createPublicKey(publicKey).export({ format: 'jwk' }), kid: 'only', use: 'sig' }],
-});
+const key = ecKey();
 
 const token = (channel, claims) =>
-  signToken({ sub: 'ann', iss: 'id', channel, ...claims }, { alg: 'ES256', key: privateKey, kid: 'only' });
+  signToken({ sub: 'ann', iss: 'id', channel, ...claims }, { alg: 'ES256', key: key.privateKey, kid: 'only' });
 const slowSubscribe = (id, channel) => ({ id, subscribe: { channel, token: token(channel) } });
 const quickPublish = (id) => ({ id, publish: { channel: 'other', data: id } });
-const answered = (client) => client.received.slice(1).flatMap(({ id }) => id ?? []);
 
 /** A server whose subscription tokens wait for `release()`. `asked` resolves once one does. */
 async function start(t, concurrency) {
-  let release;
-  const released = new Promise((resolve) => (release = resolve));
-  const keys = http.createServer((_, response) => released.then(() => response.end(KEYS)));
-  await once(keys.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => closeServer(keys));
-  const asked = once(keys, 'request');
+  const keys = await startKeyServer(t, { '/keys': [jwkOf(key, { kid: 'only' })] });
+  keys.held = [];
+  const asked = once(keys.server, 'request');
 
-  const jwks_public_endpoint = `http://127.0.0.1:${keys.address().port}/keys`;
+  const jwks_public_endpoint = `${keys.url}/keys`;
   const server = await startServer(t, {
     client: { concurrency, subscription_token: { enabled: true, jwks_public_endpoint, issuer: 'id' } },
     channel: openChannels({ presence: true }),
   });
-  return { server, client: await server.connect(), asked, release };
+  return { server, client: await server.connect(), asked, release: keys.release };
 }
 
 test('by default a command waits for the one before it, and no other client does', async (t) => {

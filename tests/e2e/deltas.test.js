@@ -1,9 +1,8 @@
 // Fossil deltas: when they are agreed, and that none is sent without its base.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rebuild, revision } from '../support/js/fossil.js';
 import {
-  FORMATS, RECOVERY, THREADS, openChannels, range, signToken, startServer,
+  FORMATS, RECOVERY, THREADS, openChannels, range, rebuild, revision, signToken, startServer,
 } from '../support/js/index.js';
 
 const ALLOWED = { allowed_delta_types: ['fossil'] };

@@ -1,19 +1,13 @@
 // A node with few descriptors: clients and silent sockets leave enough for everything else.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
 import {
-  API_KEY, NO_PINGS, THREADS, handshake, range, startServer, until,
+  API_KEY, NO_PINGS, PATIENT, RawSocket, THREADS, handshake, limitsOf, range, reload, rpcThrough,
+  scrape, startBackend, startServer, tryStartServer, until, untilReady,
 } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { RawSocket } from '../support/js/raw_socket.js';
-import { startRedis } from '../support/js/redis.js';
-import { PATIENT, publishOnceAble, startNode, untilReadyIs } from '../support/js/redis_nodes.js';
-import { reload } from '../support/js/reloading.js';
-import { tryStartServer } from '../support/js/server.js';
+import { publishOnceAble, startNode, startRedis } from '../support/js/redis/index.js';
 
 const within = (descriptors) => ({ launcher: ['prlimit', `--nofile=${descriptors}`] });
-const limitsOf = (server) => server.log.findLast(({ message }) => message === 'limits');
 const openMany = (server, count) => Promise.all(range(1, count).map(() => server.rawSocket()));
 const get = (path) => `GET ${path} HTTP/1.1\r\nHost: gyre\r\n\r\n`;
 
@@ -113,9 +107,9 @@ test('a node that is full of clients reaches Redis again, reloads, and calls its
   const answers = clients.map((client) => client.result('rpc', { method: 'm', data: 1 }));
   const held = await backend.nextCalls(calls);
   await redis.kill();
-  await untilReadyIs(503, node);
+  await untilReady(node, 503);
   await redis.start();
-  await untilReadyIs(200, node);
+  await untilReady(node, 200);
   await publishOnceAble(node, 'news', 1);
   const { applied } = await reload(node, (changed) => (changed.channel.max_length = 99));
   assert.deepEqual(applied, ['channel.max_length']);

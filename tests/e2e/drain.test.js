@@ -1,10 +1,10 @@
 // shutdown.drain. The evenness of its pace is tested under a manual clock, in C++.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { acquainted, onRedis, startNode, startNodes, untilReady } from '../support/js/cluster.js';
-import { API_KEY, THREADS, handshake, startServer, takesAtLeast } from '../support/js/index.js';
-import { reload } from '../support/js/reloading.js';
-import { EMULATED, EmulatedClient, ONE_WAY, OneWayClient } from '../support/js/streams.js';
+import {
+  API_KEY, EMULATED, ONE_WAY, OneWayClient, THREADS, handshake, onRedis, reload, startNode,
+  startNodes, startServer, takesAtLeast, untilClustered, untilReady,
+} from '../support/js/index.js';
 
 // Nobody's turn comes while a test runs.
 const ENDLESS = { shutdown: { drain: '1h' } };
@@ -14,11 +14,7 @@ async function beginDrain(server) {
   await server.logged((entry) => entry.message === 'draining');
 }
 
-async function overNewConnection(server, request) {
-  const raw = await server.rawSocket();
-  raw.write(request);
-  return raw.readResponse();
-}
+const overNewConnection = (server, request) => server.rawRequest(request);
 
 const post = (target, body, more = '') =>
   `POST ${target} HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\n${more}` +
@@ -28,7 +24,7 @@ for (const [label, threads] of THREADS) {
   test(`${label}: new clients are refused and all else goes on, until a second signal`, async (t) => {
     const server = await startNode(t, { ...ENDLESS, node: { threads } });
     const client = await server.connect({ channels: ['news'] });
-    const emulated = await EmulatedClient.connect(server, 'sse');
+    const emulated = await server.connect({ transport: 'sse' });
     await untilReady(server, 200);
 
     await beginDrain(server);
@@ -59,7 +55,7 @@ for (const [label, threads] of THREADS) {
     const server = await startNode(t, { shutdown: { drain: '1s' }, node: { threads } });
     const sockets = await server.connectMany(18);
     const emulated = await Promise.all(
-      EMULATED.map(([transport, format]) => EmulatedClient.connect(server, transport, { format })),
+      EMULATED.map(([transport, format]) => server.connect({ transport, format })),
     );
     const oneWay = await Promise.all(ONE_WAY.map((name) => OneWayClient.connect(server, name)));
 
@@ -99,7 +95,7 @@ test('other nodes still reach the clients of a node that drains', async (t) => {
   const ann = await leaving.connect({ channels: ['news'] });
   await beginDrain(leaving);
 
-  await acquainted([leaving, staying]);
+  await untilClustered([leaving, staying]);
   await staying.publish('news', 'hello');
   assert.deepEqual(await ann.nextPayloads(1), ['hello']);
   await staying.result('disconnect', { user: 'ann' });

@@ -1,20 +1,13 @@
 // The two-way HTTP transports: a stream one way, and the emulation endpoint the other.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import http from 'node:http';
 import { describe, test } from 'node:test';
 import {
-  THREADS, checkCases, closeServer, defer, openChannels, range, signToken, startServer,
+  EMULATED, OneWayClient, THREADS, checkCases, emulate, range, signToken, startKeyServer, startNode,
   takesAtLeast, unixTime,
 } from '../support/js/index.js';
-import {
-  ALL_TRANSPORTS, EMULATED, EmulatedClient, OneWayClient, emulate,
-} from '../support/js/streams.js';
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
-
-const start = (t, config) =>
-  startServer(t, { ...ALL_TRANSPORTS, channel: openChannels(), ...config });
 
 const publishing = (id, data = id) => ({ id, publish: { channel: 'news', data } });
 const ascending = (numbers) => [...numbers].sort((a, b) => a - b);
@@ -24,8 +17,8 @@ for (const [threadsName, threads] of THREADS) {
     const name = `${transport} in ${format}, ${threadsName}`;
 
     test(`a client talks with one on WebSocket, and is told why it ends: ${name}`, async (t) => {
-      const server = await start(t, { node: { threads } });
-      const ann = await EmulatedClient.connect(server, transport, { format, channels: ['news'] });
+      const server = await startNode(t, { node: { threads } });
+      const ann = await server.connect({ transport, format, channels: ['news'] });
       const bob = await server.connect({ user: 'bob', channels: ['news'] });
       const large = 'é'.repeat(20_000);
 
@@ -46,8 +39,8 @@ for (const [threadsName, threads] of THREADS) {
     });
 
     test(`overlapping requests all run, each in its own order: ${name}`, async (t) => {
-      const server = await start(t, { node: { threads } });
-      const client = await EmulatedClient.connect(server, transport, { format, channels: ['news'] });
+      const server = await startNode(t, { node: { threads } });
+      const client = await server.connect({ transport, format, channels: ['news'] });
       // Each has more commands than a session runs in one turn, so the others find it busy.
       const requests = range(1, 8).map((n) => range(100 * n, 100 * n + 69));
 
@@ -63,10 +56,10 @@ for (const [threadsName, threads] of THREADS) {
   }
 
   test(`requests that race their streams' ends are all answered, ${threadsName}`, async (t) => {
-    const server = await start(t, { node: { threads } });
+    const server = await startNode(t, { node: { threads } });
 
     await Promise.all(range(1, 12).map(async (n) => {
-      const client = await EmulatedClient.connect(server, 'sse', { user: `u${n}` });
+      const client = await server.connect({ transport: 'sse', user: `u${n}` });
       for (const id of range(2, 20)) client.send(publishing(id));
       await client.posts[n];
       await (n % 2 === 0 ? client.destroy() : server.result('disconnect', { user: `u${n}` }));
@@ -77,10 +70,10 @@ for (const [threadsName, threads] of THREADS) {
 
 for (const [transport, format] of EMULATED) {
   test(`pongs keep a stream alive, and their absence ends it: ${transport} in ${format}`, async (t) => {
-    const patient = await start(t, { client: { ping_interval: '4s', pong_timeout: '3900ms' } });
-    const strict = await start(t, { client: { ping_interval: '200ms', pong_timeout: '100ms' } });
-    const alive = await EmulatedClient.connect(patient, transport, { format });
-    const mute = await EmulatedClient.connect(strict, transport, { format, answerPings: false });
+    const patient = await startNode(t, { client: { ping_interval: '4s', pong_timeout: '3900ms' } });
+    const strict = await startNode(t, { client: { ping_interval: '200ms', pong_timeout: '100ms' } });
+    const alive = await patient.connect({ transport, format });
+    const mute = await strict.connect({ transport, format, answerPings: false });
 
     assert.equal(await mute.disconnected(), 3012);
     await alive.until(() => alive.pings > 0);
@@ -92,8 +85,8 @@ for (const [transport, format] of EMULATED) {
 }
 
 test('SSE opens by POST too, and commands may come with the connect', async (t) => {
-  const server = await start(t);
-  const client = new EmulatedClient(server, 'sse', { method: 'POST' });
+  const server = await startNode(t);
+  const client = await server.open({ transport: 'sse', method: 'POST' });
 
   client.send(
     { id: 1, connect: { token: signToken({ sub: 'ann' }) } },
@@ -105,7 +98,7 @@ test('SSE opens by POST too, and commands may come with the connect', async (t) 
 });
 
 test('a connect that fails is told in the stream, with status 200', async (t) => {
-  const server = await start(t, { client: { stale_close_delay: '100ms' } });
+  const server = await startNode(t, { client: { stale_close_delay: '100ms' } });
   const connect = (token) => JSON.stringify({ id: 1, connect: { token } });
 
   await checkCases({
@@ -123,9 +116,9 @@ test('a connect that fails is told in the stream, with status 200', async (t) =>
 });
 
 test('a request that reaches no session runs nothing', async (t) => {
-  const server = await start(t, { emulation: { max_request_body_size: 300 } });
-  const client = await EmulatedClient.connect(server, 'sse', { channels: ['news'] });
-  const gone = await EmulatedClient.connect(server, 'sse', { user: 'bob' });
+  const server = await startNode(t, { emulation: { max_request_body_size: 300 } });
+  const client = await server.connect({ transport: 'sse', channels: ['news'] });
+  const gone = await server.connect({ transport: 'sse', user: 'bob' });
   await server.result('disconnect', { user: 'bob' });
   const { node, session } = client.connection;
   const request = (changes) =>
@@ -151,9 +144,9 @@ test('a request that reaches no session runs nothing', async (t) => {
 });
 
 test('a one-way session takes no commands', async (t) => {
-  const server = await start(t);
+  const server = await startNode(t);
   const listener = await server.connect({ channels: ['news'] });
-  const { node } = (await EmulatedClient.connect(server, 'sse')).connection;
+  const { node } = (await server.connect({ transport: 'sse' })).connection;
   const { session } = (await OneWayClient.connect(server, 'uni_sse')).connection;
 
   assert.equal(await emulate(server, { node, session }, [publishing(1)]), 204);
@@ -162,8 +155,8 @@ test('a one-way session takes no commands', async (t) => {
 });
 
 test('a malformed command closes the stream, after those before it have run', async (t) => {
-  const server = await start(t);
-  const client = await EmulatedClient.connect(server, 'http_stream');
+  const server = await startNode(t);
+  const client = await server.connect({ transport: 'http_stream' });
 
   client.send(publishing(2), 'nonsense');
 
@@ -178,22 +171,18 @@ test('a malformed command closes the stream, after those before it have run', as
  */
 async function busyClient(t, config) {
   const realms = range(1, 60).map((n) => `r${n}`);
-  let released = false;
-  const keySets = http.createServer((_, response) => released && response.writeHead(500).end());
-  await once(keySets.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => closeServer(keySets));
-
+  const keySets = Object.assign(await startKeyServer(t, {}), { held: [] });
   const subscription_token = {
     enabled: true,
-    jwks_public_endpoint: `http://127.0.0.1:${keySets.address().port}/{{realm}}`,
+    jwks_public_endpoint: `${keySets.url}/{{realm}}`,
     issuer_regex: `^(?P<realm>${realms.join('|')})$`,
   };
-  const server = await start(t, {
+  const server = await startNode(t, {
     client: { subscription_token, ping_interval: '1h', concurrency: 1 }, node: { threads: 4 }, ...config,
   });
-  const client = await EmulatedClient.connect(server, 'http_stream', { channels: ['news'] });
+  const client = await server.connect({ transport: 'http_stream', channels: ['news'] });
 
-  const asked = once(keySets, 'request');
+  const asked = once(keySets.server, 'request');
   client.send(...realms.map((iss, i) => {
     const token = signToken({ sub: 'ann', channel: iss, iss }, { alg: 'ES256', kid: 'unknown' });
     return { id: 10_000 + i, subscribe: { channel: iss, token } };
@@ -201,11 +190,7 @@ async function busyClient(t, config) {
   await asked;
   await Promise.all(client.posts.splice(0));
 
-  const release = () => {
-    released = true;
-    keySets.closeAllConnections();
-  };
-  return { server, client, release };
+  return { server, client, release: keySets.release };
 }
 
 // This runs alone, because the thousand requests of a test below could hold up release() for longer

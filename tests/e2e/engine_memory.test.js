@@ -1,17 +1,15 @@
 // What broadcasts, idempotency keys and subscribes to unused names leave in an engine.
 import assert from 'node:assert/strict';
-import path from 'node:path';
 import { describe, test } from 'node:test';
-import { HISTORY, NO_PINGS, RECOVERY, openChannels, range, startServer, tempDir, until } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
+import {
+  HISTORY, MIB, NO_PINGS, PATIENT, RECOVERY, openChannels, range, scrape, sqliteEngine, startServer,
+  until,
+} from '../support/js/index.js';
 import { natsBroker, startNats } from '../support/js/nats.js';
-import { startRedis } from '../support/js/redis.js';
-import { PATIENT } from '../support/js/redis_nodes.js';
-
-const MIB = 2 ** 20;
+import { startRedis } from '../support/js/redis/index.js';
 
 const names = (count) => range(1, count).map((n) => `c${n}`);
-const onDisk = (t) => ({ engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } } });
+const onDisk = (t) => ({ engine: sqliteEngine(t) });
 const onRedis = (redis) => ({ engine: redis.engine(PATIENT) });
 
 function start(t, engine, options, channel = {}) {

@@ -1,14 +1,13 @@
 // Events for the backend, as one node sends them: with its own store, and with Redis.
 import assert from 'node:assert/strict';
-import path from 'node:path';
 import { describe, test } from 'node:test';
-import { makeCertificate } from '../support/js/certificates.js';
-import { crash, onNats, onRedis } from '../support/js/cluster.js';
-import { EDGES, EVENTS_SECRET, NO_GRACE, brief, startReceiver, startReporting } from '../support/js/events.js';
 import {
-  LEEWAY_S, openChannels, range, runGyre, signToken, startServer, takesAtLeast, tempDir, until,
+  EDGES, EVENTS_SECRET, NO_GRACE, brief, startReceiver, startReporting,
+} from '../support/js/events.js';
+import {
+  LEEWAY_S, configFile, crash, makeCertificate, onNats, onRedis, openChannels, range, runGyre,
+  signToken, sqliteEngine, startServer, takesAtLeast, tempDir, until, untilMetrics,
 } from '../support/js/index.js';
-import { untilMetrics } from '../support/js/metrics.js';
 
 const CONNECTIONS = ['connect', 'disconnect', 'subscribe', 'unsubscribe'];
 const STORES = Object.entries({ 'in memory': async () => ({}), 'on Redis': onRedis });
@@ -300,7 +299,7 @@ for (const [where, startStore] of STORES) {
 }
 
 test('a node that starts says that events may be lost, and versions go on rising (SQLite)', async (t) => {
-  const config = { engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } } };
+  const config = { engine: sqliteEngine(t) };
   const { receiver, server } = await start(t, {}, config);
   await server.connect();
   await server.connect({ user: 'bob' });
@@ -354,7 +353,7 @@ test('a wrong option is named, and no secret is shown', async (t) => {
     [{ node_timeout: '10ms' }, /events\.node_timeout: /],
     [{ tls: { enabled: true, server_ca_pem: 'none.pem' } }, /events\.tls\.server_ca_pem: /],
   ]) {
-    const cwd = tempDir(t, { 'config.json': JSON.stringify({ events: { ...good, ...change } }) });
+    const cwd = tempDir(t, configFile({ events: { ...good, ...change } }));
     const { status, stdout, stderr } = await runGyre(['checkconfig'], { cwd });
     assert.equal(status, 1);
     assert.match(stdout + stderr, expected);

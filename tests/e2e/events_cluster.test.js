@@ -2,12 +2,13 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PATIENT, crash } from '../support/js/cluster.js';
 import { EDGES, NO_GRACE, startReceiver, startReporting } from '../support/js/events.js';
-import { LEEWAY_S, openChannels, range, takesAtLeast, until } from '../support/js/index.js';
-import { TOPOLOGIES, startCluster, startRedis, startSentinel } from '../support/js/redis.js';
-import { LEAST_RIGHTS, assertNothingDenied } from '../support/js/redis_nodes.js';
-import { Relay } from '../support/js/relay.js';
+import {
+  LEEWAY_S, PATIENT, Relay, crash, openChannels, range, takesAtLeast, until,
+} from '../support/js/index.js';
+import {
+  LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied, startCluster, startRedis, startSentinel,
+} from '../support/js/redis/index.js';
 
 const LEEWAY = `${LEEWAY_S}s`;
 const keyOf = (name) => `centrifugo.gyre1.{events}.${name}`;
@@ -20,8 +21,8 @@ async function startPair(t, redis, events, { relayed } = {}) {
     // In any other namespace a cut link ends the subscriptions, and these clients do not renew them.
     channel: openChannels({ slow_consumer: 'latest' }),
   });
-  const relay = relayed && await Relay.start(t, { host: '127.0.0.1', port: redis.server.port });
-  const first = await start(relayed && { address: `127.0.0.1:${relay.port}`, ...relayed });
+  const relay = relayed && await Relay.start(t, redis.server.port);
+  const first = await start(relayed && { address: relay.address, ...relayed });
   return { receiver, relay, first, second: await start(), start };
 }
 
@@ -218,7 +219,7 @@ test('a node that comes late from a former master has the backend resynchronise'
   async function startNode(user) {
     const target = { host: '127.0.0.1', port: former.server.port };
     const relay = await Relay.start(t, target);
-    const engine = former.engine({ ...PATIENT, address: `127.0.0.1:${relay.port}` });
+    const engine = former.engine({ ...PATIENT, address: relay.address });
     const node = await startReporting(t, receiver, { types: EDGES, node_timeout: '1s' }, { engine });
     await flush(receiver, node, user);
     const move = () => {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  LEEWAY_S, checkCases, openChannels, signToken, startServer, unixTime,
+  LEEWAY_S, checkCases, openChannels, signToken, startServer, token, unixTime,
 } from '../support/js/index.js';
 
 const config = {
@@ -14,7 +14,6 @@ const config = {
   channel: openChannels(),
 };
 
-const token = (claims) => signToken({ sub: 'ann', ...claims });
 const FORGED = signToken({ sub: 'ann', channel: '$a' }, { secret: 'another secret' });
 const EXPIRED = { code: 2501, reason: 'subscription expired' };
 

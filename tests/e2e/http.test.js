@@ -173,11 +173,7 @@ test('an oversized or malformed request is refused, without waiting for its body
     'a broken chunk': [`${chunked}zz\r\n`, 400],
     'huge headers': [head({ Cookie: 'x'.repeat(2 << 20) }), 431],
     'not HTTP': ['hello\r\n\r\n', 400],
-  }, async (request) => {
-    const raw = await server.rawSocket();
-    raw.write(request);
-    return (await raw.readResponse()).status;
-  });
+  }, async (request) => (await server.rawRequest(request)).status);
   assert.equal((await server.publish('news', 2)).offset, 2);
 });
 

@@ -3,17 +3,13 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  API_KEY, RawSocket, THREADS, checkCases, openChannels, range, signToken, startServer, until,
+  API_KEY, OneWayClient, RawSocket, THREADS, checkCases, makeCertificate, range, signToken,
+  startNode, startServer, tlsOptions, until, withConnect,
 } from '../support/js/index.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient, withConnect } from '../support/js/streams.js';
 
 const STREAMS = ['sse', 'http_stream', 'uni_sse', 'uni_http_stream'];
 const token = signToken({ sub: 'ann', channels: ['news'] });
-
-const start = (t, config) =>
-  startServer(t, { ...ALL_TRANSPORTS, channel: openChannels(), ...config });
 
 const isOneWay = (transport) => transport.startsWith('uni_');
 const connectInput = (transport) =>
@@ -35,7 +31,7 @@ for (const [threadsName, threads] of THREADS) {
     const framed = (push) => (isSse ? `data: ${wrap(push)}\n\n` : `${wrap(push)}\n`);
 
     test(`${transport}: the response, byte for byte, in HTTP/1.1 and 1.0, ${threadsName}`, async (t) => {
-      const server = await start(t, { node: { threads } });
+      const server = await startNode(t, { node: { threads } });
       const [modern, old] = [await server.rawSocket(), await server.rawSocket()];
       modern.write(opening(transport));
       old.write(opening(transport, '1.0'));
@@ -74,7 +70,7 @@ for (const [threadsName, threads] of THREADS) {
   }
 
   test(`a hang-up is noticed with nothing to write, ${threadsName}`, async (t) => {
-    const server = await start(t, { node: { threads }, client: { ping_interval: '1h' } });
+    const server = await startNode(t, { node: { threads }, client: { ping_interval: '1h' } });
     const ways = ['destroy', 'resetAndDestroy', 'end'];
     const hangUps = [];
     for (const transport of STREAMS) {
@@ -92,7 +88,7 @@ for (const [threadsName, threads] of THREADS) {
   });
 
   test(`shutdown ends every stream with 3001, ${threadsName}`, async (t) => {
-    const server = await start(t, { node: { threads } });
+    const server = await startNode(t, { node: { threads } });
     const raws = await Promise.all(STREAMS.map(() => server.rawSocket()));
     raws.forEach((raw, i) => raw.write(opening(STREAMS[i])));
     await subscribed(server, STREAMS.length);
@@ -106,7 +102,7 @@ for (const [threadsName, threads] of THREADS) {
 }
 
 test('a client that keeps sending still gets to read the end', async (t) => {
-  const server = await start(t);
+  const server = await startNode(t);
   const raw = await server.rawSocket();
   raw.write(opening('uni_sse'));
   await subscribed(server, 1);
@@ -123,7 +119,7 @@ test('a client that keeps sending still gets to read the end', async (t) => {
 });
 
 test('a client that never hangs up does not keep the server from stopping', async (t) => {
-  const server = await start(t);
+  const server = await startNode(t);
   const raw = await server.rawSocket();
   raw.socket.allowHalfOpen = true;
   raw.write(opening('sse'));
@@ -136,7 +132,7 @@ test('a client that never hangs up does not keep the server from stopping', asyn
 
 test('a stream follows another request on its connection, over TLS', async (t) => {
   const pair = makeCertificate();
-  const server = await start(t, { http_server: { tls: tlsOptions(pair) } });
+  const server = await startNode(t, { http_server: { tls: tlsOptions(pair) } });
   const dial = async () => {
     const socket = tls.connect({ host: '127.0.0.1', port: server.port, ca: pair.cert });
     await once(server.own(socket), 'secureConnect');
@@ -160,8 +156,8 @@ test('a stream follows another request on its connection, over TLS', async (t) =
 });
 
 test('a slow client gets the end of the body, and no push', async (t) => {
-  const server = await start(t, { client: { queue_max_size: 4096 } });
-  const client = await EmulatedClient.connect(server, 'sse', { channels: ['news'] });
+  const server = await startNode(t, { client: { queue_max_size: 4096 } });
+  const client = await server.connect({ transport: 'sse', channels: ['news'] });
 
   client.socket.pause();
   await until(async () => {
@@ -175,7 +171,7 @@ test('a slow client gets the end of the body, and no push', async (t) => {
 });
 
 test('a reader that takes nothing is dropped with 3009', async (t) => {
-  const server = await start(t, { client: { queue_max_size: 1 << 30 } });
+  const server = await startNode(t, { client: { queue_max_size: 1 << 30 } });
   const client = await OneWayClient.connect(server, 'uni_sse', { subs: { news: {} } });
   client.socket.pause();
 
@@ -187,7 +183,7 @@ test('a reader that takes nothing is dropped with 3009', async (t) => {
 
 test('requests that open no stream', async (t) => {
   const limited = { enabled: true, max_request_body_size: 100 };
-  const server = await start(t, Object.fromEntries(STREAMS.map((name) => [name, limited])));
+  const server = await startNode(t, Object.fromEntries(STREAMS.map((name) => [name, limited])));
   const padded = (size) => '{}'.padEnd(size);
 
   await checkCases({
@@ -231,7 +227,7 @@ test('an endpoint exists only if it is on, at its handler_prefix', async (t) => 
 });
 
 test('CORS headers go to allowed origins only, whatever the status', async (t) => {
-  const server = await start(t, { client: { allowed_origins: ['https://*.example.com'] } });
+  const server = await startNode(t, { client: { allowed_origins: ['https://*.example.com'] } });
   const requests = [
     ...STREAMS.map((name) => ['POST', `/connection/${name}`, 200]),
     ['OPTIONS', '/connection/http_stream', 204],
@@ -267,8 +263,8 @@ test('CORS headers go to allowed origins only, whatever the status', async (t) =
 });
 
 test('a full node refuses new streams, and still takes commands', async (t) => {
-  const server = await start(t, { client: { connection_limit: 1 } });
-  const client = await EmulatedClient.connect(server, 'http_stream');
+  const server = await startNode(t, { client: { connection_limit: 1 } });
+  const client = await server.connect({ transport: 'http_stream' });
 
   for (const name of STREAMS) {
     assert.equal((await server.request('POST', `/connection/${name}`, { body: '{}' })).status, 503);
@@ -279,7 +275,7 @@ test('a full node refuses new streams, and still takes commands', async (t) => {
 });
 
 test('the user id header names a client that has no token', async (t) => {
-  const server = await start(t, { client: { user_id_http_header: 'X-User' } });
+  const server = await startNode(t, { client: { user_id_http_header: 'X-User' } });
   const response = server.request('GET', withConnect('/connection/uni_sse', '{}'), {
     headers: { 'X-User': 'bob' },
   });

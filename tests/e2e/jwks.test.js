@@ -1,53 +1,19 @@
 // Tokens whose keys come from a JWKS endpoint, which Node serves here.
 import assert from 'node:assert/strict';
-import { createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
-import { once } from 'node:events';
-import http from 'node:http';
 import { test } from 'node:test';
-import { closeServer, defer, runGyre, signToken, startServer, tempDir, until } from '../support/js/index.js';
-import { reload } from '../support/js/reloading.js';
+import {
+  configFile, ecKey, edKey, jwkOf, reload, rsaKey, runGyre, signJwt, signToken, startKeyServer,
+  startServer, tempDir, until,
+} from '../support/js/index.js';
 
-const KEY_TYPES = {
-  RS256: ['rsa', { modulusLength: 2048 }],
-  ES256: ['ec', { namedCurve: 'P-256' }],
-  EdDSA: ['ed25519', {}],
-};
+const KEY_TYPES = { RS256: rsaKey, ES256: ecKey, EdDSA: edKey };
 
+/** A JWK, with a function that signs tokens with its private key. JSON leaves the function out. */
 function newKey(kid, alg = 'ES256') {
-  const [type, options] = KEY_TYPES[alg];
-  // By way of PEM: Node 20 can hang when it exports a key object that it has just generated.
-  const { publicKey, privateKey } = generateKeyPairSync(type, {
-    ...options,
-    publicKeyEncoding: { type: 'spki', format: 'pem' },
-    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
-  });
-  const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
-  return {
-    jwk: { ...createPublicKey(publicKey).export({ format: 'jwk' }), kid, use: 'sig' },
-    token(claims = { sub: 'ann' }) {
-      const text = `${encode({ alg, kid })}.${encode({ aud: 'app', ...claims })}`;
-      const key = { key: privateKey, dsaEncoding: 'ieee-p1363' };
-      const signature = sign(alg === 'EdDSA' ? null : 'sha256', Buffer.from(text), key);
-      return `${text}.${signature.toString('base64url')}`;
-    },
-  };
-}
-
-/** Serves `sets`, from path to keys. While `held` is a list, answers wait in it. */
-async function startEndpoint(t, sets) {
-  const endpoint = { sets, paths: [], held: undefined };
-  const server = http.createServer(({ url }, response) => {
-    endpoint.paths.push(url);
-    const answer = () => {
-      response.statusCode = sets[url] ? 200 : 503;
-      response.end(JSON.stringify({ keys: sets[url]?.map((key) => key.jwk) }));
-    };
-    if (endpoint.held) endpoint.held.push(answer);
-    else answer();
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => closeServer(server));
-  return Object.assign(endpoint, { host: `127.0.0.1:${server.address().port}` });
+  const pair = KEY_TYPES[alg]();
+  const token = (claims = { sub: 'ann' }) =>
+    signJwt({ alg, kid }, { aud: 'app', ...claims }, { key: pair.privateKey });
+  return { ...jwkOf(pair, { kid }), token };
 }
 
 /** With one loop, so that a fetch which blocked would block everybody. */
@@ -71,8 +37,8 @@ async function closeCode(server, token) {
 
 test('keys are fetched on demand, kept, and used for both kinds of token', async (t) => {
   const keys = Object.keys(KEY_TYPES).map((alg) => newKey(alg, alg));
-  const endpoint = await startEndpoint(t, { '/keys': keys });
-  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  const endpoint = await startKeyServer(t, { '/keys': keys });
+  const server = await startVerifier(t, `${endpoint.url}/keys`);
   assert.deepEqual(endpoint.paths, []);
 
   await connect(server, keys[0].token());
@@ -94,7 +60,7 @@ test('an endpoint without an audience or an issuer is refused, with the line to 
       http_server: { address: '127.0.0.1', port: 0 },
       client: { [section]: { jwks_public_endpoint, ...extra } },
     };
-    const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
+    const cwd = tempDir(t, configFile(config));
     for (const args of [[], ['checkconfig']]) {
       const { status, stderr } = await runGyre(args, { cwd });
       assert.equal(status, 1);
@@ -105,8 +71,8 @@ test('an endpoint without an audience or an issuer is refused, with the line to 
 
 test("another tenant's tokens are refused, and no reload drops the check", async (t) => {
   const shared = newKey('shared');
-  const endpoint = await startEndpoint(t, { '/keys': [shared] });
-  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  const endpoint = await startKeyServer(t, { '/keys': [shared] });
+  const server = await startVerifier(t, `${endpoint.url}/keys`);
   const client = await connect(server, shared.token());
 
   const { ok, problems } = await reload(server, (config) => delete config.client.token.audience);
@@ -120,8 +86,8 @@ test("another tenant's tokens are refused, and no reload drops the check", async
 
 test('keys from a URL that ends in a slash outlast a reload during an outage', async (t) => {
   const key = newKey('only');
-  const endpoint = await startEndpoint(t, { '/o/app/jwks/': [key] });
-  const server = await startVerifier(t, `http://${endpoint.host}/o/app/jwks/`);
+  const endpoint = await startKeyServer(t, { '/o/app/jwks/': [key] });
+  const server = await startVerifier(t, `${endpoint.url}/o/app/jwks/`);
   await connect(server, key.token());
 
   delete endpoint.sets['/o/app/jwks/'];
@@ -131,8 +97,8 @@ test('keys from a URL that ends in a slash outlast a reload during an outage', a
 
 test('a key that joins the set works without a restart', async (t) => {
   const [old, next] = [newKey('old'), newKey('next')];
-  const endpoint = await startEndpoint(t, { '/keys': [old] });
-  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  const endpoint = await startKeyServer(t, { '/keys': [old] });
+  const server = await startVerifier(t, `${endpoint.url}/keys`);
   await connect(server, old.token());
 
   endpoint.sets['/keys'] = [next];
@@ -141,8 +107,8 @@ test('a key that joins the set works without a restart', async (t) => {
 
 test('a template finds each issuer its own keys', async (t) => {
   const [red, blue] = [newKey('same'), newKey('same')];
-  const endpoint = await startEndpoint(t, { '/red/keys': [red], '/blue/keys': [blue] });
-  const server = await startVerifier(t, `http://${endpoint.host}/{{realm}}/keys`, {
+  const endpoint = await startKeyServer(t, { '/red/keys': [red], '/blue/keys': [blue] });
+  const server = await startVerifier(t, `${endpoint.url}/{{realm}}/keys`, {
     issuer_regex: '^(?P<realm>red|blue)$',
   });
 
@@ -155,8 +121,8 @@ test('a template finds each issuer its own keys', async (t) => {
 
 test('a silent endpoint delays only those who need it, who are told to retry', async (t) => {
   const [known, unknown] = [newKey('known'), newKey('unknown')];
-  const endpoint = await startEndpoint(t, { '/keys?key=hush': [known] });
-  const server = await startVerifier(t, `http://me:hush@${endpoint.host}/keys?key=hush`);
+  const endpoint = await startKeyServer(t, { '/keys?key=hush': [known] });
+  const server = await startVerifier(t, `${endpoint.url.replace('//', '//me:hush@')}/keys?key=hush`);
   const bystander = await connect(server, known.token({ channels: ['news'] }));
   endpoint.held = [];
 
@@ -182,8 +148,8 @@ test('a silent endpoint delays only those who need it, who are told to retry', a
 
 test('a client may leave, and the server may stop, while a key is being fetched', async (t) => {
   const [first, second] = [newKey('first'), newKey('second')];
-  const endpoint = await startEndpoint(t, { '/keys': [first] });
-  const server = await startVerifier(t, `http://${endpoint.host}/keys`);
+  const endpoint = await startKeyServer(t, { '/keys': [first] });
+  const server = await startVerifier(t, `${endpoint.url}/keys`);
   const startConnecting = async (key) => {
     endpoint.held = [];
     const client = await server.open();
@@ -194,8 +160,7 @@ test('a client may leave, and the server may stop, while a key is being fetched'
 
   (await startConnecting(first)).destroy();
   await server.result('info');
-  for (const answer of endpoint.held) answer();
-  endpoint.held = undefined;
+  endpoint.release();
   await connect(server, first.token());
   await until(async () => (await server.result('info')).nodes[0].num_clients === 1);
 

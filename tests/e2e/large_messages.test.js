@@ -1,23 +1,16 @@
 // Publications and replies that are larger than client.queue_max_size, and the limit on them.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import path from 'node:path';
 import { test } from 'node:test';
 import WebSocket from 'ws';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  Client, FORMATS, HISTORY, NO_PINGS, RECOVERY, THREADS, openChannels, range, signToken,
-  startServer, tempDir, until,
+  ALL_TRANSPORTS, EMULATED, FORMATS, HISTORY, MIB, NO_PINGS, ONE_WAY, OneWayClient, PATIENT,
+  RECOVERY, THREADS, makeCertificate, openChannels, range, reload, rpcThrough, signToken,
+  sqliteEngine, startBackend, startServer, tlsOptions, until, untilMetrics,
 } from '../support/js/index.js';
-import { untilMetrics } from '../support/js/metrics.js';
-import { startRedis } from '../support/js/redis.js';
-import { PATIENT } from '../support/js/redis_nodes.js';
-import { reload } from '../support/js/reloading.js';
+import { startRedis } from '../support/js/redis/index.js';
 import { SdkClient } from '../support/js/sdk.js';
-import { ALL_TRANSPORTS, EMULATED, EmulatedClient, ONE_WAY, OneWayClient } from '../support/js/streams.js';
 
-const MIB = 1 << 20;
 const TOO_LARGE = { code: 106, message: 'larger than channel.max_publication_size' };
 
 /** A payload whose JSON has so many bytes, and which compresses only a little. */
@@ -42,7 +35,7 @@ test('every transport delivers a large publication whole, between small ones', a
   const clients = await Promise.all([
     ...FORMATS.flatMap((format) => [false, true].map((perMessageDeflate) =>
       server.connect({ format, channels, perMessageDeflate }))),
-    ...EMULATED.map(([name, format]) => EmulatedClient.connect(server, name, { format, channels })),
+    ...EMULATED.map(([name, format]) => server.connect({ transport: name, format, channels })),
     ...ONE_WAY.map((name) => OneWayClient.connect(server, name, { claims: { channels } })),
   ]);
   const payloads = ['before', payload(1_100_000), 'between', payload(70_000), 'after'];
@@ -60,13 +53,8 @@ test('TLS delivers a large publication to a client that pauses', async (t) => {
     http_server: { tls: tlsOptions(pair) },
     websocket: { message_size_limit: 4 * MIB },
   });
-  const connect = async () => {
-    const url = server.websocketUrl.replace('ws:', 'wss:');
-    const client = server.own(await Client.open(url, { ca: pair.cert }));
-    await client.connect({ token: signToken({ sub: 'ann' }) });
-    return client;
-  };
-  const [reader, publisher] = [await connect(), await connect()];
+  const secure = server.overTls(pair.cert);
+  const [reader, publisher] = [await secure.connect(), await secure.connect()];
   await reader.subscribe('news');
   const payloads = [payload(2 * MIB), 'between', payload(MIB), 'after'];
 
@@ -107,12 +95,8 @@ test('the ciphertext that blocked TLS sockets hold counts in the queue budget', 
     // The one copy of the publication fits, with 3 KiB to spare for each client.
     client: { total_queue_max_size: 2 * MIB + (60 << 10) },
   });
-  const [publisher, ...readers] = await Promise.all(range(0, 20).map(async (n) => {
-    const url = server.websocketUrl.replace('ws:', 'wss:');
-    const client = server.own(await Client.open(url, { ca: pair.cert }));
-    await client.connect({ token: signToken({ sub: 'ann', channels: n > 0 ? ['news'] : [] }) });
-    return client;
-  }));
+  const [publisher, ...readers] = await Promise.all(range(0, 20).map((n) =>
+    server.overTls(pair.cert).connect({ claims: { channels: n > 0 ? ['news'] : [] } })));
 
   for (const reader of readers) reader.socket.pause();
   await publisher.publish('news', payload(2 * MIB));
@@ -247,7 +231,7 @@ for (const format of FORMATS) {
 
 for (const [name, engineFor] of Object.entries({
   Redis: async (t) => (await startRedis(t)).engine(PATIENT),
-  SQLite: (t) => ({ type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } }),
+  SQLite: (t) => (sqliteEngine(t)),
 })) {
   test(`${name} stops reading a history that is far over the limit`, async (t) => {
     const channel = { ...openChannels({ ...RECOVERY, allow_history_for_client: true }), max_publication_size: 10_000 };

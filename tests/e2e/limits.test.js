@@ -2,10 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  THREADS, handshake, openChannels, range, signToken, startServer, takesAtLeast, until,
+  THREADS, handshake, openChannels, range, reload, scrape, signToken, startServer, takesAtLeast,
+  until,
 } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { reload } from '../support/js/reloading.js';
 
 async function upgradeStatus(server) {
   const raw = await server.rawSocket();
@@ -93,9 +92,7 @@ test('pending_connection_limit counts clients until they connect, and spares the
   for (let i = 0; i < 3; i++) await server.connect();
   const [first, second] = [await server.open(), await server.open()];
 
-  const raw = await server.rawSocket();
-  raw.write(handshake());
-  const { status, body } = await raw.readResponse();
+  const { status, body } = await server.rawRequest(handshake());
   assert.deepEqual([status, body], [503, 'too many connections are pending\n']);
   await server.logged(/client\.pending_connection_limit/);
   await server.result('info');

@@ -1,28 +1,24 @@
 // A line break in a user id, a channel's name or a payload is text wherever it goes.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from '../support/js/backend.js';
-import { signToken, startServer } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from '../support/js/streams.js';
+import {
+  ALL_TRANSPORTS, OneWayClient, PROXIED, scrape, signToken, startProxied,
+} from '../support/js/index.js';
 
 for (const [name, lineBreak] of Object.entries({ CR: '\r', LF: '\n', CRLF: '\r\n' })) {
   test(`${name} starts no header, event, log entry or sample`, async (t) => {
-    const backend = (await startBackend(t)).on('subscribe', {}).on('publish', {});
-    const server = await startServer(t, {
+    const { backend, server } = await startProxied(t, { subscribe: {}, publish: {} }, {
       ...ALL_TRANSPORTS,
       log: { level: 'trace' },
       prometheus: { enabled: true },
-      channel: {
-        proxy: { subscribe: backend.proxy('subscribe'), publish: backend.proxy('publish') },
-        without_namespace: { subscribe_proxy_enabled: true, publish_proxy_enabled: true },
-      },
+      channel: { without_namespace: PROXIED },
     });
+    backend.on('subscribe', {}).on('publish', {});
     const [user, channel, text] = ['ann', 'room', 'hello']
       .map((start) => `${start}${lineBreak}${lineBreak}forged 1${lineBreak}`);
     const listening = [
-      await EmulatedClient.connect(server, 'sse', { user, channels: [channel] }),
-      await EmulatedClient.connect(server, 'http_stream', { user, channels: [channel] }),
+      await server.connect({ transport: 'sse', user, channels: [channel] }),
+      await server.connect({ transport: 'http_stream', user, channels: [channel] }),
       await OneWayClient.connect(server, 'uni_sse', { claims: { sub: user, channels: [channel] } }),
     ];
 

@@ -1,22 +1,16 @@
 // Which endpoints are served where: the internal listener, its TLS, and IPv6.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import http from 'node:http';
-import https from 'node:https';
 import { networkInterfaces } from 'node:os';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { API_KEY, Client, signToken, startServer } from '../support/js/index.js';
+import {
+  Client, Listener, makeCertificate, signToken, startServer, tlsOptions,
+} from '../support/js/index.js';
 
 /** The statuses of the API, the health check and a WebSocket endpoint that is asked no upgrade. */
 function statuses(port, ca) {
-  return Promise.all(['/api/info', '/health', '/connection/websocket'].map(async (path) => {
-    const request = (ca ? https : http).request({
-      host: '127.0.0.1', port, path, method: 'POST', headers: { 'X-API-Key': API_KEY }, agent: false, ca,
-    });
-    const [response] = await once(request.end('{}'), 'response');
-    return response.resume().statusCode;
-  }));
+  const listener = new Listener(port, ca);
+  const status = async (path) => (await listener.post(path, {}, { agent: false })).status;
+  return Promise.all(['/api/info', '/health', '/connection/websocket'].map(status));
 }
 
 const CLIENTS_ONLY = [404, 404, 400];
@@ -24,7 +18,7 @@ const INTERNAL_ONLY = [200, 200, 404];
 
 async function start(t, http_server, config) {
   const server = await startServer(t, { http_server: { internal_port: 0, ...http_server }, ...config });
-  return [server.port, (await server.logged(/listening for internal endpoints/)).port];
+  return [server.port, (await server.internal()).port];
 }
 
 test('with one listener, it serves everything', async (t) => {

@@ -4,8 +4,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
-  API_KEY, Client, GYRE, LEEWAY_S, NO_PINGS, OPEN, Process, SECRET, defer, range, signToken,
-  startServer, tempDir, unixTime, until,
+  API_KEY, Client, GYRE, LEEWAY_S, NO_PINGS, OPEN, Process, SECRET, configFile, defer, range,
+  signToken, startServer, tempDir, unixTime, until,
 } from '../support/js/index.js';
 
 const HOSTILE = 'a"\\\r\n{"level":"fatal","message":"forged"}\n\x1b[2J{}%s';
@@ -176,7 +176,7 @@ test('log.file is appended to, and log.level is the least that it takes', async 
 
 test("on a terminal the log is text, and users' text cannot drive the terminal", async (t) => {
   const config = { client: { token: { hmac_secret_key: SECRET } }, pid_file: 'gyre.pid' };
-  const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
+  const cwd = tempDir(t, configFile(config));
   // `script` provides the terminal, and `setpriv` keeps the server from outliving it.
   const command = `exec setpriv --pdeathsig KILL "$SERVER" ${FLAGS.join(' ')}`;
   const script = ['script', '--quiet', '--return', '--command', command, '/dev/null'];

@@ -2,10 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  THREADS, checkCases, openChannels, range, signToken, startServer,
+  THREADS, checkCases, hex, openChannels, range, signToken, startServer,
 } from '../support/js/index.js';
 
-const hex = (digits) => Buffer.from(digits.replaceAll(' ', ''), 'hex');
 const connect = JSON.stringify({ id: 9, connect: { token: signToken({ sub: 'ann' }) } });
 
 const CASES = {

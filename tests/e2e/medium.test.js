@@ -3,10 +3,9 @@
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
-import { rebuild, revision } from '../support/js/fossil.js';
 import {
-  HISTORY, JOIN_LEAVE, NO_PINGS, THREADS, openChannels, range, signToken, startServer,
-  takesAtLeast, until,
+  HISTORY, JOIN_LEAVE, NO_PINGS, THREADS, openChannels, range, rebuild, revision, signToken,
+  startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
 const isAscending = (numbers) => numbers.every((n, i) => i === 0 || n > numbers[i - 1]);

@@ -5,14 +5,9 @@ import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { test } from 'node:test';
 import {
-  API_KEY, HISTORY, NO_PINGS, THREADS, openChannels, range, startServer, until,
+  API_KEY, HISTORY, MIB, NO_PINGS, THREADS, limitsOf, openChannels, range, reload, scrape,
+  startServer, until,
 } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { reload } from '../support/js/reloading.js';
-
-const MIB = 1 << 20;
-
-const limitsOf = (server) => server.log.findLast(({ message }) => message === 'limits');
 
 function start(t, mebibytes, { threads = 2, ...config } = {}) {
   return startServer(t, {

@@ -2,23 +2,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
-import { BROKERS, PATIENT, startNodes } from '../support/js/cluster.js';
 import {
-  HISTORY,
-  NO_PINGS,
-  RECOVERY,
-  THREADS,
-  openChannels,
-  range,
-  signToken,
-  startServer,
-  until,
+  ALL_TRANSPORTS, BROKERS, HISTORY, NO_PINGS, OneWayClient, PATIENT, RECOVERY, THREADS,
+  openChannels, range, reservePort, rpcThrough, scrape, signToken, startBackend, startNodes,
+  startServer, until, untilMetrics,
 } from '../support/js/index.js';
-import { scrape, untilMetrics } from '../support/js/metrics.js';
-import { reservePort } from '../support/js/ports.js';
-import { startRedis } from '../support/js/redis.js';
-import { ALL_TRANSPORTS, EmulatedClient, OneWayClient } from '../support/js/streams.js';
+import { startRedis } from '../support/js/redis/index.js';
 
 const prometheus = { enabled: true };
 const PUSHED = { frame_type: 'push_publication' };
@@ -50,7 +39,7 @@ for (const [label, threads] of THREADS) {
     const server = await start(t, { ...ALL_TRANSPORTS, node: { threads }, client: NO_PINGS });
     const channels = ['news'];
     const clients = await server.connectMany(6, { channels });
-    const sse = await EmulatedClient.connect(server, 'sse', { channels });
+    const sse = await server.connect({ transport: 'sse', channels });
     const oneWay = await OneWayClient.connect(server, 'uni_sse', { claims: { channels } });
 
     await Promise.all([

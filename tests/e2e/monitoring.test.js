@@ -3,15 +3,15 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
-import { DEADLINE_MS, RECOVERY, openChannels, startServer, until } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
+import {
+  DEADLINE_MS, RECOVERY, openChannels, scrape, startProxied, until,
+} from '../support/js/index.js';
 import { monitoring, promtool, startPrometheus } from '../support/js/prometheus.js';
 
 /** A server, and a function that gives it one round of all the traffic that the queries look for. */
 async function startBusyServer(t) {
-  const backend = await startBackend(t);
-  const server = await startServer(t, {
+  const rpc = { max_concurrent_calls: 1, max_waiting_calls: 1 };
+  const { backend, server } = await startProxied(t, { rpc }, {
     node: { threads: 1 }, // So that a medium cannot drain while a batch is being published.
     prometheus: {
       enabled: true,
@@ -20,7 +20,6 @@ async function startBusyServer(t) {
     },
     client: { concurrency: 3, ping_interval: '1s', pong_timeout: '-1s' },
     channel: openChannels(RECOVERY, { narrow: { medium_queue: true, medium_queue_max_size: 1 } }),
-    rpc: rpcThrough(backend.proxy('rpc', { max_concurrent_calls: 1, max_waiting_calls: 1 })),
   });
   await server.connect({ user: 'resident', channels: ['news'] });
 

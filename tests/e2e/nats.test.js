@@ -1,12 +1,11 @@
 // Nodes that share a NATS server: what they carry, and under which subjects.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { snippet } from '../support/js/docs.js';
 import {
-  HISTORY, JOIN_LEAVE, RECOVERY, openChannels, range, startServer, until,
+  HISTORY, JOIN_LEAVE, RECOVERY, openChannels, range, snippet, startServer, until,
 } from '../support/js/index.js';
 import { startNats } from '../support/js/nats.js';
-import { startRedis } from '../support/js/redis.js';
+import { startRedis } from '../support/js/redis/index.js';
 
 const CHANNELS = 'centrifugo.gyre1.client.';
 

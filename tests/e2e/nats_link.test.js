@@ -1,14 +1,12 @@
 // A node's link to NATS: logging in, TLS, and what happens when it breaks.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
-import { makeCertificate } from '../support/js/certificates.js';
 import {
-  defer, openChannels, range, runGyre, startServer, tempDir, until,
+  defer, listenOnLoopback, makeCertificate, openChannels, range, reservePort, runWithConfig,
+  startServer, until, untilReady,
 } from '../support/js/index.js';
 import { natsBroker, startNats } from '../support/js/nats.js';
-import { reservePort } from '../support/js/ports.js';
 
 const PASSWORD = 'hunter2,/@';
 const DOWN = 'NATS is unavailable';
@@ -20,9 +18,7 @@ function startNode(t, broker, config) {
 
 /** Requires that a node exits at start-up and names `cause`. */
 async function assertNoStart(t, broker, cause) {
-  const config = { http_server: { address: '127.0.0.1' }, broker };
-  const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
-  const { status, stderr } = await runGyre(['--config=config.json', '-p', '0'], { cwd });
+  const { status, stderr } = await runWithConfig(t, { broker });
   assert.equal(status, 1, stderr);
   assert.match(stderr, cause);
   assert.doesNotMatch(stderr, /hunter/);
@@ -41,10 +37,6 @@ async function assertToldOfGap(client, channels) {
   await Promise.all(channels.map((channel) => client.subscribe(channel)));
 }
 
-function readiness(node, status) {
-  return until(async () => (await node.request('GET', '/ready')).status === status);
-}
-
 function linkLines(node) {
   return node.log.map(({ message }) => message).filter((line) => line === DOWN || line === UP);
 }
@@ -56,9 +48,7 @@ async function startMute(t, greeting) {
     socket.on('error', () => {}).on('data', (bytes) => (mute.heard += bytes.toString('latin1')));
     socket.write(greeting);
   });
-  await once(listener.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => listener.close());
-  return Object.assign(mute, { address: `127.0.0.1:${listener.address().port}` });
+  return Object.assign(mute, { address: `127.0.0.1:${await listenOnLoopback(t, listener)}` });
 }
 
 test('a password or a token in the URL logs in, and is never logged', async (t) => {
@@ -101,14 +91,14 @@ test("what the server's permissions forbid fails alone, and is named", async (t)
   nats.configure(denying('client.readonly', 'client.withdrawn'));
   nats.process.signal('SIGHUP');
   await node.logged(/subscription not restored.*withdrawn/);
-  await readiness(node, 200);
+  await untilReady(node, 200);
   assert.equal((await withdrawn.nextPush()).unsubscribe.code, 2500);
   assert.notEqual(await withdrawn.outcome('subscribe', { channel: 'withdrawn' }), 'ok');
   await assertDelivers(node);
 
   nats.configure(denying('probe.*', 'client.withdrawn'));
   nats.process.signal('SIGHUP');
-  await readiness(node, 503);
+  await untilReady(node, 503);
   await assertNoStart(t, broker, /Permissions Violation for Publish to .*probe/);
 });
 
@@ -168,7 +158,7 @@ describe('a broken link', { concurrency: true }, () => {
     const serverSide = await b.connect({ claims: { channels: ['other'] } });
 
     await nats.kill();
-    for (const node of [a, b]) await readiness(node, 503);
+    for (const node of [a, b]) await untilReady(node, 503);
     assert.equal((await a.request('GET', '/health')).status, 200);
     assert.equal((await b.api('publish', { channel: 'c1', data: 'refused' })).error.code, 100);
     assert.equal(await client.refusal('publish', { channel: 'c1', data: 'refused' }), 100);
@@ -176,7 +166,7 @@ describe('a broken link', { concurrency: true }, () => {
     await client.assertQuiet();
 
     await nats.start();
-    for (const node of [a, b]) await readiness(node, 200);
+    for (const node of [a, b]) await untilReady(node, 200);
     await assertToldOfGap(client, channels);
     assert.equal(await serverSide.closed(), 3010);
     await b.result('broadcast', { channels, data: 'after' });
@@ -193,12 +183,12 @@ describe('a broken link', { concurrency: true }, () => {
 
     nats.freeze();
     assert.equal((await busy.api('publish', { channel: 'other', data: 1 })).error.code, 100);
-    await readiness(idle, 503);
+    await untilReady(idle, 503);
     await idle.logged(/no answer in 4 s/);
     await client.sync();
 
     nats.thaw();
-    for (const node of [idle, busy]) await readiness(node, 200);
+    for (const node of [idle, busy]) await untilReady(node, 200);
     await assertToldOfGap(client, ['news']);
     await busy.publish('news', 'after');
     assert.deepEqual(await client.nextPayloads(1), ['after']);

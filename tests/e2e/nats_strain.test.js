@@ -1,10 +1,10 @@
 // Nodes on NATS under a large broadcast, a broken route, and the planned shutdown of a server.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { NO_PINGS, openChannels, range, startServer, until } from '../support/js/index.js';
+import {
+  NO_PINGS, Relay, openChannels, range, reservePort, startServer, until,
+} from '../support/js/index.js';
 import { natsBroker, startNats, startNatsCluster } from '../support/js/nats.js';
-import { reservePort } from '../support/js/ports.js';
-import { Relay } from '../support/js/relay.js';
 
 const MOVED = 'moved to another NATS server';
 
@@ -61,8 +61,8 @@ describe('a node whose own copies of a broadcast come back slowly', { concurrenc
    */
   async function assertBroadcastArrives(t, { settings, bytesPerSecond, slowCount, count, size }) {
     const nats = await startNats(t, settings);
-    const relay = await Relay.start(t, { host: '127.0.0.1', port: nats.port });
-    const node = await startNode(t, [{ address: `127.0.0.1:${relay.port}` }]);
+    const relay = await Relay.start(t, nats.port);
+    const node = await startNode(t, [{ address: relay.address }]);
     const channels = range(1, count).map((n) => `c${n}`);
     const connect = (channel) => node.connect({ format: 'protobuf', channels: [channel] });
     const clients = await Promise.all(channels.map(connect));
@@ -93,10 +93,10 @@ describe('a broken route between NATS servers', { concurrency: true }, () => {
     const port = await reservePort(t);
     const cluster = { name: 'test', no_advertise: true, authorization: { timeout: 60 } };
     const near = await startNats(t, { cluster: { ...cluster, listen: `127.0.0.1:${port}` } });
-    const route = await Relay.start(t, { host: '127.0.0.1', port });
+    const route = await Relay.start(t, port);
     const routes = [`nats://127.0.0.1:${route.port}`];
     const far = await startNats(t, { cluster: { ...cluster, listen: '127.0.0.1:-1', routes } });
-    const link = await Relay.start(t, { host: '127.0.0.1', port: near.port });
+    const link = await Relay.start(t, near.port);
     const servers = [{ address: `127.0.0.1:${link.port}` }, far];
     const [reader, writer] = await Promise.all(servers.map((server) => startNode(t, [server])));
     const client = await reader.connect({ channels: ['news'] });

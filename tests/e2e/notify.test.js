@@ -2,8 +2,7 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { test } from 'node:test';
-import { Process, defer, startServer, tempDir } from '../support/js/index.js';
-import { put, reload } from '../support/js/reloading.js';
+import { Process, defer, put, reload, startServer, tempDir } from '../support/js/index.js';
 
 // Node has no Unix datagram sockets. This prints a line for each datagram, and needs only perl-base,
 // which no Debian is without.
@@ -20,10 +19,7 @@ const RECEIVER = String.raw`
 /** Binds the socket. Returns a function that gives the next notice, as an object. */
 async function listen(t, name) {
   const receiver = new Process(['perl', '-e', RECEIVER, name]);
-  defer(t, () => {
-    receiver.signal('SIGTERM');
-    return receiver.exited();
-  });
+  defer(t, () => receiver.stop('SIGTERM'));
   let taken = 0;
   const next = async () => {
     const line = await receiver.until(() => receiver.stdout.split('\n').slice(0, -1)[taken], 'a notice');

@@ -2,21 +2,17 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { snippet } from '../support/js/docs.js';
 import {
-  Opcode, Process, RECOVERY, THREADS, checkCases, frame, handshake, openChannels, range, signToken,
-  startServer, unixTime, until,
+  ONE_WAY, OneWayClient, Opcode, Process, RECOVERY, THREADS, checkCases, frame, handshake,
+  openChannels, range, signToken, snippet, startNode, unixTime, until, withConnect,
 } from '../support/js/index.js';
-import { ALL_TRANSPORTS, ONE_WAY, OneWayClient, withConnect } from '../support/js/streams.js';
 
 const PATH = '/connection/uni_websocket';
 const token = signToken({ sub: 'ann' });
 const expired = signToken({ sub: 'ann', exp: unixTime(-60) });
 
-const start = (t, config) =>
-  startServer(t, { ...ALL_TRANSPORTS, channel: openChannels(), ...config });
 const startWebSocket = (t, options, config) =>
-  start(t, { uni_websocket: { enabled: true, ...options }, ...config });
+  startNode(t, { uni_websocket: { enabled: true, ...options }, ...config });
 
 for (const transport of ONE_WAY) {
   /** The last pushes, once the connection has ended in its transport's proper way. */
@@ -28,7 +24,7 @@ for (const transport of ONE_WAY) {
 
   for (const [threadsName, threads] of THREADS) {
     test(`${transport}: connect, publications and shutdown, ${threadsName}`, async (t) => {
-      const server = await start(t, { node: { threads } });
+      const server = await startNode(t, { node: { threads } });
       const options = { claims: { channels: ['mine'] }, subs: { news: {}, $private: {} } };
       const clients = await Promise.all(
         range(1, 6).map(() => OneWayClient.connect(server, transport, options)),
@@ -52,7 +48,7 @@ for (const transport of ONE_WAY) {
     });
 
     test(`${transport}: a client recovers what it missed, ${threadsName}`, async (t) => {
-      const server = await start(t, { node: { threads }, channel: openChannels(RECOVERY) });
+      const server = await startNode(t, { node: { threads }, channel: openChannels(RECOVERY) });
       const first = await OneWayClient.connect(server, transport, { subs: { news: {} } });
       await server.publish('news', 1);
       const { offset } = (await first.nextPush()).pub;
@@ -70,7 +66,7 @@ for (const transport of ONE_WAY) {
   }
 
   test(`${transport}: the API finds a client by its session`, async (t) => {
-    const server = await start(t);
+    const server = await startNode(t);
     const chosen = await OneWayClient.connect(server, transport);
     const other = await OneWayClient.connect(server, transport);
     const { session } = chosen.connection;
@@ -85,14 +81,14 @@ for (const transport of ONE_WAY) {
 
   test(`${transport}: pings need no answer`, async (t) => {
     const pong_timeout = transport === 'uni_websocket' ? '-1s' : '20ms'; // Its ping frames do.
-    const server = await start(t, { client: { ping_interval: '50ms', pong_timeout } });
+    const server = await startNode(t, { client: { ping_interval: '50ms', pong_timeout } });
     const client = await OneWayClient.connect(server, transport);
 
     assert.deepEqual(await client.nextPushes(4), [{}, {}, {}, {}]);
   });
 
   test(`${transport}: a connect that fails is one disconnect push`, async (t) => {
-    const server = await start(t, {
+    const server = await startNode(t, {
       client: {
         connect_code_to_unidirectional_disconnect: {
           enabled: true, transforms: [{ code: 110, to: { code: 4001, reason: 'too late' } }],
@@ -121,7 +117,7 @@ for (const transport of ['uni_sse', 'uni_http_stream']) {
       { code: 110, to: { status_code: 204 } },
       { code: 3005, to: { status_code: 418 } }, // What 109 and 110 would otherwise become.
     ];
-    const server = await start(t, {
+    const server = await startNode(t, {
       client: { allowed_origins: ['https://example.com'] },
       [transport]: { enabled: true, connect_code_to_http_response: { enabled: true, transforms } },
     });
@@ -147,7 +143,7 @@ for (const transport of ['uni_sse', 'uni_http_stream']) {
 }
 
 test('uni_sse: a bare GET is an anonymous client, and a POST may span lines', async (t) => {
-  const server = await start(t, { client: { allow_anonymous_connect_without_token: true } });
+  const server = await startNode(t, { client: { allow_anonymous_connect_without_token: true } });
   const responses = [
     server.request('GET', '/connection/uni_sse'),
     server.request('POST', '/connection/uni_sse', { body: '{\r\n  "name": "test"\r\n}\r\n' }),
@@ -160,7 +156,7 @@ test('uni_sse: a bare GET is an anonymous client, and a POST may span lines', as
 });
 
 test('curl is a client, as the docs show', async (t) => {
-  const server = await start(t);
+  const server = await startNode(t);
   const command = snippet('transports.md', 'sh', { 'https://gyre.example.com': server.url });
   const curl = new Process(['sh', '-c', `exec ${command}`], { env: { TOKEN: token, no_proxy: '*' } });
 
@@ -174,7 +170,7 @@ test('curl is a client, as the docs show', async (t) => {
 });
 
 test('uni_websocket: the first message is the request, and later ones are ignored', async (t) => {
-  const server = await start(t);
+  const server = await startNode(t);
   const client = await OneWayClient.open(server, 'uni_websocket');
 
   client.socket.send(JSON.stringify({ token, subs: { news: {} } }, null, 2));
@@ -189,7 +185,7 @@ test('uni_websocket: the first message is the request, and later ones are ignore
 
 test('uni_websocket: a first message that is malformed, too long or missing', async (t) => {
   const server = await startWebSocket(t, { message_size_limit: 100 });
-  const hasty = await start(t, { client: { stale_close_delay: '50ms' } });
+  const hasty = await startNode(t, { client: { stale_close_delay: '50ms' } });
 
   await checkCases({
     malformed: [server, '{', [3501, []]],
@@ -204,7 +200,7 @@ test('uni_websocket: a first message that is malformed, too long or missing', as
 });
 
 test('uni_websocket: the handshake', async (t) => {
-  const server = await start(t);
+  const server = await startNode(t);
 
   await checkCases({
     'a subprotocol': [PATH, { 'Sec-WebSocket-Protocol': 'centrifuge-protobuf' }, [101, '']],
@@ -212,16 +208,14 @@ test('uni_websocket: the handshake', async (t) => {
     'a malformed request': [withConnect(PATH, '{'), {}, [400, 'invalid connect request\n']],
     'and no upgrade': [withConnect(PATH, '{'), { Upgrade: null }, [400, 'invalid connect request\n']],
   }, async (path, headers) => {
-    const raw = await server.rawSocket();
-    raw.write(handshake({ path, headers }));
-    const response = await raw.readResponse();
+    const response = await server.rawRequest(handshake({ path, headers }));
     assert.equal(response.headers['sec-websocket-protocol'], undefined);
     return [response.status, response.body];
   });
 });
 
 test('uni_websocket: a client that answers no ping frame is dropped', async (t) => {
-  const server = await start(t, { client: { ping_interval: '200ms', pong_timeout: '100ms' } });
+  const server = await startNode(t, { client: { ping_interval: '200ms', pong_timeout: '100ms' } });
   const client = await OneWayClient.open(server, 'uni_websocket', { token }, { autoPong: false });
 
   const pushes = await client.rest();
@@ -230,9 +224,8 @@ test('uni_websocket: a client that answers no ping frame is dropped', async (t) 
 });
 
 test('uni_websocket: a close frame is echoed', async (t) => {
-  const server = await start(t);
-  const raw = await server.rawSocket();
-  await raw.upgrade({ path: withConnect(PATH, JSON.stringify({ token })) });
+  const server = await startNode(t);
+  const raw = await server.rawWebSocket({ path: withConnect(PATH, JSON.stringify({ token })) });
 
   raw.write(frame(Opcode.close, Buffer.from([0x03, 0xe8])));
 

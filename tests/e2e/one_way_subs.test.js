@@ -1,15 +1,12 @@
 // The channels that a one-way client asks for: it gets each of them, or it is told.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from '../support/js/backend.js';
 import {
-  LEEWAY_S, checkCases, openChannels, range, signToken, startServer, unixTime,
+  ALL_TRANSPORTS, LEEWAY_S, ONE_WAY, OneWayClient, PATIENT, checkCases, openChannels, range,
+  startBackend, startServer, token, unixTime,
 } from '../support/js/index.js';
-import { startRedis } from '../support/js/redis.js';
-import { PATIENT, insufficient } from '../support/js/redis_nodes.js';
-import { ALL_TRANSPORTS, ONE_WAY, OneWayClient } from '../support/js/streams.js';
+import { insufficient, startRedis } from '../support/js/redis/index.js';
 
-const token = (claims, options) => signToken({ sub: 'ann', ...claims }, options);
 const refused = (channel, reason = 'permission denied') => ({ channel, unsubscribe: { code: 2000, reason } });
 const loggedFor = async (server, channel) =>
   (await server.logged((entry) => entry.message === 'command refused' && entry.channel === channel)).reason;

@@ -3,11 +3,10 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { startCookieLogin } from '../support/js/cookie_login.js';
-import { checkCases, handshake, startServer } from '../support/js/index.js';
-import { RawSocket } from '../support/js/raw_socket.js';
-import { withConnect } from '../support/js/streams.js';
+import {
+  RawSocket, checkCases, handshake, makeCertificate, startCookieLogin, startServer, tlsOptions,
+  withConnect,
+} from '../support/js/index.js';
 
 const CONNECT = '{"id":1,"connect":{}}';
 const LISTED = 'https://app.example.com';

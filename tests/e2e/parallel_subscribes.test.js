@@ -1,28 +1,22 @@
 // By default, subscribes to different channels run side by side, and nothing else does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from '../support/js/backend.js';
-import { FORMATS, THREADS, openChannels, range, startServer, until } from '../support/js/index.js';
-import { startRedis } from '../support/js/redis.js';
-import { PATIENT } from '../support/js/redis_nodes.js';
-import { Relay } from '../support/js/relay.js';
+import {
+  FORMATS, PATIENT, Relay, THREADS, answered, openChannels, range, startProxied, startServer, until,
+} from '../support/js/index.js';
+import { startRedis } from '../support/js/redis/index.js';
 import { SdkClient } from '../support/js/sdk.js';
 
 const ALLOW = { result: {} };
 const DENY = { error: { code: 403, message: 'forbidden' } };
 
 const subscribe = (id, channel = `c${id}`) => ({ id, subscribe: { channel } });
-const answered = (client) => client.received.slice(1).flatMap(({ id }) => id ?? []);
 const replies = (client, ids) => Promise.all(ids.map((id) => client.reply(id)));
 
 /** A server whose subscribe proxy answers only when the test says so. */
-async function start(t, config) {
-  const backend = await startBackend(t);
-  const channel = {
-    ...openChannels({ subscribe_proxy_enabled: true }),
-    proxy: { subscribe: backend.proxy('subscribe') },
-  };
-  return { backend, server: await startServer(t, { channel, ...config }) };
+function start(t, config) {
+  const channel = openChannels({ subscribe_proxy_enabled: true });
+  return startProxied(t, { subscribe: {} }, { channel, ...config });
 }
 
 for (const [i, [label, threads]] of THREADS.entries()) {
@@ -130,10 +124,10 @@ test('a pong that waits behind a command is not held against the client', async 
 
 test('redis_user_command is asked about all of them at once, and still limits them', async (t) => {
   const redis = await startRedis(t);
-  const relay = await Relay.start(t, { host: '127.0.0.1', port: redis.server.port });
+  const relay = await Relay.start(t, redis.server.port);
   const redis_user_command = {
     enabled: true,
-    redis: { address: `127.0.0.1:${relay.port}`, ...PATIENT },
+    redis: { address: relay.address, ...PATIENT },
     subscribe: { enabled: true, buckets: [{ rate: 20, interval: '1h' }] },
   };
   const server = await startServer(t, { channel: openChannels(), client: { rate_limit: { redis_user_command } } });

@@ -1,9 +1,10 @@
 // What one client publishes, or is called, costs no other client its connection.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend } from '../support/js/backend.js';
-import { rebuild, revision } from '../support/js/fossil.js';
-import { HISTORY, JOIN_LEAVE, RECOVERY, checkCases, openChannels, startServer } from '../support/js/index.js';
+import {
+  HISTORY, JOIN_LEAVE, RECOVERY, checkCases, openChannels, rebuild, revision, startProxied,
+  startServer,
+} from '../support/js/index.js';
 
 const BINARY = Buffer.of(0x00, 0xff, 0x0a, 0x80);
 const latin1 = (text) => Buffer.from(text, 'latin1');
@@ -28,13 +29,11 @@ test('a client’s payload that is not JSON is refused, and reaches nobody', asy
 });
 
 test('the publish proxy hears no such payload, and its own obeys the format', async (t) => {
-  const backend = await startBackend(t);
   const asks = (format) => ({ publish_proxy_enabled: true, publication_data_format: format, ...HISTORY });
-  const server = await startServer(t, {
+  const { backend, server } = await startProxied(t, { publish: { binary_encoding: true } }, {
     channel: {
       ...openChannels(asks(), { json: asks('json'), object: asks('json_object'), binary: asks('binary') }),
       max_publication_size: 100,
-      proxy: { publish: backend.proxy('publish', { binary_encoding: true }) },
     },
   });
   const client = await server.connect({ format: 'protobuf' });
@@ -86,8 +85,7 @@ test('an empty payload reaches a JSON subscription with deltas as null', async (
 });
 
 test('no meta makes the API’s list of connections fail', async (t) => {
-  const backend = await startBackend(t);
-  const server = await startServer(t, { client: { proxy: { connect: backend.proxy('connect', { enabled: true }) } } });
+  const { backend, server } = await startProxied(t, { connect: {} });
   const describe = async (user, meta) => {
     backend.on('connect', ({ response }) => void response.end(latin1(`{"result":{"user":"${user}","meta":${meta}}}`)));
     const { client } = await (await server.open()).connect();
@@ -123,13 +121,10 @@ test('JSON clients are told of a client whose info is not JSON, without that inf
 });
 
 test('a user or a tag that is not UTF-8 reaches Protobuf clients as valid text', async (t) => {
-  const backend = await startBackend(t);
+  const channel = openChannels({ publish_proxy_enabled: true });
+  const { backend, server } = await startProxied(t, { connect: {}, publish: {} }, { channel });
   backend.on('connect', ({ response }) => void response.end(latin1('{"result":{"user":"Jos\xe9"}}')));
   backend.on('publish', ({ response }) => void response.end(latin1('{"result":{"tags":{"k\xff":"v\xff"}}}')));
-  const server = await startServer(t, {
-    client: { proxy: { connect: backend.proxy('connect', { enabled: true }) } },
-    channel: { ...openChannels({ publish_proxy_enabled: true }), proxy: { publish: backend.proxy('publish') } },
-  });
   const reader = await server.connect({ format: 'protobuf', channels: ['a'] });
   const writer = await server.open();
   await writer.connect();

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  FORMATS, JOIN_LEAVE, THREADS, checkCases, openChannels, range, signToken, startServer, until,
+  ALL_TRANSPORTS, EMULATED, FORMATS, JOIN_LEAVE, THREADS, checkCases, openChannels, range,
+  signToken, startServer, until,
 } from '../support/js/index.js';
-import { ALL_TRANSPORTS, EMULATED, EmulatedClient } from '../support/js/streams.js';
 
 const PRESENCE = { presence: true, allow_presence_for_client: true };
 const room = { channel: 'room' };
@@ -23,7 +23,7 @@ test('a large list is the same on every transport, compressed or not, on 4 threa
   const askers = await Promise.all([
     ...FORMATS.flatMap((format) => [false, true].map(
       (perMessageDeflate) => server.connect({ format, perMessageDeflate }))),
-    ...EMULATED.map(([transport, format]) => EmulatedClient.connect(server, transport, { format })),
+    ...EMULATED.map(([transport, format]) => server.connect({ transport, format })),
   ]);
 
   const replies = [...askers, ...askers].map((client) => client.result('presence', room));

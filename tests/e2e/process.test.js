@@ -6,16 +6,10 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'node:test';
 import {
-  GYRE, JOIN_LEAVE, THREADS, handshake, openChannels, range, runGyre, startServer, until,
+  GYRE, JOIN_LEAVE, THREADS, cpuTicks, handshake, openChannels, range, runGyre, startServer, until,
 } from '../support/js/index.js';
 
 const procFile = (server, name) => readFileSync(`/proc/${server.process.pid}/${name}`, 'utf8');
-
-/** User and system time, in hundredths of a second. */
-function cpuTicks(server) {
-  const fields = procFile(server, 'stat').split(') ')[1].split(' ');
-  return Number(fields[11]) + Number(fields[12]);
-}
 
 /** Starts a second server from the first one's directory and file. */
 const startRival = (server, ...flags) =>

@@ -2,29 +2,24 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CALL_FAILED, rpcThrough, startBackend } from '../support/js/backend.js';
 import {
-  LEEWAY_S, THREADS, openChannels, range, startServer, takesAtLeast, until,
+  ALL_TRANSPORTS, CALL_FAILED, LEEWAY_S, THREADS, openChannels, range, startProxied, takesAtLeast,
+  until,
 } from '../support/js/index.js';
 import { SdkClient } from '../support/js/sdk.js';
-import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const ANN = { result: { user: 'ann' } };
 
 /** The connect proxy and the RPC proxy each get `options`; by default, one permit. */
-async function start(t, options, threads = 2) {
-  const backend = await startBackend(t);
-  const proxy = (event, more) =>
-    backend.proxy(event, { max_concurrent_calls: 1, ...options, ...more });
-  const server = await startServer(t, {
+function start(t, options, threads = 2) {
+  const proxy = { max_concurrent_calls: 1, ...options };
+  return startProxied(t, { connect: proxy, rpc: proxy }, {
     ...ALL_TRANSPORTS,
     node: { threads },
     log: { level: 'debug' },
-    client: { concurrency: 16, proxy: { connect: proxy('connect', { enabled: true }) } },
-    rpc: rpcThrough(proxy('rpc')),
+    client: { concurrency: 16 },
     channel: openChannels(),
   });
-  return { backend, server };
 }
 
 /** Sends an RPC with each id as its payload, and returns once the server has taken them all. */
@@ -116,7 +111,7 @@ test('4 threads: a client that has gone gives up its place, and is not asked abo
   for (const [open, go] of [
     [() => server.open(), (client) => client.destroy()],
     [() => server.open(), (client) => client.socket.close()],
-    [() => new EmulatedClient(server, 'sse'), (client) => client.destroy()],
+    [() => server.open({ transport: 'sse' }), (client) => client.destroy()],
   ]) {
     const waiter = await queue(open);
     await leave(server, () => go(waiter));

@@ -1,28 +1,18 @@
 // Which answers of the backend are a yes, and what the log says of the others.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend, verbatim } from '../support/js/backend.js';
-import { LEEWAY_S, checkCases, signToken, startServer, unixTime } from '../support/js/index.js';
+import {
+  LEEWAY_S, PROXIED, checkCases, signToken, startProxied, unixTime, verbatim,
+} from '../support/js/index.js';
 
 const FILTER = { key: 'role', cmp: 'eq', val: 'viewer' };
 
 /** A server on which nothing but the backend allows anything. */
-async function start(t, options) {
-  const backend = await startBackend(t);
-  const server = await startServer(t, {
-    client: {
-      proxy: { connect: backend.proxy('connect', { enabled: true }) },
-      expired_sub_close_delay: '1ms',
-      presence_update_interval: '100ms',
-    },
-    channel: {
-      max_publication_size: 1000,
-      proxy: { subscribe: backend.proxy('subscribe', options), publish: backend.proxy('publish') },
-      without_namespace: { subscribe_proxy_enabled: true, publish_proxy_enabled: true },
-    },
-    rpc: rpcThrough(backend.proxy('rpc')),
+function start(t, options) {
+  return startProxied(t, { connect: {}, subscribe: options, publish: {}, rpc: {} }, {
+    client: { expired_sub_close_delay: '1ms', presence_update_interval: '100ms' },
+    channel: { max_publication_size: 1000, without_namespace: PROXIED },
   });
-  return { backend, server };
 }
 
 const COMMANDS = {

@@ -1,24 +1,15 @@
 // The subscribe and publish proxies.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startBackend, verbatim } from '../support/js/backend.js';
-import { rebuild, revision } from '../support/js/fossil.js';
 import {
-  FORMATS, HISTORY, RECOVERY, THREADS, checkCases, signToken, startServer, unixTime, until,
+  FORMATS, HISTORY, PROXIED, RECOVERY, THREADS, checkCases, rebuild, revision, signToken,
+  startProxied, unixTime, until, verbatim,
 } from '../support/js/index.js';
 
 /** Nothing but the backend allows a client anything, unless `options` do. */
-async function start(t, options = {}, config = {}) {
-  const backend = await startBackend(t);
-  const proxied = { subscribe_proxy_enabled: true, publish_proxy_enabled: true, presence: true };
-  const server = await startServer(t, {
-    channel: {
-      proxy: { subscribe: backend.proxy('subscribe'), publish: backend.proxy('publish') },
-      without_namespace: { ...proxied, ...options },
-    },
-    ...config,
-  });
-  return { backend, server };
+function start(t, options = {}, config = {}) {
+  const channel = { without_namespace: { ...PROXIED, presence: true, ...options } };
+  return startProxied(t, { subscribe: {}, publish: {} }, { channel, ...config });
 }
 
 const VERDICTS = {

@@ -1,22 +1,18 @@
 // The connect proxy: the backend says who a client without a token is.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { CALL_FAILED, startBackend, verbatim } from '../support/js/backend.js';
 import {
-  FORMATS, RECOVERY, checkCases, openChannels, signToken, startServer, unixTime,
+  ALL_TRANSPORTS, CALL_FAILED, EMULATED, FORMATS, ONE_WAY, OneWayClient, RECOVERY, checkCases,
+  openChannels, signToken, startProxied, unixTime, verbatim,
 } from '../support/js/index.js';
 import { SdkClient } from '../support/js/sdk.js';
-import {
-  ALL_TRANSPORTS, EMULATED, EmulatedClient, ONE_WAY, OneWayClient,
-} from '../support/js/streams.js';
 
 const ANN = { result: { user: 'ann' } };
 
 async function start(t, client = {}) {
-  const backend = await startBackend(t);
-  const server = await startServer(t, {
+  const { backend, server } = await startProxied(t, { connect: {} }, {
     ...ALL_TRANSPORTS,
-    client: { proxy: { connect: backend.proxy('connect', { enabled: true }) }, ...client },
+    client,
     channel: openChannels({ presence: true }, {
       cache: { ...RECOVERY, force_recovery_mode: 'cache' },
     }),
@@ -68,7 +64,7 @@ test('every transport asks, by its name, and empty fields are left out', async (
     }));
 
   for (const [transport, format] of EMULATED) {
-    const client = new EmulatedClient(server, transport, { format });
+    const client = await server.open({ transport, format });
     assertAsked(await client.connect({}), transport, format);
   }
   for (const transport of ONE_WAY) {

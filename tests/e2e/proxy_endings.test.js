@@ -2,10 +2,7 @@
 // What would touch the ended connection is a report under AddressSanitizer.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
-import { LEEWAY_S, signToken, startServer, unixTime, until } from '../support/js/index.js';
-
-const token = (claims) => signToken({ sub: 'ann', ...claims });
+import { LEEWAY_S, PROXIED, startProxied, token, unixTime, until } from '../support/js/index.js';
 
 async function command(client, request) {
   await client.connect({ token: token() });
@@ -49,31 +46,18 @@ const ENDINGS = {
   },
 };
 
-async function start(t) {
-  const backend = await startBackend(t);
-  const proxies = (events, options) =>
-    Object.fromEntries(events.map((event) => [event, backend.proxy(event, options)]));
-  const server = await startServer(t, {
+function start(t) {
+  const proxies = Object.fromEntries(Object.keys(CAUSES).map((event) => [event, {}]));
+  return startProxied(t, proxies, {
     node: { threads: 4 },
     client: {
-      proxy: proxies(['connect', 'refresh'], { enabled: true }),
       concurrency: 2,
       expired_close_delay: '1h',
       expired_sub_close_delay: '1s',
       presence_update_interval: '100ms',
     },
-    channel: {
-      proxy: proxies(['subscribe', 'publish', 'sub_refresh']),
-      without_namespace: {
-        subscribe_proxy_enabled: true,
-        publish_proxy_enabled: true,
-        sub_refresh_proxy_enabled: true,
-        presence: true,
-      },
-    },
-    rpc: rpcThrough(backend.proxy('rpc')),
+    channel: { without_namespace: { ...PROXIED, sub_refresh_proxy_enabled: true, presence: true } },
   });
-  return { backend, server };
 }
 
 describe('4 threads: nothing is left of a connection', { concurrency: 6 }, () => {

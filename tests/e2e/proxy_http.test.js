@@ -4,13 +4,10 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
-import { rpcThrough, startBackend, verbatim } from '../support/js/backend.js';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  checkCases, openChannels, range, startServer, takesAtLeast, until,
+  MIB, checkCases, makeCertificate, openChannels, range, rpcThrough, startBackend, startProxied,
+  startServer, takesAtLeast, tlsOptions, until, verbatim,
 } from '../support/js/index.js';
-
-const MIB = 1 << 20;
 
 /** A server that sends RPCs to `backend`, and a client of it. `options` are the proxy's. */
 async function start(t, backend, options, config, serverOptions) {
@@ -204,19 +201,13 @@ test('an answer is at most twice channel.max_publication_size and 1 MiB', async 
 });
 
 test('the data of a connect or a subscribe is delivered up to channel.max_publication_size', async (t) => {
-  const backend = await startBackend(t);
+  const limit = 1.5 * MIB;
+  const { backend, server } = await startProxied(t, { connect: {}, subscribe: {} }, {
+    channel: { max_publication_size: limit, without_namespace: { subscribe_proxy_enabled: true } },
+  });
   const text = (bytes) => 'x'.repeat(bytes - 2);
   backend.on('connect', ({ body: { data } }) => ({ result: { user: 'ann', data: text(data), subs: { a: { data: text(2) } } } }));
   backend.on('subscribe', ({ body }) => ({ result: { data: text(body.data) } }));
-  const limit = 1.5 * MIB;
-  const server = await startServer(t, {
-    client: { proxy: { connect: backend.proxy('connect', { enabled: true }) } },
-    channel: {
-      max_publication_size: limit,
-      without_namespace: { subscribe_proxy_enabled: true },
-      proxy: { subscribe: backend.proxy('subscribe') },
-    },
-  });
   const client = await server.open();
 
   assert.equal((await client.connect({ data: limit - 2 })).data.length, limit - 4);

@@ -1,19 +1,15 @@
 // What every proxy sends and understands: headers, payloads, meta, answers and statuses.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { CALL_FAILED, rpcThrough, startBackend, verbatim } from '../support/js/backend.js';
-import { checkCases, signToken, startServer } from '../support/js/index.js';
+import { CALL_FAILED, checkCases, signToken, startProxied, verbatim } from '../support/js/index.js';
 
 const token = signToken({ sub: 'ann' });
 
 /** `options` are the RPC proxy's, and `connect` the connect proxy's. */
 async function start(t, options, connect) {
-  const backend = (await startBackend(t)).on('rpc', {}).on('connect', { result: { user: 'ann' } });
-  const server = await startServer(t, {
-    client: { proxy: { connect: backend.proxy('connect', { enabled: true, ...connect }) } },
-    rpc: rpcThrough(backend.proxy('rpc', options)),
-  });
-  return { backend, server };
+  const started = await startProxied(t, { rpc: options, connect });
+  started.backend.on('rpc', {}).on('connect', { result: { user: 'ann' } });
+  return started;
 }
 
 /** A call's headers, but for those that every request has. */

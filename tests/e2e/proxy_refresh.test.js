@@ -1,38 +1,28 @@
 // The refresh and sub_refresh proxies. Every test waits for an expiry, so they run side by side.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { startBackend, verbatim } from '../support/js/backend.js';
 import {
-  LEEWAY_S, checkCases, signToken, startServer, unixTime, until,
+  LEEWAY_S, checkCases, signToken, startProxied, unixTime, until, verbatim,
 } from '../support/js/index.js';
 
 const EXPIRED = { code: 2501, reason: 'subscription expired' };
 const soon = () => unixTime(LEEWAY_S);
 const later = { result: { expire_at: unixTime(3600), info: 'renewed' } };
 
-async function start(t, threads = 2) {
-  const backend = await startBackend(t);
+function start(t, threads = 2) {
   const options = {
     include_connection_meta: true,
     emulated_headers: ['X-Device'],
     http: { status_to_code_transforms: [{ status_code: 403, to_error: { code: 403, message: 'no' } }] },
   };
-  const server = await startServer(t, {
+  return startProxied(t, { connect: {}, refresh: options, subscribe: {}, sub_refresh: options }, {
     node: { threads },
     client: {
-      proxy: {
-        connect: backend.proxy('connect', { enabled: true }),
-        refresh: backend.proxy('refresh', { enabled: true, ...options }),
-      },
       expired_close_delay: '1h',
       expired_sub_close_delay: '1s',
       presence_update_interval: '100ms',
     },
     channel: {
-      proxy: {
-        subscribe: backend.proxy('subscribe'),
-        sub_refresh: backend.proxy('sub_refresh', options),
-      },
       without_namespace: {
         subscribe_proxy_enabled: true,
         sub_refresh_proxy_enabled: true,
@@ -40,7 +30,6 @@ async function start(t, threads = 2) {
       },
     },
   });
-  return { backend, server };
 }
 
 /** checkCases() for rows that all run at once, and whose `run` is given the name first. */

@@ -1,8 +1,9 @@
 // Which proxy is called: RPC namespaces, and named proxies.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
-import { FORMATS, LEEWAY_S, OPEN, checkCases, startServer } from '../support/js/index.js';
+import {
+  FORMATS, LEEWAY_S, OPEN, PROXIED, checkCases, rpcThrough, startBackend, startProxied, startServer,
+} from '../support/js/index.js';
 
 /** Answers with the name of the proxy that called. */
 const signed = ({ event }) => ({ result: { data: event } });
@@ -15,8 +16,7 @@ const callerOf = (client) => async (method) => {
 
 for (const format of FORMATS) {
   test(`${format}: an RPC goes to the backend, and its result comes back`, async (t) => {
-    const backend = await startBackend(t);
-    const server = await startServer(t, { rpc: rpcThrough(backend.proxy('rpc')) });
+    const { backend, server } = await startProxied(t, { rpc: {} });
     const client = await server.connect({ format });
     const add = () => client.result('rpc', { method: 'add', data: [1, 2] });
 
@@ -74,13 +74,12 @@ test('a named proxy serves several events, and inherits nothing', async (t) => {
   const backend = (await startBackend(t)).on('default', {}).on('billing', {});
   const usual = backend.proxy('default', { http: { static_headers: { 'x-key': 'k' } } });
   const names = { subscribe_proxy_name: 'billing', publish_proxy_name: 'billing' };
-  const enabled = { subscribe_proxy_enabled: true, publish_proxy_enabled: true };
   const server = await startServer(t, {
     proxies: [backend.proxy('billing', { name: 'billing' })],
     channel: {
       proxy: { subscribe: usual, publish: usual },
-      without_namespace: enabled,
-      namespaces: [{ name: 'pay', ...names, ...enabled }, { name: 'off', ...names, ...OPEN }],
+      without_namespace: PROXIED,
+      namespaces: [{ name: 'pay', ...names, ...PROXIED }, { name: 'off', ...names, ...OPEN }],
     },
   });
   const client = await server.connect();
@@ -98,10 +97,7 @@ test('a named proxy serves several events, and inherits nothing', async (t) => {
 
 for (const [concurrency, order] of [[1, [2, 3]], [2, [3, 2]]]) {
   test(`with client.concurrency ${concurrency}, replies come in the order ${order}`, async (t) => {
-    const backend = await startBackend(t);
-    const server = await startServer(t, {
-      client: { concurrency }, rpc: rpcThrough(backend.proxy('rpc')),
-    });
+    const { backend, server } = await startProxied(t, { rpc: {} }, { client: { concurrency } });
     const client = await server.connect();
 
     client.send({ id: 2, rpc: { method: 'slow' } }, { id: 3, rpc: { method: 'ping' } });
@@ -115,10 +111,8 @@ for (const [concurrency, order] of [[1, [2, 3]], [2, [3, 2]]]) {
 }
 
 test('a client that answers pings stays while the backend takes its time', async (t) => {
-  const backend = await startBackend(t);
-  const server = await startServer(t, {
+  const { backend, server } = await startProxied(t, { rpc: {} }, {
     client: { ping_interval: `${LEEWAY_S}s`, pong_timeout: `${LEEWAY_S * 1000 - 100}ms` },
-    rpc: rpcThrough(backend.proxy('rpc')),
   });
   const client = await server.connect();
 

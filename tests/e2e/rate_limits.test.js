@@ -1,9 +1,9 @@
 // client.rate_limit. A bucket that takes a day to fill makes the counts exact.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
 import {
-  HISTORY, THREADS, checkCases, openChannels, range, signToken, startServer, takesAtLeast, until,
+  HISTORY, THREADS, checkCases, openChannels, range, rpcThrough, signToken, startBackend,
+  startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
 const daily = (rate, more) => ({ enabled: true, buckets: [{ rate, interval: '24h' }], ...more });

@@ -1,17 +1,15 @@
 // Getting into Redis: addresses, accounts and TLS, and what a node says when it cannot.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
-import { makeCertificate } from '../support/js/certificates.js';
-import { checkCases, defer, runGyre, tempDir, until } from '../support/js/index.js';
-import { reservePort } from '../support/js/ports.js';
 import {
-  MASTER_NAME, clientTls, redisTls, startCluster, startRedis, startSentinel,
-} from '../support/js/redis.js';
+  PATIENT, checkCases, listenOnLoopback, makeCertificate, reservePort, runWithConfig, until,
+  untilReady,
+} from '../support/js/index.js';
 import {
-  LEAST_RIGHTS, PATIENT, assertDelivers, assertNothingDenied, startNode, untilReadyIs,
-} from '../support/js/redis_nodes.js';
+  LEAST_RIGHTS, MASTER_NAME, assertDelivers, assertNothingDenied, clientTls, redisTls, startCluster,
+  startNode, startRedis, startSentinel,
+} from '../support/js/redis/index.js';
 
 /** Every password here has this in it, so that it shows however the rest is encoded. */
 const SECRET = 'hunter2';
@@ -40,8 +38,7 @@ function assertEachFails(t, cases) {
   const rows = Object.entries(cases).map(([name, row]) => [name, [...row, 'named']]);
   return checkCases(Object.fromEntries(rows), async (redis, cause) => {
     const config = { ...TRACE, engine: { type: 'redis', redis: { ...PATIENT, ...redis } } };
-    const cwd = tempDir(t, { 'config.json': JSON.stringify(config) });
-    const run = await runGyre(['--config=config.json', '-a', '127.0.0.1', '-p', '0'], { cwd });
+    const run = await runWithConfig(t, config);
     assertKeepsSecret(run);
     return run.status === 1 && cause.test(run.stderr) ? 'named' : `${run.status}: ${run.stderr}`;
   });
@@ -80,8 +77,7 @@ describe('access', { concurrency: true }, () => {
     // A server quotes the arguments of a command that it does not know.
     const quoting = net.createServer((socket) => socket.on('error', () => {}).resume().end(
       `-ERR unknown command 'AUTH', with args beginning with: '${SECRET}'\r\n`));
-    await once(quoting.listen(0, '127.0.0.1'), 'listening');
-    defer(t, () => quoting.close());
+    await listenOnLoopback(t, quoting);
     await assertEachFails(t, {
       'a closed port': [
         { address: `redis://ann:${IN_URL}@127.0.0.1:${port}` },
@@ -214,7 +210,7 @@ describe('access', { concurrency: true }, () => {
 
     await server.call('ACL', 'SETUSER', 'gyre', 'off');
     await server.call('CLIENT', 'KILL', 'USER', 'gyre');
-    await untilReadyIs(503, node);
+    await untilReady(node, 503);
     await until(async () => {
       await node.api('publish', { channel: 'a', data: 1 });
       return node.process.stderr.includes('WRONGPASS');
@@ -222,7 +218,7 @@ describe('access', { concurrency: true }, () => {
     const { body } = await node.request('GET', '/ready');
     await server.call('ACL', 'SETUSER', 'gyre', 'on');
 
-    await untilReadyIs(200, node);
+    await untilReady(node, 200);
     assertKeepsSecret({ stdout: body, stderr: node.process.stderr });
   });
 });

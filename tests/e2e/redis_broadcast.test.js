@@ -2,10 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { acquainted } from '../support/js/cluster.js';
-import { NO_PINGS, defer, range } from '../support/js/index.js';
-import { startRedis } from '../support/js/redis.js';
-import { PATIENT, Publisher, startNode } from '../support/js/redis_nodes.js';
+import { NO_PINGS, PATIENT, defer, range, untilClustered } from '../support/js/index.js';
+import { Publisher, startNode, startRedis } from '../support/js/redis/index.js';
 
 const CHANNEL_COUNT = 1000;
 const PAYLOAD = 'x'.repeat(100_000);
@@ -20,8 +18,8 @@ async function startPair(t, { relayed = false } = {}) {
   const redis = await startRedis(t);
   const relay = relayed && await redis.server.pubsubRelay(t);
   const start = (more) => startNode(t, redis.engine({ ...PATIENT, ...more }), { client: NO_PINGS });
-  const nodes = [await start(), await start(relayed && { address: `127.0.0.1:${relay.port}` })];
-  await acquainted(nodes);
+  const nodes = [await start(), await start(relayed && { address: relay.address })];
+  await untilClustered(nodes);
   return { redis, relay, nodes };
 }
 

@@ -1,12 +1,11 @@
 // What channels do across two nodes, on each topology of Redis.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { rebuild, revision } from '../support/js/fossil.js';
-import { FORMATS, range, until } from '../support/js/index.js';
-import { TOPOLOGIES, startRedis, startSharded } from '../support/js/redis.js';
+import { FORMATS, PATIENT, crash, range, rebuild, revision, until } from '../support/js/index.js';
 import {
-  LEAST_RIGHTS, PATIENT, assertNothingDenied, insufficient, startNode, startTwoNodes,
-} from '../support/js/redis_nodes.js';
+  LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied, insufficient, startNode, startRedis, startSharded,
+  startTwoNodes,
+} from '../support/js/redis/index.js';
 
 const payloads = ({ publications = [] }) => publications.map(({ data }) => data);
 
@@ -219,8 +218,7 @@ describe('two nodes', { concurrency: true }, () => {
     const ann = await a.connect({ channels: [room.channel] });
     await b.connect({ user: 'bob', channels: [room.channel] });
 
-    b.expectedStatus = 'SIGKILL';
-    await b.stop('SIGKILL');
+    await crash(b);
 
     await until(async () => (await a.result('presence_stats', room)).num_clients < 2);
     assert.deepEqual(await a.result('presence_stats', room), { num_clients: 1, num_users: 1 });

@@ -2,14 +2,11 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { Process, range, tempDir, until } from '../support/js/index.js';
-import { startRedis } from '../support/js/redis.js';
+import { PATIENT, Process, range, tempDir, until, untilReady } from '../support/js/index.js';
 import {
-  ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, startManaged,
-} from '../support/js/redis_managed.js';
-import {
-  PATIENT, insufficient, publishOnceAble, startNode, startTwoNodes, untilReadyIs,
-} from '../support/js/redis_nodes.js';
+  ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, insufficient, publishOnceAble, startManaged,
+  startNode, startRedis, startTwoNodes,
+} from '../support/js/redis/index.js';
 
 const CHANNEL = 'stream:a';
 
@@ -39,7 +36,7 @@ async function untilProbed(server) {
 async function assertCannotRecover(node, lost) {
   const next = await publishOnceAble(node, CHANNEL, 'in its place');
   assert.notEqual(next.epoch, lost.epoch);
-  await untilReadyIs(200, node);
+  await untilReady(node, 200);
   const result = await until(async () => {
     const client = await node.connect();
     const request = { channel: CHANNEL, recover: true, ...lost };

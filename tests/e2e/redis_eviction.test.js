@@ -2,13 +2,10 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
-import { connectOutcome, crash } from '../support/js/cluster.js';
-import { until } from '../support/js/index.js';
-import { untilMetrics } from '../support/js/metrics.js';
-import { startRedis } from '../support/js/redis.js';
+import { PATIENT, connectOutcome, crash, until, untilMetrics } from '../support/js/index.js';
 import {
-  PATIENT, insufficient, publishOnceAble, startNode, startTwoNodes,
-} from '../support/js/redis_nodes.js';
+  insufficient, publishOnceAble, startNode, startRedis, startTwoNodes,
+} from '../support/js/redis/index.js';
 
 /** Takes one of a channel's keys away, as eviction would. */
 function evict(redis, channel, key) {

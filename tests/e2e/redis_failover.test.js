@@ -1,12 +1,11 @@
 // A channel's master changes: by Sentinel, by a Cluster's failover, or with its slot.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { range, takesAtLeast, until } from '../support/js/index.js';
-import { ADMIN, startCluster, startSentinel } from '../support/js/redis.js';
+import { PATIENT, range, takesAtLeast, until, untilReady } from '../support/js/index.js';
 import {
-  LEAST_RIGHTS, PATIENT, Publisher, insufficient, publishOnceAble, startNode, startTwoNodes,
-  untilDelivered, untilReadyIs,
-} from '../support/js/redis_nodes.js';
+  ADMIN, LEAST_RIGHTS, Publisher, insufficient, publishOnceAble, startCluster, startNode,
+  startSentinel, startTwoNodes, untilDelivered,
+} from '../support/js/redis/index.js';
 
 const channel = 'stream:a';
 
@@ -32,14 +31,14 @@ async function assertLossIsNoticed(t, redis, master, failover) {
   assert.deepEqual(await positioned.nextPayloads(2), ['copied', 'lost']);
 
   await master.kill();
-  for (const node of [a, b]) await untilReadyIs(503, node);
+  for (const node of [a, b]) await untilReady(node, 503);
   await failover();
   const next = await publishOnceAble(a, channel, 'in its place');
 
   assert.deepEqual([next.offset, next.epoch === lost.epoch], [lost.offset, false]);
   assert.deepEqual(await positioned.nextPush(), insufficient(channel));
   assert.deepEqual(await plain.nextPush(), insufficient('plain'));
-  await untilReadyIs(200, b);
+  await untilReady(b, 200);
   const result = await positioned.subscribe(channel, { recover: true, ...lost });
   assert.deepEqual([result.recovered, result.offset], [undefined, next.offset]);
 }
@@ -62,7 +61,7 @@ describe('a change of master', { concurrency: true }, () => {
     async 'was demoted before the sentinels knew'({ master, replica }, node) {
       await master.call('REPLICAOF', '127.0.0.1', replica.port);
       await master.dropSubscribers();
-      await untilReadyIs(503, node);
+      await untilReady(node, 503);
     },
   })) {
     test(`Sentinel: delivery resumes unaided when the old master ${name}`, async (t) => {
@@ -78,7 +77,7 @@ describe('a change of master', { concurrency: true }, () => {
       const served = () => master.call('PUBSUB', 'CHANNELS', '*.probe.*');
       await until(async () => (await served()).length === 2, 'the nodes to subscribe again');
       await untilDelivered(a, b, 'plain');
-      await untilReadyIs(200, b);
+      await untilReady(b, 200);
       await publisher.progress();
       const acknowledged = (await publisher.stop()).filter(({ publish }) => publish);
       const positions = acknowledged.map(({ publish }) => `${publish.epoch} ${publish.offset}`);
@@ -201,6 +200,6 @@ describe('a change of master', { concurrency: true }, () => {
     await redis.failover(seed);
 
     for (const name of channels) await untilDelivered(node, node, name);
-    await untilReadyIs(200, node);
+    await untilReady(node, 200);
   });
 });

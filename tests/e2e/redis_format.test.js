@@ -2,9 +2,10 @@
 // Deployments hold such data: if one of these tests has to change, so does the version.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { rebuild, revision } from '../support/js/fossil.js';
-import { startRedis, startSentinel, startSharded } from '../support/js/redis.js';
-import { PATIENT, insufficient, startNode } from '../support/js/redis_nodes.js';
+import { PATIENT, rebuild, revision } from '../support/js/index.js';
+import {
+  insufficient, startNode, startRedis, startSentinel, startSharded,
+} from '../support/js/redis/index.js';
 
 const bytes = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
 

@@ -1,14 +1,14 @@
 // Every use of Redis works on the managed services, and for a user with few rights.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { acquainted, connectOutcome, crash } from '../support/js/cluster.js';
 import { EDGES, NO_GRACE, startReceiver } from '../support/js/events.js';
-import { range, until } from '../support/js/index.js';
-import { converse } from '../support/js/redis_client.js';
 import {
-  DRAGONFLY, ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, startManaged,
-} from '../support/js/redis_managed.js';
-import { PATIENT, startNode, startTwoNodes, statusOf } from '../support/js/redis_nodes.js';
+  PATIENT, connectOutcome, crash, range, statusOf, until, untilClustered,
+} from '../support/js/index.js';
+import {
+  DRAGONFLY, ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, converse, startManaged, startNode,
+  startTwoNodes,
+} from '../support/js/redis/index.js';
 
 /** A name whose braces must not decide the slot of its keys or of its topic. */
 const ODD = 'a{b}%';
@@ -83,7 +83,7 @@ describe('managed services', { concurrency: true }, () => {
         client: { rate_limit: { redis_user_command: { enabled: true, redis: engine.redis, publish } } },
         events: receiver.options({ types: EDGES, ...NO_GRACE }),
       });
-      await acquainted([a, b]);
+      await untilClustered([a, b]);
       const clients = [await a.connect(), await b.connect()];
 
       const outcomes = [];

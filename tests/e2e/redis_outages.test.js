@@ -1,14 +1,14 @@
 // A Redis that stops, stalls or forgets: the failure is loud, and heals by itself.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { range, takesAtLeast, until } from '../support/js/index.js';
-import { TOPOLOGIES, startCluster, startRedis, startSharded } from '../support/js/redis.js';
 import {
-  PATIENT, Publisher, assertDelivers, insufficient, publishOnceAble, startNode, startTwoNodes,
-  statusOf, untilReadyIs,
-} from '../support/js/redis_nodes.js';
+  PATIENT, cpuTicks, range, statusOf, takesAtLeast, until, untilReady,
+} from '../support/js/index.js';
+import {
+  Publisher, TOPOLOGIES, assertDelivers, insufficient, publishOnceAble, startCluster, startNode,
+  startRedis, startSharded, startTwoNodes,
+} from '../support/js/redis/index.js';
 
 /** How soon /ready is promised to change. */
 const READY_WITHIN_MS = 10_000;
@@ -51,12 +51,6 @@ async function assertOutlives(node, { begin, meanwhile, end }) {
 const refusesToPublish = (node) => async () => {
   assert.equal((await node.api('publish', { channel: 'kept:a', data: 1 })).error?.code, 100);
 };
-
-/** The CPU time that a process has used, in hundredths of a second. */
-function cpuTicks({ pid }) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13);
-  return Number(user) + Number(system);
-}
 
 describe('outages', { concurrency: true }, () => {
   for (const [name, start] of TOPOLOGIES) {
@@ -101,7 +95,7 @@ describe('outages', { concurrency: true }, () => {
     test(`${fault} on the pub/sub connection alone is noticed, and nothing is lost`, async (t) => {
       const redis = await startRedis(t);
       const relay = await redis.server.pubsubRelay(t);
-      const node = await startNode(t, redis.engine({ address: [`127.0.0.1:${relay.port}`] }));
+      const node = await startNode(t, redis.engine({ address: [relay.address] }));
       const sound = await startNode(t, redis.engine(PATIENT));
       const position = await sound.publish('stream:b', 'seen');
 
@@ -134,7 +128,7 @@ describe('outages', { concurrency: true }, () => {
     const client = await node.connect();
     await node.connect({ user: 'bob' });
     await redis.stop();
-    await untilReadyIs(503, node);
+    await untilReady(node, 503);
 
     for (const [method, params] of Object.entries({
       subscribe: { user: 'bob', channel: 'a' },
@@ -243,11 +237,11 @@ describe('outages', { concurrency: true }, () => {
     const owner = await redis.ownerOf(slot);
 
     await owner.call('CLUSTER', 'DELSLOTS', slot);
-    await untilReadyIs(503, node);
+    await untilReady(node, 503);
     await node.logged(/CLUSTERDOWN/);
 
     await owner.call('CLUSTER', 'ADDSLOTS', slot);
-    await untilReadyIs(200, node);
+    await untilReady(node, 200);
   });
 
   test('presence fills again after Redis has been emptied', async (t) => {
@@ -275,7 +269,7 @@ describe('outages', { concurrency: true }, () => {
     const next = await publishOnceAble(node, 'stream:a', 'in its place');
 
     assert.deepEqual([next.offset, next.epoch === lost.epoch], [lost.offset, false]);
-    await untilReadyIs(200, node);
+    await untilReady(node, 200);
     const result = await (await node.connect()).subscribe('stream:a', { recover: true, ...lost });
     assert.deepEqual([result.recovered, result.epoch], [undefined, next.epoch]);
     const { publications } = await node.result('history', { channel: 'stream:a', limit: -1 });

@@ -1,23 +1,18 @@
 // A master is replaced but goes on answering, so it acknowledges what the new one never sees.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { until } from '../support/js/index.js';
-import { ADMIN, startRedis, startSentinel } from '../support/js/redis.js';
+import { PATIENT, Relay, tryStartServer, until, untilReady } from '../support/js/index.js';
 import {
-  PATIENT, insufficient, publishOnceAble, startNode, untilReadyIs,
-} from '../support/js/redis_nodes.js';
-import { RedisServer } from '../support/js/redis_server.js';
-import { Relay } from '../support/js/relay.js';
-import { tryStartServer } from '../support/js/server.js';
+  ADMIN, RedisServer, insufficient, publishOnceAble, startNode, startRedis, startSentinel,
+} from '../support/js/redis/index.js';
 
 const channel = 'stream:a';
 
 /** Fails over, but the old master stays one, and a node hears nothing of it until catchUp(). */
 async function splitSentinels(t) {
   const redis = await startSentinel(t);
-  const relay = await Relay.start(t, { host: '127.0.0.1', port: redis.sentinels[0].port });
-  const sentinel_address = `127.0.0.1:${relay.port}`;
-  const stale = await startNode(t, redis.engine({ ...PATIENT, sentinel_address }));
+  const relay = await Relay.start(t, redis.sentinels[0].port);
+  const stale = await startNode(t, redis.engine({ ...PATIENT, sentinel_address: relay.address }));
   const sound = await startNode(t, redis.engine(PATIENT));
   const { master } = await redis.roles();
   await master.call('ACL', 'SETUSER', ADMIN.user, '-slaveof', '-replicaof');
@@ -81,7 +76,6 @@ describe('a replaced master', { concurrency: true }, () => {
       const { isRecovered, assertTold } = await watch(sound);
 
       await acknowledges(stale);
-      if (signal === 'SIGKILL') stale.expectedStatus = signal;
       await stale.stop(signal);
 
       assert.equal(await isRecovered(), false);
@@ -92,7 +86,7 @@ describe('a replaced master', { concurrency: true }, () => {
   test('Sentinel: a node that cannot confirm its master stops acknowledging', async (t) => {
     const { stale, catchUp } = await splitSentinels(t);
 
-    await untilReadyIs(503, stale);
+    await untilReady(stale, 503);
     assert.equal(await acknowledges(stale), false);
     await stale.logged(/its master may have been replaced: 0 of the 1 sentinels name it/);
 
@@ -143,7 +137,7 @@ describe('a replaced master', { concurrency: true }, () => {
       }
       const nodes = () => replica.call('PUBSUB', 'CHANNELS', '*.probe.*');
       await until(async () => (await nodes()).length === 2, 'both nodes to use the new master');
-      await untilReadyIs(200, stale);
+      await untilReady(stale, 200);
       const { epoch, offset } = await publishOnceAble(stale, channel, 'shared');
       const top = await sound.result('history', { channel });
       assert.deepEqual([top.offset, typeof epoch], [offset, 'string']);

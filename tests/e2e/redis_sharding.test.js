@@ -1,11 +1,11 @@
 // Which of several Redis servers has what.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { range, until } from '../support/js/index.js';
-import { startCluster, startRedis, startSentinel, startSharded } from '../support/js/redis.js';
+import { PATIENT, range, until, untilReady } from '../support/js/index.js';
 import {
-  PATIENT, assertDelivers, insufficient, startNode, startTwoNodes, untilReadyIs,
-} from '../support/js/redis_nodes.js';
+  assertDelivers, insufficient, startCluster, startNode, startRedis, startSentinel, startSharded,
+  startTwoNodes,
+} from '../support/js/redis/index.js';
 
 const CHANNELS = range(1, 300).map((n) => `stream:${n}`);
 
@@ -73,7 +73,7 @@ describe('sharding', { concurrency: true }, () => {
     await redis.servers[1].kill();
 
     assert.deepEqual(await client.nextPush(), insufficient(lost));
-    await untilReadyIs(503, node);
+    await untilReady(node, 503);
     assert.equal((await node.api('publish', { channel: lost, data: 2 })).error.code, 100);
     await node.publish(sound, 2);
     assert.deepEqual(await client.nextPayloads(1), [2]);
@@ -95,7 +95,7 @@ describe('sharding', { concurrency: true }, () => {
     assert.deepEqual(await held(presence), [[], ['room:a']]);
 
     await presence.kill();
-    await untilReadyIs(503, a);
+    await untilReady(a, 503);
     await assertDelivers(a, b, 'stream:b');
   });
 

@@ -2,19 +2,20 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { startReceiver } from '../support/js/events.js';
-import { GYRE, Process, checkCases, tempDir, until } from '../support/js/index.js';
-import { startRedis, startSharded } from '../support/js/redis.js';
-import { DRAGONFLY, startManaged } from '../support/js/redis_managed.js';
-import { PATIENT, assertDelivers, startNode } from '../support/js/redis_nodes.js';
+import {
+  GYRE, PATIENT, Process, checkCases, configFile, tempDir, until,
+} from '../support/js/index.js';
+import {
+  DRAGONFLY, assertDelivers, startManaged, startNode, startRedis, startSharded,
+} from '../support/js/redis/index.js';
 
 /** 'refused' if a node exits with 1 and a log that matches `cause`; otherwise what it did. */
 async function startUp(t, engine, cause, config = {}) {
-  const cwd = tempDir(t, { 'config.json': JSON.stringify({ engine, ...config }) });
+  const cwd = tempDir(t, configFile({ engine, ...config }));
   const node = new Process([GYRE, '--config=config.json', '-a', '127.0.0.1', '-p', '0'], { cwd });
   await until(() => node.status !== undefined || node.stderr.includes('"listening"'), 'start-up');
   if (node.status === undefined) {
-    node.signal('SIGKILL');
-    await node.exited();
+    await node.stop('SIGKILL');
     return 'started';
   }
   return node.status === 1 && cause.test(node.stderr) ? 'refused' : `${node.status}: ${node.stderr}`;

@@ -1,15 +1,12 @@
 // A Redis that answers, but is full, is busy, refuses writes, or is slow to connect to.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import net from 'node:net';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defer } from '../support/js/cleanup.js';
-import { until } from '../support/js/index.js';
-import { redisTls, startRedis, startSentinel } from '../support/js/redis.js';
+import { PATIENT, listenOnLoopback, until, untilReady } from '../support/js/index.js';
 import {
-  PATIENT, assertDelivers, startNode, untilDelivered, untilReadyIs,
-} from '../support/js/redis_nodes.js';
+  assertDelivers, redisTls, startNode, startRedis, startSentinel, untilDelivered,
+} from '../support/js/redis/index.js';
 
 const DEFAULT_IO_TIMEOUT_MS = 4000;
 
@@ -22,9 +19,7 @@ async function slowAtFirst(t, server, delayMs) {
     const far = net.connect(server.port, '127.0.0.1').on('error', () => near.destroy());
     near.on('close', () => far.destroy()).pipe(far).pipe(near);
   });
-  await once(listener.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => void listener.close());
-  return `127.0.0.1:${listener.address().port}`;
+  return `127.0.0.1:${await listenOnLoopback(t, listener)}`;
 }
 
 describe('a Redis under strain', { concurrency: true }, () => {
@@ -79,13 +74,13 @@ describe('a Redis under strain', { concurrency: true }, () => {
     const { epoch } = await node.publish('kept:a', 1);
 
     const killed = assert.rejects(redis.server.call('EVAL', 'while true do end', 0), /killed/);
-    await untilReadyIs(503, node);
+    await untilReady(node, 503);
     assert.equal((await node.api('publish', { channel: 'kept:a', data: 2 })).error?.code, 100);
     await node.logged(/BUSY/);
     await redis.server.call('SCRIPT', 'KILL');
     await killed;
 
-    await untilReadyIs(200, node);
+    await untilReady(node, 200);
     assert.deepEqual(await node.publish('kept:a', 3), { offset: 2, epoch });
   });
 

@@ -1,9 +1,10 @@
 // At the default level, the log names the cause of each refusal, abnormal close and failed recovery.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { API_KEY, RECOVERY, openChannels, range, startServer } from '../support/js/index.js';
-import { Opcode, frame, handshake } from '../support/js/raw_socket.js';
+import {
+  API_KEY, Opcode, RECOVERY, frame, handshake, makeCertificate, openChannels, range, startServer,
+  tlsOptions,
+} from '../support/js/index.js';
 
 const logs = (server, fields, reason) =>
   server.logged((entry) =>
@@ -21,8 +22,7 @@ test('a WebSocket that ends over an error, on either side', async (t) => {
     [frame(Opcode.text, Buffer.of(0xff)), 1007, /not UTF-8/],
     [frame(Opcode.text, '{}', { masked: false }), 1002, /unmasked/],
   ]) {
-    const raw = await server.rawSocket();
-    await raw.upgrade();
+    const raw = await server.rawWebSocket();
     raw.write(bytes);
     assert.equal((await raw.readClose()).code, code);
     await logs(server, { message, code }, reason);

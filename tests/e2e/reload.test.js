@@ -1,30 +1,21 @@
 // SIGHUP.
 import assert from 'node:assert/strict';
-import { createPublicKey, generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { startBackend } from '../support/js/backend.js';
-import { makeCertificate } from '../support/js/certificates.js';
-import { connectOutcome } from '../support/js/cluster.js';
 import {
-  API_KEY, Client, GYRE, LEEWAY_S, OPEN, Process, RECOVERY, defer, handshake, openChannels, range,
-  signToken, startServer, tempDir, unixTime, until,
+  API_KEY, GYRE, LEEWAY_S, OPEN, Process, RECOVERY, configFile, connectOutcome, defer, editConfig,
+  handshake, jwkOf, makeCertificate, openChannels, put, range, reload, rsaKey, signToken,
+  startBackend, startProxied, startServer, tempDir, unixTime, until,
 } from '../support/js/index.js';
-import { editConfig, put, reload } from '../support/js/reloading.js';
 
-async function apiStatus(server, key) {
-  const options = { headers: { 'X-API-Key': key }, body: '{}' };
-  return (await server.request('POST', '/api/info', options)).status;
-}
+const apiStatus = async (server, key) =>
+  (await server.post('/api/info', {}, { headers: { 'X-API-Key': key } })).status;
 
-async function upgradeStatus(server, headers) {
-  const raw = await server.rawSocket();
-  raw.write(handshake({ headers }));
-  return (await raw.readResponse()).status;
-}
+const upgradeStatus = async (server, headers) =>
+  (await server.rawRequest(handshake({ headers }))).status;
 
 test('secrets and origins change, clients stay, and the log has keys but no values', async (t) => {
   const server = await startServer(t, { client: { allowed_origins: ['https://old.test'] } });
@@ -191,13 +182,9 @@ test('a namespace may bring a new proxy, whose calls outlive them both', async (
 });
 
 test('a subscription is still refreshed by the proxy of its removed namespace', async (t) => {
-  const backend = await startBackend(t);
-  const server = await startServer(t, {
+  const { backend, server } = await startProxied(t, { sub_refresh: {} }, {
     client: { presence_update_interval: '100ms', expired_sub_close_delay: '1ms' },
-    channel: {
-      proxy: { sub_refresh: backend.proxy('sub_refresh') },
-      namespaces: [{ name: 'chat', sub_refresh_proxy_enabled: true }],
-    },
+    channel: { namespaces: [{ name: 'chat', sub_refresh_proxy_enabled: true }] },
   });
   const client = await server.connect();
   const token = signToken({ sub: 'ann', channel: 'chat:a', exp: unixTime(LEEWAY_S) });
@@ -210,13 +197,9 @@ test('a subscription is still refreshed by the proxy of its removed namespace', 
 });
 
 test('a token that waits for its key still gets it, and a new endpoint is fetched anew', async (t) => {
-  const { publicKey, privateKey } = generateKeyPairSync('rsa', {
-    modulusLength: 2048,
-    publicKeyEncoding: { type: 'spki', format: 'pem' },
-    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
-  });
-  const keys = [{ ...createPublicKey(publicKey).export({ format: 'jwk' }), kid: 'k', use: 'sig' }];
-  const token = signToken({ sub: 'ann', aud: 'app' }, { alg: 'RS256', key: privateKey, kid: 'k' });
+  const pair = rsaKey();
+  const keys = [jwkOf(pair, { kid: 'k' })];
+  const token = signToken({ sub: 'ann', aud: 'app' }, { alg: 'RS256', key: pair.privateKey, kid: 'k' });
   const issuer = await startBackend(t);
   let changes = 0;
   const server = await startServer(t, {
@@ -262,8 +245,7 @@ test('certificates are read again from the same paths, both or neither', async (
     await once(socket, 'secureConnect');
     return socket.getPeerCertificate().subject.CN;
   }));
-  const client = server.own(await Client.open(server.websocketUrl.replace('ws:', 'wss:'), { ca: root.cert }));
-  await client.connect({ token: signToken({ sub: 'ann' }) });
+  const client = await server.overTls(root.cert).connect();
 
   put(server, 'tls.crt', second.cert);
   const half = await reload(server, (config) => (config.http_api.key = 'new'));
@@ -291,7 +273,7 @@ test('the log level changes, and says so in either direction', async (t) => {
 });
 
 test('the log file is opened anew, even if the configuration is broken', async (t) => {
-  const cwd = tempDir(t, { 'config.json': JSON.stringify({ log: { file: 'log' } }) });
+  const cwd = tempDir(t, configFile({ log: { file: 'log' } }));
   const gyre = new Process([GYRE, '-a', '127.0.0.1', '-p', '0'], { cwd });
   defer(t, () => {
     gyre.signal('SIGTERM');

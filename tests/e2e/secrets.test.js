@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { SECRET, runGyre, signToken, startServer, tempDir } from '../support/js/index.js';
+import {
+  SECRET, configFile, runGyre, signToken, startServer, tempDir,
+} from '../support/js/index.js';
 
 const REFERENCE = { client: { token: { hmac_secret_key: '${JWT_SECRET}' } } };
 
@@ -33,7 +35,7 @@ test('a reference stands for its variable, which a reload reads from .env again'
 });
 
 test('neither the server nor gentoken runs with a placeholder as the secret', async (t) => {
-  const cwd = tempDir(t, { 'config.json': JSON.stringify(REFERENCE) });
+  const cwd = tempDir(t, configFile(REFERENCE));
   for (const [env, message] of [
     [{}, /refers to JWT_SECRET, which is not set/],
     [{ JWT_SECRET: '' }, /refers to JWT_SECRET, which is empty/],

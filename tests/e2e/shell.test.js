@@ -3,11 +3,10 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  API_KEY, GYRE, Process, SECRET, defer, range, runGyre, signToken, startServer, tempDir, until,
+  API_KEY, GYRE, Process, Relay, SECRET, defer, makeCertificate, range, runGyre, signToken,
+  startServer, tempDir, tlsOptions, until,
 } from '../support/js/index.js';
-import { Relay } from '../support/js/relay.js';
 
 const CHANNELS = {
   channel: {
@@ -32,8 +31,8 @@ const run = (server, ...args) => runGyre(patient(addressed(server, args)), { cwd
 async function publishLines(server, input, ...args) {
   writeFileSync(path.join(server.directory, 'input'), input);
   const command = [GYRE, ...patient(addressed(server, ['publish', ...args]))];
-  const gyre = new Process(['sh', '-c', 'exec "$@" <input', 'sh', ...command], { cwd: server.directory });
-  return { status: await gyre.exited(), stdout: gyre.stdout, stderr: gyre.stderr };
+  const shell = ['sh', '-c', 'exec "$@" <input', 'sh', ...command];
+  return new Process(shell, { cwd: server.directory }).finished();
 }
 
 /** A gyre subscribe that has said it is subscribed. */
@@ -61,7 +60,7 @@ async function fails(running, expected, message) {
   assert.ok(!stderr.includes(API_KEY) && !stderr.includes(SECRET));
 }
 
-const ending = async (gyre) => ({ status: await gyre.exited(), stdout: gyre.stdout, stderr: gyre.stderr });
+const ending = (gyre) => gyre.finished();
 
 async function history(server, channel) {
   const { publications = [] } = await server.result('history', { channel, limit: -1 });
@@ -135,7 +134,7 @@ test('after a failure, publish says what became of each line', async (t) => {
   assert.deepEqual(await history(server, 'kept:b'), range(1, 50));
   await fails(publishLines(server, Buffer.from([0xff]), 'kept:c', '-t'), 1, /line 1 is not UTF-8/);
 
-  const relay = await Relay.start(t, { port: server.port, host: '127.0.0.1' });
+  const relay = await Relay.start(t, server.port);
   relay.silence();
   await fails(publishLines(server, '1\n2\n', 'kept:d', ...urlOf(relay), '--timeout', '1s'), 1,
     /timed out.*published 0, and perhaps lines 1 to 2/);
@@ -207,7 +206,7 @@ test('subscribe answers pings', async (t) => {
 
 async function subscribeThroughRelay(t, channel, ...args) {
   const server = await startServer(t, CHANNELS);
-  const relay = await Relay.start(t, { port: server.port, host: '127.0.0.1' });
+  const relay = await Relay.start(t, server.port);
   const gyre = await subscribe(t, server, channel, '--data-only', ...urlOf(relay), ...args);
   await server.publish(channel, 1);
   await gyre.printed(1);

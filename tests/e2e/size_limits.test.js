@@ -2,12 +2,11 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { API_KEY, RECOVERY, openChannels, startServer } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { reload } from '../support/js/reloading.js';
+import {
+  API_KEY, RECOVERY, openChannels, reload, scrape, startServer,
+} from '../support/js/index.js';
 
-const post = (server, path, body) =>
-  server.request('POST', path, { headers: { 'X-API-Key': API_KEY }, body });
+const post = (server, path, body) => server.post(path, body);
 
 const PUBLISH = { channel: 'news', data: 1 };
 

@@ -1,12 +1,10 @@
 // slow_consumer: latest, on real sockets.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  Client, THREADS, openChannels, range, signToken, startServer, until,
+  ALL_TRANSPORTS, THREADS, makeCertificate, openChannels, range, scrape, startServer, tlsOptions,
+  until,
 } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
 
 const LATEST = { slow_consumer: 'latest' };
 const PADDING = 'x'.repeat(40_000);
@@ -50,7 +48,7 @@ for (const [label, threads] of THREADS) {
 
 test('over SSE, a stalled client skips and a prompt one gets all', async (t) => {
   const server = await start(t, ALL_TRANSPORTS);
-  const connect = () => EmulatedClient.connect(server, 'sse', { channels: ['state'] });
+  const connect = () => server.connect({ transport: 'sse', channels: ['state'] });
   await assertOnlyTheStalledOneSkips(server, await connect(), await connect());
 });
 
@@ -58,15 +56,10 @@ test('over TLS, a stalled client skips and a prompt one gets all', async (t) => 
   const root = makeCertificate({ name: 'root' });
   const tls = tlsOptions(makeCertificate({ issuer: root }));
   const server = await start(t, { http_server: { tls, tls_external: true, internal_port: '0' } });
-  const url = server.websocketUrl.replace('ws:', 'wss:');
-  server.port = (await server.logged(/listening for internal endpoints/)).port;
+  const secure = server.overTls(root.cert);
+  server.port = (await server.internal()).port;
 
-  const connect = async () => {
-    const client = server.own(await Client.open(url, { ca: root.cert }));
-    await client.connect({ token: signToken({ sub: 'ann' }) });
-    await client.subscribe('state');
-    return client;
-  };
+  const connect = () => secure.connect({ channels: ['state'] });
   await assertOnlyTheStalledOneSkips(server, await connect(), await connect());
 });
 

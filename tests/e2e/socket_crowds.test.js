@@ -4,11 +4,10 @@ import { once } from 'node:events';
 import { Duplex } from 'node:stream';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { rpcThrough, startBackend } from '../support/js/backend.js';
-import { RawSocket, THREADS, openChannels, range, signToken, startServer, until } from '../support/js/index.js';
-import { Opcode, frame } from '../support/js/raw_socket.js';
-import { ALL_TRANSPORTS, EmulatedClient } from '../support/js/streams.js';
+import {
+  ALL_TRANSPORTS, Opcode, RawSocket, THREADS, frame, makeCertificate, openChannels, range,
+  signToken, startProxied, startServer, tlsOptions, until,
+} from '../support/js/index.js';
 
 const own = makeCertificate({ type: 'rsa' });
 const TLS = { http_server: { tls: tlsOptions(own) } };
@@ -107,10 +106,9 @@ test('unfinished TLS records count towards that share', async (t) => {
 
 for (const transport of ['websocket', 'sse']) {
   test(`so do commands that wait for earlier ones: ${transport}`, async (t) => {
-    const backend = await startBackend(t);
-    const rpc = rpcThrough(backend.proxy('rpc', { timeout: '1m' }));
-    const server = await startServer(t, { ...ALL_TRANSPORTS, node: SMALL_NODE, rpc });
-    const connect = () => (transport === 'sse' ? EmulatedClient.connect(server, 'sse') : server.connect());
+    const config = { ...ALL_TRANSPORTS, node: SMALL_NODE };
+    const { backend, server } = await startProxied(t, { rpc: { timeout: '1m' } }, config);
+    const connect = () => server.connect({ transport });
     const clients = await Promise.all(range(1, 30).map(connect));
 
     for (const client of clients) {

@@ -5,10 +5,9 @@ import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
-  JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, runGyre, signToken, startServer, tempDir,
-  unixTime, until,
+  JOIN_LEAVE, RECOVERY, THREADS, crash, limitFiles, openChannels, range, runGyre, scrape, signToken,
+  sqliteEngine, startServer, tempDir, unixTime, until, untilMetrics,
 } from '../support/js/index.js';
-import { scrape, untilMetrics } from '../support/js/metrics.js';
 
 const LARGE = 'x'.repeat(20_000);
 
@@ -17,20 +16,11 @@ function onDisk(t) {
   const brief = { history_size: 1000, history_ttl: '1s' };
   const cache = { ...RECOVERY, force_recovery_mode: 'cache' };
   return {
-    engine: { type: 'sqlite', sqlite: { path: path.join(tempDir(t), 'history.db') } },
+    engine: sqliteEngine(t),
     channel: openChannels({ ...RECOVERY, history_size: 1000 }, { plain, brief, cache }),
     prometheus: { enabled: true },
   };
 }
-
-function kill(server) {
-  server.expectedStatus = 'SIGKILL';
-  return server.stop('SIGKILL');
-}
-
-/** Has writes past `bytes` of any file fail, as on a full disk. */
-const limitFiles = (server, bytes) =>
-  execFileSync('prlimit', [`--pid=${server.process.pid}`, `--fsize=${bytes}:`]);
 
 const readiness = async (server) => (await server.request('GET', '/ready')).status;
 
@@ -65,7 +55,7 @@ for (const [label, threads] of THREADS) {
     const config = { ...onDisk(t), node: { threads } };
     const first = await startServer(t, config);
     const { epoch } = await (await first.connect()).subscribe('news');
-    await kill(first);
+    await crash(first);
 
     const second = await startServer(t, config);
     const positions = await Promise.all(range(1, 50).map((n) => second.publish('news', { n })));
@@ -81,7 +71,7 @@ for (const [label, threads] of THREADS) {
   });
 }
 
-for (const [how, end] of [['stopped', (server) => server.stop()], ['killed', kill]]) {
+for (const [how, end] of [['stopped', (server) => server.stop()], ['killed', crash]]) {
   test(`after a copy of a ${how} node's files is put back, only what it holds is recovered`, async (t) => {
     const config = onDisk(t);
     const directory = path.dirname(config.engine.sqlite.path);
@@ -125,7 +115,7 @@ test('blocks, revocations and invalidations outlast a kill, and so does an unblo
   await first.result('unblock_user', { user: 'bob' });
   await first.result('revoke_token', { uid: 'lost' });
   await first.result('invalidate_user_tokens', { user: 'cy', issued_before: unixTime() - 10 });
-  await kill(first);
+  await crash(first);
 
   const second = await startServer(t, config);
   assert.equal(await connectWith(second, { sub: 'ann' }), 3503);
@@ -186,7 +176,7 @@ test('a full disk fails publishes for a time, and loses nothing acknowledged', a
   await until(async () => (await readiness(server)) === 200);
   await untilMetrics(server, isUp, 1);
   assert.deepEqual(await server.publish('news', {}), { epoch: page.epoch, offset: count + 1 });
-  await kill(server);
+  await crash(server);
   const after = await (await startServer(t, config)).result('history', { channel: 'news', limit: -1 });
   assert.equal(after.publications.length, count + 1);
 });

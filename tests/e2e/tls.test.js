@@ -1,15 +1,12 @@
 // TLS on the listeners.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import https from 'node:https';
 import { Duplex } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import tls from 'node:tls';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
 import {
-  API_KEY, Client, RawSocket, THREADS, openChannels, range, runGyre, signToken, startServer,
-  tempDir, until,
+  RawSocket, THREADS, configFile, makeCertificate, openChannels, range, runGyre, startServer,
+  tempDir, tlsOptions, until,
 } from '../support/js/index.js';
 
 const root = makeCertificate({ name: 'root' });
@@ -20,25 +17,14 @@ function start(t, { tls: more, ...config } = {}, options = {}) {
   return startServer(t, { http_server, channel: openChannels(), ...config }, options);
 }
 
-async function subscriber(server, options) {
-  const url = server.websocketUrl.replace('ws:', 'wss:');
-  const client = server.own(await Client.open(url, { ca: root.cert, ...options }));
-  await client.connect({ token: signToken({ sub: 'ann' }) });
-  await client.subscribe('news');
-  return client;
-}
+const subscriber = (server, options) =>
+  server.overTls(root.cert).connect({ channels: ['news'], ...options });
 
-async function api(server, method, params = {}, options = {}) {
-  const request = https.request({
-    host: '127.0.0.1', port: server.port, method: 'POST', path: `/api/${method}`, agent: false,
-    headers: { 'X-API-Key': API_KEY }, ca: root.cert, ...options,
-  });
-  const [response] = await once(request.end(JSON.stringify(params)), 'response');
-  return JSON.parse(await text(response));
-}
+/** Each call makes its own handshake. */
+const api = (server, method, params, options) =>
+  server.overTls(root.cert).api(method, params, { agent: false, ...options });
 
-const publishAll = (server, payloads) =>
-  api(server, 'batch', { commands: payloads.map((data) => ({ publish: { channel: 'news', data } })) });
+const publishAll = (server, payloads) => server.overTls(root.cert).publishAll('news', payloads);
 
 async function handshake(server, options) {
   const socket = tls.connect({ host: '127.0.0.1', port: server.port, ca: root.cert, ...options });
@@ -169,7 +155,7 @@ test('what is wrong with a certificate or key stops start-up and checkconfig, by
     [{ client_ca_pem: damaged }, /tls\.client_ca_pem: is not a readable certificate/],
   ]) {
     const http_server = { address: '127.0.0.1', tls: tlsOptions(own, change) };
-    const cwd = tempDir(t, { 'config.json': JSON.stringify({ http_server }) });
+    const cwd = tempDir(t, configFile({ http_server }));
     for (const command of [['--http_server.port=0'], ['checkconfig']]) {
       const { status, stderr } = await runGyre(command, { cwd });
       assert.equal(status, 1);

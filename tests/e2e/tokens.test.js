@@ -1,14 +1,13 @@
 // Connection and subscription tokens under static keys, and the other ways to an identity.
 import assert from 'node:assert/strict';
-import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 import {
-  FORMATS, HISTORY, checkCases, openChannels, signToken, startServer, unixTime,
+  FORMATS, HISTORY, checkCases, ecKey, openChannels, rsaKey, signToken, startServer, unixTime,
 } from '../support/js/index.js';
 
 const ann = { sub: 'ann' };
 const base64 = (value) => Buffer.from(JSON.stringify(value)).toString('base64');
-const pem = ({ publicKey }) => publicKey.export({ type: 'spki', format: 'pem' });
+const pem = ({ publicKey }) => publicKey;
 const unsigned = (claims) =>
   [{ alg: 'none' }, claims, ''].map((part) =>
     part && Buffer.from(JSON.stringify(part)).toString('base64url')).join('.');
@@ -60,8 +59,7 @@ test('a connection token is verified', (t) => checkConnects(t, {}, {
 }));
 
 test('RSA and ECDSA keys work beside each other', (t) => {
-  const rsa = generateKeyPairSync('rsa', { modulusLength: 2048 });
-  const [ec, otherEc] = [1, 2].map(() => generateKeyPairSync('ec', { namedCurve: 'P-384' }));
+  const [rsa, ec, otherEc] = [rsaKey(), ecKey('P-384'), ecKey('P-384')];
   const token = { hmac_secret_key: undefined, rsa_public_key: pem(rsa), ecdsa_public_key: pem(ec) };
   const signed = (alg, { privateKey }) => signToken(ann, { alg, key: privateKey });
   return checkConnects(t, { token }, {

@@ -1,13 +1,9 @@
 // Who may use the endpoints that ask for no key. 127.0.0.2 plays an address on the internet.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import http from 'node:http';
-import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { ADMIN, Admin } from '../support/js/admin.js';
-import { untilReady } from '../support/js/cluster.js';
-import { API_KEY, handshake, openChannels, runGyre, startServer } from '../support/js/index.js';
-import { reload } from '../support/js/reloading.js';
+import {
+  ADMIN, API_KEY, Admin, handshake, openChannels, reload, runGyre, startServer, untilReady,
+} from '../support/js/index.js';
 
 const STRANGER = '127.0.0.2';
 const ONLY_SELF = { trusted_networks: ['127.0.0.1'] };
@@ -21,10 +17,10 @@ const ADMIN_PATHS = ['/', '/admin/init', '/admin/api', '/admin/auth', '/admin/ui
 
 /** A POST if the path takes one, and otherwise a GET. `from` is the address to send it from. */
 async function send(server, path, { from, headers, body = '{"method":"info"}' } = {}) {
-  const method = /api|auth/.test(path) ? 'POST' : 'GET';
-  const request = http.request(server.url + path, { method, headers, localAddress: from, agent: false });
-  const [response] = await once(request.end(method === 'POST' ? body : undefined), 'response');
-  return { status: response.statusCode, body: await text(response) };
+  const post = /api|auth/.test(path);
+  const options = { headers, body: post ? body : undefined, localAddress: from, agent: false };
+  const response = await server.request(post ? 'POST' : 'GET', path, options);
+  return { status: response.status, body: response.body };
 }
 
 const statusOf = async (...request) => (await send(...request)).status;

@@ -2,25 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  Opcode, checkCases, frame, handshake, openChannels, signToken, startServer,
+  Opcode, checkCases, closeFrame, frame, handshake, openChannels, signToken, startServer,
 } from '../support/js/index.js';
 
 const CONNECT = JSON.stringify({ id: 1, connect: { token: signToken({ sub: 'ann' }) } });
 
-const closeFrame = (code, reason = '') =>
-  frame(Opcode.close, Buffer.concat([Buffer.from([code >> 8, code & 0xff]), Buffer.from(reason)]));
-
-async function answerTo(server, options) {
-  const raw = await server.rawSocket();
-  raw.write(handshake(options));
-  return raw.readResponse();
-}
-
-async function upgraded(server) {
-  const raw = await server.rawSocket();
-  await raw.upgrade();
-  return raw;
-}
+const answerTo = (server, options) => server.rawRequest(handshake(options));
 
 async function assertConnects(raw) {
   const { fin, opcode, payload } = await raw.readFrame();
@@ -93,8 +80,7 @@ test('the first known subprotocol is echoed', async (t) => {
 test('the query can choose Protobuf', async (t) => {
   const server = await startServer(t, { client: { insecure: true } });
   for (const query of ['format=protobuf', 'other=1&cf_protocol=protobuf']) {
-    const raw = await server.rawSocket();
-    await raw.upgrade({ path: `/connection/websocket?${query}` });
+    const raw = await server.rawWebSocket({ path: `/connection/websocket?${query}` });
     raw.write(frame(Opcode.binary, Buffer.from('0408012200', 'hex')));
 
     const { opcode, payload } = await raw.readFrame();
@@ -115,7 +101,7 @@ test('the endpoint can be moved, or switched off', async (t) => {
 });
 
 test('fragments are joined, around control frames and however the bytes arrive', async (t) => {
-  const raw = await upgraded(await startServer(t));
+  const raw = await (await startServer(t)).rawWebSocket();
   const bytes = Buffer.concat([
     frame(Opcode.binary, CONNECT.slice(0, 10), { fin: false }),
     frame(Opcode.ping, 'are you there'),
@@ -168,7 +154,7 @@ test('messages of every length class arrive whole', async (t) => {
 for (const [limit, websocket] of [[65_536, {}], [1000, { message_size_limit: 1000 }]]) {
   test(`a message may have ${limit} bytes and no more`, async (t) => {
     const server = await startServer(t, { websocket });
-    const fitting = await upgraded(server);
+    const fitting = await server.rawWebSocket();
     fitting.write(frame(Opcode.text, CONNECT.padStart(limit)));
     await assertConnects(fitting);
 
@@ -178,7 +164,7 @@ for (const [limit, websocket] of [[65_536, {}], [1000, { message_size_limit: 100
       'in fragments': [Buffer.concat([first, frame(Opcode.continuation, ' ')]), 1009],
       'only declared': [frame(Opcode.text, '', { length: 2n ** 62n }), 1009],
     }, async (bytes) => {
-      const raw = await upgraded(server);
+      const raw = await server.rawWebSocket();
       raw.write(bytes);
       return (await raw.readClose()).code;
     });
@@ -200,7 +186,7 @@ test('a frame that breaks RFC 6455 closes the connection', async (t) => {
     'a reserved close status': [closeFrame(1005), 1002],
     'text that is not UTF-8': [frame(Opcode.text, Buffer.from([0x22, 0xc3, 0x28, 0x22])), 1007],
   }, async (bytes) => {
-    const raw = await upgraded(server);
+    const raw = await server.rawWebSocket();
     raw.write(bytes);
     return (await raw.readClose()).code;
   });
@@ -209,7 +195,7 @@ test('a frame that breaks RFC 6455 closes the connection', async (t) => {
 test("a client's close status is echoed, and nothing follows it", async (t) => {
   const server = await startServer(t);
   for (const code of [1000, 1001, 3000, 4999]) {
-    const raw = await upgraded(server);
+    const raw = await server.rawWebSocket();
     raw.write(closeFrame(code, 'goodbye'));
     assert.equal((await raw.readClose()).code, code);
     assert.equal((await raw.readToEnd()).length, 0);
@@ -217,7 +203,7 @@ test("a client's close status is echoed, and nothing follows it", async (t) => {
 });
 
 test("the server's close code reaches a client that is still sending", async (t) => {
-  const raw = await upgraded(await startServer(t));
+  const raw = await (await startServer(t)).rawWebSocket();
 
   raw.write(frame(Opcode.text, 'oops'));
   for (let i = 0; i < 20; i++) raw.write(frame(Opcode.text, ' '.repeat(50_000)));

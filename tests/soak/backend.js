@@ -1,8 +1,6 @@
 // @ts-check
 // The backend behind the proxies. It allows everything, when it answers.
-import { startBackend, verbatim } from '../support/js/backend.js';
-import { unixTime } from '../support/js/index.js';
-import { deck } from './run.js';
+import { startBackend, unixTime, verbatim } from '../support/js/index.js';
 
 const shortly = () => ({ expire_at: unixTime(2) });
 
@@ -17,25 +15,25 @@ const RESULTS = {
 };
 
 /** @type {Record<string, (call: any, answer: () => void) => void>} */
-const MISHAPS = {
+const FAILURES = {
   slow: (_, answer) => void setTimeout(answer, 200),
   'status 500': verbatim(500, 'out of order'),
   'hung up': ({ request }) => request.socket.destroy(),
   'never answered': () => {},
 };
 
-/** Sound answers for each round of the mishaps. */
-const SOUND = 36;
+/** Good answers for each round of the failures. */
+const SUCCESSES = 36;
 
 /**
- * @param {import('../chaos/scope.js').Scope} scope
+ * @param {import('../support/js/index.js').Scope} scope
  * @param {import('./run.js').Run} run
  */
-export async function startMoodyBackend(scope, run) {
+export async function startFlakyBackend(scope, run) {
   const backend = await startBackend(scope);
-  const mishaps = Object.keys(MISHAPS);
-  const nextMood = deck(run.dice('backend'), [...mishaps, ...Array(SOUND).fill('sound')]);
-  run.require(mishaps.map((mishap) => `backend: ${mishap}`));
+  const failures = Object.keys(FAILURES);
+  const nextBehaviour = run.dice('backend').deck([...failures, ...Array(SUCCESSES).fill('good')]);
+  run.require(failures.map((failure) => `backend: ${failure}`));
 
   for (const [event, result] of Object.entries(RESULTS)) {
     run.require([`proxy: ${event}`]);
@@ -45,10 +43,10 @@ export async function startMoodyBackend(scope, run) {
         run.count(`proxy: ${event}`);
         call.answer({ result: result(call.body) });
       };
-      const mood = nextMood();
-      if (mood === 'sound') return answer();
-      run.count(`backend: ${mood}`);
-      MISHAPS[mood](call, answer);
+      const behaviour = nextBehaviour();
+      if (behaviour === 'good') return answer();
+      run.count(`backend: ${behaviour}`);
+      FAILURES[behaviour](call, answer);
     });
   }
   return backend;

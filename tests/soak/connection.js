@@ -1,9 +1,6 @@
 // @ts-check
-// One connection on any transport, which hands what it gets to its followers and keeps none of it.
-import { rebuild } from '../support/js/fossil.js';
-import { Client, signToken } from '../support/js/index.js';
-import { EmulatedClient } from '../support/js/streams.js';
-import { Changes } from '../support/js/waiting.js';
+// One connection on any transport. It passes publications to its followers, and stores none.
+import { Client, openSocket, rebuild, signToken } from '../support/js/index.js';
 
 /**
  * @typedef {import('./follower.js').Follower} Follower
@@ -29,11 +26,11 @@ export const WAYS = [
 export const nameOf = ({ transport, format, compressed }) =>
   [transport, format, compressed && 'compressed'].filter(Boolean).join(' ');
 
-/** What a failed call to the backend gives, and an answer that took so long as to have expired. */
+/** 100 (internal) if the backend fails, and 110 (expired) if it answers too late. */
 const PROXY_ERRORS = [100, 110];
-/** What a lack of CPU can cause: expired, slow, insufficient state, no pong, too many requests. */
+/** Closes for lack of CPU: expired, slow, insufficient state, no pong, too many requests. */
 const LATE = [3005, 3008, 3010, 3012, 3013];
-/** Likewise: insufficient state, if a publication is a second late, and expired. */
+/** Unsubscribes for lack of CPU: insufficient state (a publication a second late), and expired. */
 const LATE_UNSUBSCRIBES = [2500, 2501];
 const BACKEND_FAILED_ONE_WAY = 3004;
 const KICKED = 4000;
@@ -41,7 +38,7 @@ const KICKED = 4000;
 export class Connection {
   /** @type {Map<string, Follower>} Those that are subscribed. */
   followers = new Map();
-  /** Whether the server has cause to end it without a word. */
+  /** Whether it has stopped reading, so that the server may drop it without a close code. */
   stalled = false;
   /** The id that the server gave it. */
   id = '';
@@ -50,7 +47,6 @@ export class Connection {
   #node;
   #way;
   #client;
-  #changes = new Changes();
   #left = false;
   /** @type {number | undefined} */
   #disconnectCode;
@@ -69,17 +65,11 @@ export class Connection {
    * @param {(connection: Connection) => Promise<unknown>} use
    */
   static async with(run, node, way, use) {
-    const { transport, format, compressed = false } = way;
-    const { url, ca } = node.front;
-    /** @type {any} */
-    const options = { format, answerPings: !transport.startsWith('uni_') };
-    const client = transport.endsWith('websocket')
-      ? await Client.open(`${url.replace('http', 'ws')}/connection/${transport}`,
-        { ...options, ca, perMessageDeflate: compressed && { threshold: 0 } })
-      : new EmulatedClient(node.front, transport, options);
+    const client = new Client(openSocket(node.front, way), { ...way, record: false });
+    await client.opened();
     const connection = new Connection(run, node, way, client);
     try {
-      if (compressed && !client.socket.extensions) throw new Error('compression was not granted');
+      if (way.compressed && !client.socket.extensions) throw new Error('compression was refused');
       await use(connection);
     } catch (error) {
       // The end has been judged already.
@@ -94,7 +84,7 @@ export class Connection {
    * @param {import('./run.js').Run} run
    * @param {import('./node.js').Node} node
    * @param {Way} way
-   * @param {any} client
+   * @param {Client} client
    */
   constructor(run, node, way, client) {
     this.#run = run;
@@ -102,19 +92,19 @@ export class Connection {
     this.#way = way;
     this.#client = client;
     this.user = run.freshName();
-    this.oneWay = way.transport.startsWith('uni_');
+    this.oneWay = client.oneWay;
 
-    /** @param {() => void} check */
-    const judging = (check) => () => {
+    /** @param {(message: any) => void} check */
+    const checked = (check) => (/** @type {any} */ message) => {
       try {
-        if (!this.#left) check();
+        if (!this.#left) check(message);
       } catch (error) {
         run.fail(this.#named(error));
       }
-      this.#changes.notify();
     };
-    client.socket.on('message', judging(() => this.#takeFrame()));
-    client.socket.on('close', judging(() => this.#judgeEnd()));
+    client.on('reply', checked((reply) => this.#takeReply(reply)));
+    client.on('push', checked((push) => this.#takePush(push)));
+    client.on('close', checked(({ code }) => this.#judgeEnd(code)));
   }
 
   get ended() {
@@ -133,9 +123,9 @@ export class Connection {
     if (this.oneWay) {
       if (proxied) this.#expectedCodes.push(BACKEND_FAILED_ONE_WAY);
       this.#joining = followers.filter(({ feed }) => !feed.channel.startsWith('gated:'));
-      const subs = this.#joining.map((follower) => [follower.feed.channel, this.#wishes(follower)]);
+      const subs = this.#joining.map((follower) => [follower.feed.channel, this.#request(follower)]);
       this.#client.send({ ...request, subs: Object.fromEntries(subs) });
-      await this.#until(() => this.id, 'the connect');
+      await this.#client.until(() => this.id, 'the connect');
       this.#expectedCodes = [...LATE];
     } else {
       if (!(await this.command('connect', request, proxied))) return false;
@@ -161,7 +151,7 @@ export class Connection {
   async subscribe(follower) {
     const { channel } = follower.feed;
     this.#joining = [follower];
-    const request = { channel, ...this.#wishes(follower) };
+    const request = { channel, ...this.#request(follower) };
     await this.command('subscribe', request, channel.startsWith('gated:'));
     this.#joining = [];
   }
@@ -177,7 +167,7 @@ export class Connection {
     for (const [channel, follower] of [...this.followers]) {
       const goal = follower.feed.acknowledged;
       const done = () => follower.has(goal) || !(this.followers.has(channel) || this.ended);
-      await this.#until(done, `publication ${goal} of ${channel}`);
+      await this.#client.until(done, `publication ${goal} of ${channel}`);
     }
   }
 
@@ -197,7 +187,7 @@ export class Connection {
   /** Ends it in good order. */
   async close() {
     this.#leave();
-    if (this.#client instanceof EmulatedClient) return this.#client.destroy();
+    if (this.#client.socket.isStreaming) return this.#client.destroy();
     this.#client.socket.close(1000);
     await this.closed();
   }
@@ -215,17 +205,8 @@ export class Connection {
   async kick() {
     this.#expectedCodes.push(KICKED);
     const disconnect = { code: KICKED, reason: 'kicked' };
-    await this.#node.api.call('disconnect', { user: this.user, disconnect });
+    await this.#node.api.result('disconnect', { user: this.user, disconnect });
     await this.closed();
-  }
-
-  /**
-   * @param {() => unknown} condition Tried after each frame has been taken.
-   * @param {string} what
-   */
-  async #until(condition, what) {
-    await this.#changes.until(() => condition() || this.ended, what);
-    if (!condition()) throw new Error(`ended before ${what}`);
   }
 
   /** @param {string} channel */
@@ -242,7 +223,7 @@ export class Connection {
   }
 
   /** @param {Follower} follower */
-  #wishes({ feed, recovery }) {
+  #request({ feed, recovery }) {
     return feed.channel.startsWith('doc:') ? { ...recovery, delta: 'fossil' } : recovery;
   }
 
@@ -252,17 +233,10 @@ export class Connection {
     return new Error(`${this.user} on ${nameOf(this.#way)}: ${message}`);
   }
 
-  #takeFrame() {
-    const { frames, pushes, posts } = this.#client;
-    for (const reply of frames.at(-1).replies) {
-      if (reply.connect) this.#connected(reply.connect);
-      else if (reply.id && reply.subscribe) this.#subscribed(this.#joining[0], reply.subscribe);
-      else this.#takePush(reply.push ?? (this.oneWay ? reply : {}));
-    }
-    // An emulated client finds its session in the first frame.
-    frames.length = 1;
-    pushes.length = 0;
-    if (posts) posts.length = 0;
+  /** @param {any} reply */
+  #takeReply({ connect, subscribe }) {
+    if (connect) this.#connected(connect);
+    if (subscribe) this.#subscribed(this.#joining[0], subscribe);
   }
 
   /** @param {any} result */
@@ -297,7 +271,8 @@ export class Connection {
   }
 
   /** @param {any} push */
-  #takePush({ channel, pub, join, leave, unsubscribe, disconnect }) {
+  #takePush({ connect, channel, pub, join, leave, unsubscribe, disconnect }) {
+    if (connect) this.#connected(connect);
     if (join) this.#run.count('presence: joins');
     if (leave) this.#run.count('presence: leaves');
     if (disconnect) this.#disconnectCode = disconnect.code;
@@ -331,9 +306,10 @@ export class Connection {
     this.#run.count('skipped for slow clients', follower.received(payload, publication.offset));
   }
 
-  #judgeEnd() {
+  /** @param {number} closeCode */
+  #judgeEnd(closeCode) {
     this.#leave();
-    const code = this.#disconnectCode ?? this.#client.ending.code;
+    const code = this.#disconnectCode ?? closeCode;
     const wordless = code < 3000;
     if (wordless ? !this.stalled : !this.#expectedCodes.includes(code)) {
       throw new Error(`the server ended the connection with ${code}, for no cause`);

@@ -1,13 +1,11 @@
 // @ts-check
 // The server under test: its configuration, its channels, and what it holds.
-import { readFileSync, readdirSync } from 'node:fs';
-import { rpcThrough } from '../support/js/backend.js';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
-import { JOIN_LEAVE, openChannels, startServer } from '../support/js/index.js';
-import { scrape } from '../support/js/metrics.js';
-import { ALL_TRANSPORTS } from '../support/js/streams.js';
+import { readdirSync } from 'node:fs';
+import {
+  ALL_TRANSPORTS, JOIN_LEAVE, makeCertificate, openChannels, scrape, startServer, tlsOptions,
+  withProxies,
+} from '../support/js/index.js';
 import { Feed } from './follower.js';
-import { Listener } from './listener.js';
 
 /** @param {number} history_size */
 const stream = (history_size) => ({ history_size, history_ttl: '24h', force_recovery: true });
@@ -55,11 +53,11 @@ export function feedOf(channel, text) {
   return new Feed(channel, text, { history, skips: slow_consumer === 'latest' });
 }
 
-/** @param {{ proxy: (event: string, options: object) => object }} backend */
+/** @param {object} backend */
 function configuration(backend) {
-  /** @param {string} event */
-  const proxy = (event) => backend.proxy(event, { timeout: '1s' });
-  return {
+  const events = ['connect', 'refresh', 'subscribe', 'sub_refresh', 'publish', 'rpc'];
+  const proxies = Object.fromEntries(events.map((event) => [event, { timeout: '1s' }]));
+  return withProxies(backend, proxies, {
     ...ALL_TRANSPORTS,
     node: { threads: 4 },
     prometheus: { enabled: true },
@@ -72,25 +70,15 @@ function configuration(backend) {
       presence_update_interval: '500ms',
       channel_position_check_delay: '1s',
       expired_sub_close_delay: '100ms',
-      proxy: {
-        connect: { enabled: true, ...proxy('connect') },
-        refresh: { enabled: true, ...proxy('refresh') },
-      },
     },
-    channel: {
-      ...openChannels({}, NAMESPACES),
-      proxy: {
-        subscribe: proxy('subscribe'), sub_refresh: proxy('sub_refresh'), publish: proxy('publish'),
-      },
-    },
-    rpc: rpcThrough(proxy('rpc')),
-  };
+    channel: openChannels({}, NAMESPACES),
+  });
 }
 
 /**
  * A server has one port for clients, so TLS is either on that or on the API's.
- * @param {import('../chaos/scope.js').Scope} scope
- * @param {Parameters<typeof configuration>[0]} backend
+ * @param {import('../support/js/index.js').Scope} scope
+ * @param {object} backend
  * @param {boolean} tlsForClients
  */
 export async function startNode(scope, backend, tlsForClients) {
@@ -99,20 +87,21 @@ export async function startNode(scope, backend, tlsForClients) {
   const tlsKey = tlsForClients ? 'tls' : 'internal_tls';
   const http_server = { internal_port: '0', tls_external: tlsForClients, [tlsKey]: pairs[0] };
   const server = await startServer(scope, { ...configuration(backend), http_server });
-  const internal = await server.logged(/listening for internal endpoints/);
-  const api = new Listener(internal.port, tlsForClients ? undefined : issuer.cert);
-  const proc = `/proc/${server.process.pid}`;
+  const api = await server.internal(tlsForClients ? undefined : issuer.cert);
+  const front = tlsForClients ? server.overTls(issuer.cert) : server;
+  // Otherwise a burst of requests would look like a leak of descriptors.
+  for (const { agent } of [api, front]) agent.maxSockets = 4;
 
   return {
     server,
     api,
-    front: new Listener(server.port, tlsForClients ? issuer.cert : undefined),
+    front,
     /** Values for `http_server` that each give it a good certificate. */
     certificates: pairs.map((pair) => ({ [tlsKey]: pair })),
 
-    descriptors: () => readdirSync(`${proc}/fd`).length,
+    descriptors: () => readdirSync(`/proc/${server.process.pid}/fd`).length,
 
-    rssMib: () => Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`${proc}/status`, 'utf8'))?.[1]) / 1024,
+    rssMib: () => Number(/VmRSS:\s*(\d+)/.exec(server.process.procFile('status'))?.[1]) / 1024,
 
     async cpuSeconds() {
       return Number((await scrape(api)).sum('process_cpu_seconds_total'));

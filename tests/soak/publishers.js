@@ -21,13 +21,13 @@ export const makeFeeds = () => ['plain', 'news', 'room', 'doc', 'queued', 'gated
   .flatMap((namespace) => ['a', 'b'].map((name) => feedOf(`${namespace}:${name}`, TEXT)));
 
 /**
- * The wait between publications. Without the window, a generator that lacks CPU would bury its own
- * readers, above all those that inflate each message on another thread.
+ * The wait between publications. Without the window, a generator that lacks CPU would outrun its
+ * own readers, above all those that inflate each message on another thread.
  * @param {Run} run
- * @param {import('../chaos/dice.js').Dice} dice
+ * @param {import('../support/js/dice.js').Dice} dice
  * @param {Feed} feed
  */
-async function hold(run, dice, feed) {
+async function waitForReaders(run, dice, feed) {
   await run.pace(dice.between(0, 2 * REST_MS));
   await until(() => feed.isWithin(WINDOW), `the subscribers of ${feed.channel} to get what is due`);
 }
@@ -40,9 +40,9 @@ async function hold(run, dice, feed) {
  * @param {number} count
  */
 export async function publishNext(run, { api }, feed, count) {
-  const commands = Array.from({ length: count }, () =>
-    ({ publish: { channel: feed.channel, data: feed.payload(++feed.sent) } }));
-  await (count === 1 ? api.call('publish', commands[0].publish) : api.call('batch', { commands }));
+  const payloads = Array.from({ length: count }, () => feed.payload(++feed.sent));
+  if (count === 1) await api.publish(feed.channel, payloads[0]);
+  else await api.publishAll(feed.channel, payloads);
   feed.acknowledged = feed.sent;
   run.count('publications: by the API', count);
 }
@@ -56,7 +56,7 @@ async function publishByApi(run, node, feed) {
   const dice = run.dice(feed.channel);
   while (!run.ending) {
     await publishNext(run, node, feed, dice.between(1, 10) === 1 ? dice.between(2, 20) : 1);
-    await hold(run, dice, feed);
+    await waitForReaders(run, dice, feed);
   }
 }
 
@@ -80,12 +80,12 @@ async function publishByClient(run, node, feed) {
           feed.acknowledged = feed.sent;
         }
         feed.sent = feed.acknowledged;
-        await hold(run, dice, feed);
+        await waitForReaders(run, dice, feed);
       }
     });
     // The connection ended under a publish, so only the stream can say what became of it.
     if (feed.sent > feed.acknowledged) {
-      feed.sent = feed.acknowledged = (await node.api.call('history', { channel })).offset ?? 0;
+      feed.sent = feed.acknowledged = (await node.api.result('history', { channel })).offset ?? 0;
     }
   }
 }

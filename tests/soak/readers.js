@@ -1,25 +1,24 @@
 // @ts-check
-// Clients that come, follow some channels, do chores, leave, and come back on another transport.
+// Clients that follow some channels, do other things, leave, and come back on another transport.
 import assert from 'node:assert/strict';
 import { Connection, WAYS, nameOf } from './connection.js';
 import { Follower } from './follower.js';
-import { deck } from './run.js';
 
 /**
  * @typedef {import('./node.js').Node} Node
  * @typedef {import('./run.js').Run} Run
- * @typedef {import('../chaos/dice.js').Dice} Dice
+ * @typedef {import('../support/js/dice.js').Dice} Dice
  * @typedef {{ run: Run, node: Node, dice: Dice, connection: Connection, followers: Follower[] }}
  *   Visit
- * @typedef {{ count: number, chores: number, restMs: number }} Habit How many there are at scale 1,
- *   the most chores in a visit, and the longest rest after a chore or a visit.
+ * @typedef {{ count: number, actions: number, restMs: number }} Profile How many there are at
+ *   scale 1, the most actions in a visit, and the longest rest after an action or a visit.
  */
 
-/** @type {Record<string, Habit>} */
-const HABITS = {
-  resident: { count: 30, chores: 200, restMs: 10_000 },
-  visitor: { count: 12, chores: 6, restMs: 1500 },
-  passer: { count: 3, chores: 0, restMs: 400 },
+/** @type {Record<string, Profile>} */
+const PROFILES = {
+  resident: { count: 30, actions: 200, restMs: 10_000 },
+  visitor: { count: 12, actions: 6, restMs: 1500 },
+  passer: { count: 3, actions: 0, restMs: 400 },
 };
 const CHANNELS_EACH = 3;
 /** Visits in which a reader must catch up at the end. Each fails only if the backend does. */
@@ -29,7 +28,7 @@ const LAST_VISITS = 30;
  * What any connection can do. Each gives whether it was done.
  * @type {Record<string, (visit: Visit) => Promise<unknown>>}
  */
-const CHORES = {
+const ACTIONS = {
   async 'reading slowly'({ run, dice, connection }) {
     connection.pause();
     await run.rest(dice.between(100, 1500));
@@ -39,17 +38,17 @@ const CHORES = {
 
   async 'a subscription by the API'({ run, node: { api }, connection: { user } }) {
     const channel = `brief:${run.freshName()}`;
-    await api.call('subscribe', { user, channel });
-    await api.call('publish', { channel, data: { user } });
-    return api.call('unsubscribe', { user, channel });
+    await api.result('subscribe', { user, channel });
+    await api.result('publish', { channel, data: { user } });
+    return api.result('unsubscribe', { user, channel });
   },
 };
 
 /**
- * What takes commands.
- * @type {typeof CHORES}
+ * What only a connection that can send commands can do.
+ * @type {typeof ACTIONS}
  */
-const TWO_WAY_CHORES = {
+const TWO_WAY_ACTIONS = {
   async 'subscribing again'({ run, dice, connection, followers }) {
     const follower = dice.pick(followers);
     await connection.unsubscribe(follower);
@@ -88,17 +87,18 @@ const DEPARTURES = {
 };
 
 /**
- * Each reader's promise is kept once it has all that `published` left in its channels.
+ * Returns a promise for each reader. It resolves once `published` has, and the reader has received
+ * everything that was published in its channels.
  * @param {Run} run
  * @param {Node} node
  * @param {import('./follower.js').Feed[]} feeds
  * @param {Promise<unknown>} published
  */
 export function startReaders(run, node, feeds, published) {
-  const allChores = { ...CHORES, ...TWO_WAY_CHORES };
+  const allActions = { ...ACTIONS, ...TWO_WAY_ACTIONS };
   run.require([
     ...WAYS.map((way) => `connections: ${nameOf(way)}`),
-    ...Object.keys(allChores).map((name) => `chores: ${name}`),
+    ...Object.keys(allActions).map((name) => `actions: ${name}`),
     ...Object.keys(DEPARTURES).map((name) => `departures: ${name}`),
     'deliveries: live', 'deliveries: recovered', 'deliveries: as deltas',
     'recoveries: complete', 'presence: joins', 'presence: leaves',
@@ -106,23 +106,24 @@ export function startReaders(run, node, feeds, published) {
 
   /**
    * @param {Dice} dice
-   * @param {Habit} habit
+   * @param {Profile} profile
    * @param {Follower[]} followers
    */
-  async function read(dice, { chores, restMs }, followers) {
-    const nextWay = deck(dice, WAYS);
-    const nextDeparture = deck(dice, Object.keys(DEPARTURES));
-    const nextChore = deck(dice, Object.keys(allChores));
+  async function read(dice, { actions, restMs }, followers) {
+    const nextWay = dice.deck(WAYS);
+    const nextDeparture = dice.deck(Object.keys(DEPARTURES));
+    const nextAction = dice.deck(Object.keys(allActions));
     let caughtUp = false;
 
     /** @param {Connection} connection */
     const visit = async (connection) => {
       if (!(await connection.connect(followers, { proxied: dice.between(1, 3) === 1 }))) return;
-      for (let left = dice.between(0, chores); left > 0 && !run.ending; --left) {
+      for (let left = dice.between(0, actions); left > 0 && !run.ending; --left) {
         if (connection.ended) return;
-        const name = nextChore();
-        const chore = (connection.oneWay ? CHORES : allChores)[name];
-        if (await chore?.({ run, node, dice, connection, followers })) run.count(`chores: ${name}`);
+        const name = nextAction();
+        const action = (connection.oneWay ? ACTIONS : allActions)[name];
+        const done = await action?.({ run, node, dice, connection, followers });
+        if (done) run.count(`actions: ${name}`);
         await run.rest(dice.between(0, restMs));
       }
       if (run.ending) {
@@ -150,11 +151,11 @@ export function startReaders(run, node, feeds, published) {
   let dealt = 0;
   const order = run.dice('channels').shuffled(feeds);
   const least = Math.ceil(feeds.length / CHANNELS_EACH);
-  return Object.entries(HABITS).flatMap(([name, habit]) => {
-    const length = Math.max(name === 'visitor' ? least : 1, Math.round(habit.count * run.scale));
+  return Object.entries(PROFILES).flatMap(([name, profile]) => {
+    const length = Math.max(name === 'visitor' ? least : 1, Math.round(profile.count * run.scale));
     return Array.from({ length }, (_, i) => {
       const follow = () => new Follower(order[dealt++ % order.length]);
-      return read(run.dice(`${name} ${i}`), habit, Array.from({ length: CHANNELS_EACH }, follow));
+      return read(run.dice(`${name} ${i}`), profile, Array.from({ length: CHANNELS_EACH }, follow));
     });
   });
 }

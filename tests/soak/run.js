@@ -2,17 +2,17 @@
 // What the actors of one run share: its pace, its counts and its end.
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Dice } from '../chaos/dice.js';
+import { Dice } from '../support/js/index.js';
 
-const OPENING_HASTE = 5;
+const WARM_UP_SPEED = 5;
 
 export class Run {
   /** @type {Map<string, number>} */
   counts = new Map();
   /** @type {Error | undefined} The first thing that went wrong. */
   fault;
-  /** While some kind of load has yet to happen, rests are short. */
-  opening = true;
+  /** True until every kind of load has happened once. Meanwhile rests are shorter. */
+  warmingUp = true;
 
   #seed;
   #names = 0;
@@ -62,12 +62,12 @@ export class Run {
   /** Waits, but not past the run's end. @param {number} ms */
   async rest(ms) {
     const { signal } = this.#end;
-    await sleep(this.opening ? ms / OPENING_HASTE : ms, null, { signal }).catch(() => {});
+    await sleep(this.warmingUp ? ms / WARM_UP_SPEED : ms, null, { signal }).catch(() => {});
   }
 
-  /** The rest of an actor whose rate, not number, follows the scale. @param {number} ms */
+  /** As rest(), but shorter at a larger scale, for an actor that is alone. @param {number} ms */
   pace(ms) {
-    return this.rest(this.opening ? ms : ms / this.scale);
+    return this.rest(this.warmingUp ? ms : ms / this.scale);
   }
 
   end() {
@@ -79,20 +79,4 @@ export class Run {
     this.fault ??= /** @type {Error} */ (error);
     this.end();
   }
-}
-
-/**
- * Deals `items` in shuffled rounds, so that none stays away for long.
- * @template T
- * @param {Dice} dice
- * @param {readonly T[]} items
- * @returns {() => T}
- */
-export function deck(dice, items) {
-  /** @type {T[]} */
-  let left = [];
-  return () => {
-    if (left.length === 0) left = dice.shuffled([...items]);
-    return /** @type {T} */ (left.pop());
-  };
 }

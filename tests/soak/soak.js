@@ -1,11 +1,7 @@
 // @ts-check
 // One run, from the server's start to its exit.
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
-import { Scope } from '../chaos/scope.js';
-import { DEADLINE_MS, until } from '../support/js/index.js';
-import { startMoodyBackend } from './backend.js';
+import { DEADLINE_MS, Scope, saveFiles, until } from '../support/js/index.js';
+import { startFlakyBackend } from './backend.js';
 import { judge } from './flatness.js';
 import { startNode } from './node.js';
 import { callOften, reloadOften } from './operator.js';
@@ -23,13 +19,13 @@ import { stall } from './stalls.js';
 
 const RSS_MIB_ALLOWANCE = { least: 2, share: 0.05 };
 const DESCRIPTOR_ALLOWANCE = { least: 10, share: 0.1 };
-const OPENING_LIMIT_MS = 5 * DEADLINE_MS;
+const WARM_UP_LIMIT_MS = 5 * DEADLINE_MS;
 const MOST_SAMPLES = 1800;
 const LEAST_SAMPLES = 9;
 const SANITIZER_REPORT = /^.*(\w+Sanitizer|runtime error:)[^]{0,6000}/m;
 
 /**
- * Starts every actor. The promise is kept when all have finished.
+ * Starts every actor. The promise resolves when all have finished.
  * @param {Run} run
  * @param {Node} node
  */
@@ -44,13 +40,13 @@ function startLoad(run, node) {
 }
 
 /** Waits until every kind of load has happened. @param {Run} run */
-async function open(run) {
-  const deadline = performance.now() + OPENING_LIMIT_MS;
+async function warmUp(run) {
+  const deadline = performance.now() + WARM_UP_LIMIT_MS;
   while (run.missing.length > 0 && !run.ending) {
     if (performance.now() > deadline) throw new Error(`never happened: ${run.missing.join('; ')}`);
     await run.rest(250);
   }
-  run.opening = false;
+  run.warmingUp = false;
 }
 
 /**
@@ -97,7 +93,7 @@ async function untilNone(remains) {
 async function play(run, node, backend, { minutes, skipMemory }) {
   const idle = node.descriptors();
   const load = startLoad(run, node);
-  await open(run);
+  await warmUp(run);
 
   const cpuSeconds = async () => {
     const { user, system } = process.cpuUsage();
@@ -119,8 +115,8 @@ async function play(run, node, backend, { minutes, skipMemory }) {
   console.log(seriesLine('descriptors', descriptors, 0));
 
   await untilNone(node.busyGauges);
-  node.api.hangUp();
-  node.front.hangUp();
+  node.api.agent.destroy();
+  node.front.agent.destroy();
   backend.server.closeAllConnections();
   await untilNone(() => {
     const held = node.descriptors();
@@ -143,15 +139,14 @@ export async function soak(settings) {
   console.log(`${minutes} min, seed ${seed}, scale ${scale}, TLS for ${secured}`);
   const scope = new Scope();
   const run = new Run(seed, scale);
-  const backend = await startMoodyBackend(scope, run);
+  const backend = await startFlakyBackend(scope, run);
   const node = await startNode(scope, backend, tls);
   await play(run, node, backend, settings).catch((error) => run.fail(error));
   const problems = run.fault ? [run.fault.message] : [];
   for (const line of countLines(run.counts)) console.log(line);
 
   const gyre = node.server.process;
-  gyre.signal('SIGTERM');
-  const status = await gyre.exited();
+  const status = await gyre.stop('SIGTERM');
   if (status !== 0) problems.push(`the server ended with ${status}`);
   const report = SANITIZER_REPORT.exec(gyre.stderr);
   if (report) problems.push(`a sanitizer reported:\n${report[0]}`);
@@ -163,9 +158,8 @@ export async function soak(settings) {
     console.log('passed: no silent loss, exit status 0, no sanitizer report');
     return true;
   }
-  const log = path.join(mkdtempSync(path.join(tmpdir(), 'gyre-soak-')), 'server.log');
-  writeFileSync(log, gyre.stderr);
   for (const problem of problems) console.log(`FAILED: ${problem}`);
-  console.log(`The server's log is ${log}`);
+  const directory = saveFiles('gyre-soak-', { 'server.log': gyre.stderr });
+  console.log(`The server's log is ${directory}/server.log`);
   return false;
 }

@@ -6,7 +6,6 @@ import { Connection, WAYS } from './connection.js';
 import { Follower } from './follower.js';
 import { feedOf } from './node.js';
 import { publishNext } from './publishers.js';
-import { deck } from './run.js';
 
 /** A burst is 256 KiB. */
 const PAYLOAD_BYTES = 32 * 1024;
@@ -17,7 +16,7 @@ const REST_MS = 10_000;
 
 /**
  * Text that compression shrinks little, so that it fills any socket.
- * @param {import('../chaos/dice.js').Dice} dice
+ * @param {import('../support/js/dice.js').Dice} dice
  */
 function noise(dice) {
   const words = Uint32Array.from({ length: PAYLOAD_BYTES * 3 / 16 }, () =>
@@ -47,7 +46,7 @@ export async function stall(run, node) {
   const outcomes = {
     dropped: [bulk, async (connection) => {
       const isThere = async () => {
-        const { connections } = await node.api.call('connections', { user: connection.user });
+        const { connections } = await node.api.result('connections', { user: connection.user });
         return connections?.[connection.id];
       };
       for (let bursts = 0; await isThere(); bursts += 2) {
@@ -81,13 +80,13 @@ export async function stall(run, node) {
   run.require(names.map((name) => `stalls: ${name}`));
   run.require(['recoveries: told of a loss', 'skipped for slow clients']);
 
-  const nextWay = deck(dice, WAYS);
-  const nextOutcome = deck(dice, names);
+  const nextWay = dice.deck(WAYS);
+  const nextOutcome = dice.deck(names);
   while (!run.ending) {
     const name = nextOutcome();
     const [follower, play] = outcomes[name];
-    // Megabytes are slow to compress, and the opening should be short.
-    const way = { ...nextWay(), ...(run.opening && { compressed: false }) };
+    // Megabytes are slow to compress, and the warm-up should be short.
+    const way = { ...nextWay(), ...(run.warmingUp && { compressed: false }) };
     await Connection.with(run, node, way, async (connection) => {
       await connection.connect([follower]);
       connection.stalled = true;
@@ -95,6 +94,6 @@ export async function stall(run, node) {
       await play(connection);
       run.count(`stalls: ${name}`);
     });
-    if (!run.opening) await run.pace(dice.between(0, REST_MS));
+    if (!run.warmingUp) await run.pace(dice.between(0, REST_MS));
   }
 }

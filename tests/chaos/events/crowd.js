@@ -31,7 +31,7 @@ export class Crowd {
 
   /**
    * @param {() => Server[]} servers Those that are running.
-   * @param {import('../dice.js').Dice} dice
+   * @param {import('../../support/js/dice.js').Dice} dice
    */
   constructor(servers, dice) {
     this.#servers = servers;

@@ -1,18 +1,10 @@
 // @ts-check
 // Three nodes tell a flaky backend who is online, while they are killed, restarted and reloaded.
 // The backend never resynchronises: its picture is made of events alone.
-import { writeFileSync, mkdtempSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
-import { crash } from '../../support/js/cluster.js';
 import { startReceiver, startReporting } from '../../support/js/events.js';
-import { until } from '../../support/js/index.js';
-import { startRedis } from '../../support/js/redis.js';
-import { Dice } from '../dice.js';
-import { COMMON_FLAGS, seedsOf } from '../flags.js';
-import { Scope } from '../scope.js';
+import { Dice, Scope, crash, saveFiles, until } from '../../support/js/index.js';
+import { startRedis } from '../../support/js/redis/index.js';
 import { brokenTurns, differences, untoldConnections } from './checks.js';
 import { Crowd } from './crowd.js';
 
@@ -21,7 +13,7 @@ import { Crowd } from './crowd.js';
 
 export const summary = 'Three nodes tell a flaky backend who is online, through kills and reloads';
 
-const USAGE = `Usage: ./dev chaos events [FLAG...]
+export const USAGE = `Usage: ./dev chaos events [FLAG...]
 
   --seed N        Chooses the faults' order, victims and timing (a new one each run)
   --rounds N      Times that it is played, on new servers each time (1)`;
@@ -51,7 +43,7 @@ function makeFlaky(receiver, dice) {
 
 class Stage {
   /** @type {Server[]} Every node that there has been. */
-  lives = [];
+  servers = [];
   /** @type {Set<Server>} */
   running = new Set();
   #launch;
@@ -67,7 +59,7 @@ class Stage {
 
   async addNode() {
     const server = await this.#launch();
-    this.lives.push(server);
+    this.servers.push(server);
     this.running.add(server);
   }
 
@@ -112,19 +104,16 @@ class Stage {
    * @param {Crowd} crowd
    */
   flickers(crowd) {
-    if (this.lives.some(({ process }) => process.stderr.includes('reported anew'))) return [];
+    if (this.servers.some(({ process }) => process.stderr.includes('reported anew'))) return [];
     return [...crowd.longestAbsenceMs]
       .filter(([user, ms]) => ms < GRACE_MS / 2 && this.receiver.story.includes(`user_offline ${user}`))
       .map(([user, ms]) => `${user} went offline, and was away for at most ${Math.round(ms)} ms`);
   }
 
   saveEvidence() {
-    const directory = mkdtempSync(path.join(tmpdir(), 'gyre-chaos-'));
-    for (const [i, { process }] of this.lives.entries()) {
-      writeFileSync(path.join(directory, `node${i + 1}.log`), process.stderr);
-    }
-    writeFileSync(path.join(directory, 'events.json'), JSON.stringify(this.receiver.events));
-    return directory;
+    const logs = this.servers.map(({ process }, i) => [`node${i + 1}.log`, process.stderr]);
+    const events = JSON.stringify(this.receiver.events);
+    return saveFiles('gyre-chaos-', { ...Object.fromEntries(logs), 'events.json': events });
   }
 }
 
@@ -167,17 +156,5 @@ async function play(scope, seed) {
   }
 }
 
-/** @param {string[]} args */
-export async function main(args) {
-  const { values } = parseArgs({ args, options: COMMON_FLAGS });
-  if (values.help) {
-    console.log(USAGE);
-    return true;
-  }
-  let allPassed = true;
-  for (const seed of seedsOf(values)) {
-    const scope = new Scope();
-    if (!(await play(scope, seed).finally(() => scope.end()))) allPassed = false;
-  }
-  return allPassed;
-}
+/** @param {number} seed */
+export const playRound = (seed) => Scope.run((scope) => play(scope, seed));

@@ -7,7 +7,7 @@ import { sentinel } from './stages/sentinel.js';
 import { single } from './stages/single.js';
 
 /**
- * @typedef {import('../scope.js').Scope} Scope
+ * @typedef {import('../../support/js/index.js').Scope} Scope
  * @typedef {import('./stages/stage.js').Stage} Stage
  *
  * @typedef {object} Fault

@@ -42,7 +42,7 @@ export class Orders {
   /**
    * @param {Node[]} nodes
    * @param {import('../traffic.js').Traffic} traffic
-   * @param {import('../dice.js').Dice} dice
+   * @param {import('../../support/js/dice.js').Dice} dice
    */
   constructor(nodes, traffic, dice) {
     this.#nodes = nodes;

@@ -1,12 +1,9 @@
 // @ts-check
 // Breaks a cluster of three nodes under load, and checks what its clients saw. See docs/chaos.md.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
-import { Dice } from '../dice.js';
+import { Dice, Scope, allSettledOrThrow } from '../../support/js/index.js';
 import { saveEvidence } from '../evidence.js';
-import { COMMON_FLAGS, seedsOf } from '../flags.js';
 import { Node } from '../nodes.js';
-import { Scope } from '../scope.js';
 import { Traffic } from '../traffic.js';
 import { FAULTS } from './faults.js';
 import { Orders } from './orders.js';
@@ -15,7 +12,7 @@ import { Trial } from './trial.js';
 
 export const summary = 'Three nodes and their Redis, under each fault in turn';
 
-const USAGE = `Usage: ./dev chaos redis [FLAG...]
+export const USAGE = `Usage: ./dev chaos redis [FLAG...]
 
   --seed N        Chooses the faults' order, victims and timing (a new one each run)
   --rounds N      Times that each fault is played, on new servers each time (1)
@@ -24,6 +21,8 @@ const USAGE = `Usage: ./dev chaos redis [FLAG...]
 ${Object.entries(FAULTS).map(([name, { summary }]) => `  ${name.padEnd(16)}${summary}`).join('\n')}
 
 GYRE_BIN and GYRE_REDIS_SERVER name ready programs. The status is 1 if a check failed.`;
+
+export const FLAGS = /** @type {const} */ ({ faults: { type: 'string' } });
 
 /** How many stages are played at the same time, each on servers of its own. */
 const LANES = 2;
@@ -101,19 +100,21 @@ async function play(scope, faults, seed) {
 
 /**
  * Plays each fault once, and tells whether all passed.
- * @param {string[]} faults
  * @param {number} seed
+ * @param {{ faults?: string }} flags
  */
-async function playRound(faults, seed) {
+export async function playRound(seed, flags) {
+  const faults = faultsNamed(flags.faults);
+  console.log(`\nSeed ${seed}`);
+  printRow('fault', COLUMNS, '');
   let allPassed = true;
 
   /** @param {import('./faults.js').Fault['stage'][]} queue Lanes may share it. */
   async function playLane(queue) {
     for (let stage = queue.shift(); stage; stage = queue.shift()) {
       const own = faults.filter((fault) => FAULTS[fault].stage === stage);
-      const scope = new Scope();
       // Ending the scope stops the nodes, and throws unless they exit cleanly.
-      if (await play(scope, own, `${seed} ${stage.name}`).finally(() => scope.end())) continue;
+      if (await Scope.run((scope) => play(scope, own, `${seed} ${stage.name}`))) continue;
       console.log(`To play it again: ./dev chaos redis --seed ${seed} --faults ${own.join(',')}`);
       allPassed = false;
     }
@@ -125,8 +126,7 @@ async function playRound(faults, seed) {
   const others = stages.filter((stage) => stage !== healthy);
   const lanes = Array.from({ length: LANES }, () => playLane(others));
   // If one lane throws, the other still stops its servers and removes their files.
-  await Promise.allSettled(lanes);
-  await Promise.all(lanes);
+  await allSettledOrThrow(lanes);
   return allPassed;
 }
 
@@ -136,22 +136,4 @@ function faultsNamed(text) {
   const unknown = names.find((name) => !Object.hasOwn(FAULTS, name));
   if (unknown === undefined) return names;
   throw new Error(`no fault '${unknown}'; choose from: ${Object.keys(FAULTS).join(' ')}`);
-}
-
-/** @param {string[]} args */
-export async function main(args) {
-  const { values } = parseArgs({ args, options: { ...COMMON_FLAGS, faults: { type: 'string' } } });
-  if (values.help) {
-    console.log(USAGE);
-    return true;
-  }
-  const faults = faultsNamed(values.faults);
-
-  let allPassed = true;
-  for (const seed of seedsOf(values)) {
-    console.log(`\nSeed ${seed}`);
-    printRow('fault', COLUMNS, '');
-    if (!(await playRound(faults, seed))) allPassed = false;
-  }
-  return allPassed;
 }

@@ -1,5 +1,5 @@
 // @ts-check
-// One fault: steady traffic, the blow, the wait for the nodes to heal, and the verdict.
+// One fault: steady traffic, the fault itself, the wait for the nodes to heal, and the checks.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { check } from '../checker.js';
 import { checkOrders } from '../order_checker.js';
@@ -13,7 +13,7 @@ import { ALL_BUSY_CHANNELS, isPlain } from '../traffic.js';
  * @property {Node[]} nodes
  * @property {import('../traffic.js').Traffic} traffic
  * @property {import('./orders.js').Orders} orders
- * @property {import('../dice.js').Dice} dice
+ * @property {import('../../support/js/dice.js').Dice} dice
  * @property {import('../plain_checker.js').Period[]} periods One for each trial so far.
  */
 
@@ -51,7 +51,7 @@ function fail(when, problems) {
 }
 
 export class Trial {
-  /** @type {number | undefined} From the blow until /ready said so. */
+  /** @type {number | undefined} From the start of the fault until /ready said so. */
   noticeMs;
   /** @type {number | undefined} From the end of the fault until all delivered and were ready. */
   healMs;

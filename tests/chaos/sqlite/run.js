@@ -1,27 +1,25 @@
 // @ts-check
 // Kills a node on SQLite again and again under load, and checks what its clients saw.
-import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
-import { tempDir, until } from '../../support/js/index.js';
+import { Dice, Scope, sqliteEngine, until } from '../../support/js/index.js';
 import { check } from '../checker.js';
-import { Dice } from '../dice.js';
 import { saveEvidence } from '../evidence.js';
-import { COMMON_FLAGS, seedsOf, wholeNumber } from '../flags.js';
+import { wholeNumber } from '../flags.js';
 import { Node } from '../nodes.js';
-import { Scope } from '../scope.js';
 import { BUSY_CHANNELS, Traffic } from '../traffic.js';
 import { Publishers } from './publishers.js';
 
 export const summary = 'One node with its history on disk, killed 100 times';
 
-const USAGE = `Usage: ./dev chaos sqlite [FLAG...]
+export const USAGE = `Usage: ./dev chaos sqlite [FLAG...]
 
   --seed N        Chooses the moments of the kills (a new one each run)
   --rounds N      Times that it is played, on a new file each time (1)
   --kills N       In each round (100)
 
 GYRE_BIN names a ready server. The status is 1 if a check failed.`;
+
+export const FLAGS = /** @type {const} */ ({ kills: { type: 'string' } });
 
 const SHOWN_VIOLATIONS = 10;
 const FIRST_EPOCH_LENGTH = 8;
@@ -54,7 +52,7 @@ async function killRepeatedly(node, traffic, dice, kills) {
     await sleep(dice.between(0, 50));
     await node.kill();
     const died = traffic.now();
-    await node.revive();
+    await node.restart();
     const failed = (await resubscriptions(traffic, died)).findIndex((event) => !event?.recovered);
     if (failed < 0) continue;
     const { name, channel } = traffic.readers[failed];
@@ -96,8 +94,7 @@ async function judge(traffic) {
  * @param {number} kills
  */
 async function play(scope, seed, kills) {
-  const sqlite = { path: path.join(tempDir(scope), 'history.db') };
-  const node = await Node.start(scope, 'node', { type: 'sqlite', sqlite });
+  const node = await Node.start(scope, 'node', sqliteEngine(scope));
   const dice = new Dice(String(seed));
   // Its quiet channel gets nothing at all, so that its epoch has only ever been read.
   const traffic = new Traffic([node], dice);
@@ -127,19 +124,11 @@ async function play(scope, seed, kills) {
   }
 }
 
-/** @param {string[]} args */
-export async function main(args) {
-  const { values } = parseArgs({ args, options: { ...COMMON_FLAGS, kills: { type: 'string' } } });
-  if (values.help) {
-    console.log(USAGE);
-    return true;
-  }
-  const kills = wholeNumber('kills', values.kills ?? '100', 1);
-
-  let allPassed = true;
-  for (const seed of seedsOf(values)) {
-    const scope = new Scope();
-    if (!(await play(scope, seed, kills).finally(() => scope.end()))) allPassed = false;
-  }
-  return allPassed;
+/**
+ * @param {number} seed
+ * @param {{ kills?: string }} flags
+ */
+export function playRound(seed, { kills = '100' }) {
+  const count = wholeNumber('kills', kills, 1);
+  return Scope.run((scope) => play(scope, seed, count));
 }

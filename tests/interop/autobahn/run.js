@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { Process } from '../../support/js/process.js';
+import { Process } from '../../support/js/index.js';
 
 const ECHO = process.env.ECHO_BIN ?? 'build/test/tests/interop/autobahn/autobahn_echo';
 const REPORTS = path.resolve('build/autobahn/reports');

@@ -1,7 +1,6 @@
-import { STANDARD, conversation } from './support/index.js';
+import { FORM, STANDARD, conversation } from './support/index.js';
 
 const over = ['json'];
-const FORM = { 'Content-Type': 'application/x-www-form-urlencoded' };
 const ON = { ...STANDARD, 'admin.enabled': true };
 const config = {
   ...ON,

@@ -1,15 +1,6 @@
 import {
-  OPEN,
-  ROOM,
-  STANDARD,
-  TWO_WAY,
-  conversation,
-  namespaces,
-  signToken,
-  unixTime,
+  OPEN, ROOM, STANDARD, TWO_WAY, conversation, namespaces, token, unixTime,
 } from './support/index.js';
-
-const token = (claims) => signToken({ sub: 'ann', ...claims });
 
 conversation(
   'connect succeeds, or fails in each of its ways',

@@ -1,6 +1,4 @@
-import { STANDARD, TWO_WAY, conversation } from './support/index.js';
-
-const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');
+import { STANDARD, TWO_WAY, conversation, hex } from './support/index.js';
 
 conversation(
   'JSON that is tolerated',

@@ -1,9 +1,4 @@
-import { STANDARD, TWO_WAY, conversation, signToken, unixTime } from './support/index.js';
-
-const token = (claims, options) => signToken({ sub: 'ann', ...claims }, options);
-
-/** `expire_at` for what is to expire during a conversation, though not before it is accepted. */
-const soon = () => unixTime(4);
+import { STANDARD, TWO_WAY, conversation, soon, token, unixTime } from './support/index.js';
 
 const BRIEF_GRACE = {
   ...STANDARD,

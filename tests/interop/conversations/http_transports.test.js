@@ -1,7 +1,6 @@
-import { EMULATED, ONE_WAY, STANDARD, conversation, signToken, unixTime } from './support/index.js';
+import { EMULATED, ONE_WAY, STANDARD, conversation, token, unixTime } from './support/index.js';
 
 const over = ['json'];
-const token = (claims) => signToken({ sub: 'ann', ...claims });
 
 const STREAMS = ['sse', 'http_stream', 'uni_sse', 'uni_http_stream'];
 const PATHS = [...STREAMS.map((name) => `/connection/${name}`), '/emulation', '/connection/init'];
@@ -67,7 +66,7 @@ conversation(
   'EventSource’s way in',
   { config: STANDARD, over: ['sse', 'uni_sse'], shows: [/"pub"/] },
   async (s) => {
-    await s.connect('ann', { get: true, request: { name: 'a b+c', subs: { 'a b': {} } } });
+    await s.connect('ann', { method: 'GET', request: { name: 'a b+c', subs: { 'a b': {} } } });
     await s.publish('a b', 1);
   },
 );
@@ -214,7 +213,7 @@ conversation(
   { config: STANDARD, over: ['uni_websocket'], shows: [400, 3501, /"pub"/] },
   async (s) => {
     const request = JSON.stringify({ token: token(), subs: { a: {} } }, null, 1);
-    const ann = s.open('ann', { query: `?${new URLSearchParams({ cf_connect: request })}` });
+    const ann = s.open('ann', { query: new URLSearchParams({ cf_connect: request }) });
     await ann.send('ignored', () => ann.connection);
     await s.publish('a', 1);
     for (const text of ['{', '', '{"token":1}']) await s.open('bob').sendFatal(text);

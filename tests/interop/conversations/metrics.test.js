@@ -1,20 +1,8 @@
 // /metrics after the same traffic: the same families, types, labels and buckets, and where a count
 // does not depend on timing or on a server's inner workings, the same count.
-import { until } from '../../support/js/index.js';
-import { Metrics } from '../../support/js/metrics.js';
 import {
-  ONE_WAY,
-  OPEN,
-  RECOVERY,
-  ROOM,
-  TWO_WAY,
-  conversation,
-  namespaces,
-  proxies,
-  proxy,
-  reply,
-  signToken,
-  unixTime,
+  Metrics, ONE_WAY, OPEN, RECOVERY, ROOM, TWO_WAY, conversation, namespaces, proxies, proxy, reply,
+  signToken, unixTime, until,
 } from './support/index.js';
 
 /** Of the Go runtime and its client library, of features that Gyre lacks, and Gyre's own. */

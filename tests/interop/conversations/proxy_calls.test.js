@@ -1,22 +1,14 @@
 import {
-  HANG,
-  ONE_WAY,
-  TWO_WAY,
-  conversation,
-  namespaces,
-  proxies,
-  proxy,
-  reply,
+  HANG, ONE_WAY, PROXIED, TWO_WAY, conversation, namespaces, proxies, proxy, reply,
 } from './support/index.js';
 
 const over = ['json'];
-const ASKS = { subscribe_proxy_enabled: true, publish_proxy_enabled: true };
 const WELCOME = { result: { user: 'ann' } };
 
 /** Connects and the three commands go to proxies that all have `options`. */
 const configured = (options) => (url) => ({
   ...proxies(url, ['connect', 'subscribe', 'publish', 'rpc'], options),
-  ...namespaces({ ask: { ...ASKS, publication_data_format: 'binary' } }),
+  ...namespaces({ ask: { ...PROXIED, publication_data_format: 'binary' } }),
 });
 
 /** Sends each command that has a proxy, for as long as the connection lasts. */
@@ -37,8 +29,8 @@ conversation(
         proxy(`${url.replace('//', '//user:p%40ss@')}/two`, { name: 'two' }),
       ],
       ...namespaces({
-        both: { ...ASKS, subscribe_proxy_name: 'one', publish_proxy_name: 'one' },
-        split: { ...ASKS, subscribe_proxy_name: 'two', publish_proxy_name: 'default' },
+        both: { ...PROXIED, subscribe_proxy_name: 'one', publish_proxy_name: 'one' },
+        split: { ...PROXIED, subscribe_proxy_name: 'two', publish_proxy_name: 'default' },
         off: { subscribe_proxy_name: 'one', publish_proxy_name: 'one' },
       }),
     }),

@@ -1,28 +1,16 @@
 import {
-  FAILURES,
-  HISTORY,
-  OPEN,
-  RECOVERY,
-  REFUSALS,
-  ROOM,
-  TWO_WAY,
-  conversation,
-  namespaces,
-  proxies,
-  signToken,
-  unixTime,
+  FAILURES, HISTORY, OPEN, PROXIED, RECOVERY, REFUSALS, ROOM, TWO_WAY, conversation, namespaces,
+  proxies, signToken, unixTime,
 } from './support/index.js';
-
-const ASKS = { subscribe_proxy_enabled: true, publish_proxy_enabled: true };
 
 const configured = (more) => (url) => ({
   ...proxies(url, ['subscribe', 'publish', 'rpc']),
   ...namespaces({
-    ask: { ...ASKS, allow_user_limited_channels: true },
-    room: { ...ASKS, ...ROOM },
-    log: { ...ASKS, ...OPEN, ...HISTORY, presence: true, join_leave: true },
-    feed: { ...ASKS, ...RECOVERY, allow_tags_filter: true, allowed_delta_types: ['fossil'] },
-    object: { ...ASKS, publication_data_format: 'json_object' },
+    ask: { ...PROXIED, allow_user_limited_channels: true },
+    room: { ...PROXIED, ...ROOM },
+    log: { ...PROXIED, ...OPEN, ...HISTORY, presence: true, join_leave: true },
+    feed: { ...PROXIED, ...RECOVERY, allow_tags_filter: true, allowed_delta_types: ['fossil'] },
+    object: { ...PROXIED, publication_data_format: 'json_object' },
   }),
   ...more,
 });
@@ -198,7 +186,7 @@ conversation(
   'commands wait for the one that is with the backend',
   { config, shows: [105, /"data":"second"/] },
   async (s) => {
-    s.backend.answer = ({ json }) => ({ result: { data: json.data } });
+    s.backend.answer = ({ body }) => ({ result: { data: body.data } });
     const ann = await s.connect('ann');
     await ann.send([
       { id: 11, rpc: { data: 'first' } },

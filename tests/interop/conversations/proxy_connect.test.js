@@ -1,18 +1,6 @@
 import {
-  FAILURES,
-  OPEN,
-  ONE_WAY,
-  RECOVERY,
-  REFUSALS,
-  ROOM,
-  STANDARD,
-  TWO_WAY,
-  conversation,
-  namespaces,
-  proxies,
-  reply,
-  signToken,
-  unixTime,
+  FAILURES, ONE_WAY, OPEN, RECOVERY, REFUSALS, ROOM, STANDARD, TWO_WAY, conversation, namespaces,
+  proxies, reply, signToken, unixTime,
 } from './support/index.js';
 
 const configured = (more) => (url) => ({ ...STANDARD, ...proxies(url, ['connect']), ...more });
@@ -39,7 +27,7 @@ conversation(
   async (s) => {
     // It names the channels that are asked for, or Gyre would tell a one-way client that it did not.
     const result = { user: 'visitor', data: { hello: 'é' } };
-    s.backend.answer = ({ json }) => ({ result: { ...result, channels: json.channels } });
+    s.backend.answer = ({ body }) => ({ result: { ...result, channels: body.channels } });
     for (const request of [
       {},
       { name: 'app', version: '1.2', data: { a: [1, null, '<é>'] } },

@@ -1,16 +1,6 @@
-import { until } from '../../support/js/index.js';
 import {
-  OPEN,
-  conversation,
-  namespaces,
-  proxies,
-  reply,
-  signToken,
-  unixTime,
+  OPEN, conversation, namespaces, proxies, reply, signToken, soon, unixTime, until,
 } from './support/index.js';
-
-/** `expire_at` for what is to expire during a conversation, though not before it is accepted. */
-const soon = () => unixTime(4);
 
 const config = (url) => ({
   ...proxies(url, ['connect', 'refresh', 'subscribe', 'sub_refresh', 'rpc'], {
@@ -56,7 +46,7 @@ async function expireEach(s, path, begin, isOver) {
   await s.step(`each is answered differently at ${path}`, async () => {
     const asked = () => s.backend.calls.filter((call) => call.path === path).length;
     let granted;
-    s.backend.answer = (call) => (call.path === path ? byUser[call.json.user] : granted);
+    s.backend.answer = (call) => (call.path === path ? byUser[call.body.user] : granted);
     for (const user of Object.keys(byUser)) {
       if (user === 'last') await until(() => asked() >= peers.length, 'a call for each');
       granted = { result: { user, info: 'old', meta: { plan: 'old' }, expire_at: soon() } };

@@ -2,20 +2,13 @@
 // each run) and GYRE_INTEROP_RUNS how many are played. They steer clear of differences.js.
 import { randomInt } from 'node:crypto';
 import {
-  HISTORY,
-  OPEN,
-  RECOVERY,
-  ROOM,
-  conversation,
-  namespaces,
-  signToken,
+  FOSSIL, HISTORY, OPEN, RECOVERY, ROOM, conversation, namespaces, signToken,
 } from './support/index.js';
 
 const STEPS = 250;
 const USERS = ['ann', 'ann', 'bob', ''];
 
 const ALL = { ...OPEN, allow_subscribe_for_anonymous: true, allow_tags_filter: true };
-const FOSSIL = { ...OPEN, ...RECOVERY, allowed_delta_types: ['fossil'], delta_publish: true };
 
 const NAMESPACES = {
   feed: { ...ALL, ...RECOVERY, ...ROOM },

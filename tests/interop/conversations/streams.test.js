@@ -1,14 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  HISTORY,
-  OPEN,
-  RECOVERY,
-  ROOM,
-  STANDARD,
-  TWO_WAY,
-  conversation,
-  namespaces,
-  signToken,
+  HISTORY, OPEN, RECOVERY, ROOM, STANDARD, TWO_WAY, conversation, namespaces, signToken,
 } from './support/index.js';
 
 async function publishUpTo(s, channel, count) {

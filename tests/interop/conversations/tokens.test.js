@@ -1,9 +1,10 @@
-import { STANDARD, conversation, signToken, unixTime } from './support/index.js';
-import { ecKey, edKey, jwkOf, rsaKey, serveKeySets, signWith } from './support/keys.js';
+import {
+  STANDARD, conversation, ecKey, edKey, jwkOf, rsaKey, serveKeySets, signToken, signWith, token,
+  unixTime,
+} from './support/index.js';
 
 const over = ['json'];
 const ACCEPTED = /"connect"/;
-const token = (claims, options) => signToken({ sub: 'ann', ...claims }, options);
 const encode = (text) => Buffer.from(text).toString('base64url');
 
 async function tryTokens(s, tokens) {

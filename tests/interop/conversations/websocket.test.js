@@ -1,14 +1,14 @@
 import { deflateRawSync, constants } from 'node:zlib';
-import { Opcode, frame, handshake } from '../../support/js/index.js';
-import { STANDARD, conversation, signToken } from './support/index.js';
-import { headersOf } from './support/transcript.js';
+import {
+  Opcode, STANDARD, closeFrame, conversation, frame, handshake, headersOf, signToken,
+} from './support/index.js';
 
 const over = ['json'];
 const token = signToken({ sub: 'ann' });
 const CONNECT = JSON.stringify({ id: 1, connect: { token } });
 
 async function noteHandshake(s, options) {
-  const socket = await s.rawSocket();
+  const socket = await s.server.rawSocket();
   socket.write(handshake(options));
   const response = await socket.readResponse();
   await s.note(['handshake', options], { ...response, headers: headersOf(response) });
@@ -119,7 +119,7 @@ conversation(
   'Protobuf chosen by the query',
   { over: ['protobuf'], shows: [/"connect"/] },
   async (s) => {
-    for (const query of ['?format=protobuf', '?a=b&cf_protocol=protobuf'])
+    for (const query of ['format=protobuf', 'a=b&cf_protocol=protobuf'])
       await s.attempt({ token }, { query });
   },
 );
@@ -132,8 +132,8 @@ conversation(
     shows: [/"opcode":9/],
   },
   async (s) => {
-    const socket = await s.rawSocket();
-    await socket.upgrade({ path: '/connection/websocket?cf_ws_frame_ping_pong=true' });
+    const path = '/connection/websocket?cf_ws_frame_ping_pong=true';
+    const socket = await s.server.rawWebSocket({ path });
     socket.write(frame(Opcode.text, CONNECT));
     await s.note('the reply', JSON.parse((await socket.readFrame()).payload));
     await s.note('a ping, answered', await socket.readFrame());
@@ -145,8 +145,7 @@ conversation(
 
 /** Sends frames on a new connection, and notes the first frame that comes back. */
 async function noteAnswer(s, label, frames, options) {
-  const socket = await s.rawSocket();
-  await socket.upgrade(options);
+  const socket = await s.server.rawWebSocket(options);
   socket.write(Buffer.concat(frames));
   const { fin, opcode, payload } = await socket.readFrame();
   socket.destroy();
@@ -159,9 +158,6 @@ async function noteAnswer(s, label, frames, options) {
     payload: opcode === Opcode.text ? JSON.parse(payload) : payload,
   });
 }
-
-const closing = (code, reason = '') =>
-  frame(Opcode.close, Buffer.concat([Buffer.from([code >> 8, code & 255]), Buffer.from(reason)]));
 
 conversation(
   'frames',
@@ -192,7 +188,7 @@ conversation(
       ...Object.fromEntries(
         [999, 1000, 1001, 1005, 1011, 1013, 2999, 3000, 4000, 5000].map((code) => [
           `close ${code}`,
-          [closing(code, 'bye')],
+          [closeFrame(code, 'bye')],
         ]),
       ),
     };
@@ -226,8 +222,7 @@ conversation(
     }
     await noteAnswer(s, 'not compressed', [frame(Opcode.text, CONNECT)], options);
 
-    const socket = await s.rawSocket();
-    await socket.upgrade(options);
+    const socket = await s.server.rawWebSocket(options);
     socket.write(
       frame(Opcode.text, JSON.stringify({ id: 1, connect: { token, subs: { a: {} } } })),
     );

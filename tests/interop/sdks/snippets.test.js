@@ -5,11 +5,13 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
-import { API_KEY, signToken, startServer, tempDir } from '../../support/js/index.js';
-import { JAVA, PYTHON, Program, ROOT, SOURCES } from './support/programs.js';
+import {
+  API_KEY, inProject, readProjectFile, signToken, startServer, tempDir,
+} from '../../support/js/index.js';
+import { JAVA, PYTHON, Program, SOURCES } from './support/programs.js';
 
-const PAGE = readFileSync(`${ROOT}/docs/clients.md`, 'utf8');
-const { channel } = YAML.parse(readFileSync(`${ROOT}/tools/development.yaml`, 'utf8'));
+const PAGE = readProjectFile('docs/clients.md');
+const { channel } = YAML.parse(readProjectFile('tools/development.yaml'));
 const CHANNEL = 'chat:lobby';
 
 /** How to run a piece of code, by the language of its fence. */
@@ -33,7 +35,7 @@ function runSnippet(t, server, heading) {
   const [, language, code] = section.match(/^```(\w+)\n(.*?)^```$/ms);
   const command = COMMANDS[language](t, code.replaceAll(':8000/', `:${server.port}/`));
   const env = { TOKEN: signToken({ sub: 'ann' }), API_KEY };
-  return new Program(t, command, { cwd: ROOT, env });
+  return new Program(t, command, { cwd: inProject('.'), env });
 }
 
 for (const platform of ['JavaScript', 'Java and Android', 'Python', 'Go']) {
@@ -67,7 +69,7 @@ test('the page names the versions that are run', () => {
   const read = (file) => readFileSync(`${SOURCES}/${file}`, 'utf8');
   const requirements = read('python/requirements.txt');
   const versions = {
-    centrifuge: JSON.parse(readFileSync(`${ROOT}/package.json`)).devDependencies.centrifuge,
+    centrifuge: JSON.parse(readProjectFile('package.json')).devDependencies.centrifuge,
     'centrifuge-java': read('java/pom.xml').match(/centrifuge-java<.*\s*<version>(.*)</)[1],
     'centrifuge-python': requirements.match(/^centrifuge-python==(.*)/m)[1],
     'centrifuge-go': read('go/go.mod').match(/centrifuge-go v(.*)/)[1],

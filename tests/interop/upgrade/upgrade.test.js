@@ -2,10 +2,11 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { PATIENT, connectOutcome, crash, onNats } from '../../support/js/cluster.js';
-import { RECOVERY, openChannels, range, startServer, tempDir } from '../../support/js/index.js';
-import { TOPOLOGIES, startRedis } from '../../support/js/redis.js';
-import { tryStartServer } from '../../support/js/server.js';
+import {
+  PATIENT, RECOVERY, connectOutcome, crash, onNats, openChannels, range, sqliteEngine, startServer,
+  tryStartServer,
+} from '../../support/js/index.js';
+import { TOPOLOGIES, startRedis } from '../../support/js/redis/index.js';
 
 assert.ok(process.env.GYRE_OLD_BIN, 'GYRE_OLD_BIN must name a build of the last release');
 const OLD = { program: path.resolve(process.env.GYRE_OLD_BIN) };
@@ -105,8 +106,7 @@ describe('an upgrade', { concurrency: 2 }, () => {
 
   for (const [how, end] of Object.entries({ stopped: (node) => node.stop(), killed: crash })) {
     test(`keeps the SQLite file of an old node that was ${how}`, async (t) => {
-      const sqlite = { path: path.join(tempDir(t), 'history.db') };
-      const config = { engine: { type: 'sqlite', sqlite }, channel };
+      const config = { engine: sqliteEngine(t), channel };
       const old = await startServer(t, config, OLD);
       const positions = await store(old);
       await end(old);

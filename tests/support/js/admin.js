@@ -1,10 +1,10 @@
 // The admin routes, as a script uses them.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
+import { readProjectFile } from './files.js';
+import { startServer } from './server.js';
 import { Changes } from './waiting.js';
 
 export const PASSWORD = 'the admin pass&word=é';
@@ -13,16 +13,23 @@ export const FORM = { 'Content-Type': 'application/x-www-form-urlencoded' };
 
 /** tools/development.yaml with each blank filled by a valid secret, as ./dev run does. */
 export function developmentYaml() {
-  const template = readFileSync(new URL('../../../tools/development.yaml', import.meta.url), 'utf8');
-  return template.replaceAll(/@[A-Z_]+@/g, 'ab'.repeat(32));
+  return readProjectFile('tools/development.yaml').replaceAll(/@[A-Z_]+@/g, 'ab'.repeat(32));
 }
 
-/** Offers `password`. Options: `headers`, `prefix`, and `from`, an address of loopback. */
-export async function offer(server, password, { headers, prefix = '', from } = {}) {
-  const options = { method: 'POST', headers: { ...FORM, ...headers }, localAddress: from };
-  const request = http.request(`${server.url}${prefix}/admin/auth`, { ...options, agent: false });
-  const [response] = await once(request.end(`${new URLSearchParams({ password })}`), 'response');
-  return { status: response.statusCode, headers: response.headers, body: await text(response) };
+/** Tries to sign in. Options: `headers`, `prefix`, and `from`, a loopback address to send from. */
+export function offer(server, password, { headers, prefix = '', from } = {}) {
+  const body = `${new URLSearchParams({ password })}`;
+  const options = { body, headers: { ...FORM, ...headers }, localAddress: from, agent: false };
+  return server.request('POST', `${prefix}/admin/auth`, options);
+}
+
+/** The `text` of each publication that a tail has shown. */
+export const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
+
+/** Starts a node that has the admin routes, and signs in: `{ server, admin }`. */
+export async function startWithAdmin(t, config) {
+  const server = await startServer(t, { admin: ADMIN, ...config });
+  return { server, admin: await Admin.signIn(server) };
 }
 
 export class Admin {
@@ -54,7 +61,7 @@ export class Admin {
     return result ?? error.code;
   }
 
-  /** An open tail. Its `lines` leave out the empty ones, which `beats` counts. */
+  /** Opens a tail. Its `lines` leave out the empty keep-alive lines, which `beats` counts. */
   async tail(channel) {
     const url = `${this.server.url}/admin/ui/tail?${new URLSearchParams({ channel })}`;
     const request = this.server.own(http.get(url, { headers: this.headers, agent: false }));

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 
-/** Values of `node.threads`, by the words for a test's name. ThreadSanitizer runs "4 threads". */
+/** Pairs of a name for a test's title and a `node.threads`. ThreadSanitizer runs "4 threads". */
 export const THREADS = Object.entries({ '1 thread': 1, '4 threads': 4 });
 
 /** The integers from `first` to `last`, both included. */

@@ -1,21 +1,18 @@
 // Throwaway certificates, made with the openssl program.
 import { execFileSync } from 'node:child_process';
-import { generateKeyPairSync } from 'node:crypto';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
+import { rmSync } from 'node:fs';
+import { saveFiles } from './files.js';
+import { ecKey, rsaKey } from './tokens.js';
 
 /**
  * `{ cert, key }` in PEM, valid for localhost, 127.0.0.1 and ::1, and fit to issue others.
  * Self-signed unless `issuer` is another such pair. `type` is 'ec' or 'rsa'.
  */
 export function makeCertificate({ name = 'localhost', issuer, type = 'ec' } = {}) {
-  const key = generateKeyPairSync(type, { namedCurve: 'P-256', modulusLength: 2048 })
-    .privateKey.export({ type: 'pkcs8', format: 'pem' });
-  const cwd = mkdtempSync(path.join(tmpdir(), 'gyre-tls-'));
+  const key = (type === 'rsa' ? rsaKey() : ecKey()).privateKey;
+  const files = { 'key.pem': key, ...(issuer && { 'issuer.pem': issuer.cert + issuer.key }) };
+  const cwd = saveFiles('gyre-tls-', files);
   try {
-    writeFileSync(path.join(cwd, 'key.pem'), key);
-    if (issuer) writeFileSync(path.join(cwd, 'issuer.pem'), issuer.cert + issuer.key);
     const cert = execFileSync('openssl', [
       'req', '-x509', '-days', '2', '-key', 'key.pem', '-subj', `/CN=${name}`,
       '-addext', 'subjectAltName=DNS:localhost,IP:127.0.0.1,IP:::1',

@@ -29,3 +29,25 @@ export function closeServer(server) {
   server.close();
   server.closeAllConnections();
 }
+
+/** Takes the place of a test's `t` in a program that does not use the test runner. */
+export class Scope {
+  #hooks = [];
+
+  /**
+   * Runs `action`, and then stops all that it has started in the scope.
+   * @param {(scope: Scope) => Promise<boolean>} action
+   */
+  static run(action) {
+    const scope = new Scope();
+    return action(scope).finally(() => scope.end());
+  }
+
+  after(hook) {
+    this.#hooks.push(hook);
+  }
+
+  async end() {
+    for (const hook of this.#hooks.splice(0)) await hook();
+  }
+}

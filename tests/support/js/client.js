@@ -1,69 +1,68 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import WebSocket from 'ws';
 import { codecs } from './codecs.js';
-import { Changes, DEADLINE_MS } from './waiting.js';
+import { openWebSocket } from './transports.js';
+import { Changes } from './waiting.js';
 
 export const FORMATS = ['json', 'protobuf'];
 
 /**
- * A client of the protocol that hides nothing: no reconnecting, no recovery, no command of its
- * own but the pong. Every wait has a deadline, and fails at once if the connection ends.
+ * A client of the protocol, on any transport, that hides nothing: it does not reconnect or recover,
+ * and the only command that it sends by itself is the pong. Every wait has a deadline, and fails at
+ * once if the connection ends. Tests get one from Listener's open() or connect().
+ *
+ * It emits 'reply', 'push' and 'ping' as they arrive, and 'close' at the end. It emits 'error' for
+ * what an SDK could not parse, which fails the test unless something listens.
  */
-export class Client {
-  /** Each WebSocket message received: `{ bytes, binary, replies }`. */
+export class Client extends EventEmitter {
+  /** Each WebSocket message, event or line received: `{ bytes, binary, replies }`. */
   frames = [];
   /** Pushes that nextPush() has not yet taken. */
   pushes = [];
+  /** Replies that reply() has not yet taken, by id. */
+  replies = new Map();
   /** Protocol pings received. */
   pings = 0;
-  /** The connect result, once connect() has succeeded. */
+  /** The status of each request to the emulation endpoint, as a promise. */
+  posts = [];
+  /** The connect result, once it has arrived. */
   connection;
-  /** `{ code, reason }`, once the connection has ended. */
-  ending;
 
-  #codec;
+  #options;
+  #ending;
   #changes = new Changes();
-  #replies = new Map();
   #lastId = 0;
 
-  /** Opens the WebSocket and sends nothing. Options not named here go to `ws`. */
-  static async open(url, { format = 'json', answerPings = true, ...options } = {}) {
-    const subprotocols = format === 'protobuf' ? ['centrifuge-protobuf'] : [];
-    const socket = new WebSocket(url, subprotocols, {
-      perMessageDeflate: false,
-      handshakeTimeout: DEADLINE_MS,
-      ...options,
-    });
-    const client = new Client(socket, format, answerPings);
-    await once(socket, 'open');
-    return client;
+  /** Opens a WebSocket to any URL and sends nothing. Options: those of openWebSocket(). */
+  static open(url, options) {
+    return new Client(openWebSocket(url, options), options).opened();
   }
 
-  constructor(socket, format, answerPings) {
+  /**
+   * `socket` is from openSocket(), and `options` are those that it was given, and two more:
+   * - `answerPings`: false to send no pongs. A one-way client never does.
+   * - `record`: false to leave `frames`, `pushes` and `posts` empty, for a client that runs long.
+   */
+  constructor(socket, { transport = '', format = 'json', answerPings = true, record = true } = {}) {
+    super();
     this.socket = socket;
     this.format = format;
-    this.#codec = codecs[format];
-    socket.on('message', (bytes, binary) => {
-      const replies = this.#codec.decode(bytes);
-      this.frames.push({ bytes, binary, replies });
-      for (const reply of replies) {
-        if (reply.id) {
-          this.#replies.set(reply.id, reply);
-        } else if (reply.push) {
-          this.pushes.push(reply.push);
-        } else {
-          this.pings += 1;
-          if (answerPings) this.send({});
-        }
-      }
-      this.#changes.notify();
-    });
+    this.oneWay = transport.startsWith('uni_');
+    this.#options = { answerPings: answerPings && !this.oneWay, record };
+    socket.on('message', (bytes, binary) => this.#receive(bytes, binary));
+    socket.on('malformed', (problem) => this.emit('error', new Error(problem)));
     socket.on('error', (error) => (this.error = error));
-    socket.on('close', (code, reason) => {
-      this.ending = { code, reason: reason.toString() };
+    socket.once('close', (code, reason) => {
+      this.#ending = { code, reason: reason.toString() };
+      this.emit('close', this.#ending);
       this.#changes.notify();
     });
+  }
+
+  /** `{ code, reason }`, once the connection has ended. */
+  get ending() {
+    return this.#ending;
   }
 
   /** Everything received so far, in order: replies, pushes and pings. */
@@ -71,25 +70,38 @@ export class Client {
     return this.frames.flatMap((frame) => frame.replies);
   }
 
-  /** Sends the commands as they are, in one WebSocket message. */
+  /** Waits for a WebSocket's handshake, and returns this. An HTTP stream opens when it sends. */
+  async opened() {
+    if (this.socket.readyState === WebSocket.CONNECTING) await once(this.socket, 'open');
+    return this;
+  }
+
+  /** Sends the commands as they are, in one message. */
   send(...commands) {
-    this.socket.send(this.#codec.encode(commands));
+    const post = this.write(codecs[this.format].encode(commands))?.catch((error) => error);
+    if (post && this.#options.record) this.posts.push(post);
+  }
+
+  /** Sends one message. If it goes to the emulation endpoint, returns a promise of the status. */
+  write(bytes) {
+    if (this.socket.isStreaming) return this.socket.emulate(this.connection, bytes);
+    return void this.socket.send(bytes, { binary: this.format === 'protobuf' });
   }
 
   /** The first truthy value of `condition`, which is tried after each message. */
   until(condition, what = String(condition)) {
     return this.#changes.until(() => {
       const value = condition();
-      if (value || !this.ending) return value;
-      const cause = this.error?.message ?? this.ending.reason;
-      throw new Error(`closed with ${this.ending.code} (${cause}) while waiting for ${what}`);
+      if (value || !this.#ending) return value;
+      const cause = this.error?.message ?? this.#ending.reason;
+      throw new Error(`closed with ${this.#ending.code} (${cause}) while waiting for ${what}`);
     }, what);
   }
 
   /** The whole reply to the command sent with this id. */
   async reply(id) {
-    const reply = await this.until(() => this.#replies.get(id), `reply ${id}`);
-    this.#replies.delete(id);
+    const reply = await this.until(() => this.replies.get(id), `reply ${id}`);
+    this.replies.delete(id);
     return reply;
   }
 
@@ -119,14 +131,13 @@ export class Client {
     try {
       return (await this.call(method, request)).error?.code ?? 'ok';
     } catch (error) {
-      if (!this.ending) throw error;
-      return this.ending.code;
+      if (!this.#ending) throw error;
+      return this.#ending.code;
     }
   }
 
-  async connect(request) {
-    this.connection = await this.result('connect', request);
-    return this.connection;
+  connect(request) {
+    return this.result('connect', request);
   }
 
   subscribe(channel, request) {
@@ -167,11 +178,44 @@ export class Client {
 
   /** Waits for the end and returns its close code: 1006 if there was no close frame. */
   async closed() {
-    return (await this.#changes.until(() => this.ending, 'the connection to close')).code;
+    return (await this.#changes.until(() => this.#ending, 'the connection to close')).code;
+  }
+
+  /** Waits for the end of an HTTP stream. If it was orderly, returns the last push's code. */
+  async disconnected() {
+    const code = await this.closed();
+    return code === 1000 ? this.received.at(-1)?.push?.disconnect?.code : code;
   }
 
   /** Drops the socket, with no closing handshake. */
   destroy() {
     this.socket.terminate();
+  }
+
+  #receive(bytes, binary) {
+    const frame = { bytes, binary, replies: [] };
+    if (this.#options.record) this.frames.push(frame);
+    try {
+      frame.replies = codecs[this.format].decode(bytes);
+    } catch (cause) {
+      this.emit('error', new Error(`an undecodable message: ${bytes}`, { cause }));
+    }
+    for (const message of frame.replies) {
+      // A one-way transport sends each push bare, without a reply around it.
+      const push = this.oneWay ? message : message.push;
+      this.connection = message.connect ?? this.connection;
+      if (Object.keys(message).length === 0) {
+        this.pings += 1;
+        if (this.#options.answerPings) this.send({});
+        this.emit('ping');
+      } else if (push) {
+        if (this.#options.record) this.pushes.push(push);
+        this.emit('push', push);
+      } else {
+        this.replies.set(message.id, message);
+        this.emit('reply', message);
+      }
+    }
+    this.#changes.notify();
   }
 }

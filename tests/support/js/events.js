@@ -10,10 +10,10 @@ import { DEADLINE_MS, until } from './waiting.js';
 
 export const EVENTS_SECRET = `whsec_${btoa('the key of the end-to-end tests')}`;
 
-/** In a file, 0 would leave the default in place. */
+/** Not 0, which in a configuration file means the default. */
 export const NO_GRACE = { grace: '1ms' };
 
-/** The types that hold for the whole cluster. */
+/** The event types that are decided for the whole cluster, not by one node. */
 export const EDGES = ['user_online', 'user_offline', 'channel_occupied', 'channel_vacated'];
 
 /** A Receiver until test `t` ends. With `tls`, Node's options, it speaks HTTPS. */
@@ -34,13 +34,13 @@ export const brief = ({ type, user, channel, reason }) =>
   [type, user, channel, type === 'events_lost' && reason].filter(Boolean).join(' ');
 
 class Receiver {
-  /** Those of the POSTs that were accepted, each once. */
+  /** The events of the POSTs that were accepted, without duplicates. */
   events = [];
-  /** Those that were accepted again. */
+  /** How many duplicates were accepted. */
   repeats = 0;
   users = new Roster();
   channels = new Roster();
-  /** Broken promises. */
+  /** What was wrong with any POST: a bad signature, or two different events with one id. */
   faults = [];
   /** Answers a call of the Backend, and accept()s it or not. */
   behave = this.acknowledge;
@@ -112,7 +112,7 @@ class Receiver {
     return until(find, `a POST of ${words}`);
   }
 
-  /** Waits until the picture has these users and no others. */
+  /** Waits until exactly these users are online, according to the events. */
   async shows(users) {
     const wanted = [...users].sort();
     await until(() => String(this.users.names) === String(wanted)).catch(() => {});

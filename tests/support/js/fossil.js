@@ -10,7 +10,8 @@ function checksum(bytes) {
   return sum;
 }
 
-function applyDelta(base, delta) {
+/** What `delta` makes of `base`, or undefined where an SDK would reject it. */
+export function applyDelta(base, delta) {
   let at = 0;
   /** A number, and the character that ends it. */
   const read = () => {
@@ -21,33 +22,39 @@ function applyDelta(base, delta) {
     }
   };
 
-  const [length] = read();
+  const [length, endOfHeader] = read();
+  if (endOfHeader !== '\n') return undefined;
   const parts = [];
   for (;;) {
     const [number, operation] = read();
     if (operation === '@') {
-      const [offset] = read();
+      const [offset, separator] = read();
+      if (separator !== ',' || offset + number > base.length) return undefined;
       parts.push(base.subarray(offset, offset + number));
     } else if (operation === ':') {
       parts.push(delta.subarray(at, (at += number)));
     } else {
       const target = Buffer.concat(parts);
-      const actual = [operation, target.length, checksum(target)];
-      assert.deepEqual(actual, [';', length, number], 'the delta does not fit its base');
-      return target;
+      const valid = operation === ';' && target.length === length && checksum(target) === number;
+      return valid ? target : undefined;
     }
   }
 }
 
-/** The payloads of a delta subscription's publications, from its first, as a Client has them. */
+/** The bytes that were sent for a publication's `data`, which a Client may have parsed. */
+export function payloadBytes(data, format) {
+  return Buffer.from(format === 'json' || Buffer.isBuffer(data) ? data : JSON.stringify(data));
+}
+
+/** The payloads of a delta subscription's publications, which must start with its first. */
 export function rebuild(publications, format) {
   let base;
   return publications.map(({ data, delta }) => {
     if (format === 'json') assert.equal(typeof data, 'string');
-    const parsed = format === 'protobuf' && !Buffer.isBuffer(data);
-    const bytes = Buffer.from(parsed ? JSON.stringify(data) : data);
+    const bytes = payloadBytes(data, format);
     assert.ok(base || !delta, 'a delta came without a base');
     base = delta ? applyDelta(base, bytes) : bytes;
+    assert.ok(base, 'the delta does not fit its base');
     return JSON.parse(base);
   });
 }

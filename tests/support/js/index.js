@@ -1,9 +1,27 @@
-export { THREADS, checkCases, range } from './cases.js';
-export { closeServer, defer } from './cleanup.js';
-export { Client, FORMATS } from './client.js';
-export { HISTORY, JOIN_LEAVE, NO_PINGS, OPEN, RECOVERY, openChannels } from './options.js';
-export { Process } from './process.js';
-export { Opcode, RawSocket, frame, handshake } from './raw_socket.js';
-export { API_KEY, GYRE, runGyre, startServer, tempDir } from './server.js';
-export { SECRET, signToken, unixTime } from './tokens.js';
-export { DEADLINE_MS, LEEWAY_S, takesAtLeast, until } from './waiting.js';
+// What most tests need. The rest loads a large library or needs another program, and is imported
+// by name: browser.js, events.js, nats.js, nginx.js, prometheus.js, sdk.js and redis/index.js.
+export * from './admin.js';
+export * from './backend.js';
+export * from './cases.js';
+export * from './certificates.js';
+export * from './cleanup.js';
+export * from './client.js';
+export * from './cluster.js';
+export * from './dice.js';
+export * from './files.js';
+export * from './fossil.js';
+export * from './listener.js';
+export * from './metrics.js';
+export * from './one_way_client.js';
+export * from './options.js';
+export * from './ports.js';
+export * from './process.js';
+export * from './proxies.js';
+export * from './queries.js';
+export * from './raw_socket.js';
+export * from './relay.js';
+export * from './reloading.js';
+export * from './server.js';
+export * from './tokens.js';
+export * from './transports.js';
+export * from './waiting.js';

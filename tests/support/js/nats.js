@@ -4,16 +4,14 @@ import { writeFileSync } from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import { defer } from './cleanup.js';
+import { tempDir } from './files.js';
 import { reservePort } from './ports.js';
-import { Process } from './process.js';
-import { tempDir } from './server.js';
+import { BrokerProcess, Process } from './process.js';
 import { Changes, DEADLINE_MS, until } from './waiting.js';
-
-const PATIENT = `${DEADLINE_MS}ms`;
 
 /** A `broker` section. On a loaded machine the default timeouts of a second are too short. */
 export function natsBroker(options) {
-  const nats = { dial_timeout: PATIENT, write_timeout: PATIENT, ...options };
+  const nats = { dial_timeout: `${DEADLINE_MS}ms`, write_timeout: `${DEADLINE_MS}ms`, ...options };
   return { enabled: true, type: 'nats', nats };
 }
 
@@ -50,22 +48,15 @@ export async function startNatsCluster(t, count) {
   return servers;
 }
 
-/** One process, which keeps its ports through restarts. */
-class NatsServer {
-  /** Undefined while it is stopped. */
-  process;
-
+class NatsServer extends BrokerProcess {
   #monitorPort;
   #directory;
 
   constructor(port, monitorPort, directory) {
+    super();
     this.port = port;
     this.#monitorPort = monitorPort;
     this.#directory = directory;
-  }
-
-  get address() {
-    return `127.0.0.1:${this.port}`;
   }
 
   /** A `broker` section that leads here. */
@@ -89,21 +80,6 @@ class NatsServer {
     await started.until(() => started.stderr.includes('Server is ready'), 'nats-server to start');
   }
 
-  async kill() {
-    const killed = this.process;
-    this.process = undefined;
-    killed?.signal('SIGKILL');
-    await killed?.exited();
-  }
-
-  freeze() {
-    this.process.freeze();
-  }
-
-  thaw() {
-    this.process.signal('SIGCONT');
-  }
-
   enterLameDuckMode() {
     this.process.signal('SIGUSR2');
   }
@@ -124,15 +100,15 @@ class NatsServer {
     const socket = net.connect({ host: '127.0.0.1', port: this.port, noDelay: true });
     defer(t, () => socket.destroy());
     await once(socket, 'connect');
-    const client = new BareClient(socket);
+    const client = new NatsClient(socket);
     const subscribes = subjects.map((subject, sid) => `SUB ${subject} ${sid}\r\n`);
     await client.send(`CONNECT {"verbose":false,"headers":true}\r\n${subscribes.join('')}`);
     return client;
   }
 }
 
-/** It may send headers, and cannot read them. */
-class BareClient {
+/** A minimal NATS client. It can send headers, but cannot read them. */
+class NatsClient {
   /** `[subject, payload]` of each message so far. Here and in send(), a character is a byte. */
   messages = [];
 
@@ -152,7 +128,7 @@ class BareClient {
     });
   }
 
-  /** Writes protocol text. Once it ends, the server has acted on it and on all before it. */
+  /** Writes protocol text. When this returns, the server has processed it and all earlier text. */
   async send(text = '') {
     const ping = ++this.#pings;
     this.#socket.write(`${text}PING\r\n`, 'latin1');

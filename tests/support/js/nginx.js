@@ -1,13 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { defer } from './cleanup.js';
-import { snippet } from './docs.js';
+import { inProject, snippet, tempDir } from './files.js';
 import { Process } from './process.js';
-import { tempDir } from './server.js';
 
 // Where ./dev unpacks it, if the system has none.
-const UNPACKED = fileURLToPath(new URL('../../../build/nginx/usr/sbin', import.meta.url));
+const UNPACKED = inProject('build/nginx/usr/sbin');
 
 /**
  * Puts nginx before `server` until test `t` ends, configured as in a `page` of docs/. Returns the
@@ -38,10 +36,7 @@ export async function startNginx(t, server, { cert, key }, page = 'transports.md
   const nginx = new Process(['nginx', '-p', directory, '-c', 'nginx.conf', '-e', 'stderr'], {
     env: { PATH: `${process.env.PATH}:/usr/sbin:${UNPACKED}` },
   });
-  defer(t, () => {
-    nginx.signal('SIGTERM');
-    return nginx.exited();
-  });
+  defer(t, () => nginx.stop('SIGTERM'));
   // It logs its limits once it is listening.
   await nginx.until(() => nginx.stderr.includes('getrlimit'), 'nginx to listen');
   return socket;

@@ -1,11 +1,23 @@
 // Options that many tests share.
+import { tempDir } from './files.js';
+import { DEADLINE_MS } from './waiting.js';
+
+export const MIB = 1 << 20;
+
+/** For a Redis object, where no call may time out for lack of CPU. */
+export const PATIENT = { io_timeout: `${DEADLINE_MS}ms`, connect_timeout: `${DEADLINE_MS}ms` };
 
 /** For the `client` section, where a pong would wait too long behind thousands of commands. */
 export const NO_PINGS = { ping_interval: '1h' };
 
+/** An `engine` section for SQLite, with a new file that lasts until test `t` ends. */
+export const sqliteEngine = (t) =>
+  ({ type: 'sqlite', sqlite: { path: `${tempDir(t)}/history.db` } });
+
 export const OPEN = { allow_subscribe_for_client: true, allow_publish_for_client: true };
 export const HISTORY = { history_size: 100, history_ttl: '1h' };
 export const RECOVERY = { ...HISTORY, force_recovery: true };
+export const PROXIED = { subscribe_proxy_enabled: true, publish_proxy_enabled: true };
 export const JOIN_LEAVE = { join_leave: true, force_push_join_leave: true };
 
 /**

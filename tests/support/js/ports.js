@@ -2,11 +2,18 @@ import { randomInt } from 'node:crypto';
 import dgram from 'node:dgram';
 import { once } from 'node:events';
 import net from 'node:net';
-import { defer } from './cleanup.js';
+import { closeServer, defer } from './cleanup.js';
 
 // Below the range from which the kernel hands out ports by itself.
 const FIRST_PORT = 12_000;
 const LAST_PORT = 32_000;
+
+/** Has a TCP or HTTP server of Node's listen on loopback until test `t` ends. Returns its port. */
+export async function listenOnLoopback(t, server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  defer(t, () => void (server.closeAllConnections ? closeServer(server) : server.close()));
+  return server.address().port;
+}
 
 /**
  * A loopback TCP port that stays free until test `t` ends, for a program that cannot find its own

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { readFileSync, readdirSync } from 'node:fs';
 import { Changes, DEADLINE_MS } from './waiting.js';
 
@@ -64,13 +64,17 @@ export class Process {
     this.#child.kill(name);
   }
 
+  /** The text of one of its files in /proc. */
+  procFile(name) {
+    return readFileSync(`/proc/${this.pid}/${name}`, 'utf8');
+  }
+
   /** Sends SIGSTOP, which takes effect a moment later, and returns once every thread has stopped. */
   freeze() {
     this.signal('SIGSTOP');
-    const tasks = `/proc/${this.#child.pid}/task`;
-    const hasStopped = (id) => /\) [TtZ] /.test(readFileSync(`${tasks}/${id}/stat`, 'utf8'));
+    const hasStopped = (id) => /\) [TtZ] /.test(this.procFile(`task/${id}/stat`));
     const deadline = performance.now() + DEADLINE_MS;
-    while (!readdirSync(tasks).every(hasStopped)) {
+    while (!readdirSync(`/proc/${this.pid}/task`).every(hasStopped)) {
       if (performance.now() > deadline) throw new Error('the process did not stop');
     }
   }
@@ -83,5 +87,54 @@ export class Process {
       return ended();
     });
     return this.status;
+  }
+
+  /** Sends `signal`, and returns the exit status. */
+  stop(signal) {
+    this.signal(signal);
+    return this.exited();
+  }
+
+  /** Waits for the end, and returns `{ status, stdout, stderr }`. */
+  async finished() {
+    return { status: await this.exited(), stdout: this.stdout, stderr: this.stderr };
+  }
+}
+
+/** The CPU time that a Process or a Server has used, in hundredths of a second. */
+export function cpuTicks(program) {
+  const stat = (program.process ?? program).procFile('stat');
+  const [user, system] = stat.split(') ')[1].split(' ').slice(11);
+  return Number(user) + Number(system);
+}
+
+/** Makes the server's writes past `bytes` of any file fail, as on a full disk. */
+export const limitFiles = (server, bytes) =>
+  execFileSync('prlimit', [`--pid=${server.process.pid}`, `--fsize=${bytes}:`]);
+
+/** The base of a Redis or NATS server, which keeps its loopback port when it is started again. */
+export class BrokerProcess {
+  port;
+  /** Undefined while it is stopped. */
+  process;
+
+  get address() {
+    return `127.0.0.1:${this.port}`;
+  }
+
+  /** A crash: whatever it has not saved is lost. */
+  async kill() {
+    const killed = this.process;
+    this.process = undefined;
+    await killed?.stop('SIGKILL');
+  }
+
+  /** Its connections stay open and new ones are accepted, but nothing is answered. */
+  freeze() {
+    this.process?.freeze();
+  }
+
+  thaw() {
+    this.process?.signal('SIGCONT');
   }
 }

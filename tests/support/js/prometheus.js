@@ -1,16 +1,14 @@
 // A real Prometheus on loopback, and its promtool.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { defer } from './cleanup.js';
+import { inProject, tempDir } from './files.js';
 import { reservePort } from './ports.js';
 import { Process } from './process.js';
-import { tempDir } from './server.js';
 import { DEADLINE_MS } from './waiting.js';
 
 /** The path of a file in monitoring/. */
-export const monitoring = (name) =>
-  fileURLToPath(new URL(`../../../monitoring/${name}`, import.meta.url));
+export const monitoring = (name) => inProject(`monitoring/${name}`);
 
 export function promtool(args, input) {
   const options = { input, encoding: 'utf8', timeout: DEADLINE_MS };
@@ -32,10 +30,7 @@ export async function startPrometheus(t, server) {
   const cwd = tempDir(t, { 'prometheus.yml': JSON.stringify(config) });
   const flags = ['--config.file=prometheus.yml', '--storage.tsdb.path=data'];
   const child = new Process(['prometheus', ...flags, `--web.listen-address=${address}`], { cwd });
-  defer(t, () => {
-    child.signal('SIGKILL');
-    return child.exited();
-  });
+  defer(t, () => child.stop('SIGKILL'));
   await child.until(() => child.stderr.includes('Server is ready'), 'Prometheus to be ready');
 
   /** The `data` of a call to its API, which must succeed. */

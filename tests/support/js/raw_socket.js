@@ -24,6 +24,12 @@ export function frame(opcode, payload = '', { fin = true, rsv = 0, masked = true
   ]);
 }
 
+export const closeFrame = (code, reason = '') =>
+  frame(Opcode.close, Buffer.concat([Buffer.from([code >> 8, code & 0xff]), Buffer.from(reason)]));
+
+/** Bytes from hexadecimal digits, which may have spaces between them. */
+export const hex = (digits) => Buffer.from(digits.replaceAll(' ', ''), 'hex');
+
 /** An upgrade request. `headers` adds to the usual ones, or removes one with null. */
 export function handshake({ method = 'GET', path = '/connection/websocket', headers } = {}) {
   const lines = Object.entries({
@@ -87,7 +93,7 @@ export class RawSocket {
     return this.read(this.#input.length);
   }
 
-  /** One HTTP response: `{ version, status, headers, body }`. `head` says it answers a HEAD. */
+  /** One HTTP response: `{ version, status, headers, body }`. Set `head` if no body follows. */
   async readResponse({ head = false } = {}) {
     const [version, code] = (await this.#readLine()).split(' ');
     const status = Number(code);

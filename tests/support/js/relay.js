@@ -1,10 +1,11 @@
-import { once } from 'node:events';
 import net from 'node:net';
 import { defer } from './cleanup.js';
+import { listenOnLoopback } from './ports.js';
 
-/** A stretch of network that a test can break: a loopback port that leads to `target`. */
+/** A TCP proxy on a loopback port, through which a test injects network faults. */
 export class Relay {
-  /** Bytes from the target that silence() has lost. */
+  port = 0;
+  /** How many bytes from the target silence() has discarded. */
   lost = 0;
   /** With `record`, every byte that the target has sent, a character each. */
   downstream = '';
@@ -15,35 +16,37 @@ export class Relay {
   #fault;
 
   /**
-   * `target` is as for net.connect(). The relay lasts until test `t` ends. Options: `record`, and
-   * `only`, a RegExp: faults then spare a connection until its client sends something that matches.
+   * Forwards to `target`, a loopback port or the options of net.connect(), until test `t` ends.
+   * Options: `record`, and `only`, a RegExp. With that, faults apply to a connection only after its
+   * client has sent something that matches.
    */
   static async start(t, target, options = {}) {
     const relay = new Relay();
     relay.#options = options;
-    const listener = net.createServer((near) => relay.#join(near, net.connect(target)));
-    await once(listener.listen(0, '127.0.0.1'), 'listening');
-    relay.port = listener.address().port;
-    defer(t, () => {
-      listener.close();
-      relay.#links.forEach(drop);
-    });
+    const address = typeof target === 'number' ? { host: '127.0.0.1', port: target } : target;
+    const listener = net.createServer((near) => relay.#join(near, net.connect(address)));
+    relay.port = await listenOnLoopback(t, listener);
+    defer(t, () => relay.#links.forEach(drop));
     return relay;
+  }
+
+  get address() {
+    return `127.0.0.1:${this.port}`;
   }
 
   /** Drops every connection, and new ones until restore(). */
   cut() {
-    this.#impose(drop);
+    this.#injectFault(drop);
   }
 
-  /** Loses what the target sends, on new connections too until restore(). Neither end is told. */
+  /** Discards what the target sends, also on new connections until restore(). Nobody is told. */
   silence() {
-    this.#impose((link) => (link.silent = true));
+    this.#injectFault((link) => (link.silent = true));
   }
 
   /** Reads no faster than this from the target, which has to keep the rest. */
   throttle(bytesPerSecond) {
-    this.#impose((link) => (link.bytesPerSecond = bytesPerSecond));
+    this.#injectFault((link) => (link.bytesPerSecond = bytesPerSecond));
   }
 
   /** Lets new connections work. One that was silenced or throttled stays so. */
@@ -57,16 +60,16 @@ export class Relay {
     this.restore();
   }
 
-  #impose(fault) {
+  #injectFault(fault) {
     this.#fault = fault;
-    for (const link of this.#links) if (link.exposed) fault(link);
+    for (const link of this.#links) if (link.affected) fault(link);
   }
 
   #join(near, far) {
     const { only, record } = this.#options;
-    const link = { near, far, exposed: false, silent: false };
-    const expose = () => {
-      link.exposed = true;
+    const link = { near, far, affected: false, silent: false };
+    const markAffected = () => {
+      link.affected = true;
       this.#fault?.(link);
     };
     this.#links.add(link);
@@ -77,7 +80,7 @@ export class Relay {
     }
 
     near.on('data', (bytes) => {
-      if (!link.exposed && only.test(bytes.toString('latin1'))) expose();
+      if (!link.affected && only.test(bytes.toString('latin1'))) markAffected();
     });
     near.pipe(far);
     far.on('data', (bytes) => {
@@ -89,7 +92,7 @@ export class Relay {
         setTimeout(() => far.resume(), (1000 * bytes.length) / link.bytesPerSecond);
       }
     });
-    if (!only) expose();
+    if (!only) markAffected();
   }
 }
 

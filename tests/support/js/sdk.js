@@ -8,7 +8,17 @@ import { Changes, DEADLINE_MS } from './waiting.js';
 const COMMON_EVENTS = ['subscribed', 'unsubscribed', 'publication', 'join', 'leave', 'error'];
 
 /** Payloads are values in the JSON build and bytes in the Protobuf one. */
-const decode = (data) => (data instanceof Uint8Array ? JSON.parse(Buffer.from(data)) : data);
+export const sdkPayload = (data) =>
+  (data instanceof Uint8Array ? JSON.parse(Buffer.from(data)) : data);
+
+/**
+ * The SDK's own client, not yet connected, in the build for `format`. `options` are the SDK's.
+ * @returns {Centrifuge}
+ */
+export function newSdk(url, format, options) {
+  const Build = format === 'json' ? Centrifuge : ProtobufCentrifuge;
+  return new Build(url, { websocket: WebSocket, ...options });
+}
 
 /** One of the SDK's objects, as `sdk`, and what it has emitted. */
 class Recorder {
@@ -37,7 +47,9 @@ class Recorder {
 
   async nextPayloads(count) {
     const payloads = [];
-    while (payloads.length < count) payloads.push(decode((await this.next('publication')).data));
+    while (payloads.length < count) {
+      payloads.push(sdkPayload((await this.next('publication')).data));
+    }
     return payloads;
   }
 }
@@ -45,9 +57,7 @@ class Recorder {
 export class SdkClient extends Recorder {
   /** A client that is connected to `server` as `user`. Other options go to the SDK. */
   static async connect(server, { format = 'json', user = format, claims, ...options } = {}) {
-    const Build = format === 'json' ? Centrifuge : ProtobufCentrifuge;
-    const sdk = new Build(server.websocketUrl, {
-      websocket: WebSocket,
+    const sdk = newSdk(server.websocketUrl, format, {
       token: signToken({ sub: user, ...claims }),
       timeout: DEADLINE_MS,
       minReconnectDelay: 10,

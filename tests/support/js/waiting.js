@@ -4,12 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** The bound on every wait. Only a failing test reaches it, even on a sanitized server. */
 export const DEADLINE_MS = Number(process.env.GYRE_TEST_DEADLINE_MS ?? 60_000);
 
-/** How long a test has to act, where the server's clock runs against it. */
+/** The seconds that a test gets for its steps before something in the server expires. */
 export const LEEWAY_S = 4;
 
 /**
- * Runs `action`, which must take `delayMs` or more. Load only ever adds time, so tests state the
- * least that a delay lasts and never the most. A tenth is allowed for the timers' coarseness.
+ * Runs `action`, which must take `delayMs` or more. A busy machine only adds time, so tests give a
+ * delay a lower bound and never an upper one. It may be 10% short, because timers are coarse.
  */
 export async function takesAtLeast(delayMs, action) {
   const start = performance.now();
@@ -28,6 +28,12 @@ export async function until(condition, what = String(condition)) {
     if (performance.now() > deadline) throw new Error(`gave up waiting for ${what}`);
     await sleep(pause);
   }
+}
+
+/** As Promise.all(), but it rejects only once all have settled, so nothing is still starting. */
+export async function allSettledOrThrow(promises) {
+  await Promise.allSettled(promises);
+  return Promise.all(promises);
 }
 
 /** `until` without polling, for state whose owner calls notify() after each change. */

@@ -1,13 +1,14 @@
 // @ts-check
-import { startSharded } from '../../../support/js/redis.js';
-import { forEachNode, startRelay } from './stage.js';
+import { Relay } from '../../../support/js/index.js';
+import { startSharded } from '../../../support/js/redis/index.js';
+import { forEachNode } from './stage.js';
 
 /** @typedef {import('./stage.js').RedisServer} RedisServer */
 
 /**
  * A master and a replica behind one address, as with DNS, a Kubernetes Service or HAProxy. Each
  * node has a relay that stands for the address.
- * @param {import('../../scope.js').Scope} scope
+ * @param {import('../../../support/js/index.js').Scope} scope
  * @returns {Promise<import('./stage.js').Stage>}
  */
 export async function address(scope) {
@@ -16,7 +17,7 @@ export async function address(scope) {
   let [master, replica] = redis.servers;
   // A relay reads this for each new connection, and leaves the open ones where they are.
   const target = { host: '127.0.0.1', port: master.port };
-  const relays = await forEachNode(() => startRelay(scope, target));
+  const relays = await forEachNode(() => Relay.start(scope, target));
 
   /** Does nothing more if the replica already follows the master. */
   async function replicate() {

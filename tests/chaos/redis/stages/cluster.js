@@ -1,5 +1,5 @@
 // @ts-check
-import { startCluster } from '../../../support/js/redis.js';
+import { startCluster } from '../../../support/js/redis/index.js';
 import { BUSY_CHANNELS, QUIET_CHANNEL } from '../../traffic.js';
 import { NODES, killAhead } from './stage.js';
 
@@ -7,7 +7,7 @@ import { NODES, killAhead } from './stage.js';
 
 /**
  * Three masters, each with a replica.
- * @param {import('../../scope.js').Scope} scope
+ * @param {import('../../../support/js/index.js').Scope} scope
  * @returns {Promise<import('./stage.js').Stage>}
  */
 export async function cluster(scope) {

@@ -1,5 +1,5 @@
 // @ts-check
-import { startRedis } from '../../../support/js/redis.js';
+import { startRedis } from '../../../support/js/redis/index.js';
 import { BUSY_CHANNELS, BUSY_PLAIN_CHANNEL, plainChannel } from '../../traffic.js';
 import { NODES } from './stage.js';
 
@@ -13,7 +13,7 @@ const LARGE_BYTES = 3_000_000;
 /**
  * One Redis with its default limits, to which nothing is done. The nodes reach it directly, since a
  * relay would buffer what they are slow to read.
- * @param {import('../../scope.js').Scope} scope
+ * @param {import('../../../support/js/index.js').Scope} scope
  * @returns {Promise<import('./stage.js').Stage>}
  */
 export async function healthy(scope) {

@@ -1,17 +1,18 @@
 // @ts-check
-import { ADMIN, startSentinel } from '../../../support/js/redis.js';
-import { NODES, forEachNode, killAhead, startRelay } from './stage.js';
+import { Relay } from '../../../support/js/index.js';
+import { ADMIN, startSentinel } from '../../../support/js/redis/index.js';
+import { NODES, forEachNode, killAhead } from './stage.js';
 
 /**
  * A master, a replica and three sentinels. Each node reaches the sentinels through its own relays.
- * @param {import('../../scope.js').Scope} scope
+ * @param {import('../../../support/js/index.js').Scope} scope
  * @returns {Promise<import('./stage.js').Stage>}
  */
 export async function sentinel(scope) {
   const redis = await startSentinel(scope, { sentinels: 3 });
   /** @param {{ port: number }} server */
-  const relayTo = ({ port }) => startRelay(scope, { host: '127.0.0.1', port });
-  /** @type {Awaited<ReturnType<typeof startRelay>>[][]} */
+  const relayTo = ({ port }) => Relay.start(scope, port);
+  /** @type {Relay[][]} */
   const relays = await forEachNode(() => Promise.all(redis.sentinels.map(relayTo)));
 
   /**
@@ -33,7 +34,7 @@ export async function sentinel(scope) {
     await master.call('ACL', 'SETUSER', ADMIN.user, '+@all');
     for (const relay of relays[victim]) relay.restore();
     await redis.settled();
-    await trial.nodes[victim].revive();
+    await trial.nodes[victim].restart();
   }
 
   return {

@@ -1,12 +1,12 @@
 // @ts-check
-import { startRedis } from '../../../support/js/redis.js';
+import { startRedis } from '../../../support/js/redis/index.js';
 import { NODES, forEachNode } from './stage.js';
 
 /** @typedef {import('../trial.js').Trial} Trial */
 
 /**
  * One Redis, which each node reaches through a relay of its own.
- * @param {import('../../scope.js').Scope} scope
+ * @param {import('../../../support/js/index.js').Scope} scope
  * @returns {Promise<import('./stage.js').Stage>}
  */
 export async function single(scope) {
@@ -26,7 +26,7 @@ export async function single(scope) {
   }
 
   return {
-    engines: relays.map(({ port }) => redis.engine({ address: [`127.0.0.1:${port}`] })),
+    engines: relays.map(({ address }) => redis.engine({ address: [address] })),
     strikes: {
       async 'kill-node'(trial) {
         const node = trial.dice.pick(trial.nodes);
@@ -34,7 +34,7 @@ export async function single(scope) {
         await trial.acknowledged(50);
         await trial.unready([]);
         await trial.linger();
-        await node.revive();
+        await node.restart();
       },
       async 'empty-redis'(trial) {
         await redis.kill();

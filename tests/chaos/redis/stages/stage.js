@@ -1,10 +1,9 @@
 // @ts-check
 // What the arrangements of Redis have in common.
-import { ADMIN } from '../../../support/js/redis_server.js';
-import { Relay } from '../../../support/js/relay.js';
+import { ADMIN } from '../../../support/js/redis/index.js';
 
 /**
- * @typedef {import('../../../support/js/redis_server.js').RedisServer} RedisServer
+ * @typedef {import('../../../support/js/redis/server.js').RedisServer} RedisServer
  * @typedef {import('../trial.js').Trial} Trial
  *
  * @typedef {object} Stage Running Redis servers.
@@ -20,16 +19,6 @@ export const NODES = 3;
  * @param {() => Promise<T>} start
  */
 export const forEachNode = (start) => Promise.all(Array.from({ length: NODES }, start));
-
-/**
- * A relay, and the address at which it listens.
- * @param {import('../../scope.js').Scope} scope
- * @param {{ host: string, port: number }} target
- */
-export async function startRelay(scope, target) {
-  const relay = /** @type {Relay & { port: number }} */ (await Relay.start(scope, target));
-  return Object.assign(relay, { address: `127.0.0.1:${relay.port}` });
-}
 
 /**
  * Kills a master once it has acknowledged writes that its replica lacks.

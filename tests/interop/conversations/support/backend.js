@@ -1,22 +1,19 @@
-// The application's backend, as the proxies see it: it answers as told, and keeps what it was asked.
-import { once } from 'node:events';
-import http from 'node:http';
-import { text } from 'node:stream/consumers';
-import { closeServer } from '../../../support/js/cleanup.js';
-import { parseIfJson } from './transcript.js';
+// A conversation's backend: it answers as the script says, and records each call for comparison.
+import { startBackend } from '../../../support/js/index.js';
 
-/** These say where a request went and in what pieces, not what it is. */
-const CARRIAGE = ['host', 'content-length', 'transfer-encoding', 'connection'];
+/** Headers that describe the connection and the framing, not the request. */
+const TRANSFER_HEADERS = ['host', 'content-length', 'transfer-encoding', 'connection'];
 
-/** One entry of proxy_differences.js, which would otherwise show in every call. */
-const LISTED = { 'user-agent': /^Go-http-client\//, 'accept-encoding': /^gzip$/, referer: /^http:/ };
+/** A known difference (differences/proxies.js) that would otherwise show in every call. */
+const KNOWN = { 'user-agent': /^Go-http-client\//, 'accept-encoding': /^gzip$/, referer: /^http:/ };
 
-const isCompared = ([name, values]) => !CARRIAGE.includes(name) && !LISTED[name]?.test(values);
+const isCompared = ([name, values]) =>
+  !TRANSFER_HEADERS.includes(name) && !KNOWN[name]?.test(values);
 
 /** An answer given as HTTP. */
 export const reply = (status, body = '', headers = {}) => ({ http: { status, body, headers } });
 export const HANG = { http: 'hang' };
-export const RESET = { http: 'reset' };
+const RESET = { http: 'reset' };
 
 /** The ways in which a call fails. A hang is not among them: it takes a short `timeout`. */
 export const FAILURES = [
@@ -41,47 +38,27 @@ export const REFUSALS = [
   { result: null, error: { code: 1002 }, disconnect: null },
 ];
 
-export class Backend {
-  /** A JSON body, one of the answers above, or a function from the call to (a promise of) either. */
-  answer = { result: {} };
-  /** The calls since the last step ended, as they are compared. */
-  events = [];
-  /** Every call so far, in full: `{ path, headers, text, json, socket }`. */
-  calls = [];
+/**
+ * The shared Backend, with two more members:
+ * - `answer`: a JSON body, an answer from above, or an (async) function of the call that gives one.
+ * - `events`: the calls since the last step ended, in the form in which they are compared.
+ */
+export async function startRecordingBackend(t) {
+  const backend = Object.assign(await startBackend(t), { answer: { result: {} }, events: [] });
+  return backend.otherwise((call) => {
+    serve(backend, call).catch(() => call.response.destroy());
+  });
+}
 
-  #server = http.createServer((request, response) =>
-    this.#serve(request, response).catch(() => response.destroy()),
-  );
+async function serve(backend, call) {
+  const { path, text, body, request, response } = call;
+  body.channels?.sort(); // Their order is not defined.
+  const headers = Object.fromEntries(Object.entries(request.headersDistinct).filter(isCompared));
+  backend.events.push({ method: request.method, path, headers, body: text && body });
 
-  static async start() {
-    const backend = new Backend();
-    backend.#server.keepAliveTimeout = 0;
-    await once(backend.#server.listen(0, '127.0.0.1'), 'listening');
-    return backend;
-  }
-
-  get url() {
-    return `http://127.0.0.1:${this.#server.address().port}`;
-  }
-
-  destroy() {
-    closeServer(this.#server);
-  }
-
-  async #serve(request, response) {
-    const { method, url: path, headersDistinct, socket } = request;
-    const body = await text(request);
-    const { json } = parseIfJson(body);
-    json?.channels?.sort(); // They come in no set order.
-    const headers = Object.fromEntries(Object.entries(headersDistinct).filter(isCompared));
-    const call = { path, headers: request.headers, text: body, json, socket };
-    this.calls.push(call);
-    this.events.push({ method, path, headers, body: json ?? body });
-
-    const answer = typeof this.answer === 'function' ? await this.answer(call) : this.answer;
-    if (answer === HANG) return;
-    if (answer === RESET) return void socket.resetAndDestroy();
-    const { http: given } = answer.http ? answer : reply(200, JSON.stringify(answer));
-    response.writeHead(given.status, given.headers).end(given.body);
-  }
+  const answer = typeof backend.answer === 'function' ? await backend.answer(call) : backend.answer;
+  if (answer === HANG) return;
+  if (answer === RESET) return void request.socket.resetAndDestroy();
+  const { http } = answer.http ? answer : reply(200, JSON.stringify(answer));
+  response.writeHead(http.status, http.headers).end(http.body);
 }

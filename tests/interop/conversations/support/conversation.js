@@ -1,25 +1,24 @@
 import { test } from 'node:test';
-import { defer } from '../../../support/js/index.js';
-import { startRedis } from '../../../support/js/redis.js';
-import { Backend } from './backend.js';
-import { WEBSOCKET, configFor } from './links.js';
-import { PROGRAMS, startServer } from './servers.js';
+import { allSettledOrThrow, defer } from '../../../support/js/index.js';
+import { startRedis } from '../../../support/js/redis/index.js';
+import { startRecordingBackend } from './backend.js';
+import { WEBSOCKET, configFor } from './carriers.js';
+import { PROGRAMS, startProgram } from './servers.js';
 import { Stage } from './stage.js';
 import { compare, print } from './transcript.js';
 
 /**
  * A Stage on a fresh server, both of which last until test `t` ends. If `config` is a function,
- * the Stage has a Backend of its own, and the function makes the options from that one's URL.
+ * the Stage has a backend of its own, and the function makes the options from that one's URL.
  * If the options choose the Redis engine and give no address, the Stage has a `redis` of its own.
  */
 export async function setStage(t, program, config, over) {
-  const backend = typeof config === 'function' ? await Backend.start() : undefined;
-  if (backend) defer(t, () => backend.destroy());
+  const backend = typeof config === 'function' ? await startRecordingBackend(t) : undefined;
   const options = { ...configFor(over), ...(backend ? config(backend.url) : config) };
   const needsRedis = options['engine.type'] === 'redis' && !options['engine.redis.address'];
   const redis = needsRedis ? await startRedis(t) : undefined;
   if (redis) options['engine.redis.address'] = redis.server.address;
-  const stage = new Stage(await startServer(t, program, options), over, { backend, redis });
+  const stage = new Stage(await startProgram(t, program, options), over, { backend, redis });
   defer(t, () => stage.destroy());
   return stage;
 }
@@ -53,7 +52,7 @@ function problemsOf(centrifugo, gyre, shows) {
  * Declares a test for each carrier in `over`: `script` is played on a fresh Centrifugo and a fresh
  * Gyre, both given `config`, and the two transcripts must be equal.
  *
- * Two servers also agree when a slip in the script has both refuse everything. So `shows` lists
+ * Two servers also agree when a mistake in the script has both refuse everything. So `shows` lists
  * what the conversation is about, as codes, HTTP statuses and patterns that it must contain.
  */
 export function conversation(name, { config, over = WEBSOCKET, shows, hint }, script) {
@@ -62,8 +61,7 @@ export function conversation(name, { config, over = WEBSOCKET, shows, hint }, sc
       const plays = Object.values(PROGRAMS).map((program) =>
         play(t, program, config, carrier, script),
       );
-      await Promise.allSettled(plays);
-      const [centrifugo, gyre] = await Promise.all(plays);
+      const [centrifugo, gyre] = await allSettledOrThrow(plays);
       if (process.env.GYRE_INTEROP_PRINT) console.log(print(centrifugo.steps));
 
       const problems = problemsOf(centrifugo, gyre, shows);

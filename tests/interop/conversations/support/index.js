@@ -1,6 +1,11 @@
-export { API_KEY, signToken, unixTime } from '../../../support/js/index.js';
+// The shared support, and that of the conversations. The names listed here replace shared ones.
+export * from '../../../support/js/index.js';
 export { FAILURES, HANG, REFUSALS, reply } from './backend.js';
-export { conversation } from './conversation.js';
-export { EMULATED, ONE_WAY, TWO_WAY, WEBSOCKET } from './links.js';
-export { HISTORY, OPEN, RECOVERY, ROOM, STANDARD, namespaces } from './namespaces.js';
-export { proxies, proxy } from './proxies.js';
+export { EMULATED, TWO_WAY, WEBSOCKET } from './carriers.js';
+export { conversation, setStage } from './conversation.js';
+export { FOSSIL, HISTORY, OPEN, RECOVERY, ROOM, STANDARD, namespaces } from './namespaces.js';
+export { codeOf } from './peer.js';
+export { proxies } from './proxies.js';
+export { CONFINED, PROGRAMS, launch, startUpOutcome } from './servers.js';
+export { serveKeySets, signWith, soon } from './tokens.js';
+export { headersOf } from './transcript.js';

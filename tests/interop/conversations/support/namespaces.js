@@ -11,6 +11,9 @@ export const OPEN = {
 export const HISTORY = { history_size: 5, history_ttl: '1h' };
 export const RECOVERY = { ...HISTORY, force_recovery: true };
 export const ROOM = { presence: true, join_leave: true, force_push_join_leave: true };
+export const FOSSIL = {
+  ...OPEN, ...RECOVERY, allowed_delta_types: ['fossil'], delta_publish: true,
+};
 
 /** The options for namespaces given by name. Channels outside them are OPEN. */
 export function namespaces(byName) {

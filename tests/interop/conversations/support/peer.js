@@ -1,45 +1,67 @@
 import assert from 'node:assert/strict';
 import { codecs } from '../../../support/js/codecs.js';
-import { applyDelta } from './fossil.js';
-import { CARRIERS, createLink } from './links.js';
+import { Client, applyDelta, openSocket, payloadBytes } from '../../../support/js/index.js';
+import { CARRIERS } from './carriers.js';
 import { headersOf } from './transcript.js';
 
 /** The channel, and the command id, of barriers. Neither shows in a transcript. */
 export const BARRIER = 'barrier';
 const BARRIER_ID = 0xfffffff0;
 
-/** One client of a conversation. Each public method that sends or waits is a step of it. */
+/** The code of a refusal, or of the end of a connection; 0 for success. */
+export const codeOf = (event) => event?.error?.code ?? event?.closed?.code ?? 0;
+
+/** A Client in a conversation. Each public method that sends or waits is a step of it. */
 export class Peer {
   /** What has arrived since the last step ended. */
   events = [];
-  /** Every push so far. */
+  /** Every push so far, except those of barriers. */
   pushes = [];
-  /** Every message so far, as it came. */
-  bytes = Buffer.alloc(0);
-  pings = 0;
   barriers = 0;
-  /** The connect result. */
-  connection;
   /** How the connection ended. */
   ended;
   /** The subscribe result of each channel that the server has said is subscribed. */
   channels = new Map();
 
   #stage;
-  #options;
-  #link;
-  #replies = new Map();
+  #client;
   #requests = new Map();
   #bases = new Map();
   #lastId = 0;
 
-  /** Options: `over` (a carrier), `user`, `answerPings`, and those of createLink. */
-  constructor(stage, name, { over, user, answerPings = true, ...options }) {
+  /**
+   * Options: `over` (a carrier), `user`, `answerPings`, `headers`, a WebSocket's `query`, which
+   * then replaces the subprotocol, and for SSE `method`.
+   */
+  constructor(stage, name, { over, user, answerPings = true, ...own }) {
     this.name = name;
     this.user = user;
     this.#stage = stage;
-    this.#options = { ...CARRIERS[over], answerPings, ...options };
-    this.#link = createLink(stage.server, this.#options, this);
+    const options = { ...CARRIERS[over], ...own };
+    const socket = options.transport.endsWith('websocket')
+      ? this.#openWebSocket(options)
+      : this.#openStream(options);
+    this.#client = new Client(socket, { ...options, answerPings: false })
+      .on('reply', (reply) => this.#onReply(reply))
+      .on('push', (push) => this.#onPush(push))
+      .on('ping', () => answerPings && this.#answerPing())
+      .on('error', (error) => this.#record({ fault: error.message }));
+    socket.on('message', () => stage.notify());
+    socket.on('close', (code, reason, how) => this.#onEnd(how ?? { code, reason: `${reason}` }));
+  }
+
+  /** The connect result. */
+  get connection() {
+    return this.#client.connection;
+  }
+
+  get pings() {
+    return this.#client.pings;
+  }
+
+  /** Every message so far, as it came. */
+  get bytes() {
+    return Buffer.concat(this.#client.frames.map(({ bytes }) => bytes));
   }
 
   get live() {
@@ -78,7 +100,7 @@ export class Peer {
   /** Returns the connect result, or undefined after a refusal. */
   async connect(request) {
     const settled = () => this.connection || this.ended;
-    if (this.#options.oneWay) await this.send(JSON.stringify(request), settled);
+    if (this.#client.oneWay) await this.send(JSON.stringify(request), settled);
     else await this.call('connect', request);
     return this.connection;
   }
@@ -87,50 +109,35 @@ export class Peer {
     return this.#step('waits for the end', () => this.#stage.until(() => this.ended));
   }
 
-  /** Drops the link with no farewell. */
+  /** Drops the connection, with no closing handshake. */
   leave() {
     return this.#step('leaves', () => this.destroy());
   }
 
   destroy() {
     this.ended ??= 'left';
-    this.#link.destroy();
+    this.#client.destroy();
   }
 
   /** Returns once the server has run every command sent so far. */
   async roundTrip() {
-    if (!this.#options.oneWay) await this.#call(BARRIER_ID, 'unsubscribe', { channel: BARRIER });
+    if (!this.#client.oneWay) await this.#call(BARRIER_ID, 'unsubscribe', { channel: BARRIER });
   }
 
-  onOpen(response) {
-    this.#record({ status: response.statusCode, headers: headersOf(response) });
+  #openWebSocket(options) {
+    return openSocket(this.#stage.server, { ...options, subprotocols: options.query && [] })
+      .on('error', ({ code, message }) => code !== 'ECONNRESET' && this.#record({ fault: message }))
+      .on('message', (_, binary) => {
+        if (binary !== (options.format === 'protobuf')) this.#record({ fault: 'the wrong opcode' });
+      });
   }
 
-  onMessage(bytes) {
-    this.bytes = Buffer.concat([this.bytes, bytes]);
-    let messages;
-    try {
-      messages = codecs[this.#options.format].decode(bytes);
-    } catch {
-      return this.onFault(`an undecodable message: ${bytes}`);
-    }
-    for (const message of messages) {
-      if (Object.keys(message).length === 0) this.#onPing();
-      else if (this.#options.oneWay) this.#onPush(message);
-      else if (message.push) this.#onPush(message.push);
-      else this.#onReply(message);
-    }
-    this.#stage.notify();
-  }
-
-  onFault(fault) {
-    this.#record({ fault });
-  }
-
-  onEnd(how) {
-    this.#record({ closed: how });
-    this.ended ??= how;
-    this.#stage.notify();
+  #openStream(options) {
+    const { server } = this.#stage;
+    const json = options.format === 'json' && { 'Content-Type': 'application/json' };
+    const headers = { ...json, ...options.headers };
+    return openSocket(server, { method: 'POST', ...options, headers, agent: server.agent })
+      .on('response', (r) => this.#record({ status: r.statusCode, headers: headersOf(r) }));
   }
 
   #step(what, action) {
@@ -141,27 +148,35 @@ export class Peer {
     if (!this.ended) this.events.push(event);
   }
 
-  #send(commands) {
-    if (!Array.isArray(commands)) return this.#link.send(commands);
-    for (const command of commands) this.#requests.set(command.id, command);
-    return this.#link.send(codecs[this.#options.format].encode(commands));
+  async #send(commands) {
+    const client = this.#client;
+    const raw = !Array.isArray(commands);
+    if (!raw) for (const command of commands) this.#requests.set(command.id, command);
+    await client.opened().catch(() => {}); // A failed handshake is recorded as a fault.
+    const status = await client.write(raw ? commands : codecs[client.format].encode(commands));
+    if (status && status !== 204) this.#record({ fault: `emulation: ${status}` });
   }
 
   async #call(id, method, request) {
-    this.#replies.delete(id);
+    const { replies } = this.#client;
+    replies.delete(id);
     await this.#send([{ id, [method]: request }]);
-    await this.#stage.until(() => this.#replies.has(id) || this.ended, `the reply to ${method}`);
-    return this.#replies.get(id);
+    await this.#stage.until(() => replies.has(id) || this.ended, `the reply to ${method}`);
+    return replies.get(id);
   }
 
-  #onPing() {
-    this.pings += 1;
-    if (!this.#options.answerPings || !this.connection?.pong) return;
-    this.#send([{}]).catch((error) => this.onFault(error.message));
+  #answerPing() {
+    if (!this.connection?.pong) return;
+    this.#send([{}]).catch((error) => this.#record({ fault: error.message }));
+  }
+
+  #onEnd(how) {
+    this.#record({ closed: how });
+    this.ended ??= how;
+    this.#stage.notify();
   }
 
   #onReply(reply) {
-    this.#replies.set(reply.id, reply);
     if (reply.id === BARRIER_ID) return;
     const request = this.#requests.get(reply.id);
     if (reply.connect) this.#onConnect(reply.connect);
@@ -184,7 +199,6 @@ export class Peer {
   }
 
   #onConnect(result) {
-    this.connection = result;
     for (const [channel, sub] of Object.entries(result.subs ?? {})) this.#onSubscribe(channel, sub);
   }
 
@@ -197,12 +211,11 @@ export class Peer {
   #rebuild(channel, publication) {
     if (!this.channels.get(channel)?.delta) return;
     const { data = '', delta } = publication;
-    const literal = Buffer.isBuffer(data) || this.#options.format === 'json';
-    const sent = Buffer.from(literal ? data : JSON.stringify(data));
+    const sent = payloadBytes(data, this.#client.format);
     const payload = delta ? applyDelta(this.#bases.get(channel) ?? Buffer.alloc(0), sent) : sent;
     this.#bases.set(channel, payload);
     publication.data = payload ?? 'a delta that does not apply';
-    delete publication.epoch; // These two are listed in differences.js.
+    delete publication.epoch; // These two are known differences (differences/deltas.js).
     delete publication.version;
   }
 }

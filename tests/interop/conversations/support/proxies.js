@@ -1,5 +1,5 @@
-// Options that hand events to a conversation's Backend.
-import { DEADLINE_MS } from '../../../support/js/index.js';
+// Options that hand events to a conversation's backend.
+import { proxy } from '../../../support/js/index.js';
 
 const KEYS = {
   connect: 'client.proxy.connect',
@@ -9,9 +9,6 @@ const KEYS = {
   publish: 'channel.proxy.publish',
   rpc: 'rpc.proxy',
 };
-
-/** One proxy, whose timeout only a failing test reaches. */
-export const proxy = (endpoint, options) => ({ endpoint, timeout: `${DEADLINE_MS}ms`, ...options });
 
 /**
  * The default proxies of `events`, each at `url`/event and with `options`. Those of channels still

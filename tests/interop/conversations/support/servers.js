@@ -1,23 +1,15 @@
-// The two servers, started in one and the same way from one and the same file.
+// Starts Centrifugo or Gyre, both in the same way and from the same configuration file.
 import assert from 'node:assert/strict';
 import { readFileSync, readdirSync, readlinkSync } from 'node:fs';
 import path from 'node:path';
-import { fileURLToPath } from 'node:url';
 import {
-  API_KEY,
-  DEADLINE_MS,
-  GYRE,
-  Process,
-  SECRET,
-  defer,
-  tempDir,
-  until,
+  API_KEY, DEADLINE_MS, GYRE, SECRET, Server, configFile, inProject, until,
 } from '../../../support/js/index.js';
 
-const INSTALLED = new URL('../../../../build/centrifugo/v6.9.1/centrifugo', import.meta.url);
+const INSTALLED = inProject('build/centrifugo/v6.9.1/centrifugo');
 
 export const PROGRAMS = {
-  centrifugo: path.resolve(process.env.CENTRIFUGO_BIN ?? fileURLToPath(INSTALLED)),
+  centrifugo: path.resolve(process.env.CENTRIFUGO_BIN ?? INSTALLED),
   gyre: GYRE,
 };
 
@@ -67,34 +59,33 @@ function listeningPort(pid) {
 }
 
 /**
- * Runs `program` in a directory of its own until it listens or ends: `{ process, port }`, the
- * port undefined if it ended. One that listened must exit with 0 when test `t` stops it.
+ * Runs `program` until it listens or ends, and returns the Server, whose `port` is undefined if it
+ * has ended. One that listened must exit with 0 when test `t` stops it.
  */
 export async function launch(t, program, { args = [], files, env } = {}) {
-  const child = new Process([program, ...args], {
-    cwd: tempDir(t, files),
-    env: { ...env, ...CONFINED, CENTRIFUGO_HTTP_SERVER_PORT: '0' },
-  });
-  let port;
-  defer(t, async () => {
-    child.signal('SIGTERM');
-    const status = await child.exited();
-    assert.ok(!port || status === 0, `${program} ended with ${status}:\n${child.stderr}`);
-  });
+  const confined = { ...env, ...CONFINED, CENTRIFUGO_HTTP_SERVER_PORT: '0' };
+  const server = new Server(t, [program, ...args], { files, env: confined });
   await until(() => {
     try {
-      port = listeningPort(child.pid);
+      server.port = listeningPort(server.process.pid);
     } catch (error) {
       if (!['ENOENT', 'ESRCH', 'EACCES'].includes(error.code)) throw error; // It is ending.
     }
-    return port || child.status !== undefined;
+    return server.port || server.process.status !== undefined;
   }, `${program} to listen`);
-  return { process: child, port };
+  if (!server.port) server.expectedStatus = server.process.status;
+  return server;
 }
 
-/** Starts `program` with `config`, whose keys are dotted paths, laid over BASE_CONFIG. */
-export async function startServer(t, program, config) {
-  const files = { 'config.json': JSON.stringify(nest({ ...BASE_CONFIG, ...config })) };
+/** How launch() turns out: 'listens', or the exit status. */
+export async function startUpOutcome({ t, program }, options) {
+  const { port, process } = await launch(t, program, options);
+  return port ? 'listens' : process.status;
+}
+
+/** Starts `program` with `config`, whose keys are dotted paths, merged into BASE_CONFIG. */
+export async function startProgram(t, program, config) {
+  const files = configFile(nest({ ...BASE_CONFIG, ...config }));
   const server = await launch(t, program, { files });
   const { status, stdout, stderr } = server.process;
   assert.ok(server.port, `${program} ended with ${status}:\n${stdout}${stderr}`);

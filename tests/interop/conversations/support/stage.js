@@ -1,14 +1,10 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import http from 'node:http';
-import { text } from 'node:stream/consumers';
-import { API_KEY, DEADLINE_MS, RawSocket, signToken, until } from '../../../support/js/index.js';
-import { Changes } from '../../../support/js/waiting.js';
+import { Changes, signToken, until } from '../../../support/js/index.js';
 import { BARRIER, Peer } from './peer.js';
 import { Transcript, headersOf, parseIfJson } from './transcript.js';
 
 /**
- * One server and the clients that talk to it. A conversation is a row of steps: something is
+ * One server and the clients that talk to it. A conversation is a sequence of steps: something is
  * done, a barrier lets its consequences arrive, and all that each party saw goes into the
  * transcript. So a push that should not come is noticed as surely as one that is missing.
  */
@@ -16,14 +12,13 @@ export class Stage {
   transcript = new Transcript();
 
   #peers = [];
-  #sockets = [];
   #notes = [];
   #changes = new Changes();
   #inStep = false;
 
   /** `over` is the carrier of peers that name no other. There may be no `backend` or `redis`. */
   constructor(server, over, { backend, redis } = {}) {
-    this.server = { ...server, agent: new http.Agent({ keepAlive: true }) };
+    this.server = server;
     this.over = over;
     this.backend = backend;
     this.redis = redis;
@@ -112,7 +107,7 @@ export class Stage {
     return answer.result;
   }
 
-  /** Repeats a call, off the record, until its answer satisfies `condition`. */
+  /** Repeats a call, without recording it, until its answer satisfies `condition`. */
   poll(method, params, condition) {
     const probe = async () => condition(JSON.parse((await this.#call(method, params)).body));
     return until(probe, `${method} to satisfy ${condition}`);
@@ -127,32 +122,19 @@ export class Stage {
     });
   }
 
-  /** Like http(), but off the record. */
-  async request(method, path, { headers, body } = {}) {
-    const { port, agent } = this.server;
-    const request = http.request({ host: '127.0.0.1', port, agent, method, path, headers });
-    request.setTimeout(DEADLINE_MS, () => request.destroy(new Error(`no answer to ${path}`)));
-    const [response] = await once(request.end(body), 'response');
-    return {
-      status: response.statusCode,
-      headers: headersOf(response),
-      body: await text(response),
-    };
-  }
-
-  /** A TCP connection, of which only what is noted goes on record. */
-  async rawSocket() {
-    this.#sockets.push(await RawSocket.open(this.server.port));
-    return this.#sockets.at(-1);
+  /** Like http(), but nothing is recorded. The path is sent as it is, without normalising. */
+  async request(method, path, options) {
+    const response = await this.server.request(method, '/', { path, ...options });
+    return { ...response, headers: headersOf(response) };
   }
 
   destroy() {
-    for (const party of [...this.#peers, ...this.#sockets, this.server.agent]) party.destroy();
+    for (const peer of this.#peers) peer.destroy();
   }
 
   #call(method, params = {}) {
     const body = typeof params === 'string' ? params : JSON.stringify(params);
-    return this.request('POST', `/api/${method}`, { headers: { 'X-API-Key': API_KEY }, body });
+    return this.server.post(`/api/${method}`, body);
   }
 
   async #barrier() {
@@ -167,7 +149,8 @@ export class Stage {
       await this.poll('channels', {}, ({ result }) => actual(result) === expected());
     }
 
-    // The API's unsubscribe is pushed, subscribed or not, on every transport, behind all else.
+    // The API's unsubscribe makes a push on every transport, even if the client is not subscribed.
+    // That push arrives after all earlier ones.
     const awaited = live().map((peer) => [peer, peer.barriers]);
     if (awaited.length === 0) return;
     const commands = awaited.map(([{ user, connection }]) => ({

@@ -1,15 +1,15 @@
-// What a conversation showed, with all that may differ between two runs of one server taken out.
+// The record of a conversation, without the values that differ between two runs of one server.
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 
 const UUID = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}/g;
 const JWT = /eyJ[\w-]+\.([\w-]+)\.[\w-]*/g;
 
-/** These say when and in what pieces an answer travelled, not what it is. */
-const CARRIAGE = ['date', 'content-length', 'transfer-encoding', 'connection'];
+/** Headers that describe the connection, the framing and the time, not the answer. */
+const TRANSFER_HEADERS = ['date', 'content-length', 'transfer-encoding', 'connection'];
 
-/** One entry of differences.js, which would otherwise show in most answers. */
-const LISTED = ['allow', 'server', 'x-content-type-options'];
+/** A known difference (differences/http.js) that would otherwise show in most answers. */
+const KNOWN = ['allow', 'server', 'x-content-type-options'];
 
 export function parseIfJson(body) {
   try {
@@ -20,7 +20,7 @@ export function parseIfJson(body) {
 }
 
 export function headersOf({ headers }) {
-  const compared = ([name]) => !CARRIAGE.includes(name) && !LISTED.includes(name);
+  const compared = ([name]) => !TRANSFER_HEADERS.includes(name) && !KNOWN.includes(name);
   return Object.fromEntries(Object.entries(headers).filter(compared));
 }
 

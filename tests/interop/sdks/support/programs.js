@@ -1,12 +1,9 @@
 // Where ../tools.sh leaves the SDKs, and how to run a program that uses one.
 import assert from 'node:assert/strict';
-import path from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { Process, defer } from '../../../support/js/index.js';
+import { Process, defer, inProject } from '../../../support/js/index.js';
 
-export const ROOT = fileURLToPath(new URL('../../../..', import.meta.url));
-export const SOURCES = path.join(ROOT, 'tests/interop/sdks');
-export const BUILD = path.join(ROOT, 'build/sdks');
+export const SOURCES = inProject('tests/interop/sdks');
+export const BUILD = inProject('build/sdks');
 
 export const PYTHON = [`${BUILD}/requirements/bin/python`, '-u', '-X', 'utf8'];
 export const JAVA = ['java', '-cp', `${BUILD}/jars/*:${BUILD}/classes`];
@@ -31,7 +28,7 @@ export class Program extends Process {
     });
   }
 
-  /** Waits for a clean exit, and returns the lines. */
+  /** Unlike that of a Process, it requires a clean exit, and returns the lines. */
   async finished() {
     const status = await this.exited();
     assert.ok(status === 0, `ended with ${status}\n${this.#report()}`);

@@ -6,9 +6,10 @@
 // listens, until the server ends the connection. It prints each event and result as a line.
 //
 // playStory() is everybody else: the backend, another user and the network.
-import { JOIN_LEAVE, RECOVERY, signToken, startServer, until } from '../../../support/js/index.js';
-import { Relay } from '../../../support/js/relay.js';
-import { Issuer } from './issuer.js';
+import {
+  JOIN_LEAVE, RECOVERY, Relay, signToken, startServer, until,
+} from '../../../support/js/index.js';
+import { startIssuer } from './issuer.js';
 import { Program } from './programs.js';
 
 const CHANNEL = 'story';
@@ -84,11 +85,11 @@ async function holdsLastingTokens(server) {
  */
 export async function playStory(t, command, format, options) {
   const server = await startServer(t, serverConfig(options));
-  const relay = await Relay.start(t, { host: '127.0.0.1', port: server.port }, { record: true });
-  const issuer = server.own(await Issuer.open('ann', CHANNEL));
+  const relay = await Relay.start(t, server.port, { record: true });
+  const issuer = await startIssuer(t, 'ann', CHANNEL);
   await setTheScene(server);
 
-  const endpoint = `ws://127.0.0.1:${relay.port}/connection/websocket`;
+  const endpoint = `ws://${relay.address}/connection/websocket`;
   const ann = new Program(t, [...command, endpoint, issuer.url, format]);
   await ann.printed('publication 3');
 

@@ -1,6 +1,6 @@
-// As much of RESP2 as tests need to look into a Redis server and give it orders.
+// As much of RESP2 as tests need to inspect and control a Redis server.
 import net from 'node:net';
-import { DEADLINE_MS } from './waiting.js';
+import { DEADLINE_MS } from '../waiting.js';
 
 /** An error reply, as opposed to a failure of the connection. */
 export class RedisError extends Error {}

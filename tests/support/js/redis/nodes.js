@@ -1,14 +1,11 @@
 // Gyre nodes that share a Redis, and what tests ask of them.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defer } from './cleanup.js';
-import { snippet } from './docs.js';
-import { HISTORY, JOIN_LEAVE, RECOVERY, openChannels } from './options.js';
-import { startServer } from './server.js';
-import { DEADLINE_MS, until } from './waiting.js';
-
-/** For a Redis object, where no call is meant to time out. */
-export const PATIENT = { connect_timeout: `${DEADLINE_MS}ms`, io_timeout: `${DEADLINE_MS}ms` };
+import { defer } from '../cleanup.js';
+import { snippet } from '../files.js';
+import { HISTORY, JOIN_LEAVE, RECOVERY, openChannels } from '../options.js';
+import { startServer } from '../server.js';
+import { until } from '../waiting.js';
 
 function documentedAccount(language) {
   const [, user, rights] = snippet('cluster.md', language).match(/SETUSER (\w+) on >PASSWORD(.*)/s);
@@ -40,7 +37,7 @@ const CHANNELS = openChannels({}, {
   room: { ...JOIN_LEAVE, presence: true, allow_presence_for_client: true },
 });
 
-/** A node with the namespaces above. Its periodic position check never comes in time to help. */
+/** A node with the namespaces above. Its position check is too rare to hide a lost notice. */
 export function startNode(t, engine, { client, ...config } = {}, options = {}) {
   return startServer(t, {
     engine,
@@ -52,12 +49,6 @@ export function startNode(t, engine, { client, ...config } = {}, options = {}) {
 
 export async function startTwoNodes(t, engine, config) {
   return [await startNode(t, engine, config), await startNode(t, engine, config)];
-}
-
-export const statusOf = async (node, path) => (await node.request('GET', path)).status;
-
-export function untilReadyIs(status, node) {
-  return until(async () => (await statusOf(node, '/ready')) === status, `/ready to be ${status}`);
 }
 
 /** Requires that a publication made on one node reaches a new subscriber of another. */

@@ -1,9 +1,9 @@
 // One address in front of a Redis server, as a managed service has.
-import { once } from 'node:events';
 import net from 'node:net';
-import { defer } from './cleanup.js';
-import { decode, encode } from './redis_client.js';
-import { rewriter } from './redis_rules.js';
+import { defer } from '../cleanup.js';
+import { listenOnLoopback } from '../ports.js';
+import { decode, encode } from './client.js';
+import { rewriter } from './rules.js';
 
 const BARRIER = 'a barrier of the proxy';
 
@@ -25,12 +25,11 @@ export class RedisProxy {
 
   #connections = new Set();
 
-  /** A proxy that keeps `rules`, as in redis_rules.js, until test `t` ends. */
+  /** A proxy that keeps `rules`, as in rules.js, until test `t` ends. */
   static async start(t, server, rules) {
     const proxy = new RedisProxy();
     const listener = net.createServer({ noDelay: true });
-    await once(listener.listen(0, '127.0.0.1'), 'listening');
-    proxy.port = listener.address().port;
+    proxy.port = await listenOnLoopback(t, listener);
     proxy.server = server;
     const rewrite = rewriter(rules, proxy.port);
     listener.on('connection', (client) => {
@@ -38,10 +37,7 @@ export class RedisProxy {
       proxy.#connections.add(connection);
       client.on('close', () => proxy.#connections.delete(connection));
     });
-    defer(t, () => {
-      listener.close();
-      proxy.dropConnections();
-    });
+    defer(t, () => proxy.dropConnections());
     return proxy;
   }
 

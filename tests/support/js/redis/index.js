@@ -1,13 +1,16 @@
 // Real Redis servers on loopback, in each arrangement that Gyre can use, until a test ends.
-import { startCluster } from './redis_cluster.js';
-import { startSentinel } from './redis_sentinel.js';
-import { RedisServer } from './redis_server.js';
-import { Topology, startMany } from './redis_topology.js';
+import { startCluster } from './cluster.js';
+import { startSentinel } from './sentinel.js';
+import { RedisServer } from './server.js';
+import { Topology, startMany } from './topology.js';
 
-export { MASTER_NAME } from './redis_sentinel.js';
-export { ADMIN } from './redis_server.js';
-export { clientTls, redisTls } from './redis_topology.js';
-export { startCluster, startSentinel };
+export * from './client.js';
+export * from './cluster.js';
+export * from './managed.js';
+export * from './nodes.js';
+export * from './sentinel.js';
+export * from './server.js';
+export * from './topology.js';
 
 /** Independent servers. Options: `shards`, and those of RedisServer.start(). */
 export async function startSharded(t, { shards = 3, ...options } = {}) {
@@ -20,7 +23,7 @@ export async function startRedis(t, options) {
   return Object.assign(redis, { server: redis.servers[0] });
 }
 
-/** Each way to start one, by the words for a test's name. */
+/** Pairs of a name for a test's title and a function that starts that topology. */
 export const TOPOLOGIES = Object.entries({
   'one Redis': startRedis,
   'sharded Redis': startSharded,

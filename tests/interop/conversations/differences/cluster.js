@@ -1,8 +1,5 @@
-// The entries of differences.js that concern Redis and several nodes.
-import { OPEN, RECOVERY, namespaces } from './support/index.js';
-import { setStage } from './support/conversation.js';
-import { codeOf } from './support/outcomes.js';
-import { PROGRAMS } from './support/servers.js';
+// Differences in Redis and several nodes.
+import { OPEN, PROGRAMS, RECOVERY, codeOf, namespaces, setStage } from '../support/index.js';
 
 const ON_REDIS = { 'engine.type': 'redis', ...namespaces({ feed: { ...OPEN, ...RECOVERY } }) };
 

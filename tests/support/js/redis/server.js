@@ -1,12 +1,12 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { defer } from './cleanup.js';
-import { reservePort } from './ports.js';
-import { Process } from './process.js';
-import { RedisError, converse } from './redis_client.js';
-import { Relay } from './relay.js';
-import { tempDir } from './server.js';
-import { until } from './waiting.js';
+import { defer } from '../cleanup.js';
+import { tempDir } from '../files.js';
+import { reservePort } from '../ports.js';
+import { BrokerProcess, Process } from '../process.js';
+import { Relay } from '../relay.js';
+import { until } from '../waiting.js';
+import { RedisError, converse } from './client.js';
 
 /** Valkey's server will do as well. */
 const PROGRAM = process.env.GYRE_REDIS_SERVER ?? 'redis-server';
@@ -40,12 +40,9 @@ function listener(port, tls) {
 }
 
 /** One Redis process, which keeps its port and its directory through restarts. */
-export class RedisServer {
-  port;
+export class RedisServer extends BrokerProcess {
   /** The path of its Unix socket, which never has TLS. */
   socket;
-  /** Undefined while it is stopped. */
-  process;
 
   #directory;
   #arguments;
@@ -84,10 +81,6 @@ export class RedisServer {
     return server;
   }
 
-  get address() {
-    return `127.0.0.1:${this.port}`;
-  }
-
   /** The replies to `commands`, which share a connection. Throws a RedisError for an error. */
   async callAll(commands, encoding) {
     const login = ['AUTH', ADMIN.user, ADMIN.password];
@@ -124,14 +117,6 @@ export class RedisServer {
     return this.call('SAVE');
   }
 
-  /** A crash: what was written since the last snapshot is lost. */
-  async kill() {
-    const killed = this.process;
-    this.process = undefined;
-    killed?.signal('SIGKILL');
-    await killed?.exited();
-  }
-
   /** An orderly end, which loses nothing. */
   async stop() {
     if (!this.process) return;
@@ -147,15 +132,6 @@ export class RedisServer {
     await this.start({ empty });
   }
 
-  /** Its connections stay open and new ones are accepted, but nothing is answered. */
-  freeze() {
-    this.process?.freeze();
-  }
-
-  thaw() {
-    this.process?.signal('SIGCONT');
-  }
-
   /** Closes the connections that are subscribed to something. */
   dropSubscribers() {
     return this.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
@@ -163,7 +139,7 @@ export class RedisServer {
 
   /** A Relay to this server, whose faults touch only pub/sub connections. Not for TLS. */
   pubsubRelay(t) {
-    return Relay.start(t, { host: '127.0.0.1', port: this.port }, { only: /\nsubscribe\r/i });
+    return Relay.start(t, this.port, { only: /\nsubscribe\r/i });
   }
 
   /** Waits until it is a replica of `master`, and has all that the master has now. */

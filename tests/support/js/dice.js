@@ -1,7 +1,7 @@
 // @ts-check
 import { createHash } from 'node:crypto';
 
-/** Choices that depend on the seed and on nothing else. */
+/** Random choices that depend only on the seed, so that a run can be repeated. */
 export class Dice {
   #seed;
   #throws = 0;
@@ -36,5 +36,19 @@ export class Dice {
   shuffled(items) {
     const left = [...items];
     return items.map(() => left.splice(this.between(0, left.length - 1), 1)[0]);
+  }
+
+  /**
+   * Returns a function that deals `items` in shuffled rounds, so that each comes up regularly.
+   * @template T
+   * @param {T[]} items
+   */
+  deck(items) {
+    /** @type {T[]} */
+    let left = [];
+    return () => {
+      if (left.length === 0) left = this.shuffled(items);
+      return /** @type {T} */ (left.pop());
+    };
   }
 }

@@ -1,8 +1,8 @@
 // Imitations of managed services: a real Redis behind a proxy that refuses what the service does.
 // Where neither its documentation nor its users say what a service does, the stricter is assumed.
-import { RedisProxy } from './redis_proxy.js';
-import { RedisServer } from './redis_server.js';
-import { Topology } from './redis_topology.js';
+import { RedisProxy } from './proxy.js';
+import { RedisServer } from './server.js';
+import { Topology } from './topology.js';
 
 const without = (...fields) => Object.fromEntries(fields.map((field) => [field, false]));
 
@@ -12,7 +12,7 @@ const PROXY_INFO = without('master_replid', 'master_replid2', 'master_repl_offse
 
 const EVICTS_WHAT_EXPIRES = ['maxmemory 1gb', 'maxmemory-policy volatile-lru'];
 
-// A service is its `rules`, as in redis_rules.js, and options of RedisServer.start().
+// A service is its `rules`, as in rules.js, and options of RedisServer.start().
 
 /** redis.io/docs/latest/operate/rs/references/compatibility/commands/ */
 export const REDIS_CLOUD = {
@@ -50,13 +50,13 @@ export const DRAGONFLY = {
 };
 
 /** No imitation: Redis itself denies this user INFO, ROLE and CONFIG. */
-export const RESTRICTED_USER = {
+const RESTRICTED_USER = {
   user: 'gyre',
   password: 'gyre-password',
   rights: '~* &* +@all -@dangerous',
 };
 
-/** Each service, by the words for a test's name. */
+/** Pairs of a name for a test's title and a service. */
 export const SERVICES = Object.entries({
   'Redis Cloud': REDIS_CLOUD,
   'ElastiCache Serverless': ELASTICACHE_SERVERLESS,

@@ -1,4 +1,5 @@
-import { makeCertificate } from './certificates.js';
+import { makeCertificate } from '../certificates.js';
+import { allSettledOrThrow } from '../waiting.js';
 
 /** The `tls` option of a topology. With `mutual`, its servers ask for a client's certificate. */
 export function redisTls({ mutual = false } = {}) {
@@ -22,7 +23,7 @@ export function clientTls(tls) {
   };
 }
 
-/** Redis servers that together are one engine. By itself, independent shards. */
+/** Redis servers that together are one engine. In this base class, independent shards. */
 export class Topology {
   #access;
 
@@ -37,7 +38,7 @@ export class Topology {
     return { address: this.servers.map((server) => server.address) };
   }
 
-  /** Gyre's `engine` section, with `more` laid over its Redis object. */
+  /** Gyre's `engine` section, with `more` merged into its Redis object. */
   engine(more) {
     return { type: 'redis', redis: { ...this.location, ...this.#access, ...more } };
   }
@@ -54,7 +55,7 @@ export class Topology {
     return Promise.all((await this.masters()).map((master) => master.call(...command)));
   }
 
-  /** Waits until it is whole and would serve any command. */
+  /** Waits until the servers agree with each other and would serve any command. */
   async settled() {}
 
   // What follows is done to all the servers at once: see RedisServer.
@@ -87,8 +88,4 @@ export class Topology {
 }
 
 /** `count` results of `start`. None is still starting when a failure is thrown. */
-export async function startMany(count, start) {
-  const starts = Array.from({ length: count }, start);
-  await Promise.allSettled(starts);
-  return Promise.all(starts);
-}
+export const startMany = (count, start) => allSettledOrThrow(Array.from({ length: count }, start));

@@ -1,4 +1,4 @@
-// Makes a real Redis keep a managed service's rules, by rewriting the commands that are sent to it.
+// Makes a real Redis enforce a managed service's rules, by rewriting the commands sent to it.
 import { createHash } from 'node:crypto';
 
 /**

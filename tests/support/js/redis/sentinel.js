@@ -1,25 +1,24 @@
-import { fields } from './redis_client.js';
-import { ADMIN, RedisServer } from './redis_server.js';
-import { Topology, clientTls, startMany } from './redis_topology.js';
-import { DEADLINE_MS, until } from './waiting.js';
+import { DEADLINE_MS, until } from '../waiting.js';
+import { fields } from './client.js';
+import { ADMIN, RedisServer } from './server.js';
+import { Topology, clientTls, startMany } from './topology.js';
 
 export const MASTER_NAME = 'gyre';
 
-/** How often sentinels greet each other. After four such periods they demote a second master. */
-const GREETING_MS = 100;
+/** How often sentinels send hello messages. After four such periods they demote a second master. */
+const HELLO_PERIOD_MS = 100;
 
-const pace = (sentinel, ...periods) => sentinel.call('SENTINEL', 'DEBUG', ...periods);
+const setPeriods = (sentinel, ...periods) => sentinel.call('SENTINEL', 'DEBUG', ...periods);
 const viewOf = async (sentinel) => fields(await sentinel.call('SENTINEL', 'MASTER', MASTER_NAME));
 
 /**
  * A master, a replica and their sentinels. Options, besides those of RedisServer.start():
  * - `sentinels`: how many.
  * - `sentinelAccess`: their own `user`, `password`, `rights` and `tls`.
- * - `downAfterMs`: the silence after which they replace a master by themselves. By default they
- *   wait for failover(), so that a loaded machine does not cause one.
+ * A master is replaced only by failover(), so that a loaded machine does not cause it.
  */
 export async function startSentinel(t, options = {}) {
-  const { sentinels: count = 1, sentinelAccess, downAfterMs = 10 * DEADLINE_MS, ...data } = options;
+  const { sentinels: count = 1, sentinelAccess, ...data } = options;
   const master = await RedisServer.start(t, data);
   const settings = [...(data.settings ?? []), `replicaof 127.0.0.1 ${master.port}`];
   const replica = await RedisServer.start(t, { ...data, settings });
@@ -33,7 +32,7 @@ export async function startSentinel(t, options = {}) {
       settings: [
         `sentinel monitor ${MASTER_NAME} 127.0.0.1 ${master.port} ${Math.floor(count / 2) + 1}`,
         `sentinel known-replica ${MASTER_NAME} 127.0.0.1 ${replica.port}`,
-        `sentinel down-after-milliseconds ${MASTER_NAME} ${downAfterMs}`,
+        `sentinel down-after-milliseconds ${MASTER_NAME} ${10 * DEADLINE_MS}`,
         `sentinel failover-timeout ${MASTER_NAME} 5000`,
         `sentinel auth-user ${MASTER_NAME} ${ADMIN.user}`,
         `sentinel auth-pass ${MASTER_NAME} ${ADMIN.password}`,
@@ -42,8 +41,8 @@ export async function startSentinel(t, options = {}) {
       ],
     });
     // At its usual pace a failover takes ten seconds, and any stall suspends it for thirty.
-    await pace(sentinel, 'INFO-PERIOD', 200, 'PING-PERIOD', 200, 'PUBLISH-PERIOD', GREETING_MS,
-      'TILT-TRIGGER', DEADLINE_MS);
+    await setPeriods(sentinel, 'INFO-PERIOD', 200, 'PING-PERIOD', 200,
+      'PUBLISH-PERIOD', HELLO_PERIOD_MS, 'TILT-TRIGGER', DEADLINE_MS);
     return sentinel;
   });
   const topology = new SentinelTopology([master, replica], data, sentinels, access);
@@ -106,8 +105,8 @@ class SentinelTopology extends Topology {
   async failover() {
     const [leader, ...others] = this.#watching;
     const { replica } = await this.roles();
-    // Or they would undo the promotion before they heard of it.
-    for (const other of others) await pace(other, 'PUBLISH-PERIOD', DEADLINE_MS);
+    // Otherwise they would undo the promotion before they heard of it.
+    for (const other of others) await setPeriods(other, 'PUBLISH-PERIOD', DEADLINE_MS);
     await until(async () => {
       const { flags, port } = await viewOf(leader);
       if (flags.includes('failover_in_progress')) return false;
@@ -118,7 +117,7 @@ class SentinelTopology extends Topology {
       return false;
     }, 'the failover');
     await this.#agreeOn(replica);
-    for (const other of others) await pace(other, 'PUBLISH-PERIOD', GREETING_MS);
+    for (const other of others) await setPeriods(other, 'PUBLISH-PERIOD', HELLO_PERIOD_MS);
     return replica;
   }
 }

@@ -1,7 +1,9 @@
-// The entries of differences.js that concern proxies.
-import { until } from '../../support/js/index.js';
-import { HANG, OPEN, RECOVERY, namespaces, proxies, reply, unixTime } from './support/index.js';
-import { codeOf, configFile, outcomeOf } from './support/outcomes.js';
+// Differences in proxies.
+import {
+  FOSSIL, HANG, PROXIED, codeOf, configFile, namespaces, proxies, reply, unixTime, until,
+} from '../support/index.js';
+
+const FORWARDS_HOST = { enabled: true, endpoint: 'http://127.0.0.1/', http_headers: ['Host'] };
 
 const rpcProxy = (options) => (url) => proxies(url, ['rpc'], options);
 
@@ -13,7 +15,7 @@ async function codeAfter(s, answer) {
 const channelProxies = (url) => ({
   ...proxies(url, ['connect', 'subscribe', 'publish']),
   ...namespaces({
-    ask: { subscribe_proxy_enabled: true, publish_proxy_enabled: true, publication_data_format: 'json_object' },
+    ask: { ...PROXIED, publication_data_format: 'json_object' },
   }),
 });
 
@@ -24,7 +26,7 @@ async function codeAfterResult(s, method, result) {
 
 /** How a connection fares whose refresh gets `answer`. A later one, which expires, marks the end. */
 async function fateAfterRefresh(s, answer) {
-  s.backend.answer = ({ json }) => (json.user === 'ann' ? answer : {});
+  s.backend.answer = ({ body }) => (body.user === 'ann' ? answer : {});
   return s.step('both expire', async () => {
     const ann = await s.connect('ann', { claims: { expire_at: unixTime(3) } });
     const last = await s.connect('last', { claims: { expire_at: unixTime(5) } });
@@ -65,7 +67,7 @@ export const PROXY_DIFFERENCES = [
     config: (url) => ({ ...rpcProxy({ timeout: '6s' })(url), 'client.concurrency': 2 }),
     async play(s) {
       const ann = await s.connect('ann');
-      const { socket } = await hangingCall(s, ann);
+      const { socket } = (await hangingCall(s, ann)).request;
       await ann.leave();
       const start = performance.now();
       await until(() => socket.destroyed);
@@ -175,15 +177,7 @@ export const PROXY_DIFFERENCES = [
     subject: '`delta_publish` with the publish proxy',
     config: (url) => ({
       ...proxies(url, ['publish']),
-      ...namespaces({
-        doc: {
-          ...OPEN,
-          ...RECOVERY,
-          allowed_delta_types: ['fossil'],
-          delta_publish: true,
-          publish_proxy_enabled: true,
-        },
-      }),
+      ...namespaces({ doc: { ...FOSSIL, publish_proxy_enabled: true } }),
     }),
     async play(s) {
       const ann = await s.connect('ann');
@@ -211,11 +205,7 @@ export const PROXY_DIFFERENCES = [
   },
   {
     subject: '`Host` among the headers of a proxy',
-    bare: true,
-    play(side) {
-      const connect = { enabled: true, endpoint: 'http://127.0.0.1/', http_headers: ['Host'] };
-      return outcomeOf(side, { files: configFile({ client: { proxy: { connect } } }) });
-    },
+    startsWith: { files: configFile({ client: { proxy: { connect: FORWARDS_HOST } } }) },
     centrifugo: 'listens',
     gyre: 1,
   },

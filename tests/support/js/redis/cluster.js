@@ -1,20 +1,18 @@
-import { reservePort } from './ports.js';
-import { ADMIN, RedisServer } from './redis_server.js';
-import { Topology, startMany } from './redis_topology.js';
-import { DEADLINE_MS, until } from './waiting.js';
+import { reservePort } from '../ports.js';
+import { DEADLINE_MS, until } from '../waiting.js';
+import { ADMIN, RedisServer } from './server.js';
+import { Topology, startMany } from './topology.js';
 
 const MASTERS = 3;
 const SLOTS = 16384;
 
 /**
  * A Redis Cluster of three masters, which takes the two seconds that Redis makes a new master wait.
- * Options, besides those of RedisServer.start():
- * - `replicas`: whether each master has one.
- * - `downAfterMs`: the silence after which a master is replaced. By default none is until
- *   failover(), so that a loaded machine does not cause it.
+ * Options: `replicas`, whether each master has one, and those of RedisServer.start(). A master is
+ * replaced only by failover(), so that a loaded machine does not cause it.
  */
 export async function startCluster(t, options = {}) {
-  const { replicas = false, downAfterMs, settings = [], ...common } = options;
+  const { replicas = false, settings = [], ...common } = options;
   const servers = await startMany(replicas ? 2 * MASTERS : MASTERS, async () => {
     const busPort = await reservePort(t);
     const server = await RedisServer.start(t, {
@@ -23,7 +21,7 @@ export async function startCluster(t, options = {}) {
         'cluster-enabled yes',
         `cluster-port ${busPort}`,
         // Not a long timeout instead: Valkey takes a tenth of that to redial a node.
-        downAfterMs ? `cluster-node-timeout ${downAfterMs}` : 'cluster-replica-no-failover yes',
+        'cluster-replica-no-failover yes',
         'cluster-allow-replica-migration no',
         ...settings,
       ],
@@ -127,10 +125,6 @@ class ClusterTopology extends Topology {
     await to.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', from.id);
     await from.call('CLUSTER', 'SETSLOT', slot, 'MIGRATING', to.id);
     return new SlotMove(this, slot, from, to);
-  }
-
-  async moveSlot(slot) {
-    await (await this.beginMove(slot)).finish();
   }
 }
 

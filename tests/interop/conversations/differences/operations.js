@@ -1,8 +1,6 @@
-// The entries of differences.js that concern metrics, the admin routes and reloading.
+// Differences in metrics, the admin routes and reloading.
 import { writeFileSync } from 'node:fs';
-import { API_KEY, tempDir, until } from '../../support/js/index.js';
-import { STANDARD } from './support/index.js';
-import { launch } from './support/servers.js';
+import { API_KEY, STANDARD, launch, tempDir, until } from '../support/index.js';
 
 const ADMIN = { ...STANDARD, 'admin.enabled': true, 'admin.password': 'p', 'admin.secret': 's' };
 
@@ -70,21 +68,18 @@ export const OPERATIONS_DIFFERENCES = [
       const write = (key, namespaces) =>
         writeFileSync(file, JSON.stringify({ http_api: { key }, channel: { namespaces } }));
       write(API_KEY, []);
-      const { process, port } = await launch(t, program, { args: [`--config=${file}`] });
+      const server = await launch(t, program, { args: [`--config=${file}`] });
       async function publishes(key) {
-        const response = await fetch(`http://127.0.0.1:${port}/api/publish`, {
-          method: 'POST',
-          headers: { 'X-API-Key': key },
-          body: '{"channel":"added:a","data":1}',
-        });
-        return (await response.text()).includes('result');
+        const params = { channel: 'added:a', data: 1 };
+        const headers = { 'X-API-Key': key };
+        return (await server.post('/api/publish', params, { headers })).body.includes('result');
       }
       await publishes(API_KEY);
 
       // The new namespace shows that the reload has happened.
       write('new', [{ name: 'added' }]);
       return until(async () => {
-        process.signal('SIGHUP');
+        server.process.signal('SIGHUP');
         return ((await publishes('new')) && 'new') || ((await publishes(API_KEY)) && 'old');
       }, 'the reload');
     },
