@@ -2,12 +2,14 @@
 // each run) and GYRE_INTEROP_RUNS how many are played. They steer clear of differences.js.
 import { randomInt } from 'node:crypto';
 import {
-  FOSSIL, HISTORY, OPEN, RECOVERY, ROOM, conversation, namespaces, signToken,
+  Dice, FOSSIL, HISTORY, OPEN, RECOVERY, ROOM, conversation, namespaces, signToken,
 } from './support/index.js';
 
 const STEPS = 250;
 const USERS = ['ann', 'ann', 'bob', ''];
 
+const CHANNEL_METHODS = ['presence', 'presence_stats', 'channels', 'history_remove'];
+const ORDERS = ['subscribe', 'unsubscribe'];
 const ALL = { ...OPEN, allow_subscribe_for_anonymous: true, allow_tags_filter: true };
 
 const NAMESPACES = {
@@ -37,28 +39,6 @@ const config = {
   'client.recovery_max_publication_limit': 4,
 };
 
-class Dice {
-  #state;
-
-  constructor(seed) {
-    this.#state = BigInt(seed);
-  }
-
-  /** From 0 up to, but not including, `bound`. Knuth's 64-bit linear congruential generator. */
-  below(bound) {
-    this.#state = BigInt.asUintN(64, this.#state * 6364136223846793005n + 1442695040888963407n);
-    return Number(this.#state >> 33n) % bound;
-  }
-
-  pick(...choices) {
-    return choices[this.below(choices.length)];
-  }
-
-  oneIn(n) {
-    return this.below(n) === 0;
-  }
-}
-
 /** The moves of one conversation. Its choices depend on the seed and on nothing that varies. */
 class Improviser {
   #stage;
@@ -69,7 +49,7 @@ class Improviser {
 
   constructor(stage, seed) {
     this.#stage = stage;
-    this.#dice = new Dice(seed);
+    this.#dice = new Dice(String(seed));
   }
 
   async move() {
@@ -77,8 +57,8 @@ class Improviser {
     this.#peers = this.#peers.filter((peer) => peer.live);
     if (this.#peers.length < 2 || (this.#peers.length < 5 && dice.oneIn(8))) return this.#connect();
 
-    const peer = dice.pick(...this.#peers);
-    const channel = dice.pick(...CHANNELS);
+    const peer = dice.pick(this.#peers);
+    const channel = dice.pick(CHANNELS);
     const selection = { user: peer.user, client: peer.connection.client };
     const api = (method, params, until) => this.#stage.api(method, params, until);
     const weighted = [
@@ -88,38 +68,26 @@ class Improviser {
       [3, () => peer.call('publish', { channel, data: this.#payload() })],
       [2, () => peer.call('history', { channel, ...this.#read(channel) })],
       [2, () => api('history', { channel, ...this.#read(channel) })],
-      [2, () => peer.call(dice.pick('presence', 'presence_stats'), { channel })],
-      [
-        2,
-        () =>
-          api(dice.pick('presence', 'presence_stats', 'channels', 'history_remove'), { channel }),
-      ],
-      [
-        2,
-        () =>
-          api(dice.pick('subscribe', 'unsubscribe'), {
-            ...selection,
-            channel,
-            info: dice.below(9),
-          }),
-      ],
+      [2, () => peer.call(dice.pick(['presence', 'presence_stats']), { channel })],
+      [2, () => api(dice.pick(CHANNEL_METHODS), { channel })],
+      [2, () => api(dice.pick(ORDERS), { ...selection, channel, info: dice.below(9) })],
       [1, () => api('disconnect', selection, () => peer.ended)],
       [1, () => (dice.oneIn(2) ? peer.leave() : peer.sendFatal([{ id: 1 }]))],
     ];
-    return dice.pick(...weighted.flatMap(([weight, move]) => Array(weight).fill(move)))();
+    return dice.pick(weighted.flatMap(([weight, move]) => Array(weight).fill(move)))();
   }
 
   async #connect() {
     const dice = this.#dice;
-    const channel = dice.pick('feed:a', 'cache:a', 'club:a', 'log:a');
+    const channel = dice.pick(['feed:a', 'cache:a', 'club:a', 'log:a']);
     const peer = await this.#stage.connect(`peer${++this.#serial}`, {
-      user: dice.pick(...USERS),
-      over: dice.pick('json', 'protobuf', this.#stage.over),
-      claims: { info: dice.pick(undefined, this.#serial), channels: dice.pick([], [channel]) },
-      request: dice.pick(
+      user: dice.pick(USERS),
+      over: dice.pick(['json', 'protobuf', this.#stage.over]),
+      claims: { info: dice.pick([undefined, this.#serial]), channels: dice.pick([[], [channel]]) },
+      request: dice.pick([
         {},
         { subs: { [channel]: { recover: true, ...this.#position(channel) } } },
-      ),
+      ]),
     });
     this.#peers.push(peer);
   }
@@ -129,12 +97,12 @@ class Improviser {
     const answer = await this.#stage.api('publish', {
       channel,
       data: this.#payload(),
-      tags: dice.pick(undefined, { n: `${dice.below(4)}` }, { n: `${dice.below(4)}` }),
+      tags: dice.pick([undefined, { n: `${dice.below(4)}` }, { n: `${dice.below(4)}` }]),
       idempotency_key: dice.oneIn(5) ? `key${dice.below(3)}` : undefined,
       skip_history: channel !== 'doc:a' && dice.oneIn(10),
       ...(channel === 'versioned:a' && {
         version: 1 + dice.below(6),
-        version_epoch: dice.pick('', 'x', 'y'),
+        version_epoch: dice.pick(['', 'x', 'y']),
       }),
     });
     if (answer.result?.epoch) this.#positions.set(channel, answer.result);
@@ -152,7 +120,7 @@ class Improviser {
     const { offset = 0, epoch = '' } = this.#positions.get(channel) ?? {};
     return {
       offset: Math.max(0, offset + 1 - this.#dice.below(8)),
-      epoch: this.#dice.pick(epoch, epoch, epoch, '', 'another'),
+      epoch: this.#dice.pick([epoch, epoch, epoch, '', 'another']),
     };
   }
 
@@ -161,7 +129,7 @@ class Improviser {
     return {
       limit: dice.below(7) - 1,
       reverse: dice.oneIn(2),
-      since: dice.pick(undefined, this.#position(channel)),
+      since: dice.pick([undefined, this.#position(channel)]),
     };
   }
 
@@ -173,12 +141,14 @@ class Improviser {
       join_leave: dice.oneIn(2),
     };
     if (dice.oneIn(3)) request.token = signToken({ sub: user, channel, info: dice.below(9) });
-    if (channel === 'doc:a') return { ...request, delta: dice.pick('', 'fossil', 'fossil') };
+    if (channel === 'doc:a') return { ...request, delta: dice.pick(['', 'fossil', 'fossil']) };
     if (dice.oneIn(2)) Object.assign(request, { recover: true, ...this.#position(channel) });
     // Bit value 2 asks for error 112, which is a listed difference where there is presence.
     request.flag = dice.below(['versioned:a', 'cache:a'].includes(channel) ? 4 : 2);
-    if (dice.oneIn(3))
-      request.tf = { key: 'n', cmp: dice.pick('eq', 'neq', 'gt', 'lte'), val: `${dice.below(4)}` };
+    if (dice.oneIn(3)) {
+      const cmp = dice.pick(['eq', 'neq', 'gt', 'lte']);
+      request.tf = { key: 'n', cmp, val: `${dice.below(4)}` };
+    }
     return request;
   }
 }

@@ -21,12 +21,22 @@ export class Dice {
     return low + (hash.readUInt32BE() % (high - low + 1));
   }
 
+  /** A whole number from 0 up to, but not including, `bound`. @param {number} bound */
+  below(bound) {
+    return this.between(0, bound - 1);
+  }
+
+  /** @param {number} n */
+  oneIn(n) {
+    return this.below(n) === 0;
+  }
+
   /**
    * @template T
    * @param {T[]} items
    */
   pick(items) {
-    return items[this.between(0, items.length - 1)];
+    return items[this.below(items.length)];
   }
 
   /**
@@ -35,7 +45,7 @@ export class Dice {
    */
   shuffled(items) {
     const left = [...items];
-    return items.map(() => left.splice(this.between(0, left.length - 1), 1)[0]);
+    return items.map(() => left.splice(this.below(left.length), 1)[0]);
   }
 
   /**
