@@ -14,8 +14,9 @@
 
 #include "server/api/ask_nodes.hpp"
 #include "server/api/service.hpp"
+#include "server/client/client.hpp"
+#include "server/client/registry.hpp"
 #include "server/hub/presence_scan.hpp"
-#include "server/session/session.hpp"
 
 namespace gyre::admin {
 namespace {
@@ -97,12 +98,12 @@ Async<EngineResult<SubscriberList>> own_reply(const ApiContext& node, Loop& loop
   };
   const auto collected = std::make_shared<Collected>();
   const ClientSelector everyone{.any_user = true};
-  auto visiting = node.clients.visit(loop, everyone, [collected, question](const Session& session) {
-    if (!session.has_subscription(question.channel)) return;
+  auto visiting = node.clients.visit(loop, everyone, [collected, question](const Client& client) {
+    if (!client.subscriptions().contains(question.channel)) return;
     const std::lock_guard lock{collected->mutex};
     ++collected->total;
-    if (collected->first.wants(RowView{session.user(), session.client_id()})) {
-      collected->first.offer({session.user(), session.client_id()});
+    if (collected->first.wants(RowView{client.user(), client.id()})) {
+      collected->first.offer({client.user(), client.id()});
     }
   });
   co_await visiting;

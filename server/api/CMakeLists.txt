@@ -4,4 +4,4 @@ gyre_library(api
           result_json.cpp routes.cpp
   BATCHES 2
   PUBLIC gyre::config gyre::hub
-  PRIVATE gyre::auth gyre::cluster gyre::events gyre::http gyre::session)
+  PRIVATE gyre::auth gyre::client gyre::cluster gyre::events gyre::http)

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "server/api/service.hpp"
+#include "server/client/reply_size.hpp"
 #include "server/hub/channel_service.hpp"
 #include "server/hub/presence_scan.hpp"
-#include "server/session/reply_size.hpp"
 
 namespace gyre::api {
 namespace {

@@ -11,7 +11,7 @@
 
 namespace gyre {
 
-class Clients;
+class ClientRegistry;
 
 namespace cluster {
 class Orders;
@@ -32,7 +32,7 @@ struct ApiContext {
   const CurrentRules& rules;
   const ChannelService& channels;
   const Hub& hub;
-  Clients& clients;
+  ClientRegistry& clients;
   cluster::Peers& peers;
   cluster::Orders& orders;
   cluster::SharedBans& bans;

@@ -15,7 +15,8 @@
 #include "server/api/ask_nodes.hpp"
 #include "server/api/responses.hpp"
 #include "server/api/service.hpp"
-#include "server/session/session.hpp"
+#include "server/client/client.hpp"
+#include "server/client/registry.hpp"
 #include "util/glob.hpp"
 
 namespace gyre::api {
@@ -100,32 +101,36 @@ void write(JsonWriter& json, const TokenId& token) {
   json.end_object();
 }
 
-void write_state(JsonWriter& json, const ClientReport& client) {
+void write_state(JsonWriter& json, const Client& client) {
   json.begin_object().key("channels").begin_object();
-  for (const auto& [name, channel] : client.channels) {
-    json.key(name).begin_object().key("source").number(static_cast<int>(channel.source));
+  for (const Subscription& subscription : client.subscriptions().all()) {
+    if (subscription.pending()) continue;
+    json.key(subscription.channel()).begin_object();
+    json.key("source").number(static_cast<int>(subscription.source()));
     json.end_object();
   }
   json.end_object().key("subscription_tokens").begin_object();
-  for (const auto& [name, channel] : client.channels) {
-    if (channel.token) write(json.key(name), *channel.token);
+  for (const Subscription& subscription : client.subscriptions().all()) {
+    if (subscription.pending() || subscription.token() == nullptr) continue;
+    write(json.key(subscription.channel()), *subscription.token());
   }
   json.end_object();
-  if (client.token) write(json.key("connection_token"), *client.token);
-  write_payload(json, "meta", client.meta);
+  if (const auto& token = client.identity().token()) write(json.key("connection_token"), *token);
+  write_payload(json, "meta", client.identity().meta());
   json.end_object();
 }
 
-std::string describe(const ClientReport& client) {
+std::string describe(const Client& client) {
+  const Identity& identity = client.identity();
   std::string out;
   JsonWriter json{out};
   json.begin_object();
-  if (!client.app_name.empty()) json.key("app_name").string(client.app_name);
-  if (!client.app_version.empty()) json.key("app_version").string(client.app_version);
-  json.key("transport").string(client.transport);
-  json.key("protocol").string(client.format == proto::Format::json ? "json" : "protobuf");
-  json.key("user").string(client.user).key("connected_at_ms").number(client.connected_at_ms);
-  json.key("ping_pong_latency_ms").number(client.ping_latency_ms);
+  if (!identity.app_name().empty()) json.key("app_name").string(identity.app_name());
+  if (!identity.app_version().empty()) json.key("app_version").string(identity.app_version());
+  json.key("transport").string(client.transport().name());
+  json.key("protocol").string(client.dialect() == Dialect::protobuf ? "protobuf" : "json");
+  json.key("user").string(client.user()).key("connected_at_ms").number(client.connected_at_ms());
+  json.key("ping_pong_latency_ms").number(client.keep_alive().latency_ms());
   write_state(json.key("state"), client);
   json.end_object();
   return out;
@@ -134,10 +139,9 @@ std::string describe(const ClientReport& client) {
 Async<ChunkedText> gather_connections(const ApiContext& node, Loop& loop, std::string user) {
   const auto by_loop = std::make_shared<std::vector<ChunkedText>>(node.clients.loop_count());
   ClientSelector selector{.user = std::move(user)};
-  auto visiting = node.clients.visit(loop, std::move(selector), [by_loop](const Session& session) {
-    ChunkedText& lists = (*by_loop)[session.loop().index()];
-    lists.tail() +=
-        cluster::encode(ConnectionList{{{session.client_id(), describe(session.report())}}});
+  auto visiting = node.clients.visit(loop, std::move(selector), [by_loop](const Client& client) {
+    ChunkedText& lists = (*by_loop)[client.loop().index()];
+    lists.tail() += cluster::encode(ConnectionList{{{client.id(), describe(client)}}});
     lists.end_chunk_if_full();
   });
   co_await visiting;

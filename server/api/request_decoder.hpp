@@ -8,7 +8,7 @@
 #include "proto/json_reader.hpp"
 #include "proto/messages.hpp"
 #include "server/backend/json_decoder.hpp"
-#include "server/session/clients.hpp"
+#include "server/client/registry.hpp"
 
 namespace gyre::api {
 

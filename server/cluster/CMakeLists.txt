@@ -3,4 +3,4 @@ gyre_library(cluster
           missed_orders.cpp node_messenger.cpp orders.cpp peers.cpp pending_orders.cpp roster.cpp
           settings_comparison.cpp shared_bans.cpp shared_settings.cpp
   BATCHES 3
-  PUBLIC gyre::ban_store gyre::session)
+  PUBLIC gyre::ban_store gyre::client)

@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "server/session/clients.hpp"
+#include "server/auth/bans.hpp"
+#include "server/client/registry.hpp"
 
 // The messages between nodes. docs/node-messages.md describes the bytes. There are three kinds:
 // - A question has a `Reply` type, and each node that is asked answers it once.

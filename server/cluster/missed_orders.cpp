@@ -29,7 +29,8 @@ MissedOrder as_missed_order(const Disconnect& order) {
 
 MissedOrder as_missed_order(const Refresh& order) { return {MissedOrder::reconnect, order.whom}; }
 
-MissedOrders::MissedOrders(Peers& peers, Clients& clients) : peers_{peers}, clients_{clients} {
+MissedOrders::MissedOrders(Peers& peers, ClientRegistry& clients)
+    : peers_{peers}, clients_{clients} {
   peers.observe(*this);
   peers.answer<MissedOrdersQuestion>(std::bind_front(&MissedOrders::list, this));
 }

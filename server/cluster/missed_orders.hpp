@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "server/client/registry.hpp"
 #include "server/cluster/peers.hpp"
-#include "server/session/clients.hpp"
 
 namespace gyre::cluster {
 
@@ -34,7 +34,7 @@ class MissedOrders final : private RosterObserver {
   static constexpr std::size_t kMaxMissingNodes = 64;
   static constexpr std::chrono::hours kRetention{1};
 
-  MissedOrders(Peers& peers, Clients& clients);
+  MissedOrders(Peers& peers, ClientRegistry& clients);
 
   /// Keeps the order for each node that is missing now, or that this node may not know of yet.
   void keep(MissedOrder order);
@@ -67,7 +67,7 @@ class MissedOrders final : private RosterObserver {
   Future<bool> apply(MissedOrder order);
 
   Peers& peers_;
-  Clients& clients_;
+  ClientRegistry& clients_;
   Loop& home_ = peers_.home();
   std::map<std::string, Peer> known_;  // By id.
   // Collects orders for nodes that could not be heard when this one started, until they have had

@@ -12,7 +12,7 @@ Async<EngineResult<Done>> Orders::apply_from_peer(Order order) {
   co_return EngineError{"the order failed for a connection there, and that node's log says why"};
 }
 
-Orders::Orders(Peers& peers, Clients& clients) : peers_{peers}, clients_{clients} {
+Orders::Orders(Peers& peers, ClientRegistry& clients) : peers_{peers}, clients_{clients} {
   peers.on_order<Unsubscribe>(std::bind_front(&Orders::apply_from_peer<Unsubscribe>, this));
   peers.on_order<Disconnect>(std::bind_front(&Orders::apply_from_peer<Disconnect>, this));
   peers.on_order<Refresh>(std::bind_front(&Orders::apply_from_peer<Refresh>, this));

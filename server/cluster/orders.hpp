@@ -1,9 +1,9 @@
 #pragma once
 
+#include "server/client/context.hpp"
+#include "server/client/registry.hpp"
 #include "server/cluster/missed_orders.hpp"
 #include "server/cluster/peers.hpp"
-#include "server/session/clients.hpp"
-#include "server/session/context.hpp"
 
 namespace gyre::cluster {
 
@@ -12,7 +12,7 @@ namespace gyre::cluster {
 /// Threads: any loop, which the caller passes as `loop`. Ownership: borrows its arguments.
 class Orders final : public OtherNodes {
  public:
-  Orders(Peers& peers, Clients& clients);
+  Orders(Peers& peers, ClientRegistry& clients);
 
   /// Gives a Subscribe, Unsubscribe, Disconnect or Refresh, and completes when every known node has
   /// applied it. This node applies it at once, whatever happens on the others. Yields false if it
@@ -50,7 +50,7 @@ class Orders final : public OtherNodes {
   Future<bool> apply(Loop& loop, Refresh message);
 
   Peers& peers_;
-  Clients& clients_;
+  ClientRegistry& clients_;
   MissedOrders missed_{peers_, clients_};
 };
 

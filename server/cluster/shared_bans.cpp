@@ -27,7 +27,7 @@ Async<EngineResult<BanList>> list_bans(const Bans& bans, BansQuestion question) 
 
 }  // namespace
 
-SharedBans::SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
+SharedBans::SharedBans(Bans& bans, ClientRegistry& clients, Peers& peers, RecordStore* store,
                        BanStore* file)
     : bans_{bans}, clients_{clients}, peers_{peers}, records_{store, peers.home()}, file_{file} {
   peers.on_notice<BanList>([this](const BanList& list) { merge_from_remote(list.bans); });

@@ -29,7 +29,7 @@ class SharedBans final : private RosterObserver {
   static constexpr std::size_t kPageSize = 256;
 
   /// `store` and `file` may be null.
-  SharedBans(Bans& bans, Clients& clients, Peers& peers, RecordStore* store,
+  SharedBans(Bans& bans, ClientRegistry& clients, Peers& peers, RecordStore* store,
              BanStore* file = nullptr);
 
   /// Call this once, before Peers::join(), because other nodes then ask for the list. If there is a
@@ -71,7 +71,7 @@ class SharedBans final : private RosterObserver {
   Async<EngineResult<Done>> share_missing(const BanRecords::Contents& contents);
 
   Bans& bans_;
-  Clients& clients_;
+  ClientRegistry& clients_;
   Peers& peers_;
   BanRecords records_;
   BanStore* file_;

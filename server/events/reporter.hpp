@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "config/sections/events.hpp"
+#include "server/client/observer.hpp"
 #include "server/events/connection_event_queue.hpp"
 #include "server/events/memory_occupancy.hpp"
 #include "server/events/occupancy_reporter.hpp"
-#include "server/session/observer.hpp"
 
 namespace gyre::events {
 
@@ -19,7 +19,7 @@ namespace gyre::events {
 /// OccupancyReporter.
 ///
 /// Threads: `loop`, except where marked. Ownership: borrows its arguments.
-class Reporter final : public SessionObserver {
+class Reporter final : public ClientObserver {
  public:
   /// `client` completes on `loop`. `shared` is null if the node has no store in common with others.
   Reporter(const config::Events& config, Loop& loop, HttpClient& client, OccupancyStore* shared,

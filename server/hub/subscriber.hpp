@@ -39,8 +39,6 @@ class Subscriber {
     /// With `delta`: the offset of the payload that the client has just been sent, if any.
     std::uint64_t delta_base_offset = 0;
     std::unique_ptr<const proto::FilterNode> filter;
-    /// Recovered publications to send as pushes after the reply. start_delivery() ignores them.
-    std::vector<proto::SharedPublication> missed;
   };
 
   enum class Fault {

@@ -36,7 +36,9 @@ Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
 NodeCore::Snapshot NodeCore::compile(const config::Config& config,
                                      const Settings* predecessor) const {
   const HttpClients& http = dependencies_.http_clients;
-  return {std::make_shared<const Settings>(config, clock_, *http.front(), http, predecessor),
+  const ClientSections sections{config.client, config.channel, config.rpc, config.proxies,
+                                config.http_server};
+  return {std::make_shared<const Settings>(sections, clock_, *http.front(), http, predecessor),
           std::make_shared<const ApiSettings>(
               ApiSettings{config.http_api, config.admin, config.http_server})};
 }
@@ -67,16 +69,17 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .events = reporter.get()};
 }
 
-SessionContext NodeCore::make_session_context() {
-  return {.config = config_,
-          .settings = settings,
+ClientContext NodeCore::make_client_context() {
+  return {.settings = settings,
           .bans = bans,
           .limits = rate_limits,
           .channels = channels,
           .hub = hub,
           .clients = clients,
-          .queries = queries,
+          .readers = readers,
           .node_id = dependencies_.node_id,
+          .presence_covers_all_nodes =
+              config_.effective_presence_manager().type != config::EngineType::memory,
           .other_nodes = peers.alone() ? nullptr : &orders,
           .observer = reporter.get()};
 }

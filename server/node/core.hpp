@@ -11,15 +11,16 @@
 #include "server/api/settings.hpp"
 #include "server/auth/ban_store.hpp"
 #include "server/auth/bans.hpp"
+#include "server/client/channel_readers.hpp"
+#include "server/client/rate_limits.hpp"
+#include "server/client/registry.hpp"
+#include "server/client/settings.hpp"
 #include "server/cluster/catch_up.hpp"
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/cluster/shared_settings.hpp"
 #include "server/events/reporter.hpp"
 #include "server/hub/hub.hpp"
-#include "server/session/queries.hpp"
-#include "server/session/rate_limits.hpp"
-#include "server/session/settings.hpp"
 
 namespace gyre {
 
@@ -80,7 +81,7 @@ class NodeCore {
   Bans bans{clock_};
   const std::unique_ptr<BanStore> ban_store = make_ban_store();  ///< Null without a ban file.
   RateLimits rate_limits{config_.client.rate_limit, rules, clock_, engines_.buckets};
-  Clients clients{loops_};
+  ClientRegistry clients{loops_};
   const std::unique_ptr<events::Reporter> reporter = make_reporter();  ///< Null unless enabled.
 
   cluster::Peers peers{dependencies_.routes, loops_[0], dependencies_.node_id};
@@ -88,13 +89,13 @@ class NodeCore {
   cluster::SharedBans shared_bans{bans, clients, peers, engines_.records, ban_store.get()};
   cluster::CatchUp catch_up{peers, orders.missed(), shared_bans, delivery_gate};
 
-  Queries queries{loops_, channels};
-  const SessionContext session_context = make_session_context();
+  ChannelReaders readers{loops_, channels};
+  const ClientContext client_context = make_client_context();
 
  private:
   std::unique_ptr<BanStore> make_ban_store();
   std::unique_ptr<events::Reporter> make_reporter();
-  SessionContext make_session_context();
+  ClientContext make_client_context();
 };
 
 cluster::SharedSettings shared_settings_of(const config::Config& config);

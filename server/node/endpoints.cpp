@@ -15,7 +15,8 @@ Endpoints::Endpoints(const config::Config& config, LoopGroup& loops, NodeCore& c
       admission_{core.settings, core.clients, connections_.budget(), loops.clock()} {}
 
 void Endpoints::add_routes(std::string node_name) {
-  const TransportContext transports{core_.session_context, connections_, admission_, core_.peers};
+  const TransportContext transports{config_, core_.client_context, connections_, admission_,
+                                    core_.peers};
   add_websocket_routes(external_, transports);
   add_stream_routes(external_, transports);
   add_init_route(external_, transports);

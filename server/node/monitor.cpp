@@ -8,13 +8,13 @@
 #include <optional>
 #include <utility>
 
+#include "server/client/registry.hpp"
 #include "server/http/trusted_sources.hpp"
 #include "server/hub/hub.hpp"
 #include "server/metrics/process.hpp"
 #include "server/metrics/series.hpp"
 #include "server/node/engines.hpp"
 #include "server/runtime/log_throttle.hpp"
-#include "server/session/clients.hpp"
 #include "util/version.hpp"
 
 namespace gyre {
@@ -78,7 +78,7 @@ class Monitor::LoopProbe {
 };
 
 Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& engines,
-                 const Hub& hub, const Clients& clients)
+                 const Hub& hub, const ClientRegistry& clients)
     : config_{config}, engines_{engines}, hub_{hub}, clients_{clients} {
   for (std::size_t i = 0; i < loops.size(); ++i)
     probes_.push_back(std::make_unique<LoopProbe>(loops[i]));

@@ -14,7 +14,7 @@
 
 namespace gyre {
 
-class Clients;
+class ClientRegistry;
 class Engines;
 class Hub;
 
@@ -26,7 +26,7 @@ class Hub;
 class Monitor {
  public:
   Monitor(const config::Config& config, LoopGroup& loops, const Engines& engines, const Hub& hub,
-          const Clients& clients);
+          const ClientRegistry& clients);
   ~Monitor();
 
   /// Serves the metrics to trusted senders, if they are enabled. Borrows `settings`.
@@ -43,7 +43,7 @@ class Monitor {
   const config::Config& config_;
   const Engines& engines_;
   const Hub& hub_;
-  const Clients& clients_;
+  const ClientRegistry& clients_;
   std::vector<std::unique_ptr<LoopProbe>> probes_;  // By loop.
   std::jthread scrape_thread_;
   Sender<Scrape> scrapes_;  // Last, because destroying it ends the thread.

@@ -1,274 +1,274 @@
-// A session's life from open to close, and what it writes.
-
 #include "server/session/session.hpp"
 
+#include <algorithm>
 #include <cassert>
+#include <string>
 #include <utility>
 
-#include "server/auth/token_error.hpp"
-#include "server/hub/hub.hpp"
-#include "server/runtime/log_throttle.hpp"
-#include "server/runtime/random.hpp"
+#include "proto/codec.hpp"
+#include "server/session/commands.hpp"
+#include "server/session/rate_checks.hpp"
 
 namespace gyre {
+namespace {
 
 namespace disconnects = proto::disconnects;
 
-Session::Session(const SessionContext& node, Loop& loop, Writer& writer, Transport& transport,
-                 TransportTraits traits, Greeting greeting)
-    : node_{node},
-      loop_{loop},
-      writer_{writer},
-      transport_{transport},
-      traits_{traits},
-      client_id_{random_uuid()},
-      user_{std::move(greeting.user)},
-      keep_alive_{
-          loop, node.config.client, Waker::to<&Session::send_ping>(*this),
-          traits.dialect == Dialect::one_way ? Waker{} : Waker::to<&Session::on_no_pong>(*this)} {
-  node_.clients.add_pending();
-  if (!greeting.headers.empty()) profile().headers.real = std::move(greeting.headers);
-  if (config().stale_close_delay.count() > 0) loop_.schedule(deadline_, config().stale_close_delay);
+// Longer input is not even decoded outside a slice for Work::input.
+constexpr std::size_t kMaxUnqueuedBytes = std::size_t{4} << 10;
+
+// Unless client.concurrency is set, only subscribes overlap, and only within these two bounds.
+constexpr std::int64_t kMaxOverlappingSubscribes = 128;
+constexpr std::size_t kMaxOverlappingBytes = std::size_t{256} << 10;
+
+bool is_pong(const proto::Command& command) { return command.id == 0 && !command.has_send; }
+
+bool begins_with_subscribe(proto::Format format, std::string_view input) {
+  proto::Command command;
+  return proto::CommandReader{format, input}.next(command) == proto::ReadStatus::message &&
+         is<proto::SubscribeRequest>(command);
 }
 
-Session::~Session() {
-  assert(loop_.is_current());
-  note_end(disconnects::connection_closed);
-  tell_observer_of_end();
-  node_.clients.remove(*this);
-  if (pending_) node_.clients.remove_pending();
-}
+}  // namespace
 
-void Session::close(const proto::Disconnect& why, std::string_view reason) {
-  assert(loop_.is_current());
-  if (closed()) return;
-  note_end(why);
-  state_ = State::closed;
-  keep_alive_.stop();
-  deadline_.cancel();
-  tick_.cancel();
-  meter_.on_close(why);
-  node_.clients.remove(*this);
+// The commands of one message that have yet to run. They are copied only once.
+struct Session::WaitingInput {
+  WaitingInput(std::string_view commands, Waker on_turn) : bytes{commands}, job{on_turn} {}
 
-  const bool routine = why == disconnects::connection_closed || why == disconnects::shutdown;
-  static log::Throttled disconnected{"client disconnected"};
-  disconnected.write(routine ? log::Level::debug : log::Level::info, reason,
-                     {{"client", client_id_},
-                      {"user", user_},
-                      {"code", why.code},
-                      {"reason", reason.empty() ? why.reason : reason}});
+  const std::string bytes;
+  std::string_view rest = bytes;
+  Timer job;  // Pending while they wait in one of the loop's queues.
+};
 
-  const bool deaf = why == disconnects::connection_closed || why == disconnects::slow ||
-                    why == disconnects::write_error;
-  // Peers go away by the thousand, in I/O handlers, so then nothing here walks the subscriptions.
-  if (!deaf) {
-    tell_observer_of_end();
-    catch_up();
-    release_held_replies();
-    for (const auto& [channel, subscription] : subscriptions_) subscription->flush_batch();
-    if (traits_.disconnect_push) push({}, why);
+Session::Session(const ClientContext& context, Loop& loop, Writer& writer, Transport& transport,
+                 TransportTraits traits, RequestIdentity request_identity)
+    : client_(context, loop, writer, transport, traits, std::move(request_identity),
+              Waker::to<&Session::on_progress>(*this)) {}
+
+Session::~Session() = default;
+
+void Session::receive(std::string_view input, bool has_turn) {
+  const Loop& loop = client_.loop();
+  assert(loop.is_current() && accepts_input());
+  client_.outbox().on_input();
+  // Subscribes come by the thousand, and cost more than reading them does. When the loop is busy
+  // they are queued, so that the sockets behind theirs are reached sooner.
+  const bool loop_is_busy =
+      !has_turn && !loop.reactor().has_time() && !loop.has_time_for(Work::input);
+  if (loop_is_busy && input.size() <= kMaxUnqueuedBytes &&
+      begins_with_subscribe(format_of(client_.dialect()), input)) {
+    set_waiting_input(input);
+    return queue_waiting_input(Work::connect);
   }
-  loop_.enqueue(Work::close, teardown_);
-  transport_.close(why, deaf ? Writer::Pending::drop : Writer::Pending::flush);
-  if (left_large_recovery_unread()) {
-    node_.clients.size_limited().add(user_, app_name(), loop_.now());
-  }
-  loop_.defer(settle_);
+  const std::string_view rest = run_commands(input, !loop.has_parcels(), has_turn);
+  if (!rest.empty()) set_waiting_input(rest);
 }
 
-// An SDK reconnects when a reply or a ping has waited too long behind a large publication. On the
-// same link, the same recovery would end the same way every time.
-bool Session::left_large_recovery_unread() const {
-  constexpr std::chrono::minutes kLongestSdkTimeout{1};
-  const std::optional<TimePoint>& sent_at = known().large_recovery_at;
-  return sent_at && loop_.now() < *sent_at + kLongestSdkTimeout && writer_.was_blocked_at_close();
-}
-
-void Session::note_end(const proto::Disconnect& why) {
-  if (node_.observer != nullptr && connected()) profile().untold_end = why;
-}
-
-void Session::tell_observer_of_end() {
-  if (!known().untold_end) return;
-  for (const auto& [channel, subscription] : subscriptions_) subscription->tell_observer_of_end();
-  node_.observer->on_disconnect({user_, client_id_}, *std::exchange(profile_->untold_end, {}));
-}
-
-// The first step takes the session out of its fan-outs, and the job then goes to the back of the
-// queue. So when a crowd drops, its leaves are not fanned out to those who have gone too.
-void Session::tear_down() {
-  if (!std::exchange(detached_, true)) {
-    tasks_.cancel_all();
-    tell_observer_of_end();
-    for (const auto& [channel, subscription] : subscriptions_) subscription->detach();
-  } else {
-    while (!subscriptions_.empty()) {
-      subscriptions_.remove(subscriptions_.begin()->first);
-      if (loop_.slice_is_over()) break;
-    }
-  }
-  if (!subscriptions_.empty()) return loop_.enqueue(Work::close, teardown_);
-  if (profile_) profile_->closed_by.reset();
+void Session::connect(proto::ConnectRequest request) {
+  if (client_.state() != Client::State::opened) return;
+  client_.own_task(execute({.request = std::move(request)}));
 }
 
 void Session::on_writer_event(WriterEvent event) {
   switch (event) {
     case WriterEvent::slow:
-      return close(disconnects::slow, "slow: more than client.queue_max_size is waiting for it");
+      return client_.close(disconnects::slow,
+                           "slow: more than client.queue_max_size is waiting for it");
     case WriterEvent::evicted:
-      return close(disconnects::slow,
-                   "slow: the node is at client.total_queue_max_size, and it was furthest behind");
+      return client_.close(
+          disconnects::slow,
+          "slow: the node is at client.total_queue_max_size, and it was furthest behind");
     case WriterEvent::timed_out:
-      return close(disconnects::write_error, "write error: it read nothing for write_timeout");
+      return client_.close(disconnects::write_error,
+                           "write error: it read nothing for write_timeout");
     case WriterEvent::broken:
     case WriterEvent::finished:
-      return close(disconnects::connection_closed);
+      return client_.close(disconnects::connection_closed);
   }
 }
 
-void Session::on_fault(const Subscription& subscription, Subscriber::Fault fault) {
-  if (fault == Subscriber::Fault::unencodable) {
-    return close(disconnects::inappropriate_protocol, not_json().reason);
+// Whether no further command may start now.
+bool Session::is_saturated() const {
+  if (client_.closed()) return false;
+  const std::int64_t concurrency = client_.settings().client.concurrency;
+  return runs_exclusive_command_ || awaits_running_commands_ || client_.outbox().is_backed_up() ||
+         running_commands_ >= (concurrency == 0 ? kMaxOverlappingSubscribes : concurrency);
+}
+
+// Whether the command may start while others are running. By default those can only be subscribes,
+// since every other command is exclusive. A subscribe waits if its result depends on theirs, which
+// it does if one of them has its channel, or if they have reserved the rest of channel_limit.
+bool Session::may_overlap(const proto::Command& command) const {
+  if (client_.settings().client.concurrency != 0 || is_pong(command)) return true;
+  const SubscriptionSet& subscriptions = client_.subscriptions();
+  return is<proto::SubscribeRequest>(command) && !subscriptions.contains(channel_of(command)) &&
+         subscriptions.has_room_for(1) && overlapping_bytes_ < kMaxOverlappingBytes;
+}
+
+// A client may run one small command in each turn without queueing, and more while the loop still
+// has time for I/O.
+bool Session::may_run_at_once(std::string_view input) const {
+  const Loop& loop = client_.loop();
+  return input.size() <= kMaxUnqueuedBytes &&
+         (last_unqueued_turn_ != loop.turn_number() || loop.reactor().has_time());
+}
+
+// Returns the input that has to wait, and makes sure that on_progress() will be called for it. With
+// `has_turn`, the first command may run even if the time slice is over.
+//
+// A reply never overtakes a publication that was made before its command arrived. Unless
+// `mailbox_is_read`, such publications may still be in the mailbox, and commands wait for them.
+std::string_view Session::run_commands(std::string_view input, bool mailbox_is_read,
+                                       bool has_turn) {
+  const Loop& loop = client_.loop();
+  bool has_caught_up = false;
+  proto::CommandReader reader{format_of(client_.dialect()), input};
+  while (client_.state() != Client::State::rejected && !client_.closed()) {
+    const std::string_view rest = reader.rest();
+    if (is_saturated()) return rest;
+    const bool has_time = std::exchange(has_turn, false) || loop.has_time_for(Work::input);
+    if (!has_time && !rest.empty() && !may_run_at_once(rest)) {
+      client_.defer_work();
+      return rest;
+    }
+
+    proto::Command command;
+    const proto::ReadStatus status = reader.next(command);
+    if (status == proto::ReadStatus::end) break;
+    const bool is_malformed = status == proto::ReadStatus::malformed;
+
+    if (running_commands_ > 0 && (is_malformed || !may_overlap(command))) {
+      awaits_running_commands_ = true;
+      client_.keep_alive().suspend();  // A pong would not be read until they have ended.
+      return rest;
+    }
+
+    // A pong has no reply, and the reply to a publish does its own waiting.
+    const bool may_skip_mailbox_wait =
+        !is_malformed && (is<proto::PublishRequest>(command) || is_pong(command));
+    const bool is_in_order =
+        may_skip_mailbox_wait || (mailbox_is_read && !client_.outbox().has_held_replies());
+    // Several commands in one message go to the queue together, so that their replies share a
+    // write. A connect goes on in a queue of its own.
+    const bool is_single = reader.rest().empty() || is<proto::ConnectRequest>(command);
+    if (is_in_order && !has_time) last_unqueued_turn_ = loop.turn_number();
+    if (!rest.empty() && !(is_in_order && (has_time || is_single))) {
+      client_.defer_work();
+      return rest;
+    }
+
+    // This is done only when needed, since a long backlog all at once could make the client slow.
+    if (!may_skip_mailbox_wait && !std::exchange(has_caught_up, true)) {
+      client_.subscriptions().catch_up();
+    }
+    if (client_.closed()) break;
+
+    if (is_malformed) {
+      client_.close(disconnects::bad_request, "malformed command: " + reader.error().describe());
+    } else {
+      const std::size_t bytes = rest.size() - reader.rest().size();
+      overlapping_bytes_ = static_cast<std::uint32_t>(
+          std::min((running_commands_ > 0 ? overlapping_bytes_ : 0) + bytes, kMaxOverlappingBytes));
+      client_.meter().on_command(command, bytes);
+      dispatch(std::move(command));
+    }
   }
-  if (!subscription.client_side()) {
-    return close(disconnects::insufficient_state,
-                 "insufficient state: its server-side subscription to " +
-                     quote(subscription.channel()) + " may have missed publications");
+  return {};
+}
+
+// Empty input clears it.
+void Session::set_waiting_input(std::string_view input) {
+  const Waker on_turn = Waker::to<&Session::on_input_turn>(*this);
+  waiting_input_ = input.empty() ? nullptr : std::make_unique<WaitingInput>(input, on_turn);
+  client_.expiry().set_input_waiting(!input.empty());
+}
+
+void Session::on_progress() {
+  if (client_.closed()) set_waiting_input({});
+  if (waiting_input_ && !is_saturated() && !waiting_input_->job.pending()) {
+    if (may_run_at_once(waiting_input_->rest)) run_waiting_input(false);
+    queue_waiting_input(Work::input);
   }
-  has_lost_subscription_ = true;
-  loop_.defer(settle_);
+  if (accepts_input()) client_.transport().resume_input();
 }
 
-Session::Profile& Session::profile() {
-  if (!profile_) profile_ = std::make_unique<Profile>();
-  return *profile_;
+void Session::queue_waiting_input(Work kind) {
+  if (!waiting_input_ || is_saturated() || waiting_input_->job.pending()) return;
+  client_.loop().enqueue(kind, waiting_input_->job);
+  client_.keep_alive().suspend();  // A pong would not be read until its turn.
 }
 
-const Session::Profile& Session::known() const {
-  static const Profile nothing;
-  return profile_ ? *profile_ : nothing;
+void Session::on_input_turn() {
+  client_.keep_alive().resume();
+  run_waiting_input(true);
+  if (accepts_input()) client_.transport().resume_input();
 }
 
-ProxyCaller Session::as_caller() const {
-  return {.loop = loop_,
-          .client = client_id_,
-          .transport = transport_.name(),
-          .format = format_of(dialect()),
-          .user = user_,
-          .meta = known().meta,
-          .headers = known().headers,
-          .max_data_bytes = settings().config.max_publication_bytes(),
-          .has_left = [this] { return closed() || transport_.peer_left(); }};
+void Session::run_waiting_input(bool has_turn) {
+  waiting_input_->rest = run_commands(waiting_input_->rest, true, has_turn);
+  if (waiting_input_->rest.empty()) set_waiting_input({});
 }
 
-Async<> Session::wait_for_room(std::string_view channel) {
-  keep_alive_.suspend();
-  co_await node_.hub.room(loop_, channel);
-  keep_alive_.resume();
+void Session::dispatch(proto::Command command) {
+  const std::optional<LimitedOperation> operation = operation_of(command);
+  if (!client_.connected() && !is<proto::ConnectRequest>(command)) {
+    client_.close(disconnects::bad_request, "the first command must be connect");
+  } else if (is_pong(command)) {
+    if (client_.keep_alive().on_pong()) return client_.meter().on_pong(client_.keep_alive());
+    client_.close(disconnects::bad_request, "a command has no id, and no ping awaits a pong");
+  } else if (const auto error = operation ? check_rate(client_, *operation) : std::nullopt) {
+    refuse_command(client_, command, *error);
+  } else if (client_.context().limits.has_shared() && operation &&
+             !is<proto::SubscribeRequest>(command)) {
+    client_.own_task(execute_within_shared_rate(std::move(command)));
+  } else {
+    client_.own_task(execute(std::move(command)));
+  }
+}
+
+// Nothing overtakes a command while Redis is asked about it, so commands start in their order.
+// A subscribe does not come this way. It reserves its channel first and asks afterwards, so that
+// the subscribes after it need not wait for Redis.
+Async<> Session::execute_within_shared_rate(proto::Command command) {
+  auto checking = check_shared_rate(client_, *operation_of(command));
+  runs_exclusive_command_ = true;
+  const CommandResult allowed = co_await checking;
+  runs_exclusive_command_ = false;
+  if (client_.closed()) co_return Done{};
+  if (!allowed) {
+    refuse_command(client_, command, allowed.error());
+    co_return Done{};
+  }
+  auto executing = execute(std::move(command));
+  client_.defer_work();
+  co_return co_await executing;
+}
+
+Async<> Session::execute(proto::Command command) {
+  const bool is_exclusive =
+      client_.settings().client.concurrency == 0
+          ? !is<proto::SubscribeRequest>(command)
+          : is<proto::ConnectRequest>(command) || is<proto::UnsubscribeRequest>(command);
+  if (is_exclusive) runs_exclusive_command_ = true;
+  ++running_commands_;
+  const metrics::Stopwatch since_start;
+  KeepAlive& keep_alive = client_.keep_alive();
+
+  Async<CommandResult> handler = run_command(client_, command);
+  const bool blocks_input = handler.running() && is_saturated();
+  if (blocks_input) keep_alive.suspend();  // A pong would not be read meanwhile.
+  const CommandResult result = co_await handler;
+  if (blocks_input) keep_alive.resume();
+
+  if (client_.dialect() != Dialect::one_way) ClientMeter::on_executed(command, since_start);
+  if (--running_commands_ == 0 && std::exchange(awaits_running_commands_, false)) {
+    keep_alive.resume();
+  }
+  if (is_exclusive) runs_exclusive_command_ = false;
+  if (!result && !client_.closed()) refuse_command(client_, command, result.error());
+  // The commands that came with a connect run in the same turn, so that the replies share a write.
+  if (is<proto::ConnectRequest>(command)) queue_waiting_input(Work::input);
   co_return Done{};
-}
-
-void Session::catch_up() {
-  if (!loop_.has_waiting(Work::fan_out)) return;
-  for (const auto& [channel, subscription] : subscriptions_) subscription->catch_up();
-}
-
-void Session::keep(Async<> task) {
-  tasks_.add(std::move(task), Waker::to<&Session::settle_soon>(*this));
-}
-
-void Session::settle() {
-  if (closed()) {
-    waiting_input_.reset();
-    return transport_.resume_input();
-  }
-
-  tasks_.remove_finished();
-  release_held_replies();
-  if (backed_up_) watch_writer();
-  if (std::exchange(has_lost_subscription_, false)) keep(end_lost_subscriptions());
-  resume_input();
-}
-
-// One gap can end the subscriptions of every client at once.
-Async<> Session::end_lost_subscriptions() {
-  co_await MaybeYield{loop_, Work::close};
-  if (closed()) co_return Done{};
-  subscriptions_.remove_if([this](const auto& entry) {
-    const auto& [channel, subscription] = entry;
-    if (subscription->pending() || subscription->live()) return false;
-    announce_end(channel, proto::unsubscribes::insufficient_state,
-                 "insufficient state: it may have missed publications");
-    return true;
-  });
-  co_return Done{};
-}
-
-void Session::reply(Id id, ReplyBody body) {
-  send(meter_.encode(dialect(), proto::Reply{id, std::move(body)}));
-}
-
-void Session::push(std::string_view channel, PushBody body) {
-  send(meter_.encode(dialect(),
-                     proto::Push{.channel = std::string{channel}, .body = std::move(body)}));
-}
-
-// Tells the client and the log why the server ends a subscription. The caller removes it.
-void Session::announce_end(std::string_view channel, const proto::Unsubscribe& why,
-                           std::string_view reason) {
-  static log::Throttled ended{"subscription ended"};
-  ended.write(log::Level::info, reason,
-              {{"channel", channel},
-               {"client", client_id_},
-               {"user", user_},
-               {"code", why.code},
-               {"reason", reason}});
-  push(channel, why);
-}
-
-void Session::send(Packet packet) {
-  if (!packet) return close(disconnects::inappropriate_protocol, not_json().reason);
-  const std::size_t bytes = packet.bytes().size();
-  if (writer_.enqueue(std::move(packet))) count_reply(bytes);
-}
-
-void Session::release_held_replies() {
-  if (held_replies_.empty()) return;
-  catch_up();
-  std::size_t bytes = 0;
-  for (const Packet& packet : held_replies_) bytes += packet.bytes().size();
-  if (writer_.enqueue_many(held_replies_)) count_reply(bytes);
-  held_replies_ = std::vector<Packet>{};
-}
-
-// Publications do not count, so a client that is behind on them can still unsubscribe.
-void Session::count_reply(std::size_t bytes) {
-  if (backed_up_ || closed()) return;
-  if (reply_bytes_ + bytes <= writer_.config().max_reply_bytes()) {
-    reply_bytes_ += static_cast<std::uint32_t>(bytes);
-    return;
-  }
-  reply_bytes_ = 0;
-  writer_.flush();
-  if (!writer_.blocked()) return;
-  backed_up_ = true;
-  keep_alive_.suspend();
-  watch_writer();
-}
-
-void Session::watch_writer() {
-  if (writer_.blocked()) return writer_.when_unblocked(Waker::to<&Session::settle_soon>(*this));
-  backed_up_ = false;
-  keep_alive_.resume();
-  subscriptions_.announce_decision();
-}
-
-void Session::send_ping() { reply(0, {}); }
-
-void Session::on_no_pong() {
-  // A client that is still reading a large message has not come to the ping yet.
-  if (writer_.take_progress()) return keep_alive_.extend_deadline();
-  close(disconnects::no_pong, "no pong came within client.pong_timeout");
 }
 
 }  // namespace gyre

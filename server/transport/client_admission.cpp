@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/client/registry.hpp"
+#include "server/client/settings.hpp"
 #include "server/http/error_responses.hpp"
 #include "server/http/trusted_sources.hpp"
 #include "server/metrics/series.hpp"
 #include "server/net/connection_budget.hpp"
 #include "server/runtime/log_throttle.hpp"
-#include "server/session/clients.hpp"
-#include "server/session/settings.hpp"
 #include "server/transport/handshake.hpp"
 
 namespace gyre {
@@ -37,10 +37,9 @@ std::optional<HttpResponse> ClientAdmission::check_sender(const HttpRequest& req
     return refuse_request(request, std::move(response), *reason);
   }
 
-  const std::size_t user_headers =
-      request.headers.count(settings.config.client.user_id_http_header);
+  const std::size_t user_headers = request.headers.count(settings.client.user_id_http_header);
   if (user_headers == 0) return std::nullopt;
-  if (const auto cause = check_peer_is_trusted(settings.config.http_server, request)) {
+  if (const auto cause = check_peer_is_trusted(settings.http_server, request)) {
     return refuse_untrusted(request, *cause);
   }
   // If a proxy adds its header beside the client's own, we cannot tell which one is the proxy's.
@@ -59,7 +58,7 @@ std::optional<HttpResponse> ClientAdmission::check_limits() {
     refusal.headers.emplace_back("Connection", "close");
     return refusal;
   }
-  const config::Client& config = settings_.current().config.client;
+  const config::Client& config = settings_.current().client;
   if (config.connection_rate_limit > 0 && !take_rate_token(config.connection_rate_limit)) {
     return refuse("more than client.connection_rate_limit a second");
   }
@@ -114,13 +113,13 @@ void ClientAdmission::add_cors(const HttpRequest& request, HttpResponse& respons
   }
 }
 
-Greeting ClientAdmission::greeting_of(const HttpRequest& request) const {
+RequestIdentity ClientAdmission::request_identity_of(const HttpRequest& request) const {
   const Settings& settings = settings_.current();
-  Greeting greeting{std::string{request.headers.get(settings.config.client.user_id_http_header)}};
+  RequestIdentity identity{std::string{request.headers.get(settings.client.user_id_http_header)}};
   for (const std::string& name : settings.backend.real_header_names()) {
-    for (const auto value : request.headers.all(name)) greeting.headers.emplace_back(name, value);
+    for (const auto value : request.headers.all(name)) identity.headers.emplace_back(name, value);
   }
-  return greeting;
+  return identity;
 }
 
 }  // namespace gyre

@@ -4,16 +4,16 @@
 #include <mutex>
 #include <optional>
 
+#include "server/client/transport.hpp"
 #include "server/http/message.hpp"
 #include "server/http/router.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/reloadable.hpp"
-#include "server/session/transport.hpp"
 #include "server/transport/origin_check.hpp"
 
 namespace gyre {
 
-class Clients;
+class ClientRegistry;
 class ConnectionBudget;
 struct Settings;
 
@@ -23,7 +23,7 @@ struct Settings;
 /// Threads: any loop, except where marked. Ownership: borrows its arguments.
 class ClientAdmission {
  public:
-  ClientAdmission(const Reloadable<Settings>& settings, const Clients& clients,
+  ClientAdmission(const Reloadable<Settings>& settings, const ClientRegistry& clients,
                   const ConnectionBudget& budget, const Clock& clock)
       : settings_{settings}, clients_{clients}, budget_{budget}, clock_{clock} {}
 
@@ -51,13 +51,13 @@ class ClientAdmission {
   /// call check_sender() first.
   static void add_cors(const HttpRequest& request, HttpResponse& response);
 
-  Greeting greeting_of(const HttpRequest& request) const;
+  RequestIdentity request_identity_of(const HttpRequest& request) const;
 
  private:
   bool take_rate_token(std::int64_t per_second);
 
   const Reloadable<Settings>& settings_;
-  const Clients& clients_;
+  const ClientRegistry& clients_;
   const ConnectionBudget& budget_;
   const Clock& clock_;
   std::atomic<bool> closed_ = false;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/sections/client.hpp"
+#include "config/config.hpp"
+#include "server/client/context.hpp"
 #include "server/http/connections.hpp"
-#include "server/session/context.hpp"
 #include "server/transport/client_admission.hpp"
 #include "writer/writer.hpp"
 
@@ -16,7 +16,8 @@ class Peers;
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes and connections.
 struct TransportContext {
-  const SessionContext& sessions;
+  const config::Config& config;  ///< As at start-up, so only for setting up the routes.
+  const ClientContext& sessions;
   Connections& connections;
   ClientAdmission& admission;
   cluster::Peers& peers;

@@ -48,17 +48,18 @@ EmulationInboxes::Address EmulationInboxes::find(std::string_view session_id) {
 EmulationInbox::EmulationInbox(EmulationInboxes& inboxes, Session& session,
                                EvictingQuota& unfinished_input)
     : inboxes_{inboxes}, session_{session}, unfinished_input_{unfinished_input} {
-  inboxes_.add(session_.session_id(), {&session_.loop(), this});
+  inboxes_.add(session_.client().transport().session_id(), {&session_.client().loop(), this});
 }
 
 EmulationInbox::~EmulationInbox() {
-  inboxes_.remove(session_.session_id());
+  inboxes_.remove(session_.client().transport().session_id());
   fail_waiting(EmulationStatus::no_session);
 }
 
 void EmulationInbox::add(std::string commands, Completion<EmulationStatus> done) {
   waiting_bytes_ += commands.size();
-  waiting_.push_back({std::move(commands), std::move(done), session_.loop().now() + kMaxWait});
+  waiting_.push_back(
+      {std::move(commands), std::move(done), session_.client().loop().now() + kMaxWait});
   resume();
 
   // A single request is limited only by emulation.max_request_body_size, which may be larger.
@@ -69,7 +70,7 @@ void EmulationInbox::add(std::string commands, Completion<EmulationStatus> done)
 }
 
 void EmulationInbox::resume() {
-  while (!waiting_.empty() && !session_.closed() && session_.accepts_input()) {
+  while (!waiting_.empty() && !session_.client().closed() && session_.accepts_input()) {
     const Request request = std::move(waiting_.front());
     waiting_.pop_front();
     waiting_bytes_ -= request.commands.size();
@@ -77,15 +78,15 @@ void EmulationInbox::resume() {
     session_.receive(request.commands);
     request.done(EmulationStatus::accepted);
   }
-  if (session_.closed()) fail_waiting(EmulationStatus::no_session);
+  if (session_.client().closed()) fail_waiting(EmulationStatus::no_session);
 
-  if (session_.closed() || session_.accepts_input()) running_bytes_ = 0;
+  if (session_.client().closed() || session_.accepts_input()) running_bytes_ = 0;
   const std::size_t bytes = running_bytes_ + waiting_bytes_ + waiting_.size() * sizeof(Request);
   bytes > ConnectionBudget::kUncountedBytes ? claim_.hold(unfinished_input_, bytes)
                                             : claim_.release();
 
   if (waiting_.empty()) return deadline_.cancel();
-  session_.loop().schedule(deadline_, waiting_.front().deadline);
+  session_.client().loop().schedule(deadline_, waiting_.front().deadline);
 }
 
 void EmulationInbox::on_deadline() {
@@ -98,7 +99,7 @@ void EmulationInbox::on_evicted() {
 
 void EmulationInbox::close_overloaded(std::string_view reason) {
   fail_waiting(EmulationStatus::overloaded);
-  session_.close(proto::disconnects::too_many_requests, reason);
+  session_.client().close(proto::disconnects::too_many_requests, reason);
 }
 
 void EmulationInbox::fail_waiting(EmulationStatus status) {

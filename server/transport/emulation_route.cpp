@@ -69,7 +69,7 @@ Async<HttpResponse> emulate(const TransportContext& node, EmulationInboxes& inbo
 
 Route emulation_route(const TransportContext& node,
                       const std::shared_ptr<EmulationInboxes>& inboxes) {
-  const config::Emulation& options = node.sessions.config.emulation;
+  const config::Emulation& options = node.config.emulation;
   const auto screen = [&admission = node.admission](const HttpRequest& request) {
     if (auto refusal = admission.check_sender(request, EndpointKind::auxiliary)) return refusal;
     return check_method(allow::kPostWithPreflight, request);
@@ -91,7 +91,7 @@ void add_emulation_route(Router& router, const TransportContext& node,
       [inboxes, &home = node.peers.home()](cluster::Emulation emulation) {
         return deliver(*inboxes, home, std::move(emulation));
       });
-  const config::Config& config = node.sessions.config;
+  const config::Config& config = node.config;
   if (config.sse.enabled || config.http_stream.enabled) {
     router.add(config.emulation.handler_prefix, emulation_route(node, inboxes));
   }

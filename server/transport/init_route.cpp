@@ -23,7 +23,7 @@ Route init_route(ClientAdmission& admission) {
 }  // namespace
 
 void add_init_route(Router& router, const TransportContext& node) {
-  const auto& options = node.sessions.config.init;
+  const auto& options = node.config.init;
   if (options.enabled) router.add(options.handler_prefix, init_route(node.admission));
 }
 

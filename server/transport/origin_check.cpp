@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <string_view>
 
+#include "server/client/settings.hpp"
 #include "server/http/origin.hpp"
 #include "server/http/trusted_sources.hpp"
-#include "server/session/settings.hpp"
 #include "util/strings.hpp"
 
 // Browsers describe a request in the Sec-Fetch-* headers, which no page can forge, but only to
@@ -97,10 +97,10 @@ bool is_listed(const Settings& settings, const std::string& origin) {
 // none of the user's cookies, but could use whatever needs no login. WebSocket is enabled by
 // default, so its host name is checked even if a login is needed.
 std::optional<std::string> check_rebinding(const std::string& origin, EndpointKind endpoint,
-                                           const config::Config& config) {
+                                           const Settings& settings) {
   if (!origin.starts_with("http://")) return std::nullopt;
-  if (endpoint != EndpointKind::websocket && !needs_no_login(config.client)) return std::nullopt;
-  return check_host_is_allowed(config.http_server, origin);
+  if (endpoint != EndpointKind::websocket && !needs_no_login(settings.client)) return std::nullopt;
+  return check_host_is_allowed(settings.http_server, origin);
 }
 
 std::string describe_unlisted(const HttpRequest& request, const std::string& origin) {
@@ -132,11 +132,11 @@ std::optional<std::string> check_origin(const HttpRequest& request, EndpointKind
   if (const std::optional<std::string> origin = page_origin(request, endpoint)) {
     if (is_listed(settings, *origin)) return std::nullopt;
     if (!is_same_origin(request, *origin)) return describe_unlisted(request, *origin);
-    return check_rebinding(*origin, endpoint, settings.config);
+    return check_rebinding(*origin, endpoint, settings);
   }
   if (endpoint == EndpointKind::http_stream && may_be_same_origin_page_get(request)) {
     const std::string own = "http://" + lower(request.headers.get("Host"));
-    if (!is_listed(settings, own)) return check_rebinding(own, endpoint, settings.config);
+    if (!is_listed(settings, own)) return check_rebinding(own, endpoint, settings);
   }
   return std::nullopt;
 }

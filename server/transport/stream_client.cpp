@@ -35,7 +35,7 @@ StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
                writer(),
                *this,
                traits_of(endpoint, format),
-               endpoint.node.admission.greeting_of(request)} {
+               endpoint.node.admission.request_identity_of(request)} {
   HttpResponse head;
   ClientAdmission::add_cors(request, head);
   if (endpoint.options.connect_code_to_http_response.enabled) {
@@ -71,7 +71,7 @@ void StreamClient::refuse_by_status(std::uint32_t code, std::string_view text) {
 }
 
 void StreamClient::on_peer_gone() {
-  session_.close(proto::disconnects::connection_closed, "it hung up");
+  session_.client().close(proto::disconnects::connection_closed, "it hung up");
 }
 
 }  // namespace gyre

@@ -38,7 +38,7 @@ class StreamClient final : public ResponseStream, private Transport {
   /// One-way only.
   void connect(proto::ConnectRequest request) { session_.connect(std::move(request)); }
 
-  void shut_down() override { session_.close(proto::disconnects::shutdown); }
+  void shut_down() override { session_.client().close(proto::disconnects::shutdown); }
   bool is_client() const override { return true; }
 
  private:
@@ -48,7 +48,7 @@ class StreamClient final : public ResponseStream, private Transport {
   std::string_view name() const override { return endpoint_.name; }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
-  bool is_tearing_down() const override { return session_.is_tearing_down(); }
+  bool is_tearing_down() const override { return session_.client().is_tearing_down(); }
   void on_connected() override;
   void on_connect_error(const proto::Error& error) override;
   std::string_view session_id() const override { return session_id_; }

@@ -33,7 +33,7 @@ MessageLimits WebSocketEndpoint::limits(bool compressed) const {
 
 WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                                  std::unique_ptr<Socket> socket, TransportTraits traits,
-                                 bool compressed, Greeting greeting)
+                                 bool compressed, RequestIdentity identity)
     : WebSocket{endpoint.node.connections,
                 loop,
                 std::move(socket),
@@ -41,7 +41,7 @@ WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                 endpoint.framing(traits.dialect, compressed),
                 endpoint.limits(compressed)},
       endpoint_{endpoint},
-      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(greeting)} {}
+      session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(identity)} {}
 
 void WebSocketClient::connect(proto::ConnectRequest request) {
   session_id_ = random_uuid();
@@ -49,7 +49,7 @@ void WebSocketClient::connect(proto::ConnectRequest request) {
 }
 
 bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
-  if (session_.dialect() != Dialect::one_way) {
+  if (session_.client().dialect() != Dialect::one_way) {
     if (!session_.accepts_input()) {
       next_message_ = std::make_unique<std::string>(message);
       charge_input(held_bytes_ + message.size());
@@ -65,7 +65,8 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
   if (const auto malformed = proto::decode(proto::Format::json, message, request)) {
     // Closed first, so that no disconnect push is sent.
     close(disconnects::bad_request, Writer::Pending::flush);
-    session_.close(disconnects::bad_request, "malformed request: " + malformed->describe());
+    session_.client().close(disconnects::bad_request,
+                            "malformed request: " + malformed->describe());
   } else {
     connect(std::move(request));
   }
@@ -90,7 +91,7 @@ void WebSocketClient::charge_input(std::size_t bytes) {
 }
 
 void WebSocketClient::on_peer_gone(std::string_view reason) {
-  session_.close(disconnects::connection_closed, reason);
+  session_.client().close(disconnects::connection_closed, reason);
 }
 
 void WebSocketClient::on_error_status(std::uint16_t status, std::string_view reason) {
@@ -105,15 +106,15 @@ void WebSocketClient::on_error_status(std::uint16_t status, std::string_view rea
     add_limit("decompressed_message_size_limit", endpoint_.options.inflated_size_limit());
   } else if (status == kTooBig) {
     cause += ": a message was over its own limit, which is below channel.max_publication_size";
-    if (session_.connected()) {
-      session_.node().clients.size_limited().add(session_.user(), session_.app_name(),
-                                                 loop().now());
+    if (session_.client().connected()) {
+      session_.client().context().clients.size_limited().add(
+          session_.client().user(), session_.client().identity().app_name(), loop().now());
     }
   }
   static log::Throttled closed{"WebSocket closed abnormally"};
   closed.write(log::Level::info, cause,
-               {{"client", session_.client_id()},
-                {"user", session_.user()},
+               {{"client", session_.client().id()},
+                {"user", session_.client().user()},
                 {"code", status},
                 {"reason", cause}});
 }
@@ -121,7 +122,7 @@ void WebSocketClient::on_error_status(std::uint16_t status, std::string_view rea
 void WebSocketClient::close(const proto::Disconnect& why, Writer::Pending pending) {
   if (frame_keep_alive_) frame_keep_alive_->stop();
   const bool with_frame = endpoint_.sends_close_frame && why != disconnects::connection_closed;
-  if (with_frame) session_.meter().on_close_frame(why);
+  if (with_frame) session_.client().meter().on_close_frame(why);
   finish(pending, with_frame ? close_frame(why.code, why.reason) : Packet{});
 }
 
@@ -131,7 +132,7 @@ void WebSocketClient::on_connect_error(const proto::Error& /*error*/) {
 
 void WebSocketClient::start_frame_pings() {
   frame_keep_alive_ =
-      std::make_unique<KeepAlive>(loop(), endpoint_.node.sessions.config.client,
+      std::make_unique<KeepAlive>(loop(), session_.client().settings().client,
                                   Waker::to<&WebSocketClient::send_ping_frame>(*this),
                                   Waker::to<&WebSocketClient::on_pong_timeout>(*this));
   frame_keep_alive_->start();
@@ -141,7 +142,7 @@ void WebSocketClient::send_ping_frame() { writer().enqueue(whole_frame(Opcode::p
 
 void WebSocketClient::on_pong() {
   if (!frame_keep_alive_ || !frame_keep_alive_->on_pong()) return;
-  session_.meter().on_pong(*frame_keep_alive_);
+  session_.client().meter().on_pong(*frame_keep_alive_);
 }
 
 void WebSocketClient::on_pong_timeout() {

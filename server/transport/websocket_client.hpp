@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "server/session/keep_alive.hpp"
+#include "server/client/keep_alive.hpp"
 #include "server/session/session.hpp"
 #include "server/transport/context.hpp"
 #include "server/transport/deflating_framing.hpp"
@@ -35,7 +35,7 @@ struct WebSocketEndpoint {
 class WebSocketClient final : public WebSocket, private Transport {
  public:
   WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
-                  TransportTraits traits, bool compressed, Greeting greeting);
+                  TransportTraits traits, bool compressed, RequestIdentity identity);
 
   /// Sends ping frames, and closes the connection if the peer does not answer them.
   void start_frame_pings();
@@ -43,7 +43,7 @@ class WebSocketClient final : public WebSocket, private Transport {
   /// One-way only: connects without waiting for a first message.
   void connect(proto::ConnectRequest request);
 
-  void shut_down() override { session_.close(proto::disconnects::shutdown); }
+  void shut_down() override { session_.client().close(proto::disconnects::shutdown); }
   bool is_client() const override { return true; }
 
  private:
@@ -54,18 +54,20 @@ class WebSocketClient final : public WebSocket, private Transport {
   void on_pong() override;
 
   std::string_view name() const override {
-    return session_.dialect() == Dialect::one_way ? "uni_websocket" : "websocket";
+    return session_.client().dialect() == Dialect::one_way ? "uni_websocket" : "websocket";
   }
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
-  bool is_tearing_down() const override { return session_.is_tearing_down(); }
+  bool is_tearing_down() const override { return session_.client().is_tearing_down(); }
   bool peer_left() const override { return has_hung_up(); }
   void on_connect_error(const proto::Error& error) override;
   std::string_view session_id() const override { return session_id_; }
 
   // While the session waits for the backend, one more message is read, so that a close is noticed
   // at once. In other pauses that would cancel the commands that came before the close.
-  bool wants_reading() const { return session_.accepts_input() || session_.awaits_backend(); }
+  bool wants_reading() const {
+    return session_.accepts_input() || session_.client().awaits_backend();
+  }
 
   void charge_input(std::size_t bytes);
   void send_ping_frame();

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "server/auth/jwks_cache.hpp"
-#include "server/session/pacing.hpp"
+#include "server/session/verify_in_turn.hpp"
 #include "tests/server/auth/verifier_fixture.hpp"
 #include "tests/support/manual_loops.hpp"
 

@@ -102,7 +102,7 @@ struct TestCluster {
     std::string obeyed;  ///< The texts of the orders that it has carried out.
 
     Bans bans{net.loops.clock};
-    Clients clients{net.loops.group};
+    ClientRegistry clients{net.loops.group};
     cluster::Peers peers{{ControlRoute{this}}, net.loop, id};
     cluster::SharedBans shared;
   };

@@ -66,7 +66,7 @@ TEST_F(ReporterTiming, ASteadyStreamIsBatchedAndNoEventWaitsOver200Ms) {
 }
 
 TEST_F(ReporterTiming, AReturnAtTheLastMomentOfTheGracePeriodSendsNoEvent) {
-  const SessionObserver::Who ann{"ann", "client"};
+  const ClientObserver::Who ann{"ann", "client"};
   reporter.on_connect(ann);
   // Each time at another moment between two reports.
   for (Duration offset = 0ms; offset < OccupancyReporter::kInterval; offset += 7ms) {

@@ -1,3 +1,3 @@
 gyre_test(metrics CONCURRENT
   SOURCES metrics_test.cpp
-  LIBRARIES gyre::engine gyre::http gyre::node gyre::session)
+  LIBRARIES gyre::engine gyre::http gyre::node gyre::client)

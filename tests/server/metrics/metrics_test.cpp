@@ -7,11 +7,11 @@
 
 #include <gtest/gtest.h>
 
+#include "server/client/registry.hpp"
 #include "server/hub/hub.hpp"
 #include "server/metrics/instruments.hpp"
 #include "server/node/engines.hpp"
 #include "server/node/monitor.hpp"
-#include "server/session/clients.hpp"
 #include "tests/support/manual_loops.hpp"
 
 namespace gyre::metrics {
@@ -124,7 +124,7 @@ TEST(Monitor, AnswersWhileALoopIsStuckAndSaysWhich) {
   testing::ManualLoops loops{2};
   const Engines engines{config, loops.group, "node"};
   const Hub hub{config.client, loops.group, *engines.parts().broker};
-  const Clients clients{loops.group};
+  const ClientRegistry clients{loops.group};
   const Monitor monitor{config, loops.group, engines, hub, clients};
   Router router;
   const Reloadable<ApiSettings> settings{loops.group, std::make_shared<const ApiSettings>()};

@@ -1,4 +1,4 @@
-// What crowds ask of sessions: it is shared where it can be, bounded in bytes, and done in steps
+// The work for many clients at once is shared where it can be, bounded in bytes, and done in steps
 // between which others are served. With a time slice of zero, each turn takes one step of each
 // kind.
 
@@ -32,8 +32,9 @@ struct Crowd : ::testing::Test {
 
   // JSON and Protobuf in turn.
   void connect(std::size_t count, const proto::ConnectRequest& request = {}) {
-    while (count-- > 0)
+    while (count-- > 0) {
       crowd.emplace_back(node, 0, count % 2 == 0 ? Dialect::json : Dialect::protobuf, request);
+    }
   }
 
   void add_members_elsewhere(std::size_t count, std::size_t info_bytes = 100) {
@@ -186,7 +187,7 @@ TEST_F(Crowd, OnlySoManyHistoryReadsAreInFlight) {
   }
 }
 
-TEST_F(Crowd, APageTooLargeForItsLaneIsReadAgainInOneThatFits) {
+TEST_F(Crowd, APageTooLargeForItsSizeClassIsReadAgainInOneThatFits) {
   const proto::SubscribeRequest request = recovery_of("a", 2, 40'000);
   connect(30);
   node.engine.withholds_history = true;

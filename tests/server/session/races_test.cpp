@@ -22,24 +22,6 @@ config::Config unpositioned_config() {
   return config;
 }
 
-// One call's way to the engine and back. A subscribe takes three: broker, presence, history.
-void round_trip(TestNode& node) {
-  node.loops.settle();
-  node.engine.run_call();
-  node.engine.run_answer();
-  node.loops.settle();
-}
-
-// The same for all the calls that have been made so far.
-void round_trip_of_all(TestNode& node) {
-  node.loops.settle();
-  while (node.engine.run_call()) {
-  }
-  while (node.engine.run_answer()) {
-  }
-  node.loops.settle();
-}
-
 // Takes the engine's calls one at a time, until the client hears something.
 void expect_uncounted_until_told(TestNode& node, TestClient& client) {
   node.loops.settle();
@@ -47,7 +29,7 @@ void expect_uncounted_until_told(TestNode& node, TestClient& client) {
   for (int steps = 0; steps < 10 && client.inbox.empty(); ++steps) {
     EXPECT_EQ(node.listed_channels(), 0) << "after " << steps << " steps";
     EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
-    round_trip(node);
+    node.round_trip();
   }
   EXPECT_EQ(node.listed_channels(), 1);
   EXPECT_EQ(node.hub.totals().subscriptions, 1);
@@ -65,8 +47,8 @@ TEST(Subscribe, WhatIsPublishedMeanwhileComesOnceAndAfterTheReply) {
   TestNode node;
   TestClient client{node};
   client.send(SubscribeRequest{"a"});
-  round_trip(node);
-  round_trip(node);
+  node.round_trip();
+  node.round_trip();
 
   node.engine.publish_elsewhere("a", "1");  // In the read, and held back too.
   node.engine.run_call();
@@ -84,8 +66,8 @@ TEST(Subscribe, WhatOverflowsTheHoldIsToldAsAGap) {
   TestNode node{config};
   TestClient client{node};
   client.send(SubscribeRequest{"a"});
-  round_trip(node);
-  round_trip(node);
+  node.round_trip();
+  node.round_trip();
   node.engine.run_call();
 
   for (int i = 0; i < 20; ++i) node.engine.publish_elsewhere("a", "1");
@@ -111,7 +93,7 @@ TEST(Subscribe, AHundredTakeAsManyRoundTripsAsOne) {
   TestClient client{node};
   for (int i = 0; i < 100; ++i) client.send(SubscribeRequest{std::to_string(i)});
 
-  for (int trips = 0; trips < 3; ++trips) round_trip_of_all(node);
+  for (int trips = 0; trips < 3; ++trips) node.round_trip_of_all();
 
   EXPECT_EQ(node.hub.totals().subscriptions, 100);
 }
@@ -171,7 +153,7 @@ TEST(Subscribe, AHangUpAtAnyStepLeavesNothing) {
       TestClient client{node};
       client.send(SubscribeRequest{"a"});
       node.loops.settle();
-      for (int i = 0; i < steps; ++i) round_trip(node);
+      for (int i = 0; i < steps; ++i) node.round_trip();
     }
     EXPECT_EQ(node.leftovers(), "") << "after " << steps << " steps";
   }
@@ -182,7 +164,7 @@ TEST(Subscribe, AnEngineFailureAtAnyStepClosesWith3004AndLeavesNothing) {
     TestNode node;
     TestClient client{node};
     client.send(SubscribeRequest{"a"});
-    for (int i = 0; i < steps; ++i) round_trip(node);
+    for (int i = 0; i < steps; ++i) node.round_trip();
     node.engine.failing = true;
     node.settle();
 
@@ -291,7 +273,7 @@ TEST(ServerSubscribe, ReplacingASubscriptionKeepsItCountedOnce) {
   for (int steps = 0; steps < 4; ++steps) {
     node.loops.settle();
     EXPECT_EQ(node.hub.totals().subscriptions, 1) << "after " << steps << " steps";
-    round_trip(node);
+    node.round_trip();
   }
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a)");
 }
@@ -334,7 +316,7 @@ TEST(ServerSubscribe, AddingPositioningLosesNothingOnItsWay) {
   const auto ordered = node.clients.subscribe(
       node.loops[0], {}, {.channel = "a", .grant = {.override = {.force_positioning = true}}});
   for (int i = 0; i < 2; ++i) node.engine.publish_elsewhere("a", "1");
-  for (int i = 0; i < 3; ++i) round_trip(node);  // The top is read before they arrive.
+  for (int i = 0; i < 3; ++i) node.round_trip();  // The top is read before they arrive.
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a)");
 
   node.engine.publish_elsewhere("a", "1");
@@ -405,96 +387,6 @@ TEST(BackPressure, AJoinWaitsForRoomAsAPublicationDoes) {
 
   node.settle();
   EXPECT_EQ(churner.inbox.size(), 2 * kRounds);
-}
-
-TEST(Connect, ItsChannelsAreCountedOnlyOnceAllAreComplete) {
-  TestNode node;
-  proto::ConnectRequest request;
-  request.subs = {{"a", {}}, {"b", {}}};
-  TestClient client{node, 0, Dialect::json, request};
-
-  // Each channel takes three round trips.
-  for (int steps = 0; steps < 6; ++steps) {
-    node.loops.settle();
-    EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
-    round_trip(node);
-  }
-  EXPECT_EQ(node.hub.totals().subscriptions, 2);
-}
-
-TEST(Connect, AHundredChannelsTakeAsManyRoundTripsAsOne) {
-  TestNode node;
-  proto::ConnectRequest request;
-  for (int i = 0; i < 100; ++i) request.subs[std::to_string(i)].recover = true;
-  TestClient client{node, 0, Dialect::json, request};
-
-  for (int trips = 0; trips < 3; ++trips) round_trip_of_all(node);
-
-  EXPECT_EQ(node.hub.totals().subscriptions, 100);
-}
-
-TEST(Connect, AFailureOrAHangUpWhileOtherChannelsWaitLeavesNothing) {
-  proto::ConnectRequest request;
-  request.subs = {{"a", {}}, {"b", {}}, {"c", {}}};
-  for (int steps = 0; steps < 9; ++steps) {
-    for (const bool fails : {false, true}) {
-      TestNode node;
-      {
-        TestClient client{node, 0, Dialect::json, request};
-        node.loops.settle();
-        for (int i = 0; i < steps; ++i) round_trip(node);
-        if (fails) {
-          node.engine.failing = true;
-          round_trip(node);
-          node.engine.failing = false;
-          node.settle();
-          EXPECT_EQ(client.close_code, 3004) << "after " << steps << " steps";
-        }
-      }
-      EXPECT_EQ(node.leftovers(), "") << "after " << steps << " steps";
-    }
-  }
-}
-
-TEST(Connect, OneThatWaitsForItsChannelsHoldsUpNoPublisher) {
-  TestNode node{open_config(), 2};
-  TestClient publisher{node, 0};
-  node.settle();
-  proto::ConnectRequest request;
-  for (const char* channel : {"a", "b", "c"}) request.subs[channel].recover = true;
-  node.engine.withholds_history = true;
-  TestClient connecting{node, 0, Dialect::json, request};
-  node.settle();
-  ASSERT_GT(node.engine.history_reads, 0);
-
-  const std::string large = '"' + std::string(1000, 'x') + '"';
-  for (int round = 0; round < 40; ++round) {
-    for (const char* channel : {"a", "b", "c"}) {
-      const auto id = publisher.send(proto::PublishRequest{channel, large});
-      node.settle();
-      ASSERT_EQ(publisher.take_summary(), std::to_string(id) + ":ok");
-    }
-  }
-  EXPECT_EQ(connecting.take_summary(), "");
-
-  node.engine.release_history();
-  node.settle();
-  connecting.take_summary();
-  for (const char* channel : {"a", "b", "c"}) node.engine.publish_elsewhere(channel, "1");
-  node.settle();
-  EXPECT_EQ(connecting.take_summary(), "pub(a)@41 pub(b)@41 pub(c)@41");
-}
-
-TEST(Connect, ADelayOfOursIsNotBlamedOnTheClient) {
-  config::Config config = open_config();
-  TestNode node{config};
-  proto::ConnectRequest request;
-  request.subs["a"] = {};
-  TestClient client{node, 0, Dialect::json, request};
-
-  node.loops.pass(config.client.stale_close_delay);
-
-  EXPECT_EQ(client.close_code, 3004);
 }
 
 }  // namespace

@@ -43,23 +43,23 @@ std::string epoch_in(const std::string& payload) {
 }
 
 // What the runs came across, to show that they reach what they are meant to.
-struct Tally {
+struct Coverage {
   int publications = 0;
   int deltas = 0;
   int recovered = 0;
   int unrecovered = 0;
   int insufficient = 0;
-  int new_epochs = 0;                   // That a recovering client met.
-  int plain_outages = 0;                // That a plain subscriber was told of,
-  int plain_jumps = 0;                  // and likewise jumps in offsets.
+  int new_epochs = 0;                   // Met by a recovering client.
+  int plain_outages = 0;                // Told to a subscriber without a position.
+  int plain_jumps = 0;                  // Jumps in offsets, told likewise.
   std::map<std::uint32_t, int> closes;  // By code.
 };
 
 // Does what an SDK does, and checks all that it is sent.
-class Follower {
+class SimulatedClient {
  public:
-  Follower(TestNode& node, Tally& tally, Dialect dialect, bool positioned)
-      : node_{node}, tally_{tally}, dialect_{dialect}, positioned_{positioned} {}
+  SimulatedClient(TestNode& node, Coverage& coverage, Dialect dialect, bool positioned)
+      : node_{node}, coverage_{coverage}, dialect_{dialect}, positioned_{positioned} {}
 
   TestClient* client() { return client_.get(); }
   bool positioned() const { return positioned_; }
@@ -111,7 +111,7 @@ class Follower {
     if (!client_) return;
     for (const proto::Reply& reply : std::exchange(client_->inbox, {})) take(reply);
     if (!client_->close_code) return;
-    ++tally_.closes[*client_->close_code];
+    ++coverage_.closes[*client_->close_code];
     EXPECT_NE(client_->close_code, 3501);
     hang_up();
   }
@@ -147,12 +147,12 @@ class Follower {
     ASSERT_EQ(channel.state, State::subscribing);
     ASSERT_EQ(result.positioned, positioned_);
     if (result.recovered) {
-      ++tally_.recovered;
+      ++coverage_.recovered;
       EXPECT_EQ(result.offset, channel.position.offset);
       EXPECT_EQ(result.epoch, channel.position.epoch);
     } else if (result.was_recovering) {
-      ++tally_.unrecovered;
-      if (result.epoch != channel.position.epoch) ++tally_.new_epochs;
+      ++coverage_.unrecovered;
+      if (result.epoch != channel.position.epoch) ++coverage_.new_epochs;
       EXPECT_TRUE(result.publications.empty());
     }
     channel.state = State::in;
@@ -171,8 +171,8 @@ class Follower {
     } else if (const auto* end = std::get_if<proto::Unsubscribe>(&push.body)) {
       EXPECT_EQ(*end, proto::unsubscribes::insufficient_state);
       EXPECT_TRUE(positioned_ || !asks_to_skip(push.channel));
-      ++tally_.insufficient;
-      if (!positioned_) ++(channel.had_outage ? tally_.plain_outages : tally_.plain_jumps);
+      ++coverage_.insufficient;
+      if (!positioned_) ++(channel.had_outage ? coverage_.plain_outages : coverage_.plain_jumps);
       channel.state = State::out;
     }
   }
@@ -182,7 +182,7 @@ class Follower {
     std::optional<std::string> data = *publication.data;
     if (channel.delta && dialect_ == Dialect::json) data = proto::parse_json_string(*data);
     if (publication.delta) {
-      ++tally_.deltas;
+      ++coverage_.deltas;
       ASSERT_TRUE(channel.base && data) << "a delta without its base in " << name;
       data = proto::apply_delta(*channel.base, *data);
     }
@@ -194,7 +194,7 @@ class Follower {
     }
     EXPECT_EQ(data, payload_at(name, channel.position));
     channel.base = data;
-    ++tally_.publications;
+    ++coverage_.publications;
   }
 
   // It gets the broker's repeats too.
@@ -208,7 +208,7 @@ class Follower {
   }
 
   TestNode& node_;
-  Tally& tally_;
+  Coverage& coverage_;
   const Dialect dialect_;
   const bool positioned_;
   std::unique_ptr<TestClient> client_;
@@ -221,23 +221,23 @@ Duration slice_for(unsigned seed) { return seed % 2 == 0 ? Duration{0} : kTimeSl
 
 class Simulation {
  public:
-  Simulation(unsigned seed, bool lossy, Tally& tally)
+  Simulation(unsigned seed, bool lossy, Coverage& coverage)
       : random_{seed}, lossy_{lossy}, node_{make_config(), 1 + below(3), slice_for(seed)} {
-    while (followers_.size() < kClients) {
-      followers_.emplace_back(node_, tally, below(2) == 0 ? Dialect::json : Dialect::protobuf,
-                              followers_.size() % 8 < 5);
+    while (members_.size() < kClients) {
+      members_.emplace_back(node_, coverage, below(2) == 0 ? Dialect::json : Dialect::protobuf,
+                            members_.size() % 8 < 5);
     }
   }
 
   void run() {
     for (int step = 0; step < kSteps && !::testing::Test::HasFailure(); ++step) {
       below(3) == 0 ? act_as_client() : act_as_world();
-      for (Follower& follower : followers_) follower.read();
+      for (SimulatedClient& member : members_) member.read();
       if ((step + 1) % kStepsBetweenAudits == 0) expect_plain_ones_to_be_told();
     }
     if (!::testing::Test::HasFailure()) expect_all_to_catch_up();
 
-    for (Follower& follower : followers_) follower.hang_up();
+    for (SimulatedClient& member : members_) member.hang_up();
     EXPECT_EQ(node_.leftovers(), "");
   }
 
@@ -278,13 +278,13 @@ class Simulation {
   }
 
   void act_as_client() {
-    Follower& follower = followers_[below(kClients)];
-    follower.connect(below(node_.loops.group.size()));
+    SimulatedClient& member = members_[below(kClients)];
+    member.connect(below(node_.loops.group.size()));
     const std::size_t choice = below(100);
-    if (choice < 55) return follower.subscribe(some_channel());
-    if (choice < 65) return follower.unsubscribe(some_channel());
-    if (choice < 68) return follower.hang_up();
-    follower.client()->set_window(choice < 76 ? below(300) : TestClient::kWideOpen);
+    if (choice < 55) return member.subscribe(some_channel());
+    if (choice < 65) return member.unsubscribe(some_channel());
+    if (choice < 68) return member.hang_up();
+    member.client()->set_window(choice < 76 ? below(300) : TestClient::kWideOpen);
   }
 
   void act_as_world() {
@@ -322,37 +322,37 @@ class Simulation {
 
   void end_outage() {
     node_.engine.set_feed_cut(false);
-    for (Follower& follower : followers_) follower.expect_notice_of_outage();
+    for (SimulatedClient& member : members_) member.expect_notice_of_outage();
   }
 
   void expect_plain_ones_to_be_told() {
     if (node_.engine.feed_is_cut()) end_outage();
-    for (Follower& follower : followers_) {
-      if (follower.client() != nullptr) follower.client()->set_window(TestClient::kWideOpen);
+    for (SimulatedClient& member : members_) {
+      if (member.client() != nullptr) member.client()->set_window(TestClient::kWideOpen);
     }
     node_.pass(lossy_ ? GapNotifier::kMaxDelay : 100ms);
-    for (Follower& follower : followers_) {
-      follower.read();
-      follower.expect_no_notice_to_be_owed();
+    for (SimulatedClient& member : members_) {
+      member.read();
+      member.expect_no_notice_to_be_owed();
     }
   }
 
   // Even the loss of a channel's last publication must come to light.
   void expect_all_to_catch_up() {
     for (int round = 0; round < 8; ++round) {
-      for (Follower& follower : followers_) {
-        follower.read();
-        follower.connect(0);
-        follower.client()->set_window(TestClient::kWideOpen);
-        for (const std::string& channel : kChannels) follower.subscribe(channel);
+      for (SimulatedClient& member : members_) {
+        member.read();
+        member.connect(0);
+        member.client()->set_window(TestClient::kWideOpen);
+        for (const std::string& channel : kChannels) member.subscribe(channel);
       }
       node_.pass(lossy_ ? 30s : 1s);
     }
-    for (Follower& follower : followers_) {
-      follower.read();
-      if (!follower.positioned()) continue;
+    for (SimulatedClient& member : members_) {
+      member.read();
+      if (!member.positioned()) continue;
       for (const std::string& channel : kChannels) {
-        EXPECT_EQ(follower.position_in(channel), node_.engine.top_of(channel)) << "in " << channel;
+        EXPECT_EQ(member.position_in(channel), node_.engine.top_of(channel)) << "in " << channel;
       }
     }
   }
@@ -360,7 +360,7 @@ class Simulation {
   std::mt19937 random_;
   const bool lossy_;
   TestNode node_;
-  std::deque<Follower> followers_;
+  std::deque<SimulatedClient> members_;
 };
 
 unsigned setting(const char* name, unsigned otherwise) {
@@ -368,36 +368,37 @@ unsigned setting(const char* name, unsigned otherwise) {
   return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : otherwise;
 }
 
-Tally run_seeds(bool lossy) {
-  Tally tally;
+Coverage run_seeds(bool lossy) {
+  Coverage coverage;
   const unsigned first = setting("GYRE_SIMULATION_SEED", 1);
   const unsigned end = first + setting("GYRE_SIMULATION_RUNS", 12);
   for (unsigned seed = first; seed < end && !::testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("GYRE_SIMULATION_SEED=" + std::to_string(seed));
-    Simulation{seed, lossy, tally}.run();
+    Simulation{seed, lossy, coverage}.run();
   }
-  return tally;
+  return coverage;
 }
 
 TEST(Simulation, WithALossyBrokerEveryGapIsTold) {
-  Tally tally = run_seeds(true);
+  Coverage coverage = run_seeds(true);
 
   if (std::getenv("GYRE_SIMULATION_RUNS") != nullptr) return;  // One seed need not reach them all.
-  for (const int count : {tally.publications, tally.deltas, tally.recovered, tally.unrecovered,
-                          tally.insufficient, tally.new_epochs, tally.plain_outages,
-                          tally.plain_jumps, tally.closes[proto::disconnects::slow.code]}) {
+  for (const int count :
+       {coverage.publications, coverage.deltas, coverage.recovered, coverage.unrecovered,
+        coverage.insufficient, coverage.new_epochs, coverage.plain_outages, coverage.plain_jumps,
+        coverage.closes[proto::disconnects::slow.code]}) {
     EXPECT_GT(count, 0);
   }
 }
 
 TEST(Simulation, WithABrokerThatOnlyDelaysAndRepeatsThereIsNoGapToTell) {
-  const Tally tally = run_seeds(false);
+  const Coverage coverage = run_seeds(false);
 
-  EXPECT_GT(tally.publications, 0);
-  EXPECT_EQ(tally.insufficient, 0);
+  EXPECT_GT(coverage.publications, 0);
+  EXPECT_EQ(coverage.insufficient, 0);
   // A close tells of a gap too. Here only a client that stalls for the write timeout has earned
   // one.
-  for (const auto& [code, count] : tally.closes) {
+  for (const auto& [code, count] : coverage.closes) {
     EXPECT_EQ(code, proto::disconnects::write_error.code) << count << " times";
   }
 }

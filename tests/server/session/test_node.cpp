@@ -47,6 +47,22 @@ void TestNode::pass(Duration duration) {
   loops.pass(duration, [this] { settle(); });
 }
 
+void TestNode::round_trip() {
+  loops.settle();
+  engine.run_call();
+  engine.run_answer();
+  loops.settle();
+}
+
+void TestNode::round_trip_of_all() {
+  loops.settle();
+  while (engine.run_call()) {
+  }
+  while (engine.run_answer()) {
+  }
+  loops.settle();
+}
+
 std::size_t TestNode::listed_channels() const {
   std::size_t count = 0;
   for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
@@ -69,11 +85,11 @@ std::string TestNode::leftovers() {
 }
 
 struct TestClient::Connection final : LoopWriter {
-  Connection(TestNode& server, TestClient& far_end, Greeting greeting)
+  Connection(TestNode& server, TestClient& far_end, RequestIdentity identity)
       : LoopWriter{far_end.loop_, server.writer, far_end, far_end},
         client{far_end},
-        session{server.session_context, loop(), writer(), far_end, {.dialect = far_end.dialect_},
-                std::move(greeting)} {}
+        session{server.client_context, loop(), writer(), far_end, {.dialect = far_end.dialect_},
+                std::move(identity)} {}
 
   void on_writer_event(WriterEvent event) override {
     session.on_writer_event(event);
@@ -88,7 +104,7 @@ TestClient::TestClient(TestNode& node, std::size_t loop, Dialect dialect,
                        proto::ConnectRequest request, std::string user)
     : loop_{node.loops[loop]}, dialect_{dialect} {
   const Loop::Scope scope{loop_};
-  connection_ = std::make_unique<Connection>(node, *this, Greeting{.user = std::move(user)});
+  connection_ = std::make_unique<Connection>(node, *this, RequestIdentity{.user = std::move(user)});
   send(std::move(request));
 }
 
@@ -121,7 +137,7 @@ void TestClient::deliver_input() {
 
 void TestClient::drop() {
   const Loop::Scope scope{loop_};
-  connection_->session.close(proto::disconnects::connection_closed);
+  connection_->session.client().close(proto::disconnects::connection_closed);
 }
 
 void TestClient::transmit(const proto::Command& command) {

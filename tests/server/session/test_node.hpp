@@ -35,11 +35,15 @@ struct TestNode : TestEnvironment, NodeCore {
   /// Runs the loops and the engine until neither has anything to do.
   void settle();
   void pass(Duration duration);
+  /// Takes one call to the engine and back. A subscribe makes three: broker, presence and history.
+  void round_trip();
+  /// Does the same for all the calls that have been made so far.
+  void round_trip_of_all();
 
   /// How many channels the server API would list.
   std::size_t listed_channels() const;
 
-  /// Empty if nothing is left of the clients that have gone; otherwise what is.
+  /// Names whatever is left of the clients that have gone. Empty if nothing is.
   std::string leftovers();
 
   WriterConfig writer;
@@ -50,7 +54,7 @@ class TestClient final : private Sink, private Framing, private Transport {
  public:
   using Request = decltype(proto::Command::request);
 
-  /// Sends `connect`, whose result it keeps to itself. `user` is as if from a trusted header.
+  /// Sends `connect`, whose result it keeps to itself. `user` stands for a trusted header.
   explicit TestClient(TestNode& node, std::size_t loop = 0, Dialect dialect = Dialect::json,
                       proto::ConnectRequest request = {}, std::string user = {});
   ~TestClient();

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "proto/messages.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+class Client;
+class Proxy;
+class Subscription;
+
+/// The `expires` and `ttl` that a client is told for `expire_at`. Both arguments are Unix seconds,
+/// and an `expire_at` of 0 means never. The result is at most a year.
+proto::Refresh time_to_live(std::int64_t expire_at, std::int64_t now);
+
+/// Ends a connection that does not connect in time, and a connection or a subscription that has
+/// expired. If there is a refresh proxy, it first asks the backend for an extension.
+///
+/// Threads: the client's loop. Ownership: the client's.
+class Expiry {
+ public:
+  explicit Expiry(Client& client) : client_{client} {}
+
+  /// Gives the client `client.stale_close_delay` to connect.
+  void start_connect_timeout();
+  /// While the client's input waits for the server, missing that deadline is not its own fault.
+  void set_input_waiting(bool is_waiting) { is_input_waiting_ = is_waiting; }
+
+  /// Replaces the connection's deadline, and returns what the client may be told of it.
+  proto::Refresh set(std::int64_t expire_at);
+  void stop() { deadline_.cancel(); }
+
+  /// Calls Subscription::tick(), unless the subscription has expired and must end instead.
+  void tick_or_expire(Subscription& subscription);
+
+ private:
+  void on_deadline();
+  void expire(Subscription& subscription, std::string_view reason);
+  Async<> refresh_connection(Proxy& proxy);
+  Async<> refresh_subscription(Proxy& proxy, Subscription& expired);
+
+  Client& client_;
+  Timer deadline_{Waker::to<&Expiry::on_deadline>(*this)};
+  bool is_queued_ = false;  // The deadline has passed, and now waits in the queue for Work::close.
+  bool is_input_waiting_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,59 @@
+#include "server/client/reply_size.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre {
+namespace {
+
+// The keys and the offset of a publication, or the keys of a client's info.
+constexpr std::size_t kKeysBytes = 56;
+
+std::size_t max_info_bytes(const proto::ClientInfo& info) {
+  return kKeysBytes + max_quoted_bytes(info.user) + max_quoted_bytes(info.client) +
+         info.conn_info.size() + info.chan_info.size();
+}
+
+}  // namespace
+
+std::size_t max_quoted_bytes(std::string_view text) {
+  constexpr std::size_t kEscapeBytes = 6;
+  const auto escaped = static_cast<std::size_t>(std::ranges::count_if(text, [](unsigned char c) {
+    return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&';
+  }));
+  return text.size() + (kEscapeBytes - 1) * escaped + 4;  // Quotes and a separator, or a length.
+}
+
+std::size_t max_encoded_bytes(const Publications& publications) {
+  constexpr std::size_t kNumberBytes = 32;  // Another key, and a number or an epoch.
+  std::size_t bytes = 0;
+  for (const SharedPublication& one : publications) {
+    bytes += kKeysBytes + one->data->size();
+    if (one->version != 0) bytes += kNumberBytes;
+    if (!one->epoch.empty()) bytes += kNumberBytes + one->epoch.size();
+    if (!one->channel.empty()) bytes += kNumberBytes + max_quoted_bytes(one->channel);
+    if (!one->tags->empty()) bytes += kNumberBytes;
+    for (const auto& [key, value] : *one->tags) {
+      bytes += max_quoted_bytes(key) + max_quoted_bytes(value);
+    }
+    if (one->info) bytes += max_info_bytes(*one->info);
+  }
+  return bytes;
+}
+
+std::size_t reply_bytes(const Publications& publications) {
+  if (publications.size() == 1) return publications.front()->payload_bytes();
+  return max_encoded_bytes(publications);
+}
+
+std::size_t reply_bytes(const proto::ClientInfo& client) {
+  return max_quoted_bytes(client.client) + max_info_bytes(client);
+}
+
+std::optional<CommandError> check_size(const ChannelRules& rules, std::size_t bytes) {
+  std::optional<std::string> reason = rules.check_size(bytes);
+  if (!reason) return std::nullopt;
+  return CommandError{proto::errors::too_large, std::move(*reason)};
+}
+
+}  // namespace gyre

@@ -1,0 +1,238 @@
+#include "server/client/subscription.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+
+#include "proto/filter.hpp"
+#include "server/auth/token_error.hpp"
+#include "server/client/client.hpp"
+#include "server/client/pacing.hpp"
+#include "server/client/recovery.hpp"
+#include "server/client/registry.hpp"
+#include "server/hub/hub.hpp"
+#include "server/hub/live_channel.hpp"
+#include "server/runtime/alarm.hpp"
+
+namespace gyre {
+namespace {
+
+std::optional<CommandError> check_filter(const SubscriptionPlan& plan) {
+  if (!plan.wanted.tf) return std::nullopt;
+  if (!plan.options.allow_tags_filter) {
+    return CommandError{proto::errors::bad_request, "the namespace lacks allow_tags_filter"};
+  }
+  if (const auto problem = proto::validate(*plan.wanted.tf)) {
+    return CommandError{proto::errors::bad_request,
+                        "malformed tag filter: " + std::string{*problem}};
+  }
+  return std::nullopt;
+}
+
+// A filter would skip publications that later deltas need as their base.
+bool gets_deltas(const SubscriptionPlan& plan) {
+  const auto& allowed = plan.options.allowed_delta_types;
+  return !plan.wanted.tf && std::ranges::find(allowed, plan.wanted.delta) != allowed.end();
+}
+
+// The JavaScript SDK's Protobuf build asks for ids, and then drops every push that has one: it
+// decodes them into objects, which never compare equal. Nothing reliably tells it from other SDKs.
+bool gets_compaction(const SubscriptionPlan& plan, Dialect dialect) {
+  return plan.options.allow_channel_compaction && format_of(dialect) == proto::Format::json &&
+         (plan.wanted.flag & proto::SubscribeRequest::flag_channel_compaction) != 0;
+}
+
+std::uint32_t clamp_to_uint32(std::int64_t number) {
+  return static_cast<std::uint32_t>(
+      std::min<std::int64_t>(number, std::numeric_limits<std::uint32_t>::max()));
+}
+
+}  // namespace
+
+Subscription::Subscription(Client& client, std::string channel, std::uint32_t generation)
+    : Subscriber{client.loop(), client.writer(), client.dialect(), client.meter().transport()},
+      client_{client},
+      channel_{std::move(channel)},
+      generation_{generation} {}
+
+Subscription::~Subscription() {
+  const ChannelService& channels = client_.context().channels;
+  if (is_started_) client_.meter().add_subscriptions(-1);
+  detach();
+  if (has_presence_) channels.remove_presence(channel_, client_.id());
+  if (must_announce_leave_) channels.publish_leave(channel_, client_info());
+  report_unsubscribe();
+}
+
+void Subscription::replace(Subscription& old, const config::ChannelOptions& options) {
+  Hub& hub = client_.context().hub;
+  hub.attach(*this, {channel_, options});
+  hub.mark_subscribed(*this);  // The client is subscribed all along, so the figures must not dip.
+  take_over_from(old);
+  old.flush_batch();
+  must_announce_leave_ = std::exchange(old.must_announce_leave_, false);
+  must_report_unsubscribe_ = std::exchange(old.must_report_unsubscribe_, false);
+}
+
+Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionPlan& plan) {
+  SubscriptionGrant& grant = plan.authorization.grant;
+  if (grant.expire_at != 0 && grant.expire_at <= client_.unix_now()) {
+    co_return CommandError{proto::errors::expired,
+                           "the subscription's expire_at is not in the future"};
+  }
+  if (auto error = check_filter(plan)) co_return *error;
+
+  options_ = rules.share(plan.options);
+  info_ = std::move(grant.info);
+  expire_at_ = grant.expire_at;
+  emits_join_leave_ = plan.features.emit_join_leave;
+  const ClientContext& context = client_.context();
+  // Joins fill mailboxes as publications do. Leaves need no such wait, since each follows a join.
+  if (emits_join_leave_ && context.hub.must_wait(loop(), channel_)) {
+    co_await client_.wait_for_room(channel_);
+  }
+
+  if (!attached()) context.hub.attach(*this, {channel_, *options_});
+  auto confirming = paced(loop(), Work::query, context.hub.subscribe_broker(*this));
+  EngineResult<Done> joined = co_await confirming;
+  if (joined && plan.features.presence) {
+    has_presence_ = true;  // Even a call that fails may have added the entry.
+    auto adding =
+        paced(loop(), Work::query, context.channels.add_presence(loop(), channel_, client_info()));
+    joined = co_await adding;
+  }
+  if (!joined) co_return subscribe_error(joined.error());
+  co_return Done{};
+}
+
+Async<CommandResult> Subscription::prepare(const ChannelRules& rules, SubscriptionPlan& plan,
+                                           ReplySize* reply, PreparedSubscription& prepared) {
+  proto::SubscribeResult& result = prepared.result;
+  StartOptions& delivery = prepared.delivery;
+  delivery.join_leave = plan.features.push_join_leave;
+  if (plan.wanted.tf) delivery.filter = std::make_unique<proto::FilterNode>(*plan.wanted.tf);
+  result.delta = delivery.delta = gets_deltas(plan);
+  result.data = std::move(plan.authorization.grant.data);
+
+  // Here a stream reads its position, and what the client has missed. Another kind of subscription
+  // reads its own initial state in the same place.
+  Recovery recovery{client_, *this, rules, plan, reply, prepared};
+  CommandResult read = co_await recovery.run();
+  if (!read || !is_client_side()) co_return read;
+
+  result.expires = expire_at_ != 0 && !plan.options.sub_refresh_proxy_enabled;
+  if (result.expires) {
+    result.ttl = clamp_to_uint32(std::max<std::int64_t>(expire_at_ - client_.unix_now(), 1));
+  }
+  result.publish_debounce =
+      clamp_to_uint32(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
+  delivery.compact = gets_compaction(plan, client_.dialect());
+  if (delivery.compact) result.id = live_channel().id;
+  co_return Done{};
+}
+
+void Subscription::start(PreparedSubscription prepared) {
+  const ClientContext& context = client_.context();
+  is_started_ = true;
+  client_.meter().add_subscriptions(1);
+  client_.outbox().push_recovered(channel_, prepared.to_push);
+  start_delivery(std::move(prepared.delivery), *options_);
+  if (emits_join_leave_) {
+    must_announce_leave_ = true;
+    context.channels.publish_join(channel_, client_info());
+  }
+  if (context.observer != nullptr && client_.connected() &&
+      !std::exchange(must_report_unsubscribe_, true)) {
+    context.observer->on_subscribe({client_.user(), client_.id()}, channel_);
+  }
+}
+
+void Subscription::report_unsubscribe() {
+  if (!std::exchange(must_report_unsubscribe_, false)) return;
+  client_.context().observer->on_unsubscribe({client_.user(), client_.id()}, channel_);
+}
+
+void Subscription::detach() {
+  if (attached()) client_.context().hub.detach(*this);
+  position_check_ = {};
+}
+
+void Subscription::tick() {
+  if (!live()) return;
+  if (has_presence_) client_.context().channels.renew_presence(channel_, client_info());
+
+  const Duration interval = client_.settings().client.channel_position_check_delay;
+  const TimePoint now = loop().now();
+  if (!positioned() || position_check_.running() || now - cursor().checked_at() <= interval) return;
+  if (options_->shared_position_sync &&
+      !live_channel().position_check.claim(position(), now, interval)) {
+    return;
+  }
+  position_check_ = check_position();
+}
+
+// If the newest publication is lost, no later offset reveals the gap. So this asks the stream.
+Async<> Subscription::check_position() {
+  const bool is_shared = options_->shared_position_sync;
+  StreamCheck check = co_await compare_with_stream();
+  if (is_shared && check != StreamCheck::at_top) check = co_await compare_with_stream();
+  if (check == StreamCheck::unreadable || !live()) co_return Done{};
+
+  if (check == StreamCheck::at_top) {
+    mark_position_checked(loop().now());
+  } else if (!is_shared) {
+    fail(Fault::insufficient_state);
+  } else if (check == StreamCheck::behind) {
+    client_.context().hub.announce_gap(channel_);
+  } else {
+    client_.context().hub.end_positioned_subscriptions(channel_);
+  }
+  co_return Done{};
+}
+
+Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
+  // The newest publication may still be in a mailbox or a medium, or on its way from the broker.
+  constexpr std::chrono::seconds kTimeToArrive{1};
+
+  const std::uint64_t before = position().offset;
+  auto reading = client_.context().channels.history(loop(), {channel_, *options_}, {});
+  const EngineResult<HistoryPage> page = co_await reading;
+  if (!page) co_return StreamCheck::unreadable;
+
+  const proto::StreamPosition& top = page->top;
+  if (top.epoch != position().epoch || top.offset < before) co_return StreamCheck::other_stream;
+  if (top.offset > position().offset) co_await sleep_for(loop(), kTimeToArrive);
+  catch_up();
+  co_return top.offset <= position().offset ? StreamCheck::at_top : StreamCheck::behind;
+}
+
+void Subscription::set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token) {
+  source_ = source;
+  token_ = std::move(token);
+  token_alias_ = client_.context().clients.index_token(client_, token_.get());
+}
+
+std::optional<std::string_view> Subscription::check_token() const {
+  if (!token_) return std::nullopt;
+  return client_.context().bans.check_token(*token_, client_.user(), channel_);
+}
+
+proto::ClientInfo Subscription::client_info() const {
+  proto::ClientInfo info = client_.identity().client_info();
+  info.chan_info = info_;
+  return info;
+}
+
+void Subscription::on_fault(Fault fault) {
+  if (fault == Fault::unencodable) {
+    client_.close(proto::disconnects::inappropriate_protocol, kPayloadIsNotJson);
+  } else if (is_client_side()) {
+    client_.subscriptions().note_failed();
+  } else {
+    client_.close(proto::disconnects::insufficient_state,
+                  "insufficient state: its server-side subscription to " + quote(channel_) +
+                      " may have missed publications");
+  }
+}
+
+}  // namespace gyre

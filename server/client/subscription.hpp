@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/client/client_index.hpp"
+#include "server/client/reply_size.hpp"
+#include "server/client/subscription_request.hpp"
+#include "server/hub/subscriber.hpp"
+
+namespace gyre {
+
+/// What Subscription::prepare() has found out.
+struct PreparedSubscription {
+  proto::SubscribeResult result;      ///< What to tell the client.
+  Subscriber::StartOptions delivery;  ///< How to deliver from then on.
+  Publications to_push;               ///< Recovered publications that are not in `result`.
+};
+
+/// One client in one channel. SubscriptionSet::subscribe() takes it through join(), prepare() and
+/// start(). Destroying it at any point undoes all that was done: delivery, presence and the join.
+///
+/// Threads: the client's loop. Ownership: the client's SubscriptionSet.
+class Subscription final : public Subscriber {
+ public:
+  Subscription(Client& client, std::string channel, std::uint32_t generation);
+  ~Subscription();
+
+  /// Takes the place of `old` without a leave, and without missing what was on its way to it.
+  /// Call it before join(), and destroy `old` next.
+  void replace(Subscription& old, const config::ChannelOptions& options);
+
+  // The arguments of these two outlive the coroutines.
+
+  /// Registers with the hub and the broker, and adds the presence entry. So whatever is published
+  /// later is found by prepare(), or held back for start(), or both.
+  Async<CommandResult> join(const ChannelRules& rules, SubscriptionPlan& plan);
+  /// Reads the state that the client starts from. `reply` is the message that may carry recovered
+  /// publications, or null if they must all be pushed.
+  Async<CommandResult> prepare(const ChannelRules& rules, SubscriptionPlan& plan, ReplySize* reply,
+                               PreparedSubscription& prepared);
+  /// Starts delivering, and announces the join. Call it right after the result has been queued.
+  void start(PreparedSubscription prepared);
+
+  /// Renews the presence entry, and checks the position if that is due.
+  void tick();
+
+  // The destructor does these two as well, if they have not been done.
+
+  /// Tells the ClientObserver that the subscription has ended.
+  void report_unsubscribe();
+  /// Stops delivery for good. The presence entry and the leave are left to the destructor.
+  void detach();
+
+  /// `token` is null unless a subscription token allowed it.
+  void set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token);
+  void set_info(std::string info) { info_ = std::move(info); }
+  /// In Unix seconds; 0 means never.
+  void set_expire_at(std::int64_t expire_at) { expire_at_ = expire_at; }
+  bool is_expired_at(std::int64_t time) const { return expire_at_ != 0 && time > expire_at_; }
+  /// If its token has been revoked, returns the reason for the log.
+  std::optional<std::string_view> check_token() const;
+
+  const std::string& channel() const { return channel_; }
+  const config::ChannelOptions& options() const { return *options_; }
+  SubscriptionSource source() const { return source_; }
+  bool is_client_side() const {
+    return source_ >= SubscriptionSource::subscription_token &&
+           source_ <= SubscriptionSource::insecure_mode;
+  }
+  const TokenId* token() const { return token_.get(); }
+  /// Distinguishes it from the same client's earlier and later subscriptions to the channel.
+  std::uint32_t generation() const { return generation_; }
+  bool pending() const { return !is_started_; }
+  proto::ClientInfo client_info() const;
+
+ private:
+  enum class StreamCheck { unreadable, at_top, behind, other_stream };
+
+  Async<> check_position();
+  Async<StreamCheck> compare_with_stream();
+  void on_fault(Fault fault) override;
+
+  Client& client_;
+  const std::string channel_;
+  std::shared_ptr<const config::ChannelOptions> options_;  // A reload does not change them.
+  std::string info_;
+  std::int64_t expire_at_ = 0;
+  std::unique_ptr<const TokenId> token_;
+  std::unique_ptr<ClientIndex::Alias> token_alias_;
+  Async<> position_check_;
+  const std::uint32_t generation_;
+  SubscriptionSource source_ = SubscriptionSource::namespace_rule;
+  bool is_started_ : 1 = false;
+  bool has_presence_ : 1 = false;
+  bool emits_join_leave_ : 1 = false;
+  bool must_announce_leave_ = false;
+  bool must_report_unsubscribe_ = false;
+};
+
+}  // namespace gyre

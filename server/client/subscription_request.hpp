@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "proto/messages.hpp"
+#include "server/auth/bans.hpp"
+#include "server/auth/permissions.hpp"
+#include "server/client/command_error.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+/// What allowed a subscription. The server API shows the numbers.
+enum class SubscriptionSource : std::uint8_t {
+  connection_token = 1,
+  connect_proxy = 2,
+  // These five are client-side: they come from a subscribe command.
+  subscription_token = 3,
+  subscribe_proxy = 4,
+  user_limited = 5,
+  namespace_rule = 6,
+  insecure_mode = 7,
+
+  connect_command = 8,
+  personal_channel = 9,
+  server_api = 10,
+};
+
+/// What allowed a subscription, and on which terms.
+struct Authorization {
+  SubscriptionSource source = SubscriptionSource::namespace_rule;
+  SubscriptionGrant grant;
+  std::unique_ptr<const TokenId> token;  ///< Null unless a subscription token allowed it.
+  bool cache_recover = false;  ///< The connect proxy asks that the newest publication be sent.
+};
+
+/// One subscription that has been authorized and has yet to be made.
+struct SubscriptionPlan {
+  std::string channel;
+  const config::ChannelOptions& options;
+  Authorization authorization;
+  SubscriptionFeatures features = subscription_features(options, authorization.grant.override);
+  proto::SubscribeRequest wanted;  ///< Only its position, delta type, filter and flags are used.
+  config::RecoveryMode recovery_mode = options.force_recovery_mode;
+};
+
+/// The argument of SubscriptionSet::subscribe(): subscriptions that the client is told of in one
+/// message, and that therefore start together.
+struct SubscriptionRequest {
+  using Results = std::map<std::string, proto::SubscribeResult>;  ///< By channel.
+
+  const ChannelRules& rules;  ///< The plans' options are from these.
+  std::span<SubscriptionPlan> plans;
+  /// The size of that message without recovered publications, which are added to it while they fit.
+  /// If unset, the message cannot carry any. The rest follow it as pushes.
+  std::optional<std::size_t> reply_bytes;
+
+  /// Queues that message. No event of the channels reaches the client before it.
+  std::function<void(Results)> confirm;
+  /// Optional. Runs once the client is present in all the channels, and may fail the request.
+  std::function<Async<CommandResult>()> check_when_present;
+  /// Optional. Is told of a channel that is left out because its token is revoked. If this is not
+  /// set, such a channel fails the request.
+  std::function<void(const std::string& channel, const CommandError& error)> on_revoked;
+};
+
+}  // namespace gyre

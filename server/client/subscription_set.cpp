@@ -1,0 +1,273 @@
+#include "server/client/subscription_set.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <utility>
+
+#include "server/client/channel_readers.hpp"
+#include "server/client/client.hpp"
+#include "server/client/pacing.hpp"
+#include "server/hub/hub.hpp"
+#include "server/runtime/log_throttle.hpp"
+
+namespace gyre {
+
+Async<CommandResult> SubscriptionSet::subscribe(const SubscriptionRequest& request) {
+  std::vector<Pending> pending;
+  pending.reserve(request.plans.size());
+  for (SubscriptionPlan& plan : request.plans) pending.push_back({reserve_or_replace(plan), plan});
+
+  CommandResult result = co_await join_all(request, pending);
+  if (result) result = co_await prepare_all(request, pending);
+  if (result && !client_.closed()) result = start_all(request, pending);
+  if (!result) {
+    for (const SubscriptionPlan& plan : request.plans) remove(plan.channel);
+  }
+  wake_waiters();
+  co_return result;
+}
+
+Subscription& SubscriptionSet::reserve(std::string_view channel) {
+  if (const auto found = by_channel_.find(channel); found != by_channel_.end()) {
+    return *found->second;
+  }
+  auto subscription =
+      std::make_unique<Subscription>(client_, std::string{channel}, ++last_generation_);
+  const std::string_view key = subscription->channel();
+  return *by_channel_.emplace(key, std::move(subscription)).first->second;
+}
+
+Subscription& SubscriptionSet::reserve_or_replace(SubscriptionPlan& plan) {
+  Map::node_type old;
+  if (find_started(plan.channel) != nullptr) old = by_channel_.extract(plan.channel);
+  Subscription& subscription = reserve(plan.channel);
+  subscription.set_source(plan.authorization.source, std::move(plan.authorization.token));
+  if (old) subscription.replace(*old.mapped(), plan.options);
+  return subscription;
+}
+
+// In this step and the next, all channels call the engine side by side, so many take as many round
+// trips as one does. Returning early cancels the calls that are still waiting.
+Async<CommandResult> SubscriptionSet::join_all(const SubscriptionRequest& request,
+                                               std::vector<Pending>& pending) {
+  std::vector<Async<CommandResult>> joins;
+  joins.reserve(pending.size());
+  for (Pending& one : pending) joins.push_back(one.subscription.join(request.rules, one.plan));
+  for (Async<CommandResult>& join : joins) {
+    CommandResult joined = co_await join;
+    if (!joined) co_return joined;
+  }
+  if (!request.check_when_present || client_.closed()) co_return Done{};
+  auto checking = request.check_when_present();
+  co_return co_await checking;
+}
+
+// This comes after every other wait, so that recovered publications are held only briefly.
+Async<CommandResult> SubscriptionSet::prepare_all(const SubscriptionRequest& request,
+                                                  std::vector<Pending>& pending) {
+  EngineResult<Permit> permit = Permit{};
+  const auto recovers = [](const Pending& one) { return one.plan.wanted.recover; };
+  if (pending.size() > 1 && std::ranges::any_of(pending, recovers)) {
+    permit = co_await client_.context().readers.history(client_.loop()).admit_combined_reply();
+    if (!permit) co_return server_failure(permit.error());
+  }
+
+  ReplySize reply_size{request.reply_bytes.value_or(0)};
+  ReplySize* const reply = request.reply_bytes ? &reply_size : nullptr;
+  std::vector<Async<CommandResult>> reads;
+  reads.reserve(pending.size());
+  for (Pending& one : pending) {
+    reads.push_back(one.subscription.prepare(request.rules, one.plan, reply, one.prepared));
+  }
+  for (Async<CommandResult>& read : reads) {
+    CommandResult prepared = co_await read;
+    if (!prepared) co_return prepared;
+  }
+  if (*permit && reply_size.recovered_bytes > 0) co_await MaybeYield{client_.loop(), Work::query};
+
+  // Subscribe commands run side by side, and must not overflow the queue with their replies.
+  const bool is_command = !pending.empty() && pending.front().subscription.is_client_side();
+  while (is_command && client_.outbox().is_backed_up()) co_await wait_until_woken();
+  co_return Done{};
+}
+
+// Tokens are checked only here, with no wait before the start. So a ban is either seen now, or
+// comes later and finds the subscription started.
+CommandResult SubscriptionSet::start_all(const SubscriptionRequest& request,
+                                         std::vector<Pending>& pending) {
+  SubscriptionRequest::Results results;
+  for (auto& [subscription, plan, prepared] : pending) {
+    if (const auto ban = subscription.check_token()) {
+      const CommandError error{proto::errors::permission_denied, std::string{*ban}};
+      if (!request.on_revoked) return error;
+      request.on_revoked(plan.channel, error);
+      remove(plan.channel);
+    } else {
+      client_.context().hub.mark_subscribed(subscription);
+      results.emplace(plan.channel, std::move(prepared.result));
+    }
+  }
+  request.confirm(std::move(results));
+  for (auto& [subscription, plan, prepared] : pending) {
+    if (contains(plan.channel)) subscription.start(std::move(prepared));
+  }
+  return Done{};
+}
+
+// While the client is behind on its replies, a page is dropped and read again later, one channel at
+// a time. So a slow client that recovers many channels gets them all, and holds one page at most.
+Async<EngineResult<HistoryReader::Result>> SubscriptionSet::read_history(
+    const Subscription& subscription, HistoryQuery query, HistoryReader::Purpose purpose) {
+  const ChannelRef channel{subscription.channel(), subscription.options()};
+  for (Permit reread;;) {
+    {
+      auto reading =
+          client_.context().readers.history(client_.loop()).read(channel, query, purpose);
+      auto read = co_await reading;
+      const bool reply_must_wait = client_.outbox().is_backed_up() && subscription.is_client_side();
+      if (!reply_must_wait || !read || read->page.publications.empty()) co_return read;
+    }
+    if (!reread) {
+      std::optional<Semaphore>& rereading = waiters().rereading;
+      if (!rereading) rereading.emplace(1, Semaphore::kNoLimit);
+      auto permit = co_await rereading->acquire(client_.loop(), std::nullopt);
+      reread = std::move(*permit);
+    }
+    while (client_.outbox().is_backed_up()) co_await wait_until_woken();
+  }
+}
+
+Async<> SubscriptionSet::wait_while_pending(std::string_view channel) {
+  constexpr std::chrono::seconds kTimeout{5};
+  Timer timeout{Waker::to<&SubscriptionSet::on_wait_timeout>(*this)};
+  while (contains(channel) && find_started(channel) == nullptr) {
+    if (!timeout.pending()) client_.loop().schedule(timeout, kTimeout);
+    co_await wait_until_woken();
+  }
+  co_return Done{};
+}
+
+void SubscriptionSet::on_wait_timeout() {
+  client_.close(proto::disconnects::internal_server_error,
+                "a subscribe to the same channel took too long");
+}
+
+SubscriptionSet::Waiters& SubscriptionSet::waiters() {
+  if (!waiters_) waiters_ = std::make_unique<Waiters>();
+  return *waiters_;
+}
+
+Async<> SubscriptionSet::wait_until_woken() {
+  Future<Done> woken{client_.loop()};
+  waiters().completions.push_back(woken.completion());
+  return paced(client_.loop(), Work::query, std::move(woken));
+}
+
+void SubscriptionSet::wake_waiters() {
+  if (!waiters_) return;
+  for (const Completion<Done>& wake : std::exchange(waiters_->completions, {})) wake(Done{});
+}
+
+Subscription* SubscriptionSet::find_started(std::string_view channel) const {
+  const auto found = by_channel_.find(channel);
+  return found == by_channel_.end() || found->second->pending() ? nullptr : found->second.get();
+}
+
+bool SubscriptionSet::has_room_for(std::size_t count) const {
+  const std::int64_t limit = client_.settings().client.channel_limit;
+  return limit <= 0 || std::cmp_less_equal(size() + count, limit);
+}
+
+void SubscriptionSet::catch_up() {
+  if (!client_.loop().has_waiting(Work::fan_out)) return;
+  for (const auto& [channel, subscription] : by_channel_) subscription->catch_up();
+}
+
+void SubscriptionSet::remove(std::string_view channel) {
+  const Map::node_type removed = by_channel_.extract(channel);
+  if (removed && removed.mapped()->pending()) wake_waiters();
+}
+
+void SubscriptionSet::remove_for_one_slice() {
+  while (!by_channel_.empty()) {
+    by_channel_.erase(by_channel_.begin());
+    if (client_.loop().slice_is_over()) break;
+  }
+}
+
+void SubscriptionSet::end(Subscription& subscription, const proto::Unsubscribe& why,
+                          std::string_view reason) {
+  announce_end(subscription.channel(), why, reason);
+  remove(subscription.channel());
+}
+
+void SubscriptionSet::end_revoked() {
+  std::erase_if(by_channel_, [this](const auto& entry) {
+    const auto& [channel, subscription] = entry;
+    const auto ban = subscription->pending() ? std::nullopt : subscription->check_token();
+    if (ban) announce_end(channel, proto::unsubscribes::server_unsubscribe, *ban);
+    return ban.has_value();
+  });
+}
+
+void SubscriptionSet::note_failed() {
+  has_failed_ = true;
+  client_.defer_work();
+}
+
+void SubscriptionSet::end_failed_soon() {
+  if (std::exchange(has_failed_, false)) client_.own_task(end_failed());
+}
+
+// One gap can fail the subscriptions of every client at once, so this waits for a time slice.
+Async<> SubscriptionSet::end_failed() {
+  co_await MaybeYield{client_.loop(), Work::close};
+  if (client_.closed()) co_return Done{};
+  std::erase_if(by_channel_, [this](const auto& entry) {
+    const auto& [channel, subscription] = entry;
+    if (subscription->pending() || subscription->live()) return false;
+    announce_end(channel, proto::unsubscribes::insufficient_state,
+                 "insufficient state: it may have missed publications");
+    return true;
+  });
+  co_return Done{};
+}
+
+void SubscriptionSet::announce_end(std::string_view channel, const proto::Unsubscribe& why,
+                                   std::string_view reason) {
+  static log::Throttled ended{"subscription ended"};
+  ended.write(log::Level::info, reason,
+              {{"channel", channel},
+               {"client", client_.id()},
+               {"user", client_.user()},
+               {"code", why.code},
+               {"reason", reason}});
+  client_.outbox().push(channel, why);
+}
+
+void SubscriptionSet::start_ticking() {
+  Loop& loop = client_.loop();
+  loop.schedule(tick_timer_, loop.jittered(client_.settings().client.presence_update_interval));
+}
+
+void SubscriptionSet::on_tick() {
+  client_.loop().schedule(tick_timer_, client_.settings().client.presence_update_interval);
+  if (!is_ticking_ && !by_channel_.empty()) client_.own_task(tick_each());
+}
+
+// Subscriptions come and go between the steps, so this keeps its place by name.
+Async<> SubscriptionSet::tick_each() {
+  is_ticking_ = true;
+  for (std::string last;;) {
+    co_await MaybeYield{client_.loop(), Work::maintenance};
+    const auto next = by_channel_.upper_bound(last);
+    if (client_.closed() || next == by_channel_.end()) break;
+    last = next->first;
+    if (!next->second->pending()) client_.expiry().tick_or_expire(*next->second);
+  }
+  is_ticking_ = false;
+  co_return Done{};
+}
+
+}  // namespace gyre

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <string_view>
+#include <vector>
+
+#include "server/client/history_reader.hpp"
+#include "server/client/subscription.hpp"
+#include "server/client/subscription_request.hpp"
+
+namespace gyre {
+
+/// The subscriptions of one client, by channel. A subscription is pending from when its name is
+/// reserved until the client has been told of it, and is started from then on.
+///
+/// Threads: the client's loop. Ownership: the client's.
+class SubscriptionSet {
+ public:
+  explicit SubscriptionSet(Client& client) : client_{client} {}
+
+  /// The one way to make subscriptions: for connect, for subscribe and for the server API.
+  ///
+  ///  1. Reserve each name. A started subscription to the same channel is replaced without a gap.
+  ///  2. Subscription::join() each channel, whose events are held back from then on.
+  ///  3. Subscription::prepare() each one, which reads the state that the client starts from.
+  ///  4. Count them in the hub's figures, and tell the client by `request.confirm`.
+  ///  5. Subscription::start() each one, which delivers what was held back.
+  ///
+  /// Nothing here depends on what a channel holds. Another kind of subscription states what it
+  /// needs in its SubscriptionPlan, and does its own work in steps 2 and 3.
+  ///
+  /// After an error none of the subscriptions remains. If the client closes meanwhile, they stay
+  /// pending until its teardown. The request outlives the coroutine.
+  Async<CommandResult> subscribe(const SubscriptionRequest& request);
+
+  /// Takes step 1 early, for a subscribe that has yet to be authorized. Follow it with subscribe()
+  /// or remove().
+  Subscription& reserve(std::string_view channel);
+
+  /// Ends once the channel has no pending subscription. If that takes 5 s, it closes the client.
+  Async<> wait_while_pending(std::string_view channel);
+  /// Has whatever waits for a pending subscription, or for the outbox to drain, look again.
+  void wake_waiters();
+
+  /// Removes the channel's subscription, if there is one, without telling the client.
+  void remove(std::string_view channel);
+  /// Removes the subscription, and tells the client and the log why.
+  void end(Subscription& subscription, const proto::Unsubscribe& why, std::string_view reason);
+  /// Ends the started subscriptions whose tokens have been revoked.
+  void end_revoked();
+  /// For the teardown: removes subscriptions until none is left or the time slice is over.
+  void remove_for_one_slice();
+
+  /// Null if the channel has no subscription, or a pending one.
+  Subscription* find_started(std::string_view channel) const;
+
+  // These three include pending subscriptions.
+
+  bool contains(std::string_view channel) const { return by_channel_.contains(channel); }
+  std::size_t size() const { return by_channel_.size(); }
+  /// A range of `Subscription&`.
+  auto all() const {
+    return std::views::transform(by_channel_,
+                                 [](auto& entry) -> Subscription& { return *entry.second; });
+  }
+
+  /// Whether `client.channel_limit` allows so many more.
+  bool has_room_for(std::size_t count) const;
+
+  /// Delivers the events that still wait for the client in the backlogs of its channels, so that
+  /// the next message does not overtake them. That may close the client.
+  void catch_up();
+
+  /// Visits each started subscription once every `client.presence_update_interval`.
+  void start_ticking();
+  void stop_ticking() { tick_timer_.cancel(); }
+
+  /// Notes that a client-side subscription has stopped delivering. This happens in the middle of a
+  /// fan-out, so ending it is left to the client's next call of end_failed_soon().
+  void note_failed();
+  void end_failed_soon();
+
+  /// Reads history for a pending subscription, at a moment when its reply can be sent at once.
+  Async<EngineResult<HistoryReader::Result>> read_history(const Subscription& subscription,
+                                                          HistoryQuery query,
+                                                          HistoryReader::Purpose purpose);
+
+ private:
+  using Map = std::map<std::string_view, std::unique_ptr<Subscription>>;  // A key is its value's.
+
+  struct Pending {
+    Subscription& subscription;
+    SubscriptionPlan& plan;
+    PreparedSubscription prepared;
+  };
+
+  // Allocated on first use, since most clients never have to wait.
+  struct Waiters {
+    std::vector<Completion<Done>> completions;
+    std::optional<Semaphore> rereading;  // Lets one recovery at a time read its history again.
+  };
+
+  Subscription& reserve_or_replace(SubscriptionPlan& plan);
+  Async<CommandResult> join_all(const SubscriptionRequest& request, std::vector<Pending>& pending);
+  Async<CommandResult> prepare_all(const SubscriptionRequest& request,
+                                   std::vector<Pending>& pending);
+  CommandResult start_all(const SubscriptionRequest& request, std::vector<Pending>& pending);
+
+  Waiters& waiters();
+  Async<> wait_until_woken();
+  void on_wait_timeout();
+  void announce_end(std::string_view channel, const proto::Unsubscribe& why,
+                    std::string_view reason);
+  Async<> end_failed();
+  void on_tick();
+  Async<> tick_each();
+
+  Client& client_;
+  Map by_channel_;
+  std::unique_ptr<Waiters> waiters_;
+  Timer tick_timer_{Waker::to<&SubscriptionSet::on_tick>(*this)};
+  std::uint32_t last_generation_ = 0;
+  bool is_ticking_ = false;
+  bool has_failed_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,85 @@
+#include "server/session/commands.hpp"
+
+#include <array>
+#include <utility>
+
+#include "server/client/client.hpp"
+#include "server/client/rate_limits.hpp"
+
+namespace gyre {
+namespace {
+
+// For the log, in the order of the request's alternatives.
+constexpr std::array<std::string_view, std::variant_size_v<decltype(proto::Command::request)>>
+    kMethodNames{"unknown", "connect",  "ping",           "subscribe", "unsubscribe",
+                 "publish", "presence", "presence_stats", "history",   "rpc",
+                 "send",    "refresh",  "sub_refresh"};
+
+Async<CommandResult> reject_unsupported(const proto::Command& command) {
+  if (is<proto::SendRequest>(command)) {
+    co_return CommandError{proto::disconnects::not_available, "nothing receives a send"};
+  }
+  if (is<proto::PingRequest>(command) && !command.only_ping) {
+    co_return CommandError{proto::errors::not_available, "only the server pings"};
+  }
+  co_return protocol_violation("the command has no request");
+}
+
+}  // namespace
+
+std::string_view channel_of(const proto::Command& command) {
+  return std::visit(
+      [](const auto& request) -> std::string_view {
+        if constexpr (requires { request.channel; }) return request.channel;
+        return {};
+      },
+      command.request);
+}
+
+Async<CommandResult> run_command(Client& client, proto::Command& command) {
+  return std::visit(
+      [&](auto& request) {
+        if constexpr (requires { handle(client, command.id, request); }) {
+          return handle(client, command.id, request);
+        } else {
+          return reject_unsupported(command);
+        }
+      },
+      command.request);
+}
+
+void refuse_command(Client& client, const proto::Command& command, const CommandError& error) {
+  client.log_refusal(kMethodNames[command.request.index()], channel_of(command), error);
+  const auto* reply = std::get_if<proto::Error>(&error.for_client);
+  if (reply == nullptr) {
+    return client.close(std::get<proto::Disconnect>(error.for_client), error.reason);
+  }
+  if (!client.connected()) return reject_connect(client, command, *reply, error.reason);
+
+  if (client.settings().client.rate_limit.client_error.enabled &&
+      reply->code != proto::errors::internal_server_error.code) {
+    const auto over_limit = client.context().limits.check_error(client.token_buckets());
+    if (over_limit) return client.close(proto::disconnects::too_many_errors, *over_limit);
+  }
+  Packet packet = client.meter().encode(client.dialect(), command, *reply);
+  if (client.outbox().has_held_replies()) return client.outbox().hold_reply(std::move(packet));
+  client.outbox().send(std::move(packet));
+}
+
+Expected<ChannelAccess, CommandError> resolve_channel(const Client& client,
+                                                      std::string_view channel) {
+  if (channel.empty()) return protocol_violation("the channel is empty");
+  const ChannelRules& rules = client.settings().rules;
+  const auto options = rules.resolve(channel);
+  if (!options) return to_command_error(options.error());
+  const bool is_subscribed = client.subscriptions().find_started(channel) != nullptr;
+  return ChannelAccess{rules, **options, channel, client.user(), is_subscribed};
+}
+
+std::optional<CommandError> check_name_length(std::string_view channel, const Settings& settings) {
+  const std::int64_t max_length = settings.channel.max_length;
+  if (max_length <= 0 || std::ssize(channel) <= max_length) return std::nullopt;
+  return CommandError{proto::errors::bad_request, "the name is longer than channel.max_length"};
+}
+
+}  // namespace gyre

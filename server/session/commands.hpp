@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "server/client/client.hpp"
+
+// What each command does. Session decides when it runs.
+
+namespace gyre {
+
+/// Calls the command's handler.
+Async<CommandResult> run_command(Client& client, proto::Command& command);
+/// Logs the error, and then replies with it or closes the client.
+void refuse_command(Client& client, const proto::Command& command, const CommandError& error);
+
+// The handlers. Each queues its own reply on success, and otherwise returns the error. Whenever one
+// resumes, the client may have closed. The request outlives the coroutine.
+
+// connect_command.cpp
+Async<CommandResult> handle(Client& client, CommandId id, proto::ConnectRequest& request);
+/// Tells the client that its connect has failed. A two-way client is not closed, since a terminal
+/// code would race its fetching of a new token.
+void reject_connect(Client& client, const proto::Command& command, const proto::Error& error,
+                    std::string_view reason);
+
+// subscribe_commands.cpp
+Async<CommandResult> handle(Client& client, CommandId id, proto::SubscribeRequest& request);
+Async<CommandResult> handle(Client& client, CommandId id, proto::UnsubscribeRequest& request);
+
+// refresh_commands.cpp
+Async<CommandResult> handle(Client& client, CommandId id, proto::RefreshRequest& request);
+Async<CommandResult> handle(Client& client, CommandId id, proto::SubRefreshRequest& request);
+
+// channel_commands.cpp
+Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest& request);
+Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest& request);
+Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceStatsRequest& request);
+Async<CommandResult> handle(Client& client, CommandId id, proto::HistoryRequest& request);
+Async<CommandResult> handle(Client& client, CommandId id, proto::RPCRequest& request);
+
+// Helpers that they share.
+
+template <class Request>
+bool is(const proto::Command& command) {
+  return std::holds_alternative<Request>(command.request);
+}
+
+/// Empty if the command names no channel.
+std::string_view channel_of(const proto::Command& command);
+
+/// Finds the namespace of a channel that the client has named. The result refers to the current
+/// settings, so hold those if it is to be used after a co_await.
+Expected<ChannelAccess, CommandError> resolve_channel(const Client& client,
+                                                      std::string_view channel);
+std::optional<CommandError> check_name_length(std::string_view channel, const Settings& settings);
+
+}  // namespace gyre
