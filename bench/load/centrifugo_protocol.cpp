@@ -8,7 +8,7 @@
 #include "bench/load/protocol.hpp"
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
-#include "server/auth/token_signer.hpp"
+#include "server/auth/jwt.hpp"
 
 namespace gyre::load {
 namespace {

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/alnum_chars.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+
 #include "server/http_client/client.hpp"
 
 namespace gyre {
@@ -10,22 +14,8 @@ namespace {
 
 bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
-bool is_alphanumeric(char c) {
-  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
 std::string escape(std::string_view value) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string out;
-  for (const char c : value) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (is_alphanumeric(c) || is_one_of(c, "-._~/:@")) {
-      out += c;
-    } else {
-      out += {'%', kDigits[byte / 16], kDigits[byte % 16]};
-    }
-  }
-  return out;
+  return boost::urls::encode(value, boost::urls::unreserved_chars + "/:@");
 }
 
 std::string replace_placeholders(std::string_view text, const auto& replacement_for) {
@@ -60,7 +50,7 @@ bool is_finite_group(std::string_view pattern) {
     const char c = pattern.front();
     if (c == '\\') {
       pattern.remove_prefix(1);
-      if (pattern.empty() || is_alphanumeric(pattern.front())) return false;
+      if (pattern.empty() || boost::urls::grammar::alnum_chars(pattern.front())) return false;
     } else if (c == '(') {
       ++depth;
       if (pattern.starts_with("(?:")) pattern.remove_prefix(2);

@@ -7,6 +7,7 @@
 
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
+#include "server/auth/keys.hpp"
 #include "server/auth/restrictions.hpp"
 #include "server/auth/token_error.hpp"
 #include "util/base64.hpp"
@@ -243,6 +244,12 @@ Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view 
 Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
                                        SubscriptionClaims& claims) {
   return decode(token, user_id_claim, claims);
+}
+
+std::string sign_token(std::string_view claims, std::string_view secret) {
+  const std::string text =
+      base64url_encode(R"({"alg":"HS256","typ":"JWT"})") + '.' + base64url_encode(claims);
+  return text + '.' + base64url_encode(HmacKey{secret}.sign(*Algorithm::find("HS256"), text));
 }
 
 }  // namespace gyre

@@ -8,7 +8,7 @@
 #include "server/auth/claims.hpp"
 #include "util/expected.hpp"
 
-/// Decodes tokens. Nothing here verifies them, so nothing in the result can be trusted yet.
+/// Decodes and signs tokens. Decoding does not verify, so its result cannot be trusted yet.
 namespace gyre {
 
 /// The parts of a token that are needed to verify it.
@@ -34,5 +34,8 @@ Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view 
                                        ConnectionClaims& claims);
 Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
                                        SubscriptionClaims& claims);
+
+/// A JWT over `claims`, which is a JSON object, signed with HS256.
+std::string sign_token(std::string_view claims, std::string_view secret);
 
 }  // namespace gyre

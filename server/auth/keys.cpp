@@ -55,8 +55,8 @@ using Number = Owned<BIGNUM, BN_free>;
 using Parameters = Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free>;
 
 /// OpenSSL keeps errors per thread, where a later TLS call would take ours for its own.
-struct ErrorSweeper {
-  ~ErrorSweeper() { ERR_clear_error(); }
+struct ClearErrorsOnExit {
+  ~ClearErrorsOnExit() { ERR_clear_error(); }
 };
 
 const unsigned char* bytes(std::string_view text) {
@@ -175,7 +175,7 @@ bool HmacKey::verify(const SignedText& token) const {
 }
 
 PublicKey::Parsed PublicKey::adopt(EVP_PKEY* key) {
-  const ErrorSweeper sweeper;
+  const ClearErrorsOnExit clear_errors;
   if (key == nullptr) return std::string{"it does not hold a valid public key"};
   PublicKey adopted;
   adopted.key_.reset(key, EVP_PKEY_free);
@@ -201,7 +201,7 @@ PublicKey::Parsed PublicKey::adopt(EVP_PKEY* key) {
 }
 
 PublicKey::Parsed PublicKey::from_pem(std::string_view pem) {
-  const ErrorSweeper sweeper;
+  const ClearErrorsOnExit clear_errors;
   const Owned<BIO, BIO_free> input{BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size()))};
   char* label = nullptr;
   char* header = nullptr;
@@ -267,7 +267,7 @@ bool PublicKey::suits(const Algorithm& algorithm) const {
 
 bool PublicKey::verify(const SignedText& token) const {
   if (!suits(*token.algorithm)) return false;
-  const ErrorSweeper sweeper;
+  const ClearErrorsOnExit clear_errors;
 
   std::string der;
   std::string_view signature = token.signature;

@@ -2,7 +2,7 @@
 
 #include "proto/json_writer.hpp"
 #include "server/auth/channel_rules.hpp"
-#include "server/auth/token_signer.hpp"
+#include "server/auth/jwt.hpp"
 
 namespace gyre::cli {
 namespace {

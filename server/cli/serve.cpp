@@ -64,7 +64,7 @@ std::string in_microseconds(Duration duration) {
   return std::to_string(duration / std::chrono::microseconds{1});
 }
 
-// The signal by which a loop tells the main_thread thread that the drain is over.
+// The signal by which a loop tells the main thread that the drain is over.
 int drained_signal() { return SIGRTMIN; }
 
 // Blocks the server's signals in this thread and in those it starts, so that only sigwait() gets

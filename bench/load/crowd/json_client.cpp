@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "server/auth/token_signer.hpp"
+#include "server/auth/jwt.hpp"
 
 namespace gyre::load {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "server/auth/token_signer.hpp"
+#include "server/auth/jwt.hpp"
 #include "tests/fuzz/offline_node.hpp"
 #include "tests/fuzz/targets.hpp"
 

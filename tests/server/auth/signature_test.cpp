@@ -1,9 +1,9 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "server/auth/jwt.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/token_config.hpp"
-#include "server/auth/token_signer.hpp"
 #include "tests/server/auth/verifier_fixture.hpp"
 
 namespace gyre::testing {
