@@ -5,13 +5,194 @@
 #include <concepts>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "server/api/result_json.hpp"
+#include "proto/json_writer.hpp"
 #include "server/api/service.hpp"
+#include "server/events/event.hpp"
+#include "server/metrics/process.hpp"
 #include "server/metrics/series.hpp"
 
 namespace gyre::api {
 namespace {
+
+using cluster::NodeStatus;
+using proto::JsonWriter;
+
+// Each type of result has a to_json(). One that may be long has a to_json_in_slices() instead,
+// which also frees it in time slices.
+
+void write(JsonWriter& json, const proto::StreamPosition& position) {
+  json.begin_object();
+  if (position.offset != 0) json.key("offset").number(position.offset);
+  if (!position.epoch.empty()) json.key("epoch").string(position.epoch);
+  json.end_object();
+}
+
+void write(JsonWriter& json, const proto::ClientInfo& info) {
+  json.begin_object().key("user").string(info.user).key("client").string(info.client);
+  write_payload(json, "conn_info", info.conn_info);
+  write_payload(json, "chan_info", info.chan_info);
+  json.end_object();
+}
+
+void write(JsonWriter& json, const proto::Publication& publication) {
+  write_payload(json.begin_object(), "data", *publication.data);
+  if (publication.info) write(json.key("info"), *publication.info);
+  json.key("offset").number(publication.offset);
+  if (!publication.tags->empty()) {
+    json.key("tags").begin_object();
+    for (const auto& [name, value] : *publication.tags) json.key(name).string(value);
+    json.end_object();
+  }
+  json.end_object();
+}
+
+void write_usage(JsonWriter& json, const NodeStatus& node) {
+  json.key("metrics").begin_object().key("interval").number(metrics::kSampleInterval.count());
+  json.key("items").begin_object();
+  for (const auto& [name, value] : node.metrics) json.key(name).number(value);
+  json.end_object().end_object();
+  json.key("process").begin_object().key("cpu").number(static_cast<double>(node.cpu_permille) / 10);
+  json.key("rss").number(node.resident_bytes).end_object();
+}
+
+EncodedResult to_json(Done /*result*/) { return {ChunkedText{"{}"}}; }
+EncodedResult to_json(EncodedResult result) { return result; }
+
+EncodedResult to_json(const proto::StreamPosition& position) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  write(json, position);
+  return {std::move(out)};
+}
+
+EncodedResult to_json(const PresenceStats& stats) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("num_clients").number(stats.clients);
+  json.key("num_users").number(stats.users).end_object();
+  return {std::move(out)};
+}
+
+EncodedResult to_json(const std::vector<NodeStatus>& nodes) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("nodes").begin_array();
+  for (const NodeStatus& node : nodes) {
+    json.begin_object().key("uid").string(node.id);
+    json.key("name").string(node.name);
+    json.key("version").string(node.version);
+    json.key("num_clients").number(node.clients);
+    json.key("num_users").number(node.users);
+    json.key("num_channels").number(node.channels);
+    if (node.uptime_seconds > 0) json.key("uptime").number(node.uptime_seconds);
+    write_usage(json, node);
+    json.key("num_subs").number(node.subscriptions).end_object();
+  }
+  json.end_array().end_object();
+  return {std::move(out)};
+}
+
+Async<JsonResult> to_json_in_slices(Call call, HistoryPage page) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("publications").begin_array();
+  for (SharedPublication& publication : page.publications) {
+    if (out.exceeds_budget()) co_return call.refuse_for_lack_of_memory();
+    write(json, *std::exchange(publication, nullptr));
+    if (out.end_chunk_if_full()) co_await MaybeYield{call.loop, Work::api};
+  }
+  json.end_array().key("epoch").string(page.top.epoch);
+  json.key("offset").number(page.top.offset).end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> to_json_in_slices(Call call, PresenceScan scan) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("presence").begin_object();
+  while (!scan.done()) {
+    const auto page = co_await scan.next();
+    if (!page) co_return call.fail(page.error(), scan.channel());
+    if (out.exceeds_budget()) co_return call.refuse_for_lack_of_memory();
+    for (const auto& client : page->clients) {
+      co_await MaybeYield{call.loop, Work::api};
+      write(json.key(client->client), *client);
+      out.end_chunk_if_full();
+    }
+  }
+  json.end_object().end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> to_json_in_slices(Call call, ChannelMerger merger) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("channels").begin_object();
+  while (!merger.empty()) {
+    const ChannelMerger::Entry entry = merger.take();
+    json.key(entry.channel).begin_object();
+    json.key("num_clients").number(entry.subscribers).end_object();
+    if (out.end_chunk_if_full()) co_await MaybeYield{call.loop, Work::api};
+  }
+  json.end_object().end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> to_json_in_slices(Call call, ConnectionChunks chunks) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("connections").begin_object();
+  for (cluster::ConnectionList& chunk : chunks) {
+    co_await MaybeYield{call.loop, Work::api};
+    for (const auto& [client, description] : std::exchange(chunk.entries, {})) {
+      // A meta that is nested as deeply as JsonReader allows makes its description too deep.
+      if (!json.raw_member(client, description)) json.key(client).begin_object().end_object();
+    }
+    out.end_chunk_if_full();
+  }
+  json.end_object().end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> to_json_in_slices(Call call, OccupancyPage occupancy) {
+  const OccupancyStore::Page& page = occupancy.page;
+  const bool of_users = occupancy.kind == SubjectKind::user;
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key(of_users ? "users" : "channels").begin_array();
+  for (const std::string& name : page.names) {
+    events::write_name(json.begin_object(), of_users ? "user" : "channel", name);
+    json.end_object();
+    if (out.end_chunk_if_full()) co_await MaybeYield{call.loop, Work::api};
+  }
+  json.end_array().key("version").number(page.version);
+  if (page.next != 0) json.key("next_cursor").string(std::to_string(page.next));
+  json.end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+// Runs a broadcast, and encodes each channel's result as it arrives.
+Async<JsonResult> broadcast_to_json(Call call, BroadcastRequest request) {
+  EncodedResult out;
+  JsonWriter json{out.json.tail()};
+  json.begin_object().key("responses").begin_array();
+  auto broadcasting = broadcast(call, std::move(request), [&](const PublishResult& result) {
+    json.begin_object();
+    if (result) {
+      write(json.key("result"), *result);
+    } else {
+      write_error(json.key("error"), result.error());
+      out.has_temporary_failure |= result.error().temporary;
+    }
+    json.end_object();
+    out.json.end_chunk_if_full();
+  });
+  if (const auto accepted = co_await broadcasting; !accepted) co_return accepted.error();
+  json.end_array().end_object();
+  co_return out;
+}
 
 // Gyre has no server-side RPC methods, so this one only chooses an error.
 struct RpcRequest {
@@ -61,8 +242,8 @@ constexpr Method row(std::string_view name, std::optional<int> legacy_number = s
 }
 
 // Each row gets an HTTP route, and can be used in a batch and at the legacy route. A function that
-// returns a new type needs an encoder in result_json.hpp. If one command of a batch names several
-// methods, the first in this table runs.
+// returns a new type needs a to_json() above. If one command of a batch names several methods, the
+// first in this table runs.
 constexpr std::array kMethods{
     row<PublishRequest, publish>("publish", 0),
     row<BroadcastRequest, broadcast_to_json>("broadcast", 1),

@@ -12,7 +12,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/events/retry_after.hpp"
+#include "server/events/webhook.hpp"
 #include "tests/support/manual_loops.hpp"
 
 namespace gyre::events {
