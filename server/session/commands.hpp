@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "server/client/client.hpp"
+#include "server/client/rate_limits.hpp"
 
 // What each command does. Session decides when it runs.
 
@@ -55,5 +56,16 @@ std::string_view channel_of(const proto::Command& command);
 Expected<ChannelAccess, CommandError> resolve_channel(const Client& client,
                                                       std::string_view channel);
 std::optional<CommandError> check_name_length(std::string_view channel, const Settings& settings);
+
+// These apply `client.rate_limit`. A command over a limit gets error 111 (too many requests).
+
+/// Unset if the command has no limit of its own. That includes connect, whose handler checks its
+/// limit once the user is known.
+std::optional<LimitedOperation> operation_of(const proto::Command& command);
+
+/// Checks the limits that this node counts by itself.
+std::optional<CommandError> check_rate(Client& client, LimitedOperation operation);
+/// Checks the limit that all nodes share through Redis, if there is one.
+Async<CommandResult> check_shared_rate(Client& client, LimitedOperation operation);
 
 }  // namespace gyre

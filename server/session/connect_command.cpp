@@ -12,8 +12,6 @@
 #include "server/client/registry.hpp"
 #include "server/session/authenticator.hpp"
 #include "server/session/commands.hpp"
-#include "server/session/rate_checks.hpp"
-#include "server/session/single_connection.hpp"
 #include "util/version.hpp"
 
 namespace gyre {
@@ -79,6 +77,7 @@ class ConnectCommand {
   Async<CommandResult> authorize_undecided_channels();
   Async<CommandResult> subscribe_and_reply();
 
+  Async<CommandResult> disconnect_other_connections(bool has_joined);
   Async<CommandResult> authorize_channel(const std::string& channel);
   void refuse_channel(const std::string& channel, const CommandError& error);
   SubscriptionPlan plan_for(const std::string& channel, Authorization authorization) const;
@@ -128,7 +127,37 @@ Async<CommandResult> ConnectCommand::add_personal_channel() {
   grant_.channels[channel] = {SubscriptionSource::personal_channel};
   if (!personal.single_connection) co_return Done{};
   single_connection_channel_ = channel;
-  co_return co_await disconnect_other_connections(client_, channel, false);
+  co_return co_await disconnect_other_connections(false);
+}
+
+// Disconnects the user's other connections, on all nodes, if the presence of the personal channel
+// shows any. It is called before joining that channel and again after, since two clients that
+// connect at once may both find the channel empty the first time.
+Async<CommandResult> ConnectCommand::disconnect_other_connections(bool has_joined) {
+  Loop& loop = client_.loop();
+  const ClientContext& context = client_.context();
+  auto counting =
+      paced(loop, Work::query, context.channels.presence_stats(loop, single_connection_channel_));
+  const EngineResult<PresenceStats> present = co_await counting;
+  if (!present) co_return server_failure(present.error());
+  if (client_.closed()) co_return Done{};  // The other connection may be the one that replaced it.
+
+  const ClientSelector others{.user = client_.user(), .except = {client_.id()}};
+  const bool sees_others = present->clients > (has_joined ? 1U : 0U);
+  if (sees_others) {
+    auto closing = context.clients.disconnect(loop, others, proto::disconnects::connection_limit);
+    co_await closing;
+    if (client_.closed()) co_return Done{};
+  }
+
+  // Presence in memory says nothing of other nodes. Then they are always told, on the second call.
+  const bool tells_nodes = context.presence_covers_all_nodes ? sees_others : has_joined;
+  if (context.other_nodes == nullptr || !tells_nodes) co_return Done{};
+  auto telling =
+      context.other_nodes->disconnect(loop, others, proto::disconnects::connection_limit);
+  const EngineResult<Done> told = co_await telling;
+  if (!told) co_return server_failure(told.error());
+  co_return Done{};
 }
 
 // Grants the channels in the request's `subs` that need neither a token nor a proxy. A two-way
@@ -268,9 +297,7 @@ Async<CommandResult> ConnectCommand::subscribe_and_reply() {
   request.confirm = [this](SubscriptionRequest::Results results) { reply(std::move(results)); };
   request.on_revoked = [this](auto& channel, auto& error) { refuse_channel(channel, error); };
   if (!single_connection_channel_.empty()) {
-    request.check_when_present = [this] {
-      return disconnect_other_connections(client_, single_connection_channel_, true);
-    };
+    request.check_when_present = [this] { return disconnect_other_connections(true); };
   }
   co_return co_await client_.subscriptions().subscribe(request);
 }

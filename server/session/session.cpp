@@ -7,7 +7,6 @@
 
 #include "proto/codec.hpp"
 #include "server/session/commands.hpp"
-#include "server/session/rate_checks.hpp"
 
 namespace gyre {
 namespace {

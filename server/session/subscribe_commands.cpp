@@ -5,7 +5,6 @@
 
 #include "server/session/authenticator.hpp"
 #include "server/session/commands.hpp"
-#include "server/session/rate_checks.hpp"
 
 namespace gyre {
 namespace {
