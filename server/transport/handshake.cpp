@@ -19,6 +19,16 @@ bool is_key(std::string_view text) {
   return nonce && nonce->size() == 16;
 }
 
+// The Sec-WebSocket-Accept that answers a Sec-WebSocket-Key.
+std::string accept_value_for(std::string_view key) {
+  // Fetched once, because looking the algorithm up costs more than hashing a key.
+  static const EVP_MD* const sha1 = EVP_MD_fetch(nullptr, "SHA1", nullptr);
+  const std::string text = std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  EVP_Digest(text.data(), text.size(), digest.data(), nullptr, sha1, nullptr);
+  return base64_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
+}
+
 HttpResponse refuse_upgrade(int status, std::string_view reason) {
   static log::Throttled refused{"WebSocket handshake refused"};
   refused.write(log::Level::info, reason, {{"status", status}, {"reason", reason}});
@@ -74,15 +84,6 @@ std::string_view negotiate_deflate(const HttpHeaders& request) {
   return {};
 }
 
-std::string proof_of_key(std::string_view key) {
-  // Fetched once, because looking the algorithm up costs more than hashing a key.
-  static const EVP_MD* const sha1 = EVP_MD_fetch(nullptr, "SHA1", nullptr);
-  const std::string text = std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  EVP_Digest(text.data(), text.size(), digest.data(), nullptr, sha1, nullptr);
-  return base64_encode({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
-
 std::optional<HttpResponse> check_upgrade(const HttpRequest& request) {
   const HttpHeaders& headers = request.headers;
   if (!headers.list_contains("Connection", "upgrade") ||
@@ -108,7 +109,7 @@ std::string handshake_response(const HttpRequest& request, std::string_view subp
   const auto add = [&reply](std::string_view name, std::string_view value) {
     if (!value.empty()) reply.append(name).append(": ").append(value).append("\r\n");
   };
-  add("Sec-WebSocket-Accept", proof_of_key(request.headers.get("Sec-WebSocket-Key")));
+  add("Sec-WebSocket-Accept", accept_value_for(request.headers.get("Sec-WebSocket-Key")));
   add("Sec-WebSocket-Protocol", subprotocol);
   add("Sec-WebSocket-Extensions", extensions);
   reply += "\r\n";

@@ -16,9 +16,6 @@ std::optional<HttpResponse> check_upgrade(const HttpRequest& request);
 /// An error response that names the WebSocket version that the server speaks.
 HttpResponse handshake_error(int status);
 
-/// The Sec-WebSocket-Accept that answers a Sec-WebSocket-Key.
-std::string proof_of_key(std::string_view key);
-
 /// The Sec-WebSocket-Extensions value that accepts the first usable offer of permessage-deflate.
 /// It is a literal. Empty if there is no such offer; the connection then has no compression.
 std::string_view negotiate_deflate(const HttpHeaders& request);
