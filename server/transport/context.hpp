@@ -1,6 +1,7 @@
 #pragma once
 
-#include "config/config.hpp"
+#include "config/sections/client.hpp"
+#include "config/sections/transports.hpp"
 #include "server/client/context.hpp"
 #include "server/http/connections.hpp"
 #include "server/transport/client_admission.hpp"
@@ -12,11 +13,24 @@ namespace cluster {
 class Peers;
 }
 
+/// The sections that the routes are set up from, as they were at start-up.
+struct TransportConfig {
+  const config::Client& client;
+  const config::WebSocket& websocket;
+  const config::UniWebSocket& uni_websocket;
+  const config::HttpStream& sse;
+  const config::HttpStream& uni_sse;
+  const config::HttpStream& http_stream;
+  const config::HttpStream& uni_http_stream;
+  const config::Emulation& emulation;
+  const config::Init& init;
+};
+
 /// The parts of the node that the transports use.
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes and connections.
 struct TransportContext {
-  const config::Config& config;  ///< As at start-up, so only for setting up the routes.
+  TransportConfig config;
   const ClientContext& sessions;
   Connections& connections;
   ClientAdmission& admission;

@@ -70,7 +70,7 @@ Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, Stream
 }  // namespace
 
 void add_stream_routes(Router& router, const TransportContext& node) {
-  const config::Config& config = node.config;
+  const TransportConfig& config = node.config;
   const auto inboxes = std::make_shared<EmulationInboxes>();
 
   const auto add = [&](std::string_view name, const config::HttpStream& options, bool two_way,

@@ -96,7 +96,7 @@ Route one_way_route(const TransportContext& node, const config::UniWebSocket& op
 }  // namespace
 
 void add_websocket_routes(Router& router, const TransportContext& node) {
-  const config::Config& config = node.config;
+  const TransportConfig& config = node.config;
   const FramingByDialect framings = make_framings(config.websocket, config.uni_websocket);
   if (!config.websocket.disabled) {
     router.add(config.websocket.handler_prefix, two_way_route(node, config.websocket, framings));
