@@ -27,7 +27,7 @@
 /// Threads: these are plain values. A loaded Config is never changed, so any thread may read it.
 namespace gyre::config {
 
-struct Config {
+struct Config : Transports {
   HttpServer http_server;
   Log log;
   Node node;
@@ -41,14 +41,6 @@ struct Config {
   Channel channel;
   Rpc rpc;
   std::vector<Proxy> proxies;
-  WebSocket websocket;
-  UniWebSocket uni_websocket;
-  HttpStream sse{"/connection/sse"};
-  HttpStream http_stream{"/connection/http_stream"};
-  HttpStream uni_sse{"/connection/uni_sse"};
-  HttpStream uni_http_stream{"/connection/uni_http_stream"};
-  Emulation emulation;
-  Init init;
   HttpApi http_api;
   Health health;
   Prometheus prometheus;

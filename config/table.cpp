@@ -40,14 +40,7 @@ Options options_of(Config& config) {
   add_rows(rows.under("channel"), config.channel);
   add_rows(rows.under("rpc"), config.rpc);
   add_rows(rows.under("events"), config.events);
-  add_rows(rows.under("websocket"), config.websocket);
-  add_rows(rows.under("uni_websocket"), config.uni_websocket);
-  add_rows(rows.under("sse"), config.sse);
-  add_rows(rows.under("http_stream"), config.http_stream);
-  add_one_way_rows(rows.under("uni_sse"), config.uni_sse);
-  add_one_way_rows(rows.under("uni_http_stream"), config.uni_http_stream);
-  add_rows(rows.under("emulation"), config.emulation);
-  add_rows(rows.under("init"), config.init);
+  add_transport_rows(rows, config);
   add_rows(rows.under("http_api"), config.http_api);
   add_rows(rows.under("health"), config.health);
   add_rows(rows.under("prometheus"), config.prometheus);

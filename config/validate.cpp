@@ -223,8 +223,7 @@ void validate(Config config, Report& report) {
   const SectionReport root{report};
   validate(config.http_server, root.under("http_server"));
   validate(config.admin, root.under("admin"));
-  validate(config.uni_sse, root.under("uni_sse"));
-  validate(config.uni_http_stream, root.under("uni_http_stream"));
+  validate_transports(config, root);
   validate(config.client, config.channel, root.under("client"));
   validate(config.channel, root.under("channel"));
   validate(config.rpc, root.under("rpc"));

@@ -69,7 +69,7 @@ class Assignment {
   }
 
   void operator()(std::int64_t* member) const {
-    const auto parsed = parse_integer(text_);
+    const auto parsed = parse_whole_number(text_);
     if (!parsed) {
       return refuse(quoted_value() + " is not a whole number",
                     "write digits with no unit, separator or leading zero, in the range " +
@@ -92,7 +92,7 @@ class Assignment {
   void operator()(Duration* member) const {
     std::optional<Duration> parsed = parse_duration(text_);
     const auto bare =
-        in_document_ && value_.kind == Kind::number ? parse_integer(text_) : std::nullopt;
+        in_document_ && value_.kind == Kind::number ? parse_whole_number(text_) : std::nullopt;
     if (bare) parsed = Duration{*bare};
     if (!parsed) {
       return refuse(quoted_value() + " is not a duration",

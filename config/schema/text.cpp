@@ -1,6 +1,7 @@
 #include "config/schema/text.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include <boost/algorithm/string/split.hpp>
@@ -28,6 +29,12 @@ constexpr Unit kUnits[] = {
     {"ns", 1},
 };
 
+std::optional<double> parse_real(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
+}
+
 /// Removes a leading sign, and returns it as 1 or -1.
 int take_sign(std::string_view& text) {
   const int sign = text.starts_with('-') ? -1 : 1;
@@ -43,16 +50,16 @@ std::string_view take(std::string_view& text, std::size_t count) {
 
 std::optional<std::int64_t> parse_magnitude(std::string_view digits) {
   if (digits.find('-') != std::string_view::npos) return std::nullopt;
-  if (digits.starts_with("0x")) return parse_number<std::int64_t>(digits.substr(2), 16);
-  if (digits.starts_with("0o")) return parse_number<std::int64_t>(digits.substr(2), 8);
-  if (digits.starts_with("0b")) return parse_number<std::int64_t>(digits.substr(2), 2);
+  if (digits.starts_with("0x")) return parse_integer<std::int64_t>(digits.substr(2), 16);
+  if (digits.starts_with("0o")) return parse_integer<std::int64_t>(digits.substr(2), 8);
+  if (digits.starts_with("0b")) return parse_integer<std::int64_t>(digits.substr(2), 2);
   if (digits.find_first_of(".e") == std::string_view::npos) {
-    return parse_number<std::int64_t>(digits, digits.starts_with('0') ? 8 : 10);
+    return parse_integer<std::int64_t>(digits, digits.starts_with('0') ? 8 : 10);
   }
   // "8.000" is eight to some and eight thousand to others.
   if (digits.size() > 4 && digits.size() < 8 && digits.ends_with(".000")) return std::nullopt;
   constexpr double kLargestExact = 0x1p53;
-  const auto real = parse_number<double>(digits);
+  const auto real = parse_real(digits);
   if (!real || *real > kLargestExact || *real != std::floor(*real)) return std::nullopt;
   return static_cast<std::int64_t>(*real);
 }
@@ -66,7 +73,7 @@ std::optional<bool> parse_bool(std::string_view text) {
   return std::nullopt;
 }
 
-std::optional<std::int64_t> parse_integer(std::string_view text) {
+std::optional<std::int64_t> parse_whole_number(std::string_view text) {
   const int sign = take_sign(text);
   std::string digits = lower(text);
   std::erase(digits, '_');
@@ -86,12 +93,12 @@ std::optional<Duration> parse_duration(std::string_view text) {
     const std::string_view number = take(text, text.find_first_not_of(kNumber));
     const std::string_view name = take(text, text.find_first_of(kNumber));
     const auto* unit = std::ranges::find(kUnits, name, &Unit::name);
-    if (unit == std::end(kUnits) || !parse_number<double>(number)) return std::nullopt;
+    if (unit == std::end(kUnits) || !parse_real(number)) return std::nullopt;
 
     // The whole part stays out of floating point, which is too coarse for years in nanoseconds.
     const std::size_t point = std::min(number.find('.'), number.size());
-    const auto whole = point == 0 ? 0 : parse_number<std::int64_t>(number.substr(0, point));
-    const double fraction = parse_number<double>(number.substr(point)).value_or(0);
+    const auto whole = point == 0 ? 0 : parse_integer<std::int64_t>(number.substr(0, point));
+    const double fraction = parse_real(number.substr(point)).value_or(0);
     const std::int64_t rest = std::llround(fraction * static_cast<double>(unit->nanoseconds));
     std::int64_t part = 0;
     if (!whole || __builtin_mul_overflow(*whole, unit->nanoseconds, &part) ||

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,20 +14,9 @@ namespace gyre::config {
 /// `true`, `t`, `1` and their opposites, in any case.
 std::optional<bool> parse_bool(std::string_view text);
 
-/// `std::from_chars` for the whole of `text`.
-template <class Number, class... Base>
-std::optional<Number> parse_number(std::string_view text, Base... base) {
-  Number number{};
-  const char* const begin = std::to_address(text.begin());
-  const char* const end = begin + text.size();
-  const auto [stop, error] = std::from_chars(begin, end, number, base...);
-  if (error != std::errc{} || stop != end) return std::nullopt;
-  return number;
-}
-
 /// Decimal, or with the prefix `0x`, `0o`, `0b` or `0` (octal). Underscores may group the digits,
 /// and a whole number may be written like `8000.0` or `1e6`.
-std::optional<std::int64_t> parse_integer(std::string_view text);
+std::optional<std::int64_t> parse_whole_number(std::string_view text);
 
 /// A sign, then pairs of number and unit (`ns us µs ms s m h`), such as `1m30s` or `-1.5h`; or `0`.
 std::optional<Duration> parse_duration(std::string_view text);

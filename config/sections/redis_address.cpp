@@ -42,7 +42,7 @@ struct BadAddress {
 Endpoint parse_endpoint(std::string_view text, std::optional<std::uint16_t> port = std::nullopt) {
   if (const std::size_t colon = text.rfind(':');
       colon != std::string::npos && !text.ends_with(']')) {
-    port = parse_number<std::uint16_t>(text.substr(colon + 1));
+    port = parse_integer<std::uint16_t>(text.substr(colon + 1));
     text = text.substr(0, colon);
   } else if (text.empty()) {
     throw BadAddress{"has no host", kHostAndPort};
@@ -189,7 +189,7 @@ class UrlReader {
         parse_endpoint(host_and_port,
                        shard_.kind == RedisShard::Kind::sentinel ? kSentinelPort : kRedisPort));
     if (path.size() < 2) return;
-    const auto db = parse_number<std::int32_t>(path.substr(1));
+    const auto db = parse_integer<std::int32_t>(path.substr(1));
     if (db.value_or(-1) < 0) throw BadAddress{"has a path that is no database's number", kUrlForm};
     shard_.db = *db;
   }

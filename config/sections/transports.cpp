@@ -21,14 +21,12 @@ void add_websocket_options(const Rows& rows, WebSocketOptions& in) {
       .protective();
 }
 
-}  // namespace
-
-void add_rows(const Rows& rows, WebSocket& in) {
+void add_websocket(const Rows& rows, WebSocket& in) {
   OPTION(disabled, "Turn the endpoint off.").protective();
   add_websocket_options(rows, in);
 }
 
-void add_rows(const Rows& rows, UniWebSocket& in) {
+void add_uni_websocket(const Rows& rows, UniWebSocket& in) {
   OPTION(enabled, "Turn the endpoint on.");
   add_websocket_options(rows, in);
   OPTION(join_push_messages, "Merge waiting pushes into one message, a line each.");
@@ -36,30 +34,46 @@ void add_rows(const Rows& rows, UniWebSocket& in) {
   OPTION(disable_closing_handshake, "Close the socket without a close frame.");
 }
 
-void add_rows(const Rows& rows, HttpStream& in) {
+void add_stream(const Rows& rows, HttpStream& in) {
   OPTION(enabled, "Turn the endpoint on.");
   OPTION(handler_prefix, "Its path.");
   OPTION(max_request_body_size, "Bytes in the body of the opening request.", kMessageBytes)
       .protective();
 }
 
-void add_one_way_rows(const Rows& rows, HttpStream& in) {
-  add_rows(rows, in);
+void add_uni_stream(const Rows& rows, HttpStream& in) {
+  add_stream(rows, in);
   add_rows(rows.under("connect_code_to_http_response"), in.connect_code_to_http_response);
 }
 
-void add_rows(const Rows& rows, Emulation& in) {
+void add_emulation(const Rows& rows, Emulation& in) {
   OPTION(handler_prefix, "The path to which `sse` and `http_stream` clients post commands.");
   OPTION(max_request_body_size, "Bytes in such a request's body.", kMessageBytes).protective();
 }
 
-void add_rows(const Rows& rows, Init& in) {
+void add_init(const Rows& rows, Init& in) {
   OPTION(enabled, "Turn on an endpoint that answers `{}`, for opening a connection early.");
   OPTION(handler_prefix, "Its path.");
 }
 
-void validate(const HttpStream& stream, const SectionReport& report) {
-  validate(stream.connect_code_to_http_response, report.under("connect_code_to_http_response"));
+}  // namespace
+
+void add_transport_rows(const Rows& rows, Transports& in) {
+  add_websocket(rows.under("websocket"), in.websocket);
+  add_uni_websocket(rows.under("uni_websocket"), in.uni_websocket);
+  add_stream(rows.under("sse"), in.sse);
+  add_stream(rows.under("http_stream"), in.http_stream);
+  add_uni_stream(rows.under("uni_sse"), in.uni_sse);
+  add_uni_stream(rows.under("uni_http_stream"), in.uni_http_stream);
+  add_emulation(rows.under("emulation"), in.emulation);
+  add_init(rows.under("init"), in.init);
+}
+
+void validate_transports(const Transports& transports, const SectionReport& report) {
+  validate(transports.uni_sse.connect_code_to_http_response,
+           report.under("uni_sse.connect_code_to_http_response"));
+  validate(transports.uni_http_stream.connect_code_to_http_response,
+           report.under("uni_http_stream.connect_code_to_http_response"));
 }
 
 }  // namespace gyre::config

@@ -62,12 +62,19 @@ struct Init {
   std::string handler_prefix = "/connection/init";
 };
 
-void add_rows(const Rows& rows, WebSocket& in);
-void add_rows(const Rows& rows, UniWebSocket& in);
-void add_rows(const Rows& rows, HttpStream& in);
-void add_one_way_rows(const Rows& rows, HttpStream& in);
-void add_rows(const Rows& rows, Emulation& in);
-void add_rows(const Rows& rows, Init& in);
-void validate(const HttpStream& stream, const SectionReport& report);
+/// The sections of all the endpoints for clients. Their keys are at the top level.
+struct Transports {
+  WebSocket websocket;
+  UniWebSocket uni_websocket;
+  HttpStream sse{"/connection/sse"};
+  HttpStream http_stream{"/connection/http_stream"};
+  HttpStream uni_sse{"/connection/uni_sse"};
+  HttpStream uni_http_stream{"/connection/uni_http_stream"};
+  Emulation emulation;
+  Init init;
+};
+
+void add_transport_rows(const Rows& rows, Transports& in);
+void validate_transports(const Transports& transports, const SectionReport& report);
 
 }  // namespace gyre::config

@@ -100,7 +100,7 @@ class YamlTreeBuilder final : public YAML::EventHandler {
       throw DocumentError{line_of(mark), "YAML would take " + std::string{name} + " here for text",
                           "replace it by a plain one, or if it is meant, put the text in quotes"};
     }
-    const Kind kind = plain && parse_integer(text) ? Kind::number : Kind::string;
+    const Kind kind = plain && parse_whole_number(text) ? Kind::number : Kind::string;
     add({.kind = kind, .text = text, .line = line_of(mark)}, anchor);
   }
 

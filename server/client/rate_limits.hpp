@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/sections/rate_limit.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/engine/engine.hpp"
 #include "server/runtime/async.hpp"

@@ -15,12 +15,8 @@ Endpoints::Endpoints(const config::Config& config, LoopGroup& loops, NodeCore& c
       admission_{core.settings, core.clients, connections_.budget(), loops.clock()} {}
 
 void Endpoints::add_routes(std::string node_name) {
-  const TransportConfig sections{
-      config_.client,  config_.websocket,   config_.uni_websocket,   config_.sse,
-      config_.uni_sse, config_.http_stream, config_.uni_http_stream, config_.emulation,
-      config_.init};
-  const TransportContext transports{sections, core_.client_context, connections_, admission_,
-                                    core_.peers};
+  const TransportContext transports{config_,      config_.client, core_.client_context,
+                                    connections_, admission_,     core_.peers};
   add_websocket_routes(external_, transports);
   add_stream_routes(external_, transports);
   add_init_route(external_, transports);

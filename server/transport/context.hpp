@@ -13,24 +13,12 @@ namespace cluster {
 class Peers;
 }
 
-/// The sections that the routes are set up from, as they were at start-up.
-struct TransportConfig {
-  const config::Client& client;
-  const config::WebSocket& websocket;
-  const config::UniWebSocket& uni_websocket;
-  const config::HttpStream& sse;
-  const config::HttpStream& uni_sse;
-  const config::HttpStream& http_stream;
-  const config::HttpStream& uni_http_stream;
-  const config::Emulation& emulation;
-  const config::Init& init;
-};
-
 /// The parts of the node that the transports use.
 ///
 /// Threads: used from every loop at once. Ownership: the parts outlive the routes and connections.
 struct TransportContext {
-  TransportConfig config;
+  const config::Transports& config;     ///< None of these options reloads.
+  const config::Client& client_config;  ///< As at start-up, so only for setting up the routes.
   const ClientContext& sessions;
   Connections& connections;
   ClientAdmission& admission;

@@ -91,7 +91,7 @@ void add_emulation_route(Router& router, const TransportContext& node,
       [inboxes, &home = node.peers.home()](cluster::Emulation emulation) {
         return deliver(*inboxes, home, std::move(emulation));
       });
-  const TransportConfig& config = node.config;
+  const config::Transports& config = node.config;
   if (config.sse.enabled || config.http_stream.enabled) {
     router.add(config.emulation.handler_prefix, emulation_route(node, inboxes));
   }

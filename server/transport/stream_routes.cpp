@@ -70,14 +70,14 @@ Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, Stream
 }  // namespace
 
 void add_stream_routes(Router& router, const TransportContext& node) {
-  const TransportConfig& config = node.config;
+  const config::Transports& config = node.config;
   const auto inboxes = std::make_shared<EmulationInboxes>();
 
   const auto add = [&](std::string_view name, const config::HttpStream& options, bool two_way,
                        StreamFormat format) {
     if (!options.enabled) return;
     const auto endpoint = std::make_shared<const StreamEndpoint>(
-        StreamEndpoint{name, node, options, writer_config(config.client, kWriteTimeout),
+        StreamEndpoint{name, node, options, writer_config(node.client_config, kWriteTimeout),
                        two_way ? inboxes : nullptr});
     router.add(options.handler_prefix, stream_route(endpoint, format));
   };

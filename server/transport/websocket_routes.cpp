@@ -50,7 +50,7 @@ WebSocketClient& upgrade(const WebSocketEndpoint& endpoint, Loop& loop, const Ht
 Route two_way_route(const TransportContext& node, const config::WebSocket& options,
                     const FramingByDialect& framings) {
   const auto endpoint = std::make_shared<const WebSocketEndpoint>(WebSocketEndpoint{
-      node, options, framings, writer_config(node.config.client, options.write_timeout)});
+      node, options, framings, writer_config(node.client_config, options.write_timeout)});
 
   Route route = node.admission.route(EndpointKind::websocket, check_upgrade);
   route.take_over = [endpoint](Loop& loop, const HttpRequest& request, auto socket) {
@@ -77,7 +77,7 @@ std::optional<HttpResponse> check_one_way_handshake(const HttpRequest& request) 
 
 Route one_way_route(const TransportContext& node, const config::UniWebSocket& options,
                     const FramingByDialect& framings) {
-  WriterConfig writer = writer_config(node.config.client, options.write_timeout);
+  WriterConfig writer = writer_config(node.client_config, options.write_timeout);
   if (!options.join_push_messages) writer.max_frame_messages = 1;
   const auto endpoint = std::make_shared<const WebSocketEndpoint>(
       WebSocketEndpoint{node, options, framings, writer, !options.disable_closing_handshake});
@@ -96,7 +96,7 @@ Route one_way_route(const TransportContext& node, const config::UniWebSocket& op
 }  // namespace
 
 void add_websocket_routes(Router& router, const TransportContext& node) {
-  const TransportConfig& config = node.config;
+  const config::Transports& config = node.config;
   const FramingByDialect framings = make_framings(config.websocket, config.uni_websocket);
   if (!config.websocket.disabled) {
     router.add(config.websocket.handler_prefix, two_way_route(node, config.websocket, framings));

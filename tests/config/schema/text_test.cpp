@@ -36,10 +36,10 @@ TEST(Durations, ReadBackAsPrinted) {
 
 TEST(Integers, TakeEverySpellingThatIsNotAmbiguous) {
   for (const char* text : {"8000", "+8000", "8_000", "0x1F40", "0o17500", "8000.0", "8e3"}) {
-    EXPECT_EQ(parse_integer(text), 8000) << text;
+    EXPECT_EQ(parse_whole_number(text), 8000) << text;
   }
   for (const char* text : {"", "8,000", "8.000", "8.5", "8k", "--8", "08", "9223372036854775808"}) {
-    EXPECT_EQ(parse_integer(text), std::nullopt) << text;
+    EXPECT_EQ(parse_whole_number(text), std::nullopt) << text;
   }
 }
 
