@@ -8,7 +8,9 @@ namespace gyre::cluster {
 template <class Order>
 Async<EngineResult<Done>> Orders::apply_from_peer(Order order) {
   missed_.keep(as_missed_order(order));
-  if (co_await apply(peers_.home(), std::move(order))) co_return Done{};
+  auto applying = apply(peers_.home(), std::move(order));
+  const bool applied = co_await applying;
+  if (applied) co_return Done{};
   co_return EngineError{"the order failed for a connection there, and that node's log says why"};
 }
 

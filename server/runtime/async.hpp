@@ -11,7 +11,9 @@
 #include "util/expected.hpp"
 
 // Coroutines that run on one loop. Beware that g++ 12 runs the destructor twice for an aggregate or
-// a lambda created inside a co_await expression, so store such a value in a variable first.
+// a lambda created inside a co_await expression, so store such a value in a variable first. It
+// also miscompiles `if (co_await ...)` in a coroutine that has no local variable, so store the
+// result in a variable too.
 
 namespace gyre {
 
