@@ -24,10 +24,8 @@ local version = math.max(stored('version'), now_us)
 //
 // A full Redis accepts or refuses a script by its first write, so this one begins with a write that
 // frees memory. Leases can then still be renewed and the outbox emptied.
-//
-// The script calls an OccupancyEvent a notice.
 constexpr std::string_view kReport = R"lua(
-local grace, lease, claim, max_bytes, wanted, max_work, max_notices = unpack(ARGV, 1, 7)
+local grace, lease, claim, max_bytes, wanted, max_work, max_events = unpack(ARGV, 1, 7)
 local holder, sequence, confirmed, seen, delivered, lost_by_node, wants, closing = unpack(ARGV, 8, 15)
 local seen_term, first_change = ARGV[16], 17
 wants, closing = wants == '1', closing == '1'
@@ -45,31 +43,31 @@ local bytes, lost, dropped = stored('bytes'), stored('lost'), 0
 
 local finished = redis.call('ZRANGEBYSCORE', outbox, '-inf', delivered)
 redis.call('ZREMRANGEBYSCORE', outbox, '-inf', delivered)
-for _, notice in ipairs(finished) do bytes = bytes - #notice end
+for _, event in ipairs(finished) do bytes = bytes - #event end
 
--- A notice of a loss is never lost itself.
-local function notify(kind, text, may_drop)
+-- Events that report a loss are added without `may_drop`, so they are kept even in a full outbox.
+local function add_event(kind, text, may_drop)
   version = version + 1
   if not string.find(wanted, kind, 1, true) then return end
-  local notice = digits(version) .. ' ' .. digits(now) .. ' ' .. holder .. ' ' .. kind .. text
-  if may_drop and bytes + #notice > tonumber(max_bytes) then
+  local event = digits(version) .. ' ' .. digits(now) .. ' ' .. holder .. ' ' .. kind .. text
+  if may_drop and bytes + #event > tonumber(max_bytes) then
     dropped = dropped + 1
   else
-    bytes = bytes + #notice
-    redis.call('ZADD', outbox, digits(version), notice)
+    bytes = bytes + #event
+    redis.call('ZADD', outbox, digits(version), event)
   end
 end
 
 local function arrive(subject)
   local kind, name = string.sub(subject, 1, 1), string.sub(subject, 2)
   if redis.call('ZSCORE', present[kind], name) then return end
-  notify(string.upper(kind), name, true)
+  add_event(string.upper(kind), name, true)
   redis.call('ZADD', present[kind], digits(version), name)
 end
 
 local function depart(subject)
   local kind, name = string.sub(subject, 1, 1), string.sub(subject, 2)
-  if redis.call('ZREM', present[kind], name) == 1 then notify(kind, name, true) end
+  if redis.call('ZREM', present[kind], name) == 1 then add_event(kind, name, true) end
 end
 
 local function release(owner, subject)
@@ -83,14 +81,15 @@ local function holds_of(owner, limit)
   return redis.call('ZRANGEBYLEX', holds, '[' .. owner .. ' ', '(' .. owner .. '!', 'LIMIT', '0', limit)
 end
 
--- Redis replicates after it answers, so any other master may lack the last changes. And a
--- node that comes late from another master has been telling the backend what that one decided.
+-- Adds a reset event if state may have been lost. Redis replicates only after it has answered, so a
+-- new master may lack the last changes. And a node that arrives late from another master has been
+-- sending that master's events to the backend.
 local function check_master()
   local is_new_term = redis.call('HGET', state, 'origin') ~= term
   if is_new_term then redis.call('HSET', state, 'origin', term) end
-  -- Its node lives on under another name, so no timeout is told of when this lease runs out.
+  -- The node starts again as a new holder, so this lease's expiry must not report a lost node.
   local went_back = forgotten and redis.call('HDEL', sequences, holder) == 1
-  if is_new_term or went_back or (forgotten and seen_term ~= term) then notify('R', '') end
+  if is_new_term or went_back or (forgotten and seen_term ~= term) then add_event('R', '') end
 end
 
 local function take_report()
@@ -113,11 +112,12 @@ local function take_report()
   end
 end
 
--- Its clients have had the whole lease to come back, and get no grace on top of it.
+-- Releases some holds of a node whose lease has expired. Its clients have had the whole lease to
+-- reconnect, so they get no grace period. Returns whether there may be more to do.
 local function reap()
   local dead = redis.call('ZRANGEBYSCORE', leases, '-inf', clock, 'LIMIT', '0', '1')[1]
   if not dead then return false end
-  if redis.call('HDEL', sequences, dead) == 1 then notify('N', '') end
+  if redis.call('HDEL', sequences, dead) == 1 then add_event('N', '') end
   local left = holds_of(dead, max_work)
   for _, hold in ipairs(left) do
     local subject = string.sub(hold, #dead + 2)
@@ -137,28 +137,29 @@ local function end_graces(deadline)
   return #due == tonumber(max_work)
 end
 
-local function first_notices(limit)
-  local notices = redis.call('ZRANGEBYSCORE', outbox, '-inf', '+inf', 'LIMIT', '0', limit)
-  for i, notice in ipairs(notices) do
-    local its_version, its_time, author, rest = string.match(notice, '^(%d+) (%d+) (%S+) (.*)$')
-    notices[i] = {tonumber(its_version), tonumber(its_time), author, rest}
+local function first_events(limit)
+  local events = redis.call('ZRANGEBYSCORE', outbox, '-inf', '+inf', 'LIMIT', '0', limit)
+  for i, event in ipairs(events) do
+    local its_version, its_time, author, rest = string.match(event, '^(%d+) (%d+) (%S+) (.*)$')
+    events[i] = {tonumber(its_version), tonumber(its_time), author, rest}
   end
-  return notices
+  return events
 end
 
--- One node delivers at a time, which keeps the order, unless it is slow or gone.
-local function claim_notices()
+-- Only one node delivers events at a time, which keeps them in order. Another takes over when that
+-- node's claim has run out or the node has gone.
+local function claim_events()
   local courier = redis.call('HGET', state, 'courier') or ''
   if courier ~= holder and clock < stored('claimed') and redis.call('HGET', sequences, courier) then
     return {}
   end
-  local notices = first_notices(max_notices)
-  redis.call('HSET', state, 'courier', #notices > 0 and holder or '', 'claimed', clock + claim)
-  return notices
+  local events = first_events(max_events)
+  redis.call('HSET', state, 'courier', #events > 0 and holder or '', 'claimed', clock + claim)
+  return events
 end
 
 check_master()
-local more, notices = false, {}
+local more, events = false, {}
 if not forgotten then
   take_report()
   local last = closing and redis.call('ZCARD', leases) == 0
@@ -168,17 +169,17 @@ if not forgotten then
   end
   lost = lost + dropped
   if lost > 0 and (#finished > 0 or redis.call('ZCARD', outbox) == 0) then
-    notify('O', digits(lost))
+    add_event('O', digits(lost))
     lost = 0
   end
-  if wants and (last or not closing) then notices = claim_notices() end
+  if wants and (last or not closing) then events = claim_events() end
 end
 
 redis.call('HSET', state, 'version', digits(version), 'clock', clock, 'called', digits(now),
            'bytes', bytes, 'lost', lost)
-local oldest = first_notices('1')[1]
+local oldest = first_events('1')[1]
 return {forgotten and 1 or 0, more and 1 or 0, version, oldest and oldest[1] or version + 1,
-        redis.call('ZCARD', outbox), dropped, notices, term}
+        redis.call('ZCARD', outbox), dropped, events, term}
 )lua";
 
 constexpr std::string_view kListSubjects = R"lua(
@@ -189,7 +190,7 @@ if #names > tonumber(limit) then
   table.remove(names)
   following = tonumber(redis.call('ZSCORE', present[kind], names[#names]))
 end
-redis.call('HDEL', state, 'version')  -- First, for a full Redis.
+redis.call('HDEL', state, 'version')  -- A full Redis requires the first write to free memory.
 redis.call('HSET', state, 'version', digits(version))
 return {names, version, following}
 )lua";

@@ -37,11 +37,11 @@ local function drop(client)
   redis.call('ZREM', expiry, client)
 end
 
--- Returns whether there may be more.
-local function drop_lapsed(limit)
-  local lapsed = redis.call('ZRANGEBYSCORE', expiry, '-inf', now_ms, 'LIMIT', '0', limit)
-  for _, client in ipairs(lapsed) do drop(client) end
-  return #lapsed == tonumber(limit)
+-- Removes up to `limit` expired entries, and returns whether there may be more.
+local function drop_expired(limit)
+  local expired = redis.call('ZRANGEBYSCORE', expiry, '-inf', now_ms, 'LIMIT', '0', limit)
+  for _, client in ipairs(expired) do drop(client) end
+  return #expired == tonumber(limit)
 end
 
 local function keep_keys()
@@ -74,7 +74,7 @@ end
 // Each write removes a few expired entries, so a channel stays small even if nobody reads it.
 constexpr std::string_view kAdd = R"lua(
 local client, entry = ARGV[2], ARGV[3]
-drop_lapsed('16')
+drop_expired('16')
 local old = redis.call('HGET', entries, client)
 if old ~= entry then
   if old then drop(client) end
@@ -93,14 +93,14 @@ constexpr std::string_view kRemove = "drop(ARGV[2])";
 // An HSCAN cursor would skip entries on another server. So our cursors include the term, and the
 // listing starts again if the term has changed.
 constexpr std::string_view kList = R"lua(
-if drop_lapsed('256') then return nil end
+if drop_expired('256') then return nil end
 local cursor_term, cursor = string.match(ARGV[2], '^(.*):(%d+)$')
 local page = redis.call('HSCAN', entries, cursor_term == term and cursor or '0', 'COUNT', ARGV[3])
 return {page[1] == '0' and '' or term .. ':' .. page[1], page[2]}
 )lua";
 
 constexpr std::string_view kStats = R"lua(
-if drop_lapsed('256') then return nil end
+if drop_expired('256') then return nil end
 return {redis.call('HLEN', entries), redis.call('HLEN', users)}
 )lua";
 
