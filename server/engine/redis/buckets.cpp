@@ -1,8 +1,8 @@
-#include "server/engine/redis/buckets.hpp"
-
 #include <chrono>
 #include <string>
 #include <utility>
+
+#include "server/engine/redis/stores.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -26,19 +26,32 @@ redis.call('PEXPIRE', KEYS[1], string.format('%d', math.floor((all_full_at - now
 return 1
 )lua";
 
+class RedisBuckets final : public BucketStore {
+ public:
+  explicit RedisBuckets(const Shards& shards) : shards_{shards} {}
+
+  void take(std::string_view account, std::span<const config::Bucket> buckets,
+            EngineCompletion<bool> done) override {
+    static const Script script{kTake};
+    Shard& shard = shard_for(shards_, account);
+    const KeyGroup keys = shard.names().keys_of(account);
+    Arguments arguments{"1", keys.key("buckets")};
+    for (const auto& [rate, interval] : buckets) {
+      arguments.add(
+          {std::to_string(rate), std::to_string(interval / std::chrono::microseconds{1})});
+    }
+    shard.call({keys.slot, &script, std::move(arguments)},
+               map_reply([](Value taken) { return taken.integer() == 1; }, std::move(done)));
+  }
+
+ private:
+  const Shards& shards_;
+};
+
 }  // namespace
 
-void RedisBuckets::take(std::string_view account, std::span<const config::Bucket> buckets,
-                        EngineCompletion<bool> done) {
-  static const Script script{kTake};
-  Shard& shard = shard_for(shards_, account);
-  const KeyGroup keys = shard.names().keys_of(account);
-  Arguments arguments{"1", keys.key("buckets")};
-  for (const auto& [rate, interval] : buckets) {
-    arguments.add({std::to_string(rate), std::to_string(interval / std::chrono::microseconds{1})});
-  }
-  shard.call({keys.slot, &script, std::move(arguments)},
-             map_reply([](Value taken) { return taken.integer() == 1; }, std::move(done)));
+std::unique_ptr<BucketStore> make_bucket_store(const Shards& shards) {
+  return std::make_unique<RedisBuckets>(shards);
 }
 
 }  // namespace gyre::redis

@@ -135,7 +135,8 @@ void RedisConnection::dial() {
     return socket_->stream->connect_unix(endpoint_.host, then(&RedisConnection::on_connected));
   }
   env_.resolver.resolve(endpoint_.host, socket_->lookup, [this](const DnsResult& addresses) {
-    addresses ? connect(*addresses) : fail(addresses.error().message);
+    if (!addresses) return fail(addresses.error().message);
+    socket_->stream->connect(*addresses, endpoint_.port, then(&RedisConnection::on_connected));
   });
 }
 
@@ -150,10 +151,6 @@ void RedisConnection::send_handshake(const Arguments& command, std::string_view 
     socket_->ready = true;
     flush();
   });
-}
-
-void RedisConnection::connect(const std::vector<std::string>& addresses) {
-  socket_->stream->connect(addresses, endpoint_.port, then(&RedisConnection::on_connected));
 }
 
 void RedisConnection::on_connected(std::size_t size) {

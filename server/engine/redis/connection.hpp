@@ -103,7 +103,6 @@ class RedisConnection {
 
   void dial();
   void send_handshake(const Arguments& command, std::string_view step);
-  void connect(const std::vector<std::string>& addresses);
   void on_connected(std::size_t size);
   void start_handshake(std::size_t size);
 

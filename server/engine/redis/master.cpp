@@ -97,7 +97,7 @@ Async<EngineResult<Done>> Master::read_status() {
   const bool same_connection = identified();
   Status status{.generation = status_.generation, .asked_at = env_.loop.now()};
 
-  const bool info_is_denied = connection_without_info_ == connection_.socket_id();
+  const bool info_is_denied = socket_without_info_ == connection_.socket_id();
   auto asking_info = connection_.ask({info_is_denied ? "PING" : "INFO"});
   const std::uint64_t socket_id = connection_.socket_id();
   read_time();
@@ -117,7 +117,7 @@ Async<EngineResult<Done>> Master::read_status() {
   }
 
   if (const std::string_view code = error_code(*info); code == "NOPERM" || code == "ERR") {
-    connection_without_info_ = socket_id;
+    socket_without_info_ = socket_id;
   } else if (!code.empty()) {
     co_return fail_on_error_reply(info).error();
   }
@@ -156,7 +156,7 @@ Async<EngineResult<Done>> Master::read_status() {
   status_ = std::move(status);
   origin_ = status_.term.id;
   if (status_.generation != 0) origin_.append("/").append(std::to_string(status_.generation));
-  identified_connection_ = socket_id;
+  identified_socket_ = socket_id;
   if (!same_connection) write_checkpoint();
   co_return Done{};
 }
@@ -217,12 +217,12 @@ Async<bool> Master::has_witness(std::string term_id) {
 // server that has just a copy of the term.
 Async<> Master::keep_witness_subscription(std::string term_id, bool same_connection) {
   if (same_connection && term_id == witnessed_term_id_) {
-    if (witness_.socket_id() == witness_connection_) {
+    if (witness_.socket_id() == witness_socket_) {
       witness_.send({"PING"});
     }
     co_return Done{};
   }
-  witness_connection_ = witness_.socket_id();
+  witness_socket_ = witness_.socket_id();
   auto subscribing = witness_.ask({"SUBSCRIBE", names_.witness_topic(term_id)});
   witnessed_term_id_ = std::move(term_id);
   static_cast<void>(co_await subscribing);

@@ -54,7 +54,7 @@ class Master {
   /// The same, for a coroutine.
   Future<EngineResult<Done>> identify();
   /// Whether status() was read on the current connection.
-  bool identified() const { return identified_connection_ == connection_.socket_id(); }
+  bool identified() const { return identified_socket_ == connection_.socket_id(); }
   const Status& status() const { return status_; }
 
   /// Requires identified(). `arguments` begin with the number of keys.
@@ -97,13 +97,14 @@ class Master {
   std::string origin_;
   // Where the term was last stored. In a Cluster, the key moves with its slot.
   std::string term_key_;
-  std::optional<std::uint64_t> identified_connection_;
-  std::optional<std::uint64_t> connection_without_info_;
+  // These two and `witness_socket_` are values of RedisConnection::socket_id().
+  std::optional<std::uint64_t> identified_socket_;
+  std::optional<std::uint64_t> socket_without_info_;
   std::chrono::microseconds clock_offset_;  // Redis's clock minus the loop's.
 
   RedisConnection witness_;
   std::string witnessed_term_id_;
-  std::uint64_t witness_connection_ = 0;
+  std::uint64_t witness_socket_ = 0;
 
   const std::string checkpoint_name_;
   std::uint64_t checkpoints_sent_ = 0;

@@ -1,8 +1,8 @@
-#include "server/engine/redis/occupancy.hpp"
-
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "server/engine/redis/stores.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -225,41 +225,54 @@ OccupancyStore::Page read_subjects(Value reply) {
   return page;
 }
 
+class RedisOccupancy final : public OccupancyStore {
+ public:
+  RedisOccupancy(Shard& shard, std::string_view owner)
+      : shard_{shard}, keys_{shard.names().keys_of(owner)} {}
+
+  void report(const Rules& rules, const Report& report, EngineCompletion<Receipt> done) override {
+    using std::to_string;
+    static const Script script{kOpenOccupancy, kReport};
+    Request request = request_for(script);
+    request.arguments.add({to_string(rules.grace.count()), to_string(rules.lease.count()),
+                           to_string(rules.claim.count()), to_string(rules.max_outbox_bytes),
+                           rules.wanted, to_string(kMaxChanges), to_string(kMaxEvents)});
+    request.arguments.add({report.holder, to_string(report.sequence), to_string(report.confirmed),
+                           to_string(report.version), to_string(report.delivered),
+                           to_string(report.lost), digit_of(report.wants_events),
+                           digit_of(report.closing), report.origin});
+    for (const auto& [subject, arrived, held] : report.changes) {
+      request.arguments.add(std::string{digit_of(arrived)}.append(digit_of(held)).append(subject));
+    }
+    shard_.call(std::move(request), map_reply(read_receipt, std::move(done)));
+  }
+
+  void list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
+            EngineCompletion<Page> done) override {
+    static const Script script{kOpenOccupancy, kListSubjects};
+    Request request = request_for(script);
+    request.arguments.add(
+        {std::string(1, static_cast<char>(kind)), std::to_string(cursor), std::to_string(limit)});
+    shard_.call(std::move(request), map_reply(read_subjects, std::move(done)));
+  }
+
+ private:
+  Request request_for(const Script& script) const {
+    return {keys_.slot,
+            &script,
+            {"9", keys_.key("state"), keys_.key("leases"), keys_.key("sequences"),
+             keys_.key("holds"), keys_.key("holders"), keys_.key("leaving"), keys_.key("outbox"),
+             keys_.key("online"), keys_.key("occupied")}};
+  }
+
+  Shard& shard_;
+  const KeyGroup keys_;
+};
+
 }  // namespace
 
-void RedisOccupancy::report(const Rules& rules, const Report& report,
-                            EngineCompletion<Receipt> done) {
-  using std::to_string;
-  static const Script script{kOpenOccupancy, kReport};
-  Request request = request_for(script);
-  request.arguments.add({to_string(rules.grace.count()), to_string(rules.lease.count()),
-                         to_string(rules.claim.count()), to_string(rules.max_outbox_bytes),
-                         rules.wanted, to_string(kMaxChanges), to_string(kMaxEvents)});
-  request.arguments.add({report.holder, to_string(report.sequence), to_string(report.confirmed),
-                         to_string(report.version), to_string(report.delivered),
-                         to_string(report.lost), digit_of(report.wants_events),
-                         digit_of(report.closing), report.origin});
-  for (const auto& [subject, arrived, held] : report.changes) {
-    request.arguments.add(std::string{digit_of(arrived)}.append(digit_of(held)).append(subject));
-  }
-  shard_.call(std::move(request), map_reply(read_receipt, std::move(done)));
-}
-
-void RedisOccupancy::list(SubjectKind kind, std::int64_t cursor, std::size_t limit,
-                          EngineCompletion<Page> done) {
-  static const Script script{kOpenOccupancy, kListSubjects};
-  Request request = request_for(script);
-  request.arguments.add(
-      {std::string(1, static_cast<char>(kind)), std::to_string(cursor), std::to_string(limit)});
-  shard_.call(std::move(request), map_reply(read_subjects, std::move(done)));
-}
-
-Request RedisOccupancy::request_for(const Script& script) const {
-  return {keys_.slot,
-          &script,
-          {"9", keys_.key("state"), keys_.key("leases"), keys_.key("sequences"), keys_.key("holds"),
-           keys_.key("holders"), keys_.key("leaving"), keys_.key("outbox"), keys_.key("online"),
-           keys_.key("occupied")}};
+std::unique_ptr<OccupancyStore> make_occupancy_store(Shard& shard, std::string_view owner) {
+  return std::make_unique<RedisOccupancy>(shard, owner);
 }
 
 }  // namespace gyre::redis

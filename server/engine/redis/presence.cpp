@@ -1,11 +1,11 @@
-#include "server/engine/redis/presence.hpp"
-
 #include <charconv>
+#include <chrono>
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "proto/records.hpp"
+#include "server/engine/redis/stores.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -130,52 +130,65 @@ PresenceStats read_stats(Value counts) {
           static_cast<std::uint32_t>(counts[1].integer())};
 }
 
+class RedisPresence final : public PresenceStore {
+ public:
+  RedisPresence(const Shards& shards, Duration ttl)
+      : shards_{shards}, ttl_{std::chrono::ceil<std::chrono::milliseconds>(ttl)} {}
+
+  void add(std::string_view channel, const proto::ClientInfo& client,
+           EngineCompletion<Done> done) override {
+    static const Script script{kOpenPresence, kAdd};
+    std::string entry = std::to_string(client.user.size()) + ':' + client.user;
+    proto::append_record(client, entry);
+    run(script, channel, {client.client, entry}, ignoring_reply(std::move(done)));
+  }
+
+  void remove(std::string_view channel, std::string_view client_id,
+              EngineCompletion<Done> done) override {
+    static const Script script{kOpenPresence, kRemove};
+    run(script, channel, {client_id}, ignoring_reply(std::move(done)));
+  }
+
+  void list(std::string_view channel, std::string_view cursor,
+            EngineCompletion<PresencePage> done) override {
+    static const Script script{kOpenPresence, kList};
+    read(script, std::string{channel}, std::string{cursor},
+         map_reply(read_presence_page, std::move(done)));
+  }
+
+  void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override {
+    static const Script script{kOpenPresence, kStats};
+    read(script, std::string{channel}, {}, map_reply(read_stats, std::move(done)));
+  }
+
+ private:
+  void read(const Script& script, const std::string& channel, const std::string& cursor,
+            EngineCompletion<Reply> done) const {
+    run(script, channel, {cursor, std::to_string(PresencePage::kClients)},
+        [this, &script, channel, cursor, done = std::move(done)](EngineResult<Reply> reply) {
+          if (reply && reply->is_nil()) return read(script, channel, cursor, done);
+          done(std::move(reply));
+        });
+  }
+
+  void run(const Script& script, std::string_view channel,
+           std::initializer_list<std::string_view> arguments, EngineCompletion<Reply> done) const {
+    Shard& shard = shard_for(shards_, channel);
+    const KeyGroup keys = shard.names().keys_of(channel);
+    Arguments all{"3", keys.key("presence"), keys.key("presence-expiry"),
+                  keys.key("presence-users"), std::to_string(ttl_.count())};
+    all.add(arguments);
+    shard.call({keys.slot, &script, std::move(all)}, std::move(done));
+  }
+
+  const Shards& shards_;
+  const std::chrono::milliseconds ttl_;
+};
+
 }  // namespace
 
-void RedisPresence::add(std::string_view channel, const proto::ClientInfo& client,
-                        EngineCompletion<Done> done) {
-  static const Script script{kOpenPresence, kAdd};
-  std::string entry = std::to_string(client.user.size()) + ':' + client.user;
-  proto::append_record(client, entry);
-  run(script, channel, {client.client, entry}, ignoring_reply(std::move(done)));
-}
-
-void RedisPresence::remove(std::string_view channel, std::string_view client_id,
-                           EngineCompletion<Done> done) {
-  static const Script script{kOpenPresence, kRemove};
-  run(script, channel, {client_id}, ignoring_reply(std::move(done)));
-}
-
-void RedisPresence::list(std::string_view channel, std::string_view cursor,
-                         EngineCompletion<PresencePage> done) {
-  static const Script script{kOpenPresence, kList};
-  read(script, std::string{channel}, std::string{cursor},
-       map_reply(read_presence_page, std::move(done)));
-}
-
-void RedisPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {
-  static const Script script{kOpenPresence, kStats};
-  read(script, std::string{channel}, {}, map_reply(read_stats, std::move(done)));
-}
-
-void RedisPresence::read(const Script& script, const std::string& channel,
-                         const std::string& cursor, EngineCompletion<Reply> done) const {
-  run(script, channel, {cursor, std::to_string(PresencePage::kClients)},
-      [this, &script, channel, cursor, done = std::move(done)](EngineResult<Reply> reply) {
-        if (reply && reply->is_nil()) return read(script, channel, cursor, done);
-        done(std::move(reply));
-      });
-}
-
-void RedisPresence::run(const Script& script, std::string_view channel,
-                        std::initializer_list<std::string_view> arguments,
-                        EngineCompletion<Reply> done) const {
-  Shard& shard = shard_for(shards_, channel);
-  const KeyGroup keys = shard.names().keys_of(channel);
-  Arguments all{"3", keys.key("presence"), keys.key("presence-expiry"), keys.key("presence-users"),
-                std::to_string(ttl_.count())};
-  all.add(arguments);
-  shard.call({keys.slot, &script, std::move(all)}, std::move(done));
+std::unique_ptr<PresenceStore> make_presence_store(const Shards& shards, Duration ttl) {
+  return std::make_unique<RedisPresence>(shards, ttl);
 }
 
 }  // namespace gyre::redis

@@ -3,12 +3,6 @@
 #include <utility>
 
 namespace gyre::redis {
-namespace {
-
-// Each batch gets its own io_timeout, so any number of topics can be restored.
-constexpr std::size_t kRestoreBatch = 4096;
-
-}  // namespace
 
 PubSubClient::PubSubClient(const ShardEnvironment& env, RedisConnection::Listener& listener,
                            GapListener on_gap)
@@ -52,6 +46,8 @@ Async<EngineResult<Done>> PubSubClient::restore(Endpoint master) {
                                                   RedisConnection::Role::subscriber, self);
   state_ = State::restoring;
 
+  // Each batch gets its own io_timeout, so any number of topics can be restored.
+  constexpr std::size_t kRestoreBatch = 4096;
   std::string last;  // A topic that is added meanwhile is subscribed to by subscribe().
   for (bool more = true; more && state_ == State::restoring;) {
     for (std::size_t i = 0; i < kRestoreBatch; ++i) {

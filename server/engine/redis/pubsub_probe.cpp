@@ -1,19 +1,21 @@
 #include "server/engine/redis/pubsub_probe.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace gyre::redis {
 
 Async<std::optional<PubSubProbe::Failure>> PubSubProbe::run(std::vector<Endpoint> masters) {
   round_ = {.id = std::to_string(++rounds_), .sent = masters.size()};
   const Arguments command{"PUBLISH", topic_, round_.id};
-  for (const Endpoint& master : masters) {
-    router_.master_at(master).connection().send(
-        command, [this, id = round_.id](EngineResult<Reply> reply) {
-          on_reply(id, fail_on_error_reply(std::move(reply)));
-        });
-  }
+  const auto count = [this, id = round_.id](const EngineResult<Reply>& reply) {
+    if (id != round_.id) return;
+    const EngineResult<Reply> result = fail_on_error_reply(reply);
+    ++(result ? round_.accepted : round_.refused);
+    if (!result) round_.error = result.error();
+    alarm_.wake();
+  };
+  for (const Endpoint& master : masters)
+    router_.master_at(master).connection().send(command, count);
 
   Loop& loop = env_.loop;
   const TimePoint deadline = loop.now() + std::min<Duration>(env_.config.io_timeout, kMaxWait);
@@ -24,17 +26,6 @@ Async<std::optional<PubSubProbe::Failure>> PubSubProbe::run(std::vector<Endpoint
   const EngineError silence{lost ? "a probe was published and did not come back"
                                  : "a master did not answer a probe"};
   co_return Failure{round_.error.value_or(silence), lost || round_.echoed == 0};
-}
-
-void PubSubProbe::on_reply(std::string_view id, const EngineResult<Reply>& reply) {
-  if (id != round_.id) return;
-  if (reply) {
-    ++round_.accepted;
-  } else {
-    ++round_.refused;
-    round_.error = reply.error();
-  }
-  alarm_.wake();
 }
 
 void PubSubProbe::on_echo(std::string_view payload) {

@@ -53,8 +53,6 @@ class PubSubProbe {
     bool over() const { return abandoned || (accepted + refused >= sent && echoed >= accepted); }
   };
 
-  void on_reply(std::string_view id, const EngineResult<Reply>& reply);
-
   const ShardEnvironment& env_;
   Router& router_;
   std::string topic_;

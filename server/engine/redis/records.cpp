@@ -1,7 +1,7 @@
-#include "server/engine/redis/records.hpp"
-
 #include <string>
 #include <utility>
+
+#include "server/engine/redis/stores.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -57,33 +57,45 @@ RecordStore::Page read_records(Value reply) {
   return page;
 }
 
+class RedisRecords final : public RecordStore {
+ public:
+  explicit RedisRecords(Shard& shard) : shard_{shard} {}
+
+  void put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) override {
+    static const Script script{kOpenRecords, kPut};
+    const std::string_view keep = if_present == IfPresent::keep ? "1" : "";
+    run(script, {record.key, record.value, std::to_string(record.expire_at), keep},
+        ignoring_reply(std::move(done)));
+  }
+
+  void read(std::string_view cursor, EngineCompletion<Page> done) override {
+    static const Script script{kOpenRecords, kRead};
+    run(script, {cursor.empty() ? kEndCursor : cursor}, map_reply(read_records, std::move(done)));
+  }
+
+  std::optional<std::string> eviction_risk() const override {
+    const std::string policy = shard_.health().policy_evicting_any_key;
+    if (policy.empty()) return std::nullopt;
+    return "Redis " + shard_.label() + " may evict any key, since its maxmemory-policy is " +
+           policy + "; set that to noeviction, or to a volatile-* policy";
+  }
+
+ private:
+  void run(const Script& script, std::initializer_list<std::string_view> arguments,
+           EngineCompletion<Reply> done) const {
+    const KeyGroup keys = shard_.names().keys_of("records");
+    Arguments all{"2", keys.key("records"), keys.key("records-expiry")};
+    all.add(arguments);
+    shard_.call({keys.slot, &script, std::move(all)}, std::move(done));
+  }
+
+  Shard& shard_;
+};
+
 }  // namespace
 
-void RedisRecords::put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) {
-  static const Script script{kOpenRecords, kPut};
-  const std::string_view keep = if_present == IfPresent::keep ? "1" : "";
-  run(script, {record.key, record.value, std::to_string(record.expire_at), keep},
-      ignoring_reply(std::move(done)));
-}
-
-void RedisRecords::read(std::string_view cursor, EngineCompletion<Page> done) {
-  static const Script script{kOpenRecords, kRead};
-  run(script, {cursor.empty() ? kEndCursor : cursor}, map_reply(read_records, std::move(done)));
-}
-
-std::optional<std::string> RedisRecords::eviction_risk() const {
-  const std::string policy = shard_.health().policy_evicting_any_key;
-  if (policy.empty()) return std::nullopt;
-  return "Redis " + shard_.label() + " may evict any key, since its maxmemory-policy is " + policy +
-         "; set that to noeviction, or to a volatile-* policy";
-}
-
-void RedisRecords::run(const Script& script, std::initializer_list<std::string_view> arguments,
-                       EngineCompletion<Reply> done) const {
-  const KeyGroup keys = shard_.names().keys_of("records");
-  Arguments all{"2", keys.key("records"), keys.key("records-expiry")};
-  all.add(arguments);
-  shard_.call({keys.slot, &script, std::move(all)}, std::move(done));
+std::unique_ptr<RecordStore> make_record_store(Shard& shard) {
+  return std::make_unique<RedisRecords>(shard);
 }
 
 }  // namespace gyre::redis

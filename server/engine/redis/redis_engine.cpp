@@ -8,12 +8,8 @@
 
 #include "server/engine/call_group.hpp"
 #include "server/engine/redis/broker.hpp"
-#include "server/engine/redis/buckets.hpp"
-#include "server/engine/redis/occupancy.hpp"
-#include "server/engine/redis/presence.hpp"
-#include "server/engine/redis/records.hpp"
 #include "server/engine/redis/script_check.hpp"
-#include "server/engine/redis/shards.hpp"
+#include "server/engine/redis/stores.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -62,12 +58,13 @@ class RedisEngine final : public RemoteEngine {
       : node_id_{std::move(node_id)},
         shards_{make_shards(config, loops)},
         broker_{shards_, loops.clock(), node_id_},
-        presence_{shards_, config.presence_ttl} {
+        presence_{make_presence_store(shards_, config.presence_ttl)} {
     for (const auto& shard : shards_) controls_.emplace_back(*shard, node_id_);
   }
 
   EngineParts parts() override {
-    EngineParts parts{&broker_, &presence_, &controls_.front(), &records_, &buckets_, &occupancy_};
+    EngineParts parts{&broker_,       presence_.get(), &controls_.front(),
+                      records_.get(), buckets_.get(),  occupancy_.get()};
     for (ShardControl& control : controls_) parts.shard_controls.push_back(&control);
     return parts;
   }
@@ -125,10 +122,10 @@ class RedisEngine final : public RemoteEngine {
   const std::string node_id_;
   const Shards shards_;
   RedisBroker broker_;
-  RedisPresence presence_;
-  RedisRecords records_{first_shard()};
-  RedisBuckets buckets_{shards_};
-  RedisOccupancy occupancy_{first_shard()};
+  const std::unique_ptr<PresenceStore> presence_;
+  const std::unique_ptr<RecordStore> records_ = make_record_store(first_shard());
+  const std::unique_ptr<BucketStore> buckets_ = make_bucket_store(shards_);
+  const std::unique_ptr<OccupancyStore> occupancy_ = make_occupancy_store(first_shard(), "events");
   std::deque<ShardControl> controls_;  // By shard.
   Async<> opening_;
 };

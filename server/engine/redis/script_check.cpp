@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "server/engine/call_group.hpp"
-#include "server/engine/redis/occupancy.hpp"
+#include "server/engine/redis/stores.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -36,7 +36,7 @@ void check_presence(PresenceStore& presence, const std::string& channel, CallGro
 }
 
 // A user comes and goes, and the node leaves.
-void check_occupancy(RedisOccupancy occupancy, CallGroup& calls) {
+void check_occupancy(OccupancyStore& occupancy, CallGroup& calls) {
   occupancy.report(
       {}, {.holder = "trial", .sequence = 1, .changes = {{"utrial", true}}, .closing = true},
       calls.add<OccupancyStore::Receipt>());
@@ -47,7 +47,7 @@ Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts part
   CallGroup calls{loop};
   if (parts.broker != nullptr) check_broker(*parts.broker, name, calls);
   check_presence(*parts.presence, name, calls);
-  check_occupancy(RedisOccupancy{shard, name}, calls);
+  check_occupancy(*make_occupancy_store(shard, name), calls);
   const std::array buckets{config::Bucket{.rate = 1, .interval = 1s}};
   parts.buckets->take(name, buckets, calls.add<bool>());
 
@@ -70,9 +70,9 @@ Async<EngineResult<Done>> check_scripts(const Shards& shards, EngineParts parts,
                                         std::string node_id) {
   for (std::size_t i = 0; i < shards.size(); ++i) {
     if (shards[i]->health().refuses_writes) continue;
-    auto trying = check_shard(shards.front()->loop(), *shards[i], parts,
-                              name_on_shard(i, shards.size(), node_id));
-    EngineResult<Done> result = co_await trying;
+    auto checking = check_shard(shards.front()->loop(), *shards[i], parts,
+                                name_on_shard(i, shards.size(), node_id));
+    EngineResult<Done> result = co_await checking;
     if (!result) co_return result;
   }
   co_return Done{};

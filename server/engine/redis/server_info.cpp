@@ -6,11 +6,11 @@ namespace gyre::redis {
 namespace {
 
 // Each replica has a line such as "slave0:ip=10.0.0.6,port=6379,state=online,offset=14,lag=0".
-std::size_t count_replicas_in_sync(std::string_view answer) {
+std::size_t count_replicas_in_sync(std::string_view reply) {
   constexpr std::string_view kLag = ",lag=";
   std::size_t count = 0;
   for (std::size_t i = 0;; ++i) {
-    const std::string_view replica = info_field(answer, "slave" + std::to_string(i));
+    const std::string_view replica = info_field(reply, "slave" + std::to_string(i));
     const std::size_t lag_at = replica.find(kLag);
     if (lag_at == std::string_view::npos) return count;
     const std::chrono::seconds lag{leading_number(replica.substr(lag_at + kLag.size()))};
@@ -23,8 +23,8 @@ std::size_t count_replicas_in_sync(std::string_view answer) {
 
 }  // namespace
 
-ServerInfo ServerInfo::parse(std::string_view answer) {
-  const auto field = [answer](std::string_view name) { return info_field(answer, name); };
+ServerInfo ServerInfo::parse(std::string_view reply) {
+  const auto field = [reply](std::string_view name) { return info_field(reply, name); };
   const std::string_view policy = field("maxmemory_policy");
   // Dragonfly calls its policy "eviction".
   const bool evicts_any_key =
@@ -33,7 +33,7 @@ ServerInfo ServerInfo::parse(std::string_view answer) {
           .replication_id = std::string{field("master_replid")},
           .promoted = field("master_replid2").find_first_not_of('0') != std::string_view::npos,
           .is_replica = field("role") == "slave" || field("role") == "replica",
-          .replicas_in_sync = count_replicas_in_sync(answer),
+          .replicas_in_sync = count_replicas_in_sync(reply),
           .policy_evicting_any_key = std::string{evicts_any_key ? policy : ""}};
 }
 

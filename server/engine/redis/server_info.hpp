@@ -12,7 +12,7 @@ struct ServerInfo {
   /// A replica reports to its master every second. It is in sync if it has done so this recently.
   static constexpr std::chrono::seconds kMaxReplicaLag{2};
 
-  static ServerInfo parse(std::string_view answer);
+  static ServerInfo parse(std::string_view reply);
 
   /// Whether these fields would reveal a restart or a failover. A managed Redis may answer from a
   /// proxy, with a constant `run_id` and no replication id.

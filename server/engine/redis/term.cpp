@@ -5,17 +5,12 @@
 #include "server/runtime/random.hpp"
 
 namespace gyre::redis {
-namespace {
-
-constexpr std::size_t kTermIdLength = 16;
-
-}  // namespace
 
 // The id comes from the replication id, so that nodes which arrive together begin the same term.
 Term Term::begin(const ServerInfo& server, std::int64_t now_ms) {
-  if (!server.identifies_process()) return {random_letters(kTermIdLength), now_ms};
-  return {server.replication_id.substr(0, kTermIdLength), now_ms, server.run_id,
-          server.replication_id};
+  constexpr std::size_t kIdLength = 16;
+  if (!server.identifies_process()) return {random_letters(kIdLength), now_ms};
+  return {server.replication_id.substr(0, kIdLength), now_ms, server.run_id, server.replication_id};
 }
 
 std::optional<Term> Term::decode(std::string_view text) {

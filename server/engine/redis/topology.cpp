@@ -28,19 +28,19 @@ Endpoint cluster_endpoint(std::string_view host, std::int64_t port, const Endpoi
   return {std::string{host}, static_cast<std::uint16_t>(port)};
 }
 
-std::optional<Endpoint> parse_sentinel_master(const Value& answer) {
-  const auto port = static_cast<std::uint16_t>(leading_number(answer[1].text()));
+std::optional<Endpoint> parse_sentinel_master(const Value& reply) {
+  const auto port = static_cast<std::uint16_t>(leading_number(reply[1].text()));
   if (port == 0) return std::nullopt;
-  return Endpoint{std::string{answer[0].text()}, port};
+  return Endpoint{std::string{reply[0].text()}, port};
 }
 
 Topology::Topology(const ShardEnvironment& env, Waker on_change)
     : env_{env}, on_change_{on_change}, kind_{env.config.kind} {}
 
 Async<EngineResult<Done>> Topology::open() {
-  EngineResult<Done> answer = co_await refresh();
+  EngineResult<Done> result = co_await refresh();
   polling_ = poll();
-  co_return answer;
+  co_return result;
 }
 
 const Endpoint* Topology::master_of(std::uint16_t slot) const {
@@ -81,9 +81,9 @@ Async<> Topology::poll() {
     while (env_.loop.now() < due()) co_await alarm_.sleep_until(due());
     refresh_is_due_ = false;
 
-    const EngineResult<Done> answer = co_await refresh();
-    if (std::exchange(answered, answer.has_value()) && !answer) {
-      log::warn("cannot learn where Redis's masters are", {{"error", answer.error().message}});
+    const EngineResult<Done> result = co_await refresh();
+    if (std::exchange(answered, result.has_value()) && !result) {
+      log::warn("cannot learn where Redis's masters are", {{"error", result.error().message}});
     }
   }
   connection_ = nullptr;
@@ -95,19 +95,19 @@ Async<EngineResult<Done>> Topology::refresh() {
   if (kind_ == Kind::cluster) sources.insert(sources.end(), masters_.begin(), masters_.end());
 
   const std::size_t first = first_source_;
-  EngineResult<Done> answer = EngineError{"no address is configured"};
-  for (std::size_t i = 0; i < sources.size() && !answer; ++i) {
-    answer = co_await ask(sources[(first + i) % sources.size()]);
-    if (answer && i > 0) first_source_ = first + i;
+  EngineResult<Done> result = EngineError{"no address is configured"};
+  for (std::size_t i = 0; i < sources.size() && !result; ++i) {
+    result = co_await ask(sources[(first + i) % sources.size()]);
+    if (result && i > 0) first_source_ = first + i;
   }
-  co_return answer;
+  co_return result;
 }
 
 Async<EngineResult<Done>> Topology::ask(Endpoint source) {
   if (!connection_ || connection_->endpoint() != source) {
-    const auto peer =
+    const auto role =
         kind_ == Kind::sentinel ? RedisConnection::Role::sentinel : RedisConnection::Role::data;
-    connection_ = std::make_unique<RedisConnection>(env_, source, peer);
+    connection_ = std::make_unique<RedisConnection>(env_, source, role);
   }
 
   if (kind_ == Kind::single) {

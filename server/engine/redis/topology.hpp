@@ -70,7 +70,7 @@ class Topology {
 };
 
 /// Parses a sentinel's reply to `get-master-addr-by-name`. Returns nothing if it names no master.
-std::optional<Endpoint> parse_sentinel_master(const Value& answer);
+std::optional<Endpoint> parse_sentinel_master(const Value& reply);
 
 /// Converts an address that a Cluster reports. An empty host or "?" means that of `reporter`.
 Endpoint cluster_endpoint(std::string_view host, std::int64_t port, const Endpoint& reporter);
