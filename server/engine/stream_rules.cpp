@@ -1,15 +1,6 @@
 #include "server/engine/stream_rules.hpp"
 
-#include <cstddef>
-
-#include "server/runtime/random.hpp"
-
 namespace gyre {
-
-std::string new_epoch() {
-  constexpr std::size_t kLength = 8;
-  return random_letters(kLength);
-}
 
 void place_in_stream(proto::Publication& publication, const proto::StreamPosition& position) {
   publication.offset = position.offset;

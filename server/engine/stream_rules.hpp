@@ -38,8 +38,6 @@ constexpr std::chrono::seconds capped_ttl(std::chrono::seconds ttl) {
   return std::min<std::chrono::seconds>(ttl, std::chrono::years{100});
 }
 
-std::string new_epoch();
-
 /// Gives a publication its offset. The first one also carries the epoch, for clients that
 /// subscribed before the stream existed.
 void place_in_stream(proto::Publication& publication, const proto::StreamPosition& position);

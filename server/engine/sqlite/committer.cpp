@@ -16,9 +16,7 @@ constexpr std::size_t kCallBytes = 512;
 constexpr std::string_view kCannotWrite = "history cannot be written to disk";
 
 std::string cannot_write(std::string_view cause) {
-  std::string text{kCannotWrite};
-  text.append(": ").append(cause);
-  return text;
+  return std::string{kCannotWrite}.append(": ").append(cause);
 }
 
 // If this thread shares a core with a loop, the loop then finishes its turn before this thread

@@ -20,7 +20,7 @@ void check_result(sqlite3* database, int code) {
 
 }  // namespace
 
-Database::Database(const std::string& path) {
+Database::Database(const std::string& path) : handle_{nullptr, sqlite3_close_v2} {
   // Memory statistics cost SQLite a lock for each allocation. If SQLite is already initialized,
   // this does nothing.
   [[maybe_unused]] static const int uncounted = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -66,8 +66,6 @@ void Database::reserve(std::int64_t bytes) {
 
 std::int64_t Database::total_changes() const { return sqlite3_total_changes64(handle_.get()); }
 
-void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
-
 Statement::Rows::~Rows() { sqlite3_reset(handle_); }
 
 bool Statement::Rows::next() {
@@ -85,7 +83,8 @@ std::string_view Statement::Rows::bytes(int column) const {
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(handle_, column))};
 }
 
-Statement::Statement(Database& database, std::string_view sql) {
+Statement::Statement(Database& database, std::string_view sql)
+    : handle_{nullptr, sqlite3_finalize} {
   sqlite3* owner = database.handle_.get();
   sqlite3_stmt* handle = nullptr;
   check_result(
@@ -102,7 +101,5 @@ void Statement::bind(int index, std::string_view bytes) {
 void Statement::bind(int index, std::int64_t number) {
   check_result(sqlite3_db_handle(handle_.get()), sqlite3_bind_int64(handle_.get(), index, number));
 }
-
-void Statement::Finalize::operator()(sqlite3_stmt* handle) const { sqlite3_finalize(handle); }
 
 }  // namespace gyre::sqlite

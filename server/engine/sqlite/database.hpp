@@ -54,11 +54,7 @@ class Database {
  private:
   friend class Statement;
 
-  struct Close {
-    void operator()(sqlite3* handle) const;
-  };
-
-  std::unique_ptr<sqlite3, Close> handle_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
 /// A prepared statement. Strings are bound as blobs, and unsigned numbers as the signed ones with
@@ -101,17 +97,13 @@ class Statement {
   }
 
  private:
-  struct Finalize {
-    void operator()(sqlite3_stmt* handle) const;
-  };
-
   void bind(int index, std::string_view bytes);
   void bind(int index, std::int64_t number);
   void bind(int index, std::integral auto number) {
     bind(index, static_cast<std::int64_t>(number));
   }
 
-  std::unique_ptr<sqlite3_stmt, Finalize> handle_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
 };
 
 }  // namespace gyre::sqlite

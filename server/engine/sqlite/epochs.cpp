@@ -4,8 +4,6 @@
 
 #include <boost/crc.hpp>
 
-#include "server/engine/stream_rules.hpp"
-
 namespace gyre::sqlite {
 namespace {
 
@@ -17,31 +15,6 @@ std::int64_t epoch_base(std::string_view channel) {
 }
 
 }  // namespace
-
-Epochs::Epochs(Database& database)
-    : run_{database.integer("SELECT coalesce(max(id), 0) + 1 FROM runs")},
-      tag_{new_epoch()},
-      last_stream_{database.integer("SELECT max((SELECT coalesce(max(id), 0) FROM streams), "
-                                    "(SELECT coalesce(max(last_stream), 0) FROM runs))")},
-      add_run_{database,
-               "INSERT INTO runs SELECT ?, ?, ?, coalesce(max(last_forgotten), 0) FROM runs"},
-      delete_runs_{database, "DELETE FROM runs WHERE id <= ?"},
-      find_run_{database, "SELECT id FROM runs WHERE tag = ?"},
-      set_last_stream_{database, "UPDATE runs SET last_stream = ? WHERE id = ?"},
-      set_last_forgotten_{database,
-                          "UPDATE runs SET last_forgotten = max(last_forgotten, ?) WHERE id = ?"},
-      find_intact_run_{database,
-                       "SELECT id FROM runs WHERE tag = ?1 AND ?2 <= last_stream "
-                       "AND ?2 > (SELECT last_forgotten FROM runs ORDER BY id DESC LIMIT 1)"},
-      add_boundary_{database, "INSERT INTO boundaries VALUES (?, ?, ?)"},
-      next_boundary_{
-          database, "SELECT top FROM boundaries WHERE stream = ? AND run > ? ORDER BY run LIMIT 1"},
-      count_boundaries_{database,
-                        "SELECT count(*), min(run), min(top) FROM boundaries WHERE stream = ?"},
-      lower_boundary_{database,
-                      "UPDATE boundaries SET top = ?2 WHERE stream = ?1 "
-                      "AND run = (SELECT min(run) FROM boundaries WHERE stream = ?1)"},
-      delete_boundaries_{database, "DELETE FROM boundaries WHERE stream = ? AND run <= ?"} {}
 
 void Epochs::record_run() {
   add_run_.run(run_, tag_, last_stream_);

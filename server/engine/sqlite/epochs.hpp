@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "server/engine/sqlite/database.hpp"
+#include "server/runtime/random.hpp"
 
 namespace gyre::sqlite {
 
@@ -31,7 +32,7 @@ class Epochs {
   /// more than this many, the oldest two are merged, keeping the lower offset.
   static constexpr std::int64_t kMaxBoundaries = 64;
 
-  explicit Epochs(Database& database);
+  explicit Epochs(Database& database) : database_{database} {}
 
   /// The number of this run. Runs before the first recorded one have the number 0.
   std::int64_t run() const { return run_; }
@@ -60,21 +61,34 @@ class Epochs {
                                                   std::string_view first_epoch, std::uint64_t top);
 
  private:
-  const std::int64_t run_;
-  const std::string tag_;
-  std::int64_t last_stream_;
+  static constexpr std::size_t kTagLength = 8;
 
-  Statement add_run_;
-  Statement delete_runs_;
-  Statement find_run_;
-  Statement set_last_stream_;
-  Statement set_last_forgotten_;
-  Statement find_intact_run_;
-  Statement add_boundary_;
-  Statement next_boundary_;
-  Statement count_boundaries_;
-  Statement lower_boundary_;
-  Statement delete_boundaries_;
+  Database& database_;
+  const std::int64_t run_ = database_.integer("SELECT coalesce(max(id), 0) + 1 FROM runs");
+  const std::string tag_ = random_letters(kTagLength);
+  std::int64_t last_stream_ = database_.integer(
+      "SELECT max((SELECT coalesce(max(id), 0) FROM streams), "
+      "(SELECT coalesce(max(last_stream), 0) FROM runs))");
+
+  Statement add_run_{database_,
+                     "INSERT INTO runs SELECT ?, ?, ?, coalesce(max(last_forgotten), 0) FROM runs"};
+  Statement delete_runs_{database_, "DELETE FROM runs WHERE id <= ?"};
+  Statement find_run_{database_, "SELECT id FROM runs WHERE tag = ?"};
+  Statement set_last_stream_{database_, "UPDATE runs SET last_stream = ? WHERE id = ?"};
+  Statement set_last_forgotten_{
+      database_, "UPDATE runs SET last_forgotten = max(last_forgotten, ?) WHERE id = ?"};
+  Statement find_intact_run_{database_,
+                             "SELECT id FROM runs WHERE tag = ?1 AND ?2 <= last_stream "
+                             "AND ?2 > (SELECT last_forgotten FROM runs ORDER BY id DESC LIMIT 1)"};
+  Statement add_boundary_{database_, "INSERT INTO boundaries VALUES (?, ?, ?)"};
+  Statement next_boundary_{
+      database_, "SELECT top FROM boundaries WHERE stream = ? AND run > ? ORDER BY run LIMIT 1"};
+  Statement count_boundaries_{
+      database_, "SELECT count(*), min(run), min(top) FROM boundaries WHERE stream = ?"};
+  Statement lower_boundary_{database_,
+                            "UPDATE boundaries SET top = ?2 WHERE stream = ?1 "
+                            "AND run = (SELECT min(run) FROM boundaries WHERE stream = ?1)"};
+  Statement delete_boundaries_{database_, "DELETE FROM boundaries WHERE stream = ? AND run <= ?"};
 };
 
 }  // namespace gyre::sqlite

@@ -140,8 +140,8 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
   template <class T>
   void submit(std::size_t bytes, EngineCompletion<T> done, auto work) {
     committer_.submit<T>(bytes, std::move(work),
-                         [answer = std::move(done)](EngineResult<T> result, Wakeups& /*wakeups*/) {
-                           answer(std::move(result));
+                         [done = std::move(done)](EngineResult<T> result, Wakeups& /*wakeups*/) {
+                           done(std::move(result));
                          });
   }
 

@@ -11,20 +11,20 @@
 
 namespace gyre {
 
-/// A broker and a record store for one node, in one file. A call that a disk has begun on cannot
-/// be given up, so it has no deadline; while one is overdue, new calls fail at once.
+/// A broker and a record store for one node, in one file. A write to the disk cannot be cancelled,
+/// so calls have no deadline. Instead, new calls fail at once while an earlier one is overdue.
 class SqliteEngine : public RemoteEngine {
  public:
   struct Counts {
-    std::uint64_t commits = 0;  ///< That wrote, as of the last call that has been answered.
+    std::uint64_t commits = 0;  ///< The transactions that wrote, up to the last answered call.
     std::size_t waiting_bytes = 0;
   };
 
   virtual Counts counts() const = 0;
 };
 
-/// Borrows the clock and `memory`, which it starts and uses for what is not stored. The caller
-/// limits that broker, and calls its expire().
+/// Borrows the clock and `memory`. It starts that broker, and uses it for events that are not
+/// stored. The caller sets that broker's memory limit, and calls its expire().
 std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock,
                                                  MemoryBroker& memory);
 

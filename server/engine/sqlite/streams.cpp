@@ -21,38 +21,7 @@ constexpr std::int64_t kExtraRowsToDelete = 16;
 
 constexpr std::size_t kMaxRecentStreams = 4096;
 
-std::string select_streams(std::string_view condition) {
-  return "SELECT id, epoch, top, trimmed, swept, version, version_epoch, publications_end, ends, "
-         "due, first_run, last_run, channel FROM streams WHERE " +
-         std::string{condition};
-}
-
 }  // namespace
-
-Streams::Streams(Database& database, const Transaction& transaction, Epochs& epochs)
-    : transaction_{transaction},
-      epochs_{epochs},
-      find_stream_{database, select_streams("channel = ? AND (ends > ? OR top = 0)")},
-      due_streams_{database, select_streams("due <= ? ORDER BY due LIMIT 1")},
-      retire_stream_{database, "UPDATE streams SET channel = NULL WHERE channel = ? RETURNING id"},
-      add_stream_{database, "INSERT INTO streams VALUES (?, ?, ?, 0, 0, 0, 0, x'', 0, 0, ?, ?, ?)"},
-      save_stream_{database,
-                   "UPDATE streams SET top = ?, trimmed = ?, swept = ?, version = ?, "
-                   "version_epoch = ?, publications_end = ?, ends = ?, last_run = ? WHERE id = ?"},
-      schedule_stream_{database, "UPDATE streams SET due = ? WHERE id = ?"},
-      delete_stream_{database, "DELETE FROM streams WHERE id = ?"},
-      add_publication_{database, "INSERT INTO publications VALUES (?, ?, ?)"},
-      read_publications_{database,
-                         "SELECT position, entry FROM publications "
-                         "WHERE stream = ? AND position > ? AND position <= ? ORDER BY position"},
-      measure_publication_{
-          database, "SELECT length(entry) FROM publications WHERE stream = ? AND position = ?"},
-      delete_publication_{database, "DELETE FROM publications WHERE stream = ? AND position = ?"},
-      find_key_{database,
-                "SELECT position, epoch FROM idempotency_keys "
-                "WHERE channel = ? AND key = ? AND ends > ?"},
-      add_key_{database, "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"},
-      expired_keys_{database, "idempotency_keys", "ends", "length(channel) + length(key)"} {}
 
 AppendResult Streams::publish(std::string_view channel, std::string_view entry,
                               std::uint64_t version, const PublishOptions& options) {
@@ -132,8 +101,8 @@ void Streams::remove_publications(std::string_view channel) {
 }
 
 void Streams::flush() {
-  DeleteBudget
-      budget;  // The streams share its bytes, and each contributes as many as it has added.
+  // The streams share one budget of bytes, to which each adds as many as it has appended.
+  DeleteBudget budget;
   for (auto& [channel, stream] : in_use_) {
     if (!stream.changed) continue;
     budget.rows = stream.appended + kExtraRowsToDelete;
@@ -185,6 +154,12 @@ bool Streams::sweep(DeleteBudget budget,
     }
   }
   return true;
+}
+
+std::string Streams::select_streams(std::string_view condition) {
+  return "SELECT id, epoch, top, trimmed, swept, version, version_epoch, publications_end, ends, "
+         "due, first_run, last_run, channel FROM streams WHERE " +
+         std::string{condition};
 }
 
 Streams::Stream Streams::stream_from_row(const Statement::Rows& row) const {

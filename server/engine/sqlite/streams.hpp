@@ -36,7 +36,8 @@ struct AppendResult {
 /// Threads: one at a time. Ownership: borrows its arguments.
 class Streams {
  public:
-  Streams(Database& database, const Transaction& transaction, Epochs& epochs);
+  Streams(Database& database, const Transaction& transaction, Epochs& epochs)
+      : database_{database}, transaction_{transaction}, epochs_{epochs} {}
 
   /// `entry` is from encode_entry().
   AppendResult publish(std::string_view channel, std::string_view entry, std::uint64_t version,
@@ -79,6 +80,8 @@ class Streams {
     std::unordered_map<std::uint64_t, SharedPublication> decoded;  // By offset. Readers share them.
   };
 
+  /// The query whose rows stream_from_row() reads.
+  static std::string select_streams(std::string_view condition);
   Stream stream_from_row(const Statement::Rows& row) const;
   void expire_publications(Stream& stream) const;
   Stream* find(std::string_view channel);
@@ -92,25 +95,38 @@ class Streams {
   std::int64_t next_due(const Stream& stream) const;
   std::int64_t after(std::chrono::seconds ttl) const;
 
+  Database& database_;
   const Transaction& transaction_;
   Epochs& epochs_;
   ByName<Stream> in_use_;
   ByName<Stream> recent_;  // A cache of unchanged streams. None of them is also in `in_use_`.
 
-  Statement find_stream_;
-  Statement due_streams_;
-  Statement retire_stream_;
-  Statement add_stream_;
-  Statement save_stream_;
-  Statement schedule_stream_;
-  Statement delete_stream_;
-  Statement add_publication_;
-  Statement read_publications_;
-  Statement measure_publication_;
-  Statement delete_publication_;
-  Statement find_key_;
-  Statement add_key_;
-  ExpiredRows expired_keys_;
+  Statement find_stream_{database_, select_streams("channel = ? AND (ends > ? OR top = 0)")};
+  Statement due_streams_{database_, select_streams("due <= ? ORDER BY due LIMIT 1")};
+  Statement retire_stream_{database_,
+                           "UPDATE streams SET channel = NULL WHERE channel = ? RETURNING id"};
+  Statement add_stream_{database_,
+                        "INSERT INTO streams VALUES (?, ?, ?, 0, 0, 0, 0, x'', 0, 0, ?, ?, ?)"};
+  Statement save_stream_{
+      database_,
+      "UPDATE streams SET top = ?, trimmed = ?, swept = ?, version = ?, "
+      "version_epoch = ?, publications_end = ?, ends = ?, last_run = ? WHERE id = ?"};
+  Statement schedule_stream_{database_, "UPDATE streams SET due = ? WHERE id = ?"};
+  Statement delete_stream_{database_, "DELETE FROM streams WHERE id = ?"};
+  Statement add_publication_{database_, "INSERT INTO publications VALUES (?, ?, ?)"};
+  Statement read_publications_{
+      database_,
+      "SELECT position, entry FROM publications "
+      "WHERE stream = ? AND position > ? AND position <= ? ORDER BY position"};
+  Statement measure_publication_{
+      database_, "SELECT length(entry) FROM publications WHERE stream = ? AND position = ?"};
+  Statement delete_publication_{database_,
+                                "DELETE FROM publications WHERE stream = ? AND position = ?"};
+  Statement find_key_{database_,
+                      "SELECT position, epoch FROM idempotency_keys "
+                      "WHERE channel = ? AND key = ? AND ends > ?"};
+  Statement add_key_{database_, "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, ?)"};
+  ExpiredRows expired_keys_{database_, "idempotency_keys", "ends", "length(channel) + length(key)"};
 };
 
 }  // namespace gyre::sqlite
