@@ -26,8 +26,8 @@ class BanRecords {
     bool contains(const Ban& ban) const;
 
     boost::unordered_flat_set<std::size_t> key_hashes;  ///< Flat, so that it is freed in one call.
-    bool complete =
-        false;  ///< Some node has called mark_complete() since the store was last empty.
+    /// Some node has called mark_complete() since the store was last empty.
+    bool complete = false;
     int pages = 0;
   };
   using PageHandler = std::function<Async<>(std::vector<Ban>)>;

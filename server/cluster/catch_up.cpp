@@ -1,17 +1,11 @@
 #include "server/cluster/catch_up.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "server/runtime/log.hpp"
 
 namespace gyre::cluster {
-namespace {
-
-constexpr std::chrono::seconds kCatchUpRetryDelay{1};
-
-}  // namespace
 
 CatchUp::CatchUp(Peers& peers, MissedOrders& orders, SharedBans& bans, DeliveryGate& gate)
     : peers_{peers}, orders_{orders}, bans_{bans}, gate_{gate} {
@@ -62,7 +56,7 @@ Async<> CatchUp::run() {
     }
     if (forgotten_at) forgotten_at_ = forgotten_at;
     wanted_ = true;
-    co_await alarm_.sleep_until(home_.now() + kCatchUpRetryDelay);
+    co_await alarm_.sleep_until(home_.now() + kRetryDelay);
   }
   co_return Done{};
 }

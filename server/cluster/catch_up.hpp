@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "server/cluster/delivery_gate.hpp"
@@ -24,6 +25,8 @@ class CatchUp final : private RosterObserver {
   CatchUp(Peers& peers, MissedOrders& orders, SharedBans& bans, DeliveryGate& gate);
 
  private:
+  static constexpr std::chrono::seconds kRetryDelay{1};
+
   void on_announced(TimePoint known_until) override;
   void on_messages_missed() override;
 

@@ -27,10 +27,6 @@ EngineError cannot_join(const EngineError& cause) {
   return {"cannot join the other nodes: " + cause.message};
 }
 
-bool all_agree(const std::vector<SettingsComparison::PeerResult>& results) {
-  return std::ranges::all_of(results, &SettingsComparison::PeerResult::agrees);
-}
-
 }  // namespace
 
 CompatibilityCheck::CompatibilityCheck(NodeMessengers& messengers, Roster& roster, Loop& home)
@@ -147,7 +143,7 @@ Async<> CompatibilityCheck::recheck() {
            checked_.contains(node.first);
   };
   const IsDecided is_decided = [](const PeerResults& results, bool complete) {
-    return complete && all_agree(results);
+    return complete && std::ranges::all_of(results, &PeerResult::agrees);
   };
   while (std::exchange(recheck_wanted_, false) && roster_.is_member()) {
     co_await recheck_alarm_.sleep_until(std::max(roster_.settled_at(), home_.now()));
@@ -247,8 +243,7 @@ Async<EngineResult<Done>> CompatibilityCheck::introduce(std::uint64_t number,
   counts.reserve(messengers_.size());
   for (NodeMessenger& messenger : messengers_) {
     const Introduction introduction{number, static_cast<std::uint32_t>(counts.size())};
-    counts.push_back(messenger.send_and_count(
-        {.kind = std::string{Introduction::kKind}, .body = encode(introduction)}));
+    counts.push_back(messenger.send_and_count(envelope_of(introduction)));
   }
   for (std::size_t i = 0; i < counts.size(); ++i) {
     auto& counting = counts[i];
@@ -283,9 +278,7 @@ void CompatibilityCheck::on_introduction(NodeMessenger& messenger, const Envelop
 // A lost reply needs no retry, because the introduction is repeated.
 Async<> CompatibilityCheck::reply(NodeMessenger& messenger, std::string node,
                                   NodeDescription description) {
-  auto sending =
-      messenger.send(home_, std::move(node),
-                     {.kind = std::string{NodeDescription::kKind}, .body = encode(description)});
+  auto sending = messenger.send(home_, std::move(node), envelope_of(description));
   const EngineResult<Done> sent = co_await sending;
   if (!sent) log::debug("node description not sent", {{"error", sent.error().message}});
   co_return Done{};

@@ -74,8 +74,7 @@ class CompatibilityCheck final : private RosterObserver {
   std::int64_t started_at_ms_ = 0;
 
   std::uint64_t last_number_ = 0;
-  std::map<std::uint64_t, ActiveComparison*>
-      comparisons_;  // By comparison number. Their coroutines own them.
+  std::map<std::uint64_t, ActiveComparison*> comparisons_;  // By number. Owned by their coroutines.
 
   // The nodes that agree, or that started later and so must back off.
   std::set<std::string> checked_;

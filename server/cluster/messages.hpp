@@ -269,6 +269,11 @@ std::string encode(const Message& message);
 template <class Message>
 std::optional<Message> decode(std::string_view bytes);
 
+template <class Message>
+Envelope envelope_of(const Message& message) {
+  return {.kind = std::string{Message::kKind}, .body = encode(message)};
+}
+
 /// Removes whole fields from the front of an encoded message until they total at least `min_bytes`,
 /// and returns them. The result is a valid message of the same type. If the bytes are malformed,
 /// all of them are returned.

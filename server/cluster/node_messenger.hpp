@@ -82,8 +82,8 @@ class NodeMessenger final : private ControlListener {
   std::atomic<bool> overrun_ = false;
   JobSequence arrivals_{home_, Work::order};
 
-  std::map<std::pair<std::string, std::uint64_t>, PartialMessage>
-      partials_;  // By sender and series.
+  // By sender and series.
+  std::map<std::pair<std::string, std::uint64_t>, PartialMessage> partials_;
   std::size_t partial_bytes_ = 0;
   Timer cleanup_timer_{Waker::to<&NodeMessenger::drop_stale_parts>(*this)};
 };

@@ -249,28 +249,25 @@ Async<EngineResult<std::vector<std::string>>> Peers::others() {
   co_return ids;
 }
 
-Async<EngineResult<Done>> Peers::give(Loop& loop, std::string_view kind, std::string body) {
+Async<EngineResult<Done>> Peers::give(Loop& loop, Envelope order) {
   if (alone()) co_return Done{};
   Future<EngineResult<Done>> future{loop};
-  home_.post(
-      [this, order = Envelope{.kind = std::string{kind}, .body = std::move(body)},
-       done = future.completion()]() mutable { state_->give(std::move(order), std::move(done)); });
+  home_.post([this, order = std::move(order), done = future.completion()]() mutable {
+    state_->give(std::move(order), std::move(done));
+  });
   co_return co_await future;
 }
 
-Async<EngineResult<Done>> Peers::send_notice(Loop& loop, std::string_view kind, std::string body) {
+Async<EngineResult<Done>> Peers::send_notice(Loop& loop, Envelope notice) {
   if (alone()) co_return Done{};
-  auto sending =
-      state_->messenger.send(loop, {}, {.kind = std::string{kind}, .body = std::move(body)});
+  auto sending = state_->messenger.send(loop, {}, std::move(notice));
   co_return co_await sending;
 }
 
 Future<EngineResult<Peers::Bodies>> Peers::collect_answers(Loop& loop, std::string node,
-                                                           std::string_view kind,
-                                                           std::string body) {
+                                                           Envelope question) {
   Future<EngineResult<Bodies>> future{loop};
-  home_.post([this, to = std::move(node),
-              question = Envelope{.kind = std::string{kind}, .body = std::move(body)},
+  home_.post([this, to = std::move(node), question = std::move(question),
               done = future.completion()]() mutable {
     state_->ask(std::move(to), std::move(question), std::move(done));
   });

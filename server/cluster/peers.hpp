@@ -91,14 +91,14 @@ class Peers {
   /// Completes when the engine has accepted the notice. It reaches each other node at most once.
   template <class Message>
   Async<EngineResult<Done>> broadcast(Loop& loop, const Message& notice) {
-    return send_notice(loop, Message::kKind, alone() ? std::string{} : encode(notice));
+    return send_notice(loop, alone() ? Envelope{} : envelope_of(notice));
   }
 
   /// Succeeds when every other node on the roster has applied the order. Until then the order is
   /// repeated, for up to kAnswerTimeout. After an error, any of the nodes may have applied it.
   template <class Order>
   Async<EngineResult<Done>> order(Loop& loop, const Order& order) {
-    return give(loop, Order::kKind, alone() ? std::string{} : encode(order));
+    return give(loop, alone() ? Envelope{} : envelope_of(order));
   }
 
   /// Yields the answers of all other nodes, or an error if any is missing. If `node` is given,
@@ -108,7 +108,7 @@ class Peers {
                                                                  std::string node = {}) {
     std::vector<typename Question::Reply> replies;
     if (alone()) co_return replies;
-    auto asking = collect_answers(loop, std::move(node), Question::kKind, encode(question));
+    auto asking = collect_answers(loop, std::move(node), envelope_of(question));
     EngineResult<Bodies> bodies = co_await asking;
     if (!bodies) co_return bodies.error();
     if constexpr (kStaysEncoded<Question>) {
@@ -164,15 +164,14 @@ class Peers {
     co_return std::string{};
   }
 
-  Async<EngineResult<Done>> give(Loop& loop, std::string_view kind, std::string body);
-  Async<EngineResult<Done>> send_notice(Loop& loop, std::string_view kind, std::string body);
-  Future<EngineResult<Bodies>> collect_answers(Loop& loop, std::string node, std::string_view kind,
-                                               std::string body);
+  Async<EngineResult<Done>> give(Loop& loop, Envelope order);
+  Async<EngineResult<Done>> send_notice(Loop& loop, Envelope notice);
+  Future<EngineResult<Bodies>> collect_answers(Loop& loop, std::string node, Envelope question);
 
   Loop& home_;
   const std::string self_;
-  std::map<std::string_view, std::function<bool(std::string_view)>>
-      on_notice_;  // A handler returns false if the notice is malformed.
+  // A notice's handler returns false if the notice is malformed.
+  std::map<std::string_view, std::function<bool(std::string_view)>> on_notice_;
   std::map<std::string_view, std::function<Async<EngineResult<std::string>>(const Envelope&)>>
       on_question_;
   std::unique_ptr<State> state_;

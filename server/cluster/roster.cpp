@@ -38,7 +38,7 @@ void Roster::rejoin() {
 void Roster::leave() {
   if (!std::exchange(member_, false)) return;
   heartbeat_timer_.cancel();
-  send_to_all({.kind = std::string{Farewell::kKind}});
+  send_to_all(envelope_of(Farewell{}));
 }
 
 void Roster::on_announcement(NodeMessenger& messenger, const std::string& id,
@@ -100,8 +100,7 @@ void Roster::on_farewell(const std::string& id) {
 }
 
 Envelope Roster::announcement(bool newcomer, bool stranger) const {
-  return {.kind = std::string{Announcement::kKind},
-          .body = encode(Announcement{name_, newcomer, stranger, kProtocolVersion, starting_})};
+  return envelope_of(Announcement{name_, newcomer, stranger, kProtocolVersion, starting_});
 }
 
 void Roster::send_to_all(const Envelope& envelope) {

@@ -196,7 +196,10 @@ void NatsClient::on_probe_answered(const EngineResult<Done>& result) {
   loop_.schedule(probe_timer_, kProbeInterval);
   if (works_) {
     observer_.on_probe_returned();
-    retry_refused();
+    // Most subscribers leave when they get the gap. This serves namespaces that do not report gaps.
+    subscriptions_.restore(*connection_, std::exchange(refused_, {}), [this](const auto& refused) {
+      refused_.insert(refused_.end(), refused.begin(), refused.end());
+    });
     return leave_if_lame_duck();
   }
   works_ = true;
@@ -205,13 +208,6 @@ void NatsClient::on_probe_answered(const EngineResult<Done>& result) {
   if (opened_) return std::exchange(opened_, nullptr)(Done{});
   log::info("NATS is available again", {{"server", servers_[current_].name}});
   observer_.on_availability_change(true);
-}
-
-// Most subscribers leave when they get the gap. This serves the namespaces that do not report it.
-void NatsClient::retry_refused() {
-  subscriptions_.restore(*connection_, std::exchange(refused_, {}), [this](const auto& refused) {
-    refused_.insert(refused_.end(), refused.begin(), refused.end());
-  });
 }
 
 void NatsClient::on_closed(const std::string& reason) {

@@ -105,7 +105,6 @@ class NatsClient final : NatsConnection::Listener, ServerMigration::Owner {
   void leave_if_lame_duck();
   void probe();
   void on_probe_answered(const EngineResult<Done>& result);
-  void retry_refused();
   void set_unhealthy_reason(std::optional<std::string> unhealthy_reason);
   EngineError unavailable() const { return {unhealthy_reason().value_or("")}; }
 

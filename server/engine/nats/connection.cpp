@@ -26,10 +26,10 @@ NatsConnection::NatsConnection(Loop& loop, Options options, Listener& listener)
       socket_{std::make_shared<OutboundConnection>(io_context_of(loop))} {}
 
 OutboundConnection::Callback NatsConnection::then(void (NatsConnection::*step)(std::size_t)) {
-  return [self = shared_from_this(), step](const OutboundConnection::Result& outcome) {
+  return [self = shared_from_this(), step](const OutboundConnection::Result& result) {
     if (self->closed()) return;
-    if (!outcome) return self->fail(outcome.error().message + self->activity());
-    (self.get()->*step)(*outcome);
+    if (!result) return self->fail(result.error().message + self->activity());
+    (self.get()->*step)(*result);
   };
 }
 
@@ -55,14 +55,11 @@ void NatsConnection::dial(Resolver& resolver) {
   loop_.schedule(dial_timer_, options_.dial_timeout);
   // The result may come at once, and a failure would release this object.
   const auto self = shared_from_this();
-  resolver.resolve(options_.server.host, lookup_,
-                   [this](const DnsResult& answer) { on_resolved(answer); });
-}
-
-void NatsConnection::on_resolved(const DnsResult& answer) {
-  if (!answer) return fail(answer.error().message);
-  stage_ = Stage::connecting;
-  socket_->connect(*answer, options_.server.port, then(&NatsConnection::on_connected));
+  resolver.resolve(options_.server.host, lookup_, [this](const DnsResult& addresses) {
+    if (!addresses) return fail(addresses.error().message);
+    stage_ = Stage::connecting;
+    socket_->connect(*addresses, options_.server.port, then(&NatsConnection::on_connected));
+  });
 }
 
 void NatsConnection::on_connected(std::size_t /*size*/) {

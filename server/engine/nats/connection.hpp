@@ -104,7 +104,6 @@ class NatsConnection : public std::enable_shared_from_this<NatsConnection> {
   OutboundConnection::Callback then(void (NatsConnection::*step)(std::size_t));
   std::string activity() const;
 
-  void on_resolved(const DnsResult& answer);
   void on_connected(std::size_t size);
   void on_greeting();
   void log_in(std::size_t size);

@@ -36,10 +36,15 @@ void DuplicateFilter::on_old_message(Sid sid, const Message& message, bool may_b
 
 void DuplicateFilter::on_new_message(Sid sid, const Message& message) {
   const std::size_t digest = digest_of(sid, message);
-  if (switched_) return deliver_unless_duplicate(digest, sid, message);
-  if (pair_with_old(digest) != nullptr) return;
-  held_.push_back({digest, sid, std::string{message.subject}, std::string{message.payload}});
-  bytes_ += held_.back().bytes();
+  if (const Seen* original = pair_with_old(digest)) {
+    // After the switch, only a message that was routed through a third server can be a duplicate.
+    if (switched_ && original->ambiguous) subscriptions_.deliver(sid, {.gap = true});
+  } else if (switched_) {
+    subscriptions_.deliver(sid, message);
+  } else {
+    held_.push_back({digest, sid, std::string{message.subject}, std::string{message.payload}});
+    bytes_ += held_.back().bytes();
+  }
 }
 
 void DuplicateFilter::switch_over() {
@@ -56,14 +61,6 @@ const DuplicateFilter::Seen* DuplicateFilter::pair_with_old(std::size_t digest) 
   if (found == seen_.end() || found->second.unpaired == 0) return nullptr;
   --found->second.unpaired;
   return &found->second;
-}
-
-// After the switch, only a message that was routed through a third server can still be a duplicate.
-void DuplicateFilter::deliver_unless_duplicate(std::size_t digest, Sid sid,
-                                               const Message& message) {
-  const Seen* original = pair_with_old(digest);
-  if (original == nullptr) return subscriptions_.deliver(sid, message);
-  if (original->ambiguous) subscriptions_.deliver(sid, {.gap = true});
 }
 
 }  // namespace gyre::nats

@@ -50,7 +50,6 @@ class DuplicateFilter {
 
   /// Matches a message with an unpaired one from the old connection. Returns null if there is none.
   const Seen* pair_with_old(std::size_t digest);
-  void deliver_unless_duplicate(std::size_t digest, Sid sid, const Message& message);
 
   const Subscriptions& subscriptions_;
   std::unordered_map<std::size_t, Seen> seen_;  // By digest.

@@ -38,18 +38,16 @@ std::optional<std::string_view> LossDetector::find_loss(std::string_view beacon,
   const std::string_view node = beacon;
   if (!number || !age_ms || node.empty() || node == node_id_) return std::nullopt;
 
-  if (peers_.size() >= kMaxNodes && !peers_.contains(node)) forget_longest_silent();
+  if (peers_.size() >= kMaxNodes && !peers_.contains(node)) {
+    const auto last_heard = [](const auto& peer) { return peer.second.time; };
+    peers_.erase(std::ranges::min_element(peers_, {}, last_heard));
+  }
   const NumberedTime last = std::exchange(peers_[std::string{node}], {*number, now});
   if (*number <= last.number + 1 || !announced_at_) return std::nullopt;
   const TimePoint missing_sent_at = now - std::chrono::milliseconds{*age_ms};
   if (missing_sent_at <= *announced_at_ + kTransitTime) return std::nullopt;
   announced_at_ = now;
   return node;
-}
-
-void LossDetector::forget_longest_silent() {
-  peers_.erase(
-      std::ranges::min_element(peers_, {}, [](const auto& peer) { return peer.second.time; }));
 }
 
 }  // namespace gyre::nats

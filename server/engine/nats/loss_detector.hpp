@@ -49,8 +49,6 @@ class LossDetector {
     TimePoint time;
   };
 
-  void forget_longest_silent();
-
   const std::string node_id_;
   std::string server_id_;
   std::uint64_t confirmed_ = 0;

@@ -97,8 +97,8 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
     submit(subjects_.to_publish(channel), std::move(body),
            [this, done = std::move(done)](const EngineResult<Done>& result) {
              if (!result) return done(result.error());
-             loss_detector_.on_publication_confirmed(
-                 loop_.now());  // A success always runs on the loop.
+             // A success is always reported on the loop, so the detector needs no lock.
+             loss_detector_.on_publication_confirmed(loop_.now());
              done(proto::StreamPosition{});
            });
   }
