@@ -109,7 +109,7 @@ TEST_F(Questions, WhatCannotBeReadIsSkipped) {
 }
 
 // The parameter is whether there is a store.
-struct BansOfAll : ::testing::TestWithParam<bool>, TestCluster {
+struct ClusterBans : ::testing::TestWithParam<bool>, TestCluster {
   Async<EngineResult<bool>> decide(Node& node, std::string user, std::int64_t until) {
     auto deciding = node.shared.decide(loop, {{Ban::user, std::move(user)}, {until}});
     co_return co_await deciding;
@@ -131,9 +131,9 @@ struct BansOfAll : ::testing::TestWithParam<bool>, TestCluster {
   Node& b = add(GetParam());
 };
 
-INSTANTIATE_TEST_SUITE_P(WithAndWithoutAStore, BansOfAll, ::testing::Bool());
+INSTANTIATE_TEST_SUITE_P(WithAndWithoutAStore, ClusterBans, ::testing::Bool());
 
-TEST_P(BansOfAll, ANewNodeHasEveryBanOnceItHasLoaded) {
+TEST_P(ClusterBans, ANewNodeHasEveryBanOnceItHasLoaded) {
   constexpr std::size_t kCount = 2 * SharedBans::kPageSize + 1;
   for (std::size_t i = 0; i < kCount; ++i) ASSERT_TRUE(block(a, std::to_string(i)));
   ASSERT_TRUE(unblock(b, "7"));
@@ -143,7 +143,7 @@ TEST_P(BansOfAll, ANewNodeHasEveryBanOnceItHasLoaded) {
   EXPECT_EQ(blocked("7"), "000");
 }
 
-TEST_P(BansOfAll, WhatANodeMissedIsCaughtUp) {
+TEST_P(ClusterBans, WhatANodeMissedIsCaughtUp) {
   ASSERT_TRUE(block(a, "ann"));
   b.down = true;
   // The change still holds on `a`, and the silent node is dropped.
@@ -157,7 +157,7 @@ TEST_P(BansOfAll, WhatANodeMissedIsCaughtUp) {
   EXPECT_EQ(blocked("ann") + blocked("bob"), "0011");
 }
 
-TEST_P(BansOfAll, ANewNodeCatchesUpWithNodesThatWereSlowToGreetIt) {
+TEST_P(ClusterBans, ANewNodeCatchesUpWithNodesThatWereSlowToAnswerIt) {
   ASSERT_TRUE(block(a, "ann"));
   records.clear();
   a.deaf = b.deaf = true;
@@ -169,7 +169,7 @@ TEST_P(BansOfAll, ANewNodeCatchesUpWithNodesThatWereSlowToGreetIt) {
   EXPECT_EQ(blocked("ann"), "111");
 }
 
-TEST_P(BansOfAll, WhatCouldNotBePassedOnIsAnErrorAndIsPassedOnLater) {
+TEST_P(ClusterBans, WhatCouldNotBePassedOnIsAnErrorAndIsPassedOnLater) {
   ASSERT_TRUE(block(a, "ann"));
   b.down = true;
   EXPECT_FALSE(unblock(b, "ann"));
@@ -183,7 +183,7 @@ TEST_P(BansOfAll, WhatCouldNotBePassedOnIsAnErrorAndIsPassedOnLater) {
   EXPECT_EQ(blocked("ann") + blocked("bob"), "000111");
 }
 
-TEST_P(BansOfAll, AnEmptiedStoreUnblocksNobodyAndBlocksNobodyAgain) {
+TEST_P(ClusterBans, AnEmptiedStoreUnblocksNobodyAndBlocksNobodyAgain) {
   ASSERT_TRUE(block(a, "ann"));
   ASSERT_TRUE(block(a, "bob"));
   b.down = true;
@@ -198,12 +198,12 @@ TEST_P(BansOfAll, AnEmptiedStoreUnblocksNobodyAndBlocksNobodyAgain) {
   EXPECT_EQ(blocked("ann") + blocked("bob"), "111000");
 
   for (Node& node : nodes) node.down = true;
-  Node& heir = add(GetParam());
-  EXPECT_EQ(heir.bans.is_blocked("ann"), GetParam());
-  EXPECT_FALSE(heir.bans.is_blocked("bob"));
+  Node& successor = add(GetParam());
+  EXPECT_EQ(successor.bans.is_blocked("ann"), GetParam());
+  EXPECT_FALSE(successor.bans.is_blocked("bob"));
 }
 
-TEST_P(BansOfAll, OfTwoDecisionsThatCrossTheLaterHoldsEverywhere) {
+TEST_P(ClusterBans, TheLaterOfTwoConcurrentDecisionsHoldsEverywhere) {
   const Ban lift{{Ban::user, "ann"}, {0, 0, loops.clock.unix_millis() + 1, Ban::kForever}};
   ASSERT_TRUE(a.bans.merge(lift).changed);
   ASSERT_TRUE(block(b, "ann"));

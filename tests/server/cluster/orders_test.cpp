@@ -31,7 +31,7 @@ TEST_F(AcknowledgedOrders, TakeNoTimeInAHealthyCluster) {
   const TimePoint before = loop.now();
   EXPECT_EQ(outcome_of(start(a)), "ok");
   EXPECT_EQ(loop.now(), before);
-  EXPECT_EQ(a.obeyed + '/' + b.obeyed + '/' + c.obeyed, "/x/x");
+  EXPECT_EQ(a.applied + '/' + b.applied + '/' + c.applied, "/x/x");
 }
 
 TEST_F(AcknowledgedOrders, TakeNoTimeJustAfterAStart) {
@@ -40,7 +40,7 @@ TEST_F(AcknowledgedOrders, TakeNoTimeJustAfterAStart) {
   EXPECT_EQ(outcome_of(start(d, "1")), "ok");
   EXPECT_EQ(outcome_of(start(a, "2")), "ok");
   EXPECT_EQ(loop.now(), before);
-  EXPECT_EQ(c.obeyed + '/' + d.obeyed, "12/2");
+  EXPECT_EQ(c.applied + '/' + d.applied, "12/2");
 }
 
 TEST_F(AcknowledgedOrders, DoNotWaitForANodeThatIsStillStarting) {
@@ -58,7 +58,7 @@ TEST_F(AcknowledgedOrders, OfANewNodeWaitForOneThatWasDownDuringItsStart) {
 
   c.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "ok");
-  EXPECT_EQ(c.obeyed, "x");
+  EXPECT_EQ(c.applied, "x");
 }
 
 TEST_F(AcknowledgedOrders, AreRepeatedAsSoonAsTheReceiverIsBack) {
@@ -71,7 +71,7 @@ TEST_F(AcknowledgedOrders, AreRepeatedAsSoonAsTheReceiverIsBack) {
   loops.settle();
   ASSERT_FALSE(order.running());
   EXPECT_TRUE(order.await_resume());
-  EXPECT_EQ(b.obeyed + '/' + c.obeyed, "x/x");
+  EXPECT_EQ(b.applied + '/' + c.applied, "x/x");
 }
 
 TEST_F(AcknowledgedOrders, OutlastAShortOutageOfTheSenderAndNotALongOne) {
@@ -85,7 +85,7 @@ TEST_F(AcknowledgedOrders, OutlastAShortOutageOfTheSenderAndNotALongOne) {
   const TimePoint before = loop.now();
   EXPECT_EQ(outcome_of(start(a, "y")), "down");
   EXPECT_LE(loop.now() - before, PendingOrders::kMaxRefusal + 200ms);
-  EXPECT_EQ(b.obeyed, "x");
+  EXPECT_EQ(b.applied, "x");
 }
 
 TEST_F(AcknowledgedOrders, AreCarriedOutOnceWhenTheirAcknowledgementsAreLost) {
@@ -98,7 +98,7 @@ TEST_F(AcknowledgedOrders, AreCarriedOutOnceWhenTheirAcknowledgementsAreLost) {
   EXPECT_EQ(outcome_of(std::move(first)), "ok");
   EXPECT_EQ(outcome_of(std::move(second)), "ok");
   EXPECT_GT(answers, 4);
-  EXPECT_EQ(b.obeyed + '/' + c.obeyed, "12/12");
+  EXPECT_EQ(b.applied + '/' + c.applied, "12/12");
 }
 
 TEST_F(AcknowledgedOrders, FailIfANodeDoesNotAnswerAndStillReachTheRest) {
@@ -108,7 +108,7 @@ TEST_F(AcknowledgedOrders, FailIfANodeDoesNotAnswerAndStillReachTheRest) {
   loops.pass(1s);
   c.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "node n1 did not acknowledge the order within 10 s");
-  EXPECT_EQ(c.obeyed, "x");
+  EXPECT_EQ(c.applied, "x");
 }
 
 TEST_F(AcknowledgedOrders, FailIfANodeCannotCarryThemOut) {
@@ -124,7 +124,7 @@ TEST_F(AcknowledgedOrders, WaitForANodeThatJoinedWhileTheSenderWasDeaf) {
   loops.settle();
   a.reconnect();
   EXPECT_EQ(outcome_of(std::move(order)), "node n3: no");
-  EXPECT_EQ(d.obeyed, "x");
+  EXPECT_EQ(d.applied, "x");
 }
 
 TEST_F(AcknowledgedOrders, DoNotWaitForANodeThatHasLeft) {

@@ -17,14 +17,14 @@ namespace gyre::testing {
 /// Nodes on one manual loop, around a broker and a store that the test can break.
 struct TestCluster {
   struct Node final : ControlChannel, RecordStore {
-    Node(TestCluster& around, std::string name, bool with_store)
-        : net{around},
+    Node(TestCluster& owner, std::string name, bool with_store)
+        : net{owner},
           id{std::move(name)},
           shared{bans, clients, peers, with_store ? this : nullptr} {
       peers.answer<cluster::Emulation>(
           [this](const cluster::Emulation& question) { return take(question.commands); });
       peers.on_order<cluster::Unsubscribe>(
-          [this](const cluster::Unsubscribe& order) { return obey(order.channel); });
+          [this](const cluster::Unsubscribe& order) { return apply(order.channel); });
     }
 
     Async<EngineResult<cluster::EmulationReceipt>> take(std::string commands) {
@@ -32,8 +32,8 @@ struct TestCluster {
       co_return cluster::EmulationReceipt{1};
     }
 
-    Async<EngineResult<Done>> obey(std::string text) {
-      obeyed += text;
+    Async<EngineResult<Done>> apply(std::string text) {
+      applied += text;
       if (refuses) co_return EngineError{"no"};
       co_return Done{};
     }
@@ -99,7 +99,7 @@ struct TestCluster {
     bool down = false;     ///< All its calls fail.
     bool refuses = false;  ///< It answers orders with an error.
     std::string heard;
-    std::string obeyed;  ///< The texts of the orders that it has carried out.
+    std::string applied;  ///< The texts of the orders that it has carried out.
 
     Bans bans{net.loops.clock};
     ClientRegistry clients{net.loops.group};

@@ -5,7 +5,6 @@
 #include <limits>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -404,7 +403,7 @@ TEST_P(EngineContract, PresenceCountsClientsAndDistinctUsers) {
 TEST_P(EngineContract, ALargePresenceComesInPages) {
   constexpr std::size_t kClients = 2 * PresencePage::kClients + 100;
   for (std::size_t i = 1; i < kClients; ++i) {
-    presence().add(kChannel, {.client = std::to_string(i)}, [](const auto&) {});
+    presence().add(kChannel, {.client = std::to_string(i)}, ignore_result);
   }
   add_presence({.client = "last"});
 

@@ -112,6 +112,8 @@ class SharedStateContract : public RemoteContract {
   using Table = std::map<std::string, std::pair<std::string, std::int64_t>>;
   using Buckets = std::vector<config::Bucket>;
 
+  static constexpr auto kTwoThirds = RedisTestEngine::kPresenceTtl * 2 / 3;
+
   RedisTestEngine& redis() { return static_cast<RedisTestEngine&>(engine()); }
 
   void put(const RecordStore::Record& record, IfPresent if_present = IfPresent::replace) {
@@ -139,14 +141,14 @@ class SharedStateContract : public RemoteContract {
   /// How many of twenty tries, made at once on both nodes, get a token.
   int tokens(const Buckets& buckets, std::string_view account = "ann") {
     constexpr int kTries = 20;
-    const auto answers = std::make_shared<Inbox<EngineResult<bool>>>();
+    const auto results = std::make_shared<Inbox<EngineResult<bool>>>();
     for (int i = 0; i < kTries; ++i) {
       EngineDriver& node = i % 2 == 0 ? *this : peer_;
       parts_of(node).buckets->take(account, buckets,
-                                   [answers](const auto& got) { answers->put(got); });
+                                   [results](const auto& got) { results->put(got); });
     }
     int taken = 0;
-    for (const EngineResult<bool>& got : answers->take(kTries)) taken += *got ? 1 : 0;
+    for (const EngineResult<bool>& got : results->take(kTries)) taken += *got ? 1 : 0;
     return taken;
   }
 
@@ -167,11 +169,10 @@ TEST_P(SharedStateContract, NodesShareStreamsKeysAndVersions) {
   EXPECT_EQ(page.top.epoch, first.epoch);
 }
 
-TEST_P(SharedStateContract, NoLapsedEntryIsSeenHoweverManyThereAre) {
-  constexpr auto kTwoThirds = RedisTestEngine::kPresenceTtl * 2 / 3;
+TEST_P(SharedStateContract, NoExpiredEntryIsSeenHoweverManyThereAre) {
   for (const bool counts_first : {false, true}) {
     for (int i = 0; i < 600; ++i)
-      presence().add(kChannel, {.client = std::to_string(i)}, [](const auto&) {});
+      presence().add(kChannel, {.client = std::to_string(i)}, ignore_result);
     add_presence({.client = "stays"});
     engine().advance_time(kTwoThirds);
     add_presence({.client = "stays"});
@@ -197,8 +198,7 @@ TEST_P(SharedStateContract, APresenceListStartsAgainWithTheCursorOfAnotherServer
   EXPECT_EQ(cursor_after("another" + second_page), second_page);
 }
 
-TEST_P(SharedStateContract, PresenceLapsesUnlessRenewed) {
-  constexpr auto kTwoThirds = RedisTestEngine::kPresenceTtl * 2 / 3;
+TEST_P(SharedStateContract, PresenceExpiresUnlessRenewed) {
   const proto::ClientInfo renewed{.user = "ann", .client = "c1"};
   add_presence(renewed);
   peer_.add_presence({.user = "ann", .client = "c2"});
@@ -230,7 +230,7 @@ TEST_P(SharedStateContract, RecordIsReplacedOrKeptAsAsked) {
                               {every_byte(), {every_byte(), now_ + 7200}}}));
 }
 
-TEST_P(SharedStateContract, ExpiredRecordIsGoneAndInNobodysWay) {
+TEST_P(SharedStateContract, ExpiredRecordIsNeitherReadNorKept) {
   put({"a", "for ever"});
   put({"a", "expired", now_ - 1});
   put({"b", "expired", now_ - 1});

@@ -127,16 +127,12 @@ void ServerProcess::start(const std::string& program, std::vector<std::string> a
   }
 
   wait_until(program + " to listen", [&] {
-    if (!has_exited()) return tcp_allows(::connect, port_.number());
+    if (::waitpid(pid_, nullptr, WNOHANG) != pid_) return tcp_allows(::connect, port_.number());
+    pid_ = 0;
     std::ostringstream output;
     output << std::ifstream{directory_ / kOutputFile}.rdbuf();
     throw std::runtime_error{program + " exited:\n" + output.str()};
   });
-}
-
-bool ServerProcess::has_exited() {
-  if (::waitpid(pid_, nullptr, WNOHANG) == pid_) pid_ = 0;
-  return pid_ == 0;
 }
 
 }  // namespace gyre::testing

@@ -50,8 +50,6 @@ class ServerProcess {
   void start(const std::string& program, std::vector<std::string> arguments);
 
  private:
-  bool has_exited();
-
   ReservedPort port_;
   std::filesystem::path directory_;
   pid_t pid_ = 0;

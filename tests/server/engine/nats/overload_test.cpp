@@ -129,7 +129,7 @@ TEST_F(NatsOverload, AShortLackOfRoomLosesNothing) {
   EXPECT_EQ(heard_.take(1), Heard{"second"});
 }
 
-TEST_F(NatsOverload, ALongOneIsOneOutageThatControlMessagesPass) {
+TEST_F(NatsOverload, ALongLackOfRoomIsOneOutageAndControlMessagesStillArrive) {
   fill_a_mailbox();
   publish("lost");
   publish("lost too");

@@ -12,61 +12,60 @@ using namespace std::chrono_literals;
 
 constexpr TimePoint kStart{};
 
-/// Publishes until the window closes, and returns the position of the last marker.
-std::uint64_t fill(PublishWindow& window, TimePoint now) {
-  std::uint64_t marker = 0;
-  while (window.is_open(now)) marker = window.on_published(1024, now).value_or(marker);
-  return marker;
-}
+struct PublishWindowTest : ::testing::Test {
+  /// Publishes until the window closes, and returns the position of the last marker.
+  std::uint64_t fill(TimePoint now) {
+    std::uint64_t marker = 0;
+    while (window.is_open(now)) marker = window.on_published(1024, now).value_or(marker);
+    return marker;
+  }
 
-TEST(PublishWindow, ReadersShareItAndTheSlowestDecides) {
   PublishWindow window;
+};
+
+TEST_F(PublishWindowTest, ReadersShareItAndTheSlowestDecides) {
   window.on_new_reader("a", kStart);
   window.on_new_reader("b", kStart);
 
-  const std::uint64_t marker = fill(window, kStart);
+  const std::uint64_t marker = fill(kStart);
   EXPECT_EQ(window.position(), PublishWindow::kSharedBytes / 2);
 
   window.on_receipt("a", marker, kStart);
   EXPECT_FALSE(window.is_open(kStart));
   window.on_receipt("b", PublishWindow::kMarkerBytes, kStart);
-  fill(window, kStart);
+  fill(kStart);
   EXPECT_EQ(window.position(), PublishWindow::kSharedBytes / 2 + PublishWindow::kMarkerBytes);
 }
 
-TEST(PublishWindow, HasAMarkerToAnswerHoweverManyRead) {
-  PublishWindow window;
+TEST_F(PublishWindowTest, HasAMarkerToAnswerHoweverManyReadersThereAre) {
   for (int i = 0; i < 200; ++i) window.on_new_reader(std::to_string(i), kStart);
 
-  const std::uint64_t marker = fill(window, kStart);
+  const std::uint64_t marker = fill(kStart);
   for (int i = 0; i < 200; ++i) window.on_receipt(std::to_string(i), marker, kStart);
 
   EXPECT_TRUE(window.is_open(kStart));
 }
 
-TEST(PublishWindow, WaitsForASilentReaderOnlyFromItsFirstUnansweredMarker) {
-  PublishWindow window;
+TEST_F(PublishWindowTest, WaitsForASilentReaderOnlyFromItsFirstUnansweredMarker) {
   window.on_new_reader("a", kStart);
   const TimePoint burst = kStart + 1h;
 
-  fill(window, burst);
+  fill(burst);
 
   EXPECT_FALSE(window.is_open(burst + PublishWindow::kReaderTimeout - 1ns));
   EXPECT_TRUE(window.is_open(burst + PublishWindow::kReaderTimeout));
 }
 
-TEST(PublishWindow, AReaderWithANewConnectionHasNothingUnread) {
-  PublishWindow window;
+TEST_F(PublishWindowTest, AReaderWithANewConnectionHasNothingUnread) {
   window.on_new_reader("a", kStart);
-  fill(window, kStart);
+  fill(kStart);
 
   window.on_new_reader("a", kStart);
 
   EXPECT_TRUE(window.is_open(kStart));
 }
 
-TEST(PublishWindow, ForgetsANodeThatHasLeft) {
-  PublishWindow window;
+TEST_F(PublishWindowTest, ForgetsANodeThatHasLeft) {
   window.on_new_reader("a", kStart);
   window.on_new_reader("gone", kStart);
   const TimePoint later = kStart + PublishWindow::kReaderTimeout;
@@ -76,7 +75,7 @@ TEST(PublishWindow, ForgetsANodeThatHasLeft) {
   window.keep_readers({"a"}, later);
   window.forget_reader("stopped");
 
-  fill(window, later);
+  fill(later);
   EXPECT_EQ(window.position(), PublishWindow::kSharedBytes);
 }
 

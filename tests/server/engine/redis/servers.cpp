@@ -15,7 +15,7 @@ using Kind = config::RedisShard::Kind;
 
 constexpr int kMasters = 3;
 constexpr int kSlots = 16384;
-constexpr timeval kPatience{.tv_sec = 60};
+constexpr timeval kTimeout{.tv_sec = 60};
 
 // These are long so that a stall on a loaded machine is not mistaken for a dead server.
 constexpr const char* kDownAfterMs = "600000";
@@ -45,7 +45,7 @@ RedisServer::RedisServer(Role role, std::string settings) : connection_{nullptr,
 
   connection_.reset(redisConnect("127.0.0.1", process_.port().number()));
   if (connection_->err != 0) throw std::runtime_error{connection_->errstr};
-  redisSetTimeout(connection_.get(), kPatience);
+  redisSetTimeout(connection_.get(), kTimeout);
 }
 
 std::vector<std::string> RedisServer::call(const std::vector<std::string>& command) {
@@ -84,7 +84,7 @@ RedisServers::RedisServers(Topology topology) {
     start_shards(topology == Topology::sharded ? kMasters : 1);
   }
   for (config::RedisShard& shard : shards_) {
-    shard.connect_timeout = shard.io_timeout = std::chrono::seconds{kPatience.tv_sec};
+    shard.connect_timeout = shard.io_timeout = std::chrono::seconds{kTimeout.tv_sec};
   }
 }
 
