@@ -1,6 +1,5 @@
-#include "server/engine/redis/broker.hpp"
-
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "server/engine/broker_diagnostics.hpp"
@@ -8,6 +7,7 @@
 #include "server/engine/stream_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -221,26 +221,28 @@ Request unstored_publish_request(const Shard& shard, std::string_view channel,
           topic.size() + event.size()};
 }
 
-}  // namespace
+class RedisBroker final : public Broker, private ChannelListener {
+ public:
+RedisBroker(const Shards& shards, const Clock& clock, const std::string& node_id) : shards_{shards}, clock_{clock}, node_id_{node_id} {}
 
-void RedisBroker::start(BrokerListener& listener) {
+void start(BrokerListener& listener) override {
   listener_ = &listener;
   for (const auto& shard : shards_) shard->carry_publications(node_id_, *this);
 }
 
-void RedisBroker::subscribe(std::string_view channel, EngineCompletion<Done> done) {
+void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
   Shard& shard = shard_for(shards_, channel);
   shard.subscribe(shard.names().channel_topic(channel), std::move(done));
 }
 
-void RedisBroker::unsubscribe(std::string_view channel) {
+void unsubscribe(std::string_view channel) override {
   Shard& shard = shard_for(shards_, channel);
   shard.unsubscribe(shard.names().channel_topic(channel));
 }
 
-void RedisBroker::publish(std::string_view channel, proto::Publication publication,
+void publish(std::string_view channel, proto::Publication publication,
                           const PublishOptions& options,
-                          EngineCompletion<proto::StreamPosition> done) {
+                          EngineCompletion<proto::StreamPosition> done) override {
   Shard& shard = shard_for(shards_, channel);
   const auto make_request =
       options.retention.size > 0 ? stored_publish_request : unstored_publish_request;
@@ -248,8 +250,8 @@ void RedisBroker::publish(std::string_view channel, proto::Publication publicati
              map_reply(read_publish_reply, std::move(done)));
 }
 
-void RedisBroker::publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
-                                        const proto::ClientInfo& client) {
+void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                                        const proto::ClientInfo& client) override {
   Shard& shard = shard_for(shards_, channel);
   const Names& names = shard.names();
   shard.call(publish_request(names.keys_of(channel).slot, names.channel_topic(channel),
@@ -259,8 +261,8 @@ void RedisBroker::publish_join_or_leave(ChannelEvent::Kind kind, std::string_vie
              });
 }
 
-void RedisBroker::history(std::string_view channel, const HistoryQuery& query,
-                          EngineCompletion<HistoryPage> done) {
+void history(std::string_view channel, const HistoryQuery& query,
+                          EngineCompletion<HistoryPage> done) override {
   Shard& shard = shard_for(shards_, channel);
   const KeyGroup keys = shard.names().keys_of(channel);
   const auto& [limit, since, reverse, meta_ttl, compare_with, max_bytes] = query;
@@ -280,9 +282,17 @@ void RedisBroker::history(std::string_view channel, const HistoryQuery& query,
              map_reply(read, std::move(done)));
 }
 
+void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
+  Shard& shard = shard_for(shards_, channel);
+  const KeyGroup keys = shard.names().keys_of(channel);
+  shard.call({.slot = keys.slot, .arguments = {"DEL", keys.key("history")}},
+             ignoring_reply(std::move(done)));
+}
+
+ private:
 // Keeps an empty stream alive while the node is subscribed to its channel, by reading it again.
 // Every other read postpones this, so the subscribers' position checks usually make it unnecessary.
-void RedisBroker::renew_later(const std::string& channel, std::chrono::seconds meta_ttl,
+void renew_later(const std::string& channel, std::chrono::seconds meta_ttl,
                               Duration delay) {
   Shard& shard = shard_for(shards_, channel);
   shard.schedule(shard.names().channel_topic(channel), delay, [this, channel, meta_ttl] {
@@ -293,14 +303,7 @@ void RedisBroker::renew_later(const std::string& channel, std::chrono::seconds m
   });
 }
 
-void RedisBroker::remove_history(std::string_view channel, EngineCompletion<Done> done) {
-  Shard& shard = shard_for(shards_, channel);
-  const KeyGroup keys = shard.names().keys_of(channel);
-  shard.call({.slot = keys.slot, .arguments = {"DEL", keys.key("history")}},
-             ignoring_reply(std::move(done)));
-}
-
-void RedisBroker::on_message(std::string_view channel, std::string_view payload) {
+void on_message(std::string_view channel, std::string_view payload) override {
   std::optional<ChannelEvent> event = decode_event(std::string{channel}, payload);
   if (!event) {
     static log::Throttled line{"a message from Redis is not in a known format"};
@@ -312,11 +315,23 @@ void RedisBroker::on_message(std::string_view channel, std::string_view payload)
   listener_->on_event(std::move(*event), wakeups);
 }
 
-void RedisBroker::on_gap(std::string_view channel, bool ongoing) {
+void on_gap(std::string_view channel, bool ongoing) override {
   Wakeups wakeups;
   listener_->on_event(
       {.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .ongoing = ongoing},
       wakeups);
+}
+
+const Shards& shards_;
+const Clock& clock_;
+const std::string& node_id_;
+BrokerListener* listener_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Broker> make_broker(const Shards& shards, const Clock& clock, const std::string& node_id) {
+ return std::make_unique<RedisBroker>(shards, clock, node_id);
 }
 
 }  // namespace gyre::redis

@@ -2,7 +2,7 @@
 #include <string_view>
 #include <utility>
 
-#include "server/engine/redis/stores.hpp"
+#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {

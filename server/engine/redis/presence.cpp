@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "proto/records.hpp"
-#include "server/engine/redis/stores.hpp"
+#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {

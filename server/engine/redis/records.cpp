@@ -1,7 +1,7 @@
 #include <string>
 #include <utility>
 
-#include "server/engine/redis/stores.hpp"
+#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {

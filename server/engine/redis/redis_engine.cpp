@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "server/engine/call_group.hpp"
-#include "server/engine/redis/broker.hpp"
 #include "server/engine/redis/script_check.hpp"
-#include "server/engine/redis/stores.hpp"
+#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -57,13 +56,13 @@ class RedisEngine final : public RemoteEngine {
   RedisEngine(const config::Redis& config, LoopGroup& loops, std::string node_id)
       : node_id_{std::move(node_id)},
         shards_{make_shards(config, loops)},
-        broker_{shards_, loops.clock(), node_id_},
+        broker_{make_broker(shards_, loops.clock(), node_id_)},
         presence_{make_presence_store(shards_, config.presence_ttl)} {
     for (const auto& shard : shards_) controls_.emplace_back(*shard, node_id_);
   }
 
   EngineParts parts() override {
-    EngineParts parts{&broker_,       presence_.get(), &controls_.front(),
+    EngineParts parts{broker_.get(),       presence_.get(), &controls_.front(),
                       records_.get(), buckets_.get(),  occupancy_.get()};
     for (ShardControl& control : controls_) parts.shard_controls.push_back(&control);
     return parts;
@@ -109,10 +108,10 @@ class RedisEngine final : public RemoteEngine {
     CallGroup opening{first_shard().loop()};
     for (const auto& shard : shards_) shard->open(opening.add());
     EngineResult<Done> result = co_await opening.wait();
-
-    EngineParts in_use = parts();
-    if (!broker_.started()) in_use.broker = nullptr;
-    if (result) result = co_await check_scripts(shards_, in_use, node_id_);
+    if (result) {
+      auto checking = check_scripts(shards_, parts(), node_id_);
+      result = co_await checking;
+    }
     done(std::move(result));
     co_return Done{};
   }
@@ -121,7 +120,7 @@ class RedisEngine final : public RemoteEngine {
 
   const std::string node_id_;
   const Shards shards_;
-  RedisBroker broker_;
+  const std::unique_ptr<Broker> broker_;
   const std::unique_ptr<PresenceStore> presence_;
   const std::unique_ptr<RecordStore> records_ = make_record_store(first_shard());
   const std::unique_ptr<BucketStore> buckets_ = make_bucket_store(shards_);

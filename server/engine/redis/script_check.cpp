@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "server/engine/call_group.hpp"
-#include "server/engine/redis/stores.hpp"
+#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -45,7 +45,7 @@ void check_occupancy(OccupancyStore& occupancy, CallGroup& calls) {
 Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts parts,
                                       std::string name) {
   CallGroup calls{loop};
-  if (parts.broker != nullptr) check_broker(*parts.broker, name, calls);
+  if (shard.carries_publications()) check_broker(*parts.broker, name, calls);
   check_presence(*parts.presence, name, calls);
   check_occupancy(*make_occupancy_store(shard, name), calls);
   const std::array buckets{config::Bucket{.rate = 1, .interval = 1s}};

@@ -92,7 +92,7 @@ void Shard::drain(Completion<Done> done) {
 Async<> Shard::leave(Completion<Done> done) {
   leaving_ = true;
   std::vector<Future<EngineResult<Reply>>> futures;
-  if (!node_id_.empty()) queue_.stop_reading();
+  if (carries_publications()) queue_.stop_reading();
   for (const Endpoint& server : topology_.masters()) {
     Master& master = router_.master_at(server);
     if (!master.registration() || !master.registration()->may_leave(master)) continue;
@@ -154,7 +154,7 @@ Async<EngineResult<Done>> Shard::check() {
         co_await pubsub_.restore(masters[restores_++ % masters.size()]);
     if (!restored) co_return checked ? restored : checked;
     gap_is_pending_ = true;
-    if (!node_id_.empty()) queue_.announce_reader();
+    if (carries_publications()) queue_.announce_reader();
   }
   if (!checked || probe_.topic().empty()) co_return checked;
 
@@ -215,7 +215,7 @@ Async<EngineResult<Done>> Shard::check_master(Master& master, Health& health) {
     health.policy_evicting_any_key = status.info.policy_evicting_any_key;
   }
   if (router_.is_master(master.connection().endpoint())) lease_.on_status(status);
-  if (node_id_.empty() || leaving_) co_return Done{};
+  if (!carries_publications() || leaving_) co_return Done{};
   co_return co_await renew_registration(master, health);
 }
 
@@ -307,7 +307,7 @@ void Shard::on_message(std::string_view topic, std::string_view payload) {
   // Read the new generation before announcing the gap, so that nobody recovers across it.
   if (topic == generation_topic_) return check_soon();
   if (const auto channel = names_.channel_of(topic)) {
-    if (channel_listener_ != nullptr) channel_listener_->on_message(*channel, payload);
+    if (carries_publications()) channel_listener_->on_message(*channel, payload);
   } else if (control_listener_ != nullptr) {
     control_listener_->on_control(payload);
   }

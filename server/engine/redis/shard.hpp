@@ -50,6 +50,8 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   /// This also enables PublisherRegistration and flow control.
   void carry_publications(std::string_view node_id, ChannelListener& listener);
 
+  bool carries_publications() const { return channel_listener_ != nullptr; }
+
   /// See RemoteEngine for these three.
   void open(EngineCompletion<Done> done);
   std::optional<std::string> unhealthy_reason() const;

@@ -1,16 +1,21 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "server/engine/occupancy.hpp"
 #include "server/engine/redis/shards.hpp"
 #include "server/engine/remote.hpp"
 
-// What the engine keeps in Redis besides history. Each store has its own source file, with its
-// scripts. The stores borrow the shards.
+// The parts of the Redis engine. Each has its own source file, with its scripts. They borrow their
+// arguments.
 
 namespace gyre::redis {
+
+/// Every publication goes to Redis and comes back by pub/sub, even to the publisher's own node, so
+/// all nodes see Redis's order.
+std::unique_ptr<Broker> make_broker(const Shards& shards, const Clock& clock, const std::string& node_id);
 
 /// An entry expires `ttl` after it was last written, by Redis's clock, so the entries of a dead
 /// node disappear by themselves.
