@@ -252,8 +252,8 @@ Async<EngineResult<std::vector<std::string>>> Peers::others() {
 Async<EngineResult<Done>> Peers::give(Loop& loop, Envelope order) {
   if (alone()) co_return Done{};
   Future<EngineResult<Done>> future{loop};
-  home_.post([this, order = std::move(order), done = future.completion()]() mutable {
-    state_->give(std::move(order), std::move(done));
+  home_.post([this, envelope = std::move(order), done = future.completion()]() mutable {
+    state_->give(std::move(envelope), std::move(done));
   });
   co_return co_await future;
 }
@@ -267,9 +267,9 @@ Async<EngineResult<Done>> Peers::send_notice(Loop& loop, Envelope notice) {
 Future<EngineResult<Peers::Bodies>> Peers::collect_answers(Loop& loop, std::string node,
                                                            Envelope question) {
   Future<EngineResult<Bodies>> future{loop};
-  home_.post([this, to = std::move(node), question = std::move(question),
+  home_.post([this, to = std::move(node), envelope = std::move(question),
               done = future.completion()]() mutable {
-    state_->ask(std::move(to), std::move(question), std::move(done));
+    state_->ask(std::move(to), std::move(envelope), std::move(done));
   });
   return future;
 }

@@ -69,7 +69,7 @@ void NatsClient::confirm(EngineCompletion<Done> done) {
 }
 
 void NatsClient::enqueue(QueuedCall call) {
-  if (!works_) return call.done(unavailable());
+  if (!available_) return call.done(unavailable());
   call.deadline = loop_.now() + kMaxQueueTime;
   queue_.push_back(std::move(call));
   send_queued();
@@ -78,10 +78,10 @@ void NatsClient::enqueue(QueuedCall call) {
 // While the client is disconnected, this fails the calls instead.
 void NatsClient::send_queued() {
   while (!queue_.empty()) {
-    if (works_ && (unconfirmed_bytes_ >= kWindowBytes || migration_.pauses_calls())) return;
+    if (available_ && (unconfirmed_bytes_ >= kWindowBytes || migration_.pauses_calls())) return;
     QueuedCall call = std::move(queue_.front());
     queue_.pop_front();
-    works_ ? send(std::move(call)) : call.done(unavailable());
+    available_ ? send(std::move(call)) : call.done(unavailable());
     if (!queue_.empty() && loop_.slice_is_over()) return loop_.enqueue(Work::api, queue_timer_);
   }
 }
@@ -145,7 +145,7 @@ void NatsClient::on_lame_duck() {
 
 // The current address is tried too, last, since it may lead to several servers.
 void NatsClient::leave_if_lame_duck() {
-  if (!works_ || !connection_->is_lame_duck() || !migration_.is_idle()) return;
+  if (!available_ || !connection_->is_lame_duck() || !migration_.is_idle()) return;
   migration_target_ = (migration_target_ + 1) % servers_.size();
   migration_.start(*connection_, options_for(migration_target_), resolver_, probe_sid_);
 }
@@ -194,7 +194,7 @@ void NatsClient::on_probe_answered(const EngineResult<Done>& result) {
   if (!probe_returned_) return connection_->fail("a message to this node did not come back");
 
   loop_.schedule(probe_timer_, kProbeInterval);
-  if (works_) {
+  if (available_) {
     observer_.on_probe_returned();
     // Most subscribers leave when they get the gap. This serves namespaces that do not report gaps.
     subscriptions_.restore(*connection_, std::exchange(refused_, {}), [this](const auto& refused) {
@@ -202,7 +202,7 @@ void NatsClient::on_probe_answered(const EngineResult<Done>& result) {
     });
     return leave_if_lame_duck();
   }
-  works_ = true;
+  available_ = true;
   failures_.clear();
   set_unhealthy_reason(std::nullopt);
   if (opened_) return std::exchange(opened_, nullptr)(Done{});
@@ -222,7 +222,7 @@ void NatsClient::on_closed(const std::string& reason) {
   if (all_tried) failures_.clear();
   loop_.schedule(dial_timer_, all_tried ? loop_.jittered(kRedialDelay) : Duration::zero());
 
-  if (std::exchange(works_, false)) {
+  if (std::exchange(available_, false)) {
     log::error("NATS is unavailable", {{"error", reason}});
     observer_.on_availability_change(false);
     send_queued();

@@ -40,7 +40,7 @@ class NatsClient final : NatsConnection::Listener, ServerMigration::Owner {
   class Observer {
    public:
     /// The client has stopped working, or works again and may have missed messages.
-    virtual void on_availability_change(bool works) = 0;
+    virtual void on_availability_change(bool available) = 0;
     /// The client has moved to another server without missing anything.
     virtual void on_moved() = 0;
     /// Called once every kProbeInterval while the client works. It may publish.
@@ -120,7 +120,7 @@ class NatsClient final : NatsConnection::Listener, ServerMigration::Owner {
   std::vector<std::string> failures_;  // The errors of the current round through the servers.
   EngineCompletion<Done> opened_;
   std::shared_ptr<NatsConnection> connection_;
-  bool works_ = false;
+  bool available_ = false;
 
   std::deque<QueuedCall> queue_;
   std::size_t unconfirmed_bytes_ = 0;

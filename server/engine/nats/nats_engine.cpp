@@ -259,11 +259,11 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
 
   void on_moved() override { loss_detector_.on_moved(client_.server_id()); }
 
-  void on_availability_change(bool works) override {
-    if (works) loss_detector_.on_connected(client_.server_id(), loop_.now());
-    client_is_down_ = !works;
+  void on_availability_change(bool available) override {
+    if (available) loss_detector_.on_connected(client_.server_id(), loop_.now());
+    client_is_down_ = !available;
     announce_gap();
-    if (works && control_listener_ != nullptr) control_listener_->on_control_gap();
+    if (available && control_listener_ != nullptr) control_listener_->on_control_gap();
   }
 
   void report_gap(const std::string& channel, bool ongoing) {

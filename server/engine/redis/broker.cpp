@@ -4,10 +4,10 @@
 
 #include "server/engine/broker_diagnostics.hpp"
 #include "server/engine/event_codec.hpp"
+#include "server/engine/redis/parts.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
-#include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -223,115 +223,119 @@ Request unstored_publish_request(const Shard& shard, std::string_view channel,
 
 class RedisBroker final : public Broker, private ChannelListener {
  public:
-RedisBroker(const Shards& shards, const Clock& clock, const std::string& node_id) : shards_{shards}, clock_{clock}, node_id_{node_id} {}
+  RedisBroker(const Shards& shards, const Clock& clock, const std::string& node_id)
+      : shards_{shards}, clock_{clock}, node_id_{node_id} {}
 
-void start(BrokerListener& listener) override {
-  listener_ = &listener;
-  for (const auto& shard : shards_) shard->carry_publications(node_id_, *this);
-}
+  void start(BrokerListener& listener) override {
+    listener_ = &listener;
+    for (const auto& shard : shards_) shard->carry_publications(node_id_, *this);
+  }
 
-void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
-  Shard& shard = shard_for(shards_, channel);
-  shard.subscribe(shard.names().channel_topic(channel), std::move(done));
-}
+  void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
+    Shard& shard = shard_for(shards_, channel);
+    shard.subscribe(shard.names().channel_topic(channel), std::move(done));
+  }
 
-void unsubscribe(std::string_view channel) override {
-  Shard& shard = shard_for(shards_, channel);
-  shard.unsubscribe(shard.names().channel_topic(channel));
-}
+  void unsubscribe(std::string_view channel) override {
+    Shard& shard = shard_for(shards_, channel);
+    shard.unsubscribe(shard.names().channel_topic(channel));
+  }
 
-void publish(std::string_view channel, proto::Publication publication,
-                          const PublishOptions& options,
-                          EngineCompletion<proto::StreamPosition> done) override {
-  Shard& shard = shard_for(shards_, channel);
-  const auto make_request =
-      options.retention.size > 0 ? stored_publish_request : unstored_publish_request;
-  shard.call(make_request(shard, channel, std::move(publication), options, clock_.unix_millis()),
-             map_reply(read_publish_reply, std::move(done)));
-}
+  void publish(std::string_view channel, proto::Publication publication,
+               const PublishOptions& options,
+               EngineCompletion<proto::StreamPosition> done) override {
+    Shard& shard = shard_for(shards_, channel);
+    const auto make_request =
+        options.retention.size > 0 ? stored_publish_request : unstored_publish_request;
+    shard.call(make_request(shard, channel, std::move(publication), options, clock_.unix_millis()),
+               map_reply(read_publish_reply, std::move(done)));
+  }
 
-void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
-                                        const proto::ClientInfo& client) override {
-  Shard& shard = shard_for(shards_, channel);
-  const Names& names = shard.names();
-  shard.call(publish_request(names.keys_of(channel).slot, names.channel_topic(channel),
-                             encode_event(kind, client)),
-             [name = std::string{channel}](const EngineResult<Reply>& reply) {
-               if (!reply) log_lost_join_or_leave(name, reply.error());
-             });
-}
+  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
+                             const proto::ClientInfo& client) override {
+    Shard& shard = shard_for(shards_, channel);
+    const Names& names = shard.names();
+    shard.call(publish_request(names.keys_of(channel).slot, names.channel_topic(channel),
+                               encode_event(kind, client)),
+               [name = std::string{channel}](const EngineResult<Reply>& reply) {
+                 if (!reply) log_lost_join_or_leave(name, reply.error());
+               });
+  }
 
-void history(std::string_view channel, const HistoryQuery& query,
-                          EngineCompletion<HistoryPage> done) override {
-  Shard& shard = shard_for(shards_, channel);
-  const KeyGroup keys = shard.names().keys_of(channel);
-  const auto& [limit, since, reverse, meta_ttl, compare_with, max_bytes] = query;
-  const std::chrono::seconds empty_ttl = empty_stream_ttl(meta_ttl);
-  const auto read = [this, &shard, name = std::string{channel}, backwards = reverse,
-                     ttl = meta_ttl](Value reply) {
-    EngineResult<HistoryPage> page = read_page(reply, backwards, shard);
-    if (page && page->top.offset == 0) renew_later(name, ttl, Duration{empty_stream_ttl(ttl)} / 2);
-    return page;
-  };
-  static const Script script{kOpenStream, kHistory};
-  shard.call({keys.slot,
-              &script,
-              {"2", keys.key("top"), keys.key("history"), ttl_text(meta_ttl_or_default(meta_ttl)),
-               std::to_string(limit), flag(reverse), since ? std::to_string(since->offset) : "",
-               since ? since->epoch : "", std::to_string(max_bytes), ttl_text(empty_ttl)}},
-             map_reply(read, std::move(done)));
-}
+  void history(std::string_view channel, const HistoryQuery& query,
+               EngineCompletion<HistoryPage> done) override {
+    Shard& shard = shard_for(shards_, channel);
+    const KeyGroup keys = shard.names().keys_of(channel);
+    const auto& [limit, since, reverse, meta_ttl, compare_with, max_bytes] = query;
+    const std::chrono::seconds empty_ttl = empty_stream_ttl(meta_ttl);
+    const auto read = [this, &shard, name = std::string{channel}, backwards = reverse,
+                       ttl = meta_ttl](Value reply) {
+      EngineResult<HistoryPage> page = read_page(reply, backwards, shard);
+      if (page && page->top.offset == 0)
+        renew_later(name, ttl, Duration{empty_stream_ttl(ttl)} / 2);
+      return page;
+    };
+    static const Script script{kOpenStream, kHistory};
+    shard.call({keys.slot,
+                &script,
+                {"2", keys.key("top"), keys.key("history"), ttl_text(meta_ttl_or_default(meta_ttl)),
+                 std::to_string(limit), flag(reverse), since ? std::to_string(since->offset) : "",
+                 since ? since->epoch : "", std::to_string(max_bytes), ttl_text(empty_ttl)}},
+               map_reply(read, std::move(done)));
+  }
 
-void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
-  Shard& shard = shard_for(shards_, channel);
-  const KeyGroup keys = shard.names().keys_of(channel);
-  shard.call({.slot = keys.slot, .arguments = {"DEL", keys.key("history")}},
-             ignoring_reply(std::move(done)));
-}
+  void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
+    Shard& shard = shard_for(shards_, channel);
+    const KeyGroup keys = shard.names().keys_of(channel);
+    shard.call({.slot = keys.slot, .arguments = {"DEL", keys.key("history")}},
+               ignoring_reply(std::move(done)));
+  }
 
  private:
-// Keeps an empty stream alive while the node is subscribed to its channel, by reading it again.
-// Every other read postpones this, so the subscribers' position checks usually make it unnecessary.
-void renew_later(const std::string& channel, std::chrono::seconds meta_ttl,
-                              Duration delay) {
-  Shard& shard = shard_for(shards_, channel);
-  shard.schedule(shard.names().channel_topic(channel), delay, [this, channel, meta_ttl] {
-    history(channel, {.meta_ttl = meta_ttl},
-            [this, channel, meta_ttl](const EngineResult<HistoryPage>& page) {
-              if (!page) renew_later(channel, meta_ttl, Duration{empty_stream_ttl(meta_ttl)} / 16);
-            });
-  });
-}
-
-void on_message(std::string_view channel, std::string_view payload) override {
-  std::optional<ChannelEvent> event = decode_event(std::string{channel}, payload);
-  if (!event) {
-    static log::Throttled line{"a message from Redis is not in a known format"};
-    line.error({{"channel", channel}});
-    metrics::redis_errors.at("malformed_message").add();
-    return on_gap(channel, false);
+  // Keeps an empty stream alive while the node is subscribed to its channel, by reading it again.
+  // Every other read postpones this, so the subscribers' position checks usually make it
+  // unnecessary.
+  void renew_later(const std::string& channel, std::chrono::seconds meta_ttl, Duration delay) {
+    Shard& shard = shard_for(shards_, channel);
+    shard.schedule(shard.names().channel_topic(channel), delay, [this, channel, meta_ttl] {
+      history(channel, {.meta_ttl = meta_ttl},
+              [this, channel, meta_ttl](const EngineResult<HistoryPage>& page) {
+                if (!page)
+                  renew_later(channel, meta_ttl, Duration{empty_stream_ttl(meta_ttl)} / 16);
+              });
+    });
   }
-  Wakeups wakeups;
-  listener_->on_event(std::move(*event), wakeups);
-}
 
-void on_gap(std::string_view channel, bool ongoing) override {
-  Wakeups wakeups;
-  listener_->on_event(
-      {.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .ongoing = ongoing},
-      wakeups);
-}
+  void on_message(std::string_view channel, std::string_view payload) override {
+    std::optional<ChannelEvent> event = decode_event(std::string{channel}, payload);
+    if (!event) {
+      static log::Throttled line{"a message from Redis is not in a known format"};
+      line.error({{"channel", channel}});
+      metrics::redis_errors.at("malformed_message").add();
+      return on_gap(channel, false);
+    }
+    Wakeups wakeups;
+    listener_->on_event(std::move(*event), wakeups);
+  }
 
-const Shards& shards_;
-const Clock& clock_;
-const std::string& node_id_;
-BrokerListener* listener_ = nullptr;
+  void on_gap(std::string_view channel, bool ongoing) override {
+    Wakeups wakeups;
+    listener_->on_event(
+        {.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .ongoing = ongoing},
+        wakeups);
+  }
+
+  const Shards& shards_;
+  const Clock& clock_;
+  const std::string& node_id_;
+  BrokerListener* listener_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Broker> make_broker(const Shards& shards, const Clock& clock, const std::string& node_id) {
- return std::make_unique<RedisBroker>(shards, clock, node_id);
+std::unique_ptr<Broker> make_broker(const Shards& shards, const Clock& clock,
+                                    const std::string& node_id) {
+  return std::make_unique<RedisBroker>(shards, clock, node_id);
 }
 
 }  // namespace gyre::redis

@@ -15,7 +15,8 @@ namespace gyre::redis {
 
 /// Every publication goes to Redis and comes back by pub/sub, even to the publisher's own node, so
 /// all nodes see Redis's order.
-std::unique_ptr<Broker> make_broker(const Shards& shards, const Clock& clock, const std::string& node_id);
+std::unique_ptr<Broker> make_broker(const Shards& shards, const Clock& clock,
+                                    const std::string& node_id);
 
 /// An entry expires `ttl` after it was last written, by Redis's clock, so the entries of a dead
 /// node disappear by themselves.

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "server/engine/call_group.hpp"
-#include "server/engine/redis/script_check.hpp"
 #include "server/engine/redis/parts.hpp"
+#include "server/engine/redis/script_check.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -62,7 +62,7 @@ class RedisEngine final : public RemoteEngine {
   }
 
   EngineParts parts() override {
-    EngineParts parts{broker_.get(),       presence_.get(), &controls_.front(),
+    EngineParts parts{broker_.get(),  presence_.get(), &controls_.front(),
                       records_.get(), buckets_.get(),  occupancy_.get()};
     for (ShardControl& control : controls_) parts.shard_controls.push_back(&control);
     return parts;

@@ -285,10 +285,10 @@ void Shard::report_health(const EngineResult<Done>& result) {
 }
 
 // Nodes move to a new master one by one. The channels see all of that as one outage.
-void Shard::announce_gap(bool works) {
-  gap_is_ongoing_ = !works || health_.awaits_nodes;
+void Shard::announce_gap(bool available) {
+  gap_is_ongoing_ = !available || health_.awaits_nodes;
   // This comes first, so that the node catches up on orders before any client resubscribes.
-  if (works && control_listener_ != nullptr) control_listener_->on_control_gap();
+  if (available && control_listener_ != nullptr) control_listener_->on_control_gap();
   pubsub_.announce_gap();
 }
 

@@ -100,7 +100,7 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   void check_soon();
   bool pubsub_is_down_or_stale() const;
   void report_health(const EngineResult<Done>& result);
-  void announce_gap(bool works);
+  void announce_gap(bool available);
   void announce_gap_in(const std::string& topic);
 
   void on_message(std::string_view topic, std::string_view payload) override;

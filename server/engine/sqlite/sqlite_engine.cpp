@@ -92,8 +92,8 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     const std::size_t bytes = bytes_in(publication, options);
     after_queued_events(channel, bytes,
                         [this, held = std::move(publication), options, published = std::move(done)](
-                            std::string_view name, const EngineResult<Done>& turn) mutable {
-                          if (!turn) return published(turn.error());
+                            std::string_view name, const EngineResult<Done>& result) mutable {
+                          if (!result) return published(result.error());
                           memory_.publish(name, std::move(held), options, std::move(published));
                         });
   }
@@ -103,9 +103,9 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     if (!queued_.any(channel)) return memory_.publish_join_or_leave(kind, channel, client);
     after_queued_events(
         channel, client.content_bytes(),
-        [this, kind, client](std::string_view name, const EngineResult<Done>& turn) {
-          if (turn) return memory_.publish_join_or_leave(kind, name, client);
-          log_lost_join_or_leave(name, turn.error());
+        [this, kind, client](std::string_view name, const EngineResult<Done>& result) {
+          if (result) return memory_.publish_join_or_leave(kind, name, client);
+          log_lost_join_or_leave(name, result.error());
         });
   }
 
@@ -181,9 +181,9 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
     queued_.enter(channel);
     committer_.submit<Done>(
         channel.size() + bytes, [](Store& /*store*/) { return Done{}; },
-        [this, name = std::string{channel}, act = std::move(action)](const EngineResult<Done>& turn,
-                                                                     Wakeups& /*wakeups*/) mutable {
-          act(name, turn);
+        [this, name = std::string{channel}, act = std::move(action)](
+            const EngineResult<Done>& result, Wakeups& /*wakeups*/) mutable {
+          act(name, result);
           queued_.leave(name);
         });
   }
