@@ -1,5 +1,8 @@
 #include "server/http_client/client.hpp"
 
+#include <algorithm>
+#include <iterator>
+#include <map>
 #include <optional>
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -7,7 +10,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "server/http_client/pool.hpp"
 #include "server/http_client/reply.hpp"
 #include "server/http_client/request.hpp"
 #include "server/net/outbound_connection.hpp"
@@ -19,6 +21,38 @@ namespace {
 namespace asio = boost::asio;
 
 constexpr int kMaxRedirects = 5;
+
+/// Idle keep-alive connections, by origin.
+class ConnectionPool {
+ public:
+  /// Limits all origins together. Lowering the limit closes no connection.
+  void set_limit(std::size_t count) { limit_ = std::min(count, kMaxTotal); }
+
+  /// Returns the most recently used connection that is still open, or null. That order lets the
+  /// surplus from a burst expire.
+  std::shared_ptr<OutboundConnection> take(const Origin& origin) {
+    while (idle_.contains(origin)) {
+      auto newest = idle_.extract(std::prev(idle_.upper_bound(origin)));
+      if (newest.mapped()->end_idle()) return std::move(newest.mapped());
+    }
+    return nullptr;
+  }
+
+  /// Keeps `connection` for at most `timeout`, if there is room.
+  void put(const Origin& origin, std::shared_ptr<OutboundConnection> connection, Duration timeout) {
+    if (idle_.size() >= limit_) return;
+    if (idle_.size() >= kMaxPerOrigin && idle_.count(origin) >= kMaxPerOrigin) return;
+    const auto entry = idle_.emplace(origin, std::move(connection));
+    entry->second->begin_idle(timeout, [this, entry] { idle_.erase(entry); });
+  }
+
+ private:
+  static constexpr std::size_t kMaxPerOrigin = 256;
+  static constexpr std::size_t kMaxTotal = 4096;
+
+  std::multimap<Origin, std::shared_ptr<OutboundConnection>> idle_;
+  std::size_t limit_ = kMaxTotal;
+};
 
 /// The state that the calls of one client share. It lives until the client and all its calls are
 /// gone.

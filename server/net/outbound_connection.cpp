@@ -144,23 +144,16 @@ void OutboundConnection::close() {
   ignored = stream_->socket.close(ignored);
 }
 
-// A handler that was already due when its idle period ended cannot be cancelled, so it checks.
-auto OutboundConnection::make_idle_handler(void (OutboundConnection::*step)()) {
-  return [weak = weak_from_this(), period = idle_periods_ended_, step](error_code /*error*/) {
-    const auto self = weak.lock();
-    if (self && self->idle_periods_ended_ == period) (self.get()->*step)();
-  };
-}
-
 void OutboundConnection::begin_idle(Duration timeout, std::function<void()> on_unusable) {
   on_unusable_ = std::move(on_unusable);
+  idle_guard_.emplace();
   stream_->idle_timer.expires_after(timeout);
-  stream_->idle_timer.async_wait(make_idle_handler(&OutboundConnection::report_unusable));
+  stream_->idle_timer.async_wait(idle_guard_->wrap([this](error_code) { report_unusable(); }));
   watch_while_idle();
 }
 
 bool OutboundConnection::end_idle() {
-  ++idle_periods_ended_;
+  idle_guard_.reset();
   on_unusable_ = nullptr;
   stream_->idle_timer.cancel();
   error_code error;
@@ -169,17 +162,13 @@ bool OutboundConnection::end_idle() {
 }
 
 void OutboundConnection::watch_while_idle() {
-  stream_->socket.async_wait(Protocol::socket::wait_read,
-                             make_idle_handler(&OutboundConnection::on_readable_while_idle));
-}
-
-void OutboundConnection::on_readable_while_idle() {
-  if (stream_->is_quiet()) return watch_while_idle();
-  report_unusable();
+  stream_->socket.async_wait(Protocol::socket::wait_read, idle_guard_->wrap([this](error_code) {
+    stream_->is_quiet() ? watch_while_idle() : report_unusable();
+  }));
 }
 
 void OutboundConnection::report_unusable() {
-  ++idle_periods_ended_;
+  idle_guard_.reset();
   std::exchange(on_unusable_, nullptr)();
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "server/net/tls_context.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
+#include "util/callback_guard.hpp"
 #include "util/expected.hpp"
 
 namespace boost::asio {
@@ -58,14 +60,13 @@ class OutboundConnection : public std::enable_shared_from_this<OutboundConnectio
   auto make_handler(Callback done);
   void fail_later(const char* cause, Callback done);
 
-  auto make_idle_handler(void (OutboundConnection::*step)());
   void watch_while_idle();
-  void on_readable_while_idle();
   void report_unusable();
 
   std::unique_ptr<Stream> stream_;
   std::function<void()> on_unusable_;
-  std::uint64_t idle_periods_ended_ = 0;
+  // Set while idle. It stops a handler that was already due when the idle period ended.
+  std::optional<CallbackGuard> idle_guard_;
 };
 
 }  // namespace gyre
