@@ -94,13 +94,13 @@ bool ClientAdmission::take_rate_token(std::int64_t per_second) {
 }
 
 Route ClientAdmission::route(EndpointKind endpoint, Route::Check check) {
-  const auto screen = [this, endpoint, check = std::move(check)](const HttpRequest& request) {
+  const auto check_head = [this, endpoint, check = std::move(check)](const HttpRequest& request) {
     // This comes first, so that another site's page cannot use up client.connection_rate_limit.
     if (auto refusal = check_sender(request, endpoint)) return refusal;
     if (auto refusal = check_limits()) return refusal;
     return check(request);
   };
-  return {.check_head = screen, .add_headers = add_cors};
+  return {.check_head = check_head, .add_headers = add_cors};
 }
 
 void ClientAdmission::add_cors(const HttpRequest& request, HttpResponse& response) {

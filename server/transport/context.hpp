@@ -2,9 +2,11 @@
 
 #include "config/sections/client.hpp"
 #include "config/sections/transports.hpp"
+#include "proto/codec.hpp"
 #include "server/client/context.hpp"
 #include "server/http/connections.hpp"
 #include "server/transport/client_admission.hpp"
+#include "util/expected.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
@@ -35,6 +37,14 @@ inline WriterConfig writer_config(const config::Client& client, Duration write_t
           .write_timeout = write_timeout,
           .queue = {.initial_capacity = static_cast<std::size_t>(client.queue_initial_cap),
                     .shrink_delay = client.queue_shrink_delay}};
+}
+
+/// Parses the JSON with which a one-way client connects.
+inline Expected<proto::ConnectRequest, proto::DecodeError> parse_connect_request(
+    std::string_view json) {
+  proto::ConnectRequest connect;
+  if (auto malformed = proto::decode(proto::Format::json, json, connect)) return *malformed;
+  return connect;
 }
 
 }  // namespace gyre

@@ -23,7 +23,7 @@ class Session;
 enum class EmulationStatus {
   accepted,    ///< The session has taken the commands.
   no_session,  ///< No session has that id, or it closed first.
-  overloaded,  ///< Too much was waiting, or for too long, so the session was closed.
+  overloaded,  ///< Requests were too many or waited too long, so the session was closed.
 };
 
 /// The node's open inboxes, by session id.

@@ -56,7 +56,7 @@ struct MessageLimits {
 /// must not destroy it.
 class FrameReader final : private FrameParser::Listener {
  public:
-  /// A longer message has already waited in Work::input by the time that it is delivered.
+  /// The full budget. A longer message has waited in Work::input before it is delivered.
   static constexpr std::uint16_t kInlineBudgetBytes = 6144;
 
   FrameReader(Loop& loop, Socket& socket, FrameListener& listener, MessageLimits limits,

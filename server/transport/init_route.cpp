@@ -1,4 +1,4 @@
-#include "server/transport/http_checks.hpp"
+#include "server/http/error_responses.hpp"
 #include "server/transport/routes.hpp"
 
 namespace gyre {
@@ -10,21 +10,18 @@ Async<HttpResponse> respond_to_init(Loop& /*loop*/, const HttpRequest& request) 
   co_return response;
 }
 
-// Unlike the stream routes, this refuses a wrong method before it checks the limits.
-Route init_route(ClientAdmission& admission) {
-  const auto screen = [&admission](const HttpRequest& request) {
-    if (auto refusal = admission.check_sender(request, EndpointKind::auxiliary)) return refusal;
-    return request.method == allow::kGet ? admission.check_limits()
-                                         : check_method(allow::kGet, request);
-  };
-  return {.check_head = screen, .respond = respond_to_init};
-}
-
 }  // namespace
 
 void add_init_route(Router& router, const TransportContext& node) {
-  const auto& options = node.config.init;
-  if (options.enabled) router.add(options.handler_prefix, init_route(node.admission));
+  if (!node.config.init.enabled) return;
+  // Unlike the stream routes, this refuses a wrong method before it checks the limits.
+  const auto check_head = [&admission = node.admission](const HttpRequest& request) {
+    if (auto refusal = admission.check_sender(request, EndpointKind::auxiliary)) return refusal;
+    if (request.method != "GET") return std::optional{refuse_method(request, "GET")};
+    return admission.check_limits();
+  };
+  router.add(node.config.init.handler_prefix,
+             {.check_head = check_head, .respond = respond_to_init});
 }
 
 }  // namespace gyre

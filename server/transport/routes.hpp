@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "server/http/router.hpp"
 #include "server/transport/context.hpp"
 
@@ -9,17 +7,12 @@
 
 namespace gyre {
 
-class EmulationInboxes;
-
 /// WebSocket, two-way and one-way.
 void add_websocket_routes(Router& router, const TransportContext& node);
 
-/// SSE and HTTP streaming, two-way and one-way. It also calls add_emulation_route().
+/// SSE and HTTP streaming, two-way and one-way. Two-way streams get their commands from the
+/// emulation route, on this node or another.
 void add_stream_routes(Router& router, const TransportContext& node);
-
-/// Delivers the commands of two-way streams to their sessions, from HTTP and from other nodes.
-void add_emulation_route(Router& router, const TransportContext& node,
-                         const std::shared_ptr<EmulationInboxes>& inboxes);
 
 /// /connection/init, which lets a browser open its TCP and TLS connection early.
 void add_init_route(Router& router, const TransportContext& node);

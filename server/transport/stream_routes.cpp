@@ -1,17 +1,44 @@
+// The routes of SSE and HTTP streaming: those that open a stream, and the emulation route, which
+// carries the commands of two-way streams.
+
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include "proto/codec.hpp"
+#include "proto/json_reader.hpp"
+#include "server/cluster/peers.hpp"
 #include "server/http/error_responses.hpp"
-#include "server/transport/http_checks.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "server/transport/routes.hpp"
 #include "server/transport/stream_client.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
 
 constexpr std::chrono::seconds kWriteTimeout{1};  // Without progress.
+
+// Sets of methods, in the form of an Allow header.
+constexpr std::string_view kGetOrPost = "GET, POST";
+constexpr std::string_view kPostWithPreflight = "POST, OPTIONS";
+
+constexpr std::string_view kNoSuchNode = "no running node has that id";
+
+// Returns the response to a CORS preflight, or a 405 if the method is not among `methods`.
+std::optional<HttpResponse> check_method(std::string_view methods, const HttpRequest& request) {
+  for (std::string_view rest = methods; take_until(", ", rest) != request.method;) {
+    if (rest.empty()) return refuse_method(request, methods);
+  }
+  if (request.method != "OPTIONS") return std::nullopt;
+  return HttpResponse{.status = 204,
+                      .headers = {{"Access-Control-Max-Age", "300"},
+                                  {"Access-Control-Allow-Methods", std::string{methods}}}};
+}
+
+bool has_protobuf_body(const HttpRequest& request) {
+  return request.headers.get("Content-Type") == content_type_of(StreamFormat::protobuf);
+}
 
 std::string initial_input(const HttpRequest& request) {
   return request.method == "GET" ? request.query_parameter("cf_connect") : request.body;
@@ -52,8 +79,7 @@ void open_stream(const StreamEndpoint& endpoint, StreamFormat format, Loop& loop
 
 Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, StreamFormat format) {
   // EventSource can only GET, and sends no header that would need a CORS preflight.
-  const std::string_view methods =
-      format == StreamFormat::events ? allow::kGetOrPost : allow::kPostWithPreflight;
+  const std::string_view methods = format == StreamFormat::events ? kGetOrPost : kPostWithPreflight;
   Route route = endpoint->node.admission.route(EndpointKind::http_stream,
                                                std::bind_front(check_method, methods));
   route.max_body_bytes = static_cast<std::size_t>(endpoint->options.max_request_body_size);
@@ -65,6 +91,76 @@ Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, Stream
     open_stream(*endpoint, format, loop, request, std::move(socket));
   };
   return route;
+}
+
+Async<EngineResult<cluster::EmulationReceipt>> deliver(EmulationInboxes& inboxes, Loop& loop,
+                                                       cluster::Emulation emulation) {
+  auto delivering =
+      inboxes.deliver(loop, std::move(emulation.session), std::move(emulation.commands));
+  const EmulationStatus status = co_await delivering;
+  if (status == EmulationStatus::no_session)
+    log::debug("emulation request for a session that is not open");
+  co_return cluster::EmulationReceipt{static_cast<std::uint32_t>(status)};
+}
+
+HttpResponse emulation_response(const HttpRequest& request,
+                                const cluster::EmulationReceipt& delivered) {
+  if (delivered.receipt != static_cast<std::uint32_t>(EmulationStatus::overloaded))
+    return {.status = 204};
+  return refuse_request(request, {.status = 429},
+                        "too many emulation requests are waiting for the session");
+}
+
+Async<HttpResponse> emulate(const TransportContext& node, EmulationInboxes& inboxes, Loop& loop,
+                            const HttpRequest& request) {
+  const proto::Format format =
+      has_protobuf_body(request) ? proto::Format::protobuf : proto::Format::json;
+  proto::EmulationRequest emulation;
+  if (const auto malformed = proto::decode(format, request.body, emulation)) {
+    co_return refuse_request(request, {.status = 400},
+                             "malformed emulation request: " + malformed->describe());
+  }
+  const bool is_local = emulation.node == node.sessions.node_id;
+  if (!is_local && (emulation.node.empty() || node.peers.alone())) {
+    co_return refuse_request(request, {.status = 404}, kNoSuchNode);
+  }
+
+  std::optional<std::string> commands = std::move(emulation.data);
+  if (format == proto::Format::json) commands = proto::parse_json_string(*commands);
+  if (!commands)
+    co_return refuse_request(request, {.status = 400}, "data is not a string that holds commands");
+  cluster::Emulation input{std::move(emulation.session), std::move(*commands)};
+
+  if (is_local) {
+    auto delivering = deliver(inboxes, loop, std::move(input));
+    const auto receipt = co_await delivering;
+    co_return emulation_response(request, *receipt);
+  }
+  auto asking = node.peers.ask(loop, std::move(input), emulation.node);
+  const auto receipts = co_await asking;
+  if (!receipts) {
+    static log::Throttled failed{"emulation request not passed on"};
+    failed.error({{"node", emulation.node}, {"error", receipts.error().message}});
+    co_return HttpResponse{.status = 500};
+  }
+  co_return receipts->empty() ? refuse_request(request, {.status = 404}, kNoSuchNode)
+                              : emulation_response(request, receipts->front());
+}
+
+Route emulation_route(const TransportContext& node,
+                      const std::shared_ptr<EmulationInboxes>& inboxes) {
+  const config::Emulation& options = node.config.emulation;
+  const auto check_head = [&admission = node.admission](const HttpRequest& request) {
+    if (auto refusal = admission.check_sender(request, EndpointKind::auxiliary)) return refusal;
+    return check_method(kPostWithPreflight, request);
+  };
+  return {.check_head = check_head,
+          .add_headers = ClientAdmission::add_cors,
+          .max_body_bytes = static_cast<std::size_t>(options.max_request_body_size),
+          .max_body_option = "emulation.max_request_body_size",
+          .respond = [node, inboxes](Loop& loop, const HttpRequest& request) {
+            return emulate(node, *inboxes, loop, request);
+          }};
 }
 
 }  // namespace
@@ -85,7 +181,14 @@ void add_stream_routes(Router& router, const TransportContext& node) {
   add("uni_sse", config.uni_sse, /*two_way=*/false, StreamFormat::events);
   add("http_stream", config.http_stream, /*two_way=*/true, StreamFormat::lines);
   add("uni_http_stream", config.uni_http_stream, /*two_way=*/false, StreamFormat::lines);
-  add_emulation_route(router, node, inboxes);
+
+  node.peers.answer<cluster::Emulation>(
+      [inboxes, &home = node.peers.home()](cluster::Emulation emulation) {
+        return deliver(*inboxes, home, std::move(emulation));
+      });
+  if (config.sse.enabled || config.http_stream.enabled) {
+    router.add(config.emulation.handler_prefix, emulation_route(node, inboxes));
+  }
 }
 
 }  // namespace gyre

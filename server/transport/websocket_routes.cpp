@@ -3,7 +3,6 @@
 
 #include "server/http/error_responses.hpp"
 #include "server/transport/handshake.hpp"
-#include "server/transport/http_checks.hpp"
 #include "server/transport/routes.hpp"
 #include "server/transport/websocket_client.hpp"
 
