@@ -46,7 +46,7 @@ class HttpDeadlines : public ::testing::Test {
     EXPECT_EQ(socket_, nullptr);
   }
 
-  // With a byte from the peer every second.
+  // The same, while the peer sends a byte every second.
   void expect_end_of_trickle_after(std::chrono::seconds time) {
     for (auto left = time; left > 1s; left -= 1s) {
       loops_.pass(1s);

@@ -14,9 +14,9 @@
 namespace gyre::testing {
 namespace {
 
-enum class Reading { whole, unfinished, too_long, refused };
+enum class Parsed { whole, unfinished, too_long, refused };
 
-Reading read_request(std::string_view bytes, std::size_t piece) {
+Parsed read_request(std::string_view bytes, std::size_t piece) {
   HttpRequest request;
   RequestParser parser{request};
   std::string_view input = bytes.substr(0, 0);
@@ -24,38 +24,37 @@ Reading read_request(std::string_view bytes, std::size_t piece) {
     input = {input.data(), input.size() + std::min(piece, bytes.size() - sent)};
     RequestParser::Step step = parser.parse(input);
     if (step == RequestParser::Step::head) step = parser.parse(input);
-    if (step == RequestParser::Step::request) return Reading::whole;
+    if (step == RequestParser::Step::request) return Parsed::whole;
     if (step != RequestParser::Step::failed) continue;
-    return parser.failure().status == 431 ? Reading::too_long : Reading::refused;
+    return parser.failure().status == 431 ? Parsed::too_long : Parsed::refused;
   }
-  return Reading::unfinished;
+  return Parsed::unfinished;
 }
 
-Reading read_reply(std::string_view bytes, std::size_t piece) {
-  HttpReplyParser reader{{.max_body_size = 1024}};
+Parsed read_reply(std::string_view bytes, std::size_t piece) {
+  HttpReplyParser parser{{.max_body_size = 1024}};
   while (!bytes.empty()) {
-    const std::span<char> room = reader.prepare();
+    const std::span<char> room = parser.prepare();
     const std::size_t size = bytes.copy(room.data(), std::min(piece, room.size()));
     bytes.remove_prefix(size);
-    const HttpReplyParser::Result outcome = reader.commit(size);
-    if (outcome && *outcome == HttpReplyParser::Progress::done) return Reading::whole;
-    if (outcome) continue;
-    return outcome.error().message == "header limit exceeded" ? Reading::too_long
-                                                              : Reading::refused;
+    const HttpReplyParser::Result result = parser.commit(size);
+    if (result && *result == HttpReplyParser::Progress::done) return Parsed::whole;
+    if (result) continue;
+    return result.error().message == "header limit exceeded" ? Parsed::too_long : Parsed::refused;
   }
-  return Reading::unfinished;
+  return Parsed::unfinished;
 }
 
 struct MessageKind {
   std::string start_line;
-  Reading (*read)(std::string_view bytes, std::size_t piece);
+  Parsed (*read)(std::string_view bytes, std::size_t piece);
 };
 
 const std::vector<MessageKind> kMessageKinds{{"POST / HTTP/1.1\r\nHost: gyre\r\n", read_request},
                                              {"HTTP/1.1 200 OK\r\n", read_reply}};
 constexpr std::string_view kChunkedField = "Transfer-Encoding: chunked\r\n\r\n";
 
-/// Of `size` bytes, nearly all in fields of 16.
+/// A head of `size` bytes, nearly all of them in fields of 16 bytes.
 std::string head_of_size(const MessageKind& kind, std::size_t size) {
   std::string head = kind.start_line + "Content-Length:             0\r\n";
   while (head.size() + 32 < size) head += "A: 01234567890\r\n";
@@ -69,8 +68,8 @@ TEST(ParserWindow, HeadHasOneBoundInPiecesOfAnySize) {
     const std::string largest = head_of_size(kind, ParserWindow::kBytes);
     const std::string larger = head_of_size(kind, ParserWindow::kBytes + 1);
     for (const std::size_t piece : {1U, 16U, 17U, 49U, 1000U, 60'000U, 100'000U}) {
-      EXPECT_EQ(kind.read(largest, piece), Reading::whole) << kind.start_line << piece;
-      EXPECT_EQ(kind.read(larger, piece), Reading::too_long) << kind.start_line << piece;
+      EXPECT_EQ(kind.read(largest, piece), Parsed::whole) << kind.start_line << piece;
+      EXPECT_EQ(kind.read(larger, piece), Parsed::too_long) << kind.start_line << piece;
     }
   }
 }
@@ -83,16 +82,16 @@ TEST(ParserWindow, TrailersAreBoundedEvenIfTheirEndHasCome) {
           .append(size, 'a')
           .append("\r\n\r\n");
     };
-    EXPECT_EQ(kind.read(with_trailer(65'000), 15'000), Reading::whole);
-    EXPECT_EQ(kind.read(with_trailer(70'000), 15'000), Reading::too_long);
+    EXPECT_EQ(kind.read(with_trailer(65'000), 15'000), Parsed::whole);
+    EXPECT_EQ(kind.read(with_trailer(70'000), 15'000), Parsed::too_long);
   }
 }
 
 TEST(ParserWindow, BodyOfNoChunksMayComeByteByByte) {
   for (const MessageKind& kind : kMessageKinds) {
     const std::string head = kind.start_line + std::string{kChunkedField};
-    EXPECT_EQ(kind.read(head + "0\r\n\r\n", 1), Reading::whole);
-    EXPECT_EQ(kind.read(head + "3\r\n0\r\n\r\n0\r\n\r\n", 1), Reading::whole);
+    EXPECT_EQ(kind.read(head + "0\r\n\r\n", 1), Parsed::whole);
+    EXPECT_EQ(kind.read(head + "3\r\n0\r\n\r\n0\r\n\r\n", 1), Parsed::whole);
   }
 }
 
@@ -102,7 +101,7 @@ TEST(RequestParser, CodingBesideChunkedIsRefused) {
     EXPECT_EQ(read_request("POST / HTTP/1.1\r\nHost: gyre\r\nTransfer-Encoding: " + codings +
                                "\r\n\r\n0\r\n\r\n",
                            100),
-              Reading::refused)
+              Parsed::refused)
         << codings;
   }
 }

@@ -17,6 +17,7 @@
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <gtest/gtest.h>
 #include <openssl/ssl.h>
 
@@ -29,28 +30,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A TCP port on loopback that is ours, and refuses connections until listen().
+/// A TCP port on loopback that is bound, and refuses connections until listen().
 class Port {
  public:
   Port() {
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    EXPECT_EQ(bind(fd_, reinterpret_cast<sockaddr*>(&address), size), 0);
-    getsockname(fd_, reinterpret_cast<sockaddr*>(&address), &size);
-    number_ = std::to_string(ntohs(address.sin_port));
+    socket_.bind({boost::asio::ip::address_v4::loopback(), 0});
+    number_ = std::to_string(socket_.local_endpoint().port());
   }
-  Port(const Port&) = delete;
-  Port& operator=(const Port&) = delete;
-  ~Port() { close(fd_); }
 
-  int fd() const { return fd_; }
+  int fd() const { return socket_.native_handle(); }
   std::string authority(const std::string& host = "127.0.0.1") const {
     return host + ':' + number_;
   }
   std::string url() const { return "http://" + authority(); }
 
  private:
-  int fd_ = socket(AF_INET, SOCK_STREAM, 0);
+  boost::asio::io_context context_;
+  mutable boost::asio::ip::tcp::socket socket_{context_, boost::asio::ip::tcp::v4()};
   std::string number_;
 };
 
@@ -66,18 +62,22 @@ struct Identity {
 struct Reply {
   std::string bytes;
   std::size_t piece_size = 4096;
-  bool hang_up = true;  // Otherwise it waits for the client to.
-  int times = 1;        // The requests on its connection that get it.
+  bool hang_up = true;  // Otherwise the server waits for the client to close.
+  int times = 1;        // How many requests on the connection get this reply.
 };
 
-/// Gives each connection the next of its replies, over TLS if it has an identity, which may admit
-/// only one caller.
+/// A server that gives each connection the next of its replies. With an `identity` it uses TLS, and
+/// with a `caller` it also requires that client certificate.
 class Peer : public Port {
  public:
   explicit Peer(std::vector<Reply> replies, const Identity* identity = nullptr,
                 const Identity* caller = nullptr) {
     std::signal(SIGPIPE, SIG_IGN);
-    if (identity != nullptr) use(*identity, caller);
+    if (identity != nullptr) {
+      config::Tls settings = identity->settings();
+      if (caller != nullptr) settings.client_ca_pem = caller->certificate;
+      tls_ = *make_server_tls_context(settings);
+    }
     listen(fd(), 8);
     thread_ = std::thread{[this, replies = std::move(replies)] {
       for (const Reply& reply : replies) serve(reply);
@@ -93,12 +93,6 @@ class Peer : public Port {
   }
 
  private:
-  void use(const Identity& identity, const Identity* caller) {
-    config::Tls settings = identity.settings();
-    if (caller != nullptr) settings.client_ca_pem = caller->certificate;
-    tls_ = *make_server_tls_context(settings);
-  }
-
   void serve(const Reply& reply) {
     const int connection = accept(fd(), nullptr, nullptr);
     if (connection < 0) return;
@@ -107,13 +101,13 @@ class Peer : public Port {
     BIO* stream = BIO_new_socket(connection, BIO_CLOSE);
     if (tls_) stream = BIO_push(BIO_new_ssl(tls_.get(), 0), stream);
 
-    for (int count = 0; count < reply.times; ++count) answer(stream, reply);
+    for (int count = 0; count < reply.times; ++count) respond(stream, reply);
     char byte = 0;
     if (!reply.hang_up) BIO_read(stream, &byte, 1);
     BIO_free_all(stream);
   }
 
-  void answer(BIO* stream, const Reply& reply) {
+  void respond(BIO* stream, const Reply& reply) {
     std::string& head = requests_.emplace_back();
     char byte = 0;
     while (!head.ends_with("\r\n\r\n") && BIO_read(stream, &byte, 1) == 1) head += byte;
@@ -125,7 +119,7 @@ class Peer : public Port {
     }
   }
 
-  std::shared_ptr<SSL_CTX> tls_;
+  TlsContext tls_;
   std::vector<std::string> requests_;
   std::thread thread_;
 };
@@ -146,10 +140,10 @@ std::string describe(const HttpClient::Result& result) {
 /// The status and body of the reply, or the error.
 std::string fetch(HttpClient::Request request, Duration timeout = 60s) {
   request.timeout = timeout;
-  std::string outcome = "it never completed";
+  std::string text = "it never completed";
   make_blocking_http_client()->send(
-      std::move(request), [&](const HttpClient::Result& result) { outcome = describe(result); });
-  return outcome;
+      std::move(request), [&](const HttpClient::Result& result) { text = describe(result); });
+  return text;
 }
 
 std::string fetch_from(Reply reply, std::size_t max_body_size = 1024) {
@@ -218,22 +212,6 @@ TEST(HttpClient, ErrorSaysHowFarTheCallGotAndHoldsNoSecret) {
   EXPECT_TRUE(mentions(fetch({.url = silent.url()}, 50ms), "timed out after 50 ms while "));
 }
 
-TEST(HttpClient, SilentPeerDoesNotHoldUpAnotherCall) {
-  const Port silent;
-  listen(silent.fd(), 1);
-  const Peer prompt{{ok("hello")}};
-  std::vector<std::string> outcomes;
-  boost::asio::io_context context;
-  const auto client = make_http_client(context);
-
-  for (const std::string& url : {silent.url(), prompt.url()}) {
-    client->send({.url = url, .timeout = 60s},
-                 [&](const HttpClient::Result& result) { outcomes.push_back(describe(result)); });
-  }
-  while (outcomes.empty()) context.run_one();
-  EXPECT_EQ(outcomes, std::vector<std::string>{"200 hello"});
-}
-
 TEST(HttpClient, RedirectTakesSecretsAlongOnlyWithinTheOrigin) {
   Peer other{{ok("hello")}};
   Peer first{{redirect("../b?q"), redirect(other.url() + "/c")}};
@@ -265,7 +243,7 @@ TEST(HttpClient, BodyOfAnErrorCanBeSkippedWhateverItIs) {
   }
 }
 
-TEST(HttpClient, DialContextSaysWhomToTrustAndWhatToShow) {
+TEST(HttpClient, TlsContextSetsTheTrustedRootsAndTheClientCertificate) {
   const Identity server{"DNS:backend.test,IP:127.0.0.9"};
   const Identity caller{"DNS:gyre.test"};
   const auto call = [&](const config::Tls& settings, const Identity* admitted = nullptr) {
@@ -324,10 +302,10 @@ class KeepAlive : public ::testing::Test {
     for (const int connection : connections_) close(connection);
   }
 
-  void send(HttpClient::Request request) {
-    request.timeout = 60s;
+  void send(HttpClient::Request request, Duration timeout = 60s) {
+    request.timeout = timeout;
     client_->send(std::move(request), [this](const HttpClient::Result& result) {
-      outcomes_.push_back(describe(result));
+      results_.push_back(describe(result));
     });
   }
   void post() {
@@ -342,14 +320,14 @@ class KeepAlive : public ::testing::Test {
   void run_until(Condition holds) {
     const auto deadline = std::chrono::steady_clock::now() + 60s;
     while (!holds()) {
-      if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error{"waited in vain"};
+      if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error{"timed out"};
       context_.run_one_for(1ms);
     }
   }
 
-  std::string outcome() {
-    run_until([this] { return !outcomes_.empty(); });
-    return std::exchange(outcomes_, {}).at(0);
+  std::string next_result() {
+    run_until([this] { return !results_.empty(); });
+    return std::exchange(results_, {}).at(0);
   }
 
   static bool is_readable(int fd) {
@@ -371,7 +349,7 @@ class KeepAlive : public ::testing::Test {
   }
 
   /// Returns the request.
-  std::string answer(int connection, const std::string& reply = kLasting) {
+  std::string respond(int connection, const std::string& reply = kKeepAliveReply) {
     std::string request = receive(connection);
     EXPECT_NE(request, "");
     ::send(connection, reply.data(), reply.size(), MSG_NOSIGNAL);
@@ -379,11 +357,11 @@ class KeepAlive : public ::testing::Test {
   }
 
   /// Makes a call that needs a new connection, and returns that.
-  int first_call(const std::string& reply = kLasting) {
+  int first_call(const std::string& reply = kKeepAliveReply) {
     post();
     const int connection = next_connection();
-    answer(connection, reply);
-    EXPECT_EQ(outcome(), "200 ");
+    respond(connection, reply);
+    EXPECT_EQ(next_result(), "200 ");
     return connection;
   }
 
@@ -398,17 +376,24 @@ class KeepAlive : public ::testing::Test {
     return "HTTP/1.1 " + status + "\r\n" + header + "\r\nContent-Length: 0\r\n\r\n";
   }
 
-  static inline const std::string kLastingHeader = "Keep-Alive: timeout=600";
-  static inline const std::string kLasting = empty_reply("200 OK", kLastingHeader);
+  static inline const std::string kKeepAliveHeader = "Keep-Alive: timeout=600";
+  static inline const std::string kKeepAliveReply = empty_reply("200 OK", kKeepAliveHeader);
 
   Port port_;
   std::vector<int> connections_;
-  std::vector<std::string> outcomes_;
+  std::vector<std::string> results_;
   boost::asio::io_context context_;
   boost::asio::executor_work_guard<boost::asio::io_context::executor_type> work_{
       context_.get_executor()};
   std::unique_ptr<HttpClient> client_ = make_http_client(context_);
 };
+
+TEST_F(KeepAlive, SilentBackendDoesNotHoldUpAnotherCall) {
+  const Peer prompt{{ok("hello")}};
+  send({.url = port_.url()});
+  send({.url = prompt.url()});
+  EXPECT_EQ(next_result(), "200 hello");
+}
 
 TEST_F(KeepAlive, OneConnectionCarriesCallAfterCall) {
   const int connection = first_call();
@@ -417,17 +402,17 @@ TEST_F(KeepAlive, OneConnectionCarriesCallAfterCall) {
         {"HTTP/1.1 403 No\r\nContent-Length: 2\r\n\r\nno", "403 "},
         {ok("hello").bytes, "200 hello"}}) {
     post();
-    answer(connection, reply);
-    EXPECT_EQ(outcome(), expected);
+    respond(connection, reply);
+    EXPECT_EQ(next_result(), expected);
   }
 }
 
 TEST_F(KeepAlive, ConnectionIsClosedIfTheReplyRulesOutAnother) {
   for (const std::string& reply :
-       {empty_reply("200 OK", "Connection: close\r\n" + kLastingHeader),
-        kLasting + ok("stray").bytes,
-        "HTTP/1.0 200 OK\r\n" + kLastingHeader + "\r\nContent-Length: 0\r\n\r\n",
-        "HTTP/1.0 200 OK\r\n" + kLastingHeader +
+       {empty_reply("200 OK", "Connection: close\r\n" + kKeepAliveHeader),
+        kKeepAliveReply + ok("stray").bytes,
+        "HTTP/1.0 200 OK\r\n" + kKeepAliveHeader + "\r\nContent-Length: 0\r\n\r\n",
+        "HTTP/1.0 200 OK\r\n" + kKeepAliveHeader +
             "\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"}) {
     EXPECT_EQ(receive(first_call(reply)), "") << reply;
   }
@@ -437,13 +422,13 @@ TEST_F(KeepAlive, IdleConnectionExpires) {
   EXPECT_EQ(receive(first_call(empty_reply("200 OK", "Keep-Alive: timeout=1, max=9"))), "");
 }
 
-TEST_F(KeepAlive, IdleConnectionThatTheBackendClosesIsLetGo) {
+TEST_F(KeepAlive, IdleConnectionThatTheBackendClosesIsDropped) {
   const int connection = first_call();
   shutdown(connection, SHUT_WR);
   EXPECT_EQ(receive(connection), "");
 }
 
-TEST_F(KeepAlive, ConnectionLostJustBeforeACallCostsNothing) {
+TEST_F(KeepAlive, ConnectionLostJustBeforeACallIsNotUsed) {
   // The loop does not run in between, so only the check before reuse can tell.
   shutdown(first_call(), SHUT_WR);
   reset(first_call());
@@ -460,29 +445,27 @@ TEST_F(KeepAlive, CallThatMayHaveArrivedIsNotSentAgain) {
     if (by_reset) reset(connection);
     if (!by_reset) shutdown(connection, SHUT_WR);
 
-    EXPECT_TRUE(mentions(outcome(), "while reading the reply"));
+    EXPECT_TRUE(mentions(next_result(), "while reading the reply"));
     EXPECT_FALSE(is_readable(port_.fd()));
   }
 }
 
-TEST_F(KeepAlive, BadReplyCostsItsOwnCallAndConnection) {
+TEST_F(KeepAlive, BadReplyFailsItsCallAndClosesItsConnection) {
   for (const std::string& reply :
        {std::string{"garbage\r\n\r\n"}, kChunked + "zz\r\n",
         std::string{"HTTP/1.1 200 OK\r\nContent-Length: 100000000\r\n\r\n"}}) {
     const int connection = first_call();
     post();
-    answer(connection, reply);
-    EXPECT_TRUE(mentions(outcome(), "while reading the reply"));
+    respond(connection, reply);
+    EXPECT_TRUE(mentions(next_result(), "while reading the reply"));
     EXPECT_EQ(receive(connection), "");
   }
 }
 
 TEST_F(KeepAlive, ConnectionOfACallThatTimedOutIsClosed) {
   const int connection = first_call();
-  client_->send({.url = port_.url(), .timeout = 20ms}, [this](const HttpClient::Result& result) {
-    outcomes_.push_back(describe(result));
-  });
-  EXPECT_TRUE(mentions(outcome(), "timed out"));
+  send({.url = port_.url()}, 20ms);
+  EXPECT_TRUE(mentions(next_result(), "timed out"));
   EXPECT_NE(receive(connection), "");
   EXPECT_EQ(receive(connection), "");
 }
@@ -491,8 +474,8 @@ TEST_F(KeepAlive, AtMost256ConnectionsStayIdle) {
   constexpr std::size_t kCalls = 260;
   for (std::size_t count = 0; count < kCalls; ++count) post();
   while (connections_.size() < kCalls) next_connection();
-  for (const int connection : connections_) answer(connection);
-  run_until([this] { return outcomes_.size() == kCalls; });
+  for (const int connection : connections_) respond(connection);
+  run_until([this] { return results_.size() == kCalls; });
 
   run_until([this] { return std::ranges::count_if(connections_, is_readable) >= 4; });
   EXPECT_EQ(std::ranges::count_if(connections_, is_readable), 4);
@@ -503,12 +486,12 @@ TEST_F(KeepAlive, APostFollowsOnlyRedirects307And308) {
   const std::string rest = " /b HTTP/1.1\r\nHost: " + port_.authority() + "\r\n";
   for (const int status : {301, 302, 303, 307, 308}) {
     post();
-    answer(connection, empty_reply(std::to_string(status) + " Moved", "Location: /b"));
+    respond(connection, empty_reply(std::to_string(status) + " Moved", "Location: /b"));
     if (status >= 307) {
-      EXPECT_EQ(answer(connection),
+      EXPECT_EQ(respond(connection),
                 "POST" + rest + "Content-Length: 2\r\nContent-Type: a/b\r\n\r\n{}");
     }
-    EXPECT_EQ(outcome(), std::to_string(status < 307 ? status : 200) + ' ');
+    EXPECT_EQ(next_result(), std::to_string(status < 307 ? status : 200) + ' ');
   }
 }
 
@@ -517,20 +500,20 @@ TEST_F(KeepAlive, TlsConnectionServesOnlyItsOwnContext) {
   const Identity stranger{"IP:127.0.0.1"};
   const TlsContext trusting = *make_client_tls_context({.server_ca_pem = identity.certificate});
   const TlsContext doubting = *make_client_tls_context({.server_ca_pem = stranger.certificate});
-  const Peer peer{{{.bytes = kLasting, .times = 3}, ok("")}, &identity};
+  const Peer peer{{{.bytes = kKeepAliveReply, .times = 3}, ok("")}, &identity};
   const std::string url = "https://" + peer.authority();
   for (int count = 0; count < 2; ++count) {
     send({.url = url, .tls = trusting});
-    EXPECT_EQ(outcome(), "200 ");
+    EXPECT_EQ(next_result(), "200 ");
   }
 
   // The peer comes to this call's own connection once the first has had its third request.
   send({.url = url, .tls = doubting});
   send({.url = url, .tls = trusting});
-  run_until([this] { return outcomes_.size() == 2; });
-  std::ranges::sort(outcomes_);
-  EXPECT_EQ(outcomes_[0], "200 ");
-  EXPECT_TRUE(mentions(outcomes_[1], "certificate refused"));
+  run_until([this] { return results_.size() == 2; });
+  std::ranges::sort(results_);
+  EXPECT_EQ(results_[0], "200 ");
+  EXPECT_TRUE(mentions(results_[1], "certificate refused"));
 }
 
 TEST(HttpRequests, CallersAuthorizationReplacesTheUrls) {

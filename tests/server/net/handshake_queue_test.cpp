@@ -55,7 +55,7 @@ struct Handshakes : ::testing::Test {
   Ids refused;
 };
 
-TEST_F(Handshakes, ATurnServesWhatFitsItsSliceAndALatecomerDoesNotWaitForTheCrowd) {
+TEST_F(Handshakes, ATurnServesWhatFitsItsSliceNewestFirst) {
   add(100);
   loops[0].turn();
   EXPECT_EQ(served, Ids{99});
@@ -74,7 +74,7 @@ TEST_F(Handshakes, OneThatHasBeenAnsweredGoesAheadOfNewOnes) {
   EXPECT_EQ(served, (Ids{0, 0, 2, 1}));
 }
 
-TEST_F(Handshakes, ThoseThatAreGoneAreForgotten) {
+TEST_F(Handshakes, ADestroyedEntryIsNotServed) {
   add(1);
   loops.settle();
   peers[0].entry->await_turn();
@@ -85,7 +85,7 @@ TEST_F(Handshakes, ThoseThatAreGoneAreForgotten) {
   EXPECT_EQ(served, (Ids{0, 1}));
 }
 
-TEST_F(Handshakes, ACrowdThatFitsIsServedWholeThoughTheThreadOnceDidNotRun) {
+TEST_F(Handshakes, OnePauseOfTheThreadCausesNoRefusal) {
   add(7000);
   peers[6900].cost = 500ms;
   loops.settle();
@@ -93,7 +93,7 @@ TEST_F(Handshakes, ACrowdThatFitsIsServedWholeThoughTheThreadOnceDidNotRun) {
   EXPECT_EQ(refused, Ids{});
 }
 
-TEST_F(Handshakes, OfTooManyAsManyAsFitAreServedAndNearlyAllOthersAreRefusedAtOnce) {
+TEST_F(Handshakes, UnderOverloadThoseThatFitAreServedAndTheRestAreRefusedEarly) {
   add(20'000);
   while (elapsed() < 200ms) loops[0].turn();
   EXPECT_GE(refused.size(), 11'990);
@@ -116,7 +116,7 @@ TEST_F(Handshakes, ALateHelloIsServedOnlyIfNoOtherIsWaiting) {
   EXPECT_EQ(refused, Ids{1});
 }
 
-TEST_F(Handshakes, AtTheBoundOnMemoryNewOnesWaitUntilOthersFinishOrHaveHadTheirTime) {
+TEST_F(Handshakes, AtTheMemoryLimitNewOnesWaitUntilOthersFinishOrTimeOut) {
   queue = std::make_shared<HandshakeQueue>(loops[0], 2 * HandshakeQueue::kAnsweredBytes);
   add(4);
   loops.pass(1s);

@@ -1,10 +1,11 @@
 #include "server/net/resolver.hpp"
 
 #include <atomic>
-#include <condition_variable>
 #include <latch>
-#include <mutex>
 
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <gtest/gtest.h>
 
 #include "tests/support/manual_clock.hpp"
@@ -12,6 +13,7 @@
 namespace gyre::testing {
 namespace {
 
+namespace asio = boost::asio;
 using namespace std::chrono_literals;
 using Strings = std::vector<std::string>;
 
@@ -34,86 +36,75 @@ class Resolving : public ::testing::Test {
     if (!dns_->release.try_wait()) dns_->release.count_down();
   }
 
-  Resolver::Query& ask(const std::string& host) {
-    resolver_.resolve(host, queries_.emplace_back(), [this](const DnsResult& answer) {
-      answers_.push_back(answer ? answer->at(0) : answer.error().message);
+  Resolver::Query& resolve(const std::string& host) {
+    resolver_.resolve(host, queries_.emplace_back(), [this](const DnsResult& result) {
+      results_.push_back(result ? result->at(0) : result.error().message);
     });
     return queries_.back();
   }
 
-  void finish_one_lookup() {
-    std::unique_lock lock{mutex_};
-    ASSERT_TRUE(posted_.wait_for(lock, 60s, [this] { return !tasks_.empty(); }));
-    tasks_.back()();
-    tasks_.pop_back();
-  }
-
-  void post(std::function<void()> task) {
-    const std::scoped_lock lock{mutex_};
-    tasks_.push_back(std::move(task));
-    posted_.notify_one();
-  }
+  void finish_one_lookup() { ASSERT_EQ(context_.run_one_for(60s), 1U); }
 
   ManualClock clock_;
   std::shared_ptr<FakeDns> dns_ = std::make_shared<FakeDns>();
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::vector<std::function<void()>> tasks_;
+  asio::io_context context_;
+  asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
   std::vector<Resolver::Query> queries_;
-  Strings answers_;
-  Resolver resolver_{clock_, [this](std::function<void()> task) { post(std::move(task)); },
+  Strings results_;
+  Resolver resolver_{clock_,
+                     [this](std::function<void()> task) { asio::post(context_, std::move(task)); },
                      [dns = dns_](const std::string& host) { return dns->look_up(host); }};
 };
 
-TEST_F(Resolving, AStormSharesOneLookupAndThoseWhoLeftAreNotTold) {
+TEST_F(Resolving, CallersShareOneLookupAndThoseThatCancelGetNoResult) {
   for (int count = 0; count < 1000; ++count) {
-    ask("slow");
-    ask("slow").reset();
+    resolve("slow");
+    resolve("slow").reset();
   }
   dns_->release.count_down();
   finish_one_lookup();
 
-  EXPECT_EQ(answers_, Strings(1000, "address of slow"));
+  EXPECT_EQ(results_, Strings(1000, "address of slow"));
   EXPECT_EQ(dns_->lookups, 1);
 }
 
 TEST_F(Resolving, ASlowNameHoldsUpNoOther) {
-  ask("slow");
-  ask("::1");
-  ask("quick");
+  resolve("slow");
+  resolve("::1");
+  resolve("quick");
   finish_one_lookup();
 
-  EXPECT_EQ(answers_, (Strings{"::1", "address of quick"}));
+  EXPECT_EQ(results_, (Strings{"::1", "address of quick"}));
 }
 
-TEST_F(Resolving, AnAnswerIsKeptForItsTime) {
+TEST_F(Resolving, AResultIsCachedForItsTtl) {
   for (const auto& [host, time] :
        {std::pair{"good", Resolver::kAddressTtl}, {"bad", Resolver::kFailureTtl}}) {
-    answers_.clear();
-    ask(host);
+    results_.clear();
+    resolve(host);
     finish_one_lookup();
     clock_.advance(time - 1ns);
-    ask(host);
-    EXPECT_EQ(answers_.size(), 2U);
+    resolve(host);
+    EXPECT_EQ(results_.size(), 2U);
 
     clock_.advance(1ns);
-    ask(host);
-    EXPECT_EQ(answers_.size(), 2U);
+    resolve(host);
+    EXPECT_EQ(results_.size(), 2U);
     finish_one_lookup();
-    EXPECT_EQ(answers_.size(), 3U);
+    EXPECT_EQ(results_.size(), 3U);
   }
 }
 
-TEST_F(Resolving, PastTheBoundOnLookupsOnlyKnownNamesAreAnswered) {
-  ask("known");
+TEST_F(Resolving, AtTheLimitOnLookupsOnlyCachedNamesResolve) {
+  resolve("known");
   finish_one_lookup();
   clock_.advance(1h);
   for (std::size_t count = 0; count < Resolver::kMaxLookups; ++count)
-    ask("slow" + std::to_string(count));
-  ask("known");
-  ask("new");
+    resolve("slow" + std::to_string(count));
+  resolve("known");
+  resolve("new");
 
-  EXPECT_EQ(answers_,
+  EXPECT_EQ(results_,
             (Strings{"address of known", "address of known", "too many lookups are in progress"}));
 }
 

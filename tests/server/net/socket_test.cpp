@@ -1,15 +1,15 @@
-// What the peer of a real socket gets when that is closed.
+// What the peer of a real socket gets when the socket is closed.
 
 #include "server/net/socket.hpp"
 
-#include <arpa/inet.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <string>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <gtest/gtest.h>
 
 #include "server/runtime/asio_reactor.hpp"
@@ -19,30 +19,22 @@
 namespace gyre::testing {
 namespace {
 
-// The socket has refused bytes, and waits for room. The loop never turns, so it does not hear of
-// any.
+using boost::asio::ip::tcp;
+
+// The socket has refused bytes. The loop never turns, so it is never told that it is writable.
 class FullSocket : public ::testing::Test {
  protected:
   void SetUp() override {
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    auto* const name = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    ASSERT_EQ(::bind(acceptor_, name, size), 0);
-    ASSERT_EQ(::listen(acceptor_, 1), 0);
-    ASSERT_EQ(::getsockname(acceptor_, name, &size), 0);
-    ASSERT_EQ(::connect(peer_, name, size), 0);
-    socket_ = make_tcp_socket(loop_, ::accept4(acceptor_, nullptr, nullptr, SOCK_NONBLOCK));
+    tcp::acceptor acceptor{context_, {boost::asio::ip::address_v4::loopback(), 0}};
+    peer_.connect(acceptor.local_endpoint());
+    socket_ = make_tcp_socket(loop_,
+                              ::accept4(acceptor.native_handle(), nullptr, nullptr, SOCK_NONBLOCK));
     ASSERT_NE(socket_, nullptr);
 
     const std::string filler(1 << 20, 'x');
     while (write(filler) == filler.size()) {
     }
     socket_->await_writable();
-  }
-
-  void TearDown() override {
-    ::close(peer_);
-    ::close(acceptor_);
   }
 
   std::size_t write(std::string_view bytes) {
@@ -53,7 +45,7 @@ class FullSocket : public ::testing::Test {
 
   ssize_t read_some() {
     std::array<char, 4096> buffer{};
-    const ssize_t size = ::recv(peer_, buffer.data(), buffer.size(), 0);
+    const ssize_t size = ::recv(peer_.native_handle(), buffer.data(), buffer.size(), 0);
     if (size > 0) unread_ -= static_cast<std::size_t>(size);
     return size;
   }
@@ -71,8 +63,8 @@ class FullSocket : public ::testing::Test {
   LoopGroup loops_{clock_};
   Loop& loop_ = loops_.add(*reactor_);
   const Loop::Scope scope_{loop_};
-  const int acceptor_ = ::socket(AF_INET, SOCK_STREAM, 0);
-  const int peer_ = ::socket(AF_INET, SOCK_STREAM, 0);
+  boost::asio::io_context context_;
+  tcp::socket peer_{context_};
   std::unique_ptr<Socket> socket_;
   std::size_t unread_ = 0;
 };

@@ -89,7 +89,7 @@ TEST(Deflate, GivesAShorterPayloadOrNoneAndRemembersNothing) {
 const std::string kAccepted =
     "permessage-deflate; server_no_context_takeover; client_no_context_takeover";
 
-std::string answer(std::initializer_list<std::string_view> fields) {
+std::string negotiated(std::initializer_list<std::string_view> fields) {
   HttpHeaders headers;
   for (const std::string_view field : fields) headers.add("Sec-WebSocket-Extensions", field);
   return std::string{negotiate_deflate(headers)};
@@ -100,9 +100,9 @@ TEST(DeflateOffer, IsAcceptedWithoutContextTakeover) {
                             "Permessage-Deflate ;client_max_window_bits = \"8\"",
                             "permessage-deflate;server_no_context_takeover",
                             "x-webkit-deflate-frame,, permessage-deflate"}) {
-    EXPECT_EQ(answer({offer}), kAccepted) << offer;
+    EXPECT_EQ(negotiated({offer}), kAccepted) << offer;
   }
-  EXPECT_EQ(answer({"permessage-deflate; server_max_window_bits=15"}),
+  EXPECT_EQ(negotiated({"permessage-deflate; server_max_window_bits=15"}),
             kAccepted + "; server_max_window_bits=15");
 }
 
@@ -112,12 +112,12 @@ TEST(DeflateOffer, IsDeclinedForASmallWindowOrAFault) {
         "client_max_window_bits=7", "client_max_window_bits=16", "client_max_window_bits=\"",
         "client_no_context_takeover=1", "client_max_window_bits; client_max_window_bits", "x"}) {
     const std::string offer = "permessage-deflate; " + parameters;
-    EXPECT_EQ(answer({offer}), "") << offer;
-    EXPECT_EQ(answer({offer + ", permessage-deflate"}), kAccepted) << offer;
-    EXPECT_EQ(answer({offer, "permessage-deflate"}), kAccepted) << offer;
+    EXPECT_EQ(negotiated({offer}), "") << offer;
+    EXPECT_EQ(negotiated({offer + ", permessage-deflate"}), kAccepted) << offer;
+    EXPECT_EQ(negotiated({offer, "permessage-deflate"}), kAccepted) << offer;
   }
-  EXPECT_EQ(answer({}), "");
-  EXPECT_EQ(answer({"permessage-deflate-2, ;"}), "");
+  EXPECT_EQ(negotiated({}), "");
+  EXPECT_EQ(negotiated({"permessage-deflate-2, ;"}), "");
 }
 
 }  // namespace

@@ -78,10 +78,10 @@ class Peer final : public FakeSocket, Socket::Listener, FrameListener {
   std::size_t turn() {
     home_->loop.post([] {});  // So that the turn does not wait for I/O.
     home_->loop.turn();
-    return heard();
+    return event_count();
   }
 
-  std::size_t heard() const { return events_.size(); }
+  std::size_t event_count() const { return events_.size(); }
   void resume() { reader_.read_message(); }
 
   bool wants_more = true;
@@ -112,7 +112,16 @@ class Peer final : public FakeSocket, Socket::Listener, FrameListener {
   FrameReader reader_;
 };
 
-std::string outcome(std::string_view bytes, MessageLimits limits = {1000, 5000}) {
+// Peers that share one loop, and so its parser pool and its input quota.
+struct SharedLoop : ::testing::Test {
+  Peer& add_peer(MessageLimits limits) { return peers.emplace_back(limits, home); }
+
+  const std::shared_ptr<RealLoop> home = std::make_shared<RealLoop>();
+  std::deque<Peer> peers;
+};
+using ParserPool = SharedLoop;
+
+std::string event_for(std::string_view bytes, MessageLimits limits = {1000, 5000}) {
   const Events events = Peer{limits}.send({bytes});
   return events.size() == 1 ? events.front() : ::testing::PrintToString(events);
 }
@@ -141,14 +150,13 @@ TEST(FrameReader, DecodesAStreamThatIsCutAtAnyByte) {
 }
 
 // Connections share parsers, so a parser must not be released while it holds any state.
-TEST(ParserPool, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
+TEST_F(ParserPool, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
   const std::string stream = frame(kText, "") + frame(kFin | kPing, "between") +
                              frame(kContinuation, "\xC5") + frame(kContinuation, "") +
                              frame(kFin | kContinuation, "\xBC") + frame(kFin | kPing, "") +
                              frame(kFin | kBinary, noise(200)) + frame(kFin | kText, "");
   const Events expected{"pong between", "text ż", "pong ", "binary " + noise(200), "text "};
 
-  const auto home = std::make_shared<RealLoop>();
   Peer peer{{.bytes = 200}, home};
   for (std::size_t cut = 0; cut < stream.size(); ++cut) {
     Events events = peer.send({stream.substr(0, cut)});
@@ -162,8 +170,7 @@ TEST(ParserPool, APeerThatPausesAtAnyByteLeavesNothingToAnother) {
   }
 }
 
-TEST(ParserPool, HalfACharacterEndsItsOwnConnectionAndNoOther) {
-  const auto home = std::make_shared<RealLoop>();
+TEST_F(ParserPool, HalfACharacterEndsItsOwnConnectionAndNoOther) {
   const MessageLimits limits{.bytes = 200};
   const std::string_view character = "\xF0\x9F\x8C\x80";
   for (std::size_t size = 1; size < character.size(); ++size) {
@@ -178,10 +185,8 @@ TEST(ParserPool, HalfACharacterEndsItsOwnConnectionAndNoOther) {
   }
 }
 
-TEST(ParserPool, MorePeersThanThereArePooledParsersCanBeInMidMessage) {
-  const auto home = std::make_shared<RealLoop>();
-  std::deque<Peer> peers;
-  while (peers.size() < 200) peers.emplace_back(MessageLimits{.bytes = 200}, home);
+TEST_F(ParserPool, MorePeersThanThereArePooledParsersCanBeInMidMessage) {
+  while (peers.size() < 200) add_peer({.bytes = 200});
   for (int round = 0; round < 2; ++round) {
     for (std::size_t i = 0; i < peers.size(); ++i) peers[i].send({frame(kText, std::to_string(i))});
     for (std::size_t i = 0; i < peers.size(); ++i) {
@@ -220,13 +225,12 @@ std::vector<std::string> sample_frames() {
 // Three connections send random frames in random pieces, take turns on one pool, and may stop in
 // the middle of a frame. Each must read what it reads when it has a loop to itself, and a new
 // connection must work after every piece.
-TEST(ParserPool, NoBytesFromOneConnectionChangeWhatAnotherReads) {
+TEST_F(ParserPool, NoBytesFromOneConnectionChangeWhatAnotherReads) {
   struct Sender {
     std::deque<std::pair<std::string, Events>> pieces;  // With the events that each causes alone.
     std::optional<Peer> peer;
   };
   const std::vector<std::string> samples = sample_frames();
-  const auto shared_loop = std::make_shared<RealLoop>();
   std::set<std::string> kinds_seen;
 
   for (unsigned seed = 1; seed <= 200; ++seed) {
@@ -243,7 +247,7 @@ TEST(ParserPool, NoBytesFromOneConnectionChangeWhatAnotherReads) {
         bytes.erase(0, piece.size());
         sender.pieces.emplace_back(piece, alone.send({piece}));
       }
-      sender.peer.emplace(limits, shared_loop);
+      sender.peer.emplace(limits, home);
     }
     for (int step = 0; step < 24; ++step) {
       Sender& sender = senders[random() % senders.size()];
@@ -251,7 +255,7 @@ TEST(ParserPool, NoBytesFromOneConnectionChangeWhatAnotherReads) {
       const auto [piece, expected] = sender.pieces.front();
       sender.pieces.pop_front();
       ASSERT_EQ(sender.peer->send({piece}), expected);
-      ASSERT_EQ((Peer{{.bytes = 300}, shared_loop}.send({frame(kFin | kText, prose(300))})),
+      ASSERT_EQ((Peer{{.bytes = 300}, home}.send({frame(kFin | kText, prose(300))})),
                 Events{"text " + prose(300)});
       for (const std::string& event : expected) kinds_seen.insert(event.substr(0, event.find(' ')));
     }
@@ -296,51 +300,43 @@ TEST(FrameReader, TellsApartHundredsOfMessagesInOneRead) {
 }
 
 // These reads happen outside a poll, which the reader treats like a busy loop.
-TEST(FrameReader, ShortMessagesOvertakeACrowdOfCompressedOnesThatGoOneInATurn) {
-  const auto home = std::make_shared<RealLoop>();
+TEST_F(SharedLoop, AShortMessageOvertakesCompressedOnesWhichGoOnePerTurn) {
   const MessageLimits limits{.bytes = 100'000, .inflated_bytes = 200'000};
   const std::string inflates_much =
       frame(kFin | kDeflated | kText, deflated(std::string(50'000, ' ')));
-  std::deque<Peer> crowd;
   for (int i = 0; i < 3; ++i) {
-    ASSERT_EQ(crowd.emplace_back(limits, home).deliver(inflates_much), inflates_much.size());
+    ASSERT_EQ(add_peer(limits).deliver(inflates_much), inflates_much.size());
   }
   Peer other{limits, home};
   other.deliver(frame(kFin | kText, "short"));
-  EXPECT_EQ(other.heard(), 1);
+  EXPECT_EQ(other.event_count(), 1);
 
-  for (const Peer& peer : crowd) {
-    EXPECT_EQ(peer.heard(), 0);
+  for (const Peer& peer : peers) {
+    EXPECT_EQ(peer.event_count(), 0);
     other.turn();
-    EXPECT_EQ(peer.heard(), 1);
+    EXPECT_EQ(peer.event_count(), 1);
   }
 }
 
-TEST(FrameReader, ACrowdsLongMessagesThatHaveArrivedTakeNoMemoryWhileTheyWait) {
-  const auto home = std::make_shared<RealLoop>();
+TEST_F(SharedLoop, LongMessagesThatHaveArrivedTakeNoMemoryWhileTheyWait) {
   const std::string message = frame(kFin | kText, prose(60'000));
-  std::deque<Peer> crowd;
   for (int i = 0; i < 3; ++i) {
-    Peer& peer = crowd.emplace_back(MessageLimits{.bytes = 100'000}, home);
+    Peer& peer = add_peer({.bytes = 100'000});
     peer.arrived = message.substr(peer.deliver(message));
   }
-  for (Peer& peer : crowd) {
-    EXPECT_EQ(peer.heard(), 0);
+  for (Peer& peer : peers) {
+    EXPECT_EQ(peer.event_count(), 0);
     EXPECT_EQ(peer.turn(), 1);
     EXPECT_EQ(home->input.used(), 0);
     EXPECT_EQ(peer.send({}), Events{"text " + prose(60'000)});
   }
 }
 
-TEST(FrameReader, UnfinishedMessagesShareAQuotaAndTheOldestIsEvicted) {
-  const auto home = std::make_shared<RealLoop>();
+TEST_F(SharedLoop, UnfinishedMessagesShareAQuotaAndTheOldestIsEvicted) {
   home->input.set_limit(300'000);
   const std::string message = frame(kFin | kText, prose(60'000));
   const std::string start = message.substr(0, 50'000);
-  std::deque<Peer> peers;
-  for (int i = 0; i < 5; ++i) {
-    peers.emplace_back(MessageLimits{.bytes = 100'000}, home).send({start});
-  }
+  for (int i = 0; i < 5; ++i) add_peer({.bytes = 100'000}).send({start});
 
   EXPECT_EQ(peers[0].send({}), Events{"evicted"});
   for (const std::size_t i : {1, 2, 3, 4}) {
@@ -349,8 +345,7 @@ TEST(FrameReader, UnfinishedMessagesShareAQuotaAndTheOldestIsEvicted) {
   EXPECT_EQ(home->input.used(), 0);
 }
 
-TEST(FrameReader, AnAllowedMessageThatIsLargerThanTheQuotaSurvivesOthers) {
-  const auto home = std::make_shared<RealLoop>();
+TEST_F(SharedLoop, AnAllowedMessageThatIsLargerThanTheQuotaSurvivesOthers) {
   home->input.set_limit(30'000);
   const std::string message = frame(kFin | kText, prose(60'000));
   Peer slow{{.bytes = 100'000}, home};
@@ -362,10 +357,10 @@ TEST(FrameReader, AnAllowedMessageThatIsLargerThanTheQuotaSurvivesOthers) {
   EXPECT_EQ(slow.send({message.substr(50'000)}), Events{"text " + prose(60'000)});
 }
 
-TEST(FrameReader, APingWaitsItsTurnBehindACrowd) {
+TEST(FrameReader, APingIsQueuedOnABusyLoop) {
   Peer peer;
   peer.deliver(frame(kFin | kPing, "a"));
-  EXPECT_EQ(peer.heard(), 0);
+  EXPECT_EQ(peer.event_count(), 0);
   EXPECT_EQ(peer.turn(), 1);
 }
 
@@ -375,7 +370,7 @@ TEST(FrameReader, PassesNothingOnDuringAPause) {
   peer.deliver(frame(kFin | kText, "a") + frame(kFin | kText, "b") + frame(kFin | kClose, ""));
   for (const std::size_t events : {1, 2, 3}) {
     for (int i = 0; i < 5; ++i) peer.turn();
-    EXPECT_EQ(peer.heard(), events);
+    EXPECT_EQ(peer.event_count(), events);
     if (events < 3) peer.resume();
   }
   EXPECT_EQ(peer.send({}), (Events{"text a", "text b", "close"}));
@@ -383,46 +378,46 @@ TEST(FrameReader, PassesNothingOnDuringAPause) {
 
 TEST(FrameReader, HasOneLimitAsSentAndOneInflated) {
   constexpr unsigned whole = kFin | kDeflated | kText;
-  EXPECT_EQ(outcome(frame(whole, stored(prose(994)))), "text " + prose(994));
-  EXPECT_EQ(outcome(frame(whole, stored(prose(995)))), "1009 ");
-  EXPECT_EQ(outcome(frame(whole, deflated(prose(5000)))), "text " + prose(5000));
-  EXPECT_EQ(outcome(frame(whole, deflated(prose(5001)))),
+  EXPECT_EQ(event_for(frame(whole, stored(prose(994)))), "text " + prose(994));
+  EXPECT_EQ(event_for(frame(whole, stored(prose(995)))), "1009 ");
+  EXPECT_EQ(event_for(frame(whole, deflated(prose(5000)))), "text " + prose(5000));
+  EXPECT_EQ(event_for(frame(whole, deflated(prose(5001)))),
             "1009 message too big after decompression");
-  EXPECT_EQ(outcome(frame(kFin | kText, prose(20)), {1000, 10}), "text " + prose(20));
+  EXPECT_EQ(event_for(frame(kFin | kText, prose(20)), {1000, 10}), "text " + prose(20));
 }
 
 TEST(FrameReader, RefusesWhatInflatesToNothingOrToBadText) {
-  EXPECT_EQ(outcome(frame(kFin | kDeflated | kText, "\xff\xff")), "1007 invalid compressed data");
-  EXPECT_EQ(outcome(frame(kFin | kDeflated | kText, stored("\xC3"))), "1007 text is not UTF-8");
-  EXPECT_EQ(outcome(frame(kFin | kText, "\xC3")), "1007 text is not UTF-8");
-  EXPECT_EQ(outcome(frame(kFin | kDeflated | kBinary, stored("\xC3"))), "binary \xC3");
+  EXPECT_EQ(event_for(frame(kFin | kDeflated | kText, "\xff\xff")), "1007 invalid compressed data");
+  EXPECT_EQ(event_for(frame(kFin | kDeflated | kText, stored("\xC3"))), "1007 text is not UTF-8");
+  EXPECT_EQ(event_for(frame(kFin | kText, "\xC3")), "1007 text is not UTF-8");
+  EXPECT_EQ(event_for(frame(kFin | kDeflated | kBinary, stored("\xC3"))), "binary \xC3");
 }
 
 TEST(FrameReader, RefusesTheCompressionBitWhereItHasNoPlace) {
   const std::string begun = frame(kDeflated | kText, "");
   for (const std::string& refusal : {
-           outcome(frame(kFin | kDeflated | kText, stored("a")), {.bytes = 1000}),
-           outcome(frame(kFin | kDeflated | kPing, "")),
-           outcome(frame(kFin | kDeflated | 0x20 | kText, stored("a"))),
-           outcome(begun + frame(kFin | kDeflated | kContinuation, stored("a"))),
+           event_for(frame(kFin | kDeflated | kText, stored("a")), {.bytes = 1000}),
+           event_for(frame(kFin | kDeflated | kPing, "")),
+           event_for(frame(kFin | kDeflated | 0x20 | kText, stored("a"))),
+           event_for(begun + frame(kFin | kDeflated | kContinuation, stored("a"))),
        }) {
     EXPECT_TRUE(refusal.starts_with("1002 ") && refusal.find("reserved") != std::string::npos)
         << refusal;
   }
-  EXPECT_TRUE(outcome(begun + begun).starts_with("1002 "));
+  EXPECT_TRUE(event_for(begun + begun).starts_with("1002 "));
 }
 
 TEST(FrameReader, EchoesACloseStatusThatAClientMaySend) {
-  const auto answer_to = [](std::uint16_t status) {
+  const auto reply_to = [](std::uint16_t status) {
     const std::string code{static_cast<char>(status >> 8), static_cast<char>(status)};
-    return outcome(frame(kFin | kClose, code + "bye"));
+    return event_for(frame(kFin | kClose, code + "bye"));
   };
-  EXPECT_EQ(outcome(frame(kFin | kClose, "")), "close");
+  EXPECT_EQ(event_for(frame(kFin | kClose, "")), "close");
   for (const std::uint16_t status : {1000, 1003, 1007, 1013, 3000, 4999}) {
-    EXPECT_EQ(answer_to(status), std::to_string(status) + ' ');
+    EXPECT_EQ(reply_to(status), std::to_string(status) + ' ');
   }
   for (const std::uint16_t status : {0, 999, 1004, 1005, 1006, 1014, 1015, 2999, 5000}) {
-    EXPECT_TRUE(answer_to(status).starts_with("1002 ")) << status;
+    EXPECT_TRUE(reply_to(status).starts_with("1002 ")) << status;
   }
 }
 

@@ -4,6 +4,8 @@
 #include <random>
 #include <string>
 
+#include "server/transport/deflate.hpp"
+
 namespace gyre::testing {
 
 /// Text that compresses about as well as JSON does.
@@ -23,11 +25,6 @@ inline std::string noise(std::size_t size) {
 }
 
 /// The payload of a compressed message that holds `bytes` in one stored block.
-inline std::string stored(const std::string& bytes) {
-  const std::size_t size = bytes.size();
-  const std::string header{'\0', static_cast<char>(size), static_cast<char>(size >> 8),
-                           static_cast<char>(~size), static_cast<char>(~size >> 8)};
-  return header + bytes + '\0';
-}
+inline std::string stored(const std::string& bytes) { return stored_block(bytes) + '\0'; }
 
 }  // namespace gyre::testing
