@@ -52,6 +52,11 @@ std::vector<std::string_view> HttpHeaders::all(std::string_view name) const {
   return values;
 }
 
+std::size_t HttpHeaders::count(std::string_view name) const {
+  const auto is_named = [&](const Field& field) { return value_if_named(field, name).has_value(); };
+  return static_cast<std::size_t>(std::ranges::count_if(fields_, is_named));
+}
+
 std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
   std::vector<std::string_view> items;
   for (std::string_view rest : all(name)) {

@@ -27,7 +27,7 @@ class HttpHeaders {
   std::vector<std::string_view> all(std::string_view name) const;
 
   /// The number of field lines that have `name`, including those with an empty value.
-  std::size_t count(std::string_view name) const { return all(name).size(); }
+  std::size_t count(std::string_view name) const;
 
   /// The items of all the comma-separated values of `name`, trimmed.
   std::vector<std::string_view> list(std::string_view name) const;
