@@ -21,10 +21,12 @@ gyre_library(config
   PUBLIC gyre::util
   PRIVATE gyre::config_schema Boost::url)
 
-# Files, variables and flags, and the keys that only Centrifugo has. These include no section.
+# Files, variables and flags, and the keys that only Centrifugo has. These see the table, but no
+# section.
 add_subdirectory(sources)
 
 # Loading, checking, reloading and printing a whole configuration.
 gyre_library(config_loader
-  SOURCES in_use.cpp load.cpp print.cpp reference.cpp reload.cpp validate.cpp
+  SOURCES loader/in_use.cpp loader/load.cpp loader/print.cpp loader/reference.cpp loader/reload.cpp
+          loader/validate.cpp
   PUBLIC gyre::config gyre::config_schema gyre::config_sources)

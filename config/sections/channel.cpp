@@ -252,7 +252,7 @@ void add_rows(const Rows& section, Channel& in) {
   OPTION(user_boundary, "Starts the list of users in a channel's name.").protective();
   OPTION(user_separator, "Separates the users in that list.").protective();
   add_rows(rows.under("without_namespace"), in.without_namespace);
-  // A proxy reloads only until it is first used: see config/reload.cpp.
+  // A proxy reloads only until it is first used: see config/loader/reload.cpp.
   add_rows(section.under("proxy.subscribe"), in.proxy.subscribe);
   add_rows(section.under("proxy.publish"), in.proxy.publish);
   add_rows(section.under("proxy.sub_refresh"), in.proxy.sub_refresh);

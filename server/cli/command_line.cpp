@@ -8,7 +8,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "config/reference.hpp"
+#include "config/loader/reference.hpp"
 #include "config/schema/text.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/config_commands.hpp"

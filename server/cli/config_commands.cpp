@@ -8,11 +8,11 @@
 #include <iostream>
 #include <optional>
 
-#include "config/in_use.hpp"
-#include "config/print.hpp"
+#include "config/loader/in_use.hpp"
+#include "config/loader/print.hpp"
+#include "config/loader/validate.hpp"
 #include "config/sources/document.hpp"
 #include "config/sources/environment.hpp"
-#include "config/validate.hpp"
 #include "server/auth/token_config.hpp"
 #include "server/http_client/client.hpp"
 #include "server/net/tls_context.hpp"

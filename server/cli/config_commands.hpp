@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "config/load.hpp"
+#include "config/loader/load.hpp"
 
 /// The subcommands that check and write configurations, and the loading that all commands share.
 /// A command returns the exit status. Results go to standard output, problems to standard error.

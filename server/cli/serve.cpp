@@ -16,7 +16,7 @@
 #include <system_error>
 #include <utility>
 
-#include "config/reload.hpp"
+#include "config/loader/reload.hpp"
 #include "config/schema/text.hpp"
 #include "server/node/limits.hpp"
 #include "server/node/node.hpp"

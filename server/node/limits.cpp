@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/in_use.hpp"
+#include "config/loader/in_use.hpp"
 #include "server/auth/jwks_cache.hpp"
 #include "server/runtime/log.hpp"
 #include "server/runtime/memory_shares.hpp"

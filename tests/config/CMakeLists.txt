@@ -1,6 +1,7 @@
 gyre_test(config
-  SOURCES load_test.cpp print_test.cpp reload_test.cpp risks_test.cpp validate_test.cpp
-          centrifugo/features_test.cpp centrifugo/old_keys_test.cpp
+  SOURCES centrifugo/features_test.cpp centrifugo/old_keys_test.cpp
+          loader/load_test.cpp loader/print_test.cpp loader/reload_test.cpp loader/risks_test.cpp
+          loader/validate_test.cpp
           schema/secrets_test.cpp schema/text_test.cpp
           sections/engine_test.cpp sections/proxy_test.cpp sections/rate_limit_test.cpp
           sections/redis_address_test.cpp sections/switches_test.cpp

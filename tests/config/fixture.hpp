@@ -8,7 +8,7 @@
 
 #include <gtest/gtest.h>
 
-#include "config/load.hpp"
+#include "config/loader/load.hpp"
 
 namespace gyre::config {
 

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "config/in_use.hpp"
-#include "config/print.hpp"
-#include "config/reload.hpp"
+#include "config/loader/in_use.hpp"
+#include "config/loader/print.hpp"
+#include "config/loader/reload.hpp"
 #include "config/table.hpp"
 #include "tests/config/fixture.hpp"
 #include "util/regex.hpp"

@@ -1,4 +1,4 @@
-#include "config/in_use.hpp"
+#include "config/loader/in_use.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "config/print.hpp"
+#include "config/loader/print.hpp"
 #include "tests/config/fixture.hpp"
 #include "util/strings.hpp"
 

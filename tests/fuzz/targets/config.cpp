@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "config/load.hpp"
-#include "config/print.hpp"
+#include "config/loader/load.hpp"
+#include "config/loader/print.hpp"
 #include "config/sources/document.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -1,5 +1,5 @@
+#include "config/loader/validate.hpp"
 #include "config/schema/options.hpp"
-#include "config/validate.hpp"
 #include "tests/config/fixture.hpp"
 
 namespace gyre::config {

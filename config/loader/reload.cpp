@@ -1,15 +1,15 @@
-#include "config/reload.hpp"
+#include "config/loader/reload.hpp"
 
 #include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <iterator>
 
-#include "config/in_use.hpp"
+#include "config/loader/in_use.hpp"
+#include "config/loader/validate.hpp"
 #include "config/schema/assign.hpp"
 #include "config/schema/secrets.hpp"
 #include "config/table.hpp"
-#include "config/validate.hpp"
 
 namespace gyre::config {
 namespace {

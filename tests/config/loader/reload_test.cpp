@@ -1,4 +1,4 @@
-#include "config/reload.hpp"
+#include "config/loader/reload.hpp"
 
 #include <set>
 #include <string>

@@ -1,4 +1,4 @@
-#include "config/load.hpp"
+#include "config/loader/load.hpp"
 
 #include <unistd.h>
 
@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "config/centrifugo/features.hpp"
-#include "config/in_use.hpp"
+#include "config/loader/in_use.hpp"
+#include "config/loader/validate.hpp"
 #include "config/schema/assign.hpp"
 #include "config/schema/secrets.hpp"
 #include "config/schema/section_report.hpp"
@@ -17,7 +18,6 @@
 #include "config/sources/references.hpp"
 #include "config/sources/unknown_keys.hpp"
 #include "config/table.hpp"
-#include "config/validate.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::config {

@@ -1,11 +1,11 @@
-#include "config/reference.hpp"
+#include "config/loader/reference.hpp"
 
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "config/centrifugo/features.hpp"
-#include "config/print.hpp"
+#include "config/loader/print.hpp"
 #include "config/schema/assign.hpp"
 #include "config/table.hpp"
 #include "util/glob.hpp"

@@ -1,4 +1,4 @@
-#include "config/validate.hpp"
+#include "config/loader/validate.hpp"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "config/in_use.hpp"
+#include "config/loader/in_use.hpp"
 #include "config/schema/secrets.hpp"
 #include "config/schema/section_report.hpp"
 #include "config/schema/text.hpp"

@@ -1,4 +1,4 @@
-#include "config/print.hpp"
+#include "config/loader/print.hpp"
 
 #include <algorithm>
 #include <cstddef>
