@@ -116,14 +116,14 @@ constexpr std::string_view kWithoutEffect[] = {
     "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.http.use_fast_client",
 };
 
-// These serve a missing feature whose switch is elsewhere.
+// These belong to a missing feature whose switch is elsewhere, so they are accepted unread.
 constexpr std::string_view kUnread[] = {
     "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.{grpc.*,grpc_metadata}",
     "channel.proxy.{map_publish,map_remove,shared_poll_refresh}.*",
     "client.rate_limit.{client,user,redis_user}_command.{map_publish,map_remove,track,untrack}.*",
 };
 
-// Gyre gathers none, so this asks for nothing that is not so.
+// Gyre gathers no usage statistics, so this key is accepted without a note.
 constexpr std::string_view kUsageStats = "usage_stats.disabled";
 
 Glob compile(std::string_view pattern) {
@@ -202,13 +202,13 @@ void UnsupportedSettings::set(const std::string& key, std::string_view value,
 
 bool UnsupportedSettings::names_missing_feature(const std::string& key, std::string_view value,
                                                 const std::string& where) {
-  bool claimed = false;
+  bool is_missing = false;
   for (const MissingFeature& feature : kMissing) {
     if (key != feature.switch_key && key != feature.gate) continue;
     set(key, value, where);
-    claimed = claimed || (key == feature.switch_key && lower(trim(value)) == feature.on);
+    is_missing = is_missing || (key == feature.switch_key && lower(trim(value)) == feature.on);
   }
-  return claimed;
+  return is_missing;
 }
 
 const UnsupportedSettings::Setting* UnsupportedSettings::find(std::string_view key) const {
@@ -250,8 +250,8 @@ void UnsupportedSettings::check_feature(const MissingFeature& feature, Report& r
 void UnsupportedSettings::check_ban_storage(Report& report) const {
   const Glob switches = compile_for_variables(kBanStorage);
   for (const auto& [variable, setting] : by_variable_) {
-    if (!switches.matches(variable) || regex_matches("^(|memory|database)$", setting.value))
-      continue;
+    if (!switches.matches(variable)) continue;
+    if (regex_matches("^(|memory|database)$", setting.value)) continue;
     report.add({Severity::error, setting.where, key_to_show(setting.key, setting.where),
                 setting.value == "redis"
                     ? "Gyre stores bans by itself, and does not read those in this Redis"

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 /// The keys of Centrifugo v5 and older, and where v6 has them. Gyre never reads their values.
 namespace gyre::config {
@@ -25,8 +24,5 @@ std::optional<RenamedKey> find_renamed_v1_key(std::string_view key);
 
 /// What to do about an old key, given how its new place is to be spelled.
 std::string advice_on(const RenamedKey& place, const std::string& verb, const std::string& spelled);
-
-/// Every old key that is listed by name, as it is written at the top level of a file.
-std::vector<std::string> listed_old_keys();
 
 }  // namespace gyre::config

@@ -76,8 +76,9 @@ std::vector<ProxyReference> proxy_references_of(const Config& config) {
     add(key + ".proxy_name", in.proxy_enabled, in.proxy_name, config.rpc.proxy);
   };
   add_rpc("rpc.without_namespace", config.rpc.without_namespace);
-  for (const RpcOptions& in : config.rpc.namespaces)
+  for (const RpcOptions& in : config.rpc.namespaces) {
     add_rpc(item_key(kRpcNamespacesKey, in.name), in);
+  }
   return all;
 }
 

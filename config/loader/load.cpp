@@ -12,7 +12,6 @@
 #include "config/schema/secrets.hpp"
 #include "config/schema/section_report.hpp"
 #include "config/schema/text.hpp"
-#include "config/sections/redis_address.hpp"
 #include "config/sources/document_reader.hpp"
 #include "config/sources/environment.hpp"
 #include "config/sources/references.hpp"
@@ -61,7 +60,7 @@ class Loader {
   Loaded load() {
     // Without the file, the other sources would get misleading errors, so stop here.
     if (!sources_.file.empty() && !read_file()) return std::move(loaded_);
-    for (const NamedList& list : lists_) {
+    for (const NamedList& list : state_.lists) {
       if (const auto variable = variables_.extract(variable_of(list.key))) {
         read_list(list, variable.mapped());
       }
@@ -69,10 +68,10 @@ class Loader {
     }
     read_variables();
     read_flags();
-    references_.report_failures(loaded_.report);
+    state_.references.report_failures(loaded_.report);
     check_placeholders(options_in_effect(loaded_.config), loaded_.report);
-    unknown_.report_to(options_, unsupported_, loaded_.report);
-    unsupported_.report_to(loaded_.report);
+    state_.unknown.report_to(options_, state_.unsupported, loaded_.report);
+    state_.unsupported.report_to(loaded_.report);
     if (sources_.resolve_pem) resolve_pem_in_use(loaded_.config, loaded_.report);
     normalise(loaded_.config, loaded_.report);
     validate(loaded_.config, loaded_.report);
@@ -99,12 +98,12 @@ class Loader {
         loaded_.report.add({Severity::warning, sources_.file, "", "holds no settings",
                             "check that it was written in full"});
       }
-      DocumentReader reader{sources_.file, true,     loaded_.report, lists_,
-                            unsupported_,  unknown_, references_};
-      for (const NamedList& list : lists_) {
+      DocumentReader reader{sources_.file, /*has_lines=*/true, state_};
+      for (const NamedList& list : state_.lists) {
         const auto variable = variables_.find(variable_of(list.key));
         if (variable == variables_.end()) continue;
-        if (is_json_list({references_.expand_text(variable->second.value)})) reader.skip(list);
+        if (is_json_list({state_.references.expand_text(variable->second.value)}))
+          reader.skip(list);
       }
       reader.read(options_, "", root);
       return true;
@@ -118,11 +117,12 @@ class Loader {
     if (!is_json_list(variable)) {
       const Option as_text{list.key, &variable.value};
       variable.value =
-          references_.expand(as_text, {Kind::string, variable.value}, variable.where).text;
+          state_.references.expand(as_text, {Kind::string, variable.value}, variable.where).text;
       if (has_reference(variable.value)) return;  // The failed reference is reported later.
     }
-    if (is_json_list(variable))
+    if (is_json_list(variable)) {
       return reader_of(variable).read(options_, list.key, parse(variable));
+    }
     for (const std::string& name : split(variable.value, ' ')) {
       if (std::ranges::count(list.names(), name) > 0) continue;
       list.append() = name;
@@ -147,19 +147,20 @@ class Loader {
       if (found == variables_.end()) continue;
       assign_text(option, found->second.value, found->second.where);
       unused.erase(found->first);
-      for (const std::string& part : found->second.made_from) references_.note_use(part);
+      for (const std::string& part : found->second.made_from) state_.references.note_use(part);
     }
     // A variable that a reference names is not unknown, so the flags' references are noted first.
-    for (const Flag& flag : sources_.flags) references_.expand_text(flag.value);
+    for (const Flag& flag : sources_.flags) state_.references.expand_text(flag.value);
     for (const auto& [name, variable] : unused) {
       if (is_unrelated_variable(name, variable.value)) continue;
-      if (references_.refers_to(name) && !is_unsupported_variable(name)) continue;
+      if (state_.references.refers_to(name) && !is_unsupported_variable(name)) continue;
       if (!is_unsupported_variable(name)) {
-        unknown_.add_variable(options_, name, variable);
+        state_.unknown.add_variable(options_, name, variable);
       } else if (is_json_list(variable) && variable.value.find('{') != std::string::npos) {
         reader_of(variable).read_unsupported(lower(name), parse(variable));
       } else {
-        unsupported_.set(lower(name), references_.expand_text(variable.value), variable.where);
+        state_.unsupported.set(lower(name), state_.references.expand_text(variable.value),
+                               variable.where);
       }
     }
   }
@@ -169,7 +170,7 @@ class Loader {
       if (const Option* option = find_option(options_, flag.key)) {
         assign_text(*option, flag.value, "command line");
       } else {
-        unsupported_.set(flag.key, references_.expand_text(flag.value), "command line");
+        state_.unsupported.set(flag.key, state_.references.expand_text(flag.value), "command line");
       }
     }
   }
@@ -180,14 +181,14 @@ class Loader {
       const Variable variable{text, where};
       return reader_of(variable).read_option(option, parse(variable));
     }
-    const Value value = references_.expand(option, {Kind::string, text}, where);
-    if (!unsupported_.names_missing_feature(option.key, value.text, where)) {
+    const Value value = state_.references.expand(option, {Kind::string, text}, where);
+    if (!state_.unsupported.names_missing_feature(option.key, value.text, where)) {
       assign(option, value, Syntax::text, where, loaded_.report);
     }
   }
 
   DocumentReader reader_of(const Variable& variable) {
-    return {variable.where, false, loaded_.report, lists_, unsupported_, unknown_, references_};
+    return {variable.where, /*has_lines=*/false, state_};
   }
 
   Value parse(const Variable& variable) {
@@ -203,13 +204,10 @@ class Loader {
   const Sources& sources_;
   Loaded loaded_;
   Options options_ = options_of(loaded_.config);
-  std::vector<NamedList> lists_ = named_lists_of(loaded_.config);
-  UnsupportedSettings unsupported_;
-  UnknownKeys unknown_;
   const Environment environment_ =
       gather_variables(sources_.environment, sources_.env_file, loaded_.report);
   Variables variables_ = option_variables();
-  References references_{environment_};
+  LoadState state_{loaded_.report, named_lists_of(loaded_.config), References{environment_}};
 };
 
 }  // namespace

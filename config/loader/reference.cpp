@@ -24,10 +24,8 @@ std::string row(const std::vector<std::string>& cells) {
 
 std::string describe_type(const Option& option) {
   if (const auto* choice = std::get_if<Choice>(&option.member)) {
-    std::vector<std::string> names;
-    names.reserve(choice->names.size());
-    for (const std::string& name : choice->names)
-      names.push_back(name.empty() ? "empty" : code(name));
+    std::vector<std::string> names = choice->names;
+    for (std::string& name : names) name = name.empty() ? "empty" : code(name);
     return join(names, ", ");
   }
   if (std::holds_alternative<ListOfMaps>(option.member)) return "list of maps";
@@ -147,7 +145,7 @@ std::string describe_chapter(const Chapter& chapter, const Options& options) {
   return text;
 }
 
-std::string describe_foreign_keys() {
+std::string describe_unsupported_keys() {
   std::string text =
       "\n## Features that Gyre lacks\n\n"
       "Their Centrifugo settings are accepted while they are off. Switching one on stops the "
@@ -176,7 +174,7 @@ std::string options_reference() {
   Config defaults;
   const Options options = options_of(defaults);
   for (const Chapter& chapter : chapters()) text += describe_chapter(chapter, options);
-  return text + describe_foreign_keys();
+  return text + describe_unsupported_keys();
 }
 
 }  // namespace gyre::config

@@ -184,14 +184,14 @@ class Assignment {
   }
 
   void warn_of_invisible(std::string_view text) const {
-    const std::string_view name = invisible_in(text);
+    const std::string_view name = lookalike_in(text, Punctuation::nowhere);
     if (name.empty()) return;
     report_.add({Severity::warning, where_, option_.key, "holds " + std::string{name},
                  "unless that is meant, type the value anew"});
   }
 
   void add_problem(Severity severity, std::string problem, std::string remedy) const {
-    if (const std::string_view name = lookalike_in_unquoted(text_); !name.empty()) {
+    if (const std::string_view name = lookalike_in(text_, Punctuation::at_ends); !name.empty()) {
       remedy = "it holds " + std::string{name} + ": " + remedy;
     }
     report_.add({severity, where_, option_.key, std::move(problem), std::move(remedy)});

@@ -2,21 +2,14 @@
 
 #include <string_view>
 
-/// Finds the characters that word processors and web pages put in place of ASCII ones, or add
-/// invisibly.
-///
-/// Each function takes UTF-8 and returns the name of such a character in it, like "a no-break
-/// space". The name is empty if there is none.
 namespace gyre::config {
 
-/// A character that looks like a space, or is not visible at all.
-std::string_view invisible_in(std::string_view text);
+/// Where a typographic quote or dash counts as a lookalike. At either end of an unquoted value, it
+/// was probably meant as syntax.
+enum class Punctuation { nowhere, at_ends, anywhere };
 
-/// The same, or a typographic quote or dash.
-std::string_view lookalike_in(std::string_view text);
-
-/// A character that was probably meant as syntax in an unquoted value: an invisible one anywhere,
-/// or a quote or dash at either end.
-std::string_view lookalike_in_unquoted(std::string_view text);
+/// Names a character in the UTF-8 `text` that a word processor or a web page put in place of an
+/// ASCII one or added invisibly, such as "a no-break space". Empty if there is none.
+std::string_view lookalike_in(std::string_view text, Punctuation counted);
 
 }  // namespace gyre::config

@@ -21,6 +21,11 @@ const Option* find_option(const Options& options, std::string_view key) {
   return found == options.end() ? nullptr : &*found;
 }
 
+bool has_section(const Options& options, const std::string& section) {
+  const std::string prefix = section + '.';
+  return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); });
+}
+
 void copy_value(const Option& from, const Option& to) {
   std::visit(
       [&]<class Member>(const Member& target) {

@@ -91,6 +91,9 @@ struct Option {
 
 const Option* find_option(const Options& options, std::string_view key);
 
+/// Whether the key of some option starts with `section` and a dot.
+bool has_section(const Options& options, const std::string& section);
+
 /// Both must be the same option, of two configurations.
 void copy_value(const Option& from, const Option& to);
 

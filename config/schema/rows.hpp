@@ -105,15 +105,12 @@ class Rows {
 template <class Enum>
 Choice choice(Enum* member, const std::vector<std::pair<std::string, Enum>>& values) {
   Choice bound;
-  std::vector<Enum> by_position;
-  for (const auto& [name, value] : values) {
-    bound.names.push_back(name);
-    by_position.push_back(value);
-  }
-  bound.get = [member, by_position] {
-    return static_cast<std::size_t>(std::ranges::find(by_position, *member) - by_position.begin());
+  for (const auto& [name, value] : values) bound.names.push_back(name);
+  bound.get = [member, values] {
+    const auto found = std::ranges::find(values, *member, &std::pair<std::string, Enum>::second);
+    return static_cast<std::size_t>(found - values.begin());
   };
-  bound.set = [member, by_position](std::size_t position) { *member = by_position.at(position); };
+  bound.set = [member, values](std::size_t position) { *member = values.at(position).second; };
   return bound;
 }
 

@@ -15,11 +15,6 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-Regex compile_constant(const std::string& pattern) {
-  std::string cause;
-  return Regex::compile(pattern, cause).value();
-}
-
 /// Whether `text` holds the placeholder of some template tool. A random secret may contain any of
 /// their marks, so each form must enclose what looks like a variable's name, and the short forms
 /// must also be the whole value or its last word.

@@ -1,6 +1,7 @@
 #include "config/schema/spelling.hpp"
 
 #include <algorithm>
+#include <cstddef>
 #include <numeric>
 #include <vector>
 
@@ -56,8 +57,8 @@ std::ptrdiff_t count_shared_words(std::string_view one, std::string_view other) 
       words_of(one), [&](const std::string& word) { return std::ranges::count(words, word) > 0; });
 }
 
-}  // namespace
-
+/// Counts the insertions, deletions, replacements and swaps of neighbours that turn `from` into
+/// `to`.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   // `table[i][j]` is the distance between the first `i` letters of one and `j` of the other.
   std::vector table(from.size() + 1, std::vector<std::size_t>(to.size() + 1));
@@ -74,6 +75,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   }
   return table.back().back();
 }
+
+}  // namespace
 
 bool is_spelling_of(std::string_view written, std::string_view meant) {
   // An item's closing bracket has no counterpart in a variable's name.

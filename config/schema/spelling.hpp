@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -8,10 +7,6 @@
 
 /// Guesses what a key that is not an option was meant to be.
 namespace gyre::config {
-
-/// The insertions, deletions, replacements and swaps of neighbours that turn one text into the
-/// other.
-std::size_t edit_distance(std::string_view from, std::string_view to);
 
 /// Whether `written` is `meant`, or differs from it by no more than a typing error. Letter case and
 /// the kind of separator do not count, and `ssl` stands for `tls`.

@@ -6,7 +6,6 @@
 
 #include <boost/algorithm/string/split.hpp>
 
-#include "util/regex.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::config {
@@ -123,6 +122,11 @@ std::vector<std::string> split(std::string_view text, char separator) {
   boost::split(pieces, text, [separator](char c) { return c == separator; });
   std::erase(pieces, "");
   return pieces;
+}
+
+Regex compile_constant(const std::string& pattern) {
+  std::string cause;
+  return Regex::compile(pattern, cause).value();
 }
 
 bool is_header_name(std::string_view text) {

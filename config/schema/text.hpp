@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/schema/types.hpp"
+#include "util/regex.hpp"
 
 /// How scalars are spelled, and small helpers for keys and messages.
 namespace gyre::config {
@@ -26,6 +27,9 @@ std::string format_duration(Duration duration);
 
 /// Splits at each `separator`, and leaves out the empty pieces.
 std::vector<std::string> split(std::string_view text, char separator);
+
+/// Compiles a regular expression that is known to be valid.
+Regex compile_constant(const std::string& pattern);
 
 bool is_header_name(std::string_view text);
 

@@ -106,117 +106,110 @@ void check_whole_seconds(std::string_view name, Duration value, const SectionRep
                "write it like \"300s\"");
 }
 
-/// Checks the options of one namespace.
-class NamespaceCheck {
- public:
-  NamespaceCheck(const Channel& channel, const ChannelOptions& options, SectionReport report)
-      : channel_{channel}, options_{options}, report_{std::move(report)} {}
-
-  void run() {
-    check_history();
-    check_recovery();
-    check_patterns();
-    check_medium();
-    check_batching();
-    check_slow_consumer();
+/// Refuses the option `name` if any of the `others`, each a name and whether it is set, is set too.
+void forbid_together(const char* name, const std::string& because,
+                     std::initializer_list<std::pair<const char*, bool>> others,
+                     const SectionReport& report) {
+  std::vector<std::string> set;
+  for (const auto& [other, is_set] : others) {
+    if (is_set) set.emplace_back(other);
   }
+  if (set.empty()) return;
+  report.error(name, because + ", so it cannot be combined with " + join(set, " or "),
+               "remove one or the other");
+}
 
- private:
-  void check_history() {
-    const bool sized = options_.history_size > 0;
-    const bool timed = options_.history_ttl > kZero;
-    const char* both = "set both or neither";
-    if (sized && !timed) report_.error("history_ttl", "is needed with history_size", both);
-    if (timed && !sized) report_.error("history_size", "is needed with history_ttl", both);
-    check_whole_seconds("history_ttl", options_.history_ttl, report_);
-    check_whole_seconds("history_meta_ttl", options_.history_meta_ttl, report_);
-    check_whole_seconds("idempotent_result_ttl", options_.idempotent_result_ttl, report_);
-    if (const Duration meta_ttl = channel_.meta_ttl_of(options_); options_.history_ttl > meta_ttl) {
-      report_.error(
-          "history_ttl",
-          format_duration(options_.history_ttl) + " outlasts the stream's offset and epoch",
-          "lower it, or raise history_meta_ttl, now " + format_duration(meta_ttl));
-    }
+void check_history(const Channel& channel, const ChannelOptions& options,
+                   const SectionReport& report) {
+  const bool sized = options.history_size > 0;
+  const bool timed = options.history_ttl > kZero;
+  const char* both = "set both or neither";
+  if (sized && !timed) report.error("history_ttl", "is needed with history_size", both);
+  if (timed && !sized) report.error("history_size", "is needed with history_ttl", both);
+  check_whole_seconds("history_ttl", options.history_ttl, report);
+  check_whole_seconds("history_meta_ttl", options.history_meta_ttl, report);
+  check_whole_seconds("idempotent_result_ttl", options.idempotent_result_ttl, report);
+  if (const Duration meta_ttl = channel.meta_ttl_of(options); options.history_ttl > meta_ttl) {
+    report.error("history_ttl",
+                 format_duration(options.history_ttl) + " outlasts the stream's offset and epoch",
+                 "lower it, or raise history_meta_ttl, now " + format_duration(meta_ttl));
   }
+}
 
-  void check_recovery() {
-    if (options_.force_recovery && options_.history_size == 0 && options_.history_ttl == kZero) {
-      report_.error("force_recovery", "has no history to recover from",
-                    "set history_size and history_ttl");
-    }
-    if (options_.auto_cache_recover &&
-        !(options_.force_recovery && options_.force_recovery_mode == RecoveryMode::cache)) {
-      report_.error("auto_cache_recover", "works only with forced recovery in cache mode",
-                    "set force_recovery, and force_recovery_mode to cache");
-    }
+void check_recovery(const ChannelOptions& options, const SectionReport& report) {
+  if (options.force_recovery && options.history_size == 0 && options.history_ttl == kZero) {
+    report.error("force_recovery", "has no history to recover from",
+                 "set history_size and history_ttl");
   }
-
-  void check_patterns() {
-    if (std::string cause; !Regex::compile(options_.channel_regex, cause)) {
-      report_.error("channel_regex", "does not compile (" + cause + ")",
-                    "write it in RE2's syntax");
-    }
-    for (const std::string& type : options_.allowed_delta_types) {
-      if (type == "fossil") continue;
-      report_.error("allowed_delta_types", quote_if_short(type) + " is not a delta type",
-                    "there is only fossil");
-    }
+  if (options.auto_cache_recover &&
+      !(options.force_recovery && options.force_recovery_mode == RecoveryMode::cache)) {
+    report.error("auto_cache_recover", "works only with forced recovery in cache mode",
+                 "set force_recovery, and force_recovery_mode to cache");
   }
+}
 
-  void check_medium() {
-    if (!options_.has_medium_queue() &&
-        options_.medium_queue_max_size != ChannelOptions{}.medium_queue_max_size) {
-      report_.error("medium_queue_max_size", "limits a queue that is off",
-                    "set medium_queue, or remove it");
-    }
-    if (options_.broadcast_delay == kZero) return;
-    forbid_together("broadcast_delay", "skips publications",
-                    {{"force_positioning", options_.force_positioning},
-                     {"allow_positioning", options_.allow_positioning},
-                     {"force_recovery", options_.force_recovery},
-                     {"allow_recovery", options_.allow_recovery}});
+void check_patterns(const ChannelOptions& options, const SectionReport& report) {
+  if (std::string cause; !Regex::compile(options.channel_regex, cause)) {
+    report.error("channel_regex", "does not compile (" + cause + ")", "write it in RE2's syntax");
   }
-
-  void check_slow_consumer() {
-    if (options_.slow_consumer != SlowConsumer::latest) return;
-    forbid_together("slow_consumer", "skips publications",
-                    {{"force_positioning", options_.force_positioning},
-                     {"allow_positioning", options_.allow_positioning},
-                     {"force_recovery", options_.force_recovery},
-                     {"allow_recovery", options_.allow_recovery},
-                     {"allowed_delta_types", !options_.allowed_delta_types.empty()},
-                     {"delta_publish", options_.delta_publish}});
+  for (const std::string& type : options.allowed_delta_types) {
+    if (type == "fossil") continue;
+    report.error("allowed_delta_types", quote_if_short(type) + " is not a delta type",
+                 "there is only fossil");
   }
+}
 
-  void check_batching() {
-    if (!options_.batch_flush_latest) return;
-    forbid_together("batch_flush_latest", "skips the publications that deltas build on",
-                    {{"allowed_delta_types", !options_.allowed_delta_types.empty()},
-                     {"delta_publish", options_.delta_publish}});
-    if (options_.batch_max_delay == kZero && options_.batch_max_size != 1) {
-      report_.error("batch_flush_latest",
-                    options_.batch_max_size == 0
-                        ? "has no batch to flush"
-                        : "holds one publication at a time, so batch_max_size is never reached",
-                    "set batch_max_delay");
-    }
+void check_medium(const ChannelOptions& options, const SectionReport& report) {
+  if (!options.has_medium_queue() &&
+      options.medium_queue_max_size != ChannelOptions{}.medium_queue_max_size) {
+    report.error("medium_queue_max_size", "limits a queue that is off",
+                 "set medium_queue, or remove it");
   }
+  if (options.broadcast_delay == kZero) return;
+  forbid_together("broadcast_delay", "skips publications",
+                  {{"force_positioning", options.force_positioning},
+                   {"allow_positioning", options.allow_positioning},
+                   {"force_recovery", options.force_recovery},
+                   {"allow_recovery", options.allow_recovery}},
+                  report);
+}
 
-  void forbid_together(const char* name, const std::string& because,
-                       std::initializer_list<std::pair<const char*, bool>> others) {
-    std::vector<std::string> set;
-    for (const auto& [other, is_set] : others) {
-      if (is_set) set.emplace_back(other);
-    }
-    if (set.empty()) return;
-    report_.error(name, because + ", so it cannot be combined with " + join(set, " or "),
-                  "remove one or the other");
+void check_slow_consumer(const ChannelOptions& options, const SectionReport& report) {
+  if (options.slow_consumer != SlowConsumer::latest) return;
+  forbid_together("slow_consumer", "skips publications",
+                  {{"force_positioning", options.force_positioning},
+                   {"allow_positioning", options.allow_positioning},
+                   {"force_recovery", options.force_recovery},
+                   {"allow_recovery", options.allow_recovery},
+                   {"allowed_delta_types", !options.allowed_delta_types.empty()},
+                   {"delta_publish", options.delta_publish}},
+                  report);
+}
+
+void check_batching(const ChannelOptions& options, const SectionReport& report) {
+  if (!options.batch_flush_latest) return;
+  forbid_together("batch_flush_latest", "skips the publications that deltas build on",
+                  {{"allowed_delta_types", !options.allowed_delta_types.empty()},
+                   {"delta_publish", options.delta_publish}},
+                  report);
+  if (options.batch_max_delay == kZero && options.batch_max_size != 1) {
+    report.error("batch_flush_latest",
+                 options.batch_max_size == 0
+                     ? "has no batch to flush"
+                     : "holds one publication at a time, so batch_max_size is never reached",
+                 "set batch_max_delay");
   }
+}
 
-  const Channel& channel_;
-  const ChannelOptions& options_;
-  SectionReport report_;
-};
+void check_namespace(const Channel& channel, const ChannelOptions& options,
+                     const SectionReport& report) {
+  check_history(channel, options, report);
+  check_recovery(options, report);
+  check_patterns(options, report);
+  check_medium(options, report);
+  check_batching(options, report);
+  check_slow_consumer(options, report);
+}
 
 }  // namespace
 
@@ -265,9 +258,9 @@ void validate(const Channel& channel, const SectionReport& report) {
   report.require_not_empty("namespace_boundary", channel.namespace_boundary);
   report.require_not_empty("user_boundary", channel.user_boundary);
   report.require_not_empty("user_separator", channel.user_separator);
-  NamespaceCheck{channel, channel.without_namespace, report.under("without_namespace")}.run();
+  check_namespace(channel, channel.without_namespace, report.under("without_namespace"));
   for (const ChannelOptions& options : channel.namespaces) {
-    NamespaceCheck{channel, options, report.item("namespaces", options.name)}.run();
+    check_namespace(channel, options, report.item("namespaces", options.name));
   }
 }
 

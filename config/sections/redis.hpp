@@ -68,4 +68,8 @@ void add_rows(const Rows& rows, Redis& in);
 void add_rows_with_presence(const Rows& rows, Redis& in);
 void validate(const Redis& redis, const SectionReport& report);
 
+/// Fills `redis.shards` from its addresses and the keys beside them, or reports why it cannot. Any
+/// part of a faulty address may be a password, so the messages quote none of it.
+void resolve_shards(Redis& redis, const SectionReport& report);
+
 }  // namespace gyre::config

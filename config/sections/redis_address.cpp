@@ -1,5 +1,3 @@
-#include "config/sections/redis_address.hpp"
-
 #include <sys/un.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 #include "config/schema/rows.hpp"
 #include "config/schema/section_report.hpp"
 #include "config/schema/text.hpp"
+#include "config/sections/redis.hpp"
 #include "util/regex.hpp"
 #include "util/strings.hpp"
 
@@ -21,6 +20,7 @@ namespace {
 namespace urls = boost::urls;
 
 using Endpoint = RedisShard::Endpoint;
+using ShardKind = RedisShard::Kind;
 
 constexpr std::uint16_t kRedisPort = 6379;
 constexpr std::uint16_t kSentinelPort = 26379;
@@ -76,8 +76,8 @@ std::string escape_reserved(std::string_view text) {
   return escaped;
 }
 
-/// Takes the host and port out of a URL, and leaves a plain name there: Boost.URL 1.81 misreads a
-/// name that starts like an IPv4 address. Only the last `@` before them ends the password.
+/// Takes the host and port out of a URL and leaves a plain name there, so that parse_endpoint()
+/// rather than Boost.URL says what is wrong with them. The last `@` before them ends the password.
 std::string take_host_and_port(std::string& url) {
   const std::size_t start = url.find("://") + 3;
   const std::string authority = url.substr(start, url.find_first_of("/?#", start) - start);
@@ -98,9 +98,7 @@ class UrlReader {
   std::vector<std::string> read(std::string text) {
     const std::string host_and_port = take_host_and_port(text);
     const auto url = urls::parse_uri(text);
-    if (!url || url->has_fragment()) {
-      throw BadAddress{"is not a valid URL", kUrlForm};
-    }
+    if (!url || url->has_fragment()) throw BadAddress{"is not a valid URL", kUrlForm};
     const std::string scheme = lower(std::string{url->scheme()});
     read_scheme(scheme);
     if (!url->user().empty()) shard_.data.user = url->user();
@@ -126,8 +124,8 @@ class UrlReader {
                        "start it with redis://, rediss://, redis+sentinel://, rediss+sentinel://, "
                        "redis+cluster:// or unix://"};
     }
-    if (scheme.ends_with("+sentinel")) shard_.kind = RedisShard::Kind::sentinel;
-    if (scheme.ends_with("+cluster")) shard_.kind = RedisShard::Kind::cluster;
+    if (scheme.ends_with("+sentinel")) shard_.kind = ShardKind::sentinel;
+    if (scheme.ends_with("+cluster")) shard_.kind = ShardKind::cluster;
     if (scheme.starts_with("rediss")) shard_.data.tls = tls_if(redis_.tls, true);
     if (scheme == "rediss+sentinel") shard_.sentinel.tls = tls_if(redis_.sentinel_tls, true);
   }
@@ -161,12 +159,12 @@ class UrlReader {
 
   void decide_kind() {
     if (!shard_.master_name.empty()) {
-      shard_.kind = RedisShard::Kind::sentinel;
-    } else if (shard_.kind == RedisShard::Kind::sentinel) {
+      shard_.kind = ShardKind::sentinel;
+    } else if (shard_.kind == ShardKind::sentinel) {
       throw BadAddress{"does not name the master", "add ?sentinel_master_name=NAME"};
     } else if (!shard_.seeds.empty()) {
       // Several servers that are not a Cluster would each hold a part of one stream.
-      shard_.kind = RedisShard::Kind::cluster;
+      shard_.kind = ShardKind::cluster;
     }
   }
 
@@ -177,17 +175,15 @@ class UrlReader {
     if (path.size() >= sizeof(sockaddr_un::sun_path)) {
       throw BadAddress{"has a path too long for a socket", "keep it to 107 bytes"};
     }
-    if (shard_.kind != RedisShard::Kind::single) {
+    if (shard_.kind != ShardKind::single) {
       throw BadAddress{"is a socket, which serves neither Sentinel nor Cluster", kUrlForm};
     }
     shard_.seeds = {{path, 0}};
   }
 
   void read_server(const std::string& host_and_port, const std::string& path) {
-    shard_.seeds.insert(
-        shard_.seeds.begin(),
-        parse_endpoint(host_and_port,
-                       shard_.kind == RedisShard::Kind::sentinel ? kSentinelPort : kRedisPort));
+    const std::uint16_t port = shard_.kind == ShardKind::sentinel ? kSentinelPort : kRedisPort;
+    shard_.seeds.insert(shard_.seeds.begin(), parse_endpoint(host_and_port, port));
     if (path.size() < 2) return;
     const auto db = parse_integer<std::int32_t>(path.substr(1));
     if (db.value_or(-1) < 0) throw BadAddress{"has a path that is no database's number", kUrlForm};
@@ -231,17 +227,16 @@ class ShardResolver {
     if (!redis_.cluster_address.empty()) {
       if (has_address) warn_of_unused("address", "cluster_address");
       if (!redis_.sentinel_address.empty()) warn_of_unused("sentinel_address", "cluster_address");
-      add_each("cluster_address", redis_.cluster_address, &ShardResolver::from_cluster);
+      add_each("cluster_address", redis_.cluster_address, ShardKind::cluster);
     } else if (!redis_.sentinel_address.empty()) {
       if (has_address) warn_of_unused("address", "sentinel_address");
       if (redis_.sentinel_master_name.empty()) {
         report_.error("sentinel_master_name", "is needed with sentinel_address",
                       "give the name under which the sentinels watch the master");
       }
-      add_each("sentinel_address", redis_.sentinel_address, &ShardResolver::from_sentinels);
+      add_each("sentinel_address", redis_.sentinel_address, ShardKind::sentinel);
     } else {
-      add_each("address", has_address ? redis_.address : default_address,
-               &ShardResolver::from_address);
+      add_each("address", has_address ? redis_.address : default_address, ShardKind::single);
     }
     if (redis_.sentinel_address.empty()) check_unread_sentinel_keys();
     check_unread_tls("tls", redis_.tls, &RedisShard::data);
@@ -249,19 +244,19 @@ class ShardResolver {
   }
 
  private:
-  using Parse = void (ShardResolver::*)(std::string_view, RedisShard&);
-
-  void add_each(const char* name, const std::vector<std::string>& items, Parse parse) {
+  /// Adds a shard for each item of the list `name`. A URL may ask for another `kind`.
+  void add_each(const char* name, const std::vector<std::string>& items, ShardKind kind) {
     key_ = report_.key(name);
     if (report_.whole().has_error(key_)) return;
     for (std::size_t index = 0; index < items.size(); ++index) {
       item_ = items.size() > 1 ? "item " + std::to_string(index + 1) + ": " : "";
-      RedisShard shard{.data = {redis_.user, redis_.password, redis_.client_name, redis_.tls},
+      RedisShard shard{.kind = kind,
+                       .data = {redis_.user, redis_.password, redis_.client_name, redis_.tls},
                        .db = redis_.db,
                        .connect_timeout = redis_.connect_timeout,
                        .io_timeout = redis_.io_timeout};
       try {
-        (this->*parse)(trim(items[index]), shard);
+        read_item(trim(items[index]), shard);
         add(std::move(shard));
       } catch (const BadAddress& bad) {
         report_item(Severity::error, bad.problem, bad.remedy);
@@ -270,7 +265,7 @@ class ShardResolver {
   }
 
   void add(RedisShard shard) {
-    if (shard.kind == RedisShard::Kind::cluster && shard.db != 0) {
+    if (shard.kind == ShardKind::cluster && shard.db != 0) {
       throw BadAddress{"is a Cluster, which has only database 0",
                        "remove db, and keep installations apart by prefix"};
     }
@@ -281,33 +276,27 @@ class ShardResolver {
     redis_.shards.push_back(std::move(shard));
   }
 
-  void from_cluster(std::string_view text, RedisShard& shard) {
-    shard.kind = RedisShard::Kind::cluster;
-    shard.seeds = parse_seeds(text);
-  }
-
-  void from_sentinels(std::string_view text, RedisShard& shard) {
-    shard.kind = RedisShard::Kind::sentinel;
-    shard.seeds = parse_seeds(text);
-    shard.master_name = redis_.sentinel_master_name;
-    shard.sentinel = {redis_.sentinel_user, redis_.sentinel_password, redis_.sentinel_client_name,
-                      redis_.sentinel_tls};
-  }
-
-  void from_address(std::string_view text, RedisShard& shard) {
-    if (text.find("://") == std::string::npos) {
-      shard.seeds = {parse_endpoint(text)};
-      return;
+  void read_item(std::string_view text, RedisShard& shard) {
+    if (shard.kind == ShardKind::sentinel) {
+      shard.master_name = redis_.sentinel_master_name;
+      shard.sentinel = {redis_.sentinel_user, redis_.sentinel_password, redis_.sentinel_client_name,
+                        redis_.sentinel_tls};
     }
-    for (const std::string& key : UrlReader{redis_, shard}.read(std::string{text})) {
-      report_item(Severity::note, "its " + key + " has no effect in Gyre", "it can be removed");
+    if (shard.kind != ShardKind::single) {
+      shard.seeds = parse_seeds(text);
+    } else if (text.find("://") == std::string::npos) {
+      shard.seeds = {parse_endpoint(text)};
+    } else {
+      for (const std::string& key : UrlReader{redis_, shard}.read(std::string{text})) {
+        report_item(Severity::note, "its " + key + " has no effect in Gyre", "it can be removed");
+      }
     }
   }
 
   void check_unread_sentinel_keys() {
     const bool tls_in_use = speaks_tls(&RedisShard::sentinel);
     if (redis_.sentinel_tls.enabled && !tls_in_use &&
-        std::ranges::count(redis_.shards, RedisShard::Kind::sentinel, &RedisShard::kind) > 0) {
+        std::ranges::count(redis_.shards, ShardKind::sentinel, &RedisShard::kind) > 0) {
       report_.error("sentinel_tls.enabled",
                     "does not apply to a URL, so the sentinels would be reached without TLS",
                     "add sentinel_tls_enabled=true to the address's query");

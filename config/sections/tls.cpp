@@ -15,7 +15,7 @@ namespace {
 
 bool is_pem(std::string_view text) { return text.find("-----BEGIN ") != std::string_view::npos; }
 
-/// The base64 may be wrapped, and may lack its padding. Returns nothing useful for other text.
+/// The base64 may be wrapped, and may lack its padding. Returns an empty string for other text.
 std::string decode_wrapped_base64(std::string text) {
   std::erase_if(text, [](unsigned char c) { return std::isspace(c) != 0; });
   text.append((4 - text.size() % 4) % 4, '=');

@@ -1,6 +1,6 @@
 gyre_library(config_sources
   SOURCES document.cpp document_reader.cpp environment.cpp flags.cpp references.cpp
-          syntax_hints.cpp toml.cpp unknown_keys.cpp yaml.cpp
+          toml.cpp unknown_keys.cpp yaml.cpp
           ../centrifugo/features.cpp ../centrifugo/old_keys.cpp
   BATCHES 2
   SEPARATE json.cpp

@@ -24,9 +24,7 @@ std::string name_of(const Value& item) {
 }
 
 bool is_section(const Options& options, const std::string& key) {
-  const std::string prefix = key + '.';
-  return std::ranges::any_of(options, [&](const Option& o) { return o.key.starts_with(prefix); }) ||
-         is_unsupported_section(key);
+  return has_section(options, key) || is_unsupported_section(key);
 }
 
 /// After a mistake in the syntax, a key can run on into its value, which may be a secret.
@@ -57,8 +55,8 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
     if (value.children.empty() && value.text.empty()) return;  // As in a generated file.
     fail(key, value, "is an older form, which Gyre does not read",
          "write method_overrides: a list of maps, each with a method and its limit");
-  } else if (const auto list = std::ranges::find(lists_, key, &NamedList::key);
-             list != lists_.end()) {
+  } else if (const auto list = std::ranges::find(load_.lists, key, &NamedList::key);
+             list != load_.lists.end()) {
     if (is_first(key, value) && !skipped_.contains(key)) read_named_list(*list, value);
   } else if (const auto place = new_place_if_old(options, key, value)) {
     read_old(without_value(key), *place, value);
@@ -67,7 +65,7 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
   } else if (is_unsupported_key(key)) {
     if (is_first(key, value)) read_unsupported(key, value);
   } else if (!key.empty() && !is_section(options, key)) {
-    unknown_.add_key(options, without_value(key), where(value));
+    load_.unknown.add_key(options, without_value(key), where(value));
   } else if (value.kind != Kind::null) {
     fail(key, value, key.empty() ? "the file is not a map of keys" : "is a section, not a value",
          value.text.find(':') == std::string::npos
@@ -77,12 +75,12 @@ void DocumentReader::read(const Options& options, const std::string& key, const 
 }
 
 void DocumentReader::read_option(const Option& option, const Value& written) {
-  const Value value = references_.expand(option, written, where(written));
-  if (unsupported_.names_missing_feature(option.key, value.text, where(value))) return;
+  const Value value = load_.references.expand(option, written, where(written));
+  if (load_.unsupported.names_missing_feature(option.key, value.text, where(value))) return;
   const auto* list = std::get_if<ListOfMaps>(&option.member);
-  if (list == nullptr) return assign(option, value, Syntax::document, where(value), report_);
+  if (list == nullptr) return assign(option, value, Syntax::document, where(value), load_.report);
   if (!is_list_of_maps(option.key, value, "write a list of maps")) return;
-  report_.set_origin(option.key, where(value));
+  load_.report.set_origin(option.key, where(value));
   list->reset(value.children.size());
   for (std::size_t index = 0; index < value.children.size(); ++index) {
     const std::string key = item_key(option.key, std::to_string(index));
@@ -92,11 +90,11 @@ void DocumentReader::read_option(const Option& option, const Value& written) {
 
 void DocumentReader::read_unsupported(const std::string& key, const Value& value) {
   if (!value.is_container()) {
-    return unsupported_.set(key, references_.expand_text(value.text), where(value));
+    return load_.unsupported.set(key, load_.references.expand_text(value.text), where(value));
   }
   // In an item that is switched off, a nested switch such as `tls.enabled` asks for nothing.
   const auto disables = [this](const Value& member) {
-    return lower(member.key) == "enabled" && is_zero(references_.expand_text(member.text));
+    return lower(member.key) == "enabled" && is_zero(load_.references.expand_text(member.text));
   };
   const bool is_off = std::ranges::any_of(value.children, disables);
   for (const Value& child : value.children) {
@@ -111,18 +109,19 @@ void DocumentReader::read_unsupported(const std::string& key, const Value& value
 
 void DocumentReader::read_members(const Options& options, const std::string& key,
                                   const Value& map) {
-  report_.set_origin(key, where(map));
+  load_.report.set_origin(key, where(map));
   std::map<std::string, int> lines;
   for (const Value& member : map.children) {
     const std::string name = lower(trim(member.key));
     // By convention, top-level keys that start with "x-" hold YAML anchors.
     if (key.empty() && name.starts_with("x-")) continue;
-    if (const std::string_view lookalike = lookalike_in(name); !lookalike.empty()) {
+    if (const std::string_view lookalike = lookalike_in(name, Punctuation::anywhere);
+        !lookalike.empty()) {
       fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
     } else if (is_comment_key(name)) {
-      report_.add({Severity::unknown, where(member), without_value(child_key(key, name)),
-                   "unknown key, ignored",
-                   "a real comment gets no warning, and JSON may have those too"});
+      load_.report.add({Severity::unknown, where(member), without_value(child_key(key, name)),
+                        "unknown key, ignored",
+                        "a real comment gets no warning, and JSON may have those too"});
     } else if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
       report_repeat(child_key(key, name), member, first->second);
     } else {
@@ -132,7 +131,7 @@ void DocumentReader::read_members(const Options& options, const std::string& key
 }
 
 void DocumentReader::read_old(const std::string& key, const RenamedKey& place, const Value& value) {
-  unknown_.add_old_key(key, place, source_, where(value));
+  load_.unknown.add_old_key(key, place, source_, where(value));
   if (value.kind != Kind::list) return;
   for (const Value& item : value.children) {
     const std::string section = item_key(key, name_of(item));
@@ -144,19 +143,18 @@ void DocumentReader::read_old(const std::string& key, const RenamedKey& place, c
 }
 
 void DocumentReader::read_named_list(const NamedList& list, const Value& written) {
-  const Value value = references_.expand({list.key, ListOfMaps{}}, written, where(written));
+  const Value value = load_.references.expand({list.key, ListOfMaps{}}, written, where(written));
   if (!is_list_of_maps(list.key, value, "write a list of maps, each with a name")) return;
-  if (!value.children.empty()) report_.set_origin(list.key, where(value));
+  if (!value.children.empty()) load_.report.set_origin(list.key, where(value));
   std::size_t index = list.names().size();
   for (const Value& item : value.children) {
     std::string& name = list.append();
-    const std::string own_key = item_key(list.key, references_.expand_text(name_of(item)));
+    const std::string own_key = item_key(list.key, load_.references.expand_text(name_of(item)));
     Options options = list.item(index++, own_key + '.');
     options.push_back({own_key + ".name", &name});
     // The item gets its own reader, so that a repeated name is reported once and not for each of
     // its keys.
-    DocumentReader{source_, has_lines_, report_, lists_, unsupported_, unknown_, references_}
-        .read_members(options, own_key, item);
+    DocumentReader{source_, has_lines_, load_}.read_members(options, own_key, item);
   }
 }
 
@@ -184,7 +182,7 @@ void DocumentReader::report_repeat(const std::string& key, const Value& value, i
 
 void DocumentReader::fail(const std::string& key, const Value& value, std::string problem,
                           std::string remedy) {
-  report_.add({Severity::error, where(value), key, std::move(problem), std::move(remedy)});
+  load_.report.add({Severity::error, where(value), key, std::move(problem), std::move(remedy)});
 }
 
 std::string DocumentReader::where(const Value& value) const {

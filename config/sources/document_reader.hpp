@@ -15,23 +15,24 @@
 
 namespace gyre::config {
 
+/// What the sources of one load share.
+struct LoadState {
+  Report& report;
+  std::vector<NamedList> lists;
+  References references;
+  UnsupportedSettings unsupported;
+  UnknownKeys unknown;
+};
+
 /// Assigns one document's values to the options that its keys name. It reports repeated keys, and
 /// passes on the keys that name no option. A document is the configuration file, or the JSON in a
 /// variable.
 ///
-/// Ownership: borrows `report`, `lists`, `unsupported`, `unknown` and `references`.
+/// Ownership: borrows `load`.
 class DocumentReader {
  public:
-  DocumentReader(std::string source, bool has_lines, Report& report,
-                 const std::vector<NamedList>& lists, UnsupportedSettings& unsupported,
-                 UnknownKeys& unknown, References& references)
-      : source_{std::move(source)},
-        has_lines_{has_lines},
-        report_{report},
-        lists_{lists},
-        unsupported_{unsupported},
-        unknown_{unknown},
-        references_{references} {}
+  DocumentReader(std::string source, bool has_lines, LoadState& load)
+      : source_{std::move(source)}, has_lines_{has_lines}, load_{load} {}
 
   /// Makes it ignore a list that a variable replaces.
   void skip(const NamedList& list) { skipped_.insert(list.key); }
@@ -56,11 +57,7 @@ class DocumentReader {
 
   std::string source_;
   bool has_lines_;
-  Report& report_;
-  const std::vector<NamedList>& lists_;
-  UnsupportedSettings& unsupported_;
-  UnknownKeys& unknown_;
-  References& references_;
+  LoadState& load_;
   std::set<std::string> skipped_;
   std::map<std::string, int> lines_;
   int unnamed_ = 0;

@@ -43,7 +43,8 @@ class EnvFileParser {
     if (rest_.starts_with('\n') || name.empty() || name.find_first_of(" \t") != npos) {
       throw DocumentError{line, "this line sets no variable", "write NAME=value, or # a comment"};
     }
-    if (auto error = lookalike_error(invisible_in(name))) throw std::move(*error);
+    if (auto error = lookalike_error(lookalike_in(name, Punctuation::nowhere)))
+      throw std::move(*error);
     advance(1);
     error_.reset();
     made_from_.clear();
@@ -59,7 +60,7 @@ class EnvFileParser {
       const std::string_view line = rest_.substr(0, rest_.find('\n'));
       const std::string_view bare =
           trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
-      error_ = lookalike_error(lookalike_in_unquoted(bare));
+      error_ = lookalike_error(lookalike_in(bare, Punctuation::at_ends));
       return expand(bare, false);
     }
     advance(rest_.find(quote) + 1);
@@ -204,7 +205,7 @@ std::vector<std::string> process_environment() {
 
 std::string quote_for_env_file(std::string_view value) {
   if (value.find_first_of(" \t\r\n\"'\\$#`&|;<>()*?[]{}~!") == npos &&
-      lookalike_in_unquoted(value).empty()) {
+      lookalike_in(value, Punctuation::at_ends).empty()) {
     return std::string{value};
   }
   if (value.find('\'') == npos) return '\'' + std::string{value} + '\'';

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "config/schema/text.hpp"
+#include "util/regex.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::config {
@@ -16,26 +18,18 @@ struct Reference {
   bool is_whole = false;  ///< There is nothing but blanks around it.
 };
 
-bool is_variable_name(std::string_view name) {
-  return !name.empty() && (name[0] < '0' || name[0] > '9');
-}
-
-bool is_embeddable(std::string_view name) { return own_name(name).starts_with("VAR_"); }
-
 /// The first reference in `text` that starts at or after `from`.
 std::optional<Reference> find_reference(std::string_view text, std::size_t from = 0) {
-  constexpr std::string_view kNameCharacters =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
-  const std::size_t whole_size = trim(text).size();
-  for (std::size_t at = from; (at = text.find("${", at)) != std::string_view::npos; at += 2) {
-    const std::size_t brace = text.find_first_not_of(kNameCharacters, at + 2);
-    if (brace == std::string_view::npos || text[brace] != '}') continue;
-    const std::string name{text.substr(at + 2, brace - at - 2)};
-    if (!is_variable_name(name)) continue;
-    if (brace + 1 - at == whole_size) return Reference{name, 0, text.size(), true};
-    if (is_embeddable(name)) return Reference{name, at, brace + 1};
+  static const Regex whole = compile_constant(R"(^\$\{(?P<name>[A-Za-z_]\w*)\}$)");
+  static const Regex embedded = compile_constant(R"(\$\{(?P<name>(GYRE|CENTRIFUGO)_VAR_\w*)\})");
+  if (const auto found = whole.capture(trim(text)); found && from == 0) {
+    return Reference{found->at("name"), 0, text.size(), true};
   }
-  return std::nullopt;
+  const auto found = embedded.capture(text.substr(from));
+  if (!found) return std::nullopt;
+  const std::string written = "${" + found->at("name") + '}';
+  const std::size_t start = text.find(written, from);
+  return Reference{found->at("name"), start, start + written.size()};
 }
 
 DocumentError bad_reference(const std::string& name, const std::string& fault, std::string remedy) {
@@ -127,7 +121,7 @@ const std::string& References::look_up(const std::string& name, bool needs_value
   note_use(name);
   const std::string own{own_name(name)};
   // Either prefix finds a VAR_ variable, as it does an option's.
-  const bool by_own_name = is_embeddable(name) && environment_.own.contains(own);
+  const bool by_own_name = own.starts_with("VAR_") && environment_.own.contains(own);
   if (!by_own_name && !environment_.all.contains(name)) {
     throw bad_reference(name, "which is not set", "set " + name + " in the environment or in .env");
   }

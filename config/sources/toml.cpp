@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 #include <sstream>
 
 #include <toml++/toml.h>
@@ -36,33 +37,21 @@ Value from_toml(const toml::node& node, std::size_t depth) {
   return value;
 }
 
-/// Hands `value`, as its TOML type, to `insert`.
-template <class Insert>
-void convert(const Value& value, const Insert& insert);
-
-toml::table to_table(const Value& map) {
-  toml::table table;
-  for (const Value& member : map.children) {
-    convert(member, [&](auto converted) { table.insert(member.key, std::move(converted)); });
+std::unique_ptr<toml::node> to_toml(const Value& value) {
+  if (value.kind == Kind::map) {
+    auto table = std::make_unique<toml::table>();
+    for (const Value& member : value.children) table->insert(member.key, *to_toml(member));
+    return table;
   }
-  return table;
-}
-
-toml::array to_array(const Value& list) {
-  toml::array array;
-  for (const Value& item : list.children) {
-    convert(item, [&](auto converted) { array.push_back(std::move(converted)); });
+  if (value.kind == Kind::list) {
+    auto array = std::make_unique<toml::array>();
+    for (const Value& item : value.children) array->push_back(*to_toml(item));
+    return array;
   }
-  return array;
-}
-
-template <class Insert>
-void convert(const Value& value, const Insert& insert) {
-  if (value.kind == Kind::map) return insert(to_table(value));
-  if (value.kind == Kind::list) return insert(to_array(value));
-  if (value.kind == Kind::boolean) return insert(value.text == "true");
-  if (value.kind == Kind::number) return insert(std::int64_t{std::stoll(value.text)});
-  insert(value.text);
+  if (value.kind == Kind::boolean) return std::make_unique<toml::value<bool>>(value.text == "true");
+  if (value.kind == Kind::number)
+    return std::make_unique<toml::value<std::int64_t>>(std::stoll(value.text));
+  return std::make_unique<toml::value<std::string>>(value.text);
 }
 
 }  // namespace
@@ -83,7 +72,7 @@ Value parse_toml(std::string_view text) {
 
 std::string write_toml(const Value& root) {
   std::ostringstream text;
-  text << toml::toml_formatter{to_table(root), toml::format_flags::allow_unicode_strings} << '\n';
+  text << toml::toml_formatter{*to_toml(root), toml::format_flags::allow_unicode_strings} << '\n';
   return text.str();
 }
 

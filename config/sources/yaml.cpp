@@ -96,7 +96,8 @@ class YamlTreeBuilder final : public YAML::EventHandler {
     if (!plain && tag != "!" && !standard) {
       throw DocumentError{line_of(mark), "a tag (!) is not supported", kQuoteIt};
     }
-    if (const std::string_view name = plain ? lookalike_in_unquoted(text) : ""; !name.empty()) {
+    const std::string_view name = plain ? lookalike_in(text, Punctuation::at_ends) : "";
+    if (!name.empty()) {
       throw DocumentError{line_of(mark), "YAML would take " + std::string{name} + " here for text",
                           "replace it by a plain one, or if it is meant, put the text in quotes"};
     }

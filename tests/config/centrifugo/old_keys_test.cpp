@@ -1,6 +1,7 @@
 #include "config/centrifugo/old_keys.hpp"
 
 #include "config/centrifugo/features.hpp"
+#include "config/centrifugo/renames.hpp"
 #include "config/table.hpp"
 #include "tests/config/fixture.hpp"
 
@@ -37,24 +38,24 @@ TEST_F(OldKeys, AFileOfV5IsRefusedWithEachNewPlace) {
 }
 
 TEST_F(OldKeys, EachListedKeyIsRefusedAndItsNewPlaceExists) {
-  Config config;
-  const Options options = options_of(config);
-  const auto exists = [&](const std::string& key) {
-    const auto is_within = [&](const Option& option) {
-      return option.key == key || option.key.starts_with(key + '.');
-    };
-    return std::ranges::any_of(options, is_within) || key == kNamespacesKey ||
-           key == kRpcNamespacesKey || is_unsupported_key(key) || is_unsupported_section(key);
+  const auto exists = [](const std::string& key) {
+    return find_option(default_options(), key) != nullptr || has_section(default_options(), key) ||
+           key == kNamespacesKey || key == kRpcNamespacesKey || is_unsupported_key(key) ||
+           is_unsupported_section(key);
   };
+  std::vector<std::string> keys{std::begin(kOldSwitches), std::end(kOldSwitches)};
+  for (const Rename& rename : kTopLevelKeys) keys.emplace_back(rename.from);
+  for (const Rename& rename : kChannelKeys) keys.emplace_back(rename.from);
+  for (const Rename& rename : kTlsKeys) keys.push_back("tls_" + std::string{rename.from});
   std::string file;
-  for (const std::string& key : listed_old_keys()) {
+  for (const std::string& key : keys) {
     const std::string place = find_renamed_key(key).value().key;
     EXPECT_TRUE(place.empty() || exists(place)) << key << " leads to " << place;
     file += key + ": true\n";
   }
   const Loaded loaded = load_yaml(file);
   EXPECT_EQ(std::ranges::count(loaded.report.problems(), Severity::error, &Problem::severity),
-            listed_old_keys().size() + 1)
+            keys.size() + 1)
       << said(loaded);
 }
 
