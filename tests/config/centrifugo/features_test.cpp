@@ -54,7 +54,7 @@ TEST_F(MissingFeatures, EachIsRefusedWhenOnAndAcceptedWhenOff) {
     EXPECT_TRUE(refused(load_yaml(setting + on), "c.yaml:1: " + key + ": asks for "));
     EXPECT_EQ(said(load_yaml(setting + off)), "");
     const std::string name = "CENTRIFUGO_" + variable_of(key);
-    EXPECT_TRUE(refused(load({.environment = {name + "=1"}}), name));
+    EXPECT_TRUE(refused(load_variables({name + "=1"}), name));
   }
 }
 
@@ -103,7 +103,7 @@ TEST_F(MissingFeatures, AnItemIsOffInAnySpellingOfFalse) {
 }
 
 TEST_F(MissingFeatures, AVariableIsNamedOnce) {
-  EXPECT_TRUE(refused(load({.environment = {"CENTRIFUGO_SENTRY_DSN=x"}}),
+  EXPECT_TRUE(refused(load_variables({"CENTRIFUGO_SENTRY_DSN=x"}),
                       "CENTRIFUGO_SENTRY_DSN: asks for Sentry"));
 }
 

@@ -43,7 +43,7 @@ TEST_F(OldKeys, EachListedKeyIsRefusedAndItsNewPlaceExists) {
            key == kNamespacesKey || key == kRpcNamespacesKey || is_unsupported_key(key) ||
            is_unsupported_section(key);
   };
-  std::vector<std::string> keys{std::begin(kOldSwitches), std::end(kOldSwitches)};
+  Strings keys{std::begin(kOldSwitches), std::end(kOldSwitches)};
   for (const Rename& rename : kTopLevelKeys) keys.emplace_back(rename.from);
   for (const Rename& rename : kChannelKeys) keys.emplace_back(rename.from);
   for (const Rename& rename : kTlsKeys) keys.push_back("tls_" + std::string{rename.from});
@@ -111,17 +111,15 @@ TEST_F(OldKeys, AnOldChannelOptionIsRefusedInANewNamespace) {
   EXPECT_TRUE(
       said(loaded).ends_with("move it to channel.namespaces[aa].allow_publish_for_client\n"))
       << said(loaded);
-  EXPECT_TRUE(
-      refused(load({.environment = {"GYRE_CHANNEL_NAMESPACES=aa",
-                                    "GYRE_CHANNEL_NAMESPACES_AA_RECOVER=true"}}),
-              "GYRE_CHANNEL_NAMESPACES_AA_RECOVER: is a variable of Centrifugo v5 or older; "
-              "set GYRE_CHANNEL_NAMESPACES_AA_FORCE_RECOVERY"));
+  EXPECT_TRUE(refused(
+      load_variables({"GYRE_CHANNEL_NAMESPACES=aa", "GYRE_CHANNEL_NAMESPACES_AA_RECOVER=true"}),
+      "GYRE_CHANNEL_NAMESPACES_AA_RECOVER: is a variable of Centrifugo v5 or older; "
+      "set GYRE_CHANNEL_NAMESPACES_AA_FORCE_RECOVERY"));
 }
 
 TEST_F(OldKeys, ANamespaceIsNamedInFullThoughItsNameIsAPattern) {
-  EXPECT_NE(said(load_yaml("namespaces: [{name: '/users/:id', recover: true}]"))
-                .find("c.yaml:1: namespaces[/users/:id].recover: is a key"),
-            std::string::npos);
+  EXPECT_TRUE(mentions(load_yaml("namespaces: [{name: '/users/:id', recover: true}]"),
+                       "c.yaml:1: namespaces[/users/:id].recover: is a key"));
 }
 
 TEST_F(OldKeys, AVariableOfV5IsRefusedWithItsNewName) {
@@ -137,7 +135,7 @@ TEST_F(OldKeys, AVariableOfV5IsRefusedWithItsNewName) {
     const std::string advice =
         ": is a variable of Centrifugo v5 or older; set CENTRIFUGO_" + to +
         "; if the old name is another program's, it may stay once that is set";
-    EXPECT_TRUE(refused(load({.environment = {variable + "=1"}}), variable + advice));
+    EXPECT_TRUE(refused(load_variables({variable + "=1"}), variable + advice));
   }
 }
 
@@ -157,18 +155,16 @@ TEST_F(OldKeys, AnOldNameThatChangesNothingIsOnlyAWarning) {
 }
 
 TEST_F(OldKeys, AnEmptyNewOptionDoesNotExcuseTheOldName) {
-  EXPECT_TRUE(refused(load({.file = write("c.yaml", "http_api.disabled: false"),
-                            .environment = {"CENTRIFUGO_API_DISABLE=true"}}),
+  EXPECT_TRUE(refused(load_yaml("http_api.disabled: false", {"CENTRIFUGO_API_DISABLE=true"}),
                       "CENTRIFUGO_API_DISABLE: is a variable of Centrifugo v5"));
 }
 
 TEST_F(OldKeys, ASwitchThatIsWrittenOutOverrulesABackendsVariable) {
-  EXPECT_TRUE(says(load({.file = write("c.yaml", "http_server.tls.enabled: false"),
-                         .environment = {"CENTRIFUGO_TLS=true"}}),
+  EXPECT_TRUE(says(load_yaml("http_server.tls.enabled: false", {"CENTRIFUGO_TLS=true"}),
                    Severity::unknown, "CENTRIFUGO_TLS: is a variable of Centrifugo v5"));
-  EXPECT_TRUE(said(load({.environment = {"CENTRIFUGO_DEBUG=true"}}))
-                  .ends_with("set the new one to false\n"));
-  EXPECT_FALSE(load({.environment = {"CENTRIFUGO_DEBUG=true", "CENTRIFUGO_DEBUG_ENABLED=false"}})
+  EXPECT_TRUE(
+      said(load_variables({"CENTRIFUGO_DEBUG=true"})).ends_with("set the new one to false\n"));
+  EXPECT_FALSE(load_variables({"CENTRIFUGO_DEBUG=true", "CENTRIFUGO_DEBUG_ENABLED=false"})
                    .report.has_errors());
 }
 
@@ -192,7 +188,7 @@ TEST_F(OldKeys, AdviceAboutYamlIsKeptForAMissingSpace) {
   EXPECT_TRUE(refused(load_yaml("admin:\n  enabled:true"),
                       "c.yaml:1: admin: is a section, not a value; give it keys with values; in "
                       "YAML a space follows each colon"));
-  EXPECT_EQ(said(load_yaml("{grpc_api_key:hunter2}")).find("hunter2"), std::string::npos);
+  EXPECT_FALSE(mentions(load_yaml("{grpc_api_key:hunter2}"), "hunter2"));
 }
 
 }  // namespace

@@ -4,9 +4,6 @@ namespace gyre::config {
 namespace {
 
 using Layering = ConfigTest;
-using Strings = std::vector<std::string>;
-
-Loaded load_variables(Strings environment) { return load({.environment = std::move(environment)}); }
 
 TEST_F(Layering, EachSourceWinsOverThoseBeforeIt) {
   Sources sources;
@@ -25,8 +22,8 @@ TEST_F(Layering, EachSourceWinsOverThoseBeforeIt) {
 }
 
 TEST_F(Layering, AVariableReplacesAList) {
-  const Loaded loaded = load({.file = write("c.yaml", "client: {allowed_origins: ['*']}"),
-                              .environment = {"GYRE_CLIENT_ALLOWED_ORIGINS=http://a http://b"}});
+  const Loaded loaded = load_yaml("client: {allowed_origins: ['*']}",
+                                  {"GYRE_CLIENT_ALLOWED_ORIGINS=http://a http://b"});
   EXPECT_EQ(loaded.config.client.allowed_origins, (Strings{"http://a", "http://b"}));
 }
 

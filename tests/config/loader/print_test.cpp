@@ -65,9 +65,8 @@ TEST_F(Printing, ValueThatNoVariableCanHoldIsNamedAndNotMisprinted) {
 }
 
 TEST(OptionTable, NoTwoOptionsShareAVariable) {
-  Config config;
   std::set<std::string> variables;
-  for (const Option& option : options_of(config)) {
+  for (const Option& option : default_options()) {
     EXPECT_TRUE(variables.insert(variable_of(option.key)).second) << option.key;
   }
 }

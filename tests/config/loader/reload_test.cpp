@@ -45,10 +45,10 @@ TEST_F(Reloading, EveryOptionIsAppliedOrDeferredAsTheReferenceSays) {
       **text += 'x';
     } else if (auto* const* number = std::get_if<std::int64_t*>(&option.member)) {
       ++**number;
-    } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&option.member)) {
+    } else if (auto* const* list = std::get_if<Strings*>(&option.member)) {
       (*list)->emplace_back("x");
-    } else if (const auto* records = std::get_if<ListOfMaps>(&option.member)) {
-      records->reset(1);
+    } else if (const auto* maps = std::get_if<ListOfMaps>(&option.member)) {
+      maps->reset(1);
     } else {
       continue;
     }

@@ -43,7 +43,7 @@ TEST_F(Secrets, APlaceholderOfAnyToolIsRefused) {
   }
 }
 
-TEST_F(Secrets, SoIsTextThatStandsInForOne) {
+TEST_F(Secrets, TextThatStandsInForASecretIsRefused) {
   for (const char* text :
        {"changeme", "CHANGE_ME", "a-very-long-secret-change-in-production", "REPLACE_WITH_KEY",
         "your-256-bit-secret", "put_api_key_here", "vault:secret/data/app#key", "op://prod/app/key",
@@ -58,17 +58,15 @@ TEST_F(Secrets, SoIsTextThatStandsInForOne) {
 }
 
 TEST_F(Secrets, AReferenceInAUrlsHostIsSaidToBeLiteral) {
-  EXPECT_NE(said(load_yaml("engine: {type: redis, redis.address: '${HOST}:6379'}"))
-                .find("engine.redis.address: holds a ${...} that is taken literally"),
-            std::string::npos);
+  EXPECT_TRUE(mentions(load_yaml("engine: {type: redis, redis.address: '${HOST}:6379'}"),
+                       "engine.redis.address: holds a ${...} that is taken literally"));
 }
 
 TEST_F(Secrets, WhatAReferenceBringsIntoAnyTextIsWithheld) {
   const std::string url = "http://a/hooks/${GYRE_VAR_TOKEN}";
   const std::string file = write("c.yaml", "rpc.proxy.endpoint: " + url);
   Config config = load({.file = file, .environment = {"GYRE_VAR_TOKEN=sesame"}}).config;
-  EXPECT_EQ(withhold_secrets(config, load({.file = file}).config),
-            std::vector<std::string>{"rpc.proxy.endpoint"});
+  EXPECT_EQ(withhold_secrets(config, load({.file = file}).config), Strings{"rpc.proxy.endpoint"});
   EXPECT_EQ(config.rpc.proxy.endpoint, url);
 }
 
@@ -130,9 +128,8 @@ TEST_F(Secrets, APlaceholderIsRefusedWhereverItIsInEffect) {
 
 TEST_F(Secrets, AVariableMayNotHoldAPlaceholderEither) {
   for (const char* variable : {"GYRE_HTTP_API_KEY={{ key }}", "KEY=<key>"}) {
-    const Loaded loaded =
-        load({.file = write("c.yaml", "http_api.key: ${KEY}"), .environment = {variable}});
-    EXPECT_NE(said(loaded).find("http_api.key: holds a placeholder"), std::string::npos);
+    const Loaded loaded = load_yaml("http_api.key: ${KEY}", {variable});
+    EXPECT_TRUE(mentions(loaded, "http_api.key: holds a placeholder"));
   }
 }
 

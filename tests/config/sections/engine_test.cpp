@@ -4,8 +4,6 @@
 namespace gyre::config {
 namespace {
 
-using Strings = std::vector<std::string>;
-
 constexpr const char* kRedis = "engine.type: redis";
 constexpr const char* kNats = "broker.enabled: true, broker.type: nats";
 constexpr const char* kLimiter = "client.rate_limit.redis_user_command";
@@ -16,8 +14,9 @@ class Engines : public ConfigTest {
     return load_yaml('{' + first + ", " + second + '}');
   }
 
-  static void expect_rule(const std::string& engine, const std::string& key, const std::string& bad,
-                          const std::string& good, Severity severity = Severity::error) {
+  static void expect_setting(const std::string& engine, const std::string& key,
+                             const std::string& bad, const std::string& good,
+                             Severity severity = Severity::error) {
     EXPECT_TRUE(says(load_line(engine, key + ": " + bad), severity, "c.yaml:1: " + key)) << bad;
     EXPECT_EQ(said(load_line(engine, key + ": " + good)), "") << good;
   }
@@ -38,13 +37,13 @@ TEST_F(Engines, SqliteNeedsAFileAndIsItsOwnBroker) {
   const std::string sqlite = "engine.type: sqlite, engine.sqlite.path: a.db";
   EXPECT_EQ(load_line(sqlite).config.engine.type, EngineType::sqlite);
   for (const char* bad : {"''", "data/", "':memory:'"}) {
-    expect_rule("engine.type: sqlite", "engine.sqlite.path", bad, "a.db");
+    expect_setting("engine.type: sqlite", "engine.sqlite.path", bad, "a.db");
   }
-  expect_rule("engine.type: memory", "engine.sqlite.path", "a.db", "''", Severity::warning);
-  expect_rule(sqlite, "broker.enabled", "true", "false");
-  expect_rule(sqlite, "broker.type", "sqlite", "memory");
-  expect_rule(sqlite + ", presence_manager.enabled: true", "presence_manager.type", "sqlite",
-              "redis");
+  expect_setting("engine.type: memory", "engine.sqlite.path", "a.db", "''", Severity::warning);
+  expect_setting(sqlite, "broker.enabled", "true", "false");
+  expect_setting(sqlite, "broker.type", "sqlite", "memory");
+  expect_setting(sqlite + ", presence_manager.enabled: true", "presence_manager.type", "sqlite",
+                 "redis");
   EXPECT_EQ(said(load_line(sqlite, "channel.without_namespace.presence: true")), "");
 }
 
@@ -79,9 +78,9 @@ TEST_F(Engines, VariablesAndFlagsChooseThem) {
 }
 
 TEST_F(Engines, OnlyABrokerMayBeNats) {
-  expect_rule("node.name: a", "engine.type", "nats", "redis");
-  expect_rule("presence_manager.enabled: true", "presence_manager.type", "nats", "redis");
-  expect_rule("broker.enabled: false", "broker.type", "kafka", "nats");
+  expect_setting("node.name: a", "engine.type", "nats", "redis");
+  expect_setting("presence_manager.enabled: true", "presence_manager.type", "nats", "redis");
+  expect_setting("broker.enabled: false", "broker.type", "kafka", "nats");
 }
 
 TEST_F(Engines, AMissingKindOfBrokerIsRefusedOnlyWhenInUse) {
@@ -96,14 +95,14 @@ TEST_F(Engines, AMissingKindOfBrokerIsRefusedOnlyWhenInUse) {
 }
 
 TEST_F(Engines, RedisSettingsMustBeAbleToWork) {
-  expect_rule(kRedis, "engine.redis.prefix", "'{app}'", "'app:1'");
-  expect_rule(kRedis, "engine.redis.client_name", "'my app'", "my-app");
-  expect_rule(kRedis, "engine.redis.io_timeout", "-1s", "1ms");
-  expect_rule(kRedis, "engine.redis.db", "-1", "15");
-  expect_rule(kRedis, "engine.redis.tls", "{enabled: true, server_ca_pem: no.pem}",
-              "{enabled: false, server_ca_pem: no.pem}");
-  expect_rule(kRedis, "engine.redis.tls", "{enabled: true, key_pem: '-----BEGIN K'}",
-              "{enabled: true}");
+  expect_setting(kRedis, "engine.redis.prefix", "'{app}'", "'app:1'");
+  expect_setting(kRedis, "engine.redis.client_name", "'my app'", "my-app");
+  expect_setting(kRedis, "engine.redis.io_timeout", "-1s", "1ms");
+  expect_setting(kRedis, "engine.redis.db", "-1", "15");
+  expect_setting(kRedis, "engine.redis.tls", "{enabled: true, server_ca_pem: no.pem}",
+                 "{enabled: false, server_ca_pem: no.pem}");
+  expect_setting(kRedis, "engine.redis.tls", "{enabled: true, key_pem: '-----BEGIN K'}",
+                 "{enabled: true}");
 }
 
 TEST_F(Engines, RedisTuningWithoutEffectGetsANote) {
@@ -111,33 +110,33 @@ TEST_F(Engines, RedisTuningWithoutEffectGetsANote) {
        {"engine.redis.history_use_lists", "broker.redis.force_resp2",
         "presence_manager.redis.presence_user_mapping", "engine.redis.presence_hash_field_ttl",
         "client.rate_limit.redis_user_command.redis.replica_client.enabled"}) {
-    expect_rule(kRedis, key, "true", "false", Severity::note);
+    expect_setting(kRedis, key, "true", "false", Severity::note);
   }
 }
 
 TEST_F(Engines, PresenceMustOutlastItsRenewal) {
   const std::string wanted = "channel.without_namespace.presence: true, ";
-  expect_rule(wanted + kRedis, "engine.redis.presence_ttl", "27s", "28s");
-  expect_rule(kRedis, "engine.redis.presence_ttl", "27s", "28s", Severity::warning);
-  expect_rule(wanted + "presence_manager: {enabled: true, type: redis}",
-              "presence_manager.redis.presence_ttl", "27s", "28s");
+  expect_setting(wanted + kRedis, "engine.redis.presence_ttl", "27s", "28s");
+  expect_setting(kRedis, "engine.redis.presence_ttl", "27s", "28s", Severity::warning);
+  expect_setting(wanted + "presence_manager: {enabled: true, type: redis}",
+                 "presence_manager.redis.presence_ttl", "27s", "28s");
   EXPECT_EQ(said(load_line(wanted + "client.presence_update_interval: 5m")), "");
 }
 
 TEST_F(Engines, PresenceInMemoryUnderASharedBrokerGetsAWarning) {
   const std::string wanted = "channel.namespaces: [{name: aa, presence: true}], ";
-  expect_rule(wanted + kNats, "engine.type", "memory", "redis", Severity::warning);
-  expect_rule(wanted + kRedis + ", presence_manager.enabled: true", "presence_manager.type",
-              "memory", "redis", Severity::warning);
+  expect_setting(wanted + kNats, "engine.type", "memory", "redis", Severity::warning);
+  expect_setting(wanted + kRedis + ", presence_manager.enabled: true", "presence_manager.type",
+                 "memory", "redis", Severity::warning);
 }
 
 TEST_F(Engines, TheSharedLimiterHasARedisAndCheckedLimits) {
   const std::string limiter = kLimiter;
   const std::string on = limiter + ".enabled: true";
-  expect_rule(on, limiter + ".redis.reuse_from_engine", "true", "false");
-  expect_rule(on, limiter + ".redis.address", "a", "'a:1'");
-  expect_rule(on + ", " + limiter + ".connect.enabled: true", limiter + ".connect.buckets",
-              "[{rate: 1}]", "[{rate: 1, interval: 1s}]");
+  expect_setting(on, limiter + ".redis.reuse_from_engine", "true", "false");
+  expect_setting(on, limiter + ".redis.address", "a", "'a:1'");
+  expect_setting(on + ", " + limiter + ".connect.enabled: true", limiter + ".connect.buckets",
+                 "[{rate: 1}]", "[{rate: 1, interval: 1s}]");
   EXPECT_TRUE(refused(load_line(on, limiter + ".total.enabled: true"),
                       "c.yaml:1: " + limiter + ".total.enabled"));
 }
@@ -151,30 +150,30 @@ TEST_F(Engines, AFaultyNatsUrlIsNotShown) {
                                 "nats://a:65536", "nats://a:1 nats://b:1"}) {
     const Loaded loaded = load_line(kNats, "broker.nats.url: '" + bad + "'");
     EXPECT_TRUE(refused(loaded, "c.yaml:1: broker.nats.url: ")) << bad;
-    EXPECT_EQ(said(loaded).find("hunter2"), std::string::npos);
+    EXPECT_FALSE(mentions(loaded, "hunter2"));
   }
 }
 
 TEST_F(Engines, NatsSubjectsMustBeWellFormed) {
   for (const char* bad : {"'a b'", "a.", "a..b", "'a.*'", "'>'"}) {
-    expect_rule(kNats, "broker.nats.prefix", bad, "app.prod");
+    expect_setting(kNats, "broker.nats.prefix", bad, "app.prod");
   }
   const std::string raw = std::string{kNats} + ", broker.nats.raw_mode.enabled: true";
-  expect_rule(raw, "broker.nats.raw_mode.prefix", ".a", "a.");
-  expect_rule(raw, "broker.nats.raw_mode.channel_replacements", "{':': ' '}", "{':': .}");
-  expect_rule(raw, "broker.nats.raw_mode.channel_replacements", "{'': a}", "{a: ''}");
-  expect_rule(kNats, "broker.nats.tls", "{enabled: true, server_ca_pem: no.pem}",
-              "{enabled: true}");
+  expect_setting(raw, "broker.nats.raw_mode.prefix", ".a", "a.");
+  expect_setting(raw, "broker.nats.raw_mode.channel_replacements", "{':': ' '}", "{':': .}");
+  expect_setting(raw, "broker.nats.raw_mode.channel_replacements", "{'': a}", "{a: ''}");
+  expect_setting(kNats, "broker.nats.tls", "{enabled: true, server_ca_pem: no.pem}",
+                 "{enabled: true}");
 }
 
 TEST_F(Engines, ATagsFilterInRawModeIsRefused) {
-  expect_rule(std::string{kNats} + ", broker.nats.raw_mode.enabled: true",
-              "channel.without_namespace.allow_tags_filter", "true", "false");
+  expect_setting(std::string{kNats} + ", broker.nats.raw_mode.enabled: true",
+                 "channel.without_namespace.allow_tags_filter", "true", "false");
 }
 
 TEST_F(Engines, WhatNatsCannotDoGetsAWarning) {
   const std::string channel = "channel.without_namespace.";
-  expect_rule(kNats, channel + "force_positioning", "true", "false", Severity::warning);
+  expect_setting(kNats, channel + "force_positioning", "true", "false", Severity::warning);
   EXPECT_TRUE(
       says(load_line(kNats, "channel.namespaces: [{name: aa, history_size: 1, history_ttl: 1s}]"),
            Severity::warning, "c.yaml:1: channel.namespaces[aa].history_size: cannot work"));
@@ -189,12 +188,12 @@ TEST_F(Engines, BansThatCentrifugoHasStoredAreNotSilentlyDropped) {
   for (const std::string section : {"user_block", "token_revoke", "user_tokens_invalidate"}) {
     const std::string key = section + ".storage_type";
     const std::string store = section + ".redis.address: a, ";
-    expect_rule(store + kRedis, key, "redis", "''");
-    expect_rule(store + kNats, key, "redis", "memory");
-    expect_rule(store + kRedis, key, "database", "memory");
-    expect_rule(store + kRedis, key, "disk", "memory");
+    expect_setting(store + kRedis, key, "redis", "''");
+    expect_setting(store + kNats, key, "redis", "memory");
+    expect_setting(store + kRedis, key, "database", "memory");
+    expect_setting(store + kRedis, key, "disk", "memory");
   }
-  EXPECT_TRUE(refused(load({.environment = {"CENTRIFUGO_USER_BLOCK_STORAGE_TYPE=redis"}}),
+  EXPECT_TRUE(refused(load_variables({"CENTRIFUGO_USER_BLOCK_STORAGE_TYPE=redis"}),
                       "CENTRIFUGO_USER_BLOCK_STORAGE_TYPE"));
 }
 

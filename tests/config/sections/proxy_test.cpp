@@ -4,18 +4,16 @@
 namespace gyre::config {
 namespace {
 
-using namespace std::chrono_literals;
-
 class Proxies : public ConfigTest {
  protected:
-  static Loaded load_connect(const std::string& settings,
-                             std::vector<std::string> environment = {}) {
-    const std::string text =
-        "client.proxy.connect: {enabled: true, endpoint: 'https://a', " + settings + '}';
-    return load({.file = write("c.yaml", text), .environment = std::move(environment)});
+  static Loaded load_connect(const std::string& settings, Strings environment = {}) {
+    return load_yaml(
+        "client.proxy.connect: {enabled: true, endpoint: 'https://a', " + settings + '}',
+        std::move(environment));
   }
 
-  static void expect_rule(const std::string& key, const std::string& bad, const std::string& good) {
+  static void expect_proxy_rule(const std::string& key, const std::string& bad,
+                                const std::string& good) {
     EXPECT_TRUE(refused(load_connect(bad), "c.yaml:1: client.proxy.connect." + key + ": ")) << bad;
     EXPECT_EQ(said(load_connect(good)), "") << good;
   }
@@ -28,13 +26,11 @@ class Proxies : public ConfigTest {
 
 TEST_F(Proxies, NamedListsGrowAndChangeByVariable) {
   const Loaded loaded =
-      load({.file = write("c.yaml",
-                          "proxies: [{name: aa, endpoint: 'http://a'}]\n"
-                          "rpc.namespaces: [{name: old}]"),
-            .environment = {"GYRE_PROXIES=my-pay", "GYRE_PROXIES_AA_TIMEOUT=3s",
-                            "CENTRIFUGO_PROXIES_MY_PAY_ENDPOINT=https://b",
-                            R"(GYRE_RPC_NAMESPACES=[{"name": "pay", "proxy_enabled": true}])",
-                            "GYRE_RPC_NAMESPACES_PAY_PROXY_NAME=my-pay"}});
+      load_yaml("proxies: [{name: aa, endpoint: 'http://a'}]\nrpc.namespaces: [{name: old}]",
+                {"GYRE_PROXIES=my-pay", "GYRE_PROXIES_AA_TIMEOUT=3s",
+                 "CENTRIFUGO_PROXIES_MY_PAY_ENDPOINT=https://b",
+                 R"(GYRE_RPC_NAMESPACES=[{"name": "pay", "proxy_enabled": true}])",
+                 "GYRE_RPC_NAMESPACES_PAY_PROXY_NAME=my-pay"});
   ASSERT_EQ(said(loaded), "");
   ASSERT_EQ(loaded.config.proxies.size(), 2U);
   EXPECT_EQ(loaded.config.proxies[0].timeout, 3s);
@@ -76,7 +72,7 @@ TEST_F(Proxies, GrpcIsRefusedOnlyInUseAndWithoutItsPassword) {
   EXPECT_EQ(said(load_yaml(text)), "");
   const Loaded used = load_yaml(text + "channel.without_namespace.publish_proxy_enabled: true");
   EXPECT_TRUE(refused(used, "c.yaml:1: proxies[aa].endpoint: asks for a gRPC proxy"));
-  EXPECT_EQ(said(used).find("sesame"), std::string::npos);
+  EXPECT_FALSE(mentions(used, "sesame"));
 }
 
 TEST_F(Proxies, AStringMapHasTwoFormsAndOnlyTheListKeepsCase) {
@@ -88,23 +84,24 @@ TEST_F(Proxies, AStringMapHasTwoFormsAndOnlyTheListKeepsCase) {
                               {R"(GYRE_CLIENT_PROXY_CONNECT_HTTP_STATIC_HEADERS={"c": "d"})"})),
       (StringMap{{"c", "d"}}));
   for (const std::string bad : {"a", "[a]", "{a: [b]}", "[{value: b}]", "[{key: a}, {key: a}]"}) {
-    expect_rule("http.static_headers", "http.static_headers: " + bad, "http.static_headers: {}");
+    expect_proxy_rule("http.static_headers", "http.static_headers: " + bad,
+                      "http.static_headers: {}");
   }
 }
 
 TEST_F(Proxies, HeadersAreLegalAndCanBeSet) {
-  expect_rule("http_headers", "http_headers: ['A B']", "http_headers: [A-B]");
-  expect_rule("emulated_headers", "emulated_headers: [hOst]", "emulated_headers: [Hosts]");
-  expect_rule("http.static_headers", "http.static_headers: {Content-Length: 1}",
-              "http.static_headers: {Content-Language: en}");
-  expect_rule("http.static_headers", R"(http.static_headers: {a: "b\n"})",
-              R"(http.static_headers: {a: "b\tc"})");
+  expect_proxy_rule("http_headers", "http_headers: ['A B']", "http_headers: [A-B]");
+  expect_proxy_rule("emulated_headers", "emulated_headers: [hOst]", "emulated_headers: [Hosts]");
+  expect_proxy_rule("http.static_headers", "http.static_headers: {Content-Length: 1}",
+                    "http.static_headers: {Content-Language: en}");
+  expect_proxy_rule("http.static_headers", R"(http.static_headers: {a: "b\n"})",
+                    R"(http.static_headers: {a: "b\tc"})");
 }
 
 TEST_F(Proxies, ATransformHasAStatusAndOneAnswer) {
   const auto expect = [](const std::string& key, const std::string& bad, const std::string& good) {
     const std::string list = "http.status_to_code_transforms";
-    expect_rule(list + "[0]" + key, list + ": [{" + bad + "}]", list + ": [{" + good + "}]");
+    expect_proxy_rule(list + "[0]" + key, list + ": [{" + bad + "}]", list + ": [{" + good + "}]");
   };
   const std::string error = "status_code: 403, to_error.code: 403";
   expect(".status_code", "to_error.code: 403", error);
@@ -118,9 +115,9 @@ TEST_F(Proxies, ATransformHasAStatusAndOneAnswer) {
 }
 
 TEST_F(Proxies, ThereIsAlwaysRoomForOneCall) {
-  expect_rule("max_concurrent_calls", "max_concurrent_calls: -1", "max_concurrent_calls: 1");
-  expect_rule("max_concurrent_calls", "max_concurrent_calls: 1000001",
-              "max_concurrent_calls: 1000000");
+  expect_proxy_rule("max_concurrent_calls", "max_concurrent_calls: -1", "max_concurrent_calls: 1");
+  expect_proxy_rule("max_concurrent_calls", "max_concurrent_calls: 1000001",
+                    "max_concurrent_calls: 1000000");
   const Loaded zero = load_connect("", {"GYRE_CLIENT_PROXY_CONNECT_MAX_CONCURRENT_CALLS=0"});
   EXPECT_EQ(zero.config.client.proxy.connect.max_concurrent_calls, 256);
 }
@@ -132,7 +129,7 @@ TEST_F(Proxies, PemIsReadForThoseInUse) {
   EXPECT_TRUE(refused(load_connect(tls), "c.yaml:1: client.proxy.connect.http.tls.server_ca_pem"));
   write("ca.pem", pem);
   EXPECT_EQ(load_connect(tls).config.client.proxy.connect.http.tls.server_ca_pem, pem);
-  expect_rule("http.tls.key_pem", "http.tls: {enabled: true, cert_pem: ca.pem}", tls);
+  expect_proxy_rule("http.tls.key_pem", "http.tls: {enabled: true, cert_pem: ca.pem}", tls);
 }
 
 }  // namespace

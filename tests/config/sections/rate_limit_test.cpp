@@ -3,8 +3,6 @@
 namespace gyre::config {
 namespace {
 
-using namespace std::chrono_literals;
-
 class RateLimits : public ConfigTest {
  protected:
   static Loaded load_limits(const std::string& settings) {

@@ -3,7 +3,6 @@
 namespace gyre::config {
 namespace {
 
-using namespace std::chrono_literals;
 using Kind = RedisShard::Kind;
 using Seeds = std::vector<RedisShard::Endpoint>;
 
@@ -175,11 +174,10 @@ TEST_F(RedisAddress, AFaultIsNamedWithoutQuotingTheAddress) {
            {"unix:///r.sock?addr=a:1", "is a socket"}}) {
     for (const auto& [loaded, where] :
          {std::pair{load_redis("address: '" + address + "'"), "c.yaml:1"},
-          {load(
-               {.environment = {"GYRE_ENGINE_TYPE=redis", "GYRE_ENGINE_REDIS_ADDRESS=" + address}}),
+          {load_variables({"GYRE_ENGINE_TYPE=redis", "GYRE_ENGINE_REDIS_ADDRESS=" + address}),
            "GYRE_ENGINE_REDIS_ADDRESS"}}) {
       EXPECT_TRUE(refused(loaded, where + (": engine.redis.address: " + problem))) << address;
-      EXPECT_EQ(said(loaded).find("hunter2"), std::string::npos);
+      EXPECT_FALSE(mentions(loaded, "hunter2"));
     }
   }
 }

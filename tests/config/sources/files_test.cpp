@@ -5,7 +5,6 @@
 namespace gyre::config {
 namespace {
 
-using namespace std::chrono_literals;
 using Files = ConfigTest;
 
 struct Sample {
@@ -48,7 +47,7 @@ void expect_sample(const Loaded& loaded) {
   EXPECT_EQ(said(loaded), "");
   const Config& config = loaded.config;
   EXPECT_EQ(config.http_server.port, 9000);
-  EXPECT_EQ(config.client.allowed_origins, std::vector<std::string>{"https://a.example"});
+  EXPECT_EQ(config.client.allowed_origins, Strings{"https://a.example"});
   EXPECT_EQ(config.client.token.hmac_secret_key, "Seçret");
   ASSERT_EQ(config.channel.namespaces.size(), 1U);
   EXPECT_EQ(config.channel.namespaces[0].name, "Chat");
@@ -88,7 +87,7 @@ TEST_F(Files, EveryErrorIsListed) {
   EXPECT_EQ(loaded.report.problems()[2].where, "c.yaml:3");
 }
 
-TEST_F(Files, AnEmptyOneIsQueried) {
+TEST_F(Files, AnEmptyFileGetsAWarning) {
   for (const std::string name : {"c.json", "c.yml", "c.toml"}) {
     EXPECT_TRUE(says(load_file(name, "\n"), Severity::warning, name + ": holds no settings"));
   }
@@ -98,13 +97,12 @@ TEST_F(Files, AnEmptyOneIsQueried) {
 }
 
 TEST_F(Files, ACharacterThatOnlyLooksRightIsNamed) {
-  EXPECT_NE(said(load_file("c.toml", "a = 1\nb\u00a0= 2")).find("line 2 has a no-break space"),
-            std::string::npos);
-  EXPECT_NE(said(load_file("c.json", "{\u201ca\u201d: 1}")).find("line 1 has a typographic quote"),
-            std::string::npos);
+  EXPECT_TRUE(mentions(load_file("c.toml", "a = 1\nb\u00a0= 2"), "line 2 has a no-break space"));
+  EXPECT_TRUE(
+      mentions(load_file("c.json", "{\u201ca\u201d: 1}"), "line 1 has a typographic quote"));
 }
 
-TEST_F(Files, YamlNeverTakesSuchACharacterForTextUnlessItIsQuoted) {
+TEST_F(Files, YamlNeverTakesALookalikeForTextUnlessItIsQuoted) {
   for (const std::string value : {"\u201cs\u201d", "\u201es", "s\u2019", "\u00abs\u00bb", "s\u00a0",
                                   "s\u00a0# old", "\u200bs", "s\u2028", "\u2013 s"}) {
     EXPECT_TRUE(refused(load_yaml("http_api:\n  key: " + value), "c.yaml:2: YAML would take a"));
@@ -125,7 +123,7 @@ TEST_F(Files, AnInvisibleCharacterInQuotesIsNamed) {
                       "c.json:2: node: a key holds a no-break space"));
 }
 
-TEST_F(Files, AnEnvFileIsHeldToTheSameButOnlyInOurValues) {
+TEST_F(Files, LookalikesInAnEnvFileAreRefusedOnlyInGyresVariables) {
   const auto load_env = [](const std::string& line) {
     return load({.env_file = write(".env", "OTHER=\u201ca\u201d\n" + line)});
   };
@@ -136,13 +134,13 @@ TEST_F(Files, AnEnvFileIsHeldToTheSameButOnlyInOurValues) {
   }
 }
 
-TEST_F(Files, TheSlipBehindASyntaxErrorIsNamed) {
+TEST_F(Files, TheMistakeBehindASyntaxErrorIsNamed) {
   struct Case {
     const char* name;
     const char* text;
-    const char* slip;
+    const char* hint;
   };
-  for (const auto& [name, text, slip] : std::initializer_list<Case>{
+  for (const auto& [name, text, hint] : std::initializer_list<Case>{
            {"c.json", "{\"a\": 1, // b\n}", "check the commas"},
            {"c.json", "[1, /* b */\n]", "check the commas"},
            {"c.json", "{\"a\": }", "c.json:1: invalid JSON"},
@@ -156,7 +154,7 @@ TEST_F(Files, TheSlipBehindASyntaxErrorIsNamed) {
            {"c.yaml", "\n{a: 1},\n", "c.yaml:2: invalid YAML; look for a stray comma"}}) {
     const Loaded loaded = load_file(name, text);
     EXPECT_TRUE(refused(loaded, name));
-    EXPECT_NE(said(loaded).find(slip), std::string::npos) << text << '\n' << said(loaded);
+    EXPECT_TRUE(mentions(loaded, hint)) << text;
   }
 }
 
@@ -177,7 +175,7 @@ TEST_F(Files, SyntaxErrorsGiveTheLineAndQuoteNoSecret) {
                                    {"c.toml", "a = 1\nkey = hunter2"}}) {
     const Loaded loaded = load_file(name, text);
     EXPECT_TRUE(refused(loaded, name + std::string{":2: "}));
-    EXPECT_EQ(said(loaded).find("hunter2"), std::string::npos) << said(loaded);
+    EXPECT_FALSE(mentions(loaded, "hunter2"));
   }
   EXPECT_TRUE(
       load_yaml("http_api:\n  key: \"open\nhealth:\n  enabled: true\n").report.has_errors());
@@ -192,7 +190,7 @@ TEST_F(Files, NestingAndAliasesAreBounded) {
     text += replaced(replaced("x-N: &N [*P, *P]\n", "N", std::to_string(level)), "P",
                      std::to_string(level - 1));
   }
-  EXPECT_NE(said(load_yaml(text)).find("aliases expand"), std::string::npos);
+  EXPECT_TRUE(mentions(load_yaml(text), "aliases expand"));
 }
 
 TEST_F(Files, YamlMergesPreferOwnKeysThenTheFirstSource) {
@@ -220,7 +218,7 @@ TEST_F(Files, ValuesAreCoercedToTheOptionsType) {
   EXPECT_TRUE(loaded.config.http_api.insecure);
   EXPECT_EQ(loaded.config.http_api.handler_prefix, "/v1");
   EXPECT_EQ(loaded.config.log.level, LogLevel::warn);
-  EXPECT_EQ(loaded.config.client.allowed_origins, std::vector<std::string>{"*"});
+  EXPECT_EQ(loaded.config.client.allowed_origins, Strings{"*"});
   EXPECT_EQ(loaded.config.client.write_delay, 2ms);
 }
 
@@ -239,13 +237,13 @@ TEST_F(Files, ZeroAndEmptyKeepTheDefault) {
   EXPECT_EQ(loaded.config.channel.private_prefix, "$");
 }
 
-TEST_F(Files, ABareDurationBelowAMillisecondIsQueried) {
+TEST_F(Files, ABareDurationBelowAMillisecondGetsAWarning) {
   EXPECT_TRUE(says(load_yaml("shutdown: {timeout: 999999}"), Severity::warning,
                    "c.yaml:1: shutdown.timeout: 999999 without a unit is nanoseconds"));
   EXPECT_EQ(said(load_yaml("shutdown: {timeout: 1000000}")), "");
 }
 
-TEST_F(Files, AnUnknownKeyIsToldWithTheNearest) {
+TEST_F(Files, AnUnknownKeyGetsTheNearestKeyAsAHint) {
   EXPECT_TRUE(says(load_yaml("client:\n  alowed_origins: ['*']"), Severity::unknown,
                    "c.yaml:2: client.alowed_origins: unknown key, ignored; did you mean "
                    "client.allowed_origins?"));

@@ -4,12 +4,8 @@
 namespace gyre::config {
 namespace {
 
-using namespace std::chrono_literals;
-
 class VariableReferences : public ConfigTest {
  protected:
-  using Strings = std::vector<std::string>;
-
   static Loaded load_with(std::string_view yaml, Strings environment) {
     return load(
         {.file = write("c.yaml", yaml), .env_file = ".env", .environment = std::move(environment)});
@@ -97,7 +93,7 @@ TEST_F(VariableReferences, AnUnsetVariableIsOneError) {
     EXPECT_TRUE(refused(load_yaml(key + ": ${A}"), "c.yaml:1: " + key + ": refers to A, which is"));
     const std::string variable = "GYRE_" + variable_of(key);
     const std::string where = variable + ": ";
-    EXPECT_TRUE(refused(load({.environment = {variable + "=${A}"}}), where + key));
+    EXPECT_TRUE(refused(load_variables({variable + "=${A}"}), where + key));
   }
   EXPECT_TRUE(refused(load_yaml("engine: {type: redis, redis.address: '${A}'}"),
                       "c.yaml:1: engine.redis.address: refers to A, which is not set"));
@@ -133,7 +129,7 @@ TEST_F(VariableReferences, AMessageNamesTheVariableAndNotItsValue) {
        {"node.threads", "health.enabled", "shutdown.drain", "engine.type"}) {
     const Loaded loaded = load_with(key + ": ${A}", {"A=hunter2"});
     EXPECT_TRUE(refused(loaded, "c.yaml:1: " + key + ": the value of A is not"));
-    EXPECT_EQ(said(loaded).find("hunter2"), std::string::npos);
+    EXPECT_FALSE(mentions(loaded, "hunter2"));
   }
 }
 
@@ -157,7 +153,7 @@ TEST_F(VariableReferences, AVariableWhoseValueIsIncompleteIsRefused) {
   }
 }
 
-TEST_F(VariableReferences, DecideWhetherALackingFeatureIsOn) {
+TEST_F(VariableReferences, DecideWhetherAMissingFeatureIsOn) {
   EXPECT_EQ(said(load_with("swagger.enabled: ${A}", {"A=false"})), "");
   EXPECT_TRUE(refused(load_with("swagger.enabled: ${A}", {"A=true"}), "c.yaml:1: swagger.enabled"));
 }
@@ -167,8 +163,7 @@ TEST_F(VariableReferences, OneThatTheFormatNeedsInQuotesGetsThatAdvice) {
                                    {"c.toml", "node.threads = ${A}"},
                                    {"c.yaml", "node: {threads: ${A}}"},
                                    {"c.yaml", "client.allowed_origins: [${A}]"}}) {
-    EXPECT_NE(said(load_file(name, text)).find("without quotes"), std::string::npos)
-        << said(load_file(name, text));
+    EXPECT_TRUE(mentions(load_file(name, text), "without quotes"));
   }
 }
 

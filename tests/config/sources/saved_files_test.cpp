@@ -2,9 +2,10 @@
 // file's result, or an error with the cause and the line.
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <vector>
+
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "config/loader/print.hpp"
 #include "tests/config/fixture.hpp"
@@ -27,12 +28,7 @@ std::vector<fs::path> shipped_files() {
   return paths;
 }
 
-std::string upper(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return text;
-}
-
-/// Of ASCII text.
+/// `text` must be ASCII.
 std::string in_utf16(std::string_view text, bool big_endian) {
   std::string bytes;
   for (const char c : text) bytes += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
@@ -127,19 +123,19 @@ TEST_F(SavedFiles, LineEndsBlanksAndAByteOrderMarkChangeNothing) {
   });
 }
 
-TEST_F(SavedFiles, NorDoLetterCaseAndQuotesAroundNumbersAndBooleans) {
+TEST_F(SavedFiles, LetterCaseAndQuotesAroundScalarsChangeNothing) {
   for_each_file([&] {
-    name_ = upper(name_);
+    name_ = boost::to_upper_copy(name_);
     expect_clean(written(edited(tree_, [](Value& value) {
       const bool is_word = value.key == "type" || value.key.ends_with("_mode");
-      if (is_word || value.text == "true") value.text = upper(value.text);
+      if (is_word || value.text == "true") value.text = boost::to_upper_copy(value.text);
       if (!value.is_container()) value.kind = Value::Kind::string;
-      value.key = upper(value.key);
+      value.key = boost::to_upper_copy(value.key);
     })));
   });
 }
 
-TEST_F(SavedFiles, NorDoCommentsAndDocumentMarkers) {
+TEST_F(SavedFiles, CommentsAndDocumentMarkersChangeNothing) {
   for_each_file([&] {
     if (is(".json")) return expect_clean("/* a */" + replaced(text_, "\n", " // \u201cb\u201d\n"));
     const std::string commented = replaced(text_, "\n", " # \u201cb\u201d\n");
@@ -185,7 +181,7 @@ TEST_F(SavedFiles, ARepeatedKeyIsNamedInAnyCase) {
   for_each_file([&] {
     const std::string key = "allowed_origins";
     const std::size_t at = places_of(key).at(0);
-    for (const std::string& first : {key, upper(key)}) {
+    for (const std::string& first : {key, boost::to_upper_copy(key)}) {
       const std::string entry = first + (is(".json")   ? "\": [],\n\""
                                          : is(".toml") ? " = []\n"
                                                        : ": []\n  ");
@@ -211,7 +207,7 @@ TEST_F(SavedFiles, WhatAWordProcessorPutsInIsNamed) {
   });
 }
 
-TEST_F(SavedFiles, WhatSurroundsThemIsNamed) {
+TEST_F(SavedFiles, StrayTextAroundTheSettingsIsNamed) {
   for_each_file([&] {
     expect_refused("```\n" + text_ + "```\n", 0, "a Markdown fence");
     expect_refused(text_ + '\x1A', text_.size(), "a control character");

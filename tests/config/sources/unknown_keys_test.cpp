@@ -17,7 +17,7 @@ class UnknownKey : public ConfigTest {
                                                     std::string{kCouldUnprotect} + "did you mean " +
                                                     meant + '?'));
     const std::string name = "CENTRIFUGO_" + variable_of(key);
-    EXPECT_TRUE(refused(load({.environment = {name + "=x"}}),
+    EXPECT_TRUE(refused(load_variables({name + "=x"}),
                         name + ": unknown variable" + std::string{kCouldUnprotect} +
                             "did you mean CENTRIFUGO_" + variable_of(meant) + '?'));
   }
@@ -30,15 +30,14 @@ class UnknownKey : public ConfigTest {
 };
 
 TEST_F(UnknownKey, IsAnErrorInEveryTokenAndTlsSection) {
-  Config config;
   int sections = 0;
-  for (const Option& option : options_of(config)) {
+  for (const Option& option : default_options()) {
     if (!option.key.ends_with(".audience") && !option.key.ends_with(".cert_pem")) continue;
     ++sections;
     const std::string key = option.key.substr(0, option.key.rfind('.')) + ".frobnicate";
     EXPECT_TRUE(refused(load_yaml(key + ": x"), "c.yaml:1: " + key + ": unknown key"));
     const std::string name = "GYRE_" + variable_of(key);
-    EXPECT_TRUE(refused(load({.environment = {name + "=x"}}), name + ": unknown variable"));
+    EXPECT_TRUE(refused(load_variables({name + "=x"}), name + ": unknown variable"));
   }
   EXPECT_GE(sections, 20);
   EXPECT_TRUE(refused(load_yaml("proxies: [{name: aa, endpoint: 'http://a', http.tls.ca: x}]"),
@@ -93,11 +92,10 @@ TEST_F(UnknownKey, IsAWarningIfNothingDependsOnIt) {
 
 TEST_F(UnknownKey, IsAWarningIfTheProtectionIsGivenAsWell) {
   const std::string stray = "CENTRIFUGO_AUDIENCE=app";
-  EXPECT_TRUE(says(load({.environment = {stray, "GYRE_CLIENT_TOKEN_AUDIENCE=app"}}),
-                   Severity::unknown, "CENTRIFUGO_AUDIENCE: unknown variable, ignored"));
-  EXPECT_TRUE(
-      refused(load({.file = write("c.yaml", "client.token.audience: ''"), .environment = {stray}}),
-              "CENTRIFUGO_AUDIENCE: unknown variable"));
+  EXPECT_TRUE(says(load_variables({stray, "GYRE_CLIENT_TOKEN_AUDIENCE=app"}), Severity::unknown,
+                   "CENTRIFUGO_AUDIENCE: unknown variable, ignored"));
+  EXPECT_TRUE(refused(load_yaml("client.token.audience: ''", {stray}),
+                      "CENTRIFUGO_AUDIENCE: unknown variable"));
 }
 
 TEST_F(UnknownKey, ACommentIsAWarningEvenAmongTheTokenOptions) {
@@ -112,7 +110,7 @@ TEST_F(UnknownKey, TheVariablesOfABackendAreWarnings) {
   for (const std::string name :
        {"URL", "API_URL", "HOST", "ENABLED", "TIMEOUT", "TOKEN", "TOKEN_TTL", "JWT_SECRET",
         "SSL_KEY", "PROXY_SECRET", "API_PORT", "EXTERNAL_PORT", "CLIENT_TOKEN_TTL"}) {
-    EXPECT_TRUE(says(load({.environment = {"CENTRIFUGO_" + name + "=x"}}), Severity::unknown,
+    EXPECT_TRUE(says(load_variables({"CENTRIFUGO_" + name + "=x"}), Severity::unknown,
                      "CENTRIFUGO_" + name + ": unknown variable, ignored; see gyre defaultenv"));
   }
 }
@@ -126,15 +124,14 @@ TEST_F(UnknownKey, VariablesOfKubernetesDockerAndTheLoadGeneratorAreIgnored) {
         "CENTRIFUGO_SENTRY_SERVICE_HOST=10.0.0.2", "GYRE_HTTP_SERVER_TLS_SERVICE_HOST=10.0.0.3",
         "CENTRIFUGO_NAME=/web/centrifugo", "CENTRIFUGO_ENV_CENTRIFUGO_CLIENT_TOKEN_AUDIENCE=a",
         "CENTRIFUGO_VAR_X=1", "GYRE_BENCH_API_KEY=x"}) {
-    const Loaded loaded = load({.environment = {variable}});
+    const Loaded loaded = load_variables({variable});
     EXPECT_EQ(said(loaded), "");
     EXPECT_EQ(loaded.config.http_server.port, 8000) << variable;
   }
 }
 
 TEST(Spelling, NoHintIsFarFetched) {
-  Config config;
-  const Options options = options_of(config);
+  const Options& options = default_options();
   for (const char* key :
        {"publish", "channel.without_namespace.publish", "url", "enabled", "key", "app.enabled",
         "client.secure", "client.address", "admin.port", "database.timeout", "log.size", "node.id",
