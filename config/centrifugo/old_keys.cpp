@@ -67,7 +67,7 @@ std::optional<RenamedKey> new_place_of_top_level(const std::string& key) {
 std::optional<RenamedKey> new_place_in(const std::string& section, std::string_view name) {
   const std::string list = section.substr(0, section.find('['));
   if (list != section && !section.ends_with(']')) return std::nullopt;
-  // The items of an old list are told the place that they will have in the new one.
+  // For an item of an old list, the advice names its place in the new list.
   const Rename* moved = find_rename(kTopLevelKeys, list);
   const std::string new_list{moved != nullptr ? moved->to : list};
   const std::string prefix = new_list + section.substr(list.size()) + '.';

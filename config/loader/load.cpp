@@ -80,15 +80,9 @@ class Loader {
 
  private:
   Variables option_variables() {
-    switch (sources_.option_variables) {
-      case OptionVariables::all:
-        return environment_.own;
-      case OptionVariables::of_process:
-        return gather_variables(sources_.environment, "", loaded_.report).own;
-      case OptionVariables::none:
-        break;
-    }
-    return {};
+    if (sources_.option_variables == OptionVariables::none) return {};
+    if (sources_.option_variables == OptionVariables::all) return environment_.own;
+    return gather_variables(sources_.environment, "", loaded_.report).own;
   }
 
   bool read_file() {
@@ -102,8 +96,8 @@ class Loader {
       for (const NamedList& list : state_.lists) {
         const auto variable = variables_.find(variable_of(list.key));
         if (variable == variables_.end()) continue;
-        if (is_json_list({state_.references.expand_text(variable->second.value)}))
-          reader.skip(list);
+        const std::string value = state_.references.expand_text(variable->second.value);
+        if (is_json_list({value})) reader.skip(list);
       }
       reader.read(options_, "", root);
       return true;

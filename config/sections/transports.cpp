@@ -21,19 +21,6 @@ void add_websocket_options(const Rows& rows, WebSocketOptions& in) {
       .protective();
 }
 
-void add_websocket(const Rows& rows, WebSocket& in) {
-  OPTION(disabled, "Turn the endpoint off.").protective();
-  add_websocket_options(rows, in);
-}
-
-void add_uni_websocket(const Rows& rows, UniWebSocket& in) {
-  OPTION(enabled, "Turn the endpoint on.");
-  add_websocket_options(rows, in);
-  OPTION(join_push_messages, "Merge waiting pushes into one message, a line each.");
-  OPTION(disable_disconnect_push, "Send no `disconnect` push before closing.");
-  OPTION(disable_closing_handshake, "Close the socket without a close frame.");
-}
-
 void add_stream(const Rows& rows, HttpStream& in) {
   OPTION(enabled, "Turn the endpoint on.");
   OPTION(handler_prefix, "Its path.");
@@ -46,27 +33,29 @@ void add_uni_stream(const Rows& rows, HttpStream& in) {
   add_rows(rows.under("connect_code_to_http_response"), in.connect_code_to_http_response);
 }
 
-void add_emulation(const Rows& rows, Emulation& in) {
-  OPTION(handler_prefix, "The path to which `sse` and `http_stream` clients post commands.");
-  OPTION(max_request_body_size, "Bytes in such a request's body.", kMessageBytes).protective();
-}
-
-void add_init(const Rows& rows, Init& in) {
-  OPTION(enabled, "Turn on an endpoint that answers `{}`, for opening a connection early.");
-  OPTION(handler_prefix, "Its path.");
-}
-
 }  // namespace
 
 void add_transport_rows(const Rows& rows, Transports& in) {
-  add_websocket(rows.under("websocket"), in.websocket);
-  add_uni_websocket(rows.under("uni_websocket"), in.uni_websocket);
+  OPTION(websocket.disabled, "Turn the endpoint off.").protective();
+  add_websocket_options(rows.under("websocket"), in.websocket);
+
+  OPTION(uni_websocket.enabled, "Turn the endpoint on.");
+  add_websocket_options(rows.under("uni_websocket"), in.uni_websocket);
+  OPTION(uni_websocket.join_push_messages, "Merge waiting pushes into one message, a line each.");
+  OPTION(uni_websocket.disable_disconnect_push, "Send no `disconnect` push before closing.");
+  OPTION(uni_websocket.disable_closing_handshake, "Close the socket without a close frame.");
+
   add_stream(rows.under("sse"), in.sse);
   add_stream(rows.under("http_stream"), in.http_stream);
   add_uni_stream(rows.under("uni_sse"), in.uni_sse);
   add_uni_stream(rows.under("uni_http_stream"), in.uni_http_stream);
-  add_emulation(rows.under("emulation"), in.emulation);
-  add_init(rows.under("init"), in.init);
+
+  OPTION(emulation.handler_prefix,
+         "The path to which `sse` and `http_stream` clients post commands.");
+  OPTION(emulation.max_request_body_size, "Bytes in such a request's body.", kMessageBytes)
+      .protective();
+  OPTION(init.enabled, "Turn on an endpoint that answers `{}`, for opening a connection early.");
+  OPTION(init.handler_prefix, "Its path.");
 }
 
 void validate_transports(const Transports& transports, const SectionReport& report) {

@@ -41,7 +41,7 @@ std::optional<RenamedKey> new_place_if_old(const Options& options, const std::st
   const bool is_written_as_section = value.kind == Kind::map || value.kind == Kind::null ||
                                      value.text.find(':') != std::string::npos;
   if (is_written_as_section && is_section(options, key)) return std::nullopt;
-  // A misplaced section, such as `tls` at the top level, is told key by key.
+  // A misplaced section, such as `tls` at the top level, is reported key by key.
   if (value.kind == Kind::map && place->key.ends_with(".enabled")) return std::nullopt;
   return place;
 }
@@ -115,8 +115,8 @@ void DocumentReader::read_members(const Options& options, const std::string& key
     const std::string name = lower(trim(member.key));
     // By convention, top-level keys that start with "x-" hold YAML anchors.
     if (key.empty() && name.starts_with("x-")) continue;
-    if (const std::string_view lookalike = lookalike_in(name, Punctuation::anywhere);
-        !lookalike.empty()) {
+    const std::string_view lookalike = lookalike_in(name, Punctuation::anywhere);
+    if (!lookalike.empty()) {
       fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
     } else if (is_comment_key(name)) {
       load_.report.add({Severity::unknown, where(member), without_value(child_key(key, name)),

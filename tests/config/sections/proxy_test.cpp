@@ -12,10 +12,14 @@ class Proxies : public ConfigTest {
         std::move(environment));
   }
 
-  static void expect_proxy_rule(const std::string& key, const std::string& bad,
-                                const std::string& good) {
-    EXPECT_TRUE(refused(load_connect(bad), "c.yaml:1: client.proxy.connect." + key + ": ")) << bad;
-    EXPECT_EQ(said(load_connect(good)), "") << good;
+  /// The proxy's option `key` is refused with the value `bad`, at the key below it that `inner`
+  /// names, and is accepted with `good`.
+  static void expect_value(const std::string& key, const std::string& bad, const std::string& good,
+                           const std::string& inner = "") {
+    EXPECT_TRUE(refused(load_connect(key + ": " + bad),
+                        "c.yaml:1: client.proxy.connect." + key + inner + ": "))
+        << bad;
+    EXPECT_EQ(said(load_connect(key + ": " + good)), "") << good;
   }
 
   static StringMap headers_of(const Loaded& loaded) {
@@ -84,24 +88,21 @@ TEST_F(Proxies, AStringMapHasTwoFormsAndOnlyTheListKeepsCase) {
                               {R"(GYRE_CLIENT_PROXY_CONNECT_HTTP_STATIC_HEADERS={"c": "d"})"})),
       (StringMap{{"c", "d"}}));
   for (const std::string bad : {"a", "[a]", "{a: [b]}", "[{value: b}]", "[{key: a}, {key: a}]"}) {
-    expect_proxy_rule("http.static_headers", "http.static_headers: " + bad,
-                      "http.static_headers: {}");
+    expect_value("http.static_headers", bad, "{}");
   }
 }
 
 TEST_F(Proxies, HeadersAreLegalAndCanBeSet) {
-  expect_proxy_rule("http_headers", "http_headers: ['A B']", "http_headers: [A-B]");
-  expect_proxy_rule("emulated_headers", "emulated_headers: [hOst]", "emulated_headers: [Hosts]");
-  expect_proxy_rule("http.static_headers", "http.static_headers: {Content-Length: 1}",
-                    "http.static_headers: {Content-Language: en}");
-  expect_proxy_rule("http.static_headers", R"(http.static_headers: {a: "b\n"})",
-                    R"(http.static_headers: {a: "b\tc"})");
+  expect_value("http_headers", "['A B']", "[A-B]");
+  expect_value("emulated_headers", "[hOst]", "[Hosts]");
+  expect_value("http.static_headers", "{Content-Length: 1}", "{Content-Language: en}");
+  expect_value("http.static_headers", R"({a: "b\n"})", R"({a: "b\tc"})");
 }
 
 TEST_F(Proxies, ATransformHasAStatusAndOneAnswer) {
   const auto expect = [](const std::string& key, const std::string& bad, const std::string& good) {
-    const std::string list = "http.status_to_code_transforms";
-    expect_proxy_rule(list + "[0]" + key, list + ": [{" + bad + "}]", list + ": [{" + good + "}]");
+    expect_value("http.status_to_code_transforms", "[{" + bad + "}]", "[{" + good + "}]",
+                 "[0]" + key);
   };
   const std::string error = "status_code: 403, to_error.code: 403";
   expect(".status_code", "to_error.code: 403", error);
@@ -115,9 +116,8 @@ TEST_F(Proxies, ATransformHasAStatusAndOneAnswer) {
 }
 
 TEST_F(Proxies, ThereIsAlwaysRoomForOneCall) {
-  expect_proxy_rule("max_concurrent_calls", "max_concurrent_calls: -1", "max_concurrent_calls: 1");
-  expect_proxy_rule("max_concurrent_calls", "max_concurrent_calls: 1000001",
-                    "max_concurrent_calls: 1000000");
+  expect_value("max_concurrent_calls", "-1", "1");
+  expect_value("max_concurrent_calls", "1000001", "1000000");
   const Loaded zero = load_connect("", {"GYRE_CLIENT_PROXY_CONNECT_MAX_CONCURRENT_CALLS=0"});
   EXPECT_EQ(zero.config.client.proxy.connect.max_concurrent_calls, 256);
 }
@@ -129,7 +129,8 @@ TEST_F(Proxies, PemIsReadForThoseInUse) {
   EXPECT_TRUE(refused(load_connect(tls), "c.yaml:1: client.proxy.connect.http.tls.server_ca_pem"));
   write("ca.pem", pem);
   EXPECT_EQ(load_connect(tls).config.client.proxy.connect.http.tls.server_ca_pem, pem);
-  expect_proxy_rule("http.tls.key_pem", "http.tls: {enabled: true, cert_pem: ca.pem}", tls);
+  expect_value("http.tls", "{enabled: true, cert_pem: ca.pem}",
+               "{enabled: true, server_ca_pem: ca.pem}", ".key_pem");
 }
 
 }  // namespace
