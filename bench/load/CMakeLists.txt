@@ -5,7 +5,6 @@ gyre_library(load
     centrifugo_protocol.cpp
     client.cpp
     delivery_checker.cpp
-    inflate.cpp
     nats_protocol.cpp
     nchan_protocol.cpp
     poller.cpp
@@ -32,7 +31,6 @@ gyre_library(load_crowd
     crowd/probe.cpp
     crowd/publications.cpp
     crowd/rooms.cpp
-    crowd/slow_backend.cpp
     crowd/stalled_clients.cpp
   PUBLIC gyre::load
   PRIVATE gyre::auth gyre::proto gyre::runtime fmt::fmt OpenSSL::SSL)

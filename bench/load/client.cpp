@@ -1,12 +1,47 @@
 #include "bench/load/client.hpp"
 
+#include <zlib.h>
+
+#include <array>
 #include <cstdint>
 #include <utility>
 
-#include "bench/load/inflate.hpp"
-
 namespace gyre::load {
 namespace {
+
+/// One for each thread, because setting it up costs more than a small message does.
+struct Inflater {
+  Inflater() { inflateInit2(&stream, -MAX_WBITS); }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream); }
+
+  z_stream stream{};
+  std::string input;
+  std::array<char, 16 << 10> output{};
+};
+
+/// Decompresses a permessage-deflate message in place. It must have been compressed without context
+/// takeover. Returns false if it is invalid or too large.
+bool inflate_message(std::string& message) {
+  thread_local Inflater inflater;
+  auto& [stream, input, output] = inflater;
+  // The sender has removed these four bytes from the end (RFC 7692, section 7.2.1).
+  input.assign(message).append(std::string_view{"\0\0\xff\xff", 4});
+  message.clear();
+  inflateReset(&stream);
+  stream.next_in = reinterpret_cast<Bytef*>(input.data());
+  stream.avail_in = static_cast<uInt>(input.size());
+  do {
+    stream.next_out = reinterpret_cast<Bytef*>(output.data());
+    stream.avail_out = static_cast<uInt>(output.size());
+    const int status = inflate(&stream, Z_SYNC_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) return false;
+    message.append(output.data(), output.size() - stream.avail_out);
+    if (message.size() > TcpConnection::max_message_bytes) return false;
+  } while (stream.avail_out == 0);
+  return true;
+}
 
 std::string describe_close(std::string_view payload) {
   std::string text = "the server closed the WebSocket";
@@ -123,7 +158,7 @@ void Client::read_data(const Frame& frame) {
     return;
   }
   unread_ += rest;
-  if (frame.last && compressed_ && !inflate_message(unread_, max_message_bytes)) {
+  if (frame.last && compressed_ && !inflate_message(unread_)) {
     return fail("the server sent a message that cannot be decompressed");
   }
   rest = unread_;

@@ -6,9 +6,9 @@
 
 namespace gyre::load {
 
-/// Nothing if help was asked for, which it has then printed. Throws Failure if it makes no sense.
+/// Returns nothing if it has printed the help. Throws Failure if the arguments are invalid.
 std::optional<Plan> parse_command_line(int argc, const char* const* argv);
-/// The same for what follows `gyre-bench`, if that starts with `crowd`.
+/// The same for `gyre-bench crowd`. The first of `argv` is the word `crowd`.
 std::optional<CrowdPlan> parse_crowd_command_line(int argc, const char* const* argv);
 
 }  // namespace gyre::load

@@ -2,17 +2,6 @@
 
 namespace gyre::load {
 
-Faults& Faults::operator+=(const Faults& other) {
-  lost += other.lost;
-  duplicated += other.duplicated;
-  reordered += other.reordered;
-  corrupt += other.corrupt;
-  disconnects += other.disconnects;
-  refused += other.refused;
-  unsent += other.unsent;
-  return *this;
-}
-
 DeliveryChecker::DeliveryChecker(const Load& load)
     : load_{load},
       subscriber_counts_(load.channels),

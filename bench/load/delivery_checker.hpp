@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <map>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,9 +25,20 @@ struct Faults {
   std::uint64_t refused = 0;      // Messages that the server did not accept.
   std::uint64_t unsent = 0;       // Messages that were still waiting for a publisher at the end.
 
-  Faults& operator+=(const Faults& other);
   bool operator==(const Faults&) const = default;
 };
+
+/// Every count of Faults, with its name in the reports.
+inline constexpr auto fault_counts =
+    std::to_array<std::pair<std::string_view, std::uint64_t Faults::*>>({
+        {"lost", &Faults::lost},
+        {"duplicated", &Faults::duplicated},
+        {"reordered", &Faults::reordered},
+        {"corrupt", &Faults::corrupt},
+        {"disconnects", &Faults::disconnects},
+        {"refused", &Faults::refused},
+        {"unsent", &Faults::unsent},
+    });
 
 /// Tracks which clients still wait for each message, and checks each delivery.
 ///

@@ -17,7 +17,7 @@ class HttpPublisher final : public Publisher, TcpConnection {
   }
 
   bool can_publish() const override { return in_flight_.empty(); }
-  bool awaits_answer() const override { return !in_flight_.empty(); }
+  bool awaits_response() const override { return !in_flight_.empty(); }
 
   void publish(std::span<const OutgoingMessage> messages) override {
     in_flight_.assign(messages.begin(), messages.end());
@@ -70,7 +70,7 @@ class WebSocketPublisher final : public Publisher, Client {
   }
 
   bool can_publish() const override { return is_open() && has_joined() && !has_unsent(); }
-  bool awaits_answer() const override { return is_open() && !has_joined(); }
+  bool awaits_response() const override { return is_open() && !has_joined(); }
 
   void publish(std::span<const OutgoingMessage> messages) override {
     frame_.clear();

@@ -18,7 +18,7 @@ class Publisher {
   virtual ~Publisher() = default;
 
   virtual bool can_publish() const = 0;
-  virtual bool awaits_answer() const = 0;
+  virtual bool awaits_response() const = 0;
   virtual void publish(std::span<const OutgoingMessage> messages) = 0;
 };
 

@@ -1,10 +1,8 @@
 #include "bench/load/report.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -16,24 +14,13 @@ namespace {
 /// Marks a figure that does not apply. It propagates through arithmetic, and is written as null.
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
 
-double real(std::optional<std::uint64_t> count) {
+double to_double(std::optional<std::uint64_t> count) {
   return count ? static_cast<double>(*count) : none;
 }
-double real(std::optional<Duration> time) { return time ? to_seconds(*time) : none; }
+double to_double(std::optional<Duration> time) { return time ? to_seconds(*time) : none; }
 double per(double amount, double whole) { return whole > 0 ? amount / whole : none; }
 double microseconds(const Histogram& times, double share) {
-  return real(times.quantile(share)) * 1e6;
-}
-
-auto named(const Faults& faults) {
-  using Count = std::pair<std::string_view, std::uint64_t>;
-  return std::array{Count{"lost", faults.lost},
-                    Count{"duplicated", faults.duplicated},
-                    Count{"reordered", faults.reordered},
-                    Count{"corrupt", faults.corrupt},
-                    Count{"disconnects", faults.disconnects},
-                    Count{"refused", faults.refused},
-                    Count{"unsent", faults.unsent}};
+  return to_double(times.quantile(share)) * 1e6;
 }
 
 /// Figures that are computed from a result. A share is the part of one core that was used while
@@ -44,12 +31,13 @@ struct DerivedFigures {
         cost{published ? result.publishing : result.connecting},
         seconds{to_seconds(cost.elapsed)},
         deliveries{result.main.deliveries + result.quiet.deliveries},
-        deliveries_per_second{published ? real(deliveries) / seconds : none},
-        deliveries_per_read{per(real(deliveries), real(result.main.reads + result.quiet.reads))},
-        connects_per_second{per(plan.load.clients, real(result.connecting.elapsed))},
-        cpu_per_delivery{per(real(result.publishing.server), real(deliveries))},
-        cpu_per_connection{real(result.connecting.server) / plan.load.clients},
-        bytes_per_client{(real(result.memory.idle) - real(result.memory.before)) /
+        deliveries_per_second{published ? to_double(deliveries) / seconds : none},
+        deliveries_per_read{
+            per(to_double(deliveries), to_double(result.main.reads + result.quiet.reads))},
+        connects_per_second{per(plan.load.clients, to_double(result.connecting.elapsed))},
+        cpu_per_delivery{per(to_double(result.publishing.server), to_double(deliveries))},
+        cpu_per_connection{to_double(result.connecting.server) / plan.load.clients},
+        bytes_per_client{(to_double(result.memory.idle) - to_double(result.memory.before)) /
                          plan.load.clients},
         server_share{share(cost.server)},
         generator_share{share(cost.generator_busy)},
@@ -66,7 +54,7 @@ struct DerivedFigures {
     }
   }
 
-  double share(std::optional<Duration> used) const { return per(real(used), seconds); }
+  double share(std::optional<Duration> used) const { return per(to_double(used), seconds); }
 
   bool published;
   const Cost& cost;
@@ -86,20 +74,20 @@ struct DerivedFigures {
   std::optional<bool> sustained;
 };
 
-std::string grouped(double number) {
+std::string with_commas(double number) {
   if (std::isnan(number)) return "-";
   std::string text = fmt::format("{:.0f}", std::abs(number));
   for (std::size_t at = text.size(); at > 3;) text.insert(at -= 3, ",");
   return number < 0 ? "-" + text : text;
 }
 
-std::string counted(double number, std::string_view noun) {
+std::string pluralized(double number, std::string_view noun) {
   const bool whole = number == std::floor(number);
-  return fmt::format("{} {}{}", whole ? grouped(number) : fmt::format("{:g}", number), noun,
+  return fmt::format("{} {}{}", whole ? with_commas(number) : fmt::format("{:g}", number), noun,
                      number == 1 ? "" : "s");
 }
 
-std::string timed(double seconds) {
+std::string format_time(double seconds) {
   if (std::isnan(seconds)) return "-";
   if (seconds < 1e-6) return fmt::format("{:.0f} ns", seconds * 1e9);
   if (seconds < 1e-3) return fmt::format("{:.1f} µs", seconds * 1e6);
@@ -107,30 +95,32 @@ std::string timed(double seconds) {
   return fmt::format("{:.2f} s", seconds);
 }
 
-std::string percent(double share) { return grouped(share * 100) + "%"; }
+std::string percent(double share) { return with_commas(share * 100) + "%"; }
 
 std::string mebibytes(std::optional<std::uint64_t> bytes) {
-  return bytes ? fmt::format("{:.1f} MiB", real(bytes) / (1 << 20)) : "-";
+  return bytes ? fmt::format("{:.1f} MiB", to_double(bytes) / (1 << 20)) : "-";
 }
 
 std::string describe(const Histogram& latency) {
-  const auto at = [&](double share) { return timed(real(latency.quantile(share))); };
+  const auto at = [&](double share) { return format_time(to_double(latency.quantile(share))); };
   return fmt::format("p50 {}, p99 {}, max {}", at(0.5), at(0.99), at(1));
 }
 
 std::string describe(const Load& load) {
-  std::string text = counted(load.clients, "client") + " in " + counted(load.channels, "channel");
+  std::string text =
+      pluralized(load.clients, "client") + " in " + pluralized(load.channels, "channel");
   if (load.subscriptions > 1) text += fmt::format(" ({} each)", load.subscriptions);
   if (!load.publishes()) return text;
-  text += ", " + (load.rate > 0 ? counted(load.rate, "message") + "/s"
-                                : grouped(load.outstanding) + " outstanding");
+  text += ", " + (load.rate > 0 ? pluralized(load.rate, "message") + "/s"
+                                : with_commas(load.outstanding) + " outstanding");
   if (load.burst > 1) text += fmt::format(" in bursts of {}", load.burst);
-  return text + ", " + grouped(load.payload_bytes) + " bytes each";
+  return text + ", " + with_commas(load.payload_bytes) + " bytes each";
 }
 
 std::string describe(const Faults& faults) {
   std::string text;
-  for (const auto& [name, count] : named(faults)) {
+  for (const auto& [name, member] : fault_counts) {
+    const std::uint64_t count = faults.*member;
     if (count > 0) text += fmt::format("{} {} {}", text.empty() ? "FAILED:" : ",", count, name);
   }
   return text.empty() ? "passed: nothing lost, duplicated or out of order" : text;
@@ -138,7 +128,8 @@ std::string describe(const Faults& faults) {
 
 std::string describe_generator(const DerivedFigures& derived) {
   std::string text = percent(derived.generator_share) + " busy";
-  if (!std::isnan(derived.late_us)) text += ", " + timed(derived.late_us / 1e6) + " late at p99";
+  if (!std::isnan(derived.late_us))
+    text += ", " + format_time(derived.late_us / 1e6) + " late at p99";
   if (derived.saturated) return text + ": IT WAS A LIMIT, so the server may do better than this";
   if (derived.late) return text + ": IT WAS A LIMIT, and much of the latency is its own";
   return text + ": not the limit";
@@ -184,7 +175,7 @@ std::string json_report(const Plan& plan, const Result& result) {
   put("publishers", load.publishers);
 
   json.key("ok").boolean(result.faults == Faults{});
-  for (const auto& [name, count] : named(result.faults)) json.key(name).number(count);
+  for (const auto& [name, member] : fault_counts) json.key(name).number(result.faults.*member);
   json.key("first_trouble");
   result.first_trouble.empty() ? json.null() : json.string(result.first_trouble);
 
@@ -195,7 +186,7 @@ std::string json_report(const Plan& plan, const Result& result) {
   put("deliveries_per_read", derived.deliveries_per_read);
   put_latency("latency", result.main.latency);
   put_latency("quiet", result.quiet.latency);
-  put("connect_seconds", real(result.connecting.elapsed));
+  put("connect_seconds", to_double(result.connecting.elapsed));
   put("connects_per_second", derived.connects_per_second);
 
   put("cpu_ns_per_delivery", derived.cpu_per_delivery * 1e9);
@@ -215,10 +206,10 @@ std::string json_report(const Plan& plan, const Result& result) {
     json.key(std::to_string(id)).number(rounded(derived.share(used)));
   }
   json.end_object();
-  put("rss_before_bytes", real(result.memory.before));
-  put("rss_idle_bytes", real(result.memory.idle));
-  put("rss_peak_bytes", real(result.memory.peak));
-  put("rss_after_bytes", real(result.memory.after));
+  put("rss_before_bytes", to_double(result.memory.before));
+  put("rss_idle_bytes", to_double(result.memory.idle));
+  put("rss_peak_bytes", to_double(result.memory.peak));
+  put("rss_after_bytes", to_double(result.memory.after));
   put("rss_bytes_per_client", derived.bytes_per_client);
 
   put("generator_busy_share", derived.generator_share);
@@ -242,13 +233,15 @@ std::string text_report(const Plan& plan, const Result& result) {
 
   row("checks", describe(result.faults));
   if (!result.first_trouble.empty()) row("", "the first trouble was " + result.first_trouble);
-  row("connected", fmt::format("in {}, {} a second", timed(real(result.connecting.elapsed)),
-                               grouped(derived.connects_per_second)));
+  row("connected",
+      fmt::format("in {}, {} a second", format_time(to_double(result.connecting.elapsed)),
+                  with_commas(derived.connects_per_second)));
   if (derived.published) {
-    row("delivered", fmt::format("{} in {}, {} a second", grouped(real(derived.deliveries)),
-                                 timed(derived.seconds), grouped(derived.deliveries_per_second)));
+    row("delivered",
+        fmt::format("{} in {}, {} a second", with_commas(to_double(derived.deliveries)),
+                    format_time(derived.seconds), with_commas(derived.deliveries_per_second)));
     if (derived.sustained == false) {
-      row("", "NOT SUSTAINED: the schedule was for " + timed(plan.duration));
+      row("", "NOT SUSTAINED: the schedule was for " + format_time(plan.duration));
     }
     if (plan.load.publishes()) row("latency", describe(result.main.latency));
     if (plan.quiet_rate > 0) row("quiet", describe(result.quiet.latency));
@@ -256,9 +249,9 @@ std::string text_report(const Plan& plan, const Result& result) {
 
   if (derived.cost.server) {
     const std::string each =
-        derived.published ? timed(derived.cpu_per_delivery) + " a delivery, " : "";
+        derived.published ? format_time(derived.cpu_per_delivery) + " a delivery, " : "";
     row("CPU", fmt::format("{}{} a connection, {} of a core", each,
-                           timed(derived.cpu_per_connection), percent(derived.server_share)));
+                           format_time(derived.cpu_per_connection), percent(derived.server_share)));
     std::string threads;
     for (const Duration used : derived.cost.server_threads) {
       if (derived.share(used) >= 0.005) threads += percent(derived.share(used)) + " ";
@@ -267,7 +260,7 @@ std::string text_report(const Plan& plan, const Result& result) {
     const Memory& memory = result.memory;
     row("memory",
         fmt::format("{} before, {} with idle clients ({} bytes each)", mebibytes(memory.before),
-                    mebibytes(memory.idle), grouped(derived.bytes_per_client)));
+                    mebibytes(memory.idle), with_commas(derived.bytes_per_client)));
     row("", fmt::format("{} at the peak, {} at the end", mebibytes(memory.peak),
                         mebibytes(memory.after)));
   } else {

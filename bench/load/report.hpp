@@ -3,7 +3,7 @@
 #include <string>
 
 #include "bench/load/plan.hpp"
-#include "bench/load/result.hpp"
+#include "bench/load/run.hpp"
 
 namespace gyre::load {
 

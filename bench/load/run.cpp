@@ -31,25 +31,14 @@ void require_descriptors(const Plan& plan) {
       plan.load.clients, needed, descriptor_limit())};
 }
 
-std::vector<std::string> numbered(const std::string& prefix, std::uint32_t count) {
-  std::vector<std::string> names;
-  names.reserve(count);
-  for (std::uint32_t i = 0; i < count; ++i) names.push_back(prefix + std::to_string(i));
-  return names;
-}
-
 class Run {
  public:
   explicit Run(const Plan& plan)
-      : plan_{plan},
-        meter_{plan.pids},
-        progress_{plan.progress},
-        server_{.clients = {plan.target.clients, plan.target.ca_file},
-                .api = {plan.target.api, plan.target.ca_file},
-                .protocol = make_protocol(plan.target, plan.load)} {
-    crowd_.add(urgent_);
+      : plan_{plan}, meter_{plan.pids}, progress_{plan.progress}, server_{plan.target, plan.load} {
+    poller_.add(urgent_);
     const std::string& prefix = plan.target.channel_prefix;
-    traffic_.emplace_back(plan.load, prefix, numbered(prefix, plan.load.channels), server_, crowd_);
+    traffic_.emplace_back(plan.load, prefix, numbered_names(prefix, 0, plan.load.channels), server_,
+                          poller_);
     if (plan.quiet_rate == 0) return;
     const Load quiet{
         .publishers = 1, .payload_bytes = plan.load.payload_bytes, .rate = plan.quiet_rate};
@@ -78,7 +67,8 @@ class Run {
     memory.after = sample_memory();
 
     for (const Traffic& traffic : traffic_) {
-      result_.faults += traffic.faults();
+      const Faults faults = traffic.faults();
+      for (const auto& [name, member] : fault_counts) result_.faults.*member += faults.*member;
       if (result_.first_trouble.empty()) result_.first_trouble = traffic.record().first_trouble;
     }
     return result_;
@@ -151,7 +141,7 @@ class Run {
       if (progress_.wants(phase, before)) progress_.show(phase, describe(), before);
     }
     const std::size_t events =
-        plan_.spin ? crowd_.poll() : crowd_.poll_until(std::min(wake, next_sample_));
+        plan_.spin ? poller_.poll() : poller_.poll_until(std::min(wake, next_sample_));
     if (events == Poller::max_events) urgent_.poll();
 
     const Time now = Clock::now();
@@ -195,7 +185,7 @@ class Run {
   ServerAccess server_;
   // The publishers and the quiet channel's client do not queue behind thousands of subscribers,
   // or the generator's own backlog would be counted as the server's.
-  Poller crowd_;
+  Poller poller_;
   Poller urgent_;
   std::deque<Traffic> traffic_;  // The load, then any quiet channel.
 

@@ -21,6 +21,12 @@ thread_local std::array<char, 2 << 20> read_buffer;
 
 constexpr const char* closed_by_server = "the server closed the connection";
 
+std::string describe_connect_error(const Address& address, int error) {
+  std::string text = "cannot connect to " + address.authority() + ": " + std::strerror(error);
+  if (error != EADDRNOTAVAIL) return text;
+  return text + "; if the local ports have run out, widen net.ipv4.ip_local_port_range";
+}
+
 std::string tls_problem(SSL* tls) {
   const long verification = SSL_get_verify_result(tls);
   const char* reason = verification != X509_V_OK ? X509_verify_cert_error_string(verification)
@@ -60,13 +66,7 @@ Endpoint::Endpoint(const Address& where, const std::string& ca_file) : address{w
 }
 
 void TcpConnection::open() {
-  const auto fail = [&] {
-    const int error = errno;
-    return Failure{"cannot connect to " + address().authority() + ": " + std::strerror(error) +
-                   (error == EADDRNOTAVAIL ? "; if the local ports have run out, widen "
-                                             "net.ipv4.ip_local_port_range"
-                                           : "")};
-  };
+  const auto fail = [&] { return Failure{describe_connect_error(address(), errno)}; };
   socket_ = socket(endpoint_.resolved.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (socket_ < 0) throw fail();
   const int on = 1;
@@ -131,6 +131,7 @@ void TcpConnection::close() {
   ::close(socket_);
   socket_ = -1;
   output_.clear();
+  sent_ = 0;
 }
 
 void TcpConnection::close_with_error(const std::string& reason) {
@@ -150,9 +151,7 @@ void TcpConnection::on_ready(std::uint32_t events) {
     int error = 0;
     socklen_t size = sizeof error;
     if (events & EPOLLERR) getsockopt(socket_, SOL_SOCKET, SO_ERROR, &error, &size);
-    if (error)
-      return close_with_error("cannot connect to " + address().authority() + ": " +
-                              strerror(error));
+    if (error) return close_with_error(describe_connect_error(address(), error));
     connected_ = true;
   }
   if (records_arrivals_) read_arrival_time();
@@ -163,14 +162,17 @@ void TcpConnection::on_ready(std::uint32_t events) {
 void TcpConnection::flush() {
   bool full = false;
   while (has_unsent()) {
-    const int size = static_cast<int>(output_.size());
-    const auto sent = tls_ ? SSL_write(tls_, output_.data(), size)
-                           : ::send(socket_, output_.data(), output_.size(), MSG_NOSIGNAL);
+    const std::string_view rest = std::string_view{output_}.substr(sent_);
+    const auto sent = tls_ ? SSL_write(tls_, rest.data(), static_cast<int>(rest.size()))
+                           : ::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent <= 0) {
       full = tls_ ? SSL_want_write(tls_) : errno == EAGAIN;
       break;
     }
-    output_.erase(0, static_cast<std::size_t>(sent));
+    sent_ += static_cast<std::size_t>(sent);
+    if (sent_ < output_.size()) continue;
+    output_.clear();
+    sent_ = 0;
   }
   if (full == awaits_writable_) return;
   awaits_writable_ = full;

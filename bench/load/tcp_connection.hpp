@@ -85,6 +85,7 @@ class TcpConnection : Watcher {
   SSL* tls_ = nullptr;
   std::string input_;
   std::string output_;
+  std::size_t sent_ = 0;  // Bytes of output_. Erasing them at each send would take quadratic time.
 };
 
 }  // namespace gyre::load

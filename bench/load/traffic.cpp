@@ -12,6 +12,13 @@ constexpr std::uint32_t max_joining = 100;
 
 }  // namespace
 
+std::vector<std::string> numbered_names(const std::string& prefix, std::size_t first,
+                                        std::size_t count) {
+  std::vector<std::string> names;
+  while (names.size() < count) names.push_back(prefix + std::to_string(first + names.size()));
+  return names;
+}
+
 Traffic::Traffic(const Load& load, const std::string& name, std::vector<std::string> channels,
                  const ServerAccess& server, Poller& poller)
     : load_{load},
@@ -75,7 +82,7 @@ void Traffic::abandon() {
 
 bool Traffic::drained() const {
   return record_.checker.outstanding() == 0 &&
-         std::ranges::none_of(publishers_, &Publisher::awaits_answer);
+         std::ranges::none_of(publishers_, &Publisher::awaits_response);
 }
 
 Faults Traffic::faults() const {

@@ -15,10 +15,19 @@ namespace gyre::load {
 
 /// Where clients and publishers connect, and the protocol that they speak.
 struct ServerAccess {
+  ServerAccess(const Target& target, const Load& load)
+      : clients{target.clients, target.ca_file},
+        api{target.api, target.ca_file},
+        protocol{make_protocol(target, load)} {}
+
   Endpoint clients;
   Endpoint api;
   std::unique_ptr<Protocol> protocol;
 };
+
+/// `count` names, each of which is `prefix` and a number. The numbers start at `first`.
+std::vector<std::string> numbered_names(const std::string& prefix, std::size_t first,
+                                        std::size_t count);
 
 /// A set of channels, with their subscribers and publishers. Its owner polls, and calls it between
 /// polls.

@@ -24,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int kTimedSends = 4096;
 constexpr std::chrono::milliseconds kTimeout{100};
 
-struct Outcome {
+struct WaveTimes {
   Clock::duration bystander_fired{};  // From when it was set.
   Clock::duration all_timed_out{};    // From when the first timeout was handled.
   int timed_out = 0;
@@ -36,7 +36,7 @@ struct Timeout {
   asio::cancellation_signal signal;
 };
 
-Outcome time_out_behind(int parked) {
+WaveTimes time_out_behind(int parked) {
   asio::io_context loop{1};
   auto channel = Channel<int>::bounded(1);
   // The first of these fills the channel.
@@ -46,7 +46,7 @@ Outcome time_out_behind(int parked) {
 
   // One deadline for all, so that the timeouts come as a single wave.
   const auto start = Clock::now();
-  Outcome outcome;
+  WaveTimes times;
   std::optional<Clock::time_point> first_timeout;
   std::deque<Timeout> timeouts;
   for (int i = 0; i < kTimedSends; ++i) {
@@ -56,8 +56,8 @@ Outcome time_out_behind(int parked) {
       timeout.signal.emit(asio::cancellation_type::total);
     });
     const auto count = [&](error_code error, std::optional<int> /*unsent*/) {
-      if (error == asio::error::operation_aborted && ++outcome.timed_out == kTimedSends) {
-        outcome.all_timed_out = Clock::now() - *first_timeout;
+      if (error == asio::error::operation_aborted && ++times.timed_out == kTimedSends) {
+        times.all_timed_out = Clock::now() - *first_timeout;
       }
     };
     async_send(loop.get_executor(), channel.sender, i,
@@ -67,20 +67,20 @@ Outcome time_out_behind(int parked) {
   // Due last, so that it waits behind every timeout.
   asio::steady_timer bystander{loop, start + kTimeout + Clock::duration{1}};
   bystander.async_wait([&](error_code) {
-    outcome.bystander_fired = Clock::now() - start;
+    times.bystander_fired = Clock::now() - start;
     // Behind the aborted sends' handlers: releasing the crowd is no part of their cost.
     asio::post(loop, [&] { channel.receiver.close(); });
   });
   loop.run();
-  return outcome;
+  return times;
 }
 
-Comparison measure(const std::string& name, int parked, Clock::duration Outcome::* figure) {
+Comparison measure(const std::string& name, int parked, Clock::duration WaveTimes::* figure) {
   const auto run = [=](benchmark::State& state) {
     for ([[maybe_unused]] auto _ : state) {
-      const Outcome outcome = time_out_behind(parked);
-      state.SetIterationTime(std::chrono::duration<double>{outcome.*figure}.count());
-      if (outcome.timed_out != kTimedSends) state.SkipWithError("not every send timed out");
+      const WaveTimes times = time_out_behind(parked);
+      state.SetIterationTime(std::chrono::duration<double>{times.*figure}.count());
+      if (times.timed_out != kTimedSends) state.SkipWithError("not every send timed out");
     }
   };
   return {.family = "TimedWaiters",
@@ -93,8 +93,8 @@ Comparison measure(const std::string& name, int parked, Clock::duration Outcome:
 
 void add_timed_waiter_comparisons(Comparisons& comparisons) {
   for (const int parked : {32'768, 327'680}) {
-    comparisons.push_back(measure("unrelated_timer", parked, &Outcome::bystander_fired));
-    comparisons.push_back(measure("first_to_last_timeout", parked, &Outcome::all_timed_out));
+    comparisons.push_back(measure("unrelated_timer", parked, &WaveTimes::bystander_fired));
+    comparisons.push_back(measure("first_to_last_timeout", parked, &WaveTimes::all_timed_out));
   }
 }
 

@@ -158,11 +158,11 @@ export const FEATURES = {
     figures: [CROWD_CPU, ELAPSED],
   },
   subscriptions: {
-    title: 'Unsubscribe and subscribe in a channel of 15,000 or of 1,500',
+    title: '15,000 clients unsubscribe and subscribe, in one channel or in ten',
     ...crowd('resubscribe', { load: RARE_PROBE }),
     contenders: [
-      { ...GYRE, name: '15,000' },
-      { ...GYRE, name: '1,500', load: { scale: 0.1 } },
+      { ...GYRE, name: 'One of 15,000' },
+      { ...GYRE, name: 'Ten of 1,500', command: 'crowd resubscribe-ten' },
     ],
     figures: [
       {

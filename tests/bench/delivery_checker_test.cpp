@@ -11,9 +11,7 @@
 namespace gyre::load {
 
 void PrintTo(const Faults& faults, std::ostream* out) {
-  *out << faults.lost << " lost, " << faults.duplicated << " duplicated, " << faults.reordered
-       << " reordered, " << faults.corrupt << " corrupt, " << faults.disconnects << " disconnects, "
-       << faults.refused << " refused";
+  for (const auto& [name, member] : fault_counts) *out << name << '=' << faults.*member << ' ';
 }
 
 namespace {
@@ -77,8 +75,8 @@ TEST(DeliveryChecker, ChecksNoOrderBetweenPublishersOrBetweenChannels) {
 }
 
 TEST(DeliveryChecker, MessageOfAnotherChannelOrNeverPublishedIsCorrupt) {
-  DeliveryChecker checker{
-      {.clients = 2, .channels = 3, .subscriptions = 2}};  // In 0 and 1; in 2 and 0.
+  // The first client is in channels 0 and 1, and the second in 2 and 0.
+  DeliveryChecker checker{{.clients = 2, .channels = 3, .subscriptions = 2}};
   for (const std::uint32_t channel : {0, 1, 2}) checker.publish(channel, 0, {});
   receive(checker, 0, {2, 0, 1, 3});
   receive(checker, 1, {0, 2});

@@ -1,14 +1,12 @@
 // Every scenario of `./dev bench`, at a tiny size and with Gyre alone. No figure is judged here.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import path from 'node:path';
 import { describe, test } from 'node:test';
 import { runOnce } from '../../bench/harness/runner.js';
 import { SCENARIOS } from '../../bench/scenarios/index.js';
-import { GYRE } from '../support/js/index.js';
+import { PROGRAMS } from '../support/js/bench.js';
 
-process.env.GYRE_BIN = GYRE;
-process.env.GYRE_BENCH_BIN = path.join(path.dirname(GYRE), 'gyre-bench');
+Object.assign(process.env, PROGRAMS);
 
 const [, ALL_CORES] = /^Cpus_allowed_list:\s*(.*)/m.exec(readFileSync('/proc/self/status', 'utf8'));
 const cores = { server: ALL_CORES, load: ALL_CORES, pair: ALL_CORES };
@@ -35,6 +33,11 @@ describe('scenarios', { concurrency: 4 }, () => {
       assert.ok(Number.isFinite(scenario.figures[0].of(sample)), JSON.stringify(sample));
     });
   }
+
+  test('subscriptions has the same clients in ten channels', async () => {
+    const scenario = SCENARIOS.get('subscriptions');
+    assert.equal((await runTiny(scenario, scenario.contenders[1])).resubscribes, 4 * 30);
+  });
 
   for (const name of ['sizes/header', 'sizes/filter']) {
     test(`${name} is refused past its limit`, async () => {

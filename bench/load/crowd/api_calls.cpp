@@ -1,7 +1,6 @@
 // Calls of the server API that concern many channels or many connections.
 
 #include <algorithm>
-#include <functional>
 #include <vector>
 
 #include <fmt/format.h>
@@ -18,18 +17,25 @@ std::size_t occurrences(std::string_view text, std::string_view part) {
   return count;
 }
 
-std::vector<std::string> numbered_channels(const CrowdRun& run, std::size_t first,
-                                           std::size_t count) {
-  std::vector<std::string> names;
-  while (names.size() < count)
-    names.push_back(run.channel(fmt::format("number{}", first + names.size())));
-  return names;
+std::string broadcast_request(const std::vector<std::string>& channels, std::string_view data,
+                              std::string_view key = "") {
+  return fmt::format(R"({{"channels":["{}"],"data":{},"idempotency_key":"{}"}})",
+                     fmt::join(channels, R"(",")"), data, key);
 }
+
+void expect_in_history(CrowdRun& run, std::string_view channel, std::string_view data) {
+  const std::string history =
+      run.call("history", fmt::format(R"({{"channel":"{}","limit":-1}})", channel));
+  if (occurrences(history, data) == 1) return;
+  throw CheckFailure{fmt::format("the history of {} is wrong: {}", channel, quote(history))};
+}
+
+}  // namespace
 
 void list_channels(CrowdRun& run, bool matching) {
   constexpr std::size_t each = 100;
   const auto clients = run.connect(run.scaled(5000), [&](std::size_t client) {
-    return numbered_channels(run, client * each, each);
+    return numbered_names(run.channel("number"), client * each, each);
   });
   const std::string request =
       matching ? "{}" : fmt::format(R"({{"pattern":"{}"}})", run.channel("*x"));
@@ -50,25 +56,6 @@ void list_channels(CrowdRun& run, bool matching) {
   }
   if (std::ranges::count(listed, false) > 0) throw CheckFailure{"the list lacks a channel"};
 }
-
-std::string broadcast_request(const std::vector<std::string>& channels, std::string_view data,
-                              std::string_view key = "") {
-  return fmt::format(R"({{"channels":["{}"],"data":{},"idempotency_key":"{}"}})",
-                     fmt::join(channels, R"(",")"), data, key);
-}
-
-void expect_in_history(CrowdRun& run, std::string_view channel, std::string_view data) {
-  const std::string history =
-      run.call("history", fmt::format(R"({{"channel":"{}","limit":-1}})", channel));
-  if (occurrences(history, data) == 1) return;
-  throw CheckFailure{fmt::format("the history of {} is wrong: {}", channel, quote(history))};
-}
-
-}  // namespace
-
-void list_all_channels(CrowdRun& run) { list_channels(run, true); }
-
-void list_no_channels(CrowdRun& run) { list_channels(run, false); }
 
 void revoke_tokens(CrowdRun& run) {
   auto clients = run.connect(run.scaled(15'000));
@@ -107,7 +94,7 @@ void revoke_tokens(CrowdRun& run) {
 void broadcast_into_history(CrowdRun& run) {
   const std::string bystander = run.channel("bystander");
   expect_success(run.call("broadcast", broadcast_request({bystander}, R"("kept")")));
-  const std::vector channels = numbered_channels(run, 0, run.scaled(10'000));
+  const std::vector channels = numbered_names(run.channel("number"), 0, run.scaled(10'000));
   std::string data;
   Payloads{100'000, 1}.append(data, 0);
   const std::string request = broadcast_request(channels, data);
@@ -124,7 +111,7 @@ void broadcast_into_history(CrowdRun& run) {
 }
 
 void broadcast_with_keys(CrowdRun& run) {
-  const std::vector channels = numbered_channels(run, 0, run.scaled(10'000));
+  const std::vector channels = numbered_names(run.channel("number"), 0, run.scaled(10'000));
   const auto broadcast = [&](std::size_t call) {
     return run.call("broadcast", broadcast_request(channels, "0", fmt::format("key-{:032}", call)));
   };

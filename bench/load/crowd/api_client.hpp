@@ -4,8 +4,10 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "bench/load/tcp_connection.hpp"
+#include "bench/load/crowd/http_peer.hpp"
+#include "bench/load/payloads.hpp"
 
 namespace gyre::load {
 
@@ -13,7 +15,7 @@ namespace gyre::load {
 /// response, the poll throws Failure.
 ///
 /// Ownership: borrows the poller and the endpoint.
-class ApiClient final : TcpConnection {
+class ApiClient {
  public:
   using OnResponse = std::function<void(std::string body)>;
 
@@ -22,12 +24,15 @@ class ApiClient final : TcpConnection {
   void call(std::string_view method, std::string_view body, OnResponse on_response);
 
  private:
-  void on_input(std::string_view& input) override;
-  void on_lost(const std::string& reason) override;
-
+  HttpPeer connection_;
   std::string headers_;
   std::deque<OnResponse> unanswered_;
 };
+
+/// The body of a call of `batch`. It publishes the payloads numbered from `first` up to `end`. Each
+/// goes to the channel whose index is its number, wrapping round.
+std::string batch_request(const std::vector<std::string>& channels, const Payloads& payloads,
+                          std::size_t first, std::size_t end);
 
 /// Throws CheckFailure if there is an error anywhere in the body of a response.
 void expect_success(std::string_view body);

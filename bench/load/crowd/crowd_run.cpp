@@ -43,9 +43,7 @@ double mebibytes(std::uint64_t bytes) { return static_cast<double>(bytes) / (1 <
 CrowdRun::CrowdRun(const CrowdPlan& plan)
     : plan_{plan},
       meter_{{plan.pid}},
-      server_{.clients = {plan.target.clients, plan.target.ca_file},
-              .api = {plan.target.api, plan.target.ca_file},
-              .protocol = make_protocol(plan.target, {})},
+      server_{plan.target, {}},
       api_{urgent_, server_.api, plan.target.api_key} {
   poller_.add(urgent_);
 }
@@ -99,11 +97,7 @@ void CrowdRun::wait_for(std::string_view what, const std::function<bool()>& done
   }
 }
 
-void CrowdRun::measure(const Step& work) { measure(nullptr, work); }
-
-void CrowdRun::measure_at_once(const Step& send, const Step& finish) { measure(&send, finish); }
-
-void CrowdRun::measure(const Step* send, const Step& finish) {
+void CrowdRun::measure_at_once(const Step& send, const Step& finish) {
   Probe& probe = probe_.emplace(plan_, server_, meter_);
   meter_.reset_peak();
   const std::uint64_t memory_before = meter_.peak_resident_bytes();
@@ -112,7 +106,7 @@ void CrowdRun::measure(const Step* send, const Step& finish) {
     std::optional<Suspension> suspension;
     if (send) {
       suspension.emplace(plan_.pid);
-      (*send)();
+      send();
       // New connections write only when they are polled.
       for (bool more = true; more;) more = poller_.poll() == Poller::max_events;
     }

@@ -48,7 +48,7 @@ class CrowdRun {
   void wait_for(std::string_view what, const std::function<bool()>& done);
 
   /// Reports the probe's figures, and the server's CPU and memory, while `work` runs.
-  void measure(const Step& work);
+  void measure(const Step& work) { measure_at_once(nullptr, work); }
   /// The same for `finish`. The server is stopped while `send` runs, so it finds all of that input
   /// waiting at once, however slow this program is.
   void measure_at_once(const Step& send, const Step& finish);
@@ -58,8 +58,6 @@ class CrowdRun {
   std::string json_report() const { return "{" + report_ + "}"; }
 
  private:
-  void measure(const Step* send, const Step& finish);
-
   const CrowdPlan& plan_;
   ProcessMeter meter_;
   ServerAccess server_;

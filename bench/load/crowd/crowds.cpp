@@ -7,20 +7,24 @@
 
 namespace gyre::load {
 
-const std::array<Crowd, 21> crowds{{
+const std::array<Crowd, 22> crowds{{
     {"leave", "half of a room of 10,000 with join and leave drops", leave_room},
     {"join", "that room joins", join_room},
     {"handshakes", "5,000 TLS handshakes", tls_handshakes},
     {"presence", "2,000 members ask for presence", ask_for_presence},
-    {"resubscribe", "15,000 members unsubscribe and subscribe again, four times", resubscribe},
+    {"resubscribe", "15,000 members unsubscribe and subscribe again, four times",
+     [](CrowdRun& run) { resubscribe(run, 1); }},
+    {"resubscribe-ten", "the same, spread over ten channels",
+     [](CrowdRun& run) { resubscribe(run, 10); }},
     {"reconnect", "10,000 clients connect at once and recover 10 publications", reconnect},
     {"recoveries", "2,000 recoveries of 300 KB", recover},
     {"batch", "a batch of 2,000 publications to a channel of 10,000", batch_to_one_channel},
     {"batch-shared", "the same, alternating between two channels with the same 10,000",
      batch_to_shared_channels},
     {"batch-separate", "the same, with 9,000 others in each", batch_to_separate_channels},
-    {"channels", "a list of 500,000 channels", list_all_channels},
-    {"channels-unmatched", "the same, with a pattern that matches none", list_no_channels},
+    {"channels", "a list of 500,000 channels", [](CrowdRun& run) { list_channels(run, true); }},
+    {"channels-unmatched", "the same, with a pattern that matches none",
+     [](CrowdRun& run) { list_channels(run, false); }},
     {"revoke", "300 calls of revoke_token at 15,000 connections", revoke_tokens},
     {"broadcast", "100 KB to 10,000 channels with history", broadcast_into_history},
     {"keys", "300 broadcasts with idempotency keys to 10,000 channels", broadcast_with_keys},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -17,7 +18,7 @@ class CrowdRun;
 void join_room(CrowdRun& run);
 void leave_room(CrowdRun& run);
 void ask_for_presence(CrowdRun& run);
-void resubscribe(CrowdRun& run);
+void resubscribe(CrowdRun& run, std::size_t channel_count);
 
 // arrivals.cpp
 void tls_handshakes(CrowdRun& run);
@@ -31,8 +32,7 @@ void batch_to_shared_channels(CrowdRun& run);
 void batch_to_separate_channels(CrowdRun& run);
 
 // api_calls.cpp
-void list_all_channels(CrowdRun& run);
-void list_no_channels(CrowdRun& run);
+void list_channels(CrowdRun& run, bool matching);
 void revoke_tokens(CrowdRun& run);
 void broadcast_into_history(CrowdRun& run);
 void broadcast_with_keys(CrowdRun& run);
@@ -51,7 +51,7 @@ struct Crowd {
   void (*run)(CrowdRun& run);
 };
 
-extern const std::array<Crowd, 21> crowds;
+extern const std::array<Crowd, 22> crowds;
 
 /// Returns the figures as one line of JSON. Throws Failure.
 std::string run_crowd(const CrowdPlan& plan);

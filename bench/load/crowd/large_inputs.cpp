@@ -9,7 +9,7 @@
 
 #include "bench/load/crowd/crowd_run.hpp"
 #include "bench/load/crowd/crowds.hpp"
-#include "bench/load/crowd/raw_request.hpp"
+#include "bench/load/crowd/http_peer.hpp"
 
 namespace gyre::load {
 namespace {
@@ -27,14 +27,19 @@ void send_request(CrowdRun& run) {
   std::string bytes = read_input(run.plan());
   bytes.insert(bytes.find('\n') + 1, fmt::format("Host: {}\r\nX-API-Key: {}\r\n",
                                                  target.api.authority(), target.api_key));
+  bool accepted = false;
+  HttpPeer caller{run.poller(), run.server().api};
+  caller.on_message = [&](const HttpMessage& response) {
+    if (response.status() >= 500) {
+      throw CheckFailure{fmt::format("the request was answered with {}", response.status())};
+    }
+    accepted = response.status() == 200 && !body_text(response).starts_with(R"({"error")");
+    caller.close();
+  };
   // It sends nothing until the run next polls.
-  RawRequest request{run.poller(), run.server().api, bytes};
-  run.measure([&] { run.wait_for("the response", [&] { return !request.is_open(); }); });
-
-  if (request.status() >= 500) {
-    throw CheckFailure{fmt::format("the request was answered with {}", request.status())};
-  }
-  const bool accepted = request.status() == 200 && !request.body().starts_with(R"({"error")");
+  caller.open();
+  caller.send(bytes);
+  run.measure([&] { run.wait_for("the response", [&] { return !caller.is_open(); }); });
   run.report("accepted", accepted ? 1 : 0);
 }
 

@@ -23,14 +23,7 @@ class Sequence {
 
   /// The body of a call of `batch` that publishes the numbers from `first` up to `end`.
   std::string batch(std::size_t first, std::size_t end) const {
-    std::string body = R"({"commands":[)";
-    for (std::size_t number = first; number < end; ++number) {
-      body += fmt::format(R"({{"publish":{{"channel":"{}","data":)",
-                          channels_[number % channels_.size()]);
-      payloads_.append(body, number);
-      body += number + 1 < end ? "}}," : "}}]}";
-    }
-    return body;
+    return batch_request(channels_, payloads_, first, end);
   }
 
   /// `client` is, or will be, subscribed to `channels`.

@@ -178,11 +178,13 @@ void leave_room(CrowdRun& run) {
   run.report("cut_off", static_cast<double>(room.cut_off()));
 }
 
-void resubscribe(CrowdRun& run) {
+void resubscribe(CrowdRun& run, std::size_t channel_count) {
   constexpr std::size_t passes = 4;
   constexpr std::size_t at_once = 64;
-  const std::string channel = run.channel("room");
-  auto members = run.connect(run.scaled(15'000), [&](std::size_t) { return std::vector{channel}; });
+  const std::vector channels = numbered_names(run.channel("room"), 0, channel_count);
+  auto members = run.connect(run.scaled(15'000), [&](std::size_t index) {
+    return std::vector{channels[index % channel_count]};
+  });
   std::size_t sent = 0;
   std::size_t answered = 0;
   for (JsonClient& member : members) {
@@ -202,9 +204,10 @@ void resubscribe(CrowdRun& run) {
   run.measure([&] {
     run.wait_for("every member to subscribe again", [&] {
       while (sent < std::min(total, answered + window)) {
-        JsonClient& member = members[order[sent++ % order.size()]];
-        member.command(fmt::format(R"("unsubscribe":{{"channel":"{}"}})", channel));
-        member.command(fmt::format(R"("subscribe":{{"channel":"{}"}})", channel));
+        const std::size_t index = order[sent++ % order.size()];
+        const std::string& channel = channels[index % channel_count];
+        members[index].command(fmt::format(R"("unsubscribe":{{"channel":"{}"}})", channel));
+        members[index].command(fmt::format(R"("subscribe":{{"channel":"{}"}})", channel));
       }
       return answered == total;
     });

@@ -5,11 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <fmt/core.h>
-
 #include "bench/load/crowd/crowd_run.hpp"
 #include "bench/load/crowd/crowds.hpp"
-#include "bench/load/crowd/raw_request.hpp"
+#include "bench/load/crowd/http_peer.hpp"
 
 namespace gyre::load {
 namespace {
@@ -22,16 +20,11 @@ std::size_t publications_per_call(const CrowdRun& run) {
   return bytes_per_call / run.plan().payload_bytes;
 }
 
-/// Publishes in one call to `count` numbered channels, starting at number `first`.
-void publish_to_each(CrowdRun& run, std::string_view name, std::size_t first, std::size_t count) {
+/// Publishes in one call to the channels from index `first` on, as many as fit in a call.
+void publish_to_each(CrowdRun& run, const std::vector<std::string>& channels, std::size_t first) {
+  const std::size_t end = std::min(first + publications_per_call(run), channels.size());
   const Payloads payloads{run.plan().payload_bytes, 1};
-  std::string body = R"({"commands":[)";
-  for (std::size_t number = first; number < first + count; ++number) {
-    body += fmt::format(R"({{"publish":{{"channel":"{}{}","data":)", run.channel(name), number);
-    payloads.append(body, number);
-    body += number + 1 < first + count ? "}}," : "}}]}";
-  }
-  expect_success(run.call("batch", body));
+  expect_success(run.call("batch", batch_request(channels, payloads, first, end)));
 }
 
 std::size_t count_clients(CrowdRun& run) {
@@ -44,9 +37,8 @@ std::size_t count_clients(CrowdRun& run) {
 /// Publishes to `count` stalled clients until the server has dropped half of them. `after_call`
 /// runs after each call of the API.
 void flood_stalled_clients(CrowdRun& run, std::size_t count, const CrowdRun::Step& after_call) {
-  auto clients = run.connect(count, [&](std::size_t client) {
-    return std::vector{run.channel(fmt::format("inbox{}", client))};
-  });
+  const std::vector inboxes = numbered_names(run.channel("inbox"), 0, count);
+  auto clients = run.connect(count, [&](std::size_t index) { return std::vector{inboxes[index]}; });
   for (JsonClient& client : clients) {
     client.stop_reading();
     client.on_closed = [](const std::string& /*reason*/) {};
@@ -54,11 +46,10 @@ void flood_stalled_clients(CrowdRun& run, std::size_t count, const CrowdRun::Ste
 
   run.measure([&] {
     const std::size_t goal = count_clients(run) - count / 2;
-    const std::size_t per_call = publications_per_call(run);
     for (std::size_t sent = 0; count_clients(run) > goal; sent += run.plan().payload_bytes) {
       if (sent > max_bytes_per_client) throw CheckFailure{"the server keeps its stalled clients"};
-      for (std::size_t first = 0; first < count; first += per_call) {
-        publish_to_each(run, "inbox", first, std::min(per_call, count - first));
+      for (std::size_t first = 0; first < count; first += publications_per_call(run)) {
+        publish_to_each(run, inboxes, first);
         after_call();
       }
     }
@@ -73,21 +64,26 @@ void stall_clients(CrowdRun& run) {
 }
 
 void overload(CrowdRun& run) {
+  const std::vector archives =
+      numbered_names(run.channel("archive"), 0, publications_per_call(run));
   for (std::size_t sent = 0; sent < run.scaled(128 << 20); sent += bytes_per_call) {
-    publish_to_each(run, "archive", 0, publications_per_call(run));
+    publish_to_each(run, archives, 0);
   }
 
   const std::string header =
       "GET /health HTTP/1.1\r\nHost: gyre\r\nCookie: " + std::string(60'000, 'x');
-  std::list<RawRequest> requests;
+  std::list<HttpPeer> requests;
   std::size_t headers = 0;
   flood_stalled_clients(run, run.scaled(4000), [&] {
-    requests.remove_if([](const RawRequest& request) { return !request.is_open(); });
+    requests.remove_if([](const HttpPeer& request) { return !request.is_open(); });
     for (const std::size_t end = headers + run.scaled(50); headers < end; ++headers) {
-      requests.emplace_back(run.poller(), run.server().clients, header);
+      HttpPeer& request = requests.emplace_back(run.poller(), run.server().clients);
+      request.on_message = [&request](const HttpMessage& /*refusal*/) { request.close(); };
+      request.open();
+      request.send(header);
     }
     run.wait_for("the headers to be sent",
-                 [&] { return std::ranges::none_of(requests, &RawRequest::has_unsent); });
+                 [&] { return std::ranges::none_of(requests, &HttpPeer::has_unsent); });
   });
   run.report("unfinished_headers", static_cast<double>(headers));
 }
