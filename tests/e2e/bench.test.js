@@ -4,15 +4,15 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import path from 'node:path';
 import { test } from 'node:test';
-import { fileURLToPath } from 'node:url';
 import { chart } from '../../bench/harness/chart.js';
 import { report } from '../../bench/harness/report.js';
 import { roundsLeft } from '../../bench/harness/runner.js';
 import { passed, ratioTo } from '../../bench/harness/statistics.js';
 import { SCENARIOS, scenariosNamed } from '../../bench/scenarios/index.js';
-import { GYRE, Process, tempDir } from '../support/js/index.js';
+import { PROGRAMS } from '../support/js/bench.js';
+import { GYRE, Process, inProject, tempDir } from '../support/js/index.js';
 
-const MAIN = fileURLToPath(new URL('../../bench/harness/main.js', import.meta.url));
+const MAIN = inProject('bench/harness/main.js');
 const PINNED = { skip: availableParallelism() < 2 && 'needs two cores' };
 const TINY = ['--only=floor', '--scale=0.002', '--seconds=0.2'];
 
@@ -36,16 +36,8 @@ function resultOf(...rounds) {
   };
 }
 
-async function bench(args, env) {
-  const beside = (name) => path.join(path.dirname(GYRE), name);
-  const programs = {
-    GYRE_BIN: GYRE,
-    GYRE_BENCH_BIN: beside('gyre-bench'),
-    GYRE_FLOOR_BIN: beside('gyre-floor'),
-  };
-  const child = new Process([process.execPath, MAIN, ...args], { env: { ...programs, ...env } });
-  return { status: await child.exited(), stdout: child.stdout, stderr: child.stderr };
-}
+const bench = (args, env) =>
+  new Process([process.execPath, MAIN, ...args], { env: { ...PROGRAMS, ...env } }).finished();
 
 const saved = (directory) => JSON.parse(readFileSync(path.join(directory, 'results.json'))).scenarios;
 

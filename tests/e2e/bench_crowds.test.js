@@ -2,18 +2,13 @@
 // bench_scenarios.test.js runs every crowd against a server that behaves.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import path from 'node:path';
 import { test } from 'node:test';
 import { WebSocket, WebSocketServer } from 'ws';
 import { CROWDS } from '../../bench/scenarios/crowds.js';
-import { startBackend } from '../support/js/backend.js';
+import { runGenerator } from '../support/js/bench.js';
 import {
-  API_KEY, GYRE, NO_PINGS, Process, SECRET, defer, openChannels, startServer,
+  NO_PINGS, defer, openChannels, reservePort, startBackend, startServer,
 } from '../support/js/index.js';
-import { reservePort } from '../support/js/ports.js';
-
-const BENCH = path.join(path.dirname(GYRE), 'gyre-bench');
-const env = { GYRE_BENCH_API_KEY: API_KEY, GYRE_BENCH_TOKEN_SECRET: SECRET };
 
 /** A server on one loop, with a namespace for each crowd. */
 function startGyre(t, { client } = {}) {
@@ -29,13 +24,11 @@ function startGyre(t, { client } = {}) {
 }
 
 /** `flags` override the defaults, which make a crowd of 10,000 one of 20. */
-async function runCrowd(server, name, flags = '') {
-  const line =
+const runCrowd = (server, name, flags = '') =>
+  runGenerator(
     `crowd ${name} --scale 0.002 --settle 0 --channel-prefix ${name}: --pid ${server.process.pid} ` +
-    `--port ${server.port} --api-port ${server.port} ${flags}`;
-  const program = new Process([BENCH, ...line.trim().split(' ')], { env });
-  return { status: await program.exited(), stdout: program.stdout, stderr: program.stderr };
-}
+      `--port ${server.port} --api-port ${server.port} ${flags}`,
+  );
 
 async function figuresOf(server, name, flags) {
   const { status, stdout, stderr } = await runCrowd(server, name, flags);

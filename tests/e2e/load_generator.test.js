@@ -1,31 +1,22 @@
-// gyre-bench against real servers and one that lies, and the floor against it.
+// gyre-bench against real servers and one with faults, and the floor against it.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import http from 'node:http';
 import path from 'node:path';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { WebSocketServer } from 'ws';
-import { makeCertificate, tlsOptions } from '../support/js/certificates.js';
+import { PROGRAMS, runGenerator } from '../support/js/bench.js';
 import {
-  API_KEY, DEADLINE_MS, GYRE, NO_PINGS, Process, SECRET, closeServer, defer, openChannels,
-  startServer, tempDir,
+  DEADLINE_MS, NO_PINGS, Process, SECRET, defer, listenOnLoopback, makeCertificate, openChannels,
+  reservePort, startServer, tempDir, tlsOptions,
 } from '../support/js/index.js';
 import { startNats } from '../support/js/nats.js';
-import { reservePort } from '../support/js/ports.js';
 
-const BENCH = path.join(path.dirname(GYRE), 'gyre-bench');
-const FLOOR = path.join(path.dirname(GYRE), 'gyre-floor');
-const env = { GYRE_BENCH_API_KEY: API_KEY, GYRE_BENCH_TOKEN_SECRET: SECRET };
 const BRIEF = `--warmup 0.05 --duration 0.2 --timeout ${DEADLINE_MS / 1000}`;
 const FAULTS = ['lost', 'duplicated', 'reordered', 'corrupt', 'disconnects', 'refused', 'unsent'];
 
 /** `line` is a scenario and its flags, which override the brief defaults. */
-async function bench(port, line, { launcher = [] } = {}) {
-  const args = `--port ${port} ${BRIEF} ${line}`.split(' ');
-  const program = new Process([...launcher, BENCH, ...args], { env });
-  return { status: await program.exited(), stdout: program.stdout, stderr: program.stderr };
-}
+const bench = (port, line, launcher) => runGenerator(`--port ${port} ${BRIEF} ${line}`, launcher);
 
 /** The result of a run that must end with `status`. */
 async function measure(port, line, status = 0) {
@@ -36,8 +27,8 @@ async function measure(port, line, status = 0) {
   return result;
 }
 
-async function assertCannotRun(port, line, cause, options) {
-  const { status, stdout, stderr } = await bench(port, line, options);
+async function assertCannotRun(port, line, cause, launcher) {
+  const { status, stdout, stderr } = await bench(port, line, launcher);
   assert.match(stderr, cause);
   assert.deepEqual({ status, stdout }, { status: 2, stdout: '' });
   return stderr;
@@ -71,11 +62,8 @@ for (const flags of ['--dialect json', '--dialect protobuf --batch 5']) {
   });
 
   test(`every scenario passes on the floor with ${flags}`, async (t) => {
-    const floor = new Process([FLOOR, '0']);
-    defer(t, () => {
-      floor.signal('SIGTERM');
-      return floor.exited();
-    });
+    const floor = new Process([PROGRAMS.GYRE_FLOOR_BIN, '0']);
+    defer(t, () => floor.stop('SIGTERM'));
     const [, port] = await floor.until(() => floor.stdout.match(/listening on (\d+)\n/), 'a port');
     await runScenarios(port, flags);
     // More than a socket takes at once.
@@ -180,15 +168,15 @@ test('it says what is wrong with a command line or with this machine', async (t)
     await assertCannotRun(port, line, cause);
   }
   const launcher = ['prlimit', '--nofile=100:100'];
-  await assertCannotRun(port, 'paced', /5000 clients need \d+ open files.*limit is 100/, { launcher });
+  await assertCannotRun(port, 'paced', /5000 clients need \d+ open files.*limit is 100/, launcher);
 });
 
 /**
- * Serves two clients properly, but for the second one's third message: `lie(message, socket)`
+ * Serves two clients properly, but for the second one's third message: `fault(message, socket)`
  * sends that or not, and what it returns is called after the fourth. `answer(response, count)` may
  * end an API call, and then nothing is published.
  */
-async function startLiar(t, { lie = (message, socket) => socket.send(message), answer }) {
+async function startFaultyServer(t, { fault = (message, socket) => socket.send(message), answer }) {
   let count = 0;
   let afterwards;
   const sockets = [];
@@ -200,7 +188,7 @@ async function startLiar(t, { lie = (message, socket) => socket.send(message), a
     const message = JSON.stringify({ push: { channel, pub: { data } } });
     const [first, second] = sockets;
     first.send(message);
-    if (count === 3) afterwards = lie(message, second);
+    if (count === 3) afterwards = fault(message, second);
     else second.send(message);
     if (count === 4) afterwards?.();
     response.end('{"result":{}}');
@@ -214,14 +202,12 @@ async function startLiar(t, { lie = (message, socket) => socket.send(message), a
       socket.once('message', () => socket.send('{"id":1,"connect":{}}\n{"id":2,"subscribe":{}}'));
     });
   });
-  defer(t, () => closeServer(server));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return server.address().port;
+  return listenOnLoopback(t, server);
 }
 
 const FOUR_MESSAGES = 'paced --clients 2 --rate 20 --warmup 0 --publishers 1';
 
-for (const [what, faults, lie] of [
+for (const [what, faults, fault] of [
   ['drops', { lost: 1 }, () => {}],
   ['repeats', { duplicated: 1 }, (message, socket) => socket.send(`${message}\n${message}`)],
   ['delays', { reordered: 1 }, (message, socket) => () => socket.send(message)],
@@ -229,13 +215,13 @@ for (const [what, faults, lie] of [
 ]) {
   test(`it catches a server that ${what} one message for one client`, async (t) => {
     const patience = faults.lost ? ' --timeout 3' : '';
-    const result = await measure(await startLiar(t, { lie }), FOUR_MESSAGES + patience, 1);
+    const result = await measure(await startFaultyServer(t, { fault }), FOUR_MESSAGES + patience, 1);
     assert.deepEqual(faultsOf(result), faults);
   });
 }
 
 test('it reports a disconnect with its reason', async (t) => {
-  const port = await startLiar(t, { lie: (_, socket) => socket.close(3008, 'slow') });
+  const port = await startFaultyServer(t, { fault: (_, socket) => socket.close(3008, 'slow') });
   const { status, stdout } = await bench(port, FOUR_MESSAGES);
   assert.equal(status, 1);
   assert.match(stdout, /FAILED: [12] lost, 1 disconnects\n.*slow \(3008\)/);
@@ -246,24 +232,24 @@ test('a refused publish is counted, and a closed API connection is opened again'
     response.setHeader('Connection', 'close');
     if (count === 2) response.end('{"error":{"code":100,"message":"internal server error"}}');
   };
-  const result = await measure(await startLiar(t, { answer }), FOUR_MESSAGES, 1);
+  const result = await measure(await startFaultyServer(t, { answer }), FOUR_MESSAGES, 1);
   assert.deepEqual(faultsOf(result), { refused: 1 });
   assert.equal(result.deliveries, 6);
   assert.match(result.first_trouble, /internal server error/);
 });
 
 test('a message in fragments is one message', async (t) => {
-  const lie = (message, socket) => {
+  const fault = (message, socket) => {
     socket.send(message.slice(0, 60), { fin: false });
     socket.send(message.slice(60));
   };
-  assert.equal((await measure(await startLiar(t, { lie }), FOUR_MESSAGES)).deliveries, 8);
+  assert.equal((await measure(await startFaultyServer(t, { fault }), FOUR_MESSAGES)).deliveries, 8);
 });
 
 test('latency includes the time that a message waited to be sent', async (t) => {
   // The first call holds up the other three, due after 50, 100 and 150 ms, and they go quickly.
   const answer = (_, count) => count === 1 && new Promise((resolve) => setTimeout(resolve, 700));
-  const result = await measure(await startLiar(t, { answer }), FOUR_MESSAGES);
+  const result = await measure(await startFaultyServer(t, { answer }), FOUR_MESSAGES);
   assert.ok(result.latency_p50_us > 500_000, `p50 was ${result.latency_p50_us}`);
   assert.equal(result.sustained, false);
 });
