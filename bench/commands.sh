@@ -2,8 +2,6 @@
 # `./dev bench`. Sourced by ./dev.
 source bench/harness/install.sh
 
-asks_for_help() { [[ " $* " =~ \ (-h|--help)\  ]]; }
-
 command_bench() {
   if [[ ${1:-} == queues ]]; then
     need server benchmarks

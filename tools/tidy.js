@@ -67,7 +67,7 @@ function configurations(file) {
 
 /**
  * How to check a file, and the mark that a clean check leaves. The mark is named by all that the
- * verdict depends on, less the checkout's location, so every clone shares it.
+ * result depends on, less the checkout's location, so every clone shares it.
  * @param {string} file An absolute path.
  */
 function plan(file) {
@@ -126,10 +126,10 @@ async function check(group) {
   // Files may clash that are sound apart, and only apart can the clean ones be told from the rest.
   if (group.length > 1 && (failed || findings)) {
     const named = (/** @type {string} */ file) => findings.includes(file);
-    const accused = group.filter(({ sources }) => failed || sources.some(named));
-    if (accused.length > 0) {
-      for (const job of accused) await check([job]);
-      return markClean(group.filter((job) => !accused.includes(job)));
+    const suspects = group.filter(({ sources }) => failed || sources.some(named));
+    if (suspects.length > 0) {
+      for (const job of suspects) await check([job]);
+      return markClean(group.filter((job) => !suspects.includes(job)));
     }
   }
   process.stdout.write(findings);

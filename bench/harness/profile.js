@@ -1,7 +1,7 @@
 // Where Gyre's CPU goes in a scenario's measured phase, by perf.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { runOnce } from './runner.js';
+import { measureOf, runOnce } from './runner.js';
 
 const TOP_SYMBOLS = 30;
 const LINE_WIDTH = 160;
@@ -55,7 +55,11 @@ function shares(file, period, key) {
  */
 export async function profile(run, file) {
   /** @type {import('../scenarios/index.js').Measure} */
-  const measure = (start) => start(({ server, generate }) => recordDuring(server.program.pid, file, generate));
+  const measure = (start, ...rest) =>
+    measureOf(run.scenario)(
+      (work) => start((testbed) => recordDuring(testbed.server.program.pid, file, () => work(testbed))),
+      ...rest,
+    );
   const sample = await runOnce({ ...run, scenario: { ...run.scenario, measure } });
   if (sample.failure) throw new Error(sample.failure);
   const phase = sample.published > 0 ? 'load' : 'connect';

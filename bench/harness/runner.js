@@ -16,11 +16,11 @@ import { WARNINGS } from './statistics.js';
  * @property {import('./machine.js').Cores} cores
  * @property {Record<string, string>} [versions]  The server's version is added to these.
  *
- * @typedef {object} Session  What a scenario's `measure` is given, once the server listens.
+ * @typedef {object} Testbed  What a scenario's `measure` is given, once the server listens.
  * @property {import('./servers.js').RunningServer} server
  * @property {(changes?: Load) => Promise<Sample>} generate  Runs the load, with these changes.
  *
- * @typedef {(work: (session: Session) => Promise<Sample>) => Promise<Sample>} WithSession
+ * @typedef {(work: (testbed: Testbed) => Promise<Sample>) => Promise<Sample>} WithTestbed
  * @typedef {import('./results.js').Entry & { rounds: number }} Plan  `rounds` includes saved ones.
  */
 
@@ -76,13 +76,13 @@ function runGenerator(command, flags) {
 /**
  * Starts the run's server, and lets `work` put load on it.
  * @param {Run} run
- * @param {Parameters<WithSession>[0]} work
+ * @param {Parameters<WithTestbed>[0]} work
  */
-function withSession(run, work) {
+function withTestbed(run, work) {
   const { scenario, contender, cores, versions } = run;
   return withServer({ ...scenario.setup, ...contender }, cores, async (server) => {
     if (versions) versions[contender.name] ??= await server.version();
-    /** @type {Session['generate']} */
+    /** @type {Testbed['generate']} */
     const generate = (changes) =>
       runGenerator(contender.command ?? scenario.command, { ...loadOf(run), ...server.flags, ...changes });
     return work({ server, generate });
@@ -90,14 +90,19 @@ function withSession(run, work) {
 }
 
 /**
+ * @param {Run['scenario']} scenario
+ * @returns {import('../scenarios/index.js').Measure}
+ */
+export const measureOf = ({ measure }) => measure ?? ((start) => start(({ generate }) => generate()));
+
+/**
  * A run that fails gives a sample with `failure`. The other runs go on, and the report shows it.
  * @param {Run} run
  * @returns {Promise<Sample>}
  */
 export async function runOnce(run) {
-  const { measure = (start) => start(({ generate }) => generate()) } = run.scenario;
   try {
-    return await measure((work) => withSession(run, work), loadOf(run), run);
+    return await measureOf(run.scenario)((work) => withTestbed(run, work), loadOf(run), run);
   } catch (error) {
     return { failure: /** @type {Error} */ (error).message.trim() };
   }

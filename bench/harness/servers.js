@@ -122,79 +122,70 @@ function writeConfig({ directory, port, config }) {
   return '--config=config.json';
 }
 
-/** @type {Server} */
-const gyre = {
-  dialect: 'json',
-  prepare: (instance) => ({ args: [writeConfig(instance)] }),
-  version: (program) => `${versionFlag(program)} (build ${fingerprint(program)})`,
-};
-
-/** @type {Server} */
-const floor = {
-  dialect: 'json',
-  prepare: ({ port }) => ({ args: [String(port)] }),
-  version: (program) => `gyre-floor (build ${fingerprint(program)})`,
-};
-
-/** @type {Server} */
-const centrifugo = {
-  dialect: 'json',
-  // client.write_delay and client.max_messages_in_frame would help in a burst, but only the paid
-  // edition has them.
-  prepare(instance) {
-    const { tuning } = instance;
-    const config = {
-      'log.level': 'error',
-      'client.ping_interval': '24h',
-      // On one saturated core, a write may wait its turn for longer than the default second.
-      'websocket.write_timeout': '30s',
-      // An idle connection then holds no write buffer. With small messages the pool costs CPU.
-      'websocket.use_write_buffer_pool': tuning.leastMemory || tuning.largeMessages,
-      // Clients send only a few short commands. Otherwise each keeps the HTTP server's 4 KiB.
-      'websocket.read_buffer_size': tuning.leastMemory && 512,
-      // A message of 16 KiB then fits in one buffer.
-      'websocket.write_buffer_size': tuning.largeMessages && 32768,
-      // It can then compress a broadcast once, as Gyre always does.
-      'websocket.compression_prepared_message_cache_size':
-        instance.config['websocket.compression'] && 1 << 20,
-      ...instance.config,
-    };
-    return { args: [writeConfig({ ...instance, config })], env: goRuntime(tuning) };
-  },
-  version: goVersion('Centrifugo'),
-};
-
-/** @type {Server} */
-const nats = {
-  dialect: 'nats',
-  prepare: (instance) => ({
-    args: ['--config', writeTemplate('nats.conf', instance)],
-    env: goRuntime(instance.tuning),
-  }),
-  version: goVersion('nats-server'),
-};
-
-/** @type {Server} */
-const nchan = {
-  dialect: 'nchan',
-  prepare(instance) {
-    const module = process.env.NCHAN_MODULE;
-    if (!module) throw new Error('set NCHAN_MODULE to the path of ngx_nchan_module.so');
-    const values = {
-      MODULE: path.resolve(module),
-      // A subscriber keeps these for life. Small ones save a quarter, but a publisher outgrows them.
-      POOLS: instance.tuning.leastMemory
-        ? 'client_header_buffer_size 256; request_pool_size 512; connection_pool_size 128;'
-        : '',
-    };
-    const file = writeTemplate('nginx.conf', instance, values);
-    return { args: ['-p', instance.directory, '-c', file, '-e', 'stderr'] };
-  },
-  version: async (_, port) => (await fetch(`http://${HOST}:${port}/version`)).text(),
-};
-
 /** @type {Record<ServerName, Server>} */
-export const SERVERS = { gyre, floor, centrifugo, nats, nchan };
+export const SERVERS = {
+  gyre: {
+    dialect: 'json',
+    prepare: (instance) => ({ args: [writeConfig(instance)] }),
+    version: (program) => `${versionFlag(program)} (build ${fingerprint(program)})`,
+  },
+  floor: {
+    dialect: 'json',
+    prepare: ({ port }) => ({ args: [String(port)] }),
+    version: (program) => `gyre-floor (build ${fingerprint(program)})`,
+  },
+  centrifugo: {
+    dialect: 'json',
+    // client.write_delay and client.max_messages_in_frame would help in a burst, but only the paid
+    // edition has them.
+    prepare(instance) {
+      const { tuning } = instance;
+      const config = {
+        'log.level': 'error',
+        'client.ping_interval': '24h',
+        // On one saturated core, a write may wait its turn for longer than the default second.
+        'websocket.write_timeout': '30s',
+        // An idle connection then holds no write buffer. With small messages the pool costs CPU.
+        'websocket.use_write_buffer_pool': tuning.leastMemory || tuning.largeMessages,
+        // Clients send only a few short commands. Otherwise each keeps the HTTP server's 4 KiB.
+        'websocket.read_buffer_size': tuning.leastMemory && 512,
+        // A message of 16 KiB then fits in one buffer.
+        'websocket.write_buffer_size': tuning.largeMessages && 32768,
+        // It can then compress a broadcast once, as Gyre always does.
+        'websocket.compression_prepared_message_cache_size':
+          instance.config['websocket.compression'] && 1 << 20,
+        ...instance.config,
+      };
+      return { args: [writeConfig({ ...instance, config })], env: goRuntime(tuning) };
+    },
+    version: goVersion('Centrifugo'),
+  },
+  nats: {
+    dialect: 'nats',
+    prepare: (instance) => ({
+      args: ['--config', writeTemplate('nats.conf', instance)],
+      env: goRuntime(instance.tuning),
+    }),
+    version: goVersion('nats-server'),
+  },
+  nchan: {
+    dialect: 'nchan',
+    prepare(instance) {
+      const module = process.env.NCHAN_MODULE;
+      if (!module) throw new Error('set NCHAN_MODULE to the path of ngx_nchan_module.so');
+      const values = {
+        MODULE: path.resolve(module),
+        // A subscriber keeps these for life. Small ones save a quarter, but a publisher outgrows them.
+        POOLS: instance.tuning.leastMemory
+          ? 'client_header_buffer_size 256; request_pool_size 512; connection_pool_size 128;'
+          : '',
+      };
+      const file = writeTemplate('nginx.conf', instance, values);
+      return { args: ['-p', instance.directory, '-c', file, '-e', 'stderr'] };
+    },
+    version: async (_, port) => (await fetch(`http://${HOST}:${port}/version`)).text(),
+  },
+};
 
 /**
  * Writes a self-signed cert.pem and its key.pem to `cwd`.

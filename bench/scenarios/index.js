@@ -36,7 +36,7 @@ import { SIZES } from './sizes.js';
  * @typedef {Row & Setup} Contender  A field of its setup replaces that of the scenario's.
  *
  * @callback Measure  Takes one sample. `start` may be called several times, each for a new server.
- * @param {import('../harness/runner.js').WithSession} start
+ * @param {import('../harness/runner.js').WithTestbed} start
  * @param {Load} load
  * @param {import('../harness/runner.js').Run} run
  * @returns {Promise<import('./figures.js').Sample>}

@@ -121,7 +121,7 @@ export const MEMORY = {
     ],
   },
   stalls: {
-    title: '10,000 clients stop reading, with a budget for their queues of',
+    title: '10,000 clients stop reading, with a large or a small budget for their queues',
     ...STALLED,
     contenders: [512, 64].map((budget) => ({
       ...GYRE,

@@ -41,7 +41,7 @@ function sized(title, kind, large, excessive, makeInput) {
         throw new Error(`the input was ${sample.accepted ? 'accepted' : 'refused'}`);
       }),
     figures: [CROWD_CPU, GROWTH, ELAPSED, STALL],
-    note: 'The last row is past the limit, and is refused. CPU includes about 0.5 ms for the probe.',
+    note: 'The last row is past the limit. CPU includes the probe: 0.5 ms, and 5% of the elapsed time.',
   };
 }
 
