@@ -27,10 +27,8 @@ ApiError Call::refuse_for_lack_of_memory() const {
 ApiError Call::fail(const EngineError& error, std::string_view channel) const {
   static log::Throttled failed{"API call failed"};
   failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
-  using enum EngineError::Kind;
-  if (error.kind == bad_request) return kBadRequest;
-  if (error.kind == not_available) return kNotAvailable;
-  return error.kind == full ? kInternal.because(error.message) : kInternal;
+  if (!error.is_temporary()) return kPermanentInternal;
+  return error.kind == EngineError::Kind::full ? kInternal.because(error.message) : kInternal;
 }
 
 ApiResult<const config::ChannelOptions*> Call::options_of(std::string_view channel) const {

@@ -20,7 +20,8 @@ struct Call {
                   std::string_view channel = {}) const;
   /// For a response of which ChunkedText::exceeds_budget() is true.
   ApiError refuse_for_lack_of_memory() const;
-  /// Logs at level error that the engine failed, and translates its error.
+  /// Logs at level error that the engine failed. The code is always 100 (internal), and the error
+  /// is temporary if the engine's is.
   ApiError fail(const EngineError& error, std::string_view channel = {}) const;
 
   /// Fails with 107 (bad request) for an empty name and 102 (unknown channel) for an unknown

@@ -19,7 +19,7 @@ function startPair(...parameters) {
 
 async function assertPublishFails(node, channel, cause, data = 1) {
   const logged = node.log.length;
-  assert.equal((await node.api('publish', { channel, data })).error?.code, 107);
+  assert.equal((await node.api('publish', { channel, data })).error?.code, 100);
   await until(() => node.log.slice(logged).some((entry) => cause.test(entry.error)), `${cause}`);
 }
 
@@ -220,7 +220,7 @@ test('history fails, and keys and versions are ignored with a warning', async (t
   await node.logged(/ignores versions/);
 
   for (const method of ['history', 'history_remove']) {
-    assert.equal((await node.api(method, { channel: 'news' })).error.code, 108);
+    assert.equal((await node.api(method, { channel: 'news' })).error.code, 100);
   }
   assert.equal(await client.refusal('history', { channel: 'news' }), 108);
   assert.equal(await client.refusal('subscribe', { channel: 'safe:news' }), 108);

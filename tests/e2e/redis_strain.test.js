@@ -58,7 +58,7 @@ describe('a Redis under strain', { concurrency: true }, () => {
     const publish = (mebibytes) =>
       node.api('publish', { channel, data: 'x'.repeat(mebibytes << 20), delta: true });
 
-    assert.equal((await publish(24)).error?.code, 107);
+    assert.equal((await publish(24)).error?.code, 100);
     await node.logged(/the call to Redis has \d+ bytes, and the limit is 25165824/);
     // The second would take the first along, as the base of a delta.
     for (const offset of [1, 2]) {

@@ -121,13 +121,12 @@ TEST_F(ApiEngine, AnEngineErrorIsTemporaryOnlyIfARetryMayHelp) {
   stalled.failing = true;
   const char* parameters = R"({"channel":"a","channels":["a"],"data":1})";
 
-  for (const auto& [kind, code] :
-       {std::pair{failure, 100U}, {full, 100U}, {bad_request, 107U}, {not_available, 108U}}) {
+  for (const EngineError::Kind kind : {failure, full, bad_request, not_available}) {
     stalled.error.kind = kind;
     for (const char* method :
          {"publish", "history", "history_remove", "presence", "presence_stats"}) {
       const api::ApiError error = call(method, parameters).error();
-      EXPECT_EQ(error.code, code) << method;
+      EXPECT_EQ(error.code, 100U) << method;
       EXPECT_EQ(error.temporary, stalled.error.is_temporary()) << method;
     }
     EXPECT_EQ(call("broadcast", parameters)->has_temporary_failure, stalled.error.is_temporary());
