@@ -23,8 +23,6 @@ std::string_view media_type_of(std::string_view name) {
   throw std::logic_error{"the admin page has a file of no known type: " + std::string{name}};
 }
 
-Async<HttpResponse> respond_with(HttpResponse response) { co_return response; }
-
 Route static_route(HttpResponse response, const Route::Check& check) {
   return {.check_head = [check](const HttpRequest& request) -> std::optional<HttpResponse> {
             if (request.method == "GET" || request.method == "HEAD") return check(request);

@@ -69,14 +69,6 @@ std::optional<HttpResponse> check_request(const AdminState& state, const HttpReq
   return std::nullopt;
 }
 
-Async<HttpResponse> respond_to_init(const AdminState& state, const HttpRequest& request) {
-  co_return state.auth.respond_to_init(state.config().admin, request);
-}
-
-Async<HttpResponse> respond_to_sign_in(AdminState& state, const HttpRequest& request) {
-  co_return state.auth.respond_to_sign_in(state.config().admin, request);
-}
-
 Async<HttpResponse> respond_with_view(Async<ViewResult> view) {
   co_return view_response(co_await view);
 }
@@ -92,10 +84,10 @@ void add_page_and_sign_in(Router& router, const std::string& prefix,
     return check_source(state->config(), request);
   };
   const auto init = [state](Loop&, const HttpRequest& request) {
-    return respond_to_init(*state, request);
+    return respond_with(state->auth.respond_to_init(state->config().admin, request));
   };
   const auto sign_in = [state](Loop&, const HttpRequest& request) {
-    return respond_to_sign_in(*state, request);
+    return respond_with(state->auth.respond_to_sign_in(state->config().admin, request));
   };
   const auto report_413_as_400 = [](const HttpRequest&, HttpResponse& response) {
     if (response.status == 413) response = HttpResponse::plain(400);

@@ -1,7 +1,6 @@
 #include "server/admin/views.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <iterator>
 #include <map>
@@ -17,6 +16,7 @@
 #include "server/client/client.hpp"
 #include "server/client/registry.hpp"
 #include "server/hub/presence_scan.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::admin {
 namespace {
@@ -238,11 +238,9 @@ Async<ViewResult> view_history(api::Call call, const HttpRequest& request) {
 
   HistoryQuery query{.reverse = true, .max_bytes = api::max_history_bytes(call.node)};
   if (const std::string before = request.query_parameter("before"); !before.empty()) {
-    const char* end = before.data() + before.size();
-    std::uint64_t& offset = query.since.emplace().offset;
-    if (std::from_chars(before.data(), end, offset).ptr != end || offset == 0) {
-      co_return call.refuse(api::kBadRequest, "before is not an offset", channel);
-    }
+    const std::uint64_t offset = parse_integer<std::uint64_t>(before).value_or(0);
+    if (offset == 0) co_return call.refuse(api::kBadRequest, "before is not an offset", channel);
+    query.since.emplace().offset = offset;
   }
   // If the publications are too large for one read, the page is halved until they fit.
   const auto held = call.node.rules().share(**options);

@@ -7,6 +7,9 @@
 #include "server/cluster/peers.hpp"
 #include "server/metrics/series.hpp"
 
+// A question is a struct in cluster/messages.hpp. Each node registers its reply with
+// Peers::answer().
+
 namespace gyre::api {
 
 /// Returns the other nodes' replies to `question`, or an error if any is missing.

@@ -10,6 +10,9 @@ constexpr const char* kListIsFull = "the list is full: give entries an expire_at
 
 // Completes once the ban is durable and every known node has closed the connections it affects.
 Async<ApiResult<Done>> store_ban(Call call, Ban ban) {
+  if (ban.state.until != 0 && ban.state.until <= call.node.clock.unix_seconds()) {
+    co_return call.refuse(kBadRequest, "expire_at is not in the future");
+  }
   if (ban.target.subject.empty()) {
     co_return call.refuse(kBadRequest,
                           ban.target.kind == Ban::token ? "uid is required" : "user is required");
@@ -23,12 +26,8 @@ Async<ApiResult<Done>> store_ban(Call call, Ban ban) {
 
 Async<ApiResult<Done>> add_ban(Call call, Ban::Target target, std::int64_t expire_at,
                                std::int64_t issued_before = 0) {
-  if (expire_at != 0 && expire_at <= call.node.clock.unix_seconds()) {
-    co_return call.refuse(kBadRequest, "expire_at is not in the future");
-  }
   const std::int64_t until = expire_at == 0 ? Ban::kForever : expire_at;
-  auto storing = store_ban(call, {std::move(target), {until, issued_before}});
-  co_return co_await storing;
+  return store_ban(call, {std::move(target), {until, issued_before}});
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include "server/api/service.hpp"
 #include "server/client/reply_size.hpp"
 #include "server/hub/channel_service.hpp"
-#include "server/hub/presence_scan.hpp"
 
 namespace gyre::api {
 namespace {

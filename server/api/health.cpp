@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::string_view kReadyPath = "/ready";
 
-Async<HttpResponse> probe_response(std::optional<std::string> trouble) {
-  if (!trouble) co_return HttpResponse::json("{}");
+Async<HttpResponse> probe_response(std::optional<std::string> unhealthy_reason) {
+  if (!unhealthy_reason) co_return HttpResponse::json("{}");
   std::string body;
-  proto::JsonWriter{body}.begin_object().key("error").string(*trouble).end_object();
+  proto::JsonWriter{body}.begin_object().key("error").string(*unhealthy_reason).end_object();
   co_return HttpResponse::json(std::move(body), 503);
 }
 
@@ -21,14 +21,15 @@ Async<HttpResponse> probe_response(std::optional<std::string> trouble) {
 
 void add_health_routes(Router& router, const config::Health& config,
                        const Reloadable<ApiSettings>& settings,
-                       std::function<std::optional<std::string>()> trouble) {
+                       std::function<std::optional<std::string>()> unhealthy_reason) {
   if (!config.enabled) return;
   router.add(config.handler_prefix,
              {.respond = [](Loop&, const HttpRequest&) { return probe_response(std::nullopt); }});
   if (config.handler_prefix == kReadyPath) return;  // Loading the configuration has warned of it.
 
-  const auto ready = [&settings, trouble = std::move(trouble)](Loop&, const HttpRequest& request) {
-    std::optional<std::string> cause = trouble();
+  const auto ready = [&settings, unhealthy_reason = std::move(unhealthy_reason)](
+                         Loop&, const HttpRequest& request) {
+    std::optional<std::string> cause = unhealthy_reason();
     // A load balancer may probe from anywhere, but the cause can name the engine's servers.
     if (cause && check_sender_is_trusted(settings.current().http_server, request)) {
       cause = "the node is not ready";

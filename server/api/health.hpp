@@ -11,10 +11,10 @@
 
 namespace gyre {
 
-/// If `config` enables them, adds the liveness and readiness probes. `trouble` returns the reason
-/// why the node cannot deliver, if there is one, and may be called on any loop. Borrows `settings`.
+/// If `config` enables them, adds the liveness and readiness probes. `unhealthy_reason` says
+/// why the node cannot deliver, if it cannot, and may be called on any loop. Borrows `settings`.
 void add_health_routes(Router& router, const config::Health& config,
                        const Reloadable<ApiSettings>& settings,
-                       std::function<std::optional<std::string>()> trouble);
+                       std::function<std::optional<std::string>()> unhealthy_reason);
 
 }  // namespace gyre

@@ -48,7 +48,7 @@ void serve_info_to_peers(const std::shared_ptr<const ApiContext>& node) {
       [node](cluster::InfoQuestion /*question*/) { return status_of(*node); });
 }
 
-Async<ApiResult<std::vector<NodeStatus>>> node_info(Call call, InfoRequest /*request*/) {
+Async<ApiResult<std::vector<NodeStatus>>> node_info(Call call, EmptyRequest /*request*/) {
   return ask_all_nodes(call, cluster::InfoQuestion{}, status_of(call.node));
 }
 

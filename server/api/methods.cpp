@@ -19,8 +19,10 @@ namespace {
 using cluster::NodeStatus;
 using proto::JsonWriter;
 
-// Each type of result has a to_json(). One that may be long has a to_json_in_slices() instead,
-// which also frees it in time slices.
+// Each type of result has a write(). One that may be long has a to_json_in_slices() instead, which
+// also frees it in time slices.
+
+void write(JsonWriter& json, Done /*result*/) { json.begin_object().end_object(); }
 
 void write(JsonWriter& json, const proto::StreamPosition& position) {
   json.begin_object();
@@ -57,27 +59,12 @@ void write_usage(JsonWriter& json, const NodeStatus& node) {
   json.key("rss").number(node.resident_bytes).end_object();
 }
 
-EncodedResult to_json(Done /*result*/) { return {ChunkedText{"{}"}}; }
-EncodedResult to_json(EncodedResult result) { return result; }
-
-EncodedResult to_json(const proto::StreamPosition& position) {
-  ChunkedText out;
-  JsonWriter json{out.tail()};
-  write(json, position);
-  return {std::move(out)};
-}
-
-EncodedResult to_json(const PresenceStats& stats) {
-  ChunkedText out;
-  JsonWriter json{out.tail()};
+void write(JsonWriter& json, const PresenceStats& stats) {
   json.begin_object().key("num_clients").number(stats.clients);
   json.key("num_users").number(stats.users).end_object();
-  return {std::move(out)};
 }
 
-EncodedResult to_json(const std::vector<NodeStatus>& nodes) {
-  ChunkedText out;
-  JsonWriter json{out.tail()};
+void write(JsonWriter& json, const std::vector<NodeStatus>& nodes) {
   json.begin_object().key("nodes").begin_array();
   for (const NodeStatus& node : nodes) {
     json.begin_object().key("uid").string(node.id);
@@ -91,8 +78,16 @@ EncodedResult to_json(const std::vector<NodeStatus>& nodes) {
     json.key("num_subs").number(node.subscriptions).end_object();
   }
   json.end_array().end_object();
-  return {std::move(out)};
 }
+
+EncodedResult to_json(const auto& result) {
+  EncodedResult out;
+  JsonWriter json{out.json.tail()};
+  write(json, result);
+  return out;
+}
+
+EncodedResult to_json(EncodedResult result) { return result; }
 
 Async<JsonResult> to_json_in_slices(Call call, HistoryPage page) {
   ChunkedText out;
@@ -223,11 +218,11 @@ Async<JsonResult> decode_call_encode(Call call, RequestReader& reader) {
   auto calling = kFunction(call, std::move(request));
   auto result = co_await calling;
   if (!result) co_return record(std::move(result.error()));
-  if constexpr (requires { to_json(std::move(*result)); }) {
-    co_return record(to_json(std::move(*result)));
-  } else {
+  if constexpr (requires { to_json_in_slices(call, std::move(*result)); }) {
     auto encoding = to_json_in_slices(call, std::move(*result));
     co_return record(co_await encoding);
+  } else {
+    co_return record(to_json(std::move(*result)));
   }
 }
 
@@ -241,9 +236,9 @@ constexpr Method row(std::string_view name, std::optional<int> legacy_number = s
           std::same_as<Request, BroadcastRequest>};
 }
 
-// Each row gets an HTTP route, and can be used in a batch and at the legacy route. A function that
-// returns a new type needs a to_json() above. If one command of a batch names several methods, the
-// first in this table runs.
+// Each row gets an HTTP route and its metrics, and can be used in a batch and at the legacy route.
+// The number is the method's other name at that route; a new method has none. If one command of a
+// batch names several methods, the first in this table runs.
 constexpr std::array kMethods{
     row<PublishRequest, publish>("publish", 0),
     row<BroadcastRequest, broadcast_to_json>("broadcast", 1),
@@ -254,7 +249,7 @@ constexpr std::array kMethods{
     row<ChannelRequest, history_remove>("history_remove", 7),
     row<ChannelRequest, presence>("presence", 4),
     row<ChannelRequest, presence_stats>("presence_stats", 5),
-    row<InfoRequest, node_info>("info", 9),
+    row<EmptyRequest, node_info>("info", 9),
     row<RpcRequest, rpc>("rpc", 10),
     row<RefreshRequest, refresh>("refresh", 12),
     row<ChannelsRequest, list_channels>("channels", 8),

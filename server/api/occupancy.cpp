@@ -1,12 +1,10 @@
-#include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <string_view>
 #include <utility>
 
 #include "server/api/service.hpp"
 #include "server/events/reporter.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::api {
 namespace {
@@ -24,10 +22,8 @@ Async<ApiResult<OccupancyPage>> list_present(Call call, SubjectKind kind, PageRe
   if (request.limit < 0 || request.limit > kMaxPageSize) {
     co_return call.refuse(kBadRequest, "limit is not from 0 to 10000");
   }
-  const std::string_view text = request.cursor;
-  std::int64_t cursor = 0;
-  const char* end = std::from_chars(text.begin(), text.end(), cursor).ptr;
-  if (!text.empty() && (end != text.end() || cursor <= 0)) {
+  const std::int64_t cursor = parse_integer<std::int64_t>(request.cursor).value_or(0);
+  if (!request.cursor.empty() && cursor <= 0) {
     co_return call.refuse(kBadRequest, "cursor is not a next_cursor");
   }
 

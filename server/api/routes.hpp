@@ -6,7 +6,8 @@
 namespace gyre {
 
 /// Serves the server API under `http_api.handler_prefix`: a route for each method, `batch`, and
-/// the legacy route at the prefix itself. Adds nothing if `http_api.disabled`.
+/// the legacy route at the prefix itself. If `http_api.disabled`, it only makes this node answer
+/// the questions of other nodes.
 void add_api_routes(Router& router, ApiContext context, const config::HttpApi& settings);
 
 }  // namespace gyre

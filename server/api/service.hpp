@@ -21,7 +21,8 @@
 // JSON.
 //
 // To add a method, declare its request and its function here, define the function in the file of
-// its subject, and add a row to kMethods in methods.cpp.
+// its subject, and add a row to kMethods in methods.cpp. A new type of result also needs a write()
+// there.
 //
 // Threads: each function runs on the call's loop, and does long work in time slices.
 // Ownership: a request borrows its raw JSON, which must outlive the coroutine.
@@ -164,7 +165,8 @@ Async<ApiResult<PresenceStats>> presence_stats(Call call, ChannelRequest request
 
 // Questions to every node: info.cpp and listings.cpp.
 
-struct InfoRequest {
+/// For any method without parameters.
+struct EmptyRequest {
   static bool read_member(RequestDecoder& /*in*/) { return false; }
 };
 
@@ -185,10 +187,10 @@ struct ConnectionsRequest {
   }
 };
 
-/// Each is small enough to be handled in one step.
+/// Each chunk is small enough to be handled in one step.
 using ConnectionChunks = std::vector<cluster::ConnectionList>;
 
-Async<ApiResult<std::vector<cluster::NodeStatus>>> node_info(Call call, InfoRequest request);
+Async<ApiResult<std::vector<cluster::NodeStatus>>> node_info(Call call, EmptyRequest request);
 Async<ApiResult<ChannelMerger>> list_channels(Call call, ChannelsRequest request);
 Async<ApiResult<ConnectionChunks>> list_connections(Call call, ConnectionsRequest request);
 

@@ -13,7 +13,7 @@
 
 namespace gyre::events {
 
-/// Sends the application's backend events about clients that come and go. A session only encodes
+/// Sends the application's backend events about clients that come and go. A client only encodes
 /// the event and posts one task to the first loop; it never waits. From there the events of single
 /// connections go through the ConnectionEventQueue, and those of users and channels through the
 /// OccupancyReporter.
@@ -27,7 +27,7 @@ class Reporter final : public ClientObserver {
 
   /// Call it once the engines are open.
   void start() { occupancy_.start(); }
-  /// Call it once the sessions have ended. Delivers what it can, and finishes before `deadline`.
+  /// Call it once all clients have left. Delivers what it can, and finishes before `deadline`.
   Async<> stop(TimePoint deadline);
 
   // Any thread.

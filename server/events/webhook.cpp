@@ -7,8 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include "server/runtime/log.hpp"
@@ -17,12 +15,6 @@
 namespace gyre::events {
 namespace {
 
-using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
-
-const unsigned char* as_bytes(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 std::string key_in(std::string_view secret) {
   return base64_decode(secret.substr(secret.find('_') + 1)).value_or("");
 }
@@ -30,16 +22,13 @@ std::string key_in(std::string_view secret) {
 // The id is a hash of the body, so it is the same when another node sends the same events.
 std::string message_id(std::string_view body) {
   constexpr std::size_t kBytes = 18;
-  Digest digest{};
-  SHA256(as_bytes(body), body.size(), digest.data());
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(body.data()), body.size(), digest.data());
   return "msg_" + base64url_encode(std::string{digest.begin(), digest.begin() + kBytes});
 }
 
-std::string signature(std::string_view key, std::string_view content) {
-  Digest digest{};
-  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), as_bytes(content), content.size(),
-       digest.data(), nullptr);
-  return "v1," + base64_encode(std::string{digest.begin(), digest.end()});
+std::string signature(const HmacKey& key, std::string_view content) {
+  return "v1," + base64_encode(key.sign(*Algorithm::find("HS256"), content));
 }
 
 // Returns Unix seconds. RFC 9110 requires a recipient to accept the two obsolete formats too.

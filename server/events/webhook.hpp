@@ -7,6 +7,7 @@
 #include <string>
 
 #include "config/sections/events.hpp"
+#include "server/auth/keys.hpp"
 #include "server/events/event.hpp"
 #include "server/events/event_metrics.hpp"
 #include "server/http_client/client.hpp"
@@ -52,7 +53,7 @@ class Webhook {
   Loop& loop_;
   HttpClient& client_;
   const BacklogGauge& backlog_;
-  const std::string key_;
+  const HmacKey key_;
   const TlsContext tls_;
 
   std::optional<TimePoint> failing_since_;
