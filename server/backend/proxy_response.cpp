@@ -87,7 +87,7 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
 
   bool read_member(Encoded<PublishResponse>& r) {
     return data(r) || field("tags", r.result.tags) || field("version", r.result.version) ||
-           read_member(r.result.wishes);
+           read_member(r.result.params);
   }
 
   bool read_member(Encoded<proto::RPCResult>& r) { return data(r); }

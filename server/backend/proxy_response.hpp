@@ -45,7 +45,7 @@ struct PublishResponse {
   std::string data;  ///< If empty, the client's data is published.
   proto::StringMap tags;
   std::uint64_t version = 0;
-  PublishParams wishes;
+  PublishParams params;
 };
 
 /// Why a call to a proxy gave no result.

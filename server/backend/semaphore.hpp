@@ -15,9 +15,9 @@ namespace gyre {
 using Permit = std::shared_ptr<void>;
 
 /// A counting semaphore for coroutines. Callers wait in a bounded queue and get their permits in
-/// order of attempt.
+/// order of arrival.
 ///
-/// Threads: any loop. Ownership: outlives its waiters. Semaphore may outlive it.
+/// Threads: any loop. Ownership: outlives its waiters. A permit may outlive it.
 class Semaphore {
  public:
   enum class Error { queue_full, timed_out };
@@ -39,7 +39,7 @@ class Semaphore {
  private:
   struct State;
   class HeldPermit;
-  class PendingAcquire;
+  struct PendingAcquire;
 
   const std::shared_ptr<State> state_;
 };

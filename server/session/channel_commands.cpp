@@ -53,7 +53,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
   if (channels.must_wait(loop, channel)) co_await client.wait_for_room(channel.name);
   auto publishing =
       paced(loop, Work::query,
-            channels.publish(loop, channel, std::move(publication), std::move(amended.wishes)));
+            channels.publish(loop, channel, std::move(publication), std::move(amended.params)));
   const auto position = co_await publishing;
   if (!position) co_return to_command_error(position.error());
 

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "server/runtime/loop_threads.hpp"
-#include "tests/support/manual_clock.hpp"
+#include "tests/support/manual_loops.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -13,15 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using Wait = Async<Expected<Permit, Semaphore::Error>>;
 
-// A real loop, turned by hand and on the test's time.
 struct SemaphoreTest : ::testing::Test {
-  void run_turns() {
-    for (int turn = 0; turn < 4; ++turn) {
-      loop.post({});
-      loop.turn();
-    }
-  }
-
   Wait acquire() { return semaphore.acquire(loop, 1s); }
 
   bool queue_is_empty() {
@@ -29,9 +21,8 @@ struct SemaphoreTest : ::testing::Test {
     return first.running() && acquire().running();
   }
 
-  ManualClock clock;
-  LoopThreads threads{clock, 1};
-  Loop& loop = threads.loops()[0];
+  ManualLoops loops;
+  Loop& loop = loops[0];
   const Loop::Scope scope{loop};
   Semaphore semaphore{1, 2};
   Permit held = *acquire().await_resume();
@@ -43,11 +34,11 @@ TEST_F(SemaphoreTest, TheQueueIsServedInOrderAndHasABound) {
   EXPECT_EQ(acquire().await_resume().error(), Semaphore::Error::queue_full);
 
   held.reset();
-  run_turns();
+  loops.settle();
   ASSERT_FALSE(first.running());
   EXPECT_TRUE(second.running());
   first = {};
-  run_turns();
+  loops.settle();
   EXPECT_FALSE(second.running());
 }
 
@@ -63,7 +54,7 @@ TEST_F(SemaphoreTest, ANewcomerDoesNotOvertakeACallThatIsBeingWoken) {
   const Wait first = acquire();
   held.reset();
   const Wait newcomer = acquire();
-  run_turns();
+  loops.settle();
 
   EXPECT_FALSE(first.running());
   EXPECT_TRUE(newcomer.running());
@@ -71,9 +62,9 @@ TEST_F(SemaphoreTest, ANewcomerDoesNotOvertakeACallThatIsBeingWoken) {
 
 TEST_F(SemaphoreTest, APermitThatComesAtTheDeadlineIsKept) {
   Wait wait = acquire();
-  clock.advance(1s);
+  loops.clock.advance(1s);
   held.reset();
-  run_turns();
+  loops.settle();
 
   ASSERT_FALSE(wait.running());
   const auto permit = wait.await_resume();
@@ -83,12 +74,12 @@ TEST_F(SemaphoreTest, APermitThatComesAtTheDeadlineIsKept) {
 
 TEST_F(SemaphoreTest, AWaitEndsAtItsTimeout) {
   Wait wait = acquire();
-  clock.advance(999ms);
-  run_turns();
+  loops.clock.advance(999ms);
+  loops.settle();
   EXPECT_TRUE(wait.running());
 
-  clock.advance(1ms);
-  run_turns();
+  loops.clock.advance(1ms);
+  loops.settle();
   ASSERT_FALSE(wait.running());
   EXPECT_EQ(wait.await_resume().error(), Semaphore::Error::timed_out);
   EXPECT_TRUE(queue_is_empty());
@@ -101,7 +92,7 @@ TEST_F(SemaphoreTest, LeavingAtAnyMomentPassesThePermitOn) {
     if (!is_served) leaver = {};
     held.reset();
     leaver = {};
-    run_turns();
+    loops.settle();
 
     ASSERT_FALSE(next.running()) << "served before it left: " << is_served;
     held = *next.await_resume();
