@@ -22,4 +22,11 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return boost::join(pieces, separator);
 }
 
+std::string quote(std::string_view text) {
+  constexpr std::size_t kMaxSize = 100;
+  std::string shown{text.substr(0, kMaxSize)};
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return '"' + shown + (text.size() > kMaxSize ? "...\"" : "\"");
+}
+
 }  // namespace gyre

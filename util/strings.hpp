@@ -15,6 +15,9 @@ std::string lower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+/// Puts untrusted text in quotes, and makes it short and printable for a terminal or a log.
+std::string quote(std::string_view text);
+
 /// Returns `rest` up to the separator, or all of it if there is none, and leaves what follows.
 inline std::string_view take_until(std::string_view separator, std::string_view& rest) {
   const std::string_view item = rest.substr(0, rest.find(separator));

@@ -29,7 +29,7 @@ struct SubscriptionToken : Token {
 
 void add_rows(const Rows& section, Token& in);
 void add_rows(const Rows& rows, SubscriptionToken& in);
-/// Keys and patterns are checked where they are compiled, by server/auth/token_config.hpp.
+/// Keys and patterns are checked where they are compiled, by server/auth/token_settings.hpp.
 void validate(const SubscriptionToken& token, const SectionReport& report);
 
 }  // namespace gyre::config

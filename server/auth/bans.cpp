@@ -7,9 +7,8 @@
 namespace gyre {
 namespace {
 
-// A lifted ban is kept at least this long, since this node may not have heard of the ban itself
-// yet.
-constexpr std::chrono::seconds kMinLiftMemory = std::chrono::days{7};
+// A lifted ban is kept at least this long, since the ban itself may not have reached this node yet.
+constexpr std::chrono::seconds kMinTombstoneTime = std::chrono::days{7};
 constexpr std::size_t kMaxListedBytes = std::size_t{1} << 20;
 
 std::size_t name_bytes_of(const Ban::Target& target) {
@@ -38,10 +37,9 @@ std::optional<Ban> Bans::decide(Ban ban) {
   const std::unique_lock lock{mutex_};
   const Ban::State* earlier = find_kept(ban.target);
   state.kept_until =
-      state.until != 0 ? state.until : clock_.unix_seconds() + kMinLiftMemory.count();
+      state.until != 0 ? state.until : clock_.unix_seconds() + kMinTombstoneTime.count();
   if (ban.target.kind != Ban::tokens_of_user) {
-    // The decision must be later than the one it replaces, even if the other node's clock was
-    // ahead.
+    // The decision must be later than the one it replaces, even if that came from a fast clock.
     state.decided_at_ms = std::max(clock_.unix_millis(), earlier ? earlier->decided_at_ms + 1 : 0);
   }
   if (earlier != nullptr) state = merge_ban_states(ban.target.kind, state, *earlier);
@@ -51,15 +49,15 @@ std::optional<Ban> Bans::decide(Ban ban) {
 
 Bans::Merged Bans::merge(const Ban& ban) {
   const std::unique_lock lock{mutex_};
-  const Ban::State* held = find_kept(ban.target);
-  const bool spent = ban.state.kept_until <= clock_.unix_seconds();
-  if (spent && (held == nullptr || ban.target.kind == Ban::tokens_of_user)) return {};
+  const Ban::State* stored = find_kept(ban.target);
+  const bool has_expired = ban.state.kept_until <= clock_.unix_seconds();
+  if (has_expired && (stored == nullptr || ban.target.kind == Ban::tokens_of_user)) return {};
 
   const Ban result{ban.target,
-                   held ? merge_ban_states(ban.target.kind, *held, ban.state) : ban.state};
+                   stored ? merge_ban_states(ban.target.kind, *stored, ban.state) : ban.state};
   Merged merged;
   if (result.state != ban.state) merged.correction = result;
-  if (held == nullptr || result.state != *held) {
+  if (stored == nullptr || result.state != *stored) {
     merged.changed = put(result);
     merged.is_full = !merged.changed;
   }

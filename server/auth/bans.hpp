@@ -23,8 +23,7 @@ struct TokenId {
   std::int64_t iat = 0;
 };
 
-/// The present state of the ban on one user or token. Times are Unix seconds unless named
-/// otherwise.
+/// The state of the ban on one user or token. Times are Unix seconds unless named otherwise.
 struct Ban {
   /// A newer node may send a kind that is not listed here.
   enum Kind : std::uint32_t { user = 1, token = 2, tokens_of_user = 3 };

@@ -61,18 +61,12 @@ Expected<const config::ChannelOptions*, PermissionError> ChannelRules::resolve(
     return PermissionError{proto::errors::unknown_channel,
                            "the namespace is not in channel.namespaces"};
   }
-  if (is_valid_name(channel, *options)) return options;
-  return bad_request(options->channel_regex.empty()
-                         ? "the name is not ASCII; a channel_regex that matches it would allow it"
-                         : "the name does not match the namespace's channel_regex");
-}
-
-bool ChannelRules::is_valid_name(std::string_view channel,
-                                 const config::ChannelOptions& options) const {
-  if (options.channel_regex.empty()) {
-    return std::ranges::all_of(channel, [](unsigned char byte) { return byte < 128; });
+  if (options->channel_regex.empty()) {
+    if (std::ranges::all_of(channel, [](unsigned char byte) { return byte < 128; })) return options;
+    return bad_request("the name is not ASCII; a channel_regex that matches it would allow it");
   }
-  return name_patterns_.at(&options).search(split(channel).rest);
+  if (name_patterns_.at(options).search(split(channel).rest)) return options;
+  return bad_request("the name does not match the namespace's channel_regex");
 }
 
 bool ChannelRules::is_private(std::string_view channel) const {

@@ -51,8 +51,6 @@ class ChannelRules {
     return copies_.at(&options);
   }
 
-  bool is_valid_name(std::string_view channel, const config::ChannelOptions& options) const;
-
   /// Subscribing to a private channel needs a token.
   bool is_private(std::string_view channel) const;
 

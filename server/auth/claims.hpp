@@ -4,9 +4,11 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/auth/grant.hpp"
+#include "util/expected.hpp"
 
 namespace gyre {
 
@@ -49,5 +51,12 @@ struct TokenError {
   /// holds a secret or the token.
   std::string reason;
 };
+
+template <class T>
+using TokenResult = Expected<T, TokenError>;
+
+inline TokenError invalid_token(std::string reason) {
+  return {TokenError::Kind::invalid, std::move(reason)};
+}
 
 }  // namespace gyre

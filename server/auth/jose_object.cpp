@@ -1,6 +1,6 @@
 #include "server/auth/jose_object.hpp"
 
-#include "server/auth/token_error.hpp"
+#include "util/strings.hpp"
 #include "util/utf8.hpp"
 
 namespace gyre {

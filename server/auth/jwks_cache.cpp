@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "server/auth/token_error.hpp"
 #include "server/http_client/client.hpp"
 #include "server/runtime/log.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -44,7 +44,7 @@ TokenError unavailable(std::string reason) {
 }
 
 /// The result for `key_id`, according to the last fetch.
-Lookup conclude(const std::string& url, const Source& source, const std::string& key_id) {
+Lookup result_for(const std::string& url, const Source& source, const std::string& key_id) {
   if (source.has(key_id)) return source.keys;
   if (!source.failure.empty()) {
     return unavailable("cannot fetch keys from " + redact_url(url) + ": " + source.failure);
@@ -53,9 +53,10 @@ Lookup conclude(const std::string& url, const Source& source, const std::string&
 }
 
 /// The result for an unknown key id during kRefetchDelay.
-Lookup conclude_in_pause(const std::string& url, const Source& source, const std::string& key_id) {
+Lookup result_during_delay(const std::string& url, const Source& source,
+                           const std::string& key_id) {
   if (!source.failure.empty() || std::ranges::count(source.absent, key_id) > 0) {
-    return conclude(url, source, key_id);
+    return result_for(url, source, key_id);
   }
   // The key may be newer than our copy. Calling the token invalid would stop its client from
   // reconnecting, and anybody could cause that by keeping the delay running.
@@ -94,13 +95,13 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
 
   void find(const std::string& url, const std::string& key_id, Completion<Lookup> done) {
     Plan plan = make_plan(url, key_id, done);
-    if (plan.answer) done(std::move(*plan.answer));
+    if (plan.result) done(std::move(*plan.result));
     if (plan.fetch) fetch(url, 1);
   }
 
  private:
   struct Plan {
-    std::optional<Lookup> answer;  // Empty if the caller has to wait for a fetch.
+    std::optional<Lookup> result;  // Empty if the caller has to wait for a fetch.
     bool fetch = false;
   };
 
@@ -114,7 +115,7 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
     const bool known = source->has(key_id);
     if (known && now < source->stale_at) return {source->keys};
     if (now < source->paused_until) {
-      return {known ? Lookup{source->keys} : conclude_in_pause(url, *source, key_id)};
+      return {known ? Lookup{source->keys} : result_during_delay(url, *source, key_id)};
     }
 
     const bool fetch = !std::exchange(source->fetching, true);
@@ -152,13 +153,13 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
                  Fetched fetched = read_reply(reply);
                  if (!fetched && attempt < kAttempts) return self->fetch(url, attempt + 1);
                  log_fetch(url, fetched);
-                 for (auto& [done, answer] : self->record(url, std::move(fetched))) {
-                   done(std::move(answer));
+                 for (auto& [done, result] : self->record(url, std::move(fetched))) {
+                   done(std::move(result));
                  }
                });
   }
 
-  /// Ends a fetch. Returns its waiters with their answers, to be called outside the lock.
+  /// Ends a fetch. Returns its waiters with their results, to be called outside the lock.
   std::vector<std::pair<Completion<Lookup>, Lookup>> record(const std::string& url,
                                                             Fetched fetched) {
     const TimePoint now = clock_.now();
@@ -172,18 +173,18 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
       source.stale_at = now + kLifetime;
     }
 
-    std::vector<std::pair<Completion<Lookup>, Lookup>> answers;
+    std::vector<std::pair<Completion<Lookup>, Lookup>> results;
     for (Waiter& waiter : std::exchange(source.waiters, {})) {
-      answers.emplace_back(std::move(waiter.done), conclude(url, source, waiter.key_id));
+      results.emplace_back(std::move(waiter.done), result_for(url, source, waiter.key_id));
       if (!source.has(waiter.key_id) && source.absent.size() < kMaxAbsentIds) {
         source.absent.push_back(std::move(waiter.key_id));
       }
     }
-    waiting_ -= answers.size();
+    waiting_ -= results.size();
     // With no waiters the list was full, so it is not known which keys were asked for.
-    if (!fetched || !source.absent.empty() || answers.empty())
+    if (!fetched || !source.absent.empty() || results.empty())
       source.paused_until = now + kRefetchDelay;
-    return answers;
+    return results;
   }
 
   const Clock& clock_;
@@ -195,8 +196,6 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
 
 JwksCache::JwksCache(const Clock& clock, HttpClient& http)
     : state_{std::make_shared<State>(clock, http)} {}
-
-JwksCache::~JwksCache() = default;
 
 void JwksCache::find(const std::string& url, const std::string& key_id,
                      Completion<Lookup> done) const {

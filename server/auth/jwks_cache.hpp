@@ -9,7 +9,6 @@
 #include "server/auth/key_set.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
-#include "util/expected.hpp"
 
 namespace gyre {
 
@@ -35,10 +34,9 @@ class JwksCache {
   static constexpr std::size_t kMaxWaiters = 10'000;
 
   /// A set that holds the key id which was asked for.
-  using Lookup = Expected<std::shared_ptr<const KeySet>, TokenError>;
+  using Lookup = TokenResult<std::shared_ptr<const KeySet>>;
 
   JwksCache(const Clock& clock, HttpClient& http);
-  ~JwksCache();
   JwksCache(const JwksCache&) = delete;
   JwksCache& operator=(const JwksCache&) = delete;
 

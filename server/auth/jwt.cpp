@@ -9,7 +9,6 @@
 #include "server/auth/jose_object.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/restrictions.hpp"
-#include "server/auth/token_error.hpp"
 #include "util/base64.hpp"
 #include "util/strings.hpp"
 
@@ -196,7 +195,7 @@ std::optional<TokenError> read_header(std::string_view text, Jwt& jwt) {
 }
 
 /// Decodes the three parts, and reads the header.
-Expected<Jwt, TokenError> split(std::string_view token, std::string& claims) {
+TokenResult<Jwt> split(std::string_view token, std::string& claims) {
   // A token that was read from a file or a pipe is followed by the end of its line.
   while (token.ends_with('\n') || token.ends_with('\r')) token.remove_suffix(1);
   if (std::ranges::count(token, '.') != 2) {
@@ -220,9 +219,10 @@ Expected<Jwt, TokenError> split(std::string_view token, std::string& claims) {
   return jwt;
 }
 
+}  // namespace
+
 template <class Claims>
-Expected<Jwt, TokenError> decode(std::string_view token, std::string_view user_id_claim,
-                                 Claims& out) {
+TokenResult<Jwt> decode_token(std::string_view token, std::string_view user_id_claim, Claims& out) {
   auto jwt = split(token, out.raw);
   if (!jwt) return jwt;
 
@@ -234,17 +234,8 @@ Expected<Jwt, TokenError> decode(std::string_view token, std::string_view user_i
   return jwt;
 }
 
-}  // namespace
-
-Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                       ConnectionClaims& claims) {
-  return decode(token, user_id_claim, claims);
-}
-
-Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                       SubscriptionClaims& claims) {
-  return decode(token, user_id_claim, claims);
-}
+template TokenResult<Jwt> decode_token(std::string_view, std::string_view, ConnectionClaims&);
+template TokenResult<Jwt> decode_token(std::string_view, std::string_view, SubscriptionClaims&);
 
 std::string sign_token(std::string_view claims, std::string_view secret) {
   const std::string text =

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "server/auth/claims.hpp"
-#include "util/expected.hpp"
 
 /// Decodes and signs tokens. Decoding does not verify, so its result cannot be trusted yet.
 namespace gyre {
@@ -24,16 +23,14 @@ struct Jwt {
   std::optional<double> nbf;
   std::string channel;
 
-  /// A claim that cannot be decoded or enforced. It is reported only if the token is otherwise
-  /// good.
+  /// A claim that cannot be decoded or enforced. It is reported only if all else is valid.
   std::optional<TokenError> claim_error;
 };
 
-/// Fills in `claims`. The user is the claim `user_id_claim`, or `sub` if that is empty.
-Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                       ConnectionClaims& claims);
-Expected<Jwt, TokenError> decode_token(std::string_view token, std::string_view user_id_claim,
-                                       SubscriptionClaims& claims);
+/// Fills in `out`, which is ConnectionClaims or SubscriptionClaims. The user is the claim
+/// `user_id_claim`, or `sub` if that is empty.
+template <class Claims>
+TokenResult<Jwt> decode_token(std::string_view token, std::string_view user_id_claim, Claims& out);
 
 /// A JWT over `claims`, which is a JSON object, signed with HS256.
 std::string sign_token(std::string_view claims, std::string_view secret);

@@ -5,8 +5,8 @@
 
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
-#include "server/auth/token_error.hpp"
 #include "util/base64.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {

@@ -148,30 +148,23 @@ HmacKey::HmacKey(std::string_view secret) {
   }
 }
 
-std::size_t HmacKey::compute(const Algorithm& algorithm, std::string_view text,
-                             unsigned char* out) const {
+std::string HmacKey::sign(const Algorithm& algorithm, std::string_view text) const {
   const Owned<EVP_MAC_CTX, EVP_MAC_CTX_free> context{
       EVP_MAC_CTX_dup(keyed_[digest_index(algorithm)].get())};
+  std::array<unsigned char, EVP_MAX_MD_SIZE> mac{};
   std::size_t size = 0;
   if (!context || EVP_MAC_update(context.get(), bytes(text), text.size()) != 1 ||
-      EVP_MAC_final(context.get(), out, &size, EVP_MAX_MD_SIZE) != 1) {
+      EVP_MAC_final(context.get(), mac.data(), &size, mac.size()) != 1) {
     throw std::bad_alloc{};  // The only way that a context which is already keyed can fail.
   }
-  return size;
-}
-
-std::string HmacKey::sign(const Algorithm& algorithm, std::string_view text) const {
-  std::array<unsigned char, EVP_MAX_MD_SIZE> mac{};
-  const std::size_t size = compute(algorithm, text, mac.data());
   return {reinterpret_cast<const char*>(mac.data()), size};
 }
 
 bool HmacKey::verify(const SignedText& token) const {
   if (token.algorithm->kind != KeyKind::hmac) return false;
-  std::array<unsigned char, EVP_MAX_MD_SIZE> mac{};
-  const std::size_t size = compute(*token.algorithm, token.text, mac.data());
-  return token.signature.size() == size &&
-         CRYPTO_memcmp(mac.data(), token.signature.data(), size) == 0;
+  const std::string mac = sign(*token.algorithm, token.text);
+  return token.signature.size() == mac.size() &&
+         CRYPTO_memcmp(mac.data(), token.signature.data(), mac.size()) == 0;
 }
 
 PublicKey::Parsed PublicKey::adopt(EVP_PKEY* key) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -45,8 +44,6 @@ class HmacKey {
   bool verify(const SignedText& token) const;
 
  private:
-  std::size_t compute(const Algorithm& algorithm, std::string_view text, unsigned char* out) const;
-
   // One keyed context for each digest. Copying one skips OpenSSL's look-up of the algorithm, which
   // takes a global lock, and the hashing of the key.
   std::array<std::shared_ptr<evp_mac_ctx_st>, 3> keyed_;

@@ -42,50 +42,43 @@ constexpr Operation kPresence{
     "the user is anonymous, and the namespace lacks allow_presence_for_anonymous",
 };
 
-/// Why permission is denied; empty if it is not.
-using Obstacle = std::string_view;
+PermissionError deny(std::string_view reason) { return {proto::errors::permission_denied, reason}; }
 
-Obstacle obstacle_to(const Operation& operation, const ChannelAccess& access) {
+std::optional<PermissionError> check_operation(const Operation& operation,
+                                               const ChannelAccess& access) {
   const ChannelOptions& options = access.options;
-  if (access.rules.client_config().insecure) return {};
+  if (access.rules.client_config().insecure) return std::nullopt;
   if (!(options.*operation.for_client)) {
-    if (!(options.*operation.for_subscriber)) return operation.closed;
-    if (!access.subscribed) return operation.not_subscribed;
+    if (!(options.*operation.for_subscriber)) return deny(operation.closed);
+    if (!access.subscribed) return deny(operation.not_subscribed);
   }
-  if (access.user.empty() && !(options.*operation.for_anonymous)) return operation.anonymous;
-  return {};
-}
-
-Obstacle obstacle_to_subscribe(const ChannelAccess& access) {
-  const auto& [rules, options, channel, user, subscribed] = access;
-  if (rules.is_private(channel)) return "the channel is private, and needs a subscription token";
-  if (rules.client_config().insecure) return {};
-  if (rules.is_user_limited(channel, options)) {
-    if (rules.lists_user(channel, user)) return {};
-    return "the channel is user-limited, and its name does not list the user";
-  }
-  if (!options.allow_subscribe_for_client) {
-    return "there is no subscription token, and the namespace lacks allow_subscribe_for_client";
-  }
-  if (user.empty() && !options.allow_subscribe_for_anonymous) {
-    return "the user is anonymous, and the namespace lacks allow_subscribe_for_anonymous";
-  }
-  return {};
-}
-
-std::optional<PermissionError> deny_if(Obstacle obstacle) {
-  if (obstacle.empty()) return std::nullopt;
-  return PermissionError{proto::errors::permission_denied, obstacle};
+  if (access.user.empty() && !(options.*operation.for_anonymous)) return deny(operation.anonymous);
+  return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<PermissionError> check_subscribe(const ChannelAccess& access) {
-  return deny_if(obstacle_to_subscribe(access));
+  const auto& [rules, options, channel, user, subscribed] = access;
+  if (rules.is_private(channel))
+    return deny("the channel is private, and needs a subscription token");
+  if (rules.client_config().insecure) return std::nullopt;
+  if (rules.is_user_limited(channel, options)) {
+    if (rules.lists_user(channel, user)) return std::nullopt;
+    return deny("the channel is user-limited, and its name does not list the user");
+  }
+  if (!options.allow_subscribe_for_client) {
+    return deny(
+        "there is no subscription token, and the namespace lacks allow_subscribe_for_client");
+  }
+  if (user.empty() && !options.allow_subscribe_for_anonymous) {
+    return deny("the user is anonymous, and the namespace lacks allow_subscribe_for_anonymous");
+  }
+  return std::nullopt;
 }
 
 std::optional<PermissionError> check_publish(const ChannelAccess& access) {
-  return deny_if(obstacle_to(kPublish, access));
+  return check_operation(kPublish, access);
 }
 
 std::optional<PermissionError> check_history(const ChannelAccess& access) {
@@ -93,14 +86,14 @@ std::optional<PermissionError> check_history(const ChannelAccess& access) {
     return PermissionError{proto::errors::not_available,
                            "the namespace lacks history_size and history_ttl"};
   }
-  return deny_if(obstacle_to(kHistory, access));
+  return check_operation(kHistory, access);
 }
 
 std::optional<PermissionError> check_presence(const ChannelAccess& access) {
   if (!access.options.presence) {
     return PermissionError{proto::errors::not_available, "the namespace lacks presence"};
   }
-  return deny_if(obstacle_to(kPresence, access));
+  return check_operation(kPresence, access);
 }
 
 std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& rules,
@@ -109,14 +102,14 @@ std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& ru
   const auto options = rules.resolve(channel);
   if (!options) return options.error();
   if ((*options)->subscribe_proxy_enabled) {
-    return deny_if(
+    return deny(
         "the namespace has a subscribe proxy, which a two-way client reaches only by a subscribe "
         "command");
   }
   // Unlike in a subscribe command, an empty item in the list of users stands for nobody.
   if (user.empty() && rules.is_user_limited(channel, **options) &&
       !rules.client_config().insecure) {
-    return deny_if("the channel is user-limited, and the user is anonymous");
+    return deny("the channel is user-limited, and the user is anonymous");
   }
   return check_subscribe({rules, **options, channel, user});
 }
@@ -149,8 +142,8 @@ SubscriptionFeatures subscription_features(const ChannelAccess& access,
   const ChannelOptions& options = access.options;
   ChannelAccess subscriber = access;
   subscriber.subscribed = true;
-  const bool may_read_history = obstacle_to(kHistory, subscriber).empty();
-  const bool may_read_presence = obstacle_to(kPresence, subscriber).empty();
+  const bool may_read_history = !check_operation(kHistory, subscriber);
+  const bool may_read_presence = !check_operation(kPresence, subscriber);
 
   SubscriptionFeatures features = subscription_features(options, override);
   features.positioned |= requested.positioned && (options.allow_positioning || may_read_history);

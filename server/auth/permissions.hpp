@@ -24,8 +24,7 @@ struct ChannelAccess {
 /// Checks a subscribe that has no token. It refuses with 103 (permission denied).
 [[nodiscard]] std::optional<PermissionError> check_subscribe(const ChannelAccess& access);
 
-/// Refuses with 103 (permission denied). ChannelRules::check_client_data() checks the payload
-/// first.
+/// Refuses with 103 (permission denied). Call ChannelRules::check_client_data() first.
 [[nodiscard]] std::optional<PermissionError> check_publish(const ChannelAccess& access);
 
 /// Refuses with 108 (not available) if the namespace keeps no history, and otherwise with 103.

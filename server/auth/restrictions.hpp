@@ -6,9 +6,9 @@
 
 namespace gyre {
 
-/// Whether `name`, in any letter case, is a member with which a token or a proxy's answer narrows
+/// Whether `name`, in any letter case, is a member with which a token or a proxy's result narrows
 /// what a client may receive in Centrifugo PRO, and which Gyre does not enforce. Unless its value
-/// is null, the token or the answer must be refused.
+/// is null, the token or the result must be refused.
 ///
 /// `caps` and `allow` are not among them: they only add to a namespace's permissions.
 inline bool is_unenforced_restriction(std::string_view name) {

@@ -3,16 +3,31 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "config/sections/token.hpp"
+#include "config/sections/client.hpp"
 #include "server/auth/keys.hpp"
-#include "server/auth/token_config.hpp"
 #include "util/regex.hpp"
 
 namespace gyre {
 
 inline constexpr std::string_view kTokenSection = "client.token";
 inline constexpr std::string_view kSubscriptionTokenSection = "client.subscription_token";
+
+struct TokenConfigProblem {
+  std::string key;  ///< As the operator writes it.
+  std::string problem;
+  std::string remedy;
+};
+
+struct TokenConfigReport {
+  std::vector<TokenConfigProblem> errors;
+  std::vector<TokenConfigProblem> warnings;
+};
+
+/// Checks the keys, patterns and JWKS endpoint of `client.token`, and of
+/// `client.subscription_token` if that is enabled. Needs no network.
+[[nodiscard]] TokenConfigReport check_token_config(const config::Client& client);
 
 /// One section of token options, with its keys parsed and its patterns compiled.
 ///

@@ -9,14 +9,13 @@
 #include "server/auth/jwks_cache.hpp"
 #include "server/auth/jwks_endpoint.hpp"
 #include "server/auth/jwt.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/auth/token_settings.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
 
-/// Nothing if the check has passed.
-using Check = std::optional<TokenError>;
+using MaybeError = std::optional<TokenError>;
 
 TokenSettings load_or_throw(const config::Token& options, std::string_view section) {
   TokenConfigReport report;
@@ -40,15 +39,15 @@ std::string list_audiences(const Jwt& jwt) {
 
 double unix_time(const Clock& clock) { return static_cast<double>(clock.unix_millis()) / 1000; }
 
-Check check_exp(std::optional<double> exp, double now) {
+MaybeError check_exp(std::optional<double> exp, double now) {
   if (!exp || *exp > now) return std::nullopt;
   return TokenError{TokenError::Kind::expired,
                     "claim \"exp\" passed " + describe_seconds(now - *exp) + " ago"};
 }
 
-Check check_lifetime(const Jwt& jwt, const Clock& clock) {
+MaybeError check_lifetime(const Jwt& jwt, const Clock& clock) {
   const double now = unix_time(clock);
-  if (Check refusal = check_exp(jwt.exp, now)) return refusal;
+  if (MaybeError error = check_exp(jwt.exp, now)) return error;
   if (jwt.nbf && *jwt.nbf > now) {
     return TokenError{TokenError::Kind::expired,
                       "claim \"nbf\" is " + describe_seconds(*jwt.nbf - now) + " ahead"};
@@ -56,20 +55,20 @@ Check check_lifetime(const Jwt& jwt, const Clock& clock) {
   return std::nullopt;
 }
 
-Check check_namespace(const ChannelRules& rules, const std::string& channel) {
+MaybeError check_namespace(const ChannelRules& rules, const std::string& channel) {
   if (rules.find(channel) != nullptr) return std::nullopt;
   return TokenError{TokenError::Kind::unknown_channel,
                     "the namespace of " + quote(channel) + " is not in channel.namespaces"};
 }
 
-Check check_own_claims(const Jwt& jwt, const ConnectionClaims& claims, const ChannelRules& rules,
-                       const Clock& clock) {
+MaybeError check_own_claims(const Jwt& jwt, const ConnectionClaims& claims,
+                            const ChannelRules& rules, const Clock& clock) {
   if (!jwt.channel.empty()) {
     return invalid_token("it has the claim \"channel\", so it is a subscription token");
   }
-  if (Check refusal = check_lifetime(jwt, clock)) return refusal;
+  if (MaybeError error = check_lifetime(jwt, clock)) return error;
   for (const auto& [channel, grant] : claims.subscriptions) {
-    if (Check refusal = check_namespace(rules, channel)) return refusal;
+    if (MaybeError error = check_namespace(rules, channel)) return error;
     // The client comes back with this token when the subscription ends, and must get a new one.
     if (grant.expire_at != 0 && grant.expire_at <= clock.unix_seconds()) {
       return TokenError{TokenError::Kind::expired,
@@ -79,13 +78,13 @@ Check check_own_claims(const Jwt& jwt, const ConnectionClaims& claims, const Cha
   return jwt.claim_error;
 }
 
-Check check_own_claims(const Jwt& jwt, const SubscriptionClaims& claims, const ChannelRules& rules,
-                       const Clock& clock) {
-  if (Check refusal = check_lifetime(jwt, clock)) return refusal;
+MaybeError check_own_claims(const Jwt& jwt, const SubscriptionClaims& claims,
+                            const ChannelRules& rules, const Clock& clock) {
+  if (MaybeError error = check_lifetime(jwt, clock)) return error;
   if (claims.channel.empty()) {
     return invalid_token("it lacks the claim \"channel\", so it is a connection token");
   }
-  if (Check refusal = check_namespace(rules, claims.channel)) return refusal;
+  if (MaybeError error = check_namespace(rules, claims.channel)) return error;
   return jwt.claim_error;
 }
 
@@ -102,9 +101,9 @@ class TokenVerifier::Policy {
   const std::shared_ptr<const JwksCache>& jwks() const { return jwks_; }
 
   template <class Claims>
-  void verify(std::string_view token, Completion<Expected<Claims, TokenError>> done,
+  void verify(std::string_view token, Completion<TokenResult<Claims>> done,
               Scheduler scheduler) const {
-    using Verdict = Expected<Claims, TokenError>;
+    using Result = TokenResult<Claims>;
     Claims claims;
     auto jwt = decode_token(token, settings_.options.user_id_claim, claims);
     if (!jwt) return done(std::move(jwt.error()));
@@ -113,26 +112,26 @@ class TokenVerifier::Policy {
 
     // This is the result if the signature is valid. It is computed first, so that a token which
     // waits for its key no longer needs the verifier or the configuration.
-    Check refusal = check_parties(*jwt);
-    if (!refusal) refusal = check_own_claims(*jwt, claims, rules_, clock_);
-    auto conclude = [result = refusal ? Verdict{std::move(*refusal)} : Verdict{std::move(claims)},
-                     exp = jwt->exp, &clock = clock_,
-                     done = std::move(done)](Check objection) mutable {
+    MaybeError error = check_audience_and_issuer(*jwt);
+    if (!error) error = check_own_claims(*jwt, claims, rules_, clock_);
+    auto finish = [result = error ? Result{std::move(*error)} : Result{std::move(claims)},
+                   exp = jwt->exp, &clock = clock_,
+                   done = std::move(done)](MaybeError late_error) mutable {
       // The token may have expired while it waited. Its client then asks for a new one.
-      if (!objection && result) objection = check_exp(exp, unix_time(clock));
-      done(objection ? Verdict{std::move(*objection)} : std::move(result));
+      if (!late_error && result) late_error = check_exp(exp, unix_time(clock));
+      done(late_error ? Result{std::move(*late_error)} : std::move(result));
     };
 
-    if (rules_.client_config().insecure_skip_token_signature_verify) return conclude({});
+    if (rules_.client_config().insecure_skip_token_signature_verify) return finish({});
     const Algorithm* algorithm = Algorithm::find(jwt->algorithm);
     if (algorithm == nullptr) {
-      return conclude(invalid_token("header \"alg\" " + quote(jwt->algorithm) +
-                                    " is not HS*, RS*, PS*, ES* or EdDSA"));
+      return finish(invalid_token("header \"alg\" " + quote(jwt->algorithm) +
+                                  " is not HS*, RS*, PS*, ES* or EdDSA"));
     }
     if (endpoint().empty()) {
-      return conclude(check_with_static_key({algorithm, jwt->signed_text, jwt->signature}));
+      return finish(check_with_static_key({algorithm, jwt->signed_text, jwt->signature}));
     }
-    check_with_jwks(*jwt, *algorithm, *values, std::move(conclude), std::move(scheduler));
+    check_with_jwks(*jwt, *algorithm, *values, std::move(finish), std::move(scheduler));
   }
 
  private:
@@ -147,15 +146,15 @@ class TokenVerifier::Policy {
 
   TokenError pattern_mismatch(std::string_view claim, const std::string& value,
                               std::string_view option) const {
-    TokenError refusal = mismatch(claim, value, option);
+    TokenError error = mismatch(claim, value, option);
     if (!value.empty() && settings_.pattern_extent() == Regex::Extent::whole) {
-      refusal.reason += "; with a JWKS endpoint, the pattern must match the whole value";
+      error.reason += "; with a JWKS endpoint, the pattern must match the whole value";
     }
-    return refusal;
+    return error;
   }
 
   /// Applies `issuer_regex` and `audience_regex`, and returns their named groups.
-  Expected<TemplateValues, TokenError> match_patterns(const Jwt& jwt) const {
+  TokenResult<TemplateValues> match_patterns(const Jwt& jwt) const {
     TemplateValues values;
     if (settings_.issuer_pattern) {
       auto groups = settings_.issuer_pattern->capture(jwt.issuer, settings_.pattern_extent());
@@ -172,7 +171,7 @@ class TokenVerifier::Policy {
     return pattern_mismatch("aud", list_audiences(jwt), "audience_regex");
   }
 
-  Check check_parties(const Jwt& jwt) const {
+  MaybeError check_audience_and_issuer(const Jwt& jwt) const {
     const config::Token& options = settings_.options;
     if (!options.audience.empty() && std::ranges::count(jwt.audiences, options.audience) == 0) {
       return mismatch("aud", list_audiences(jwt), "audience");
@@ -185,7 +184,7 @@ class TokenVerifier::Policy {
 
   /// A token that names its recipients is for nobody else (RFC 7519, 4.1.3). Settings that name
   /// only an issuer say that all of that issuer's tokens are meant for this server.
-  Check check_unexpected_audience(const Jwt& jwt) const {
+  MaybeError check_unexpected_audience(const Jwt& jwt) const {
     if (settings_.has_audience_or_issuer() || settings_.options.insecure_allow_any_audience) {
       return std::nullopt;
     }
@@ -205,7 +204,7 @@ class TokenVerifier::Policy {
     return invalid_token("the signature does not match " + settings_.key(option));
   }
 
-  Check check_with_static_key(const SignedText& token) const {
+  MaybeError check_with_static_key(const SignedText& token) const {
     switch (token.algorithm->kind) {
       case KeyKind::hmac:
         return check_with_secrets(token);
@@ -219,7 +218,7 @@ class TokenVerifier::Policy {
     return missing_key(token, "jwks_public_endpoint");
   }
 
-  Check check_with_secrets(const SignedText& token) const {
+  MaybeError check_with_secrets(const SignedText& token) const {
     if (settings_.hmac && settings_.hmac->verify(token)) return std::nullopt;
     if (settings_.previous_hmac && settings_.previous_hmac->verify(token)) {
       const std::int64_t until = settings_.options.hmac_previous_secret_key_valid_until;
@@ -231,8 +230,8 @@ class TokenVerifier::Policy {
     return bad_signature("hmac_secret_key");
   }
 
-  Check check_with_public_key(const SignedText& token, const std::optional<PublicKey>& key,
-                              std::string_view option) const {
+  MaybeError check_with_public_key(const SignedText& token, const std::optional<PublicKey>& key,
+                                   std::string_view option) const {
     if (!key) return missing_key(token, option);
     if (!key->suits(*token.algorithm)) {
       return invalid_token("header \"alg\" " + quote(token.algorithm->name) +
@@ -243,7 +242,7 @@ class TokenVerifier::Policy {
   }
 
   void check_with_jwks(const Jwt& jwt, const Algorithm& algorithm, const TemplateValues& values,
-                       Completion<Check> done, Scheduler scheduler) const {
+                       Completion<MaybeError> done, Scheduler scheduler) const {
     const auto refuse = [&](std::string_view problem) {
       done(invalid_token(settings_.key("jwks_public_endpoint").append(problem)));
     };
@@ -288,8 +287,6 @@ TokenVerifier::TokenVerifier(const ChannelRules& rules, const Clock& clock, Http
                       ? make_policy(client.subscription_token, kSubscriptionTokenSection)
                       : connection_;
 }
-
-TokenVerifier::~TokenVerifier() = default;
 
 std::shared_ptr<const JwksCache> TokenVerifier::cache_of(std::string_view endpoint) const {
   for (const Policy* policy : {connection_.get(), subscription_.get()}) {

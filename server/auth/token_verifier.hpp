@@ -7,16 +7,12 @@
 #include "server/auth/claims.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
-#include "util/expected.hpp"
 
 namespace gyre {
 
 class ChannelRules;
 class HttpClient;
 class JwksCache;
-
-template <class Claims>
-using TokenResult = Expected<Claims, TokenError>;
 
 /// Verifies connection and subscription tokens (JWTs) by the settings in `rules.client_config()`.
 ///
@@ -38,7 +34,6 @@ class TokenVerifier {
   /// of each JWKS endpoint that `predecessor` has too, which must use the same clock and client.
   TokenVerifier(const ChannelRules& rules, const Clock& clock, HttpClient& http,
                 const TokenVerifier* predecessor = nullptr);
-  ~TokenVerifier();
 
   /// Thousands of tokens may be waiting for one fetch. So when a token's key comes from a key set,
   /// the signature check and the call of `done` are passed to `scheduler`. Without a scheduler they

@@ -8,9 +8,9 @@
 
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/metrics/series.hpp"
 #include "util/base64.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "proto/json_reader.hpp"
-#include "server/auth/token_error.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {

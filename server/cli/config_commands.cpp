@@ -13,7 +13,7 @@
 #include "config/loader/validate.hpp"
 #include "config/sources/document.hpp"
 #include "config/sources/environment.hpp"
-#include "server/auth/token_config.hpp"
+#include "server/auth/token_settings.hpp"
 #include "server/http_client/client.hpp"
 #include "server/net/tls_context.hpp"
 #include "server/runtime/random.hpp"

@@ -1,7 +1,7 @@
 #include "proto/json_reader.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/target.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::cli {
 

@@ -8,11 +8,11 @@
 
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/line_reader.hpp"
 #include "server/cli/target.hpp"
 #include "server/runtime/memory_shares.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include "proto/codec.hpp"
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/cli/blocking_websocket.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/credentials.hpp"
 #include "server/cli/gap_detector.hpp"
 #include "util/base64.hpp"
+#include "util/strings.hpp"
 #include "util/version.hpp"
 
 namespace gyre::cli {

@@ -5,7 +5,6 @@
 
 #include "config/schema/text.hpp"
 #include "server/auth/channel_rules.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/auth/token_verifier.hpp"
 #include "server/http_client/client.hpp"
 #include "util/strings.hpp"

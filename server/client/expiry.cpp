@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "server/auth/token_error.hpp"
 #include "server/client/client.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {

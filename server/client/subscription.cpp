@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "proto/filter.hpp"
-#include "server/auth/token_error.hpp"
 #include "server/client/client.hpp"
 #include "server/client/pacing.hpp"
 #include "server/client/recovery.hpp"
@@ -13,6 +12,7 @@
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/runtime/alarm.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {

@@ -205,9 +205,9 @@ TEST_F(BanFileTest, LeavesAnotherDatabaseAlone) {
   EXPECT_EQ(bytes(), before);
 }
 
-struct SavedBansTest : BanFileTest {
-  SavedBansTest() {
-    EXPECT_TRUE(finish(saved.load([](const std::vector<Ban>&) {})));
+struct BanStoreTest : BanFileTest {
+  BanStoreTest() {
+    EXPECT_TRUE(finish(store.load([](const std::vector<Ban>&) {})));
   }
 
   // Takes turns, with the clock standing still, until the worker has done its part.
@@ -219,41 +219,41 @@ struct SavedBansTest : BanFileTest {
 
   void decide(const Ban& ban) {
     bans.merge(ban);
-    saved.save(ban);
+    store.save(ban);
   }
 
   const Loop::Scope scope{loops[0]};
   Bans bans{loops.clock};
-  BanStore saved{loops[0], bans, path};
+  BanStore store{loops[0], bans, path};
 };
 
-TEST_F(SavedBansTest, MoreBansThanMayWaitAreAllWritten) {
+TEST_F(BanStoreTest, MoreBansThanMayWaitAreAllWritten) {
   decide(block("first"));
-  for (std::size_t i = 0; i < BanStore::kMaxUnwritten; ++i) saved.save(block("same"));
+  for (std::size_t i = 0; i < BanStore::kMaxUnwritten; ++i) store.save(block("same"));
 
-  ASSERT_TRUE(finish(saved.flush()));
+  ASSERT_TRUE(finish(store.flush()));
   EXPECT_EQ(load()->size(), 2U);
 }
 
-TEST_F(SavedBansTest, AFailureIsMadeGoodOverSeveralPages) {
+TEST_F(BanStoreTest, AfterAFailureTheWholeListIsWrittenInPages) {
   fs::create_directory(path);
   for (const Ban& ban :
        many(BanFile::kPageSize + 1, [](const auto& user) { return block(user); })) {
     decide(ban);
   }
-  ASSERT_FALSE(finish(saved.flush()));
+  ASSERT_FALSE(finish(store.flush()));
 
   fs::remove(path);
-  ASSERT_TRUE(finish(saved.flush()));
+  ASSERT_TRUE(finish(store.flush()));
   EXPECT_EQ(load()->size(), BanFile::kPageSize + 1);
 }
 
-TEST_F(SavedBansTest, AWriteThatHangsFailsItsCallerInTimeAndEndsLater) {
+TEST_F(BanStoreTest, AWriteThatHangsFailsItsCallerInTimeAndEndsLater) {
   ASSERT_TRUE(write({block("ann")}));
   sqlite::Database other{path};
   other.execute("BEGIN EXCLUSIVE");
   decide(block("bob"));
-  auto flushing = saved.flush();
+  auto flushing = store.flush();
 
   loops.pass(BanStore::kFlushTimeout - 1ms);
   EXPECT_FALSE(flushing.await_ready());
@@ -262,7 +262,7 @@ TEST_F(SavedBansTest, AWriteThatHangsFailsItsCallerInTimeAndEndsLater) {
   EXPECT_FALSE(flushing.await_resume());
 
   other.roll_back();
-  finish(saved.drain());
+  finish(store.drain());
   EXPECT_EQ(load()->size(), 2U);
 }
 

@@ -106,7 +106,7 @@ TEST(DataFormat, DecidesWhichPayloadsPass) {
   config::Config config;
   config::ChannelOptions& options = config.channel.without_namespace;
   const ChannelRules rules{config.channel, config.client};
-  const auto verdicts = [&] {
+  const auto results = [&] {
     std::string marks;
     for (const char* data : {"", "[1,tru]", "[1]", " {}"}) {
       const auto refusal = rules.check_data(options, data);
@@ -118,13 +118,13 @@ TEST(DataFormat, DecidesWhichPayloadsPass) {
     return marks;
   };
 
-  EXPECT_EQ(verdicts(), "-+++");
+  EXPECT_EQ(results(), "-+++");
   config.channel.publication_data_format = json;
-  EXPECT_EQ(verdicts(), "--++");
+  EXPECT_EQ(results(), "--++");
   options.publication_data_format = json_object;
-  EXPECT_EQ(verdicts(), "---+");
+  EXPECT_EQ(results(), "---+");
   options.publication_data_format = binary;
-  EXPECT_EQ(verdicts(), "++++");
+  EXPECT_EQ(results(), "++++");
 }
 
 }  // namespace

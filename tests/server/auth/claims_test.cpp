@@ -326,7 +326,7 @@ TEST_F(Claims, OfASubscriptionAreAllRead) {
   EXPECT_TRUE(refused(subscription(R"({"channel":"a","b64info":"!"})"), invalid, "\"b64info\""));
 }
 
-TEST_F(Claims, DamagedAnywhereStillGetAPromptAndDiscreetVerdict) {
+TEST_F(Claims, DamagedAnywhereCompleteAtOnceAndLeakNoSecret) {
   settings.user_id_claim = "uid";
   const std::string whole = R"({"uid":1.5,"aud":["a"],"exp":1800000060,"channels":["chat:a"],)"
                             R"("subs":{"b":{"b64info":"MQ==","override":{"presence":{}}}}})";

@@ -147,14 +147,14 @@ TEST_F(Jwks, UnusableKeysAreSkippedAndTheOthersWork) {
       {"not", "null"},
   };
   std::string keys;
-  std::vector<Pending<ConnectionClaims>> verdicts;
+  std::vector<Pending<ConnectionClaims>> results;
   for (const auto& [key_id, json] : unusable) {
     keys.append(json).append(",");
-    verdicts.push_back(connect_as(key_id));
+    results.push_back(connect_as(key_id));
   }
   learn(keys + jwk("good"), "good");
 
-  for (const auto& result : verdicts) EXPECT_TRUE(refused(result, invalid, "no usable key"));
+  for (const auto& result : results) EXPECT_TRUE(refused(result, invalid, "no usable key"));
 }
 
 TEST_F(Jwks, WithdrawnKeyStopsWorkingAfterAnHourEvenInSteadyUse) {

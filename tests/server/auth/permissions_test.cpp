@@ -156,7 +156,7 @@ TEST_F(Permissions, PublishHistoryAndPresenceFollowOneRuleInEveryCombination) {
   }
 }
 
-TEST(TokenHolder, MustBeTheChannelUserAndConnectionThatTheTokenNames) {
+TEST(TokenBinding, MustBeTheChannelUserAndConnectionThatTheTokenNames) {
   SubscriptionClaims claims;
   claims.channel = "$a";
   const auto check = [&](std::string_view channel, std::string_view user, std::string_view client) {
@@ -175,7 +175,7 @@ TEST(TokenHolder, MustBeTheChannelUserAndConnectionThatTheTokenNames) {
 }
 
 using Features = Permissions;
-constexpr RequestedFeatures kAllWishes{true, true, true};
+constexpr RequestedFeatures kAllRequested{true, true, true};
 
 TEST_F(Features, OverrideReplacesOnlyTheOptionsItNames) {
   options = {.presence = true, .join_leave = true, .force_recovery = true};
@@ -190,9 +190,9 @@ TEST_F(Features, OverrideReplacesOnlyTheOptionsItNames) {
             (SubscriptionFeatures{.presence = true, .positioned = true}));
 }
 
-TEST_F(Features, WishForAPositionNeedsItsOptionOrHistoryPermission) {
+TEST_F(Features, RequestForAPositionNeedsItsOptionOrHistoryPermission) {
   const auto granted = [&](std::string_view user) {
-    return subscription_features(access("news", user), {}, kAllWishes);
+    return subscription_features(access("news", user), {}, kAllRequested);
   };
   EXPECT_EQ(granted("ann"), SubscriptionFeatures{});
 
@@ -208,9 +208,9 @@ TEST_F(Features, WishForAPositionNeedsItsOptionOrHistoryPermission) {
   EXPECT_EQ(subscription_features(access("news", "ann"), {}, {}), SubscriptionFeatures{});
 }
 
-TEST_F(Features, WishForJoinAndLeaveNeedsTheOptionAndPresencePermission) {
+TEST_F(Features, RequestForJoinAndLeaveNeedsTheOptionAndPresencePermission) {
   const auto granted = [&] {
-    return subscription_features(access("news", "ann"), {}, kAllWishes).push_join_leave;
+    return subscription_features(access("news", "ann"), {}, kAllRequested).push_join_leave;
   };
 
   options = {.join_leave = true};

@@ -3,7 +3,7 @@
 
 #include "server/auth/jwt.hpp"
 #include "server/auth/keys.hpp"
-#include "server/auth/token_config.hpp"
+#include "server/auth/token_settings.hpp"
 #include "tests/server/auth/verifier_fixture.hpp"
 
 namespace gyre::testing {

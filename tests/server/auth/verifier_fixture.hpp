@@ -71,7 +71,7 @@ class VerifierFixture : public ::testing::Test {
  protected:
   /// Empty until the verification completes.
   template <class Claims>
-  using Pending = std::shared_ptr<std::optional<Expected<Claims, TokenError>>>;
+  using Pending = std::shared_ptr<std::optional<TokenResult<Claims>>>;
 
   VerifierFixture() { settings.hmac_secret_key = kSecret; }
 
@@ -110,16 +110,16 @@ class VerifierFixture : public ::testing::Test {
     if (!verifier_) verifier_ = std::make_unique<TokenVerifier>(rules_, clock, http);
     auto pending = std::make_shared<typename Pending<Claims>::element_type>();
     ((*verifier_).*verify)(token,
-                           [pending, token](Expected<Claims, TokenError> result) {
+                           [pending, token](TokenResult<Claims> result) {
                              EXPECT_FALSE(pending->has_value()) << "completed twice";
-                             if (!result) expect_discreet(result.error().reason, token);
+                             if (!result) expect_no_secret_in(result.error().reason, token);
                              pending->emplace(std::move(result));
                            },
                            {});
     return pending;
   }
 
-  static void expect_discreet(const std::string& reason, const std::string& token) {
+  static void expect_no_secret_in(const std::string& reason, const std::string& token) {
     EXPECT_FALSE(mentions(reason, kSecret)) << reason;
     const std::string signature = token.substr(token.rfind('.') + 1);
     EXPECT_FALSE(signature.size() > 8 && mentions(reason, signature)) << reason;
