@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <string>
-#include <utility>
 
 #include "proto/json_writer.hpp"
 #include "server/admin/form.hpp"

@@ -1,7 +1,6 @@
 #include "server/admin/page_json.hpp"
 
 #include <cstddef>
-#include <string>
 #include <string_view>
 
 #include "server/api/call.hpp"

@@ -1,11 +1,8 @@
 // The methods that list channels or connections. The lists can be very long, so each node encodes
 // its part in time slices, and the node that was called decodes and merges them in slices too.
 
-#include <algorithm>
-#include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>

@@ -24,19 +24,20 @@ OccupancyReporter::OccupancyReporter(Loop& loop, OccupancyStore& store, Occupanc
       store_{store},
       rules_{std::move(rules)},
       backlog_{backlog},
-      holder_{random_uuid()},
-      sender_{loop, webhook, [this] { on_delivered(); }} {}
+      sender_{loop, webhook, [this] { on_delivered(); }} {
+  next_report_.holder = random_uuid();
+}
 
 void OccupancyReporter::leave(const std::string& subject) {
   if (counts_.remove(subject)) return;
   constexpr std::uint64_t kArrivalAndDeparture = 2;
-  lost_ += kArrivalAndDeparture;
+  next_report_.lost += kArrivalAndDeparture;
   lost_events.at().add(kArrivalAndDeparture);
 }
 
 void OccupancyReporter::close(std::uint64_t lost) {
   closing_ = true;
-  lost_ += lost;
+  next_report_.lost += lost;
   sender_.begin_shutdown();
   alarm_.wake();
 }
@@ -53,17 +54,15 @@ Async<> OccupancyReporter::run() {
 Async<OccupancyReporter::Next> OccupancyReporter::report() {
   const bool gave_up = sender_.has_given_up();
   std::vector<OccupancyStore::Change> changes = counts_.take(OccupancyStore::kMaxChanges);
-  if (closing_ && !counts_.has_changes() && (!sender_.busy() || gave_up)) lease_released_ = true;
-  const Report report{.holder = holder_,
-                      .sequence = ++sequence_,
-                      .confirmed = confirmed_,
-                      .version = version_,
-                      .origin = origin_,
-                      .changes = std::move(changes),
-                      .delivered = delivered_,
-                      .lost = std::exchange(lost_, 0),
-                      .wants_events = !sender_.busy() && !gave_up,
-                      .closing = lease_released_};
+  if (closing_ && !counts_.has_changes() && (!sender_.busy() || gave_up)) {
+    next_report_.closing = true;
+  }
+  ++next_report_.sequence;
+  Report report = next_report_;
+  report.changes = std::move(changes);
+  report.wants_events = !sender_.busy() && !gave_up;
+  next_report_.lost = 0;
+
   Future<EngineResult<Receipt>> reporting{loop_};
   store_.report(rules_, report, reporting.completion());
   const EngineResult<Receipt> receipt = co_await reporting;
@@ -74,20 +73,20 @@ OccupancyReporter::Next OccupancyReporter::on_receipt(const Report& report,
                                                       const Receipt& receipt) {
   if (std::exchange(consecutive_failures_, 0) > 0)
     log::info("users and channels are being reported again");
-  version_ = std::max(version_, receipt.version);
-  origin_ = receipt.origin;
+  next_report_.version = std::max(next_report_.version, receipt.version);
+  next_report_.origin = receipt.origin;
   backlog_.set(BacklogGauge::Queue::cluster, receipt.outbox_size);
   lost_events.at().add(receipt.dropped);
   if (receipt.forgotten) {
     counts_.put_back(report.changes);
-    lost_ += report.lost;
+    next_report_.lost += report.lost;
     start_over();
     return Next::report_now;
   }
 
-  confirmed_ = report.sequence;
-  const bool delivered_meanwhile = delivered_ != report.delivered;
-  if (!delivered_meanwhile) delivered_ = 0;
+  next_report_.confirmed = report.sequence;
+  const bool delivered_meanwhile = next_report_.delivered != report.delivered;
+  if (!delivered_meanwhile) next_report_.delivered = 0;
   if (receipt.oldest > first_version_) sender_.abandon();  // Another node delivered them.
   if (!receipt.events.empty()) send(receipt);
 
@@ -101,7 +100,7 @@ OccupancyReporter::Next OccupancyReporter::on_receipt(const Report& report,
 OccupancyReporter::Next OccupancyReporter::on_failure(const Report& report,
                                                       const EngineError& error) {
   counts_.put_back(report.changes);
-  lost_ += report.lost;
+  next_report_.lost += report.lost;
   if (++consecutive_failures_ == 1) {
     log::error("cannot report users and channels for events", {{"error", error.message}});
   }
@@ -111,8 +110,8 @@ OccupancyReporter::Next OccupancyReporter::on_failure(const Report& report,
 // What the store still has under the old holder is removed when that lease expires.
 void OccupancyReporter::start_over() {
   log::warn("this node's users and channels were forgotten, and are reported anew");
-  holder_ = random_uuid();
-  confirmed_ = delivered_ = 0;
+  next_report_.holder = random_uuid();
+  next_report_.confirmed = next_report_.delivered = 0;
   sender_.abandon();
   counts_.start_over();
 }
@@ -129,7 +128,7 @@ void OccupancyReporter::send(const Receipt& receipt) {
 }
 
 void OccupancyReporter::on_delivered() {
-  delivered_ = last_version_;
+  next_report_.delivered = last_version_;
   if (more_follow_ || closing_) alarm_.wake();
 }
 

@@ -52,18 +52,10 @@ class OccupancyReporter {
   BacklogGauge& backlog_;
   OccupancyCounts counts_;
 
-  // For the next report: see OccupancyStore::Report.
-  std::string holder_;
-  std::int64_t sequence_ = 0;
-  std::int64_t confirmed_ = 0;
-  std::int64_t version_ = 0;
-  std::string origin_;
-  std::int64_t delivered_ = 0;
-  std::uint64_t lost_ = 0;
-
+  // What carries over from one report to the next. Its `changes` stay empty.
+  OccupancyStore::Report next_report_;
   int consecutive_failures_ = 0;
   bool closing_ = false;
-  bool lease_released_ = false;  // The store has been asked to end the lease.
 
   // These describe the batch that is being sent.
   std::int64_t first_version_ = 0;
