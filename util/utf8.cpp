@@ -10,13 +10,20 @@
 
 namespace gyre {
 
+// Every payload comes through here, and most are nearly all ASCII. utfcpp reads one byte at a time,
+// so it is given only a short piece wherever a word of eight bytes is not ASCII.
 bool is_utf8(std::string_view text) {
-  // Every payload comes through here, and most are ASCII. utfcpp reads one byte at a time.
-  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
-    std::memcpy(&word, text.data(), sizeof word);
-    if ((word & 0x8080'8080'8080'8080) != 0) break;
+  constexpr std::size_t kPieceBytes = 32;
+  for (;;) {
+    for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+      std::memcpy(&word, text.data(), sizeof word);
+      if ((word & 0x8080'8080'8080'8080) != 0) break;
+    }
+    const std::string_view piece = utf8_prefix(text, kPieceBytes);
+    if (piece.empty()) return text.empty();
+    if (!utf8::is_valid(piece.begin(), piece.end())) return false;
+    text.remove_prefix(piece.size());
   }
-  return utf8::is_valid(text.begin(), text.end());
 }
 
 std::string replace_invalid_utf8(std::string_view text) {

@@ -75,10 +75,12 @@ TEST(Utf8, RefusesWhatLiesJustOutsideWhereverItStands) {
         "\xED\xA0\x80", "\xED\xBF\xBF",                                  // Surrogates.
         "\xF4\x90\x80\x80", "\xF5\x80\x80\x80"}) {                       // Too high.
     EXPECT_EQ(utf8_character_size(bad), 0U);
-    for (std::size_t before = 0; before <= 17; ++before) {
+    for (std::size_t before = 0; before <= 48; ++before) {
       const std::string text = std::string(before, 'a') + bad;
       EXPECT_FALSE(is_utf8(text));
+      EXPECT_FALSE(is_utf8("é" + text + "and plenty after it"));
       EXPECT_FALSE(is_utf8(text + "and plenty after it"));
+      EXPECT_TRUE(is_utf8("é" + std::string(before, 'a') + "😀"));
     }
   }
 }
