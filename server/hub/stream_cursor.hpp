@@ -51,12 +51,13 @@ class StreamCursor {
   }
 
  private:
-  bool is_set_ = false;
-  // The replaced subscription had no position, so its client may still lack publications at or
-  // below this one. The first to arrive is delivered whatever its offset.
-  bool may_rewind_ = false;
   proto::StreamPosition position_;
   TimePoint checked_at_;
+  // The flags come last, so that a Subscriber's own can use the padding after them.
+  bool is_set_ : 1 = false;
+  // The replaced subscription had no position, so its client may still lack publications at or
+  // below this one. The first to arrive is delivered whatever its offset.
+  bool may_rewind_ : 1 = false;
 };
 
 }  // namespace gyre

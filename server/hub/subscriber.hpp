@@ -108,6 +108,7 @@ class Subscriber {
   // The members that a fan-out reads come first, so that they are prefetched together.
   Writer& writer_;
   std::uint64_t attached_at_sequence_ = 0;  // Events up to this one are ignored.
+  [[no_unique_address]] StreamCursor cursor_;
   State state_ = State::holding;
   PushStyle style_;
   const metrics::Transport transport_;
@@ -118,7 +119,6 @@ class Subscriber {
   bool counted_ : 1 = false;      // Hub::mark_subscribed() has counted it.
   std::uint32_t index_ = 0;       // Its place in the fan-out's list.
   std::uint32_t runs_ahead_ = 0;  // Runs of the backlog that it got ahead of the pass.
-  StreamCursor cursor_;
 
   PayloadId last_payload_;
   std::unique_ptr<const proto::FilterNode> filter_;
