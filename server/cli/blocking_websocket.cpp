@@ -3,7 +3,6 @@
 #include <array>
 #include <functional>
 #include <optional>
-#include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -16,6 +15,7 @@
 #include "server/net/outbound_connection.hpp"
 #include "server/net/resolver.hpp"
 #include "util/base64.hpp"
+#include "util/strings.hpp"
 #include "util/url.hpp"
 
 namespace gyre::cli {
@@ -72,6 +72,7 @@ class BlockingStream {
   friend void teardown(beast::role_type, BlockingStream&, error_code& error) { error = {}; }
   friend void beast_close_socket(BlockingStream&) {}
 
+  std::function<void(std::string_view)> on_input;  ///< If set, it sees all bytes before Beast.
   std::function<void()> ping;  ///< Called when the peer is silent. Unset during the handshake.
   TimePoint deadline = TimePoint::max();
   bool closing = false;  ///< Reads find the end of the stream instead of waiting.
@@ -113,6 +114,7 @@ class BlockingStream {
       }
     }
     require(received_, "reading");
+    if (on_input) on_input({input_.data(), **received_});
     unread_ = asio::buffer(input_, **received_);
   }
 
@@ -149,6 +151,17 @@ void throw_if_disconnected(error_code error) {
   }
 }
 
+/// Throws as soon as `response` shows a status other than 101. Beast would first read the whole
+/// body, which may be huge or never end.
+void throw_if_refused(const Target& target, std::string_view response) {
+  constexpr std::size_t kStatusAt = std::string_view{"HTTP/1.1 "}.size();
+  if (!response.starts_with("HTTP/1.") || response.size() < kStatusAt + 3) return;
+  const std::optional<int> status = parse_integer<int>(response.substr(kStatusAt, 3));
+  if (!status || *status == 101) return;
+  if (*status >= 500 || *status == 429) throw RetryableError{"status " + std::to_string(*status)};
+  throw CliError{target.describe_status(*status, "websocket.disabled")};
+}
+
 }  // namespace
 
 BlockingWebSocket::BlockingWebSocket(const Target& target, const std::string& subprotocol) try {
@@ -170,17 +183,19 @@ BlockingWebSocket::BlockingWebSocket(const Target& target, const std::string& su
                     "Basic " + base64_encode(url.user() + ':' + url.password()));
       }));
 
+  std::string input;
+  state_->stream.on_input = [&](std::string_view bytes) {
+    throw_if_refused(target, input += bytes);
+  };
   beast::websocket::response_type response;
   error_code error;
   socket.handshake(response, std::string{url.encoded_host_and_port()},
                    std::string{url.encoded_target()}, error);
+  state_->stream.on_input = nullptr;
   throw_if_disconnected(error);
   if (error && error != beast::websocket::condition::handshake_failed) {
     throw CliError{target.redacted_url() + " does not answer in HTTP"};
   }
-  const auto status = static_cast<int>(response.result_int());
-  if (status >= 500 || status == 429) throw RetryableError{"status " + std::to_string(status)};
-  if (status != 101) throw CliError{target.describe_status(status, "websocket.disabled")};
   if (error || response[field::sec_websocket_protocol] != subprotocol) {
     throw CliError{target.redacted_url() + " did not agree to a WebSocket with " + subprotocol};
   }

@@ -1,6 +1,8 @@
 // gyre publish, subscribe and checkhealth, against a running server.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
@@ -234,6 +236,14 @@ test('subscribe notices a network that has gone silent', async (t) => {
   await server.publish('kept:a', 2);
   assert.match((await ending(gyre)).stderr, /did not answer a ping/);
   assert.deepEqual([gyre.status, gyre.lines()], [0, [1, 2]]);
+});
+
+test('subscribe names the status of a refusal whose body never ends', async (t) => {
+  const other = createServer((request, response) => response.writeHead(403).write('no'));
+  await once(other.listen(0, '127.0.0.1'), 'listening');
+  defer(t, () => other.close());
+  const args = ['subscribe', 'a', ...urlOf(other.address())];
+  await fails(runGyre(args, { cwd: tempDir(t) }), 1, /answered with status 403/);
 });
 
 test('what subscribe cannot recover ends it with 3', async (t) => {
