@@ -55,10 +55,10 @@ std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& de
 
 Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
     : loops_{loops}, broker_{broker} {
-  for (std::size_t i = 0; i < loops.size(); ++i) {
+  for (Loop& loop : loops) {
     LoopFanouts& fanouts =
-        *fanouts_.emplace_back(std::make_unique<LoopFanouts>(config, loops[i], congested_));
-    loops[i].set_receiver(std::bind_front(&LoopFanouts::deliver, &fanouts));
+        *fanouts_.emplace_back(std::make_unique<LoopFanouts>(config, loop, congested_));
+    loop.set_receiver(std::bind_front(&LoopFanouts::deliver, &fanouts));
   }
   broker.start(*this);
 }

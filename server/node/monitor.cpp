@@ -80,8 +80,7 @@ class Monitor::LoopProbe {
 Monitor::Monitor(const config::Config& config, LoopGroup& loops, const Engines& engines,
                  const Hub& hub, const ClientRegistry& clients)
     : config_{config}, engines_{engines}, hub_{hub}, clients_{clients} {
-  for (std::size_t i = 0; i < loops.size(); ++i)
-    probes_.push_back(std::make_unique<LoopProbe>(loops[i]));
+  for (Loop& loop : loops) probes_.push_back(std::make_unique<LoopProbe>(loop));
 
   const config::Prometheus& options = config.prometheus;
   if (!options.enabled) return;

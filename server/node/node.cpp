@@ -1,5 +1,6 @@
 #include "server/node/node.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <stdexcept>
@@ -24,9 +25,7 @@ constexpr std::chrono::minutes kReconfigureTimeout{1};
 
 HttpClients make_http_clients(const LoopGroup& loops) {
   HttpClients clients;
-  while (clients.size() < loops.size()) {
-    clients.push_back(make_http_client(io_context_of(loops[clients.size()])));
-  }
+  for (const Loop& loop : loops) clients.push_back(make_http_client(io_context_of(loop)));
   return clients;
 }
 
@@ -71,7 +70,7 @@ Node::Node(const config::Config& config)
            http.internal_port.value_or(http.port), &Certificates::internal, endpoints_.internal());
   }
   apply_node_limits(initial_limits_);
-  for (std::size_t i = 0; i < loops_.size(); ++i) apply_loop_limits(initial_limits_, loops_[i]);
+  for (const Loop& loop : loops_) apply_loop_limits(initial_limits_, loop);
 
   endpoints_.add_routes(name());
   add_health_routes(endpoints_.internal(), config.health, core_.api_settings,
@@ -90,10 +89,8 @@ void Node::listen(const std::string& address, std::int64_t port,
   const Kind kind = identity == &Certificates::internal ? Kind::pending_internal : Kind::pending;
   // Each listener has its own queues, so that a burst of clients does not delay the internal port.
   std::vector<std::shared_ptr<HandshakeQueue>> handshakes;
-  while (handshakes.size() < loops_.size()) {
-    handshakes.push_back(std::make_shared<HandshakeQueue>(
-        loops_[handshakes.size()], memory_shares::kTlsHandshakes.bytes() / loops_.size()));
-  }
+  const std::size_t max_bytes = memory_shares::kTlsHandshakes.bytes() / loops_.size();
+  for (Loop& loop : loops_) handshakes.push_back(std::make_shared<HandshakeQueue>(loop, max_bytes));
   listeners_.push_back(std::make_unique<TcpListener>(
       loops_, address, static_cast<std::uint16_t>(port),
       [this, identity, handshakes, &router, kind](Loop& loop, std::unique_ptr<Socket> socket) {
@@ -109,7 +106,8 @@ void Node::listen(const std::string& address, std::int64_t port,
 }
 
 void Node::start() {
-  const bool uses_io_uring = config_.node.io_uring && enable_io_uring();
+  const auto use_io_uring = [](Loop& loop) { return loop.flushes().use_io_uring(); };
+  const bool uses_io_uring = config_.node.io_uring && std::ranges::all_of(loops_, use_io_uring);
   threads_.start();
   if (const auto loaded = run_step([this] { return core_.shared_bans.load_file(); }); !*loaded) {
     throw std::runtime_error{"cannot load the bans: " + loaded->error().message};
@@ -133,14 +131,6 @@ void Node::start() {
                           {"threads", loops_.size()},
                           {"sends", uses_io_uring ? "io_uring" : "plain"},
                           {"descriptor_limit", descriptor_limit()}});
-}
-
-// Call it before the loops run. A loop that gets no ring uses plain sends.
-bool Node::enable_io_uring() {
-  for (std::size_t i = 0; i < loops_.size(); ++i) {
-    if (!loops_[i].flushes().use_io_uring()) return false;
-  }
-  return true;
 }
 
 Async<EngineResult<Done>> Node::join_and_accept() {

@@ -51,7 +51,6 @@ class Node {
  private:
   void listen(const std::string& address, std::int64_t port,
               Certificates::Identity Certificates::* identity, const Router& router);
-  bool enable_io_uring();
   Async<EngineResult<Done>> join_and_accept();
   void apply_node_limits(const NodeLimits& limits);
   void apply_loop_limits(const NodeLimits& limits, const Loop& loop);

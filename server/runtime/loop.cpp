@@ -22,10 +22,6 @@ constexpr std::size_t kMaxTurnsOfBurst = 128;
 
 }  // namespace
 
-Loop& LoopGroup::add(Reactor& reactor) {
-  return *loops_.emplace_back(std::make_unique<Loop>(*this, loops_.size(), reactor));
-}
-
 Loop::Loop(LoopGroup& group, std::size_t index, Reactor& reactor)
     : group_{group},
       index_{index},
@@ -177,7 +173,7 @@ void Loop::pause_publishers() { ++group_.pauses_; }
 
 void Loop::resume_publishers() {
   if (--group_.pauses_ != 0) return;
-  for (const auto& loop : group_.loops_) loop->post({});
+  for (Loop& loop : group_) loop.post({});
 }
 
 void Loop::when_can_publish(Task task) {

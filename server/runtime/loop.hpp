@@ -196,10 +196,12 @@ class LoopGroup {
       : clock_{clock}, slice_{slice} {}
 
   /// Borrows `reactor`.
-  Loop& add(Reactor& reactor);
+  Loop& add(Reactor& reactor) { return loops_.emplace_back(*this, loops_.size(), reactor); }
 
   std::size_t size() const { return loops_.size(); }
-  Loop& operator[](std::size_t index) const { return *loops_[index]; }
+  Loop& operator[](std::size_t index) const { return loops_[index]; }
+  auto begin() const { return loops_.begin(); }
+  auto end() const { return loops_.end(); }
   const Clock& clock() const { return clock_; }
 
  private:
@@ -207,7 +209,7 @@ class LoopGroup {
 
   const Clock& clock_;
   const Duration slice_;
-  std::vector<std::unique_ptr<Loop>> loops_;
+  mutable std::deque<Loop> loops_;
   std::atomic<int> pauses_ = 0;
 };
 

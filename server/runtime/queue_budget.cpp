@@ -11,9 +11,9 @@ const char* id_of(const Packet& packet) { return &packet.bytes().front(); }
 
 QueueBudget::QueueBudget(LoopGroup& loops, std::size_t limit)
     : loops_{loops}, limit_{limit}, victims_(loops.size()) {
-  for (std::size_t i = 0; i < loops.size(); ++i) {
-    loops[i].flushes().stalled().charge_to(*this, i);
-    evictions_.emplace_back(*this, i);
+  for (Loop& loop : loops) {
+    loop.flushes().stalled().charge_to(*this, loop.index());
+    evictions_.emplace_back(*this, loop.index());
   }
 }
 

@@ -4,7 +4,6 @@
 #include <cassert>
 #include <cstddef>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "server/runtime/loop.hpp"
@@ -20,9 +19,7 @@ template <class T>
 class Reloadable {
  public:
   Reloadable(LoopGroup& loops, const std::shared_ptr<const T>& first) {
-    while (locals_.size() < loops.size()) {
-      locals_.push_back({&loops[locals_.size()], with_own_count(first)});
-    }
+    for (const Loop& loop : loops) locals_.push_back({&loop, with_own_count(first)});
   }
 
   /// The reference is valid until the caller returns to the loop or suspends.

@@ -21,8 +21,8 @@ class ManualLoops : private Reactor {
   /// Runs turns until no loop has anything to do at the current time.
   void settle() {
     do {
-      for (std::size_t i = 0; i < group.size(); ++i) group[i].turn();
-    } while (any([](Loop& loop) { return !loop.idle(); }));
+      for (Loop& loop : group) loop.turn();
+    } while (!std::ranges::all_of(group, &Loop::idle));
   }
 
   /// Advances the clock, and settles at every deadline on the way. `at_each_stop` is called there,
@@ -32,9 +32,7 @@ class ManualLoops : private Reactor {
       settle();
       at_each_stop();
       TimePoint next = end;
-      for (std::size_t i = 0; i < group.size(); ++i) {
-        next = std::min(next, group[i].next_deadline().value_or(end));
-      }
+      for (Loop& loop : group) next = std::min(next, loop.next_deadline().value_or(end));
       clock.advance(std::max(next - clock.now(), Duration{0}));
     }
     settle();
@@ -42,7 +40,7 @@ class ManualLoops : private Reactor {
   }
 
   bool has_timers() {
-    return any([](Loop& loop) { return loop.next_deadline().has_value(); });
+    return std::ranges::any_of(group, [](Loop& loop) { return loop.next_deadline().has_value(); });
   }
 
   ManualClock clock;
@@ -50,13 +48,6 @@ class ManualLoops : private Reactor {
   std::function<void()> on_poll = [] {};  ///< Simulates I/O handlers.
 
  private:
-  bool any(bool (*holds)(Loop&)) const {
-    for (std::size_t i = 0; i < group.size(); ++i) {
-      if (holds(group[i])) return true;
-    }
-    return false;
-  }
-
   void poll() override { on_poll(); }
   void wait(std::optional<TimePoint> /*deadline*/) override { on_poll(); }
   void wake() override {}
