@@ -1,6 +1,6 @@
 gyre_library(proto
   SOURCES client_codec.cpp filter.cpp fossil.cpp json_reader.cpp json_writer.cpp protobuf_wire.cpp
-          records.cpp server_codec.cpp
+          server_codec.cpp
   BATCHES 2
   PUBLIC gyre::util)
 target_include_directories(gyre_proto SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -86,6 +86,15 @@ class PresenceEncoder {
   std::string entries_;
 };
 
+// Messages as an engine stores them: in Protobuf, with no length before them.
+
+void append_record(const Publication& publication, std::string& out);
+void append_record(const ClientInfo& client, std::string& out);
+
+/// False if the bytes are not such a record.
+[[nodiscard]] bool read_record(std::string_view bytes, Publication& publication);
+[[nodiscard]] bool read_record(std::string_view bytes, ClientInfo& client);
+
 // The client's side, with the same rules, except that Protobuf strings are sent as they are.
 
 using ReplyReader = MessageReader<Reply>;

@@ -44,11 +44,7 @@ class WaiterList {
     waiter.state_ = State::listed;
     waiter.previous_ = tail_;
     waiter.next_ = nullptr;
-    if (tail_ != nullptr) {
-      tail_->next_ = &waiter;
-    } else {
-      head_ = &waiter;
-    }
+    (tail_ != nullptr ? tail_->next_ : head_) = &waiter;
     tail_ = &waiter;
   }
 
@@ -74,16 +70,8 @@ class WaiterList {
 
  private:
   void unlink(const Waiter& waiter) noexcept {
-    if (waiter.previous_ != nullptr) {
-      waiter.previous_->next_ = waiter.next_;
-    } else {
-      head_ = waiter.next_;
-    }
-    if (waiter.next_ != nullptr) {
-      waiter.next_->previous_ = waiter.previous_;
-    } else {
-      tail_ = waiter.previous_;
-    }
+    (waiter.previous_ != nullptr ? waiter.previous_->next_ : head_) = waiter.next_;
+    (waiter.next_ != nullptr ? waiter.next_->previous_ : tail_) = waiter.previous_;
   }
 
   Waiter* head_ = nullptr;

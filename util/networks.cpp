@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstddef>
 #include <optional>
 #include <span>
+
+#include "util/strings.hpp"
 
 namespace gyre {
 namespace {
@@ -70,11 +71,9 @@ std::optional<IpRange> parse_range(std::string_view text) {
 
   const std::string_view digits = text.substr(address.size() + 1);
   const std::size_t implied_bits = is_ipv4(address) ? kMappedPrefixBits : 0;
-  std::size_t bits = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), bits);
-  if (error != std::errc{} || end != digits.data() + digits.size()) return std::nullopt;
-  if (bits > kAddressBits - implied_bits) return std::nullopt;
-  return IpRange{*first, implied_bits + bits};
+  const std::optional<std::size_t> bits = parse_integer<std::size_t>(digits);
+  if (!bits || *bits > kAddressBits - implied_bits) return std::nullopt;
+  return IpRange{*first, implied_bits + *bits};
 }
 
 }  // namespace

@@ -11,7 +11,6 @@
 
 #include "queue/waker.hpp"
 #include "writer/packet.hpp"
-#include "writer/sink.hpp"
 
 namespace gyre {
 

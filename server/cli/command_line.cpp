@@ -1,6 +1,5 @@
 #include "server/cli/command_line.hpp"
 
-#include <algorithm>
 #include <functional>
 #include <iostream>
 #include <limits>

@@ -85,21 +85,20 @@ std::optional<config::Loaded> load_base(const ConfigArguments& base, bool show_s
   return loaded;
 }
 
-void check_tls(const config::Tls& tls, const std::string& prefix, config::Report& report) {
-  // What is missing or could not be read has been reported already.
-  if (!tls.enabled || tls.cert_pem.empty() || tls.key_pem.empty()) return;
-  if (const auto context = make_server_tls_context(tls); !context) {
-    const auto& [key, problem, remedy] = context.error();
-    report.error(prefix + key, problem, remedy);
-  }
+void report_failure(const auto& context, const std::string& prefix, config::Report& report) {
+  if (context) return;
+  const auto& [key, problem, remedy] = context.error();
+  report.error(prefix + key, problem, remedy);
 }
 
-void check_dial_context(const config::Tls& tls, const std::string& prefix, config::Report& report) {
-  if (!tls.enabled) return;
-  if (const auto context = make_client_tls_context(tls); !context) {
-    const auto& [key, problem, remedy] = context.error();
-    report.error(prefix + key, problem, remedy);
-  }
+void check_server_tls(const config::Tls& tls, const std::string& prefix, config::Report& report) {
+  // What is missing or could not be read has been reported already.
+  if (!tls.enabled || tls.cert_pem.empty() || tls.key_pem.empty()) return;
+  report_failure(make_server_tls_context(tls), prefix, report);
+}
+
+void check_client_tls(const config::Tls& tls, const std::string& prefix, config::Report& report) {
+  if (tls.enabled) report_failure(make_client_tls_context(tls), prefix, report);
 }
 
 void check_backend(const std::string& endpoint, const std::string& key, config::Report& report) {
@@ -126,19 +125,20 @@ config::Loaded load_checked(const config::Sources& sources) {
   for (const auto& [key, problem, remedy] : tokens.warnings)
     loaded.report.warn(key, problem, remedy);
   if (sources.resolve_pem) {
-    check_tls(loaded.config.http_server.tls, "http_server.tls.", loaded.report);
-    check_tls(loaded.config.http_server.internal_tls, "http_server.internal_tls.", loaded.report);
+    check_server_tls(loaded.config.http_server.tls, "http_server.tls.", loaded.report);
+    check_server_tls(loaded.config.http_server.internal_tls, "http_server.internal_tls.",
+                     loaded.report);
     for (const auto& [key, proxy, used] : proxies_of(loaded.config)) {
       if (!used) continue;
       check_backend(proxy->endpoint, key, loaded.report);
-      check_dial_context(proxy->http.tls, key + ".http.tls.", loaded.report);
+      check_client_tls(proxy->http.tls, key + ".http.tls.", loaded.report);
     }
     if (const config::Events& events = loaded.config.events; events.enabled) {
       check_backend(events.endpoint, "events", loaded.report);
-      check_dial_context(events.tls, "events.tls.", loaded.report);
+      check_client_tls(events.tls, "events.tls.", loaded.report);
     }
     for (const auto& [key, tls] : engine_tls_in_use(loaded.config)) {
-      check_dial_context(*tls, key + '.', loaded.report);
+      check_client_tls(*tls, key + '.', loaded.report);
     }
     warn_of_risks(loaded.config, loaded.report);
   }

@@ -74,7 +74,7 @@ std::string read_pem(const std::string& value, const std::string& origin) {
   throw CliError{origin + ": " + first.problem + "; " + first.remedy};
 }
 
-TlsContext dial_context_for(config::Tls tls) {
+TlsContext client_context_for(config::Tls tls) {
   tls.cert_pem = read_pem(tls.cert_pem, "--cert");
   tls.key_pem = read_pem(tls.key_pem, "--key");
   tls.server_ca_pem = read_pem(tls.server_ca_pem, "--ca-cert");
@@ -148,7 +148,7 @@ Target find_target(const config::Config& config, const ServerArguments& server, 
                    "certificate; give one with --cert and --key"};
   }
   target.pinned = configured && !has_trust_flags;
-  target.request.tls = dial_context_for(tls);
+  target.request.tls = client_context_for(tls);
   if (target.pinned) target.request.tls = pin(target.request.tls, listener);
   return target;
 }

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "proto/records.hpp"
+#include "proto/codec.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "util/strings.hpp"
 

@@ -21,7 +21,9 @@ EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channe
 }  // namespace
 
 bool ChannelService::must_wait(const Loop& loop, ChannelRef channel) const {
-  return hub_.must_wait(loop, channel.name) && !has_medium(channel);
+  if (!hub_.must_wait(loop, channel.name)) return false;
+  // A channel that was opened before a reload gave its namespace a medium continues without one.
+  return !channel.options.has_medium_queue() || hub_.is_open_without_medium(channel.name);
 }
 
 Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, ChannelRef channel,
@@ -107,11 +109,6 @@ void ChannelService::publish_leave(std::string_view channel,
                                    const proto::ClientInfo& client) const {
   metrics::sent_to_broker.at(metrics::BrokerMessage::leave).add();
   broker_.publish_join_or_leave(ChannelEvent::Kind::leave, channel, client);
-}
-
-// A channel that was opened before a reload gave its namespace a medium continues without one.
-bool ChannelService::has_medium(ChannelRef channel) const {
-  return channel.options.has_medium_queue() && !hub_.is_open_without_medium(channel.name);
 }
 
 }  // namespace gyre

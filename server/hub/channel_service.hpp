@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -64,8 +63,6 @@ class ChannelService {
   void publish_leave(std::string_view channel, const proto::ClientInfo& client) const;
 
  private:
-  bool has_medium(ChannelRef channel) const;
-
   Broker& broker_;
   PresenceStore& presence_;
   const Hub& hub_;

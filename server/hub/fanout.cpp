@@ -1,6 +1,5 @@
 #include "server/hub/fanout.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "server/hub/live_channel.hpp"

@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
-#include <utility>
-#include <vector>
 
 #include "server/hub/channel_service.hpp"
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "config/sections/channel.hpp"
 #include "proto/messages.hpp"

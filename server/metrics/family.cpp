@@ -132,8 +132,9 @@ std::vector<std::size_t> Family::series() const {
   return found;
 }
 
-prometheus::MetricFamily Family::blank_family() const {
-  return {.name = std::string{description_.name}, .help = std::string{description_.help}};
+prometheus::MetricFamily Family::blank_family(prometheus::MetricType type) const {
+  return {
+      .name = std::string{description_.name}, .help = std::string{description_.help}, .type = type};
 }
 
 prometheus::ClientMetric Family::blank_metric(std::size_t series) const {

@@ -16,6 +16,7 @@
 namespace prometheus {
 struct ClientMetric;
 struct MetricFamily;
+enum class MetricType;
 }  // namespace prometheus
 
 // The storage of metrics. Every thread has an array of cells that only it writes, so counting is a
@@ -68,17 +69,13 @@ class Family {
   static void age_all();
 
   /// Exports a series before its first use, so that a scraper sees its first increase.
-  template <class... Values>
-  void show(const Values&... values) const {
-    show_series(series_of(values...));
-  }
+  void show(const auto&... values) const { show_series(series_of(values...)); }
 
  protected:
   Family(Description description, std::size_t cells_per_series);
   ~Family();
 
-  template <class... Values>
-  std::size_t series_of(const Values&... values) const {
+  std::size_t series_of(const auto&... values) const {
     assert(sizeof...(values) == axis_count_);
     std::size_t series = 0;
     [[maybe_unused]] std::size_t axis = 0;
@@ -102,8 +99,8 @@ class Family {
   bool is_shown(std::size_t series) const { return shown_[series]; }
   void show_series(std::size_t series) const { shown_[series] = true; }
 
-  /// A family with only its name and help, and a metric with only its labels.
-  prometheus::MetricFamily blank_family() const;
+  /// A family with only its name, help and type, and a metric with only its labels.
+  prometheus::MetricFamily blank_family(prometheus::MetricType type) const;
   prometheus::ClientMetric blank_metric(std::size_t series) const;
 
  private:

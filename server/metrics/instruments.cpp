@@ -74,8 +74,7 @@ std::uint64_t Counter::total() const {
 }
 
 void Counter::collect(std::vector<MetricFamily>& out) const {
-  MetricFamily& family = out.emplace_back(blank_family());
-  family.type = MetricType::Counter;
+  MetricFamily& family = out.emplace_back(blank_family(MetricType::Counter));
   for (const std::size_t one : series()) {
     const std::uint64_t value = value_of(one);
     if (value == 0 && !is_shown(one)) continue;
@@ -92,8 +91,7 @@ std::uint64_t Gauge::value_of(std::size_t series) const {
 }
 
 void Gauge::collect(std::vector<MetricFamily>& out) const {
-  MetricFamily& family = out.emplace_back(blank_family());
-  family.type = MetricType::Gauge;
+  MetricFamily& family = out.emplace_back(blank_family(MetricType::Gauge));
   for (const std::size_t one : series()) {
     const auto value = static_cast<double>(value_of(one));
     if (is_shown(one)) family.metric.emplace_back(blank_metric(one)).gauge.value = value;
@@ -106,8 +104,8 @@ Sampled::Sampled(Description description, Type type)
 }
 
 void Sampled::collect(std::vector<MetricFamily>& out) const {
-  MetricFamily& family = out.emplace_back(blank_family());
-  family.type = type_ == Type::counter ? MetricType::Counter : MetricType::Gauge;
+  MetricFamily& family = out.emplace_back(
+      blank_family(type_ == Type::counter ? MetricType::Counter : MetricType::Gauge));
   for (const std::size_t one : series()) {
     const double value = values_[one];
     if (std::isnan(value)) continue;
@@ -153,10 +151,8 @@ void Histogram::age() const {
 }
 
 void Histogram::collect(std::vector<MetricFamily>& out) const {
-  MetricFamily histograms = blank_family();
-  MetricFamily summaries = blank_family();
-  histograms.type = MetricType::Histogram;
-  summaries.type = MetricType::Summary;
+  MetricFamily histograms = blank_family(MetricType::Histogram);
+  MetricFamily summaries = blank_family(MetricType::Summary);
   if (kind_ == Kind::seconds_and_summary) histograms.name += "_histogram";
 
   for (const std::size_t one : series()) {

@@ -38,16 +38,10 @@ class Counter final : public Family {
 
   explicit Counter(Description description) : Family{std::move(description), 1} {}
 
-  template <class... Values>
-  Series at(const Values&... values) const {
-    return {*cells_of(series_of(values...))};
-  }
+  Series at(const auto&... values) const { return {*cells_of(series_of(values...))}; }
 
   /// Summed over all threads.
-  template <class... Values>
-  std::uint64_t value(const Values&... values) const {
-    return value_of(series_of(values...));
-  }
+  std::uint64_t value(const auto&... values) const { return value_of(series_of(values...)); }
   /// Summed over all threads and series.
   std::uint64_t total() const;
 
@@ -82,16 +76,10 @@ class Gauge final : public Family {
 
   explicit Gauge(Description description) : Family{std::move(description), 2} {}
 
-  template <class... Values>
-  Series at(const Values&... values) const {
-    return {cells_of(series_of(values...))};
-  }
+  Series at(const auto&... values) const { return {cells_of(series_of(values...))}; }
 
   /// Summed over all threads.
-  template <class... Values>
-  std::uint64_t value(const Values&... values) const {
-    return value_of(series_of(values...));
-  }
+  std::uint64_t value(const auto&... values) const { return value_of(series_of(values...)); }
 
  private:
   enum : std::size_t { kUp, kDown };
@@ -112,10 +100,7 @@ class Sampled final : public Family {
 
   explicit Sampled(Description description, Type type = Type::gauge);
 
-  template <class... Values>
-  Series at(const Values&... values) const {
-    return {values_[series_of(values...)]};
-  }
+  Series at(const auto&... values) const { return {values_[series_of(values...)]}; }
 
  private:
   void collect(std::vector<prometheus::MetricFamily>& out) const override;
@@ -148,10 +133,7 @@ class Histogram final : public Family {
   /// `bounds` ascend, and are inclusive.
   Histogram(Description description, Kind kind, std::vector<double> bounds);
 
-  template <class... Values>
-  Series at(const Values&... values) const {
-    return {*this, cells_of(series_of(values...))};
-  }
+  Series at(const auto&... values) const { return {*this, cells_of(series_of(values...))}; }
 
  private:
   using Cells = std::vector<Cell>;
@@ -183,8 +165,7 @@ class Stopwatch {
     return switches.enabled ? Clock::now() - start_ : Clock::duration{};
   }
 
-  template <class... Values>
-  void record(const Histogram& histogram, const Values&... values) const {
+  void record(const Histogram& histogram, const auto&... values) const {
     if (switches.enabled) histogram.at(values...).observe(elapsed());
   }
 

@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "config/loader/in_use.hpp"
 #include "server/auth/jwks_cache.hpp"

@@ -56,12 +56,13 @@ std::optional<std::size_t> tightest_on_path(fs::path directory, const fs::path& 
 }
 
 // `amount`, or less if a cgroup of either version has a lower limit.
-std::size_t within_own_cgroups(std::size_t amount, std::string_view controller, ReadLimit read) {
+std::size_t within_own_cgroups(std::size_t amount, std::string_view controller,
+                               const auto& limit_of) {
   std::string memberships;
   std::getline(std::ifstream{"/proc/self/cgroup"}, memberships, '\0');
   for (const std::string_view hierarchy : {std::string_view{}, controller}) {
-    const auto limit = tightest_on_path(fs::path{"/sys/fs/cgroup"} / hierarchy,
-                                        cgroup_path(memberships, hierarchy), read);
+    const auto limit =
+        limit_of(fs::path{"/sys/fs/cgroup"} / hierarchy, cgroup_path(memberships, hierarchy));
     amount = std::min(amount, limit.value_or(amount));
   }
   return amount;
@@ -70,7 +71,7 @@ std::size_t within_own_cgroups(std::size_t amount, std::string_view controller, 
 std::size_t& stored_memory_limit() {
   static std::size_t bytes =
       within_own_cgroups(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE),
-                         "memory", memory_limit_in);
+                         "memory", cgroup_memory_limit);
   return bytes;
 }
 
@@ -109,7 +110,7 @@ std::size_t usable_cpus() {
   cpu_set_t mask;
   std::size_t cpus = std::thread::hardware_concurrency();
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) cpus = CPU_COUNT(&mask);
-  return std::max<std::size_t>(within_own_cgroups(cpus, "cpu", quota_in), 1);
+  return std::max<std::size_t>(within_own_cgroups(cpus, "cpu", cgroup_cpu_quota), 1);
 }
 
 std::size_t memory_limit() { return stored_memory_limit(); }

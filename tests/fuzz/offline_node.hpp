@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <list>
-#include <memory>
 #include <string>
 #include <string_view>
 

@@ -1,7 +1,6 @@
 #include "tests/fuzz/peer.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "tests/fuzz/targets.hpp"
 #include "tests/fuzz/transcript.hpp"

@@ -1,7 +1,6 @@
 #include "queue/async_channel.hpp"
 
 #include <array>
-#include <atomic>
 #include <deque>
 #include <thread>
 #include <utility>

@@ -24,14 +24,14 @@ WriterConfig limit_of(std::size_t bytes) {
 
 // Leaves the last `unsent` bytes of the frame "[stuck]" in the writer's hands.
 void jam(FakeConnection& connection, std::size_t unsent) {
-  connection.set_room(7 - unsent);
+  connection.room = 7 - unsent;
   connection.enqueue("stuck");
   connection.writer().flush();
 }
 
 TEST(WriterLimit, LeavesOutWhatASinkRefusesForLackOfMemory) {
   FakeConnection connection{limit_of(10)};
-  connection.set_withheld_room(3);
+  connection.withheld_room = 3;
   jam(connection, 4);
   EXPECT_TRUE(connection.enqueue_each("abcdefghi"));
   EXPECT_FALSE(connection.enqueue("j"));
@@ -39,12 +39,12 @@ TEST(WriterLimit, LeavesOutWhatASinkRefusesForLackOfMemory) {
 
 TEST(WriterLimit, WaitsLongerForASinkThatLacksMemory) {
   FakeConnection connection;
-  connection.set_withheld_room(3);
+  connection.withheld_room = 3;
   jam(connection, 4);
   connection.pass(30s);
-  EXPECT_EQ(connection.events(), Events{});
+  EXPECT_EQ(connection.events, Events{});
   connection.pass(1s);
-  EXPECT_EQ(connection.events(), Events{timed_out});
+  EXPECT_EQ(connection.events, Events{timed_out});
 }
 
 TEST(WriterLimit, CountsUnsentBytesAndIsPassedByOneMore) {
@@ -53,13 +53,13 @@ TEST(WriterLimit, CountsUnsentBytesAndIsPassedByOneMore) {
     jam(connection, 4);
     EXPECT_TRUE(connection.enqueue_each("abcdef"));
     connection.pass(100ms);
-    EXPECT_EQ(connection.events(), Events{});
+    EXPECT_EQ(connection.events, Events{});
 
     EXPECT_FALSE(connection.enqueue("g"));
-    EXPECT_EQ(connection.events(), Events{}) << "never reported in the middle of a fan-out";
+    EXPECT_EQ(connection.events, Events{}) << "never reported in the middle of a fan-out";
     EXPECT_FALSE(connection.enqueue("h"));
     connection.pass(100ms);
-    EXPECT_EQ(connection.events(), Events{slow});
+    EXPECT_EQ(connection.events, Events{slow});
   }
 }
 
@@ -70,7 +70,7 @@ TEST(WriterLimit, BatchCountsAsAWhole) {
     std::array packets{Packet::messages("abc"), Packet::messages(over ? "defg" : "def")};
     EXPECT_EQ(connection.writer().enqueue_many(packets), !over);
     connection.turn();
-    EXPECT_EQ(connection.events(), over ? Events{slow} : Events{});
+    EXPECT_EQ(connection.events, over ? Events{slow} : Events{});
   }
 }
 
@@ -82,14 +82,14 @@ TEST(WriterLimit, OwnBatchingNeverCostsAPromptReaderItsConnection) {
     EXPECT_TRUE(connection.writer().enqueue_many(packets));
     connection.pass(1min);
     EXPECT_EQ(unframed(connection.received()), "a b c d e f g 1234 5678 ");
-    EXPECT_EQ(connection.events(), Events{});
+    EXPECT_EQ(connection.events, Events{});
   }
 }
 
 TEST(WriterLimit, PeerIsAskedAgainBeforeItIsCalledSlow) {
   FakeConnection connection{limit_of(10)};
   jam(connection, 7);
-  connection.set_room(kPlenty);
+  connection.room = kPlenty;
   EXPECT_TRUE(connection.enqueue("abcd"));
   EXPECT_EQ(connection.received(), "[stuck][abcd]");
 }
@@ -101,8 +101,8 @@ TEST(WriterLimit, AnotherThreadJudgesWithoutWriting) {
     EXPECT_FALSE(connection.enqueue("e"));
   }}.join();
   connection.turn();
-  EXPECT_EQ(connection.writes(), 0);
-  EXPECT_EQ(connection.events(), Events{slow});
+  EXPECT_EQ(connection.writes, 0);
+  EXPECT_EQ(connection.events, Events{slow});
 }
 
 TEST(WriterLimit, SlowPeerGetsTheRestOfItsFrameAndTheFarewell) {
@@ -113,7 +113,7 @@ TEST(WriterLimit, SlowPeerGetsTheRestOfItsFrameAndTheFarewell) {
   connection.writer().close(Pending::flush, Packet::verbatim("too slow"));
   connection.announce_room(kPlenty);
   EXPECT_EQ(connection.received(), "[stuck]too slow");
-  EXPECT_EQ(connection.events(), (Events{slow, finished}));
+  EXPECT_EQ(connection.events, (Events{slow, finished}));
 }
 
 TEST(WriterPartialWrites, BlockedPeerIsLeftAloneUntilItHasRoom) {
@@ -122,7 +122,7 @@ TEST(WriterPartialWrites, BlockedPeerIsLeftAloneUntilItHasRoom) {
     jam(connection, 4);
     connection.enqueue("a");
     connection.pass(100ms);
-    EXPECT_EQ(connection.writes(), 1);
+    EXPECT_EQ(connection.writes, 1);
 
     connection.announce_room(kPlenty);
     EXPECT_EQ(connection.received(), "[stuck][a]");
@@ -150,7 +150,7 @@ TEST(WriterPartialWrites, AnyCutOfTheStreamKeepsItWhole) {
         } else if (choice < 9) {
           connection.pass(random() % 12 * 1ms);
         } else {
-          connection.set_room(random() % 30);
+          connection.room = random() % 30;
           connection.writer().flush();
         }
         ASSERT_TRUE(connection.scratch_is_clean()) << "seed " << seed;
@@ -170,9 +170,9 @@ TEST(WriterTimeout, EndsAPeerThatTakesNothing) {
     connection.enqueue("no progress");
     connection.announce_room(0);
     connection.pass(500ms - 1ns);
-    EXPECT_EQ(connection.events(), Events{});
+    EXPECT_EQ(connection.events, Events{});
     connection.pass(1ns);
-    EXPECT_EQ(connection.events(), Events{timed_out});
+    EXPECT_EQ(connection.events, Events{timed_out});
     EXPECT_FALSE(connection.enqueue("a"));
   }
 }
@@ -185,18 +185,18 @@ TEST(WriterTimeout, EveryByteTakenRestartsIt) {
     connection.announce_room(1);
   }
   connection.pass(1s - 1ns);
-  EXPECT_EQ(connection.events(), Events{});
+  EXPECT_EQ(connection.events, Events{});
   connection.pass(1ns);
-  EXPECT_EQ(connection.events(), Events{timed_out});
+  EXPECT_EQ(connection.events, Events{timed_out});
 }
 
 TEST(WriterTimeout, RoomThatWasNeverAnnouncedCountsAsProgress) {
   FakeConnection connection;
   jam(connection, 7);
-  connection.set_room(1);
+  connection.room = 1;
   connection.pass(2s - 1ns);
   EXPECT_EQ(connection.received(), "[");
-  EXPECT_EQ(connection.events(), Events{});
+  EXPECT_EQ(connection.events, Events{});
 }
 
 TEST(WriterTimeout, EndsWithTheBacklogAndStartsAfreshWithTheNext) {
@@ -208,32 +208,32 @@ TEST(WriterTimeout, EndsWithTheBacklogAndStartsAfreshWithTheNext) {
   connection.pass(1s - 1ns);
   connection.announce_room(kPlenty);
   connection.pass(1min);
-  EXPECT_EQ(connection.events(), Events{});
+  EXPECT_EQ(connection.events, Events{});
 }
 
 TEST(WriterFailure, FailedWriteEndsTheWriterOnce) {
   for (const bool jammed : {false, true}) {
     FakeConnection connection{{.max_frame_messages = 1, .write_bytes = 1}};
     if (jammed) jam(connection, 4);
-    connection.hang_up();
+    connection.is_broken = true;
     connection.enqueue_each("abc");
     connection.announce_room(kPlenty);
     EXPECT_FALSE(connection.enqueue("d"));
     connection.writer().close(Pending::flush, Packet::verbatim("bye"));
     connection.pass(1min);
-    EXPECT_EQ(connection.writes(), jammed ? 2 : 1);
-    EXPECT_EQ(connection.events(), Events{broken});
+    EXPECT_EQ(connection.writes, jammed ? 2 : 1);
+    EXPECT_EQ(connection.events, Events{broken});
     EXPECT_TRUE(connection.scratch_is_clean());
   }
 }
 
 TEST(WriterFailure, EnqueueWhoseFlushFailsIsRefused) {
   FakeConnection connection{limit_of(2)};
-  connection.hang_up();
+  connection.is_broken = true;
   EXPECT_TRUE(connection.enqueue_each("ab"));
   EXPECT_FALSE(connection.enqueue("c"));
   connection.turn();
-  EXPECT_EQ(connection.events(), Events{broken});
+  EXPECT_EQ(connection.events, Events{broken});
 }
 
 TEST(WriterClose, FlushesOrDropsTheQueueBeforeTheFarewell) {
@@ -248,7 +248,7 @@ TEST(WriterClose, FlushesOrDropsTheQueueBeforeTheFarewell) {
       connection.writer().close(pending, Packet::messages("again"));
       connection.pass(1min);
       EXPECT_EQ(connection.received(), "");
-      EXPECT_EQ(connection.events(), Events{finished});
+      EXPECT_EQ(connection.events, Events{finished});
     }
   }
 }
@@ -257,8 +257,8 @@ TEST(WriterClose, WithNothingToSayFinishesWithoutAWrite) {
   FakeConnection connection;
   connection.writer().close(Pending::flush);
   connection.turn();
-  EXPECT_EQ(connection.writes(), 0);
-  EXPECT_EQ(connection.events(), Events{finished});
+  EXPECT_EQ(connection.writes, 0);
+  EXPECT_EQ(connection.events, Events{finished});
 }
 
 TEST(WriterClose, FarewellNeverLandsInsideAFrameAndFinishingWaitsForItsLastByte) {
@@ -269,19 +269,19 @@ TEST(WriterClose, FarewellNeverLandsInsideAFrameAndFinishingWaitsForItsLastByte)
     connection.enqueue("a");
     connection.writer().close(pending, Packet::verbatim("bye"));
     connection.announce_room(rest.size() - 1);
-    EXPECT_EQ(connection.events(), Events{});
+    EXPECT_EQ(connection.events, Events{});
     connection.announce_room(1);
     EXPECT_EQ(connection.received(), "[st" + rest);
-    EXPECT_EQ(connection.events(), Events{finished});
+    EXPECT_EQ(connection.events, Events{finished});
   }
 }
 
 TEST(WriterClose, StuckPeerCannotHoldItUp) {
   FakeConnection connection;
-  connection.set_room(0);
+  connection.room = 0;
   connection.writer().close(Pending::flush, Packet::verbatim("bye"));
   connection.pass(1s);
-  EXPECT_EQ(connection.events(), Events{timed_out});
+  EXPECT_EQ(connection.events, Events{timed_out});
 }
 
 }  // namespace

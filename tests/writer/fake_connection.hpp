@@ -53,8 +53,8 @@ class FakeConnection final : Sink, WriterHost {
     for (;;) {
       if (poll_requested_.exchange(false)) {
         writer_.poll();
-      } else if (alarm_ && *alarm_ <= now()) {
-        alarm_.reset();
+      } else if (timer_ && *timer_ <= now()) {
+        timer_.reset();
         writer_.on_timer();
       } else {
         return;
@@ -62,46 +62,42 @@ class FakeConnection final : Sink, WriterHost {
     }
   }
 
-  /// Lets time go by, with every alarm on time.
+  /// Lets time go by, with every timer on time.
   void pass(Duration duration) {
     const TimePoint end = now() + duration;
-    for (turn(); now() < end; turn()) clock_.advance(std::min(end, alarm_.value_or(end)) - now());
+    for (turn(); now() < end; turn()) clock_.advance(std::min(end, timer_.value_or(end)) - now());
   }
 
-  /// Sets how many more bytes the peer takes, without telling the writer.
-  void set_room(std::size_t bytes) { room_ = bytes; }
-
-  /// The same, and tells the writer if it has asked.
+  /// Sets `room`, and tells the writer if it has asked.
   void announce_room(std::size_t bytes) {
-    room_ = bytes;
+    room = bytes;
     if (std::exchange(awaiting_writable_, false)) writer_.on_writable();
     turn();
   }
 
-  /// So many more bytes are taken while the buffer is not kept short.
-  void set_spare_buffer(std::size_t bytes) { spare_buffer_ = bytes; }
-
-  void set_withheld_room(std::size_t bytes) { withheld_room_ = bytes; }
-
-  void hang_up() { broken_ = true; }
-
   /// What the peer has got since the last call.
   std::string received() { return std::exchange(received_, {}); }
 
-  const std::vector<WriterEvent>& events() const { return events_; }
-  int writes() const { return writes_; }
-  int poll_requests() const { return poll_requests_; }
-  bool buffer_is_short() const { return buffer_is_short_; }
-  bool has_alarm() const { return alarm_.has_value(); }
+  bool has_timer() const { return timer_.has_value(); }
   bool scratch_is_clean() const { return scratch_.packets.empty() && scratch_.bytes.empty(); }
+
+  std::size_t room = kPlenty;    ///< How many more bytes the peer takes.
+  std::size_t spare_buffer = 0;  ///< It takes this many more while its buffer is not limited.
+  std::size_t withheld_room = 0;
+  bool is_broken = false;
+
+  std::vector<WriterEvent> events;
+  int writes = 0;
+  std::atomic<int> poll_requests = 0;
+  bool buffer_is_limited = false;
 
  private:
   std::optional<std::size_t> write(std::string_view bytes) override {
-    ++writes_;
-    if (broken_) return std::nullopt;
-    if (!buffer_is_short_) room_ += std::exchange(spare_buffer_, 0);
-    const std::string_view taken = bytes.substr(0, room_);
-    room_ -= taken.size();
+    ++writes;
+    if (is_broken) return std::nullopt;
+    if (!buffer_is_limited) room += std::exchange(spare_buffer, 0);
+    const std::string_view taken = bytes.substr(0, room);
+    room -= taken.size();
     received_ += taken;
     return taken.size();
   }
@@ -110,35 +106,27 @@ class FakeConnection final : Sink, WriterHost {
     if (std::exchange(awaiting_writable_, true)) throw std::logic_error{"awaited room twice"};
   }
 
-  void limit_send_buffer(bool on) override { buffer_is_short_ = on; }
-  std::size_t withheld_capacity() const override { return withheld_room_; }
+  void limit_send_buffer(bool on) override { buffer_is_limited = on; }
+  std::size_t withheld_capacity() const override { return withheld_room; }
 
   void request_poll() override {
-    ++poll_requests_;
+    ++poll_requests;
     poll_requested_ = true;
   }
   bool on_consumer_thread() const override { return std::this_thread::get_id() == consumer_; }
-  void set_timer(TimePoint when) override { alarm_ = when; }
+  void set_timer(TimePoint when) override { timer_ = when; }
   TimePoint now() const override { return clock_.now(); }
   FlushScratch& scratch() override { return scratch_; }
-  void on_writer_event(WriterEvent event) override { events_.push_back(event); }
+  void on_writer_event(WriterEvent event) override { events.push_back(event); }
 
-  std::size_t room_ = kPlenty;
-  std::size_t spare_buffer_ = 0;
-  std::size_t withheld_room_ = 0;
-  bool buffer_is_short_ = false;
-  bool broken_ = false;
   bool awaiting_writable_ = false;
-  int writes_ = 0;
   std::string received_;
 
   const std::thread::id consumer_ = std::this_thread::get_id();
   ManualClock clock_;
   std::atomic<bool> poll_requested_ = false;
-  std::atomic<int> poll_requests_ = 0;
-  std::optional<TimePoint> alarm_;
+  std::optional<TimePoint> timer_;
   FlushScratch scratch_;
-  std::vector<WriterEvent> events_;
 
   WriterConfig config_;
   Brackets framing_;

@@ -24,10 +24,10 @@ TEST(WriterFrames, HoldAtMostTheirLimitAndShareOneWrite) {
   for (const auto& [limit, frames] : cases) {
     FakeConnection connection{{.max_frame_messages = limit}};
     ASSERT_TRUE(connection.enqueue_each("abcde"));
-    EXPECT_EQ(connection.writes(), 0) << "an enqueue only enqueues";
+    EXPECT_EQ(connection.writes, 0) << "an enqueue only enqueues";
     connection.turn();
     EXPECT_EQ(connection.received(), frames);
-    EXPECT_EQ(connection.writes(), 1);
+    EXPECT_EQ(connection.writes, 1);
   }
 }
 
@@ -55,7 +55,7 @@ TEST(WriterFrames, AreGatheredOnlyUpToTheLengthOfAWrite) {
     connection.enqueue_each("abcdef");
     connection.turn();
     EXPECT_EQ(connection.received(), "[a][b][c][d][e][f]");
-    EXPECT_EQ(connection.writes(), writes);
+    EXPECT_EQ(connection.writes, writes);
   }
 }
 
@@ -67,7 +67,7 @@ TEST(WriterModes, OnlyTheFirstEnqueueAfterAWriteAsksForATurn) {
       connection.enqueue_each("c");
       connection.pass(mode.write_delay);
       EXPECT_EQ(unframed(connection.received()), "a b c ");
-      EXPECT_EQ(connection.poll_requests(), round);
+      EXPECT_EQ(connection.poll_requests, round);
     }
   }
 }
@@ -77,10 +77,10 @@ TEST(WriterModes, IdleWriterHasNoAlarmAndWritesNothing) {
     FakeConnection connection{mode};
     EXPECT_TRUE(connection.writer().enqueue_many({}));
     connection.pass(1min);
-    EXPECT_EQ(connection.writes(), 0);
+    EXPECT_EQ(connection.writes, 0);
     connection.enqueue_each("abcdefg");
     connection.pass(1min);
-    EXPECT_FALSE(connection.has_alarm());
+    EXPECT_FALSE(connection.has_timer());
   }
 }
 
@@ -137,7 +137,7 @@ TEST(WriterModes, TimerWaitsEvenForAFullFrameAndAgainForTheRest) {
   EXPECT_EQ(connection.received(), "");
   connection.pass(1ns);
   EXPECT_EQ(connection.received(), "[e,f]");
-  EXPECT_EQ(connection.poll_requests(), 1) << "an armed timer spares producers the request";
+  EXPECT_EQ(connection.poll_requests, 1) << "an armed timer spares producers the request";
 }
 
 TEST(WriterModes, TimerWithoutADelayIsNoTimer) {
@@ -169,7 +169,7 @@ TEST(WriterShrinking, NegativeDelayShrinksWithEveryWrite) {
     EXPECT_EQ(connection.writer().queue_capacity(), 16U);
     connection.pass(mode.write_delay);
     EXPECT_EQ(connection.writer().queue_capacity(), 4U);
-    EXPECT_FALSE(connection.has_alarm());
+    EXPECT_FALSE(connection.has_timer());
   }
 }
 
@@ -236,7 +236,7 @@ TEST(WriterThreads, CloseWritesExactlyWhatWasAccepted) {
       const std::string received = connection.received();
       EXPECT_EQ(std::ranges::count(received, 'm'), accepted);
       EXPECT_TRUE(received.ends_with("]bye"));
-      EXPECT_EQ(connection.events(), std::vector{WriterEvent::finished});
+      EXPECT_EQ(connection.events, std::vector{WriterEvent::finished});
     }
   }
 }

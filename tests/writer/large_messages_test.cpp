@@ -20,7 +20,7 @@ std::string frame_of(const std::string& message) { return '[' + message + ']'; }
 
 // Leaves the writer at the start of `message`, with a peer that takes nothing.
 void block_on(FakeConnection& connection, const std::string& message) {
-  connection.set_room(1);
+  connection.room = 1;
   ASSERT_TRUE(connection.enqueue(message));
   connection.writer().flush();
   ASSERT_TRUE(connection.writer().blocked());
@@ -33,8 +33,8 @@ TEST(LargeMessage, OneOverTheLimitIsWrittenWholeBetweenSmallOnes) {
     EXPECT_TRUE(connection.enqueue("a") && connection.enqueue(large) && connection.enqueue("b"));
     connection.pass(1min);
     EXPECT_TRUE(connection.received() == "[a]" + frame_of(large) + "[b]");
-    EXPECT_TRUE(connection.events().empty());
-    EXPECT_FALSE(connection.buffer_is_short());
+    EXPECT_TRUE(connection.events.empty());
+    EXPECT_FALSE(connection.buffer_is_limited);
   }
 }
 
@@ -44,7 +44,7 @@ TEST(LargeMessage, BlockedWriterKeepsNoCopy) {
   connection.enqueue(std::string(kMiB, 'M'));
   EXPECT_EQ(connection.writer().stalled_bytes(), 4 * kMiB);
   EXPECT_EQ(connection.writer().stalled_small_bytes(), 64);  // One waiting packet's overhead.
-  EXPECT_TRUE(connection.buffer_is_short());
+  EXPECT_TRUE(connection.buffer_is_limited);
 }
 
 TEST(LargeMessage, TheWholeLimitMayWaitBehindIt) {
@@ -53,7 +53,7 @@ TEST(LargeMessage, TheWholeLimitMayWaitBehindIt) {
   for (int i = 0; i < 1024; ++i) ASSERT_TRUE(connection.enqueue(std::string(kKiB, 's')));
   EXPECT_FALSE(connection.enqueue("s"));
   connection.turn();
-  EXPECT_EQ(connection.events(), std::vector{WriterEvent::slow});
+  EXPECT_EQ(connection.events, std::vector{WriterEvent::slow});
 }
 
 TEST(LargeMessage, SixteenMayWaitAndASlowPeerGetsOnlyTheOneThatWasBegun) {
@@ -73,7 +73,7 @@ TEST(LargeMessage, SixteenMayWaitAndASlowPeerGetsOnlyTheOneThatWasBegun) {
 TEST(LargeMessage, TheSinksFullBufferIsUsedBeforeThePeerIsCalledSlow) {
   FakeConnection connection;
   block_on(connection, std::string(kMiB, 'L'));
-  connection.set_spare_buffer(4 * kMiB);
+  connection.spare_buffer = 4 * kMiB;
   for (int i = 0; i < 3 * 1024; ++i) ASSERT_TRUE(connection.enqueue(std::string(kKiB, 's')));
 }
 
@@ -88,8 +88,8 @@ TEST(LargeMessage, SteadyProgressIsEnoughHoweverLongItTakes) {
     ASSERT_TRUE(connection.writer().take_progress());
   }
   EXPECT_TRUE(connection.received() == frame_of(large));
-  EXPECT_TRUE(connection.events().empty());
-  EXPECT_FALSE(connection.buffer_is_short());
+  EXPECT_TRUE(connection.events.empty());
+  EXPECT_FALSE(connection.buffer_is_limited);
 }
 
 TEST(LargeMessage, WithoutProgressThePeerHasLongerWhileItsSocketIsToldToKeepLittle) {
@@ -98,9 +98,9 @@ TEST(LargeMessage, WithoutProgressThePeerHasLongerWhileItsSocketIsToldToKeepLitt
     block_on(connection, std::string(bytes, 'L'));
     connection.enqueue(std::string(3 * kMiB, 'M'));
     connection.pass(timeout - 1ns);
-    EXPECT_TRUE(connection.events().empty());
+    EXPECT_TRUE(connection.events.empty());
     connection.pass(1ns);
-    EXPECT_EQ(connection.events(), std::vector{WriterEvent::timed_out});
+    EXPECT_EQ(connection.events, std::vector{WriterEvent::timed_out});
   }
 }
 

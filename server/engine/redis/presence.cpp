@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "proto/records.hpp"
+#include "proto/codec.hpp"
 #include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {

@@ -23,7 +23,7 @@ class LatestTest : public ::testing::Test {
 
   // The message `0` is stuck in the writer.
   void block() {
-    peer.set_room(0);
+    peer.room = 0;
     add(*latest, "0");
   }
 
@@ -69,12 +69,12 @@ TEST_F(LatestTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) {
   burst();
   EXPECT_GT(peer.received().size(), 1000 * 10'000);
 
-  peer.set_room(0);
+  peer.room = 0;
   burst();
   const std::string received = dispatch_from_medium();
   EXPECT_EQ(std::ranges::count(received, ' '), 5);  // The four that first pass 32 KiB, and `z`.
   EXPECT_TRUE(received.ends_with("z "));
-  EXPECT_TRUE(peer.events().empty());
+  EXPECT_TRUE(peer.events.empty());
 }
 
 TEST_F(LatestTest, ChannelsTakeTurnsAtWhatRoomThereIs) {
@@ -96,17 +96,17 @@ TEST_F(LatestTest, AClientThatTakesNothingHas30SecondsMoreThanTheWriteTimeout) {
   pass(31s - 1ms);
   peer.announce_room(1);
   pass(31s - 1ms);
-  EXPECT_TRUE(peer.events().empty());
+  EXPECT_TRUE(peer.events.empty());
   pass(1ms);
-  EXPECT_EQ(peer.events(), std::vector{WriterEvent::timed_out});
+  EXPECT_EQ(peer.events, std::vector{WriterEvent::timed_out});
 }
 
 // A kernel takes a little more into its last segment without ever reporting room.
 TEST_F(LatestTest, RoomThatWasNotAnnouncedDoesNotDoubleThatWait) {
   block();
-  peer.set_room(1);
+  peer.room = 1;
   pass(32s);
-  EXPECT_EQ(peer.events(), std::vector{WriterEvent::timed_out});
+  EXPECT_EQ(peer.events, std::vector{WriterEvent::timed_out});
 }
 
 TEST_F(LatestTest, TheEndOfTheSubscriptionStartsAnOrdinaryWriteTimeout) {
@@ -114,9 +114,9 @@ TEST_F(LatestTest, TheEndOfTheSubscriptionStartsAnOrdinaryWriteTimeout) {
   pass(20s);
   latest.reset();
   pass(999ms);
-  EXPECT_TRUE(peer.events().empty());
+  EXPECT_TRUE(peer.events.empty());
   pass(1ms);
-  EXPECT_EQ(peer.events(), std::vector{WriterEvent::timed_out});
+  EXPECT_EQ(peer.events, std::vector{WriterEvent::timed_out});
 }
 
 TEST_F(LatestTest, ACloseSendsTheNewestAndHasAWholeTimeoutForIt) {
@@ -127,7 +127,7 @@ TEST_F(LatestTest, ACloseSendsTheNewestAndHasAWholeTimeoutForIt) {
   peer.writer().close(Writer::Pending::flush);
   pass(999ms);
   EXPECT_EQ(dispatch_from_medium(), "0 c ");
-  EXPECT_EQ(peer.events(), std::vector{WriterEvent::finished});
+  EXPECT_EQ(peer.events, std::vector{WriterEvent::finished});
 }
 
 }  // namespace
