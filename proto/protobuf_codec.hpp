@@ -9,7 +9,7 @@
 #include "util/utf8.hpp"
 
 // The Protobuf encoding of whatever schema.hpp describes: one overload for each kind of value.
-// Private to proto/, but for the messages between nodes, which bring a schema of their own.
+// Outside proto/, only the messages between nodes use it, with a schema of their own.
 
 namespace gyre::proto {
 

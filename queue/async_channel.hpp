@@ -82,7 +82,7 @@ class ParkedTransfer {
   static bool park(std::unique_ptr<ParkedTransfer>& self) {
     const ChannelStatus status = transfer<kSide>(*self->state_, self->value_, &self->waiter_);
     if (status == ChannelStatus::would_block) {
-      [[maybe_unused]] const auto* const owned_by_the_line = self.release();
+      [[maybe_unused]] const auto* const owned_by_the_channel = self.release();
       return true;
     }
     self->status_ = to_error(status);

@@ -81,7 +81,7 @@ class ChannelHandle {
 
 }  // namespace detail
 
-/// The sending side of a Channel. A send moves from `value` only if it answers `ok`, so a failed
+/// The sending side of a Channel. A send moves from `value` only if it returns `ok`, so a failed
 /// one leaves the value with the caller.
 template <class T>
 class Sender : public detail::ChannelHandle<T, detail::Side::sending> {
@@ -99,7 +99,7 @@ class Sender : public detail::ChannelHandle<T, detail::Side::sending> {
     return this->block(deadline, [&](Waiter& waiter) { return attempt(value, &waiter); });
   }
 
-  /// As try_send(), but on `would_block` puts `waiter` at the back of the line. Once woken, it must
+  /// As try_send(), but on `would_block` puts `waiter` last among the waiters. Once woken, it must
   /// try again or be cancelled.
   [[nodiscard]] ChannelStatus send_or_park(T&& value, Waiter& waiter) const {
     return attempt(value, &waiter);
@@ -111,7 +111,7 @@ class Sender : public detail::ChannelHandle<T, detail::Side::sending> {
   }
 };
 
-/// The receiving side of a Channel. A receive leaves `out` holding a value if it answers `ok`, and
+/// The receiving side of a Channel. A receive leaves `out` holding a value if it returns `ok`, and
 /// empty if not. The value is there before any waker runs, so one that throws cannot lose it.
 template <class T>
 class Receiver : public detail::ChannelHandle<T, detail::Side::receiving> {
@@ -132,7 +132,7 @@ class Receiver : public detail::ChannelHandle<T, detail::Side::receiving> {
     return this->block(deadline, [&](Waiter& waiter) { return attempt(out, &waiter); });
   }
 
-  /// As try_receive(), but on `would_block` puts `waiter` at the back of the line. Once woken, it
+  /// As try_receive(), but on `would_block` puts `waiter` last among the waiters. Once woken, it
   /// must try again or be cancelled.
   [[nodiscard]] ChannelStatus receive_or_park(std::optional<T>& out, Waiter& waiter) const {
     return attempt(out, &waiter);
@@ -153,7 +153,7 @@ class Receiver : public detail::ChannelHandle<T, detail::Side::receiving> {
 /// and then `closed`; when the last receiver goes, the buffer is dropped and sends fail.
 ///
 /// Waiters are woken in order of arrival, one for each value or free slot. A wake-up reserves
-/// nothing: a waiter that comes too late goes to the back of the line.
+/// nothing: a waiter that comes too late waits again, behind the others.
 ///
 /// Wakers and destructors of values run outside the lock and may use the channel. (What is left of
 /// a moved-from value is destroyed inside it.) An exception from a waker leaves through the

@@ -33,7 +33,7 @@ struct BlockingVerifier {
   explicit BlockingVerifier(const config::Config& config) : rules{config.channel, config.client} {}
 
   template <class Result>
-  Result ask(TokenVerifier::Method<Result> verify, std::string_view token) const {
+  Result run(TokenVerifier::Method<Result> verify, std::string_view token) const {
     std::optional<Result> result;
     (verifier.*verify)(trim(token), [&](Result given) { result = std::move(given); }, {});
     return std::move(result.value());
@@ -45,10 +45,10 @@ struct BlockingVerifier {
   TokenVerifier verifier{rules, clock, *http};
 };
 
-[[noreturn]] void refuse(const TokenError& refusal) {
-  const bool unchecked = refusal.kind == TokenError::Kind::unavailable;
+[[noreturn]] void refuse(const TokenError& error) {
+  const bool unchecked = error.kind == TokenError::Kind::unavailable;
   throw CliError{(unchecked ? "the token cannot be checked: " : "the token is refused: ") +
-                 refusal.reason};
+                 error.reason};
 }
 
 void refuse_if_past(std::int64_t expire_at) {
@@ -81,7 +81,7 @@ void generate_token(const config::Config& config, const TokenArguments& argument
 }
 
 void check_connection_token(const config::Config& config, const std::string& token) {
-  const auto claims = BlockingVerifier{config}.ask(&TokenVerifier::verify_connection, token);
+  const auto claims = BlockingVerifier{config}.run(&TokenVerifier::verify_connection, token);
   if (!claims) refuse(claims.error());
   refuse_if_past(claims->expire_at);
   if (claims->user.empty() && config.client.disallow_anonymous_connection_tokens) {
@@ -94,7 +94,7 @@ void check_connection_token(const config::Config& config, const std::string& tok
 }
 
 void check_subscription_token(const config::Config& config, const std::string& token) {
-  const auto claims = BlockingVerifier{config}.ask(&TokenVerifier::verify_subscription, token);
+  const auto claims = BlockingVerifier{config}.run(&TokenVerifier::verify_subscription, token);
   if (!claims) refuse(claims.error());
   refuse_if_past(claims->grant.expire_at);
   std::cout << "valid subscription token for "

@@ -73,15 +73,15 @@ EngineParts Engines::redis(const config::Redis& settings, const std::string& key
   return remotes_.back().engine->parts();
 }
 
-void Engines::add_routes(const EngineParts& parts, std::string_view job) {
-  const auto add = [this](ControlChannel* channel, std::string role) {
+void Engines::add_routes(const EngineParts& parts, std::string_view role) {
+  const auto add = [this](ControlChannel* channel, std::string name) {
     auto route = std::ranges::find(routes_, channel, &ControlRoute::channel);
     if (route == routes_.end()) route = routes_.insert(route, {channel});
-    route->roles.push_back(std::move(role));
+    route->roles.push_back(std::move(name));
   };
-  if (parts.shard_controls.empty()) return add(parts.control, std::string{job});
+  if (parts.shard_controls.empty()) return add(parts.control, std::string{role});
   for (std::size_t i = 0; i < parts.shard_controls.size(); ++i) {
-    add(parts.shard_controls[i], "shard " + std::to_string(i + 1) + " of " + std::string{job});
+    add(parts.shard_controls[i], "shard " + std::to_string(i + 1) + " of " + std::string{role});
   }
 }
 

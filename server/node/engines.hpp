@@ -55,7 +55,7 @@ class Engines {
   };
 
   EngineParts redis(const config::Redis& settings, const std::string& key, bool essential);
-  void add_routes(const EngineParts& parts, std::string_view job);
+  void add_routes(const EngineParts& parts, std::string_view role);
   void expire_memory();
   void report_evictions();
 

@@ -40,7 +40,7 @@ class AsioReactor final : public Reactor {
   void wait(std::optional<TimePoint> deadline) override {
     // The timer is only ever moved earlier. Moving it costs a system call, while waking too early
     // costs only an empty turn.
-    if (deadline && *deadline < alarm_at_) set_alarm(*deadline);
+    if (deadline && *deadline < timer_at_) set_timer(*deadline);
     has_time_ = !is_behind_;
     context_.run_one();
     poll();
@@ -54,19 +54,19 @@ class AsioReactor final : public Reactor {
   bool is_behind() const override { return is_behind_; }
 
  private:
-  void set_alarm(TimePoint when) {
-    alarm_at_ = when;
-    alarm_.expires_at(when);
-    alarm_.async_wait([this](boost::system::error_code cancelled) {
-      if (!cancelled) alarm_at_ = TimePoint::max();
+  void set_timer(TimePoint when) {
+    timer_at_ = when;
+    timer_.expires_at(when);
+    timer_.async_wait([this](boost::system::error_code cancelled) {
+      if (!cancelled) timer_at_ = TimePoint::max();
     });
   }
 
   // Only its own thread touches a socket, so Asio need not lock them.
   asio::io_context context_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
   asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
-  asio::steady_timer alarm_{context_};
-  TimePoint alarm_at_ = TimePoint::max();
+  asio::steady_timer timer_{context_};
+  TimePoint timer_at_ = TimePoint::max();
   bool has_time_ = false;
   bool is_behind_ = false;
 };

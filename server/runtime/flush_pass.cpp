@@ -33,7 +33,7 @@ void LoopWriter::request_poll() {
 }
 
 bool LoopWriter::on_consumer_thread() const { return loop_.is_current(); }
-void LoopWriter::set_timer(TimePoint when) { loop_.schedule(alarm_, when); }
+void LoopWriter::set_timer(TimePoint when) { loop_.schedule(timer_, when); }
 TimePoint LoopWriter::now() const { return loop_.now(); }
 FlushScratch& LoopWriter::scratch() { return loop_.flushes().scratch(); }
 

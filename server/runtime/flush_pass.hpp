@@ -17,7 +17,7 @@ namespace gyre {
 class Loop;
 class SendRing;
 
-/// A Writer that is driven by a loop: the flush pass polls it, and the timer wheel runs its alarms.
+/// A Writer that is driven by a loop: the flush pass polls it, and the timer wheel runs its timer.
 ///
 /// Threads: that loop's, except for the writer's enqueue functions.
 class LoopWriter : public ListHook, private WriterHost {
@@ -41,7 +41,7 @@ class LoopWriter : public ListHook, private WriterHost {
 
   Loop& loop_;
   Writer writer_;
-  Timer alarm_{Waker::to<&Writer::on_timer>(writer_)};
+  Timer timer_{Waker::to<&Writer::on_timer>(writer_)};
 };
 
 /// The writers of one loop that have something to send, in two queues. Writers made ready by a

@@ -73,13 +73,13 @@ std::size_t SendRing::submit_to_ring() {
 
   const auto made = static_cast<std::size_t>(std::max(io_uring_submit(ring_.get()), 0));
   for (std::size_t left = made; left > 0;) {
-    io_uring_cqe* outcome = nullptr;
-    if (io_uring_wait_cqe(ring_.get(), &outcome) != 0) continue;  // A signal.
-    const Send& send = sends_[io_uring_cqe_get_data64(outcome)];
-    const std::optional<std::size_t> taken = taken_by(outcome->res);
+    io_uring_cqe* completion = nullptr;
+    if (io_uring_wait_cqe(ring_.get(), &completion) != 0) continue;  // A signal.
+    const Send& send = sends_[io_uring_cqe_get_data64(completion)];
+    const std::optional<std::size_t> taken = taken_by(completion->res);
     send.writer->sink().on_sent_directly(taken.value_or(0));
     send.writer->on_sent(bytes_of(send), taken);
-    io_uring_cqe_seen(ring_.get(), outcome);
+    io_uring_cqe_seen(ring_.get(), completion);
     --left;
   }
 

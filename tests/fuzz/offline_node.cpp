@@ -88,10 +88,10 @@ config::Config permissive_config() {
 
 void ScriptedBackend::send(Request request, Completion<Result> done) {
   require(proto::is_json(request.body), "the backend is sent JSON", request.body);
-  if (answers.empty()) return done(Response{.status = 200, .body = R"({"result":{}})"});
-  Result answer = std::move(answers.front());
-  answers.pop_front();
-  done(std::move(answer));
+  if (responses.empty()) return done(Response{.status = 200, .body = R"({"result":{}})"});
+  Result response = std::move(responses.front());
+  responses.pop_front();
+  done(std::move(response));
 }
 
 OfflineNode::OfflineNode(config::Config config)

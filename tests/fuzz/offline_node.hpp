@@ -20,11 +20,11 @@ inline constexpr std::string_view kTokenSecret = "secret";
 /// presence, deltas and filters; `cache`, `batch`, `slow` and `proxied` are the namespaces.
 config::Config permissive_config();
 
-/// A fake of the application's backend. It returns `answers` in order, and then empty results.
+/// A fake of the application's backend. It returns `responses` in order, and then empty results.
 struct ScriptedBackend final : HttpClient {
   void send(Request request, Completion<Result> done) override;
 
-  std::deque<Result> answers;
+  std::deque<Result> responses;
 };
 
 /// A node from HTTP down to the memory engine, with no thread, socket or real time.

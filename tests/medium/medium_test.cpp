@@ -17,7 +17,7 @@ struct Host final : MediumHost<int> {
   explicit Host(MediumConfig config) : medium{config, *this} {}
 
   void request_poll() override { ++polls; }
-  void set_timer(std::chrono::nanoseconds delay) override { alarm = delay; }
+  void set_timer(std::chrono::nanoseconds delay) override { timer = delay; }
   bool has_room() const override { return out.size() < room; }
   void await_room() override { awaits_room = true; }
   void broadcast(int item) override { out.push_back(item); }
@@ -27,8 +27,8 @@ struct Host final : MediumHost<int> {
     for (; polls > 0; --polls) medium.poll();
   }
 
-  void ring() {
-    if (std::exchange(alarm, std::nullopt)) medium.on_timer();
+  void fire_timer() {
+    if (std::exchange(timer, std::nullopt)) medium.on_timer();
   }
 
   void offer(const Items& items) {
@@ -36,7 +36,7 @@ struct Host final : MediumHost<int> {
   }
 
   std::atomic<int> polls = 0;
-  std::optional<std::chrono::nanoseconds> alarm;
+  std::optional<std::chrono::nanoseconds> timer;
   std::size_t room = std::numeric_limits<std::size_t>::max();
   bool awaits_room = false;
   Items out;
@@ -96,18 +96,18 @@ TEST(Medium, OnePollDoesABoundedShareAndAsksForAnother) {
   EXPECT_EQ(host.polls, 1);
 }
 
-TEST(Medium, WithADelayBroadcastsTheNewestAndThenSetsNoAlarm) {
+TEST(Medium, WithADelayBroadcastsTheNewestAndThenSetsNoTimer) {
   Host host{{.broadcast_delay = 50ms}};
   host.offer({1, 2});
   host.run();
   host.offer({3});
-  EXPECT_EQ(host.alarm, 50ms);
+  EXPECT_EQ(host.timer, 50ms);
   EXPECT_TRUE(host.out.empty());
 
-  host.ring();
+  host.fire_timer();
   host.run();
   EXPECT_EQ(host.out, Items{3});
-  EXPECT_EQ(host.alarm, std::nullopt);
+  EXPECT_EQ(host.timer, std::nullopt);
 }
 
 TEST(Medium, WithADelayTheNewestAndTheGapSurviveTheLimit) {
@@ -116,7 +116,7 @@ TEST(Medium, WithADelayTheNewestAndTheGapSurviveTheLimit) {
     Host host{{.max_queue_bytes = 10, .broadcast_delay = 50ms}};
     host.offer(in);
     host.run();
-    host.ring();
+    host.fire_timer();
 
     EXPECT_EQ(host.out, out);
   }
@@ -152,7 +152,7 @@ TEST(Medium, AcrossThreadsADelayEndsOnTheNewest) {
   }};
   while (host.out.empty() || host.out.back() != kCount) {
     host.run();
-    host.ring();
+    host.fire_timer();
     std::this_thread::yield();
   }
 

@@ -126,9 +126,10 @@ TEST(JsonReader, JudgesEveryByteAtEveryPlaceInAString) {
   }
 }
 
-/// nlohmann's verdict, or none where it is known to depart from the grammar: it skips a byte order
-/// mark, stops at a NUL, and refuses lone surrogates and numbers too large for a double.
-std::optional<bool> reference_verdict(const std::string& text) {
+/// Whether nlohmann accepts `text`, or nothing where it is known to depart from the grammar: it
+/// skips a byte order mark, stops at a NUL, and refuses lone surrogates and numbers too large for a
+/// double.
+std::optional<bool> reference_accepts(const std::string& text) {
   if (text.starts_with("\xEF\xBB\xBF") || text.find('\0') != std::string::npos) return std::nullopt;
   try {
     return !nlohmann::json::parse(text).is_discarded();
@@ -148,9 +149,9 @@ TEST(JsonReader, AgreesWithNlohmannOnDamagedDocuments) {
     EXPECT_TRUE(is_json(intact)) << intact;
     for (int round = 0; round < 8; ++round) {
       const std::string text = dice.mutated(intact);
-      if (const auto verdict = reference_verdict(text)) {
-        EXPECT_EQ(is_json(text), *verdict) << text;
-        ++(*verdict ? valid : invalid);
+      if (const auto accepted = reference_accepts(text)) {
+        EXPECT_EQ(is_json(text), *accepted) << text;
+        ++(*accepted ? valid : invalid);
       }
     }
   });

@@ -22,8 +22,8 @@ WriterConfig limit_of(std::size_t bytes) {
   return {.max_queue_bytes = bytes, .min_queue_messages = 1};
 }
 
-// Leaves the last `unsent` bytes of the frame "[stuck]" in the writer's hands.
-void jam(FakeConnection& connection, std::size_t unsent) {
+// Leaves the writer blocked on the last `unsent` bytes of the frame "[stuck]".
+void block(FakeConnection& connection, std::size_t unsent) {
   connection.room = 7 - unsent;
   connection.enqueue("stuck");
   connection.writer().flush();
@@ -31,16 +31,16 @@ void jam(FakeConnection& connection, std::size_t unsent) {
 
 TEST(WriterLimit, LeavesOutWhatASinkRefusesForLackOfMemory) {
   FakeConnection connection{limit_of(10)};
-  connection.withheld_room = 3;
-  jam(connection, 4);
+  connection.withheld_capacity = 3;
+  block(connection, 4);
   EXPECT_TRUE(connection.enqueue_each("abcdefghi"));
   EXPECT_FALSE(connection.enqueue("j"));
 }
 
 TEST(WriterLimit, WaitsLongerForASinkThatLacksMemory) {
   FakeConnection connection;
-  connection.withheld_room = 3;
-  jam(connection, 4);
+  connection.withheld_capacity = 3;
+  block(connection, 4);
   connection.pass(30s);
   EXPECT_EQ(connection.events, Events{});
   connection.pass(1s);
@@ -50,7 +50,7 @@ TEST(WriterLimit, WaitsLongerForASinkThatLacksMemory) {
 TEST(WriterLimit, CountsUnsentBytesAndIsPassedByOneMore) {
   for (const WriterConfig& mode : every_flush_mode(limit_of(10))) {
     FakeConnection connection{mode};
-    jam(connection, 4);
+    block(connection, 4);
     EXPECT_TRUE(connection.enqueue_each("abcdef"));
     connection.pass(100ms);
     EXPECT_EQ(connection.events, Events{});
@@ -66,7 +66,7 @@ TEST(WriterLimit, CountsUnsentBytesAndIsPassedByOneMore) {
 TEST(WriterLimit, BatchCountsAsAWhole) {
   for (const bool over : {false, true}) {
     FakeConnection connection{limit_of(10)};
-    jam(connection, 4);
+    block(connection, 4);
     std::array packets{Packet::messages("abc"), Packet::messages(over ? "defg" : "def")};
     EXPECT_EQ(connection.writer().enqueue_many(packets), !over);
     connection.turn();
@@ -88,7 +88,7 @@ TEST(WriterLimit, OwnBatchingNeverCostsAPromptReaderItsConnection) {
 
 TEST(WriterLimit, PeerIsAskedAgainBeforeItIsCalledSlow) {
   FakeConnection connection{limit_of(10)};
-  jam(connection, 7);
+  block(connection, 7);
   connection.room = kPlenty;
   EXPECT_TRUE(connection.enqueue("abcd"));
   EXPECT_EQ(connection.received(), "[stuck][abcd]");
@@ -105,9 +105,9 @@ TEST(WriterLimit, AnotherThreadJudgesWithoutWriting) {
   EXPECT_EQ(connection.events, Events{slow});
 }
 
-TEST(WriterLimit, SlowPeerGetsTheRestOfItsFrameAndTheFarewell) {
+TEST(WriterLimit, SlowPeerGetsTheRestOfItsFrameAndTheLastPacket) {
   FakeConnection connection{limit_of(6)};
-  jam(connection, 4);
+  block(connection, 4);
   EXPECT_FALSE(connection.enqueue_each("abc"));
   connection.turn();
   connection.writer().close(Pending::flush, Packet::verbatim("too slow"));
@@ -119,7 +119,7 @@ TEST(WriterLimit, SlowPeerGetsTheRestOfItsFrameAndTheFarewell) {
 TEST(WriterPartialWrites, BlockedPeerIsLeftAloneUntilItHasRoom) {
   for (const WriterConfig& mode : every_flush_mode()) {
     FakeConnection connection{mode};
-    jam(connection, 4);
+    block(connection, 4);
     connection.enqueue("a");
     connection.pass(100ms);
     EXPECT_EQ(connection.writes, 1);
@@ -165,7 +165,7 @@ TEST(WriterPartialWrites, AnyCutOfTheStreamKeepsItWhole) {
 TEST(WriterTimeout, EndsAPeerThatTakesNothing) {
   for (const WriterConfig& mode : every_flush_mode()) {
     FakeConnection connection{mode};
-    jam(connection, 4);
+    block(connection, 4);
     connection.pass(500ms);
     connection.enqueue("no progress");
     connection.announce_room(0);
@@ -179,7 +179,7 @@ TEST(WriterTimeout, EndsAPeerThatTakesNothing) {
 
 TEST(WriterTimeout, EveryByteTakenRestartsIt) {
   FakeConnection connection;
-  jam(connection, 7);
+  block(connection, 7);
   for (int i = 0; i < 5; ++i) {
     connection.pass(900ms);
     connection.announce_room(1);
@@ -192,7 +192,7 @@ TEST(WriterTimeout, EveryByteTakenRestartsIt) {
 
 TEST(WriterTimeout, RoomThatWasNeverAnnouncedCountsAsProgress) {
   FakeConnection connection;
-  jam(connection, 7);
+  block(connection, 7);
   connection.room = 1;
   connection.pass(2s - 1ns);
   EXPECT_EQ(connection.received(), "[");
@@ -201,10 +201,10 @@ TEST(WriterTimeout, RoomThatWasNeverAnnouncedCountsAsProgress) {
 
 TEST(WriterTimeout, EndsWithTheBacklogAndStartsAfreshWithTheNext) {
   FakeConnection connection;
-  jam(connection, 4);
+  block(connection, 4);
   connection.announce_room(kPlenty);
   connection.pass(900ms);
-  jam(connection, 4);
+  block(connection, 4);
   connection.pass(1s - 1ns);
   connection.announce_room(kPlenty);
   connection.pass(1min);
@@ -212,16 +212,16 @@ TEST(WriterTimeout, EndsWithTheBacklogAndStartsAfreshWithTheNext) {
 }
 
 TEST(WriterFailure, FailedWriteEndsTheWriterOnce) {
-  for (const bool jammed : {false, true}) {
+  for (const bool is_blocked : {false, true}) {
     FakeConnection connection{{.max_frame_messages = 1, .write_bytes = 1}};
-    if (jammed) jam(connection, 4);
+    if (is_blocked) block(connection, 4);
     connection.is_broken = true;
     connection.enqueue_each("abc");
     connection.announce_room(kPlenty);
     EXPECT_FALSE(connection.enqueue("d"));
     connection.writer().close(Pending::flush, Packet::verbatim("bye"));
     connection.pass(1min);
-    EXPECT_EQ(connection.writes, jammed ? 2 : 1);
+    EXPECT_EQ(connection.writes, is_blocked ? 2 : 1);
     EXPECT_EQ(connection.events, Events{broken});
     EXPECT_TRUE(connection.scratch_is_clean());
   }
@@ -236,7 +236,7 @@ TEST(WriterFailure, EnqueueWhoseFlushFailsIsRefused) {
   EXPECT_EQ(connection.events, Events{broken});
 }
 
-TEST(WriterClose, FlushesOrDropsTheQueueBeforeTheFarewell) {
+TEST(WriterClose, FlushesOrDropsTheQueueBeforeTheLastPacket) {
   for (const WriterConfig& mode : every_flush_mode()) {
     for (const Pending pending : {Pending::flush, Pending::drop}) {
       FakeConnection connection{mode};
@@ -261,11 +261,11 @@ TEST(WriterClose, WithNothingToSayFinishesWithoutAWrite) {
   EXPECT_EQ(connection.events, Events{finished});
 }
 
-TEST(WriterClose, FarewellNeverLandsInsideAFrameAndFinishingWaitsForItsLastByte) {
+TEST(WriterClose, LastPacketNeverLandsInsideAFrameAndFinishingWaitsForItsLastByte) {
   for (const Pending pending : {Pending::flush, Pending::drop}) {
     const std::string rest = pending == Pending::flush ? "uck][a]bye" : "uck]bye";
     FakeConnection connection;
-    jam(connection, 4);
+    block(connection, 4);
     connection.enqueue("a");
     connection.writer().close(pending, Packet::verbatim("bye"));
     connection.announce_room(rest.size() - 1);

@@ -72,7 +72,7 @@ TEST(WriterModes, OnlyTheFirstEnqueueAfterAWriteAsksForATurn) {
   }
 }
 
-TEST(WriterModes, IdleWriterHasNoAlarmAndWritesNothing) {
+TEST(WriterModes, IdleWriterHasNoTimerAndWritesNothing) {
   for (const WriterConfig& mode : every_flush_mode()) {
     FakeConnection connection{mode};
     EXPECT_TRUE(connection.writer().enqueue_many({}));

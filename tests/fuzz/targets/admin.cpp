@@ -23,8 +23,9 @@ void fuzz_admin(std::string_view input) {
 
   const testing::ManualClock clock;
   const admin::AdminTokens tokens{"secret", "session", std::chrono::hours{1}, clock};
-  const std::string_view pass = admin::cookie(request.headers, "pass");
-  require(!tokens.is_valid(pass) && !tokens.is_valid(password), "a forged pass is refused", pass);
+  const std::string_view token = admin::cookie(request.headers, "pass");
+  require(!tokens.is_valid(token) && !tokens.is_valid(password), "a forged token is refused",
+          token);
 
   std::string shown;
   proto::JsonWriter json{shown};

@@ -18,9 +18,9 @@ HttpClient::Result read_http_reply(std::string_view bytes, std::size_t piece_siz
     const std::span<char> room = reader.prepare();
     const std::size_t size = bytes.copy(room.data(), std::min(piece_size, room.size()));
     bytes.remove_prefix(size);
-    const HttpReplyParser::Result outcome = reader.commit(size);
-    if (!outcome) return outcome.error();
-    if (*outcome == HttpReplyParser::Progress::done) break;
+    const HttpReplyParser::Result progress = reader.commit(size);
+    if (!progress) return progress.error();
+    if (*progress == HttpReplyParser::Progress::done) break;
     require(size > 0, "a reply ends with its stream");
   }
   require(reader.keep_alive() <= std::chrono::minutes{1}, "no connection is kept for long");
@@ -29,7 +29,7 @@ HttpClient::Result read_http_reply(std::string_view bytes, std::size_t piece_siz
   return response;
 }
 
-HttpClient::Result answer_of(std::string_view bytes) {
+HttpClient::Result response_of(std::string_view bytes) {
   if (!bytes.starts_with("HTTP/")) return HttpClient::Response{200, {}, std::string{bytes}};
   HttpClient::Result whole = read_http_reply(bytes, bytes.size());
   const HttpClient::Result pieces = read_http_reply(bytes, 7);
@@ -48,7 +48,7 @@ void fuzz_proxy(std::string_view input) {
   OfflineNode node{std::move(config)};
 
   const bool json = take_part(input) == "json";
-  while (!input.empty()) node.backend().answers.push_back(answer_of(take_part(input)));
+  while (!input.empty()) node.backend().responses.push_back(response_of(take_part(input)));
 
   const proto::Format format = json ? proto::Format::json : proto::Format::protobuf;
   Peer& peer = node.accept();

@@ -20,9 +20,9 @@ class FanoutTest : public HubTest {
   static constexpr std::size_t kCrowd = 200;
 
   struct Client {
-    Client(FanoutTest& test, std::string_view channel, Subscriber::StartOptions terms = {})
+    Client(FanoutTest& test, std::string_view channel, Subscriber::StartOptions start = {})
         : connection{test.loops[0], test.writer},
-          member{test.hub, connection, {channel, test.options}, Dialect::json, std::move(terms)} {}
+          member{test.hub, connection, {channel, test.options}, Dialect::json, std::move(start)} {}
 
     // The payloads that it has been sent, which are numbers.
     std::vector<int> received() const {

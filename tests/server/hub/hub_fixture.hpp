@@ -33,12 +33,12 @@ class Recorder final : private Sink, private Framing, public LoopWriter {
 class Member final : public Subscriber {
  public:
   Member(Hub& hub, Recorder& connection, ChannelRef channel, Dialect dialect = Dialect::json,
-         StartOptions terms = {})
+         StartOptions start = {})
       : Subscriber{connection.loop(), connection.writer(), dialect}, hub_{hub} {
     const Loop::Scope scope{loop()};
     hub_.attach(*this, channel);
     hub_.mark_subscribed(*this);
-    start_delivery(std::move(terms), channel.options);
+    start_delivery(std::move(start), channel.options);
   }
 
   ~Member() {

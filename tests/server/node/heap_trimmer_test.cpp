@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 class HeapTrimmerTest : public ::testing::Test {
  protected:
-  HeapTrimmerTest() { memory.start(); }
+  HeapTrimmerTest() { trimmer.start(); }
 
   int releases_in(Duration time) {
     loops.pass(time);
@@ -22,7 +22,7 @@ class HeapTrimmerTest : public ::testing::Test {
   Loop::Scope scope{loops[0]};
   HeapTrimmer::Usage usage{.resident_bytes = 80 << 20, .clients = 10'000};
   int releases = 0;
-  HeapTrimmer memory{loops[0], [this] { return usage; }, [this] { ++releases; }};
+  HeapTrimmer trimmer{loops[0], [this] { return usage; }, [this] { ++releases; }};
 };
 
 TEST_F(HeapTrimmerTest, ASteadyStateIsLeftAlone) {
@@ -49,7 +49,7 @@ TEST_F(HeapTrimmerTest, ABurstMayEndLongAfterTheGrowth) {
   EXPECT_EQ(releases_in(5min), 0);
 }
 
-TEST_F(HeapTrimmerTest, SoIsTheLeavingOfManyClientsHoweverSlow) {
+TEST_F(HeapTrimmerTest, ManyClientsLeavingCausesAReleaseHoweverSlowlyTheyLeave) {
   for (int second = 0; second < 100; ++second) {
     usage.clients -= 30;
     loops.pass(1s);

@@ -128,21 +128,21 @@ TEST_F(LoopTest, ALargeFlushWaitsForPublicationsThatKeepComingButNotForEver) {
   EXPECT_EQ(trace.size(), crowd.size());
 }
 
-Async<int> twice(Future<int> answer, std::shared_ptr<void> /*local*/ = {}) {
-  co_return 2 * co_await answer;
+Async<int> twice(Future<int> future, std::shared_ptr<void> /*local*/ = {}) {
+  co_return 2 * co_await future;
 }
 
-TEST_F(LoopTest, AnAnswerThatIsReadyCostsNoWait) {
-  Future<int> answer{loop};
-  answer.completion()(4);
+TEST_F(LoopTest, AResultThatIsReadyCostsNoWait) {
+  Future<int> future{loop};
+  future.completion()(4);
 
-  EXPECT_EQ(twice(std::move(answer)).await_resume(), 8);
+  EXPECT_EQ(twice(std::move(future)).await_resume(), 8);
 }
 
-TEST_F(LoopTest, ALateAnswerComesThroughTheMailbox) {
-  Future<int> answer{loop};
-  const Completion<int> complete = answer.completion();
-  Async<int> result = twice(std::move(answer));
+TEST_F(LoopTest, ALateResultComesThroughTheMailbox) {
+  Future<int> future{loop};
+  const Completion<int> complete = future.completion();
+  Async<int> result = twice(std::move(future));
 
   std::thread{complete, 4}.join();
   EXPECT_TRUE(result.running());
@@ -151,11 +151,11 @@ TEST_F(LoopTest, ALateAnswerComesThroughTheMailbox) {
   EXPECT_EQ(result.await_resume(), 8);
 }
 
-TEST_F(LoopTest, DestroyingACoroutineFreesItsLocalsAndDropsItsAnswer) {
-  Future<int> answer{loop};
-  const Completion<int> complete = answer.completion();
+TEST_F(LoopTest, DestroyingACoroutineFreesItsLocalsAndDropsItsResult) {
+  Future<int> future{loop};
+  const Completion<int> complete = future.completion();
   const auto local = std::make_shared<int>();
-  Async<int> result = twice(std::move(answer), local);
+  Async<int> result = twice(std::move(future), local);
 
   complete(4);
   result = {};
