@@ -1,5 +1,5 @@
-// g++ 12 destroys the argument of each call below twice. `./dev tidy` requires the custom check of
-// .clang-tidy to report all three, because a query that has stopped matching gives no other sign.
+// g++ 12 miscompiles each statement of the coroutines below. `./dev tidy` requires the custom checks
+// of .clang-tidy to report all four, because a query that has stopped matching gives no other sign.
 #include <coroutine>
 #include <string>
 
@@ -24,4 +24,12 @@ Task faults(std::string channel) {
   co_await send({channel});
   co_await send(Request{channel});
   co_await call([channel] {});
+}
+
+struct Flag : std::suspend_never {
+  bool await_resume();
+};
+
+Task fault_in_condition(Flag& flag) {
+  if (co_await flag) co_return;
 }

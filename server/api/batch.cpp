@@ -222,7 +222,7 @@ Async<HttpResponse> respond_to_legacy(const ApiContext& node, Loop& loop, std::s
   // A command has at least two bytes, so a short body needs no count.
   if (const std::size_t limit = max_commands(node); body.size() / 2 > limit) {
     auto counting = has_more_values(loop, reader, limit);
-    if (co_await counting) co_return too_long_response(call);
+    if (const bool is_too_long = co_await counting; is_too_long) co_return too_long_response(call);
   }
 
   JsonReader& json = reader.json();

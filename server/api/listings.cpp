@@ -175,7 +175,7 @@ Async<ApiResult<ChannelMerger>> list_channels(Call call, ChannelsRequest request
   ChannelMerger merger;
   auto decoding = decode_entries<ChannelCounts>(call.loop, std::move(*lists),
                                                 std::bind_front(&ChannelMerger::add_run, &merger));
-  if (!co_await decoding) co_return call.fail(kMalformedReply);
+  if (const bool decoded = co_await decoding; !decoded) co_return call.fail(kMalformedReply);
   for (std::size_t shard = 0; shard < Hub::kShardCount; ++shard) {
     co_await MaybeYield{call.loop, Work::api};
     merger.add_run(channels_in(call.node.hub, shard, *filter));
@@ -200,7 +200,7 @@ Async<ApiResult<ConnectionChunks>> list_connections(Call call, ConnectionsReques
   ConnectionChunks chunks;
   auto decoding = decode_entries<ConnectionList>(
       call.loop, std::move(lists), [&](auto entries) { chunks.push_back({std::move(entries)}); });
-  if (!co_await decoding) co_return call.fail(kMalformedReply);
+  if (const bool decoded = co_await decoding; !decoded) co_return call.fail(kMalformedReply);
   co_return chunks;
 }
 
