@@ -271,7 +271,7 @@ conversation('channels and info', { config, over, shows: [100, /"num_subs":5/] }
     return first.num_clients === 3 && first.uptime && first;
   });
   for (const name of ['uptime', 'name', 'version']) node[name] = typeof node[name];
-  delete node.metrics; // These two are listed in differences.js.
+  delete node.metrics; // These two are listed in differences.test.js.
   delete node.process;
   await s.note('the node', node);
 });

@@ -149,7 +149,7 @@ conversation(
     const ann = await s.connect('ann', { channels });
     for (const channel of channels) {
       for (const data of payloads) {
-        // Without a format, Gyre holds a client to JSON: see differences.js.
+        // Without a format, Gyre holds a client to JSON: see differences.test.js.
         if (channel !== 'any:a') await ann.call('publish', { channel, data });
         await s.api('publish', { channel, b64data: data.toString('base64') });
       }

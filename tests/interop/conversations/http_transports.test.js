@@ -52,7 +52,7 @@ conversation(
       for (const body of ['{', '[]', '{"token":1}', '{\n}', '{}'.padEnd(100)]) {
         await s.http('POST', path, { body });
       }
-      // Its text is listed in differences.js.
+      // Its text is listed in differences.test.js.
       const { status, headers } = await s.request('POST', path, { body: '{}'.padEnd(101) });
       await s.note(`too long for ${path}`, { status, headers: { ...headers, 'content-type': '' } });
     }

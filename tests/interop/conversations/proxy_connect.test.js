@@ -146,7 +146,7 @@ for (const [option, value, user] of [
       ]) {
         s.backend.answer = answer;
         const peer = s.open('visitor', { user: as, headers });
-        // A header's user gets its `subs` on Gyre alone: see differences.js.
+        // A header's user gets its `subs` on Gyre alone: see differences.test.js.
         if (await peer.connect(as === 'hal' ? {} : { subs: { a: {} } })) {
           await peer.call('subscribe', { channel: 'room:a' });
         }

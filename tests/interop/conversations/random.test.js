@@ -1,5 +1,5 @@
 // Conversations drawn from a seed. GYRE_INTEROP_SEED is the first seed (by default a new one on
-// each run) and GYRE_INTEROP_RUNS how many are played. They steer clear of differences.js.
+// each run) and GYRE_INTEROP_RUNS how many are played. They steer clear of differences.test.js.
 import { randomInt } from 'node:crypto';
 import {
   Dice, FOSSIL, HISTORY, OPEN, RECOVERY, ROOM, conversation, namespaces, signToken,
