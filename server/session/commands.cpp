@@ -111,7 +111,6 @@ std::optional<CommandError> check_rate(Client& client, LimitedOperation operatio
 
 Async<CommandResult> check_shared_rate(Client& client, LimitedOperation operation) {
   RateLimits& limits = client.context().limits;
-  if (!limits.has_shared()) co_return Done{};
   auto checking = paced(client.loop(), Work::query,
                         limits.check_shared(client.loop(), operation, client.user()));
   const std::optional<std::string_view> over_limit = co_await checking;

@@ -65,7 +65,7 @@ std::optional<LimitedOperation> operation_of(const proto::Command& command);
 
 /// Checks the limits that this node counts by itself.
 std::optional<CommandError> check_rate(Client& client, LimitedOperation operation);
-/// Checks the limit that all nodes share through Redis, if there is one.
+/// Checks the limit that all nodes share through Redis. Requires RateLimits::has_shared().
 Async<CommandResult> check_shared_rate(Client& client, LimitedOperation operation);
 
 }  // namespace gyre

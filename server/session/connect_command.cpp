@@ -55,11 +55,12 @@ class ConnectCommand {
       : client_{client}, id_{id}, request_{request} {}
 
   Async<CommandResult> run() {
-    static constexpr std::array kSteps{
-        &ConnectCommand::authenticate,         &ConnectCommand::check_user,
-        &ConnectCommand::add_personal_channel, &ConnectCommand::add_requested_channels,
-        &ConnectCommand::register_client,      &ConnectCommand::authorize_undecided_channels,
-        &ConnectCommand::subscribe_and_reply};
+    static constexpr std::array kSteps{&ConnectCommand::authenticate,
+                                       &ConnectCommand::add_personal_channel,
+                                       &ConnectCommand::add_requested_channels,
+                                       &ConnectCommand::register_client,
+                                       &ConnectCommand::authorize_undecided_channels,
+                                       &ConnectCommand::subscribe_and_reply};
     for (const auto step : kSteps) {
       Async<CommandResult> running = (this->*step)();
       CommandResult result = co_await running;
@@ -70,7 +71,6 @@ class ConnectCommand {
 
  private:
   Async<CommandResult> authenticate();
-  Async<CommandResult> check_user();
   Async<CommandResult> add_personal_channel();
   Async<CommandResult> add_requested_channels();
   Async<CommandResult> register_client();
@@ -101,17 +101,16 @@ class ConnectCommand {
 Async<CommandResult> ConnectCommand::authenticate() {
   auto grant = co_await authenticator_.authenticate(request_);
   if (!grant) co_return std::move(grant.error());
+  if (client_.closed()) co_return Done{};
   grant_ = std::move(*grant);
-  co_return Done{};
-}
 
-// This comes before the client can have another connection of its user closed.
-Async<CommandResult> ConnectCommand::check_user() {
+  // These checks come before the client can have another connection of its user closed.
   if (auto ban = client_.identity().check_bans(client_.context().bans)) co_return *ban;
   const LimitedOperation connect{&config::CommandLimits::connect};
   if (const auto over_limit = client_.context().limits.check_user(connect, client_.user())) {
     co_return CommandError{errors::too_many_requests, std::string{*over_limit}};
   }
+  if (!client_.context().limits.has_shared()) co_return Done{};
   co_return co_await check_shared_rate(client_, connect);
 }
 
@@ -250,8 +249,11 @@ Async<CommandResult> ConnectCommand::authorize_channel(const std::string& channe
   }
   const LimitedOperation subscribe{&config::CommandLimits::subscribe, channel};
   if (auto error = check_rate(client_, subscribe)) co_return *error;
-  CommandResult within_rate = co_await check_shared_rate(client_, subscribe);
-  if (!within_rate || client_.closed()) co_return within_rate;
+  if (client_.context().limits.has_shared()) {
+    CommandResult within_rate = co_await check_shared_rate(client_, subscribe);
+    if (!within_rate) co_return within_rate;
+  }
+  if (client_.closed()) co_return Done{};
 
   const ChannelAccess access{settings_.rules, *settings_.rules.find(channel), channel,
                              client_.user()};
@@ -292,6 +294,10 @@ Async<CommandResult> ConnectCommand::subscribe_and_reply() {
     plans.push_back(plan_for(channel, std::move(authorization)));
   }
   if (auto error = check_size(settings_.rules, data_bytes)) co_return *error;
+  if (plans.empty()) {
+    reply({});
+    co_return Done{};
+  }
 
   SubscriptionRequest request{settings_.rules, plans, data_bytes + other_bytes};
   request.confirm = [this](SubscriptionRequest::Results results) { reply(std::move(results)); };

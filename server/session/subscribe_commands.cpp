@@ -13,7 +13,8 @@ namespace errors = proto::errors;
 
 // The protocol has several kinds of subscription, and Gyre serves streams. To add a kind, accept it
 // here, record it in the plan that authorize_and_subscribe() makes, and see
-// SubscriptionSet::subscribe().
+// SubscriptionSet::subscribe(). A publish has a `type` too, which its handler in
+// channel_commands.cpp refuses unless it is a stream's.
 std::optional<CommandError> check_subscription_kind(std::int32_t type) {
   constexpr std::int32_t kStream = 0;
   constexpr std::int32_t kSharedPoll = 4;  // The types in between are maps.
@@ -46,9 +47,11 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id,
                                              const proto::SubscribeRequest& request) {
   // Recoveries come by the thousand, so not even their first steps are taken in an I/O handler.
   if (request.recover) co_await MaybeYield{client.loop(), Work::query};
-  auto checking = check_shared_rate(client, {&config::CommandLimits::subscribe, request.channel});
-  CommandResult within_rate = co_await checking;
-  if (!within_rate || client.closed()) co_return within_rate;
+  if (client.context().limits.has_shared()) {
+    auto checking = check_shared_rate(client, {&config::CommandLimits::subscribe, request.channel});
+    CommandResult within_rate = co_await checking;
+    if (!within_rate || client.closed()) co_return within_rate;
+  }
 
   Authenticator authenticator{client};
   const ChannelRules& rules = authenticator.settings().rules;
@@ -69,8 +72,8 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id,
   plan.wanted.recover |= plan.options.auto_cache_recover;
 
   SubscriptionRequest subscription{rules, {&plan, 1}, kMaxBareResultBytes + data_bytes};
-  subscription.confirm = [&](SubscriptionRequest::Results results) {
-    client.outbox().reply(id, std::move(results.at(request.channel)));
+  subscription.confirm = [&client, id](SubscriptionRequest::Results results) {
+    client.outbox().reply(id, std::move(results.begin()->second));
   };
   co_return co_await client.subscriptions().subscribe(subscription);
 }
