@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <deque>
 
 #include "server/client/history_reader.hpp"
@@ -14,8 +13,8 @@ namespace gyre {
 class ChannelReaders {
  public:
   ChannelReaders(LoopGroup& loops, const ChannelService& channels) {
-    for (std::size_t i = 0; i < loops.size(); ++i) {
-      presence_.emplace_back(loops[i], channels, history_.emplace_back(loops[i], channels));
+    for (Loop& loop : loops) {
+      presence_.emplace_back(loop, channels, history_.emplace_back(loop, channels));
     }
   }
 

@@ -36,7 +36,6 @@ Client::Client(const ClientContext& context, Loop& loop, Writer& writer, Transpo
           loop, settings().client, Waker::to<&Client::send_ping>(*this),
           dialect() == Dialect::one_way ? Waker{} : Waker::to<&Client::on_pong_timeout>(*this)} {
   context_.clients.add_pending();
-  expiry_.start_connect_timeout();
 }
 
 Client::~Client() {

@@ -40,7 +40,7 @@ proto::Refresh time_to_live(std::int64_t expire_at, std::int64_t now) {
   return {true, static_cast<std::uint32_t>(std::clamp(expire_at, now, now + kMaxSeconds) - now)};
 }
 
-void Expiry::start_connect_timeout() {
+Expiry::Expiry(Client& client) : client_{client} {
   const Duration timeout = client_.settings().client.stale_close_delay;
   if (timeout.count() > 0) client_.loop().schedule(deadline_, timeout);
 }

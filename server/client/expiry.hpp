@@ -22,10 +22,9 @@ proto::Refresh time_to_live(std::int64_t expire_at, std::int64_t now);
 /// Threads: the client's loop. Ownership: the client's.
 class Expiry {
  public:
-  explicit Expiry(Client& client) : client_{client} {}
-
   /// Gives the client `client.stale_close_delay` to connect.
-  void start_connect_timeout();
+  explicit Expiry(Client& client);
+
   /// While the client's input waits for the server, missing that deadline is not its own fault.
   void set_input_waiting(bool is_waiting) { is_input_waiting_ = is_waiting; }
 

@@ -111,9 +111,7 @@ class ClientRegistry::OrderWalk {
 };
 
 ClientRegistry::ClientRegistry(LoopGroup& loops) {
-  for (std::size_t i = 0; i < loops.size(); ++i) {
-    per_loop_.push_back(std::make_unique<PerLoop>(loops[i]));
-  }
+  for (Loop& loop : loops) per_loop_.push_back(std::make_unique<PerLoop>(loop));
 }
 
 ClientRegistry::~ClientRegistry() = default;

@@ -129,9 +129,7 @@ Async<EngineResult<HistoryReader::Result>> SubscriptionSet::read_history(
       if (!reply_must_wait || !read || read->page.publications.empty()) co_return read;
     }
     if (!reread) {
-      std::optional<Semaphore>& rereading = waiters().rereading;
-      if (!rereading) rereading.emplace(1, Semaphore::kNoLimit);
-      auto permit = co_await rereading->acquire(client_.loop(), std::nullopt);
+      auto permit = co_await waiters().rereading.acquire(client_.loop(), std::nullopt);
       reread = std::move(*permit);
     }
     while (client_.outbox().is_backed_up()) co_await wait_until_woken();
@@ -198,17 +196,23 @@ void SubscriptionSet::remove_for_one_slice() {
 
 void SubscriptionSet::end(Subscription& subscription, const proto::Unsubscribe& why,
                           std::string_view reason) {
-  announce_end(subscription.channel(), why, reason);
+  static log::Throttled ended{"subscription ended"};
+  ended.write(log::Level::info, reason,
+              {{"channel", subscription.channel()},
+               {"client", client_.id()},
+               {"user", client_.user()},
+               {"code", why.code},
+               {"reason", reason}});
+  client_.outbox().push(subscription.channel(), why);
   remove(subscription.channel());
 }
 
 void SubscriptionSet::end_revoked() {
-  std::erase_if(by_channel_, [this](const auto& entry) {
-    const auto& [channel, subscription] = entry;
-    const auto ban = subscription->pending() ? std::nullopt : subscription->check_token();
-    if (ban) announce_end(channel, proto::unsubscribes::server_unsubscribe, *ban);
-    return ban.has_value();
-  });
+  for (auto next = by_channel_.begin(); next != by_channel_.end();) {
+    Subscription& subscription = *(next++)->second;
+    const auto ban = subscription.pending() ? std::nullopt : subscription.check_token();
+    if (ban) end(subscription, proto::unsubscribes::server_unsubscribe, *ban);
+  }
 }
 
 void SubscriptionSet::note_failed() {
@@ -224,26 +228,13 @@ void SubscriptionSet::end_failed_soon() {
 Async<> SubscriptionSet::end_failed() {
   co_await MaybeYield{client_.loop(), Work::close};
   if (client_.closed()) co_return Done{};
-  std::erase_if(by_channel_, [this](const auto& entry) {
-    const auto& [channel, subscription] = entry;
-    if (subscription->pending() || subscription->live()) return false;
-    announce_end(channel, proto::unsubscribes::insufficient_state,
-                 "insufficient state: it may have missed publications");
-    return true;
-  });
+  for (auto next = by_channel_.begin(); next != by_channel_.end();) {
+    Subscription& subscription = *(next++)->second;
+    if (subscription.pending() || subscription.live()) continue;
+    end(subscription, proto::unsubscribes::insufficient_state,
+        "insufficient state: it may have missed publications");
+  }
   co_return Done{};
-}
-
-void SubscriptionSet::announce_end(std::string_view channel, const proto::Unsubscribe& why,
-                                   std::string_view reason) {
-  static log::Throttled ended{"subscription ended"};
-  ended.write(log::Level::info, reason,
-              {{"channel", channel},
-               {"client", client_.id()},
-               {"user", client_.user()},
-               {"code", why.code},
-               {"reason", reason}});
-  client_.outbox().push(channel, why);
 }
 
 void SubscriptionSet::start_ticking() {

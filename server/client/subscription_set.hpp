@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <ranges>
 #include <string_view>
 #include <vector>
@@ -102,7 +101,7 @@ class SubscriptionSet {
   // Allocated on first use, since most clients never have to wait.
   struct Waiters {
     std::vector<Completion<Done>> completions;
-    std::optional<Semaphore> rereading;  // Lets one recovery at a time read its history again.
+    Semaphore rereading{1, Semaphore::kNoLimit};  // One recovery at a time reads history again.
   };
 
   Subscription& reserve_or_replace(SubscriptionPlan& plan);
@@ -114,8 +113,6 @@ class SubscriptionSet {
   Waiters& waiters();
   Async<> wait_until_woken();
   void on_wait_timeout();
-  void announce_end(std::string_view channel, const proto::Unsubscribe& why,
-                    std::string_view reason);
   Async<> end_failed();
   void on_tick();
   Async<> tick_each();
