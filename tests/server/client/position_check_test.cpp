@@ -13,20 +13,14 @@ using namespace std::chrono_literals;
 
 class PositionCheck : public ::testing::Test {
  protected:
-  void start(const config::Config& config, std::size_t client_count) {
-    node_.emplace(config, 2);
+  void start(std::size_t client_count) {
+    node_.emplace(config_, 2);
     while (clients_.size() < client_count) {
       clients_.emplace_back(*node_, clients_.size() % 2).send(proto::SubscribeRequest{"a"});
     }
     node_->settle();
     expect_each("2:subscribed@0");
     node_->engine.history_reads = 0;
-  }
-
-  static config::Config shared() {
-    config::Config config = open_config();
-    config.channel.without_namespace.shared_position_sync = true;
-    return config;
   }
 
   void lose_a_publication() {
@@ -38,12 +32,17 @@ class PositionCheck : public ::testing::Test {
     for (TestClient& client : clients_) EXPECT_EQ(client.take_summary(), summary);
   }
 
+  config::Config config_ = open_config();
   std::optional<TestNode> node_;
   std::deque<TestClient> clients_;
 };
 
+struct SharedPositionCheck : PositionCheck {
+  SharedPositionCheck() { config_.channel.without_namespace.shared_position_sync = true; }
+};
+
 TEST_F(PositionCheck, FindsTheLossOnTheFirstTickAfterItsDelay) {
-  start(open_config(), 3);
+  start(3);
   lose_a_publication();
 
   node_->pass(40s);
@@ -53,7 +52,7 @@ TEST_F(PositionCheck, FindsTheLossOnTheFirstTickAfterItsDelay) {
 }
 
 TEST_F(PositionCheck, ATopThatIsStillOnItsWayHasASecondToArrive) {
-  start(open_config(), 1);
+  start(1);
   const auto hold_back_a_publication = [this](Duration after_the_read) {
     DistantEngine& engine = node_->engine;
     engine.history_reads = 0;
@@ -73,7 +72,7 @@ TEST_F(PositionCheck, ATopThatIsStillOnItsWayHasASecondToArrive) {
 }
 
 TEST_F(PositionCheck, AFailedReadIsTriedAgainOnTheNextTick) {
-  start(open_config(), 1);
+  start(1);
   lose_a_publication();
 
   node_->engine.failing = true;
@@ -85,23 +84,23 @@ TEST_F(PositionCheck, AFailedReadIsTriedAgainOnTheNextTick) {
 }
 
 TEST_F(PositionCheck, EachSubscriberReadsForItself) {
-  start(open_config(), 20);
+  start(20);
   node_->pass(67s);
 
   EXPECT_EQ(node_->engine.history_reads, 20);
   expect_each("");
 }
 
-TEST_F(PositionCheck, SharedItIsOneReadForAll) {
-  start(shared(), 20);
+TEST_F(SharedPositionCheck, ItIsOneReadForAll) {
+  start(20);
   node_->pass(67s);
 
   EXPECT_EQ(node_->engine.history_reads, 1);
   expect_each("");
 }
 
-TEST_F(PositionCheck, SharedALossIsConfirmedAndThenToldToAll) {
-  start(shared(), 20);
+TEST_F(SharedPositionCheck, ALossIsConfirmedAndThenToldToAll) {
+  start(20);
   lose_a_publication();
   node_->pass(69s);
 
@@ -109,8 +108,8 @@ TEST_F(PositionCheck, SharedALossIsConfirmedAndThenToldToAll) {
   expect_each("unsubscribed(a)2500");
 }
 
-TEST_F(PositionCheck, SharedThoseWhoCameAfterALossDoNotHideIt) {
-  start(shared(), 1);
+TEST_F(SharedPositionCheck, ThoseWhoCameAfterALossDoNotHideIt) {
+  start(1);
   lose_a_publication();
   std::deque<TestClient> newcomers;
   for (int i = 0; i < 200; ++i) {
@@ -122,8 +121,8 @@ TEST_F(PositionCheck, SharedThoseWhoCameAfterALossDoNotHideIt) {
   expect_each("unsubscribed(a)2500");
 }
 
-TEST_F(PositionCheck, SharedPublicationsOutsideHistoryDoNotHideALoss) {
-  start(shared(), 1);
+TEST_F(SharedPositionCheck, PublicationsOutsideHistoryDoNotHideALoss) {
+  start(1);
   lose_a_publication();
   for (int i = 0; i < 7; ++i) {
     node_->engine.publish("a", {.data = "1"}, {}, [](const auto&) {});
@@ -135,9 +134,8 @@ TEST_F(PositionCheck, SharedPublicationsOutsideHistoryDoNotHideALoss) {
 }
 
 TEST_F(PositionCheck, APublicationThatLagsTooFarCountsAsLost) {
-  config::Config config = open_config();
-  config.client.channel_position_max_time_lag = 2s;
-  start(config, 1);
+  config_.client.channel_position_max_time_lag = 2s;
+  start(1);
 
   for (const auto lag : {2000ms, 2001ms}) {
     node_->engine.publish_elsewhere("a", "1");

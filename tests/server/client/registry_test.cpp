@@ -24,8 +24,8 @@ struct ManyClients : ::testing::Test {
   std::vector<Client*> selected(ClientSelector whom = {}) {
     std::vector<Client*> found;
     const auto add = [&](const Client& one) { found.push_back(const_cast<Client*>(&one)); };
-    const Future<bool> answer = node.clients.visit(loop, std::move(whom), add);
-    for (turns = 0; !answer.await_ready(); ++turns) loop.turn();
+    const Future<bool> visited = node.clients.visit(loop, std::move(whom), add);
+    for (turns = 0; !visited.await_ready(); ++turns) loop.turn();
     return found;
   }
 

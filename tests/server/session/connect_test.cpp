@@ -27,9 +27,7 @@ Async<> drop_behind_a_crowd(Loop& loop, TestClient& client) {
 
 TEST(Connect, ItsChannelsAreCountedOnlyOnceAllAreComplete) {
   TestNode node;
-  proto::ConnectRequest request;
-  request.subs = {{"a", {}}, {"b", {}}};
-  TestClient client{node, 0, Dialect::json, request};
+  TestClient client{node, 0, Dialect::json, {.subs = {{"a", {}}, {"b", {}}}}};
 
   // Each channel takes three round trips.
   for (int steps = 0; steps < 6; ++steps) {
@@ -52,15 +50,13 @@ TEST(Connect, AHundredChannelsTakeAsManyRoundTripsAsOne) {
 }
 
 TEST(Connect, AFailureOrAHangUpWhileOtherChannelsWaitLeavesNothing) {
-  proto::ConnectRequest request;
-  request.subs = {{"a", {}}, {"b", {}}, {"c", {}}};
+  const proto::ConnectRequest request{.subs = {{"a", {}}, {"b", {}}, {"c", {}}}};
   for (int steps = 0; steps < 9; ++steps) {
     for (const bool fails : {false, true}) {
       TestNode node;
       {
         TestClient client{node, 0, Dialect::json, request};
-        node.loops.settle();
-        for (int i = 0; i < steps; ++i) node.round_trip();
+        node.round_trip(steps);
         if (fails) {
           node.engine.failing = true;
           node.round_trip();
@@ -85,7 +81,7 @@ TEST(Connect, OneThatWaitsForItsChannelsHoldsUpNoPublisher) {
   node.settle();
   ASSERT_GT(node.engine.history_reads, 0);
 
-  const std::string large = '"' + std::string(1000, 'x') + '"';
+  const std::string large = payload_of(1000);
   for (int round = 0; round < 40; ++round) {
     for (const char* channel : {"a", "b", "c"}) {
       const auto id = publisher.send(proto::PublishRequest{channel, large});
@@ -103,14 +99,11 @@ TEST(Connect, OneThatWaitsForItsChannelsHoldsUpNoPublisher) {
   EXPECT_EQ(connecting.take_summary(), "pub(a)@41 pub(b)@41 pub(c)@41");
 }
 
-TEST(Connect, ADelayOfOursIsNotBlamedOnTheClient) {
-  config::Config config = open_config();
-  TestNode node{config};
-  proto::ConnectRequest request;
-  request.subs["a"] = {};
-  TestClient client{node, 0, Dialect::json, request};
+TEST(Connect, ADelayInTheServerIsNotBlamedOnTheClient) {
+  TestNode node;
+  TestClient client{node, 0, Dialect::json, {.subs = {{"a", {}}}}};
 
-  node.loops.pass(config.client.stale_close_delay);
+  node.loops.pass(node.config.client.stale_close_delay);
 
   EXPECT_EQ(client.close_code, 3004);
 }

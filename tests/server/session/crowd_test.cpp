@@ -40,17 +40,16 @@ struct Crowd : ::testing::Test {
   void add_members_elsewhere(std::size_t count, std::size_t info_bytes = 100) {
     for (std::size_t i = 0; i < count; ++i) {
       node.engine.add("room",
-                      {.client = "member" + std::to_string(i), .conn_info = quoted(info_bytes)},
+                      {.client = "member" + std::to_string(i), .conn_info = payload_of(info_bytes)},
                       [](const auto&) {});
     }
     node.settle();
   }
 
-  static std::string quoted(std::size_t bytes) { return '"' + std::string(bytes, 'x') + '"'; }
-
   proto::SubscribeRequest recovery_of(const std::string& channel, int count, std::size_t bytes) {
     proto::SubscribeRequest request{.channel = channel, .recover = true};
-    while (count-- > 0) request.epoch = node.engine.publish_elsewhere(channel, quoted(bytes)).epoch;
+    while (count-- > 0)
+      request.epoch = node.engine.publish_elsewhere(channel, payload_of(bytes)).epoch;
     return request;
   }
 
@@ -106,7 +105,7 @@ TEST_F(Crowd, ThoseWhoAskForPresenceTogetherShareARead) {
     EXPECT_EQ(crowd[i].inbox.back().id, i % 3 == 0 ? 3 : 2);
     const auto& list = last_result<proto::PresenceResult>(crowd[i]).presence;
     ASSERT_EQ(list.size(), 600);
-    EXPECT_EQ(list.at("member599").conn_info, quoted(100));
+    EXPECT_EQ(list.at("member599").conn_info, payload_of(100));
   }
 }
 
@@ -225,7 +224,7 @@ TEST_F(Crowd, WhatIsPublishedWhileDeltasAreBeingMadeFollowsTheRecovery) {
   crowd[0].send(request);
   turns_until([&] { return node.engine.history_reads == 1; });
   for (int i = 0; i < 10; ++i) take_turn();
-  node.engine.publish_elsewhere("a", quoted(1000));
+  node.engine.publish_elsewhere("a", payload_of(1000));
 
   expect_bystander_to_be_served_before([&] { return answered() == 1; });
   node.settle();
@@ -256,7 +255,8 @@ TEST_F(Crowd, LongInputRunsInOrderAndLetsASingleCommandIn) {
 TEST_F(Crowd, SubscribesStopOverlappingOnceTheyHoldManyBytes) {
   node.engine.withholds_history = true;
   for (int i = 0; i < 20; ++i) {
-    bystander.send(proto::SubscribeRequest{.channel = std::to_string(i), .data = quoted(60'000)});
+    bystander.send(
+        proto::SubscribeRequest{.channel = std::to_string(i), .data = payload_of(60'000)});
   }
   node.settle();
   EXPECT_EQ(node.engine.history_reads, 5);

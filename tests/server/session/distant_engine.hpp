@@ -11,14 +11,14 @@
 
 namespace gyre::testing {
 
-/// The memory engine at the far end of a link that the test works by hand. Calls, answers and
-/// events each wait in a line; all but gaps can be dropped or repeated. Like a real broker, it
+/// The memory engine behind a network that the test steps through. Calls, answers and events each
+/// wait in a queue, and any event but a gap can be dropped or repeated. Like a real broker, it
 /// sends only the events of channels that the node has subscribed to.
 class DistantEngine final : public Broker, public PresenceStore, private BrokerListener {
  public:
   explicit DistantEngine(const Clock& clock) : clock_{clock} { forget_streams(); }
 
-  // Each returns false if its line was empty.
+  // Each returns false if its queue was empty.
 
   bool run_call() { return run_first(calls_); }
   bool run_answer() { return run_first(answers_); }
@@ -67,7 +67,7 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   }
   bool feed_is_cut() const { return cut_; }
 
-  /// Puts the reads that were withheld in line, and withholds no more.
+  /// Queues the reads that were withheld, and withholds no more.
   void release_history() {
     withholds_history = false;
     while (run_first(withheld_)) {
@@ -145,12 +145,12 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   }
 
  private:
-  using Line = std::deque<std::function<void()>>;
+  using Steps = std::deque<std::function<void()>>;
 
-  static bool run_first(Line& line) {
-    if (line.empty()) return false;
-    const auto first = std::move(line.front());
-    line.pop_front();
+  static bool run_first(Steps& steps) {
+    if (steps.empty()) return false;
+    const auto first = std::move(steps.front());
+    steps.pop_front();
     first();
     return true;
   }
@@ -176,9 +176,9 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   bool cut_ = false;
   MemoryPresence presence_;
   BrokerListener* listener_ = nullptr;
-  Line calls_;
-  Line answers_;
-  Line withheld_;
+  Steps calls_;
+  Steps answers_;
+  Steps withheld_;
   std::deque<ChannelEvent> events_;
 };
 

@@ -1,5 +1,7 @@
 // What happens when something else gets in between a command and the engine's answer.
 
+#include <utility>
+
 #include <gtest/gtest.h>
 
 #include "tests/server/session/test_node.hpp"
@@ -10,45 +12,67 @@ namespace {
 using namespace std::chrono_literals;
 using proto::SubscribeRequest;
 
-config::Config concurrent_config() {
-  config::Config config = open_config();
-  config.client.concurrency = 4;
-  return config;
-}
+struct OneClient : ::testing::Test {
+  explicit OneClient(config::Config config = open_config()) : node{std::move(config)} {}
 
-config::Config unpositioned_config() {
-  config::Config config = open_config();
-  config.channel.without_namespace.force_recovery = false;
-  return config;
-}
-
-// Takes the engine's calls one at a time, until the client hears something.
-void expect_uncounted_until_told(TestNode& node, TestClient& client) {
-  node.loops.settle();
-  ASSERT_TRUE(client.inbox.empty());
-  for (int steps = 0; steps < 10 && client.inbox.empty(); ++steps) {
-    EXPECT_EQ(node.listed_channels(), 0) << "after " << steps << " steps";
-    EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
-    node.round_trip();
+  Future<bool> order_subscribe(SubscriptionGrant grant = {}) {
+    return node.clients.subscribe(node.loops[0], {}, {.channel = "a", .grant = std::move(grant)});
   }
-  EXPECT_EQ(node.listed_channels(), 1);
-  EXPECT_EQ(node.hub.totals().subscriptions, 1);
-}
 
-TEST(Subscribe, IsCountedOnlyOnceItIsComplete) {
+  // Takes the engine's calls one at a time, until the client hears something.
+  void expect_uncounted_until_told() {
+    node.loops.settle();
+    ASSERT_TRUE(client.inbox.empty());
+    for (int steps = 0; steps < 10 && client.inbox.empty(); ++steps) {
+      EXPECT_EQ(node.listed_channels(), 0) << "after " << steps << " steps";
+      EXPECT_EQ(node.hub.totals().subscriptions, 0) << "after " << steps << " steps";
+      node.round_trip();
+    }
+    EXPECT_EQ(node.listed_channels(), 1);
+    EXPECT_EQ(node.hub.totals().subscriptions, 1);
+  }
+
   TestNode node;
   TestClient client{node};
+};
+
+// The client has sent a subscribe to "a", and other commands may overlap it.
+struct Overlapping : OneClient {
+  static config::Config make_config() {
+    config::Config config = open_config();
+    config.client.concurrency = 4;
+    return config;
+  }
+
+  Overlapping() : OneClient{make_config()} { client.send(SubscribeRequest{"a"}); }
+};
+
+// The client is subscribed to "a", with a position if `kRecovers`.
+template <bool kRecovers>
+struct Subscribed : OneClient {
+  static config::Config make_config() {
+    config::Config config = open_config();
+    config.channel.without_namespace.force_recovery = kRecovers;
+    return config;
+  }
+
+  Subscribed() : OneClient{make_config()} {
+    client.send(SubscribeRequest{"a"});
+    node.settle();
+  }
+};
+using Positioned = Subscribed<true>;
+using Unpositioned = Subscribed<false>;
+
+TEST_F(OneClient, ASubscribeIsCountedOnlyOnceItIsComplete) {
   client.send(SubscribeRequest{"a"});
 
-  expect_uncounted_until_told(node, client);
+  expect_uncounted_until_told();
 }
 
-TEST(Subscribe, WhatIsPublishedMeanwhileComesOnceAndAfterTheReply) {
-  TestNode node;
-  TestClient client{node};
+TEST_F(OneClient, WhatIsPublishedDuringASubscribeComesOnceAndAfterTheReply) {
   client.send(SubscribeRequest{"a"});
-  node.round_trip();
-  node.round_trip();
+  node.round_trip(2);
 
   node.engine.publish_elsewhere("a", "1");  // In the read, and held back too.
   node.engine.run_call();
@@ -66,8 +90,7 @@ TEST(Subscribe, WhatOverflowsTheHoldIsToldAsAGap) {
   TestNode node{config};
   TestClient client{node};
   client.send(SubscribeRequest{"a"});
-  node.round_trip();
-  node.round_trip();
+  node.round_trip(2);
   node.engine.run_call();
 
   for (int i = 0; i < 20; ++i) node.engine.publish_elsewhere("a", "1");
@@ -76,10 +99,7 @@ TEST(Subscribe, WhatOverflowsTheHoldIsToldAsAGap) {
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 unsubscribed(a)2500");
 }
 
-TEST(Subscribe, OfTwoThatOverlapOneSucceeds) {
-  TestNode node{concurrent_config()};
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
+TEST_F(Overlapping, OfTwoSubscribesToOneChannelOneSucceeds) {
   client.send(SubscribeRequest{"a"});
   node.settle();
   node.engine.publish_elsewhere("a", "1");
@@ -88,9 +108,7 @@ TEST(Subscribe, OfTwoThatOverlapOneSucceeds) {
   EXPECT_EQ(client.take_summary(), "3:105 2:subscribed@0 pub(a)@1");
 }
 
-TEST(Subscribe, AHundredTakeAsManyRoundTripsAsOne) {
-  TestNode node;
-  TestClient client{node};
+TEST_F(OneClient, AHundredSubscribesTakeAsManyRoundTripsAsOne) {
   for (int i = 0; i < 100; ++i) client.send(SubscribeRequest{std::to_string(i)});
 
   for (int trips = 0; trips < 3; ++trips) node.round_trip_of_all();
@@ -108,7 +126,7 @@ TEST(Subscribe, ASlowClientRecoversManyChannelsWithoutOverflowingItsQueue) {
   client.set_window(0);
   for (int i = 0; i < kChannels; ++i) {
     const std::string channel = std::to_string(i);
-    const auto top = node.engine.publish_elsewhere(channel, '"' + std::string(1000, 'x') + '"');
+    const auto top = node.engine.publish_elsewhere(channel, payload_of(1000));
     client.send(SubscribeRequest{.channel = channel, .recover = true, .epoch = top.epoch});
   }
 
@@ -128,13 +146,9 @@ TEST(Subscribe, ASlowClientRecoversManyChannelsWithoutOverflowingItsQueue) {
   EXPECT_LE(node.engine.history_reads, 2 * kChannels);
 }
 
-TEST(Pong, AClientThatIsStillReadingALargeMessageIsGivenTime) {
-  TestNode node;
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
-  node.settle();
+TEST_F(Positioned, AClientThatIsStillReadingALargeMessageIsGivenTime) {
   client.set_window(0);
-  node.engine.publish_elsewhere("a", '"' + std::string(200'000, 'x') + '"');
+  node.engine.publish_elsewhere("a", payload_of(200'000));
 
   // 100 s in all, which is several pings.
   for (int step = 0; step < 210; ++step) {
@@ -152,8 +166,7 @@ TEST(Subscribe, AHangUpAtAnyStepLeavesNothing) {
     {
       TestClient client{node};
       client.send(SubscribeRequest{"a"});
-      node.loops.settle();
-      for (int i = 0; i < steps; ++i) node.round_trip();
+      node.round_trip(steps);
     }
     EXPECT_EQ(node.leftovers(), "") << "after " << steps << " steps";
   }
@@ -192,10 +205,7 @@ TEST(Subscribe, TheLastLeavingDoesNotUndoTheNextArriving) {
   }
 }
 
-TEST(Unsubscribe, WaitsForASubscribeInFlightAndEndsUnsubscribed) {
-  TestNode node{concurrent_config()};
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
+TEST_F(Overlapping, AnUnsubscribeWaitsForASubscribeInFlightAndEndsUnsubscribed) {
   client.send(proto::UnsubscribeRequest{"a"});
   node.settle();
   node.engine.publish_elsewhere("a", "1");
@@ -205,10 +215,7 @@ TEST(Unsubscribe, WaitsForASubscribeInFlightAndEndsUnsubscribed) {
   EXPECT_EQ(node.hub.totals().subscriptions, 0);
 }
 
-TEST(Unsubscribe, WaitsFiveSecondsAtMost) {
-  TestNode node{concurrent_config()};
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
+TEST_F(Overlapping, AnUnsubscribeWaitsFiveSecondsAtMost) {
   client.send(proto::UnsubscribeRequest{"a"});
 
   node.loops.pass(4999ms);
@@ -218,9 +225,7 @@ TEST(Unsubscribe, WaitsFiveSecondsAtMost) {
   EXPECT_EQ(node.leftovers(), "");
 }
 
-TEST(Commands, AnEngineFailureIsATemporaryError) {
-  TestNode node;
-  TestClient client{node};
+TEST_F(OneClient, AnEngineFailureIsATemporaryError) {
   node.engine.failing = true;
   client.send(proto::PublishRequest{"a", "1"});
   client.send(proto::HistoryRequest{"a"});
@@ -254,22 +259,15 @@ TEST(Commands, AHangUpAtAnyStepOfAnyLeavesNothing) {
   }
 }
 
-TEST(ServerSubscribe, IsCountedOnlyOnceItIsComplete) {
-  TestNode node;
-  TestClient client{node};
+TEST_F(OneClient, AServerSubscribeIsCountedOnlyOnceItIsComplete) {
   node.settle();
-  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+  const auto ordered = order_subscribe();
 
-  expect_uncounted_until_told(node, client);
+  expect_uncounted_until_told();
 }
 
-TEST(ServerSubscribe, ReplacingASubscriptionKeepsItCountedOnce) {
-  TestNode node;
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
-  node.settle();
-
-  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+TEST_F(Positioned, ReplacingASubscriptionKeepsItCountedOnce) {
+  const auto ordered = order_subscribe();
   for (int steps = 0; steps < 4; ++steps) {
     node.loops.settle();
     EXPECT_EQ(node.hub.totals().subscriptions, 1) << "after " << steps << " steps";
@@ -278,13 +276,8 @@ TEST(ServerSubscribe, ReplacingASubscriptionKeepsItCountedOnce) {
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a)");
 }
 
-TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
-  TestNode node{unpositioned_config()};
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
-  node.settle();
-
-  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+TEST_F(Unpositioned, ReplacingASubscriptionLosesNothingOnItsWay) {
+  const auto ordered = order_subscribe();
   node.engine.publish_elsewhere("a", "1");
   node.engine.deliver_event();  // In the mailbox, behind the order.
   node.settle();
@@ -293,13 +286,8 @@ TEST(ServerSubscribe, ReplacingASubscriptionLosesNothingOnItsWay) {
   EXPECT_TRUE(ordered.await_ready());
 }
 
-TEST(ServerSubscribe, ReplacingAPositionedOneCarriesOnFromItsPosition) {
-  TestNode node;
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
-  node.settle();
-
-  const auto ordered = node.clients.subscribe(node.loops[0], {}, {.channel = "a"});
+TEST_F(Positioned, ReplacingAPositionedOneCarriesOnFromItsPosition) {
+  const auto ordered = order_subscribe();
   node.loops.settle();
   for (int i = 0; i < 2; ++i) node.engine.publish_elsewhere("a", "1");
   node.settle();
@@ -307,16 +295,10 @@ TEST(ServerSubscribe, ReplacingAPositionedOneCarriesOnFromItsPosition) {
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a) pub(a)@1 pub(a)@2");
 }
 
-TEST(ServerSubscribe, AddingPositioningLosesNothingOnItsWay) {
-  TestNode node{unpositioned_config()};
-  TestClient client{node};
-  client.send(SubscribeRequest{"a"});
-  node.settle();
-
-  const auto ordered = node.clients.subscribe(
-      node.loops[0], {}, {.channel = "a", .grant = {.override = {.force_positioning = true}}});
+TEST_F(Unpositioned, AddingPositioningLosesNothingOnItsWay) {
+  const auto ordered = order_subscribe({.override = {.force_positioning = true}});
   for (int i = 0; i < 2; ++i) node.engine.publish_elsewhere("a", "1");
-  for (int i = 0; i < 3; ++i) node.round_trip();  // The top is read before they arrive.
+  node.round_trip(3);  // The top is read before they arrive.
   EXPECT_EQ(client.take_summary(), "2:subscribed@0 push(a)");
 
   node.engine.publish_elsewhere("a", "1");
@@ -346,7 +328,7 @@ TEST(BackPressure, APausedPublisherIsNotBlamedForItsPong) {
   node.settle();
 
   // The second loop takes no turn, so its mailbox fills.
-  const std::string large = '"' + std::string(100'000, 'x') + '"';
+  const std::string large = payload_of(100'000);
   while (node.loops[0].can_publish()) {
     node.engine.publish_elsewhere("a", large);
     node.engine.deliver_event();

@@ -20,12 +20,12 @@ config::Config with_namespace(config::ChannelOptions options) {
   return config;
 }
 
-// Returns a watch on the new settings' life.
+// The result expires when the new settings are destroyed.
 std::weak_ptr<const Settings> reload(TestNode& node, const config::Config& config) {
   const auto next = node.compile(config, nullptr);
-  for (std::size_t i = 0; i < node.loops.group.size(); ++i) {
-    const Loop::Scope scope{node.loops[i]};
-    node.apply(node.loops[i], next);
+  for (Loop& loop : node.loops.group) {
+    const Loop::Scope scope{loop};
+    node.apply(loop, next);
   }
   return next.settings;
 }
@@ -101,7 +101,7 @@ TEST(Reload, PublishersArePausedWhileAChannelLacksItsNewMedium) {
   TestClient client{node};
   client.send(SubscribeRequest{"ns:a"});
   node.settle();
-  node.engine.publish_elsewhere("ns:a", '"' + std::string(Loop::kHighWatermark, 'x') + '"');
+  node.engine.publish_elsewhere("ns:a", payload_of(Loop::kHighWatermark));
   node.engine.catch_up();
 
   const config::ChannelOptions queued{.medium_queue = true};

@@ -1,6 +1,5 @@
 #include "tests/server/session/test_node.hpp"
 
-#include <array>
 #include <cstring>
 
 #include <gtest/gtest.h>
@@ -47,11 +46,11 @@ void TestNode::pass(Duration duration) {
   loops.pass(duration, [this] { settle(); });
 }
 
-void TestNode::round_trip() {
-  loops.settle();
-  engine.run_call();
-  engine.run_answer();
-  loops.settle();
+void TestNode::round_trip(int count) {
+  for (loops.settle(); count-- > 0; loops.settle()) {
+    engine.run_call();
+    engine.run_answer();
+  }
 }
 
 void TestNode::round_trip_of_all() {

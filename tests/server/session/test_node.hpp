@@ -17,6 +17,9 @@ namespace gyre::testing {
 /// Anybody may do anything, and channels outside a namespace have recovery and presence.
 config::Config open_config();
 
+/// A JSON string of so many characters.
+inline std::string payload_of(std::size_t size) { return '"' + std::string(size, 'x') + '"'; }
+
 /// What a TestNode runs on: manual loops, an engine that the test drives, and no network.
 struct TestEnvironment {
   TestEnvironment(config::Config values, std::size_t loop_count, Duration slice);
@@ -35,9 +38,10 @@ struct TestNode : TestEnvironment, NodeCore {
   /// Runs the loops and the engine until neither has anything to do.
   void settle();
   void pass(Duration duration);
-  /// Takes one call to the engine and back. A subscribe makes three: broker, presence and history.
-  void round_trip();
-  /// Does the same for all the calls that have been made so far.
+  /// Takes calls to the engine and back, one at a time. A subscribe makes three: broker, presence
+  /// and history.
+  void round_trip(int count = 1);
+  /// Does the same, together, for all the calls that have been made so far.
   void round_trip_of_all();
 
   /// How many channels the server API would list.
@@ -61,7 +65,6 @@ class TestClient final : private Sink, private Framing, private Transport {
 
   /// Returns the command's id. The session gets it as soon as it accepts input.
   std::uint32_t send(Request request);
-
   /// As one message.
   void send_together(std::vector<Request> requests);
   /// Hands over what has been sent now, as an I/O handler does, and not in the next turn.
@@ -73,7 +76,7 @@ class TestClient final : private Sink, private Framing, private Transport {
   void set_window(std::size_t bytes);
   static constexpr std::size_t kWideOpen = std::numeric_limits<std::size_t>::max() / 2;
 
-  /// What has arrived since the last call, each in a few words, such as "2:subscribe pub(a)@1".
+  /// What has arrived since the last call, each in a few words, such as "2:ok pub(a)@1".
   std::string take_summary();
 
   std::deque<proto::Reply> inbox;
