@@ -29,7 +29,8 @@ std::optional<std::string> base64_decode(std::string_view text) {
   EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
                   reinterpret_cast<const unsigned char*>(text.data()),
                   static_cast<int>(text.size()));
-  bytes.resize(bytes.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));
+  if (text.ends_with('=')) bytes.pop_back();
+  if (text.ends_with("==")) bytes.pop_back();
   // Encoding the result again rejects invalid text, and the variants that OpenSSL tolerates.
   if (base64_encode(bytes) != text) return std::nullopt;
   return bytes;

@@ -31,7 +31,7 @@ void block(FakeConnection& connection, std::size_t unsent) {
 
 TEST(WriterLimit, LeavesOutWhatASinkRefusesForLackOfMemory) {
   FakeConnection connection{limit_of(10)};
-  connection.withheld_capacity = 3;
+  connection.withheld_bytes = 3;
   block(connection, 4);
   EXPECT_TRUE(connection.enqueue_each("abcdefghi"));
   EXPECT_FALSE(connection.enqueue("j"));
@@ -39,7 +39,7 @@ TEST(WriterLimit, LeavesOutWhatASinkRefusesForLackOfMemory) {
 
 TEST(WriterLimit, WaitsLongerForASinkThatLacksMemory) {
   FakeConnection connection;
-  connection.withheld_capacity = 3;
+  connection.withheld_bytes = 3;
   block(connection, 4);
   connection.pass(30s);
   EXPECT_EQ(connection.events, Events{});

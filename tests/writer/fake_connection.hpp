@@ -83,7 +83,7 @@ class FakeConnection final : Sink, WriterHost {
 
   std::size_t room = kPlenty;    ///< How many more bytes the peer takes.
   std::size_t spare_buffer = 0;  ///< It takes this many more while its buffer is not limited.
-  std::size_t withheld_capacity = 0;
+  std::size_t withheld_bytes = 0;
   bool is_broken = false;
 
   std::vector<WriterEvent> events;
@@ -107,7 +107,7 @@ class FakeConnection final : Sink, WriterHost {
   }
 
   void limit_send_buffer(bool on) override { buffer_is_limited = on; }
-  std::size_t withheld_capacity() const override { return withheld_capacity; }
+  std::size_t withheld_capacity() const override { return withheld_bytes; }
 
   void request_poll() override {
     ++poll_requests;
