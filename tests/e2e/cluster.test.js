@@ -63,8 +63,8 @@ for (const [name, startBroker] of BROKERS) {
 
     test('long lists of channels are added up, and come in order', async (t) => {
       const [a, b] = await start(t, { client: { channel_limit: 200 } });
-      const names = range(1200).map((n) => `${'x'.repeat(200)}${1000 + n}`);
-      for (const first of range(8)) {
+      const names = range(0, 1199).map((n) => `${'x'.repeat(200)}${1000 + n}`);
+      for (const first of range(0, 7)) {
         await a.connect({ channels: names.slice(100 * first, 100 * first + 100) });
         await b.connect({ channels: names.slice(100 * first + 400, 100 * first + 500) });
       }

@@ -4,7 +4,10 @@ import assert from 'node:assert/strict';
 export const THREADS = Object.entries({ '1 thread': 1, '4 threads': 4 });
 
 /** The integers from `first` to `last`, both included. */
-export const range = (first, last) => Array.from({ length: last - first + 1 }, (_, i) => first + i);
+export function range(first, last) {
+  assert.equal(typeof last, 'number', 'range() needs both of its ends');
+  return Array.from({ length: last - first + 1 }, (_, i) => first + i);
+}
 
 /**
  * Runs a table of `name: [...inputs, expected]` through `run(...inputs)`, one row after another.
