@@ -30,7 +30,7 @@
  *   | 'untold' | 'damaged' | 'retold' | 'leaked' | 'unapplied'} kind
  * @property {string} text
  *
- * @typedef {object} Telling A failed recovery, after which an application loads its state afresh.
+ * @typedef {object} FailedRecovery After it, an application loads its state afresh.
  * @property {number} at
  * @property {Position} from
  * @property {Position} to
@@ -47,25 +47,18 @@ const show = ({ epoch, offset }) => `${epoch}:${offset}`;
 export function check({ attempts, readers }) {
   /** @type {Violation[]} */
   const violations = [];
-  const stream = new Stream(violations);
-  for (const { id, ack } of attempts) if (ack) stream.place(id, ack, 'the publisher');
+  const place = positionChecker(violations);
+  for (const { id, ack } of attempts) if (ack) place(id, ack, 'the publisher');
 
   const byId = new Map(attempts.map((attempt) => [attempt.id, attempt]));
-  for (const { name, events } of readers) {
-    const replay = new Replay(name, stream, violations);
-    for (const event of events) {
-      if (event.type === 'subscribed') replay.subscribed(event);
-      else if (event.type === 'publication') replay.received(event, byId.get(event.id));
-    }
-    for (const attempt of attempts) replay.demand(attempt);
-  }
+  for (const reader of readers) checkReader(reader, byId, place, violations);
   return violations;
 }
 
 /**
- * Whether a publication lies in the span of a telling. Epochs have no order, for two masters may
- * take writes at once, so one of a third epoch is placed by time alone.
- * @param {Telling} telling
+ * Whether a publication lies in the span of a failed recovery. Epochs have no order, because two
+ * masters may take writes at once, so one of a third epoch is placed by time alone.
+ * @param {FailedRecovery} recovery
  * @param {number} sent
  * @param {Position} position
  */
@@ -76,120 +69,93 @@ function excuses({ at, from, to }, sent, { epoch, offset }) {
   return sent < at && !behind && !ahead;
 }
 
-/** Checks that all parties agree: one publication at each position, and one position for each. */
-class Stream {
-  /** @type {Map<string, number>} */
-  #ids = new Map();
-  /** @type {Map<number, string>} */
-  #places = new Map();
-  #violations;
-
-  /** @param {Violation[]} violations */
-  constructor(violations) {
-    this.#violations = violations;
-  }
-
-  /**
-   * @param {number} id
-   * @param {Position} position
-   * @param {string} witness
-   */
-  place(id, position, witness) {
+/**
+ * Returns a function that takes a witness's claim of where a publication is. All claims must agree:
+ * one publication at each position, and one position for each publication.
+ * @param {Violation[]} violations
+ * @returns {(id: number, position: Position, witness: string) => void}
+ */
+function positionChecker(violations) {
+  const idAt = new Map();
+  const placeOf = new Map();
+  return (id, position, witness) => {
     const place = show(position);
-    const holder = this.#ids.get(place) ?? id;
-    const home = this.#places.get(id) ?? place;
+    const holder = idAt.get(place) ?? id;
+    const home = placeOf.get(id) ?? place;
     const claim = `${witness} has #${id} at ${place}`;
     if (holder !== id) {
-      this.#violations.push({ kind: 'reused', text: `${claim}, where #${holder} is` });
+      violations.push({ kind: 'reused', text: `${claim}, where #${holder} is` });
     } else if (home !== place) {
-      this.#violations.push({ kind: 'moved', text: `${claim}, though it is at ${home}` });
+      violations.push({ kind: 'moved', text: `${claim}, though it is at ${home}` });
     }
-    this.#ids.set(place, holder);
-    this.#places.set(id, home);
-  }
+    idAt.set(place, holder);
+    placeOf.set(id, home);
+  };
 }
 
-/** Follows one reader through its events. */
-class Replay {
+/**
+ * @param {Reader} reader
+ * @param {Map<number, Attempt>} attempts
+ * @param {ReturnType<typeof positionChecker>} place
+ * @param {Violation[]} violations
+ */
+function checkReader({ name, events }, attempts, place, violations) {
+  /** @type {(kind: Violation['kind'], text: string) => unknown} */
+  const report = (kind, text) => violations.push({ kind, text: `${name} ${text}` });
+  /** @type {FailedRecovery[]} */
+  const failedRecoveries = [];
+  const received = new Set();
   /** @type {Position | undefined} */
-  #position;
-  /** When the newest publication so far was sent. */
-  #passed = -Infinity;
-  /** @type {Set<number>} */
-  #received = new Set();
-  /** @type {Telling[]} */
-  #tellings = [];
-  #name;
-  #stream;
-  #violations;
-
-  /**
-   * @param {string} name
-   * @param {Stream} stream
-   * @param {Violation[]} violations
-   */
-  constructor(name, stream, violations) {
-    this.#name = name;
-    this.#stream = stream;
-    this.#violations = violations;
-  }
+  let position;
+  let newestSent = -Infinity;
 
   /** @param {Subscribed} event */
-  subscribed({ at, epoch, offset, wasRecovering, recovered }) {
-    const from = this.#position;
-    const to = { epoch, offset };
+  function onSubscribed({ at, epoch, offset, wasRecovering, recovered }) {
+    const from = position;
+    position = { epoch, offset };
     if (from && wasRecovering && !recovered) {
-      this.#tellings.push({ at, from, to });
-    } else if (from && show(from) !== show(to)) {
+      failedRecoveries.push({ at, from, to: position });
+    } else if (from && show(from) !== show(position)) {
       // A recovery that succeeds starts where the reader was.
-      this.#report('untold', `went from ${show(from)} to ${show(to)} without being told`);
+      report('untold', `went from ${show(from)} to ${show(position)} without being told`);
     }
-    this.#position = to;
   }
 
-  /**
-   * @param {Delivery} delivery
-   * @param {Attempt | undefined} attempt
-   */
-  received({ id, offset, size }, attempt) {
-    const last = this.#position;
-    if (!last) return this.#report('invented', `got #${id} before it was subscribed`);
-    const position = (this.#position = { epoch: last.epoch, offset });
+  /** @param {Delivery} event */
+  function onPublication({ id, offset, size }) {
+    const last = position;
+    if (!last) return report('invented', `got #${id} before it was subscribed`);
+    position = { epoch: last.epoch, offset };
     const got = `got #${id} at ${show(position)}`;
-    if (!attempt) return this.#report('invented', `${got}, which nobody sent to this channel`);
+    const attempt = attempts.get(id);
+    if (!attempt) return report('invented', `${got}, which nobody sent to this channel`);
     if (size !== attempt.size) {
-      this.#report('damaged', `${got} with ${size} of its ${attempt.size} bytes`);
+      report('damaged', `${got} with ${size} of its ${attempt.size} bytes`);
     }
 
-    if (this.#received.has(id)) {
-      this.#report('repeated', `${got} again`);
+    if (received.has(id)) {
+      report('repeated', `${got} again`);
     } else if (offset <= last.offset) {
-      this.#report('reordered', `${got} after offset ${last.offset}`);
-    } else if (attempt.ack && attempt.ack.at < this.#passed) {
-      this.#report('reordered', `${got} after one that was sent once it was acknowledged`);
+      report('reordered', `${got} after offset ${last.offset}`);
+    } else if (attempt.ack && attempt.ack.at < newestSent) {
+      report('reordered', `${got} after one that was sent once it was acknowledged`);
     } else if (offset > last.offset + 1) {
-      this.#report('skipped', `${got} straight after offset ${last.offset}`);
+      report('skipped', `${got} straight after offset ${last.offset}`);
     }
-    this.#stream.place(id, position, this.#name);
-    this.#received.add(id);
-    this.#passed = Math.max(this.#passed, attempt.sent);
+    place(id, position, name);
+    received.add(id);
+    newestSent = Math.max(newestSent, attempt.sent);
   }
 
-  /**
-   * After the last event: what was acknowledged must have arrived, or lie in a telling's span.
-   * @param {Attempt} attempt
-   */
-  demand({ id, sent, ack }) {
-    if (!ack || this.#received.has(id)) return;
-    if (this.#tellings.some((telling) => excuses(telling, sent, ack))) return;
-    this.#report('missed', `never got #${id}, acknowledged at ${show(ack)}, and was not told`);
+  for (const event of events) {
+    if (event.type === 'subscribed') onSubscribed(event);
+    if (event.type === 'publication') onPublication(event);
   }
 
-  /**
-   * @param {Violation['kind']} kind
-   * @param {string} text
-   */
-  #report(kind, text) {
-    this.#violations.push({ kind, text: `${this.#name} ${text}` });
+  // What was acknowledged must have arrived, or lie in the span of a failed recovery.
+  for (const { id, sent, ack } of attempts.values()) {
+    if (!ack || received.has(id)) continue;
+    if (failedRecoveries.some((recovery) => excuses(recovery, sent, ack))) continue;
+    report('missed', `never got #${id}, acknowledged at ${show(ack)}, and was not told`);
   }
 }

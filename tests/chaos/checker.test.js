@@ -55,7 +55,7 @@ test('a missed publication is found, also when nothing follows it', () => {
   ]);
 });
 
-test('a repeated publication is found, even after a telling', () => {
+test('a repeated publication is found, even after a failed recovery', () => {
   finds('ack 1 a:1, got 1 1, got 1 1', 'repeated');
   finds('send 1, got 1 1, got 1 2', 'repeated', 'moved');
   finds('ack 1 a:1, got 1 1, told a:0, got 1 1', 'repeated');
@@ -109,23 +109,23 @@ test('what a replaced master acknowledged is not covered by a recovery that succ
   finds('told b:0, ack 1 a:1, ack 2 b:1, recovered b:0, got 2 1', 'missed');
 });
 
-test('a telling excuses what lies between the two positions', () => {
+test('a failed recovery excuses what lies between the two positions', () => {
   finds('ack 1 a:1, ack 2 a:2, told a:2');
   finds('ack 1 a:1, ack 2 b:1, ack 3 c:1, told c:1');
   finds('ack 1 b:1, ack 2 a:1, got 2 1, told c:1');
   finds('send 1, told b:0, ack 1 a:1');
 });
 
-test('a telling does not excuse what came before the reader lost its place', () => {
+test('a failed recovery does not excuse what came before the reader lost its place', () => {
   finds('ack 1 a:1, ack 2 a:2, got 2 2, told b:0', 'skipped', 'missed');
 });
 
-test('a telling does not excuse what lies past the new position', () => {
+test('a failed recovery does not excuse what lies past the new position', () => {
   finds('ack 1 a:1, ack 2 a:2, told a:1', 'missed');
   finds('ack 1 b:1, ack 2 b:2, told b:1', 'missed');
 });
 
-test('what an old master acknowledges after a telling needs another', () => {
+test('what an old master acknowledges after a failed recovery needs another', () => {
   finds('told b:0, ack 1 a:1', 'missed');
   finds('told b:0, ack 1 a:1, told c:0');
 });

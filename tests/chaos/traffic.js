@@ -185,7 +185,7 @@ export class Traffic {
   async #takeTurn(node) {
     const waiting = [...this.#unanswered].filter((call) => call.node === node).length;
     if (!node.alive || waiting >= MAX_UNANSWERED) return;
-    const quiet = this.alerting && this.#dice.between(1, QUIET_ONE_IN) === 1;
+    const quiet = this.alerting && this.#dice.oneIn(QUIET_ONE_IN);
     const channels = quiet ? [QUIET_CHANNEL, QUIET_PLAIN_CHANNEL] : ALL_BUSY_CHANNELS;
     const call = { node };
     this.#unanswered.add(call);

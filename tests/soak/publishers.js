@@ -55,7 +55,7 @@ export async function publishNext(run, { api }, feed, count) {
 async function publishByApi(run, node, feed) {
   const dice = run.dice(feed.channel);
   while (!run.ending) {
-    await publishNext(run, node, feed, dice.between(1, 10) === 1 ? dice.between(2, 20) : 1);
+    await publishNext(run, node, feed, dice.oneIn(10) ? dice.between(2, 20) : 1);
     await waitForReaders(run, dice, feed);
   }
 }

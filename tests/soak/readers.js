@@ -117,7 +117,7 @@ export function startReaders(run, node, feeds, published) {
 
     /** @param {Connection} connection */
     const visit = async (connection) => {
-      if (!(await connection.connect(followers, { proxied: dice.between(1, 3) === 1 }))) return;
+      if (!(await connection.connect(followers, { proxied: dice.oneIn(3) }))) return;
       for (let left = dice.between(0, actions); left > 0 && !run.ending; --left) {
         if (connection.ended) return;
         const name = nextAction();

@@ -43,7 +43,7 @@ export function countLines(counts) {
 
 /**
  * @param {string} title
- * @param {ReturnType<typeof import('./flatness.js').judge>} verdict
+ * @param {ReturnType<typeof import('./flatness.js').judge>} growth
  * @param {number} digits
  */
 export function seriesLine(title, { middle, last, peak, allowed }, digits) {

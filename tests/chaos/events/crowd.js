@@ -42,7 +42,7 @@ export class Crowd {
     }
     for (let i = 0; i < 2 * VISITORS; ++i) {
       const channels = [`room${dice.between(1, ROOMS)}`];
-      this.tabs.push({ user: `visitor${i % VISITORS}`, channels, open: dice.between(0, 2) === 0 });
+      this.tabs.push({ user: `visitor${i % VISITORS}`, channels, open: dice.oneIn(3) });
     }
     this.#lives = Promise.all(this.tabs.map((tab) => this.#live(tab)));
   }
@@ -87,7 +87,7 @@ export class Crowd {
   #move(tab) {
     tab.client?.destroy();
     tab.client = undefined;
-    const reloads = tab.open && (this.longestAbsenceMs.has(tab.user) || this.#dice.between(0, 2) === 0);
+    const reloads = tab.open && (this.longestAbsenceMs.has(tab.user) || this.#dice.oneIn(3));
     if (reloads) ++this.reloads;
     else tab.open = !tab.open;
   }

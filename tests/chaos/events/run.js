@@ -38,7 +38,7 @@ function makeFlaky(receiver, dice) {
     (call) => sleep(3 * POST_TIMEOUT_MS).then(() => receiver.acknowledge(call)),
   ];
   receiver.behave = (call) =>
-    void (dice.between(0, 2) === 0 ? dice.pick(failures)(call) : receiver.acknowledge(call));
+    void (dice.oneIn(3) ? dice.pick(failures)(call) : receiver.acknowledge(call));
 }
 
 class Stage {

@@ -15,10 +15,14 @@ import { single } from './stages/single.js';
  * @property {string} summary
  * @property {boolean} [losesHistory] Whether a stream may get a new epoch.
  * @property {number} [outages] How often a plain subscriber may be told of a loss: once by default.
- *   Where two masters take writes, each node that leaves the old one is an outage of its own, and
- *   so is each node's finding that another has not followed. With 0, no subscription of any kind may
- *   be interrupted.
+ *   With 0, no subscription of any kind may be interrupted.
  */
+
+/**
+ * Where two masters take writes, each node that leaves the old one is an outage of its own, and so
+ * is each node's finding that another has not followed.
+ */
+const TWO_MASTERS = { losesHistory: true, outages: 2 };
 
 /** @type {Record<string, Fault>} */
 export const FAULTS = {
@@ -42,38 +46,32 @@ export const FAULTS = {
   'swap-master': {
     stage: sentinel,
     summary: 'Sentinel is told to fail over, and the old master takes writes a little longer',
-    losesHistory: true,
-    outages: 2,
+    ...TWO_MASTERS,
   },
   'stop-stale': {
     stage: sentinel,
     summary: 'A node publishes to a master that Sentinel has replaced, and is then stopped',
-    losesHistory: true,
-    outages: 2,
+    ...TWO_MASTERS,
   },
   'kill-stale': {
     stage: sentinel,
     summary: 'A node publishes to a master that Sentinel has replaced, and is then killed',
-    losesHistory: true,
-    outages: 2,
+    ...TWO_MASTERS,
   },
   'swap-keep': {
     stage: address,
     summary: 'An address moves to a new master. Two nodes are on the old one, which stays a master',
-    losesHistory: true,
-    outages: 2,
+    ...TWO_MASTERS,
   },
   'swap-demote': {
     stage: address,
     summary: 'The same, and the old master is then demoted',
-    losesHistory: true,
-    outages: 2,
+    ...TWO_MASTERS,
   },
   'swap-kill': {
     stage: address,
     summary: 'The same, and the old master is then killed',
-    losesHistory: true,
-    outages: 2,
+    ...TWO_MASTERS,
   },
   'move-slot': {
     stage: cluster,

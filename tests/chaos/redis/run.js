@@ -35,24 +35,24 @@ const COLUMNS = [
 /**
  * @param {string} fault
  * @param {(string | number)[]} cells
- * @param {string} verdict
+ * @param {string} result
  */
-function printRow(fault, cells, verdict) {
+function printRow(fault, cells, result) {
   const aligned = cells.map((cell, i) => String(cell).padStart(COLUMNS[i].length));
-  console.log([fault.padEnd(12), ...aligned, verdict].join('  ').trimEnd());
+  console.log([fault.padEnd(12), ...aligned, result].join('  ').trimEnd());
 }
 
 /**
  * @param {string} fault
  * @param {Trial} trial
- * @param {string} verdict
+ * @param {string} result
  */
-function printTrial(fault, trial, verdict) {
+function printTrial(fault, trial, result) {
   const { acknowledged, failed, delivered, recovered, told, plainTold, orders } = trial.counts();
   const times = [trial.noticeMs, trial.healMs].map((ms) =>
     ms === undefined ? '-' : `${(ms / 1000).toFixed(1)} s`);
   const counts = [acknowledged, failed, delivered, recovered, told, plainTold, orders];
-  printRow(fault, [...counts, ...times], verdict);
+  printRow(fault, [...counts, ...times], result);
 }
 
 /**
