@@ -67,9 +67,4 @@ export class Node {
     this.#servers.push(await this.#launch());
     this.alive = true;
   }
-
-  /** The status of /ready. */
-  async readiness() {
-    return (await this.server.request('GET', '/ready')).status;
-  }
 }

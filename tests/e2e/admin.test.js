@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import {
-  ADMIN, Admin, FORM, GYRE, PASSWORD, Process, configFile, developmentYaml, inProject, offer,
-  runGyre, startServer, tempDir,
+  ADMIN, Admin, FORM, GYRE, PASSWORD, Process, developmentYaml, inProject, offer, readProjectFile,
+  runGyre, runWithConfig, startServer, tempDir,
 } from '../support/js/index.js';
 
 const VIEWS = ['channels', 'subscribers', 'presence', 'history', 'tail'];
@@ -25,7 +25,7 @@ test('serves every file of the page as it is, under a strict policy', async (t) 
   for (const name of readdirSync(inProject('server/admin/page'))) {
     const path = name === 'index.html' ? '/a/ops/' : `/a/ops/admin/ui/${name}`;
     const { headers, body } = await server.request('GET', path);
-    assert.equal(body, readFileSync(inProject(`server/admin/page/${name}`), 'utf8'), name);
+    assert.equal(body, readProjectFile(`server/admin/page/${name}`), name);
     assert.match(
       headers['content-security-policy'],
       /^default-src 'none';.*frame-ancestors 'none'/,
@@ -169,8 +169,7 @@ test('checkconfig names what is wrong with the options', async (t) => {
     [{ ...at('/'), ...health('/admin/health') }, 0, /^$/],
   ];
   for (const [config, code, pattern] of cases) {
-    const cwd = tempDir(t, configFile(config));
-    const outcome = await runGyre(['checkconfig'], { cwd });
+    const outcome = await runWithConfig(t, config, ['checkconfig']);
     assert.match(outcome.stderr, pattern);
     assert.equal(outcome.status, code, outcome.stderr);
   }

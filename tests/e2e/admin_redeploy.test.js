@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  ADMIN, ALL_TRANSPORTS, Admin, HISTORY, offer, onRedis, openChannels, reload, startWithAdmin,
-  texts, until, untilReady,
+  ADMIN, ALL_TRANSPORTS, Admin, HISTORY, eventCount, keepRepeating, offer, onRedis, openChannels,
+  reload, startWithAdmin, texts, until, untilReady,
 } from '../support/js/index.js';
 
 const ROOM = { presence: true, medium_queue: true, ...HISTORY };
@@ -50,26 +50,18 @@ for (const option of ['password', 'secret']) {
 test('4 threads: tails and views are answered amid reloads', async (t) => {
   const { server, admin } = await start(t, { ...(await onRedis(t)), node: { threads: 4 } });
   const lasting = await admin.tail('room:a');
-  let reloading = true;
-  let published = 0;
-  const repeat = async (step) => {
-    while (reloading) await step();
-  };
-  const busy = Promise.all([
-    repeat(async () => (await admin.tail(`room:${published}`)).close()),
-    repeat(() => server.publish('room:a', ++published)),
-    ...['channels', 'subscribers', 'presence', 'history'].map((view) =>
-      repeat(async () => assert.equal((await admin.get(view, { channel: 'room:a' })).status, 200)),
-    ),
-  ]);
+  const stops = [
+    (n) => server.publish('room:a', n),
+    async (n) => (await admin.tail(`room:${n}`)).close(),
+    ...['channels', 'subscribers', 'presence', 'history'].map((view) => async () =>
+      assert.equal((await admin.get(view, { channel: 'room:a' })).status, 200)),
+  ].map(keepRepeating);
   for (let size = 1; size <= 10; size++) {
     const { ok } = await reload(server, ({ channel }) => (channel.namespaces[0].history_size = size));
     assert.ok(ok);
   }
-  reloading = false;
-  await busy;
-  const accounted = () => lasting.lines.reduce((sum, line) => sum + (line.skipped ?? 1), 0);
-  await lasting.until(() => accounted() === published);
+  const [published] = await Promise.all(stops.map((stop) => stop()));
+  await lasting.until(() => eventCount(lasting) === published);
 });
 
 test('tails and views go on through a drain, which does not wait for them', async (t) => {
@@ -101,7 +93,7 @@ test('a tail that is not read does not hold up the stop', async (t) => {
   raw.socket.pause();
   await until(async () => {
     await server.publishAll('a', Array(20).fill('x'.repeat(16_000)));
-    return (await server.result('info')).nodes[0].metrics.items.gyre_stalled_connections;
+    return (await server.nodeInfo()).metrics.items.gyre_stalled_connections;
   }, 'the tail to stall');
   await server.stop();
 });

@@ -4,8 +4,8 @@ import { createHmac } from 'node:crypto';
 import { test } from 'node:test';
 import { startReceiver } from '../support/js/events.js';
 import {
-  ADMIN, Admin, BROKERS, HISTORY, JOIN_LEAVE, LEEWAY_S, Metrics, PATIENT, onRedis, openChannels,
-  range, startNodes, startWithAdmin, texts, unixTime, until,
+  ADMIN, Admin, BROKERS, HISTORY, JOIN_LEAVE, LEEWAY_S, Metrics, PATIENT, eventCount, onRedis,
+  openChannels, range, startNodes, startWithAdmin, texts, unixTime, until,
 } from '../support/js/index.js';
 import { startRedis } from '../support/js/redis/index.js';
 
@@ -32,13 +32,13 @@ test('a tail shows publications, joins and leaves, and is itself unseen', async 
   assert.deepEqual(publication, { data, offset: 1, tag_count: 1, tags: [['k', 'v']] });
 
   assert.deepEqual(await server.result('channels'), { channels: { 'room:a': { num_clients: 1 } } });
-  const [node] = (await server.result('info')).nodes;
+  const node = await server.nodeInfo();
   assert.deepEqual([node.num_clients, node.num_channels, node.num_subs], [1, 1, 1]);
   assert.equal((await server.result('presence_stats', { channel: 'room:a' })).num_clients, 1);
 
   // The channel stays open for the tail when its last subscriber goes.
   ann.destroy();
-  await until(async () => (await server.result('info')).nodes[0].num_channels === 0);
+  await until(async () => (await server.nodeInfo()).num_channels === 0);
   await server.publish('room:a', 'after');
   await tail.until(() => texts(tail).includes('"after"'));
   await alone.until(() => alone.beats > 0);
@@ -85,7 +85,6 @@ test('a tail needs no permission, takes any payload, and cuts a long one', async
 test('a tail accounts for every event of a flood, in its place, on 4 threads', async (t) => {
   const { server, admin } = await start(t, { node: { threads: 4 } });
   const tail = await admin.tail('flood');
-  const accounted = () => tail.lines.reduce((sum, line) => sum + (line.skipped ?? 1), 0);
   let sent = 0;
   await until(async () => {
     await server.publishAll(
@@ -94,7 +93,7 @@ test('a tail accounts for every event of a flood, in its place, on 4 threads', a
     );
     return tail.lines.some((line) => line.skipped);
   });
-  await tail.until(() => accounted() === sent);
+  await tail.until(() => eventCount(tail) === sent);
   let next = 0;
   for (const { publication, skipped = 1 } of tail.lines) {
     if (publication) assert.equal(publication.data.text, String(next));

@@ -1,15 +1,14 @@
 // The server API's methods that write to channels and read them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { errorOf as codeOf, startServer, until } from '../support/js/index.js';
+import { OPEN, errorOf, startServer, until } from '../support/js/index.js';
 
-const open = { allow_subscribe_for_client: true, allow_publish_for_client: true };
 const config = {
   channel: {
-    without_namespace: open,
+    without_namespace: OPEN,
     namespaces: [
-      { name: 'kept', ...open, history_size: 3, history_ttl: '1h' },
-      { name: 'room', ...open, presence: true },
+      { name: 'kept', ...OPEN, history_size: 3, history_ttl: '1h' },
+      { name: 'room', ...OPEN, presence: true },
       { name: 'strict', publication_data_format: 'json_object', channel_regex: '^[0-9]+$' },
     ],
   },
@@ -75,7 +74,7 @@ test('publish checks the namespace and the payload, and nothing else of a name',
     [107, { channel: 'strict:1', data: [] }],
     [undefined, { channel: `$strict:é#${'a'.repeat(300)}`, data: {} }],
   ]) {
-    assert.equal(await codeOf(server, 'publish', params), code, JSON.stringify(params));
+    assert.equal(await errorOf(server, 'publish', params), code, JSON.stringify(params));
   }
 });
 
@@ -114,8 +113,8 @@ test('broadcast treats each channel by itself', async (t) => {
   const push = { channel: 'a', pub: { data: 7, tags } };
   assert.deepEqual(await client.nextPushes(2), [push, push]);
 
-  assert.equal(await codeOf(server, 'broadcast', { channels: [], data: 1 }), 107);
-  assert.equal(await codeOf(server, 'broadcast', { channels, b64data: '!' }), 107);
+  assert.equal(await errorOf(server, 'broadcast', { channels: [], data: 1 }), 107);
+  assert.equal(await errorOf(server, 'broadcast', { channels, b64data: '!' }), 107);
 });
 
 test('a broadcast larger than the mailboxes arrives whole', async (t) => {
@@ -153,8 +152,8 @@ test('history pages through what is kept, in both directions', async (t) => {
   }
 
   const query = { channel: 'kept:a', limit: 1 };
-  assert.equal(await codeOf(server, 'history', { ...query, since: { epoch: 'gone' } }), 112);
-  assert.equal(await codeOf(server, 'history', { ...query, since: {}, reverse: true }), 100);
+  assert.equal(await errorOf(server, 'history', { ...query, since: { epoch: 'gone' } }), 112);
+  assert.equal(await errorOf(server, 'history', { ...query, since: {}, reverse: true }), 100);
 });
 
 test('history names the publisher, and writes payloads compact and inert', async (t) => {
@@ -230,7 +229,7 @@ test('history and presence need a channel whose namespace has them', async (t) =
   const server = await startServer(t, config);
 
   for (const method of ['history', 'history_remove', 'presence', 'presence_stats']) {
-    const codes = ['', 'x:a', 'a'].map((channel) => codeOf(server, method, { channel }));
+    const codes = ['', 'x:a', 'a'].map((channel) => errorOf(server, method, { channel }));
     assert.deepEqual(await Promise.all(codes), [107, 102, 108], method);
   }
 });
@@ -248,24 +247,23 @@ test('channels and info count what all the loops hold', async (t) => {
   assert.deepEqual(await matching(), { ...rooms, [odd]: { num_clients: 1 } });
   assert.deepEqual(await matching('{hall,room}:[0-9]'), rooms);
   assert.deepEqual(await matching('room'), {});
-  assert.equal(await codeOf(server, 'channels', { pattern: '[' }), 100);
+  assert.equal(await errorOf(server, 'channels', { pattern: '[' }), 100);
 
-  const node = async () => (await server.result('info')).nodes[0];
   const counts = (n) => [n.num_clients, n.num_users, n.num_channels, n.num_subs];
-  const before = await node();
+  const before = await server.nodeInfo();
   assert.equal(before.name, 'first');
   assert.match(before.version, /^\d+\.\d+\.\d+/);
   assert.ok(before.uid);
   assert.deepEqual(counts(before), [3, 2, 3, 5]);
 
   bob.destroy();
-  await until(async () => counts(await node()).join() === '2,1,2,3');
+  await until(async () => counts(await server.nodeInfo()).join() === '2,1,2,3');
   assert.deepEqual(Object.keys(await matching()), Object.keys(rooms));
 });
 
 test('rpc has no methods', async (t) => {
   const server = await startServer(t);
 
-  assert.equal(await codeOf(server, 'rpc', {}), 107);
-  assert.equal(await codeOf(server, 'rpc', { method: 'ping', params: {} }), 104);
+  assert.equal(await errorOf(server, 'rpc', {}), 107);
+  assert.equal(await errorOf(server, 'rpc', { method: 'ping', params: {} }), 104);
 });

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  ALL_TRANSPORTS, LEEWAY_S, THREADS, checkCases, openChannels, signToken, startProxied, startServer,
-  until,
+  ALL_TRANSPORTS, LENIENT_PINGS, THREADS, checkCases, openChannels, signToken, startProxied,
+  startServer, until,
 } from '../support/js/index.js';
 
 const connectionsOf = async (server, user) =>
@@ -53,11 +53,7 @@ test('a connection is described, with what allowed each subscription', async (t)
 test('a connection that the backend admitted has no token, and a latency in time', async (t) => {
   const { backend, server } = await startProxied(t, { connect: {} }, {
     ...ALL_TRANSPORTS,
-    client: {
-      insecure: true,
-      ping_interval: `${LEEWAY_S}s`,
-      pong_timeout: `${LEEWAY_S * 1000 - 100}ms`,
-    },
+    client: { insecure: true, ...LENIENT_PINGS },
   });
   backend.on('connect', { result: { user: 'ann', meta: [1], channels: ['inbox'] } });
   const client = await server.open({ transport: 'sse' });

@@ -56,7 +56,7 @@ test('a reload that lowers total_queue_max_size ends only the furthest behind', 
 
   await reload(server, (config) => (config.client.total_queue_max_size = 10 * MIB));
 
-  await until(async () => (await server.subscriberCount('far')) === 0, 'the end of the furthest');
+  await server.untilSubscribers('far', 0);
   near.socket.resume();
   assert.equal((await near.nextPayloads(64)).length, 64);
   await near.assertQuiet();
@@ -91,7 +91,7 @@ test('a client that is behind on publications alone is still heard', async (t) =
   client.send({ id: 100, subscribe: { channel: 'other' } });
   client.send({ id: 101, unsubscribe: { channel: 'news' } });
 
-  await until(async () => (await server.subscriberCount('news')) === 0, 'the unsubscribe');
+  await server.untilSubscribers('news', 0);
 });
 
 test('ping frames wait while their pongs are unread, and all are answered in the end', async (t) => {

@@ -16,7 +16,7 @@ const connectWith = async (server, claims) =>
 const subscribeWith = (client, channel, claims) =>
   client.outcome('subscribe', { channel, token: token({ channel, ...claims }) });
 
-const clientCount = async (server) => (await server.result('info')).nodes[0].num_clients;
+const clientCount = async (server) => (await server.nodeInfo()).num_clients;
 
 for (const [label, threads] of THREADS) {
   test(`${label}: a blocked user is closed and refused with 3503, until unblocked`, async (t) => {

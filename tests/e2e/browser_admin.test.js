@@ -1,6 +1,5 @@
 // The admin page in Chromium.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
 import { shows, startBrowser } from '../support/js/browser.js';
@@ -217,10 +216,11 @@ test("charts what waits for a client that does not read, and the process's memor
   const client = { queue_max_size: 64 << 20, ...NO_PINGS };
   const server = await startServer(t, { admin: ADMIN, channel, client });
   const { socket } = await server.connect({ channels: ['news'] });
+  const queuedBytes = async () => (await server.nodeInfo()).metrics.items.gyre_queued_bytes;
   socket.pause();
   await until(async () => {
     await server.publishAll('news', Array(10).fill('x'.repeat(100_000)));
-    return (await server.result('info')).nodes[0].metrics.items.gyre_queued_bytes > 1 << 20;
+    return (await queuedBytes()) > 1 << 20;
   }, 'a backlog');
   const tab = await visit(t, `${server.url}/`);
   await signIn(tab);
@@ -231,13 +231,8 @@ test("charts what waits for a client that does not read, and the process's memor
       const ratio = (Number(text.replace(' MiB', '')) * 2 ** 20) / (await bytes());
       return Math.abs(ratio - 1) < 0.1;
     }, title);
-  await charted('Queue depth', async () => {
-    return (await server.result('info')).nodes[0].metrics.items.gyre_queued_bytes;
-  });
-  await charted('Memory', () => {
-    const status = readFileSync(`/proc/${server.process.pid}/status`, 'utf8');
-    return status.match(/VmRSS:\s*(\d+)/)[1] * 1024;
-  });
+  await charted('Queue depth', queuedBytes);
+  await charted('Memory', () => server.process.memoryBytes());
   socket.resume();
   await shows(tab, `${chart('Queue depth')} .total`, ['0 B']);
 });

@@ -1,12 +1,11 @@
 // The transports in Chromium, from a page of another origin: in the clear, over TLS, behind nginx.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { test } from 'node:test';
 import { shows, startBrowser } from '../support/js/browser.js';
 import {
   ALL_TRANSPORTS, DEADLINE_MS, EMULATED, RECOVERY, Relay, defer, listenOnLoopback, makeCertificate,
-  openChannels, range, signToken, snippet, startServer, tlsOptions, until,
+  openChannels, range, readProjectFile, signToken, snippet, startServer, tlsOptions, until,
 } from '../support/js/index.js';
 import { startNginx } from '../support/js/nginx.js';
 
@@ -62,9 +61,9 @@ async function deploy(t, browser, front, config) {
  * next(name) gives the context of its next event of that name.
  */
 async function sdkTab({ openTab }, format, script) {
-  const sdk = new URL(`../../node_modules/centrifuge/dist/${SDK_FILES[format]}`, import.meta.url);
   const tab = await openTab('');
-  await tab.addScriptTag({ content: readFileSync(sdk, 'utf8') });
+  const sdk = readProjectFile(`node_modules/centrifuge/dist/${SDK_FILES[format]}`);
+  await tab.addScriptTag({ content: sdk });
   await tab.addScriptTag({
     content: `
       const token = ${JSON.stringify(signToken({ sub: 'ann' }))};
@@ -133,7 +132,7 @@ async function recovers(deployment, browser, transport, format) {
   await until(() => relay.lost > 0);
   await browser.setOffline(true);
   relay.reset();
-  await until(async () => (await server.subscriberCount('news')) === 0, 'the server to notice');
+  await server.untilSubscribers('news', 0);
   await server.publishAll('news', [6, 7]);
   assert.deepEqual(await tab.payloads(2), [1, 2]);
 

@@ -223,7 +223,7 @@ test('the server takes a flag over a variable over the file', async (t) => {
       args: ['--node.name', 'flag'],
     },
   );
-  assert.equal((await server.result('info')).nodes[0].name, 'flag');
+  assert.equal((await server.nodeInfo()).name, 'flag');
   assert.equal((await server.request('GET', '/variable')).status, 200);
 });
 

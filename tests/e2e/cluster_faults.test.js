@@ -2,9 +2,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  HISTORY, PATIENT, checkCases, configFile, connectOutcome, crash, emulate, errorOf, onRedis,
-  openChannels, range, reservePort, runGyre, startNode, startNodes, tempDir, until, untilClustered,
-  untilReady,
+  PATIENT, READABLE, checkCases, connectOutcome, crash, emulate, errorOf, onRedis, openChannels,
+  range, reservePort, runWithConfig, startNode, startNodes, until, untilClustered, untilReady,
 } from '../support/js/index.js';
 import { startRedis } from '../support/js/redis/index.js';
 
@@ -23,9 +22,7 @@ describe('a failing engine', { concurrency: true }, () => {
       limiter: [{ client: { rate_limit: limiter } }, 'client.rate_limit.redis_user_command.redis'],
       bans: [{ engine: damaged.engine({ ...PATIENT, prefix: 'app' }) }, 'cannot load the bans'],
     }, async (config) => {
-      const http = { http_server: { address: '127.0.0.1' } };
-      const cwd = tempDir(t, configFile({ ...http, ...config }));
-      const { status, stderr } = await runGyre(['-p', '0'], { cwd });
+      const { status, stderr } = await runWithConfig(t, config);
       assert.equal(status, 1);
       assert.doesNotMatch(stderr, /"listening"/);
       return stderr.match(/"the server cannot run","error":"([^:]+): \w/)[1];
@@ -34,10 +31,7 @@ describe('a failing engine', { concurrency: true }, () => {
 
   test('gives temporary errors and an unready node, until it is back', async (t) => {
     const redis = await startRedis(t);
-    const channel = openChannels({
-      ...HISTORY, presence: true, allow_history_for_client: true, allow_presence_for_client: true,
-    });
-    const config = { engine: redis.engine(PATIENT), channel };
+    const config = { engine: redis.engine(PATIENT), channel: openChannels(READABLE) };
     const [a, b] = await startNodes(t, config, config);
     const [ann, bob, cy] = await Promise.all(['ann', 'bob', 'cy'].map((user) => a.connect({ user })));
     const { connection } = await b.connect({ transport: 'sse', user: 'di' });

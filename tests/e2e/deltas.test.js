@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  FORMATS, RECOVERY, THREADS, openChannels, range, rebuild, revision, signToken, startServer,
+  DELTAS, FORMATS, RECOVERY, THREADS, openChannels, range, rebuild, revision, signToken,
+  startServer,
 } from '../support/js/index.js';
 
 const ALLOWED = { allowed_delta_types: ['fossil'] };
-const DELTAS = { ...ALLOWED, delta_publish: true };
 const fossil = { delta: 'fossil' };
 
 const nextPublications = async (client, count) =>

@@ -2,23 +2,18 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  API_KEY, NO_PINGS, PATIENT, RawSocket, THREADS, handshake, limitsOf, range, reload, rpcThrough,
+  NO_PINGS, PATIENT, THREADS, handshake, limitsOf, range, rawGet, rawPostHead, reload, rpcThrough,
   scrape, startBackend, startServer, tryStartServer, until, untilReady,
 } from '../support/js/index.js';
 import { publishOnceAble, startNode, startRedis } from '../support/js/redis/index.js';
 
 const within = (descriptors) => ({ launcher: ['prlimit', `--nofile=${descriptors}`] });
 const openMany = (server, count) => Promise.all(range(1, count).map(() => server.rawSocket()));
-const get = (path) => `GET ${path} HTTP/1.1\r\nHost: gyre\r\n\r\n`;
 
 /** The status of one request on a connection of its own, which stays open. */
-async function statusOf(server, request, port = server.port) {
-  const raw = server.own(await RawSocket.open(port));
-  raw.write(request);
-  return (await raw.readResponse()).status;
-}
+const statusOf = async (listener, request) => (await listener.rawRequest(request)).status;
 
-const INFO = `POST /api/info HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\nContent-Length: 2\r\n\r\n{}`;
+const INFO = `${rawPostHead('/api/info', 2)}{}`;
 
 function assertNeverRanOut(server) {
   assert.doesNotMatch(server.process.stderr, /must wait|Too many open files/);
@@ -30,7 +25,7 @@ for (const [label, threads] of THREADS) {
     await server.result('info');
     const silent = await openMany(server, 1500);
 
-    assert.equal(await statusOf(server, get('/health')), 200);
+    assert.equal(await statusOf(server, rawGet('/health')), 200);
     assert.equal(await statusOf(server, INFO), 200);
     await server.connect();
     assert.equal((await silent[0].readResponse()).status, 503);
@@ -40,19 +35,19 @@ for (const [label, threads] of THREADS) {
 
 test('1,500 silent sockets displace none of the internal port', async (t) => {
   const server = await startServer(t, { http_server: { internal_port: 0 } }, within(1024));
-  const { port } = await server.logged(/listening for internal endpoints/);
-  const early = server.own(await RawSocket.open(port));
+  const internal = await server.internal();
+  const early = await internal.rawSocket();
   await openMany(server, 1500);
   await server.connect();
 
-  early.write(get('/health'));
+  early.write(rawGet('/health'));
   assert.equal((await early.readResponse()).status, 200);
-  assert.equal(await statusOf(server, get('/health'), port), 200);
+  assert.equal(await statusOf(internal, rawGet('/health')), 200);
   assertNeverRanOut(server);
 });
 
 const OCCUPIERS = {
-  'idle keep-alive connections': get('/health'),
+  'idle keep-alive connections': rawGet('/health'),
   'idle connections of the API': INFO,
   'lingering connections': 'GET /health HTTP/1.0\r\n\r\n',
 };
@@ -83,7 +78,7 @@ test('requests whose body never comes give way, unless they have the key', async
     raw.write('POST /emulation HTTP/1.1\r\nHost: gyre\r\nContent-Length: 9\r\n\r\n');
   }
 
-  assert.equal(await statusOf(server, get('/health')), 200);
+  assert.equal(await statusOf(server, rawGet('/health')), 200);
   caller.write('{}');
   assert.equal((await caller.readResponse()).status, 200);
   assertNeverRanOut(server);

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  API_KEY, EMULATED, ONE_WAY, OneWayClient, THREADS, handshake, onRedis, reload, startNode,
-  startNodes, startServer, takesAtLeast, untilClustered, untilReady,
+  EMULATED, ONE_WAY, OneWayClient, THREADS, handshake, onRedis, rawGet, rawPostHead, reload,
+  startNode, startNodes, startServer, takesAtLeast, untilClustered, untilReady,
 } from '../support/js/index.js';
 
 // Nobody's turn comes while a test runs.
@@ -14,12 +14,6 @@ async function beginDrain(server) {
   await server.logged((entry) => entry.message === 'draining');
 }
 
-const overNewConnection = (server, request) => server.rawRequest(request);
-
-const post = (target, body, more = '') =>
-  `POST ${target} HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\n${more}` +
-  `Content-Length: ${body.length}\r\n\r\n`;
-
 for (const [label, threads] of THREADS) {
   test(`${label}: new clients are refused and all else goes on, until a second signal`, async (t) => {
     const server = await startNode(t, { ...ENDLESS, node: { threads } });
@@ -29,17 +23,17 @@ for (const [label, threads] of THREADS) {
 
     await beginDrain(server);
 
-    const get = (target) => overNewConnection(server, `GET ${target} HTTP/1.1\r\nHost: gyre\r\n\r\n`);
+    const get = (target) => server.rawRequest(rawGet(target));
     const ready = await get('/ready');
     assert.deepEqual([ready.status, ready.body], [503, '{"error":"the node is shutting down"}']);
     assert.equal((await get('/health')).status, 200);
     for (const name of ['websocket', 'sse', 'http_stream', 'init', ...ONE_WAY]) {
-      const refusal = await overNewConnection(server, handshake({ path: `/connection/${name}` }));
+      const refusal = await server.rawRequest(handshake({ path: `/connection/${name}` }));
       assert.equal(refusal.status, 503, name);
     }
     await emulated.subscribe('news');
     const legacy = '{"params":{"channel":"news","data":1}}';
-    assert.equal((await overNewConnection(server, post('/api', legacy) + legacy)).status, 200);
+    assert.equal((await server.rawRequest(rawPostHead('/api', legacy.length) + legacy)).status, 200);
     assert.ok((await reload(server)).ok);
     await server.publish('news', 2);
     await client.publish('news', 3);
@@ -109,7 +103,7 @@ test('a legacy API call whose body comes after the stop has begun gets 503', asy
   const client = await server.connect();
   const raw = await server.rawSocket();
   const body = '{"method":"info"}';
-  raw.write(post('/api', body, 'Expect: 100-continue\r\n'));
+  raw.write(rawPostHead('/api', body.length, 'Expect: 100-continue\r\n'));
   assert.equal((await raw.readResponse()).status, 100);
 
   server.process.signal('SIGTERM');

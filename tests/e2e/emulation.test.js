@@ -31,7 +31,7 @@ for (const [threadsName, threads] of THREADS) {
       const { client, session, node } = ann.connection;
       assert.match(session, UUID);
       assert.notEqual(session, client);
-      assert.equal(node, (await server.result('info')).nodes[0].uid);
+      assert.equal(node, (await server.nodeInfo()).uid);
 
       await server.result('disconnect', { user: 'ann', disconnect: { code: 4500, reason: 'bye' } });
       assert.equal(await ann.disconnected(), 4500);

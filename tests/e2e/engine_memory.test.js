@@ -81,7 +81,7 @@ describe('a stream in Redis that was never published to', { concurrency: true },
     const client = await server.connect();
     const { epoch } = await client.subscribe('inbox');
     await client.call('unsubscribe', { channel: 'inbox' });
-    const recover = async () => (await server.connect()).subscribe('inbox', { recover: true, epoch });
+    const recover = () => server.recover('inbox', { epoch });
     return { redis: redis.server, server, epoch, recover };
   }
 
@@ -111,7 +111,7 @@ describe('a stream in Redis that was never published to', { concurrency: true },
 test('after a restart of the memory engine, the position of an empty stream is not recovered from', async (t) => {
   const [before, after] = await Promise.all([start(t, {}, RECOVERY), start(t, {}, RECOVERY)]);
   const { epoch } = await (await before.connect()).subscribe('inbox');
-  const result = await (await after.connect()).subscribe('inbox', { recover: true, epoch });
+  const result = await after.recover('inbox', { epoch });
   assert.equal(result.was_recovering, true);
   assert.ok(!result.recovered);
 });

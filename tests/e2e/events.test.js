@@ -5,8 +5,8 @@ import {
   EDGES, EVENTS_SECRET, NO_GRACE, brief, startReceiver, startReporting,
 } from '../support/js/events.js';
 import {
-  LEEWAY_S, configFile, crash, makeCertificate, onNats, onRedis, openChannels, range, runGyre,
-  signToken, sqliteEngine, startServer, takesAtLeast, tempDir, until, untilMetrics,
+  LEEWAY_S, crash, makeCertificate, onNats, onRedis, openChannels, range, runWithConfig, signToken,
+  sqliteEngine, startServer, takesAtLeast, until, untilMetrics,
 } from '../support/js/index.js';
 
 const CONNECTIONS = ['connect', 'disconnect', 'subscribe', 'unsubscribe'];
@@ -353,8 +353,8 @@ test('a wrong option is named, and no secret is shown', async (t) => {
     [{ node_timeout: '10ms' }, /events\.node_timeout: /],
     [{ tls: { enabled: true, server_ca_pem: 'none.pem' } }, /events\.tls\.server_ca_pem: /],
   ]) {
-    const cwd = tempDir(t, configFile({ events: { ...good, ...change } }));
-    const { status, stdout, stderr } = await runGyre(['checkconfig'], { cwd });
+    const events = { ...good, ...change };
+    const { status, stdout, stderr } = await runWithConfig(t, { events }, ['checkconfig']);
     assert.equal(status, 1);
     assert.match(stdout + stderr, expected);
     assert.doesNotMatch(stdout + stderr, /hunter2/);

@@ -42,7 +42,7 @@ for (const [name, startTopology] of TOPOLOGIES) {
     await second.connect({ channels: ['news'] });
     await flush(receiver, second, 'bob');
     ann.destroy();
-    await until(async () => (await first.subscriberCount('news')) === 1);
+    await first.untilSubscribers('news', 1);
     await flush(receiver, first);
     assert.deepEqual(receiver.users.names, ['ann', 'bob', 'marker']);
 

@@ -2,20 +2,18 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  JOIN_LEAVE, RECOVERY, THREADS, openChannels, range, signToken, startServer, until,
+  JOIN_LEAVE, RECOVERY, THREADS, keepRepeating, openChannels, range, signToken, startServer, until,
 } from '../support/js/index.js';
 
 const DEEP_RECOVERY = { ...RECOVERY, history_size: 100_000 };
 
 /** Publishes 1, 2, 3 and so on to each channel while `action` runs. Returns the last number. */
 async function whilePublishing(server, channels, action) {
-  let last = 0;
-  let done = false;
-  const publish = async () => {
-    while (!done) await server.result('broadcast', { channels, data: ++last });
-  };
-  await Promise.all([publish(), action().finally(() => (done = true))]);
-  await server.result('broadcast', { channels, data: ++last });
+  const publish = (data) => server.result('broadcast', { channels, data });
+  const stop = keepRepeating(publish);
+  await action().finally(stop);
+  const last = (await stop()) + 1;
+  await publish(last);
   return last;
 }
 

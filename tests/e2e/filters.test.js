@@ -97,11 +97,7 @@ test('recovery is filtered like live delivery, in both modes', async (t) => {
     cache: ['cache:a', leaf('ct', 'p'), [true, ['pear']]],
     'cache, no match': ['cache:a', leaf('eq', 'plum'), [false, []]],
   }, async (name, tf) => {
-    const client = await server.connect();
-    const { recovered = false, publications = [] } = await client.subscribe(name, {
-      tf,
-      recover: true,
-    });
+    const { recovered = false, publications = [] } = await server.recover(name, { tf });
     return [recovered, publications.map(({ data }) => data)];
   });
 });

@@ -6,12 +6,12 @@ import {
   FORMATS, HISTORY, RECOVERY, checkCases, openChannels, range, startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
-const READABLE = { ...HISTORY, allow_history_for_client: true };
+const OPEN_HISTORY = { ...HISTORY, allow_history_for_client: true };
 const offsets = ({ publications = [] }) => publications.map(({ offset }) => offset);
 
 for (const format of FORMATS) {
   test(`${format}: publications are numbered, and kept with their sender and tags`, async (t) => {
-    const server = await startServer(t, { channel: openChannels(READABLE) });
+    const server = await startServer(t, { channel: openChannels(OPEN_HISTORY) });
     const client = await server.connect({ format, channels: ['news'] });
 
     const { epoch } = await server.publish('news', 'a', { tags: { kind: 'first' } });
@@ -34,7 +34,7 @@ for (const format of FORMATS) {
   test(`${format}: history is read from a position, either way, up to a limit`, async (t) => {
     const server = await startServer(t, {
       client: { history_max_publication_limit: 4 },
-      channel: openChannels({ ...READABLE, history_size: 6 }),
+      channel: openChannels({ ...OPEN_HISTORY, history_size: 6 }),
     });
     await server.publishAll('news', range(1, 10));
     const client = await server.connect({ format });
@@ -62,7 +62,7 @@ for (const format of FORMATS) {
 }
 
 test('an unused channel has an epoch, which its first publication keeps', async (t) => {
-  const server = await startServer(t, { channel: openChannels(READABLE) });
+  const server = await startServer(t, { channel: openChannels(OPEN_HISTORY) });
   const client = await server.connect();
 
   const empty = await client.result('history', { channel: 'news', limit: 5, reverse: true });
@@ -72,7 +72,7 @@ test('an unused channel has an epoch, which its first publication keeps', async 
 });
 
 test('removing history disturbs no subscriber', async (t) => {
-  const server = await startServer(t, { channel: openChannels({ ...READABLE, ...RECOVERY }) });
+  const server = await startServer(t, { channel: openChannels({ ...OPEN_HISTORY, ...RECOVERY }) });
   const client = await server.connect({ channels: ['news'] });
 
   await server.publish('news', 1);
@@ -122,9 +122,7 @@ describe('lifetimes', { concurrency: true }, () => {
     });
 
     assert.deepEqual(await read(), { publications: [], offset: 1, epoch });
-    const recover = async (offset) =>
-      (await (await server.connect()).subscribe('news', { recover: true, epoch, offset }))
-        .recovered;
+    const recover = async (offset) => (await server.recover('news', { epoch, offset })).recovered;
     assert.deepEqual([await recover(0), await recover(1)], [undefined, true]);
   });
 

@@ -118,9 +118,7 @@ test('the host in a URL takes the place of the Host header', async (t) => {
   const server = await startServer(t, { init: { enabled: true } });
 
   await checkCases({ URL: ['url.test', 200], header: ['header.test', 403] }, async (host) => {
-    const raw = await server.rawSocket();
-    raw.write('GET http://url.test/connection/init HTTP/1.1\r\nHost: header.test\r\n' +
-      `Origin: http://${host}\r\n\r\n`);
-    return (await raw.readResponse()).status;
+    const head = 'GET http://url.test/connection/init HTTP/1.1\r\nHost: header.test\r\n';
+    return (await server.rawRequest(`${head}Origin: http://${host}\r\n\r\n`)).status;
   });
 });

@@ -1,11 +1,9 @@
 // SSE and HTTP streaming as HTTP: their bytes, refusals, CORS and ends.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { test } from 'node:test';
-import tls from 'node:tls';
 import {
-  API_KEY, OneWayClient, RawSocket, THREADS, checkCases, makeCertificate, range, signToken,
-  startNode, startServer, tlsOptions, until, withConnect,
+  OneWayClient, THREADS, checkCases, makeCertificate, range, rawPostHead, signToken, startNode,
+  startServer, tlsOptions, until, withConnect,
 } from '../support/js/index.js';
 
 const STREAMS = ['sse', 'http_stream', 'uni_sse', 'uni_http_stream'];
@@ -21,9 +19,6 @@ function opening(transport, version = '1.1') {
     `Content-Length: ${body.length}\r\n\r\n${body}`;
 }
 
-const subscribed = (server, count) =>
-  until(async () => (await server.subscriberCount('news')) === count, `${count} subscribers`);
-
 for (const [threadsName, threads] of THREADS) {
   for (const transport of STREAMS) {
     const isSse = transport.endsWith('sse');
@@ -35,7 +30,7 @@ for (const [threadsName, threads] of THREADS) {
       const [modern, old] = [await server.rawSocket(), await server.rawSocket()];
       modern.write(opening(transport));
       old.write(opening(transport, '1.0'));
-      await subscribed(server, 2);
+      await server.untilSubscribers('news', 2);
 
       await server.api('publish', '{"channel": "news", "data": {"a":\r\n"é\\n\\ndata: 1"}}');
       await server.publishAll('news', range(1, 40));
@@ -80,18 +75,18 @@ for (const [threadsName, threads] of THREADS) {
         hangUps.push(() => raw.socket[way]());
       }
     }
-    await subscribed(server, STREAMS.length * ways.length);
+    await server.untilSubscribers('news', STREAMS.length * ways.length);
 
     for (const hangUp of hangUps) hangUp();
 
-    await subscribed(server, 0);
+    await server.untilSubscribers('news', 0);
   });
 
   test(`shutdown ends every stream with 3001, ${threadsName}`, async (t) => {
     const server = await startNode(t, { node: { threads } });
     const raws = await Promise.all(STREAMS.map(() => server.rawSocket()));
     raws.forEach((raw, i) => raw.write(opening(STREAMS[i])));
-    await subscribed(server, STREAMS.length);
+    await server.untilSubscribers('news', STREAMS.length);
 
     await server.stop();
 
@@ -105,7 +100,7 @@ test('a client that keeps sending still gets to read the end', async (t) => {
   const server = await startNode(t);
   const raw = await server.rawSocket();
   raw.write(opening('uni_sse'));
-  await subscribed(server, 1);
+  await server.untilSubscribers('news', 1);
   raw.socket.pause();
 
   raw.write('x'.repeat(200_000));
@@ -123,7 +118,7 @@ test('a client that never hangs up does not keep the server from stopping', asyn
   const raw = await server.rawSocket();
   raw.socket.allowHalfOpen = true;
   raw.write(opening('sse'));
-  await subscribed(server, 1);
+  await server.untilSubscribers('news', 1);
 
   await server.stop();
 
@@ -133,15 +128,10 @@ test('a client that never hangs up does not keep the server from stopping', asyn
 test('a stream follows another request on its connection, over TLS', async (t) => {
   const pair = makeCertificate();
   const server = await startNode(t, { http_server: { tls: tlsOptions(pair) } });
-  const dial = async () => {
-    const socket = tls.connect({ host: '127.0.0.1', port: server.port, ca: pair.cert });
-    await once(server.own(socket), 'secureConnect');
-    return new RawSocket(socket);
-  };
-  const [raw, backend] = [await dial(), await dial()];
+  const secure = server.overTls(pair.cert);
+  const [raw, backend] = [await secure.rawSocket(), await secure.rawSocket()];
   const call = async (method, body) => {
-    backend.write(`POST /api/${method} HTTP/1.1\r\nHost: localhost\r\nX-API-Key: ${API_KEY}\r\n` +
-      `Content-Length: ${body.length}\r\n\r\n${body}`);
+    backend.write(rawPostHead(`/api/${method}`, body.length) + body);
     return (await backend.readResponse()).body;
   };
 
@@ -178,7 +168,7 @@ test('a reader that takes nothing is dropped with 3009', async (t) => {
   await server.publishAll('news', Array(16).fill('x'.repeat(1 << 20)));
 
   await server.logged((entry) => entry.code === 3009);
-  await subscribed(server, 0);
+  await server.untilSubscribers('news', 0);
 });
 
 test('requests that open no stream', async (t) => {
@@ -280,7 +270,7 @@ test('the user id header names a client that has no token', async (t) => {
     headers: { 'X-User': 'bob' },
   });
 
-  await until(async () => (await server.result('info')).nodes[0].num_clients === 1);
+  await until(async () => (await server.nodeInfo()).num_clients === 1);
   await server.result('disconnect', { user: 'bob' });
 
   assert.match((await response).body, /"connect".*"code":3503/s);

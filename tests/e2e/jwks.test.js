@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  configFile, ecKey, edKey, jwkOf, reload, rsaKey, runGyre, signJwt, signToken, startKeyServer,
-  startServer, tempDir, until,
+  ecKey, edKey, jwkOf, reload, rsaKey, runWithConfig, signJwt, signToken, startKeyServer,
+  startServer, until,
 } from '../support/js/index.js';
 
 const KEY_TYPES = { RS256: rsaKey, ES256: ecKey, EdDSA: edKey };
@@ -60,9 +60,8 @@ test('an endpoint without an audience or an issuer is refused, with the line to 
       http_server: { address: '127.0.0.1', port: 0 },
       client: { [section]: { jwks_public_endpoint, ...extra } },
     };
-    const cwd = tempDir(t, configFile(config));
     for (const args of [[], ['checkconfig']]) {
-      const { status, stderr } = await runGyre(args, { cwd });
+      const { status, stderr } = await runWithConfig(t, config, args);
       assert.equal(status, 1);
       assert.match(stderr, new RegExp(`no audience or issuer.*add client.${section}.audience: `));
     }
@@ -162,7 +161,7 @@ test('a client may leave, and the server may stop, while a key is being fetched'
   await server.result('info');
   endpoint.release();
   await connect(server, first.token());
-  await until(async () => (await server.result('info')).nodes[0].num_clients === 1);
+  await until(async () => (await server.nodeInfo()).num_clients === 1);
 
   const waiting = await startConnecting(second);
   await server.stop();

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  FORMATS, LEEWAY_S, Opcode, frame, signToken, startServer, takesAtLeast, unixTime, until,
+  FORMATS, LEEWAY_S, LENIENT_PINGS, Opcode, frame, signToken, startServer, takesAtLeast, unixTime,
+  until,
 } from '../support/js/index.js';
 
-const PATIENT = { ping_interval: `${LEEWAY_S}s`, pong_timeout: `${LEEWAY_S * 1000 - 100}ms` };
-const IMPATIENT = { ping_interval: '1s', pong_timeout: '200ms' };
+const STRICT_PINGS = { ping_interval: '1s', pong_timeout: '200ms' };
 
 describe('keep-alive', { concurrency: true }, () => {
   test('the connect result announces it', async (t) => {
@@ -15,7 +15,7 @@ describe('keep-alive', { concurrency: true }, () => {
   });
 
   test('a client that answers pings stays', async (t) => {
-    const server = await startServer(t, { client: PATIENT });
+    const server = await startServer(t, { client: LENIENT_PINGS });
     // The second ping comes after the first one's deadline.
     await Promise.all(FORMATS.map(async (format) => {
       const client = await server.connect({ format });
@@ -24,7 +24,7 @@ describe('keep-alive', { concurrency: true }, () => {
   });
 
   test('one that does not is closed with 3012, however busy it is', async (t) => {
-    const server = await startServer(t, { client: IMPATIENT });
+    const server = await startServer(t, { client: STRICT_PINGS });
     const client = await takesAtLeast(500 + 200, async () => {
       const busy = await server.connect({ answerPings: false });
       await until(async () => {
@@ -39,7 +39,7 @@ describe('keep-alive', { concurrency: true }, () => {
   });
 
   test('a second pong for one ping is a bad request', async (t) => {
-    const server = await startServer(t, { client: PATIENT });
+    const server = await startServer(t, { client: LENIENT_PINGS });
     const client = await server.connect({ answerPings: false });
     await client.until(() => client.pings > 0);
 
@@ -67,7 +67,7 @@ describe('keep-alive', { concurrency: true }, () => {
   });
 
   test('cf_ws_frame_ping_pong uses ping frames instead', async (t) => {
-    const server = await startServer(t, { client: PATIENT });
+    const server = await startServer(t, { client: LENIENT_PINGS });
     const query = 'cf_ws_frame_ping_pong=true';
     const answering = await server.connect({ query });
     const silent = await server.connect({ query, autoPong: false });
@@ -118,8 +118,7 @@ describe('keep-alive', { concurrency: true }, () => {
   });
 
   test('a client that never answers the close frame is dropped', async (t) => {
-    const raw = await (await startServer(t)).rawSocket();
-    await raw.upgrade();
+    const raw = await (await startServer(t)).rawWebSocket();
 
     raw.write(frame(Opcode.text, 'oops'));
 

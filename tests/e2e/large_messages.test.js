@@ -4,8 +4,8 @@ import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
 import WebSocket from 'ws';
 import {
-  ALL_TRANSPORTS, EMULATED, FORMATS, HISTORY, MIB, NO_PINGS, ONE_WAY, OneWayClient, PATIENT,
-  RECOVERY, THREADS, makeCertificate, openChannels, range, reload, rpcThrough, signToken,
+  ALL_TRANSPORTS, DELTAS, EMULATED, FORMATS, HISTORY, MIB, NO_PINGS, ONE_WAY, OneWayClient, PATIENT,
+  READABLE, RECOVERY, THREADS, makeCertificate, openChannels, range, reload, rpcThrough, signToken,
   sqliteEngine, startBackend, startServer, tlsOptions, until, untilMetrics,
 } from '../support/js/index.js';
 import { startRedis } from '../support/js/redis/index.js';
@@ -198,17 +198,9 @@ test('every way to publish refuses more than the limit, and stores and closes no
   assertSame(await client.nextPayloads(2), [fits, over]);
 });
 
-const READABLE = {
-  history_size: 300,
-  history_ttl: '1h',
-  presence: true,
-  allow_history_for_client: true,
-  allow_presence_for_client: true,
-};
-
 for (const format of FORMATS) {
   test(`${format}: history and presence are answered whole up to the limit`, async (t) => {
-    const server = await start(t, { channel: openChannels(READABLE) });
+    const server = await start(t, { channel: openChannels({ ...READABLE, history_size: 300 }) });
     const payloads = range(1, 300).map(() => payload(4000));
     await server.publishAll('news', payloads);
     await server.connectMany(30, { claims: { info: payload(40_000) }, channels: ['room'] });
@@ -273,9 +265,7 @@ class LimitedWebSocket extends WebSocket {
 
 for (const [format, delta] of [['json'], ['protobuf'], ['json', 'fossil']]) {
   test(`${format} ${delta ?? 'plain'}: an SDK that takes 1 MiB recovers more than that`, async (t) => {
-    const server = await start(t, {
-      channel: openChannels({ ...RECOVERY, allowed_delta_types: ['fossil'], delta_publish: true }),
-    });
+    const server = await start(t, { channel: openChannels({ ...RECOVERY, ...DELTAS }) });
     const client = await SdkClient.connect(server, { format, websocket: LimitedWebSocket });
     const subscription = await client.subscribe('news', { delta });
     const missed = range(1, 40).map(() => payload(40_000));
@@ -317,7 +307,6 @@ for (const leave of ['close', 'terminate']) {
     const server = await start(t, { channel: openChannels(RECOVERY) });
     const data = payload(3 * MIB);
     await server.publish('news', data);
-    const untilSubscribers = (count) => until(async () => (await server.subscriberCount('news')) === count);
 
     // The reply does not wait for the publication, and a client that reads it may recover again.
     const reader = await server.connect();
@@ -325,18 +314,17 @@ for (const leave of ['close', 'terminate']) {
     assert.deepEqual([recovered, publications], [true, undefined]);
     assertSame(await reader.nextPayloads(1), [data]);
     reader.socket[leave]();
-    await untilSubscribers(0);
+    await server.untilSubscribers('news', 0);
 
     const quitter = await server.connect();
     quitter.socket.pause();
     quitter.send({ id: 9, subscribe: { channel: 'news', recover: true } });
-    await untilSubscribers(1);
+    await server.untilSubscribers('news', 1);
     assert.ok(!server.log.some(({ message }) => message === 'recovery failed'));
     quitter.socket[leave]();
-    await untilSubscribers(0);
+    await server.untilSubscribers('news', 0);
 
-    const again = await server.connect();
-    assert.ok(!(await again.subscribe('news', { recover: true })).recovered);
+    assert.ok(!(await server.recover('news')).recovered);
     await server.logged(/recovery failed.*left before it had read/);
   });
 }

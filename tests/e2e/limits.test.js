@@ -2,17 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  THREADS, handshake, openChannels, range, reload, scrape, signToken, startServer, takesAtLeast,
-  until,
+  THREADS, connectOutcome, handshake, openChannels, range, rawGet, reload, scrape, signToken,
+  startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
-async function upgradeStatus(server) {
-  const raw = await server.rawSocket();
-  raw.write(handshake());
-  const { status } = await raw.readResponse();
-  raw.destroy();
-  return status;
-}
+const upgradeStatus = async (server) =>
+  (await server.rawRequest(handshake(), { close: true })).status;
 
 test('channel_limit counts subscriptions of both kinds', async (t) => {
   const server = await startServer(t, { client: { channel_limit: 3 }, channel: openChannels() });
@@ -30,8 +25,7 @@ test('channel_limit counts subscriptions of both kinds', async (t) => {
 
 test('a token with more channels than channel_limit closes the connection', async (t) => {
   const server = await startServer(t, { client: { channel_limit: 2 } });
-  const connect = async (channels) =>
-    (await server.open()).outcome('connect', { token: signToken({ sub: 'ann', channels }) });
+  const connect = (channels) => connectOutcome(server, { sub: 'ann', channels });
 
   assert.equal(await connect(['a', 'b']), 'ok');
   assert.equal(await connect(['a', 'b', 'c']), 3505);
@@ -115,7 +109,7 @@ test('at pending_connection_limit the oldest socket without a request gives way'
     client: { pending_connection_limit: 2 },
   });
   const get = async (raw, path) => {
-    raw.write(`GET ${path} HTTP/1.1\r\nHost: gyre\r\n\r\n`);
+    raw.write(rawGet(path));
     return (await raw.readResponse()).status;
   };
   const served = await server.rawSocket();

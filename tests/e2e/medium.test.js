@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import {
-  HISTORY, JOIN_LEAVE, NO_PINGS, THREADS, openChannels, range, rebuild, revision, signToken,
+  DELTAS, HISTORY, JOIN_LEAVE, NO_PINGS, THREADS, openChannels, range, rebuild, revision, signToken,
   startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
@@ -97,10 +97,7 @@ test('only publications wait in a medium', async (t) => {
 
 test('under broadcast_delay, a delta is from what was really sent', async (t) => {
   const channel = openChannels({
-    broadcast_delay: '20ms',
-    keep_latest_publication: true,
-    allowed_delta_types: ['fossil'],
-    delta_publish: true,
+    ...DELTAS, broadcast_delay: '20ms', keep_latest_publication: true,
   });
   const server = await startServer(t, { channel });
   const client = await server.connect();

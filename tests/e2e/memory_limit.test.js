@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { test } from 'node:test';
 import {
-  API_KEY, HISTORY, MIB, NO_PINGS, THREADS, limitsOf, openChannels, range, reload, scrape,
+  HISTORY, MIB, NO_PINGS, THREADS, limitsOf, openChannels, range, rawPostHead, reload, scrape,
   startServer, until,
 } from '../support/js/index.js';
 
@@ -99,10 +99,7 @@ test('API bodies in progress share a bound, which spares small calls', async (t)
   const server = await start(t, 32);
   const begin = async (length) => {
     const raw = await server.rawSocket();
-    raw.write(
-      `POST /api/info HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\n` +
-        `Expect: 100-continue\r\nContent-Length: ${length}\r\n\r\n`,
-    );
+    raw.write(rawPostHead('/api/info', length, 'Expect: 100-continue\r\n'));
     return { raw, ...(await raw.readResponse()) };
   };
   assert.equal((await begin(MIB + 1)).status, 413);
@@ -162,10 +159,7 @@ test('long API responses share a bound, which spares short ones and writes', asy
   const slow = await server.rawSocket();
   const body = JSON.stringify({ channel: 'long', limit: -1 });
   const began = once(slow.socket, 'data').then(() => slow.socket.pause());
-  slow.write(
-    `POST /api/history HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\n` +
-      `Content-Length: ${body.length}\r\n\r\n${body}`,
-  );
+  slow.write(rawPostHead('/api/history', body.length) + body);
   await began;
 
   const { error } = await read('long');

@@ -1,18 +1,18 @@
 // What /metrics and the API's `info` count. tests/interop compares the series with Centrifugo's.
 import assert from 'node:assert/strict';
-import { readFileSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import {
-  ALL_TRANSPORTS, BROKERS, HISTORY, NO_PINGS, OneWayClient, PATIENT, RECOVERY, THREADS,
-  openChannels, range, reservePort, rpcThrough, scrape, signToken, startBackend, startNodes,
-  startServer, until, untilMetrics,
+  ALL_TRANSPORTS, BROKERS, HISTORY, NO_PINGS, OneWayClient, PATIENT, RECOVERY, THREADS, inProject,
+  openChannels, range, readProjectFile, reservePort, rpcThrough, scrape, signToken, startBackend,
+  startNodes, startServer, until, untilMetrics,
 } from '../support/js/index.js';
 import { startRedis } from '../support/js/redis/index.js';
 
 const prometheus = { enabled: true };
 const PUSHED = { frame_type: 'push_publication' };
 const start = (t, config) => startServer(t, { prometheus, channel: openChannels(), ...config });
-const itemsOf = async (server) => (await server.result('info')).nodes[0].metrics.items;
+const itemsOf = async (server) => (await server.nodeInfo()).metrics.items;
 
 test('metrics are off by default, and otherwise at their path on the internal listener', async (t) => {
   assert.equal((await (await startServer(t)).request('GET', '/metrics')).status, 404);
@@ -215,8 +215,7 @@ test('the publications of a recovery are counted, if that is turned on', async (
   const { epoch, offset } = await server.publish('news', 1);
   await server.publishAll('news', [2, 3, 4]);
 
-  const client = await server.connect();
-  await client.subscribe('news', { recover: true, epoch, offset });
+  await server.recover('news', { epoch, offset });
 
   const metrics = await scrape(server);
   assert.equal(metrics.sum('centrifugo_client_recovered_publications_count'), 1);
@@ -245,16 +244,13 @@ test("the process's series agree with /proc", async (t) => {
   const before = Date.now() / 1000;
   const server = await start(t);
   await server.connectMany(50);
-  const proc = `/proc/${server.process.pid}`;
 
   const metrics = await scrape(server);
 
-  const figure = (file, pattern) =>
-    Number(pattern.exec(readFileSync(`${proc}/${file}`, 'utf8'))[1]);
-  assert.equal(metrics.sum('process_open_fds'), readdirSync(`${proc}/fd`).length);
-  assert.equal(metrics.sum('process_max_fds'), figure('limits', /open files +(\d+)/));
-  const share =
-    metrics.sum('process_resident_memory_bytes') / 1024 / figure('status', /VmRSS:\s+(\d+)/);
+  const [, maxFiles] = server.process.procFile('limits').match(/open files +(\d+)/);
+  assert.equal(metrics.sum('process_open_fds'), readdirSync(`/proc/${server.process.pid}/fd`).length);
+  assert.equal(metrics.sum('process_max_fds'), Number(maxFiles));
+  const share = metrics.sum('process_resident_memory_bytes') / server.process.memoryBytes();
   assert.ok(share > 0.5 && share < 2, `${share}`);
   const started = metrics.sum('process_start_time_seconds');
   assert.ok(before - 1 < started && started < Date.now() / 1000);
@@ -333,11 +329,10 @@ for (const [name, startBroker] of BROKERS) {
 }
 
 test('the manual lists every family', async () => {
-  const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
-  const manual = read('docs/metrics.md');
-  const sources = readdirSync(new URL('../../server', import.meta.url), { recursive: true })
+  const manual = readProjectFile('docs/metrics.md');
+  const sources = readdirSync(inProject('server'), { recursive: true })
     .filter((path) => path.endsWith('.cpp'))
-    .map((path) => read(`server/${path}`));
+    .map((path) => readProjectFile(`server/${path}`));
   const names = sources.join('').match(/(?<=\{\s*")(centrifugo|gyre|process)_\w+(?=",\s+")/g);
 
   assert.ok(names.length > 50);

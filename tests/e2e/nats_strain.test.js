@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  NO_PINGS, Relay, openChannels, range, reservePort, startServer, until,
+  NO_PINGS, Relay, keepRepeating, openChannels, range, reservePort, startServer, until,
 } from '../support/js/index.js';
 import { natsBroker, startNats, startNatsCluster } from '../support/js/nats.js';
 
@@ -19,21 +19,6 @@ async function startMover(t, servers, options) {
   const node = await startNode(t, servers, options, { node: { threads: 4 } });
   const subjects = await Promise.all(servers.map((server) => server.subjects()));
   return [node, servers[subjects.findIndex((list) => list.length > 0)]];
-}
-
-/** Calls `publish(1)`, `publish(2)` and so on, until the result is called. That returns how many. */
-function keepPublishing(publish) {
-  let stopped = false;
-  const count = (async () => {
-    let n = 0;
-    while (!stopped) await publish(++n);
-    return n;
-  })();
-  count.catch(() => {}); // It is reported to whoever stops it.
-  return () => {
-    stopped = true;
-    return count;
-  };
 }
 
 test('a broadcast of 100 KB to 1,000 channels arrives, on its own node and another', async (t) => {
@@ -154,7 +139,7 @@ describe('a server in lame duck mode', { concurrency: true }, () => {
       });
     }
 
-    const stops = nodes.map((node, from) => keepPublishing((n) => node.publish('news', { from, n })));
+    const stops = nodes.map((node, from) => keepRepeating((n) => node.publish('news', { from, n })));
     leaving.enterLameDuckMode();
     await mover.logged(/server is shutting down/);
     const latecomer = await mover.connect({ channels: ['late'] });
@@ -183,7 +168,7 @@ describe('a server in lame duck mode', { concurrency: true }, () => {
     const client = await mover.connect({ channels: ['ticks'] });
     const bare = await leaving.client(t);
 
-    const stop = keepPublishing(() => bare.publish('app.ticks', '1'));
+    const stop = keepRepeating(() => bare.publish('app.ticks', '1'));
     leaving.enterLameDuckMode();
     await mover.logged(new RegExp(MOVED));
     const count = await stop();

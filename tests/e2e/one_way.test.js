@@ -149,7 +149,7 @@ test('uni_sse: a bare GET is an anonymous client, and a POST may span lines', as
     server.request('POST', '/connection/uni_sse', { body: '{\r\n  "name": "test"\r\n}\r\n' }),
   ];
 
-  await until(async () => (await server.result('info')).nodes[0].num_clients === 2);
+  await until(async () => (await server.nodeInfo()).num_clients === 2);
   await server.stop();
 
   for (const { body } of await Promise.all(responses)) assert.match(body, /^\r\ndata: \{"connect"/);

@@ -1,11 +1,8 @@
 // Which pages may use the client endpoints. browser_origins.test.js shows it with real requests.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { test } from 'node:test';
-import tls from 'node:tls';
 import {
-  RawSocket, checkCases, handshake, makeCertificate, startCookieLogin, startServer, tlsOptions,
-  withConnect,
+  checkCases, handshake, makeCertificate, startCookieLogin, startServer, tlsOptions, withConnect,
 } from '../support/js/index.js';
 
 const CONNECT = '{"id":1,"connect":{}}';
@@ -50,13 +47,7 @@ const WEBSOCKETS = {
 const HTTP = { ...GETS, ...INIT, ...POSTS };
 const ALL = { ...HTTP, ...WEBSOCKETS };
 
-async function answer(server, request) {
-  const raw = await server.rawSocket();
-  raw.write(request);
-  const response = await raw.readResponse();
-  raw.destroy();
-  return response;
-}
+const answer = (server, request) => server.rawRequest(request, { close: true });
 
 /** Runs a table of `name: [endpoints, headers, 'admitted' or 'refused']`. */
 function checkSenders(server, cases) {
@@ -213,13 +204,8 @@ test('over TLS, a plain HTTP page of the same host is another origin', async (t)
   const server = await startServer(t, { http_server: { tls: tlsOptions(pair) } });
 
   await checkCases({ https: ['https', 101], http: ['http', 403] }, async (scheme) => {
-    const socket = tls.connect({ host: '127.0.0.1', port: server.port, ca: pair.cert });
-    const raw = server.own(new RawSocket(socket));
-    await once(socket, 'secureConnect');
-    raw.write(handshake({ headers: { Origin: `${scheme}://localhost` } }));
-    const { status } = await raw.readResponse();
-    raw.destroy();
-    return status;
+    const request = handshake({ headers: { Origin: `${scheme}://localhost` } });
+    return (await answer(server.overTls(pair.cert), request)).status;
   });
 });
 

@@ -100,7 +100,7 @@ test('large replies wait for a client that is slow to read them', async (t) => {
   client.socket.pause();
   client.send(...ids.map((id) => subscribe(id)));
   for (const call of await backend.nextCalls(ids.length)) call.answer({ result: { data } });
-  await until(async () => (await server.result('info')).nodes[0].num_subs > 0);
+  await until(async () => (await server.nodeInfo()).num_subs > 0);
   await until(() => backend.calls.every(({ response }) => response.writableFinished));
   await server.result('info');
   client.socket.resume();

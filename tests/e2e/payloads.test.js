@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  HISTORY, JOIN_LEAVE, RECOVERY, checkCases, openChannels, rebuild, revision, startProxied,
-  startServer,
+  DELTAS, HISTORY, JOIN_LEAVE, READABLE, RECOVERY, checkCases, openChannels, rebuild, revision,
+  startProxied, startServer,
 } from '../support/js/index.js';
 
 const BINARY = Buffer.of(0x00, 0xff, 0x0a, 0x80);
@@ -72,8 +72,7 @@ test('a binary namespace carries any bytes, which a JSON subscriber cannot take'
 });
 
 test('an empty payload reaches a JSON subscription with deltas as null', async (t) => {
-  const deltas = { allowed_delta_types: ['fossil'], delta_publish: true };
-  const server = await startServer(t, { channel: openChannels({ ...RECOVERY, ...deltas, publication_data_format: 'binary' }) });
+  const server = await startServer(t, { channel: openChannels({ ...RECOVERY, ...DELTAS, publication_data_format: 'binary' }) });
   const writer = await server.connect({ format: 'protobuf' });
   const reader = await server.connect();
   await reader.subscribe('doc', { delta: 'fossil' });
@@ -97,8 +96,7 @@ test('no meta makes the API’s list of connections fail', async (t) => {
 });
 
 test('JSON clients are told of a client whose info is not JSON, without that info', async (t) => {
-  const reads = { presence: true, allow_presence_for_client: true, allow_history_for_client: true };
-  const server = await startServer(t, { channel: openChannels({ ...RECOVERY, ...JOIN_LEAVE, ...reads }) });
+  const server = await startServer(t, { channel: openChannels({ ...RECOVERY, ...JOIN_LEAVE, ...READABLE }) });
   const json = await server.connect();
   const { epoch } = await json.subscribe('room');
   await json.nextPush();
@@ -114,7 +112,7 @@ test('JSON clients are told of a client whose info is not JSON, without that inf
 
   const [{ join }, { pub }, { leave }] = await json.nextPushes(3);
   const history = await json.result('history', { channel: 'room', limit: 1 });
-  const recovery = await (await server.connect()).subscribe('room', { recover: true, epoch });
+  const recovery = await server.recover('room', { epoch });
   for (const carrier of [join, pub, leave, history.publications[0], recovery.publications[0]]) {
     assert.deepEqual(carrier.info, info);
   }

@@ -9,8 +9,6 @@ import {
   GYRE, JOIN_LEAVE, THREADS, cpuTicks, handshake, openChannels, range, runGyre, startServer, until,
 } from '../support/js/index.js';
 
-const procFile = (server, name) => readFileSync(`/proc/${server.process.pid}/${name}`, 'utf8');
-
 /** Starts a second server from the first one's directory and file. */
 const startRival = (server, ...flags) =>
   runGyre(['--config=config.json', ...flags], { cwd: server.directory });
@@ -135,14 +133,14 @@ test('a file that cannot be written stops the start, and is named', async (t) =>
 test('the soft descriptor limit is raised to the hard one', async (t) => {
   const server = await startServer(t, {}, { launcher: ['prlimit', '--nofile=64:512'] });
 
-  assert.match(procFile(server, 'limits'), /Max open files +512 +512/);
+  assert.match(server.process.procFile('limits'), /Max open files +512 +512/);
   await server.connectMany(100);
 });
 
 test('the descriptor table has its size before the first client comes', async (t) => {
   const server = await startServer(t, {}, { launcher: ['prlimit', '--nofile=64:1024'] });
 
-  assert.match(procFile(server, 'status'), /^FDSize:\s+1024$/m);
+  assert.match(server.process.procFile('status'), /^FDSize:\s+1024$/m);
 });
 
 test('at the descriptor limit it says so once, idles, and then accepts again', async (t) => {
@@ -171,7 +169,5 @@ test('at the descriptor limit it says so once, idles, and then accepts again', a
   await assertServes();
 
   for (const raw of crowd) raw.destroy();
-  const late = await server.rawSocket();
-  late.write(handshake());
-  assert.equal((await late.readResponse()).status, 101);
+  assert.equal((await server.rawRequest(handshake())).status, 101);
 });

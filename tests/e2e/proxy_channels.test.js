@@ -12,7 +12,7 @@ function start(t, options = {}, config = {}) {
   return startProxied(t, { subscribe: {}, publish: {} }, { channel, ...config });
 }
 
-const VERDICTS = {
+const ANSWERS = {
   result: [{ result: {} }, 'ok'],
   'no result': [{}, 'ok'],
   error: [{ error: { code: 1000, message: 'no' } }, 1000],
@@ -45,7 +45,7 @@ for (const format of FORMATS) {
 test('the answer decides a subscribe, whatever the namespace allows', async (t) => {
   const { backend, server } = await start(t, { allow_subscribe_for_client: true });
   await checkCases({
-    ...VERDICTS,
+    ...ANSWERS,
     'an end in the past': [{ result: { expire_at: unixTime(-1) } }, 110],
     'a negative end, which is none': [{ result: { expire_at: -1 } }, 'ok'],
   }, async (answer) => {
@@ -59,7 +59,7 @@ test('the answer decides a publish, subscribed or not', async (t) => {
   const { backend, server } = await start(t, { allow_publish_for_client: true });
   const watcher = await server.connect({ claims: { channels: ['room'] } });
 
-  await checkCases(VERDICTS, async (answer) => {
+  await checkCases(ANSWERS, async (answer) => {
     backend.on('publish', answer);
     const data = backend.calls.length;
     return (await server.connect()).outcome('publish', { channel: 'room', data });
@@ -109,10 +109,10 @@ test('a subscription has the features that the backend gives, not those asked fo
     allow_presence_for_client: true,
   });
   const client = await server.connect();
-  const wishes = { positioned: true, recoverable: true, join_leave: true };
+  const request = { positioned: true, recoverable: true, join_leave: true };
 
   backend.on('subscribe', {});
-  assert.deepEqual(await client.subscribe('plain', wishes), {});
+  assert.deepEqual(await client.subscribe('plain', request), {});
   await client.assertQuiet();
 
   const on = { value: true };
@@ -204,7 +204,7 @@ for (const [label, threads] of THREADS) {
       return [client, await backend.nextCall()];
     };
     const assertNobodyIn = async (channel) => {
-      await until(async () => (await server.subscriberCount(channel)) === 0);
+      await server.untilSubscribers(channel, 0);
       await until(async () => !(await server.result('presence_stats', { channel })).num_clients);
     };
 

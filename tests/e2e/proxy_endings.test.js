@@ -77,7 +77,7 @@ describe('4 threads: nothing is left of a connection', { concurrency: 6 }, () =>
         backend.on('rpc', {});
         await (await server.connect({ user: 'bob' })).result('rpc', { method: 'after' });
         await until(async () => {
-          const [node] = (await server.result('info')).nodes;
+          const node = await server.nodeInfo();
           const members = await server.result('presence_stats', { channel: 'a' });
           return node.num_clients === 1 && !node.num_subs && !members.num_clients;
         }, 'only the newcomer to be left');

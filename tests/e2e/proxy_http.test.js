@@ -1,7 +1,6 @@
 // The proxies' connections to the backend, and backends that misbehave.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
 import {
@@ -173,8 +172,7 @@ test('4 threads: a backend’s fault costs only the call that meets it', async (
   const config = { node: { threads: 4 }, channel: { ...openChannels(), max_publication_size: 100_000 } };
   const { server } = await start(t, backend, { max_concurrent_calls: 2 }, config);
   const clients = await server.connectMany(4, { channels: ['news'] });
-  const peakBytes = () =>
-    readFileSync(`/proc/${server.process.pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1] * 1024;
+  const peakBytes = () => server.process.memoryBytes('VmHWM');
   const peakBefore = peakBytes();
 
   for (const method of Object.keys(FAULTS)) {

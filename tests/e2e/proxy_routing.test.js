@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  FORMATS, LEEWAY_S, OPEN, PROXIED, checkCases, rpcThrough, startBackend, startProxied, startServer,
+  FORMATS, LENIENT_PINGS, OPEN, PROXIED, checkCases, rpcThrough, startBackend, startProxied,
+  startServer,
 } from '../support/js/index.js';
 
 /** Answers with the name of the proxy that called. */
@@ -111,9 +112,7 @@ for (const [concurrency, order] of [[1, [2, 3]], [2, [3, 2]]]) {
 }
 
 test('a client that answers pings stays while the backend takes its time', async (t) => {
-  const { backend, server } = await startProxied(t, { rpc: {} }, {
-    client: { ping_interval: `${LEEWAY_S}s`, pong_timeout: `${LEEWAY_S * 1000 - 100}ms` },
-  });
+  const { backend, server } = await startProxied(t, { rpc: {} }, { client: LENIENT_PINGS });
   const client = await server.connect();
 
   client.send({ id: 2, rpc: { method: 'slow' } });

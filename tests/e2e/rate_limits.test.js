@@ -2,15 +2,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  HISTORY, THREADS, checkCases, openChannels, range, rpcThrough, signToken, startBackend,
-  startServer, takesAtLeast, until,
+  READABLE, THREADS, checkCases, connectOutcome, openChannels, range, rpcThrough, signToken,
+  startBackend, startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
 const daily = (rate, more) => ({ enabled: true, buckets: [{ rate, interval: '24h' }], ...more });
-
-const READABLE = {
-  ...HISTORY, presence: true, allow_history_for_client: true, allow_presence_for_client: true,
-};
 
 function start(t, limiters, config) {
   const enabled = Object.entries(limiters).map(([name, own]) => [name, { enabled: true, ...own }]);
@@ -154,11 +150,11 @@ for (const [label, threads] of THREADS) {
 
 test('user_command limits connects, and leaves anonymous users alone', async (t) => {
   const server = await start(t, { user_command: { connect: daily(2), history: daily(1) } });
-  const connect = async (sub) =>
-    (await server.open()).outcome('connect', { token: signToken({ sub }) });
 
   const outcomes = [];
-  for (const user of ['ann', 'ann', 'ann', 'bob', '', '', '']) outcomes.push(await connect(user));
+  for (const sub of ['ann', 'ann', 'ann', 'bob', '', '', '']) {
+    outcomes.push(await connectOutcome(server, { sub }));
+  }
 
   assert.deepEqual(outcomes, ['ok', 'ok', 111, 'ok', 'ok', 'ok', 'ok']);
   assert.equal(await allowed(await server.connect({ user: '' }), 'history'), 8);

@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { PATIENT, Process, range, tempDir, until, untilReady } from '../support/js/index.js';
 import {
   ELASTICACHE_SERVERLESS, REDIS_CLOUD, SERVICES, insufficient, publishOnceAble, startManaged,
-  startNode, startRedis, startTwoNodes,
+  startNode, startNodeOnRedis, startRedis, startTwoNodes,
 } from '../support/js/redis/index.js';
 
 const CHANNEL = 'stream:a';
@@ -67,8 +67,7 @@ describe('epochs', { concurrency: 8 }, () => {
   });
 
   test('last when the first replica attaches', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     const stream = await watchStream(node);
 
     const { server: replica } = await startRedis(t);

@@ -4,7 +4,7 @@ import { describe, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import { PATIENT, connectOutcome, crash, until, untilMetrics } from '../support/js/index.js';
 import {
-  insufficient, publishOnceAble, startNode, startRedis, startTwoNodes,
+  insufficient, publishOnceAble, startNode, startNodeOnRedis, startRedis, startTwoNodes,
 } from '../support/js/redis/index.js';
 
 /** Takes one of a channel's keys away, as eviction would. */
@@ -27,14 +27,9 @@ async function untilPresent(node, channel, users) {
   }).catch(() => assert.deepEqual(actual, expected));
 }
 
-async function recover(node, channel, position) {
-  return (await node.connect()).subscribe(channel, { recover: true, ...position });
-}
-
 describe('a full Redis', { concurrency: true }, () => {
   test('takes gyre_engine_up to 0 on an idle node, until there is room', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT), { prometheus: { enabled: true } });
+    const { redis, node } = await startNodeOnRedis(t, { prometheus: { enabled: true } });
     const { epoch } = await node.publish('kept:a', 1);
     await untilEngineUpIs(1, node);
 
@@ -69,24 +64,22 @@ describe('a full Redis', { concurrency: true }, () => {
   }
 
   test('nothing is recovered across an evicted history', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     const channel = 'stream:a';
     const seen = await node.publish(channel, 'seen');
     const evicted = await node.publish(channel, 'evicted');
 
     await evict(redis, channel, 'history');
-    assert.equal((await recover(node, channel, seen)).recovered, undefined);
+    assert.equal((await node.recover(channel, seen)).recovered, undefined);
     await node.publish(channel, 'later');
 
-    assert.equal((await recover(node, channel, seen)).recovered, undefined);
-    const { publications } = await recover(node, channel, evicted);
+    assert.equal((await node.recover(channel, seen)).recovered, undefined);
+    const { publications } = await node.recover(channel, evicted);
     assert.deepEqual(publications, [{ data: 'later', offset: 3 }]);
   });
 
   test("a stream's evicted position ends its epoch, and subscribers are told", async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     const channel = 'stream:a';
     const seen = await node.publish(channel, 'seen');
     const client = await node.connect({ channels: [channel] });
@@ -96,7 +89,7 @@ describe('a full Redis', { concurrency: true }, () => {
 
     assert.deepEqual([next.offset, next.epoch === seen.epoch], [seen.offset, false]);
     assert.deepEqual(await client.nextPush(), insufficient(channel));
-    assert.equal((await recover(node, channel, seen)).recovered, undefined);
+    assert.equal((await node.recover(channel, seen)).recovered, undefined);
   });
 
   test('when volatile-lru has evicted all that it may, bans remain and no loss is hidden', async (t) => {
@@ -114,6 +107,6 @@ describe('a full Redis', { concurrency: true }, () => {
     const heir = await startNode(t, redis.engine(PATIENT));
     assert.equal(await connectOutcome(heir, { sub: 'bob' }), 3503);
     await publishOnceAble(heir, 'stream:a', 'under the first offset');
-    assert.equal((await recover(heir, 'stream:a', seen)).recovered, undefined);
+    assert.equal((await heir.recover('stream:a', seen)).recovered, undefined);
   });
 });

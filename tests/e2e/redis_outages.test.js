@@ -7,7 +7,7 @@ import {
 } from '../support/js/index.js';
 import {
   Publisher, TOPOLOGIES, assertDelivers, insufficient, publishOnceAble, startCluster, startNode,
-  startRedis, startSharded, startTwoNodes,
+  startNodeOnRedis, startRedis, startSharded, startTwoNodes,
 } from '../support/js/redis/index.js';
 
 /** How soon /ready is promised to change. */
@@ -105,15 +105,13 @@ describe('outages', { concurrency: true }, () => {
         end: () => relay.restore(),
       });
 
-      const client = await node.connect();
-      const { publications } = await client.subscribe('stream:b', { recover: true, ...position });
+      const { publications } = await node.recover('stream:b', position);
       assert.deepEqual(publications, [{ data: 'missed', offset: 2 }]);
     });
   }
 
   test('a break that is mended at once is still told to all subscribers', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     const client = await node.connect({ channels: ['plain', 'stream:a'] });
 
     await redis.server.dropSubscribers();
@@ -214,8 +212,7 @@ describe('outages', { concurrency: true }, () => {
   });
 
   test('a Redis that is out of memory refuses a publish whole', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     const client = await node.connect({ channels: ['stream:a'] });
     const { epoch } = await node.publish('stream:a', 1);
 
@@ -245,9 +242,8 @@ describe('outages', { concurrency: true }, () => {
   });
 
   test('presence fills again after Redis has been emptied', async (t) => {
-    const redis = await startRedis(t);
     const client = { presence_update_interval: '200ms' };
-    const node = await startNode(t, redis.engine(PATIENT), { client });
+    const { redis, node } = await startNodeOnRedis(t, { client });
     await node.connectMany(3, { channels: ['room:a'] });
 
     await redis.server.call('FLUSHALL');
@@ -258,8 +254,7 @@ describe('outages', { concurrency: true }, () => {
   });
 
   test('after a restore from an old snapshot, offsets repeat only in a new epoch', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     await node.publish('stream:a', 'saved');
     await redis.server.snapshot();
     const lost = await node.publish('stream:a', 'lost');
@@ -270,7 +265,7 @@ describe('outages', { concurrency: true }, () => {
 
     assert.deepEqual([next.offset, next.epoch === lost.epoch], [lost.offset, false]);
     await untilReady(node, 200);
-    const result = await (await node.connect()).subscribe('stream:a', { recover: true, ...lost });
+    const result = await node.recover('stream:a', lost);
     assert.deepEqual([result.recovered, result.epoch], [undefined, next.epoch]);
     const { publications } = await node.result('history', { channel: 'stream:a', limit: -1 });
     assert.deepEqual(publications.map(({ data }) => data), ['saved', 'in its place']);

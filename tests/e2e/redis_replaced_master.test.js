@@ -44,10 +44,7 @@ async function watch(node) {
   const positioned = await node.connect();
   const plain = await node.connect({ channels: ['plain'] });
   const { epoch, offset = 0 } = await positioned.subscribe(channel);
-  const isRecovered = async () => {
-    const client = await node.connect();
-    return (await client.subscribe(channel, { recover: true, epoch, offset })).recovered ?? false;
-  };
+  const isRecovered = async () => (await node.recover(channel, { epoch, offset })).recovered ?? false;
   async function assertTold() {
     assert.deepEqual(await positioned.nextPush(), insufficient(channel));
     assert.deepEqual(await plain.nextPush(), insufficient('plain'));

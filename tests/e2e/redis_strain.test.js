@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PATIENT, listenOnLoopback, until, untilReady } from '../support/js/index.js';
 import {
-  assertDelivers, redisTls, startNode, startRedis, startSentinel, untilDelivered,
+  assertDelivers, redisTls, startNode, startNodeOnRedis, startRedis, startSentinel, untilDelivered,
 } from '../support/js/redis/index.js';
 
 const DEFAULT_IO_TIMEOUT_MS = 4000;
@@ -24,8 +24,7 @@ async function slowAtFirst(t, server, delayMs) {
 
 describe('a Redis under strain', { concurrency: true }, () => {
   test('one that is out of memory takes no new stream', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
 
     await redis.server.call('CONFIG', 'SET', 'maxmemory', 1);
 
@@ -35,8 +34,7 @@ describe('a Redis under strain', { concurrency: true }, () => {
   });
 
   test('one that is out of memory lets clients leave presence', async (t) => {
-    const redis = await startRedis(t);
-    const node = await startNode(t, redis.engine(PATIENT));
+    const { redis, node } = await startNodeOnRedis(t);
     const channel = 'room:a';
     await node.connect({ user: 'ann', channels: [channel] });
     const bob = await node.connect({ user: 'bob', channels: [channel] });
@@ -50,9 +48,8 @@ describe('a Redis under strain', { concurrency: true }, () => {
   });
 
   test('no publication is so large that Redis drops the subscribed nodes', async (t) => {
-    const redis = await startRedis(t);
     const client = { queue_max_size: 64 << 20 };
-    const node = await startNode(t, redis.engine(PATIENT), { client });
+    const { redis, node } = await startNodeOnRedis(t, { client });
     const channel = 'stream:large';
     const reader = await node.connect({ channels: [channel] });
     const publish = (mebibytes) =>

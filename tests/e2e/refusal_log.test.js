@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  API_KEY, Opcode, RECOVERY, frame, handshake, makeCertificate, openChannels, range, startServer,
-  tlsOptions,
+  Opcode, RECOVERY, frame, handshake, makeCertificate, openChannels, range, rawGet, rawPostHead,
+  startServer, tlsOptions,
 } from '../support/js/index.js';
 
 const logs = (server, fields, reason) =>
@@ -42,25 +42,21 @@ test('an HTTP request that is refused, or cut short', async (t) => {
     http_api: { max_request_body_size: 100 },
     sse: { enabled: true, max_request_body_size: 10 },
   });
-  const post = (path, length) =>
-    `POST ${path} HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\nContent-Length: ${length}\r\n\r\n`;
 
   for (const [request, status, reason] of [
     ['GET /nowhere HTTP/1.1\r\nHost: gyre\r\n\r\n', 404, /no enabled endpoint/],
     ['PUT /connection/sse HTTP/1.1\r\nHost: gyre\r\n\r\n', 405, /must be one of GET, POST/],
-    [post('/api/publish', 101), 413, /100 bytes, set by http_api\.max_request_body_size/],
-    [post('/connection/sse', 11), 413, /10 bytes, set by sse\.max_request_body_size/],
+    [rawPostHead('/api/publish', 101), 413, /100 bytes, set by http_api\.max_request_body_size/],
+    [rawPostHead('/connection/sse', 11), 413, /10 bytes, set by sse\.max_request_body_size/],
     [`${handshake()}early`, 400, /before the upgrade/],
     [handshake({ headers: { Upgrade: null } }), 400, /lacks the headers/],
     [handshake({ headers: { Origin: 'https://elsewhere.test' } }), 403, /allowed_origins/],
   ]) {
-    const raw = await server.rawSocket();
-    raw.write(request);
-    assert.equal((await raw.readResponse()).status, status);
+    assert.equal((await server.rawRequest(request)).status, status);
     await logs(server, { status }, reason);
   }
 
-  (await server.rawSocket()).socket.end(`${post('/api/publish', 50)}{`);
+  (await server.rawSocket()).socket.end(`${rawPostHead('/api/publish', 50)}{`);
   await logs(server, { path: '/api/publish', address: '127.0.0.1' }, /hung up before/);
 });
 
@@ -74,7 +70,7 @@ test('a flood of one refusal is throttled, and hides no other', async (t) => {
   const server = await startServer(t);
   const raw = await server.rawSocket();
 
-  raw.write(range(1, 300).map((n) => `GET /${n} HTTP/1.1\r\nHost: gyre\r\n\r\n`).join(''));
+  raw.write(range(1, 300).map((n) => rawGet(`/${n}`)).join(''));
   raw.write('not HTTP\r\n\r\n');
 
   await server.logged((entry) => entry.status === 400);
@@ -101,8 +97,7 @@ test('a recovery that fails', async (t) => {
     ['news', { epoch, offset: 4 }, /channel\.max_publication_size, which is 1000/],
     ['plain:a', { epoch, offset: 1 }, /not recoverable/],
   ]) {
-    const client = await server.connect();
-    assert.ok(!(await client.subscribe(channel, { recover: true, ...since })).recovered);
+    assert.ok(!(await server.recover(channel, since)).recovered);
     await logs(server, { message: 'recovery failed', user: 'ann', channel, ...since }, reason);
   }
 });

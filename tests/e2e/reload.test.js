@@ -1,10 +1,8 @@
 // SIGHUP.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import tls from 'node:tls';
 import {
   API_KEY, GYRE, LEEWAY_S, OPEN, Process, RECOVERY, configFile, connectOutcome, defer, editConfig,
   handshake, jwkOf, makeCertificate, openChannels, put, range, reload, rsaKey, signToken,
@@ -239,10 +237,9 @@ test('certificates are read again from the same paths, both or neither', async (
   const server = await startServer(t, {
     http_server: { internal_port: '0', tls: { enabled: true, cert_pem: 'tls.crt', key_pem: 'tls.key' } },
   }, { files: { 'tls.crt': first.cert, 'tls.key': first.key } });
-  const internal = (await server.logged(/listening for internal/)).port;
-  const shown = () => Promise.all([server.port, internal].map(async (port) => {
-    const socket = server.own(tls.connect({ host: '127.0.0.1', port, ca: root.cert }));
-    await once(socket, 'secureConnect');
+  const listeners = [server.overTls(root.cert), await server.internal(root.cert)];
+  const shown = () => Promise.all(listeners.map(async (listener) => {
+    const { socket } = await listener.rawSocket();
     return socket.getPeerCertificate().subject.CN;
   }));
   const client = await server.overTls(root.cert).connect();
@@ -275,10 +272,7 @@ test('the log level changes, and says so in either direction', async (t) => {
 test('the log file is opened anew, even if the configuration is broken', async (t) => {
   const cwd = tempDir(t, configFile({ log: { file: 'log' } }));
   const gyre = new Process([GYRE, '-a', '127.0.0.1', '-p', '0'], { cwd });
-  defer(t, () => {
-    gyre.signal('SIGTERM');
-    return gyre.exited();
-  });
+  defer(t, () => gyre.stop('SIGTERM'));
   const at = (name) => path.join(cwd, name);
   const says = (name, text) =>
     until(() => existsSync(at(name)) && readFileSync(at(name), 'utf8').includes(text), text);

@@ -2,11 +2,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  FORMATS, LEEWAY_S, RECOVERY, openChannels, range, signToken, startServer, unixTime, until,
+  DELTAS, FORMATS, LEEWAY_S, RECOVERY, openChannels, range, signToken, startServer, unixTime, until,
 } from '../support/js/index.js';
 import { SdkClient } from '../support/js/sdk.js';
-
-const DELTAS = { allowed_delta_types: ['fossil'], delta_publish: true };
 
 /** Successive pages differ in the middle of a multi-byte character, and in little else. */
 const page = (n) => ({

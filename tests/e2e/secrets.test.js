@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
-  SECRET, configFile, runGyre, signToken, startServer, tempDir,
+  SECRET, configFile, put, readProjectFile, runGyre, signToken, startServer, tempDir,
 } from '../support/js/index.js';
 
 const REFERENCE = { client: { token: { hmac_secret_key: '${JWT_SECRET}' } } };
@@ -21,7 +21,7 @@ test('a reference stands for its variable, which a reload reads from .env again'
   assert.equal(await admits(server, '${JWT_SECRET}'), false);
 
   async function reloadWith(text, outcome) {
-    writeFileSync(path.join(server.directory, '.env'), text);
+    put(server, '.env', text);
     server.process.signal('SIGHUP');
     await server.logged(outcome);
   }
@@ -123,7 +123,7 @@ test('a created file is private, and holds a reference in place of its secret', 
 
 test('Git and Docker ignore the files that hold secrets by default', () => {
   for (const [name, anywhere] of [['.gitignore', ''], ['.dockerignore', '**/']]) {
-    const lines = readFileSync(new URL(`../../${name}`, import.meta.url), 'utf8').split('\n');
+    const lines = readProjectFile(name).split('\n');
     for (const file of ['config.json', 'config.yaml', 'config.yml', 'config.toml', '.env']) {
       assert.ok(lines.includes(anywhere + file), `${name} lacks ${file}`);
     }

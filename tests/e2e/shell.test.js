@@ -1,13 +1,10 @@
 // gyre publish, subscribe and checkhealth, against a running server.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import path from 'node:path';
 import { test } from 'node:test';
 import {
-  API_KEY, GYRE, Process, Relay, SECRET, defer, makeCertificate, range, runGyre, signToken,
-  startServer, tempDir, tlsOptions, until,
+  API_KEY, GYRE, Process, Relay, SECRET, defer, listenOnLoopback, makeCertificate, put, range,
+  runGyre, signToken, startServer, tempDir, tlsOptions, until,
 } from '../support/js/index.js';
 
 const CHANNELS = {
@@ -31,7 +28,7 @@ const urlOf = ({ port }) => ['--url', `http://127.0.0.1:${port}`];
 const run = (server, ...args) => runGyre(patient(addressed(server, args)), { cwd: server.directory });
 
 async function publishLines(server, input, ...args) {
-  writeFileSync(path.join(server.directory, 'input'), input);
+  put(server, 'input', input);
   const command = [GYRE, ...patient(addressed(server, ['publish', ...args]))];
   const shell = ['sh', '-c', 'exec "$@" <input', 'sh', ...command];
   return new Process(shell, { cwd: server.directory }).finished();
@@ -62,8 +59,6 @@ async function fails(running, expected, message) {
   assert.ok(!stderr.includes(API_KEY) && !stderr.includes(SECRET));
 }
 
-const ending = (gyre) => gyre.finished();
-
 async function history(server, channel) {
   const { publications = [] } = await server.result('history', { channel, limit: -1 });
   return publications.map(({ data }) => data);
@@ -80,7 +75,7 @@ test('what publish sends, subscribe prints, even in a private channel', async (t
   assert.equal(JSON.parse(result).offset, payloads.length + 1);
   await server.result('publish', { channel: '$kept:a', b64data: '/wA=', skip_history: true });
 
-  assert.deepEqual((await succeeds(ending(gyre))).split('\n'), [
+  assert.deepEqual((await succeeds(gyre.finished())).split('\n'), [
     ...payloads.map((data, i) => `{"channel":"$kept:a","data":${data.replace('\n', '')},"offset":${i + 1}}`),
     '{"channel":"$kept:a","data":"say \\"hi\\"","offset":8,"tags":{"a":"b=c","d":""}}',
     '{"channel":"$kept:a","b64data":"/wA="}',
@@ -93,7 +88,7 @@ test('--data-only goes on after a payload that is not JSON', async (t) => {
   const gyre = await subscribe(t, server, 'kept:a', '--data-only', '-n', '2');
   await server.result('publish', { channel: 'kept:a', b64data: '/wA=' });
   await server.publish('kept:a', 1);
-  assert.equal(await succeeds(ending(gyre)), '{"b64data":"/wA="}\n1\n');
+  assert.equal(await succeeds(gyre.finished()), '{"b64data":"/wA="}\n1\n');
 });
 
 test('lines are published in order, whatever their size and ending', async (t) => {
@@ -101,7 +96,7 @@ test('lines are published in order, whatever their size and ending', async (t) =
   const values = [...range(1, 250), 'x'.repeat(300_000), 'last'];
   const gyre = await subscribe(t, server, 'kept:a', '--data-only', '-n', String(values.length));
   await succeeds(publishLines(server, values.map((value) => JSON.stringify(value)).join('\r\n \n'), 'kept:a'));
-  await succeeds(ending(gyre));
+  await succeeds(gyre.finished());
   assert.deepEqual(gyre.lines(), values);
 
   await succeeds(publishLines(server, 'one\r\n\n\ttwo\n', 'kept:b', '--text'));
@@ -118,7 +113,7 @@ test('a line is passed on without waiting for the next', async (t) => {
     await server.publish('open:from', { n });
     assert.deepEqual(await client.nextPayloads(1), [{ n }]);
   }
-  await succeeds(ending(pipe));
+  await succeeds(pipe.finished());
 });
 
 test('after a failure, publish says what became of each line', async (t) => {
@@ -192,7 +187,7 @@ test('the tokens that subscribe makes follow the configuration', async (t) => {
 
   const client = await server.connect({ claims: { uid: 'ann', aud: 'web', iss: 'me', info: { a: 1 } } });
   await client.call('publish', { channel: '$open:a', data: { n: 1 } });
-  await succeeds(ending(gyre));
+  await succeeds(gyre.finished());
   const [{ info }] = gyre.lines();
   assert.deepEqual([info.user, info.conn_info], ['ann', { a: 1 }]);
 });
@@ -224,7 +219,7 @@ test('subscribe recovers what it missed, once and in order', async (t) => {
     relay.restore();
     await gyre.said(/subscribed again/);
     await server.publish('kept:a', 4);
-    await succeeds(ending(gyre));
+    await succeeds(gyre.finished());
     assert.deepEqual(gyre.lines(), [1, 2, 3, 4]);
   }
 });
@@ -234,15 +229,13 @@ test('subscribe notices a network that has gone silent', async (t) => {
   relay.silence();
   relay.restore();
   await server.publish('kept:a', 2);
-  assert.match((await ending(gyre)).stderr, /did not answer a ping/);
+  assert.match((await gyre.finished()).stderr, /did not answer a ping/);
   assert.deepEqual([gyre.status, gyre.lines()], [0, [1, 2]]);
 });
 
 test('subscribe names the status of a refusal whose body never ends', async (t) => {
   const other = createServer((request, response) => response.writeHead(403).write('no'));
-  await once(other.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => other.close());
-  const args = ['subscribe', 'a', ...urlOf(other.address())];
+  const args = ['subscribe', 'a', ...urlOf({ port: await listenOnLoopback(t, other) })];
   await fails(runGyre(args, { cwd: tempDir(t) }), 1, /answered with status 403/);
 });
 
@@ -258,7 +251,7 @@ test('what subscribe cannot recover ends it with 3', async (t) => {
     relay.cut();
     await server.publishAll(channel, [3, 4]);
     relay.restore();
-    await fails(ending(gyre), 3, message);
+    await fails(gyre.finished(), 3, message);
     assert.deepEqual(gyre.lines(), [1, 2]);
   }
 });
@@ -269,7 +262,7 @@ test('a recovery that is too large for one reply is printed whole', async (t) =>
   relay.cut();
   await server.publishAll('kept:a', missed);
   relay.restore();
-  await succeeds(ending(gyre));
+  await succeeds(gyre.finished());
   assert.deepEqual(gyre.lines(), [1, ...missed]);
 });
 
@@ -281,7 +274,7 @@ test('a recovery that is too large for the server to send is a gap, not a loop',
   await gyre.said(/subscribed again/);
   assert.match(gyre.stderr, /may have been missed/);
   await server.publish('kept:a', 2);
-  await succeeds(ending(gyre));
+  await succeeds(gyre.finished());
   assert.deepEqual(gyre.lines(), [1, 2]);
 });
 
@@ -290,7 +283,7 @@ test('with --allow-gaps, subscribe warns and goes on', async (t) => {
   relay.reset();
   await gyre.said(/warning: publications may have been missed[^]*subscribed again/);
   await server.publish('plain', 2);
-  await succeeds(ending(gyre));
+  await succeeds(gyre.finished());
   assert.deepEqual(gyre.lines(), [1, 2]);
 });
 
@@ -299,11 +292,11 @@ test('subscribe gives up when it is sent away, or the server stays away', async 
   for (const [method, message] of [['disconnect', /3503/], ['unsubscribe', /2000/]]) {
     const gyre = await subscribe(t, server, 'kept:a');
     await server.result(method, { user: 'gyre-cli', channel: 'kept:a' });
-    await fails(ending(gyre), 1, message);
+    await fails(gyre.finished(), 1, message);
   }
   const gyre = await subscribe(t, server, 'kept:a', '--retry', '200ms');
   await server.stop();
-  await fails(ending(gyre), 1, /3001 "shutdown"; reconnecting\n.*could not reconnect in 200ms/);
+  await fails(gyre.finished(), 1, /3001 "shutdown"; reconnecting\n.*could not reconnect in 200ms/);
 });
 
 test('over TLS, the configured certificate is trusted, and no other', async (t) => {
@@ -328,7 +321,7 @@ test('over TLS, the configured certificate is trusted, and no other', async (t) 
   }
   await fails(run(server, 'publish', 'a', '0'), 1, /give one with --cert and --key/);
   for (const args of accepted) await succeeds(run(server, 'publish', 'a', '1', ...identity, ...args));
-  await succeeds(ending(gyre));
+  await succeeds(gyre.finished());
   assert.deepEqual(gyre.lines().map(({ data }) => data), [1, 1, 1]);
 });
 

@@ -6,8 +6,6 @@ import {
   API_KEY, RECOVERY, openChannels, reload, scrape, startServer,
 } from '../support/js/index.js';
 
-const post = (server, path, body) => server.post(path, body);
-
 const PUBLISH = { channel: 'news', data: 1 };
 
 for (const [path, bodyOf] of Object.entries({
@@ -19,15 +17,15 @@ for (const [path, bodyOf] of Object.entries({
       http_api: { max_batch_commands: 3 },
       channel: openChannels(RECOVERY),
     });
-    assert.equal((await post(server, path, bodyOf(3))).status, 200);
+    assert.equal((await server.post(path, bodyOf(3))).status, 200);
 
-    const { status, body } = await post(server, path, bodyOf(4));
+    const { status, body } = await server.post(path, bodyOf(4));
 
     assert.equal(status, 400);
     assert.match(body, /http_api\.max_batch_commands, which is 3/);
     assert.equal((await server.result('history', { channel: 'news' })).offset, 3);
     await reload(server, (config) => (config.http_api.max_batch_commands = 4));
-    assert.equal((await post(server, path, bodyOf(4))).status, 200);
+    assert.equal((await server.post(path, bodyOf(4))).status, 200);
   });
 }
 
@@ -59,7 +57,7 @@ test('a field far too long is error 106 for its own command, unless it is unknow
 
   assert.deepEqual([replies[0].error.code, replies[1].publish.offset], [106, 1]);
   const cutShort = JSON.stringify({ ...PUBLISH, data: long }).slice(0, -3);
-  assert.equal((await post(server, '/api/publish', cutShort)).status, 400);
+  assert.equal((await server.post('/api/publish', cutShort)).status, 400);
 });
 
 test('more history than one reply may hold is error 106, and can be read in pages', async (t) => {
@@ -78,8 +76,8 @@ test('more history than one reply may hold is error 106, and can be read in page
 test('a payload may nest 10,000 deep and no more', async (t) => {
   const server = await startServer(t, { channel: openChannels() });
   const nested = (depth) => `{"channel":"a","data":${'['.repeat(depth)}${']'.repeat(depth)}}`;
-  assert.equal((await post(server, '/api/publish', nested(10_000))).status, 200);
-  assert.equal((await post(server, '/api/publish', nested(10_001))).status, 400);
+  assert.equal((await server.post('/api/publish', nested(10_000))).status, 200);
+  assert.equal((await server.post('/api/publish', nested(10_001))).status, 400);
 
   const client = await server.connect();
   client.socket.send(`{"id":8,"publish":${nested(10_000)}}`);
@@ -111,8 +109,7 @@ test('recovery fails over what history_memory_limit has dropped, and only there'
     channel: { ...openChannels(RECOVERY), history_memory_limit: 100_000 },
   });
   const recover = async (offset) => {
-    const client = await server.connect();
-    const result = await client.subscribe('news', { recover: true, offset, epoch });
+    const result = await server.recover('news', { offset, epoch });
     return [result.recovered ?? false, result.publications?.length ?? 0];
   };
   const large = 'x'.repeat(30_000);

@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   ALL_TRANSPORTS, THREADS, makeCertificate, openChannels, range, scrape, startServer, tlsOptions,
-  until,
 } from '../support/js/index.js';
 
 const LATEST = { slow_consumer: 'latest' };
@@ -76,7 +75,7 @@ test('a stalled client outlasts write_timeout, which ends one in another namespa
 
   await server.publishAll('state:a', PAYLOADS);
   await server.publishAll('a', PAYLOADS);
-  await until(async () => (await server.subscriberCount('a')) === 0);
+  await server.untilSubscribers('a', 0);
 
   skipping.socket.resume();
   await skipping.until(() => numbers(skipping).at(-1) === COUNT);
@@ -89,7 +88,7 @@ test('a client that has stopped reading for good is dropped at its pong deadline
   await server.publishAll('state', PAYLOADS);
 
   await server.logged((entry) => entry.code === 3012);
-  await until(async () => (await server.subscriberCount('state')) === 0);
+  await server.untilSubscribers('state', 0);
 });
 
 test('a subscription that a token makes positioned never skips', async (t) => {
@@ -100,7 +99,7 @@ test('a subscription that a token makes positioned never skips', async (t) => {
   client.socket.pause();
 
   await server.publishAll('state', PAYLOADS);
-  await until(async () => (await server.subscriberCount('state')) === 0);
+  await server.untilSubscribers('state', 0);
   client.socket.resume();
 
   await client.closed();

@@ -5,8 +5,8 @@ import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import {
-  JOIN_LEAVE, RECOVERY, THREADS, crash, limitFiles, openChannels, range, runGyre, scrape, signToken,
-  sqliteEngine, startServer, tempDir, unixTime, until, untilMetrics,
+  JOIN_LEAVE, RECOVERY, THREADS, connectOutcome, crash, limitFiles, openChannels, range, runGyre,
+  scrape, sqliteEngine, startServer, statusOf, tempDir, unixTime, untilMetrics, untilReady,
 } from '../support/js/index.js';
 
 const LARGE = 'x'.repeat(20_000);
@@ -22,12 +22,7 @@ function onDisk(t) {
   };
 }
 
-const readiness = async (server) => (await server.request('GET', '/ready')).status;
-
 const isUp = (metrics) => metrics.sum('gyre_engine_up', { engine: 'engine.sqlite' });
-
-const connectWith = async (server, claims) =>
-  (await server.open()).outcome('connect', { token: signToken(claims) });
 
 /** Publishes until one is refused, and returns how many were not. */
 async function fillUp(server, channel) {
@@ -61,8 +56,7 @@ for (const [label, threads] of THREADS) {
     const positions = await Promise.all(range(1, 50).map((n) => second.publish('news', { n })));
     await second.stop();
 
-    const client = await (await startServer(t, config)).connect();
-    const reply = await client.subscribe('news', { recover: true, epoch, offset: 0 });
+    const reply = await (await startServer(t, config)).recover('news', { epoch, offset: 0 });
     assert.equal(reply.recovered, true);
     assert.equal(reply.publications.length, 50);
     for (const [i, { offset }] of positions.entries()) {
@@ -95,7 +89,7 @@ for (const [how, end] of [['stopped', (server) => server.stop()], ['killed', cra
 
     const server = await startServer(t, config);
     const recover = async (channel, position) => {
-      const reply = await (await server.connect()).subscribe(channel, { recover: true, ...position });
+      const reply = await server.recover(channel, position);
       return reply.recovered ? (reply.publications ?? []).map(({ data }) => data) : 'failed';
     };
     assert.equal(await recover('news', lost), 'failed');
@@ -118,10 +112,10 @@ test('blocks, revocations and invalidations outlast a kill, and so does an unblo
   await crash(first);
 
   const second = await startServer(t, config);
-  assert.equal(await connectWith(second, { sub: 'ann' }), 3503);
-  assert.equal(await connectWith(second, { sub: 'bob' }), 'ok');
-  assert.equal(await connectWith(second, { sub: 'bob', jti: 'lost' }), 3500);
-  assert.equal(await connectWith(second, { sub: 'cy', iat: unixTime() - 1000 }), 3500);
+  assert.equal(await connectOutcome(second, { sub: 'ann' }), 3503);
+  assert.equal(await connectOutcome(second, { sub: 'bob' }), 'ok');
+  assert.equal(await connectOutcome(second, { sub: 'bob', jti: 'lost' }), 3500);
+  assert.equal(await connectOutcome(second, { sub: 'cy', iat: unixTime() - 1000 }), 3500);
 });
 
 test('commits and suppressed publishes are counted, and other channels make no commit', async (t) => {
@@ -156,7 +150,7 @@ test('a full disk fails publishes for a time, and loses nothing acknowledged', a
   limitFiles(server, 1 << 20);
   const count = await fillUp(server, 'news');
   assert.ok(count > 40, `the log took the file's room: only ${count} fitted`);
-  assert.equal(await readiness(server), 503);
+  assert.equal(await statusOf(server, '/ready'), 503);
   await server.logged(/history cannot be written to disk/);
   const metrics = await untilMetrics(server, isUp, 0);
   assert.equal(metrics.sum('gyre_sqlite_failed_calls_total', { reason: 'write_failed' }), 1);
@@ -173,7 +167,7 @@ test('a full disk fails publishes for a time, and loses nothing acknowledged', a
   assert.deepEqual([page.offset, page.publications.length], [count, count]);
 
   limitFiles(server, 'unlimited');
-  await until(async () => (await readiness(server)) === 200);
+  await untilReady(server);
   await untilMetrics(server, isUp, 1);
   assert.deepEqual(await server.publish('news', {}), { epoch: page.epoch, offset: count + 1 });
   await crash(server);
@@ -185,7 +179,7 @@ test('a file that filled the disk makes room by itself as its history expires', 
   const server = await startServer(t, onDisk(t));
   limitFiles(server, 1 << 18);
   await fillUp(server, 'brief:news');
-  await until(async () => (await readiness(server)) === 200);
+  await untilReady(server);
   await server.publish('brief:news', LARGE);
 });
 
@@ -196,15 +190,15 @@ test('bans that a full disk refused hold, and are written once there is room', a
   limitFiles(server, 0);
   assert.equal((await server.api('unblock_user', { user: 'bob' })).error.code, 100);
   assert.equal((await server.api('block_user', { user: 'mallory' })).error.code, 100);
-  assert.equal(await connectWith(server, { sub: 'mallory' }), 3503);
+  assert.equal(await connectOutcome(server, { sub: 'mallory' }), 3503);
   await server.logged(/bans may be out of date/);
   limitFiles(server, 'unlimited');
   await server.logged(/bans are up to date again/);
   await server.stop();
 
   const next = await startServer(t, config);
-  assert.equal(await connectWith(next, { sub: 'mallory' }), 3503);
-  assert.equal(await connectWith(next, { sub: 'bob' }), 'ok');
+  assert.equal(await connectOutcome(next, { sub: 'mallory' }), 3503);
+  assert.equal(await connectOutcome(next, { sub: 'bob' }), 'ok');
 });
 
 test('a file that another node has open stops start-up, and is left alone', async (t) => {

@@ -1,12 +1,9 @@
 // TLS on the listeners.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import { Duplex } from 'node:stream';
 import { test } from 'node:test';
-import tls from 'node:tls';
 import {
-  RawSocket, THREADS, configFile, makeCertificate, openChannels, range, runGyre, startServer,
-  tempDir, tlsOptions, until,
+  THREADS, makeCertificate, openChannels, range, runWithConfig, startServer, tlsOptions, until,
 } from '../support/js/index.js';
 
 const root = makeCertificate({ name: 'root' });
@@ -26,11 +23,7 @@ const api = (server, method, params, options) =>
 
 const publishAll = (server, payloads) => server.overTls(root.cert).publishAll('news', payloads);
 
-async function handshake(server, options) {
-  const socket = tls.connect({ host: '127.0.0.1', port: server.port, ca: root.cert, ...options });
-  await once(server.own(socket), 'secureConnect');
-  return socket;
-}
+const handshake = (server, options) => server.overTls(root.cert).rawSocket(options);
 
 for (const version of ['TLSv1.2', 'TLSv1.3']) {
   const only = { minVersion: version, maxVersion: version };
@@ -97,7 +90,7 @@ test('a handshake and a request that arrive a byte at a time are understood', as
     write: (bytes, _, done) => void tcp.trickle(bytes).then(() => done()),
   });
   tcp.socket.on('data', (bytes) => slow.push(bytes));
-  const raw = new RawSocket(await handshake(server, { socket: slow }));
+  const raw = await handshake(server, { socket: slow });
 
   raw.write('GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n');
 
@@ -107,7 +100,8 @@ test('a handshake and a request that arrive a byte at a time are understood', as
 test('only HTTP/1.1 is offered, and nothing older than TLS 1.2', async (t) => {
   const server = await start(t);
 
-  assert.equal((await handshake(server, { ALPNProtocols: ['h2', 'http/1.1'] })).alpnProtocol, 'http/1.1');
+  const { socket } = await handshake(server, { ALPNProtocols: ['h2', 'http/1.1'] });
+  assert.equal(socket.alpnProtocol, 'http/1.1');
   const old = { minVersion: 'TLSv1', maxVersion: 'TLSv1.1', ciphers: 'DEFAULT:@SECLEVEL=0' };
   await assert.rejects(handshake(server, old));
   await server.logged(/unsupported protocol/);
@@ -155,9 +149,8 @@ test('what is wrong with a certificate or key stops start-up and checkconfig, by
     [{ client_ca_pem: damaged }, /tls\.client_ca_pem: is not a readable certificate/],
   ]) {
     const http_server = { address: '127.0.0.1', tls: tlsOptions(own, change) };
-    const cwd = tempDir(t, configFile({ http_server }));
     for (const command of [['--http_server.port=0'], ['checkconfig']]) {
-      const { status, stderr } = await runGyre(command, { cwd });
+      const { status, stderr } = await runWithConfig(t, { http_server }, command);
       assert.equal(status, 1);
       assert.match(stderr, complaint);
       assert.equal(stderr.match(/^error/gm).length, 1, stderr);

@@ -93,9 +93,7 @@ test('only a trusted proxy may name the user', async (t) => {
     uni_sse: { enabled: true },
   });
   const headers = { 'X-User': 'admin' };
-  const raw = await server.rawSocket();
-  raw.write(handshake({ headers }));
-  assert.equal((await raw.readResponse()).status, 403);
+  assert.equal((await server.rawRequest(handshake({ headers }))).status, 403);
   assert.equal(await statusOf(server, '/connection/uni_sse', { headers }), 403);
   await server.connect(); // A token needs no proxy.
 

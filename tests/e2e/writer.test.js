@@ -150,6 +150,6 @@ test('a reader that takes nothing for write_timeout is dropped with 3009', async
 
   await server.publishAll('news', Array(16).fill('x'.repeat(1 << 20)));
 
-  await until(async () => (await server.subscriberCount('news')) === 0, 'the reader to be dropped');
+  await server.untilSubscribers('news', 0);
   await server.logged(/\b3009\b|write error/);
 });

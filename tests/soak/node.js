@@ -2,7 +2,7 @@
 // The server under test: its configuration, its channels, and what it holds.
 import { readdirSync } from 'node:fs';
 import {
-  ALL_TRANSPORTS, JOIN_LEAVE, makeCertificate, openChannels, scrape, startServer, tlsOptions,
+  ALL_TRANSPORTS, JOIN_LEAVE, MIB, makeCertificate, openChannels, scrape, startServer, tlsOptions,
   withProxies,
 } from '../support/js/index.js';
 import { Feed } from './follower.js';
@@ -101,7 +101,7 @@ export async function startNode(scope, backend, tlsForClients) {
 
     descriptors: () => readdirSync(`/proc/${server.process.pid}/fd`).length,
 
-    rssMib: () => Number(/VmRSS:\s*(\d+)/.exec(server.process.procFile('status'))?.[1]) / 1024,
+    rssMib: () => server.process.memoryBytes() / MIB,
 
     async cpuSeconds() {
       return Number((await scrape(api)).sum('process_cpu_seconds_total'));

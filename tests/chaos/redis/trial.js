@@ -1,6 +1,7 @@
 // @ts-check
 // One fault: steady traffic, the fault itself, the wait for the nodes to heal, and the checks.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { statusOf } from '../../support/js/index.js';
 import { check } from '../checker.js';
 import { checkOrders } from '../order_checker.js';
 import { checkInterruptions, checkPlain } from '../plain_checker.js';
@@ -212,7 +213,7 @@ export class Trial {
   async #wrongOnReadiness(victims) {
     const wrong = [];
     for (const node of this.nodes.filter(({ alive }) => alive)) {
-      const status = await node.readiness();
+      const status = await statusOf(node.server, '/ready');
       const due = victims.includes(node) ? 503 : 200;
       if (status !== due) wrong.push(`${node.name}: /ready is ${status}, and must be ${due}`);
     }

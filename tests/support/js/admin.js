@@ -26,6 +26,9 @@ export function offer(server, password, { headers, prefix = '', from } = {}) {
 /** The `text` of each publication that a tail has shown. */
 export const texts = (tail) => tail.lines.flatMap((line) => line.publication?.data.text ?? []);
 
+/** How many events a tail has shown, or has said that it skipped. */
+export const eventCount = (tail) => tail.lines.reduce((sum, line) => sum + (line.skipped ?? 1), 0);
+
 /** Starts a node that has the admin routes, and signs in: `{ server, admin }`. */
 export async function startWithAdmin(t, config) {
   const server = await startServer(t, { admin: ADMIN, ...config });

@@ -24,12 +24,6 @@ export function defer(t, action) {
   stacks.get(t).push(action);
 }
 
-/** Stops an HTTP server now, whatever its clients are doing. */
-export function closeServer(server) {
-  server.close();
-  server.closeAllConnections();
-}
-
 /** Takes the place of a test's `t` in a program that does not use the test runner. */
 export class Scope {
   #hooks = [];

@@ -2,20 +2,27 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
+import net from 'node:net';
 import { text } from 'node:stream/consumers';
+import tls from 'node:tls';
 import { Client, FORMATS } from './client.js';
 import { RawSocket } from './raw_socket.js';
 import { signToken } from './tokens.js';
 import { openSocket } from './transports.js';
-import { DEADLINE_MS } from './waiting.js';
+import { DEADLINE_MS, until } from './waiting.js';
 
 export const API_KEY = 'end-to-end-api-key';
+
+/** The head of a POST with the API key. `more` is further header lines, each with its CRLF. */
+export const rawPostHead = (path, length, more = '') =>
+  `POST ${path} HTTP/1.1\r\nHost: gyre\r\nX-API-Key: ${API_KEY}\r\n${more}` +
+  `Content-Length: ${length}\r\n\r\n`;
 
 /** One loopback port of a server, as its clients and a backend use it. */
 export class Listener {
   #owned = [];
 
-  /** With `ca`, the root of the port's certificate, everything but a RawSocket uses TLS. */
+  /** With `ca`, the root of the port's certificate, everything uses TLS. */
   constructor(port, ca) {
     this.port = port;
     this.ca = ca;
@@ -59,8 +66,18 @@ export class Listener {
     return Promise.all(Array.from({ length: count }, connect));
   }
 
-  async rawSocket() {
-    return this.own(await RawSocket.open(this.port));
+  /** Subscribes a new client with `recover` and the fields of `request`, and returns the result. */
+  async recover(channel, request) {
+    return (await this.connect()).subscribe(channel, { recover: true, ...request });
+  }
+
+  /** A connected RawSocket. `options` are those of net.connect() or tls.connect(). */
+  async rawSocket(options) {
+    const { port, ca } = this;
+    const socket = (ca ? tls : net).connect({ host: '127.0.0.1', port, ca, ...options });
+    const raw = this.own(new RawSocket(socket.setNoDelay()));
+    await once(socket, ca ? 'secureConnect' : 'connect');
+    return raw;
   }
 
   /** A RawSocket that has become a WebSocket. Options: those of handshake(). */
@@ -70,11 +87,16 @@ export class Listener {
     return raw;
   }
 
-  /** Writes `bytes` to a new connection, which stays open, and returns the first response. */
-  async rawRequest(bytes, options) {
+  /**
+   * Writes `bytes` to a new connection, and returns the first response. The connection stays open
+   * unless `close` is set. Other options are those of readResponse().
+   */
+  async rawRequest(bytes, { close = false, ...options } = {}) {
     const raw = await this.rawSocket();
     raw.write(bytes);
-    return raw.readResponse(options);
+    const response = await raw.readResponse(options);
+    if (close) raw.destroy();
+    return response;
   }
 
   /** Node's ClientRequest, not yet ended. `options` are Node's. */
@@ -127,5 +149,15 @@ export class Listener {
 
   async subscriberCount(channel) {
     return (await this.result('channels')).channels[channel]?.num_clients ?? 0;
+  }
+
+  untilSubscribers(channel, count) {
+    const reached = async () => (await this.subscriberCount(channel)) === count;
+    return until(reached, `${count} subscribers of ${channel}`);
+  }
+
+  /** The first node in the API's `info`. */
+  async nodeInfo() {
+    return (await this.result('info')).nodes[0];
   }
 }

@@ -1,6 +1,6 @@
 // Options that many tests share.
 import { tempDir } from './files.js';
-import { DEADLINE_MS } from './waiting.js';
+import { DEADLINE_MS, LEEWAY_S } from './waiting.js';
 
 export const MIB = 1 << 20;
 
@@ -10,6 +10,11 @@ export const PATIENT = { io_timeout: `${DEADLINE_MS}ms`, connect_timeout: `${DEA
 /** For the `client` section, where a pong would wait too long behind thousands of commands. */
 export const NO_PINGS = { ping_interval: '1h' };
 
+/** For the `client` section, where pings must come but no pong may be late for lack of CPU. */
+export const LENIENT_PINGS = {
+  ping_interval: `${LEEWAY_S}s`, pong_timeout: `${LEEWAY_S * 1000 - 100}ms`,
+};
+
 /** An `engine` section for SQLite, with a new file that lasts until test `t` ends. */
 export const sqliteEngine = (t) =>
   ({ type: 'sqlite', sqlite: { path: `${tempDir(t)}/history.db` } });
@@ -17,6 +22,10 @@ export const sqliteEngine = (t) =>
 export const OPEN = { allow_subscribe_for_client: true, allow_publish_for_client: true };
 export const HISTORY = { history_size: 100, history_ttl: '1h' };
 export const RECOVERY = { ...HISTORY, force_recovery: true };
+export const DELTAS = { allowed_delta_types: ['fossil'], delta_publish: true };
+export const READABLE = {
+  ...HISTORY, presence: true, allow_history_for_client: true, allow_presence_for_client: true,
+};
 export const PROXIED = { subscribe_proxy_enabled: true, publish_proxy_enabled: true };
 export const JOIN_LEAVE = { join_leave: true, force_push_join_leave: true };
 

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import dgram from 'node:dgram';
 import { once } from 'node:events';
 import net from 'node:net';
-import { closeServer, defer } from './cleanup.js';
+import { defer } from './cleanup.js';
 
 // Below the range from which the kernel hands out ports by itself.
 const FIRST_PORT = 12_000;
@@ -11,7 +11,7 @@ const LAST_PORT = 32_000;
 /** Has a TCP or HTTP server of Node's listen on loopback until test `t` ends. Returns its port. */
 export async function listenOnLoopback(t, server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => void (server.closeAllConnections ? closeServer(server) : server.close()));
+  defer(t, () => server.close().closeAllConnections?.());
   return server.address().port;
 }
 

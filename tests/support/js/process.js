@@ -69,6 +69,11 @@ export class Process {
     return readFileSync(`/proc/${this.pid}/${name}`, 'utf8');
   }
 
+  /** A size from its status file: by default the resident memory, and with 'VmHWM' its peak. */
+  memoryBytes(field = 'VmRSS') {
+    return this.procFile('status').match(`${field}:\\s*(\\d+)`)[1] * 1024;
+  }
+
   /** Sends SIGSTOP, which takes effect a moment later, and returns once every thread has stopped. */
   freeze() {
     this.signal('SIGSTOP');

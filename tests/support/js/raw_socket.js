@@ -1,7 +1,5 @@
 // HTTP and WebSocket byte by byte, for what no client library will send.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Changes } from './waiting.js';
 
@@ -43,17 +41,13 @@ export function handshake({ method = 'GET', path = '/connection/websocket', head
   return `${method} ${path} HTTP/1.1\r\n${lines.join('')}\r\n`;
 }
 
-/** A TCP connection. `socket.pause()` makes it a reader that has stopped reading. */
+export const rawGet = (path) => `GET ${path} HTTP/1.1\r\nHost: gyre\r\n\r\n`;
+
+/** A TCP or TLS connection. `socket.pause()` makes it a reader that has stopped reading. */
 export class RawSocket {
   ended = false;
   #input = Buffer.alloc(0);
   #changes = new Changes();
-
-  static async open(port) {
-    const raw = new RawSocket(net.connect({ host: '127.0.0.1', port, noDelay: true }));
-    await once(raw.socket, 'connect');
-    return raw;
-  }
 
   constructor(socket) {
     this.socket = socket;

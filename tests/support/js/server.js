@@ -32,11 +32,9 @@ export function merge(base, changes) {
 /** Runs a command that ends by itself: `{ status, stdout, stderr }`. Options: `cwd`, `env`. */
 export const runGyre = (args, options) => new Process([GYRE, ...args], options).finished();
 
-/** Runs a server that must refuse to start with exactly `config`. Returns what runGyre() does. */
-export function runWithConfig(t, config) {
-  const cwd = tempDir(t, configFile(config));
-  return runGyre(['--config=config.json', '-a', '127.0.0.1', '-p', '0'], { cwd });
-}
+/** As runGyre(), with exactly `config`. By default it runs a server, which must refuse to start. */
+export const runWithConfig = (t, config, args = ['-a', '127.0.0.1', '-p', '0']) =>
+  runGyre(args, { cwd: tempDir(t, configFile(config)) });
 
 /**
  * Starts a server on a free port, with `config` merged into BASE_CONFIG (undefined removes a key).

@@ -30,6 +30,24 @@ export async function until(condition, what = String(condition)) {
   }
 }
 
+/**
+ * Calls `step(1)`, `step(2)` and so on, one after another. Returns a function that stops this, and
+ * resolves to the number of steps or rejects with a step's error.
+ */
+export function keepRepeating(step) {
+  let stopped = false;
+  const count = (async () => {
+    let n = 0;
+    while (!stopped) await step(++n);
+    return n;
+  })();
+  count.catch(() => {}); // It is reported to whoever stops it.
+  return () => {
+    stopped = true;
+    return count;
+  };
+}
+
 /** As Promise.all(), but it rejects only once all have settled, so nothing is still starting. */
 export async function allSettledOrThrow(promises) {
   await Promise.allSettled(promises);

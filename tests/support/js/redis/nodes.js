@@ -3,9 +3,10 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defer } from '../cleanup.js';
 import { snippet } from '../files.js';
-import { HISTORY, JOIN_LEAVE, RECOVERY, openChannels } from '../options.js';
+import { HISTORY, JOIN_LEAVE, PATIENT, RECOVERY, openChannels } from '../options.js';
 import { startServer } from '../server.js';
 import { until } from '../waiting.js';
+import { startRedis } from './topology.js';
 
 function documentedAccount(language) {
   const [, user, rights] = snippet('cluster.md', language).match(/SETUSER (\w+) on >PASSWORD(.*)/s);
@@ -45,6 +46,12 @@ export function startNode(t, engine, { client, ...config } = {}, options = {}) {
     client: { channel_position_check_delay: '1h', ...client },
     ...config,
   }, options);
+}
+
+/** One Redis and a node on it, whose calls do not time out: `{ redis, node }`. */
+export async function startNodeOnRedis(t, config) {
+  const redis = await startRedis(t);
+  return { redis, node: await startNode(t, redis.engine(PATIENT), config) };
 }
 
 export async function startTwoNodes(t, engine, config) {

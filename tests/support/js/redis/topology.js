@@ -1,5 +1,6 @@
 import { makeCertificate } from '../certificates.js';
 import { allSettledOrThrow } from '../waiting.js';
+import { RedisServer } from './server.js';
 
 /** The `tls` option of a topology. With `mutual`, its servers ask for a client's certificate. */
 export function redisTls({ mutual = false } = {}) {
@@ -89,3 +90,14 @@ export class Topology {
 
 /** `count` results of `start`. None is still starting when a failure is thrown. */
 export const startMany = (count, start) => allSettledOrThrow(Array.from({ length: count }, start));
+
+/** Independent servers. Options: `shards`, and those of RedisServer.start(). */
+export async function startSharded(t, { shards = 3, ...options } = {}) {
+  return new Topology(await startMany(shards, () => RedisServer.start(t, options)), options);
+}
+
+/** One server, which is also the topology's `server`. Options: those of RedisServer.start(). */
+export async function startRedis(t, options) {
+  const redis = await startSharded(t, { ...options, shards: 1 });
+  return Object.assign(redis, { server: redis.servers[0] });
+}
