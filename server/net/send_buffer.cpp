@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -30,8 +31,14 @@ constexpr std::chrono::seconds kMeasurementInterval{1};
 // How long the kernel keeps the unsent bytes of a closed socket while the peer takes none.
 constexpr int kOrphanTimeoutMs = 10'000;
 
+// Linux slows down every TCP connection on the machine once their buffers hold a sixteenth of its
+// memory. So the share is at most half of that, whatever the node's own limit is.
 std::size_t half_of_share() {
-  static const std::size_t bytes = memory_shares::kSendBuffers.bytes() / 2;
+  static const std::size_t bytes = [] {
+    const auto machine_bytes =
+        static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize());
+    return std::min(memory_shares::kSendBuffers.bytes(), machine_bytes / 32) / 2;
+  }();
   return bytes;
 }
 
