@@ -142,7 +142,9 @@ conversation(
     await s.api('disconnect', { user: 'ann' }, () => ann.ended);
     const metrics = await until(async () => {
       const now = await scrape(s);
-      return now.sum('centrifugo_client_connections_inflight') === 0 && now;
+      // Centrifugo counts the disconnect after the connection has gone.
+      const isCounted = now.sum('centrifugo_client_num_server_disconnects') > 0;
+      return isCounted && now.sum('centrifugo_client_connections_inflight') === 0 && now;
     });
     await noteFamilies(s, metrics, (family) => /_transport_|_client_(num|conn)/.test(family));
   },
