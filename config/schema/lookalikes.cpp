@@ -30,9 +30,9 @@ std::string_view lookalike_in(std::string_view text, Punctuation counted) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return {};
   for (const auto& [name, characters, is_punctuation] : kLookalikes) {
     if (is_punctuation && counted == Punctuation::nowhere) continue;
-    const std::string any{characters};
-    const bool at_ends = is_punctuation && counted == Punctuation::at_ends;
-    if (regex_matches(at_ends ? '^' + any + '|' + any + '$' : any, text)) return name;
+    std::string pattern{characters};
+    if (is_punctuation && counted == Punctuation::at_ends) pattern.append("$|^").append(characters);
+    if (regex_matches(pattern, text)) return name;
   }
   return {};
 }

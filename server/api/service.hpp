@@ -224,13 +224,15 @@ struct RevokeTokenRequest {
   }
 };
 
-struct InvalidateUserTokensRequest : BlockUserRequest {
+struct InvalidateUserTokensRequest {
+  std::string user;
+  std::int64_t expire_at = 0;
   std::int64_t issued_before = 0;
   std::string channel;
 
   bool read_member(RequestDecoder& in) {
-    return BlockUserRequest::read_member(in) || in.field("channel", channel) ||
-           in.field("issued_before", issued_before);
+    return in.field("user", user) || in.field("expire_at", expire_at) ||
+           in.field("channel", channel) || in.field("issued_before", issued_before);
   }
 };
 

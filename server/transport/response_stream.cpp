@@ -47,7 +47,7 @@ void ResponseStream::finish(Writer::Pending pending) {
   end_with(pending, began_ && chunked_ ? Packet::verbatim(kLastChunk) : Packet{});
 }
 
-void ResponseStream::refuse(HttpResponse response) {
+void ResponseStream::refuse(const HttpResponse& response) {
   std::string bytes;
   response.append_head(bytes);
   bytes += kConnectionClose;

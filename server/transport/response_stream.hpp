@@ -36,7 +36,7 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
   void finish(Writer::Pending pending);
 
   /// Sends an ordinary response instead of a stream. Use it instead of begin() and finish().
-  void refuse(HttpResponse response);
+  void refuse(const HttpResponse& response);
 
  private:
   void on_read(std::size_t size) final;

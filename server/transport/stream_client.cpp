@@ -67,7 +67,7 @@ void StreamClient::refuse_by_status(std::uint32_t code, std::string_view text) {
   HttpResponse response = response_for(endpoint_.options.connect_code_to_http_response, code, text);
   if (response.body.empty()) response.content_type = {};
   response.headers = std::move(std::exchange(held_head_, nullptr)->headers);
-  refuse(std::move(response));
+  refuse(response);
 }
 
 void StreamClient::on_peer_gone() {
