@@ -90,6 +90,11 @@ void TcpConnection::adopt(int socket) {
   poller_.add(socket_, *this, EPOLLIN);
 }
 
+void TcpConnection::shrink_receive_buffer() {
+  const int bytes = 4096;
+  setsockopt(socket_, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes);
+}
+
 void TcpConnection::record_arrival_times() {
   const int on = 1;
   setsockopt(socket_, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);

@@ -52,6 +52,8 @@ class TcpConnection : Watcher {
 
   /// Leaves further input in the kernel, as a stalled client does. Nothing may be sent afterwards.
   void stop_reading() { poller_.change(socket_, *this, 0); }
+  /// Has the kernel drop input once it holds a few KB.
+  void shrink_receive_buffer();
 
   /// Makes arrival_time() work, for an open connection whose input comes a few KB at a time.
   void record_arrival_times();

@@ -13,6 +13,9 @@ namespace gyre::load {
 namespace {
 
 constexpr std::size_t bytes_per_call = 2 << 20;
+/// More receive buffers of the default size would put the kernel under TCP memory pressure, which
+/// slows every connection on the machine.
+constexpr std::size_t max_full_receive_buffers = 5000;
 /// The run fails if the server has not dropped half of the clients after this much for each.
 constexpr std::size_t max_bytes_per_client = 64 << 20;
 
@@ -41,6 +44,7 @@ void flood_stalled_clients(CrowdRun& run, std::size_t count, const CrowdRun::Ste
   auto clients = run.connect(count, [&](std::size_t index) { return std::vector{inboxes[index]}; });
   for (JsonClient& client : clients) {
     client.stop_reading();
+    if (count > max_full_receive_buffers) client.shrink_receive_buffer();
     client.on_closed = [](const std::string& /*reason*/) {};
   }
 
