@@ -58,6 +58,15 @@ Endpoint::Endpoint(const Address& where, const std::string& ca_file) : address{w
   SSL_CTX_set_verify(tls.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_mode(tls.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
+  // Browsers are the clients that matter, and a server may follow the client's order. Chrome and
+  // Firefox put AES-128-GCM first on hardware with AES, where OpenSSL would put AES-256-GCM.
+  SSL_CTX_set_ciphersuites(
+      tls.get(), "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  // Browsers offer these groups. With the system's default, the clients could have more work than
+  // the server.
+  SSL_CTX_set1_groups_list(tls.get(), "X25519:P-256:P-384");
+  // Otherwise OpenSSL reads a record's header and its body with a system call each.
+  SSL_CTX_set_read_ahead(tls.get(), 1);
   if (ca_file.empty()) {
     SSL_CTX_set_default_verify_paths(tls.get());
   } else if (SSL_CTX_load_verify_file(tls.get(), ca_file.c_str()) != 1) {
@@ -192,18 +201,22 @@ void TcpConnection::receive() {
 }
 
 void TcpConnection::receive_tls() {
-  // Read whole records only. OpenSSL would buffer the rest of one, and epoll would not report that.
-  std::size_t size = 0;
-  int result = 1;
-  while (result > 0 && read_buffer.size() - size >= SSL3_RT_MAX_PLAIN_LENGTH) {
-    result = SSL_read(tls_, read_buffer.data() + size, SSL3_RT_MAX_PLAIN_LENGTH);
-    if (result > 0) size += static_cast<std::size_t>(result);
+  // Epoll reports what is left in the socket, but not what OpenSSL has read ahead. So this reads
+  // until OpenSSL holds no whole record, which saves a last read that would find nothing.
+  for (bool more = true; more && tls_;) {
+    std::size_t size = 0;
+    int result = 0;
+    while (more && read_buffer.size() - size >= SSL3_RT_MAX_PLAIN_LENGTH) {
+      result = SSL_read(tls_, read_buffer.data() + size, SSL3_RT_MAX_PLAIN_LENGTH);
+      if (result > 0) size += static_cast<std::size_t>(result);
+      more = result > 0 && SSL_has_pending(tls_) == 1;
+    }
+    const int error = SSL_get_error(tls_, result);
+    const bool over = result <= 0 && error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE;
+    const std::string problem = over ? tls_problem(tls_) : "";
+    if (size > 0) accept_input({read_buffer.data(), size});
+    if (over && is_open()) close_with_error(problem);
   }
-  const int error = SSL_get_error(tls_, result);
-  const bool over = result <= 0 && error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE;
-  const std::string problem = over ? tls_problem(tls_) : "";
-  if (size > 0) accept_input({read_buffer.data(), size});
-  if (over && is_open()) close_with_error(problem);
 }
 
 void TcpConnection::accept_input(std::string_view bytes) {

@@ -13,7 +13,6 @@
 #include <vector>
 
 #include <fmt/core.h>
-#include <openssl/ssl.h>
 
 #include "bench/load/crowd/crowd_run.hpp"
 #include "bench/load/crowd/crowds.hpp"
@@ -180,9 +179,6 @@ class SlowBackend final : Watcher {
 
 void tls_handshakes(CrowdRun& run) {
   if (!run.plan().target.clients.tls) throw Failure{"handshakes needs --tls"};
-  // These are the groups that browsers offer. With the system's default, the clients could have
-  // more work than the server.
-  SSL_CTX_set1_groups_list(run.server().clients.tls.get(), "X25519:P-256");
   RetryingClients clients{run, run.scaled(5000), RetryingClients::Identity::token, std::nullopt};
   // The sockets are connected first, because the kernel's backlog would not hold them all. Their
   // ClientHellos are sent by the first poll, which is while the server is stopped.
