@@ -144,6 +144,7 @@ class Options {
     count("--publishers", load.publishers, 1, 1024, "Connections that publish (16 or 64; NATS 1)");
     count("--batch", load.batch, 0, 1000, "Publish through /api/batch, up to this many a call");
     amount("--quiet-rate", plan.quiet_rate, 1e5, "Messages a second to one more, lone client");
+    app_.add_flag("--tls-resume", load.tls_resume, "Clients resume the first one's TLS session");
   }
 
   void declare_target(Target& target) {
@@ -237,6 +238,7 @@ void validate(const Plan& plan) {
   require(load.subscriptions <= load.channels, "--subscriptions must be at most --channels");
   require(load.channels <= load.clients * load.subscriptions,
           "--channels must be at most --clients times --subscriptions, or some would be empty");
+  require(!load.tls_resume || target.clients.tls, "--tls-resume needs --tls");
   const bool json = target.dialect == "json";
   const bool centrifugo = json || target.dialect == "protobuf";
   require(load.batch == 0 || centrifugo, "--batch is only for the dialects json and protobuf");

@@ -54,6 +54,7 @@ struct Load {
   std::uint32_t publishers = 16;
   std::uint32_t payload_bytes = 128;
   std::uint32_t batch = 0;  // The most messages in a call of /api/batch; 0 for /api/publish.
+  bool tls_resume = false;  // The other clients offer the first one's TLS session ticket.
 
   double rate = 0;                // Open loop: messages a second.
   std::uint32_t burst = 1;        // Open loop: messages that are sent at the same time.

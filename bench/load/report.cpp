@@ -188,6 +188,7 @@ std::string json_report(const Plan& plan, const Result& result) {
   put_latency("quiet", result.quiet.latency);
   put("connect_seconds", to_double(result.connecting.elapsed));
   put("connects_per_second", derived.connects_per_second);
+  put("tls_resumed", plan.target.clients.tls ? result.resumed : none);
 
   put("cpu_ns_per_delivery", derived.cpu_per_delivery * 1e9);
   put("cpu_ns_per_connection", derived.cpu_per_connection * 1e9);
@@ -236,6 +237,7 @@ std::string text_report(const Plan& plan, const Result& result) {
   row("connected",
       fmt::format("in {}, {} a second", format_time(to_double(result.connecting.elapsed)),
                   with_commas(derived.connects_per_second)));
+  if (plan.load.tls_resume) row("resumed", pluralized(result.resumed, "TLS session"));
   if (derived.published) {
     row("delivered",
         fmt::format("{} in {}, {} a second", with_commas(to_double(derived.deliveries)),

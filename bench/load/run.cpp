@@ -93,6 +93,11 @@ class Run {
             describe(), plan_.timeout)};
       }
     }
+    result_.resumed = record.resumed;
+    const std::uint32_t offered = plan_.load.tls_resume ? plan_.load.clients - 1 : 0;
+    if (record.resumed >= offered) return;
+    throw Failure{fmt::format("--tls-resume: the server resumed {} of {} TLS sessions",
+                              record.resumed, offered)};
   }
 
   /// Publishes for `length`, and waits for the last message to arrive. So a period's cost and its

@@ -36,6 +36,8 @@ struct Result {
   Faults faults;
   std::string first_trouble;
 
+  std::uint32_t resumed = 0;  // Clients that resumed a TLS session.
+
   Cost connecting;
   Cost publishing;
   Memory memory;

@@ -19,7 +19,10 @@ class Subscriber final : public Client {
       : Client{poller, endpoint, protocol, std::move(handshake)}, record_{record}, index_{index} {}
 
  private:
-  void on_joined() override { ++record_.joined; }
+  void on_joined() override {
+    ++record_.joined;
+    if (is_resumed()) ++record_.resumed;
+  }
 
   void on_input(std::string_view& input) override {
     const std::uint64_t before = record_.stats.deliveries;

@@ -138,6 +138,12 @@ void TcpConnection::start_tls() {
   SSL_set_tlsext_host_name(tls_, host);
 }
 
+void TcpConnection::offer_session_of(const TcpConnection& other) {
+  if (tls_ && other.tls_) SSL_set_session(tls_, SSL_get_session(other.tls_));
+}
+
+bool TcpConnection::is_resumed() const { return tls_ && SSL_session_reused(tls_) == 1; }
+
 void TcpConnection::close() {
   if (!is_open()) return;
   SSL_free(tls_);

@@ -46,6 +46,11 @@ class TcpConnection : Watcher {
   bool is_open() const { return socket_ >= 0; }
   const Address& address() const { return endpoint_.address; }
 
+  /// Offers the TLS session ticket that `other` has received. Call it between open() and the poll.
+  void offer_session_of(const TcpConnection& other);
+  /// Whether the TLS handshake has resumed a session.
+  bool is_resumed() const;
+
   /// Never calls back: a broken connection shows at the next poll.
   void send(std::string_view bytes);
   bool has_unsent() const { return !output_.empty(); }

@@ -24,8 +24,9 @@ struct TrafficRecord {
   DeliveryChecker checker;
   DeliveryStats stats;
 
-  std::uint32_t joined = 0;  // Subscribers whose handshake is complete.
-  bool accepted = false;     // Whether the server has acknowledged any message.
+  std::uint32_t joined = 0;   // Subscribers whose handshake is complete.
+  std::uint32_t resumed = 0;  // Those of them that resumed a TLS session.
+  bool accepted = false;      // Whether the server has acknowledged any message.
   Time last_delivery;
   std::string first_trouble;
 

@@ -1,6 +1,8 @@
 // gyre-bench against real servers and one with faults, and the floor against it.
 import assert from 'node:assert/strict';
+import { constants } from 'node:crypto';
 import http from 'node:http';
+import https from 'node:https';
 import path from 'node:path';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
@@ -13,6 +15,7 @@ import {
 import { startNats } from '../support/js/nats.js';
 
 const BRIEF = `--warmup 0.05 --duration 0.2 --timeout ${DEADLINE_MS / 1000}`;
+const JOINED = '{"id":1,"connect":{}}\n{"id":2,"subscribe":{}}';
 const FAULTS = ['lost', 'duplicated', 'reordered', 'corrupt', 'disconnects', 'refused', 'unsent'];
 
 /** `line` is a scenario and its flags, which override the brief defaults. */
@@ -39,6 +42,10 @@ const faultsOf = (result) =>
 
 const startGyre = (t, config) =>
   startServer(t, { channel: openChannels(), client: NO_PINGS, ...config });
+
+/** The flags for a server with the certificate `cert`. */
+const trusting = (t, { cert }) =>
+  `--tls --ca-file ${path.join(tempDir(t, { 'ca.pem': cert }), 'ca.pem')}`;
 
 /** A small form of each scenario: how many messages it has, if it is known, and clients for each. */
 async function runScenarios(port, flags) {
@@ -125,10 +132,33 @@ test('the summary is on standard output and the progress on standard error', asy
 test('it speaks TLS, and checks the certificate', async (t) => {
   const pair = makeCertificate();
   const { port } = await startGyre(t, { http_server: { tls: tlsOptions(pair) } });
-  const authority = path.join(tempDir(t, { 'ca.pem': pair.cert }), 'ca.pem');
   const line = 'spikes --clients 3 --rate 40 --burst 8 --payload 40000 --publishers 2 --tls';
-  assert.equal((await measure(port, `${line} --ca-file ${authority}`)).deliveries, 24);
+  assert.equal((await measure(port, `${line} ${trusting(t, pair)}`)).deliveries, 24);
+  // More than one read takes.
+  await measure(port, `${line} ${trusting(t, pair)} --payload 500000 --batch 8`);
   await assertCannotRun(port, line, /TLS: self.signed certificate \(see --ca-file\)/);
+});
+
+test("with --tls-resume, every other client resumes the first one's session", async (t) => {
+  const pair = makeCertificate();
+  const { port } = await startGyre(t, { http_server: { tls: tlsOptions(pair) } });
+  const line = `connect --clients 5 ${trusting(t, pair)}`;
+  assert.equal((await measure(port, line)).tls_resumed, 0);
+  assert.equal((await measure(port, `${line} --tls-resume`)).tls_resumed, 4);
+});
+
+test('it prefers AES-128 as browsers do, and notices that sessions are not resumed', async (t) => {
+  const pair = makeCertificate();
+  const options = { ...pair, honorCipherOrder: false, secureOptions: constants.SSL_OP_NO_TICKET };
+  const server = https.createServer(options);
+  const ciphers = new Set();
+  new WebSocketServer({ server }).on('connection', (socket, request) => {
+    ciphers.add(request.socket.getCipher().name);
+    socket.on('error', () => {}).send(JOINED);
+  });
+  const line = `connect --clients 3 ${trusting(t, pair)} --tls-resume`;
+  await assertCannotRun(await listenOnLoopback(t, server), line, /resumed 0 of 2 TLS sessions/);
+  assert.deepEqual([...ciphers], ['TLS_AES_128_GCM_SHA256']);
 });
 
 test('it publishes to the address of the API', async (t) => {
@@ -161,6 +191,7 @@ test('it says what is wrong with a command line or with this machine', async (t)
     ['paced --clients 2 --channels 3', /some would be empty/],
     ['paced --dialect nats --batch 2', /--batch is only for/],
     ['paced --dialect protobuf --transport sse', /--transport sse is only for/],
+    ['connect --tls-resume', /--tls-resume needs --tls/],
     ['paced --channel-prefix a"b', /--channel-prefix must be/],
     ['paced --clients 1 --pid 4194304', /no process 4194304/],
     ['paced --clients 1', /cannot connect to 127.0.0.1:\d+: Connection refused/],
@@ -199,7 +230,7 @@ async function startFaultyServer(t, { fault = (message, socket) => socket.send(m
       // Only a client that answers both kinds of ping gets in.
       socket.ping();
       socket.once('pong', () => socket.send('{}'));
-      socket.once('message', () => socket.send('{"id":1,"connect":{}}\n{"id":2,"subscribe":{}}'));
+      socket.once('message', () => socket.send(JOINED));
     });
   });
   return listenOnLoopback(t, server);
