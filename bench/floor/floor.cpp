@@ -9,9 +9,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 namespace gyre::floor {
 namespace {
+
+using namespace std::string_view_literals;
 
 /// Before a flush of this many sends it looks for more publications: its publishers have had their
 /// answers, and what they send next can share the sends. Only a look that finds nothing is waste.
@@ -55,9 +58,17 @@ Floor::Floor(std::uint16_t port)
   watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
 }
 
-void Floor::serve() {
-  for (;;) {
-    poll(-1);
+void Floor::serve(std::chrono::milliseconds ping_interval) {
+  using Clock = std::chrono::steady_clock;
+  for (Clock::time_point next_ping = Clock::now() + ping_interval;;) {
+    if (ping_interval.count() == 0) {
+      poll(-1);
+    } else if (const Clock::time_point now = Clock::now(); now < next_ping) {
+      poll(static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(next_ping - now).count()));
+    } else {
+      ping_all();
+      next_ping = Clock::now() + ping_interval;
+    }
     for (int i = 0, empty = 0; pending_sends_ >= large_flush && i < max_repolls; ++i) {
       if (!poll(0) && ++empty == max_empty_repolls) break;
     }
@@ -175,6 +186,15 @@ void Floor::publish(const Publication& publication) {
       pending_sends_ += audience.sockets.size();
     }
     append_push(audience.pushes, audience.encoding, publication);
+  }
+}
+
+void Floor::ping_all() {
+  for (int socket = 0; std::cmp_less(socket, connections_.size()); ++socket) {
+    const Connection& connection = connections_[socket];
+    if (!connection.upgraded) continue;
+    // Each is a whole frame with an empty reply.
+    send(socket, connection.encoding == Encoding::json ? "\x81\x02{}"sv : "\x82\x01\0"sv);
   }
 }
 

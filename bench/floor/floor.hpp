@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -27,7 +28,8 @@ class Floor {
   explicit Floor(std::uint16_t port);
 
   std::uint16_t port() const { return port_; }
-  [[noreturn]] void serve();
+  /// Pings all clients at once in every `ping_interval`, unless that is zero. No pong is checked.
+  [[noreturn]] void serve(std::chrono::milliseconds ping_interval);
 
  private:
   /// The subscribers of one channel in one encoding.
@@ -67,6 +69,7 @@ class Floor {
   void subscribe(int socket, std::string_view channel);
   void publish(const Publication& publication);
 
+  void ping_all();
   void flush();
   void send(int socket, std::string_view bytes);
   void send_output(int socket);

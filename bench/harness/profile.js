@@ -62,7 +62,7 @@ export async function profile(run, file) {
     );
   const sample = await runOnce({ ...run, scenario: { ...run.scenario, measure } });
   if (sample.failure) throw new Error(sample.failure);
-  const phase = sample.published > 0 ? 'load' : 'connect';
+  const phase = sample.load_began_ns ? 'load' : 'connect';
   const edges = ['began', 'ended'].map((edge) => sample[`${phase}_${edge}_ns`] / 1e9);
   // A crowd reports no times, so its profile covers the whole run.
   const period = edges.every(Number.isFinite) ? edges.map((edge) => edge.toFixed(6)).join() : '0,';

@@ -135,7 +135,7 @@ class CentrifugoProtocol final : public Protocol {
         listener.fail("unsubscribed from " + quote(push->channel + ": " + end->reason));
       }
     } else {
-      listener.send_message(opcode(), json_ ? std::string_view{"{}"} : std::string_view{"\0", 1});
+      listener.send_pong(opcode(), json_ ? std::string_view{"{}"} : std::string_view{"\0", 1});
     }
   }
 

@@ -141,7 +141,7 @@ void Client::read_frame(const Frame& frame) {
     case Opcode::close:
       return close_with_error(describe_close(frame.payload));
     case Opcode::ping:
-      return send_message(Opcode::pong, frame.payload);
+      return send_pong(Opcode::pong, frame.payload);
     case Opcode::pong:
       return;
     default:
@@ -172,11 +172,12 @@ void Client::confirm() {
   if (--handshake_.confirmations == 0) on_joined();
 }
 
-void Client::send_message(Opcode opcode, std::string_view payload) {
+void Client::send_pong(Opcode opcode, std::string_view payload) {
   if (handshake_.transport == Transport::sse) return;
   std::string frame;
   append_client_frame(frame, opcode, payload);
   send(frame);
+  on_pinged();
 }
 
 void Client::fail(const std::string& reason) {

@@ -26,6 +26,8 @@ class Client : public TcpConnection, ProtocolListener {
  protected:
   virtual void on_upgraded() {}
   virtual void on_joined() = 0;
+  /// A ping has been answered, whether the protocol's or the WebSocket's.
+  virtual void on_pinged() {}
   void on_input(std::string_view& input) override;
 
  private:
@@ -36,7 +38,7 @@ class Client : public TcpConnection, ProtocolListener {
   void read_data(const Frame& frame);
 
   void confirm() override;
-  void send_message(Opcode opcode, std::string_view payload) override;
+  void send_pong(Opcode opcode, std::string_view payload) override;
   void fail(const std::string& reason) override;
 
   const Protocol& protocol_;

@@ -22,9 +22,10 @@ struct Scenario {
   Load load;
   double quiet_rate = 0;
   double duration = 5;
+  std::uint32_t pings = 0;
 };
 
-constexpr std::array<Scenario, 8> scenarios{{
+constexpr std::array<Scenario, 9> scenarios{{
     {"paced", "5,000 clients in one channel, 10 messages/s", {.clients = 5000, .rate = 10}},
     {"burst",
      "1,000 clients in one channel, 64 outstanding",
@@ -44,6 +45,11 @@ constexpr std::array<Scenario, 8> scenarios{{
      100},
     {"connect", "10,000 clients connect and subscribe", {.clients = 10'000, .channels = 100}, 0, 0},
     {"idle", "the same, and stay for 2 s", {.clients = 10'000, .channels = 100}, 0, 2},
+    {.name = "pings",
+     .summary = "15,000 idle clients answer the server's pings, for 2 intervals",
+     .load = {.clients = 15'000, .channels = 100},
+     .duration = 0,
+     .pings = 2},
 }};
 
 constexpr const char* exit_statuses =
@@ -94,6 +100,7 @@ class Options {
 
     app.option_defaults()->group("Measuring");
     amount("--duration", plan.duration, 86'400, "Seconds to measure (5)");
+    count("--pings", plan.pings, 0, 1000, "Measure this many of the server's ping intervals");
     amount("--warmup", plan.warmup, 86'400, "Seconds of load before that (1)");
     amount("--settle", plan.settle, 86'400, "Seconds after it until memory is read (0.2)");
     amount("--timeout", plan.timeout, 86'400, "Seconds to wait for a server that is behind (10)");
@@ -215,6 +222,10 @@ void apply_scenario(Plan& plan, const Options& options) {
   const bool publishes = load.publishes() || plan.quiet_rate > 0;
   preset("--duration", plan.duration, publishes ? Plan{}.duration : scenario->duration);
   require(!publishes || plan.duration > 0, "--duration must be above 0 to measure messages");
+  preset("--pings", plan.pings, scenario->pings);
+  require(!publishes || plan.pings == 0, "pings can be measured only while nothing is published");
+  // Gyre and Centrifugo ping every 25 s by default.
+  if (plan.pings > 0) preset("--timeout", plan.timeout, 60.0);
 }
 
 void complete(Target& target) {
@@ -246,6 +257,8 @@ void validate(const Plan& plan) {
           "--transport deflate is only for the dialects json and protobuf");
   require(target.transport != Transport::sse || json,
           "--transport sse is only for the dialect json");
+  require(target.transport != Transport::sse || plan.pings == 0,
+          "--transport sse cannot answer pings");
 }
 
 void validate(const Target& target) {

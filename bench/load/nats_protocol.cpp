@@ -40,7 +40,7 @@ class NatsProtocol final : public Protocol {
         listener.deliver(input.substr(used, size));
         used += size + 2;
       } else if (line == "PING") {
-        listener.send_message(Opcode::binary, "PONG\r\n");
+        listener.send_pong(Opcode::binary, "PONG\r\n");
       } else if (line == "PONG") {
         listener.confirm();
       } else if (line.starts_with("-ERR")) {

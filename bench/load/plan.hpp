@@ -69,6 +69,7 @@ struct Plan {
   Target target;
   Load load;
   double quiet_rate = 0;
+  std::uint32_t pings = 0;  // How many of the server's ping intervals to measure.
 
   double warmup = 1;
   double duration = 5;

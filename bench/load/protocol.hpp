@@ -32,8 +32,8 @@ class ProtocolListener {
   virtual bool deliver(std::string_view envelope) = 0;
   /// The server has accepted one command of the handshake.
   virtual void confirm() = 0;
-  /// The protocol has to answer the server, as with a pong.
-  virtual void send_message(Opcode opcode, std::string_view payload) = 0;
+  /// The server has sent a ping, and this is the answer.
+  virtual void send_pong(Opcode opcode, std::string_view payload) = 0;
   /// The server has refused the client or ended its subscription.
   virtual void fail(const std::string& reason) = 0;
 

@@ -24,11 +24,13 @@ double microseconds(const Histogram& times, double share) {
 }
 
 /// Figures that are computed from a result. A share is the part of one core that was used while
-/// publishing, or while connecting if nothing was published.
+/// publishing or measuring pings, or while connecting in a run with neither.
 struct DerivedFigures {
   DerivedFigures(const Plan& plan, const Result& result)
       : published{result.publishing.elapsed > Duration{}},
-        cost{published ? result.publishing : result.connecting},
+        pinged{plan.pings > 0},
+        measured{pinged ? result.pinging : result.publishing},
+        cost{published || pinged ? measured : result.connecting},
         seconds{to_seconds(cost.elapsed)},
         deliveries{result.main.deliveries + result.quiet.deliveries},
         deliveries_per_second{published ? to_double(deliveries) / seconds : none},
@@ -37,6 +39,7 @@ struct DerivedFigures {
         connects_per_second{per(plan.load.clients, to_double(result.connecting.elapsed))},
         cpu_per_delivery{per(to_double(result.publishing.server), to_double(deliveries))},
         cpu_per_connection{to_double(result.connecting.server) / plan.load.clients},
+        cpu_per_ping{per(to_double(result.pinging.server), to_double(result.main.pings))},
         bytes_per_client{(to_double(result.memory.idle) - to_double(result.memory.before)) /
                          plan.load.clients},
         server_share{share(cost.server)},
@@ -57,6 +60,8 @@ struct DerivedFigures {
   double share(std::optional<Duration> used) const { return per(to_double(used), seconds); }
 
   bool published;
+  bool pinged;
+  const Cost& measured;
   const Cost& cost;
   double seconds;
   std::uint64_t deliveries;
@@ -65,6 +70,7 @@ struct DerivedFigures {
   double connects_per_second;
   double cpu_per_delivery;
   double cpu_per_connection;
+  double cpu_per_ping;
   double bytes_per_client;
   double server_share;
   double generator_share;
@@ -179,11 +185,12 @@ std::string json_report(const Plan& plan, const Result& result) {
   json.key("first_trouble");
   result.first_trouble.empty() ? json.null() : json.string(result.first_trouble);
 
-  put("seconds", derived.published ? derived.seconds : none);
+  put("seconds", derived.published || derived.pinged ? derived.seconds : none);
   json.key("published").number(result.main.published + result.quiet.published);
   json.key("deliveries").number(derived.deliveries);
   put("deliveries_per_second", derived.deliveries_per_second);
   put("deliveries_per_read", derived.deliveries_per_read);
+  json.key("pings").number(result.main.pings);
   put_latency("latency", result.main.latency);
   put_latency("quiet", result.quiet.latency);
   put("connect_seconds", to_double(result.connecting.elapsed));
@@ -192,6 +199,7 @@ std::string json_report(const Plan& plan, const Result& result) {
 
   put("cpu_ns_per_delivery", derived.cpu_per_delivery * 1e9);
   put("cpu_ns_per_connection", derived.cpu_per_connection * 1e9);
+  put("cpu_ns_per_ping", derived.cpu_per_ping * 1e9);
   put("server_cpu_share", derived.server_share);
   json.key("thread_cpu_shares");
   if (derived.cost.server) {
@@ -219,7 +227,7 @@ std::string json_report(const Plan& plan, const Result& result) {
   json.key("sustained");
   derived.sustained ? json.boolean(*derived.sustained) : json.null();
   put_span("connect", result.connecting);
-  put_span("load", result.publishing);
+  put_span("load", derived.measured);
   json.end_object();
   return line;
 }
@@ -248,10 +256,15 @@ std::string text_report(const Plan& plan, const Result& result) {
     if (plan.load.publishes()) row("latency", describe(result.main.latency));
     if (plan.quiet_rate > 0) row("quiet", describe(result.quiet.latency));
   }
+  if (derived.pinged) {
+    row("answered",
+        pluralized(to_double(result.main.pings), "ping") + " in " + format_time(derived.seconds));
+  }
 
   if (derived.cost.server) {
-    const std::string each =
-        derived.published ? format_time(derived.cpu_per_delivery) + " a delivery, " : "";
+    std::string each;
+    if (derived.published) each = format_time(derived.cpu_per_delivery) + " a delivery, ";
+    if (derived.pinged) each = format_time(derived.cpu_per_ping) + " a ping, ";
     row("CPU", fmt::format("{}{} a connection, {} of a core", each,
                            format_time(derived.cpu_per_connection), percent(derived.server_share)));
     std::string threads;

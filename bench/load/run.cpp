@@ -63,6 +63,7 @@ class Run {
       result_.lateness = traffic_.front().schedule().lateness();
       if (traffic_.size() > 1) result_.quiet = traffic_.back().record().stats;
     }
+    if (plan_.pings > 0) measure_pings();
     rest("settling", std::max(from_seconds(plan_.settle), publishes ? short_rest : 0s));
     memory.after = sample_memory();
 
@@ -127,6 +128,35 @@ class Run {
       }
       if (finished || now >= active + timeout) return;
       now = turn(wake, phase, describe);
+    }
+  }
+
+  /// Servers spread their first pings in different ways, so the measuring starts when every client
+  /// has had one. From then on, as many pings as there are clients make one whole interval.
+  void measure_pings() {
+    Traffic& traffic = traffic_.front();
+    const TrafficRecord& record = traffic.record();
+    const std::uint64_t clients = plan_.load.clients;
+    await_pings("awaiting the first pings", record.pinged, clients);
+    traffic.reset_stats();
+    result_.pinging =
+        cost_of([&] { await_pings("measuring", record.stats.pings, clients * plan_.pings); });
+    result_.main = record.stats;
+  }
+
+  /// Serves the sockets until that has raised `count` to `goal`, or a client has been closed.
+  void await_pings(std::string_view phase, const auto& count, std::uint64_t goal) {
+    const TrafficRecord& record = traffic_.front().record();
+    const auto describe = [&] { return fmt::format("{} of {} pings", count, goal); };
+    Time deadline = Clock::now() + from_seconds(plan_.timeout);
+    while (count < goal && record.first_trouble.empty()) {
+      const std::uint64_t before = count;
+      const Time now = turn(deadline, phase, describe);
+      if (count > before) deadline = now + from_seconds(plan_.timeout);
+      if (now < deadline) continue;
+      throw Failure{fmt::format(
+          "{} have come, and no more in {} s; --timeout must be above the server's ping interval",
+          describe(), plan_.timeout)};
     }
   }
 

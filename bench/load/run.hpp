@@ -40,6 +40,7 @@ struct Result {
 
   Cost connecting;
   Cost publishing;
+  Cost pinging;
   Memory memory;
 
   DeliveryStats main;

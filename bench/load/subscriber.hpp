@@ -24,6 +24,11 @@ class Subscriber final : public Client {
     if (is_resumed()) ++record_.resumed;
   }
 
+  void on_pinged() override {
+    ++record_.stats.pings;
+    if (!std::exchange(pinged_, true)) ++record_.pinged;
+  }
+
   void on_input(std::string_view& input) override {
     const std::uint64_t before = record_.stats.deliveries;
     read_at_ = Clock::now();
@@ -56,6 +61,7 @@ class Subscriber final : public Client {
 
   TrafficRecord& record_;
   std::uint32_t index_;
+  bool pinged_ = false;
   Time read_at_;
 };
 

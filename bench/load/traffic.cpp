@@ -56,7 +56,7 @@ void Traffic::connect_publishers(Poller& poller) {
 
 void Traffic::begin(Time start, Time end) {
   schedule_ = Schedule{load_, start, end};
-  record_.stats = {};
+  reset_stats();
 }
 
 void Traffic::publish(Time now) {

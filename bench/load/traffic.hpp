@@ -45,6 +45,7 @@ class Traffic {
 
   /// Starts a period, and resets the statistics.
   void begin(Time start, Time end);
+  void reset_stats() { record_.stats = {}; }
   /// Sends what is due, as far as publishers are free.
   void publish(Time now);
   /// Gives up on the messages of this period that have not been sent.

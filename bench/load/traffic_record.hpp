@@ -15,6 +15,7 @@ struct DeliveryStats {
   std::uint64_t published = 0;
   std::uint64_t deliveries = 0;
   std::uint64_t reads = 0;  // Reads that brought at least one delivery.
+  std::uint64_t pings = 0;  // Pings that subscribers have answered.
   Histogram latency;
 };
 
@@ -26,6 +27,7 @@ struct TrafficRecord {
 
   std::uint32_t joined = 0;   // Subscribers whose handshake is complete.
   std::uint32_t resumed = 0;  // Those of them that resumed a TLS session.
+  std::uint32_t pinged = 0;   // Subscribers that have answered a ping.
   bool accepted = false;      // Whether the server has acknowledged any message.
   Time last_delivery;
   std::string first_trouble;

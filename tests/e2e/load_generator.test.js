@@ -43,6 +43,13 @@ const faultsOf = (result) =>
 const startGyre = (t, config) =>
   startServer(t, { channel: openChannels(), client: NO_PINGS, ...config });
 
+async function startFloor(t, ...args) {
+  const floor = new Process([PROGRAMS.GYRE_FLOOR_BIN, '0', ...args]);
+  defer(t, () => floor.stop('SIGTERM'));
+  const [, port] = await floor.until(() => floor.stdout.match(/listening on (\d+)\n/), 'a port');
+  return port;
+}
+
 /** The flags for a server with the certificate `cert`. */
 const trusting = (t, { cert }) =>
   `--tls --ca-file ${path.join(tempDir(t, { 'ca.pem': cert }), 'ca.pem')}`;
@@ -69,9 +76,7 @@ for (const flags of ['--dialect json', '--dialect protobuf --batch 5']) {
   });
 
   test(`every scenario passes on the floor with ${flags}`, async (t) => {
-    const floor = new Process([PROGRAMS.GYRE_FLOOR_BIN, '0']);
-    defer(t, () => floor.stop('SIGTERM'));
-    const [, port] = await floor.until(() => floor.stdout.match(/listening on (\d+)\n/), 'a port');
+    const port = await startFloor(t);
     await runScenarios(port, flags);
     // More than a socket takes at once.
     await measure(port, `spikes --clients 2 --rate 40 --burst 8 --payload 1000000 ${flags}`);
@@ -120,6 +125,33 @@ test("it measures the server's CPU and memory if it has the process", async (t) 
 
   const unmeasured = await measure(port, 'connect --clients 5');
   assert.deepEqual([unmeasured.cpu_ns_per_connection, unmeasured.rss_idle_bytes], [null, null]);
+});
+
+test('it measures whole intervals of pings', async (t) => {
+  const client = { ping_interval: '50ms', pong_timeout: '-1s' };
+  const { port, process: { pid } } = await startGyre(t, { client });
+  const line = 'pings --clients 5 --pings 3 --duration 0';
+  const result = await measure(port, `${line} --pid ${pid}`);
+  assert.ok(result.pings >= 15 && result.cpu_ns_per_ping > 0);
+  const floor = await startFloor(t, '20');
+  for (const dialect of ['json', 'protobuf']) {
+    assert.ok((await measure(floor, `${line} --dialect ${dialect}`)).pings >= 15);
+  }
+});
+
+test('a run of pings ends if none come, and fails if a client is closed', async (t) => {
+  const serve = (onJoined) => {
+    const server = http.createServer();
+    new WebSocketServer({ server }).on('connection', (socket) => {
+      socket.on('error', () => {}).send(JOINED);
+      onJoined(socket);
+    });
+    return listenOnLoopback(t, server);
+  };
+  const line = 'pings --clients 1 --duration 0';
+  await assertCannotRun(await serve(() => {}), `${line} --timeout 2`, /0 of 1 pings have come/);
+  const closing = await serve((socket) => socket.once('pong', () => socket.close(3012)).ping());
+  assert.deepEqual(faultsOf(await measure(closing, line, 1)), { disconnects: 1 });
 });
 
 test('the summary is on standard output and the progress on standard error', async (t) => {
@@ -191,6 +223,7 @@ test('it says what is wrong with a command line or with this machine', async (t)
     ['paced --clients 2 --channels 3', /some would be empty/],
     ['paced --dialect nats --batch 2', /--batch is only for/],
     ['paced --dialect protobuf --transport sse', /--transport sse is only for/],
+    ['pings --rate 5', /only while nothing is published/],
     ['connect --tls-resume', /--tls-resume needs --tls/],
     ['paced --channel-prefix a"b', /--channel-prefix must be/],
     ['paced --clients 1 --pid 4194304', /no process 4194304/],
