@@ -159,7 +159,12 @@ void Floor::read_frames(int socket, std::string_view& input) {
     load::append_masked(commands_, frame->payload, frame->mask);
     for (std::string_view rest = commands_; !rest.empty();) {
       const Command command = take_command(encoding, rest);
-      if (!command.channel.empty()) subscribe(socket, command.channel);
+      if (!command.data.empty()) {
+        publish({command.channel, command.data});
+        if (!std::exchange(connections_[socket].awaits_flush, true)) gathering_.push_back(socket);
+      } else if (!command.channel.empty()) {
+        subscribe(socket, command.channel);
+      }
       if (command.id != 0) append_reply(replies_, encoding, command);
     }
   }
@@ -221,7 +226,7 @@ void Floor::flush() {
 
 void Floor::send(int socket, std::string_view bytes) {
   Connection& connection = connections_[socket];
-  if (!connection.awaits_room) {
+  if (!connection.awaits_room && !connection.awaits_flush) {
     bytes.remove_prefix(send_some(socket, bytes));
     if (bytes.empty()) return;
     connection.awaits_room = true;
@@ -236,6 +241,7 @@ void Floor::send(int socket, std::string_view bytes) {
 
 void Floor::send_output(int socket) {
   Connection& connection = connections_[socket];
+  connection.awaits_flush = false;
   connection.output.erase(0, send_some(socket, connection.output));
   const bool full = !connection.output.empty();
   if (full == connection.awaits_room) return;

@@ -47,6 +47,7 @@ class Floor {
   struct Connection {
     bool upgraded = false;
     bool awaits_room = false;
+    bool awaits_flush = false;  // It has published, and the reply shares a send with the push.
     Encoding encoding = Encoding::json;
     std::vector<Subscription> subscriptions;
     std::string input;

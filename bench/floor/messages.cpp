@@ -37,6 +37,13 @@ void begin_field(std::string& out, int field, std::size_t size) {
   load::append_varint(out, size);
 }
 
+/// Takes the field off the front of `message`, if it is there.
+std::string_view take_field(std::string_view& message, int field) {
+  if (!message.starts_with(delimited_tag(field))) return {};
+  message.remove_prefix(1);
+  return load::take_delimited(message).value_or("");
+}
+
 Command take_protobuf_command(std::string_view& input) {
   const std::optional<std::string_view> whole = load::take_delimited(input);
   if (!whole) input = {};
@@ -50,12 +57,10 @@ Command take_protobuf_command(std::string_view& input) {
     more = (message[at] & 0x80) != 0;
   }
   message.remove_prefix(at);
-  for (const int field : {5, 1}) {  // Command.subscribe, and its channel.
-    if (!message.starts_with(delimited_tag(field))) return command;
-    message.remove_prefix(1);
-    message = load::take_delimited(message).value_or("");
-  }
-  command.channel = message;
+  std::string_view request = take_field(message, 5);      // Command.subscribe.
+  if (request.empty()) request = take_field(message, 7);  // Command.publish.
+  command.channel = take_field(request, 1);
+  command.data = take_field(request, 2);
   return command;
 }
 
@@ -81,19 +86,23 @@ Command take_command(Encoding encoding, std::string_view& input) {
   if (encoding == Encoding::protobuf) return take_protobuf_command(input);
   const std::string_view line = before(input, '\n');
   input.remove_prefix(std::min(line.size() + 1, input.size()));
-  return {load::leading_number(after(line, R"("id":)")), before(after(line, channel_key), '"')};
+  const std::string_view named = after(line, channel_key);
+  const std::string_view data = after(named, R"("data":)");
+  return {load::leading_number(after(line, R"("id":)")), before(named, '"'),
+          data.substr(0, data.rfind("}}"))};
 }
 
 void append_reply(std::string& out, Encoding encoding, const Command& command) {
   const bool connect = command.channel.empty();
+  const bool publish = !command.data.empty();
   if (encoding == Encoding::json) {
     out.append(out.empty() ? "" : "\n").append(R"({"id":)").append(std::to_string(command.id));
-    out += connect ? R"(,"connect":{}})" : R"(,"subscribe":{}})";
+    out += connect ? R"(,"connect":{}})" : publish ? R"(,"publish":{}})" : R"(,"subscribe":{}})";
     return;
   }
   std::string reply{id_tag};
   load::append_varint(reply, command.id);
-  begin_field(reply, connect ? 5 : 6, 0);
+  begin_field(reply, connect ? 5 : publish ? 8 : 6, 0);
   load::append_varint(out, reply.size());
   out += reply;
 }

@@ -20,6 +20,7 @@ Encoding append_upgrade(std::string& out, const load::HttpMessage& request);
 struct Command {
   std::size_t id = 0;        // None in a pong.
   std::string_view channel;  // None in a connect.
+  std::string_view data;     // Only in a publish.
 };
 
 /// Takes the first command off `input`, which is not empty.

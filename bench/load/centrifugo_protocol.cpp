@@ -76,6 +76,19 @@ class CentrifugoProtocol final : public Protocol {
     out += body_;
   }
 
+  void publish_as_client(const OutgoingMessage& message, const Payloads& payloads,
+                         std::string& out) const override {
+    std::string payload;
+    payloads.append(payload, message.number);
+    const auto id = static_cast<std::uint32_t>(first_publish_id + message.number % publish_ids);
+    const proto::PublishRequest request{.channel = std::string{message.channel},
+                                        .data = proto::Raw{std::move(payload)}};
+    body_.clear();
+    // Encoding fails only for an invalid payload.
+    static_cast<void>(proto::encode(format(), proto::Command{id, request}, body_));
+    append_client_frame(out, opcode(), body_);
+  }
+
   RejectedMessages check(const HttpMessage& response, std::size_t count) const override {
     RejectedMessages rejected = Protocol::check(response, count);
     if (!rejected.positions.empty()) return rejected;
@@ -99,6 +112,8 @@ class CentrifugoProtocol final : public Protocol {
 
  private:
   static constexpr std::uint32_t connect_id = 1;
+  static constexpr std::uint32_t first_publish_id = 100'000;  // Above that of any subscribe.
+  static constexpr std::uint32_t publish_ids = 900'000;
   static constexpr std::size_t frame_bytes = 16'384;  // Well below a server's usual limit.
 
   proto::Format format() const { return json_ ? proto::Format::json : proto::Format::protobuf; }
@@ -140,9 +155,11 @@ class CentrifugoProtocol final : public Protocol {
   }
 
   static std::string explain(std::uint32_t id, const proto::Error& error) {
-    std::string text = id == connect_id ? "the connect" : "a subscribe";
+    const bool publish = id >= first_publish_id;
+    std::string text = id == connect_id ? "the connect" : publish ? "a publish" : "a subscribe";
     text += " was refused: " + quote(error.message) + " (" + std::to_string(error.code) + ")";
-    if (id == connect_id) return text;
+    if (publish && error.code == 103) text += "; the namespace needs allow_publish_for_subscriber";
+    if (id == connect_id || publish) return text;
     if (error.code == 102) text += "; --channel-prefix must name a namespace that the server has";
     if (error.code == 103) text += "; the channels' namespace needs allow_subscribe_for_client";
     if (error.code == 106) text += "; --subscriptions may be above client.channel_limit";

@@ -24,6 +24,8 @@ class Client : public TcpConnection, ProtocolListener {
   bool has_joined() const { return upgraded_ && handshake_.confirmations == 0; }
 
  protected:
+  const Protocol& protocol() const { return protocol_; }
+
   virtual void on_upgraded() {}
   virtual void on_joined() = 0;
   /// A ping has been answered, whether the protocol's or the WebSocket's.

@@ -25,7 +25,7 @@ struct Scenario {
   std::uint32_t pings = 0;
 };
 
-constexpr std::array<Scenario, 9> scenarios{{
+constexpr std::array<Scenario, 10> scenarios{{
     {"paced", "5,000 clients in one channel, 10 messages/s", {.clients = 5000, .rate = 10}},
     {"burst",
      "1,000 clients in one channel, 64 outstanding",
@@ -39,6 +39,9 @@ constexpr std::array<Scenario, 9> scenarios{{
     {"multi",
      "200 clients, each in the same 100 channels, 500 messages/s",
      {.clients = 200, .channels = 100, .subscriptions = 100, .rate = 500}},
+    {"rooms",
+     "5,000 clients in 500 channels publish 2,000 messages/s themselves",
+     {.clients = 5000, .channels = 500, .client_publish = true, .rate = 2000}},
     {"quiet",
      "a channel with one client beside 15,000 clients in another",
      {.clients = 15'000, .rate = 2},
@@ -150,6 +153,8 @@ class Options {
     count("--payload", load.payload_bytes, Payloads::min_size, 1 << 20, "Bytes in each (128)");
     count("--publishers", load.publishers, 1, 1024, "Connections that publish (16 or 64; NATS 1)");
     count("--batch", load.batch, 0, 1000, "Publish through /api/batch, up to this many a call");
+    app_.add_flag("--client-publish", load.client_publish,
+                  "Subscribers publish: --publishers in each channel take turns");
     amount("--quiet-rate", plan.quiet_rate, 1e5, "Messages a second to one more, lone client");
     app_.add_flag("--tls-resume", load.tls_resume, "Clients resume the first one's TLS session");
   }
@@ -213,6 +218,11 @@ void apply_scenario(Plan& plan, const Options& options) {
   require(places * load.publishers <= 500'000'000,
           "--clients times --subscriptions times --publishers must be at most 500,000,000");
   preset("--channels", load.channels, static_cast<std::uint32_t>(channels));
+  preset("--client-publish", load.client_publish, defaults.client_publish);
+  if (load.client_publish) {
+    preset("--publishers", load.publishers,
+           std::clamp(load.clients / load.channels, 1U, defaults.publishers));
+  }
   if (!options.given("--outstanding")) {
     preset("--rate", load.rate, defaults.rate);
     preset("--burst", load.burst, defaults.burst);
@@ -228,12 +238,13 @@ void apply_scenario(Plan& plan, const Options& options) {
   if (plan.pings > 0) preset("--timeout", plan.timeout, 60.0);
 }
 
-void complete(Target& target) {
+void complete(Target& target, bool client_publish = false) {
   const bool nats = target.dialect == "nats";
   const bool nchan = target.dialect == "nchan";
   Address& clients = target.clients;
   Address& api = target.api;
   if (clients.path.empty() && target.transport == Transport::sse) clients.path = "/connection/sse";
+  if (clients.path.empty() && nchan && client_publish) clients.path = "/pubsub";
   if (clients.path.empty()) clients.path = nats ? "/" : nchan ? "/sub" : "/connection/websocket";
   if (api.path.empty()) api.path = nchan ? "/pub" : "/api";
   if (api.host.empty() && api.port == 0) api.tls = api.tls || clients.tls;
@@ -259,6 +270,11 @@ void validate(const Plan& plan) {
           "--transport sse is only for the dialect json");
   require(target.transport != Transport::sse || plan.pings == 0,
           "--transport sse cannot answer pings");
+  if (!load.client_publish) return;
+  require(load.subscriptions == 1 && load.batch == 0 && target.transport != Transport::sse,
+          "--client-publish does not go with --subscriptions, --batch or --transport sse");
+  require(load.publishers <= load.clients / load.channels,
+          "with --client-publish, --publishers must be at most the clients in one channel");
 }
 
 void validate(const Target& target) {
@@ -303,7 +319,7 @@ std::optional<Plan> parse_command_line(int argc, const char* const* argv) {
   app.get_option("--pid")->take_all();
   if (!parse(app, argc, argv)) return std::nullopt;
   apply_scenario(plan, options);
-  complete(plan.target);
+  complete(plan.target, plan.load.client_publish);
   validate(plan);
   validate(plan.target);
   std::ranges::sort(plan.pids);

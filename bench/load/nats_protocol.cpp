@@ -65,6 +65,11 @@ class NatsProtocol final : public Protocol {
     append_client_frame(out, Opcode::binary, lines_);
   }
 
+  void publish_as_client(const OutgoingMessage& message, const Payloads& payloads,
+                         std::string& out) const override {
+    publish({&message, 1}, payloads, out);
+  }
+
  private:
   std::string path_;
   std::string connect_;

@@ -44,6 +44,13 @@ class NchanProtocol final : public Protocol {
     payloads.append(out, message.number);
   }
 
+  void publish_as_client(const OutgoingMessage& message, const Payloads& payloads,
+                         std::string& out) const override {
+    std::string payload;
+    payloads.append(payload, message.number);
+    append_client_frame(out, Opcode::text, payload);
+  }
+
  private:
   std::string subscriber_path_;
   std::string publisher_path_;

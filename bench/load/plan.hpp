@@ -55,6 +55,8 @@ struct Load {
   std::uint32_t payload_bytes = 128;
   std::uint32_t batch = 0;  // The most messages in a call of /api/batch; 0 for /api/publish.
   bool tls_resume = false;  // The other clients offer the first one's TLS session ticket.
+  /// Subscribers publish, in place of the API. `publishers` members of each channel take turns.
+  bool client_publish = false;
 
   double rate = 0;                // Open loop: messages a second.
   std::uint32_t burst = 1;        // Open loop: messages that are sent at the same time.

@@ -70,6 +70,9 @@ class Protocol {
   /// Appends a request, or a frame.
   virtual void publish(std::span<const OutgoingMessage> messages, const Payloads& payloads,
                        std::string& out) const = 0;
+  /// Appends the frame with which a subscriber publishes to its own channel.
+  virtual void publish_as_client(const OutgoingMessage& message, const Payloads& payloads,
+                                 std::string& out) const = 0;
   /// Checks the response to a request for `count` messages.
   virtual RejectedMessages check(const HttpMessage& response, std::size_t count) const;
 };

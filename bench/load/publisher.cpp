@@ -63,9 +63,7 @@ class WebSocketPublisher final : public Publisher, Client {
  public:
   WebSocketPublisher(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
                      TrafficRecord& record)
-      : Client{poller, endpoint, protocol, protocol.handshake_for({}, {})},
-        publish_protocol_{protocol},
-        record_{record} {
+      : Client{poller, endpoint, protocol, protocol.handshake_for({}, {})}, record_{record} {
     join();
   }
 
@@ -74,7 +72,7 @@ class WebSocketPublisher final : public Publisher, Client {
 
   void publish(std::span<const OutgoingMessage> messages) override {
     frame_.clear();
-    publish_protocol_.publish(messages, record_.payloads, frame_);
+    protocol().publish(messages, record_.payloads, frame_);
     send(frame_);
   }
 
@@ -88,7 +86,6 @@ class WebSocketPublisher final : public Publisher, Client {
     record_.note_trouble(trouble);
   }
 
-  const Protocol& publish_protocol_;
   TrafficRecord& record_;
   std::string frame_;
 };

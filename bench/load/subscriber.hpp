@@ -11,12 +11,22 @@
 namespace gyre::load {
 
 /// A client that checks and counts its deliveries in a record, which it borrows. If the server
-/// refuses its handshake, the poll throws Failure.
+/// refuses its handshake, or its publish before anything has been delivered, the poll throws
+/// Failure.
 class Subscriber final : public Client {
  public:
   Subscriber(Poller& poller, const Endpoint& endpoint, const Protocol& protocol,
              ClientHandshake handshake, TrafficRecord& record, std::uint32_t index)
       : Client{poller, endpoint, protocol, std::move(handshake)}, record_{record}, index_{index} {}
+
+  /// Publishes on its own connection. If that has been closed, the message counts as refused.
+  void publish(const OutgoingMessage& message) {
+    if (!is_open()) return record_.checker.refuse(message.number);
+    has_published_ = true;
+    std::string frame;
+    protocol().publish_as_client(message, record_.payloads, frame);
+    send(frame);
+  }
 
  private:
   void on_joined() override {
@@ -54,13 +64,15 @@ class Subscriber final : public Client {
 
   void on_lost(const std::string& reason) override {
     const std::string trouble = "client " + std::to_string(index_ + 1) + ": " + reason;
-    if (!has_joined()) throw Failure{trouble};
+    if (!has_joined() || (has_published_ && record_.last_delivery == Time{}))
+      throw Failure{trouble};
     record_.note_trouble(trouble);
     record_.checker.disconnect(index_);
   }
 
   TrafficRecord& record_;
   std::uint32_t index_;
+  bool has_published_ = false;
   bool pinged_ = false;
   Time read_at_;
 };

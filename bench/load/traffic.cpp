@@ -49,6 +49,7 @@ bool Traffic::join() {
 }
 
 void Traffic::connect_publishers(Poller& poller) {
+  if (load_.client_publish) return;
   while (load_.publishes() && publishers_.size() < load_.publishers) {
     publishers_.push_back(make_publisher(poller, server_.api, *server_.protocol, record_));
   }
@@ -62,6 +63,7 @@ void Traffic::begin(Time start, Time end) {
 void Traffic::publish(Time now) {
   DeliveryChecker& checker = record_.checker;
   schedule_.advance(now, checker.outstanding());
+  if (load_.client_publish) return publish_from_clients();
   // A channel keeps to one publisher while that is free, so the most of its order can be checked.
   const std::uint64_t preferred = checker.published() % channels_.size();
   for (std::size_t tried = 0; tried < publishers_.size(); ++tried) {
@@ -76,6 +78,21 @@ void Traffic::publish(Time now) {
     }
     record_.stats.published += batch_.size();
     publishers_[index]->publish(batch_);
+  }
+}
+
+void Traffic::publish_from_clients() {
+  DeliveryChecker& checker = record_.checker;
+  while (schedule_.due() > 0 && !checker.full()) {
+    // Client c is in channel c % channels, so going through the clients goes through the channels.
+    const auto client =
+        static_cast<std::uint32_t>(checker.published() % (load_.channels * load_.publishers));
+    if (subscribers_[client].has_unsent()) return;
+    const std::uint32_t channel = client % load_.channels;
+    const std::uint32_t member = client / load_.channels;
+    ++record_.stats.published;
+    subscribers_[client].publish(
+        {channels_[channel], checker.publish(channel, member, schedule_.take())});
   }
 }
 

@@ -58,6 +58,8 @@ class Traffic {
   Faults faults() const;
 
  private:
+  void publish_from_clients();
+
   Load load_;
   std::vector<std::string> channels_;
   const ServerAccess& server_;

@@ -41,7 +41,11 @@ const faultsOf = (result) =>
   Object.fromEntries(FAULTS.filter((name) => result[name] !== 0).map((name) => [name, result[name]]));
 
 const startGyre = (t, config) =>
-  startServer(t, { channel: openChannels(), client: NO_PINGS, ...config });
+  startServer(t, {
+    channel: openChannels({ allow_publish_for_subscriber: true }),
+    client: NO_PINGS,
+    ...config,
+  });
 
 async function startFloor(t, ...args) {
   const floor = new Process([PROGRAMS.GYRE_FLOOR_BIN, '0', ...args]);
@@ -62,8 +66,9 @@ async function runScenarios(port, flags) {
     ['spikes --clients 10 --rate 80 --burst 8 --payload 16384', 16, 10],
     ['unicast --clients 20 --rate 200 --payload 1024', 40, 1],
     ['multi --clients 2 --rate 600', 120, 2],
+    ['rooms --clients 12 --channels 3 --rate 200 --batch 0', 40, 4],
   ]) {
-    const result = await measure(port, `${line} ${flags}`);
+    const result = await measure(port, `${flags} ${line}`);
     assert.ok(result.published > 0, line);
     assert.equal(result.published, messages ?? result.published, line);
     assert.equal(result.deliveries, result.published * audience, line);
@@ -205,6 +210,7 @@ test('it says why a server turns it away, and repeats no secret', async (t) => {
   for (const [flags, cause] of [
     ['--channel-prefix shut:', /subscribe was refused: permission denied.*allow_subscribe_for/],
     ['--channel-prefix none: --dialect protobuf', /subscribe was refused: unknown channel/],
+    ['--client-publish', /publish was refused: permission denied.*allow_publish_for_subscriber/],
     ['--token-secret hunter2', /invalid token \(3500\); check --token-secret/],
     ['--api-key hunter2', /401 Unauthorized; check --api-key/],
     ['--dialect nchan --token-secret hunter2', /upgrade at \/sub was answered with HTTP\/1.1 404/],
@@ -224,6 +230,8 @@ test('it says what is wrong with a command line or with this machine', async (t)
     ['paced --dialect nats --batch 2', /--batch is only for/],
     ['paced --dialect protobuf --transport sse', /--transport sse is only for/],
     ['pings --rate 5', /only while nothing is published/],
+    ['rooms --publishers 11', /at most the clients in one channel/],
+    ['multi --client-publish', /does not go with --subscriptions/],
     ['connect --tls-resume', /--tls-resume needs --tls/],
     ['paced --channel-prefix a"b', /--channel-prefix must be/],
     ['paced --clients 1 --pid 4194304', /no process 4194304/],
