@@ -78,14 +78,12 @@ class CentrifugoProtocol final : public Protocol {
 
   void publish_as_client(const OutgoingMessage& message, const Payloads& payloads,
                          std::string& out) const override {
-    std::string payload;
-    payloads.append(payload, message.number);
+    proto::PublishRequest request{.channel = std::string{message.channel}};
+    payloads.append(request.data, message.number);
     const auto id = static_cast<std::uint32_t>(first_publish_id + message.number % publish_ids);
-    const proto::PublishRequest request{.channel = std::string{message.channel},
-                                        .data = proto::Raw{std::move(payload)}};
     body_.clear();
     // Encoding fails only for an invalid payload.
-    static_cast<void>(proto::encode(format(), proto::Command{id, request}, body_));
+    static_cast<void>(proto::encode(format(), proto::Command{id, std::move(request)}, body_));
     append_client_frame(out, opcode(), body_);
   }
 
