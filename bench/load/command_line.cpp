@@ -104,6 +104,7 @@ class Options {
     app.option_defaults()->group("Measuring");
     amount("--duration", plan.duration, 86'400, "Seconds to measure (5)");
     count("--pings", plan.pings, 0, 1000, "Measure this many of the server's ping intervals");
+    amount("--ramp", plan.ramp, 86'400, "Seconds over which the clients connect, evenly (0)");
     amount("--warmup", plan.warmup, 86'400, "Seconds of load before that (1)");
     amount("--settle", plan.settle, 86'400, "Seconds after it until memory is read (0.2)");
     amount("--timeout", plan.timeout, 86'400, "Seconds to wait for a server that is behind (10)");

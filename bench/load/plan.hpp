@@ -73,6 +73,7 @@ struct Plan {
   double quiet_rate = 0;
   std::uint32_t pings = 0;  // How many of the server's ping intervals to measure.
 
+  double ramp = 0;  // The time over which the clients begin to connect.
   double warmup = 1;
   double duration = 5;
   double settle = 0;

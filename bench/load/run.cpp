@@ -81,12 +81,22 @@ class Run {
     const auto describe = [&] {
       return fmt::format("{} of {}", record.joined, plan_.load.clients);
     };
+    const Duration gap = from_seconds(plan_.ramp / plan_.load.clients);
+    const Duration patience = gap + from_seconds(plan_.timeout);
+    std::uint32_t allowed = 0;
+    Time next_allowed = Clock::now();
+    const auto release = [&] {
+      for (const Time now = Clock::now(); next_allowed <= now;) {
+        next_allowed = ++allowed < plan_.load.clients ? next_allowed + gap : Time::max();
+      }
+      return allowed;
+    };
     for (Traffic& traffic : traffic_) {
-      Time deadline = Clock::now() + from_seconds(plan_.timeout);
-      while (!traffic.join()) {
+      Time deadline = Clock::now() + patience;
+      while (!traffic.join(release())) {
         const std::uint32_t before = traffic.record().joined;
-        const Time now = turn(deadline, "connecting", describe);
-        if (traffic.record().joined > before) deadline = now + from_seconds(plan_.timeout);
+        const Time now = turn(std::min(deadline, next_allowed), "connecting", describe);
+        if (traffic.record().joined > before) deadline = now + patience;
         if (now < deadline) continue;
         throw Failure{fmt::format(
             "{} clients have subscribed, and no more in {} s; check --dialect, --tls and the "

@@ -37,10 +37,10 @@ Traffic::Traffic(const Load& load, const std::string& name, std::vector<std::str
   }
 }
 
-bool Traffic::join() {
+bool Traffic::join(std::uint32_t allowed) {
   const bool awaits_ticket = load_.tls_resume && record_.joined == 0;
   const std::uint32_t at_once = awaits_ticket ? 1 : max_joining;
-  while (started_ < load_.clients && started_ - record_.joined < at_once) {
+  while (started_ < std::min(allowed, load_.clients) && started_ - record_.joined < at_once) {
     Subscriber& subscriber = subscribers_[started_++];
     subscriber.join();
     if (load_.tls_resume && !awaits_ticket) subscriber.offer_session_of(subscribers_.front());

@@ -39,8 +39,9 @@ class Traffic {
   Traffic(const Load& load, const std::string& name, std::vector<std::string> channels,
           const ServerAccess& server, Poller& poller);
 
-  /// Has more subscribers connect, a bounded number at a time. Returns whether all have joined.
-  bool join();
+  /// Has more of the first `allowed` subscribers connect, a bounded number at a time. Returns
+  /// whether all subscribers have joined.
+  bool join(std::uint32_t allowed);
   void connect_publishers(Poller& poller);
 
   /// Starts a period, and resets the statistics.

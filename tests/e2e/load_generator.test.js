@@ -41,11 +41,7 @@ const faultsOf = (result) =>
   Object.fromEntries(FAULTS.filter((name) => result[name] !== 0).map((name) => [name, result[name]]));
 
 const startGyre = (t, config) =>
-  startServer(t, {
-    channel: openChannels({ allow_publish_for_subscriber: true }),
-    client: NO_PINGS,
-    ...config,
-  });
+  startServer(t, { channel: openChannels(), client: NO_PINGS, ...config });
 
 async function startFloor(t, ...args) {
   const floor = new Process([PROGRAMS.GYRE_FLOOR_BIN, '0', ...args]);
@@ -132,6 +128,12 @@ test("it measures the server's CPU and memory if it has the process", async (t) 
   assert.deepEqual([unmeasured.cpu_ns_per_connection, unmeasured.rss_idle_bytes], [null, null]);
 });
 
+test('with --ramp, clients connect one after another', async (t) => {
+  const result = await measure((await startGyre(t)).port, 'connect --clients 4 --ramp 0.2');
+  // The last one is due after three quarters of the ramp. A slow machine can only add to that.
+  assert.ok(result.connect_seconds >= 0.15);
+});
+
 test('it measures whole intervals of pings', async (t) => {
   const client = { ping_interval: '50ms', pong_timeout: '-1s' };
   const { port, process: { pid } } = await startGyre(t, { client });
@@ -205,12 +207,15 @@ test('it publishes to the address of the API', async (t) => {
 });
 
 test('it says why a server turns it away, and repeats no secret', async (t) => {
-  const channel = openChannels({}, { shut: { allow_subscribe_for_client: false } });
+  const channel = openChannels({}, {
+    shut: { allow_subscribe_for_client: false },
+    mute: { allow_publish_for_client: false },
+  });
   const { port } = await startGyre(t, { channel });
   for (const [flags, cause] of [
     ['--channel-prefix shut:', /subscribe was refused: permission denied.*allow_subscribe_for/],
     ['--channel-prefix none: --dialect protobuf', /subscribe was refused: unknown channel/],
-    ['--client-publish', /publish was refused: permission denied.*allow_publish_for_subscriber/],
+    ['--channel-prefix mute: --client-publish', /publish was refused: .*allow_publish_for_sub/],
     ['--token-secret hunter2', /invalid token \(3500\); check --token-secret/],
     ['--api-key hunter2', /401 Unauthorized; check --api-key/],
     ['--dialect nchan --token-secret hunter2', /upgrade at \/sub was answered with HTTP\/1.1 404/],
