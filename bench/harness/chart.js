@@ -10,7 +10,7 @@ const BAR_WIDTH = 195;
 const ROW_HEIGHT = 22;
 const HEAD_HEIGHT = 50;
 const LINE_HEIGHT = 17;
-const LINE_LENGTH = 62;
+const LINE_LENGTH = 130;
 
 // It paints its own background, because a page's theme need not be the one that the browser reports.
 const STYLE = `
@@ -21,7 +21,7 @@ const STYLE = `
   .page { fill: #ffffff; stroke: #d1d9e0 }
   .peer { fill: #afb8c1 }
   .gyre { fill: #1f7ae0 }
-  .floor { fill: none; stroke: #818b98; stroke-dasharray: 3 2 }
+  .reference { fill: none; stroke: #818b98; stroke-dasharray: 3 2 }
   .range { stroke: #1f2328 }
   @media (prefers-color-scheme: dark) {
     text { fill: #f0f6fc }
@@ -50,9 +50,10 @@ function text(x, y, words, style = '') {
  */
 function bars({ scenario, result }) {
   const [figure] = scenario.figures;
-  const rows = result.conditions.contenders.map(({ name, server }) => ({
+  const rows = result.conditions.contenders.map(({ name, server }, index) => ({
     name,
-    kind: server === 'gyre' || server === 'floor' ? server : 'peer',
+    // Gyre in a later row has other conditions than the peers, so it must not look like their rival.
+    kind: index === 0 ? 'gyre' : server === 'gyre' || server === 'floor' ? 'reference' : 'peer',
     values: figureOf(result, figure, name),
   }));
   const longest = Math.max(Number.MIN_VALUE, ...rows.map(({ values }) => values?.most ?? 0));
@@ -94,7 +95,7 @@ function legend(entries) {
   );
   const paragraphs = [
     'Shorter is better. A bar is the median of the rounds, and its line their range. ' +
-      'The floor is a bare epoll server. Each server has one core.',
+      'Dashed bars are only for reference: the floor is a bare epoll server. Each server has one core.',
     ...WARNINGS.filter(({ sign }) => signs.includes(sign)).map(
       ({ sign, text: meaning }) => `${sign} In some round: ${meaning}.`,
     ),
@@ -111,12 +112,12 @@ function legend(entries) {
 /** @param {import('./results.js').Entry[]} all */
 export function chart(all) {
   const entries = all.filter(({ scenario }) => scenario.headline);
-  const panels = [...entries.map(bars), legend(entries)];
+  const panels = entries.map(bars);
+  const pairs = panels.flatMap((_, index) => (index % 2 === 0 ? [panels.slice(index, index + 2)] : []));
 
   const groups = [];
   let top = MARGIN;
-  for (let first = 0; first < panels.length; first += 2) {
-    const row = panels.slice(first, first + 2);
+  for (const row of [...pairs, [legend(entries)]]) {
     for (const [column, { shapes }] of row.entries()) {
       const left = MARGIN + column * (PANEL_WIDTH + GUTTER);
       groups.push(`<g transform="translate(${left} ${top})">`, ...shapes, '</g>');
