@@ -1,8 +1,12 @@
 // Starts a server: where each program is, and how it is set up to do its best.
 import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
 import path from 'node:path';
+import * as consumers from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { HOST, Program, executable, freePort } from './program.js';
 
@@ -11,12 +15,19 @@ import { HOST, Program, executable, freePort } from './program.js';
  * @typedef {import('../scenarios/index.js').Load} Load
  * @typedef {import('../scenarios/index.js').Tuning} Tuning
  * @typedef {import('../scenarios/index.js').ServerName} ServerName
- * @typedef {{ directory: string, port: number, tuning: Tuning, config: Config }} Instance
+ *
+ * @typedef {object} Instance
+ * @property {string} directory
+ * @property {number} port
+ * @property {Tuning} tuning
+ * @property {Config} config
+ * @property {boolean} tls  Its directory then holds cert.pem and key.pem.
+ * @property {number} [pingSeconds]
  *
  * @typedef {object} Server
  * @property {string} dialect  What gyre-bench speaks to it.
  * @property {(instance: Instance) => { args: string[], env?: Record<string, string> }} prepare
- * @property {(program: string, port: number) => string | Promise<string>} version
+ * @property {(program: string, instance: Instance) => string | Promise<string>} version
  *
  * @typedef {object} RunningServer
  * @property {Program} program
@@ -101,7 +112,7 @@ function writeTemplate(file, { directory, port }, more) {
  * server gets an address, the secrets and the permission to subscribe, and then `config`.
  * @param {Instance} instance
  */
-function writeConfig({ directory, port, config }) {
+function writeConfig({ directory, port, config, tls, pingSeconds }) {
   const options = {
     'http_server.address': HOST,
     'http_server.port': port,
@@ -109,7 +120,13 @@ function writeConfig({ directory, port, config }) {
     'http_api.key': API_KEY,
     'client.token.hmac_secret_key': TOKEN_SECRET,
     'channel.without_namespace.allow_subscribe_for_client': true,
+    ...(tls && { 'http_server.tls': { enabled: true, cert_pem: 'cert.pem', key_pem: 'key.pem' } }),
     ...config,
+    ...(pingSeconds && {
+      'client.ping_interval': `${pingSeconds}s`,
+      // It has to end before the next ping.
+      'client.pong_timeout': `${0.9 * pingSeconds}s`,
+    }),
   };
   /** @type {Record<string, any>} */
   const root = {};
@@ -131,7 +148,9 @@ export const SERVERS = {
   },
   floor: {
     dialect: 'json',
-    prepare: ({ port }) => ({ args: [String(port)] }),
+    prepare: ({ port, pingSeconds }) => ({
+      args: (pingSeconds ? [port, 1000 * pingSeconds] : [port]).map(String),
+    }),
     version: (program) => `gyre-floor (build ${fingerprint(program)})`,
   },
   centrifugo: {
@@ -162,10 +181,16 @@ export const SERVERS = {
   },
   nats: {
     dialect: 'nats',
-    prepare: (instance) => ({
-      args: ['--config', writeTemplate('nats.conf', instance)],
-      env: goRuntime(instance.tuning),
-    }),
+    prepare(instance) {
+      const values = {
+        // By default a handshake may wait only 2 s for its turn.
+        TLS: instance.tls ? 'tls { cert_file: "cert.pem", key_file: "key.pem", timeout: 60 }' : 'no_tls: true',
+        // Two minutes is its default.
+        PING: String(instance.pingSeconds ?? 120),
+      };
+      const file = writeTemplate('nats.conf', instance, values);
+      return { args: ['--config', file], env: goRuntime(instance.tuning) };
+    },
     version: goVersion('nats-server'),
   },
   nchan: {
@@ -175,6 +200,9 @@ export const SERVERS = {
       if (!module) throw new Error('set NCHAN_MODULE to the path of ngx_nchan_module.so');
       const values = {
         MODULE: path.resolve(module),
+        SSL: instance.tls ? 'ssl' : '',
+        CERTIFICATE: instance.tls ? 'ssl_certificate cert.pem; ssl_certificate_key key.pem;' : '',
+        PING: String(instance.pingSeconds ?? 0),
         // A subscriber keeps these for life. Small ones save a quarter, but a publisher outgrows them.
         POOLS: instance.tuning.leastMemory
           ? 'client_header_buffer_size 256; request_pool_size 512; connection_pool_size 128;'
@@ -183,7 +211,12 @@ export const SERVERS = {
       const file = writeTemplate('nginx.conf', instance, values);
       return { args: ['-p', instance.directory, '-c', file, '-e', 'stderr'] };
     },
-    version: async (_, port) => (await fetch(`http://${HOST}:${port}/version`)).text(),
+    async version(_, { directory, port, tls }) {
+      const ca = tls ? readFileSync(path.join(directory, 'cert.pem')) : undefined;
+      const request = (tls ? https : http).get({ host: HOST, port, path: '/version', ca, agent: false });
+      const [response] = await once(request, 'response');
+      return consumers.text(response);
+    },
   },
 };
 
@@ -217,7 +250,6 @@ export async function withServer(contender, cores, work) {
   try {
     if (contender.tls) {
       writeCertificate(directory, contender.tls);
-      config['http_server.tls'] = { enabled: true, cert_pem: 'cert.pem', key_pem: 'key.pem' };
       Object.assign(flags, { tls: true, 'ca-file': path.join(directory, 'cert.pem') });
     }
     if (contender.connectProxy) {
@@ -232,12 +264,14 @@ export async function withServer(contender, cores, work) {
     }
 
     const port = await freePort();
-    const { args, env } = SERVERS[name].prepare({ directory, port, tuning, config });
+    const { tls, pingSeconds } = contender;
+    const instance = { directory, port, tuning, config, tls: Boolean(tls), pingSeconds };
+    const { args, env } = SERVERS[name].prepare(instance);
     const core = contender.twoCores ? cores.pair : cores.server;
     await program.start([...launcher, file, ...args], core, port, { ...env, ...contender.env });
     Object.assign(flags, { port, pid: redis ? `${program.pid},${redis.pid}` : program.pid });
 
-    const value = await work({ program, port, flags, version: () => SERVERS[name].version(file, port) });
+    const value = await work({ program, port, flags, version: () => SERVERS[name].version(file, instance) });
     if (program.crash) throw program.crash;
     return value;
   } catch (error) {

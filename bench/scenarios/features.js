@@ -1,10 +1,11 @@
-// What transports, history, recovery, mediums and the engines cost.
+// What transports, TLS handshakes, history, recovery, mediums and the engines cost.
 import { randomBytes } from 'node:crypto';
 import { closeSync, fdatasyncSync, openSync, writeSync } from 'node:fs';
 import path from 'node:path';
 import { CENTRIFUGO, GYRE, PACED, QUIET, UNICAST, crowd, history } from './common.js';
 import {
-  BUSY, COUNT, CPU, CROWD_CPU, ELAPSED, MICROSECONDS, OPEN_LOOP, P99, PERCENT, THROUGHPUT, field, inUnits,
+  BUSY, CONNECT_CPU, COUNT, CPU, CROWD_CPU, ELAPSED, MICROSECONDS, OPEN_LOOP, P99, PERCENT, THROUGHPUT,
+  field, inUnits,
 } from './figures.js';
 
 /**
@@ -21,6 +22,7 @@ const IN_SQLITE = { 'engine.type': 'sqlite', 'engine.sqlite.path': 'history.db' 
 const WITH_MEDIUM = { ...QUIET, 'channel.without_namespace.medium_queue': true };
 /** A connection's queue shrinks a second after its last use, so memory is read later than that. */
 const AT_REST = { settle: 1.5 };
+const RESUME = { 'tls-resume': true };
 /** The probe then adds next to nothing to the server's CPU. */
 const RARE_PROBE = { 'probe-rate': 1, settle: 0 };
 
@@ -132,11 +134,27 @@ const onDisk = (title, channels) => ({
 /** @type {import('./index.js').Group} */
 export const FEATURES = {
   'transports/websocket': over('WebSocket', 'websocket'),
-  'transports/tls': over('WebSocket over TLS', 'websocket', { tls: 'ec' }),
   'transports/deflate': over('Compressed WebSocket', 'deflate', {
     config: { 'websocket.compression': true },
   }),
   'transports/sse': over('SSE', 'sse', { config: { 'sse.enabled': true } }),
+
+  'tls-connect': {
+    title: '5,000 clients connect over TLS, with a full handshake or a resumed one',
+    command: 'connect',
+    load: { clients: 5000, channels: 100 },
+    setup: { tls: 'ec', config: QUIET },
+    contenders: [
+      { ...GYRE, name: 'Gyre, full' },
+      { ...GYRE, name: 'Gyre, resumed', load: RESUME },
+      { ...GYRE, name: 'Gyre, resumed, two threads', load: RESUME, twoCores: true },
+      { ...CENTRIFUGO, name: 'Centrifugo, full' },
+    ],
+    figures: [CONNECT_CPU, field('tls_resumed', 'Resumed', COUNT)],
+    note:
+      'The cost includes the token and the subscribe. To resume, all clients offer the ticket ' +
+      'that the first one got, and still exchange keys.',
+  },
 
   'history/paced': {
     title: '`paced` with history and without',

@@ -19,6 +19,7 @@ import { SIZES } from './sizes.js';
  * @property {Config} [config]
  * @property {Tuning} [tuning]
  * @property {'ec' | 'rsa'} [tls]  It speaks TLS, with this type of key.
+ * @property {number} [pingSeconds]  It pings each client this often. Nchan takes only whole seconds.
  * @property {'server' | 'load'} [redis]  Its engine is a fresh Redis, which runs on this core.
  * @property {boolean} [connectProxy]  It asks gyre-bench's backend about each connection.
  * @property {boolean} [twoCores]

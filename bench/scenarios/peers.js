@@ -1,18 +1,28 @@
 // Gyre beside other servers and the floor, under loads that all of them can take.
 import { CENTRIFUGO, FLOOR, GYRE, PACED, UNICAST } from './common.js';
-import { BUSY, CLOSED_LOOP, CONNECT_CPU, CPU, MEMORY, OPEN_LOOP, P50, P99 } from './figures.js';
+import {
+  BUSY, CLOSED_LOOP, CONNECT_CPU, COUNT, CPU, MEMORY, MICROSECONDS, OPEN_LOOP, P50, P99, field,
+} from './figures.js';
 
 /** @satisfies {Record<string, import('./index.js').Contender>} */
 const { BATCHED, NATS, NCHAN } = /** @type {const} */ ({
   // Of 16, 32 and 64 messages a call, 32 cost it least.
   BATCHED: { name: 'Centrifugo, batch API', server: 'centrifugo', load: { batch: 32 } },
-  // Its publisher waits for no answer, and what comes in one read goes out in one write.
-  NATS: { name: 'NATS', server: 'nats', load: { publishers: 1 } },
+  // It pings each client once, up to 2.4 s after the connect, which the warm-up has to outlast.
+  NATS: { name: 'NATS', server: 'nats', load: { warmup: 2.5 } },
   NCHAN: { name: 'Nchan', server: 'nchan' },
 });
 
 const EVERYONE = [GYRE, FLOOR, CENTRIFUGO, NATS, NCHAN];
-const IN_BURSTS = [GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS, NCHAN];
+// The floor has no TLS.
+const WITH_TLS = [GYRE, CENTRIFUGO, NATS, NCHAN].map((contender) => ({
+  ...contender,
+  tls: /** @type {const} */ ('ec'),
+}));
+// NATS's publisher waits for no answer, and what comes in one read goes out in one write. So it has
+// only one, as gyre-bench gives it by default.
+const NATS_IN_BURSTS = { ...NATS, load: { ...NATS.load, publishers: 1 } };
+const IN_BURSTS = [GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS_IN_BURSTS, NCHAN];
 
 // With a connection for each, all 64 messages can reach a server at once.
 const BURST = { clients: 1000, channels: 1, outstanding: 64, publishers: 64 };
@@ -31,6 +41,21 @@ export const HEADLINE = {
     command: 'paced',
     load: PACED,
     ...COST,
+  },
+  wss: {
+    title: '5,000 subscribers over TLS, 4 messages a second',
+    headline: 'Paced, over TLS',
+    rounds: 5,
+    command: 'paced',
+    // At the rate of `paced`, the slower servers would fill their core.
+    load: { ...PACED, rate: 4 },
+    contenders: [
+      ...WITH_TLS,
+      { ...GYRE, name: 'Gyre without TLS' },
+      { ...FLOOR, name: 'Floor without TLS' },
+    ],
+    figures: OPEN_LOOP,
+    note: 'TLS is 1.3 with a P-256 key. Clients prefer AES-128-GCM, as browsers do.',
   },
   burst: {
     title: '1,000 subscribers, 64 messages outstanding',
@@ -122,6 +147,50 @@ export const PEERS = {
     command: 'multi',
     load: { clients: 200, channels: 100, subscriptions: 100, rate: 200 },
     ...COST,
+  },
+  rooms: {
+    title: '500 rooms of 10, whose members publish 2,000 messages a second',
+    command: 'rooms',
+    load: { clients: 5000, channels: 500, rate: 2000 },
+    setup: { config: { 'channel.without_namespace.allow_publish_for_subscriber': true } },
+    contenders: EVERYONE,
+    figures: [
+      {
+        label: 'CPU per publication',
+        of: (sample) => (sample.cpu_ns_per_delivery * sample.deliveries) / sample.published,
+        show: MICROSECONDS,
+      },
+      P99,
+      BUSY,
+    ],
+    note:
+      'Members take turns to publish on their own WebSockets, and all ten get each message. Gyre, ' +
+      'Centrifugo and the floor also reply to the sender; NATS and Nchan do not.',
+  },
+  pings: {
+    title: '15,000 idle clients, each pinged every 3 s',
+    command: 'pings',
+    // Clients that connect together are pinged together, which saves wake-ups. A deployment's clients
+    // come at all times, so these are spread over two intervals, which every server keeps up with.
+    load: { clients: 15000, channels: 100, ramp: 6, pings: 2 },
+    setup: { pingSeconds: 3 },
+    contenders: EVERYONE,
+    figures: [
+      field('cpu_ns_per_ping', 'CPU per ping and pong', MICROSECONDS),
+      field('pings', 'Pings', COUNT),
+      BUSY,
+    ],
+    note:
+      "Two intervals are measured, once every client has had a ping. Nchan's pings are WebSocket " +
+      'frames, and the others are messages of each protocol. The floor pings all clients at once.',
+  },
+  'idle-wss': {
+    title: '10,000 idle, subscribed clients over TLS',
+    command: 'idle',
+    load: MANY_CLIENTS,
+    setup: { tuning: { leastMemory: true } },
+    contenders: WITH_TLS,
+    figures: [MEMORY],
   },
   latency: {
     title: '1,000 subscribers, 20 messages a second',

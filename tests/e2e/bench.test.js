@@ -67,10 +67,18 @@ test('a doubtful run counts, and is marked in the table and in the chart', () =>
   assert.match(chart(entries), /a &#60;small&#62; machine/);
 });
 
+test('the chart draws Gyre without TLS as a reference, and not as a rival of the peers', () => {
+  const scenario = SCENARIOS.get('wss');
+  const result = resultOf(Object.fromEntries(scenario.contenders.map(({ name }) => [name, 1000])));
+  result.conditions.contenders = scenario.contenders;
+  const bars = chart([{ name: 'wss', scenario, result }]).matchAll(/<rect class="(\w+)"/g);
+  assert.equal([...bars].map(([, kind]) => kind).join(' '), 'page gyre peer peer peer reference reference');
+});
+
 test('a word names a scenario, a group, or what comes before a slash', () => {
   const named = (word) => scenariosNamed(word).map(([name]) => name);
   assert.deepEqual(named('latency'), ['latency']);
-  assert.deepEqual(named('headline'), ['paced', 'burst', 'unicast', 'connect', 'idle']);
+  assert.deepEqual(named('headline'), ['paced', 'wss', 'burst', 'unicast', 'connect', 'idle']);
   assert.deepEqual(named('history'), ['history/paced', 'history/unicast']);
 });
 

@@ -21,13 +21,21 @@ async function runTiny(scenario, contender) {
   return sample;
 }
 
-/** This one compares all of its clients with a tenth of them, so it needs more than one. */
-const BIGGER = { allocations: { clients: 5000 } };
+const CHANGES = {
+  // This one compares all of its clients with a tenth of them, so it needs more than one.
+  allocations: { load: { clients: 5000 } },
+  // No pong is awaited, because a loaded machine could not send one in so short a time.
+  pings: {
+    pingSeconds: 0,
+    config: { 'client.ping_interval': '50ms', 'client.pong_timeout': '-1s' },
+    load: { ramp: 0 },
+  },
+};
 
 describe('scenarios', { concurrency: 4 }, () => {
   for (const [name, scenario] of SCENARIOS) {
     test(`${name} passes its checks and has its main figure`, async () => {
-      const sample = await runTiny(scenario, { load: BIGGER[name], ...scenario.contenders[0] });
+      const sample = await runTiny(scenario, { ...CHANGES[name], ...scenario.contenders[0] });
       assert.notEqual(sample.ok, false, sample.first_trouble);
       assert.deepEqual([sample.cut_off ?? 0, sample.refused ?? 0], [0, 0]);
       assert.ok(Number.isFinite(scenario.figures[0].of(sample)), JSON.stringify(sample));
@@ -37,6 +45,12 @@ describe('scenarios', { concurrency: 4 }, () => {
   test('subscriptions has the same clients in ten channels', async () => {
     const scenario = SCENARIOS.get('subscriptions');
     assert.equal((await runTiny(scenario, scenario.contenders[1])).resubscribes, 4 * 30);
+  });
+
+  test('tls-connect resumes sessions on two threads', async () => {
+    const scenario = SCENARIOS.get('tls-connect');
+    const contender = scenario.contenders.find(({ twoCores }) => twoCores);
+    assert.equal((await runTiny(scenario, contender)).tls_resumed, 9);
   });
 
   for (const name of ['sizes/header', 'sizes/filter']) {
