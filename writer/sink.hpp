@@ -44,10 +44,18 @@ class Sink {
   /// The memory that it holds for bytes that it has not been able to pass on.
   virtual std::size_t buffered_bytes() const { return 0; }
 
-  /// The socket's descriptor, if write() is a plain send to it.
+  // The next three let a host send for many sinks at once, bypassing write().
+
+  /// The socket's descriptor, if it may be sent to directly now.
   virtual std::optional<int> descriptor() const { return std::nullopt; }
-  /// Reports bytes that were sent to descriptor() directly, bypassing write().
-  virtual void on_sent_directly(std::size_t /*bytes*/) {}
+  /// Returns `bytes` themselves, or else the ciphertext of their first part, which is valid until
+  /// the next call on any sink of this thread. The next call on this one is on_sent_directly().
+  virtual std::string_view encrypt(std::string_view bytes) { return bytes; }
+  /// `offered` is the result of encrypt(), of which the socket has taken `sent` bytes. Returns how
+  /// many of the caller's bytes that amounts to. The rest must be offered to write().
+  virtual std::size_t on_sent_directly(std::string_view /*offered*/, std::size_t sent) {
+    return sent;
+  }
 
  protected:
   ~Sink() = default;

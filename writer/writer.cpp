@@ -105,7 +105,7 @@ void Writer::close(Pending pending, Packet last_packet) {
   state_ = State::closing;
   was_blocked_at_close_ = blocked();
   write_at_ = kNever;
-  if (!conflating_producers_.empty() || sending_large_) {
+  if (conflating_ || sending_large_) {
     sending_large_ = false;
     lift_send_buffer_limit();
   }
@@ -169,17 +169,18 @@ void Writer::on_timer() {
 
 // Whether the sink may be refusing bytes only because its buffer is limited.
 bool Writer::sink_is_limited() const {
-  return state_ == State::open &&
-         (!conflating_producers_.empty() || sending_large_ || sink_.withheld_capacity() > 0);
+  return state_ == State::open && (conflating_ || sending_large_ || sink_.withheld_capacity() > 0);
 }
 
 void Writer::on_writable() {
   awaiting_writable_ = false;
   if (backlog_) flush();
 
+  if (!conflating_) return;
   // The producers are called in rotation, as there may be room for only one.
-  for (std::size_t left = conflating_producers_.size(); left > 0 && !backlog_; --left) {
-    conflating_producers_[next_producer_++ % conflating_producers_.size()]();
+  auto& [wakers, next] = *conflating_;
+  for (std::size_t left = wakers.size(); left > 0 && !backlog_; --left) {
+    wakers[next++ % wakers.size()]();
   }
 }
 
@@ -195,13 +196,18 @@ bool Writer::take_progress() {
 }
 
 void Writer::add_conflating_producer(Waker on_unblocked) {
-  if (conflating_producers_.empty()) sink_.limit_send_buffer(true);
-  conflating_producers_.push_back(on_unblocked);
+  if (!conflating_) {
+    conflating_ = std::make_unique<ConflatingProducers>();
+    sink_.limit_send_buffer(true);
+  }
+  conflating_->wakers.push_back(on_unblocked);
 }
 
 void Writer::remove_conflating_producer(Waker on_unblocked) {
-  std::erase(conflating_producers_, on_unblocked);
-  if (conflating_producers_.empty() && state_ == State::open) lift_send_buffer_limit();
+  std::erase(conflating_->wakers, on_unblocked);
+  if (!conflating_->wakers.empty()) return;
+  conflating_.reset();
+  if (state_ == State::open) lift_send_buffer_limit();
 }
 
 void Writer::lift_send_buffer_limit() {
@@ -215,7 +221,7 @@ void Writer::lift_send_buffer_limit() {
 void Writer::set_sending_large(bool on) {
   if (sending_large_ == on) return;
   sending_large_ = on;
-  if (conflating_producers_.empty()) sink_.limit_send_buffer(on);
+  if (!conflating_) sink_.limit_send_buffer(on);
 }
 
 std::optional<int> Writer::gather(std::string& out) {
@@ -239,9 +245,8 @@ std::optional<int> Writer::gather(std::string& out) {
   return descriptor;
 }
 
-void Writer::on_sent(std::string_view bytes, std::optional<std::size_t> taken) {
-  if (taken == bytes.size()) return;
-  on_written({bytes}, taken, {});
+void Writer::write_rest(std::string_view bytes) {
+  on_written({bytes}, sink_.write(bytes), {});
   if (backlog_) report_stall();
 }
 

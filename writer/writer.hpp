@@ -157,11 +157,11 @@ class Writer {
   std::size_t queued_bytes() const { return queue_.bytes(); }
 
   /// Replaces poll() for a host that sends for many writers at once. Appends the bytes to send to
-  /// `out` and returns the socket. The next call on the consumer's thread must be on_sent(). If
-  /// more than one plain send is needed, it does nothing and returns nothing.
+  /// `out` and returns the socket. If the host does not send them all, the next call on the
+  /// consumer's thread must be write_rest(). If more than one plain send is needed, it does nothing
+  /// and returns nothing.
   std::optional<int> gather(std::string& out);
-  /// `taken` has the meaning of Sink::write()'s result.
-  void on_sent(std::string_view bytes, std::optional<std::size_t> taken);
+  void write_rest(std::string_view bytes);
 
   /// These start loading the queue's slots and the sink into the CPU cache.
   void prefetch_queue() const { queue_.prefetch(); }
@@ -188,6 +188,10 @@ class Writer {
     }
 
     std::size_t max;
+  };
+  struct ConflatingProducers {
+    std::vector<Waker> wakers;
+    std::size_t next = 0;
   };
   enum class State : char { open, slow, closing, ended };
 
@@ -234,11 +238,11 @@ class Writer {
   bool sending_large_ : 1 = false;  // The send buffer is limited for a large packet.
   bool made_progress_ : 1 = false;
   bool was_blocked_at_close_ : 1 = false;
-  std::uint16_t next_producer_ = 0;
+
   std::optional<WriterEvent> pending_event_;
   std::unique_ptr<WriteBacklog> backlog_;
-  std::vector<Waker> conflating_producers_;
-  TimePoint write_at_ = kNever;  // End of the current delay.
+  std::unique_ptr<ConflatingProducers> conflating_;  // Null while there are none.
+  TimePoint write_at_ = kNever;                      // End of the current delay.
   TimePoint timer_at_ = kNever;
 };
 

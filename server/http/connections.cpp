@@ -17,28 +17,29 @@ class LingeringConnection final : public Connection, private Socket::Listener {
     socket_->set_listener(*this);
     socket_->finish_writing();
     owner.budget().make_evictable(loop, ConnectionBudget::Kind::closing, claim_);
-    discard();
+    await_input();
   }
 
   void shut_down() override { final_deadline_ = next_deadline(); }
 
  private:
-  void on_read(std::size_t size) override {
-    size == 0 ? destroy_later() : home().dispatch(Work::close, discard_);
-  }
+  void on_readable() override { home().dispatch(Work::close, discard_); }
   void on_writable() override {}
 
   TimePoint next_deadline() const {
     return std::min(final_deadline_, home().now() + Connections::kLingerTimeout);
   }
 
-  void discard() {
-    if (home().now() >= final_deadline_) return destroy_later();
-    socket_->read(discarded_);
+  void await_input() {
+    socket_->await_readable();
     home().schedule(deadline_, next_deadline());
   }
 
-  std::array<char, 2048> discarded_;
+  void discard() {
+    std::array<char, 16384> discarded;
+    socket_->read(discarded) && home().now() < final_deadline_ ? await_input() : destroy_later();
+  }
+
   std::unique_ptr<Socket> socket_;
   TimePoint final_deadline_;
   Timer discard_{Waker::to<&LingeringConnection::discard>(*this)};
@@ -49,11 +50,13 @@ class LingeringConnection final : public Connection, private Socket::Listener {
 }  // namespace
 
 void Connection::destroy_later() {
-  if (!destroy_pending()) loop_.enqueue(Work::close, destroy_job_);
+  if (destroy_pending()) return;
+  destroy_job_ = std::make_unique<Timer>(Waker::to<&Connection::destroy>(*this));
+  loop_.enqueue(Work::close, *destroy_job_);
 }
 
 void Connection::destroy() {
-  if (is_tearing_down()) return loop_.enqueue(Work::close, destroy_job_);
+  if (is_tearing_down()) return loop_.enqueue(Work::close, *destroy_job_);
   owner_.destroy(*this);
 }
 

@@ -35,7 +35,7 @@ class Connection {
   /// On a busy loop that can take many turns, during which its socket and timers may still call it.
   /// Idempotent.
   void destroy_later();
-  bool destroy_pending() const { return destroy_job_.pending(); }
+  bool destroy_pending() const { return destroy_job_ != nullptr; }
 
  private:
   friend class Connections;
@@ -47,7 +47,7 @@ class Connection {
   Connections& owner_;
   Loop& loop_;
   std::size_t index_ = 0;
-  Timer destroy_job_{Waker::to<&Connection::destroy>(*this)};
+  std::unique_ptr<Timer> destroy_job_;
 };
 
 /// Owns the node's connections, each on its loop.
@@ -68,7 +68,7 @@ class Connections {
   ConnectionBudget& budget() { return budget_; }
 
   /// Closes a socket gracefully: input is discarded until the peer closes too. A plain close could
-  /// reset the connection, and the peer would lose what it has not read. No read may be pending.
+  /// reset the connection, and the peer would lose what it has not read.
   void linger(Loop& loop, std::unique_ptr<Socket> socket);
 
   /// Shuts down the current clients at an even pace, spread over `period`. One of the loops calls

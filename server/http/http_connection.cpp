@@ -60,11 +60,16 @@ class HttpConnection final : public Connection, private Socket::Listener {
   ConnectionBudget& budget() const { return connections().budget(); }
   void mark_idle() { budget().make_evictable(home(), ConnectionBudget::Kind::idle, socket_claim_); }
 
-  void on_read(std::size_t size) override {
-    if (size == 0 && state_ == State::body && !refusal_) drop("it hung up before the body's end");
-    if (size == 0 || destroy_pending()) return destroy_later();
-    unparsed_ = {input_.data(), unparsed_.size() + size};
-    home().dispatch(work_queue_, parse_);
+  void on_readable() override { home().dispatch(work_queue_, read_); }
+
+  void read() {
+    if (destroy_pending()) return;
+    const auto size = socket_->read(std::span{input_}.subspan(unparsed_.size()));
+    if (!size && state_ == State::body && !refusal_) drop("it hung up before the body's end");
+    if (!size) return destroy_later();
+    if (*size == 0) return socket_->await_readable();
+    unparsed_ = {input_.data(), unparsed_.size() + *size};
+    parse();
   }
 
   void on_writable() override {
@@ -130,7 +135,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     if (unparsed_.data() != input_.data()) std::ranges::copy(unparsed_, input_.begin());
     if (was_full) input_.resize(std::min(4 * input_.size(), RequestParser::kMaxHeadBytes));
     unparsed_ = {input_.data(), kept};
-    socket_->read(std::span{input_}.subspan(kept));
+    socket_->await_readable();
 
     if (state_ == State::idle) return home().schedule(deadline_, kIdleTimeout);
     claim_input();
@@ -350,6 +355,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
   bool stopping_ = false;
   TimePoint request_start_;
   Timer deadline_{Waker::to<&HttpConnection::on_deadline>(*this)};
+  Timer read_{Waker::to<&HttpConnection::read>(*this)};
   Timer parse_{Waker::to<&HttpConnection::parse>(*this)};
   EvictingQuota::Claim socket_claim_{Waker::to<&HttpConnection::on_socket_evicted>(*this)};
   EvictingQuota::Claim input_claim_{Waker::to<&HttpConnection::on_input_evicted>(*this)};

@@ -5,7 +5,6 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -31,14 +30,8 @@ constexpr std::chrono::seconds kMeasurementInterval{1};
 // How long the kernel keeps the unsent bytes of a closed socket while the peer takes none.
 constexpr int kOrphanTimeoutMs = 10'000;
 
-// Linux slows down every TCP connection on the machine once their buffers hold a sixteenth of its
-// memory. So the share is at most half of that, whatever the node's own limit is.
 std::size_t half_of_share() {
-  static const std::size_t bytes = [] {
-    const auto machine_bytes =
-        static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::getpagesize());
-    return std::min(memory_shares::kSendBuffers.bytes(), machine_bytes / 32) / 2;
-  }();
+  static const std::size_t bytes = memory_shares::send_buffer_bytes() / 2;
   return bytes;
 }
 
@@ -53,13 +46,12 @@ std::size_t ration_bytes() { return std::min(unmeasured_limit(), kMaxRationBytes
 
 }  // namespace
 
-// After an ordinary close, the kernel would keep the unsent bytes for minutes.
-SendBuffer::~SendBuffer() {
+void SendBuffer::prepare_for_close() const {
   if (incomplete_) {
     // The peer cannot get the end of the stream anyway, so the connection is reset.
     const linger at_once{.l_onoff = 1, .l_linger = 0};
     ::setsockopt(descriptor_, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-  } else if (measured_.get() > 0) {
+  } else if (measured_) {
     ::setsockopt(descriptor_, IPPROTO_TCP, TCP_USER_TIMEOUT, &kOrphanTimeoutMs, sizeof(int));
   }
 }
@@ -68,12 +60,12 @@ bool SendBuffer::is_rationing() { return UnsentBytes::total() > half_of_share();
 
 std::size_t SendBuffer::room() {
   const std::size_t ration = ration_bytes();
-  if (measured_.get() + unmeasured_ > ration / 2) measure();
-  return ration - std::min(ration, measured_.get() + unmeasured_);
+  if (most_unsent() > ration / 2) measure();
+  return ration - std::min(ration, most_unsent());
 }
 
 void SendBuffer::on_sent(std::size_t bytes) {
-  unmeasured_ += bytes;
+  unmeasured_ += static_cast<std::uint32_t>(bytes);  // One send takes less than 2 GiB.
   if (unmeasured_ >= kMinRationBytes &&
       unmeasured_ >= std::min(unmeasured_limit(), kMaxUnmeasuredBytes))
     measure();
@@ -92,9 +84,11 @@ void SendBuffer::measure() {
   int unsent = 0;
   ::ioctl(descriptor_, SIOCOUTQNSD, &unsent);
   unmeasured_ = 0;
-  measured_.set(static_cast<std::size_t>(unsent));
+  if (unsent == 0) return measured_.reset();
+  if (!measured_) measured_ = std::make_unique<Measurement>(Waker::to<&SendBuffer::measure>(*this));
+  measured_->bytes.set(static_cast<std::size_t>(unsent));
   // No event reports that the peer has read these bytes, so measure again later.
-  if (unsent > 0) loop_.schedule(next_measurement_, kMeasurementInterval);
+  loop_.schedule(measured_->timer, kMeasurementInterval);
 }
 
 // The kernel reports a socket as writable only below half of its watermark, so room() is then above

@@ -1,8 +1,8 @@
 #include "server/net/socket.hpp"
 
 #include <netdb.h>
-#include <netinet/in.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -10,46 +10,54 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-
-#include <boost/asio/basic_stream_socket.hpp>
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
+#include <system_error>
+#include <utility>
 
 #include "server/net/send_buffer.hpp"
 #include "server/runtime/asio_reactor.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
-#include "util/callback_guard.hpp"
+#include "server/runtime/socket_poller.hpp"
 
 namespace gyre {
 namespace {
 
-namespace asio = boost::asio;
-using boost::system::error_code;
-using Protocol = asio::generic::stream_protocol;
-using Stream = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
+constexpr std::uint32_t kBrokenEvents = EPOLLERR | EPOLLHUP;
+constexpr std::uint32_t kInputEvents = EPOLLIN | kBrokenEvents;
+constexpr std::uint32_t kOutputEvents = EPOLLOUT | kBrokenEvents;
 
 std::atomic<std::size_t> open_sockets = 0;
 
 class TcpSocket final : public Socket {
  public:
-  TcpSocket(Loop& loop, Stream stream) : loop_{loop}, stream_{std::move(stream)} { ++open_sockets; }
-  ~TcpSocket() override { --open_sockets; }
+  TcpSocket(Loop& loop, int descriptor) : send_buffer_{loop, descriptor} { ++open_sockets; }
 
-  void read(std::span<char> buffer) override {
-    if (!std::exchange(queue_next_read_, false)) return start_read(buffer);
-    queued_read_ =
-        std::make_unique<QueuedRead>(buffer, Waker::to<&TcpSocket::run_queued_read>(*this));
-    stream_.async_wait(Stream::wait_read, callback_guard_.wrap([this](error_code) {
-      loop_.dispatch(Work::accept, queued_read_->job);
-    }));
+  ~TcpSocket() override {
+    poller().remove(fd());
+    send_buffer_.prepare_for_close();
+    ::close(fd());
+    --open_sockets;
   }
 
-  void queue_next_read() override { queue_next_read_ = true; }
+  bool watch() { return poller().add(fd(), job_); }
 
-  std::size_t read_now(std::span<char> buffer) override {
-    const ssize_t size = ::recv(stream_.native_handle(), buffer.data(), buffer.size(), 0);
-    return size > 0 ? static_cast<std::size_t>(size) : 0;
+  std::optional<std::size_t> read(std::span<char> buffer) override {
+    if (!has_event(kInputEvents)) return 0;
+    const ssize_t received = ::recv(fd(), buffer.data(), buffer.size(), 0);
+    if (received < 0 && errno == EAGAIN) {
+      job_.events &= ~(kInputEvents | EPOLLPRI);
+      return 0;
+    }
+    if (received <= 0) return std::nullopt;
+    // A short read has emptied the socket, unless it stopped at the stream's end or at urgent data.
+    const auto size = static_cast<std::size_t>(received);
+    if (size < buffer.size() && !has_event(EPOLLRDHUP | EPOLLPRI)) job_.events &= ~EPOLLIN;
+    return size;
+  }
+
+  void await_readable() override {
+    awaits_input_ = true;
+    if (has_event(kInputEvents)) poller().make_ready(job_);
   }
 
   std::optional<std::size_t> write(std::string_view bytes) override {
@@ -67,7 +75,7 @@ class TcpSocket final : public Socket {
     msghdr message{};
     message.msg_iov = vectors.data();
     message.msg_iovlen = vectors.size();
-    const auto taken = bytes_taken(::sendmsg(stream_.native_handle(), &message, MSG_NOSIGNAL));
+    const auto taken = bytes_taken(::sendmsg(fd(), &message, MSG_NOSIGNAL));
     const std::size_t offered = parts[0].size() + parts[1].size() + parts[2].size();
     send_buffer_.set_incomplete(taken && *taken < offered);
     return taken;
@@ -76,9 +84,9 @@ class TcpSocket final : public Socket {
   void await_writable() override {
     send_buffer_.set_incomplete(true);
     send_buffer_.update_watermark();
-    stream_.async_wait(Stream::wait_write, callback_guard_.wrap([this](error_code) {
-      loop_.dispatch(Work::output, writable_);
-    }));
+    awaits_output_ = true;
+    job_.events &= ~EPOLLOUT;
+    poller().watch_output(fd(), job_);
   }
 
   void limit_send_buffer(bool on) override { send_buffer_.keep_short(on); }
@@ -86,54 +94,58 @@ class TcpSocket final : public Socket {
 
   std::optional<int> descriptor() const override {
     if (SendBuffer::is_rationing()) return std::nullopt;
-    return stream_.native_handle();
+    return fd();
   }
 
-  void on_sent_directly(std::size_t bytes) override { send_buffer_.on_sent(bytes); }
+  std::size_t on_sent_directly(std::string_view /*offered*/, std::size_t sent) override {
+    send_buffer_.on_sent(sent);
+    return sent;
+  }
 
   void finish_writing() override {
     send_buffer_.set_incomplete(false);  // The peer can do without TLS's close_notify.
-    ::shutdown(stream_.native_handle(), SHUT_WR);
+    ::shutdown(fd(), SHUT_WR);
   }
 
   bool peer_left() const override {
-    pollfd events{.fd = stream_.native_handle(), .events = POLLRDHUP};
+    pollfd events{.fd = fd(), .events = POLLRDHUP};
     return ::poll(&events, 1, 0) > 0;
   }
 
   std::string peer_address() const override {
-    error_code error;
-    const Protocol::endpoint peer = stream_.remote_endpoint(error);
+    sockaddr_storage storage{};
+    auto* const address = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t size = sizeof storage;
     std::array<char, NI_MAXHOST> text{};
-    if (!error) {
-      ::getnameinfo(peer.data(), static_cast<socklen_t>(peer.size()), text.data(), text.size(),
-                    nullptr, 0, NI_NUMERICHOST);
+    if (::getpeername(fd(), address, &size) == 0) {
+      ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
     }
     return text.data();
   }
 
  private:
-  struct QueuedRead {
-    QueuedRead(std::span<char> into, Waker read) : buffer{into}, job{read} {}
+  int fd() const { return send_buffer_.descriptor(); }
+  SocketPoller& poller() const { return socket_poller_of(send_buffer_.loop()); }
+  bool has_event(std::uint32_t events) const { return (job_.events & events) != 0; }
 
-    std::span<char> buffer;
-    Timer job;
-  };
-
-  void start_read(std::span<char> buffer) {
-    stream_.async_read_some(
-        asio::buffer(buffer.data(), buffer.size()),
-        callback_guard_.wrap([this](error_code, std::size_t size) { listener().on_read(size); }));
-  }
-
-  void run_queued_read() {
-    const std::span<char> buffer = std::exchange(queued_read_, nullptr)->buffer;
-    const std::size_t size = read_now(buffer);
-    size > 0 ? listener().on_read(size) : start_read(buffer);
+  // Reports one event each time, as its last action, because the listener may destroy the socket.
+  void report_event() {
+    const bool is_readable = awaits_input_ && has_event(kInputEvents);
+    if (awaits_output_ && has_event(kOutputEvents)) {
+      if (!std::exchange(has_output_turn_, true)) {
+        return send_buffer_.loop().dispatch(Work::output, job_);
+      }
+      awaits_output_ = has_output_turn_ = false;
+      if (is_readable) poller().make_ready(job_);
+      listener().on_writable();
+    } else if (is_readable) {
+      awaits_input_ = false;
+      listener().on_readable();
+    }
   }
 
   std::optional<std::size_t> send(std::string_view bytes) {
-    return bytes_taken(::send(stream_.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    return bytes_taken(::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
   }
 
   // Sends one ration after another for as long as the kernel passes them on, so a peer that keeps
@@ -158,15 +170,11 @@ class TcpSocket final : public Socket {
     return taken;
   }
 
-  void on_writable() { listener().on_writable(); }
-
-  Loop& loop_;
-  mutable Stream stream_;  // Asio's native_handle() is not const.
-  SendBuffer send_buffer_{loop_, stream_.native_handle()};
-  Timer writable_{Waker::to<&TcpSocket::on_writable>(*this)};
-  std::unique_ptr<QueuedRead> queued_read_;
-  bool queue_next_read_ = true;
-  CallbackGuard callback_guard_;
+  SendBuffer send_buffer_;
+  [[no_unique_address]] SocketPoller::Entry job_{Waker::to<&TcpSocket::report_event>(*this)};
+  bool awaits_input_ = false;
+  bool awaits_output_ = false;
+  bool has_output_turn_ = false;  // `job_` has been through the queue for Work::output.
 };
 
 }  // namespace
@@ -174,16 +182,12 @@ class TcpSocket final : public Socket {
 std::size_t accepted_socket_count() { return open_sockets; }
 
 std::unique_ptr<Socket> make_tcp_socket(Loop& loop, int descriptor) {
-  Stream stream{io_context_of(loop).get_executor()};
-  error_code error;
-  // The family matters only for opening a socket, and this one is open.
-  if (stream.assign(Protocol{AF_UNSPEC, IPPROTO_TCP}, descriptor, error)) {
-    ::close(descriptor);
-    static log::Throttled dropped{"connection dropped: it cannot be watched"};
-    dropped.error({{"error", error.message()}});
-    return nullptr;
-  }
-  return std::make_unique<TcpSocket>(loop, std::move(stream));
+  auto socket = std::make_unique<TcpSocket>(loop, descriptor);
+  if (socket->watch()) return socket;
+  const std::string cause = std::generic_category().message(errno);
+  static log::Throttled dropped{"connection dropped: it cannot be watched"};
+  dropped.error({{"error", cause}});
+  return nullptr;
 }
 
 }  // namespace gyre

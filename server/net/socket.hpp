@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -20,8 +21,8 @@ class Socket : public Sink {
  public:
   class Listener {
    public:
-    /// Completes read(). A size of zero means that the stream has ended or is broken.
-    virtual void on_read(std::size_t size) = 0;
+    /// Completes await_readable().
+    virtual void on_readable() = 0;
     /// Completes await_writable().
     virtual void on_writable() = 0;
 
@@ -33,17 +34,12 @@ class Socket : public Sink {
 
   void set_listener(Listener& listener) { listener_ = &listener; }
 
-  /// Waits for some bytes and puts them in `buffer`, which it borrows until then. Only one read may
-  /// be pending.
-  virtual void read(std::span<char> buffer) = 0;
+  /// Puts what has arrived in `buffer` without blocking, and returns its size, which may be zero.
+  /// Returns nothing, at every call, once the stream has ended or is broken.
+  virtual std::optional<std::size_t> read(std::span<char> buffer) = 0;
 
-  /// If the loop is busy, makes the next read() wait in the Work::accept queue, as the first read
-  /// does. This keeps a burst of new connections from being read ahead of established clients.
-  virtual void queue_next_read() {}
-
-  /// A non-blocking read: takes what has already arrived, and returns its size. Zero does not mean
-  /// that the stream has ended; only read() reports that.
-  virtual std::size_t read_now(std::span<char> /*buffer*/) { return 0; }
+  /// Asks for one call of on_readable() when read() may have bytes or an end to report.
+  virtual void await_readable() = 0;
 
   /// Tells the peer that nothing more will be written.
   virtual void finish_writing() = 0;

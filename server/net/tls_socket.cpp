@@ -1,11 +1,13 @@
 #include "server/net/tls_socket.hpp"
 
 #include <algorithm>
+#include <array>
 #include <new>
 #include <string>
 #include <utility>
 
 #include <openssl/err.h>
+#include <openssl/evp.h>
 #include <openssl/ssl.h>
 
 #include "server/metrics/series.hpp"
@@ -20,9 +22,9 @@ namespace {
 constexpr std::size_t kMaxEncryptBytes = std::size_t{64} << 10;
 // This is exceeded only if the peer keeps provoking TLS's own replies and reads none of them.
 constexpr std::size_t kMaxUnsentBytes = kMaxEncryptBytes + (std::size_t{16} << 10);
-constexpr std::size_t kBulkReadBytes = 4096;
+constexpr std::size_t kReadBytes = 4096;
 constexpr std::size_t kMaxRecordBytes = SSL3_RT_MAX_PACKET_SIZE;
-constexpr std::size_t kReadsForRecord = kMaxRecordBytes / kBulkReadBytes + 1;
+constexpr std::size_t kReadsForRecord = kMaxRecordBytes / kReadBytes + 1;
 // A longer read may hold many of TLS's own messages, so it waits in a queue if the loop is busy.
 constexpr std::size_t kShortReadBytes = 512;
 
@@ -30,6 +32,17 @@ constexpr std::size_t kShortReadBytes = 512;
 thread_local std::string ciphertext;
 
 void release(std::string& text) { std::string{}.swap(text); }
+
+// OpenSSL keeps both sides' keys of the key exchange for as long as the connection, but never uses
+// them again. They take up to several kilobytes. Giving a key a new type empties it.
+void discard_ephemeral_keys(SSL* ssl) {
+  for (const int which : {SSL_CTRL_GET_TMP_KEY, SSL_CTRL_GET_PEER_TMP_KEY}) {
+    EVP_PKEY* key = nullptr;
+    if (SSL_ctrl(ssl, which, 0, static_cast<void*>(&key)) != 1) continue;
+    EVP_PKEY_set_type(key, EVP_PKEY_X25519);
+    EVP_PKEY_free(key);
+  }
+}
 
 // OpenSSL never touches the socket: its BIO reads `unread_` and appends to `ciphertext`.
 class TlsSocket final : public Socket, private Socket::Listener, private HandshakeQueue::Handshake {
@@ -45,13 +58,16 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     inner_->set_listener(*this);
   }
 
-  void read(std::span<char> buffer) override {
-    buffer_ = buffer;
-    needs_input_ ? read_ciphertext() : loop_.defer(decrypt_);
+  std::optional<std::size_t> read(std::span<char> buffer) override {
+    const std::size_t filled = handshake_ || awaits_turn_ ? 0 : decrypt_into(buffer);
+    if (filled == 0 && input_ended_) return std::nullopt;
+    return filled;
   }
 
-  std::size_t read_now(std::span<char> buffer) override {
-    return handshake_ ? 0 : decrypt_into(buffer, kReadsForRecord);
+  void await_readable() override {
+    caller_awaits_input_ = true;
+    if (needs_input_) return await_ciphertext();
+    awaits_turn_ ? loop_.enqueue(Work::input, has_input_) : loop_.defer(has_input_);
   }
 
   std::optional<std::size_t> write(std::string_view bytes) override {
@@ -73,18 +89,32 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
       if (output_broken_) break;
       if (!unsent_.empty() || taken == bytes.size()) return taken;
 
-      unreported_bytes_ = std::min(bytes.size() - taken, kMaxEncryptBytes);
-      // OpenSSL allows no I/O after a fatal error.
-      output_broken_ = tls_failed_ || SSL_write(ssl_.get(), &bytes[taken],
-                                                static_cast<int>(unreported_bytes_)) <= 0;
+      encrypt_first_part(bytes.substr(taken));
     }
-    ERR_clear_error();
-    ciphertext.clear();
     return std::nullopt;
   }
 
+  std::optional<int> descriptor() const override {
+    if (handshake_ || output_broken_ || unreported_bytes_ > 0 || !unsent_.empty()) return {};
+    return inner_->descriptor();
+  }
+
+  std::string_view encrypt(std::string_view bytes) override {
+    thread_local std::string lent;
+    encrypt_first_part(bytes);
+    lent.swap(ciphertext);
+    ciphertext.clear();
+    return lent;
+  }
+
+  std::size_t on_sent_directly(std::string_view offered, std::size_t sent) override {
+    inner_->on_sent_directly(offered, sent);
+    if (sent < offered.size()) unsent_ = offered.substr(sent);
+    return output_broken_ || !unsent_.empty() ? 0 : std::exchange(unreported_bytes_, 0);
+  }
+
   void await_writable() override {
-    caller_awaits_ = true;
+    caller_awaits_output_ = true;
     await_inner();
   }
 
@@ -99,7 +129,6 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     inner_->finish_writing();
   }
 
-  void queue_next_read() override { inner_->queue_next_read(); }
   bool peer_left() const override { return inner_->peer_left(); }
   std::string peer_address() const override { return inner_->peer_address(); }
   bool is_encrypted() const override { return true; }
@@ -127,50 +156,61 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     return method;
   }
 
-  // The ciphertext is read into the caller's buffer, so that a waiting socket needs no buffer of
-  // its own. If the last read filled that buffer, more is probably waiting, and a larger one is
-  // used.
-  void read_ciphertext() {
+  void encrypt_first_part(std::string_view bytes) {
+    unreported_bytes_ = std::min(bytes.size(), kMaxEncryptBytes);
+    // OpenSSL allows no I/O after a fatal error.
+    output_broken_ = tls_failed_ ||
+                     SSL_write(ssl_.get(), bytes.data(), static_cast<int>(unreported_bytes_)) <= 0;
+    if (!output_broken_) return;
+    ERR_clear_error();
+    ciphertext.clear();
+  }
+
+  void await_ciphertext() {
     if (handshake_ || unfinished_bytes_ <= ConnectionBudget::kUncountedBytes) {
       record_claim_.release();
     } else {
       record_claim_.hold(unfinished_input_, unfinished_bytes_);
     }
-    if (!more_waiting_ || buffer_.size() >= kBulkReadBytes) return inner_->read(buffer_);
-    received_.resize(kBulkReadBytes);
-    inner_->read(received_);
+    inner_->await_readable();
   }
 
-  void on_read(std::size_t size) override {
-    if (input_ended_) return;
-    if (size == 0) return listener().on_read(0);
-    const std::size_t room = received_.empty() ? buffer_.size() : received_.size();
-    if (received_.empty()) received_.assign(buffer_.data(), size);
-    take_received(size, room);
-    if (handshake_) return handshake_->await_turn();
-    size <= kShortReadBytes ? decrypt() : loop_.dispatch(Work::input, decrypt_);
+  void on_readable() override { handshake_ ? handshake_->await_turn() : report_input(); }
+
+  void report_input() {
+    awaits_turn_ = false;
+    if (std::exchange(caller_awaits_input_, false)) listener().on_readable();
   }
 
-  // Returns whether any bytes had arrived.
-  bool read_ciphertext_now() {
-    received_.resize(kBulkReadBytes);
-    take_received(inner_->read_now(received_), kBulkReadBytes);
-    if (needs_input_) release(received_);
-    return !needs_input_;
-  }
-
-  void take_received(std::size_t size, std::size_t room) {
-    more_waiting_ = size == room;
-    received_.resize(size);
+  // Returns how many bytes had arrived.
+  std::size_t read_ciphertext() {
+    std::array<char, kReadBytes> buffer;
+    const std::optional<std::size_t> size = inner_->read(buffer);
+    input_ended_ = !size;
+    received_.assign(buffer.data(), size.value_or(0));
     unread_ = received_;
     needs_input_ = size == 0;
-    unfinished_bytes_ = std::min(unfinished_bytes_ + size, kMaxRecordBytes);
+    unfinished_bytes_ = std::min(unfinished_bytes_ + received_.size(), kMaxRecordBytes);
+    return received_.size();
   }
 
   void on_turn() override {
     if (!handshake_->is_answered() && peer_left()) return abort_connection();
     if (!ssl_) create_ssl();
-    decrypt();
+    if (read_ciphertext() > 0) continue_handshake();
+    finish_reading();
+    if (input_ended_) return abort_connection();
+    needs_input_ ? await_ciphertext() : report_input();
+  }
+
+  void continue_handshake() {
+    ERR_clear_error();
+    const bool is_finished = SSL_do_handshake(ssl_.get()) == 1;
+    if (!is_finished) on_read_failure();
+    if (!ciphertext.empty() && !input_ended_) handshake_->mark_answered();
+    if (!is_finished) return;
+    handshake_.reset();
+    discard_ephemeral_keys(ssl_.get());
   }
 
   void on_refused(std::string_view reason) override {
@@ -182,14 +222,13 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     abort_connection();
   }
 
-  // Frees what OpenSSL holds, and ends the read that is under way.
+  // Frees what OpenSSL holds, and makes the next read report the end of the stream.
   void abort_connection() {
     input_ended_ = tls_failed_ = true;
     needs_input_ = false;
     handshake_.reset();
     ssl_.reset();
-    decrypt_.cancel();
-    listener().on_read(0);
+    report_input();
   }
 
   // Called in the first turn, so that a socket that is waiting or is refused costs little memory.
@@ -203,47 +242,56 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     SSL_set_accept_state(ssl_.get());
   }
 
-  // After a long read, the rest of the record is read in the same step. Otherwise, in a burst,
-  // every socket would hold a partial record at the same time.
-  void decrypt() {
-    const bool reads_rest = !handshake_ && more_waiting_ && received_.size() > kShortReadBytes;
-    const std::size_t filled = decrypt_into(buffer_, reads_rest ? kReadsForRecord : 0);
-    filled > 0 || input_ended_ ? listener().on_read(filled) : read_ciphertext();
-  }
-
-  std::size_t decrypt_into(std::span<char> buffer, std::size_t max_reads) {
+  // Once a long read has had its turn, the rest of its record is read in the same step. Otherwise,
+  // in a burst, every socket would hold a partial record at the same time.
+  std::size_t decrypt_into(std::span<char> buffer) {
+    const bool has_turn =
+        !needs_input_ || loop_.reactor().has_time() || loop_.has_time_for(Work::input);
     std::size_t filled = 0;
-    while (filled < buffer.size() && !input_ended_) {
-      if (needs_input_ && (filled > 0 || max_reads-- == 0 || !read_ciphertext_now())) break;
-      std::size_t size = 0;
-      ERR_clear_error();
-      if (SSL_read_ex(ssl_.get(), &buffer[filled], buffer.size() - filled, &size) != 1) {
-        on_read_failure();
+    for (std::size_t reads = 0; filled < buffer.size() && !input_ended_;) {
+      if (needs_input_) {
+        if (filled > 0 || reads++ == (has_turn ? kReadsForRecord : 1)) break;
+        const std::size_t received = read_ciphertext();
+        awaits_turn_ = received > kShortReadBytes && !has_turn;
+        if (received == 0 || awaits_turn_) break;
       }
-      filled += size;
+      filled += decrypt_record(buffer.subspan(filled));
     }
-    if (handshake_) update_handshake(filled > 0);
-    send_ciphertext();
-    if (output_broken_) input_ended_ = true;
-    if (input_ended_) needs_input_ = false;
-    if (filled > 0 || input_ended_) record_claim_.release();
+    finish_reading();
+    if (filled > 0) record_claim_.release();
     return filled;
   }
 
-  // A fatal error right after the handshake makes OpenSSL report it as unfinished again.
-  void update_handshake(bool has_plaintext) {
-    if (!ciphertext.empty() && !input_ended_) handshake_->mark_answered();
-    if (has_plaintext || SSL_is_init_finished(ssl_.get()) == 1) handshake_.reset();
+  std::size_t decrypt_record(std::span<char> buffer) {
+    std::size_t size = 0;
+    ERR_clear_error();
+    if (SSL_read_ex(ssl_.get(), buffer.data(), buffer.size(), &size) != 1) {
+      on_read_failure();
+    } else if (unread_.empty() && SSL_has_pending(ssl_.get()) == 0) {
+      on_input_used_up();  // This saves a call, for which OpenSSL would allocate a record buffer.
+    }
+    return size;
+  }
+
+  // Sends TLS's own replies to what was read.
+  void finish_reading() {
+    send_ciphertext();
+    if (output_broken_) input_ended_ = true;
+    if (!input_ended_) return;
+    needs_input_ = false;
+    record_claim_.release();
+  }
+
+  void on_input_used_up() {
+    needs_input_ = true;
+    unread_ = {};
+    release(received_);
+    if (SSL_has_pending(ssl_.get()) == 0) unfinished_bytes_ = 0;
   }
 
   void on_read_failure() {
     const int error = SSL_get_error(ssl_.get(), 0);
-    if (error == SSL_ERROR_WANT_READ) {
-      needs_input_ = true;
-      unread_ = {};
-      if (SSL_has_pending(ssl_.get()) == 0) unfinished_bytes_ = 0;
-      return release(received_);
-    }
+    if (error == SSL_ERROR_WANT_READ) return on_input_used_up();
     input_ended_ = true;
     tls_failed_ = error != SSL_ERROR_ZERO_RETURN;
     if (tls_failed_) log_failure(take_tls_error());
@@ -278,7 +326,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 
   void on_writable() override {
     awaits_inner_ = false;
-    std::exchange(caller_awaits_, false) ? listener().on_writable() : send_ciphertext();
+    std::exchange(caller_awaits_output_, false) ? listener().on_writable() : send_ciphertext();
   }
 
   Loop& loop_;
@@ -288,14 +336,14 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_{nullptr, SSL_free};
   std::unique_ptr<HandshakeQueue::Entry> handshake_;  // Null once the handshake has ended.
 
-  std::span<char> buffer_;
   std::string received_;
   std::string_view unread_;  // The end of `received_`.
-  Timer decrypt_{Waker::to<&TlsSocket::decrypt>(*this)};
+  Timer has_input_{Waker::to<&TlsSocket::report_input>(*this)};
   std::size_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
   EvictingQuota::Claim record_claim_{Waker::to<&TlsSocket::abort_connection>(*this)};
-  bool needs_input_ = true;  // OpenSSL can produce no plaintext without more input.
-  bool more_waiting_ = false;
+  bool needs_input_ = true;   // OpenSSL can produce no plaintext without more input.
+  bool awaits_turn_ = false;  // `received_` is long, and waits for Work::input.
+  bool caller_awaits_input_ = false;
   bool input_ended_ = false;
   bool tls_failed_ = false;
 
@@ -304,7 +352,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   std::size_t unreported_bytes_ = 0;
   bool output_broken_ = false;
   bool awaits_inner_ = false;
-  bool caller_awaits_ = false;
+  bool caller_awaits_output_ = false;
 };
 
 }  // namespace

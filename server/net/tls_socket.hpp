@@ -9,9 +9,9 @@
 
 namespace gyre {
 
-/// The server side of TLS over `inner`, on the loop of `handshakes`. The handshake happens during
-/// the first read, and if it is refused, that read reports the end of the stream. A write is
-/// encrypted and sent at once, and an idle socket holds no buffer.
+/// The server side of TLS over `inner`, on the loop of `handshakes`. It becomes readable only
+/// after the handshake. If that is refused or fails, read() reports the end of the stream. A write
+/// is encrypted and sent at once, and an idle socket holds no buffer.
 ///
 /// Borrows `unfinished_input`, which is charged while a long record has only partly arrived.
 std::unique_ptr<Socket> make_tls_socket(std::shared_ptr<HandshakeQueue> handshakes,

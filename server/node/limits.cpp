@@ -19,7 +19,7 @@ namespace {
 
 // The standard streams, the listeners, the log, SQLite, NATS, and the files of a reload or a ban.
 constexpr std::size_t kProcessDescriptors = 32;
-constexpr std::size_t kLoopDescriptors = 4;  // epoll, eventfd, timerfd and io_uring.
+constexpr std::size_t kLoopDescriptors = 5;  // Two of epoll, eventfd, timerfd and io_uring.
 // The master, the feed and the sentinels, and their replacements during a failover.
 constexpr std::size_t kRedisShardDescriptors = 8;
 // A Cluster takes one more for each master, and how many it has is not known in advance.

@@ -5,7 +5,7 @@ gyre_library(runtime
   PRIVATE gyre::proto OpenSSL::Crypto spdlog::spdlog PkgConfig::URING)
 
 gyre_library(asio
-  SOURCES asio_reactor.cpp loop_threads.cpp
+  SOURCES asio_reactor.cpp loop_threads.cpp socket_poller.cpp
   SEPARATE asio.cpp
   PUBLIC gyre::runtime Boost::headers Threads::Threads)
 target_compile_definitions(gyre_asio PUBLIC

@@ -36,6 +36,12 @@ inline constexpr MemoryShare kHistory{4, 1024 * kMiB};
 inline constexpr MemoryShare kClientQueues{8, 512 * kMiB};
 /// Unsent bytes in the kernel's socket buffers, which also count against a cgroup's limit.
 inline constexpr MemoryShare kSendBuffers{16};
+/// Linux slows down every TCP connection on the machine once their buffers hold a sixteenth of its
+/// memory. So that share is at most half of this, whatever the node's own limit is.
+inline std::size_t send_buffer_bytes() {
+  return std::min(kSendBuffers.bytes(), physical_memory() / 32);
+}
+
 /// The bodies of all the API calls in progress.
 inline constexpr MemoryShare kApiBodies{16};
 /// Partly received headers, bodies and messages, other than API bodies.

@@ -69,9 +69,7 @@ std::size_t within_own_cgroups(std::size_t amount, std::string_view controller,
 }
 
 std::size_t& stored_memory_limit() {
-  static std::size_t bytes =
-      within_own_cgroups(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE),
-                         "memory", cgroup_memory_limit);
+  static std::size_t bytes = within_own_cgroups(physical_memory(), "memory", cgroup_memory_limit);
   return bytes;
 }
 
@@ -111,6 +109,10 @@ std::size_t usable_cpus() {
   std::size_t cpus = std::thread::hardware_concurrency();
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) cpus = CPU_COUNT(&mask);
   return std::max<std::size_t>(within_own_cgroups(cpus, "cpu", cgroup_cpu_quota), 1);
+}
+
+std::size_t physical_memory() {
+  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }
 
 std::size_t memory_limit() { return stored_memory_limit(); }

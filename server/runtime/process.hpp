@@ -17,6 +17,9 @@ std::size_t usable_cpus();
 std::optional<std::size_t> cgroup_cpu_quota(const std::filesystem::path& root,
                                             const std::filesystem::path& group);
 
+/// The bytes of memory that the machine has.
+std::size_t physical_memory();
+
 /// The bytes of memory that the process may use: the value given to set_memory_limit(), or else the
 /// least of the machine's memory and the cgroups' limits. Any thread.
 std::size_t memory_limit();

@@ -25,7 +25,7 @@ class Reactor {
 
   /// Whether the caller is an I/O handler and the poll still has time for work done inline.
   virtual bool has_time() const { return false; }
-  /// Whether the last poll ran out of time, and may have left handlers waiting.
+  /// Whether the last poll ran out of time, and may have left sockets waiting.
   virtual bool is_behind() const { return false; }
 };
 

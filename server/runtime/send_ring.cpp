@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <optional>
 #include <utility>
 
 namespace gyre {
@@ -12,12 +12,6 @@ namespace {
 
 constexpr std::size_t kMaxSends = 256;
 constexpr std::size_t kEnoughBytes = std::size_t{128} << 10;  // More would leave the cache.
-
-std::optional<std::size_t> taken_by(int result) {
-  if (result >= 0) return result;
-  if (result == -EAGAIN || result == -EINTR) return 0;
-  return std::nullopt;
-}
 
 // A sandbox that imitates Linux may have a ring with only a few operations.
 bool can_send(io_uring& ring) {
@@ -46,39 +40,52 @@ bool SendRing::add(Writer& writer) {
   const std::size_t start = bytes_.size();
   const std::optional<int> descriptor = ring_ ? writer.gather(bytes_) : std::nullopt;
   if (!descriptor) return false;
-  if (bytes_.size() > start) sends_.push_back({&writer, *descriptor, start, bytes_.size() - start});
+  if (bytes_.size() > start)
+    sends_.push_back({&writer, *descriptor, {start, bytes_.size() - start}});
   if (sends_.size() == kMaxSends || bytes_.size() >= kEnoughBytes) submit();
   return true;
 }
 
 void SendRing::submit() {
-  // A single send is cheaper as a plain call. Sends that the ring refused go that way too.
-  for (std::size_t i = sends_.size() > 1 ? submit_to_ring() : 0; i < sends_.size(); ++i) {
-    Writer& writer = *sends_[i].writer;
-    writer.on_sent(bytes_of(sends_[i]), writer.sink().write(bytes_of(sends_[i])));
+  const bool uses_ring = sends_.size() > 1;  // A single send is cheaper as a plain call.
+  if (uses_ring) {
+    encrypt();
+    submit_to_ring();
+  }
+  // A plain write also finds out why a send has failed, and replaces one that the ring has refused.
+  for (const auto& [writer, descriptor, gathered, offered, sent] : sends_) {
+    const std::size_t taken =
+        uses_ring ? writer->sink().on_sent_directly(bytes_in(offered), sent) : 0;
+    if (taken < gathered.size) writer->write_rest(bytes_in(gathered).substr(taken));
   }
   sends_.clear();
   bytes_.clear();
 }
 
-// Returns how many sends were submitted, counting from the first.
-std::size_t SendRing::submit_to_ring() {
-  for (std::size_t i = 0; i < sends_.size(); ++i) {
-    const Send& send = sends_[i];
+void SendRing::encrypt() {
+  for (Send& send : sends_) {
+    const std::string_view gathered = bytes_in(send.gathered);
+    const std::string_view offered = send.writer->sink().encrypt(gathered);
+    if (offered.data() == gathered.data()) continue;
+    send.offered = {bytes_.size(), offered.size()};
+    bytes_ += offered;
+  }
+}
+
+void SendRing::submit_to_ring() {
+  for (Send& send : sends_) {
     io_uring_sqe* entry = io_uring_get_sqe(ring_.get());
-    io_uring_prep_send(entry, send.descriptor, &bytes_[send.start], send.size,
+    io_uring_prep_send(entry, send.descriptor, &bytes_[send.offered.start], send.offered.size,
                        MSG_DONTWAIT | MSG_NOSIGNAL);
-    io_uring_sqe_set_data64(entry, i);
+    io_uring_sqe_set_data(entry, &send);
   }
 
   const auto made = static_cast<std::size_t>(std::max(io_uring_submit(ring_.get()), 0));
   for (std::size_t left = made; left > 0;) {
     io_uring_cqe* completion = nullptr;
     if (io_uring_wait_cqe(ring_.get(), &completion) != 0) continue;  // A signal.
-    const Send& send = sends_[io_uring_cqe_get_data64(completion)];
-    const std::optional<std::size_t> taken = taken_by(completion->res);
-    send.writer->sink().on_sent_directly(taken.value_or(0));
-    send.writer->on_sent(bytes_of(send), taken);
+    static_cast<Send*>(io_uring_cqe_get_data(completion))->sent =
+        static_cast<std::size_t>(std::max(completion->res, 0));
     io_uring_cqe_seen(ring_.get(), completion);
     --left;
   }
@@ -86,7 +93,6 @@ std::size_t SendRing::submit_to_ring() {
   // The refused entries must not go out with the next call, and cannot be withdrawn. So the ring is
   // closed for good.
   if (made < sends_.size()) io_uring_queue_exit(std::exchange(ring_, nullptr).get());
-  return made;
 }
 
 }  // namespace gyre

@@ -1,6 +1,7 @@
 #include "server/transport/frame_reader.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "server/runtime/loop.hpp"
@@ -32,7 +33,7 @@ FrameReader::FrameReader(Loop& loop, Socket& socket, FrameListener& listener, Me
 
 void FrameReader::read_message() {
   is_paused_ = false;
-  if (state_ == State::needs_input) return read_socket();
+  if (state_ == State::needs_input) return await_socket();
   if (state_ != State::has_event) return;
   // Always deferred, because the caller is the listener that would receive the event.
   fits_inline_budget() ? loop_.defer(step_) : loop_.enqueue(Work::input, step_);
@@ -42,14 +43,30 @@ std::span<char> FrameReader::input_buffer() {
   return parser_ ? parser_->input_buffer() : first_bytes_;
 }
 
-void FrameReader::read_socket() {
-  state_ = State::busy;
-  socket_.read(input_buffer());
+void FrameReader::await_socket() {
+  socket_.await_readable();
+  // Otherwise what is left of the inline budget has to be remembered.
+  const bool is_idle = !parser_ && was_socket_empty_;
+  state_ = is_idle ? State::idle : State::busy;
+  if (is_idle) loop_.defer(step_);
 }
 
-void FrameReader::on_read(std::size_t size) {
+void FrameReader::on_readable(bool is_first) {
+  step_.cancel();
+  state_ = State::readable;
+  is_first ? loop_.dispatch(Work::accept, step_) : read_socket();
+}
+
+void FrameReader::read_socket() {
+  state_ = State::busy;
+  const std::optional<std::size_t> size = socket_.read(input_buffer());
+  if (!size) return listener_.on_hang_up();
+  if (*size == 0) {
+    was_socket_empty_ = true;
+    return await_socket();
+  }
   const Work queue = parser_ ? Work::input : budget_for_frame(first_bytes_[0]);
-  take_input(size);
+  take_input(*size);
   schedule_step(queue);
 }
 
@@ -80,7 +97,6 @@ void FrameReader::take_input(std::size_t size) {
 void FrameReader::parse_input() {
   const bool was_queued = !fits_inline_budget();
   if (!parser_) {
-    static_assert(sizeof first_bytes_ <= FrameParser::kMinFirstBufferBytes);
     parser_ = FrameParser::acquire(loop_, *this, limits_.bytes);
     std::copy_n(first_bytes_.begin(), input_size_, parser_->input_buffer().begin());
   }
@@ -90,7 +106,7 @@ void FrameReader::parse_input() {
     total += input_size_;
     parser_->commit(input_size_);
     if (!was_queued || state_ != State::needs_input || !parser_ || total >= kMaxStepBytes) break;
-    if (const std::size_t size = socket_.read_now(input_buffer())) take_input(size);
+    if (const std::size_t size = socket_.read(input_buffer()).value_or(0)) take_input(size);
   }
   is_parsing_ = false;
 
@@ -100,7 +116,7 @@ void FrameReader::parse_input() {
 
 void FrameReader::await_input() {
   if (parser_) parser_->charge(unfinished_input_);
-  if (!is_paused_) read_socket();
+  if (!is_paused_) await_socket();
 }
 
 // The parser keeps running during a pause, so that it can be released if no more input has arrived.
@@ -141,6 +157,8 @@ void FrameReader::schedule_step(Work kind) {
 }
 
 void FrameReader::step() {
+  if (state_ == State::idle) return listener_.on_idle();
+  if (state_ == State::readable) return read_socket();
   if (state_ == State::has_input) return parse_input();
   state_ = State::busy;
   const FrameParser::Event& event = parser_->event();

@@ -27,6 +27,11 @@ class FrameListener {
   virtual void on_input_end(std::string_view reason, Packet close_frame) = 0;
   /// The memory of an unfinished message was evicted, so the connection must end.
   virtual void on_evicted() = 0;
+  /// The stream has ended or is broken. This is the last callback too.
+  virtual void on_hang_up() = 0;
+  /// All input has been handled, and the socket has been asked for more. A new reader would do the
+  /// same as this one from here on, so the listener may destroy it.
+  virtual void on_idle() = 0;
 
  protected:
   ~FrameListener() = default;
@@ -38,9 +43,8 @@ struct MessageLimits {
   std::size_t inflated_bytes = 0;  ///< After decompression. Zero if compression is off.
 };
 
-/// The reading half of a WebSocket. Between messages it holds only a small buffer, and no parser.
-/// The parser sees a compressed message as a binary one; this class inflates it once it is
-/// complete.
+/// The reading half of a WebSocket. It holds a parser only while it receives a message. The parser
+/// sees a compressed message as a binary one; this class inflates it once it is complete.
 ///
 /// Light input is handled inline, in the read handler. Heavy input waits in a work queue if the
 /// loop is busy, so that heavy senders delay only each other. An inline budget tells the two apart:
@@ -52,8 +56,8 @@ struct MessageLimits {
 ///
 /// It never writes to the socket. Replies go to the listener, so that the socket has one writer.
 ///
-/// Threads: its loop's. Ownership: borrows the socket, the quota, and the listener, whose calls
-/// must not destroy it.
+/// Threads: its loop's. Ownership: borrows the socket, the quota, and the listener, which may
+/// destroy it only in on_idle().
 class FrameReader final : private FrameParser::Listener {
  public:
   /// The full budget. A longer message has waited in Work::input before it is delivered.
@@ -62,14 +66,15 @@ class FrameReader final : private FrameParser::Listener {
   FrameReader(Loop& loop, Socket& socket, FrameListener& listener, MessageLimits limits,
               EvictingQuota& unfinished_input);
 
-  /// Starts reading, or resumes after a pause.
+  /// Call when the socket is readable. The first input of a connection is not even read until it
+  /// has had its turn in Work::accept, so that a burst of new clients does not delay the others.
+  void on_readable(bool is_first = false);
+
+  /// Resumes after a pause.
   void read_message();
 
-  /// Call with the socket's completed read, except at the end of the stream.
-  void on_read(std::size_t size);
-
  private:
-  enum class State : std::uint8_t { needs_input, busy, has_input, has_event };
+  enum class State : std::uint8_t { needs_input, idle, readable, busy, has_input, has_event };
 
   void on_need_input() override;
   void on_event() override;
@@ -77,6 +82,7 @@ class FrameReader final : private FrameParser::Listener {
   void on_evicted() override { listener_.on_evicted(); }
 
   std::span<char> input_buffer();
+  void await_socket();
   void read_socket();
   Work budget_for_frame(char first_byte);
   void take_input(std::size_t size);
@@ -106,7 +112,7 @@ class FrameReader final : private FrameParser::Listener {
   bool was_socket_empty_ = true;
   FrameScanner scanner_;
   std::unique_ptr<FrameParser> parser_;
-  std::array<char, 96> first_bytes_;  // Fits a pong or a subscribe, so that those take one read.
+  std::array<char, FrameParser::kMinFirstBufferBytes> first_bytes_;
 };
 
 }  // namespace gyre

@@ -1,5 +1,6 @@
 #include "server/transport/response_stream.hpp"
 
+#include <array>
 #include <string>
 #include <utility>
 
@@ -27,7 +28,7 @@ ResponseStream::ResponseStream(Connections& owner, Loop& loop, std::unique_ptr<S
       format_{format},
       chunked_{chunked} {
   socket_->set_listener(*this);
-  socket_->read(discarded_);
+  socket_->await_readable();
 }
 
 void ResponseStream::begin(HttpResponse head) {
@@ -65,13 +66,15 @@ void ResponseStream::end_with(Writer::Pending pending, Packet last_bytes) {
   loop().schedule(deadline_, writer().config().write_timeout + Connections::kLingerTimeout);
 }
 
-void ResponseStream::on_read(std::size_t size) {
-  hung_up_ = size == 0;
+// The socket is read only to notice a disconnect.
+void ResponseStream::on_readable() {
+  std::array<char, 1024> discarded;
+  hung_up_ = !socket_->read(discarded);
   loop().dispatch(hung_up_ ? Work::close : Work::input, after_read_);
 }
 
 void ResponseStream::after_read() {
-  if (!hung_up_) return socket_->read(discarded_);
+  if (!hung_up_) return socket_->await_readable();
   destroy_later();
   on_peer_gone();
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <memory>
 
 #include "server/http/connections.hpp"
@@ -39,14 +37,13 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
   void refuse(const HttpResponse& response);
 
  private:
-  void on_read(std::size_t size) final;
+  void on_readable() final;
   void on_writable() final { writer().on_writable(); }
   void on_writer_event(WriterEvent event) final;
 
   void after_read();
   void end_with(Writer::Pending pending, Packet last_bytes);
 
-  std::array<char, 64> discarded_{};  // The socket is read only to notice a disconnect.
   std::unique_ptr<Socket> socket_;
   Timer deadline_{Waker::to<&ResponseStream::destroy_later>(*this)};
   Timer after_read_{Waker::to<&ResponseStream::after_read>(*this)};

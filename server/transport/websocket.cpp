@@ -21,48 +21,51 @@ WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> soc
     : Connection{owner, loop},
       LoopWriter{loop, config, framing, *socket},
       socket_{std::move(socket)},
-      reader_{loop, *socket_, *this, limits, owner.budget().unfinished_input(loop)} {
+      limits_{limits} {
   socket_->set_listener(*this);
 }
 
 void WebSocket::open(std::string_view response) {
   send_now(response);
-  socket_->queue_next_read();
-  reader_.read_message();
+  socket_->await_readable();
 }
 
-void WebSocket::on_read(std::size_t size) {
+void WebSocket::on_readable() {
   if (destroy_pending()) return;
-  if (size == 0) {
-    // The peer will send no close frame, and cannot read ours.
-    hung_up_ = has_deadline_ = true;
-    return loop().dispatch(Work::close, timer_);
+  holds_input_ = writer().blocked() && pong_bytes_ > writer().config().max_reply_bytes();
+  if (holds_input_) return;
+  if (!reader_) {
+    FrameListener& self = *this;
+    reader_ = std::make_unique<FrameReader>(loop(), *socket_, self, limits_,
+                                            connections().budget().unfinished_input(loop()));
   }
-  if (writer().blocked() && pong_bytes_ > writer().config().max_reply_bytes()) {
-    held_read_ = static_cast<std::uint32_t>(size);
-    return;
-  }
-  reader_.on_read(size);
+  reader_->on_readable(std::exchange(is_new_, false));
+}
+
+// The peer will send no close frame, and cannot read ours.
+void WebSocket::on_hang_up() {
+  hung_up_ = has_deadline_ = true;
+  loop().dispatch(Work::close, timer());
 }
 
 void WebSocket::on_writable() {
   writer().on_writable();
   if (writer().blocked()) return;
   pong_bytes_ = 0;
-  if (held_read_ > 0 && !destroy_pending()) reader_.on_read(std::exchange(held_read_, 0));
+  if (holds_input_) on_readable();
 }
 
 bool WebSocket::on_message(std::string_view message, bool is_text) {
   if (finishing_ || receive(message, is_text)) return true;
   paused_ = true;
-  if (!has_deadline_) loop().schedule(timer_, kHangUpCheckInterval);
+  if (!has_deadline_) loop().schedule(timer(), kHangUpCheckInterval);
   return false;
 }
 
 void WebSocket::resume_reading() {
   if (!std::exchange(paused_, false)) return;
-  if (!has_deadline_) timer_.cancel();
-  reader_.read_message();
+  if (!has_deadline_) timer_.reset();
+  reader_->read_message();
 }
 
 void WebSocket::send_now(std::string_view bytes) {
@@ -95,7 +98,7 @@ void WebSocket::finish(Writer::Pending pending, Packet close_frame) {
 
 void WebSocket::close_after(Duration delay) {
   has_deadline_ = true;
-  if (!hung_up_) loop().schedule(timer_, delay);
+  if (!hung_up_) loop().schedule(timer(), delay);
 }
 
 void WebSocket::on_writer_event(WriterEvent event) {
@@ -115,9 +118,15 @@ void WebSocket::linger_if_done() {
   destroy_later();
 }
 
+Timer& WebSocket::timer() {
+  if (!timer_) timer_ = std::make_unique<Timer>(Waker::to<&WebSocket::on_timer>(*this));
+  return *timer_;
+}
+
 void WebSocket::on_timer() {
   if (destroy_pending()) return;
-  if (!has_deadline_ && !socket_->peer_left()) return loop().schedule(timer_, kHangUpCheckInterval);
+  if (!has_deadline_ && !socket_->peer_left())
+    return loop().schedule(timer(), kHangUpCheckInterval);
   destroy_later();
   on_peer_gone(has_deadline_ && !hung_up_ ? "its time was up" : "it hung up");
 }

@@ -51,23 +51,28 @@ class WebSocket : public Connection,
   void close_after(Duration delay);
 
  private:
-  void on_read(std::size_t size) final;
+  void on_readable() final;
   void on_writable() final;
 
   bool on_message(std::string_view message, bool is_text) final;
   void send_now(std::string_view bytes) final;
   void on_input_end(std::string_view reason, Packet close_frame) final;
+  void on_hang_up() final;
+  void on_idle() final { reader_.reset(); }
 
   void on_writer_event(WriterEvent event) final;
 
+  Timer& timer();
   void on_timer();
   void linger_if_done();
 
   std::unique_ptr<Socket> socket_;
-  FrameReader reader_;
-  Timer timer_{Waker::to<&WebSocket::on_timer>(*this)};
-  std::uint32_t pong_bytes_ = 0;  // Pongs queued since the socket last had room.
-  std::uint32_t held_read_ = 0;   // Input that is held back until those pongs have been sent.
+  const MessageLimits limits_;
+  std::unique_ptr<FrameReader> reader_;  // Null while no input is being handled.
+  std::unique_ptr<Timer> timer_;         // Null until reading pauses or the connection closes.
+  std::uint32_t pong_bytes_ = 0;         // Pongs queued since the socket last had room.
+  bool holds_input_ = false;             // The socket is not read until those pongs have been sent.
+  bool is_new_ = true;                   // Nothing has been read yet.
   bool paused_ = false;
   bool has_deadline_ = false;  // `timer_` is the deadline for closing the socket.
   bool hung_up_ = false;       // The peer has closed, and `timer_` is queued in Work::close.

@@ -44,15 +44,15 @@ WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
       session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(identity)} {}
 
 void WebSocketClient::connect(proto::ConnectRequest request) {
-  session_id_ = random_uuid();
+  session_id_ = std::make_unique<const std::string>(random_uuid());
   session_.connect(std::move(request));
 }
 
 bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
   if (session_.client().dialect() != Dialect::one_way) {
     if (!session_.accepts_input()) {
-      next_message_ = std::make_unique<std::string>(message);
-      charge_input(held_bytes_ + message.size());
+      charge_input((held_ ? held_->bytes : 0) + message.size());
+      held_->next_message = message;
       return false;
     }
     session_.receive(message, message.size() > FrameReader::kInlineBudgetBytes);
@@ -60,7 +60,7 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
     return wants_reading();
   }
 
-  if (!session_id_.empty()) return true;
+  if (session_id_) return true;
   proto::ConnectRequest request;
   if (const auto malformed = proto::decode(proto::Format::json, message, request)) {
     // Closed first, so that no disconnect push is sent.
@@ -74,20 +74,18 @@ bool WebSocketClient::receive(std::string_view message, bool /*is_text*/) {
 }
 
 void WebSocketClient::resume_input() {
-  const auto message = std::move(next_message_);
+  const auto message = held_ ? std::exchange(held_->next_message, {}) : std::nullopt;
   if (message) session_.receive(*message);
   charge_input(message ? message->size() : 0);
   if (wants_reading()) resume_reading();
 }
 
 void WebSocketClient::charge_input(std::size_t bytes) {
-  held_bytes_ = session_.accepts_input() ? 0 : bytes;
-  if (held_bytes_ <= ConnectionBudget::kUncountedBytes) return input_claim_.reset();
-  if (!input_claim_) {
-    input_claim_ =
-        std::make_unique<EvictingQuota::Claim>(Waker::to<&WebSocketClient::on_evicted>(*this));
-  }
-  input_claim_->hold(connections().budget().unfinished_input(loop()), held_bytes_);
+  if (session_.accepts_input()) return held_.reset();
+  if (!held_) held_ = std::make_unique<HeldInput>(Waker::to<&WebSocketClient::on_evicted>(*this));
+  held_->bytes = bytes;
+  if (bytes <= ConnectionBudget::kUncountedBytes) return held_->claim.release();
+  held_->claim.hold(connections().budget().unfinished_input(loop()), bytes);
 }
 
 void WebSocketClient::on_peer_gone(std::string_view reason) {

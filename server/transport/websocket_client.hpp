@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "server/client/keep_alive.hpp"
@@ -47,6 +48,15 @@ class WebSocketClient final : public WebSocket, private Transport {
   bool is_client() const override { return true; }
 
  private:
+  // The messages that the session has not finished.
+  struct HeldInput {
+    explicit HeldInput(Waker on_evicted) : claim{on_evicted} {}
+
+    std::size_t bytes = 0;
+    EvictingQuota::Claim claim;
+    std::optional<std::string> next_message;  // It has not been given to the session yet.
+  };
+
   bool receive(std::string_view message, bool is_text) override;
   void on_peer_gone(std::string_view reason) override;
   void on_error_status(std::uint16_t status, std::string_view reason) override;
@@ -61,7 +71,9 @@ class WebSocketClient final : public WebSocket, private Transport {
   bool is_tearing_down() const override { return session_.client().is_tearing_down(); }
   bool peer_left() const override { return has_hung_up(); }
   void on_connect_error(const proto::Error& error) override;
-  std::string_view session_id() const override { return session_id_; }
+  std::string_view session_id() const override {
+    return session_id_ ? *session_id_ : std::string_view{};
+  }
 
   // While the session waits for the backend, one more message is read, so that a close is noticed
   // at once. In other pauses that would cancel the commands that came before the close.
@@ -74,10 +86,8 @@ class WebSocketClient final : public WebSocket, private Transport {
   void on_pong_timeout();
 
   const WebSocketEndpoint& endpoint_;
-  std::string session_id_;  // Only for one-way connections; set when they connect.
-  std::unique_ptr<std::string> next_message_;
-  std::size_t held_bytes_ = 0;  // The size of the messages that the session has not finished.
-  std::unique_ptr<EvictingQuota::Claim> input_claim_;
+  std::unique_ptr<const std::string> session_id_;  // Set when a one-way connection connects.
+  std::unique_ptr<HeldInput> held_;                // Null while the session accepts input.
   std::unique_ptr<KeepAlive> frame_keep_alive_;
   Session session_;
 };

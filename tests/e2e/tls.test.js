@@ -41,6 +41,22 @@ for (const version of ['TLSv1.2', 'TLSv1.3']) {
     assert.deepEqual(await protobuf.nextPayloads(3), payloads);
   });
 
+  test(`${version}: a session that one thread began resumes on all`, async (t) => {
+    const server = await start(t, { node: { threads: 4 } });
+    // TLS 1.3 sends its ticket after the handshake, so a response is read before it is taken.
+    const visit = async (session) => {
+      const raw = await handshake(server, { ...only, session });
+      raw.write('GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n');
+      assert.equal((await raw.readResponse()).body, '{}');
+      return raw.socket;
+    };
+    const first = await visit();
+    assert.equal(first.isSessionReused(), false);
+
+    // The loops take new connections in rotation.
+    for (const n of range(1, 4)) assert.ok((await visit(first.getSession())).isSessionReused(), `visit ${n}`);
+  });
+
   test(`${version}: client_ca_pem lets in only the clients that it has signed`, async (t) => {
     const clients = makeCertificate({ name: 'clients' });
     const server = await start(t, { tls: { client_ca_pem: clients.cert } });
@@ -67,6 +83,16 @@ for (const [label, threads] of THREADS) {
     assert.deepEqual(await client.nextPayloads(payloads.length), payloads);
   });
 }
+
+test('several TLS clients get more in one flush than is encrypted at a time', async (t) => {
+  const server = await start(t, { node: { threads: 1 }, client: { queue_max_size: 10_000_000 } });
+  const clients = await server.overTls(root.cert).connectMany(3, { channels: ['news'] });
+  const payloads = range(1, 200).map((n) => String(n).repeat(1000));
+
+  await publishAll(server, payloads);
+
+  for (const client of clients) assert.deepEqual(await client.nextPayloads(payloads.length), payloads);
+});
 
 test('a TLS reader that stops is closed as slow, and can read why', async (t) => {
   const server = await start(t);

@@ -16,9 +16,16 @@ class Peer::End final : public Socket {
     if (!turn_.pending() && (is_readable() || is_writable())) peer_.stepper_.loop.defer(turn_);
   }
 
-  void read(std::span<char> buffer) override {
-    require(buffer_.empty() && !buffer.empty(), "reads come one at a time, and have room");
-    buffer_ = buffer;
+  std::optional<std::size_t> read(std::span<char> buffer) override {
+    require(!buffer.empty(), "a read has room");
+    if (peer_.left_ && peer_.unread_.empty()) return std::nullopt;
+    const std::size_t size = peer_.unread_.copy(buffer.data(), buffer.size());
+    peer_.unread_.erase(0, size);
+    return size;
+  }
+
+  void await_readable() override {
+    awaits_input_ = true;
     poll();
   }
 
@@ -31,7 +38,7 @@ class Peer::End final : public Socket {
   }
 
   void await_writable() override {
-    awaited_ = true;
+    awaits_output_ = true;
     poll();
   }
 
@@ -40,26 +47,24 @@ class Peer::End final : public Socket {
   std::string peer_address() const override { return "127.0.0.1"; }
 
  private:
-  bool is_readable() const { return !buffer_.empty() && (peer_.left_ || !peer_.unread_.empty()); }
-  bool is_writable() const { return awaited_ && (peer_.left_ || !peer_.stalled_); }
+  bool is_readable() const { return awaits_input_ && (peer_.left_ || !peer_.unread_.empty()); }
+  bool is_writable() const { return awaits_output_ && (peer_.left_ || !peer_.stalled_); }
 
   // Reports one event per turn, as its last action, because the listener may destroy the socket.
   void report() {
     if (is_writable()) {
-      awaited_ = false;
+      awaits_output_ = false;
       poll();
       return listener().on_writable();
     }
     if (!is_readable()) return;
-    const std::size_t size = peer_.unread_.copy(buffer_.data(), buffer_.size());
-    peer_.unread_.erase(0, size);
-    buffer_ = {};
-    listener().on_read(size);
+    awaits_input_ = false;
+    listener().on_readable();
   }
 
   Peer& peer_;
-  std::span<char> buffer_;
-  bool awaited_ = false;
+  bool awaits_input_ = false;
+  bool awaits_output_ = false;
   Timer turn_{Waker::to<&End::report>(*this)};
 };
 

@@ -12,20 +12,19 @@ namespace gyre::testing {
 
 /// A socket in memory. The test plays the peer.
 struct FakeSocket : Socket {
-  /// Completes the pending read with as much of `bytes` as fits, and returns how much that was.
-  std::size_t deliver(std::string_view bytes) {
-    const std::span<char> buffer = std::exchange(pending_read, {});
-    const std::size_t size = bytes.copy(buffer.data(), buffer.size());
-    listener().on_read(size);
-    return size;
+  /// Makes `bytes` arrive, and tells the listener if it is waiting for them.
+  void deliver(std::string_view bytes) {
+    arrived += bytes;
+    if (std::exchange(awaits_input, false)) listener().on_readable();
   }
 
-  void read(std::span<char> buffer) override { pending_read = buffer; }
-  std::size_t read_now(std::span<char> buffer) override {
+  std::optional<std::size_t> read(std::span<char> buffer) override {
+    if (arrived.empty() && has_left) return std::nullopt;
     const std::size_t size = arrived.copy(buffer.data(), buffer.size());
     arrived.erase(0, size);
     return size;
   }
+  void await_readable() override { awaits_input = true; }
   std::optional<std::size_t> write(std::string_view bytes) override {
     if (is_full) return 0;
     written += bytes;
@@ -36,8 +35,8 @@ struct FakeSocket : Socket {
   bool peer_left() const override { return has_left; }
   std::string peer_address() const override { return {}; }
 
-  std::span<char> pending_read;
-  std::string arrived;  ///< What read_now() finds.
+  std::string arrived;  ///< What has not been read yet.
+  bool awaits_input = false;
   std::string written;
   bool is_full = false;
   bool has_left = false;

@@ -20,6 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using Ids = std::vector<std::size_t>;
+using Reads = std::vector<std::optional<std::size_t>>;
 
 struct Handshakes : ::testing::Test {
   struct Peer final : HandshakeQueue::Handshake {
@@ -136,12 +137,12 @@ TEST_F(Handshakes, AtTheMemoryLimitNewOnesWaitUntilOthersFinishOrTimeOut) {
 struct HandshakesWithoutOpenSsl : Handshakes, Socket::Listener {
   HandshakesWithoutOpenSsl() {
     socket->set_listener(*this);
-    socket->read(input);
+    socket->await_readable();
     inner->deliver("\x16");
   }
 
   void TearDown() override { EXPECT_EQ(inner->written, ""); }
-  void on_read(std::size_t size) override { reads.push_back(size); }
+  void on_readable() override { reads.push_back(socket->read(input)); }
   void on_writable() override {}
 
   EvictingQuota quota;
@@ -149,20 +150,20 @@ struct HandshakesWithoutOpenSsl : Handshakes, Socket::Listener {
   const std::unique_ptr<Socket> socket =
       make_tls_socket(queue, quota, {}, std::unique_ptr<Socket>{inner});
   std::array<char, 16> input{};
-  std::vector<std::size_t> reads;
+  Reads reads;
 };
 
 TEST_F(HandshakesWithoutOpenSsl, APeerThatHasLeftIsDropped) {
   inner->has_left = true;
   loops.settle();
-  EXPECT_EQ(reads, std::vector<std::size_t>{0});
+  EXPECT_EQ(reads, Reads{std::nullopt});
 }
 
 TEST_F(HandshakesWithoutOpenSsl, APeerWhoseTurnWouldComeTooLateIsDropped) {
   loops.clock.advance(HandshakeQueue::kMaxWait + 1ms);
   add(1);
   loops.settle();
-  EXPECT_EQ(reads, std::vector<std::size_t>{0});
+  EXPECT_EQ(reads, Reads{std::nullopt});
 }
 
 TEST_F(HandshakesWithoutOpenSsl, AWriteBeforeThePeersTurnFails) {

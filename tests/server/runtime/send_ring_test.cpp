@@ -82,7 +82,7 @@ class Pipe final : private Sink, private Framing, public LoopWriter {
 };
 
 // Short messages, some that only partly fit, some that meet a full socket, and a peer that has
-// left. Returns how many sends the short ones took that were not the ring's.
+// left. Returns how many sends the short ones to the others took that were not the ring's.
 int exercise(ManualLoops& loops) {
   const Loop::Scope scope{loops[0]};
   std::deque<Pipe> pipes;
@@ -100,7 +100,7 @@ int exercise(ManualLoops& loops) {
   pipes.back().hang_up();
   send_all([](std::size_t) { return 10; });
   int plain_sends = 0;
-  for (const Pipe& pipe : pipes) plain_sends += pipe.plain_sends;
+  for (std::size_t i = 0; i + 1 < pipes.size(); ++i) plain_sends += pipes[i].plain_sends;
 
   for (int round = 0; round < 30; ++round) {
     send_all([](std::size_t i) { return i % 50 == 0 ? 20'000 : i % 7; });

@@ -65,10 +65,11 @@ class Peer final : public FakeSocket, Socket::Listener, FrameListener {
 
   /// Delivers the pieces, never two in one read, and returns the events that they caused.
   Events send(std::initializer_list<std::string_view> pieces) {
-    for (std::string_view piece : pieces) {
-      while (!piece.empty() && !ended_) {
-        piece.remove_prefix(deliver(piece));
-        while (pending_read.empty() && !ended_) turn();
+    for (const std::string_view piece : pieces) {
+      arrived += piece;
+      while (!arrived.empty() && !ended_) {
+        deliver({});
+        while (!awaits_input && !ended_) turn();
       }
     }
     return std::exchange(events_, {});
@@ -85,9 +86,10 @@ class Peer final : public FakeSocket, Socket::Listener, FrameListener {
   void resume() { reader_.read_message(); }
 
   bool wants_more = true;
+  int idle_count = 0;
 
  private:
-  void on_read(std::size_t size) override { reader_.on_read(size); }
+  void on_readable() override { reader_.on_readable(); }
   void on_writable() override {}
 
   bool on_message(std::string_view message, bool is_text) override {
@@ -96,6 +98,8 @@ class Peer final : public FakeSocket, Socket::Listener, FrameListener {
   }
   void on_pong() override { events_.emplace_back("got a pong"); }
   void on_evicted() override { events_.emplace_back("evicted"); }
+  void on_hang_up() override { events_.emplace_back("hung up"); }
+  void on_idle() override { ++idle_count; }
   void send_now(std::string_view bytes) override {
     events_.push_back("pong "s.append(bytes.substr(2)));
   }
@@ -305,7 +309,7 @@ TEST_F(SharedLoop, AShortMessageOvertakesCompressedOnesWhichGoOnePerTurn) {
   const std::string inflates_much =
       frame(kFin | kDeflated | kText, deflated(std::string(50'000, ' ')));
   for (int i = 0; i < 3; ++i) {
-    ASSERT_EQ(add_peer(limits).deliver(inflates_much), inflates_much.size());
+    add_peer(limits).deliver(inflates_much);
   }
   Peer other{limits, home};
   other.deliver(frame(kFin | kText, "short"));
@@ -320,10 +324,7 @@ TEST_F(SharedLoop, AShortMessageOvertakesCompressedOnesWhichGoOnePerTurn) {
 
 TEST_F(SharedLoop, LongMessagesThatHaveArrivedTakeNoMemoryWhileTheyWait) {
   const std::string message = frame(kFin | kText, prose(60'000));
-  for (int i = 0; i < 3; ++i) {
-    Peer& peer = add_peer({.bytes = 100'000});
-    peer.arrived = message.substr(peer.deliver(message));
-  }
+  for (int i = 0; i < 3; ++i) add_peer({.bytes = 100'000}).deliver(message);
   for (Peer& peer : peers) {
     EXPECT_EQ(peer.event_count(), 0);
     EXPECT_EQ(peer.turn(), 1);
@@ -362,6 +363,25 @@ TEST(FrameReader, APingIsQueuedOnABusyLoop) {
   peer.deliver(frame(kFin | kPing, "a"));
   EXPECT_EQ(peer.event_count(), 0);
   EXPECT_EQ(peer.turn(), 1);
+}
+
+TEST(FrameReader, IsIdleOnlyBetweenMessagesAndOutsideAPause) {
+  const std::string message = frame(kFin | kText, "whole");
+  Peer peer;
+  const auto idle_count_after = [&](std::string_view bytes) {
+    peer.deliver(bytes);
+    for (int i = 0; i < 3; ++i) peer.turn();
+    return std::exchange(peer.idle_count, 0);
+  };
+  EXPECT_EQ(idle_count_after(message), 1);
+  EXPECT_EQ(idle_count_after(message.substr(0, 1)), 0);
+  EXPECT_EQ(idle_count_after(message.substr(1)), 1);
+
+  peer.wants_more = false;
+  EXPECT_EQ(idle_count_after(message), 0);
+  peer.resume();
+  peer.turn();
+  EXPECT_EQ(peer.idle_count, 1);
 }
 
 TEST(FrameReader, PassesNothingOnDuringAPause) {
