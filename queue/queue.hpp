@@ -125,12 +125,12 @@ class Queue {
   }
 
   /// Consumer. Blocks until there is an item or the queue is closed.
-  WaitResult wait() { return wait_until(Clock::time_point::max()); }
+  WaitResult wait() { return wait_until(kNever); }
 
   /// Consumer. As wait(), but not past `deadline`.
   WaitResult wait_until(Clock::time_point deadline) {
     for (;;) {
-      const auto shrink_at = shrink_deadline().value_or(Clock::time_point::max());
+      const auto shrink_at = shrink_deadline().value_or(kNever);
       const WaitResult result = block(std::min(deadline, shrink_at));
       if (result != WaitResult::timed_out || deadline <= shrink_at) return result;
       shrink_if_due(shrink_at);
@@ -148,14 +148,14 @@ class Queue {
   /// Consumer. The same, by the caller's clock.
   std::optional<Clock::time_point> shrink_deadline(Clock::time_point now) {
     if (std::exchange(drained_, false)) shrink_at_ = now + shrink_delay_;
-    if (capacity() <= initial_capacity_) shrink_at_.reset();
-    return shrink_at_;
+    if (capacity() <= initial_capacity_) shrink_at_ = kNever;
+    return shrink_at_ == kNever ? std::nullopt : std::optional{shrink_at_};
   }
 
   /// Consumer. Gives spare slots back if shrink_deadline() has come.
   void shrink_if_due(Clock::time_point now) {
     if (const auto due = shrink_deadline(now); !due || now < *due) return;
-    shrink_at_.reset();
+    shrink_at_ = kNever;
     Ring<Slot> retired;
     const std::lock_guard lock{mutex_};
     retired = shrink();
@@ -195,6 +195,8 @@ class Queue {
   }
 
  private:
+  static constexpr Clock::time_point kNever = Clock::time_point::max();
+
   struct Slot {
     T item;
     std::size_t bytes;
@@ -257,7 +259,7 @@ class Queue {
   WaitResult block(Clock::time_point deadline) {
     std::unique_lock lock{mutex_};
     while (park_locked(Waker::to<&Queue::notify>(*this))) {
-      if (deadline == Clock::time_point::max()) {
+      if (deadline == kNever) {
         wakeup_.wait(lock);
       } else if (wakeup_.wait_until(lock, deadline) == std::cv_status::timeout) {
         break;
@@ -291,13 +293,13 @@ class Queue {
   Waker waiting_;  // Set while the consumer is parked or blocked in wait().
 
   // Written under the lock, read without it.
-  std::atomic<bool> closed_ = false;
   std::atomic<std::size_t> capacity_ = 0;
   std::atomic<const void*> storage_ = nullptr;  // Only for prefetching; never dereferenced.
+  std::atomic<bool> closed_ = false;
 
   // Only the consumer uses these.
   bool drained_ = false;
-  std::optional<Clock::time_point> shrink_at_;
+  Clock::time_point shrink_at_ = kNever;
 
   const std::size_t initial_capacity_;
   const std::chrono::nanoseconds shrink_delay_;

@@ -68,8 +68,7 @@ class LiveTails::Tail final : public ResponseStream {
   // A subscriber whose delivery is never started is handed every event unencoded, through hold().
   class TailSubscriber final : public Subscriber {
    public:
-    explicit TailSubscriber(Tail& tail)
-        : Subscriber{tail.home(), tail.writer(), Dialect::json}, tail_{tail} {}
+    explicit TailSubscriber(Tail& tail) : Subscriber{tail.writer(), Dialect::json}, tail_{tail} {}
 
    private:
     void hold(const SharedParcel& parcel) override { tail_.show(as_delivery(parcel).event); }
@@ -97,7 +96,7 @@ class LiveTails::Tail final : public ResponseStream {
     const auto options = call.options_of(channel_);
     if (!options) co_return options.error();
 
-    owner_.hub_.attach(subscriber_, {channel_, **options});
+    owner_.hub_.attach(home(), subscriber_, {channel_, **options});
     auto confirming = owner_.hub_.subscribe_broker(subscriber_);
     const EngineResult<Done> confirmed = co_await confirming;
     if (!confirmed) co_return call.fail(confirmed.error(), channel_);

@@ -103,7 +103,7 @@ Async<EngineResult<SubscriberList>> own_reply(const ApiContext& node, Loop& loop
     const std::lock_guard lock{collected->mutex};
     ++collected->total;
     if (collected->first.wants(RowView{client.user(), client.id()})) {
-      collected->first.offer({client.user(), client.id()});
+      collected->first.offer({client.user(), std::string{client.id()}});
     }
   });
   co_await visiting;

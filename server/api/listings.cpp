@@ -138,7 +138,7 @@ Async<ChunkedText> gather_connections(const ApiContext& node, Loop& loop, std::s
   ClientSelector selector{.user = std::move(user)};
   auto visiting = node.clients.visit(loop, std::move(selector), [by_loop](const Client& client) {
     ChunkedText& lists = (*by_loop)[client.loop().index()];
-    lists.tail() += cluster::encode(ConnectionList{{{client.id(), describe(client)}}});
+    lists.tail() += cluster::encode(ConnectionList{{{std::string{client.id()}, describe(client)}}});
     lists.end_chunk_if_full();
   });
   co_await visiting;

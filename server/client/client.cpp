@@ -64,7 +64,6 @@ void Client::complete_connect() {
   meter_.on_connected(identity_.app_name(), identity_.app_version());
   if (context_.observer != nullptr) context_.observer->on_connect({user(), id()});
   if (traits_.pings) keep_alive_.start();
-  subscriptions_.start_ticking();
   log::debug("client connected", {{"client", id()}, {"user", user()}});
   transport_.on_connected();
 }

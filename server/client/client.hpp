@@ -54,7 +54,7 @@ class Client : public ClientIndex::Entry {
   /// The state of `client.rate_limit` for this connection.
   TokenBuckets& token_buckets();
 
-  const std::string& id() const { return identity_.client_id(); }
+  std::string_view id() const { return identity_.client_id(); }
   const std::string& user() const { return identity_.user(); }
 
   // Its surroundings.
@@ -81,7 +81,7 @@ class Client : public ClientIndex::Entry {
   std::int64_t connected_at_ms() const { return connected_at_ms_; }
 
   void begin_connect();
-  /// Starts the pings and the periodic work. The connect result must be queued next.
+  /// Starts the pings. The connect result must be queued next.
   void complete_connect();
   /// Undoes a connect that has failed, and leaves the connection open.
   void reject_connect();

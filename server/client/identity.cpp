@@ -4,8 +4,8 @@
 
 namespace gyre {
 
-Identity::Identity(RequestIdentity request)
-    : client_id_{random_uuid()}, user_{std::move(request.user)} {
+Identity::Identity(RequestIdentity request) : user_{std::move(request.user)} {
+  random_uuid().copy(client_id_.data(), client_id_.size());
   if (!request.headers.empty()) details().headers.real = std::move(request.headers);
 }
 

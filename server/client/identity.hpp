@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,11 +22,13 @@ class Identity {
  public:
   explicit Identity(RequestIdentity request);
 
-  const std::string& client_id() const { return client_id_; }
+  std::string_view client_id() const { return {client_id_.data(), client_id_.size()}; }
   /// Empty for an anonymous client.
   const std::string& user() const { return user_; }
   /// What other clients are shown of this one.
-  proto::ClientInfo client_info() const { return {user_, client_id_, details_or_empty().info}; }
+  proto::ClientInfo client_info() const {
+    return {user_, std::string{client_id()}, details_or_empty().info};
+  }
   /// JSON that only the backend is shown.
   const std::string& meta() const { return details_or_empty().meta; }
   const std::string& app_name() const { return details_or_empty().app_name; }
@@ -60,7 +63,7 @@ class Identity {
   Details& details();
   const Details& details_or_empty() const;
 
-  const std::string client_id_;
+  std::array<char, 36> client_id_;  // A UUID. A string would allocate it separately.
   std::string user_;
   std::unique_ptr<Details> details_;
 };

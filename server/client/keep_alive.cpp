@@ -5,7 +5,9 @@
 namespace gyre {
 
 void KeepAlive::start() {
-  if (sends_pings()) loop_.schedule(timer_, loop_.jittered(ping_interval_));
+  if (!sends_pings()) return;
+  loop_.schedule(timer_,
+                 Loop::aligned(loop_.now() + loop_.jittered(ping_interval_), ping_interval_));
 }
 
 bool KeepAlive::on_pong() {
@@ -33,13 +35,13 @@ void KeepAlive::renew_deadline() {
 }
 
 void KeepAlive::set_timer() {
-  loop_.schedule(timer_, awaits_pong() ? std::min(pong_due_, next_ping_) : next_ping_);
+  loop_.schedule(timer_, awaits_pong() ? std::min(pong_due_, ping_due()) : ping_due());
 }
 
 void KeepAlive::on_timer() {
   const TimePoint now = loop_.now();
   if (awaits_pong() && now >= pong_due_) return on_timeout_();
-  if (now < next_ping_) return set_timer();
+  if (now < ping_due()) return set_timer();
 
   if (unanswered_ == 0) pong_due_ = now + pong_timeout_;
   ++unanswered_;

@@ -44,6 +44,7 @@ class KeepAlive {
 
  private:
   bool awaits_pong() const { return unanswered_ > 0 && suspensions_ == 0 && expects_pongs(); }
+  TimePoint ping_due() const { return Loop::aligned(next_ping_, ping_interval_); }
   void renew_deadline();
   void set_timer();
   void on_timer();

@@ -50,7 +50,7 @@ std::uint32_t clamp_to_uint32(std::int64_t number) {
 }  // namespace
 
 Subscription::Subscription(Client& client, std::string channel, std::uint32_t generation)
-    : Subscriber{client.loop(), client.writer(), client.dialect(), client.meter().transport()},
+    : Subscriber{client.writer(), client.dialect(), client.meter().transport()},
       client_{client},
       channel_{std::move(channel)},
       generation_{generation} {}
@@ -66,7 +66,7 @@ Subscription::~Subscription() {
 
 void Subscription::replace(Subscription& old, const config::ChannelOptions& options) {
   Hub& hub = client_.context().hub;
-  hub.attach(*this, {channel_, options});
+  hub.attach(client_.loop(), *this, {channel_, options});
   hub.mark_subscribed(*this);  // The client is subscribed all along, so the figures must not dip.
   take_over_from(old);
   old.flush_batch();
@@ -83,16 +83,16 @@ Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionP
   if (auto error = check_filter(plan)) co_return *error;
 
   options_ = rules.share(plan.options);
-  info_ = std::move(grant.info);
-  expire_at_ = grant.expire_at;
+  set_info(std::move(grant.info));
+  set_expire_at(grant.expire_at);
   emits_join_leave_ = plan.features.emit_join_leave;
   const ClientContext& context = client_.context();
   // Joins fill mailboxes as publications do. Leaves need no such wait, since each follows a join.
-  if (emits_join_leave_ && context.hub.must_wait(loop(), channel_)) {
+  if (emits_join_leave_ && context.hub.must_wait(client_.loop(), channel_)) {
     co_await client_.wait_for_room(channel_);
   }
 
-  if (!attached()) context.hub.attach(*this, {channel_, *options_});
+  if (!attached()) context.hub.attach(client_.loop(), *this, {channel_, *options_});
   auto confirming = paced(loop(), Work::query, context.hub.subscribe_broker(*this));
   EngineResult<Done> joined = co_await confirming;
   if (joined && plan.features.presence) {
@@ -120,9 +120,9 @@ Async<CommandResult> Subscription::prepare(const ChannelRules& rules, Subscripti
   CommandResult read = co_await recovery.run();
   if (!read || !is_client_side()) co_return read;
 
-  result.expires = expire_at_ != 0 && !plan.options.sub_refresh_proxy_enabled;
+  result.expires = expire_at() != 0 && !plan.options.sub_refresh_proxy_enabled;
   if (result.expires) {
-    result.ttl = clamp_to_uint32(std::max<std::int64_t>(expire_at_ - client_.unix_now(), 1));
+    result.ttl = clamp_to_uint32(std::max<std::int64_t>(expire_at() - client_.unix_now(), 1));
   }
   result.publish_debounce =
       clamp_to_uint32(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
@@ -137,6 +137,7 @@ void Subscription::start(PreparedSubscription prepared) {
   client_.meter().add_subscriptions(1);
   client_.outbox().push_recovered(channel_, prepared.to_push);
   start_delivery(std::move(prepared.delivery), *options_);
+  if (has_presence_ || positioned()) client_.subscriptions().start_ticking();
   if (emits_join_leave_) {
     must_announce_leave_ = true;
     context.channels.publish_join(channel_, client_info());
@@ -164,10 +165,8 @@ void Subscription::tick() {
   const Duration interval = client_.settings().client.channel_position_check_delay;
   const TimePoint now = loop().now();
   if (!positioned() || position_check_.running() || now - cursor().checked_at() <= interval) return;
-  if (options_->shared_position_sync &&
-      !live_channel().position_check.claim(position(), now, interval)) {
-    return;
-  }
+  const auto& shared = live_channel().position_check;
+  if (options_->shared_position_sync && shared && !shared->claim(position(), now, interval)) return;
   position_check_ = check_position();
 }
 
@@ -208,18 +207,33 @@ Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
 
 void Subscription::set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token) {
   source_ = source;
-  token_ = std::move(token);
-  token_alias_ = client_.context().clients.index_token(client_, token_.get());
+  if (!token) return;
+  terms().token_alias = client_.context().clients.index_token(client_, token.get());
+  terms().token = std::move(token);
+}
+
+void Subscription::set_info(std::string info) {
+  if (terms_ || !info.empty()) terms().info = std::move(info);
+}
+
+void Subscription::set_expire_at(std::int64_t expire_at) {
+  if (terms_ || expire_at != 0) terms().expire_at = expire_at;
+  if (expire_at != 0) client_.subscriptions().start_ticking();
+}
+
+Subscription::Terms& Subscription::terms() {
+  if (!terms_) terms_ = std::make_unique<Terms>();
+  return *terms_;
 }
 
 std::optional<std::string_view> Subscription::check_token() const {
-  if (!token_) return std::nullopt;
-  return client_.context().bans.check_token(*token_, client_.user(), channel_);
+  if (token() == nullptr) return std::nullopt;
+  return client_.context().bans.check_token(*token(), client_.user(), channel_);
 }
 
 proto::ClientInfo Subscription::client_info() const {
   proto::ClientInfo info = client_.identity().client_info();
-  info.chan_info = info_;
+  if (terms_) info.chan_info = terms_->info;
   return info;
 }
 

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include <boost/intrusive/set_hook.hpp>
+
 #include "server/client/client_index.hpp"
 #include "server/client/reply_size.hpp"
 #include "server/client/subscription_request.hpp"
@@ -25,7 +27,9 @@ struct PreparedSubscription {
 /// start(). Destroying it at any point undoes all that was done: delivery, presence and the join.
 ///
 /// Threads: the client's loop. Ownership: the client's SubscriptionSet.
-class Subscription final : public Subscriber {
+class Subscription final
+    : public Subscriber,
+      public boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {
  public:
   Subscription(Client& client, std::string channel, std::uint32_t generation);
   ~Subscription();
@@ -58,10 +62,10 @@ class Subscription final : public Subscriber {
 
   /// `token` is null unless a subscription token allowed it.
   void set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token);
-  void set_info(std::string info) { info_ = std::move(info); }
+  void set_info(std::string info);
   /// In Unix seconds; 0 means never.
-  void set_expire_at(std::int64_t expire_at) { expire_at_ = expire_at; }
-  bool is_expired_at(std::int64_t time) const { return expire_at_ != 0 && time > expire_at_; }
+  void set_expire_at(std::int64_t expire_at);
+  bool is_expired_at(std::int64_t time) const { return expire_at() != 0 && time > expire_at(); }
   /// If its token has been revoked, returns the reason for the log.
   std::optional<std::string_view> check_token() const;
 
@@ -72,7 +76,7 @@ class Subscription final : public Subscriber {
     return source_ >= SubscriptionSource::subscription_token &&
            source_ <= SubscriptionSource::insecure_mode;
   }
-  const TokenId* token() const { return token_.get(); }
+  const TokenId* token() const { return terms_ ? terms_->token.get() : nullptr; }
   /// Distinguishes it from the same client's earlier and later subscriptions to the channel.
   std::uint32_t generation() const { return generation_; }
   bool pending() const { return !is_started_; }
@@ -81,6 +85,16 @@ class Subscription final : public Subscriber {
  private:
   enum class StreamCheck { unreadable, at_top, behind, other_stream };
 
+  // Allocated on first use, since a subscription that the namespace allows has none of these.
+  struct Terms {
+    std::string info;
+    std::int64_t expire_at = 0;
+    std::unique_ptr<const TokenId> token;
+    std::unique_ptr<ClientIndex::Alias> token_alias;
+  };
+
+  Terms& terms();
+  std::int64_t expire_at() const { return terms_ ? terms_->expire_at : 0; }
   Async<> check_position();
   Async<StreamCheck> compare_with_stream();
   void on_fault(Fault fault) override;
@@ -88,10 +102,7 @@ class Subscription final : public Subscriber {
   Client& client_;
   const std::string channel_;
   std::shared_ptr<const config::ChannelOptions> options_;  // A reload does not change them.
-  std::string info_;
-  std::int64_t expire_at_ = 0;
-  std::unique_ptr<const TokenId> token_;
-  std::unique_ptr<ClientIndex::Alias> token_alias_;
+  std::unique_ptr<Terms> terms_;
   Async<> position_check_;
   const std::uint32_t generation_;
   SubscriptionSource source_ = SubscriptionSource::namespace_rule;

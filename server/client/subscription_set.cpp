@@ -13,6 +13,10 @@
 
 namespace gyre {
 
+SubscriptionSet::~SubscriptionSet() {
+  by_channel_.clear_and_dispose(std::default_delete<Subscription>{});
+}
+
 Async<CommandResult> SubscriptionSet::subscribe(const SubscriptionRequest& request) {
   std::vector<Pending> pending;
   pending.reserve(request.plans.size());
@@ -29,21 +33,28 @@ Async<CommandResult> SubscriptionSet::subscribe(const SubscriptionRequest& reque
 }
 
 Subscription& SubscriptionSet::reserve(std::string_view channel) {
-  if (const auto found = by_channel_.find(channel); found != by_channel_.end()) {
-    return *found->second;
-  }
-  auto subscription =
-      std::make_unique<Subscription>(client_, std::string{channel}, ++last_generation_);
-  const std::string_view key = subscription->channel();
-  return *by_channel_.emplace(key, std::move(subscription)).first->second;
+  if (Subscription* found = find(channel)) return *found;
+  auto* added = new Subscription{client_, std::string{channel}, ++last_generation_};
+  by_channel_.insert(*added);
+  return *added;
+}
+
+Subscription* SubscriptionSet::find(std::string_view channel) const {
+  const auto found = by_channel_.find(channel);
+  return found == by_channel_.end() ? nullptr : &*found;
+}
+
+std::unique_ptr<Subscription> SubscriptionSet::extract(std::string_view channel) {
+  std::unique_ptr<Subscription> found{find(channel)};
+  if (found) by_channel_.erase(by_channel_.iterator_to(*found));
+  return found;
 }
 
 Subscription& SubscriptionSet::reserve_or_replace(SubscriptionPlan& plan) {
-  Map::node_type old;
-  if (find_started(plan.channel) != nullptr) old = by_channel_.extract(plan.channel);
+  const auto old = find_started(plan.channel) != nullptr ? extract(plan.channel) : nullptr;
   Subscription& subscription = reserve(plan.channel);
   subscription.set_source(plan.authorization.source, std::move(plan.authorization.token));
-  if (old) subscription.replace(*old.mapped(), plan.options);
+  if (old) subscription.replace(*old, plan.options);
   return subscription;
 }
 
@@ -168,8 +179,8 @@ void SubscriptionSet::wake_waiters() {
 }
 
 Subscription* SubscriptionSet::find_started(std::string_view channel) const {
-  const auto found = by_channel_.find(channel);
-  return found == by_channel_.end() || found->second->pending() ? nullptr : found->second.get();
+  Subscription* found = find(channel);
+  return found == nullptr || found->pending() ? nullptr : found;
 }
 
 bool SubscriptionSet::has_room_for(std::size_t count) const {
@@ -179,17 +190,17 @@ bool SubscriptionSet::has_room_for(std::size_t count) const {
 
 void SubscriptionSet::catch_up() {
   if (!client_.loop().has_waiting(Work::fan_out)) return;
-  for (const auto& [channel, subscription] : by_channel_) subscription->catch_up();
+  for (Subscription& subscription : by_channel_) subscription.catch_up();
 }
 
 void SubscriptionSet::remove(std::string_view channel) {
-  const Map::node_type removed = by_channel_.extract(channel);
-  if (removed && removed.mapped()->pending()) wake_waiters();
+  const std::unique_ptr<Subscription> removed = extract(channel);
+  if (removed && removed->pending()) wake_waiters();
 }
 
 void SubscriptionSet::remove_for_one_slice() {
   while (!by_channel_.empty()) {
-    by_channel_.erase(by_channel_.begin());
+    by_channel_.erase_and_dispose(by_channel_.begin(), std::default_delete<Subscription>{});
     if (client_.loop().slice_is_over()) break;
   }
 }
@@ -209,7 +220,7 @@ void SubscriptionSet::end(Subscription& subscription, const proto::Unsubscribe& 
 
 void SubscriptionSet::end_revoked() {
   for (auto next = by_channel_.begin(); next != by_channel_.end();) {
-    Subscription& subscription = *(next++)->second;
+    Subscription& subscription = *next++;
     const auto ban = subscription.pending() ? std::nullopt : subscription.check_token();
     if (ban) end(subscription, proto::unsubscribes::server_unsubscribe, *ban);
   }
@@ -229,7 +240,7 @@ Async<> SubscriptionSet::end_failed() {
   co_await MaybeYield{client_.loop(), Work::close};
   if (client_.closed()) co_return Done{};
   for (auto next = by_channel_.begin(); next != by_channel_.end();) {
-    Subscription& subscription = *(next++)->second;
+    Subscription& subscription = *next++;
     if (subscription.pending() || subscription.live()) continue;
     end(subscription, proto::unsubscribes::insufficient_state,
         "insufficient state: it may have missed publications");
@@ -238,12 +249,19 @@ Async<> SubscriptionSet::end_failed() {
 }
 
 void SubscriptionSet::start_ticking() {
+  if (tick_timer_ || client_.closed()) return;
+  tick_timer_ = std::make_unique<Timer>(Waker::to<&SubscriptionSet::on_tick>(*this));
+  schedule_tick(client_.loop().jittered(client_.settings().client.presence_update_interval));
+}
+
+void SubscriptionSet::schedule_tick(Duration delay) {
   Loop& loop = client_.loop();
-  loop.schedule(tick_timer_, loop.jittered(client_.settings().client.presence_update_interval));
+  const Duration interval = client_.settings().client.presence_update_interval;
+  loop.schedule(*tick_timer_, Loop::aligned(loop.now() + delay, interval));
 }
 
 void SubscriptionSet::on_tick() {
-  client_.loop().schedule(tick_timer_, client_.settings().client.presence_update_interval);
+  schedule_tick(client_.settings().client.presence_update_interval);
   if (!is_ticking_ && !by_channel_.empty()) client_.own_task(tick_each());
 }
 
@@ -252,10 +270,10 @@ Async<> SubscriptionSet::tick_each() {
   is_ticking_ = true;
   for (std::string last;;) {
     co_await MaybeYield{client_.loop(), Work::maintenance};
-    const auto next = by_channel_.upper_bound(last);
+    const auto next = by_channel_.upper_bound(std::string_view{last});
     if (client_.closed() || next == by_channel_.end()) break;
-    last = next->first;
-    if (!next->second->pending()) client_.expiry().tick_or_expire(*next->second);
+    last = next->channel();
+    if (!next->pending()) client_.expiry().tick_or_expire(*next);
   }
   is_ticking_ = false;
   co_return Done{};

@@ -2,11 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <ranges>
 #include <string_view>
 #include <vector>
+
+#include <boost/intrusive/set.hpp>
 
 #include "server/client/history_reader.hpp"
 #include "server/client/subscription.hpp"
@@ -21,6 +22,7 @@ namespace gyre {
 class SubscriptionSet {
  public:
   explicit SubscriptionSet(Client& client) : client_{client} {}
+  ~SubscriptionSet();
 
   /// The one way to make subscriptions: for connect, for subscribe and for the server API.
   ///
@@ -60,13 +62,10 @@ class SubscriptionSet {
 
   // These three include pending subscriptions.
 
-  bool contains(std::string_view channel) const { return by_channel_.contains(channel); }
+  bool contains(std::string_view channel) const { return find(channel) != nullptr; }
   std::size_t size() const { return by_channel_.size(); }
   /// A range of `Subscription&`.
-  auto all() const {
-    return std::views::transform(by_channel_,
-                                 [](auto& entry) -> Subscription& { return *entry.second; });
-  }
+  auto all() const { return std::ranges::subrange{by_channel_.begin(), by_channel_.end()}; }
 
   /// Whether `client.channel_limit` allows so many more.
   bool has_room_for(std::size_t count) const;
@@ -75,9 +74,10 @@ class SubscriptionSet {
   /// the next message does not overtake them. That may close the client.
   void catch_up();
 
-  /// Visits each started subscription once every `client.presence_update_interval`.
+  /// From now on, visits each started subscription once every `client.presence_update_interval`.
+  /// The first subscription that has presence, a position or an expiry calls it.
   void start_ticking();
-  void stop_ticking() { tick_timer_.cancel(); }
+  void stop_ticking() { tick_timer_.reset(); }
 
   /// Notes that a client-side subscription has stopped delivering. This happens in the middle of a
   /// fan-out, so ending it is left to the client's next call of end_failed_soon().
@@ -90,7 +90,10 @@ class SubscriptionSet {
                                                           HistoryReader::Purpose purpose);
 
  private:
-  using Map = std::map<std::string_view, std::unique_ptr<Subscription>>;  // A key is its value's.
+  struct ChannelOf {
+    using type = std::string_view;
+    type operator()(const Subscription& subscription) const { return subscription.channel(); }
+  };
 
   struct Pending {
     Subscription& subscription;
@@ -104,6 +107,9 @@ class SubscriptionSet {
     Semaphore rereading{1, Semaphore::kNoLimit};  // One recovery at a time reads history again.
   };
 
+  Subscription* find(std::string_view channel) const;
+  /// Returns null if the channel has no subscription.
+  std::unique_ptr<Subscription> extract(std::string_view channel);
   Subscription& reserve_or_replace(SubscriptionPlan& plan);
   Async<CommandResult> join_all(const SubscriptionRequest& request, std::vector<Pending>& pending);
   Async<CommandResult> prepare_all(const SubscriptionRequest& request,
@@ -114,13 +120,16 @@ class SubscriptionSet {
   Async<> wait_until_woken();
   void on_wait_timeout();
   Async<> end_failed();
+  void schedule_tick(Duration delay);
   void on_tick();
   Async<> tick_each();
 
   Client& client_;
-  Map by_channel_;
+  // It owns the subscriptions. It is intrusive because that saves an allocation for each.
+  mutable boost::intrusive::set<Subscription, boost::intrusive::key_of_value<ChannelOf>>
+      by_channel_;
   std::unique_ptr<Waiters> waiters_;
-  Timer tick_timer_{Waker::to<&SubscriptionSet::on_tick>(*this)};
+  std::unique_ptr<Timer> tick_timer_;
   std::uint32_t last_generation_ = 0;
   bool is_ticking_ = false;
   bool has_failed_ = false;

@@ -1,6 +1,6 @@
 gyre_library(hub
   SOURCES push_batch.cpp channel_medium.cpp channel_service.cpp congested_channels.cpp
-          delivery.cpp encoding.cpp fanout.cpp
-          fanout_backlog.cpp loop_fanouts.cpp gap_notifier.cpp hub.cpp conflater.cpp stream_cursor.cpp subscriber.cpp
+          conflater.cpp delivery.cpp encoding.cpp fanout.cpp fanout_backlog.cpp gap_notifier.cpp
+          hub.cpp stream_cursor.cpp subscriber.cpp
   PUBLIC gyre::proto gyre::runtime
   PRIVATE gyre::medium)

@@ -1,5 +1,6 @@
 #include "server/hub/fanout.hpp"
 
+#include <cassert>
 #include <utility>
 
 #include "server/hub/live_channel.hpp"
@@ -21,12 +22,15 @@ constexpr std::size_t kMaxCatchUpBytes = FanoutBacklog::kCongestedBytes + Loop::
 // Sending this many bytes costs about as much as the system call itself.
 constexpr std::size_t kBytesPerSendCost = std::size_t{8} << 10;
 
+// Prefetching has three stages, which are this many subscribers apart.
+constexpr std::ptrdiff_t kPrefetchStep = 4;
+
 }  // namespace
 
-DeliveryTime delivery_time(const FanoutContext& context) {
-  const Clock& clock = context.loop.clock();
-  if (context.max_lag.count() == 0) return {clock.now()};
-  return {clock.now(), clock.unix_millis() - context.max_lag.count()};
+DeliveryTime Fanout::delivery_time() const {
+  const Clock& clock = context_.loop.clock();
+  if (context_.max_lag.count() == 0) return {clock.now()};
+  return {clock.now(), clock.unix_millis() - context_.max_lag.count()};
 }
 
 Fanout::Pass::Pass(Fanout& fanout)
@@ -34,6 +38,7 @@ Fanout::Pass::Pass(Fanout& fanout)
       job{Waker::to<&Fanout::continue_pass>(fanout)} {}
 
 void Fanout::add(Subscriber& subscriber) {
+  assert(loop().is_current());
   subscriber.fanout_ = this;
   subscriber.index_ = static_cast<std::uint32_t>(subscribers_.size());
   // The events in the backlog are from before it subscribed, so it skips them.
@@ -42,6 +47,7 @@ void Fanout::add(Subscriber& subscriber) {
 }
 
 void Fanout::remove(Subscriber& subscriber) {
+  assert(loop().is_current());
   if (pass_ && subscriber.index_ < pass_->visited) {
     swap_subscribers(subscriber.index_, --pass_->visited);
   }
@@ -49,11 +55,24 @@ void Fanout::remove(Subscriber& subscriber) {
   subscribers_.pop_back();
   subscriber.fanout_ = nullptr;
   if (subscribers_.capacity() > 4 * subscribers_.size()) subscribers_.shrink_to_fit();
+  if (empty()) pass_.reset();
 }
 
 void Fanout::swap_subscribers(std::size_t one, std::size_t other) {
   std::swap(subscribers_[one], subscribers_[other]);
   std::swap(subscribers_[one]->index_, subscribers_[other]->index_);
+}
+
+void Fanout::receive(std::span<const SharedParcel> parcels) {
+  if (empty()) return;
+  // This starts the stages that the first subscribers would otherwise miss.
+  for (std::ptrdiff_t index = -3 * kPrefetchStep; index < 0; ++index) prefetch_ahead_of(index);
+  const DeliveryTime time = delivery_time();
+  while (!parcels.empty()) {
+    DeliveryRun run{parcels, context_.run_limits};
+    parcels = parcels.subspan(run.parcels().size());
+    deliver(run, time);
+  }
 }
 
 void Fanout::deliver(DeliveryRun& run, const DeliveryTime& time) {
@@ -82,7 +101,7 @@ std::size_t Fanout::deliver_within_slice(DeliveryRun& run, const DeliveryTime& t
   SentCounter sent{run};
   for (std::size_t i = 0; i < count; ++i) {
     if (may_wait && i % kDeliveriesPerClockCheck == 0 && loop.slice_is_over()) return i;
-    prefetch_ahead_of(i);
+    prefetch_ahead_of(static_cast<std::ptrdiff_t>(i));
     subscribers_[i]->deliver(run, time, sent);
   }
   return count;
@@ -96,13 +115,13 @@ void Fanout::continue_pass() {
     pass.runs = pass.backlog.runs_to_reach(kPassBytes);
   }
 
-  const DeliveryTime time = delivery_time(context_);
+  const DeliveryTime time = delivery_time();
   for (std::size_t deliveries = 0; pass.visited < subscribers_.size(); deliveries += pass.runs) {
     if (deliveries >= kDeliveriesPerClockCheck) {
       if (loop.slice_is_over()) return loop.enqueue(Work::fan_out, pass.job);
       deliveries = 0;
     }
-    prefetch_ahead_of(pass.visited);
+    prefetch_ahead_of(static_cast<std::ptrdiff_t>(pass.visited));
     Subscriber& subscriber = *subscribers_[pass.visited];
     deliver_backlog(subscriber, pass.runs, time);
     subscriber.runs_ahead_ -= static_cast<std::uint32_t>(pass.runs);
@@ -118,8 +137,7 @@ void Fanout::continue_pass() {
 void Fanout::catch_up(Subscriber& subscriber) {
   if (!pass_) return;
   pass_->backlog.group_into_runs();
-  deliver_backlog(subscriber, pass_->backlog.runs_to_reach(kMaxCatchUpBytes),
-                  delivery_time(context_));
+  deliver_backlog(subscriber, pass_->backlog.runs_to_reach(kMaxCatchUpBytes), delivery_time());
 }
 
 // Delivers the runs before `end` that the subscriber has not had. Delivering one may close the
@@ -140,14 +158,16 @@ void Fanout::hand_over(const Subscriber& previous, Subscriber& successor) const 
   if (pass_) successor.runs_ahead_ = static_cast<std::uint32_t>(runs_taken_by(previous));
 }
 
-// Prefetches in three stages. Each follows a pointer that the stage before has loaded.
-void Fanout::prefetch_ahead_of(std::size_t index) const {
-  constexpr std::size_t kStep = 4;
+// Each stage follows a pointer that the stage before has loaded.
+void Fanout::prefetch_ahead_of(std::ptrdiff_t index) const {
   constexpr std::size_t kHotBytes = 96;  // The members of a Subscriber that a fan-out reads.
-  if (index + 3 * kStep >= subscribers_.size()) return;
-  prefetch(subscribers_[index + 3 * kStep], kHotBytes);
-  prefetch(&subscribers_[index + 2 * kStep]->writer_, sizeof(Writer));
-  subscribers_[index + kStep]->writer_.prefetch_queue();
+  const auto ahead = [&](std::ptrdiff_t steps) {
+    const auto at = static_cast<std::size_t>(index + steps * kPrefetchStep);
+    return at < subscribers_.size() ? subscribers_[at] : nullptr;
+  };
+  if (const Subscriber* far = ahead(3)) prefetch(far, kHotBytes);
+  if (const Subscriber* middle = ahead(2)) prefetch(&middle->writer_, sizeof(Writer));
+  if (const Subscriber* near = ahead(1)) near->writer_.prefetch_queue();
 }
 
 }  // namespace gyre

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <memory>
-#include <vector>
+#include <span>
+
+#include <boost/container/small_vector.hpp>
 
 #include "server/hub/delivery.hpp"
 #include "server/hub/fanout_backlog.hpp"
@@ -13,8 +15,6 @@ namespace gyre {
 
 struct LiveChannel;
 
-DeliveryTime delivery_time(const FanoutContext& context);
-
 /// One channel's subscribers on one loop, in no order. Adding and removing one is O(1).
 ///
 /// Events are delivered as they arrive while the turn has time left. After that they wait in a
@@ -22,8 +22,9 @@ DeliveryTime delivery_time(const FanoutContext& context);
 /// backlog in passes. Each pass visits every subscriber and gives it the runs that were waiting
 /// when the pass began.
 ///
-/// Threads: that loop's. Ownership: borrows the context, the channel and the subscribers.
-class Fanout {
+/// Threads: that loop's, except for loop(). Ownership: borrows the context and the subscribers, and
+/// the channel while it is not empty.
+class Fanout final : public ParcelReceiver {
  public:
   /// A channel with fewer subscribers never starts a backlog, because delivering an event costs
   /// about as much as queueing it.
@@ -31,13 +32,15 @@ class Fanout {
 
   Fanout(FanoutContext& context, LiveChannel& channel) : context_{context}, channel_{channel} {}
 
+  Loop& loop() const { return context_.loop; }
+  GapNotifier& gap_notifier() const { return context_.gap_notifier; }
   LiveChannel& channel() const { return channel_; }
   bool empty() const { return subscribers_.empty(); }
 
   void add(Subscriber& subscriber);
   void remove(Subscriber& subscriber);
 
-  void deliver(DeliveryRun& run, const DeliveryTime& time);
+  void receive(std::span<const SharedParcel> parcels) override;
 
   /// Gives one subscriber the backlog now, ahead of the others.
   void catch_up(Subscriber& subscriber);
@@ -54,16 +57,18 @@ class Fanout {
     Timer job;
   };
 
+  DeliveryTime delivery_time() const;
+  void deliver(DeliveryRun& run, const DeliveryTime& time);
   std::size_t deliver_within_slice(DeliveryRun& run, const DeliveryTime& time);
   void continue_pass();
   void deliver_backlog(Subscriber& subscriber, std::size_t end, const DeliveryTime& time);
   std::size_t runs_taken_by(const Subscriber& subscriber) const;
   void swap_subscribers(std::size_t one, std::size_t other);
-  void prefetch_ahead_of(std::size_t index) const;
+  void prefetch_ahead_of(std::ptrdiff_t index) const;
 
   FanoutContext& context_;
   LiveChannel& channel_;
-  std::vector<Subscriber*> subscribers_;
+  boost::container::small_vector<Subscriber*, 1> subscribers_;
   std::unique_ptr<Pass> pass_;  // Null while no event waits.
 };
 

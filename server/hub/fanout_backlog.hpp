@@ -15,6 +15,8 @@
 
 namespace gyre {
 
+class GapNotifier;
+
 /// A byte count with hysteresis: it becomes too high above its limit, and stays so until it has
 /// fallen to half.
 class Watermark {
@@ -40,12 +42,13 @@ class Watermark {
 };
 
 /// What the fan-outs of one loop share.
-struct FanoutContext {
+struct alignas(64) FanoutContext {
   /// When a loop's backlogs hold more than this, all publishers are paused, as for a full mailbox.
   static constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
 
   Loop& loop;
   CongestedChannels& congested;
+  GapNotifier& gap_notifier;
   const DeliveryRun::Limits run_limits;
   const std::chrono::milliseconds max_lag;
   Watermark backlog_memory{kMaxBacklogBytes};

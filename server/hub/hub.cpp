@@ -1,27 +1,51 @@
 #include "server/hub/hub.hpp"
 
+#include <algorithm>
 #include <functional>
+#include <iterator>
 #include <mutex>
 #include <utility>
 
 #include "server/hub/channel_medium.hpp"
+#include "server/hub/channel_table.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/hub/live_channel.hpp"
-#include "server/hub/loop_fanouts.hpp"
 #include "server/hub/metering.hpp"
 #include "server/hub/subscriber.hpp"
 
 namespace gyre {
 namespace {
 
+DeliveryRun::Limits run_limits(const config::Client& config) {
+  // With a write delay there are no runs, because the writer counts packets to tell when a frame is
+  // full.
+  if (config.write_delay.count() > 0) return {};
+  // A packet counts for at most this much against the writer's limit, and a run must count in full.
+  const auto max_weight =
+      static_cast<std::size_t>(config.queue_max_size) / WriterConfig::kMinQueueMessages;
+  return {.messages = config.max_messages_in_frame < 0
+                          ? WriterConfig::kUnlimited
+                          : static_cast<std::size_t>(config.max_messages_in_frame),
+          .bytes = std::min(Packet::kMaxMergedBytes, max_weight)};
+}
+
+// The loop's mailbox may still hold events for the fan-out, so it is destroyed behind them.
+void retire(Fanout& fanout, LiveChannel& channel, Wakeups& wakeups) {
+  auto previous = channel.fanouts.before_begin();
+  while (&*std::next(previous) != &fanout) ++previous;
+  const auto retired = std::make_shared<std::forward_list<Fanout>>();
+  retired->splice_after(retired->before_begin(), channel.fanouts, previous);
+  fanout.loop().post([retired] {}, wakeups);
+}
+
 // Makes the last publication that was really broadcast the base for this one's delta.
-void keep_latest(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery) {
-  if (const Delivery* latest = channel.latest.get(); latest != nullptr && delivery->event.delta) {
+void keep_latest(LiveChannel::StreamState& stream, const std::shared_ptr<Delivery>& delivery) {
+  if (const Delivery* latest = stream.latest.get(); latest != nullptr && delivery->event.delta) {
     const bool same_stream = latest->event.epoch == delivery->event.epoch;
     delivery->event.previous = latest->event.publication;
     delivery->base = {latest->sequence, same_stream ? latest->offset() : 0};
   }
-  channel.latest = delivery;
+  stream.latest = delivery;
 }
 
 // Whether offsets are missing before this publication. A new stream lacks none if it starts at 1.
@@ -33,11 +57,13 @@ bool skips_offsets(const proto::StreamPosition& last, const Delivery& next) {
 // Watches the channel's offsets on behalf of the subscribers that have no position. If `delivery`
 // skips some, returns a gap to send before it.
 std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& delivery) {
-  proto::StreamPosition& last = channel.last_dispatched;
   // The jump that follows an announced gap is the same loss.
-  if (delivery.event.kind == ChannelEvent::Kind::gap) last.offset = 0;
+  if (delivery.event.kind == ChannelEvent::Kind::gap && channel.stream) {
+    channel.stream->last_dispatched.offset = 0;
+  }
   if (delivery.offset() == 0 || channel.skips_publications) return nullptr;
 
+  proto::StreamPosition& last = channel.ensure_stream().last_dispatched;
   const bool skipped = skips_offsets(last, delivery);
   last.offset = delivery.offset();
   if (last.epoch != delivery.event.epoch) last.epoch = delivery.event.epoch;
@@ -54,27 +80,28 @@ std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& de
 }  // namespace
 
 Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
-    : loops_{loops}, broker_{broker} {
+    : loops_{loops}, broker_{broker}, directory_{std::make_unique<Directory>()} {
+  const auto max_lag =
+      std::chrono::ceil<std::chrono::milliseconds>(config.channel_position_max_time_lag);
   for (Loop& loop : loops) {
-    LoopFanouts& fanouts =
-        *fanouts_.emplace_back(std::make_unique<LoopFanouts>(config, loop, congested_));
-    loop.set_receiver(std::bind_front(&LoopFanouts::deliver, &fanouts));
+    contexts_.push_back({loop, congested_, gap_notifier_, run_limits(config), max_lag});
   }
   broker.start(*this);
 }
 
 Hub::~Hub() = default;
 
-void Hub::attach(Subscriber& subscriber, ChannelRef channel) {
-  Loop& loop = subscriber.loop();
-  auto& shard = directory_.of(channel.name);
+void Hub::attach(Loop& loop, Subscriber& subscriber, ChannelRef channel) {
+  auto& shard = directory_->of(channel.name);
   const std::lock_guard lock{shard.mutex};
-  auto found = shard.channels.find(channel.name);
-  if (found == shard.channels.end())
-    found = shard.channels.emplace(channel.name, open(channel)).first;
+  LiveChannel* const found = shard.find(channel.name);
+  LiveChannel& live = found != nullptr ? *found : shard.add(open(channel));
 
-  LiveChannel& live = *found->second;
-  if (fanouts_[loop.index()]->add(subscriber, live)) live.loops.push_back(&loop);
+  const auto is_own = [&](const Fanout& fanout) { return &fanout.loop() == &loop; };
+  const auto own = std::ranges::find_if(live.fanouts, is_own);
+  Fanout& fanout =
+      own != live.fanouts.end() ? *own : live.fanouts.emplace_front(contexts_[loop.index()], live);
+  fanout.add(subscriber);
   subscriber.attached_at_sequence_ = live.sequence;
 }
 
@@ -82,7 +109,7 @@ void Hub::mark_subscribed(Subscriber& subscriber) {
   if (subscriber.counted_) return;
   subscriber.counted_ = true;
   LiveChannel& channel = subscriber.live_channel();
-  const std::lock_guard lock{directory_.of(channel.name).mutex};
+  const std::lock_guard lock{directory_->of(channel.name).mutex};
   if (++channel.subscribers == 1) ++channel_count_;
   ++subscription_count_;
   metrics::count(metrics::Action::add_subscription);
@@ -90,14 +117,15 @@ void Hub::mark_subscribed(Subscriber& subscriber) {
 
 std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   const config::ChannelOptions& options = channel.options;
-  std::unique_ptr<LiveChannel> live{
-      new LiveChannel{.name = std::string{channel.name},
-                      .keeps_latest = options.keep_latest_publication,
-                      .skips_publications = options.broadcast_delay.count() > 0,
-                      .id = ++last_channel_id_,
-                      .gap_notifier = gap_notifier_}};
+  std::unique_ptr<LiveChannel> live{new LiveChannel{
+      .name = std::string{channel.name},
+      .id = ++last_channel_id_,
+      .position_check =
+          options.shared_position_sync ? std::make_unique<SharedPositionCheck>() : nullptr,
+      .keeps_latest = options.keep_latest_publication,
+      .skips_publications = options.broadcast_delay.count() > 0}};
   if (options.has_medium_queue()) {
-    live->medium =
+    live->ensure_stream().medium =
         std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
   }
   metrics::count(metrics::Action::broker_subscribe);
@@ -124,54 +152,52 @@ Async<EngineResult<Done>> Hub::subscribe_broker(Subscriber& subscriber) {
 }
 
 void Hub::detach(Subscriber& subscriber) {
-  Loop& loop = subscriber.loop();
-  LiveChannel& channel = subscriber.live_channel();
+  Fanout& fanout = *subscriber.fanout_;
+  LiveChannel& channel = fanout.channel();
   gap_notifier_.remove(subscriber);
-  std::unique_ptr<LiveChannel> closed;  // Outlives the lock.
+  std::unique_ptr<LiveChannel::StreamState> stream;  // Outlives the lock.
   Wakeups wakeups;
-  auto& shard = directory_.of(channel.name);
+  auto& shard = directory_->of(channel.name);
   const std::lock_guard lock{shard.mutex};
 
-  if (fanouts_[loop.index()]->remove(subscriber)) std::erase(channel.loops, &loop);
+  fanout.remove(subscriber);
+  if (fanout.empty()) retire(fanout, channel, wakeups);
   if (subscriber.counted_) {
     subscriber.counted_ = false;
     --subscription_count_;
     metrics::count(metrics::Action::remove_subscription);
     if (--channel.subscribers == 0) --channel_count_;
   }
-  if (!channel.loops.empty()) return;
+  if (!channel.fanouts.empty()) return;
 
-  closed = std::move(shard.channels.extract(channel.name).mapped());
-  shrink_if_sparse(shard.channels);
-  if (channel.medium) ChannelMedium::close(std::move(channel.medium), wakeups);
+  stream = std::move(channel.stream);
+  if (stream && stream->medium) ChannelMedium::close(std::move(stream->medium), wakeups);
   home_loop_of(channel.name)
       .post([this, name = channel.name] { unsubscribe_broker_if_unused(name); }, wakeups);
+  shard.destroy(channel);
 }
 
 void Hub::unsubscribe_broker_if_unused(const std::string& channel) {
-  {
-    auto& shard = directory_.of(channel);
-    const std::lock_guard lock{shard.mutex};
-    if (shard.channels.contains(channel)) return;
-  }
+  if (has_subscribers(channel)) return;
   metrics::count(metrics::Action::broker_unsubscribe);
   broker_.unsubscribe(channel);
 }
 
 void Hub::on_event(ChannelEvent event, Wakeups& wakeups) {
   count_arrival(event);
-  auto& shard = directory_.of(event.channel);
+  auto& shard = directory_->of(event.channel);
   const std::lock_guard lock{shard.mutex};
-  const auto found = shard.channels.find(event.channel);
-  if (found == shard.channels.end()) return;
+  LiveChannel* const found = shard.find(event.channel);
+  if (found == nullptr) return;
 
-  LiveChannel& channel = *found->second;
+  LiveChannel& channel = *found;
   record_lag(event, loops_.clock());
   if (event.kind == ChannelEvent::Kind::gap && !event.ongoing) ++channel.generation;
   auto delivery = std::make_shared<Delivery>(std::move(event));
   delivery->channel_id = channel.id;
   delivery->sequence = ++channel.sequence;
-  if (channel.medium && !delivery->event.client) return channel.medium->offer(std::move(delivery));
+  ChannelMedium* const medium = delivery->event.client ? nullptr : channel.medium();
+  if (medium != nullptr) return medium->offer(std::move(delivery));
   dispatch(channel, delivery, wakeups);
 }
 
@@ -189,12 +215,12 @@ void Hub::end_positioned_subscriptions(std::string_view channel) {
 
 void Hub::dispatch_from_medium(const std::shared_ptr<Delivery>& delivery) {
   Wakeups wakeups;
-  auto& shard = directory_.of(delivery->event.channel);
+  auto& shard = directory_->of(delivery->event.channel);
   const std::lock_guard lock{shard.mutex};
-  const auto found = shard.channels.find(delivery->event.channel);
-  if (found == shard.channels.end() || found->second->id != delivery->channel_id) return;
+  LiveChannel* const found = shard.find(delivery->event.channel);
+  if (found == nullptr || found->id != delivery->channel_id) return;
 
-  LiveChannel& channel = *found->second;
+  LiveChannel& channel = *found;
   // A gap covers every drop so far, so it gets a new sequence number and reaches all present
   // subscribers.
   if (!delivery->is_publication()) delivery->sequence = ++channel.sequence;
@@ -203,11 +229,12 @@ void Hub::dispatch_from_medium(const std::shared_ptr<Delivery>& delivery) {
 
 void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
                    Wakeups& wakeups) {
-  if (channel.keeps_latest && delivery->is_publication()) keep_latest(channel, delivery);
+  if (channel.keeps_latest && delivery->is_publication())
+    keep_latest(channel.ensure_stream(), delivery);
   const std::shared_ptr<Delivery> gap = track_offsets(channel, *delivery);
-  for (Loop* loop : channel.loops) {
-    if (gap) loop->send(gap, wakeups);
-    loop->send(delivery, wakeups);
+  for (Fanout& fanout : channel.fanouts) {
+    if (gap) fanout.loop().send(gap, fanout, wakeups);
+    fanout.loop().send(delivery, fanout, wakeups);
   }
 }
 
@@ -216,9 +243,9 @@ Loop& Hub::home_loop_of(std::string_view channel) const {
 }
 
 bool Hub::has_subscribers(std::string_view channel) const {
-  auto& shard = directory_.of(channel);
+  auto& shard = directory_->of(channel);
   const std::lock_guard lock{shard.mutex};
-  return shard.channels.contains(channel);
+  return shard.find(channel) != nullptr;
 }
 
 void Hub::when_room(Loop& loop, std::string_view channel, Task task) const {
@@ -232,26 +259,23 @@ Future<Done> Hub::room(Loop& loop, std::string_view channel) const {
 }
 
 bool Hub::is_open_without_medium(std::string_view channel) const {
-  auto& shard = directory_.of(channel);
+  auto& shard = directory_->of(channel);
   const std::lock_guard lock{shard.mutex};
-  const auto found = shard.channels.find(channel);
-  return found != shard.channels.end() && !found->second->medium;
+  const LiveChannel* found = shard.find(channel);
+  return found != nullptr && found->medium() == nullptr;
 }
 
 Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; }
 
 void Hub::for_each_channel(std::size_t shard, const std::function<bool(std::string_view)>& filter,
                            const std::function<void(std::string_view, std::size_t)>& visit) const {
-  const std::lock_guard lock{directory_[shard].mutex};
-  const auto& channels = directory_[shard].channels;
-  // Walking the table's linked list would miss the cache at every entry. Prefetching by bucket
-  // loads them in parallel.
-  for (std::size_t bucket = 0; bucket < channels.bucket_count(); ++bucket) {
-    const auto first = channels.begin(bucket);
-    if (first != channels.end(bucket)) __builtin_prefetch(&*first);
-  }
-  for (const auto& [name, channel] : channels) {
-    if (filter(name) && channel->subscribers > 0) visit(name, channel->subscribers);
+  const auto& channels = (*directory_)[shard];
+  const std::lock_guard lock{channels.mutex};
+  // Every channel is a cache miss. This loads them in parallel.
+  for (const auto& channel : channels) __builtin_prefetch(channel.get());
+  for (const auto& channel : channels) {
+    if (filter(channel->name) && channel->subscribers > 0)
+      visit(channel->name, channel->subscribers);
   }
 }
 

@@ -19,15 +19,16 @@
 
 namespace gyre {
 
+class ChannelTable;
 class Delivery;
-class LoopFanouts;
 class Subscriber;
+struct FanoutContext;
 struct LiveChannel;
 
 /// The node's table of channels that have subscribers. It sends each of the broker's events once to
 /// each loop that has a subscriber to that channel.
 ///
-/// The lock of a channel's shard covers its set of loops and the pushes to their mailboxes, so all
+/// The lock of a channel's shard covers its fan-outs and the pushes to their mailboxes, so all
 /// subscribers see events in one order. That lock is taken inside the broker's lock, never around
 /// it.
 ///
@@ -35,14 +36,14 @@ struct LiveChannel;
 /// Ownership: borrows its parts. Destroy it when no subscriber is left and the loops are idle.
 class Hub final : public BrokerListener {
  public:
-  /// Starts `broker`, and becomes every loop's receiver.
+  /// Starts `broker`.
   Hub(const config::Client& config, LoopGroup& loops, Broker& broker);
   ~Hub();
 
   // Call the next four on the subscriber's loop, and not during a fan-out.
 
   /// From now on the subscriber gets every event of the channel that the broker sends.
-  void attach(Subscriber& subscriber, ChannelRef channel);
+  void attach(Loop& loop, Subscriber& subscriber, ChannelRef channel);
   /// Completes once the broker has confirmed that it sends the channel's events. The subscriber
   /// must stay attached until then.
   Async<EngineResult<Done>> subscribe_broker(Subscriber& subscriber);
@@ -89,9 +90,7 @@ class Hub final : public BrokerListener {
  private:
   friend class ChannelMedium;
 
-  struct Directory {
-    ByName<std::unique_ptr<LiveChannel>> channels;
-  };
+  using Directory = Sharded<ChannelTable, kShardCount>;
 
   Loop& home_loop_of(std::string_view channel) const;
   std::unique_ptr<LiveChannel> open(ChannelRef channel);
@@ -104,10 +103,10 @@ class Hub final : public BrokerListener {
 
   LoopGroup& loops_;
   Broker& broker_;
-  mutable Sharded<Directory, kShardCount> directory_;
+  const std::unique_ptr<Directory> directory_;
   mutable CongestedChannels congested_;
-  std::vector<std::unique_ptr<LoopFanouts>> fanouts_;  // By loop.
   GapNotifier gap_notifier_{loops_.size()};
+  std::vector<FanoutContext> contexts_;  // By loop.
   std::atomic<std::int64_t> last_channel_id_ = 0;
   std::atomic<std::size_t> channel_count_ = 0;
   std::atomic<std::size_t> subscription_count_ = 0;

@@ -51,11 +51,21 @@ struct Subscriber::Held {
   }
 };
 
-Subscriber::Subscriber(Loop& loop, Writer& writer, Dialect dialect, metrics::Transport transport)
-    : writer_{writer}, style_{.dialect = dialect}, transport_{transport}, loop_{loop} {}
+struct Subscriber::Processing {
+  std::unique_ptr<const proto::FilterNode> filter;
+  std::optional<PayloadId> delta_base;  // With deltas: the payload that the client has.
+  std::unique_ptr<PushBatch> batch;
+  std::unique_ptr<Conflater> conflater;
+
+  bool batch_skips() const { return batch && batch->skips_publications(); }
+};
+
+Subscriber::Subscriber(Writer& writer, Dialect dialect, metrics::Transport transport)
+    : writer_{writer}, style_{.dialect = dialect}, transport_{transport} {}
 
 Subscriber::~Subscriber() { assert(!attached()); }
 
+Loop& Subscriber::loop() const { return fanout_->loop(); }
 LiveChannel& Subscriber::live_channel() const { return fanout_->channel(); }
 
 void Subscriber::catch_up() {
@@ -66,7 +76,7 @@ void Subscriber::take_over_from(const Subscriber& other) {
   fanout_->hand_over(other, *this);
   attached_at_sequence_ = other.attached_at_sequence_;
   cursor_.take_over_from(other.cursor_);
-  if (live_channel().gap_notifier.is_waiting(other) ||
+  if (fanout_->gap_notifier().is_waiting(other) ||
       (other.state_ == State::failed && !other.positioned())) {
     if (!held_) held_ = std::make_unique<Held>();
     held_->gap_if_positioned = held_->gap_if_unpositioned = true;
@@ -74,27 +84,28 @@ void Subscriber::take_over_from(const Subscriber& other) {
 }
 
 void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions& options) {
-  assert(loop_.is_current() && state_ == State::holding);
+  assert(loop().is_current() && state_ == State::holding);
   state_ = State::live;
   style_.compact = start.compact;
-  const TimePoint now = loop_.now();
+  const TimePoint now = loop().now();
   cursor_.start(std::move(start.position), start.recovered, now);
   join_leave_ = start.join_leave;
-  delta_ = start.delta;
-  last_payload_.offset = start.delta_base_offset;
-  filter_ = std::move(start.filter);
   // A token or the server API can ask for positioning in any namespace. A positioned subscriber
   // never skips publications.
   const bool takes_latest = options.slow_consumer == config::SlowConsumer::latest;
   may_skip_ = !positioned() &&
               (takes_latest || options.batch_flush_latest || live_channel().skips_publications);
+
+  Processing wanted{.filter = std::move(start.filter)};
+  if (start.delta) wanted.delta_base = PayloadId{.offset = start.delta_base_offset};
   if (PushBatch::wanted(options)) {
-    batch_ = std::make_unique<PushBatch>(options, !positioned(), loop_, writer_, transport_);
+    wanted.batch = std::make_unique<PushBatch>(options, !positioned(), loop(), writer_, transport_);
   }
-  if (takes_latest && may_skip_ && !delta_) {
-    conflater_ = std::make_unique<Conflater>(loop_, writer_, batch_.get(), transport_);
+  if (takes_latest && may_skip_ && !start.delta) {
+    wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_);
   }
-  plain_ = !filter_ && !delta_ && !batch_ && !conflater_;
+  plain_ = !wanted.filter && !wanted.delta_base && !wanted.batch && !wanted.conflater;
+  if (!plain_) processing_ = std::make_unique<Processing>(std::move(wanted));
 
   if (const std::unique_ptr<Held> held = std::move(held_)) {
     const bool missed = (positioned() ? held->gap_if_positioned : held->gap_if_unpositioned) ||
@@ -170,25 +181,30 @@ void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
     if (order == StreamCursor::Order::after_gap) return fail(Fault::insufficient_state);
     if (order == StreamCursor::Order::duplicate) return;
   }
-  if (filter_ && !proto::matches(*filter_, *delivery.event.publication->tags)) {
+  processing_ ? process(delivery) : push(delivery, style_);
+}
+
+void Subscriber::process(const Delivery& publication) {
+  const auto& filter = processing_->filter;
+  if (filter && !proto::matches(*filter, *publication.event.publication->tags)) {
     return metrics::filtered_publications.at().add();
   }
 
   PushStyle style = style_;
-  if (delta_) {
-    const bool has_base = last_payload_.matches(delivery.base);
+  if (std::optional<PayloadId>& base = processing_->delta_base) {
+    const bool has_base = base->matches(publication.base);
     style.payload = has_base ? PushStyle::Payload::delta : PushStyle::Payload::whole;
     // An offset identifies a payload only within an epoch, and only a cursor checks the epoch.
-    last_payload_ = {delivery.sequence, positioned() ? delivery.offset() : 0};
-    if (batch_ && batch_->skips_publications()) last_payload_ = {};
+    *base = {publication.sequence, positioned() ? publication.offset() : 0};
+    if (processing_->batch_skips()) *base = {};
   }
-  push(delivery, style);
+  push(publication, style);
 }
 
 // A subscriber without a position keeps receiving events until the GapNotifier tells it.
 void Subscriber::on_gap() {
   if (positioned()) return fail(Fault::insufficient_state);
-  if (!may_skip_) live_channel().gap_notifier.add(*this);
+  if (!may_skip_) fanout_->gap_notifier().add(*this);
 }
 
 void Subscriber::notify_of_gap() {
@@ -198,18 +214,21 @@ void Subscriber::notify_of_gap() {
 void Subscriber::push(const Delivery& delivery, PushStyle style) {
   const Packet& packet = delivery.packet(style);
   if (!packet) return fail(Fault::unencodable);
-  if (conflater_ && delivery.is_publication()) return conflater_->add(packet);
-  const bool may_be_skipped = batch_ && batch_->skips_publications() && delivery.is_publication();
+  const bool processes_publication = processing_ && delivery.is_publication();
+  if (processes_publication && processing_->conflater) return processing_->conflater->add(packet);
+  const bool may_be_skipped = processes_publication && processing_->batch_skips();
   if (!may_be_skipped) {
     metrics::count_sent(transport_, frame_of(delivery.event.kind), packet.bytes().size());
   }
-  if (batch_) return batch_->add(packet, delivery.is_publication());
+  if (processing_ && processing_->batch)
+    return processing_->batch->add(packet, delivery.is_publication());
   writer_.enqueue(packet);
 }
 
 void Subscriber::flush_batch() {
-  if (conflater_) conflater_->flush();
-  if (batch_) batch_->flush();
+  if (!processing_) return;
+  if (processing_->conflater) processing_->conflater->flush();
+  if (processing_->batch) processing_->batch->flush();
 }
 
 void Subscriber::fail(Fault fault) {

@@ -14,9 +14,7 @@
 
 namespace gyre {
 
-class PushBatch;
 class Fanout;
-class Conflater;
 class SentCounter;
 struct LiveChannel;
 
@@ -45,7 +43,7 @@ class Subscriber {
     unencodable,         ///< A JSON connection met a payload that is not JSON.
   };
 
-  Subscriber(Loop& loop, Writer& writer, Dialect dialect, metrics::Transport transport = {});
+  Subscriber(Writer& writer, Dialect dialect, metrics::Transport transport = {});
   Subscriber(const Subscriber&) = delete;
   Subscriber& operator=(const Subscriber&) = delete;
 
@@ -66,9 +64,10 @@ class Subscriber {
   /// Gives the writer what a batch or `slow_consumer` is holding back.
   void flush_batch();
 
-  Loop& loop() const { return loop_; }
   bool attached() const { return fanout_ != nullptr; }
   bool live() const { return state_ == State::live; }
+  // These two require attached().
+  Loop& loop() const;
   LiveChannel& live_channel() const;
 
   const StreamCursor& cursor() const { return cursor_; }
@@ -91,17 +90,18 @@ class Subscriber {
 
  private:
   friend class Fanout;
-  friend class LoopFanouts;
   friend class GapNotifier;
   friend class Hub;
 
   enum class State : std::uint8_t { holding, live, failed };
   struct Held;
+  struct Processing;
 
   bool can_take_whole_run(const DeliveryRun& run, const DeliveryTime& time) const;
   void deliver(const Delivery& delivery, const DeliveryTime& time);
   void on_gap();
   void notify_of_gap();
+  void process(const Delivery& publication);
   void push(const Delivery& delivery, PushStyle style);
 
   // The members that a fan-out reads come first, so that they are prefetched together.
@@ -111,21 +111,15 @@ class Subscriber {
   State state_ = State::holding;
   PushStyle style_;
   const metrics::Transport transport_;
-  bool plain_ = false;  // Live, with no filter, deltas, batch or skipping.
+  bool plain_ = false;  // Live, with no `processing_`.
   bool join_leave_ : 1 = false;
-  bool delta_ : 1 = false;
   bool may_skip_ : 1 = false;     // Its namespace asked to skip, so it is not told of gaps.
   bool counted_ : 1 = false;      // Hub::mark_subscribed() has counted it.
   std::uint32_t index_ = 0;       // Its place in the fan-out's list.
   std::uint32_t runs_ahead_ = 0;  // Runs of the backlog that it got ahead of the pass.
 
-  PayloadId last_payload_;
-  std::unique_ptr<const proto::FilterNode> filter_;
-  std::unique_ptr<PushBatch> batch_;
-  std::unique_ptr<Conflater> conflater_;
+  std::unique_ptr<Processing> processing_;  // Null if events go to the writer as they are.
   std::unique_ptr<Held> held_;
-
-  Loop& loop_;
   Fanout* fanout_ = nullptr;
 };
 

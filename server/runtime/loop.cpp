@@ -103,8 +103,8 @@ void Loop::post(Task task) { mailbox_.add({.task = std::move(task)}); }
 
 void Loop::post(Task task, Wakeups& wakeups) { add_mail({.task = std::move(task)}, wakeups); }
 
-void Loop::send(SharedParcel parcel, Wakeups& wakeups) {
-  const std::size_t bytes = add_mail({.parcel = std::move(parcel)}, wakeups);
+void Loop::send(SharedParcel parcel, ParcelReceiver& receiver, Wakeups& wakeups) {
+  const std::size_t bytes = add_mail({std::move(parcel), &receiver}, wakeups);
   if (bytes > kHighWatermark && !full_.exchange(true)) {
     pause_publishers();
     add_mail({}, wakeups);  // The loop may have emptied the mailbox meanwhile: make it look again.
@@ -123,6 +123,8 @@ void Loop::drain_mailbox() {
   if (mailbox_.drain(mail_); !mail_.empty()) slice_.restart();
   for (Mail& mail : mail_) {
     if (mail.parcel) {
+      if (mail.receiver != receiver_) deliver_parcels();
+      receiver_ = mail.receiver;
       parcels_.push_back(std::move(mail.parcel));
     } else if (mail.task) {
       deliver_parcels();
@@ -142,7 +144,7 @@ void Loop::drain_mailbox() {
 
 void Loop::deliver_parcels() {
   if (parcels_.empty()) return;
-  receiver_(parcels_);
+  receiver_->receive(parcels_);
   parcels_.clear();
 }
 
@@ -163,10 +165,6 @@ void Loop::shrink_mailbox() {
   const TimePoint time = now();
   mailbox_.shrink_if_due(time);
   if (const auto due = mailbox_.shrink_deadline(time)) schedule(shrink_timer_, *due);
-}
-
-void Loop::set_receiver(std::function<void(std::span<const SharedParcel>)> receiver) {
-  receiver_ = std::move(receiver);
 }
 
 void Loop::pause_publishers() { ++group_.pauses_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -25,12 +26,21 @@ namespace gyre {
 using Task = std::function<void()>;
 
 /// The base of the data that is sent to loops in bulk, namely channel events. Unlike a task, a
-/// parcel counts towards back-pressure, and consecutive parcels are delivered in one call.
+/// parcel counts towards back-pressure.
 struct Parcel {
   std::size_t bytes = 0;
 };
 
 using SharedParcel = std::shared_ptr<const Parcel>;
+
+class ParcelReceiver {
+ public:
+  /// Gets all of its parcels that were next to each other in the mailbox.
+  virtual void receive(std::span<const SharedParcel> parcels) = 0;
+
+ protected:
+  ~ParcelReceiver() = default;
+};
 
 class LoopGroup;
 
@@ -81,8 +91,9 @@ class Loop {
   void post(Task task);
   /// Like post(), for a caller that holds a lock: the loop is woken when `wakeups` is destroyed.
   void post(Task task, Wakeups& wakeups);
-  /// Queues `parcel` for the loop's receiver. This never fails, so senders check can_publish().
-  void send(SharedParcel parcel, Wakeups& wakeups);
+  /// Queues `parcel`, and borrows `receiver` until it has received it on this loop. This never
+  /// fails, so senders check can_publish().
+  void send(SharedParcel parcel, ParcelReceiver& receiver, Wakeups& wakeups);
 
   /// False while publishers are paused, as they are while any loop's mailbox is too full.
   bool can_publish() const;
@@ -94,8 +105,6 @@ class Loop {
   void stop();
 
   // This loop's thread.
-
-  void set_receiver(std::function<void(std::span<const SharedParcel>)> receiver);
 
   /// Runs `task` later, when can_publish() is true, after the tasks that were already waiting. Each
   /// publisher has at most one task waiting, which bounds their number.
@@ -130,6 +139,12 @@ class Loop {
   /// that connected at the same moment.
   Duration jittered(Duration interval);
 
+  /// `deadline`, made earlier by up to 1/512 of `interval`. Timers that repeat at that interval for
+  /// each client then fire in groups, which share one wake-up and one call to send.
+  static TimePoint aligned(TimePoint deadline, Duration interval) {
+    return deadline - deadline.time_since_epoch() % std::max(interval / 512, Duration{1});
+  }
+
   /// Differs from one turn to the next.
   std::uint32_t turn_number() const { return turn_number_; }
 
@@ -139,7 +154,8 @@ class Loop {
  private:
   struct Mail {
     SharedParcel parcel;
-    Task task;  // If both are empty, this only triggers a turn.
+    ParcelReceiver* receiver = nullptr;
+    Task task;  // Without a parcel or a task, this only triggers a turn.
   };
   struct MailSize {
     std::size_t operator()(const Mail& mail) const { return mail.parcel ? mail.parcel->bytes : 0; }
@@ -175,14 +191,14 @@ class Loop {
   std::size_t next_work_ = 0;  // An index into work_, or its size for the bulk flush.
   std::optional<Work> running_;
   FlushPass flushes_;
-  std::function<void(std::span<const SharedParcel>)> receiver_;
   std::vector<Mail> mail_;
   std::vector<SharedParcel> parcels_;
+  ParcelReceiver* receiver_ = nullptr;  // Of `parcels_`.
   std::deque<Task> paused_publishers_;
   Timer shrink_timer_{Waker::to<&Loop::shrink_mailbox>(*this)};
   double jitter_ = 0;
   std::uint32_t turn_number_ = 1;
-  std::size_t turns_behind_ = 0;  // Consecutive turns in which the reactor left handlers waiting.
+  std::size_t turns_behind_ = 0;  // Consecutive turns in which the reactor left sockets waiting.
   bool stopped_ = false;
 };
 

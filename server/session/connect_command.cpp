@@ -141,7 +141,7 @@ Async<CommandResult> ConnectCommand::disconnect_other_connections(bool has_joine
   if (!present) co_return server_failure(present.error());
   if (client_.closed()) co_return Done{};  // The other connection may be the one that replaced it.
 
-  const ClientSelector others{.user = client_.user(), .except = {client_.id()}};
+  const ClientSelector others{.user = client_.user(), .except = {std::string{client_.id()}}};
   const bool sees_others = present->clients > (has_joined ? 1U : 0U);
   if (sees_others) {
     auto closing = context.clients.disconnect(loop, others, proto::disconnects::connection_limit);

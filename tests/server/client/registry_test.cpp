@@ -44,9 +44,9 @@ TEST_F(ManyClients, OneIsFoundByItsIdWithoutLookingAtTheRest) {
   ASSERT_EQ(all.size(), kCount);
   EXPECT_GE(turns, kCount);
 
-  EXPECT_EQ(selected({.client = all[30]->id()}), std::vector{all[30]});
+  EXPECT_EQ(selected({.client = std::string{all[30]->id()}}), std::vector{all[30]});
   EXPECT_LE(turns, 3U);
-  EXPECT_TRUE(selected({.user = "another", .client = all[30]->id()}).empty());
+  EXPECT_TRUE(selected({.user = "another", .client = std::string{all[30]->id()}}).empty());
   EXPECT_TRUE(selected({.session = "unknown"}).empty());
   EXPECT_LE(turns, 3U);
 }
@@ -82,7 +82,7 @@ TEST_F(ManyClients, AnOrderSkipsClientsThatComeWhileItRunsAndSurvivesThoseThatLe
 }
 
 TEST_F(ManyClients, AnOrderForOneDoesNotOvertakeAnEarlierOneForAll) {
-  const std::string last = selected().back()->id();
+  const std::string last{selected().back()->id()};
   const Future<bool> for_all = node.clients.unsubscribe(loop, {}, "a");
   const Future<bool> for_one =
       node.clients.disconnect(loop, {.client = last}, proto::disconnects::force_disconnect);

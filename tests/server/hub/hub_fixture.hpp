@@ -34,9 +34,9 @@ class Member final : public Subscriber {
  public:
   Member(Hub& hub, Recorder& connection, ChannelRef channel, Dialect dialect = Dialect::json,
          StartOptions start = {})
-      : Subscriber{connection.loop(), connection.writer(), dialect}, hub_{hub} {
-    const Loop::Scope scope{loop()};
-    hub_.attach(*this, channel);
+      : Subscriber{connection.writer(), dialect}, hub_{hub} {
+    const Loop::Scope scope{connection.loop()};
+    hub_.attach(connection.loop(), *this, channel);
     hub_.mark_subscribed(*this);
     start_delivery(std::move(start), channel.options);
   }

@@ -64,6 +64,17 @@ TEST_F(HubTest, ANewcomerGetsOnlyThePartOfARunThatCameAfterIt) {
   EXPECT_EQ(late.packets[0].bytes(), R"({"push":{"channel":"a","pub":{"data":2}}})");
 }
 
+TEST_F(HubTest, WhatWasOnItsWayToAClosedChannelNeverReachesItsSuccessor) {
+  std::optional<Member> member{std::in_place, hub, near, ChannelRef{"a", options}};
+  publish("a", "1");
+  member.emplace(hub, near, ChannelRef{"a", options});
+  publish("a", "2");
+  loops.settle();
+
+  ASSERT_EQ(near.packets.size(), 1);
+  EXPECT_EQ(near.packets[0].bytes(), R"({"push":{"channel":"a","pub":{"data":2}}})");
+}
+
 TEST_F(HubTest, WhatAClosedMediumHeldNeverReachesItsSuccessor) {
   options.medium_queue = true;
   std::optional<Member> member{std::in_place, hub, near, ChannelRef{"a", options}};

@@ -15,11 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void send(Loop& loop, std::size_t bytes = 1) {
-  Wakeups wakeups;
-  loop.send(std::make_shared<Parcel>(Parcel{bytes}), wakeups);
-}
-
 // Adds its name to a trace at each write.
 class Output final : private Sink, private Framing, public LoopWriter {
  public:
@@ -49,9 +44,17 @@ class Output final : private Sink, private Framing, public LoopWriter {
   char name_;
 };
 
-struct LoopTest : ::testing::Test {
-  LoopTest() {
-    loop.set_receiver([this](auto parcels) { trace += std::to_string(parcels.size()); });
+struct LoopTest : ::testing::Test, ParcelReceiver {
+  void send(Loop& to, std::size_t bytes = 1) {
+    Wakeups wakeups;
+    to.send(std::make_shared<Parcel>(Parcel{bytes}), *this, wakeups);
+  }
+
+  void receive(std::span<const SharedParcel> parcels) override {
+    if (!loop.is_current()) return;
+    if (crowd.empty()) trace += std::to_string(parcels.size());
+    const FlushPass::BulkScope bulk{loop.flushes(), true};
+    for (Output& output : crowd) output.enqueue();
   }
 
   void mark() { trace += 'd'; }
@@ -59,10 +62,6 @@ struct LoopTest : ::testing::Test {
   // Every parcel then goes to this many outputs.
   void fan_out_to(std::size_t count) {
     while (crowd.size() < count) crowd.emplace_back(loop, trace, '.');
-    loop.set_receiver([this](auto) {
-      const FlushPass::BulkScope bulk{loop.flushes(), true};
-      for (Output& output : crowd) output.enqueue();
-    });
   }
 
   ManualLoops loops{2};
@@ -86,7 +85,6 @@ TEST_F(LoopTest, MailKeepsItsOrderAndWhatWasDeferredComesAfterIt) {
 }
 
 TEST_F(LoopTest, OneFullMailboxPausesPublishersOnEveryLoop) {
-  loops[1].set_receiver([](auto) {});
   send(loops[1], Loop::kHighWatermark);
   EXPECT_TRUE(loop.can_publish());
   send(loops[1]);

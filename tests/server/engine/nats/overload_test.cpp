@@ -30,17 +30,18 @@ struct HeldClock final : Clock {
   std::atomic<TimePoint> time = TimePoint::clock::now() + 24h;
 };
 
-class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
+class NatsOverload : public ::testing::Test, BrokerListener, ControlListener, ParcelReceiver {
  public:
   NatsOverload() {
     server_.start("nats-server", {"--addr", "127.0.0.1", "--port", server_.port().text()});
-    other_loop().set_receiver([](std::span<const SharedParcel>) {});
     broker().start(*this);
     engine_->parts().control->start(*this);
     threads_.start();
     outcome_of<Done>([&](const auto& done) { engine_->open(done); });
     outcome_of<Done>([&](const auto& done) { broker().subscribe("news", done); });
   }
+
+  void receive(std::span<const SharedParcel> /*parcels*/) override {}
 
   ~NatsOverload() override {
     release_ = {};
@@ -79,7 +80,7 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener {
     stall(other_loop());
     {
       Wakeups wakeups;
-      other_loop().send(std::make_shared<Parcel>(Parcel{Loop::kHighWatermark + 1}), wakeups);
+      other_loop().send(std::make_shared<Parcel>(Parcel{Loop::kHighWatermark + 1}), *this, wakeups);
     }
     publish("first");
     ASSERT_EQ(heard_.take(1), Heard{"first"});
