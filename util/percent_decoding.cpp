@@ -18,7 +18,8 @@ std::string form_decode(std::string_view text) {
 }  // namespace
 
 std::string percent_decode(std::string_view text) {
-  std::string decoded;
+  std::string decoded{text.substr(0, text.find('%'))};
+  text.remove_prefix(decoded.size());
   // Each piece holds at most one escape, so that a malformed one does not spoil the others.
   while (!text.empty()) {
     const std::string_view piece = text.substr(0, text.find('%', 1));

@@ -163,9 +163,8 @@ class Writer {
   std::optional<int> gather(std::string& out);
   void write_rest(std::string_view bytes);
 
-  /// These start loading the queue's slots and the sink into the CPU cache.
+  /// Starts loading the queue's slots into the CPU cache.
   void prefetch_queue() const { queue_.prefetch(); }
-  void prefetch_sink() const { __builtin_prefetch(&sink_); }
 
   void poll();
   void on_timer();

@@ -1,5 +1,6 @@
 #include "server/client/client.hpp"
 
+#include <array>
 #include <cassert>
 #include <optional>
 #include <utility>
@@ -32,9 +33,7 @@ Client::Client(const ClientContext& context, Loop& loop, Writer& writer, Transpo
       traits_{traits},
       identity_{std::move(request_identity)},
       outbox_{*this, writer},
-      keep_alive_{
-          loop, settings().client, Waker::to<&Client::send_ping>(*this),
-          dialect() == Dialect::one_way ? Waker{} : Waker::to<&Client::on_pong_timeout>(*this)} {
+      keep_alive_{*this, settings().client, dialect() != Dialect::one_way} {
   context_.clients.add_pending();
 }
 
@@ -195,6 +194,14 @@ void Client::log_refusal(std::string_view method, std::string_view channel,
                  {"user", user()},
                  {"code", code},
                  {"reason", error.reason}});
+}
+
+// Each thread has its own packets, so that no two count references in the same cache line.
+void Client::send_ping() {
+  thread_local std::array<Packet, kDialects> pings;
+  Packet& ping = pings[static_cast<std::size_t>(dialect())];
+  if (!ping) ping = encode_reply(dialect(), {});
+  outbox_.send(meter_.counted(metrics::Frame::server_ping, ping));
 }
 
 void Client::on_pong_timeout() {

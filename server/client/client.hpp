@@ -29,7 +29,7 @@ class TokenBuckets;
 /// gone. Nothing is destroyed under a caller: close() leaves that to later jobs of the loop.
 ///
 /// Threads: its loop's. Ownership: a Session's. The writer and the transport outlive it.
-class Client : public ClientIndex::Entry {
+class Client final : public ClientIndex::Entry, private KeepAlive::Owner {
  public:
   enum class State : std::uint8_t { opened, connecting, connected, rejected, closed };
 
@@ -60,7 +60,7 @@ class Client : public ClientIndex::Entry {
   // Its surroundings.
 
   const ClientContext& context() const { return context_; }
-  Loop& loop() const { return loop_; }
+  Loop& loop() const override { return loop_; }
   Writer& writer() const { return outbox_.writer(); }
   Transport& transport() const { return transport_; }
   TransportTraits traits() const { return traits_; }
@@ -130,8 +130,8 @@ class Client : public ClientIndex::Entry {
   void take_teardown_step();
   void report_disconnect(const proto::Disconnect& why);
   void report_disconnect_if_due();
-  void send_ping() { outbox_.reply(0, {}); }
-  void on_pong_timeout();
+  void send_ping() override;
+  void on_pong_timeout() override;
 
   const ClientContext& context_;
   Loop& loop_;

@@ -42,7 +42,7 @@ proto::Refresh time_to_live(std::int64_t expire_at, std::int64_t now) {
 
 Expiry::Expiry(Client& client) : client_{client} {
   const Duration timeout = client_.settings().client.stale_close_delay;
-  if (timeout.count() > 0) client_.loop().schedule(deadline_, timeout);
+  if (timeout.count() > 0) client_.loop().schedule(deadline(), timeout);
 }
 
 proto::Refresh Expiry::set(std::int64_t expire_at) {
@@ -53,13 +53,13 @@ proto::Refresh Expiry::set(std::int64_t expire_at) {
   const Settings& settings = client_.settings();
   const Duration grace =
       settings.backend.for_refresh() ? Duration{} : settings.client.expired_close_delay;
-  if (lifetime.expires) client_.loop().schedule(deadline_, seconds{lifetime.ttl} + grace);
+  if (lifetime.expires) client_.loop().schedule(deadline(), seconds{lifetime.ttl} + grace);
   return lifetime;
 }
 
 void Expiry::on_deadline() {
   // Thousands of tokens may expire in the same second, and must not hold up the other timers.
-  if (!std::exchange(is_queued_, true)) return client_.loop().enqueue(Work::close, deadline_);
+  if (!std::exchange(is_queued_, true)) return client_.loop().enqueue(Work::close, deadline());
 
   const Client::State state = client_.state();
   if (state == Client::State::connecting || (state == Client::State::opened && is_input_waiting_)) {

@@ -5,6 +5,7 @@
 
 #include "proto/messages.hpp"
 #include "server/runtime/async.hpp"
+#include "server/runtime/lazy_timer.hpp"
 
 namespace gyre {
 
@@ -36,13 +37,14 @@ class Expiry {
   void tick_or_expire(Subscription& subscription);
 
  private:
+  Timer& deadline() { return deadline_.get<&Expiry::on_deadline>(*this); }
   void on_deadline();
   void expire(Subscription& subscription, std::string_view reason);
   Async<> refresh_connection(Proxy& proxy);
   Async<> refresh_subscription(Proxy& proxy, Subscription& expired);
 
   Client& client_;
-  Timer deadline_{Waker::to<&Expiry::on_deadline>(*this)};
+  LazyTimer deadline_;
   bool is_queued_ = false;  // The deadline has passed, and now waits in the queue for Work::close.
   bool is_input_waiting_ = false;
 };

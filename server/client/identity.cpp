@@ -6,28 +6,28 @@ namespace gyre {
 
 Identity::Identity(RequestIdentity request) : user_{std::move(request.user)} {
   random_uuid().copy(client_id_.data(), client_id_.size());
-  if (!request.headers.empty()) details().headers.real = std::move(request.headers);
+  if (!request.headers.empty()) edit_rare().headers.real = std::move(request.headers);
 }
 
 void Identity::update(std::string info, std::string meta) {
-  if (!info.empty()) details().info = std::move(info);
-  if (!meta.empty()) details().meta = std::move(meta);
+  if (!info.empty()) edit_rare().info = std::move(info);
+  if (!meta.empty()) edit_rare().meta = std::move(meta);
 }
 
 void Identity::set_app(std::string_view name, std::string_view version) {
   constexpr std::size_t kMaxBytes = 64;  // The client chooses them, and they are kept for long.
   if (name.empty() && version.empty()) return;
-  details().app_name = name.substr(0, kMaxBytes);
-  details().app_version = version.substr(0, kMaxBytes);
+  common_.edit().app_name = name.substr(0, kMaxBytes);
+  common_.edit().app_version = version.substr(0, kMaxBytes);
 }
 
 void Identity::set_emulated_headers(HttpClient::Headers headers) {
-  if (!headers.empty()) details().headers.emulated = std::move(headers);
+  if (!headers.empty()) edit_rare().headers.emulated = std::move(headers);
 }
 
 void Identity::set_token(TokenId token, std::unique_ptr<ClientIndex::Alias> alias) {
-  details().token = std::move(token);
-  details().token_alias = std::move(alias);
+  common_.edit().token = std::move(token);
+  common_.edit().token_alias = std::move(alias);
 }
 
 std::optional<CommandError> Identity::check_bans(const Bans& bans) const {
@@ -37,16 +37,6 @@ std::optional<CommandError> Identity::check_bans(const Bans& bans) const {
   const auto ban = token() ? bans.check_token(*token(), user_) : std::nullopt;
   if (ban) return CommandError{proto::disconnects::invalid_token, std::string{*ban}};
   return std::nullopt;
-}
-
-Identity::Details& Identity::details() {
-  if (!details_) details_ = std::make_unique<Details>();
-  return *details_;
-}
-
-const Identity::Details& Identity::details_or_empty() const {
-  static const Details empty;
-  return details_ ? *details_ : empty;
 }
 
 }  // namespace gyre

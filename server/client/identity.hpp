@@ -12,6 +12,7 @@
 #include "server/client/client_index.hpp"
 #include "server/client/command_error.hpp"
 #include "server/client/transport.hpp"
+#include "util/lazy.hpp"
 
 namespace gyre {
 
@@ -26,15 +27,13 @@ class Identity {
   /// Empty for an anonymous client.
   const std::string& user() const { return user_; }
   /// What other clients are shown of this one.
-  proto::ClientInfo client_info() const {
-    return {user_, std::string{client_id()}, details_or_empty().info};
-  }
+  proto::ClientInfo client_info() const { return {user_, std::string{client_id()}, rare().info}; }
   /// JSON that only the backend is shown.
-  const std::string& meta() const { return details_or_empty().meta; }
-  const std::string& app_name() const { return details_or_empty().app_name; }
-  const std::string& app_version() const { return details_or_empty().app_version; }
-  const ClientHeaders& headers() const { return details_or_empty().headers; }
-  const std::optional<TokenId>& token() const { return details_or_empty().token; }
+  const std::string& meta() const { return rare().meta; }
+  const std::string& app_name() const { return common().app_name; }
+  const std::string& app_version() const { return common().app_version; }
+  const ClientHeaders& headers() const { return rare().headers; }
+  const std::optional<TokenId>& token() const { return common().token; }
 
   /// Only before the client is added to the registry, which indexes it by user.
   void set_user(std::string user) { user_ = std::move(user); }
@@ -49,23 +48,28 @@ class Identity {
   std::optional<CommandError> check_bans(const Bans& bans) const;
 
  private:
-  // Allocated on first use, since a bare anonymous client has none of these.
-  struct Details {
+  // Both are allocated on first use. A bare anonymous client has neither, and an SDK with a plain
+  // token has only the second.
+  struct RareDetails {
     std::string info;
     std::string meta;
+    ClientHeaders headers;
+  };
+  struct CommonDetails {
     std::string app_name;
     std::string app_version;
-    ClientHeaders headers;
     std::optional<TokenId> token;
     std::unique_ptr<ClientIndex::Alias> token_alias;
+    Lazy<RareDetails> rare;
   };
 
-  Details& details();
-  const Details& details_or_empty() const;
+  const CommonDetails& common() const { return common_.get(); }
+  const RareDetails& rare() const { return common().rare.get(); }
+  RareDetails& edit_rare() { return common_.edit().rare.edit(); }
 
   std::array<char, 36> client_id_;  // A UUID. A string would allocate it separately.
   std::string user_;
-  std::unique_ptr<Details> details_;
+  Lazy<CommonDetails> common_;
 };
 
 }  // namespace gyre

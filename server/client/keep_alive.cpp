@@ -6,8 +6,8 @@ namespace gyre {
 
 void KeepAlive::start() {
   if (!sends_pings()) return;
-  loop_.schedule(timer_,
-                 Loop::aligned(loop_.now() + loop_.jittered(ping_interval_), ping_interval_));
+  Loop& loop = owner_.loop();
+  loop.schedule(timer_, Loop::aligned(loop.now() + loop.jittered(ping_interval_), ping_interval_));
 }
 
 bool KeepAlive::on_pong() {
@@ -25,29 +25,29 @@ void KeepAlive::resume() {
 }
 
 void KeepAlive::extend_deadline() {
-  pong_due_ = loop_.now() + pong_timeout_;
+  pong_due_ = owner_.loop().now() + pong_timeout_;
   set_timer();
 }
 
 void KeepAlive::renew_deadline() {
-  pong_due_ = loop_.now() + pong_timeout_;
+  pong_due_ = owner_.loop().now() + pong_timeout_;
   if (timer_.pending()) set_timer();
 }
 
 void KeepAlive::set_timer() {
-  loop_.schedule(timer_, awaits_pong() ? std::min(pong_due_, ping_due()) : ping_due());
+  owner_.loop().schedule(timer_, awaits_pong() ? std::min(pong_due_, ping_due()) : ping_due());
 }
 
 void KeepAlive::on_timer() {
-  const TimePoint now = loop_.now();
-  if (awaits_pong() && now >= pong_due_) return on_timeout_();
+  const TimePoint now = owner_.loop().now();
+  if (awaits_pong() && now >= pong_due_) return owner_.on_pong_timeout();
   if (now < ping_due()) return set_timer();
 
   if (unanswered_ == 0) pong_due_ = now + pong_timeout_;
   ++unanswered_;
   next_ping_ = now + ping_interval_;
   set_timer();
-  send_ping_();
+  owner_.send_ping();
 }
 
 }  // namespace gyre

@@ -7,21 +7,28 @@
 
 namespace gyre {
 
-/// Calls `send_ping` every `client.ping_interval`, and `on_timeout` when a pong is overdue.
+/// Has its owner send a ping every `client.ping_interval`, and tells it when a pong is overdue.
 ///
-/// Threads: its loop's. Ownership: borrows the loop.
+/// Threads: its loop's. Ownership: borrows the owner.
 class KeepAlive {
  public:
-  /// If `on_timeout` is empty, no pong is expected.
-  KeepAlive(Loop& loop, const config::Client& config, Waker send_ping, Waker on_timeout)
-      : loop_{loop},
+  class Owner {
+   public:
+    virtual Loop& loop() const = 0;
+    virtual void send_ping() = 0;
+    virtual void on_pong_timeout() = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  KeepAlive(Owner& owner, const config::Client& config, bool expects_pongs)
+      : owner_{owner},
         ping_interval_{config.ping_interval},
-        pong_timeout_{config.pong_timeout},
-        send_ping_{send_ping},
-        on_timeout_{on_timeout} {}
+        pong_timeout_{expects_pongs ? config.pong_timeout : Duration{}} {}
 
   bool sends_pings() const { return ping_interval_.count() > 0; }
-  bool expects_pongs() const { return on_timeout_ && pong_timeout_.count() > 0; }
+  bool expects_pongs() const { return pong_timeout_.count() > 0; }
 
   void start();
   void stop() { timer_.cancel(); }
@@ -29,7 +36,7 @@ class KeepAlive {
   /// Returns false if no ping was waiting for a pong.
   bool on_pong();
 
-  Duration since_ping() const { return loop_.now() - (next_ping_ - ping_interval_); }
+  Duration since_ping() const { return owner_.loop().now() - (next_ping_ - ping_interval_); }
 
   /// How long the last ping took to be answered. Negative if none has been answered yet.
   std::int32_t latency_ms() const { return latency_ms_; }
@@ -39,7 +46,7 @@ class KeepAlive {
   void suspend() { ++suspensions_; }
   void resume();
 
-  /// Gives the peer another `client.pong_timeout`. Only `on_timeout` may call it.
+  /// Gives the peer another `client.pong_timeout`. Only on_pong_timeout() may call it.
   void extend_deadline();
 
  private:
@@ -49,11 +56,9 @@ class KeepAlive {
   void set_timer();
   void on_timer();
 
-  Loop& loop_;
+  Owner& owner_;
   const Duration ping_interval_;
   const Duration pong_timeout_;
-  const Waker send_ping_;
-  const Waker on_timeout_;
   Timer timer_{Waker::to<&KeepAlive::on_timer>(*this)};
   TimePoint next_ping_;
   TimePoint pong_due_;

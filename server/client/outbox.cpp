@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "server/client/client.hpp"
 
@@ -50,17 +51,16 @@ bool Outbox::left_large_recovery_unread() const {
 }
 
 void Outbox::hold_reply(Packet packet) {
-  held_replies_.push_back(std::move(packet));
+  held_replies_.push_front(std::move(packet));
   client_.defer_work();
 }
 
 void Outbox::release_held_replies() {
   if (held_replies_.empty()) return;
   client_.subscriptions().catch_up();
-  std::size_t bytes = 0;
-  for (const Packet& packet : held_replies_) bytes += packet.bytes().size();
-  if (writer_.enqueue_many(held_replies_)) count_reply(bytes);
-  held_replies_ = std::vector<Packet>{};
+  std::forward_list<Packet> replies = std::exchange(held_replies_, {});
+  replies.reverse();
+  for (Packet& reply : replies) send(std::move(reply));
 }
 
 // Publications are not counted, so a client that is behind on them can still unsubscribe.

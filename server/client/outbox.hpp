@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 #include <string_view>
-#include <vector>
 
 #include "proto/messages.hpp"
 #include "server/client/reply_size.hpp"
@@ -57,7 +57,7 @@ class Outbox {
 
   Client& client_;
   Writer& writer_;
-  std::vector<Packet> held_replies_;
+  std::forward_list<Packet> held_replies_;  // The newest first.
   TimePoint large_recovery_at_ = TimePoint::min();
   std::uint32_t reply_bytes_ = 0;  // Queued since the socket was last seen to have room.
   bool is_backed_up_ = false;

@@ -208,22 +208,17 @@ Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
 void Subscription::set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token) {
   source_ = source;
   if (!token) return;
-  terms().token_alias = client_.context().clients.index_token(client_, token.get());
-  terms().token = std::move(token);
+  terms_.edit().token_alias = client_.context().clients.index_token(client_, token.get());
+  terms_.edit().token = std::move(token);
 }
 
 void Subscription::set_info(std::string info) {
-  if (terms_ || !info.empty()) terms().info = std::move(info);
+  if (info != terms_.get().info) terms_.edit().info = std::move(info);
 }
 
 void Subscription::set_expire_at(std::int64_t expire_at) {
-  if (terms_ || expire_at != 0) terms().expire_at = expire_at;
+  if (expire_at != terms_.get().expire_at) terms_.edit().expire_at = expire_at;
   if (expire_at != 0) client_.subscriptions().start_ticking();
-}
-
-Subscription::Terms& Subscription::terms() {
-  if (!terms_) terms_ = std::make_unique<Terms>();
-  return *terms_;
 }
 
 std::optional<std::string_view> Subscription::check_token() const {
@@ -233,7 +228,7 @@ std::optional<std::string_view> Subscription::check_token() const {
 
 proto::ClientInfo Subscription::client_info() const {
   proto::ClientInfo info = client_.identity().client_info();
-  if (terms_) info.chan_info = terms_->info;
+  info.chan_info = terms_.get().info;
   return info;
 }
 

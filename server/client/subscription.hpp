@@ -13,6 +13,7 @@
 #include "server/client/reply_size.hpp"
 #include "server/client/subscription_request.hpp"
 #include "server/hub/subscriber.hpp"
+#include "util/lazy.hpp"
 
 namespace gyre {
 
@@ -76,7 +77,7 @@ class Subscription final
     return source_ >= SubscriptionSource::subscription_token &&
            source_ <= SubscriptionSource::insecure_mode;
   }
-  const TokenId* token() const { return terms_ ? terms_->token.get() : nullptr; }
+  const TokenId* token() const { return terms_.get().token.get(); }
   /// Distinguishes it from the same client's earlier and later subscriptions to the channel.
   std::uint32_t generation() const { return generation_; }
   bool pending() const { return !is_started_; }
@@ -85,7 +86,7 @@ class Subscription final
  private:
   enum class StreamCheck { unreadable, at_top, behind, other_stream };
 
-  // Allocated on first use, since a subscription that the namespace allows has none of these.
+  // A subscription that the namespace allows has none of these.
   struct Terms {
     std::string info;
     std::int64_t expire_at = 0;
@@ -93,8 +94,7 @@ class Subscription final
     std::unique_ptr<ClientIndex::Alias> token_alias;
   };
 
-  Terms& terms();
-  std::int64_t expire_at() const { return terms_ ? terms_->expire_at : 0; }
+  std::int64_t expire_at() const { return terms_.get().expire_at; }
   Async<> check_position();
   Async<StreamCheck> compare_with_stream();
   void on_fault(Fault fault) override;
@@ -102,7 +102,7 @@ class Subscription final
   Client& client_;
   const std::string channel_;
   std::shared_ptr<const config::ChannelOptions> options_;  // A reload does not change them.
-  std::unique_ptr<Terms> terms_;
+  Lazy<Terms> terms_;
   Async<> position_check_;
   const std::uint32_t generation_;
   SubscriptionSource source_ = SubscriptionSource::namespace_rule;

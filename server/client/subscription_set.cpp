@@ -249,15 +249,15 @@ Async<> SubscriptionSet::end_failed() {
 }
 
 void SubscriptionSet::start_ticking() {
-  if (tick_timer_ || client_.closed()) return;
-  tick_timer_ = std::make_unique<Timer>(Waker::to<&SubscriptionSet::on_tick>(*this));
+  if (tick_timer_.pending() || client_.closed()) return;
   schedule_tick(client_.loop().jittered(client_.settings().client.presence_update_interval));
 }
 
 void SubscriptionSet::schedule_tick(Duration delay) {
   Loop& loop = client_.loop();
   const Duration interval = client_.settings().client.presence_update_interval;
-  loop.schedule(*tick_timer_, Loop::aligned(loop.now() + delay, interval));
+  loop.schedule(tick_timer_.get<&SubscriptionSet::on_tick>(*this),
+                Loop::aligned(loop.now() + delay, interval));
 }
 
 void SubscriptionSet::on_tick() {

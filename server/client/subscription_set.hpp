@@ -12,6 +12,7 @@
 #include "server/client/history_reader.hpp"
 #include "server/client/subscription.hpp"
 #include "server/client/subscription_request.hpp"
+#include "server/runtime/lazy_timer.hpp"
 
 namespace gyre {
 
@@ -77,7 +78,7 @@ class SubscriptionSet {
   /// From now on, visits each started subscription once every `client.presence_update_interval`.
   /// The first subscription that has presence, a position or an expiry calls it.
   void start_ticking();
-  void stop_ticking() { tick_timer_.reset(); }
+  void stop_ticking() { tick_timer_.cancel(); }
 
   /// Notes that a client-side subscription has stopped delivering. This happens in the middle of a
   /// fan-out, so ending it is left to the client's next call of end_failed_soon().
@@ -129,7 +130,7 @@ class SubscriptionSet {
   mutable boost::intrusive::set<Subscription, boost::intrusive::key_of_value<ChannelOf>>
       by_channel_;
   std::unique_ptr<Waiters> waiters_;
-  std::unique_ptr<Timer> tick_timer_;
+  LazyTimer tick_timer_;
   std::uint32_t last_generation_ = 0;
   bool is_ticking_ = false;
   bool has_failed_ = false;

@@ -50,13 +50,11 @@ class LingeringConnection final : public Connection, private Socket::Listener {
 }  // namespace
 
 void Connection::destroy_later() {
-  if (destroy_pending()) return;
-  destroy_job_ = std::make_unique<Timer>(Waker::to<&Connection::destroy>(*this));
-  loop_.enqueue(Work::close, *destroy_job_);
+  if (!destroy_pending()) loop_.enqueue(Work::close, destroy_job_.get<&Connection::destroy>(*this));
 }
 
 void Connection::destroy() {
-  if (is_tearing_down()) return loop_.enqueue(Work::close, *destroy_job_);
+  if (is_tearing_down()) return destroy_later();
   owner_.destroy(*this);
 }
 

@@ -7,6 +7,7 @@
 
 #include "server/net/connection_budget.hpp"
 #include "server/net/socket.hpp"
+#include "server/runtime/lazy_timer.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
@@ -35,7 +36,7 @@ class Connection {
   /// On a busy loop that can take many turns, during which its socket and timers may still call it.
   /// Idempotent.
   void destroy_later();
-  bool destroy_pending() const { return destroy_job_ != nullptr; }
+  bool destroy_pending() const { return destroy_job_.pending(); }
 
  private:
   friend class Connections;
@@ -47,7 +48,7 @@ class Connection {
   Connections& owner_;
   Loop& loop_;
   std::size_t index_ = 0;
-  std::unique_ptr<Timer> destroy_job_;
+  LazyTimer destroy_job_;
 };
 
 /// Owns the node's connections, each on its loop.

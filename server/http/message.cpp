@@ -32,8 +32,9 @@ void HttpHeaders::clear() {
 
 std::optional<std::string_view> HttpHeaders::value_if_named(const Field& field,
                                                             std::string_view name) const {
+  if (field.name_size != name.size()) return {};
   const std::string_view text = std::string_view{text_}.substr(field.start);
-  if (field.name_size != name.size() || !iequals(text.substr(0, name.size()), name)) return {};
+  if (!iequals(text.substr(0, name.size()), name)) return {};
   return text.substr(field.name_size, field.value_size);
 }
 
@@ -66,7 +67,12 @@ std::vector<std::string_view> HttpHeaders::list(std::string_view name) const {
 }
 
 bool HttpHeaders::list_contains(std::string_view name, std::string_view item) const {
-  return std::ranges::any_of(list(name), [&](std::string_view one) { return iequals(one, item); });
+  for (const Field& field : fields_) {
+    for (std::string_view rest = value_if_named(field, name).value_or(""); !rest.empty();) {
+      if (iequals(trim(take_until(",", rest)), item)) return true;
+    }
+  }
+  return false;
 }
 
 std::string HttpRequest::query_parameter(std::string_view name) const {

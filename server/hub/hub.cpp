@@ -58,12 +58,11 @@ bool skips_offsets(const proto::StreamPosition& last, const Delivery& next) {
 // skips some, returns a gap to send before it.
 std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& delivery) {
   // The jump that follows an announced gap is the same loss.
-  if (delivery.event.kind == ChannelEvent::Kind::gap && channel.stream) {
-    channel.stream->last_dispatched.offset = 0;
-  }
+  if (delivery.event.kind == ChannelEvent::Kind::gap && channel.stream)
+    channel.stream.edit().last_dispatched.offset = 0;
   if (delivery.offset() == 0 || channel.skips_publications) return nullptr;
 
-  proto::StreamPosition& last = channel.ensure_stream().last_dispatched;
+  proto::StreamPosition& last = channel.stream.edit().last_dispatched;
   const bool skipped = skips_offsets(last, delivery);
   last.offset = delivery.offset();
   if (last.epoch != delivery.event.epoch) last.epoch = delivery.event.epoch;
@@ -125,7 +124,7 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
       .keeps_latest = options.keep_latest_publication,
       .skips_publications = options.broadcast_delay.count() > 0}};
   if (options.has_medium_queue()) {
-    live->ensure_stream().medium =
+    live->stream.edit().medium =
         std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
   }
   metrics::count(metrics::Action::broker_subscribe);
@@ -155,7 +154,7 @@ void Hub::detach(Subscriber& subscriber) {
   Fanout& fanout = *subscriber.fanout_;
   LiveChannel& channel = fanout.channel();
   gap_notifier_.remove(subscriber);
-  std::unique_ptr<LiveChannel::StreamState> stream;  // Outlives the lock.
+  Lazy<LiveChannel::StreamState> stream;  // Outlives the lock.
   Wakeups wakeups;
   auto& shard = directory_->of(channel.name);
   const std::lock_guard lock{shard.mutex};
@@ -171,7 +170,7 @@ void Hub::detach(Subscriber& subscriber) {
   if (!channel.fanouts.empty()) return;
 
   stream = std::move(channel.stream);
-  if (stream && stream->medium) ChannelMedium::close(std::move(stream->medium), wakeups);
+  if (stream.get().medium) ChannelMedium::close(std::move(stream.edit().medium), wakeups);
   home_loop_of(channel.name)
       .post([this, name = channel.name] { unsubscribe_broker_if_unused(name); }, wakeups);
   shard.destroy(channel);
@@ -196,7 +195,8 @@ void Hub::on_event(ChannelEvent event, Wakeups& wakeups) {
   auto delivery = std::make_shared<Delivery>(std::move(event));
   delivery->channel_id = channel.id;
   delivery->sequence = ++channel.sequence;
-  ChannelMedium* const medium = delivery->event.client ? nullptr : channel.medium();
+  ChannelMedium* const medium =
+      delivery->event.client ? nullptr : channel.stream.get().medium.get();
   if (medium != nullptr) return medium->offer(std::move(delivery));
   dispatch(channel, delivery, wakeups);
 }
@@ -230,7 +230,7 @@ void Hub::dispatch_from_medium(const std::shared_ptr<Delivery>& delivery) {
 void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
                    Wakeups& wakeups) {
   if (channel.keeps_latest && delivery->is_publication())
-    keep_latest(channel.ensure_stream(), delivery);
+    keep_latest(channel.stream.edit(), delivery);
   const std::shared_ptr<Delivery> gap = track_offsets(channel, *delivery);
   for (Fanout& fanout : channel.fanouts) {
     if (gap) fanout.loop().send(gap, fanout, wakeups);
@@ -262,7 +262,7 @@ bool Hub::is_open_without_medium(std::string_view channel) const {
   auto& shard = directory_->of(channel);
   const std::lock_guard lock{shard.mutex};
   const LiveChannel* found = shard.find(channel);
-  return found != nullptr && found->medium() == nullptr;
+  return found != nullptr && !found->stream.get().medium;
 }
 
 Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; }

@@ -9,6 +9,7 @@
 #include "server/hub/delivery.hpp"
 #include "server/hub/fanout.hpp"
 #include "server/hub/shared_position_check.hpp"
+#include "util/lazy.hpp"
 
 namespace gyre {
 
@@ -27,12 +28,6 @@ struct LiveChannel {
     std::shared_ptr<ChannelMedium> medium;
     std::shared_ptr<const Delivery> latest;
   };
-
-  ChannelMedium* medium() const { return stream ? stream->medium.get() : nullptr; }
-  StreamState& ensure_stream() {
-    if (!stream) stream = std::make_unique<StreamState>();
-    return *stream;
-  }
 
   const std::string name;
   /// An id is never reused, even for the same name. With compaction, clients get it in place of the
@@ -54,7 +49,7 @@ struct LiveChannel {
       0;  ///< Completed subscriptions. Excludes pending ones and admin tails.
   std::uint64_t sequence = 0;
   std::forward_list<Fanout> fanouts;  ///< One for each loop that has subscribers.
-  std::unique_ptr<StreamState> stream;
+  Lazy<StreamState> stream;
 };
 
 }  // namespace gyre

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <new>
+#include <cstdint>
 #include <string>
 #include <utility>
 
-#include <openssl/err.h>
-#include <openssl/evp.h>
 #include <openssl/ssl.h>
 
 #include "server/metrics/series.hpp"
 #include "server/net/connection_budget.hpp"
+#include "server/net/tls_session.hpp"
+#include "server/runtime/lazy_timer.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/loop.hpp"
 
@@ -28,33 +28,16 @@ constexpr std::size_t kReadsForRecord = kMaxRecordBytes / kReadBytes + 1;
 // A longer read may hold many of TLS's own messages, so it waits in a queue if the loop is busy.
 constexpr std::size_t kShortReadBytes = 512;
 
-// What OpenSSL has written during the call in progress.
-thread_local std::string ciphertext;
-
 void release(std::string& text) { std::string{}.swap(text); }
 
-// OpenSSL keeps both sides' keys of the key exchange for as long as the connection, but never uses
-// them again. They take up to several kilobytes. Giving a key a new type empties it.
-void discard_ephemeral_keys(SSL* ssl) {
-  for (const int which : {SSL_CTRL_GET_TMP_KEY, SSL_CTRL_GET_PEER_TMP_KEY}) {
-    EVP_PKEY* key = nullptr;
-    if (SSL_ctrl(ssl, which, 0, static_cast<void*>(&key)) != 1) continue;
-    EVP_PKEY_set_type(key, EVP_PKEY_X25519);
-    EVP_PKEY_free(key);
-  }
-}
-
-// OpenSSL never touches the socket: its BIO reads `unread_` and appends to `ciphertext`.
 class TlsSocket final : public Socket, private Socket::Listener, private HandshakeQueue::Handshake {
  public:
   TlsSocket(std::shared_ptr<HandshakeQueue> handshakes, EvictingQuota& unfinished_input,
             TlsContext context, std::unique_ptr<Socket> inner)
-      : loop_{handshakes->loop()},
-        unfinished_input_{unfinished_input},
-        inner_{std::move(inner)},
-        context_{std::move(context)},
-        handshake_{std::make_unique<HandshakeQueue::Entry>(std::move(handshakes),
-                                                           static_cast<Handshake&>(*this))} {
+      : inner_{std::move(inner)}, loop_{handshakes->loop()}, unfinished_input_{unfinished_input} {
+    Handshake& self = *this;
+    handshake_ =
+        std::make_unique<PendingHandshake>(std::move(handshakes), self, std::move(context));
     inner_->set_listener(*this);
   }
 
@@ -67,11 +50,11 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   void await_readable() override {
     caller_awaits_input_ = true;
     if (needs_input_) return await_ciphertext();
-    awaits_turn_ ? loop_.enqueue(Work::input, has_input_) : loop_.defer(has_input_);
+    Timer& report = report_input_.get<&TlsSocket::report_input>(*this);
+    awaits_turn_ ? loop_.enqueue(Work::input, report) : loop_.defer(report);
   }
 
   std::optional<std::size_t> write(std::string_view bytes) override {
-    // SSL_write() would advance the handshake, bypassing the queue.
     if (handshake_) return std::nullopt;
     std::size_t taken = 0;
     while (!output_broken_) {
@@ -84,11 +67,10 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
       const std::size_t reported =
           unsent_.empty() ? unreported_bytes_
                           : std::min(sent, std::max<std::size_t>(unreported_bytes_, 1) - 1);
-      unreported_bytes_ -= reported;
+      unreported_bytes_ -= static_cast<std::uint32_t>(reported);
       taken += reported;
       if (output_broken_) break;
       if (!unsent_.empty() || taken == bytes.size()) return taken;
-
       encrypt_first_part(bytes.substr(taken));
     }
     return std::nullopt;
@@ -100,11 +82,11 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   }
 
   std::string_view encrypt(std::string_view bytes) override {
-    thread_local std::string lent;
+    thread_local std::string ciphertext;
     encrypt_first_part(bytes);
-    lent.swap(ciphertext);
     ciphertext.clear();
-    return lent;
+    ciphertext.swap(TlsSession::output());
+    return ciphertext;
   }
 
   std::size_t on_sent_directly(std::string_view offered, std::size_t sent) override {
@@ -115,7 +97,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 
   void await_writable() override {
     caller_awaits_output_ = true;
-    await_inner();
+    await_room();
   }
 
   void limit_send_buffer(bool on) override { inner_->limit_send_buffer(on); }
@@ -124,7 +106,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   std::size_t buffered_bytes() const override { return unsent_.size(); }
 
   void finish_writing() override {
-    if (!tls_failed_ && !output_broken_ && !handshake_) SSL_shutdown(ssl_.get());
+    if (!tls_failed_ && !output_broken_ && !handshake_) session_.shut_down();
     send_ciphertext();
     inner_->finish_writing();
   }
@@ -134,83 +116,28 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   bool is_encrypted() const override { return true; }
 
  private:
-  static const BIO_METHOD* bio_method() {
-    static const BIO_METHOD* const method = [] {
-      BIO_METHOD* made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "gyre");
-      BIO_meth_set_write(made, [](BIO*, const char* bytes, int size) {
-        ciphertext.append(bytes, static_cast<std::size_t>(size));
-        return size;
-      });
-      BIO_meth_set_read(made, [](BIO* bio, char* buffer, int size) {
-        std::string_view& unread = static_cast<TlsSocket*>(BIO_get_data(bio))->unread_;
-        const std::size_t copied = unread.copy(buffer, static_cast<std::size_t>(size));
-        unread.remove_prefix(copied);
-        BIO_clear_retry_flags(bio);
-        if (copied == 0) BIO_set_retry_read(bio);
-        return copied == 0 ? -1 : static_cast<int>(copied);
-      });
-      BIO_meth_set_ctrl(
-          made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
-      return made;
-    }();
-    return method;
-  }
+  struct PendingHandshake : HandshakeQueue::Entry {
+    PendingHandshake(std::shared_ptr<HandshakeQueue> queue, Handshake& owner, TlsContext settings)
+        : Entry{std::move(queue), owner}, context{std::move(settings)} {}
 
-  void encrypt_first_part(std::string_view bytes) {
-    unreported_bytes_ = std::min(bytes.size(), kMaxEncryptBytes);
-    // OpenSSL allows no I/O after a fatal error.
-    output_broken_ = tls_failed_ ||
-                     SSL_write(ssl_.get(), bytes.data(), static_cast<int>(unreported_bytes_)) <= 0;
-    if (!output_broken_) return;
-    ERR_clear_error();
-    ciphertext.clear();
-  }
+    const TlsContext context;
+  };
 
-  void await_ciphertext() {
-    if (handshake_ || unfinished_bytes_ <= ConnectionBudget::kUncountedBytes) {
-      record_claim_.release();
-    } else {
-      record_claim_.hold(unfinished_input_, unfinished_bytes_);
-    }
-    inner_->await_readable();
-  }
+  // The handshake.
 
-  void on_readable() override { handshake_ ? handshake_->await_turn() : report_input(); }
-
-  void report_input() {
-    awaits_turn_ = false;
-    if (std::exchange(caller_awaits_input_, false)) listener().on_readable();
-  }
-
-  // Returns how many bytes had arrived.
-  std::size_t read_ciphertext() {
-    std::array<char, kReadBytes> buffer;
-    const std::optional<std::size_t> size = inner_->read(buffer);
-    input_ended_ = !size;
-    received_.assign(buffer.data(), size.value_or(0));
-    unread_ = received_;
-    needs_input_ = size == 0;
-    unfinished_bytes_ = std::min(unfinished_bytes_ + received_.size(), kMaxRecordBytes);
-    return received_.size();
-  }
-
+  // The session begins only here, so that a socket that is waiting or is refused costs little.
   void on_turn() override {
     if (!handshake_->is_answered() && peer_left()) return abort_connection();
-    if (!ssl_) create_ssl();
-    if (read_ciphertext() > 0) continue_handshake();
+    if (!session_.has_begun()) session_.begin(handshake_->context);
+    if (read_ciphertext() > 0) {
+      const TlsSession::Status status = session_.continue_handshake(received_);
+      on_status(status);
+      if (!TlsSession::output().empty() && !input_ended_) handshake_->mark_answered();
+      if (status == TlsSession::Status::done) handshake_.reset();
+    }
     finish_reading();
     if (input_ended_) return abort_connection();
     needs_input_ ? await_ciphertext() : report_input();
-  }
-
-  void continue_handshake() {
-    ERR_clear_error();
-    const bool is_finished = SSL_do_handshake(ssl_.get()) == 1;
-    if (!is_finished) on_read_failure();
-    if (!ciphertext.empty() && !input_ended_) handshake_->mark_answered();
-    if (!is_finished) return;
-    handshake_.reset();
-    discard_ephemeral_keys(ssl_.get());
   }
 
   void on_refused(std::string_view reason) override {
@@ -227,19 +154,41 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     input_ended_ = tls_failed_ = true;
     needs_input_ = false;
     handshake_.reset();
-    ssl_.reset();
+    session_ = {};
     report_input();
   }
 
-  // Called in the first turn, so that a socket that is waiting or is refused costs little memory.
-  void create_ssl() {
-    ssl_.reset(SSL_new(std::exchange(context_, nullptr).get()));
-    BIO* bio = ssl_ ? BIO_new(bio_method()) : nullptr;
-    if (bio == nullptr) throw std::bad_alloc{};
-    BIO_set_data(bio, this);
-    BIO_set_init(bio, 1);
-    SSL_set_bio(ssl_.get(), bio, bio);
-    SSL_set_accept_state(ssl_.get());
+  // Input.
+
+  void await_ciphertext() {
+    if (handshake_ || unfinished_bytes_ <= ConnectionBudget::kUncountedBytes) {
+      record_claim_.reset();
+    } else {
+      const Waker on_evicted = Waker::to<&TlsSocket::abort_connection>(*this);
+      if (!record_claim_) record_claim_ = std::make_unique<EvictingQuota::Claim>(on_evicted);
+      record_claim_->hold(unfinished_input_, unfinished_bytes_);
+    }
+    inner_->await_readable();
+  }
+
+  void on_readable() override { handshake_ ? handshake_->await_turn() : report_input(); }
+
+  void report_input() {
+    report_input_.cancel();
+    awaits_turn_ = false;
+    if (std::exchange(caller_awaits_input_, false)) listener().on_readable();
+  }
+
+  // Returns how many bytes had arrived.
+  std::size_t read_ciphertext() {
+    std::array<char, kReadBytes> buffer;
+    const std::optional<std::size_t> size = inner_->read(buffer);
+    input_ended_ = !size;
+    needs_input_ = size == 0;
+    received_.assign(buffer.data(), size.value_or(0));
+    unfinished_bytes_ =
+        static_cast<std::uint32_t>(std::min(unfinished_bytes_ + received_.size(), kMaxRecordBytes));
+    return received_.size();
   }
 
   // Once a long read has had its turn, the rest of its record is read in the same step. Otherwise,
@@ -255,22 +204,27 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
         awaits_turn_ = received > kShortReadBytes && !has_turn;
         if (received == 0 || awaits_turn_) break;
       }
-      filled += decrypt_record(buffer.subspan(filled));
+      const auto [status, size] = session_.decrypt(received_, buffer.subspan(filled));
+      filled += size;
+      // This saves a call that would find no input, for which OpenSSL would allocate a buffer.
+      const bool is_used_up = size > 0 && received_.empty() && !session_.holds_input();
+      on_status(is_used_up ? TlsSession::Status::needs_input : status);
     }
     finish_reading();
-    if (filled > 0) record_claim_.release();
+    if (filled > 0) record_claim_.reset();
     return filled;
   }
 
-  std::size_t decrypt_record(std::span<char> buffer) {
-    std::size_t size = 0;
-    ERR_clear_error();
-    if (SSL_read_ex(ssl_.get(), buffer.data(), buffer.size(), &size) != 1) {
-      on_read_failure();
-    } else if (unread_.empty() && SSL_has_pending(ssl_.get()) == 0) {
-      on_input_used_up();  // This saves a call, for which OpenSSL would allocate a record buffer.
+  void on_status(TlsSession::Status status) {
+    if (status == TlsSession::Status::done) return;
+    if (status == TlsSession::Status::needs_input) {
+      needs_input_ = true;
+      if (!session_.holds_input()) unfinished_bytes_ = 0;
+      return release(received_);
     }
-    return size;
+    input_ended_ = true;
+    tls_failed_ = status == TlsSession::Status::failed;
+    if (tls_failed_) log_failure(take_tls_error());
   }
 
   // Sends TLS's own replies to what was read.
@@ -279,22 +233,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     if (output_broken_) input_ended_ = true;
     if (!input_ended_) return;
     needs_input_ = false;
-    record_claim_.release();
-  }
-
-  void on_input_used_up() {
-    needs_input_ = true;
-    unread_ = {};
-    release(received_);
-    if (SSL_has_pending(ssl_.get()) == 0) unfinished_bytes_ = 0;
-  }
-
-  void on_read_failure() {
-    const int error = SSL_get_error(ssl_.get(), 0);
-    if (error == SSL_ERROR_WANT_READ) return on_input_used_up();
-    input_ended_ = true;
-    tls_failed_ = error != SSL_ERROR_ZERO_RETURN;
-    if (tls_failed_) log_failure(take_tls_error());
+    record_claim_.reset();
   }
 
   void log_failure(std::string_view reason) const {
@@ -302,57 +241,64 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     failed.write(log::Level::info, reason, {{"address", peer_address()}, {"reason", reason}});
   }
 
-  // Sends `unsent_` and then `ciphertext`, and keeps in `unsent_` what the socket refuses.
+  // Output.
+
+  void encrypt_first_part(std::string_view bytes) {
+    const std::string_view part = bytes.substr(0, kMaxEncryptBytes);
+    unreported_bytes_ = static_cast<std::uint32_t>(part.size());
+    output_broken_ = tls_failed_ || !session_.encrypt(part);
+  }
+
+  // Sends `unsent_` and then the session's output, and keeps in `unsent_` what the socket refuses.
   void send_ciphertext() {
-    std::string& pending = unsent_.empty() ? ciphertext : unsent_.append(ciphertext);
+    std::string& output = TlsSession::output();
+    const std::string& pending = unsent_.empty() ? output : unsent_.append(output);
     if (pending.empty()) return;
     const auto written = inner_->write(pending);
     if (written && *written < pending.size()) {
       unsent_ = pending.substr(*written);
-      await_inner();
+      await_room();
     } else {
       release(unsent_);
     }
-    ciphertext.clear();
+    output.clear();
     if (!written) output_broken_ = true;
     if (unsent_.size() > kMaxUnsentBytes && !std::exchange(output_broken_, true)) {
       log_failure("the peer does not read the answers to its TLS messages");
     }
   }
 
-  void await_inner() {
-    if (!std::exchange(awaits_inner_, true)) inner_->await_writable();
+  void await_room() {
+    if (!std::exchange(awaits_room_, true)) inner_->await_writable();
   }
 
   void on_writable() override {
-    awaits_inner_ = false;
+    awaits_room_ = false;
     std::exchange(caller_awaits_output_, false) ? listener().on_writable() : send_ciphertext();
   }
 
+  // The members that a send uses come first, so that they share cache lines.
+  const std::unique_ptr<Socket> inner_;
+  TlsSession session_;
+  std::unique_ptr<PendingHandshake> handshake_;  // Null once the handshake has ended.
+  // Plaintext that has been encrypted but not reported as taken, so the caller will offer it again.
+  std::uint32_t unreported_bytes_ = 0;
+  bool tls_failed_ = false;
+  bool output_broken_ = false;
+  bool awaits_room_ = false;
+  bool caller_awaits_output_ = false;
+  std::string unsent_;
+
   Loop& loop_;
   EvictingQuota& unfinished_input_;
-  std::unique_ptr<Socket> inner_;
-  TlsContext context_;  // Null once `ssl_` has been created.
-  std::unique_ptr<SSL, decltype(&SSL_free)> ssl_{nullptr, SSL_free};
-  std::unique_ptr<HandshakeQueue::Entry> handshake_;  // Null once the handshake has ended.
-
-  std::string received_;
-  std::string_view unread_;  // The end of `received_`.
-  Timer has_input_{Waker::to<&TlsSocket::report_input>(*this)};
-  std::size_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
-  EvictingQuota::Claim record_claim_{Waker::to<&TlsSocket::abort_connection>(*this)};
-  bool needs_input_ = true;   // OpenSSL can produce no plaintext without more input.
-  bool awaits_turn_ = false;  // `received_` is long, and waits for Work::input.
+  std::string received_;  // Ciphertext that the session has not been given yet.
+  LazyTimer report_input_;
+  std::unique_ptr<EvictingQuota::Claim> record_claim_;
+  std::uint32_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
+  bool needs_input_ = true;             // OpenSSL can produce no plaintext without more input.
+  bool awaits_turn_ = false;            // `received_` is long, and waits for Work::input.
   bool caller_awaits_input_ = false;
   bool input_ended_ = false;
-  bool tls_failed_ = false;
-
-  std::string unsent_;
-  // Plaintext that has been encrypted but not reported as taken, so the caller will offer it again.
-  std::size_t unreported_bytes_ = 0;
-  bool output_broken_ = false;
-  bool awaits_inner_ = false;
-  bool caller_awaits_output_ = false;
 };
 
 }  // namespace

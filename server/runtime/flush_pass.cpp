@@ -11,11 +11,13 @@ namespace {
 // One huge frame should not set the size of the scratch buffer for good.
 constexpr std::size_t kMaxIdleScratchBytes = std::size_t{2} << 20;
 
+constexpr std::size_t kHotSinkBytes = 80;  // The members of a socket that a send reads.
+
 void prefetch_next_writers(IntrusiveList<LoopWriter>& queue) {
   auto next = queue.begin();
   if (next == queue.end()) return;
   next->writer().prefetch_queue();
-  next->writer().prefetch_sink();
+  prefetch(&next->writer().sink(), kHotSinkBytes);
   if (++next != queue.end()) prefetch(&*next, sizeof(LoopWriter));
 }
 
@@ -33,9 +35,18 @@ void LoopWriter::request_poll() {
 }
 
 bool LoopWriter::on_consumer_thread() const { return loop_.is_current(); }
-void LoopWriter::set_timer(TimePoint when) { loop_.schedule(timer_, when); }
+
 TimePoint LoopWriter::now() const { return loop_.now(); }
 FlushScratch& LoopWriter::scratch() { return loop_.flushes().scratch(); }
+
+void LoopWriter::set_timer(TimePoint when) {
+  loop_.schedule(timer_.get<&LoopWriter::on_timer>(*this), when);
+}
+
+void LoopWriter::on_timer() {
+  timer_.cancel();
+  writer_.on_timer();
+}
 
 void LoopWriter::on_stall(std::size_t small_bytes, const LargePacketChanges& large) {
   loop_.flushes().stalled().update(writer_, small_bytes, large);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/runtime/lazy_timer.hpp"
 #include "server/runtime/stalled_writers.hpp"
 #include "server/runtime/timer_wheel.hpp"
 #include "server/runtime/work_queue.hpp"
@@ -39,9 +40,11 @@ class LoopWriter : public ListHook, private WriterHost {
   void on_write(std::size_t messages) final;
   void on_stall(std::size_t small_bytes, const LargePacketChanges& large) final;
 
+  void on_timer();
+
   Loop& loop_;
   Writer writer_;
-  Timer timer_{Waker::to<&Writer::on_timer>(writer_)};
+  LazyTimer timer_;
 };
 
 /// The writers of one loop that have something to send, in two queues. Writers made ready by a

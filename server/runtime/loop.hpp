@@ -139,10 +139,10 @@ class Loop {
   /// that connected at the same moment.
   Duration jittered(Duration interval);
 
-  /// `deadline`, made earlier by up to 1/512 of `interval`. Timers that repeat at that interval for
+  /// `deadline`, made earlier by up to 1/256 of `interval`. Timers that repeat at that interval for
   /// each client then fire in groups, which share one wake-up and one call to send.
   static TimePoint aligned(TimePoint deadline, Duration interval) {
-    return deadline - deadline.time_since_epoch() % std::max(interval / 512, Duration{1});
+    return deadline - deadline.time_since_epoch() % std::max(interval / 256, Duration{1});
   }
 
   /// Differs from one turn to the next.

@@ -17,11 +17,10 @@ constexpr std::size_t kPongOverheadBytes = 64;
 }  // namespace
 
 WebSocket::WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
-                     const WriterConfig& config, const Framing& framing, MessageLimits limits)
+                     const WriterConfig& config, const Framing& framing)
     : Connection{owner, loop},
       LoopWriter{loop, config, framing, *socket},
-      socket_{std::move(socket)},
-      limits_{limits} {
+      socket_{std::move(socket)} {
   socket_->set_listener(*this);
 }
 
@@ -36,7 +35,7 @@ void WebSocket::on_readable() {
   if (holds_input_) return;
   if (!reader_) {
     FrameListener& self = *this;
-    reader_ = std::make_unique<FrameReader>(loop(), *socket_, self, limits_,
+    reader_ = std::make_unique<FrameReader>(loop(), *socket_, self, limits(),
                                             connections().budget().unfinished_input(loop()));
   }
   reader_->on_readable(std::exchange(is_new_, false));
@@ -64,7 +63,7 @@ bool WebSocket::on_message(std::string_view message, bool is_text) {
 
 void WebSocket::resume_reading() {
   if (!std::exchange(paused_, false)) return;
-  if (!has_deadline_) timer_.reset();
+  if (!has_deadline_) timer_.cancel();
   reader_->read_message();
 }
 
@@ -116,11 +115,6 @@ void WebSocket::linger_if_done() {
   if (!input_ended_ || !output_ended_ || destroy_pending()) return;
   connections().linger(loop(), std::move(socket_));
   destroy_later();
-}
-
-Timer& WebSocket::timer() {
-  if (!timer_) timer_ = std::make_unique<Timer>(Waker::to<&WebSocket::on_timer>(*this));
-  return *timer_;
 }
 
 void WebSocket::on_timer() {

@@ -7,6 +7,7 @@
 
 #include "server/http/connections.hpp"
 #include "server/runtime/flush_pass.hpp"
+#include "server/runtime/lazy_timer.hpp"
 #include "server/transport/frame_reader.hpp"
 
 namespace gyre {
@@ -22,12 +23,13 @@ class WebSocket : public Connection,
                   private FrameListener {
  public:
   WebSocket(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
-            const WriterConfig& config, const Framing& framing, MessageLimits limits);
+            const WriterConfig& config, const Framing& framing);
 
   /// Sends the result of handshake_response() and starts reading.
   void open(std::string_view response);
 
  protected:
+  virtual MessageLimits limits() const = 0;
   /// Returns whether to go on reading. If not, reading pauses until resume_reading() is called.
   virtual bool receive(std::string_view message, bool is_text) = 0;
   /// The peer has closed, disconnected or broken the protocol. This class closes the socket.
@@ -62,17 +64,16 @@ class WebSocket : public Connection,
 
   void on_writer_event(WriterEvent event) final;
 
-  Timer& timer();
+  Timer& timer() { return timer_.get<&WebSocket::on_timer>(*this); }
   void on_timer();
   void linger_if_done();
 
   std::unique_ptr<Socket> socket_;
-  const MessageLimits limits_;
   std::unique_ptr<FrameReader> reader_;  // Null while no input is being handled.
-  std::unique_ptr<Timer> timer_;         // Null until reading pauses or the connection closes.
-  std::uint32_t pong_bytes_ = 0;         // Pongs queued since the socket last had room.
-  bool holds_input_ = false;             // The socket is not read until those pongs have been sent.
-  bool is_new_ = true;                   // Nothing has been read yet.
+  LazyTimer timer_;
+  std::uint32_t pong_bytes_ = 0;  // Pongs queued since the socket last had room.
+  bool holds_input_ = false;      // The socket is not read until those pongs have been sent.
+  bool is_new_ = true;            // Nothing has been read yet.
   bool paused_ = false;
   bool has_deadline_ = false;  // `timer_` is the deadline for closing the socket.
   bool hung_up_ = false;       // The peer has closed, and `timer_` is queued in Work::close.

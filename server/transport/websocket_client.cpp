@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "proto/codec.hpp"
+#include "server/client/keep_alive.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/random.hpp"
 
@@ -31,17 +32,49 @@ MessageLimits WebSocketEndpoint::limits(bool compressed) const {
       .inflated_bytes = compressed ? static_cast<std::size_t>(options.inflated_size_limit()) : 0};
 }
 
+class WebSocketClient::FramePings final : private KeepAlive::Owner {
+ public:
+  explicit FramePings(WebSocketClient& connection) : connection_{connection} {
+    keep_alive_.start();
+  }
+
+  void stop() { keep_alive_.stop(); }
+  void on_pong() {
+    if (keep_alive_.on_pong()) connection_.session_.client().meter().on_pong(keep_alive_);
+  }
+
+ private:
+  Loop& loop() const override { return connection_.loop(); }
+  void send_ping() override { connection_.writer().enqueue(whole_frame(Opcode::ping, {})); }
+
+  void on_pong_timeout() override {
+    // Reading is paused, so the pong may be in the unread input.
+    if (!connection_.session_.accepts_input()) return keep_alive_.start();
+    // The ping may be queued behind a large message that the peer is still reading.
+    if (connection_.writer().take_progress()) return keep_alive_.start();
+
+    constexpr std::string_view kReason =
+        "it did not answer a ping frame within client.pong_timeout";
+    connection_.on_error_status(kAbnormalClosure, kReason);
+    connection_.destroy_later();
+    connection_.on_peer_gone(kReason);
+  }
+
+  WebSocketClient& connection_;
+  KeepAlive keep_alive_{*this, connection_.session_.client().settings().client,
+                        /*expects_pongs=*/true};
+};
+
 WebSocketClient::WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop,
                                  std::unique_ptr<Socket> socket, TransportTraits traits,
                                  bool compressed, RequestIdentity identity)
-    : WebSocket{endpoint.node.connections,
-                loop,
-                std::move(socket),
-                endpoint.writer,
-                endpoint.framing(traits.dialect, compressed),
-                endpoint.limits(compressed)},
+    : WebSocket{endpoint.node.connections, loop, std::move(socket), endpoint.writer,
+                endpoint.framing(traits.dialect, compressed)},
+      is_compressed_{compressed},
       endpoint_{endpoint},
       session_{endpoint.node.sessions, loop, writer(), *this, traits, std::move(identity)} {}
+
+WebSocketClient::~WebSocketClient() = default;
 
 void WebSocketClient::connect(proto::ConnectRequest request) {
   session_id_ = std::make_unique<const std::string>(random_uuid());
@@ -118,7 +151,7 @@ void WebSocketClient::on_error_status(std::uint16_t status, std::string_view rea
 }
 
 void WebSocketClient::close(const proto::Disconnect& why, Writer::Pending pending) {
-  if (frame_keep_alive_) frame_keep_alive_->stop();
+  if (frame_pings_) frame_pings_->stop();
   const bool with_frame = endpoint_.sends_close_frame && why != disconnects::connection_closed;
   if (with_frame) session_.client().meter().on_close_frame(why);
   finish(pending, with_frame ? close_frame(why.code, why.reason) : Packet{});
@@ -128,31 +161,10 @@ void WebSocketClient::on_connect_error(const proto::Error& /*error*/) {
   close_after(kConnectErrorGrace);
 }
 
-void WebSocketClient::start_frame_pings() {
-  frame_keep_alive_ =
-      std::make_unique<KeepAlive>(loop(), session_.client().settings().client,
-                                  Waker::to<&WebSocketClient::send_ping_frame>(*this),
-                                  Waker::to<&WebSocketClient::on_pong_timeout>(*this));
-  frame_keep_alive_->start();
-}
-
-void WebSocketClient::send_ping_frame() { writer().enqueue(whole_frame(Opcode::ping, {})); }
+void WebSocketClient::start_frame_pings() { frame_pings_ = std::make_unique<FramePings>(*this); }
 
 void WebSocketClient::on_pong() {
-  if (!frame_keep_alive_ || !frame_keep_alive_->on_pong()) return;
-  session_.client().meter().on_pong(*frame_keep_alive_);
-}
-
-void WebSocketClient::on_pong_timeout() {
-  // Reading is paused, so the pong may be in the unread input.
-  if (!session_.accepts_input()) return frame_keep_alive_->start();
-  // The ping may be queued behind a large message that the peer is still reading.
-  if (writer().take_progress()) return frame_keep_alive_->start();
-
-  constexpr std::string_view kReason = "it did not answer a ping frame within client.pong_timeout";
-  on_error_status(kAbnormalClosure, kReason);
-  destroy_later();
-  on_peer_gone(kReason);
+  if (frame_pings_) frame_pings_->on_pong();
 }
 
 }  // namespace gyre

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "server/client/keep_alive.hpp"
 #include "server/session/session.hpp"
 #include "server/transport/context.hpp"
 #include "server/transport/deflating_framing.hpp"
@@ -37,6 +36,7 @@ class WebSocketClient final : public WebSocket, private Transport {
  public:
   WebSocketClient(const WebSocketEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
                   TransportTraits traits, bool compressed, RequestIdentity identity);
+  ~WebSocketClient() override;
 
   /// Sends ping frames, and closes the connection if the peer does not answer them.
   void start_frame_pings();
@@ -48,6 +48,8 @@ class WebSocketClient final : public WebSocket, private Transport {
   bool is_client() const override { return true; }
 
  private:
+  class FramePings;
+
   // The messages that the session has not finished.
   struct HeldInput {
     explicit HeldInput(Waker on_evicted) : claim{on_evicted} {}
@@ -57,6 +59,7 @@ class WebSocketClient final : public WebSocket, private Transport {
     std::optional<std::string> next_message;  // It has not been given to the session yet.
   };
 
+  MessageLimits limits() const override { return endpoint_.limits(is_compressed_); }
   bool receive(std::string_view message, bool is_text) override;
   void on_peer_gone(std::string_view reason) override;
   void on_error_status(std::uint16_t status, std::string_view reason) override;
@@ -82,13 +85,12 @@ class WebSocketClient final : public WebSocket, private Transport {
   }
 
   void charge_input(std::size_t bytes);
-  void send_ping_frame();
-  void on_pong_timeout();
 
+  const bool is_compressed_;
   const WebSocketEndpoint& endpoint_;
   std::unique_ptr<const std::string> session_id_;  // Set when a one-way connection connects.
   std::unique_ptr<HeldInput> held_;                // Null while the session accepts input.
-  std::unique_ptr<KeepAlive> frame_keep_alive_;
+  std::unique_ptr<FramePings> frame_pings_;
   Session session_;
 };
 

@@ -50,12 +50,14 @@ class Echo final : private EchoFraming, public WebSocket {
  public:
   Echo(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket, bool compressed)
       : EchoFraming{compressed},
-        WebSocket{owner,   loop,  std::move(socket),
-                  kWriter, *this, {kMaxMessageBytes, compressed ? kMaxMessageBytes : 0}} {}
+        WebSocket{owner, loop, std::move(socket), kWriter, *this},
+        limits_{kMaxMessageBytes, compressed ? kMaxMessageBytes : 0} {}
 
   void shut_down() override { finish(Writer::Pending::flush, close_frame(1001, "shutdown")); }
 
  private:
+  MessageLimits limits() const override { return limits_; }
+
   bool receive(std::string_view message, bool is_text) override {
     expect(is_text ? Opcode::text : Opcode::binary);
     writer().enqueue(Packet::messages(message));
@@ -67,6 +69,8 @@ class Echo final : private EchoFraming, public WebSocket {
   void on_output_event(WriterEvent event) override {
     if (event == WriterEvent::slow) finish(Writer::Pending::drop, close_frame(1008, "slow"));
   }
+
+  const MessageLimits limits_;
 };
 
 Route echo_route(Connections& connections) {

@@ -1,5 +1,8 @@
 #include "server/client/keep_alive.hpp"
 
+#include <deque>
+#include <set>
+
 #include <gtest/gtest.h>
 
 #include "tests/support/manual_loops.hpp"
@@ -10,23 +13,24 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Starts just after the first ping.
-class Pinging : public ::testing::Test {
+class Pinging : public ::testing::Test, KeepAlive::Owner {
  protected:
   Pinging() {
     keep_alive_.start();
     while (pings_ == 0) loops_.pass(1s);
   }
 
-  void on_ping() { ++pings_; }
-  void on_timeout() { timed_out_ = true; }
+  Loop& loop() const override { return loop_; }
+  void send_ping() override { ++pings_; }
+  void on_pong_timeout() override { timed_out_ = true; }
 
   const config::Client config_{.ping_interval = 25s, .pong_timeout = 8s};
   ManualLoops loops_{1};
-  const Loop::Scope on_the_loop_{loops_[0]};
+  Loop& loop_ = loops_[0];
+  const Loop::Scope on_the_loop_{loop_};
   int pings_ = 0;
   bool timed_out_ = false;
-  KeepAlive keep_alive_{loops_[0], config_, Waker::to<&Pinging::on_ping>(*this),
-                        Waker::to<&Pinging::on_timeout>(*this)};
+  KeepAlive keep_alive_{*this, config_, true};
 };
 
 TEST_F(Pinging, PingsGoOnWhileSuspendedAndEachMayHaveOnePong) {
@@ -61,6 +65,40 @@ TEST_F(Pinging, ThePeerHasItsWholeTimeAfterASuspensionAndNoMore) {
   EXPECT_FALSE(timed_out_);
   loops_.pass(2s);
   EXPECT_TRUE(timed_out_);
+}
+
+TEST(PingTimes, ClientsThatCameAtDifferentTimesShareWakeUpsAndAreNeverPingedLate) {
+  struct Pinged final : KeepAlive::Owner {
+    Pinged(Loop& own_loop, std::set<TimePoint>& all_times) : home{own_loop}, times{all_times} {
+      keep_alive.start();
+    }
+
+    Loop& loop() const override { return home; }
+    void on_pong_timeout() override {}
+    void send_ping() override {
+      EXPECT_LE(home.now() - last, 25s);
+      times.insert(last = home.now());
+      ++pings;
+    }
+
+    Loop& home;
+    std::set<TimePoint>& times;
+    TimePoint last = home.now();
+    int pings = 0;
+    KeepAlive keep_alive{*this, {.ping_interval = 25s}, false};
+  };
+
+  ManualLoops loops{1};
+  const Loop::Scope scope{loops[0]};
+  std::set<TimePoint> times;
+  std::deque<Pinged> clients;
+  for (; clients.size() < 2000; loops.pass(3ms)) clients.emplace_back(loops[0], times);
+  loops.pass(25s);
+  times.clear();
+  loops.pass(25s);
+
+  EXPECT_LE(times.size(), 257);
+  for (const Pinged& client : clients) EXPECT_TRUE(client.pings == 2 || client.pings == 3);
 }
 
 }  // namespace
