@@ -207,7 +207,7 @@ Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
 
 void Subscription::set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token) {
   source_ = source;
-  if (!token) return;
+  if (!token && !terms_) return;
   terms_.edit().token_alias = client_.context().clients.index_token(client_, token.get());
   terms_.edit().token = std::move(token);
 }

@@ -14,7 +14,6 @@ std::size_t size_of(const ChannelEvent& event) {
 }
 
 bool follows(const Delivery& next, const Delivery& previous) {
-  if (next.channel_id != previous.channel_id) return false;
   if (next.is_join_or_leave()) return previous.is_join_or_leave();
   if (!next.is_publication() || !previous.is_publication()) return false;
   if (previous.offset() == 0) return next.offset() == 0;

@@ -39,14 +39,12 @@ struct LiveChannel {
   std::atomic<std::uint32_t> generation = 1;
   std::atomic<std::uint32_t> confirmed_generation = 0;
 
-  // These three and the medium follow the first subscriber's options. A reload does not change
-  // them.
+  // These three and the medium follow the options of the first subscriber, even after a reload.
   const std::unique_ptr<SharedPositionCheck> position_check;  ///< With shared_position_sync.
   const bool keeps_latest;
   const bool skips_publications;  ///< A broadcast delay sends only the newest.
 
-  std::uint32_t subscribers =
-      0;  ///< Completed subscriptions. Excludes pending ones and admin tails.
+  std::uint32_t subscribers = 0;  ///< Excludes pending subscriptions and admin tails.
   std::uint64_t sequence = 0;
   std::forward_list<Fanout> fanouts;  ///< One for each loop that has subscribers.
   Lazy<StreamState> stream;

@@ -30,7 +30,7 @@ void EvictingQuota::Claim::release() {
 
 void EvictingQuota::evict(Claim& claim) {
   claim.release();
-  claim.on_evicted_();
+  Waker{claim.on_evicted_}();  // A copy, because the connection may free its claim.
 }
 
 }  // namespace gyre

@@ -125,9 +125,11 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 
   // The handshake.
 
+  bool left_unanswered() const { return !handshake_->is_answered() && peer_left(); }
+
   // The session begins only here, so that a socket that is waiting or is refused costs little.
   void on_turn() override {
-    if (!handshake_->is_answered() && peer_left()) return abort_connection();
+    if (left_unanswered()) return abort_connection();
     if (!session_.has_begun()) session_.begin(handshake_->context);
     if (read_ciphertext() > 0) {
       const TlsSession::Status status = session_.continue_handshake(received_);
@@ -171,7 +173,10 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     inner_->await_readable();
   }
 
-  void on_readable() override { handshake_ ? handshake_->await_turn() : report_input(); }
+  void on_readable() override {
+    if (!handshake_) return report_input();
+    left_unanswered() ? abort_connection() : handshake_->await_turn();
+  }
 
   void report_input() {
     report_input_.cancel();

@@ -1,5 +1,6 @@
 #include "server/runtime/asio_reactor.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -22,7 +23,9 @@ constexpr Duration kInlineTime = kTimeSlice;
 // Handlers that keep making each other ready must not keep the loop from flushing.
 constexpr Duration kMaxPollTime = Reactor::kSlicesPerPoll * kTimeSlice;
 
-// A poll runs Asio's own handlers first, and then those of the accepted sockets.
+// A poll runs Asio's own handlers first, and then those of the accepted sockets. The sockets get a
+// slice however long the former took, so that a burst of replies from the backend or from Redis
+// does not hold up the clients.
 class AsioReactor final : public Reactor {
  public:
   ~AsioReactor() override { sockets_in_asio_.release(); }
@@ -32,8 +35,7 @@ class AsioReactor final : public Reactor {
 
   void poll() override {
     begin_poll();
-    run_asio_handlers();
-    run_socket_handlers();
+    run_socket_handlers(run_asio_handlers());
   }
 
   void wait(std::optional<TimePoint> deadline) override {
@@ -48,8 +50,7 @@ class AsioReactor final : public Reactor {
     begin_poll();
     // If the sockets ended the wait, Asio most likely has nothing else, and asking it would cost a
     // system call. Whatever it does have ends the next wait at once.
-    if (asio_watches_sockets_) run_asio_handlers();
-    run_socket_handlers();
+    run_socket_handlers(asio_watches_sockets_ ? run_asio_handlers() : Duration{});
   }
 
   void wake() override {
@@ -74,19 +75,23 @@ class AsioReactor final : public Reactor {
     return elapsed;
   }
 
-  void run_asio_handlers() {
-    while (context_.poll_one() > 0 && check_time() < kInlineTime) {
-    }
+  // Returns how long it took.
+  Duration run_asio_handlers() {
+    Duration elapsed{};
+    while (elapsed < kMaxPollTime && context_.poll_one() > 0) elapsed = check_time();
+    return elapsed;
   }
 
-  void run_socket_handlers() {
-    // While Asio watches the sockets, they have no new events that it has seen.
-    for (bool may_have_events = !asio_watches_sockets_; !is_behind_;) {
+  void run_socket_handlers(Duration elapsed) {
+    const Duration end = std::max(kMaxPollTime, elapsed + kTimeSlice);
+    // Asio reports the sockets' events only after the handlers that it has queued.
+    bool may_have_events = !asio_watches_sockets_ || elapsed >= kMaxPollTime;
+    while (!is_behind_) {
       // A lone event is seldom followed by another so soon.
       if (may_have_events && !sockets_.has_ready()) may_have_events = sockets_.fetch() > 1;
       if (!sockets_.has_ready()) break;
       sockets_.fire_next();
-      is_behind_ = (may_have_events || sockets_.has_ready()) && check_time() >= kMaxPollTime;
+      is_behind_ = (may_have_events || sockets_.has_ready()) && check_time() >= end;
     }
     has_time_ = false;
   }

@@ -9,7 +9,7 @@ namespace gyre {
 /// A loop's source of I/O events: Asio in the server, nothing at all in a simulation.
 class Reactor {
  public:
-  /// How many time slices one poll may take. The steps that its handlers defer get as many again.
+  /// A poll takes this many time slices, or one more. The steps that it defers get as many again.
   static constexpr int kSlicesPerPoll = 3;
 
   virtual ~Reactor() = default;

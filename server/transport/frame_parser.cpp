@@ -30,7 +30,7 @@ using beast::error_code;
 constexpr std::size_t kParserBytes = 4500;  // The size of a parser, including Beast's stream.
 constexpr std::size_t kBeastBufferBytes = 1536;
 
-// For each loop. One poll may read from this many sockets before Beast finishes with the first.
+// For each loop. Each connection that sends several messages at once holds one until the next turn.
 constexpr std::size_t kMaxPooledParsers = 160;
 
 // The layer under Beast's stream, in place of a socket. A read waits for complete_read(), and the

@@ -159,6 +159,24 @@ TEST_F(HandshakesWithoutOpenSsl, APeerThatHasLeftIsDropped) {
   EXPECT_EQ(reads, Reads{std::nullopt});
 }
 
+TEST_F(Handshakes, APeerThatLeavesWithoutAHelloDoesNotWaitForATurn) {
+  struct IgnoringListener final : Socket::Listener {
+    void on_readable() override {}
+    void on_writable() override {}
+  } listener;
+  EvictingQuota quota;
+  auto* const inner = new FakeSocket;
+  const auto socket = make_tls_socket(queue, quota, {}, std::unique_ptr<Socket>{inner});
+  socket->set_listener(listener);
+  socket->await_readable();
+
+  inner->has_left = true;
+  inner->deliver({});
+
+  std::array<char, 16> input{};
+  EXPECT_EQ(socket->read(input), std::nullopt);
+}
+
 TEST_F(HandshakesWithoutOpenSsl, APeerWhoseTurnWouldComeTooLateIsDropped) {
   loops.clock.advance(HandshakeQueue::kMaxWait + 1ms);
   add(1);

@@ -11,9 +11,11 @@
 #include <chrono>
 #include <functional>
 #include <string>
+#include <thread>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <gtest/gtest.h>
 
 #include "server/runtime/asio_reactor.hpp"
@@ -140,6 +142,29 @@ TEST_F(ConnectedSocket, ADestroyedSocketHearsNothingThoughAnotherDescriptorKeeps
   turn();
   EXPECT_EQ(readable_calls_, 0);
   ::close(other);
+}
+
+TEST_F(ConnectedSocket, InputDoesNotWaitForAllOfAsiosHandlers) {
+  socket_->await_readable();
+  reactor_->wake();
+  loop_.turn();  // It waits, so Asio watches the sockets from now on.
+
+  // Each handler lasts longer than a poll may, so a turn runs only one of them.
+  int handlers_run = 0;
+  for (int i = 0; i < 3; ++i) {
+    boost::asio::post(io_context_of(loop_), [&handlers_run] {
+      std::this_thread::sleep_for((Reactor::kSlicesPerPoll + 1) * kTimeSlice);
+      ++handlers_run;
+    });
+  }
+  turn_until([&] { return handlers_run == 1; });
+  send("abc");
+  await_in_kernel(POLLIN);
+  turn();
+
+  EXPECT_EQ(input_, "abc");
+  EXPECT_EQ(handlers_run, 2);
+  turn_until([&] { return handlers_run == 3; });
 }
 
 // The socket has refused bytes. The loop never turns, so it is never told that it is writable.
