@@ -21,8 +21,13 @@ struct ProbeFigures {
 
 /// Established clients that have nothing to do with the crowd. On a fixed schedule, one sends a
 /// trivial command, and the others get a publication through the API. Unless the plan has them
-/// pipelined, a request waits for the one of its kind before it. docs/performance.md explains how a
-/// stall is measured.
+/// pipelined, a request waits for the one of its kind before it, so a stall may begin up to one
+/// period before the probe sees it.
+///
+/// A stall is the lesser of two upper bounds. One is the time from the send until the kernel
+/// received the answer (SO_TIMESTAMPNS), which is exact while the server has its core to itself,
+/// however late the probe wakes. The other is the advance of the server's CPU clock plus one
+/// scheduler tick, by which that clock may lag; it leaves out time that other programs took.
 ///
 /// Threads: between start() and finish() it runs on a thread of its own, which has priority over
 /// the one that made it.
