@@ -49,6 +49,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
 
   void await_readable() override {
     caller_awaits_input_ = true;
+    has_turn_ = false;
     if (needs_input_) return await_ciphertext();
     Timer& report = report_input_.get<&TlsSocket::report_input>(*this);
     awaits_turn_ ? loop_.enqueue(Work::input, report) : loop_.defer(report);
@@ -196,17 +197,17 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
     return received_.size();
   }
 
-  // Once a long read has had its turn, the rest of its record is read in the same step. Otherwise,
-  // in a burst, every socket would hold a partial record at the same time.
+  // Long input that has had its turn is read without another, until the caller waits again.
+  // Otherwise, in a burst, every connection would hold a partial record or message at the same
+  // time.
   std::size_t decrypt_into(std::span<char> buffer) {
-    const bool has_turn =
-        !needs_input_ || loop_.reactor().has_time() || loop_.has_time_for(Work::input);
+    has_turn_ |= !needs_input_ || loop_.reactor().has_time() || loop_.has_time_for(Work::input);
     std::size_t filled = 0;
     for (std::size_t reads = 0; filled < buffer.size() && !input_ended_;) {
       if (needs_input_) {
-        if (filled > 0 || reads++ == (has_turn ? kReadsForRecord : 1)) break;
+        if (filled > 0 || reads++ == (has_turn_ ? kReadsForRecord : 1)) break;
         const std::size_t received = read_ciphertext();
-        awaits_turn_ = received > kShortReadBytes && !has_turn;
+        awaits_turn_ = received > kShortReadBytes && !has_turn_;
         if (received == 0 || awaits_turn_) break;
       }
       const auto [status, size] = session_.decrypt(received_, buffer.subspan(filled));
@@ -302,6 +303,7 @@ class TlsSocket final : public Socket, private Socket::Listener, private Handsha
   std::uint32_t unfinished_bytes_ = 0;  // The most that OpenSSL may hold of an unfinished record.
   bool needs_input_ = true;             // OpenSSL can produce no plaintext without more input.
   bool awaits_turn_ = false;            // `received_` is long, and waits for Work::input.
+  bool has_turn_ = false;
   bool caller_awaits_input_ = false;
   bool input_ended_ = false;
 };

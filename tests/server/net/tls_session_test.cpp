@@ -8,80 +8,35 @@
 #include <utility>
 
 #include <gtest/gtest.h>
-#include <openssl/ssl.h>
-#include <openssl/x509.h>
+
+#include "tests/server/net/tls_client.hpp"
 
 namespace gyre::testing {
 namespace {
 
 using TlsStatus = TlsSession::Status;
 
-TlsContext self_signed_context() {
-  const std::shared_ptr<EVP_PKEY> key{EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
-                                      EVP_PKEY_free};
-  const std::shared_ptr<X509> certificate{X509_new(), X509_free};
-  X509_gmtime_adj(X509_getm_notBefore(certificate.get()), 0);
-  X509_gmtime_adj(X509_getm_notAfter(certificate.get()), 0);
-  X509_set_pubkey(certificate.get(), key.get());
-  X509_sign(certificate.get(), key.get(), EVP_sha256());
-
-  TlsContext context{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
-  SSL_CTX_use_certificate(context.get(), certificate.get());
-  SSL_CTX_use_PrivateKey(context.get(), key.get());
-  return context;
-}
-
-class TlsPair {
- public:
-  explicit TlsPair(int version) {
-    SSL_set_bio(client(), from_server_, from_client_);
-    SSL_set_max_proto_version(client(), version);
-    SSL_set_connect_state(client());
-    server_.begin(self_signed_context());
-  }
-
-  SSL* client() const { return client_.get(); }
+struct TlsPair {
+  explicit TlsPair(int version) : client{version} { server.begin(self_signed_context()); }
 
   TlsStatus exchange_one_flight() {
-    SSL_do_handshake(client());
-    const TlsStatus status = server_.continue_handshake(take_from_client());
-    give_to_client();
+    const TlsStatus status = server.continue_handshake(input += client.continue_handshake());
+    client.receive(std::exchange(TlsSession::output(), {}));
     return status;
   }
 
   /// Returns what the client reads after the server has sent `text` back.
-  std::string echo(const std::string& text) {
+  std::string echo(std::string_view text) {
     std::array<char, 64> buffer{};
-    SSL_write(client(), text.data(), static_cast<int>(text.size()));
-    const auto [status, size] = server_.decrypt(take_from_client(), buffer);
-    if (status != TlsStatus::done || !server_.encrypt({buffer.data(), size})) return "failed";
-    give_to_client();
-
-    std::size_t read = 0;
-    SSL_read_ex(client(), buffer.data(), buffer.size(), &read);
-    return {buffer.data(), read};
+    const auto [status, size] = server.decrypt(input += client.encrypt(text), buffer);
+    if (status != TlsStatus::done || !server.encrypt({buffer.data(), size})) return "failed";
+    client.receive(std::exchange(TlsSession::output(), {}));
+    return client.decrypt_some();
   }
 
- private:
-  std::string& take_from_client() {
-    std::array<char, 4096> piece{};
-    for (std::size_t size = 0; BIO_read_ex(from_client_, piece.data(), piece.size(), &size) == 1;) {
-      input_.append(piece.data(), size);
-    }
-    return input_;
-  }
-
-  void give_to_client() {
-    const std::string bytes = std::exchange(TlsSession::output(), {});
-    BIO_write(from_server_, bytes.data(), static_cast<int>(bytes.size()));
-  }
-
-  const TlsContext context_{SSL_CTX_new(TLS_client_method()), SSL_CTX_free};
-  const std::shared_ptr<SSL> client_{SSL_new(context_.get()), SSL_free};
-  BIO* const from_server_ = BIO_new(BIO_s_mem());  // The client owns both.
-  BIO* const from_client_ = BIO_new(BIO_s_mem());
-  TlsSession server_;
-  std::string input_;
+  TlsClient client;
+  TlsSession server;
+  std::string input;
 };
 
 TEST(TlsSession, SessionsOfOneThreadDoNotDisturbEachOther) {
@@ -106,7 +61,7 @@ TEST(TlsSession, TrafficKeysCanBeUpdatedAfterTheEphemeralOnesAreGone) {
   ASSERT_EQ(pair.exchange_one_flight(), TlsStatus::done);
 
   for (const char* text : {"first", "second"}) {
-    ASSERT_EQ(SSL_key_update(pair.client(), SSL_KEY_UPDATE_REQUESTED), 1);
+    ASSERT_EQ(SSL_key_update(pair.client.ssl(), SSL_KEY_UPDATE_REQUESTED), 1);
     EXPECT_EQ(pair.echo(text), text);
   }
 }
