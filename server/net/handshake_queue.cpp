@@ -49,6 +49,8 @@ void HandshakeQueue::Entry::set_bytes(std::size_t bytes) {
 }
 
 void HandshakeQueue::run_slice() {
+  // Once the listener has closed, a step that ends the last handshake would destroy the queue.
+  const auto self = shared_from_this();
   while (run_step()) {
     if (loop_.slice_is_over()) return loop_.enqueue(Work::tls_handshake, job_);
   }

@@ -19,8 +19,9 @@ namespace gyre {
 /// after a burst does not wait behind it. The oldest is refused as soon as it is clear that it
 /// cannot begin in time.
 ///
-/// Threads: that loop's.
-class HandshakeQueue {
+/// Threads: that loop's. Ownership: shared by the listener and by the entries, which may outlive
+/// it.
+class HandshakeQueue : public std::enable_shared_from_this<HandshakeQueue> {
  public:
   /// A handshake must begin within this time of the accept. An HTTP connection has 10 s for its
   /// first request, and needs the rest of them to finish the handshake and send that request.

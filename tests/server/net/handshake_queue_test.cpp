@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -30,6 +31,7 @@ struct Handshakes : ::testing::Test {
       test.served.push_back(id);
       test.loops.clock.advance(cost);
       entry->mark_answered();
+      if (finishes) entry.reset();
     }
     void on_refused(std::string_view /*reason*/) override {
       test.refused.push_back(id);
@@ -39,6 +41,7 @@ struct Handshakes : ::testing::Test {
     Handshakes& test;
     std::size_t id;
     Duration cost = 1ms;
+    bool finishes = false;
     std::optional<HandshakeQueue::Entry> entry{std::in_place, test.queue, *this};
   };
 
@@ -63,6 +66,15 @@ TEST_F(Handshakes, ATurnServesWhatFitsItsSliceNewestFirst) {
   add(1);
   loops[0].turn();
   EXPECT_EQ(served, (Ids{99, 100}));
+}
+
+TEST_F(Handshakes, TheLastOneMayFinishAfterItsListenerHasClosed) {
+  add(1);
+  peers[0].finishes = true;
+  const std::weak_ptr<HandshakeQueue> weak = std::exchange(queue, nullptr);
+  loops.settle();
+  EXPECT_EQ(served, Ids{0});
+  EXPECT_TRUE(weak.expired());
 }
 
 TEST_F(Handshakes, OneThatHasBeenAnsweredGoesAheadOfNewOnes) {
