@@ -65,11 +65,15 @@ struct Publication {
   std::string channel;    // For wildcard subscriptions.
   std::string epoch;      // On the publication with offset 1.
   std::uint64_t version = 0;
+  // The id of the one connection that does not get it. It is stored, but never sent to a client.
+  Shared<std::string> excluded_client;
 
   /// The size of its data and tags, which `channel.max_publication_size` limits.
   std::size_t payload_bytes() const { return data->size() + bytes_in(*tags); }
   /// The size of its data, publisher and tags, without the overhead of whatever stores it.
-  std::size_t content_bytes() const { return payload_bytes() + (info ? info->content_bytes() : 0); }
+  std::size_t content_bytes() const {
+    return payload_bytes() + (info ? info->content_bytes() : 0) + excluded_client->size();
+  }
 
   bool operator==(const Publication&) const = default;
 };

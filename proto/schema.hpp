@@ -119,6 +119,16 @@ inline constexpr auto fields<Publication> = std::tuple{
     Field{16, "version", &Publication::version},
 };
 
+/// A publication as an engine stores it, with a field of Gyre's own that clients are never sent.
+struct PublicationRecord : Publication {
+  static constexpr std::uint32_t kExcludedClientNumber = 1000;
+};
+
+template <>
+inline constexpr auto fields<PublicationRecord> = std::tuple_cat(
+    fields<Publication>, std::tuple{Field{PublicationRecord::kExcludedClientNumber,
+                                          "excluded_client", &Publication::excluded_client}});
+
 template <>
 inline constexpr auto fields<FilterNode> = std::tuple{
     Field{1, "op", &FilterNode::op},     Field{2, "key", &FilterNode::key},

@@ -86,6 +86,9 @@ std::string PresenceEncoder::prefix(Format format, std::uint32_t id, std::size_t
 
 void append_record(const Publication& publication, std::string& out) {
   encode_bare(Format::protobuf, publication, out);
+  if (publication.excluded_client->empty()) return;
+  ProtobufWriter{out}.bytes_field(schema::PublicationRecord::kExcludedClientNumber,
+                                  *publication.excluded_client);
 }
 
 void append_record(const ClientInfo& client, std::string& out) {
@@ -93,7 +96,10 @@ void append_record(const ClientInfo& client, std::string& out) {
 }
 
 bool read_record(std::string_view bytes, Publication& publication) {
-  return !decode_bare(Format::protobuf, bytes, publication);
+  schema::PublicationRecord record;
+  if (decode_bare(Format::protobuf, bytes, record)) return false;
+  publication = std::move(static_cast<Publication&>(record));
+  return true;
 }
 
 bool read_record(std::string_view bytes, ClientInfo& client) {

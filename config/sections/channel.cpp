@@ -43,6 +43,9 @@ void add_streams(const Rows& rows, ChannelOptions& in) {
   OPTION(delta_publish, "Treat every publication as published with `delta`.");
   OPTION(allow_tags_filter, "Subscribers may filter publications by their tags.");
   OPTION(allow_channel_compaction, "JSON subscribers may ask for a number in place of the name.");
+  OPTION(allow_wildcards,
+         "A subscription to a name that ends in `*` follows all with that prefix.");
+  OPTION(skip_sender, "A connection does not get its own publications.");
   rows.add("publication_data_format", data_format_choice(&in.publication_data_format),
            "What publications must be. Empty: JSON, if from a client.")
       .protective();

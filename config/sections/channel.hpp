@@ -44,6 +44,8 @@ struct ChannelOptions {
   bool delta_publish = false;
   bool allow_tags_filter = false;
   bool allow_channel_compaction = false;
+  bool allow_wildcards = false;
+  bool skip_sender = false;
 
   bool allow_subscribe_for_client = false;
   bool allow_subscribe_for_anonymous = false;

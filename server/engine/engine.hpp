@@ -19,6 +19,8 @@
 // Every call may take time and may fail. Any thread may call, and arguments are borrowed only until
 // the call returns. Calls that one thread makes for one channel take effect in order. The exception
 // is a call that Redis rejects and that is then retried: see redis/router.hpp.
+//
+// A pattern is a prefix followed by `*`. It stands for all channels that start with the prefix.
 
 namespace gyre {
 
@@ -59,6 +61,7 @@ struct PublishOptions {
   std::string idempotency_key;
   std::string version_epoch;  // Versions are compared only within one version epoch.
   std::chrono::seconds idempotency_ttl = std::chrono::minutes{5};
+  bool reaches_patterns = false;  // The channel's namespace allows pattern subscriptions.
 };
 
 struct HistoryQuery {
@@ -116,6 +119,13 @@ struct ChannelEvent {
 
   // Set on a gap while delivery is still down. A gap without it follows when delivery resumes.
   bool ongoing = false;
+
+  // A broker in this process reports each event once. It copies this flag from PublishOptions, and
+  // the hub finds the patterns that match.
+  bool reaches_patterns = false;
+  // Any other broker reports a publication once for the channel, and once more for each pattern
+  // that matches, with this set. A gap that has a pattern concerns only that pattern.
+  std::string pattern;
 };
 
 class BrokerListener {
@@ -144,6 +154,13 @@ class Broker {
   /// other channels too.) Subscriptions are not counted, so one unsubscribe() undoes them all.
   virtual void subscribe(std::string_view channel, EngineCompletion<Done> done) = 0;
   virtual void unsubscribe(std::string_view channel) = 0;
+
+  /// The same for a pattern, which gets publications and gaps, but no joins or leaves. A broker in
+  /// this process has nothing to do here: see ChannelEvent::reaches_patterns.
+  virtual void subscribe_pattern(std::string_view /*pattern*/, EngineCompletion<Done> done) {
+    done(Done{});
+  }
+  virtual void unsubscribe_pattern(std::string_view /*pattern*/) {}
 
   /// Assigns the offset, stores the publication and broadcasts it, atomically. The position is
   /// empty if it was not stored. A publish suppressed by its idempotency key or version succeeds.
