@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/schema/types.hpp"
@@ -83,6 +84,11 @@ struct ChannelOptions {
 
   bool has_history() const { return history_size > 0 && history_ttl > Duration::zero(); }
   bool has_medium_queue() const { return medium_queue || broadcast_delay > Duration::zero(); }
+  /// Whether a name in this namespace stands for all channels that start with what precedes its
+  /// `*`.
+  bool is_pattern(std::string_view channel) const {
+    return allow_wildcards && channel.ends_with('*');
+  }
 };
 
 struct ChannelProxies {
