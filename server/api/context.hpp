@@ -12,6 +12,7 @@
 namespace gyre {
 
 class ClientRegistry;
+class Tracer;
 
 namespace cluster {
 class Orders;
@@ -36,6 +37,7 @@ struct ApiContext {
   cluster::Peers& peers;
   cluster::Orders& orders;
   cluster::SharedBans& bans;
+  Tracer& tracer;
   std::string node_id;
   std::string node_name;
   TimePoint started;

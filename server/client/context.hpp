@@ -15,6 +15,7 @@ class ChannelService;
 class ClientRegistry;
 class Hub;
 class RateLimits;
+class Tracer;
 struct ClientSelector;
 struct Settings;
 
@@ -42,6 +43,7 @@ struct ClientContext {
   Hub& hub;
   ClientRegistry& clients;
   ChannelReaders& readers;
+  Tracer& tracer;
   std::string node_id;
   bool presence_covers_all_nodes = false;  ///< False if it is kept in this node's memory.
   OtherNodes* other_nodes = nullptr;       ///< Null if the node cannot be part of a cluster.

@@ -63,6 +63,7 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .peers = peers,
           .orders = orders,
           .bans = shared_bans,
+          .tracer = tracer,
           .node_id = dependencies_.node_id,
           .node_name = std::move(node_name),
           .started = clock_.now(),
@@ -77,6 +78,7 @@ ClientContext NodeCore::make_client_context() {
           .hub = hub,
           .clients = clients,
           .readers = readers,
+          .tracer = tracer,
           .node_id = dependencies_.node_id,
           .presence_covers_all_nodes =
               config_.effective_presence_manager().type != config::EngineType::memory,

@@ -21,6 +21,7 @@
 #include "server/cluster/shared_settings.hpp"
 #include "server/events/reporter.hpp"
 #include "server/hub/hub.hpp"
+#include "server/trace/tracer.hpp"
 
 namespace gyre {
 
@@ -69,6 +70,7 @@ class NodeCore {
 
   ApiContext api_context(std::string node_name);
 
+  Tracer tracer;
   cluster::DeliveryGate delivery_gate{*engines_.broker, clock_};
   Hub hub{config_.client, loops_, engines_.control != nullptr ? delivery_gate : *engines_.broker};
   const ChannelService channels{*engines_.broker, *engines_.presence, hub};
