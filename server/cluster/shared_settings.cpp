@@ -7,6 +7,10 @@
 namespace gyre::cluster {
 namespace {
 
+// These are followed by a namespace's key.
+constexpr std::string_view kHistoryIn = "history in ";
+constexpr std::string_view kWildcardsIn = "allow_wildcards in ";
+
 std::string on_or_off(bool on) { return on ? "on" : "off"; }
 std::string in_quotes(std::string_view text) { return '"' + std::string{text} + '"'; }
 
@@ -39,27 +43,50 @@ bool relies_on_history(const config::ChannelOptions& options) {
           options.allow_history_for_subscriber);
 }
 
+void for_each_namespace(const config::Channel& channel, const auto& visit) {
+  visit("channel.without_namespace", channel.without_namespace);
+  for (const config::ChannelOptions& options : channel.namespaces) {
+    visit("channel.namespaces[" + options.name + ']', options);
+  }
+}
+
 // A publication through a node that keeps no history gets no offset. A client of another node would
 // then recover without it, and be told that nothing is missing.
 void add_history(const config::Channel& channel, SharedSettings& settings) {
   bool kept = false;
   bool relied_on = false;
-  const auto add = [&](const std::string& key, const config::ChannelOptions& options) {
-    settings.push_back(
-        {"history in " + key, on_or_off(options.has_history()), !relies_on_history(options)});
+  for_each_namespace(channel, [&](const std::string& key, const config::ChannelOptions& options) {
+    settings.push_back({std::string{kHistoryIn} + key, on_or_off(options.has_history()),
+                        !relies_on_history(options)});
     kept |= options.has_history();
     relied_on |= relies_on_history(options);
-  };
-  add("channel.without_namespace", channel.without_namespace);
-  for (const config::ChannelOptions& options : channel.namespaces) {
-    add("channel.namespaces[" + options.name + ']', options);
-  }
+  });
 
   // These decide which namespace a channel is in, and so whether it has history.
   if (!kept) return;
   settings.push_back(
       {"channel.namespace_boundary", in_quotes(channel.namespace_boundary), !relied_on});
   settings.push_back({"channel.private_prefix", in_quotes(channel.private_prefix), !relied_on});
+}
+
+// With Redis, a publication reaches patterns only through a node that has the option.
+void add_wildcards(const config::Channel& channel, SharedSettings& settings) {
+  for_each_namespace(channel, [&](const std::string& key, const config::ChannelOptions& options) {
+    settings.push_back({std::string{kWildcardsIn} + key, on_or_off(options.allow_wildcards), true});
+  });
+}
+
+// A node from before `allow_wildcards` names its namespaces only by their history. It has the
+// option off in all of them, and no reload can change that.
+std::map<std::string, SharedSetting> with_implied_settings(const SharedSettings& settings) {
+  std::map<std::string, SharedSetting> by_name;
+  for (const SharedSetting& setting : settings) {
+    by_name[setting.name] = setting;
+    if (!setting.name.starts_with(kHistoryIn)) continue;
+    const std::string name = std::string{kWildcardsIn} + setting.name.substr(kHistoryIn.size());
+    by_name.try_emplace(name, SharedSetting{name, on_or_off(false)});
+  }
+  return by_name;
 }
 
 }  // namespace
@@ -72,20 +99,19 @@ SharedSettings shared_settings_of(const config::Engine& broker, const config::En
     add_raw_mode(nats.raw_mode, settings);
   } else {
     add_history(channel, settings);
+    add_wildcards(channel, settings);
   }
   return settings;
 }
 
 std::vector<std::string> differences(const SharedSettings& here, const SharedSettings& there,
                                      bool rolling) {
-  std::map<std::string_view, const SharedSetting*> by_name;
-  for (const SharedSetting& theirs : there) by_name[theirs.name] = &theirs;
-
+  const auto by_name = with_implied_settings(there);
   std::vector<std::string> sentences;
   for (const SharedSetting& ours : here) {
     const auto found = by_name.find(ours.name);
     if (found == by_name.end()) continue;
-    const SharedSetting& theirs = *found->second;
+    const SharedSetting& theirs = found->second;
     if (ours.value == theirs.value || (rolling && ours.may_roll && theirs.may_roll)) continue;
     sentences.push_back(ours.name + " is " + ours.value + " here and " + theirs.value + " there");
   }
