@@ -17,14 +17,16 @@ void DeliveryGate::on_event(ChannelEvent event, Wakeups& wakeups) {
 }
 
 void DeliveryGate::hold(ChannelEvent event) {
-  held_bytes_ += sizeof(ChannelEvent) + event.channel.size();
+  held_bytes_ += sizeof(ChannelEvent) + event.channel.size() + event.pattern.size();
   if (event.publication) held_bytes_ += event.publication->content_bytes();
   if (event.previous) held_bytes_ += event.previous->content_bytes();
   if (event.client) held_bytes_ += event.client->content_bytes();
   if (held_bytes_ <= max_held_bytes()) {
     held_.push_back(std::move(event));
+  } else if (event.pattern.empty()) {
+    overflowed_channels_.insert(std::move(event.channel));
   } else {
-    overflowed_.insert(std::move(event.channel));
+    overflowed_patterns_.insert(std::move(event.pattern));
   }
 }
 
@@ -44,8 +46,11 @@ void DeliveryGate::open_until(TimePoint deadline) {
   for (ChannelEvent& event : std::exchange(held_, {})) {
     listener_->on_event(std::move(event), wakeups);
   }
-  for (const std::string& channel : std::exchange(overflowed_, {})) {
+  for (const std::string& channel : std::exchange(overflowed_channels_, {})) {
     listener_->on_event({.kind = ChannelEvent::Kind::gap, .channel = channel}, wakeups);
+  }
+  for (const std::string& pattern : std::exchange(overflowed_patterns_, {})) {
+    listener_->on_event({.kind = ChannelEvent::Kind::gap, .pattern = pattern}, wakeups);
   }
   held_bytes_ = 0;
   deadline_ = deadline;

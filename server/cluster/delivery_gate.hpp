@@ -21,7 +21,7 @@ namespace gyre::cluster {
 /// arguments.
 class DeliveryGate final : public Broker, private BrokerListener {
  public:
-  /// Events beyond this are dropped, and their channels get a gap when the gate opens.
+  /// Events beyond this are dropped, and their channels or patterns get a gap when the gate opens.
   static std::size_t max_held_bytes() { return memory_shares::kBacklog.bytes(); }
 
   /// The gate has no deadline until the first call of open_until().
@@ -42,6 +42,12 @@ class DeliveryGate final : public Broker, private BrokerListener {
     broker_.subscribe(channel, std::move(done));
   }
   void unsubscribe(std::string_view channel) override { broker_.unsubscribe(channel); }
+  void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> done) override {
+    broker_.subscribe_pattern(pattern, std::move(done));
+  }
+  void unsubscribe_pattern(std::string_view pattern) override {
+    broker_.unsubscribe_pattern(pattern);
+  }
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override {
@@ -72,7 +78,9 @@ class DeliveryGate final : public Broker, private BrokerListener {
   std::mutex mutex_;
   std::deque<ChannelEvent> held_;
   std::size_t held_bytes_ = 0;
-  std::set<std::string> overflowed_;  // The channels that have lost events.
+  // Those that have lost events.
+  std::set<std::string> overflowed_channels_;
+  std::set<std::string> overflowed_patterns_;
 };
 
 }  // namespace gyre::cluster

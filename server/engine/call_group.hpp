@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "server/engine/engine.hpp"
@@ -36,5 +40,24 @@ class CallGroup {
   Loop& loop_;
   std::vector<Future<EngineResult<Done>>> results_;
 };
+
+/// Returns a completion that must be called `count` times, on any threads. The last call completes
+/// `done`, with the first error if there was one.
+inline EngineCompletion<Done> join_completions(std::size_t count, EngineCompletion<Done> done) {
+  struct State {
+    std::mutex mutex;
+    std::size_t calls = 0;
+    EngineResult<Done> result = Done{};
+  };
+  return [count, state = std::make_shared<State>(),
+          done = std::move(done)](const EngineResult<Done>& result) {
+    {
+      const std::lock_guard lock{state->mutex};
+      if (state->result) state->result = result;
+      if (++state->calls < count) return;
+    }
+    done(state->result);
+  };
+}
 
 }  // namespace gyre

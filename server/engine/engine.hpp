@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -23,6 +24,13 @@
 // A pattern is a prefix followed by `*`. It stands for all channels that start with the prefix.
 
 namespace gyre {
+
+/// The longest pattern that may be passed to a broker, with its `*`.
+inline constexpr std::size_t kMaxPatternBytes = 255;
+
+inline std::string_view prefix_of(std::string_view pattern) {
+  return pattern.substr(0, pattern.size() - 1);
+}
 
 /// Why an engine call failed.
 struct EngineError {
@@ -124,7 +132,8 @@ struct ChannelEvent {
   // the hub finds the patterns that match.
   bool reaches_patterns = false;
   // Any other broker reports a publication once for the channel, and once more for each pattern
-  // that matches, with this set. A gap that has a pattern concerns only that pattern.
+  // that matches, with this set and no `previous`. A pattern's events may come on several threads
+  // at once. A gap that has a pattern concerns only that pattern, and has no channel.
   std::string pattern;
 };
 

@@ -68,25 +68,28 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
   }
 
   void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
-    Subjects::Result subject = subjects_.to_subscribe(channel);
-    if (!subject) return done(subject.error());
-    if (!reserve_room(subject->size(), done)) return;
-    loop_.post([this, name = std::string{channel}, subject = std::move(*subject),
-                done = std::move(done)] { client_.subscribe(add_channel(name, subject), done); });
+    subscribe_to(channels_, channel, subjects_.to_subscribe(channel), std::move(done));
   }
 
-  void unsubscribe(std::string_view channel) override {
-    loop_.post([this, name = std::string{channel}] {
-      const auto found = channels_.find(name);
-      if (found == channels_.end()) return;
-      client_.remove(found->second.sid);
-      channels_.erase(found);
-    });
+  void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> done) override {
+    subscribe_to(patterns_, pattern, subjects_.to_follow(pattern), std::move(done));
+  }
+
+  void unsubscribe(std::string_view channel) override { unsubscribe_from(channels_, channel); }
+
+  void unsubscribe_pattern(std::string_view pattern) override {
+    unsubscribe_from(patterns_, pattern);
   }
 
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override {
+    if (config_.raw_mode.enabled && !publication.excluded_client->empty()) {
+      return done(EngineError{
+          "a message in broker.nats.raw_mode is only its payload, so it cannot skip a connection, "
+          "as exclude_client and skip_sender ask",
+          EngineError::Kind::bad_request});
+    }
     if (options.retention.size > 0) history_warning_.warn(channel);
     if (!options.idempotency_key.empty()) idempotency_warning_.warn(channel);
     if (std::exchange(publication.version, 0) != 0) version_warning_.warn(channel);
@@ -128,10 +131,12 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
  private:
   struct ChannelState {
     Sid sid = 0;
+    bool is_pattern = false;
     bool overflowing = false;  // Its messages are being dropped, and the listener has been told.
     std::uint64_t gaps_announced = 0;
   };
-  using Channel = std::pair<const std::string, ChannelState>;
+  using Channels = std::map<std::string, ChannelState>;
+  using Channel = Channels::value_type;
 
   // These run on any thread.
 
@@ -162,6 +167,25 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
     });
   }
 
+  void subscribe_to(Channels& channels, std::string_view name, Subjects::Result subject,
+                    EngineCompletion<Done> done) {
+    if (!subject) return done(subject.error());
+    if (!reserve_room(subject->size(), done)) return;
+    loop_.post([this, &channels, name = std::string{name}, subject = std::move(*subject),
+                done = std::move(done)] {
+      client_.subscribe(add_channel(channels, name, subject), done);
+    });
+  }
+
+  void unsubscribe_from(Channels& channels, std::string_view name) {
+    loop_.post([this, &channels, name = std::string{name}] {
+      const auto found = channels.find(name);
+      if (found == channels.end()) return;
+      client_.remove(found->second.sid);
+      channels.erase(found);
+    });
+  }
+
   // These run on the loop.
 
   void open_client(const EngineCompletion<Done>& done) {
@@ -184,10 +208,11 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
     });
   }
 
-  Sid add_channel(const std::string& name, const std::string& subject) {
-    const auto [entry, is_new] = channels_.try_emplace(name);
+  Sid add_channel(Channels& channels, const std::string& name, const std::string& subject) {
+    const auto [entry, is_new] = channels.try_emplace(name);
     Channel& channel = *entry;
     if (is_new) {
+      channel.second.is_pattern = &channels == &patterns_;
       channel.second.gaps_announced = gaps_;
       channel.second.sid = client_.add(
           {subject, [this, &channel](const Message& message) { receive(channel, message); }});
@@ -197,46 +222,57 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
 
   void receive(Channel& channel, const Message& message) {
     auto& [name, state] = channel;
-    if (message.gap) return report_gap(name, false);
+    if (message.gap) return report_gap(name, state, false);
     if (subjects_.is_reserved(message.subject)) return;
     if (message.overflow) {
-      if (!std::exchange(state.overflowing, true)) report_gap(name, true);
+      if (!std::exchange(state.overflowing, true)) report_gap(name, state, true);
       return;
     }
-    if (auto event = event_of(name, message)) return report(std::move(*event));
-    static log::Throttled line{"NATS message is not in Gyre's format"};
-    line.error({{"subject", message.subject}});
-    report_gap(name, false);
-  }
-
-  std::optional<ChannelEvent> event_of(const std::string& channel, const Message& message) const {
-    proto::Publication publication;
-    std::optional<ChannelEvent> event;
-    if (config_.raw_mode.enabled) {
-      event = {.channel = channel, .published_at_ms = unix_millis()};
-      publication.data = std::string{message.payload};
-    } else {
-      event = decode_event(channel, message.payload);
-      if (!event || !event->publication || !config_.allow_wildcards) return event;
-      publication = *event->publication;
+    std::optional<ChannelEvent> event =
+        event_of(state.is_pattern ? subjects_.channel_in(name, message.subject) : name, message);
+    if (!event) {
+      static log::Throttled line{"NATS message is not in Gyre's format"};
+      line.error({{"subject", message.subject}});
+      return report_gap(name, state, false);
     }
-    if (config_.allow_wildcards) publication.channel = subjects_.channel_of(message.subject);
-    event->publication = std::make_shared<const proto::Publication>(std::move(publication));
-    return event;
+
+    if (state.is_pattern) {
+      if (!event->publication) return;
+      event->pattern = name;
+    } else if (config_.allow_wildcards && event->publication) {
+      auto named = std::make_shared<proto::Publication>(*event->publication);
+      named->channel = subjects_.channel_of(message.subject);
+      event->publication = std::move(named);
+    }
+    report(std::move(*event));
   }
 
-  void on_overflow_end() override { gap_iteration_.start(); }
+  std::optional<ChannelEvent> event_of(std::string channel, const Message& message) const {
+    if (!config_.raw_mode.enabled) return decode_event(std::move(channel), message.payload);
+    auto publication = std::make_shared<proto::Publication>();
+    publication->data = std::string{message.payload};
+    return ChannelEvent{.channel = std::move(channel),
+                        .publication = std::move(publication),
+                        .published_at_ms = unix_millis()};
+  }
+
+  void on_overflow_end() override { report_pending_gaps(); }
 
   void announce_gap() {
     ++gaps_;
-    gap_iteration_.start();
+    report_pending_gaps();
+  }
+
+  void report_pending_gaps() {
+    channel_gaps_.start();
+    pattern_gaps_.start();
   }
 
   // Reports a gap if one was announced since the channel's last visit, or its overflow has ended.
   void report_pending_gap(const std::string& name, ChannelState& state) {
     const bool overflowed = std::exchange(state.overflowing, false);
     const bool has_gap = std::exchange(state.gaps_announced, gaps_) != gaps_;
-    if (overflowed || has_gap) report_gap(name, client_is_down_);
+    if (overflowed || has_gap) report_gap(name, state, client_is_down_);
   }
 
   void on_probe_returned() override {
@@ -266,8 +302,10 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
     if (available && control_listener_ != nullptr) control_listener_->on_control_gap();
   }
 
-  void report_gap(const std::string& channel, bool ongoing) {
-    report({.kind = ChannelEvent::Kind::gap, .channel = channel, .ongoing = ongoing});
+  void report_gap(const std::string& name, const ChannelState& state, bool ongoing) {
+    ChannelEvent gap{.kind = ChannelEvent::Kind::gap, .ongoing = ongoing};
+    (state.is_pattern ? gap.pattern : gap.channel) = name;
+    report(std::move(gap));
   }
 
   void report(ChannelEvent event) {
@@ -287,11 +325,15 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
   WarnOnce idempotency_warning_{"the NATS broker ignores idempotency keys: repeats are delivered"};
   WarnOnce version_warning_{"the NATS broker ignores versions: stale publications are delivered"};
 
-  std::map<std::string, ChannelState> channels_;
+  // With broker.nats.allow_wildcards, a channel and a pattern can have the same name.
+  Channels channels_;
+  Channels patterns_;
   std::uint64_t gaps_ = 0;
   bool client_is_down_ = false;
-  SlicedIteration<ChannelState> gap_iteration_{
+  SlicedIteration<ChannelState> channel_gaps_{
       loop_, channels_, std::bind_front(&NatsEngine::report_pending_gap, this)};
+  SlicedIteration<ChannelState> pattern_gaps_{
+      loop_, patterns_, std::bind_front(&NatsEngine::report_pending_gap, this)};
   LossDetector loss_detector_{node_id_};
   NatsClient client_;
 };

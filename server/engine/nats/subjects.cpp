@@ -89,6 +89,25 @@ Subjects::Result Subjects::to_publish(std::string_view channel) const {
   return of_channel(channel, false);
 }
 
+Subjects::Result Subjects::to_follow(std::string_view pattern) const {
+  const std::string_view prefix = prefix_of(pattern);
+  if (has_wildcard(unchecked_subject(prefix)))
+    return refuse("with NATS, a pattern cannot hold * or > before its last character");
+  if (config_.raw_mode.enabled && !replacements_can_be_undone()) {
+    return EngineError{
+        "patterns need each of broker.nats.raw_mode.channel_replacements to replace one character "
+        "with another, and no two with the same",
+        EngineError::Kind::not_available};
+  }
+  Result subject = of_channel(std::string{prefix} + '>', true);
+  if (subject && *subject != ">" && !subject->ends_with(".>")) {
+    return refuse(
+        "NATS matches only whole tokens of a subject, so a pattern's * must follow a dot, as in "
+        "news:sport.*, or in raw mode a character that is replaced with a dot");
+  }
+  return subject;
+}
+
 Subjects::Result Subjects::control(std::string_view node) const {
   return checked(node.empty() ? root_ + "control" : root_ + "node." + escaped(node, ".*>"));
 }
@@ -102,16 +121,33 @@ std::string Subjects::channel_of(std::string_view subject) const {
   return config_.raw_mode.enabled ? std::string{subject} : unescaped(subject);
 }
 
+// Replacements are undone, because the name decides who may get the message.
+std::string Subjects::channel_in(std::string_view pattern, std::string_view subject) const {
+  std::string channel = channel_of(subject);
+  if (!config_.raw_mode.enabled) return channel;
+  const auto& replacements = config_.raw_mode.channel_replacements;
+  for (char& letter : channel) {
+    const auto found = std::ranges::find(replacements, letter,
+                                         [](const auto& entry) { return entry.second.front(); });
+    if (found != replacements.end()) letter = found->first.front();
+  }
+  const std::string_view prefix = prefix_of(pattern);
+  return channel.replace(0, prefix.size(), prefix);
+}
+
 bool Subjects::is_reserved(std::string_view subject) const {
   return config_.raw_mode.enabled && subject.starts_with(root_);
 }
 
-// Raw subjects are not escaped, because other programs use them and would not understand escapes.
 Subjects::Result Subjects::of_channel(std::string_view channel, bool may_be_pattern) const {
-  std::string subject =
-      channel_prefix_ + (config_.raw_mode.enabled ? replaced(channel) : escaped(channel));
+  std::string subject = unchecked_subject(channel);
   if (is_reserved(subject)) return refuse("NATS subjects under " + root_ + " are the nodes' own");
   return checked(std::move(subject), may_be_pattern);
+}
+
+// Raw subjects are not escaped, because other programs use them and would not understand escapes.
+std::string Subjects::unchecked_subject(std::string_view channel) const {
+  return channel_prefix_ + (config_.raw_mode.enabled ? replaced(channel) : escaped(channel));
 }
 
 // One pass, in which the longest match wins, so the order of the settings does not matter.
@@ -129,6 +165,15 @@ std::string Subjects::replaced(std::string_view channel) const {
     channel.remove_prefix(std::max<std::size_t>(matched, 1));
   }
   return text;
+}
+
+bool Subjects::replacements_can_be_undone() const {
+  std::string targets;
+  for (const auto& [from, to] : config_.raw_mode.channel_replacements) {
+    if (from.size() != 1 || to.size() != 1 || targets.find(to) != targets.npos) return false;
+    targets += to;
+  }
+  return true;
 }
 
 }  // namespace gyre::nats

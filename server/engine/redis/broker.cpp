@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "server/engine/broker_diagnostics.hpp"
+#include "server/engine/call_group.hpp"
 #include "server/engine/event_codec.hpp"
 #include "server/engine/redis/parts.hpp"
+#include "server/engine/redis/pattern_copies.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -40,13 +42,15 @@ local function save(ttl)
 end
 )lua";
 
-// Stores a publication and publishes it. Returns a position: "<epoch> <offset>".
+// Stores a publication and publishes it. Returns a position: "<epoch> <offset>". For the reply
+// of a script that has reached patterns, see Request::max_pattern_bytes.
 //
 // A version is stored as 20 digits and then its epoch, since Lua's numbers would lose its low bits.
 // A delta's base is left out if the message would then exceed Router::kMaxRequestBytes.
 constexpr std::string_view kPublish = R"lua(
 local result_key = KEYS[3]
 local topic, entry, negated_size, ttl, meta_ttl, delta, new_version, result_ttl = unpack(ARGV)
+local publish_to_patterns = find_patterns(unpack(ARGV, 9, argument_count))
 
 local first_result = result_key and redis.call('GET', result_key)
 local superseded = new_version ~= '' and version ~= ''
@@ -71,21 +75,27 @@ if new_version ~= '' then version = new_version end
 save(meta_ttl)
 
 local position = epoch .. ' ' .. top
-redis.call('PUBLISH', topic, '1S' .. position .. ' ' .. previous .. entry)
+local event = '1S' .. position .. ' ' .. previous .. entry
+redis.call('PUBLISH', topic, event)
 if result_key then redis.call('SET', result_key, position, 'EX', result_ttl) end
-return position
+if not publish_to_patterns then return position end
+return {position, publish_to_patterns('1S' .. position .. ' 0 ' .. entry, #event)}
 )lua";
 
-// Publishes a publication that has an idempotency key but is not stored.
-constexpr std::string_view kPublishOnce = R"lua(
+// Publishes a publication that is not stored, but has an idempotency key or reaches patterns. The
+// key is declared even if it is not used, so that only the slot's master runs the script.
+constexpr std::string_view kPublishUnstored = R"lua(
 local result_key = KEYS[1]
 local topic, event, result_ttl = unpack(ARGV)
+local publish_to_patterns = find_patterns(unpack(ARGV, 4, argument_count))
 
-local first_result = redis.call('GET', result_key)
-if first_result then return first_result .. ' idempotency' end
-redis.call('SET', result_key, '', 'EX', result_ttl)
+if result_ttl ~= '' then
+  local first_result = redis.call('GET', result_key)
+  if first_result then return first_result .. ' idempotency' end
+  redis.call('SET', result_key, '', 'EX', result_ttl)
+end
 redis.call('PUBLISH', topic, event)
-return ''
+return publish_to_patterns and {'', publish_to_patterns(event, #event)} or ''
 )lua";
 
 // Returns the top position and, if any entries match, the first one's offset and the entries. If it
@@ -157,6 +167,7 @@ proto::StreamPosition read_position(Value reply) {
 
 // If the script suppressed the publication, the reason follows the position.
 proto::StreamPosition read_publish_reply(Value reply) {
+  if (reply.size() > 0) return read_position(reply[0]);
   if (reply.text().ends_with(" idempotency")) count_suppressed(Suppression::repeated_key);
   if (reply.text().ends_with(" version")) count_suppressed(Suppression::old_version);
   return read_position(reply);
@@ -196,10 +207,10 @@ Request stored_publish_request(const Shard& shard, std::string_view channel,
                  '-' + std::to_string(size), ttl_text(ttl),
                  ttl_text(std::max(meta_ttl_or_default(meta_ttl), ttl)), flag(options.delta),
                  version});
-  if (keyed) arguments.add(ttl_text(options.idempotency_ttl));
+  if (keyed || options.reaches_patterns) arguments.add(ttl_text(options.idempotency_ttl));
   // A delta's base travels with it, and is assumed to be about as large.
   const std::size_t pubsub_bytes = arguments.bytes().size() * (options.delta ? 2 : 1);
-  static const Script script{kOpenStream, kPublish};
+  static const Script script{std::string{kFindPatterns}.append(kOpenStream), kPublish};
   return {keys.slot, &script, std::move(arguments), pubsub_bytes};
 }
 
@@ -213,12 +224,20 @@ Request unstored_publish_request(const Shard& shard, std::string_view channel,
   const KeyGroup keys = shard.names().keys_of(channel);
   const std::string topic = shard.names().channel_topic(channel);
   const std::string event = encode_event(std::move(publication), options.delta, now_ms);
-  if (options.idempotency_key.empty()) return publish_request(keys.slot, topic, event);
-  static const Script script{kPublishOnce};
+  const bool keyed = !options.idempotency_key.empty();
+  if (!keyed && !options.reaches_patterns) return publish_request(keys.slot, topic, event);
+  static const Script script{kFindPatterns, kPublishUnstored};
   return {keys.slot,
           &script,
-          {"1", result_key(keys, options), topic, event, ttl_text(options.idempotency_ttl)},
+          {"1", result_key(keys, options), topic, event,
+           keyed ? ttl_text(options.idempotency_ttl) : ""},
           topic.size() + event.size()};
+}
+
+void log_malformed_message(std::string_view channel) {
+  static log::Throttled line{"a message from Redis is not in a known format"};
+  line.error({{"channel", channel}});
+  metrics::redis_errors.at("malformed_message").add();
 }
 
 class RedisBroker final : public Broker, private ChannelListener {
@@ -241,14 +260,26 @@ class RedisBroker final : public Broker, private ChannelListener {
     shard.unsubscribe(shard.names().channel_topic(channel));
   }
 
+  // A pattern's channels are spread over all the shards.
+  void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> done) override {
+    const EngineCompletion<Done> each = join_completions(shards_.size(), std::move(done));
+    for (const auto& shard : shards_) shard->subscribe_pattern(std::string{pattern}, each);
+  }
+
+  void unsubscribe_pattern(std::string_view pattern) override {
+    for (const auto& shard : shards_) shard->unsubscribe_pattern(std::string{pattern});
+  }
+
   void publish(std::string_view channel, proto::Publication publication,
                const PublishOptions& options,
                EngineCompletion<proto::StreamPosition> done) override {
     Shard& shard = shard_for(shards_, channel);
     const auto make_request =
         options.retention.size > 0 ? stored_publish_request : unstored_publish_request;
-    shard.call(make_request(shard, channel, std::move(publication), options, clock_.unix_millis()),
-               map_reply(read_publish_reply, std::move(done)));
+    Request request =
+        make_request(shard, channel, std::move(publication), options, clock_.unix_millis());
+    if (options.reaches_patterns) add_pattern_arguments(request, shard.names(), channel);
+    shard.call(std::move(request), map_reply(read_publish_reply, std::move(done)));
   }
 
   void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
@@ -307,22 +338,28 @@ class RedisBroker final : public Broker, private ChannelListener {
   }
 
   void on_message(std::string_view channel, std::string_view payload) override {
-    std::optional<ChannelEvent> event = decode_event(std::string{channel}, payload);
-    if (!event) {
-      static log::Throttled line{"a message from Redis is not in a known format"};
-      line.error({{"channel", channel}});
-      metrics::redis_errors.at("malformed_message").add();
-      return on_gap(channel, false);
-    }
-    Wakeups wakeups;
-    listener_->on_event(std::move(*event), wakeups);
+    if (auto event = decode_event(std::string{channel}, payload)) return report(std::move(*event));
+    log_malformed_message(channel);
+    on_gap(channel, false);
+  }
+
+  void on_pattern_message(std::string_view pattern, std::string_view payload) override {
+    if (auto event = decode_pattern_copy(pattern, payload)) return report(std::move(*event));
+    log_malformed_message(pattern);
+    on_pattern_gap(pattern, false);
   }
 
   void on_gap(std::string_view channel, bool ongoing) override {
+    report({.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .ongoing = ongoing});
+  }
+
+  void on_pattern_gap(std::string_view pattern, bool ongoing) override {
+    report({.kind = ChannelEvent::Kind::gap, .ongoing = ongoing, .pattern = std::string{pattern}});
+  }
+
+  void report(ChannelEvent&& event) {
     Wakeups wakeups;
-    listener_->on_event(
-        {.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .ongoing = ongoing},
-        wakeups);
+    listener_->on_event(std::move(event), wakeups);
   }
 
   const Shards& shards_;

@@ -6,6 +6,7 @@
 #include <boost/algorithm/hex.hpp>
 #include <boost/crc.hpp>
 
+#include "server/engine/engine.hpp"
 #include "util/percent_decoding.hpp"
 
 namespace gyre::redis {
@@ -64,7 +65,8 @@ std::uint64_t fnv1a(std::string_view text) {
 Names::Names(std::string_view prefix, std::int64_t db)
     : keys_{std::string{prefix}.append(kVersion)},
       topics_{keys_ + "db" + std::to_string(db) + '.'},
-      channel_topics_{topics_ + "channel."} {}
+      channel_topics_{topics_ + "channel."},
+      pattern_topics_{topics_ + "pattern."} {}
 
 KeyGroup Names::keys_of(std::string_view owner) const {
   KeyGroup group;
@@ -92,6 +94,15 @@ std::string Names::channel_topic(std::string_view channel) const {
   return topic;
 }
 
+std::string Names::pattern_topic(std::string_view pattern) const {
+  return std::string{pattern_topics_}.append(prefix_of(pattern));
+}
+
+std::string Names::interest_topic(std::string_view pattern) const {
+  if (!cluster_topics_) return pattern_topic(pattern);
+  return (topics_ + "interest.").append(prefix_of(pattern));
+}
+
 std::string Names::control_topic(std::string_view node) const {
   return node.empty() ? topics_ + "control" : (topics_ + "node.").append(node);
 }
@@ -112,6 +123,11 @@ std::optional<std::string> Names::channel_of(std::string_view topic) const {
   if (!topic.starts_with(channel_topics_)) return std::nullopt;
   topic.remove_prefix(channel_topics_.size());
   return cluster_topics_ ? percent_decode(topic.substr(1, topic.size() - 2)) : std::string{topic};
+}
+
+std::optional<std::string> Names::pattern_of(std::string_view topic) const {
+  if (!topic.starts_with(pattern_topics_)) return std::nullopt;
+  return std::string{topic.substr(pattern_topics_.size())} + '*';
 }
 
 // Lamping and Veach's jump consistent hash.

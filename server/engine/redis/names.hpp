@@ -45,6 +45,10 @@ class Names {
   void use_cluster_topics() { cluster_topics_ = true; }
 
   std::string channel_topic(std::string_view channel) const;
+  /// Both end in the pattern's prefix, to which a script can append. The first carries the
+  /// publications. Scripts count the subscribers of the second, which differs only in a Cluster.
+  std::string pattern_topic(std::string_view pattern) const;
+  std::string interest_topic(std::string_view pattern) const;
   /// An empty `node` gives the topic that all nodes listen to.
   std::string control_topic(std::string_view node) const;
   std::string probe_topic(std::string_view node) const;
@@ -55,11 +59,14 @@ class Names {
 
   /// Returns nothing if the topic is not a channel's.
   std::optional<std::string> channel_of(std::string_view topic) const;
+  /// Returns nothing if the topic is not a pattern's.
+  std::optional<std::string> pattern_of(std::string_view topic) const;
 
  private:
   std::string keys_;
   std::string topics_;
   std::string channel_topics_;
+  std::string pattern_topics_;
   bool cluster_topics_ = false;
 };
 

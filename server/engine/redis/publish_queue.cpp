@@ -42,7 +42,25 @@ void PublishQueue::call(Request request, EngineCompletion<Reply> done) {
 void PublishQueue::send(Request request, EngineCompletion<Reply> done) {
   const std::uint16_t slot = request.slot;
   const std::size_t bytes = request.pubsub_bytes;
+  if (request.max_pattern_bytes > 0) done = reserve_for_patterns(request, std::move(done));
   router_.call(std::move(request), std::move(done));
+  count_published(slot, bytes);
+}
+
+// Only Redis knows how many patterns match, so the window assumes the worst until it has replied.
+EngineCompletion<Reply> PublishQueue::reserve_for_patterns(const Request& request,
+                                                           EngineCompletion<Reply> done) {
+  window_.reserve(request.max_pattern_bytes);
+  return [this, slot = request.slot, reserved = request.max_pattern_bytes,
+          done = std::move(done)](EngineResult<Reply> reply) {
+    window_.release(reserved);
+    if (reply) count_published(slot, static_cast<std::size_t>((*reply)[1].integer()));
+    resume();
+    done(std::move(reply));
+  };
+}
+
+void PublishQueue::count_published(std::uint16_t slot, std::size_t bytes) {
   if (const auto marker = window_.on_published(bytes, env_.loop.now())) {
     send_marker(slot, *marker, {});
   }

@@ -5,13 +5,13 @@
 namespace gyre::redis {
 
 bool PublishWindow::is_open(TimePoint now) {
-  if (published_ < limit_) return true;
+  if (published_ + reserved_ < limit_) return true;
   std::erase_if(readers_, [&](const auto& entry) {
     const Reader& reader = entry.second;
     return reader.position < last_marker_ && now - reader.waited_for_since >= kReaderTimeout;
   });
   update_limit();
-  return published_ < limit_;
+  return published_ + reserved_ < limit_;
 }
 
 std::optional<std::uint64_t> PublishWindow::on_published(std::size_t bytes, TimePoint now) {
@@ -43,7 +43,8 @@ void PublishWindow::keep_readers(const std::vector<std::string>& nodes, TimePoin
   update_limit();
 }
 
-// A share spans at least two markers, so a closed window always has a receipt to wait for.
+// A share spans at least two markers, so a closed window always has a receipt or a reply to wait
+// for.
 void PublishWindow::update_limit() {
   limit_ = UINT64_MAX;
   for (const auto& [id, reader] : readers_) {

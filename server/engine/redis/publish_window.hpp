@@ -32,6 +32,10 @@ class PublishWindow {
 
   bool is_open(TimePoint now);
 
+  /// Counts the most that a call can publish, until its reply says how much it has published.
+  void reserve(std::size_t bytes) { reserved_ += bytes; }
+  void release(std::size_t bytes) { reserved_ -= bytes; }
+
   /// Returns the position of a marker to publish next, if one is due.
   std::optional<std::uint64_t> on_published(std::size_t bytes, TimePoint now);
   void on_receipt(std::string_view reader, std::uint64_t position, TimePoint now);
@@ -56,6 +60,7 @@ class PublishWindow {
 
   std::map<std::string, Reader, std::less<>> readers_;
   std::uint64_t published_ = 0;
+  std::uint64_t reserved_ = 0;
   std::uint64_t last_marker_ = 0;
   std::uint64_t limit_ = UINT64_MAX;
 };

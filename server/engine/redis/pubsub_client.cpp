@@ -4,6 +4,14 @@
 
 namespace gyre::redis {
 
+void send_subscribe(RedisConnection& connection, std::string_view topic,
+                    EngineCompletion<Done> done) {
+  connection.send({"SUBSCRIBE", topic}, [done = std::move(done)](EngineResult<Reply> reply) {
+    const EngineResult<Reply> result = fail_on_error_reply(std::move(reply));
+    result ? done(Done{}) : done(result.error());
+  });
+}
+
 PubSubClient::PubSubClient(const ShardEnvironment& env, RedisConnection::Listener& listener,
                            GapListener on_gap)
     : env_{env},
@@ -16,10 +24,7 @@ PubSubClient::PubSubClient(const ShardEnvironment& env, RedisConnection::Listene
 void PubSubClient::subscribe(const std::string& topic, EngineCompletion<Done> done) {
   add_topic(topic);
   if (state_ == State::down) return done(last_error_);
-  connection_->send({"SUBSCRIBE", topic}, [done = std::move(done)](EngineResult<Reply> reply) {
-    const EngineResult<Reply> result = fail_on_error_reply(std::move(reply));
-    result ? done(Done{}) : done(result.error());
-  });
+  send_subscribe(*connection_, topic, std::move(done));
 }
 
 void PubSubClient::unsubscribe(const std::string& topic) {
@@ -46,8 +51,6 @@ Async<EngineResult<Done>> PubSubClient::restore(Endpoint master) {
                                                   RedisConnection::Role::subscriber, self);
   state_ = State::restoring;
 
-  // Each batch gets its own io_timeout, so any number of topics can be restored.
-  constexpr std::size_t kRestoreBatch = 4096;
   std::string last;  // A topic that is added meanwhile is subscribed to by subscribe().
   for (bool more = true; more && state_ == State::restoring;) {
     for (std::size_t i = 0; i < kRestoreBatch; ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -14,12 +15,19 @@
 
 namespace gyre::redis {
 
+/// Subscribes a connection to a topic. An error reply from Redis fails the call.
+void send_subscribe(RedisConnection& connection, std::string_view topic,
+                    EngineCompletion<Done> done);
+
 /// The topics that the node subscribes to on one shard, and the connection that receives them.
 ///
 /// Threads: the shard's loop.
 class PubSubClient final : private RedisConnection::Listener {
  public:
   using GapListener = std::function<void(const std::string& topic)>;
+
+  /// Each batch gets its own io_timeout, so any number of topics can be restored.
+  static constexpr std::size_t kRestoreBatch = 4096;
 
   /// `listener` is told of a closed connection only if restore() had succeeded on it.
   PubSubClient(const ShardEnvironment& env, RedisConnection::Listener& listener,

@@ -120,6 +120,16 @@ void Shard::unsubscribe(std::string topic) {
   on_loop([this, topic = std::move(topic)] { pubsub_.unsubscribe(topic); });
 }
 
+void Shard::subscribe_pattern(std::string pattern, EngineCompletion<Done> done) {
+  on_loop([this, pattern = std::move(pattern), done = std::move(done)]() mutable {
+    patterns_.subscribe(pattern, std::move(done));
+  });
+}
+
+void Shard::unsubscribe_pattern(std::string pattern) {
+  on_loop([this, pattern = std::move(pattern)] { patterns_.unsubscribe(pattern); });
+}
+
 Async<> Shard::monitor(EngineCompletion<Done> opened) {
   EngineResult<Done> result = co_await topology_.open();
   if (topology_.is_cluster()) names_.use_cluster_topics();
@@ -168,8 +178,9 @@ Async<EngineResult<Done>> Shard::check() {
   if (pubsub_is_down_or_stale())
     co_return EngineError{"the pub/sub connection has to be made anew"};
   if (const std::optional<EngineError> error = lease_.error()) co_return *error;
-  if (topology_.is_cluster()) co_await check_bus();
-  co_return Done{};
+  if (!topology_.is_cluster()) co_return Done{};
+  co_await check_bus();
+  co_return co_await patterns_.restore_interest();
 }
 
 Async<> Shard::check_bus() {
@@ -293,8 +304,11 @@ void Shard::announce_gap(bool available) {
 }
 
 void Shard::announce_gap_in(const std::string& topic) {
-  const auto channel = names_.channel_of(topic);
-  if (channel) channel_listener_->on_gap(*channel, gap_is_ongoing_);
+  if (const auto channel = names_.channel_of(topic)) {
+    channel_listener_->on_gap(*channel, gap_is_ongoing_);
+  } else if (const auto pattern = names_.pattern_of(topic)) {
+    channel_listener_->on_pattern_gap(*pattern, gap_is_ongoing_);
+  }
 }
 
 void Shard::on_message(std::string_view topic, std::string_view payload) {
@@ -308,6 +322,8 @@ void Shard::on_message(std::string_view topic, std::string_view payload) {
   if (topic == generation_topic_) return check_soon();
   if (const auto channel = names_.channel_of(topic)) {
     if (carries_publications()) channel_listener_->on_message(*channel, payload);
+  } else if (const auto pattern = names_.pattern_of(topic)) {
+    if (carries_publications()) channel_listener_->on_pattern_message(*pattern, payload);
   } else if (control_listener_ != nullptr) {
     control_listener_->on_control(payload);
   }

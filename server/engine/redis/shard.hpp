@@ -10,6 +10,7 @@
 
 #include "server/engine/redis/cluster_bus_monitor.hpp"
 #include "server/engine/redis/names.hpp"
+#include "server/engine/redis/pattern_subscriptions.hpp"
 #include "server/engine/redis/publish_lease.hpp"
 #include "server/engine/redis/publish_queue.hpp"
 #include "server/engine/redis/publisher_registration.hpp"
@@ -28,6 +29,10 @@ class ChannelListener {
   virtual void on_message(std::string_view channel, std::string_view payload) = 0;
   /// Messages may have been lost. With `ongoing`, the outage is not over yet.
   virtual void on_gap(std::string_view channel, bool ongoing) = 0;
+
+  /// The same for a pattern.
+  virtual void on_pattern_message(std::string_view pattern, std::string_view payload) = 0;
+  virtual void on_pattern_gap(std::string_view pattern, bool ongoing) = 0;
 
  protected:
   ~ChannelListener() = default;
@@ -79,6 +84,8 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   void call(Request request, EngineCompletion<Reply> done);
   void subscribe(std::string topic, EngineCompletion<Done> done);
   void unsubscribe(std::string topic);
+  void subscribe_pattern(std::string pattern, EngineCompletion<Done> done);
+  void unsubscribe_pattern(std::string pattern);
   /// See PubSubClient::schedule(). Call this on the shard's loop.
   void schedule(const std::string& topic, Duration delay, Task task) {
     pubsub_.schedule(topic, delay, std::move(task));
@@ -124,6 +131,10 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   Topology topology_{env_, Waker::to<&Shard::on_new_masters>(*this)};
   Router router_{env_, names_, topology_};
   PubSubClient pubsub_{env_, *this, [this](const std::string& topic) { announce_gap_in(topic); }};
+  PatternSubscriptions patterns_{
+      env_, names_, topology_, router_, pubsub_, [this](const std::string& pattern) {
+        channel_listener_->on_pattern_gap(pattern, gap_is_ongoing_);
+      }};
   PubSubProbe probe_{env_, router_};
   ClusterBusMonitor bus_monitor_;
   PublishLease lease_{env_, topology_, router_, *this};

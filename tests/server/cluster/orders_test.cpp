@@ -207,11 +207,37 @@ TEST_F(KeptOrders, GiveWayToClosingEverythingWhenThereAreTooMany) {
   EXPECT_EQ(actions_kept(), std::vector<std::uint32_t>{MissedOrder::reconnect_all});
 }
 
+/// Reports each publication for the one pattern that is followed, and does nothing else.
+struct RemoteBroker final : Broker {
+  void start(BrokerListener& to) override { listener = &to; }
+  void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> /*done*/) override {
+    followed = pattern;
+  }
+  void unsubscribe_pattern(std::string_view /*pattern*/) override { followed.clear(); }
+  void publish(std::string_view channel, proto::Publication publication, const PublishOptions&,
+               EngineCompletion<proto::StreamPosition>) override {
+    Wakeups wakeups;
+    listener->on_event({.channel = std::string{channel},
+                        .publication = std::make_shared<proto::Publication>(std::move(publication)),
+                        .pattern = followed},
+                       wakeups);
+  }
+  void subscribe(std::string_view, EngineCompletion<Done>) override {}
+  void unsubscribe(std::string_view) override {}
+  void publish_join_or_leave(ChannelEvent::Kind, std::string_view,
+                             const proto::ClientInfo&) override {}
+  void history(std::string_view, const HistoryQuery&, EngineCompletion<HistoryPage>) override {}
+  void remove_history(std::string_view, EngineCompletion<Done>) override {}
+
+  BrokerListener* listener = nullptr;
+  std::string followed;
+};
+
 struct HeldEvents : ::testing::Test, BrokerListener {
   HeldEvents() { gate.start(*this); }
 
   void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
-    seen += event.channel + (event.kind == ChannelEvent::Kind::gap ? "! " : " ");
+    seen += event.pattern + event.channel + (event.kind == ChannelEvent::Kind::gap ? "! " : " ");
   }
   void publish(std::string_view channel, std::size_t bytes = 1) {
     gate.subscribe(channel, [](const auto& /*result*/) {});
@@ -258,6 +284,20 @@ TEST_F(HeldEvents, BecomeGapsPastTheBound) {
 
   gate.open_until(clock.now() + 7s);
   EXPECT_EQ(seen, "a a! b! ");
+}
+
+TEST_F(HeldEvents, OfAPatternBecomeAGapOfThatPatternAlone) {
+  RemoteBroker remote;
+  DeliveryGate remote_gate{remote, clock};
+  remote_gate.start(*this);
+  remote_gate.subscribe_pattern("a*", [](const auto& /*result*/) {});
+  remote_gate.open_until(clock.now());
+  remote_gate.publish("ab", {.data = std::string(DeliveryGate::max_held_bytes(), '1')}, {}, {});
+  remote_gate.unsubscribe_pattern("a*");
+
+  remote_gate.open_until(clock.now() + 7s);
+  EXPECT_EQ(seen, "a*! ");
+  EXPECT_EQ(remote.followed, "");
 }
 
 }  // namespace

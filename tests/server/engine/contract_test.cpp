@@ -82,8 +82,10 @@ TEST_P(BrokerContract, SubscribingAgainResumesEventsWithoutDoublingThem) {
 
 TEST_P(BrokerContract, PublicationArrivesWithItsPartsAndAnyBytes) {
   for (const std::string& data : {every_byte(), std::string{}, std::string(600'000, '\r')}) {
-    const proto::Publication sent{
-        .data = data, .info = {{"ann", "c1", every_byte(), "2"}}, .tags = {{"kind", "sport"}}};
+    const proto::Publication sent{.data = data,
+                                  .info = {{"ann", "c1", every_byte(), "2"}},
+                                  .tags = {{"kind", "sport"}},
+                                  .excluded_client = "c1"};
     publish(sent, {.delta = true});
     const ChannelEvent event = events(1).front();
     EXPECT_TRUE(*event.publication == sent) << data.size() << " bytes";
@@ -146,6 +148,7 @@ TEST_P(EngineContract, PublicationKeepsEveryPartLiveAndInHistory) {
   sent.info = proto::ClientInfo{.user = "ann", .client = "c1", .conn_info = "1", .chan_info = "2"};
   sent.tags = {{"kind", "sport"}};
   sent.version = 7;
+  sent.excluded_client = "c1";
   publish(sent, {.retention = kRetention});
 
   for (const auto& received : {events(1).front().publication, history().publications.at(0)}) {
@@ -153,6 +156,7 @@ TEST_P(EngineContract, PublicationKeepsEveryPartLiveAndInHistory) {
     EXPECT_EQ(received->info, sent.info);
     EXPECT_EQ(received->tags, sent.tags);
     EXPECT_EQ(received->version, 7);
+    EXPECT_EQ(*received->excluded_client, "c1");
   }
 }
 

@@ -136,6 +136,10 @@ class EngineDriver {
     broker().unsubscribe(channel);
   }
 
+  void follow(std::string_view pattern) {
+    outcome_of<Done>([&](const auto& done) { broker().subscribe_pattern(pattern, done); });
+  }
+
   proto::StreamPosition publish(proto::Publication publication, const PublishOptions& options,
                                 std::string_view channel = kChannel) {
     return outcome_of<proto::StreamPosition>([&](const auto& done) {

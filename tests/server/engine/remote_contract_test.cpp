@@ -335,6 +335,16 @@ TEST(NatsEngine, SaysThatItKeepsNoHistory) {
   EXPECT_EQ(removed.error().kind, EngineError::Kind::not_available);
 }
 
+TEST(NatsEngine, InRawModeRefusesToSkipAConnection) {
+  EngineDriver node{make_raw_nats_engine()};
+  const auto result = result_of<proto::StreamPosition>([&](const auto& done) {
+    node.broker().publish(EngineDriver::kChannel, {.data = "1", .excluded_client = "c1"}, {}, done);
+  });
+  ASSERT_FALSE(result);
+  EXPECT_EQ(result.error().kind, EngineError::Kind::bad_request);
+  EXPECT_EQ(node.delivered(), EngineDriver::Payloads{});
+}
+
 TEST(RemoteEngines, OpeningWithNoServerNamesTheAddressAndNotThePassword) {
   const ReservedPort closed;
   const config::Redis redis{

@@ -17,6 +17,8 @@ struct NatsServer : ServerProcess {
   NatsServer() { start("nats-server", {"--addr", "127.0.0.1", "--port", port().text()}); }
 };
 
+}  // namespace
+
 config::Nats fresh_nats() {
   static const NatsServer server;
   return {.url = "nats://127.0.0.1:" + server.port().text(),
@@ -25,7 +27,11 @@ config::Nats fresh_nats() {
           .write_timeout = 1min};
 }
 
-}  // namespace
+std::unique_ptr<TestEngine> make_raw_nats_engine(config::StringMap replacements) {
+  config::Nats config = fresh_nats();
+  config.raw_mode = {true, config.prefix + ".raw.", std::move(replacements)};
+  return std::make_unique<NatsTestEngine>(std::move(config));
+}
 
 RemoteTestEngine::RemoteTestEngine(config::Redis config) : redis_{std::move(config)} {
   engine_ = make_redis_engine(redis_, threads_.loops(), node_id_);

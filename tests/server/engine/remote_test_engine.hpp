@@ -93,4 +93,8 @@ class NatsTestEngine final : public RemoteTestEngine {
   }
 };
 
+/// The settings for the tests' NATS server, with a fresh prefix.
+config::Nats fresh_nats();
+std::unique_ptr<TestEngine> make_raw_nats_engine(config::StringMap replacements = {});
+
 }  // namespace gyre::testing

@@ -110,9 +110,8 @@ class NatsOverload : public ::testing::Test, BrokerListener, ControlListener, Pa
 
  private:
   void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
-    heard_.put(event.publication ? *event.publication->data
-               : event.ongoing   ? "(ongoing gap)"
-                                 : "(gap)");
+    const char* const gap = event.ongoing ? "(ongoing gap)" : "(gap)";
+    heard_.put(event.pattern + (event.publication ? *event.publication->data : gap));
   }
   void on_control(std::string_view message) override { heard_.put(std::string{message}); }
   void on_control_gap() override { heard_.put("(control gap)"); }
@@ -142,6 +141,17 @@ TEST_F(NatsOverload, ALongLackOfRoomIsOneOutageAndControlMessagesStillArrive) {
   make_room();
   publish("after");
   EXPECT_EQ(heard_.take(2), (Heard{"(gap)", "after"}));
+}
+
+TEST_F(NatsOverload, APatternIsToldOfALongLackOfRoom) {
+  outcome_of<Done>([&](const auto& done) { broker().subscribe_pattern("a.*", done); });
+  fill_a_mailbox();
+  broker().publish("a.1", {.data = "lost"}, {}, ignore_result);
+  advance_time(NatsConnection::kMaxPause + 10ms);
+  EXPECT_EQ(heard_.take(1), Heard{"a.*(ongoing gap)"});
+
+  make_room();
+  EXPECT_EQ(heard_.take(1), Heard{"a.*(gap)"});
 }
 
 TEST_F(NatsOverload, AnUnansweredCallIsAGapWhenTheOutageStartsAndWhenItEnds) {

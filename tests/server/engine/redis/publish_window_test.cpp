@@ -37,6 +37,18 @@ TEST_F(PublishWindowTest, ReadersShareItAndTheSlowestDecides) {
   EXPECT_EQ(window.position(), PublishWindow::kSharedBytes / 2 + PublishWindow::kMarkerBytes);
 }
 
+TEST_F(PublishWindowTest, AReservationTakesRoomUntilItIsReleased) {
+  window.on_new_reader("a", kStart);
+  window.reserve(PublishWindow::kSharedBytes - 1);
+  EXPECT_TRUE(window.is_open(kStart));
+  window.reserve(1);
+  EXPECT_FALSE(window.is_open(kStart));
+
+  window.release(PublishWindow::kSharedBytes);
+  fill(kStart);
+  EXPECT_EQ(window.position(), PublishWindow::kSharedBytes);
+}
+
 TEST_F(PublishWindowTest, HasAMarkerToAnswerHoweverManyReadersThereAre) {
   for (int i = 0; i < 200; ++i) window.on_new_reader(std::to_string(i), kStart);
 

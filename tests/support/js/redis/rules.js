@@ -41,7 +41,7 @@ local function refusal(command, ...)
   if contains(rules.barred, command) or contains(rules.barredInScripts, command) then
     return 'ERR This Redis command is not allowed from script'
   end
-  if contains({'INFO', 'PING', 'ROLE', 'TIME'}, command) then return nil end
+  if contains({'INFO', 'PING', 'PUBSUB', 'ROLE', 'TIME'}, command) then return nil end
   local names = contains({'DEL', 'EXISTS', 'MGET', 'UNLINK'}, command) and {...} or {(...)}
   for _, name in ipairs(names) do
     if rules.cluster and slot_of(name) ~= slot_of(KEYS[1]) then
