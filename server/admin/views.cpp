@@ -175,7 +175,8 @@ Async<ViewResult> view_channels(api::Call call, const HttpRequest& request) {
 
 Async<ViewResult> view_subscribers(api::Call call, const HttpRequest& request) {
   const cluster::SubscribersQuestion question{request.query_parameter("channel")};
-  if (const auto options = call.options_of(question.channel); !options) co_return options.error();
+  const auto options = call.options_of_subscription(question.channel);
+  if (!options) co_return options.error();
   auto asking = ask_every_node(call, question);
   const auto nodes = co_await asking;
   if (!nodes) co_return nodes.error();

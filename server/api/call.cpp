@@ -19,6 +19,10 @@ ApiError Call::refuse(const ApiError& error, std::string_view reason,
   return error;
 }
 
+ApiError Call::bad_request(std::string_view reason, std::string_view channel) const {
+  return refuse(kBadRequest.because(std::string{reason}), reason, channel);
+}
+
 ApiError Call::refuse_for_lack_of_memory() const {
   const std::string reason = "other long responses have yet to be read; try again";
   return refuse(kInternal.because(reason), reason);
@@ -32,9 +36,17 @@ ApiError Call::fail(const EngineError& error, std::string_view channel) const {
 }
 
 ApiResult<const config::ChannelOptions*> Call::options_of(std::string_view channel) const {
-  if (channel.empty()) return refuse(kBadRequest, "channel is required");
-  if (const config::ChannelOptions* options = node.rules().find(channel)) return options;
-  return refuse(kUnknownChannel, "its namespace is not in channel.namespaces", channel);
+  auto options = options_of_subscription(channel);
+  if (!options || !(*options)->is_pattern(channel)) return options;
+  return bad_request("with allow_wildcards, a name that ends in * is a pattern and not a channel",
+                     channel);
+}
+
+ApiResult<const config::ChannelOptions*> Call::options_of_subscription(
+    std::string_view name) const {
+  if (name.empty()) return refuse(kBadRequest, "channel is required");
+  if (const config::ChannelOptions* options = node.rules().find(name)) return options;
+  return refuse(kUnknownChannel, "its namespace is not in channel.namespaces", name);
 }
 
 ApiResult<std::string> Call::bytes_of(const JsonOrBase64& payload) const {

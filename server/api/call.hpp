@@ -18,16 +18,20 @@ struct Call {
   /// Logs at level info that the call was refused, and returns `error`.
   ApiError refuse(const ApiError& error, std::string_view reason,
                   std::string_view channel = {}) const;
+  /// Refuses with 107 (bad request), and tells the reason to the caller as well as to the log.
+  ApiError bad_request(std::string_view reason, std::string_view channel = {}) const;
   /// For a response of which ChunkedText::exceeds_budget() is true.
   ApiError refuse_for_lack_of_memory() const;
   /// Logs at level error that the engine failed. The code is always 100 (internal), and the error
   /// is temporary if the engine's is.
   ApiError fail(const EngineError& error, std::string_view channel = {}) const;
 
-  /// Fails with 107 (bad request) for an empty name and 102 (unknown channel) for an unknown
-  /// namespace. The API puts no other limit on names. A reload may destroy the options at the next
-  /// co_await.
+  /// Fails with 107 (bad request) for an empty name or a pattern, and with 102 (unknown channel)
+  /// for an unknown namespace. The API puts no other limit on names. A reload may destroy the
+  /// options at the next co_await.
   ApiResult<const config::ChannelOptions*> options_of(std::string_view channel) const;
+  /// The same for a name that can be subscribed to, which may be a pattern.
+  ApiResult<const config::ChannelOptions*> options_of_subscription(std::string_view name) const;
   /// Fails with 107 (bad request) for invalid base64, and for JSON that is not UTF-8.
   ApiResult<std::string> bytes_of(const JsonOrBase64& payload) const;
   /// Fails with 106 (too large) if `bytes` is over `channel.max_publication_size`.

@@ -22,7 +22,7 @@ Async<ApiResult<Done>> send_order(Call call, Order order) {
 }  // namespace
 
 Async<ApiResult<Done>> subscribe(Call call, SubscribeRequest request) {
-  const auto options = call.options_of(request.channel);
+  const auto options = call.options_of_subscription(request.channel);
   if (!options) co_return options.error();
   // Ignoring the filter would subscribe connections that it was meant to leave out.
   if (!request.label_filter.empty() && request.label_filter != "null") {
@@ -54,7 +54,7 @@ Async<ApiResult<Done>> subscribe(Call call, SubscribeRequest request) {
 
 Async<ApiResult<Done>> unsubscribe(Call call, UnsubscribeRequest request) {
   if (!request.channel.empty()) {
-    const auto options = call.options_of(request.channel);
+    const auto options = call.options_of_subscription(request.channel);
     if (!options) co_return options.error();
   }
   auto sending = send_order(

@@ -30,12 +30,17 @@ std::optional<PermissionError> check_data(const ChannelRules& rules,
   return check->second;
 }
 
-/// Takes the data and the tags out of `content`.
+/// Takes all but the params out of `content`.
 ApiResult<proto::Publication> take_publication(const Call& call, PublishContent& content) {
   auto data = call.bytes_of(content.data);
   if (!data) return data.error();
-  return proto::Publication{
-      .data = std::move(*data), .tags = std::move(content.tags), .version = content.version};
+  if (content.exclude_client.size() > kClientIdBytes) {
+    return call.bad_request("exclude_client is longer than a connection id, which has 36 bytes");
+  }
+  return proto::Publication{.data = std::move(*data),
+                            .tags = std::move(content.tags),
+                            .version = content.version,
+                            .excluded_client = std::move(content.exclude_client)};
 }
 
 Async<PublishResult> publish_one(Call call, std::string channel,

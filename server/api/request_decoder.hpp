@@ -12,6 +12,8 @@
 
 namespace gyre::api {
 
+inline constexpr std::size_t kClientIdBytes = 36;
+
 /// Reads JSON members into the requests of service.hpp, which list their own fields.
 class RequestDecoder : public JsonDecoder<RequestDecoder> {
  public:
@@ -32,7 +34,6 @@ class RequestDecoder : public JsonDecoder<RequestDecoder> {
 
   /// Like field(), but drops what cannot be a client id: millions of empty strings fit in a field.
   bool client_ids(std::string_view name, std::vector<std::string>& ids) {
-    constexpr std::size_t kClientIdBytes = 36;
     if (!json_.key_is(name)) return false;
     if (json_.skip_null()) return true;
     ids.clear();

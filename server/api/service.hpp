@@ -36,11 +36,13 @@ struct PublishContent {
   JsonOrBase64 data;
   proto::StringMap tags;
   std::uint64_t version = 0;
+  std::string exclude_client;
   PublishParams params;
 
   bool read_member(RequestDecoder& in) {
     return in.field("data", data.json) || in.field("b64data", data.base64) ||
-           in.field("tags", tags) || in.field("version", version) || in.read_member(params);
+           in.field("tags", tags) || in.field("version", version) ||
+           in.field("exclude_client", exclude_client) || in.read_member(params);
   }
 };
 

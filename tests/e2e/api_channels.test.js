@@ -1,7 +1,7 @@
 // The server API's methods that write to channels and read them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { OPEN, errorOf, startServer, until } from '../support/js/index.js';
+import { HISTORY, OPEN, errorOf, startServer, until } from '../support/js/index.js';
 
 const config = {
   channel: {
@@ -9,6 +9,7 @@ const config = {
     namespaces: [
       { name: 'kept', ...OPEN, history_size: 3, history_ttl: '1h' },
       { name: 'room', ...OPEN, presence: true },
+      { name: 'doc', ...OPEN, ...HISTORY, presence: true, allow_wildcards: true },
       { name: 'strict', publication_data_format: 'json_object', channel_regex: '^[0-9]+$' },
     ],
   },
@@ -115,6 +116,37 @@ test('broadcast treats each channel by itself', async (t) => {
 
   assert.equal(await errorOf(server, 'broadcast', { channels: [], data: 1 }), 107);
   assert.equal(await errorOf(server, 'broadcast', { channels, b64data: '!' }), 107);
+});
+
+test('exclude_client may be as long as a connection id, and no client sees it', async (t) => {
+  const server = await startServer(t, config);
+  const client = await server.connect({ channels: ['a'] });
+  const params = (length) => ({ channel: 'a', channels: ['a'], data: length, exclude_client: 'x'.repeat(length) });
+
+  for (const method of ['publish', 'broadcast']) {
+    const { error } = await server.api(method, params(37));
+    assert.equal(error.code, 107);
+    assert.match(error.message, /exclude_client is longer than a connection id/);
+    await server.result(method, params(36));
+    assert.deepEqual(await client.nextPush(), { channel: 'a', pub: { data: 36 } });
+  }
+});
+
+test('a pattern is not a channel, in a namespace that has patterns', async (t) => {
+  const server = await startServer(t, config);
+  const message = 'bad request: with allow_wildcards, a name that ends in * is a pattern and not a channel';
+  const refusal = { error: { code: 107, message } };
+
+  for (const method of ['publish', 'history', 'history_remove', 'presence', 'presence_stats']) {
+    assert.deepEqual(await server.api(method, { channel: 'doc:a*', data: 1 }), refusal, method);
+    await server.result(method, { channel: 'doc:*a', data: 1 });
+  }
+  assert.deepEqual(await server.result('broadcast', { channels: ['doc:*', 'room:*'], data: 1 }), {
+    responses: [refusal, { result: {} }],
+  });
+  for (const method of ['subscribe', 'unsubscribe']) {
+    assert.deepEqual(await server.result(method, { user: 'ann', channel: 'doc:a*' }), {});
+  }
 });
 
 test('a broadcast larger than the mailboxes arrives whole', async (t) => {
