@@ -58,6 +58,8 @@ using CommandReader = MessageReader<Command>;
 [[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
                                                 ConnectRequest& request);
 [[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
+                                                FilterNode& filter);
+[[nodiscard]] std::optional<DecodeError> decode(Format format, std::string_view input,
                                                 EmulationRequest& request);
 
 /// Appends one message: in Protobuf after its length, in JSON as valid UTF-8 with no line end in

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -9,6 +10,11 @@
 // recurse as deep as the filter is, which the decoder bounds.
 
 namespace gyre::proto {
+
+using SharedFilter = std::shared_ptr<const FilterNode>;
+
+/// The tag that names a publication's channel when it comes through a pattern subscription.
+inline constexpr std::string_view kChannelTag = "$channel";
 
 /// What is wrong with the filter, if anything. The text is a literal, safe to log.
 [[nodiscard]] std::optional<std::string_view> validate(const FilterNode& filter);

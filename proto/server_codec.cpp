@@ -44,6 +44,10 @@ std::optional<DecodeError> decode(Format format, std::string_view input,
   return decode_bare(format, input, request);
 }
 
+std::optional<DecodeError> decode(Format format, std::string_view input, FilterNode& filter) {
+  return decode_bare(format, input, filter);
+}
+
 bool encode(Format format, const Reply& reply, std::string& out) {
   if (const auto* push = std::get_if<Push>(&reply.body)) reserve_for(*push, out);
   return encode_framed(format, reply, out);

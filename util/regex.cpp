@@ -1,6 +1,11 @@
 #include "util/regex.hpp"
 
+#include <cstdint>
+
 #include <re2/re2.h>
+#include <re2/set.h>
+
+#include "util/strings.hpp"
 
 namespace gyre {
 
@@ -40,6 +45,32 @@ std::vector<std::string> Regex::group_names() const {
   std::vector<std::string> names;
   for (const auto& [name, index] : program_->NamedCapturingGroups()) names.push_back(name);
   return names;
+}
+
+struct RegexSet::Program : RE2::Set {
+  using RE2::Set::Set;
+};
+
+std::optional<RegexSet> RegexSet::compile(std::span<const std::string_view> patterns,
+                                          std::size_t max_bytes, std::string& cause) {
+  RE2::Options options;
+  options.set_log_errors(false);
+  options.set_max_mem(static_cast<std::int64_t>(max_bytes));
+  auto program = std::make_shared<Program>(options, RE2::ANCHOR_BOTH);
+  for (const std::string_view pattern : patterns) {
+    if (program->Add({pattern.data(), pattern.size()}, &cause) >= 0) continue;
+    cause = "the regex " + quote(pattern) + " is invalid: " + quote(cause);
+    return std::nullopt;
+  }
+  if (program->Compile()) return RegexSet{std::move(program)};
+  cause = "the regexes need more than " + std::to_string(max_bytes >> 10) + " KiB when compiled";
+  return std::nullopt;
+}
+
+std::vector<int> RegexSet::whole_matches(std::string_view text) const {
+  std::vector<int> indexes;
+  program_->Match({text.data(), text.size()}, &indexes);
+  return indexes;
 }
 
 bool regex_matches(std::string_view pattern, std::string_view text) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +36,26 @@ class Regex {
  private:
   struct Program;
   explicit Regex(std::shared_ptr<const Program> program) : program_{std::move(program)} {}
+
+  std::shared_ptr<const Program> program_;
+};
+
+/// Regular expressions that are compiled into one program, and matched in one pass over a text.
+///
+/// Threads: any. Copies are cheap and share the compiled program.
+class RegexSet {
+ public:
+  /// Nothing if a pattern is invalid, or if the program and its cache would need more than
+  /// `max_bytes`; `cause` then says why.
+  static std::optional<RegexSet> compile(std::span<const std::string_view> patterns,
+                                         std::size_t max_bytes, std::string& cause);
+
+  /// The indexes of the patterns that match the whole of `text`, in no order.
+  std::vector<int> whole_matches(std::string_view text) const;
+
+ private:
+  struct Program;
+  explicit RegexSet(std::shared_ptr<const Program> program) : program_{std::move(program)} {}
 
   std::shared_ptr<const Program> program_;
 };

@@ -119,6 +119,10 @@ void check_channels_on_nats(const Config& config, Report& report) {
       section.warn(name, "cannot work, as NATS in raw mode carries only payloads",
                    "remove it, or turn broker.nats.raw_mode off");
     }
+    if (raw && options->skip_sender) {
+      section.error("skip_sender", "cannot work, as NATS in raw mode does not carry the sender",
+                    "remove it, or turn broker.nats.raw_mode off");
+    }
     if (raw && options->allow_tags_filter) {
       section.error("allow_tags_filter",
                     "would lose publications, as NATS in raw mode carries no tags to match",

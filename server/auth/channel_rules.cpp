@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "proto/json_reader.hpp"
+#include "server/engine/engine.hpp"
 #include "util/utf8.hpp"
 
 namespace gyre {
@@ -22,8 +23,9 @@ std::size_t find_marker(std::string_view text, std::string_view marker) {
 
 }  // namespace
 
-ChannelRules::ChannelRules(const config::Channel& channel, const config::Client& client)
-    : channel_{channel}, client_{client} {
+ChannelRules::ChannelRules(const config::Channel& channel, const config::Client& client,
+                           BrokerTraits broker)
+    : channel_{channel}, client_{client}, broker_{broker} {
   add(channel.without_namespace);
   for (const config::ChannelOptions& options : channel.namespaces) add(options);
 }
@@ -35,7 +37,7 @@ void ChannelRules::add(const config::ChannelOptions& options) {
   std::string cause;
   auto pattern = Regex::compile(options.channel_regex, cause);
   if (!pattern) throw std::invalid_argument{"channel_regex: " + cause};
-  name_patterns_.emplace(&options, std::move(*pattern));
+  name_regexes_.emplace(&options, std::move(*pattern));
 }
 
 ChannelRules::Parts ChannelRules::split(std::string_view channel) const {
@@ -61,11 +63,14 @@ Expected<const config::ChannelOptions*, PermissionError> ChannelRules::resolve(
     return PermissionError{proto::errors::unknown_channel,
                            "the namespace is not in channel.namespaces"};
   }
+  if (const auto error = check_pattern(channel, *options)) return *error;
   if (options->channel_regex.empty()) {
     if (std::ranges::all_of(channel, [](unsigned char byte) { return byte < 128; })) return options;
     return bad_request("the name is not ASCII; a channel_regex that matches it would allow it");
   }
-  if (name_patterns_.at(options).search(split(channel).rest)) return options;
+  // The regex describes whole names, and a pattern has only their beginning.
+  if (options->is_pattern(channel)) return options;
+  if (name_regexes_.at(options).search(split(channel).rest)) return options;
   return bad_request("the name does not match the namespace's channel_regex");
 }
 
@@ -92,6 +97,34 @@ bool ChannelRules::lists_user(std::string_view channel, std::string_view user) c
     if (end == kNowhere) return false;
     list.remove_prefix(end + separator.size());
   }
+}
+
+bool ChannelRules::is_reserved_for_users(std::string_view channel,
+                                         const config::ChannelOptions& options) const {
+  if (is_user_limited(channel, options)) return true;
+  return client_.subscribe_to_user_personal_channel.enabled &&
+         channel.starts_with(personal_channel({}));
+}
+
+bool ChannelRules::is_pattern(std::string_view name) const {
+  const config::ChannelOptions* options = find(name);
+  return options != nullptr && options->is_pattern(name);
+}
+
+std::optional<PermissionError> ChannelRules::check_pattern(
+    std::string_view name, const config::ChannelOptions& options) const {
+  if (!options.is_pattern(name)) return std::nullopt;
+  if (name.size() > kMaxPatternBytes) {
+    return bad_request("the pattern is longer than 255 bytes");
+  }
+  if (!is_private(name) && !is_reserved_for_users(name, options)) return std::nullopt;
+  return bad_request("a pattern cannot follow private, user-limited or personal channels");
+}
+
+bool ChannelRules::pattern_delivers(std::string_view pattern, std::string_view channel) const {
+  const config::ChannelOptions* options = find(pattern);
+  return options != nullptr && options->allow_wildcards && find(channel) == options &&
+         !is_private(channel) && !is_reserved_for_users(channel, *options);
 }
 
 std::string ChannelRules::personal_channel(std::string_view user) const {

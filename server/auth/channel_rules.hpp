@@ -23,6 +23,12 @@ struct PermissionError {
   std::string_view reason;
 };
 
+/// The ways in which NATS, if it is the broker, changes what a permission means.
+struct BrokerTraits {
+  bool has_own_wildcards = false;  ///< It takes `*` and `>` in any name for wildcards.
+  bool drops_tags = false;         ///< It is in raw mode, so no tag filter can be enforced.
+};
+
 /// Reads channel names, `[$][namespace:]rest[#user1,user2]`, as the configuration defines them.
 ///
 /// Threads: any; it never changes.
@@ -30,10 +36,12 @@ struct PermissionError {
 class ChannelRules {
  public:
   /// Throws std::invalid_argument for a `channel_regex` that does not compile.
-  ChannelRules(const config::Channel& channel, const config::Client& client);
+  ChannelRules(const config::Channel& channel, const config::Client& client,
+               BrokerTraits broker = {});
 
   const config::Channel& channel_config() const { return channel_; }
   const config::Client& client_config() const { return client_; }
+  BrokerTraits broker() const { return broker_; }
   std::size_t max_publication_bytes() const {
     return channel_.max_publication_bytes(client_.queue_max_size);
   }
@@ -42,8 +50,8 @@ class ChannelRules {
   const config::ChannelOptions* find(std::string_view channel) const;
 
   /// As find(), for a name that a client gave. It fails with 102 (unknown channel) for an unknown
-  /// namespace, and then with 107 (bad request) for a name that the namespace does not allow. The
-  /// pointer is never null.
+  /// namespace, and then with 107 (bad request) for a name or a pattern that the namespace does not
+  /// allow. The pointer is never null.
   Expected<const config::ChannelOptions*, PermissionError> resolve(std::string_view channel) const;
 
   /// A shared copy of options that find() returned. It may outlive the rules.
@@ -57,6 +65,23 @@ class ChannelRules {
   bool is_user_limited(std::string_view channel, const config::ChannelOptions& options) const;
   /// Whether a user-limited channel's name lists `user`.
   bool lists_user(std::string_view channel, std::string_view user) const;
+
+  /// Whether the channel is user-limited, or is somebody's personal channel. No wildcard, regex or
+  /// pattern opens such a channel to a user whom it does not name.
+  bool is_reserved_for_users(std::string_view channel, const config::ChannelOptions& options) const;
+  /// Whether such a channel names `user`. It never names an anonymous one.
+  bool is_reserved_for(std::string_view channel, std::string_view user) const {
+    return !user.empty() && lists_user(channel, user);
+  }
+
+  /// Whether the name is a pattern in a namespace that exists.
+  bool is_pattern(std::string_view name) const;
+  /// Returns 107 (bad request) if `name` is a pattern that no client may have, whoever allows it.
+  [[nodiscard]] std::optional<PermissionError> check_pattern(
+      std::string_view name, const config::ChannelOptions& options) const;
+  /// Whether a subscription to `pattern` gets the publications of `channel`, given that it starts
+  /// with the prefix. It must be in the same namespace, and neither private nor reserved for users.
+  bool pattern_delivers(std::string_view pattern, std::string_view channel) const;
 
   /// The name of the user's personal channel, whether or not that feature is on.
   std::string personal_channel(std::string_view user) const;
@@ -87,8 +112,9 @@ class ChannelRules {
 
   const config::Channel& channel_;
   const config::Client& client_;
+  const BrokerTraits broker_;
   std::unordered_map<std::string_view, const config::ChannelOptions*> namespaces_;
-  std::unordered_map<const config::ChannelOptions*, Regex> name_patterns_;
+  std::unordered_map<const config::ChannelOptions*, Regex> name_regexes_;
   std::unordered_map<const config::ChannelOptions*, std::shared_ptr<const config::ChannelOptions>>
       copies_;
 };

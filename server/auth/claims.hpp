@@ -30,6 +30,7 @@ struct ConnectionClaims : TokenClaims {
   std::map<std::string, SubscriptionGrant, std::less<>> subscriptions;
   /// The claim `channels`, if `subs` has taken its place.
   std::vector<std::string> ignored_channels;
+  ChannelCapabilities caps;
 };
 
 struct SubscriptionClaims : TokenClaims {
@@ -50,6 +51,7 @@ struct TokenError {
   /// For the log and `checktoken`: the claim or rule, and the option that would allow it. It never
   /// holds a secret or the token.
   std::string reason;
+  std::string user;  ///< Whom the token is for, if its signature is valid.
 };
 
 template <class T>

@@ -4,6 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "proto/filter.hpp"
+#include "server/auth/capabilities.hpp"
+
 namespace gyre {
 
 /// Replaces the namespace's options of the same names, for one subscription.
@@ -23,6 +26,8 @@ struct SubscriptionGrant {
   std::string data;            ///< Returned to the client with the subscription. Any bytes.
   std::int64_t expire_at = 0;  ///< Unix seconds; 0 is never.
   SubscriptionOverride override;
+  CapabilitySet allow;                ///< What the client may do in the channel while subscribed.
+  proto::SharedFilter server_filter;  ///< Null unless there is a `server_tags_filter`.
 
   bool operator==(const SubscriptionGrant&) const = default;
 };

@@ -9,6 +9,7 @@
 #include "server/auth/jose_object.hpp"
 #include "server/auth/keys.hpp"
 #include "server/auth/restrictions.hpp"
+#include "server/auth/server_filters.hpp"
 #include "util/base64.hpp"
 #include "util/strings.hpp"
 
@@ -22,14 +23,22 @@ void note_claim_error(Jwt& jwt, std::string reason,
   if (!jwt.claim_error) jwt.claim_error = {kind, std::move(reason)};
 }
 
-void refuse_restriction(const JoseObject& claims, std::string_view name, Jwt& jwt) {
-  note_claim_error(jwt, claims.describe(name) + " is a restriction that Gyre does not enforce");
+// A filter belongs to a subscription, so a connection token has it only in `subs`.
+void refuse_misplaced_filter(const JoseObject& claims, Jwt& jwt) {
+  for (const auto& [name, value] : claims.members()) {
+    if (!names_server_filter(name) || value == "null") continue;
+    note_claim_error(jwt, claims.describe(name) + " names no channel; put it in an entry of subs");
+  }
 }
 
-void refuse_unenforced_restrictions(const JoseObject& claims, Jwt& jwt) {
-  for (const auto& [name, value] : claims.members()) {
-    if (is_unenforced_restriction(name) && value != "null") refuse_restriction(claims, name, jwt);
-  }
+/// Reads a claim with `parse`, which takes its JSON text.
+template <class T>
+T read_parsed(const JoseObject& claims, std::string_view name,
+              Expected<T, std::string> (*parse)(std::string_view)) {
+  Expected<T, std::string> value = parse(claims.raw(name));
+  if (value) return std::move(*value);
+  claims.report_malformed(name, value.error());
+  return {};
 }
 
 /// `name` is a claim that limits a token, or by which it can be banned. Centrifugo reads it in any
@@ -78,9 +87,12 @@ SubscriptionOverride read_override(const JoseObject& override) {
 
 /// The members that a subscription token shares with each entry of `subs`.
 SubscriptionGrant read_grant(const JoseObject& claims, Jwt& jwt) {
+  refuse_miscased_limit(claims, kServerTagsFilter, jwt);
   return {.info = read_payload(claims, "info", jwt),
           .data = read_payload(claims, "data", jwt),
-          .override = read_override(claims.object("override"))};
+          .override = read_override(claims.object("override")),
+          .allow = read_parsed(claims, "allow", &CapabilitySet::parse),
+          .server_filter = read_parsed(claims, kServerTagsFilter, &parse_server_filter)};
 }
 
 /// Far enough from the limits that callers can add to it, and turn it into milliseconds.
@@ -131,19 +143,22 @@ void read_shared_claims(const JoseObject& claims, std::string_view user_id_claim
 
   if (user_id_claim.empty()) refuse_miscased_limit(claims, "sub", jwt);
   refuse_lossy_name("the user", out.user, jwt);
-  refuse_unenforced_restrictions(claims, jwt);
   // This binds the token to a key that its holder must prove to have (RFC 7800).
-  if (claims.raw("cnf").starts_with('{')) refuse_restriction(claims, "cnf", jwt);
+  if (claims.raw("cnf").starts_with('{')) {
+    note_claim_error(jwt, claims.describe("cnf") + " is a restriction that Gyre does not enforce");
+  }
   for (const std::string_view name : {"exp", "nbf", "expire_at", "channel", "jti"}) {
     refuse_miscased_limit(claims, name, jwt);
   }
 }
 
 void read_own_claims(const JoseObject& claims, Jwt& jwt, ConnectionClaims& out) {
+  refuse_misplaced_filter(claims, jwt);
+  jwt.caps = claims.raw("caps");
+
   const JoseObject subs = claims.object("subs");
   for (const auto& [channel, value] : subs.members()) {
     const JoseObject entry = subs.object(channel);
-    refuse_unenforced_restrictions(entry, jwt);
     refuse_miscased_limit(entry, "expire_at", jwt);
     SubscriptionGrant& grant = out.subscriptions[channel] = read_grant(entry, jwt);
     grant.expire_at = read_expiry(entry);

@@ -22,6 +22,7 @@ struct Jwt {
   std::optional<double> exp;
   std::optional<double> nbf;
   std::string channel;
+  std::string caps;  ///< The JSON text of a connection token's claim, not yet checked.
 
   /// A claim that cannot be decoded or enforced. It is reported only if all else is valid.
   std::optional<TokenError> claim_error;

@@ -7,6 +7,7 @@ using config::ChannelOptions;
 
 /// An operation that three options govern, and what to say when each is the one that is missing.
 struct Operation {
+  Capability capability;
   bool ChannelOptions::* for_client;
   bool ChannelOptions::* for_subscriber;
   bool ChannelOptions::* for_anonymous;
@@ -16,6 +17,7 @@ struct Operation {
 };
 
 constexpr Operation kPublish{
+    Capability::publish,
     &ChannelOptions::allow_publish_for_client,
     &ChannelOptions::allow_publish_for_subscriber,
     &ChannelOptions::allow_publish_for_anonymous,
@@ -25,6 +27,7 @@ constexpr Operation kPublish{
 };
 
 constexpr Operation kHistory{
+    Capability::history,
     &ChannelOptions::allow_history_for_client,
     &ChannelOptions::allow_history_for_subscriber,
     &ChannelOptions::allow_history_for_anonymous,
@@ -34,6 +37,7 @@ constexpr Operation kHistory{
 };
 
 constexpr Operation kPresence{
+    Capability::presence,
     &ChannelOptions::allow_presence_for_client,
     &ChannelOptions::allow_presence_for_subscriber,
     &ChannelOptions::allow_presence_for_anonymous,
@@ -47,6 +51,7 @@ PermissionError deny(std::string_view reason) { return {proto::errors::permissio
 std::optional<PermissionError> check_operation(const Operation& operation,
                                                const ChannelAccess& access) {
   const ChannelOptions& options = access.options;
+  if (access.granted.has(operation.capability)) return std::nullopt;
   if (access.rules.client_config().insecure) return std::nullopt;
   if (!(options.*operation.for_client)) {
     if (!(options.*operation.for_subscriber)) return deny(operation.closed);
@@ -59,10 +64,13 @@ std::optional<PermissionError> check_operation(const Operation& operation,
 }  // namespace
 
 std::optional<PermissionError> check_subscribe(const ChannelAccess& access) {
-  const auto& [rules, options, channel, user, subscribed] = access;
+  const auto& [rules, options, channel, user, subscribed, granted] = access;
   if (rules.is_private(channel))
     return deny("the channel is private, and needs a subscription token");
   if (rules.client_config().insecure) return std::nullopt;
+  if (options.is_pattern(channel)) {
+    return deny("a pattern needs a subscription token, or a wildcard in caps that covers it whole");
+  }
   if (rules.is_user_limited(channel, options)) {
     if (rules.lists_user(channel, user)) return std::nullopt;
     return deny("the channel is user-limited, and its name does not list the user");
@@ -125,8 +133,14 @@ std::optional<std::string_view> check_token_binding(const SubscriptionClaims& cl
   return std::nullopt;
 }
 
-SubscriptionFeatures subscription_features(const ChannelOptions& options,
+bool may_see_joins(ChannelAccess access) {
+  access.subscribed = true;
+  return access.options.join_leave && !check_operation(kPresence, access);
+}
+
+SubscriptionFeatures subscription_features(std::string_view channel, const ChannelOptions& options,
                                            const SubscriptionOverride& override) {
+  if (options.is_pattern(channel)) return {};
   return {
       .presence = override.presence.value_or(options.presence),
       .emit_join_leave = override.join_leave.value_or(options.join_leave),
@@ -140,15 +154,15 @@ SubscriptionFeatures subscription_features(const ChannelAccess& access,
                                            const SubscriptionOverride& override,
                                            RequestedFeatures requested) {
   const ChannelOptions& options = access.options;
+  if (options.is_pattern(access.channel)) return {};
   ChannelAccess subscriber = access;
   subscriber.subscribed = true;
   const bool may_read_history = !check_operation(kHistory, subscriber);
-  const bool may_read_presence = !check_operation(kPresence, subscriber);
 
-  SubscriptionFeatures features = subscription_features(options, override);
+  SubscriptionFeatures features = subscription_features(access.channel, options, override);
   features.positioned |= requested.positioned && (options.allow_positioning || may_read_history);
   features.recoverable |= requested.recoverable && (options.allow_recovery || may_read_history);
-  features.push_join_leave |= requested.join_leave && options.join_leave && may_read_presence;
+  features.wants_join_leave = requested.join_leave && !features.push_join_leave;
   return features;
 }
 

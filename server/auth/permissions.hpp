@@ -19,9 +19,11 @@ struct ChannelAccess {
   std::string_view channel;
   std::string_view user;    ///< Empty is anonymous.
   bool subscribed = false;  ///< Client-side or server-side.
+  CapabilitySet granted;    ///< By the connection's `caps` and the subscription's `allow`.
 };
 
-/// Checks a subscribe that has no token. It refuses with 103 (permission denied).
+/// Checks whether the namespace's own rules allow a subscribe, which leaves out `access.granted`.
+/// It refuses with 103 (permission denied).
 [[nodiscard]] std::optional<PermissionError> check_subscribe(const ChannelAccess& access);
 
 /// Refuses with 103 (permission denied). Call ChannelRules::check_client_data() first.
@@ -50,9 +52,11 @@ struct ChannelAccess {
 struct SubscriptionFeatures {
   bool presence = false;         ///< It has a presence entry.
   bool emit_join_leave = false;  ///< Its own join and leave are announced.
-  bool push_join_leave = false;  ///< It receives other clients' joins and leaves.
+  bool push_join_leave = false;  ///< It receives other clients' joins and leaves unasked.
   bool positioned = false;
   bool recoverable = false;
+  /// It has asked for joins and leaves, and gets them for as long as may_see_joins() holds.
+  bool wants_join_leave = false;
 
   bool operator==(const SubscriptionFeatures&) const = default;
 };
@@ -64,8 +68,12 @@ struct RequestedFeatures {
   bool join_leave = false;
 };
 
-/// The namespace's options, changed by `override`.
-SubscriptionFeatures subscription_features(const config::ChannelOptions& options,
+/// Whether the client, once subscribed, may ask for the joins and leaves of other clients.
+bool may_see_joins(ChannelAccess access);
+
+/// The namespace's options, changed by `override`. A pattern has no features.
+SubscriptionFeatures subscription_features(std::string_view channel,
+                                           const config::ChannelOptions& options,
                                            const SubscriptionOverride& override);
 
 /// The same, plus the requested features that the client has permission for.

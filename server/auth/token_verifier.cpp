@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <stdexcept>
 #include <utility>
 
@@ -88,6 +89,14 @@ MaybeError check_own_claims(const Jwt& jwt, const SubscriptionClaims& claims,
   return jwt.claim_error;
 }
 
+// These are read only once the signature is known to be valid, since a regex takes long to compile.
+MaybeError read_caps(std::string_view json, ConnectionClaims& claims) {
+  auto caps = ChannelCapabilities::parse(json);
+  if (!caps) return invalid_token("claim \"caps\" is malformed: " + caps.error());
+  claims.caps = std::move(*caps);
+  return std::nullopt;
+}
+
 }  // namespace
 
 /// Applies one section of token options.
@@ -103,7 +112,6 @@ class TokenVerifier::Policy {
   template <class Claims>
   void verify(std::string_view token, Completion<TokenResult<Claims>> done,
               Scheduler scheduler) const {
-    using Result = TokenResult<Claims>;
     Claims claims;
     auto jwt = decode_token(token, settings_.options.user_id_claim, claims);
     if (!jwt) return done(std::move(jwt.error()));
@@ -114,12 +122,18 @@ class TokenVerifier::Policy {
     // waits for its key no longer needs the verifier or the configuration.
     MaybeError error = check_audience_and_issuer(*jwt);
     if (!error) error = check_own_claims(*jwt, claims, rules_, clock_);
-    auto finish = [result = error ? Result{std::move(*error)} : Result{std::move(claims)},
-                   exp = jwt->exp, &clock = clock_,
-                   done = std::move(done)](MaybeError late_error) mutable {
+    auto finish = [claims = std::move(claims), error = std::move(error), exp = jwt->exp,
+                   caps = std::move(jwt->caps), &clock = clock_,
+                   done = std::move(done)](MaybeError signature_error) mutable {
+      if (signature_error) return done(std::move(*signature_error));
       // The token may have expired while it waited. Its client then asks for a new one.
-      if (!late_error && result) late_error = check_exp(exp, unix_time(clock));
-      done(late_error ? Result{std::move(*late_error)} : std::move(result));
+      if (!error) error = check_exp(exp, unix_time(clock));
+      if constexpr (std::same_as<Claims, ConnectionClaims>) {
+        if (!error) error = read_caps(caps, claims);
+      }
+      if (!error) return done(std::move(claims));
+      error->user = std::move(claims.user);
+      done(std::move(*error));
     };
 
     if (rules_.client_config().insecure_skip_token_signature_verify) return finish({});

@@ -260,9 +260,9 @@ Async<ProxyResult<ConnectResponse>> Proxy::connect(const ProxyCaller& caller,
   return call_and_parse<ConnectResponse>(ProxyEvent::connect, builder.finish());
 }
 
-Async<ProxyResult<RefreshResponse>> Proxy::refresh(const ProxyCaller& caller) {
-  return call_and_parse<RefreshResponse>(ProxyEvent::refresh,
-                                         RequestBuilder{*this, caller}.identity().finish());
+Async<ProxyResult<ConnectionRefreshResponse>> Proxy::refresh(const ProxyCaller& caller) {
+  return call_and_parse<ConnectionRefreshResponse>(
+      ProxyEvent::refresh, RequestBuilder{*this, caller}.identity().finish());
 }
 
 Async<ProxyResult<SubscriptionGrant>> Proxy::subscribe(const ProxyCaller& caller,
@@ -273,9 +273,9 @@ Async<ProxyResult<SubscriptionGrant>> Proxy::subscribe(const ProxyCaller& caller
       RequestBuilder{*this, caller}.identity().text("channel", channel).data(data).finish());
 }
 
-Async<ProxyResult<RefreshResponse>> Proxy::sub_refresh(const ProxyCaller& caller,
-                                                       std::string_view channel) {
-  return call_and_parse<RefreshResponse>(
+Async<ProxyResult<SubRefreshResponse>> Proxy::sub_refresh(const ProxyCaller& caller,
+                                                          std::string_view channel) {
+  return call_and_parse<SubRefreshResponse>(
       ProxyEvent::sub_refresh,
       RequestBuilder{*this, caller}.identity().text("channel", channel).finish());
 }

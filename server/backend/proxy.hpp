@@ -56,11 +56,11 @@ class Proxy {
 
   Async<ProxyResult<ConnectResponse>> connect(const ProxyCaller& caller,
                                               const proto::ConnectRequest& request);
-  Async<ProxyResult<RefreshResponse>> refresh(const ProxyCaller& caller);
+  Async<ProxyResult<ConnectionRefreshResponse>> refresh(const ProxyCaller& caller);
   Async<ProxyResult<SubscriptionGrant>> subscribe(const ProxyCaller& caller,
                                                   std::string_view channel, std::string_view data);
-  Async<ProxyResult<RefreshResponse>> sub_refresh(const ProxyCaller& caller,
-                                                  std::string_view channel);
+  Async<ProxyResult<SubRefreshResponse>> sub_refresh(const ProxyCaller& caller,
+                                                     std::string_view channel);
   Async<ProxyResult<PublishResponse>> publish(const ProxyCaller& caller, std::string_view channel,
                                               std::string_view data);
   Async<ProxyResult<proto::RPCResult>> rpc(const ProxyCaller& caller,

@@ -6,6 +6,7 @@
 
 #include "proto/codes.hpp"
 #include "server/auth/restrictions.hpp"
+#include "server/auth/server_filters.hpp"
 #include "server/backend/json_decoder.hpp"
 #include "server/backend/json_or_base64.hpp"
 #include "server/backend/redacted_body.hpp"
@@ -66,24 +67,23 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
   bool read_member(Encoded<ConnectResponse>& r) {
     return field("user", r.result.user) || expiry(r.result.expire_at) || info(r) || data(r) ||
            meta(r.result.meta) || field("channels", r.channels) || field("subs", r.subs) ||
-           restriction();
+           caps(r.result) || misplaced_filter();
   }
 
   bool read_member(EncodedChannel& r) {
-    return info(r) || data(r) || expiry(r.result.grant.expire_at) ||
-           field("override", r.result.grant.override) ||
-           field("cache_recover", r.result.cache_recover) || restriction();
+    return info(r) || data(r) || grant(r.result.grant) ||
+           field("cache_recover", r.result.cache_recover);
   }
 
-  bool read_member(Encoded<RefreshResponse>& r) {
-    return field("expired", r.result.expired) || expiry(r.result.expire_at) || info(r) ||
-           meta(r.result.meta) || restriction();
+  bool read_member(Encoded<ConnectionRefreshResponse>& r) {
+    return refresh(r) || meta(r.result.meta) || caps(r.result) || misplaced_filter();
   }
 
-  bool read_member(Encoded<SubscriptionGrant>& r) {
-    return info(r) || data(r) || expiry(r.result.expire_at) ||
-           field("override", r.result.override) || restriction();
+  bool read_member(Encoded<SubRefreshResponse>& r) {
+    return refresh(r) || allow_and_filter(r.result);
   }
+
+  bool read_member(Encoded<SubscriptionGrant>& r) { return info(r) || data(r) || grant(r.result); }
 
   bool read_member(Encoded<PublishResponse>& r) {
     return data(r) || field("tags", r.result.tags) || field("version", r.result.version) ||
@@ -92,14 +92,40 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
 
   bool read_member(Encoded<proto::RPCResult>& r) { return data(r); }
 
-  /// The name of a restriction in the result that Gyre does not enforce, or empty.
-  const std::string& unenforced() const { return unenforced_; }
+  /// What is wrong with the result's `caps`, `allow` or `server_tags_filter`, or empty.
+  const std::string& problem() const { return problem_; }
 
  private:
-  bool restriction() {
-    if (!is_unenforced_restriction(json_.key())) return false;
-    if (json_.peek() != proto::JsonReader::Type::null) unenforced_ = json_.key();
-    json_.skip();
+  bool grant(SubscriptionGrant& r) {
+    return expiry(r.expire_at) || field("override", r.override) || allow_and_filter(r);
+  }
+  bool refresh(auto& r) {
+    return field("expired", r.result.expired) || expiry(r.result.expire_at) || info(r);
+  }
+
+  bool caps(auto& r) { return parsed("caps", &ChannelCapabilities::parse, r.caps); }
+  bool allow_and_filter(auto& r) {
+    return parsed("allow", &CapabilitySet::parse, r.allow) ||
+           parsed(kServerTagsFilter, &parse_server_filter, r.server_filter);
+  }
+
+  // Reads a member with `parse`, which takes its JSON text. Null leaves `value` unchanged.
+  bool parsed(std::string_view name, auto parse, auto& value) {
+    std::string_view raw;
+    if (!field(name, raw)) return false;
+    if (raw == "null") return true;
+    if (auto result = parse(raw)) {
+      value = std::move(*result);
+    } else {
+      problem_ = std::string{name} + " is malformed: " + result.error();
+    }
+    return true;
+  }
+
+  bool misplaced_filter() {
+    std::string_view raw;
+    if (!field(kServerTagsFilter, raw)) return false;
+    if (raw != "null") problem_ = "server_tags_filter names no channel; put it in an entry of subs";
     return true;
   }
 
@@ -120,7 +146,7 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
     return true;
   }
 
-  std::string unenforced_;
+  std::string problem_;
 };
 
 ProxyError malformed(std::string_view body, std::string_view problem) {
@@ -208,10 +234,9 @@ ProxyResult<Response> parse_proxy_response(std::string_view body, std::size_t ma
   if (!parsed.result) {
     return malformed(body, "expected an object under result, error or disconnect");
   }
-  if (!decoder.unenforced().empty()) {
-    return ProxyError::unusable(
-        "its result has " + decoder.unenforced() + ", which Gyre does not enforce",
-        proto::errors::permission_denied);
+  if (!decoder.problem().empty()) {
+    return ProxyError::unusable("in its result, " + decoder.problem(),
+                                proto::errors::permission_denied);
   }
 
   PayloadDecoder decode_payloads{max_info_bytes};
@@ -221,7 +246,8 @@ ProxyResult<Response> parse_proxy_response(std::string_view body, std::size_t ma
 }
 
 template ProxyResult<ConnectResponse> parse_proxy_response(std::string_view, std::size_t);
-template ProxyResult<RefreshResponse> parse_proxy_response(std::string_view, std::size_t);
+template ProxyResult<ConnectionRefreshResponse> parse_proxy_response(std::string_view, std::size_t);
+template ProxyResult<SubRefreshResponse> parse_proxy_response(std::string_view, std::size_t);
 template ProxyResult<SubscriptionGrant> parse_proxy_response(std::string_view, std::size_t);
 template ProxyResult<PublishResponse> parse_proxy_response(std::string_view, std::size_t);
 template ProxyResult<proto::RPCResult> parse_proxy_response(std::string_view, std::size_t);

@@ -31,14 +31,25 @@ struct ConnectResponse {
   std::string data;
   std::string meta;
   std::map<std::string, Channel> channels;  ///< Not yet checked against the namespaces.
+  ChannelCapabilities caps;
 };
 
-/// Refreshes a connection or a subscription. An empty `info` or `meta` keeps the present value.
+/// An empty `info` keeps the present value.
 struct RefreshResponse {
   bool expired = false;
   std::int64_t expire_at = 0;
   std::string info;
-  std::string meta;
+};
+
+struct ConnectionRefreshResponse : RefreshResponse {
+  std::string meta;          ///< If empty, the present value is kept.
+  ChannelCapabilities caps;  ///< They replace the present ones, even if they are empty.
+};
+
+/// What is not set here keeps its present value.
+struct SubRefreshResponse : RefreshResponse {
+  std::optional<CapabilitySet> allow;
+  proto::SharedFilter server_filter;
 };
 
 struct PublishResponse {

@@ -21,15 +21,17 @@ using std::chrono::seconds;
 constexpr std::int64_t kOutageExtensionSeconds = 60;
 
 // Returns nothing if the response is unusable.
-std::optional<RefreshResponse> interpret(ProxyResult<RefreshResponse> result, std::int64_t now) {
-  if (result) return std::move(*result).value_or(RefreshResponse{.expired = true});
+template <class Response>
+std::optional<Response> interpret(ProxyResult<Response> result, std::int64_t now) {
+  if (result && result->has_value()) return std::move(*result);
+  if (result || result.error().kind == ProxyError::Kind::refused)
+    return Response{{.expired = true}};
 
   const ProxyError& error = result.error();
-  if (error.kind == ProxyError::Kind::refused) return RefreshResponse{.expired = true};
   static log::Throttled failed{"refresh failed"};
   failed.write(log::Level::error, error.reason, {{"reason", error.reason}});
   if (error.kind == ProxyError::Kind::unusable) return std::nullopt;
-  return RefreshResponse{.expire_at = now + kOutageExtensionSeconds};
+  return Response{{.expire_at = now + kOutageExtensionSeconds}};
 }
 
 }  // namespace
@@ -81,7 +83,8 @@ Async<> Expiry::refresh_connection(Proxy& proxy) {
   auto result = co_await asking;
   if (client_.closed()) co_return Done{};
 
-  std::optional<RefreshResponse> response = interpret(std::move(result), client_.unix_now());
+  const bool is_answered = result.has_value();
+  auto response = interpret(std::move(result), client_.unix_now());
   if (!response) {
     client_.close(disconnects::internal_server_error,
                   "it expired, and the refresh proxy's call failed");
@@ -91,6 +94,9 @@ Async<> Expiry::refresh_connection(Proxy& proxy) {
   } else {
     client_.identity().update(std::move(response->info), std::move(response->meta));
     set(response->expire_at);
+    if (!is_answered) co_return Done{};
+    client_.identity().set_caps(std::move(response->caps));
+    client_.subscriptions().apply_new_grants();
   }
   co_return Done{};
 }
@@ -118,12 +124,14 @@ Async<> Expiry::refresh_subscription(Proxy& proxy, Subscription& expired) {
   Subscription* subscription = client_.subscriptions().find_started(channel);
   if (subscription == nullptr || subscription->generation() != generation) co_return Done{};
   const std::int64_t now = client_.unix_now();
-  std::optional<RefreshResponse> response = interpret(std::move(result), now);
+  auto response = interpret(std::move(result), now);
   if (!response || response->expired || (response->expire_at != 0 && response->expire_at < now)) {
     expire(*subscription, "it expired, and the sub_refresh proxy did not extend it");
   } else {
     subscription->set_expire_at(response->expire_at);
     if (!response->info.empty()) subscription->set_info(std::move(response->info));
+    subscription->set_grants(response->allow.value_or(subscription->allow()),
+                             std::move(response->server_filter));
   }
   co_return Done{};
 }

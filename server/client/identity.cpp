@@ -30,6 +30,22 @@ void Identity::set_token(TokenId token, std::unique_ptr<ClientIndex::Alias> alia
   common_.edit().token_alias = std::move(alias);
 }
 
+void Identity::set_caps(ChannelCapabilities caps) {
+  if (!caps.empty() || rare().grants) edit_rare().grants.edit().caps = std::move(caps);
+}
+
+void Identity::set_filter(const std::string& channel, proto::SharedFilter filter) {
+  if (filter) edit_rare().grants.edit().filters.set(channel, std::move(filter));
+}
+
+CommandError Identity::explain(const PermissionError& denied) const {
+  CommandError error = to_command_error(denied);
+  if (!caps().empty() && denied.error == proto::errors::permission_denied) {
+    error.reason += "; no entry of the connection's caps allows it";
+  }
+  return error;
+}
+
 std::optional<CommandError> Identity::check_bans(const Bans& bans) const {
   if (bans.is_blocked(user_)) {
     return CommandError{proto::disconnects::force_disconnect, "the user was given to block_user"};

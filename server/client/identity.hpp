@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "server/auth/bans.hpp"
+#include "server/auth/capabilities.hpp"
+#include "server/auth/server_filters.hpp"
 #include "server/backend/proxy.hpp"
 #include "server/client/client_index.hpp"
 #include "server/client/command_error.hpp"
@@ -16,7 +18,8 @@
 
 namespace gyre {
 
-/// Who is on a connection, according to its HTTP request, its token or the backend.
+/// Who is on a connection and what it has been granted, according to its HTTP request, its token or
+/// the backend.
 ///
 /// Threads: the client's loop. Ownership: the client's.
 class Identity {
@@ -34,6 +37,8 @@ class Identity {
   const std::string& app_version() const { return common().app_version; }
   const ClientHeaders& headers() const { return rare().headers; }
   const std::optional<TokenId>& token() const { return common().token; }
+  const ChannelCapabilities& caps() const { return rare().grants.get().caps; }
+  const ConnectionFilters& filters() const { return rare().grants.get().filters; }
 
   /// Only before the client is added to the registry, which indexes it by user.
   void set_user(std::string user) { user_ = std::move(user); }
@@ -44,16 +49,29 @@ class Identity {
   /// `alias` is from ClientRegistry::index_token().
   void set_token(TokenId token, std::unique_ptr<ClientIndex::Alias> alias);
 
+  // After either of these, a connected client needs SubscriptionSet::apply_new_grants().
+  void set_caps(ChannelCapabilities caps);
+  /// A null filter leaves the channel's as it is.
+  void set_filter(const std::string& channel, proto::SharedFilter filter);
+
+  /// A refusal by a namespace's rules. Its reason says if the client's `caps` were no help either.
+  CommandError explain(const PermissionError& denied) const;
+
   /// Returns a disconnect if the user is blocked or the token is revoked.
   std::optional<CommandError> check_bans(const Bans& bans) const;
 
  private:
-  // Both are allocated on first use. A bare anonymous client has neither, and an SDK with a plain
-  // token has only the second.
+  // Each is allocated on first use. A bare anonymous client has none, and an SDK with a plain token
+  // has only the last.
+  struct Grants {
+    ChannelCapabilities caps;
+    ConnectionFilters filters;
+  };
   struct RareDetails {
     std::string info;
     std::string meta;
     ClientHeaders headers;
+    Lazy<Grants> grants;
   };
   struct CommonDetails {
     std::string app_name;

@@ -17,6 +17,9 @@ std::optional<CommandError> check_order(const SubscribeOrder& order, const Chann
     return CommandError{proto::errors::unknown_channel,
                         "channel.namespaces on this node lacks its namespace"};
   }
+  if (const auto error = rules.check_pattern(order.channel, *rules.find(order.channel))) {
+    return to_command_error(*error);
+  }
   return std::nullopt;
 }
 
@@ -72,7 +75,8 @@ Async<> subscribe_by_order(Client& client, SubscribeOrder order,
 Async<> unsubscribe_by_order(Client& client, std::string channel,
                              std::shared_ptr<PendingOrder> pending) {
   co_await client.subscriptions().wait_while_pending(channel);
-  client.subscriptions().remove(channel);
+  client.subscriptions().remove(channel, "the server API's unsubscribe asks for it",
+                                proto::unsubscribes::server_unsubscribe.code);
   client.outbox().push(channel, proto::unsubscribes::server_unsubscribe);
   pending.reset();
   co_return Done{};

@@ -5,7 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "proto/filter.hpp"
 #include "server/client/client.hpp"
 #include "server/client/registry.hpp"
 #include "server/hub/encoding.hpp"
@@ -69,7 +68,9 @@ Async<CommandResult> Recovery::read_stream() {
 
 HistoryQuery Recovery::recovery_query() const {
   if (!is_cache_mode_) return {.limit = limit_, .since = since_};
-  return {.limit = prepared_.delivery.filter ? limit_ : 1, .reverse = true, .compare_with = since_};
+  return {.limit = prepared_.delivery.filters.empty() ? 1 : limit_,
+          .reverse = true,
+          .compare_with = since_};
 }
 
 Async<CommandResult> Recovery::recover_from(const HistoryPage& page) {
@@ -109,8 +110,11 @@ Expected<Publications, std::string_view> Recovery::find_missed(const HistoryPage
   using namespace std::string_view_literals;
   const proto::StreamPosition& top = page.top;
   const Publications& read = page.publications;
-  const auto passes_filter = [filter = prepared_.delivery.filter.get()](const auto& publication) {
-    return filter == nullptr || proto::matches(*filter, *publication->tags);
+  const auto passes_filter = [this](const SharedPublication& publication) {
+    return prepared_.delivery.filters.pass(*publication);
+  };
+  const auto is_for_client = [&](const SharedPublication& publication) {
+    return passes_filter(publication) && *publication->excluded_client != client_.id();
   };
 
   if (page.gave_up_at_bytes) return "it missed far more than channel.max_publication_size"sv;
@@ -125,7 +129,7 @@ Expected<Publications, std::string_view> Recovery::find_missed(const HistoryPage
     if (read.empty()) return "history holds no publication"sv;
     const auto newest = std::ranges::find_if(read, passes_filter);
     if (newest == read.end()) return "no publication that was read matches the tag filter"sv;
-    return Publications{*newest};
+    return is_for_client(*newest) ? Publications{*newest} : Publications{};
   }
 
   if (!since_.epoch.empty() && !page.continues(since_)) return "the stream has another epoch now"sv;
@@ -138,7 +142,7 @@ Expected<Publications, std::string_view> Recovery::find_missed(const HistoryPage
            "channel.history_memory_limit"sv;
   }
   Publications missed;
-  std::ranges::copy_if(read, std::back_inserter(missed), passes_filter);
+  std::ranges::copy_if(read, std::back_inserter(missed), is_for_client);
   return missed;
 }
 
@@ -182,7 +186,12 @@ void Recovery::accept(Publications missed, std::size_t bytes) {
   auto& [result, delivery, to_push] = prepared_;
   if (delivery.delta && !missed.empty()) delivery.delta_base_offset = missed.back()->offset;
   result.recovered = delivery.recovered = true;
-  result.offset = since_.offset;
+  if (!is_cache_mode_ || !missed.empty()) result.offset = since_.offset;
+  if (client_.context().tracer.is_on()) {
+    subscription_.trace(TraceEvent::Kind::recovery, "recovered " + std::to_string(missed.size()) +
+                                                        " since offset " +
+                                                        std::to_string(since_.offset));
+  }
   if (reply_ != nullptr) reply_->recovered_bytes += bytes;
   if (try_add_to_reply(missed)) {
     result.publications = std::move(missed);
@@ -207,6 +216,9 @@ bool Recovery::try_add_to_reply(const Publications& missed) {
 }
 
 void Recovery::log_failure(std::string_view reason) const {
+  if (client_.context().tracer.is_on()) {
+    subscription_.trace(TraceEvent::Kind::recovery, "failed: " + std::string{reason});
+  }
   static log::Throttled failed{"recovery failed"};
   failed.write(log::Level::info, reason,
                {{"client", client_.id()},

@@ -20,6 +20,7 @@ struct ClientSections {
   config::Rpc rpc;
   std::vector<config::Proxy> proxies;
   config::HttpServer http_server;
+  BrokerTraits broker;
 };
 
 /// A snapshot of those sections, with what is compiled from them. It is a client's only way to the
@@ -33,7 +34,7 @@ struct Settings : ClientSections {
   Settings(ClientSections sections, const Clock& clock, HttpClient& jwks_client,
            const HttpClients& proxy_clients, const Settings* previous);
 
-  const ChannelRules rules{channel, client};
+  const ChannelRules rules{channel, client, broker};
   const TokenVerifier tokens;
   const ProxyRegistry backend;
   const std::vector<Glob> origins;  ///< From `client.allowed_origins`.

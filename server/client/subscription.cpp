@@ -17,6 +17,9 @@
 namespace gyre {
 namespace {
 
+constexpr const char* kFilterNeedsTags =
+    "server_tags_filter needs tags, which NATS in raw mode does not carry";
+
 std::optional<CommandError> check_filter(const SubscriptionPlan& plan) {
   if (!plan.wanted.tf) return std::nullopt;
   if (!plan.options.allow_tags_filter) {
@@ -29,10 +32,12 @@ std::optional<CommandError> check_filter(const SubscriptionPlan& plan) {
   return std::nullopt;
 }
 
-// A filter would skip publications that later deltas need as their base.
-bool gets_deltas(const SubscriptionPlan& plan) {
+// A filter would skip publications that later deltas need as their base, and the consecutive
+// publications of a pattern belong to different channels.
+bool gets_deltas(const SubscriptionPlan& plan, const TagFilters& filters) {
   const auto& allowed = plan.options.allowed_delta_types;
-  return !plan.wanted.tf && std::ranges::find(allowed, plan.wanted.delta) != allowed.end();
+  return filters.empty() && !plan.options.is_pattern(plan.channel) &&
+         std::ranges::find(allowed, plan.wanted.delta) != allowed.end();
 }
 
 // The JavaScript SDK's Protobuf build asks for ids, and then drops every push that has one: it
@@ -40,6 +45,36 @@ bool gets_deltas(const SubscriptionPlan& plan) {
 bool gets_compaction(const SubscriptionPlan& plan, Dialect dialect) {
   return plan.options.allow_channel_compaction && format_of(dialect) == proto::Format::json &&
          (plan.wanted.flag & proto::SubscribeRequest::flag_channel_compaction) != 0;
+}
+
+std::string_view describe(SubscriptionSource source) {
+  switch (source) {
+    using enum SubscriptionSource;
+    case connection_token:
+      return "the connection token names it";
+    case connect_proxy:
+      return "the connect proxy names it";
+    case subscription_token:
+      return "a subscription token allows it";
+    case subscribe_proxy:
+      return "the subscribe proxy allows it";
+    case user_limited:
+      return "the channel's name lists the user";
+    case namespace_rule:
+      return "the namespace has allow_subscribe_for_client";
+    case insecure_mode:
+      return "client.insecure is on";
+    case connect_command:
+      return "the connect request asks for it";
+    case personal_channel:
+      return "it is the user's personal channel";
+    case server_api:
+      return "the server API's subscribe asks for it";
+    case caps_on_subscribe:
+    case caps_on_connect:
+      return "the connection's caps allow it";
+  }
+  return {};
 }
 
 std::uint32_t clamp_to_uint32(std::int64_t number) {
@@ -81,11 +116,19 @@ Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionP
                            "the subscription's expire_at is not in the future"};
   }
   if (auto error = check_filter(plan)) co_return *error;
+  if (const auto error = rules.check_pattern(channel_, plan.options)) {
+    co_return to_command_error(*error);
+  }
 
   options_ = rules.share(plan.options);
   set_info(std::move(grant.info));
   set_expire_at(grant.expire_at);
+  set_grants(grant.allow, std::move(grant.server_filter));
   emits_join_leave_ = plan.features.emit_join_leave;
+  must_get_join_leave_ = plan.features.push_join_leave;
+  wants_join_leave_ = plan.features.wants_join_leave;
+  if (has_unenforceable_filter())
+    co_return CommandError{proto::errors::not_available, kFilterNeedsTags};
   const ClientContext& context = client_.context();
   // Joins fill mailboxes as publications do. Leaves need no such wait, since each follows a join.
   if (emits_join_leave_ && context.hub.must_wait(client_.loop(), channel_)) {
@@ -109,9 +152,10 @@ Async<CommandResult> Subscription::prepare(const ChannelRules& rules, Subscripti
                                            ReplySize* reply, PreparedSubscription& prepared) {
   proto::SubscribeResult& result = prepared.result;
   StartOptions& delivery = prepared.delivery;
-  delivery.join_leave = plan.features.push_join_leave;
-  if (plan.wanted.tf) delivery.filter = std::make_unique<proto::FilterNode>(*plan.wanted.tf);
-  result.delta = delivery.delta = gets_deltas(plan);
+  if (plan.wanted.tf)
+    delivery.filters.client = std::make_shared<proto::FilterNode>(*plan.wanted.tf);
+  delivery.filters.server = server_filters();
+  result.delta = delivery.delta = gets_deltas(plan, delivery.filters);
   result.data = std::move(plan.authorization.grant.data);
 
   // Here a stream reads its position, and what the client has missed. Another kind of subscription
@@ -135,9 +179,14 @@ void Subscription::start(PreparedSubscription prepared) {
   const ClientContext& context = client_.context();
   is_started_ = true;
   client_.meter().add_subscriptions(1);
+  trace(TraceEvent::Kind::subscribe, describe(source_));
   client_.outbox().push_recovered(channel_, prepared.to_push);
+  // A refresh may have changed the grants since prepare().
+  prepared.delivery.join_leave = gets_join_leave();
+  prepared.delivery.filters.server = server_filters();
   start_delivery(std::move(prepared.delivery), *options_);
-  if (has_presence_ || positioned()) client_.subscriptions().start_ticking();
+  if (has_presence_ || positioned() || options_->is_pattern(channel_))
+    client_.subscriptions().start_ticking();
   if (emits_join_leave_) {
     must_announce_leave_ = true;
     context.channels.publish_join(channel_, client_info());
@@ -160,6 +209,10 @@ void Subscription::detach() {
 
 void Subscription::tick() {
   if (!live()) return;
+  // After a reload that has taken allow_wildcards away, a pattern would get nothing more.
+  if (live_channel().is_pattern && !client_.settings().rules.is_pattern(channel_)) {
+    return fail(Fault::insufficient_state);
+  }
   if (has_presence_) client_.context().channels.renew_presence(channel_, client_info());
 
   const Duration interval = client_.settings().client.channel_position_check_delay;
@@ -221,9 +274,61 @@ void Subscription::set_expire_at(std::int64_t expire_at) {
   if (expire_at != 0) client_.subscriptions().start_ticking();
 }
 
-std::optional<std::string_view> Subscription::check_token() const {
-  if (token() == nullptr) return std::nullopt;
-  return client_.context().bans.check_token(*token(), client_.user(), channel_);
+void Subscription::set_grants(CapabilitySet allow, proto::SharedFilter filter) {
+  if (allow != terms_.get().allow) terms_.edit().allow = allow;
+  if (filter) terms_.edit().server_filter = std::move(filter);
+  apply_grants();
+}
+
+void Subscription::apply_grants() {
+  if (pending()) return;
+  set_join_leave(gets_join_leave());
+  set_server_filters(server_filters());
+  if (has_unenforceable_filter())
+    client_.close(proto::disconnects::not_available, kFilterNeedsTags);
+}
+
+bool Subscription::has_unenforceable_filter() const {
+  return client_.settings().rules.broker().drops_tags && !server_filters().empty();
+}
+
+std::optional<std::string_view> Subscription::check_still_allowed() const {
+  if (token() != nullptr) {
+    return client_.context().bans.check_token(*token(), client_.user(), channel_);
+  }
+  const bool needed_caps = source_ == SubscriptionSource::caps_on_subscribe ||
+                           source_ == SubscriptionSource::caps_on_connect;
+  if (!needed_caps || access().granted.has(Capability::subscribe)) return std::nullopt;
+  return "the connection's new caps do not allow it";
+}
+
+ChannelAccess Subscription::access() const {
+  const ChannelRules& rules = client_.settings().rules;
+  CapabilitySet granted = client_.identity().caps().in(channel_, client_.user(), rules, *options_);
+  granted |= allow();
+  return {rules, *options_, channel_, client_.user(), true, granted};
+}
+
+bool Subscription::gets_join_leave() const {
+  return must_get_join_leave_ || (wants_join_leave_ && may_see_joins(access()));
+}
+
+std::vector<proto::SharedFilter> Subscription::server_filters() const {
+  auto filters = client_.identity().filters().for_channel(channel_, client_.settings().rules);
+  if (const proto::SharedFilter& own = terms_.get().server_filter) filters.push_back(own);
+  return filters;
+}
+
+Subscriber::Recipient Subscription::recipient() const { return {client_.id(), client_.user()}; }
+
+void Subscription::trace(TraceEvent::Kind kind, std::string_view reason, std::uint32_t code) const {
+  Tracer& tracer = client_.context().tracer;
+  if (!tracer.is_on()) return;
+  TraceEvent event{.kind = kind, .user = client_.user(), .client = client_.id()};
+  event.channel = channel_;
+  event.code = code;
+  event.reason = reason;
+  tracer.record(event);
 }
 
 proto::ClientInfo Subscription::client_info() const {

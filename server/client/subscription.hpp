@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <boost/intrusive/set_hook.hpp>
 
@@ -67,21 +68,31 @@ class Subscription final
   /// In Unix seconds; 0 means never.
   void set_expire_at(std::int64_t expire_at);
   bool is_expired_at(std::int64_t time) const { return expire_at() != 0 && time > expire_at(); }
-  /// If its token has been revoked, returns the reason for the log.
-  std::optional<std::string_view> check_token() const;
+  /// Replaces the `allow` and the `server_tags_filter` of its token or of the subscribe proxy. A
+  /// null filter leaves the present one.
+  void set_grants(CapabilitySet allow, proto::SharedFilter filter);
+  /// Follows a change in its own grants or the connection's. Does nothing while it is pending.
+  void apply_grants();
+
+  /// If its token has been revoked, or the `caps` that it needs have been withdrawn, returns the
+  /// reason for the log.
+  std::optional<std::string_view> check_still_allowed() const;
 
   const std::string& channel() const { return channel_; }
   const config::ChannelOptions& options() const { return *options_; }
   SubscriptionSource source() const { return source_; }
-  bool is_client_side() const {
-    return source_ >= SubscriptionSource::subscription_token &&
-           source_ <= SubscriptionSource::insecure_mode;
-  }
+  bool is_client_side() const { return gyre::is_client_side(source_); }
   const TokenId* token() const { return terms_.get().token.get(); }
   /// Distinguishes it from the same client's earlier and later subscriptions to the channel.
   std::uint32_t generation() const { return generation_; }
   bool pending() const { return !is_started_; }
   proto::ClientInfo client_info() const;
+  CapabilitySet allow() const { return terms_.get().allow; }
+  /// Its own `server_tags_filter`, and those of the connection that concern its channel.
+  std::vector<proto::SharedFilter> server_filters() const;
+
+  /// Records an event of this subscription, if a trace is running.
+  void trace(TraceEvent::Kind kind, std::string_view reason, std::uint32_t code = 0) const;
 
  private:
   enum class StreamCheck { unreadable, at_top, behind, other_stream };
@@ -92,9 +103,15 @@ class Subscription final
     std::int64_t expire_at = 0;
     std::unique_ptr<const TokenId> token;
     std::unique_ptr<ClientIndex::Alias> token_alias;
+    CapabilitySet allow;
+    proto::SharedFilter server_filter;
   };
 
   std::int64_t expire_at() const { return terms_.get().expire_at; }
+  ChannelAccess access() const;
+  bool gets_join_leave() const;
+  bool has_unenforceable_filter() const;
+  Recipient recipient() const override;
   Async<> check_position();
   Async<StreamCheck> compare_with_stream();
   void on_fault(Fault fault) override;
@@ -109,6 +126,8 @@ class Subscription final
   bool is_started_ : 1 = false;
   bool has_presence_ : 1 = false;
   bool emits_join_leave_ : 1 = false;
+  bool must_get_join_leave_ : 1 = false;
+  bool wants_join_leave_ : 1 = false;
   bool must_announce_leave_ = false;
   bool must_report_unsubscribe_ = false;
 };

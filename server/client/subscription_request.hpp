@@ -21,7 +21,7 @@ namespace gyre {
 enum class SubscriptionSource : std::uint8_t {
   connection_token = 1,
   connect_proxy = 2,
-  // These five are client-side: they come from a subscribe command.
+  // These five come from a subscribe command.
   subscription_token = 3,
   subscribe_proxy = 4,
   user_limited = 5,
@@ -31,7 +31,17 @@ enum class SubscriptionSource : std::uint8_t {
   connect_command = 8,
   personal_channel = 9,
   server_api = 10,
+
+  // Nothing but the connection's `caps` allowed these.
+  caps_on_subscribe = 11,
+  caps_on_connect = 12,
 };
+
+/// Whether the subscription came from a subscribe command, so that the client can make it again.
+constexpr bool is_client_side(SubscriptionSource source) {
+  using enum SubscriptionSource;
+  return (source >= subscription_token && source <= insecure_mode) || source == caps_on_subscribe;
+}
 
 /// What allowed a subscription, and on which terms.
 struct Authorization {
@@ -46,7 +56,8 @@ struct SubscriptionPlan {
   std::string channel;
   const config::ChannelOptions& options;
   Authorization authorization;
-  SubscriptionFeatures features = subscription_features(options, authorization.grant.override);
+  SubscriptionFeatures features =
+      subscription_features(channel, options, authorization.grant.override);
   proto::SubscribeRequest wanted;  ///< Only its position, delta type, filter and flags are used.
   config::RecoveryMode recovery_mode = options.force_recovery_mode;
 };

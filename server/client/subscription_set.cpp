@@ -103,14 +103,14 @@ Async<CommandResult> SubscriptionSet::prepare_all(const SubscriptionRequest& req
   co_return Done{};
 }
 
-// Tokens are checked only here, with no wait before the start. So a ban is either seen now, or
-// comes later and finds the subscription started.
+// Bans and `caps` are checked here with no wait before the start. So a ban or a refresh is either
+// seen now, or comes later and finds the subscription started.
 CommandResult SubscriptionSet::start_all(const SubscriptionRequest& request,
                                          std::vector<Pending>& pending) {
   SubscriptionRequest::Results results;
   for (auto& [subscription, plan, prepared] : pending) {
-    if (const auto ban = subscription.check_token()) {
-      const CommandError error{proto::errors::permission_denied, std::string{*ban}};
+    if (const auto revoked = subscription.check_still_allowed()) {
+      const CommandError error{proto::errors::permission_denied, std::string{*revoked}};
       if (!request.on_revoked) return error;
       request.on_revoked(plan.channel, error);
       remove(plan.channel);
@@ -193,14 +193,16 @@ void SubscriptionSet::catch_up() {
   for (Subscription& subscription : by_channel_) subscription.catch_up();
 }
 
-void SubscriptionSet::remove(std::string_view channel) {
+void SubscriptionSet::remove(std::string_view channel, std::string_view reason,
+                             std::uint32_t code) {
   const std::unique_ptr<Subscription> removed = extract(channel);
-  if (removed && removed->pending()) wake_waiters();
+  if (!removed) return;
+  removed->pending() ? wake_waiters() : removed->trace(TraceEvent::Kind::unsubscribe, reason, code);
 }
 
 void SubscriptionSet::remove_for_one_slice() {
   while (!by_channel_.empty()) {
-    by_channel_.erase_and_dispose(by_channel_.begin(), std::default_delete<Subscription>{});
+    remove(by_channel_.begin()->channel(), "the connection has closed");
     if (client_.loop().slice_is_over()) break;
   }
 }
@@ -215,15 +217,27 @@ void SubscriptionSet::end(Subscription& subscription, const proto::Unsubscribe& 
                {"code", why.code},
                {"reason", reason}});
   client_.outbox().push(subscription.channel(), why);
-  remove(subscription.channel());
+  remove(subscription.channel(), reason, why.code);
 }
 
 void SubscriptionSet::end_revoked() {
   for (auto next = by_channel_.begin(); next != by_channel_.end();) {
     Subscription& subscription = *next++;
-    const auto ban = subscription.pending() ? std::nullopt : subscription.check_token();
-    if (ban) end(subscription, proto::unsubscribes::server_unsubscribe, *ban);
+    const auto revoked = subscription.pending() ? std::nullopt : subscription.check_still_allowed();
+    if (!revoked) continue;
+    // The subscribe proxy was not asked while `caps` allowed it, so the client should try again.
+    const bool may_retry = subscription.source() == SubscriptionSource::caps_on_subscribe &&
+                           subscription.options().subscribe_proxy_enabled;
+    end(subscription,
+        may_retry ? proto::unsubscribes::subscription_expired
+                  : proto::unsubscribes::server_unsubscribe,
+        *revoked);
   }
+}
+
+void SubscriptionSet::apply_new_grants() {
+  for (Subscription& subscription : by_channel_) subscription.apply_grants();
+  end_revoked();
 }
 
 void SubscriptionSet::note_failed() {

@@ -49,12 +49,15 @@ class SubscriptionSet {
   /// Has whatever waits for a pending subscription, or for the outbox to drain, look again.
   void wake_waiters();
 
-  /// Removes the channel's subscription, if there is one, without telling the client.
-  void remove(std::string_view channel);
+  /// Removes the channel's subscription, if there is one, without telling the client. `reason` is
+  /// for a trace, which leaves out a subscription that is still pending.
+  void remove(std::string_view channel, std::string_view reason = {}, std::uint32_t code = 0);
   /// Removes the subscription, and tells the client and the log why.
   void end(Subscription& subscription, const proto::Unsubscribe& why, std::string_view reason);
-  /// Ends the started subscriptions whose tokens have been revoked.
+  /// Ends the started subscriptions whose tokens have been revoked, or whose `caps` are withdrawn.
   void end_revoked();
+  /// Makes the subscriptions follow the grants that a refresh has given the client's Identity.
+  void apply_new_grants();
   /// For the teardown: removes subscriptions until none is left or the time slice is over.
   void remove_for_one_slice();
 

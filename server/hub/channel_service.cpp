@@ -5,6 +5,7 @@
 #include "server/hub/hub.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "server/trace/tracer.hpp"
 
 namespace gyre {
 namespace {
@@ -18,10 +19,22 @@ EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channe
   };
 }
 
+void trace_publish(Tracer& tracer, std::string_view channel,
+                   const proto::Publication& publication) {
+  TraceEvent event{.kind = TraceEvent::Kind::publish, .channel = channel};
+  event.data = *publication.data;
+  if (publication.info) {
+    event.user = publication.info->user;
+    event.client = publication.info->client;
+  }
+  tracer.record(event);
+}
+
 }  // namespace
 
 bool ChannelService::must_wait(const Loop& loop, ChannelRef channel) const {
   if (!hub_.must_wait(loop, channel.name)) return false;
+  if (channel.options.allow_wildcards && hub_.has_patterns()) return true;
   // A channel that was opened before a reload gave its namespace a medium continues without one.
   return !channel.options.has_medium_queue() || hub_.is_open_without_medium(channel.name);
 }
@@ -40,6 +53,8 @@ Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, 
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
+
+  if (tracer_.is_on()) trace_publish(tracer_, channel.name, publication);
 
   Future<EngineResult<proto::StreamPosition>> future{loop};
   metrics::sent_to_broker.at(metrics::BrokerMessage::publication).add();

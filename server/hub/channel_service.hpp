@@ -10,6 +10,7 @@
 namespace gyre {
 
 class Hub;
+class Tracer;
 
 /// A channel's name with its namespace's options. Borrows both.
 struct ChannelRef {
@@ -33,11 +34,12 @@ struct PublishParams {
 /// outlive the call.
 class ChannelService {
  public:
-  ChannelService(Broker& broker, PresenceStore& presence, const Hub& hub)
-      : broker_{broker}, presence_{presence}, hub_{hub} {}
+  ChannelService(Broker& broker, PresenceStore& presence, const Hub& hub, Tracer& tracer)
+      : broker_{broker}, presence_{presence}, hub_{hub}, tracer_{tracer} {}
 
   /// Whether a publisher must await Hub::room() before it calls publish(). A medium's queue has a
-  /// bound of its own, so its publishers never wait.
+  /// bound of its own, so its publishers wait only if patterns may get the publication, which
+  /// bypass it.
   bool must_wait(const Loop& loop, ChannelRef channel) const;
 
   Future<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
@@ -66,6 +68,7 @@ class ChannelService {
   Broker& broker_;
   PresenceStore& presence_;
   const Hub& hub_;
+  Tracer& tracer_;
 };
 
 }  // namespace gyre

@@ -19,17 +19,26 @@ void CongestedChannels::remove(std::string_view channel) {
   is_empty_ = channels_.empty();
 }
 
-bool CongestedChannels::contains(std::string_view channel) const {
+// Each entry stands for a backlog of at least half a megabyte, so there are few to look at.
+CongestedChannels::Congestion* CongestedChannels::find(std::string_view channel) {
+  for (auto& [name, congestion] : channels_) {
+    const std::string_view prefix{name.data(), name.size() - 1};
+    if (name.ends_with('*') ? channel.starts_with(prefix) : channel == name) return &congestion;
+  }
+  return nullptr;
+}
+
+bool CongestedChannels::contains(std::string_view channel) {
   if (is_empty_) return false;
   const std::lock_guard lock{mutex_};
-  return channels_.contains(channel);
+  return find(channel) != nullptr;
 }
 
 void CongestedChannels::when_room(Loop& loop, std::string_view channel, Task task) {
   const std::lock_guard lock{mutex_};
-  const auto found = channels_.find(channel);
-  if (found == channels_.end()) return loop.when_can_publish(std::move(task));
-  found->second.waiting.push_back({&loop, std::move(task)});
+  Congestion* const congestion = find(channel);
+  if (congestion == nullptr) return loop.when_can_publish(std::move(task));
+  congestion->waiting.push_back({&loop, std::move(task)});
 }
 
 void CongestedChannels::release_one(std::string_view channel) {

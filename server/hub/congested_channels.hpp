@@ -14,6 +14,8 @@ namespace gyre {
 
 /// The channels whose backlog is too long on some loop, each with the publishers that wait for it.
 ///
+/// A channel also counts as congested while a pattern that matches it is.
+///
 /// Threads: any. Its lock nests inside the hub's.
 class CongestedChannels {
  public:
@@ -22,7 +24,7 @@ class CongestedChannels {
   void add(const std::string& channel);
   void remove(std::string_view channel);
 
-  bool contains(std::string_view channel) const;
+  bool contains(std::string_view channel);
 
   /// Runs `task` on `loop`, which is the caller's, once the channel is not congested and the
   /// mailboxes have room. A publisher has at most one task waiting.
@@ -43,9 +45,11 @@ class CongestedChannels {
     std::deque<Publisher> waiting;
   };
 
+  /// Call it under the lock. Returns null if the channel is not congested.
+  Congestion* find(std::string_view channel);
   static void release(Publisher publisher);
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   ByName<Congestion> channels_;
   std::atomic<bool> is_empty_ = true;  // Lets most publishes skip the lock.
 };

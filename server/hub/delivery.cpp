@@ -1,5 +1,6 @@
 #include "server/hub/delivery.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gyre {
@@ -93,6 +94,9 @@ DeliveryRun::DeliveryRun(std::span<const SharedParcel> parcels, Limits limits)
     wire_bytes_ += as_delivery(parcels[length]).wire_bytes();
   }
   parcels_ = parcels.first(length);
+  has_exclusions_ = std::ranges::any_of(parcels_, [](const SharedParcel& parcel) {
+    return !as_delivery(parcel).excluded_client().empty();
+  });
 }
 
 const Packet& DeliveryRun::packet(PushStyle style) {

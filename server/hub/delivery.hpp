@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "server/engine/engine.hpp"
 #include "server/hub/encoding.hpp"
@@ -64,6 +65,10 @@ class Delivery : public Parcel {
   }
   /// Roughly what it takes in a frame. Parcel::bytes is what it takes in memory.
   std::size_t wire_bytes() const { return bytes - sizeof(Delivery) + kEnvelopeBytes; }
+  /// The id of the one connection that must not get it, or empty.
+  std::string_view excluded_client() const {
+    return is_publication() ? *event.publication->excluded_client : std::string_view{};
+  }
   /// Zero unless it is a publication that history keeps.
   std::uint64_t offset() const { return is_publication() ? event.publication->offset : 0; }
 
@@ -109,6 +114,8 @@ class DeliveryRun {
   const Delivery& first() const { return as_delivery(parcels_.front()); }
   const Delivery& last() const { return as_delivery(parcels_.back()); }
   std::size_t wire_bytes() const { return wire_bytes_; }
+  /// Whether one of its events has an excluded client.
+  bool has_exclusions() const { return has_exclusions_; }
 
   /// The whole run as one packet in a plain style. It is empty if the style cannot carry one of the
   /// payloads.
@@ -117,6 +124,7 @@ class DeliveryRun {
  private:
   std::span<const SharedParcel> parcels_;
   std::size_t wire_bytes_;
+  bool has_exclusions_ = false;
   std::array<std::optional<Packet>, PushStyle::kPlainCount> packets_;
 };
 

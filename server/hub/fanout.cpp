@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/hub/live_channel.hpp"
+#include "server/trace/tracer.hpp"
 #include "util/prefetch.hpp"
 
 namespace gyre {
@@ -29,8 +30,9 @@ constexpr std::ptrdiff_t kPrefetchStep = 4;
 
 DeliveryTime Fanout::delivery_time() const {
   const Clock& clock = context_.loop.clock();
-  if (context_.max_lag.count() == 0) return {clock.now()};
-  return {clock.now(), clock.unix_millis() - context_.max_lag.count()};
+  const bool is_traced = context_.tracer.is_on();
+  if (context_.max_lag.count() == 0) return {.now = clock.now(), .is_traced = is_traced};
+  return {clock.now(), clock.unix_millis() - context_.max_lag.count(), is_traced};
 }
 
 Fanout::Pass::Pass(Fanout& fanout)
@@ -65,6 +67,8 @@ void Fanout::swap_subscribers(std::size_t one, std::size_t other) {
 
 void Fanout::receive(std::span<const SharedParcel> parcels) {
   if (empty()) return;
+  std::vector<SharedParcel> in_scope;
+  if (channel_.is_pattern) parcels = in_scope = within_pattern_scope(parcels);
   // This starts the stages that the first subscribers would otherwise miss.
   for (std::ptrdiff_t index = -3 * kPrefetchStep; index < 0; ++index) prefetch_ahead_of(index);
   const DeliveryTime time = delivery_time();
@@ -73,6 +77,25 @@ void Fanout::receive(std::span<const SharedParcel> parcels) {
     parcels = parcels.subspan(run.parcels().size());
     deliver(run, time);
   }
+}
+
+std::vector<SharedParcel> Fanout::within_pattern_scope(
+    std::span<const SharedParcel> parcels) const {
+  std::vector<SharedParcel> kept;
+  for (const SharedParcel& parcel : parcels) {
+    const Delivery& delivery = as_delivery(parcel);
+    if (!delivery.is_publication() ||
+        context_.pattern_scope(channel_.name, delivery.event.publication->channel)) {
+      kept.push_back(parcel);
+    } else if (context_.tracer.is_on()) {
+      for (const Subscriber* subscriber : subscribers_) {
+        subscriber->trace_skip(delivery,
+                               "a pattern delivers no private, user-limited or personal channel, "
+                               "and none of another namespace");
+      }
+    }
+  }
+  return kept;
 }
 
 void Fanout::deliver(DeliveryRun& run, const DeliveryTime& time) {

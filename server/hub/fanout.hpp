@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include <boost/container/small_vector.hpp>
 
@@ -34,6 +35,7 @@ class Fanout final : public ParcelReceiver {
 
   Loop& loop() const { return context_.loop; }
   GapNotifier& gap_notifier() const { return context_.gap_notifier; }
+  Tracer& tracer() const { return context_.tracer; }
   LiveChannel& channel() const { return channel_; }
   bool empty() const { return subscribers_.empty(); }
 
@@ -58,6 +60,7 @@ class Fanout final : public ParcelReceiver {
   };
 
   DeliveryTime delivery_time() const;
+  std::vector<SharedParcel> within_pattern_scope(std::span<const SharedParcel> parcels) const;
   void deliver(DeliveryRun& run, const DeliveryTime& time);
   std::size_t deliver_within_slice(DeliveryRun& run, const DeliveryTime& time);
   void continue_pass();

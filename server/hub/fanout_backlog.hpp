@@ -11,11 +11,13 @@
 #include "server/hub/congested_channels.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/hub/metering.hpp"
+#include "server/hub/pattern_scope.hpp"
 #include "server/runtime/loop.hpp"
 
 namespace gyre {
 
 class GapNotifier;
+class Tracer;
 
 /// A byte count with hysteresis: it becomes too high above its limit, and stays so until it has
 /// fallen to half.
@@ -49,6 +51,8 @@ struct alignas(64) FanoutContext {
   Loop& loop;
   CongestedChannels& congested;
   GapNotifier& gap_notifier;
+  Tracer& tracer;
+  const PatternScope& pattern_scope;
   const DeliveryRun::Limits run_limits;
   const std::chrono::milliseconds max_lag;
   Watermark backlog_memory{kMaxBacklogBytes};

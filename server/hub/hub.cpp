@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "proto/filter.hpp"
 #include "server/hub/channel_medium.hpp"
 #include "server/hub/channel_table.hpp"
 #include "server/hub/delivery.hpp"
@@ -76,14 +77,39 @@ std::shared_ptr<Delivery> track_offsets(LiveChannel& channel, const Delivery& de
   return gap;
 }
 
+// Makes `event` the channel's next.
+std::shared_ptr<Delivery> next_delivery(LiveChannel& channel, ChannelEvent event) {
+  if (event.kind == ChannelEvent::Kind::gap && !event.ongoing) ++channel.generation;
+  auto delivery = std::make_shared<Delivery>(std::move(event));
+  delivery->channel_id = channel.id;
+  delivery->sequence = ++channel.sequence;
+  return delivery;
+}
+
+// Offsets of different channels do not form one stream, so a pattern's subscribers get none.
+SharedPublication copy_for_patterns(const ChannelEvent& event) {
+  auto copy = std::make_shared<proto::Publication>(*event.publication);
+  copy->offset = 0;
+  copy->epoch.clear();
+  copy->channel = event.channel;
+  copy->tags.edit().insert_or_assign(std::string{proto::kChannelTag}, event.channel);
+  return copy;
+}
+
 }  // namespace
 
-Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
-    : loops_{loops}, broker_{broker}, directory_{std::make_unique<Directory>()} {
+Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker, Tracer& tracer,
+         PatternScope pattern_scope)
+    : loops_{loops},
+      broker_{broker},
+      pattern_scope_{std::move(pattern_scope)},
+      channels_{std::make_unique<Directory>()},
+      patterns_{std::make_unique<Directory>()} {
   const auto max_lag =
       std::chrono::ceil<std::chrono::milliseconds>(config.channel_position_max_time_lag);
   for (Loop& loop : loops) {
-    contexts_.push_back({loop, congested_, gap_notifier_, run_limits(config), max_lag});
+    contexts_.push_back(
+        {loop, congested_, gap_notifier_, tracer, pattern_scope_, run_limits(config), max_lag});
   }
   broker.start(*this);
 }
@@ -91,7 +117,7 @@ Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker)
 Hub::~Hub() = default;
 
 void Hub::attach(Loop& loop, Subscriber& subscriber, ChannelRef channel) {
-  auto& shard = directory_->of(channel.name);
+  auto& shard = directory(channel.options.is_pattern(channel.name)).of(channel.name);
   const std::lock_guard lock{shard.mutex};
   LiveChannel* const found = shard.find(channel.name);
   LiveChannel& live = found != nullptr ? *found : shard.add(open(channel));
@@ -108,14 +134,21 @@ void Hub::mark_subscribed(Subscriber& subscriber) {
   if (subscriber.counted_) return;
   subscriber.counted_ = true;
   LiveChannel& channel = subscriber.live_channel();
-  const std::lock_guard lock{directory_->of(channel.name).mutex};
+  const std::lock_guard lock{directory(channel.is_pattern).of(channel.name).mutex};
   if (++channel.subscribers == 1) ++channel_count_;
   ++subscription_count_;
   metrics::count(metrics::Action::add_subscription);
 }
 
 std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
+  metrics::count(metrics::Action::broker_subscribe);
   const config::ChannelOptions& options = channel.options;
+  if (options.is_pattern(channel.name)) {
+    pattern_lengths_.add(channel.name);
+    return std::unique_ptr<LiveChannel>{new LiveChannel{
+        .name = std::string{channel.name}, .id = ++last_channel_id_, .is_pattern = true}};
+  }
+
   std::unique_ptr<LiveChannel> live{new LiveChannel{
       .name = std::string{channel.name},
       .id = ++last_channel_id_,
@@ -127,7 +160,6 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
     live->stream.edit().medium =
         std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
   }
-  metrics::count(metrics::Action::broker_subscribe);
   return live;
 }
 
@@ -139,11 +171,13 @@ Async<EngineResult<Done>> Hub::subscribe_broker(Subscriber& subscriber) {
   if (channel.confirmed_generation == generation) co_return Done{};
 
   Future<EngineResult<Done>> future{subscriber.loop()};
+  const auto subscribe = channel.is_pattern ? &Broker::subscribe_pattern : &Broker::subscribe;
   if (Loop& home = home_loop_of(channel.name); home.is_current()) {
-    broker_.subscribe(channel.name, future.completion());
+    (broker_.*subscribe)(channel.name, future.completion());
   } else {
-    home.post(
-        [this, name = channel.name, done = future.completion()] { broker_.subscribe(name, done); });
+    home.post([this, subscribe, name = channel.name, done = future.completion()] {
+      (broker_.*subscribe)(name, done);
+    });
   }
   EngineResult<Done> result = co_await future;
   if (result) channel.confirmed_generation = generation;
@@ -156,7 +190,7 @@ void Hub::detach(Subscriber& subscriber) {
   gap_notifier_.remove(subscriber);
   Lazy<LiveChannel::StreamState> stream;  // Outlives the lock.
   Wakeups wakeups;
-  auto& shard = directory_->of(channel.name);
+  auto& shard = directory(channel.is_pattern).of(channel.name);
   const std::lock_guard lock{shard.mutex};
 
   fanout.remove(subscriber);
@@ -171,30 +205,54 @@ void Hub::detach(Subscriber& subscriber) {
 
   stream = std::move(channel.stream);
   if (stream.get().medium) ChannelMedium::close(std::move(stream.edit().medium), wakeups);
-  home_loop_of(channel.name)
-      .post([this, name = channel.name] { unsubscribe_broker_if_unused(name); }, wakeups);
+  if (channel.is_pattern) pattern_lengths_.remove(channel.name);
+  Task unsubscribe = [this, name = channel.name, is_pattern = channel.is_pattern] {
+    unsubscribe_broker_if_unused(name, is_pattern);
+  };
+  home_loop_of(channel.name).post(std::move(unsubscribe), wakeups);
   shard.destroy(channel);
 }
 
-void Hub::unsubscribe_broker_if_unused(const std::string& channel) {
-  if (has_subscribers(channel)) return;
+void Hub::unsubscribe_broker_if_unused(const std::string& name, bool is_pattern) {
+  if (is_open(name, is_pattern)) return;
   metrics::count(metrics::Action::broker_unsubscribe);
-  broker_.unsubscribe(channel);
+  is_pattern ? broker_.unsubscribe_pattern(name) : broker_.unsubscribe(name);
 }
 
 void Hub::on_event(ChannelEvent event, Wakeups& wakeups) {
   count_arrival(event);
-  auto& shard = directory_->of(event.channel);
+  SharedPublication copy;
+  if (!event.pattern.empty()) return send_to_pattern(event.pattern, event, copy, wakeups);
+  if (event.reaches_patterns && has_patterns()) {
+    pattern_lengths_.for_each_candidate(event.channel, [&](const std::string& pattern) {
+      send_to_pattern(pattern, event, copy, wakeups);
+    });
+  }
+  send_to_channel(std::move(event), wakeups);
+}
+
+void Hub::send_to_pattern(const std::string& pattern, const ChannelEvent& event,
+                          SharedPublication& copy, Wakeups& wakeups) {
+  auto& shard = patterns_->of(pattern);
+  const std::lock_guard lock{shard.mutex};
+  LiveChannel* const found = shard.find(pattern);
+  if (found == nullptr) return;
+
+  if (event.publication && !copy) copy = copy_for_patterns(event);
+  ChannelEvent renamed{
+      .kind = event.kind, .channel = pattern, .publication = copy, .ongoing = event.ongoing};
+  dispatch(*found, next_delivery(*found, std::move(renamed)), wakeups);
+}
+
+void Hub::send_to_channel(ChannelEvent event, Wakeups& wakeups) {
+  auto& shard = channels_->of(event.channel);
   const std::lock_guard lock{shard.mutex};
   LiveChannel* const found = shard.find(event.channel);
   if (found == nullptr) return;
 
   LiveChannel& channel = *found;
   record_lag(event, loops_.clock());
-  if (event.kind == ChannelEvent::Kind::gap && !event.ongoing) ++channel.generation;
-  auto delivery = std::make_shared<Delivery>(std::move(event));
-  delivery->channel_id = channel.id;
-  delivery->sequence = ++channel.sequence;
+  auto delivery = next_delivery(channel, std::move(event));
   ChannelMedium* const medium =
       delivery->event.client ? nullptr : channel.stream.get().medium.get();
   if (medium != nullptr) return medium->offer(std::move(delivery));
@@ -215,7 +273,7 @@ void Hub::end_positioned_subscriptions(std::string_view channel) {
 
 void Hub::dispatch_from_medium(const std::shared_ptr<Delivery>& delivery) {
   Wakeups wakeups;
-  auto& shard = directory_->of(delivery->event.channel);
+  auto& shard = channels_->of(delivery->event.channel);
   const std::lock_guard lock{shard.mutex};
   LiveChannel* const found = shard.find(delivery->event.channel);
   if (found == nullptr || found->id != delivery->channel_id) return;
@@ -238,14 +296,20 @@ void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delive
   }
 }
 
+Hub::Directory& Hub::directory(bool of_patterns) const {
+  return of_patterns ? *patterns_ : *channels_;
+}
+
 Loop& Hub::home_loop_of(std::string_view channel) const {
   return loops_[std::hash<std::string_view>{}(channel) % loops_.size()];
 }
 
-bool Hub::has_subscribers(std::string_view channel) const {
-  auto& shard = directory_->of(channel);
+bool Hub::has_subscribers(std::string_view channel) const { return is_open(channel, false); }
+
+bool Hub::is_open(std::string_view name, bool is_pattern) const {
+  auto& shard = directory(is_pattern).of(name);
   const std::lock_guard lock{shard.mutex};
-  return shard.find(channel) != nullptr;
+  return shard.find(name) != nullptr;
 }
 
 void Hub::when_room(Loop& loop, std::string_view channel, Task task) const {
@@ -259,7 +323,7 @@ Future<Done> Hub::room(Loop& loop, std::string_view channel) const {
 }
 
 bool Hub::is_open_without_medium(std::string_view channel) const {
-  auto& shard = directory_->of(channel);
+  auto& shard = channels_->of(channel);
   const std::lock_guard lock{shard.mutex};
   const LiveChannel* found = shard.find(channel);
   return found != nullptr && !found->stream.get().medium;
@@ -269,13 +333,15 @@ Hub::Totals Hub::totals() const { return {channel_count_, subscription_count_}; 
 
 void Hub::for_each_channel(std::size_t shard, const std::function<bool(std::string_view)>& filter,
                            const std::function<void(std::string_view, std::size_t)>& visit) const {
-  const auto& channels = (*directory_)[shard];
-  const std::lock_guard lock{channels.mutex};
-  // Every channel is a cache miss. This loads them in parallel.
-  for (const auto& channel : channels) __builtin_prefetch(channel.get());
-  for (const auto& channel : channels) {
-    if (filter(channel->name) && channel->subscribers > 0)
-      visit(channel->name, channel->subscribers);
+  for (const bool of_patterns : {false, true}) {
+    const auto& channels = directory(of_patterns)[shard];
+    const std::lock_guard lock{channels.mutex};
+    // Every channel is a cache miss. This loads them in parallel.
+    for (const auto& channel : channels) __builtin_prefetch(channel.get());
+    for (const auto& channel : channels) {
+      if (filter(channel->name) && channel->subscribers > 0)
+        visit(channel->name, channel->subscribers);
+    }
   }
 }
 

@@ -14,6 +14,8 @@
 #include "server/hub/channel_service.hpp"
 #include "server/hub/congested_channels.hpp"
 #include "server/hub/gap_notifier.hpp"
+#include "server/hub/pattern_lengths.hpp"
+#include "server/hub/pattern_scope.hpp"
 #include "server/runtime/async.hpp"
 #include "util/sharded.hpp"
 
@@ -22,11 +24,15 @@ namespace gyre {
 class ChannelTable;
 class Delivery;
 class Subscriber;
+class Tracer;
 struct FanoutContext;
 struct LiveChannel;
 
 /// The node's table of channels that have subscribers. It sends each of the broker's events once to
 /// each loop that has a subscriber to that channel.
+///
+/// A pattern is kept like a channel, in a table of its own. Its publications are copies that name
+/// their channel and have no offset.
 ///
 /// The lock of a channel's shard covers its fan-outs and the pushes to their mailboxes, so all
 /// subscribers see events in one order. That lock is taken inside the broker's lock, never around
@@ -37,7 +43,8 @@ struct LiveChannel;
 class Hub final : public BrokerListener {
  public:
   /// Starts `broker`.
-  Hub(const config::Client& config, LoopGroup& loops, Broker& broker);
+  Hub(const config::Client& config, LoopGroup& loops, Broker& broker, Tracer& tracer,
+      PatternScope pattern_scope);
   ~Hub();
 
   // Call the next four on the subscriber's loop, and not during a fan-out.
@@ -63,7 +70,7 @@ class Hub final : public BrokerListener {
   void end_positioned_subscriptions(std::string_view channel);
 
   /// Whether a publisher to the channel must wait first. All publishers wait while a mailbox is
-  /// full, and a channel's own publishers wait while it is congested.
+  /// full, and a channel's own publishers wait while it or a pattern that matches it is congested.
   bool must_wait(const Loop& loop, std::string_view channel) const {
     return !loop.can_publish() || congested_.contains(channel);
   }
@@ -72,6 +79,7 @@ class Hub final : public BrokerListener {
   Future<Done> room(Loop& loop, std::string_view channel) const;
 
   bool is_open_without_medium(std::string_view channel) const;
+  bool has_patterns() const { return !pattern_lengths_.empty(); }
 
   struct Totals {
     std::size_t channels = 0;
@@ -82,8 +90,8 @@ class Hub final : public BrokerListener {
   /// There are enough shards that walking or rehashing one of them is quick.
   static constexpr std::size_t kShardCount = 256;
 
-  /// Calls `visit` with each channel of one shard that passes `filter` and has subscribers, and
-  /// with their number, in no order. Both run under the shard's lock.
+  /// Calls `visit` with each channel or pattern of one shard that passes `filter` and has
+  /// subscribers, and with their number, in no order. Both run under the shard's lock.
   void for_each_channel(std::size_t shard, const std::function<bool(std::string_view)>& filter,
                         const std::function<void(std::string_view, std::size_t)>& visit) const;
 
@@ -92,9 +100,16 @@ class Hub final : public BrokerListener {
 
   using Directory = Sharded<ChannelTable, kShardCount>;
 
+  Directory& directory(bool of_patterns) const;
   Loop& home_loop_of(std::string_view channel) const;
+  bool is_open(std::string_view name, bool is_pattern) const;
   std::unique_ptr<LiveChannel> open(ChannelRef channel);
-  void unsubscribe_broker_if_unused(const std::string& channel);
+  void unsubscribe_broker_if_unused(const std::string& name, bool is_pattern);
+
+  void send_to_channel(ChannelEvent event, Wakeups& wakeups);
+  /// `copy` is made on first use, and is shared by all patterns that get the event.
+  void send_to_pattern(const std::string& pattern, const ChannelEvent& event,
+                       SharedPublication& copy, Wakeups& wakeups);
 
   /// Drops the delivery if the channel was closed while it waited in the medium.
   void dispatch_from_medium(const std::shared_ptr<Delivery>& delivery);
@@ -103,7 +118,10 @@ class Hub final : public BrokerListener {
 
   LoopGroup& loops_;
   Broker& broker_;
-  const std::unique_ptr<Directory> directory_;
+  const PatternScope pattern_scope_;
+  const std::unique_ptr<Directory> channels_;
+  const std::unique_ptr<Directory> patterns_;
+  PatternLengths pattern_lengths_;
   mutable CongestedChannels congested_;
   GapNotifier gap_notifier_{loops_.size()};
   std::vector<FanoutContext> contexts_;  // By loop.

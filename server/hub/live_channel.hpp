@@ -15,8 +15,8 @@ namespace gyre {
 
 class ChannelMedium;
 
-/// A channel, for as long as it has a subscriber on this node. A node may have one for each user,
-/// so what only some channels need is allocated separately.
+/// A channel or a pattern, for as long as it has a subscriber on this node. A node may have one for
+/// each user, so what only some channels need is allocated separately.
 ///
 /// Threads: a subscriber may use the members before `subscribers`. The rest belong to the hub,
 /// under its lock.
@@ -41,8 +41,10 @@ struct LiveChannel {
 
   // These three and the medium follow the options of the first subscriber, even after a reload.
   const std::unique_ptr<SharedPositionCheck> position_check;  ///< With shared_position_sync.
-  const bool keeps_latest;
-  const bool skips_publications;  ///< A broadcast delay sends only the newest.
+  const bool keeps_latest = false;
+  const bool skips_publications = false;  ///< A broadcast delay sends only the newest.
+
+  const bool is_pattern = false;
 
   std::uint32_t subscribers = 0;  ///< Excludes pending subscriptions and admin tails.
   std::uint64_t sequence = 0;

@@ -15,6 +15,7 @@ struct DeliveryTime {
   TimePoint now;
   /// Unix ms. A publication older than this lags too far for a positioned subscriber.
   std::int64_t oldest_acceptable = 0;
+  bool is_traced = false;  ///< Some trace is running at this time.
 };
 
 /// A subscriber's position in its channel's stream, and the check that it gets every offset once

@@ -1,10 +1,10 @@
 #include "server/hub/subscriber.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <deque>
 #include <utility>
 
-#include "proto/filter.hpp"
 #include "server/hub/conflater.hpp"
 #include "server/hub/fanout.hpp"
 #include "server/hub/gap_notifier.hpp"
@@ -52,7 +52,7 @@ struct Subscriber::Held {
 };
 
 struct Subscriber::Processing {
-  std::unique_ptr<const proto::FilterNode> filter;
+  TagFilters filters;
   std::optional<PayloadId> delta_base;  // With deltas: the payload that the client has.
   std::unique_ptr<PushBatch> batch;
   std::unique_ptr<Conflater> conflater;
@@ -73,6 +73,8 @@ void Subscriber::catch_up() {
 }
 
 void Subscriber::take_over_from(const Subscriber& other) {
+  // They differ only if a reload has turned the name into a pattern, or back.
+  if (other.fanout_ != fanout_) return;
   fanout_->hand_over(other, *this);
   attached_at_sequence_ = other.attached_at_sequence_;
   cursor_.take_over_from(other.cursor_);
@@ -91,20 +93,21 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
   cursor_.start(std::move(start.position), start.recovered, now);
   join_leave_ = start.join_leave;
   // A token or the server API can ask for positioning in any namespace. A positioned subscriber
-  // never skips publications.
+  // never skips publications. Nor does a pattern's, since one channel's do not replace another's.
+  const bool needs_all = positioned() || live_channel().is_pattern;
   const bool takes_latest = options.slow_consumer == config::SlowConsumer::latest;
-  may_skip_ = !positioned() &&
+  may_skip_ = !needs_all &&
               (takes_latest || options.batch_flush_latest || live_channel().skips_publications);
 
-  Processing wanted{.filter = std::move(start.filter)};
+  Processing wanted{.filters = std::move(start.filters)};
   if (start.delta) wanted.delta_base = PayloadId{.offset = start.delta_base_offset};
   if (PushBatch::wanted(options)) {
-    wanted.batch = std::make_unique<PushBatch>(options, !positioned(), loop(), writer_, transport_);
+    wanted.batch = std::make_unique<PushBatch>(options, !needs_all, loop(), writer_, transport_);
   }
   if (takes_latest && may_skip_ && !start.delta) {
     wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_);
   }
-  plain_ = !wanted.filter && !wanted.delta_base && !wanted.batch && !wanted.conflater;
+  plain_ = wanted.filters.empty() && !wanted.delta_base && !wanted.batch && !wanted.conflater;
   if (!plain_) processing_ = std::make_unique<Processing>(std::move(wanted));
 
   if (const std::unique_ptr<Held> held = std::move(held_)) {
@@ -113,6 +116,13 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
     if (missed) on_gap();
     for (const SharedParcel& parcel : held->parcels) deliver(as_delivery(parcel), {now});
   }
+}
+
+void Subscriber::set_server_filters(std::vector<proto::SharedFilter> filters) {
+  if (filters.empty() && !processing_) return;
+  if (!processing_) processing_ = std::make_unique<Processing>();
+  processing_->filters.server = std::move(filters);
+  plain_ = false;
 }
 
 void Subscriber::deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter& sent) {
@@ -124,6 +134,8 @@ void Subscriber::deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter
       }
       sent.add(transport_, style_, packet);
       writer_.enqueue(packet);
+      if (!time.is_traced) return;
+      for (const SharedParcel& parcel : run.parcels()) trace_delivery(as_delivery(parcel));
       return;
     }
   }
@@ -142,7 +154,17 @@ bool Subscriber::can_take_whole_run(const DeliveryRun& run, const DeliveryTime& 
       first.sequence <= attached_at_sequence_)
     return false;
   if (run.parcels().size() > writer_.config().max_frame_messages) return false;
+  if (run.has_exclusions() && std::ranges::any_of(run.parcels(), [this](const auto& parcel) {
+        return is_excluded_from(as_delivery(parcel));
+      })) {
+    return false;
+  }
   return !positioned() || first.offset() == 0 || cursor_.is_followed_by(first, time);
+}
+
+bool Subscriber::is_excluded_from(const Delivery& delivery) const {
+  const std::string_view excluded = delivery.excluded_client();
+  return !excluded.empty() && excluded == recipient().client_id;
 }
 
 void Subscriber::hold(const SharedParcel& parcel) {
@@ -160,7 +182,8 @@ void Subscriber::hold(const SharedParcel& parcel) {
 }
 
 void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
-  if (!live()) return;
+  if (!live())
+    return trace_skip(delivery, "the subscription is ending, since it has missed something");
   switch (delivery.event.kind) {
     case ChannelEvent::Kind::gap:
       if (positioned() ? concerns_positioned(delivery.event)
@@ -178,16 +201,24 @@ void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
 
   if (positioned() && delivery.offset() != 0) {
     const StreamCursor::Order order = cursor_.advance(delivery, time);
-    if (order == StreamCursor::Order::after_gap) return fail(Fault::insufficient_state);
-    if (order == StreamCursor::Order::duplicate) return;
+    if (order == StreamCursor::Order::after_gap) {
+      trace_skip(delivery, "it does not follow the subscription's position, or has come too late");
+      return fail(Fault::insufficient_state);
+    }
+    if (order == StreamCursor::Order::duplicate) {
+      return trace_skip(delivery, "the subscription's position is already at or past its offset");
+    }
+  }
+  if (is_excluded_from(delivery)) {
+    return trace_skip(delivery, "skip_sender or exclude_client leaves this connection out");
   }
   processing_ ? process(delivery) : push(delivery, style_);
 }
 
 void Subscriber::process(const Delivery& publication) {
-  const auto& filter = processing_->filter;
-  if (filter && !proto::matches(*filter, *publication.event.publication->tags)) {
-    return metrics::filtered_publications.at().add();
+  if (const auto rejected = processing_->filters.check(*publication.event.publication)) {
+    metrics::filtered_publications.at().add();
+    return trace_skip(publication, *rejected);
   }
 
   PushStyle style = style_;
@@ -213,7 +244,11 @@ void Subscriber::notify_of_gap() {
 
 void Subscriber::push(const Delivery& delivery, PushStyle style) {
   const Packet& packet = delivery.packet(style);
-  if (!packet) return fail(Fault::unencodable);
+  if (!packet) {
+    trace_skip(delivery, "the client speaks JSON, and the payload does not");
+    return fail(Fault::unencodable);
+  }
+  trace_delivery(delivery);
   const bool processes_publication = processing_ && delivery.is_publication();
   if (processes_publication && processing_->conflater) return processing_->conflater->add(packet);
   const bool may_be_skipped = processes_publication && processing_->batch_skips();
@@ -229,6 +264,35 @@ void Subscriber::flush_batch() {
   if (!processing_) return;
   if (processing_->conflater) processing_->conflater->flush();
   if (processing_->batch) processing_->batch->flush();
+}
+
+void Subscriber::trace_delivery(const Delivery& delivery) const {
+  const bool may_be_replaced =
+      processing_ && (processing_->conflater || processing_->batch_skips());
+  trace(TraceEvent::Kind::delivery, delivery,
+        may_be_replaced ? "a newer one may replace it: see slow_consumer and batch_flush_latest"
+                        : "");
+}
+
+void Subscriber::trace_skip(const Delivery& delivery, std::string_view reason) const {
+  trace(TraceEvent::Kind::skip, delivery, reason);
+}
+
+void Subscriber::trace(TraceEvent::Kind kind, const Delivery& delivery,
+                       std::string_view reason) const {
+  Tracer& tracer = fanout_->tracer();
+  if (!tracer.is_on() || !delivery.is_publication()) return;
+  const auto [client_id, user] = recipient();
+  if (client_id.empty()) return;
+
+  const proto::Publication& publication = *delivery.event.publication;
+  TraceEvent event{
+      .kind = kind, .user = user, .client = client_id, .channel = delivery.event.channel};
+  if (live_channel().is_pattern) event.pattern = std::exchange(event.channel, publication.channel);
+  event.offset = publication.offset;
+  event.data = *publication.data;
+  event.reason = reason;
+  tracer.record(event);
 }
 
 void Subscriber::fail(Fault fault) {

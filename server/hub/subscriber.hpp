@@ -3,13 +3,17 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <vector>
 
 #include "config/sections/channel.hpp"
 #include "proto/messages.hpp"
 #include "server/hub/delivery.hpp"
 #include "server/hub/stream_cursor.hpp"
+#include "server/hub/tag_filters.hpp"
 #include "server/metrics/labels.hpp"
 #include "server/runtime/loop.hpp"
+#include "server/trace/tracer.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
@@ -35,7 +39,7 @@ class Subscriber {
     bool delta = false;
     /// With `delta`: the offset of the payload that the client has just been sent, if any.
     std::uint64_t delta_base_offset = 0;
-    std::unique_ptr<const proto::FilterNode> filter;
+    TagFilters filters;
   };
 
   enum class Fault {
@@ -77,7 +81,19 @@ class Subscriber {
  protected:
   ~Subscriber();
 
+  /// The connection that it delivers to. Both are empty if that is not a client.
+  struct Recipient {
+    std::string_view client_id;
+    std::string_view user;
+  };
+  virtual Recipient recipient() const { return {}; }
+
   void mark_position_checked(TimePoint now) { cursor_.mark_checked(now); }
+
+  // These two change what start_delivery() was given, for the events that are delivered from now
+  // on.
+  void set_join_leave(bool on) { join_leave_ = on; }
+  void set_server_filters(std::vector<proto::SharedFilter> filters);
 
   /// Stops delivering permanently, and calls on_fault().
   void fail(Fault fault);
@@ -98,11 +114,17 @@ class Subscriber {
   struct Processing;
 
   bool can_take_whole_run(const DeliveryRun& run, const DeliveryTime& time) const;
+  bool is_excluded_from(const Delivery& delivery) const;
   void deliver(const Delivery& delivery, const DeliveryTime& time);
   void on_gap();
   void notify_of_gap();
   void process(const Delivery& publication);
   void push(const Delivery& delivery, PushStyle style);
+
+  // These record only publications, and only while a trace is running.
+  void trace_delivery(const Delivery& delivery) const;
+  void trace_skip(const Delivery& delivery, std::string_view reason) const;
+  void trace(TraceEvent::Kind kind, const Delivery& delivery, std::string_view reason) const;
 
   // The members that a fan-out reads come first, so that they are prefetched together.
   Writer& writer_;

@@ -36,8 +36,11 @@ Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
 NodeCore::Snapshot NodeCore::compile(const config::Config& config,
                                      const Settings* predecessor) const {
   const HttpClients& http = dependencies_.http_clients;
-  const ClientSections sections{config.client, config.channel, config.rpc, config.proxies,
-                                config.http_server};
+  const bool has_nats = config.effective_broker().type == config::EngineType::nats;
+  const BrokerTraits broker{.has_own_wildcards = has_nats && config.broker.nats.allow_wildcards,
+                            .drops_tags = has_nats && config.broker.nats.raw_mode.enabled};
+  const ClientSections sections{config.client,  config.channel,     config.rpc,
+                                config.proxies, config.http_server, broker};
   return {std::make_shared<const Settings>(sections, clock_, *http.front(), http, predecessor),
           std::make_shared<const ApiSettings>(
               ApiSettings{config.http_api, config.admin, config.http_server})};

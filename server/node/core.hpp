@@ -72,8 +72,11 @@ class NodeCore {
 
   Tracer tracer;
   cluster::DeliveryGate delivery_gate{*engines_.broker, clock_};
-  Hub hub{config_.client, loops_, engines_.control != nullptr ? delivery_gate : *engines_.broker};
-  const ChannelService channels{*engines_.broker, *engines_.presence, hub};
+  Hub hub{config_.client, loops_, engines_.control != nullptr ? delivery_gate : *engines_.broker,
+          tracer, [this](auto pattern, auto channel) {
+            return rules().pattern_delivers(pattern, channel);
+          }};
+  const ChannelService channels{*engines_.broker, *engines_.presence, hub, tracer};
 
   Snapshot latest = compile(config_, nullptr);  ///< Only for the thread that reloads.
   Reloadable<Settings> settings{loops_, latest.settings};

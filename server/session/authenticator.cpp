@@ -53,6 +53,8 @@ Authenticator::Result<ConnectGrant> Authenticator::authenticate_by_token(std::st
       verify_in_turn(client_.loop(), settings_->tokens, &TokenVerifier::verify_connection, token);
   auto claims = co_await verifying;
   if (!claims) {
+    // The log and a trace then say who was refused. The connection cannot try to connect again.
+    client_.identity().set_user(claims.error().user);
     co_return token_error(claims.error(), disconnects::invalid_token, errors::token_expired);
   }
   if (claims->user.empty() && settings_->client.disallow_anonymous_connection_tokens) {
@@ -76,6 +78,10 @@ void Authenticator::adopt(ConnectionClaims& claims) {
   auto alias = client_.context().clients.index_token(client_, &token);
   client_.identity().set_token(std::move(token), std::move(alias));
   client_.identity().update(std::move(claims.info), std::move(claims.meta));
+  client_.identity().set_caps(std::move(claims.caps));
+  for (auto& [channel, grant] : claims.subscriptions) {
+    client_.identity().set_filter(channel, std::move(grant.server_filter));
+  }
 }
 
 Expected<ConnectGrant, CommandError> Authenticator::accept_proxy_response(
@@ -91,6 +97,7 @@ Expected<ConnectGrant, CommandError> Authenticator::accept_proxy_response(
   }
   client_.identity().set_user(std::move(response.user));
   client_.identity().update(std::move(response.info), std::move(response.meta));
+  client_.identity().set_caps(std::move(response.caps));
   ConnectGrant result{
       .expire_at = response.expire_at, .data = std::move(response.data), .is_from_proxy = true};
   for (auto& [channel, granted] : response.channels) {
@@ -98,6 +105,7 @@ Expected<ConnectGrant, CommandError> Authenticator::accept_proxy_response(
     if (settings_->rules.find(channel) == nullptr) {
       return CommandError{errors::unknown_channel, "the connect proxy named an unknown channel"};
     }
+    client_.identity().set_filter(channel, std::move(granted.grant.server_filter));
     result.channels[channel] = {.source = SubscriptionSource::connect_proxy,
                                 .grant = std::move(granted.grant),
                                 .cache_recover = granted.cache_recover};
@@ -114,11 +122,15 @@ Authenticator::Result<Authorization> Authenticator::authorize(
   using Source = SubscriptionSource;
   const bool is_user_limited = access.rules.is_user_limited(access.channel, access.options);
   Proxy* proxy = settings_->backend.for_subscribe(access.options);
-  if (proxy == nullptr || is_user_limited || access.rules.is_private(access.channel)) {
-    if (const auto error = check_subscribe(access)) co_return to_command_error(*error);
+  const bool is_for_proxy =
+      proxy != nullptr && !is_user_limited && !access.rules.is_private(access.channel);
+  const std::optional<PermissionError> denied = check_subscribe(access);
+  if (!is_for_proxy && !denied) {
     if (settings_->client.insecure) co_return Authorization{Source::insecure_mode};
     co_return Authorization{is_user_limited ? Source::user_limited : Source::namespace_rule};
   }
+  if (access.granted.has(Capability::subscribe)) co_return Authorization{Source::caps_on_subscribe};
+  if (!is_for_proxy) co_return client_.identity().explain(*denied);
 
   auto asking = client_.await_backend(
       proxy->subscribe(client_.as_proxy_caller(), access.channel, request.data));

@@ -37,7 +37,8 @@ class Authenticator {
   /// Fills in the client's Identity from its token, or else from the connect proxy. Failing both,
   /// the client is anonymous if that is allowed, or else the user of a trusted header.
   Result<ConnectGrant> authenticate(const proto::ConnectRequest& request);
-  /// Asks the subscription token, or else the subscribe proxy, or else the namespace's rules.
+  /// Asks the subscription token if there is one. Otherwise it asks the connection's `caps`, and
+  /// either the subscribe proxy or the namespace's rules.
   Result<Authorization> authorize(ChannelAccess access, const proto::SubscribeRequest& request);
 
   // These two check a token that is to replace an earlier one of the same client.
@@ -45,7 +46,7 @@ class Authenticator {
   Result<ConnectionClaims> verify_refresh(std::string_view token);
   Result<Authorization> verify_sub_refresh(std::string_view channel, std::string_view token);
 
-  /// Makes the info, the meta and the token of verified claims the client's.
+  /// Makes the info, the meta, the grants and the token of verified claims the client's.
   void adopt(ConnectionClaims& claims);
 
  private:

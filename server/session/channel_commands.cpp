@@ -1,15 +1,28 @@
 // The commands that need no subscription.
 
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "server/client/channel_readers.hpp"
 #include "server/client/client.hpp"
+#include "server/client/filtered_history.hpp"
 #include "server/client/pacing.hpp"
 #include "server/session/commands.hpp"
 
 namespace gyre {
 
+namespace {
+
 namespace errors = proto::errors;
+
+std::vector<proto::SharedFilter> server_filters_of(const Client& client, std::string_view channel) {
+  const Subscription* subscription = client.subscriptions().find_started(channel);
+  if (subscription != nullptr) return subscription->server_filters();
+  return client.identity().filters().for_channel(channel, client.settings().rules);
+}
+
+}  // namespace
 
 Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest& request) {
   const auto settings = client.hold_settings();
@@ -22,7 +35,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
   auto denied = rules.check_client_data(access->options, request.data, is_parsed);
   Proxy* proxy = settings->backend.for_publish(access->options);
   if (!denied && proxy == nullptr) denied = check_publish(*access);
-  if (denied) co_return to_command_error(*denied);
+  if (denied) co_return client.identity().explain(*denied);
   if (auto error = check_size(rules, request.data.size())) co_return *error;
 
   PublishResponse amended;
@@ -45,6 +58,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
       .info = subscription ? subscription->client_info() : client.identity().client_info(),
       .tags = std::move(amended.tags),
       .version = amended.version};
+  if (access->options.skip_sender) publication.excluded_client = std::string{client.id()};
   if (auto error = check_size(rules, publication.payload_bytes())) co_return *error;
 
   Loop& loop = client.loop();
@@ -66,7 +80,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
 Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest& request) {
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (const auto denied = check_presence(*access)) co_return to_command_error(*denied);
+  if (const auto denied = check_presence(*access)) co_return client.identity().explain(*denied);
 
   PresenceReader& reader = client.context().readers.presence(client.loop());
   auto reading =
@@ -80,7 +94,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest
 Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceStatsRequest& request) {
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (const auto denied = check_presence(*access)) co_return to_command_error(*denied);
+  if (const auto denied = check_presence(*access)) co_return client.identity().explain(*denied);
 
   auto counting = paced(client.loop(), Work::query,
                         client.context().channels.presence_stats(client.loop(), request.channel));
@@ -94,7 +108,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::HistoryRequest&
   const auto settings = client.hold_settings();
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (const auto denied = check_history(*access)) co_return to_command_error(*denied);
+  if (const auto denied = check_history(*access)) co_return client.identity().explain(*denied);
   const auto& since = request.since;
   if (request.reverse && since && since->offset == 0) {
     co_return CommandError{errors::bad_request, "nothing comes before offset 0"};
@@ -103,11 +117,16 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::HistoryRequest&
   const int max_limit = history_limit(settings->client.history_max_publication_limit);
   const bool asks_too_many = request.limit < 0 || (max_limit > 0 && request.limit > max_limit);
   HistoryReader& reader = client.context().readers.history(client.loop());
-  auto reading = reader.read({request.channel, access->options},
-                             {.limit = asks_too_many ? max_limit : request.limit,
-                              .since = since,
-                              .reverse = request.reverse,
-                              .max_bytes = max_read_bytes(settings->rules)});
+  const ChannelRef channel{request.channel, access->options};
+  const HistoryQuery query{.limit = asks_too_many ? max_limit : request.limit,
+                           .since = since,
+                           .reverse = request.reverse,
+                           .max_bytes = max_read_bytes(settings->rules)};
+  const TagFilters filters{.server = server_filters_of(client, request.channel)};
+  const std::size_t max_bytes = settings->rules.max_publication_bytes();
+  auto reading = filters.empty() || query.limit == 0
+                     ? reader.read(channel, query)
+                     : read_filtered_history(reader, channel, query, filters, max_bytes);
   auto read = co_await reading;
   if (!read) co_return to_command_error(read.error());
   HistoryPage& page = read->page;

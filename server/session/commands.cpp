@@ -66,14 +66,24 @@ void refuse_command(Client& client, const proto::Command& command, const Command
   client.outbox().send(std::move(packet));
 }
 
+Expected<ChannelAccess, CommandError> resolve_channel_or_pattern(const Client& client,
+                                                                 std::string_view name) {
+  if (name.empty()) return protocol_violation("the channel is empty");
+  const ChannelRules& rules = client.settings().rules;
+  const auto options = rules.resolve(name);
+  if (!options) return to_command_error(options.error());
+  const Subscription* subscription = client.subscriptions().find_started(name);
+  CapabilitySet granted = client.identity().caps().in(name, client.user(), rules, **options);
+  if (subscription != nullptr) granted |= subscription->allow();
+  return ChannelAccess{rules, **options, name, client.user(), subscription != nullptr, granted};
+}
+
 Expected<ChannelAccess, CommandError> resolve_channel(const Client& client,
                                                       std::string_view channel) {
-  if (channel.empty()) return protocol_violation("the channel is empty");
-  const ChannelRules& rules = client.settings().rules;
-  const auto options = rules.resolve(channel);
-  if (!options) return to_command_error(options.error());
-  const bool is_subscribed = client.subscriptions().find_started(channel) != nullptr;
-  return ChannelAccess{rules, **options, channel, client.user(), is_subscribed};
+  auto access = resolve_channel_or_pattern(client, channel);
+  if (!access || !access->options.is_pattern(channel)) return access;
+  return CommandError{proto::errors::bad_request,
+                      "the name is a pattern, which can only be subscribed to"};
 }
 
 std::optional<CommandError> check_name_length(std::string_view channel, const Settings& settings) {

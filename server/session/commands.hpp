@@ -55,6 +55,9 @@ std::string_view channel_of(const proto::Command& command);
 /// settings, so hold those if it is to be used after a co_await.
 Expected<ChannelAccess, CommandError> resolve_channel(const Client& client,
                                                       std::string_view channel);
+/// The same for a subscribe, which alone may name a pattern.
+Expected<ChannelAccess, CommandError> resolve_channel_or_pattern(const Client& client,
+                                                                 std::string_view name);
 std::optional<CommandError> check_name_length(std::string_view channel, const Settings& settings);
 
 // These apply `client.rate_limit`. A command over a limit gets error 111 (too many requests).

@@ -159,9 +159,9 @@ Async<CommandResult> ConnectCommand::disconnect_other_connections(bool has_joine
   co_return Done{};
 }
 
-// Grants the channels in the request's `subs` that need neither a token nor a proxy. A two-way
-// client has the subscribe command for the others. A one-way client does not, so its other channels
-// are left undecided for now.
+// Grants the channels in the request's `subs` that the namespace or the connection's `caps` allow.
+// A two-way client has the subscribe command for the others. A one-way client does not, so its
+// other channels are left undecided for now.
 Async<CommandResult> ConnectCommand::add_requested_channels() {
   const auto deny = [this](const std::string& channel, std::string reason) {
     refuse_channel(channel, {errors::permission_denied, std::move(reason)});
@@ -169,7 +169,9 @@ Async<CommandResult> ConnectCommand::add_requested_channels() {
 
   for (const auto& [channel, entry] : request_.subs) {
     if (grant_.channels.contains(channel)) continue;
-    if (grant_.is_from_proxy) {
+    const auto access = resolve_channel_or_pattern(client_, channel);
+    const bool is_in_caps = access && access->granted.has(Capability::subscribe);
+    if (grant_.is_from_proxy && !is_in_caps) {
       deny(channel, "the connect proxy's result does not name the channel");
       continue;
     }
@@ -181,14 +183,17 @@ Async<CommandResult> ConnectCommand::add_requested_channels() {
         channel.empty() ? PermissionError{errors::bad_request, "the channel is empty"}
                         : check_subscribe_on_connect(settings_.rules, channel, client_.user());
     const bool may_be_granted = !entry.token.empty() || options->subscribe_proxy_enabled;
-    if (!denied) {
+    const bool has_usable_token = is_one_way_ && !entry.token.empty() && !grant_.is_from_proxy;
+    if (!denied && !grant_.is_from_proxy) {
       grant_.channels[channel] = {SubscriptionSource::connect_command};
+    } else if (is_in_caps && !has_usable_token) {
+      grant_.channels[channel] = {SubscriptionSource::caps_on_connect};
     } else if (denied->error == errors::permission_denied && may_be_granted && is_one_way_) {
       undecided_.insert(channel);
     } else if (denied->error == errors::permission_denied && !entry.token.empty()) {
       deny(channel, "a two-way client has to send its subscription token in a subscribe command");
     } else {
-      refuse_channel(channel, to_command_error(*denied));
+      refuse_channel(channel, client_.identity().explain(*denied));
     }
   }
 

@@ -50,8 +50,10 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::RefreshRequest&
     Subscription& subscription = *client.subscriptions().find_started(channel);
     if (subscription.source() == SubscriptionSource::connection_token) {
       subscription.set_expire_at(grant.expire_at);
+      subscription.set_grants(grant.allow, nullptr);
     }
   }
+  client.subscriptions().apply_new_grants();
   const proto::Refresh lifetime = client.expiry().set(claims->expire_at);
   client.outbox().reply(id, proto::RefreshResult{.expires = lifetime.expires, .ttl = lifetime.ttl});
   co_return Done{};
@@ -86,6 +88,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::SubRefreshReque
     subscription->set_expire_at(lifetime.expires ? now + lifetime.ttl : 0);
     subscription->set_info(std::move(allowed->grant.info));
     subscription->set_source(allowed->source, std::move(allowed->token));
+    subscription->set_grants(allowed->grant.allow, std::move(allowed->grant.server_filter));
   }
   client.outbox().reply(id, proto::SubRefreshResult{lifetime.expires, lifetime.ttl});
   co_return Done{};

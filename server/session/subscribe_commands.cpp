@@ -55,7 +55,7 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id,
 
   Authenticator authenticator{client};
   const ChannelRules& rules = authenticator.settings().rules;
-  const auto access = resolve_channel(client, request.channel);
+  auto access = resolve_channel_or_pattern(client, request.channel);
   if (!access) co_return access.error();
   auto allowed = co_await authenticator.authorize(*access, request);
   if (!allowed) co_return std::move(allowed.error());
@@ -65,7 +65,12 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id,
 
   // If the backend allowed it, the client gets exactly what the backend granted.
   RequestedFeatures requested{request.positioned, request.recoverable, request.join_leave};
-  if (allowed->source == SubscriptionSource::subscribe_proxy) requested = {};
+  access->granted |= allowed->grant.allow;
+  if (allowed->source == SubscriptionSource::subscribe_proxy) {
+    if (!access->granted.has(Capability::history))
+      requested.positioned = requested.recoverable = false;
+    if (!access->granted.has(Capability::presence)) requested.join_leave = false;
+  }
   const SubscriptionFeatures features =
       subscription_features(*access, allowed->grant.override, requested);
   SubscriptionPlan plan{request.channel, access->options, std::move(*allowed), features, request};
@@ -91,7 +96,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::SubscribeReques
 Async<CommandResult> handle(Client& client, CommandId id, proto::UnsubscribeRequest& request) {
   if (request.channel.empty()) co_return protocol_violation("the channel is empty");
   co_await client.subscriptions().wait_while_pending(request.channel);
-  client.subscriptions().remove(request.channel);
+  client.subscriptions().remove(request.channel, "the client asks for it");
   client.outbox().reply(id, proto::UnsubscribeResult{});
   co_return Done{};
 }

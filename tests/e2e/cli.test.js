@@ -196,7 +196,7 @@ test('checktoken says which claim or rule refuses a token', async (t) => {
     [signToken({ ...good, exp: unixTime(-60) }), /exp/],
     [signToken({ ...good, expire_at: unixTime(-60) }), /expire_at/],
     [signToken({ iss: 'us' }), /disallow_anonymous_connection_tokens/],
-    [signToken({ ...good, subs: { a: { server_tags_filter: {} } } }), /server_tags_filter.*not enforce/],
+    [signToken({ ...good, subs: { a: { server_tags_filter: {} } } }), /server_tags_filter.*malformed: a node needs op or cmp/],
     ['nonsense', /the token is refused/],
   ]) {
     await assertFails(gyre('checktoken', token), 1, message);

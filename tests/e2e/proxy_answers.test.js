@@ -97,16 +97,18 @@ test('a redirect that is not followed may have a transform', async (t) => {
   assert.equal(await outcomeOf(stage, 'subscribe', verbatim(302, '', { Location: '/login' })), 401);
 });
 
-test('a result with a restriction that Gyre does not enforce is refused', async (t) => {
+test('a result with a malformed or misplaced grant is refused', async (t) => {
   const stage = await start(t);
+  const malformed = { cmp: 'like' };
 
   await checkCases({
-    subscribe: ['subscribe', { server_tags_filter: FILTER }, 103],
-    'in another case': ['subscribe', { Server_Tags_Filter: FILTER }, 103],
-    'in subs': ['connect', { subs: { a: {}, b: { server_tags_filter: FILTER } } }, 103],
+    subscribe: ['subscribe', { server_tags_filter: malformed }, 103],
+    'in another case': ['subscribe', { Server_Tags_Filter: malformed }, 103],
+    'in subs': ['connect', { subs: { a: {}, b: { server_tags_filter: malformed } } }, 103],
     'beside channels': ['connect', { channels: ['a'], server_tags_filter: FILTER }, 103],
-    'null, which is absence': ['subscribe', { server_tags_filter: null }, 'ok'],
-    'a field that only grants': ['subscribe', { allow: ['pub'] }, 'ok'],
+    allow: ['subscribe', { allow: ['publish'] }, 103],
+    caps: ['connect', { caps: [{ channels: ['('], match: 'regex', allow: ['sub'] }] }, 103],
+    'null, which is absence': ['subscribe', { server_tags_filter: null, allow: null }, 'ok'],
   }, (command, result) => outcomeOf(stage, command, { result }));
 
   await stage.server.logged(/channel\.proxy\.subscribe: .*server_tags_filter/);

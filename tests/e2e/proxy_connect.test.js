@@ -100,7 +100,7 @@ test('the answer decides', async (t) => {
     'a channel with no name': [{ result: { channels: [''] } }, 'ok'],
     'bad base64': [{ result: { b64info: '!' } }, 100],
     'bad base64 in subs': [{ result: { subs: { news: { b64data: '!' } } } }, 100],
-    'fields that Gyre lacks': [{ result: { caps: [{}], labels: { a: 'b' } } }, 'ok'],
+    'fields that Gyre lacks': [{ result: { labels: { a: 'b' } } }, 'ok'],
   }, async (answer) => {
     backend.on('connect', answer);
     return (await server.open()).outcome('connect', {});

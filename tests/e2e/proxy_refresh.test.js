@@ -137,7 +137,7 @@ describe('at the expiry', { concurrency: true }, () => {
       'a redirect': [verbatim(302, '', { Location: '/login' }), EXPIRED],
       unauthorized: [verbatim(401), EXPIRED],
       'no such channel': [verbatim(404), EXPIRED],
-      'a restriction': [{ result: { ...later.result, server_tags_filter: { key: 'a', cmp: 'ex' } } }, EXPIRED],
+      'a malformed filter': [{ result: { ...later.result, server_tags_filter: { cmp: 'like' } } }, EXPIRED],
       'no time': [{ result: { info: 'renewed' } }, 'stays'],
       failure: [verbatim(500), 'stays'],
       expired: [{ result: { ...later.result, expired: true } }, EXPIRED],

@@ -190,16 +190,16 @@ test('a subscription token brings data, info and overrides', async (t) => {
   assert.equal(await member(server, client, '$c'), undefined);
 });
 
-test('a token with server_tags_filter is refused by every command that takes one', async (t) => {
+test('a token with a malformed server_tags_filter is refused by every command that takes one', async (t) => {
   const server = await startServer(t, { channel: openChannels() });
-  const server_tags_filter = { key: 'role', cmp: 'eq', val: 'viewer' };
+  const server_tags_filter = { key: 'role', cmp: 'eq', value: 'viewer' };
   const lasting = { ...ann, exp: unixTime(3600) };
   const forConnection = { token: signToken({ ...lasting, subs: { a: { server_tags_filter } } }) };
   const forChannel = (claims) =>
     ({ channel: 'a', token: signToken({ ...lasting, channel: 'a', ...claims }) });
 
   assert.equal(await (await server.open()).outcome('connect', forConnection), 3500);
-  await server.logged(/subs.*server_tags_filter.* is a restriction that Gyre does not enforce/);
+  await server.logged(/subs.*server_tags_filter.* is malformed: this cmp needs val/);
   const refreshing = await server.connect({ claims: { ...lasting, subs: { a: {} } } });
   assert.equal(await refreshing.outcome('refresh', forConnection), 3500);
 

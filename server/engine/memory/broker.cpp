@@ -109,7 +109,8 @@ EngineResult<proto::StreamPosition> MemoryBroker::store_and_deliver(
   }
   ChannelEvent event{.channel = std::string{channel},
                      .published_at_ms = clock_.unix_millis(),
-                     .delta = options.delta};
+                     .delta = options.delta,
+                     .reaches_patterns = options.reaches_patterns};
   const bool stored = options.retention.size > 0;
 
   Wakeups wakeups;

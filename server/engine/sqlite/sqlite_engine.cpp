@@ -149,7 +149,8 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
              const PublishOptions& options, EngineCompletion<proto::StreamPosition> done) {
     ChannelEvent event{.channel = std::string{channel},
                        .published_at_ms = clock_.unix_millis(),
-                       .delta = options.delta};
+                       .delta = options.delta,
+                       .reaches_patterns = options.reaches_patterns};
     const std::size_t bytes = 2 * (channel.size() + bytes_in(publication, options));
     auto work = [name = event.channel, options, version = publication.version,
                  entry =

@@ -171,6 +171,11 @@ TEST_F(Engines, ATagsFilterInRawModeIsRefused) {
                  "channel.without_namespace.allow_tags_filter", "true", "false");
 }
 
+TEST_F(Engines, SkipSenderInRawModeIsRefused) {
+  expect_setting(std::string{kNats} + ", broker.nats.raw_mode.enabled: true",
+                 "channel.without_namespace.skip_sender", "true", "false");
+}
+
 TEST_F(Engines, WhatNatsCannotDoGetsAWarning) {
   const std::string channel = "channel.without_namespace.";
   expect_setting(kNats, channel + "force_positioning", "true", "false", Severity::warning);

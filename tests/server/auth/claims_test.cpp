@@ -126,15 +126,16 @@ TEST_F(Claims, NoNameOccursTwice) {
 }
 
 TEST_F(Claims, RestrictionThatIsNotEnforcedRefusesTheToken) {
-  const std::string cause = " is a restriction that Gyre does not enforce";
-  for (const auto& [claims, name] :
-       {std::pair{R"({"server_tags_filter":{"key":"a","cmp":"ex"}})", R"("server_tags_filter")"},
-        {R"({"Server_Tags_Filter":{}})", R"("Server_Tags_Filter")"},
-        {R"({"subs":{"a":{},"b":{"server_tags_filter":{}}}})", R"("b"."server_tags_filter")"},
-        {R"({"cnf":{"jkt":"thumbprint"}})", R"("cnf")"}}) {
-    EXPECT_TRUE(refused(connection(claims), invalid, name + cause)) << claims;
+  for (const auto& [claims, cause] :
+       {std::pair{R"({"server_tags_filter":{"key":"a","cmp":"ex"}})", "put it in an entry of subs"},
+        {R"({"Server_Tags_Filter":{}})", "put it in an entry of subs"},
+        {R"({"subs":{"a":{"Server_Tags_Filter":{}}}})", "names are case-sensitive"},
+        {R"({"subs":{"b":{"server_tags_filter":{}}}})", R"("b"."server_tags_filter" is malformed)"},
+        {R"({"cnf":{"jkt":"thumbprint"}})", "is a restriction that Gyre does not enforce"}}) {
+    EXPECT_TRUE(refused(connection(claims), invalid, cause)) << claims;
   }
-  EXPECT_TRUE(refused(subscription(R"({"channel":"a","server_tags_filter":{}})"), invalid, cause));
+  EXPECT_TRUE(refused(subscription(R"({"channel":"a","Server_tags_filter":{}})"), invalid,
+                      "names are case-sensitive"));
 
   EXPECT_TRUE(accepted(connection(R"({"caps":[{"channels":["a"],"allow":["sub"]}],
       "subs":{"a":{"server_tags_filter":null}},"meta":{"server_tags_filter":1}})")));

@@ -76,7 +76,8 @@ class HubTest : public ::testing::Test {
   WriterConfig writer;
   ManualLoops loops{2};
   MemoryBroker broker{loops.clock};
-  Hub hub{config, loops.group, broker};
+  Tracer tracer;
+  Hub hub{config, loops.group, broker, tracer, [](auto, auto) { return true; }};
   Recorder near{loops[0], writer};
   Recorder far{loops[1], writer};
 };

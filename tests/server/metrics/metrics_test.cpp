@@ -123,7 +123,8 @@ TEST(Monitor, AnswersWhileALoopIsStuckAndSaysWhich) {
   const config::Config config{.prometheus = {.enabled = true}};
   testing::ManualLoops loops{2};
   const Engines engines{config, loops.group, "node"};
-  const Hub hub{config.client, loops.group, *engines.parts().broker};
+  Tracer tracer;
+  const Hub hub{config.client, loops.group, *engines.parts().broker, tracer, {}};
   const ClientRegistry clients{loops.group};
   const Monitor monitor{config, loops.group, engines, hub, clients};
   Router router;

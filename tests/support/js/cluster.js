@@ -1,6 +1,6 @@
 // Several nodes around one broker.
 import { startNats } from './nats.js';
-import { PATIENT, openChannels } from './options.js';
+import { PATIENT, openChannels, sqliteEngine } from './options.js';
 import { startRedis } from './redis/index.js';
 import { startServer } from './server.js';
 import { signToken } from './tokens.js';
@@ -17,6 +17,11 @@ export async function onNats(t) {
 
 /** Pairs of a name for a test's title and a function that starts a broker and gives its options. */
 export const BROKERS = Object.entries({ Redis: onRedis, NATS: onNats });
+
+/** The same for each engine that keeps history. */
+export const ENGINES = Object.entries({
+  memory: () => ({}), SQLite: (t) => ({ engine: sqliteEngine(t) }), Redis: onRedis,
+});
 
 /** A node with every transport on, and open channels. */
 export const startNode = (t, config) =>

@@ -10,6 +10,7 @@ export * from './cluster.js';
 export * from './dice.js';
 export * from './files.js';
 export * from './fossil.js';
+export * from './grants.js';
 export * from './listener.js';
 export * from './metrics.js';
 export * from './one_way_client.js';

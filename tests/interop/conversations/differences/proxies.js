@@ -150,9 +150,9 @@ export const PROXY_DIFFERENCES = [
     gyre: 3005,
   },
   {
-    subject: "`server_tags_filter` in a proxy's result",
+    subject: "A malformed `caps`, `allow` or `server_tags_filter` in a proxy's result",
     config: channelProxies,
-    play: (s) => codeAfterResult(s, 'subscribe', { server_tags_filter: { key: 'a', cmp: 'ex' } }),
+    play: (s) => codeAfterResult(s, 'subscribe', { server_tags_filter: { cmp: 'like' } }),
     centrifugo: 0,
     gyre: 103,
   },

@@ -55,8 +55,8 @@ export const TOKEN_DIFFERENCES = [
     gyre: 3500,
   },
   {
-    subject: 'A token with a restriction that is not enforced, such as `server_tags_filter`',
-    play: (s) => tryToken(s, token({ subs: { a: { server_tags_filter: { key: 'k', cmp: 'ex' } } } })),
+    subject: 'A token with `cnf`, or with a malformed `caps`, `allow` or `server_tags_filter`',
+    play: (s) => tryToken(s, token({ subs: { a: { server_tags_filter: { cmp: 'like' } } } })),
     centrifugo: 0,
     gyre: 3500,
   },
