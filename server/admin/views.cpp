@@ -15,7 +15,7 @@
 #include "server/api/service.hpp"
 #include "server/client/client.hpp"
 #include "server/client/registry.hpp"
-#include "server/hub/presence_scan.hpp"
+#include "server/hub/channel_service.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::admin {
@@ -27,8 +27,6 @@ using proto::JsonWriter;
 
 constexpr std::size_t kMaxRows = 100;
 constexpr std::size_t kHistoryPage = 25;
-/// Finding the first entries by user means reading the whole presence, so a larger one is not read.
-constexpr std::uint32_t kMaxPresence = 2000;
 
 // The orders of rows. Each also accepts a view that has the same members as a row.
 
@@ -213,20 +211,18 @@ Async<ViewResult> view_presence(api::Call call, const HttpRequest& request) {
   const auto stats = co_await counting;
   if (!stats) co_return stats.error();
 
-  FirstRows<proto::ClientInfo, kByUser> first;
-  PresenceScan scan{call.node.channels, call.loop, channel};
-  while (stats->clients <= kMaxPresence && !scan.done()) {
-    const auto page = co_await scan.next();
-    if (!page) co_return call.fail(page.error(), channel);
-    co_await MaybeYield{call.loop, Work::api};
-    for (const auto& client : page->clients) first.offer(*client);
-  }
+  api::PresenceRequest query{channel, {request.query_parameter("cursor"), kMaxRows}};
+  auto reading = api::presence_page(call, std::move(query));
+  auto page = co_await reading;
+  if (!page) co_return page.error();
+  co_await MaybeYield{call.loop, Work::api};
+  std::ranges::sort(page->clients, [](const auto& a, const auto& b) { return kByUser(*a, *b); });
 
   std::string out;
   JsonWriter json{out};
   json.begin_object().key("clients").number(stats->clients).key("users").number(stats->users);
-  json.key("entries").begin_array();
-  for (const proto::ClientInfo& client : first.rows()) write_for_page(json, client);
+  json.key("cursor").string(page->next).key("entries").begin_array();
+  for (const auto& client : page->clients) write_for_page(json, *client);
   json.end_array().end_object();
   co_return std::move(out);
 }

@@ -19,7 +19,7 @@ Async<ViewResult> view_channels(api::Call call, const HttpRequest& request);
 /// How many connections are subscribed to `channel`, and the first of them by user.
 Async<ViewResult> view_subscribers(api::Call call, const HttpRequest& request);
 
-/// The size of `channel`'s presence and, unless that is large, its first entries by user.
+/// The size of `channel`'s presence, and its page at `cursor`, sorted by user.
 Async<ViewResult> view_presence(api::Call call, const HttpRequest& request);
 
 /// A page of `channel`'s history, newest first: from the top, or what comes `before` an offset.

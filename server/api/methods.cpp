@@ -103,24 +103,6 @@ Async<JsonResult> to_json_in_slices(Call call, HistoryPage page) {
   co_return EncodedResult{std::move(out)};
 }
 
-Async<JsonResult> to_json_in_slices(Call call, PresenceScan scan) {
-  ChunkedText out;
-  JsonWriter json{out.tail()};
-  json.begin_object().key("presence").begin_object();
-  while (!scan.done()) {
-    const auto page = co_await scan.next();
-    if (!page) co_return call.fail(page.error(), scan.channel());
-    if (out.exceeds_budget()) co_return call.refuse_for_lack_of_memory();
-    for (const auto& client : page->clients) {
-      co_await MaybeYield{call.loop, Work::api};
-      write(json.key(client->client), *client);
-      out.end_chunk_if_full();
-    }
-  }
-  json.end_object().end_object();
-  co_return EncodedResult{std::move(out)};
-}
-
 Async<JsonResult> to_json_in_slices(Call call, ChannelMerger merger) {
   ChunkedText out;
   JsonWriter json{out.tail()};
@@ -189,6 +171,53 @@ Async<JsonResult> broadcast_to_json(Call call, BroadcastRequest request) {
   co_return out;
 }
 
+Async<ApiResult<Done>> write_clients(Call call, const PresencePage& page, JsonWriter& json,
+                                     ChunkedText& out) {
+  for (const auto& client : page.clients) {
+    co_await MaybeYield{call.loop, Work::api};
+    if (out.exceeds_budget()) co_return call.refuse_for_lack_of_memory();
+    write(json.key(client->client), *client);
+    out.end_chunk_if_full();
+  }
+  co_return Done{};
+}
+
+Async<JsonResult> whole_presence_to_json(Call call, std::string channel) {
+  ApiResult<PresenceScan> scan = scan_presence(call, channel);
+  if (!scan) co_return scan.error();
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("presence").begin_object();
+  while (!scan->done()) {
+    const auto page = co_await scan->next();
+    if (!page) co_return call.fail(page.error(), channel);
+    const auto written = co_await write_clients(call, *page, json, out);
+    if (!written) co_return written.error();
+  }
+  json.end_object().end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> presence_page_to_json(Call call, PresenceRequest request) {
+  auto reading = presence_page(call, std::move(request));
+  const auto page = co_await reading;
+  if (!page) co_return page.error();
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object().key("presence").begin_object();
+  const auto written = co_await write_clients(call, *page, json, out);
+  if (!written) co_return written.error();
+  json.end_object();
+  if (!page->next.empty()) json.key("cursor").string(page->next);
+  json.end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> presence_to_json(Call call, PresenceRequest request) {
+  if (request.is_paged()) return presence_page_to_json(call, std::move(request));
+  return whole_presence_to_json(call, std::move(request.channel));
+}
+
 // Gyre has no server-side RPC methods, so this one only chooses an error.
 struct RpcRequest {
   std::string method;
@@ -247,7 +276,7 @@ constexpr std::array kMethods{
     row<DisconnectRequest, disconnect>("disconnect", 3),
     row<HistoryRequest, history>("history", 6),
     row<ChannelRequest, history_remove>("history_remove", 7),
-    row<ChannelRequest, presence>("presence", 4),
+    row<PresenceRequest, presence_to_json>("presence", 4),
     row<ChannelRequest, presence_stats>("presence_stats", 5),
     row<EmptyRequest, node_info>("info", 9),
     row<RpcRequest, rpc>("rpc", 10),

@@ -29,6 +29,23 @@
 
 namespace gyre::api {
 
+// Requests that several subjects share.
+
+struct ChannelRequest {
+  std::string channel;
+
+  bool read_member(RequestDecoder& in) { return in.field("channel", channel); }
+};
+
+struct PageRequest {
+  std::string cursor;
+  std::int64_t limit = 0;
+
+  bool read_member(RequestDecoder& in) {
+    return in.field("cursor", cursor) || in.field("limit", limit);
+  }
+};
+
 // Publishing: publishing.cpp.
 
 /// What publish and broadcast have in common.
@@ -136,13 +153,7 @@ Async<ApiResult<Done>> unsubscribe(Call call, UnsubscribeRequest request);
 Async<ApiResult<Done>> disconnect(Call call, DisconnectRequest request);
 Async<ApiResult<Done>> refresh(Call call, RefreshRequest request);
 
-// History and presence: channel_state.cpp.
-
-struct ChannelRequest {
-  std::string channel;
-
-  bool read_member(RequestDecoder& in) { return in.field("channel", channel); }
-};
+// History: history.cpp.
 
 struct HistoryRequest {
   std::string channel;
@@ -161,8 +172,23 @@ std::size_t max_history_bytes(const ApiContext& node);
 
 Async<ApiResult<HistoryPage>> history(Call call, HistoryRequest request);
 Async<ApiResult<Done>> history_remove(Call call, ChannelRequest request);
-/// A presence may be of any size, so the caller reads it in pages. The scan borrows `request`.
-Async<ApiResult<PresenceScan>> presence(Call call, const ChannelRequest& request);
+
+// Presence: presence.cpp.
+
+struct PresenceRequest {
+  std::string channel;
+  PageRequest page;
+
+  bool is_paged() const { return page.limit != 0 || !page.cursor.empty(); }
+  bool read_member(RequestDecoder& in) {
+    return in.field("channel", channel) || page.read_member(in);
+  }
+};
+
+/// For reading a whole presence, which may be of any size. The scan borrows `channel`.
+ApiResult<PresenceScan> scan_presence(Call call, std::string_view channel);
+/// The page's `next` is a cursor for this function, on any node.
+Async<ApiResult<PresencePage>> presence_page(Call call, PresenceRequest request);
 Async<ApiResult<PresenceStats>> presence_stats(Call call, ChannelRequest request);
 
 // Questions to every node: info.cpp and listings.cpp.
@@ -244,15 +270,6 @@ Async<ApiResult<Done>> revoke_token(Call call, RevokeTokenRequest request);
 Async<ApiResult<Done>> invalidate_user_tokens(Call call, InvalidateUserTokensRequest request);
 
 // Who is online and which channels are occupied, for a backend that lost events: occupancy.cpp.
-
-struct PageRequest {
-  std::string cursor;
-  std::int64_t limit = 0;
-
-  bool read_member(RequestDecoder& in) {
-    return in.field("cursor", cursor) || in.field("limit", limit);
-  }
-};
 
 struct OccupancyPage {
   SubjectKind kind;

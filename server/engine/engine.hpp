@@ -192,7 +192,7 @@ class Broker {
 
 /// Some of the clients in a channel, in no particular order.
 struct PresencePage {
-  /// The approximate size of a page, however large the channel is.
+  /// A good limit for reading a whole presence.
   static constexpr std::size_t kClients = 256;
 
   std::vector<std::shared_ptr<const proto::ClientInfo>> clients;
@@ -213,9 +213,10 @@ class PresenceStore {
                    EngineCompletion<Done> done) = 0;
   virtual void remove(std::string_view channel, std::string_view client_id,
                       EngineCompletion<Done> done) = 0;
-  /// Pass an empty cursor for the first page. A client that is present throughout the listing
-  /// appears on at least one page.
-  virtual void list(std::string_view channel, std::string_view cursor,
+  /// Gives at most `limit` clients, which must be above zero, and may give fewer on any page. Pass
+  /// an empty cursor for the first page. Another kind of store's cursor is a `bad_request`. A client
+  /// that is present throughout the listing appears on at least one page.
+  virtual void list(std::string_view channel, std::string_view cursor, std::size_t limit,
                     EngineCompletion<PresencePage> done) = 0;
   virtual void stats(std::string_view channel, EngineCompletion<PresenceStats> done) = 0;
 };

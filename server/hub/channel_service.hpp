@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -53,7 +54,7 @@ class ChannelService {
 
   /// Reads one page. PresenceScan reads all of them.
   Future<EngineResult<PresencePage>> presence(Loop& loop, std::string_view channel,
-                                              std::string_view cursor) const;
+                                              std::string_view cursor, std::size_t limit) const;
   Future<EngineResult<PresenceStats>> presence_stats(Loop& loop, std::string_view channel) const;
   Future<EngineResult<Done>> add_presence(Loop& loop, std::string_view channel,
                                           const proto::ClientInfo& client) const;

@@ -19,13 +19,12 @@ class PresenceScan {
   PresenceScan(const ChannelService& channels, Loop& loop, std::string_view channel)
       : channels_{channels}, loop_{loop}, channel_{channel} {}
 
-  std::string_view channel() const { return channel_; }
   bool done() const { return done_; }
 
   /// Call it only while !done(). It may complete inside a mailbox task, so wait for a turn before
   /// doing long work on the page.
   Async<EngineResult<PresencePage>> next() {
-    auto reading = channels_.presence(loop_, channel_, cursor_);
+    auto reading = channels_.presence(loop_, channel_, cursor_, PresencePage::kClients);
     EngineResult<PresencePage> page = co_await reading;
     if (!page) co_return page;
 

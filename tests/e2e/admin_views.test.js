@@ -171,20 +171,21 @@ test('lists the 100 busiest channels of a cluster with exact counts, and searche
   ]);
 });
 
-test('lists the first 100 subscribers and presence entries, on 4 threads', async (t) => {
+test('lists the first 100 subscribers, and presence in pages of 100, on 4 threads', async (t) => {
   const quiet = openChannels({}, { room: { presence: true } });
   const { server, admin } = await start(t, { channel: quiet, node: { threads: 4 } });
   await server.connectMany(105, { channels: ['room:a'] });
   await server.connect({ channels: ['other'] });
-  const first = Array.from({ length: 105 }, (_, i) => `u${i}`)
-    .sort()
-    .slice(0, 100);
+  const all = Array.from({ length: 105 }, (_, i) => `u${i}`).sort();
   const users = (list) => list.map(({ user }) => user);
 
   const { total, subscribers } = await admin.view('subscribers', { channel: 'room:a' });
-  assert.deepEqual([total, users(subscribers)], [105, first]);
-  const { clients, entries } = await admin.view('presence', { channel: 'room:a' });
-  assert.deepEqual([clients, users(entries)], [105, first]);
+  assert.deepEqual([total, users(subscribers)], [105, all.slice(0, 100)]);
+  const { clients, entries, cursor } = await admin.view('presence', { channel: 'room:a' });
+  assert.deepEqual([clients, entries.length, users(entries)], [105, 100, users(entries).sort()]);
+  const last = await admin.view('presence', { channel: 'room:a', cursor });
+  assert.deepEqual([users([...entries, ...last.entries]).sort(), last.cursor], [all, '']);
+  assert.equal(await admin.view('presence', { channel: 'room:b', cursor }), 107);
   assert.equal(await admin.view('presence', { channel: 'other' }), 108);
   assert.equal(await admin.view('subscribers', { channel: 'nowhere:a' }), 102);
 });

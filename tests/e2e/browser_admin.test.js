@@ -212,6 +212,28 @@ test('charts each node of a cluster, pages through history, and disconnects', as
   assert.deepEqual(tab.faults, []);
 });
 
+test('pages through a large presence', async (t) => {
+  const quiet = openChannels({}, { room: { presence: true } });
+  const server = await startServer(t, { admin: ADMIN, channel: quiet });
+  await server.connectMany(103, { channels: ['room:a'] });
+  const tab = await visit(t, `${server.url}/`);
+  await signIn(tab);
+  const showsPage = (size) => shows(tab, '.footnote span', [`${size} of 103 connections of 103 users`]);
+  const users = () => tab.locator('.inspector td a').allTextContents();
+
+  await open(tab, 'console', { channel: 'room:a' });
+  await press(tab, 'Presence', 'tab');
+  await showsPage(100);
+  const first = await users();
+  await press(tab, 'Next');
+  await showsPage(3);
+  assert.equal(new Set([...first, ...(await users())]).size, 103);
+  await shows(tab, '.footnote [aria-disabled=true]', ['Next']);
+  await press(tab, 'Previous');
+  await showsPage(100);
+  assert.deepEqual(tab.faults, []);
+});
+
 test("charts what waits for a client that does not read, and the process's memory", async (t) => {
   const client = { queue_max_size: 64 << 20, ...NO_PINGS };
   const server = await startServer(t, { admin: ADMIN, channel, client });

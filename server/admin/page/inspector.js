@@ -7,10 +7,6 @@ import { emptyState, clientId, footnote, live, table, userLink } from './widgets
 
 /** @typedef {(channel: string, signal: AbortSignal) => ReturnType<typeof live>} Panel */
 
-/** @type {(shown: number, total: number, all: string) => Node} */
-const extent = (shown, total, all) =>
-  footnote(shown < total ? `The first ${count(shown)} of ${all}` : all);
-
 /**
  * @param {'users' | 'history'} picture
  * @param {string} title
@@ -30,45 +26,79 @@ function subscribers(channel, signal) {
     const rows = first.map((one) => [userLink(one), clientId(one.client), name(one.node)]);
     return [
       table(['User', 'Connection', 'Node'], rows),
-      extent(rows.length, total, counted(total, 'subscriber')),
+      footnote(rows.length < total && `The first ${count(rows.length)} of `, counted(total, 'subscriber')),
     ];
   }
   return live(signal, () => view('subscribers', { channel }), draw);
 }
 
+/**
+ * The way through a list that comes in pages, each of which gives the cursor of the next.
+ *
+ * @param {string} back The label of the button that goes to the previous page.
+ * @param {string} forward
+ * @param {() => void} onMoved
+ */
+function pager(back, forward, onMoved) {
+  /** The cursor of each page up to this one, but for the first. @type {string[]} */
+  const trail = [];
+
+  /** @type {(label: string, possible: boolean, move: () => unknown) => Node} */
+  const button = (label, possible, move) => {
+    const onclick = () => possible && (move(), onMoved());
+    return h('button', { 'data-key': label, 'aria-disabled': String(!possible), onclick }, label);
+  };
+
+  return {
+    cursor: () => trail.at(-1) ?? '',
+    /** @type {(shown: string, next: string) => Node[]} `next` is empty on the last page. */
+    buttons: (shown, next) => [
+      button(back, shown !== '', () => trail.pop()),
+      button(forward, next !== '', () => trail.at(-1) === next || trail.push(next)),
+    ],
+  };
+}
+
 /** @type {Panel} */
 function presence(channel, signal) {
-  /** @param {{clients: number, users: number, entries: import('./messages.js').Client[]}} list */
-  function draw({ clients, users, entries }) {
-    if (clients === 0)
+  const pages = pager('Previous', 'Next', () => panel.refresh());
+  const load = async (shown = pages.cursor()) => ({
+    shown,
+    ...(await view('presence', { channel, cursor: shown })),
+  });
+
+  /**
+   * @param {{shown: string, cursor: string, clients: number, users: number,
+   *   entries: import('./messages.js').Client[]}} page
+   */
+  function draw({ shown, cursor, clients, users, entries }) {
+    const buttons = shown || cursor ? pages.buttons(shown, cursor) : [];
+    if (entries.length === 0 && buttons.length === 0)
       return [emptyState('users', 'Nobody is present', 'Subscribers will appear here.')];
     const all = `${counted(clients, 'connection')} of ${counted(users, 'user')}`;
-    if (entries.length === 0)
-      return [emptyState('users', all, 'That is too many to fetch. See Subscribers.')];
     const rows = entries.map((entry) => {
       const infos = [entry.conn_info, entry.chan_info].map((info) => info && payload(info));
       return [userLink(entry), clientId(entry.client), h('div', {}, ...infos)];
     });
-    return [table(['User', 'Connection', 'Info'], rows), extent(rows.length, clients, all)];
+    return [
+      rows.length > 0
+        ? table(['User', 'Connection', 'Info'], rows)
+        : emptyState('users', 'Nobody is on this page', 'Those who were have left.'),
+      footnote(h('span', {}, buttons.length > 0 && `${count(rows.length)} of `, all), ...buttons),
+    ];
   }
-  const off = viewWhenDisabled('users', 'Presence is off', 'presence');
-  return live(signal, () => view('presence', { channel }), draw, off);
+
+  const panel = live(signal, load, draw, viewWhenDisabled('users', 'Presence is off', 'presence'));
+  return panel;
 }
 
 /** @type {Panel} */
 function history(channel, signal) {
-  /** The `before` offset of each page up to this one. @type {string[]} */
-  const trail = [];
-  const load = async () => {
-    const before = trail.at(-1) ?? '';
-    return { before, ...(await view('history', { channel, before })) };
-  };
-
-  /** @type {(label: string, possible: boolean, move: () => unknown) => Node} */
-  const pager = (label, possible, move) => {
-    const onclick = () => possible && (move(), panel.refresh());
-    return h('button', { 'data-key': label, 'aria-disabled': String(!possible), onclick }, label);
-  };
+  const pages = pager('Newer', 'Older', () => panel.refresh());
+  const load = async (before = pages.cursor()) => ({
+    before,
+    ...(await view('history', { channel, before })),
+  });
 
   /**
    * @param {{before: string, offset: number, epoch: string, more: boolean,
@@ -82,11 +112,7 @@ function history(channel, signal) {
       items.length > 0
         ? h('ol', { class: 'messages' }, ...items)
         : emptyState('history', 'Nothing is kept', 'Nothing was published, or it has expired.'),
-      footnote(
-        position,
-        pager('Newer', before !== '', () => trail.pop()),
-        pager('Older', more, () => trail.at(-1) === last || trail.push(last)),
-      ),
+      footnote(position, ...pages.buttons(before, more ? last : '')),
     ];
   }
 

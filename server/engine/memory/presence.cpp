@@ -14,6 +14,9 @@ namespace {
 // Shared, so that listing a large channel copies only pointers under the lock.
 using Member = std::shared_ptr<const proto::ClientInfo>;
 
+// A cursor is this, and then the id of the page's first client.
+constexpr std::string_view kCursorPrefix = "from:";
+
 /// The clients that are present in one channel.
 class ChannelMembers {
  public:
@@ -38,13 +41,13 @@ class ChannelMembers {
             .users = static_cast<std::uint32_t>(clients_of_user_.size())};
   }
 
-  PresencePage page(std::string_view cursor) const {
+  PresencePage page(std::string_view first_id, std::size_t limit) const {
     PresencePage page;
-    auto entry = members_.lower_bound(cursor);
-    for (; entry != members_.end() && page.clients.size() < PresencePage::kClients; ++entry) {
+    auto entry = members_.lower_bound(first_id);
+    for (; entry != members_.end() && page.clients.size() < limit; ++entry) {
       page.clients.push_back(entry->second);
     }
-    if (entry != members_.end()) page.next = entry->first;
+    if (entry != members_.end()) page.next = std::string{kCursorPrefix} + entry->first;
     return page;
   }
 
@@ -56,7 +59,7 @@ class ChannelMembers {
     shrink_if_sparse(clients_of_user_);
   }
 
-  std::map<std::string, Member, std::less<>> members_;  // By client id, which is also the cursor.
+  std::map<std::string, Member, std::less<>> members_;  // By client id.
   ByName<std::uint32_t> clients_of_user_;
 };
 
@@ -107,9 +110,14 @@ void MemoryPresence::remove(std::string_view channel, std::string_view client_id
   done(Done{});
 }
 
-void MemoryPresence::list(std::string_view channel, std::string_view cursor,
+void MemoryPresence::list(std::string_view channel, std::string_view cursor, std::size_t limit,
                           EngineCompletion<PresencePage> done) {
-  done(shards_->read(channel, &ChannelMembers::page, cursor));
+  if (cursor.starts_with(kCursorPrefix)) {
+    cursor.remove_prefix(kCursorPrefix.size());
+  } else if (!cursor.empty()) {
+    return done(EngineError{"the cursor is another store's", EngineError::Kind::bad_request});
+  }
+  done(shards_->read(channel, &ChannelMembers::page, cursor, limit));
 }
 
 void MemoryPresence::stats(std::string_view channel, EngineCompletion<PresenceStats> done) {

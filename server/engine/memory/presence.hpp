@@ -21,7 +21,7 @@ class MemoryPresence final : public PresenceStore {
            EngineCompletion<Done> done) override;
   void remove(std::string_view channel, std::string_view client_id,
               EngineCompletion<Done> done) override;
-  void list(std::string_view channel, std::string_view cursor,
+  void list(std::string_view channel, std::string_view cursor, std::size_t limit,
             EngineCompletion<PresencePage> done) override;
   void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override;
 

@@ -1,11 +1,14 @@
 #include <charconv>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "proto/codec.hpp"
 #include "server/engine/redis/parts.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -90,13 +93,40 @@ constexpr std::string_view kRemove = "drop(ARGV[2])";
 // A read must not see expired entries, and a dead node may have left any number of them. To avoid
 // blocking Redis, a read removes some, returns nil if there may be more, and is then repeated.
 //
-// An HSCAN cursor would skip entries on another server. So our cursors include the term, and the
-// listing starts again if the term has changed.
+// HSCAN returns whole buckets, and all of a small hash, so a step may give more than its COUNT. A
+// page ends before the step that does not fit. If that is its first, the step is split: its clients
+// are given in the order of their ids, and the next page repeats the step and skips those given. It
+// skips none if the step then ends elsewhere, because that step may cover other buckets.
+//
+// A cursor is "<term>:<HSCAN cursor>", followed after a split by ":<end of the step>:<last id>". An
+// HSCAN cursor would skip entries on another server, so the listing starts again in a new term.
 constexpr std::string_view kList = R"lua(
 if drop_expired('256') then return nil end
-local cursor_term, cursor = string.match(ARGV[2], '^(.*):(%d+)$')
-local page = redis.call('HSCAN', entries, cursor_term == term and cursor or '0', 'COUNT', ARGV[3])
-return {page[1] == '0' and '' or term .. ':' .. page[1], page[2]}
+local cursor_term, cursor, split_end, last_id = string.match(ARGV[2], '^([^:]*):(%d+):?(%d*):?(.*)')
+if cursor_term ~= term then cursor, split_end = '0', nil end
+local limit, page = tonumber(ARGV[3]), {}
+
+for _ = 1, 64 do
+  local room = limit - #page
+  -- The first step is as short as it can be. The others leave room for a long last bucket.
+  local step_count = #page == 0 and 1 or math.max(room - 8, 1)
+  local step_end, found = unpack(redis.call('HSCAN', entries, cursor, 'COUNT', step_count))
+  local step = {}
+  for i = 1, #found, 2 do
+    if step_end ~= split_end or found[i] > last_id then step[#step + 1] = i end
+  end
+
+  if #step > room then
+    if #page > 0 then break end
+    table.sort(step, function(a, b) return found[a] < found[b] end)
+    for i = 1, limit do page[i] = found[step[i] + 1] end
+    return {table.concat({term, cursor, step_end, found[step[limit]]}, ':'), page}
+  end
+  for _, i in ipairs(step) do page[#page + 1] = found[i + 1] end
+  if step_end == '0' then return {'', page} end
+  cursor = step_end
+end
+return {term .. ':' .. cursor, page}
 )lua";
 
 constexpr std::string_view kStats = R"lua(
@@ -111,11 +141,15 @@ bool read_entry(std::string_view entry, proto::ClientInfo& client) {
   return user_length < rest.size() && proto::read_record(rest.substr(user_length + 1), client);
 }
 
-// HSCAN returns a cursor and a list in which each client id is followed by its entry.
+bool is_list_cursor(std::string_view cursor) {
+  take_until(":", cursor);
+  return parse_integer<std::uint64_t>(take_until(":", cursor)).has_value();
+}
+
 EngineResult<PresencePage> read_presence_page(Value scan) {
   PresencePage page;
   page.next = scan[0].text();
-  for (std::size_t i = 1; i < scan[1].size(); i += 2) {
+  for (std::size_t i = 0; i < scan[1].size(); ++i) {
     auto client = std::make_shared<proto::ClientInfo>();
     if (!read_entry(scan[1][i].text(), *client)) {
       return EngineError{"an entry of the presence in Redis is damaged"};
@@ -149,24 +183,27 @@ class RedisPresence final : public PresenceStore {
     run(script, channel, {client_id}, ignoring_reply(std::move(done)));
   }
 
-  void list(std::string_view channel, std::string_view cursor,
+  void list(std::string_view channel, std::string_view cursor, std::size_t limit,
             EngineCompletion<PresencePage> done) override {
+    if (!cursor.empty() && !is_list_cursor(cursor)) {
+      return done(EngineError{"the cursor is another store's", EngineError::Kind::bad_request});
+    }
     static const Script script{kOpenPresence, kList};
-    read(script, std::string{channel}, std::string{cursor},
+    read(script, std::string{channel}, std::string{cursor}, limit,
          map_reply(read_presence_page, std::move(done)));
   }
 
   void stats(std::string_view channel, EngineCompletion<PresenceStats> done) override {
     static const Script script{kOpenPresence, kStats};
-    read(script, std::string{channel}, {}, map_reply(read_stats, std::move(done)));
+    read(script, std::string{channel}, {}, 0, map_reply(read_stats, std::move(done)));
   }
 
  private:
-  void read(const Script& script, const std::string& channel, const std::string& cursor,
+  void read(const Script& script, const std::string& channel, const std::string& cursor, std::size_t limit,
             EngineCompletion<Reply> done) const {
-    run(script, channel, {cursor, std::to_string(PresencePage::kClients)},
-        [this, &script, channel, cursor, done = std::move(done)](EngineResult<Reply> reply) {
-          if (reply && reply->is_nil()) return read(script, channel, cursor, done);
+    run(script, channel, {cursor, std::to_string(limit)},
+        [this, &script, channel, cursor, limit, done = std::move(done)](EngineResult<Reply> reply) {
+          if (reply && reply->is_nil()) return read(script, channel, cursor, limit, done);
           done(std::move(reply));
         });
   }

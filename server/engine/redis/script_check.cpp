@@ -31,7 +31,7 @@ void check_broker(Broker& broker, const std::string& channel, CallGroup& calls) 
 
 void check_presence(PresenceStore& presence, const std::string& channel, CallGroup& calls) {
   presence.add(channel, {.user = "trial", .client = "trial"}, calls.add());
-  presence.list(channel, {}, calls.add<PresencePage>());
+  presence.list(channel, {}, 1, calls.add<PresencePage>());
   presence.remove(channel, "trial", calls.add());
 }
 

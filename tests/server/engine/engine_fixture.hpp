@@ -206,8 +206,8 @@ class EngineDriver {
     PresencePage page;
     do {
       page = outcome_of<PresencePage>(
-          [&](const auto& done) { presence().list(channel, page.next, done); });
-      EXPECT_LE(page.clients.size(), 2 * PresencePage::kClients);
+          [&](const auto& done) { presence().list(channel, page.next, PresencePage::kClients, done); });
+      EXPECT_LE(page.clients.size(), PresencePage::kClients);
       for (const auto& client : page.clients) all[client->client] = *client;
     } while (!page.next.empty());
     return all;

@@ -189,7 +189,7 @@ TEST_P(SharedStateContract, APresenceListStartsAgainWithTheCursorOfAnotherServer
   add_presence({.client = "last"});
   const auto cursor_after = [this](const std::string& cursor) {
     return outcome_of<PresencePage>(
-               [&](const auto& done) { presence().list(kChannel, cursor, done); })
+               [&](const auto& done) { presence().list(kChannel, cursor, PresencePage::kClients, done); })
         .next;
   };
   const std::string second_page = cursor_after("");

@@ -132,11 +132,11 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     });
   }
 
-  void list(std::string_view channel, std::string_view cursor,
+  void list(std::string_view channel, std::string_view cursor, std::size_t limit,
             EngineCompletion<PresencePage> done) override {
     if (cursor.empty()) ++presence_reads;
-    call(channel, [this, done, from = std::string{cursor}](auto& name) {
-      presence_.list(name, from, answer(done));
+    call(channel, [this, done, limit, from = std::string{cursor}](auto& name) {
+      presence_.list(name, from, limit, answer(done));
     });
   }
 

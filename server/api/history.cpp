@@ -15,12 +15,6 @@ ApiResult<const config::ChannelOptions*> require_history(Call call, std::string_
   return call.refuse(kNotAvailable, "the namespace lacks history_size and history_ttl", channel);
 }
 
-ApiResult<const config::ChannelOptions*> require_presence(Call call, std::string_view channel) {
-  auto options = call.options_of(channel);
-  if (!options || (*options)->presence) return options;
-  return call.refuse(kNotAvailable, "the namespace lacks presence", channel);
-}
-
 ApiError history_too_long(Call call, std::size_t max_bytes, std::string_view channel) {
   constexpr ApiError kHistoryTooLong{106, "more history than one reply may hold", 400};
   const std::string remedy = "the limit is " + std::to_string(max_bytes) +
@@ -72,21 +66,6 @@ Async<ApiResult<Done>> history_remove(Call call, ChannelRequest request) {
   const auto removed = co_await removing;
   if (!removed) co_return call.fail(removed.error(), request.channel);
   co_return Done{};
-}
-
-Async<ApiResult<PresenceScan>> presence(Call call, const ChannelRequest& request) {
-  const auto options = require_presence(call, request.channel);
-  if (!options) co_return options.error();
-  co_return PresenceScan{call.node.channels, call.loop, request.channel};
-}
-
-Async<ApiResult<PresenceStats>> presence_stats(Call call, ChannelRequest request) {
-  const auto options = require_presence(call, request.channel);
-  if (!options) co_return options.error();
-  auto counting = call.node.channels.presence_stats(call.loop, request.channel);
-  const auto stats = co_await counting;
-  if (!stats) co_return call.fail(stats.error(), request.channel);
-  co_return *stats;
 }
 
 }  // namespace gyre::api
