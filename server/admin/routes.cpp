@@ -112,6 +112,7 @@ void add_views(Router& router, const std::string& base, const std::shared_ptr<Ad
   add("subscribers", view_subscribers);
   add("presence", view_presence);
   add("history", view_history);
+  add("block", view_block);
 
   const auto tail = [state](Loop& loop, const HttpRequest& request,
                             std::unique_ptr<Socket> socket) {

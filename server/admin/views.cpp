@@ -5,6 +5,7 @@
 #include <iterator>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 #include "server/api/service.hpp"
 #include "server/client/client.hpp"
 #include "server/client/registry.hpp"
+#include "server/cluster/shared_bans.hpp"
 #include "server/hub/channel_service.hpp"
 #include "util/strings.hpp"
 
@@ -262,6 +264,19 @@ Async<ViewResult> view_history(api::Call call, const HttpRequest& request) {
     write_for_page(json, *publication);
   }
   json.end_array().end_object();
+  co_return std::move(out);
+}
+
+Async<ViewResult> view_block(api::Call call, const HttpRequest& request) {
+  const std::string user = request.query_parameter("user");
+  if (user.empty()) co_return call.bad_request("user is required");
+  const std::optional<std::int64_t> until = call.node.bans.bans().blocked_until(user);
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("blocked").boolean(until.has_value());
+  if (until && *until != Ban::kForever) json.key("expire_at").number(*until);
+  json.end_object();
   co_return std::move(out);
 }
 

@@ -7,9 +7,9 @@
 #include "server/http/message.hpp"
 #include "server/runtime/async.hpp"
 
-// The admin page's queries about channels. The server API's results grow with the number of
-// channels or clients, while each of these is bounded. Parameters are in the query string, and the
-// request must outlive the coroutine.
+// The admin page's queries about channels and users. The server API's results grow with the number
+// of channels or clients, while each of these is bounded. Parameters are in the query string, and
+// the request must outlive the coroutine.
 
 namespace gyre::admin {
 
@@ -24,6 +24,9 @@ Async<ViewResult> view_presence(api::Call call, const HttpRequest& request);
 
 /// A page of `channel`'s history, newest first: from the top, or what comes `before` an offset.
 Async<ViewResult> view_history(api::Call call, const HttpRequest& request);
+
+/// Whether `user` is blocked, and until when. Every node holds all bans, so no other is asked.
+Async<ViewResult> view_block(api::Call call, const HttpRequest& request);
 
 /// Makes this node reply when another node serves view_channels() or view_subscribers().
 void serve_views_to_peers(const std::shared_ptr<const ApiContext>& node);

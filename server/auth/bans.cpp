@@ -89,9 +89,11 @@ bool Bans::prune_one() {
       kinds_, [this](const KindIndex& kind) { return erase_first_if_due(kind.by_kept_until); });
 }
 
-bool Bans::is_blocked(std::string_view user) const {
+std::optional<std::int64_t> Bans::blocked_until(std::string_view user) const {
   const std::shared_lock lock{mutex_};
-  return find_in_force(Ban::user, user) != nullptr;
+  const Ban::State* block = find_in_force(Ban::user, user);
+  if (block == nullptr) return std::nullopt;
+  return block->until;
 }
 
 std::optional<std::string_view> Bans::check_token(const TokenId& token, std::string_view user,

@@ -94,7 +94,9 @@ class Bans {
   /// Frees one entry whose `kept_until` has passed. False if there is none.
   bool prune_one();
 
-  bool is_blocked(std::string_view user) const;
+  /// When the user's block ends, which may be Ban::kForever. Nothing if they are not blocked.
+  std::optional<std::int64_t> blocked_until(std::string_view user) const;
+  bool is_blocked(std::string_view user) const { return blocked_until(user).has_value(); }
 
   /// The reason, a string literal, if the token is revoked. `channel` is empty for a connection
   /// token.

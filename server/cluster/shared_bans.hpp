@@ -20,7 +20,7 @@ namespace gyre::cluster {
 /// A store that comes back empty therefore lifts no ban. Any node that finds a copy outdated
 /// repairs it.
 ///
-/// Threads: the home loop's, except for decide(). Ownership: borrows its arguments.
+/// Threads: the home loop's, except for bans() and decide(). Ownership: borrows its arguments.
 class SharedBans final : private RosterObserver {
  public:
   /// The time between two reads of the store grows with its number of pages, up to the maximum.
@@ -44,6 +44,8 @@ class SharedBans final : private RosterObserver {
 
   /// Fetches and enforces the bans that this node has missed, ahead of the periodic sync.
   Async<EngineResult<Done>> read_again();
+
+  const Bans& bans() const { return bans_; }
 
   /// Like Bans::decide(), from any loop. Completes when every known node has enforced the ban and
   /// it is durable: in the store or, without one, in every node's file. Yields false if the list is

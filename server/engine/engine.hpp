@@ -214,8 +214,8 @@ class PresenceStore {
   virtual void remove(std::string_view channel, std::string_view client_id,
                       EngineCompletion<Done> done) = 0;
   /// Gives at most `limit` clients, which must be above zero, and may give fewer on any page. Pass
-  /// an empty cursor for the first page. Another kind of store's cursor is a `bad_request`. A client
-  /// that is present throughout the listing appears on at least one page.
+  /// an empty cursor for the first page. Another kind of store's cursor is a `bad_request`. A
+  /// client that is present throughout the listing appears on at least one page.
   virtual void list(std::string_view channel, std::string_view cursor, std::size_t limit,
                     EngineCompletion<PresencePage> done) = 0;
   virtual void stats(std::string_view channel, EngineCompletion<PresenceStats> done) = 0;

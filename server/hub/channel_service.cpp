@@ -80,7 +80,8 @@ Future<EngineResult<Done>> ChannelService::remove_history(Loop& loop,
 }
 
 Future<EngineResult<PresencePage>> ChannelService::presence(Loop& loop, std::string_view channel,
-                                                            std::string_view cursor, std::size_t limit) const {
+                                                            std::string_view cursor,
+                                                            std::size_t limit) const {
   Future<EngineResult<PresencePage>> future{loop};
   if (cursor.empty()) metrics::count(metrics::Action::presence);
   presence_.list(channel, cursor, limit, future.completion());

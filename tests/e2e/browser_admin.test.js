@@ -4,8 +4,8 @@ import { test } from 'node:test';
 import YAML from 'yaml';
 import { shows, startBrowser } from '../support/js/browser.js';
 import {
-  ADMIN, API_KEY, HISTORY, JOIN_LEAVE, NO_PINGS, PASSWORD, Relay, developmentYaml, makeCertificate,
-  onRedis, openChannels, range, startBackend, startNodes, startServer, until, verbatim,
+  ADMIN, API_KEY, Admin, HISTORY, JOIN_LEAVE, NO_PINGS, PASSWORD, Relay, developmentYaml,
+  makeCertificate, onRedis, openChannels, range, startBackend, startNodes, startServer, until, verbatim,
 } from '../support/js/index.js';
 import { startNginx } from '../support/js/nginx.js';
 
@@ -119,6 +119,7 @@ test("hostile names and payloads stay text, and within a phone's width", async (
   });
   const phone = { viewport: { width: 340, height: 700 }, hasTouch: true, isMobile: true };
   const tab = await visit(t, `${server.url}/`, phone);
+  const dialog = tab.getByRole('dialog');
   async function check(selector, texts) {
     await shows(tab, selector, texts);
     assert.equal(await tab.locator('main img').count(), 0);
@@ -154,6 +155,11 @@ test("hostile names and payloads stay text, and within a phone's width", async (
   await press(tab, 'Disconnect');
   await check('dialog .name', [shownUser]);
   await tab.keyboard.press('Escape');
+  await press(tab, 'Block');
+  await check('dialog .name', [shownUser]);
+  await dialog.getByLabel('Until').fill('2100-12-30T20:00');
+  await press(dialog, 'Block');
+  await check('.access .state', ['Blocked until Dec 30, 2100, 20:00']);
 
   await open(tab, 'console', { channel: 'room:binary' });
   await listening(tab);
@@ -209,6 +215,67 @@ test('charts each node of a cluster, pages through history, and disconnects', as
   await there.stop();
   await shows(tab, '.nodes .badge', ['Gone']);
   await shows(tab, `${chart('Connections')} .total`, ['1']);
+  assert.deepEqual(tab.faults, []);
+});
+
+test('blocks and unblocks a user on every node, and shows the block', async (t) => {
+  const shared = await onRedis(t);
+  const [here, there] = await startNodes(t, { ...shared, admin: ADMIN }, shared);
+  const ann = await there.connect();
+  const tab = await visit(t, `${here.url}/`, { ...DESKTOP, timezoneId: 'Asia/Tokyo' });
+  const admin = await Admin.signIn(here);
+  const dialog = tab.getByRole('dialog');
+  const showsAccess = (text) => shows(tab, '.access .state', [text]);
+  await signIn(tab);
+  await open(tab, 'users', { user: 'ann' });
+  await showsAccess('Not blocked');
+
+  // A time that has passed, or is half typed, must not become a block without an end.
+  await press(tab, 'Block');
+  await dialog.getByLabel('Until').pressSequentially('12');
+  await press(dialog, 'Block');
+  await dialog.locator('input:invalid:focus').waitFor();
+  await dialog.getByLabel('Until').fill('2001-01-01T09:00');
+  await press(dialog, 'Block');
+  await dialog.locator('input:invalid:focus').waitFor();
+  assert.deepEqual(await admin.view('block', { user: 'ann' }), { blocked: false });
+
+  await dialog.getByLabel('Until').fill('2100-01-01T09:00');
+  await press(dialog, 'Block');
+  assert.equal(await ann.closed(), 3503);
+  await showsAccess('Blocked until Jan 1, 2100, 09:00');
+  await sees(tab, 'Not connected');
+  const expire_at = Date.UTC(2100, 0) / 1000;
+  assert.deepEqual(await admin.view('block', { user: 'ann' }), { blocked: true, expire_at });
+
+  await press(tab, 'Unblock');
+  await press(dialog, 'Unblock');
+  await showsAccess('Not blocked');
+  await shows(tab, ':focus', ['Block']);
+  const again = await there.connect();
+  await press(tab, 'Block');
+  await press(dialog, 'Block');
+  assert.equal(await again.closed(), 3503);
+  await showsAccess('Blocked until unblocked');
+  assert.deepEqual(await admin.view('block', { user: 'ann' }), { blocked: true });
+
+  await there.result('block_user', { user: 'bob', expire_at: 2 ** 53 });
+  await open(tab, 'users', { user: 'bob' });
+  await shows(tab, '[aria-label=Connections] h2', ['bob']);
+  await showsAccess('Blocked until unblocked');
+  assert.deepEqual(tab.faults, []);
+});
+
+test('says why a pattern cannot be used as a channel', async (t) => {
+  const patterns = openChannels({}, { doc: { allow_wildcards: true } });
+  const server = await startServer(t, { admin: ADMIN, channel: patterns });
+  const tab = await visit(t, `${server.url}/`);
+  await signIn(tab);
+  await open(tab, 'console', { channel: 'doc:*' });
+  await shows(tab, '.tail .state', ['Unavailable']);
+  await sees(tab, 'No subscribers');
+  await press(tab, 'Publish');
+  await sees(tab, /Not published.*a name that ends in \* is a pattern/);
   assert.deepEqual(tab.faults, []);
 });
 

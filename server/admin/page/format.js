@@ -48,3 +48,12 @@ const CLOCK = new Intl.DateTimeFormat('en', { timeStyle: 'medium', hourCycle: 'h
 
 /** @param {number} unixMs */
 export const clock = (unixMs) => CLOCK.format(unixMs);
+
+const DATE = new Intl.DateTimeFormat('en', {
+  dateStyle: 'medium',
+  timeStyle: 'short',
+  hourCycle: 'h23',
+});
+
+/** @param {number} unixMs */
+export const dateAndTime = (unixMs) => DATE.format(unixMs);

@@ -9,6 +9,7 @@ export const session = new EventTarget();
 
 export const UNREACHABLE = 1;
 export const UNKNOWN_NAMESPACE = 102;
+export const BAD_REQUEST = 107;
 export const NOT_AVAILABLE = 108;
 
 /** @type {Record<number, string>} */
@@ -16,7 +17,7 @@ const EXPLANATIONS = {
   [UNREACHABLE]: 'The server cannot be reached.',
   100: 'The server could not reach its engine or one of its nodes. Its log has the cause.',
   [UNKNOWN_NAMESPACE]: 'The server has no such namespace. That is the part before the colon.',
-  107: 'The server refused this as a bad request. Its log has the cause.',
+  [BAD_REQUEST]: 'The server refused this as a bad request. Its log has the cause.',
   111: 'This node has as many tails open as it allows.',
   401: 'The session has ended.',
   413: 'This is larger than the server accepts.',
@@ -25,11 +26,13 @@ const EXPLANATIONS = {
 /** A failed call. Its message is shown to the user. */
 export class CallError extends Error {
   /**
-   * @param {number} code The API's, or else the HTTP status.
+   * @param {{code: number, message?: string}} error The code is the API's, or else the HTTP status.
    * @param {number} retryAfter Seconds.
    */
-  constructor(code, retryAfter = 0) {
-    super(EXPLANATIONS[code] ?? `The server answered with error ${code}.`);
+  constructor({ code, message = '' }, retryAfter = 0) {
+    const [, cause] = /: (.+)/.exec(message) ?? []; // As in "bad request: limit is too high".
+    const explanation = EXPLANATIONS[code] ?? `The server answered with error ${code}.`;
+    super(cause ? `The server answered: ${cause}.` : explanation);
     this.code = code;
     this.retryAfter = retryAfter;
   }
@@ -41,7 +44,7 @@ export class CallError extends Error {
  * @param {unknown} error
  */
 export const asCallError = (error) =>
-  error instanceof CallError ? error : new CallError(UNREACHABLE);
+  error instanceof CallError ? error : new CallError({ code: UNREACHABLE });
 
 /**
  * @param {string} route
@@ -58,10 +61,10 @@ async function request(route, options) {
   });
   if (response.ok) return response;
   if (response.status === 401) session.dispatchEvent(new Event('expired'));
-  if (response.status >= 502) throw new CallError(UNREACHABLE);
+  if (response.status >= 502) throw new CallError({ code: UNREACHABLE });
   const answer = await response.json().catch(() => ({}));
   const retryAfter = Number(response.headers.get('Retry-After'));
-  throw new CallError(answer.error?.code ?? response.status, retryAfter);
+  throw new CallError(answer.error ?? { code: response.status }, retryAfter);
 }
 
 /**
@@ -72,7 +75,7 @@ async function request(route, options) {
 async function requestJson(route, options = {}) {
   try {
     const answer = await (await request(route, options)).json();
-    if (answer.error) throw new CallError(answer.error.code);
+    if (answer.error) throw new CallError(answer.error);
     return answer.result ?? answer;
   } catch (error) {
     throw asCallError(error);
@@ -103,7 +106,7 @@ export function call(method, params = {}) {
 }
 
 /**
- * @param {'channels' | 'subscribers' | 'presence' | 'history'} subject
+ * @param {'channels' | 'subscribers' | 'presence' | 'history' | 'block'} subject
  * @param {Record<string, string>} query
  */
 export const view = (subject, query) => requestJson(`ui/${subject}?${new URLSearchParams(query)}`);

@@ -2,7 +2,7 @@
 import { fill, h, setText } from './dom.js';
 import { clock, count, counted } from './format.js';
 import { publicationItem } from './messages.js';
-import { UNKNOWN_NAMESPACE, asCallError, sleep, tail } from './server.js';
+import { BAD_REQUEST, UNKNOWN_NAMESPACE, asCallError, sleep, tail } from './server.js';
 import { emptyState, loading, userLink } from './widgets.js';
 
 const KEPT = 200;
@@ -96,7 +96,7 @@ export function tailCard(channel, signal) {
   function closed({ code, message }) {
     if (connection === 'Live')
       add(omission('The tail was interrupted, and may have missed events'));
-    connection = code === UNKNOWN_NAMESPACE ? 'Unavailable' : 'Reconnecting';
+    connection = [UNKNOWN_NAMESPACE, BAD_REQUEST].includes(code) ? 'Unavailable' : 'Reconnecting';
     showState();
     if (code !== lastCode) fill(placeholder, emptyState('alert', 'Not listening', message));
     lastCode = code;

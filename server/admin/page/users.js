@@ -1,18 +1,15 @@
 // A user's connections, and disconnecting them.
+import { blockingCard } from './blocking.js';
+import { confirmAction } from './confirm.js';
 import { fill, h, name } from './dom.js';
-import { count, counted } from './format.js';
-import { asCallError, call } from './server.js';
+import { count, counted, dateAndTime } from './format.js';
+import { call } from './server.js';
 import { emptyState, channelLink, clientId, footnote, heading, live, lookup, table } from './widgets.js';
 
 const MAX_ROWS = 100;
 const MAX_CHANNELS = 12;
 const FORCE_RECONNECT = { code: 3011, reason: 'force reconnect' };
 const COLUMNS = ['Connection', 'Client', 'Since', '#Ping', 'Channels', '#Action'];
-const DATE = new Intl.DateTimeFormat('en', {
-  dateStyle: 'medium',
-  timeStyle: 'short',
-  hourCycle: 'h23',
-});
 
 /**
  * A connection, as the API's `connections` describes it.
@@ -27,44 +24,17 @@ const DATE = new Intl.DateTimeFormat('en', {
  * @property {{channels: Record<string, unknown>}} state
  */
 
-/**
- * A dialog that asks for confirmation. If the call fails, it stays open and shows the error.
- *
- * @param {string} title
- * @param {{user: string, client?: string}} target
- * @param {() => void} onDone
- */
-function disconnectDialog(title, target, onDone) {
+/** @param {{user: string, client?: string}} target */
+function disconnectQuestion(target) {
   const reconnect = h('input', { type: 'checkbox' });
-  const problem = h('p', { class: 'outcome', role: 'alert', 'data-tone': 'bad' });
-
-  async function disconnect() {
-    try {
-      await call('disconnect', { ...target, disconnect: reconnect.checked ? FORCE_RECONNECT : null });
-      dialog.close();
-      onDone();
-    } catch (error) {
-      problem.textContent = asCallError(error).message;
-    }
-  }
-
-  /** @type {HTMLDialogElement} */
-  const dialog = h(
-    'dialog',
-    { class: 'card', 'aria-labelledby': 'question' },
-    h('h2', { id: 'question' }, title),
-    h('p', {}, 'This does not block ', name(target.user), ', who can connect again.'),
-    h('label', { class: 'choice' }, reconnect, 'Tell the client to reconnect at once'),
-    problem,
-    h(
-      'div',
-      { class: 'actions' },
-      h('button', { autofocus: true, onclick: () => dialog.close() }, 'Cancel'),
-      h('button', { class: 'danger', onclick: disconnect }, 'Disconnect'),
-    ),
-  );
-  dialog.addEventListener('close', () => dialog.remove());
-  return dialog;
+  return {
+    body: [
+      h('p', {}, 'This does not block ', name(target.user), ', who can connect again.'),
+      h('label', { class: 'choice' }, reconnect, 'Tell the client to reconnect at once'),
+    ],
+    action: 'Disconnect',
+    act: () => call('disconnect', { ...target, disconnect: reconnect.checked ? FORCE_RECONNECT : null }),
+  };
 }
 
 /**
@@ -83,7 +53,7 @@ function describe(client, connection) {
       app && name(app),
       h('div', { class: app && 'faint' }, `${transport}, ${protocol}`),
     ),
-    DATE.format(times.connected_at_ms),
+    dateAndTime(times.connected_at_ms),
     times.ping_pong_latency_ms < 0 ? '–' : `${count(times.ping_pong_latency_ms)} ms`,
     h(
       'div',
@@ -107,7 +77,7 @@ function connectionsCard(user, signal) {
   const disconnectButton = (label, question, client) => {
     const onDone = () => (title.focus(), list.refresh());
     const onclick = () =>
-      card.appendChild(disconnectDialog(question, { user, client }, onDone)).showModal();
+      confirmAction(card, { title: question, ...disconnectQuestion({ user, client }), onDone });
     return h('button', { 'data-key': client ?? label, onclick }, label);
   };
 
@@ -135,7 +105,7 @@ function connectionsCard(user, signal) {
   const list = live(signal, () => call('connections', { user }), draw);
   const header = h('header', {}, title, tools);
   const card = h('section', { class: 'card', 'aria-label': 'Connections' }, header, list.element);
-  return card;
+  return { element: card, refresh: list.refresh };
 }
 
 /** @type {import('./shell.js').View} */
@@ -149,10 +119,8 @@ export function users({ query, signal }) {
     action: 'Find',
   });
   const advice = "Enter a user's ID, or pick one among a channel's subscribers in the console.";
-  return [
-    heading('Users', "A user's connections, on all nodes.", field),
-    user
-      ? connectionsCard(user, signal)
-      : h('section', { class: 'card' }, emptyState('search', 'Find a user', advice)),
-  ];
+  const top = heading('Users', "A user's connections and access, on all nodes.", field);
+  if (!user) return [top, h('section', { class: 'card' }, emptyState('search', 'Find a user', advice))];
+  const connections = connectionsCard(user, signal);
+  return [top, blockingCard(user, signal, connections.refresh), connections.element];
 }

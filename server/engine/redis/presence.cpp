@@ -199,8 +199,8 @@ class RedisPresence final : public PresenceStore {
   }
 
  private:
-  void read(const Script& script, const std::string& channel, const std::string& cursor, std::size_t limit,
-            EngineCompletion<Reply> done) const {
+  void read(const Script& script, const std::string& channel, const std::string& cursor,
+            std::size_t limit, EngineCompletion<Reply> done) const {
     run(script, channel, {cursor, std::to_string(limit)},
         [this, &script, channel, cursor, limit, done = std::move(done)](EngineResult<Reply> reply) {
           if (reply && reply->is_nil()) return read(script, channel, cursor, limit, done);

@@ -29,7 +29,8 @@ class StalledEngine final : public Broker, public PresenceStore {
     done(error);
   }
   void remove_history(std::string_view, EngineCompletion<Done> done) override { done(error); }
-  void list(std::string_view, std::string_view, std::size_t, EngineCompletion<PresencePage> done) override {
+  void list(std::string_view, std::string_view, std::size_t,
+            EngineCompletion<PresencePage> done) override {
     done(error);
   }
   void stats(std::string_view, EngineCompletion<PresenceStats> done) override { done(error); }

@@ -205,8 +205,9 @@ class EngineDriver {
     PresenceList all;
     PresencePage page;
     do {
-      page = outcome_of<PresencePage>(
-          [&](const auto& done) { presence().list(channel, page.next, PresencePage::kClients, done); });
+      page = outcome_of<PresencePage>([&](const auto& done) {
+        presence().list(channel, page.next, PresencePage::kClients, done);
+      });
       EXPECT_LE(page.clients.size(), PresencePage::kClients);
       for (const auto& client : page.clients) all[client->client] = *client;
     } while (!page.next.empty());

@@ -188,8 +188,9 @@ TEST_P(SharedStateContract, APresenceListStartsAgainWithTheCursorOfAnotherServer
   }
   add_presence({.client = "last"});
   const auto cursor_after = [this](const std::string& cursor) {
-    return outcome_of<PresencePage>(
-               [&](const auto& done) { presence().list(kChannel, cursor, PresencePage::kClients, done); })
+    return outcome_of<PresencePage>([&](const auto& done) {
+             presence().list(kChannel, cursor, PresencePage::kClients, done);
+           })
         .next;
   };
   const std::string second_page = cursor_after("");
