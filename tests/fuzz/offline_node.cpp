@@ -24,6 +24,7 @@ void add_channels(config::Channel& channel) {
                                     .delta_publish = true,
                                     .allow_tags_filter = true,
                                     .allow_channel_compaction = true,
+                                    .allow_wildcards = true,
                                     .allow_subscribe_for_client = true,
                                     .allow_publish_for_client = true,
                                     .allow_history_for_client = true,
@@ -39,6 +40,7 @@ void add_channels(config::Channel& channel) {
   cache.force_recovery = true;
   cache.force_recovery_mode = config::RecoveryMode::cache;
   config::ChannelOptions& batch = add("batch");
+  batch.skip_sender = true;
   batch.medium_queue = true;
   batch.batch_max_size = 3;
   batch.batch_max_delay = 100ms;

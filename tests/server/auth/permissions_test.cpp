@@ -175,24 +175,26 @@ TEST(TokenBinding, MustBeTheChannelUserAndConnectionThatTheTokenNames) {
 }
 
 using Features = Permissions;
-constexpr RequestedFeatures kAllRequested{true, true, true};
 
 TEST_F(Features, OverrideReplacesOnlyTheOptionsItNames) {
   options = {.presence = true, .join_leave = true, .force_recovery = true};
 
-  EXPECT_EQ(subscription_features(options, {}),
+  EXPECT_EQ(subscription_features("news", options, {}),
             (SubscriptionFeatures{.presence = true, .emit_join_leave = true, .recoverable = true}));
-  EXPECT_EQ(subscription_features(options, {.presence = false, .force_push_join_leave = true}),
-            (SubscriptionFeatures{
-                .emit_join_leave = true, .push_join_leave = true, .recoverable = true}));
+  EXPECT_EQ(
+      subscription_features("news", options, {.presence = false, .force_push_join_leave = true}),
+      (SubscriptionFeatures{
+          .emit_join_leave = true, .push_join_leave = true, .recoverable = true}));
   EXPECT_EQ(subscription_features(
-                options, {.join_leave = false, .force_recovery = false, .force_positioning = true}),
+                "news", options,
+                {.join_leave = false, .force_recovery = false, .force_positioning = true}),
             (SubscriptionFeatures{.presence = true, .positioned = true}));
 }
 
 TEST_F(Features, RequestForAPositionNeedsItsOptionOrHistoryPermission) {
   const auto granted = [&](std::string_view user) {
-    return subscription_features(access("news", user), {}, kAllRequested);
+    return subscription_features(access("news", user), {},
+                                 {.positioned = true, .recoverable = true});
   };
   EXPECT_EQ(granted("ann"), SubscriptionFeatures{});
 
@@ -209,9 +211,7 @@ TEST_F(Features, RequestForAPositionNeedsItsOptionOrHistoryPermission) {
 }
 
 TEST_F(Features, RequestForJoinAndLeaveNeedsTheOptionAndPresencePermission) {
-  const auto granted = [&] {
-    return subscription_features(access("news", "ann"), {}, kAllRequested).push_join_leave;
-  };
+  const auto granted = [&] { return may_see_joins(access("news", "ann")); };
 
   options = {.join_leave = true};
   EXPECT_FALSE(granted());

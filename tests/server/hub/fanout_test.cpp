@@ -125,6 +125,25 @@ TEST_F(FanoutTest, ACongestedChannelHoldsUpOnlyItsOwnPublishers) {
   EXPECT_FALSE(hub.must_wait(loops[1], "large"));
 }
 
+TEST_F(FanoutTest, ACongestedPatternHoldsUpThePublishersOfItsChannels) {
+  options.allow_wildcards = true;
+  add_crowd("large.*");
+
+  const std::string half(FanoutBacklog::kCongestedBytes / 2, '1');
+  for (const char* channel : {"large.a", "large.b"})
+    publish(channel, half, {.reaches_patterns = true});
+  loops[0].turn();
+  EXPECT_TRUE(hub.must_wait(loops[1], "large.c"));
+  EXPECT_FALSE(hub.must_wait(loops[1], "larger"));
+
+  const Loop::Scope scope{loops[1]};
+  const Future<Done> room = hub.room(loops[1], "large.c");
+  loops[1].turn();
+  EXPECT_FALSE(room.await_ready());
+  loops.settle();
+  EXPECT_TRUE(room.await_ready());
+}
+
 TEST_F(FanoutTest, APublisherGetsItsTurnInAChannelThatOtherNodesKeepCongested) {
   add_crowd("large");
   const std::string eighth(FanoutBacklog::kCongestedBytes / 8, '1');

@@ -46,7 +46,10 @@ class Member final : public Subscriber {
     hub_.detach(*this);
   }
 
+  std::string client_id;
+
  private:
+  Recipient recipient() const override { return {client_id}; }
   void on_fault(Fault /*fault*/) override { ADD_FAILURE() << "the subscription failed"; }
 
   Hub& hub_;

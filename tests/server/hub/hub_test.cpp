@@ -25,6 +25,37 @@ TEST_F(HubTest, APublicationIsEncodedOncePerDialectForAllLoops) {
   EXPECT_FALSE(share_bytes(near, binary));
 }
 
+TEST_F(HubTest, APublicationThatExcludesAClientIsStillEncodedOnce) {
+  Recorder sender{loops[0], writer};
+  const Member one{hub, near, {"a", options}};
+  const Member two{hub, far, {"a", options}};
+  Member excluded{hub, sender, {"a", options}};
+  excluded.client_id = "c";
+
+  broker.publish("a", {.data = "1", .excluded_client = "c"}, {}, [](const auto&) {});
+  loops.settle();
+
+  EXPECT_EQ(near.packets.at(0).bytes(), R"({"push":{"channel":"a","pub":{"data":1}}})");
+  EXPECT_TRUE(share_bytes(near, far));
+  EXPECT_TRUE(sender.packets.empty());
+}
+
+TEST_F(HubTest, APatternsPublicationIsEncodedOnceAndNothingRemainsOfThePattern) {
+  options.allow_wildcards = true;
+  {
+    const Member one{hub, near, {"a*", options}};
+    const Member two{hub, far, {"a*", options}};
+    publish("ab", "1", {.reaches_patterns = true});
+    loops.settle();
+  }
+
+  EXPECT_EQ(
+      near.packets.at(0).bytes(),
+      R"({"push":{"channel":"a*","pub":{"data":1,"tags":{"$channel":"ab"},"channel":"ab"}}})");
+  EXPECT_TRUE(share_bytes(near, far));
+  EXPECT_FALSE(hub.has_patterns());
+}
+
 TEST_F(HubTest, ADeltaIsMadeOnceForAllLoops) {
   options.keep_latest_publication = true;
   const Member one{hub, near, {"a", options}, Dialect::json, {.delta = true}};

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "server/auth/jwt.hpp"
 #include "tests/server/session/test_node.hpp"
 
 namespace gyre::testing {
@@ -63,6 +64,27 @@ struct Subscribed : OneClient {
 };
 using Positioned = Subscribed<true>;
 using Unpositioned = Subscribed<false>;
+
+TEST(Refresh, GrantsThatItWithdrawsDoNotAdmitASubscribeThatWasUnderWay) {
+  config::Config config = open_config();
+  config.client.insecure = false;
+  config.client.concurrency = 4;
+  config.client.token.hmac_secret_key = "secret";
+  TestNode node{config};
+  const std::string granting =
+      sign_token(R"({"sub":"u","caps":[{"channels":["$a"],"allow":["sub"]}]})", "secret");
+  TestClient client{node, 0, Dialect::json, {.token = granting}};
+
+  client.send(SubscribeRequest{"$a"});
+  node.loops.settle();
+  client.send(proto::RefreshRequest{sign_token(R"({"sub":"u"})", "secret")});
+  node.loops.settle();
+  EXPECT_EQ(client.take_summary(), "3:ok");
+  node.settle();
+
+  EXPECT_EQ(client.take_summary(), "2:103");
+  EXPECT_EQ(node.listed_channels(), 0);
+}
 
 TEST_F(OneClient, ASubscribeIsCountedOnlyOnceItIsComplete) {
   client.send(SubscribeRequest{"a"});
