@@ -36,7 +36,15 @@ void ChannelMedium::offer(std::shared_ptr<Delivery> delivery) {
   if (!delivery->is_publication()) return medium_.offer_gap(delivery->event.ongoing);
   const std::size_t bytes = delivery->bytes;
   const bool is_memory_short = Item::Bytes::total() > max_total_bytes_;
+  const std::uint64_t offset = delivery->offset();
   if (medium_.offer({std::move(delivery), Item::Bytes{bytes}}, bytes, is_memory_short)) return;
+  if (hub_.tracer_.is_on()) {
+    hub_.tracer_.record(
+        {.kind = TraceEvent::Kind::skip,
+         .channel = name_,
+         .offset = offset,
+         .reason = "the channel's medium is full, so no subscriber on this node gets it"});
+  }
   metrics::medium_drops.at().add();
   if (home_.now() < next_warning_) return;
   next_warning_ = home_.now() + kWarningInterval;

@@ -1,8 +1,8 @@
 #include "server/hub/conflater.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "server/hub/push_batch.hpp"
 #include "server/metrics/series.hpp"
 
 namespace gyre {
@@ -16,8 +16,13 @@ constexpr std::size_t kKernelBufferBytes = std::size_t{4} << 20;  // Linux's def
 
 }  // namespace
 
-Conflater::Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Transport transport)
-    : loop_{loop}, writer_{writer}, batch_{batch}, transport_{transport} {
+Conflater::Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Transport transport,
+                     SkipListener on_skip)
+    : loop_{loop},
+      writer_{writer},
+      batch_{batch},
+      transport_{transport},
+      on_skip_{std::move(on_skip)} {
   writer_.add_conflating_producer(unblocked_waker());
 }
 
@@ -61,7 +66,9 @@ void Conflater::skip_if_behind() {
 }
 
 void Conflater::skip_to_newest() {
+  if (waiting_.size() == 1) return;
   metrics::skipped_publications.at().add(waiting_.size() - 1);
+  on_skip_(waiting_.size() - 1);
   waiting_.erase(waiting_.begin(), waiting_.end() - 1);
   bytes_ = waiting_.front().bytes().size();
 }

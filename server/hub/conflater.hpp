@@ -3,13 +3,12 @@
 #include <cstddef>
 #include <vector>
 
+#include "server/hub/push_batch.hpp"
 #include "server/metrics/labels.hpp"
 #include "server/runtime/loop.hpp"
 #include "writer/writer.hpp"
 
 namespace gyre {
-
-class PushBatch;
 
 /// Implements `slow_consumer: latest` for one subscription. Publications wait here while the socket
 /// refuses bytes. After a short stall the client gets all of them. After a long one it has fallen
@@ -23,7 +22,8 @@ class Conflater {
   static constexpr std::chrono::milliseconds kMaxWait{250};
 
   /// Publications go on to `batch` if there is one.
-  Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Transport transport = {});
+  Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Transport transport,
+            SkipListener on_skip);
   Conflater(const Conflater&) = delete;
   Conflater& operator=(const Conflater&) = delete;
   ~Conflater();
@@ -44,6 +44,7 @@ class Conflater {
   Writer& writer_;
   PushBatch* batch_;
   const metrics::Transport transport_;
+  const SkipListener on_skip_;
   std::vector<Packet> waiting_;
   std::size_t bytes_ = 0;
   TimePoint behind_at_;  // When the client counts as behind. Valid while publications are waiting.

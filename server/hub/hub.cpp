@@ -102,6 +102,7 @@ Hub::Hub(const config::Client& config, LoopGroup& loops, Broker& broker, Tracer&
          PatternScope pattern_scope)
     : loops_{loops},
       broker_{broker},
+      tracer_{tracer},
       pattern_scope_{std::move(pattern_scope)},
       channels_{std::make_unique<Directory>()},
       patterns_{std::make_unique<Directory>()} {

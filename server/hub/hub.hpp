@@ -118,6 +118,7 @@ class Hub final : public BrokerListener {
 
   LoopGroup& loops_;
   Broker& broker_;
+  Tracer& tracer_;
   const PatternScope pattern_scope_;
   const std::unique_ptr<Directory> channels_;
   const std::unique_ptr<Directory> patterns_;

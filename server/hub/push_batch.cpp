@@ -8,6 +8,7 @@ namespace gyre {
 
 void PushBatch::add(Packet packet, bool is_publication) {
   if (is_publication && skips_publications()) {
+    if (latest_) on_skip_(1);
     latest_ = std::move(packet);
   } else {
     bytes_ += packet.bytes().size();

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "config/sections/channel.hpp"
@@ -9,6 +11,9 @@
 #include "writer/writer.hpp"
 
 namespace gyre {
+
+/// Is told how many publications have just been dropped in favour of a newer one.
+using SkipListener = std::function<void(std::size_t count)>;
 
 /// Collects one subscription's pushes and gives them to the writer together, as `batch_max_size`
 /// and `batch_max_delay` say. It also flushes when it holds half of the writer's limit. Destroying
@@ -23,11 +28,12 @@ class PushBatch {
 
   /// Unless `may_skip` is set, it sends every publication, even with `batch_flush_latest`.
   PushBatch(const config::ChannelOptions& options, bool may_skip, Loop& loop, Writer& writer,
-            metrics::Transport transport)
+            metrics::Transport transport, SkipListener on_skip)
       : options_{options},
         loop_{loop},
         writer_{writer},
         transport_{transport},
+        on_skip_{std::move(on_skip)},
         skips_{may_skip && options.batch_flush_latest} {}
 
   void add(Packet packet, bool is_publication);
@@ -40,6 +46,7 @@ class PushBatch {
   Loop& loop_;
   Writer& writer_;
   const metrics::Transport transport_;
+  const SkipListener on_skip_;
   const bool skips_;
   std::vector<Packet> packets_;
   std::size_t bytes_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <deque>
+#include <string>
 #include <utility>
 
 #include "server/hub/conflater.hpp"
@@ -10,7 +11,6 @@
 #include "server/hub/gap_notifier.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/hub/metering.hpp"
-#include "server/hub/push_batch.hpp"
 
 namespace gyre {
 namespace {
@@ -102,10 +102,12 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
   Processing wanted{.filters = std::move(start.filters)};
   if (start.delta) wanted.delta_base = PayloadId{.offset = start.delta_base_offset};
   if (PushBatch::wanted(options)) {
-    wanted.batch = std::make_unique<PushBatch>(options, !needs_all, loop(), writer_, transport_);
+    wanted.batch = std::make_unique<PushBatch>(options, !needs_all, loop(), writer_, transport_,
+                                               tracer_of_skips("batch_flush_latest"));
   }
   if (takes_latest && may_skip_ && !start.delta) {
-    wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_);
+    wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_,
+                                                   tracer_of_skips("slow_consumer: latest"));
   }
   plain_ = wanted.filters.empty() && !wanted.delta_base && !wanted.batch && !wanted.conflater;
   if (!plain_) processing_ = std::make_unique<Processing>(std::move(wanted));
@@ -267,11 +269,10 @@ void Subscriber::flush_batch() {
 }
 
 void Subscriber::trace_delivery(const Delivery& delivery) const {
-  const bool may_be_replaced =
-      processing_ && (processing_->conflater || processing_->batch_skips());
-  trace(TraceEvent::Kind::delivery, delivery,
-        may_be_replaced ? "a newer one may replace it: see slow_consumer and batch_flush_latest"
-                        : "");
+  const bool is_sampled = live_channel().skips_publications;
+  trace(
+      TraceEvent::Kind::delivery, delivery,
+      is_sampled ? "broadcast_delay sends only the newest, and may have skipped earlier ones" : "");
 }
 
 void Subscriber::trace_skip(const Delivery& delivery, std::string_view reason) const {
@@ -280,19 +281,31 @@ void Subscriber::trace_skip(const Delivery& delivery, std::string_view reason) c
 
 void Subscriber::trace(TraceEvent::Kind kind, const Delivery& delivery,
                        std::string_view reason) const {
-  Tracer& tracer = fanout_->tracer();
-  if (!tracer.is_on() || !delivery.is_publication()) return;
-  const auto [client_id, user] = recipient();
-  if (client_id.empty()) return;
-
+  if (!fanout_->tracer().is_on() || !delivery.is_publication()) return;
   const proto::Publication& publication = *delivery.event.publication;
-  TraceEvent event{
-      .kind = kind, .user = user, .client = client_id, .channel = delivery.event.channel};
+  TraceEvent event{.kind = kind,
+                   .channel = delivery.event.channel,
+                   .offset = publication.offset,
+                   .data = *publication.data,
+                   .reason = reason};
   if (live_channel().is_pattern) event.pattern = std::exchange(event.channel, publication.channel);
-  event.offset = publication.offset;
-  event.data = *publication.data;
-  event.reason = reason;
-  tracer.record(event);
+  record(event);
+}
+
+SkipListener Subscriber::tracer_of_skips(const char* option) const {
+  return [this, option](std::size_t count) {
+    if (!attached() || !fanout_->tracer().is_on()) return;
+    const std::string reason = std::string{option} + " has dropped " + std::to_string(count) +
+                               " of the deliveries before its newest";
+    record({.kind = TraceEvent::Kind::skip, .channel = live_channel().name, .reason = reason});
+  };
+}
+
+void Subscriber::record(TraceEvent event) const {
+  const auto [client_id, user] = recipient();
+  event.client = client_id;
+  event.user = user;
+  if (!client_id.empty()) fanout_->tracer().record(event);
 }
 
 void Subscriber::fail(Fault fault) {

@@ -9,6 +9,7 @@
 #include "config/sections/channel.hpp"
 #include "proto/messages.hpp"
 #include "server/hub/delivery.hpp"
+#include "server/hub/push_batch.hpp"
 #include "server/hub/stream_cursor.hpp"
 #include "server/hub/tag_filters.hpp"
 #include "server/metrics/labels.hpp"
@@ -125,6 +126,8 @@ class Subscriber {
   void trace_delivery(const Delivery& delivery) const;
   void trace_skip(const Delivery& delivery, std::string_view reason) const;
   void trace(TraceEvent::Kind kind, const Delivery& delivery, std::string_view reason) const;
+  SkipListener tracer_of_skips(const char* option) const;
+  void record(TraceEvent event) const;
 
   // The members that a fan-out reads come first, so that they are prefetched together.
   Writer& writer_;

@@ -39,7 +39,10 @@ class ConflaterTest : public ::testing::Test {
 
   ManualLoops loops;
   FakeConnection peer;
-  std::optional<Conflater> conflater{std::in_place, loops[0], peer.writer(), nullptr};
+  std::size_t skipped = 0;
+  const SkipListener count_skips = [this](std::size_t count) { skipped += count; };
+  std::optional<Conflater> conflater{std::in_place,        loops[0],   peer.writer(), nullptr,
+                                     metrics::Transport{}, count_skips};
 };
 
 TEST_F(ConflaterTest, AShortStallSkipsNothing) {
@@ -55,6 +58,7 @@ TEST_F(ConflaterTest, AClientThatIsBehindGetsTheNewestAndThenAllAgain) {
   pass(Conflater::kMaxWait);
   add(*conflater, "de");
   EXPECT_EQ(read_all(), "0 e ");
+  EXPECT_EQ(skipped, 4);
 
   block();
   add(*conflater, "fg");
@@ -79,7 +83,7 @@ TEST_F(ConflaterTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) 
 
 TEST_F(ConflaterTest, ChannelsShareTheRoomInRotation) {
   constexpr std::size_t kBytes = 40'000;
-  Conflater other{loops[0], peer.writer(), nullptr};
+  Conflater other{loops[0], peer.writer(), nullptr, {}, count_skips};
   block();
   for (int round = 0; round < 6; ++round) {
     conflater->add(Packet::messages(std::string(kBytes, 'a')));
