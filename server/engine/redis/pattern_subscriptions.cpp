@@ -1,6 +1,8 @@
 #include "server/engine/redis/pattern_subscriptions.hpp"
 
+#include <iterator>
 #include <utility>
+#include <vector>
 
 #include "server/engine/call_group.hpp"
 
@@ -78,16 +80,16 @@ void PatternSubscriptions::check_support(EngineCompletion<Done> done) {
 
 void PatternSubscriptions::subscribe_topics(const std::string& pattern,
                                             EngineCompletion<Done> done) {
-  if (topology_.is_cluster()) connect_to_masters();
-  const EngineCompletion<Done> each = join_completions(1 + interest_.size(), std::move(done));
-  for (auto& [master, interest] : interest_) {
-    if (!router_.is_master(master)) {
-      each(Done{});
-      continue;
-    }
-    send_subscribe(interest.connection, names_.interest_topic(pattern), each);
+  const std::string topic = names_.pattern_topic(pattern);
+  if (!topology_.is_cluster()) return pubsub_.subscribe(topic, std::move(done));
+
+  connect_to_masters();
+  const std::vector<Endpoint>& masters = topology_.masters();
+  const EngineCompletion<Done> each = join_completions(1 + masters.size(), std::move(done));
+  for (const Endpoint& master : masters) {
+    send_subscribe(interest_.at(master).connection, names_.interest_topic(pattern), each);
   }
-  pubsub_.subscribe(names_.pattern_topic(pattern), each);
+  pubsub_.subscribe(topic, each);
 }
 
 // The connections that are made for the first pattern have no earlier topics to restore.
@@ -109,7 +111,8 @@ Async<EngineResult<Done>> PatternSubscriptions::restore_interest() {
   }
 
   // Entries may be added while this waits, but only the loop above removes any.
-  for (auto& [master, interest] : interest_) {
+  for (auto& entry : interest_) {
+    InterestConnection& interest = entry.second;
     auto pinging = interest.connection.ask({"PING"});
     static_cast<void>(co_await pinging);
     const std::uint64_t socket = interest.connection.socket_id();
