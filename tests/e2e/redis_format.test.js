@@ -2,7 +2,7 @@
 // Deployments hold such data: if one of these tests has to change, so does the version.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { PATIENT, rebuild, revision } from '../support/js/index.js';
+import { PATIENT, openChannels, rebuild, revision } from '../support/js/index.js';
 import {
   insufficient, startNode, startRedis, startSentinel, startSharded,
 } from '../support/js/redis/index.js';
@@ -115,6 +115,26 @@ describe('format 1', { concurrency: true }, () => {
     assert.deepEqual(publications.map(({ offset }) => offset), [1, 2]);
     assert.deepEqual(publications.map(({ delta }) => delta), [undefined, true]);
     assert.deepEqual(rebuild(publications, 'json'), [revision(1), revision(2)]);
+  });
+
+  test('a copy for a pattern is delivered, except to the connection that it excludes', async (t) => {
+    const redis = await startRedis(t);
+    const node = await startNode(t, redis.engine({ ...PATIENT, prefix: 'app' }), {
+      channel: openChannels({ allow_wildcards: true }),
+    });
+    const claims = { channels: ['a*'] };
+    const [ann, bob] = [await node.connect({ claims }), await node.connect({ claims })];
+    const { client } = ann.connection;
+    const exceptAnn = bytes([0xc2, 0x3e, client.length], client); // Field 1000.
+    const send = (...parts) => redis.server.call('PUBLISH', 'app.gyre1.db0.pattern.a', bytes(...parts));
+
+    await send('3:abc1P', entry(1, exceptAnn));
+    await send('2:ab1Sera 7 0 ', entry(2));
+
+    const next = async (reader, count) =>
+      (await reader.nextPushes(count)).map(({ pub }) => [pub.channel, pub.data]);
+    assert.deepEqual(await next(ann, 1), [['ab', 2]]);
+    assert.deepEqual(await next(bob, 2), [['abc', 1], ['ab', 2]]);
   });
 
   test('an event of another version is a gap, and damaged data an error', async (t) => {

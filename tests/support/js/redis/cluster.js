@@ -12,22 +12,8 @@ const SLOTS = 16384;
  * replaced only by failover(), so that a loaded machine does not cause it.
  */
 export async function startCluster(t, options = {}) {
-  const { replicas = false, settings = [], ...common } = options;
-  const servers = await startMany(replicas ? 2 * MASTERS : MASTERS, async () => {
-    const busPort = await reservePort(t);
-    const server = await RedisServer.start(t, {
-      ...common,
-      settings: [
-        'cluster-enabled yes',
-        `cluster-port ${busPort}`,
-        // Not a long timeout instead: Valkey takes a tenth of that to redial a node.
-        'cluster-replica-no-failover yes',
-        'cluster-allow-replica-migration no',
-        ...settings,
-      ],
-    });
-    return Object.assign(server, { busPort, id: await server.call('CLUSTER', 'MYID') });
-  });
+  const { replicas = false, ...common } = options;
+  const servers = await startMany(replicas ? 2 * MASTERS : MASTERS, () => startMember(t, common));
 
   const masters = servers.slice(0, MASTERS);
   const firstSlot = (i) => Math.floor((i * SLOTS) / MASTERS);
@@ -38,8 +24,7 @@ export async function startCluster(t, options = {}) {
   }
   // Each pair is introduced, since gossip is slow.
   for (const [i, server] of servers.entries()) {
-    const others = servers.slice(i + 1);
-    await server.callAll(others.map((o) => ['CLUSTER', 'MEET', '127.0.0.1', o.port, o.busPort]));
+    await meet(server, servers.slice(i + 1));
   }
   await Promise.all(servers.slice(MASTERS).map(async (replica, i) => {
     await until(async () => (await viewOf(replica)).has(masters[i].id), 'the nodes to meet');
@@ -49,6 +34,25 @@ export async function startCluster(t, options = {}) {
   await cluster.settled();
   return cluster;
 }
+
+async function startMember(t, { settings = [], ...options } = {}) {
+  const busPort = await reservePort(t);
+  const server = await RedisServer.start(t, {
+    ...options,
+    settings: [
+      'cluster-enabled yes',
+      `cluster-port ${busPort}`,
+      // Not a long timeout instead: Valkey takes a tenth of that to redial a node.
+      'cluster-replica-no-failover yes',
+      'cluster-allow-replica-migration no',
+      ...settings,
+    ],
+  });
+  return Object.assign(server, { busPort, id: await server.call('CLUSTER', 'MYID') });
+}
+
+const meet = (server, others) =>
+  server.callAll(others.map((o) => ['CLUSTER', 'MEET', '127.0.0.1', o.port, o.busPort]));
 
 /** The nodes that `server` knows, by id: `{ masterId, linked, slots }`. */
 async function viewOf(server) {
@@ -117,11 +121,20 @@ class ClusterTopology extends Topology {
     return replica;
   }
 
-  /** Begins to move a slot to another master. The SlotMove that it returns does the rest. */
-  async beginMove(slot) {
+  /** Starts a master that has no slots, and returns it. Options: those of RedisServer.start(). */
+  async addMaster(t, options) {
+    const server = await startMember(t, options);
+    await meet(server, this.servers);
+    this.servers.push(server);
+    await this.settled();
+    return server;
+  }
+
+  /** Begins to move a slot to `target`, or any other master. The SlotMove does the rest. */
+  async beginMove(slot, target) {
     const masters = await this.masters();
     const from = await this.ownerOf(slot);
-    const to = masters[(masters.indexOf(from) + 1) % masters.length];
+    const to = target ?? masters[(masters.indexOf(from) + 1) % masters.length];
     await to.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', from.id);
     await from.call('CLUSTER', 'SETSLOT', slot, 'MIGRATING', to.id);
     return new SlotMove(this, slot, from, to);
