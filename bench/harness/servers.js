@@ -260,7 +260,7 @@ export async function withServer(contender, cores, work) {
       const port = await freePort();
       const command = ['redis-server', '--bind', HOST, '--port', String(port), '--save', ''];
       await redis.start(command, cores[contender.redis], port);
-      config.engine = { type: 'redis', redis: { address: `${HOST}:${port}` } };
+      Object.assign(config, { 'engine.type': 'redis', 'engine.redis.address': `${HOST}:${port}` });
     }
 
     const port = await freePort();

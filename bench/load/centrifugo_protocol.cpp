@@ -5,6 +5,8 @@
 #include <utility>
 #include <variant>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "bench/load/protocol.hpp"
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
@@ -19,6 +21,8 @@ class CentrifugoProtocol final : public Protocol {
       : target_{target},
         batch_{load.batch},
         json_{target.dialect == "json"},
+        subscribe_suffix_{load.patterns ? ":*" : ""},
+        publish_suffix_{load.patterns ? ":a" : ""},
         api_path_{target.api.path + (batch_ > 0 ? "/batch" : "/publish")},
         headers_{post_headers(target.api)} {
     if (!target.api_key.empty()) headers_ += "X-API-Key: " + target.api_key + "\r\n";
@@ -44,7 +48,9 @@ class CentrifugoProtocol final : public Protocol {
           proto::encode(format(), proto::Command{id++, std::move(request)}, commands));
     };
     add(proto::ConnectRequest{.token = token_for(user)});
-    for (const std::string& channel : channels) add(proto::SubscribeRequest{.channel = channel});
+    for (const std::string& channel : channels) {
+      add(proto::SubscribeRequest{.channel = channel + subscribe_suffix_});
+    }
     if (framed) {
       append_client_frame(handshake.commands, opcode(), commands);
     } else {
@@ -67,7 +73,8 @@ class CentrifugoProtocol final : public Protocol {
     body_ = batch_ > 0 ? R"({"commands":[)" : "";
     for (const OutgoingMessage& message : messages) {
       if (batch_ > 0) body_ += R"({"publish":)";
-      body_.append(R"({"channel":")").append(message.channel).append(R"(","data":)");
+      body_.append(R"({"channel":")").append(message.channel).append(publish_suffix_);
+      body_ += R"(","data":)";
       payloads.append(body_, message.number);
       body_ += '}';
       if (batch_ > 0) body_ += &message == &messages.back() ? "}]}" : "},";
@@ -78,7 +85,7 @@ class CentrifugoProtocol final : public Protocol {
 
   void publish_as_client(const OutgoingMessage& message, const Payloads& payloads,
                          std::string& out) const override {
-    proto::PublishRequest request{.channel = std::string{message.channel}};
+    proto::PublishRequest request{.channel = std::string{message.channel} + publish_suffix_};
     payloads.append(request.data, message.number);
     const auto id = static_cast<std::uint32_t>(first_publish_id + message.number % publish_ids);
     body_.clear();
@@ -119,7 +126,11 @@ class CentrifugoProtocol final : public Protocol {
 
   std::string token_for(std::string_view user) const {
     if (target_.token_secret.empty()) return {};
-    return sign_token(R"({"sub":")" + std::string{user} + R"("})", target_.token_secret);
+    std::string claims = R"({"sub":"{user}")";
+    claims +=
+        target_.claims.empty() ? "}" : ',' + target_.claims.substr(target_.claims.find('{') + 1);
+    boost::replace_all(claims, "{user}", user);
+    return sign_token(claims, target_.token_secret);
   }
 
   /// Takes a line of JSON, or a Protobuf message with its length prefix.
@@ -167,6 +178,8 @@ class CentrifugoProtocol final : public Protocol {
   Target target_;
   std::size_t batch_;
   bool json_;
+  std::string subscribe_suffix_;
+  std::string publish_suffix_;
   std::string api_path_;
   std::string headers_;
   mutable std::string body_;  // Kept for its capacity.

@@ -11,6 +11,7 @@
 
 #include "bench/load/crowd/crowds.hpp"
 #include "bench/load/payloads.hpp"
+#include "proto/json_reader.hpp"
 
 namespace gyre::load {
 namespace {
@@ -90,6 +91,8 @@ class Options {
     app.add_option("scenario", plan.scenario, "One of those below")->required();
     declare_load(plan);
     declare_target(plan.target);
+    app.add_option("--claims", plan.target.claims,
+                   "A JSON object to add to each token, in which {user} is its user");
     app.add_option("--dialect", plan.target.dialect, "The protocol (json)")
         ->check(CLI::IsMember({"json", "protobuf", "nats", "nchan"}));
     static const std::map<std::string, Transport> transports{{"websocket", Transport::websocket},
@@ -156,6 +159,7 @@ class Options {
     count("--batch", load.batch, 0, 1000, "Publish through /api/batch, up to this many a call");
     app_.add_flag("--client-publish", load.client_publish,
                   "Subscribers publish: --publishers in each channel take turns");
+    app_.add_flag("--patterns", load.patterns, "Subscribe to CHANNEL:* and publish to CHANNEL:a");
     amount("--quiet-rate", plan.quiet_rate, 1e5, "Messages a second to one more, lone client");
     app_.add_flag("--tls-resume", load.tls_resume, "Clients resume the first one's TLS session");
   }
@@ -253,6 +257,14 @@ void complete(Target& target, bool client_publish = false) {
   if (api.port == 0) api.port = clients.port;
 }
 
+bool is_object_with_members(std::string_view text) {
+  proto::JsonReader json{text};
+  json.enter_object();
+  std::size_t members = 0;
+  for (std::string_view value; json.next_key(); ++members) json.read_raw(value);
+  return json.finish() && members > 0;
+}
+
 void validate(const Plan& plan) {
   const Load& load = plan.load;
   const Target& target = plan.target;
@@ -265,6 +277,12 @@ void validate(const Plan& plan) {
   const bool json = target.dialect == "json";
   const bool centrifugo = json || target.dialect == "protobuf";
   require(load.batch == 0 || centrifugo, "--batch is only for the dialects json and protobuf");
+  require(!load.patterns || centrifugo, "--patterns is only for the dialects json and protobuf");
+  if (!target.claims.empty()) {
+    require(centrifugo && !target.token_secret.empty(),
+            "--claims needs --token-secret, and the dialect json or protobuf");
+    require(is_object_with_members(target.claims), "--claims must be a JSON object with a claim");
+  }
   require(target.transport != Transport::deflate || centrifugo,
           "--transport deflate is only for the dialects json and protobuf");
   require(target.transport != Transport::sse || json,

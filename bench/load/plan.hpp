@@ -42,6 +42,7 @@ struct Target {
   std::string ca_file;
   std::string api_key;
   std::string token_secret;
+  std::string claims;  // A JSON object, added to each token. "{user}" in it stands for the user.
   std::string channel_prefix = "bench";
 };
 
@@ -57,6 +58,8 @@ struct Load {
   bool tls_resume = false;  // The other clients offer the first one's TLS session ticket.
   /// Subscribers publish, in place of the API. `publishers` members of each channel take turns.
   bool client_publish = false;
+  /// For the channel C, clients subscribe to the pattern "C:*", and messages go to "C:a".
+  bool patterns = false;
 
   double rate = 0;                // Open loop: messages a second.
   std::uint32_t burst = 1;        // Open loop: messages that are sent at the same time.

@@ -13,6 +13,21 @@ export const UNICAST = { clients: 5000, channels: 5000, rate: 10000 };
 /** No ping and no log line falls inside a measurement. */
 export const QUIET = { 'log.level': 'error', 'client.ping_interval': '24h' };
 
+/** The probe then adds next to nothing to the server's CPU. */
+export const RARE_PROBE = { 'probe-rate': 1, settle: 0 };
+
+/**
+ * Divides the CPU per delivery between the node and its Redis.
+ * @type {import('./index.js').Measure}
+ */
+export const withCpuOfEach = (start) =>
+  start(async ({ server, generate }) => {
+    const sample = await generate();
+    const share = sample.process_cpu_shares[server.program.pid];
+    const nodeCpu = (1e9 * share) / sample.deliveries_per_second;
+    return { ...sample, share, nodeCpu, redisCpu: sample.cpu_ns_per_delivery - nodeCpu };
+  });
+
 /**
  * The options of a namespace that keeps `size` publications and recovers them.
  * @param {number} size

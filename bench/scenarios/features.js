@@ -2,10 +2,10 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, fdatasyncSync, openSync, writeSync } from 'node:fs';
 import path from 'node:path';
-import { CENTRIFUGO, GYRE, PACED, QUIET, UNICAST, crowd, history } from './common.js';
+import { CENTRIFUGO, GYRE, PACED, QUIET, RARE_PROBE, UNICAST, crowd, history, withCpuOfEach } from './common.js';
 import {
-  BUSY, CONNECT_CPU, COUNT, CPU, CROWD_CPU, ELAPSED, MICROSECONDS, OPEN_LOOP, P99, PERCENT, THROUGHPUT,
-  field, inUnits,
+  BUSY, CONNECT_CPU, COUNT, CPU, CROWD_CPU, ELAPSED, MICROSECONDS, NODE_AND_REDIS_CPU, OPEN_LOOP, P99,
+  PERCENT, THROUGHPUT, field, inUnits,
 } from './figures.js';
 
 /**
@@ -23,8 +23,6 @@ const WITH_MEDIUM = { ...QUIET, 'channel.without_namespace.medium_queue': true }
 /** A connection's queue shrinks a second after its last use, so memory is read later than that. */
 const AT_REST = { settle: 1.5 };
 const RESUME = { 'tls-resume': true };
-/** The probe then adds next to nothing to the server's CPU. */
-const RARE_PROBE = { 'probe-rate': 1, settle: 0 };
 
 /**
  * The growth of memory from before the clients connect until after the load.
@@ -76,19 +74,8 @@ const onRedis = (title, core, load) => ({
   setup: { config: WITH_HISTORY, redis: core },
   tools: ['redis'],
   contenders: [GYRE, CENTRIFUGO],
-  measure: (start) =>
-    start(async ({ server, generate }) => {
-      const sample = await generate();
-      const share = sample.process_cpu_shares[server.program.pid];
-      const nodeCpu = (1e9 * share) / sample.deliveries_per_second;
-      return { ...sample, share, nodeCpu, redisCpu: sample.cpu_ns_per_delivery - nodeCpu };
-    }),
-  figures: [
-    field('nodeCpu', "The node's CPU per publication", MICROSECONDS),
-    field('redisCpu', "Redis's", MICROSECONDS),
-    THROUGHPUT,
-    field('share', 'Node busy', PERCENT),
-  ],
+  measure: withCpuOfEach,
+  figures: [...NODE_AND_REDIS_CPU, THROUGHPUT, field('share', 'Node busy', PERCENT)],
 });
 
 /**

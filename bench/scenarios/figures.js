@@ -57,6 +57,10 @@ export const RSS_IDLE = field('rss_idle_bytes', 'Before', MEBIBYTES);
 export const RSS_PEAK = field('rss_peak_bytes', 'Peak', MEBIBYTES);
 export const RSS_AFTER = field('rss_after_bytes', 'After', MEBIBYTES);
 
+export const NODE_AND_REDIS_CPU = [
+  field('nodeCpu', "The node's CPU per publication", MICROSECONDS),
+  field('redisCpu', "Redis's", MICROSECONDS),
+];
 export const OPEN_LOOP = [CPU, P99, BUSY];
 export const CLOSED_LOOP = [CPU, THROUGHPUT, P99, PER_READ, BUSY];
 

@@ -5,6 +5,7 @@ import { MEMORY } from './memory.js';
 import { HEADLINE, PEERS } from './peers.js';
 import { SCALING } from './scaling.js';
 import { SIZES } from './sizes.js';
+import { TENANTS } from './tenants.js';
 
 /**
  * @typedef {'gyre' | 'floor' | 'centrifugo' | 'nats' | 'nchan'} ServerName
@@ -64,6 +65,7 @@ export const GROUPS = {
   peers: PEERS,
   scaling: SCALING,
   features: FEATURES,
+  tenants: TENANTS,
   memory: MEMORY,
   crowds: CROWDS,
   sizes: SIZES,

@@ -7,6 +7,8 @@ import { SCENARIOS } from '../../bench/scenarios/index.js';
 import { PROGRAMS } from '../support/js/bench.js';
 
 Object.assign(process.env, PROGRAMS);
+// Four scenarios run at once. Each has up to three programs, which are ended on exit.
+process.setMaxListeners(20);
 
 const [, ALL_CORES] = /^Cpus_allowed_list:\s*(.*)/m.exec(readFileSync('/proc/self/status', 'utf8'));
 const cores = { server: ALL_CORES, load: ALL_CORES, pair: ALL_CORES };
@@ -46,6 +48,17 @@ describe('scenarios', { concurrency: 4 }, () => {
     const scenario = SCENARIOS.get('subscriptions');
     assert.equal((await runTiny(scenario, scenario.contenders[1])).resubscribes, 4 * 30);
   });
+
+  // Their namespace allows nothing, so a client subscribes only if its grants work.
+  for (const name of ['grants', 'patterns/memory', 'patterns/redis']) {
+    const scenario = SCENARIOS.get(name);
+    for (const contender of scenario.contenders.slice(1)) {
+      test(`${name} passes its checks with ${contender.name}`, async () => {
+        const sample = await runTiny(scenario, contender);
+        assert.equal(sample.ok, true, sample.first_trouble);
+      });
+    }
+  }
 
   test('tls-connect resumes sessions on two threads', async () => {
     const scenario = SCENARIOS.get('tls-connect');

@@ -237,6 +237,8 @@ test('it says what is wrong with a command line or with this machine', async (t)
     ['pings --rate 5', /only while nothing is published/],
     ['rooms --publishers 11', /at most the clients in one channel/],
     ['multi --client-publish', /does not go with --subscriptions/],
+    ['paced --dialect nats --patterns', /--patterns is only for/],
+    ['connect --claims {"caps":', /--claims must be a JSON object/],
     ['connect --tls-resume', /--tls-resume needs --tls/],
     ['paced --channel-prefix a"b', /--channel-prefix must be/],
     ['paced --clients 1 --pid 4194304', /no process 4194304/],

@@ -57,6 +57,34 @@ void list_channels(CrowdRun& run, bool matching) {
   if (std::ranges::count(listed, false) > 0) throw CheckFailure{"the list lacks a channel"};
 }
 
+void page_through_presence(CrowdRun& run) {
+  const std::string room = run.channel("room");
+  const auto clients =
+      run.connect(run.scaled(15'000), [&](std::size_t /*client*/) { return std::vector{room}; });
+  std::size_t pages = 0;
+  const auto list_room = [&] {
+    constexpr std::string_view cursor_key = R"("cursor":")";
+    std::size_t listed = 0;
+    std::string cursor;
+    do {
+      const std::string page = run.call(
+          "presence", fmt::format(R"({{"channel":"{}","limit":100,"cursor":"{}"}})", room, cursor));
+      expect_success(page);
+      ++pages;
+      listed += occurrences(page, R"("client":)");
+      const std::size_t at = page.rfind(cursor_key);
+      cursor = at == std::string::npos ? "" : page.substr(at + cursor_key.size());
+      cursor.resize(std::min(cursor.find('"'), cursor.size()));
+    } while (!cursor.empty());
+    if (listed == clients.size()) return;
+    throw CheckFailure{fmt::format("the pages list {} of {} clients", listed, clients.size())};
+  };
+  run.measure([&] {
+    while (pages < 1500) list_room();
+  });
+  run.report("pages", static_cast<double>(pages));
+}
+
 void revoke_tokens(CrowdRun& run) {
   auto clients = run.connect(run.scaled(15'000));
   const std::size_t calls = run.scaled(300);

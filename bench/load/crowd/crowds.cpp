@@ -7,7 +7,7 @@
 
 namespace gyre::load {
 
-const std::array<Crowd, 22> crowds{{
+const std::array<Crowd, 23> crowds{{
     {"leave", "half of a room of 10,000 with join and leave drops", leave_room},
     {"join", "that room joins", join_room},
     {"handshakes", "5,000 TLS handshakes", tls_handshakes},
@@ -25,6 +25,8 @@ const std::array<Crowd, 22> crowds{{
     {"channels", "a list of 500,000 channels", [](CrowdRun& run) { list_channels(run, true); }},
     {"channels-unmatched", "the same, with a pattern that matches none",
      [](CrowdRun& run) { list_channels(run, false); }},
+    {"presence-pages", "1,500 pages of 100 from the presence of a room of 15,000",
+     page_through_presence},
     {"revoke", "300 calls of revoke_token at 15,000 connections", revoke_tokens},
     {"broadcast", "100 KB to 10,000 channels with history", broadcast_into_history},
     {"keys", "300 broadcasts with idempotency keys to 10,000 channels", broadcast_with_keys},

@@ -33,6 +33,7 @@ void batch_to_separate_channels(CrowdRun& run);
 
 // api_calls.cpp
 void list_channels(CrowdRun& run, bool matching);
+void page_through_presence(CrowdRun& run);
 void revoke_tokens(CrowdRun& run);
 void broadcast_into_history(CrowdRun& run);
 void broadcast_with_keys(CrowdRun& run);
@@ -51,7 +52,7 @@ struct Crowd {
   void (*run)(CrowdRun& run);
 };
 
-extern const std::array<Crowd, 22> crowds;
+extern const std::array<Crowd, 23> crowds;
 
 /// Returns the figures as one line of JSON. Throws Failure.
 std::string run_crowd(const CrowdPlan& plan);
