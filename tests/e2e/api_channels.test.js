@@ -144,9 +144,21 @@ test('a pattern is not a channel, in a namespace that has patterns', async (t) =
   assert.deepEqual(await server.result('broadcast', { channels: ['doc:*', 'room:*'], data: 1 }), {
     responses: [refusal, { result: {} }],
   });
-  for (const method of ['subscribe', 'unsubscribe']) {
-    assert.deepEqual(await server.result(method, { user: 'ann', channel: 'doc:a*' }), {});
-  }
+});
+
+test('subscribe and unsubscribe take a pattern, and channels lists it', async (t) => {
+  const server = await startServer(t, config);
+  const client = await server.connect();
+  const order = { user: 'ann', channel: 'doc:a*' };
+
+  await server.result('subscribe', order);
+  assert.equal((await client.nextPush()).channel, 'doc:a*');
+  await server.publish('doc:ab', 1);
+  assert.deepEqual(await client.nextPayloads(1), [1]);
+  assert.deepEqual(await server.result('channels'), { channels: { 'doc:a*': { num_clients: 1 } } });
+
+  await server.result('unsubscribe', order);
+  assert.deepEqual(await server.result('channels'), { channels: {} });
 });
 
 test('a broadcast larger than the mailboxes arrives whole', async (t) => {
