@@ -172,7 +172,10 @@ class CommandLine {
       command
           ->add_option("-t,--ttl", token_arguments_.token.ttl,
                        "Seconds until it expires; 0: never (default: a week)")
-          ->check(CLI::Range(-kCentury, kCentury).description(""));
+          ->check(CLI::Range(-kCentury, kCentury).description(""))
+          ->each([this](const std::string& /*seconds*/) { token_arguments_.has_ttl = true; });
+      add_text(*command, "--claims", "JSON", token_arguments_.claims,
+               R"(More claims, such as {"info":{"name":"Ann"}})");
       command->add_flag("-q,--quiet", token_arguments_.quiet, "Print only the token");
     }
     subscription.add_option("-s,--channel", token_arguments_.token.channel, "The channel")

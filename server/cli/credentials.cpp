@@ -3,6 +3,7 @@
 #include "proto/json_writer.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/jwt.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -18,24 +19,35 @@ bool keeps_history(const config::Config& config, const std::string& channel) {
 
 }  // namespace
 
+std::string user_claim_of(const config::Token& settings) {
+  return settings.user_id_claim.empty() ? "sub" : settings.user_id_claim;
+}
+
 std::string make_token(const config::Token& settings, const TokenSpec& spec) {
   const std::int64_t now = SystemClock{}.unix_seconds();
   std::string claims;
   proto::JsonWriter json{claims};
+  const auto add_text = [&](const std::string& name, const std::string& text) {
+    if (!text.empty() && !spec.claims.contains(name)) json.key(name).string(text);
+  };
+  const auto add_time = [&](const std::string& name, std::int64_t time) {
+    if (!spec.claims.contains(name)) json.key(name).number(time);
+  };
   json.begin_object();
-  if (!spec.user.empty()) {
-    json.key(settings.user_id_claim.empty() ? "sub" : settings.user_id_claim).string(spec.user);
-  }
-  if (spec.ttl > 0) json.key("exp").number(now + spec.ttl);
-  json.key("iat").number(now);
-  if (spec.lasting) json.key("expire_at").number(0);
-  if (!settings.audience.empty()) json.key("aud").string(settings.audience);
-  if (!settings.issuer.empty()) json.key("iss").string(settings.issuer);
-  if (!spec.channel.empty()) json.key("channel").string(spec.channel);
-  if (spec.force_recovery) {
+  add_text(user_claim_of(settings), spec.user);
+  if (spec.ttl > 0) add_time("exp", now + spec.ttl);
+  add_time("iat", now);
+  if (spec.lasting) add_time("expire_at", 0);
+  add_text("aud", settings.audience);
+  add_text("iss", settings.issuer);
+  add_text("channel", spec.channel);
+  if (spec.force_recovery && !spec.claims.contains("override")) {
     json.key("override").begin_object();
     json.key("force_recovery").begin_object().key("value").boolean(true).end_object();
     json.end_object();
+  }
+  for (const auto& [name, value] : spec.claims) {
+    if (!json.raw_member(name, value)) throw CliError{"claim " + quote(name) + " is not JSON"};
   }
   json.end_object();
   return sign_token(claims, settings.hmac_secret_key);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "server/cli/client_commands.hpp"
@@ -14,7 +15,11 @@ struct TokenSpec {
   std::int64_t ttl = 0;         ///< In seconds. With 0 or less the token never expires.
   bool lasting = false;         ///< The connection or subscription outlives the token.
   bool force_recovery = false;  ///< For a subscription token.
+  /// Further claims, as valid JSON by name. Each replaces the claim that would have had its name.
+  std::map<std::string, std::string> claims;
 };
+
+std::string user_claim_of(const config::Token& settings);
 
 /// Signs an HS256 token, with the audience and issuer that `settings` require.
 std::string make_token(const config::Token& settings, const TokenSpec& spec);

@@ -10,9 +10,13 @@ namespace gyre::cli {
 
 struct TokenArguments {
   TokenSpec token{.ttl = std::chrono::seconds{std::chrono::weeks{1}}.count()};
-  bool quiet = false;  ///< Print only the token.
+  bool has_ttl = false;  ///< `token.ttl` is from a flag, and not the default.
+  std::string claims;    ///< A JSON object, or empty.
+  bool quiet = false;    ///< Print only the token.
 };
 
+/// Prints a token, with a warning if the server would refuse it. If it has `arguments.claims` and
+/// could never be valid, this throws instead.
 void generate_token(const config::Config& config, const TokenArguments& arguments);
 
 // These print what the token says, or throw the reason why the server would refuse it. They

@@ -177,6 +177,40 @@ test('gentoken writes the claims that the configuration asks for', async (t) => 
   await assertFails(gyreIn(t)('gentoken'), 1, /client.token.hmac_secret_key is not set/);
 });
 
+test('--claims adds to the claims, and replaces those that no flag has set', async (t) => {
+  const gyre = gyreWithTokens(t, { audience: 'app' });
+  const make = async (claims, ...args) =>
+    claimsOf(await output(gyre(...args, '-q', '-u', 'ann', '--claims', JSON.stringify(claims))));
+  const caps = [{ channels: ['doc-*'], match: 'wildcard', allow: ['sub'] }];
+  const own = { caps, exp: unixTime(600), iat: 5, aud: ['app', 'other'] };
+  assert.deepEqual(await make(own, 'gentoken'), { sub: 'ann', ...own });
+  assert.deepEqual(await make({ allow: ['pub'], iat: 5 }, 'gensubtoken', '-s', 'news', '-t', '0'), {
+    sub: 'ann', aud: 'app', channel: 'news', allow: ['pub'], iat: 5,
+  });
+});
+
+test('--claims refuses bad JSON, a clash with a flag, and a token that cannot be valid', async (t) => {
+  const gyre = gyreWithTokens(t);
+  const badCaps = { caps: [{ channels: ['('], match: 'regex', allow: ['sub'] }] };
+  for (const [args, status, message] of [
+    [['{"a":'], 2, /--claims: is not a JSON object: .*5/],
+    [['[]'], 2, /--claims: is not a JSON object/],
+    [['{"a":1,"a":2}'], 2, /"a" occurs twice/],
+    [['{"sub":"bob"}'], 2, /"sub" is the user; give it with --user/],
+    [['{"channel":"a"}'], 2, /give it with gensubtoken --channel/],
+    [['{"exp":1}', '-t', '60'], 2, /"exp" clashes with --ttl/],
+    [[JSON.stringify(badCaps)], 1, /the server would refuse this token: claim "caps"/],
+  ]) {
+    await assertFails(gyre('gentoken', '--claims', ...args), status, message);
+  }
+  await assertFails(gyre('gensubtoken', '-s', 'a', '--claims', '{"allow":["fly"]}'), 1, /"allow"/);
+  await assertFails(gyre('checktoken', signToken({ sub: 'ann', ...badCaps })), 1, /claim "caps"/);
+
+  const expired = await gyre('gentoken', '-q', '--claims', '{"exp":1}');
+  assert.match(expired.stderr, /^warning: the server will refuse this token: claim "exp" passed/);
+  assert.equal(claimsOf(expired.stdout).exp, 1);
+});
+
 test('subscription tokens use their own secret when it is enabled', async (t) => {
   const own = gyreWithTokens(t, {}, { subscription_token: { enabled: true, hmac_secret_key: 'x' } });
   const token = await output(own('gensubtoken', '-q', '-u', 'ann', '-s', 'news'));
