@@ -13,6 +13,7 @@
 #include "server/admin/tail.hpp"
 #include "server/admin/views.hpp"
 #include "server/api/batch.hpp"
+#include "server/api/trace_stream.hpp"
 #include "server/http/origin.hpp"
 #include "server/http/trusted_sources.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -28,6 +29,7 @@ using View = Async<ViewResult> (*)(api::Call, const HttpRequest&);
 
 struct AdminState {
   std::shared_ptr<const ApiContext> node;
+  Connections& connections;
   AdminAuth auth;
   LiveTails tails;
 
@@ -113,15 +115,28 @@ void add_views(Router& router, const std::string& base, const std::shared_ptr<Ad
   add("presence", view_presence);
   add("history", view_history);
   add("block", view_block);
+}
 
-  const auto tail = [state](Loop& loop, const HttpRequest& request,
-                            std::unique_ptr<Socket> socket) {
-    const auto is_authorized = [state, token = std::string{token_in(request)}] {
-      return state->auth.accepts(state->config().admin, token);
+void add_streams(Router& router, const std::string& base,
+                 const std::shared_ptr<AdminState>& state) {
+  const auto add = [&](const char* name, auto open) {
+    const auto take_over = [state, open](Loop& loop, const HttpRequest& request,
+                                         std::unique_ptr<Socket> socket) {
+      const auto is_authorized = [state, token = std::string{token_in(request)}] {
+        return state->auth.accepts(state->config().admin, token);
+      };
+      open({state->connections, loop, request, std::move(socket), is_authorized});
     };
-    state->tails.open(loop, request, std::move(socket), is_authorized);
+    router.add(base + name,
+               {.check_head = require(state, "GET", Needs::token), .take_over = take_over});
   };
-  router.add(base + "tail", {.check_head = check, .take_over = tail});
+  add("tail", [state](MonitorRequest reader) { state->tails.open(std::move(reader)); });
+  add("trace", [state](MonitorRequest reader) {
+    const api::Call call{*state->node, reader.loop, "admin trace"};
+    const TraceTarget target{reader.http.query_parameter("user"),
+                             reader.http.query_parameter("channel")};
+    api::stream_trace(call, target, std::move(reader));
+  });
 }
 
 }  // namespace
@@ -135,10 +150,11 @@ void add_admin_routes(Router& router, ApiContext context, const ApiSettings& at_
 
   // NOLINTNEXTLINE(modernize-make-shared): make_shared cannot forward a braced list.
   const std::shared_ptr<admin::AdminState> state{
-      new admin::AdminState{node, admin::AdminAuth{node->clock}, {*node, hub, connections}}};
+      new admin::AdminState{node, connections, admin::AdminAuth{node->clock}, {*node, hub}}};
   const std::string& prefix = at_start.admin.handler_prefix;
   admin::add_page_and_sign_in(router, prefix, state);
   admin::add_views(router, prefix + "/admin/ui/", state);
+  admin::add_streams(router, prefix + "/admin/ui/", state);
 
   const auto call_api = [node](Loop& loop, const HttpRequest& request) {
     return api::respond_to_legacy(*node, loop, request.body);

@@ -1,7 +1,7 @@
 #include "server/admin/tail.hpp"
 
-#include <chrono>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,20 +9,14 @@
 #include "server/admin/page_json.hpp"
 #include "server/api/call.hpp"
 #include "server/hub/subscriber.hpp"
-#include "server/transport/response_stream.hpp"
 
 namespace gyre::admin {
 namespace {
 
 // The most that is shown in one period. Further events of that period are only counted.
-constexpr std::chrono::seconds kPeriod{1};
 constexpr std::size_t kMaxEvents = 200;
 constexpr std::size_t kMaxBytes = std::size_t{512} << 10;
-
-const WriterConfig kTailWriter{.max_queue_bytes = 4 * kMaxBytes,
-                               .write_timeout = std::chrono::seconds{30}};
-
-constexpr api::ApiError kTooManyTails{111, "too many requests", 429, /*temporary=*/true};
+static_assert(4 * kMaxBytes <= MonitorStream::kMaxQueueBytes);
 
 std::string line_for(const ChannelEvent& event) {
   std::string line;
@@ -40,28 +34,18 @@ std::string line_for(const ChannelEvent& event) {
 
 }  // namespace
 
-class LiveTails::Tail final : public ResponseStream {
+class LiveTails::Tail final : public MonitorStream {
  public:
-  Tail(LiveTails& owner, Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
-       std::function<bool()> is_authorized)
-      : ResponseStream{owner.connections_,  loop,
-                       std::move(socket),   kTailWriter,
-                       StreamFormat::lines, !request.http_1_0},
+  Tail(LiveTails& owner, MonitorRequest& request)
+      : MonitorStream{request},
         owner_{owner},
-        channel_{request.query_parameter("channel")},
-        is_authorized_{std::move(is_authorized)},
+        channel_{request.http.query_parameter("channel")},
         starting_{start(++owner.open_count_)} {}
 
   ~Tail() override {
     starting_ = {};
     if (subscriber_.attached()) owner_.hub_.detach(subscriber_);
     --owner_.open_count_;
-  }
-
-  void shut_down() override {
-    stop(Writer::Pending::flush);
-    // A browser that has stopped reading, as on a laptop that sleeps, must not hold up the exit.
-    if (writer().blocked()) destroy_later();
   }
 
  private:
@@ -82,17 +66,15 @@ class LiveTails::Tail final : public ResponseStream {
     if (const auto attached = co_await attaching; !attached) {
       refuse(view_response(attached.error()));
     } else {
-      // Otherwise the kernel would buffer megabytes of old events for a browser that falls behind.
-      writer().sink().limit_send_buffer(true);
-      begin({});
-      home().schedule(period_, kPeriod);
+      open();
     }
     co_return Done{};
   }
 
   Async<api::ApiResult<Done>> attach(int open_count) {
     const api::Call call{owner_.node_, home(), "admin tail"};
-    if (open_count > kMaxOpen) co_return call.refuse(kTooManyTails, "too many are open", channel_);
+    if (open_count > kMaxOpen)
+      co_return call.refuse(api::kTooManyRequests, "too many are open", channel_);
     const auto options = call.options_of(channel_);
     if (!options) co_return options.error();
 
@@ -104,7 +86,7 @@ class LiveTails::Tail final : public ResponseStream {
   }
 
   void show(const ChannelEvent& event) {
-    if (!period_.pending()) return;  // The stream has not begun, or has ended.
+    if (!is_open()) return;
     const bool is_gap = event.kind == ChannelEvent::Kind::gap;
     if (shown_.events < kMaxEvents && shown_.bytes < kMaxBytes) {
       send(is_gap ? std::string{kGap} : line_for(event));
@@ -118,7 +100,7 @@ class LiveTails::Tail final : public ResponseStream {
   void send(std::string_view line) {
     ++shown_.events;
     shown_.bytes += line.size();
-    writer().enqueue(Packet::messages(line));
+    send_line(line);
   }
 
   void report_omissions() {
@@ -127,43 +109,23 @@ class LiveTails::Tail final : public ResponseStream {
     shown_ = {};
   }
 
-  void end_period() {
-    if (!is_authorized_()) return stop(Writer::Pending::flush);
-    if (shown_.events == 0) send("{}");
-    report_omissions();
-    home().schedule(period_, kPeriod);
-  }
-
-  void stop(Writer::Pending pending) {
-    period_.cancel();
-    report_omissions();
-    finish(pending);
-  }
-
-  void on_peer_gone() override {}
-
-  void on_output_event(WriterEvent event) override {
-    if (event == WriterEvent::slow) stop(Writer::Pending::drop);
-  }
+  void on_period_end() override { report_omissions(); }
+  void on_stop(std::string_view /*reason*/) override { report_omissions(); }
 
   static constexpr std::string_view kGap = R"({"gap":true})";
 
   LiveTails& owner_;
   const std::string channel_;
-  const std::function<bool()> is_authorized_;
   struct {
     std::size_t events = 0, bytes = 0, skipped = 0;
     bool gap = false;
   } shown_;  // In this period.
-  Timer period_{Waker::to<&Tail::end_period>(*this)};
   TailSubscriber subscriber_{*this};
   Async<> starting_;
 };
 
-void LiveTails::open(Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
-                     std::function<bool()> is_authorized) {
-  connections_.adopt(
-      std::make_unique<Tail>(*this, loop, request, std::move(socket), std::move(is_authorized)));
+void LiveTails::open(MonitorRequest request) {
+  request.connections.adopt(std::make_unique<Tail>(*this, request));
 }
 
 }  // namespace gyre::admin

@@ -1,12 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <memory>
 
 #include "server/api/context.hpp"
-#include "server/http/connections.hpp"
-#include "server/http/message.hpp"
+#include "server/transport/monitor_stream.hpp"
 
 namespace gyre::admin {
 
@@ -25,21 +22,17 @@ class LiveTails {
  public:
   static constexpr int kMaxOpen = 32;
 
-  LiveTails(const ApiContext& node, Hub& hub, Connections& connections)
-      : node_{node}, hub_{hub}, connections_{connections} {}
+  LiveTails(const ApiContext& node, Hub& hub) : node_{node}, hub_{hub} {}
 
   /// Starts streaming the request's `channel`. Once the response's head is sent, every later event
-  /// is either shown or counted as skipped. The stream calls `is_authorized` on its loop every
-  /// second, and ends when that returns false.
-  void open(Loop& loop, const HttpRequest& request, std::unique_ptr<Socket> socket,
-            std::function<bool()> is_authorized);
+  /// is either shown or counted as skipped.
+  void open(MonitorRequest request);
 
  private:
   class Tail;
 
   const ApiContext& node_;
   Hub& hub_;
-  Connections& connections_;
   std::atomic<int> open_count_ = 0;
 };
 

@@ -18,6 +18,7 @@ namespace cluster {
 class Orders;
 class Peers;
 class SharedBans;
+class Traces;
 }  // namespace cluster
 
 namespace events {
@@ -38,6 +39,7 @@ struct ApiContext {
   cluster::Orders& orders;
   cluster::SharedBans& bans;
   Tracer& tracer;
+  cluster::Traces& traces;
   std::string node_id;
   std::string node_name;
   TimePoint started;

@@ -36,6 +36,7 @@ inline constexpr ApiError kNotFound{104, "not found", 404};
 inline constexpr ApiError kTooLarge{106, "larger than channel.max_publication_size", 400};
 inline constexpr ApiError kBadRequest{107, "bad request", 400};
 inline constexpr ApiError kNotAvailable{108, "not available", 400};
+inline constexpr ApiError kTooManyRequests{111, "too many requests", 429, /*temporary=*/true};
 inline constexpr ApiError kUnrecoverablePosition{112, "unrecoverable position", 416};
 
 }  // namespace gyre::api

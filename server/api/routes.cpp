@@ -9,6 +9,7 @@
 #include "server/api/batch.hpp"
 #include "server/api/methods.hpp"
 #include "server/api/service.hpp"
+#include "server/api/trace_stream.hpp"
 #include "server/http/authorization.hpp"
 #include "server/http/error_responses.hpp"
 #include "server/http/trusted_sources.hpp"
@@ -88,10 +89,24 @@ Async<HttpResponse> respond(Call call, const Method& method, const HttpRequest& 
   co_return HttpResponse::json(std::move(body), result.error().http_status);
 }
 
+void open_trace(const ApiContext& node, Connections& connections, Loop& loop,
+                const HttpRequest& request, std::unique_ptr<Socket> socket) {
+  // A reload that changes who may call the API ends the traces that were opened before it.
+  const config::HttpApi& api = node.settings.current().http_api;
+  const auto is_authorized = [&node, insecure = api.insecure, key = api.key] {
+    const config::HttpApi& now = node.settings.current().http_api;
+    return now.insecure == insecure && now.key == key;
+  };
+  const Call call{node, loop, "trace"};
+  stream_trace(call, read_trace_target(call, request.body),
+               {connections, loop, request, std::move(socket), is_authorized});
+}
+
 }  // namespace
 }  // namespace api
 
-void add_api_routes(Router& router, ApiContext context, const config::HttpApi& settings) {
+void add_api_routes(Router& router, ApiContext context, const config::HttpApi& settings,
+                    Connections& connections) {
   const auto node = std::make_shared<const ApiContext>(std::move(context));
   // Other nodes may serve the API even if this one does not.
   api::serve_info_to_peers(node);
@@ -99,13 +114,13 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
   if (settings.disabled) return;
 
   const std::string prefix = settings.handler_prefix == "/" ? "" : settings.handler_prefix;
+  const auto check_access = [node](const HttpRequest& request) {
+    return api::check_access(node->settings.current(), request);
+  };
   const auto add = [&](std::string_view name, decltype(Route::respond) respond) {
     router.add(
         name.empty() ? settings.handler_prefix : prefix + "/" + std::string{name},
-        {.check_head =
-             [node](const HttpRequest& request) {
-               return api::check_access(node->settings.current(), request);
-             },
+        {.check_head = check_access,
          .add_headers =
              [name](const HttpRequest&, const HttpResponse& response) {
                if (response.status != 413) return;
@@ -129,6 +144,13 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
     if (*node->stopping) return api::refuse_while_stopping(request);
     return api::respond_to_legacy(*node, loop, request.body);
   });
+
+  const auto trace = [node, &connections](Loop& loop, const HttpRequest& request,
+                                          std::unique_ptr<Socket> socket) {
+    api::open_trace(*node, connections, loop, request, std::move(socket));
+  };
+  router.add(prefix + "/trace",
+             {.check_head = check_access, .authenticates = true, .take_over = trace});
 }
 
 }  // namespace gyre

@@ -1,19 +1,14 @@
 #include "server/cli/blocking_websocket.hpp"
 
-#include <array>
 #include <functional>
 #include <optional>
 
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
 #include "config/schema/text.hpp"
-#include "server/http_client/request.hpp"
-#include "server/net/outbound_connection.hpp"
-#include "server/net/resolver.hpp"
+#include "server/cli/blocking_connection.hpp"
 #include "util/base64.hpp"
 #include "util/strings.hpp"
 #include "util/url.hpp"
@@ -24,35 +19,19 @@ namespace asio = boost::asio;
 namespace beast = boost::beast;
 using beast::error_code;
 
-/// The server's own outbound connection, with its TLS checks and error messages, as a synchronous
-/// stream for Beast. Unlike Asio's blocking calls it has a timeout. Throws RetryableError.
+/// A BlockingConnection as a synchronous stream for Beast. Throws RetryableError.
 class BlockingStream {
  public:
   using executor_type = asio::io_context::executor_type;
 
-  BlockingStream(const Origin& origin, Duration timeout) : timeout_{timeout} {
-    const SystemClock clock;
-    Resolver resolver{clock, [this](std::function<void()> task) { asio::post(context_, task); }};
-    Resolver::Query query;
-    resolver.resolve(origin.host, query, store_in(addresses_));
-    require(addresses_, "resolving the host name");
-    connection_->connect(**addresses_, origin.port, store_in(sent_));
-    require(sent_, "connecting");
-    if (!origin.secure) return;
-    connection_->start_tls(origin.tls, origin.host, store_in(sent_));
-    require(sent_, "negotiating TLS");
-  }
+  BlockingStream(const Origin& origin, Duration timeout)
+      : timeout_{timeout}, connection_{origin, timeout} {}
 
   executor_type get_executor() { return context_.get_executor(); }
 
-  /// Never fails. A lost connection shows in a read, after whatever the peer still sent.
   std::size_t write_some(const auto& buffers, error_code& error) {
     error = {};
-    if (sent_ && *sent_) {
-      output_ = beast::buffers_to_string(buffers);
-      connection_->write(output_, store_in(sent_));
-      wait_for(sent_);
-    }
+    connection_.write(beast::buffers_to_string(buffers));
     return asio::buffer_size(buffers);
   }
 
@@ -78,59 +57,27 @@ class BlockingStream {
   bool closing = false;  ///< Reads find the end of the stream instead of waiting.
 
  private:
-  template <class Result>
-  static Completion<const Result&> store_in(std::optional<Result>& slot) {
-    slot.reset();
-    return [&slot](const Result& result) { slot = result; };
-  }
-
-  bool wait_for(const auto& slot) {
-    const TimePoint end = TimePoint::clock::now() + timeout_;
-    while (!slot && context_.run_one_until(end) > 0) continue;
-    // The process may have been suspended, with the result waiting all along.
-    if (!slot) context_.poll();
-    return slot.has_value();
-  }
-
   std::string timeout_text() const { return config::format_duration(timeout_); }
-
-  void require(const auto& slot, const std::string& activity) {
-    if (!wait_for(slot)) {
-      throw RetryableError{"timed out after " + timeout_text() + " while " + activity};
-    }
-    if (!*slot) throw RetryableError{slot->error().message + " while " + activity};
-  }
 
   void read_more() {
     if (TimePoint::clock::now() > deadline) {
       throw RetryableError{"the server did not answer in time"};
     }
-    connection_->read(input_, store_in(received_));
-    if (!wait_for(received_)) {
+    std::optional<std::string_view> input = connection_.read();
+    if (!input) {
       if (!ping) throw RetryableError{"no answer in " + timeout_text()};
       ping();
-      if (!wait_for(received_)) {
-        throw RetryableError{"the server did not answer a ping in " + timeout_text()};
-      }
+      input = connection_.read();
+      if (!input) throw RetryableError{"the server did not answer a ping in " + timeout_text()};
     }
-    require(received_, "reading");
-    if (on_input) on_input({input_.data(), **received_});
-    unread_ = asio::buffer(input_, **received_);
+    if (on_input) on_input(*input);
+    unread_ = asio::buffer(*input);
   }
 
   const Duration timeout_;
-
-  // An operation that has timed out is still in progress, so all that it borrows is a member.
-  std::optional<DnsResult> addresses_;
-  std::optional<OutboundConnection::Result> sent_;  // Also the result of connecting.
-  std::optional<OutboundConnection::Result> received_;
-  std::string output_;
-  std::array<char, 64 * 1024> input_;
-  asio::const_buffer unread_;  // The part of input_ that Beast has yet to take.
-
-  asio::io_context context_{1};
-  asio::executor_work_guard<executor_type> work_{context_.get_executor()};
-  std::shared_ptr<OutboundConnection> connection_ = std::make_shared<OutboundConnection>(context_);
+  BlockingConnection connection_;
+  asio::const_buffer unread_;    // The part of the last read that Beast has yet to take.
+  asio::io_context context_{1};  // Beast requires an executor, but nothing runs on it.
 };
 
 struct BlockingWebSocket::State {

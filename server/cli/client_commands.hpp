@@ -40,6 +40,12 @@ struct SubscribeArguments {
   bool quiet = false;
 };
 
+struct TraceArguments {
+  std::string user;
+  std::string channel;
+  bool json = false;  ///< Print the server's lines of JSON.
+};
+
 /// Returns once the server has acknowledged everything.
 void publish(const config::Config& config, const ServerArguments& server,
              const PublishArguments& arguments);
@@ -47,6 +53,10 @@ void publish(const config::Config& config, const ServerArguments& server,
 /// Returns after `arguments.count` publications, or when standard output has failed.
 void subscribe(const config::Config& config, const ServerArguments& server,
                const SubscribeArguments& arguments);
+
+/// Returns only when standard output has failed.
+void trace(const config::Config& config, const ServerArguments& server,
+           const TraceArguments& arguments);
 
 /// Returns if /health, or with `ready` /ready, answers 200.
 void check_health(const config::Config& config, const ServerArguments& server, bool ready);

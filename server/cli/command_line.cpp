@@ -51,6 +51,7 @@ class CommandLine {
     add_token_commands();
     add_publish_command();
     add_subscribe_command();
+    add_trace_command();
     add_health_command();
   }
 
@@ -277,6 +278,24 @@ class CommandLine {
              "A token for the channel");
   }
 
+  void add_trace_command() {
+    TraceArguments& arguments = trace_arguments_;
+    CLI::App& command = add_client_command(
+        "trace", "Show what happens to a user or in a channel, on all nodes",
+        [this](const config::Config& config) { trace(config, server_, trace_arguments_); });
+    add_text(command, "-u,--user", "USER", arguments.user, "The user to follow")
+        ->check(require_utf8);
+    add_text(command, "-s,--channel", "CHANNEL", arguments.channel,
+             "The channel to follow; with --user, that user in this channel")
+        ->check(require_utf8);
+    command.add_flag("--json", arguments.json, "Print lines of JSON");
+    command.parse_complete_callback([&arguments] {
+      if (arguments.user.empty() && arguments.channel.empty()) {
+        throw CLI::RequiredError{"--user or --channel"};
+      }
+    });
+  }
+
   void add_health_command() {
     add_client_command(
         "checkhealth", "Ask a running server whether it is well",
@@ -298,6 +317,7 @@ class CommandLine {
   ServerArguments server_;
   PublishArguments publish_arguments_;
   SubscribeArguments subscribe_arguments_;
+  TraceArguments trace_arguments_;
   bool ready_ = false;
 };
 

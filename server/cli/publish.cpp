@@ -6,13 +6,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/line_reader.hpp"
 #include "server/cli/target.hpp"
 #include "server/runtime/memory_shares.hpp"
-#include "util/strings.hpp"
 
 namespace gyre::cli {
 namespace {
@@ -46,13 +44,6 @@ std::vector<PublishReply> read_batch_reply(std::string_view body) try {
   return {};
 }
 
-std::string describe_error(const proto::Error& error) {
-  const std::string cause =
-      "the server answered with " + std::to_string(error.code) + ' ' + quote(error.message);
-  return cause + (error.code == proto::errors::unknown_channel.code ? "; it has no such namespace"
-                                                                    : "; its log says why");
-}
-
 std::string line_span(std::size_t first, std::size_t last) {
   if (first == last) return "line " + std::to_string(first);
   return "lines " + std::to_string(first) + " to " + std::to_string(last);
@@ -67,15 +58,7 @@ class BatchPublisher {
                  const PublishArguments& arguments)
       : api_{config.http_api},
         arguments_{arguments},
-        target_{find_target(config, server,
-                            api_.external ? ListenerKind::external : ListenerKind::internal,
-                            api_.handler_prefix)} {
-    HttpClient::Request& request = target_.request;
-    request.method = "POST";
-    request.url += request.url.ends_with('/') ? "batch" : "/batch";
-    request.headers = {{"Content-Type", "application/json"}};
-    if (!api_.key.empty()) request.headers.emplace_back("X-API-Key", api_.key);
-  }
+        target_{find_api_target(config, server, "batch")} {}
 
   std::size_t max_body_size() const {
     return static_cast<std::size_t>(
@@ -102,9 +85,9 @@ class BatchPublisher {
       if (arguments_.verbose && error.code == 0) std::cout << result << '\n';
       if (i + 1 < replies.size() && replies[i + 1].error == error) continue;
       if (error.code != 0) {
-        if (arguments_.data) throw CliError{describe_error(error)};
+        if (arguments_.data) throw CliError{describe_api_error(error)};
         std::cerr << "error: " << line_span(lines_[first], lines_[i]) << ": "
-                  << describe_error(error) << '\n';
+                  << describe_api_error(error) << '\n';
         refused += i + 1 - first;
       }
       first = i + 1;
@@ -161,15 +144,8 @@ class BatchPublisher {
       fail_call(target_.describe_failure(cause),
                 cause.ends_with("request") || cause.ends_with("reply"));
     }
-    if (response->status == 401) {
-      fail_call(api_.key.empty() ? "the server wants an API key; name its configuration with "
-                                   "--config, or set GYRE_HTTP_API_KEY"
-                                 : "the server refused the API key; check http_api.key",
-                false);
-    }
     if (response->status != 200) {
-      fail_call(target_.describe_status(response->status, "http_api.disabled"),
-                response->status >= 500);
+      fail_call(describe_api_status(api_, target_, response->status), response->status >= 500);
     }
     std::vector<PublishReply> replies = read_batch_reply(response->body);
     if (replies.size() != lines_.size()) {
@@ -189,7 +165,7 @@ class BatchPublisher {
 
   const config::HttpApi& api_;
   const PublishArguments& arguments_;
-  Target target_;
+  const Target target_;
   const std::unique_ptr<HttpClient> http_ = make_blocking_http_client();
   std::string commands_;
   std::vector<std::size_t> lines_;  // Of those commands.

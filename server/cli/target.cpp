@@ -10,6 +10,8 @@
 
 #include "config/schema/section_report.hpp"
 #include "config/sections/tls.hpp"
+#include "proto/codes.hpp"
+#include "util/strings.hpp"
 #include "util/url.hpp"
 
 namespace gyre::cli {
@@ -151,6 +153,33 @@ Target find_target(const config::Config& config, const ServerArguments& server, 
   target.request.tls = client_context_for(tls);
   if (target.pinned) target.request.tls = pin(target.request.tls, listener);
   return target;
+}
+
+Target find_api_target(const config::Config& config, const ServerArguments& server,
+                       const std::string& method) {
+  const config::HttpApi& api = config.http_api;
+  const ListenerKind kind = api.external ? ListenerKind::external : ListenerKind::internal;
+  Target target = find_target(config, server, kind, api.handler_prefix);
+  HttpClient::Request& request = target.request;
+  request.method = "POST";
+  request.url += request.url.ends_with('/') ? method : '/' + method;
+  request.headers = {{"Content-Type", "application/json"}};
+  if (!api.key.empty()) request.headers.emplace_back("X-API-Key", api.key);
+  return target;
+}
+
+std::string describe_api_status(const config::HttpApi& api, const Target& target, int status) {
+  if (status != 401) return target.describe_status(status, "http_api.disabled");
+  if (!api.key.empty()) return "the server refused the API key; check http_api.key";
+  return "the server wants an API key; name its configuration with --config, or set "
+         "GYRE_HTTP_API_KEY";
+}
+
+std::string describe_api_error(const proto::Error& error) {
+  const std::string cause =
+      "the server answered with " + std::to_string(error.code) + ' ' + quote(error.message);
+  return cause + (error.code == proto::errors::unknown_channel.code ? "; it has no such namespace"
+                                                                    : "; its log says why");
 }
 
 HttpClient::Result call(HttpClient& blocking_client, HttpClient::Request request) {

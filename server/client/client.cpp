@@ -10,6 +10,8 @@
 #include "server/client/registry.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "server/trace/tracer.hpp"
+#include "util/strings.hpp"
 
 namespace gyre {
 
@@ -39,7 +41,10 @@ Client::Client(const ClientContext& context, Loop& loop, Writer& writer, Transpo
 
 Client::~Client() {
   assert(loop_.is_current());
-  if (connected()) report_disconnect(disconnects::connection_closed);
+  if (connected()) {
+    trace_close(disconnects::connection_closed, {});
+    report_disconnect(disconnects::connection_closed);
+  }
   if (closed()) report_disconnect_if_due();
   context_.clients.remove(*this);
   if (!has_ever_connected_) context_.clients.remove_pending();
@@ -48,6 +53,14 @@ Client::~Client() {
 TokenBuckets& Client::token_buckets() {
   if (!token_buckets_) token_buckets_ = std::make_unique<TokenBuckets>();
   return *token_buckets_;
+}
+
+std::string Client::describe() const {
+  std::string text{transport_.name()};
+  text += dialect() == Dialect::protobuf ? ", protobuf" : ", json";
+  const std::string app = identity_.app_name() + ' ' + identity_.app_version();
+  if (!trim(app).empty()) text += ", app " + quote(trim(app));
+  return text;
 }
 
 void Client::begin_connect() {
@@ -64,6 +77,10 @@ void Client::complete_connect() {
   if (context_.observer != nullptr) context_.observer->on_connect({user(), id()});
   if (traits_.pings) keep_alive_.start();
   log::debug("client connected", {{"client", id()}, {"user", user()}});
+  if (context_.tracer.is_on() && context_.tracer.follows(user(), {})) {
+    context_.tracer.record(
+        {.kind = TraceEvent::Kind::connect, .user = user(), .client = id(), .reason = describe()});
+  }
   transport_.on_connected();
 }
 
@@ -91,6 +108,7 @@ void Client::close(const proto::Disconnect& why, std::string_view reason) {
                       {"user", user()},
                       {"code", why.code},
                       {"reason", reason.empty() ? why.reason : reason}});
+  trace_close(why, reason);
 
   // Peers can hang up by the thousand, inside I/O handlers. So the subscriptions are walked here
   // only if the peer can still be sent something.
@@ -139,6 +157,15 @@ void Client::report_disconnect(const proto::Disconnect& why) {
   if (context_.observer == nullptr) return;
   for (Subscription& subscription : subscriptions_.all()) subscription.report_unsubscribe();
   context_.observer->on_disconnect({user(), id()}, why);
+}
+
+void Client::trace_close(const proto::Disconnect& why, std::string_view reason) const {
+  if (!context_.tracer.is_on()) return;
+  context_.tracer.record({.kind = TraceEvent::Kind::close,
+                          .user = user(),
+                          .client = id(),
+                          .code = why.code,
+                          .reason = reason.empty() ? why.reason : reason});
 }
 
 void Client::enforce_bans() {
@@ -194,6 +221,14 @@ void Client::log_refusal(std::string_view method, std::string_view channel,
                  {"user", user()},
                  {"code", code},
                  {"reason", error.reason}});
+  if (!context_.tracer.is_on()) return;
+  context_.tracer.record({.kind = TraceEvent::Kind::refusal,
+                          .user = user(),
+                          .client = id(),
+                          .channel = channel,
+                          .method = method,
+                          .code = code,
+                          .reason = error.reason});
 }
 
 // Each thread has its own packets, so that no two count references in the same cache line.

@@ -56,6 +56,8 @@ class Client final : public ClientIndex::Entry, private KeepAlive::Owner {
 
   std::string_view id() const { return identity_.client_id(); }
   const std::string& user() const { return identity_.user(); }
+  /// Its transport, format and app, in words.
+  std::string describe() const;
 
   // Its surroundings.
 
@@ -120,6 +122,7 @@ class Client final : public ClientIndex::Entry, private KeepAlive::Owner {
   /// about a client that has left.
   bool awaits_backend() const { return backend_calls_ > 0; }
 
+  /// Also records it for traces.
   void log_refusal(std::string_view method, std::string_view channel,
                    const CommandError& error) const;
 
@@ -130,6 +133,7 @@ class Client final : public ClientIndex::Entry, private KeepAlive::Owner {
   void take_teardown_step();
   void report_disconnect(const proto::Disconnect& why);
   void report_disconnect_if_due();
+  void trace_close(const proto::Disconnect& why, std::string_view reason) const;
   void send_ping() override;
   void on_pong_timeout() override;
 

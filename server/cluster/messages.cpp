@@ -26,6 +26,7 @@ inline constexpr auto fields<cluster::Announcement> = std::tuple{
     Field{3, "stranger", &cluster::Announcement::stranger},
     Field{4, "protocol", &cluster::Announcement::protocol},
     Field{5, "starting", &cluster::Announcement::starting},
+    Field{6, "can_trace", &cluster::Announcement::can_trace},
 };
 
 template <>
@@ -223,6 +224,38 @@ inline constexpr auto fields<cluster::SubscribersQuestion> = std::tuple{
 };
 
 template <>
+inline constexpr auto fields<TraceTarget> = std::tuple{
+    Field{1, "user", &TraceTarget::user},
+    Field{2, "channel", &TraceTarget::channel},
+};
+
+template <>
+inline constexpr auto fields<cluster::TraceQuestion> = std::tuple{
+    Field{1, "id", &cluster::TraceQuestion::id},
+    Field{2, "target", &cluster::TraceQuestion::target},
+    Field{3, "stop", &cluster::TraceQuestion::stop},
+};
+
+template <>
+inline constexpr auto fields<TraceBatch::Event> = std::tuple{
+    Field{1, "time_ms", &TraceBatch::Event::time_ms},
+    Field{2, "json", &TraceBatch::Event::json},
+};
+
+template <>
+inline constexpr auto fields<TraceBatch::Dropped> = std::tuple{
+    Field{1, "kind", &TraceBatch::Dropped::kind},
+    Field{2, "count", &TraceBatch::Dropped::count},
+};
+
+template <>
+inline constexpr auto fields<TraceBatch> = std::tuple{
+    Field{1, "number", &TraceBatch::number},
+    Field{2, "events", &TraceBatch::events},
+    Field{3, "dropped", &TraceBatch::dropped},
+};
+
+template <>
 inline constexpr auto fields<cluster::EmulationReceipt> = std::tuple{
     Field{1, "receipt", &cluster::EmulationReceipt::receipt},
 };
@@ -323,6 +356,8 @@ GYRE_CODEC(ConnectionList);
 GYRE_CODEC(BusiestQuestion);
 GYRE_CODEC(SubscribersQuestion);
 GYRE_CODEC(SubscriberList);
+GYRE_CODEC(TraceQuestion);
+GYRE_CODEC(TraceBatch);
 GYRE_CODEC(Emulation);
 GYRE_CODEC(EmulationReceipt);
 GYRE_CODEC(Ban);

@@ -8,6 +8,8 @@
 
 #include "server/auth/bans.hpp"
 #include "server/client/registry.hpp"
+#include "server/trace/trace_batch.hpp"
+#include "server/trace/trace_target.hpp"
 
 // The messages between nodes. docs/node-messages.md describes the bytes. There are three kinds:
 // - A question has a `Reply` type, and each node that is asked answers it once.
@@ -50,7 +52,8 @@ struct Announcement {
   bool newcomer = false;  ///< Asks every node to announce itself to the sender.
   bool stranger = false;  ///< The recipient was not on the sender's roster.
   std::uint32_t protocol = 0;
-  bool starting = false;  ///< The sender has no clients yet, and may still refuse to start.
+  bool starting = false;   ///< The sender has no clients yet, and may still refuse to start.
+  bool can_trace = false;  ///< The sender knows the TraceQuestion.
 };
 
 struct Farewell {
@@ -227,6 +230,17 @@ struct SubscribersQuestion {
   static constexpr std::string_view kKind = "subscribers";
   using Reply = SubscriberList;
   std::string channel;
+};
+
+// Traces.
+
+/// Starts the trace on the node if it is not running there, renews its lease, and collects it.
+struct TraceQuestion {
+  static constexpr std::string_view kKind = "trace";
+  using Reply = TraceBatch;
+  std::string id;
+  TraceTarget target;
+  bool stop = false;  ///< Ends the trace instead.
 };
 
 // Emulation.

@@ -16,6 +16,8 @@
 namespace gyre::cluster {
 namespace {
 
+constexpr const char* kCutOff = "this node is cut off from the others";
+
 // A question that is waiting for its answers.
 struct OpenQuestion {
   void fail(std::string why) {
@@ -49,7 +51,16 @@ class Peers::State final : private NodeMessenger::Receiver, private RosterObserv
       co_await alarm.sleep_until(std::min(roster.settled_at(), deadline));
     }
     if (!roster.cut_off() && home_.now() < deadline) co_return Done{};
-    co_return EngineError{"this node is cut off from the others"};
+    co_return EngineError{kCutOff};
+  }
+
+  std::vector<Member> members() const {
+    std::vector<Member> running;
+    for (const auto& [id, node] : roster.nodes()) {
+      if (id == messenger.self() || node.starting || node.indirect) continue;
+      running.push_back({id, node.name, node.can_trace});
+    }
+    return running;
   }
 
   void ask(std::string node, Envelope question, EngineCompletion<Bodies> done) {
@@ -243,10 +254,18 @@ Async<EngineResult<std::vector<std::string>>> Peers::others() {
   if (alone()) co_return ids;
   const EngineResult<Done> settled = co_await state_->wait_for_roster(home_.now() + kAnswerTimeout);
   if (!settled) co_return settled.error();
-  for (const auto& [id, node] : state_->roster.nodes()) {
-    if (id != state_->messenger.self() && !node.starting && !node.indirect) ids.push_back(id);
-  }
+  for (Member& member : state_->members()) ids.push_back(std::move(member.id));
   co_return ids;
+}
+
+Future<EngineResult<std::vector<Peers::Member>>> Peers::members(Loop& loop) {
+  Future<EngineResult<std::vector<Member>>> future{loop};
+  home_.post([this, done = future.completion()] {
+    if (alone()) return done(std::vector<Member>{});
+    if (state_->roster.cut_off()) return done(EngineError{kCutOff});
+    done(state_->members());
+  });
+  return future;
 }
 
 Async<EngineResult<Done>> Peers::give(Loop& loop, Envelope order) {

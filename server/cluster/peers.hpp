@@ -128,6 +128,15 @@ class Peers {
   /// has heard directly. Call it on the home loop.
   Async<EngineResult<std::vector<std::string>>> others();
 
+  struct Member {
+    std::string id;
+    std::string name;
+    bool can_trace = false;
+  };
+  /// The same nodes, without waiting for the roster to settle. Fails while this node is cut off.
+  /// Call it on any loop.
+  Future<EngineResult<std::vector<Member>>> members(Loop& loop);
+
  private:
   class State;
   using Bodies = std::vector<std::string>;

@@ -47,7 +47,11 @@ void Roster::on_announcement(NodeMessenger& messenger, const std::string& id,
   const bool is_new = known == nodes_.end() || known->second.indirect;
   // An older announcement may arrive late on another route, so a node never goes back to starting.
   const bool was_starting = is_new || known->second.starting;
-  nodes_[id] = {heard.name, home_.now(), heard.protocol, was_starting && heard.starting};
+  nodes_[id] = {.name = heard.name,
+                .heard = home_.now(),
+                .protocol = heard.protocol,
+                .starting = was_starting && heard.starting,
+                .can_trace = heard.can_trace};
   update_node_count();
   if (!silence_timer_.pending()) home_.schedule(silence_timer_, kMaxSilence);
   if (is_new || (was_starting && !heard.starting)) notify(&RosterObserver::on_arrival, id);
@@ -100,7 +104,8 @@ void Roster::on_farewell(const std::string& id) {
 }
 
 Envelope Roster::announcement(bool newcomer, bool stranger) const {
-  return envelope_of(Announcement{name_, newcomer, stranger, kProtocolVersion, starting_});
+  return envelope_of(
+      Announcement{name_, newcomer, stranger, kProtocolVersion, starting_, /*can_trace=*/true});
 }
 
 void Roster::send_to_all(const Envelope& envelope) {

@@ -32,6 +32,7 @@ class Roster {
     std::uint32_t protocol = kProtocolVersion;
     bool starting = false;  ///< Orders and questions do not wait for it.
     bool indirect = false;  ///< This node knows of it only from another's roster.
+    bool can_trace = false;
   };
   using Nodes = std::map<std::string, Node>;  // By id.
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -125,6 +126,13 @@ HttpReplyParser::Result HttpReplyParser::commit(std::size_t size) {
   if (error) return HttpClient::Error{error.message()};
   return parser_->beast->is_done() ? Progress::done : Progress::need_more;
 }
+
+int HttpReplyParser::status() const {
+  const auto& beast = *parser_->beast;
+  return beast.is_header_done() ? static_cast<int>(beast.get().result_int()) : 0;
+}
+
+std::string HttpReplyParser::take_body() { return std::exchange(parser_->beast->get().body(), {}); }
 
 std::string_view HttpReplyParser::location() const { return parser_->location(); }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "server/http_client/client.hpp"
@@ -25,6 +26,13 @@ class HttpReplyParser {
   /// of the stream.
   std::span<char> prepare();
   [[nodiscard]] Result commit(std::size_t size);
+
+  // These two are for a reply that is read as a stream.
+
+  /// Zero until the head has been parsed.
+  int status() const;
+  /// Removes what has arrived of the body, which then no longer counts towards its limit.
+  std::string take_body();
 
   // These may be called after commit() has returned `done`.
 

@@ -15,6 +15,7 @@ NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependenc
     : config_{config}, loops_{loops}, dependencies_{std::move(dependencies)} {}
 
 Async<EngineResult<Done>> NodeCore::join(std::string node_name) {
+  traces.set_node_name(node_name);
   cluster::CompatibilityCheck* const compatibility = peers.compatibility();
   if (compatibility != nullptr) compatibility->set_settings(shared_settings_of(config_));
   auto joining = peers.join(std::move(node_name));
@@ -67,6 +68,7 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .orders = orders,
           .bans = shared_bans,
           .tracer = tracer,
+          .traces = traces,
           .node_id = dependencies_.node_id,
           .node_name = std::move(node_name),
           .started = clock_.now(),

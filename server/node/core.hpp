@@ -19,6 +19,7 @@
 #include "server/cluster/orders.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/cluster/shared_settings.hpp"
+#include "server/cluster/traces.hpp"
 #include "server/events/reporter.hpp"
 #include "server/hub/hub.hpp"
 #include "server/trace/tracer.hpp"
@@ -93,6 +94,7 @@ class NodeCore {
   cluster::Orders orders{peers, clients};
   cluster::SharedBans shared_bans{bans, clients, peers, engines_.records, ban_store.get()};
   cluster::CatchUp catch_up{peers, orders.missed(), shared_bans, delivery_gate};
+  cluster::Traces traces{tracer, clients, peers};
 
   ChannelReaders readers{loops_, channels};
   const ClientContext client_context = make_client_context();

@@ -23,7 +23,8 @@ void Endpoints::add_routes(std::string node_name) {
 
   ApiContext api = core_.api_context(std::move(node_name));
   api.stopping = &stopping_;
-  add_api_routes(config_.http_api.external ? external_ : internal(), api, config_.http_api);
+  add_api_routes(config_.http_api.external ? external_ : internal(), api, config_.http_api,
+                 connections_);
   add_admin_routes(config_.admin.external ? external_ : internal(), api, *core_.latest.api_settings,
                    core_.hub, connections_);
 }

@@ -21,7 +21,6 @@ static_assert(kTraceKinds.size() == static_cast<std::size_t>(TraceEvent::Kind::s
 struct TraceBatch {
   struct Event {
     std::int64_t time_ms = 0;
-    std::string kind;
     std::string json;  ///< The line that the reader gets.
   };
   struct Dropped {

@@ -5,14 +5,12 @@
 namespace gyre {
 
 void TraceBuffer::add(const TraceEvent& event) {
-  const auto kind = static_cast<std::size_t>(event.kind);
-  Budget& budget = budgets_[kind];
+  Budget& budget = budgets_[static_cast<std::size_t>(event.kind)];
   if (!budget.is_spent.load(std::memory_order_relaxed)) {
     const std::lock_guard lock{mutex_};
     if (!budget.is_spent) {
       const std::int64_t time_ms = clock_.unix_millis();
-      events_.push_back(
-          {time_ms, std::string{kTraceKinds[kind]}, trace_line(event, time_ms, node_name_)});
+      events_.push_back({time_ms, trace_line(event, time_ms, node_name_)});
       budget.bytes += events_.back().json.size();
       budget.is_spent = ++budget.events == kMaxEvents || budget.bytes >= kMaxBytes;
       return;

@@ -9,16 +9,18 @@
 namespace gyre {
 namespace {
 
-// A JWT starts with `{"` in base64. A prefix of one is replaced too, since the text may be cut.
+// A JWT starts with `{"` in base64, and has a dot after its header. Its end may have been cut off.
 std::string without_tokens(std::string text) {
   constexpr std::string_view kStart = "eyJ";
   constexpr std::string_view kAlphabet =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.";
-  constexpr std::size_t kShortestHeader = 20;  // {"alg":"HS256"}
-  for (std::size_t at = text.find(kStart); at != std::string::npos;
-       at = text.find(kStart, at + 1)) {
+  for (std::size_t at = 0; (at = text.find(kStart, at)) != std::string::npos;) {
     const std::size_t end = std::min(text.find_first_not_of(kAlphabet, at), text.size());
-    if (end - at >= kShortestHeader) text.replace(at, end - at, "[token]");
+    if (text.find('.', at) < end) {
+      text.replace(at, end - at, "[token]");
+    } else {
+      at = end;
+    }
   }
   return text;
 }
@@ -49,6 +51,18 @@ std::string trace_line(const TraceEvent& event, std::int64_t time_ms, std::strin
   write_text(json, "reason", event.reason);
   if (!event.data.empty()) json.key("size").number(event.data.size());
   write_text(json, "data", event.data, kMaxTraceDataBytes);
+  json.end_object();
+  return line;
+}
+
+std::string trace_line(const TraceNotice& notice, std::int64_t time_ms) {
+  std::string line;
+  proto::JsonWriter json{line};
+  json.begin_object().key("kind").string(notice.kind).key("time").number(time_ms);
+  write_text(json, "node", notice.node);
+  write_text(json, "event", notice.event);
+  if (notice.count != 0) json.key("count").number(notice.count);
+  write_text(json, "reason", notice.reason);
   json.end_object();
   return line;
 }

@@ -19,4 +19,15 @@ inline constexpr std::size_t kMaxTraceTextBytes = 512;
 /// anything that looks like a JWT is replaced.
 std::string trace_line(const TraceEvent& event, std::int64_t time_ms, std::string_view node);
 
+/// A line about the trace itself: `start`, `gap`, `dropped` or `end`.
+struct TraceNotice {
+  std::string_view kind;
+  std::string_view node;
+  std::string_view reason;
+  std::string_view event;  ///< The kind of the events that were dropped.
+  std::uint64_t count = 0;
+};
+
+std::string trace_line(const TraceNotice& notice, std::int64_t time_ms);
+
 }  // namespace gyre

@@ -18,7 +18,7 @@ const EXPLANATIONS = {
   100: 'The server could not reach its engine or one of its nodes. Its log has the cause.',
   [UNKNOWN_NAMESPACE]: 'The server has no such namespace. That is the part before the colon.',
   [BAD_REQUEST]: 'The server refused this as a bad request. Its log has the cause.',
-  111: 'This node has as many tails open as it allows.',
+  111: 'This node has as many tails or traces open as it allows.',
   401: 'The session has ended.',
   413: 'This is larger than the server accepts.',
 };
@@ -112,19 +112,20 @@ export function call(method, params = {}) {
 export const view = (subject, query) => requestJson(`ui/${subject}?${new URLSearchParams(query)}`);
 
 /**
- * Yields a channel's tail, in batches of lines as they come. The first batch is empty, and means
- * that the tail is open. The server writes every second, so a long silence ends it.
+ * Yields a stream's lines, in batches as they come. The first batch is empty, and means that the
+ * stream is open. The server writes at least every two seconds, so a long silence ends it.
  *
- * @param {string} channel
+ * @param {'tail' | 'trace'} subject
+ * @param {Record<string, string>} query
  * @param {AbortSignal} signal
- * @returns {AsyncGenerator<import('./messages.js').TailLine[]>}
+ * @returns {AsyncGenerator<any[]>}
  */
-export async function* tail(channel, signal) {
+export async function* stream(subject, query, signal) {
   const over = new AbortController();
   const watch = () => setTimeout(() => over.abort(), TIMEOUT_MS);
   let watchdog = watch();
   try {
-    const response = await request(`ui/tail?${new URLSearchParams({ channel })}`, {
+    const response = await request(`ui/${subject}?${new URLSearchParams(query)}`, {
       signal: AbortSignal.any([signal, over.signal]),
     });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
@@ -134,7 +135,7 @@ export async function* tail(channel, signal) {
       watchdog = watch();
       const lines = (rest + text).split('\n');
       rest = lines.pop() ?? '';
-      yield lines.map((line) => JSON.parse(line));
+      yield lines.filter((line) => line !== '{}').map((line) => JSON.parse(line));
     }
   } finally {
     clearTimeout(watchdog);

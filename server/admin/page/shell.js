@@ -6,6 +6,7 @@ import { counted } from './format.js';
 import { Monitor } from './monitor.js';
 import { overview } from './overview.js';
 import { themeButton } from './theme.js';
+import { trace } from './trace.js';
 import { users } from './users.js';
 import { address, icon, logo } from './widgets.js';
 
@@ -15,12 +16,13 @@ import { address, icon, logo } from './widgets.js';
  * @typedef {(context: {query: URLSearchParams, monitor: Monitor, signal: AbortSignal}) => Node[]} View
  */
 
-/** @type {{path: 'overview' | 'channels' | 'console' | 'users', title: string, view: View}[]} */
+/** @type {{path: Parameters<typeof icon>[0], title: string, view: View}[]} */
 const VIEWS = [
   { path: 'overview', title: 'Overview', view: overview },
   { path: 'channels', title: 'Channels', view: channels },
   { path: 'console', title: 'Console', view: channelConsole },
   { path: 'users', title: 'Users', view: users },
+  { path: 'trace', title: 'Trace', view: trace },
 ];
 
 /**

@@ -9,6 +9,7 @@ const ICONS = {
   channels: 'M4 9h16M4 15h16M10 3 8 21M16 3l-2 18',
   console: 'M3 5h18v14H3zM7 10l3 2-3 2M13 15h4',
   users: 'M16 8a4 4 0 1 1-8 0 4 4 0 0 1 8 0M4 21a8 6 0 0 1 16 0',
+  trace: 'M4 6h.01M4 12h.01M4 18h.01M8 6h12M8 12h8M8 18h11',
   search: 'M18 11a7 7 0 1 1-14 0 7 7 0 0 1 14 0M21 21l-5-5',
   theme: 'M21 12a9 9 0 1 1-18 0 9 9 0 0 1 18 0M12 3v18M12 9l5-4M12 14l8-6M12 19l9-7',
   leave: 'M9 21H4V3h5M16 17l5-5-5-5M21 12H9',

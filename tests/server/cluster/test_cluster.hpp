@@ -10,6 +10,7 @@
 
 #include "server/cluster/compatibility_check.hpp"
 #include "server/cluster/shared_bans.hpp"
+#include "server/cluster/traces.hpp"
 #include "tests/support/manual_loops.hpp"
 
 namespace gyre::testing {
@@ -21,6 +22,7 @@ struct TestCluster {
         : net{owner},
           id{std::move(name)},
           shared{bans, clients, peers, with_store ? this : nullptr} {
+      traces.set_node_name(id);
       peers.answer<cluster::Emulation>(
           [this](const cluster::Emulation& question) { return take(question.commands); });
       peers.on_order<cluster::Unsubscribe>(
@@ -105,6 +107,8 @@ struct TestCluster {
     ClientRegistry clients{net.loops.group};
     cluster::Peers peers{{ControlRoute{this}}, net.loop, id};
     cluster::SharedBans shared;
+    Tracer tracer;
+    cluster::Traces traces{tracer, clients, peers};
   };
 
   /// Lets time pass until the call has ended.

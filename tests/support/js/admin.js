@@ -64,31 +64,39 @@ export class Admin {
     return result ?? error.code;
   }
 
-  /** Opens a tail. Its `lines` leave out the empty keep-alive lines, which `beats` counts. */
-  async tail(channel) {
-    const url = `${this.server.url}/admin/ui/tail?${new URLSearchParams({ channel })}`;
-    const request = this.server.own(http.get(url, { headers: this.headers, agent: false }));
-    const [response] = await once(request, 'response');
-    assert.equal(response.statusCode, 200);
-    const changes = new Changes();
-    const tail = {
-      response,
-      lines: [],
-      beats: 0,
-      ended: false,
-      until: (condition) => changes.until(condition, String(condition)),
-      close: () => request.destroy(),
-    };
-    const reader = createInterface(response).on('error', () => {}); // Its end is seen below.
-    reader.on('line', (line) => {
-      if (line === '{}') tail.beats++;
-      else tail.lines.push(JSON.parse(line));
-      changes.notify();
-    });
-    response.on('close', () => {
-      tail.ended = true;
-      changes.notify();
-    });
-    return tail;
+  /** Opens a tail, as readLines() returns it. */
+  tail(channel) {
+    return this.stream('tail', { channel });
   }
+
+  stream(subject, query) {
+    const url = `${this.server.url}/admin/ui/${subject}?${new URLSearchParams(query)}`;
+    return readLines(this.server.own(http.get(url, { headers: this.headers, agent: false })));
+  }
+}
+
+/** A tail's or a trace's response. Its `lines` leave out the empty ones, which `beats` counts. */
+export async function readLines(request) {
+  const [response] = await once(request, 'response');
+  assert.equal(response.statusCode, 200);
+  const changes = new Changes();
+  const stream = {
+    response,
+    lines: [],
+    beats: 0,
+    ended: false,
+    until: (condition) => changes.until(condition, String(condition)),
+    close: () => request.destroy(),
+  };
+  const reader = createInterface(response).on('error', () => {}); // Its end is seen below.
+  reader.on('line', (line) => {
+    if (line === '{}') stream.beats++;
+    else stream.lines.push(JSON.parse(line));
+    changes.notify();
+  });
+  response.on('close', () => {
+    stream.ended = true;
+    changes.notify();
+  });
+  return stream;
 }

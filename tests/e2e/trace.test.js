@@ -1,0 +1,243 @@
+// Traces, through the server API, the admin routes and gyre trace.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import {
+  ADMIN, API_KEY, Admin, BROKERS, EMULATED, ENGINES, GYRE, ONE_WAY, OneWayClient, PATIENT, Process,
+  RECOVERY, connectOutcome, defer, onRedis, openChannels, range, readLines, reload, runGyre,
+  signToken, startNode, startNodes, tagIs, unixTime, untilMetrics,
+} from '../support/js/index.js';
+import { LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied } from '../support/js/redis/index.js';
+
+const METRICS = { prometheus: { enabled: true } };
+const CHANNELS = openChannels({}, {
+  kept: { ...RECOVERY, history_size: 2, allow_tags_filter: true },
+  shut: { allow_subscribe_for_client: false },
+});
+
+const ofKind = (lines, kind) => lines.filter((line) => line.kind === kind);
+const untilTraces = (node, count) =>
+  untilMetrics(node, (metrics) => metrics.sum('gyre_traces'), count);
+
+/** Adds `next(kind)`, which waits for the first line of that kind that it has not returned yet. */
+function withNext(trace) {
+  const seen = new Set();
+  trace.next = async (kind) => {
+    const line = await trace.until(() => ofKind(trace.lines, kind).find((one) => !seen.has(one)));
+    seen.add(line);
+    return line;
+  };
+  return trace;
+}
+
+/** A trace by the server API, once so many nodes record it. */
+async function startTrace(node, target, nodeCount = 1) {
+  const options = { headers: { 'X-API-Key': API_KEY }, agent: false };
+  const request = node.own(node.startRequest('POST', '/api/trace', options));
+  const trace = withNext(await readLines(request.end(JSON.stringify(target))));
+  for (let i = 0; i < nodeCount; i++) await trace.next('start');
+  return trace;
+}
+
+const command = (node, args) => ['trace', '-p', String(node.port), '--timeout', '1m', ...args];
+const runTrace = (node, ...args) => runGyre(command(node, args), { cwd: node.directory });
+
+/** A gyre trace that has started. */
+async function startCommand(t, node, ...args) {
+  const gyre = new Process([GYRE, ...command(node, args)], { cwd: node.directory });
+  defer(t, () => gyre.signal('SIGKILL'));
+  gyre.printed = (pattern) => gyre.until(() => pattern.test(gyre.stdout), String(pattern));
+  await gyre.printed(/start/);
+  return gyre;
+}
+
+function assertHas(line, fields) {
+  for (const [key, value] of Object.entries(fields)) {
+    if (value instanceof RegExp) assert.match(line[key], value);
+    else assert.equal(line[key], value, `${key} in ${JSON.stringify(line)}`);
+  }
+}
+
+const twoNodes = (t, config) =>
+  startNodes(t, { ...config, node: { name: 'a' } }, { ...config, node: { name: 'b', threads: 4 } });
+
+for (const [name, startEngine] of ENGINES) {
+  test(`a user's trace tells the whole story, on ${name}`, async (t) => {
+    const node = await startNode(t, { ...(await startEngine(t)), channel: CHANNELS });
+    const trace = await startTrace(node, { user: 'ann' });
+    await node.connect({ user: 'bob', channels: ['kept:a'] });
+
+    await connectOutcome(node, { sub: 'ann', exp: unixTime(-60) });
+    assertHas(await trace.next('refusal'), { method: 'connect', code: 109, reason: /"exp" passed/ });
+    await trace.next('close');
+
+    const ann = await node.connect();
+    const { client } = ann.connection;
+    assertHas(await trace.next('connect'), { client, reason: 'websocket, json' });
+    await ann.refusal('subscribe', { channel: 'shut:a' });
+    assertHas(await trace.next('refusal'), {
+      method: 'subscribe', channel: 'shut:a', code: 103, reason: /allow_subscribe_for_client/,
+    });
+
+    const { epoch } = await node.publish('kept:a', 1);
+    await node.publishAll('kept:a', [2, 3]);
+    await ann.subscribe('kept:a', { recover: true, epoch, offset: 0, tf: tagIs('to', 'ann') });
+    assertHas(await trace.next('recovery'), { channel: 'kept:a', reason: /^failed: / });
+    assertHas(await trace.next('subscribe'), { client, channel: 'kept:a' });
+
+    await node.publish('kept:a', 'not hers', { tags: { to: 'bob' } });
+    await node.publish('kept:a', 'hers', { tags: { to: 'ann' } });
+    assertHas(await trace.next('skip'), { offset: 4, data: '"not hers"', reason: /filter/ });
+    assertHas(await trace.next('delivery'), { client, offset: 5, data: '"hers"', size: 6 });
+
+    await node.result('disconnect', { user: 'ann', disconnect: { code: 4500, reason: 'bye' } });
+    assertHas(await trace.next('close'), { client, code: 4500 });
+    assert.ok(trace.lines.every(({ user = 'ann' }) => user === 'ann'));
+  });
+}
+
+async function assertTracesBoth(a, b) {
+  const early = await b.connect({ channels: ['news', 'sport'] });
+  const trace = await startTrace(a, { channel: 'news' }, 2);
+  assertHas(await trace.next('subscribed'), { node: 'b', client: early.connection.client });
+  await a.publish('news', 1);
+  assertHas(await trace.next('publish'), { node: 'a', data: '1' });
+  assertHas(await trace.next('delivery'), { node: 'b', user: 'ann', data: '1' });
+  early.destroy();
+  assertHas(await trace.next('unsubscribe'), { node: 'b', user: 'ann' });
+  assert.ok(trace.lines.every(({ channel = 'news' }) => channel === 'news'));
+  return trace;
+}
+
+for (const [name, startBroker] of BROKERS) {
+  test(`4 threads: a trace covers two nodes on ${name}, and ends with its reader`, async (t) => {
+    const [a, b] = await twoNodes(t, { ...(await startBroker(t)), ...METRICS });
+    const trace = await assertTracesBoth(a, b);
+    await untilTraces(b, 1);
+    trace.close();
+    for (const node of [a, b]) await untilTraces(node, 0);
+  });
+}
+
+for (const [name, startTopology] of TOPOLOGIES.slice(1)) {
+  test(`a trace covers two nodes on ${name}, with the documented rights`, async (t) => {
+    const redis = await startTopology(t, LEAST_RIGHTS);
+    await assertTracesBoth(...(await twoNodes(t, { engine: redis.engine(PATIENT) })));
+    await assertNothingDenied(redis);
+  });
+}
+
+test('a trace takes in a node that joins, and reports one that leaves', async (t) => {
+  const config = await onRedis(t);
+  const trace = await startTrace(await startNode(t, config), { user: 'ann' });
+  const late = await startNode(t, { ...config, node: { name: 'late' } });
+  assertHas(await trace.next('start'), { node: 'late' });
+  await late.connect();
+  assertHas(await trace.next('connect'), { node: 'late' });
+  await late.stop();
+  assertHas(await trace.next('gap'), { node: 'late' });
+});
+
+test('a trace shows the connections that were there, on every transport', async (t) => {
+  const node = await startNode(t);
+  const claims = { channels: ['news'] };
+  for (const [transport, format] of [['websocket', 'protobuf'], ...EMULATED]) {
+    await node.connect({ transport, format, claims });
+  }
+  for (const transport of ONE_WAY) await OneWayClient.connect(node, transport, { claims });
+
+  const trace = await startTrace(node, { user: 'ann' });
+  await node.publish('news', 1);
+  const count = 1 + EMULATED.length + ONE_WAY.length;
+  await trace.until(() => ofKind(trace.lines, 'delivery').length === count);
+  assert.equal(new Set(ofKind(trace.lines, 'connected').map(({ reason }) => reason)).size, count);
+  assert.equal(ofKind(trace.lines, 'subscribed').length, count);
+});
+
+test('every event of a flood is shown or counted, and a refusal is not crowded out', async (t) => {
+  const node = await startNode(t, { channel: CHANNELS });
+  const [ann] = await Promise.all(range(1, 10).map(() => node.connect({ channels: ['news'] })));
+  const trace = await startTrace(node, { user: 'ann' });
+  await node.publishAll('news', range(1, 200));
+  await ann.refusal('subscribe', { channel: 'shut:a' });
+  await trace.next('refusal');
+  const dropped = () => ofKind(trace.lines, 'dropped').reduce((sum, { count }) => sum + count, 0);
+  await trace.until(() => ofKind(trace.lines, 'delivery').length + dropped() === 2000);
+  assertHas(await trace.next('dropped'), { event: 'delivery' });
+});
+
+test('a trace needs the key and a target, and only eight may be open', async (t) => {
+  const node = await startNode(t, { admin: ADMIN });
+  const errorOf = async (body) => {
+    const response = await node.post('/api/trace', body);
+    return `${response.status} ${JSON.parse(response.body).error.message}`;
+  };
+  assert.equal((await node.request('POST', '/api/trace', { body: '{"user":"a"}' })).status, 401);
+  assert.equal((await node.request('GET', '/admin/ui/trace?user=a')).status, 401);
+  assert.match(await errorOf({}), /^400 .*user or channel is required/);
+  assert.match(await errorOf({ user: 1 }), /^400 .*string/);
+  assert.match(await errorOf({ user: 'a'.repeat(1025) }), /^400 .*1,024 bytes/);
+  assert.match(await errorOf({ channel: 'nowhere:a' }), /^404 unknown channel/);
+
+  const byAdmin = withNext(await (await Admin.signIn(node)).stream('trace', { user: 'ann' }));
+  await byAdmin.next('start');
+  for (let i = 0; i < 7; i++) await startTrace(node, { user: 'ann' });
+  assert.match(await errorOf({ user: 'ann' }), /^429 .*too many traces/);
+  await node.logged(/trace opened/);
+});
+
+test('a trace is only where the API is, and ends when the key changes', async (t) => {
+  const disabled = await startNode(t, { http_api: { disabled: true } });
+  assert.match((await runTrace(disabled, '-u', 'ann')).stderr, /404.*http_api.disabled/);
+
+  const node = await startNode(t, { http_server: { internal_port: 0 } });
+  assert.equal((await node.post('/api/trace', { user: 'ann' })).status, 404);
+  const trace = await startTrace(await node.internal(), { user: 'ann' });
+  await reload(node, (config) => (config.http_api.key = 'another-key'.repeat(4)));
+  assertHas(await trace.next('end'), { reason: /credentials/ });
+  await trace.until(() => trace.ended);
+});
+
+test('gyre trace prints inert lines with no token, and ends with its node', async (t) => {
+  const [a, b] = await twoNodes(t, { ...(await onRedis(t)), ...METRICS });
+  const user = 'a "n" n';
+  const readable = await startCommand(t, a, '--user', user);
+  const json = await startCommand(t, a, '--user', user, '--json');
+  await readable.printed(/start +node=b/);
+  await json.printed(/"node":"b"/);
+
+  const token = signToken({ sub: user, channel: '$x' });
+  const hostile = 'x\u001b[2J\u009b\u202e';
+  const client = await b.connect({ user });
+  await client.subscribe('$x', { token });
+  await client.outcome('history', { channel: token });
+  await client.outcome('history', { channel: `${hostile}\n` });
+  await b.publish('$x', { token, hostile });
+  await readable.printed(/^\d\d:\d\d:\d\d\.\d{3} delivery +node=b user="a \\"n\\" n" client=\w{8} channel=\$x {"token":"\[token\]"/m);
+  await json.printed(/delivery.*\n/);
+  for (const { stdout } of [readable, json]) {
+    assert.doesNotMatch(stdout, /eyJ|[^\n -~…]/);
+    assert.ok(!stdout.includes(token.split('.')[2]));
+  }
+  const lines = json.stdout.trimEnd().split('\n').map((line) => JSON.parse(line));
+  assert.deepEqual(ofKind(lines, 'refusal').map(({ channel }) => channel), ['[token]', `${hostile}\n`]);
+
+  await json.stop('SIGINT');
+  await untilTraces(b, 1);
+  await a.stop();
+  assert.equal(await readable.exited(), 1);
+  assert.match(readable.stderr, /the trace has ended: the node is shutting down/);
+});
+
+test('gyre trace says why it cannot start', async (t) => {
+  const node = await startNode(t);
+  for (const [args, status, message] of [
+    [[], 2, /--user or --channel is required/],
+    [['--user', ''], 2, /--user: is empty/],
+    [['--channel', 'nowhere:a'], 1, /102.*no such namespace/],
+    [['--user', 'ann', `--http_api.key=${'wrong'.repeat(8)}`], 1, /refused the API key/],
+  ]) {
+    const result = await runTrace(node, ...args);
+    assert.match(result.stderr, message);
+    assert.equal(result.status, status);
+  }
+});
