@@ -266,6 +266,21 @@ test('blocks and unblocks a user on every node, and shows the block', async (t) 
   assert.deepEqual(tab.faults, []);
 });
 
+test('leads from a user and from a channel to their traces', async (t) => {
+  const server = await startServer(t, { admin: ADMIN, channel });
+  const tab = await visit(t, `${server.url}/`);
+  await signIn(tab);
+  await sees(tab, 'Nobody is connected yet');
+
+  for (const [view, subject, label] of [['users', 'user', 'User ID'], ['console', 'channel', 'Channel name']]) {
+    await open(tab, view, { [subject]: 'a&b #c' });
+    await follow(tab, `Trace this ${subject}`);
+    await sees(tab, 'This node is recording');
+    assert.equal(await tab.getByLabel(label).inputValue(), 'a&b #c');
+  }
+  assert.deepEqual(tab.faults, []);
+});
+
 test('says why a pattern cannot be used as a channel', async (t) => {
   const patterns = openChannels({}, { doc: { allow_wildcards: true } });
   const server = await startServer(t, { admin: ADMIN, channel: patterns });

@@ -3,7 +3,7 @@ import { h } from './dom.js';
 import { inspectorCard } from './inspector.js';
 import { publishCard } from './publish.js';
 import { tailCard } from './tail.js';
-import { heading, lookup } from './widgets.js';
+import { heading, lookup, traceLink } from './widgets.js';
 
 /** The channel last opened. The default has no namespace, so it exists on every server. */
 let channel = 'hello';
@@ -16,7 +16,7 @@ export function channelConsole({ query, signal }) {
   return [
     heading(
       'Console',
-      'Publish to a channel, and watch what arrives.',
+      ['Publish to a channel, and watch what arrives. ', traceLink('channel', channel)],
       lookup({ view: 'console', ...field }),
     ),
     h(

@@ -1,10 +1,12 @@
-// A user's connections, and disconnecting them.
+// The Users view: a user's connections, and disconnecting them.
 import { blockingCard } from './blocking.js';
 import { confirmAction } from './confirm.js';
 import { fill, h, name } from './dom.js';
 import { count, counted, dateAndTime } from './format.js';
 import { call } from './server.js';
-import { emptyState, channelLink, clientId, footnote, heading, live, lookup, table } from './widgets.js';
+import {
+  emptyState, channelLink, clientId, footnote, heading, live, lookup, table, traceLink,
+} from './widgets.js';
 
 const MAX_ROWS = 100;
 const MAX_CHANNELS = 12;
@@ -119,7 +121,8 @@ export function users({ query, signal }) {
     action: 'Find',
   });
   const advice = "Enter a user's ID, or pick one among a channel's subscribers in the console.";
-  const top = heading('Users', "A user's connections and access, on all nodes.", field);
+  const summary = ["A user's connections and access, on all nodes. ", user && traceLink('user', user)];
+  const top = heading('Users', summary, field);
   if (!user) return [top, h('section', { class: 'card' }, emptyState('search', 'Find a user', advice))];
   const connections = connectionsCard(user, signal);
   return [top, blockingCard(user, signal, connections.refresh), connections.element];

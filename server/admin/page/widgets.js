@@ -43,6 +43,13 @@ export function channelLink(channel, row = '') {
   return h('a', attributes, name(channel));
 }
 
+/**
+ * @param {'user' | 'channel'} subject
+ * @param {string} value
+ */
+export const traceLink = (subject, value) =>
+  h('a', { href: address('trace', { [subject]: value }) }, `Trace this ${subject}`);
+
 /** @param {string} client */
 export const clientId = (client) => h('code', { title: client }, client.slice(0, 8));
 
@@ -54,11 +61,11 @@ export function userLink({ user, client }) {
 
 /**
  * @param {string} title
- * @param {string} summary
+ * @param {Child | Child[]} summary
  * @param {Child} control
  */
 export function heading(title, summary, control = false) {
-  const words = h('div', {}, h('h1', { tabindex: -1 }, title), h('p', {}, summary));
+  const words = h('div', {}, h('h1', { tabindex: -1 }, title), h('p', {}, ...[summary].flat()));
   return h('header', { class: 'heading' }, words, control);
 }
 
