@@ -12,7 +12,6 @@
 namespace gyre {
 
 class ClientRegistry;
-class Tracer;
 
 namespace cluster {
 class Orders;
@@ -38,7 +37,7 @@ struct ApiContext {
   cluster::Peers& peers;
   cluster::Orders& orders;
   cluster::SharedBans& bans;
-  Tracer& tracer;
+
   cluster::Traces& traces;
   std::string node_id;
   std::string node_name;

@@ -338,6 +338,7 @@ std::string_view take_fields(std::string_view& bytes, std::size_t min_bytes) {
 GYRE_CODEC(Envelope);
 GYRE_CODEC(Announcement);
 GYRE_CODEC(Farewell);
+GYRE_CODEC(PatternGap);
 GYRE_CODEC(Introduction);
 GYRE_CODEC(NodeDescription);
 GYRE_CODEC(Subscribe);

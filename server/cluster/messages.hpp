@@ -125,6 +125,11 @@ struct Refresh {
   RefreshOrder order;
 };
 
+/// The sender has published without copies for patterns until now.
+struct PatternGap {
+  static constexpr std::string_view kKind = "pattern_gap";
+};
+
 /// What a node must still do about an order that it missed while it was off the others' rosters.
 struct MissedOrder {
   /// Missed orders are applied in the order of these values.

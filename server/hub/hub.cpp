@@ -272,6 +272,16 @@ void Hub::end_positioned_subscriptions(std::string_view channel) {
            wakeups);
 }
 
+void Hub::announce_gap_to_patterns(std::size_t shard) {
+  Wakeups wakeups;
+  const auto& patterns = (*patterns_)[shard];
+  const std::lock_guard lock{patterns.mutex};
+  for (const auto& pattern : patterns) {
+    ChannelEvent gap{.kind = ChannelEvent::Kind::gap, .channel = pattern->name};
+    dispatch(*pattern, next_delivery(*pattern, std::move(gap)), wakeups);
+  }
+}
+
 void Hub::dispatch_from_medium(const std::shared_ptr<Delivery>& delivery) {
   Wakeups wakeups;
   auto& shard = channels_->of(delivery->event.channel);

@@ -69,6 +69,9 @@ class Hub final : public BrokerListener {
   /// does not show that the others lost anything.
   void end_positioned_subscriptions(std::string_view channel);
 
+  /// The same as announce_gap(), for all patterns in one of the kShardCount shards.
+  void announce_gap_to_patterns(std::size_t shard);
+
   /// Whether a publisher to the channel must wait first. All publishers wait while a mailbox is
   /// full, and a channel's own publishers wait while it or a pattern that matches it is congested.
   bool must_wait(const Loop& loop, std::string_view channel) const {

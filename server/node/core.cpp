@@ -67,7 +67,6 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .peers = peers,
           .orders = orders,
           .bans = shared_bans,
-          .tracer = tracer,
           .traces = traces,
           .node_id = dependencies_.node_id,
           .node_name = std::move(node_name),

@@ -17,6 +17,7 @@
 #include "server/client/settings.hpp"
 #include "server/cluster/catch_up.hpp"
 #include "server/cluster/orders.hpp"
+#include "server/cluster/pattern_gaps.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/cluster/shared_settings.hpp"
 #include "server/cluster/traces.hpp"
@@ -94,6 +95,7 @@ class NodeCore {
   cluster::Orders orders{peers, clients};
   cluster::SharedBans shared_bans{bans, clients, peers, engines_.records, ban_store.get()};
   cluster::CatchUp catch_up{peers, orders.missed(), shared_bans, delivery_gate};
+  cluster::PatternGaps pattern_gaps{peers, hub};
   cluster::Traces traces{tracer, clients, peers};
 
   ChannelReaders readers{loops_, channels};

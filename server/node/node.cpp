@@ -153,6 +153,8 @@ void Node::reconfigure(const config::Config& config) {
   }
 
   // Nothing fails from here on.
+  const bool has_bypassed_patterns =
+      cluster::gains_wildcards(core_.latest.settings->channel, config.channel);
   core_.latest = snapshot;
   latest_certificates_ = certificates;
   apply_node_limits(limits);
@@ -164,6 +166,8 @@ void Node::reconfigure(const config::Config& config) {
     done();
   };
   threads_.run_on_each(replace, clock_.now() + kReconfigureTimeout);
+  if (has_bypassed_patterns)
+    run_step([this] { return core_.pattern_gaps.announce_on_all_nodes(); });
   limits.log(config);
 }
 

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  HISTORY, MIB, NO_PINGS, PATIENT, Relay, onNats, openChannels, range, startNodes, tryStartServer,
+  HISTORY, MIB, NO_PINGS, PATIENT, Relay, onNats, openChannels, range, reload, startNodes, tryStartServer,
   until, untilReady, wildcards,
 } from '../support/js/index.js';
 import { startNats } from '../support/js/nats.js';
@@ -300,4 +300,19 @@ describe('what cannot work is refused with its cause', { concurrency: true }, ()
 
     assert.match(refusal, /allow_wildcards in channel.namespaces\[doc\] is off here and on there/);
   });
+});
+
+test('while allow_wildcards rolls out, a pattern is told what it has missed', async (t) => {
+  const [a, b] = await startPair(t, { engine: (await startRedis(t)).engine(PATIENT), channel: openChannels({}, { doc: {} }) });
+  const turnOn = (node) => reload(node, (config) => (config.channel.namespaces[0].allow_wildcards = true));
+  await turnOn(b);
+  const client = await follow(b, 'doc:*');
+  await a.publish('doc:1', 'missed');
+
+  await turnOn(a);
+
+  assert.equal((await client.nextPush()).unsubscribe.code, 2500);
+  await client.subscribe('doc:*');
+  await a.publish('doc:1', 'delivered');
+  assert.deepEqual(await client.nextPayloads(1), ['delivered']);
 });
