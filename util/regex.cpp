@@ -73,6 +73,15 @@ std::vector<int> RegexSet::whole_matches(std::string_view text) const {
   return indexes;
 }
 
+bool regex_requires_prefix(std::string_view pattern, std::string_view prefix) {
+  // RE2 rounds the upper bound up in its last byte, so the bounds must be longer than the prefix.
+  const int length = static_cast<int>(prefix.size()) + 8;
+  std::string min;
+  std::string max;
+  return RE2{std::string{pattern}, RE2::Quiet}.PossibleMatchRange(&min, &max, length) &&
+         min.starts_with(prefix) && max.starts_with(prefix);
+}
+
 bool regex_matches(std::string_view pattern, std::string_view text) {
   std::string cause;
   return Regex::compile(pattern, cause).value().search(text);

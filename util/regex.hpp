@@ -60,6 +60,9 @@ class RegexSet {
   std::shared_ptr<const Program> program_;
 };
 
+/// Whether every text that `pattern` matches as a whole is known to start with `prefix`.
+bool regex_requires_prefix(std::string_view pattern, std::string_view prefix);
+
 /// Whether `pattern`, a regular expression that is known to compile, matches a part of `text`.
 bool regex_matches(std::string_view pattern, std::string_view text);
 

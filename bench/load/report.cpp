@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proto/json_writer.hpp"
 
@@ -81,10 +82,9 @@ struct DerivedFigures {
 };
 
 std::string with_commas(double number) {
-  if (std::isnan(number)) return "-";
-  std::string text = fmt::format("{:.0f}", std::abs(number));
-  for (std::size_t at = text.size(); at > 3;) text.insert(at -= 3, ",");
-  return number < 0 ? "-" + text : text;
+  if (!std::isfinite(number)) return "-";
+  const auto magnitude = static_cast<std::uint64_t>(std::llrint(std::abs(number)));
+  return fmt::format("{}{}", number < 0 ? "-" : "", fmt::group_digits(magnitude));
 }
 
 std::string pluralized(double number, std::string_view noun) {

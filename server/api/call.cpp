@@ -31,7 +31,7 @@ ApiError Call::refuse_for_lack_of_memory() const {
 ApiError Call::fail(const EngineError& error, std::string_view channel) const {
   static log::Throttled failed{"API call failed"};
   failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
-  if (!error.is_temporary()) return kPermanentInternal;
+  if (!error.is_temporary()) return kPermanentInternal.because(error.message);
   return error.kind == EngineError::Kind::full ? kInternal.because(error.message) : kInternal;
 }
 

@@ -28,6 +28,10 @@ Async<ApiResult<Done>> subscribe(Call call, SubscribeRequest request) {
   if (!request.label_filter.empty() && request.label_filter != "null") {
     co_return call.refuse(kNotAvailable, "Gyre does not enforce label_filter", request.channel);
   }
+  if (!request.server_tags_filter.empty() && request.server_tags_filter != "null") {
+    co_return call.refuse(kNotAvailable, "only a token or a proxy can set server_tags_filter",
+                          request.channel);
+  }
   auto info = call.bytes_of(request.info);
   if (!info) co_return info.error();
   auto data = call.bytes_of(request.data);

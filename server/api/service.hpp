@@ -107,13 +107,15 @@ struct SubscribeRequest {
   std::optional<proto::StreamPosition> recover_since;
   SubscriptionOverride override;
   std::string_view label_filter;
+  std::string_view server_tags_filter;
 
   bool read_member(RequestDecoder& in) {
     return in.read_member(clients) || in.field("channel", channel) || in.field("info", info.json) ||
            in.field("b64info", info.base64) || in.field("data", data.json) ||
            in.field("b64data", data.base64) || in.field("expire_at", expire_at) ||
            in.field("recover_since", recover_since) || in.field("override", override) ||
-           in.field("label_filter", label_filter);
+           in.field("label_filter", label_filter) ||
+           in.field("server_tags_filter", server_tags_filter);
   }
 };
 

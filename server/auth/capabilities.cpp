@@ -8,6 +8,7 @@
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/jose_object.hpp"
 #include "server/auth/restrictions.hpp"
+#include "server/engine/engine.hpp"
 #include "util/strings.hpp"
 
 namespace gyre {
@@ -35,17 +36,6 @@ bool matches_wildcard(std::string_view wildcard, std::string_view text) {
     wildcard.remove_prefix(star + 1);
   }
   return text.ends_with(wildcard);
-}
-
-// Whether the regex begins by matching `prefix`, as `^\$chat` does for `$`.
-bool regex_starts_with(std::string_view regex, std::string_view prefix) {
-  if (regex.starts_with('^')) regex.remove_prefix(1);
-  for (const char c : prefix) {
-    if (regex.starts_with('\\')) regex.remove_prefix(1);
-    if (!regex.starts_with(c)) return false;
-    regex.remove_prefix(1);
-  }
-  return true;
 }
 
 std::optional<std::string> check_channel(std::string_view channel) {
@@ -143,7 +133,7 @@ CapabilitySet ChannelCapabilities::in(std::string_view channel, std::string_view
   // A wildcard that ends in `*` and matches a prefix matches every name with that prefix. Nothing
   // so simple can be said of a regex.
   if (options.is_pattern(channel)) {
-    const std::string_view prefix = channel.substr(0, channel.size() - 1);
+    const std::string_view prefix = prefix_of(channel);
     for (const auto& [wildcard, allow] : wildcards_) {
       if (wildcard.ends_with('*') && matches_wildcard(wildcard, prefix)) allowed |= allow;
     }
@@ -171,7 +161,7 @@ CapabilitySet ChannelCapabilities::in(std::string_view channel, std::string_view
   if (!compiled_) return allowed;
   for (const int index : compiled_->whole_matches(channel)) {
     const auto& [regex, allow] = regexes_[index];
-    if (regex_starts_with(regex, required_start)) allowed |= allow;
+    if (required_start.empty() || regex_requires_prefix(regex, required_start)) allowed |= allow;
   }
   return allowed;
 }

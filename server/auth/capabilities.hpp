@@ -55,7 +55,7 @@ class ChannelCapabilities {
   static constexpr std::size_t kMaxChannels = 1024;  ///< Names, wildcards and regexes together.
   static constexpr std::size_t kMaxChannelBytes = 1024;
   static constexpr std::size_t kMaxRegexes = 128;
-  static constexpr std::size_t kMaxRegexMemory = std::size_t{256} << 10;  ///< For all of them.
+  static constexpr std::size_t kMaxRegexMemory = std::size_t{1} << 20;  ///< For all of them.
 
   /// Reads the JSON of `caps`. Empty text or null allows nothing. The error says which entry is
   /// wrong and why. This compiles regexes, so call it only for text from a trusted source.

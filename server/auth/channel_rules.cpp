@@ -121,10 +121,10 @@ std::optional<PermissionError> ChannelRules::check_pattern(
   return bad_request("a pattern cannot follow private, user-limited or personal channels");
 }
 
-bool ChannelRules::pattern_delivers(std::string_view pattern, std::string_view channel) const {
+bool ChannelRules::is_in_scope_of(std::string_view pattern, std::string_view channel) const {
   const config::ChannelOptions* options = find(pattern);
-  return options != nullptr && options->allow_wildcards && find(channel) == options &&
-         !is_private(channel) && !is_reserved_for_users(channel, *options);
+  return options != nullptr && find(channel) == options && !is_private(channel) &&
+         !is_reserved_for_users(channel, *options);
 }
 
 std::string ChannelRules::personal_channel(std::string_view user) const {

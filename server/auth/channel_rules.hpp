@@ -79,9 +79,13 @@ class ChannelRules {
   /// Returns 107 (bad request) if `name` is a pattern that no client may have, whoever allows it.
   [[nodiscard]] std::optional<PermissionError> check_pattern(
       std::string_view name, const config::ChannelOptions& options) const;
-  /// Whether a subscription to `pattern` gets the publications of `channel`, given that it starts
-  /// with the prefix. It must be in the same namespace, and neither private nor reserved for users.
-  bool pattern_delivers(std::string_view pattern, std::string_view channel) const;
+  /// Whether `channel` is in the namespace of `pattern`, and neither private nor reserved for
+  /// users.
+  bool is_in_scope_of(std::string_view pattern, std::string_view channel) const;
+  /// Whether a subscription to `pattern` gets the publications of a channel that has its prefix.
+  bool pattern_delivers(std::string_view pattern, std::string_view channel) const {
+    return is_pattern(pattern) && is_in_scope_of(pattern, channel);
+  }
 
   /// The name of the user's personal channel, whether or not that feature is on.
   std::string personal_channel(std::string_view user) const;

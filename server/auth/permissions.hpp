@@ -66,6 +66,13 @@ struct RequestedFeatures {
   bool positioned = false;
   bool recoverable = false;
   bool join_leave = false;
+
+  /// Those that `granted` allows by itself, whatever the namespace's options are.
+  RequestedFeatures within(CapabilitySet granted) const {
+    const bool has_history = granted.has(Capability::history);
+    return {positioned && has_history, recoverable && has_history,
+            join_leave && granted.has(Capability::presence)};
+  }
 };
 
 /// Whether the client, once subscribed, may ask for the joins and leaves of other clients.

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "proto/filter.hpp"
@@ -31,9 +31,7 @@ Expected<proto::SharedFilter, std::string> parse_server_filter(std::string_view 
 class ConnectionFilters {
  public:
   /// `channel` may be a pattern. Its earlier filter is replaced.
-  void set(std::string channel, proto::SharedFilter filter) {
-    by_channel_.insert_or_assign(std::move(channel), std::move(filter));
-  }
+  void set(const std::string& channel, proto::SharedFilter filter, const ChannelRules& rules);
 
   /// The filters that a publication must pass to reach the client through `channel`, which may be a
   /// pattern.
@@ -41,7 +39,13 @@ class ConnectionFilters {
                                                const ChannelRules& rules) const;
 
  private:
-  std::map<std::string, proto::SharedFilter, std::less<>> by_channel_;
+  struct Entry {
+    proto::SharedFilter filter;
+    // Set if the name stood for many channels when the filter was given. A reload cannot lift it.
+    std::optional<std::string> prefix;
+  };
+
+  std::map<std::string, Entry, std::less<>> by_channel_;
 };
 
 }  // namespace gyre

@@ -76,12 +76,14 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
   }
 
   bool read_member(Encoded<ConnectionRefreshResponse>& r) {
-    return refresh(r) || meta(r.result.meta) || caps(r.result) || misplaced_filter();
+    return refresh(r) || meta(r.result.meta) || caps(r.result) || field("subs", r.result.subs) ||
+           misplaced_filter();
   }
 
   bool read_member(Encoded<SubRefreshResponse>& r) {
-    return refresh(r) || allow_and_filter(r.result);
+    return refresh(r) || read_member(r.result.grants);
   }
+  bool read_member(RenewedGrants& r) { return allow_and_filter(r); }
 
   bool read_member(Encoded<SubscriptionGrant>& r) { return info(r) || data(r) || grant(r.result); }
 

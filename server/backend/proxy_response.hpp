@@ -41,15 +41,20 @@ struct RefreshResponse {
   std::string info;
 };
 
+/// What is not set here keeps its present value.
+struct RenewedGrants {
+  std::optional<CapabilitySet> allow;
+  proto::SharedFilter server_filter;
+};
+
 struct ConnectionRefreshResponse : RefreshResponse {
   std::string meta;          ///< If empty, the present value is kept.
   ChannelCapabilities caps;  ///< They replace the present ones, even if they are empty.
+  std::map<std::string, RenewedGrants> subs;
 };
 
-/// What is not set here keeps its present value.
 struct SubRefreshResponse : RefreshResponse {
-  std::optional<CapabilitySet> allow;
-  proto::SharedFilter server_filter;
+  RenewedGrants grants;
 };
 
 struct PublishResponse {

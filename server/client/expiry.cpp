@@ -34,6 +34,17 @@ std::optional<Response> interpret(ProxyResult<Response> result, std::int64_t now
   return Response{{.expire_at = now + kOutageExtensionSeconds}};
 }
 
+void renew_grants(Client& client, ConnectionRefreshResponse response) {
+  client.identity().set_caps(std::move(response.caps));
+  for (auto& [channel, renewed] : response.subs) {
+    client.identity().set_filter(channel, std::move(renewed.server_filter),
+                                 client.settings().rules);
+    Subscription* subscription = client.subscriptions().find_started(channel);
+    if (subscription != nullptr && renewed.allow) subscription->set_grants(*renewed.allow, nullptr);
+  }
+  client.subscriptions().apply_new_grants();
+}
+
 }  // namespace
 
 proto::Refresh time_to_live(std::int64_t expire_at, std::int64_t now) {
@@ -94,9 +105,7 @@ Async<> Expiry::refresh_connection(Proxy& proxy) {
   } else {
     client_.identity().update(std::move(response->info), std::move(response->meta));
     set(response->expire_at);
-    if (!is_answered) co_return Done{};
-    client_.identity().set_caps(std::move(response->caps));
-    client_.subscriptions().apply_new_grants();
+    if (is_answered) renew_grants(client_, std::move(*response));
   }
   co_return Done{};
 }
@@ -130,8 +139,8 @@ Async<> Expiry::refresh_subscription(Proxy& proxy, Subscription& expired) {
   } else {
     subscription->set_expire_at(response->expire_at);
     if (!response->info.empty()) subscription->set_info(std::move(response->info));
-    subscription->set_grants(response->allow.value_or(subscription->allow()),
-                             std::move(response->server_filter));
+    auto& [allow, filter] = response->grants;
+    subscription->set_grants(allow.value_or(subscription->allow()), std::move(filter));
   }
   co_return Done{};
 }

@@ -34,11 +34,12 @@ void Identity::set_caps(ChannelCapabilities caps) {
   if (!caps.empty() || rare().grants) edit_rare().grants.edit().caps = std::move(caps);
 }
 
-void Identity::set_filter(const std::string& channel, proto::SharedFilter filter) {
-  if (filter) edit_rare().grants.edit().filters.set(channel, std::move(filter));
+void Identity::set_filter(const std::string& channel, proto::SharedFilter filter,
+                          const ChannelRules& rules) {
+  if (filter) edit_rare().grants.edit().filters.set(channel, std::move(filter), rules);
 }
 
-CommandError Identity::explain(const PermissionError& denied) const {
+CommandError Identity::refusal_for(const PermissionError& denied) const {
   CommandError error = to_command_error(denied);
   if (!caps().empty() && denied.error == proto::errors::permission_denied) {
     error.reason += "; no entry of the connection's caps allows it";

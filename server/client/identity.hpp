@@ -52,10 +52,11 @@ class Identity {
   // After either of these, a connected client needs SubscriptionSet::apply_new_grants().
   void set_caps(ChannelCapabilities caps);
   /// A null filter leaves the channel's as it is.
-  void set_filter(const std::string& channel, proto::SharedFilter filter);
+  void set_filter(const std::string& channel, proto::SharedFilter filter,
+                  const ChannelRules& rules);
 
   /// A refusal by a namespace's rules. Its reason says if the client's `caps` were no help either.
-  CommandError explain(const PermissionError& denied) const;
+  CommandError refusal_for(const PermissionError& denied) const;
 
   /// Returns a disconnect if the user is blocked or the token is revoked.
   std::optional<CommandError> check_bans(const Bans& bans) const;

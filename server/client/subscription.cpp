@@ -105,6 +105,7 @@ void Subscription::replace(Subscription& old, const config::ChannelOptions& opti
   hub.mark_subscribed(*this);  // The client is subscribed all along, so the figures must not dip.
   take_over_from(old);
   old.flush_batch();
+  set_grants({}, old.terms_.get().server_filter);  // Only another filter may take its place.
   must_announce_leave_ = std::exchange(old.must_announce_leave_, false);
   must_report_unsubscribe_ = std::exchange(old.must_report_unsubscribe_, false);
 }
@@ -179,7 +180,7 @@ void Subscription::start(PreparedSubscription prepared) {
   const ClientContext& context = client_.context();
   is_started_ = true;
   client_.meter().add_subscriptions(1);
-  trace(TraceEvent::Kind::subscribe, describe(source_));
+  if (context.tracer.is_on()) trace(TraceEvent::Kind::subscribe, describe_start());
   client_.outbox().push_recovered(channel_, prepared.to_push);
   // A refresh may have changed the grants since prepare().
   prepared.delivery.join_leave = gets_join_leave();
@@ -195,6 +196,14 @@ void Subscription::start(PreparedSubscription prepared) {
       !std::exchange(must_report_unsubscribe_, true)) {
     context.observer->on_subscribe({client_.user(), client_.id()}, channel_);
   }
+}
+
+std::string Subscription::describe_start() const {
+  std::string text{describe(source_)};
+  if (channel_.ends_with('*') && !options_->allow_wildcards) {
+    text += "; its * is an ordinary character, since the namespace lacks allow_wildcards";
+  }
+  return text;
 }
 
 void Subscription::report_unsubscribe() {
@@ -326,6 +335,7 @@ void Subscription::trace(TraceEvent::Kind kind, std::string_view reason, std::ui
   if (!tracer.is_on()) return;
   TraceEvent event{.kind = kind, .user = client_.user(), .client = client_.id()};
   event.channel = channel_;
+  if (options_ && options_->is_pattern(channel_)) event.pattern = channel_;
   event.code = code;
   event.reason = reason;
   tracer.record(event);

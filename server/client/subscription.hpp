@@ -108,6 +108,7 @@ class Subscription final
   };
 
   std::int64_t expire_at() const { return terms_.get().expire_at; }
+  std::string describe_start() const;
   ChannelAccess access() const;
   bool gets_join_leave() const;
   bool has_unenforceable_filter() const;

@@ -2,28 +2,30 @@
 
 #include <utility>
 
+#include "server/engine/engine.hpp"
+
 namespace gyre {
 
-void CongestedChannels::add(const std::string& channel) {
+void CongestedChannels::add(Name name) {
   const std::lock_guard lock{mutex_};
-  ++channels_[channel].loops;
+  ++table_of(name)[std::string{name.text}].loops;
   is_empty_ = false;
 }
 
-void CongestedChannels::remove(std::string_view channel) {
+void CongestedChannels::remove(Name name) {
   const std::lock_guard lock{mutex_};
-  const auto found = channels_.find(channel);
+  const auto found = table_of(name).find(name.text);
   if (--found->second.loops > 0) return;
   for (Publisher& publisher : found->second.waiting) release(std::move(publisher));
-  channels_.erase(found);
-  is_empty_ = channels_.empty();
+  table_of(name).erase(found);
+  is_empty_ = channels_.empty() && patterns_.empty();
 }
 
-// Each entry stands for a backlog of at least half a megabyte, so there are few to look at.
 CongestedChannels::Congestion* CongestedChannels::find(std::string_view channel) {
-  for (auto& [name, congestion] : channels_) {
-    const std::string_view prefix{name.data(), name.size() - 1};
-    if (name.ends_with('*') ? channel.starts_with(prefix) : channel == name) return &congestion;
+  if (const auto found = channels_.find(channel); found != channels_.end()) return &found->second;
+  // Each entry stands for a backlog of at least half a megabyte, so there are few to look at.
+  for (auto& [pattern, congestion] : patterns_) {
+    if (channel.starts_with(prefix_of(pattern))) return &congestion;
   }
   return nullptr;
 }
@@ -41,10 +43,10 @@ void CongestedChannels::when_room(Loop& loop, std::string_view channel, Task tas
   congestion->waiting.push_back({&loop, std::move(task)});
 }
 
-void CongestedChannels::release_one(std::string_view channel) {
+void CongestedChannels::release_one(Name name) {
   const std::lock_guard lock{mutex_};
-  const auto found = channels_.find(channel);
-  if (found == channels_.end() || found->second.waiting.empty()) return;
+  const auto found = table_of(name).find(name.text);
+  if (found == table_of(name).end() || found->second.waiting.empty()) return;
   release(std::move(found->second.waiting.front()));
   found->second.waiting.pop_front();
 }

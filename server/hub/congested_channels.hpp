@@ -19,10 +19,15 @@ namespace gyre {
 /// Threads: any. Its lock nests inside the hub's.
 class CongestedChannels {
  public:
+  struct Name {
+    std::string_view text;
+    bool is_pattern = false;
+  };
+
   /// A loop calls add() when the channel's backlog on it grows too long, and remove() when it has
   /// shrunk again.
-  void add(const std::string& channel);
-  void remove(std::string_view channel);
+  void add(Name name);
+  void remove(Name name);
 
   bool contains(std::string_view channel);
 
@@ -33,7 +38,7 @@ class CongestedChannels {
   /// Resumes the publisher that has waited longest. It is called whenever the backlog makes
   /// progress, because publishers on other nodes do not wait here and could keep the channel
   /// congested for ever.
-  void release_one(std::string_view channel);
+  void release_one(Name name);
 
  private:
   struct Publisher {
@@ -45,12 +50,15 @@ class CongestedChannels {
     std::deque<Publisher> waiting;
   };
 
-  /// Call it under the lock. Returns null if the channel is not congested.
+  // Call these two under the lock.
+  ByName<Congestion>& table_of(Name name) { return name.is_pattern ? patterns_ : channels_; }
+  /// Returns null if the channel is not congested.
   Congestion* find(std::string_view channel);
   static void release(Publisher publisher);
 
   std::mutex mutex_;
   ByName<Congestion> channels_;
+  ByName<Congestion> patterns_;
   std::atomic<bool> is_empty_ = true;  // Lets most publishes skip the lock.
 };
 

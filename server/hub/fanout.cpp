@@ -36,7 +36,7 @@ DeliveryTime Fanout::delivery_time() const {
 }
 
 Fanout::Pass::Pass(Fanout& fanout)
-    : backlog{fanout.context_, fanout.channel_.name},
+    : backlog{fanout.context_, {fanout.channel_.name, fanout.channel_.is_pattern}},
       job{Waker::to<&Fanout::continue_pass>(fanout)} {}
 
 void Fanout::add(Subscriber& subscriber) {

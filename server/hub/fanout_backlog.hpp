@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <deque>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -78,7 +77,7 @@ class FanoutBacklog {
     metrics::Stopwatch since_start;
   };
 
-  FanoutBacklog(FanoutContext& context, const std::string& channel)
+  FanoutBacklog(FanoutContext& context, CongestedChannels::Name channel)
       : context_{context}, channel_{channel} {}
   ~FanoutBacklog();
 
@@ -98,7 +97,7 @@ class FanoutBacklog {
   void subtract_sizes(std::span<const SharedParcel> parcels);
 
   FanoutContext& context_;
-  const std::string& channel_;
+  const CongestedChannels::Name channel_;
   Watermark unsent_{kCongestedBytes};
   std::deque<Entry> runs_;
   std::vector<SharedParcel> ungrouped_;

@@ -222,14 +222,19 @@ void Hub::unsubscribe_broker_if_unused(const std::string& name, bool is_pattern)
 
 void Hub::on_event(ChannelEvent event, Wakeups& wakeups) {
   count_arrival(event);
-  SharedPublication copy;
-  if (!event.pattern.empty()) return send_to_pattern(event.pattern, event, copy, wakeups);
-  if (event.reaches_patterns && has_patterns()) {
-    pattern_lengths_.for_each_candidate(event.channel, [&](const std::string& pattern) {
-      send_to_pattern(pattern, event, copy, wakeups);
-    });
+  if (SharedPublication copy; !event.pattern.empty()) {
+    return send_to_pattern(event.pattern, event, copy, wakeups);
   }
+  if (event.reaches_patterns) send_to_matching_patterns(event, wakeups);
   send_to_channel(std::move(event), wakeups);
+}
+
+void Hub::send_to_matching_patterns(const ChannelEvent& event, Wakeups& wakeups) {
+  if (!has_patterns()) return;
+  SharedPublication copy;
+  pattern_lengths_.for_each_candidate(event.channel, [&](const std::string& pattern) {
+    send_to_pattern(pattern, event, copy, wakeups);
+  });
 }
 
 void Hub::send_to_pattern(const std::string& pattern, const ChannelEvent& event,
@@ -262,7 +267,9 @@ void Hub::send_to_channel(ChannelEvent event, Wakeups& wakeups) {
 
 void Hub::announce_gap(std::string_view channel) {
   Wakeups wakeups;
-  on_event({.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}}, wakeups);
+  on_event(
+      {.kind = ChannelEvent::Kind::gap, .channel = std::string{channel}, .reaches_patterns = true},
+      wakeups);
 }
 
 // Only positioned subscribers act on an ongoing gap.
@@ -301,6 +308,9 @@ void Hub::dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delive
   if (channel.keeps_latest && delivery->is_publication())
     keep_latest(channel.stream.edit(), delivery);
   const std::shared_ptr<Delivery> gap = track_offsets(channel, *delivery);
+  if (gap) {
+    send_to_matching_patterns({.kind = ChannelEvent::Kind::gap, .channel = channel.name}, wakeups);
+  }
   for (Fanout& fanout : channel.fanouts) {
     if (gap) fanout.loop().send(gap, fanout, wakeups);
     fanout.loop().send(delivery, fanout, wakeups);

@@ -32,7 +32,7 @@ struct LiveChannel;
 /// each loop that has a subscriber to that channel.
 ///
 /// A pattern is kept like a channel, in a table of its own. Its publications are copies that name
-/// their channel and have no offset.
+/// their channel and have no offset. A pattern's lock may be taken inside a channel's.
 ///
 /// The lock of a channel's shard covers its fan-outs and the pushes to their mailboxes, so all
 /// subscribers see events in one order. That lock is taken inside the broker's lock, never around
@@ -63,7 +63,7 @@ class Hub final : public BrokerListener {
   void on_event(ChannelEvent event, Wakeups& wakeups) override;
   bool has_subscribers(std::string_view channel) const override;
 
-  /// Tells the channel's subscribers that publications were lost.
+  /// Tells the subscribers of the channel, and of its patterns, that publications were lost.
   void announce_gap(std::string_view channel);
   /// Ends only the subscriptions that have a position. It is for a stream that was replaced, which
   /// does not show that the others lost anything.
@@ -110,14 +110,14 @@ class Hub final : public BrokerListener {
   void unsubscribe_broker_if_unused(const std::string& name, bool is_pattern);
 
   void send_to_channel(ChannelEvent event, Wakeups& wakeups);
+  void send_to_matching_patterns(const ChannelEvent& event, Wakeups& wakeups);
   /// `copy` is made on first use, and is shared by all patterns that get the event.
   void send_to_pattern(const std::string& pattern, const ChannelEvent& event,
                        SharedPublication& copy, Wakeups& wakeups);
 
   /// Drops the delivery if the channel was closed while it waited in the medium.
   void dispatch_from_medium(const std::shared_ptr<Delivery>& delivery);
-  static void dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery,
-                       Wakeups& wakeups);
+  void dispatch(LiveChannel& channel, const std::shared_ptr<Delivery>& delivery, Wakeups& wakeups);
 
   LoopGroup& loops_;
   Broker& broker_;

@@ -103,11 +103,11 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
   if (start.delta) wanted.delta_base = PayloadId{.offset = start.delta_base_offset};
   if (PushBatch::wanted(options)) {
     wanted.batch = std::make_unique<PushBatch>(options, !needs_all, loop(), writer_, transport_,
-                                               tracer_of_skips("batch_flush_latest"));
+                                               skip_listener_for("batch_flush_latest"));
   }
   if (takes_latest && may_skip_ && !start.delta) {
     wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_,
-                                                   tracer_of_skips("slow_consumer: latest"));
+                                                   skip_listener_for("slow_consumer: latest"));
   }
   plain_ = wanted.filters.empty() && !wanted.delta_base && !wanted.batch && !wanted.conflater;
   if (!plain_) processing_ = std::make_unique<Processing>(std::move(wanted));
@@ -225,7 +225,8 @@ void Subscriber::process(const Delivery& publication) {
 
   PushStyle style = style_;
   if (std::optional<PayloadId>& base = processing_->delta_base) {
-    const bool has_base = base->matches(publication.base);
+    // A refresh may add a filter after deltas were agreed.
+    const bool has_base = processing_->filters.empty() && base->matches(publication.base);
     style.payload = has_base ? PushStyle::Payload::delta : PushStyle::Payload::whole;
     // An offset identifies a payload only within an epoch, and only a cursor checks the epoch.
     *base = {publication.sequence, positioned() ? publication.offset() : 0};
@@ -292,7 +293,7 @@ void Subscriber::trace(TraceEvent::Kind kind, const Delivery& delivery,
   record(event);
 }
 
-SkipListener Subscriber::tracer_of_skips(const char* option) const {
+SkipListener Subscriber::skip_listener_for(const char* option) const {
   return [this, option](std::size_t count) {
     if (!attached() || !fanout_->tracer().is_on()) return;
     const std::string reason = std::string{option} + " has dropped " + std::to_string(count) +

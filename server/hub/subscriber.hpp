@@ -126,7 +126,7 @@ class Subscriber {
   void trace_delivery(const Delivery& delivery) const;
   void trace_skip(const Delivery& delivery, std::string_view reason) const;
   void trace(TraceEvent::Kind kind, const Delivery& delivery, std::string_view reason) const;
-  SkipListener tracer_of_skips(const char* option) const;
+  SkipListener skip_listener_for(const char* option) const;
   void record(TraceEvent event) const;
 
   // The members that a fan-out reads come first, so that they are prefetched together.

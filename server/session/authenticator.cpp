@@ -80,7 +80,7 @@ void Authenticator::adopt(ConnectionClaims& claims) {
   client_.identity().update(std::move(claims.info), std::move(claims.meta));
   client_.identity().set_caps(std::move(claims.caps));
   for (auto& [channel, grant] : claims.subscriptions) {
-    client_.identity().set_filter(channel, std::move(grant.server_filter));
+    client_.identity().set_filter(channel, std::move(grant.server_filter), settings_->rules);
   }
 }
 
@@ -105,7 +105,8 @@ Expected<ConnectGrant, CommandError> Authenticator::accept_proxy_response(
     if (settings_->rules.find(channel) == nullptr) {
       return CommandError{errors::unknown_channel, "the connect proxy named an unknown channel"};
     }
-    client_.identity().set_filter(channel, std::move(granted.grant.server_filter));
+    client_.identity().set_filter(channel, std::move(granted.grant.server_filter),
+                                  settings_->rules);
     result.channels[channel] = {.source = SubscriptionSource::connect_proxy,
                                 .grant = std::move(granted.grant),
                                 .cache_recover = granted.cache_recover};
@@ -130,7 +131,7 @@ Authenticator::Result<Authorization> Authenticator::authorize(
     co_return Authorization{is_user_limited ? Source::user_limited : Source::namespace_rule};
   }
   if (access.granted.has(Capability::subscribe)) co_return Authorization{Source::caps_on_subscribe};
-  if (!is_for_proxy) co_return client_.identity().explain(*denied);
+  if (!is_for_proxy) co_return client_.identity().refusal_for(*denied);
 
   auto asking = client_.await_backend(
       proxy->subscribe(client_.as_proxy_caller(), access.channel, request.data));

@@ -35,7 +35,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
   auto denied = rules.check_client_data(access->options, request.data, is_parsed);
   Proxy* proxy = settings->backend.for_publish(access->options);
   if (!denied && proxy == nullptr) denied = check_publish(*access);
-  if (denied) co_return client.identity().explain(*denied);
+  if (denied) co_return client.identity().refusal_for(*denied);
   if (auto error = check_size(rules, request.data.size())) co_return *error;
 
   PublishResponse amended;
@@ -80,7 +80,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
 Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest& request) {
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (const auto denied = check_presence(*access)) co_return client.identity().explain(*denied);
+  if (const auto denied = check_presence(*access)) co_return client.identity().refusal_for(*denied);
 
   PresenceReader& reader = client.context().readers.presence(client.loop());
   auto reading =
@@ -94,7 +94,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest
 Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceStatsRequest& request) {
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (const auto denied = check_presence(*access)) co_return client.identity().explain(*denied);
+  if (const auto denied = check_presence(*access)) co_return client.identity().refusal_for(*denied);
 
   auto counting = paced(client.loop(), Work::query,
                         client.context().channels.presence_stats(client.loop(), request.channel));
@@ -108,7 +108,7 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::HistoryRequest&
   const auto settings = client.hold_settings();
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (const auto denied = check_history(*access)) co_return client.identity().explain(*denied);
+  if (const auto denied = check_history(*access)) co_return client.identity().refusal_for(*denied);
   const auto& since = request.since;
   if (request.reverse && since && since->offset == 0) {
     co_return CommandError{errors::bad_request, "nothing comes before offset 0"};

@@ -184,7 +184,9 @@ Async<CommandResult> ConnectCommand::add_requested_channels() {
                         : check_subscribe_on_connect(settings_.rules, channel, client_.user());
     const bool may_be_granted = !entry.token.empty() || options->subscribe_proxy_enabled;
     const bool has_usable_token = is_one_way_ && !entry.token.empty() && !grant_.is_from_proxy;
-    if (!denied && !grant_.is_from_proxy) {
+    if (const auto too_long = check_name_length(channel, settings_)) {
+      refuse_channel(channel, *too_long);
+    } else if (!denied && !grant_.is_from_proxy) {
       grant_.channels[channel] = {SubscriptionSource::connect_command};
     } else if (is_in_caps && !has_usable_token) {
       grant_.channels[channel] = {SubscriptionSource::caps_on_connect};
@@ -193,7 +195,7 @@ Async<CommandResult> ConnectCommand::add_requested_channels() {
     } else if (denied->error == errors::permission_denied && !entry.token.empty()) {
       deny(channel, "a two-way client has to send its subscription token in a subscribe command");
     } else {
-      refuse_channel(channel, client_.identity().explain(*denied));
+      refuse_channel(channel, client_.identity().refusal_for(*denied));
     }
   }
 
@@ -248,10 +250,6 @@ Async<CommandResult> ConnectCommand::authorize_undecided_channels() {
 // Applies the checks of a subscribe command. A permanent error leaves out only this channel. A
 // temporary one fails the connect, since a one-way client has no other way to try again.
 Async<CommandResult> ConnectCommand::authorize_channel(const std::string& channel) {
-  if (const auto error = check_name_length(channel, settings_)) {
-    refuse_channel(channel, *error);
-    co_return Done{};
-  }
   const LimitedOperation subscribe{&config::CommandLimits::subscribe, channel};
   if (auto error = check_rate(client_, subscribe)) co_return *error;
   if (client_.context().limits.has_shared()) {
@@ -313,15 +311,26 @@ Async<CommandResult> ConnectCommand::subscribe_and_reply() {
   co_return co_await client_.subscriptions().subscribe(request);
 }
 
-// Of the client's own entry for the channel, only the position and the delta type are used.
+// Of the client's own entry for the channel, only the position and the delta type are used, and the
+// features that its grants allow.
 SubscriptionPlan ConnectCommand::plan_for(const std::string& channel,
                                           Authorization authorization) const {
   SubscriptionPlan plan{channel, *settings_.rules.find(channel), std::move(authorization)};
   if (const auto entry = request_.subs.find(channel); entry != request_.subs.end()) {
-    plan.wanted.recover = entry->second.recover;
-    plan.wanted.offset = entry->second.offset;
-    plan.wanted.epoch = entry->second.epoch;
-    plan.wanted.delta = entry->second.delta;
+    const proto::SubscribeRequest& asked = entry->second;
+    plan.wanted.recover = asked.recover;
+    plan.wanted.offset = asked.offset;
+    plan.wanted.epoch = asked.epoch;
+    plan.wanted.delta = asked.delta;
+
+    const SubscriptionGrant& grant = plan.authorization.grant;
+    ChannelAccess access{settings_.rules, plan.options, channel,
+                         client_.user(),  false,        grant.allow};
+    access.granted |=
+        client_.identity().caps().in(channel, client_.user(), settings_.rules, plan.options);
+    const RequestedFeatures requested{asked.positioned, asked.recoverable || asked.recover,
+                                      asked.join_leave};
+    plan.features = subscription_features(access, grant.override, requested.within(access.granted));
   }
   const bool has_cache =
       plan.features.recoverable && plan.recovery_mode == config::RecoveryMode::cache;

@@ -66,11 +66,8 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id,
   // If the backend allowed it, the client gets exactly what the backend granted.
   RequestedFeatures requested{request.positioned, request.recoverable, request.join_leave};
   access->granted |= allowed->grant.allow;
-  if (allowed->source == SubscriptionSource::subscribe_proxy) {
-    if (!access->granted.has(Capability::history))
-      requested.positioned = requested.recoverable = false;
-    if (!access->granted.has(Capability::presence)) requested.join_leave = false;
-  }
+  if (allowed->source == SubscriptionSource::subscribe_proxy)
+    requested = requested.within(access->granted);
   const SubscriptionFeatures features =
       subscription_features(*access, allowed->grant.override, requested);
   SubscriptionPlan plan{request.channel, access->options, std::move(*allowed), features, request};

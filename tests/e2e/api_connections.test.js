@@ -114,6 +114,7 @@ test('subscribe refuses bad parameters, and subscribes nobody', async (t) => {
     [107, { channel: 'a', b64info: '!' }],
     [107, { channel: 'a', b64data: '!' }],
     [108, { channel: 'a', label_filter: { key: 'role', cmp: 'eq', val: 'admin' } }],
+    [108, { channel: 'a', server_tags_filter: { key: 'role', cmp: 'eq', val: 'admin' } }],
     [100, { channel: 'a', expire_at: unixTime(-10) }],
   ]) {
     const { error } = await server.api('subscribe', { user: 'ann', ...params });

@@ -182,3 +182,19 @@ test('caps hold on every transport', async (t) => {
 
   for (const client of clients) assert.deepEqual(await client.nextPayloads(1), ['doc:org-1:a']);
 });
+
+test('a one-way client recovers with hst, and is held to channel.max_length', async (t) => {
+  const server = await startServer(t, { ...ALL_TRANSPORTS, channel });
+  const { claims } = withCaps(wildcards(['sub'], 'doc:*'), wildcards(['hst'], 'doc:a'));
+  const subs = { [`doc:${'x'.repeat(255)}`]: {} };
+  for (const name of ['doc:a', 'doc:b']) {
+    subs[name] = { recover: true, ...(await server.publish(name, 'seen')) };
+    await server.publish(name, 'missed');
+  }
+
+  const { connection } = await OneWayClient.connect(server, 'uni_sse', { claims, subs });
+
+  assert.deepEqual(connection.subs['doc:a'].publications, [{ data: 'missed', offset: 2 }]);
+  assert.deepEqual(connection.subs['doc:b'], { was_recovering: true });
+  assert.deepEqual(Object.keys(connection.subs), ['doc:a', 'doc:b']);
+});

@@ -316,3 +316,20 @@ test('while allow_wildcards rolls out, a pattern is told what it has missed', as
   await a.publish('doc:1', 'delivered');
   assert.deepEqual(await client.nextPayloads(1), ['delivered']);
 });
+
+test("a jump in one channel's offsets is a gap for its patterns too", async (t) => {
+  const redis = await startRedis(t);
+  const [a, b] = await startPairOn(t, redis);
+  const client = await follow(b, 'kept:a', 'kept:*', 'kept:other*');
+  await a.publish('kept:a', 1);
+  await client.nextPushes(2);
+
+  const key = 'centrifugo.gyre1.{kept:a}.top';
+  const [server] = redis.servers;
+  await server.call('SET', key, (await server.call('GET', key)).replace(/^(\S+ \S+) 1 /, '$1 2 '));
+  await a.publish('kept:a', 3);
+
+  const ended = () => client.pushes.filter(({ unsubscribe }) => unsubscribe).map((push) => push.channel);
+  await client.until(() => ended().length === 2);
+  assert.deepEqual(ended().sort(), ['kept:*', 'kept:a']);
+});

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  DELTAS, ENGINES, HISTORY, LEEWAY_S, RECOVERY, onNats, openChannels, range, startProxied,
+  DELTAS, ENGINES, HISTORY, LEEWAY_S, RECOVERY, onNats, openChannels, range, reload, startProxied,
   startServer, tagIs, token, unixTime, until, wildcards,
 } from '../support/js/index.js';
 
@@ -15,6 +15,13 @@ const payloads = ({ publications = [] }) => publications.map(({ data }) => data)
 async function publishWords(server, channel, ...words) {
   const commands = words.map((data) => ({ publish: { channel, data, tags: { team: data[0] } } }));
   await server.api('batch', { commands });
+}
+
+/** Publishes for three teams, and returns the teams whose publication reached the client. */
+async function passing(server, client, channel) {
+  await publishWords(server, channel, 'a', 'b', 'c');
+  await client.sync();
+  return client.pushes.splice(0).map(({ pub }) => pub.data);
 }
 
 for (const [name, engine] of ENGINES) {
@@ -86,46 +93,79 @@ test("one in a connection token's subs holds however the client reaches the chan
   assert.deepEqual(await client.nextPayloads(1), ['b']);
 });
 
+test('one on a pattern holds for each of its channels, even after a reload', async (t) => {
+  const server = await startServer(t, { channel: openChannels({}, { doc: { ...READABLE, allow_wildcards: true } }) });
+  const server_tags_filter = { op: 'and', nodes: [tagIs('team', 'a'), { key: '$channel', cmp: 'neq', val: 'doc:secret' }] };
+  const client = await server.connect({ claims: { subs: { 'doc:*': { server_tags_filter } } } });
+  const read = async (channel) => payloads(await client.result('history', { channel, limit: 9 }));
+  for (const channel of ['doc:secret', 'doc:open']) await publishWords(server, channel, `a in ${channel}`, 'b');
+
+  assert.deepEqual(await client.nextPayloads(1), ['a in doc:open']);
+  assert.deepEqual([await read('doc:secret'), await read('doc:open')], [[], ['a in doc:open']]);
+  await reload(server, (config) => (config.channel.namespaces[0].allow_wildcards = false));
+  assert.deepEqual([await read('doc:secret'), await read('doc:open')], [[], ['a in doc:open']]);
+});
+
+test("the server API's subscribe keeps the one of the subscription that it replaces", async (t) => {
+  const server = await startServer(t, { channel: openChannels() });
+  const client = await server.connect();
+  await client.result('subscribe', signedFor('feed', 'a'));
+
+  await server.result('subscribe', { user: 'ann', channel: 'feed' });
+  await publishWords(server, 'feed', 'b', 'a');
+
+  assert.ok((await client.nextPush()).subscribe);
+  assert.deepEqual(await client.nextPayloads(1), ['a']);
+});
+
+test('one with a member that would be ignored is refused', async (t) => {
+  const server = await startServer(t, { channel: openChannels() });
+  const client = await server.connect();
+  const leaf = tagIs('team', 'a');
+
+  for (const server_tags_filter of [{ ...leaf, not: true }, { ...leaf, nodes: [leaf] }, { ...leaf, op: 'or', nodes: [leaf] }]) {
+    const signed = token({ channel: 'feed', server_tags_filter: { op: 'and', nodes: [server_tags_filter] } });
+    assert.equal(await client.refusal('subscribe', { channel: 'feed', token: signed }), 103);
+  }
+});
+
 test('a refresh that carries a new one swaps it, and one that carries none keeps it', async (t) => {
   const server = await startServer(t, { channel: openChannels(HISTORY) });
   const client = await server.connect({ claims: { subs: { given: only('a') } } });
   await client.result('subscribe', signedFor('asked', 'a'));
   await client.subscribe('unfiltered');
-  const passing = async (channel) => {
-    await publishWords(server, channel, 'a', 'b', 'c');
-    await client.sync();
-    return client.pushes.splice(0).map(({ pub }) => pub.data);
-  };
 
   await client.result('refresh', { token: token({ subs: { given: only('b') } }) });
   await client.result('sub_refresh', signedFor('asked', 'c'));
   await client.result('sub_refresh', signedFor('unfiltered', 'a'));
-  assert.deepEqual([await passing('given'), await passing('asked'), await passing('unfiltered')], [['b'], ['c'], ['a']]);
+  assert.deepEqual(await passing(server, client, 'given'), ['b']);
+  assert.deepEqual(await passing(server, client, 'asked'), ['c']);
+  assert.deepEqual(await passing(server, client, 'unfiltered'), ['a']);
 
   await client.result('refresh', { token: token({ subs: { given: {} } }) });
   await client.result('sub_refresh', { channel: 'asked', token: token({ channel: 'asked' }) });
-  assert.deepEqual([await passing('given'), await passing('asked')], [['b'], ['c']]);
+  assert.deepEqual([await passing(server, client, 'given'), await passing(server, client, 'asked')], [['b'], ['c']]);
 });
 
-test('the connect, subscribe and sub_refresh proxies can each impose one', async (t) => {
-  const { backend, server } = await startProxied(t, { connect: {}, subscribe: {}, sub_refresh: {} }, {
+test('each proxy can impose one', async (t) => {
+  const { backend, server } = await startProxied(t, { connect: {}, refresh: {}, subscribe: {}, sub_refresh: {} }, {
     client: { expired_sub_close_delay: '1s', presence_update_interval: '100ms' },
     channel: { without_namespace: { subscribe_proxy_enabled: true, sub_refresh_proxy_enabled: true } },
   });
-  backend.on('connect', { result: { user: 'ann', subs: { given: only('a') } } });
+  const subs = { given: only('a'), swapped: { ...only('a'), allow: ['pub'] } };
+  backend.on('connect', () => ({ result: { user: 'ann', subs, expire_at: unixTime(LEEWAY_S) } }));
+  backend.on('refresh', { result: { expire_at: unixTime(3600), subs: { swapped: { ...only('b'), allow: [] } } } });
   backend.on('subscribe', ({ body }) =>
     ({ result: { ...only('b'), expire_at: body.channel === 'renewed' ? unixTime(LEEWAY_S) : 0 } }));
   backend.on('sub_refresh', { result: only('c') });
   const client = await server.open();
   await client.connect();
   for (const channel of ['asked', 'renewed']) await client.subscribe(channel);
-  const firstThrough = async (channel) => {
-    await publishWords(server, channel, 'x', 'c', 'b', 'a');
-    return (await client.nextPayloads(1))[0];
-  };
 
-  assert.deepEqual([await firstThrough('given'), await firstThrough('asked')], ['a', 'b']);
-  await until(async () => (await firstThrough('renewed')) === 'c');
+  await until(async () => (await passing(server, client, 'renewed')).includes('c'));
+  await until(async () => (await passing(server, client, 'swapped')).includes('b'));
+  assert.deepEqual([await passing(server, client, 'given'), await passing(server, client, 'asked')], [['a'], ['b']]);
+  assert.equal(await client.refusal('publish', { channel: 'swapped', data: 1 }), 103);
 });
 
 test('NATS in raw mode carries no tags, so a subscription that has one is refused', async (t) => {

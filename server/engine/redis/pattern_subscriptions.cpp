@@ -46,7 +46,8 @@ void PatternSubscriptions::subscribe(const std::string& pattern, EngineCompletio
   patterns_.try_emplace(pattern);
   if (is_supported_) return subscribe_topics(pattern, std::move(done));
   check_support([this, pattern, done = std::move(done)](const EngineResult<Done>& checked) {
-    checked&& patterns_.contains(pattern) ? subscribe_topics(pattern, done) : done(checked);
+    if (!checked || !patterns_.contains(pattern)) return done(checked);
+    subscribe_topics(pattern, done);
   });
 }
 

@@ -90,7 +90,10 @@ TEST_F(Caps, ARegexMustMatchTheWholeName) {
 TEST_F(Caps, APrivateChannelTakesAnEntryThatStartsWithThePrefix) {
   EXPECT_FALSE(opens("wildcard", "*", "$doc:a"));
   EXPECT_FALSE(opens("regex", ".*", "$doc:a"));
-  EXPECT_FALSE(opens("regex", "[$]doc:a", "$doc:a"));
+  EXPECT_FALSE(opens("regex", "$|.*", "$doc:a"));
+  EXPECT_FALSE(opens("regex", R"(\\$doc:x|.*:a)", "$doc:a"));
+  EXPECT_FALSE(opens("regex", R"(\\$?doc:a)", "$doc:a"));
+  EXPECT_TRUE(opens("regex", R"(\\$.*)", "$doc:a"));
   EXPECT_TRUE(opens("wildcard", "$doc:*", "$doc:a"));
   EXPECT_TRUE(opens("regex", R"(^\\$doc:.*$)", "$doc:a"));
   EXPECT_TRUE(opens("exact", "$doc:a", "$doc:a"));
@@ -153,7 +156,14 @@ TEST_F(Caps, TheirNumberAndSizeAreBounded) {
   EXPECT_TRUE(mentions(with("regex", numbered_channels(129)), "more than 128 regexes"));
   EXPECT_EQ(with("exact", '"' + std::string(1024, 'a') + '"'), "");
   EXPECT_TRUE(mentions(with("exact", '"' + std::string(1025, 'a') + '"'), "longer than 1024"));
-  EXPECT_TRUE(mentions(with("regex", R"("\\pL{1000}")"), "more than 256 KiB"));
+  EXPECT_TRUE(mentions(with("regex", R"("\\pL{1000}")"), "more than 1024 KiB"));
+
+  std::string uuids = R"("a")";
+  for (int i = 0; i < 127; ++i) {
+    uuids += R"(,"doc:)" + std::to_string(10'000'000 + 701'531 * i) +
+             R"(-8e1c-4b5a-9f3d-7c2e6a1b0d48\\..*")";
+  }
+  EXPECT_EQ(with("regex", uuids), "");
 }
 
 }  // namespace

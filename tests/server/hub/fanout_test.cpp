@@ -103,26 +103,26 @@ TEST_F(FanoutTest, JoinsAndLeavesTravelInRunsToThoseWhoWantThem) {
 }
 
 TEST_F(FanoutTest, ACongestedChannelHoldsUpOnlyItsOwnPublishers) {
-  add_crowd("large");
+  add_crowd("*");  // Without allow_wildcards, this is no pattern.
   const Client alone{*this, "small"};
   const std::string quarter(FanoutBacklog::kCongestedBytes / 4, '1');
 
-  for (int i = 0; i < 3; ++i) publish("large", quarter);
+  for (int i = 0; i < 3; ++i) publish("*", quarter);
   loops[0].turn();
-  EXPECT_FALSE(hub.must_wait(loops[1], "large"));
-  publish("large", quarter);
+  EXPECT_FALSE(hub.must_wait(loops[1], "*"));
+  publish("*", quarter);
   loops[0].turn();
-  EXPECT_TRUE(hub.must_wait(loops[1], "large"));
+  EXPECT_TRUE(hub.must_wait(loops[1], "*"));
   EXPECT_FALSE(hub.must_wait(loops[1], "small"));
 
   const Loop::Scope scope{loops[1]};
-  const Future<Done> first = hub.room(loops[1], "large");
-  const Future<Done> second = hub.room(loops[1], "large");
+  const Future<Done> first = hub.room(loops[1], "*");
+  const Future<Done> second = hub.room(loops[1], "*");
   loops[1].turn();
   EXPECT_FALSE(first.await_ready());
   loops.settle();
   EXPECT_TRUE(first.await_ready() && second.await_ready());
-  EXPECT_FALSE(hub.must_wait(loops[1], "large"));
+  EXPECT_FALSE(hub.must_wait(loops[1], "*"));
 }
 
 TEST_F(FanoutTest, ACongestedPatternHoldsUpThePublishersOfItsChannels) {

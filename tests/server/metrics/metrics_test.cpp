@@ -12,6 +12,7 @@
 #include "server/metrics/instruments.hpp"
 #include "server/node/engines.hpp"
 #include "server/node/monitor.hpp"
+#include "server/trace/tracer.hpp"
 #include "tests/support/manual_loops.hpp"
 
 namespace gyre::metrics {
