@@ -5,8 +5,17 @@
 #include "server/auth/channel_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "server/trace/tracer.hpp"
 
 namespace gyre::api {
+namespace {
+
+ApiError with_traced_reason(const Tracer& tracer, ApiError error, std::string_view reason) {
+  if (tracer.is_on()) error.traced_reason = reason;
+  return error;
+}
+
+}  // namespace
 
 ApiError Call::refuse(const ApiError& error, std::string_view reason,
                       std::string_view channel) const {
@@ -16,7 +25,7 @@ ApiError Call::refuse(const ApiError& error, std::string_view reason,
                  {"channel", abridged(channel)},
                  {"code", error.code},
                  {"reason", reason}});
-  return error;
+  return with_traced_reason(node.tracer, error, reason);
 }
 
 ApiError Call::bad_request(std::string_view reason, std::string_view channel) const {
@@ -31,8 +40,9 @@ ApiError Call::refuse_for_lack_of_memory() const {
 ApiError Call::fail(const EngineError& error, std::string_view channel) const {
   static log::Throttled failed{"API call failed"};
   failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
-  if (!error.is_temporary()) return kPermanentInternal.because(error.message);
-  return error.kind == EngineError::Kind::full ? kInternal.because(error.message) : kInternal;
+  ApiError answer = error.is_temporary() ? kInternal : kPermanentInternal;
+  if (error.kind != EngineError::Kind::failure) answer.cause = error.message;
+  return with_traced_reason(node.tracer, std::move(answer), error.message);
 }
 
 ApiResult<const config::ChannelOptions*> Call::options_of(std::string_view channel) const {

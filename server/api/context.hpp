@@ -12,6 +12,7 @@
 namespace gyre {
 
 class ClientRegistry;
+class Tracer;
 
 namespace cluster {
 class Orders;
@@ -37,8 +38,8 @@ struct ApiContext {
   cluster::Peers& peers;
   cluster::Orders& orders;
   cluster::SharedBans& bans;
-
   cluster::Traces& traces;
+  Tracer& tracer;
   std::string node_id;
   std::string node_name;
   TimePoint started;

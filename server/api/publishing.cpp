@@ -8,6 +8,7 @@
 #include "server/api/service.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/hub/channel_service.hpp"
+#include "server/trace/tracer.hpp"
 
 namespace gyre::api {
 namespace {
@@ -43,27 +44,60 @@ ApiResult<proto::Publication> take_publication(const Call& call, PublishContent&
                             .excluded_client = std::move(content.exclude_client)};
 }
 
+/// Records that a publish to `channel` was refused or has failed, and returns `error`.
+ApiError traced(const Call& call, std::string_view channel, const ApiError& error) {
+  if (call.node.tracer.is_on()) {
+    call.node.tracer.record({.kind = TraceEvent::Kind::refusal,
+                             .channel = channel,
+                             .method = "publish",
+                             .code = error.code,
+                             .reason = error.traced_reason.value_or("")});
+  }
+  return error;
+}
+
 Async<PublishResult> publish_one(Call call, std::string channel,
                                  ApiResult<proto::Publication> publication, PublishParams params,
                                  DataChecks* checks = nullptr) {
-  if (!publication) co_return publication.error();
+  if (!publication) co_return traced(call, channel, publication.error());
   auto options = call.options_of(channel);
-  if (!options) co_return options.error();
-  if (const auto error = call.check_size(publication->payload_bytes(), channel)) co_return *error;
+  if (!options) co_return traced(call, channel, options.error());
+  if (const auto error = call.check_size(publication->payload_bytes(), channel)) {
+    co_return traced(call, channel, *error);
+  }
   if (const auto refusal = check_data(call.node.rules(), **options, *publication->data, checks)) {
-    co_return call.refuse(kBadRequest, refusal->reason, channel);
+    co_return traced(call, channel, call.refuse(kBadRequest, refusal->reason, channel));
   }
 
   if (call.node.channels.must_wait(call.loop, {channel, **options})) {
     co_await call.node.hub.room(call.loop, channel);
     options = call.options_of(channel);  // A reload may have replaced them during the wait.
-    if (!options) co_return options.error();
+    if (!options) co_return traced(call, channel, options.error());
   }
   auto publishing = call.node.channels.publish(call.loop, {channel, **options},
                                                std::move(*publication), std::move(params));
   auto position = co_await publishing;
-  if (!position) co_return call.fail(position.error(), channel);
+  if (!position) co_return traced(call, channel, call.fail(position.error(), channel));
   co_return std::move(*position);
+}
+
+/// Makes the checks that do not depend on the channel.
+ApiResult<proto::Publication> take_broadcast(const Call& call, BroadcastRequest& request) {
+  if (request.channels.count == 0) return call.refuse(kBadRequest, "channels is required");
+  if (std::cmp_greater(request.channels.count,
+                       call.node.settings.current().http_api.max_broadcast_channels)) {
+    return call.refuse(kTooManyChannels, kTooManyChannels.message);
+  }
+  auto publication = take_publication(call, request.content);
+  if (!publication) return publication;
+  if (const auto error = call.check_size(publication->payload_bytes())) return *error;
+  return publication;
+}
+
+std::string next_channel(proto::JsonReader& channels) {
+  std::string channel;
+  if (channels.next_element() && !channels.skip_null()) channels.read(channel);
+  return channel;
 }
 
 }  // namespace
@@ -75,14 +109,16 @@ Async<PublishResult> publish(Call call, PublishRequest request) {
 
 Async<ApiResult<Done>> broadcast(Call call, BroadcastRequest request,
                                  std::function<void(const PublishResult&)> on_channel) {
-  if (request.channels.count == 0) co_return call.refuse(kBadRequest, "channels is required");
-  if (std::cmp_greater(request.channels.count,
-                       call.node.settings.current().http_api.max_broadcast_channels)) {
-    co_return call.refuse(kTooManyChannels, kTooManyChannels.message);
+  const auto publication = take_broadcast(call, request);
+  proto::JsonReader channels{request.channels.json};
+  channels.enter_array();
+  if (!publication) {
+    for (std::size_t i = 0; i < request.channels.count && call.node.tracer.is_on(); ++i) {
+      co_await MaybeYield{call.loop, Work::api};
+      traced(call, next_channel(channels), publication.error());
+    }
+    co_return publication.error();
   }
-  const auto publication = take_publication(call, request.content);
-  if (!publication) co_return publication.error();
-  if (const auto error = call.check_size(publication->payload_bytes())) co_return *error;
 
   const PublishParams& params = request.content.params;
   const std::size_t bytes_per_call =
@@ -91,15 +127,11 @@ Async<ApiResult<Done>> broadcast(Call call, BroadcastRequest request,
       std::clamp<std::size_t>(kBroadcastBytesInFlight / (bytes_per_call + 1), 1, kMaxConcurrency);
   DataChecks checks;
 
-  proto::JsonReader channels{request.channels.json};
-  channels.enter_array();
   Async<> sequence = run_in_order(
       call.loop, request.channels.count, concurrency,
       [&](std::size_t /*index*/) { return kCostOfPublish + bytes_per_call; },
       [&](std::size_t /*index*/) {
-        std::string channel;
-        if (channels.next_element() && !channels.skip_null()) channels.read(channel);
-        return publish_one(call, std::move(channel), publication, params, &checks);
+        return publish_one(call, next_channel(channels), publication, params, &checks);
       },
       [&](std::size_t /*index*/, const PublishResult& result) {
         if (!result) count_error("broadcast_publish", result.error());

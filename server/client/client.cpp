@@ -24,6 +24,8 @@ struct Client::Teardown {
   bool is_detached = false;                           // The first step is done.
   std::optional<proto::Disconnect> unreported_cause;  // Set until the observer has been told.
   std::shared_ptr<PendingOrder> order;
+  std::uint32_t code = 0;     // Of the disconnect.
+  std::string traced_reason;  // Set only if a trace was running at the close.
 };
 
 Client::Client(const ClientContext& context, Loop& loop, Writer& writer, Transport& transport,
@@ -109,6 +111,11 @@ void Client::close(const proto::Disconnect& why, std::string_view reason) {
                       {"code", why.code},
                       {"reason", reason.empty() ? why.reason : reason}});
   trace_close(why, reason);
+  teardown_->code = why.code;
+  if (context_.tracer.is_on()) {
+    teardown_->traced_reason = "the connection has closed: ";
+    teardown_->traced_reason += reason.empty() ? why.reason : reason;
+  }
 
   // Peers can hang up by the thousand, inside I/O handlers. So the subscriptions are walked here
   // only if the peer can still be sent something.
@@ -143,7 +150,7 @@ void Client::take_teardown_step() {
     report_disconnect_if_due();
     for (Subscription& subscription : subscriptions_.all()) subscription.detach();
   } else {
-    subscriptions_.remove_for_one_slice();
+    subscriptions_.remove_for_one_slice(teardown_->traced_reason, teardown_->code);
   }
   if (subscriptions_.size() > 0) return loop_.enqueue(Work::close, teardown_->job);
   teardown_->order.reset();
@@ -222,10 +229,14 @@ void Client::log_refusal(std::string_view method, std::string_view channel,
                  {"code", code},
                  {"reason", error.reason}});
   if (!context_.tracer.is_on()) return;
+  const config::ChannelOptions* options = settings().rules.find(channel);
+  const bool is_pattern =
+      method == "subscribe" && options != nullptr && options->is_pattern(channel);
   context_.tracer.record({.kind = TraceEvent::Kind::refusal,
                           .user = user(),
                           .client = id(),
                           .channel = channel,
+                          .pattern = is_pattern ? channel : "",
                           .method = method,
                           .code = code,
                           .reason = error.reason});

@@ -106,15 +106,20 @@ Async<CommandResult> Recovery::recover_from(const HistoryPage& page) {
 }
 
 // Returns all that the client has missed, oldest first, or else the reason for the log.
-Expected<Publications, std::string_view> Recovery::find_missed(const HistoryPage& page) const {
+Expected<Publications, std::string_view> Recovery::find_missed(const HistoryPage& page) {
   using namespace std::string_view_literals;
   const proto::StreamPosition& top = page.top;
   const Publications& read = page.publications;
   const auto passes_filter = [this](const SharedPublication& publication) {
-    return prepared_.delivery.filters.pass(*publication);
+    const bool passes = prepared_.delivery.filters.pass(*publication);
+    if (!passes) ++filtered_;
+    return passes;
   };
   const auto is_for_client = [&](const SharedPublication& publication) {
-    return passes_filter(publication) && *publication->excluded_client != client_.id();
+    if (!passes_filter(publication)) return false;
+    const bool is_excluded = *publication->excluded_client == client_.id();
+    if (is_excluded) ++excluded_;
+    return !is_excluded;
   };
 
   if (page.gave_up_at_bytes) return "it missed far more than channel.max_publication_size"sv;
@@ -187,11 +192,7 @@ void Recovery::accept(Publications missed, std::size_t bytes) {
   if (delivery.delta && !missed.empty()) delivery.delta_base_offset = missed.back()->offset;
   result.recovered = delivery.recovered = true;
   if (!is_cache_mode_ || !missed.empty()) result.offset = since_.offset;
-  if (client_.context().tracer.is_on()) {
-    subscription_.trace(TraceEvent::Kind::recovery, "recovered " + std::to_string(missed.size()) +
-                                                        " since offset " +
-                                                        std::to_string(since_.offset));
-  }
+  if (client_.context().tracer.is_on()) trace_success(missed.size());
   if (reply_ != nullptr) reply_->recovered_bytes += bytes;
   if (try_add_to_reply(missed)) {
     result.publications = std::move(missed);
@@ -213,6 +214,16 @@ bool Recovery::try_add_to_reply(const Publications& missed) {
   if (!has_room || total > kMaxRecoveryReplyBytes) return false;
   reply_->bytes = total;
   return true;
+}
+
+void Recovery::trace_success(std::size_t count) const {
+  std::string reason =
+      "recovered " + std::to_string(count) + " since offset " + std::to_string(since_.offset);
+  if (filtered_ > 0) reason += "; a tag filter left out " + std::to_string(filtered_);
+  if (excluded_ > 0) {
+    reason += "; skip_sender or exclude_client left out " + std::to_string(excluded_);
+  }
+  subscription_.trace(TraceEvent::Kind::recovery, reason);
 }
 
 void Recovery::log_failure(std::string_view reason) const {

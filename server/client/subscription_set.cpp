@@ -200,9 +200,9 @@ void SubscriptionSet::remove(std::string_view channel, std::string_view reason,
   removed->pending() ? wake_waiters() : removed->trace(TraceEvent::Kind::unsubscribe, reason, code);
 }
 
-void SubscriptionSet::remove_for_one_slice() {
+void SubscriptionSet::remove_for_one_slice(std::string_view reason, std::uint32_t code) {
   while (!by_channel_.empty()) {
-    remove(by_channel_.begin()->channel(), "the connection has closed");
+    remove(by_channel_.begin()->channel(), reason, code);
     if (client_.loop().slice_is_over()) break;
   }
 }

@@ -58,8 +58,9 @@ class SubscriptionSet {
   void end_revoked();
   /// Makes the subscriptions follow the grants that a refresh has given the client's Identity.
   void apply_new_grants();
-  /// For the teardown: removes subscriptions until none is left or the time slice is over.
-  void remove_for_one_slice();
+  /// For the teardown: removes subscriptions until none is left or the time slice is over. The
+  /// arguments say why the connection has closed, for a trace.
+  void remove_for_one_slice(std::string_view reason, std::uint32_t code);
 
   /// Null if the channel has no subscription, or a pending one.
   Subscription* find_started(std::string_view channel) const;

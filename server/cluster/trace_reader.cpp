@@ -81,7 +81,9 @@ Async<> TraceReader::collect(std::string id, Node& node) {
 void TraceReader::add_batch(Node& node, TraceBatch batch) {
   // The number is 1 again if the lease ran out, and skips one if an answer was lost.
   const bool follows = batch.number == node.last_batch + 1;
-  if (node.is_recording && !follows) report_problem(node, "the node was not asked in time");
+  if (node.is_recording && !follows) {
+    report_problem(node, "the reader fell behind, or an answer was lost");
+  }
   node.last_batch = batch.number;
   node.problem.clear();
   if (!std::exchange(node.is_recording, true)) add_notice({.kind = "start", .node = node.name});

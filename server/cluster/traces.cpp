@@ -23,11 +23,13 @@ void record_present_state(const std::shared_ptr<TraceBuffer>& buffer, const Clie
                  .reason = client.describe()});
   }
   for (const Subscription& subscription : client.subscriptions().all()) {
-    const TraceEvent event{.kind = TraceEvent::Kind::subscribed,
-                           .user = client.user(),
-                           .client = client.id(),
-                           .channel = subscription.channel()};
-    if (!subscription.pending() && target.matches(event)) buffer->add(event);
+    if (subscription.pending()) continue;
+    TraceEvent event{.kind = TraceEvent::Kind::subscribed,
+                     .user = client.user(),
+                     .client = client.id(),
+                     .channel = subscription.channel()};
+    if (subscription.options().is_pattern(event.channel)) event.pattern = event.channel;
+    if (target.matches(event)) buffer->add(event);
   }
 }
 
@@ -68,7 +70,9 @@ Async<EngineResult<TraceBatch>> Traces::answer(TraceQuestion question) {
     found->second.lease_end = home_.now() + kLease;
     co_return found->second.buffer->take();
   }
-  if (recordings_.size() >= kMaxRecorded) co_return EngineError{"it records 32 traces already"};
+  if (recordings_.size() >= kMaxRecorded) {
+    co_return EngineError{"it records " + std::to_string(kMaxRecorded) + " traces already"};
+  }
 
   const std::string& user = question.target.user;
   const auto buffer = std::make_shared<TraceBuffer>(question.target, node_name_, home_.clock());

@@ -5,9 +5,10 @@
 
 namespace gyre {
 
-void count_suppressed(Suppression why) {
+void report_suppressed(Suppression why, const SuppressionListener& listener) {
   metrics::suppressed_publications.at(why == Suppression::repeated_key ? "idempotency" : "version")
       .add();
+  if (listener) listener(why);
 }
 
 void log_lost_join_or_leave(std::string_view channel, const EngineError& error) {

@@ -8,10 +8,8 @@
 
 namespace gyre {
 
-/// Why a successful publish published nothing.
-enum class Suppression { repeated_key, old_version };
-
-void count_suppressed(Suppression why);
+/// Counts it in the metrics, and tells `listener` unless that is empty.
+void report_suppressed(Suppression why, const SuppressionListener& listener);
 
 /// Logs a failed join or leave, since those have no caller to report to.
 void log_lost_join_or_leave(std::string_view channel, const EngineError& error);

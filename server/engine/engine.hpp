@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -63,13 +64,20 @@ struct Retention {
   std::chrono::seconds meta_ttl{0};
 };
 
+/// Why a successful publish published nothing.
+enum class Suppression { repeated_key, old_version };
+
+/// Called before the publish completes, on any thread, and possibly under the broker's lock.
+using SuppressionListener = std::function<void(Suppression)>;
+
 struct PublishOptions {
   Retention retention;
   bool delta = false;  // Subscribers may be sent a delta from the previous publication.
   std::string idempotency_key;
   std::string version_epoch;  // Versions are compared only within one version epoch.
   std::chrono::seconds idempotency_ttl = std::chrono::minutes{5};
-  bool reaches_patterns = false;  // The channel's namespace allows pattern subscriptions.
+  bool reaches_patterns = false;      // The channel's namespace allows pattern subscriptions.
+  SuppressionListener on_suppressed;  // May be empty.
 };
 
 struct HistoryQuery {

@@ -298,7 +298,10 @@ SkipListener Subscriber::skip_listener_for(const char* option) const {
     if (!attached() || !fanout_->tracer().is_on()) return;
     const std::string reason = std::string{option} + " has dropped " + std::to_string(count) +
                                " of the deliveries before its newest";
-    record({.kind = TraceEvent::Kind::skip, .channel = live_channel().name, .reason = reason});
+    TraceEvent event{
+        .kind = TraceEvent::Kind::skip, .channel = live_channel().name, .reason = reason};
+    if (live_channel().is_pattern) event.pattern = event.channel;
+    record(event);
   };
 }
 

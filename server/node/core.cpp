@@ -68,6 +68,7 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .orders = orders,
           .bans = shared_bans,
           .traces = traces,
+          .tracer = tracer,
           .node_id = dependencies_.node_id,
           .node_name = std::move(node_name),
           .started = clock_.now(),

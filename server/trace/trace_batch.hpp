@@ -13,8 +13,8 @@ namespace gyre {
 
 /// The names of the values of TraceEvent::Kind, in their order.
 inline constexpr auto kTraceKinds = std::to_array<std::string_view>(
-    {"connect", "subscribe", "refusal", "recovery", "publish", "delivery", "skip", "unsubscribe",
-     "close", "connected", "subscribed"});
+    {"connect", "subscribe", "refusal", "recovery", "publish", "discard", "delivery", "skip",
+     "unsubscribe", "close", "connected", "subscribed"});
 static_assert(kTraceKinds.size() == static_cast<std::size_t>(TraceEvent::Kind::subscribed) + 1);
 
 /// What one node has recorded for a trace since it was last asked.

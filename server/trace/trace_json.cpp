@@ -10,16 +10,19 @@ namespace gyre {
 namespace {
 
 // A JWT starts with `{"` in base64, and has a dot after its header. Its end may have been cut off.
+// If the cut is before the dot, only a part of the header is left, which is no secret.
 std::string without_tokens(std::string text) {
   constexpr std::string_view kStart = "eyJ";
+  constexpr std::size_t kShortestHeader = 19;  // {"alg":"none"}
   constexpr std::string_view kAlphabet =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.";
   for (std::size_t at = 0; (at = text.find(kStart, at)) != std::string::npos;) {
     const std::size_t end = std::min(text.find_first_not_of(kAlphabet, at), text.size());
-    if (text.find('.', at) < end) {
+    const std::size_t dot = text.find('.', at);
+    if (dot < end && dot - at >= kShortestHeader) {
       text.replace(at, end - at, "[token]");
     } else {
-      at = end;
+      at = std::min(dot, end);
     }
   }
   return text;
@@ -45,7 +48,7 @@ std::string trace_line(const TraceEvent& event, std::int64_t time_ms, std::strin
   write_text(json, "client", event.client);
   write_text(json, "method", event.method);
   write_text(json, "channel", event.channel);
-  write_text(json, "pattern", event.pattern);
+  if (event.pattern != event.channel) write_text(json, "pattern", event.pattern);
   if (event.offset != 0) json.key("offset").number(event.offset);
   if (event.code != 0) json.key("code").number(event.code);
   write_text(json, "reason", event.reason);

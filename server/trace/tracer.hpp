@@ -20,6 +20,7 @@ struct TraceEvent {
     refusal,
     recovery,
     publish,
+    discard,
     delivery,
     skip,
     unsubscribe,
@@ -32,12 +33,13 @@ struct TraceEvent {
   std::string_view user;
   std::string_view client;
   std::string_view channel;
-  /// The pattern subscription that a delivery or skip came through. `channel` is the real channel.
+  /// The pattern subscription that a delivery or skip came through, with the real channel in
+  /// `channel`. In an event about the pattern itself, both are the pattern.
   std::string_view pattern;
   std::string_view method;  ///< Of a refusal.
   std::uint32_t code = 0;
   std::uint64_t offset = 0;
-  std::string_view data;    ///< The whole payload of a publish, delivery or skip.
+  std::string_view data;    ///< The whole payload of a publish, discard, delivery or skip.
   std::string_view reason;  ///< A rule, a cause, or what allowed a subscription.
 };
 

@@ -6,7 +6,7 @@ import {
   ADMIN, PASSWORD, onRedis, openChannels, range, startNodes, untilMetrics,
 } from '../support/js/index.js';
 
-test("the page traces a user on another node, shows text as text, and says what it skipped", async (t) => {
+test("the page traces a user on another node, shows text as text, and says what it left out", async (t) => {
   const channel = openChannels({}, { shut: { allow_subscribe_for_client: false } });
   const config = { ...(await onRedis(t)), admin: ADMIN, channel, prometheus: { enabled: true } };
   const [a, b] = await startNodes(t, ...['a', 'b'].map((name) => ({ ...config, node: { name } })));
@@ -30,8 +30,8 @@ test("the page traces a user on another node, shows text as text, and says what 
   await tab.getByText('allow_subscribe_for_client').first().waitFor();
 
   await a.publishAll('news', range(1, 2000));
-  await tab.getByText(/delivery events skipped on b/).first().waitFor();
-  await tab.getByText('This is a sample').waitFor();
+  await tab.getByText(/delivery events of b not shown/).first().waitFor();
+  await tab.getByText(/This is a sample: .* not shown so far/).waitFor();
 
   await tab.getByRole('link', { name: 'Users', exact: true }).click();
   await untilMetrics(b, (metrics) => metrics.sum('gyre_traces'), 0);

@@ -6,11 +6,15 @@ import {
   RECOVERY, connectOutcome, defer, onRedis, openChannels, range, readLines, reload, runGyre,
   signToken, startNode, startNodes, tagIs, unixTime, untilMetrics,
 } from '../support/js/index.js';
-import { LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied } from '../support/js/redis/index.js';
+import {
+  LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied, startRedis,
+} from '../support/js/redis/index.js';
 
 const METRICS = { prometheus: { enabled: true } };
 const CHANNELS = openChannels({}, {
   kept: { ...RECOVERY, history_size: 2, allow_tags_filter: true },
+  wild: { allow_wildcards: true },
+  typed: { publication_data_format: 'json_object' },
   shut: { allow_subscribe_for_client: false },
 });
 
@@ -93,7 +97,99 @@ for (const [name, startEngine] of ENGINES) {
     assertHas(await trace.next('close'), { client, code: 4500 });
     assert.ok(trace.lines.every(({ user = 'ann' }) => user === 'ann'));
   });
+
+  test(`a trace says why the engine discarded a publication, on ${name}`, async (t) => {
+    const node = await startNode(t, { ...(await startEngine(t)), channel: CHANNELS });
+    const trace = await startTrace(node, { user: 'ann', channel: '*' });
+    for (const channel of ['kept:a', 'news']) {
+      for (const data of [1, 2]) await node.publish(channel, data, { idempotency_key: 'k' });
+      assertHas(await trace.next('discard'), { channel, data: '2', reason: /idempotency_key/ });
+    }
+    for (const version of [5, 4]) await node.publish('kept:a', version, { version });
+    assertHas(await trace.next('discard'), { channel: 'kept:a', data: '4', reason: /version/ });
+  });
 }
+
+test("a trace has the engine's error for a publish that failed", async (t) => {
+  const redis = await startRedis(t);
+  const channel = openChannels({ allow_publish_for_client: true });
+  const node = await startNode(t, { engine: redis.engine(PATIENT), channel });
+  const bob = await node.connect({ user: 'bob' });
+  const trace = await startTrace(node, { user: 'ann', channel: 'news' });
+  await redis.server.call('ACL', 'SETUSER', 'default', '-publish');
+  const failure = { method: 'publish', channel: 'news', code: 100, reason: /NOPERM/ };
+  await node.api('publish', { channel: 'news', data: 1 });
+  assertHas(await trace.next('refusal'), failure);
+  await bob.refusal('publish', { channel: 'news', data: 1 });
+  assertHas(await trace.next('refusal'), { ...failure, user: 'bob' });
+});
+
+test('a trace has the rule by which the API refused a publish or a broadcast', async (t) => {
+  const node = await startNode(t, { channel: { ...CHANNELS, max_publication_size: 4096 } });
+  const trace = await startTrace(node, { user: 'ann', channel: '*' });
+  for (const [channel, content, code, reason] of [
+    ['nowhere:a', { data: 1 }, 102, /namespace/],
+    ['news', { data: 'x'.repeat(5000) }, 106, /max_publication_size/],
+    ['news', { b64data: '!' }, 107, /base64/],
+    ['typed:a', { data: 1 }, 107, /object/],
+  ]) {
+    await node.api('publish', { channel, ...content });
+    await node.api('broadcast', { channels: [channel, `${channel}2`], ...content });
+    for (const name of [channel, channel, `${channel}2`]) {
+      assertHas(await trace.next('refusal'), { method: 'publish', channel: name, code, reason });
+    }
+  }
+  assert.deepEqual(ofKind(trace.lines, 'publish'), []);
+});
+
+test("a user's trace in a channel shows the drops of a full medium", async (t) => {
+  const channel = openChannels({ medium_queue: true, medium_queue_max_size: 500 });
+  // With one thread, the medium cannot drain during a time slice of a batch.
+  const node = await startNode(t, { node: { threads: 1 }, channel });
+  await node.connect({ channels: ['news'] });
+  const trace = await startTrace(node, { user: 'ann', channel: 'news' });
+  await node.publishAll('news', Array(100).fill('x'.repeat(1000)));
+  assertHas(await trace.next('skip'), { client: undefined, reason: /medium is full/ });
+});
+
+test("a channel's trace says why a subscriber closed", async (t) => {
+  const node = await startNode(t);
+  await node.connect({ channels: ['news'] });
+  const trace = await startTrace(node, { channel: 'news' });
+  await node.result('disconnect', { user: 'ann', disconnect: { code: 4500, reason: 'bye' } });
+  assertHas(await trace.next('unsubscribe'), { code: 4500, reason: /has closed: ./ });
+});
+
+test('a recovery counts what it has left out', async (t) => {
+  const channel = openChannels({ ...RECOVERY, allow_tags_filter: true });
+  const node = await startNode(t, { channel });
+  const ann = await node.connect();
+  const trace = await startTrace(node, { user: 'ann' });
+  const { epoch } = await node.publish('news', 1, { tags: { to: 'ann' } });
+  for (const to of ['bob', 'cy']) await node.publish('news', 2, { tags: { to } });
+  await node.publish('news', 3, { tags: { to: 'ann' }, exclude_client: ann.connection.client });
+  await ann.subscribe('news', { recover: true, epoch, offset: 0, tf: tagIs('to', 'ann') });
+  assertHas(await trace.next('recovery'), {
+    reason: /^recovered 1 since offset 0; .*filter left out 2; .*exclude_client left out 1$/,
+  });
+});
+
+test('a name that ends in * covers the traced channel only if it is a pattern', async (t) => {
+  const node = await startNode(t, { channel: CHANNELS });
+  const claims = { channels: ['kept:*', 'wild:*'] };
+  await node.connect({ claims });
+  const plain = await startTrace(node, { channel: 'kept:z' });
+  const wild = await startTrace(node, { channel: 'wild:z' });
+  assertHas(await wild.next('subscribed'), { channel: 'wild:*', pattern: undefined });
+  await (await node.connect()).refusal('subscribe', { channel: 'wild:*' });
+  assertHas(await wild.next('refusal'), { channel: 'wild:*', pattern: undefined });
+  await node.connect({ claims });
+  assertHas(await wild.next('subscribe'), { channel: 'wild:*', pattern: undefined });
+
+  await node.publish('kept:z', 1);
+  await plain.next('publish');
+  assert.deepEqual(plain.lines.filter(({ channel }) => channel === 'kept:*'), []);
+});
 
 async function assertTracesBoth(a, b) {
   const early = await b.connect({ channels: ['news', 'sport'] });

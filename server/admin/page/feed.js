@@ -19,7 +19,7 @@ export const omission = (words) => h('li', { class: 'omission' }, words);
  * @property {string} advice Shown while there is no line.
  * @property {number} kept How many lines stay on the page.
  * @property {(line: Line) => Element | undefined} itemFor
- * @property {(line: Line) => number} skippedIn How many events it says that the server left out.
+ * @property {(line: Line) => number} omittedIn How many events it says that the server left out.
  * @property {(line: Line) => boolean} isNotice Whether it is shown even during a pause.
  */
 
@@ -29,15 +29,15 @@ export const omission = (words) => h('li', { class: 'omission' }, words);
  * @param {AbortSignal} signal
  */
 export function feedCard(feed, signal) {
-  const { subject, query, title, advice, kept, itemFor, skippedIn, isNotice } = feed;
+  const { subject, query, title, advice, kept, itemFor, omittedIn, isNotice } = feed;
   const state = h('span', { class: 'state', role: 'status' }, 'Connecting');
   const list = h('ol', { class: 'messages', tabindex: 0, 'aria-label': 'Events, newest first' });
   const placeholder = h('div', { class: 'placeholder' }, loading());
   const pause = h('button', { onclick: togglePause }, 'Pause');
   const clear = h('button', { onclick: forget }, 'Clear');
-  // In a flood the lines about skipped events scroll away at once, so this notice stays in place.
+  // In a flood the lines about omitted events scroll away at once, so this notice stays in place.
   const overflow = h('p', { class: 'omission overflow', hidden: true });
-  let skippedInAll = 0;
+  let omittedInAll = 0;
   let connection = 'Connecting';
   let paused = false;
   let missed = 0;
@@ -57,16 +57,16 @@ export function feedCard(feed, signal) {
 
   function forget() {
     list.replaceChildren();
-    skippedInAll = 0;
+    omittedInAll = 0;
     overflow.hidden = true;
   }
 
   /** @param {Line[]} lines */
   function show(lines) {
     add(...lines.map(itemFor));
-    for (const line of lines) skippedInAll += skippedIn(line);
-    overflow.hidden = skippedInAll === 0;
-    setText(overflow, `This is a sample: ${count(skippedInAll)} skipped so far`);
+    for (const line of lines) omittedInAll += omittedIn(line);
+    overflow.hidden = omittedInAll === 0;
+    setText(overflow, `This is a sample: ${count(omittedInAll)} not shown so far`);
   }
 
   function togglePause() {
@@ -82,7 +82,7 @@ export function feedCard(feed, signal) {
     if (!paused) return show(lines);
     for (const line of lines) {
       if (isNotice(line)) add(itemFor(line));
-      else missed += skippedIn(line) || 1;
+      else missed += omittedIn(line) || 1;
     }
   }
 

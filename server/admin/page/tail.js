@@ -30,7 +30,7 @@ export function tailCard(channel, signal) {
       advice: 'What anyone publishes to this channel appears here at once. Try the form.',
       kept: 200,
       itemFor,
-      skippedIn: ({ skipped = 0 }) => skipped,
+      omittedIn: ({ skipped = 0 }) => skipped,
       isNotice: ({ gap = false }) => gap,
     },
     signal,

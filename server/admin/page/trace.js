@@ -34,7 +34,7 @@ import {
  */
 
 /** @type {Record<string, string>} */
-const TONES = { delivery: 'good', skip: 'bad', refusal: 'bad' };
+const TONES = { delivery: 'good', skip: 'bad', discard: 'bad', refusal: 'bad' };
 
 /** @param {TraceLine} line */
 function eventItem(line) {
@@ -71,7 +71,7 @@ function eventItem(line) {
 function itemFor(line) {
   const { kind, node = '', reason = '', event, count = 0 } = line;
   const say = (/** @type {string} */ words) => omission(escapeInvisible(words));
-  if (kind === 'dropped') return say(`${counted(count, `${event} event`)} skipped on ${node}`);
+  if (kind === 'dropped') return say(`${counted(count, `${event} event`)} of ${node} not shown`);
   if (kind === 'gap') return say(`Events of ${node} may be missing: ${reason}`);
   if (kind === 'end') return say(`The trace has ended: ${reason}`);
   return eventItem(line);
@@ -119,7 +119,7 @@ export function trace({ query, signal }) {
       advice: 'What happens from now on appears here.',
       kept: 1000,
       itemFor,
-      skippedIn: ({ count = 0 }) => count,
+      omittedIn: ({ count = 0 }) => count,
       isNotice: ({ kind }) => ['start', 'gap', 'end'].includes(kind),
     },
     signal,

@@ -120,7 +120,7 @@ EngineResult<proto::StreamPosition> MemoryBroker::store_and_deliver(
   if (stored || key) {
     const TimePoint now = clock_.now();
     if (auto first = key ? shard.keys.find(*key, now) : std::nullopt) {
-      count_suppressed(Suppression::repeated_key);
+      report_suppressed(Suppression::repeated_key, options.on_suppressed);
       return std::move(*first);
     }
     if (key && !shards_->has_room_for_key()) {
@@ -137,7 +137,7 @@ EngineResult<proto::StreamPosition> MemoryBroker::store_and_deliver(
   }
 
   if (appended.superseded) {
-    count_suppressed(Suppression::old_version);
+    report_suppressed(Suppression::old_version, options.on_suppressed);
   } else {
     event.publication = std::move(publication);
     event.epoch = appended.top.epoch;

@@ -166,10 +166,11 @@ proto::StreamPosition read_position(Value reply) {
 }
 
 // If the script suppressed the publication, the reason follows the position.
-proto::StreamPosition read_publish_reply(Value reply) {
+proto::StreamPosition read_publish_reply(const SuppressionListener& listener, Value reply) {
+  using enum Suppression;
   if (reply.size() > 0) return read_position(reply[0]);
-  if (reply.text().ends_with(" idempotency")) count_suppressed(Suppression::repeated_key);
-  if (reply.text().ends_with(" version")) count_suppressed(Suppression::old_version);
+  if (reply.text().ends_with(" idempotency")) report_suppressed(repeated_key, listener);
+  if (reply.text().ends_with(" version")) report_suppressed(old_version, listener);
   return read_position(reply);
 }
 
@@ -279,7 +280,10 @@ class RedisBroker final : public Broker, private ChannelListener {
     Request request =
         make_request(shard, channel, std::move(publication), options, clock_.unix_millis());
     if (options.reaches_patterns) add_pattern_arguments(request, shard.names(), channel);
-    shard.call(std::move(request), map_reply(read_publish_reply, std::move(done)));
+    const auto read = [listener = options.on_suppressed](Value reply) {
+      return read_publish_reply(listener, reply);
+    };
+    shard.call(std::move(request), map_reply(read, std::move(done)));
   }
 
   void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,

@@ -158,11 +158,12 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
       return store.streams().publish(name, entry, version, options);
     };
     auto finish = [this, event = std::move(event), published = std::move(done),
+                   on_suppressed = options.on_suppressed,
                    held = std::make_shared<proto::Publication>(std::move(publication))](
                       EngineResult<AppendResult> result, Wakeups& wakeups) mutable {
       const std::string name = event.channel;
       if (result && result->suppressed) {
-        count_suppressed(*result->suppressed);
+        report_suppressed(*result->suppressed, on_suppressed);
       } else if (result) {
         place_in_stream(*held, result->position);
         event.epoch = result->position.epoch;

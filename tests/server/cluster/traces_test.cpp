@@ -89,8 +89,8 @@ TEST_F(SharedTraces, EndsWithItsLeaseIfTheReadersNodeIsGone) {
 
 TEST_F(SharedTraces, AReaderThatPausedForLongerThanTheLeaseIsTold) {
   loops.pass(Traces::kLease + 1s);
-  EXPECT_EQ(read(), (Lines{"gap n0 the node was not asked in time", "start n0",
-                           "gap n1 the node was not asked in time", "start n1"}));
+  EXPECT_EQ(read(), (Lines{"gap n0 the reader fell behind, or an answer was lost", "start n0",
+                           "gap n1 the reader fell behind, or an answer was lost", "start n1"}));
 }
 
 TEST_F(SharedTraces, ALostAnswerIsReportedAndHoldsUpNoOtherNode) {

@@ -53,7 +53,8 @@ TEST_F(Tracing, IsOnOnlyWhileATraceRuns) {
 TEST(TraceTarget, MatchesItsUserAndWhateverOverlapsItsChannel) {
   const TraceTarget channel{.channel = "doc:a"};
   EXPECT_TRUE(channel.matches({.kind = Kind::subscribe, .channel = "doc:a"}));
-  EXPECT_TRUE(channel.matches({.kind = Kind::subscribe, .channel = "doc:*"}));
+  EXPECT_TRUE(channel.matches({.kind = Kind::subscribe, .channel = "doc:*", .pattern = "doc:*"}));
+  EXPECT_FALSE(channel.matches({.kind = Kind::subscribe, .channel = "doc:*"}));
   EXPECT_FALSE(channel.matches({.kind = Kind::subscribe, .channel = "doc:ab"}));
   EXPECT_FALSE(channel.matches({.kind = Kind::delivery, .channel = "doc:b", .pattern = "doc:*"}));
   EXPECT_FALSE(channel.matches({.kind = Kind::close}));
@@ -69,6 +70,19 @@ TEST(TraceTarget, MatchesItsUserAndWhateverOverlapsItsChannel) {
   EXPECT_TRUE(both.matches({.kind = Kind::publish, .user = "bob", .channel = "news"}));
   EXPECT_FALSE(both.matches({.kind = Kind::skip, .user = "bob", .channel = "news"}));
   EXPECT_FALSE(both.matches({.kind = Kind::skip, .user = "ann", .channel = "sport"}));
+}
+
+TEST(TraceTarget, AUserInAChannelGetsWhatConcernsAllItsSubscribers) {
+  const TraceTarget both{"ann", "news"};
+  EXPECT_TRUE(both.matches({.kind = Kind::skip, .channel = "news"}));
+  EXPECT_FALSE(both.matches({.kind = Kind::skip, .channel = "sport"}));
+  EXPECT_FALSE(both.matches({.kind = Kind::skip, .client = "anonymous", .channel = "news"}));
+  EXPECT_TRUE(both.matches({.kind = Kind::discard, .user = "bob", .channel = "news"}));
+
+  TraceEvent refusal{.kind = Kind::refusal, .user = "bob", .channel = "news", .method = "publish"};
+  EXPECT_TRUE(both.matches(refusal));
+  refusal.method = "subscribe";
+  EXPECT_FALSE(both.matches(refusal));
 }
 
 TEST_F(Tracing, AFloodOfOneKindIsCountedAndHidesNoOther) {
@@ -139,6 +153,20 @@ TEST(TraceLine, ReplacesATokenEvenWhereItIsCut) {
       trace_line({.kind = Kind::refusal, .channel = token, .data = "eyJhIjoxfQ, " + token}, 5, "n");
   EXPECT_EQ(line, R"({"kind":"refusal","time":5,"node":"n","channel":"[token]","size":293,)"
                   R"("data":"eyJhIjoxfQ, [token]…"})");
+}
+
+TEST(TraceLine, ReplacesNothingShorterThanATokensHeader) {
+  const auto shown = [](const std::string& data) {
+    const std::string line = trace_line({.kind = Kind::publish, .data = data}, 5, "n");
+    return line.substr(line.find(R"("data":)") + 7);
+  };
+  EXPECT_EQ(shown("surveyJob.42"), R"("surveyJob.42"})");
+  EXPECT_EQ(shown("eyJhbGciOiJub25lIn.e30."), R"("eyJhbGciOiJub25lIn.e30."})");
+  EXPECT_EQ(shown("eyJhbGciOiJub25lIn0.e30."), R"("[token]"})");
+  EXPECT_EQ(shown("surveyJob.eyJhbGciOiJub25lIn0.e30."), R"("surveyJob.[token]"})");
+
+  const std::string padding(kMaxTraceDataBytes - 21, ' ');
+  EXPECT_EQ(shown(padding + "eyJhbGciOiJub25lIn0.e30."), '"' + padding + R"([token]…"})");
 }
 
 }  // namespace
