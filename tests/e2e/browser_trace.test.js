@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { shows, startBrowser } from '../support/js/browser.js';
 import {
-  ADMIN, PASSWORD, onRedis, openChannels, range, startNodes, untilMetrics,
+  ADMIN, PASSWORD, onRedis, openChannels, startNodes, untilMetrics,
 } from '../support/js/index.js';
 
 test("the page traces a user on another node, shows text as text, and says what it left out", async (t) => {
@@ -29,7 +29,8 @@ test("the page traces a user on another node, shows text as text, and says what 
   await tab.getByRole('link', { name: 'shut:<b>x</b>' }).waitFor();
   await tab.getByText('allow_subscribe_for_client').first().waitFor();
 
-  await a.publishAll('news', range(1, 2000));
+  // A broadcast does not wait for Redis after each publish, so it is a flood on a busy machine too.
+  await a.result('broadcast', { channels: Array(900).fill('news'), data: 1 });
   await tab.getByText(/delivery events of b not shown/).first().waitFor();
   await tab.getByText(/This is a sample: .* not shown so far/).waitFor();
 
