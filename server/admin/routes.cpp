@@ -119,7 +119,7 @@ void add_views(Router& router, const std::string& base, const std::shared_ptr<Ad
 
 void add_streams(Router& router, const std::string& base,
                  const std::shared_ptr<AdminState>& state) {
-  const auto add = [&](const char* name, auto open) {
+  const auto add = [&](const char* name, const auto& open) {
     const auto take_over = [state, open](Loop& loop, const HttpRequest& request,
                                          std::unique_ptr<Socket> socket) {
       const auto is_authorized = [state, token = std::string{token_in(request)}] {

@@ -172,8 +172,8 @@ class Broker {
   virtual void subscribe(std::string_view channel, EngineCompletion<Done> done) = 0;
   virtual void unsubscribe(std::string_view channel) = 0;
 
-  /// The same for a pattern, which gets publications and gaps, but no joins or leaves. A broker in
-  /// this process has nothing to do here: see ChannelEvent::reaches_patterns.
+  /// The same for a pattern, which gets no joins or leaves. See ChannelEvent::reaches_patterns.
+  // NOLINTNEXTLINE(*-unnecessary-value-param): a remote broker keeps `done`.
   virtual void subscribe_pattern(std::string_view /*pattern*/, EngineCompletion<Done> done) {
     done(Done{});
   }

@@ -146,8 +146,9 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
   const config::ChannelOptions& options = channel.options;
   if (options.is_pattern(channel.name)) {
     pattern_lengths_.add(channel.name);
-    return std::unique_ptr<LiveChannel>{new LiveChannel{
+    std::unique_ptr<LiveChannel> pattern{new LiveChannel{
         .name = std::string{channel.name}, .id = ++last_channel_id_, .is_pattern = true}};
+    return pattern;
   }
 
   std::unique_ptr<LiveChannel> live{new LiveChannel{

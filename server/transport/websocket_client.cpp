@@ -4,6 +4,7 @@
 
 #include "proto/codec.hpp"
 #include "server/client/keep_alive.hpp"
+#include "server/client/registry.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/random.hpp"
 
