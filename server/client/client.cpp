@@ -229,9 +229,7 @@ void Client::log_refusal(std::string_view method, std::string_view channel,
                  {"code", code},
                  {"reason", error.reason}});
   if (!context_.tracer.is_on()) return;
-  const config::ChannelOptions* options = settings().rules.find(channel);
-  const bool is_pattern =
-      method == "subscribe" && options != nullptr && options->is_pattern(channel);
+  const bool is_pattern = method == "subscribe" && settings().rules.is_pattern(channel);
   context_.tracer.record({.kind = TraceEvent::Kind::refusal,
                           .user = user(),
                           .client = id(),

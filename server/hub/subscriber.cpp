@@ -270,6 +270,7 @@ void Subscriber::flush_batch() {
 }
 
 void Subscriber::trace_delivery(const Delivery& delivery) const {
+  if (!fanout_->tracer().is_on()) return;
   const bool is_sampled = live_channel().skips_publications;
   trace(
       TraceEvent::Kind::delivery, delivery,
@@ -298,10 +299,7 @@ SkipListener Subscriber::skip_listener_for(const char* option) const {
     if (!attached() || !fanout_->tracer().is_on()) return;
     const std::string reason = std::string{option} + " has dropped " + std::to_string(count) +
                                " of the deliveries before its newest";
-    TraceEvent event{
-        .kind = TraceEvent::Kind::skip, .channel = live_channel().name, .reason = reason};
-    if (live_channel().is_pattern) event.pattern = event.channel;
-    record(event);
+    record({.kind = TraceEvent::Kind::skip, .channel = live_channel().name, .reason = reason});
   };
 }
 

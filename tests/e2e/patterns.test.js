@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  ALL_TRANSPORTS, DELTAS, FORMATS, JOIN_LEAVE, ONE_WAY, OneWayClient, RECOVERY, checkCases,
-  openChannels, range, reload, sqliteEngine, startProxied, startServer, tagIs, token, wildcards,
+  ALL_TRANSPORTS, DELTAS, ENGINES, FORMATS, JOIN_LEAVE, ONE_WAY, OneWayClient, RECOVERY, checkCases,
+  openChannels, range, reload, startProxied, startServer, tagIs, token, wildcards,
 } from '../support/js/index.js';
 
 const PATTERNS = { allow_wildcards: true };
@@ -13,9 +13,9 @@ const channelsOf = (pushes) => pushes.map(({ pub }) => pub.channel);
 const start = (t, options, config) =>
   startServer(t, { channel: openChannels({}, { doc: { ...PATTERNS, ...options } }), ...config });
 
-for (const [name, engine] of [['memory', () => ({})], ['SQLite', (t) => ({ engine: sqliteEngine(t) })]]) {
+for (const [name, engine] of ENGINES) {
   test(`${name}: a publication reaches each pattern once, and names its channel`, async (t) => {
-    const server = await start(t, { ...RECOVERY, ...DELTAS, ...JOIN_LEAVE, presence: true }, engine(t));
+    const server = await start(t, { ...RECOVERY, ...DELTAS, ...JOIN_LEAVE, presence: true }, await engine(t));
     for (const format of FORMATS) {
       const client = await server.connect({ format, claims });
       const patterns = ['doc:*', 'doc:a*', 'doc:ab*'];
