@@ -8,6 +8,7 @@ export * from './cleanup.js';
 export * from './client.js';
 export * from './cluster.js';
 export * from './dice.js';
+export * from './event_stream.js';
 export * from './files.js';
 export * from './fossil.js';
 export * from './grants.js';

@@ -61,7 +61,8 @@ const FRAMINGS = {
   'text/event-stream; charset=utf-8'(bytes) {
     const end = bytes.indexOf('\n\n');
     if (end < 0) return undefined;
-    const [, field, data] = /^(?:\r\n)?(data: )?(.*)$/s.exec(bytes.toString('latin1', 0, end));
+    const event = bytes.toString('latin1', 0, end).replace(/^id: \S+\n|\nid: \S+$/, '');
+    const [, field, data] = /^(?:\r\n)?(data: )?(.*)$/s.exec(event);
     return [Buffer.from(data, 'latin1'), end + 2, !field || /[\r\n]/.test(data)];
   },
   'text/plain; charset=utf-8'(bytes) {
