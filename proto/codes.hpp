@@ -51,6 +51,11 @@ inline const Disconnect permission_denied{3507, "permission denied"};
 inline const Disconnect not_available{3508, "not available"};
 inline const Disconnect too_many_errors{3509, "too many errors"};
 
+/// Whether a client must not reconnect after it: 3500 to 3999, and 4500 to 4999.
+inline bool is_terminal(const Disconnect& why) {
+  return why.code >= 3000 && why.code % 1000 >= 500;
+}
+
 }  // namespace gyre::proto::disconnects
 
 /// Reasons for ending a subscription. From 2500 up, clients subscribe again.

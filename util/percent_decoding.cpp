@@ -1,6 +1,7 @@
 #include "util/percent_decoding.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <boost/url/pct_string_view.hpp>
 
@@ -33,12 +34,18 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
-std::string query_value(std::string_view query, std::string_view name) {
+std::vector<std::string> query_values(std::string_view query, std::string_view name) {
+  std::vector<std::string> values;
   while (!query.empty()) {
     std::string_view pair = take_until("&", query);
-    if (form_decode(take_until("=", pair)) == name) return form_decode(pair);
+    if (form_decode(take_until("=", pair)) == name) values.push_back(form_decode(pair));
   }
-  return {};
+  return values;
+}
+
+std::string query_value(std::string_view query, std::string_view name) {
+  std::vector<std::string> values = query_values(query, name);
+  return values.empty() ? std::string{} : std::move(values.front());
 }
 
 }  // namespace gyre

@@ -61,8 +61,8 @@ class Sink {
   ~Sink() = default;
 };
 
-/// The bytes that a transport puts around messages. It is stateless, so one object serves all
-/// connections.
+/// The bytes that a transport puts around messages. A stateless one serves all connections. One
+/// that belongs to a connection sees each packet that is sent once, in order.
 class Framing {
  public:
   /// Appends one frame holding the messages of `packets`, none of which is verbatim. It may

@@ -44,11 +44,6 @@ bool Writer::enqueue_many(std::span<Packet> packets) {
   return after_enqueue(queue_.add_many(packets));
 }
 
-void Writer::write_beyond_limit(std::span<const Packet> packets) {
-  flush();
-  if (!queue_.closed()) write_or_keep(packets, {.max = 0});
-}
-
 bool Writer::after_enqueue(std::optional<std::size_t> queued_weight) {
   if (!queued_weight) return false;
 
@@ -105,7 +100,7 @@ void Writer::close(Pending pending, Packet last_packet) {
   state_ = State::closing;
   was_blocked_at_close_ = blocked();
   write_at_ = kNever;
-  if (conflating_ || sending_large_) {
+  if (paced_ || sending_large_) {
     sending_large_ = false;
     lift_send_buffer_limit();
   }
@@ -169,16 +164,16 @@ void Writer::on_timer() {
 
 // Whether the sink may be refusing bytes only because its buffer is limited.
 bool Writer::sink_is_limited() const {
-  return state_ == State::open && (conflating_ || sending_large_ || sink_.withheld_capacity() > 0);
+  return state_ == State::open && (paced_ || sending_large_ || sink_.withheld_capacity() > 0);
 }
 
 void Writer::on_writable() {
   awaiting_writable_ = false;
   if (backlog_) flush();
 
-  if (!conflating_) return;
+  if (!paced_) return;
   // The producers are called in rotation, as there may be room for only one.
-  auto& [wakers, next] = *conflating_;
+  auto& [wakers, next] = *paced_;
   for (std::size_t left = wakers.size(); left > 0 && !backlog_; --left) {
     wakers[next++ % wakers.size()]();
   }
@@ -195,18 +190,18 @@ bool Writer::take_progress() {
   return made_progress;
 }
 
-void Writer::add_conflating_producer(Waker on_unblocked) {
-  if (!conflating_) {
-    conflating_ = std::make_unique<ConflatingProducers>();
+void Writer::add_paced_producer(Waker on_unblocked) {
+  if (!paced_) {
+    paced_ = std::make_unique<PacedProducers>();
     sink_.limit_send_buffer(true);
   }
-  conflating_->wakers.push_back(on_unblocked);
+  paced_->wakers.push_back(on_unblocked);
 }
 
-void Writer::remove_conflating_producer(Waker on_unblocked) {
-  std::erase(conflating_->wakers, on_unblocked);
-  if (!conflating_->wakers.empty()) return;
-  conflating_.reset();
+void Writer::remove_paced_producer(Waker on_unblocked) {
+  std::erase(paced_->wakers, on_unblocked);
+  if (!paced_->wakers.empty()) return;
+  paced_.reset();
   if (state_ == State::open) lift_send_buffer_limit();
 }
 
@@ -221,7 +216,7 @@ void Writer::lift_send_buffer_limit() {
 void Writer::set_sending_large(bool on) {
   if (sending_large_ == on) return;
   sending_large_ = on;
-  if (!conflating_) sink_.limit_send_buffer(on);
+  if (!paced_) sink_.limit_send_buffer(on);
 }
 
 std::optional<int> Writer::gather(std::string& out) {

@@ -119,9 +119,6 @@ class Writer {
   bool enqueue(Packet packet);
   /// As enqueue(), under one lock. Moves from `packets`.
   bool enqueue_many(std::span<Packet> packets);
-  /// Writes the queue and then `packets`, which never count against the limit. The caller bounds
-  /// them, by stalled_bytes().
-  void write_beyond_limit(std::span<const Packet> packets);
 
   /// Writes what is queued now, whatever the delay.
   void flush();
@@ -135,13 +132,13 @@ class Writer {
   /// Frees all that it holds, even the rest of a partly sent frame, so nothing more can be sent.
   void evict() { end(WriterEvent::evicted); }
 
-  /// Registers a producer that skips messages instead of letting them pile up, and so enqueues only
-  /// while !blocked(). `on_unblocked` is called when the writer may have become unblocked.
+  /// Registers a producer that goes at the peer's pace, and so enqueues only while !blocked().
+  /// `on_unblocked` is called when the writer may have become unblocked.
   ///
   /// While there is such a producer, the sink's send buffer is limited and write_timeout is 30 s
   /// longer.
-  void add_conflating_producer(Waker on_unblocked);
-  void remove_conflating_producer(Waker on_unblocked);
+  void add_paced_producer(Waker on_unblocked);
+  void remove_paced_producer(Waker on_unblocked);
   /// Whether the sink is refusing bytes.
   bool blocked() const { return backlog_ != nullptr; }
   /// Whether the writer was blocked when it was closed or ended.
@@ -188,7 +185,7 @@ class Writer {
 
     std::size_t max;
   };
-  struct ConflatingProducers {
+  struct PacedProducers {
     std::vector<Waker> wakers;
     std::size_t next = 0;
   };
@@ -240,8 +237,8 @@ class Writer {
 
   std::optional<WriterEvent> pending_event_;
   std::unique_ptr<WriteBacklog> backlog_;
-  std::unique_ptr<ConflatingProducers> conflating_;  // Null while there are none.
-  TimePoint write_at_ = kNever;                      // End of the current delay.
+  std::unique_ptr<PacedProducers> paced_;  // Null while there are none.
+  TimePoint write_at_ = kNever;            // End of the current delay.
   TimePoint timer_at_ = kNever;
 };
 

@@ -67,7 +67,8 @@ void add_limits(const Rows& rows, Client& in) {
          {0, 65536});
   OPTION(history_max_publication_limit, "Publications in a client's history reply.", kPositiveCount)
       .protective();
-  OPTION(recovery_max_publication_limit, "Publications in one recovery.", kPositiveCount)
+  OPTION(recovery_max_publication_limit, "Publications in one recovery. 0: all that history holds.",
+         kCount)
       .protective();
 }
 

@@ -55,7 +55,7 @@ struct Client {
   std::int64_t connection_rate_limit = 0;  ///< Per second. 0: none.
   std::int64_t pending_connection_limit = 65'536;
   std::int64_t history_max_publication_limit = 300;
-  std::int64_t recovery_max_publication_limit = 300;
+  std::int64_t recovery_max_publication_limit = 0;
   bool connect_include_server_time = false;
   PersonalChannel subscribe_to_user_personal_channel;
   ClientProxies proxy;

@@ -237,9 +237,7 @@ class ChannelReader {
   [[noreturn]] void on_close(std::uint32_t code, const std::string& reason) {
     const std::string cause =
         "the server closed the connection with " + describe_code(code, reason);
-    // The protocol tells a client not to reconnect with codes 3500-3999 and 4500-4999.
-    const bool terminal = code >= 3000 && code % 1000 >= 500;
-    if (!terminal) throw RetryableError{cause};
+    if (!proto::disconnects::is_terminal({code})) throw RetryableError{cause};
     const bool blames_token = !subscribed_ && (code == proto::disconnects::invalid_token.code ||
                                                code == proto::disconnects::bad_request.code);
     throw CliError{blames_token ? cause + token_advice() : cause};

@@ -37,7 +37,7 @@ Client::Client(const ClientContext& context, Loop& loop, Writer& writer, Transpo
       traits_{traits},
       identity_{std::move(request_identity)},
       outbox_{*this, writer},
-      keep_alive_{*this, settings().client, dialect() != Dialect::one_way} {
+      keep_alive_{*this, settings().client, !is_one_way(dialect())} {
   context_.clients.add_pending();
 }
 
@@ -191,7 +191,7 @@ void Client::run_deferred_work() {
   tasks_.remove_finished();
   outbox_.release_held_replies();
   outbox_.check_drained();
-  subscriptions_.end_failed_soon();
+  subscriptions_.handle_failed_soon();
   on_progress_();
 }
 
@@ -216,8 +216,7 @@ ProxyCaller Client::as_proxy_caller() const {
 
 void Client::log_refusal(std::string_view method, std::string_view channel,
                          const CommandError& error) const {
-  const std::uint32_t code =
-      std::visit([](const auto& sent) { return sent.code; }, error.for_client);
+  const std::uint32_t code = error.code();
   const bool is_server_fault = code == proto::errors::internal_server_error.code ||
                                code == disconnects::internal_server_error.code;
   static log::Throttled refused{"command refused"};

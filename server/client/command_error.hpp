@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <variant>
@@ -15,6 +16,15 @@ namespace gyre {
 /// Why a command failed, and what the client gets for it: an error reply or a disconnect.
 struct CommandError {
   using Response = std::variant<proto::Error, proto::Disconnect>;
+
+  std::uint32_t code() const {
+    return std::visit([](const auto& sent) { return sent.code; }, for_client);
+  }
+  /// The error's message, or the disconnect's reason.
+  const std::string& text() const {
+    const auto* error = std::get_if<proto::Error>(&for_client);
+    return error != nullptr ? error->message : std::get<proto::Disconnect>(for_client).reason;
+  }
 
   Response for_client;
   std::string reason;  ///< For the log.

@@ -42,6 +42,19 @@ Async<EngineResult<HistoryReader::Result>> HistoryReader::read(ChannelRef channe
   }
 }
 
+Async<EngineResult<HistoryReader::Result>> HistoryReader::read_prefix(ChannelRef channel,
+                                                                      HistoryQuery query,
+                                                                      Minimum minimum,
+                                                                      Purpose purpose) {
+  for (;; query.limit = std::max(query.limit / 4, minimum.publications)) {
+    const bool is_minimum = query.limit <= minimum.publications;
+    if (is_minimum) query.max_bytes = minimum.max_bytes;
+    auto reading = read(channel, query, purpose);
+    auto result = co_await reading;
+    if (!result || !result->page.gave_up_at_bytes || is_minimum) co_return result;
+  }
+}
+
 HistoryReader::SizeClass& HistoryReader::smallest_that_fits(std::size_t bytes, Purpose purpose) {
   return *std::ranges::find_if(size_classes_, [&](const SizeClass& size_class) {
     return bytes <= size_class.max_bytes && size_class.serves(purpose);

@@ -39,6 +39,16 @@ class HistoryReader {
   Async<EngineResult<Result>> read(ChannelRef channel, HistoryQuery query,
                                    Purpose purpose = Purpose::reply);
 
+  /// What read_prefix() reads even if it is over the query's `max_bytes`.
+  struct Minimum {
+    int publications;
+    std::size_t max_bytes;
+  };
+
+  /// As read(), but if the engine gives up at `max_bytes`, it asks for fewer publications.
+  Async<EngineResult<Result>> read_prefix(ChannelRef channel, HistoryQuery query, Minimum minimum,
+                                          Purpose purpose);
+
   /// Gives a permit for a reply that holds the results of several reads until it is complete.
   Async<EngineResult<Permit>> admit_combined_reply() { return acquire(combined_replies_); }
 

@@ -40,6 +40,8 @@ SubscriptionPlan plan_for_order(SubscribeOrder& order, const ChannelRules& rules
 
 Async<> subscribe_by_order(Client& client, SubscribeOrder order,
                            std::shared_ptr<PendingOrder> pending) {
+  // Its events do not name their channel, so another channel's would be mistaken for its own.
+  if (client.dialect() == Dialect::plain_events) co_return Done{};
   SubscriptionSet& subscriptions = client.subscriptions();
   const std::string& channel = order.channel;
   co_await subscriptions.wait_while_pending(channel);

@@ -1,10 +1,8 @@
 #include "server/client/outbox.hpp"
 
-#include <algorithm>
 #include <chrono>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "server/client/client.hpp"
 
@@ -25,22 +23,7 @@ void Outbox::send(Packet packet) {
   if (writer_.enqueue(std::move(packet))) count_reply(bytes);
 }
 
-void Outbox::push_recovered(std::string_view channel, const Publications& publications) {
-  if (publications.empty()) return;
-  if (std::ranges::any_of(publications, is_too_large_for_reply)) {
-    large_recovery_at_ = client_.loop().now();
-  }
-  std::vector<Packet> packets;
-  packets.reserve(publications.size());
-  for (const SharedPublication& publication : publications) {
-    proto::Push message{.channel = std::string{channel}, .body = publication};
-    packets.push_back(client_.meter().encode(client_.dialect(), std::move(message)));
-    if (!packets.back()) {
-      return client_.close(proto::disconnects::inappropriate_protocol, kPayloadIsNotJson);
-    }
-  }
-  writer_.write_beyond_limit(packets);
-}
+void Outbox::note_large_recovery() { large_recovery_at_ = client_.loop().now(); }
 
 // An SDK reconnects when a reply or a ping has waited too long behind a large publication. Over the
 // same network, the same recovery would end the same way every time.

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "proto/messages.hpp"
-#include "server/client/reply_size.hpp"
 #include "server/runtime/clock.hpp"
 #include "writer/writer.hpp"
 
@@ -31,8 +30,6 @@ class Outbox {
   void reply(CommandId id, decltype(proto::Reply::body) body);
   void push(std::string_view channel, decltype(proto::Push::body) body);
   void send(Packet packet);
-  /// Pushes recovered publications, which do not count against the writer's limit.
-  void push_recovered(std::string_view channel, const Publications& publications);
 
   /// Keeps a reply back until the publications now in the loop's mailbox have been delivered.
   void hold_reply(Packet packet);
@@ -48,8 +45,9 @@ class Outbox {
     if (!writer_.blocked()) reply_bytes_ = 0;
   }
 
-  /// After the close: whether the client was lately sent a recovered publication of over 1 MiB,
-  /// and had not finished reading.
+  /// Notes that a recovered publication of over 1 MiB is being sent.
+  void note_large_recovery();
+  /// After the close: whether that was lately, and the client had not finished reading.
   bool left_large_recovery_unread() const;
 
  private:

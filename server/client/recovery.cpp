@@ -1,32 +1,36 @@
 #include "server/client/recovery.hpp"
 
 #include <algorithm>
-#include <iterator>
-#include <limits>
+#include <string>
 #include <utility>
 
+#include "proto/event_id.hpp"
+#include "server/client/channel_readers.hpp"
 #include "server/client/client.hpp"
+#include "server/client/history_gap.hpp"
 #include "server/client/registry.hpp"
 #include "server/hub/encoding.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
-#include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
 
 Recovery::Recovery(Client& client, const Subscription& subscription, const ChannelRules& rules,
-                   const SubscriptionPlan& plan, ReplySize* reply, PreparedSubscription& prepared)
+                   const SubscriptionPlan& plan, std::size_t* reply_bytes,
+                   PreparedSubscription& prepared)
     : client_{client},
       subscription_{subscription},
       rules_{rules},
       plan_{plan},
-      reply_{reply},
+      reply_bytes_{reply_bytes},
       prepared_{prepared},
       since_{plan.wanted.offset, plan.wanted.epoch},
-      is_cache_mode_{plan.recovery_mode == config::RecoveryMode::cache},
       limit_{history_limit(client.settings().client.recovery_max_publication_limit)} {}
 
 Async<CommandResult> Recovery::run() {
+  constexpr std::string_view kNotRecoverable =
+      "the subscription is not recoverable: see force_recovery";
+
   prepared_.result.was_recovering = plan_.wanted.recover;
   // A channel with a broadcast delay skips publications, so it cannot promise a position.
   if ((plan_.features.positioned || plan_.features.recoverable) &&
@@ -34,189 +38,199 @@ Async<CommandResult> Recovery::run() {
     CommandResult read = co_await read_stream();
     if (!read) co_return read;
   }
-  if (plan_.wanted.recover && !since_.epoch.empty() && !prepared_.result.recoverable) {
-    log_failure("the subscription is not recoverable: see force_recovery");
+  if (plan_.wanted.recover && !prepared_.result.recoverable) {
+    if (!since_.epoch.empty()) subscription_.log_failed_recovery(since_, kNotRecoverable);
+    if (plan_.tells_gap) prepared_.gap = kNotRecoverable;
   }
   co_return Done{};
 }
 
 Async<CommandResult> Recovery::read_stream() {
-  auto& [result, delivery, to_push] = prepared_;
+  proto::SubscribeResult& result = prepared_.result;
   const bool is_recovering = plan_.features.recoverable && plan_.wanted.recover;
-  metrics::count(!is_recovering   ? metrics::Action::history_stream_top
-                 : is_cache_mode_ ? metrics::Action::history_recover_cache
-                                  : metrics::Action::history_recover);
-  HistoryQuery query = is_recovering ? recovery_query() : HistoryQuery{};
-  query.max_bytes = max_read_bytes(rules_);
-  const auto purpose =
-      delivery.delta ? HistoryReader::Purpose::deltas : HistoryReader::Purpose::reply;
-  auto reading = client_.subscriptions().read_history(subscription_, std::move(query), purpose);
-  const auto read = co_await reading;
+  const auto read = co_await read_history(is_recovering);
   if (!read) co_return subscribe_error(read.error());
 
   // A subscription that has replaced another carries on from that one's position. The top may be
   // ahead of it, with the publications in between still on their way.
-  delivery.position =
+  prepared_.delivery.position =
       subscription_.positioned() && !is_recovering ? subscription_.position() : read->page.top;
   result.positioned = true;
   result.recoverable = plan_.features.recoverable;
-  result.epoch = delivery.position->epoch;
-  result.offset = delivery.position->offset;
+  result.epoch = prepared_.delivery.position->epoch;
+  result.offset = prepared_.delivery.position->offset;
   if (!is_recovering) co_return Done{};
-  co_return co_await recover_from(read->page);
+  if (subscription_.is_cache()) co_return co_await recover_cache(read->page);
+  co_return co_await recover_stream(read->page);
 }
 
-HistoryQuery Recovery::recovery_query() const {
-  if (!is_cache_mode_) return {.limit = limit_, .since = since_};
-  return {.limit = prepared_.delivery.filters.empty() ? 1 : limit_,
-          .reverse = true,
-          .compare_with = since_};
+Async<EngineResult<HistoryReader::Result>> Recovery::read_history(bool is_recovering) const {
+  using Purpose = HistoryReader::Purpose;
+  HistoryReader& reader = client_.context().readers.history(client_.loop());
+  const ChannelRef channel{subscription_.channel(), subscription_.options()};
+  const Purpose purpose = prepared_.delivery.delta ? Purpose::deltas : Purpose::reply;
+  const int count = limit_ >= 0 ? limit_ : kResultPublications;
+  HistoryQuery query{.max_bytes = max_read_bytes(rules_)};
+
+  if (!is_recovering) {
+    metrics::count(metrics::Action::history_stream_top);
+    return reader.read(channel, std::move(query));
+  }
+  if (subscription_.is_cache()) {
+    metrics::count(metrics::Action::history_recover_cache);
+    query.limit = prepared_.delivery.filters.empty() ? 1 : count;
+    query.reverse = true;
+    query.compare_with = since_;
+    return reader.read(channel, std::move(query), purpose);
+  }
+  metrics::count(metrics::Action::history_recover);
+  // One publication shows whether history reaches back far enough.
+  query.limit = reply_bytes_ != nullptr ? count : 1;
+  query.since = since_;
+  query.max_bytes = kMaxRecoveryReplyBytes;
+  return reader.read_prefix(channel, std::move(query), {1, max_read_bytes(rules_)}, purpose);
 }
 
-Async<CommandResult> Recovery::recover_from(const HistoryPage& page) {
-  Expected<Publications, std::string_view> missed = find_missed(page);
-  if (missed) {
-    std::size_t bytes = reply_bytes(*missed);
-    if (prepared_.delivery.delta) {
-      // Publications that would fit whole are recovered, however large their deltas turn out.
-      const std::size_t limit = rules_.max_publication_bytes();
-      const std::size_t max_bytes = bytes > limit ? limit : std::numeric_limits<std::size_t>::max();
-      const bool is_encodable = co_await convert_to_deltas(*missed, max_bytes);
-      if (!is_encodable) {
-        co_return CommandError{proto::disconnects::inappropriate_protocol, kPayloadIsNotJson};
-      }
-      bytes = std::min(bytes, reply_bytes(*missed));
-    }
-    const std::optional<std::string> too_large = check_recovered_size(*missed, bytes);
-    if (!too_large) {
-      ClientMeter::on_recovery(missed->size());
-      accept(std::move(*missed), bytes);
-      co_return Done{};
-    }
-    log_failure(*too_large);
-  } else if (const bool is_unused_cache = is_cache_mode_ && page.top.offset == 0;
-             !is_unused_cache) {
-    log_failure(missed.error());
+Async<CommandResult> Recovery::recover_stream(const HistoryPage& page) {
+  if (const std::optional<HistoryGap> gap = find_gap(page, since_, limit_)) {
+    if (!subscription_.survives_gaps()) co_return refuse(gap->reason);
+    // The replay finds the gap again, and tells the client.
+    ClientMeter::on_recovery(std::nullopt);
+    replay_from({since_.offset, since_.epoch.empty() ? page.top.epoch : since_.epoch});
+    co_return Done{};
   }
 
-  ClientMeter::on_recovery(std::nullopt);
-  const bool rejects = (plan_.wanted.flag & proto::SubscribeRequest::flag_reject_unrecovered) != 0;
-  if (is_cache_mode_ || !rejects) co_return Done{};
-  co_return CommandError{proto::errors::unrecoverable_position, "history lacks what was missed"};
+  const std::uint64_t unread = page.top.offset - since_.offset - page.publications.size();
+  if (is_too_large_for_client(page.publications, unread > 0)) {
+    co_return refuse(SizeLimitedClients::kReason);
+  }
+  prepared_.result.offset = since_.offset;
+  co_await accept(page.publications, unread);
+  co_return Done{};
 }
 
-// Returns all that the client has missed, oldest first, or else the reason for the log.
-Expected<Publications, std::string_view> Recovery::find_missed(const HistoryPage& page) {
-  using namespace std::string_view_literals;
-  const proto::StreamPosition& top = page.top;
+Async<CommandResult> Recovery::recover_cache(const HistoryPage& page) {
   const Publications& read = page.publications;
-  const auto passes_filter = [this](const SharedPublication& publication) {
-    const bool passes = prepared_.delivery.filters.pass(*publication);
-    if (!passes) ++filtered_;
-    return passes;
+  if (const auto reason = check_usable(page)) co_return refuse(*reason);
+  if (page.top.offset == 0) {  // Nothing has been published, so nothing is missing.
+    ClientMeter::on_recovery(std::nullopt);
+    co_return Done{};
+  }
+  if (since_.offset == page.top.offset && page.continues(since_)) {
+    co_await accept({}, 0);
+    co_return Done{};
+  }
+
+  const auto newest = std::ranges::find_if(read, [this](const SharedPublication& publication) {
+    return prepared_.delivery.filters.pass(*publication);
+  });
+  if (newest == read.end()) {
+    co_return refuse(read.empty() ? "history holds no publication"
+                                  : "no publication that was read matches the tag filter");
+  }
+  filtered_ = static_cast<std::size_t>(newest - read.begin());
+  const std::span<const SharedPublication> missed{newest, 1};
+  if (is_too_large_for_client(missed, false)) co_return refuse(SizeLimitedClients::kReason);
+  co_await accept(missed, 0);
+
+  // The connection may end between the reply and the replay. The client's own offset may belong to
+  // another epoch, and must not then be mistaken for the top of this one.
+  if (prepared_.delivery.replays) prepared_.result.offset = prepared_.delivery.position->offset;
+  if (!prepared_.result.publications.empty()) prepared_.result.offset = since_.offset;
+  co_return Done{};
+}
+
+// Whether the client has lately been cut off by a large publication, and would get one again.
+bool Recovery::is_too_large_for_client(std::span<const SharedPublication> first,
+                                       bool has_more) const {
+  if (subscription_.survives_gaps()) return false;
+  const auto is_limited = [this](std::string_view channel) {
+    return client_.context().clients.size_limited().contains(
+        client_.user(), client_.identity().app_name(), client_.loop().now(), channel);
   };
-  const auto is_for_client = [&](const SharedPublication& publication) {
-    if (!passes_filter(publication)) return false;
-    const bool is_excluded = *publication->excluded_client == client_.id();
-    if (is_excluded) ++excluded_;
-    return !is_excluded;
+  const auto is_too_large = [this](const SharedPublication& publication) {
+    return is_too_large_for_reply(*publication) && prepared_.delivery.filters.pass(*publication);
   };
+  return (std::ranges::any_of(first, is_too_large) && is_limited({})) ||
+         (has_more && is_limited(subscription_.channel()));
+}
 
-  if (page.gave_up_at_bytes) return "it missed far more than channel.max_publication_size"sv;
-  if (page.may_be_incomplete) {
-    return "a node has not followed to Redis's new master, and may have published through the old "
-           "one"sv;
+// The client has missed `missed`, and then `unread` more.
+Async<> Recovery::accept(std::span<const SharedPublication> missed, std::uint64_t unread) {
+  prepared_.result.recovered = prepared_.delivery.recovered = true;
+  const std::size_t done = co_await add_to_result(missed);
+  if (done < missed.size() || unread > 0) {
+    const std::uint64_t reached = missed.front()->offset - 1 + done;
+    replay_from({reached, prepared_.result.epoch});
   }
-  if (is_cache_mode_) {
-    if (since_.offset > 0 && since_.offset == top.offset && page.continues(since_)) {
-      return Publications{};
+  const std::uint64_t count = prepared_.result.publications.size() + missed.size() - done + unread;
+  ClientMeter::on_recovery(count);
+  if (client_.context().tracer.is_on()) trace_success(count);
+  co_return Done{};
+}
+
+// Returns how many of `missed` the result has dealt with. With deltas, the first that it gets is
+// whole, and each other one is a delta from the one before.
+Async<std::size_t> Recovery::add_to_result(std::span<const SharedPublication> missed) {
+  const proto::Publication* base = nullptr;
+  std::size_t done = 0;
+  for (; done < missed.size(); ++done) {
+    const proto::Publication& publication = *missed[done];
+    if (!is_for_client(publication)) continue;
+    if (reply_bytes_ == nullptr) break;
+
+    SharedPublication sent = missed[done];
+    if (prepared_.delivery.delta) {
+      co_await MaybeYield{client_.loop(), Work::query};
+      std::optional<std::string> delta;
+      if (base != nullptr) delta = useful_delta(*base->data, *publication.data);
+      sent = for_delta_subscriber(client_.dialect(), publication, delta);
     }
-    if (read.empty()) return "history holds no publication"sv;
-    const auto newest = std::ranges::find_if(read, passes_filter);
-    if (newest == read.end()) return "no publication that was read matches the tag filter"sv;
-    return is_for_client(*newest) ? Publications{*newest} : Publications{};
+    if (!sent || !reserve_in_reply(max_encoded_bytes(*sent))) break;
+    prepared_.result.publications.push_back(std::move(sent));
+    prepared_.delivery.delta_base_offset = publication.offset;
+    base = &publication;
   }
-
-  if (!since_.epoch.empty() && !page.continues(since_)) return "the stream has another epoch now"sv;
-  if (since_.offset > top.offset) return "the client's offset is past the top of the stream"sv;
-  if (const std::uint64_t count = top.offset - since_.offset; read.size() != count) {
-    if (limit_ >= 0 && std::cmp_greater(count, limit_)) {
-      return "it missed more publications than client.recovery_max_publication_limit"sv;
-    }
-    return "history no longer holds all that it missed: see history_size, history_ttl and "
-           "channel.history_memory_limit"sv;
-  }
-  Publications missed;
-  std::ranges::copy_if(read, std::back_inserter(missed), is_for_client);
-  return missed;
+  co_return done;
 }
 
-// Leaves the first publication whole, and makes each other one a delta from the one before. It
-// stops once it has made more than `max_bytes`. Returns false if the dialect cannot carry one.
-Async<bool> Recovery::convert_to_deltas(Publications& missed, std::size_t max_bytes) const {
-  SharedPublication base;
-  std::size_t bytes = 0;
-  for (SharedPublication& publication : missed) {
-    co_await MaybeYield{client_.loop(), Work::query};
-    const auto delta = base ? useful_delta(*base->data, *publication->data) : std::nullopt;
-    base = std::exchange(publication, for_delta_subscriber(client_.dialect(), *publication, delta));
-    if (!publication) co_return false;
-    bytes += publication->data->size();
-    if (bytes > max_bytes) break;
+bool Recovery::is_for_client(const proto::Publication& publication) {
+  if (!prepared_.delivery.filters.pass(publication)) {
+    ++filtered_;
+    return false;
   }
-  co_return true;
+  const bool is_excluded = *publication.excluded_client == client_.id();
+  if (is_excluded) ++excluded_;
+  return !is_excluded;
 }
 
-// If `missed`, which counts as `bytes`, is too large to recover, returns the reason for the log.
-std::optional<std::string> Recovery::check_recovered_size(const Publications& missed,
-                                                          std::size_t bytes) const {
-  if (missed.empty()) return std::nullopt;
-  const std::size_t other_channels = reply_ != nullptr ? reply_->recovered_bytes : 0;
-  if (auto reason = rules_.check_size(other_channels + bytes)) return reason;
-
-  if (std::ranges::any_of(missed, is_too_large_for_reply) &&
-      client_.context().clients.size_limited().contains(
-          client_.user(), client_.identity().app_name(), client_.loop().now())) {
-    return "it missed a publication over 1 MiB, and has lately closed with 1009 (message too big) "
-           "or left before it had read such a recovery";
-  }
-
-  // Recovered pushes do not count against the writer's limit, so they are bounded here.
-  const std::size_t most = WriterConfig::kMinQueueMessages * rules_.max_publication_bytes();
-  if (client_.writer().stalled_bytes() + bytes <= most) return std::nullopt;
-  return "the client has too much unread already: 16 times channel.max_publication_size";
-}
-
-void Recovery::accept(Publications missed, std::size_t bytes) {
-  auto& [result, delivery, to_push] = prepared_;
-  if (delivery.delta && !missed.empty()) delivery.delta_base_offset = missed.back()->offset;
-  result.recovered = delivery.recovered = true;
-  if (!is_cache_mode_ || !missed.empty()) result.offset = since_.offset;
-  if (client_.context().tracer.is_on()) trace_success(missed.size());
-  if (reply_ != nullptr) reply_->recovered_bytes += bytes;
-  if (try_add_to_reply(missed)) {
-    result.publications = std::move(missed);
-  } else if (!missed.empty()) {
-    // The connection may end between the reply and the pushes. In cache mode the client's offset
-    // may belong to another epoch, and must not then be mistaken for the top of this one.
-    if (is_cache_mode_) result.offset = missed.front()->offset - 1;
-    to_push = std::move(missed);
-  }
-}
-
-bool Recovery::try_add_to_reply(const Publications& missed) {
-  if (reply_ == nullptr) return false;
+bool Recovery::reserve_in_reply(std::size_t bytes) {
   const Writer& writer = client_.writer();
-  const std::size_t total = reply_->bytes + max_encoded_bytes(missed);
+  const std::size_t total = *reply_bytes_ + bytes;
   // Many large replies, to subscribes that run side by side, would get the client closed as slow.
   const bool has_room =
       !writer.blocked() || writer.stalled_bytes() + total <= writer.config().max_queue_bytes / 2;
-  if (!has_room || total > kMaxRecoveryReplyBytes) return false;
-  reply_->bytes = total;
+  if (!has_room || client_.outbox().is_backed_up() || total > kMaxRecoveryReplyBytes) return false;
+  *reply_bytes_ = total;
   return true;
 }
 
-void Recovery::trace_success(std::size_t count) const {
+void Recovery::replay_from(proto::StreamPosition position) {
+  prepared_.delivery.position = std::move(position);
+  prepared_.delivery.replays = true;
+}
+
+// The subscription goes on from the top, unless the client has asked for an error instead.
+CommandResult Recovery::refuse(std::string_view reason) {
+  ClientMeter::on_recovery(std::nullopt);
+  subscription_.log_failed_recovery(since_, reason);
+  if (plan_.tells_gap) prepared_.gap = reason;
+  const bool rejects = (plan_.wanted.flag & proto::SubscribeRequest::flag_reject_unrecovered) != 0;
+  if (subscription_.is_cache() || !rejects) return Done{};
+  return CommandError{proto::errors::unrecoverable_position, "history lacks what was missed"};
+}
+
+void Recovery::trace_success(std::uint64_t count) const {
   std::string reason =
       "recovered " + std::to_string(count) + " since offset " + std::to_string(since_.offset);
   if (filtered_ > 0) reason += "; a tag filter left out " + std::to_string(filtered_);
@@ -224,20 +238,6 @@ void Recovery::trace_success(std::size_t count) const {
     reason += "; skip_sender or exclude_client left out " + std::to_string(excluded_);
   }
   subscription_.trace(TraceEvent::Kind::recovery, reason);
-}
-
-void Recovery::log_failure(std::string_view reason) const {
-  if (client_.context().tracer.is_on()) {
-    subscription_.trace(TraceEvent::Kind::recovery, "failed: " + std::string{reason});
-  }
-  static log::Throttled failed{"recovery failed"};
-  failed.write(log::Level::info, reason,
-               {{"client", client_.id()},
-                {"user", client_.user()},
-                {"channel", plan_.channel},
-                {"epoch", since_.epoch},
-                {"offset", since_.offset},
-                {"reason", reason}});
 }
 
 }  // namespace gyre

@@ -24,26 +24,25 @@ std::size_t max_quoted_bytes(std::string_view text) {
   return text.size() + (kEscapeBytes - 1) * escaped + 4;  // Quotes and a separator, or a length.
 }
 
-std::size_t max_encoded_bytes(const Publications& publications) {
+std::size_t max_encoded_bytes(const proto::Publication& publication) {
   constexpr std::size_t kNumberBytes = 32;  // Another key, and a number or an epoch.
-  std::size_t bytes = 0;
-  for (const SharedPublication& one : publications) {
-    bytes += kKeysBytes + one->data->size();
-    if (one->version != 0) bytes += kNumberBytes;
-    if (!one->epoch.empty()) bytes += kNumberBytes + one->epoch.size();
-    if (!one->channel.empty()) bytes += kNumberBytes + max_quoted_bytes(one->channel);
-    if (!one->tags->empty()) bytes += kNumberBytes;
-    for (const auto& [key, value] : *one->tags) {
-      bytes += max_quoted_bytes(key) + max_quoted_bytes(value);
-    }
-    if (one->info) bytes += max_info_bytes(*one->info);
+  std::size_t bytes = kKeysBytes + publication.data->size();
+  if (publication.version != 0) bytes += kNumberBytes;
+  if (!publication.epoch.empty()) bytes += kNumberBytes + publication.epoch.size();
+  if (!publication.channel.empty()) bytes += kNumberBytes + max_quoted_bytes(publication.channel);
+  if (!publication.tags->empty()) bytes += kNumberBytes;
+  for (const auto& [key, value] : *publication.tags) {
+    bytes += max_quoted_bytes(key) + max_quoted_bytes(value);
   }
+  if (publication.info) bytes += max_info_bytes(*publication.info);
   return bytes;
 }
 
 std::size_t reply_bytes(const Publications& publications) {
   if (publications.size() == 1) return publications.front()->payload_bytes();
-  return max_encoded_bytes(publications);
+  std::size_t bytes = 0;
+  for (const SharedPublication& one : publications) bytes += max_encoded_bytes(*one);
+  return bytes;
 }
 
 std::size_t reply_bytes(const proto::ClientInfo& client) {

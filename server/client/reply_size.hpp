@@ -23,7 +23,7 @@ using Publications = std::vector<SharedPublication>;
 /// A connect or subscribe result, without its data, its publications and any nested results.
 inline constexpr std::size_t kMaxBareResultBytes = 320;
 std::size_t max_quoted_bytes(std::string_view text);
-std::size_t max_encoded_bytes(const Publications& publications);
+std::size_t max_encoded_bytes(const proto::Publication& publication);
 
 /// What a reply counts for against `channel.max_publication_size`. A lone publication counts as it
 /// did when it was published, so that whatever was accepted can be read back.
@@ -35,8 +35,8 @@ std::size_t reply_bytes(const proto::ClientInfo& client);
 /// Python accept no more, and on a slow network an SDK's wait for the reply would time out. Either
 /// way the client would reconnect, and ask for the same again.
 inline constexpr std::size_t kMaxRecoveryReplyBytes = std::size_t{1} << 20;
-inline bool is_too_large_for_reply(const SharedPublication& publication) {
-  return kMaxBareResultBytes + max_encoded_bytes({publication}) > kMaxRecoveryReplyBytes;
+inline bool is_too_large_for_reply(const proto::Publication& publication) {
+  return kMaxBareResultBytes + max_encoded_bytes(publication) > kMaxRecoveryReplyBytes;
 }
 
 /// Converts a configured number of publications, where 0 means no limit, to HistoryQuery::limit.
@@ -54,11 +54,5 @@ inline std::size_t max_read_bytes(const ChannelRules& rules) {
 /// Error 106 (too large) if a publication or a reply of this size is over
 /// `channel.max_publication_size`.
 [[nodiscard]] std::optional<CommandError> check_size(const ChannelRules& rules, std::size_t bytes);
-
-/// The size of a connect or subscribe reply so far. The recovery of each channel adds to it.
-struct ReplySize {
-  std::size_t bytes = 0;            ///< Of the message itself.
-  std::size_t recovered_bytes = 0;  ///< In the message, or in the pushes that follow it.
-};
 
 }  // namespace gyre

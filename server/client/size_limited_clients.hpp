@@ -21,9 +21,18 @@ class SizeLimitedClients {
   /// Past this number, an arbitrary client is forgotten.
   static constexpr std::size_t kMaxClients = 65'536;
 
-  void add(std::string_view user, std::string_view app_name, TimePoint now);
-  /// Whether it was added within the last kRetention.
-  bool contains(std::string_view user, std::string_view app_name, TimePoint now) const;
+  /// Why such a client's recovery fails, for the log.
+  static constexpr std::string_view kReason =
+      "it missed a publication over 1 MiB, and has lately closed with 1009 (message too big) or "
+      "left before it had read such a recovery";
+
+  /// With `channel`, it records that a replay of that channel has come to such a message. A
+  /// recovery reads only its first page, and would otherwise start the same replay again.
+  void add(std::string_view user, std::string_view app_name, TimePoint now,
+           std::string_view channel = {});
+  /// Whether it was added, with the same `channel`, within the last kRetention.
+  bool contains(std::string_view user, std::string_view app_name, TimePoint now,
+                std::string_view channel = {}) const;
 
  private:
   mutable std::mutex mutex_;

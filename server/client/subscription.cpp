@@ -4,14 +4,17 @@
 #include <chrono>
 #include <limits>
 
+#include "proto/event_id.hpp"
 #include "proto/filter.hpp"
 #include "server/client/client.hpp"
 #include "server/client/pacing.hpp"
 #include "server/client/recovery.hpp"
 #include "server/client/registry.hpp"
+#include "server/client/replay.hpp"
 #include "server/hub/hub.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/runtime/alarm.hpp"
+#include "server/runtime/log_throttle.hpp"
 #include "util/strings.hpp"
 
 namespace gyre {
@@ -34,7 +37,7 @@ std::optional<CommandError> check_filter(const SubscriptionPlan& plan) {
 
 // A filter would skip publications that later deltas need as their base, and the consecutive
 // publications of a pattern belong to different channels.
-bool gets_deltas(const SubscriptionPlan& plan, const TagFilters& filters) {
+bool is_granted_deltas(const SubscriptionPlan& plan, const TagFilters& filters) {
   const auto& allowed = plan.options.allowed_delta_types;
   return filters.empty() && !plan.options.is_pattern(plan.channel) &&
          std::ranges::find(allowed, plan.wanted.delta) != allowed.end();
@@ -42,7 +45,7 @@ bool gets_deltas(const SubscriptionPlan& plan, const TagFilters& filters) {
 
 // The JavaScript SDK's Protobuf build asks for ids, and then drops every push that has one: it
 // decodes them into objects, which never compare equal. Nothing reliably tells it from other SDKs.
-bool gets_compaction(const SubscriptionPlan& plan, Dialect dialect) {
+bool is_granted_compaction(const SubscriptionPlan& plan, Dialect dialect) {
   return plan.options.allow_channel_compaction && format_of(dialect) == proto::Format::json &&
          (plan.wanted.flag & proto::SubscribeRequest::flag_channel_compaction) != 0;
 }
@@ -128,6 +131,7 @@ Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionP
   emits_join_leave_ = plan.features.emit_join_leave;
   must_get_join_leave_ = plan.features.push_join_leave;
   wants_join_leave_ = plan.features.wants_join_leave;
+  is_cache_ = plan.recovery_mode == config::RecoveryMode::cache;
   if (has_unenforceable_filter())
     co_return CommandError{proto::errors::not_available, kFilterNeedsTags};
   const ClientContext& context = client_.context();
@@ -150,19 +154,24 @@ Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionP
 }
 
 Async<CommandResult> Subscription::prepare(const ChannelRules& rules, SubscriptionPlan& plan,
-                                           ReplySize* reply, PreparedSubscription& prepared) {
+                                           std::size_t* reply_bytes,
+                                           PreparedSubscription& prepared) {
   proto::SubscribeResult& result = prepared.result;
   StartOptions& delivery = prepared.delivery;
   if (plan.wanted.tf)
     delivery.filters.client = std::make_shared<proto::FilterNode>(*plan.wanted.tf);
+  // An `or` with no operands matches nothing.
+  if (plan.is_muted)
+    delivery.filters.client = std::make_shared<proto::FilterNode>(proto::FilterNode{.op = "or"});
   delivery.filters.server = server_filters();
-  result.delta = delivery.delta = gets_deltas(plan, delivery.filters);
+  result.delta = delivery.delta = is_granted_deltas(plan, delivery.filters);
   result.data = std::move(plan.authorization.grant.data);
 
   // Here a stream reads its position, and what the client has missed. Another kind of subscription
   // reads its own initial state in the same place.
-  Recovery recovery{client_, *this, rules, plan, reply, prepared};
+  Recovery recovery{client_, *this, rules, plan, reply_bytes, prepared};
   CommandResult read = co_await recovery.run();
+  is_recoverable_ = result.recoverable;
   if (!read || !is_client_side()) co_return read;
 
   result.expires = expire_at() != 0 && !plan.options.sub_refresh_proxy_enabled;
@@ -171,7 +180,7 @@ Async<CommandResult> Subscription::prepare(const ChannelRules& rules, Subscripti
   }
   result.publish_debounce =
       clamp_to_uint32(plan.options.client_publish_debounce_interval / std::chrono::milliseconds{1});
-  delivery.compact = gets_compaction(plan, client_.dialect());
+  delivery.compact = is_granted_compaction(plan, client_.dialect());
   if (delivery.compact) result.id = live_channel().id;
   co_return Done{};
 }
@@ -181,7 +190,7 @@ void Subscription::start(PreparedSubscription prepared) {
   is_started_ = true;
   client_.meter().add_subscriptions(1);
   if (context.tracer.is_on()) trace(TraceEvent::Kind::subscribe, describe_start());
-  client_.outbox().push_recovered(channel_, prepared.to_push);
+  if (!prepared.gap.empty()) tell_gap(prepared.gap);
   // A refresh may have changed the grants since prepare().
   prepared.delivery.join_leave = gets_join_leave();
   prepared.delivery.filters.server = server_filters();
@@ -196,6 +205,29 @@ void Subscription::start(PreparedSubscription prepared) {
       !std::exchange(must_report_unsubscribe_, true)) {
     context.observer->on_subscribe({client_.user(), client_.id()}, channel_);
   }
+  if (is_replaying()) stream_task_ = replay_history();
+}
+
+Async<> Subscription::replay_history() {
+  Replay replay{client_, *this};
+  co_return co_await replay.run();
+}
+
+bool Subscription::survives_gaps() const { return client_.dialect() == Dialect::plain_events; }
+
+// History shows whether anything was lost, and has it. Without history, the client has to be told.
+void Subscription::resume() {
+  stream_task_ = {};
+  if (!is_recoverable_) tell_gap("publications may have been lost on their way to this node");
+  restart(is_recoverable_);
+  if (is_replaying()) stream_task_ = replay_history();
+}
+
+void Subscription::tell_gap(std::string_view reason) {
+  flush_batch();
+  const std::string id =
+      is_replaying() ? proto::format_entry({proto::event_id_key(channel_), position()}) : "";
+  client_.outbox().send(encode_gap(channel_, reason, id));
 }
 
 std::string Subscription::describe_start() const {
@@ -213,23 +245,25 @@ void Subscription::report_unsubscribe() {
 
 void Subscription::detach() {
   if (attached()) client_.context().hub.detach(*this);
-  position_check_ = {};
+  stream_task_ = {};
 }
 
 void Subscription::tick() {
-  if (!live()) return;
+  if (has_failed()) return;
   // After a reload that has taken allow_wildcards away, a pattern would get nothing more.
   if (live_channel().is_pattern && !client_.settings().rules.is_pattern(channel_)) {
-    return fail(Fault::insufficient_state);
+    if (!survives_gaps()) return fail(Fault::insufficient_state);
+    return client_.close(proto::disconnects::insufficient_state,
+                         quote(channel_) + " is no longer a pattern");
   }
   if (has_presence_) client_.context().channels.renew_presence(channel_, client_info());
 
   const Duration interval = client_.settings().client.channel_position_check_delay;
   const TimePoint now = loop().now();
-  if (!positioned() || position_check_.running() || now - cursor().checked_at() <= interval) return;
+  if (!positioned() || stream_task_.running() || now - cursor().checked_at() <= interval) return;
   const auto& shared = live_channel().position_check;
   if (options_->shared_position_sync && shared && !shared->claim(position(), now, interval)) return;
-  position_check_ = check_position();
+  stream_task_ = check_position();
 }
 
 // If the newest publication is lost, no later offset reveals the gap. So this asks the stream.
@@ -341,6 +375,21 @@ void Subscription::trace(TraceEvent::Kind kind, std::string_view reason, std::ui
   tracer.record(event);
 }
 
+void Subscription::log_failed_recovery(const proto::StreamPosition& since,
+                                       std::string_view reason) const {
+  if (client_.context().tracer.is_on()) {
+    trace(TraceEvent::Kind::recovery, "failed: " + std::string{reason});
+  }
+  static log::Throttled failed{"recovery failed"};
+  failed.write(log::Level::info, reason,
+               {{"client", client_.id()},
+                {"user", client_.user()},
+                {"channel", channel_},
+                {"epoch", since.epoch},
+                {"offset", since.offset},
+                {"reason", reason}});
+}
+
 proto::ClientInfo Subscription::client_info() const {
   proto::ClientInfo info = client_.identity().client_info();
   info.chan_info = terms_.get().info;
@@ -350,7 +399,7 @@ proto::ClientInfo Subscription::client_info() const {
 void Subscription::on_fault(Fault fault) {
   if (fault == Fault::unencodable) {
     client_.close(proto::disconnects::inappropriate_protocol, kPayloadIsNotJson);
-  } else if (is_client_side()) {
+  } else if (is_client_side() || survives_gaps()) {
     client_.subscriptions().note_failed();
   } else {
     client_.close(proto::disconnects::insufficient_state,

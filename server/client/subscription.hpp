@@ -22,7 +22,7 @@ namespace gyre {
 struct PreparedSubscription {
   proto::SubscribeResult result;      ///< What to tell the client.
   Subscriber::StartOptions delivery;  ///< How to deliver from then on.
-  Publications to_push;               ///< Recovered publications that are not in `result`.
+  std::string_view gap;  ///< If set, the reason in a `gap` event that follows the result.
 };
 
 /// One client in one channel. SubscriptionSet::subscribe() takes it through join(), prepare() and
@@ -45,12 +45,20 @@ class Subscription final
   /// Registers with the hub and the broker, and adds the presence entry. So whatever is published
   /// later is found by prepare(), or held back for start(), or both.
   Async<CommandResult> join(const ChannelRules& rules, SubscriptionPlan& plan);
-  /// Reads the state that the client starts from. `reply` is the message that may carry recovered
-  /// publications, or null if they must all be pushed.
-  Async<CommandResult> prepare(const ChannelRules& rules, SubscriptionPlan& plan, ReplySize* reply,
-                               PreparedSubscription& prepared);
+  /// Reads the state that the client starts from. `reply_bytes` is the size so far of the message
+  /// that may carry recovered publications, or null if they must all be replayed.
+  Async<CommandResult> prepare(const ChannelRules& rules, SubscriptionPlan& plan,
+                               std::size_t* reply_bytes, PreparedSubscription& prepared);
   /// Starts delivering, and announces the join. Call it right after the result has been queued.
   void start(PreparedSubscription prepared);
+
+  /// Whether it tells its client of a gap and goes on, where others end. A plain event stream does,
+  /// since its client cannot subscribe again.
+  bool survives_gaps() const;
+  /// Goes on after a fault. Requires survives_gaps() and has_failed().
+  void resume();
+  /// Sends an event stream a `gap` event, whose id has the present position.
+  void tell_gap(std::string_view reason);
 
   /// Renews the presence entry, and checks the position if that is due.
   void tick();
@@ -86,6 +94,8 @@ class Subscription final
   /// Distinguishes it from the same client's earlier and later subscriptions to the channel.
   std::uint32_t generation() const { return generation_; }
   bool pending() const { return !is_started_; }
+  /// Whether only the newest publication is recovered.
+  bool is_cache() const { return is_cache_; }
   proto::ClientInfo client_info() const;
   CapabilitySet allow() const { return terms_.get().allow; }
   /// Its own `server_tags_filter`, and those of the connection that concern its channel.
@@ -93,6 +103,8 @@ class Subscription final
 
   /// Records an event of this subscription, if a trace is running.
   void trace(TraceEvent::Kind kind, std::string_view reason, std::uint32_t code = 0) const;
+  /// Also records it for traces. `since` is the position that could not be continued.
+  void log_failed_recovery(const proto::StreamPosition& since, std::string_view reason) const;
 
  private:
   enum class StreamCheck { unreadable, at_top, behind, other_stream };
@@ -113,6 +125,7 @@ class Subscription final
   bool gets_join_leave() const;
   bool has_unenforceable_filter() const;
   Recipient recipient() const override;
+  Async<> replay_history();
   Async<> check_position();
   Async<StreamCheck> compare_with_stream();
   void on_fault(Fault fault) override;
@@ -121,7 +134,7 @@ class Subscription final
   const std::string channel_;
   std::shared_ptr<const config::ChannelOptions> options_;  // A reload does not change them.
   Lazy<Terms> terms_;
-  Async<> position_check_;
+  Async<> stream_task_;  // The replay, and after it the checks of the position.
   const std::uint32_t generation_;
   SubscriptionSource source_ = SubscriptionSource::namespace_rule;
   bool is_started_ : 1 = false;
@@ -129,6 +142,8 @@ class Subscription final
   bool emits_join_leave_ : 1 = false;
   bool must_get_join_leave_ : 1 = false;
   bool wants_join_leave_ : 1 = false;
+  bool is_recoverable_ : 1 = false;
+  bool is_cache_ : 1 = false;
   bool must_announce_leave_ = false;
   bool must_report_unsubscribe_ = false;
 };

@@ -48,7 +48,8 @@ struct Authorization {
   SubscriptionSource source = SubscriptionSource::namespace_rule;
   SubscriptionGrant grant;
   std::unique_ptr<const TokenId> token;  ///< Null unless a subscription token allowed it.
-  bool cache_recover = false;  ///< The connect proxy asks that the newest publication be sent.
+  bool cache_recover = false;    ///< The connect proxy asks that the newest publication be sent.
+  bool is_from_backend = false;  ///< A proxy allowed it, so it gets exactly what the proxy granted.
 };
 
 /// One subscription that has been authorized and has yet to be made.
@@ -60,6 +61,8 @@ struct SubscriptionPlan {
       subscription_features(channel, options, authorization.grant.override);
   proto::SubscribeRequest wanted;  ///< Only its position, delta type, filter and flags are used.
   config::RecoveryMode recovery_mode = options.force_recovery_mode;
+  bool tells_gap = false;  ///< If it cannot recover, an event stream gets a `gap` event.
+  bool is_muted = false;   ///< It exists for its presence, and delivers no publication.
 };
 
 /// The argument of SubscriptionSet::subscribe(): subscriptions that the client is told of in one
@@ -70,7 +73,7 @@ struct SubscriptionRequest {
   const ChannelRules& rules;  ///< The plans' options are from these.
   std::span<SubscriptionPlan> plans;
   /// The size of that message without recovered publications, which are added to it while they fit.
-  /// If unset, the message cannot carry any. The rest follow it as pushes.
+  /// If unset, the message cannot carry any. The rest are replayed after it.
   std::optional<std::size_t> reply_bytes;
 
   /// Queues that message. No event of the channels reaches the client before it.

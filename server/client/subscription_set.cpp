@@ -84,8 +84,8 @@ Async<CommandResult> SubscriptionSet::prepare_all(const SubscriptionRequest& req
     if (!permit) co_return server_failure(permit.error());
   }
 
-  ReplySize reply_size{request.reply_bytes.value_or(0)};
-  ReplySize* const reply = request.reply_bytes ? &reply_size : nullptr;
+  std::optional<std::size_t> reply_bytes = request.reply_bytes;
+  std::size_t* const reply = reply_bytes ? &*reply_bytes : nullptr;
   std::vector<Async<CommandResult>> reads;
   reads.reserve(pending.size());
   for (Pending& one : pending) {
@@ -95,7 +95,8 @@ Async<CommandResult> SubscriptionSet::prepare_all(const SubscriptionRequest& req
     CommandResult prepared = co_await read;
     if (!prepared) co_return prepared;
   }
-  if (*permit && reply_size.recovered_bytes > 0) co_await MaybeYield{client_.loop(), Work::query};
+  if (*permit && reply_bytes != request.reply_bytes)
+    co_await MaybeYield{client_.loop(), Work::query};
 
   // Subscribe commands run side by side, and must not overflow the queue with their replies.
   const bool is_command = !pending.empty() && pending.front().subscription.is_client_side();
@@ -116,6 +117,11 @@ CommandResult SubscriptionSet::start_all(const SubscriptionRequest& request,
       remove(plan.channel);
     } else {
       client_.context().hub.mark_subscribed(subscription);
+      const bool is_recoverable = prepared.result.recoverable;
+      if (!plan.is_muted) {
+        client_.transport().on_subscribe(plan.channel,
+                                         is_recoverable ? &*prepared.delivery.position : nullptr);
+      }
       results.emplace(plan.channel, std::move(prepared.result));
     }
   }
@@ -126,25 +132,8 @@ CommandResult SubscriptionSet::start_all(const SubscriptionRequest& request,
   return Done{};
 }
 
-// While the client is behind on its replies, a page is dropped and read again later, one channel at
-// a time. So a slow client that recovers many channels gets them all, and holds one page at most.
-Async<EngineResult<HistoryReader::Result>> SubscriptionSet::read_history(
-    const Subscription& subscription, HistoryQuery query, HistoryReader::Purpose purpose) {
-  const ChannelRef channel{subscription.channel(), subscription.options()};
-  for (Permit reread;;) {
-    {
-      auto reading =
-          client_.context().readers.history(client_.loop()).read(channel, query, purpose);
-      auto read = co_await reading;
-      const bool reply_must_wait = client_.outbox().is_backed_up() && subscription.is_client_side();
-      if (!reply_must_wait || !read || read->page.publications.empty()) co_return read;
-    }
-    if (!reread) {
-      auto permit = co_await waiters().rereading.acquire(client_.loop(), std::nullopt);
-      reread = std::move(*permit);
-    }
-    while (client_.outbox().is_backed_up()) co_await wait_until_woken();
-  }
+Async<Expected<Permit, Semaphore::Error>> SubscriptionSet::take_replay_turn() {
+  return waiters().replaying.acquire(client_.loop(), std::nullopt);
 }
 
 Async<> SubscriptionSet::wait_while_pending(std::string_view channel) {
@@ -245,19 +234,23 @@ void SubscriptionSet::note_failed() {
   client_.defer_work();
 }
 
-void SubscriptionSet::end_failed_soon() {
-  if (std::exchange(has_failed_, false)) client_.own_task(end_failed());
+void SubscriptionSet::handle_failed_soon() {
+  if (std::exchange(has_failed_, false)) client_.own_task(handle_failed());
 }
 
 // One gap can fail the subscriptions of every client at once, so this waits for a time slice.
-Async<> SubscriptionSet::end_failed() {
+Async<> SubscriptionSet::handle_failed() {
   co_await MaybeYield{client_.loop(), Work::close};
   if (client_.closed()) co_return Done{};
   for (auto next = by_channel_.begin(); next != by_channel_.end();) {
     Subscription& subscription = *next++;
-    if (subscription.pending() || subscription.live()) continue;
-    end(subscription, proto::unsubscribes::insufficient_state,
-        "insufficient state: it may have missed publications");
+    if (!subscription.has_failed()) continue;
+    if (subscription.survives_gaps()) {
+      subscription.resume();
+    } else {
+      end(subscription, proto::unsubscribes::insufficient_state,
+          "insufficient state: it may have missed publications");
+    }
   }
   co_return Done{};
 }

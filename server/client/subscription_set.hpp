@@ -9,7 +9,7 @@
 
 #include <boost/intrusive/set.hpp>
 
-#include "server/client/history_reader.hpp"
+#include "server/backend/semaphore.hpp"
 #include "server/client/subscription.hpp"
 #include "server/client/subscription_request.hpp"
 #include "server/runtime/lazy_timer.hpp"
@@ -84,15 +84,13 @@ class SubscriptionSet {
   void start_ticking();
   void stop_ticking() { tick_timer_.cancel(); }
 
-  /// Notes that a client-side subscription has stopped delivering. This happens in the middle of a
-  /// fan-out, so ending it is left to the client's next call of end_failed_soon().
+  /// Notes that a subscription has stopped delivering. This happens in the middle of a fan-out, so
+  /// ending or resuming it is left to the client's next call of handle_failed_soon().
   void note_failed();
-  void end_failed_soon();
+  void handle_failed_soon();
 
-  /// Reads history for a pending subscription, at a moment when its reply can be sent at once.
-  Async<EngineResult<HistoryReader::Result>> read_history(const Subscription& subscription,
-                                                          HistoryQuery query,
-                                                          HistoryReader::Purpose purpose);
+  /// Waits until no other Replay of this client holds the permit. They get it in order of arrival.
+  Async<Expected<Permit, Semaphore::Error>> take_replay_turn();
 
  private:
   struct ChannelOf {
@@ -109,7 +107,7 @@ class SubscriptionSet {
   // Allocated on first use, since most clients never have to wait.
   struct Waiters {
     std::vector<Completion<Done>> completions;
-    Semaphore rereading{1, Semaphore::kNoLimit};  // One recovery at a time reads history again.
+    Semaphore replaying{1, Semaphore::kNoLimit};  // Each subscription waits at most once.
   };
 
   Subscription* find(std::string_view channel) const;
@@ -124,7 +122,7 @@ class SubscriptionSet {
   Waiters& waiters();
   Async<> wait_until_woken();
   void on_wait_timeout();
-  Async<> end_failed();
+  Async<> handle_failed();
   void schedule_tick(Duration delay);
   void on_tick();
   Async<> tick_each();

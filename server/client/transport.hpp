@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,8 @@
 #include "writer/writer.hpp"
 
 namespace gyre {
+
+struct CommandError;
 
 /// What the HTTP request that opened a connection says about its client.
 struct RequestIdentity {
@@ -40,8 +43,21 @@ class Transport {
   /// Whether the peer has hung up without close() having been called yet.
   virtual bool peer_left() const { return false; }
 
+  /// During the connect: the position from which the connection itself asks to recover a channel,
+  /// whatever the connect request says. What it has missed is then replayed, and a gap is an event.
+  virtual std::optional<proto::StreamPosition> resume_position(std::string_view /*channel*/,
+                                                               bool /*is_recoverable*/) const {
+    return std::nullopt;
+  }
+  /// The client is about to be told of a subscription. `position` is where it then stands, and is
+  /// null unless it is recoverable.
+  virtual void on_subscribe(std::string_view /*channel*/,
+                            const proto::StreamPosition* /*position*/) {}
+
   /// The connect result is about to be queued.
   virtual void on_connected() {}
+  /// The connect has failed, and the client has not been told yet.
+  virtual void on_connect_failed(const CommandError& /*error*/) {}
   /// Called after the error reply or, on a one-way transport, before the close that replaces it.
   virtual void on_connect_error(const proto::Error& /*error*/) {}
 

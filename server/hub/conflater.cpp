@@ -23,10 +23,10 @@ Conflater::Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Tran
       batch_{batch},
       transport_{transport},
       on_skip_{std::move(on_skip)} {
-  writer_.add_conflating_producer(unblocked_waker());
+  writer_.add_paced_producer(unblocked_waker());
 }
 
-Conflater::~Conflater() { writer_.remove_conflating_producer(unblocked_waker()); }
+Conflater::~Conflater() { writer_.remove_paced_producer(unblocked_waker()); }
 
 void Conflater::add(const Packet& publication) {
   if (waiting_.empty()) {

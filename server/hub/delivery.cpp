@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/event_id.hpp"
+#include "proto/server_sent_event.hpp"
+
 namespace gyre {
 namespace {
 
@@ -16,7 +19,7 @@ std::size_t size_of(const ChannelEvent& event) {
 
 bool follows(const Delivery& next, const Delivery& previous) {
   if (next.is_join_or_leave()) return previous.is_join_or_leave();
-  if (!next.is_publication() || !previous.is_publication()) return false;
+  if (!next.is_publication() || !previous.is_publication() || previous.is_final()) return false;
   if (previous.offset() == 0) return next.offset() == 0;
   return next.offset() == previous.offset() + 1 && next.event.epoch == previous.event.epoch;
 }
@@ -75,7 +78,23 @@ Packet Delivery::encode(PushStyle style) const {
     if (!publication) return {};
     push.body = std::move(publication);
   }
-  return encode_push(style.dialect, std::move(push));
+  return encode_push(style.dialect, std::move(push), event_id(style.dialect));
+}
+
+// A publication that names its channel comes from a pattern, and one channel does not end that.
+bool Delivery::is_final() const {
+  if (!is_publication() || event.publication->tags->empty()) return false;
+  return event.publication->channel.empty() &&
+         event.publication->tags->contains(std::string{proto::kFinalTag});
+}
+
+// Empty if the event changes nothing in the id of a stream with this dialect.
+std::string Delivery::event_id(Dialect dialect) const {
+  const bool ends_channel = dialect == Dialect::plain_events && is_final();
+  if (!is_event_stream(dialect) || (offset() == 0 && !ends_channel)) return {};
+  proto::EventIdEntry entry{.key = proto::event_id_key(event.channel), .is_final = ends_channel};
+  if (offset() != 0) entry.position = {offset(), event.epoch};
+  return proto::format_entry(entry);
 }
 
 const std::optional<std::string>& Delivery::delta() const {

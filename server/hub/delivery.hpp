@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -23,17 +24,18 @@ struct PushStyle {
     delta,  ///< The whole payload is sent instead if that is shorter.
   };
 
-  static constexpr std::size_t kPlainCount = 2 * kDialects;
+  static constexpr std::size_t kPlainCount = kDialects + 1;
   static constexpr std::size_t kCount = 3 * kPlainCount;
 
   /// The plain styles come first.
   std::size_t index() const {
-    return kPlainCount * static_cast<std::size_t>(payload) + 2 * static_cast<std::size_t>(dialect) +
-           (compact ? 1 : 0);
+    assert(!compact || dialect == Dialect::json);
+    return kPlainCount * static_cast<std::size_t>(payload) +
+           (compact ? kDialects : static_cast<std::size_t>(dialect));
   }
 
   Dialect dialect = Dialect::json;
-  bool compact = false;  ///< The channel's id stands for its name.
+  bool compact = false;  ///< The channel's id stands for its name. Only for `json`.
   Payload payload = Payload::plain;
 };
 
@@ -71,6 +73,8 @@ class Delivery : public Parcel {
   }
   /// Zero unless it is a publication that history keeps.
   std::uint64_t offset() const { return is_publication() ? event.publication->offset : 0; }
+  /// Whether it is a publication that ends its channel for a plain event stream.
+  bool is_final() const;
 
   ChannelEvent event;  ///< Its `previous` is the base for deltas.
   PayloadId base;
@@ -83,6 +87,7 @@ class Delivery : public Parcel {
   static constexpr std::size_t kEnvelopeBytes = 64;
 
   Packet encode(PushStyle style) const;
+  std::string event_id(Dialect dialect) const;
   const std::optional<std::string>& delta() const;
 
   mutable std::mutex encoding_;
@@ -97,7 +102,8 @@ inline const Delivery& as_delivery(const SharedParcel& parcel) {
 }
 
 /// Consecutive events of one channel that a loop delivers together: either publications with
-/// consecutive offsets, or joins and leaves. Most subscribers get the whole run as one packet.
+/// consecutive offsets, of which only the last may be final, or joins and leaves. Most subscribers
+/// get the whole run as one packet.
 ///
 /// Threads: one. Ownership: borrows the parcels.
 class DeliveryRun {

@@ -25,8 +25,8 @@ bool concerns_unpositioned(const ChannelEvent& gap) { return !gap.ongoing; }
 
 }  // namespace
 
-// What arrived while the subscription was being made, up to the writer's limit in bytes. Past
-// that the oldest are dropped, and the subscriber is told of the gap when it goes live.
+// What arrived while the subscription was being made or replayed, up to the writer's limit in
+// bytes. Past that the oldest are dropped, and the subscriber is told of the gap when it goes live.
 struct Subscriber::Held {
   std::deque<SharedParcel> parcels;
   std::size_t bytes = 0;
@@ -48,6 +48,12 @@ struct Subscriber::Held {
     }
     bytes -= limits.weight_of(oldest.bytes);
     parcels.pop_front();
+  }
+
+  void drop_stream(const WriterConfig& limits) {
+    std::erase_if(parcels, [](const auto& parcel) { return as_delivery(parcel).offset() != 0; });
+    bytes = 0;
+    for (const SharedParcel& parcel : parcels) bytes += limits.weight_of(parcel->bytes);
   }
 };
 
@@ -78,8 +84,8 @@ void Subscriber::take_over_from(const Subscriber& other) {
   fanout_->hand_over(other, *this);
   attached_at_sequence_ = other.attached_at_sequence_;
   cursor_.take_over_from(other.cursor_);
-  if (fanout_->gap_notifier().is_waiting(other) ||
-      (other.state_ == State::failed && !other.positioned())) {
+  if (fanout_->gap_notifier().is_waiting(other) || other.is_replaying() ||
+      (other.has_failed() && !other.positioned())) {
     if (!held_) held_ = std::make_unique<Held>();
     held_->gap_if_positioned = held_->gap_if_unpositioned = true;
   }
@@ -87,10 +93,8 @@ void Subscriber::take_over_from(const Subscriber& other) {
 
 void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions& options) {
   assert(loop().is_current() && state_ == State::holding);
-  state_ = State::live;
   style_.compact = start.compact;
-  const TimePoint now = loop().now();
-  cursor_.start(std::move(start.position), start.recovered, now);
+  cursor_.start(std::move(start.position), start.recovered, loop().now());
   join_leave_ = start.join_leave;
   // A token or the server API can ask for positioning in any namespace. A positioned subscriber
   // never skips publications. Nor does a pattern's, since one channel's do not replace another's.
@@ -109,16 +113,51 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
     wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_,
                                                    skip_listener_for("slow_consumer: latest"));
   }
-  plain_ = wanted.filters.empty() && !wanted.delta_base && !wanted.batch && !wanted.conflater;
-  if (!plain_) processing_ = std::make_unique<Processing>(std::move(wanted));
-
-  if (const std::unique_ptr<Held> held = std::move(held_)) {
-    const bool missed = (positioned() ? held->gap_if_positioned : held->gap_if_unpositioned) ||
-                        (join_leave_ && held->dropped_join_or_leave);
-    if (missed) on_gap();
-    for (const SharedParcel& parcel : held->parcels) deliver(as_delivery(parcel), {now});
+  if (!wanted.filters.empty() || wanted.delta_base || wanted.batch || wanted.conflater) {
+    processing_ = std::make_unique<Processing>(std::move(wanted));
   }
+  enter(start.replays ? State::replaying : State::live);
 }
+
+void Subscriber::restart(bool replays) {
+  assert(has_failed());
+  if (!replays) cursor_.start(std::nullopt, false, loop().now());
+  enter(replays ? State::replaying : State::live);
+}
+
+void Subscriber::go_live() {
+  cursor_.mark_checked(loop().now());
+  enter(State::live);
+}
+
+// What was held back arrives again in the new state.
+void Subscriber::enter(State state) {
+  state_ = state;
+  plain_ = live() && !processing_;
+  holds_stream_ = false;
+  const std::unique_ptr<Held> held = std::move(held_);
+  if (!held) return;
+  const bool missed = (positioned() ? held->gap_if_positioned : held->gap_if_unpositioned) ||
+                      (join_leave_ && held->dropped_join_or_leave);
+  if (missed) on_gap();
+  const DeliveryTime time{loop().now()};
+  for (const SharedParcel& parcel : held->parcels) deliver_or_hold(parcel, time);
+}
+
+void Subscriber::hold_stream(bool on) {
+  holds_stream_ = on;
+  if (!on && held_) held_->drop_stream(writer_.config());
+}
+
+void Subscriber::replay(const Delivery& publication) {
+  deliver(publication, {cursor_.checked_at()});
+}
+
+void Subscriber::skip_to(proto::StreamPosition position) {
+  cursor_.start(std::move(position), true, loop().now());
+}
+
+bool Subscriber::gets_deltas() const { return processing_ && processing_->delta_base; }
 
 void Subscriber::set_server_filters(std::vector<proto::SharedFilter> filters) {
   if (filters.empty() && !processing_) return;
@@ -143,10 +182,15 @@ void Subscriber::deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter
   }
 
   for (const SharedParcel& parcel : run.parcels()) {
-    const Delivery& delivery = as_delivery(parcel);
-    if (delivery.sequence <= attached_at_sequence_) continue;
-    state_ == State::holding ? hold(parcel) : deliver(delivery, time);
+    if (as_delivery(parcel).sequence > attached_at_sequence_) deliver_or_hold(parcel, time);
   }
+}
+
+void Subscriber::deliver_or_hold(const SharedParcel& parcel, const DeliveryTime& time) {
+  const Delivery& delivery = as_delivery(parcel);
+  if (state_ == State::holding) return hold(parcel);
+  if (!is_replaying() || !delivery.is_publication()) return deliver(delivery, time);
+  if (holds_stream_ || delivery.offset() == 0) hold(parcel);
 }
 
 // Whether the run's single packet gives the same result as delivering its events one by one.
@@ -184,7 +228,7 @@ void Subscriber::hold(const SharedParcel& parcel) {
 }
 
 void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
-  if (!live())
+  if (has_failed())
     return trace_skip(delivery, "the subscription is ending, since it has missed something");
   switch (delivery.event.kind) {
     case ChannelEvent::Kind::gap:

@@ -27,6 +27,9 @@ struct LiveChannel;
 /// gets, and in which style. Events that arrive between Hub::attach() and start_delivery() are held
 /// back.
 ///
+/// A positioned subscriber that is behind its stream starts by replaying. Its owner then gives it
+/// the publications from history, and those that arrive meanwhile do not overtake them.
+///
 /// Threads: its loop's. Ownership: borrows the writer. Detach it before destroying it.
 class Subscriber {
  public:
@@ -35,6 +38,8 @@ class Subscriber {
     std::optional<proto::StreamPosition> position;
     /// The client has just been sent all that it lacked up to `position`.
     bool recovered = false;
+    /// The publications after `position` are given to replay(), until go_live() is called.
+    bool replays = false;
     bool join_leave = false;
     bool compact = false;
     bool delta = false;
@@ -69,8 +74,26 @@ class Subscriber {
   /// Gives the writer what a batch or `slow_consumer` is holding back.
   void flush_batch();
 
+  // These four are for a subscriber that is replaying.
+
+  /// Whether arriving publications that have an offset are held back. Otherwise they are dropped,
+  /// along with those that are held, since the next read of history finds them.
+  void hold_stream(bool on);
+  /// Delivers a publication from history as if it had just arrived.
+  void replay(const Delivery& publication);
+  void skip_to(proto::StreamPosition position);
+  /// Delivers what was held back. Call it once replay() has reached the top that was read after the
+  /// last hold_stream(true).
+  void go_live();
+
+  /// Stops delivering, and calls on_fault().
+  void fail(Fault fault);
+
   bool attached() const { return fanout_ != nullptr; }
   bool live() const { return state_ == State::live; }
+  bool is_replaying() const { return state_ == State::replaying; }
+  bool has_failed() const { return state_ == State::failed; }
+  bool gets_deltas() const;
   // These two require attached().
   Loop& loop() const;
   LiveChannel& live_channel() const;
@@ -96,8 +119,8 @@ class Subscriber {
   void set_join_leave(bool on) { join_leave_ = on; }
   void set_server_filters(std::vector<proto::SharedFilter> filters);
 
-  /// Stops delivering permanently, and calls on_fault().
-  void fail(Fault fault);
+  /// Delivers again after a fault: by replaying from its position, or else without a position.
+  void restart(bool replays);
   /// It is called in the middle of a fan-out, so it must not detach any subscriber.
   virtual void on_fault(Fault fault) = 0;
 
@@ -110,10 +133,12 @@ class Subscriber {
   friend class GapNotifier;
   friend class Hub;
 
-  enum class State : std::uint8_t { holding, live, failed };
+  enum class State : std::uint8_t { holding, replaying, live, failed };
   struct Held;
   struct Processing;
 
+  void enter(State state);
+  void deliver_or_hold(const SharedParcel& parcel, const DeliveryTime& time);
   bool can_take_whole_run(const DeliveryRun& run, const DeliveryTime& time) const;
   bool is_excluded_from(const Delivery& delivery) const;
   void deliver(const Delivery& delivery, const DeliveryTime& time);
@@ -138,10 +163,11 @@ class Subscriber {
   const metrics::Transport transport_;
   bool plain_ = false;  // Live, with no `processing_`.
   bool join_leave_ : 1 = false;
-  bool may_skip_ : 1 = false;     // Its namespace asked to skip, so it is not told of gaps.
-  bool counted_ : 1 = false;      // Hub::mark_subscribed() has counted it.
-  std::uint32_t index_ = 0;       // Its place in the fan-out's list.
-  std::uint32_t runs_ahead_ = 0;  // Runs of the backlog that it got ahead of the pass.
+  bool may_skip_ : 1 = false;      // Its namespace asked to skip, so it is not told of gaps.
+  bool counted_ : 1 = false;       // Hub::mark_subscribed() has counted it.
+  bool holds_stream_ : 1 = false;  // See hold_stream().
+  std::uint32_t index_ = 0;        // Its place in the fan-out's list.
+  std::uint32_t runs_ahead_ = 0;   // Runs of the backlog that it got ahead of the pass.
 
   std::unique_ptr<Processing> processing_;  // Null if events go to the writer as they are.
   std::unique_ptr<Held> held_;

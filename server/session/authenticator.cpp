@@ -109,7 +109,8 @@ Expected<ConnectGrant, CommandError> Authenticator::accept_proxy_response(
                                   settings_->rules);
     result.channels[channel] = {.source = SubscriptionSource::connect_proxy,
                                 .grant = std::move(granted.grant),
-                                .cache_recover = granted.cache_recover};
+                                .cache_recover = granted.cache_recover,
+                                .is_from_backend = true};
   }
   return result;
 }
@@ -137,7 +138,9 @@ Authenticator::Result<Authorization> Authenticator::authorize(
       proxy->subscribe(client_.as_proxy_caller(), access.channel, request.data));
   ProxyResult<SubscriptionGrant> grant = co_await asking;
   if (!grant) co_return to_command_error(grant.error());
-  co_return Authorization{Source::subscribe_proxy, std::move(*grant).value_or(SubscriptionGrant{})};
+  co_return Authorization{.source = Source::subscribe_proxy,
+                          .grant = std::move(*grant).value_or(SubscriptionGrant{}),
+                          .is_from_backend = true};
 }
 
 Authenticator::Result<Authorization> Authenticator::authorize_by_token(std::string_view channel,

@@ -50,6 +50,7 @@ Async<CommandResult> run_command(Client& client, proto::Command& command) {
 
 void refuse_command(Client& client, const proto::Command& command, const CommandError& error) {
   client.log_refusal(kMethodNames[command.request.index()], channel_of(command), error);
+  if (client.state() == Client::State::connecting) client.transport().on_connect_failed(error);
   const auto* reply = std::get_if<proto::Error>(&error.for_client);
   if (reply == nullptr) {
     return client.close(std::get<proto::Disconnect>(error.for_client), error.reason);

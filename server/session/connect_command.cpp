@@ -1,5 +1,6 @@
 // The connect command, which may also make server-side subscriptions.
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <map>
@@ -12,6 +13,7 @@
 #include "server/client/registry.hpp"
 #include "server/session/authenticator.hpp"
 #include "server/session/commands.hpp"
+#include "util/strings.hpp"
 #include "util/version.hpp"
 
 namespace gyre {
@@ -48,6 +50,11 @@ proto::Disconnect as_disconnect(const config::Client& config, const proto::Error
   return disconnects::internal_server_error;
 }
 
+CommandError naming(const std::string& channel, CommandError error) {
+  error.reason.insert(0, "channel " + quote(channel) + ": ");
+  return error;
+}
+
 // The steps of one connect, and what they have found out so far.
 class ConnectCommand {
  public:
@@ -78,15 +85,21 @@ class ConnectCommand {
   Async<CommandResult> subscribe_and_reply();
 
   Async<CommandResult> disconnect_other_connections(bool has_joined);
+  CommandResult keep_only_requested_channels();
+  ChannelAccess access_to(const std::string& channel) const;
   Async<CommandResult> authorize_channel(const std::string& channel);
   void refuse_channel(const std::string& channel, const CommandError& error);
   SubscriptionPlan plan_for(const std::string& channel, Authorization authorization) const;
+  SubscriptionFeatures features_for(const SubscriptionPlan& plan,
+                                    const proto::SubscribeRequest& asked) const;
   void reply(SubscriptionRequest::Results subscriptions);
 
   Client& client_;
   const CommandId id_;
   const proto::ConnectRequest& request_;
-  const bool is_one_way_ = client_.dialect() == Dialect::one_way;
+  const bool is_one_way_ = is_one_way(client_.dialect());
+  // A plain event stream gets exactly the channels that it names, or else is refused.
+  const bool is_plain_ = client_.dialect() == Dialect::plain_events;
   Authenticator authenticator_{client_};
   const Settings& settings_ = authenticator_.settings();
   ConnectGrant grant_;                     // The steps add to its channels.
@@ -163,6 +176,7 @@ Async<CommandResult> ConnectCommand::disconnect_other_connections(bool has_joine
 // A two-way client has the subscribe command for the others. A one-way client does not, so its
 // other channels are left undecided for now.
 Async<CommandResult> ConnectCommand::add_requested_channels() {
+  if (is_plain_) co_return keep_only_requested_channels();
   const auto deny = [this](const std::string& channel, std::string reason) {
     refuse_channel(channel, {errors::permission_denied, std::move(reason)});
   };
@@ -204,6 +218,29 @@ Async<CommandResult> ConnectCommand::add_requested_channels() {
     deny(channel, "the token's claim \"channels\" is ignored, because it has subs too");
   }
   co_return Done{};
+}
+
+// The channels of the token or the connect proxy only serve as permission. The others are decided
+// as in a subscribe command.
+CommandResult ConnectCommand::keep_only_requested_channels() {
+  std::erase_if(grant_.channels, [this](const auto& entry) {
+    return !request_.subs.contains(entry.first) && entry.first != single_connection_channel_;
+  });
+  for (const auto& [channel, entry] : request_.subs) {
+    if (grant_.channels.contains(channel)) continue;
+    if (auto too_long = check_name_length(channel, settings_)) return *too_long;
+    const auto options = settings_.rules.resolve(channel);
+    if (!options) return naming(channel, to_command_error(options.error()));
+    undecided_.insert(channel);
+  }
+  return Done{};
+}
+
+ChannelAccess ConnectCommand::access_to(const std::string& channel) const {
+  const ChannelRules& rules = settings_.rules;
+  ChannelAccess access{rules, *rules.find(channel), channel, client_.user()};
+  access.granted = client_.identity().caps().in(channel, client_.user(), rules, access.options);
+  return access;
 }
 
 Async<CommandResult> ConnectCommand::register_client() {
@@ -258,16 +295,18 @@ Async<CommandResult> ConnectCommand::authorize_channel(const std::string& channe
   }
   if (client_.closed()) co_return Done{};
 
-  const ChannelAccess access{settings_.rules, *settings_.rules.find(channel), channel,
-                             client_.user()};
+  const ChannelAccess access = access_to(channel);
   auto allowed = co_await authenticator_.authorize(access, request_.subs.at(channel));
   if (allowed) {
-    allowed->source = SubscriptionSource::connect_command;
+    allowed->source = allowed->source == SubscriptionSource::caps_on_subscribe
+                          ? SubscriptionSource::caps_on_connect
+                          : SubscriptionSource::connect_command;
     grant_.channels[channel] = std::move(*allowed);
     co_return Done{};
   }
 
   CommandError& error = allowed.error();
+  if (is_plain_) co_return naming(channel, std::move(error));
   const auto* error_reply = std::get_if<proto::Error>(&error.for_client);
   if (error_reply != nullptr && error_reply->code == errors::token_expired.code) {
     error.for_client = disconnects::subscription_expired;
@@ -303,8 +342,14 @@ Async<CommandResult> ConnectCommand::subscribe_and_reply() {
   }
 
   SubscriptionRequest request{settings_.rules, plans, data_bytes + other_bytes};
+  // A page that relies on event ids sees only pushes, and not the publications in a result.
+  if (is_plain_ || std::ranges::any_of(plans, &SubscriptionPlan::tells_gap)) {
+    request.reply_bytes.reset();
+  }
   request.confirm = [this](SubscriptionRequest::Results results) { reply(std::move(results)); };
-  request.on_revoked = [this](auto& channel, auto& error) { refuse_channel(channel, error); };
+  if (!is_plain_) {
+    request.on_revoked = [this](auto& channel, auto& error) { refuse_channel(channel, error); };
+  }
   if (!single_connection_channel_.empty()) {
     request.check_when_present = [this] { return disconnect_other_connections(true); };
   }
@@ -322,15 +367,17 @@ SubscriptionPlan ConnectCommand::plan_for(const std::string& channel,
     plan.wanted.offset = asked.offset;
     plan.wanted.epoch = asked.epoch;
     plan.wanted.delta = asked.delta;
-
-    const SubscriptionGrant& grant = plan.authorization.grant;
-    ChannelAccess access{settings_.rules, plan.options, channel,
-                         client_.user(),  false,        grant.allow};
-    access.granted |=
-        client_.identity().caps().in(channel, client_.user(), settings_.rules, plan.options);
-    const RequestedFeatures requested{asked.positioned, asked.recoverable || asked.recover,
-                                      asked.join_leave};
-    plan.features = subscription_features(access, grant.override, requested.within(access.granted));
+    plan.features = features_for(plan, asked);
+  } else if (is_plain_) {
+    plan.is_muted = true;
+    plan.features = {.presence = plan.features.presence,
+                     .emit_join_leave = plan.features.emit_join_leave};
+    return plan;
+  }
+  if (auto position = client_.transport().resume_position(channel, plan.features.recoverable)) {
+    plan.wanted.recover = plan.tells_gap = true;
+    plan.wanted.offset = position->offset;
+    plan.wanted.epoch = std::move(position->epoch);
   }
   const bool has_cache =
       plan.features.recoverable && plan.recovery_mode == config::RecoveryMode::cache;
@@ -339,8 +386,27 @@ SubscriptionPlan ConnectCommand::plan_for(const std::string& channel,
   return plan;
 }
 
+SubscriptionFeatures ConnectCommand::features_for(const SubscriptionPlan& plan,
+                                                  const proto::SubscribeRequest& asked) const {
+  const SubscriptionGrant& grant = plan.authorization.grant;
+  ChannelAccess access = access_to(plan.channel);
+  access.granted |= grant.allow;
+  RequestedFeatures requested{asked.positioned, asked.recoverable || asked.recover,
+                              asked.join_leave};
+  if (!is_plain_ || plan.authorization.is_from_backend)
+    requested = requested.within(access.granted);
+  SubscriptionFeatures features = subscription_features(access, grant.override, requested);
+  if (is_plain_) {
+    // Without history every position looks current, and a reconnect would get no `gap`.
+    features.recoverable &= plan.options.has_history();
+    features.push_join_leave = false;
+  }
+  return features;
+}
+
 void ConnectCommand::reply(SubscriptionRequest::Results subscriptions) {
   const config::Client& config = settings_.client;
+  if (is_plain_) subscriptions.clear();
   proto::ConnectResult result{.data = std::move(grant_.data), .subs = std::move(subscriptions)};
   result.client = client_.id();
   result.version = version();
@@ -386,10 +452,10 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::ConnectRequest&
 void reject_connect(Client& client, const proto::Command& command, const proto::Error& error,
                     std::string_view reason) {
   client.reject_connect();
-  const bool is_one_way = client.dialect() == Dialect::one_way;
-  if (!is_one_way) client.outbox().send(client.meter().encode(client.dialect(), command, error));
+  const bool gets_replies = !is_one_way(client.dialect());
+  if (gets_replies) client.outbox().send(client.meter().encode(client.dialect(), command, error));
   client.transport().on_connect_error(error);
-  if (is_one_way) client.close(as_disconnect(client.settings().client, error), reason);
+  if (!gets_replies) client.close(as_disconnect(client.settings().client, error), reason);
 }
 
 }  // namespace gyre

@@ -259,7 +259,7 @@ Async<> Session::execute(proto::Command command) {
   const CommandResult result = co_await handler;
   if (blocks_input) keep_alive.resume();
 
-  if (client_.dialect() != Dialect::one_way) ClientMeter::on_executed(command, since_start);
+  if (!is_one_way(client_.dialect())) ClientMeter::on_executed(command, since_start);
   if (--running_commands_ == 0 && std::exchange(awaits_running_commands_, false)) {
     keep_alive.resume();
   }

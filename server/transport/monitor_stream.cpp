@@ -11,8 +11,13 @@ const WriterConfig kMonitorWriter{.max_queue_bytes = MonitorStream::kMaxQueueByt
 }  // namespace
 
 MonitorStream::MonitorStream(MonitorRequest& request)
-    : ResponseStream{request.connections, request.loop,        std::move(request.socket),
-                     kMonitorWriter,      StreamFormat::lines, !request.http.http_1_0},
+    : ResponseStream{request.connections,
+                     request.loop,
+                     std::move(request.socket),
+                     kMonitorWriter,
+                     StreamFormat::lines,
+                     !request.http.http_1_0,
+                     stream_framing(StreamFormat::lines, !request.http.http_1_0)},
       is_authorized_{std::move(request.is_authorized)} {}
 
 void MonitorStream::open() {

@@ -21,9 +21,10 @@ constexpr std::string_view kNoBufferingHeaders =
 }  // namespace
 
 ResponseStream::ResponseStream(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
-                               const WriterConfig& config, StreamFormat format, bool chunked)
+                               const WriterConfig& config, StreamFormat format, bool chunked,
+                               const Framing& framing)
     : Connection{owner, loop},
-      LoopWriter{loop, config, stream_framing(format, chunked), *socket},
+      LoopWriter{loop, config, framing, *socket},
       socket_{std::move(socket)},
       format_{format},
       chunked_{chunked} {

@@ -13,12 +13,13 @@ namespace gyre {
 /// mean. It notices a disconnect at once, and closes in such a way that the peer can read the last
 /// message.
 ///
-/// Threads: its loop's. Ownership: borrows the writer's configuration.
+/// Threads: its loop's. Ownership: borrows the writer's configuration and framing.
 class ResponseStream : public Connection, protected LoopWriter, private Socket::Listener {
  public:
-  /// If the body is not `chunked`, closing the connection marks its end.
+  /// If the body is not `chunked`, closing the connection marks its end. `framing` must agree.
   ResponseStream(Connections& owner, Loop& loop, std::unique_ptr<Socket> socket,
-                 const WriterConfig& config, StreamFormat format, bool chunked);
+                 const WriterConfig& config, StreamFormat format, bool chunked,
+                 const Framing& framing);
 
  protected:
   /// The peer has disconnected. This class closes the socket.

@@ -3,42 +3,26 @@
 #include <utility>
 
 namespace gyre {
-namespace {
-
-TransportTraits traits_of(const StreamEndpoint& endpoint, StreamFormat format) {
-  if (!endpoint.is_two_way()) return {.dialect = Dialect::one_way, .disconnect_push = true};
-  return {.dialect = format == StreamFormat::protobuf ? Dialect::protobuf : Dialect::json,
-          .disconnect_push = true,
-          .emulated = true};
-}
-
-HttpResponse response_for(const config::CodeTransforms<config::ToHttpResponse>& section,
-                          std::uint32_t failure, std::string_view text) {
-  for (const auto& [code, to] : section.transforms) {
-    if (code != failure) continue;
-    return HttpResponse::text(static_cast<int>(to.status_code),
-                              to.body.empty() ? std::string{text} : to.body);
-  }
-  return HttpResponse::text(500, "Internal Server Error");
-}
-
-}  // namespace
 
 StreamClient::StreamClient(const StreamEndpoint& endpoint, Loop& loop,
                            std::unique_ptr<Socket> socket, const HttpRequest& request,
-                           StreamFormat format)
-    : ResponseStream{endpoint.node.connections, loop,   std::move(socket),
-                     endpoint.writer,           format, !request.http_1_0},
+                           Encoding encoding)
+    : ResponseStream{endpoint.node.connections, loop,
+                     std::move(socket),         endpoint.writer,
+                     encoding.format,           !request.http_1_0,
+                     encoding.framing},
       endpoint_{endpoint},
-      session_{endpoint.node.sessions,
-               loop,
-               writer(),
-               *this,
-               traits_of(endpoint, format),
-               endpoint.node.admission.request_identity_of(request)} {
+      session_{
+          endpoint.node.sessions,
+          loop,
+          writer(),
+          *this,
+          {.dialect = encoding.dialect, .disconnect_push = true, .emulated = endpoint.is_two_way()},
+          endpoint.node.admission.request_identity_of(request)} {
   HttpResponse head;
   ClientAdmission::add_cors(request, head);
-  if (endpoint.options.connect_code_to_http_response.enabled) {
+  if (endpoint.options.connect_code_to_http_response.enabled ||
+      encoding.dialect == Dialect::plain_events) {
     held_head_ = std::make_unique<HttpResponse>(std::move(head));
   } else {
     begin(std::move(head));
@@ -56,18 +40,33 @@ void StreamClient::resume_input() {
 }
 
 void StreamClient::on_connect_error(const proto::Error& error) {
-  if (held_head_) refuse_by_status(error.code, error.message);
+  if (held_head_) refuse_by_status({error});
 }
 
 void StreamClient::close(const proto::Disconnect& why, Writer::Pending pending) {
-  held_head_ ? refuse_by_status(why.code, why.reason) : finish(pending);
+  held_head_ ? refuse_by_status({why}) : finish(pending);
 }
 
-void StreamClient::refuse_by_status(std::uint32_t code, std::string_view text) {
-  HttpResponse response = response_for(endpoint_.options.connect_code_to_http_response, code, text);
+void StreamClient::refuse_by_status(const CommandError& error) {
+  HttpResponse response = response_for(error);
   if (response.body.empty()) response.content_type = {};
-  response.headers = std::move(std::exchange(held_head_, nullptr)->headers);
+  const std::unique_ptr<HttpResponse> head = std::move(held_head_);
+  response.headers.insert(response.headers.end(), head->headers.begin(), head->headers.end());
   refuse(response);
+}
+
+HttpResponse StreamClient::response_for(const CommandError& error) const {
+  return configured_response(error).value_or(HttpResponse::text(500, "Internal Server Error"));
+}
+
+std::optional<HttpResponse> StreamClient::configured_response(const CommandError& error) const {
+  const auto& section = endpoint_.options.connect_code_to_http_response;
+  for (const auto& [code, to] : section.transforms) {
+    if (!section.enabled || code != error.code()) continue;
+    return HttpResponse::text(static_cast<int>(to.status_code),
+                              to.body.empty() ? error.text() : to.body);
+  }
+  return std::nullopt;
 }
 
 void StreamClient::on_peer_gone() {

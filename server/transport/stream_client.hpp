@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,10 +27,17 @@ struct StreamEndpoint {
 /// A session on an HTTP response, two-way or one-way.
 ///
 /// Threads: its loop's. Ownership: borrows the endpoint.
-class StreamClient final : public ResponseStream, private Transport {
+class StreamClient : public ResponseStream, private Transport {
  public:
+  /// How the messages are encoded and put in the body.
+  struct Encoding {
+    StreamFormat format;
+    const Framing& framing;
+    Dialect dialect;
+  };
+
   StreamClient(const StreamEndpoint& endpoint, Loop& loop, std::unique_ptr<Socket> socket,
-               const HttpRequest& request, StreamFormat format);
+               const HttpRequest& request, Encoding encoding);
 
   /// Two-way only: runs the commands that came with the request.
   void receive(std::string_view commands) { session_.receive(commands); }
@@ -41,6 +47,18 @@ class StreamClient final : public ResponseStream, private Transport {
   void shut_down() override { session_.client().close(proto::disconnects::shutdown); }
   bool is_client() const override { return true; }
 
+ protected:
+  Client& client() { return session_.client(); }
+  const Client& client() const { return session_.client(); }
+
+  void on_connected() override;
+
+  /// Answers a failed connect with response_for(), in place of a stream.
+  void refuse_by_status(const CommandError& error);
+  virtual HttpResponse response_for(const CommandError& error) const;
+  /// Nothing unless `connect_code_to_http_response` lists the error's code.
+  std::optional<HttpResponse> configured_response(const CommandError& error) const;
+
  private:
   void on_peer_gone() override;
   void on_output_event(WriterEvent event) override { session_.on_writer_event(event); }
@@ -49,11 +67,8 @@ class StreamClient final : public ResponseStream, private Transport {
   void close(const proto::Disconnect& why, Writer::Pending pending) override;
   void resume_input() override;
   bool is_tearing_down() const override { return session_.client().is_tearing_down(); }
-  void on_connected() override;
   void on_connect_error(const proto::Error& error) override;
   std::string_view session_id() const override { return session_id_; }
-
-  void refuse_by_status(std::uint32_t code, std::string_view text);
 
   const StreamEndpoint& endpoint_;
   const std::string session_id_ = random_uuid();

@@ -10,7 +10,7 @@
 namespace gyre {
 
 enum class StreamFormat : std::uint8_t {
-  events,    ///< Server-sent events: one JSON message each.
+  events,    ///< Server-sent events. Those of `uni_sse` have an EventFraming instead.
   lines,     ///< JSON messages, each ending in a line feed.
   protobuf,  ///< Length-prefixed messages.
 };

@@ -10,6 +10,7 @@
 #include "server/cluster/peers.hpp"
 #include "server/http/error_responses.hpp"
 #include "server/runtime/log_throttle.hpp"
+#include "server/transport/event_source_client.hpp"
 #include "server/transport/routes.hpp"
 #include "server/transport/stream_client.hpp"
 #include "util/strings.hpp"
@@ -21,6 +22,7 @@ constexpr std::chrono::seconds kWriteTimeout{1};  // Without progress.
 
 // Sets of methods, in the form of an Allow header.
 constexpr std::string_view kGetOrPost = "GET, POST";
+constexpr std::string_view kGetOrPostWithPreflight = "GET, POST, OPTIONS";
 constexpr std::string_view kPostWithPreflight = "POST, OPTIONS";
 
 constexpr std::string_view kNoSuchNode = "no running node has that id";
@@ -44,10 +46,14 @@ std::string initial_input(const HttpRequest& request) {
   return request.method == "GET" ? request.query_parameter("cf_connect") : request.body;
 }
 
-Expected<proto::ConnectRequest, proto::DecodeError> connect_request_of(const HttpRequest& request) {
+// For a one-way endpoint. Of those, only `uni_sse` takes a GET, and so a plain request.
+Expected<proto::ConnectRequest, std::string> connect_request_of(const HttpRequest& request) {
+  if (is_plain_request(request)) return plain_connect_request(request);
   const std::string text = initial_input(request);
   if (text.empty() && request.method == "GET") return proto::ConnectRequest{};
-  return parse_connect_request(text);
+  auto connect = parse_connect_request(text);
+  if (!connect) return "malformed connect request: " + connect.error().describe();
+  return std::move(*connect);
 }
 
 std::optional<HttpResponse> check_initial_input(const StreamEndpoint& endpoint,
@@ -59,16 +65,29 @@ std::optional<HttpResponse> check_initial_input(const StreamEndpoint& endpoint,
   }
   const auto connect = connect_request_of(request);
   if (connect) return std::nullopt;
-  return refuse_request(request, {.status = 400},
-                        "malformed connect request: " + connect.error().describe());
+  HttpResponse refusal{.status = 400};
+  if (is_plain_request(request)) refusal = HttpResponse::text(400, connect.error() + '\n');
+  return refuse_request(request, std::move(refusal), connect.error());
+}
+
+std::unique_ptr<StreamClient> make_client(const StreamEndpoint& endpoint, StreamFormat format,
+                                          Loop& loop, const HttpRequest& request,
+                                          std::unique_ptr<Socket> socket) {
+  Dialect dialect = endpoint.is_two_way() ? Dialect::json : Dialect::one_way;
+  if (dialect == Dialect::one_way && format == StreamFormat::events) {
+    return std::make_unique<EventSourceClient>(endpoint, loop, std::move(socket), request);
+  }
+  if (dialect == Dialect::json && format == StreamFormat::lines && has_protobuf_body(request)) {
+    format = StreamFormat::protobuf;
+    dialect = Dialect::protobuf;
+  }
+  const StreamClient::Encoding encoding{format, stream_framing(format, !request.http_1_0), dialect};
+  return std::make_unique<StreamClient>(endpoint, loop, std::move(socket), request, encoding);
 }
 
 void open_stream(const StreamEndpoint& endpoint, StreamFormat format, Loop& loop,
                  const HttpRequest& request, std::unique_ptr<Socket> socket) {
-  if (endpoint.is_two_way() && format == StreamFormat::lines && has_protobuf_body(request)) {
-    format = StreamFormat::protobuf;
-  }
-  auto client = std::make_unique<StreamClient>(endpoint, loop, std::move(socket), request, format);
+  auto client = make_client(endpoint, format, loop, request, std::move(socket));
   if (endpoint.is_two_way()) {
     client->receive(initial_input(request));
   } else {
@@ -77,11 +96,9 @@ void open_stream(const StreamEndpoint& endpoint, StreamFormat format, Loop& loop
   endpoint.node.connections.adopt(std::move(client));
 }
 
-Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, StreamFormat format) {
-  // EventSource can only GET, and sends no header that would need a CORS preflight.
-  const std::string_view methods = format == StreamFormat::events ? kGetOrPost : kPostWithPreflight;
-  Route route = endpoint->node.admission.route(EndpointKind::http_stream,
-                                               std::bind_front(check_method, methods));
+Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, StreamFormat format,
+                   Route::Check check_head) {
+  Route route = endpoint->node.admission.route(EndpointKind::http_stream, std::move(check_head));
   route.max_body_bytes = static_cast<std::size_t>(endpoint->options.max_request_body_size);
   route.max_body_option = std::string{endpoint->name} + ".max_request_body_size";
   route.check_body = [endpoint](const HttpRequest& request) {
@@ -90,6 +107,34 @@ Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, Stream
   route.take_over = [endpoint, format](Loop& loop, const HttpRequest& request, auto socket) {
     open_stream(*endpoint, format, loop, request, std::move(socket));
   };
+  return route;
+}
+
+std::optional<HttpResponse> check_event_source_head(const HttpRequest& request) {
+  if (auto response = check_method(kGetOrPostWithPreflight, request)) return response;
+  return StreamStart{request}.has_ended() ? std::optional{ended_response()} : std::nullopt;
+}
+
+// A node that is full or stopping must not make an EventSource give up for good.
+Route::Check letting_reconnects_retry(Route::Check check) {
+  return [check = std::move(check)](const HttpRequest& request) {
+    std::optional<HttpResponse> response = check(request);
+    if (response && is_reconnect(request)) response = as_retry_if_temporary(std::move(*response));
+    return response;
+  };
+}
+
+Route route_for(const std::shared_ptr<const StreamEndpoint>& endpoint, StreamFormat format) {
+  if (format != StreamFormat::events) {
+    return stream_route(endpoint, format, std::bind_front(check_method, kPostWithPreflight));
+  }
+  // The SDK's EventSource can only GET, and sends no header that would need a CORS preflight.
+  if (endpoint->is_two_way()) {
+    return stream_route(endpoint, format, std::bind_front(check_method, kGetOrPost));
+  }
+  Route route = stream_route(endpoint, format, check_event_source_head);
+  route.check_head = letting_reconnects_retry(std::move(route.check_head));
+  route.check_body = letting_reconnects_retry(std::move(route.check_body));
   return route;
 }
 
@@ -175,7 +220,7 @@ void add_stream_routes(Router& router, const TransportContext& node) {
     const auto endpoint = std::make_shared<const StreamEndpoint>(
         StreamEndpoint{name, node, options, writer_config(node.client_config, kWriteTimeout),
                        two_way ? inboxes : nullptr});
-    router.add(options.handler_prefix, stream_route(endpoint, format));
+    router.add(options.handler_prefix, route_for(endpoint, format));
   };
   add("sse", config.sse, /*two_way=*/true, StreamFormat::events);
   add("uni_sse", config.uni_sse, /*two_way=*/false, StreamFormat::events);

@@ -15,7 +15,8 @@ namespace gyre {
 
 /// A packet is encoded for one dialect, and caches only one compressed frame. So the compression
 /// options belong to the dialect, not to the endpoint, and all endpoints use the same table.
-using FramingByDialect = std::array<DeflatingFraming, kDialects>;
+using FramingByDialect =
+    std::array<DeflatingFraming, static_cast<std::size_t>(Dialect::one_way) + 1>;
 
 /// The settings that all connections of one WebSocket endpoint share.
 struct WebSocketEndpoint {

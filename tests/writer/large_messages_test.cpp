@@ -104,19 +104,6 @@ TEST(LargeMessage, WithoutProgressThePeerHasLongerWhileItsSocketIsToldToKeepLitt
   }
 }
 
-TEST(LargeMessage, PacketsBeyondTheLimitKeepTheirPlaceAndLeaveTheLimitFree) {
-  FakeConnection connection{{.max_queue_bytes = 16, .max_frame_messages = 1}};
-  block_on(connection, "a");
-  connection.enqueue("b");
-  connection.writer().write_beyond_limit(std::vector(100, Packet::messages("r")));
-  EXPECT_TRUE(connection.enqueue_each("cdefghijklmnop"));
-
-  connection.announce_room(FakeConnection::kPlenty);
-  std::string letters = connection.received();
-  std::erase_if(letters, [](char c) { return c == '[' || c == ']'; });
-  EXPECT_EQ(letters, "ab" + std::string(100, 'r') + "cdefghijklmnop");
-}
-
 TEST(LargeMessage, AnyCutOfTheStreamKeepsItWhole) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random{seed};
