@@ -10,12 +10,14 @@ admin:
   secret: "@ADMIN_SECRET@"
 health:
   enabled: true
+uni_sse:
+  enabled: true
 client:
   token:
     hmac_secret_key: "@TOKEN_SECRET@"
-  # The chat example's page.
-  allowed_origins: ["http://localhost:3000", "http://127.0.0.1:3000"]
-  # Its backend, which is asked who a client without a token is.
+  # The pages of the chat example and of the stream example.
+  allowed_origins: ["http://localhost:3000", "http://127.0.0.1:3000", "http://localhost:3001", "http://127.0.0.1:3001"]
+  # The chat's backend, which is asked who a client without a token is.
   proxy:
     connect:
       enabled: true
@@ -43,3 +45,8 @@ channel:
       presence: true
       join_leave: true
       force_push_join_leave: true
+    # For the stream example. Only a token that lists one of these channels opens it.
+    - name: answer
+      history_size: 10000
+      history_ttl: 10m
+      force_recovery: true
