@@ -11,10 +11,17 @@ export const inProject = (name) => fileURLToPath(new URL(`../../../${name}`, imp
 
 export const readProjectFile = (name) => readFileSync(inProject(name), 'utf8');
 
-/** The first `language` block of a page in docs/, with each key of `changes` replaced. */
+/**
+ * The first `language` block of a page in docs/, with each key of `changes` replaced. With a `page`
+ * such as "shell.md#A heading", it is the first after that heading.
+ */
 export function snippet(page, language, changes = {}) {
+  const [file, heading] = page.split('#');
+  const text = readProjectFile(`docs/${file}`);
+  const start = heading ? text.indexOf(`# ${heading}\n`) : 0;
+  assert.ok(start >= 0, `${file} has no heading "${heading}"`);
   const block = new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'ms');
-  let [, code] = readProjectFile(`docs/${page}`).match(block);
+  let [, code] = text.slice(start).match(block);
   for (const [from, to] of Object.entries(changes)) {
     assert.ok(code.includes(from), `the ${language} block of ${page} has no ${from}`);
     code = code.replaceAll(from, to);
