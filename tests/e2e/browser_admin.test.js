@@ -391,9 +391,8 @@ test('outlasts its server, asks again when the token is no good, and keeps the t
 
 test('works behind nginx, as docs/admin.md configures it', async (t) => {
   const server = await startServer(t, { admin: ADMIN });
-  const relay = await Relay.start(t, {
-    path: await startNginx(t, server, makeCertificate(), 'admin.md'),
-  });
+  const { socket } = await startNginx(t, server, makeCertificate(), { page: 'admin.md' });
+  const relay = await Relay.start(t, { path: socket });
   const url = `https://127.0.0.1:${relay.port}/gyre/`;
   const tab = await visit(t, url, { ...DESKTOP, ignoreHTTPSErrors: true });
   await signIn(tab);

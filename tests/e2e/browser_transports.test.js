@@ -26,7 +26,8 @@ const FRONTS = {
   },
   'behind nginx': async (t, config) => {
     const server = await startServer(t, config);
-    return { server, scheme: 'https', target: { path: await startNginx(t, server, pair) } };
+    const { socket } = await startNginx(t, server, pair);
+    return { server, scheme: 'https', target: { path: socket } };
   },
 };
 
@@ -175,6 +176,31 @@ async function listensWithoutSdk({ server, url, openTab }) {
   await shows(tab, '#status', ['force disconnect']);
 }
 
+async function resumesWithoutSdk({ server, relay, url, openTab }) {
+  const tab = await openTab(snippet('transports.md', 'html', { 'https://gyre.example.com': url }));
+  const publish = (...texts) => server.publishAll('news', texts.map((text) => ({ text })));
+  await shows(tab, '#status', ['connected']);
+
+  // At the first drop, the page has had no publication yet.
+  const expected = [];
+  for (const drop of [1, 2]) {
+    const [lost, missed, live] = ['lost', 'missed', 'live'].map((text) => `${text} ${drop}`);
+    const lostBefore = relay.lost;
+    relay.silence();
+    await publish(lost);
+    await until(() => relay.lost > lostBefore);
+    relay.cut();
+    await server.untilSubscribers('news', 0);
+    await publish(missed);
+    relay.restore();
+    await server.untilSubscribers('news', 1);
+    await publish(live);
+
+    expected.push(lost, missed, live);
+    await shows(tab, '#news li', expected);
+  }
+}
+
 for (const front of Object.keys(FRONTS)) {
   test(`Chromium ${front}`, async (suite) => {
     const browser = await startBrowser(suite, { ignoreHTTPSErrors: true });
@@ -215,6 +241,7 @@ for (const front of Object.keys(FRONTS)) {
     });
 
     if (front !== 'behind nginx') return;
+    await scenario('a plain EventSource page loses nothing in a network drop', {}, resumesWithoutSdk);
     await scenario('more streams than HTTP/1.1 would allow are open at once', {}, async (d) => {
       for (let tabs = 0; tabs < 7; tabs++) await (await tabOn(d, 'sse', 'json')).next('subscribed');
       assert.equal(await d.server.subscriberCount('news'), 7);
