@@ -2,10 +2,12 @@
 // rare messages are decoded.
 
 #include <algorithm>
+#include <cctype>
 #include <utility>
 #include <variant>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <fmt/core.h>
 
 #include "bench/load/protocol.hpp"
 #include "proto/codec.hpp"
@@ -14,6 +16,17 @@
 
 namespace gyre::load {
 namespace {
+
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool unreserved =
+        std::isalnum(byte) != 0 || letter == '-' || letter == '.' || letter == '_';
+    encoded += unreserved ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
 
 class CentrifugoProtocol final : public Protocol {
  public:
@@ -31,6 +44,11 @@ class CentrifugoProtocol final : public Protocol {
   /// The subscribes follow the connect without waiting for its reply.
   ClientHandshake handshake_for(std::string_view user,
                                 std::span<const std::string> channels) const override {
+    if (is_one_way(target_.transport)) {
+      return {.transport = target_.transport,
+              .path = target_.clients.path + '?' + one_way_query(user, channels),
+              .confirmations = 1};
+    }
     ClientHandshake handshake{.transport = target_.transport,
                               .path = target_.clients.path,
                               .subprotocol = json_ ? "" : "centrifuge-protobuf",
@@ -62,7 +80,8 @@ class CentrifugoProtocol final : public Protocol {
   void read(std::string_view& input, ProtocolListener& listener) const override {
     while (!input.empty()) {
       const std::string_view message = take_message(input);
-      if (!message.empty() && !listener.deliver(message)) read_reply(message, listener);
+      if (message.empty() || listener.deliver(message)) continue;
+      is_one_way(target_.transport) ? read_push(message, listener) : read_reply(message, listener);
     }
   }
 
@@ -133,6 +152,22 @@ class CentrifugoProtocol final : public Protocol {
     return sign_token(claims, target_.token_secret);
   }
 
+  std::string one_way_query(std::string_view user, std::span<const std::string> channels) const {
+    const std::string token = token_for(user);
+    std::string list;
+    if (target_.transport == Transport::plain_sse) {
+      for (const std::string& channel : channels) {
+        list += "channel=" + percent_encoded(channel + subscribe_suffix_) + '&';
+      }
+      return list + "token=" + token;
+    }
+    for (const std::string& channel : channels) {
+      list += fmt::format(R"({}"{}{}":{{}})", list.empty() ? "" : ",", channel, subscribe_suffix_);
+    }
+    return "cf_connect=" +
+           percent_encoded(fmt::format(R"({{"token":"{}","subs":{{{}}}}})", token, list));
+  }
+
   /// Takes a line of JSON, or a Protobuf message with its length prefix.
   std::string_view take_message(std::string_view& input) const {
     const std::string_view before = input;
@@ -160,6 +195,15 @@ class CentrifugoProtocol final : public Protocol {
       }
     } else {
       listener.send_pong(opcode(), json_ ? std::string_view{"{}"} : std::string_view{"\0", 1});
+    }
+  }
+
+  /// Reads an event of a one-way stream. Only a gap, an unsubscribe and a disconnect have a reason.
+  static void read_push(std::string_view message, ProtocolListener& listener) {
+    if (message.starts_with(R"({"connect":)")) {
+      listener.confirm();
+    } else if (message.find(R"("reason":)") != std::string_view::npos) {
+      listener.fail("the stream was interrupted by " + quote(message));
     }
   }
 

@@ -62,13 +62,16 @@ Client::Client(Poller& poller, const Endpoint& endpoint, const Protocol& protoco
 
 void Client::join() {
   open();
+  const std::string get =
+      "GET " + handshake_.path + " HTTP/1.1\r\nHost: " + address().authority() + "\r\n";
+  if (is_one_way(handshake_.transport)) return send(get + "\r\n");
   if (handshake_.transport == Transport::sse) {
     std::string request;
     append_post(request, handshake_.path, post_headers(address()), handshake_.commands.size());
     return send(request + std::exchange(handshake_.commands, {}));
   }
-  std::string request = "GET " + handshake_.path + " HTTP/1.1\r\nHost: " + address().authority() +
-                        "\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+  std::string request = get +
+                        "Upgrade: websocket\r\nConnection: Upgrade\r\n"
                         "Sec-WebSocket-Key: Z3lyZS1iZW5jaC1ub25jZQ==\r\n"
                         "Sec-WebSocket-Version: 13\r\n";
   if (!handshake_.subprotocol.empty()) {
@@ -81,7 +84,7 @@ void Client::join() {
 }
 
 void Client::on_input(std::string_view& input) {
-  const bool sse = handshake_.transport == Transport::sse;
+  const bool sse = is_sse(handshake_.transport);
   if (!upgraded_) {
     const std::optional<HttpMessage> response = take_http_head(input);
     if (!response) return;
@@ -112,8 +115,13 @@ void Client::start_websocket(const HttpMessage& response) {
 
 void Client::start_event_stream(const HttpMessage& response) {
   if (response.status() != 200) {
-    return fail("the request for SSE at " + address().path + " was answered with " +
-                quote(response.first_line()) + "; check sse.enabled");
+    std::string text = "the request for SSE at " + address().path + " was answered with " +
+                       quote(response.first_line());
+    if (response.status() == 401) text += "; check --token-secret";
+    if (response.status() == 404) {
+      text += is_one_way(handshake_.transport) ? "; check uni_sse.enabled" : "; check sse.enabled";
+    }
+    return fail(text);
   }
   upgraded_ = true;
   chunked_ = response.is_chunked();
@@ -173,7 +181,7 @@ void Client::confirm() {
 }
 
 void Client::send_pong(Opcode opcode, std::string_view payload) {
-  if (handshake_.transport == Transport::sse) return;
+  if (is_sse(handshake_.transport)) return;
   std::string frame;
   append_client_frame(frame, opcode, payload);
   send(frame);

@@ -97,11 +97,14 @@ class Options {
         ->check(CLI::IsMember({"json", "protobuf", "nats", "nchan"}));
     static const std::map<std::string, Transport> transports{{"websocket", Transport::websocket},
                                                              {"deflate", Transport::deflate},
-                                                             {"sse", Transport::sse}};
+                                                             {"sse", Transport::sse},
+                                                             {"uni_sse", Transport::uni_sse},
+                                                             {"plain_sse", Transport::plain_sse}};
     app.add_option_function<std::string>(
            "--transport",
            [&plan](const std::string& name) { plan.target.transport = transports.at(name); },
-           "How clients connect; deflate is WebSocket with compression (websocket)")
+           "How clients connect; deflate is WebSocket with compression, and plain_sse is the "
+           "plain form of uni_sse (websocket)")
         ->check(CLI::IsMember(transports));
 
     app.option_defaults()->group("Measuring");
@@ -128,6 +131,7 @@ class Options {
     count("--backend-port", plan.backend_port, 1, 65'535, "Where storm serves the connect proxy");
     count("--payload", plan.payload_bytes, Payloads::min_size, 1 << 20,
           "Bytes in a publication of stalled and overload (32768)");
+    count("--publications", plan.publications, 1, 1'000'000, "What catch-up replays (2000)");
     app.add_option("--input", plan.input_file, "The file that request and message send")
         ->check(CLI::ExistingFile);
     declare_target(plan.target);
@@ -249,6 +253,7 @@ void complete(Target& target, bool client_publish = false) {
   Address& clients = target.clients;
   Address& api = target.api;
   if (clients.path.empty() && target.transport == Transport::sse) clients.path = "/connection/sse";
+  if (clients.path.empty() && is_one_way(target.transport)) clients.path = uni_sse_path;
   if (clients.path.empty() && nchan && client_publish) clients.path = "/pubsub";
   if (clients.path.empty()) clients.path = nats ? "/" : nchan ? "/sub" : "/connection/websocket";
   if (api.path.empty()) api.path = nchan ? "/pub" : "/api";
@@ -285,13 +290,12 @@ void validate(const Plan& plan) {
   }
   require(target.transport != Transport::deflate || centrifugo,
           "--transport deflate is only for the dialects json and protobuf");
-  require(target.transport != Transport::sse || json,
-          "--transport sse is only for the dialect json");
-  require(target.transport != Transport::sse || plan.pings == 0,
-          "--transport sse cannot answer pings");
+  const bool sse = is_sse(target.transport);
+  require(!sse || json, "a --transport over SSE is only for the dialect json");
+  require(!sse || plan.pings == 0, "a --transport over SSE cannot answer pings");
   if (!load.client_publish) return;
-  require(load.subscriptions == 1 && load.batch == 0 && target.transport != Transport::sse,
-          "--client-publish does not go with --subscriptions, --batch or --transport sse");
+  require(load.subscriptions == 1 && load.batch == 0 && !sse,
+          "--client-publish does not go with --subscriptions, --batch or a --transport over SSE");
   require(load.publishers <= load.clients / load.channels,
           "with --client-publish, --publishers must be at most the clients in one channel");
 }

@@ -30,8 +30,19 @@ struct Address {
   }
 };
 
-/// How the clients' messages travel. `deflate` is WebSocket with permessage-deflate.
-enum class Transport { websocket, deflate, sse };
+/// How the clients' messages travel. `deflate` is WebSocket with permessage-deflate. `uni_sse`
+/// sends its connect request as cf_connect, and `plain_sse` is that endpoint's plain form.
+enum class Transport { websocket, deflate, sse, uni_sse, plain_sse };
+
+inline bool is_one_way(Transport transport) {
+  return transport == Transport::uni_sse || transport == Transport::plain_sse;
+}
+
+inline bool is_sse(Transport transport) {
+  return transport == Transport::sse || is_one_way(transport);
+}
+
+inline constexpr const char* uni_sse_path = "/connection/uni_sse";
 
 /// The server under load.
 struct Target {
@@ -96,6 +107,7 @@ struct CrowdPlan {
   double scale = 1;
   std::uint16_t backend_port = 0;
   std::uint32_t payload_bytes = 32 << 10;
+  std::uint32_t publications = 2000;
   std::string input_file;
 
   std::uint32_t probe_rate = 500;

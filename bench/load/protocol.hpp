@@ -20,6 +20,7 @@ struct ClientHandshake {
   std::string path;
   std::string subprotocol;
   /// WebSocket frames that follow the upgrade, or the body of the request that opens an SSE stream.
+  /// A one-way stream has none, because its request is in `path`.
   std::string commands;
   /// How many calls of ProtocolListener::confirm() the server's replies will cause.
   std::size_t confirmations = 0;

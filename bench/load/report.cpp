@@ -190,6 +190,7 @@ std::string json_report(const Plan& plan, const Result& result) {
   json.key("deliveries").number(derived.deliveries);
   put("deliveries_per_second", derived.deliveries_per_second);
   put("deliveries_per_read", derived.deliveries_per_read);
+  put("bytes_per_delivery", per(to_double(result.main.bytes), to_double(result.main.deliveries)));
   json.key("pings").number(result.main.pings);
   put_latency("latency", result.main.latency);
   put_latency("quiet", result.quiet.latency);

@@ -42,7 +42,9 @@ class Subscriber final : public Client {
   void on_input(std::string_view& input) override {
     const std::uint64_t before = record_.stats.deliveries;
     read_at_ = Clock::now();
+    const std::size_t size = input.size();
     Client::on_input(input);
+    record_.stats.bytes += size - input.size();
     if (record_.stats.deliveries == before) return;
     ++record_.stats.reads;
     record_.last_delivery = read_at_;

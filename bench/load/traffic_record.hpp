@@ -15,6 +15,7 @@ struct DeliveryStats {
   std::uint64_t published = 0;
   std::uint64_t deliveries = 0;
   std::uint64_t reads = 0;  // Reads that brought at least one delivery.
+  std::uint64_t bytes = 0;  // What subscribers have read, with its framing but without TLS.
   std::uint64_t pings = 0;  // Pings that subscribers have answered.
   Histogram latency;
 };

@@ -8,6 +8,8 @@ export const { GYRE, FLOOR, CENTRIFUGO } = /** @type {const} */ ({
 });
 
 export const PACED = { clients: 5000, channels: 1, rate: 10 };
+// With a connection for each, all 64 messages can reach a server at once.
+export const BURST = { clients: 1000, channels: 1, outstanding: 64, publishers: 64 };
 export const UNICAST = { clients: 5000, channels: 5000, rate: 10000 };
 
 /** No ping and no log line falls inside a measurement. */

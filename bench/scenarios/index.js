@@ -5,6 +5,7 @@ import { MEMORY } from './memory.js';
 import { HEADLINE, PEERS } from './peers.js';
 import { SCALING } from './scaling.js';
 import { SIZES } from './sizes.js';
+import { STREAMS } from './streams.js';
 import { TENANTS } from './tenants.js';
 
 /**
@@ -66,6 +67,7 @@ export const GROUPS = {
   scaling: SCALING,
   features: FEATURES,
   tenants: TENANTS,
+  streams: STREAMS,
   memory: MEMORY,
   crowds: CROWDS,
   sizes: SIZES,

@@ -1,5 +1,5 @@
 // Gyre beside other servers and the floor, under loads that all of them can take.
-import { CENTRIFUGO, FLOOR, GYRE, PACED, UNICAST } from './common.js';
+import { BURST, CENTRIFUGO, FLOOR, GYRE, PACED, UNICAST } from './common.js';
 import {
   BUSY, CLOSED_LOOP, CONNECT_CPU, COUNT, CPU, MEMORY, MICROSECONDS, OPEN_LOOP, P50, P99, field,
 } from './figures.js';
@@ -24,8 +24,6 @@ const WITH_TLS = [GYRE, CENTRIFUGO, NATS, NCHAN].map((contender) => ({
 const NATS_IN_BURSTS = { ...NATS, load: { ...NATS.load, publishers: 1 } };
 const IN_BURSTS = [GYRE, FLOOR, CENTRIFUGO, BATCHED, NATS_IN_BURSTS, NCHAN];
 
-// With a connection for each, all 64 messages can reach a server at once.
-const BURST = { clients: 1000, channels: 1, outstanding: 64, publishers: 64 };
 const MANY_CLIENTS = { clients: 10000, channels: 100 };
 
 const COST = { contenders: EVERYONE, figures: OPEN_LOOP };

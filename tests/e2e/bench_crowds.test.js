@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { WebSocket, WebSocketServer } from 'ws';
 import { CROWDS } from '../../bench/scenarios/crowds.js';
+import { STREAMS } from '../../bench/scenarios/streams.js';
 import { runGenerator } from '../support/js/bench.js';
 import {
   NO_PINGS, defer, openChannels, reservePort, startBackend, startServer,
@@ -12,7 +13,8 @@ import {
 
 /** A server on one loop, with a namespace for each crowd. */
 function startGyre(t, { client } = {}) {
-  const namespaces = Object.entries(CROWDS).map(([name, { setup }]) => ({
+  const crowds = { ...CROWDS, 'catch-up': STREAMS['catch-up/memory'] };
+  const namespaces = Object.entries(crowds).map(([name, { setup }]) => ({
     ...setup.config['channel.namespaces'][0],
     name: name.replace('crowds/', ''),
   }));
@@ -110,6 +112,7 @@ test('a message that is lost, repeated or incomplete fails the run', async (t) =
     ['presence', damage(/"user":"1"/, 2, '"name":"1"'), /a presence list lacks a member/],
     ['batch-shared', damage(/^.*"batch-shared:b".*$/, 1), /lost, repeated or damaged/],
     ['recoveries', damage(/"recovered":true/, 2, '"recovered":false'), /did not recover/],
+    ['catch-up', damage(/^.*"catch-up:answer".*"offset":700\b.*$/, 2), /lost, repeated or damaged/],
   ]) {
     const server = await startGyre(t);
     const port = await startRelay(t, server, edit);

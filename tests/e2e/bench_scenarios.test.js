@@ -60,6 +60,20 @@ describe('scenarios', { concurrency: 4 }, () => {
     }
   }
 
+  test('event-ids has ids in both forms, and none in the stream that they are compared with', async () => {
+    const scenario = SCENARIOS.get('event-ids/paced');
+    const bytes = [];
+    for (const contender of scenario.contenders) {
+      const sample = await runTiny(scenario, contender);
+      assert.equal(sample.ok, true, sample.first_trouble);
+      bytes.push(sample.bytes_per_delivery);
+    }
+    const [withIds, without, plain] = bytes;
+    const [PAYLOAD_BYTES, LEAST_ID_BYTES] = [128, 20];
+    assert.ok(withIds > without + LEAST_ID_BYTES, String(bytes));
+    assert.ok(plain > PAYLOAD_BYTES + LEAST_ID_BYTES && plain < withIds, String(bytes));
+  });
+
   test('tls-connect resumes sessions on two threads', async () => {
     const scenario = SCENARIOS.get('tls-connect');
     const contender = scenario.contenders.find(({ twoCores }) => twoCores);

@@ -93,16 +93,41 @@ test('every scenario passes on NATS, which takes the secret as its token', async
 });
 
 test('clients use compression or SSE, if the server has it', async (t) => {
-  const able = await startGyre(t, { websocket: { compression: true }, sse: { enabled: true } });
+  const enabled = { enabled: true };
+  const able = await startGyre(t, { websocket: { compression: true }, sse: enabled, uni_sse: enabled });
   const unable = await startGyre(t);
   for (const [transport, cause] of [
     ['deflate', /declined to compress/],
     ['sse', /404 Not Found; check sse.enabled/],
+    ['uni_sse', /404 Not Found; check uni_sse.enabled/],
+    ['plain_sse', /404 Not Found; check uni_sse.enabled/],
   ]) {
     const line = `spikes --clients 3 --rate 40 --burst 8 --payload 40000 --transport ${transport}`;
     assert.equal((await measure(able.port, line)).deliveries, 24);
     await assertCannotRun(unable.port, line, cause);
   }
+});
+
+test('a one-way stream reads several channels, and says why it is turned away', async (t) => {
+  const { port } = await startGyre(t, { uni_sse: { enabled: true } });
+  for (const [transport, cause] of [
+    ['uni_sse', /interrupted by .*invalid token/],
+    ['plain_sse', /401 Unauthorized; check --token-secret/],
+  ]) {
+    const line = `multi --clients 2 --channels 8 --rate 80 --channel-prefix a+b= --transport ${transport}`;
+    assert.equal((await measure(port, line)).deliveries, 2 * 16);
+    assert.doesNotMatch(await assertCannotRun(port, `${line} --token-secret hunter2`, cause), /hunter2/);
+  }
+});
+
+test('a gap in a one-way stream fails the run', async (t) => {
+  const server = http.createServer((_, response) => {
+    response.write('event: connect\ndata: {"connect":{}}\n\n:\n\n');
+    response.write('event: gap\ndata: {"channel":"bench0","reason":"trimmed"}\n\n');
+  });
+  const result = await measure(await listenOnLoopback(t, server), 'idle --clients 1 --transport plain_sse', 1);
+  assert.deepEqual(faultsOf(result), { disconnects: 1 });
+  assert.match(result.first_trouble, /trimmed/);
 });
 
 test('a quiet channel has a latency of its own', async (t) => {
@@ -233,7 +258,7 @@ test('it says what is wrong with a command line or with this machine', async (t)
     ['paced --payload 31', /--payload/],
     ['paced --clients 2 --channels 3', /some would be empty/],
     ['paced --dialect nats --batch 2', /--batch is only for/],
-    ['paced --dialect protobuf --transport sse', /--transport sse is only for/],
+    ['paced --dialect protobuf --transport sse', /over SSE is only for/],
     ['pings --rate 5', /only while nothing is published/],
     ['rooms --publishers 11', /at most the clients in one channel/],
     ['multi --client-publish', /does not go with --subscriptions/],

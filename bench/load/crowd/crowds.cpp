@@ -7,7 +7,7 @@
 
 namespace gyre::load {
 
-const std::array<Crowd, 23> crowds{{
+const std::array<Crowd, 25> crowds{{
     {"leave", "half of a room of 10,000 with join and leave drops", leave_room},
     {"join", "that room joins", join_room},
     {"handshakes", "5,000 TLS handshakes", tls_handshakes},
@@ -18,6 +18,9 @@ const std::array<Crowd, 23> crowds{{
      [](CrowdRun& run) { resubscribe(run, 10); }},
     {"reconnect", "10,000 clients connect at once and recover 10 publications", reconnect},
     {"recoveries", "2,000 recoveries of 300 KB", recover},
+    {"catch-up", "2,000 clients each replay --publications from history", catch_up},
+    {"catch-up-plain", "the same with from=start, in the plain form of uni_sse",
+     catch_up_in_plain_form},
     {"batch", "a batch of 2,000 publications to a channel of 10,000", batch_to_one_channel},
     {"batch-shared", "the same, alternating between two channels with the same 10,000",
      batch_to_shared_channels},

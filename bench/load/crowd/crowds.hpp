@@ -27,6 +27,8 @@ void storm(CrowdRun& run);
 // publications.cpp
 void recover(CrowdRun& run);
 void reconnect(CrowdRun& run);
+void catch_up(CrowdRun& run);
+void catch_up_in_plain_form(CrowdRun& run);
 void batch_to_one_channel(CrowdRun& run);
 void batch_to_shared_channels(CrowdRun& run);
 void batch_to_separate_channels(CrowdRun& run);
@@ -52,7 +54,7 @@ struct Crowd {
   void (*run)(CrowdRun& run);
 };
 
-extern const std::array<Crowd, 23> crowds;
+extern const std::array<Crowd, 25> crowds;
 
 /// Returns the figures as one line of JSON. Throws Failure.
 std::string run_crowd(const CrowdPlan& plan);

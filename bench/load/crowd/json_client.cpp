@@ -1,5 +1,7 @@
 #include "bench/load/crowd/json_client.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "server/auth/jwt.hpp"
@@ -26,7 +28,10 @@ ClientHandshake handshake_of(const ServerAccess& server, std::string_view connec
 
 JsonClient::JsonClient(Poller& poller, const ServerAccess& server, std::string_view connect,
                        std::span<const std::string> channels)
-    : Client{poller, server.clients, *server.protocol, handshake_of(server, connect, channels)} {
+    : JsonClient{poller, server, handshake_of(server, connect, channels)} {}
+
+JsonClient::JsonClient(Poller& poller, const ServerAccess& server, ClientHandshake handshake)
+    : Client{poller, server.clients, *server.protocol, std::move(handshake)} {
   join();
 }
 

@@ -19,6 +19,8 @@ class JsonClient final : public Client {
   /// `connect` is the body of its connect command.
   JsonClient(Poller& poller, const ServerAccess& server, std::string_view connect,
              std::span<const std::string> channels = {});
+  /// For a one-way stream, which takes no command().
+  JsonClient(Poller& poller, const ServerAccess& server, ClientHandshake handshake);
 
   /// Sends a command, such as `"history":{"channel":"news"}`. An error reply closes the client.
   void command(std::string_view member);

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <fmt/core.h>
@@ -98,6 +99,41 @@ std::string publish_missed(CrowdRun& run, const std::string& channel, const std:
                      published.substr(start, published.find('"', start) - start));
 }
 
+/// A long history that many clients replay. One more publication is made once they have asked, and
+/// each must get it after all the others.
+class Replay {
+ public:
+  explicit Replay(CrowdRun& run) : run_{run} {
+    // A large call would leave free memory in the server, which would hide the replay's growth.
+    constexpr std::size_t per_call = 100;
+    for (std::size_t first = 0; first < count_; first += per_call) {
+      const std::size_t end = std::min(first + per_call, count_);
+      subscribe_ = publish_missed(run, channels_[0], sequence_.batch(first, end));
+    }
+  }
+
+  const std::vector<std::string>& channels() const { return channels_; }
+  /// The command that recovers from offset 0.
+  const std::string& subscribe() const { return subscribe_; }
+
+  /// The server is stopped while `ask` has the clients send their requests.
+  void measure(std::deque<JsonClient>& clients, const CrowdRun::Step& ask) {
+    for (JsonClient& client : clients) sequence_.add_reader(client, channels_);
+    run_.measure_at_once(ask, [&] {
+      expect_success(run_.call("batch", sequence_.batch(count_, count_ + 1)));
+      sequence_.wait_for_readers(run_);
+    });
+    run_.report("replayed", static_cast<double>(clients.size() * count_));
+  }
+
+ private:
+  CrowdRun& run_;
+  std::size_t count_ = run_.plan().publications;
+  std::vector<std::string> channels_{run_.channel("answer")};
+  Sequence sequence_{channels_, count_ + 1, 128};
+  std::string subscribe_;
+};
+
 }  // namespace
 
 void batch_to_one_channel(CrowdRun& run) {
@@ -131,6 +167,33 @@ void recover(CrowdRun& run) {
     }
   };
   run.measure_at_once(ask, [&] { missed.wait_for_readers(run); });
+}
+
+void catch_up(CrowdRun& run) {
+  Replay replay{run};
+  auto clients = run.connect(run.scaled(2000));
+  replay.measure(clients, [&] {
+    for (JsonClient& client : clients) client.command(replay.subscribe());
+  });
+}
+
+void catch_up_in_plain_form(CrowdRun& run) {
+  Replay replay{run};
+  Target target = run.plan().target;
+  target.transport = Transport::plain_sse;
+  target.clients.path = uni_sse_path;
+  const ServerAccess server{target, {}};
+
+  // The sockets are connected first, because the kernel's backlog may not hold them all. Their
+  // requests are sent by the first poll, which is while the server is stopped.
+  std::deque<JsonClient> clients;
+  while (clients.size() < run.scaled(2000)) {
+    ClientHandshake handshake =
+        server.protocol->handshake_for(std::to_string(clients.size()), replay.channels());
+    handshake.path += "&from=start";
+    clients.emplace_back(run.poller(), server, std::move(handshake));
+  }
+  replay.measure(clients, [] {});
 }
 
 void reconnect(CrowdRun& run) {
