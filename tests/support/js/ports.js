@@ -11,7 +11,10 @@ const LAST_PORT = 32_000;
 /** Has a TCP or HTTP server of Node's listen on loopback until test `t` ends. Returns its port. */
 export async function listenOnLoopback(t, server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  defer(t, () => server.close().closeAllConnections?.());
+  defer(t, () => {
+    server.close();
+    server.closeAllConnections?.();
+  });
   return server.address().port;
 }
 
