@@ -11,8 +11,8 @@ const port = Number(process.env.PORT ?? 3001);
 
 /** Put your language model here. @param {string} question */
 async function* generate(question) {
-  const filler = ' Reload the page, and this answer goes on.'.repeat(8);
-  for (const word of `You asked: ${question}${filler}`.split(/(?= )/)) {
+  const filler = [1, 2, 3, 4, 5, 6].map((n) => `This is sentence ${n} of 6, and a reload loses nothing.`);
+  for (const word of ['You asked:', question, ...filler].join(' ').split(/(?= )/)) {
     if (word === ' fail') throw new Error('The model was asked to fail.');
     yield sleep(100, word);
   }

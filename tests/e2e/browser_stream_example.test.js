@@ -8,7 +8,7 @@ import {
   readProjectFile, reservePort, signToken, startServer, tempDir, unixTime, until,
 } from '../support/js/index.js';
 
-const FILLER = ' Reload the page, and this answer goes on.'.repeat(8);
+const FILLER = range(1, 6).map((n) => ` This is sentence ${n} of 6, and a reload loses nothing.`).join('');
 // Its answer takes longer than any test.
 const LONG_QUESTION = range(1, 2000).join(' ');
 

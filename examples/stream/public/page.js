@@ -13,8 +13,8 @@ function read(url) {
   stop('Connecting…');
   answer.replaceChildren();
   source = new EventSource(url);
-  source.onopen = () => (status.textContent = 'Answering…');
   source.onmessage = (event) => answer.append(JSON.parse(event.data));
+  source.addEventListener('connect', () => (status.textContent = 'Answering…'));
   source.addEventListener('gap', () => answer.append(' [words are missing here] '));
   source.addEventListener('done', () => stop('Done.'));
   source.addEventListener('failed', () => stop('The answer failed before its end.'));
