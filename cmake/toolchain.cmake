@@ -23,6 +23,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
   # It takes a source file that is part of a larger unit for a header.
   add_compile_options($<$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>:-Wno-subobject-linkage>)
+  # In a coroutine's loop, g++ 12 may pack two registers into a vector before it has loaded them. A
+  # shared_ptr that is carried to the next iteration is then released twice, as in Replay::send().
+  add_compile_options(-fno-tree-slp-vectorize)
   # By default inlining may grow a large unit by 40%, which costs a publish 4% more instructions.
   # A target cannot have a value of its own: g++ takes that of the precompiled header.
   add_compile_options(--param=inline-unit-growth=70)
