@@ -9,6 +9,7 @@
 #include "server/client/client.hpp"
 #include "server/client/history_gap.hpp"
 #include "server/client/registry.hpp"
+#include "server/client/replay.hpp"
 #include "server/hub/encoding.hpp"
 #include "server/hub/live_channel.hpp"
 #include "server/metrics/series.hpp"
@@ -158,7 +159,10 @@ bool Recovery::is_too_large_for_client(std::span<const SharedPublication> first,
 // The client has missed `missed`, and then `unread` more.
 Async<> Recovery::accept(std::span<const SharedPublication> missed, std::uint64_t unread) {
   prepared_.result.recovered = prepared_.delivery.recovered = true;
-  const std::size_t done = co_await add_to_result(missed);
+  // If a replay follows anyway, the reply stays small, so that it does not time out on a slow link.
+  const bool may_all_fit = unread == 0 && max_encoded_bytes(missed) <= kMaxRecoveryReplyBytes;
+  auto adding = add_to_result(missed, may_all_fit ? kMaxRecoveryReplyBytes : Replay::kMaxPageBytes);
+  const std::size_t done = co_await adding;
   if (done < missed.size() || unread > 0) {
     const std::uint64_t reached = missed.front()->offset - 1 + done;
     replay_from({reached, prepared_.result.epoch});
@@ -169,9 +173,10 @@ Async<> Recovery::accept(std::span<const SharedPublication> missed, std::uint64_
   co_return Done{};
 }
 
-// Returns how many of `missed` the result has dealt with. With deltas, the first that it gets is
-// whole, and each other one is a delta from the one before.
-Async<std::size_t> Recovery::add_to_result(std::span<const SharedPublication> missed) {
+// Returns how many of `missed` the result has dealt with before the reply reached `max_bytes`. With
+// deltas, the first that it gets is whole, and each other one is a delta from the one before.
+Async<std::size_t> Recovery::add_to_result(std::span<const SharedPublication> missed,
+                                           std::size_t max_bytes) {
   const proto::Publication* base = nullptr;
   std::size_t done = 0;
   for (; done < missed.size(); ++done) {
@@ -186,7 +191,7 @@ Async<std::size_t> Recovery::add_to_result(std::span<const SharedPublication> mi
       if (base != nullptr) delta = useful_delta(*base->data, *publication.data);
       sent = for_delta_subscriber(client_.dialect(), publication, delta);
     }
-    if (!sent || !reserve_in_reply(max_encoded_bytes(*sent))) break;
+    if (!sent || !reserve_in_reply(max_encoded_bytes(*sent), max_bytes)) break;
     prepared_.result.publications.push_back(std::move(sent));
     prepared_.delivery.delta_base_offset = publication.offset;
     base = &publication;
@@ -204,13 +209,13 @@ bool Recovery::is_for_client(const proto::Publication& publication) {
   return !is_excluded;
 }
 
-bool Recovery::reserve_in_reply(std::size_t bytes) {
+bool Recovery::reserve_in_reply(std::size_t bytes, std::size_t max_bytes) {
   const Writer& writer = client_.writer();
   const std::size_t total = *reply_bytes_ + bytes;
   // Many large replies, to subscribes that run side by side, would get the client closed as slow.
   const bool has_room =
       !writer.blocked() || writer.stalled_bytes() + total <= writer.config().max_queue_bytes / 2;
-  if (!has_room || client_.outbox().is_backed_up() || total > kMaxRecoveryReplyBytes) return false;
+  if (!has_room || client_.outbox().is_backed_up() || total > max_bytes) return false;
   *reply_bytes_ = total;
   return true;
 }

@@ -35,9 +35,10 @@ class Recovery {
   Async<CommandResult> recover_cache(const HistoryPage& page);
   bool is_too_large_for_client(std::span<const SharedPublication> first, bool has_more) const;
   Async<> accept(std::span<const SharedPublication> missed, std::uint64_t unread);
-  Async<std::size_t> add_to_result(std::span<const SharedPublication> missed);
+  Async<std::size_t> add_to_result(std::span<const SharedPublication> missed,
+                                   std::size_t max_bytes);
   bool is_for_client(const proto::Publication& publication);
-  bool reserve_in_reply(std::size_t bytes);
+  bool reserve_in_reply(std::size_t bytes, std::size_t max_bytes);
   void replay_from(proto::StreamPosition position);
   CommandResult refuse(std::string_view reason);
   void trace_success(std::uint64_t count) const;

@@ -114,19 +114,13 @@ Async<> Replay::send(const HistoryPage& page) {
   std::size_t count = 0;
   std::size_t bytes = 0;
   for (const SharedPublication& publication : page.publications) {
-    SharedPublication base = std::exchange(previous, publication);
+    const SharedPublication base = std::exchange(previous, publication);
     if (publication->offset <= subscription_.position().offset) continue;
     co_await MaybeYield{client_.loop(), Work::query};
     if (!is_running() || !may_send(*publication)) co_return Done{};
 
-    Delivery delivery{{.channel = subscription_.channel(),
-                       .publication = publication,
-                       .epoch = page.top.epoch,
-                       .previous = std::move(base)}};
-    delivery.channel_id = subscription_.live_channel().id;
-    subscription_.replay(delivery);
+    bytes += deliver(publication, base);
     ++count;
-    bytes += delivery.wire_bytes();
     if (bytes >= max_page_bytes_) break;
   }
   if (count == 0) co_return Done{};
@@ -138,6 +132,17 @@ Async<> Replay::send(const HistoryPage& page) {
   subscription_.flush_batch();
   client_.writer().flush();
   co_return Done{};
+}
+
+// Returns roughly how many bytes it takes.
+std::size_t Replay::deliver(const SharedPublication& publication, const SharedPublication& base) {
+  Delivery delivery{{.channel = subscription_.channel(),
+                     .publication = publication,
+                     .epoch = subscription_.position().epoch,
+                     .previous = base}};
+  delivery.channel_id = subscription_.live_channel().id;
+  subscription_.replay(delivery);
+  return delivery.wire_bytes();
 }
 
 // Ends the subscription before a publication that would cut the client off again.

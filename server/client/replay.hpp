@@ -41,6 +41,7 @@ class Replay {
   Async<EngineResult<HistoryReader::Result>> read_page();
   void handle_gap(HistoryPage& page);
   Async<> send(const HistoryPage& page);
+  std::size_t deliver(const SharedPublication& publication, const SharedPublication& base);
   bool may_send(const proto::Publication& publication);
   Waker unblocked_waker() { return Waker::to<&Alarm::wake>(unblocked_); }
 

@@ -38,11 +38,15 @@ std::size_t max_encoded_bytes(const proto::Publication& publication) {
   return bytes;
 }
 
-std::size_t reply_bytes(const Publications& publications) {
-  if (publications.size() == 1) return publications.front()->payload_bytes();
+std::size_t max_encoded_bytes(std::span<const SharedPublication> publications) {
   std::size_t bytes = 0;
   for (const SharedPublication& one : publications) bytes += max_encoded_bytes(*one);
   return bytes;
+}
+
+std::size_t reply_bytes(const Publications& publications) {
+  if (publications.size() == 1) return publications.front()->payload_bytes();
+  return max_encoded_bytes(publications);
 }
 
 std::size_t reply_bytes(const proto::ClientInfo& client) {

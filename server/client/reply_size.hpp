@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -18,12 +19,13 @@ namespace gyre {
 
 using Publications = std::vector<SharedPublication>;
 
-// These three are upper bounds for every dialect.
+// These are upper bounds for every dialect.
 
 /// A connect or subscribe result, without its data, its publications and any nested results.
 inline constexpr std::size_t kMaxBareResultBytes = 320;
 std::size_t max_quoted_bytes(std::string_view text);
 std::size_t max_encoded_bytes(const proto::Publication& publication);
+std::size_t max_encoded_bytes(std::span<const SharedPublication> publications);
 
 /// What a reply counts for against `channel.max_publication_size`. A lone publication counts as it
 /// did when it was published, so that whatever was accepted can be read back.

@@ -225,19 +225,20 @@ for (const [name, engineFor] of Object.entries({
   Redis: async (t) => (await startRedis(t)).engine(PATIENT),
   SQLite: (t) => (sqliteEngine(t)),
 })) {
-  test(`${name} stops reading a history that is far over the limit`, async (t) => {
-    const channel = { ...openChannels({ ...RECOVERY, allow_history_for_client: true }), max_publication_size: 10_000 };
+  test(`${name} stops reading a history that is far over the limit, and recovers it in pages`, async (t) => {
+    const options = { ...RECOVERY, history_size: 201, allow_history_for_client: true };
+    const channel = { ...openChannels(options), max_publication_size: 10_000 };
     const server = await start(t, { engine: await engineFor(t), channel });
     const { epoch } = await server.publish('news', 0);
-    await server.publishAll('news', range(1, 60).map(() => payload(9000)));
+    const missed = range(1, 200).map(() => payload(9000));
+    await server.publishAll('news', missed);
     const client = await server.connect();
 
     assert.equal(await client.refusal('history', { channel: 'news', limit: -1 }), TOO_LARGE.code);
     const result = await client.subscribe('news', { recover: true, epoch, offset: 1 });
 
-    assert.deepEqual([result.recovered, result.offset], [undefined, 61]);
-    await server.logged(/it missed far more than channel.max_publication_size/);
-    assert.equal((await server.result('history', { channel: 'news', limit: -1 })).publications.length, 61);
+    assertSame(await client.recovered(result, missed.length), missed);
+    assert.equal((await server.result('history', { channel: 'news', limit: -1 })).publications.length, 201);
   });
 }
 
@@ -357,15 +358,18 @@ test('recoveries that a client is slow to read do not make it slow', async (t) =
   await server.publish('c1', 'live');
   client.socket.resume();
 
-  assert.ok((await Promise.all(subscribing)).every(({ recovered }) => recovered));
-  const pushes = await client.nextPushes(401);
-  for (const channel of channels) {
-    const received = pushes.filter((push) => push.channel === channel).map(({ pub }) => pub.data);
+  const results = await Promise.all(subscribing);
+  assert.ok(results.every(({ recovered }) => recovered));
+  const inResults = results.map(({ publications = [] }) => publications);
+  const pushes = await client.nextPushes(401 - inResults.flat().length);
+  for (const [i, channel] of channels.entries()) {
+    const pushed = pushes.filter((push) => push.channel === channel).map(({ pub }) => pub);
+    const received = [...inResults[i], ...pushed].map(({ data }) => data);
     assertSame(received, channel === 'c1' ? [...missed, 'live'] : missed);
   }
 });
 
-test('the recoveries of one connect share its 1 MiB, and the limit', async (t) => {
+test('the recoveries of one connect share its 1 MiB, and the rest is pushed whatever its size', async (t) => {
   const server = await start(t, {
     channel: { ...openChannels(RECOVERY), max_publication_size: 2 * MIB },
   });
@@ -379,10 +383,9 @@ test('the recoveries of one connect share its 1 MiB, and the limit', async (t) =
 
   const outcome = ({ recovered, publications }) =>
     !recovered ? 'failed' : publications ? 'in the reply' : 'pushed';
-  assert.deepEqual(Object.values(result.subs).map(outcome).sort(), ['failed', 'in the reply', 'pushed']);
-  assertSame(await client.nextPayloads(1), [data]);
+  assert.deepEqual(Object.values(result.subs).map(outcome).sort(), ['in the reply', 'pushed', 'pushed']);
+  assertSame(await client.nextPayloads(2), [data, data]);
   await client.assertQuiet();
-  await server.logged(/recovery failed.*channel\.max_publication_size/);
 });
 
 for (const [kind, query] of [['ping frames', 'cf_ws_frame_ping_pong=true'], ['pings', undefined]]) {

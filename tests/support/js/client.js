@@ -170,6 +170,13 @@ export class Client extends EventEmitter {
     });
   }
 
+  /** The first `count` payloads of a recovery that has succeeded: in `result`, and then pushed. */
+  async recovered({ recovered, publications = [] }, count) {
+    assert.ok(recovered, 'the recovery has failed');
+    const pushed = await this.nextPayloads(count - publications.length);
+    return [...publications.map(({ data }) => data), ...pushed];
+  }
+
   /** Requires that no push is waiting, here or in the connection's queue. */
   async assertQuiet() {
     await this.sync();
