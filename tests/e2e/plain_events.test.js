@@ -247,6 +247,7 @@ for (const [name, onEngine] of ENGINES) {
     const server = await start(t, { ...(await onEngine(t)), channel: openChannels({ ...RECOVERY, history_size: 600 }) });
     for (const first of [1, 201, 401]) await server.publishAll('a', range(first, first + 199).map((n) => `${n}`.padEnd(30_000)));
     const stream = await open(server, { channel: 'a', from: 'start' });
+    await stream.until(() => stream.events.length > 0, 'the first page');
     stream.response.pause();
 
     await server.publishAll('a', range(601, 1199));
