@@ -4,6 +4,7 @@ import { describe, test } from 'node:test';
 import {
   DELTAS, FORMATS, LEEWAY_S, RECOVERY, openChannels, range, signToken, startServer, unixTime, until,
 } from '../support/js/index.js';
+import { REPLAY_CASES, checkReplay, startJavaScriptClient } from '../support/js/replay.js';
 import { SdkClient } from '../support/js/sdk.js';
 
 /** Successive pages differ in the middle of a multi-byte character, and in little else. */
@@ -160,6 +161,14 @@ for (const format of FORMATS) {
     assert.deepEqual(await client.next('disconnected'), { code: 3503, reason: 'force disconnect' });
   });
 }
+
+describe('a long replay that is cut off goes on from the right position', { concurrency: true }, () => {
+  for (const format of FORMATS) {
+    for (const options of REPLAY_CASES) {
+      test(`${format}: ${options.name}`, (t) => checkReplay(t, startJavaScriptClient, format, options));
+    }
+  }
+});
 
 describe('tokens that run out', { concurrency: true }, () => {
   for (const format of FORMATS) {

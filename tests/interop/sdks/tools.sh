@@ -29,8 +29,8 @@ need_python_packages() {
   install_from "$SDK_SOURCES/python/$1.txt" "$SDK_BUILD/$1" pip_install
 }
 
-# compile_java_story [JAVAC-FLAG...]
-compile_java_story() {
+# compile_java_programs [JAVAC-FLAG...]
+compile_java_programs() {
   need java
   install_from "$SDK_SOURCES/java/pom.xml" "$SDK_BUILD/jars" maven_install
   javac -encoding UTF-8 -cp "$SDK_BUILD/jars/*" -d "$SDK_BUILD/classes" "$@" \
@@ -46,8 +46,9 @@ with_go() {
 
 build_sdk_programs() {
   need_python_packages requirements
-  compile_java_story
+  compile_java_programs
   with_go go -C "$SDK_SOURCES/go" build -o "$SDK_BUILD/go-story"
+  with_go go -C "$SDK_SOURCES/go" build -o "$SDK_BUILD/go-replay" ./replay
 }
 
 lint_python() {
@@ -56,7 +57,7 @@ lint_python() {
   "$SDK_BUILD/linters/bin/ruff" format --no-cache --quiet --diff "$SDK_SOURCES/python"
 }
 
-lint_java() { compile_java_story -Xlint:all -Werror; }
+lint_java() { compile_java_programs -Xlint:all -Werror; }
 
 lint_go() {
   need_go
@@ -64,5 +65,5 @@ lint_go() {
   # Whether a difference sets gofmt's exit status depends on its version.
   changes=$(gofmt -d "$SDK_SOURCES/go" 2>&1 || true)
   [[ -z $changes ]] || die "gofmt: $changes"
-  with_go go -C "$SDK_SOURCES/go" vet
+  with_go go -C "$SDK_SOURCES/go" vet ./...
 }

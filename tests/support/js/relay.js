@@ -1,6 +1,7 @@
 import net from 'node:net';
 import { defer } from './cleanup.js';
 import { listenOnLoopback } from './ports.js';
+import { Changes } from './waiting.js';
 
 /** A TCP proxy on a loopback port, through which a test injects network faults. */
 export class Relay {
@@ -49,6 +50,27 @@ export class Relay {
     this.#injectFault((link) => (link.bytesPerSecond = bytesPerSecond));
   }
 
+  /**
+   * Passes on only the first bytes that the target sends on a new connection. `lengthOf` is given
+   * all that it has sent so far, a character for each byte, and returns how many may pass as soon
+   * as it knows. Resolves to those bytes as `passed`, and to `close`, which ends each such
+   * connection after what has passed.
+   */
+  truncate(lengthOf) {
+    const changes = new Changes();
+    const links = [];
+    let result;
+    const done = (passed) => {
+      result = { passed, close: () => links.forEach(({ far }) => far.destroy()) };
+      changes.notify();
+    };
+    this.#fault = (link) => {
+      link.truncation = { lengthOf, done, sent: '' };
+      links.push(link);
+    };
+    return changes.until(() => result, 'a connection to truncate');
+  }
+
   /** Lets new connections work. One that was silenced or throttled stays so. */
   restore() {
     this.#fault = undefined;
@@ -86,6 +108,7 @@ export class Relay {
     far.on('data', (bytes) => {
       if (record) this.downstream += bytes.toString('latin1');
       if (link.silent) this.lost += bytes.length;
+      else if (link.truncation) writeTruncated(link, bytes);
       else near.write(bytes);
       if (link.bytesPerSecond) {
         far.pause();
@@ -94,6 +117,17 @@ export class Relay {
     });
     if (!only) markAffected();
   }
+}
+
+function writeTruncated(link, bytes) {
+  const { near, truncation } = link;
+  const written = truncation.sent.length;
+  const sent = (truncation.sent += bytes.toString('latin1'));
+  const length = truncation.lengthOf(sent) ?? Infinity;
+  near.write(bytes.subarray(0, Math.max(length - written, 0)));
+  if (length > sent.length) return;
+  link.silent = true;
+  truncation.done(sent.slice(0, Math.max(length, written)));
 }
 
 function drop({ near, far }) {
