@@ -24,7 +24,7 @@ export class Node {
   static async start(scope, name, engine) {
     const config = {
       engine,
-      client: { recovery_max_publication_limit: KEPT },
+      uni_sse: { enabled: true },
       channel: openChannels(
         { history_size: KEPT, history_ttl: '1h', force_recovery: true },
         { [PLAIN_NAMESPACE]: {} },

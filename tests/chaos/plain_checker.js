@@ -66,7 +66,7 @@ function checkReader({ name, events }, attempts) {
 /**
  * Finds readers that were interrupted more than once for an outage. A node spreads its notices over
  * time, so one that a period left unused may still come in the next.
- * @param {Reader[]} readers
+ * @param {(Reader | import('./stream_checker.js').Stream)[]} readers
  * @param {Period[]} periods In order.
  * @returns {Violation[]}
  */

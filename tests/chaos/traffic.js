@@ -1,10 +1,12 @@
 // @ts-check
-// Publishers on every node, subscribers on the official SDK, and the record of what each saw.
+// Publishers on every node, subscribers on the official SDK and on EventSource, and the record of
+// what each saw.
 // @ts-expect-error: it comes without types.
 import WebSocket from 'ws';
 import { FORMATS, signToken } from '../support/js/index.js';
 import { newSdk, sdkPayload } from '../support/js/sdk.js';
 import { PLAIN_NAMESPACE } from './nodes.js';
+import { StreamClient } from './stream_client.js';
 
 /**
  * @typedef {import('centrifuge').Centrifuge} Centrifuge
@@ -28,6 +30,13 @@ export const BUSY_PLAIN_CHANNEL = plainChannel('chat');
 const QUIET_PLAIN_CHANNEL = plainChannel('notices');
 /** The channels that get steady traffic. */
 export const ALL_BUSY_CHANNELS = [...BUSY_CHANNELS, BUSY_PLAIN_CHANNEL];
+
+/** The kinds of EventSource client. */
+const STREAM_KINDS = /** @type {const} */ ([
+  { kind: 'plain-one', form: 'plain', channels: BUSY_CHANNELS.slice(0, 1) },
+  { kind: 'plain-many', form: 'plain', channels: POSITIONED_CHANNELS },
+  { kind: 'protocol', form: 'protocol', channels: POSITIONED_CHANNELS },
+]);
 
 /** Between two publications through one node. */
 const INTERVAL_MS = 20;
@@ -68,10 +77,12 @@ export class Traffic {
   attempts = [];
   /** @type {(Reader & { channel: string, subscription: { state: string } })[]} */
   readers = [];
+  /** @type {(import('./stream_checker.js').Stream & { channel: string, subscription: StreamClient })[]} */
+  streams = [];
   /** Whether the quiet channels get their share. */
   alerting = false;
 
-  /** @type {Centrifuge[]} */
+  /** @type {(Centrifuge | StreamClient)[]} */
   #clients = [];
   /** @type {Set<{ node: Node }>} */
   #unanswered = new Set();
@@ -113,6 +124,22 @@ export class Traffic {
     }
   }
 
+  /** Adds EventSource clients of each kind: one that starts on each node, and a lossy one. */
+  addStreamClients() {
+    const nodes = this.#nodes;
+    for (const { kind, form, channels } of STREAM_KINDS) {
+      for (const [i, home] of [...nodes, this.#dice.pick(nodes)].entries()) {
+        const lossy = i === nodes.length;
+        const name = `sse/${kind}/${lossy ? 'lossy' : home.name}`;
+        const client = new StreamClient({ name, form, channels, home, lossy }, nodes, this.#dice, this);
+        this.#clients.push(client);
+        for (const [channel, events] of client.events) {
+          this.streams.push({ name, channel, subscription: client, events });
+        }
+      }
+    }
+  }
+
   /**
    * @param {Node} node
    * @param {string} name
@@ -124,7 +151,28 @@ export class Traffic {
 
   /** @param {string} channel */
   readerCount(channel) {
-    return this.readers.filter((reader) => reader.channel === channel).length;
+    return [...this.readers, ...this.streams].filter((reader) => reader.channel === channel).length;
+  }
+
+  /**
+   * Notes that a client has got publication `id` in `channel`.
+   * @param {string} channel
+   * @param {number} id
+   */
+  countReceipt(channel, id) {
+    if (this.attempts[id]?.channel === channel) ++this.attempts[id].receipts;
+  }
+
+  /**
+   * How often the EventSource clients have resumed a channel after the time `since`, and their gaps.
+   * @param {number} since
+   */
+  streamCounts(since) {
+    const events = this.streams.flatMap((stream) => stream.events.filter(({ at }) => at > since));
+    return {
+      resumed: events.filter((event) => event.type === 'connected' && event.lastId).length,
+      gaps: events.filter(({ type }) => type === 'gap').length,
+    };
   }
 
   /** The checker's time. */
@@ -134,11 +182,14 @@ export class Traffic {
 
   /** The record of each channel that has readers. */
   records() {
-    /** @type {Map<string, import('./checker.js').ChannelRecord>} */
+    /** @type {Map<string, import('./stream_checker.js').StreamRecord>} */
     const records = new Map();
     for (const { channel, name, events } of this.readers) {
-      if (!records.has(channel)) records.set(channel, { attempts: [], readers: [] });
+      if (!records.has(channel)) records.set(channel, { attempts: [], readers: [], streams: [] });
       records.get(channel)?.readers.push({ name, events });
+    }
+    for (const { channel, name, events } of this.streams) {
+      records.get(channel)?.streams.push({ name, events });
     }
     for (const attempt of this.attempts) records.get(attempt.channel)?.attempts.push(attempt);
     return records;
@@ -237,7 +288,7 @@ export class Traffic {
       const { id, padding } = sdkPayload(data);
       const size = padding?.length;
       events.push({ type: 'publication', at: this.now(), id, offset: Number(offset), size });
-      if (this.attempts[id]?.channel === channel) ++this.attempts[id].receipts;
+      this.countReceipt(channel, id);
     });
     subscription.subscribe();
   }

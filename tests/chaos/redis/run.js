@@ -28,8 +28,8 @@ export const FLAGS = /** @type {const} */ ({ faults: { type: 'string' } });
 const LANES = 2;
 
 const COLUMNS = [
-  'acknowledged', 'failed', 'delivered', 'recovered', 'told', 'plain told', ' orders', '503 after',
-  'healed in',
+  'acknowledged', 'failed', 'delivered', 'recovered', 'told', 'plain told', 'resumed', 'gaps',
+  ' orders', '503 after', 'healed in',
 ];
 
 /**
@@ -49,9 +49,10 @@ function printRow(fault, cells, result) {
  */
 function printTrial(fault, trial, result) {
   const { acknowledged, failed, delivered, recovered, told, plainTold, orders } = trial.counts();
+  const { resumed, gaps } = trial.streamCounts();
   const times = [trial.noticeMs, trial.healMs].map((ms) =>
     ms === undefined ? '-' : `${(ms / 1000).toFixed(1)} s`);
-  const counts = [acknowledged, failed, delivered, recovered, told, plainTold, orders];
+  const counts = [acknowledged, failed, delivered, recovered, told, plainTold, resumed, gaps, orders];
   printRow(fault, [...counts, ...times], result);
 }
 
@@ -74,6 +75,7 @@ async function play(scope, faults, seed) {
   }
   const traffic = new Traffic(nodes, new Dice(`${seed} traffic`));
   traffic.addPlainClients();
+  traffic.addStreamClients();
   const orders = new Orders(nodes, traffic, new Dice(`${seed} orders`));
   /** @type {import('./trial.js').Setup} */
   const setup = { nodes, traffic, orders, dice, periods: [] };

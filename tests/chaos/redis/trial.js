@@ -5,6 +5,7 @@ import { statusOf } from '../../support/js/index.js';
 import { check } from '../checker.js';
 import { checkOrders } from '../order_checker.js';
 import { checkInterruptions, checkPlain } from '../plain_checker.js';
+import { checkGaps, checkStreams } from '../stream_checker.js';
 import { ALL_BUSY_CHANNELS, isPlain } from '../traffic.js';
 
 /**
@@ -97,6 +98,9 @@ export class Trial {
     await within(HEAL_MS, () => [...this.#outstanding(outages), ...this.#unsubscribed()]);
     const { told } = this.counts();
     if (told > 0 && !losesHistory) throw new Error(`${told} recoveries failed with nothing lost`);
+    const gaps = [...traffic.records()].flatMap(([channel, record]) =>
+      checkGaps(record, this.#start, losesHistory).map(({ text }) => `${channel}: ${text}`));
+    if (gaps.length > 0) fail('the fault does not explain these gaps', gaps);
   }
 
   /** Waits until every subscription is in place. */
@@ -168,6 +172,11 @@ export class Trial {
     return { ...counts, orders: `${applied}/${calls.length}` };
   }
 
+  /** What has happened to the EventSource clients in this trial. */
+  streamCounts() {
+    return this.traffic.streamCounts(this.#start);
+  }
+
   /** Waits until all nodes deliver and all are ready, neither long before the other. */
   async #healed() {
     const since = this.traffic.now();
@@ -221,7 +230,7 @@ export class Trial {
   }
 
   #unsubscribed() {
-    return this.traffic.readers
+    return [...this.traffic.readers, ...this.traffic.streams]
       .filter(({ subscription }) => subscription.state !== 'subscribed')
       .map(({ channel, name, subscription }) => `${channel}: ${name} is ${subscription.state}`);
   }
@@ -244,8 +253,11 @@ export class Trial {
     const violations = [...this.traffic.records()].flatMap(([channel, record]) => {
       const plain = isPlain(channel);
       const found = plain ? checkPlain(record) : check(record);
+      found.push(...checkStreams(record));
       // A positioned subscriber is told again if it comes back during an outage.
-      if (plain || outages === 0) found.push(...checkInterruptions(record.readers, this.#periods));
+      if (plain || outages === 0) {
+        found.push(...checkInterruptions([...record.readers, ...record.streams], this.#periods));
+      }
       return found.map(({ kind, text }) => ({ kind, text: `${channel}: ${text}` }));
     });
     violations.push(...checkOrders(this.#orders.record(), this.traffic.attempts));

@@ -6,6 +6,7 @@ import { check } from '../checker.js';
 import { saveEvidence } from '../evidence.js';
 import { wholeNumber } from '../flags.js';
 import { Node } from '../nodes.js';
+import { checkGaps, checkStreams } from '../stream_checker.js';
 import { BUSY_CHANNELS, Traffic } from '../traffic.js';
 import { Publishers } from './publishers.js';
 
@@ -63,9 +64,9 @@ async function killRepeatedly(node, traffic, dice, kills) {
 /**
  * Each start adds its own letters to a stream's first epoch. Without them, the checker requires
  * that an offset holds one publication through all the kills.
- * @param {import('../checker.js').ChannelRecord} record
+ * @param {import('../stream_checker.js').StreamRecord} record
  */
-function withFirstEpochs(record) {
+function keepFirstEpochs(record) {
   const positions = [
     ...record.attempts.map(({ ack }) => ack),
     ...record.readers.flatMap(({ events }) => events),
@@ -74,17 +75,19 @@ function withFirstEpochs(record) {
     if (!position || !('epoch' in position)) continue;
     position.epoch = position.epoch.slice(0, FIRST_EPOCH_LENGTH);
   }
-  return record;
 }
 
 /** @param {Traffic} traffic */
 async function judge(traffic) {
-  const clientCount = traffic.readerCount(BUSY_CHANNELS[0]);
-  const delivered = () => traffic.attempts.every(({ receipts }) => receipts >= clientCount);
+  const due = Object.fromEntries(BUSY_CHANNELS.map((name) => [name, traffic.readerCount(name)]));
+  const delivered = () => traffic.attempts.every(({ channel, receipts }) => receipts >= due[channel]);
   // If they never all arrive, the checker says which are missing.
   await until(delivered).catch(() => {});
-  const violations = [...traffic.records()].flatMap(([channel, record]) =>
-    check(withFirstEpochs(record)).map(({ text }) => `${channel}: ${text}`));
+  const violations = [...traffic.records()].flatMap(([channel, record]) => {
+    keepFirstEpochs(record);
+    const found = [...check(record), ...checkStreams(record), ...checkGaps(record, 0, false)];
+    return found.map(({ text }) => `${channel}: ${text}`);
+  });
   if (violations.length > 0) throw new Error(violations.slice(0, SHOWN_VIOLATIONS).join('\n'));
 }
 
@@ -97,11 +100,13 @@ async function play(scope, seed, kills) {
   const node = await Node.start(scope, 'node', sqliteEngine(scope));
   const dice = new Dice(String(seed));
   // Its quiet channel gets nothing at all, so that its epoch has only ever been read.
-  const traffic = new Traffic([node], dice);
+  const traffic = new Traffic([node], new Dice(`${seed} traffic`));
+  traffic.addStreamClients();
   /** @type {Publishers | undefined} */
   let publishers;
   try {
     await resubscriptions(traffic, 0);
+    await until(() => traffic.streams.every(({ events }) => events.length > 0), 'every EventSource');
     publishers = new Publishers(node, traffic);
     await killRepeatedly(node, traffic, dice, kills);
     await until(() => publishers?.finish(), 'the last acknowledgements');
@@ -111,7 +116,7 @@ async function play(scope, seed, kills) {
     const delivered = attempts.reduce((sum, { receipts }) => sum + receipts, 0);
     console.log(`Seed ${seed}: ${kills} kills, ${publishers.interrupted} calls cut off, ` +
       `${attempts.length} acknowledged, ${delivered} delivered, ` +
-      `${kills * readers.length} recoveries: ok`);
+      `${kills * readers.length} recoveries, ${traffic.streamCounts(0).resumed} resumed: ok`);
     return true;
   } catch (error) {
     console.log(`Seed ${seed}: FAILED\n${/** @type {Error} */ (error).message}`);

@@ -1,0 +1,146 @@
+// @ts-check
+// Judges EventSource clients. An event's id is opaque, so where a publication lies is known only
+// from its publisher and from the positioned subscribers. Records and times are as in checker.js.
+
+/**
+ * @typedef {import('./checker.js').Position} Position
+ * @typedef {import('./checker.js').Violation} Violation
+ *
+ * @typedef {{ type: 'connected', at: number, node: string, lastId?: string }} Connection
+ * @typedef {{ type: 'gap', at: number, reason: string }} Gap
+ * @typedef {Omit<import('./checker.js').Delivery, 'offset'> & { offset?: number }} Delivery Only
+ *   the protocol form has the offset.
+ *
+ * @typedef {object} Stream What an EventSource gave an application about one channel, in order.
+ * @property {string} name
+ * @property {(Connection | Gap | Delivery | import('./checker.js').Interruption)[]} events The
+ *   first connection came before any attempt.
+ *
+ * @typedef {import('./checker.js').ChannelRecord & { streams: Stream[] }} StreamRecord
+ */
+
+/** For one fault. Each node that changes masters can end an epoch on both of them. */
+export const MAX_GAPS = 8;
+
+/**
+ * Everything that is wrong in a record's streams. Only `missed` can be put right by later events.
+ * @param {StreamRecord} record
+ * @returns {Violation[]}
+ */
+export function checkStreams(record) {
+  if (record.streams.length === 0) return [];
+  const attempts = new Map(record.attempts.map((attempt) => [attempt.id, attempt]));
+  const positions = knownPositions(record);
+  return record.streams.flatMap((stream) => checkStream(stream, attempts, positions));
+}
+
+/**
+ * Each publication's position by its id. check() requires that the witnesses agree.
+ * @param {import('./checker.js').ChannelRecord} record
+ */
+function knownPositions({ attempts, readers }) {
+  /** @type {Map<number, Position>} */
+  const positions = new Map();
+  for (const { events } of readers) {
+    let epoch = '';
+    for (const event of events) {
+      if (event.type === 'subscribed') epoch = event.epoch;
+      if (event.type === 'publication') positions.set(event.id, { epoch, offset: event.offset });
+    }
+  }
+  for (const { id, ack } of attempts) if (ack) positions.set(id, ack);
+  return positions;
+}
+
+/**
+ * @param {Stream} stream
+ * @param {Map<number, import('./checker.js').Attempt>} attempts
+ * @param {Map<number, Position>} positions
+ */
+function checkStream({ name, events }, attempts, positions) {
+  /** @type {Violation[]} */
+  const violations = [];
+  /** @type {(kind: Violation['kind'], text: string) => unknown} */
+  const report = (kind, text) => violations.push({ kind, text: `${name} ${text}` });
+  const received = new Set();
+  /** @type {Map<string, number>} The last offset that has arrived in each epoch. */
+  const reached = new Map();
+  /** @type {{ at: number, reached: Map<string, number> }[]} */
+  const gaps = [];
+  /** @type {Position | undefined} That of the previous publication, unless a gap has followed. */
+  let previous;
+  let newestSent = -Infinity;
+
+  /** @param {Gap} event */
+  function onGap({ at }) {
+    gaps.push({ at, reached: new Map(reached) });
+    previous = undefined;
+    // What follows may come from another master, and two masters' writes have no common order.
+    newestSent = -Infinity;
+  }
+
+  /** @param {Delivery} event */
+  function onPublication({ id, offset, size }) {
+    const attempt = attempts.get(id);
+    if (!attempt) return report('invented', `got #${id}, which nobody sent to this channel`);
+    const position = positions.get(id);
+    const got = `got #${id}${position ? ` of ${position.epoch}:${position.offset}` : ''}`;
+    if (size !== attempt.size) report('damaged', `${got} with ${size} of its ${attempt.size} bytes`);
+    if (position && offset !== undefined && offset !== position.offset) {
+      report('moved', `${got} with offset ${offset}`);
+    }
+
+    const last = (position && reached.get(position.epoch)) ?? 0;
+    if (received.has(id)) {
+      report('repeated', `${got} again`);
+    } else if (position && position.offset <= last) {
+      report('reordered', `${got} after offset ${last}`);
+    } else if (attempt.ack && attempt.ack.at < newestSent) {
+      report('reordered', `${got} after one that was sent once it was acknowledged`);
+    } else if (position && previous?.epoch === position.epoch && position.offset > last + 1) {
+      report('skipped', `${got} straight after offset ${last}`);
+    }
+    received.add(id);
+    if (position) reached.set(position.epoch, Math.max(last, position.offset));
+    previous = position;
+    newestSent = Math.max(newestSent, attempt.sent);
+  }
+
+  for (const event of events) {
+    if (event.type === 'gap') onGap(event);
+    if (event.type === 'publication') onPublication(event);
+  }
+
+  // A gap excuses what was sent before it, unless the stream had already gone past that.
+  for (const { id, sent, ack } of attempts.values()) {
+    if (!ack || received.has(id)) continue;
+    const gap = gaps.find(({ at }) => sent < at);
+    if (gap && (gap.reached.get(ack.epoch) ?? 0) < ack.offset) continue;
+    report('missed', `never got #${id}, acknowledged at ${ack.epoch}:${ack.offset}, and had no gap`);
+  }
+  return violations;
+}
+
+/**
+ * Finds gaps after the time `since` that the fault does not explain. If it may lose history, each
+ * reconnect may bring one, because no recovery succeeds until every node has found the new master.
+ * There may be MAX_GAPS more if a positioned subscriber of the channel has been told of a loss.
+ * @param {StreamRecord} record
+ * @param {number} since
+ * @param {boolean} losesHistory
+ * @returns {Violation[]}
+ */
+export function checkGaps({ readers, streams }, since, losesHistory) {
+  const told = readers.some(({ events }) => events.some((event) =>
+    event.at > since && event.type === 'subscribed' && event.wasRecovering && !event.recovered));
+  return streams.flatMap(({ name, events }) => {
+    const recent = events.filter(({ at }) => at > since);
+    const reasons = recent.flatMap((event) => (event.type === 'gap' ? [event.reason] : []));
+    const reconnects = recent.filter((event) => event.type === 'connected' && event.lastId).length;
+    const allowed = losesHistory ? reconnects + (told ? MAX_GAPS : 0) : 0;
+    if (reasons.length <= allowed) return [];
+    const causes = [...new Set(reasons)].join('; ');
+    const text = `${name} had ${reasons.length} gaps, and may have ${allowed}: ${causes}`;
+    return [{ kind: /** @type {const} */ ('retold'), text }];
+  });
+}
