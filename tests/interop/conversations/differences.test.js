@@ -13,7 +13,7 @@ import { TOKEN_DIFFERENCES } from './differences/tokens.js';
 import { PROGRAMS, readProjectFile, setStage, startUpOutcome } from './support/index.js';
 
 /**
- * In the order of docs/from-centrifugo.md. Each has the `subject` of its row there, and the results
+ * In the order of docs/centrifugo-differences.md. Each has the `subject` of its row, and the results
  * expected of `centrifugo` and `gyre`. A result comes from one of:
  * - `play(stage)`, on a Stage with `config` and `over`.
  * - `play({ t, program })`, with `bare`. It starts what it needs.
@@ -45,7 +45,7 @@ for (const { subject, config, over = 'json', bare, play, startsWith, ...expected
 }
 
 test('the manual lists the same differences', () => {
-  const page = readProjectFile('docs/from-centrifugo.md');
+  const page = readProjectFile('docs/centrifugo-differences.md');
   const [section] = /^## What differs$.*?(?=^## )/ms.exec(page);
   const subjects = [...section.matchAll(/^\| (.+?) \|/gm)].map(([, subject]) => subject);
   assert.deepEqual(
