@@ -67,7 +67,8 @@ const replaying = (title, name) => ({
     ELAPSED,
     { label: 'CPU per publication', of: (sample) => (1e6 * sample.cpu_ms) / sample.replayed, show: MICROSECONDS },
     STALL,
-    field('delivery_p99_ms', "The probe's delivery, p99", IN_MS),
+    // A stall is the node's CPU, so it leaves out the time that the probe waits for Redis.
+    field('longest_wait_ms', 'Longest wait', IN_MS),
   ],
 });
 

@@ -140,4 +140,5 @@ test('a stall is the CPU that passes during a wait, and not the wait', async (t)
   assert.ok(relay.command_stall_ms >= WAIT_MS - MAX_TICK_MS, JSON.stringify(relay));
   const gyre = await figuresOf(server, 'none', flags);
   assert.ok(gyre.command_stall_ms <= gyre.cpu_ms + MAX_TICK_MS, JSON.stringify(gyre));
+  assert.ok(gyre.longest_wait_ms >= WAIT_MS, JSON.stringify(gyre));
 });

@@ -129,6 +129,7 @@ void CrowdRun::measure_at_once(const Step& send, const Step& finish) {
   report("growth_mib", mebibytes(peak - memory_before));
   report("command_stall_ms", milliseconds(figures.command_stall));
   report("publication_stall_ms", milliseconds(figures.publication_stall));
+  report("longest_wait_ms", milliseconds(figures.longest_wait));
   for (const auto& [name, share] : {std::pair{"p50", 0.5}, {"p99", 0.99}, {"max", 1.0}}) {
     report(fmt::format("delivery_{}_ms", name),
            milliseconds(figures.latency.quantile(share).value_or(Duration{})));

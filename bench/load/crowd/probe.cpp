@@ -158,6 +158,7 @@ void Probe::note_answer(Series& series, std::uint64_t number, const JsonClient& 
   const Duration waited = series.last_answer - request.sent;
   const Duration counted = meter_.total_cpu() - request.cpu_when_sent + scheduler_tick();
   longest_stall = std::max(longest_stall, std::min(waited, counted));
+  figures_.longest_wait = std::max(figures_.longest_wait, waited);
   series.in_flight.pop_front();
   ++series.completed;
 }

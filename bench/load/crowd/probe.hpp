@@ -15,6 +15,7 @@ namespace gyre::load {
 struct ProbeFigures {
   Duration command_stall{};      // The most server CPU that passed before a command's reply.
   Duration publication_stall{};  // The same, from an API publish to its last delivery.
+  Duration longest_wait{};       // The most time from sending either of those until its answer.
   Histogram latency;             // From when a publication was due until a subscriber had read it.
   Histogram lateness;            // How late the probe itself sent each request.
 };
