@@ -12,7 +12,7 @@
 // The id of a server-sent event, from which a client resumes. It has one entry for each channel,
 // with `~` between them, and needs no escaping in a header or a URL:
 //
-//     1 kQ3xPg . 5f0c81d7a2be . 17 . Zr4w        (without the spaces)
+//     1 ojfLPQ . 5f0c81d7a2be . 17 . uu5X        (without the spaces)
 //
 // These are the format's version; a hash of the channel's name; `f` if the channel has had its
 // final publication, else a dot; the epoch; the offset; and a checksum of all that precedes it.

@@ -2,6 +2,7 @@ gyre_test(proto
   SOURCES
     codec_property_test.cpp
     codec_test.cpp
+    event_id_test.cpp
     filter_test.cpp
     fossil_test.cpp
     json_test.cpp

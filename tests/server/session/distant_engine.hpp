@@ -38,11 +38,12 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   }
 
   /// As another node would: it takes effect at once.
-  proto::StreamPosition publish_elsewhere(std::string_view channel, std::string data) {
+  proto::StreamPosition publish_elsewhere(std::string_view channel, std::string data,
+                                          std::size_t history_size = 50) {
     using namespace std::chrono_literals;
     proto::StreamPosition position;
     broker_->publish(channel, {.data = std::move(data)},
-                     {.retention = {50, 24h, 48h}, .delta = true},
+                     {.retention = {history_size, 24h, 48h}, .delta = true},
                      [&](EngineResult<proto::StreamPosition> result) { position = *result; });
     return position;
   }
@@ -91,8 +92,12 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     });
   }
 
+  // On a real connection, one subscription's events never arrive after the next one has begun.
   void unsubscribe(std::string_view channel) override {
-    call(channel, [this](const std::string& name) { subscribed.erase(name); });
+    call(channel, [this](const std::string& name) {
+      subscribed.erase(name);
+      std::erase_if(events_, [&](const ChannelEvent& event) { return event.channel == name; });
+    });
   }
 
   void publish(std::string_view channel, proto::Publication publication,

@@ -13,6 +13,7 @@
 #include <gtest/gtest.h>
 
 #include "proto/json_reader.hpp"
+#include "server/client/recovery.hpp"
 #include "server/hub/gap_notifier.hpp"
 #include "tests/server/session/test_node.hpp"
 #include "tests/support/apply_delta.hpp"
@@ -25,8 +26,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t kClients = 8;
 constexpr int kSteps = 2500;
 constexpr int kStepsBetweenAudits = 250;
-const std::array<std::string, 6> kChannels{"plain",    "queued:a", "delta:a",
-                                           "shared:a", "batch:a",  "skip:a"};
+const std::array<std::string, 7> kChannels{"plain",    "long:a",  "queued:a", "delta:a",
+                                           "shared:a", "batch:a", "skip:a"};
 
 bool asks_to_skip(const std::string& channel) { return channel.starts_with("skip:"); }
 
@@ -47,6 +48,7 @@ struct Coverage {
   int publications = 0;
   int deltas = 0;
   int recovered = 0;
+  int replayed = 0;  // Recoveries that did not fit in their result.
   int unrecovered = 0;
   int insufficient = 0;
   int new_epochs = 0;                   // Met by a recovering client.
@@ -148,6 +150,7 @@ class SimulatedClient {
     ASSERT_EQ(result.positioned, positioned_);
     if (result.recovered) {
       ++coverage_.recovered;
+      if (result.publications.size() == Recovery::kResultPublications) ++coverage_.replayed;
       EXPECT_EQ(result.offset, channel.position.offset);
       EXPECT_EQ(result.epoch, channel.position.epoch);
     } else if (result.was_recovering) {
@@ -266,6 +269,7 @@ class Simulation {
     auto& delta = add("delta");
     delta.allowed_delta_types = {"fossil"};
     delta.keep_latest_publication = below(2) == 0;
+    if (auto& backlog = add("long"); below(2) == 0) backlog.allowed_delta_types = {"fossil"};
     add("shared").shared_position_sync = true;
     auto& batch = add("batch");
     batch.batch_max_size = 4;
@@ -296,12 +300,7 @@ class Simulation {
     } else if (lossy_ && below(engine.feed_is_cut() ? 20 : 300) == 0) {
       engine.feed_is_cut() ? end_outage() : engine.set_feed_cut(true);
     } else if (choice < 12) {
-      const std::string& channel = some_channel();
-      for (std::size_t i = 0; i < burst; ++i) {
-        proto::StreamPosition next = engine.top_of(channel);
-        ++next.offset;
-        engine.publish_elsewhere(channel, payload_at(channel, next));
-      }
+      publish(some_channel(), burst);
     } else if (choice < 35) {
       for (std::size_t i = 0; i < burst; ++i) {
         engine.deliver_event(lossy_ && below(40) == 0 ? 0 : below(20) == 0 ? 2 : 1);
@@ -317,6 +316,20 @@ class Simulation {
     } else {
       // Long enough, in a lossy run, for position checks and timeouts.
       node_.loops.clock.advance(1ms * below(lossy_ && below(10) == 0 ? 30'000 : 30));
+    }
+  }
+
+  // One channel gets more than a result holds. In a lossy run its history is trimmed under replays.
+  void publish(const std::string& channel, std::size_t count) {
+    const bool is_long = channel.starts_with("long:");
+    if (is_long && below(8) == 0) count += Recovery::kResultPublications;
+    const std::size_t history_size = !is_long ? 50 : lossy_ ? 500 : 10'000;
+    for (std::size_t i = 0; i < count; ++i) {
+      proto::StreamPosition next = node_.engine.top_of(channel);
+      ++next.offset;
+      node_.engine.publish_elsewhere(channel, payload_at(channel, next), history_size);
+      // So many events must not hold up those of the other channels for the rest of the run.
+      if (count > Recovery::kResultPublications) node_.engine.deliver_event(1);
     }
   }
 
@@ -384,9 +397,9 @@ TEST(Simulation, WithALossyBrokerEveryGapIsTold) {
 
   if (std::getenv("GYRE_SIMULATION_RUNS") != nullptr) return;  // One seed need not reach them all.
   for (const int count :
-       {coverage.publications, coverage.deltas, coverage.recovered, coverage.unrecovered,
-        coverage.insufficient, coverage.new_epochs, coverage.plain_outages, coverage.plain_jumps,
-        coverage.closes[proto::disconnects::slow.code]}) {
+       {coverage.publications, coverage.deltas, coverage.recovered, coverage.replayed,
+        coverage.unrecovered, coverage.insufficient, coverage.new_epochs, coverage.plain_outages,
+        coverage.plain_jumps, coverage.closes[proto::disconnects::slow.code]}) {
     EXPECT_GT(count, 0);
   }
 }
