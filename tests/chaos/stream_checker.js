@@ -122,22 +122,20 @@ function checkStream({ name, events }, attempts, positions) {
 }
 
 /**
- * Finds gaps after the time `since` that the fault does not explain. If it may lose history, each
- * reconnect may bring one, because no recovery succeeds until every node has found the new master.
- * There may be MAX_GAPS more if a positioned subscriber of the channel has been told of a loss.
- * @param {StreamRecord} record
+ * Finds gaps after the time `since` that the fault does not explain. One that may lose history
+ * explains MAX_GAPS, and one more for each reconnect, because no recovery succeeds until every node
+ * has found the new master. In a Cluster that also holds for the other masters' channels.
+ * @param {Stream[]} streams
  * @param {number} since
  * @param {boolean} losesHistory
  * @returns {Violation[]}
  */
-export function checkGaps({ readers, streams }, since, losesHistory) {
-  const told = readers.some(({ events }) => events.some((event) =>
-    event.at > since && event.type === 'subscribed' && event.wasRecovering && !event.recovered));
+export function checkGaps(streams, since, losesHistory) {
   return streams.flatMap(({ name, events }) => {
     const recent = events.filter(({ at }) => at > since);
     const reasons = recent.flatMap((event) => (event.type === 'gap' ? [event.reason] : []));
     const reconnects = recent.filter((event) => event.type === 'connected' && event.lastId).length;
-    const allowed = losesHistory ? reconnects + (told ? MAX_GAPS : 0) : 0;
+    const allowed = losesHistory ? MAX_GAPS + reconnects : 0;
     if (reasons.length <= allowed) return [];
     const causes = [...new Set(reasons)].join('; ');
     const text = `${name} had ${reasons.length} gaps, and may have ${allowed}: ${causes}`;

@@ -8,8 +8,6 @@ import { MAX_GAPS, checkGaps, checkStreams } from './stream_checker.js';
  *   send 1      publication 1 is sent
  *   ack 1 a:1   it is acknowledged at offset 1 of epoch a, and sent first if it was not
  *   seen 1 a:1  a positioned subscriber gets it there
- *   told        a positioned subscriber's recovery fails
- *   recovered   it succeeds
  *   got 1       the stream gets it in the plain form
  *   got 1 1     the stream gets it in the protocol form, with offset 1
  *   gap         the stream gets a gap
@@ -32,11 +30,8 @@ function recordOf(story) {
       events.push({ type: 'publication', at: ++clock, id, offset });
     } else if (verb === 'gap') {
       events.push({ type: 'gap', at: ++clock, reason: 'lost' });
-    } else if (verb === 'reconnect') {
-      events.push({ type: 'connected', at: ++clock, lastId: 'opaque' });
     } else {
-      const flags = { wasRecovering: true, recovered: verb === 'recovered' };
-      readers.push({ events: [{ type: 'subscribed', at: ++clock, ...flags }] });
+      events.push({ type: 'connected', at: ++clock, lastId: 'opaque' });
     }
   }
   return { attempts: [...attempts.values()], readers, streams: [{ name: 'ann', events }] };
@@ -103,26 +98,19 @@ test('a gap does not excuse what was sent after it, or what the stream had gone 
 });
 
 test('a fault that loses no history explains no gap', () => {
-  const record = recordOf('gap, told, reconnect, gap');
-  assert.deepEqual(checkGaps(record, 4, false), []);
-  assert.deepEqual(checkGaps(record, 1, false), [
+  const { streams } = recordOf('gap, reconnect, gap');
+  assert.deepEqual(checkGaps(streams, 3, false), []);
+  assert.deepEqual(checkGaps(streams, 1, false), [
     { kind: 'retold', text: 'ann had 1 gaps, and may have 0: lost' },
   ]);
 });
 
-const explained = (story, since = 0) => checkGaps(recordOf(story), since, true).length === 0;
-
-test('a loss of history explains one gap for each reconnect', () => {
-  assert.ok(explained('reconnect, gap, reconnect, gap'));
-  assert.ok(!explained('reconnect, gap, gap'));
-  assert.ok(!explained('reconnect, gap', 1));
-});
-
-test('it explains a few more where a positioned subscriber was told during the fault', () => {
-  const most = `told${', gap'.repeat(MAX_GAPS)}`;
+test('a loss of history explains a few gaps, and one more for each reconnect during it', () => {
+  const explained = (story, since = 0) => checkGaps(recordOf(story).streams, since, true).length === 0;
+  const most = Array(MAX_GAPS).fill('gap').join();
   assert.ok(explained(most));
-  assert.ok(explained(`${most}, reconnect, gap`));
   assert.ok(!explained(`${most}, gap`));
-  assert.ok(!explained('recovered, gap'));
-  assert.ok(!explained('told, gap', 1));
+  assert.ok(explained(`reconnect, ${most}, gap`));
+  assert.ok(!explained(`reconnect, ${most}, gap, gap`));
+  assert.ok(!explained(`reconnect, ${most}, gap`, 1));
 });

@@ -124,18 +124,19 @@ export class Traffic {
     }
   }
 
-  /** Adds EventSource clients of each kind: one that starts on each node, and a lossy one. */
-  addStreamClients() {
-    const nodes = this.#nodes;
+  /**
+   * Adds an EventSource client of each kind, which starts on `home`.
+   * @param {Node} home
+   * @param {{ lossy?: boolean }} [options]
+   */
+  addStreamClients(home, { lossy = false } = {}) {
     for (const { kind, form, channels } of STREAM_KINDS) {
-      for (const [i, home] of [...nodes, this.#dice.pick(nodes)].entries()) {
-        const lossy = i === nodes.length;
-        const name = `sse/${kind}/${lossy ? 'lossy' : home.name}`;
-        const client = new StreamClient({ name, form, channels, home, lossy }, nodes, this.#dice, this);
-        this.#clients.push(client);
-        for (const [channel, events] of client.events) {
-          this.streams.push({ name, channel, subscription: client, events });
-        }
+      const name = `sse/${kind}/${lossy ? 'lossy' : home.name}`;
+      const options = { name, form, channels, home, lossy };
+      const client = new StreamClient(options, this.#nodes, this.#dice, this);
+      this.#clients.push(client);
+      for (const [channel, events] of client.events) {
+        this.streams.push({ name, channel, subscription: client, events });
       }
     }
   }

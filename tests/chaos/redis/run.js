@@ -75,7 +75,8 @@ async function play(scope, faults, seed) {
   }
   const traffic = new Traffic(nodes, new Dice(`${seed} traffic`));
   traffic.addPlainClients();
-  traffic.addStreamClients();
+  for (const node of nodes) traffic.addStreamClients(node);
+  traffic.addStreamClients(nodes[0], { lossy: true });
   const orders = new Orders(nodes, traffic, new Dice(`${seed} orders`));
   /** @type {import('./trial.js').Setup} */
   const setup = { nodes, traffic, orders, dice, periods: [] };

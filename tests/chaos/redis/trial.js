@@ -99,7 +99,7 @@ export class Trial {
     const { told } = this.counts();
     if (told > 0 && !losesHistory) throw new Error(`${told} recoveries failed with nothing lost`);
     const gaps = [...traffic.records()].flatMap(([channel, record]) =>
-      checkGaps(record, this.#start, losesHistory).map(({ text }) => `${channel}: ${text}`));
+      checkGaps(record.streams, this.#start, losesHistory).map(({ text }) => `${channel}: ${text}`));
     if (gaps.length > 0) fail('the fault does not explain these gaps', gaps);
   }
 

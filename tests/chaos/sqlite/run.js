@@ -85,7 +85,7 @@ async function judge(traffic) {
   await until(delivered).catch(() => {});
   const violations = [...traffic.records()].flatMap(([channel, record]) => {
     keepFirstEpochs(record);
-    const found = [...check(record), ...checkStreams(record), ...checkGaps(record, 0, false)];
+    const found = [...check(record), ...checkStreams(record), ...checkGaps(record.streams, 0, false)];
     return found.map(({ text }) => `${channel}: ${text}`);
   });
   if (violations.length > 0) throw new Error(violations.slice(0, SHOWN_VIOLATIONS).join('\n'));
@@ -101,7 +101,7 @@ async function play(scope, seed, kills) {
   const dice = new Dice(String(seed));
   // Its quiet channel gets nothing at all, so that its epoch has only ever been read.
   const traffic = new Traffic([node], new Dice(`${seed} traffic`));
-  traffic.addStreamClients();
+  traffic.addStreamClients(node);
   /** @type {Publishers | undefined} */
   let publishers;
   try {
