@@ -1,11 +1,11 @@
-// Runs the code of "Streaming an answer" in docs/event-source.md as it stands, but for the address.
+// Runs the backend of "A streamed answer" in docs/recipes.md against the curl loop of
+// docs/event-source.md. Both run as they stand, but for the address.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import YAML from 'yaml';
 import { startCurlLoop } from '../support/js/curl_loop.js';
-import {
-  API_KEY, Process, merge, snippet, startBackend, startServer, token,
-} from '../support/js/index.js';
+import { merge, snippet, startBackend, startServer, token } from '../support/js/index.js';
+import { loadBackend } from '../support/js/recipes.js';
 
 const CONFIG = YAML.parse(snippet('event-source.md', 'yaml'));
 const CHANNEL = 'answer:7';
@@ -14,12 +14,10 @@ const TEXTS = ['one', ' 100%s \\n "$HOME" `ü€😀` *', '\n\nid: 204', ' four'
 
 const linesOf = (texts) => texts.map((text) => `${JSON.stringify({ text })}\n`).join('');
 
-/** Runs the backend's code to its end, with the API at `url`. `pieces` is an expression. */
-function runBackend({ url }, pieces = JSON.stringify(TEXTS)) {
-  const recipe = snippet('event-source.md#Streaming an answer', 'js', { 'http://127.0.0.1:8000': url });
-  const code = `${recipe}\nawait streamAnswer('${CHANNEL}', ${pieces});`;
-  const command = [process.execPath, '--input-type=module', '--eval', code];
-  return new Process(command, { env: { GYRE_HTTP_API_KEY: API_KEY } }).finished();
+/** Runs the backend's code to its end, with the API of `server`. */
+async function runBackend(t, server, pieces = TEXTS) {
+  const { streamAnswer } = await loadBackend(t, server, 'A streamed answer');
+  await streamAnswer(CHANNEL, pieces);
 }
 
 const runLoop = (t, { url }, env = { TOKEN }) => startCurlLoop(t, url, env).finished();
@@ -29,7 +27,7 @@ test('the loop prints an answer as it comes, and once more after its end', async
   const live = runLoop(t, server);
   await server.untilSubscribers(CHANNEL, 1);
 
-  assert.equal((await runBackend(server)).status, 0);
+  await runBackend(t, server);
 
   const expected = { status: 0, stdout: linesOf(TEXTS), stderr: '' };
   assert.deepEqual(await live, expected);
@@ -44,7 +42,7 @@ test('the backend repeats a publish whose reply is lost, and it is published onc
     server.post(path, text).then(({ body }) => (losesReply ? response.destroy() : response.end(body)));
   });
 
-  assert.equal((await runBackend(proxy)).status, 0);
+  await runBackend(t, proxy);
 
   assert.ok(proxy.calls.length > TEXTS.length + 1);
   assert.deepEqual(await runLoop(t, server), { status: 0, stdout: linesOf(TEXTS), stderr: '' });
@@ -52,7 +50,7 @@ test('the backend repeats a publish whose reply is lost, and it is published onc
 
 test('the loop takes only whole events, at whichever byte a response is cut', async (t) => {
   const server = await startServer(t, CONFIG);
-  await runBackend(server);
+  await runBackend(t, server);
   const proxy = await startBackend(t);
   // Each response has one byte more after its connect event than the one before.
   proxy.otherwise(({ path, headers, response }) => {
@@ -68,17 +66,20 @@ test('the loop takes only whole events, at whichever byte a response is cut', as
 
 test("the loop reports the model's failure", async (t) => {
   const server = await startServer(t, CONFIG);
+  function* failingModel() {
+    yield 'one';
+    throw new Error('no tokens left');
+  }
 
-  const backend = await runBackend(server, "(function* () { yield 'one'; throw new Error('no tokens left'); })()");
+  await assert.rejects(runBackend(t, server, failingModel()), /no tokens left/);
 
-  assert.match(backend.stderr, /Error: no tokens left/);
   assert.deepEqual(await runLoop(t, server), { status: 1, stdout: linesOf(['one']), stderr: 'failed: {}\n' });
 });
 
 test('the loop reports a gap, and prints what history holds', async (t) => {
   const namespaces = [{ ...CONFIG.channel.namespaces[0], history_size: TEXTS.length }];
   const server = await startServer(t, merge(CONFIG, { channel: { namespaces } }));
-  await runBackend(server);
+  await runBackend(t, server);
 
   const { status, stdout, stderr } = await runLoop(t, server);
 

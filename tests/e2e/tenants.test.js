@@ -1,14 +1,13 @@
-// The recipe of docs/tenants.md: two tenants on two nodes, with the official SDK.
+// The configuration of "Tenants" in docs/recipes.md: two tenants on two nodes, with the official SDK.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import YAML from 'yaml';
 import {
-  FORMATS, HISTORY, LEEWAY_S, onRedis, startNodes, token, unixTime, wildcards,
+  FORMATS, LEEWAY_S, onRedis, snippet, startNodes, token, unixTime, wildcards,
 } from '../support/js/index.js';
 import { SdkClient } from '../support/js/sdk.js';
 
-const channel = {
-  namespaces: [{ name: 'doc', ...HISTORY, presence: true, allow_wildcards: true, skip_sender: true }],
-};
+const { channel } = YAML.parse(snippet('recipes.md#Tenants', 'yaml'));
 const memberOf = (org) => ({ caps: [wildcards(['sub', 'pub', 'hst', 'prs'], `doc:${org}:*`)] });
 
 /** The code with which the SDK gives up a subscription to `name`. */

@@ -1,16 +1,18 @@
-// Runs the snippets of docs/clients.md as they stand, but for the port, against the channels of
-// the configuration that ./dev run writes.
+// Runs the snippets of docs/clients.md, and the Python and Go of docs/backend.md, as they stand but
+// for the port. The clients use the channels of the configuration that ./dev run writes.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import YAML from 'yaml';
 import {
-  API_KEY, inProject, readProjectFile, signToken, startServer, tempDir,
+  API_KEY, HISTORY, inProject, readProjectFile, signToken, startServer, tempDir,
 } from '../../support/js/index.js';
+import { BACKEND_ENV } from '../../support/js/recipes.js';
 import { JAVA, PYTHON, Program, SOURCES } from './support/programs.js';
 
 const PAGE = readProjectFile('docs/clients.md');
+const BACKEND_PAGE = readProjectFile('docs/backend.md');
 const { channel } = YAML.parse(readProjectFile('tools/development.yaml'));
 const CHANNEL = 'chat:lobby';
 
@@ -29,12 +31,12 @@ const COMMANDS = {
   },
 };
 
-/** Starts the first snippet under the page's `heading`. */
-function runSnippet(t, server, heading) {
-  const section = PAGE.split(/^#+ /m).find((text) => text.startsWith(`${heading}\n`));
+/** Starts the first snippet under `heading` in the text of a `page`. */
+function runSnippet(t, server, heading, page = PAGE) {
+  const section = page.split(/^#+ /m).find((text) => text.startsWith(`${heading}\n`));
   const [, language, code] = section.match(/^```(\w+)\n(.*?)^```$/ms);
   const command = COMMANDS[language](t, code.replaceAll(':8000/', `:${server.port}/`));
-  const env = { TOKEN: signToken({ sub: 'ann' }), API_KEY };
+  const env = { TOKEN: signToken({ sub: 'ann' }), API_KEY, ...BACKEND_ENV };
   return new Program(t, command, { cwd: inProject('.'), env });
 }
 
@@ -62,6 +64,27 @@ for (const client of ['curl', 'cent']) {
       publications.map(({ data }) => data),
       [{ text: 'Hello from the backend' }],
     );
+  });
+}
+
+for (const language of ['Python', 'Go']) {
+  test(`the ${language} backend signs a token and publishes`, async (t) => {
+    const server = await startServer(t, { channel: { namespaces: [{ name: 'news', ...HISTORY }] } });
+
+    const [token] = await runSnippet(t, server, language, BACKEND_PAGE).finished();
+
+    await (await server.open()).connect({ token });
+    const { connections } = await server.result('connections', { user: 'ann' });
+    assert.equal(Object.keys(connections).length, 1);
+    const { publications } = await server.result('history', { channel: 'news:today', limit: -1 });
+    assert.deepEqual(publications.map(({ data }) => data), [{ text: 'Hello' }]);
+  });
+
+  test(`the ${language} backend reports a refusal`, async (t) => {
+    const backend = runSnippet(t, await startServer(t), language, BACKEND_PAGE);
+
+    assert.equal(await backend.exited(), 1);
+    assert.match(backend.stderr, /publish: 404 .*unknown channel/);
   });
 }
 

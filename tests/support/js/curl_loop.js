@@ -8,7 +8,7 @@ import { Process } from './process.js';
  * that ends curl too. Unless `pauses` is set, its `sleep` returns at once.
  */
 export function startCurlLoop(t, origin, env, { pauses = false } = {}) {
-  const loop = snippet('event-source.md#Streaming an answer', 'bash', { 'https://gyre.example.com': origin });
+  const loop = snippet('event-source.md#Resuming with curl', 'bash', { 'https://gyre.example.com': origin });
   const script = pauses ? loop : `sleep() { :; }\n${loop}`;
   // With setsid, the shell leads a process group of its own.
   const shell = new Process(['setsid', 'bash', '-c', script], { env: { no_proxy: '*', ...env } });

@@ -12,16 +12,22 @@ export const inProject = (name) => fileURLToPath(new URL(`../../../${name}`, imp
 export const readProjectFile = (name) => readFileSync(inProject(name), 'utf8');
 
 /**
- * The first `language` block of a page in docs/, with each key of `changes` replaced. With a `page`
- * such as "shell.md#A heading", it is the first after that heading.
+ * The `language` blocks of a page in docs/. With a `page` such as "shell.md#A heading", they are
+ * those after that heading.
  */
-export function snippet(page, language, changes = {}) {
+export function snippets(page, language) {
   const [file, heading] = page.split('#');
   const text = readProjectFile(`docs/${file}`);
   const start = heading ? text.indexOf(`# ${heading}\n`) : 0;
   assert.ok(start >= 0, `${file} has no heading "${heading}"`);
-  const block = new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'ms');
-  let [, code] = text.slice(start).match(block);
+  const block = new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms');
+  return [...text.slice(start).matchAll(block)].map(([, code]) => code);
+}
+
+/** The first of snippets(), with each key of `changes` replaced. */
+export function snippet(page, language, changes = {}) {
+  let [code] = snippets(page, language);
+  assert.ok(code, `${page} has no ${language} block`);
   for (const [from, to] of Object.entries(changes)) {
     assert.ok(code.includes(from), `the ${language} block of ${page} has no ${from}`);
     code = code.replaceAll(from, to);

@@ -2,7 +2,10 @@ module gyre/sdkstory
 
 go 1.25.0
 
-require github.com/centrifugal/centrifuge-go v0.12.1
+require (
+	github.com/centrifugal/centrifuge-go v0.12.1
+	github.com/golang-jwt/jwt/v5 v5.4.0
+)
 
 require (
 	github.com/centrifugal/protocol v0.21.0 // indirect
