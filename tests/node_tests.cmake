@@ -6,7 +6,7 @@ list(TRANSFORM files REPLACE "\\.test\\.js$" "" OUTPUT_VARIABLE names)
 
 # The sanitizers are for the server. These files test the tools and the pages.
 if(GYRE_SANITIZE)
-  list(FILTER names EXCLUDE REGEX "^(chaos|soak)/|^e2e/(bench|browser|load_generator$|monitoring$)")
+  list(FILTER names EXCLUDE REGEX "^(chaos|soak)/|^e2e/(bench|browser|docs_links$|load_generator$|monitoring$)")
 endif()
 
 set(flags --test --test-reporter=spec)
