@@ -30,7 +30,7 @@ Options options_of(Config& config) {
   add_rows(rows.under("log"), config.log);
   add_rows(rows.under("node"), config.node);
   add_rows(rows.under("shutdown"), config.shutdown);
-  rows.add("pid_file", &config.pid_file, "A file that holds the process id while the server runs.");
+  rows.add("pid_file", &config.pid_file, "This file holds the process id while the server runs.");
   add_rows(rows.under("bans"), config.bans);
   add_rows(rows.under("http_server"), config.http_server);
   add_rows(rows.under("engine"), config.engine);

@@ -1,12 +1,15 @@
 #include "config/loader/reference.hpp"
 
+#include <algorithm>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "config/centrifugo/features.hpp"
 #include "config/loader/print.hpp"
 #include "config/schema/assign.hpp"
+#include "config/schema/rows.hpp"
 #include "config/table.hpp"
 #include "util/glob.hpp"
 #include "util/strings.hpp"
@@ -22,61 +25,88 @@ std::string row(const std::vector<std::string>& cells) {
   return "| " + join(cells, " | ") + " |\n";
 }
 
+/// Leaves out a maximum that only guards against overflow.
+std::string describe_number(const Option& option) {
+  const auto [min, max] = option.range;
+  if (std::holds_alternative<Duration*>(option.member)) {
+    if (max == kCentury) return "duration";
+    return min > 1 ? describe_range(option) : "up to " + format_duration(Duration{max});
+  }
+  if (max < kGiB) return describe_range(option);
+  return min > 1 ? "from " + std::to_string(min) : "integer";
+}
+
 std::string describe_type(const Option& option) {
   if (const auto* choice = std::get_if<Choice>(&option.member)) {
     std::vector<std::string> names = choice->names;
-    for (std::string& name : names) name = name.empty() ? "empty" : code(name);
+    std::erase(names, "");
+    std::ranges::transform(names, names.begin(), code);
     return join(names, ", ");
   }
   if (std::holds_alternative<ListOfMaps>(option.member)) return "list of maps";
-  if (std::holds_alternative<StringMap*>(option.member)) return "map of strings";
+  if (std::holds_alternative<StringMap*>(option.member)) return "map";
   if (std::holds_alternative<bool*>(option.member)) return "boolean";
   if (std::holds_alternative<std::string*>(option.member)) return "string";
-  const std::string range = describe_range(option);
-  return range.empty() ? "list of strings" : range;
+  if (std::holds_alternative<std::vector<std::string>*>(option.member)) return "list";
+  return describe_number(option);
 }
 
 struct Chapter {
   std::string_view title;
-  /// These sections have the same options, and the first is shown. A chapter without sections
-  /// shows the options that no other chapter has.
+  /// The chapter without sections shows the options that no other chapter has.
   std::vector<std::string> sections;
   std::string_view remark;
-  /// A glob pattern for the keys to show, if the others would only repeat them.
-  std::string_view sample = "*";
+  /// A glob pattern for the keys that would only repeat others. The remark accounts for them.
+  std::string_view omitted;
+  /// If true, every section is shown, with whole keys. Otherwise all have the same options, and
+  /// the first is shown.
+  bool has_whole_keys = false;
 };
 
 const std::vector<Chapter>& chapters() {
   static const std::vector<Chapter> all = {
-      {"Process, engine and other endpoints"},
+      {"Process"},
       {"Listeners", {"http_server"}},
       {"TLS",
        {"http_server.tls", "http_server.internal_tls"},
-       "The first is for both listeners, the second replaces it on the internal one. A `_pem` "
+       "The first is for both listeners, and the second replaces it on the internal one. A `_pem` "
        "value is PEM text, that text in base64, or the path of a file."},
-      {"Redis",
-       {"engine.redis", "broker.redis", "presence_manager.redis"},
-       "`client.rate_limit.redis_user_command.redis` has the same options. None of the four takes "
-       "a value from another. `sentinel_tls` is for sentinels, and has the keys of `tls`.",
-       "{[!s]*,sentinel_[!t]*}"},
-      {"NATS", {"broker.nats"}},
       {"Clients", {"client"}},
       {"Connection tokens", {"client.token"}},
-      {"Subscription tokens", {"client.subscription_token"}},
+      {"Subscription tokens",
+       {"client.subscription_token"},
+       "The section also has every option of `client.token`.",
+       "{[!e],ec}*"},  // All but `enabled`.
       {"Channels", {"channel"}},
       {"Channel options",
        {"channel.without_namespace"},
-       "These are for channels outside any namespace. Each item of the list `channel.namespaces` "
+       "They are for channels outside any namespace. Each item of the list `channel.namespaces` "
        "has a `name` and the same options, and inherits none of them."},
+      {"Server API", {"http_api"}},
+      {"WebSocket", {"websocket"}},
+      {.title = "Server-sent events and HTTP streaming",
+       .sections = {"sse", "http_stream", "emulation", "init"},
+       .has_whole_keys = true},
+      {.title = "One-way transports",
+       .sections = {"uni_websocket", "uni_sse", "uni_http_stream"},
+       .remark =
+           "`uni_websocket` also has the size limits, `write_timeout` and compression options of "
+           "`websocket`. `uni_http_stream` has a `connect_code_to_http_response` like that of "
+           "`uni_sse`.",
+       .omitted =
+           "{uni_websocket.{*size_limit,write_timeout,compression*},uni_http_stream.connect_code*}",
+       .has_whole_keys = true},
+      {"Proxies",
+       {"client.proxy.connect", "client.proxy.refresh", "channel.proxy.subscribe",
+        "channel.proxy.publish", "channel.proxy.sub_refresh", "rpc.proxy"},
+       "Each item of the list `proxies` has a `name` and the same options. `http.tls` configures "
+       "[outgoing TLS](#outgoing-tls).",
+       "http.tls.*"},
       {"RPC",
        {"rpc"},
        "Each item of the list `rpc.namespaces` has a `name` and the options of "
        "`without_namespace`."},
-      {"Proxies",
-       {"client.proxy.connect", "client.proxy.refresh", "channel.proxy.subscribe",
-        "channel.proxy.publish", "channel.proxy.sub_refresh", "rpc.proxy"},
-       "Each item of the list `proxies` has a `name` and the same options."},
-      {"Events", {"events"}},
+      {"Events", {"events"}, "`tls` configures [outgoing TLS](#outgoing-tls)."},
       {"Rate limits",
        {"client.rate_limit"},
        "`client_command`, `user_command` and `redis_user_command` each have these limits, of which "
@@ -88,15 +118,22 @@ const std::vector<Chapter>& chapters() {
        "- `default`, for operations without a limit of their own;\n"
        "- `total`, for all that passed their own limit. `client_error` has only this one, and "
        "`redis_user_command` lacks it.",
-       "{{client_command,user_command,redis_user_command,client_error}.enabled,*.reuse_from_engine,"
-       "client_command.{subscribe.*,rpc.method_overrides}}"},
-      {"WebSocket", {"websocket"}},
-      {"One-way WebSocket", {"uni_websocket"}},
-      {"Server-sent events", {"sse"}},
-      {"HTTP streaming", {"http_stream"}},
-      {"One-way server-sent events", {"uni_sse"}},
-      {"One-way HTTP streaming", {"uni_http_stream"}},
-      {"Server API", {"http_api"}},
+       "{*.{total,default,refresh,connect,unsubscribe,publish,history,presence*,sub_refresh}.*,"
+       "*user_command.{subscribe,rpc}.*,*.rpc.{enabled,buckets},*.redis.[!r]*}"},
+      {.title = "Engine",
+       .sections = {"engine", "broker", "presence_manager"},
+       .has_whole_keys = true},
+      {"Redis",
+       {"engine.redis", "broker.redis", "presence_manager.redis"},
+       "`client.rate_limit.redis_user_command.redis` has the same options. None of the four takes "
+       "a value from another. `tls` and `sentinel_tls` configure [outgoing TLS](#outgoing-tls).",
+       "*tls.*"},
+      {"NATS", {"broker.nats"}, "`tls` configures [outgoing TLS](#outgoing-tls).", "tls.*"},
+      {"Outgoing TLS",
+       {"events.tls"},
+       "The TLS sections of proxies, Redis and NATS have the same options."},
+      {.title = "Monitoring", .sections = {"health", "prometheus"}, .has_whole_keys = true},
+      {"Admin page", {"admin"}},
   };
   return all;
 }
@@ -112,45 +149,61 @@ std::string_view section_of(const std::string& key) {
   return innermost;
 }
 
-std::string describe_option(const Option& option, const std::string& name) {
-  std::string text = row({code(name), describe_type(option), code(text_of(value_of(option))),
-                          option.reloads ? "yes" : "", std::string{option.meaning}});
+/// The options that the chapter shows, with their keys as it writes them.
+Options options_in(const Chapter& chapter, const Options& all) {
+  std::vector<std::string> sections = chapter.sections;
+  if (!chapter.has_whole_keys) sections.resize(1);
+  std::string cause;
+  const Glob omitted = Glob::compile(chapter.omitted, cause).value();
+  Options shown;
+  for (Option option : all) {
+    const std::string_view section = section_of(option.key);
+    if (std::ranges::find(sections, section) == sections.end()) continue;
+    if (!chapter.has_whole_keys && !section.empty()) option.key.erase(0, section.size() + 1);
+    if (!omitted.matches(option.key)) shown.push_back(std::move(option));
+  }
+  return shown;
+}
+
+std::string describe_option(const Option& option, bool marks_reloading) {
+  const std::string key = code(option.key) + (marks_reloading && option.reloads ? "†" : "");
+  std::string text = row(
+      {key, describe_type(option), code(text_of(value_of(option))), std::string{option.meaning}});
   if (const auto* list = std::get_if<ListOfMaps>(&option.member)) {
     list->reset(1);
+    const std::string name = option.key.substr(option.key.rfind('.') + 1);
     for (const Option& field : list->item(0, name + "[].")) {
-      text += row({code(field.key), describe_type(field), "", "", std::string{field.meaning}});
+      text += row({code(field.key), describe_type(field), "", std::string{field.meaning}});
     }
   }
   return text;
 }
 
-std::string describe_chapter(const Chapter& chapter, const Options& options) {
+std::string describe_chapter(const Chapter& chapter, const Options& all) {
+  const Options options = options_in(chapter, all);
+  const bool all_reload = std::ranges::all_of(options, &Option::reloads);
+  std::vector<std::string> sentences;
+  if (!chapter.sections.empty() && !chapter.has_whole_keys) {
+    sentences.push_back(
+        "These keys are under " +
+        code(join(chapter.sections, chapter.sections.size() > 2 ? "`, `" : "` and `")) + '.');
+  }
+  if (all_reload) sentences.emplace_back("A reload applies all of them.");
+  if (!chapter.remark.empty()) sentences.emplace_back(chapter.remark);
+
   std::string text = "\n## " + std::string{chapter.title} + "\n\n";
-  std::string section;
-  if (!chapter.sections.empty()) {
-    section = chapter.sections.front();
-    text += "Under " +
-            code(join(chapter.sections, chapter.sections.size() > 2 ? "`, `" : "` and `")) + '.';
-    if (!chapter.remark.empty()) text.append("\n").append(chapter.remark);
-    text += "\n\n";
-  }
-  text += "| Key | Values | Default | Reloads | Meaning |\n| --- | --- | --- | --- | --- |\n";
-  std::string cause;
-  const Glob sample = Glob::compile(chapter.sample, cause).value();
-  for (const Option& option : options) {
-    if (section_of(option.key) != section) continue;
-    const std::string name = option.key.substr(section.empty() ? 0 : section.size() + 1);
-    if (sample.matches(name)) text += describe_option(option, name);
-  }
+  if (!sentences.empty()) text += join(sentences, "\n") + "\n\n";
+  text += "| Key | Values | Default | Meaning |\n| --- | --- | --- | --- |\n";
+  for (const Option& option : options) text += describe_option(option, !all_reload);
   return text;
 }
 
 std::string describe_unsupported_keys() {
   std::string text =
       "\n## Features that Gyre lacks\n\n"
-      "Their Centrifugo settings are accepted while they are off. Switching one on stops the "
-      "start. So does filling in a switch that is a whole section, unless its `enabled` is "
-      "`false`.\n\n| Feature | Switch |\n| --- | --- |\n";
+      "These settings of Centrifugo are accepted while they are off. Switching one on stops the "
+      "start, as does filling in such a section without `enabled: false`.\n\n| Feature | Switch "
+      "|\n| --- | --- |\n";
   for (const MissingFeature& feature : missing_features()) {
     std::string setting = code(feature.switch_key);
     if (!feature.on.empty()) setting += " set to " + code(feature.on);
@@ -158,9 +211,12 @@ std::string describe_unsupported_keys() {
     text += row({std::string{feature.name}, setting});
   }
   text += row({"gRPC proxies", "The `endpoint` of a proxy in use, unless it is `http` or `https`"});
-  text += "\n## Keys without effect\n\nThese are accepted, with a line in the log.\n\n";
-  for (const std::string_view key : keys_without_effect()) text += "- " + code(key) + '\n';
-  return text;
+  text +=
+      "\n## Keys without effect\n\nThese keys of Centrifugo are accepted, with a line in the "
+      "log:\n\n";
+  std::vector<std::string> keys;
+  for (const std::string_view key : keys_without_effect()) keys.push_back(code(key));
+  return text + join(keys, ",\n") + ".\n";
 }
 
 }  // namespace
@@ -168,9 +224,11 @@ std::string describe_unsupported_keys() {
 std::string options_reference() {
   std::string text =
       "# Options\n\n"
-      "Every option, with its default. [Configuration](configuration.md) says how to set them.\n"
-      "Those marked under Reloads [take effect on SIGHUP](redeploy.md#reloading).\n"
-      "This page is the output of `gyre configdoc`; to change it, edit `config/sections/`.\n";
+      "This page lists every option. [Configuration](configuration.md) says how to set them.\n"
+      "A [reload](redeploy.md#reloading) applies those marked †; the others need a restart.\n"
+      "A duration has a unit, as in `500ms`, `30s` or `2h`. In a file, 0 does not replace a "
+      "default shown here.\n\n"
+      "`gyre configdoc` prints this page, from `config/sections/`.\n";
   Config defaults;
   const Options options = options_of(defaults);
   for (const Chapter& chapter : chapters()) text += describe_chapter(chapter, options);

@@ -6,21 +6,21 @@
 namespace gyre::config {
 
 void add_rows(const Rows& rows, Admin& in) {
-  OPTION(enabled, "Serve the [admin page](admin.md).");
-  OPTION(handler_prefix, "Its path. Empty: the root.");
-  OPTION(password, "What a visitor signs in with. Changing it signs everyone out.")
+  OPTION(enabled, "Serves the [admin page](admin.md).");
+  OPTION(handler_prefix, "The admin page is under this path, by default the root.");
+  OPTION(password, "Visitors sign in with this password. Changing it signs everyone out.")
       .secret(Secret::password)
       .reloads()
       .ignored_if(in.insecure);
-  OPTION(secret, "Signs the visitors' tokens. Changing it signs everyone out.")
+  OPTION(secret, "This secret signs the visitors' tokens. Changing it signs everyone out.")
       .secret(Secret::hmac_key)
       .reloads()
       .ignored_if(in.insecure);
-  OPTION(insecure, "Ask for no password.")
+  OPTION(insecure, "Serves the admin page to trusted networks without a password.")
       .risk(
           "gives the whole server API, with no password, to anyone in http_server.trusted_networks")
       .reloads();
-  OPTION(external, "Serve it beside the clients, not on the internal listener.");
+  OPTION(external, "Serves the admin page on the clients' listener, not the internal one.");
 }
 
 void validate(const Admin& admin, const SectionReport& report) {

@@ -22,85 +22,133 @@ Choice data_format_choice(DataFormat* member) {
 }
 
 void add_streams(const Rows& rows, ChannelOptions& in) {
-  OPTION(presence, "Keep track of who is subscribed.");
-  OPTION(join_leave, "Announce joins and leaves to subscribers that ask for them.");
-  OPTION(force_push_join_leave, "Announce them to every subscriber.");
-  OPTION(history_size, "Publications kept per channel. Needs `history_ttl`.", kCount);
-  OPTION(history_ttl, "How long they are kept. Whole seconds. Needs `history_size`.", kTime);
-  OPTION(history_meta_ttl, "Replaces `channel.history_meta_ttl`.", kTime);
-  OPTION(idempotent_result_ttl, "How long a publish's `idempotency_key` is kept. Whole seconds.",
+  OPTION(presence, "Keeps a list of each channel's subscribers.");
+  OPTION(join_leave,
+         "Announces joins and leaves to subscribers that ask for them and may read presence.");
+  OPTION(force_push_join_leave, "With `join_leave`, announces them to every subscriber.");
+  OPTION(history_size,
+         "Each channel keeps this many of its newest publications. It needs `history_ttl`.",
+         kCount);
+  OPTION(history_ttl,
+         "A channel's whole history is dropped this long after its last publish. It takes whole "
+         "seconds, and needs `history_size`.",
+         kTime);
+  OPTION(history_meta_ttl, "Overrides `channel.history_meta_ttl`, unless it is 0.", kTime);
+  OPTION(idempotent_result_ttl,
+         "A repeated `idempotency_key` publishes nothing for this long after its first use. It "
+         "takes whole seconds.",
          kPositiveTime);
-  OPTION(force_positioning, "Tell every subscriber when it has missed a publication.");
-  OPTION(allow_positioning, "The same, for subscribers that ask.");
-  OPTION(force_recovery, "Send every returning subscriber what it missed. Needs history.");
-  OPTION(allow_recovery, "The same, for subscribers that ask.");
+  OPTION(force_positioning,
+         "Checks each subscriber's offset against history, and ends a subscription that has missed "
+         "a publication.");
+  OPTION(allow_positioning,
+         "Lets subscribers ask for positioning. Those that may read history always can.");
+  OPTION(force_recovery,
+         "Sends every returning subscriber what it missed, if history still has it.");
+  OPTION(allow_recovery,
+         "Lets subscribers ask for recovery. Those that may read history always can.");
   rows.add("force_recovery_mode",
            choice(&in.force_recovery_mode,
                   {{"stream", RecoveryMode::stream}, {"cache", RecoveryMode::cache}}),
-           "Recover all that was missed, or only the latest publication.");
-  OPTION(auto_cache_recover, "In cache mode, send the latest publication on every subscribe.");
-  OPTION(allowed_delta_types, "Delta encodings that subscribers may ask for. There is `fossil`.");
-  OPTION(delta_publish, "Treat every publication as published with `delta`.");
-  OPTION(allow_tags_filter, "Subscribers may filter publications by their tags.");
-  OPTION(allow_channel_compaction, "JSON subscribers may ask for a number in place of the name.");
+           "`stream` recovers every missed publication, and `cache` only the newest.");
+  OPTION(auto_cache_recover,
+         "Sends the newest publication on a first subscribe too. It needs `force_recovery` in "
+         "`cache` mode.");
+  OPTION(allowed_delta_types,
+         "Subscribers may ask for these delta encodings. Only `fossil` exists.");
+  OPTION(delta_publish, "Treats every publish as if it had `delta: true`.");
+  OPTION(allow_tags_filter, "Lets subscribers filter publications by their tags.");
+  OPTION(allow_channel_compaction,
+         "Lets JSON subscribers ask for a number in place of the channel's name in pushes.");
   OPTION(allow_wildcards,
-         "A subscription to a name that ends in `*` follows all with that prefix.");
-  OPTION(skip_sender, "A connection does not get its own publications.");
+         "Makes a name that ends in `*` a [pattern](channels.md#patterns), which follows all "
+         "channels with that prefix.");
+  OPTION(skip_sender, "A connection does not receive what it has published itself.");
   rows.add("publication_data_format", data_format_choice(&in.publication_data_format),
-           "What publications must be. Empty: JSON, if from a client.")
+           "Publications must have this format. By default `channel.publication_data_format` "
+           "applies.")
       .protective();
-  OPTION(client_publish_debounce_interval, "Tells clients to merge publishes this close together.",
+  OPTION(client_publish_debounce_interval,
+         "Asks SDKs to publish to a channel at most once in this time, with the newest data.",
          kDelay);
 }
 
 void add_permissions(const Rows& rows, ChannelOptions& in) {
-  OPTION(allow_subscribe_for_client, "Any user may subscribe without a subscription token.");
-  OPTION(allow_subscribe_for_anonymous, "Extends that to anonymous clients.");
-  OPTION(allow_publish_for_client, "Any user may publish.");
-  OPTION(allow_publish_for_subscriber, "Subscribed users may publish.");
-  OPTION(allow_publish_for_anonymous, "Extends those two to anonymous clients.");
-  OPTION(allow_history_for_client, "Any user may read history.");
-  OPTION(allow_history_for_subscriber, "Subscribed users may read history.");
-  OPTION(allow_history_for_anonymous, "Extends those two to anonymous clients.");
-  OPTION(allow_presence_for_client, "Any user may read presence.");
-  OPTION(allow_presence_for_subscriber, "Subscribed users may read presence.");
-  OPTION(allow_presence_for_anonymous, "Extends those two to anonymous clients.");
-  OPTION(allow_user_limited_channels, "A channel such as `room#1,2` admits the users it lists.")
+  OPTION(allow_subscribe_for_client,
+         "Lets any authenticated user subscribe without a token, except to private and "
+         "user-limited channels and patterns.");
+  OPTION(allow_subscribe_for_anonymous,
+         "Extends `allow_subscribe_for_client` to anonymous clients.");
+  OPTION(allow_publish_for_client, "Lets any authenticated user publish.");
+  OPTION(allow_publish_for_subscriber, "Lets authenticated subscribers publish.");
+  OPTION(allow_publish_for_anonymous,
+         "Extends the other `allow_publish_*` options to anonymous clients.");
+  OPTION(allow_history_for_client, "Lets any authenticated user read history.");
+  OPTION(allow_history_for_subscriber, "Lets authenticated subscribers read history.");
+  OPTION(allow_history_for_anonymous,
+         "Extends the other `allow_history_*` options to anonymous clients.");
+  OPTION(allow_presence_for_client, "Lets any authenticated user read presence.");
+  OPTION(allow_presence_for_subscriber, "Lets authenticated subscribers read presence.");
+  OPTION(allow_presence_for_anonymous,
+         "Extends the other `allow_presence_*` options to anonymous clients.");
+  OPTION(allow_user_limited_channels,
+         "Reserves a channel such as `room#1,2` for the users that it lists, who need no token.")
       .protective();
-  OPTION(channel_regex, "A pattern that the name, after the namespace, must match.").protective();
+  OPTION(channel_regex,
+         "Clients may use only names whose part after the namespace contains a match of this RE2 "
+         "expression. By default they may use any ASCII name.")
+      .protective();
 }
 
 void add_proxy_switches(const Rows& rows, ChannelOptions& in) {
-  OPTION(subscribe_proxy_enabled, "Ask the backend about a subscribe that has no token.");
-  OPTION(subscribe_proxy_name, "One of `proxies`, or `default` for `channel.proxy.subscribe`.");
-  OPTION(publish_proxy_enabled, "Ask the backend about a client's publish.");
-  OPTION(publish_proxy_name, "One of `proxies`, or `default` for `channel.proxy.publish`.");
-  OPTION(sub_refresh_proxy_enabled, "Ask the backend whether an expired subscription goes on.");
-  OPTION(sub_refresh_proxy_name, "One of `proxies`, or `default` for `channel.proxy.sub_refresh`.");
+  OPTION(subscribe_proxy_enabled,
+         "Lets the backend decide a subscribe that has no token, except to private and "
+         "user-limited channels.");
+  OPTION(subscribe_proxy_name,
+         "Names an item of `proxies`. `default` means `channel.proxy.subscribe`.");
+  OPTION(publish_proxy_enabled,
+         "Lets the backend decide each client's publish, in place of `allow_publish_*`.");
+  OPTION(publish_proxy_name,
+         "Names an item of `proxies`. `default` means `channel.proxy.publish`.");
+  OPTION(sub_refresh_proxy_enabled,
+         "Asks the backend, not the client, to extend an expired subscription.");
+  OPTION(sub_refresh_proxy_name,
+         "Names an item of `proxies`. `default` means `channel.proxy.sub_refresh`.");
 }
 
 void add_delivery(const Rows& rows, ChannelOptions& in) {
-  OPTION(medium_queue, "Queue publications ahead of the fan-out, so publishers do not wait.");
+  OPTION(medium_queue,
+         "Queues a channel's publications on each node, so that publishers do not wait for its "
+         "subscribers.");
   OPTION(medium_queue_max_size,
-         "Bytes in that queue past which publications are dropped; subscribers are told.",
+         "Past this many bytes, the queue of `medium_queue` drops new publications, and "
+         "subscribers are told of a gap.",
          kQueueBytes);
   OPTION(broadcast_delay,
-         "Broadcast only the newest publication, once in this time. Implies `medium_queue`; rules "
-         "out positioning and recovery.",
+         "Delivers only a channel's newest publication, once in this time. It implies "
+         "`medium_queue`, and excludes positioning and recovery.",
          kDelay);
-  OPTION(keep_latest_publication, "Remember the last publication, so deltas need no history.");
-  OPTION(shared_position_sync, "Check the position once per channel, not once per subscriber.");
-  OPTION(batch_max_size, "Hold a connection's messages from the channel until there are this many.",
+  OPTION(
+      keep_latest_publication,
+      "Keeps the last delivered publication as the base for deltas, so that they need no history.");
+  OPTION(shared_position_sync,
+         "Checks positions against history once for each channel, not for each subscriber.");
+  OPTION(batch_max_size,
+         "Holds a channel's messages for a subscriber until there are this many. Without "
+         "`batch_max_delay`, fewer wait indefinitely.",
          kCount);
-  OPTION(batch_max_delay, "Hold them at most this long.", kDelay);
+  OPTION(
+      batch_max_delay,
+      "Holds a channel's messages for a subscriber for at most this long, and sends them together.",
+      kDelay);
   OPTION(batch_flush_latest,
-         "Send only a batch's newest publication, except to a positioned subscriber. Rules out "
+         "Sends only a batch's newest publication, except to a positioned subscriber. It excludes "
          "deltas.");
   using enum SlowConsumer;
   rows.add("slow_consumer",
            choice(&in.slow_consumer, {{"disconnect", disconnect}, {"latest", latest}}),
-           "`latest`: a client that falls behind skips to the newest publication and stays "
-           "connected. Rules out positioning, recovery and deltas.");
+           "With `latest`, a client that falls behind skips to the newest publication and stays "
+           "connected. That excludes positioning, recovery and deltas.");
 }
 
 void check_whole_seconds(std::string_view name, Duration value, const SectionReport& report) {
@@ -225,28 +273,35 @@ void add_rows(const Rows& rows, ChannelOptions& in) {
 
 void add_rows(const Rows& section, Channel& in) {
   const Rows rows = section.reloading();
-  OPTION(history_meta_ttl, "How long an unused stream keeps its offset and epoch. Whole seconds.",
+  OPTION(history_meta_ttl,
+         "A channel keeps its offset and epoch for this long after its last publish or history "
+         "read. It takes whole seconds.",
          kPositiveTime);
   OPTION(history_memory_limit,
-         "Bytes of history and idempotency keys in memory, past which the stalest history is "
-         "dropped. Empty: 1/4 of `node.memory_limit`, at most 1 GiB.",
+         "The memory engine keeps this many bytes of history and idempotency keys. Past it, the "
+         "channel longest without a publish loses history first. The default is 1/4 of "
+         "`node.memory_limit`, at most 1 GiB.",
          {1 << 16, 1024 * kGiB})
       .protective();
   rows.add("publication_data_format", data_format_choice(&in.publication_data_format),
-           "For channels whose options do not set it.")
+           "Publications must have this format, unless their namespace sets one. By default, "
+           "clients must publish JSON, and the API anything but empty data.")
       .protective();
   OPTION(max_publication_size,
-         "Bytes in a publication's data and tags, and in a reply to a client. 0: 4 MiB, or "
-         "`client.queue_max_size` if that is larger.",
+         "Limits the bytes of a publication's data and tags, and of a reply to a client. 0 means 4 "
+         "MiB, or `client.queue_max_size` if that is larger.",
          {0, kGiB})
       .protective();
-  OPTION(max_length, "Bytes in the name of a channel that a client subscribes to.", kPositiveCount)
+  OPTION(max_length, "Limits the bytes in the name of a channel that a client subscribes to.",
+         kPositiveCount)
       .protective();
-  OPTION(private_prefix, "Starts the name of a channel that needs a subscription token.")
+  OPTION(private_prefix,
+         "A channel that starts with this needs a subscription token or `caps`, whatever its "
+         "namespace allows.")
       .protective();
-  OPTION(namespace_boundary, "Ends the namespace in a channel's name.").protective();
-  OPTION(user_boundary, "Starts the list of users in a channel's name.").protective();
-  OPTION(user_separator, "Separates the users in that list.").protective();
+  OPTION(namespace_boundary, "This text ends the namespace in a channel's name.").protective();
+  OPTION(user_boundary, "This text starts the list of users in a channel's name.").protective();
+  OPTION(user_separator, "This text separates the users in a channel's name.").protective();
   add_rows(rows.under("without_namespace"), in.without_namespace);
   // A proxy reloads only until it is first used: see config/loader/reload.cpp.
   add_rows(section.under("proxy.subscribe"), in.proxy.subscribe);

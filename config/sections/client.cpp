@@ -13,104 +13,138 @@ namespace gyre::config {
 namespace {
 
 void add_personal_channel(const Rows& rows, PersonalChannel& in) {
-  OPTION(enabled, "Subscribe each user's connections to the channel `#<user>`.");
-  OPTION(personal_channel_namespace, "The namespace of the personal channels.");
+  OPTION(enabled, "Subscribes each authenticated connection to the channel `#<user>`.");
+  OPTION(personal_channel_namespace,
+         "Puts the personal channels in this namespace, as in `personal:#<user>`.");
   OPTION(single_connection,
-         "A user's new connection closes the others. Needs `presence` on the personal channel.")
+         "Closes a user's other connections when a new one comes. It needs `presence` on the "
+         "personal channel.")
       .protective();
 }
 
 void add_access(const Rows& rows, Client& in) {
   OPTION(allowed_origins,
-         "The origins whose pages may connect, besides the server's own, as patterns such as "
+         "Pages of these origins may connect, besides the server's own. Each is a pattern such as "
          "`https://*.example.com`.")
       .reloads();
-  OPTION(allow_anonymous_connect_without_token, "Admit a client without a token, as no user.")
+  OPTION(
+      allow_anonymous_connect_without_token,
+      "Admits a client without a token as anonymous, even if `user_id_http_header` names a user.")
       .reloads();
-  OPTION(disallow_anonymous_connection_tokens, "Refuse tokens that name no user.")
+  OPTION(disallow_anonymous_connection_tokens, "Refuses connection tokens that name no user.")
       .reloads()
       .protective();
   OPTION(user_id_http_header,
-         "A request header that names the user. Only behind a proxy that sets it.");
-  OPTION(insecure, "Ask for no token and grant every permission. For development.")
+         "This request header names the user of a client without a token. Use it only behind a "
+         "reverse proxy that always overwrites it.");
+  OPTION(insecure,
+         "Admits clients without a token, and lets them do anything but subscribe to private "
+         "channels. Use it only in development.")
       .risk("lets anyone connect without a token, and subscribe and publish in every channel")
       .reloads();
-  OPTION(insecure_skip_token_signature_verify, "Do not check tokens' signatures. For development.")
+  OPTION(insecure_skip_token_signature_verify,
+         "Accepts tokens without checking their signatures. Use it only in development.")
       .risk("lets anyone forge a token, and so be any user in any channel")
       .reloads();
   add_personal_channel(rows.under("subscribe_to_user_personal_channel").reloading(),
                        in.subscribe_to_user_personal_channel);
-  OPTION(connect_include_server_time, "Put the server's time in the connect reply.");
+  OPTION(connect_include_server_time,
+         "Puts the server's time, in Unix milliseconds, in the connect reply.");
   add_rows(rows.under("connect_code_to_unidirectional_disconnect"),
            in.connect_code_to_unidirectional_disconnect);
 }
 
 void add_limits(const Rows& rows, Client& in) {
-  OPTION(channel_limit, "Subscriptions of one connection.", kPositiveCount).protective();
+  OPTION(channel_limit, "Limits the subscriptions of one connection.", kPositiveCount).protective();
   OPTION(connection_limit,
-         "Connections on the node. 0: as many as its [descriptors and "
+         "Limits the clients on the node. 0 admits as many as its [descriptors and "
          "memory](limits.md#connections) allow.",
          kCount)
       .reloads()
       .protective();
-  OPTION(user_connection_limit, "Connections of one user on the node. 0: no limit.", kCount)
+  OPTION(user_connection_limit, "Limits one user's connections on each node. 0 means no limit.",
+         kCount)
       .protective();
-  OPTION(connection_rate_limit, "New connections a second. 0: no limit.", kCount).protective();
+  OPTION(connection_rate_limit,
+         "Limits the node's new client connections per second. 0 means no limit.", kCount)
+      .protective();
   OPTION(pending_connection_limit,
-         "Connections yet to send a request, and again those yet to finish `connect`.",
+         "Limits the sockets that have yet to send a request, and separately the clients that have "
+         "yet to finish `connect`.",
          kPositiveCount)
       .reloads()
       .protective();
   OPTION(concurrency,
-         "Commands of one connection in progress at once. 0: one, or up to 128 subscribes to "
-         "different channels.",
+         "Limits the commands of one connection that run at once. 0 means one, or up to 128 "
+         "subscribes to different channels.",
          {0, 65536});
-  OPTION(history_max_publication_limit, "Publications in a client's history reply.", kPositiveCount)
+  OPTION(history_max_publication_limit,
+         "Limits the publications in a reply to a client's `history`.", kPositiveCount)
       .protective();
-  OPTION(recovery_max_publication_limit, "Publications in one recovery. 0: all that history holds.",
+  OPTION(recovery_max_publication_limit,
+         "A client that missed more publications than this gets `recovered: false`. 0 allows all "
+         "that history holds.",
          kCount)
       .protective();
 }
 
 void add_timers(const Rows& rows, Client& in) {
-  OPTION(ping_interval, "The time between pings. Negative: no pings.", kSignedTime);
+  OPTION(ping_interval,
+         "The server pings each client this often. A negative value turns pings off.", kSignedTime);
   OPTION(pong_timeout,
-         "How long a pong may take; less than `ping_interval`. Negative: none is expected.",
+         "A client has this long to answer a ping. It must be less than `ping_interval`. With a "
+         "negative value, no answer is expected.",
          kSignedTime);
-  OPTION(stale_close_delay, "How long a new connection has to authenticate.", kPositiveTime);
-  OPTION(expired_close_delay, "How long an expired connection has to refresh.", kPositiveTime);
-  OPTION(expired_sub_close_delay, "How long an expired subscription has to refresh.",
+  OPTION(stale_close_delay, "A new connection has this long to finish `connect`.", kPositiveTime);
+  OPTION(expired_close_delay,
+         "A client has this long to refresh an expired connection. The refresh proxy is asked "
+         "without this delay.",
+         kPositiveTime);
+  OPTION(expired_sub_close_delay,
+         "A subscription lasts this long past its expiry, and up to `presence_update_interval` "
+         "more. Then it ends, or the `sub_refresh` proxy is asked.",
          kPositiveTime);
   OPTION(presence_update_interval,
-         "How often a connection's presence, subscription expiry and positions are looked at.",
+         "The server renews a connection's presence, and checks its subscriptions' expiry and "
+         "positions, this often.",
          kPositiveTime);
-  OPTION(channel_position_check_delay, "The least time between two checks of a position.",
+  OPTION(channel_position_check_delay,
+         "A subscriber's position is checked against history when it has gone unconfirmed for this "
+         "long.",
          kPositiveTime);
   OPTION(channel_position_max_time_lag,
-         "A publication later than this costs its subscribers their position. 0: no limit.", kTime);
+         "A publication that arrives this long after it was published counts as a gap for "
+         "positioned subscribers. 0 means no limit.",
+         kTime);
 }
 
 void add_writer(const Rows& rows, Client& in) {
-  OPTION(queue_max_size, "Unsent bytes past which a client is disconnected as slow.", kQueueBytes);
+  OPTION(queue_max_size, "A client with more unsent bytes than this is disconnected as slow.",
+         kQueueBytes);
   OPTION(total_queue_max_size,
-         "Unsent bytes of all clients whose sockets are full, past which the furthest behind are "
-         "disconnected. Empty: 1/8 of `node.memory_limit`, at most 512 MiB.",
+         "Limits the unsent bytes of all clients whose sockets are full. Past it, those furthest "
+         "behind are disconnected. The default is 1/8 of `node.memory_limit`, at most 512 MiB.",
          kQueueBytes)
       .reloads();
-  OPTION(queue_initial_cap, "The messages a connection's queue has room for before it grows.",
+  OPTION(queue_initial_cap, "A connection's queue has room for this many messages before it grows.",
          {1, 65536});
   OPTION(queue_shrink_delay,
-         "How long a drained queue keeps the room it grew. Negative: it shrinks at once.",
+         "A drained queue keeps its extra room for this long. With a negative value, it shrinks at "
+         "once.",
          kSignedTime);
-  OPTION(max_messages_in_frame, "Messages merged into one frame. -1: all that are queued.",
+  OPTION(max_messages_in_frame,
+         "Limits the messages merged into one frame. -1 leaves only the limit of 64 KiB.",
          {-1, kMaxCount});
-  OPTION(write_delay, "Collect messages this long before a write, unless a frame is already full.",
+  OPTION(write_delay,
+         "Collects a client's messages for this long before writing, or until there are "
+         "`max_messages_in_frame`.",
          kDelay);
-  OPTION(write_with_timer, "With `write_delay`: the first queued message starts a flush timer.");
+  OPTION(write_with_timer,
+         "Waits out `write_delay` even if `max_messages_in_frame` messages come sooner.");
 }
 
 void add_switchable_proxy(const Rows& rows, ClientProxies::SwitchableProxy& in) {
-  OPTION(enabled, "Call the backend. Only `connect` and `refresh` have this key.").protective();
+  OPTION(enabled, "Turns the proxy on. Only `connect` and `refresh` have this key.").protective();
   add_rows(rows, in);
 }
 

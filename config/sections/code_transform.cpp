@@ -13,15 +13,16 @@ namespace {
 constexpr Range kErrorOrDisconnectCode{100, 4999};
 
 void add_disconnect_transform(const Rows& rows, CodeTransform<ToDisconnect>& in) {
-  OPTION(code, "The error's code.", kErrorOrDisconnectCode);
-  OPTION(to.code, "The disconnect's code.", {3000, 4999});
-  OPTION(to.reason, "Its reason: ASCII, at most 123 bytes.");
+  OPTION(code, "The item applies to the error with this code.", kErrorOrDisconnectCode);
+  OPTION(to.code, "The client is disconnected with this code.", {3000, 4999});
+  OPTION(to.reason, "The client gets this reason, of 1 to 123 ASCII characters.");
 }
 
 void add_response_transform(const Rows& rows, CodeTransform<ToHttpResponse>& in) {
-  OPTION(code, "The error's or the disconnect's code.", kErrorOrDisconnectCode);
-  OPTION(to.status_code, "The response's status.", {200, 599});
-  OPTION(to.body, "Its body. Empty: the text of the code.");
+  OPTION(code, "The item applies to the error or disconnect with this code.",
+         kErrorOrDisconnectCode);
+  OPTION(to.status_code, "The response has this status.", {200, 599});
+  OPTION(to.body, "The response has this body, by default the code's text.");
 }
 
 void check_target(const ToDisconnect& to, const SectionReport& report) {
@@ -55,15 +56,17 @@ void check_transforms(const CodeTransforms<To>& section, const SectionReport& re
 }  // namespace
 
 void add_rows(const Rows& rows, CodeTransforms<ToDisconnect>& in) {
-  OPTION(enabled, "Choose the disconnect that a connect error becomes on a one-way transport.");
-  rows.add_list("transforms", in.transforms, add_disconnect_transform,
-                "An item for each such error.");
+  OPTION(enabled,
+         "Lets `transforms` choose the disconnect that a one-way client gets for a connect error.");
+  rows.add_list(
+      "transforms", in.transforms, add_disconnect_transform,
+      "Each item maps one error to a disconnect. Others follow the [usual rule](codes.md).");
 }
 
 void add_rows(const Rows& rows, CodeTransforms<ToHttpResponse>& in) {
-  OPTION(enabled, "Answer a failed connect with an HTTP status, not a `disconnect` push.");
+  OPTION(enabled, "Answers a failed connect with an HTTP status, not a `disconnect` push.");
   rows.add_list("transforms", in.transforms, add_response_transform,
-                "The response for each code. Any other gets 500.");
+                "Each item maps one code to a response. Other codes get status 500.");
 }
 
 void validate(const CodeTransforms<ToDisconnect>& section, const SectionReport& report) {

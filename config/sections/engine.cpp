@@ -56,25 +56,27 @@ void require_type_and_enabled(const PresenceManager& section, const SectionRepor
 void add_rows(const Rows& rows, Engine& in) {
   using enum EngineType;
   rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}, {"sqlite", sqlite}}),
-           "What carries publications and keeps history and presence. `memory` serves one node, "
-           "and so does `sqlite`, which keeps history on disk.");
-  OPTION(sqlite.path, "The [history's file](sqlite.md). It is created, but its directory is not.");
+           "The engine carries publications, and keeps history and presence. `redis` serves a "
+           "cluster. `memory` serves one node, as does `sqlite`, which keeps history on disk.");
+  OPTION(sqlite.path,
+         "The SQLite engine keeps [history in this file](sqlite.md). Its directory must exist.");
   add_rows_with_presence(rows.under("redis"), in.redis);
 }
 
 void add_rows(const Rows& rows, Broker& in) {
   using enum EngineType;
-  OPTION(enabled, "Take publications and history from `engine` and give them to `broker`.");
+  OPTION(enabled, "Uses `broker` in place of `engine` for publications and history.");
   rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}, {"nats", nats}}),
-           "What carries them. NATS keeps no history.");
+           "The broker carries publications and keeps history. NATS keeps none.");
   add_rows(rows.under("redis"), in.redis);
   add_rows(rows.under("nats"), in.nats);
 }
 
 void add_rows(const Rows& rows, PresenceManager& in) {
   using enum EngineType;
-  OPTION(enabled, "Take presence from `engine` and give it to `presence_manager`.");
-  rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}}), "What keeps it.");
+  OPTION(enabled, "Uses `presence_manager` in place of `engine` for presence.");
+  rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}}),
+           "Presence is kept in this store.");
   add_rows_with_presence(rows.under("redis"), in.redis);
 }
 

@@ -45,20 +45,24 @@ void check_event_types(const std::vector<std::string>& types, const SectionRepor
 
 void add_rows(const Rows& rows, Events& in) {
   constexpr std::int64_t kSecond = Duration{std::chrono::seconds{1}}.count();
-  OPTION(enabled, "Send [events](events.md) to the backend.");
+  OPTION(enabled, "Sends [events](events.md) to the backend.");
   OPTION(endpoint,
-         "The `http` or `https` URL. A user and password in it become Basic authorization.")
+         "Events are posted to this `http` or `https` URL. A user and password in it become Basic "
+         "authorization.")
       .secret(Secret::in_url);
-  OPTION(secret, "Signs each POST: `whsec_`, then the key in base64.")
+  OPTION(secret, "This secret signs each POST. It is `whsec_` followed by a key in base64.")
       .secret(Secret::opaque)
       .protective();
-  OPTION(types, "The types to send. Empty: all.");
-  OPTION(grace, "How long a user or channel may be gone without going offline or vacant.", kDelay);
-  OPTION(node_timeout, "How long a node may be silent before its users and channels have left.",
+  OPTION(types, "Only these types of event are sent. By default all are.");
+  OPTION(grace,
+         "A user counts as offline, or a channel as vacated, after this long without a connection.",
+         kDelay);
+  OPTION(node_timeout,
+         "The users and channels of a node count as gone when it has been silent for this long.",
          {kSecond, kHour});
-  OPTION(timeout, "How long a POST may take.", {1, kHour});
+  OPTION(timeout, "A POST that takes longer than this fails, and is repeated.", {1, kHour});
   OPTION(max_backlog_size,
-         "Bytes of events that may wait in each of the two queues. Empty: 1/32 of "
+         "Limits the bytes in each of the two queues of unsent events. The default is 1/32 of "
          "`node.memory_limit`, at most 64 MiB.",
          {1024, 1024 * kGiB});
   add_backend_tls_rows(rows.under("tls"), in.tls);

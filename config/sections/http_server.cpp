@@ -44,21 +44,28 @@ void check_trust(const HttpServer& server, const SectionReport& report) {
 }  // namespace
 
 void add_rows(const Rows& rows, HttpServer& in) {
-  OPTION(address, "The address to listen on. Empty: every interface.").protective();
-  OPTION(port, "The port to listen on. 0, by flag or variable: any free port.", kPort);
-  OPTION(internal_address,
-         "The address for the API, the admin page, metrics and health checks. Empty: `address`.")
+  OPTION(address, "The server listens on this address, by default on every interface.")
       .protective();
-  OPTION(internal_port, "The port for them. Empty: `port`. 0: any free port.", kPort).protective();
-  OPTION(tls_external, "Keep `tls` off the internal listener.");
+  OPTION(port, "The server listens on this port. 0, in a flag or a variable, picks a free one.",
+         kPort);
+  OPTION(internal_address,
+         "The API, admin page, metrics and health checks use this address, by default `address`.")
+      .protective();
+  OPTION(internal_port,
+         "The API, admin page, metrics and health checks use this port, by default `port`. 0 picks "
+         "a free one.",
+         kPort)
+      .protective();
+  OPTION(tls_external, "Applies `tls` only to the clients' listener, not the internal one.");
   OPTION(trusted_networks,
-         "Who may use [what asks for no key](tls.md#endpoints-without-a-key): addresses, ranges "
-         "like `203.0.113.0/24`, and `private` for all that are not routed on the internet.")
+         "These peers may use [endpoints without a key](tls.md#endpoints-without-a-key). Each is "
+         "an address, a range such as `203.0.113.0/24`, or `private` for all that the internet "
+         "does not route.")
       .reloads()
       .protective();
   OPTION(allowed_hosts,
-         "The server's own host names, where it [checks them](tls.md#host-names) to stop DNS "
-         "rebinding. IP addresses and `localhost` always work.")
+         "The server accepts these host names where it [checks them](tls.md#host-names) to stop "
+         "DNS rebinding. IP addresses and `localhost` always pass.")
       .reloads()
       .protective();
   add_listener_tls_rows(rows.under("tls"), in.tls);

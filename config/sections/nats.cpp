@@ -55,19 +55,21 @@ void check_raw_mode(const Nats::RawMode& raw, const SectionReport& report) {
 }  // namespace
 
 void add_rows(const Rows& rows, Nats& in) {
-  OPTION(url, "Servers, separated by commas: `nats://[user:password@]host[:port]`, or `tls://`.")
+  OPTION(url,
+         "Lists the servers, separated by commas, each as `nats://[user:password@]host[:port]` or "
+         "with `tls://`.")
       .secret(Secret::in_urls);
-  OPTION(prefix, "The start of every subject. Nodes with the same one form a cluster.")
+  OPTION(prefix, "Gyre's subjects start with this. Nodes with the same prefix form a cluster.")
       .protective();
-  OPTION(dial_timeout, "How long connecting may take.", kPositiveTime);
-  OPTION(write_timeout, "How long a write may take.", kPositiveTime);
-  OPTION(allow_wildcards, "Let subscriptions hold `*` and `>`.");
+  OPTION(dial_timeout, "Connecting to a server may take this long.", kPositiveTime);
+  OPTION(write_timeout, "A write to the server may take this long.", kPositiveTime);
+  OPTION(allow_wildcards, "Passes `*` and `>` in a subscription's channel to NATS as wildcards.");
   OPTION(raw_mode.enabled,
-         "A message is the bare payload, so any NATS client can publish. There are then no tags, "
-         "client info, joins or leaves.");
-  OPTION(raw_mode.prefix, "What a subject has before the channel's name.");
+         "Sends bare payloads, so that any NATS client can publish. There are then no tags, client "
+         "info, joins or leaves.");
+  OPTION(raw_mode.prefix, "In raw mode, a subject is this text followed by the channel's name.");
   OPTION(raw_mode.channel_replacements,
-         "Text in a channel's name, and what the subject has for it.");
+         "In raw mode, each key in a channel's name becomes its value in the subject.");
   add_engine_tls_rows(rows.under("tls"), in.tls);
 }
 

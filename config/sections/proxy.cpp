@@ -15,12 +15,13 @@ namespace {
 constexpr const char* kGiveHttpUrl = "give a URL that starts with http:// or https://";
 
 void add_status_transform(const Rows& rows, StatusTransform& in) {
-  OPTION(status_code, "The backend's status.", {100, 999});
-  OPTION(to_error.code, "The error that it stands for.", kCount);
-  OPTION(to_error.message, "Its message: ASCII, at most 123 bytes.");
-  OPTION(to_error.temporary, "Whether the client should try again.");
-  OPTION(to_disconnect.code, "Or the disconnect that it stands for, from 3000.", {0, 4999});
-  OPTION(to_disconnect.reason, "Its reason: ASCII, at most 123 bytes.");
+  OPTION(status_code, "The item applies to this status from the backend.", {100, 999});
+  OPTION(to_error.code, "The client gets this error. Set either this or `to_disconnect.code`.",
+         kCount);
+  OPTION(to_error.message, "The error has this message, of at most 123 ASCII characters.");
+  OPTION(to_error.temporary, "Tells the client to try again.");
+  OPTION(to_disconnect.code, "The client is disconnected with this code, from 3000 up.", {0, 4999});
+  OPTION(to_disconnect.reason, "The disconnect has this reason, of at most 123 ASCII characters.");
 }
 
 void check_header_name(std::string_view key, const std::string& name, const SectionReport& report) {
@@ -71,20 +72,28 @@ void check_status_transform(const StatusTransform& transform, const SectionRepor
 
 void add_rows(const Rows& rows, Proxy& in) {
   OPTION(endpoint,
-         "The `http` or `https` URL. A user and password in it become Basic authorization.")
+         "Calls go to this `http` or `https` URL. A user and password in it become Basic "
+         "authorization.")
       .secret(Secret::in_url);
-  OPTION(timeout, "How long a call may take. It may wait as long for its turn.", kPositiveTime);
-  OPTION(http_headers, "Headers of the client's opening request to pass on.");
-  OPTION(emulated_headers, "Entries of the connect command's `headers` to pass on.");
-  OPTION(binary_encoding, "Send payloads in base64, as `b64data`.");
-  OPTION(include_connection_meta, "Send the connection's `meta`.");
-  OPTION(max_concurrent_calls, "Calls that the backend gets at once from the node.",
+  OPTION(timeout, "A call may take this long, after waiting up to as long for its turn.",
+         kPositiveTime);
+  OPTION(http_headers, "These headers of the client's opening request are passed to the backend.");
+  OPTION(emulated_headers,
+         "These entries of the connect command's `headers` are passed as headers. The client "
+         "chooses their values.");
+  OPTION(binary_encoding, "Sends payloads in base64, as `b64data`.");
+  OPTION(include_connection_meta, "Sends the connection's `meta` to the backend.");
+  OPTION(max_concurrent_calls,
+         "Limits this proxy's calls in progress on each node. The default is lowered if "
+         "descriptors are short.",
          {1, 1'000'000});  // A permit is allocated for each when the proxy is set up.
-  OPTION(max_waiting_calls, "Calls that may wait for a turn. Any more fail at once.", kCount);
-  OPTION(http.static_headers, "Headers for every call.").secret(Secret::opaque);
+  OPTION(max_waiting_calls, "This many more calls may wait for a turn. Further calls fail at once.",
+         kCount);
+  OPTION(http.static_headers, "These headers are added to every call.").secret(Secret::opaque);
   rows.add_list("http.status_to_code_transforms", in.http.status_to_code_transforms,
                 add_status_transform,
-                "Answers that statuses other than 200 stand for. The first match counts.");
+                "Each item maps a status other than 200 to an error or a disconnect. The first "
+                "match counts.");
   add_backend_tls_rows(rows.under("http.tls"), in.http.tls);
 }
 

@@ -29,22 +29,23 @@ constexpr std::pair<const char*, OperationLimit CommandLimits::*> kChannelOperat
 };
 
 void add_bucket(const Rows& rows, Bucket& in) {
-  OPTION(rate, "Operations in each interval. They may all come at once.", kPositiveCount);
-  OPTION(interval, "The interval.", kPositiveTime);
+  OPTION(rate, "Allows this many operations per `interval`. They may all come at once.",
+         kPositiveCount);
+  OPTION(interval, "An empty bucket refills in this time.", kPositiveTime);
 }
 
 void add_limit(const Rows& rows, Limit& in) {
-  OPTION(enabled, "Apply this limit.");
-  rows.add_list("buckets", in.buckets, add_bucket, "An operation needs a token from each.");
+  OPTION(enabled, "Applies this limit.");
+  rows.add_list("buckets", in.buckets, add_bucket, "Every bucket must allow an operation.");
 }
 
 void add_namespace_override(const Rows& rows, OperationLimit::Override& in) {
-  rows.add("namespace_name", &in.name, "One of `channel.namespaces`.");
+  rows.add("namespace_name", &in.name, "Names an item of `channel.namespaces`.");
   add_limit(rows, in);
 }
 
 void add_method_override(const Rows& rows, OperationLimit::Override& in) {
-  rows.add("method", &in.name, "The method's full name.");
+  rows.add("method", &in.name, "Gives the RPC method's full name.");
   add_limit(rows, in);
 }
 
@@ -55,11 +56,12 @@ void add_command_limits(const Rows& rows, CommandLimits& in) {
     add_limit(rows.under(name), in.*member);
     rows.under(name).add_list(
         "namespace_overrides", (in.*member).overrides, add_namespace_override,
-        "Other buckets for the channels of a namespace. With none, `default` applies.");
+        "Each item replaces the buckets for one namespace. If it has none, `default` applies.");
   }
   add_limit(rows.under("rpc"), in.rpc);
-  rows.add_list("rpc.method_overrides", in.rpc.overrides, add_method_override,
-                "Other buckets for a method.");
+  rows.add_list(
+      "rpc.method_overrides", in.rpc.overrides, add_method_override,
+      "Each item replaces the buckets for one method. If it has none, `default` applies.");
 }
 
 void check_buckets(const Limit& limit, const SectionReport& report) {
@@ -134,12 +136,15 @@ class LimiterCheck {
 
 void add_rows(const Rows& section, RateLimit& in) {
   const Rows rows = section.protective();
-  OPTION(client_command.enabled, "Limit the commands of each connection.");
-  OPTION(user_command.enabled, "Limit the commands of each user on the node, unless anonymous.");
-  OPTION(redis_user_command.enabled, "The same across all nodes, counted in Redis.");
+  OPTION(client_command.enabled, "Limits the commands of each connection.");
+  OPTION(user_command.enabled, "Limits the commands of each authenticated user on the node.");
+  OPTION(redis_user_command.enabled,
+         "Limits the commands of each authenticated user across all nodes, counted in Redis.");
   OPTION(redis_user_command.redis.reuse_from_engine,
-         "Count in the Redis of `engine`. Otherwise `redis` has the keys of a [Redis](#redis).");
-  OPTION(client_error.enabled, "Close a connection that causes too many error replies.");
+         "Counts in the engine's Redis. Otherwise this section has the options of a "
+         "[Redis](options.md#redis).");
+  OPTION(client_error.enabled,
+         "Closes a connection that gets too many error replies. Error 100 does not count.");
   add_limit(rows.under("client_command.total"), in.client_command.total);
   add_command_limits(rows.under("client_command"), in.client_command);
   add_limit(rows.under("user_command.total"), in.user_command.total);

@@ -10,25 +10,29 @@ namespace gyre::config {
 
 void add_rows(const Rows& rows, Redis& in) {
   OPTION(address,
-         "An [address](configuration.md#redis-addresses) for each shard, in a fixed order.")
+         "Lists one [address](configuration.md#redis-addresses) for each shard, in the same order "
+         "on every node.")
       .secret(Secret::in_url);
-  OPTION(
-      cluster_address,
-      "For each Cluster, some of its nodes: `host:port,host:port`. Replaces the other addresses.");
+  OPTION(cluster_address,
+         "Lists some nodes of each Redis Cluster, as `host:port,host:port`. It overrides the other "
+         "addresses.");
   OPTION(sentinel_address,
-         "For each shard, its sentinels: `host:port,host:port`. Replaces `address`.");
-  OPTION(sentinel_master_name, "The master's name among those sentinels.");
-  OPTION(sentinel_user, "The ACL user for those sentinels.");
-  OPTION(sentinel_password, "The password for them.").secret(Secret::remote_password);
-  OPTION(sentinel_client_name, "The name that connections to them take.");
-  OPTION(prefix, "The start of every key and topic. Nodes with the same one form a cluster.")
+         "Lists the sentinels of each shard, as `host:port,host:port`. It overrides `address`.");
+  OPTION(sentinel_master_name, "The sentinels know the master by this name.");
+  OPTION(sentinel_user, "Gyre signs in to the sentinels as this ACL user.");
+  OPTION(sentinel_password, "Gyre signs in to the sentinels with this password.")
+      .secret(Secret::remote_password);
+  OPTION(sentinel_client_name, "Connections to the sentinels have this name in `CLIENT LIST`.");
+  OPTION(
+      prefix,
+      "Every key and topic starts with this. Nodes with the same prefix and `db` form a cluster.")
       .protective();
-  OPTION(db, "The database's number. A Cluster has only 0.", kCount).protective();
-  OPTION(user, "The ACL user.");
-  OPTION(password, "The password.").secret(Secret::remote_password);
-  OPTION(client_name, "The name that connections take, for `CLIENT LIST`.");
-  OPTION(connect_timeout, "How long connecting may take.", kPositiveTime);
-  OPTION(io_timeout, "How long a call may take.", kPositiveTime);
+  OPTION(db, "Selects the database. A Redis Cluster has only 0.", kCount).protective();
+  OPTION(user, "Gyre signs in as this ACL user.");
+  OPTION(password, "Gyre signs in with this password.").secret(Secret::remote_password);
+  OPTION(client_name, "Connections have this name in `CLIENT LIST`.");
+  OPTION(connect_timeout, "Connecting to Redis may take this long.", kPositiveTime);
+  OPTION(io_timeout, "A call to Redis may take this long.", kPositiveTime);
   add_engine_tls_rows(rows.under("tls"), in.tls);
   add_engine_tls_rows(rows.under("sentinel_tls"), in.sentinel_tls);
 }
@@ -36,8 +40,8 @@ void add_rows(const Rows& rows, Redis& in) {
 void add_rows_with_presence(const Rows& rows, Redis& in) {
   add_rows(rows, in);
   OPTION(presence_ttl,
-         "How long the presence entries of a dead node last; more than "
-         "`client.presence_update_interval`. Only in `engine` and `presence_manager`.",
+         "A presence entry lasts this long after its last renewal, so it must exceed "
+         "`client.presence_update_interval`. Only `engine` and `presence_manager` have it.",
          kPositiveTime);
 }
 

@@ -6,15 +6,16 @@
 namespace gyre::config {
 
 void add_rows(const Rows& rows, RpcOptions& in) {
-  OPTION(proxy_enabled, "Hand these methods to the backend.");
-  OPTION(proxy_name, "One of `proxies`, or `default` for `rpc.proxy`.");
+  OPTION(proxy_enabled, "Passes calls of these methods to the backend.");
+  OPTION(proxy_name, "Names an item of `proxies`. `default` means `rpc.proxy`.");
 }
 
 void add_rows(const Rows& rows, Rpc& in) {
-  OPTION(namespace_boundary, "Ends the namespace in a method's name.").reloads();
+  OPTION(namespace_boundary, "This text ends the namespace in a method's name.").reloads();
   add_rows(rows.under("without_namespace").reloading(), in.without_namespace);
-  OPTION(ping.enabled, "Answer one method with an empty result, to measure latency.");
-  OPTION(ping.method, "That method's name.");
+  OPTION(ping.enabled,
+         "Answers `ping.method` with an empty result, so that clients can measure latency.");
+  OPTION(ping.method, "Names the method that the server answers itself.");
   add_rows(rows.under("proxy"), in.proxy);
 }
 

@@ -50,42 +50,43 @@ void require_tls_switch(const Tls& tls, const SectionReport& report) {
                          "the TLS settings beside it would not be used");
 }
 
+/// For a connection that Gyre opens. `risk` is the warning for `insecure_skip_verify`.
+void add_dial_tls_rows(const Rows& section, Tls& in, std::string_view risk) {
+  const Rows rows = section.protective();
+  OPTION(
+      enabled,
+      "Uses TLS with these settings. An `https`, `rediss` or `tls` URL uses TLS without it too.");
+  OPTION(server_ca_pem, "Gyre trusts these certificates in place of the system's.");
+  OPTION(server_name, "Gyre asks for and verifies this name, by default the host's.");
+  OPTION(insecure_skip_verify, "Accepts any certificate. Use it only in development.").risk(risk);
+  OPTION(cert_pem, "Gyre presents this certificate chain to the server.");
+  OPTION(key_pem, "This is the private key of `cert_pem`.").secret(Secret::opaque);
+  OPTION(client_ca_pem, "It has no effect on a connection that Gyre opens.");
+}
+
 }  // namespace
 
 void add_listener_tls_rows(const Rows& section, Tls& in) {
   const Rows rows = section.protective();
-  OPTION(enabled, "Speak TLS. Without it the other keys are not looked at.");
-  OPTION(cert_pem, "The certificate chain.").reloads();
-  OPTION(key_pem, "Its private key.").secret(Secret::opaque).reloads();
-  OPTION(client_ca_pem, "Demand a client certificate signed by one of these.").reloads();
-  OPTION(server_ca_pem, "No effect on a listener.");
-  OPTION(server_name, "No effect on a listener.");
-  OPTION(insecure_skip_verify, "No effect on a listener.").ignored_if(true);
+  OPTION(enabled, "Serves TLS on this listener.");
+  OPTION(cert_pem, "The listener presents this certificate chain.").reloads();
+  OPTION(key_pem, "This is the private key of `cert_pem`.").secret(Secret::opaque).reloads();
+  OPTION(client_ca_pem, "Clients must present a certificate signed by one of these.").reloads();
+  OPTION(server_ca_pem, "It has no effect on a listener.");
+  OPTION(server_name, "It has no effect on a listener.");
+  OPTION(insecure_skip_verify, "It has no effect on a listener.").ignored_if(true);
 }
 
 void add_backend_tls_rows(const Rows& section, Tls& in) {
-  const Rows rows = section.protective();
-  OPTION(enabled,
-         "Use the keys below for an `https` endpoint. Otherwise the system's roots apply.");
-  OPTION(server_ca_pem, "Trust these certificates in place of the system's roots.");
-  OPTION(server_name, "The name to ask for and to verify. Empty: the endpoint's host.");
-  OPTION(insecure_skip_verify, "Accept any certificate. For development.")
-      .risk("lets anyone on the network path pose as the backend, read its calls and answer them");
-  OPTION(cert_pem, "A certificate chain to show to the backend.");
-  OPTION(key_pem, "Its private key.").secret(Secret::opaque);
-  OPTION(client_ca_pem, "No effect on a call to the backend.");
+  add_dial_tls_rows(
+      section, in,
+      "lets anyone on the network path pose as the backend, read its calls and answer them");
 }
 
 void add_engine_tls_rows(const Rows& section, Tls& in) {
-  const Rows rows = section.protective();
-  OPTION(enabled, "Speak TLS. Without it the other keys are not looked at.");
-  OPTION(server_ca_pem, "Trust these certificates in place of the system's roots.");
-  OPTION(server_name, "The name to ask for and to verify. Empty: the host.");
-  OPTION(insecure_skip_verify, "Accept any certificate. For development.")
-      .risk("lets anyone on the network path pose as that server, and read and forge messages");
-  OPTION(cert_pem, "A certificate chain to show to the server.");
-  OPTION(key_pem, "Its private key.").secret(Secret::opaque);
-  OPTION(client_ca_pem, "No effect here.");
+  add_dial_tls_rows(
+      section, in,
+      "lets anyone on the network path pose as that server, and read and forge messages");
 }
 
 void resolve_pem(Tls& tls, const SectionReport& report) {

@@ -7,24 +7,28 @@ namespace gyre::config {
 namespace {
 
 void add_websocket_options(const Rows& rows, WebSocketOptions& in) {
-  OPTION(handler_prefix, "Its path.");
-  OPTION(message_size_limit, "Bytes in a message from a client, as sent.", kMessageBytes)
+  OPTION(handler_prefix, "Clients connect at this path.");
+  OPTION(message_size_limit, "Limits the bytes in a client's message, as sent.", kMessageBytes)
       .protective();
-  OPTION(write_timeout, "How long a write may go without progress.", kPositiveTime);
-  OPTION(compression, "Accept `permessage-deflate`.");
+  OPTION(write_timeout,
+         "A client is disconnected when a write to it makes no progress for this long.",
+         kPositiveTime);
+  OPTION(compression, "Accepts `permessage-deflate` from clients that offer it.");
   OPTION(compression_level,
-         "1 is fastest, 9 smallest. -1: zlib's default. -2: Huffman coding only.", {-2, 9});
+         "1 is fastest and 9 smallest. -1 is zlib's default, and -2 is Huffman coding only.",
+         {-2, 9});
   OPTION(compression_min_size, "Only messages of more bytes than this are compressed.", kCount);
   OPTION(decompressed_message_size_limit,
-         "Bytes in a message from a client, inflated. 0: ten times `message_size_limit`.",
+         "Limits the bytes in a client's message after decompression. 0 means ten times "
+         "`message_size_limit`.",
          {0, kGiB})
       .protective();
 }
 
 void add_stream(const Rows& rows, HttpStream& in) {
-  OPTION(enabled, "Turn the endpoint on.");
-  OPTION(handler_prefix, "Its path.");
-  OPTION(max_request_body_size, "Bytes in the body of the opening request.", kMessageBytes)
+  OPTION(enabled, "Serves this transport.");
+  OPTION(handler_prefix, "Clients connect at this path.");
+  OPTION(max_request_body_size, "Limits the bytes in the opening request's body.", kMessageBytes)
       .protective();
 }
 
@@ -36,14 +40,14 @@ void add_uni_stream(const Rows& rows, HttpStream& in) {
 }  // namespace
 
 void add_transport_rows(const Rows& rows, Transports& in) {
-  OPTION(websocket.disabled, "Turn the endpoint off.").protective();
+  OPTION(websocket.disabled, "Turns the WebSocket transport off.").protective();
   add_websocket_options(rows.under("websocket"), in.websocket);
 
-  OPTION(uni_websocket.enabled, "Turn the endpoint on.");
+  OPTION(uni_websocket.enabled, "Serves this transport.");
   add_websocket_options(rows.under("uni_websocket"), in.uni_websocket);
-  OPTION(uni_websocket.join_push_messages, "Merge waiting pushes into one message, a line each.");
-  OPTION(uni_websocket.disable_disconnect_push, "Send no `disconnect` push before closing.");
-  OPTION(uni_websocket.disable_closing_handshake, "Close the socket without a close frame.");
+  OPTION(uni_websocket.join_push_messages, "Merges waiting pushes into one message, a line each.");
+  OPTION(uni_websocket.disable_disconnect_push, "Sends no `disconnect` push before closing.");
+  OPTION(uni_websocket.disable_closing_handshake, "Closes the socket without a close frame.");
 
   add_stream(rows.under("sse"), in.sse);
   add_stream(rows.under("http_stream"), in.http_stream);
@@ -51,11 +55,13 @@ void add_transport_rows(const Rows& rows, Transports& in) {
   add_uni_stream(rows.under("uni_http_stream"), in.uni_http_stream);
 
   OPTION(emulation.handler_prefix,
-         "The path to which `sse` and `http_stream` clients post commands.");
-  OPTION(emulation.max_request_body_size, "Bytes in such a request's body.", kMessageBytes)
+         "Clients of `sse` and `http_stream` post their commands to this path.");
+  OPTION(emulation.max_request_body_size, "Limits the bytes in one POST of commands.",
+         kMessageBytes)
       .protective();
-  OPTION(init.enabled, "Turn on an endpoint that answers `{}`, for opening a connection early.");
-  OPTION(init.handler_prefix, "Its path.");
+  OPTION(init.enabled,
+         "Serves an endpoint that answers `{}`, so that a browser can open a connection early.");
+  OPTION(init.handler_prefix, "The init endpoint is at this path.");
 }
 
 void validate_transports(const Transports& transports, const SectionReport& report) {
