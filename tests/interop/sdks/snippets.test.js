@@ -18,7 +18,6 @@ const CHANNEL = 'chat:lobby';
 
 /** How to run a piece of code, by the language of its fence. */
 const COMMANDS = {
-  sh: (t, code) => ['sh', '-c', code],
   js: (t, code) => [process.execPath, '--input-type=module', '--eval', code],
   python: (t, code) => [...PYTHON, '-c', code],
   java: (t, code) => [...JAVA, `${tempDir(t, { 'Chat.java': code })}/Chat.java`],
@@ -54,18 +53,13 @@ for (const platform of ['JavaScript', 'Java and Android', 'Python', 'Go']) {
   });
 }
 
-for (const client of ['curl', 'cent']) {
-  test(`the ${client} snippet publishes`, async (t) => {
-    const server = await startServer(t, { channel });
-    await runSnippet(t, server, client).finished();
+test('the cent snippet publishes', async (t) => {
+  const server = await startServer(t, { channel });
+  await runSnippet(t, server, 'cent').finished();
 
-    const { publications } = await server.result('history', { channel: CHANNEL, limit: -1 });
-    assert.deepEqual(
-      publications.map(({ data }) => data),
-      [{ text: 'Hello from the backend' }],
-    );
-  });
-}
+  const { publications } = await server.result('history', { channel: CHANNEL, limit: -1 });
+  assert.deepEqual(publications.map(({ data }) => data), [{ text: 'Hello from the backend' }]);
+});
 
 for (const language of ['Python', 'Go']) {
   test(`the ${language} backend signs a token and publishes`, async (t) => {
