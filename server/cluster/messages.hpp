@@ -11,7 +11,7 @@
 #include "server/trace/trace_batch.hpp"
 #include "server/trace/trace_target.hpp"
 
-// The messages between nodes. docs/node-messages.md describes the bytes. There are three kinds:
+// The messages between nodes. docs/formats.md describes the bytes. There are three kinds:
 // - A question has a `Reply` type, and each node that is asked answers it once.
 // - An order is repeated until every node has acknowledged it with an empty answer.
 // - A notice is sent once, and gets no answer.

@@ -6,7 +6,7 @@
 
 #include "server/engine/engine.hpp"
 
-// Encodes a channel's events for other nodes. docs/cluster-formats.md describes the bytes.
+// Encodes a channel's events for other nodes. docs/formats.md describes the bytes.
 
 namespace gyre {
 

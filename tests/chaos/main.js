@@ -1,5 +1,5 @@
 // @ts-check
-// Chooses among the chaos runs. See docs/chaos.md.
+// Chooses among the chaos runs. See docs/testing.md.
 import { parseArgs } from 'node:util';
 import * as events from './events/run.js';
 import { COMMON_FLAGS, seedsOf } from './flags.js';

@@ -1,4 +1,4 @@
-// Version 1 of what Gyre keeps in Redis and sends through it, as docs/cluster-formats.md has it.
+// Version 1 of what Gyre keeps in Redis and sends through it, as docs/formats.md has it.
 // Deployments hold such data: if one of these tests has to change, so does the version.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';

@@ -1,5 +1,5 @@
 // @ts-check
-// Keeps one server under mixed load for a long time. See docs/soak.md.
+// Keeps one server under mixed load for a long time. See docs/testing.md.
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { wholeNumber } from '../chaos/flags.js';

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// The names of keys and topics in Redis. They are a stored format: see docs/cluster-formats.md.
+// The names of keys and topics in Redis. They are a stored format: see docs/formats.md.
 
 namespace gyre::redis {
 

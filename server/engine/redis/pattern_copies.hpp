@@ -9,7 +9,7 @@
 #include "server/engine/redis/router.hpp"
 
 // The copies of a publication that a script sends to the patterns that match its channel.
-// PatternSubscriptions explains the design, and docs/cluster-formats.md the bytes.
+// PatternSubscriptions explains the design, and docs/formats.md the bytes.
 
 namespace gyre::redis {
 

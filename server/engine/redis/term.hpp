@@ -14,7 +14,7 @@ namespace gyre::redis {
 /// Redis replicates and saves only after it has answered, so any other process may lack the last
 /// publications and would reuse their offsets. A stream therefore stores the term in which it was
 /// last used, and takes a new epoch in any other. The current term is stored on the master, so that
-/// all nodes agree on it: see docs/cluster-formats.md.
+/// all nodes agree on it: see docs/formats.md.
 struct Term {
   static Term begin(const ServerInfo& server, std::int64_t now_ms);
 

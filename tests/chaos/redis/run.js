@@ -1,5 +1,5 @@
 // @ts-check
-// Breaks a cluster of three nodes under load, and checks what its clients saw. See docs/chaos.md.
+// Breaks a cluster of three nodes under load, and checks what its clients saw. See docs/testing.md.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Dice, Scope, allSettledOrThrow } from '../../support/js/index.js';
 import { saveEvidence } from '../evidence.js';
