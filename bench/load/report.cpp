@@ -143,6 +143,14 @@ std::string describe_generator(const DerivedFigures& derived) {
 
 }  // namespace
 
+// docs/sizing.md explains the main fields. Of the others:
+// - `seconds`, `published` and `deliveries` cover the measured part, up to its last delivery. The
+//   counts of faults include the warm-up.
+// - Latencies are exact to 1%. In a closed loop they count from when the window had room.
+// - CPU shares are in cores, the busiest thread first. They cover the connecting if neither
+//   messages nor pings are measured.
+// - `rss_peak_bytes` is the highest of ten samples a second, and `rss_after_bytes` is read --settle
+//   after the load. Memory that several processes share counts once for each.
 std::string json_report(const Plan& plan, const Result& result) {
   const DerivedFigures derived{plan, result};
   const Load& load = plan.load;

@@ -28,7 +28,14 @@ constexpr std::string_view kDefaultName = "gyre-bans.db";
 constexpr std::int64_t kApplicationId = 0x47797242;  // "GyrB"
 constexpr std::int64_t kFileVersion = 1;
 
-// docs/bans.md says what each column holds. Any change is a new version.
+// The file has a rollback journal and one row for each target. Any change is a new version.
+//
+// `id` grows with each write, so that a process can find what others have written.
+// `kind` is 1 for a user, 2 for a token's `jti`, and 3 for a user's tokens, or with `channel` those
+// for one channel. `subject` is that user or `jti`.
+// `until`, `issued_before` and `kept_until` are Unix seconds. `until` is 0 for a lifted ban, and
+// the row is deleted at `kept_until`. A write merges these and `decided_at_ms` with the stored row.
+// `checksum` is the result of checksum_of().
 constexpr const char* kSchema = R"sql(
 PRAGMA application_id = 0x47797242;
 PRAGMA user_version = 1;

@@ -32,6 +32,7 @@ void LossDetector::on_connected(std::string_view server_id, TimePoint now) {
   }
 }
 
+// A beacon is "<number> <milliseconds since the previous one> <node id>".
 std::optional<std::string_view> LossDetector::find_loss(std::string_view beacon, TimePoint now) {
   const auto number = parse_integer<std::uint64_t>(take_until(" ", beacon));
   const auto age_ms = parse_integer<std::uint32_t>(take_until(" ", beacon));

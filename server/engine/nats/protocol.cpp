@@ -1,3 +1,6 @@
+// Gyre speaks the NATS protocol itself, because nats.c 3.4.1 (Debian 12's) cannot give every wait a
+// deadline: its connect outlasts the timeout when a server falls silent in the TLS handshake. It
+// also sends no TLS server name, and its publish and flush block the calling thread.
 #include "server/engine/nats/protocol.hpp"
 
 #include <algorithm>

@@ -23,7 +23,23 @@ using namespace std::string_view_literals;
 
 constexpr std::int64_t kSchemaVersion = 2;
 
-// docs/sqlite.md says what each column holds. Any change is a new version, with an upgrade.
+// The schema. Any change is a new version, with an upgrade, and every release must still open
+// tests/server/engine/sqlite/version_1.sql. Strings are blobs, and times are Unix milliseconds.
+//
+// streams           A channel's position. `channel` is null if the stream has ended and another has
+//                   its name. `epoch` is its first one: the run's tag, then the sum of the id and
+//                   the channel's CRC-32. `top` is the newest offset. Publications are no longer
+//                   served up to `trimmed`, and are deleted up to `swept`. `version` is the last
+//                   one published, with its 64 bits read as signed. The publications expire at
+//                   `publications_end` and the stream at `ends`; `due` is its next check for that.
+//                   It was created in `first_run`, and last created or published to in `last_run`.
+// publications      `position` is the offset, and `entry` the protocol's Publication in Protobuf.
+// idempotency_keys  The epoch and offset that the first publish returned, kept until `ends`.
+// records           Bans, encoded as in Redis. `expire_at` is in Unix seconds, or null for never.
+// runs              Each start of the node, and the `tag` that it adds to epochs. `last_stream` is
+//                   the highest stream id so far, and `last_forgotten` the highest of a stream that
+//                   had publications and has ended.
+// boundaries        A stream's newest offset before its first publication in that run.
 constexpr const char* kVersion1 = R"sql(
 PRAGMA application_id = 0x47797265;
 PRAGMA user_version = 1;
