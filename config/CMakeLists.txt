@@ -27,6 +27,6 @@ add_subdirectory(sources)
 
 # Loading, checking, reloading and printing a whole configuration.
 gyre_library(config_loader
-  SOURCES loader/in_use.cpp loader/load.cpp loader/print.cpp loader/reference.cpp loader/reload.cpp
-          loader/validate.cpp
+  SOURCES loader/in_use.cpp loader/json_schema.cpp loader/load.cpp loader/print.cpp
+          loader/reference.cpp loader/reload.cpp loader/validate.cpp
   PUBLIC gyre::config gyre::config_schema gyre::config_sources)

@@ -115,6 +115,7 @@ void DocumentReader::read_members(const Options& options, const std::string& key
     const std::string name = lower(trim(member.key));
     // By convention, top-level keys that start with "x-" hold YAML anchors.
     if (key.empty() && name.starts_with("x-")) continue;
+    if (key.empty() && name == "$schema") continue;  // It tells an editor where the JSON Schema is.
     const std::string_view lookalike = lookalike_in(name, Punctuation::anywhere);
     if (!lookalike.empty()) {
       fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");

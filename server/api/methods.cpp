@@ -222,7 +222,7 @@ Async<JsonResult> presence_to_json(Call call, PresenceRequest request) {
 struct RpcRequest {
   std::string method;
 
-  bool read_member(RequestDecoder& in) { return in.field("method", method); }
+  bool read_member(auto& in) { return in.field("method", method); }
 };
 
 Async<ApiResult<Done>> rpc(Call call, RpcRequest request) {
@@ -261,7 +261,11 @@ constexpr Method row(std::string_view name, std::optional<int> legacy_number = s
     Request discarded;
     return RequestDecoder{json}.read_member(discarded);
   };
-  return {name, legacy_number, decode_call_encode<Request, kFunction>, check_member,
+  return {name,
+          legacy_number,
+          decode_call_encode<Request, kFunction>,
+          check_member,
+          FieldLister::list<Request>,
           std::same_as<Request, BroadcastRequest>};
 }
 

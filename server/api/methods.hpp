@@ -3,8 +3,10 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "server/api/call.hpp"
+#include "server/api/field_lister.hpp"
 #include "server/api/request_reader.hpp"
 #include "server/api/responses.hpp"
 #include "server/runtime/async.hpp"
@@ -22,6 +24,8 @@ struct Method {
   Async<JsonResult> (*run)(Call call, RequestReader& reader);
   /// Reads one member of the parameters and discards it, so that a batch can be validated first.
   bool (*check_member)(proto::JsonReader& json);
+  /// The fields of its parameters, for the OpenAPI description.
+  std::vector<Field> (*fields)();
   bool is_broadcast;
 };
 

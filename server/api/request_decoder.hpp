@@ -14,23 +14,27 @@ namespace gyre::api {
 
 inline constexpr std::size_t kClientIdBytes = 36;
 
+// The fields of two structs that cannot list their own, as they belong to other parts of the
+// server.
+
+bool visit_fields(auto& in, ClientSelector& r) {
+  return in.field("user", r.user) || in.field("client", r.client) || in.field("session", r.session);
+}
+
+bool visit_fields(auto& in, proto::StreamPosition& r) {
+  return in.field("offset", r.offset) || in.field("epoch", r.epoch);
+}
+
 /// Reads JSON members into the requests of service.hpp, which list their own fields.
 class RequestDecoder : public JsonDecoder<RequestDecoder> {
  public:
   explicit RequestDecoder(proto::JsonReader& json) : JsonDecoder{json} {}
 
-  using JsonDecoder::field;
   using JsonDecoder::read_member;
 
   bool read_member(auto& request) { return request.read_member(*this); }
-
-  bool read_member(ClientSelector& r) {
-    return field("user", r.user) || field("client", r.client) || field("session", r.session);
-  }
-
-  bool read_member(proto::StreamPosition& r) {
-    return field("offset", r.offset) || field("epoch", r.epoch);
-  }
+  bool read_member(ClientSelector& r) { return visit_fields(*this, r); }
+  bool read_member(proto::StreamPosition& r) { return visit_fields(*this, r); }
 
   /// Like field(), but drops what cannot be a client id: millions of empty strings fit in a field.
   bool client_ids(std::string_view name, std::vector<std::string>& ids) {

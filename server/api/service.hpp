@@ -22,7 +22,9 @@
 //
 // To add a method, declare its request and its function here, define the function in the file of
 // its subject, and add a row to kMethods in methods.cpp. A new type of result also needs a write()
-// there.
+// there. Describe the method, its fields and its result in openapi/description.yaml.
+//
+// A request's read_member() names its fields, both to RequestDecoder and to FieldLister.
 //
 // Threads: each function runs on the call's loop, and does long work in time slices.
 // Ownership: a request borrows its raw JSON, which must outlive the coroutine.
@@ -34,16 +36,14 @@ namespace gyre::api {
 struct ChannelRequest {
   std::string channel;
 
-  bool read_member(RequestDecoder& in) { return in.field("channel", channel); }
+  bool read_member(auto& in) { return in.field("channel", channel); }
 };
 
 struct PageRequest {
   std::string cursor;
   std::int64_t limit = 0;
 
-  bool read_member(RequestDecoder& in) {
-    return in.field("cursor", cursor) || in.field("limit", limit);
-  }
+  bool read_member(auto& in) { return in.field("cursor", cursor) || in.field("limit", limit); }
 };
 
 // Publishing: publishing.cpp.
@@ -56,7 +56,7 @@ struct PublishContent {
   std::string exclude_client;
   PublishParams params;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.field("data", data.json) || in.field("b64data", data.base64) ||
            in.field("tags", tags) || in.field("version", version) ||
            in.field("exclude_client", exclude_client) || in.read_member(params);
@@ -67,9 +67,7 @@ struct PublishRequest {
   std::string channel;
   PublishContent content;
 
-  bool read_member(RequestDecoder& in) {
-    return in.field("channel", channel) || content.read_member(in);
-  }
+  bool read_member(auto& in) { return in.field("channel", channel) || content.read_member(in); }
 };
 
 /// A valid JSON array of strings and nulls. It stays text, because as strings a list that is far
@@ -83,7 +81,7 @@ struct BroadcastRequest {
   ChannelList channels;  ///< RequestReader reads it, in time slices.
   PublishContent content;
 
-  bool read_member(RequestDecoder& in) { return content.read_member(in); }
+  bool read_member(auto& in) { return content.read_member(in); }
 };
 
 /// The position is empty if the publication was not stored.
@@ -109,7 +107,7 @@ struct SubscribeRequest {
   std::string_view label_filter;
   std::string_view server_tags_filter;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.read_member(clients) || in.field("channel", channel) || in.field("info", info.json) ||
            in.field("b64info", info.base64) || in.field("data", data.json) ||
            in.field("b64data", data.base64) || in.field("expire_at", expire_at) ||
@@ -123,16 +121,14 @@ struct UnsubscribeRequest {
   ClientSelector clients;
   std::string channel;
 
-  bool read_member(RequestDecoder& in) {
-    return in.read_member(clients) || in.field("channel", channel);
-  }
+  bool read_member(auto& in) { return in.read_member(clients) || in.field("channel", channel); }
 };
 
 struct DisconnectRequest {
   ClientSelector clients;
   std::optional<proto::Disconnect> disconnect;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.read_member(clients) || in.field("disconnect", disconnect) ||
            in.client_ids("whitelist", clients.except);
   }
@@ -144,7 +140,7 @@ struct RefreshRequest {
   std::int64_t expire_at = 0;
   JsonOrBase64 info;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.read_member(clients) || in.field("expired", expired) ||
            in.field("expire_at", expire_at) || in.field("info", info.json);
   }
@@ -163,7 +159,7 @@ struct HistoryRequest {
   std::optional<proto::StreamPosition> since;
   bool reverse = false;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.field("channel", channel) || in.field("limit", limit) || in.field("since", since) ||
            in.field("reverse", reverse);
   }
@@ -182,9 +178,7 @@ struct PresenceRequest {
   PageRequest page;
 
   bool is_paged() const { return page.limit != 0 || !page.cursor.empty(); }
-  bool read_member(RequestDecoder& in) {
-    return in.field("channel", channel) || page.read_member(in);
-  }
+  bool read_member(auto& in) { return in.field("channel", channel) || page.read_member(in); }
 };
 
 /// For reading a whole presence, which may be of any size. The scan borrows `channel`.
@@ -197,13 +191,13 @@ Async<ApiResult<PresenceStats>> presence_stats(Call call, ChannelRequest request
 
 /// For any method without parameters.
 struct EmptyRequest {
-  static bool read_member(RequestDecoder& /*in*/) { return false; }
+  static bool read_member(auto& /*in*/) { return false; }
 };
 
 struct ChannelsRequest {
   std::string pattern;
 
-  bool read_member(RequestDecoder& in) { return in.field("pattern", pattern); }
+  bool read_member(auto& in) { return in.field("pattern", pattern); }
 };
 
 struct ConnectionsRequest {
@@ -211,7 +205,7 @@ struct ConnectionsRequest {
   std::string expression;
   std::string_view label_filter;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.field("user", user) || in.field("expression", expression) ||
            in.field("label_filter", label_filter);
   }
@@ -233,25 +227,21 @@ void serve_listings_to_peers(const std::shared_ptr<const ApiContext>& node);
 struct UnblockUserRequest {
   std::string user;
 
-  bool read_member(RequestDecoder& in) { return in.field("user", user); }
+  bool read_member(auto& in) { return in.field("user", user); }
 };
 
 struct BlockUserRequest {
   std::string user;
   std::int64_t expire_at = 0;
 
-  bool read_member(RequestDecoder& in) {
-    return in.field("user", user) || in.field("expire_at", expire_at);
-  }
+  bool read_member(auto& in) { return in.field("user", user) || in.field("expire_at", expire_at); }
 };
 
 struct RevokeTokenRequest {
   std::string uid;
   std::int64_t expire_at = 0;
 
-  bool read_member(RequestDecoder& in) {
-    return in.field("uid", uid) || in.field("expire_at", expire_at);
-  }
+  bool read_member(auto& in) { return in.field("uid", uid) || in.field("expire_at", expire_at); }
 };
 
 struct InvalidateUserTokensRequest {
@@ -260,7 +250,7 @@ struct InvalidateUserTokensRequest {
   std::int64_t issued_before = 0;
   std::string channel;
 
-  bool read_member(RequestDecoder& in) {
+  bool read_member(auto& in) {
     return in.field("user", user) || in.field("expire_at", expire_at) ||
            in.field("channel", channel) || in.field("issued_before", issued_before);
   }

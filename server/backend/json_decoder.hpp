@@ -14,6 +14,47 @@
 
 namespace gyre {
 
+template <class Schema>
+class JsonDecoder;
+
+/// An option of `override`, which is written {"value":true} so that false differs from absent.
+struct OverrideValue {
+  bool value = false;
+};
+
+/// The fields of the structs that both the server API and proxies use. `Visitor` derives from this
+/// class, and its field() is called for one field after another until it returns true.
+template <class Visitor>
+class SharedFields {
+ public:
+  bool read_member(OverrideValue& r) { return visit("value", r.value); }
+
+  bool read_member(SubscriptionOverride& r) {
+    return visit("presence", r.presence) || visit("join_leave", r.join_leave) ||
+           visit("force_push_join_leave", r.force_push_join_leave) ||
+           visit("force_recovery", r.force_recovery) ||
+           visit("force_positioning", r.force_positioning);
+  }
+
+  bool read_member(PublishParams& r) {
+    return visit("skip_history", r.skip_history) || visit("delta", r.delta) ||
+           visit("idempotency_key", r.idempotency_key) || visit("version_epoch", r.version_epoch);
+  }
+
+  bool read_member(proto::Disconnect& r) {
+    return visit("code", r.code) || visit("reason", r.reason);
+  }
+
+ private:
+  friend Visitor;
+  friend class JsonDecoder<Visitor>;
+  SharedFields() = default;
+
+  bool visit(std::string_view name, auto& value) {
+    return static_cast<Visitor*>(this)->field(name, value);
+  }
+};
+
 /// Reads the JSON that an application's backend writes: its requests to the server API, and its
 /// responses to proxy calls. Unknown members are skipped. Null leaves a field unchanged, except in
 /// a raw field (a string_view), where null is the payload.
@@ -21,7 +62,7 @@ namespace gyre {
 /// `Schema` derives from this class and adds a read_member() for each of its structs. If the struct
 /// has a field for the reader's current key, read_member() reads the value and returns true.
 template <class Schema>
-class JsonDecoder {
+class JsonDecoder : public SharedFields<Schema> {
  public:
   template <class Object>
   void read(Object& object) {
@@ -32,30 +73,6 @@ class JsonDecoder {
     }
   }
 
-  /// An option of `override`, which is written {"value":true} so that false differs from absent.
-  struct BoolValue {
-    bool value = false;
-  };
-
-  bool read_member(BoolValue& r) { return field("value", r.value); }
-
-  bool read_member(SubscriptionOverride& r) {
-    return field("presence", r.presence) || field("join_leave", r.join_leave) ||
-           field("force_push_join_leave", r.force_push_join_leave) ||
-           field("force_recovery", r.force_recovery) ||
-           field("force_positioning", r.force_positioning);
-  }
-
-  bool read_member(PublishParams& r) {
-    return field("skip_history", r.skip_history) || field("delta", r.delta) ||
-           field("idempotency_key", r.idempotency_key) || field("version_epoch", r.version_epoch);
-  }
-
-  bool read_member(proto::Disconnect& r) {
-    return field("code", r.code) || field("reason", r.reason);
-  }
-
- protected:
   bool field(std::string_view name, auto& value) {
     if (!json_.key_is(name)) return false;
     read(value);
@@ -80,7 +97,7 @@ class JsonDecoder {
   }
 
   void read(std::optional<bool>& option) {
-    std::optional<BoolValue> wrapped;
+    std::optional<OverrideValue> wrapped;
     read(wrapped);
     if (wrapped) option = wrapped->value;
   }

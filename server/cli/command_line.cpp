@@ -7,8 +7,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "config/loader/json_schema.hpp"
 #include "config/loader/reference.hpp"
 #include "config/schema/text.hpp"
+#include "server/api/openapi.hpp"
+#include "server/cli/backup.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/config_commands.hpp"
 #include "server/cli/serve.hpp"
@@ -53,6 +56,9 @@ class CommandLine {
     add_subscribe_command();
     add_trace_command();
     add_health_command();
+    add_backup_command();
+    add_command("openapi", "Print the OpenAPI description of the server API",
+                [] { return print(api::openapi_description()); });
   }
 
   int run(std::vector<std::string> arguments) {
@@ -159,6 +165,8 @@ class CommandLine {
     }
     add_command("configdoc", "Print the reference of all options, in Markdown",
                 [] { return print(config::options_reference()); });
+    add_command("configschema", "Print a JSON Schema of the configuration file, for editors",
+                [] { return print(config::json_schema()); });
   }
 
   void add_token_commands() {
@@ -303,6 +311,13 @@ class CommandLine {
         .add_flag("--ready", ready_, "Also fail while it drains or cannot use its engine");
   }
 
+  void add_backup_command() {
+    CLI::App& command = add_configured_command(
+        "backup", "Copy the SQLite engine's history and bans, also while the node runs",
+        [this](const config::Config& config) { backup(config, backup_file_); });
+    add_text(command, "file", "", backup_file_, "The file to create")->required();
+  }
+
   CLI::App app_{"Gyre, a real-time messaging server", "gyre"};
   std::map<const CLI::App*, std::function<int()>> commands_;
 
@@ -319,6 +334,7 @@ class CommandLine {
   SubscribeArguments subscribe_arguments_;
   TraceArguments trace_arguments_;
   bool ready_ = false;
+  std::string backup_file_;
 };
 
 }  // namespace

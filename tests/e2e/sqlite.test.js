@@ -204,8 +204,7 @@ test('bans that a full disk refused hold, and are written once there is room', a
 test('a file that another node has open stops start-up, and is left alone', async (t) => {
   const config = onDisk(t);
   const directory = path.dirname(config.engine.sqlite.path);
-  const files = () =>
-    readdirSync(directory).map((name) => [name, readFileSync(path.join(directory, name))]);
+  const files = () => ['history.db', 'history.db-wal'].map((name) => readFileSync(path.join(directory, name)));
   await (await startServer(t, config)).stop();
   const server = await startServer(t, config); // It has written nothing yet.
   for (const offset of [1, 2]) {

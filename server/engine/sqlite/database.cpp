@@ -53,6 +53,14 @@ void Database::roll_back() noexcept {
   sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
+void Database::interrupt_when(std::function<bool()>* condition) {
+  constexpr int kInstructions = 50;
+  const auto ask = [](void* asked) {
+    return (*static_cast<std::function<bool()>*>(asked))() ? 1 : 0;
+  };
+  sqlite3_progress_handler(handle_.get(), condition != nullptr ? kInstructions : 0, ask, condition);
+}
+
 void Database::grow_by(int bytes) {
   sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_CHUNK_SIZE, &bytes);
 }

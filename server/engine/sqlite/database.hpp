@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -42,6 +43,10 @@ class Database {
   void try_checkpoint() noexcept;
   /// Undoes the open transaction. After some errors SQLite has done so itself.
   void roll_back() noexcept;
+
+  /// Has long statements call `condition` every few rows, and fail if it returns true. Borrows it
+  /// until the next call, which may pass null.
+  void interrupt_when(std::function<bool()>* condition);
 
   /// Makes the file allocate disk space in steps of this size.
   void grow_by(int bytes);

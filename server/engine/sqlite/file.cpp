@@ -13,8 +13,10 @@
 #include <fstream>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include "server/engine/sqlite/log_check.hpp"
+#include "server/runtime/log.hpp"
 
 namespace gyre::sqlite {
 namespace {
@@ -88,9 +90,13 @@ CREATE TABLE boundaries (
 // Each script upgrades the schema by one version. The first starts from an empty file.
 constexpr std::array<const char*, kSchemaVersion> kUpgrades{kVersion1, kVersion2};
 
-// With an exclusive lock SQLite keeps the log's index in memory, and makes no -shm file.
+// The log's index is in a -shm file, through which a backup reads while the node writes.
+constexpr const char* kSharedLocking = "PRAGMA locking_mode = NORMAL";
+// The index is in memory, so this works on a full disk. No other process can read.
+constexpr const char* kExclusiveLocking = "PRAGMA locking_mode = EXCLUSIVE";
+
 constexpr const char* kConnectionSettings = R"sql(
-PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA busy_timeout = 2000;
 PRAGMA trusted_schema = OFF;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = FAST;
@@ -105,6 +111,8 @@ constexpr int kGrowthBytes = 256 << 10;
 // These come from SQLite's file format.
 constexpr std::size_t kHeaderBytes = 100;
 constexpr std::string_view kFileMagic = "SQLite format 3\0"sv;
+constexpr std::size_t kFormatVersionAt = 18;
+constexpr char kFormatWithoutLog = 1;
 constexpr std::size_t kApplicationIdAt = 68;
 constexpr std::string_view kApplicationId = "Gyre";
 
@@ -146,9 +154,13 @@ void check_headers(const std::string& path, bool has_log) {
   if (header.compare(kApplicationIdAt, kApplicationId.size(), kApplicationId) != 0) {
     throw Error{"is another program's database; name another file"};
   }
+  // SQLite would write the log's pages over those of the copy.
+  if (!log.empty() && header[kFormatVersionAt] == kFormatWithoutLog) {
+    throw Error{"is a backup, and its -wal is from the file that it replaced; move the -wal away"};
+  }
 }
 
-// The caller holds the file's lock.
+// No node may be writing the log.
 void check_log(const std::string& path) {
   std::ifstream log{path, std::ios::binary};
   if (const auto damage = find_log_damage(log)) throw damaged(*damage);
@@ -207,15 +219,42 @@ void check_contents(Database& database) {
   }
 }
 
-Database open_checked(const std::string& path) {
-  std::error_code unknown;
-  const bool has_log = std::filesystem::exists(path + "-wal", unknown);
-  check_headers(path, has_log);
+// A node locks the file's first byte, which SQLite does not use for its own locks.
+constexpr struct flock kNodeLock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
 
+Descriptor lock_out_other_nodes(const std::string& path) {
+  Descriptor file{::open(path.c_str(), O_RDWR | O_CLOEXEC)};
+  if (file.is_open() && ::fcntl(file.get(), F_OFD_SETLK, &kNodeLock) == 0) return file;
+  const int cause = errno;
+  throw Error{"cannot be locked: " + std::generic_category().message(cause),
+              cause == EAGAIN ? SQLITE_BUSY : 0};
+}
+
+bool is_open_in_a_node(const std::string& path) {
+  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  struct flock lock = kNodeLock;
+  return ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool log_exists(const std::string& path) {
+  std::error_code unknown;
+  return std::filesystem::exists(path + "-wal", unknown);
+}
+
+// If the file is rejected, an existing log is left untouched, and one created here is deleted.
+Database connect(const std::string& path, bool has_log, const char* locking) {
+  // A write past RLIMIT_FSIZE should fail like one to a full disk, instead of killing the process.
+  std::signal(SIGXFSZ, SIG_IGN);
   Database database{path};
-  // If the file is rejected, an existing log is left untouched, and one created here is deleted.
   database.checkpoint_on_close(!has_log);
+  database.execute(locking);
   database.execute(kConnectionSettings);
+  return database;
+}
+
+Database open_checked(const std::string& path, const char* locking) {
+  const bool has_log = log_exists(path);
+  Database database = connect(path, has_log, locking);
   database.execute("BEGIN EXCLUSIVE; ROLLBACK");
   if (has_log) {
     check_log(path + "-wal");
@@ -227,44 +266,92 @@ Database open_checked(const std::string& path) {
   upgrade(database, is_new ? 0 : database.integer("PRAGMA user_version"), kSchemaVersion);
   // This comes after the schema, or a crash could leave a new file that has space but no header.
   database.grow_by(kGrowthBytes);
-  database.execute("PRAGMA journal_mode = WAL");
+  // The first read after the switch creates the log's index.
+  database.execute("PRAGMA journal_mode = WAL; PRAGMA user_version");
   database.checkpoint_on_close(true);
   return database;
 }
 
+Database open_shared_if_possible(const std::string& path) try {
+  return open_checked(path, kSharedLocking);
+} catch (const Error& error) {
+  const int code = error.code();
+  if (code != SQLITE_IOERR && code != SQLITE_FULL && code != SQLITE_CANTOPEN) throw;
+  Database database = open_checked(path, kExclusiveLocking);
+  log::warn("the history cannot be backed up until the node is restarted",
+            {{"reason", "its -shm file cannot be written"}, {"error", error.what()}});
+  return database;
+}
+
+// `if_locked` is the text for a lock that another process holds.
+Error for_operator(const std::string& path, const Error& error,
+                   const char* if_locked = "is locked") {
+  const auto about_file = [&](const std::string& text) { return Error{path + ' ' + text}; };
+  switch (error.code()) {
+    case 0:
+      return about_file(error.what());
+    case SQLITE_BUSY:
+      return about_file(if_locked);
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR:
+      return about_file(damaged(error.what()).what());
+    case SQLITE_READONLY:
+    case SQLITE_CANTOPEN:
+      return about_file("cannot be used (" + std::string{error.what()} +
+                        "); its directory must be writable too");
+    default:
+      return about_file("cannot be used: " + std::string{error.what()});
+  }
+}
+
 }  // namespace
 
-Database open_file(const std::string& path) {
-  // A write past RLIMIT_FSIZE should fail like one to a full disk, instead of killing the process.
-  std::signal(SIGXFSZ, SIG_IGN);
+NodeFile open_file(const std::string& path) {
+  const std::string name = resolve_path(path);
+  try {
+    check_headers(name, log_exists(name));
+    Descriptor lock = lock_out_other_nodes(name);
+    Database database = open_shared_if_possible(name);
+    return {std::move(lock), std::move(database)};
+  } catch (const Error& error) {
+    throw for_operator(name, error,
+                       "is open in another process; stop that, or give each node its own file");
+  }
+}
 
-  // Resolve the path, because the log lies beside a symlink's target. SQLite also never mistakes an
-  // absolute path for a URI.
+Database open_for_backup(const std::string& path) {
+  const std::string name = resolve_path(path);
+  try {
+    std::error_code error;
+    if (std::filesystem::is_empty(name, error) || error == std::errc::no_such_file_or_directory) {
+      throw Error{"is missing or empty; check engine.sqlite.path, and the working directory"};
+    }
+    const bool has_log = log_exists(name);
+    // A node has made these checks at its start, and its log changes while it is being read.
+    if (!is_open_in_a_node(name)) {
+      check_headers(name, has_log);
+      if (has_log) check_log(name + "-wal");
+    }
+    return connect(name, has_log, kSharedLocking);
+  } catch (const Error& error) {
+    throw for_operator(name, error,
+                       "is locked by another program, or by a node that is of an older release or "
+                       "started on a full disk; stop or restart that");
+  }
+}
+
+void check_copy(Database& copy, const std::string& path) try {
+  check_contents(copy);
+} catch (const Error& error) {
+  throw for_operator(path, error);
+}
+
+std::string resolve_path(const std::string& path) {
   std::error_code unresolved;
   const std::string resolved =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path, unresolved), unresolved);
-  const std::string name = unresolved ? path : resolved;
-  try {
-    return open_checked(name);
-  } catch (const Error& error) {
-    const auto about_file = [&](const std::string& text) { return Error{name + ' ' + text}; };
-    switch (error.code()) {
-      case 0:
-        throw about_file(error.what());
-      case SQLITE_BUSY:
-        throw about_file("is open in another process; stop that, or give each node its own file");
-      case SQLITE_CORRUPT:
-      case SQLITE_NOTADB:
-      case SQLITE_ERROR:
-        throw about_file(damaged(error.what()).what());
-      case SQLITE_READONLY:
-      case SQLITE_CANTOPEN:
-        throw about_file("cannot be used (" + std::string{error.what()} +
-                         "); its directory must be writable too");
-      default:
-        throw about_file("cannot be used: " + std::string{error.what()});
-    }
-  }
+  return unresolved ? path : resolved;
 }
 
 }  // namespace gyre::sqlite

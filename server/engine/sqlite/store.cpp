@@ -11,7 +11,7 @@
 namespace gyre::sqlite {
 
 Store::Store(const std::string& path, const Clock& clock, const BrokerListener& listener)
-    : clock_{clock}, listener_{listener}, database_{open_file(path)} {
+    : clock_{clock}, listener_{listener}, file_{open_file(path)} {
   // This empty write records the run. If the disk is full, the first successful write does, and
   // reads still work.
   std::ignore = write([] {});
@@ -55,7 +55,7 @@ Store::Failure Store::attempt(bool writable, const std::function<void()>& work) 
   try {
     const metrics::Stopwatch stopwatch;
     const std::int64_t changes = database_.total_changes();
-    begin_.run();
+    (writable ? begin_write_ : begin_read_).run();
     if (writable && !run_is_recorded_) epochs_.record_run();
     work();
     streams_.flush();

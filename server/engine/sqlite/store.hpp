@@ -7,6 +7,7 @@
 
 #include "server/engine/sqlite/database.hpp"
 #include "server/engine/sqlite/epochs.hpp"
+#include "server/engine/sqlite/file.hpp"
 #include "server/engine/sqlite/records.hpp"
 #include "server/engine/sqlite/streams.hpp"
 #include "server/engine/sqlite/transaction.hpp"
@@ -57,10 +58,13 @@ class Store {
   // Until then, the subscribers from before the restart may still come back.
   const TimePoint empty_streams_kept_until_ = clock_.now() + kEmptyStreamTtl;
 
-  Database database_;
+  NodeFile file_;
+  Database& database_ = file_.database;
   const std::int64_t page_bytes_ = database_.integer("PRAGMA page_size");
   std::int64_t pages_ = database_.integer("PRAGMA page_count");
-  Statement begin_{database_, "BEGIN"};
+  Statement begin_read_{database_, "BEGIN"};
+  // A reader in another process may hold the write lock for a moment, and only this form waits.
+  Statement begin_write_{database_, "BEGIN IMMEDIATE"};
   Statement commit_{database_, "COMMIT"};
 
   Transaction transaction_;

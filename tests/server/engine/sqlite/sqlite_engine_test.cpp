@@ -18,6 +18,7 @@
 #include <gtest/gtest.h>
 
 #include "server/engine/event_codec.hpp"
+#include "server/engine/sqlite/backup.hpp"
 #include "server/engine/sqlite/committer.hpp"
 #include "server/engine/sqlite/log_check.hpp"
 #include "server/engine/sqlite/series.hpp"
@@ -465,7 +466,7 @@ class SqliteFile : public SqliteEngineTest {
   }
 
   void expect_refusal(const std::string& cause) {
-    const auto before = files();
+    const auto before = files_with_data();
     try {
       const Node node{disk};
       ADD_FAILURE() << "it was opened";
@@ -473,7 +474,13 @@ class SqliteFile : public SqliteEngineTest {
       EXPECT_NE(std::string{error.what()}.find("history.db " + cause), std::string::npos)
           << error.what();
     }
-    EXPECT_TRUE(files() == before);
+    EXPECT_TRUE(files_with_data() == before);
+  }
+
+  std::map<std::string, std::string> files_with_data() const {
+    auto all = files();
+    all.erase("history.db-shm");
+    return all;
   }
 
   std::map<std::string, std::string> files() const {
@@ -590,6 +597,76 @@ TEST_F(SqliteFile, LogThatSqliteWouldDropIsRefused) {
   expect_refusal("is damaged (its -wal is not");
   fs::remove(disk->path());
   expect_refusal("is damaged (it is empty or missing");
+}
+
+class SqliteBackup : public SqliteFile {
+ protected:
+  void expect_failure(const std::string& cause) const {
+    const auto before = files_with_data();
+    try {
+      sqlite::back_up(request);
+      ADD_FAILURE() << "it was copied";
+    } catch (const sqlite::Error& error) {
+      EXPECT_NE(std::string{error.what()}.find(cause), std::string::npos) << error.what();
+    }
+    EXPECT_TRUE(files_with_data() == before);
+  }
+
+  sqlite::BackupRequest request{.source = disk->path(), .destination = disk->path() + ".copy"};
+};
+
+TEST_F(SqliteBackup, NodeCommitsDuringTheCopyWhichHasNoneOfThat) {
+  constexpr std::uint64_t kBefore = 200;
+  std::uint64_t top = 0;
+  {
+    Node node{disk};
+    while (top < kBefore) top = node.store({.size = 1000, .ttl = 1h}).offset;
+    request.is_cancelled = [&] {
+      top = node.store({.size = 1000, .ttl = 1h}).offset;
+      return false;
+    };
+    sqlite::back_up(request);
+  }
+  fs::rename(request.destination, disk->path());
+  const HistoryPage page = Node{disk}.history();
+  EXPECT_GE(page.top.offset, kBefore);
+  EXPECT_GT(top, page.top.offset + 10);
+  EXPECT_EQ(page.publications.size(), page.top.offset);
+}
+
+TEST_F(SqliteBackup, CancelledAtAnyPointLeavesNothing) {
+  int checks = 0;
+  request.is_cancelled = [&] { return ++checks < 0; };
+  sqlite::back_up(request);
+  fs::remove(request.destination);
+  ASSERT_GT(checks, 3);
+  for (int last = 1; last <= checks; ++last) {
+    request.is_cancelled = [last, count = 0]() mutable { return ++count >= last; };
+    expect_failure("the backup was interrupted");
+  }
+}
+
+TEST_F(SqliteBackup, LeavesTheReservedSpaceToTheNode) {
+  request.reserved_bytes = fs::space(disk->path()).capacity + 1;
+  expect_failure("the backup would leave less than");
+}
+
+TEST_F(SqliteBackup, NeverReplacesAFileThatAppearsMeanwhile) {
+  request.is_cancelled = [&] {
+    std::ofstream{request.destination} << "other";
+    return false;
+  };
+  EXPECT_THROW(sqlite::back_up(request), sqlite::Error);
+  EXPECT_EQ(contents_of(request.destination), "other");
+  EXPECT_EQ(files().size(), 2);
+}
+
+TEST_F(SqliteBackup, DamageIsReportedAndNotCopied) {
+  execute("UPDATE streams SET trimmed = top + 1");
+  expect_failure("history.db is damaged (stream 1 contradicts itself)");
+  execute_and_crash(kThreeCommits);
+  overwrite("-wal", 1000, 1);
+  expect_failure("history.db is damaged (frame 1 of its -wal is bad");
 }
 
 }  // namespace
