@@ -1,5 +1,21 @@
 // Runs scenarios. A round has one run for each contender, and a run is a fresh server on one core
 // with gyre-bench on another.
+//
+// - Every other round runs in reverse order. A ratio is the median of the rounds' own ratios.
+// - A load lasts 2 or 3 s after a warm-up. NATS is published to over one WebSocket and answers
+//   nothing, while the others answer an HTTP request for each message. In `rooms`, NATS and Nchan
+//   do not answer the sender.
+// - TLS is version 1.3 with a P-256 certificate. Clients prefer X25519 and AES-128-GCM, as browsers
+//   do.
+// - Pings come every 3 s, to clients that connected evenly over 6 s. Nchan's are WebSocket frames,
+//   and the floor pings all clients at once.
+// - CPU is the user and system time of all the server's threads. On loopback that includes the
+//   kernel's receive path for the client. Memory is the growth of resident memory.
+// - Latency runs from when a message was due to be sent until a client has read it.
+// - For a stall, the server is stopped while the crowd sends, so it finds all of that input ahead
+//   of the probe's, which asks every 2 ms.
+// - Every run checks for loss, duplicates, damage, and order within each publisher. The harness
+//   exits with status 1 if a run fails or Gyre loses a message.
 import { execFile } from 'node:child_process';
 import { API_KEY, SERVERS, TOKEN_SECRET, locate, withServer } from './servers.js';
 import { WARNINGS } from './statistics.js';

@@ -1,4 +1,11 @@
 // Queue<T> against SegmentedQueue<T> as the mailbox of an event loop.
+//
+// SegmentedQueue sends faster, but costs more to create. The server uses Queue<T>, because a loop
+// gets one item of mail for many deliveries, so the mailbox takes too little of its CPU for a
+// faster one to show. SegmentedQueue should replace it only for a repeatable gain of 5% in the
+// running server. This builds that server:
+//
+//     git apply bench/queues/segmented_mailbox.patch && ./dev build
 
 #include <array>
 #include <cstdint>

@@ -1,4 +1,9 @@
 // The product's Writer against the earlier design, from a producer's encoding to the system call.
+//
+// Producers hash each message of 256 bytes, and a consumer thread makes one write to /dev/null for
+// each frame. A number in a case's name is the messages per frame, of which Simple has 1. Delay and
+// Timer collect for 100 µs, Shrink has a shrink delay of 10 ms, and Many8 enqueues eight messages
+// at a time into frames of 16.
 
 #include <fcntl.h>
 #include <unistd.h>

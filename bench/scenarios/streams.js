@@ -1,4 +1,12 @@
 // What the ids of uni_sse's events cost, and what a long replay from history costs.
+//
+// Channels with `force_positioning` keep the same history and offsets as those with
+// `force_recovery`, but their events have no id. Both are read with `cf_connect`.
+//
+// In a catch-up, WebSocket clients subscribe with `recover` from offset 0. Plain streams are opened
+// with `from=start`, so their figures include setting up each client. One more publication is made
+// as the replay begins, and every client must get all of them once and in order, with that one
+// last. Redis shares the generator's core, and its CPU includes storing the history.
 import { readFileSync } from 'node:fs';
 import { BURST, GYRE, QUIET, crowd, history } from './common.js';
 import {

@@ -1,4 +1,8 @@
 // What grants, pattern subscriptions and pages of presence cost as their numbers grow.
+//
+// In `grants`, no two tokens have the same grants, and only the last entry of each matches. The
+// figures include reading and verifying the larger token. In `patterns`, ten clients hold the
+// subscriptions, and each publication matches the next one in turn.
 import { GYRE, QUIET, RARE_PROBE, crowd, withCpuOfEach } from './common.js';
 import { BUSY, CONNECT_CPU, CPU, MEMORY, MICROSECONDS, NODE_AND_REDIS_CPU, P99, field } from './figures.js';
 

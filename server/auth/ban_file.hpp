@@ -23,7 +23,7 @@ namespace gyre {
 std::optional<std::filesystem::path> choose_ban_file(const std::string& configured,
                                                      bool engine_stores_bans);
 
-/// The file of bans: an SQLite database, whose format is in docs/bans.md.
+/// The file of bans: an SQLite database, whose format is in ban_file.cpp.
 ///
 /// Several processes may use one file. It is open and locked only during a call, and a write merges
 /// with what is there. Every call waits for the disk. An error names the file and the cause, and

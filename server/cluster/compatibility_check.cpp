@@ -1,3 +1,16 @@
+// Two nodes agree if they have the same protocol version, if every setting that both name has the
+// same value, and if the other reports every role of each of this node's routes. A role is what a
+// node uses a route's server for, such as "shard 2 of the broker". After start-up, values may
+// differ where both nodes have `may_roll`.
+//
+// An introduction is repeated for up to 3 s. The comparison ends sooner when as many nodes have
+// replied as PUBLISH has counted on every route. A Redis Cluster and NATS give no count, so there
+// it lasts at least 0.5 s. A starting node adds the rosters in the replies to its own, and so knows
+// of a node whose link is down just then.
+//
+// Of two starting nodes that disagree, the one with the greater (started_at_ms, id) refuses to
+// start. The other waits up to 9 s for its farewell, and otherwise refuses too.
+
 #include "server/cluster/compatibility_check.hpp"
 
 #include <algorithm>

@@ -1,3 +1,14 @@
+// A node keeps the orders that are given while another is missing. In its own first 7 s, it also
+// keeps them for running nodes that it has not heard yet.
+//
+// A node asks all others for its missed orders whenever it may have missed messages. It skips the
+// numbers that it has already had from a node, and spares the connections that are younger than an
+// order. A missed `disconnect` or `unsubscribe` is applied as it was given. A missed `subscribe` or
+// `refresh` closes the connections with 3010 (insufficient state).
+//
+// The node closes all its connections with 3010 if the orders kept for it passed their bound. It
+// does so too if others answer, and none has known it since before it could have been forgotten.
+
 #include "server/cluster/missed_orders.hpp"
 
 #include <algorithm>

@@ -1,3 +1,9 @@
+// A route is one shard of the broker or of the presence manager, or NATS. Nodes listen on all
+// routes. Announcements, farewells, introductions and descriptions are sent on every route, and all
+// other messages on the broker's first. A message to all nodes also reaches its sender.
+//
+// Parts are small enough that NATS's default limit of 1 MB for a message is never reached.
+
 #include "server/cluster/node_messenger.hpp"
 
 #include "server/metrics/series.hpp"

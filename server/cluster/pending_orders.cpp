@@ -1,3 +1,15 @@
+// An order is a question to all nodes. Each answers once it has carried the order out, with an
+// empty body or an error. The sender carries it out at once. The order succeeds when every node on
+// the roster has answered or said farewell, and the order has come back to the sender.
+//
+// - It is repeated after 1, 3 and 7 s, at once when a node that has not answered is new or a
+//   newcomer, and every 0.1 s while the broker refuses it. A repeat has `age_ms`, so that its
+//   receiver spares younger connections.
+// - It is carried out once, because a node keeps its answers from the sender's `oldest_open` on,
+//   and ignores orders below that.
+// - It fails after 10 s, if a node is forgotten meanwhile or has another protocol version, if the
+//   broker has refused it for 2 s, or if 65,536 are pending.
+
 #include "server/cluster/pending_orders.hpp"
 
 #include <algorithm>

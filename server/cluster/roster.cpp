@@ -1,3 +1,16 @@
+// A node announces itself to all with a `node` message every 3 s. It sets `newcomer` at start-up
+// and after its link to the broker was broken. It answers a newcomer at once, and also a node that
+// was not on its roster, to which it sets `stranger` unless it is still starting itself. After a
+// broken link it gives the others 0.5 s to announce themselves before it asks them anything or
+// completes an order.
+//
+// A node is `starting` until it has compared its settings. It has no clients until then, and nobody
+// waits for it. It says `farewell` once shutdown has closed its clients, or when it refuses to
+// start.
+//
+// A node is forgotten at its farewell, or after 7 s with no announcement on any route. A node that
+// has not heard its own for that long counts as cut off, and its orders and questions fail.
+
 #include "server/cluster/roster.hpp"
 
 #include <algorithm>

@@ -1,3 +1,17 @@
+// A node that decides a ban writes its record, and then gives an order of kind `ban`. Without a
+// store, a node answers that order once its file has the ban. A notice of kind `bans` repairs the
+// copies that are behind: a node sends one, and writes to the store, when it holds a newer entry
+// than one that it hears or reads.
+//
+// A node reads all records at start-up, after its link was broken, and again after 5 s for each
+// thousand records, or 5 minutes if that is less. Each time it stores and sends the entries that
+// the store lacks, and then writes the record `bans-complete`.
+//
+// Without that record or without a store, a node that starts, reconnects or meets an unknown
+// running node also reads the list of every node that it has heard. It asks with `list_bans`, for
+// 256 bans at a time in the order of their targets. Without a store, a node that starts with bans
+// in its file sends its list to all.
+
 #include "server/cluster/shared_bans.hpp"
 
 #include <algorithm>

@@ -1,5 +1,26 @@
 // @ts-check
 // One run, from the server's start to its exit.
+//
+// The load is publishers, readers that come and go on every transport, a client that stalls, a
+// backend that fails one call in ten, and an operator who reloads the configuration, every third
+// time with a mistake. Each connection has a new user, and many channels are used once, so whatever
+// the server keeps by name would pile up. Every actor waits for its acknowledgements, so a busy
+// machine lowers the load. A wait fails after 60 s, or GYRE_TEST_DEADLINE_MS.
+//
+// The run stops at the first of these rules that is broken, and saves the server's log:
+// - A subscriber gets each publication once, intact and in order. Only `slow_consumer: latest` may
+//   skip.
+// - A recovery brings all that was missed. It may fail only if history is too short.
+// - A connection or a subscription ends only because it stalled, because the API or the backend's
+//   failure ended it, or with a code that a lack of CPU can cause. Only a stalled one may end
+//   without a code.
+// - Before half of its departures, and at the end, a reader gets all that was acknowledged.
+// - From the middle third of the samples to the last, the median of resident memory grows by at
+//   most 2 MiB or 5%, whichever is more, and that of descriptors by at most 10 or 10%.
+// - When all have left, no more descriptors are open than at the start, and the gauges of clients,
+//   users, channels, subscriptions, queued bytes and proxy calls are 0.
+// - Every kind of load happens within the first 5 minutes.
+// - SIGTERM ends the server with status 0, and standard error holds no sanitizer's report.
 import { DEADLINE_MS, Scope, saveFiles, until } from '../support/js/index.js';
 import { startFlakyBackend } from './backend.js';
 import { judge } from './flatness.js';

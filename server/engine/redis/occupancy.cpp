@@ -1,3 +1,14 @@
+// Who is online and which channels are occupied, across all nodes. docs/formats.md lists the keys.
+//
+// From one report to the next, `clock` advances as Redis's clock does, but by no more than a
+// second, or a third of `node_timeout`. A holder's entry in `sequences` is removed when it times
+// out, or is behind what its node was told.
+//
+// A report makes a reset event if it finds another `origin`, if Redis has lost the holder's last
+// answered report but not an earlier one, or if it has lost them all and another master answered
+// it. One report has at most 500 changes, clears at most 500 holds of a dead node, and ends at most
+// 500 grace periods.
+
 #include <string>
 #include <string_view>
 #include <utility>

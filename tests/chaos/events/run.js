@@ -1,6 +1,16 @@
 // @ts-check
 // Three nodes tell a flaky backend who is online, while they are killed, restarted and reloaded.
 // The backend never resynchronises: its picture is made of events alone.
+//
+// Tabs open, reload and close, while a third of the POSTs fail or time out, some after the backend
+// has acted on them. These must hold:
+// - The backend's picture ends equal to the truth, for users and for channels.
+// - In the order of their versions, each one's events come and go in turn.
+// - Every connection is reported in order, unless its node was killed.
+// - A user who only reloads never goes offline, unless away for over half the grace period, or the
+//   machine stalled a node.
+// - Every POST passes the check of the `standardwebhooks` library, and an id always has the same
+//   event.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startReceiver, startReporting } from '../../support/js/events.js';
 import { Dice, Scope, crash, saveFiles, until } from '../../support/js/index.js';

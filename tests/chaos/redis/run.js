@@ -1,5 +1,29 @@
 // @ts-check
 // Breaks a cluster of three nodes under load, and checks what its clients saw. See docs/testing.md.
+//
+// Each node has the default timeouts, and takes 50 publications a second. The clients are:
+// - Twelve on the JavaScript SDK that subscribe with recovery to four channels, and six more that
+//   subscribe to two channels without history.
+// - Twelve on the `eventsource` package that resume on any node. Four read one channel in the plain
+//   form, four read all four, and four use the protocol form. One of each kind also breaks its own
+//   connection at a random byte.
+// - About 15 new users a second, each disconnected or unsubscribed through any node's API.
+//
+// One channel of each kind gets no publications once a fault has ended, so a loss must be noticed
+// with nothing after it. Each fault is judged before the next begins, by the checkers in the parent
+// folder. Being told of a loss excuses only what was sent before that, and nothing excuses a
+// repeat.
+//
+// The report has a row for each fault. Its times depend on the machine's load. The columns are:
+// - acknowledged, failed: publications whose call succeeded, and did not. A broadcast counts once
+//   for each channel.
+// - delivered: publications that reached a client on the SDK, live or recovered.
+// - recovered, told: resubscriptions whose recovery succeeded, and failed.
+// - plain told: subscriptions without history that were interrupted.
+// - resumed, gaps: EventSource clients' reconnects, once for each channel, and their `gap` events.
+// - orders: those that succeeded, and all that were given.
+// - 503 after: the time from the fault's start until /ready showed it.
+// - healed in: the time from its end until all nodes delivered and were ready.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Dice, Scope, allSettledOrThrow } from '../../support/js/index.js';
 import { saveEvidence } from '../evidence.js';

@@ -1,5 +1,11 @@
 // @ts-check
 // Kills a node on SQLite again and again under load, and checks what its clients saw.
+//
+// Sixteen publishers repeat a call that was cut off under the same idempotency key. Four clients on
+// the SDK subscribe with recovery to four channels, one of which never gets a publication. Up to 50
+// ms after they are all back, the node is killed and started again on the same file. Three
+// EventSource clients read too, but a kill does not wait for them. Being told of a loss fails the
+// run.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Dice, Scope, sqliteEngine, until } from '../../support/js/index.js';
 import { check } from '../checker.js';
