@@ -17,12 +17,6 @@ client:
     hmac_secret_key: "@TOKEN_SECRET@"
   # The pages of the chat example and of the stream example.
   allowed_origins: ["http://localhost:3000", "http://127.0.0.1:3000", "http://localhost:3001", "http://127.0.0.1:3001"]
-  # The chat's backend, which is asked who a client without a token is.
-  proxy:
-    connect:
-      enabled: true
-      endpoint: http://127.0.0.1:3000/gyre/connect
-      http_headers: [Cookie]
 # The chat's backend is told who is online.
 events:
   enabled: true

@@ -1,35 +1,37 @@
-// Who is logged in, by a random id in a cookie. It stands in for a web framework's sessions.
+// Who is logged in, and their connection tokens. It stands in for a web framework's sessions.
 import { randomUUID } from 'node:crypto';
+import { SignJWT } from 'jose';
+import * as gyre from './gyre.js';
 
 const MAX_LOGINS = 10_000;
-const ATTRIBUTES = 'Path=/; HttpOnly; SameSite=Strict';
+const TOKEN_LIFE_SECONDS = 600;
 
-/** @type {Map<string, string>} From id to user, oldest first. */
-const users = new Map();
+/** @typedef {{ user: string, secret: string, tokenId: string }} Login */
 
-/** @param {string} [cookies] A Cookie header. */
-const idIn = (cookies) => cookies?.match(/(?:^|; )chat_login=([^;]*)/)?.[1] ?? '';
+/** @type {Login[]} Oldest first. A user's tabs share one, so that logging out ends them all. */
+let logins = [];
 
-/** @param {string} [cookies] */
-export const userOf = (cookies) => users.get(idIn(cookies));
+const tokenExpiry = () => Math.floor(Date.now() / 1000) + TOKEN_LIFE_SECONDS;
 
-/**
- * @param {string} user
- * @returns {string} A Set-Cookie header.
- */
+/** @param {string} [authorization] A request's header. */
+export const find = (authorization) => logins.find(({ secret }) => authorization === `Bearer ${secret}`);
+
+/** @param {string} user */
 export function start(user) {
-  const [oldest] = users.keys();
-  if (users.size >= MAX_LOGINS) users.delete(oldest);
-  const id = randomUUID();
-  users.set(id, user);
-  return `chat_login=${id}; ${ATTRIBUTES}`;
+  const login = logins.find((other) => other.user === user) ?? { user, secret: randomUUID(), tokenId: randomUUID() };
+  if (!logins.includes(login)) logins = [...logins, login].slice(-MAX_LOGINS);
+  return login;
 }
 
-/**
- * @param {string} [cookies]
- * @returns {string} A Set-Cookie header.
- */
-export function end(cookies) {
-  users.delete(idIn(cookies));
-  return `chat_login=; Max-Age=0; ${ATTRIBUTES}`;
+/** A JWT that lets its bearer connect to Gyre. @param {Login} login */
+export const signToken = ({ user, tokenId }) =>
+  new SignJWT({ sub: user, jti: tokenId, exp: tokenExpiry() })
+    .setProtectedHeader({ alg: 'HS256' })
+    .sign(Buffer.from(gyre.tokenSecret));
+
+/** Revoking the tokens also closes their connections. @param {Login} login */
+export async function end(login) {
+  logins = logins.filter((other) => other !== login);
+  await gyre.call('revoke_token', { uid: login.tokenId, expire_at: tokenExpiry() })
+    .catch((error) => console.error(`Cannot revoke the tokens: ${error.message}`));
 }

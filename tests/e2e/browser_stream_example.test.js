@@ -18,8 +18,8 @@ async function startExample(t, browser, namespace) {
   const config = YAML.parse(developmentYaml().replaceAll(':3001', `:${port}`));
   config.http_api.key = API_KEY;
   config.client.token.hmac_secret_key = SECRET;
-  // These call the chat's backend, which is not running.
-  config.events.enabled = config.client.proxy.connect.enabled = false;
+  // Events go to the chat's backend, which is not running.
+  config.events.enabled = false;
   Object.assign(config.channel.namespaces.find(({ name }) => name === 'answer'), namespace);
   const server = await startServer(t, config);
 
