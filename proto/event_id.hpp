@@ -12,7 +12,7 @@
 // The id of a server-sent event, from which a client resumes. It has one entry for each channel,
 // with `~` between them, and needs no escaping in a header or a URL:
 //
-//     1 ojfLPQ . 5f0c81d7a2be . 17 . uu5X        (without the spaces)
+//     1 rcEFf7B1 . 5f0c81d7a2be . 17 cemQ        (without the spaces)
 //
 // These are the format's version; a hash of the channel's name; `f` if the channel has had its
 // final publication, else a dot; the epoch; the offset; and a checksum of all that precedes it.
@@ -23,8 +23,9 @@ namespace gyre::proto {
 inline constexpr std::size_t kMaxEventIdBytes = 7'680;
 inline constexpr std::string_view kEventIdSeparator = "~";
 
-/// The id of the last event of a stream that must not be resumed.
-inline constexpr std::string_view kEndEventId = "1end";
+// The ids of the last event of a stream that must not be resumed.
+inline constexpr std::string_view kEndEventId = "1end";        ///< It is complete.
+inline constexpr std::string_view kClosedEventId = "1closed";  ///< The server has cut it short.
 
 /// Stands for the position of a client whose id does not say where it is. No stream continues it.
 inline const StreamPosition kUnknownPosition{std::numeric_limits<std::uint64_t>::max(), "unknown"};
@@ -46,7 +47,7 @@ std::optional<EventIdEntry> parse_entry(std::string_view text);
 
 // These two read the result of format_entry() without checking it.
 
-inline constexpr std::size_t kEventIdKeyBytes = 7;
+inline constexpr std::size_t kEventIdKeyBytes = 9;
 inline std::string_view key_of_entry(std::string_view text) {
   return text.substr(0, kEventIdKeyBytes);
 }

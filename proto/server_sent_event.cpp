@@ -26,6 +26,12 @@ void append_data(std::string_view data, std::string& out) {
 
 }  // namespace
 
+// A publication that names its channel comes from a pattern, and one channel does not end that.
+bool is_final(const Publication& publication) {
+  return !publication.tags->empty() && publication.channel.empty() &&
+         publication.tags->contains("$final");
+}
+
 bool fits_in_event(std::string_view payload) {
   return payload.find('\r') == std::string_view::npos ? is_utf8(payload) : is_json(payload);
 }

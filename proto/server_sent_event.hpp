@@ -3,14 +3,17 @@
 #include <string>
 #include <string_view>
 
+#include "proto/messages.hpp"
+
 // The text of server-sent events, as the HTML standard defines it.
 
 namespace gyre::proto {
 
 /// The tag that names a publication's event.
 inline constexpr std::string_view kEventTag = "$event";
-/// The tag that marks a channel's last publication.
-inline constexpr std::string_view kFinalTag = "$final";
+
+/// Whether it has the tag `$final`, which ends its channel for a plain event stream.
+bool is_final(const Publication& publication);
 
 inline constexpr std::string_view kEventIdField = "id: ";
 

@@ -51,7 +51,8 @@ struct TokenError {
   /// For the log and `checktoken`: the claim or rule, and the option that would allow it. It never
   /// holds a secret or the token.
   std::string reason;
-  std::string user;  ///< Whom the token is for, if its signature is valid.
+  std::string user;             ///< Whom the token is for, if its signature is valid.
+  bool names_endpoint = false;  ///< The reason has the URL of a JWKS, which a client must not see.
 };
 
 template <class T>

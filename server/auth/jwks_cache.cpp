@@ -49,7 +49,10 @@ Lookup result_for(const std::string& url, const Source& source, const std::strin
   if (!source.failure.empty()) {
     return unavailable("cannot fetch keys from " + redact_url(url) + ": " + source.failure);
   }
-  return invalid_token(redact_url(url) + " has no usable key for header \"kid\" " + quote(key_id));
+  TokenError error =
+      invalid_token(redact_url(url) + " has no usable key for header \"kid\" " + quote(key_id));
+  error.names_endpoint = true;
+  return error;
 }
 
 /// The result for an unknown key id during kRefetchDelay.

@@ -27,7 +27,8 @@ struct CommandError {
   }
 
   Response for_client;
-  std::string reason;  ///< For the log.
+  std::string reason;          ///< For the log, and for the body of a plain event stream's refusal.
+  bool names_backend = false;  ///< The reason describes a backend, so it is only for the log.
 };
 
 /// Success means that nothing is left to do: the command has been answered, or the client closed.
@@ -40,7 +41,7 @@ inline CommandError to_command_error(const PermissionError& error) {
 }
 
 inline CommandError to_command_error(const ProxyError& error) {
-  return {error.for_client, error.reason};
+  return {.for_client = error.for_client, .reason = error.reason, .names_backend = true};
 }
 
 inline CommandError to_command_error(const EngineError& error) {

@@ -13,9 +13,9 @@ std::optional<HistoryGap> find_gap(const HistoryPage& page, const proto::StreamP
   if (since == proto::kUnknownPosition) {
     return HistoryGap{"the event id is damaged, or lacks the channel", top};
   }
-  // After a failover or a restore, the new epoch still holds publications of the old one.
+  // After a failover or a restore, the new epoch may hold publications that the client has had.
   if (!since.epoch.empty() && !page.continues(since)) {
-    return HistoryGap{"the stream has another epoch now", std::min(since.offset, top)};
+    return HistoryGap{"the stream has another epoch now", top};
   }
   if (since.offset > top) {
     return HistoryGap{"the client's offset is past the top of the stream", top};

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <optional>
 
 #include "server/backend/semaphore.hpp"
 #include "server/hub/channel_service.hpp"
@@ -52,7 +53,14 @@ class HistoryReader {
   /// Gives a permit for a reply that holds the results of several reads until it is complete.
   Async<EngineResult<Permit>> admit_combined_reply() { return acquire(combined_replies_); }
 
+  /// Gives a permit for one page of a replay. There are few, because the engine answers other
+  /// clients only after the reads that are ahead of theirs. Each client waits at most once.
+  Async<Expected<Permit, Semaphore::Error>> admit_replay() {
+    return replays_.acquire(loop_, std::nullopt);
+  }
+
  private:
+  static constexpr std::size_t kConcurrentReplays = 8;
   static constexpr std::size_t kNoLimit = Semaphore::kNoLimit;
   static constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMediumBytes = std::size_t{1} << 20;
@@ -81,6 +89,7 @@ class HistoryReader {
        {kMediumBytes, false, {permits_for(kMediumBytes), kNoLimit}},
        {kNoLimit, true, {1, kNoLimit}}}};
   Semaphore combined_replies_{permits_for(kMediumBytes), kNoLimit};
+  Semaphore replays_{kConcurrentReplays, kNoLimit};
 };
 
 }  // namespace gyre

@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "proto/event_id.hpp"
 #include "server/client/channel_readers.hpp"
 #include "server/client/client.hpp"
 #include "server/client/history_gap.hpp"
@@ -95,9 +94,12 @@ Async<EngineResult<HistoryReader::Result>> Recovery::read_history(bool is_recove
 Async<CommandResult> Recovery::recover_stream(const HistoryPage& page) {
   if (const std::optional<HistoryGap> gap = find_gap(page, since_, limit_)) {
     if (!subscription_.survives_gaps()) co_return refuse(gap->reason);
-    // The replay finds the gap again, and tells the client.
     ClientMeter::on_recovery(std::nullopt);
-    replay_from({since_.offset, since_.epoch.empty() ? page.top.epoch : since_.epoch});
+    // A client at offset 0 has had nothing, so it can take all of any epoch. The replay finds every
+    // other gap again, and tells the client.
+    const bool starts_anew = since_.offset == 0 && !page.continues(since_);
+    if (starts_anew && !since_.epoch.empty()) prepared_.gap = gap->reason;
+    replay_from(starts_anew ? proto::StreamPosition{0, page.top.epoch} : since_);
     co_return Done{};
   }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "proto/server_sent_event.hpp"
 #include "server/client/channel_readers.hpp"
 #include "server/client/client.hpp"
 #include "server/client/history_gap.hpp"
@@ -16,6 +17,7 @@ namespace gyre {
 Replay::Replay(Client& client, Subscription& subscription)
     : client_{client},
       subscription_{subscription},
+      reader_{client.context().readers.history(client.loop())},
       unblocked_{client.loop()},
       max_page_bytes_{
           std::clamp<std::size_t>(client.writer().config().max_queue_bytes / 4, 1, kMaxPageBytes)} {
@@ -31,6 +33,8 @@ Async<> Replay::run() {
     auto queueing = client_.subscriptions().take_replay_turn();
     const auto turn = co_await queueing;
     co_await wait_for_socket();
+    auto admitting = reader_.admit_replay();
+    const auto permit = co_await admitting;
     co_await MaybeYield{client_.loop(), Work::query};
     if (is_running()) co_await replay_next_page();
   }
@@ -49,7 +53,7 @@ Async<> Replay::wait_for_socket() {
 // Each publication is in this page or a later one, or else arrives after the read began and is
 // held.
 Async<> Replay::replay_next_page() {
-  subscription_.hold_stream(true);
+  subscription_.hold_stream();
   auto read = co_await read_page();
   if (!is_running()) co_return Done{};
   if (!read) {
@@ -57,13 +61,13 @@ Async<> Replay::replay_next_page() {
     co_return Done{};
   }
 
-  handle_gap(read->page);
+  co_await handle_gap(read->page);
   co_await send(read->page);
   if (!is_running()) co_return Done{};
   if (subscription_.position().offset == read->page.top.offset) {
     subscription_.go_live();
   } else {
-    subscription_.hold_stream(false);
+    subscription_.drop_stream();
   }
   co_return Done{};
 }
@@ -81,14 +85,13 @@ Async<EngineResult<HistoryReader::Result>> Replay::read_page() {
     ++query.limit;
     ++minimum.publications;
   }
-  return client_.context()
-      .readers.history(client_.loop())
-      .read_prefix({subscription_.channel(), subscription_.options()}, std::move(query), minimum,
-                   subscription_.gets_deltas() ? Purpose::deltas : Purpose::reply);
+  return reader_.read_prefix({subscription_.channel(), subscription_.options()}, std::move(query),
+                             minimum,
+                             subscription_.gets_deltas() ? Purpose::deltas : Purpose::reply);
 }
 
 // Moves the position to where the page continues it, or else ends the subscription.
-void Replay::handle_gap(HistoryPage& page) {
+Async<> Replay::handle_gap(HistoryPage& page) {
   proto::StreamPosition since = subscription_.position();
   if (subscription_.is_cache() && !page.publications.empty()) {
     // A newer publication stands for those before it.
@@ -101,12 +104,33 @@ void Replay::handle_gap(HistoryPage& page) {
   page.may_be_incomplete &= is_unchecked;
   const auto gap = find_gap(page, since, is_unchecked ? history_limit(limit) : -1);
 
-  if (gap) subscription_.log_failed_recovery(since, gap->reason);
-  if (gap && !subscription_.survives_gaps()) {
-    return subscription_.fail(Subscriber::Fault::insufficient_state);
+  if (!gap) {
+    subscription_.skip_to({since.offset, page.top.epoch});
+    co_return Done{};
   }
-  subscription_.skip_to({gap ? gap->resume_after : since.offset, page.top.epoch});
-  if (gap) subscription_.tell_gap(gap->reason);
+
+  subscription_.log_failed_recovery(since, gap->reason);
+  if (!subscription_.survives_gaps()) {
+    subscription_.fail(Subscriber::Fault::insufficient_state);
+    co_return Done{};
+  }
+  bool is_final = false;
+  if (gap->resume_after == page.top.offset) is_final = co_await top_is_final(page.top);
+  if (!is_running()) co_return Done{};
+  subscription_.skip_to({gap->resume_after, page.top.epoch});
+  subscription_.tell_gap(gap->reason, subscription_.position(), is_final);
+  co_return Done{};
+}
+
+// A stream that skips its final publication would otherwise wait for it for ever. This reads one
+// publication, under the permit of the page, which is empty.
+Async<bool> Replay::top_is_final(proto::StreamPosition top) {
+  const HistoryQuery newest{.limit = 1, .reverse = true};
+  const ChannelRef channel{subscription_.channel(), subscription_.options()};
+  auto reading = client_.context().channels.history(client_.loop(), channel, newest);
+  const EngineResult<HistoryPage> page = co_await reading;
+  co_return page && page->top == top && !page->publications.empty() &&
+      proto::is_final(*page->publications.front());
 }
 
 Async<> Replay::send(const HistoryPage& page) {

@@ -39,7 +39,8 @@ class Replay {
   Async<> wait_for_socket();
   Async<> replay_next_page();
   Async<EngineResult<HistoryReader::Result>> read_page();
-  void handle_gap(HistoryPage& page);
+  Async<> handle_gap(HistoryPage& page);
+  Async<bool> top_is_final(proto::StreamPosition top);
   Async<> send(const HistoryPage& page);
   std::size_t deliver(const SharedPublication& publication, const SharedPublication& base);
   bool may_send(const proto::Publication& publication);
@@ -47,6 +48,7 @@ class Replay {
 
   Client& client_;
   Subscription& subscription_;
+  HistoryReader& reader_;
   Alarm unblocked_;
   const std::size_t max_page_bytes_;
   int page_limit_ = kMaxPagePublications;  // Follows the size of the publications.

@@ -132,6 +132,7 @@ Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionP
   must_get_join_leave_ = plan.features.push_join_leave;
   wants_join_leave_ = plan.features.wants_join_leave;
   is_cache_ = plan.recovery_mode == config::RecoveryMode::cache;
+  is_muted_ = plan.is_muted;
   if (has_unenforceable_filter())
     co_return CommandError{proto::errors::not_available, kFilterNeedsTags};
   const ClientContext& context = client_.context();
@@ -190,7 +191,8 @@ void Subscription::start(PreparedSubscription prepared) {
   is_started_ = true;
   client_.meter().add_subscriptions(1);
   if (context.tracer.is_on()) trace(TraceEvent::Kind::subscribe, describe_start());
-  if (!prepared.gap.empty()) tell_gap(prepared.gap);
+  if (!prepared.gap.empty())
+    tell_gap(prepared.gap, prepared.delivery.position.value_or(proto::StreamPosition{}));
   // A refresh may have changed the grants since prepare().
   prepared.delivery.join_leave = gets_join_leave();
   prepared.delivery.filters.server = server_filters();
@@ -213,20 +215,30 @@ Async<> Subscription::replay_history() {
   co_return co_await replay.run();
 }
 
-bool Subscription::survives_gaps() const { return client_.dialect() == Dialect::plain_events; }
-
 // History shows whether anything was lost, and has it. Without history, the client has to be told.
 void Subscription::resume() {
   stream_task_ = {};
-  if (!is_recoverable_) tell_gap("publications may have been lost on their way to this node");
-  restart(is_recoverable_);
-  if (is_replaying()) stream_task_ = replay_history();
+  if (is_recoverable_) {
+    restart_by_replay();
+    stream_task_ = replay_history();
+  } else {
+    tell_gap("publications may have been lost on their way to this node");
+    restart_without_position();
+  }
 }
 
-void Subscription::tell_gap(std::string_view reason) {
+void Subscription::on_loss() {
+  tell_gap(
+      "more than client.queue_max_size arrived while it was catching up, and is not in history");
+}
+
+// An id never goes back to offset 0, which stands for a client that has had no publication.
+void Subscription::tell_gap(std::string_view reason, const proto::StreamPosition& next,
+                            bool is_final) {
+  if (is_muted_) return;
   flush_batch();
-  const std::string id =
-      is_replaying() ? proto::format_entry({proto::event_id_key(channel_), position()}) : "";
+  std::string id;
+  if (next.offset > 0) id = proto::format_entry({proto::event_id_key(channel_), next, is_final});
   client_.outbox().send(encode_gap(channel_, reason, id));
 }
 
@@ -398,6 +410,9 @@ proto::ClientInfo Subscription::client_info() const {
 
 void Subscription::on_fault(Fault fault) {
   if (fault == Fault::unencodable) {
+    // This moves the id past the payload. Otherwise each reconnect would be closed by it again.
+    if (is_event_stream(client_.dialect()) && is_recoverable_)
+      tell_gap(kPayloadIsNotJson, position());
     client_.close(proto::disconnects::inappropriate_protocol, kPayloadIsNotJson);
   } else if (is_client_side() || survives_gaps()) {
     client_.subscriptions().note_failed();

@@ -52,13 +52,12 @@ class Subscription final
   /// Starts delivering, and announces the join. Call it right after the result has been queued.
   void start(PreparedSubscription prepared);
 
-  /// Whether it tells its client of a gap and goes on, where others end. A plain event stream does,
-  /// since its client cannot subscribe again.
-  bool survives_gaps() const;
   /// Goes on after a fault. Requires survives_gaps() and has_failed().
   void resume();
-  /// Sends an event stream a `gap` event, whose id has the present position.
-  void tell_gap(std::string_view reason);
+  /// Sends an event stream a `gap` event, whose id moves the client to `next`. With `is_final`, the
+  /// gap covers the channel's final publication.
+  void tell_gap(std::string_view reason, const proto::StreamPosition& next = {},
+                bool is_final = false);
 
   /// Renews the presence entry, and checks the position if that is due.
   void tick();
@@ -129,6 +128,7 @@ class Subscription final
   Async<> check_position();
   Async<StreamCheck> compare_with_stream();
   void on_fault(Fault fault) override;
+  void on_loss() override;
 
   Client& client_;
   const std::string channel_;
@@ -144,6 +144,7 @@ class Subscription final
   bool wants_join_leave_ : 1 = false;
   bool is_recoverable_ : 1 = false;
   bool is_cache_ : 1 = false;
+  bool is_muted_ : 1 = false;
   bool must_announce_leave_ = false;
   bool must_report_unsubscribe_ = false;
 };

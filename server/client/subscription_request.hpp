@@ -48,8 +48,7 @@ struct Authorization {
   SubscriptionSource source = SubscriptionSource::namespace_rule;
   SubscriptionGrant grant;
   std::unique_ptr<const TokenId> token;  ///< Null unless a subscription token allowed it.
-  bool cache_recover = false;    ///< The connect proxy asks that the newest publication be sent.
-  bool is_from_backend = false;  ///< A proxy allowed it, so it gets exactly what the proxy granted.
+  bool cache_recover = false;  ///< The connect proxy asks that the newest publication be sent.
 };
 
 /// One subscription that has been authorized and has yet to be made.

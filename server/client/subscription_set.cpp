@@ -12,6 +12,17 @@
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre {
+namespace {
+
+// Until its `gap` event has been sent, a client stays where it was, so that a reconnect tells it.
+std::optional<proto::StreamPosition> resumable_position(const SubscriptionPlan& plan,
+                                                        const PreparedSubscription& prepared) {
+  if (!prepared.result.recoverable) return std::nullopt;
+  if (prepared.gap.empty()) return prepared.delivery.position;
+  return proto::StreamPosition{plan.wanted.offset, plan.wanted.epoch};
+}
+
+}  // namespace
 
 SubscriptionSet::~SubscriptionSet() {
   by_channel_.clear_and_dispose(std::default_delete<Subscription>{});
@@ -117,11 +128,8 @@ CommandResult SubscriptionSet::start_all(const SubscriptionRequest& request,
       remove(plan.channel);
     } else {
       client_.context().hub.mark_subscribed(subscription);
-      const bool is_recoverable = prepared.result.recoverable;
-      if (!plan.is_muted) {
-        client_.transport().on_subscribe(plan.channel,
-                                         is_recoverable ? &*prepared.delivery.position : nullptr);
-      }
+      if (!plan.is_muted)
+        client_.transport().on_subscribe(plan.channel, resumable_position(plan, prepared));
       results.emplace(plan.channel, std::move(prepared.result));
     }
   }

@@ -50,9 +50,9 @@ class Transport {
     return std::nullopt;
   }
   /// The client is about to be told of a subscription. `position` is where it then stands, and is
-  /// null unless it is recoverable.
+  /// unset unless it is recoverable.
   virtual void on_subscribe(std::string_view /*channel*/,
-                            const proto::StreamPosition* /*position*/) {}
+                            const std::optional<proto::StreamPosition>& /*position*/) {}
 
   /// The connect result is about to be queued.
   virtual void on_connected() {}

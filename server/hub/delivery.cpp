@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "proto/event_id.hpp"
-#include "proto/server_sent_event.hpp"
 
 namespace gyre {
 namespace {
@@ -79,13 +78,6 @@ Packet Delivery::encode(PushStyle style) const {
     push.body = std::move(publication);
   }
   return encode_push(style.dialect, std::move(push), event_id(style.dialect));
-}
-
-// A publication that names its channel comes from a pattern, and one channel does not end that.
-bool Delivery::is_final() const {
-  if (!is_publication() || event.publication->tags->empty()) return false;
-  return event.publication->channel.empty() &&
-         event.publication->tags->contains(std::string{proto::kFinalTag});
 }
 
 // Empty if the event changes nothing in the id of a stream with this dialect.

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "proto/server_sent_event.hpp"
 #include "server/engine/engine.hpp"
 #include "server/hub/encoding.hpp"
 #include "server/runtime/loop.hpp"
@@ -73,8 +74,7 @@ class Delivery : public Parcel {
   }
   /// Zero unless it is a publication that history keeps.
   std::uint64_t offset() const { return is_publication() ? event.publication->offset : 0; }
-  /// Whether it is a publication that ends its channel for a plain event stream.
-  bool is_final() const;
+  bool is_final() const { return is_publication() && proto::is_final(*event.publication); }
 
   ChannelEvent event;  ///< Its `previous` is the base for deltas.
   PayloadId base;

@@ -57,10 +57,12 @@ Packet encode_plain(const proto::Push& push, std::string_view event_id) {
     return encode_bare(push.channel, **publication, event_id);
   }
   if (const auto* why = std::get_if<proto::Disconnect>(&push.body)) {
-    return named("disconnect", proto::disconnects::is_terminal(*why) ? proto::kEndEventId : "");
+    return named("disconnect", proto::disconnects::is_terminal(*why) ? proto::kClosedEventId : "");
   }
   if (std::holds_alternative<proto::Connect>(push.body)) return named("connect");
-  if (std::holds_alternative<proto::Unsubscribe>(push.body)) return named("unsubscribe");
+  // The stream has all the channels that it names, or else none.
+  if (std::holds_alternative<proto::Unsubscribe>(push.body))
+    return named("unsubscribe", proto::kClosedEventId);
   return Packet::messages(proto::kEventStreamPing);
 }
 

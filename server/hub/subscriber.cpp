@@ -34,15 +34,15 @@ struct Subscriber::Held {
   // each case is recorded.
   bool gap_if_positioned = false;
   bool gap_if_unpositioned = false;
+  bool dropped_unstored = false;  // A publication that has no offset.
   bool dropped_join_or_leave = false;
 
   void drop_oldest(const WriterConfig& limits) {
     const Delivery& oldest = as_delivery(parcels.front());
     if (oldest.is_publication()) {
-      gap_if_unpositioned = true;
       // A publication with an offset is either recovered from history, or noticed as missing by the
       // cursor.
-      gap_if_positioned |= oldest.offset() == 0;
+      (oldest.offset() == 0 ? dropped_unstored : gap_if_unpositioned) = true;
     } else {
       dropped_join_or_leave = true;
     }
@@ -119,10 +119,12 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
   enter(start.replays ? State::replaying : State::live);
 }
 
-void Subscriber::restart(bool replays) {
-  assert(has_failed());
-  if (!replays) cursor_.start(std::nullopt, false, loop().now());
-  enter(replays ? State::replaying : State::live);
+void Subscriber::restart_by_replay() { enter(State::replaying); }
+
+void Subscriber::restart_without_position() {
+  fanout_->gap_notifier().remove(*this);  // Otherwise it would not be told of the next gap.
+  cursor_.start(std::nullopt, false, loop().now());
+  enter(State::live);
 }
 
 void Subscriber::go_live() {
@@ -138,15 +140,17 @@ void Subscriber::enter(State state) {
   const std::unique_ptr<Held> held = std::move(held_);
   if (!held) return;
   const bool missed = (positioned() ? held->gap_if_positioned : held->gap_if_unpositioned) ||
+                      (held->dropped_unstored && !survives_gaps()) ||
                       (join_leave_ && held->dropped_join_or_leave);
+  if (held->dropped_unstored && survives_gaps()) on_loss();
   if (missed) on_gap();
   const DeliveryTime time{loop().now()};
   for (const SharedParcel& parcel : held->parcels) deliver_or_hold(parcel, time);
 }
 
-void Subscriber::hold_stream(bool on) {
-  holds_stream_ = on;
-  if (!on && held_) held_->drop_stream(writer_.config());
+void Subscriber::drop_stream() {
+  holds_stream_ = false;
+  if (held_) held_->drop_stream(writer_.config());
 }
 
 void Subscriber::replay(const Delivery& publication) {
@@ -189,7 +193,8 @@ void Subscriber::deliver(DeliveryRun& run, const DeliveryTime& time, SentCounter
 void Subscriber::deliver_or_hold(const SharedParcel& parcel, const DeliveryTime& time) {
   const Delivery& delivery = as_delivery(parcel);
   if (state_ == State::holding) return hold(parcel);
-  if (!is_replaying() || !delivery.is_publication()) return deliver(delivery, time);
+  const bool is_behind = is_replaying() || (has_failed() && survives_gaps());
+  if (!is_behind || !delivery.is_publication()) return deliver(delivery, time);
   if (holds_stream_ || delivery.offset() == 0) hold(parcel);
 }
 

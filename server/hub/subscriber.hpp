@@ -74,16 +74,17 @@ class Subscriber {
   /// Gives the writer what a batch or `slow_consumer` is holding back.
   void flush_batch();
 
-  // These four are for a subscriber that is replaying.
+  // These five are for a subscriber that is replaying.
 
-  /// Whether arriving publications that have an offset are held back. Otherwise they are dropped,
-  /// along with those that are held, since the next read of history finds them.
-  void hold_stream(bool on);
+  /// From now on, arriving publications that have an offset are held back like any other.
+  void hold_stream() { holds_stream_ = true; }
+  /// Drops those, and any that arrive from now on, since the next read of history finds them.
+  void drop_stream();
   /// Delivers a publication from history as if it had just arrived.
   void replay(const Delivery& publication);
   void skip_to(proto::StreamPosition position);
   /// Delivers what was held back. Call it once replay() has reached the top that was read after the
-  /// last hold_stream(true).
+  /// last hold_stream().
   void go_live();
 
   /// Stops delivering, and calls on_fault().
@@ -94,6 +95,9 @@ class Subscriber {
   bool is_replaying() const { return state_ == State::replaying; }
   bool has_failed() const { return state_ == State::failed; }
   bool gets_deltas() const;
+  /// Whether it tells its client of a gap and goes on, where others end. A plain event stream does,
+  /// since its client cannot subscribe again.
+  bool survives_gaps() const { return style_.dialect == Dialect::plain_events; }
   // These two require attached().
   Loop& loop() const;
   LiveChannel& live_channel() const;
@@ -119,8 +123,11 @@ class Subscriber {
   void set_join_leave(bool on) { join_leave_ = on; }
   void set_server_filters(std::vector<proto::SharedFilter> filters);
 
-  /// Delivers again after a fault: by replaying from its position, or else without a position.
-  void restart(bool replays);
+  // These two deliver again after a fault.
+  void restart_by_replay();
+  void restart_without_position();
+  /// Called in place of on_fault(), if survives_gaps(), for a loss that history cannot make up.
+  virtual void on_loss() {}
   /// It is called in the middle of a fan-out, so it must not detach any subscriber.
   virtual void on_fault(Fault fault) = 0;
 

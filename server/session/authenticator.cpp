@@ -20,7 +20,8 @@ CommandError token_error(const TokenError& error, const CommandError::Response& 
   using Kind = TokenError::Kind;
   if (error.kind == Kind::unknown_channel) return {errors::unknown_channel, error.reason};
   if (error.kind == Kind::unavailable) return {errors::internal_server_error, error.reason};
-  return {error.kind == Kind::expired ? if_expired : if_invalid, error.reason};
+  return {error.kind == Kind::expired ? if_expired : if_invalid, error.reason,
+          error.names_endpoint};
 }
 
 }  // namespace
@@ -109,8 +110,7 @@ Expected<ConnectGrant, CommandError> Authenticator::accept_proxy_response(
                                   settings_->rules);
     result.channels[channel] = {.source = SubscriptionSource::connect_proxy,
                                 .grant = std::move(granted.grant),
-                                .cache_recover = granted.cache_recover,
-                                .is_from_backend = true};
+                                .cache_recover = granted.cache_recover};
   }
   return result;
 }
@@ -138,9 +138,7 @@ Authenticator::Result<Authorization> Authenticator::authorize(
       proxy->subscribe(client_.as_proxy_caller(), access.channel, request.data));
   ProxyResult<SubscriptionGrant> grant = co_await asking;
   if (!grant) co_return to_command_error(grant.error());
-  co_return Authorization{.source = Source::subscribe_proxy,
-                          .grant = std::move(*grant).value_or(SubscriptionGrant{}),
-                          .is_from_backend = true};
+  co_return Authorization{Source::subscribe_proxy, std::move(*grant).value_or(SubscriptionGrant{})};
 }
 
 Authenticator::Result<Authorization> Authenticator::authorize_by_token(std::string_view channel,

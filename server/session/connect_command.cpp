@@ -55,6 +55,14 @@ CommandError naming(const std::string& channel, CommandError error) {
   return error;
 }
 
+// Whether the client could recover in the channel by a subscribe command, or read its history. If
+// not, `allow_recovery` must not give it more than the token or the proxy that allowed it did.
+bool could_get_history(ChannelAccess access) {
+  access.subscribed = true;
+  return access.granted.has(Capability::subscribe) || !check_history(access) ||
+         !check_subscribe_on_connect(access.rules, access.channel, access.user);
+}
+
 // The steps of one connect, and what they have found out so far.
 class ConnectCommand {
  public:
@@ -393,8 +401,7 @@ SubscriptionFeatures ConnectCommand::features_for(const SubscriptionPlan& plan,
   access.granted |= grant.allow;
   RequestedFeatures requested{asked.positioned, asked.recoverable || asked.recover,
                               asked.join_leave};
-  if (!is_plain_ || plan.authorization.is_from_backend)
-    requested = requested.within(access.granted);
+  if (!is_plain_ || !could_get_history(access)) requested = requested.within(access.granted);
   SubscriptionFeatures features = subscription_features(access, grant.override, requested);
   if (is_plain_) {
     // Without history every position looks current, and a reconnect would get no `gap`.

@@ -63,9 +63,11 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id,
   const std::size_t data_bytes = allowed->grant.data.size();
   if (auto error = check_size(rules, data_bytes)) co_return *error;
 
+  // If the backend allowed it, the client gets exactly what the backend granted.
   RequestedFeatures requested{request.positioned, request.recoverable, request.join_leave};
   access->granted |= allowed->grant.allow;
-  if (allowed->is_from_backend) requested = requested.within(access->granted);
+  if (allowed->source == SubscriptionSource::subscribe_proxy)
+    requested = requested.within(access->granted);
   const SubscriptionFeatures features =
       subscription_features(*access, allowed->grant.override, requested);
   SubscriptionPlan plan{request.channel, access->options, std::move(*allowed), features, request};

@@ -40,13 +40,13 @@ bool EventIds::pass_unchanged(std::string_view events) {
 }
 
 void EventIds::append_id(std::string_view own_id, std::string& out) {
-  const bool is_last = own_id == proto::kEndEventId;
-  const bool has_changed = is_last || (!own_id.empty() && update(own_id));
+  const bool is_closed = own_id == proto::kClosedEventId;
+  const bool has_changed = is_closed || (!own_id.empty() && update(own_id));
   if (!std::exchange(has_new_entry_, false) && !has_changed) return;
 
   out += proto::kEventIdField;
-  if (is_last || final_count_ == entries_.size()) {
-    out += proto::kEndEventId;
+  if (is_closed || final_count_ == entries_.size()) {
+    out += is_closed ? proto::kClosedEventId : proto::kEndEventId;
     has_ended_ = true;
     on_end_();
   } else {

@@ -28,11 +28,11 @@ std::optional<proto::StreamPosition> EventSourceClient::resume_position(std::str
 
 // The plain form has an entry for every channel, to tell a reconnect and to note a final one.
 void EventSourceClient::on_subscribe(std::string_view channel,
-                                     const proto::StreamPosition* position) {
-  if (position == nullptr && !is_plain()) return;
+                                     const std::optional<proto::StreamPosition>& position) {
+  if (!position && !is_plain()) return;
   if (!start_) forget_ended_channels();
   proto::EventIdEntry entry{proto::event_id_key(channel)};
-  if (position != nullptr) entry.position = *position;
+  if (position) entry.position = *position;
   const proto::EventIdEntry* earlier = is_plain() ? start_->entry_of(channel) : nullptr;
   entry.is_final = earlier != nullptr && earlier->is_final;
   ids().add(entry);
@@ -69,7 +69,7 @@ HttpResponse EventSourceClient::response_for(const CommandError& error) const {
 // The body is ended first, since this cause of a close would drop what is still to be written.
 void EventSourceClient::end() {
   finish(Writer::Pending::flush);
-  client().close(proto::disconnects::connection_closed, "each channel has had its $final");
+  client().close(proto::disconnects::connection_closed, "its event stream has ended");
 }
 
 }  // namespace gyre

@@ -24,7 +24,8 @@ class EventSourceClient final : private EventFraming, public StreamClient {
 
   std::optional<proto::StreamPosition> resume_position(std::string_view channel,
                                                        bool is_recoverable) const override;
-  void on_subscribe(std::string_view channel, const proto::StreamPosition* position) override;
+  void on_subscribe(std::string_view channel,
+                    const std::optional<proto::StreamPosition>& position) override;
   void on_connected() override;
   void on_connect_failed(const CommandError& error) override;
   HttpResponse response_for(const CommandError& error) const override;

@@ -1,11 +1,11 @@
 #include "server/transport/event_source_request.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 #include <variant>
 
 #include "server/http/authorization.hpp"
+#include "server/transport/client_admission.hpp"
 #include "server/transport/stream_framing.hpp"
 #include "util/percent_decoding.hpp"
 #include "util/strings.hpp"
@@ -24,7 +24,8 @@ int status_of(const proto::Error& error) {
   namespace errors = proto::errors;
   constexpr std::uint32_t kUnauthorized = 101;  // Only a backend sends it.
   if (error.code == errors::too_many_requests.code) return kTooManyRequests;
-  if (error.temporary) return kServiceUnavailable;
+  if (error.temporary || error.code == errors::internal_server_error.code)
+    return kServiceUnavailable;
   if (error.code == errors::bad_request.code) return 400;
   const bool needs_login = error.code == kUnauthorized || error.code == errors::expired.code ||
                            error.code == errors::token_expired.code;
@@ -38,6 +39,18 @@ int status_of(const proto::Disconnect& why) {
   return disconnects::is_terminal(why) ? 403 : kServiceUnavailable;
 }
 
+// An event's id, kFromStart, or nothing.
+std::string start_of(const HttpRequest& request) {
+  if (is_reconnect(request)) return std::string{request.headers.get(kLastEventId)};
+  return is_plain_request(request) ? request.query_parameter("from") : std::string{};
+}
+
+// An id starts with its version. A number alone was probably meant as an offset.
+bool resembles_id(std::string_view text) {
+  const std::size_t digits = text.find_first_not_of("0123456789");
+  return digits != 0 && digits != std::string_view::npos;
+}
+
 }  // namespace
 
 bool is_plain_request(const HttpRequest& request) {
@@ -46,10 +59,8 @@ bool is_plain_request(const HttpRequest& request) {
 }
 
 Expected<proto::ConnectRequest, std::string> plain_connect_request(const HttpRequest& request) {
-  // An id starts with its version.
   if (const std::string from = request.query_parameter("from");
-      !from.empty() && from != kFromStart &&
-      std::isdigit(static_cast<unsigned char>(from[0])) == 0) {
+      !from.empty() && from != kFromStart && !resembles_id(from)) {
     return std::string{"from must be \"start\" or the id of an event"};
   }
   proto::ConnectRequest connect{.token = std::string{credentials_in(request.headers, "Bearer")}};
@@ -65,13 +76,9 @@ Expected<proto::ConnectRequest, std::string> plain_connect_request(const HttpReq
 bool is_reconnect(const HttpRequest& request) { return !request.headers.get(kLastEventId).empty(); }
 
 StreamStart::StreamStart(const HttpRequest& request) {
-  std::string id{request.headers.get(kLastEventId)};
-  if (id.empty() && is_plain_request(request)) {
-    id = request.query_parameter("from");
-    is_from_start_ = id == kFromStart;
-  }
+  const std::string id = start_of(request);
+  is_from_start_ = id == kFromStart && !is_reconnect(request);
   has_id_ = !id.empty() && !is_from_start_;
-  has_ended_ = id == proto::kEndEventId;
   std::string_view rest = std::string_view{id}.substr(0, proto::kMaxEventIdBytes);
   while (!rest.empty()) {
     auto entry = proto::parse_entry(take_until(proto::kEventIdSeparator, rest));
@@ -93,19 +100,29 @@ std::optional<proto::StreamPosition> StreamStart::position_in(std::string_view c
   return is_known ? entry->position : proto::kUnknownPosition;
 }
 
-// The reason for a failure of the server may name its backends, so the client is not told that.
+// A failure of the server is none of the client's business, and its reason may name an address.
 HttpResponse plain_refusal(const CommandError& error) {
   const int status = std::visit([](const auto& sent) { return status_of(sent); }, error.for_client);
   std::string cause = error.text();
-  if (status != kServiceUnavailable && !error.reason.empty()) cause += ": " + error.reason;
+  const bool is_private = error.names_backend || status == kServiceUnavailable;
+  if (!is_private && !error.reason.empty()) cause += ": " + error.reason;
   HttpResponse response = HttpResponse::text(status, cause + '\n');
   response.headers = {{"X-Content-Type-Options", "nosniff"}};
   if (status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   return response;
 }
 
-HttpResponse ended_response() {
-  return {.status = 204, .headers = {{"Cache-Control", "no-store"}}};
+std::optional<HttpResponse> check_not_ended(const HttpRequest& request) {
+  const std::string id = start_of(request);
+  if (id == proto::kEndEventId) {
+    return HttpResponse{.status = 204, .headers = {{"Cache-Control", "no-store"}}};
+  }
+  if (id != proto::kClosedEventId) return std::nullopt;
+  // The route adds no CORS headers to a 403, since its own are for pages that are not allowed.
+  HttpResponse refusal = HttpResponse::text(200, "the server has closed this stream\n");
+  ClientAdmission::add_cors(request, refusal);
+  refusal.status = 403;
+  return refusal;
 }
 
 HttpResponse as_retry_if_temporary(HttpResponse refusal) {

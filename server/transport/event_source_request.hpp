@@ -27,26 +27,23 @@ class StreamStart {
  public:
   explicit StreamStart(const HttpRequest& request);
 
-  /// Whether the id is that of a stream's last event.
-  bool has_ended() const { return has_ended_; }
   /// Null if there is no id, or it has no intact entry for the channel.
   const proto::EventIdEntry* entry_of(std::string_view channel) const;
   /// Nothing if the channel starts now, or where the connect request says.
   std::optional<proto::StreamPosition> position_in(std::string_view channel) const;
-  bool has_id() const { return has_id_; }
 
  private:
   std::vector<proto::EventIdEntry> entries_;
   bool has_id_ = false;
-  bool has_ended_ = false;
   bool is_from_start_ = false;
 };
 
 /// The answer to a plain request whose connect has failed. Its body names the cause.
 HttpResponse plain_refusal(const CommandError& error);
 
-/// 204, which stops an EventSource.
-HttpResponse ended_response();
+/// If the request has the id of a stream's last event, returns a response that stops an
+/// EventSource.
+std::optional<HttpResponse> check_not_ended(const HttpRequest& request);
 
 /// An EventSource gives up after any status but 200. So if `refusal` is temporary, this makes it a
 /// stream that ends at once, after which the client tries again.

@@ -112,7 +112,7 @@ Route stream_route(const std::shared_ptr<const StreamEndpoint>& endpoint, Stream
 
 std::optional<HttpResponse> check_event_source_head(const HttpRequest& request) {
   if (auto response = check_method(kGetOrPostWithPreflight, request)) return response;
-  return StreamStart{request}.has_ended() ? std::optional{ended_response()} : std::nullopt;
+  return check_not_ended(request);
 }
 
 // A node that is full or stopping must not make an EventSource give up for good.

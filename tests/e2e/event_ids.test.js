@@ -189,6 +189,25 @@ for (const [form, { query, payloadOf }] of Object.entries(FORMS)) {
   });
 }
 
+test('plain: a new epoch is replayed only to a client that has had nothing', async (t) => {
+  const query = FORMS.plain.query(['a']);
+  const [earlier, empty, server] = [await start(t), await start(t), await start(t)];
+  const first = await open(earlier, query);
+  const atStart = first.lastId;
+  await earlier.publish('a', 'old');
+  await first.messages(1);
+  const second = await open(empty, query, first.lastId);
+  await nextGap(second);
+  await server.publishAll('a', [1, 2]);
+
+  for (const [lastId, expected] of [[atStart, [1, 2]], [first.lastId, []], [second.lastId, []]]) {
+    const stream = await open(server, query, lastId);
+    await nextGap(stream);
+    await server.publish('a', 'live', { skip_history: true });
+    assert.deepEqual(await stream.messages(expected.length + 1), [...expected, 'live']);
+  }
+});
+
 test('protocol: the id wins over a position in the URL', async (t) => {
   const server = await start(t);
   await server.publishAll('a', [1, 2]);
@@ -213,7 +232,25 @@ test('protocol: what is no longer kept is a failed recovery and a gap', async (t
 
   const { was_recovering, recovered, offset } = stream.connect.subs['short:a'];
   assert.deepEqual([was_recovering, recovered, offset], [true, undefined, 4]);
+  const idBeforeGap = stream.lastId;
   assert.equal((await nextGap(stream)).channel, 'short:a');
+
+  // Only a client that has had the gap is not told again.
+  await nextGap(await open(server, query, idBeforeGap));
+  assert.ok((await open(server, query, stream.lastId)).connect.subs['short:a'].recovered);
+});
+
+test('protocol: a payload that is not JSON closes the stream once, and the reconnect goes on after it', async (t) => {
+  const server = await start(t);
+  const query = FORMS.protocol.query(['a']);
+  const first = await open(server, query);
+  await server.result('publish', { channel: 'a', b64data: 'AAAA' });
+  await server.publish('a', 'next');
+
+  await first.next('gap');
+  assert.equal((await first.messages(1))[0].disconnect.code, 3506);
+
+  assert.equal((await (await open(server, query, first.lastId)).messages(1))[0].pub.data, 'next');
 });
 
 test('protocol: channels without recovery have no ids, and an id grants neither them nor their history', async (t) => {

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  ENGINES, EventStream, HISTORY, JOIN_LEAVE, PATIENT, RECOVERY, checkCases, keepRepeating, openChannels,
-  range, signToken, startProxied, startServer, token, unixTime, verbatim, wildcards,
+  ENGINES, EventStream, HISTORY, JOIN_LEAVE, PATIENT, RECOVERY, checkCases, edKey, jwkOf, keepRepeating,
+  openChannels, range, signToken, startBackend, startProxied, startServer, token, unixTime, verbatim, wildcards,
 } from '../support/js/index.js';
 import { startRedis, untilDelivered } from '../support/js/redis/index.js';
 
@@ -42,10 +42,11 @@ async function summary(stream, count) {
   return all;
 }
 
-async function assertEnded(server, stream, query) {
+/** Requires that the response has ended, and that a reconnect gets `status`. */
+async function assertEnded(server, stream, query, status = 204) {
   assert.deepEqual([await stream.ended(), stream.events], [true, []]);
   const again = await EventStream.open(server, query, { lastId: stream.lastId });
-  assert.deepEqual([again.status, again.text], [204, '']);
+  assert.equal(again.status, status);
 }
 
 test('an event has the bare payload, and a tag names it without forging a field', async (t) => {
@@ -83,6 +84,7 @@ test('pings are comments, and joins and the subscribes of the server API are lef
   await server.result('unsubscribe', { user: 'ann', channel: 'room:a' });
 
   assert.deepEqual(await summary(stream, 2), [1, 'unsubscribe']);
+  await assertEnded(server, stream, { channel: 'room:a', token: token() }, 403);
 });
 
 test('over HTTP/1.0 the events are the same, with no chunks', async (t) => {
@@ -121,6 +123,7 @@ test('who may read a channel, and what the others are told', async (t) => {
     'too many channels': [{ channel: [...'abcd'], token: token() }, {}, 403, 'client.channel_limit'],
     'an empty name': [{ channel: '', token: token() }, {}, 400, 'empty'],
     'a long name': [{ channel: 'a'.repeat(256), token: token() }, {}, 400, 'channel.max_length'],
+    'an offset for a start': [{ channel: 'a', from: '0', token: token() }, {}, 400, 'from must be "start"'],
     'a misspelt start': [{ channel: 'a', from: 'begin', token: token() }, {}, 400, 'from must be "start"'],
   };
 
@@ -146,6 +149,38 @@ test('a token is never logged', async (t) => {
   for (const offered of tokens) assert.ok(!JSON.stringify(server.log).includes(offered.split('.')[2]));
 });
 
+test('a refusal does not name the JWKS endpoint', async (t) => {
+  const backend = await startBackend(t);
+  backend.otherwise({ keys: [jwkOf(edKey(), { kid: 'a' })] });
+  const keys = { hmac_secret_key: undefined, jwks_public_endpoint: `${backend.url}/jwks`, audience: 'app' };
+  const server = await start(t, { client: { token: keys } });
+  const offered = token({ aud: 'app' }, { alg: 'EdDSA', key: edKey().privateKey, kid: 'unknown' });
+
+  const { status, text } = await EventStream.open(server, { channel: 'a', token: offered });
+
+  assert.deepEqual([status, text], [401, 'invalid token\n']);
+});
+
+test('a channel that only the token allows has history only if the client could get that otherwise', async (t) => {
+  const channel = openChannels({}, {
+    open: { ...HISTORY, allow_recovery: true },
+    closed: { ...HISTORY, ...CLOSED, allow_recovery: true },
+    readable: { ...HISTORY, ...CLOSED, allow_history_for_subscriber: true },
+  });
+  const server = await start(t, { channel });
+  await server.result('broadcast', { channels: ['open:a', 'closed:a', 'readable:a'], data: 1 });
+
+  await checkCases({
+    'anyone may subscribe': ['open:a', {}, 1],
+    'only the token allows it': ['closed:a', {}, 'gap closed:a'],
+    'the token grants history': ['closed:a', { allow: ['hst'] }, 1],
+    'subscribers may read history': ['readable:a', {}, 1],
+  }, async (name, grant) => {
+    const query = { channel: name, from: 'start', token: token({ subs: { [name]: grant } }) };
+    return (await summary(await open(server, query), 1))[0];
+  });
+});
+
 test('the proxies decide by the cookie, and a failure of theirs lets a reconnect try again', async (t) => {
   const channel = openChannels(RECOVERY, {
     closed: CLOSED, asked: { ...HISTORY, allow_recovery: true, subscribe_proxy_enabled: true },
@@ -168,6 +203,7 @@ test('the proxies decide by the cookie, and a failure of theirs lets a reconnect
     'nobody is logged in': [{ error: { code: 101, message: 'unauthorized' } }, {}, 'a', 401],
     'the backend disconnects': [{ disconnect: { code: 4501, reason: 'away' } }, {}, 'a', 403],
     'a code with a status of its own': [{ error: { code: 1234, message: 'pay' } }, {}, 'a', 402],
+    'the backend has an error': [{ error: { code: 100, message: 'oops' } }, {}, 'a', 503],
     'the backend fails': [verbatim(500, ''), {}, 'a', 503],
   }, async (connect, subscribe, name) => {
     backend.on('connect', connect);
@@ -178,6 +214,9 @@ test('the proxies decide by the cookie, and a failure of theirs lets a reconnect
   assert.equal((await request('a')).text, 'internal server error\n');
   const again = await request('a', { lastId: '1' });
   assert.deepEqual([again.status, await again.ended(), again.events], [200, true, []]);
+
+  backend.on('connect', { error: { code: 103, message: 'not you' } });
+  assert.equal((await request('a')).text, 'not you\n');
 
   // What the backend allows has history only if it says so.
   backend.on('connect', allowed);
@@ -198,7 +237,7 @@ test('a page of an allowed origin gets its preflight answered, and can read a re
     [204, Origin, 'authorization,last-event-id']);
   assert.equal((await preflight({ Origin: 'https://other.example.com', ...asking })).status, 403);
 
-  for (const [lastId, expected] of [[undefined, 403], ['1end', 204]]) {
+  for (const [lastId, expected] of [[undefined, 403], ['1end', 204], ['1closed', 403]]) {
     const { response } = await EventStream.open(server, { channel: 'closed:a', token: token() }, { lastId, headers: { Origin } });
     assert.deepEqual([response.statusCode, response.headers['access-control-allow-origin']], [expected, Origin]);
   }
@@ -215,7 +254,7 @@ test("a stream has only the channels that it names, and still counts as its user
   const second = await open(server, query);
 
   assert.equal(JSON.parse((await first.next('disconnect')).data).disconnect.code, 3504);
-  await assertEnded(server, first, query);
+  await assertEnded(server, first, query, 403);
   await server.publish('a', 1, FINAL);
   assert.deepEqual(await second.messages(1), [1]);
   await assertEnded(server, second, query);
@@ -312,6 +351,46 @@ test('what a node fails to deliver comes from history, or is a gap, on the same 
   for (const stream of unrecoverable) {
     await stream.until(() => stream.events.at(-1)?.data === '"after"', 'a publication after the gap');
   }
+});
+
+test('a crowd is told of every outage, but not of one in a channel that it did not name', async (t) => {
+  const redis = await startRedis(t);
+  const personal = { enabled: true, personal_channel_namespace: 'me', single_connection: true };
+  const server = await start(t, { engine: redis.engine(PATIENT), client: { subscribe_to_user_personal_channel: personal } });
+  // More than are told at once.
+  const streams = await Promise.all(range(1, 40).map((n) => open(server, { channel: 'live:a', token: token({ sub: `u${n}` }) })));
+
+  for (let outage = 0; outage < 3; outage++) {
+    await redis.server.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
+    for (const stream of streams) assert.deepEqual(await summary(stream, 1), ['gap live:a']);
+  }
+});
+
+test('publications without history that pile up behind a replay are a gap, and the newest still come', async (t) => {
+  const server = await start(t);
+  for (let i = 0; i < 3; i++) await server.publishAll('a', Array(200).fill('x'.repeat(30_000)));
+  const stream = await open(server, { channel: 'a', from: 'start' });
+  stream.response.pause();
+
+  for (const n of range(1, 60)) await server.publish('a', `${n}`.padEnd(30_000), { skip_history: true });
+  await server.publish('a', 'last', { skip_history: true, ...FINAL });
+  stream.response.resume();
+
+  await stream.messages(600);
+  assert.ok(await stream.ended());
+  const rest = await summary(stream, stream.events.length);
+  assert.deepEqual([rest[0], Number(rest.at(-2)), rest.at(-1)], ['gap a', 60, 'last']);
+});
+
+test('a gap that covers the $final ends the stream', async (t) => {
+  const server = await start(t);
+  const query = { channel: 'a', token: token() };
+  await server.publish('a', 1, FINAL);
+
+  const stream = await open(server, query, { lastId: 'damaged' });
+
+  await stream.next('gap');
+  await assertEnded(server, stream, query);
 });
 
 for (const channel of ['a', 'live:a']) {

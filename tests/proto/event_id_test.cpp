@@ -12,8 +12,8 @@ namespace {
 TEST(EventId, HasTheFormatOfVersionOne) {
   const EventIdEntry entry{event_id_key("answer:7"), {17, "5f0c81d7a2be"}};
 
-  EXPECT_EQ(format_entry(entry), "1ojfLPQ.5f0c81d7a2be.17.uu5X");
-  EXPECT_EQ(parse_entry("1ojfLPQ.5f0c81d7a2be.17.uu5X"), entry);
+  EXPECT_EQ(format_entry(entry), "1rcEFf7B1.5f0c81d7a2be.17cemQ");
+  EXPECT_EQ(parse_entry("1rcEFf7B1.5f0c81d7a2be.17cemQ"), entry);
 }
 
 TEST(EventId, EveryKindOfEntryIsReadBack) {
