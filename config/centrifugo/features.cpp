@@ -240,7 +240,11 @@ void UnsupportedSettings::check_feature(const MissingFeature& feature, Report& r
     if (!switches.matches(variable) || !is_on(feature, setting)) continue;
     const std::string key = without_index(setting.key);
     if (!reported.insert(key).second) continue;
-    report.add({Severity::error, setting.where, key_to_show(key, setting.where),
+    // Version 12 of Centrifugo's Helm chart always passes this flag, and no value removes it.
+    const bool is_from_chart = key == "grpc_api.enabled" && setting.where == "command line";
+    if (is_from_chart) remedy = "have your backend call the HTTP API";
+    report.add({is_from_chart ? Severity::warning : Severity::error, setting.where,
+                key_to_show(key, setting.where),
                 "asks for " + std::string{feature.name} + ", which Gyre does not have", remedy});
     if (is_section) return;
   }

@@ -58,6 +58,13 @@ TEST_F(MissingFeatures, EachIsRefusedWhenOnAndAcceptedWhenOff) {
   }
 }
 
+TEST_F(MissingFeatures, TheGrpcFlagThatTheHelmChartAlwaysPassesIsOnlyAWarning) {
+  EXPECT_TRUE(says(load({.flags = {{"grpc_api.enabled", "true"}}}), Severity::warning,
+                   "command line: grpc_api.enabled: asks for the gRPC API"));
+  EXPECT_TRUE(refused(load({.flags = {{"uni_grpc.enabled", "true"}}}),
+                      "command line: uni_grpc.enabled: asks for the gRPC transport"));
+}
+
 TEST_F(MissingFeatures, EachItemThatUsesOneIsNamed) {
   const Loaded loaded = load_yaml(R"(channel.namespaces:
       - {name: "12", subscribe_cel: "'admin' in meta.roles"}
