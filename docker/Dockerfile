@@ -8,27 +8,42 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends $(bash -c '. tools/packages.sh && package_names server packaging')
 COPY . .
 RUN ./dev package \
- && mkdir /gyre \
- && tar -xzf build/packages/gyre-*.tar.gz -C /gyre --strip-components=1
+ && dpkg-deb --extract build/packages/gyre_*.deb /gyre \
+ && dpkg-deb --field build/packages/gyre_*.deb Depends >/gyre/depends
 
-# Not the .deb: its secrets would be made now, and be the same for everyone who has the image.
+# The .deb is not installed: its secrets would be made now, and be the same for everyone who has
+# the image.
 FROM debian:13-slim
-COPY --from=build /gyre/share/gyre/depends /usr/local/share/gyre/
+COPY --from=build /gyre/depends /usr/local/share/gyre/
 RUN apt-get update \
- && apt-get satisfy -y --no-install-recommends ca-certificates passwd "$(cat /usr/local/share/gyre/depends)" \
- && rm -rf /var/lib/apt/lists/* \
- && groupadd --gid 10001 gyre \
- && useradd --uid 10001 --gid gyre --home-dir /var/lib/gyre --no-create-home --shell /usr/sbin/nologin gyre \
- && install -d -m 755 -o gyre -g gyre /var/lib/gyre
-COPY --from=build /gyre/bin/ /usr/local/bin/
+ && apt-get satisfy -y --no-install-recommends busybox ca-certificates "$(cat /usr/local/share/gyre/depends)" \
+ && rm -rf /var/lib/apt/lists/*
 
-# A config.yaml, config.yml or config.json that is mounted here is found without a flag.
+# Any --user can keep its bans in /var/lib/gyre. The files there are private.
+RUN groupadd --gid 10001 gyre \
+ && useradd --uid 10001 --gid gyre --home-dir /var/lib/gyre --no-create-home --shell /usr/sbin/nologin gyre \
+ && install -d -m 1777 -o gyre -g gyre /var/lib/gyre
+
+# What deployments of Centrifugo expect of its image: the program's name, a user, a working
+# directory that it can write to, and BusyBox's tools for health checks.
+RUN groupadd --gid 1000 --users gyre centrifugo \
+ && useradd --uid 1000 --gid centrifugo --home-dir /centrifugo --no-create-home --shell /usr/sbin/nologin centrifugo \
+ && install -d -m 775 -g centrifugo /etc/gyre \
+ && ln -s etc/gyre /centrifugo \
+ && ln -s gyre /usr/local/bin/centrifugo \
+ && for tool in nc pgrep wget; do ln -s /usr/bin/busybox /usr/local/bin/$tool; done
+
+COPY --from=build /gyre/usr/share/doc/gyre/licences/ /usr/local/share/doc/gyre/licences/
+COPY --from=build /gyre/usr/bin/ /usr/local/bin/
+COPY docker/gyre-entrypoint docker/gyre-healthcheck /usr/local/bin/
+
+# A config.json, config.yaml or config.yml that is mounted here is found without a flag.
 WORKDIR /etc/gyre
 ENV GYRE_HEALTH_ENABLED=true
-# Bans are kept here. The files are private; the directory is not, so that any --user can start.
 ENV STATE_DIRECTORY=/var/lib/gyre
 VOLUME /var/lib/gyre
-USER 10001:10001
+# Without a group here, the user gets both of its groups.
+USER 10001
 EXPOSE 8000
-HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["gyre", "checkhealth", "--timeout", "4s"]
-ENTRYPOINT ["gyre"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["gyre-healthcheck"]
+ENTRYPOINT ["gyre-entrypoint"]
