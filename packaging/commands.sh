@@ -1,19 +1,29 @@
 # shellcheck shell=bash
 # Sourced by ./dev: making the .deb and the tarball.
+source packaging/libraries.sh
+source packaging/sysroot.sh
 
 PACKAGES=build/packages
 
-gyre_version() { build/gyre version | sed 's/^Gyre v//'; }
+gyre_version() { sed -n 's/^project(gyre VERSION \([^ ]*\) .*/\1/p' CMakeLists.txt; }
 
-# The libraries are the system's, so a package is for the release that it was built on.
+# The .deb uses the system's libraries, so it is for the release that it was built on.
 package_version() { echo "$(gyre_version)-1+deb$(debian_version)"; }
 deb_file() { echo "$PACKAGES/gyre_$(package_version)_$(dpkg --print-architecture).deb"; }
-tarball_name() { echo "gyre-$(gyre_version)-debian$(debian_version)-$(dpkg --print-architecture)"; }
 
-# stage_files PREFIX: what the two have in common.
+# tarball_file ARCHITECTURE: one for another machine lies apart, so that gyre-*.tar.gz is the host's.
+tarball_file() {
+  local directory=$PACKAGES
+  is_host_architecture "$1" || directory+=/$1
+  echo "$directory/gyre-$(gyre_version)-linux-$1.tar.gz"
+}
+
+is_host_architecture() { [[ $1 == "$(dpkg --print-architecture)" ]]; }
+
+# stage_files PROGRAMS-DIRECTORY PREFIX: what the two have in common.
 stage_files() {
-  local prefix=$1 page
-  install -D --strip -t "$prefix/bin" build/gyre build/gyre-bench
+  local prefix=$2 page
+  install -D --strip --strip-program="$TRIPLET-strip" -t "$prefix/bin" "$1"/{gyre,gyre-bench}
   install -d "$prefix"/share/{man/man1,doc/gyre}
   for page in gyre gyre-bench; do
     sed "s/@VERSION@/$(gyre_version)/" "packaging/$page.1" | gzip -9n >"$prefix/share/man/man1/$page.1.gz"
@@ -23,62 +33,81 @@ stage_files() {
   cp -R --no-preserve=mode README.md CHANGELOG.md SECURITY.md CONTRIBUTING.md docs monitoring \
     "$prefix/share/doc/gyre"
   install -D -m 644 -t "$prefix/share/doc/gyre/examples/config" examples/config/*
+  # shellcheck disable=SC2046
+  copy_licences "$prefix/share/doc/gyre/licences" $(header_packages)
 }
 
-# libraries_of PROGRAM...: the packages that they link, as a Depends field.
-libraries_of() (
-  local scratch
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  # It insists on being in a source package. Its warnings are of paths that /usr's merge diverts.
-  mkdir "$scratch/debian" && touch "$scratch/debian/control" && cd "$scratch" || exit
-  dpkg-shlibdeps -O "$@" >depends 2>log || die "$(<log)"
-  sed -n 's/^shlibs:Depends=//p' depends
-)
-
-# make_tarball PREFIX LIBRARIES
+# make_tarball PREFIX FILE
 make_tarball() {
   local name
-  name=$(tarball_name)
-  cp -a "$1" "$PACKAGES/stage/$name"
-  sed -i 's|=/usr/bin/gyre|=/usr/local/bin/gyre|' "$PACKAGES/stage/$name/lib/systemd/system/gyre.service"
-  echo "$2" >"$PACKAGES/stage/$name/share/gyre/depends"
-  tar -C "$PACKAGES/stage" --sort=name --owner=0 --group=0 --numeric-owner -czf "$PACKAGES/$name.tar.gz" "$name"
+  name=$(basename "$2" .tar.gz)
+  cp -a "$1" "$STAGE/$name"
+  bundle_libraries "$STAGE/$name"
+  # What it takes from a Debian system, for apt-get satisfy. Only outgoing TLS needs it.
+  echo ca-certificates >"$STAGE/$name/share/gyre/depends"
+  sed -i 's|=/usr/bin/gyre|=/usr/local/bin/gyre|' "$STAGE/$name/lib/systemd/system/gyre.service"
+  mkdir -p "${2%/*}"
+  rm -f "${2%/*}"/gyre-*.tar.gz
+  tar -C "$STAGE" --sort=name --owner=0 --group=0 --numeric-owner -czf "$2" "$name"
 }
 
-# make_deb ROOT LIBRARIES
+# make_deb ROOT
 make_deb() {
-  local root=$1 control
+  local root=$1 control depends
+  depends=$(depends_of "$root"/usr/bin/*)
   control=$(<packaging/debian/control.in)
   control=${control/@VERSION@/"$(package_version)"}
   control=${control/@ARCHITECTURE@/"$(dpkg --print-architecture)"}
   control=${control/@MAINTAINER@/"${DEBFULLNAME:-Local build} <${DEBEMAIL:-root@localhost}>"}
   control=${control/@SIZE@/"$(du -sk --apparent-size "$root" | cut -f1)"}
   install -D -t "$root/DEBIAN" packaging/debian/{postinst,prerm,postrm}
-  printf '%s\n' "${control/@LIBRARIES@/"$2"}" >"$root/DEBIAN/control"
+  printf '%s\n' "${control/@LIBRARIES@/"$depends"}" >"$root/DEBIAN/control"
   (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+  rm -f "$PACKAGES"/gyre_*.deb
   dpkg-deb --root-owner-group --build "$root" "$(deb_file)" >/dev/null
 }
 
-make_packages() (
+# pack ARCHITECTURE PROGRAMS-DIRECTORY [SYSROOT]: the tarball, and for the host also the .deb.
+pack() (
   umask 022
-  local root=$PWD/$PACKAGES/stage/deb libraries
-  rm -rf "$PACKAGES"
-  stage_files "$root/usr"
-  libraries=$(libraries_of "$root"/usr/bin/*)
-  make_tarball "$root/usr" "$libraries"
-  make_deb "$root" "$libraries"
-  rm -rf "$PACKAGES/stage"
+  shopt -s inherit_errexit
+  SYSROOT=${3:-}
+  TRIPLET=$(dpkg-architecture --host-arch "$1" --query DEB_HOST_MULTIARCH 2>/dev/null)
+  STAGE=$(mktemp -d)
+  trap 'rm -rf "$STAGE"' EXIT
+  stage_files "$2" "$STAGE/deb/usr"
+  make_tarball "$STAGE/deb/usr" "$(tarball_file "$1")"
+  tarball_file "$1"
+  if is_host_architecture "$1"; then
+    make_deb "$STAGE/deb"
+    deb_file
+  fi
 )
 
-command_package() {
-  [[ $* =~ ^(check|)$ ]] || die "no 'package $*'; there are 'package' and 'package check'"
-  [[ -n $(debian_version) ]] || die "packages are made on Debian; elsewhere, use docker/Dockerfile"
-  if [[ $* == check ]] && ((EUID != 0)); then die "the check boots a container, and must run as root"; fi
-
+package_for_host() {
   need server packaging
   step "Building build/gyre and build/gyre-bench" compile release gyre gyre-bench
-  step "Packing" make_packages
-  printf '%s\n' "$PACKAGES"/*
-  if [[ $* == check ]]; then check_packages; fi
+  step "Packing" pack "$(dpkg --print-architecture)" build
+}
+
+package_for_arm64() {
+  if is_host_architecture arm64; then
+    package_for_host
+    return
+  fi
+  need server packaging aarch64-linux-gnu-g++:g++-aarch64-linux-gnu
+  # shellcheck disable=SC2046
+  step "Unpacking Debian's arm64 libraries" make_sysroot arm64 $(header_packages)
+  step "Building for arm64" compile arm64 gyre gyre-bench
+  step "Packing" pack arm64 build/arm64 "$PWD/build/sysroot-arm64"
+}
+
+command_package() {
+  [[ -n $(debian_version) ]] || die "packages are made on Debian; elsewhere, use docker/Dockerfile"
+  case ${1:-} in
+    '') package_for_host ;;
+    arm64) package_for_arm64 ;;
+    check) check_packages "${@:2}" ;;
+    *) die "no 'package $*'; there are 'package', 'package arm64' and 'package check'" ;;
+  esac
 }
