@@ -31,6 +31,8 @@ AdminTokens tokens_of(const config::Admin& config, const Clock& clock) {
 }  // namespace
 
 std::string_view token_in(const HttpRequest& request) {
+  const auto offers = request.headers.list("Sec-WebSocket-Protocol");
+  if (offers.size() == 2 && offers[0] == kSubprotocol) return offers[1];
   return credentials_in(request.headers, "token");
 }
 

@@ -35,6 +35,10 @@ class AdminAuth {
   LoginThrottle by_browser_;  // Separate, so that unknown addresses cannot fill it.
 };
 
+/// A browser cannot give a WebSocket headers, so the page offers two subprotocols: this one, which
+/// the server accepts, and then its token.
+inline constexpr std::string_view kSubprotocol = "gyre-admin";
+
 /// Returns the request's admin token, or an empty string.
 std::string_view token_in(const HttpRequest& request);
 

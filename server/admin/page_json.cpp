@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxDataBytes = std::size_t{16} << 10;
 constexpr std::size_t kMaxInfoBytes = 1024;
-constexpr std::size_t kMaxTags = 16;
+constexpr std::size_t kMaxTagBytes = std::size_t{16} << 10;
 
 void write_truncated(proto::JsonWriter& json, std::string_view bytes, std::size_t max_bytes) {
   json.begin_object().key("size").number(bytes.size());
@@ -45,9 +45,12 @@ void write_for_page(proto::JsonWriter& json, const proto::Publication& publicati
   if (publication.info) write_for_page(json.key("info"), *publication.info);
 
   json.key("tag_count").number(publication.tags->size()).key("tags").begin_array();
-  for (std::size_t count = 0; const auto& [name, value] : *publication.tags) {
-    if (++count > kMaxTags) break;
-    json.begin_array().string(api::abridged(name)).string(api::abridged(value)).end_array();
+  for (std::size_t bytes = 0; const auto& [name, value] : *publication.tags) {
+    const std::string_view shown_name = api::abridged(name);
+    const std::string_view shown_value = api::abridged(value);
+    bytes += shown_name.size() + shown_value.size() + sizeof R"(["",""])";
+    if (bytes > kMaxTagBytes) break;
+    json.begin_array().string(shown_name).string(shown_value).end_array();
   }
   json.end_array().end_object();
 }

@@ -18,6 +18,7 @@
 #include "server/http/trusted_sources.hpp"
 #include "server/runtime/log_throttle.hpp"
 #include "server/runtime/memory_shares.hpp"
+#include "server/transport/handshake.hpp"
 
 namespace gyre {
 namespace admin {
@@ -117,18 +118,28 @@ void add_views(Router& router, const std::string& base, const std::shared_ptr<Ad
   add("block", view_block);
 }
 
+bool asks_for_websocket(const HttpRequest& request) {
+  return request.headers.list_contains("Sec-WebSocket-Protocol", kSubprotocol);
+}
+
+/// Each stream is served as a WebSocket or as a plain response, whichever the request asks for.
 void add_streams(Router& router, const std::string& base,
                  const std::shared_ptr<AdminState>& state) {
+  const auto check = [state](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (auto refusal = check_request(*state, request, "GET", Needs::token)) return refusal;
+    return asks_for_websocket(request) ? check_upgrade(request) : std::nullopt;
+  };
   const auto add = [&](const char* name, const auto& open) {
     const auto take_over = [state, open](Loop& loop, const HttpRequest& request,
                                          std::unique_ptr<Socket> socket) {
       const auto is_authorized = [state, token = std::string{token_in(request)}] {
         return state->auth.accepts(state->config().admin, token);
       };
-      open({state->connections, loop, request, std::move(socket), is_authorized});
+      const std::string handshake =
+          asks_for_websocket(request) ? handshake_response(request, kSubprotocol, {}) : "";
+      open({state->connections, loop, request, std::move(socket), is_authorized, handshake});
     };
-    router.add(base + name,
-               {.check_head = require(state, "GET", Needs::token), .take_over = take_over});
+    router.add(base + name, {.check_head = check, .take_over = take_over});
   };
   add("tail", [state](MonitorRequest reader) { state->tails.open(std::move(reader)); });
   add("trace", [state](MonitorRequest reader) {

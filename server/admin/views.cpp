@@ -18,6 +18,7 @@
 #include "server/client/registry.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/hub/channel_service.hpp"
+#include "util/regex.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::admin {
@@ -40,18 +41,18 @@ constexpr auto kByUser = [](const auto& a, const auto& b) {
   return a.user != b.user ? a.user < b.user : a.client < b.client;
 };
 
-/// Keeps the first kMaxRows of the rows that it is offered, by `kOrder`.
-template <class Row, auto kOrder>
+/// Keeps the first `kCount` of the rows that it is offered, by `kOrder`.
+template <class Row, auto kOrder, std::size_t kCount = kMaxRows>
 class FirstRows {
  public:
   /// Lets a caller skip the copying of a row that would not be kept.
   bool wants(const auto& row) const {
-    return rows_.size() < kMaxRows || kOrder(row, *rows_.rbegin());
+    return rows_.size() < kCount || kOrder(row, *rows_.rbegin());
   }
 
   void offer(Row row) {
     rows_.insert(std::move(row));
-    if (rows_.size() > kMaxRows) rows_.erase(std::prev(rows_.end()));
+    if (rows_.size() > kCount) rows_.erase(std::prev(rows_.end()));
   }
 
   std::vector<Row> rows() const { return {rows_.begin(), rows_.end()}; }
@@ -59,6 +60,21 @@ class FirstRows {
  private:
   std::set<Row, decltype(kOrder)> rows_;
 };
+
+/// A page of subscribers and one more, which shows that there is a next page.
+template <class Row>
+using FirstSubscribers = FirstRows<Row, kByUser, kMaxRows + 1>;
+
+/// Finds `text` in any letter case. Returns nothing if `text` is not UTF-8.
+std::optional<Regex> caseless_search_for(std::string_view text) {
+  std::string pattern = R"((?i)\Q)";
+  for (const char c : text) {
+    // Everything between \Q and \E is literal, so only a backslash has to be written outside them.
+    pattern += c == '\\' ? std::string{R"(\E\\\Q)"} : std::string{c};
+  }
+  std::string cause;
+  return Regex::compile(pattern, cause);
+}
 
 Async<EngineResult<ChannelCounts>> own_reply(const ApiContext& node, Loop& loop,
                                              cluster::BusiestQuestion question) {
@@ -69,9 +85,10 @@ Async<EngineResult<ChannelCounts>> own_reply(const ApiContext& node, Loop& loop,
   const std::set<std::string_view> among{question.among.begin(), question.among.end()};
   FirstRows<ChannelCounts::Entry, kBusier> busiest;
   std::uint64_t total = 0;
+  const std::optional<Regex> wanted = caseless_search_for(question.text);
   const auto matches = [&](std::string_view channel) {
-    return channel.find(question.text) != std::string_view::npos &&
-           (among.empty() || among.contains(channel));
+    if (!among.empty() && !among.contains(channel)) return false;
+    return question.text.empty() || (wanted && wanted->search(channel));
   };
   const auto count = [&](std::string_view channel, std::size_t subscribers) {
     ++total;
@@ -94,7 +111,7 @@ Async<EngineResult<SubscriberList>> own_reply(const ApiContext& node, Loop& loop
   struct Collected {
     std::mutex mutex;
     std::uint64_t total = 0;
-    FirstRows<SubscriberList::Entry, kByUser> first;
+    FirstSubscribers<SubscriberList::Entry> first;
   };
   const auto collected = std::make_shared<Collected>();
   const ClientSelector everyone{.any_user = true};
@@ -102,7 +119,9 @@ Async<EngineResult<SubscriberList>> own_reply(const ApiContext& node, Loop& loop
     if (!client.subscriptions().contains(question.channel)) return;
     const std::lock_guard lock{collected->mutex};
     ++collected->total;
-    if (collected->first.wants(RowView{client.user(), client.id()})) {
+    const RowView row{client.user(), client.id()};
+    const RowView after{question.after_user, question.after_client};
+    if (kByUser(after, row) && collected->first.wants(row)) {
       collected->first.offer({client.user(), std::string{client.id()}});
     }
   });
@@ -174,7 +193,12 @@ Async<ViewResult> view_channels(api::Call call, const HttpRequest& request) {
 }
 
 Async<ViewResult> view_subscribers(api::Call call, const HttpRequest& request) {
-  const cluster::SubscribersQuestion question{request.query_parameter("channel")};
+  // A cursor is the client ID and the user of the previous page's last row, with a space between.
+  const std::string cursor = request.query_parameter("cursor");
+  std::string_view after_user = cursor;
+  const std::string_view after_client = take_until(" ", after_user);
+  const cluster::SubscribersQuestion question{request.query_parameter("channel"),
+                                              std::string{after_user}, std::string{after_client}};
   const auto options = call.options_of_subscription(question.channel);
   if (!options) co_return options.error();
   auto asking = ask_every_node(call, question);
@@ -184,17 +208,24 @@ Async<ViewResult> view_subscribers(api::Call call, const HttpRequest& request) {
   struct Row {
     std::string_view user, client, node;
   };
-  FirstRows<Row, kByUser> first;
+  FirstSubscribers<Row> first;
   std::uint64_t total = 0;
   for (const SubscriberList& list : *nodes) {
     total += list.total;
     for (const auto& [user, client] : list.entries) first.offer({user, client, list.node});
   }
+  std::vector<Row> rows = first.rows();
+  std::string next;
+  if (rows.size() > kMaxRows) {
+    rows.pop_back();
+    next.append(rows.back().client).append(" ").append(rows.back().user);
+  }
 
   std::string out;
   JsonWriter json{out};
-  json.begin_object().key("total").number(total).key("subscribers").begin_array();
-  for (const auto& [user, client, node] : first.rows()) {
+  json.begin_object().key("total").number(total).key("cursor").string(next);
+  json.key("subscribers").begin_array();
+  for (const auto& [user, client, node] : rows) {
     json.begin_object().key("user").string(user).key("client").string(client);
     json.key("node").string(node).end_object();
   }

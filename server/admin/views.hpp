@@ -13,10 +13,10 @@
 
 namespace gyre::admin {
 
-/// The channels with the most subscribers among those whose name contains `text`.
+/// The channels with the most subscribers among those whose name contains `text`, in any case.
 Async<ViewResult> view_channels(api::Call call, const HttpRequest& request);
 
-/// How many connections are subscribed to `channel`, and the first of them by user.
+/// How many connections are subscribed to `channel`, and their page at `cursor`, by user.
 Async<ViewResult> view_subscribers(api::Call call, const HttpRequest& request);
 
 /// The size of `channel`'s presence, and its page at `cursor`, sorted by user.

@@ -221,6 +221,8 @@ inline constexpr auto fields<cluster::SubscriberList> = std::tuple{
 template <>
 inline constexpr auto fields<cluster::SubscribersQuestion> = std::tuple{
     Field{1, "channel", &cluster::SubscribersQuestion::channel},
+    Field{2, "after_user", &cluster::SubscribersQuestion::after_user},
+    Field{3, "after_client", &cluster::SubscribersQuestion::after_client},
 };
 
 template <>

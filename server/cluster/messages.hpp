@@ -235,6 +235,7 @@ struct SubscribersQuestion {
   static constexpr std::string_view kKind = "subscribers";
   using Reply = SubscriberList;
   std::string channel;
+  std::string after_user, after_client;  ///< Only subscribers that sort after these are listed.
 };
 
 // Traces.

@@ -2,28 +2,37 @@
 
 #include <utility>
 
+#include "server/transport/frames.hpp"
+
 namespace gyre {
 namespace {
 
 const WriterConfig kMonitorWriter{.max_queue_bytes = MonitorStream::kMaxQueueBytes,
                                   .write_timeout = std::chrono::seconds{30}};
 
+const Framing& framing_for(const MonitorRequest& request) {
+  static const WebSocketFraming kWebSocket{Opcode::text, "\n"};
+  if (!request.handshake.empty()) return kWebSocket;
+  return stream_framing(StreamFormat::lines, !request.http.http_1_0);
+}
+
 }  // namespace
 
 MonitorStream::MonitorStream(MonitorRequest& request)
-    : ResponseStream{request.connections,
-                     request.loop,
-                     std::move(request.socket),
-                     kMonitorWriter,
-                     StreamFormat::lines,
-                     !request.http.http_1_0,
-                     stream_framing(StreamFormat::lines, !request.http.http_1_0)},
-      is_authorized_{std::move(request.is_authorized)} {}
+    : ResponseStream{request.connections, request.loop,        std::move(request.socket),
+                     kMonitorWriter,      StreamFormat::lines, !request.http.http_1_0,
+                     framing_for(request)},
+      is_authorized_{std::move(request.is_authorized)},
+      handshake_{std::move(request.handshake)} {}
 
 void MonitorStream::open() {
   // Otherwise the kernel would buffer megabytes of old lines for a reader that falls behind.
   writer().sink().limit_send_buffer(true);
-  begin({});
+  if (handshake_.empty()) {
+    begin({});
+  } else {
+    begin_websocket(handshake_);
+  }
   home().schedule(period_, kPeriod);
 }
 

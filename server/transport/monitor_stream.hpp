@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "server/transport/response_stream.hpp"
@@ -18,6 +19,8 @@ struct MonitorRequest {
   std::unique_ptr<Socket> socket;
   /// Called on the loop in every period. The stream ends when it returns false.
   std::function<bool()> is_authorized;
+  /// For a WebSocket, the response that accepts it. Each of its messages holds whole lines.
+  std::string handshake = {};
 };
 
 /// Streams lines of JSON to an operator who watches the server, as a tail or a trace does. A period
@@ -52,6 +55,7 @@ class MonitorStream : public ResponseStream {
   void on_output_event(WriterEvent event) final;
 
   const std::function<bool()> is_authorized_;
+  const std::string handshake_;
   bool has_sent_in_period_ = false;
   Timer period_{Waker::to<&MonitorStream::end_period>(*this)};
 };

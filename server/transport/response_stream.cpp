@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "server/transport/frames.hpp"
+
 namespace gyre {
 namespace {
 
@@ -39,13 +41,22 @@ void ResponseStream::begin(HttpResponse head) {
   bytes.append(kNoBufferingHeaders).append(kConnectionClose);
   if (chunked_) bytes += "Transfer-Encoding: chunked\r\n";
   bytes.append("\r\n").append(stream_prologue(format_, chunked_));
+  write_head(bytes);
+}
 
+void ResponseStream::begin_websocket(std::string_view handshake) {
+  is_websocket_ = true;
+  write_head(handshake);
+}
+
+void ResponseStream::write_head(std::string_view bytes) {
   began_ = writer().enqueue(Packet::verbatim(bytes));
   // Flushed now, so that it is not dropped with the queue of a slow client.
   if (began_) writer().flush();
 }
 
 void ResponseStream::finish(Writer::Pending pending) {
+  if (began_ && is_websocket_) return end_with(pending, whole_frame(Opcode::close, {}));
   end_with(pending, began_ && chunked_ ? Packet::verbatim(kLastChunk) : Packet{});
 }
 
@@ -67,10 +78,13 @@ void ResponseStream::end_with(Writer::Pending pending, Packet last_bytes) {
   loop().schedule(deadline_, writer().config().write_timeout + Connections::kLingerTimeout);
 }
 
-// The socket is read only to notice a disconnect.
+// The socket is read only to notice a disconnect. A browser that closes a WebSocket sends a close
+// frame, which is its only frame, and then waits for the server to disconnect.
 void ResponseStream::on_readable() {
-  std::array<char, 1024> discarded;
-  hung_up_ = !socket_->read(discarded);
+  std::array<char, 1024> input;
+  const auto size = socket_->read(input);
+  hung_up_ =
+      !size || (is_websocket_ && *size > 0 && opcode_of({input.data(), *size}) == Opcode::close);
   loop().dispatch(hung_up_ ? Work::close : Work::input, after_read_);
 }
 

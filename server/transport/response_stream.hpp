@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "server/http/connections.hpp"
 #include "server/http/message.hpp"
@@ -29,6 +30,9 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
 
   /// Writes the status and fields of `head`, and the fields that every stream has.
   void begin(HttpResponse head);
+  /// Instead of begin(), makes the stream a WebSocket on which only the server sends. The framing
+  /// must be a WebSocketFraming.
+  void begin_websocket(std::string_view handshake);
 
   /// Flushes or drops the queue, ends the body, and waits for the peer to close. Later calls do
   /// nothing.
@@ -42,6 +46,7 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
   void on_writable() final { writer().on_writable(); }
   void on_writer_event(WriterEvent event) final;
 
+  void write_head(std::string_view bytes);
   void after_read();
   void end_with(Writer::Pending pending, Packet last_bytes);
 
@@ -51,6 +56,7 @@ class ResponseStream : public Connection, protected LoopWriter, private Socket::
   const StreamFormat format_;
   const bool chunked_;
   bool began_ = false;
+  bool is_websocket_ = false;
   bool hung_up_ = false;
   bool finishing_ = false;  // The writer is closed.
 };

@@ -1,7 +1,9 @@
 // What the admin page reads: its bounded lists, and the live tail.
 import assert from 'node:assert/strict';
 import { createHmac } from 'node:crypto';
+import { once } from 'node:events';
 import { test } from 'node:test';
+import WebSocket from 'ws';
 import { startReceiver } from '../support/js/events.js';
 import {
   ADMIN, Admin, BROKERS, HISTORY, JOIN_LEAVE, LEEWAY_S, Metrics, PATIENT, eventCount, onRedis,
@@ -111,6 +113,35 @@ test('a node has 32 tails at most, and ends them when it stops', async (t) => {
   for (const tail of tails) await tail.until(() => tail.ended && tail.response.complete);
 });
 
+test('a tail is also a WebSocket, which frees its place when it closes, on 4 threads', async (t) => {
+  const { server, admin } = await start(t, { node: { threads: 4 } });
+  const url = `${server.url.replace('http', 'ws')}/admin/ui/tail?channel=a`;
+  const token = admin.headers.Authorization.replace('token ', '');
+  async function connect(offers = [token], options = {}) {
+    const socket = new WebSocket(url, ['gyre-admin', ...offers], options);
+    socket.lines = [];
+    socket.on('message', (data) => socket.lines.push(...String(data).split('\n').map(JSON.parse)));
+    await once(socket, 'open');
+    return socket;
+  }
+  await assert.rejects(connect([]), /401/);
+  await assert.rejects(connect([`${token}x`]), /401/);
+  await assert.rejects(connect([token], { origin: 'https://example.com' }), /403/);
+  const headers = { 'Sec-WebSocket-Protocol': `gyre-admin, ${token}` };
+  assert.equal((await server.request('GET', '/admin/ui/tail?channel=a', { headers })).status, 400);
+
+  const sockets = await Promise.all(Array.from({ length: 32 }, () => connect()));
+  await assert.rejects(connect(), /429/);
+  sockets.pop().close();
+  const tail = await until(() => connect().catch(() => false));
+  assert.equal(tail.protocol, 'gyre-admin');
+  await server.publishAll('a', [1, 2, 3]);
+  await until(() => texts(tail).length === 3);
+  assert.deepEqual(texts(tail), ['1', '2', '3']);
+  const [[status]] = await Promise.all([once(tail, 'close'), server.stop()]);
+  assert.equal(status, 1005); // A close frame without a status.
+});
+
 test('a tail ends when its token does', async (t) => {
   const { server } = await start(t);
   const claims = `1.${unixTime() + LEEWAY_S}.nonce`;
@@ -169,9 +200,31 @@ test('lists the 100 busiest channels of a cluster with exact counts, and searche
     ['u0', here.port],
     ['u1', here.port],
   ]);
+  const cursor = `${subscribers[1].client} u0`;
+  const after = await admin.view('subscribers', { channel: 'z*', cursor });
+  assert.deepEqual(after.subscribers, subscribers.slice(2));
 });
 
-test('lists the first 100 subscribers, and presence in pages of 100, on 4 threads', async (t) => {
+test('a search ignores letter case, and takes every character literally', async (t) => {
+  const { server, admin } = await start(t);
+  await server.connect({ claims: { channels: ['Lobby', 'Été', 'a.c', 'abc', 'x\\E(y'] } });
+  const find = async (text) => (await admin.view('channels', { text })).channels.map((c) => c.name);
+  assert.deepEqual(await find('lOB'), ['Lobby']);
+  assert.deepEqual(await find('éTÉ'), ['Été']);
+  assert.deepEqual(await find('A.'), ['a.c']);
+  assert.deepEqual(await find('\\E('), ['x\\E(y']);
+  assert.deepEqual(await find('\\'), ['x\\E(y']);
+});
+
+test("a publication's tags are shown up to 16 KiB", async (t) => {
+  const { server, admin } = await start(t);
+  const tags = Object.fromEntries(range(100, 199).map((n) => [n, 'v'.repeat(245)]));
+  await server.publish('room:a', 1, { tags });
+  const [shown] = (await admin.view('history', { channel: 'room:a' })).publications;
+  assert.deepEqual([shown.tags.length, shown.tag_count], [64, 100]);
+});
+
+test('lists subscribers and presence in pages of 100, on 4 threads', async (t) => {
   const quiet = openChannels({}, { room: { presence: true } });
   const { server, admin } = await start(t, { channel: quiet, node: { threads: 4 } });
   await server.connectMany(105, { channels: ['room:a'] });
@@ -179,8 +232,10 @@ test('lists the first 100 subscribers, and presence in pages of 100, on 4 thread
   const all = Array.from({ length: 105 }, (_, i) => `u${i}`).sort();
   const users = (list) => list.map(({ user }) => user);
 
-  const { total, subscribers } = await admin.view('subscribers', { channel: 'room:a' });
-  assert.deepEqual([total, users(subscribers)], [105, all.slice(0, 100)]);
+  const first = await admin.view('subscribers', { channel: 'room:a' });
+  assert.deepEqual([first.total, users(first.subscribers)], [105, all.slice(0, 100)]);
+  const rest = await admin.view('subscribers', { channel: 'room:a', cursor: first.cursor });
+  assert.deepEqual([rest.total, users(rest.subscribers), rest.cursor], [105, all.slice(100), '']);
   const { clients, entries, cursor } = await admin.view('presence', { channel: 'room:a' });
   assert.deepEqual([clients, entries.length, users(entries)], [105, 100, users(entries).sort()]);
   const last = await admin.view('presence', { channel: 'room:a', cursor });
