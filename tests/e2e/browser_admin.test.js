@@ -2,43 +2,19 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import YAML from 'yaml';
-import { shows, startBrowser } from '../support/js/browser.js';
 import {
-  ADMIN, API_KEY, Admin, HISTORY, JOIN_LEAVE, NO_PINGS, PASSWORD, Relay, developmentYaml,
+  DESKTOP, follow, listening, open, openTab, press, sees, signIn, visit,
+} from '../support/js/admin_page.js';
+import { shows } from '../support/js/browser.js';
+import {
+  ADMIN, API_KEY, Admin, HISTORY, JOIN_LEAVE, NO_PINGS, Relay, developmentYaml,
   makeCertificate, onRedis, openChannels, range, startBackend, startNodes, startServer, until, verbatim,
 } from '../support/js/index.js';
 import { startNginx } from '../support/js/nginx.js';
 
-const DESKTOP = { viewport: { width: 1200, height: 800 } };
 const channel = openChannels({}, { room: { presence: true, ...JOIN_LEAVE, ...HISTORY } });
 
-/** A tab whose `faults` are its uncaught errors, breaches of the policy, and calls to elsewhere. */
-async function visit(t, url, options = DESKTOP) {
-  const tab = await (await startBrowser(t, options)).newPage();
-  tab.faults = [];
-  tab.on('pageerror', (error) => tab.faults.push(error.message));
-  tab.on(
-    'console',
-    (line) => /Security Policy|Trusted/.test(line.text()) && tab.faults.push(line.text()),
-  );
-  tab.on('request', (request) => request.url().startsWith(url) || tab.faults.push(request.url()));
-  await tab.goto(url);
-  return tab;
-}
-
-async function signIn(tab, password = PASSWORD) {
-  await tab.getByLabel('Password').fill(password);
-  await tab.keyboard.press('Enter');
-}
-
-const sees = (tab, text) => tab.getByText(text).first().waitFor();
-const follow = (tab, name) => tab.getByRole('link', { name, exact: true }).first().click();
-const press = (tab, name, role = 'button') =>
-  tab.getByRole(role, { name, exact: true }).first().click();
 const chart = (title) => `.chart[aria-label="${title}"]`;
-const listening = (tab) => shows(tab, '.tail .state', ['Live']);
-const open = (tab, view, query) =>
-  tab.goto(`${tab.url().split('#')[0]}#/${view}?${new URLSearchParams(query)}`);
 
 /** Presses Tab until the focus is on something with this text. */
 async function tabTo(tab, text) {
@@ -395,6 +371,8 @@ test('works behind nginx, as docs/admin.md configures it', async (t) => {
   const relay = await Relay.start(t, { path: socket });
   const url = `https://127.0.0.1:${relay.port}/gyre/`;
   const tab = await visit(t, url, { ...DESKTOP, ignoreHTTPSErrors: true });
+  const frames = [];
+  tab.on('websocket', (socket) => socket.on('framereceived', ({ payload }) => frames.push(payload)));
   await signIn(tab);
   await follow(tab, 'Console');
   await listening(tab);
@@ -404,5 +382,16 @@ test('works behind nginx, as docs/admin.md configures it', async (t) => {
     (await tab.context().cookies()).map(({ path }) => path),
     ['/gyre/admin'],
   );
-  assert.deepEqual(tab.faults, []);
+  await until(() => frames.join().includes('Hello from Gyre'), 'the tail to use a WebSocket');
+
+  // A proxy that does not pass WebSockets carries the tail as a plain response.
+  const changes = { 'proxy_set_header Upgrade $http_upgrade;': '' };
+  const plain = await startNginx(t, server, makeCertificate(), { page: 'admin.md', changes });
+  const plainRelay = await Relay.start(t, { path: plain.socket });
+  const other = await openTab(tab.context(), `https://127.0.0.1:${plainRelay.port}/gyre/#/console`);
+  await signIn(other);
+  await listening(other);
+  await server.publish('hello', 1);
+  await shows(other, '.tail pre', ['1']);
+  assert.deepEqual([...tab.faults, ...other.faults], []);
 });

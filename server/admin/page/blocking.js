@@ -2,8 +2,8 @@
 import { confirmAction } from './confirm.js';
 import { h, name } from './dom.js';
 import { dateAndTime } from './format.js';
+import { live } from './lists.js';
 import { call, view } from './server.js';
-import { live } from './widgets.js';
 
 /** @param {string} user */
 function blockQuestion(user) {
@@ -56,7 +56,7 @@ export function blockingCard(user, signal, onChanged) {
       { class: 'state', role: 'status', 'data-tone': blocked ? 'bad' : 'good' },
       blocked ? `Blocked ${endOf(expire_at)}` : 'Not blocked',
     );
-    const button = h('button', { 'data-key': 'block', onclick }, blocked ? 'Unblock' : 'Block');
+    const button = h('button', { onclick }, blocked ? 'Unblock' : 'Block');
     return [h('header', {}, h('h2', {}, 'Access'), state, h('div', { class: 'tools' }, button))];
   }
 

@@ -1,17 +1,10 @@
 // The busiest channels, and a search of all channels.
-import { h, name } from './dom.js';
+import { h, name, svg } from './dom.js';
 import { count, counted } from './format.js';
+import { live } from './lists.js';
 import { view } from './server.js';
 import {
-  address,
-  emptyState,
-  channelLink,
-  footnote,
-  heading,
-  icon,
-  live,
-  table,
-  textField,
+  address, channelLink, emptyState, footnote, heading, icon, nameField, table,
 } from './widgets.js';
 
 const TYPING_PAUSE_MS = 200;
@@ -29,8 +22,8 @@ const TYPING_PAUSE_MS = 200;
  * @param {number} most
  */
 function bar(value, most) {
-  const length = h('span', { class: 'bar' });
-  length.style.setProperty('--share', `${(100 * value) / most}%`);
+  const share = svg('rect', { width: `${(100 * value) / most}%`, height: '100%' });
+  const length = svg('svg', { class: 'bar', 'aria-hidden': 'true' }, share);
   return h('span', { class: 'measured' }, length, h('span', {}, count(value)));
 }
 
@@ -45,10 +38,10 @@ function draw({ text, channels, total, exact }) {
     const link = h('a', { href: address('console', { channel: text }) }, name(text));
     return [emptyState('search', 'No channel with subscribers matches', 'Open ', link, ' anyway.')];
   }
-  const rows = channels.map((channel) => [
-    channelLink(channel.name),
-    bar(channel.subscribers, channels[0].subscribers),
-  ]);
+  const rows = channels.map((channel) => ({
+    key: channel.name,
+    cells: [channelLink(channel.name), bar(channel.subscribers, channels[0].subscribers)],
+  }));
   const all = `${exact ? '' : 'at least '}${counted(total, 'channel')}`;
   const some = `The ${channels.length} busiest of ${all}. Search to find the others.`;
   return [table(['Channel', '#Subscribers'], rows), footnote(total > rows.length ? some : all)];
@@ -56,16 +49,16 @@ function draw({ text, channels, total, exact }) {
 
 /** @type {import('./shell.js').View} */
 export function channels({ query, signal }) {
-  const input = textField('Search channels', query.get('text') ?? '');
+  const { input, read } = nameField('Search channels', query.get('text') ?? '');
   input.type = 'search';
   /** @type {(text: string) => Promise<Listing>} */
   const search = async (text) => ({ text, ...(await view('channels', { text })) });
-  const list = live(signal, () => search(input.value), draw);
+  const list = live(signal, () => search(read()), draw);
 
   /** @type {ReturnType<typeof setTimeout>} */
   let typing;
   input.addEventListener('input', () => {
-    history.replaceState(null, '', address('channels', { text: input.value }));
+    history.replaceState(null, '', address('channels', { text: read() }));
     clearTimeout(typing);
     typing = setTimeout(list.refresh, TYPING_PAUSE_MS);
   });

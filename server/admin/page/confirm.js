@@ -1,5 +1,6 @@
 // The dialog that asks before an action.
 import { h } from './dom.js';
+import { unlessBusy } from './presses.js';
 import { asCallError } from './server.js';
 
 /**
@@ -15,8 +16,10 @@ import { asCallError } from './server.js';
  */
 export function confirmAction(parent, { title, body, action, act, onDone }) {
   const problem = h('p', { class: 'outcome', role: 'alert', 'data-tone': 'bad' });
+  /** @type {HTMLButtonElement} */
+  const button = h('button', { class: 'danger', onclick: () => unlessBusy(button, run) }, action);
 
-  async function onclick() {
+  async function run() {
     if (![...dialog.querySelectorAll('input')].every((input) => input.reportValidity())) return;
     try {
       await act();
@@ -38,7 +41,7 @@ export function confirmAction(parent, { title, body, action, act, onDone }) {
       'div',
       { class: 'actions' },
       h('button', { autofocus: true, onclick: () => dialog.close() }, 'Cancel'),
-      h('button', { class: 'danger', onclick }, action),
+      button,
     ),
   );
   dialog.addEventListener('close', () => dialog.remove());

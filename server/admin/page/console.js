@@ -2,15 +2,17 @@
 import { h } from './dom.js';
 import { inspectorCard } from './inspector.js';
 import { publishCard } from './publish.js';
+import { loadSetting, saveSetting } from './storage.js';
 import { tailCard } from './tail.js';
 import { heading, lookup, traceLink } from './widgets.js';
 
-/** The channel last opened. The default has no namespace, so it exists on every server. */
-let channel = 'hello';
+/** It has no namespace, so it exists on every server. */
+const DEFAULT_CHANNEL = 'hello';
 
 /** @type {import('./shell.js').View} */
 export function channelConsole({ query, signal }) {
-  channel = query.get('channel') || channel;
+  const channel = query.get('channel') || loadSetting('channel') || DEFAULT_CHANNEL;
+  saveSetting('channel', channel);
   const inspector = inspectorCard(channel, signal);
   const field = { key: 'channel', value: channel, label: 'Channel name', action: 'Open' };
   return [

@@ -12,7 +12,7 @@
  */
 function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === 'function') element.addEventListener(name.slice(2), value);
+    if (typeof value === 'function') Object.assign(element, { [name]: value });
     else if (value === true) element.setAttribute(name, '');
     else if (value !== false && value !== undefined) element.setAttribute(name, String(value));
   }
@@ -40,21 +40,14 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
- * Replaces an element's children. If one of them had the focus, it passes to the new child with
- * the same `data-key`, so that refreshing a list does not disturb a keyboard user.
+ * Replaces an element's children. To refresh what the user may be reading, use update() instead.
  *
  * @template {Element} E
  * @param {E} element
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
-  const focused = document.activeElement;
-  const key = element.contains(focused) && focused?.getAttribute('data-key');
   element.replaceChildren(...children.filter((child) => child !== false && child !== undefined));
-  if (key) {
-    const heirs = /** @type {NodeListOf<HTMLElement>} */ (element.querySelectorAll('[data-key]'));
-    [...heirs].find((heir) => heir.dataset.key === key)?.focus({ preventScroll: true });
-  }
   return element;
 }
 
@@ -72,6 +65,9 @@ export function setText(element, text) {
 // emoji and some scripts need them.
 const INVISIBLE = /(?![\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
+/** @param {string} c */
+const spell = (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`;
+
 /**
  * `text` with its invisible characters spelled out.
  *
@@ -79,13 +75,13 @@ const INVISIBLE = /(?![\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
  * @param {string} except Those to leave as they are.
  */
 export function escapeInvisible(text, except = '') {
-  const spell = (/** @type {string} */ c) => `\\u{${c.codePointAt(0)?.toString(16)}}`;
   return text.replace(INVISIBLE, (c) => (except.includes(c) ? c : spell(c)));
 }
 
 /**
- * Shows an untrusted name, isolated from the text around it.
+ * Shows an untrusted name, isolated from the text around it. A space at either end is spelled out.
  *
  * @param {string} text
  */
-export const name = (text) => h('bdi', { class: 'name' }, escapeInvisible(text));
+export const name = (text) =>
+  h('bdi', { class: 'name' }, escapeInvisible(text).replace(/^\s|\s$/g, spell));

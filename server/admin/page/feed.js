@@ -2,10 +2,14 @@
 // says so.
 import { fill, h, setText } from './dom.js';
 import { count, counted } from './format.js';
-import { BAD_REQUEST, UNKNOWN_NAMESPACE, asCallError, sleep, stream } from './server.js';
+import { BAD_REQUEST, UNKNOWN_NAMESPACE, asCallError, sleep } from './server.js';
+import { readStream } from './streams.js';
+import { keepingFocus } from './update.js';
 import { emptyState, loading } from './widgets.js';
 
 const RETRY_MS = 2000;
+/** The server writes at least every two seconds. */
+const SILENCE_MS = 4000;
 
 /** @param {string} words */
 export const omission = (words) => h('li', { class: 'omission' }, words);
@@ -42,8 +46,12 @@ export function feedCard(feed, signal) {
   let paused = false;
   let missed = 0;
   let lastCode = 0;
+  /** @type {ReturnType<typeof setTimeout>} */
+  let silence;
 
-  function showState() {
+  /** @param {string} now */
+  function showState(now = connection) {
+    connection = now;
     const word = paused && connection === 'Live' ? 'Paused' : connection;
     setText(state, word);
     state.dataset.tone = { Live: 'good', Paused: 'idle', Connecting: 'idle' }[word] ?? 'bad';
@@ -52,7 +60,9 @@ export function feedCard(feed, signal) {
   /** @param {(Element | undefined)[]} items Oldest first. */
   function add(...items) {
     list.prepend(...items.filter((item) => item !== undefined).reverse());
-    while (list.childElementCount > kept) list.lastElementChild?.remove();
+    keepingFocus(list, () => {
+      while (list.childElementCount > kept) list.lastElementChild?.remove();
+    });
   }
 
   function forget() {
@@ -86,34 +96,30 @@ export function feedCard(feed, signal) {
     }
   }
 
-  function opened() {
-    connection = 'Live';
+  const isOpen = () => connection === 'Live' || connection === 'No answer';
+
+  /** @param {Line[]} lines */
+  function received(lines) {
+    if (!isOpen()) fill(placeholder, emptyState('overview', 'Listening', advice));
     lastCode = 0;
-    showState();
-    fill(placeholder, emptyState('overview', 'Listening', advice));
+    showState('Live');
+    clearTimeout(silence);
+    silence = setTimeout(() => showState('No answer'), SILENCE_MS);
+    take(lines);
   }
 
   /** @param {import('./server.js').CallError} failure */
   function closed({ code, message }) {
-    if (connection === 'Live')
-      add(omission(`The ${subject} was interrupted, and may have missed events`));
-    connection = [UNKNOWN_NAMESPACE, BAD_REQUEST].includes(code) ? 'Unavailable' : 'Reconnecting';
-    showState();
+    clearTimeout(silence);
+    if (isOpen()) add(omission(`The ${subject} was interrupted, and may have missed events`));
+    showState([UNKNOWN_NAMESPACE, BAD_REQUEST].includes(code) ? 'Unavailable' : 'Reconnecting');
     if (code !== lastCode) fill(placeholder, emptyState('alert', 'Not listening', message));
     lastCode = code;
   }
 
   (async () => {
     for (; !signal.aborted; await sleep(RETRY_MS)) {
-      let cause;
-      try {
-        for await (const lines of stream(subject, query, signal)) {
-          if (connection !== 'Live') opened();
-          take(lines);
-        }
-      } catch (error) {
-        cause = error;
-      }
+      const cause = await readStream(subject, query, signal, received).catch((error) => error);
       closed(asCallError(cause));
     }
   })();

@@ -1,9 +1,11 @@
 // A channel's subscribers, presence and history, each in a tab.
 import { fill, h, name } from './dom.js';
-import { count, counted } from './format.js';
+import { counted } from './format.js';
+import { connectionsPage, live, pager } from './lists.js';
 import { payload, publicationItem } from './messages.js';
 import { NOT_AVAILABLE, view } from './server.js';
-import { emptyState, clientId, footnote, live, table, userLink } from './widgets.js';
+import { loadSetting, saveSetting } from './storage.js';
+import { emptyState, clientId, footnote, userLink } from './widgets.js';
 
 /** @typedef {(channel: string, signal: AbortSignal) => ReturnType<typeof live>} Panel */
 
@@ -19,100 +21,103 @@ const viewWhenDisabled = (picture, title, options) => ({
 
 /** @type {Panel} */
 function subscribers(channel, signal) {
-  /** @param {{total: number, subscribers: {user: string, client: string, node: string}[]}} list */
-  function draw({ total, subscribers: first }) {
-    if (total === 0)
+  const pages = pager(() => panel.showFromTop());
+  const load = () => pages.load((cursor) => view('subscribers', { channel, cursor }));
+
+  /**
+   * @param {{shown: string, cursor: string, total: number,
+   *   subscribers: {user: string, client: string, node: string}[]}} page
+   */
+  function draw({ shown, cursor, total, subscribers: entries }) {
+    const buttons = pages.buttons(shown, cursor);
+    if (entries.length === 0 && buttons.length === 0)
       return [emptyState('users', 'No subscribers', 'The live tail does not count as one.')];
-    const rows = first.map((one) => [userLink(one), clientId(one.client), name(one.node)]);
-    return [
-      table(['User', 'Connection', 'Node'], rows),
-      footnote(rows.length < total && `The first ${count(rows.length)} of `, counted(total, 'subscriber')),
-    ];
+    const rows = entries.map((entry) => ({
+      key: entry.client,
+      cells: [userLink(entry), clientId(entry.client), name(entry.node)],
+    }));
+    const all = counted(total, 'subscriber');
+    return connectionsPage(['User', 'Connection', 'Node'], rows, all, buttons);
   }
-  return live(signal, () => view('subscribers', { channel }), draw);
-}
 
-/**
- * The way through a list that comes in pages, each of which gives the cursor of the next.
- *
- * @param {string} back The label of the button that goes to the previous page.
- * @param {string} forward
- * @param {() => void} onMoved
- */
-function pager(back, forward, onMoved) {
-  /** The cursor of each page up to this one, but for the first. @type {string[]} */
-  const trail = [];
-
-  /** @type {(label: string, possible: boolean, move: () => unknown) => Node} */
-  const button = (label, possible, move) => {
-    const onclick = () => possible && (move(), onMoved());
-    return h('button', { 'data-key': label, 'aria-disabled': String(!possible), onclick }, label);
-  };
-
-  return {
-    cursor: () => trail.at(-1) ?? '',
-    /** @type {(shown: string, next: string) => Node[]} `next` is empty on the last page. */
-    buttons: (shown, next) => [
-      button(back, shown !== '', () => trail.pop()),
-      button(forward, next !== '', () => trail.at(-1) === next || trail.push(next)),
-    ],
-  };
+  const panel = live(signal, load, draw);
+  return panel;
 }
 
 /** @type {Panel} */
 function presence(channel, signal) {
-  const pages = pager('Previous', 'Next', () => panel.refresh());
-  const load = async (shown = pages.cursor()) => ({
-    shown,
-    ...(await view('presence', { channel, cursor: shown })),
-  });
+  const pages = pager(() => panel.showFromTop());
+  const load = () => pages.load((cursor) => view('presence', { channel, cursor }));
 
   /**
    * @param {{shown: string, cursor: string, clients: number, users: number,
    *   entries: import('./messages.js').Client[]}} page
    */
   function draw({ shown, cursor, clients, users, entries }) {
-    const buttons = shown || cursor ? pages.buttons(shown, cursor) : [];
+    const buttons = pages.buttons(shown, cursor);
     if (entries.length === 0 && buttons.length === 0)
       return [emptyState('users', 'Nobody is present', 'Subscribers will appear here.')];
-    const all = `${counted(clients, 'connection')} of ${counted(users, 'user')}`;
     const rows = entries.map((entry) => {
       const infos = [entry.conn_info, entry.chan_info].map((info) => info && payload(info));
-      return [userLink(entry), clientId(entry.client), h('div', {}, ...infos)];
+      const cells = [userLink(entry), clientId(entry.client), h('div', {}, ...infos)];
+      return { key: entry.client, cells };
     });
-    return [
-      rows.length > 0
-        ? table(['User', 'Connection', 'Info'], rows)
-        : emptyState('users', 'Nobody is on this page', 'Those who were have left.'),
-      footnote(h('span', {}, buttons.length > 0 && `${count(rows.length)} of `, all), ...buttons),
-    ];
+    const all = `${counted(clients, 'connection')} of ${counted(users, 'user')}`;
+    return connectionsPage(['User', 'Connection', 'Info'], rows, all, buttons);
   }
 
   const panel = live(signal, load, draw, viewWhenDisabled('users', 'Presence is off', 'presence'));
   return panel;
 }
 
+/**
+ * @typedef {object} HistoryPage
+ * @property {string} shown Its cursor.
+ * @property {number} offset
+ * @property {string} epoch
+ * @property {boolean} more
+ * @property {import('./messages.js').Publication[]} publications
+ */
+
 /** @type {Panel} */
 function history(channel, signal) {
-  const pages = pager('Newer', 'Older', () => panel.refresh());
-  const load = async (before = pages.cursor()) => ({
-    before,
-    ...(await view('history', { channel, before })),
-  });
+  const pages = pager(() => panel.showFromTop(), ['Newer', 'Older']);
+  /** @type {HistoryPage | undefined} */
+  let drawn;
 
   /**
-   * @param {{before: string, offset: number, epoch: string, more: boolean,
-   *   publications: import('./messages.js').Publication[]}} page
+   * Whether new publications have pushed one that the user has expanded off the first page.
+   *
+   * @param {HistoryPage} page
    */
-  function draw({ before, offset, epoch, more, publications }) {
+  function hidesExpanded({ shown, more, publications }) {
+    if (shown || drawn?.shown || !more) return false;
+    const oldest = publications.at(-1)?.offset ?? 0;
+    const expanded = [...panel.element.querySelectorAll('li:has([data-open])')];
+    return expanded.some((item) => Number(item.getAttribute('data-key')) < oldest);
+  }
+
+  /** @returns {Promise<HistoryPage>} */
+  async function load() {
+    const page = await pages.load((before) => view('history', { channel, before }));
+    if (!drawn || !hidesExpanded(page)) return page;
+    pages.advance(String(drawn.offset + 1)); // What is shown becomes the second page.
+    return load();
+  }
+
+  /** @param {HistoryPage} page */
+  function draw(page) {
+    const { shown, offset, epoch, more, publications } = page;
+    drawn = page;
     const last = String(publications.at(-1)?.offset);
     const position = h('span', {}, `Top offset ${offset}, epoch `, name(epoch));
     const items = publications.map((publication) => publicationItem(publication));
+    const nothing = shown
+      ? emptyState('history', 'This page has aged out', 'Go to Newer for what is still kept.')
+      : emptyState('history', 'Nothing is kept', 'Nothing was published, or it has expired.');
     return [
-      items.length > 0
-        ? h('ol', { class: 'messages' }, ...items)
-        : emptyState('history', 'Nothing is kept', 'Nothing was published, or it has expired.'),
-      footnote(position, ...pages.buttons(before, more ? last : '')),
+      items.length > 0 ? h('ol', { class: 'messages', 'data-key': epoch }, ...items) : nothing,
+      footnote(position, ...pages.buttons(shown, more ? last : '')),
     ];
   }
 
@@ -127,9 +132,6 @@ function history(channel, signal) {
 
 const PANELS = Object.entries({ Subscribers: subscribers, Presence: presence, History: history });
 
-/** The selected tab, which is kept when another channel is opened. */
-let chosen = 0;
-
 /**
  * @param {string} channel
  * @param {AbortSignal} signal
@@ -143,6 +145,7 @@ export function inspectorCard(channel, signal) {
       title,
     ),
   );
+  let chosen = Number(loadSetting('panel'));
   let shown = new AbortController();
   /** @type {ReturnType<Panel>} */
   let panel;
@@ -150,6 +153,7 @@ export function inspectorCard(channel, signal) {
   /** @param {number} index */
   function open(index) {
     chosen = index;
+    saveSetting('panel', String(index));
     shown.abort();
     shown = new AbortController();
     panel = PANELS[index][1](channel, AbortSignal.any([signal, shown.signal]));

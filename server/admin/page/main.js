@@ -1,4 +1,5 @@
 // Switches between the sign-in screen and the views.
+import { ignoreRepeatedPresses } from './presses.js';
 import { showOutage, showSignIn } from './sign_in.js';
 import { asCallError, fetchInit, session, signOut, sleep } from './server.js';
 import { showShell } from './shell.js';
@@ -37,6 +38,7 @@ async function waitForServer() {
 }
 
 applyTheme();
+ignoreRepeatedPresses();
 const { authenticated, insecure } = await waitForServer();
 if (authenticated) openViews(insecure);
 else askForPassword(loadSetting('token') && EXPIRED);

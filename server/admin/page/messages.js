@@ -1,8 +1,9 @@
 // Publications and their payloads. A payload is never parsed: it is shown as it was sent, big
 // numbers and duplicate keys included.
-import { fill, h, escapeInvisible, name } from './dom.js';
+import { h, escapeInvisible, name } from './dom.js';
 import { bytes, count } from './format.js';
-import { userLink } from './widgets.js';
+import { expandable } from './update.js';
+import { chips, userLink } from './widgets.js';
 
 /** @typedef {{size: number, cut: boolean, text?: string, base64?: string}} Payload */
 /** @typedef {{user: string, client: string, conn_info?: Payload, chan_info?: Payload}} Client */
@@ -12,7 +13,7 @@ import { userLink } from './widgets.js';
  * @property {Payload} data
  * @property {number} [offset]
  * @property {Client} [info]
- * @property {[string, string][]} tags Only the first few.
+ * @property {[string, string][]} tags Only the first 16 KiB of them.
  * @property {number} tag_count
  */
 
@@ -50,31 +51,20 @@ function hex(base64) {
 /** @param {Payload} data */
 export function payload({ text, base64 = '', size, cut }) {
   const whole = text ?? hex(base64);
-  const body = h('pre', { dir: 'ltr' });
-  const element = h('div', { class: 'payload' }, body);
   /** @param {string} part */
-  const show = (part) =>
-    fill(body, ...(size > 0 ? colored(escapeInvisible(part, '\n\t')) : ['(empty)']));
+  const draw = (part) =>
+    h('pre', { dir: 'ltr' }, ...(size > 0 ? colored(escapeInvisible(part, '\n\t')) : ['(empty)']));
 
   const preview = whole.slice(0, PREVIEW_LENGTH).split('\n', 6).join('\n');
-  if (preview === whole) {
-    show(whole);
-    return element;
-  }
-
-  const toggle = h('button', { class: 'link' });
-  toggle.addEventListener('click', () => expand(toggle.ariaExpanded !== 'true'));
-  /** @param {boolean} open */
-  function expand(open) {
-    show(open ? whole + (cut ? '…' : '') : `${preview}…`);
-    toggle.ariaExpanded = String(open);
-    const less = cut ? `Show less (this is only the start of ${bytes(size)})` : 'Show less';
-    toggle.textContent = open ? less : 'Show more';
-  }
-  expand(false);
-  element.append(toggle);
-  return element;
+  if (preview === whole) return h('div', { class: 'payload' }, draw(whole));
+  return expandable('payload', (open) => [draw(open ? whole + (cut ? '…' : '') : `${preview}…`)], {
+    more: 'Show more',
+    less: cut ? `Show less (this is only the start of ${bytes(size)})` : undefined,
+  });
 }
+
+/** @param {[string, string]} tag */
+const tagBadge = ([key, value]) => h('span', { class: 'badge' }, name(key), '=', name(value));
 
 /**
  * @param {Publication} publication
@@ -87,9 +77,9 @@ export function publicationItem({ data, offset, info, tags, tag_count }, time) {
     time && h('time', {}, time),
     offset !== undefined && h('span', {}, `offset ${offset}`),
     info && h('span', {}, 'from ', userLink(info)),
-    ...tags.map(([key, value]) => h('span', { class: 'badge' }, name(key), '=', name(value))),
+    tags.length > 0 && chips(tags, tagBadge),
     tag_count > tags.length && h('span', {}, `and ${count(tag_count - tags.length)} more tags`),
     h('span', { class: 'size' }, data.text === undefined && 'binary, ', bytes(data.size)),
   );
-  return h('li', { class: 'publication' }, facts, payload(data));
+  return h('li', { class: 'publication', 'data-key': offset }, facts, payload(data));
 }

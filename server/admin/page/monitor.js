@@ -3,6 +3,8 @@ import { asCallError, call, sleep } from './server.js';
 
 export const INTERVAL_MS = 2000;
 export const KEPT_MS = 600_000;
+/** An answer that takes longer is overdue. The call itself waits much longer. */
+const OVERDUE_MS = 2000;
 const COLORS = 6;
 
 /**
@@ -28,24 +30,39 @@ const COLORS = 6;
 /** @type {(status: Status | undefined, name: string) => number} */
 export const metric = (status, name) => status?.metrics?.items[name] ?? NaN;
 
-/** Fires `change` after each attempt. */
+/** Fires `change` after each attempt, and when an answer becomes overdue. */
 export class Monitor extends EventTarget {
   /** Sorted by node name. @type {Track[]} */
   tracks = [];
   /** Why the last attempt failed. @type {import('./server.js').CallError | undefined} */
   failure;
+  /** Whether the current attempt has waited too long. */
+  isOverdue = false;
 
   /** @param {AbortSignal} signal */
   async run(signal) {
     for (; !signal.aborted; await sleep(INTERVAL_MS)) {
+      const timer = setTimeout(() => this.#report({ isOverdue: true }), OVERDUE_MS);
       try {
         this.#record((await call('info')).nodes, Date.now());
         this.failure = undefined;
       } catch (error) {
         this.failure = asCallError(error);
       }
-      this.dispatchEvent(new Event('change'));
+      clearTimeout(timer);
+      this.#report({ isOverdue: false });
     }
+  }
+
+  /** Whether the last samples are of now. */
+  get isFresh() {
+    return !this.failure && !this.isOverdue;
+  }
+
+  /** @param {{isOverdue: boolean}} state */
+  #report({ isOverdue }) {
+    this.isOverdue = isOverdue;
+    this.dispatchEvent(new Event('change'));
   }
 
   /**

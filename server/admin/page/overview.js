@@ -1,8 +1,9 @@
 // The overview: the charts, and the table of nodes.
 import { Chart, swatch } from './chart.js';
-import { fill, h, name } from './dom.js';
+import { h, name } from './dom.js';
 import * as format from './format.js';
 import { metric } from './monitor.js';
+import { update } from './update.js';
 import { address, heading, icon, loading, table } from './widgets.js';
 
 const { bytes, count, percent, rate, short } = format;
@@ -34,12 +35,13 @@ function nodeRow(track) {
   const { num_clients, num_users, num_channels, num_subs } = status;
   const slow = metric(status, 'gyre_slow_disconnects_total');
   const counts = [num_clients, num_users, num_channels, num_subs, slow];
-  return [
+  const cells = [
     h('span', { class: 'node' }, swatch(track), name(status.name)),
     status.version,
     gone ? h('span', { class: 'badge' }, 'Gone') : format.duration(status.uptime ?? 0),
     ...counts.map((value) => (gone || Number.isNaN(value) ? '–' : count(value))),
   ];
+  return { key: status.uid, cells };
 }
 
 function welcome() {
@@ -61,12 +63,12 @@ export function overview({ monitor, signal }) {
   const nodes = h('section', { class: 'card nodes', 'aria-label': 'Nodes' }, loading());
 
   function draw() {
-    const { tracks, failure } = monitor;
-    for (const chart of charts) chart.draw(tracks, !failure);
+    const { tracks, isFresh } = monitor;
+    for (const chart of charts) chart.draw(tracks, isFresh);
     if (tracks.length === 0) return;
-    invitation.hidden = !!failure || tracks.some((t) => !t.gone && t.status.num_clients > 0);
-    nodes.classList.toggle('stale', !!failure);
-    fill(nodes, table(COLUMNS, tracks.map(nodeRow)));
+    invitation.hidden = !isFresh || tracks.some((t) => !t.gone && t.status.num_clients > 0);
+    nodes.classList.toggle('stale', !isFresh);
+    update(nodes, table(COLUMNS, tracks.map(nodeRow)));
   }
   monitor.addEventListener('change', draw, { signal });
   draw();

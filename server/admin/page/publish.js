@@ -1,11 +1,12 @@
 // The form that publishes to a channel.
 import { h, name } from './dom.js';
 import { clock } from './format.js';
-import { UNREACHABLE, asCallError, call } from './server.js';
+import { unlessBusy } from './presses.js';
+import { asCallError, call } from './server.js';
+import { loadSetting, saveSetting } from './storage.js';
 import { icon } from './widgets.js';
 
-/** The draft, which is kept when the view is left or the session expires. */
-let draft = '{"text": "Hello from Gyre"}';
+const EXAMPLE = '{"text": "Hello from Gyre"}';
 
 /**
  * @param {string} channel
@@ -22,8 +23,8 @@ export function publishCard(channel, onPublished) {
       if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) form.requestSubmit();
     },
   });
-  data.value = draft;
-  data.addEventListener('input', () => (draft = data.value));
+  data.value = loadSetting('draft') || EXAMPLE;
+  data.addEventListener('input', () => saveSetting('draft', data.value));
   const outcome = h('p', { id: 'outcome', class: 'outcome', role: 'status' }, 'or Ctrl+Enter');
   const button = h('button', { class: 'primary' }, icon('send'), 'Publish');
 
@@ -48,19 +49,15 @@ export function publishCard(channel, onPublished) {
       report('good', `Published at ${clock(Date.now())}${offset ? `, offset ${offset}` : ''}`);
       onPublished();
     } catch (error) {
-      const { code, message } = asCallError(error);
-      const unsure = code === UNREACHABLE || code === 100;
-      report('bad', `${unsure ? 'Not confirmed' : 'Not published'}. ${message}`);
+      const { isOutage, message } = asCallError(error);
+      report('bad', `${isOutage ? 'Not confirmed' : 'Not published'}. ${message}`);
     }
   }
 
   /** @param {Event} event */
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
-    if (button.ariaDisabled) return;
-    button.ariaDisabled = 'true'; // A button that is really disabled would lose the focus.
-    await publish();
-    button.ariaDisabled = null;
+    unlessBusy(button, publish);
   }
 
   const form = h(

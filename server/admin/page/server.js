@@ -2,12 +2,13 @@
 import { loadSetting, saveSetting } from './storage.js';
 
 /** A little longer than the server waits for the other nodes. */
-const TIMEOUT_MS = 15_000;
+export const TIMEOUT_MS = 15_000;
 
 /** Fires `expired` when the server no longer accepts the token. */
 export const session = new EventTarget();
 
-export const UNREACHABLE = 1;
+const UNREACHABLE = 1;
+const INTERNAL = 100;
 export const UNKNOWN_NAMESPACE = 102;
 export const BAD_REQUEST = 107;
 export const NOT_AVAILABLE = 108;
@@ -15,7 +16,7 @@ export const NOT_AVAILABLE = 108;
 /** @type {Record<number, string>} */
 const EXPLANATIONS = {
   [UNREACHABLE]: 'The server cannot be reached.',
-  100: 'The server could not reach its engine or one of its nodes. Its log has the cause.',
+  [INTERNAL]: 'The server could not reach its engine or one of its nodes. Its log has the cause.',
   [UNKNOWN_NAMESPACE]: 'The server has no such namespace. That is the part before the colon.',
   [BAD_REQUEST]: 'The server refused this as a bad request. Its log has the cause.',
   111: 'This node has as many tails or traces open as it allows.',
@@ -36,6 +37,11 @@ export class CallError extends Error {
     this.code = code;
     this.retryAfter = retryAfter;
   }
+
+  /** Whether the server failed, rather than refused. The call may or may not have taken effect. */
+  get isOutage() {
+    return this.code === UNREACHABLE || this.code === INTERNAL;
+  }
 }
 
 /**
@@ -50,7 +56,7 @@ export const asCallError = (error) =>
  * @param {string} route
  * @param {RequestInit} options
  */
-async function request(route, options) {
+export async function request(route, options) {
   const token = loadSetting('token');
   const response = await fetch(`admin/${route}`, {
     // The first header proves to the server that the request is from its own origin.
@@ -110,38 +116,6 @@ export function call(method, params = {}) {
  * @param {Record<string, string>} query
  */
 export const view = (subject, query) => requestJson(`ui/${subject}?${new URLSearchParams(query)}`);
-
-/**
- * Yields a stream's lines, in batches as they come. The first batch is empty, and means that the
- * stream is open. The server writes at least every two seconds, so a long silence ends it.
- *
- * @param {'tail' | 'trace'} subject
- * @param {Record<string, string>} query
- * @param {AbortSignal} signal
- * @returns {AsyncGenerator<any[]>}
- */
-export async function* stream(subject, query, signal) {
-  const over = new AbortController();
-  const watch = () => setTimeout(() => over.abort(), TIMEOUT_MS);
-  let watchdog = watch();
-  try {
-    const response = await request(`ui/${subject}?${new URLSearchParams(query)}`, {
-      signal: AbortSignal.any([signal, over.signal]),
-    });
-    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-    yield [];
-    for (let rest = '', text; (text = (await reader?.read())?.value) !== undefined;) {
-      clearTimeout(watchdog);
-      watchdog = watch();
-      const lines = (rest + text).split('\n');
-      rest = lines.pop() ?? '';
-      yield lines.filter((line) => line !== '{}').map((line) => JSON.parse(line));
-    }
-  } finally {
-    clearTimeout(watchdog);
-    over.abort();
-  }
-}
 
 /** @param {number} ms */
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

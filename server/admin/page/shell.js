@@ -25,6 +25,8 @@ const VIEWS = [
   { path: 'trace', title: 'Trace', view: trace },
 ];
 
+const OVERDUE = 'The server or one of its nodes is not answering. Still waiting…';
+
 /**
  * Takes over the page until `signal` aborts.
  *
@@ -40,12 +42,12 @@ export function showShell(signal, onSignOut) {
   const banner = h('div', { class: 'banner', role: 'alert', hidden: true }, icon('alert'), trouble);
 
   function showState() {
-    const { failure, tracks } = monitor;
+    const { failure, isFresh, tracks } = monitor;
     const nodes = counted(tracks.filter((track) => !track.gone).length, 'node');
-    state.dataset.tone = failure ? 'bad' : 'good';
-    setText(state, failure ? 'No data' : nodes);
-    banner.hidden = !failure;
-    if (failure) setText(trouble, `${failure.message} Trying again…`);
+    state.dataset.tone = isFresh ? 'good' : 'bad';
+    setText(state, isFresh ? nodes : failure ? 'No data' : 'No answer');
+    banner.hidden = isFresh;
+    if (!isFresh) setText(trouble, failure ? `${failure.message} Trying again…` : OVERDUE);
   }
 
   let visit = new AbortController();
@@ -60,10 +62,13 @@ export function showShell(signal, onSignOut) {
     visit.abort();
     visit = new AbortController();
     const query = new URLSearchParams(search);
+    const focusedField = main.querySelector('input:focus')?.ariaLabel;
     fill(main, ...VIEWS[index].view({ query, monitor, signal: visit.signal }));
     links.forEach((link, i) => (link.ariaCurrent = i === index ? 'page' : null));
     document.title = `${VIEWS[index].title} · Gyre`;
-    if (!main.contains(document.activeElement)) focusHeading();
+    const field = [...main.querySelectorAll('input')].find((one) => one.ariaLabel === focusedField);
+    if (field) field.focus();
+    else focusHeading();
   }
 
   const leave = { class: 'plain', 'aria-label': 'Sign out', title: 'Sign out', onclick: onSignOut };

@@ -1,5 +1,6 @@
 // The screens before the views: signing in, and waiting for the server.
 import { fill, h } from './dom.js';
+import { unlessBusy } from './presses.js';
 import { asCallError, signIn } from './server.js';
 import { emptyState, logo } from './widgets.js';
 
@@ -35,11 +36,7 @@ export function showSignIn(reason, onSignedIn) {
   const outcome = h('p', { id: 'outcome', class: 'outcome', role: 'alert' }, reason);
   const button = h('button', { class: 'primary' }, 'Sign in');
 
-  /** @param {Event} event */
-  async function onsubmit(event) {
-    event.preventDefault();
-    if (button.ariaDisabled) return;
-    button.ariaDisabled = 'true';
+  async function attempt() {
     try {
       await signIn(password.value);
       onSignedIn();
@@ -48,7 +45,12 @@ export function showSignIn(reason, onSignedIn) {
       outcome.textContent = explain(asCallError(error));
       password.select();
     }
-    button.ariaDisabled = null;
+  }
+
+  /** @param {Event} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    unlessBusy(button, attempt);
   }
 
   const hint = ['It is ', h('code', {}, 'admin.password'), " in the server's configuration."];

@@ -1,7 +1,13 @@
-// Settings in localStorage. Keys include the path, since two servers may share a host name.
+// Settings that outlast a reload. Keys include the path, since two servers may share a host name.
 
-/** Used if the browser refuses localStorage. @type {Map<string, string>} */
+/** What each tab has to itself. The other settings are shared by all tabs. */
+const PER_TAB = ['channel', 'draft', 'panel'];
+
+/** The values that the browser refused to store. @type {Map<string, string>} */
 const fallback = new Map();
+
+/** @param {string} name */
+const storageOf = (name) => (PER_TAB.includes(name) ? sessionStorage : localStorage);
 
 /** @param {string} name */
 const keyOf = (name) => `gyre:${location.pathname}:${name}`;
@@ -9,9 +15,9 @@ const keyOf = (name) => `gyre:${location.pathname}:${name}`;
 /** @param {string} name */
 export function loadSetting(name) {
   try {
-    return localStorage.getItem(keyOf(name)) ?? fallback.get(name) ?? '';
+    return fallback.get(name) ?? storageOf(name).getItem(keyOf(name)) ?? '';
   } catch {
-    return fallback.get(name) ?? '';
+    return '';
   }
 }
 
@@ -21,7 +27,8 @@ export function loadSetting(name) {
  */
 export function saveSetting(name, value) {
   try {
-    localStorage.setItem(keyOf(name), value);
+    storageOf(name).setItem(keyOf(name), value);
+    fallback.delete(name);
   } catch {
     fallback.set(name, value);
   }

@@ -10,7 +10,7 @@ import {
   emptyState,
   heading,
   icon,
-  textField,
+  nameField,
   userLink,
 } from './widgets.js';
 
@@ -43,7 +43,7 @@ function eventItem(line) {
   const facts = h(
     'div',
     { class: 'facts' },
-    client && h('span', {}, userLink({ user, client }), ' ', clientId(client)),
+    client && h('span', {}, userLink({ user }), ' ', clientId(client)),
     method && h('span', {}, method),
     channel && channelLink(channel),
     pattern && h('span', {}, 'through ', name(pattern)),
@@ -82,18 +82,18 @@ function itemFor(line) {
  * @param {string} channel
  */
 function targetForm(user, channel) {
-  const userField = textField('User ID', user);
-  const channelField = textField('Channel name', channel);
+  const userField = nameField('User ID', user);
+  const channelField = nameField('Channel name', channel);
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    location.hash = address('trace', { user: userField.value, channel: channelField.value });
+    location.hash = address('trace', { user: userField.read(), channel: channelField.read() });
   };
   return h(
     'form',
     { class: 'lookup target', onsubmit },
-    h('span', { class: 'field' }, icon('users'), userField),
-    h('span', { class: 'field' }, icon('channels'), channelField),
+    h('span', { class: 'field' }, icon('users'), userField.input),
+    h('span', { class: 'field' }, icon('channels'), channelField.input),
     h('button', {}, 'Trace'),
   );
 }

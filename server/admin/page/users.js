@@ -1,15 +1,14 @@
 // The Users view: a user's connections, and disconnecting them.
 import { blockingCard } from './blocking.js';
 import { confirmAction } from './confirm.js';
-import { fill, h, name } from './dom.js';
+import { h, name } from './dom.js';
 import { count, counted, dateAndTime } from './format.js';
+import { connectionsPage, live, pager } from './lists.js';
 import { call } from './server.js';
-import {
-  emptyState, channelLink, clientId, footnote, heading, live, lookup, table, traceLink,
-} from './widgets.js';
+import { update } from './update.js';
+import { emptyState, channelLink, chips, clientId, heading, lookup, traceLink } from './widgets.js';
 
-const MAX_ROWS = 100;
-const MAX_CHANNELS = 12;
+const PAGE_ROWS = 100;
 const FORCE_RECONNECT = { code: 3011, reason: 'force reconnect' };
 const COLUMNS = ['Connection', 'Client', 'Since', '#Ping', 'Channels', '#Action'];
 
@@ -57,13 +56,7 @@ function describe(client, connection) {
     ),
     dateAndTime(times.connected_at_ms),
     times.ping_pong_latency_ms < 0 ? '–' : `${count(times.ping_pong_latency_ms)} ms`,
-    h(
-      'div',
-      { class: 'chips' },
-      ...names.slice(0, MAX_CHANNELS).map((channel) => channelLink(channel, client)),
-      names.length > MAX_CHANNELS && `and ${count(names.length - MAX_CHANNELS)} more`,
-      names.length === 0 && '–',
-    ),
+    names.length > 0 ? chips(names, channelLink) : '–',
   ];
 }
 
@@ -73,38 +66,40 @@ function describe(client, connection) {
  */
 function connectionsCard(user, signal) {
   const title = h('h2', { tabindex: -1 }, name(user));
-  const tools = h('div', { class: 'tools' });
+  const tools = h('div', { class: 'tools', tabindex: -1 });
 
   /** @type {(label: string, question: string, client?: string) => Node} */
   const disconnectButton = (label, question, client) => {
     const onDone = () => (title.focus(), list.refresh());
     const onclick = () =>
       confirmAction(card, { title: question, ...disconnectQuestion({ user, client }), onDone });
-    return h('button', { 'data-key': client ?? label, onclick }, label);
+    return h('button', { onclick }, label);
   };
 
-  /** @param {{connections: Record<string, Connection>}} answer */
-  function draw({ connections }) {
+  /** @param {{shown: string, connections: Record<string, Connection>}} answer */
+  function draw({ shown, connections }) {
     const all = Object.entries(connections);
-    all.sort(([, a], [, b]) => b.connected_at_ms - a.connected_at_ms);
+    all.sort(([x, a], [y, b]) => b.connected_at_ms - a.connected_at_ms || x.localeCompare(y));
     const total = counted(all.length, 'connection');
-    fill(tools, all.length > 1 && disconnectButton('Disconnect all', `End all ${total}?`));
-    if (all.length === 0)
-      return [emptyState('users', 'Not connected', 'No node has a connection of this user.')];
+    update(tools, all.length > 1 && disconnectButton('Disconnect all', `End all ${total}?`));
+    if (all.length === 0) {
+      const advice = 'No node has a connection of this user. Letter case matters in an ID.';
+      return [emptyState('users', 'Not connected', advice)];
+    }
 
-    const rows = all
-      .slice(0, MAX_ROWS)
-      .map(([client, connection]) => [
-        ...describe(client, connection),
-        disconnectButton('Disconnect', 'End this connection?', client),
-      ]);
-    return [
-      table(COLUMNS, rows),
-      footnote(all.length > MAX_ROWS && `The newest ${MAX_ROWS} of `, total),
-    ];
+    // The API gives all connections at once, so a cursor is the index of a page's first row.
+    const start = Number(shown);
+    const end = start + PAGE_ROWS;
+    const rows = all.slice(start, end).map(([client, connection]) => {
+      const button = disconnectButton('Disconnect', 'End this connection?', client);
+      return { key: client, cells: [...describe(client, connection), button] };
+    });
+    const buttons = pages.buttons(shown, end < all.length ? String(end) : '');
+    return connectionsPage(COLUMNS, rows, total, buttons);
   }
 
-  const list = live(signal, () => call('connections', { user }), draw);
+  const pages = pager(() => list.showFromTop());
+  const list = live(signal, () => pages.load(() => call('connections', { user })), draw);
   const header = h('header', {}, title, tools);
   const card = h('section', { class: 'card', 'aria-label': 'Connections' }, header, list.element);
   return { element: card, refresh: list.refresh };

@@ -1,6 +1,7 @@
 // The widgets that several views share.
-import { fill, h, name, svg } from './dom.js';
-import { asCallError, sleep } from './server.js';
+import { h, name, svg } from './dom.js';
+import { count } from './format.js';
+import { expandable } from './update.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 
@@ -34,14 +35,9 @@ export function address(view, query = {}) {
   return `#/${view}?${new URLSearchParams(query)}`.replace(/\?$/, '');
 }
 
-/**
- * @param {string} channel
- * @param {string} row Distinguishes it from other links to the same channel.
- */
-export function channelLink(channel, row = '') {
-  const attributes = { href: address('console', { channel }), 'data-key': `${row} ${channel}` };
-  return h('a', attributes, name(channel));
-}
+/** @param {string} channel */
+export const channelLink = (channel) =>
+  h('a', { href: address('console', { channel }), 'data-key': channel }, name(channel));
 
 /**
  * @param {'user' | 'channel'} subject
@@ -53,10 +49,10 @@ export const traceLink = (subject, value) =>
 /** @param {string} client */
 export const clientId = (client) => h('code', { title: client }, client.slice(0, 8));
 
-/** @param {{user: string, client: string}} connection */
-export function userLink({ user, client }) {
+/** @param {{user: string}} connection */
+export function userLink({ user }) {
   if (user === '') return h('i', { class: 'faint' }, 'anonymous');
-  return h('a', { href: address('users', { user }), 'data-key': client }, name(user));
+  return h('a', { href: address('users', { user }) }, name(user));
 }
 
 /**
@@ -75,30 +71,34 @@ export function heading(title, summary, control = false) {
  * @param {{view: keyof typeof ICONS, key: string, value: string, label: string, action: string}} what
  */
 export function lookup({ view, key, value, label, action }) {
-  const input = textField(label, value);
+  const { input, read } = nameField(label, value);
   input.required = true;
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    location.hash = address(view, { [key]: input.value });
+    location.hash = address(view, { [key]: read() });
   };
   const field = h('span', { class: 'field' }, icon(view === 'console' ? 'channels' : view), input);
   return h('form', { class: 'lookup', onsubmit }, field, h('button', {}, action));
 }
 
+// Spaces, and the invisible marks that come along when a name is copied from a chat or a document.
+const BLANKS = String.raw`[\s\u200b\u200e\u200f\u202a-\u202e\u2060]+`;
+const PADDING = new RegExp(`^${BLANKS}|${BLANKS}$`, 'g');
+
 /**
+ * A field for the name of a channel or a user. `read` gives what was entered, without padding. If
+ * the field is unchanged it gives `value` exactly, since a real name may have padding.
+ *
  * @param {string} label
  * @param {string} value
  */
-export function textField(label, value) {
+export function nameField(label, value) {
   const exact = { autocapitalize: 'off', autocomplete: 'off', spellcheck: 'false' };
-  return h('input', {
-    'aria-label': label,
-    placeholder: label,
-    value,
-    'data-key': label,
-    ...exact,
-  });
+  const input = h('input', { 'aria-label': label, placeholder: label, value, ...exact });
+  const initial = input.value; // A field drops line breaks.
+  const read = () => (input.value === initial ? value : input.value.replace(PADDING, ''));
+  return { input, read };
 }
 
 /**
@@ -116,9 +116,25 @@ export function emptyState(picture, title, ...advice) {
 /** @param {Child[]} words */
 export const footnote = (...words) => h('p', { class: 'footnote' }, ...words);
 
+const FIRST_CHIPS = 12;
+
+/**
+ * A row of short items, with a button for those after the first few.
+ *
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => Child} draw
+ */
+export function chips(items, draw) {
+  if (items.length <= FIRST_CHIPS) return h('div', { class: 'chips' }, ...items.map(draw));
+  const drawSome = (/** @type {boolean} */ all) =>
+    (all ? items : items.slice(0, FIRST_CHIPS)).map(draw);
+  return expandable('chips', drawSome, { more: `Show all ${count(items.length)}` });
+}
+
 /**
  * @param {string[]} columns A leading # marks a column of numbers.
- * @param {Child[][]} rows
+ * @param {{key: string, cells: Child[]}[]} rows A row's key identifies it across refreshes.
  */
 export function table(columns, rows) {
   const labels = columns.map((column) => column.replace('#', ''));
@@ -126,57 +142,13 @@ export function table(columns, rows) {
   const heads = labels.map((label, i) => h('th', { scope: 'col', class: kinds[i] }, label));
   /** @type {(cell: Child, i: number) => Child} */
   const cellOf = (cell, i) => h('td', { class: kinds[i], 'data-label': labels[i] }, cell);
+  const body = rows.map(({ key, cells }) => h('tr', { 'data-key': key }, ...cells.map(cellOf)));
   return h(
     'table',
     { class: columns.length > 3 && 'wide' },
     h('thead', {}, h('tr', {}, ...heads)),
-    h('tbody', {}, ...rows.map((row) => h('tr', {}, ...row.map(cellOf)))),
+    h('tbody', {}, ...body),
   );
 }
 
 export const loading = () => h('div', { class: 'loading', role: 'status' }, 'Loading…');
-
-const REFRESH_MS = 3000;
-
-/**
- * An element that keeps showing what `load` gives, for as long as `signal` lasts and the tab is in
- * view. It is redrawn only when the response changes.
- *
- * @template T
- * @param {AbortSignal} signal
- * @param {() => Promise<T>} load
- * @param {(answer: T) => Child[]} draw
- * @param {Record<number, () => Child>} errorViews What to show for these error codes.
- */
-export function live(signal, load, draw, errorViews = {}) {
-  const element = h('div', { class: 'live' }, loading());
-  let shown = '';
-  let latest = 0;
-
-  /** @type {(content: unknown, make: () => Child[]) => void} */
-  const show = (content, make) => {
-    const json = JSON.stringify(content);
-    if (json !== shown) fill(element, ...make());
-    shown = json;
-  };
-
-  async function refresh() {
-    const turn = ++latest;
-    const outcome = await load().then(
-      (answer) => () => show(answer, () => draw(answer)),
-      (error) => {
-        const { code, message } = asCallError(error);
-        const explain = errorViews[code] ?? (() => emptyState('alert', 'Not loaded', message));
-        return () => show(code, () => [explain()]);
-      },
-    );
-    if (turn === latest) outcome();
-  }
-
-  (async () => {
-    for (; !signal.aborted; await sleep(REFRESH_MS)) {
-      if (!document.hidden || latest === 0) await refresh();
-    }
-  })();
-  return { element, refresh };
-}
