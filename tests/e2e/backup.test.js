@@ -147,7 +147,7 @@ test('a node that starts on a full disk serves its history, and a backup says wh
   await first.stop();
 
   const server = await startServer(t, onFile(file), { launcher: ['prlimit', '--fsize=1000'] });
-  await server.logged(/cannot be backed up until the node is restarted/);
+  await server.logged(/cannot be backed up while this node runs/);
   assert.deepEqual(await payloadsIn(server, 'news'), [1]);
   await assertFails(backup(t, file, newFile(t)), /is locked .* started on a full disk/);
 });

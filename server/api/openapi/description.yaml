@@ -80,7 +80,9 @@ methods:
     fields:
       channel: *channel
       limit: The most publications to return. Without it there are none, and with -1 all.
-      since: Start after this position, or before it with `reverse`. An empty epoch matches any.
+      since: >-
+        Start after this position, or before it with `reverse`, where offset 0 is error 100. An empty
+        epoch matches any.
       reverse: Return the newest first.
     result: HistoryResult
   history_remove:

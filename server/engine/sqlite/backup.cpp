@@ -113,6 +113,8 @@ class SpaceGuard {
 // VACUUM reads in one transaction, and leaves out the free pages, which may hold deleted payloads.
 void write_copy(const BackupRequest& request, const std::string& source, const std::string& copy) {
   Database database = open_for_backup(source);
+  // With a small cache the copy reaches the disk as it is made, where the guard sees it.
+  database.execute("PRAGMA cache_size = -512");
   const SpaceGuard space{source, copy, request.reserved_bytes};
   std::optional<std::string> stop_reason;
   std::function<bool()> should_stop = [&] {

@@ -272,13 +272,24 @@ Database open_checked(const std::string& path, const char* locking) {
   return database;
 }
 
+bool may_be_full_disk(const Error& error) {
+  const int code = error.code();
+  return code == SQLITE_IOERR || code == SQLITE_FULL || code == SQLITE_CANTOPEN;
+}
+
+Database connect_shared_if_possible(const std::string& path, bool has_log) try {
+  return connect(path, has_log, kSharedLocking);
+} catch (const Error& error) {
+  if (!may_be_full_disk(error)) throw;
+  return connect(path, has_log, kExclusiveLocking);
+}
+
 Database open_shared_if_possible(const std::string& path) try {
   return open_checked(path, kSharedLocking);
 } catch (const Error& error) {
-  const int code = error.code();
-  if (code != SQLITE_IOERR && code != SQLITE_FULL && code != SQLITE_CANTOPEN) throw;
+  if (!may_be_full_disk(error)) throw;
   Database database = open_checked(path, kExclusiveLocking);
-  log::warn("the history cannot be backed up until the node is restarted",
+  log::warn("the history cannot be backed up while this node runs",
             {{"reason", "its -shm file cannot be written"}, {"error", error.what()}});
   return database;
 }
@@ -333,7 +344,7 @@ Database open_for_backup(const std::string& path) {
       check_headers(name, has_log);
       if (has_log) check_log(name + "-wal");
     }
-    return connect(name, has_log, kSharedLocking);
+    return connect_shared_if_possible(name, has_log);
   } catch (const Error& error) {
     throw for_operator(name, error,
                        "is locked by another program, or by a node that is of an older release or "
