@@ -161,14 +161,15 @@ std::string openapi_description() {
   for (const Method& method : methods()) {
     const Value& text = described(texts, method.name);
     const std::string name{method.name};
-    const std::string type = camel_case(name);
+    const std::string request = camel_case(name) + "Request";
+    const std::string response = camel_case(name) + "Response";
     const Value result = schema_named(described(text, "result").text);
     const std::string schemas = "components.schemas.";
     place(document, "paths./" + name + ".post",
           operation_of(method, text, described(source, "common")));
-    place(document, schemas + type + "Request", request_schema(method, text));
-    place(document, schemas + type + "Response", response_schema(result));
-    place(document, schemas + "Command.properties." + name, schema_named(type + "Request"));
+    place(document, schemas + request, request_schema(method, text));
+    place(document, schemas + response, response_schema(result));
+    place(document, schemas + "Command.properties." + name, schema_named(request));
     place(document, schemas + "Reply.properties." + name, result);
   }
   return config::write_json(document);
