@@ -169,8 +169,8 @@ std::string openapi_description() {
           operation_of(method, text, described(source, "common")));
     place(document, schemas + request, request_schema(method, text));
     place(document, schemas + response, response_schema(result));
-    place(document, schemas + "Command.properties." + name, schema_named(request));
-    place(document, schemas + "Reply.properties." + name, result);
+    place(document, "components.schemas.Command.properties." + name, schema_named(request));
+    place(document, "components.schemas.Reply.properties." + name, result);
   }
   return config::write_json(document);
 }
