@@ -53,14 +53,18 @@ class HistoryReader {
   /// Gives a permit for a reply that holds the results of several reads until it is complete.
   Async<EngineResult<Permit>> admit_combined_reply() { return acquire(combined_replies_); }
 
-  /// Gives a permit for one page of a replay. There are few, because the engine answers other
-  /// clients only after the reads that are ahead of theirs. Each client waits at most once.
+  // There are few permits for these two, because the engine answers other clients only after the
+  // reads that are ahead of theirs. They are separate so that no reply waits for the replays.
+
+  /// For reading many publications into the result of a recovery.
+  Async<EngineResult<Permit>> admit_long_recovery() { return acquire(long_recoveries_); }
+  /// For one page of a replay. Each client waits at most once, so the wait has no timeout.
   Async<Expected<Permit, Semaphore::Error>> admit_replay() {
     return replays_.acquire(loop_, std::nullopt);
   }
 
  private:
-  static constexpr std::size_t kConcurrentReplays = 8;
+  static constexpr std::size_t kConcurrentLongReads = 8;
   static constexpr std::size_t kNoLimit = Semaphore::kNoLimit;
   static constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMediumBytes = std::size_t{1} << 20;
@@ -89,7 +93,8 @@ class HistoryReader {
        {kMediumBytes, false, {permits_for(kMediumBytes), kNoLimit}},
        {kNoLimit, true, {1, kNoLimit}}}};
   Semaphore combined_replies_{permits_for(kMediumBytes), kNoLimit};
-  Semaphore replays_{kConcurrentReplays, kNoLimit};
+  Semaphore long_recoveries_{kConcurrentLongReads, kNoLimit};
+  Semaphore replays_{kConcurrentLongReads, kNoLimit};
 };
 
 }  // namespace gyre

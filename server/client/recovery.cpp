@@ -84,11 +84,35 @@ Async<EngineResult<HistoryReader::Result>> Recovery::read_history(bool is_recove
     return reader.read(channel, std::move(query), purpose);
   }
   metrics::count(metrics::Action::history_recover);
-  // One publication shows whether history reaches back far enough.
-  query.limit = reply_bytes_ != nullptr ? count : 1;
-  query.since = since_;
-  query.max_bytes = kMaxRecoveryReplyBytes;
-  return reader.read_prefix(channel, std::move(query), {1, max_read_bytes(rules_)}, purpose);
+  // Without a reply to fill, one publication shows whether history reaches back far enough.
+  return read_missed(reply_bytes_ != nullptr ? count : 1, purpose);
+}
+
+// Most clients have missed little, and hundreds of such reads may be under way at once. As many
+// long ones would keep the loop busy with the engine's answers, so those wait for a permit.
+Async<EngineResult<HistoryReader::Result>> Recovery::read_missed(
+    int count, HistoryReader::Purpose purpose) const {
+  constexpr int kFewPublications = 32;
+  HistoryReader& reader = client_.context().readers.history(client_.loop());
+  const auto read = [&](int limit) {
+    return reader.read_prefix(
+        {subscription_.channel(), subscription_.options()},
+        {.limit = limit, .since = since_, .max_bytes = kMaxRecoveryReplyBytes},
+        {1, max_read_bytes(rules_)}, purpose);
+  };
+  {
+    auto reading = read(std::min(count, kFewPublications));
+    auto first = co_await reading;
+    const bool has_more = first && count > kFewPublications &&
+                          std::ssize(first->page.publications) == kFewPublications &&
+                          first->page.publications.back()->offset < first->page.top.offset;
+    if (!has_more) co_return first;
+  }
+  auto admitting = reader.admit_long_recovery();
+  const EngineResult<Permit> permit = co_await admitting;
+  if (!permit) co_return permit.error();
+  auto reading = read(count);
+  co_return co_await reading;
 }
 
 Async<CommandResult> Recovery::recover_stream(const HistoryPage& page) {

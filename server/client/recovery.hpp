@@ -31,6 +31,8 @@ class Recovery {
  private:
   Async<CommandResult> read_stream();
   Async<EngineResult<HistoryReader::Result>> read_history(bool is_recovering) const;
+  Async<EngineResult<HistoryReader::Result>> read_missed(int count,
+                                                         HistoryReader::Purpose purpose) const;
   Async<CommandResult> recover_stream(const HistoryPage& page);
   Async<CommandResult> recover_cache(const HistoryPage& page);
   bool is_too_large_for_client(std::span<const SharedPublication> first, bool has_more) const;
