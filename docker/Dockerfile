@@ -16,7 +16,8 @@ RUN ./dev package \
 FROM debian:13-slim
 COPY --from=build /gyre/depends /usr/local/share/gyre/
 RUN apt-get update \
- && apt-get satisfy -y --no-install-recommends busybox ca-certificates "$(cat /usr/local/share/gyre/depends)" \
+ && apt-get satisfy -y --no-install-recommends busybox ca-certificates netcat-openbsd \
+    "$(cat /usr/local/share/gyre/depends)" \
  && rm -rf /var/lib/apt/lists/*
 
 # Any --user can keep its bans in /var/lib/gyre. The files there are private.
@@ -25,20 +26,20 @@ RUN groupadd --gid 10001 gyre \
  && install -d -m 1777 -o gyre -g gyre /var/lib/gyre
 
 # What deployments of Centrifugo expect of its image: the program's name, a user, a working
-# directory that it can write to, and BusyBox's tools for health checks.
+# directory that it can write to, and BusyBox's wget for health checks.
 RUN groupadd --gid 1000 --users gyre centrifugo \
  && useradd --uid 1000 --gid centrifugo --home-dir /centrifugo --no-create-home --shell /usr/sbin/nologin centrifugo \
- && install -d -m 775 -g centrifugo /etc/gyre \
- && ln -s etc/gyre /centrifugo \
+ && install -d -m 775 -g centrifugo /centrifugo \
+ && ln -s ../centrifugo /etc/gyre \
  && ln -s gyre /usr/local/bin/centrifugo \
- && for tool in nc pgrep wget; do ln -s /usr/bin/busybox /usr/local/bin/$tool; done
+ && ln -s /usr/bin/busybox /usr/local/bin/wget
 
 COPY --from=build /gyre/usr/share/doc/gyre/licences/ /usr/local/share/doc/gyre/licences/
 COPY --from=build /gyre/usr/bin/ /usr/local/bin/
 COPY docker/gyre-entrypoint docker/gyre-healthcheck /usr/local/bin/
 
-# A config.json, config.yaml or config.yml that is mounted here is found without a flag.
-WORKDIR /etc/gyre
+# A config.json, config.yaml or config.yml that is mounted here, or in /etc/gyre, needs no flag.
+WORKDIR /centrifugo
 ENV GYRE_HEALTH_ENABLED=true
 ENV STATE_DIRECTORY=/var/lib/gyre
 VOLUME /var/lib/gyre

@@ -159,7 +159,7 @@ describe('a pod', () => {
 
   async function assertDrains(t, container, readinessProbe) {
     assert.equal(await probe(readinessProbe), 200);
-    // The first goes at once, and the second keeps the drain going.
+    // A drain lasts only while there are clients.
     const clients = [await connect(t), await connect(t)];
     const closes = clients.map((client) => new Promise((resolve) => client.sdk.once('connecting', resolve)));
     const stopped = container.stop();
@@ -198,7 +198,7 @@ describe('a pod', () => {
       readOnly: spec.securityContext.readOnlyRootFilesystem,
       env: { ...secrets('GYRE'), ...serviceLinks },
       mounts: {
-        [configMount.mountPath]: sharedDir(t, find('ConfigMap').data),
+        [configMount.mountPath]: `${sharedDir(t, find('ConfigMap').data)}/${configMount.subPath}`,
         '/etc/hosts': `${sharedDir(t, { hosts: '127.0.0.1 redis\n' })}/hosts`,
       },
       volumes: emptyDirs(t, otherMounts),

@@ -29,7 +29,7 @@ export class Sandbox {
     const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
     const sandbox = new Sandbox(['env', '-i', ...variables, ...prefix]);
     const child = spawn('bwrap', [
-      '--unshare-pid', '--as-pid-1', '--info-fd', '3',
+      '--unshare-pid', '--as-pid-1', '--die-with-parent', '--info-fd', '3',
       '--bind', root, '/', '--proc', '/proc', '--dev', '/dev',
       ...binds('--bind', volumes), ...binds('--ro-bind', mounts),
       ...(readOnly ? ['--remount-ro', '/'] : []),
