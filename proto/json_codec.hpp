@@ -128,6 +128,12 @@ class JsonDecoder {
     }
   }
 
+  /// Null becomes an empty node, which is invalid. Leaving it out would change what is matched.
+  void read(std::vector<FilterNode>& nodes) {
+    json_.enter_array();
+    while (json_.next_element()) read(nodes.emplace_back());
+  }
+
   template <class Value>
   void read(std::map<std::string, Value>& map) {
     json_.enter_object();

@@ -77,6 +77,7 @@ Async<> subscribe_by_order(Client& client, SubscribeOrder order,
 Async<> unsubscribe_by_order(Client& client, std::string channel,
                              std::shared_ptr<PendingOrder> pending) {
   co_await client.subscriptions().wait_while_pending(channel);
+  if (!client.subscriptions().contains(channel)) co_return Done{};
   client.subscriptions().remove(channel, "the server API's unsubscribe asks for it",
                                 proto::unsubscribes::server_unsubscribe.code);
   client.outbox().push(channel, proto::unsubscribes::server_unsubscribe);

@@ -20,7 +20,7 @@ std::optional<CommandError> check_subscription_kind(std::int32_t type) {
   constexpr std::int32_t kSharedPoll = 4;  // The types in between are maps.
   if (type == kStream) return std::nullopt;
   if (type < kStream || type > kSharedPoll) {
-    return CommandError{proto::disconnects::internal_server_error, "unknown subscription type"};
+    return CommandError{errors::bad_request, "unknown subscription type"};
   }
   return CommandError{type == kSharedPoll ? errors::not_available : errors::permission_denied,
                       "only stream subscriptions exist"};

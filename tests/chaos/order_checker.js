@@ -11,8 +11,6 @@
  * @property {number} [closeCode] Set once it has ended.
  */
 
-const UNSUBSCRIBED_BY_SERVER = 2000;
-
 /**
  * Everything that is wrong with the orders. Only `unapplied` can be put right by later events.
  * @param {Order[]} orders
@@ -26,7 +24,8 @@ export function checkOrders(orders, attempts) {
   for (const { name, method, succeeded, received, unsubscribes, closeCode } of orders) {
     if (succeeded === undefined) continue;
     const leaked = received.find((id) => (sentAt.get(id) ?? -Infinity) > succeeded);
-    const unsubscribed = method === 'unsubscribe' && unsubscribes.includes(UNSUBSCRIBED_BY_SERVER);
+    // A subscription that a gap has already ended gets no second push.
+    const unsubscribed = method === 'unsubscribe' && unsubscribes.length > 0;
     if (leaked !== undefined) {
       const text = `${name} got #${leaked}, which was sent after ${method} had succeeded`;
       violations.push({ kind: 'leaked', text });

@@ -32,9 +32,8 @@ test('an order that succeeded and was not applied is found', () => {
   finds('unsubscribe', {}, 'unapplied');
 });
 
-test('the notice of a gap does not count as the order, since a client comes back from it', () => {
-  finds('unsubscribe', { unsubscribes: [2500] }, 'unapplied');
-  finds('unsubscribe', { unsubscribes: [2500, 2000] });
+test('a subscription that a gap has ended needs no order', () => {
+  finds('unsubscribe', { unsubscribes: [2500] });
 });
 
 test('a publication sent after the success is found, even if the order was applied later', () => {

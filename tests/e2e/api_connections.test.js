@@ -132,7 +132,7 @@ test('subscribe closes a connection that is at its channel limit', async (t) => 
   assert.equal(await client.closed(), 3505);
 });
 
-test('unsubscribe ends one subscription, and pushes even if there is none', async (t) => {
+test('unsubscribe ends one subscription, and pushes nothing if there is none', async (t) => {
   const server = await startServer(t, config);
   const client = await server.connect({ channels: ['a', 'b'] });
 
@@ -141,10 +141,8 @@ test('unsubscribe ends one subscription, and pushes even if there is none', asyn
   }
   await server.result('broadcast', { channels: ['a', 'b'], data: 1 });
 
-  assert.deepEqual(await client.nextPushes(4), [
+  assert.deepEqual(await client.nextPushes(2), [
     { channel: 'a', unsubscribe: UNSUBSCRIBED },
-    { channel: 'a', unsubscribe: UNSUBSCRIBED },
-    { unsubscribe: UNSUBSCRIBED },
     { channel: 'b', pub: { data: 1 } },
   ]);
   assert.equal((await server.api('unsubscribe', { user: 'ann', channel: 'x:a' })).error.code, 102);

@@ -64,10 +64,10 @@ for (const format of FORMATS) {
 test('subscription types other than a stream are refused', async (t) => {
   const client = await (await startServer(t, config)).connect();
   const outcomes = [];
-  for (const type of [1, 3, 4, 5]) {
+  for (const type of [1, 3, 4, 5, -1]) {
     outcomes.push(await client.outcome('subscribe', { channel: 'news', type }));
   }
-  assert.deepEqual(outcomes, [103, 103, 108, 3004]);
+  assert.deepEqual(outcomes, [103, 103, 108, 107, 107]);
 });
 
 test('a subscriber is told the client_publish_debounce_interval', async (t) => {

@@ -74,6 +74,15 @@ for (const format of FORMATS) {
   });
 }
 
+test('a null node makes a filter invalid', async (t) => {
+  const client = await (await startServer(t, { channel: openChannels(FILTERED) })).connect();
+  for (const op of ['and', 'or', 'not']) {
+    const tf = { op, nodes: [leaf('ex'), null] };
+    assert.equal(await client.outcome('subscribe', { channel: 'a', tf }), 107);
+  }
+  assert.equal(await client.outcome('subscribe', { channel: 'a', tf: null }), 'ok');
+});
+
 test('a filter of great depth is refused, and the server lives', async (t) => {
   const server = await startServer(t, { channel: openChannels(FILTERED) });
   const client = await server.connect();

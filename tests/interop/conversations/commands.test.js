@@ -49,9 +49,9 @@ conversation(
   },
 );
 
-conversation('subscription types', { config: STANDARD, shows: [103, 108, 3004] }, async (s) => {
+conversation('subscription types', { config: STANDARD, shows: [103, 108] }, async (s) => {
   const ann = await s.connect('ann');
-  for (const type of [1, 2, 3, 4, 5]) await ann.call('subscribe', { channel: 'a', type });
+  for (const type of [1, 2, 3, 4]) await ann.call('subscribe', { channel: 'a', type });
 });
 
 conversation(

@@ -82,6 +82,9 @@ TEST_F(ManyClients, AnOrderSkipsClientsThatComeWhileItRunsAndSurvivesThoseThatLe
 }
 
 TEST_F(ManyClients, AnOrderForOneDoesNotOvertakeAnEarlierOneForAll) {
+  for (TestClient& client : crowd) client.send(proto::SubscribeRequest{"a"});
+  node.settle();
+  for (TestClient& client : crowd) client.inbox.clear();
   const std::string last{selected().back()->id()};
   const Future<bool> for_all = node.clients.unsubscribe(loop, {}, "a");
   const Future<bool> for_one =

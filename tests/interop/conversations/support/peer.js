@@ -55,6 +55,10 @@ export class Peer {
     return this.#client.connection;
   }
 
+  get oneWay() {
+    return this.#client.oneWay;
+  }
+
   get pings() {
     return this.#client.pings;
   }
@@ -187,14 +191,15 @@ export class Peer {
 
   #onPush(push) {
     if (push.channel === BARRIER) {
-      this.barriers += 1;
+      if (push.unsubscribe) this.barriers += 1;
       return;
     }
     if (push.connect) this.#onConnect(push.connect);
     if (push.subscribe) this.#onSubscribe(push.channel, push.subscribe);
-    if (push.unsubscribe) this.channels.delete(push.channel);
     if (push.pub) this.#rebuild(push.channel, push.pub);
     this.pushes.push(push);
+    // An unsubscribe push without a subscription is a known difference (differences/protocol.js).
+    if (push.unsubscribe && !this.channels.delete(push.channel)) return;
     this.#record({ push });
   }
 

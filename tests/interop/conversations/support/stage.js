@@ -149,14 +149,17 @@ export class Stage {
       await this.poll('channels', {}, ({ result }) => actual(result) === expected());
     }
 
-    // The API's unsubscribe makes a push on every transport, even if the client is not subscribed.
-    // That push arrives after all earlier ones.
-    const awaited = live().map((peer) => [peer, peer.barriers]);
-    if (awaited.length === 0) return;
-    const commands = awaited.map(([{ user, connection }]) => ({
-      unsubscribe: { user, client: connection.client, channel: BARRIER },
-    }));
+    // An order of the API reaches a connection after all earlier pushes. A two-way peer gets one
+    // that spares it, and then makes a round trip. A one-way peer waits for an unsubscribe push.
+    if (live().length === 0) return;
+    const awaited = live().filter((peer) => peer.oneWay).map((peer) => [peer, peer.barriers]);
+    const commands = live().flatMap(({ user, connection: { client }, oneWay }) => {
+      if (!oneWay) return [{ disconnect: { user, client, whitelist: [client] } }];
+      const order = { user, client, channel: BARRIER };
+      return [{ subscribe: order }, { unsubscribe: order }];
+    });
     await this.#call('batch', { commands });
+    await Promise.all(live().map((peer) => peer.roundTrip()));
     const passed = () => awaited.every(([peer, before]) => peer.barriers > before || peer.ended);
     await this.until(passed, 'the barrier');
   }
