@@ -7,19 +7,56 @@
 namespace gyre {
 namespace {
 
+// Percent-encodes `characters` and all that is not ASCII. Boost's encoder would also encode the
+// percent signs of the escapes that `text` already has.
+std::string escape(std::string_view text, std::string_view characters) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string escaped;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x80 && characters.find(c) == std::string_view::npos) {
+      escaped += c;
+    } else {
+      escaped += {'%', kDigits[byte / 16], kDigits[byte % 16]};
+    }
+  }
+  return escaped;
+}
+
+// The user, password, host and port. If the URL has none, an empty view at its start.
+std::string_view authority_in(std::string_view url) {
+  const std::size_t slashes = url.find_first_of("/?#");
+  if (slashes == std::string_view::npos || !url.substr(slashes).starts_with("//")) {
+    return url.substr(0, 0);
+  }
+  url.remove_prefix(slashes + 2);
+  return url.substr(0, url.find_first_of("/?#"));
+}
+
 // Empty if the URL has no host.
-std::string_view host_in(std::string_view rest) {
-  const std::size_t slashes = rest.find_first_of("/?#");
-  if (slashes == std::string_view::npos || !rest.substr(slashes).starts_with("//")) return {};
-  rest.remove_prefix(slashes + 2);
-  rest = rest.substr(0, rest.find_first_of("/?#"));
-  rest.remove_prefix(rest.rfind('@') + 1);
-  return rest.substr(0, rest.find(':'));
+std::string_view host_in(std::string_view url) {
+  std::string_view authority = authority_in(url);
+  authority.remove_prefix(authority.rfind('@') + 1);
+  return authority.substr(0, authority.find(':'));
 }
 
 }  // namespace
 
+std::string escape_url(std::string_view text) {
+  if (text.starts_with(' ') || text.ends_with(' ')) return std::string{text};
+  const std::string_view authority = authority_in(text);
+  const auto start = static_cast<std::size_t>(authority.data() - text.data());
+  const std::size_t at = authority.rfind('@');
+  const std::size_t credentials_size = at == std::string_view::npos ? 0 : at;
+  return std::string{text.substr(0, start)}
+      .append(escape(authority.substr(0, credentials_size), "@[]"))
+      .append(authority.substr(credentials_size))
+      .append(escape(text.substr(start + authority.size()), R"( "<>[\]^`{|})"));
+}
+
 std::optional<boost::urls::url> parse_url(std::string_view text) {
+  const std::string escaped = escape_url(text);
+  text = escaped;
   const std::string_view host = host_in(text);
   const std::size_t first_other = host.find_first_not_of("0123456789.");
   const bool misleading = first_other != 0 && first_other != std::string_view::npos;

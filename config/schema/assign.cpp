@@ -51,6 +51,7 @@ class Assignment {
 
     if (const auto* map = std::get_if<StringMap*>(&option_.member)) return (*this)(*map);
     const bool takes_list = std::holds_alternative<List*>(option_.member);
+    if (takes_list && value_.is_empty_map()) return std::get<List*>(option_.member)->clear();
     if (value_.kind == Kind::map || (value_.kind == Kind::list && !takes_list)) {
       return refuse(value_.kind == Kind::map ? "is given a map" : "is given a list",
                     takes_list ? "write a list of strings"
@@ -80,7 +81,11 @@ class Assignment {
                (value_.variable.empty() ? ", so " + std::to_string(*parsed) : ""),
            "drop the leading zero for a decimal number");
     }
-    if (accepts(*parsed, *member)) *member = *parsed;
+    if (*parsed < 0 && option_.if_negative) {
+      *member = *option_.if_negative;
+    } else if (accepts(*parsed, *member)) {
+      *member = *parsed;
+    }
   }
 
   void operator()(std::optional<std::int64_t>* member) const {
@@ -118,10 +123,13 @@ class Assignment {
     } else {
       member->clear();
       for (const Value& item : value_.children) {
-        if (item.is_container() || item.kind == Kind::null) {
+        if (item.is_container())
           return refuse("an item is not a string", "put each item in quotes");
+        if (item.kind == Kind::null) {
+          warn("an item is empty, and is ignored", "remove it, or put its text in quotes");
+        } else if (item.variable.empty() || !item.text.empty()) {
+          member->push_back(item.text);
         }
-        if (item.variable.empty() || !item.text.empty()) member->push_back(item.text);
       }
     }
     for (const std::string& item : *member) warn_of_invisible(item);
@@ -136,6 +144,8 @@ class Assignment {
     }
     member->clear();
     for (const Value& item : value_.children) {
+      // No header has a slash in its name, so this is a comment.
+      if (option_.key.ends_with("headers") && item.key.starts_with("//")) continue;
       const auto entry = value_.kind == Kind::map ? entry_of_member(item) : entry_of_item(item);
       if (!entry) return refuse("an entry is not one key with one string", forms);
       if (std::ranges::count(*member, entry->first, &Entry::first) > 0) {

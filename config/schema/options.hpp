@@ -77,6 +77,8 @@ struct Option {
   std::string_view meaning;  ///< One or two sentences of Markdown, for docs/options.md.
   Range range;               ///< For integers and durations.
   Secret secret = Secret::none;
+  /// What a negative number stands for, in an option where Centrifugo takes one for "no limit".
+  std::optional<std::int64_t> if_negative;
   /// A boolean with `insecure` in its name gets a warning when it is on. This is its text.
   std::string_view risk;
   /// A change takes effect on SIGHUP. The server must read such an option from its current

@@ -42,6 +42,7 @@ class Row {
 
   Row secret(Secret part) { return set(option_.secret, part); }
   Row risk(std::string_view warning) { return set(option_.risk, warning); }
+  Row if_negative(std::int64_t value) { return set(option_.if_negative, std::optional{value}); }
   Row reloads() { return set(option_.reloads, true); }
   Row protective() { return set(option_.protective, true); }
   Row ignored_if(bool condition) { return set(option_.ignored, condition); }

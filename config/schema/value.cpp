@@ -6,6 +6,13 @@
 
 namespace gyre::config {
 
+bool has_same_content(const Value& one, const Value& other) {
+  return one.kind == other.kind && one.text == other.text &&
+         std::ranges::equal(one.children, other.children, [](const Value& a, const Value& b) {
+           return a.key == b.key && has_same_content(a, b);
+         });
+}
+
 void place(Value& map, std::string_view path, Value value) {
   const std::size_t dot = path.find('.');
   const std::string name{path.substr(0, dot)};

@@ -21,7 +21,12 @@ struct Value {
   std::string variable;
 
   bool is_container() const { return kind == Kind::list || kind == Kind::map; }
+  /// Templates and some languages write `{}` for an empty list.
+  bool is_empty_map() const { return kind == Kind::map && children.empty(); }
 };
+
+/// Whether the two say the same, on whatever lines.
+bool has_same_content(const Value& one, const Value& other);
 
 /// Puts `value` at the dotted `path` below `map`.
 void place(Value& map, std::string_view path, Value value);

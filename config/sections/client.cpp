@@ -55,18 +55,23 @@ void add_access(const Rows& rows, Client& in) {
 }
 
 void add_limits(const Rows& rows, Client& in) {
-  OPTION(channel_limit, "Limits the subscriptions of one connection.", kPositiveCount).protective();
+  OPTION(channel_limit, "Limits the subscriptions of one connection.", kPositiveCount)
+      .if_negative(kMaxCount)
+      .protective();
   OPTION(connection_limit,
          "Limits the clients on the node. 0 admits as many as its [descriptors and "
          "memory](limits.md#connections) allow.",
          kCount)
+      .if_negative(0)
       .reloads()
       .protective();
   OPTION(user_connection_limit, "Limits one user's connections on each node. 0 means no limit.",
          kCount)
+      .if_negative(0)
       .protective();
   OPTION(connection_rate_limit,
          "Limits the node's new client connections per second. 0 means no limit.", kCount)
+      .if_negative(0)
       .protective();
   OPTION(pending_connection_limit,
          "Limits the sockets that have yet to send a request, and separately the clients that have "
@@ -80,11 +85,13 @@ void add_limits(const Rows& rows, Client& in) {
          {0, 65536});
   OPTION(history_max_publication_limit,
          "Limits the publications in a reply to a client's `history`.", kPositiveCount)
+      .if_negative(kMaxCount)
       .protective();
   OPTION(recovery_max_publication_limit,
          "A client that missed more publications than this gets `recovered: false`. 0 allows all "
          "that history holds.",
          kCount)
+      .if_negative(0)
       .protective();
 }
 

@@ -21,17 +21,24 @@ void check_nats_urls(const std::string& urls, const SectionReport& report) {
   const std::string host = R"((\[[0-9a-f:.]+\]|[\w.-]+))";
   const std::string port =
       R"((:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?)";
-  const std::string server = "(?i)^((nats|tls)://)?" + credentials + host + port + "/?$";
+  const std::string server = "(?i)^((nats|tls|tcp)://)?" + credentials + host + port;
 
-  const std::vector<std::string> items = split(trim(urls), ',');
+  std::vector<std::string> items = split(urls, ',');
+  std::erase_if(items, [](const std::string& item) { return trim(item).empty(); });
   if (items.empty()) report.error("url", "names no server", remedy);
   for (std::size_t index = 0; index < items.size(); ++index) {
     const std::string item = items.size() > 1 ? "item " + std::to_string(index + 1) + ": " : "";
-    if (regex_matches("(?i)^wss?://", trim(items[index]))) {
+    const std::string_view url = trim(items[index]);
+    if (regex_matches(server + "/?$", url)) continue;
+    if (regex_matches("(?i)^wss?://", url)) {
       report.error("url", item + "asks for NATS over WebSocket, which Gyre does not have",
                    "give the server's client port, like nats://host:4222");
-    } else if (!regex_matches(server, trim(items[index]))) {
+    } else if (!regex_matches(server + R"(([/?][^@\s/]*)$)", url)) {
       report.error("url", item + "is not a NATS server's URL", remedy);
+    } else if (regex_matches(R"((?i)\?.*(tls|ssl))", url) && !lower(url).starts_with("tls://")) {
+      report.error("url", item + "asks for TLS in its query", "start it with tls:// instead");
+    } else {
+      report.warn("url", item + "has a path or a query, which is ignored", "remove it");
     }
   }
 }

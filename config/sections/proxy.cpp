@@ -31,7 +31,7 @@ void check_header_name(std::string_view key, const std::string& name, const Sect
         key, quote_if_short(name.substr(0, name.find(':'))) + " is not written as a header's name",
         "write each name alone, like X-Request-Id");
   } else if (regex_matches("(?i)^(host|connection|content-length|transfer-encoding)$", name)) {
-    report.error(key, name + " belongs to the call itself, and cannot be set", "remove it");
+    report.warn(key, name + " belongs to the call itself, and is ignored", "remove it");
   }
 }
 

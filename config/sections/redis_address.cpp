@@ -13,6 +13,7 @@
 #include "config/sections/redis.hpp"
 #include "util/regex.hpp"
 #include "util/strings.hpp"
+#include "util/url.hpp"
 
 namespace gyre::config {
 namespace {
@@ -30,6 +31,10 @@ constexpr const char* kHostAndPort =
 constexpr const char* kUrlForm =
     "write it like redis://user:password@host:6379/0, with any odd character of the password "
     "percent-encoded";
+
+constexpr const char* kQueryKeys =
+    "the keys that count are addr, connect_timeout, io_timeout, tls_enabled, sentinel_master_name, "
+    "sentinel_user, sentinel_password and sentinel_tls_enabled";
 
 /// Thrown for one item of an address list.
 struct BadAddress {
@@ -66,26 +71,13 @@ std::vector<Endpoint> parse_seeds(std::string_view text) {
   return seeds;
 }
 
-/// Percent-encodes the characters that Centrifugo accepts unescaped in a URL but Boost.URL does
-/// not.
-std::string escape_reserved(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    escaped += c == '@' ? "%40" : c == '[' ? "%5B" : c == ']' ? "%5D" : std::string{c};
-  }
-  return escaped;
-}
-
 /// Takes the host and port out of a URL and leaves a plain name there, so that parse_endpoint()
 /// rather than Boost.URL says what is wrong with them. The last `@` before them ends the password.
 std::string take_host_and_port(std::string& url) {
   const std::size_t start = url.find("://") + 3;
   const std::string authority = url.substr(start, url.find_first_of("/?#", start) - start);
   const std::size_t at = authority.rfind('@');
-  const std::string credentials =
-      at == std::string::npos ? "" : escape_reserved(authority.substr(0, at)) + '@';
-  url = url.substr(0, start) + credentials + "host" +
-        escape_reserved(url.substr(start + authority.size()));
+  url = escape_url(url.substr(0, start + at + 1) + "host" + url.substr(start + authority.size()));
   return authority.substr(at + 1);
 }
 
@@ -108,6 +100,9 @@ class UrlReader {
       as_in_forms.space_as_plus = true;
       if (!param.key.empty()) read_param(param.key.decode(), param.value.decode(as_in_forms));
     }
+    if (unknown_key_asks_for_tls_ && !shard_.data.tls.enabled) {
+      throw BadAddress{"asks for TLS with an unknown query key", "start it with rediss:// instead"};
+    }
     decide_kind();
     if (scheme == "unix") {
       read_socket(host_and_port, url->path());
@@ -116,6 +111,8 @@ class UrlReader {
     }
     return ignored_keys_;
   }
+
+  bool has_unknown_key() const { return has_unknown_key_; }
 
  private:
   void read_scheme(const std::string& scheme) {
@@ -150,11 +147,18 @@ class UrlReader {
     } else if (key == "force_resp2" || key == "replica_client_enabled") {
       if (boolean(key, value)) ignored_keys_.push_back(key);
     } else {
-      throw BadAddress{"has an unknown query key",
-                       "there are addr, connect_timeout, io_timeout, tls_enabled, "
-                       "sentinel_master_name, sentinel_user, sentinel_password and "
-                       "sentinel_tls_enabled"};
+      read_unknown_param(key, value);
     }
+  }
+
+  /// A URL is often shared with other Redis clients, and each of those has keys of its own.
+  void read_unknown_param(const std::string& key, const std::string& value) {
+    if (key.find('@') != std::string::npos || regex_matches(R"(@.+:\d)", value)) {
+      throw BadAddress{"seems to have a ? in its password", kUrlForm};
+    }
+    has_unknown_key_ = true;
+    unknown_key_asks_for_tls_ |=
+        regex_matches("(?i)(tls|ssl).*=(|1|t|true|yes|on|required?)$", key + '=' + value);
   }
 
   void decide_kind() {
@@ -209,6 +213,8 @@ class UrlReader {
   const Redis& redis_;
   RedisShard& shard_;
   std::vector<std::string> ignored_keys_;
+  bool has_unknown_key_ = false;
+  bool unknown_key_asks_for_tls_ = false;
 };
 
 bool is_same_shard(const RedisShard& one, const RedisShard& other) {
@@ -287,8 +293,13 @@ class ShardResolver {
     } else if (text.find("://") == std::string::npos) {
       shard.seeds = {parse_endpoint(text)};
     } else {
-      for (const std::string& key : UrlReader{redis_, shard}.read(std::string{text})) {
+      UrlReader reader{redis_, shard};
+      for (const std::string& key : reader.read(std::string{text})) {
         report_item(Severity::note, "its " + key + " has no effect in Gyre", "it can be removed");
+      }
+      // The key is not named, because it may be a part of a password.
+      if (reader.has_unknown_key()) {
+        report_item(Severity::warning, "has an unknown query key, which is ignored", kQueryKeys);
       }
     }
   }

@@ -21,7 +21,7 @@ void check_lines(std::string_view text, bool (*is_valid)(std::string_view), cons
   }
 }
 
-bool is_utf8_text(std::string_view line) { return is_utf8(line) && line.find('\0') == line.npos; }
+bool has_no_nul(std::string_view line) { return line.find('\0') == line.npos; }
 
 /// No format allows control characters, but the YAML library would take them for text.
 bool has_no_control_character(std::string_view line) {
@@ -94,8 +94,7 @@ std::string read_text(const std::string& path) {
   std::string text = boost::replace_all_copy(read_bytes(path), "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   while (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  check_lines(text, is_utf8_text, "this line is not valid UTF-8",
-              "save the file as UTF-8, not as UTF-16 or in a code page");
+  check_lines(text, has_no_nul, kNotUtf8, kSaveAsUtf8);
   return text;
 }
 
@@ -113,6 +112,7 @@ Format format_of(std::string_view path) {
 Value read_document(const std::string& path) {
   const Format format = format_of(path);
   const std::string text = read_text(path);
+  check_lines(text, is_utf8, kNotUtf8, kSaveAsUtf8);
   check_lines(text, has_no_control_character, "this line has a control character", "remove it");
   try {
     return trim(text).empty() ? Value{} : format.parse(text);

@@ -12,10 +12,14 @@ namespace gyre::config {
 
 constexpr std::size_t kMaxDepth = 32;
 
+constexpr const char* kNotUtf8 = "this line is not valid UTF-8";
+constexpr const char* kSaveAsUtf8 = "save the file as UTF-8, not as UTF-16 or in a code page";
+
 /// Throws if a container may not open at `depth`.
 void check_depth(std::size_t depth, int line);
 
-/// Returns a UTF-8 file's text, with no byte order mark and "\n" for every line end.
+/// Returns a file's text, with no byte order mark and "\n" for every line end. It refuses UTF-16,
+/// and leaves other checks of the encoding to the caller.
 std::string read_text(const std::string& path);
 
 Value parse_json(std::string_view text);

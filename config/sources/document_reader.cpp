@@ -110,21 +110,25 @@ void DocumentReader::read_unsupported(const std::string& key, const Value& value
 void DocumentReader::read_members(const Options& options, const std::string& key,
                                   const Value& map) {
   load_.report.set_origin(key, where(map));
-  std::map<std::string, int> lines;
+  std::map<std::string, const Value*> firsts;
   for (const Value& member : map.children) {
     const std::string name = lower(trim(member.key));
     // By convention, top-level keys that start with "x-" hold YAML anchors.
     if (key.empty() && name.starts_with("x-")) continue;
     if (key.empty() && name == "$schema") continue;  // It tells an editor where the JSON Schema is.
     const std::string_view lookalike = lookalike_in(name, Punctuation::anywhere);
-    if (!lookalike.empty()) {
-      fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
-    } else if (is_comment_key(name)) {
+    const Value& first = *firsts.emplace(name, &member).first->second;
+    if (is_comment_key(name)) {
       load_.report.add({Severity::unknown, where(member), without_value(child_key(key, name)),
                         "unknown key, ignored",
                         "a real comment gets no warning, and JSON may have those too"});
-    } else if (const auto [first, fresh] = lines.emplace(name, member.line); !fresh) {
-      report_repeat(child_key(key, name), member, first->second);
+    } else if (!lookalike.empty()) {
+      fail(key, member, "a key holds " + std::string{lookalike}, "type it anew");
+    } else if (&first != &member && has_same_content(first, member)) {
+      load_.report.add({Severity::warning, where(member), without_value(child_key(key, name)),
+                        "repeats line " + std::to_string(first.line), "keep one"});
+    } else if (&first != &member && is_section(options, child_key(key, name))) {
+      report_repeat(child_key(key, name), member, first.line);
     } else {
       read(options, child_key(key, name), member);
     }
@@ -144,7 +148,10 @@ void DocumentReader::read_old(const std::string& key, const RenamedKey& place, c
 }
 
 void DocumentReader::read_named_list(const NamedList& list, const Value& written) {
-  const Value value = load_.references.expand({list.key, ListOfMaps{}}, written, where(written));
+  Value value = load_.references.expand({list.key, ListOfMaps{}}, written, where(written));
+  // One item may stand for the list, as it does under `[channel.namespaces]` in TOML.
+  if (!name_of(value).empty())
+    value = {.kind = Kind::list, .children = {value}, .line = value.line};
   if (!is_list_of_maps(list.key, value, "write a list of maps, each with a name")) return;
   if (!value.children.empty()) load_.report.set_origin(list.key, where(value));
   std::size_t index = list.names().size();
@@ -162,7 +169,7 @@ void DocumentReader::read_named_list(const NamedList& list, const Value& written
 bool DocumentReader::is_list_of_maps(const std::string& key, const Value& list,
                                      const char* remedy) {
   if (list.kind != Kind::list) {
-    if (list.kind != Kind::null) fail(key, list, "is not a list", remedy);
+    if (list.kind != Kind::null && !list.is_empty_map()) fail(key, list, "is not a list", remedy);
     return false;
   }
   const auto stray =

@@ -10,6 +10,7 @@
 #include "config/sources/document.hpp"
 #include "util/regex.hpp"
 #include "util/strings.hpp"
+#include "util/utf8.hpp"
 
 namespace gyre::config {
 namespace {
@@ -20,6 +21,9 @@ constexpr auto npos = std::string_view::npos;
 
 /// Reads `NAME=value` lines with comments, `export` and quotes. Outside single quotes, `$NAME` and
 /// `${NAME}` stand for a variable of the environment or of an earlier line.
+///
+/// Other programs often share the file. So a flaw in one of their values is an error only if Gyre
+/// uses that value.
 class EnvFileParser {
  public:
   EnvFileParser(const std::string& path, const Variables& environment)
@@ -39,8 +43,9 @@ class EnvFileParser {
   void parse_assignment() {
     const int line = line_;
     std::string_view name = trim(advance(rest_.find_first_of("=:\n")));
-    if (name.starts_with("export ")) name = trim(name.substr(7));
-    if (rest_.starts_with('\n') || name.empty() || name.find_first_of(" \t") != npos) {
+    if (name.starts_with("export ") || name.starts_with("export\t")) name = trim(name.substr(7));
+    if (rest_.starts_with('\n') ||
+        regex_matches(R"(\s(GYRE|CENTRIFUGO)_|^(GYRE|CENTRIFUGO)_.*\s)", name)) {
       throw DocumentError{line, "this line sets no variable", "write NAME=value, or # a comment"};
     }
     if (auto error = lookalike_error(lookalike_in(name, Punctuation::nowhere)))
@@ -49,6 +54,7 @@ class EnvFileParser {
     error_.reset();
     made_from_.clear();
     std::string value = parse_value();
+    if (!is_utf8(value)) error_ = DocumentError{line, kNotUtf8, kSaveAsUtf8};
     if (error_ && !own_name(name).empty()) throw DocumentError{*error_};
     std::string where = path_ + ':' + std::to_string(line) + ": " + std::string{name};
     variables_[std::string{name}] = {std::move(value), std::move(where), error_, made_from_};
@@ -72,7 +78,7 @@ class EnvFileParser {
     const std::string_view quoted = advance(end + 1).substr(0, end);
     const std::string_view after = trim(rest_.substr(0, rest_.find('\n')));
     if (!after.empty() && !after.starts_with('#')) {
-      throw DocumentError{line_, "text follows the closing quote", "quote the whole value"};
+      error_ = DocumentError{line_, "text follows the closing quote", "quote the whole value"};
     }
     return quote == '"' ? expand(quoted, true) : std::string{quoted};
   }

@@ -5,6 +5,7 @@
 #include "config/schema/options.hpp"
 #include "config/schema/spelling.hpp"
 #include "config/table.hpp"
+#include "util/regex.hpp"
 
 namespace gyre::config {
 namespace {
@@ -27,6 +28,8 @@ std::vector<Flag> take_flags(std::vector<std::string>& arguments, Report& report
     const Option* option = find_option(options, key);
     if (option == nullptr && key.find('.') == std::string::npos) {
       rest.push_back(argument);
+      // CLI11 would take the = of -c=FILE for a part of the value.
+      if (regex_matches("^-[a-z]=.", argument)) rest.back().erase(2, 1);
     } else if (option == nullptr && !is_unsupported_key(key)) {
       report.add(unknown_flag(key));
     } else if (equals != std::string::npos) {

@@ -26,6 +26,8 @@ std::string_view media_type_of(std::string_view name) {
 Route static_route(HttpResponse response, const Route::Check& check) {
   return {.check_head = [check](const HttpRequest& request) -> std::optional<HttpResponse> {
             if (request.method == "GET" || request.method == "HEAD") return check(request);
+            // HAProxy's default health check is `OPTIONS /`.
+            if (request.method == "OPTIONS") return HttpResponse{};
             return refuse_method(request, "GET, HEAD");
           },
           .respond = [fixed = std::move(response)](

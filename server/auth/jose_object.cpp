@@ -5,18 +5,20 @@
 
 namespace gyre {
 
-JoseObject::JoseObject(std::string_view json, std::string_view noun, std::string& error)
+JoseObject::JoseObject(std::string_view json, std::string_view noun, std::string& error,
+                       Names names)
     : JoseObject{std::string{noun} + ' ', error} {
-  if (!is_utf8(json) || !read_members(json)) {
+  if (!is_utf8(json) || !read_members(json, names)) {
     report("the " + std::string{noun} + "s are not a JSON object in UTF-8");
   }
 }
 
-bool JoseObject::read_members(std::string_view json) {
+bool JoseObject::read_members(std::string_view json, Names names) {
   proto::JsonReader reader{json};
   reader.enter_object();
   while (reader.next_key()) {
-    const auto [member, is_new] = members_.try_emplace(std::string{reader.key()});
+    const auto [member, is_new] = members_.try_emplace(
+        names == Names::exact ? std::string{reader.key()} : lower(reader.key()));
     if (!is_new) report(describe(member->first) + " occurs twice");
     reader.read_raw(member->second);
   }

@@ -23,8 +23,12 @@ class JoseObject {
  public:
   using Members = std::map<std::string, std::string_view, std::less<>>;
 
+  /// With `any_case`, the object's own names are turned to lower case as they are read.
+  enum class Names { exact, any_case };
+
   /// `noun` is what messages call a member, such as "claim".
-  JoseObject(std::string_view json, std::string_view noun, std::string& error);
+  JoseObject(std::string_view json, std::string_view noun, std::string& error,
+             Names names = Names::exact);
 
   /// Each name, with the JSON text of its value.
   const Members& members() const { return members_; }
@@ -65,7 +69,7 @@ class JoseObject {
   JoseObject(std::string prefix, std::string& error) : prefix_{std::move(prefix)}, error_{error} {}
 
   /// False if `json` is not an object.
-  bool read_members(std::string_view json);
+  bool read_members(std::string_view json, Names names = Names::exact);
   void report(std::string problem) const;
 
   Members members_;

@@ -147,7 +147,7 @@ class JwksCache::State : public std::enable_shared_from_this<State> {
 
   void fetch(const std::string& url, int attempt) {
     http_.send({.url = url,
-                .headers = {{"Accept", "application/json"}, {"User-Agent", "gyre"}},
+                .headers = {{"Accept", "application/json"}},
                 .timeout = kFetchTimeout,
                 .max_body_size = kMaxBodySize},
                [weak = weak_from_this(), url, attempt](const HttpClient::Result& reply) {

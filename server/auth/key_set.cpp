@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "proto/json_reader.hpp"
 #include "server/auth/jose_object.hpp"
@@ -10,6 +11,9 @@
 
 namespace gyre {
 namespace {
+
+// A .NET service that serializes its own classes writes "Keys" and "Kid".
+constexpr auto kNames = JoseObject::Names::any_case;
 
 std::string read_key_bytes(const JoseObject& jwk, std::string_view name) {
   std::string text = jwk.string(name);
@@ -21,10 +25,13 @@ std::string read_key_bytes(const JoseObject& jwk, std::string_view name) {
 }
 
 PublicKey::Parsed read_public_key(const JoseObject& jwk) {
-  if (jwk.has_value("key_ops") && std::ranges::count(jwk.strings("key_ops"), "verify") == 0) {
+  // Some issuers write every member, and leave those that do not apply empty.
+  const std::vector<std::string> operations = jwk.strings("key_ops");
+  if (!operations.empty() && std::ranges::count(operations, "verify") == 0) {
     return std::string{R"(its "key_ops" do not include "verify")"};
   }
-  if (jwk.has_value("d")) return std::string{"its private key is published, so anybody can sign"};
+  if (!jwk.string("d").empty())
+    return std::string{"its private key is published, so anybody can sign"};
 
   const std::string type = jwk.string("kty");
   const std::string curve = jwk.string("crv");
@@ -40,7 +47,7 @@ PublicKey::Parsed read_public_key(const JoseObject& jwk) {
 
 Expected<KeySet, std::string> KeySet::parse(std::string_view json) {
   std::string error;
-  proto::JsonReader keys{JoseObject{json, "member", error}.raw("keys")};
+  proto::JsonReader keys{JoseObject{json, "member", error, kNames}.raw("keys")};
   if (!error.empty() || !keys.enter_array()) {
     return std::string{"the reply is not a JSON object with one list \"keys\""};
   }
@@ -51,7 +58,7 @@ Expected<KeySet, std::string> KeySet::parse(std::string_view json) {
 
 void KeySet::add(std::string_view json) {
   std::string error;
-  const JoseObject jwk{json, "member", error};
+  const JoseObject jwk{json, "member", error, kNames};
   if (const std::string use = jwk.string("use"); !use.empty() && use != "sig") return;
 
   std::string key_id = jwk.string("kid");

@@ -43,6 +43,7 @@ class CommandLine {
  public:
   CommandLine() {
     app_.require_subcommand(0, 1);
+    app_.option_defaults()->take_last();
     app_.footer(
         "With no subcommand, gyre runs the server. Any option can be given as a flag, such as\n"
         "--http_server.port=9000 or --health.enabled; gyre configdoc lists them.");
@@ -71,7 +72,11 @@ class CommandLine {
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ExtrasError&) {
-      return reject_unknown_argument(app_.remaining(true).front());
+      // A script that passes "$EXTRA_FLAGS" gives the server an empty argument.
+      for (const std::string& argument : app_.remaining(true)) {
+        if (!argument.empty() || !app_.get_subcommands().empty())
+          return reject_unknown_argument(argument);
+      }
     } catch (const CLI::ParseError& error) {
       std::cerr << "error: " << error.what() << "; see gyre --help\n";
       return kUsageError;

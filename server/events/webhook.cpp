@@ -94,7 +94,6 @@ HttpClient::Request Webhook::request_for(const std::string& body) const {
   return {.method = "POST",
           .url = config_.endpoint,
           .headers = {{"Content-Type", "application/json"},
-                      {"User-Agent", "gyre"},
                       {"webhook-id", id},
                       {"webhook-timestamp", timestamp},
                       {"webhook-signature", signature(key_, id + '.' + timestamp + '.' + body)}},

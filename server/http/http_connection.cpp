@@ -171,8 +171,7 @@ class HttpConnection final : public Connection, private Socket::Listener {
     keep_alive_ = parser_.keep_alive();
     refusal_.reset();
     if (route_ == nullptr) {
-      refusal_ = refuse_request(request_, HttpResponse::text(404, "404 page not found\n"),
-                                "no enabled endpoint of this port has that path");
+      refusal_ = router_.respond_without_route(request_);
     } else if (route_->check_head) {
       refusal_ = route_->check_head(request_);
     }

@@ -58,6 +58,11 @@ class Router {
 
   const Route* find(std::string_view path) const;
 
+  /// The response to a request for which find() has no route. If the path names one but for
+  /// repeated slashes or dot segments, that is a redirect to it. Serving the route at once would
+  /// let the request past a proxy in front that blocks the route's path.
+  HttpResponse respond_without_route(const HttpRequest& request) const;
+
  private:
   void insert(const std::string& path, Route route);
 

@@ -31,7 +31,7 @@ class HttpClient {
     /// A user and password in the URL are sent as Basic authorization, unless `headers` has an
     /// Authorization header.
     std::string url;
-    Headers headers;
+    Headers headers;  ///< `User-Agent: gyre` is added, unless they have a User-Agent.
     std::string body;
     /// For the whole call: name resolution, connecting, redirects and the reply's last byte.
     Duration timeout = std::chrono::seconds{1};
@@ -46,7 +46,7 @@ class HttpClient {
 
   struct Response {
     int status = 0;
-    Headers headers;
+    Headers headers;  ///< Only those that ReplyHead keeps, with their names in lower case.
     std::string body;
 
     /// The first value under this name, in any letter case; empty if there is none.

@@ -1,6 +1,9 @@
 #include "server/http_client/reply.hpp"
 
+#include <zlib.h>
+
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 #include <optional>
@@ -11,6 +14,7 @@
 #include <boost/beast/http/string_body.hpp>
 
 #include "server/http/parser_window.hpp"
+#include "server/http_client/reply_head.hpp"
 #include "util/strings.hpp"
 
 namespace gyre {
@@ -40,11 +44,36 @@ bool is_redirect(unsigned status) {
   return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
 }
 
+HttpClient::Error body_too_large(std::size_t max_bytes) {
+  return {"the body is larger than " + std::to_string(max_bytes) + " bytes", true};
+}
+
+Expected<std::string, HttpClient::Error> gunzip(std::string& compressed, std::size_t max_bytes) {
+  constexpr int kGzipFormat = 16 + MAX_WBITS;
+  z_stream stream{};
+  stream.next_in = reinterpret_cast<Bytef*>(compressed.data());
+  stream.avail_in = static_cast<uInt>(compressed.size());
+  std::string body;
+  int status = inflateInit2(&stream, kGzipFormat);
+  while (status == Z_OK && body.size() <= max_bytes) {
+    std::array<char, kReadSize> piece{};
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.avail_out = piece.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    body.append(piece.data(), piece.size() - stream.avail_out);
+  }
+  inflateEnd(&stream);
+  if (body.size() > max_bytes) return body_too_large(max_bytes);
+  if (status != Z_STREAM_END) return HttpClient::Error{"the body is not valid gzip"};
+  return body;
+}
+
 }  // namespace
 
 struct HttpReplyParser::Parser {
   void expect_reply() {
     beast.emplace();
+    head = {};
     window = {};
     beast->header_limit(ParserWindow::kBytes);
     // The limit is applied later: only the head tells whether the body is wanted.
@@ -52,21 +81,51 @@ struct HttpReplyParser::Parser {
     beast->skip(is_head_request);
   }
 
+  std::string_view unread() const {
+    return {static_cast<const char*>(input.data().data()), input.size()};
+  }
+
+  error_code parse_head() {
+    input.consume(head.read(unread()));
+    if (head.is_too_long()) return http::error::header_limit;
+    if (!head.is_complete()) return http::error::need_more;
+    error_code error;
+    beast->put(boost::asio::buffer(head.text()), error);
+    if (error == http::error::need_more) return http::error::bad_version;  // No more will come.
+    const bool is_interim = beast->is_done() && beast->get().result_int() < 200;
+    if (is_interim) expect_reply();
+    return error;
+  }
+
+  error_code parse_body() {
+    const std::string_view visible = window.visible_part(*beast, unread());
+    if (visible.empty()) return http::error::need_more;
+    error_code error;
+    const std::size_t used = beast->put(boost::asio::buffer(visible.data(), visible.size()), error);
+    window.advance(used);
+    input.consume(used);
+    return error;
+  }
+
   error_code parse() {
     error_code error;
     while (!error && !beast->is_done() && !is_too_large()) {
-      const std::string_view visible = window.visible_part(
-          *beast, {static_cast<const char*>(input.data().data()), input.size()});
-      if (visible.empty()) break;
-      const std::size_t used =
-          beast->put(boost::asio::buffer(visible.data(), visible.size()), error);
-      window.advance(used);
-      input.consume(used);
-      const bool interim = beast->is_done() && beast->get().result_int() < 200;
-      if (interim) expect_reply();
+      error = beast->is_header_done() ? parse_body() : parse_head();
     }
     if (error != http::error::need_more) return error;
     return window.is_full(input.size()) ? error_code{http::error::header_limit} : error_code{};
+  }
+
+  // Gyre does not ask for compression, but a file in an object store is served as it was stored.
+  Result decode_body() {
+    std::string& body = beast->get().body();
+    if (body.empty() || lower(beast->get()[http::field::content_encoding]) != "gzip") {
+      return Progress::done;
+    }
+    auto decoded = gunzip(body, max_body_size);
+    if (!decoded) return std::move(decoded.error());
+    body = std::move(*decoded);
+    return Progress::done;
   }
 
   error_code finish() {
@@ -96,6 +155,7 @@ struct HttpReplyParser::Parser {
   std::size_t max_body_size;
   boost::beast::flat_buffer input;
   std::optional<http::response_parser<http::string_body>> beast;
+  ReplyHead head;
   ParserWindow window;
 };
 
@@ -117,14 +177,11 @@ HttpReplyParser::Result HttpReplyParser::commit(std::size_t size) {
   // connection can be reused.
   const error_code error = size == 0 ? parser_->finish() : parser_->parse();
   if (parser_->head_is_enough()) return Progress::done;
-  if (parser_->is_too_large()) {
-    return HttpClient::Error{
-        "the body is larger than " + std::to_string(parser_->max_body_size) + " bytes", true};
-  }
+  if (parser_->is_too_large()) return body_too_large(parser_->max_body_size);
   if (size == 0 && !parser_->beast->is_done())
     return HttpClient::Error{"the connection was closed"};
   if (error) return HttpClient::Error{error.message()};
-  return parser_->beast->is_done() ? Progress::done : Progress::need_more;
+  return parser_->beast->is_done() ? parser_->decode_body() : Progress::need_more;
 }
 
 int HttpReplyParser::status() const {

@@ -10,8 +10,8 @@
 
 namespace gyre {
 
-/// Parses the reply to one request as its bytes arrive. It holds at most 80 KiB besides the body,
-/// whose limit is in the request.
+/// Parses the reply to one request as its bytes arrive. The head may have 1 MiB. The body's limit
+/// is in the request, and holds both before and after a gzip body is decompressed.
 ///
 /// Threads: one at a time.
 class HttpReplyParser {

@@ -50,6 +50,11 @@ bool is_framing_header(const std::string& name) {
   return std::ranges::any_of(kNames, [&](const char* own) { return iequals(name, own); });
 }
 
+bool has_header(const HttpClient::Request& request, const char* name) {
+  return std::ranges::any_of(request.headers,
+                             [name](const auto& header) { return iequals(header.first, name); });
+}
+
 void append_header(std::string& out, std::string_view name, std::string_view value) {
   out.append(name).append(": ").append(value).append("\r\n");
 }
@@ -81,9 +86,9 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
   if (url->encoded_path().empty()) out += '/';
   out.append(url->encoded_target()).append(" HTTP/1.1\r\n");
   append_header(out, "Host", url->encoded_host_and_port());
-  const bool authorized = std::ranges::any_of(
-      request.headers, [](const auto& header) { return iequals(header.first, "authorization"); });
-  if (url->has_userinfo() && !authorized) {
+  // Common firewalls block a request that has no User-Agent.
+  if (!has_header(request, "user-agent")) append_header(out, "User-Agent", "gyre");
+  if (url->has_userinfo() && !has_header(request, "authorization")) {
     const std::string credentials = url->user() + ':' + url->password();
     append_header(out, "Authorization", "Basic " + base64_encode(credentials));
   }
@@ -92,7 +97,7 @@ Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::R
   }
   for (const auto& [name, value] : request.headers) {
     if (!is_token(name)) return HttpClient::Error{"a header's name is not valid"};
-    if (is_framing_header(name)) return HttpClient::Error{"header " + name + " cannot be set"};
+    if (is_framing_header(name)) continue;
     if (!is_header_value(value)) {
       return HttpClient::Error{"header " + name + " holds a control character"};
     }

@@ -26,7 +26,8 @@ struct PreparedRequest {
   std::string bytes;  ///< The whole HTTP/1.1 message.
 };
 
-/// Fails for a bad URL, and for a method or header that would change the message's framing.
+/// Fails for a bad URL, and for a method or header that would change the message's framing. It
+/// leaves out the caller's Host, Connection, Content-Length and Transfer-Encoding headers.
 Expected<PreparedRequest, HttpClient::Error> prepare_request(const HttpClient::Request& request);
 
 /// Whether the request wants redirects followed, and one with this status keeps its method.

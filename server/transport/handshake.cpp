@@ -15,7 +15,12 @@ namespace gyre {
 namespace {
 
 bool is_key(std::string_view text) {
-  const auto nonce = base64_decode(text);
+  // Some clients draw 22 random digits, so the bits that the last one has to spare are not zero.
+  constexpr std::size_t kLastDigit = 21;
+  std::string digits{text};
+  if (digits.size() > kLastDigit && base64_decode(std::string(4, digits[kLastDigit])))
+    digits[kLastDigit] = 'A';
+  const auto nonce = base64_decode(digits);
   return nonce && nonce->size() == 16;
 }
 

@@ -141,7 +141,7 @@ test('a redirect to another origin takes no credentials along', async (t) => {
     backend.on('rpc', verbatim(307, '', { Location: `${base}/rpc` }));
     await client.result('rpc');
     assert.equal(other.lastCall.request.url, '/rpc');
-    assert.deepEqual(Object.keys(other.lastCall.headers), ['host', 'content-length', 'content-type']);
+    assert.deepEqual(Object.keys(other.lastCall.headers), ['host', 'user-agent', 'content-length', 'content-type']);
   }
 });
 

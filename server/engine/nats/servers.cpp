@@ -39,8 +39,12 @@ bool take_scheme(std::string_view& url, std::string_view scheme) {
 
 std::optional<Server> parse_server(std::string_view url) {
   Server server;
-  server.tls = !take_scheme(url, "nats://") && take_scheme(url, "tls://");
-  if (url.ends_with('/')) url.remove_suffix(1);
+  server.tls =
+      !take_scheme(url, "nats://") && !take_scheme(url, "tcp://") && take_scheme(url, "tls://");
+  // A path and a query mean nothing to NATS. The password may have a question mark of its own.
+  const std::size_t end = url.find_first_of("/?", url.rfind('@') + 1);
+  if (end != url.npos && url.find('/', end + 1) != url.npos) return std::nullopt;
+  url = url.substr(0, end);
   if (url.find('/') != url.npos || !take_credentials(url, server)) return std::nullopt;
 
   const auto authority = parse_url("//" + std::string{url});

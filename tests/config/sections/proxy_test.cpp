@@ -94,8 +94,9 @@ TEST_F(Proxies, AStringMapHasTwoFormsAndOnlyTheListKeepsCase) {
 
 TEST_F(Proxies, HeadersAreLegalAndCanBeSet) {
   expect_value("http_headers", "['A B']", "[A-B]");
-  expect_value("emulated_headers", "[hOst]", "[Hosts]");
-  expect_value("http.static_headers", "{Content-Length: 1}", "{Content-Language: en}");
+  EXPECT_TRUE(says(load_connect("emulated_headers: [hOst]"), Severity::warning,
+                   "c.yaml:1: client.proxy.connect.emulated_headers: hOst belongs to the call"));
+  EXPECT_EQ(said(load_connect("emulated_headers: [Hosts]")), "");
   expect_value("http.static_headers", R"({a: "b\n"})", R"({a: "b\tc"})");
 }
 

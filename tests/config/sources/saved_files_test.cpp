@@ -177,14 +177,14 @@ TEST_F(SavedFiles, ATrailingCommaInJsonIsNamed) {
   });
 }
 
-TEST_F(SavedFiles, ARepeatedKeyIsNamedInAnyCase) {
+TEST_F(SavedFiles, AKeyWithTwoValuesIsNamedInAnyCase) {
   for_each_file([&] {
     const std::string key = "allowed_origins";
     const std::size_t at = places_of(key).at(0);
     for (const std::string& first : {key, boost::to_upper_copy(key)}) {
-      const std::string entry = first + (is(".json")   ? "\": [],\n\""
-                                         : is(".toml") ? " = []\n"
-                                                       : ": []\n  ");
+      const std::string entry = first + (is(".json")   ? "\": [\"a\"],\n\""
+                                         : is(".toml") ? " = [\"a\"]\n"
+                                                       : ": [a]\n  ");
       const bool library_tells = is(".toml") && first == key;
       expect_refused(with(at, 0, entry), at + entry.size(), library_tells ? "redefine" : "twice");
     }

@@ -4,6 +4,7 @@ const over = ['json'];
 
 const STREAMS = ['sse', 'http_stream', 'uni_sse', 'uni_http_stream'];
 const PATHS = [...STREAMS.map((name) => `/connection/${name}`), '/emulation', '/connection/init'];
+const UNI_SSE = '/connection/uni_sse';
 const ALL_ON = Object.fromEntries(
   [...STREAMS, 'uni_websocket', 'init'].map((name) => [`${name}.enabled`, true]),
 );
@@ -26,6 +27,7 @@ conversation(
     });
     for (const path of [...PATHS, '/connection/websocket']) {
       for (const method of ['GET', 'POST', 'OPTIONS', 'PUT']) {
+        if (method === 'OPTIONS' && path === UNI_SSE) continue; // See differences/http.js.
         for (const headers of [{}, asking('content-type'), asking('null')]) {
           await s.http(method, path, { headers });
         }

@@ -134,7 +134,7 @@ TEST_F(Jwks, UnusableKeysAreSkippedAndTheOthersWork) {
       {"ops", key.jwk(R"("kid":"ops","key_ops":["encrypt"])")},
       {"own", key.jwk(R"("kid":"own","d":"AQ")")},
       {"two", key.jwk(R"("kid":"two","use":"enc","use":"sig")")},
-      {"cap", key.jwk(R"("KID":"cap")")},
+      {"cap", key.jwk(R"("kid":"cap","D":"AQ")")},
       {"low", SigningKey::rsa(1024).jwk(R"("kid":"low")")},
       {"oct", R"({"kid":"oct","kty":"oct","k":"a2V5"})"},
       {"off", R"({"kid":"off","kty":"EC","crv":"P-256","x":"AQ","y":"AQ"})"},

@@ -10,6 +10,7 @@
 
 #include "server/http/request_parser.hpp"
 #include "server/http_client/reply.hpp"
+#include "server/http_client/reply_head.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -48,10 +49,12 @@ Parsed read_reply(std::string_view bytes, std::size_t piece) {
 struct MessageKind {
   std::string start_line;
   Parsed (*read)(std::string_view bytes, std::size_t piece);
+  std::size_t max_head_bytes;
 };
 
-const std::vector<MessageKind> kMessageKinds{{"POST / HTTP/1.1\r\nHost: gyre\r\n", read_request},
-                                             {"HTTP/1.1 200 OK\r\n", read_reply}};
+const std::vector<MessageKind> kMessageKinds{
+    {"POST / HTTP/1.1\r\nHost: gyre\r\n", read_request, ParserWindow::kBytes},
+    {"HTTP/1.1 200 OK\r\n", read_reply, ReplyHead::kMaxBytes}};
 constexpr std::string_view kChunkedField = "Transfer-Encoding: chunked\r\n\r\n";
 
 /// A head of `size` bytes, nearly all of them in fields of 16 bytes.
@@ -65,8 +68,8 @@ std::string head_of_size(const MessageKind& kind, std::size_t size) {
 
 TEST(ParserWindow, HeadHasOneBoundInPiecesOfAnySize) {
   for (const MessageKind& kind : kMessageKinds) {
-    const std::string largest = head_of_size(kind, ParserWindow::kBytes);
-    const std::string larger = head_of_size(kind, ParserWindow::kBytes + 1);
+    const std::string largest = head_of_size(kind, kind.max_head_bytes);
+    const std::string larger = head_of_size(kind, kind.max_head_bytes + 1);
     for (const std::size_t piece : {1U, 16U, 17U, 49U, 1000U, 60'000U, 100'000U}) {
       EXPECT_EQ(kind.read(largest, piece), Parsed::whole) << kind.start_line << piece;
       EXPECT_EQ(kind.read(larger, piece), Parsed::too_long) << kind.start_line << piece;

@@ -161,14 +161,15 @@ TEST(HttpClient, SendsTheTargetItsHeadersAndTheUrlsCredentials) {
             "200 hello");
   EXPECT_EQ(peer.requests().at(0),
             "GET /x%20y?q=1 HTTP/1.1\r\nHost: " + peer.authority("localhost") +
-                "\r\nAuthorization: Basic YTpiQGM=\r\nAccept: */*\r\n\r\n");
+                "\r\nUser-Agent: gyre\r\nAuthorization: Basic YTpiQGM=\r\nAccept: */*\r\n\r\n");
 }
 
 TEST(HttpClient, ReadsEveryFramingHoweverItIsSplit) {
   for (const std::size_t piece_size : {1U, 7U, 4096U}) {
     for (const std::string& bytes :
          {ok("hello").bytes, kChunked + "2\r\nhe\r\n3;a=b\r\nllo\r\n0\r\n\r\n",
-          "HTTP/1.1 103 Early Hints\r\n\r\n" + ok("hello").bytes}) {
+          "HTTP/1.1 103 Early Hints\r\n\r\n" + ok("hello").bytes,
+          std::string{"HTTP/1.1 100\n\nHTTP/1.1 200\nA b: c\n d\nContent-Length : 5\n\nhello"}}) {
       EXPECT_EQ(fetch_from({bytes, piece_size, false}), "200 hello") << bytes;
     }
     EXPECT_EQ(fetch_from({"HTTP/1.0 404 Not Found\r\n\r\nhello", piece_size}), "404 hello");
@@ -197,7 +198,7 @@ TEST(HttpClient, BodyAndHeadAreBounded) {
                            .hang_up = false}),
                "larger than 1024 bytes"));
 
-  const std::string endless(200'000, 'a');
+  const std::string endless(1'100'000, 'a');
   for (const std::string& bytes : {std::string{"HTTP/1.1 200 OK\r\nA: "}, kChunked + "1;"}) {
     EXPECT_TRUE(mentions(fetch_from({.bytes = bytes + endless, .hang_up = false}), "header limit"));
   }
@@ -220,7 +221,8 @@ TEST(HttpClient, RedirectTakesSecretsAlongOnlyWithinTheOrigin) {
             "200 hello");
   EXPECT_TRUE(mentions(first.requests().at(1), "GET /b?q HTTP/1.1"));
   EXPECT_TRUE(mentions(first.requests().at(1), "Authorization: Basic YTpi\r\nKey: k\r\n"));
-  EXPECT_EQ(other.requests().at(0), "GET /c HTTP/1.1\r\nHost: " + other.authority() + "\r\n\r\n");
+  EXPECT_EQ(other.requests().at(0),
+            "GET /c HTTP/1.1\r\nHost: " + other.authority() + "\r\nUser-Agent: gyre\r\n\r\n");
 }
 
 TEST(HttpClient, FollowsFiveRedirects) {
@@ -411,6 +413,7 @@ TEST_F(KeepAlive, ConnectionIsClosedIfTheReplyRulesOutAnother) {
   for (const std::string& reply :
        {empty_reply("200 OK", "Connection: close\r\n" + kKeepAliveHeader),
         kKeepAliveReply + ok("stray").bytes,
+        empty_reply("200 OK", "Transfer-Encoding: chunked\r\n" + kKeepAliveHeader) + "0\r\n\r\n",
         "HTTP/1.0 200 OK\r\n" + kKeepAliveHeader + "\r\nContent-Length: 0\r\n\r\n",
         "HTTP/1.0 200 OK\r\n" + kKeepAliveHeader +
             "\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"}) {
@@ -483,7 +486,8 @@ TEST_F(KeepAlive, AtMost256ConnectionsStayIdle) {
 
 TEST_F(KeepAlive, APostFollowsOnlyRedirects307And308) {
   const int connection = first_call();
-  const std::string rest = " /b HTTP/1.1\r\nHost: " + port_.authority() + "\r\n";
+  const std::string rest =
+      " /b HTTP/1.1\r\nHost: " + port_.authority() + "\r\nUser-Agent: gyre\r\n";
   for (const int status : {301, 302, 303, 307, 308}) {
     post();
     respond(connection, empty_reply(std::to_string(status) + " Moved", "Location: /b"));
@@ -516,11 +520,13 @@ TEST_F(KeepAlive, TlsConnectionServesOnlyItsOwnContext) {
   EXPECT_TRUE(mentions(results_[1], "certificate refused"));
 }
 
-TEST(HttpRequests, CallersAuthorizationReplacesTheUrls) {
+TEST(HttpRequests, CallersAuthorizationAndUserAgentReplaceTheDefaults) {
   const auto prepared =
-      prepare_request({.url = "http://a:b@id.test", .headers = {{"authorization", "Bearer c"}}});
+      prepare_request({.url = "http://a:b@id.test",
+                       .headers = {{"authorization", "Bearer c"}, {"user-agent", "d"}}});
 
-  EXPECT_EQ(prepared->bytes, "GET / HTTP/1.1\r\nHost: id.test\r\nauthorization: Bearer c\r\n\r\n");
+  EXPECT_EQ(prepared->bytes,
+            "GET / HTTP/1.1\r\nHost: id.test\r\nauthorization: Bearer c\r\nuser-agent: d\r\n\r\n");
 }
 
 TEST(HttpRequests, RedirectKeepsTheTlsSettingsOnlyForTheirHost) {
@@ -550,7 +556,8 @@ TEST(HttpRequests, BodyIsFramedByItsLength) {
   ASSERT_TRUE(prepared);
   EXPECT_EQ(prepared->origin.host, "::1");
   EXPECT_EQ(prepared->origin.port, 443);
-  EXPECT_EQ(prepared->bytes, "POST /?q HTTP/1.1\r\nHost: [::1]\r\nContent-Length: 2\r\n\r\n{}");
+  EXPECT_EQ(prepared->bytes,
+            "POST /?q HTTP/1.1\r\nHost: [::1]\r\nUser-Agent: gyre\r\nContent-Length: 2\r\n\r\n{}");
 }
 
 TEST(HttpRequests, NoTextCanChangeTheFraming) {
@@ -560,10 +567,11 @@ TEST(HttpRequests, NoTextCanChangeTheFraming) {
            {.url = url + "\r\nA: b"},
            {.url = url, .headers = {{"A", "b\r\nC: d"}}},
            {.url = url, .headers = {{"A: b\r\nC", "d"}}},
-           {.url = url, .headers = {{"CONTENT-length", "0"}}},
        }) {
     EXPECT_FALSE(prepare_request(request));
   }
+  EXPECT_EQ(prepare_request({.url = url, .headers = {{"CONTENT-length", "9"}}})->bytes,
+            prepare_request({.url = url})->bytes);
 }
 
 TEST(HttpUrls, NeedASchemeAHostAndAUsablePort) {

@@ -102,6 +102,17 @@ export const CONFIGURATION_DIFFERENCES = [
     gyre: 1,
   },
   {
+    subject: 'A key with two different values, a value out of range, or TOML 1.1',
+    bare: true,
+    play: async (side) => [
+      await startUpOutcome(side, { files: { 'config.json': '{"log":{"level":"info","level":"debug"}}' } }),
+      await startUpOutcome(side, { files: configFile({ client: { queue_max_size: -1 } }) }),
+      await startUpOutcome(side, { files: { 'c.toml': 'log = {level = "info",}' }, args: ['-c', 'c.toml'] }),
+    ],
+    centrifugo: ['listens', 'listens', 'listens'],
+    gyre: [1, 1, 1],
+  },
+  {
     subject: '`checkconfig`',
     bare: true,
     play({ t, program }) {

@@ -1,5 +1,5 @@
 // Differences in origins, and the syntax of HTTP requests and responses.
-import { STANDARD, handshake } from '../support/index.js';
+import { STANDARD, handshake, token } from '../support/index.js';
 
 const STREAMS = { ...STANDARD, 'uni_sse.enabled': true, 'uni_http_stream.enabled': true };
 
@@ -65,6 +65,39 @@ export const HTTP_DIFFERENCES = [
     ].map((head) => statusOf(s, `GET /health ${head}\r\nHost: a\r\n\r\n0\r\n\r\n`))),
     centrifugo: [200, 200, 200],
     gyre: [400, 400, 400],
+  },
+  {
+    subject: 'A request head above 64 KiB, without carriage returns, or with a malformed `Host` or `Connection`',
+    config: { 'health.enabled': true },
+    play: (s) => Promise.all([
+      `\r\nHost: a\r\nA: ${'b'.repeat(65_536)}\r\n\r\n`,
+      '\nHost: a\n\n',
+      '\r\nHost: ::1:80\r\n\r\n',
+      '\r\nHost: a\r\nConnection: keep alive\r\n\r\n',
+    ].map((rest) => statusOf(s, `GET /health HTTP/1.1${rest}`))),
+    centrifugo: [200, 200, 200, 200],
+    gyre: [431, 400, 400, 400],
+  },
+  {
+    subject: '`OPTIONS` on `uni_sse`',
+    config: STREAMS,
+    play: async (s) => (await s.request('OPTIONS', '/connection/uni_sse')).status,
+    centrifugo: 405,
+    gyre: 204,
+  },
+  {
+    subject: '`uni_sse` events in a channel with recovery',
+    config: STREAMS,
+    async play(s) {
+      const connect = JSON.stringify({ token: token({ channels: ['feed:a'] }) });
+      const stream = s.request('GET', `/connection/uni_sse?cf_connect=${encodeURIComponent(connect)}`);
+      await s.server.untilSubscribers('feed:a', 1);
+      await s.publish('feed:a', 1);
+      await s.api('disconnect', { user: 'ann' });
+      return /^id: /m.test((await stream).body);
+    },
+    centrifugo: false,
+    gyre: true,
   },
   {
     subject: 'Extra HTTP headers',

@@ -1,7 +1,7 @@
 // Differences in commands, publications and payloads.
 import { codecs } from '../../../support/js/codecs.js';
 import {
-  OPEN, Opcode, RECOVERY, STANDARD, codeOf, frame, handshake, namespaces, token, unixTime,
+  OPEN, Opcode, RECOVERY, STANDARD, codeOf, frame, handshake, namespaces, range, token, unixTime,
 } from '../support/index.js';
 
 const payloads = (peer) => peer.pushes.filter(({ pub }) => pub).map(({ pub }) => `${pub.data}`);
@@ -164,6 +164,51 @@ export const PROTOCOL_DIFFERENCES = [
     },
     centrifugo: 0,
     gyre: 106,
+  },
+  {
+    subject: 'API `unsubscribe` of a connection that is not subscribed',
+    async play(s) {
+      const ann = await s.connect('ann');
+      await s.api('unsubscribe', { user: 'ann', channel: 'a' });
+      return ann.pushes.map(({ unsubscribe }) => unsubscribe.code);
+    },
+    centrifugo: [2000],
+    gyre: [],
+  },
+  {
+    subject: 'An unknown subscribe `type`',
+    config: STANDARD,
+    async play(s) {
+      const ann = await s.connect('ann');
+      return codeOf(await ann.call('subscribe', { channel: 'a', type: 5 })) || ann.ended.code;
+    },
+    centrifugo: 3004,
+    gyre: 107,
+  },
+  {
+    subject: 'A `null` node in a filter',
+    config: namespaces({ live: { ...OPEN, allow_tags_filter: true } }),
+    async play(s) {
+      const client = await s.server.connect();
+      const tf = { op: 'and', nodes: [{ key: 'a', cmp: 'ex' }, null] };
+      const code = await client.outcome('subscribe', { channel: 'live:a', tf });
+      if (code === 107) return code;
+      s.server.expectedStatus = await s.server.process.exited();
+      return 'crashes';
+    },
+    centrifugo: 'crashes',
+    gyre: 107,
+  },
+  {
+    subject: 'A recovery of more than 300 publications',
+    config: namespaces({ feed: { ...OPEN, ...RECOVERY, history_size: 400 } }),
+    async play(s) {
+      const position = await s.publish('feed:a', 0);
+      await s.server.publishAll('feed:a', range(1, 301));
+      return (await s.server.recover('feed:a', position)).recovered ?? false;
+    },
+    centrifugo: false,
+    gyre: true,
   },
   {
     subject: 'A subscribe refused with error 112',

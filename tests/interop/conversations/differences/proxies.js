@@ -1,9 +1,7 @@
 // Differences in proxies.
 import {
-  FOSSIL, HANG, PROXIED, codeOf, configFile, namespaces, proxies, reply, unixTime, until,
+  FOSSIL, HANG, PROXIED, codeOf, namespaces, proxies, reply, unixTime, until,
 } from '../support/index.js';
-
-const FORWARDS_HOST = { enabled: true, endpoint: 'http://127.0.0.1/', http_headers: ['Host'] };
 
 const rpcProxy = (options) => (url) => proxies(url, ['rpc'], options);
 
@@ -201,12 +199,20 @@ export const PROXY_DIFFERENCES = [
       return [headers['user-agent'], headers['accept-encoding'], referer];
     },
     centrifugo: ['Go-http-client/1.1', 'gzip', '/rpc'],
-    gyre: [undefined, undefined, undefined],
+    gyre: ['gyre', undefined, undefined],
   },
   {
-    subject: '`Host` among the headers of a proxy',
-    startsWith: { files: configFile({ client: { proxy: { connect: FORWARDS_HOST } } }) },
-    centrifugo: 'listens',
-    gyre: 1,
+    subject: "A proxy's answer with a head above 1 MiB, or a space after a chunk's size",
+    config: rpcProxy(),
+    async play(s) {
+      const codes = [];
+      for (const rest of [`A: ${'b'.repeat(2 ** 20)}\r\n\r\n{}`, 'Transfer-Encoding: chunked\r\n\r\n2 \r\n{}\r\n0\r\n\r\n']) {
+        const bytes = `HTTP/1.1 200 OK\r\nConnection: close\r\n${rest}`;
+        codes.push(await codeAfter(s, ({ request }) => request.socket.end(bytes) && HANG));
+      }
+      return codes;
+    },
+    centrifugo: [0, 0],
+    gyre: [100, 100],
   },
 ];

@@ -5,7 +5,7 @@ import { startBackend } from '../../../support/js/index.js';
 const TRANSFER_HEADERS = ['host', 'content-length', 'transfer-encoding', 'connection'];
 
 /** A known difference (differences/proxies.js) that would otherwise show in every call. */
-const KNOWN = { 'user-agent': /^Go-http-client\//, 'accept-encoding': /^gzip$/, referer: /^http:/ };
+const KNOWN = { 'user-agent': /^(Go-http-client\/|gyre$)/, 'accept-encoding': /^gzip$/, referer: /^http:/ };
 
 const isCompared = ([name, values]) =>
   !TRANSFER_HEADERS.includes(name) && !KNOWN[name]?.test(values);
