@@ -26,7 +26,7 @@ bare_tree() {
 run_offline_tests() {
   need bwrap:bubblewrap ip:iproute2
   # shellcheck disable=SC2016
-  unshare --net sh -c 'ip link set lo up && exec node --test --test-reporter=spec "$0"' \
+  unshare --net --mount sh -c 'ip link set lo up && exec node --test --test-reporter=spec "$0"' \
     "tests/packaging/$1.test.js"
 }
 
@@ -57,7 +57,8 @@ package_check_image() {
   local tree base storage=$CHECK_DIRECTORY/images
   tree=$(bare_tree trixie)
   mkdir -p "$CHECK_DIRECTORY/ccache"
-  local buildah=(buildah --root "$storage" --runroot "$storage.run")
+  # Buildah leaves mounts behind, which a namespace takes with it.
+  local buildah=(unshare --mount buildah --root "$storage" --runroot "$storage.run")
   if ! "${buildah[@]}" images localhost/debian:13-slim &>/dev/null; then
     base=$("${buildah[@]}" from scratch)
     "${buildah[@]}" copy --quiet "$base" "$tree" /
