@@ -68,8 +68,9 @@ void add_rows(const Rows& rows, Nats& in) {
       .secret(Secret::in_urls);
   OPTION(prefix, "Gyre's subjects start with this. Nodes with the same prefix form a cluster.")
       .protective();
-  OPTION(dial_timeout, "Connecting to a server may take this long.", kPositiveTime);
-  OPTION(write_timeout, "A write to the server may take this long.", kPositiveTime);
+  OPTION(dial_timeout, "Connecting to a server may take this long, with TLS and signing in.",
+         kPositiveTime);
+  OPTION(write_timeout, "Writing 64 KiB to the server may take this long.", kPositiveTime);
   OPTION(allow_wildcards, "Passes `*` and `>` in a subscription's channel to NATS as wildcards.");
   OPTION(raw_mode.enabled,
          "Sends bare payloads, so that any NATS client can publish. There are then no tags, client "

@@ -18,7 +18,9 @@ void add_rows(const Rows& rows, Redis& in) {
          "addresses.");
   OPTION(sentinel_address,
          "Lists the sentinels of each shard, as `host:port,host:port`. It overrides `address`.");
-  OPTION(sentinel_master_name, "The sentinels know the master by this name.");
+  OPTION(sentinel_master_name,
+         "The sentinels of `sentinel_address` know the master by this name. A URL has it, and the "
+         "sentinels' user and password, in its query.");
   OPTION(sentinel_user, "Gyre signs in to the sentinels as this ACL user.");
   OPTION(sentinel_password, "Gyre signs in to the sentinels with this password.")
       .secret(Secret::remote_password);

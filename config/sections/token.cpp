@@ -18,7 +18,7 @@ void add_rows(const Rows& section, Token& in) {
       .secret(Secret::hmac_key)
       .ignored_if(has_jwks);
   OPTION(hmac_previous_secret_key_valid_until,
-         "The previous secret stops working at this time, in Unix seconds. 0 means never.",
+         "The previous secret stops working after this time, in Unix seconds. 0 means never.",
          {0, std::numeric_limits<std::int64_t>::max()})
       .ignored_if(has_jwks);
   OPTION(rsa_public_key,
@@ -29,9 +29,11 @@ void add_rows(const Rows& section, Token& in) {
          "issuer.")
       .secret(Secret::in_url);
   OPTION(audience, "The `aud` claim must contain this value.");
-  OPTION(audience_regex, "A value of the `aud` claim must match this RE2 expression.");
+  OPTION(audience_regex,
+         "A value of the `aud` claim must match this RE2 expression: as a whole with JWKS, and "
+         "otherwise in any part.");
   OPTION(issuer, "The `iss` claim must have this value.");
-  OPTION(issuer_regex, "The `iss` claim must match this RE2 expression.");
+  OPTION(issuer_regex, "The `iss` claim must match this RE2 expression, in the same way.");
   OPTION(user_id_claim, "This claim names the user. The default is `sub`.");
   OPTION(insecure_allow_any_audience,
          "With no audience or issuer set, accepts tokens that were issued for any application.")

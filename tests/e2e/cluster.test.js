@@ -145,7 +145,9 @@ test('a subscribe order brings its position and overrides along', async (t) => {
     user: 'ann', channel: 'news', info: { role: 'x' }, recover_since: since,
     override: { join_leave: on, force_push_join_leave: on },
   });
-  const [subscribed, missed, joined] = await client.nextPushes(3);
+  // A join does not wait for a replay.
+  const [subscribed, ...rest] = await client.nextPushes(3);
+  const [missed, joined] = rest[0].pub ? rest : rest.reverse();
   assert.equal(subscribed.subscribe.offset, 1);
   assert.equal(missed.pub.data, 2);
   assert.deepEqual(joined.join.info.chan_info, { role: 'x' });

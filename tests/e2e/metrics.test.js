@@ -54,7 +54,7 @@ for (const [label, threads] of THREADS) {
       ...PUSHED,
       transport: 'uni_sse',
     });
-    assert.equal(bytes, oneWay.messages.slice(1).join('').length);
+    assert.equal(bytes, oneWay.messages.slice(1).map((json) => `data: ${json}\n\n`).join('').length);
     assert.equal(
       metrics.sum('gyre_messages_per_write_sum'),
       metrics.sum('centrifugo_transport_messages_sent'),

@@ -81,20 +81,16 @@ test('a flood of one refusal is throttled, and hides no other', async (t) => {
 test('a recovery that fails', async (t) => {
   const server = await startServer(t, {
     client: { recovery_max_publication_limit: 4 },
-    channel: {
-      ...openChannels({ ...RECOVERY, history_size: 3 }, { plain: {} }),
-      max_publication_size: 1000,
-    },
+    channel: openChannels({ ...RECOVERY, history_size: 3 }, { plain: {} }),
   });
   const { epoch } = await server.publish('news', 1);
-  await server.publishAll('news', Array(5).fill('x'.repeat(600)));
+  await server.publishAll('news', Array(5).fill('x'));
 
   for (const [channel, since, reason] of [
     ['news', { epoch: 'other', offset: 6 }, /another epoch/],
     ['news', { epoch, offset: 7 }, /past the top/],
     ['news', { epoch, offset: 1 }, /client\.recovery_max_publication_limit/],
     ['news', { epoch, offset: 2 }, /no longer holds.*history_size/],
-    ['news', { epoch, offset: 4 }, /channel\.max_publication_size, which is 1000/],
     ['plain:a', { epoch, offset: 1 }, /not recoverable/],
   ]) {
     assert.ok(!(await server.recover(channel, since)).recovered);

@@ -266,16 +266,14 @@ test('a recovery that is too large for one reply is printed whole', async (t) =>
   assert.deepEqual(gyre.lines(), [1, ...missed]);
 });
 
-test('a recovery that is too large for the server to send is a gap, not a loop', async (t) => {
-  const { server, relay, gyre } = await subscribeThroughRelay(t, 'kept:a', '--allow-gaps', '-n', '2');
+test('a recovery that is larger than any reply is printed whole', async (t) => {
+  const { server, relay, gyre } = await subscribeThroughRelay(t, 'kept:a', '-n', '4');
+  const missed = Array(3).fill('x'.repeat(3 * 2 ** 19));
   relay.cut();
-  await server.publishAll('kept:a', Array(3).fill('x'.repeat(3 * 2 ** 19)));
+  await server.publishAll('kept:a', missed);
   relay.restore();
-  await gyre.said(/subscribed again/);
-  assert.match(gyre.stderr, /may have been missed/);
-  await server.publish('kept:a', 2);
   await succeeds(gyre.finished());
-  assert.deepEqual(gyre.lines(), [1, 2]);
+  assert.deepEqual(gyre.lines().map((line) => line.length ?? line), [1, ...missed.map(({ length }) => length)]);
 });
 
 test('with --allow-gaps, subscribe warns and goes on', async (t) => {
