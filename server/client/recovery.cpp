@@ -118,12 +118,9 @@ Async<EngineResult<HistoryReader::Result>> Recovery::read_missed(
 Async<CommandResult> Recovery::recover_stream(const HistoryPage& page) {
   if (const std::optional<HistoryGap> gap = find_gap(page, since_, limit_)) {
     if (!subscription_.survives_gaps()) co_return refuse(gap->reason);
+    // The replay finds the gap again, and tells the client.
     ClientMeter::on_recovery(std::nullopt);
-    // A client at offset 0 has had nothing, so it can take all of any epoch. The replay finds every
-    // other gap again, and tells the client.
-    const bool starts_anew = since_.offset == 0 && !page.continues(since_);
-    if (starts_anew && !since_.epoch.empty()) prepared_.gap = gap->reason;
-    replay_from(starts_anew ? proto::StreamPosition{0, page.top.epoch} : since_);
+    replay_from({since_.offset, since_.epoch.empty() ? page.top.epoch : since_.epoch});
     co_return Done{};
   }
 

@@ -102,7 +102,7 @@ Async<> Replay::handle_gap(HistoryPage& page) {
   const bool is_unchecked = subscription_.survives_gaps() && !has_sent_;
   const std::int64_t limit = client_.settings().client.recovery_max_publication_limit;
   page.may_be_incomplete &= is_unchecked;
-  const auto gap = find_gap(page, since, is_unchecked ? history_limit(limit) : -1);
+  auto gap = find_gap(page, since, is_unchecked ? history_limit(limit) : -1);
 
   if (!gap) {
     subscription_.skip_to({since.offset, page.top.epoch});
@@ -114,6 +114,8 @@ Async<> Replay::handle_gap(HistoryPage& page) {
     subscription_.fail(Subscriber::Fault::insufficient_state);
     co_return Done{};
   }
+  // Such a client can take all of another epoch without a repeat.
+  if (subscription_.has_had_nothing() && !page.continues(since)) gap->resume_after = 0;
   bool is_final = false;
   if (gap->resume_after == page.top.offset) is_final = co_await top_is_final(page.top);
   if (!is_running()) co_return Done{};

@@ -158,6 +158,7 @@ void Subscriber::replay(const Delivery& publication) {
 }
 
 void Subscriber::skip_to(proto::StreamPosition position) {
+  has_gone_back_ |= position.offset < cursor_.position().offset;
   cursor_.start(std::move(position), true, loop().now());
 }
 

@@ -95,6 +95,8 @@ class Subscriber {
   bool is_replaying() const { return state_ == State::replaying; }
   bool has_failed() const { return state_ == State::failed; }
   bool gets_deltas() const;
+  /// Whether its position has never been past offset 0.
+  bool has_had_nothing() const { return position().offset == 0 && !has_gone_back_; }
   /// Whether it tells its client of a gap and goes on, where others end. A plain event stream does,
   /// since its client cannot subscribe again.
   bool survives_gaps() const { return style_.dialect == Dialect::plain_events; }
@@ -170,11 +172,12 @@ class Subscriber {
   const metrics::Transport transport_;
   bool plain_ = false;  // Live, with no `processing_`.
   bool join_leave_ : 1 = false;
-  bool may_skip_ : 1 = false;      // Its namespace asked to skip, so it is not told of gaps.
-  bool counted_ : 1 = false;       // Hub::mark_subscribed() has counted it.
-  bool holds_stream_ : 1 = false;  // See hold_stream().
-  std::uint32_t index_ = 0;        // Its place in the fan-out's list.
-  std::uint32_t runs_ahead_ = 0;   // Runs of the backlog that it got ahead of the pass.
+  bool may_skip_ : 1 = false;       // Its namespace asked to skip, so it is not told of gaps.
+  bool counted_ : 1 = false;        // Hub::mark_subscribed() has counted it.
+  bool holds_stream_ : 1 = false;   // See hold_stream().
+  bool has_gone_back_ : 1 = false;  // skip_to() has lowered its offset.
+  std::uint32_t index_ = 0;         // Its place in the fan-out's list.
+  std::uint32_t runs_ahead_ = 0;    // Runs of the backlog that it got ahead of the pass.
 
   std::unique_ptr<Processing> processing_;  // Null if events go to the writer as they are.
   std::unique_ptr<Held> held_;

@@ -345,7 +345,7 @@ test('a client that leaves before a cached publication is pushed still lacks it'
 test('recoveries that a client is slow to read do not make it slow', async (t) => {
   const server = await start(t, {
     client: { queue_max_size: 10_000, concurrency: 32 },
-    channel: openChannels(RECOVERY),
+    channel: openChannels({ ...RECOVERY, history_size: 101 }),
   });
   const channels = range(1, 4).map((n) => `c${n}`);
   const missed = range(1, 100).map(() => payload(20_000));

@@ -5,7 +5,7 @@ import {
   ENGINES, EventStream, HISTORY, JOIN_LEAVE, PATIENT, RECOVERY, checkCases, edKey, jwkOf, keepRepeating,
   openChannels, range, signToken, startBackend, startProxied, startServer, token, unixTime, verbatim, wildcards,
 } from '../support/js/index.js';
-import { startRedis, untilDelivered } from '../support/js/redis/index.js';
+import { publishOnceAble, startRedis, untilDelivered } from '../support/js/redis/index.js';
 
 const CLOSED = { allow_subscribe_for_client: false };
 const CHANNELS = openChannels({ ...RECOVERY, history_size: 10_000 }, {
@@ -364,6 +364,17 @@ test('a crowd is told of every outage, but not of one in a channel that it did n
     await redis.server.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
     for (const stream of streams) assert.deepEqual(await summary(stream, 1), ['gap live:a']);
   }
+});
+
+test('an open stream that has had nothing gets all of a new epoch', async (t) => {
+  const redis = await startRedis(t);
+  const server = await start(t, { engine: redis.engine(PATIENT) });
+  const stream = await open(server, { channel: 'a', from: 'start' });
+
+  await redis.server.call('FLUSHALL');
+  for (const data of [1, 2, 3]) await publishOnceAble(server, 'a', data);
+
+  assert.deepEqual(await summary(stream, 4), ['gap a', 1, 2, 3]);
 });
 
 test('publications without history that pile up behind a replay are a gap, and the newest still come', async (t) => {
