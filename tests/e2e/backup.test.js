@@ -113,6 +113,29 @@ test('a copy that is put beside the log of the file it replaces is refused', asy
   assert.deepEqual(await payloadsIn(await startServer(t, onFile(file)), 'news'), [1]);
 });
 
+test('another reader of the file spoils neither a stop nor a restore', async (t) => {
+  const file = newFile(t);
+  const server = await startServer(t, onFile(file));
+  await server.publish('a', 1);
+  const copy = await copyOf(t, file);
+  const script = 'import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]); '
+    + 'print(db.execute("SELECT count(*) FROM streams").fetchall(), flush=True); time.sleep(600)';
+  const reader = new Process(['python3', '-c', script, file]);
+  t.after(() => reader.stop('SIGKILL'));
+  await until(() => reader.stdout !== '', 'the reader to open the file');
+  await server.publish('a', 2);
+  await server.stop();
+
+  const alone = newFile(t);
+  copyFileSync(file, alone);
+  assert.deepEqual(await payloadsIn(await startServer(t, onFile(alone)), 'a'), [1, 2]);
+
+  for (const name of [file, `${file}-wal`]) rmSync(name);
+  copyFileSync(copy, file);
+  assert.deepEqual(await payloadsIn(await startServer(t, onFile(file)), 'a'), [1]);
+  await copyOf(t, file);
+});
+
 test('a backup replaces no file, and one that fails leaves none', async (t) => {
   const file = newFile(t);
   const server = await startServer(t, onFile(file));

@@ -236,6 +236,14 @@ bool is_open_in_a_node(const std::string& path) {
   return ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+// A new file or a restored copy has no log, so an index beside it is that of the file which it has
+// replaced. SQLite would use that index for as long as a reader has the old file open.
+void remove_stale_index(const std::string& path) {
+  std::error_code missing;
+  if (!std::filesystem::exists(path + "-wal", missing))
+    std::filesystem::remove(path + "-shm", missing);
+}
+
 bool log_exists(const std::string& path) {
   std::error_code unknown;
   return std::filesystem::exists(path + "-wal", unknown);
@@ -323,6 +331,7 @@ NodeFile open_file(const std::string& path) {
   try {
     check_headers(name, log_exists(name));
     Descriptor lock = lock_out_other_nodes(name);
+    remove_stale_index(name);
     Database database = open_shared_if_possible(name);
     return {std::move(lock), std::move(database)};
   } catch (const Error& error) {
@@ -330,6 +339,9 @@ NodeFile open_file(const std::string& path) {
                        "is open in another process; stop that, or give each node its own file");
   }
 }
+
+// Closing does this by itself only if no other process has the file open.
+NodeFile::~NodeFile() { database.try_checkpoint(); }
 
 Database open_for_backup(const std::string& path) {
   const std::string name = resolve_path(path);

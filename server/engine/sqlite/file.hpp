@@ -11,6 +11,8 @@
 namespace gyre::sqlite {
 
 struct NodeFile {
+  ~NodeFile();
+
   Descriptor lock;  ///< Keeps other nodes out. It is closed after the database.
   Database database;
 };
