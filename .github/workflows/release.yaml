@@ -106,8 +106,11 @@ jobs:
             docker tag gyre "$IMAGE:$GITHUB_REF_NAME-$architecture"
             docker push "$IMAGE:$GITHUB_REF_NAME-$architecture"
           done
-          docker buildx imagetools create --tag "$IMAGE:$GITHUB_REF_NAME" --tag "$IMAGE:latest" \
-            "$IMAGE:$GITHUB_REF_NAME"-{amd64,arm64}
+          tags=(--tag "$IMAGE:$GITHUB_REF_NAME")
+          # A fix for an older version must not take the place of a newer one.
+          newest=$(gh release list --json tagName --jq '.[].tagName' | cat - <(echo "$GITHUB_REF_NAME") | sort -V | tail -n 1)
+          if [[ $newest == "$GITHUB_REF_NAME" ]]; then tags+=(--tag "$IMAGE:latest"); fi
+          docker buildx imagetools create "${tags[@]}" "$IMAGE:$GITHUB_REF_NAME"-{amd64,arm64}
       - name: Create the release
         run: |
           sha256sum gyre_*.deb gyre-*.tar.gz >SHA256SUMS
