@@ -100,7 +100,7 @@ class UrlReader {
       as_in_forms.space_as_plus = true;
       if (!param.key.empty()) read_param(param.key.decode(), param.value.decode(as_in_forms));
     }
-    if (unknown_key_asks_for_tls_ && !shard_.data.tls.enabled) {
+    if (std::ranges::any_of(asked_for_tls_, [](const Tls* tls) { return !tls->enabled; })) {
       throw BadAddress{"asks for TLS with an unknown query key", "start it with rediss:// instead"};
     }
     decide_kind();
@@ -108,6 +108,10 @@ class UrlReader {
       read_socket(host_and_port, url->path());
     } else {
       read_server(host_and_port, url->path());
+    }
+    if (db_in_query_ && *db_in_query_ != std::to_string(shard_.db)) {
+      throw BadAddress{"has a db in its query, which is not used",
+                       "put the number in the path, like redis://host:6379/3, or in the option db"};
     }
     return ignored_keys_;
   }
@@ -157,8 +161,12 @@ class UrlReader {
       throw BadAddress{"seems to have a ? in its password", kUrlForm};
     }
     has_unknown_key_ = true;
-    unknown_key_asks_for_tls_ |=
-        regex_matches("(?i)(tls|ssl).*=(|1|t|true|yes|on|required?)$", key + '=' + value);
+    if (key == "db") db_in_query_ = value;
+    if (regex_matches("(?i)tls|ssl", key) &&
+        !regex_matches("(?i)^(0|f|false|no|off|(cert_)?none)$", value)) {
+      asked_for_tls_.push_back(key.starts_with("sentinel") ? &shard_.sentinel.tls
+                                                           : &shard_.data.tls);
+    }
   }
 
   void decide_kind() {
@@ -214,7 +222,8 @@ class UrlReader {
   RedisShard& shard_;
   std::vector<std::string> ignored_keys_;
   bool has_unknown_key_ = false;
-  bool unknown_key_asks_for_tls_ = false;
+  std::vector<const Tls*> asked_for_tls_;  // The connections that an unknown key would protect.
+  std::optional<std::string> db_in_query_;
 };
 
 bool is_same_shard(const RedisShard& one, const RedisShard& other) {

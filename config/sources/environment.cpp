@@ -45,7 +45,7 @@ class EnvFileParser {
     std::string_view name = trim(advance(rest_.find_first_of("=:\n")));
     if (name.starts_with("export ") || name.starts_with("export\t")) name = trim(name.substr(7));
     if (rest_.starts_with('\n') ||
-        regex_matches(R"(\s(GYRE|CENTRIFUGO)_|^(GYRE|CENTRIFUGO)_.*\s)", name)) {
+        regex_matches(R"(\s(GYRE|CENTRIFUGO)_|^(GYRE|CENTRIFUGO)(_.*)?\s)", name)) {
       throw DocumentError{line, "this line sets no variable", "write NAME=value, or # a comment"};
     }
     if (auto error = lookalike_error(lookalike_in(name, Punctuation::nowhere)))
@@ -79,6 +79,9 @@ class EnvFileParser {
     const std::string_view after = trim(rest_.substr(0, rest_.find('\n')));
     if (!after.empty() && !after.starts_with('#')) {
       error_ = DocumentError{line_, "text follows the closing quote", "quote the whole value"};
+      // A quote that was left open has then swallowed lines, or one of Gyre's variables follows.
+      if (quoted.find('\n') != npos || regex_matches("(GYRE|CENTRIFUGO)_", after))
+        throw DocumentError{*error_};
     }
     return quote == '"' ? expand(quoted, true) : std::string{quoted};
   }

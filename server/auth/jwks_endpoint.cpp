@@ -79,8 +79,10 @@ std::string expand_endpoint(std::string_view endpoint, const TemplateValues& val
 }
 
 bool is_valid_endpoint(std::string_view endpoint) {
-  return is_http_url(expand_endpoint(endpoint, {})) &&
-         endpoint.find("{{") >= end_of_authority(endpoint);
+  // A URL may have braces, but a pair that is left over is a mistyped placeholder.
+  const std::string url = expand_endpoint(endpoint, {});
+  return is_http_url(url) && url.find("{{") == std::string::npos &&
+         url.find("}}") == std::string::npos && endpoint.find("{{") >= end_of_authority(endpoint);
 }
 
 bool values_escape_path(std::string_view endpoint, const TemplateValues& values) {

@@ -72,10 +72,12 @@ class CommandLine {
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ExtrasError&) {
-      // A script that passes "$EXTRA_FLAGS" gives the server an empty argument.
+      // A script that passes "$EXTRA_FLAGS" gives the server an empty argument, and the image's
+      // health check passes that on.
+      const bool allows_empty =
+          app_.get_subcommands().empty() || app_.got_subcommand("checkhealth");
       for (const std::string& argument : app_.remaining(true)) {
-        if (!argument.empty() || !app_.get_subcommands().empty())
-          return reject_unknown_argument(argument);
+        if (!argument.empty() || !allows_empty) return reject_unknown_argument(argument);
       }
     } catch (const CLI::ParseError& error) {
       std::cerr << "error: " << error.what() << "; see gyre --help\n";

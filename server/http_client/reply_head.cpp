@@ -69,7 +69,10 @@ void ReplyHead::read_field_line(std::string_view line) {
 std::string ReplyHead::text() const {
   // Transfer-Encoding overrides Content-Length, and the connection must then close (RFC 9112, 6.3).
   const bool has_both = has_transfer_encoding_ && !content_length_fields_.empty();
-  return status_line_ + fields_ + (has_both ? "\r\nconnection: close" : content_length_fields_) +
+  // In HTTP/1.0, Beast would let a `keep-alive` override the `close`.
+  const std::string status =
+      has_both ? "HTTP/1.1" + status_line_.substr(status_line_.find(' ')) : status_line_;
+  return status + fields_ + (has_both ? "\r\nconnection: close" : content_length_fields_) +
          "\r\n\r\n";
 }
 

@@ -8,6 +8,7 @@ import { parse as parseYaml } from 'yaml';
 import {
   configFile, inProject, readProjectFile, runGyre, runWithConfig, tempDir,
 } from '../support/js/index.js';
+import { NO_LIMITS } from '../support/js/loose_input.js';
 
 const schema = JSON.parse((await runGyre(['configschema'])).stdout);
 // This throws unless the schema is valid, and has only the standard's keywords.
@@ -96,7 +97,7 @@ for (const [key, value, named = key] of [
   ['client.ping_interval', '1d'],
   ['engine.type', 'mongo'],
   ['grpc_api.enabled', true],
-  ['channel.namespaces', { name: 'chat' }],
+  ['channel.namespaces', { chat: {} }],
   ['channel.namespaces', [null]],
   ['channel.namespaces', [{ presence: true }]],
   ['channel.namespaces', [{ name: 'chat', histroy_size: 1 }], 'histroy_size'],
@@ -130,8 +131,9 @@ test('both draw the same line around every number, boolean, duration and choice'
   const all = (chosen) => Array(2).fill(chosen.map(([key]) => key));
   assert.deepEqual(await refused(numbers, ({ minimum }) => minimum), [[], []]);
   assert.deepEqual(await refused(numbers, ({ maximum }) => maximum), [[], []]);
-  // Zero is never out of range: it counts as not set.
-  assert.deepEqual(await refused(numbers, ({ minimum }) => minimum - 1 || -1), all(numbers));
+  // Zero is never out of range: it counts as not set. Some limits also take Centrifugo's -1.
+  const bounded = numbers.filter(([key]) => !(key.replace('client.', '') in NO_LIMITS));
+  assert.deepEqual(await refused(bounded, ({ minimum }) => minimum - 1 || -1), all(bounded));
   assert.deepEqual(await refused(numbers, ({ maximum }) => maximum + 1), all(numbers));
   assert.deepEqual(await refused(typed, () => 'lots'), all(typed));
 });

@@ -125,6 +125,13 @@ test('files and flags may be loosely written', async (t) => {
   });
 });
 
+test('checkhealth takes the empty argument that the server was given', async (t) => {
+  const server = await startServer(t, { health: { enabled: true } });
+  const flags = ['--http_server.address=127.0.0.1', `--http_server.port=${server.port}`, '--health.enabled', ''];
+
+  assert.equal((await runGyre(['checkhealth', ...flags], { cwd: tempDir(t) })).status, 0);
+});
+
 test('what is ambiguous or unsafe still stops the start', async (t) => {
   const redis = (address) => configFile({ engine: { type: 'redis', redis: { address } } });
   const nats = (url) => configFile({ broker: { enabled: true, type: 'nats', nats: { url } } });
@@ -132,6 +139,9 @@ test('what is ambiguous or unsafe still stops the start', async (t) => {
   const envFile = (text) => ({ ...json('{}'), '.env': Buffer.from(text, 'latin1') });
   for (const [files, cause] of [
     [redis('redis://127.0.0.1:1?ssl=true'), /asks for TLS with an unknown query key/],
+    [redis('redis://127.0.0.1:1?ssl_cert_reqs=CERT_REQUIRED'), /asks for TLS/],
+    [redis('rediss://127.0.0.1:1?sentinel_master_name=m&sentinel_ssl=true'), /asks for TLS/],
+    [redis('redis://127.0.0.1:1?db=3'), /has a db in its query/],
     [redis('redis://ann:12?ab@127.0.0.1:1'), /seems to have a \? in its password/],
     [nats('nats://127.0.0.1:1?tls=true'), /asks for TLS in its query/],
     [json('{"log":{"level":"info","level":"debug"}}'), /log.level: is given twice/],
@@ -140,6 +150,9 @@ test('what is ambiguous or unsafe still stops the start', async (t) => {
     [json('{"client":{"queue_max_size":-1}}'), /is out of range/],
     [envFile('GYRE_HTTP_API_KEY=caf\xe9'), /not valid UTF-8/],
     [envFile("A='it\\'s'\nGYRE_HTTP_API_KEY=$A"), /text follows the closing quote/],
+    [envFile('A="open\nGYRE_HTTP_API_KEY=a\nB="b"'), /text follows the closing quote/],
+    [envFile('A="a" GYRE_HTTP_API_KEY=a'), /text follows the closing quote/],
+    [envFile('GYRE HTTP_API_KEY=a'), /sets no variable/],
     [envFile('set GYRE_HTTP_API_KEY=a'), /sets no variable/],
   ]) {
     const { status, stdout, stderr } = await runGyre(['checkconfig'], { cwd: tempDir(t, files) });

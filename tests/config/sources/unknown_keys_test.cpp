@@ -101,7 +101,7 @@ TEST_F(UnknownKey, IsAWarningIfTheProtectionIsGivenAsWell) {
 TEST_F(UnknownKey, ACommentIsAWarningEvenAmongTheTokenOptions) {
   const Loaded loaded = load_file("c.json", R"({"client": {"token": {
       "//": "one", "//": "two", "_comment": "three", "#audience": "a"}},
-      "//tls": {"enabled": true}, "$schema": "s"})");
+      "//tls": {"enabled": true}, "$comment": "s"})");
   EXPECT_EQ(std::ranges::count(loaded.report.problems(), Severity::unknown, &Problem::severity), 6);
   EXPECT_FALSE(loaded.report.has_errors()) << said(loaded);
 }

@@ -226,8 +226,9 @@ TEST_F(TokenConfig, ListsEveryErrorOfTheSectionsInUse) {
 }
 
 TEST_F(TokenConfig, EndpointIsAnHttpUrlWithAFixedHost) {
-  for (const char* endpoint : {"id.test/keys", "ftp://id.test/keys", "https://{{realm}}.test/keys",
-                               "https://id.test{{realm}}/keys", "https://id.test/{{realm"}) {
+  for (const char* endpoint :
+       {"id.test/keys", "ftp://id.test/keys", "https://{{realm}}.test/keys",
+        "https://id.test{{realm}}/keys", "https://id.test/{{realm", "https://id.test/{realm}}"}) {
     settings.jwks_public_endpoint = endpoint;
     EXPECT_TRUE(mentions(errors(), "jwks_public_endpoint: it is not a usable URL")) << endpoint;
   }
