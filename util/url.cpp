@@ -1,7 +1,9 @@
 #include "util/url.hpp"
 
+#include <iterator>
 #include <string>
 
+#include <boost/algorithm/hex.hpp>
 #include <boost/url/parse.hpp>
 
 namespace gyre {
@@ -10,14 +12,12 @@ namespace {
 // Percent-encodes `characters` and all that is not ASCII. Boost's encoder would also encode the
 // percent signs of the escapes that `text` already has.
 std::string escape(std::string_view text, std::string_view characters) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string escaped;
   for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x80 && characters.find(c) == std::string_view::npos) {
+    if (static_cast<unsigned char>(c) < 0x80 && characters.find(c) == std::string_view::npos) {
       escaped += c;
     } else {
-      escaped += {'%', kDigits[byte / 16], kDigits[byte % 16]};
+      boost::algorithm::hex(&c, &c + 1, std::back_inserter(escaped += '%'));
     }
   }
   return escaped;

@@ -126,10 +126,9 @@ std::string read_header(const std::string& path, int flags, const std::string& f
   if (std::filesystem::is_other(path, unknown)) throw Error{failure + ": it is not a regular file"};
 
   std::string header(kHeaderBytes, '\0');
-  const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600);
-  const ssize_t count = descriptor < 0 ? -1 : ::pread(descriptor, header.data(), header.size(), 0);
+  const Descriptor file{::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600)};
+  const ssize_t count = file.is_open() ? ::pread(file.get(), header.data(), header.size(), 0) : -1;
   const int cause = errno;
-  if (descriptor >= 0) ::close(descriptor);
   if (count >= 0) return header.erase(static_cast<std::size_t>(count));
   throw Error{
       failure + ": " +
@@ -170,11 +169,9 @@ void check_log(const std::string& path) {
 // A killed process may have written a commit without flushing it. SQLite would serve that commit,
 // and a power cut could then take back an offset that clients have seen.
 void flush_log(const std::string& path) {
-  const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
-  const bool flushed = descriptor >= 0 && ::fdatasync(descriptor) == 0;
+  const Descriptor log{::open(path.c_str(), O_RDWR | O_CLOEXEC)};
+  if (log.is_open() && ::fdatasync(log.get()) == 0) return;
   const int cause = errno;
-  if (descriptor >= 0) ::close(descriptor);
-  if (flushed) return;
   throw Error{"has a -wal that cannot be flushed: " + std::generic_category().message(cause)};
 }
 
@@ -236,17 +233,16 @@ bool is_open_in_a_node(const std::string& path) {
   return ::fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+bool log_exists(const std::string& path) {
+  std::error_code unknown;
+  return std::filesystem::exists(path + "-wal", unknown);
+}
+
 // A new file or a restored copy has no log, so an index beside it is that of the file which it has
 // replaced. SQLite would use that index for as long as a reader has the old file open.
 void remove_stale_index(const std::string& path) {
   std::error_code missing;
-  if (!std::filesystem::exists(path + "-wal", missing))
-    std::filesystem::remove(path + "-shm", missing);
-}
-
-bool log_exists(const std::string& path) {
-  std::error_code unknown;
-  return std::filesystem::exists(path + "-wal", unknown);
+  if (!log_exists(path)) std::filesystem::remove(path + "-shm", missing);
 }
 
 // If the file is rejected, an existing log is left untouched, and one created here is deleted.
