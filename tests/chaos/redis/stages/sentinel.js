@@ -45,6 +45,9 @@ export async function sentinel(scope) {
         const { master, replica } = await redis.roles();
         await killAhead(trial, master, replica);
         await redis.failover();
+        // The old master starts as a master. A node that had not yet asked the sentinels again would
+        // use it until its demotion, which is a second outage, like that of swap-master.
+        await trial.unready([]);
         await master.start({ empty: true });
         await redis.settled();
       },
