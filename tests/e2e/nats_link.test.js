@@ -218,7 +218,8 @@ describe('a broken link', { concurrency: true }, () => {
     const bystander = await node.connect({ channels: ['news'] });
     const bare = await nats.client(t);
 
-    node.process.signal('SIGSTOP');
+    // A node that read any of the flood would find it invalid, and unsubscribe from its subject.
+    node.process.freeze();
     defer(t, () => node.process.signal('SIGCONT'));
     await until(async () => {
       await bare.publish('centrifugo.gyre1.client.flood', ...Array(16).fill('x'.repeat(65_536)));

@@ -81,7 +81,7 @@ test('it arrives on a node that stands still for a moment', async (t) => {
   const { redis, nodes: [publisher, stalled] } = await startPair(t);
   defer(t, () => stalled.process.signal('SIGCONT'));
   const hinder = async () => {
-    stalled.process.signal('SIGSTOP');
+    stalled.process.freeze();
     await sleep(1000); // The length of the fault.
     stalled.process.signal('SIGCONT');
   };
