@@ -175,9 +175,10 @@ Async<ProxyResult<Response>> Proxy::call_and_parse(ProxyEvent event, PreparedCal
 
 Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(ProxyEvent event,
                                                           const PreparedCall& call) {
+  // Declared first, so that a cancelled call is counted until it has left the queue.
+  std::optional<metrics::Gauge::ScopedIncrement> queued;
   auto acquiring = permits_.acquire(call.loop, config_.timeout, bytes_of(*call.request));
   const bool waits = acquiring.running();
-  std::optional<metrics::Gauge::ScopedIncrement> queued;
   if (waits) queued.emplace(metrics::proxy_waiting.at(event, name_));
   const metrics::Stopwatch since_arrival;
   auto permit = co_await acquiring;

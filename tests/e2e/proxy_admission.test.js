@@ -4,7 +4,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ALL_TRANSPORTS, CALL_FAILED, LEEWAY_S, THREADS, openChannels, range, startProxied, takesAtLeast,
-  until,
+  until, untilMetrics,
 } from '../support/js/index.js';
 import { SdkClient } from '../support/js/sdk.js';
 
@@ -17,6 +17,7 @@ function start(t, options, threads = 2) {
     ...ALL_TRANSPORTS,
     node: { threads },
     log: { level: 'debug' },
+    prometheus: { enabled: true },
     client: { concurrency: 16 },
     channel: openChannels(),
   });
@@ -116,6 +117,8 @@ test('4 threads: a client that has gone gives up its place, and is not asked abo
     const waiter = await queue(open);
     await leave(server, () => go(waiter));
     assert.deepEqual(waiter.received, [], 'the place was not free');
+    // A departure is logged first, and the client's calls are cancelled in a later step.
+    await untilMetrics(server, (metrics) => metrics.sum('gyre_proxy_waiting_calls'), 0);
   }
 
   backend.on('connect', ANN);
