@@ -7,6 +7,7 @@
 #include "config/sections/admin.hpp"
 #include "config/sections/channel.hpp"
 #include "config/sections/client.hpp"
+#include "config/sections/consumers.hpp"
 #include "config/sections/engine.hpp"
 #include "config/sections/events.hpp"
 #include "config/sections/http_api.hpp"
@@ -46,6 +47,7 @@ struct Config : Transports {
   Prometheus prometheus;
   Admin admin;
   Events events;
+  std::vector<Consumer> consumers;
 
   // `broker` and `presence_manager` each replace a part of `engine`, if they are enabled.
   const Engine& effective_broker() const { return broker.enabled ? broker : engine; }

@@ -57,7 +57,7 @@ const Options& default_options() {
 std::vector<NamedList> named_lists_of(Config& config) {
   return {named_list(kNamespacesKey, config.channel.namespaces),
           named_list(kRpcNamespacesKey, config.rpc.namespaces),
-          named_list(kProxiesKey, config.proxies)};
+          named_list(kProxiesKey, config.proxies), named_list(kConsumersKey, config.consumers)};
 }
 
 Options all_options_of(Config& config) {

@@ -14,6 +14,7 @@ constexpr std::string_view kNamespacesKey = "channel.namespaces";
 constexpr std::string_view kWithoutNamespaceKey = "channel.without_namespace";
 constexpr std::string_view kRpcNamespacesKey = "rpc.namespaces";
 constexpr std::string_view kProxiesKey = "proxies";
+constexpr std::string_view kConsumersKey = "consumers";
 
 /// Every option outside the named lists, in the order in which they are printed.
 Options options_of(Config& config);

@@ -17,10 +17,10 @@ packages_of() {
   case $1 in
     server)
       echo g++:g++ cmake:cmake ninja:ninja-build ccache:ccache pkg-config:pkg-config \
-        "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libhiredis-dev \
-        libprotozero-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev \
-        libtomlplusplus-dev liburing-dev libutfcpp-dev libyaml-cpp-dev nlohmann-json3-dev \
-        prometheus-cpp-dev zlib1g-dev
+        "libboost$boost-dev" "libboost-url$boost-dev" libcli11-dev libhiredis-dev libpq-dev \
+        libprotozero-dev librdkafka-dev libre2-dev libspdlog-dev libsqlite3-dev libssl-dev \
+        libsystemd-dev libtomlplusplus-dev liburing-dev libutfcpp-dev libyaml-cpp-dev \
+        nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
       ;;
     packaging) echo dpkg-shlibdeps:dpkg-dev strip:binutils ;;
     tests) echo libgtest-dev librapidcheck-dev ;;
@@ -30,6 +30,7 @@ packages_of() {
     # For a daemon, only what it links: see unpack.
     nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;;
     redis) echo redis-check-rdb:redis-tools ;;
+    postgres) echo setpriv:util-linux libicu-dev libpq5 libreadline-dev libxml2 tzdata ;;
     nats | prometheus) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
@@ -103,6 +104,20 @@ unpack() {
   has_program "$1" || extract_packages "$root" "$@"
 }
 
+# Debian's PostgreSQL has its version in the names of its packages and its directories.
+unpack_postgres() {
+  local root=$PWD/build/postgres programs version
+  if has_program initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then return; fi
+  if [[ ! -d $root ]]; then
+    has_program apt-get || die "install PostgreSQL first, and put its initdb on the path"
+    apt-cache show postgresql &>/dev/null || update_package_lists
+    version=$(apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p')
+    extract_packages "$root" "postgresql-$version" "postgresql-client-$version"
+  fi
+  programs=("$root"/usr/lib/postgresql/*/bin)
+  PATH+=:${programs[0]}
+}
+
 # need GROUP...: returns once everything in the groups is there. A package may stand for a group.
 need() {
   local debian group entry entries missing=() unchecked=()
@@ -130,6 +145,7 @@ need() {
   if [[ " $* " == *" node "* ]]; then install_node_modules; fi
   if [[ " $* " == *" nginx "* ]]; then unpack nginx; fi
   if [[ " $* " == *" nats "* ]]; then unpack nats-server; fi
+  if [[ " $* " == *" postgres "* ]]; then unpack_postgres; fi
   if [[ " $* " == *" prometheus "* ]]; then
     unpack prometheus
     unpack promtool # A package of its own since Debian 13.

@@ -37,7 +37,6 @@ constexpr MissingFeature kMissing[] = {
      "{shared_poll.*,channel.*.{map,shared_poll}.*}", "stream"},
     {"map presence", "channel.*.map_{clients,users}_presence_channel_prefix", "", ""},
     {"a map broker", "map_broker.type", "map_broker.*", "memory"},
-    {"consumers", "consumers*.enabled", "{consumers,consumers*.*}"},
     {"the gRPC API", "grpc_api.enabled", "grpc_api.*"},
     {"an admin page of your own", "admin.web_{path,proxy_address}", "", ""},
     {"Graphite metrics", "graphite.enabled", "graphite.*"},
@@ -90,6 +89,7 @@ constexpr std::string_view kWithoutEffect[] = {
     "client.rate_limit.redis_user_command.redis.force_resp2",
     "client.rate_limit.redis_user_command.redis.replica_client.enabled",
     "client.reply_without_queue",
+    "consumers*.redis_stream.{force_resp2,replica_client.enabled}",
     "enable_unreleased_features",
     "engine.redis.force_resp2",
     "engine.redis.history_use_lists",
@@ -118,6 +118,7 @@ constexpr std::string_view kWithoutEffect[] = {
 
 // These belong to a missing feature whose switch is elsewhere, so they are accepted unread.
 constexpr std::string_view kUnread[] = {
+    "consumers*.{nats_jetstream,google_pub_sub,aws_sqs,azure_service_bus}.*",
     "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.{grpc.*,grpc_metadata}",
     "channel.proxy.{map_publish,map_remove,shared_poll_refresh}.*",
     "client.rate_limit.{client,user,redis_user}_command.{map_publish,map_remove,track,untrack}.*",

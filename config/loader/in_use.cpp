@@ -28,6 +28,14 @@ std::vector<ProxyEntry<ProxyType>> list_proxies(ConfigType& config) {
   return all;
 }
 
+bool runs(const Consumer& consumer, ConsumerType type) {
+  return consumer.enabled && consumer.type == type;
+}
+
+std::string section_key(const Consumer& consumer, const char* section) {
+  return item_key(kConsumersKey, consumer.name) + '.' + section;
+}
+
 /// The keys of the sections that are switched off or unused, each with a dot at its end.
 std::vector<std::string> unused_sections(Config& config, const Options& options) {
   std::vector<std::string> unused;
@@ -45,6 +53,13 @@ std::vector<std::string> unused_sections(Config& config, const Options& options)
   }
   for (const auto& [key, redis] : redis_in_use(config)) std::erase(unused, key + '.');
   if (config.effective_broker().type != EngineType::nats) unused.emplace_back("broker.nats.");
+  for (const Consumer& consumer : config.consumers) {
+    for (const auto& [type, section] : {std::pair{ConsumerType::postgresql, "postgresql."},
+                                        {ConsumerType::kafka, "kafka."},
+                                        {ConsumerType::redis_stream, "redis_stream."}}) {
+      if (!runs(consumer, type)) unused.push_back(section_key(consumer, section));
+    }
+  }
   return unused;
 }
 
@@ -105,6 +120,10 @@ std::vector<std::pair<std::string, Redis*>> redis_in_use(Config& config) {
   if (limiter.enabled && !limiter.redis.reuse_from_engine) {
     all.emplace_back(kLimiterRedisKey, &limiter.redis);
   }
+  for (Consumer& consumer : config.consumers) {
+    if (!runs(consumer, ConsumerType::redis_stream)) continue;
+    all.emplace_back(section_key(consumer, "redis_stream"), &consumer.redis_stream);
+  }
   return all;
 }
 
@@ -116,6 +135,13 @@ std::vector<std::pair<std::string, Tls*>> engine_tls_in_use(Config& config) {
   }
   if (config.effective_broker().type == EngineType::nats) {
     all.emplace_back("broker.nats.tls", &config.broker.nats.tls);
+  }
+  for (Consumer& consumer : config.consumers) {
+    if (runs(consumer, ConsumerType::postgresql)) {
+      all.emplace_back(section_key(consumer, "postgresql.tls"), &consumer.postgresql.tls);
+    } else if (runs(consumer, ConsumerType::kafka)) {
+      all.emplace_back(section_key(consumer, "kafka.tls"), &consumer.kafka.tls);
+    }
   }
   return all;
 }

@@ -37,7 +37,7 @@ std::vector<std::pair<std::string, const ChannelOptions*>> namespaces_of(const C
 /// The Redis sections that the node connects to, each with its key.
 std::vector<std::pair<std::string, Redis*>> redis_in_use(Config& config);
 
-/// The TLS sections of those and of a NATS broker, each with its key.
+/// The TLS sections of those, of a NATS broker and of the consumers, each with its key.
 std::vector<std::pair<std::string, Tls*>> engine_tls_in_use(Config& config);
 
 /// The options that the server acts on. This leaves out the sections that are switched off, the

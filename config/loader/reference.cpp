@@ -107,6 +107,14 @@ const std::vector<Chapter>& chapters() {
        "Each item of the list `rpc.namespaces` has a `name` and the options of "
        "`without_namespace`."},
       {"Events", {"events"}, "`tls` configures [outgoing TLS](#outgoing-tls)."},
+      {"Consumers",
+       {"consumers[]"},
+       "Each item of this list also has a `name`: see [Consumers](consumers.md). `postgresql.tls` "
+       "and `kafka.tls` configure [outgoing TLS](#outgoing-tls). `redis_stream` also has the "
+       "options of [Redis](#redis), but for `prefix`. Its `publication_data_mode` is like Kafka's, "
+       "and names fields with `value` in place of `header`.",
+       "{*.tls.*,redis_stream.{publication_data_mode.*,*address,sentinel_*,db,user,password,"
+       "client_name,connect_timeout,io_timeout}}"},
       {"Rate limits",
        {"client.rate_limit"},
        "`client_command`, `user_command` and `redis_user_command` each have these limits, of which "
@@ -131,7 +139,7 @@ const std::vector<Chapter>& chapters() {
       {"NATS", {"broker.nats"}, "`tls` configures [outgoing TLS](#outgoing-tls).", "tls.*"},
       {"Outgoing TLS",
        {"events.tls"},
-       "The TLS sections of proxies, Redis and NATS have the same options."},
+       "The TLS sections of proxies, consumers, Redis and NATS have the same options."},
       {.title = "Monitoring", .sections = {"health", "prometheus"}, .has_whole_keys = true},
       {"Admin page", {"admin"}},
   };
@@ -211,6 +219,8 @@ std::string describe_unsupported_keys() {
     text += row({std::string{feature.name}, setting});
   }
   text += row({"gRPC proxies", "The `endpoint` of a proxy in use, unless it is `http` or `https`"});
+  text += row({"consumers of JetStream and the cloud queues", "The `type` of an enabled consumer"});
+  text += row({"AWS's IAM for Kafka", "`sasl_mechanism` set to `aws-msk-iam`"});
   text +=
       "\n## Keys without effect\n\nThese keys of Centrifugo are accepted, with a line in the "
       "log:\n\n";
@@ -230,7 +240,9 @@ std::string options_reference() {
       "default shown here.\n\n"
       "`gyre configdoc` prints this page, from `config/sections/`.\n";
   Config defaults;
-  const Options options = options_of(defaults);
+  Options options = options_of(defaults);
+  Consumer consumer;
+  add_rows(Rows{options}.under("consumers[]"), consumer);
   for (const Chapter& chapter : chapters()) text += describe_chapter(chapter, options);
   return text + describe_unsupported_keys();
 }

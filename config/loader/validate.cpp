@@ -232,6 +232,7 @@ void validate(Config config, Report& report) {
   validate(config.channel, root.under("channel"));
   validate(config.rpc, root.under("rpc"));
   validate(config.events, root.under("events"));
+  validate(config.consumers, root);
 
   check_paths(config, report);
   check_engines(config, report);

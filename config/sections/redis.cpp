@@ -8,7 +8,7 @@
 
 namespace gyre::config {
 
-void add_rows(const Rows& rows, Redis& in) {
+void add_rows_without_prefix(const Rows& rows, Redis& in) {
   OPTION(address,
          "Lists one [address](configuration.md#redis-addresses) for each shard, in the same order "
          "on every node.")
@@ -25,10 +25,6 @@ void add_rows(const Rows& rows, Redis& in) {
   OPTION(sentinel_password, "Gyre signs in to the sentinels with this password.")
       .secret(Secret::remote_password);
   OPTION(sentinel_client_name, "Connections to the sentinels have this name in `CLIENT LIST`.");
-  OPTION(
-      prefix,
-      "Every key and topic starts with this. Nodes with the same prefix and `db` form a cluster.")
-      .protective();
   OPTION(db, "Selects the database. A Redis Cluster has only 0.", kCount).protective();
   OPTION(user, "Gyre signs in as this ACL user.");
   OPTION(password, "Gyre signs in with this password.").secret(Secret::remote_password);
@@ -37,6 +33,14 @@ void add_rows(const Rows& rows, Redis& in) {
   OPTION(io_timeout, "A call to Redis may take this long.", kPositiveTime);
   add_engine_tls_rows(rows.under("tls"), in.tls);
   add_engine_tls_rows(rows.under("sentinel_tls"), in.sentinel_tls);
+}
+
+void add_rows(const Rows& rows, Redis& in) {
+  add_rows_without_prefix(rows, in);
+  OPTION(
+      prefix,
+      "Every key and topic starts with this. Nodes with the same prefix and `db` form a cluster.")
+      .protective();
 }
 
 void add_rows_with_presence(const Rows& rows, Redis& in) {

@@ -64,6 +64,8 @@ struct Redis {
 };
 
 void add_rows(const Rows& rows, Redis& in);
+/// For a Redis in which Gyre names no keys of its own.
+void add_rows_without_prefix(const Rows& rows, Redis& in);
 /// The same rows and `presence_ttl`, for a Redis that may keep presence.
 void add_rows_with_presence(const Rows& rows, Redis& in);
 void validate(const Redis& redis, const SectionReport& report);

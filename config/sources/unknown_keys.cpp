@@ -163,7 +163,8 @@ Problem UnknownKeys::problem_for_unknown(const Entry& entry, bool is_also_given)
                      (is_variable ? variable_like(entry.where, entry.nearest) : entry.nearest) +
                      '?';
   } else if (is_variable) {
-    for (const std::string_view list : {kNamespacesKey, kRpcNamespacesKey, kProxiesKey}) {
+    for (const std::string_view list :
+         {kNamespacesKey, kRpcNamespacesKey, kProxiesKey, kConsumersKey}) {
       if (!entry.key.starts_with(std::string{list} + '_')) continue;
       problem.remedy = "check that the item is in " + std::string{list};
     }

@@ -1,6 +1,6 @@
 // What most tests need. The rest loads a large library or needs another program, and is imported
-// by name: bench.js, browser.js, events.js, nats.js, nginx.js, prometheus.js, replay.js, sdk.js
-// and redis/.
+// by name: bench.js, browser.js, events.js, nats.js, nginx.js, postgres.js, prometheus.js,
+// replay.js, sdk.js and redis/.
 export * from './admin.js';
 export * from './backend.js';
 export * from './cases.js';
