@@ -1,41 +1,13 @@
 // A real PostgreSQL for a test, and the outbox table in it.
 import { spawn } from 'node:child_process';
-import { chownSync, existsSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { giveToServer, postgresProgram, unprivileged } from '../../../tools/postgres.js';
 import { defer } from './cleanup.js';
 import { saveFiles } from './files.js';
 import { reservePort } from './ports.js';
 import { Process } from './process.js';
 import { Changes, until } from './waiting.js';
-
-/** PostgreSQL refuses to run as root, so root's tests run it as `nobody`. */
-const NOBODY = process.getuid() === 0 ? 65534 : undefined;
-
-/** Debian keeps the programs off the path. ./dev adds them if it has had to unpack them. */
-function findPrograms() {
-  const installed = '/usr/lib/postgresql';
-  const versions = existsSync(installed) ? readdirSync(installed).sort((a, b) => b - a) : [];
-  const found = [...process.env.PATH.split(':'), ...versions.map((version) => `${installed}/${version}/bin`)]
-    .find((directory) => ['postgres', 'initdb', 'psql'].every((name) => existsSync(path.join(directory, name))));
-  if (!found) throw new Error('PostgreSQL is not installed; ./dev test provides it');
-  return found;
-}
-
-/**
- * The command line of one of its programs, for an unprivileged user. That user keeps the right to
- * read any file, as the programs may have been unpacked under root's home.
- */
-function unprivileged(name, ...args) {
-  const program = path.join(findPrograms(), name);
-  if (NOBODY === undefined) return [program, ...args];
-  const mayRead = program.startsWith('/usr/') ? [] : ['--inh-caps=+dac_override', '--ambient-caps=+dac_override'];
-  return ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups', ...mayRead, program, ...args];
-}
-
-function giveToServer(file) {
-  if (NOBODY !== undefined) chownSync(file, NOBODY, NOBODY);
-  return file;
-}
 
 /** SQL for a string, a number or null. Any other value becomes its JSON. */
 export function literal(value) {
@@ -44,7 +16,10 @@ export function literal(value) {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
-/** SQL that makes an outbox table, and with `notify` a trigger that notifies that channel. */
+/**
+ * SQL that makes an outbox table, and with `notify` a trigger that notifies that channel.
+ * @param {{ table?: string, payload?: string, notify?: string }} [options]
+ */
 export function outboxTable({ table = 'outbox', payload = 'jsonb', notify } = {}) {
   const trigger = `
     CREATE OR REPLACE FUNCTION notify_outbox() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -76,7 +51,7 @@ export class Session {
   /** @param {string} dsn */
   constructor(dsn) {
     const flags = ['--no-psqlrc', '--quiet', '--no-align', '--tuples-only', '--set=ON_ERROR_STOP=1'];
-    this.#child = spawn(path.join(findPrograms(), 'psql'), [...flags, dsn], { env: { PGCLIENTENCODING: 'UTF8' } });
+    this.#child = spawn(postgresProgram('psql'), [...flags, dsn], { env: { PGCLIENTENCODING: 'UTF8' } });
     this.#child.stdin.on('error', () => {}); // The query that is waiting reports the end.
     this.#child.stderr.setEncoding('utf8').on('data', (text) => (this.#errors += text));
     this.#child.stdout.setEncoding('utf8').on('data', (text) => {
