@@ -31,6 +31,7 @@ packages_of() {
     nginx) echo libcrypt1 libpcre2-8-0 libssl-dev zlib1g ;;
     redis) echo redis-check-rdb:redis-tools ;;
     postgres) echo setpriv:util-linux libicu-dev libpq5 libreadline-dev libxml2 tzdata ;;
+    pgbouncer) echo libc-ares-dev libevent-dev libpam0g libssl-dev libsystemd0 ;;
     nats | prometheus) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
@@ -146,6 +147,7 @@ need() {
   if [[ " $* " == *" nginx "* ]]; then unpack nginx; fi
   if [[ " $* " == *" nats "* ]]; then unpack nats-server; fi
   if [[ " $* " == *" postgres "* ]]; then unpack_postgres; fi
+  if [[ " $* " == *" pgbouncer "* ]]; then unpack pgbouncer; fi
   if [[ " $* " == *" prometheus "* ]]; then
     unpack prometheus
     unpack promtool # A package of its own since Debian 13.
