@@ -13,7 +13,7 @@ gyre_library(config_schema
 gyre_library(config
   SOURCES sections/admin.cpp sections/channel.cpp sections/client.cpp sections/code_transform.cpp
           sections/engine.cpp sections/events.cpp sections/http_api.cpp sections/http_server.cpp
-          sections/monitoring.cpp sections/nats.cpp sections/origin_pattern.cpp
+          sections/map.cpp sections/monitoring.cpp sections/nats.cpp sections/origin_pattern.cpp
           sections/process.cpp sections/proxy.cpp sections/rate_limit.cpp sections/redis.cpp
           sections/redis_address.cpp sections/rpc.cpp sections/tls.cpp sections/token.cpp
           sections/transports.cpp sections/consumers.cpp sections/postgres_dsn.cpp table.cpp

@@ -20,6 +20,7 @@ inline const Error token_expired{109, "token expired"};
 inline const Error expired{110, "expired"};
 inline const Error too_many_requests{111, "too many requests", true};
 inline const Error unrecoverable_position{112, "unrecoverable position"};
+inline const Error concurrent_pagination{113, "concurrent pagination", true};
 
 }  // namespace gyre::proto::errors
 
@@ -64,5 +65,6 @@ namespace gyre::proto::unsubscribes {
 inline const Unsubscribe server_unsubscribe{2000, "server unsubscribe"};
 inline const Unsubscribe insufficient_state{2500, "insufficient state"};
 inline const Unsubscribe subscription_expired{2501, "subscription expired"};
+inline const Unsubscribe filter_changed{2502, "server tags filter changed"};
 
 }  // namespace gyre::proto::unsubscribes

@@ -60,9 +60,11 @@ struct Publication {
   std::optional<ClientInfo> info;  // The publisher, if it was a client.
   std::uint64_t offset = 0;        // Zero if it is not in history.
   Shared<StringMap> tags;
-  bool delta = false;     // `data` is a delta from the publication before.
+  bool delta = false;     // `data` is a delta from the publication before, or the key's.
+  bool removed = false;   // `key` is gone.
   std::int64_t time = 0;  // Unix ms. Stays zero in what clients are sent.
   std::string channel;    // For wildcard subscriptions.
+  std::string key;        // In a map or a shared-poll channel.
   std::string epoch;      // On the publication with offset 1.
   std::uint64_t version = 0;
   // The id of the one connection that does not get it. It is stored, but never sent to a client.
@@ -70,9 +72,10 @@ struct Publication {
 
   /// The size of its data and tags, which `channel.max_publication_size` limits.
   std::size_t payload_bytes() const { return data->size() + bytes_in(*tags); }
-  /// The size of its data, publisher and tags, without the overhead of whatever stores it.
+  /// The size of its data, key, publisher and tags, without the overhead of whatever stores it.
   std::size_t content_bytes() const {
-    return payload_bytes() + (info ? info->content_bytes() : 0) + excluded_client->size();
+    return payload_bytes() + key.size() + (info ? info->content_bytes() : 0) +
+           excluded_client->size();
   }
 
   bool operator==(const Publication&) const = default;
@@ -89,6 +92,8 @@ struct FilterNode {
   std::string val;
   std::vector<std::string> vals;
   std::vector<FilterNode> nodes;
+
+  bool operator==(const FilterNode&) const = default;
 };
 
 // Requests.
@@ -96,6 +101,11 @@ struct FilterNode {
 struct SubscribeRequest {
   static constexpr std::int64_t flag_channel_compaction = 1;
   static constexpr std::int64_t flag_reject_unrecovered = 2;
+
+  // The phases in which a map is loaded. A result's phase says which request comes next.
+  static constexpr std::int32_t phase_live = 0;
+  static constexpr std::int32_t phase_stream = 1;
+  static constexpr std::int32_t phase_state = 2;
 
   std::string channel;
   std::string token;
@@ -109,7 +119,10 @@ struct SubscribeRequest {
   std::string delta;
   std::optional<FilterNode> tf;
   std::int64_t flag = 0;
-  std::int32_t type = 0;  // Zero: a stream.
+  std::int32_t type = 0;  // The number of a config::SubscriptionType.
+  std::int32_t phase = 0;
+  std::string cursor;
+  std::int32_t limit = 0;
 };
 
 struct ConnectRequest {
@@ -126,9 +139,13 @@ struct UnsubscribeRequest {
 };
 
 struct PublishRequest {
+  static constexpr std::int32_t type_map = 1;  // Any other type publishes to a stream.
+
   std::string channel;
   Raw data;
-  std::int32_t type = 0;  // Zero: a stream.
+  std::int32_t type = 0;
+  std::string key;
+  bool removed = false;
 };
 
 struct PresenceRequest {
@@ -162,10 +179,27 @@ struct RefreshRequest {
   std::string token;
 };
 
+struct KeyedItem {
+  std::string key;
+  std::uint64_t version = 0;  // The one that the client has.
+};
+
+/// Keys of a shared-poll channel, with the backend's signature that lets the client track them.
+struct TrackBatch {
+  std::string signature;
+  std::vector<KeyedItem> items;
+};
+
 struct SubRefreshRequest {
+  // Any other type refreshes the token.
+  static constexpr std::int32_t type_track = 1;
+  static constexpr std::int32_t type_untrack = 2;
+
   std::string channel;
   std::string token;
-  std::int32_t type = 0;  // Zero: a stream.
+  std::int32_t type = 0;
+  std::vector<TrackBatch> track;
+  std::vector<std::string> untrack;
 };
 
 struct Command {
@@ -205,6 +239,10 @@ struct SubscribeResult {
   bool was_recovering = false;
   bool delta = false;
   std::int64_t id = 0;
+  std::int32_t type = 0;  // All three types of map are reported as 1.
+  std::int32_t phase = 0;
+  std::string cursor;
+  std::vector<SharedPublication> state;
   std::uint32_t publish_debounce = 0;
 };
 

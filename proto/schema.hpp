@@ -115,7 +115,8 @@ inline constexpr auto fields<Publication> = std::tuple{
     Field{4, "data", &Publication::data, Mark::raw}, Field{5, "info", &Publication::info},
     Field{6, "offset", &Publication::offset},        Field{7, "tags", &Publication::tags},
     Field{8, "delta", &Publication::delta},          Field{9, "time", &Publication::time},
-    Field{10, "channel", &Publication::channel},     Field{14, "epoch", &Publication::epoch},
+    Field{10, "channel", &Publication::channel},     Field{11, "key", &Publication::key},
+    Field{12, "removed", &Publication::removed},     Field{14, "epoch", &Publication::epoch},
     Field{16, "version", &Publication::version},
 };
 
@@ -153,6 +154,9 @@ inline constexpr auto fields<SubscribeRequest> = std::tuple{
     Field{13, "tf", &SubscribeRequest::tf},
     Field{14, "flag", &SubscribeRequest::flag},
     Field{15, "type", &SubscribeRequest::type},
+    Field{16, "phase", &SubscribeRequest::phase},
+    Field{17, "cursor", &SubscribeRequest::cursor},
+    Field{18, "limit", &SubscribeRequest::limit},
 };
 
 template <>
@@ -175,6 +179,8 @@ inline constexpr auto fields<PublishRequest> = std::tuple{
     Field{1, "channel", &PublishRequest::channel},
     Field{2, "data", &PublishRequest::data, Mark::raw},
     Field{3, "type", &PublishRequest::type},
+    Field{4, "key", &PublishRequest::key},
+    Field{5, "removed", &PublishRequest::removed},
 };
 
 template <>
@@ -212,10 +218,22 @@ inline constexpr auto fields<RefreshRequest> = std::tuple{
 };
 
 template <>
+inline constexpr auto fields<KeyedItem> = std::tuple{
+    Field{1, "key", &KeyedItem::key},
+    Field{2, "version", &KeyedItem::version},
+};
+
+template <>
+inline constexpr auto fields<TrackBatch> = std::tuple{
+    Field{1, "signature", &TrackBatch::signature},
+    Field{2, "items", &TrackBatch::items},
+};
+
+template <>
 inline constexpr auto fields<SubRefreshRequest> = std::tuple{
-    Field{1, "channel", &SubRefreshRequest::channel},
-    Field{2, "token", &SubRefreshRequest::token},
-    Field{3, "type", &SubRefreshRequest::type},
+    Field{1, "channel", &SubRefreshRequest::channel}, Field{2, "token", &SubRefreshRequest::token},
+    Field{3, "type", &SubRefreshRequest::type},       Field{4, "track", &SubRefreshRequest::track},
+    Field{5, "untrack", &SubRefreshRequest::untrack},
 };
 
 template <>
@@ -241,6 +259,10 @@ inline constexpr auto fields<SubscribeResult> = std::tuple{
     Field{12, "was_recovering", &SubscribeResult::was_recovering},
     Field{13, "delta", &SubscribeResult::delta},
     Field{14, "id", &SubscribeResult::id},
+    Field{15, "type", &SubscribeResult::type},
+    Field{16, "phase", &SubscribeResult::phase},
+    Field{17, "cursor", &SubscribeResult::cursor},
+    Field{18, "state", &SubscribeResult::state},
     Field{19, "publish_debounce", &SubscribeResult::publish_debounce},
 };
 

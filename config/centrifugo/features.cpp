@@ -33,9 +33,6 @@ constexpr MissingFeature kMissing[] = {
     {"bans in a database", kBanStorage, "{user_block,token_revoke,user_tokens_invalidate}.redis.*",
      "memory", "", "database"},
     {"a separate controller", "controller.enabled", "controller.*"},
-    {"map and shared poll subscriptions", "channel.*.subscription_type",
-     "{shared_poll.*,channel.*.{map,shared_poll}.*}", "stream"},
-    {"map presence", "channel.*.map_{clients,users}_presence_channel_prefix", "", ""},
     {"a map broker", "map_broker.type", "map_broker.*", "memory"},
     {"the gRPC API", "grpc_api.enabled", "grpc_api.*"},
     {"an admin page of your own", "admin.web_{path,proxy_address}", "", ""},
@@ -120,8 +117,7 @@ constexpr std::string_view kWithoutEffect[] = {
 constexpr std::string_view kUnread[] = {
     "consumers*.{nats_jetstream,google_pub_sub,aws_sqs,azure_service_bus}.*",
     "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.{grpc.*,grpc_metadata}",
-    "channel.proxy.{map_publish,map_remove,shared_poll_refresh}.*",
-    "client.rate_limit.{client,user,redis_user}_command.{map_publish,map_remove,track,untrack}.*",
+    "channel.proxy.shared_poll_refresh.*",
 };
 
 // Gyre gathers no usage statistics, so this key is accepted without a note.

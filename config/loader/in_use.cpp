@@ -19,6 +19,8 @@ std::vector<ProxyEntry<ProxyType>> list_proxies(ConfigType& config) {
       {"channel.proxy.subscribe", &config.channel.proxy.subscribe},
       {"channel.proxy.publish", &config.channel.proxy.publish},
       {"channel.proxy.sub_refresh", &config.channel.proxy.sub_refresh},
+      {"channel.proxy.map_publish", &config.channel.proxy.map_publish},
+      {"channel.proxy.map_remove", &config.channel.proxy.map_remove},
       {"rpc.proxy", &config.rpc.proxy},
   };
   for (auto& proxy : config.proxies) all.push_back({item_key(kProxiesKey, proxy.name), &proxy});
@@ -86,6 +88,10 @@ std::vector<ProxyReference> proxy_references_of(const Config& config) {
         own.publish);
     add(key + ".sub_refresh_proxy_name", in->sub_refresh_proxy_enabled, in->sub_refresh_proxy_name,
         own.sub_refresh);
+    add(key + ".map.publish_proxy_name", in->map.publish_proxy_enabled, in->map.publish_proxy_name,
+        own.map_publish);
+    add(key + ".map.remove_proxy_name", in->map.remove_proxy_enabled, in->map.remove_proxy_name,
+        own.map_remove);
   }
   const auto add_rpc = [&](const std::string& key, const RpcOptions& in) {
     add(key + ".proxy_name", in.proxy_enabled, in.proxy_name, config.rpc.proxy);

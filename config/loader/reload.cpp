@@ -105,11 +105,27 @@ void check_merged(Config& merged, Report& report) {
   }
 }
 
+/// Subscriptions and stored maps are made for one type and mode, and cannot follow a change.
+void check_types_unchanged(const Channel& running, const Channel& wanted, Report& report) {
+  for (const auto& [key, before] : namespaces_of(running)) {
+    for (const auto& [wanted_key, after] : namespaces_of(wanted)) {
+      if (key != wanted_key) continue;
+      const char* problem = "cannot change while the server runs";
+      if (before->subscription_type != after->subscription_type) {
+        report.error(key + ".subscription_type", problem, "restart the server");
+      } else if (before->is_map() && before->map.mode != after->map.mode) {
+        report.error(key + ".map.mode", problem, "restart the server");
+      }
+    }
+  }
+}
+
 }  // namespace
 
 ReloadPlan plan_reload(Config running, Config wanted, const ProxyInUse& in_use, Report& report) {
   ReloadPlan plan{merge(running, wanted, in_use)};
   check_merged(plan.config, report);
+  check_types_unchanged(running.channel, wanted.channel, report);
   plan.applied = changes_between(running, plan.config);
   plan.awaiting_restart = changes_between(plan.config, wanted);
   return plan;

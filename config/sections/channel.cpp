@@ -21,6 +21,25 @@ Choice data_format_choice(DataFormat* member) {
                 {{"", unset}, {"json", json}, {"json_object", json_object}, {"binary", binary}});
 }
 
+void add_keyed(const Rows& rows, ChannelOptions& in) {
+  using enum SubscriptionType;
+  rows.add("subscription_type",
+           choice(&in.subscription_type, {{"stream", stream},
+                                          {"map", map},
+                                          {"map_clients", map_clients},
+                                          {"map_users", map_users},
+                                          {"shared_poll", shared_poll}}),
+           "Channels carry a stream of publications, or [keys and values](maps.md). A change "
+           "needs a restart.")
+      .protective();
+  add_rows(rows.under("map"), in.map);
+  OPTION(map_clients_presence_channel_prefix,
+         "Lists each channel's connections in the map that has this before the channel's name. It "
+         "must name a `map_clients` namespace.");
+  OPTION(map_users_presence_channel_prefix,
+         "Lists each channel's users likewise. It must name a `map_users` namespace.");
+}
+
 void add_streams(const Rows& rows, ChannelOptions& in) {
   OPTION(presence, "Keeps a list of each channel's subscribers.");
   OPTION(join_leave,
@@ -145,10 +164,10 @@ void add_delivery(const Rows& rows, ChannelOptions& in) {
          "Sends only a batch's newest publication, except to a positioned subscriber. It excludes "
          "deltas.");
   using enum SlowConsumer;
-  rows.add("slow_consumer",
-           choice(&in.slow_consumer, {{"disconnect", disconnect}, {"latest", latest}}),
-           "With `latest`, a client that falls behind skips to the newest publication and stays "
-           "connected. That excludes positioning, recovery and deltas.");
+  rows.add(
+      "slow_consumer", choice(&in.slow_consumer, {{"disconnect", disconnect}, {"latest", latest}}),
+      "With `latest`, a client that falls behind skips to the newest publication, or each key's, "
+      "and stays connected. That excludes positioning, recovery and deltas.");
 }
 
 void check_whole_seconds(std::string_view name, Duration value, const SectionReport& report) {
@@ -252,8 +271,65 @@ void check_batching(const ChannelOptions& options, const SectionReport& report) 
   }
 }
 
+void check_map(const ChannelOptions& options, const SectionReport& report) {
+  if (!options.is_map()) {
+    if (options.map.remove_client_on_unsubscribe) {
+      report.error("map.remove_client_on_unsubscribe", "works only in a map",
+                   "set subscription_type to map, or remove it");
+    } else if (options.map.mode != MapMode::unset) {
+      report.warn("map.mode", "is not used", "set subscription_type to map, or remove it");
+    }
+    return;
+  }
+
+  validate(options.map, report.under("map"));
+  if (options.subscription_type != SubscriptionType::map &&
+      options.map.mode == MapMode::persistent) {
+    report.error("map.mode", "would keep the entries of clients that have gone",
+                 "set it to ephemeral or recoverable");
+  }
+  if (options.map.has_stream() && options.slow_consumer == SlowConsumer::latest) {
+    report.error("slow_consumer", "skips changes, which only an ephemeral map may do",
+                 "remove it, or set map.mode to ephemeral");
+  }
+}
+
+void check_keyed(const ChannelOptions& options, const SectionReport& report) {
+  if (options.is_stream()) return;
+  forbid_together("subscription_type", "sends each subscriber every key's changes",
+                  {{"allow_wildcards", options.allow_wildcards},
+                   {"skip_sender", options.skip_sender},
+                   {"broadcast_delay", options.broadcast_delay != kZero},
+                   {"keep_latest_publication", options.keep_latest_publication},
+                   {"batch_flush_latest", options.batch_flush_latest}},
+                  report);
+}
+
+void check_presence_map(const Channel& channel, const char* name, const std::string& prefix,
+                        SubscriptionType type, const SectionReport& report) {
+  if (prefix.empty()) return;
+  const std::size_t boundary = prefix.find(channel.namespace_boundary);
+  const auto named =
+      std::ranges::find(channel.namespaces, prefix.substr(0, boundary), &ChannelOptions::name);
+  if (boundary != std::string::npos && named != channel.namespaces.end() &&
+      named->subscription_type == type) {
+    return;
+  }
+  const std::string type_name = type == SubscriptionType::map_users ? "map_users" : "map_clients";
+  report.error(name, quote_if_short(prefix) + " names no namespace of the type " + type_name,
+               "write such a namespace's name, followed by " + channel.namespace_boundary);
+}
+
 void check_namespace(const Channel& channel, const ChannelOptions& options,
                      const SectionReport& report) {
+  check_map(options, report);
+  check_keyed(options, report);
+  check_presence_map(channel, "map_clients_presence_channel_prefix",
+                     options.map_clients_presence_channel_prefix, SubscriptionType::map_clients,
+                     report);
+  check_presence_map(channel, "map_users_presence_channel_prefix",
+                     options.map_users_presence_channel_prefix, SubscriptionType::map_users,
+                     report);
   check_history(channel, options, report);
   check_recovery(options, report);
   check_patterns(options, report);
@@ -269,6 +345,7 @@ void add_rows(const Rows& rows, ChannelOptions& in) {
   add_permissions(rows, in);
   add_proxy_switches(rows.protective(), in);
   add_delivery(rows, in);
+  add_keyed(rows, in);
 }
 
 void add_rows(const Rows& section, Channel& in) {
@@ -307,6 +384,8 @@ void add_rows(const Rows& section, Channel& in) {
   add_rows(section.under("proxy.subscribe"), in.proxy.subscribe);
   add_rows(section.under("proxy.publish"), in.proxy.publish);
   add_rows(section.under("proxy.sub_refresh"), in.proxy.sub_refresh);
+  add_rows(section.under("proxy.map_publish"), in.proxy.map_publish);
+  add_rows(section.under("proxy.map_remove"), in.proxy.map_remove);
 }
 
 void validate(const Channel& channel, const SectionReport& report) {

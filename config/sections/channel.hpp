@@ -10,9 +10,17 @@
 #include <vector>
 
 #include "config/schema/types.hpp"
+#include "config/sections/map.hpp"
 #include "config/sections/proxy.hpp"
 
 namespace gyre::config {
+
+/// What a namespace's channels hold. The numbers are those of a subscribe command's `type`.
+enum class SubscriptionType { stream, map, map_clients, map_users, shared_poll };
+
+constexpr bool is_map(SubscriptionType type) {
+  return type != SubscriptionType::stream && type != SubscriptionType::shared_poll;
+}
 
 enum class RecoveryMode { stream, cache };
 
@@ -25,6 +33,11 @@ enum class SlowConsumer { disconnect, latest };
 /// The options of one namespace, or of the channels that are in no namespace.
 struct ChannelOptions {
   std::string name;  ///< Empty in `without_namespace`.
+
+  SubscriptionType subscription_type = SubscriptionType::stream;
+  MapOptions map;
+  std::string map_clients_presence_channel_prefix;
+  std::string map_users_presence_channel_prefix;
 
   bool presence = false;
   bool join_leave = false;
@@ -82,7 +95,11 @@ struct ChannelOptions {
   bool batch_flush_latest = false;
   SlowConsumer slow_consumer = SlowConsumer::disconnect;
 
-  bool has_history() const { return history_size > 0 && history_ttl > Duration::zero(); }
+  bool is_stream() const { return subscription_type == SubscriptionType::stream; }
+  bool is_map() const { return config::is_map(subscription_type); }
+  bool has_history() const {
+    return is_stream() && history_size > 0 && history_ttl > Duration::zero();
+  }
   bool has_medium_queue() const { return medium_queue || broadcast_delay > Duration::zero(); }
   /// Whether a name in this namespace stands for all channels that start with what precedes its
   /// `*`.
@@ -95,6 +112,8 @@ struct ChannelProxies {
   Proxy subscribe;
   Proxy publish;
   Proxy sub_refresh;
+  Proxy map_publish;
+  Proxy map_remove;
 };
 
 struct Channel {

@@ -26,6 +26,10 @@ constexpr std::pair<const char*, OperationLimit CommandLimits::*> kChannelOperat
     {"presence", &CommandLimits::presence},
     {"presence_stats", &CommandLimits::presence_stats},
     {"sub_refresh", &CommandLimits::sub_refresh},
+    {"map_publish", &CommandLimits::map_publish},
+    {"map_remove", &CommandLimits::map_remove},
+    {"track", &CommandLimits::track},
+    {"untrack", &CommandLimits::untrack},
 };
 
 void add_bucket(const Rows& rows, Bucket& in) {

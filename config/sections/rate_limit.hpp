@@ -42,6 +42,10 @@ struct CommandLimits {
   OperationLimit presence_stats;
   OperationLimit refresh;
   OperationLimit sub_refresh;
+  OperationLimit map_publish;
+  OperationLimit map_remove;
+  OperationLimit track;
+  OperationLimit untrack;
   OperationLimit rpc;
 };
 

@@ -12,6 +12,7 @@
 namespace gyre {
 
 class ClientRegistry;
+class MapService;
 class Tracer;
 
 namespace cluster {
@@ -33,6 +34,7 @@ struct ApiContext {
   const Clock& clock;
   const CurrentRules& rules;
   const ChannelService& channels;
+  const MapService& maps;
   const Hub& hub;
   ClientRegistry& clients;
   cluster::Peers& peers;

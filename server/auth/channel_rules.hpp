@@ -101,6 +101,12 @@ class ChannelRules {
   [[nodiscard]] std::optional<PermissionError> check_client_data(
       const config::ChannelOptions& options, std::string_view data, bool is_parsed = false) const;
 
+  /// Whether `data` is the absent value of a map's entry, which needs neither of those checks. It
+  /// is allowed unless a `publication_data_format` is set.
+  bool is_entry_without_data(const config::ChannelOptions& options, std::string_view data) const {
+    return data.empty() && channel_.data_format_of(options) == config::DataFormat::unset;
+  }
+
   /// Returns a reason for the log if a publication or a reply of this size is over
   /// `channel.max_publication_size`.
   [[nodiscard]] std::optional<std::string> check_size(std::size_t bytes) const;

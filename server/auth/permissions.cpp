@@ -4,19 +4,21 @@ namespace gyre {
 namespace {
 
 using config::ChannelOptions;
+using config::MapOptions;
 
 /// An operation that three options govern, and what to say when each is the one that is missing.
+template <class Options>
 struct Operation {
   Capability capability;
-  bool ChannelOptions::* for_client;
-  bool ChannelOptions::* for_subscriber;
-  bool ChannelOptions::* for_anonymous;
+  bool Options::* for_client;
+  bool Options::* for_subscriber;
+  bool Options::* for_anonymous;
   std::string_view closed;
   std::string_view not_subscribed;
   std::string_view anonymous;
 };
 
-constexpr Operation kPublish{
+constexpr Operation<ChannelOptions> kPublish{
     Capability::publish,
     &ChannelOptions::allow_publish_for_client,
     &ChannelOptions::allow_publish_for_subscriber,
@@ -26,7 +28,7 @@ constexpr Operation kPublish{
     "the user is anonymous, and the namespace lacks allow_publish_for_anonymous",
 };
 
-constexpr Operation kHistory{
+constexpr Operation<ChannelOptions> kHistory{
     Capability::history,
     &ChannelOptions::allow_history_for_client,
     &ChannelOptions::allow_history_for_subscriber,
@@ -36,7 +38,7 @@ constexpr Operation kHistory{
     "the user is anonymous, and the namespace lacks allow_history_for_anonymous",
 };
 
-constexpr Operation kPresence{
+constexpr Operation<ChannelOptions> kPresence{
     Capability::presence,
     &ChannelOptions::allow_presence_for_client,
     &ChannelOptions::allow_presence_for_subscriber,
@@ -46,11 +48,32 @@ constexpr Operation kPresence{
     "the user is anonymous, and the namespace lacks allow_presence_for_anonymous",
 };
 
+constexpr Operation<MapOptions> kMapWrite{
+    Capability::publish,
+    &MapOptions::allow_publish_for_client,
+    &MapOptions::allow_publish_for_subscriber,
+    &MapOptions::allow_publish_for_anonymous,
+    "the namespace has neither map.allow_publish_for_subscriber nor map.allow_publish_for_client",
+    "the client is not subscribed, and the namespace lacks map.allow_publish_for_client",
+    "the user is anonymous, and the namespace lacks map.allow_publish_for_anonymous",
+};
+
+constexpr Operation<MapOptions> kMapRemove{
+    Capability::publish,
+    &MapOptions::allow_remove_for_client,
+    &MapOptions::allow_remove_for_subscriber,
+    &MapOptions::allow_remove_for_anonymous,
+    "the namespace has neither map.allow_remove_for_subscriber nor map.allow_remove_for_client",
+    "the client is not subscribed, and the namespace lacks map.allow_remove_for_client",
+    "the user is anonymous, and the namespace lacks map.allow_remove_for_anonymous",
+};
+
 PermissionError deny(std::string_view reason) { return {proto::errors::permission_denied, reason}; }
 
-std::optional<PermissionError> check_operation(const Operation& operation,
-                                               const ChannelAccess& access) {
-  const ChannelOptions& options = access.options;
+template <class Options>
+std::optional<PermissionError> check_operation(const Operation<Options>& operation,
+                                               const ChannelAccess& access,
+                                               const Options& options) {
   if (access.granted.has(operation.capability)) return std::nullopt;
   if (access.rules.client_config().insecure) return std::nullopt;
   if (!(options.*operation.for_client)) {
@@ -86,7 +109,11 @@ std::optional<PermissionError> check_subscribe(const ChannelAccess& access) {
 }
 
 std::optional<PermissionError> check_publish(const ChannelAccess& access) {
-  return check_operation(kPublish, access);
+  return check_operation(kPublish, access, access.options);
+}
+
+std::optional<PermissionError> check_map_change(const ChannelAccess& access, bool is_removal) {
+  return check_operation(is_removal ? kMapRemove : kMapWrite, access, access.options.map);
 }
 
 std::optional<PermissionError> check_history(const ChannelAccess& access) {
@@ -94,14 +121,14 @@ std::optional<PermissionError> check_history(const ChannelAccess& access) {
     return PermissionError{proto::errors::not_available,
                            "the namespace lacks history_size and history_ttl"};
   }
-  return check_operation(kHistory, access);
+  return check_operation(kHistory, access, access.options);
 }
 
 std::optional<PermissionError> check_presence(const ChannelAccess& access) {
   if (!access.options.presence) {
     return PermissionError{proto::errors::not_available, "the namespace lacks presence"};
   }
-  return check_operation(kPresence, access);
+  return check_operation(kPresence, access, access.options);
 }
 
 std::optional<PermissionError> check_subscribe_on_connect(const ChannelRules& rules,
@@ -135,7 +162,7 @@ std::optional<std::string_view> check_token_binding(const SubscriptionClaims& cl
 
 bool may_see_joins(ChannelAccess access) {
   access.subscribed = true;
-  return access.options.join_leave && !check_operation(kPresence, access);
+  return access.options.join_leave && !check_operation(kPresence, access, access.options);
 }
 
 SubscriptionFeatures subscription_features(std::string_view channel, const ChannelOptions& options,
@@ -155,9 +182,10 @@ SubscriptionFeatures subscription_features(const ChannelAccess& access,
                                            RequestedFeatures requested) {
   const ChannelOptions& options = access.options;
   if (options.is_pattern(access.channel)) return {};
+  if (!options.is_stream()) requested = {};
   ChannelAccess subscriber = access;
   subscriber.subscribed = true;
-  const bool may_read_history = !check_operation(kHistory, subscriber);
+  const bool may_read_history = !check_operation(kHistory, subscriber, subscriber.options);
 
   SubscriptionFeatures features = subscription_features(access.channel, options, override);
   features.positioned |= requested.positioned && (options.allow_positioning || may_read_history);

@@ -29,6 +29,10 @@ struct ChannelAccess {
 /// Refuses with 103 (permission denied). Call ChannelRules::check_client_data() first.
 [[nodiscard]] std::optional<PermissionError> check_publish(const ChannelAccess& access);
 
+/// The same for writing or removing a key of a map.
+[[nodiscard]] std::optional<PermissionError> check_map_change(const ChannelAccess& access,
+                                                              bool is_removal);
+
 /// Refuses with 108 (not available) if the namespace keeps no history, and otherwise with 103.
 [[nodiscard]] std::optional<PermissionError> check_history(const ChannelAccess& access);
 

@@ -58,7 +58,10 @@ std::size_t bytes_of(const HttpClient::Request& request) {
 // The work queue in which a call resumes after a wait. Permits, timeouts and responses can arrive
 // by the thousand, so they must share the turn budget.
 Work work_queue_for(ProxyEvent event) {
-  return event == ProxyEvent::publish || event == ProxyEvent::rpc ? Work::query : Work::connect;
+  using enum ProxyEvent;
+  const bool admits =
+      event == connect || event == refresh || event == subscribe || event == sub_refresh;
+  return admits ? Work::connect : Work::query;
 }
 
 ProxyError error_for_failure(HttpClient::Error error) {
@@ -287,6 +290,14 @@ Async<ProxyResult<PublishResponse>> Proxy::publish(const ProxyCaller& caller,
   return call_and_parse<PublishResponse>(
       ProxyEvent::publish,
       RequestBuilder{*this, caller}.identity().text("channel", channel).data(data).finish());
+}
+
+Async<ProxyResult<MapChangeResponse>> Proxy::change_map(const ProxyCaller& caller,
+                                                        const proto::PublishRequest& request) {
+  RequestBuilder builder{*this, caller};
+  builder.identity().text("channel", request.channel).text("key", request.key).data(request.data);
+  return call_and_parse<MapChangeResponse>(
+      request.removed ? ProxyEvent::map_remove : ProxyEvent::map_publish, builder.finish());
 }
 
 Async<ProxyResult<proto::RPCResult>> Proxy::rpc(const ProxyCaller& caller,

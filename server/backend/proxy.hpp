@@ -63,6 +63,8 @@ class Proxy {
                                                      std::string_view channel);
   Async<ProxyResult<PublishResponse>> publish(const ProxyCaller& caller, std::string_view channel,
                                               std::string_view data);
+  Async<ProxyResult<MapChangeResponse>> change_map(const ProxyCaller& caller,
+                                                   const proto::PublishRequest& request);
   Async<ProxyResult<proto::RPCResult>> rpc(const ProxyCaller& caller,
                                            const proto::RPCRequest& request);
 

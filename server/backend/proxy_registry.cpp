@@ -44,6 +44,11 @@ void ProxyRegistry::add(const config::ChannelOptions& options) {
                  "channel.proxy.sub_refresh");
   register_proxy(ProxyEvent::publish, options.publish_proxy_enabled, options.publish_proxy_name,
                  channel_defaults_.publish, "channel.proxy.publish");
+  const config::MapOptions& map = options.map;
+  register_proxy(ProxyEvent::map_publish, map.publish_proxy_enabled, map.publish_proxy_name,
+                 channel_defaults_.map_publish, "channel.proxy.map_publish");
+  register_proxy(ProxyEvent::map_remove, map.remove_proxy_enabled, map.remove_proxy_name,
+                 channel_defaults_.map_remove, "channel.proxy.map_remove");
 }
 
 void ProxyRegistry::add(const config::RpcOptions& options) {
@@ -86,6 +91,13 @@ Proxy* ProxyRegistry::for_sub_refresh(const config::ChannelOptions& options) con
 
 Proxy* ProxyRegistry::for_publish(const config::ChannelOptions& options) const {
   return find(options.publish_proxy_enabled, options.publish_proxy_name, "channel.proxy.publish");
+}
+
+Proxy* ProxyRegistry::for_map_change(const config::ChannelOptions& options, bool is_removal) const {
+  const config::MapOptions& map = options.map;
+  return is_removal
+             ? find(map.remove_proxy_enabled, map.remove_proxy_name, "channel.proxy.map_remove")
+             : find(map.publish_proxy_enabled, map.publish_proxy_name, "channel.proxy.map_publish");
 }
 
 Expected<Proxy*, PermissionError> ProxyRegistry::for_rpc(std::string_view method) const {

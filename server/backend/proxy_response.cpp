@@ -92,6 +92,14 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
            read_member(r.result.params);
   }
 
+  bool read_member(Encoded<MapChangeResponse>& r) {
+    MapWriteOptions& options = r.result.options;
+    return data(r) || field("key", r.result.key) || field("tags", r.result.tags) ||
+           key_mode(options.key_mode) || field("idempotency_key", options.idempotency_key) ||
+           field("delta", options.delta) || field("version", options.version) ||
+           field("version_epoch", options.version_epoch);
+  }
+
   bool read_member(Encoded<proto::RPCResult>& r) { return data(r); }
 
   /// What is wrong with the result's `caps`, `allow` or `server_tags_filter`, or empty.
@@ -103,6 +111,13 @@ class ResponseDecoder : public JsonDecoder<ResponseDecoder> {
   }
   bool refresh(auto& r) {
     return field("expired", r.result.expired) || expiry(r.result.expire_at) || info(r);
+  }
+
+  bool key_mode(KeyMode& mode) {
+    std::string name;
+    if (!field("key_mode", name)) return false;
+    mode = key_mode_named(name).value_or(KeyMode::any);
+    return true;
   }
 
   bool caps(auto& r) { return parsed("caps", &ChannelCapabilities::parse, r.caps); }
@@ -174,7 +189,9 @@ class PayloadDecoder {
     return std::move(response);
   }
 
-  PublishResponse operator()(Encoded<PublishResponse>& encoded) {
+  template <class Response>
+    requires requires(Response published) { published.tags; }
+  Response operator()(Encoded<Response>& encoded) {
     if (!encoded.data.json.empty()) encoded.data.base64.clear();  // Here JSON wins over base64.
     encoded.result.data = bytes(encoded.data);
     return std::move(encoded.result);
@@ -252,6 +269,7 @@ template ProxyResult<ConnectionRefreshResponse> parse_proxy_response(std::string
 template ProxyResult<SubRefreshResponse> parse_proxy_response(std::string_view, std::size_t);
 template ProxyResult<SubscriptionGrant> parse_proxy_response(std::string_view, std::size_t);
 template ProxyResult<PublishResponse> parse_proxy_response(std::string_view, std::size_t);
+template ProxyResult<MapChangeResponse> parse_proxy_response(std::string_view, std::size_t);
 template ProxyResult<proto::RPCResult> parse_proxy_response(std::string_view, std::size_t);
 
 }  // namespace gyre

@@ -12,6 +12,7 @@
 #include "proto/codes.hpp"
 #include "proto/messages.hpp"
 #include "server/auth/grant.hpp"
+#include "server/engine/maps.hpp"
 #include "server/hub/channel_service.hpp"
 #include "util/expected.hpp"
 
@@ -62,6 +63,14 @@ struct PublishResponse {
   proto::StringMap tags;
   std::uint64_t version = 0;
   PublishParams params;
+};
+
+/// For a write to a map or a removal. An empty key or data keeps the client's.
+struct MapChangeResponse {
+  std::string key;
+  std::string data;
+  proto::StringMap tags;
+  MapWriteOptions options;
 };
 
 /// Why a call to a proxy gave no result.

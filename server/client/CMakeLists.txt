@@ -1,7 +1,9 @@
 gyre_library(client
   SOURCES client.cpp client_index.cpp expiry.cpp filtered_history.cpp history_gap.cpp
-          history_reader.cpp identity.cpp keep_alive.cpp meter.cpp orders.cpp outbox.cpp
+          history_reader.cpp identity.cpp keep_alive.cpp map_load.cpp map_presence.cpp
+          map_subscription.cpp meter.cpp orders.cpp outbox.cpp
           presence_reader.cpp rate_limits.cpp recovery.cpp registry.cpp replay.cpp reply_size.cpp
-          settings.cpp size_limited_clients.cpp subscription.cpp subscription_set.cpp
+          settings.cpp size_limited_clients.cpp subscription.cpp
+          subscription_request.cpp subscription_set.cpp
   BATCHES 2
   PUBLIC gyre::auth gyre::backend gyre::hub)

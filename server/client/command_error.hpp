@@ -47,6 +47,7 @@ inline CommandError to_command_error(const ProxyError& error) {
 inline CommandError to_command_error(const EngineError& error) {
   using Kind = EngineError::Kind;
   if (error.kind == Kind::bad_request) return {proto::errors::bad_request, error.message};
+  if (error.kind == Kind::over_limit) return {proto::errors::limit_exceeded, error.message};
   if (error.kind == Kind::not_available) return {proto::errors::not_available, error.message};
   return {proto::errors::internal_server_error, error.message};
 }

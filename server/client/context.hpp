@@ -14,6 +14,7 @@ class ChannelReaders;
 class ChannelService;
 class ClientRegistry;
 class Hub;
+class MapService;
 class RateLimits;
 class Tracer;
 struct ClientSelector;
@@ -40,6 +41,7 @@ struct ClientContext {
   const Bans& bans;
   RateLimits& limits;
   const ChannelService& channels;
+  const MapService& maps;
   Hub& hub;
   ClientRegistry& clients;
   ChannelReaders& readers;

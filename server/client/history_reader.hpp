@@ -53,6 +53,9 @@ class HistoryReader {
   /// Gives a permit for a reply that holds the results of several reads until it is complete.
   Async<EngineResult<Permit>> admit_combined_reply() { return acquire(combined_replies_); }
 
+  /// For one page of a map.
+  Async<EngineResult<Permit>> admit_map_page() { return acquire(map_pages_); }
+
   // There are few permits for these two, because the engine answers other clients only after the
   // reads that are ahead of theirs. They are separate so that no reply waits for the replays.
 
@@ -65,6 +68,7 @@ class HistoryReader {
 
  private:
   static constexpr std::size_t kConcurrentLongReads = 8;
+  static constexpr std::size_t kConcurrentMapPages = 32;
   static constexpr std::size_t kNoLimit = Semaphore::kNoLimit;
   static constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
   static constexpr std::size_t kMediumBytes = std::size_t{1} << 20;
@@ -94,6 +98,7 @@ class HistoryReader {
        {kNoLimit, true, {1, kNoLimit}}}};
   Semaphore combined_replies_{permits_for(kMediumBytes), kNoLimit};
   Semaphore long_recoveries_{kConcurrentLongReads, kNoLimit};
+  Semaphore map_pages_{kConcurrentMapPages, kNoLimit};
   Semaphore replays_{kConcurrentLongReads, kNoLimit};
 };
 

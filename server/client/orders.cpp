@@ -17,6 +17,9 @@ std::optional<CommandError> check_order(const SubscribeOrder& order, const Chann
     return CommandError{proto::errors::unknown_channel,
                         "channel.namespaces on this node lacks its namespace"};
   }
+  if (!rules.find(order.channel)->is_stream()) {
+    return CommandError{proto::errors::bad_request, kNeedsClientSideSubscription};
+  }
   if (const auto error = rules.check_pattern(order.channel, *rules.find(order.channel))) {
     return to_command_error(*error);
   }

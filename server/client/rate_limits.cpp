@@ -17,7 +17,7 @@ using Limits = config::CommandLimits;
 constexpr std::chrono::seconds kRetryInterval{1};
 constexpr std::size_t kBytesPerUser = 192;  // An entry with a few buckets, less the user's id.
 
-constexpr std::array<std::pair<decltype(LimitedOperation::kind), std::string_view>, 10>
+constexpr std::array<std::pair<decltype(LimitedOperation::kind), std::string_view>, 14>
     kOperationNames{{
         {&Limits::connect, "connect"},
         {&Limits::subscribe, "subscribe"},
@@ -28,6 +28,10 @@ constexpr std::array<std::pair<decltype(LimitedOperation::kind), std::string_vie
         {&Limits::presence_stats, "presence_stats"},
         {&Limits::refresh, "refresh"},
         {&Limits::sub_refresh, "sub_refresh"},
+        {&Limits::map_publish, "map_publish"},
+        {&Limits::map_remove, "map_remove"},
+        {&Limits::track, "track"},
+        {&Limits::untrack, "untrack"},
         {&Limits::rpc, "rpc"},
     }};
 

@@ -30,6 +30,7 @@ std::size_t max_encoded_bytes(const proto::Publication& publication) {
   if (publication.version != 0) bytes += kNumberBytes;
   if (!publication.epoch.empty()) bytes += kNumberBytes + publication.epoch.size();
   if (!publication.channel.empty()) bytes += kNumberBytes + max_quoted_bytes(publication.channel);
+  if (!publication.key.empty()) bytes += kNumberBytes + max_quoted_bytes(publication.key);
   if (!publication.tags->empty()) bytes += kNumberBytes;
   for (const auto& [key, value] : *publication.tags) {
     bytes += max_quoted_bytes(key) + max_quoted_bytes(value);

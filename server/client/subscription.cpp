@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "proto/event_id.hpp"
-#include "proto/filter.hpp"
 #include "server/client/client.hpp"
 #include "server/client/pacing.hpp"
 #include "server/client/recovery.hpp"
@@ -22,26 +21,6 @@ namespace {
 
 constexpr const char* kFilterNeedsTags =
     "server_tags_filter needs tags, which NATS in raw mode does not carry";
-
-std::optional<CommandError> check_filter(const SubscriptionPlan& plan) {
-  if (!plan.wanted.tf) return std::nullopt;
-  if (!plan.options.allow_tags_filter) {
-    return CommandError{proto::errors::bad_request, "the namespace lacks allow_tags_filter"};
-  }
-  if (const auto problem = proto::validate(*plan.wanted.tf)) {
-    return CommandError{proto::errors::bad_request,
-                        "malformed tag filter: " + std::string{*problem}};
-  }
-  return std::nullopt;
-}
-
-// A filter would skip publications that later deltas need as their base, and the consecutive
-// publications of a pattern belong to different channels.
-bool is_granted_deltas(const SubscriptionPlan& plan, const TagFilters& filters) {
-  const auto& allowed = plan.options.allowed_delta_types;
-  return filters.empty() && !plan.options.is_pattern(plan.channel) &&
-         std::ranges::find(allowed, plan.wanted.delta) != allowed.end();
-}
 
 // The JavaScript SDK's Protobuf build asks for ids, and then drops every push that has one: it
 // decodes them into objects, which never compare equal. Nothing reliably tells it from other SDKs.
@@ -109,19 +88,25 @@ void Subscription::replace(Subscription& old, const config::ChannelOptions& opti
   take_over_from(old);
   old.flush_batch();
   set_grants({}, old.terms_.get().server_filter);  // Only another filter may take its place.
+  if (old.terms_.get().map_presence)
+    terms_.edit().map_presence = std::move(old.terms_.edit().map_presence);
   must_announce_leave_ = std::exchange(old.must_announce_leave_, false);
   must_report_unsubscribe_ = std::exchange(old.must_report_unsubscribe_, false);
 }
 
-Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionPlan& plan) {
+std::optional<CommandError> Subscription::accept(const ChannelRules& rules,
+                                                 SubscriptionPlan& plan) {
+  set_source(plan.authorization.source, std::move(plan.authorization.token));
+  if (!serves(plan.options.subscription_type))
+    return CommandError{proto::errors::bad_request, kNeedsClientSideSubscription};
   SubscriptionGrant& grant = plan.authorization.grant;
   if (grant.expire_at != 0 && grant.expire_at <= client_.unix_now()) {
-    co_return CommandError{proto::errors::expired,
-                           "the subscription's expire_at is not in the future"};
+    return CommandError{proto::errors::expired,
+                        "the subscription's expire_at is not in the future"};
   }
-  if (auto error = check_filter(plan)) co_return *error;
+  if (auto error = plan.check_filter()) return *error;
   if (const auto error = rules.check_pattern(channel_, plan.options)) {
-    co_return to_command_error(*error);
+    return to_command_error(*error);
   }
 
   options_ = rules.share(plan.options);
@@ -134,15 +119,28 @@ Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionP
   is_cache_ = plan.recovery_mode == config::RecoveryMode::cache;
   is_muted_ = plan.is_muted;
   if (has_unenforceable_filter())
-    co_return CommandError{proto::errors::not_available, kFilterNeedsTags};
+    return CommandError{proto::errors::not_available, kFilterNeedsTags};
+  return std::nullopt;
+}
+
+Async<EngineResult<Done>> Subscription::listen() {
+  Hub& hub = client_.context().hub;
+  if (!attached()) hub.attach(client_.loop(), *this, {channel_, *options_});
+  return paced(loop(), Work::query, hub.subscribe_broker(*this));
+}
+
+Async<CommandResult> Subscription::join(const ChannelRules& rules, SubscriptionPlan& plan) {
+  if (auto error = is_accepted() ? std::nullopt : accept(rules, plan)) co_return *error;
   const ClientContext& context = client_.context();
   // Joins fill mailboxes as publications do. Leaves need no such wait, since each follows a join.
   if (emits_join_leave_ && context.hub.must_wait(client_.loop(), channel_)) {
     co_await client_.wait_for_room(channel_);
   }
+  for (const std::string& map : MapPresence::maps_of({channel_, *options_})) {
+    if (context.hub.must_wait(client_.loop(), map)) co_await client_.wait_for_room(map);
+  }
 
-  if (!attached()) context.hub.attach(client_.loop(), *this, {channel_, *options_});
-  auto confirming = paced(loop(), Work::query, context.hub.subscribe_broker(*this));
+  auto confirming = listen();
   EngineResult<Done> joined = co_await confirming;
   if (joined && plan.features.presence) {
     has_presence_ = true;  // Even a call that fails may have added the entry.
@@ -159,19 +157,11 @@ Async<CommandResult> Subscription::prepare(const ChannelRules& rules, Subscripti
                                            PreparedSubscription& prepared) {
   proto::SubscribeResult& result = prepared.result;
   StartOptions& delivery = prepared.delivery;
-  if (plan.wanted.tf)
-    delivery.filters.client = std::make_shared<proto::FilterNode>(*plan.wanted.tf);
-  // An `or` with no operands matches nothing.
-  if (plan.is_muted)
-    delivery.filters.client = std::make_shared<proto::FilterNode>(proto::FilterNode{.op = "or"});
-  delivery.filters.server = server_filters();
-  result.delta = delivery.delta = is_granted_deltas(plan, delivery.filters);
-  result.data = std::move(plan.authorization.grant.data);
+  delivery.filters = filters_for(plan);
+  result.delta = delivery.delta = plan.is_granted_deltas(delivery.filters);
 
-  // Here a stream reads its position, and what the client has missed. Another kind of subscription
-  // reads its own initial state in the same place.
-  Recovery recovery{client_, *this, rules, plan, reply_bytes, prepared};
-  CommandResult read = co_await recovery.run();
+  auto reading = read_initial_state(rules, plan, reply_bytes, prepared);
+  CommandResult read = co_await reading;
   is_recoverable_ = result.recoverable;
   if (!read || !is_client_side()) co_return read;
 
@@ -184,6 +174,15 @@ Async<CommandResult> Subscription::prepare(const ChannelRules& rules, Subscripti
   delivery.compact = is_granted_compaction(plan, client_.dialect());
   if (delivery.compact) result.id = live_channel().id;
   co_return Done{};
+}
+
+Async<CommandResult> Subscription::read_initial_state(const ChannelRules& rules,
+                                                      SubscriptionPlan& plan,
+                                                      std::size_t* reply_bytes,
+                                                      PreparedSubscription& prepared) {
+  prepared.result.data = std::move(plan.authorization.grant.data);
+  Recovery recovery{client_, *this, rules, plan, reply_bytes, prepared};
+  co_return co_await recovery.run();
 }
 
 void Subscription::start(PreparedSubscription prepared) {
@@ -199,6 +198,10 @@ void Subscription::start(PreparedSubscription prepared) {
   start_delivery(std::move(prepared.delivery), *options_);
   if (has_presence_ || positioned() || options_->is_pattern(channel_))
     client_.subscriptions().start_ticking();
+  if (!terms_.get().map_presence && !MapPresence::maps_of({channel_, *options_}).empty()) {
+    terms_.edit().map_presence =
+        std::make_unique<MapPresence>(client_, ChannelRef{channel_, *options_}, client_info());
+  }
   if (emits_join_leave_) {
     must_announce_leave_ = true;
     context.channels.publish_join(channel_, client_info());
@@ -302,15 +305,22 @@ Async<Subscription::StreamCheck> Subscription::compare_with_stream() {
   constexpr std::chrono::seconds kTimeToArrive{1};
 
   const std::uint64_t before = position().offset;
-  auto reading = client_.context().channels.history(loop(), {channel_, *options_}, {});
-  const EngineResult<HistoryPage> page = co_await reading;
-  if (!page) co_return StreamCheck::unreadable;
+  auto reading = read_top();
+  const std::optional<proto::StreamPosition> read = co_await reading;
+  if (!read) co_return StreamCheck::unreadable;
 
-  const proto::StreamPosition& top = page->top;
+  const proto::StreamPosition& top = *read;
   if (top.epoch != position().epoch || top.offset < before) co_return StreamCheck::other_stream;
   if (top.offset > position().offset) co_await sleep_for(loop(), kTimeToArrive);
   catch_up();
   co_return top.offset <= position().offset ? StreamCheck::at_top : StreamCheck::behind;
+}
+
+Async<std::optional<proto::StreamPosition>> Subscription::read_top() {
+  auto reading = client_.context().channels.history(loop(), {channel_, *options_}, {});
+  EngineResult<HistoryPage> page = co_await reading;
+  if (!page) co_return std::nullopt;
+  co_return std::move(page->top);
 }
 
 void Subscription::set_source(SubscriptionSource source, std::unique_ptr<const TokenId> token) {
@@ -371,6 +381,15 @@ bool Subscription::gets_join_leave() const {
 std::vector<proto::SharedFilter> Subscription::server_filters() const {
   auto filters = client_.identity().filters().for_channel(channel_, client_.settings().rules);
   if (const proto::SharedFilter& own = terms_.get().server_filter) filters.push_back(own);
+  return filters;
+}
+
+TagFilters Subscription::filters_for(const SubscriptionPlan& plan) const {
+  TagFilters filters{.server = server_filters()};
+  if (plan.wanted.tf) filters.client = std::make_shared<proto::FilterNode>(*plan.wanted.tf);
+  // An `or` with no operands matches nothing.
+  if (plan.is_muted)
+    filters.client = std::make_shared<proto::FilterNode>(proto::FilterNode{.op = "or"});
   return filters;
 }
 

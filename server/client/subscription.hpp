@@ -11,6 +11,7 @@
 #include <boost/intrusive/set_hook.hpp>
 
 #include "server/client/client_index.hpp"
+#include "server/client/map_presence.hpp"
 #include "server/client/reply_size.hpp"
 #include "server/client/subscription_request.hpp"
 #include "server/hub/subscriber.hpp"
@@ -28,17 +29,26 @@ struct PreparedSubscription {
 /// One client in one channel. SubscriptionSet::subscribe() takes it through join(), prepare() and
 /// start(). Destroying it at any point undoes all that was done: delivery, presence and the join.
 ///
+/// This class subscribes to a stream. Each other type of channel has a subclass.
+///
 /// Threads: the client's loop. Ownership: the client's SubscriptionSet.
-class Subscription final
-    : public Subscriber,
-      public boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {
+class Subscription : public Subscriber,
+                     public boost::intrusive::set_base_hook<boost::intrusive::optimize_size<true>> {
  public:
   Subscription(Client& client, std::string channel, std::uint32_t generation);
-  ~Subscription();
+  virtual ~Subscription();
 
   /// Takes the place of `old` without a leave, and without missing what was on its way to it.
   /// Call it before join(), and destroy `old` next.
   void replace(Subscription& old, const config::ChannelOptions& options);
+
+  // join() takes these two steps, unless they have been taken before it.
+
+  /// Checks the plan, and takes over its options and grants.
+  [[nodiscard]] std::optional<CommandError> accept(const ChannelRules& rules,
+                                                   SubscriptionPlan& plan);
+  /// Registers with the hub, and ends once the broker has confirmed the channel.
+  Async<EngineResult<Done>> listen();
 
   // The arguments of these two outlive the coroutines.
 
@@ -50,7 +60,14 @@ class Subscription final
   Async<CommandResult> prepare(const ChannelRules& rules, SubscriptionPlan& plan,
                                std::size_t* reply_bytes, PreparedSubscription& prepared);
   /// Starts delivering, and announces the join. Call it right after the result has been queued.
-  void start(PreparedSubscription prepared);
+  virtual void start(PreparedSubscription prepared);
+
+  /// Whether it is pending, and gets no further until its client sends another command.
+  virtual bool awaits_request() const { return false; }
+  /// What its client is told when it ends because it has_failed().
+  virtual const proto::Unsubscribe& failure() const {
+    return proto::unsubscribes::insufficient_state;
+  }
 
   /// Goes on after a fault. Requires survives_gaps() and has_failed().
   void resume();
@@ -79,7 +96,7 @@ class Subscription final
   /// null filter leaves the present one.
   void set_grants(CapabilitySet allow, proto::SharedFilter filter);
   /// Follows a change in its own grants or the connection's. Does nothing while it is pending.
-  void apply_grants();
+  virtual void apply_grants();
 
   /// If its token has been revoked, or the `caps` that it needs have been withdrawn, returns the
   /// reason for the log.
@@ -92,6 +109,7 @@ class Subscription final
   const TokenId* token() const { return terms_.get().token.get(); }
   /// Distinguishes it from the same client's earlier and later subscriptions to the channel.
   std::uint32_t generation() const { return generation_; }
+  bool is_accepted() const { return options_ != nullptr; }
   bool pending() const { return !is_started_; }
   /// Whether only the newest publication is recovered.
   bool is_cache() const { return is_cache_; }
@@ -99,16 +117,33 @@ class Subscription final
   CapabilitySet allow() const { return terms_.get().allow; }
   /// Its own `server_tags_filter`, and those of the connection that concern its channel.
   std::vector<proto::SharedFilter> server_filters() const;
+  /// Those, and the filter that the plan asks for.
+  TagFilters filters_for(const SubscriptionPlan& plan) const;
 
   /// Records an event of this subscription, if a trace is running.
   void trace(TraceEvent::Kind kind, std::string_view reason, std::uint32_t code = 0) const;
   /// Also records it for traces. `since` is the position that could not be continued.
   void log_failed_recovery(const proto::StreamPosition& since, std::string_view reason) const;
 
+ protected:
+  Client& client() const { return client_; }
+
+  /// Whether this class can subscribe to channels of that type.
+  virtual bool serves(config::SubscriptionType type) const {
+    return type == config::SubscriptionType::stream;
+  }
+  /// The part of prepare() that depends on the type. A stream reads its position, and what the
+  /// client has missed.
+  virtual Async<CommandResult> read_initial_state(const ChannelRules& rules, SubscriptionPlan& plan,
+                                                  std::size_t* reply_bytes,
+                                                  PreparedSubscription& prepared);
+  /// The channel's newest position, or nothing if it cannot be read now.
+  virtual Async<std::optional<proto::StreamPosition>> read_top();
+
  private:
   enum class StreamCheck { unreadable, at_top, behind, other_stream };
 
-  // A subscription that the namespace allows has none of these.
+  // Most subscriptions that the namespace allows have none of these.
   struct Terms {
     std::string info;
     std::int64_t expire_at = 0;
@@ -116,6 +151,7 @@ class Subscription final
     std::unique_ptr<ClientIndex::Alias> token_alias;
     CapabilitySet allow;
     proto::SharedFilter server_filter;
+    std::unique_ptr<MapPresence> map_presence;
   };
 
   std::int64_t expire_at() const { return terms_.get().expire_at; }

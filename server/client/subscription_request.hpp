@@ -13,6 +13,7 @@
 #include "server/auth/bans.hpp"
 #include "server/auth/permissions.hpp"
 #include "server/client/command_error.hpp"
+#include "server/hub/tag_filters.hpp"
 #include "server/runtime/async.hpp"
 
 namespace gyre {
@@ -43,6 +44,9 @@ constexpr bool is_client_side(SubscriptionSource source) {
   return (source >= subscription_token && source <= insecure_mode) || source == caps_on_subscribe;
 }
 
+inline constexpr const char* kNeedsClientSideSubscription =
+    "the channel is a map or a shared poll, to which only the client itself can subscribe";
+
 /// What allowed a subscription, and on which terms.
 struct Authorization {
   SubscriptionSource source = SubscriptionSource::namespace_rule;
@@ -53,6 +57,10 @@ struct Authorization {
 
 /// One subscription that has been authorized and has yet to be made.
 struct SubscriptionPlan {
+  /// Refuses a tag filter that is malformed, or that the namespace does not allow.
+  [[nodiscard]] std::optional<CommandError> check_filter() const;
+  bool is_granted_deltas(const TagFilters& filters) const;
+
   std::string channel;
   const config::ChannelOptions& options;
   Authorization authorization;

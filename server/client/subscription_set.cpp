@@ -43,13 +43,6 @@ Async<CommandResult> SubscriptionSet::subscribe(const SubscriptionRequest& reque
   co_return result;
 }
 
-Subscription& SubscriptionSet::reserve(std::string_view channel) {
-  if (Subscription* found = find(channel)) return *found;
-  auto* added = new Subscription{client_, std::string{channel}, ++last_generation_};
-  by_channel_.insert(*added);
-  return *added;
-}
-
 Subscription* SubscriptionSet::find(std::string_view channel) const {
   const auto found = by_channel_.find(channel);
   return found == by_channel_.end() ? nullptr : &*found;
@@ -63,8 +56,8 @@ std::unique_ptr<Subscription> SubscriptionSet::extract(std::string_view channel)
 
 Subscription& SubscriptionSet::reserve_or_replace(SubscriptionPlan& plan) {
   const auto old = find_started(plan.channel) != nullptr ? extract(plan.channel) : nullptr;
-  Subscription& subscription = reserve(plan.channel);
-  subscription.set_source(plan.authorization.source, std::move(plan.authorization.token));
+  Subscription* const reserved = find(plan.channel);
+  Subscription& subscription = reserved != nullptr ? *reserved : reserve(plan.channel);
   if (old) subscription.replace(*old, plan.options);
   return subscription;
 }
@@ -111,7 +104,7 @@ Async<CommandResult> SubscriptionSet::prepare_all(const SubscriptionRequest& req
 
   // Subscribe commands run side by side, and must not overflow the queue with their replies.
   const bool is_command = !pending.empty() && pending.front().subscription.is_client_side();
-  while (is_command && client_.outbox().is_backed_up()) co_await wait_until_woken();
+  if (is_command && client_.outbox().is_backed_up()) co_await wait_for_outbox();
   co_return Done{};
 }
 
@@ -144,10 +137,25 @@ Async<Expected<Permit, Semaphore::Error>> SubscriptionSet::take_replay_turn() {
   return waiters().replaying.acquire(client_.loop(), std::nullopt);
 }
 
+Async<> SubscriptionSet::wait_for_outbox() {
+  while (client_.outbox().is_backed_up()) co_await wait_until_woken();
+  co_return Done{};
+}
+
 Async<> SubscriptionSet::wait_while_pending(std::string_view channel) {
+  return wait_while(channel, [](const Subscription& one) { return one.pending(); });
+}
+
+Async<> SubscriptionSet::wait_while_busy(std::string_view channel) {
+  return wait_while(channel,
+                    [](const Subscription& one) { return one.pending() && !one.awaits_request(); });
+}
+
+Async<> SubscriptionSet::wait_while(std::string_view channel,
+                                    bool (*condition)(const Subscription&)) {
   constexpr std::chrono::seconds kTimeout{5};
   Timer timeout{Waker::to<&SubscriptionSet::on_wait_timeout>(*this)};
-  while (contains(channel) && find_started(channel) == nullptr) {
+  while (contains(channel) && condition(*find(channel))) {
     if (!timeout.pending()) client_.loop().schedule(timeout, kTimeout);
     co_await wait_until_woken();
   }
@@ -256,8 +264,8 @@ Async<> SubscriptionSet::handle_failed() {
     if (subscription.survives_gaps()) {
       subscription.resume();
     } else {
-      end(subscription, proto::unsubscribes::insufficient_state,
-          "insufficient state: it may have missed publications");
+      const proto::Unsubscribe& why = subscription.failure();
+      end(subscription, why, why.reason + ": it may have missed publications");
     }
   }
   co_return Done{};

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <ranges>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -33,8 +35,8 @@ class SubscriptionSet {
   ///  4. Count them in the hub's figures, and tell the client by `request.confirm`.
   ///  5. Subscription::start() each one, which delivers what was held back.
   ///
-  /// Nothing here depends on what a channel holds. Another kind of subscription states what it
-  /// needs in its SubscriptionPlan, and does its own work in steps 2 and 3.
+  /// Nothing here depends on what a channel holds. For a channel that is not a stream, reserve()
+  /// a subclass of Subscription first.
   ///
   /// After an error none of the subscriptions remains. If the client closes meanwhile, they stay
   /// pending until its teardown. The request outlives the coroutine.
@@ -42,10 +44,20 @@ class SubscriptionSet {
 
   /// Takes step 1 early, for a subscribe that has yet to be authorized. Follow it with subscribe()
   /// or remove().
-  Subscription& reserve(std::string_view channel);
+  template <class Type = Subscription>
+  Type& reserve(std::string_view channel) {
+    assert(!contains(channel));
+    auto* added = new Type{client_, std::string{channel}, ++last_generation_};
+    by_channel_.insert(*added);
+    return *added;
+  }
 
   /// Ends once the channel has no pending subscription. If that takes 5 s, it closes the client.
   Async<> wait_while_pending(std::string_view channel);
+  /// The same, but it does not wait for a subscription that awaits_request().
+  Async<> wait_while_busy(std::string_view channel);
+  /// Ends once the client is not behind on its replies.
+  Async<> wait_for_outbox();
   /// Has whatever waits for a pending subscription, or for the outbox to drain, look again.
   void wake_waiters();
 
@@ -65,8 +77,9 @@ class SubscriptionSet {
   /// Null if the channel has no subscription, or a pending one.
   Subscription* find_started(std::string_view channel) const;
 
-  // These three include pending subscriptions.
+  // These four include pending subscriptions.
 
+  Subscription* find(std::string_view channel) const;
   bool contains(std::string_view channel) const { return find(channel) != nullptr; }
   std::size_t size() const { return by_channel_.size(); }
   /// A range of `Subscription&`.
@@ -110,7 +123,6 @@ class SubscriptionSet {
     Semaphore replaying{1, Semaphore::kNoLimit};  // Each subscription waits at most once.
   };
 
-  Subscription* find(std::string_view channel) const;
   /// Returns null if the channel has no subscription.
   std::unique_ptr<Subscription> extract(std::string_view channel);
   Subscription& reserve_or_replace(SubscriptionPlan& plan);
@@ -120,6 +132,7 @@ class SubscriptionSet {
   CommandResult start_all(const SubscriptionRequest& request, std::vector<Pending>& pending);
 
   Waiters& waiters();
+  Async<> wait_while(std::string_view channel, bool (*condition)(const Subscription&));
   Async<> wait_until_woken();
   void on_wait_timeout();
   Async<> handle_failed();

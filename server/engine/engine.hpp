@@ -38,6 +38,7 @@ struct EngineError {
   enum class Kind {
     failure,        ///< The engine is down, slow or overloaded.
     full,           ///< A configured limit is reached. The caller is shown the message.
+    over_limit,     ///< The same, for a map, which stays full until keys are removed.
     bad_request,    ///< The engine can never accept these arguments.
     not_available,  ///< The engine lacks this feature.
   };
@@ -129,7 +130,8 @@ struct ChannelEvent {
   std::string epoch;                 // Set for a publication that has an offset.
   std::int64_t published_at_ms = 0;  // Unix time.
   bool delta = false;                // As in PublishOptions.
-  SharedPublication previous;  // With `delta`, the previous publication, if history still has it.
+  // With `delta`: the previous publication if history still has it, or in a map the key's entry.
+  SharedPublication previous;
 
   std::shared_ptr<const proto::ClientInfo> client;  // Who joined or left.
 

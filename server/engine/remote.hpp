@@ -17,6 +17,7 @@
 
 namespace gyre {
 
+class MapStore;
 class OccupancyStore;
 
 /// Receives node messages on any thread, under no lock, one call at a time. It must not block.
@@ -109,6 +110,7 @@ struct EngineParts {
   RecordStore* records = nullptr;
   BucketStore* buckets = nullptr;
   OccupancyStore* occupancy = nullptr;
+  MapStore* maps = nullptr;  ///< Its changes reach the listener of `broker`.
   /// A sharded engine has one for each shard. The first is `control`.
   std::vector<ControlChannel*> shard_controls;
 };

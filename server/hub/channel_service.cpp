@@ -1,12 +1,11 @@
 #include "server/hub/channel_service.hpp"
 
-#include <memory>
 #include <utility>
 
 #include "server/hub/hub.hpp"
+#include "server/hub/publish_trace.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
-#include "server/trace/tracer.hpp"
 
 namespace gyre {
 namespace {
@@ -17,36 +16,6 @@ using std::chrono::seconds;
 EngineCompletion<Done> log_failure(log::Throttled& line, std::string_view channel) {
   return [&line, name = std::string{channel}](const EngineResult<Done>& result) {
     if (!result) line.error({{"channel", name}, {"error", result.error().message}});
-  };
-}
-
-TraceEvent trace_event(TraceEvent::Kind kind, std::string_view channel,
-                       const proto::Publication& publication) {
-  TraceEvent event{.kind = kind, .channel = channel};
-  event.data = *publication.data;
-  if (publication.info) {
-    event.user = publication.info->user;
-    event.client = publication.info->client;
-  }
-  return event;
-}
-
-// The publish is recorded before the engine has it, so that it precedes its deliveries. A discard
-// gets a line of its own. The caller records a failure, as a refusal with the code that it answers.
-void trace_publish(Tracer& tracer, std::string_view channel, const proto::Publication& publication,
-                   PublishOptions& options) {
-  const TraceEvent event = trace_event(TraceEvent::Kind::publish, channel, publication);
-  if (!tracer.follows(event.user, channel)) return;
-  tracer.record(event);
-  if (options.idempotency_key.empty() && publication.version == 0) return;
-  options.on_suppressed = [&tracer, name = std::string{channel},
-                           copy =
-                               std::make_shared<proto::Publication>(publication)](Suppression why) {
-    TraceEvent discard = trace_event(TraceEvent::Kind::discard, name, *copy);
-    discard.reason = why == Suppression::repeated_key
-                         ? "an earlier publish had the same idempotency_key"
-                         : "its version is not above the channel's";
-    tracer.record(discard);
   };
 }
 
@@ -74,7 +43,12 @@ Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, 
                          .meta_ttl = duration_cast<seconds>(channel.options.history_meta_ttl)};
   }
 
-  if (tracer_.is_on()) trace_publish(tracer_, channel.name, publication, options);
+  if (DiscardTrace discard = trace_publish(tracer_, channel.name, publication)) {
+    options.on_suppressed = [record = std::move(discard)](Suppression why) {
+      record(why == Suppression::repeated_key ? "an earlier publish had the same idempotency_key"
+                                              : "its version is not above the channel's");
+    };
+  }
 
   Future<EngineResult<proto::StreamPosition>> future{loop};
   metrics::sent_to_broker.at(metrics::BrokerMessage::publication).add();

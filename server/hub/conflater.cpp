@@ -28,49 +28,69 @@ Conflater::Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Tran
 
 Conflater::~Conflater() { writer_.remove_paced_producer(unblocked_waker()); }
 
-void Conflater::add(const Packet& publication) {
-  if (waiting_.empty()) {
-    if (!writer_.blocked()) return pass_on(publication);
+bool Conflater::add(const Packet& publication, std::string_view key) {
+  if (is_empty()) {
+    if (!writer_.blocked()) {
+      pass_on(publication);
+      return true;
+    }
     behind_at_ = loop_.now() + kMaxWait;
   }
-  waiting_.push_back(publication);
+  waiting_.push_back({publication, std::string{key}});
   bytes_ += publication.bytes().size();
   release();
+  if (!newest_ || newest_->size() == 1 || newest_->bytes() <= max_bytes()) return true;
+  newest_.reset();
+  return false;
 }
 
 void Conflater::flush() {
-  if (waiting_.empty()) return;
   skip_to_newest();
-  pass_on(waiting_.front());
-  waiting_.clear();
-  bytes_ = 0;
+  while (newest_) pass_on_oldest_key();
 }
 
 void Conflater::release() {
-  if (waiting_.empty()) return;
+  if (is_empty()) return;
   skip_if_behind();
+  while (newest_ && !writer_.blocked()) pass_on_oldest_key();
 
   auto next = waiting_.begin();
   for (; next != waiting_.end() && !writer_.blocked(); ++next) {
-    bytes_ -= next->bytes().size();
-    pass_on(*next);
+    bytes_ -= next->packet.bytes().size();
+    pass_on(next->packet);
   }
   waiting_.erase(waiting_.begin(), next);
-  if (waiting_.empty()) waiting_.shrink_to_fit();
+  if (is_empty()) waiting_.shrink_to_fit();
+}
+
+std::size_t Conflater::max_bytes() const {
+  return writer_.config().max_queue_bytes + kKernelBufferBytes;
 }
 
 void Conflater::skip_if_behind() {
   const TimePoint now = loop_.now();
-  if (bytes_ > writer_.config().max_queue_bytes + kKernelBufferBytes) behind_at_ = now;
+  if (bytes_ > max_bytes()) behind_at_ = now;
   if (now >= behind_at_) skip_to_newest();
 }
 
 void Conflater::skip_to_newest() {
-  if (waiting_.size() == 1) return;
-  metrics::skipped_publications.at().add(waiting_.size() - 1);
-  on_skip_(waiting_.size() - 1);
-  waiting_.erase(waiting_.begin(), waiting_.end() - 1);
-  bytes_ = waiting_.front().bytes().size();
+  std::size_t skipped = 0;
+  for (auto& [packet, key] : waiting_) {
+    if (!newest_) newest_ = std::make_unique<NewestByKey<Packet>>();
+    const std::size_t bytes = packet.bytes().size();
+    if (newest_->push(key, std::move(packet), bytes)) ++skipped;
+  }
+  waiting_.clear();
+  bytes_ = 0;
+  if (skipped == 0) return;
+  metrics::skipped_publications.at().add(skipped);
+  on_skip_(skipped);
+}
+
+void Conflater::pass_on_oldest_key() {
+  const Packet packet = newest_->pop();
+  if (newest_->empty()) newest_.reset();
+  pass_on(packet);
 }
 
 void Conflater::pass_on(const Packet& publication) {

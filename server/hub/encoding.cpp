@@ -96,6 +96,7 @@ std::optional<std::string> useful_delta(std::string_view base, std::string_view 
 proto::SharedPublication for_delta_subscriber(Dialect dialect,
                                               const proto::Publication& publication,
                                               const std::optional<std::string>& delta) {
+  if (publication.removed) return std::make_shared<proto::Publication>(publication);
   std::optional<std::string> data = delta.value_or(*publication.data);
   if (format_of(dialect) == proto::Format::json) {
     // The client parses what it has rebuilt, so that must be JSON although it travels as a string.

@@ -100,7 +100,9 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
   // never skips publications. Nor does a pattern's, since one channel's do not replace another's.
   const bool needs_all = positioned() || live_channel().is_pattern;
   const bool takes_latest = options.slow_consumer == config::SlowConsumer::latest;
-  may_skip_ = !needs_all &&
+  // A map's subscriber must hear of a gap even so, since no later change makes up for another
+  // key's.
+  may_skip_ = !needs_all && !options.is_map() &&
               (takes_latest || options.batch_flush_latest || live_channel().skips_publications);
 
   Processing wanted{.filters = std::move(start.filters)};
@@ -109,7 +111,7 @@ void Subscriber::start_delivery(StartOptions start, const config::ChannelOptions
     wanted.batch = std::make_unique<PushBatch>(options, !needs_all, loop(), writer_, transport_,
                                                skip_listener_for("batch_flush_latest"));
   }
-  if (takes_latest && may_skip_ && !start.delta) {
+  if (takes_latest && !needs_all && !start.delta) {
     wanted.conflater = std::make_unique<Conflater>(loop(), writer_, wanted.batch.get(), transport_,
                                                    skip_listener_for("slow_consumer: latest"));
   }
@@ -276,7 +278,11 @@ void Subscriber::process(const Delivery& publication) {
   PushStyle style = style_;
   if (std::optional<PayloadId>& base = processing_->delta_base) {
     // A refresh may add a filter after deltas were agreed.
-    const bool has_base = processing_->filters.empty() && base->matches(publication.base);
+    // A map's subscriber has every key's value, so it always has the base.
+    const bool is_keyed = !publication.event.publication->key.empty();
+    const bool has_base =
+        processing_->filters.empty() &&
+        (is_keyed ? publication.event.previous != nullptr : base->matches(publication.base));
     style.payload = has_base ? PushStyle::Payload::delta : PushStyle::Payload::whole;
     // An offset identifies a payload only within an epoch, and only a cursor checks the epoch.
     *base = {publication.sequence, positioned() ? publication.offset() : 0};
@@ -303,7 +309,11 @@ void Subscriber::push(const Delivery& delivery, PushStyle style) {
   }
   trace_delivery(delivery);
   const bool processes_publication = processing_ && delivery.is_publication();
-  if (processes_publication && processing_->conflater) return processing_->conflater->add(packet);
+  if (processes_publication && processing_->conflater) {
+    const bool has_room = processing_->conflater->add(packet, delivery.event.publication->key);
+    if (!has_room) fail(Fault::insufficient_state);
+    return;
+  }
   const bool may_be_skipped = processes_publication && processing_->batch_skips();
   if (!may_be_skipped) {
     metrics::count_sent(transport_, frame_of(delivery.event.kind), packet.bytes().size());

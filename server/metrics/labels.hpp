@@ -73,6 +73,16 @@ enum class Action {
 };
 
 /// The kind of request sent to a backend proxy.
-enum class ProxyEvent { connect, refresh, subscribe, sub_refresh, publish, rpc };
+enum class ProxyEvent {
+  connect,
+  refresh,
+  subscribe,
+  sub_refresh,
+  publish,
+  rpc,
+  map_publish,
+  map_remove,
+  shared_poll_refresh
+};
 
 }  // namespace gyre::metrics

@@ -45,7 +45,8 @@ const Label kAction{"action",
                      "broker_subscribe", "broker_unsubscribe", "add_presence", "remove_presence",
                      "presence", "presence_stats", "history", "history_recover",
                      "history_recover_cache", "history_stream_top", "history_remove", "survey"}};
-const Label kEvent{"type", {"connect", "refresh", "subscribe", "sub_refresh", "publish", "rpc"}};
+const Label kEvent{"type", {"connect", "refresh", "subscribe", "sub_refresh", "publish", "rpc",
+                            "map_publish", "map_remove", "shared_poll_refresh"}};
 
 // These come from the configuration or from the server's own tables.
 const Label kProxyName{.name = "name", .extra_values = 64};

@@ -23,6 +23,7 @@
 #include "server/cluster/traces.hpp"
 #include "server/events/reporter.hpp"
 #include "server/hub/hub.hpp"
+#include "server/hub/map_service.hpp"
 #include "server/trace/tracer.hpp"
 
 namespace gyre {
@@ -79,6 +80,7 @@ class NodeCore {
             return rules().pattern_delivers(pattern, channel);
           }};
   const ChannelService channels{*engines_.broker, *engines_.presence, hub, tracer};
+  const MapService maps{engines_.maps, tracer};
 
   Snapshot latest = compile(config_, nullptr);  ///< Only for the thread that reloads.
   Reloadable<Settings> settings{loops_, latest.settings};

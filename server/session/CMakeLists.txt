@@ -1,5 +1,5 @@
 gyre_library(session
   SOURCES authenticator.cpp channel_commands.cpp commands.cpp connect_command.cpp
-          refresh_commands.cpp session.cpp subscribe_commands.cpp
+          map_change.cpp refresh_commands.cpp session.cpp subscribe_commands.cpp
   BATCHES 2
   PUBLIC gyre::client)

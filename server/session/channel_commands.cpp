@@ -22,20 +22,19 @@ std::vector<proto::SharedFilter> server_filters_of(const Client& client, std::st
   return client.identity().filters().for_channel(channel, client.settings().rules);
 }
 
-}  // namespace
-
-Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest& request) {
+Async<CommandResult> publish_to_stream(Client& client, CommandId id,
+                                       proto::PublishRequest& request) {
   const auto settings = client.hold_settings();
   const ChannelRules& rules = settings->rules;
   const auto access = resolve_channel(client, request.channel);
   if (!access) co_return access.error();
-  if (request.type != 0)
-    co_return CommandError{errors::not_available, "only stream channels exist"};
   const bool is_parsed = format_of(client.dialect()) == proto::Format::json;
   auto denied = rules.check_client_data(access->options, request.data, is_parsed);
   Proxy* proxy = settings->backend.for_publish(access->options);
   if (!denied && proxy == nullptr) denied = check_publish(*access);
   if (denied) co_return client.identity().refusal_for(*denied);
+  if (!access->options.is_stream())
+    co_return CommandError{errors::bad_request, "the channel is a map or a shared poll"};
   if (auto error = check_size(rules, request.data.size())) co_return *error;
 
   PublishResponse amended;
@@ -70,11 +69,20 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest&
             channels.publish(loop, channel, std::move(publication), std::move(amended.params)));
   const auto position = co_await publishing;
   if (!position) co_return to_command_error(position.error());
+  confirm_publish(client, id);
+  co_return Done{};
+}
 
-  // A publisher that is subscribed gets its own publication before this reply.
+}  // namespace
+
+Async<CommandResult> handle(Client& client, CommandId id, proto::PublishRequest& request) {
+  if (request.type == proto::PublishRequest::type_map) return change_map(client, id, request);
+  return publish_to_stream(client, id, request);
+}
+
+void confirm_publish(Client& client, CommandId id) {
   client.outbox().hold_reply(
       client.meter().encode(client.dialect(), proto::Reply{id, proto::PublishResult{}}));
-  co_return Done{};
 }
 
 Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest& request) {

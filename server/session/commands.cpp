@@ -98,11 +98,19 @@ std::optional<LimitedOperation> operation_of(const proto::Command& command) {
   const auto in_channel = [&](auto kind) { return LimitedOperation{kind, channel_of(command)}; };
   if (is<proto::SubscribeRequest>(command)) return in_channel(&Limits::subscribe);
   if (is<proto::UnsubscribeRequest>(command)) return in_channel(&Limits::unsubscribe);
-  if (is<proto::PublishRequest>(command)) return in_channel(&Limits::publish);
+  if (const auto* publish = std::get_if<proto::PublishRequest>(&command.request)) {
+    if (publish->type != proto::PublishRequest::type_map) return in_channel(&Limits::publish);
+    return in_channel(publish->removed ? &Limits::map_remove : &Limits::map_publish);
+  }
   if (is<proto::HistoryRequest>(command)) return in_channel(&Limits::history);
   if (is<proto::PresenceRequest>(command)) return in_channel(&Limits::presence);
   if (is<proto::PresenceStatsRequest>(command)) return in_channel(&Limits::presence_stats);
-  if (is<proto::SubRefreshRequest>(command)) return in_channel(&Limits::sub_refresh);
+  if (const auto* refresh = std::get_if<proto::SubRefreshRequest>(&command.request)) {
+    if (refresh->type == proto::SubRefreshRequest::type_track) return in_channel(&Limits::track);
+    if (refresh->type == proto::SubRefreshRequest::type_untrack)
+      return in_channel(&Limits::untrack);
+    return in_channel(&Limits::sub_refresh);
+  }
   if (is<proto::RefreshRequest>(command)) return LimitedOperation{&Limits::refresh};
   const auto* rpc = std::get_if<proto::RPCRequest>(&command.request);
   if (rpc != nullptr) return LimitedOperation{&Limits::rpc, rpc->method};

@@ -40,6 +40,12 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceRequest
 Async<CommandResult> handle(Client& client, CommandId id, proto::PresenceStatsRequest& request);
 Async<CommandResult> handle(Client& client, CommandId id, proto::HistoryRequest& request);
 Async<CommandResult> handle(Client& client, CommandId id, proto::RPCRequest& request);
+/// A publisher that is subscribed gets its own publication before this reply.
+void confirm_publish(Client& client, CommandId id);
+
+// map_change.cpp
+/// A publish that writes or removes a key.
+Async<CommandResult> change_map(Client& client, CommandId id, proto::PublishRequest& request);
 
 // Helpers that they share.
 

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "proto/codec.hpp"
+#include "server/client/map_load.hpp"
+#include "server/client/map_subscription.hpp"
 #include "server/session/commands.hpp"
 
 namespace gyre {
@@ -21,6 +23,13 @@ constexpr std::int64_t kMaxOverlappingSubscribes = 128;
 constexpr std::size_t kMaxOverlappingBytes = std::size_t{256} << 10;
 
 bool is_pong(const proto::Command& command) { return command.id == 0 && !command.has_send; }
+
+bool asks_for_next_page(const Client& client, const proto::Command& command) {
+  const auto* request = std::get_if<proto::SubscribeRequest>(&command.request);
+  if (request == nullptr || request->type == 0) return false;
+  const MapLoad* load = find_map_load(client, request->channel);
+  return load != nullptr && load->is_continued_by(*request);
+}
 
 bool begins_with_subscribe(proto::Format format, std::string_view input) {
   proto::Command command;
@@ -99,6 +108,7 @@ bool Session::is_saturated() const {
 // it does if one of them has its channel, or if they have reserved the rest of channel_limit.
 bool Session::may_overlap(const proto::Command& command) const {
   if (client_.settings().client.concurrency != 0 || is_pong(command)) return true;
+  if (asks_for_next_page(client_, command)) return true;
   const SubscriptionSet& subscriptions = client_.subscriptions();
   return is<proto::SubscribeRequest>(command) && !subscriptions.contains(channel_of(command)) &&
          subscriptions.has_room_for(1) && overlapping_bytes_ < kMaxOverlappingBytes;
@@ -209,7 +219,9 @@ void Session::run_waiting_input(bool has_turn) {
 }
 
 void Session::dispatch(proto::Command command) {
-  const std::optional<LimitedOperation> operation = operation_of(command);
+  // Loading a map counts as one subscribe, however many pages it takes.
+  const std::optional<LimitedOperation> operation =
+      asks_for_next_page(client_, command) ? std::nullopt : operation_of(command);
   if (!client_.connected() && !is<proto::ConnectRequest>(command)) {
     client_.close(disconnects::bad_request, "the first command must be connect");
   } else if (is_pong(command)) {

@@ -1,0 +1,348 @@
+#include "server/client/map_load.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+#include "server/client/channel_readers.hpp"
+#include "server/client/client.hpp"
+#include "server/client/map_subscription.hpp"
+#include "server/hub/map_service.hpp"
+
+namespace gyre {
+namespace {
+
+using Request = proto::SubscribeRequest;
+
+constexpr auto kMapResultType = static_cast<std::int32_t>(config::SubscriptionType::map);
+
+Publications publications_of(MapPage& page) {
+  Publications publications;
+  publications.reserve(page.entries.size());
+  for (MapEntry& entry : page.entries) publications.push_back(std::move(entry.publication));
+  return publications;
+}
+
+CommandError unrecoverable(const char* reason) {
+  return {proto::errors::unrecoverable_position, reason};
+}
+
+bool reaches_top(const MapPage& changes) {
+  return changes.entries.empty() ||
+         changes.entries.back().publication->offset == changes.top.offset;
+}
+
+}  // namespace
+
+MapLoad::MapLoad(Client& client, MapSubscription& subscription,
+                 std::shared_ptr<const Settings> settings, SubscriptionPlan plan)
+    : client_{client},
+      subscription_{subscription},
+      settings_{std::move(settings)},
+      plan_{std::move(plan)} {
+  const Duration timeout = options().subscribe_catch_up_timeout;
+  if (timeout > Duration{}) deadline_ = client.loop().now() + timeout;
+}
+
+Async<CommandResult> MapLoad::serve(CommandId id, const Request& request) {
+  const std::shared_ptr<MapLoad> self = shared_from_this();
+  if (is_overdue()) {
+    co_return CommandError{proto::disconnects::slow,
+                           "slow: loading a map took over map.subscribe_catch_up_timeout"};
+  }
+  const bool makes_progress = deadline_ == TimePoint::max() || is_continued_by(request);
+  plan_.wanted = request;
+  if (auto error = check_request()) co_return *error;
+
+  is_serving_ = true;
+  co_await MaybeYield{client_.loop(), Work::query};
+  auto serving = request.phase == Request::phase_state ? serve_state(id) : serve_changes(id);
+  CommandResult result = co_await serving;
+  is_serving_ = false;
+  if (makes_progress) restart_deadline();
+  client_.subscriptions().wake_waiters();
+  co_return result;
+}
+
+// By default only the client's own delays count, so that a large map loads over a slow network too.
+void MapLoad::restart_deadline() {
+  constexpr std::chrono::seconds kMaxPause{5};
+  if (options().subscribe_catch_up_timeout == Duration{})
+    deadline_ = client_.loop().now() + kMaxPause;
+}
+
+bool MapLoad::is_overdue() const { return !is_serving_ && client_.loop().now() > deadline_; }
+
+bool MapLoad::is_continued_by(const Request& request) const {
+  if (is_serving_) return false;
+  if (request.phase != Request::phase_state) return request.offset == next_offset_;
+  return !next_cursor_.empty() && request.cursor == next_cursor_;
+}
+
+std::optional<CommandError> MapLoad::check_request() const {
+  if (request().type != static_cast<std::int32_t>(plan_.options.subscription_type)) {
+    return CommandError{proto::errors::permission_denied, "the load began with another type"};
+  }
+  if (request().phase < Request::phase_live || request().phase > Request::phase_state) {
+    return CommandError{proto::errors::bad_request, "unknown phase"};
+  }
+  if (request().phase == Request::phase_stream && !options().has_stream()) {
+    return CommandError{proto::errors::bad_request, "an ephemeral map has no stream phase"};
+  }
+  return plan_.check_filter();
+}
+
+Async<CommandResult> MapLoad::serve_state(CommandId id) {
+  if (!options().has_stream()) {
+    CommandResult listening = co_await listen();
+    if (!listening) co_return listening;
+  }
+  MapStateQuery query{.size = {page_size(), page_bytes()}, .cursor = request().cursor};
+  auto reading = read(std::move(query));
+  Page page = co_await reading;
+  if (!page) co_return std::move(page.error());
+
+  const proto::StreamPosition start = state_position_.value_or(page->top);
+  state_position_ = start;
+  if (page->top.epoch != start.epoch ||
+      (!request().epoch.empty() && request().epoch != start.epoch)) {
+    co_return unrecoverable("the map has another epoch now");
+  }
+  proto::SubscribeResult result{.epoch = start.epoch,
+                                .offset = start.offset,
+                                .phase = Request::phase_state,
+                                .cursor = std::move(page->next),
+                                .state = publications_of(*page)};
+  if (!options().has_stream()) {
+    const bool is_last = result.cursor.empty();
+    auto finishing = is_last ? go_live(id, std::move(result)) : send_page(id, std::move(result));
+    co_return co_await finishing;
+  }
+
+  // The changes since the first page bring these keys.
+  std::erase_if(result.state, [&](const auto& entry) { return entry->offset > start.offset; });
+  if (result.cursor.empty() && page->top.offset <= start.offset + page_size()) {
+    auto catching_up = read_changes(start, options().max_live_changes());
+    Page changes = co_await catching_up;
+    if (!changes) co_return std::move(changes.error());
+    if (auto error = check_live_limit(changes->top.offset - start.offset)) co_return *error;
+    if (reaches_top(*changes)) {
+      result.offset = changes->top.offset;
+      result.publications = publications_of(*changes);
+      auto starting = go_live(id, std::move(result));
+      co_return co_await starting;
+    }
+  }
+  auto sending = send_page(id, std::move(result));
+  co_return co_await sending;
+}
+
+Async<CommandResult> MapLoad::serve_changes(CommandId id) {
+  proto::SubscribeResult result;
+  if (!options().has_stream()) {
+    CommandResult listening = co_await listen();
+    if (!listening) co_return listening;
+    auto starting = go_live(id, std::move(result));
+    co_return co_await starting;
+  }
+
+  const std::uint64_t from = request().offset;
+  const bool must_go_live = request().phase == Request::phase_live;
+  const auto is_near = [&](std::uint64_t top) { return top - std::min(from, top) <= page_size(); };
+  const bool may_go_live = must_go_live || !catch_up_offset_ || is_near(*catch_up_offset_);
+  const std::uint64_t live_count = may_go_live ? options().max_live_changes() : 0;
+  proto::StreamPosition since{from, request().epoch};
+  auto reading = read_changes(std::move(since), std::max(page_size(), live_count));
+  Page changes = co_await reading;
+  if (!changes) co_return std::move(changes.error());
+
+  const proto::StreamPosition top = changes->top;
+  catch_up_offset_ = catch_up_offset_.value_or(top.offset);
+  result.epoch = top.epoch;
+  if (must_go_live || is_near(*catch_up_offset_)) {
+    if (request().epoch.empty()) co_return unrecoverable("the request has no epoch");
+    if (auto error = check_live_limit(top.offset - from)) co_return *error;
+    if (reaches_top(*changes)) {
+      result.offset = top.offset;
+      result.publications = publications_of(*changes);
+      result.recovered = result.was_recovering = request().recover;
+      auto starting = go_live(id, std::move(result));
+      co_return co_await starting;
+    }
+    if (must_go_live) co_return unrecoverable("the changes are too large for one reply");
+  }
+
+  result.phase = Request::phase_stream;
+  result.publications = publications_of(*changes);
+  result.publications.resize(std::min<std::size_t>(result.publications.size(), page_size()));
+  result.offset = from + result.publications.size();
+  auto sending = send_page(id, std::move(result));
+  co_return co_await sending;
+}
+
+Async<CommandResult> MapLoad::listen() {
+  auto confirming = subscription_.listen();
+  const EngineResult<Done> confirmed = co_await confirming;
+  if (!confirmed) co_return to_command_error(confirmed.error());
+  co_return Done{};
+}
+
+template <class Query>
+Async<MapLoad::Page> MapLoad::read(Query query) {
+  Loop& loop = client_.loop();
+  const ClientContext& context = client_.context();
+  const EngineResult<Permit> permit = co_await context.readers.history(loop).admit_map_page();
+  if (!permit) co_return to_command_error(permit.error());
+
+  co_await MaybeYield{loop, Work::query};
+  const ChannelRef channel{plan_.channel, plan_.options};
+  auto reading = context.maps.read(loop, channel, query);
+  EngineResult<MapPage> page = co_await reading;
+  co_await MaybeYield{loop, Work::query};
+  if (!page) co_return to_command_error(page.error());
+  co_return std::move(*page);
+}
+
+// Succeeds only if the changes directly follow `since`. An empty epoch stands for the current one.
+Async<MapLoad::Page> MapLoad::read_changes(proto::StreamPosition since, std::uint64_t count) {
+  CommandResult listening = co_await listen();
+  if (!listening) co_return std::move(listening.error());
+  MapChangesQuery query{.size = {count, page_bytes()}, .since = since.offset};
+  auto reading = read(query);
+  Page page = co_await reading;
+  if (!page) co_return page;
+
+  const auto& [top, entries] = std::tie(page->top, page->entries);
+  if (!since.epoch.empty() && since.epoch != top.epoch)
+    co_return unrecoverable("the map has another epoch now");
+  if (since.offset > top.offset) co_return unrecoverable("the offset is above the map's");
+  const bool is_next_kept =
+      !entries.empty() && entries.front().publication->offset == since.offset + 1;
+  if (since.offset < top.offset && !is_next_kept)
+    co_return unrecoverable("it missed more than map.stream_size or map.stream_ttl keep");
+  if (page->may_be_incomplete && !state_position_)
+    co_return unrecoverable("a node has not followed to Redis's new master");
+  co_return page;
+}
+
+Async<CommandResult> MapLoad::send_page(CommandId id, proto::SubscribeResult page) {
+  const TagFilters filters = subscription_.filters_for(plan_);
+  Publications& entries = page.phase == Request::phase_state ? page.state : page.publications;
+  CommandResult fitted = co_await fit_to_client(entries, filters, false);
+  if (!fitted) co_return fitted;
+  if (client_.outbox().is_backed_up()) co_await client_.subscriptions().wait_for_outbox();
+  if (auto error = check_still_valid()) co_return *error;
+
+  next_cursor_ = page.cursor;
+  next_offset_ = page.cursor.empty() ? std::optional{page.offset} : std::nullopt;
+  page.type = kMapResultType;
+  client_.outbox().reply(id, std::move(page));
+  co_return Done{};
+}
+
+// The subscription may be gone when this ends.
+Async<CommandResult> MapLoad::go_live(CommandId id, proto::SubscribeResult result) {
+  live_result_ = std::move(result);
+  SubscriptionRequest request{settings_->rules, {&plan_, 1}};
+  request.confirm = [this, id](SubscriptionRequest::Results results) {
+    client_.outbox().reply(id, std::move(results.begin()->second));
+  };
+  co_return co_await client_.subscriptions().subscribe(request);
+}
+
+Async<CommandResult> MapLoad::make_live_result(PreparedSubscription& prepared) {
+  proto::SubscribeResult& result = prepared.result = std::move(live_result_);
+  result.type = kMapResultType;
+  result.phase = Request::phase_live;
+  result.delta = prepared.delivery.delta;
+  result.recoverable = options().has_stream();
+  if (result.recoverable) {
+    prepared.delivery.position = {result.offset, result.epoch};
+    prepared.delivery.recovered = true;
+  }
+
+  // The held changes that do not fit are pushed after the result.
+  const std::size_t bytes_left = held_.bytes() - std::min(held_.bytes(), page_bytes());
+  while (held_.bytes() > bytes_left &&
+         std::ssize(result.publications) < options().max_live_changes()) {
+    result.publications.push_back(as_delivery(held_.pop()).event.publication);
+  }
+
+  const TagFilters& filters = prepared.delivery.filters;
+  CommandResult fitted = co_await fit_to_client(result.state, filters, false);
+  if (fitted) fitted = co_await fit_to_client(result.publications, filters, true);
+  if (auto error = check_still_valid()) co_return *error;
+  co_return fitted;
+}
+
+// Leaves out what the filters reject, and puts the rest in the form of a subscription with deltas
+// if it has them.
+Async<CommandResult> MapLoad::fit_to_client(Publications& publications, const TagFilters& filters,
+                                            bool makes_deltas) const {
+  if (!filters.empty()) {
+    for (SharedPublication& publication : publications) {
+      co_await MaybeYield{client_.loop(), Work::query};
+      if (!filters.pass(*publication)) publication = nullptr;
+    }
+    std::erase(publications, nullptr);
+  }
+  if (!plan_.is_granted_deltas(filters)) co_return Done{};
+
+  std::unordered_map<std::string, SharedPublication> bases;
+  for (SharedPublication& publication : publications) {
+    co_await MaybeYield{client_.loop(), Work::query};
+    std::optional<std::string> delta;
+    if (makes_deltas) {
+      const SharedPublication base = std::exchange(bases[publication->key], publication);
+      if (base && !base->removed) delta = useful_delta(*base->data, *publication->data);
+    }
+    publication = for_delta_subscriber(client_.dialect(), *publication, delta);
+    if (!publication)
+      co_return CommandError{proto::disconnects::inappropriate_protocol, kPayloadIsNotJson};
+  }
+  co_return Done{};
+}
+
+// A load may take long, so this is checked before each reply, with no wait in between.
+std::optional<CommandError> MapLoad::check_still_valid() const {
+  if (const auto revoked = subscription_.check_still_allowed()) {
+    return CommandError{proto::errors::permission_denied, std::string{*revoked}};
+  }
+  if (subscription_.is_expired_at(client_.unix_now())) {
+    return CommandError{proto::errors::expired, "the subscription expired during the load"};
+  }
+  if (subscription_.has_new_filters()) return unrecoverable("its server_tags_filter has changed");
+  if (has_lost_changes_) return unrecoverable("changes made during the load have been lost");
+  return std::nullopt;
+}
+
+std::optional<CommandError> MapLoad::check_live_limit(std::uint64_t changes) const {
+  if (std::cmp_less_equal(changes, options().max_live_changes())) return std::nullopt;
+  return unrecoverable("it missed more than map.live_transition_max_publication_limit");
+}
+
+void MapLoad::hold(const SharedParcel& parcel) {
+  const Delivery& delivery = as_delivery(parcel);
+  if (has_lost_changes_ || delivery.event.ongoing) return;
+  if (delivery.is_publication()) {
+    held_.push(delivery.event.publication->key, parcel, delivery.wire_bytes());
+    if (held_.size() == 1 || held_.bytes() <= client_.writer().config().max_queue_bytes) return;
+  }
+  has_lost_changes_ = true;
+  held_ = {};
+}
+
+SharedParcel MapLoad::take_held_change() { return held_.empty() ? nullptr : held_.pop(); }
+
+std::uint64_t MapLoad::page_size() const {
+  return static_cast<std::uint64_t>(options().page_size(request().limit));
+}
+
+// The live result may hold a page of state and a page of changes, and JSON adds to both.
+std::size_t MapLoad::page_bytes() const {
+  return std::min(kMaxPageBytes, client_.writer().config().max_queue_bytes / 4 + 1);
+}
+
+}  // namespace gyre

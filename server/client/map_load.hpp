@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/client/outbox.hpp"
+#include "server/client/settings.hpp"
+#include "server/client/subscription.hpp"
+#include "server/engine/maps.hpp"
+#include "server/hub/newest_by_key.hpp"
+
+namespace gyre {
+
+class MapSubscription;
+
+/// The series of subscribe commands by which a client gets a map: pages of its state, then pages of
+/// the changes made since the first of them, and last the result that starts the subscription.
+///
+/// No change is lost between the pages and the live subscription. With a stream, the subscriber is
+/// attached before the last changes are read, so each change is read, or held, or both. Without
+/// one, it is attached before the first page, and the newest change of each key is held from then.
+///
+/// Threads: the client's loop. Ownership: its subscription's, and that of the command that it is
+/// serving, which may outlive the subscription.
+class MapLoad : public std::enable_shared_from_this<MapLoad> {
+ public:
+  /// A page ends with the entry that takes it past this, so that no reply holds a loop for long.
+  static constexpr std::size_t kMaxPageBytes = std::size_t{128} << 10;
+
+  MapLoad(Client& client, MapSubscription& subscription, std::shared_ptr<const Settings> settings,
+          SubscriptionPlan plan);
+
+  /// Answers one request, which outlives the coroutine. After an error, remove the subscription.
+  Async<CommandResult> serve(CommandId id, const proto::SubscribeRequest& request);
+
+  bool is_serving() const { return is_serving_; }
+  bool is_overdue() const;
+  /// Whether the request asks for just what follows the last reply.
+  bool is_continued_by(const proto::SubscribeRequest& request) const;
+
+  // The rest is for the MapSubscription.
+
+  Async<CommandResult> make_live_result(PreparedSubscription& prepared);
+
+  // These three are for a map without a stream.
+
+  /// Takes a change or a gap. It keeps up to `client.queue_max_size` bytes of changes.
+  void hold(const SharedParcel& parcel);
+  /// The oldest, or null if none is left.
+  SharedParcel take_held_change();
+  bool has_lost_changes() const { return has_lost_changes_; }
+
+ private:
+  using Page = Expected<MapPage, CommandError>;
+
+  Async<CommandResult> serve_state(CommandId id);
+  Async<CommandResult> serve_changes(CommandId id);
+  Async<CommandResult> listen();
+  template <class Query>
+  Async<Page> read(Query query);
+  Async<Page> read_changes(proto::StreamPosition since, std::uint64_t count);
+  Async<CommandResult> send_page(CommandId id, proto::SubscribeResult page);
+  Async<CommandResult> go_live(CommandId id, proto::SubscribeResult result);
+
+  std::optional<CommandError> check_request() const;
+  std::optional<CommandError> check_still_valid() const;
+  std::optional<CommandError> check_live_limit(std::uint64_t changes) const;
+  Async<CommandResult> fit_to_client(Publications& publications, const TagFilters& filters,
+                                     bool makes_deltas) const;
+  void restart_deadline();
+
+  const proto::SubscribeRequest& request() const { return plan_.wanted; }
+  const config::MapOptions& options() const { return plan_.options.map; }
+  std::uint64_t page_size() const;
+  std::size_t page_bytes() const;
+
+  Client& client_;
+  MapSubscription& subscription_;
+  const std::shared_ptr<const Settings> settings_;
+  SubscriptionPlan plan_;  // Its `wanted` is the request that is being served.
+  TimePoint deadline_ = TimePoint::max();
+  bool is_serving_ = false;
+
+  std::optional<proto::StreamPosition> state_position_;  // The top when the first page was read.
+  std::optional<std::uint64_t> catch_up_offset_;  // The top at the first request for changes.
+  std::string next_cursor_;                       // Of the last reply.
+  std::optional<std::uint64_t> next_offset_;      // Of the last reply, if changes follow it.
+  proto::SubscribeResult live_result_;
+
+  NewestByKey<SharedParcel> held_;
+  bool has_lost_changes_ = false;
+};
+
+}  // namespace gyre
