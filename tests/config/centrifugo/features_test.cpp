@@ -76,8 +76,6 @@ TEST_F(MissingFeatures, EachItemThatUsesOneIsNamed) {
             "does not have; remove it\n");
   EXPECT_TRUE(refused(load_yaml("consumers: [{name: aa}, {name: bb, enabled: true}]"),
                       "c.yaml:1: consumers[bb].enabled"));
-  EXPECT_TRUE(refused(load_yaml("channel: {namespaces: [{name: aa, subscription_type: map}]}"),
-                      "c.yaml:1: channel.namespaces[aa].subscription_type"));
 }
 
 TEST_F(MissingFeatures, AFilledInSectionIsRefusedUnlessItIsSwitchedOff) {

@@ -35,8 +35,8 @@ class Reloading : public ConfigTest {
 };
 
 TEST_F(Reloading, EveryOptionIsAppliedOrDeferredAsTheReferenceSays) {
-  in_use = {"channel.proxy.subscribe", "channel.proxy.publish", "channel.proxy.sub_refresh",
-            "rpc.proxy"};
+  in_use = {"channel.proxy.subscribe",   "channel.proxy.publish",    "channel.proxy.sub_refresh",
+            "channel.proxy.map_publish", "channel.proxy.map_remove", "rpc.proxy"};
   Config wanted;
   std::set<std::string> reloading;
   std::set<std::string> others;
@@ -119,6 +119,22 @@ TEST_F(Reloading, AnOptionThatDependsOnADeferredOneIsRefused) {
   EXPECT_EQ(describe_changes(reload.awaiting_restart), "engine.redis.presence_ttl changed; ");
   ASSERT_TRUE(report.has_errors());
   EXPECT_EQ(report.problems()[0].remedy, "restart the server");
+}
+
+TEST_F(Reloading, ANamespaceKeepsItsTypeAndItsMode) {
+  const auto config = [](const std::string& options) {
+    return valid("channel.namespaces: [{name: aa, " + options + "}]");
+  };
+  const std::string map = "subscription_type: map, map.key_ttl: 1s, map.mode: ";
+  const Config running = config(map + "ephemeral");
+
+  plan(running, config(map + "ephemeral, map.max_keys: 5"));
+  EXPECT_FALSE(report.has_errors());
+  plan(running, config(map + "recoverable"));
+  plan(running, config("presence: true"));
+  ASSERT_EQ(report.problems().size(), 2);
+  EXPECT_EQ(report.problems()[0].key, "channel.namespaces[aa].map.mode");
+  EXPECT_EQ(report.problems()[1].key, "channel.namespaces[aa].subscription_type");
 }
 
 }  // namespace

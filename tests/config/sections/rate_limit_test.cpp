@@ -20,7 +20,7 @@ TEST_F(RateLimits, AreReadWithTheirOverrides) {
       "enabled: true, default: {enabled: true, buckets: [{rate: 30, interval: 1m}]}, "
       "history.namespace_overrides: "
       "[{namespace_name: aa, enabled: true, buckets: [{rate: 2, interval: 3s}]}], "
-      "track: {enabled: true, buckets: [{rate: 1}]}");
+      "track: {enabled: true, buckets: [{rate: 1, interval: 1s}]}");
   ASSERT_EQ(said(loaded), "");
   const CommandLimits& limits = loaded.config.client.rate_limit.user_command;
   EXPECT_EQ(limits.fallback.buckets.at(0).rate, 30);

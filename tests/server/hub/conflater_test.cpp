@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 class ConflaterTest : public ::testing::Test {
  protected:
   void add(Conflater& to, std::string_view letters) {
-    for (const char& letter : letters) to.add(Packet::messages({&letter, 1}));
+    for (const char& letter : letters) EXPECT_TRUE(to.add(Packet::messages({&letter, 1})));
     peer.turn();
   }
 
@@ -65,9 +65,33 @@ TEST_F(ConflaterTest, AClientThatIsBehindGetsTheNewestAndThenAllAgain) {
   EXPECT_EQ(read_all(), "0 f g ");
 }
 
+TEST_F(ConflaterTest, AClientThatIsBehindGetsTheNewestOfEachKeyInTheOrderOfThoseChanges) {
+  block();
+  pass(Conflater::kMaxWait);
+  for (const std::string change : {"a1", "b1", "c1", "a2", "c2"}) {
+    EXPECT_TRUE(conflater->add(Packet::messages(change), change.substr(0, 1)));
+  }
+  pass(Conflater::kMaxWait);
+  EXPECT_EQ(read_all(), "0 b1 a2 c2 ");
+  EXPECT_EQ(skipped, 2);
+}
+
+TEST_F(ConflaterTest, MoreKeysThanTheWriterAndTheKernelWouldHoldAreRefused) {
+  block();
+  const Packet change = Packet::messages(std::string(10'000, 'x'));
+  for (int i = 0; i < 2000; ++i) ASSERT_TRUE(conflater->add(change, std::to_string(i % 100)));
+
+  int keys = 100;
+  while (keys < 2000 && conflater->add(change, std::to_string(keys))) ++keys;
+  EXPECT_GT(keys, 400);
+  EXPECT_LT(keys, 600);
+  EXPECT_EQ(read_all(), "0 ");
+}
+
 TEST_F(ConflaterTest, ABurstReachesAPromptReaderWholeAndAStalledOneHardlyAtAll) {
   const auto burst = [this] {
-    for (int i = 0; i < 1000; ++i) conflater->add(Packet::messages(std::string(10'000, 'x')));
+    for (int i = 0; i < 1000; ++i)
+      EXPECT_TRUE(conflater->add(Packet::messages(std::string(10'000, 'x'))));
     add(*conflater, "z");
   };
   burst();
@@ -86,8 +110,8 @@ TEST_F(ConflaterTest, ChannelsShareTheRoomInRotation) {
   Conflater other{loops[0], peer.writer(), nullptr, {}, count_skips};
   block();
   for (int round = 0; round < 6; ++round) {
-    conflater->add(Packet::messages(std::string(kBytes, 'a')));
-    other.add(Packet::messages(std::string(kBytes, 'b')));
+    EXPECT_TRUE(conflater->add(Packet::messages(std::string(kBytes, 'a'))));
+    EXPECT_TRUE(other.add(Packet::messages(std::string(kBytes, 'b'))));
     peer.announce_room(kBytes + 2);  // For the rest of one frame, and most of the next.
   }
   std::string order = unframed(peer.received());
