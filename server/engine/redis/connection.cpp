@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 #include <utility>
 
 #include "server/net/outbound_connection.hpp"
@@ -44,6 +45,14 @@ std::string to_string(const Endpoint& endpoint) {
   if (endpoint.port == 0) return endpoint.host;
   const bool ipv6 = endpoint.host.find(':') != std::string::npos;
   return (ipv6 ? '[' + endpoint.host + ']' : endpoint.host) + ':' + std::to_string(endpoint.port);
+}
+
+TlsContext dial_context(const config::Tls& tls) {
+  if (!tls.enabled) return nullptr;
+  const auto context = make_client_tls_context(tls);
+  if (context) return *context;
+  const auto& [key, problem, remedy] = context.error();
+  throw std::runtime_error{"TLS towards Redis: " + key + ' ' + problem + "; " + remedy};
 }
 
 EngineResult<Reply> fail_on_error_reply(EngineResult<Reply> reply) {

@@ -25,6 +25,9 @@ using Endpoint = config::RedisShard::Endpoint;
 
 std::string to_string(const Endpoint& endpoint);
 
+/// Returns null if `tls` is not enabled, and throws if its certificates are unusable.
+TlsContext dial_context(const config::Tls& tls);
+
 /// What all parts of one shard share. It borrows the loop, the resolver and the configuration.
 struct ShardEnvironment {
   Loop& loop;

@@ -131,6 +131,13 @@ std::optional<std::string> Names::pattern_of(std::string_view topic) const {
 }
 
 // Lamping and Veach's jump consistent hash.
+std::uint16_t slot_of_key(std::string_view key) {
+  const std::size_t open = key.find('{');
+  const std::size_t close = key.find('}', open);
+  const bool has_hash_tag = close != std::string_view::npos && close > open + 1;
+  return slot_of(has_hash_tag ? key.substr(open + 1, close - open - 1) : key);
+}
+
 std::size_t shard_of(std::string_view owner, std::size_t count) {
   if (count == 1) return 0;
   std::uint64_t state = fnv1a(owner);

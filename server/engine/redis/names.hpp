@@ -70,6 +70,9 @@ class Names {
   bool cluster_topics_ = false;
 };
 
+/// The Cluster slot of any key.
+std::uint16_t slot_of_key(std::string_view key);
+
 /// Chooses one of `count` shards for a channel or account. When a shard is added at the end, only
 /// the names that it takes over move.
 std::size_t shard_of(std::string_view owner, std::size_t count);

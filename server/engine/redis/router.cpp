@@ -6,23 +6,12 @@
 #include <utility>
 
 #include "server/engine/redis/publisher_registration.hpp"
-#include "util/strings.hpp"
 
 namespace gyre::redis {
 namespace {
 
 // Long enough to avoid spinning on a slot that is being migrated.
 constexpr std::chrono::milliseconds kRetryDelay{5};
-
-// Parses "MOVED 3999 10.0.0.5:6381", or the same with ASK.
-std::optional<Endpoint> parse_redirect(std::string_view error, const Endpoint& reporter) {
-  const std::string_view address = error.substr(error.rfind(' ') + 1);
-  const std::size_t colon = address.rfind(':');
-  if (colon == std::string_view::npos) return std::nullopt;
-  const auto port = parse_integer<std::uint16_t>(address.substr(colon + 1)).value_or(0);
-  if (port == 0) return std::nullopt;
-  return cluster_endpoint(address.substr(0, colon), port, reporter);
-}
 
 }  // namespace
 

@@ -1,7 +1,6 @@
 #include "server/engine/redis/shard.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 
 #include "server/metrics/series.hpp"
@@ -14,14 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kProbeInterval = 1s;
 constexpr Duration kRetryInterval = 200ms;
-
-TlsContext dial_context(const config::Tls& tls) {
-  if (!tls.enabled) return nullptr;
-  const auto context = make_client_tls_context(tls);
-  if (context) return *context;
-  const auto& [key, problem, remedy] = context.error();
-  throw std::runtime_error{"TLS towards Redis: " + key + ' ' + problem + "; " + remedy};
-}
 
 std::string label_of(const config::RedisShard& config) {
   const std::string address = to_string(config.seeds.front());

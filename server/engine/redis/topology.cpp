@@ -7,6 +7,7 @@
 
 #include "server/engine/redis/names.hpp"
 #include "server/runtime/log.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -26,6 +27,15 @@ constexpr std::uint16_t kNoMaster = std::numeric_limits<std::uint16_t>::max();
 Endpoint cluster_endpoint(std::string_view host, std::int64_t port, const Endpoint& reporter) {
   if (host.empty() || host == "?") host = reporter.host;
   return {std::string{host}, static_cast<std::uint16_t>(port)};
+}
+
+std::optional<Endpoint> parse_redirect(std::string_view error, const Endpoint& reporter) {
+  const std::string_view address = error.substr(error.rfind(' ') + 1);
+  const std::size_t colon = address.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const auto port = parse_integer<std::uint16_t>(address.substr(colon + 1)).value_or(0);
+  if (port == 0) return std::nullopt;
+  return cluster_endpoint(address.substr(0, colon), port, reporter);
 }
 
 std::optional<Endpoint> parse_sentinel_master(const Value& reply) {

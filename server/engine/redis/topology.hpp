@@ -72,6 +72,9 @@ class Topology {
 /// Parses a sentinel's reply to `get-master-addr-by-name`. Returns nothing if it names no master.
 std::optional<Endpoint> parse_sentinel_master(const Value& reply);
 
+/// Parses "MOVED 3999 10.0.0.5:6381", or the same with ASK.
+std::optional<Endpoint> parse_redirect(std::string_view error, const Endpoint& reporter);
+
 /// Converts an address that a Cluster reports. An empty host or "?" means that of `reporter`.
 Endpoint cluster_endpoint(std::string_view host, std::int64_t port, const Endpoint& reporter);
 
