@@ -32,6 +32,7 @@ packages_of() {
     redis) echo redis-check-rdb:redis-tools ;;
     postgres) echo setpriv:util-linux libicu-dev libpq5 libreadline-dev libxml2 tzdata ;;
     pgbouncer) echo libc-ares-dev libevent-dev libpam0g libssl-dev libsystemd0 ;;
+    kafka) echo kcat:kcat ;; # It runs librdkafka's mock cluster.
     nats | prometheus) ;;
     python) echo python3:python3 python3-venv ca-certificates ;;
     java) echo javac:default-jdk-headless mvn:maven ;;
