@@ -14,6 +14,7 @@ export * from './files.js';
 export * from './fossil.js';
 export * from './grants.js';
 export * from './listener.js';
+export * from './maps.js';
 export * from './metrics.js';
 export * from './one_way_client.js';
 export * from './options.js';
