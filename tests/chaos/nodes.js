@@ -20,9 +20,11 @@ export class Node {
    * @param {Scope} scope
    * @param {string} name
    * @param {object} engine That section of its configuration.
+   * @param {object} [more] Other sections.
    */
-  static async start(scope, name, engine) {
+  static async start(scope, name, engine, more) {
     const config = {
+      ...more,
       engine,
       uni_sse: { enabled: true },
       channel: openChannels(

@@ -113,7 +113,7 @@ async function play(scope, faults, seed) {
       } catch (error) {
         printTrial(fault, trial, 'FAILED');
         console.log(/** @type {Error} */ (error).message);
-        const directory = saveEvidence(nodes, traffic, orders.record());
+        const directory = saveEvidence(nodes, traffic, { orders: orders.record() });
         console.log(`The logs and the record are in ${directory}`);
         return false;
       }
