@@ -39,7 +39,7 @@ provide_programs() {
       centrifugo) need_centrifugo ;;
       nats) need_nats_server ;;
       nchan) need_nchan ;;
-      redis) need redis ;;
+      redis | postgres) need "$program" ;;
       ss) need ss:iproute2 ;;
       perf) need perf:linux-perf ;;
     esac

@@ -23,7 +23,7 @@ const DEADLINE_SECONDS = 60;
  * @param {() => boolean | Promise<boolean>} condition
  * @param {string} what
  */
-async function until(condition, what) {
+export async function until(condition, what) {
   const deadline = performance.now() + DEADLINE_SECONDS * 1000;
   while (!(await condition())) {
     if (performance.now() > deadline) throw new Error(`waited ${DEADLINE_SECONDS} s in vain for ${what}`);

@@ -51,7 +51,7 @@ const GRACE_SECONDS = 600;
  */
 export function loadOf({ scenario, contender, settings: { seconds, scale } }) {
   const load = { ...scenario.load, ...contender.load };
-  if (scenario.command.startsWith('crowd ')) return { ...load, scale: Number(load.scale ?? 1) * scale };
+  if (scenario.command?.startsWith('crowd ')) return { ...load, scale: Number(load.scale ?? 1) * scale };
 
   for (const count of ['clients', 'channels', 'subscriptions']) {
     if (count in load) load[count] = Math.ceil(Number(load[count]) * scale);
@@ -100,7 +100,7 @@ function withTestbed(run, work) {
     if (versions) versions[contender.name] ??= await server.version();
     /** @type {Testbed['generate']} */
     const generate = (changes) =>
-      runGenerator(contender.command ?? scenario.command, { ...loadOf(run), ...server.flags, ...changes });
+      runGenerator(contender.command ?? scenario.command ?? '', { ...loadOf(run), ...server.flags, ...changes });
     return work({ server, generate });
   });
 }

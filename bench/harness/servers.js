@@ -8,6 +8,7 @@ import https from 'node:https';
 import path from 'node:path';
 import * as consumers from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { Postgres } from './postgres.js';
 import { HOST, Program, executable, freePort } from './program.js';
 
 /**
@@ -32,6 +33,7 @@ import { HOST, Program, executable, freePort } from './program.js';
  * @typedef {object} RunningServer
  * @property {Program} program
  * @property {number} port
+ * @property {Postgres} [postgres]
  * @property {Load} flags  The flags that lead gyre-bench to it.
  * @property {() => string | Promise<string>} version
  */
@@ -243,6 +245,7 @@ export async function withServer(contender, cores, work) {
   const { server: name, program: file = locate(name), tuning = {}, launcher = [] } = contender;
   const program = new Program();
   const redis = contender.redis && new Program();
+  const postgres = contender.outbox ? new Postgres() : undefined;
   const { directory } = program;
   const config = { ...contender.config };
   /** @type {Load} */
@@ -262,6 +265,10 @@ export async function withServer(contender, cores, work) {
       await redis.start(command, cores[contender.redis], port);
       Object.assign(config, { 'engine.type': 'redis', 'engine.redis.address': `${HOST}:${port}` });
     }
+    if (postgres) {
+      await postgres.start(cores.load);
+      config.consumers = [postgres.consumer];
+    }
 
     const port = await freePort();
     const { tls, pingSeconds } = contender;
@@ -271,13 +278,14 @@ export async function withServer(contender, cores, work) {
     await program.start([...launcher, file, ...args], core, port, { ...env, ...contender.env });
     Object.assign(flags, { port, pid: redis ? `${program.pid},${redis.pid}` : program.pid });
 
-    const value = await work({ program, port, flags, version: () => SERVERS[name].version(file, instance) });
+    const value = await work({ program, port, postgres, flags, version: () => SERVERS[name].version(file, instance) });
     if (program.crash) throw program.crash;
     return value;
   } catch (error) {
-    throw program.crash ?? redis?.crash ?? error;
+    throw program.crash ?? redis?.crash ?? postgres?.program.crash ?? error;
   } finally {
     await program.stop();
     await redis?.stop();
+    await postgres?.stop();
   }
 }

@@ -2,6 +2,7 @@
 import { CROWDS } from './crowds.js';
 import { FEATURES } from './features.js';
 import { MEMORY } from './memory.js';
+import { OUTBOX } from './outbox.js';
 import { HEADLINE, PEERS } from './peers.js';
 import { SCALING } from './scaling.js';
 import { SIZES } from './sizes.js';
@@ -23,6 +24,7 @@ import { TENANTS } from './tenants.js';
  * @property {'ec' | 'rsa'} [tls]  It speaks TLS, with this type of key.
  * @property {number} [pingSeconds]  It pings each client this often. Nchan takes only whole seconds.
  * @property {'server' | 'load'} [redis]  Its engine is a fresh Redis, which runs on this core.
+ * @property {boolean} [outbox]  It consumes the outbox of a fresh PostgreSQL, on the load's core.
  * @property {boolean} [connectProxy]  It asks gyre-bench's backend about each connection.
  * @property {boolean} [twoCores]
  * @property {string[]} [launcher]  A command that runs it.
@@ -46,7 +48,8 @@ import { TENANTS } from './tenants.js';
  *
  * @typedef {object} Scenario
  * @property {string} title
- * @property {string} command  The arguments of gyre-bench before its flags.
+ * @property {string} [command]  The arguments of gyre-bench before its flags. Without them,
+ *   `measure` makes the load itself.
  * @property {Load} [load]
  * @property {Setup} [setup]
  * @property {Contender[]} contenders  The first is Gyre, and the others are compared with it.
@@ -68,6 +71,7 @@ export const GROUPS = {
   features: FEATURES,
   tenants: TENANTS,
   streams: STREAMS,
+  outbox: OUTBOX,
   memory: MEMORY,
   crowds: CROWDS,
   sizes: SIZES,

@@ -16,7 +16,7 @@ const settings = { seconds: 0.05, scale: 0.002 };
 
 /** Makes a crowd of 10,000 one of 20, and leaves out the waits that only steady the figures. */
 async function runTiny(scenario, contender) {
-  const brief = scenario.command.startsWith('crowd') ? {} : { warmup: 0, duration: 0.05, burst: 1 };
+  const brief = scenario.command?.startsWith('crowd') ? {} : { warmup: 0, duration: 0.05, burst: 1 };
   const load = { ...contender.load, ...brief, settle: 0 };
   const sample = await runOnce({ scenario, contender: { ...contender, load }, settings, cores });
   assert.equal(sample.failure, undefined);
