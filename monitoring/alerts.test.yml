@@ -246,3 +246,61 @@ tests:
           - exp_labels: { severity: critical, instance: a }
             exp_annotations:
               summary: a drops events because a backlog is full.
+
+  - name: GyreConsumerDown
+    interval: 1m
+    input_series:
+      - { series: 'gyre_consumer_up{instance="a", consumer_name="app"}', values: 1x12 0x8 }
+      - { series: 'gyre_consumer_up{instance="b", consumer_name="app"}', values: 1x14 0 1x5 }
+    alert_rule_test:
+      - { alertname: GyreConsumerDown, eval_time: 5m, exp_alerts: [] }
+      - alertname: GyreConsumerDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, consumer_name: app }
+            exp_annotations:
+              summary: a cannot read the source of consumer app.
+
+  - name: GyreConsumerFails
+    interval: 1m
+    input_series:
+      - { series: 'centrifugo_consumers_errors_total{instance="a", consumer_name="app"}', values: 0+12x20 }
+      - { series: 'centrifugo_consumers_errors_total{instance="b", consumer_name="app"}', values: 0x13 9x7 }
+    alert_rule_test:
+      - { alertname: GyreConsumerFails, eval_time: 5m, exp_alerts: [] }
+      - alertname: GyreConsumerFails
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, consumer_name: app }
+            exp_annotations:
+              summary: Consumer app keeps failing on a. The log has the cause.
+
+  - name: GyreConsumerLags
+    interval: 1m
+    input_series:
+      - { series: 'gyre_consumer_lag_messages{instance="a", consumer_name="app"}', values: 0+200x20 }
+      - { series: 'gyre_consumer_lag_messages{instance="b", consumer_name="app"}', values: 0+200x20 }
+      - { series: 'gyre_consumer_lag_messages{instance="a", consumer_name="busy"}', values: 900x20 }
+      - { series: 'gyre_consumer_lag_messages{instance="b", consumer_name="busy"}', values: 900x20 }
+    alert_rule_test:
+      - { alertname: GyreConsumerLags, eval_time: 9m, exp_alerts: [] }
+      - alertname: GyreConsumerLags
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, consumer_name: app }
+            exp_annotations:
+              summary: Over 1,000 messages wait for consumer app.
+
+  - name: GyreConsumerDrops
+    interval: 1m
+    input_series:
+      - { series: 'gyre_consumer_dropped_messages_total{instance="a", consumer_name="app"}', values: 0x12 1x8 }
+      - { series: 'gyre_consumer_dropped_messages_total{instance="b", consumer_name="app"}', values: 7x20 }
+    alert_rule_test:
+      - { alertname: GyreConsumerDrops, eval_time: 5m, exp_alerts: [] }
+      - alertname: GyreConsumerDrops
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, consumer_name: app }
+            exp_annotations:
+              summary: Consumer app drops bad messages. The log of a names them.

@@ -123,3 +123,31 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} drops events because a backlog is full."
+
+      - alert: GyreConsumerDown
+        expr: gyre_consumer_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the source of consumer {{ $labels.consumer_name }}."
+
+      # A message that fails is tried again at least every 5 s, and holds up those behind it.
+      - alert: GyreConsumerFails
+        expr: rate(centrifugo_consumers_errors_total[2m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Consumer {{ $labels.consumer_name }} keeps failing on {{ $labels.instance }}. The log has the cause."
+
+      - alert: GyreConsumerLags
+        expr: max by (job, consumer_name) (gyre_consumer_lag_messages) > 1000
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over 1,000 messages wait for consumer {{ $labels.consumer_name }}."
+
+      - alert: GyreConsumerDrops
+        expr: increase(gyre_consumer_dropped_messages_total[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Consumer {{ $labels.consumer_name }} drops bad messages. The log of {{ $labels.instance }} names them."

@@ -6,12 +6,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   DEADLINE_MS, RECOVERY, openChannels, scrape, startProxied, until,
 } from '../support/js/index.js';
+import { PostgresServer, outboxTable } from '../support/js/postgres.js';
 import { monitoring, promtool, startPrometheus } from '../support/js/prometheus.js';
 
 /** A server, and a function that gives it one round of all the traffic that the queries look for. */
 async function startBusyServer(t) {
   const rpc = { max_concurrent_calls: 1, max_waiting_calls: 1 };
+  const postgres = await PostgresServer.start(t);
+  await postgres.query(outboxTable());
+  const postgresql = { dsn: postgres.dsn(), outbox_table_name: 'outbox' };
   const { backend, server } = await startProxied(t, { rpc }, {
+    consumers: [{ name: 'app', enabled: true, type: 'postgresql', postgresql }],
     node: { threads: 1 }, // So that a medium cannot drain while a batch is being published.
     prometheus: {
       enabled: true,
