@@ -46,6 +46,13 @@ const metrics::Counter suppressed_writes{{"centrifugo_map_broker_publish_suppres
 const metrics::Counter suppressed_removals{{"centrifugo_map_broker_remove_suppressed_count",
                                             "Removals from maps that changed nothing.",
                                             {kSuppression}}};
+const metrics::Counter refused_writes{
+    {"gyre_map_refused_writes_total",
+     "Writes refused at map.max_keys, map.max_bytes or channel.map_memory_limit."}};
+
+void count_refusal(const EngineResult<MapWriteResult>& result) {
+  if (!result && result.error().kind == EngineError::Kind::over_limit) refused_writes.at().add();
+}
 
 }  // namespace
 
@@ -77,11 +84,16 @@ void MapService::start_write(ChannelRef channel, proto::Publication change, MapW
 
   // A renewal is suppressed nearly always, which nobody needs to see.
   if (options.renews_key) {
-    return store_->write(channel.name, std::move(change), rules, options, std::move(done));
+    return store_->write(channel.name, std::move(change), rules, options,
+                         [done = std::move(done)](EngineResult<MapWriteResult> result) {
+                           count_refusal(result);
+                           done(std::move(result));
+                         });
   }
   const auto& suppressed = change.removed ? suppressed_removals : suppressed_writes;
   auto finish = [&suppressed, discard = trace_publish(tracer_, channel.name, change),
                  done = std::move(done)](EngineResult<MapWriteResult> result) {
+    count_refusal(result);
     if (result && result->suppressed) {
       suppressed.at(*result->suppressed).add();
       if (discard) discard("it is suppressed: " + std::string{name_of(*result->suppressed)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/engine/map_series.hpp"
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/engine/redis/redis_engine.hpp"
 #include "server/engine/sqlite/sqlite_engine.hpp"
@@ -42,6 +43,7 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     parts_.control = parts.control;
     parts_.records = parts.records;
     parts_.occupancy = parts.occupancy;
+    if (parts.control != nullptr) parts_.maps = parts.maps;
     if (parts.control != nullptr) add_routes(parts, "the broker");
   }
 
@@ -106,6 +108,7 @@ Async<EngineResult<Done>> Engines::open() {
 void Engines::reconfigure(const config::Config& config) {
   memory_broker_.limit_history(
       memory_shares::kHistory.unless_set(config.channel.history_memory_limit));
+  memory_maps_.limit_memory(memory_shares::kHistory.bytes());
 }
 
 std::optional<std::string> Engines::unhealthy_reason() const {
@@ -119,6 +122,7 @@ std::optional<std::string> Engines::unhealthy_reason() const {
 void Engines::sample_metrics() const {
   if (parts_.broker == &memory_broker_) metrics::engine_up.at("memory").set(1);
   metrics::history_bytes.at().set(memory_broker_.history_bytes());
+  map_series::memory_bytes.at().set(memory_maps_.memory_bytes());
   for (const Remote& remote : remotes_) {
     metrics::engine_up.at(remote.key)
         .set(!remote.engine->unhealthy_reason() && !remote.engine->refuses_writes());
@@ -135,12 +139,17 @@ Async<> Engines::drain() {
 }
 
 void Engines::expire_memory() {
-  while (memory_broker_.expire()) {
+  // Both get a step each time, so that expiring keys do not wait for a large history to be freed.
+  const auto expire_some = [this] {
+    const bool has_more_keys = memory_maps_.expire();
+    return memory_broker_.expire() || has_more_keys;
+  };
+  while (expire_some()) {
     if (loops_[0].slice_is_over()) return loops_[0].enqueue(Work::maintenance, expiry_);
   }
   loops_[0].schedule(expiry_, 1s);
   report_evictions();
-  unreleased_bytes_ += memory_broker_.take_expired_bytes();
+  unreleased_bytes_ += memory_broker_.take_expired_bytes() + memory_maps_.take_expired_bytes();
   if (unreleased_bytes_ < kWorthReleasingBytes) return;
   unreleased_bytes_ = 0;
   release_free_memory();

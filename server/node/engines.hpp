@@ -9,6 +9,7 @@
 
 #include "config/config.hpp"
 #include "server/engine/memory/broker.hpp"
+#include "server/engine/memory/map_store.hpp"
 #include "server/engine/memory/presence.hpp"
 #include "server/engine/remote.hpp"
 #include "server/runtime/async.hpp"
@@ -64,6 +65,7 @@ class Engines {
   const bool events_enabled_;
 
   MemoryBroker memory_broker_{loops_.clock()};
+  MemoryMapStore memory_maps_{loops_.clock(), memory_broker_};
   MemoryPresence memory_presence_;
   Timer expiry_{Waker::to<&Engines::expire_memory>(*this)};
   std::size_t unreleased_bytes_ = 0;
@@ -71,7 +73,8 @@ class Engines {
 
   std::vector<Remote> remotes_;
   std::vector<ControlRoute> routes_;
-  EngineParts parts_{.broker = &memory_broker_, .presence = &memory_presence_};
+  EngineParts parts_{
+      .broker = &memory_broker_, .presence = &memory_presence_, .maps = &memory_maps_};
 };
 
 }  // namespace gyre

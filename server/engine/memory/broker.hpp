@@ -43,6 +43,10 @@ class MemoryBroker final : public Broker {
 
   /// Delivers an event from another source, in order with this broker's own events.
   void relay(ChannelEvent event, Wakeups& wakeups);
+  /// Asks the listener.
+  bool has_subscribers(std::string_view channel) const {
+    return listener_->has_subscribers(channel);
+  }
 
   /// Frees a few hundred expired publications, streams and idempotency keys, and evicts if the
   /// limit has been lowered. After start(), call it every second, and again while it returns true.
