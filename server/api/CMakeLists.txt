@@ -2,6 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 gyre_library(api
   SOURCES bans.cpp call.cpp client_control.cpp history.cpp info.cpp listings.cpp occupancy.cpp
+          map_reads.cpp map_writes.cpp
           presence.cpp publishing.cpp batch.cpp health.cpp methods.cpp openapi.cpp
           request_reader.cpp responses.cpp routes.cpp trace_stream.cpp
   BATCHES 2

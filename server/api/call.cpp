@@ -45,6 +45,24 @@ ApiError Call::fail(const EngineError& error, std::string_view channel) const {
   return with_traced_reason(node.tracer, std::move(answer), error.message);
 }
 
+ApiError Call::fail_in_map(const EngineError& error, std::string_view channel) const {
+  constexpr ApiError kMapIsFull{106, "limit exceeded", 400};
+  if (error.kind == EngineError::Kind::over_limit) {
+    return refuse(kMapIsFull.because(error.message), error.message, channel);
+  }
+  if (error.kind == EngineError::Kind::bad_request) return bad_request(error.message, channel);
+  return fail(error, channel);
+}
+
+void Call::trace_refused_publish(std::string_view channel, const ApiError& error) const {
+  if (!node.tracer.is_on()) return;
+  node.tracer.record({.kind = TraceEvent::Kind::refusal,
+                      .channel = channel,
+                      .method = "publish",
+                      .code = error.code,
+                      .reason = error.traced_reason.value_or("")});
+}
+
 ApiResult<const config::ChannelOptions*> Call::options_of(std::string_view channel) const {
   auto options = options_of_subscription(channel);
   if (!options || !(*options)->is_pattern(channel)) return options;
@@ -57,6 +75,12 @@ ApiResult<const config::ChannelOptions*> Call::options_of_subscription(
   if (name.empty()) return refuse(kBadRequest, "channel is required");
   if (const config::ChannelOptions* options = node.rules().find(name)) return options;
   return refuse(kUnknownChannel, "its namespace is not in channel.namespaces", name);
+}
+
+ApiResult<const config::ChannelOptions*> Call::options_of_map(std::string_view channel) const {
+  auto options = options_of(channel);
+  if (!options || (*options)->is_map()) return options;
+  return bad_request("the channel is not a map; see its namespace's subscription_type", channel);
 }
 
 ApiResult<std::string> Call::bytes_of(const JsonOrBase64& payload) const {

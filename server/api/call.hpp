@@ -25,6 +25,11 @@ struct Call {
   /// Logs at level error that the engine failed. The code is always 100 (internal), and the error
   /// is temporary if the engine's is.
   ApiError fail(const EngineError& error, std::string_view channel = {}) const;
+  /// The same for a store of maps, whose refusals of a key or a cursor are 107 (bad request), and
+  /// whose limits are 106.
+  ApiError fail_in_map(const EngineError& error, std::string_view channel) const;
+  /// Records in the traces that a publish to `channel`, or a change of it, was refused or failed.
+  void trace_refused_publish(std::string_view channel, const ApiError& error) const;
 
   /// Fails with 107 (bad request) for an empty name or a pattern, and with 102 (unknown channel)
   /// for an unknown namespace. The API puts no other limit on names. A reload may destroy the
@@ -32,6 +37,8 @@ struct Call {
   ApiResult<const config::ChannelOptions*> options_of(std::string_view channel) const;
   /// The same for a name that can be subscribed to, which may be a pattern.
   ApiResult<const config::ChannelOptions*> options_of_subscription(std::string_view name) const;
+  /// Like options_of(), and fails with 107 for a channel that is not a map.
+  ApiResult<const config::ChannelOptions*> options_of_map(std::string_view channel) const;
   /// Fails with 107 (bad request) for invalid base64, and for JSON that is not UTF-8.
   ApiResult<std::string> bytes_of(const JsonOrBase64& payload) const;
   /// Fails with 106 (too large) if `bytes` is over `channel.max_publication_size`.

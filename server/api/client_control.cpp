@@ -24,6 +24,10 @@ Async<ApiResult<Done>> send_order(Call call, Order order) {
 Async<ApiResult<Done>> subscribe(Call call, SubscribeRequest request) {
   const auto options = call.options_of_subscription(request.channel);
   if (!options) co_return options.error();
+  if (!(*options)->is_stream()) {
+    co_return call.bad_request(
+        "only the client itself can subscribe to a map or a shared-poll channel", request.channel);
+  }
   // Ignoring the filter would subscribe connections that it was meant to leave out.
   if (!request.label_filter.empty() && request.label_filter != "null") {
     co_return call.refuse(kNotAvailable, "Gyre does not enforce label_filter", request.channel);

@@ -12,6 +12,12 @@ namespace {
 ApiResult<const config::ChannelOptions*> require_history(Call call, std::string_view channel) {
   auto options = call.options_of(channel);
   if (!options || (*options)->has_history()) return options;
+  if (!(*options)->is_stream()) {
+    const char* reason = (*options)->is_map()
+                             ? "a map has no history, so use map_read_stream or map_clear"
+                             : "a shared-poll channel has no history";
+    return call.refuse(kNotAvailable.because(reason), reason, channel);
+  }
   return call.refuse(kNotAvailable, "the namespace lacks history_size and history_ttl", channel);
 }
 

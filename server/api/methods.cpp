@@ -24,10 +24,20 @@ using proto::JsonWriter;
 
 void write(JsonWriter& json, Done /*result*/) { json.begin_object().end_object(); }
 
-void write(JsonWriter& json, const proto::StreamPosition& position) {
-  json.begin_object();
+void write_members(JsonWriter& json, const proto::StreamPosition& position) {
   if (position.offset != 0) json.key("offset").number(position.offset);
   if (!position.epoch.empty()) json.key("epoch").string(position.epoch);
+}
+
+void write(JsonWriter& json, const proto::StreamPosition& position) {
+  write_members(json.begin_object(), position);
+  json.end_object();
+}
+
+void write_tags(JsonWriter& json, const proto::StringMap& tags) {
+  if (tags.empty()) return;
+  json.key("tags").begin_object();
+  for (const auto& [name, value] : tags) json.key(name).string(value);
   json.end_object();
 }
 
@@ -42,11 +52,32 @@ void write(JsonWriter& json, const proto::Publication& publication) {
   write_payload(json.begin_object(), "data", *publication.data);
   if (publication.info) write(json.key("info"), *publication.info);
   json.key("offset").number(publication.offset);
-  if (!publication.tags->empty()) {
-    json.key("tags").begin_object();
-    for (const auto& [name, value] : *publication.tags) json.key(name).string(value);
-    json.end_object();
+  write_tags(json, *publication.tags);
+  json.end_object();
+}
+
+void write(JsonWriter& json, const MapEntry& entry) {
+  const proto::Publication& change = *entry.publication;
+  write_payload(json.begin_object().key("key").string(change.key), "data", *change.data);
+  write_tags(json, *change.tags);
+  if (change.offset != 0) json.key("offset").number(change.offset);
+  if (change.removed) json.key("removed").boolean(true);
+  if (entry.time_ms != 0) json.key("time").number(entry.time_ms);
+  json.end_object();
+}
+
+void write(JsonWriter& json, const MapWriteResult& result) {
+  write_members(json.begin_object(), result.position);
+  if (result.suppressed) {
+    json.key("suppressed").boolean(true);
+    json.key("suppress_reason").string(name_of(*result.suppressed));
   }
+  json.end_object();
+}
+
+void write(JsonWriter& json, const MapStats& stats) {
+  json.begin_object();
+  if (stats.keys != 0) json.key("num_keys").number(stats.keys);
   json.end_object();
 }
 
@@ -100,6 +131,25 @@ Async<JsonResult> to_json_in_slices(Call call, HistoryPage page) {
   }
   json.end_array().key("epoch").string(page.top.epoch);
   json.key("offset").number(page.top.offset).end_object();
+  co_return EncodedResult{std::move(out)};
+}
+
+Async<JsonResult> to_json_in_slices(Call call, MapListing listing) {
+  ChunkedText out;
+  JsonWriter json{out.tail()};
+  json.begin_object();
+  if (!listing.entries.empty()) {
+    json.key("entries").begin_array();
+    for (; !listing.entries.empty(); listing.entries.pop_front()) {
+      if (out.exceeds_budget()) co_return call.refuse_for_lack_of_memory();
+      write(json, listing.entries.front());
+      if (out.end_chunk_if_full()) co_await MaybeYield{call.loop, Work::api};
+    }
+    json.end_array();
+  }
+  write_members(json, listing.position);
+  if (!listing.cursor.empty()) json.key("cursor").string(listing.cursor);
+  json.end_object();
   co_return EncodedResult{std::move(out)};
 }
 
@@ -291,6 +341,12 @@ constexpr std::array kMethods{
     row<UnblockUserRequest, unblock_user>("unblock_user", 19),
     row<RevokeTokenRequest, revoke_token>("revoke_token", 20),
     row<InvalidateUserTokensRequest, invalidate_user_tokens>("invalidate_user_tokens", 21),
+    row<MapPublishRequest, map_publish>("map_publish", 33),
+    row<MapRemoveRequest, map_remove>("map_remove", 34),
+    row<MapStateRequest, map_read_state>("map_read_state", 35),
+    row<MapStreamRequest, map_read_stream>("map_read_stream", 36),
+    row<ChannelRequest, map_stats>("map_stats", 37),
+    row<ChannelRequest, map_clear>("map_clear", 38),
     row<PageRequest, online_users>("online_users"),
     row<PageRequest, occupied_channels>("occupied_channels"),
 };

@@ -62,6 +62,12 @@ Async<PublishResult> publish_one(Call call, std::string channel,
   if (!publication) co_return traced(call, channel, publication.error());
   auto options = call.options_of(channel);
   if (!options) co_return traced(call, channel, options.error());
+  if (!(*options)->is_stream()) {
+    const char* reason = (*options)->is_map()
+                             ? "the channel is a map, so write to it with map_publish"
+                             : "the channel is a shared poll, so use shared_poll_publish";
+    co_return traced(call, channel, call.bad_request(reason, channel));
+  }
   if (const auto error = call.check_size(publication->payload_bytes(), channel)) {
     co_return traced(call, channel, *error);
   }

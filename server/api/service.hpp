@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "server/api/channel_merger.hpp"
 #include "server/api/request_decoder.hpp"
 #include "server/cluster/messages.hpp"
+#include "server/engine/maps.hpp"
 #include "server/engine/occupancy.hpp"
 #include "server/hub/presence_scan.hpp"
 #include "server/runtime/async.hpp"
@@ -170,6 +172,86 @@ std::size_t max_history_bytes(const ApiContext& node);
 
 Async<ApiResult<HistoryPage>> history(Call call, HistoryRequest request);
 Async<ApiResult<Done>> history_remove(Call call, ChannelRequest request);
+
+// Maps: map_writes.cpp and map_reads.cpp.
+
+struct MapPublishRequest {
+  std::string channel;
+  std::string key;
+  JsonOrBase64 data;
+  proto::StringMap tags;
+  std::string key_mode;
+  MapWriteOptions options;
+
+  bool read_member(auto& in) {
+    return in.field("channel", channel) || in.field("key", key) || in.field("data", data.json) ||
+           in.field("b64data", data.base64) || in.field("tags", tags) ||
+           in.field("key_mode", key_mode) || in.field("idempotency_key", options.idempotency_key) ||
+           in.field("version", options.version) ||
+           in.field("version_epoch", options.version_epoch) || in.field("delta", options.delta);
+  }
+};
+
+struct MapRemoveRequest {
+  std::string channel;
+  std::string key;
+  std::string idempotency_key;
+
+  bool read_member(auto& in) {
+    return in.field("channel", channel) || in.field("key", key) ||
+           in.field("idempotency_key", idempotency_key);
+  }
+};
+
+struct MapStateRequest {
+  std::string channel;
+  std::int32_t limit = 0;
+  std::string cursor;
+  std::string key;
+  proto::StreamPosition revision;
+
+  bool has_revision() const { return revision.offset != 0 || !revision.epoch.empty(); }
+  bool read_member(auto& in) {
+    return in.field("channel", channel) || in.field("limit", limit) || in.field("cursor", cursor) ||
+           in.field("key", key) || in.field("revision_offset", revision.offset) ||
+           in.field("revision_epoch", revision.epoch);
+  }
+};
+
+struct MapStreamRequest {
+  std::string channel;
+  std::int32_t limit = 0;
+  proto::StreamPosition since;
+  bool reverse = false;
+
+  bool has_since() const { return since.offset != 0 || !since.epoch.empty(); }
+  bool read_member(auto& in) {
+    return in.field("channel", channel) || in.field("limit", limit) ||
+           in.field("since_offset", since.offset) || in.field("since_epoch", since.epoch) ||
+           in.field("reverse", reverse);
+  }
+};
+
+using MapChangeResult = ApiResult<MapWriteResult>;
+
+/// Entries of a map's state, or its changes.
+struct MapListing {
+  proto::StreamPosition position;
+  std::deque<MapEntry> entries;
+  std::string cursor;  ///< Of the state's next page, if there is one.
+};
+
+struct MapStats {
+  std::size_t keys = 0;
+};
+
+Async<MapChangeResult> map_publish(Call call, MapPublishRequest request);
+Async<MapChangeResult> map_remove(Call call, MapRemoveRequest request);
+Async<ApiResult<Done>> map_clear(Call call, ChannelRequest request);
+/// These two read at most max_history_bytes().
+Async<ApiResult<MapListing>> map_read_state(Call call, MapStateRequest request);
+Async<ApiResult<MapListing>> map_read_stream(Call call, MapStreamRequest request);
+Async<ApiResult<MapStats>> map_stats(Call call, ChannelRequest request);
 
 // Presence: presence.cpp.
 

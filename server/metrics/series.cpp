@@ -50,7 +50,7 @@ const Label kEvent{"type", {"connect", "refresh", "subscribe", "sub_refresh", "p
 
 // These come from the configuration or from the server's own tables.
 const Label kProxyName{.name = "name", .extra_values = 64};
-const Label kApiMethod{.name = "method", .extra_values = 32};
+const Label kApiMethod{.name = "method", .extra_values = 40};
 const Label kLoop{.name = "loop", .extra_values = 1024};
 
 struct Range {

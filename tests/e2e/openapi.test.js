@@ -41,7 +41,11 @@ function forEachProperty(schema, value, found) {
 /** A server, and `call(method, body, options)`, which checks each response against the description. */
 async function start(t, http_api = {}) {
   const server = await startReporting(t, await startReceiver(t), {}, {
-    channel: openChannels({ ...RECOVERY, ...READABLE }), http_api,
+    channel: {
+      ...openChannels({ ...RECOVERY, ...READABLE }),
+      namespaces: [{ name: 'map', subscription_type: 'map', map: { mode: 'persistent' } }],
+    },
+    http_api,
   });
   const client = await new OpenAPIClientAxios({
     definition: JSON.parse(printed),
@@ -101,6 +105,14 @@ test('every method answers as described, and every property of a result is seen'
   for (const method of ['online_users', 'occupied_channels']) {
     await until(async () => (await run(method, { limit: 1 })).next_cursor);
   }
+  const map = { channel: 'map:a' };
+  await run('map_publish', { ...map, key: 'a', data: 1, tags: { kind: 'note' } });
+  await run('map_publish', { ...map, key: 'b', b64data: bytes });
+  for (const limit of [1, -1]) await run('map_read_state', { ...map, limit });
+  await run('map_stats', map);
+  for (const key of ['a', 'absent']) await run('map_remove', { ...map, key });
+  await run('map_read_stream', { ...map, limit: -1 });
+  await run('map_clear', map);
   await run('history_remove', { channel: 'room' });
   await run('refresh', { user: 'ann', expire_at: unixTime(3600) });
   await run('unsubscribe', { user: 'ann', channel: 'room' });

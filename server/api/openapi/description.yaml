@@ -158,6 +158,61 @@ methods:
       channel: Only the subscription tokens for this channel.
       expire_at: *ban_expiry
     result: EmptyResult
+  map_publish:
+    summary: Write a key of a map
+    required: [channel, key]
+    fields:
+      channel: &map The name of a channel whose namespace is a map's.
+      key: &key At most 1,024 bytes of UTF-8.
+      data: The key's value, which is any JSON value. An entry may have none.
+      b64data: The value in base64, for bytes that are not JSON. It replaces `data`.
+      tags: Strings that are delivered and stored with the entry.
+      key_mode: With `if_new` the key must be absent, and with `if_exists` present.
+      idempotency_key: &map_idempotency_key >-
+        A repeat of this in the same channel, within `idempotent_result_ttl`, changes nothing and
+        gets the first position.
+      version: Nothing is written unless this is above the key's version. Not in an ephemeral map.
+      version_epoch: When this changes, the comparison of versions starts again.
+      delta: Subscribers that asked for deltas may get one, from the key's previous value.
+    result: MapChangeResult
+  map_remove:
+    summary: Remove a key of a map
+    required: [channel, key]
+    fields: {channel: *map, key: *key, idempotency_key: *map_idempotency_key}
+    result: MapChangeResult
+  map_read_state:
+    summary: Read a map's entries and its position
+    required: [channel]
+    fields:
+      channel: *map
+      limit: The size of a page. Without it there are no entries, and with -1 all.
+      cursor: The `cursor` of the previous page.
+      key: Read only this key, whatever `limit` is.
+      revision_offset: The first page's `offset`. It needs `revision_epoch`, and filters nothing.
+      revision_epoch: The first page's `epoch`. If the map has another now, that is error 112.
+    result: MapStateResult
+  map_read_stream:
+    summary: Read a map's latest changes and its position
+    required: [channel]
+    fields:
+      channel: *map
+      limit: The most changes to return. Without it there are none, and with -1 all.
+      since_offset: >-
+        Start after this offset, or before it with `reverse`. If the change after it is no longer
+        kept, that is error 112.
+      since_epoch: If the map has another epoch now, that is error 112.
+      reverse: Return the newest first.
+    result: MapStreamResult
+  map_stats:
+    summary: Count a map's keys
+    required: [channel]
+    fields: {channel: *map}
+    result: MapStatsResult
+  map_clear:
+    summary: Forget a map's entries, changes and position, and make its subscribers load it again
+    required: [channel]
+    fields: {channel: *map}
+    result: EmptyResult
   online_users:
     summary: List the users that are online. It needs `events.enabled`
     required: []
@@ -338,6 +393,45 @@ document:
             description: By connection id.
             additionalProperties: {$ref: "#/components/schemas/ClientInfo"}
           cursor: &next_page {type: string, description: For the next page. The last has none.}
+      MapChangeResult:
+        type: object
+        description: An ephemeral map has no offsets.
+        properties:
+          offset: *count
+          epoch: *text
+          suppressed: {type: boolean, description: Nothing was changed or sent.}
+          suppress_reason: {type: string, enum: [idempotency, version, key_exists, key_not_found]}
+      MapEntry:
+        type: object
+        required: [key]
+        properties:
+          key: *text
+          data: *json
+          b64data: *base64
+          tags: {type: object, additionalProperties: *text}
+          offset: *count
+          removed: {type: boolean, description: The change is the key's removal or expiry.}
+          time: {type: integer, format: int64, description: "When it was written, in Unix milliseconds."}
+      MapStateResult:
+        type: object
+        properties:
+          entries: &map_entries
+            type: array
+            description: It is missing if there are none.
+            items: {$ref: "#/components/schemas/MapEntry"}
+          offset: {<<: *count, description: The entries include every change up to this one.}
+          epoch: *text
+          cursor: *next_page
+      MapStreamResult:
+        type: object
+        properties:
+          entries: *map_entries
+          offset: {<<: *count, description: The offset of the map's newest change.}
+          epoch: *text
+      MapStatsResult:
+        type: object
+        properties:
+          num_keys: {<<: *count, description: It is missing while it is 0.}
       PresenceStatsResult:
         type: object
         required: [num_clients, num_users]
