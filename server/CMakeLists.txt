@@ -15,6 +15,7 @@ add_subdirectory(cluster)
 add_subdirectory(transport)
 add_subdirectory(api)
 add_subdirectory(admin)
+add_subdirectory(consumers)
 add_subdirectory(node)
 add_subdirectory(cli)
 

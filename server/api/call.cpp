@@ -10,8 +10,10 @@
 namespace gyre::api {
 namespace {
 
-ApiError with_traced_reason(const Tracer& tracer, ApiError error, std::string_view reason) {
-  if (tracer.is_on()) error.traced_reason = reason;
+bool is_from_consumer(const Call& call) { return call.protocol == metrics::ApiProtocol::consuming; }
+
+ApiError with_traced_reason(const Call& call, ApiError error, std::string_view reason) {
+  if (call.node.tracer.is_on() || is_from_consumer(call)) error.traced_reason = reason;
   return error;
 }
 
@@ -19,13 +21,14 @@ ApiError with_traced_reason(const Tracer& tracer, ApiError error, std::string_vi
 
 ApiError Call::refuse(const ApiError& error, std::string_view reason,
                       std::string_view channel) const {
+  if (is_from_consumer(*this)) return with_traced_reason(*this, error, reason);
   static log::Throttled refused{"API call refused"};
   refused.write(log::Level::info, reason,
                 {{"method", method},
                  {"channel", abridged(channel)},
                  {"code", error.code},
                  {"reason", reason}});
-  return with_traced_reason(node.tracer, error, reason);
+  return with_traced_reason(*this, error, reason);
 }
 
 ApiError Call::bad_request(std::string_view reason, std::string_view channel) const {
@@ -39,10 +42,12 @@ ApiError Call::refuse_for_lack_of_memory() const {
 
 ApiError Call::fail(const EngineError& error, std::string_view channel) const {
   static log::Throttled failed{"API call failed"};
-  failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
+  if (!is_from_consumer(*this)) {
+    failed.error({{"method", method}, {"channel", abridged(channel)}, {"error", error.message}});
+  }
   ApiError answer = error.is_temporary() ? kInternal : kPermanentInternal;
   if (error.kind != EngineError::Kind::failure) answer.cause = error.message;
-  return with_traced_reason(node.tracer, std::move(answer), error.message);
+  return with_traced_reason(*this, std::move(answer), error.message);
 }
 
 ApiError Call::fail_in_map(const EngineError& error, std::string_view channel) const {
@@ -95,8 +100,8 @@ std::optional<ApiError> Call::check_size(std::size_t bytes, std::string_view cha
   return refuse(kTooLarge, *reason, channel);
 }
 
-ApiError count_error(std::string_view method, ApiError error) {
-  metrics::api_errors.at(method, error.code).add();
+ApiError count_error(std::string_view method, ApiError error, metrics::ApiProtocol protocol) {
+  metrics::api_errors.at(method, error.code, protocol).add();
   return error;
 }
 

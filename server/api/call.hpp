@@ -9,11 +9,13 @@
 #include "server/api/error.hpp"
 #include "server/backend/json_or_base64.hpp"
 #include "server/engine/engine.hpp"
+#include "server/metrics/labels.hpp"
 
 namespace gyre::api {
 
 /// One call of a method: where it runs, and the checks that methods share. Each function that
-/// returns an error has logged its reason. Coroutines take a Call by value.
+/// returns an error has logged its reason, except for a consumer, which gets the reason in the
+/// error and logs it with the message's position. Coroutines take a Call by value.
 struct Call {
   /// Logs at level info that the call was refused, and returns `error`.
   ApiError refuse(const ApiError& error, std::string_view reason,
@@ -47,10 +49,12 @@ struct Call {
   const ApiContext& node;
   Loop& loop;
   std::string_view method;  ///< For the log and the metrics. Never a caller's text.
+  metrics::ApiProtocol protocol = metrics::ApiProtocol::http;
 };
 
 /// Counts `error` in the metrics of `method`, and returns it.
-ApiError count_error(std::string_view method, ApiError error);
+ApiError count_error(std::string_view method, ApiError error,
+                     metrics::ApiProtocol protocol = metrics::ApiProtocol::http);
 
 /// Shortens a caller's text to what a line of the log may hold.
 inline std::string_view abridged(std::string_view text) { return text.substr(0, 256); }

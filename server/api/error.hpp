@@ -23,7 +23,7 @@ struct ApiError {
   /// Whether the same call may succeed later. Decide on a retry by this, not by the code.
   bool temporary = false;
   std::optional<std::string> cause;  ///< Appended to the message, if the caller can act on it.
-  /// What the log was told. It is set only while a trace runs, and never sent to the caller.
+  /// What the log was told. It is set only for a trace or a consumer, and never sent to a caller.
   std::optional<std::string> traced_reason;
 };
 

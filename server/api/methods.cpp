@@ -288,8 +288,8 @@ Async<JsonResult> decode_call_encode(Call call, RequestReader& reader) {
 
   const metrics::Stopwatch since_start;
   const auto record = [&](JsonResult result) {
-    since_start.record(metrics::api_time, call.method);
-    if (!result) count_error(call.method, result.error());
+    since_start.record(metrics::api_time, call.method, call.protocol);
+    if (!result) count_error(call.method, result.error(), call.protocol);
     return result;
   };
   if (const auto error = reader.check_field_sizes()) co_return record(*error);
@@ -364,14 +364,14 @@ Async<JsonResult> call_method(Call origin, const Method* method, std::string_vie
   if (method == nullptr) {
     co_return count_error("unknown", origin.refuse(kNotFound, "a command names no known method"));
   }
-  const Call call{origin.node, origin.loop, method->name};
+  const Call call{origin.node, origin.loop, method->name, origin.protocol};
   RequestReader reader{call, parameters};
   if (reader.needs_scan()) co_await reader.scan();
   auto running = method->run(call, reader);
   JsonResult result = co_await running;
   if (reader.json().ok()) co_return result;
   const std::string reason = "params: " + reader.json().error().describe();
-  co_return count_error(call.method, call.refuse(kBadRequest, reason));
+  co_return count_error(call.method, call.refuse(kBadRequest, reason), call.protocol);
 }
 
 }  // namespace gyre::api

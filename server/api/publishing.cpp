@@ -1,12 +1,11 @@
+#include "server/api/publishing.hpp"
+
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "server/api/run_in_order.hpp"
-#include "server/api/service.hpp"
-#include "server/auth/channel_rules.hpp"
 #include "server/hub/channel_service.hpp"
 #include "server/trace/tracer.hpp"
 
@@ -15,13 +14,6 @@ namespace {
 
 constexpr ApiError kTooManyChannels{106, "more channels than http_api.max_broadcast_channels", 400};
 
-// Redis, NATS and SQLite each hold a copy of the payload for every call in progress, and refuse
-// calls beyond a limit in bytes. This keeps a broadcast to any number of channels far below it.
-constexpr std::size_t kBroadcastBytesInFlight = std::size_t{1} << 20;
-
-/// Caches the check of a broadcast's data, so that the data is parsed only once for each format.
-using DataChecks = std::map<config::DataFormat, std::optional<PermissionError>>;
-
 std::optional<PermissionError> check_data(const ChannelRules& rules,
                                           const config::ChannelOptions& options,
                                           std::string_view data, DataChecks* checks) {
@@ -29,19 +21,6 @@ std::optional<PermissionError> check_data(const ChannelRules& rules,
   const auto [check, is_new] = checks->try_emplace(rules.channel_config().data_format_of(options));
   if (is_new) check->second = rules.check_data(options, data);
   return check->second;
-}
-
-/// Takes all but the params out of `content`.
-ApiResult<proto::Publication> take_publication(const Call& call, PublishContent& content) {
-  auto data = call.bytes_of(content.data);
-  if (!data) return data.error();
-  if (content.exclude_client.size() > kClientIdBytes) {
-    return call.bad_request("exclude_client is longer than a connection id, which has 36 bytes");
-  }
-  return proto::Publication{.data = std::move(*data),
-                            .tags = std::move(content.tags),
-                            .version = content.version,
-                            .excluded_client = std::move(content.exclude_client)};
 }
 
 /// Records that a publish to `channel` was refused or has failed, and returns `error`.
@@ -56,9 +35,46 @@ ApiError traced(const Call& call, std::string_view channel, const ApiError& erro
   return error;
 }
 
+/// Makes the checks that do not depend on the channel.
+ApiResult<proto::Publication> take_broadcast(const Call& call, BroadcastRequest& request) {
+  if (const auto error = check_channel_count(call, request.channels.count)) return *error;
+  auto publication = take_publication(call, request.content);
+  if (!publication) return publication;
+  if (const auto error = call.check_size(publication->payload_bytes())) return *error;
+  return publication;
+}
+
+}  // namespace
+
+ApiResult<proto::Publication> take_publication(const Call& call, PublishContent& content) {
+  auto data = call.bytes_of(content.data);
+  if (!data) return data.error();
+  if (content.exclude_client.size() > kClientIdBytes) {
+    return call.bad_request("exclude_client is longer than a connection id, which has 36 bytes");
+  }
+  return proto::Publication{.data = std::move(*data),
+                            .tags = std::move(content.tags),
+                            .version = content.version,
+                            .excluded_client = std::move(content.exclude_client)};
+}
+
+std::optional<ApiError> check_channel_count(const Call& call, std::size_t count) {
+  if (count == 0) return call.refuse(kBadRequest, "channels is required");
+  if (std::cmp_greater(count, call.node.settings.current().http_api.max_broadcast_channels)) {
+    return call.refuse(kTooManyChannels, kTooManyChannels.message);
+  }
+  return std::nullopt;
+}
+
+std::string next_channel(proto::JsonReader& channels) {
+  std::string channel;
+  if (channels.next_element() && !channels.skip_null()) channels.read(channel);
+  return channel;
+}
+
 Async<PublishResult> publish_one(Call call, std::string channel,
                                  ApiResult<proto::Publication> publication, PublishParams params,
-                                 DataChecks* checks = nullptr) {
+                                 DataChecks* checks, Room room) {
   if (!publication) co_return traced(call, channel, publication.error());
   auto options = call.options_of(channel);
   if (!options) co_return traced(call, channel, options.error());
@@ -75,7 +91,7 @@ Async<PublishResult> publish_one(Call call, std::string channel,
     co_return traced(call, channel, call.refuse(kBadRequest, refusal->reason, channel));
   }
 
-  if (call.node.channels.must_wait(call.loop, {channel, **options})) {
+  if (room == Room::await && call.node.channels.must_wait(call.loop, {channel, **options})) {
     co_await call.node.hub.room(call.loop, channel);
     options = call.options_of(channel);  // A reload may have replaced them during the wait.
     if (!options) co_return traced(call, channel, options.error());
@@ -86,27 +102,6 @@ Async<PublishResult> publish_one(Call call, std::string channel,
   if (!position) co_return traced(call, channel, call.fail(position.error(), channel));
   co_return std::move(*position);
 }
-
-/// Makes the checks that do not depend on the channel.
-ApiResult<proto::Publication> take_broadcast(const Call& call, BroadcastRequest& request) {
-  if (request.channels.count == 0) return call.refuse(kBadRequest, "channels is required");
-  if (std::cmp_greater(request.channels.count,
-                       call.node.settings.current().http_api.max_broadcast_channels)) {
-    return call.refuse(kTooManyChannels, kTooManyChannels.message);
-  }
-  auto publication = take_publication(call, request.content);
-  if (!publication) return publication;
-  if (const auto error = call.check_size(publication->payload_bytes())) return *error;
-  return publication;
-}
-
-std::string next_channel(proto::JsonReader& channels) {
-  std::string channel;
-  if (channels.next_element() && !channels.skip_null()) channels.read(channel);
-  return channel;
-}
-
-}  // namespace
 
 Async<PublishResult> publish(Call call, PublishRequest request) {
   return publish_one(call, std::move(request.channel), take_publication(call, request.content),
@@ -130,7 +125,7 @@ Async<ApiResult<Done>> broadcast(Call call, BroadcastRequest request,
   const std::size_t bytes_per_call =
       publication->payload_bytes() + params.idempotency_key.size() + params.version_epoch.size();
   const std::size_t concurrency =
-      std::clamp<std::size_t>(kBroadcastBytesInFlight / (bytes_per_call + 1), 1, kMaxConcurrency);
+      std::clamp<std::size_t>(kPublishBytesInFlight / (bytes_per_call + 1), 1, kMaxConcurrency);
   DataChecks checks;
 
   Async<> sequence = run_in_order(

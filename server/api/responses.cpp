@@ -47,7 +47,7 @@ void write_payload(proto::JsonWriter& json, std::string_view name, std::string_v
 }
 
 HttpResponse malformed_response(std::string_view method, const proto::JsonReader& json) {
-  metrics::api_errors.at(method, "unmarshal").add();
+  metrics::api_errors.at(method, "unmarshal", metrics::ApiProtocol::http).add();
   static log::Throttled malformed{"malformed API request"};
   malformed.info({{"method", method},
                   {"reason", json.error().describe()},

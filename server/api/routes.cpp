@@ -124,7 +124,9 @@ void add_api_routes(Router& router, ApiContext context, const config::HttpApi& s
          .add_headers =
              [name](const HttpRequest&, const HttpResponse& response) {
                if (response.status != 413) return;
-               metrics::api_errors.at(name.empty() ? "legacy" : name, "read_body").add();
+               metrics::api_errors
+                   .at(name.empty() ? "legacy" : name, "read_body", metrics::ApiProtocol::http)
+                   .add();
              },
          .authenticates = true,
          .max_body_bytes = memory_shares::kApiBody.unless_set(settings.max_request_body_size),

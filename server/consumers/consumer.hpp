@@ -33,6 +33,8 @@ class Consumer {
   const std::string& name() const { return config_.name; }
   const std::string& node_id() const;
   Loop& loop() const { return loop_; }
+  /// run() drops a message whose body is longer than this.
+  std::size_t max_body_bytes() const;
 
   /// Makes one attempt at `messages`, in their order and without a round trip for each. It waits
   /// while the mailboxes are full. It logs and counts each drop, and the failure if there is one.
@@ -40,8 +42,8 @@ class Consumer {
   /// Returns how many of the first messages are finished, and can be acknowledged. If that is not
   /// all, the next has failed for now and no later one has taken effect: wait for backoff(), and
   /// pass the rest again. Calls for different partitions may overlap. The messages must stay in
-  /// place until it returns.
-  Async<std::size_t> run(std::span<Message> messages);
+  /// place until it returns. It begins no message after `deadline`.
+  Async<std::size_t> run(std::span<Message> messages, TimePoint deadline = TimePoint::max());
 
   /// Counts a failed attempt to read from the source or to acknowledge.
   void count_error() const;

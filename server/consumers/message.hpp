@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -15,7 +16,8 @@ struct Progress {
   bool is_finished = false;  ///< It has been run or dropped, and can be acknowledged.
   /// For each channel of a publish or a broadcast, whether it needs no further attempt.
   std::vector<bool> finished_channels;
-  bool lost_a_channel = false;  ///< A channel has refused it for good.
+  std::size_t unfinished_channels = 0;
+  bool is_dropped = false;  ///< It has been refused for good, in at least one channel.
 };
 
 /// One row, record or entry, as its source has read it.

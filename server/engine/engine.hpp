@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "proto/messages.hpp"
+#include "server/engine/publish_sequence.hpp"
 #include "server/runtime/completion.hpp"
 #include "server/runtime/wakeups.hpp"
 #include "util/expected.hpp"
@@ -50,6 +51,9 @@ struct EngineError {
   Kind kind = Kind::failure;
 };
 
+/// The error of a publication that was held back: see PublishSequence.
+inline constexpr std::string_view kEarlierStepFailed = "an earlier publication has failed";
+
 template <class T>
 using EngineResult = Expected<T, EngineError>;
 
@@ -79,6 +83,9 @@ struct PublishOptions {
   std::chrono::seconds idempotency_ttl = std::chrono::minutes{5};
   bool reaches_patterns = false;      // The channel's namespace allows pattern subscriptions.
   SuppressionListener on_suppressed;  // May be empty.
+  // The publisher did not ask for the key, so a broker that cannot keep it publishes all the same.
+  bool is_key_derived = false;
+  SequenceStep step;
 };
 
 struct HistoryQuery {
@@ -186,6 +193,13 @@ class Broker {
   virtual void publish(std::string_view channel, proto::Publication publication,
                        const PublishOptions& options,
                        EngineCompletion<proto::StreamPosition> done) = 0;
+
+  /// Publications may be in one PublishSequence if this gives the same number for each. If it gives
+  /// none, the publisher must await each publication to keep their order through a failure.
+  virtual std::optional<std::size_t> pipeline_of(std::string_view /*channel*/,
+                                                 bool /*is_stored*/) const {
+    return std::nullopt;
+  }
 
   /// `kind` is `join` or `leave`. These are delivered at most once. A failure is only logged.
   virtual void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,

@@ -36,7 +36,9 @@ Future<EngineResult<proto::StreamPosition>> ChannelService::publish(Loop& loop, 
       .idempotency_key = std::move(params.idempotency_key),
       .version_epoch = std::move(params.version_epoch),
       .idempotency_ttl = duration_cast<seconds>(channel.options.idempotent_result_ttl),
-      .reaches_patterns = channel.options.allow_wildcards};
+      .reaches_patterns = channel.options.allow_wildcards,
+      .is_key_derived = params.is_key_derived,
+      .step = std::move(params.step)};
   if (channel.options.has_history() && !params.skip_history) {
     options.retention = {.size = static_cast<std::size_t>(channel.options.history_size),
                          .ttl = duration_cast<seconds>(channel.options.history_ttl),

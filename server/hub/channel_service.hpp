@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,9 @@ struct PublishParams {
   bool delta = false;
   std::string idempotency_key;
   std::string version_epoch;
+  // Only a consumer sets these. See PublishOptions.
+  bool is_key_derived = false;
+  SequenceStep step;
 };
 
 /// The channel operations that clients and the server API share: publishing, history and presence.
@@ -46,6 +50,11 @@ class ChannelService {
   Future<EngineResult<proto::StreamPosition>> publish(Loop& loop, ChannelRef channel,
                                                       proto::Publication publication,
                                                       PublishParams params = {}) const;
+
+  /// See Broker::pipeline_of().
+  std::optional<std::size_t> pipeline_of(ChannelRef channel, const PublishParams& params) const {
+    return broker_.pipeline_of(channel.name, channel.options.has_history() && !params.skip_history);
+  }
 
   /// Sets the query's meta TTL from the namespace. The caller compares epochs: see HistoryPage.
   Future<EngineResult<HistoryPage>> history(Loop& loop, ChannelRef channel,

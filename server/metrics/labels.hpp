@@ -72,6 +72,9 @@ enum class Action {
   survey,
 };
 
+/// How a call has reached the server API.
+enum class ApiProtocol { http, consuming };
+
 /// The kind of request sent to a backend proxy.
 enum class ProxyEvent {
   connect,

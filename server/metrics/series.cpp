@@ -23,6 +23,7 @@ const std::vector<double> kCommandBounds = joined({.0001, .00025, .0005}, kSurve
 
 const Label kNamespace{"channel_namespace", {""}};
 const Label kProtocol{"protocol", {"http"}};
+const Label kApiProtocol{"protocol", {"http", "consuming"}};
 const Label kAcceptProtocol{"accept_protocol", {""}};
 const Label kBrokerName{"broker_name", {""}};
 
@@ -45,8 +46,9 @@ const Label kAction{"action",
                      "broker_subscribe", "broker_unsubscribe", "add_presence", "remove_presence",
                      "presence", "presence_stats", "history", "history_recover",
                      "history_recover_cache", "history_stream_top", "history_remove", "survey"}};
-const Label kEvent{"type", {"connect", "refresh", "subscribe", "sub_refresh", "publish", "rpc",
-                            "map_publish", "map_remove", "shared_poll_refresh"}};
+const Label kEvent{"type",
+                   {"connect", "refresh", "subscribe", "sub_refresh", "publish", "rpc",
+                    "map_publish", "map_remove", "shared_poll_refresh"}};
 
 // These come from the configuration or from the server's own tables.
 const Label kProxyName{.name = "name", .extra_values = 64};
@@ -147,11 +149,11 @@ const Counter close_frames{{"centrifugo_transport_outgoing_close_count",
     "Close frames sent with a disconnect code.", {kTransport, kDisconnectCode}}};
 
 const Histogram api_time{{"centrifugo_api_command_duration_seconds",
-    "Time to carry out a call of the server API.", {kApiMethod, kProtocol}},
+    "Time to carry out a call of the server API.", {kApiMethod, kApiProtocol}},
     Kind::seconds_and_summary, kCallBounds};
 const Counter api_errors{{"centrifugo_api_command_errors_total",
     "Calls of the server API that failed.",
-    {kApiMethod, {.name = "error", .extra_values = 16}, kProtocol}}};
+    {kApiMethod, {.name = "error", .extra_values = 16}, kApiProtocol}}};
 
 const Histogram proxy_time{{"centrifugo_proxy_duration_seconds",
     "Time that the backend took to answer.", {kEvent, kProxyName, kProtocol}},

@@ -48,8 +48,8 @@ extern const Counter messages_received;  // Transport, Frame
 extern const Counter bytes_received;     // Transport, Frame
 extern const Counter close_frames;       // Transport, code
 
-extern const Histogram api_time;  // method
-extern const Counter api_errors;  // method, error
+extern const Histogram api_time;  // method, ApiProtocol
+extern const Counter api_errors;  // method, error, ApiProtocol
 
 extern const Histogram proxy_time;  // ProxyEvent, name
 extern const Counter proxy_errors;  // ProxyEvent, name

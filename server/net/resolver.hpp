@@ -49,6 +49,9 @@ class Resolver {
   /// Any thread. After this returns, `post` is not called again, so lookups never complete.
   void stop();
 
+  /// Blocks, and caches nothing. Any thread.
+  static DnsResult system_lookup(const std::string& host);
+
  private:
   struct Shared;
   struct CacheEntry {
@@ -57,8 +60,6 @@ class Resolver {
     bool pending = false;
     std::vector<Query::weak_type> queries;
   };
-
-  static DnsResult system_lookup(const std::string& host);
 
   bool start_lookup(const std::string& host);
   void on_result(const std::string& host, const DnsResult& result);

@@ -72,6 +72,7 @@ Node::Node(const config::Config& config)
   apply_node_limits(initial_limits_);
   for (const Loop& loop : loops_) apply_loop_limits(initial_limits_, loop);
 
+  consumers_.emplace(config.consumers, core_.api_context(name()), loops_[0]);
   endpoints_.add_routes(name());
   add_health_routes(endpoints_.internal(), config.health, core_.api_settings,
                     [this] { return unhealthy_reason(); });
@@ -115,6 +116,9 @@ void Node::start() {
   if (const auto opened = run_step([this] { return engines_.open(); }); !*opened) {
     throw std::runtime_error{opened->error().message};
   }
+  if (const auto opened = run_step([this] { return consumers_->open(); }); !*opened) {
+    throw std::runtime_error{opened->error().message};
+  }
   if (const auto joined = run_step([this] { return join_and_accept(); }); !*joined) {
     stop(clock_.now() + config_.shutdown.timeout);
     throw std::runtime_error{joined->error().message};
@@ -137,6 +141,7 @@ Async<EngineResult<Done>> Node::join_and_accept() {
   auto joining = core_.join(name());
   if (EngineResult<Done> joined = co_await joining; !joined) co_return joined;
   heap_trimmer_.start();
+  consumers_->start();
   for (const auto& listener : listeners_) listener->start();
   co_return Done{};
 }
@@ -187,13 +192,22 @@ void Node::apply_loop_limits(const NodeLimits& limits, const Loop& loop) {
   http_clients_[loop.index()]->limit_idle_connections(limits.idle_backend_connections_per_loop);
 }
 
+// This comes before any client is closed, or what a consumer took meanwhile could reach nobody.
+void Node::stop_consumers(Duration patience) {
+  if (consumers_->stop(clock_.now() + patience)) return;
+  log::warn("consumers have not acknowledged all their messages, which will be taken again");
+}
+
 void Node::drain(Duration period, Task done) {
   endpoints_.refuse_new_clients();
-  endpoints_.connections().drain(loops_, period, std::move(done));
+  const TimePoint end = clock_.now() + period;
+  stop_consumers(std::min(period, config_.shutdown.timeout) / 2);
+  endpoints_.connections().drain(loops_, std::max(end - clock_.now(), period / 2), std::move(done));
 }
 
 std::optional<std::string_view> Node::stop(TimePoint deadline) {
   endpoints_.refuse_new_clients();
+  stop_consumers((deadline - clock_.now()) / 2);
   endpoints_.mark_stopping();
   const auto close_listeners = [this](Loop& loop, const Task& done) {
     if (loop.index() == 0) {

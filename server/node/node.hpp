@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "server/consumers/consumers.hpp"
 #include "server/net/certificates.hpp"
 #include "server/net/tcp_listener.hpp"
 #include "server/node/core.hpp"
@@ -31,7 +32,8 @@ class Node {
   explicit Node(const config::Config& config);
   ~Node();
 
-  /// Opens the engines, joins the cluster, and only then accepts clients. Throws if a step fails.
+  /// Opens the engines and the consumers' sources, joins the cluster, and only then consumes and
+  /// accepts clients. Throws if a step fails.
   void start();
 
   /// `config` comes from config::plan_reload(). Returns once every loop uses it. If it throws,
@@ -39,9 +41,9 @@ class Node {
   void reconfigure(const config::Config& config);
   bool uses_proxy(const std::string& key) const;
 
-  /// Fails readiness checks, refuses new clients, and disconnects the others evenly over `period`.
-  /// Everything else keeps running. A loop calls `done` once the last client has been
-  /// disconnected, whether by the drain or by stop().
+  /// Fails readiness checks, refuses new clients, stops the consumers, and disconnects the clients
+  /// evenly over `period`. Everything else keeps running. A loop calls `done` once the last client
+  /// has been disconnected, whether by the drain or by stop().
   void drain(Duration period, Task done);
 
   /// Returns what was still unfinished at the deadline, if anything. The node is then still
@@ -52,6 +54,7 @@ class Node {
   void listen(const std::string& address, std::int64_t port,
               Certificates::Identity Certificates::* identity, const Router& router);
   Async<EngineResult<Done>> join_and_accept();
+  void stop_consumers(Duration patience);
   void apply_node_limits(const NodeLimits& limits);
   void apply_loop_limits(const NodeLimits& limits, const Loop& loop);
   std::string name() const;
@@ -77,7 +80,8 @@ class Node {
   Reloadable<Certificates> certificates_{loops_, latest_certificates_};
   Endpoints endpoints_{config_, loops_, core_};
   std::vector<std::unique_ptr<TcpListener>> listeners_;  // The external one first.
-  Async<> step_;                                         // The coroutine of run_step().
+  std::optional<consumers::Consumers> consumers_;  // Set once the listeners have given a name.
+  Async<> step_;                                   // The coroutine of run_step().
 };
 
 }  // namespace gyre

@@ -63,6 +63,8 @@ struct MemoryBroker::Shards : Sharded<Channels> {
 
   // Idempotency keys may take half of the limit, and history gets whatever they leave.
   bool has_room_for_key() const { return key_bytes + kKeyBytes <= limit / 2; }
+  // A busy consumer must not crowd out history, or the keys that publishers have asked for.
+  bool has_room_for_derived_key() const { return key_bytes + kKeyBytes <= limit / 8; }
   std::ptrdiff_t room_for_history() const {
     const std::ptrdiff_t all = limit;
     return all - std::min(key_bytes.load(), all / 2);
@@ -123,6 +125,7 @@ EngineResult<proto::StreamPosition> MemoryBroker::store_and_deliver(
       report_suppressed(Suppression::repeated_key, options.on_suppressed);
       return std::move(*first);
     }
+    if (options.is_key_derived && !shards_->has_room_for_derived_key()) key.reset();
     if (key && !shards_->has_room_for_key()) {
       return EngineError{
           "idempotency keys fill their half of channel.history_memory_limit; try again later, or "

@@ -91,7 +91,9 @@ class NatsEngine final : public RemoteEngine, Broker, ControlChannel, NatsClient
           EngineError::Kind::bad_request});
     }
     if (options.retention.size > 0) history_warning_.warn(channel);
-    if (!options.idempotency_key.empty()) idempotency_warning_.warn(channel);
+    if (!options.idempotency_key.empty() && !options.is_key_derived) {
+      idempotency_warning_.warn(channel);
+    }
     if (std::exchange(publication.version, 0) != 0) version_warning_.warn(channel);
 
     std::string body = config_.raw_mode.enabled

@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <atomic>
+#include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -98,6 +101,26 @@ redis.call('PUBLISH', topic, event)
 return publish_to_patterns and {'', publish_to_patterns(event, #event)} or ''
 )lua";
 
+// Runs one of the two scripts above as a step of a PublishSequence. The sequence's key comes last
+// and counts the publications that have succeeded. The first argument is how many must have.
+std::string as_sequence_step(std::string_view body) {
+  return std::string{R"lua(
+local sequence_key, predecessors = KEYS[#KEYS], tonumber(ARGV[1])
+local KEYS, ARGV = {unpack(KEYS, 1, #KEYS - 1)}, {unpack(ARGV, 2)}
+argument_count = argument_count - 1
+local succeeded = tonumber(redis.call('GET', sequence_key) or '0')
+if succeeded < predecessors then return redis.error_reply(')lua"}
+      .append(kEarlierStepFailed)
+      .append("') end\nlocal function publish()\n")
+      .append(body)
+      .append(R"lua(
+end
+local result = publish()
+redis.call('SET', sequence_key, string.format('%d', succeeded + 1), 'EX', '60')
+return result
+)lua");
+}
+
 // Returns the top position and, if any entries match, the first one's offset and the entries. If it
 // gives up at `max_bytes`, there are no entries, and the number of bytes read follows.
 //
@@ -193,17 +216,26 @@ std::string result_key(const KeyGroup& keys, const PublishOptions& options) {
   return keys.key("result.") + options.idempotency_key;
 }
 
+// `sequence_key` is empty for a publication that is in no sequence.
+void add_sequence_step(Arguments& arguments, std::string_view sequence_key,
+                       const SequenceStep& step) {
+  if (!sequence_key.empty()) arguments.add({sequence_key, std::to_string(step.predecessors)});
+}
+
 Request stored_publish_request(const Shard& shard, std::string_view channel,
-                               proto::Publication publication, const PublishOptions& options,
-                               std::int64_t now_ms) {
+                               std::string_view sequence_key, proto::Publication publication,
+                               const PublishOptions& options, std::int64_t now_ms) {
   const KeyGroup keys = shard.names().keys_of(channel);
   const std::string topic = shard.names().channel_topic(channel);
   const auto& [size, ttl, meta_ttl] = options.retention;
   const bool keyed = !options.idempotency_key.empty();
   const std::string version = version_text(publication.version, options.version_epoch);
+  const bool is_step = !sequence_key.empty();
 
-  Arguments arguments{keyed ? "3" : "2", keys.key("top"), keys.key("history")};
+  Arguments arguments{std::to_string(2 + (keyed ? 1 : 0) + (is_step ? 1 : 0)), keys.key("top"),
+                      keys.key("history")};
   if (keyed) arguments.add(result_key(keys, options));
+  add_sequence_step(arguments, sequence_key, options.step);
   arguments.add({topic, encode_entry(std::move(publication), options.delta, now_ms),
                  '-' + std::to_string(size), ttl_text(ttl),
                  ttl_text(std::max(meta_ttl_or_default(meta_ttl), ttl)), flag(options.delta),
@@ -212,7 +244,9 @@ Request stored_publish_request(const Shard& shard, std::string_view channel,
   // A delta's base travels with it, and is assumed to be about as large.
   const std::size_t pubsub_bytes = arguments.bytes().size() * (options.delta ? 2 : 1);
   static const Script script{std::string{kFindPatterns}.append(kOpenStream), kPublish};
-  return {keys.slot, &script, std::move(arguments), pubsub_bytes};
+  static const Script step{kFindPatterns,
+                           as_sequence_step(std::string{kOpenStream}.append(kPublish))};
+  return {keys.slot, is_step ? &step : &script, std::move(arguments), pubsub_bytes};
 }
 
 Request publish_request(std::uint16_t slot, std::string_view topic, std::string_view event) {
@@ -220,19 +254,23 @@ Request publish_request(std::uint16_t slot, std::string_view topic, std::string_
 }
 
 Request unstored_publish_request(const Shard& shard, std::string_view channel,
-                                 proto::Publication publication, const PublishOptions& options,
-                                 std::int64_t now_ms) {
+                                 std::string_view sequence_key, proto::Publication publication,
+                                 const PublishOptions& options, std::int64_t now_ms) {
   const KeyGroup keys = shard.names().keys_of(channel);
   const std::string topic = shard.names().channel_topic(channel);
   const std::string event = encode_event(std::move(publication), options.delta, now_ms);
   const bool keyed = !options.idempotency_key.empty();
-  if (!keyed && !options.reaches_patterns) return publish_request(keys.slot, topic, event);
+  const bool is_step = !sequence_key.empty();
+  if (!keyed && !is_step && !options.reaches_patterns) {
+    return publish_request(keys.slot, topic, event);
+  }
+
+  Arguments arguments{is_step ? "2" : "1", result_key(keys, options)};
+  add_sequence_step(arguments, sequence_key, options.step);
+  arguments.add({topic, event, keyed ? ttl_text(options.idempotency_ttl) : ""});
   static const Script script{kFindPatterns, kPublishUnstored};
-  return {keys.slot,
-          &script,
-          {"1", result_key(keys, options), topic, event,
-           keyed ? ttl_text(options.idempotency_ttl) : ""},
-          topic.size() + event.size()};
+  static const Script step{kFindPatterns, as_sequence_step(kPublishUnstored)};
+  return {keys.slot, is_step ? &step : &script, std::move(arguments), topic.size() + event.size()};
 }
 
 void log_malformed_message(std::string_view channel) {
@@ -277,13 +315,21 @@ class RedisBroker final : public Broker, private ChannelListener {
     Shard& shard = shard_for(shards_, channel);
     const auto make_request =
         options.retention.size > 0 ? stored_publish_request : unstored_publish_request;
-    Request request =
-        make_request(shard, channel, std::move(publication), options, clock_.unix_millis());
+    Request request = make_request(shard, channel, sequence_key(shard, channel, options.step),
+                                   std::move(publication), options, clock_.unix_millis());
     if (options.reaches_patterns) add_pattern_arguments(request, shard.names(), channel);
     const auto read = [listener = options.on_suppressed](Value reply) {
       return read_publish_reply(listener, reply);
     };
+    if (options.step.sequence) done = watch_for_slots(std::move(done));
     shard.call(std::move(request), map_reply(read, std::move(done)));
+  }
+
+  // One script uses the sequence's key and the channel's, so they must be in the same place.
+  std::optional<std::size_t> pipeline_of(std::string_view channel,
+                                         bool /*is_stored*/) const override {
+    const std::size_t index = shard_of(channel, shards_.size());
+    return has_slots(*shards_[index]) ? std::hash<std::string_view>{}(channel) : index;
   }
 
   void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
@@ -327,6 +373,28 @@ class RedisBroker final : public Broker, private ChannelListener {
   }
 
  private:
+  bool has_slots(const Shard& shard) const {
+    return shard.names().has_cluster_topics() || has_hidden_slots_;
+  }
+
+  std::string sequence_key(const Shard& shard, std::string_view channel,
+                           const SequenceStep& step) const {
+    if (!step.sequence) return {};
+    const std::string& id = step.sequence->id;
+    return shard.names().keys_of(has_slots(shard) ? channel : id).key("sequence.") + id;
+  }
+
+  // A managed service may have slots behind one address, and reveal them only by this error.
+  EngineCompletion<proto::StreamPosition> watch_for_slots(
+      EngineCompletion<proto::StreamPosition> done) {
+    return [this, done = std::move(done)](EngineResult<proto::StreamPosition> result) {
+      if (!result && result.error().message.find("CROSSSLOT") != std::string::npos) {
+        has_hidden_slots_ = true;
+      }
+      done(std::move(result));
+    };
+  }
+
   // Keeps an empty stream alive while the node is subscribed to its channel, by reading it again.
   // Every other read postpones this, so the subscribers' position checks usually make it
   // unnecessary.
@@ -370,6 +438,7 @@ class RedisBroker final : public Broker, private ChannelListener {
   const Clock& clock_;
   const std::string& node_id_;
   BrokerListener* listener_ = nullptr;
+  std::atomic<bool> has_hidden_slots_ = false;
 };
 
 }  // namespace

@@ -43,6 +43,7 @@ class Names {
   /// Puts each channel's topic in the slot of its keys, which a managed Cluster may require of a
   /// script that uses both. Call this before any other thread calls channel_topic().
   void use_cluster_topics() { cluster_topics_ = true; }
+  bool has_cluster_topics() const { return cluster_topics_; }
 
   std::string channel_topic(std::string_view channel) const;
   /// Both end in the pattern's prefix, to which a script can append. The first carries the

@@ -98,6 +98,13 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
                         });
   }
 
+  // The committer finishes one transaction's calls before it runs the next one's, and the writes of
+  // one transaction fail together.
+  std::optional<std::size_t> pipeline_of(std::string_view /*channel*/,
+                                         bool is_stored) const override {
+    return is_stored ? std::optional<std::size_t>{0} : std::nullopt;
+  }
+
   void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
                              const proto::ClientInfo& client) override {
     if (!queued_.any(channel)) return memory_.publish_join_or_leave(kind, channel, client);
@@ -153,15 +160,17 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
                        .reaches_patterns = options.reaches_patterns};
     const std::size_t bytes = 2 * (channel.size() + bytes_in(publication, options));
     auto work = [name = event.channel, options, version = publication.version,
-                 entry =
-                     encode_entry(publication, event.delta, event.published_at_ms)](Store& store) {
+                 entry = encode_entry(publication, event.delta, event.published_at_ms)](
+                    Store& store) -> EngineResult<AppendResult> {
+      if (options.step.follows_failure()) return EngineError{std::string{kEarlierStepFailed}};
       return store.streams().publish(name, entry, version, options);
     };
     auto finish = [this, event = std::move(event), published = std::move(done),
-                   on_suppressed = options.on_suppressed,
+                   on_suppressed = options.on_suppressed, step = options.step,
                    held = std::make_shared<proto::Publication>(std::move(publication))](
                       EngineResult<AppendResult> result, Wakeups& wakeups) mutable {
       const std::string name = event.channel;
+      if (!result) step.record_failure();
       if (result && result->suppressed) {
         report_suppressed(*result->suppressed, on_suppressed);
       } else if (result) {
