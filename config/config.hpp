@@ -38,6 +38,7 @@ struct Config : Transports {
   Engine engine;
   Broker broker;
   PresenceManager presence_manager;
+  MapBroker map_broker;
   Client client;
   Channel channel;
   Rpc rpc;
@@ -48,6 +49,9 @@ struct Config : Transports {
   Admin admin;
   Events events;
   std::vector<Consumer> consumers;
+
+  /// Not an option. Subscriptions and maps of these may remain, so they keep their type and mode.
+  std::vector<ChannelOptions> namespaces_removed_by_reloads;
 
   // `broker` and `presence_manager` each replace a part of `engine`, if they are enabled.
   const Engine& effective_broker() const { return broker.enabled ? broker : engine; }

@@ -36,6 +36,7 @@ Options options_of(Config& config) {
   add_rows(rows.under("engine"), config.engine);
   add_rows(rows.under("broker"), config.broker);
   add_rows(rows.under("presence_manager"), config.presence_manager);
+  add_rows(rows.under("map_broker"), config.map_broker);
   add_rows(rows.under("client"), config.client);
   add_rows(rows.under("channel"), config.channel);
   add_rows(rows.under("rpc"), config.rpc);

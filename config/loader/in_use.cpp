@@ -49,8 +49,8 @@ std::vector<std::string> unused_sections(Config& config, const Options& options)
   for (const auto& [key, proxy, used] : proxies_of(config)) {
     if (!used) unused.push_back(key + '.');
   }
-  for (const char* key :
-       {"engine.redis", "broker.redis", "presence_manager.redis", kLimiterRedisKey}) {
+  for (const char* key : {"engine.redis", "broker.redis", "presence_manager.redis",
+                          "map_broker.redis", kLimiterRedisKey}) {
     unused.push_back(std::string{key} + '.');
   }
   for (const auto& [key, redis] : redis_in_use(config)) std::erase(unused, key + '.');
@@ -112,6 +112,25 @@ std::vector<std::pair<std::string, const ChannelOptions*>> namespaces_of(const C
   return all;
 }
 
+bool has_maps(const Channel& channel) {
+  return channel.without_namespace.is_map() ||
+         std::ranges::any_of(channel.namespaces, &ChannelOptions::is_map);
+}
+
+MapStorage map_storage_of(const Config& config) {
+  if (const MapBroker& own = config.map_broker; own.type != MapBroker::Type::unset) {
+    const bool is_redis = own.type == MapBroker::Type::redis;
+    return {is_redis ? EngineType::redis : EngineType::memory, "map_broker", &own.redis};
+  }
+  const Engine& broker = config.effective_broker();
+  const Engine& presence = config.effective_presence_manager();
+  if (broker.type == EngineType::nats && presence.type == EngineType::redis) {
+    return {presence.type, config.presence_manager.enabled ? "presence_manager" : "engine",
+            &presence.redis};
+  }
+  return {broker.type, config.broker.enabled ? "broker" : "engine", &broker.redis};
+}
+
 std::vector<std::pair<std::string, Redis*>> redis_in_use(Config& config) {
   std::vector<std::pair<std::string, Redis*>> all;
   const auto add = [&](const std::string& key, Engine& engine, bool used) {
@@ -123,6 +142,9 @@ std::vector<std::pair<std::string, Redis*>> redis_in_use(Config& config) {
           (limiter.enabled && limiter.redis.reuse_from_engine));
   add("broker", config.broker, config.broker.enabled);
   add("presence_manager", config.presence_manager, config.presence_manager.enabled);
+  if (config.map_broker.type == MapBroker::Type::redis) {
+    all.emplace_back("map_broker.redis", &config.map_broker.redis);
+  }
   if (limiter.enabled && !limiter.redis.reuse_from_engine) {
     all.emplace_back(kLimiterRedisKey, &limiter.redis);
   }

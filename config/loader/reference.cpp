@@ -98,7 +98,8 @@ const std::vector<Chapter>& chapters() {
        .has_whole_keys = true},
       {"Proxies",
        {"client.proxy.connect", "client.proxy.refresh", "channel.proxy.subscribe",
-        "channel.proxy.publish", "channel.proxy.sub_refresh", "rpc.proxy"},
+        "channel.proxy.publish", "channel.proxy.sub_refresh", "channel.proxy.map_publish",
+        "channel.proxy.map_remove", "rpc.proxy"},
        "Each item of the list `proxies` has a `name` and the same options. `http.tls` configures "
        "[outgoing TLS](#outgoing-tls).",
        "http.tls.*"},
@@ -129,13 +130,18 @@ const std::vector<Chapter>& chapters() {
        "{*.{total,default,refresh,connect,unsubscribe,publish,history,presence*,sub_refresh}.*,"
        "*user_command.{subscribe,rpc}.*,*.rpc.{enabled,buckets},*.redis.[!r]*}"},
       {.title = "Engine",
-       .sections = {"engine", "broker", "presence_manager"},
+       .sections = {"engine", "broker", "presence_manager", "map_broker"},
        .has_whole_keys = true},
       {"Redis",
        {"engine.redis", "broker.redis", "presence_manager.redis"},
        "`client.rate_limit.redis_user_command.redis` has the same options. None of the four takes "
        "a value from another. `tls` and `sentinel_tls` configure [outgoing TLS](#outgoing-tls).",
        "*tls.*"},
+      {"Maps in Redis",
+       {"map_broker.redis"},
+       "The section also has the options of [Redis](#redis), and takes no value from another.",
+       "{*address,sentinel_*,db,user,password,client_name,connect_timeout,io_timeout,prefix,"
+       "tls.*}"},
       {"NATS", {"broker.nats"}, "`tls` configures [outgoing TLS](#outgoing-tls).", "tls.*"},
       {"Outgoing TLS",
        {"events.tls"},

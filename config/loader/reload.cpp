@@ -31,6 +31,14 @@ void reload_unused_proxies(Config& wanted, Config& next, const ProxyInUse& in_us
   }
 }
 
+void remember_removed_namespaces(const Channel& wanted, Config& running) {
+  std::vector<ChannelOptions>& removed = running.namespaces_removed_by_reloads;
+  std::ranges::copy(running.channel.namespaces, std::back_inserter(removed));
+  std::erase_if(removed, [&](const ChannelOptions& options) {
+    return std::ranges::count(wanted.namespaces, options.name, &ChannelOptions::name) > 0;
+  });
+}
+
 Config merge(const Config& running, Config& wanted, const ProxyInUse& in_use) {
   Config next = running;
   const Options sources = options_of(wanted);
@@ -38,6 +46,7 @@ Config merge(const Config& running, Config& wanted, const ProxyInUse& in_use) {
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (sources[i].reloads) copy_value(sources[i], targets[i]);
   }
+  remember_removed_namespaces(wanted.channel, next);
   next.channel.namespaces = wanted.channel.namespaces;
   next.rpc.namespaces = wanted.rpc.namespaces;
   reload_unused_proxies(wanted, next, in_use);
@@ -106,8 +115,12 @@ void check_merged(Config& merged, Report& report) {
 }
 
 /// Subscriptions and stored maps are made for one type and mode, and cannot follow a change.
-void check_types_unchanged(const Channel& running, const Channel& wanted, Report& report) {
-  for (const auto& [key, before] : namespaces_of(running)) {
+void check_types_unchanged(const Config& running, const Channel& wanted, Report& report) {
+  auto known = namespaces_of(running.channel);
+  for (const ChannelOptions& removed : running.namespaces_removed_by_reloads) {
+    known.emplace_back(item_key(kNamespacesKey, removed.name), &removed);
+  }
+  for (const auto& [key, before] : known) {
     for (const auto& [wanted_key, after] : namespaces_of(wanted)) {
       if (key != wanted_key) continue;
       const char* problem = "cannot change while the server runs";
@@ -125,7 +138,7 @@ void check_types_unchanged(const Channel& running, const Channel& wanted, Report
 ReloadPlan plan_reload(Config running, Config wanted, const ProxyInUse& in_use, Report& report) {
   ReloadPlan plan{merge(running, wanted, in_use)};
   check_merged(plan.config, report);
-  check_types_unchanged(running.channel, wanted.channel, report);
+  check_types_unchanged(running, wanted.channel, report);
   plan.applied = changes_between(running, plan.config);
   plan.awaiting_restart = changes_between(plan.config, wanted);
   return plan;

@@ -154,6 +154,23 @@ void check_presence(const Config& config, Report& report) {
               "set it above client.presence_update_interval, now " + format_duration(interval)});
 }
 
+void check_map_storage(const Config& config, Report& report) {
+  if (!has_maps(config.channel)) return;
+  const EngineType broker = config.effective_broker().type;
+  const EngineType store = map_storage_of(config).type;
+  if (store == EngineType::nats) {
+    report.error("map_broker.type", "must be set, as a NATS broker cannot keep maps",
+                 "set it to redis, or enable presence_manager with type redis");
+  } else if (store == EngineType::memory && broker == EngineType::sqlite) {
+    report.warn("map_broker.type", "keeps maps in memory, so a restart loses persistent ones too",
+                "remove it to keep those in the SQLite file");
+  } else if (store == EngineType::memory && broker != EngineType::memory) {
+    report.warn("map_broker.type",
+                "keeps maps in memory, so each node of the cluster has maps of its own",
+                broker == EngineType::redis ? "remove it" : "set it to redis");
+  }
+}
+
 void check_events_on_nats(const Config& config, Report& report) {
   const bool has_redis = config.effective_presence_manager().type == EngineType::redis;
   if (!config.events.enabled || has_redis) return;
@@ -169,6 +186,8 @@ void check_engines(Config& config, Report& report) {
   check_limiter_redis(config, report);
   check_presence(config, report);
   validate(config.engine, config.broker, config.presence_manager, root);
+  validate(config.map_broker, root.under("map_broker"));
+  check_map_storage(config, report);
   if (!has_nats(config)) return;
   validate(config.broker.nats, root.under("broker.nats"));
   check_channels_on_nats(config, report);

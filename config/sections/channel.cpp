@@ -360,6 +360,11 @@ void add_rows(const Rows& section, Channel& in) {
          "`node.memory_limit`, at most 1 GiB.",
          {1 << 16, 1024 * kGiB})
       .protective();
+  OPTION(map_memory_limit,
+         "The [maps](maps.md) in a node's memory may take this many bytes. A write that would pass "
+         "it is refused. The default is 1/8 of `node.memory_limit`, at most 1 GiB.",
+         {1 << 16, 1024 * kGiB})
+      .protective();
   rows.add("publication_data_format", data_format_choice(&in.publication_data_format),
            "Publications must have this format, unless their namespace sets one. By default, "
            "clients must publish JSON, and the API anything but empty data.")

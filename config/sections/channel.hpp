@@ -121,6 +121,7 @@ struct Channel {
   std::vector<ChannelOptions> namespaces;  ///< They inherit nothing from `without_namespace`.
   Duration history_meta_ttl = std::chrono::hours{720};
   std::optional<std::int64_t> history_memory_limit;
+  std::optional<std::int64_t> map_memory_limit;
   DataFormat publication_data_format = DataFormat::unset;
   std::int64_t max_publication_size = 0;  ///< Read it through max_publication_bytes().
   std::int64_t max_length = 255;

@@ -1,5 +1,8 @@
 #include "config/sections/engine.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "config/schema/rows.hpp"
 #include "config/schema/section_report.hpp"
 
@@ -26,13 +29,14 @@ void check_sqlite(const Engine& engine, const Broker& broker, const SectionRepor
   }
 }
 
+bool names_a_server(const Redis& redis, const SectionReport& report) {
+  return (report.is_set("redis.address") && !redis.address.empty()) ||
+         !redis.sentinel_address.empty() || !redis.cluster_address.empty();
+}
+
 /// Returns the type of engine whose server or file the section names, or an empty string.
 std::string implied_type(const Engine& engine, const SectionReport& report) {
-  const Redis& redis = engine.redis;
-  if ((report.is_set("redis.address") && !redis.address.empty()) ||
-      !redis.sentinel_address.empty() || !redis.cluster_address.empty()) {
-    return "redis";
-  }
+  if (names_a_server(engine.redis, report)) return "redis";
   if (report.is_set("nats.url")) return "nats";
   return engine.sqlite.path.empty() ? "" : "sqlite";
 }
@@ -78,6 +82,32 @@ void add_rows(const Rows& rows, PresenceManager& in) {
   rows.add("type", choice(&in.type, {{"memory", memory}, {"redis", redis}}),
            "Presence is kept in this store.");
   add_rows_with_presence(rows.under("redis"), in.redis);
+}
+
+void add_rows(const Rows& rows, MapBroker& in) {
+  using enum MapBroker::Type;
+  rows.add("type", choice(&in.type, {{"", unset}, {"memory", memory}, {"redis", redis}}),
+           "[Maps](maps.md) are kept in this store. By default they follow the broker or, with "
+           "NATS, the Redis that keeps presence.");
+  add_rows_with_maps(rows.under("redis"), in.redis);
+}
+
+void validate(MapBroker& map_broker, const SectionReport& report) {
+  Redis& redis = map_broker.redis;
+  if (redis.cleanup_interval == Duration{}) redis.cleanup_interval = Redis{}.cleanup_interval;
+  if (redis.cleanup_batch_size == 0) redis.cleanup_batch_size = Redis{}.cleanup_batch_size;
+  if (map_broker.type == MapBroker::Type::redis) return;
+
+  const auto is_set = [&](const char* name) { return report.under("redis").is_set(name); };
+  if (names_a_server(redis, report)) {
+    report.require_switch("type", "maps would not be kept in " + report.key("redis"), "redis",
+                          "memory");
+  } else if (!report.is_set("type") &&
+             std::ranges::any_of(std::array{"cleanup_interval", "cleanup_batch_size",
+                                            "idempotent_result_ttl", "skip_pub_sub"},
+                                 is_set)) {
+    report.warn("redis", "is not used", "set " + report.key("type") + " to redis, or remove it");
+  }
 }
 
 void validate(const Engine& engine, const Broker& broker, const PresenceManager& presence_manager,

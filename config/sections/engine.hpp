@@ -31,9 +31,21 @@ struct Broker : PresenceManager {
   Nats nats;
 };
 
+/// If it has a type, it keeps maps in place of the broker.
+struct MapBroker {
+  enum class Type { unset, memory, redis };
+
+  Type type = Type::unset;
+  Redis redis;
+};
+
 void add_rows(const Rows& rows, Engine& in);
 void add_rows(const Rows& rows, Broker& in);
 void add_rows(const Rows& rows, PresenceManager& in);
+void add_rows(const Rows& rows, MapBroker& in);
+
+/// Also gives `cleanup_interval` and `cleanup_batch_size` their defaults if they are zero.
+void validate(MapBroker& map_broker, const SectionReport& report);
 
 /// `report` is for the top level. Their Redis and NATS sections are validated only if in use.
 void validate(const Engine& engine, const Broker& broker, const PresenceManager& presence_manager,

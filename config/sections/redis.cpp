@@ -51,6 +51,19 @@ void add_rows_with_presence(const Rows& rows, Redis& in) {
          kPositiveTime);
 }
 
+void add_rows_with_maps(const Rows& rows, Redis& in) {
+  add_rows(rows, in);
+  OPTION(cleanup_interval,
+         "The node looks for expired keys this often. If it is negative, it leaves that to the "
+         "other nodes.",
+         kSignedTime);
+  OPTION(cleanup_batch_size, "One call to Redis removes at most this many expired keys of a map.",
+         {0, 10'000});
+  OPTION(idempotent_result_ttl, "If set, it replaces each map namespace's option of that name.",
+         kTime);
+  OPTION(skip_pub_sub, "Stores changes, and delivers none to subscribers.");
+}
+
 void validate(const Redis& redis, const SectionReport& report) {
   report.require_not_empty("prefix", redis.prefix);
   if (redis.prefix.find_first_of("{}") != std::string::npos) {

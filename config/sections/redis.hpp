@@ -59,6 +59,12 @@ struct Redis {
   Tls tls;
   Duration presence_ttl = std::chrono::seconds{60};
 
+  // Only `map_broker.redis` has options for these.
+  Duration cleanup_interval = std::chrono::seconds{1};  ///< If negative, this node expires no keys.
+  std::int64_t cleanup_batch_size = 100;
+  Duration idempotent_result_ttl{};  ///< If above zero, it replaces that of each namespace.
+  bool skip_pub_sub = false;
+
   /// Not an option. Loading derives it from the members above, if this section is in use.
   std::vector<RedisShard> shards;
 };
@@ -68,6 +74,8 @@ void add_rows(const Rows& rows, Redis& in);
 void add_rows_without_prefix(const Rows& rows, Redis& in);
 /// The same rows and `presence_ttl`, for a Redis that may keep presence.
 void add_rows_with_presence(const Rows& rows, Redis& in);
+/// The same rows and those for maps.
+void add_rows_with_maps(const Rows& rows, Redis& in);
 void validate(const Redis& redis, const SectionReport& report);
 
 /// Fills `redis.shards` from its addresses and the keys beside them, or reports why it cannot. Any

@@ -1,8 +1,10 @@
 #include "server/cluster/shared_settings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string_view>
+#include <utility>
 
 namespace gyre::cluster {
 namespace {
@@ -10,14 +12,16 @@ namespace {
 // These are followed by a namespace's key.
 constexpr std::string_view kHistoryIn = "history in ";
 constexpr std::string_view kWildcardsIn = "allow_wildcards in ";
+constexpr std::string_view kTypeIn = "subscription_type in ";
+constexpr std::string_view kModeIn = "map.mode in ";
 
 std::string on_or_off(bool on) { return on ? "on" : "off"; }
 std::string in_quotes(std::string_view text) { return '"' + std::string{text} + '"'; }
 
-std::string describe_engine(const config::Engine& engine) {
-  if (engine.type == config::EngineType::nats) return "NATS";
-  if (engine.type != config::EngineType::redis) return "the node's own memory";
-  const std::size_t shards = engine.redis.shards.size();
+std::string describe_engine(config::EngineType type, const config::Redis& redis) {
+  if (type == config::EngineType::nats) return "NATS";
+  if (type != config::EngineType::redis) return "the node's own memory";
+  const std::size_t shards = redis.shards.size();
   return "Redis with " + std::to_string(shards) + (shards == 1 ? " shard" : " shards");
 }
 
@@ -76,15 +80,29 @@ void add_wildcards(const config::Channel& channel, SharedSettings& settings) {
   });
 }
 
-// A node from before `allow_wildcards` names its namespaces only by their history. It has the
-// option off in all of them, and no reload can change that.
+// Each type and mode stores and sends something that the others cannot read.
+void add_types(const config::Channel& channel, SharedSettings& settings) {
+  constexpr std::array kTypes{"stream", "map", "map_clients", "map_users", "shared_poll"};
+  constexpr std::array kModes{"unset", "ephemeral", "recoverable", "persistent"};
+  for_each_namespace(channel, [&](const std::string& key, const config::ChannelOptions& options) {
+    const auto type = static_cast<std::size_t>(options.subscription_type);
+    const auto mode = static_cast<std::size_t>(options.map.mode);
+    settings.push_back({std::string{kTypeIn} + key, kTypes.at(type)});
+    if (options.is_map()) settings.push_back({std::string{kModeIn} + key, kModes.at(mode)});
+  });
+}
+
+// A node from before `allow_wildcards` or `subscription_type` names its namespaces only by their
+// history. They are all streams without wildcards, and no reload can change that.
 std::map<std::string, SharedSetting> with_implied_settings(const SharedSettings& settings) {
   std::map<std::string, SharedSetting> by_name;
   for (const SharedSetting& setting : settings) {
     by_name[setting.name] = setting;
     if (!setting.name.starts_with(kHistoryIn)) continue;
-    const std::string name = std::string{kWildcardsIn} + setting.name.substr(kHistoryIn.size());
-    by_name.try_emplace(name, SharedSetting{name, on_or_off(false)});
+    for (const auto& [prefix, value] : {std::pair{kWildcardsIn, "off"}, {kTypeIn, "stream"}}) {
+      const std::string name = std::string{prefix} + setting.name.substr(kHistoryIn.size());
+      by_name.try_emplace(name, SharedSetting{name, value});
+    }
   }
   return by_name;
 }
@@ -93,15 +111,20 @@ std::map<std::string, SharedSetting> with_implied_settings(const SharedSettings&
 
 SharedSettings shared_settings_of(const config::Engine& broker, const config::Engine& presence,
                                   const config::Nats& nats, const config::Channel& channel) {
-  SharedSettings settings{{"the broker", describe_engine(broker)},
-                          {"the presence manager", describe_engine(presence)}};
+  SharedSettings settings{{"the broker", describe_engine(broker.type, broker.redis)},
+                          {"the presence manager", describe_engine(presence.type, presence.redis)}};
   if (broker.type == config::EngineType::nats) {
     add_raw_mode(nats.raw_mode, settings);
   } else {
     add_history(channel, settings);
     add_wildcards(channel, settings);
   }
+  add_types(channel, settings);
   return settings;
+}
+
+SharedSetting map_store_setting(config::EngineType type, const config::Redis& redis) {
+  return {"the map store", describe_engine(type, redis)};
 }
 
 std::vector<std::string> differences(const SharedSettings& here, const SharedSettings& there,

@@ -18,6 +18,9 @@ using SharedSettings = std::vector<SharedSetting>;
 SharedSettings shared_settings_of(const config::Engine& broker, const config::Engine& presence,
                                   const config::Nats& nats, const config::Channel& channel);
 
+/// One more of them, for a node that has maps. `redis` counts only if it is the store.
+SharedSetting map_store_setting(config::EngineType type, const config::Redis& redis);
+
 /// Returns a sentence for each setting that both sides have, with different values. A setting that
 /// only one side has, such as that of a new namespace, is ignored. With `rolling`, so is one that
 /// has `may_roll` on both sides.

@@ -2,13 +2,21 @@
 
 #include <utility>
 
+#include "config/loader/in_use.hpp"
 #include "server/cluster/compatibility_check.hpp"
+#include "server/engine/broker_pair.hpp"
 
 namespace gyre {
 
 cluster::SharedSettings shared_settings_of(const config::Config& config) {
-  return cluster::shared_settings_of(config.effective_broker(), config.effective_presence_manager(),
-                                     config.broker.nats, config.channel);
+  cluster::SharedSettings settings =
+      cluster::shared_settings_of(config.effective_broker(), config.effective_presence_manager(),
+                                  config.broker.nats, config.channel);
+  if (config::has_maps(config.channel)) {
+    const config::MapStorage storage = config::map_storage_of(config);
+    settings.push_back(cluster::map_store_setting(storage.type, *storage.redis));
+  }
+  return settings;
 }
 
 NodeCore::NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies)
@@ -91,6 +99,15 @@ ClientContext NodeCore::make_client_context() {
               config_.effective_presence_manager().type != config::EngineType::memory,
           .other_nodes = peers.alone() ? nullptr : &orders,
           .observer = reporter.get()};
+}
+
+std::unique_ptr<Broker> NodeCore::make_broker_pair() {
+  if (dependencies_.map_broker == nullptr) return nullptr;
+  return std::make_unique<BrokerPair>(*engines_.broker, *dependencies_.map_broker,
+                                      [this](std::string_view channel) {
+                                        const auto* options = rules().find(channel);
+                                        return options != nullptr && options->is_map();
+                                      });
 }
 
 std::unique_ptr<BanStore> NodeCore::make_ban_store() {

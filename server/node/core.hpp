@@ -35,6 +35,8 @@ struct NodeDependencies {
   std::vector<ControlRoute> routes;  ///< To the other nodes. Empty if there can be none.
   const HttpClients& http_clients;   ///< One for each loop.
   std::optional<std::filesystem::path> ban_file;
+  /// Reports the changes of `engines.maps`, if `engines.broker` does not.
+  Broker* map_broker = nullptr;
 };
 
 /// The parts of a node that need no socket, wired together. The server, the unit tests and the
@@ -48,6 +50,8 @@ class NodeCore {
   const Clock& clock_ = loops_.clock();
   const NodeDependencies dependencies_;
   const EngineParts& engines_ = dependencies_.engines;
+  const std::unique_ptr<Broker> broker_pair_ = make_broker_pair();  // Null without a map broker.
+  Broker& broker_ = broker_pair_ ? *broker_pair_ : *engines_.broker;
 
  public:
   NodeCore(const config::Config& config, LoopGroup& loops, NodeDependencies dependencies);
@@ -74,11 +78,10 @@ class NodeCore {
   ApiContext api_context(std::string node_name);
 
   Tracer tracer;
-  cluster::DeliveryGate delivery_gate{*engines_.broker, clock_};
-  Hub hub{config_.client, loops_, engines_.control != nullptr ? delivery_gate : *engines_.broker,
-          tracer, [this](auto pattern, auto channel) {
-            return rules().pattern_delivers(pattern, channel);
-          }};
+  cluster::DeliveryGate delivery_gate{broker_, clock_};
+  Hub hub{
+      config_.client, loops_, engines_.control != nullptr ? delivery_gate : broker_, tracer,
+      [this](auto pattern, auto channel) { return rules().pattern_delivers(pattern, channel); }};
   const ChannelService channels{*engines_.broker, *engines_.presence, hub, tracer};
   const MapService maps{engines_.maps, tracer};
 
@@ -104,6 +107,7 @@ class NodeCore {
   const ClientContext client_context = make_client_context();
 
  private:
+  std::unique_ptr<Broker> make_broker_pair();
   std::unique_ptr<BanStore> make_ban_store();
   std::unique_ptr<events::Reporter> make_reporter();
   ClientContext make_client_context();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "config/loader/in_use.hpp"
 #include "server/engine/map_series.hpp"
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/engine/redis/redis_engine.hpp"
@@ -43,7 +44,7 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     parts_.control = parts.control;
     parts_.records = parts.records;
     parts_.occupancy = parts.occupancy;
-    if (parts.control != nullptr) parts_.maps = parts.maps;
+    if (parts.maps != nullptr) parts_.maps = parts.maps;
     if (parts.control != nullptr) add_routes(parts, "the broker");
   }
 
@@ -59,11 +60,38 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
     if (parts_.control != nullptr) add_routes(parts, "the presence manager");
   }
 
+  choose_map_store(config);
+
   if (const auto& limiter = config.client.rate_limit.redis_user_command; limiter.enabled) {
     parts_.buckets =
         limiter.redis.reuse_from_engine
             ? redis(config.engine.redis, "engine.redis", false).buckets
             : redis(limiter.redis, "client.rate_limit.redis_user_command.redis", false).buckets;
+  }
+}
+
+// Until here, maps follow the broker if that can keep them.
+void Engines::choose_map_store(const config::Config& config) {
+  const config::MapStorage storage = config::map_storage_of(config);
+  if (storage.type == EngineType::nats) {
+    parts_.maps = nullptr;
+  } else if (storage.type == EngineType::memory) {
+    parts_.maps = &memory_maps_;
+    // The SQLite engine starts the memory broker itself.
+    if (parts_.control != nullptr) map_broker_ = &memory_broker_;
+  } else if (storage.type == EngineType::redis) {
+    const std::string key = storage.section + ".redis";
+    if (storage.section == "map_broker") {
+      // It may be the broker's Redis too, where each publisher needs an id of its own.
+      remotes_.push_back(
+          {key, make_redis_engine(*storage.redis, loops_, node_id_, node_id_ + "-maps"), true});
+    }
+    const EngineParts parts = redis(*storage.redis, key, true);
+    parts_.maps = parts.maps;
+    if (parts.broker != parts_.broker) map_broker_ = parts.broker;
+    if (storage.section == "map_broker" && parts_.control != nullptr) {
+      add_routes(parts, "the map broker");
+    }
   }
 }
 
@@ -88,7 +116,8 @@ void Engines::add_routes(const EngineParts& parts, std::string_view role) {
 }
 
 Async<EngineResult<Done>> Engines::open() {
-  if (parts_.control == nullptr) expire_memory();  // The broker is in this process.
+  // The memory broker is in use, and has been started, only in these two cases.
+  if (parts_.control == nullptr || map_broker_ == &memory_broker_) expire_memory();
   for (const Remote& remote : remotes_) {
     Future<EngineResult<Done>> future{loops_[0]};
     remote.engine->open(future.completion());
@@ -108,7 +137,7 @@ Async<EngineResult<Done>> Engines::open() {
 void Engines::reconfigure(const config::Config& config) {
   memory_broker_.limit_history(
       memory_shares::kHistory.unless_set(config.channel.history_memory_limit));
-  memory_maps_.limit_memory(memory_shares::kHistory.bytes());
+  memory_maps_.limit_memory(memory_shares::kMaps.unless_set(config.channel.map_memory_limit));
 }
 
 std::optional<std::string> Engines::unhealthy_reason() const {

@@ -26,8 +26,11 @@ class Engines {
   /// Always includes a broker and a presence store. Any thread.
   const EngineParts& parts() const { return parts_; }
 
-  /// The routes to other nodes: one for each server of the broker and of presence, with the
-  /// broker's first shard first. Empty if there can be no other node.
+  /// The broker that reports the changes of `parts().maps`, if that is not `parts().broker`.
+  Broker* map_broker() const { return map_broker_; }
+
+  /// The routes to other nodes: one for each server of the broker, of presence and of maps, with
+  /// the broker's first shard first. Empty if there can be no other node.
   const std::vector<ControlRoute>& routes() const { return routes_; }
 
   /// Call it once the parts have their listeners. An error names the configuration's section.
@@ -55,6 +58,7 @@ class Engines {
     bool essential;  // If false, the node stays ready while this engine is down.
   };
 
+  void choose_map_store(const config::Config& config);
   EngineParts redis(const config::Redis& settings, const std::string& key, bool essential);
   void add_routes(const EngineParts& parts, std::string_view role);
   void expire_memory();
@@ -75,6 +79,7 @@ class Engines {
   std::vector<ControlRoute> routes_;
   EngineParts parts_{
       .broker = &memory_broker_, .presence = &memory_presence_, .maps = &memory_maps_};
+  Broker* map_broker_ = nullptr;
 };
 
 }  // namespace gyre

@@ -49,7 +49,7 @@ std::size_t redis_descriptors(const config::Config& config) {
   std::size_t count = 0;
   for (const config::Redis* redis : std::initializer_list<const config::Redis*>{
            &config.engine.redis, &config.broker.redis, &config.presence_manager.redis,
-           &config.client.rate_limit.redis_user_command.redis}) {
+           &config.map_broker.redis, &config.client.rate_limit.redis_user_command.redis}) {
     for (const config::RedisShard& shard : redis->shards) {
       const bool is_cluster = shard.kind == config::RedisShard::Kind::cluster;
       count += is_cluster ? kRedisClusterDescriptors : kRedisShardDescriptors;
@@ -79,9 +79,16 @@ std::size_t max_backend_calls(const config::Config& config) {
          (config.events.enabled ? kWebhookCalls : 0);
 }
 
+std::size_t bytes_for_maps(const config::Config& config) {
+  const bool in_redis = config::map_storage_of(config).type == config::EngineType::redis;
+  if (in_redis || !config::has_maps(config.channel)) return 0;
+  return memory_shares::kMaps.unless_set(config.channel.map_memory_limit);
+}
+
 std::size_t bytes_besides_connections(const NodeLimits& limits) {
-  return limits.history_bytes + limits.queue_bytes + memory_shares::kSendBuffers.bytes() +
-         limits.connections.api_body_bytes + limits.connections.input_bytes;
+  return limits.history_bytes + limits.map_bytes + limits.queue_bytes +
+         memory_shares::kSendBuffers.bytes() + limits.connections.api_body_bytes +
+         limits.connections.input_bytes;
 }
 
 std::size_t budgeted_bytes() { return memory_limit() / 100 * memory_shares::kBudgetedPercent; }
@@ -104,6 +111,7 @@ NodeLimits::NodeLimits(const config::Config& config, std::size_t loops,
                        std::size_t descriptor_limit)
     : descriptors{descriptor_limit},
       history_bytes{memory_shares::kHistory.unless_set(config.channel.history_memory_limit)},
+      map_bytes{bytes_for_maps(config)},
       queue_bytes{memory_shares::kClientQueues.unless_set(config.client.total_queue_max_size)},
       connections{.reserve = std::min(descriptors / kReserveDivisor, kLargestReserve) +
                              kReservePerLoop * loops,
@@ -137,6 +145,7 @@ void NodeLimits::log(const config::Config& config) const {
       "limits",
       {{"memory", memory_limit()},
        {"history", history_bytes},
+       {"maps", map_bytes},
        {"client_queues", queue_bytes},
        {"send_buffers", memory_shares::kSendBuffers.bytes()},
        {"unfinished_input", connections.input_bytes},
@@ -148,7 +157,8 @@ void NodeLimits::log(const config::Config& config) const {
        {"sockets", connections.clients + connections.reserve},
        {"backend_calls", backend_calls}});
   if (bytes_besides_connections(*this) > budgeted_bytes()) {
-    log::warn("channel.history_memory_limit and client.total_queue_max_size exceed the memory",
+    log::warn(std::string{map_bytes > 0 ? "channel.map_memory_limit, " : ""} +
+                  "channel.history_memory_limit and client.total_queue_max_size exceed the memory",
               {{"memory", memory_limit()}, {"remedy", "lower them, or remove them"}});
   }
   if (std::cmp_greater(config.client.connection_limit, connections.clients)) {

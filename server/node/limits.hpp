@@ -18,6 +18,7 @@ struct NodeLimits {
 
   std::size_t descriptors;
   std::size_t history_bytes;
+  std::size_t map_bytes;  ///< Zero if the node keeps no maps in memory.
   std::size_t queue_bytes;
   ConnectionLimits connections;
   /// With this many accepted sockets open, a port stops accepting until some close.

@@ -56,7 +56,8 @@ Node::Node(const config::Config& config)
       core_{config,
             loops_,
             {id_, engines_.parts(), engines_.routes(), http_clients_,
-             choose_ban_file(config.bans.file, engines_.parts().records != nullptr)}},
+             choose_ban_file(config.bans.file, engines_.parts().records != nullptr),
+             engines_.map_broker()}},
       heap_trimmer_{loops_[0],
                     [this]() -> HeapTrimmer::Usage {
                       return {metrics::resident_bytes(), core_.clients.client_count()};

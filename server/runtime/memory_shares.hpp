@@ -33,6 +33,8 @@ inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 // Clients and callers can keep all of these full at the same time.
 
 inline constexpr MemoryShare kHistory{4, 1024 * kMiB};
+/// It is set aside only on a node that keeps maps in memory.
+inline constexpr MemoryShare kMaps{8, 1024 * kMiB};
 inline constexpr MemoryShare kClientQueues{8, 512 * kMiB};
 /// Unsent bytes in the kernel's socket buffers, which also count against a cgroup's limit.
 inline constexpr MemoryShare kSendBuffers{16};

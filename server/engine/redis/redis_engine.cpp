@@ -53,10 +53,12 @@ class ShardControl final : public ControlChannel {
 // Whatever concerns all nodes is kept on the first shard, which adding shards does not change.
 class RedisEngine final : public RemoteEngine {
  public:
-  RedisEngine(const config::Redis& config, LoopGroup& loops, std::string node_id)
+  RedisEngine(const config::Redis& config, LoopGroup& loops, std::string node_id,
+              std::string publisher_id)
       : node_id_{std::move(node_id)},
+        publisher_id_{std::move(publisher_id)},
         shards_{make_shards(config, loops)},
-        broker_{make_broker(shards_, loops.clock(), node_id_)},
+        broker_{make_broker(shards_, loops.clock(), publisher_id_)},
         presence_{make_presence_store(shards_, config.presence_ttl)} {
     for (const auto& shard : shards_) controls_.emplace_back(*shard, node_id_);
   }
@@ -119,6 +121,7 @@ class RedisEngine final : public RemoteEngine {
   Shard& first_shard() const { return *shards_.front(); }
 
   const std::string node_id_;
+  const std::string publisher_id_;
   const Shards shards_;
   const std::unique_ptr<Broker> broker_;
   const std::unique_ptr<PresenceStore> presence_;
@@ -135,8 +138,10 @@ class RedisEngine final : public RemoteEngine {
 namespace gyre {
 
 std::unique_ptr<RemoteEngine> make_redis_engine(const config::Redis& config, LoopGroup& loops,
-                                                const std::string& node_id) {
-  return std::make_unique<redis::RedisEngine>(config, loops, node_id);
+                                                const std::string& node_id,
+                                                const std::string& publisher_id) {
+  return std::make_unique<redis::RedisEngine>(config, loops, node_id,
+                                              publisher_id.empty() ? node_id : publisher_id);
 }
 
 }  // namespace gyre
