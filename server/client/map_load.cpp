@@ -209,13 +209,14 @@ Async<MapLoad::Page> MapLoad::read(Query query) {
 Async<MapLoad::Page> MapLoad::read_changes(proto::StreamPosition since, std::uint64_t count) {
   CommandResult listening = co_await listen();
   if (!listening) co_return std::move(listening.error());
-  MapChangesQuery query{.size = {count, page_bytes()}, .since = since.offset};
+  MapChangesQuery query{
+      .size = {count, page_bytes()}, .since = since.offset, .since_epoch = since.epoch};
   auto reading = read(query);
   Page page = co_await reading;
   if (!page) co_return page;
 
   const auto& [top, entries] = std::tie(page->top, page->entries);
-  if (!since.epoch.empty() && since.epoch != top.epoch)
+  if (!since.epoch.empty() && !page->continues(since.epoch))
     co_return unrecoverable("the map has another epoch now");
   if (since.offset > top.offset) co_return unrecoverable("the offset is above the map's");
   const bool is_next_kept =

@@ -112,14 +112,22 @@ struct MapChangesQuery {
   /// longer kept, the page begins with the first that is; the caller checks for that.
   std::optional<std::uint64_t> since;
   bool reverse = false;
+  std::string since_epoch;  ///< Only for MapPage::continues(). It selects nothing.
 };
 
 struct MapPage {
+  /// Whether the query's position, which has this epoch, can be compared with `top`.
+  bool continues(std::string_view epoch) const {
+    return epoch == top.epoch || continues_earlier_epoch;
+  }
+
   proto::StreamPosition top;  ///< Read in the same step as the entries.
   std::vector<MapEntry> entries;
   std::string next;  ///< For the state: the cursor of the next page, or empty after the last.
   std::size_t key_count = 0;       ///< For the state: the keys of the whole map.
   bool may_be_incomplete = false;  ///< As in HistoryPage.
+  /// The query's position has an earlier epoch, but the changes up to it are the same.
+  bool continues_earlier_epoch = false;
 };
 
 class MapStore {

@@ -5,8 +5,8 @@ gyre_test(redis
           redis/term_test.cpp
   LIBRARIES gyre::redis_engine)
 gyre_test(engine_contract CONCURRENT
-  SOURCES contract_test.cpp pattern_contract_test.cpp redis/servers.cpp remote_contract_test.cpp
-          remote_test_engine.cpp
+  SOURCES contract_test.cpp map_contract_test.cpp pattern_contract_test.cpp redis/servers.cpp
+          remote_contract_test.cpp remote_test_engine.cpp
   LIBRARIES gyre::asio gyre::nats_engine gyre::redis_engine gyre::server_process gyre::sqlite_engine
             PkgConfig::HIREDIS)
 gyre_test(event_codec SOURCES event_codec_test.cpp LIBRARIES gyre::engine)

@@ -18,6 +18,7 @@
 #include <gtest/gtest.h>
 
 #include "server/engine/engine.hpp"
+#include "server/engine/maps.hpp"
 
 namespace gyre::testing {
 
@@ -33,6 +34,9 @@ class TestEngine {
 
   virtual Broker& broker() = 0;
   virtual PresenceStore& presence() = 0;
+  virtual MapStore& maps() { throw std::logic_error{"the engine keeps no maps"}; }
+  /// Removes the expired keys of maps, unless the engine does that by itself.
+  virtual void expire_keys() {}
   /// Returns once the engine's own clock has moved on this far.
   virtual void advance_time(std::chrono::seconds time) = 0;
   /// Advances by `ttl`, runs the engine's periodic work, and returns once it has removed the

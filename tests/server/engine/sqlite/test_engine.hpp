@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "server/engine/memory/map_store.hpp"
 #include "server/engine/memory/presence.hpp"
 #include "server/engine/sqlite/sqlite_engine.hpp"
 #include "tests/server/engine/engine_fixture.hpp"
@@ -51,6 +52,10 @@ class SqliteTestEngine final : public TestEngine {
 
   Broker& broker() override { return *engine_->parts().broker; }
   PresenceStore& presence() override { return presence_; }
+  MapStore& maps() override { return memory_maps_; }
+  void expire_keys() override {
+    while (memory_maps_.expire()) continue;
+  }
 
   void advance_time(std::chrono::seconds time) override {
     disk_->clock.advance(time);
@@ -73,6 +78,7 @@ class SqliteTestEngine final : public TestEngine {
  private:
   std::shared_ptr<Disk> disk_;
   MemoryBroker memory_{disk_->clock};
+  MemoryMapStore memory_maps_{disk_->clock, memory_};
   std::unique_ptr<SqliteEngine> engine_ =
       make_sqlite_engine({disk_->path()}, disk_->clock, memory_);
   MemoryPresence presence_;
