@@ -41,6 +41,8 @@ void write_for_page(proto::JsonWriter& json, const proto::ClientInfo& client) {
 
 void write_for_page(proto::JsonWriter& json, const proto::Publication& publication) {
   write_truncated(json.begin_object().key("data"), *publication.data, kMaxDataBytes);
+  if (!publication.key.empty()) json.key("key").string(publication.key);
+  if (publication.removed) json.key("removed").boolean(true);
   if (publication.offset != 0) json.key("offset").number(publication.offset);
   if (publication.info) write_for_page(json.key("info"), *publication.info);
 

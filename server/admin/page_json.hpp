@@ -18,7 +18,7 @@ using ViewResult = api::ApiResult<std::string>;
 /// {"user", "client", "conn_info", "chan_info"}
 void write_for_page(proto::JsonWriter& json, const proto::ClientInfo& client);
 
-/// {"data", "offset", "info", "tags", "tag_count"}
+/// {"data", "key", "removed", "offset", "info", "tags", "tag_count"}
 void write_for_page(proto::JsonWriter& json, const proto::Publication& publication);
 
 /// Wraps the result as the server API does, but an error also sets the HTTP status.

@@ -115,6 +115,8 @@ void add_views(Router& router, const std::string& base, const std::shared_ptr<Ad
   add("subscribers", view_subscribers);
   add("presence", view_presence);
   add("history", view_history);
+  add("entries", view_entries);
+  add("kind", view_kind);
   add("block", view_block);
 }
 

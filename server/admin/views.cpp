@@ -18,6 +18,7 @@
 #include "server/client/registry.hpp"
 #include "server/cluster/shared_bans.hpp"
 #include "server/hub/channel_service.hpp"
+#include "server/hub/map_service.hpp"
 #include "util/regex.hpp"
 #include "util/strings.hpp"
 
@@ -30,6 +31,7 @@ using proto::JsonWriter;
 
 constexpr std::size_t kMaxRows = 100;
 constexpr std::size_t kHistoryPage = 25;
+constexpr std::size_t kEntriesPage = 25;
 
 // The orders of rows. Each also accepts a view that has the same members as a row.
 
@@ -296,6 +298,36 @@ Async<ViewResult> view_history(api::Call call, const HttpRequest& request) {
   }
   json.end_array().end_object();
   co_return std::move(out);
+}
+
+Async<ViewResult> view_entries(api::Call call, const HttpRequest& request) {
+  const std::string channel = request.query_parameter("channel");
+  const auto options = call.options_of_map(channel);
+  if (!options) co_return options.error();
+  const MapStateQuery query{.size = {kEntriesPage}, .cursor = request.query_parameter("cursor")};
+  auto reading = call.node.maps.read(call.loop, {channel, **options}, query);
+  const EngineResult<MapPage> page = co_await reading;
+  if (!page) co_return call.fail_in_map(page.error(), channel);
+
+  std::string out;
+  JsonWriter json{out};
+  json.begin_object().key("keys").number(page->key_count).key("offset").number(page->top.offset);
+  json.key("cursor").string(page->next).key("entries").begin_array();
+  for (const MapEntry& entry : page->entries) {
+    co_await MaybeYield{call.loop, Work::api};
+    write_for_page(json.begin_object().key("publication"), *entry.publication);
+    json.key("time").number(entry.time_ms).end_object();
+  }
+  json.end_array().end_object();
+  co_return std::move(out);
+}
+
+Async<ViewResult> view_kind(api::Call call, const HttpRequest& request) {
+  // A bad name is no error here, since the page's other queries report it.
+  const config::ChannelOptions* options =
+      call.node.rules().find(request.query_parameter("channel"));
+  const bool is_map = options != nullptr && options->is_map();
+  co_return std::string{is_map ? R"({"map":true})" : R"({"map":false})"};
 }
 
 Async<ViewResult> view_block(api::Call call, const HttpRequest& request) {

@@ -25,6 +25,12 @@ Async<ViewResult> view_presence(api::Call call, const HttpRequest& request);
 /// A page of `channel`'s history, newest first: from the top, or what comes `before` an offset.
 Async<ViewResult> view_history(api::Call call, const HttpRequest& request);
 
+/// The number of keys in the map `channel`, its position, and its page at `cursor`.
+Async<ViewResult> view_entries(api::Call call, const HttpRequest& request);
+
+/// Whether `channel` is a map.
+Async<ViewResult> view_kind(api::Call call, const HttpRequest& request);
+
 /// Whether `user` is blocked, and until when. Every node holds all bans, so no other is asked.
 Async<ViewResult> view_block(api::Call call, const HttpRequest& request);
 

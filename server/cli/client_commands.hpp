@@ -22,6 +22,7 @@ struct ServerArguments {
 
 struct PublishArguments {
   std::string channel;
+  std::optional<std::string> key;   ///< If set, the channel is a map, and this key is written.
   std::optional<std::string> data;  ///< If unset, each line of standard input.
   bool text = false;                ///< Send the data as a JSON string.
   std::map<std::string, std::string> tags;

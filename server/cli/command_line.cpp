@@ -253,6 +253,11 @@ class CommandLine {
         ->description("JSON (default: each line of standard input)")
         ->each([this](const std::string& data) { publish_arguments_.data = data; });
     command.add_flag("-t,--text", publish_arguments_.text, "Send the data as a JSON string");
+    command.add_option("--map-key")
+        ->description("The key to write, if the channel is a map")
+        ->type_name("KEY")
+        ->check(require_utf8)
+        ->each([this](const std::string& key) { publish_arguments_.key = key; });
     command.add_option("--tag")
         ->description("A tag for each publication; may be repeated")
         ->type_name("NAME=VALUE")

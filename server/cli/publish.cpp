@@ -26,8 +26,8 @@ struct PublishReply {
   proto::Error error;
 };
 
-/// Empty if `body` is not the response to a batch of publish commands.
-std::vector<PublishReply> read_batch_reply(std::string_view body) try {
+/// Empty if `body` is not the response to a batch of commands of `method`.
+std::vector<PublishReply> read_batch_reply(std::string_view body, const char* method) try {
   std::vector<PublishReply> replies;
   const auto response = nlohmann::ordered_json::parse(body);
   for (const auto& reply : response.at("replies")) {
@@ -36,7 +36,7 @@ std::vector<PublishReply> read_batch_reply(std::string_view body) try {
           {.error = {error->at("code").get<std::uint32_t>(), error->value("message", "")}});
       if (replies.back().error.code == 0) return {};
     } else {
-      replies.push_back({.result = reply.at("publish").dump()});
+      replies.push_back({.result = reply.at(method).dump()});
     }
   }
   return replies;
@@ -85,9 +85,9 @@ class BatchPublisher {
       if (arguments_.verbose && error.code == 0) std::cout << result << '\n';
       if (i + 1 < replies.size() && replies[i + 1].error == error) continue;
       if (error.code != 0) {
-        if (arguments_.data) throw CliError{describe_api_error(error)};
-        std::cerr << "error: " << line_span(lines_[first], lines_[i]) << ": "
-                  << describe_api_error(error) << '\n';
+        if (arguments_.data) throw CliError{describe(error)};
+        std::cerr << "error: " << line_span(lines_[first], lines_[i]) << ": " << describe(error)
+                  << '\n';
         refused += i + 1 - first;
       }
       first = i + 1;
@@ -105,6 +105,13 @@ class BatchPublisher {
  private:
   static std::string too_long() { return "is too long for http_api.max_request_body_size"; }
 
+  const char* method() const { return arguments_.key ? "map_publish" : "publish"; }
+
+  std::string describe(const proto::Error& error) const {
+    const bool lacks_key = error.message.find("map_publish") != std::string::npos;
+    return lacks_key ? "the channel is a map; give --map-key" : describe_api_error(error);
+  }
+
   std::string command_for(std::size_t line, std::string_view data) {
     if (data.size() > max_body_size()) reject_line(line, too_long());
     std::optional<std::string> quoted;
@@ -114,7 +121,8 @@ class BatchPublisher {
     }
     std::string command;
     proto::JsonWriter json{command};
-    json.begin_object().key("publish").begin_object().key("channel").string(arguments_.channel);
+    json.begin_object().key(method()).begin_object().key("channel").string(arguments_.channel);
+    if (arguments_.key) json.key("key").string(*arguments_.key);
     if (!json.key("data").raw(quoted ? std::string_view{*quoted} : data)) {
       reject_line(line, "is not JSON; --text sends it as a JSON string");
     }
@@ -147,7 +155,7 @@ class BatchPublisher {
     if (response->status != 200) {
       fail_call(describe_api_status(api_, target_, response->status), response->status >= 500);
     }
-    std::vector<PublishReply> replies = read_batch_reply(response->body);
+    std::vector<PublishReply> replies = read_batch_reply(response->body, method());
     if (replies.size() != lines_.size()) {
       fail_call(target_.redacted_url() + " did not answer as the server API does", true);
     }

@@ -6,6 +6,7 @@
 #include "proto/codec.hpp"
 #include "proto/codes.hpp"
 #include "proto/json_writer.hpp"
+#include "server/auth/channel_rules.hpp"
 #include "server/cli/blocking_websocket.hpp"
 #include "server/cli/client_commands.hpp"
 #include "server/cli/credentials.hpp"
@@ -226,12 +227,26 @@ class ChannelReader {
     cause += " with " + describe_code(error.code, error.message);
     if (error.temporary) throw RetryableError{cause};
     if (error.code == proto::errors::unknown_channel.code) cause += "; it has no such namespace";
-    if (error.code == proto::errors::permission_denied.code) {
+    if (id == kSubscribeId && is_refused_for_its_type(error)) {
+      cause +=
+          "; the channel is a map or a shared poll, and this command reads only streams; "
+          "gyre trace --channel shows its changes";
+    } else if (error.code == proto::errors::permission_denied.code) {
       cause += credentials_.subscription_token.empty()
                    ? "; give --subscription-token, or the server's secret in place of --token"
                    : "; gyre checksubtoken, or the server's log, says why";
+      if (options() == nullptr) cause += "; a map is refused too, as this reads only streams";
     }
     throw CliError{id == kConnectId ? cause + token_advice() : cause};
+  }
+
+  /// The channel's options in the local configuration, which may lack the server's namespaces.
+  const config::ChannelOptions* options() const { return rules_.find(arguments_.channel); }
+
+  bool is_refused_for_its_type(const proto::Error& error) const {
+    return (error.code == proto::errors::permission_denied.code ||
+            error.code == proto::errors::bad_request.code) &&
+           options() != nullptr && !options()->is_stream();
   }
 
   [[noreturn]] void on_close(std::uint32_t code, const std::string& reason) {
@@ -254,6 +269,7 @@ class ChannelReader {
   const config::Config& config_;
   const SubscribeArguments& arguments_;
   const Target target_;
+  const ChannelRules rules_{config_.channel, config_.client};
   GapDetector gaps_;
   std::uint64_t printed_ = 0;
   bool subscribed_by_server_ = false;  // The last subscription came with the connection.

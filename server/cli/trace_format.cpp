@@ -48,7 +48,10 @@ std::string format_trace_line(const nlohmann::json& line) {
   out << ' ' << std::left << std::setw(kKindWidth) << line.at("kind").get<std::string>();
   for (const char* key : {"node", "user"}) write_name(out, key, text(key));
   write_name(out, "client", text("client").substr(0, kClientIdPrefix));
-  for (const char* key : {"method", "channel", "pattern", "event"}) write_name(out, key, text(key));
+  for (const char* key : {"method", "channel", "pattern", "event", "key"}) {
+    write_name(out, key, text(key));
+  }
+  if (line.value("removed", false)) out << " removed";
   for (const char* key : {"offset", "code", "count"}) {
     if (line.contains(key)) out << ' ' << key << '=' << line.at(key).get<std::uint64_t>();
   }

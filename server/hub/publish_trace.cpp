@@ -10,6 +10,8 @@ namespace {
 TraceEvent trace_event(TraceEvent::Kind kind, std::string_view channel,
                        const proto::Publication& publication) {
   TraceEvent event{.kind = kind, .channel = channel};
+  event.key = publication.key;
+  event.removed = publication.removed;
   event.data = *publication.data;
   if (publication.info) {
     event.user = publication.info->user;

@@ -348,6 +348,8 @@ void Subscriber::trace(TraceEvent::Kind kind, const Delivery& delivery,
   TraceEvent event{.kind = kind,
                    .channel = delivery.event.channel,
                    .offset = publication.offset,
+                   .key = publication.key,
+                   .removed = publication.removed,
                    .data = *publication.data,
                    .reason = reason};
   if (live_channel().is_pattern) event.pattern = std::exchange(event.channel, publication.channel);

@@ -49,6 +49,8 @@ std::string trace_line(const TraceEvent& event, std::int64_t time_ms, std::strin
   write_text(json, "method", event.method);
   write_text(json, "channel", event.channel);
   if (event.pattern != event.channel) write_text(json, "pattern", event.pattern);
+  write_text(json, "key", event.key);
+  if (event.removed) json.key("removed").boolean(true);
   if (event.offset != 0) json.key("offset").number(event.offset);
   if (event.code != 0) json.key("code").number(event.code);
   write_text(json, "reason", event.reason);

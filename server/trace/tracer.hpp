@@ -39,6 +39,8 @@ struct TraceEvent {
   std::string_view method;  ///< Of a refusal.
   std::uint32_t code = 0;
   std::uint64_t offset = 0;
+  std::string_view key;     ///< In a map or a shared-poll channel.
+  bool removed = false;     ///< The publication is that key's removal.
   std::string_view data;    ///< The whole payload of a publish, discard, delivery or skip.
   std::string_view reason;  ///< A rule, a cause, or what allowed a subscription.
 };

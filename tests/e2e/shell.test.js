@@ -342,3 +342,25 @@ test('publish and checkhealth go to the internal listener, and readiness ends wi
   await succeeds(internal('checkhealth'));
   await fails(internal('checkhealth', '--ready'), 1, /503: "the node is shutting down"/);
 });
+
+test('publish writes a key of a map, and both commands say what they cannot do with one', async (t) => {
+  const namespaces = [{ name: 'board', subscription_type: 'map', map: { mode: 'persistent' } }];
+  const server = await startServer(t, { channel: { namespaces } });
+
+  const written = await run(server, 'publish', 'board:1', '--map-key', 'ann', '{"n": 1}', '--tag', 'team=red', '-v');
+
+  const { entries: [{ key, data, tags }], epoch } = await server.result('map_read_state', { channel: 'board:1', limit: -1 });
+  assert.deepEqual([key, data, tags], ['ann', { n: 1 }, { team: 'red' }]);
+  assert.deepEqual([written.status, JSON.parse(written.stdout)], [0, { offset: 1, epoch }]);
+  const elsewhere = { cwd: tempDir(t), env: { GYRE_CLIENT_TOKEN_HMAC_SECRET_KEY: SECRET } };
+  for (const [failing, message] of [
+    [run(server, 'publish', 'board:1', '1'), /the channel is a map; give --map-key/],
+    [run(server, 'publish', 'news', '--map-key', 'ann', '1'), /the channel is not a map/],
+    [run(server, 'subscribe', 'board:1'), /is a map or a shared poll, and this command reads only streams/],
+    [runGyre(patient(['subscribe', 'board:1', ...urlOf(server)]), elsewhere), /a map is refused too/],
+  ]) {
+    const { status, stderr } = await failing;
+    assert.match(stderr, message);
+    assert.equal(status, 1);
+  }
+});

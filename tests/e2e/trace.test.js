@@ -337,3 +337,22 @@ test('gyre trace says why it cannot start', async (t) => {
     assert.equal(result.status, status);
   }
 });
+
+test('the events of a map have the key, and say if it is removed or the write is suppressed', async (t) => {
+  const channel = openChannels({}, { board: { subscription_type: 'map', map: { mode: 'persistent', max_keys: 1 } } });
+  const node = await startNode(t, { channel });
+  await (await node.connect()).subscribe('board:1', { type: 1, phase: 2 });
+  const trace = await startTrace(node, { channel: 'board:1' });
+  const gyre = await startCommand(t, node, '--channel', 'board:1');
+  const entry = { channel: 'board:1', key: 'a key', data: 1, key_mode: 'if_new' };
+
+  for (const key of ['a key', 'a key', 'another']) await node.api('map_publish', { ...entry, key });
+  await node.result('map_remove', entry);
+
+  assertHas(await trace.next('publish'), { key: 'a key', removed: undefined, data: '1' });
+  assertHas(await trace.next('discard'), { key: 'a key', reason: /key_exists/ });
+  assertHas(await trace.next('refusal'), { method: 'publish', code: 106, reason: /max_keys/ });
+  assertHas(await trace.next('delivery'), { key: 'a key', removed: undefined, offset: 1 });
+  assertHas(await trace.next('delivery'), { key: 'a key', removed: true, offset: 2, data: undefined });
+  await gyre.printed(/delivery .* key="a key" removed offset=2\n/);
+});

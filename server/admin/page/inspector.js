@@ -1,6 +1,6 @@
-// A channel's subscribers, presence and history, each in a tab.
+// A channel's subscribers, presence and history, or a map's entries, each in a tab.
 import { fill, h, name } from './dom.js';
-import { counted } from './format.js';
+import { count, counted, dateAndTime } from './format.js';
 import { connectionsPage, live, pager } from './lists.js';
 import { payload, publicationItem } from './messages.js';
 import { NOT_AVAILABLE, view } from './server.js';
@@ -130,7 +130,35 @@ function history(channel, signal) {
   return panel;
 }
 
-const PANELS = Object.entries({ Subscribers: subscribers, Presence: presence, History: history });
+/** @type {Panel} */
+function mapEntries(channel, signal) {
+  const pages = pager(() => panel.showFromTop());
+  const load = () => pages.load((cursor) => view('entries', { channel, cursor }));
+
+  /**
+   * @param {{shown: string, cursor: string, keys: number, offset: number,
+   *   entries: {publication: import('./messages.js').Publication, time: number}[]}} page
+   */
+  function draw({ shown, cursor, keys, offset, entries }) {
+    const buttons = pages.buttons(shown, cursor);
+    const items = entries.map(({ publication, time }) =>
+      publicationItem(publication, dateAndTime(time), publication.key),
+    );
+    const nothing =
+      buttons.length > 0
+        ? emptyState('channels', 'No key is on this page', 'Those that were have been removed.')
+        : emptyState('channels', 'The map is empty', 'Keys will appear here.');
+    const part = buttons.length > 0 && `${count(items.length)} of `;
+    const summary = h('span', {}, part, counted(keys, 'key'), offset > 0 && `, top offset ${offset}`);
+    return [
+      items.length > 0 ? h('ol', { class: 'messages' }, ...items) : nothing,
+      footnote(summary, ...buttons),
+    ];
+  }
+
+  const panel = live(signal, load, draw);
+  return panel;
+}
 
 /**
  * @param {string} channel
@@ -138,7 +166,8 @@ const PANELS = Object.entries({ Subscribers: subscribers, Presence: presence, Hi
  */
 export function inspectorCard(channel, signal) {
   const body = h('div', { id: 'panel', role: 'tabpanel', tabindex: 0 });
-  const tabs = PANELS.map(([title], i) =>
+  const panels = Object.entries({ Subscribers: subscribers, Presence: presence, History: history });
+  const tabs = panels.map(([title], i) =>
     h(
       'button',
       { id: `tab-${i}`, role: 'tab', 'aria-controls': 'panel', onclick: () => open(i) },
@@ -156,7 +185,7 @@ export function inspectorCard(channel, signal) {
     saveSetting('panel', String(index));
     shown.abort();
     shown = new AbortController();
-    panel = PANELS[index][1](channel, AbortSignal.any([signal, shown.signal]));
+    panel = panels[index][1](channel, AbortSignal.any([signal, shown.signal]));
     fill(body, panel.element).setAttribute('aria-labelledby', tabs[index].id);
     tabs.forEach((tab, i) => {
       tab.ariaSelected = String(i === index);
@@ -180,8 +209,16 @@ export function inspectorCard(channel, signal) {
     tabs[chosen].focus();
   }
 
+  /** A map has no history, so its entries take that tab. */
+  function showAsMap() {
+    const last = panels.length - 1;
+    panels[last] = ['Entries', mapEntries];
+    tabs[last].textContent = panels[last][0];
+    if (chosen === last) open(last);
+  }
+
   open(chosen);
   const list = h('div', { role: 'tablist', onkeydown }, ...tabs);
   const element = h('section', { class: 'card inspector', 'aria-label': 'Channel' }, list, body);
-  return { element, refresh: () => panel.refresh() };
+  return { element, showAsMap, refresh: () => panel.refresh() };
 }

@@ -11,6 +11,8 @@ import { chips, userLink } from './widgets.js';
 /**
  * @typedef {object} Publication
  * @property {Payload} data
+ * @property {string} [key] In a map.
+ * @property {boolean} [removed] It is that key's removal, and has no data.
  * @property {number} [offset]
  * @property {Client} [info]
  * @property {[string, string][]} tags Only the first 16 KiB of them.
@@ -67,19 +69,32 @@ export function payload({ text, base64 = '', size, cut }) {
 const tagBadge = ([key, value]) => h('span', { class: 'badge' }, name(key), '=', name(value));
 
 /**
+ * The facts that say which key of a map has changed, and how.
+ *
+ * @param {{key?: string, removed?: boolean}} change
+ */
+export const keyFacts = ({ key, removed }) => [
+  key !== undefined && h('span', { class: 'map-key' }, name(key)),
+  removed && h('span', { class: 'badge', 'data-tone': 'bad' }, 'removed'),
+];
+
+/**
  * @param {Publication} publication
  * @param {string} [time]
+ * @param {string | number} [identity] Identifies it across the refreshes of its list.
  */
-export function publicationItem({ data, offset, info, tags, tag_count }, time) {
+export function publicationItem(publication, time, identity = publication.offset) {
+  const { data, removed, offset, info, tags, tag_count } = publication;
   const facts = h(
     'div',
     { class: 'facts' },
+    ...keyFacts(publication),
     time && h('time', {}, time),
     offset !== undefined && h('span', {}, `offset ${offset}`),
     info && h('span', {}, 'from ', userLink(info)),
     tags.length > 0 && chips(tags, tagBadge),
     tag_count > tags.length && h('span', {}, `and ${count(tag_count - tags.length)} more tags`),
-    h('span', { class: 'size' }, data.text === undefined && 'binary, ', bytes(data.size)),
+    !removed && h('span', { class: 'size' }, data.text === undefined && 'binary, ', bytes(data.size)),
   );
-  return h('li', { class: 'publication', 'data-key': offset }, facts, payload(data));
+  return h('li', { class: 'publication', 'data-key': identity }, facts, !removed && payload(data));
 }

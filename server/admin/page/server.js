@@ -112,7 +112,7 @@ export function call(method, params = {}) {
 }
 
 /**
- * @param {'channels' | 'subscribers' | 'presence' | 'history' | 'block'} subject
+ * @param {'channels' | 'subscribers' | 'presence' | 'history' | 'entries' | 'kind' | 'block'} subject
  * @param {Record<string, string>} query
  */
 export const view = (subject, query) => requestJson(`ui/${subject}?${new URLSearchParams(query)}`);

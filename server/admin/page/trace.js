@@ -2,7 +2,7 @@
 import { escapeInvisible, h, name } from './dom.js';
 import { feedCard, omission } from './feed.js';
 import { clock, counted } from './format.js';
-import { payload } from './messages.js';
+import { keyFacts, payload } from './messages.js';
 import {
   address,
   channelLink,
@@ -24,6 +24,8 @@ import {
  * @property {string} [method]
  * @property {string} [channel]
  * @property {string} [pattern]
+ * @property {string} [key]
+ * @property {boolean} [removed]
  * @property {number} [offset]
  * @property {number} [code]
  * @property {string} [reason]
@@ -47,6 +49,7 @@ function eventItem(line) {
     method && h('span', {}, method),
     channel && channelLink(channel),
     pattern && h('span', {}, 'through ', name(pattern)),
+    ...keyFacts(line),
     offset !== undefined && h('span', {}, `offset ${offset}`),
     code !== undefined && h('span', {}, `code ${code}`),
     kind === 'start' && h('span', {}, 'This node is recording'),
