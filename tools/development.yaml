@@ -15,8 +15,11 @@ uni_sse:
 client:
   token:
     hmac_secret_key: "@TOKEN_SECRET@"
-  # The pages of the chat example and of the stream example.
-  allowed_origins: ["http://localhost:3000", "http://127.0.0.1:3000", "http://localhost:3001", "http://127.0.0.1:3001"]
+  # The pages of the examples: the chat, the stream and the cursors.
+  allowed_origins: [
+    "http://localhost:3000", "http://127.0.0.1:3000",
+    "http://localhost:3001", "http://127.0.0.1:3001",
+    "http://localhost:3002", "http://127.0.0.1:3002"]
 # The chat's backend is told who is online.
 events:
   enabled: true
@@ -44,3 +47,14 @@ channel:
       history_size: 10000
       history_ttl: 10m
       force_recovery: true
+    # For the cursors example. Each connection has one key, which goes when it leaves.
+    - name: cursors
+      subscription_type: map
+      allow_subscribe_for_client: true
+      slow_consumer: latest
+      map:
+        mode: ephemeral
+        key_ttl: 60s
+        allow_publish_for_subscriber: true
+        client_key: client_id
+        remove_client_on_unsubscribe: true
