@@ -1,6 +1,7 @@
 // @ts-check
-// What is done to the nodes and to PostgreSQL. Each fault leaves all of them running.
-import { until } from '../../support/js/index.js';
+// What is done to the nodes and the servers. Each fault leaves all of them running.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DEADLINE_MS, until } from '../../support/js/index.js';
 
 /**
  * @typedef {import('../nodes.js').Node} Node
@@ -8,9 +9,13 @@ import { until } from '../../support/js/index.js';
  * @typedef {object} Stage
  * @property {import('../../support/js/index.js').Scope} scope
  * @property {import('../../support/js/postgres.js').PostgresServer} postgres
+ * @property {import('../../support/js/redis/index.js').RedisServer} [redis] If it is the engine.
  * @property {Node[]} nodes
  * @property {Node} victim
  */
+
+/** Every partition commits rows in this time. */
+const PILE_UP_MS = 100;
 
 /** Each deletion takes a shared lock, so holding that lock stops a round after it has published. */
 export const DELETE_TRIGGER = `
@@ -38,7 +43,7 @@ async function crashPostgres({ postgres }) {
   await postgres.start();
 }
 
-/** @type {{ description: string, strike: (stage: Stage) => Promise<void> }[]} */
+/** @type {{ description: string, needsRedis?: boolean, strike: (stage: Stage) => Promise<void> }[]} */
 export const FAULTS = [
   {
     description: 'A node is killed',
@@ -72,6 +77,16 @@ export const FAULTS = [
     async strike(stage) {
       await holdDeletions(stage);
       await crashPostgres(stage);
+    },
+  },
+  {
+    description: "Redis closes the nodes' connections, with publications that it has not answered",
+    needsRedis: true,
+    async strike({ redis }) {
+      await redis?.call('CLIENT', 'PAUSE', DEADLINE_MS, 'WRITE');
+      await until(async () => (await redis?.info('clients'))?.blocked_clients !== '0', 'a call to wait');
+      await sleep(PILE_UP_MS);
+      await redis?.callAll([['CLIENT', 'KILL', 'TYPE', 'normal'], ['CLIENT', 'UNPAUSE']]);
     },
   },
 ];

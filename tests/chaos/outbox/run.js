@@ -24,7 +24,7 @@ export const USAGE = `Usage: ./dev chaos outbox [FLAG...]
 
   --seed N        Chooses the faults' order, victims and moments (a new one each run)
   --rounds N      Times that it is played, on new servers each time (1)
-  --kills N       Faults on each engine in a round (${DEFAULT_FAULTS}, which is each of these once)
+  --kills N       Faults on each engine in a round (${DEFAULT_FAULTS}), dealt in turn from these:
 
 ${FAULTS.map(({ description }) => `  - ${description}`).join('\n')}
 
@@ -33,12 +33,7 @@ GYRE_BIN names a ready server. The status is 1 if a check failed.`;
 export const FLAGS = /** @type {const} */ ({ kills: { type: 'string' } });
 
 const SHOWN_VIOLATIONS = 10;
-
-/** @type {Record<string, (scope: Scope) => Promise<object[]>>} Gives each node's `engine` section. */
-const ENGINES = {
-  Redis: async (scope) => Array(2).fill((await startRedis(scope)).engine()),
-  SQLite: async (scope) => [sqliteEngine(scope)],
-};
+const ENGINES = ['Redis', 'SQLite'];
 
 /**
  * @param {Scope} scope
@@ -54,11 +49,12 @@ async function startServers(scope, engine) {
     partition_notification_channel: 'outbox',
   };
   const consumers = [{ name: 'app', enabled: true, type: 'postgresql', postgresql }];
-  const sections = await ENGINES[engine](scope);
+  const redis = engine === 'Redis' ? await startRedis(scope) : undefined;
+  const sections = redis ? [redis.engine(), redis.engine()] : [sqliteEngine(scope)];
   /** @type {Node[]} */
   const nodes = await allSettledOrThrow(
     sections.map((section, i) => Node.start(scope, `node${i + 1}`, section, { consumers })));
-  return { postgres, nodes };
+  return { postgres, redis: redis?.server, nodes };
 }
 
 /**
@@ -113,7 +109,7 @@ async function judge(postgres, traffic, writers) {
  * @param {number} kills
  */
 async function play(scope, engine, seed, kills) {
-  const { postgres, nodes } = await startServers(scope, engine);
+  const { postgres, redis, nodes } = await startServers(scope, engine);
   const dice = new Dice(`${seed} ${engine}`);
   const traffic = new Traffic(nodes, new Dice(`${seed} traffic`));
   /** @type {Writers | undefined} */
@@ -123,12 +119,12 @@ async function play(scope, engine, seed, kills) {
     await until(() => traffic.readers.every(({ events }) => events.length > 0), 'every client to subscribe');
     writers = new Writers(scope, postgres, traffic, new Dice(`${seed} writers`));
     await untilRowsFlow(traffic, writers);
-    const nextFault = dice.deck(FAULTS);
+    const nextFault = dice.deck(FAULTS.filter(({ needsRedis }) => redis || !needsRedis));
     for (let kill = 1; kill <= kills; ++kill) {
       const { description, strike } = nextFault();
       step = `Fault ${kill}: ${description}`;
       await sleep(dice.between(0, 50));
-      await strike({ scope, postgres, nodes, victim: dice.pick(nodes) });
+      await strike({ scope, postgres, redis, nodes, victim: dice.pick(nodes) });
       await untilRowsFlow(traffic, writers);
     }
     step = 'At the end';
@@ -157,7 +153,7 @@ async function play(scope, engine, seed, kills) {
 export async function playRound(seed, { kills = String(DEFAULT_FAULTS) }) {
   const count = wholeNumber('kills', kills, 1);
   let allPassed = true;
-  for (const engine of Object.keys(ENGINES)) {
+  for (const engine of ENGINES) {
     if (!(await Scope.run((scope) => play(scope, engine, seed, count)))) allPassed = false;
   }
   return allPassed;
