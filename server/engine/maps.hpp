@@ -134,6 +134,11 @@ class MapStore {
  public:
   virtual ~MapStore() = default;
 
+  /// Says that the configuration has maps. Until this or any other call, a store outside the
+  /// process does no work there. Call it before the engine opens if possible, which then checks the
+  /// store.
+  virtual void enable() {}
+
   /// Writes `change.key`, or removes it if `change.removed` is set. A removal is reported with the
   /// entry's tags unless it has its own, and never with data or info. Of the options, a removal
   /// uses only the idempotency key.

@@ -26,7 +26,6 @@ constexpr std::size_t kWorthReleasingBytes = std::size_t{16} << 20;
 
 Engines::Engines(const config::Config& config, LoopGroup& loops, const std::string& node_id)
     : loops_{loops}, node_id_{node_id}, events_enabled_{config.events.enabled} {
-  reconfigure(config);
   if (const config::Engine& section = config.effective_broker();
       section.type != EngineType::memory) {
     if (section.type == EngineType::nats) {
@@ -61,6 +60,7 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
   }
 
   choose_map_store(config);
+  reconfigure(config);
 
   if (const auto& limiter = config.client.rate_limit.redis_user_command; limiter.enabled) {
     parts_.buckets =
@@ -138,6 +138,7 @@ void Engines::reconfigure(const config::Config& config) {
   memory_broker_.limit_history(
       memory_shares::kHistory.unless_set(config.channel.history_memory_limit));
   memory_maps_.limit_memory(memory_shares::kMaps.unless_set(config.channel.map_memory_limit));
+  if (parts_.maps != nullptr && config::has_maps(config.channel)) parts_.maps->enable();
 }
 
 std::optional<std::string> Engines::unhealthy_reason() const {

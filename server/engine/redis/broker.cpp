@@ -10,6 +10,7 @@
 #include "server/engine/event_codec.hpp"
 #include "server/engine/redis/parts.hpp"
 #include "server/engine/redis/pattern_copies.hpp"
+#include "server/engine/redis/stream_format.hpp"
 #include "server/engine/stream_rules.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -17,12 +18,6 @@
 namespace gyre::redis {
 namespace {
 
-using namespace std::chrono_literals;
-
-// A stream stores the origin under which it was last used, and takes a new epoch under any other:
-// see Term and PublisherRegistration. A caller that does not know the latest generation yet must
-// not undo it.
-//
 // A full Redis accepts or refuses a script by its first write, so an unconditional DEL would let
 // new streams in.
 constexpr std::string_view kOpenStream = R"lua(
@@ -33,9 +28,8 @@ local epoch, last_origin, top, version =
 if not epoch then
   if redis.call('LLEN', history_key) > 0 then redis.call('DEL', history_key) end
   top, version = '0', ''
-elseif last_origin ~= origin then
-  local last_term, last_generation = string.match(last_origin, '^(.*)/(%d+)$')
-  if last_term == term and tonumber(last_generation) > generation then origin = last_origin end
+else
+  origin = origin_after(last_origin)
 end
 local renewed = last_origin ~= origin
 if renewed then epoch = string.sub(redis.sha1hex(origin .. ARGV[#ARGV] .. top_key), 1, 12) end
@@ -46,9 +40,8 @@ end
 )lua";
 
 // Stores a publication and publishes it. Returns a position: "<epoch> <offset>". For the reply
-// of a script that has reached patterns, see Request::max_pattern_bytes.
+// of a script that has reached patterns, see Request::max_extra_bytes.
 //
-// A version is stored as 20 digits and then its epoch, since Lua's numbers would lose its low bits.
 // A delta's base is left out if the message would then exceed Router::kMaxRequestBytes.
 constexpr std::string_view kPublish = R"lua(
 local result_key = KEYS[3]
@@ -56,10 +49,7 @@ local topic, entry, negated_size, ttl, meta_ttl, delta, new_version, result_ttl 
 local publish_to_patterns = find_patterns(unpack(ARGV, 9, argument_count))
 
 local first_result = result_key and redis.call('GET', result_key)
-local superseded = new_version ~= '' and version ~= ''
-  and (#new_version == 20 or string.sub(new_version, 21) == string.sub(version, 21))
-  and string.sub(new_version, 1, 20) <= string.sub(version, 1, 20)
-if first_result or superseded then
+if first_result or supersedes(version, new_version) then
   if renewed and top ~= '0' then save(meta_ttl) end
   return first_result and first_result .. ' idempotency' or epoch .. ' ' .. top .. ' version'
 end
@@ -168,25 +158,9 @@ end
 return {position, first, entries}
 )lua";
 
-constexpr std::size_t kVersionDigits = 20;
-
-std::string ttl_text(std::chrono::seconds ttl) { return std::to_string(std::max(ttl, 1s).count()); }
-
 std::string_view flag(bool set) { return set ? "1" : ""; }
 
-std::string version_text(std::uint64_t version, std::string_view epoch) {
-  if (version == 0) return {};
-  const std::string digits = std::to_string(version);
-  return std::string(kVersionDigits - digits.size(), '0').append(digits).append(epoch);
-}
-
-proto::StreamPosition read_position(Value reply) {
-  const std::string_view text = reply.text();
-  const std::size_t space = text.find(' ');
-  if (space == std::string_view::npos) return {};
-  return {static_cast<std::uint64_t>(leading_number(text.substr(space + 1))),
-          std::string{text.substr(0, space)}};
-}
+proto::StreamPosition read_position(Value reply) { return parse_position(reply.text()); }
 
 // If the script suppressed the publication, the reason follows the position.
 proto::StreamPosition read_publish_reply(const SuppressionListener& listener, Value reply) {
@@ -243,9 +217,10 @@ Request stored_publish_request(const Shard& shard, std::string_view channel,
   if (keyed || options.reaches_patterns) arguments.add(ttl_text(options.idempotency_ttl));
   // A delta's base travels with it, and is assumed to be about as large.
   const std::size_t pubsub_bytes = arguments.bytes().size() * (options.delta ? 2 : 1);
-  static const Script script{std::string{kFindPatterns}.append(kOpenStream), kPublish};
-  static const Script step{kFindPatterns,
-                           as_sequence_step(std::string{kOpenStream}.append(kPublish))};
+  static const std::string helpers =
+      std::string{kFindPatterns}.append(kOriginAfter).append(kSupersedes);
+  static const Script script{helpers, std::string{kOpenStream}.append(kPublish)};
+  static const Script step{helpers, as_sequence_step(std::string{kOpenStream}.append(kPublish))};
   return {keys.slot, is_step ? &step : &script, std::move(arguments), pubsub_bytes};
 }
 
@@ -356,7 +331,7 @@ class RedisBroker final : public Broker, private ChannelListener {
         renew_later(name, ttl, Duration{empty_stream_ttl(ttl)} / 2);
       return page;
     };
-    static const Script script{kOpenStream, kHistory};
+    static const Script script{std::string{kOriginAfter}.append(kOpenStream), kHistory};
     shard.call({keys.slot,
                 &script,
                 {"2", keys.key("top"), keys.key("history"), ttl_text(meta_ttl_or_default(meta_ttl)),

@@ -42,16 +42,16 @@ void PublishQueue::call(Request request, EngineCompletion<Reply> done) {
 void PublishQueue::send(Request request, EngineCompletion<Reply> done) {
   const std::uint16_t slot = request.slot;
   const std::size_t bytes = request.pubsub_bytes;
-  if (request.max_pattern_bytes > 0) done = reserve_for_patterns(request, std::move(done));
+  if (request.max_extra_bytes > 0) done = reserve_extra_bytes(request, std::move(done));
   router_.call(std::move(request), std::move(done));
   count_published(slot, bytes);
 }
 
-// Only Redis knows how many patterns match, so the window assumes the worst until it has replied.
-EngineCompletion<Reply> PublishQueue::reserve_for_patterns(const Request& request,
-                                                           EngineCompletion<Reply> done) {
-  window_.reserve(request.max_pattern_bytes);
-  return [this, slot = request.slot, reserved = request.max_pattern_bytes,
+// Only Redis knows how much the script adds, so the window assumes the worst until it has replied.
+EngineCompletion<Reply> PublishQueue::reserve_extra_bytes(const Request& request,
+                                                          EngineCompletion<Reply> done) {
+  window_.reserve(request.max_extra_bytes);
+  return [this, slot = request.slot, reserved = request.max_extra_bytes,
           done = std::move(done)](EngineResult<Reply> reply) {
     window_.release(reserved);
     if (reply) count_published(slot, static_cast<std::size_t>((*reply)[1].integer()));

@@ -49,8 +49,7 @@ class PublishQueue {
 
   bool may_send(const Request& request);
   void send(Request request, EngineCompletion<Reply> done);
-  EngineCompletion<Reply> reserve_for_patterns(const Request& request,
-                                               EngineCompletion<Reply> done);
+  EngineCompletion<Reply> reserve_extra_bytes(const Request& request, EngineCompletion<Reply> done);
   void count_published(std::uint16_t slot, std::size_t bytes);
   void send_marker(std::uint16_t slot, std::uint64_t position, std::string_view suffix);
   void send_waiting();

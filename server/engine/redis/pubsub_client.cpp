@@ -39,6 +39,19 @@ void PubSubClient::schedule(const std::string& topic, Duration delay, Task task)
   env_.loop.schedule(found->second.timer, delay);
 }
 
+MapContinuity* PubSubClient::continuity_of(const std::string& topic) {
+  const auto found = topics_.find(topic);
+  if (found == topics_.end()) return nullptr;
+  std::unique_ptr<MapContinuity>& continuity = found->second.continuity;
+  if (!continuity) continuity = std::make_unique<MapContinuity>();
+  return continuity.get();
+}
+
+void PubSubClient::forget_continuity(const std::string& topic) {
+  if (const auto found = topics_.find(topic); found != topics_.end())
+    found->second.continuity.reset();
+}
+
 void PubSubClient::announce_gap() {
   ++gaps_;
   gap_iteration_.start();

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "server/engine/redis/connection.hpp"
+#include "server/engine/redis/map_continuity.hpp"
 #include "server/engine/sliced_iteration.hpp"
 #include "server/runtime/async.hpp"
 
@@ -44,9 +45,15 @@ class PubSubClient final : private RedisConnection::Listener {
   /// topic's earlier task.
   void schedule(const std::string& topic, Duration delay, Task task);
 
+  /// Returns the object that follows the topic's ephemeral map, or null if the node is not
+  /// subscribed to the topic. It lasts until forget_continuity() or unsubscribe().
+  MapContinuity* continuity_of(const std::string& topic);
+  void forget_continuity(const std::string& topic);
+
   /// Calls the gap listener for each current topic, in time slices. If this is called again
   /// meanwhile, a topic may get one call for both gaps.
   void announce_gap();
+  std::uint64_t gap_count() const { return gaps_; }
 
   /// Opens a new connection and subscribes to every topic. Calls must not overlap.
   Async<EngineResult<Done>> restore(Endpoint master);
@@ -65,6 +72,7 @@ class PubSubClient final : private RedisConnection::Listener {
     void run_task() { std::exchange(task, {})(); }
 
     std::uint64_t gaps_announced;
+    std::unique_ptr<MapContinuity> continuity;
     Task task;
     Timer timer{Waker::to<&Topic::run_task>(*this)};
   };

@@ -73,12 +73,7 @@ class RedisRecords final : public RecordStore {
     run(script, {cursor.empty() ? kEndCursor : cursor}, map_reply(read_records, std::move(done)));
   }
 
-  std::optional<std::string> eviction_risk() const override {
-    const std::string policy = shard_.health().policy_evicting_any_key;
-    if (policy.empty()) return std::nullopt;
-    return "Redis " + shard_.label() + " may evict any key, since its maxmemory-policy is " +
-           policy + "; set that to noeviction, or to a volatile-* policy";
-  }
+  std::optional<std::string> eviction_risk() const override { return shard_.eviction_risk(); }
 
  private:
   void run(const Script& script, std::initializer_list<std::string_view> arguments,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/engine/call_group.hpp"
+#include "server/engine/redis/map_store.hpp"
 #include "server/engine/redis/parts.hpp"
 #include "server/engine/redis/script_check.hpp"
 
@@ -59,13 +60,14 @@ class RedisEngine final : public RemoteEngine {
         publisher_id_{std::move(publisher_id)},
         shards_{make_shards(config, loops)},
         broker_{make_broker(shards_, loops.clock(), publisher_id_)},
-        presence_{make_presence_store(shards_, config.presence_ttl)} {
+        presence_{make_presence_store(shards_, config.presence_ttl)},
+        maps_{std::make_unique<RedisMapStore>(shards_, config, loops.clock())} {
     for (const auto& shard : shards_) controls_.emplace_back(*shard, node_id_);
   }
 
   EngineParts parts() override {
-    EngineParts parts{broker_.get(),  presence_.get(), &controls_.front(),
-                      records_.get(), buckets_.get(),  occupancy_.get()};
+    EngineParts parts{broker_.get(),  presence_.get(),  &controls_.front(), records_.get(),
+                      buckets_.get(), occupancy_.get(), maps_.get()};
     for (ShardControl& control : controls_) parts.shard_controls.push_back(&control);
     return parts;
   }
@@ -111,9 +113,12 @@ class RedisEngine final : public RemoteEngine {
     for (const auto& shard : shards_) shard->open(opening.add());
     EngineResult<Done> result = co_await opening.wait();
     if (result) {
-      auto checking = check_scripts(shards_, parts(), node_id_);
+      EngineParts used = parts();
+      if (!maps_->is_enabled()) used.maps = nullptr;
+      auto checking = check_scripts(shards_, std::move(used), node_id_);
       result = co_await checking;
     }
+    if (result) maps_->on_opened();
     done(std::move(result));
     co_return Done{};
   }
@@ -125,6 +130,7 @@ class RedisEngine final : public RemoteEngine {
   const Shards shards_;
   const std::unique_ptr<Broker> broker_;
   const std::unique_ptr<PresenceStore> presence_;
+  const std::unique_ptr<RedisMapStore> maps_;
   const std::unique_ptr<RecordStore> records_ = make_record_store(first_shard());
   const std::unique_ptr<BucketStore> buckets_ = make_bucket_store(shards_);
   const std::unique_ptr<OccupancyStore> occupancy_ = make_occupancy_store(first_shard(), "events");

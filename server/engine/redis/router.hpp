@@ -19,9 +19,9 @@ struct Request {
   Arguments arguments;
   /// Roughly how many bytes it sends to each subscribed node. With zero it needs no flow control.
   std::size_t pubsub_bytes = 0;
-  /// The most that its copies for patterns can add to that. A script that has sent any replies with
-  /// a pair: its result, and their size.
-  std::size_t max_pattern_bytes = 0;
+  /// What a script is expected to add to that at most: copies for patterns, or what it takes from a
+  /// map. A script that has added anything replies with a pair: its result, and the actual size.
+  std::size_t max_extra_bytes = 0;
 
   /// The memory that it takes while it waits.
   std::size_t bytes() const {

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "server/engine/call_group.hpp"
+#include "server/engine/maps.hpp"
 #include "server/engine/redis/parts.hpp"
 
 namespace gyre::redis {
@@ -35,6 +36,17 @@ void check_presence(PresenceStore& presence, const std::string& channel, CallGro
   presence.remove(channel, "trial", calls.add());
 }
 
+// The second write trims the changes. The map is persistent, so that it is not scheduled.
+void check_maps(MapStore& maps, const std::string& channel, CallGroup& calls) {
+  constexpr MapRules kRules{.stream_size = 1, .stream_ttl = 60s, .idempotency_ttl = 60s};
+  maps.write(channel, {.key = "a"}, kRules, {}, calls.add<MapWriteResult>());
+  maps.write(channel, {.key = "b"}, kRules, {}, calls.add<MapWriteResult>());
+  maps.read_state(channel, kRules, {.size = {1}}, calls.add<MapPage>());
+  maps.read_changes(channel, kRules, {.size = {1}}, calls.add<MapPage>());
+  maps.write(channel, {.removed = true, .key = "a"}, kRules, {}, calls.add<MapWriteResult>());
+  maps.clear(channel, kRules, calls.add());
+}
+
 // A user comes and goes, and the node leaves.
 void check_occupancy(OccupancyStore& occupancy, CallGroup& calls) {
   occupancy.report(
@@ -45,6 +57,7 @@ void check_occupancy(OccupancyStore& occupancy, CallGroup& calls) {
 Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts parts,
                                       std::string name) {
   CallGroup calls{loop};
+  if (parts.maps != nullptr) check_maps(*parts.maps, name, calls);
   if (shard.carries_publications()) check_broker(*parts.broker, name, calls);
   check_presence(*parts.presence, name, calls);
   check_occupancy(*make_occupancy_store(shard, name), calls);
@@ -55,7 +68,8 @@ Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts part
   shard.call({keys.slot,
               nullptr,
               {"DEL", keys.key("top"), keys.key("history"), keys.key("result.stored"),
-               keys.key("result.passed"), keys.key("buckets"), keys.key("state")}},
+               keys.key("result.passed"), keys.key("buckets"), keys.key("state"),
+               keys.key("map-cleared")}},
              calls.add<Reply>());
 
   const EngineResult<Done> result = co_await calls.wait();
@@ -69,6 +83,8 @@ Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts part
 Async<EngineResult<Done>> check_scripts(const Shards& shards, EngineParts parts,
                                         std::string node_id) {
   for (std::size_t i = 0; i < shards.size(); ++i) {
+    if (const auto risk = parts.maps != nullptr ? shards[i]->eviction_risk() : std::nullopt)
+      co_return EngineError{"maps would lose keys: " + *risk};
     if (shards[i]->health().refuses_writes) continue;
     auto checking = check_shard(shards.front()->loop(), *shards[i], parts,
                                 name_on_shard(i, shards.size(), node_id));

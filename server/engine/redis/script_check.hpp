@@ -12,7 +12,8 @@ namespace gyre::redis {
 /// A Redis that answers but forbids something thus fails at start-up, with its own error.
 ///
 /// `parts` belong to the engine that has these shards. The broker is checked only if it has been
-/// started. A shard that refuses all writes, as a full one does, is skipped, since that may pass.
+/// started, and maps only if `parts` has them. A shard that refuses all writes, as a full one
+/// does, is skipped, since that may pass.
 ///
 /// Threads: the first shard's loop.
 Async<EngineResult<Done>> check_scripts(const Shards& shards, EngineParts parts,

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/engine/redis/stream_format.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
+#include "util/strings.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -13,6 +15,10 @@ using namespace std::chrono_literals;
 
 constexpr Duration kProbeInterval = 1s;
 constexpr Duration kRetryInterval = 200ms;
+
+// These are the events that only maps have. The second is followed by a position and another event.
+constexpr std::string_view kClearedMap = "1G";
+constexpr std::string_view kEphemeralChange = "1E";
 
 std::string label_of(const config::RedisShard& config) {
   const std::string address = to_string(config.seeds.front());
@@ -51,11 +57,6 @@ void Shard::carry_publications(std::string_view node_id, ChannelListener& listen
   }
 }
 
-template <class Work>
-void Shard::on_loop(Work work) {
-  loop_.is_current() ? work() : loop_.post(std::move(work));
-}
-
 void Shard::open(EngineCompletion<Done> done) {
   on_loop([this, done = std::move(done)] { monitoring_ = monitor(done); });
 }
@@ -69,6 +70,13 @@ std::optional<std::string> Shard::unhealthy_reason() const {
 Shard::Health Shard::health() const {
   const std::lock_guard lock{mutex_};
   return health_;
+}
+
+std::optional<std::string> Shard::eviction_risk() const {
+  const std::string policy = health().policy_evicting_any_key;
+  if (policy.empty()) return std::nullopt;
+  return "Redis " + label_ + " may evict any key, since its maxmemory-policy is " + policy +
+         "; set that to noeviction, or to a volatile-* policy";
 }
 
 // Posts even on the shard's own loop, so as to run after the calls that other threads have posted.
@@ -233,7 +241,9 @@ Async<EngineResult<Done>> Shard::renew_registration(Master& master, Health& heal
   PublisherRegistration& registration = *at_keys;
 
   const PublisherRegistration::Change change = co_await registration.renew(master, *keys);
-  if (change != PublisherRegistration::Change::none) gap_is_pending_ = true;
+  gap_is_pending_ |= change == PublisherRegistration::Change::deleted
+                         ? keeps_maps_
+                         : change != PublisherRegistration::Change::none;
   if (change == PublisherRegistration::Change::term &&
       env_.config.kind == config::RedisShard::Kind::single && !topology_.is_cluster()) {
     // The address leads to another server now, and pub/sub may still be on the former one.
@@ -296,10 +306,31 @@ void Shard::announce_gap(bool available) {
 
 void Shard::announce_gap_in(const std::string& topic) {
   if (const auto channel = names_.channel_of(topic)) {
+    if (!gap_is_ongoing_) pubsub_.forget_continuity(topic);
     channel_listener_->on_gap(*channel, gap_is_ongoing_);
   } else if (const auto pattern = names_.pattern_of(topic)) {
     channel_listener_->on_pattern_gap(*pattern, gap_is_ongoing_);
   }
+}
+
+void Shard::check_continuity(const std::string& topic, const proto::StreamPosition& top) {
+  MapContinuity* const continuity = pubsub_.continuity_of(topic);
+  if (continuity != nullptr && !continuity->on_read(top, loop_.now())) announce_gap_in(topic);
+}
+
+void Shard::on_channel_message(std::string_view topic, std::string_view channel,
+                               std::string_view payload) {
+  if (payload == kClearedMap) return announce_gap_in(std::string{topic});
+  if (payload.starts_with(kEphemeralChange)) {
+    payload.remove_prefix(kEphemeralChange.size());
+    const std::string name{topic};
+    MapContinuity* const continuity = pubsub_.continuity_of(name);
+    if (continuity != nullptr && !continuity->on_change(parse_position(payload)))
+      announce_gap_in(name);
+    take_until(" ", payload);
+    take_until(" ", payload);
+  }
+  channel_listener_->on_message(channel, payload);
 }
 
 void Shard::on_message(std::string_view topic, std::string_view payload) {
@@ -312,7 +343,7 @@ void Shard::on_message(std::string_view topic, std::string_view payload) {
   // Read the new generation before announcing the gap, so that nobody recovers across it.
   if (topic == generation_topic_) return check_soon();
   if (const auto channel = names_.channel_of(topic)) {
-    if (carries_publications()) channel_listener_->on_message(*channel, payload);
+    if (carries_publications()) on_channel_message(topic, *channel, payload);
   } else if (const auto pattern = names_.pattern_of(topic)) {
     if (carries_publications()) channel_listener_->on_pattern_message(*pattern, payload);
   } else if (control_listener_ != nullptr) {

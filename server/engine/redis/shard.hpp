@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -57,6 +58,10 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
 
   bool carries_publications() const { return channel_listener_ != nullptr; }
 
+  /// From now on the shard announces a gap when Redis seems to have been emptied, since mirrors of
+  /// maps would otherwise keep the lost keys. Call this on the shard's loop.
+  void keep_maps() { keeps_maps_ = true; }
+
   /// See RemoteEngine for these three.
   void open(EngineCompletion<Done> done);
   std::optional<std::string> unhealthy_reason() const;
@@ -74,9 +79,14 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
     std::string policy_evicting_any_key;
   };
   Health health() const;
+  /// See RecordStore.
+  std::optional<std::string> eviction_risk() const;
 
   /// Names the shard in messages. It holds no secret.
   const std::string& label() const { return label_; }
+  Duration io_timeout() const { return env_.config.io_timeout; }
+  /// How often all channels have been told of a gap. Call this on the shard's loop.
+  std::uint64_t gap_count() const { return pubsub_.gap_count(); }
   Loop& loop() const { return loop_; }
   /// Call this on the shard's loop, after open().
   bool is_cluster() const { return topology_.is_cluster(); }
@@ -90,11 +100,17 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   void schedule(const std::string& topic, Duration delay, Task task) {
     pubsub_.schedule(topic, delay, std::move(task));
   }
+  /// Announces a gap in the topic's ephemeral map if `top` shows that its subscribers have missed
+  /// something. Call this on the shard's loop.
+  void check_continuity(const std::string& topic, const proto::StreamPosition& top);
+
+  /// Runs `work` on the shard's loop: at once if that is the current one.
+  template <class Work>
+  void on_loop(Work work) {
+    loop_.is_current() ? work() : loop_.post(std::move(work));
+  }
 
  private:
-  template <class Work>
-  void on_loop(Work work);
-
   void enable_probe(std::string_view node_id);
   Async<> monitor(EngineCompletion<Done> opened);
   Async<> leave(Completion<Done> done);
@@ -109,6 +125,8 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   void report_health(const EngineResult<Done>& result);
   void announce_gap(bool available);
   void announce_gap_in(const std::string& topic);
+  void on_channel_message(std::string_view topic, std::string_view channel,
+                          std::string_view payload);
 
   void on_message(std::string_view topic, std::string_view payload) override;
   void on_down(const EngineError& error) override;
@@ -145,6 +163,7 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   bool check_is_due_ = false;
   bool leaving_ = false;
   bool opened_ = false;
+  bool keeps_maps_ = false;
   bool gap_is_pending_ = false;
   bool gap_is_ongoing_ = false;  // What the channels were last told.
 

@@ -1,8 +1,8 @@
 gyre_library(server_process SOURCES server_process.cpp)
 
 gyre_test(redis
-  SOURCES redis/names_test.cpp redis/publish_window_test.cpp redis/resp_test.cpp
-          redis/term_test.cpp
+  SOURCES redis/map_continuity_test.cpp redis/names_test.cpp redis/publish_window_test.cpp
+          redis/resp_test.cpp redis/term_test.cpp
   LIBRARIES gyre::redis_engine)
 gyre_test(engine_contract CONCURRENT
   SOURCES contract_test.cpp map_contract_test.cpp pattern_contract_test.cpp redis/servers.cpp

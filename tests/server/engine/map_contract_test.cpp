@@ -401,12 +401,13 @@ TEST_P(MapContract, ClearForgetsEverythingAndReportsAGap) {
     map.put("b", "1");
     const proto::StreamPosition before = map.put("a", "2", options).position;
     map.clear();
+    EXPECT_EQ(reported(map), (Lines{"b=1", "a=2", "gap"}));
     EXPECT_EQ(map.values(), Values{});
     EXPECT_EQ(map.offsets(), Offsets{});
     EXPECT_EQ(another.values().size(), 1);
 
     const MapWriteResult after = map.put("a", "3", options);
-    EXPECT_EQ(reported(map), (Lines{"b=1", "a=2", "gap", "a=3"}));
+    EXPECT_EQ(reported(map), Lines{"a=3"});
     EXPECT_EQ(map.state().key_count, 1);
     if (!map.rules.has_stream()) return;
     EXPECT_EQ(after.position.offset, 1);
@@ -496,7 +497,7 @@ TEST_P(MapContract, EventsOfConcurrentWritersAddUpToTheState) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, MapContract, ::testing::Values(kMemory, kSqlite),
+INSTANTIATE_TEST_SUITE_P(Engines, MapContract, redis_and({kMemory, kSqlite}),
                          ::testing::PrintToStringParamName{});
 
 }  // namespace

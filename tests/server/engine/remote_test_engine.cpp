@@ -4,12 +4,19 @@
 
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/engine/redis/redis_engine.hpp"
+#include "server/engine/stream_rules.hpp"
 #include "server/runtime/random.hpp"
 
 namespace gyre::testing {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr const char* kAddToScores = R"lua(
+for _, member in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
+  redis.call('ZINCRBY', KEYS[1], ARGV[1], member)
+end
+)lua";
 
 std::string fresh_prefix() { return random_letters(12); }
 
@@ -52,6 +59,7 @@ RedisTestEngine::RedisTestEngine(Topology topology)
     : RedisTestEngine{RedisServers::of(topology),
                       {.prefix = fresh_prefix(),
                        .presence_ttl = kPresenceTtl,
+                       .cleanup_interval = 20ms,
                        .shards = RedisServers::of(topology).shards()}} {}
 
 std::vector<std::string> RedisTestEngine::keys_on(RedisServer& master) const {
@@ -61,20 +69,39 @@ std::vector<std::string> RedisTestEngine::keys_on(RedisServer& master) const {
 void RedisTestEngine::advance_time(std::chrono::seconds time) {
   for (RedisServer& master : servers_.masters()) {
     for (const std::string& key : keys_on(master)) {
-      if (key.ends_with("}.presence-expiry")) {
-        for (const std::string& client : master.call({"ZRANGE", key, "0", "-1"})) {
-          master.call({"ZINCRBY", key, std::to_string(-time / 1ms), client});
-        }
+      if (key.ends_with("}.presence-expiry") || key.ends_with("}.map-expiry")) {
+        master.call({"EVAL", kAddToScores, "1", key, std::to_string(-time / 1ms)});
       } else if (key.ends_with("}.buckets")) {
         for (const std::string& bucket : master.call({"HKEYS", key})) {
           master.call({"HINCRBY", key, bucket, std::to_string(-time / 1us)});
         }
       }
-      if (const auto left_ms = std::stoll(master.call({"PTTL", key})[0]); left_ms >= 0) {
+      const auto left_ms = std::stoll(master.call({"PTTL", key})[0]);
+      // A subscribed node would have renewed an empty map meanwhile, but its timers do not jump.
+      const bool is_renewed = key.ends_with("}.map") && left_ms <= kEmptyStreamTtl / 1ms;
+      if (left_ms >= 0 && !is_renewed) {
         master.call({"PEXPIRE", key, std::to_string(left_ms - time / 1ms)});
       }
     }
   }
+}
+
+// The engine may be rescheduling a map by times from before advance_time(), so this is repeated.
+void RedisTestEngine::expire_keys() {
+  wait_until("the keys of maps to expire", [&] {
+    bool is_done = true;
+    for (RedisServer& master : servers_.masters()) {
+      const std::string now_ms = master.call({"TIME"})[0] + "000";
+      for (const std::string& key : keys_on(master)) {
+        if (key.ends_with("}.map-expiry")) {
+          is_done &= master.call({"ZCOUNT", key, "-inf", now_ms})[0] == "0";
+        } else if (key.ends_with("{maps}.schedule")) {
+          master.call({"EVAL", kAddToScores, "1", key, std::to_string(-1h / 1ms)});
+        }
+      }
+    }
+    return is_done;
+  });
 }
 
 void RedisTestEngine::await_expiry(std::string_view channel, std::chrono::seconds ttl) {

@@ -24,6 +24,7 @@ class RemoteTestEngine : public TestEngine {
   void start(BrokerListener& listener) override;
   Broker& broker() override { return *engine_->parts().broker; }
   PresenceStore& presence() override { return *engine_->parts().presence; }
+  MapStore& maps() override { return *engine_->parts().maps; }
 
   /// The engine of another node of the same cluster.
   virtual std::unique_ptr<RemoteTestEngine> make_peer() const = 0;
@@ -64,6 +65,7 @@ class RedisTestEngine final : public RemoteTestEngine {
   /// Redis's clock cannot be set, so this moves every deadline under the prefix forward. Those of
   /// records stay, since they are dates.
   void advance_time(std::chrono::seconds time) override;
+  void expire_keys() override;
   /// A `ttl` of a few seconds passes in real time, so that the node's own timers run.
   void await_expiry(std::string_view channel, std::chrono::seconds ttl) override;
 
