@@ -2,7 +2,9 @@
 // Deployments hold such data: if one of these tests has to change, so does the version.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { PATIENT, openChannels, rebuild, revision } from '../support/js/index.js';
+import {
+  MapMirror, PATIENT, mapNamespace, openChannels, rebuild, revision, writeKey,
+} from '../support/js/index.js';
 import {
   insufficient, startNode, startRedis, startSentinel, startSharded,
 } from '../support/js/redis/index.js';
@@ -74,6 +76,53 @@ describe('format 1', { concurrency: true }, () => {
     const node = await startNode(t, redis.engine({ ...PATIENT, prefix: 'app' }));
 
     assert.deepEqual(await node.publish('kept:a', 1), { epoch: 'era', offset: 42 });
+  });
+
+  test('a map is read, continued and expired, and its events are understood', async (t) => {
+    const redis = await startRedis(t);
+    const { server } = redis;
+    const channel = 'map:a';
+    const key = (name) => `app.gyre1.{${channel}}.${name}`;
+    const stored = (offset, version, head, rest) => bytes(
+      `${offset} 9 ${version.length} ${head.length} ${head.length + rest.length} `, version, head, rest);
+    const tag = field(7, field(1, 'tag'), field(2, 'value'));
+    const stream = `era ${await originOf(server)}`;
+    await server.callAll([
+      ['HSET', key('map'), '', `${stream} 41 2 18 99 0 3600000 100 60000 3600000 120000`],
+      ['HSET', key('map'), 'kept', stored(40, '00000000000000000007v1', field(11, 'kept'), entry('a'))],
+      ['HSET', key('map'), 'old', stored(41, '', bytes(tag, field(11, 'old')), entry('b'))],
+      ['ZADD', key('map-order'), 0, 'kept', 0, 'old'],
+      ['ZADD', key('map-expiry'), Date.now() + 3_600_000, 'kept', 1, 'old'],
+      ['RPUSH', key('map-changes'), entry('b', field(11, 'old'))],
+      ['SET', key('map-result.k'), '5 era 40'],
+      ['SET', key('map-cleared'), 5],
+      ['ZADD', 'app.gyre1.{maps}.schedule', 1, channel],
+    ]);
+    const node = await startNode(t, redis.engine({ ...PATIENT, prefix: 'app' }), {
+      channel: { namespaces: [mapNamespace('map', 'recoverable'), mapNamespace('cursors', 'ephemeral')] },
+    });
+
+    const mirror = await MapMirror.load(await node.connect(), channel);
+    await mirror.untilEquals({ kept: 'a' });
+    const { entries } = await node.result('map_read_stream', { channel, limit: -1 });
+    assert.deepEqual(entries.map(({ time: _, ...change }) => change), [
+      { key: 'old', data: 'b', offset: 41 },
+      { key: 'old', removed: true, tags: { tag: 'value' }, offset: 42 },
+    ]);
+    const offsetOf = async (params) => (await writeKey(node, channel, 'kept', 'c', params)).offset;
+    assert.equal(await offsetOf({ idempotency_key: 'k' }), 40);
+    assert.equal(await offsetOf({ version: 7, version_epoch: 'v1' }), 42);
+    assert.equal(await offsetOf({ version: 8, version_epoch: 'v1' }), 43);
+    assert.match(await server.call('HGET', key('map'), ''), new RegExp(`^${stream} 43 1 7 `));
+
+    const cursors = await MapMirror.load(await node.connect(), 'cursors:a');
+    const [epoch] = (await server.call('HGET', 'app.gyre1.{cursors:a}.map', '')).split(' ');
+    for (const offset of [1, 3]) {
+      const event = bytes(`1E${epoch} ${offset} 1P`, entry(offset, field(11, 'k')));
+      await server.call('PUBLISH', 'app.gyre1.db0.channel.cursors:a', event);
+    }
+    assert.equal(await cursors.ended(), 2500);
+    assert.deepEqual(cursors.changes[0], { key: 'k', data: 1 });
   });
 
   test('presence is read, less what has lapsed', async (t) => {
