@@ -3,6 +3,7 @@
 import { parseArgs } from 'node:util';
 import * as events from './events/run.js';
 import { COMMON_FLAGS, seedsOf } from './flags.js';
+import * as maps from './maps/run.js';
 import * as outbox from './outbox/run.js';
 import * as redis from './redis/run.js';
 import * as sqlite from './sqlite/run.js';
@@ -17,7 +18,7 @@ import * as sqlite from './sqlite/run.js';
  */
 
 /** @type {Record<string, Run>} */
-const RUNS = { redis, sqlite, events, outbox };
+const RUNS = { redis, maps, sqlite, events, outbox };
 
 const USAGE = `Usage: ./dev chaos [RUN] [FLAG...]
 

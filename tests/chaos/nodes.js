@@ -20,17 +20,17 @@ export class Node {
    * @param {Scope} scope
    * @param {string} name
    * @param {object} engine That section of its configuration.
-   * @param {object} [more] Other sections.
+   * @param {object} [more] Other sections, or replacements.
    */
   static async start(scope, name, engine, more) {
     const config = {
-      ...more,
       engine,
       uni_sse: { enabled: true },
       channel: openChannels(
         { history_size: KEPT, history_ttl: '1h', force_recovery: true },
         { [PLAIN_NAMESPACE]: {} },
       ),
+      ...more,
     };
     const port = await reservePort(scope);
     const node = new Node(name, () => startServer(scope, config, { port }));

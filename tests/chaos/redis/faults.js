@@ -8,7 +8,7 @@ import { single } from './stages/single.js';
 
 /**
  * @typedef {import('../../support/js/index.js').Scope} Scope
- * @typedef {import('./stages/stage.js').Stage} Stage
+ * @typedef {import('./stages/stage.js').Stage<import('./trial.js').Trial>} Stage
  *
  * @typedef {object} Fault
  * @property {(scope: Scope) => Promise<Stage>} stage

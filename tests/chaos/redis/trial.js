@@ -1,12 +1,11 @@
 // @ts-check
 // One fault: steady traffic, the fault itself, the wait for the nodes to heal, and the checks.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { statusOf } from '../../support/js/index.js';
 import { check } from '../checker.js';
 import { checkOrders } from '../order_checker.js';
 import { checkInterruptions, checkPlain } from '../plain_checker.js';
 import { checkGaps, checkStreams } from '../stream_checker.js';
-import { ALL_BUSY_CHANNELS, isPlain } from '../traffic.js';
+import { ALL_BUSY_CHANNELS, BUSY_CHANNELS, QUIET_CHANNEL, isPlain } from '../traffic.js';
+import { BaseTrial, HEAL_MS, READY_MS, fail, within } from './base_trial.js';
 
 /**
  * @typedef {import('../nodes.js').Node} Node
@@ -19,42 +18,7 @@ import { ALL_BUSY_CHANNELS, isPlain } from '../traffic.js';
  * @property {import('../plain_checker.js').Period[]} periods One for each trial so far.
  */
 
-/** How long /ready may be wrong, either way. */
-const READY_MS = 10_000;
-/** How long anything else may take to come right. */
-const HEAL_MS = 20_000;
-const POLL_MS = 25;
-const MAX_SHOWN = 8;
-
-/**
- * Polls until `problems` lists none, and returns the milliseconds that took. Throws past `limitMs`.
- * @param {number} limitMs
- * @param {() => string[] | Promise<string[]>} problems
- */
-async function within(limitMs, problems) {
-  const start = performance.now();
-  for (; ; await sleep(POLL_MS)) {
-    // Judged by when it was asked, so that a stall of this process is not the nodes' fault.
-    const late = performance.now() - start > limitMs;
-    const left = await problems();
-    if (left.length === 0) return performance.now() - start;
-    if (late) fail(`after ${limitMs / 1000} s`, left);
-  }
-}
-
-/**
- * @param {string} when
- * @param {string[]} problems
- */
-function fail(when, problems) {
-  const lines = problems.slice(0, MAX_SHOWN);
-  if (problems.length > MAX_SHOWN) lines.push(`and ${problems.length - MAX_SHOWN} more`);
-  throw new Error([`${when}:`, ...lines].join('\n  '));
-}
-
-export class Trial {
-  /** @type {number | undefined} From the start of the fault until /ready said so. */
-  noticeMs;
+export class Trial extends BaseTrial {
   /** @type {number | undefined} From the end of the fault until all delivered and were ready. */
   healMs;
 
@@ -64,8 +28,7 @@ export class Trial {
 
   /** @param {Setup} setup */
   constructor({ nodes, traffic, orders, dice, periods }) {
-    this.nodes = nodes;
-    this.dice = dice;
+    super(nodes, dice, { busy: BUSY_CHANNELS, quiet: QUIET_CHANNEL });
     this.traffic = traffic;
     this.#orders = orders;
     this.#periods = periods;
@@ -120,38 +83,10 @@ export class Trial {
     if (refused.length > 0) fail(`${size} bytes were not acknowledged in`, refused);
   }
 
-  /**
-   * Leaves two masters in use for longer than it takes a node to switch to the new one and tell its
-   * subscribers. What the old one acknowledges after that needs a notice of its own.
-   */
-  outlastSwitch() {
-    return sleep(this.dice.between(1500, 2200));
-  }
-
-  /** Leaves things as they are for a moment. */
-  linger() {
-    return sleep(this.dice.between(0, 800));
-  }
-
-  /**
-   * Waits until `count` publications have been sent and acknowledged.
-   * @param {number} count
-   */
-  async acknowledged(count) {
+  /** @override */
+  countAcknowledged() {
     const since = this.traffic.now();
-    await within(HEAL_MS, () => {
-      const { length } = this.#attemptsSince(since).filter(({ ack }) => ack);
-      return length < count ? [`only ${length} of ${count} publications were acknowledged`] : [];
-    });
-  }
-
-  /**
-   * Waits until `victims`, which have just lost Redis, say so, and no other living node does.
-   * @param {Node[]} victims
-   */
-  async unready(victims) {
-    const elapsed = await within(READY_MS, () => this.#wrongOnReadiness(victims));
-    if (victims.length > 0) this.noticeMs = elapsed;
+    return () => this.#attemptsSince(since).filter(({ ack }) => ack).length;
   }
 
   /** What has happened in this trial. Recoveries are counted by subscription. */
@@ -181,7 +116,7 @@ export class Trial {
   async #healed() {
     const since = this.traffic.now();
     const undelivered = () => [...this.#unsubscribed(), ...this.#undelivered(since)];
-    const unready = () => this.#wrongOnReadiness([]);
+    const unready = () => this.wrongOnReadiness([]);
     const both = async () => [...undelivered(), ...(await unready())];
     const first = await within(HEAL_MS, async () => (undelivered().length > 0 ? unready() : []));
     return first + (await within(READY_MS, both));
@@ -216,17 +151,6 @@ export class Trial {
         .filter((node) => !whole.some((attempt) => attempt.node === node))
         .map(({ name }) => `${channel}: nothing sent through ${name} reached all clients`);
     });
-  }
-
-  /** @param {Node[]} victims */
-  async #wrongOnReadiness(victims) {
-    const wrong = [];
-    for (const node of this.nodes.filter(({ alive }) => alive)) {
-      const status = await statusOf(node.server, '/ready');
-      const due = victims.includes(node) ? 503 : 200;
-      if (status !== due) wrong.push(`${node.name}: /ready is ${status}, and must be ${due}`);
-    }
-    return wrong;
   }
 
   #unsubscribed() {

@@ -28,7 +28,7 @@ export async function address(scope) {
   /**
    * Promotes the replica and points the address at it. One node connects again, and so moves to it.
    * The others keep their connections to the old master, which takes their writes.
-   * @param {import('../trial.js').Trial} trial
+   * @param {import('../base_trial.js').BaseTrial} trial
    */
   async function swap(trial) {
     await replicate();

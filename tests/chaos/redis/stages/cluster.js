@@ -1,6 +1,5 @@
 // @ts-check
 import { startCluster } from '../../../support/js/redis/index.js';
-import { BUSY_CHANNELS, QUIET_CHANNEL } from '../../traffic.js';
 import { NODES, killAhead } from './stage.js';
 
 /** @typedef {import('./stage.js').RedisServer} RedisServer */
@@ -16,7 +15,7 @@ export async function cluster(scope) {
     engines: Array(NODES).fill(redis.engine()),
     strikes: {
       async 'move-slot'(trial) {
-        for (const channel of [trial.dice.pick(BUSY_CHANNELS), QUIET_CHANNEL]) {
+        for (const channel of [trial.dice.pick(trial.channels.busy), trial.channels.quiet]) {
           const move = await redis.beginMove(await redis.slotOf(`{${channel}}`));
           // The channel's keys are all on the old master, then on both, then all on the new one.
           await trial.linger();
@@ -28,7 +27,7 @@ export async function cluster(scope) {
         }
       },
       async 'kill-shard'(trial) {
-        const channel = trial.dice.pick(BUSY_CHANNELS);
+        const channel = trial.dice.pick(trial.channels.busy);
         const master = await redis.ownerOf(await redis.slotOf(`{${channel}}`));
         const { slave0 } = await master.info('replication');
         const replica = redis.servers.find((/** @type {RedisServer} */ { port }) =>

@@ -14,7 +14,7 @@ const LARGE_BYTES = 3_000_000;
  * One Redis with its default limits, to which nothing is done. The nodes reach it directly, since a
  * relay would buffer what they are slow to read.
  * @param {import('../../../support/js/index.js').Scope} scope
- * @returns {Promise<import('./stage.js').Stage>}
+ * @returns {Promise<import('./stage.js').Stage<import('../trial.js').Trial>>}
  */
 export async function healthy(scope) {
   const redis = await startRedis(scope);

@@ -19,7 +19,7 @@ export async function sentinel(scope) {
    * One node cannot reach the sentinels during a failover, so it goes on publishing to the old
    * master. It ends before it learns of the new one.
    * @param {'stop' | 'kill'} ending
-   * @param {import('../trial.js').Trial} trial
+   * @param {import('../base_trial.js').BaseTrial} trial
    */
   async function endStaleNode(ending, trial) {
     const victim = trial.dice.between(0, NODES - 1);

@@ -2,7 +2,7 @@
 import { startRedis } from '../../../support/js/redis/index.js';
 import { NODES, forEachNode } from './stage.js';
 
-/** @typedef {import('../trial.js').Trial} Trial */
+/** @typedef {import('../base_trial.js').BaseTrial} Trial */
 
 /**
  * One Redis, which each node reaches through a relay of its own.
@@ -42,6 +42,7 @@ export async function single(scope) {
         await trial.linger();
         await redis.start({ empty: true });
       },
+      'flush-redis': () => redis.server.call('FLUSHALL'),
       async 'freeze-redis'(trial) {
         redis.freeze();
         await trial.unready(trial.nodes);

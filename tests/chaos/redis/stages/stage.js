@@ -4,11 +4,14 @@ import { ADMIN } from '../../../support/js/redis/index.js';
 
 /**
  * @typedef {import('../../../support/js/redis/server.js').RedisServer} RedisServer
- * @typedef {import('../trial.js').Trial} Trial
- *
+ * @typedef {import('../base_trial.js').BaseTrial} Trial
+ */
+
+/**
+ * @template [T=Trial]
  * @typedef {object} Stage Running Redis servers.
  * @property {object[]} engines Each node's `engine` section.
- * @property {Record<string, (trial: Trial) => Promise<void>>} strikes Each causes a fault and ends
+ * @property {Record<string, (trial: T) => Promise<void>>} strikes Each causes a fault and ends
  *   it, leaving the nodes to heal by themselves.
  */
 
