@@ -213,6 +213,11 @@ void check_personal_channel(const PersonalChannel& personal, const Channel& chan
     options = &*found;
     options_key = item_key("channel.namespaces", name);
   }
+  if (personal.enabled && !options->is_stream()) {
+    report.error("personal_channel_namespace",
+                 "has a subscription_type to which the server cannot subscribe a client",
+                 "name a namespace of streams");
+  }
   if (personal.single_connection && !options->presence) {
     report.error("single_connection", "finds a user's connections through presence",
                  "set " + options_key + ".presence");
