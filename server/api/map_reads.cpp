@@ -210,10 +210,6 @@ Async<ApiResult<MapListing>> map_read_stream(Call call, MapStreamRequest request
   if (const auto options = call.options_of_map(request.channel); !options) {
     co_return options.error();
   }
-  if (request.reverse && request.has_since() && request.since.offset == 0) {
-    constexpr const char* kReason = "nothing comes before since_offset 0: leave since_epoch out";
-    co_return call.refuse(kPermanentInternal.because(kReason), kReason, request.channel);
-  }
   auto reading = read_in_one_epoch(call, std::move(request), collect_changes);
   co_return co_await reading;
 }

@@ -259,7 +259,7 @@ test('map_read_stream reads like history, and refuses a position that it cannot 
     'too late': [{ since_offset: 99, limit: 1 }, 112],
     'another epoch': [{ since_offset: 1200, since_epoch: 'other' }, 112],
     'a map that this read creates': [{ channel: 'test:new', since_epoch: epoch }, 112],
-    'before offset 0': [{ since_epoch: epoch, reverse: true }, 100],
+    'before offset 0': [{ since_epoch: epoch, reverse: true }, []],
   }, read);
 });
 
