@@ -41,18 +41,20 @@ MapLoad::MapLoad(Client& client, MapSubscription& subscription,
     : client_{client},
       subscription_{subscription},
       settings_{std::move(settings)},
-      plan_{std::move(plan)} {
-  const Duration timeout = options().subscribe_catch_up_timeout;
-  if (timeout > Duration{}) deadline_ = client.loop().now() + timeout;
+      plan_{std::move(plan)} {}
+
+CommandError MapLoad::overdue_error() {
+  return {proto::disconnects::slow, "slow: loading a map took over map.subscribe_catch_up_timeout"};
 }
 
 Async<CommandResult> MapLoad::serve(CommandId id, const Request& request) {
   const std::shared_ptr<MapLoad> self = shared_from_this();
-  if (is_overdue()) {
-    co_return CommandError{proto::disconnects::slow,
-                           "slow: loading a map took over map.subscribe_catch_up_timeout"};
-  }
-  const bool makes_progress = deadline_ == TimePoint::max() || is_continued_by(request);
+  if (is_overdue()) co_return overdue_error();
+  const bool is_first = deadline_ == TimePoint::max();
+  const bool makes_progress = is_first || is_continued_by(request);
+  if (const Duration timeout = options().subscribe_catch_up_timeout;
+      is_first && timeout > Duration{})
+    deadline_ = client_.loop().now() + timeout;
   plan_.wanted = request;
   if (auto error = check_request()) co_return *error;
 
@@ -106,8 +108,8 @@ Async<CommandResult> MapLoad::serve_state(CommandId id) {
 
   const proto::StreamPosition start = state_position_.value_or(page->top);
   state_position_ = start;
-  if (page->top.epoch != start.epoch ||
-      (!request().epoch.empty() && request().epoch != start.epoch)) {
+  const bool names_position = request().offset != 0 || !request().epoch.empty();
+  if (page->top.epoch != start.epoch || (names_position && request().epoch != start.epoch)) {
     co_return unrecoverable("the map has another epoch now");
   }
   proto::SubscribeResult result{.epoch = start.epoch,

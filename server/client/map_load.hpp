@@ -38,6 +38,7 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
 
   bool is_serving() const { return is_serving_; }
   bool is_overdue() const;
+  static CommandError overdue_error();
   /// Whether the request asks for just what follows the last reply.
   bool is_continued_by(const proto::SubscribeRequest& request) const;
 

@@ -7,6 +7,8 @@
 
 #include "server/client/channel_readers.hpp"
 #include "server/client/client.hpp"
+#include "server/client/map_load.hpp"
+#include "server/client/map_subscription.hpp"
 #include "server/client/pacing.hpp"
 #include "server/hub/hub.hpp"
 #include "server/runtime/log_throttle.hpp"
@@ -191,6 +193,16 @@ Subscription* SubscriptionSet::find_started(std::string_view channel) const {
 bool SubscriptionSet::has_room_for(std::size_t count) const {
   const std::int64_t limit = client_.settings().client.channel_limit;
   return limit <= 0 || std::cmp_less_equal(size() + count, limit);
+}
+
+void SubscriptionSet::remove_overdue_loads() {
+  for (auto next = by_channel_.begin(); next != by_channel_.end();) {
+    const std::string& channel = (next++)->channel();
+    const MapLoad* load = find_map_load(client_, channel);
+    if (load == nullptr || !load->is_overdue()) continue;
+    remove(channel);
+    has_removed_overdue_load_ = true;
+  }
 }
 
 void SubscriptionSet::catch_up() {

@@ -88,6 +88,10 @@ class SubscriptionSet {
   /// Whether `client.channel_limit` allows so many more.
   bool has_room_for(std::size_t count) const;
 
+  /// Removes the loads of maps that are past their deadlines, to make room.
+  void remove_overdue_loads();
+  bool has_removed_overdue_load() const { return has_removed_overdue_load_; }
+
   /// Delivers the events that still wait for the client in the backlogs of its channels, so that
   /// the next message does not overtake them. That may close the client.
   void catch_up();
@@ -149,6 +153,7 @@ class SubscriptionSet {
   std::uint32_t last_generation_ = 0;
   bool is_ticking_ = false;
   bool has_failed_ = false;
+  bool has_removed_overdue_load_ = false;
 };
 
 }  // namespace gyre

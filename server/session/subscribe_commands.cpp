@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "server/client/map_load.hpp"
 #include "server/client/map_subscription.hpp"
@@ -37,16 +36,6 @@ std::optional<CommandError> check_type(SubscriptionType type,
   return CommandError{is_poll ? errors::bad_request : errors::permission_denied, reason};
 }
 
-// Loads that a client has abandoned give up their places once it needs one.
-void remove_overdue_loads(Client& client) {
-  std::vector<std::string> overdue;
-  for (const Subscription& subscription : client.subscriptions().all()) {
-    const MapLoad* load = find_map_load(client, subscription.channel());
-    if (load != nullptr && load->is_overdue()) overdue.push_back(subscription.channel());
-  }
-  for (const std::string& channel : overdue) client.subscriptions().remove(channel);
-}
-
 std::optional<CommandError> check_first_request(Client& client, const Request& request) {
   const bool is_map = config::is_map(type_of(request));
   if (!is_map && !request.delta.empty() && request.delta != "fossil") {
@@ -58,9 +47,11 @@ std::optional<CommandError> check_first_request(Client& client, const Request& r
   }
   if (is_map &&
       (!request.cursor.empty() || (request.phase == Request::phase_stream && !request.recover))) {
+    // After 103 an SDK would give up the map for good.
+    if (client.subscriptions().has_removed_overdue_load()) return MapLoad::overdue_error();
     return CommandError{errors::permission_denied, "the request continues no load of the map"};
   }
-  if (!client.subscriptions().has_room_for(1)) remove_overdue_loads(client);
+  if (!client.subscriptions().has_room_for(1)) client.subscriptions().remove_overdue_loads();
   if (!client.subscriptions().has_room_for(1)) {
     return CommandError{errors::limit_exceeded, "the connection is at client.channel_limit"};
   }

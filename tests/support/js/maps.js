@@ -1,7 +1,9 @@
 // Map channels, as a raw client and a backend use them.
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
+import { range } from './cases.js';
 import { applyDelta, payloadBytes } from './fossil.js';
+import { merge, startServer } from './server.js';
 
 /** A subscribe's `type` for each `subscription_type` of a map. */
 export const MAP_TYPES = { map: 1, map_clients: 2, map_users: 3 };
@@ -22,6 +24,22 @@ export function mapNamespace(name, mode, map = {}, options = {}) {
     ...options,
   };
 }
+
+export const MAP_MODES = ['ephemeral', 'recoverable', 'persistent'];
+
+/** A mapNamespace() for each mode, with the mode as its name. */
+export const inEachMode = (map, options) =>
+  MAP_MODES.map((mode) => mapNamespace(mode, mode, map, options));
+
+/** Starts a server that has these namespaces. */
+export const startWithMaps = (t, namespaces, config = {}) =>
+  startServer(t, merge({ channel: { namespaces } }, config));
+
+/** `count` keys, `k001` first, each with its number as its data. */
+export const numberedKeys = (count) =>
+  Object.fromEntries(range(1, count).map((n) => [`k${String(n).padStart(3, '0')}`, n]));
+
+export const keysOf = (entries = []) => entries.map(({ key }) => key);
 
 /** Writes one key through the server API, and returns the result. */
 export const writeKey = (server, channel, key, data, params) =>
