@@ -6,6 +6,7 @@ import { CONFIGURATION_DIFFERENCES } from './differences/configuration.js';
 import { DELTA_DIFFERENCES } from './differences/deltas.js';
 import { HTTP_DIFFERENCES } from './differences/http.js';
 import { LIMIT_DIFFERENCES } from './differences/limits.js';
+import { MAP_DIFFERENCES } from './differences/maps.js';
 import { OPERATIONS_DIFFERENCES } from './differences/operations.js';
 import { PROTOCOL_DIFFERENCES } from './differences/protocol.js';
 import { PROXY_DIFFERENCES } from './differences/proxies.js';
@@ -22,6 +23,7 @@ import { PROGRAMS, readProjectFile, setStage, startUpOutcome } from './support/i
 const DIFFERENCES = [
   ...PROTOCOL_DIFFERENCES,
   ...DELTA_DIFFERENCES,
+  ...MAP_DIFFERENCES,
   ...TOKEN_DIFFERENCES,
   ...HTTP_DIFFERENCES,
   ...LIMIT_DIFFERENCES,

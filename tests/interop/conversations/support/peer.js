@@ -208,17 +208,31 @@ export class Peer {
   }
 
   #onSubscribe(channel, result) {
+    if (result.phase) return this.#keepBases(channel, [result.state, result.publications]);
     this.channels.set(channel, result);
+    this.#keepBases(channel, [result.state]);
     for (const publication of result.publications ?? []) this.#rebuild(channel, publication);
+  }
+
+  /** The entries in a map's pages are the bases of later deltas. In JSON those come as strings. */
+  #keepBases(channel, lists) {
+    const { format } = this.#client;
+    for (const entry of lists.flatMap((list = []) => list)) {
+      const { key, data } = entry;
+      if (data === undefined || (format === 'json' && typeof data !== 'string')) continue;
+      this.#bases.set(`${channel} ${key}`, payloadBytes(data, format));
+      if (format === 'json') delete entry.epoch; // A known difference (differences/deltas.js).
+    }
   }
 
   /** Any valid delta will do, so what is compared is the payload that it gives. */
   #rebuild(channel, publication) {
     if (!this.channels.get(channel)?.delta) return;
-    const { data = '', delta } = publication;
+    const { data = '', delta, key = '' } = publication;
+    const chain = `${channel} ${key}`;
     const sent = payloadBytes(data, this.#client.format);
-    const payload = delta ? applyDelta(this.#bases.get(channel) ?? Buffer.alloc(0), sent) : sent;
-    this.#bases.set(channel, payload);
+    const payload = delta ? applyDelta(this.#bases.get(chain) ?? Buffer.alloc(0), sent) : sent;
+    this.#bases.set(chain, payload);
     publication.data = payload ?? 'a delta that does not apply';
     delete publication.epoch; // These two are known differences (differences/deltas.js).
     delete publication.version;

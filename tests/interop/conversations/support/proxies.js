@@ -7,6 +7,8 @@ const KEYS = {
   subscribe: 'channel.proxy.subscribe',
   sub_refresh: 'channel.proxy.sub_refresh',
   publish: 'channel.proxy.publish',
+  map_publish: 'channel.proxy.map_publish',
+  map_remove: 'channel.proxy.map_remove',
   rpc: 'rpc.proxy',
 };
 
