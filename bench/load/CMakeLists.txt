@@ -28,6 +28,8 @@ gyre_library(load_crowd
     crowd/crowds.cpp
     crowd/json_client.cpp
     crowd/large_inputs.cpp
+    crowd/map_mirror.cpp
+    crowd/maps.cpp
     crowd/probe.cpp
     crowd/publications.cpp
     crowd/rooms.cpp

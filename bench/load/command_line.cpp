@@ -132,6 +132,7 @@ class Options {
     count("--payload", plan.payload_bytes, Payloads::min_size, 1 << 20,
           "Bytes in a publication of stalled and overload (32768)");
     count("--publications", plan.publications, 1, 1'000'000, "What catch-up replays (2000)");
+    count("--keys", plan.keys, 1, 1'000'000, "In the map of map-load and map-changes (10000)");
     app.add_option("--input", plan.input_file, "The file that request and message send")
         ->check(CLI::ExistingFile);
     declare_target(plan.target);

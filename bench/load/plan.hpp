@@ -108,6 +108,7 @@ struct CrowdPlan {
   std::uint16_t backend_port = 0;
   std::uint32_t payload_bytes = 32 << 10;
   std::uint32_t publications = 2000;
+  std::uint32_t keys = 10'000;
   std::string input_file;
 
   std::uint32_t probe_rate = 500;

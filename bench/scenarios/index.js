@@ -1,6 +1,7 @@
 // Every scenario of `./dev bench`, and what a scenario consists of.
 import { CROWDS } from './crowds.js';
 import { FEATURES } from './features.js';
+import { MAPS } from './maps.js';
 import { MEMORY } from './memory.js';
 import { OUTBOX } from './outbox.js';
 import { HEADLINE, PEERS } from './peers.js';
@@ -72,6 +73,7 @@ export const GROUPS = {
   tenants: TENANTS,
   streams: STREAMS,
   outbox: OUTBOX,
+  maps: MAPS,
   memory: MEMORY,
   crowds: CROWDS,
   sizes: SIZES,

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { WebSocket, WebSocketServer } from 'ws';
 import { CROWDS } from '../../bench/scenarios/crowds.js';
+import { MAPS } from '../../bench/scenarios/maps.js';
 import { STREAMS } from '../../bench/scenarios/streams.js';
 import { runGenerator } from '../support/js/bench.js';
 import {
@@ -13,7 +14,13 @@ import {
 
 /** A server on one loop, with a namespace for each crowd. */
 function startGyre(t, { client } = {}) {
-  const crowds = { ...CROWDS, 'catch-up': STREAMS['catch-up/memory'] };
+  const crowds = {
+    ...CROWDS,
+    'catch-up': STREAMS['catch-up/memory'],
+    cursors: MAPS.cursors,
+    'map-load': MAPS['map-load'],
+    'map-changes': MAPS['map-size/memory'],
+  };
   const namespaces = Object.entries(crowds).map(([name, { setup }]) => ({
     ...setup.config['channel.namespaces'][0],
     name: name.replace('crowds/', ''),
@@ -113,6 +120,10 @@ test('a message that is lost, repeated or incomplete fails the run', async (t) =
     ['batch-shared', damage(/^.*"batch-shared:b".*$/, 1), /lost, repeated or damaged/],
     ['recoveries', damage(/"recovered":true/, 2, '"recovered":false'), /did not recover/],
     ['catch-up', damage(/^.*"catch-up:answer".*"offset":700\b.*$/, 2), /lost, repeated or damaged/],
+    ['cursors', damage(/^.*"cursors:map".*$/, 1, '$&\n$&'), /a change was lost or repeated/],
+    ['map-load', damage(/"key":"7"/, 2, '"key":"8"'), /an entry is damaged/],
+    ['map-load', damage(/,\{"data":\{[^{}]*\}[^{}]*"key":"7"[^{}]*\}/, 2), /0 of the 1 writes of key 7/],
+    ['map-changes', damage(/^.*"map-changes:map".*$/, 5, '$&\n$&'), /a change was lost or repeated/],
   ]) {
     const server = await startGyre(t);
     const port = await startRelay(t, server, edit);

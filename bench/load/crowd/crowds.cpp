@@ -7,7 +7,7 @@
 
 namespace gyre::load {
 
-const std::array<Crowd, 25> crowds{{
+const std::array<Crowd, 28> crowds{{
     {"leave", "half of a room of 10,000 with join and leave drops", leave_room},
     {"join", "that room joins", join_room},
     {"handshakes", "5,000 TLS handshakes", tls_handshakes},
@@ -25,6 +25,9 @@ const std::array<Crowd, 25> crowds{{
     {"batch-shared", "the same, alternating between two channels with the same 10,000",
      batch_to_shared_channels},
     {"batch-separate", "the same, with 9,000 others in each", batch_to_separate_channels},
+    {"cursors", "200 clients of a map each write a key 20 times a second", move_cursors},
+    {"map-load", "1,000 clients load a map of --keys at once", load_map},
+    {"map-changes", "100,000 writes to a map of --keys", change_map},
     {"channels", "a list of 500,000 channels", [](CrowdRun& run) { list_channels(run, true); }},
     {"channels-unmatched", "the same, with a pattern that matches none",
      [](CrowdRun& run) { list_channels(run, false); }},

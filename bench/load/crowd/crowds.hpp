@@ -33,6 +33,11 @@ void batch_to_one_channel(CrowdRun& run);
 void batch_to_shared_channels(CrowdRun& run);
 void batch_to_separate_channels(CrowdRun& run);
 
+// maps.cpp
+void move_cursors(CrowdRun& run);
+void load_map(CrowdRun& run);
+void change_map(CrowdRun& run);
+
 // api_calls.cpp
 void list_channels(CrowdRun& run, bool matching);
 void page_through_presence(CrowdRun& run);
@@ -54,7 +59,7 @@ struct Crowd {
   void (*run)(CrowdRun& run);
 };
 
-extern const std::array<Crowd, 25> crowds;
+extern const std::array<Crowd, 28> crowds;
 
 /// Returns the figures as one line of JSON. Throws Failure.
 std::string run_crowd(const CrowdPlan& plan);
