@@ -53,7 +53,7 @@ package_check_arm64() {
 # Buildah runs the Dockerfile's steps in a chroot, so the check needs no container engine. A minimal
 # tree takes the place of the base image, so it needs no registry.
 package_check_image() {
-  need debootstrap buildah:buildah redis
+  need debootstrap buildah:buildah
   local tree base storage=$CHECK_DIRECTORY/images
   tree=$(bare_tree trixie)
   mkdir -p "$CHECK_DIRECTORY/ccache"
@@ -77,7 +77,7 @@ check_packages() {
     declare -F "package_check_$1" >/dev/null || die "no part '$1'; choose from: ${parts[*]}"
     parts=("$1")
   fi
-  need node
+  need node postgres kafka redis
   mkdir -p "$CHECK_DIRECTORY"
   for part in "${parts[@]}"; do "package_check_$part"; done
 }

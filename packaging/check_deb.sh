@@ -69,6 +69,8 @@ serves_a_client() {
     nsenter --target "$INIT" --all --root --wd "${TREE_SHELL[@]}" "gyre publish $config \"\$@\"" bash
 }
 
+runs_consumers() { GYRE_INIT=$INIT nsenter --target "$INIT" --net node --test tests/packaging/service.test.js; }
+
 # A block outlasts a restart of the service.
 keeps_a_ban() {
   booted '
@@ -107,6 +109,7 @@ check_service() {
     gyre checkhealth --ready -c /etc/gyre/config.yaml
     ! grep -Ff /first-secrets /etc/gyre/config.yaml'
   check "the official SDK gets a publication" serves_a_client
+  check "it consumes from PostgreSQL, Kafka and Redis" runs_consumers
   check "systemd finds no fault in the unit, and rates its exposure 2.0 or less" booted '
     [[ -z $(systemd-analyze verify --man=no gyre.service 2>&1 | tee /dev/stderr) ]]
     systemd-analyze security --threshold=20 gyre.service'
@@ -172,6 +175,8 @@ check_upgrade_and_removal() {
     [[ -z $(find /etc /usr /var /run -name "gyre*" | tee /dev/stderr) ]]'
   check "the tarball installs as docs/install.md says" booted '
     tar -xzf /gyre.tar.gz -C /usr/local --strip-components=1
+    userdel gyre
+    useradd --system --user-group --shell /usr/sbin/nologin gyre
     install -d -m 750 -g gyre /etc/gyre
     gyre genconfig -c /etc/gyre/config.yaml --http_server.address=127.0.0.1
     chgrp gyre /etc/gyre/config.yaml && chmod 640 /etc/gyre/config.yaml
@@ -179,6 +184,7 @@ check_upgrade_and_removal() {
     [[ $(</proc/"$(systemctl show -P MainPID gyre)"/comm) == gyre ]]
     systemctl reload gyre'
   check "it serves the SDK" serves_a_client
+  check "it consumes too, although its user's home is hidden from it" runs_consumers
 }
 
 package_check_deb() (

@@ -17,5 +17,9 @@ if [ -z "${SSL_CERT_FILE-}" ] && [ ! -d /usr/lib/ssl/certs ]; then
   done
 fi
 
+# Cyrus SASL, which librdkafka starts, would load the system's plugins, which are built for another
+# C library. Gyre uses none, so it is pointed at a directory that does not exist.
+export SASL_PATH="$home/sasl2"
+
 # The loader runs under the program's name, which is then the name that ps and pkill see.
 exec "$home/loader/$name" --library-path "$home/libraries" "$home/programs/$name" "$@"

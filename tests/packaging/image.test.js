@@ -12,6 +12,7 @@ import { SECRET } from '../support/js/tokens.js';
 import { until } from '../support/js/waiting.js';
 import { checkHealth, image, run } from './container.js';
 import { assertServes, callApi, connect, sharedDir } from './sandbox.js';
+import { startSources } from './sources.js';
 
 const key = 'the API key of the image tests';
 const CONFIG = { http_api: { key }, client: { token: { hmac_secret_key: SECRET } } };
@@ -107,6 +108,16 @@ describe('users', () => {
       const container = await serve(t, { user, readOnly: true, env: secrets('GYRE') });
       await block(8000);
       assert.equal(await container.exec('stat', '-c', '%a', '/var/lib/gyre/gyre-bans.db'), '600\n');
+    });
+  }
+
+  for (const user of [image.User, '54321']) {
+    test(`${user} can consume from PostgreSQL, Kafka and Redis on a read-only root`, async (t) => {
+      const { consumers, assertConsumes } = await startSources(t);
+      const mounts = mountConfig(t, '/centrifugo/config.json', { ...CONFIG, consumers });
+      const container = await serve(t, { user, readOnly: true, mounts });
+      await assertConsumes();
+      assert.equal(await container.stop(), 0);
     });
   }
 

@@ -10,6 +10,7 @@ import { defer } from '../support/js/cleanup.js';
 import { configFile, saveFiles, tempDir } from '../support/js/files.js';
 import { SECRET } from '../support/js/tokens.js';
 import { Sandbox, assertServes, connect } from './sandbox.js';
+import { startSources } from './sources.js';
 
 const { GYRE_TARBALL, GYRE_TREES, GYRE_EMULATOR } = process.env;
 const key = 'the API key of the tarball tests';
@@ -61,7 +62,7 @@ async function serveDns(t) {
 test('it has the notices of what it bundles and of what is compiled in', () => {
   const directory = `${prefix}/share/doc/gyre/licences`;
   const packages = readFileSync(`${directory}/SOURCES`, 'utf8').match(/^\S+/gm);
-  for (const name of ['libc6', 'libstdc++6', 'libsystemd0', 'libcli11-dev', 'nlohmann-json3-dev']) {
+  for (const name of ['libc6', 'libstdc++6', 'libsystemd0', 'libpq5', 'librdkafka1', 'libcli11-dev', 'nlohmann-json3-dev']) {
     assert.ok(packages.includes(name), name);
   }
   for (const name of packages) assert.match(readFileSync(`${directory}/${name}.txt`, 'utf8'), /copyright/i);
@@ -83,8 +84,18 @@ for (const root of GYRE_TREES.split(':')) {
       assert.equal(await server.stop(), 0);
     });
 
+    test('it consumes from PostgreSQL, Kafka and Redis', async (t) => {
+      const { consumers, assertConsumes } = await startSources(t);
+      const server = await serve(t, root, { consumers });
+      await assertConsumes();
+      assert.equal(await server.stop(), 0);
+    });
+
     test('it loads nothing of the system, and its process is named gyre', { skip: !!GYRE_EMULATOR }, async (t) => {
-      const { pid } = await serve(t, root);
+      // librdkafka has Cyrus SASL load every plugin in this directory.
+      const plugins = `/usr/lib/${execFileSync('dpkg-architecture', ['-qDEB_HOST_MULTIARCH']).toString().trim()}/sasl2`;
+      const { consumers } = await startSources(t);
+      const { pid } = await serve(t, root, { consumers }, { [plugins]: plugins });
       const libraries = readFileSync(`/proc/${pid}/maps`, 'utf8').match(/\/.*\.so.*/g);
       assert.deepEqual(libraries.filter((file) => !file.includes('/lib/gyre/libraries/')), []);
       assert.equal(readFileSync(`/proc/${pid}/comm`, 'utf8'), 'gyre\n');
