@@ -144,7 +144,7 @@ Async<MapReadAttempt> collect_state(Call call, const MapStateRequest& request) {
 Async<MapReadAttempt> collect_changes(Call call, const MapStreamRequest& request) {
   const std::string_view channel = request.channel;
   const std::size_t wanted = entries_wanted(request.limit);
-  MapChangesQuery query{.reverse = request.reverse};
+  MapChangesQuery query{.reverse = request.reverse, .since_epoch = request.since.epoch};
   if (request.has_since()) query.since = request.since.offset;
   MapListing listing;
   std::size_t bytes = 0;
@@ -153,7 +153,7 @@ Async<MapReadAttempt> collect_changes(Call call, const MapStreamRequest& request
     auto reading = read_map_page(call, channel, query);
     ApiResult<MapPage> page = co_await reading;
     if (!page) co_return page.error();
-    if (!request.since.epoch.empty() && request.since.epoch != page->top.epoch) {
+    if (is_first && !request.since.epoch.empty() && !page->continues(request.since.epoch)) {
       co_return call.refuse(kUnrecoverablePosition, "since_epoch is not the map's", channel);
     }
     if (is_first) listing.position = page->top;

@@ -156,15 +156,20 @@ Async<CommandResult> MapLoad::serve_changes(CommandId id) {
   const bool may_go_live = must_go_live || !catch_up_offset_ || is_near(*catch_up_offset_);
   const std::uint64_t live_count = may_go_live ? options().max_live_changes() : 0;
   proto::StreamPosition since{from, request().epoch};
+  if (earlier_epoch_ && (since.epoch.empty() || since.epoch == earlier_epoch_->position.epoch)) {
+    since.epoch = earlier_epoch_->current;
+  }
   auto reading = read_changes(std::move(since), std::max(page_size(), live_count));
   Page changes = co_await reading;
   if (!changes) co_return std::move(changes.error());
 
   const proto::StreamPosition top = changes->top;
+  if (changes->continues_earlier_epoch) earlier_epoch_ = {{from, request().epoch}, top.epoch};
   catch_up_offset_ = catch_up_offset_.value_or(top.offset);
   result.epoch = top.epoch;
   if (must_go_live || is_near(*catch_up_offset_)) {
-    if (request().epoch.empty()) co_return unrecoverable("the request has no epoch");
+    if (request().epoch.empty() && !earlier_epoch_)
+      co_return unrecoverable("the request has no epoch");
     if (auto error = check_live_limit(top.offset - from)) co_return *error;
     if (reaches_top(*changes)) {
       result.offset = top.offset;
@@ -241,6 +246,7 @@ Async<CommandResult> MapLoad::send_page(CommandId id, proto::SubscribeResult pag
   next_cursor_ = page.cursor;
   next_offset_ = page.cursor.empty() ? std::optional{page.offset} : std::nullopt;
   page.type = kMapResultType;
+  if (earlier_epoch_) page.epoch.clear();
   client_.outbox().reply(id, std::move(page));
   co_return Done{};
 }
@@ -264,6 +270,11 @@ Async<CommandResult> MapLoad::make_live_result(PreparedSubscription& prepared) {
   if (result.recoverable) {
     prepared.delivery.position = {result.offset, result.epoch};
     prepared.delivery.recovered = true;
+  }
+  if (earlier_epoch_) {
+    // Later offsets do not belong to the earlier epoch.
+    const auto& [offset, epoch] = earlier_epoch_->position;
+    result.epoch = result.offset == offset ? epoch : "";
   }
 
   // The held changes that do not fit are pushed after the result.

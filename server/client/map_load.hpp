@@ -91,6 +91,14 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
   std::optional<std::uint64_t> next_offset_;      // Of the last reply, if changes follow it.
   proto::SubscribeResult live_result_;
 
+  /// The client has come back with an earlier epoch, which the map still continues. The SDK starts
+  /// again if a result has another epoch, so it is told the current one only by a pushed change.
+  struct EarlierEpoch {
+    proto::StreamPosition position;
+    std::string current;
+  };
+  std::optional<EarlierEpoch> earlier_epoch_;
+
   NewestByKey<SharedParcel> held_;
   bool has_lost_changes_ = false;
 };

@@ -32,8 +32,9 @@ Engines::Engines(const config::Config& config, LoopGroup& loops, const std::stri
       remotes_.push_back(
           {"broker.nats", make_nats_engine(config.broker.nats, loops, node_id), true});
     } else if (section.type == EngineType::sqlite) {
-      remotes_.push_back({"engine.sqlite",
-                          make_sqlite_engine(section.sqlite, loops.clock(), memory_broker_), true});
+      remotes_.push_back(
+          {"engine.sqlite",
+           make_sqlite_engine(section.sqlite, loops.clock(), memory_broker_, memory_maps_), true});
     }
     const EngineParts parts =
         section.type == EngineType::redis

@@ -23,6 +23,8 @@ namespace gyre::sqlite {
 /// A stream's first epoch is the run's tag and a number that encodes its id, and ids only increase.
 /// So an epoch shows whether it began after every non-empty stream that has been dropped.
 ///
+/// The changes of a map count as a stream here, and take their ids from the same series.
+///
 /// Every call may throw an Error. Threads: one at a time. Ownership: borrows the database.
 class Epochs {
  public:

@@ -23,10 +23,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::int64_t kSchemaVersion = 2;
+constexpr std::int64_t kSchemaVersion = 3;
 
 // The schema. Any change is a new version, with an upgrade, and every release must still open
-// tests/server/engine/sqlite/version_1.sql. Strings are blobs, and times are Unix milliseconds.
+// tests/server/engine/sqlite/version_*.sql. Strings are blobs, and times are Unix milliseconds.
 //
 // streams           A channel's position. `channel` is null if the stream has ended and another has
 //                   its name. `epoch` is its first one: the run's tag, then the sum of the id and
@@ -42,6 +42,14 @@ constexpr std::int64_t kSchemaVersion = 2;
 //                   the highest stream id so far, and `last_forgotten` the highest of a stream that
 //                   had publications and has ended.
 // boundaries        A stream's newest offset before its first publication in that run.
+// maps              A persistent map. Its id, epoch, runs and offsets are as a stream's, and it has
+//                   boundaries too. `channel` is null once it is cleared. `keys` and `bytes` are
+//                   sums over its entries. Its changes expire at `changes_end`. If it is empty, it
+//                   may be dropped after `ends`.
+// map_entries       The last write of each key: its offset, time and Publication, the key's
+// version,
+//                   and the `bytes` that count towards map.max_bytes.
+// map_changes, map_idempotency_keys   As a stream's publications and idempotency keys.
 constexpr const char* kVersion1 = R"sql(
 PRAGMA application_id = 0x47797265;
 PRAGMA user_version = 1;
@@ -87,8 +95,40 @@ CREATE TABLE boundaries (
 ) STRICT, WITHOUT ROWID;
 )sql";
 
+constexpr const char* kVersion3 = R"sql(
+PRAGMA user_version = 3;
+
+CREATE TABLE maps (
+  id INTEGER PRIMARY KEY, channel BLOB UNIQUE, epoch BLOB NOT NULL,
+  first_run INTEGER NOT NULL, last_run INTEGER NOT NULL,
+  top INTEGER NOT NULL, trimmed INTEGER NOT NULL, swept INTEGER NOT NULL,
+  keys INTEGER NOT NULL, bytes INTEGER NOT NULL,
+  changes_end INTEGER NOT NULL, ends INTEGER NOT NULL, due INTEGER NOT NULL
+) STRICT;
+CREATE INDEX maps_by_due ON maps (due);
+
+CREATE TABLE map_entries (
+  map INTEGER NOT NULL, key BLOB NOT NULL, position INTEGER NOT NULL, time INTEGER NOT NULL,
+  version INTEGER NOT NULL, version_epoch BLOB NOT NULL, bytes INTEGER NOT NULL,
+  entry BLOB NOT NULL,
+  UNIQUE (map, key)
+) STRICT;
+
+CREATE TABLE map_changes (
+  map INTEGER NOT NULL, position INTEGER NOT NULL, time INTEGER NOT NULL, entry BLOB NOT NULL,
+  UNIQUE (map, position)
+) STRICT;
+
+CREATE TABLE map_idempotency_keys (
+  map INTEGER NOT NULL, key BLOB NOT NULL,
+  epoch BLOB NOT NULL, position INTEGER NOT NULL, ends INTEGER NOT NULL,
+  UNIQUE (map, key)
+) STRICT;
+CREATE INDEX map_idempotency_keys_by_end ON map_idempotency_keys (ends);
+)sql";
+
 // Each script upgrades the schema by one version. The first starts from an empty file.
-constexpr std::array<const char*, kSchemaVersion> kUpgrades{kVersion1, kVersion2};
+constexpr std::array<const char*, kSchemaVersion> kUpgrades{kVersion1, kVersion2, kVersion3};
 
 // The log's index is in a -shm file, through which a backup reads while the node writes.
 constexpr const char* kSharedLocking = "PRAGMA locking_mode = NORMAL";
@@ -213,6 +253,13 @@ void check_contents(Database& database) {
       "SELECT id FROM streams WHERE swept > trimmed OR trimmed > top OR ends < publications_end");
   if (inconsistent_stream != 0) {
     throw damaged("stream " + std::to_string(inconsistent_stream) + " contradicts itself");
+  }
+  if (version < 3) return;
+  const std::int64_t inconsistent_map = database.integer(
+      "SELECT id FROM maps WHERE swept < 0 OR swept > trimmed OR trimmed > top OR "
+      "(channel IS NOT NULL AND keys != (SELECT count(*) FROM map_entries WHERE map = maps.id))");
+  if (inconsistent_map != 0) {
+    throw damaged("map " + std::to_string(inconsistent_map) + " contradicts itself");
   }
 }
 

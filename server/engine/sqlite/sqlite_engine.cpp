@@ -53,14 +53,14 @@ std::size_t bytes_in(const proto::Publication& publication, const PublishOptions
          options.version_epoch.size();
 }
 
-/// Stored publications go through the committer. The memory broker handles all other events, at
-/// once unless they would overtake a queued event of their channel.
-class Engine final : public SqliteEngine, private Broker, private RecordStore {
+/// Stored publications and persistent maps go through the committer. The memory broker handles all
+/// other events, at once unless they would overtake a queued event of their channel.
+class Engine final : public SqliteEngine, private Broker, private MapStore, private RecordStore {
  public:
-  Engine(std::string path, const Clock& clock, MemoryBroker& memory)
-      : path_{std::move(path)}, clock_{clock}, memory_{memory} {}
+  Engine(std::string path, const Clock& clock, MemoryBroker& memory, MapStore& memory_maps)
+      : path_{std::move(path)}, clock_{clock}, memory_{memory}, memory_maps_{memory_maps} {}
 
-  EngineParts parts() override { return {.broker = this, .records = this}; }
+  EngineParts parts() override { return {.broker = this, .records = this, .maps = this}; }
   void open(EngineCompletion<Done> done) override {
     committer_.open(path_, *listener_, std::move(done));
   }
@@ -129,6 +129,74 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
       store.streams().remove_publications(name);
       return Done{};
     });
+  }
+
+  void write(std::string_view channel, proto::Publication change, const MapRules& rules,
+             const MapWriteOptions& options, EngineCompletion<MapWriteResult> done) override {
+    if (!rules.is_persistent()) {
+      return memory_maps_.write(channel, std::move(change), rules, options, std::move(done));
+    }
+    ChannelEvent event{.channel = std::string{channel},
+                       .published_at_ms = clock_.unix_millis(),
+                       .delta = options.delta && !change.removed};
+    const std::size_t bytes = 2 * channel.size() + change.content_bytes() +
+                              options.idempotency_key.size() + options.version_epoch.size();
+    auto work = [name = event.channel, held = std::move(change), time = event.published_at_ms,
+                 rules, options](Store& store) {
+      return store.maps().write(name, held, time, rules, options);
+    };
+    auto finish = [this, event = std::move(event), written = std::move(done)](
+                      EngineResult<MapWrite> outcome, Wakeups& wakeups) mutable {
+      const std::string name = event.channel;
+      if (outcome && outcome->change) {
+        event.epoch = outcome->result.position.epoch;
+        event.publication = std::move(outcome->change);
+        event.previous = std::move(outcome->previous);
+        memory_.relay(std::move(event), wakeups);
+      }
+      queued_.leave(name);
+      outcome ? written(std::move(outcome->result)) : written(outcome.error());
+    };
+    queued_.enter(channel);
+    committer_.submit<MapWrite>(bytes, std::move(work), std::move(finish));
+  }
+
+  void read_state(std::string_view channel, const MapRules& rules, const MapStateQuery& query,
+                  EngineCompletion<MapPage> done) override {
+    if (!rules.is_persistent()) {
+      return memory_maps_.read_state(channel, rules, query, std::move(done));
+    }
+    submit(channel.size() + query.cursor.size() + query.key.size(), std::move(done),
+           [name = std::string{channel}, query](Store& store) {
+             return store.maps().read(name, query);
+           });
+  }
+
+  void read_changes(std::string_view channel, const MapRules& rules, const MapChangesQuery& query,
+                    EngineCompletion<MapPage> done) override {
+    if (!rules.is_persistent()) {
+      return memory_maps_.read_changes(channel, rules, query, std::move(done));
+    }
+    submit(channel.size() + query.since_epoch.size(), std::move(done),
+           [name = std::string{channel}, query](Store& store) {
+             return store.maps().read(name, query);
+           });
+  }
+
+  void clear(std::string_view channel, const MapRules& rules,
+             EngineCompletion<Done> done) override {
+    if (!rules.is_persistent()) return memory_maps_.clear(channel, rules, std::move(done));
+    committer_.submit<Done>(
+        2 * channel.size(),
+        [name = std::string{channel}](Store& store) {
+          store.maps().clear(name);
+          return Done{};
+        },
+        [this, name = std::string{channel}, cleared = std::move(done)](EngineResult<Done> result,
+                                                                       Wakeups& wakeups) {
+          if (result) memory_.relay({.kind = ChannelEvent::Kind::gap, .channel = name}, wakeups);
+          cleared(std::move(result));
+        });
   }
 
   void put(const Record& record, IfPresent if_present, EngineCompletion<Done> done) override {
@@ -203,6 +271,7 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
   const std::string path_;
   const Clock& clock_;
   MemoryBroker& memory_;
+  MapStore& memory_maps_;
   const BrokerListener* listener_ = nullptr;
   Committer committer_{clock_};  // Declared last, because its calls use the other members.
 };
@@ -213,8 +282,8 @@ class Engine final : public SqliteEngine, private Broker, private RecordStore {
 namespace gyre {
 
 std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock,
-                                                 MemoryBroker& memory) {
-  return std::make_unique<sqlite::Engine>(config.path, clock, memory);
+                                                 MemoryBroker& memory, MapStore& memory_maps) {
+  return std::make_unique<sqlite::Engine>(config.path, clock, memory, memory_maps);
 }
 
 }  // namespace gyre

@@ -11,8 +11,9 @@
 
 namespace gyre {
 
-/// A broker and a record store for one node, in one file. A write to the disk cannot be cancelled,
-/// so calls have no deadline. Instead, new calls fail at once while an earlier one is overdue.
+/// A broker, a store of maps and a record store for one node, in one file. A write to the disk
+/// cannot be cancelled, so calls have no deadline. Instead, new calls fail at once while an earlier
+/// one is overdue.
 class SqliteEngine : public RemoteEngine {
  public:
   struct Counts {
@@ -24,8 +25,9 @@ class SqliteEngine : public RemoteEngine {
 };
 
 /// Borrows the clock and `memory`. It starts that broker, and uses it for events that are not
-/// stored. The caller sets that broker's memory limit, and calls its expire().
+/// stored. It also borrows `memory_maps`, for the maps whose keys expire. The caller sets the
+/// memory limits of both, and calls their expire().
 std::unique_ptr<SqliteEngine> make_sqlite_engine(const config::Sqlite& config, const Clock& clock,
-                                                 MemoryBroker& memory);
+                                                 MemoryBroker& memory, MapStore& memory_maps);
 
 }  // namespace gyre

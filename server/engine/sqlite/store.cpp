@@ -34,6 +34,7 @@ Store::Failure Store::sweep(bool& more) {
   };
   Failure failure = write([&] {
     more = streams_.sweep({.rows = sweep_budget_}, is_in_use);
+    more |= maps_.sweep({.rows = sweep_budget_}, is_in_use);
     more |= records_.sweep({.rows = sweep_budget_});
   });
   // Deleting needs room in the log, and on a full disk only a small step may fit.

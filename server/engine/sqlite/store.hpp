@@ -8,6 +8,7 @@
 #include "server/engine/sqlite/database.hpp"
 #include "server/engine/sqlite/epochs.hpp"
 #include "server/engine/sqlite/file.hpp"
+#include "server/engine/sqlite/maps.hpp"
 #include "server/engine/sqlite/records.hpp"
 #include "server/engine/sqlite/streams.hpp"
 #include "server/engine/sqlite/transaction.hpp"
@@ -31,6 +32,7 @@ class Store {
 
   /// Use these only inside `work`.
   Streams& streams() { return streams_; }
+  Maps& maps() { return maps_; }
   Records& records() { return records_; }
 
   /// Runs `work` in a transaction, retrying once after a failure, and makes its changes durable.
@@ -71,6 +73,7 @@ class Store {
   Epochs epochs_{database_};
   bool run_is_recorded_ = false;
   Streams streams_{database_, transaction_, epochs_};
+  Maps maps_{database_, transaction_, epochs_};
   Records records_{database_, transaction_};
 
   int sweep_budget_ = kSweepBudget;

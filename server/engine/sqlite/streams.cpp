@@ -127,8 +127,7 @@ void Streams::on_commit() {
   recent_.merge(in_use_);
 }
 
-bool Streams::sweep(DeleteBudget budget,
-                    const std::function<bool(std::string_view, bool)>& is_in_use) {
+bool Streams::sweep(DeleteBudget budget, const IsInUse& is_in_use) {
   recent_.clear();
   const bool more_keys = expired_keys_.sweep(transaction_.now_ms, budget);
   while (!budget.is_spent()) {
@@ -272,7 +271,7 @@ std::int64_t Streams::next_due(const Stream& stream) const {
 }
 
 std::int64_t Streams::after(std::chrono::seconds ttl) const {
-  return transaction_.now_ms + std::chrono::milliseconds{capped_ttl(ttl)}.count();
+  return transaction_.after(capped_ttl(ttl));
 }
 
 }  // namespace gyre::sqlite

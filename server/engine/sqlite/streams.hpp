@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -54,8 +53,7 @@ class Streams {
   /// Deletes what has expired or was dropped, with one `budget` for keys and another for the rest.
   /// Returns true if there may be more. It needs a transaction of its own. An empty stream is kept
   /// while `is_in_use` says so.
-  bool sweep(DeleteBudget budget,
-             const std::function<bool(std::string_view channel, bool of_earlier_run)>& is_in_use);
+  bool sweep(DeleteBudget budget, const IsInUse& is_in_use);
 
  private:
   struct Stream {

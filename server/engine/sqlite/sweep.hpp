@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "server/engine/sqlite/database.hpp"
 
@@ -22,6 +24,10 @@ struct DeleteBudget {
   std::int64_t rows = 0;
   std::int64_t bytes = kBytes;
 };
+
+/// Whether a channel's empty stream or map must be kept. `of_earlier_run` says that this run has
+/// neither created nor changed it.
+using IsInUse = std::function<bool(std::string_view channel, bool of_earlier_run)>;
 
 /// Deletes the expired rows of one table. Every call may throw an Error.
 ///

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 
 #include "server/engine/sqlite/database.hpp"
+#include "server/engine/stream_rules.hpp"
 
 namespace gyre::sqlite {
 
@@ -10,6 +13,13 @@ namespace gyre::sqlite {
 struct Transaction {
   void require_writable() const {
     if (!writable) throw Error{"the file cannot be written"};
+  }
+
+  /// When a TTL that starts now ends.
+  std::int64_t after(std::chrono::milliseconds ttl) const {
+    return now_ms +
+           std::min<std::chrono::milliseconds>(ttl, capped_ttl(std::chrono::seconds::max()))
+               .count();
   }
 
   bool writable = false;

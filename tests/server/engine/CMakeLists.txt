@@ -11,7 +11,7 @@ gyre_test(engine_contract CONCURRENT
             PkgConfig::HIREDIS)
 gyre_test(event_codec SOURCES event_codec_test.cpp LIBRARIES gyre::engine)
 gyre_test(memory_engine CONCURRENT
-  SOURCES memory/limit_test.cpp memory/memory_test.cpp sliced_iteration_test.cpp
+  SOURCES memory/limit_test.cpp memory/maps_test.cpp memory/memory_test.cpp sliced_iteration_test.cpp
   LIBRARIES gyre::engine)
 
 add_subdirectory(nats)

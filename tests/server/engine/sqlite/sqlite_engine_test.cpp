@@ -520,10 +520,10 @@ TEST_F(SqliteFile, CrashAtAnyWriteOfANewOneDoesNotStopTheNextStart) {
 }
 
 TEST_F(SqliteFile, NewerOneIsRefused) {
-  execute("PRAGMA user_version = 3");
-  expect_refusal("is from a newer Gyre: its schema has version 3");
-  execute_and_crash("PRAGMA user_version = 4");
+  execute("PRAGMA user_version = 4");
   expect_refusal("is from a newer Gyre: its schema has version 4");
+  execute_and_crash("PRAGMA user_version = 5");
+  expect_refusal("is from a newer Gyre: its schema has version 5");
 }
 
 TEST_F(SqliteFile, ForeignOneIsRefused) {

@@ -52,7 +52,7 @@ class SqliteTestEngine final : public TestEngine {
 
   Broker& broker() override { return *engine_->parts().broker; }
   PresenceStore& presence() override { return presence_; }
-  MapStore& maps() override { return memory_maps_; }
+  MapStore& maps() override { return *engine_->parts().maps; }
   void expire_keys() override {
     while (memory_maps_.expire()) continue;
   }
@@ -80,7 +80,7 @@ class SqliteTestEngine final : public TestEngine {
   MemoryBroker memory_{disk_->clock};
   MemoryMapStore memory_maps_{disk_->clock, memory_};
   std::unique_ptr<SqliteEngine> engine_ =
-      make_sqlite_engine({disk_->path()}, disk_->clock, memory_);
+      make_sqlite_engine({disk_->path()}, disk_->clock, memory_, memory_maps_);
   MemoryPresence presence_;
 };
 
