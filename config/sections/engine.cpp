@@ -1,7 +1,6 @@
 #include "config/sections/engine.hpp"
 
-#include <algorithm>
-#include <array>
+#include <tuple>
 
 #include "config/schema/rows.hpp"
 #include "config/schema/section_report.hpp"
@@ -98,15 +97,19 @@ void validate(MapBroker& map_broker, const SectionReport& report) {
   if (redis.cleanup_batch_size == 0) redis.cleanup_batch_size = Redis{}.cleanup_batch_size;
   if (map_broker.type == MapBroker::Type::redis) return;
 
-  const auto is_set = [&](const char* name) { return report.under("redis").is_set(name); };
-  if (names_a_server(redis, report)) {
+  // A file from `defaultconfig` sets every option but the type, so only other values count.
+  const Redis defaults;
+  if (redis.address == defaults.address && redis.sentinel_address.empty() &&
+      redis.cluster_address.empty()) {
+    const auto options = [](const Redis& in) {
+      return std::tie(in.cleanup_interval, in.cleanup_batch_size, in.idempotent_result_ttl,
+                      in.skip_pub_sub);
+    };
+    if (report.is_set("type") || options(redis) == options(defaults)) return;
+    report.warn("redis", "is not used", "set " + report.key("type") + " to redis, or remove it");
+  } else if (names_a_server(redis, report)) {
     report.require_switch("type", "maps would not be kept in " + report.key("redis"), "redis",
                           "memory");
-  } else if (!report.is_set("type") &&
-             std::ranges::any_of(std::array{"cleanup_interval", "cleanup_batch_size",
-                                            "idempotent_result_ttl", "skip_pub_sub"},
-                                 is_set)) {
-    report.warn("redis", "is not used", "set " + report.key("type") + " to redis, or remove it");
   }
 }
 

@@ -131,7 +131,7 @@ TEST_F(Layering, TheStrongestSourceDecidesWhetherAMissingFeatureIsOn) {
   EXPECT_EQ(said(load(sources)), "");
   sources.flags = {{"swagger.enabled", "true"}};
   EXPECT_TRUE(refused(load(sources), "command line: swagger.enabled"));
-  EXPECT_TRUE(refused(load_variables({"GYRE_MAP_BROKER_TYPE=redis"}), "GYRE_MAP_BROKER_TYPE"));
+  EXPECT_TRUE(refused(load_variables({"GYRE_MAP_BROKER_TYPE=postgres"}), "GYRE_MAP_BROKER_TYPE"));
 }
 
 TEST_F(Layering, TuningWithoutEffectGetsOneNote) {

@@ -137,5 +137,26 @@ TEST_F(Reloading, ANamespaceKeepsItsTypeAndItsMode) {
   EXPECT_EQ(report.problems()[1].key, "channel.namespaces[aa].subscription_type");
 }
 
+TEST_F(Reloading, ARemovedNamespaceComesBackOnlyWithItsType) {
+  const Config stream = valid("channel.namespaces: [{name: aa}]");
+  const Config none = valid("{}");
+  const Config running = plan(plan(stream, none).config, none).config;
+  plan(running, stream);
+  EXPECT_FALSE(report.has_errors());
+  plan(running,
+       valid("channel.namespaces: [{name: aa, subscription_type: map, map.mode: persistent}]"));
+  EXPECT_TRUE(report.has_errors());
+}
+
+TEST_F(Reloading, TheFirstMapNeedsAStoreThatIsRunningAlready) {
+  const std::string nats = "broker: {enabled: true, type: nats}\n";
+  plan(valid(nats),
+       valid(nats +
+             "map_broker.type: redis\n"
+             "channel.namespaces: [{name: aa, subscription_type: map, map.mode: persistent}]"));
+  ASSERT_EQ(report.problems().size(), 1);
+  EXPECT_EQ(report.problems()[0].key, "map_broker.type");
+}
+
 }  // namespace
 }  // namespace gyre::config

@@ -41,5 +41,29 @@ TEST(SharedSettings, ANodeThatDoesNotKnowWildcardsHasThemOffForGood) {
   EXPECT_EQ(differences(with_wildcards(true), older, true), Sentences{kWildcardsDiffer});
 }
 
+SharedSettings with_type(config::SubscriptionType type, config::MapMode mode = {}) {
+  const config::Engine engine{.type = config::EngineType::redis};
+  config::Channel channel;
+  channel.without_namespace.subscription_type = type;
+  channel.without_namespace.map.mode = mode;
+  return shared_settings_of(engine, engine, {}, channel);
+}
+
+TEST(SharedSettings, TypesAndModesMustAgreeAndANodeThatDoesNotKnowThemHasStreams) {
+  using enum config::SubscriptionType;
+  using enum config::MapMode;
+  EXPECT_EQ(
+      differences(with_type(map, ephemeral), with_type(map, persistent), true),
+      Sentences{"map.mode in channel.without_namespace is ephemeral here and persistent there"});
+
+  SharedSettings older = with_type(stream);
+  std::erase_if(older,
+                [](const auto& setting) { return setting.name.starts_with("subscription"); });
+  EXPECT_EQ(differences(with_type(stream), older, false), Sentences{});
+  EXPECT_EQ(
+      differences(with_type(map, ephemeral), older, true),
+      Sentences{"subscription_type in channel.without_namespace is map here and stream there"});
+}
+
 }  // namespace
 }  // namespace gyre::cluster
