@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "config/map_storage.hpp"
 #include "config/schema/options.hpp"
 
 /// Which parts of a configuration a server would use. That can depend on other sections: a proxy is
@@ -33,17 +34,6 @@ std::vector<ProxyReference> proxy_references_of(const Config& config);
 
 /// The options of each namespace, and those for channels in none, each with its key.
 std::vector<std::pair<std::string, const ChannelOptions*>> namespaces_of(const Channel& channel);
-
-bool has_maps(const Channel& channel);
-
-/// Where maps are kept.
-struct MapStorage {
-  EngineType type;      ///< `nats` means nowhere.
-  std::string section;  ///< The key of the section that decides it, such as `engine`.
-  const Redis* redis;   ///< That section's.
-};
-
-MapStorage map_storage_of(const Config& config);
 
 /// The Redis sections that the node connects to, each with its key.
 std::vector<std::pair<std::string, Redis*>> redis_in_use(Config& config);

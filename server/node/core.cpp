@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "config/loader/in_use.hpp"
+#include "config/map_storage.hpp"
 #include "server/cluster/compatibility_check.hpp"
 #include "server/engine/broker_pair.hpp"
 

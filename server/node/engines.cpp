@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/loader/in_use.hpp"
+#include "config/map_storage.hpp"
 #include "server/engine/map_series.hpp"
 #include "server/engine/nats/nats_engine.hpp"
 #include "server/engine/redis/redis_engine.hpp"
