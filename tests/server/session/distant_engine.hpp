@@ -7,6 +7,7 @@
 #include <string>
 
 #include "server/engine/memory/broker.hpp"
+#include "server/engine/memory/map_store.hpp"
 #include "server/engine/memory/presence.hpp"
 
 namespace gyre::testing {
@@ -14,9 +15,15 @@ namespace gyre::testing {
 /// The memory engine behind a network that the test steps through. Calls, answers and events each
 /// wait in a queue, and any event but a gap can be dropped or repeated. Like a real broker, it
 /// sends only the events of channels that the node has subscribed to.
-class DistantEngine final : public Broker, public PresenceStore, private BrokerListener {
+class DistantEngine final : public Broker,
+                            public PresenceStore,
+                            public MapStore,
+                            private BrokerListener {
  public:
-  explicit DistantEngine(const Clock& clock) : clock_{clock} { forget_streams(); }
+  explicit DistantEngine(const Clock& clock) : clock_{clock} {
+    forget_streams();
+    map_broker_.start(*this);
+  }
 
   // Each returns false if its queue was empty.
 
@@ -30,6 +37,8 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     events_.pop_front();
     return true;
   }
+
+  bool next_event_has_offset() const { return !events_.empty() && !events_.front().epoch.empty(); }
 
   bool catch_up() {
     bool any = false;
@@ -56,6 +65,16 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     return top;
   }
 
+  /// Calls to this take effect at once, as another node's would.
+  MemoryMapStore& map_store() { return maps_; }
+
+  /// Without `is_reported`, nobody is told.
+  void clear_elsewhere(std::string_view channel, bool is_reported) {
+    const bool was_cut = std::exchange(cut_, cut_ || !is_reported);
+    maps_.clear(channel, {}, [](const auto& /*result*/) {});
+    cut_ = was_cut;
+  }
+
   /// Every stream starts again in a new epoch, and nobody is told.
   void forget_streams() { broker_.emplace(clock_).start(*this); }
 
@@ -78,6 +97,7 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   std::size_t channels_with_presence() const { return presence_.channel_count(); }
 
   std::set<std::string, std::less<>> subscribed;
+  std::function<void(const ChannelEvent&)> observe;  ///< Sees every event as it happens, if set.
   int history_reads = 0;
   int presence_reads = 0;          ///< Of a first page.
   bool failing = false;            ///< Calls still take effect, but their answers are errors.
@@ -149,6 +169,27 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
     call(channel, [=, this](auto& name) { presence_.stats(name, answer(done)); });
   }
 
+  void write(std::string_view channel, proto::Publication change, const MapRules& rules,
+             const MapWriteOptions& options, EngineCompletion<MapWriteResult> done) override {
+    call(channel,
+         [=, this](auto& name) { maps_.write(name, change, rules, options, answer(done)); });
+  }
+
+  void read_state(std::string_view channel, const MapRules& rules, const MapStateQuery& query,
+                  EngineCompletion<MapPage> done) override {
+    call(channel, [=, this](auto& name) { maps_.read_state(name, rules, query, answer(done)); });
+  }
+
+  void read_changes(std::string_view channel, const MapRules& rules, const MapChangesQuery& query,
+                    EngineCompletion<MapPage> done) override {
+    call(channel, [=, this](auto& name) { maps_.read_changes(name, rules, query, answer(done)); });
+  }
+
+  void clear(std::string_view channel, const MapRules& rules,
+             EngineCompletion<Done> done) override {
+    call(channel, [=, this](auto& name) { maps_.clear(name, rules, answer(done)); });
+  }
+
  private:
   using Steps = std::deque<std::function<void()>>;
 
@@ -173,11 +214,14 @@ class DistantEngine final : public Broker, public PresenceStore, private BrokerL
   }
 
   void on_event(ChannelEvent event, Wakeups& /*wakeups*/) override {
+    if (observe) observe(event);
     if (!cut_ && subscribed.contains(event.channel)) events_.push_back(std::move(event));
   }
 
   const Clock& clock_;
   std::optional<MemoryBroker> broker_;
+  MemoryBroker map_broker_{clock_};  // Maps outlast forget_streams().
+  MemoryMapStore maps_{clock_, map_broker_};
   bool cut_ = false;
   MemoryPresence presence_;
   BrokerListener* listener_ = nullptr;

@@ -6,7 +6,6 @@
 // GYRE_SIMULATION_RUNS=N runs N seeds, and GYRE_SIMULATION_SEED=S starts at S.
 
 #include <array>
-#include <cstdlib>
 #include <map>
 #include <random>
 
@@ -15,6 +14,7 @@
 #include "proto/json_reader.hpp"
 #include "server/client/recovery.hpp"
 #include "server/hub/gap_notifier.hpp"
+#include "tests/server/session/simulation_seeds.hpp"
 #include "tests/server/session/test_node.hpp"
 #include "tests/support/apply_delta.hpp"
 
@@ -376,26 +376,16 @@ class Simulation {
   std::deque<SimulatedClient> members_;
 };
 
-unsigned setting(const char* name, unsigned otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : otherwise;
-}
-
 Coverage run_seeds(bool lossy) {
   Coverage coverage;
-  const unsigned first = setting("GYRE_SIMULATION_SEED", 1);
-  const unsigned end = first + setting("GYRE_SIMULATION_RUNS", 12);
-  for (unsigned seed = first; seed < end && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE("GYRE_SIMULATION_SEED=" + std::to_string(seed));
-    Simulation{seed, lossy, coverage}.run();
-  }
+  for_each_seed(12, [&](unsigned seed) { Simulation{seed, lossy, coverage}.run(); });
   return coverage;
 }
 
 TEST(Simulation, WithALossyBrokerEveryGapIsTold) {
   Coverage coverage = run_seeds(true);
 
-  if (std::getenv("GYRE_SIMULATION_RUNS") != nullptr) return;  // One seed need not reach them all.
+  if (are_seeds_chosen()) return;  // One seed need not reach them all.
   for (const int count :
        {coverage.publications, coverage.deltas, coverage.recovered, coverage.replayed,
         coverage.unrecovered, coverage.insufficient, coverage.new_epochs, coverage.plain_outages,

@@ -31,7 +31,10 @@ TestEnvironment::TestEnvironment(config::Config values, std::size_t loop_count, 
 
 TestNode::TestNode(config::Config values, std::size_t loop_count, Duration slice)
     : TestEnvironment{std::move(values), loop_count, slice},
-      NodeCore{config, loops.group, {"node", {&engine, &engine}, {}, http_clients}},
+      NodeCore{
+          config,
+          loops.group,
+          {"node", {.broker = &engine, .presence = &engine, .maps = &engine}, {}, http_clients}},
       writer{.max_queue_bytes = static_cast<std::size_t>(config.client.queue_max_size),
              .write_delay = config.client.write_delay,
              .write_with_timer = config.client.write_with_timer} {}
