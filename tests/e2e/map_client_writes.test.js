@@ -34,6 +34,20 @@ for (const format of FORMATS) {
   });
 }
 
+test("a writer's info that is not JSON is left out for JSON clients, in pages and pushes", async (t) => {
+  const server = await startWithMaps(t, inEachMode(ANYONE));
+  const channel = 'persistent:a';
+  const writer = await server.connect({ format: 'protobuf', claims: { b64info: btoa('{') } });
+  const live = await MapMirror.load(await server.connect(), channel);
+
+  assert.equal(await write(writer, channel), 'ok');
+
+  await live.untilEquals({ k: 1 });
+  for (const { entries } of [live, await MapMirror.load(await server.connect(), channel)]) {
+    assert.deepEqual(entries.get('k').info, { user: 'ann', client: writer.connection.client });
+  }
+});
+
 test('writing and removing each have their own options', async (t) => {
   const open = { allow_subscribe_for_anonymous: true };
   const allowing = (name, ...options) =>

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
   DELTAS, FORMATS, MAP_MODES, MapMirror, PHASE, inEachMode, keysOf, mapNamespace, removeKey,
-  startProxied, startWithMaps, tagIs, token, writeKey,
+  startProxied, startWithMaps, tagIs, token, unixTime, writeKey,
 } from '../support/js/index.js';
 
 const FILTERED = { allow_tags_filter: true, ...DELTAS };
@@ -120,5 +120,29 @@ test('another server_tags_filter ends a live map with 2502, and the same one doe
     assert.equal(await mirror.ended(), 2502);
     const reloaded = await MapMirror.load(client, channel, { token: only(channel, 'a') });
     assert.deepEqual(reloaded.values, { a1: 'a1', a2: 'a2' });
+  }
+});
+
+test("a filter in a refreshed connection token's subs ends a live map, and a load with it gets no further", async (t) => {
+  const server = await startWithMaps(t, inEachMode());
+  const exp = unixTime(3600);
+  const filtering = (channel, team) => ({
+    token: token({ exp, subs: { [channel]: { server_tags_filter: tagIs('team', team) } } }),
+  });
+  for (const mode of MAP_MODES) {
+    const channel = `${mode}:a`;
+    await writeTagged(server, channel, 'a1', 'a2', 'b1');
+    const client = await server.connect({ claims: { exp } });
+    const mirror = await MapMirror.load(client, channel, { limit: 1 });
+    const other = await MapMirror.load(client, `${mode}:other`);
+
+    await client.result('refresh', filtering(channel, 'b'));
+    assert.equal(await mirror.ended(), 2502);
+    await mirror.restart().load();
+    assert.deepEqual([mirror.values, other.isLive], [{ b1: 'b1' }, true]);
+
+    await mirror.unsubscribe();
+    await mirror.restart().step();
+    assert.equal(await client.outcome('refresh', filtering(channel, 'a')), 3010);
   }
 });

@@ -111,7 +111,7 @@ test('a small client.queue_max_size makes pages smaller, and an entry above it c
 });
 
 test('more changes during the load of an ephemeral map than a client may queue end it with 112', async (t) => {
-  const server = await startWithMaps(t, inEachMode(), { client: { queue_max_size: 64 * KIB } });
+  const server = await startWithMaps(t, inEachMode(), { node: { threads: 1 }, client: { queue_max_size: 64 * KIB } });
   const outcome = async (channel, changes) => {
     await writeKeys(server, channel, numberedKeys(2));
     const mirror = new MapMirror(await server.connect(), channel, { limit: 1 });

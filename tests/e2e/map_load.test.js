@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  ALL_TRANSPORTS, Dice, EMULATED, FORMATS, JOIN_LEAVE, MAP_MODES, MapMirror, PHASE, READABLE, RECOVERY,
-  THREADS, checkCases, inEachMode, keepRepeating, mapNamespace, numberedKeys, range, readMap,
+  ALL_TRANSPORTS, Dice, EMULATED, FORMATS, JOIN_LEAVE, LEEWAY_S, MAP_MODES, MapMirror, PHASE, READABLE,
+  RECOVERY, THREADS, checkCases, inEachMode, keepRepeating, mapNamespace, numberedKeys, range, readMap,
   removeKey, scrape, startWithMaps, takesAtLeast, token, unixTime, until, untilMetrics, writeKey,
   writeKeys,
 } from '../support/js/index.js';
@@ -168,6 +168,19 @@ test('a map that was never written to goes live at once, and its first change ha
   assert.deepEqual(result, { type: 1, epoch, recoverable: true });
   assert.deepEqual((await client.nextPush()).pub, { key: 'bare', offset: 1, epoch });
   assert.equal(await client.refusal('history', { channel }), 108);
+});
+
+test('only the live result has the id of compaction, and batches keep the order of changes', async (t) => {
+  const server = await startWithMaps(t, inEachMode({}, { allow_channel_compaction: true, batch_max_delay: '20ms' }));
+  const mirror = await halfLoaded(server, 'persistent:a', { flag: 1 });
+  const { id } = await mirror.load();
+  await writeKeys(server, mirror.channel, { b: 1, a: 2 });
+
+  assert.deepEqual(mirror.results.map((result) => 'id' in result), [false, false, true]);
+  assert.deepEqual(await mirror.client.nextPushes(2), [
+    { id, pub: { key: 'b', data: 1, offset: 6 } },
+    { id, pub: { key: 'a', data: 2, offset: 7 } },
+  ]);
 });
 
 test('a wrong request is refused, and only 105 lets the load go on', async (t) => {
@@ -375,7 +388,7 @@ test('time limits', { concurrency: true }, async (t) => {
       assert.equal(client.ending.code, 3004);
     }),
     t.test('a subscription that expires during its load is refused with 110', async () => {
-      const expiry = unixTime(4);
+      const expiry = unixTime(LEEWAY_S);
       const mirror = await halfLoaded(server, 'endless:c', { token: token({ channel: 'endless:c', exp: expiry }) });
       await until(() => unixTime() > expiry);
       assert.equal(await mirror.tryToLoad(), 110);

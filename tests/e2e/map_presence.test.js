@@ -55,7 +55,7 @@ for (const format of FORMATS) {
 }
 
 test('renewals keep entries past key_ttl and send nothing, and a user expires after the last to leave', async (t) => {
-  const server = await startWithMaps(t, namespaces({ map: { key_ttl: `${LEEWAY_S}s` } }));
+  const server = await startWithMaps(t, namespaces({ map: { key_ttl: `${2 * LEEWAY_S}s` } }));
   const { clients, users } = await watch(server, 'room:a');
   const [first, second] = await Promise.all([1, 2].map(() => server.connect({ channels: ['room:a'] })));
   const bob = await server.connect({ user: 'bob', channels: ['room:a'] });

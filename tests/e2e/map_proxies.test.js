@@ -134,6 +134,20 @@ test('a named proxy gets the calls, and delta_publish applies to what it approve
   assert.deepEqual(backend.paths, ['/writes', '/writes']);
 });
 
+test('binary data goes to the proxy as b64data, and a status can become an error', async (t) => {
+  const http = { status_to_code_transforms: [{ status_code: 409, to_error: { code: 1409, message: 'taken' } }] };
+  const { server, backend } = await startProxied(t, { map_publish: { binary_encoding: true, http }, map_remove: { http } }, {
+    channel: { namespaces: [mapNamespace('board', 'persistent', PROXIED, { publication_data_format: 'binary' })] },
+  });
+  backend.otherwise(verbatim(409, ''));
+  const client = await server.connect({ format: 'protobuf' });
+
+  for (const fields of [{ data: Buffer.from([0, 255]) }, { removed: true }]) {
+    assert.deepEqual((await change(client, fields)).error, { code: 1409, message: 'taken' });
+  }
+  assert.deepEqual(backend.seen('b64data'), ['AP8=', undefined]);
+});
+
 test('a write that is approved after its subscription has ended does not bring the key back', async (t) => {
   const { server, backend } = await start(t, { map: { remove_client_on_unsubscribe: true }, client: { concurrency: 8 } });
   const mirror = await MapMirror.load(await server.connect(), channel);
