@@ -59,12 +59,14 @@ ApiError Call::fail_in_map(const EngineError& error, std::string_view channel) c
   return fail(error, channel);
 }
 
-void Call::trace_refused_publish(std::string_view channel, const ApiError& error) const {
+void Call::trace_refused_publish(std::string_view channel, const ApiError& error,
+                                 std::string_view key) const {
   if (!node.tracer.is_on()) return;
   node.tracer.record({.kind = TraceEvent::Kind::refusal,
                       .channel = channel,
                       .method = "publish",
                       .code = error.code,
+                      .key = key,
                       .reason = error.traced_reason.value_or("")});
 }
 

@@ -30,8 +30,9 @@ struct Call {
   /// The same for a store of maps, whose refusals of a key or a cursor are 107 (bad request), and
   /// whose limits are 106.
   ApiError fail_in_map(const EngineError& error, std::string_view channel) const;
-  /// Records in the traces that a publish to `channel`, or a change of it, was refused or failed.
-  void trace_refused_publish(std::string_view channel, const ApiError& error) const;
+  /// Records in the traces that a publish, or a change of a map's `key`, was refused or failed.
+  void trace_refused_publish(std::string_view channel, const ApiError& error,
+                             std::string_view key = {}) const;
 
   /// Fails with 107 (bad request) for an empty name or a pattern, and with 102 (unknown channel)
   /// for an unknown namespace. The API puts no other limit on names. A reload may destroy the

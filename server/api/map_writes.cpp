@@ -4,6 +4,7 @@
 
 #include "server/api/service.hpp"
 #include "server/hub/map_service.hpp"
+#include "server/trace/tracer.hpp"
 
 namespace gyre::api {
 namespace {
@@ -40,9 +41,10 @@ Async<MapChangeResult> write_change(Call call, std::string_view channel,
 
 Async<MapChangeResult> change_key(Call call, std::string channel,
                                   ApiResult<proto::Publication> change, MapWriteOptions write) {
+  const std::string traced_key = change && call.node.tracer.is_on() ? change->key : "";
   auto writing = write_change(call, channel, std::move(change), std::move(write));
   MapChangeResult result = co_await writing;
-  if (!result) call.trace_refused_publish(channel, result.error());
+  if (!result) call.trace_refused_publish(channel, result.error(), traced_key);
   co_return result;
 }
 

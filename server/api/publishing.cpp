@@ -25,13 +25,7 @@ std::optional<PermissionError> check_data(const ChannelRules& rules,
 
 /// Records that a publish to `channel` was refused or has failed, and returns `error`.
 ApiError traced(const Call& call, std::string_view channel, const ApiError& error) {
-  if (call.node.tracer.is_on()) {
-    call.node.tracer.record({.kind = TraceEvent::Kind::refusal,
-                             .channel = channel,
-                             .method = "publish",
-                             .code = error.code,
-                             .reason = error.traced_reason.value_or("")});
-  }
+  call.trace_refused_publish(channel, error);
   return error;
 }
 

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  THREADS, checkCases, keepRepeating, range, scrape, startServer, takesAtLeast, until,
+  ENGINES, checkCases, range, scrape, startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
 const namespace = (name, map, more) =>
@@ -263,45 +263,79 @@ test('map_read_stream reads like history, and refuses a position that it cannot 
   }, read);
 });
 
-for (const [name, threads] of THREADS) {
-  test(`a read of everything is right while the map changes, on ${name}`, async (t) => {
-    const { map } = await start(t, { stream_size: 1_000_000, stream_ttl: '1h' }, {}, { node: { threads } });
-    // Each change removes a key or brings one back, so the offset tells what the state must be.
-    const count = 2000;
-    const keyAt = (step) => keyOf(1 + ((step * 701) % count));
-    const changeAt = (step) => ({ key: keyAt(step), ...(Math.floor(step / count) % 2 && { data: step }) });
-    await map.apply(numbered(count, 'x'.repeat(500)));
-    const stop = keepRepeating((n) => map.apply(range(20 * n - 20, 20 * n - 1).map(changeAt)));
+/** Reads the whole state, and sends `commands` right behind that call. */
+async function readDuring(server, commands) {
+  const reading = mapOn(server, 'test:a').state();
+  const { replies } = await server.api('batch', { commands });
+  assert.deepEqual(replies.map(Object.keys), commands.map(Object.keys));
+  return reading;
+}
 
-    for (let reads = 0; reads < 3; reads++) {
-      const { entries = [], offset } = await map.state();
-      const expected = new Map(numbered(count).map(({ key, data }) => [key, data]));
-      for (let step = 0; step < offset - count; step++) {
-        if ('data' in changeAt(step)) expected.set(keyAt(step), count + step + 1);
-        else expected.delete(keyAt(step));
-      }
-      assert.deepEqual(entries.map((entry) => [entry.key, entry.offset]), [...expected].sort());
+// A read of so many keys takes several turns of its loop.
+const MANY = 3000;
+const spreadKeys = (count) => range(0, count - 1).map((n) => keyOf(1 + Math.floor((n * MANY) / count)));
+const writing = (key) => ({ map_publish: { channel: 'test:a', key, data: 0 } });
+
+const ONE_THREAD = { node: { threads: 1 } };
+
+for (const [name, configure] of [...ENGINES, ['memory, 4 threads', () => ({ node: { threads: 4 } })]]) {
+  test(`${name}: a read of everything is the state at its offset, while the map changes`, async (t) => {
+    const config = { ...ONE_THREAD, ...(await configure(t)) };
+    const { map, server } = await start(t, { stream_size: 1_000_000, stream_ttl: '1h' }, {}, config);
+    await map.apply(numbered(MANY));
+    const removing = (key) => ({ map_remove: { channel: 'test:a', key } });
+
+    const states = [];
+    for (const round of range(1, 4)) {
+      const change = (key, n) => [writing(key), removing(key), writing(`${key}+${round}`)][(n + round) % 3];
+      states.push(await readDuring(server, spreadKeys(60).map(change)));
     }
+
     const changes = await map.changes();
     assert.deepEqual(offsetsOf(changes), range(1, changes.offset));
-    await stop();
+    for (const { entries, offset } of states) {
+      const latest = new Map(changes.entries.slice(0, offset).map((change) => [change.key, change]));
+      assert.deepEqual(entries, [...latest.keys()].sort().map((key) => latest.get(key)).filter(({ removed }) => !removed));
+    }
   });
 }
 
 test('a read that outlasts the stream still has each key once, with every change up to its offset', async (t) => {
-  const { map } = await start(t, { stream_size: 1 });
-  const count = 2000;
-  const keyAt = (offset) => keyOf(1 + ((offset - 1) % count));
-  await map.apply(numbered(count, 'x'.repeat(500)));
-  const stop = keepRepeating((n) =>
-    map.apply(range(20 * n - 19, 20 * n).map((step) => ({ key: keyAt(step), data: 'y'.repeat(500) }))));
+  const { map, server } = await start(t, { stream_size: 1 }, {}, ONE_THREAD);
+  await map.apply(numbered(MANY));
 
-  for (let reads = 0; reads < 3; reads++) {
-    const { entries, offset } = await map.state();
-    assert.deepEqual(entries.map(({ key }) => key), range(1, count).map(keyOf));
-    assert.deepEqual(entries.filter((entry) => entry.offset <= offset - count), []);
-  }
-  await stop();
+  await until(async () => {
+    const before = await map.state();
+    const { entries, offset } = await readDuring(server, spreadKeys(60).map(writing));
+    const after = await map.state();
+    assert.equal(entries.length, MANY);
+    for (const [n, entry] of entries.entries()) {
+      const allowed = [after.entries[n], ...(after.entries[n].offset > offset ? [before.entries[n]] : [])];
+      assert.ok(allowed.some((one) => one.key === entry.key && one.offset === entry.offset), entry.key);
+    }
+    return entries.some((entry) => entry.offset > offset);
+  }, 'an entry that is newer than the read');
+});
+
+test('a read starts again if the map is cleared under it', async (t) => {
+  const { map, server } = await start(t, {}, {}, ONE_THREAD);
+
+  await until(async () => {
+    await map.apply(numbered(MANY));
+    const old = await map.state({ limit: 0 });
+    const { entries = [], epoch } = await readDuring(server, [{ map_clear: { channel: 'test:a' } }]);
+    assert.equal(entries.length, epoch === old.epoch ? MANY : 0);
+    return epoch !== old.epoch;
+  }, 'a clear during a read');
+});
+
+test('writes that together are larger than the mailboxes all arrive', async (t) => {
+  const { map } = await start(t, {}, {}, { client: { queue_max_size: 16 << 20 } });
+  const client = await map.subscriber();
+
+  await map.apply(numbered(600, 'x'.repeat(8000)));
+
+  assert.deepEqual((await client.nextPushes(600)).map(({ pub }) => pub.offset), range(1, 600));
 });
 
 test('a read of more than one reply may hold is refused, and works in pages', async (t) => {

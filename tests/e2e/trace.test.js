@@ -351,7 +351,7 @@ test('the events of a map have the key, and say if it is removed or the write is
 
   assertHas(await trace.next('publish'), { key: 'a key', removed: undefined, data: '1' });
   assertHas(await trace.next('discard'), { key: 'a key', reason: /key_exists/ });
-  assertHas(await trace.next('refusal'), { method: 'publish', code: 106, reason: /max_keys/ });
+  assertHas(await trace.next('refusal'), { method: 'publish', key: 'another', code: 106, reason: /max_keys/ });
   assertHas(await trace.next('delivery'), { key: 'a key', removed: undefined, offset: 1 });
   assertHas(await trace.next('delivery'), { key: 'a key', removed: true, offset: 2, data: undefined });
   await gyre.printed(/delivery .* key="a key" removed offset=2\n/);
