@@ -17,7 +17,7 @@ gyre_library(config
           sections/process.cpp sections/proxy.cpp sections/rate_limit.cpp sections/redis.cpp
           sections/redis_address.cpp sections/rpc.cpp sections/tls.cpp sections/token.cpp
           sections/transports.cpp sections/consumers.cpp sections/postgres_dsn.cpp
-          map_storage.cpp table.cpp
+          sections/shared_poll.cpp map_storage.cpp table.cpp
   BATCHES 2
   PUBLIC gyre::util
   PRIVATE gyre::config_schema Boost::url)

@@ -16,6 +16,7 @@
 #include "config/sections/process.hpp"
 #include "config/sections/proxy.hpp"
 #include "config/sections/rpc.hpp"
+#include "config/sections/shared_poll.hpp"
 #include "config/sections/transports.hpp"
 
 /// The settings of a node. A member's path is its key: `config.client.token.audience` is
@@ -41,6 +42,7 @@ struct Config : Transports {
   MapBroker map_broker;
   Client client;
   Channel channel;
+  SharedPoll shared_poll;
   Rpc rpc;
   std::vector<Proxy> proxies;
   HttpApi http_api;

@@ -39,6 +39,7 @@ Options options_of(Config& config) {
   add_rows(rows.under("map_broker"), config.map_broker);
   add_rows(rows.under("client"), config.client);
   add_rows(rows.under("channel"), config.channel);
+  add_rows(rows.under("shared_poll"), config.shared_poll);
   add_rows(rows.under("rpc"), config.rpc);
   add_rows(rows.under("events"), config.events);
   add_transport_rows(rows, config);

@@ -128,10 +128,14 @@ class JsonDecoder {
     }
   }
 
-  /// Null becomes an empty node, which is invalid. Leaving it out would change what is matched.
-  void read(std::vector<FilterNode>& nodes) {
+  /// Here null becomes an empty element, which is invalid. Leaving it out would change what a
+  /// filter matches, or which keys a signature covers.
+  template <class Value>
+    requires std::is_same_v<Value, FilterNode> || std::is_same_v<Value, TrackBatch> ||
+             std::is_same_v<Value, KeyedItem>
+  void read(std::vector<Value>& list) {
     json_.enter_array();
-    while (json_.next_element()) read(nodes.emplace_back());
+    while (json_.next_element()) read(list.emplace_back());
   }
 
   template <class Value>

@@ -118,7 +118,6 @@ constexpr std::string_view kWithoutEffect[] = {
 constexpr std::string_view kUnread[] = {
     "consumers*.{nats_jetstream,google_pub_sub,aws_sqs,azure_service_bus}.*",
     "{client.proxy.*,channel.proxy.*,rpc.proxy,proxies*}.{grpc.*,grpc_metadata}",
-    "channel.proxy.shared_poll_refresh.*",
 };
 
 // Gyre gathers no usage statistics, so this key is accepted without a note.

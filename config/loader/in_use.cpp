@@ -21,6 +21,7 @@ std::vector<ProxyEntry<ProxyType>> list_proxies(ConfigType& config) {
       {"channel.proxy.sub_refresh", &config.channel.proxy.sub_refresh},
       {"channel.proxy.map_publish", &config.channel.proxy.map_publish},
       {"channel.proxy.map_remove", &config.channel.proxy.map_remove},
+      {"channel.proxy.shared_poll_refresh", &config.channel.proxy.shared_poll_refresh},
       {"rpc.proxy", &config.rpc.proxy},
   };
   for (auto& proxy : config.proxies) all.push_back({item_key(kProxiesKey, proxy.name), &proxy});
@@ -92,6 +93,8 @@ std::vector<ProxyReference> proxy_references_of(const Config& config) {
         own.map_publish);
     add(key + ".map.remove_proxy_name", in->map.remove_proxy_enabled, in->map.remove_proxy_name,
         own.map_remove);
+    add(key + ".shared_poll.proxy_name", in->is_shared_poll(), in->shared_poll.proxy_name,
+        own.shared_poll_refresh);
   }
   const auto add_rpc = [&](const std::string& key, const RpcOptions& in) {
     add(key + ".proxy_name", in.proxy_enabled, in.proxy_name, config.rpc.proxy);

@@ -78,6 +78,7 @@ const std::vector<Chapter>& chapters() {
        "The section also has every option of `client.token`.",
        "{[!e],ec}*"},  // All but `enabled`.
       {"Channels", {"channel"}},
+      {"Shared poll", {"shared_poll"}, "A namespace has [its own](#channel-options) too."},
       {"Channel options",
        {"channel.without_namespace"},
        "They are for channels outside any namespace. Each item of the list `channel.namespaces` "
@@ -99,7 +100,7 @@ const std::vector<Chapter>& chapters() {
       {"Proxies",
        {"client.proxy.connect", "client.proxy.refresh", "channel.proxy.subscribe",
         "channel.proxy.publish", "channel.proxy.sub_refresh", "channel.proxy.map_publish",
-        "channel.proxy.map_remove", "rpc.proxy"},
+        "channel.proxy.map_remove", "channel.proxy.shared_poll_refresh", "rpc.proxy"},
        "Each item of the list `proxies` has a `name` and the same options. `http.tls` configures "
        "[outgoing TLS](#outgoing-tls).",
        "http.tls.*"},
@@ -120,15 +121,17 @@ const std::vector<Chapter>& chapters() {
        {"client.rate_limit"},
        "`client_command`, `user_command` and `redis_user_command` each have these limits, of which "
        "`subscribe` is shown:\n\n"
-       "- `subscribe`, `unsubscribe`, `publish`, `history`, `presence`, `presence_stats` and "
-       "`sub_refresh`, with `namespace_overrides`;\n"
+       "- `subscribe`, `unsubscribe`, `publish`, `history`, `presence`, `presence_stats`, "
+       "`sub_refresh`, `map_publish`, `map_remove`, `track` and `untrack`, with "
+       "`namespace_overrides`;\n"
        "- `rpc`, with `method_overrides`;\n"
        "- `refresh`, and except in `client_command`, `connect`;\n"
        "- `default`, for operations without a limit of their own;\n"
        "- `total`, for all that passed their own limit. `client_error` has only this one, and "
        "`redis_user_command` lacks it.",
        "{*.{total,default,refresh,connect,unsubscribe,publish,history,presence*,sub_refresh}.*,"
-       "*user_command.{subscribe,rpc}.*,*.rpc.{enabled,buckets},*.redis.[!r]*}"},
+       "*.{map_publish,map_remove,track,untrack}.*,*user_command.{subscribe,rpc}.*,*.rpc.{enabled,"
+       "buckets},*.redis.[!r]*}"},
       {.title = "Engine",
        .sections = {"engine", "broker", "presence_manager", "map_broker"},
        .has_whole_keys = true},

@@ -128,6 +128,9 @@ void check_types_unchanged(const Config& running, const Channel& wanted, Report&
         report.error(key + ".subscription_type", problem, "restart the server");
       } else if (before->is_map() && before->map.mode != after->map.mode) {
         report.error(key + ".map.mode", problem, "restart the server");
+      } else if (before->is_shared_poll() &&
+                 before->shared_poll.is_versioned() != after->shared_poll.is_versioned()) {
+        report.error(key + ".shared_poll.mode", problem, "restart the server");
       }
     }
   }

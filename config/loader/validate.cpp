@@ -205,6 +205,15 @@ void check_proxies(const Config& config, Report& report) {
   }
 }
 
+void check_shared_poll_secret(const Config& config, Report& report) {
+  const bool is_used =
+      config.channel.without_namespace.is_shared_poll() ||
+      std::ranges::any_of(config.channel.namespaces, &ChannelOptions::is_shared_poll);
+  if (!is_used || !config.shared_poll.hmac_secret_key.empty()) return;
+  report.error("shared_poll.hmac_secret_key", "is needed, since a namespace is a shared poll",
+               "set it to the secret with which your backend signs keys");
+}
+
 void warn_of_insecure_options(const Options& options, Report& report) {
   for (const Option& option : options) {
     const auto* is_on = std::get_if<bool*>(&option.member);
@@ -256,6 +265,7 @@ void validate(Config config, Report& report) {
   check_paths(config, report);
   check_engines(config, report);
   check_proxies(config, report);
+  check_shared_poll_secret(config, report);
 }
 
 void warn_of_risks(Config config, Report& report) {

@@ -33,6 +33,7 @@ void add_keyed(const Rows& rows, ChannelOptions& in) {
            "needs a restart.")
       .protective();
   add_rows(rows.under("map"), in.map);
+  add_rows(rows.under("shared_poll"), in.shared_poll);
   OPTION(map_clients_presence_channel_prefix,
          "Lists each channel's connections in the map that has this before the channel's name. It "
          "must name a `map_clients` namespace.");
@@ -294,6 +295,19 @@ void check_map(const ChannelOptions& options, const SectionReport& report) {
   }
 }
 
+void check_shared_poll(const ChannelOptions& options, const SectionReport& report) {
+  if (!options.is_shared_poll()) return;
+  validate(options.shared_poll, report.under("shared_poll"));
+  if (options.slow_consumer == SlowConsumer::latest) {
+    report.error("slow_consumer", "skips changes, which only an ephemeral map may do", "remove it");
+  }
+  if (options.sub_refresh_proxy_enabled) {
+    report.warn("sub_refresh_proxy_enabled",
+                "is not used, since clients refresh their subscriptions to a shared poll",
+                "remove it");
+  }
+}
+
 void check_keyed(const ChannelOptions& options, const SectionReport& report) {
   if (options.is_stream()) return;
   forbid_together("subscription_type", "sends each subscriber every key's changes",
@@ -323,6 +337,7 @@ void check_presence_map(const Channel& channel, const char* name, const std::str
 void check_namespace(const Channel& channel, const ChannelOptions& options,
                      const SectionReport& report) {
   check_map(options, report);
+  check_shared_poll(options, report);
   check_keyed(options, report);
   check_presence_map(channel, "map_clients_presence_channel_prefix",
                      options.map_clients_presence_channel_prefix, SubscriptionType::map_clients,
@@ -391,6 +406,7 @@ void add_rows(const Rows& section, Channel& in) {
   add_rows(section.under("proxy.sub_refresh"), in.proxy.sub_refresh);
   add_rows(section.under("proxy.map_publish"), in.proxy.map_publish);
   add_rows(section.under("proxy.map_remove"), in.proxy.map_remove);
+  add_rows(section.under("proxy.shared_poll_refresh"), in.proxy.shared_poll_refresh);
 }
 
 void validate(const Channel& channel, const SectionReport& report) {

@@ -12,6 +12,7 @@
 #include "config/schema/types.hpp"
 #include "config/sections/map.hpp"
 #include "config/sections/proxy.hpp"
+#include "config/sections/shared_poll.hpp"
 
 namespace gyre::config {
 
@@ -36,6 +37,7 @@ struct ChannelOptions {
 
   SubscriptionType subscription_type = SubscriptionType::stream;
   MapOptions map;
+  SharedPollOptions shared_poll;
   std::string map_clients_presence_channel_prefix;
   std::string map_users_presence_channel_prefix;
 
@@ -97,6 +99,9 @@ struct ChannelOptions {
 
   bool is_stream() const { return subscription_type == SubscriptionType::stream; }
   bool is_map() const { return config::is_map(subscription_type); }
+  bool is_shared_poll() const { return subscription_type == SubscriptionType::shared_poll; }
+  /// The client always refreshes a subscription to a shared poll itself.
+  bool uses_sub_refresh_proxy() const { return sub_refresh_proxy_enabled && !is_shared_poll(); }
   bool has_history() const {
     return is_stream() && history_size > 0 && history_ttl > Duration::zero();
   }
@@ -114,6 +119,7 @@ struct ChannelProxies {
   Proxy sub_refresh;
   Proxy map_publish;
   Proxy map_remove;
+  Proxy shared_poll_refresh;
 };
 
 struct Channel {

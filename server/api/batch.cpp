@@ -35,7 +35,8 @@ struct BatchCommand {
 
 std::size_t cost_of(const BatchCommand& command) {
   const std::string_view name = command.method == nullptr ? "" : command.method->name;
-  const bool is_publish = name == "publish" || name == "map_publish" || name == "map_remove";
+  const bool is_publish = name == "publish" || name == "map_publish" || name == "map_remove" ||
+                          name == "shared_poll_publish";
   return is_publish ? kCostOfPublish + command.parameters.size() : kMaxCostPerStep;
 }
 
@@ -126,11 +127,11 @@ struct LegacyCommand {
 };
 
 // Centrifugo has these methods, so one of them fails only its own command, not the whole request.
-constexpr std::array<std::string_view, 15> kUnsupportedMethods{
+constexpr std::array<std::string_view, 14> kUnsupportedMethods{
     "update_user_status",  "get_user_status", "delete_user_status", "device_register",
     "device_update",       "device_remove",   "device_list",        "device_topic_list",
     "device_topic_update", "user_topic_list", "user_topic_update",  "send_push_notification",
-    "update_push_status",  "cancel_push",     "shared_poll_publish"};
+    "update_push_status",  "cancel_push"};
 
 /// Returns null for a method that Gyre lacks.
 const Method* read_legacy_method(JsonReader& json) {

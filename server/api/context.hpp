@@ -13,6 +13,7 @@ namespace gyre {
 
 class ClientRegistry;
 class MapService;
+class SharedPolls;
 class Tracer;
 
 namespace cluster {
@@ -35,6 +36,7 @@ struct ApiContext {
   const CurrentRules& rules;
   const ChannelService& channels;
   const MapService& maps;
+  const SharedPolls& polls;
   const Hub& hub;
   ClientRegistry& clients;
   cluster::Peers& peers;

@@ -347,6 +347,7 @@ constexpr std::array kMethods{
     row<MapStreamRequest, map_read_stream>("map_read_stream", 36),
     row<ChannelRequest, map_stats>("map_stats", 37),
     row<ChannelRequest, map_clear>("map_clear", 38),
+    row<SharedPollPublishRequest, shared_poll_publish>("shared_poll_publish", 39),
     row<PageRequest, online_users>("online_users"),
     row<PageRequest, occupied_channels>("occupied_channels"),
 };

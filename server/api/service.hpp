@@ -343,6 +343,24 @@ Async<ApiResult<Done>> unblock_user(Call call, UnblockUserRequest request);
 Async<ApiResult<Done>> revoke_token(Call call, RevokeTokenRequest request);
 Async<ApiResult<Done>> invalidate_user_tokens(Call call, InvalidateUserTokensRequest request);
 
+// Shared polls: shared_poll.cpp.
+
+struct SharedPollPublishRequest {
+  std::string channel;
+  std::string key;
+  JsonOrBase64 data;
+  std::uint64_t version = 0;
+  std::string epoch;
+
+  bool read_member(auto& in) {
+    return in.field("channel", channel) || in.field("key", key) || in.field("data", data.json) ||
+           in.field("b64data", data.base64) || in.field("version", version) ||
+           in.field("epoch", epoch);
+  }
+};
+
+Async<ApiResult<Done>> shared_poll_publish(Call call, SharedPollPublishRequest request);
+
 // Who is online and which channels are occupied, for a backend that lost events: occupancy.cpp.
 
 struct OccupancyPage {

@@ -131,6 +131,15 @@ const Algorithm* Algorithm::find(std::string_view name) {
   return found == kAlgorithms.end() ? nullptr : found;
 }
 
+std::string sha256(std::string_view bytes) {
+  // Looking the algorithm up takes a global lock, so it is done only once.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  std::string digest(32, '\0');
+  EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr,
+             algorithm, nullptr);
+  return digest;
+}
+
 HmacKey::HmacKey(std::string_view secret) {
   const Owned<EVP_MAC, EVP_MAC_free> hmac{EVP_MAC_fetch(nullptr, "HMAC", nullptr)};
   // To OpenSSL a null key means "keep the previous one", not an empty one.

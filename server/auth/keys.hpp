@@ -33,6 +33,9 @@ struct SignedText {
   std::string_view signature;
 };
 
+/// The 32 bytes of the digest.
+std::string sha256(std::string_view bytes);
+
 class HmacKey {
  public:
   explicit HmacKey(std::string_view secret);

@@ -114,14 +114,7 @@ class Proxy::RequestBuilder {
     PreparedCall call{caller_.loop, caller_.has_left, caller_.max_data_bytes};
     if (!is_json_) return call;
     json_.end_object();
-    call.request = {.method = "POST",
-                    .url = proxy_.config_.endpoint,
-                    .headers = request_headers(proxy_.config_, caller_.headers),
-                    .body = std::move(body_),
-                    .timeout = proxy_.config_.timeout,
-                    .max_body_size = max_response_bytes(caller_.max_data_bytes),
-                    .skip_error_body = true,
-                    .tls = proxy_.tls_};
+    call.request = proxy_.make_request(std::move(body_), caller_.headers, caller_.max_data_bytes);
     return call;
   }
 
@@ -156,6 +149,18 @@ void Proxy::register_metrics(ProxyEvent event) const {
   metrics::proxy_wait_time.show(event, name_);
   metrics::proxy_rejections.show(event, name_, "line_full");
   metrics::proxy_rejections.show(event, name_, "timed_out");
+}
+
+HttpClient::Request Proxy::make_request(std::string body, const ClientHeaders& headers,
+                                        std::size_t max_data_bytes) const {
+  return {.method = "POST",
+          .url = config_.endpoint,
+          .headers = request_headers(config_, headers),
+          .body = std::move(body),
+          .timeout = config_.timeout,
+          .max_body_size = max_response_bytes(max_data_bytes),
+          .skip_error_body = true,
+          .tls = tls_};
 }
 
 template <class Response>
@@ -219,10 +224,12 @@ Async<Expected<std::string, ProxyError>> Proxy::send(ProxyEvent event, PreparedC
   clients_[call.loop.index()]->send(
       std::move(*call.request),
       [this, event, since_start = metrics::Stopwatch{}, held = std::move(*permit),
+       also_held = std::move(call.callers_permit),
        done = sending.completion()](HttpClient::Result result) mutable {
         since_start.record(metrics::proxy_time, event, name_);
         metrics::proxy_calls.at(event, name_).add(-1);
         held.reset();
+        also_held.reset();
         done(std::move(result));
       });
   HttpClient::Result response = co_await sending;
@@ -305,6 +312,23 @@ Async<ProxyResult<proto::RPCResult>> Proxy::rpc(const ProxyCaller& caller,
   RequestBuilder builder{*this, caller};
   builder.identity().text("method", request.method).data(request.data);
   return call_and_parse<proto::RPCResult>(ProxyEvent::rpc, builder.finish());
+}
+
+Async<Expected<std::string, ProxyError>> Proxy::poll(Loop& loop, std::string body,
+                                                     std::size_t max_data_bytes, Permit held) {
+  PreparedCall call{loop, [] { return false; }, max_data_bytes,
+                    make_request(std::move(body), {}, max_data_bytes), std::move(held)};
+  auto calling = send(ProxyEvent::shared_poll_refresh, std::move(call));
+  auto answer = co_await calling;
+  if (!answer) {
+    count_unusable_poll();
+    answer.error().reason.insert(0, key_ + ": ");
+  }
+  co_return answer;
+}
+
+void Proxy::count_unusable_poll() const {
+  metrics::proxy_errors.at(ProxyEvent::shared_poll_refresh, name_).add();
 }
 
 }  // namespace gyre

@@ -68,6 +68,13 @@ class Proxy {
   Async<ProxyResult<proto::RPCResult>> rpc(const ProxyCaller& caller,
                                            const proto::RPCRequest& request);
 
+  /// Polls for the keys of a shared poll, on behalf of no client, and returns the body of a 200.
+  /// `held` is kept until the call has ended, even if the coroutine is destroyed before.
+  Async<Expected<std::string, ProxyError>> poll(Loop& loop, std::string body,
+                                                std::size_t max_data_bytes, Permit held);
+  /// For a body from poll() that the caller could not use.
+  void count_unusable_poll() const;
+
  private:
   class RequestBuilder;
 
@@ -76,8 +83,11 @@ class Proxy {
     std::function<bool()> caller_has_left;
     std::size_t max_data_bytes;
     std::optional<HttpClient::Request> request;  // Empty if a payload is not valid JSON.
+    Permit callers_permit;
   };
 
+  HttpClient::Request make_request(std::string body, const ClientHeaders& headers,
+                                   std::size_t max_data_bytes) const;
   template <class Response>
   Async<ProxyResult<Response>> call_and_parse(metrics::ProxyEvent event, PreparedCall call);
   Async<Expected<std::string, ProxyError>> send(metrics::ProxyEvent event, PreparedCall call);

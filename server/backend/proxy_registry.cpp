@@ -39,7 +39,7 @@ void ProxyRegistry::add(const config::ChannelOptions& options) {
   register_proxy(ProxyEvent::subscribe, options.subscribe_proxy_enabled,
                  options.subscribe_proxy_name, channel_defaults_.subscribe,
                  "channel.proxy.subscribe");
-  register_proxy(ProxyEvent::sub_refresh, options.sub_refresh_proxy_enabled,
+  register_proxy(ProxyEvent::sub_refresh, options.uses_sub_refresh_proxy(),
                  options.sub_refresh_proxy_name, channel_defaults_.sub_refresh,
                  "channel.proxy.sub_refresh");
   register_proxy(ProxyEvent::publish, options.publish_proxy_enabled, options.publish_proxy_name,
@@ -49,6 +49,9 @@ void ProxyRegistry::add(const config::ChannelOptions& options) {
                  channel_defaults_.map_publish, "channel.proxy.map_publish");
   register_proxy(ProxyEvent::map_remove, map.remove_proxy_enabled, map.remove_proxy_name,
                  channel_defaults_.map_remove, "channel.proxy.map_remove");
+  register_proxy(ProxyEvent::shared_poll_refresh, options.is_shared_poll(),
+                 options.shared_poll.proxy_name, channel_defaults_.shared_poll_refresh,
+                 "channel.proxy.shared_poll_refresh");
 }
 
 void ProxyRegistry::add(const config::RpcOptions& options) {
@@ -85,7 +88,7 @@ Proxy* ProxyRegistry::for_subscribe(const config::ChannelOptions& options) const
 }
 
 Proxy* ProxyRegistry::for_sub_refresh(const config::ChannelOptions& options) const {
-  return find(options.sub_refresh_proxy_enabled, options.sub_refresh_proxy_name,
+  return find(options.uses_sub_refresh_proxy(), options.sub_refresh_proxy_name,
               "channel.proxy.sub_refresh");
 }
 
@@ -98,6 +101,11 @@ Proxy* ProxyRegistry::for_map_change(const config::ChannelOptions& options, bool
   return is_removal
              ? find(map.remove_proxy_enabled, map.remove_proxy_name, "channel.proxy.map_remove")
              : find(map.publish_proxy_enabled, map.publish_proxy_name, "channel.proxy.map_publish");
+}
+
+Proxy* ProxyRegistry::for_shared_poll(const config::ChannelOptions& options) const {
+  return find(options.is_shared_poll(), options.shared_poll.proxy_name,
+              "channel.proxy.shared_poll_refresh");
 }
 
 Expected<Proxy*, PermissionError> ProxyRegistry::for_rpc(std::string_view method) const {

@@ -38,6 +38,7 @@ class ProxyRegistry {
   Proxy* for_sub_refresh(const config::ChannelOptions& options) const;
   Proxy* for_publish(const config::ChannelOptions& options) const;
   Proxy* for_map_change(const config::ChannelOptions& options, bool is_removal) const;
+  Proxy* for_shared_poll(const config::ChannelOptions& options) const;
 
   bool serves_rpc() const { return serves_rpc_; }
   /// Fails with 104 (method not found) or 108 (not available) if the method's namespace has no

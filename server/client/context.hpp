@@ -16,6 +16,7 @@ class ClientRegistry;
 class Hub;
 class MapService;
 class RateLimits;
+class SharedPolls;
 class Tracer;
 struct ClientSelector;
 struct Settings;
@@ -42,6 +43,7 @@ struct ClientContext {
   RateLimits& limits;
   const ChannelService& channels;
   const MapService& maps;
+  SharedPolls& polls;
   Hub& hub;
   ClientRegistry& clients;
   ChannelReaders& readers;

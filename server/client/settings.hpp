@@ -6,8 +6,10 @@
 #include "config/sections/client.hpp"
 #include "config/sections/http_server.hpp"
 #include "config/sections/rpc.hpp"
+#include "config/sections/shared_poll.hpp"
 #include "server/auth/channel_rules.hpp"
 #include "server/auth/token_verifier.hpp"
+#include "server/auth/track_verifier.hpp"
 #include "server/backend/proxy_registry.hpp"
 #include "util/glob.hpp"
 
@@ -21,6 +23,7 @@ struct ClientSections {
   std::vector<config::Proxy> proxies;
   config::HttpServer http_server;
   BrokerTraits broker;
+  config::SharedPoll shared_poll;
 };
 
 /// A snapshot of those sections, with what is compiled from them. It is a client's only way to the
@@ -36,6 +39,7 @@ struct Settings : ClientSections {
 
   const ChannelRules rules{channel, client, broker};
   const TokenVerifier tokens;
+  const TrackVerifier tracks{shared_poll};
   const ProxyRegistry backend;
   const std::vector<Glob> origins;  ///< From `client.allowed_origins`.
 };

@@ -165,7 +165,7 @@ Async<CommandResult> Subscription::prepare(const ChannelRules& rules, Subscripti
   is_recoverable_ = result.recoverable;
   if (!read || !is_client_side()) co_return read;
 
-  result.expires = expire_at() != 0 && !plan.options.sub_refresh_proxy_enabled;
+  result.expires = expire_at() != 0 && !plan.options.uses_sub_refresh_proxy();
   if (result.expires) {
     result.ttl = clamp_to_uint32(std::max<std::int64_t>(expire_at() - client_.unix_now(), 1));
   }

@@ -24,10 +24,8 @@ EngineCompletion<Done> after_both(EngineCompletion<Done> done) {
       };
 }
 
-// What a shared-poll channel publishes has a key too, but always with a version.
 bool is_map_change(const ChannelEvent& event) {
-  return event.kind == ChannelEvent::Kind::publication && !event.publication->key.empty() &&
-         event.publication->version == 0;
+  return event.kind == ChannelEvent::Kind::publication && !event.publication->key.empty();
 }
 
 }  // namespace

@@ -1,13 +1,10 @@
 #include "server/events/webhook.hpp"
 
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <ctime>
 #include <string_view>
 #include <utility>
-
-#include <openssl/sha.h>
 
 #include "server/runtime/log.hpp"
 #include "util/base64.hpp"
@@ -22,9 +19,7 @@ std::string key_in(std::string_view secret) {
 // The id is a hash of the body, so it is the same when another node sends the same events.
 std::string message_id(std::string_view body) {
   constexpr std::size_t kBytes = 18;
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(body.data()), body.size(), digest.data());
-  return "msg_" + base64url_encode(std::string{digest.begin(), digest.begin() + kBytes});
+  return "msg_" + base64url_encode(sha256(body).substr(0, kBytes));
 }
 
 std::string signature(const HmacKey& key, std::string_view content) {

@@ -158,7 +158,9 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
           options.shared_position_sync ? std::make_unique<SharedPositionCheck>() : nullptr,
       .keeps_latest = options.keep_latest_publication,
       .skips_publications = options.broadcast_delay.count() > 0}};
-  if (options.has_medium_queue()) {
+  if (options.is_shared_poll() && shared_polls_ != nullptr) {
+    live->stream.edit().is_shared_poll = true;
+  } else if (options.has_medium_queue()) {
     live->stream.edit().medium =
         std::make_shared<ChannelMedium>(*this, home_loop_of(channel.name), *live, options);
   }
@@ -260,6 +262,8 @@ void Hub::send_to_channel(ChannelEvent event, Wakeups& wakeups) {
   LiveChannel& channel = *found;
   record_lag(event, loops_.clock());
   auto delivery = next_delivery(channel, std::move(event));
+  if (channel.stream.get().is_shared_poll)
+    return home_loop_of(channel.name).send(std::move(delivery), *shared_polls_, wakeups);
   ChannelMedium* const medium =
       delivery->event.client ? nullptr : channel.stream.get().medium.get();
   if (medium != nullptr) return medium->offer(std::move(delivery));
@@ -361,7 +365,8 @@ void Hub::for_each_channel(std::size_t shard, const std::function<bool(std::stri
     // Every channel is a cache miss. This loads them in parallel.
     for (const auto& channel : channels) __builtin_prefetch(channel.get());
     for (const auto& channel : channels) {
-      if (filter(channel->name) && channel->subscribers > 0)
+      if (filter(channel->name) && channel->subscribers > 0 &&
+          !channel->stream.get().is_shared_poll)
         visit(channel->name, channel->subscribers);
     }
   }

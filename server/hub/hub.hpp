@@ -60,6 +60,12 @@ class Hub final : public BrokerListener {
   void mark_subscribed(Subscriber& subscriber);
   void detach(Subscriber& subscriber);
 
+  /// Sends the events of a shared poll to `receiver` on the channel's home loop, and not to its
+  /// subscribers, few of whom track any one key. Call it before the loops run.
+  void divert_shared_polls_to(ParcelReceiver& receiver) { shared_polls_ = &receiver; }
+  /// The loop that does what only one loop may do for a channel.
+  Loop& home_loop_of(std::string_view channel) const;
+
   void on_event(ChannelEvent event, Wakeups& wakeups) override;
   bool has_subscribers(std::string_view channel) const override;
 
@@ -94,7 +100,8 @@ class Hub final : public BrokerListener {
   static constexpr std::size_t kShardCount = 256;
 
   /// Calls `visit` with each channel or pattern of one shard that passes `filter` and has
-  /// subscribers, and with their number, in no order. Both run under the shard's lock.
+  /// subscribers, and with their number, in no order. Both run under the shard's lock. Shared polls
+  /// are left out.
   void for_each_channel(std::size_t shard, const std::function<bool(std::string_view)>& filter,
                         const std::function<void(std::string_view, std::size_t)>& visit) const;
 
@@ -104,7 +111,6 @@ class Hub final : public BrokerListener {
   using Directory = Sharded<ChannelTable, kShardCount>;
 
   Directory& directory(bool of_patterns) const;
-  Loop& home_loop_of(std::string_view channel) const;
   bool is_open(std::string_view name, bool is_pattern) const;
   std::unique_ptr<LiveChannel> open(ChannelRef channel);
   void unsubscribe_broker_if_unused(const std::string& name, bool is_pattern);
@@ -122,6 +128,7 @@ class Hub final : public BrokerListener {
   LoopGroup& loops_;
   Broker& broker_;
   Tracer& tracer_;
+  ParcelReceiver* shared_polls_ = nullptr;
   const PatternScope pattern_scope_;
   const std::unique_ptr<Directory> channels_;
   const std::unique_ptr<Directory> patterns_;

@@ -21,12 +21,13 @@ class ChannelMedium;
 /// Threads: a subscriber may use the members before `subscribers`. The rest belong to the hub,
 /// under its lock.
 struct LiveChannel {
-  /// For a channel that has offsets, a medium or keep_latest_publication.
+  /// For a channel that has offsets, a medium or keep_latest_publication, or is a shared poll.
   struct StreamState {
     /// The offset is zero if nothing was sent since the channel opened, or since a gap.
     proto::StreamPosition last_dispatched;
     std::shared_ptr<ChannelMedium> medium;
     std::shared_ptr<const Delivery> latest;
+    bool is_shared_poll = false;
   };
 
   const std::string name;

@@ -48,8 +48,9 @@ NodeCore::Snapshot NodeCore::compile(const config::Config& config,
   const bool has_nats = config.effective_broker().type == config::EngineType::nats;
   const BrokerTraits broker{.has_own_wildcards = has_nats && config.broker.nats.allow_wildcards,
                             .drops_tags = has_nats && config.broker.nats.raw_mode.enabled};
-  const ClientSections sections{config.client,  config.channel,     config.rpc,
-                                config.proxies, config.http_server, broker};
+  const ClientSections sections{config.client,     config.channel,     config.rpc,
+                                config.proxies,    config.http_server, broker,
+                                config.shared_poll};
   return {std::make_shared<const Settings>(sections, clock_, *http.front(), http, predecessor),
           std::make_shared<const ApiSettings>(
               ApiSettings{config.http_api, config.admin, config.http_server})};
@@ -71,6 +72,7 @@ ApiContext NodeCore::api_context(std::string node_name) {
           .rules = rules,
           .channels = channels,
           .maps = maps,
+          .polls = polls,
           .hub = hub,
           .clients = clients,
           .peers = peers,
@@ -90,6 +92,7 @@ ClientContext NodeCore::make_client_context() {
           .limits = rate_limits,
           .channels = channels,
           .maps = maps,
+          .polls = polls,
           .hub = hub,
           .clients = clients,
           .readers = readers,

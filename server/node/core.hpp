@@ -24,6 +24,7 @@
 #include "server/events/reporter.hpp"
 #include "server/hub/hub.hpp"
 #include "server/hub/map_service.hpp"
+#include "server/poll/shared_polls.hpp"
 #include "server/trace/tracer.hpp"
 
 namespace gyre {
@@ -89,6 +90,7 @@ class NodeCore {
   Reloadable<Settings> settings{loops_, latest.settings};
   Reloadable<ApiSettings> api_settings{loops_, latest.api_settings};
   const CurrentRules rules = [this]() -> const ChannelRules& { return settings.current().rules; };
+  SharedPolls polls{loops_, settings, config_.shared_poll, hub, *engines_.broker, tracer};
 
   Bans bans{clock_};
   const std::unique_ptr<BanStore> ban_store = make_ban_store();  ///< Null without a ban file.

@@ -61,6 +61,8 @@ inline constexpr MemoryShare kBatchResponse{16, 256 * kMiB};
 inline constexpr MemoryShare kApiResponses{16};
 /// The queues of all channels that have a medium.
 inline constexpr MemoryShare kMediumQueues{16};
+/// The keys that clients track in shared polls.
+inline constexpr MemoryShare kTrackedKeys{16};
 /// The handshakes in progress on one listener.
 inline constexpr MemoryShare kTlsHandshakes{32};
 

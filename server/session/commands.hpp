@@ -47,6 +47,13 @@ void confirm_publish(Client& client, CommandId id);
 /// A publish that writes or removes a key.
 Async<CommandResult> change_map(Client& client, CommandId id, proto::PublishRequest& request);
 
+// track_commands.cpp
+/// Whether it is a sub_refresh that tracks or untracks keys of a shared poll.
+bool changes_tracking(const proto::Command& command);
+bool changes_tracking(const proto::SubRefreshRequest& request);
+Async<CommandResult> change_tracking(Client& client, CommandId id,
+                                     const proto::SubRefreshRequest& request);
+
 // Helpers that they share.
 
 template <class Request>

@@ -61,11 +61,12 @@ Async<CommandResult> handle(Client& client, CommandId id, proto::RefreshRequest&
 
 Async<CommandResult> handle(Client& client, CommandId id, proto::SubRefreshRequest& request) {
   if (request.channel.empty()) co_return protocol_violation("the channel is empty");
+  if (changes_tracking(request)) co_return co_await change_tracking(client, id, request);
   Subscription* subscription = client.subscriptions().find_started(request.channel);
   if (subscription == nullptr) {
     co_return CommandError{errors::permission_denied, "the connection is not subscribed"};
   }
-  if (!subscription->is_client_side() || subscription->options().sub_refresh_proxy_enabled) {
+  if (!subscription->is_client_side() || subscription->options().uses_sub_refresh_proxy()) {
     co_return protocol_violation("the subscription is not the client's to refresh");
   }
   if (request.token.empty()) co_return CommandError{errors::bad_request, "the token is empty"};

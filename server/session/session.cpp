@@ -256,10 +256,11 @@ Async<> Session::execute_within_shared_rate(proto::Command command) {
 }
 
 Async<> Session::execute(proto::Command command) {
-  const bool is_exclusive =
-      client_.settings().client.concurrency == 0
-          ? !is<proto::SubscribeRequest>(command)
-          : is<proto::ConnectRequest>(command) || is<proto::UnsubscribeRequest>(command);
+  const bool is_exclusive = client_.settings().client.concurrency == 0
+                                ? !is<proto::SubscribeRequest>(command)
+                                : is<proto::ConnectRequest>(command) ||
+                                      is<proto::UnsubscribeRequest>(command) ||
+                                      changes_tracking(command);
   if (is_exclusive) runs_exclusive_command_ = true;
   ++running_commands_;
   const metrics::Stopwatch since_start;

@@ -6,6 +6,7 @@
 
 #include "server/client/map_load.hpp"
 #include "server/client/map_subscription.hpp"
+#include "server/poll/poll_subscription.hpp"
 #include "server/session/authenticator.hpp"
 #include "server/session/commands.hpp"
 
@@ -67,6 +68,8 @@ bool continues_load(const Client& client, const Request& request) {
 
 Subscription& reserve(SubscriptionSet& subscriptions, const Request& request) {
   if (is_map(type_of(request))) return subscriptions.reserve<MapSubscription>(request.channel);
+  if (type_of(request) == SubscriptionType::shared_poll)
+    return subscriptions.reserve<PollSubscription>(request.channel);
   return subscriptions.reserve(request.channel);
 }
 
@@ -106,6 +109,8 @@ Async<CommandResult> authorize_and_subscribe(Client& client, CommandId id, const
     co_return co_await map->load()->serve(id, request);
   }
   plan.wanted.recover |= plan.options.auto_cache_recover;
+  // Filters, compaction and recovery do not apply to a shared poll.
+  if (plan.options.is_shared_poll()) plan.wanted = {.delta = request.delta};
 
   SubscriptionRequest subscription{rules, {&plan, 1}, kMaxBareResultBytes + data_bytes};
   subscription.confirm = [&client, id](SubscriptionRequest::Results results) {

@@ -4,7 +4,7 @@ gyre_test(config
           schema/secrets_test.cpp schema/text_test.cpp
           sections/channel_test.cpp sections/client_test.cpp sections/engine_test.cpp
           sections/http_server_test.cpp sections/map_broker_test.cpp sections/map_test.cpp
-          sections/proxy_test.cpp sections/rate_limit_test.cpp
+          sections/proxy_test.cpp sections/rate_limit_test.cpp sections/shared_poll_test.cpp
           sections/redis_address_test.cpp sections/switches_test.cpp
           sources/files_test.cpp sources/references_test.cpp sources/saved_files_test.cpp
           sources/unknown_keys_test.cpp

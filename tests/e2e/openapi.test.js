@@ -8,7 +8,8 @@ import Ajv from 'ajv';
 import { OpenAPIClientAxios } from 'openapi-client-axios';
 import { startReceiver, startReporting } from '../support/js/events.js';
 import {
-  API_KEY, READABLE, RECOVERY, inProject, openChannels, readProjectFile, runGyre, token, unixTime, until,
+  API_KEY, POLL, POLL_SECRET, PUBLISHING, READABLE, RECOVERY, inProject, openChannels, pollNamespace,
+  readProjectFile, runGyre, startBackend, token, unixTime, until,
 } from '../support/js/index.js';
 
 const { stdout: printed, stderr } = await runGyre(['openapi']);
@@ -43,8 +44,10 @@ async function start(t, http_api = {}) {
   const server = await startReporting(t, await startReceiver(t), {}, {
     channel: {
       ...openChannels({ ...RECOVERY, ...READABLE }),
-      namespaces: [{ name: 'map', subscription_type: 'map', map: { mode: 'persistent' } }],
+      namespaces: [{ name: 'map', subscription_type: 'map', map: { mode: 'persistent' } }, pollNamespace('poll', PUBLISHING)],
+      proxy: { shared_poll_refresh: (await startBackend(t)).proxy('poll') },
     },
+    shared_poll: { hmac_secret_key: POLL_SECRET },
     http_api,
   });
   const client = await new OpenAPIClientAxios({
@@ -113,6 +116,7 @@ test('every method answers as described, and every property of a result is seen'
   for (const key of ['a', 'absent']) await run('map_remove', { ...map, key });
   await run('map_read_stream', { ...map, limit: -1 });
   await run('map_clear', map);
+  await run('shared_poll_publish', { channel: POLL, key: 'a', version: 1, epoch: 'e', data: 1 });
   await run('history_remove', { channel: 'room' });
   await run('refresh', { user: 'ann', expire_at: unixTime(3600) });
   await run('unsubscribe', { user: 'ann', channel: 'room' });

@@ -18,6 +18,7 @@ void fuzz_commands(std::string_view input);
 void fuzz_config(std::string_view input);
 void fuzz_deltas(std::string_view input);
 void fuzz_filters(std::string_view input);
+void fuzz_poll(std::string_view input);
 void fuzz_proxy(std::string_view input);
 void fuzz_session(std::string_view input);
 void fuzz_tokens(std::string_view input);
@@ -30,8 +31,8 @@ struct Target {
 inline constexpr Target kTargets[] = {
     {"admin", fuzz_admin},       {"api", fuzz_api},       {"cluster", fuzz_cluster},
     {"commands", fuzz_commands}, {"config", fuzz_config}, {"deltas", fuzz_deltas},
-    {"filters", fuzz_filters},   {"proxy", fuzz_proxy},   {"session", fuzz_session},
-    {"tokens", fuzz_tokens},
+    {"filters", fuzz_filters},   {"poll", fuzz_poll},     {"proxy", fuzz_proxy},
+    {"session", fuzz_session},   {"tokens", fuzz_tokens},
 };
 
 inline void require(bool holds, std::string_view invariant, std::string_view evidence = {}) {

@@ -213,6 +213,17 @@ methods:
     required: [channel]
     fields: {channel: *map}
     result: EmptyResult
+  shared_poll_publish:
+    summary: Send a key's new value to the clients that track it, without waiting for a poll
+    required: [channel, key, version]
+    fields:
+      channel: A channel of a `shared_poll` namespace that has `publish_enabled`.
+      key: The key. Where no client tracks it, the value is dropped.
+      data: The value, which is any JSON value. Give this or `b64data`.
+      b64data: The value in base64, for bytes that are not JSON. It replaces `data`.
+      version: The value's version, above 0. Only clients that have a lower one are sent it.
+      epoch: The epoch that the backend gives in its answers to polls, if it gives one.
+    result: EmptyResult
   online_users:
     summary: List the users that are online. It needs `events.enabled`
     required: []

@@ -10,6 +10,7 @@ import { MAP_DIFFERENCES } from './differences/maps.js';
 import { OPERATIONS_DIFFERENCES } from './differences/operations.js';
 import { PROTOCOL_DIFFERENCES } from './differences/protocol.js';
 import { PROXY_DIFFERENCES } from './differences/proxies.js';
+import { SHARED_POLL_DIFFERENCES } from './differences/shared_poll.js';
 import { TOKEN_DIFFERENCES } from './differences/tokens.js';
 import { PROGRAMS, readProjectFile, setStage, startUpOutcome } from './support/index.js';
 
@@ -28,6 +29,7 @@ const DIFFERENCES = [
   ...HTTP_DIFFERENCES,
   ...LIMIT_DIFFERENCES,
   ...PROXY_DIFFERENCES,
+  ...SHARED_POLL_DIFFERENCES,
   ...CLUSTER_DIFFERENCES,
   ...OPERATIONS_DIFFERENCES,
   ...CONFIGURATION_DIFFERENCES,

@@ -26,6 +26,7 @@ export * from './raw_socket.js';
 export * from './relay.js';
 export * from './reloading.js';
 export * from './server.js';
+export * from './shared_poll.js';
 export * from './tokens.js';
 export * from './transports.js';
 export * from './waiting.js';

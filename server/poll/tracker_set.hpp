@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "server/hub/subscriber.hpp"
+#include "server/poll/messages.hpp"
+#include "server/poll/tracker_index.hpp"
+#include "server/runtime/async.hpp"
+
+namespace gyre {
+
+/// The keys that one subscription tracks. It decides what the client is sent of each update, and
+/// drops the keys whose signatures have expired.
+///
+/// Threads: the client's loop. Ownership: shared. It outlives its subscription, so that its keys
+/// can be dropped in time slices. After end(), others may call only has_ended().
+class TrackerSet : public ListHook {
+ public:
+  /// Keys are dropped `extra_delay` after their signatures have expired.
+  TrackerSet(TrackerIndex& index, Subscriber& subscriber, Duration extra_delay)
+      : index_{index},
+        loop_{subscriber.loop()},
+        subscriber_{&subscriber},
+        extra_delay_{extra_delay} {}
+
+  std::size_t size() const { return trackers_.size(); }
+  bool contains(std::string_view key) const { return trackers_.contains(key); }
+
+  /// Has the node follow the key, but pushes nothing for it until track().
+  void reserve(std::string_view key, std::int64_t expire_at);
+  void track(std::string_view key, std::uint64_t version, std::int64_t expire_at);
+  void untrack(std::string_view key);
+
+  /// Pushes the update unless the client has its version. A removal destroys the tracker.
+  void deliver(Tracker& tracker, const KeyUpdate& update);
+
+  /// The number of the epoch that the client was told.
+  void set_epoch(std::uint64_t number) { epoch_ = number; }
+  /// Fails the subscription if it tracks keys and was told an epoch other than this one.
+  void check_epoch(std::uint64_t number);
+
+  /// The subscription has ended, and nothing more is pushed.
+  void end();
+  bool has_ended() const { return subscriber_ == nullptr; }
+  /// Requires size() > 0.
+  void drop_one() { untrack(trackers_.begin()->first); }
+
+ private:
+  bool is_live() const { return !has_ended() && subscriber_->attached() && subscriber_->live(); }
+  Tracker& find_or_add(std::string_view key);
+  void set_expiry(Tracker& tracker, std::int64_t expire_at);
+  Duration time_until_dropped(std::int64_t expire_at) const;
+  void on_expiry();
+  Async<> drop_expired();
+
+  TrackerIndex& index_;
+  Loop& loop_;
+  Subscriber* subscriber_;
+  const Duration extra_delay_;
+  std::uint64_t epoch_ = 0;
+  std::map<std::string_view, Tracker> trackers_;  // The index holds the names.
+  std::optional<std::int64_t> earliest_expiry_;   // Set while `expiry_` is pending.
+  Timer expiry_{Waker::to<&TrackerSet::on_expiry>(*this)};
+  Async<> dropping_expired_;
+};
+
+}  // namespace gyre
