@@ -5,7 +5,7 @@ import {
   MapMirror, PATIENT, mapNamespace, range, readMap, removeKey, runWithConfig, startServer, until,
   untilMetrics, untilReady, writeKey, writeKeys,
 } from '../support/js/index.js';
-import { assertDelivers, startNodeOnRedis, startRedis } from '../support/js/redis/index.js';
+import { assertDelivers, startNode, startRedis } from '../support/js/redis/index.js';
 
 const MODES = ['ephemeral', 'recoverable', 'persistent'];
 const NAMESPACES = [
@@ -108,6 +108,15 @@ describe('maps', { concurrency: true }, () => {
     await untilMetrics(node, expiredKeys, 700);
   });
 
+  test('are not loaded again because a node was slow to renew its registration', async (t) => {
+    const { redis, node } = await startOnRedis(t);
+    const mirror = await mirrorOn(node, 'ephemeral:a');
+    for (const _ of range(1, 2)) await until(() => redis.server.call('DEL', 'centrifugo.gyre1.nodes'));
+    await until(() => redis.server.call('EXISTS', 'centrifugo.gyre1.nodes'));
+    await writeKey(node, mirror.channel, 'k', 1);
+    await mirror.untilEquals({ k: 1 });
+  });
+
   test('that the schedule has lost expire once they are read', async (t) => {
     const redis = await startRedis(t);
     const map_broker = redis.engine({ ...PATIENT, cleanup_interval: '-1s' });
@@ -170,11 +179,14 @@ describe('maps', { concurrency: true }, () => {
     assert.match(stderr, /maps would lose keys.*allkeys-lru/);
   });
 
-  test('need rights that a node without maps does not', async (t) => {
-    const { redis, node } = await startNodeOnRedis(t);
+  test('cost a node without them neither calls nor rights', async (t) => {
+    const settings = ['slowlog-log-slower-than 0', 'slowlog-max-len 100000'];
+    const redis = await startRedis(t, { settings });
+    const node = await startNode(t, redis.engine(PATIENT));
     await assertDelivers(node, node);
-    assert.doesNotMatch(Object.keys(await redis.server.info('commandstats')).join(), /unlink/);
-    assert.deepEqual(await redis.server.call('KEYS', '*map*'), []);
+    const commands = JSON.stringify(await redis.server.call('SLOWLOG', 'GET', 100_000));
+    assert.match(commands, /\}\.top/);
+    assert.doesNotMatch(commands, /\{maps\}|\}\.map|flush-mark/);
 
     await redis.server.call('ACL', 'SETUSER', 'few', 'on', '>password', '~*', '&*', '+@all', '-unlink');
     const engine = redis.engine({ ...PATIENT, user: 'few', password: 'password' });

@@ -77,7 +77,9 @@ void MapExpiry::schedule(const std::string& channel, milliseconds key_ttl, milli
   retry_recent_after_gap();
   // Reads of one map give slightly different times for the same key.
   constexpr milliseconds kTolerance{50};
-  const Scheduled wanted{key_ttl, shard_.loop().now() + delay};
+  // A TimePoint cannot hold every TTL. Looking at a map early only schedules it again.
+  constexpr milliseconds kLongestDelay = std::chrono::days{365};
+  const Scheduled wanted{key_ttl, shard_.loop().now() + std::min(delay, kLongestDelay)};
   const auto [recent, is_new] = recent_.try_emplace(channel, wanted);
   if (!is_new && recent->second.key_ttl == key_ttl && recent->second.due <= wanted.due + kTolerance)
     return;

@@ -282,13 +282,9 @@ constexpr std::size_t kMaxPageBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxExpiryBytes = std::size_t{16} << 10;
 
 std::string rules_text(const MapRules& rules) {
-  using std::chrono::milliseconds;
-  const bool has_meta_ttl = rules.has_stream() && rules.meta_ttl > milliseconds{0};
-  const milliseconds empty_ttl =
-      has_meta_ttl ? std::min<milliseconds>(rules.meta_ttl, kEmptyStreamTtl) : kEmptyStreamTtl;
   return std::to_string(rules.key_ttl.count()) + ' ' + std::to_string(rules.stream_size) + ' ' +
          std::to_string(rules.stream_ttl.count()) + ' ' + std::to_string(rules.meta_ttl.count()) +
-         ' ' + std::to_string(empty_ttl.count());
+         ' ' + std::to_string(empty_map_ttl(rules).count());
 }
 
 std::string_view condition_of(const MapWriteOptions& options) {
@@ -341,6 +337,11 @@ std::optional<std::chrono::milliseconds> delay_in(Value milliseconds) {
 }
 
 }  // namespace
+
+std::chrono::milliseconds empty_map_ttl(const MapRules& rules) {
+  if (!rules.has_stream() || rules.meta_ttl.count() == 0) return kEmptyStreamTtl;
+  return std::min<std::chrono::milliseconds>(rules.meta_ttl, kEmptyStreamTtl);
+}
 
 MapRequests::MapRequests(const Names& names, std::string_view channel, bool publishes)
     : keys_{names.keys_of(channel)}, topic_{publishes ? names.channel_topic(channel) : ""} {}

@@ -16,6 +16,9 @@
 
 namespace gyre::redis {
 
+/// How long Redis keeps a map that has neither entries nor offsets after its last use.
+std::chrono::milliseconds empty_map_ttl(const MapRules& rules);
+
 /// Makes the requests for one map.
 class MapRequests {
  public:

@@ -6,7 +6,6 @@
 
 #include "server/engine/map_series.hpp"
 #include "server/engine/redis/map_script.hpp"
-#include "server/engine/stream_rules.hpp"
 
 namespace gyre::redis {
 namespace {
@@ -14,11 +13,10 @@ namespace {
 // How soon a subscribed node reads a map again if nothing else does. That keeps a map without keys
 // in Redis. It also reveals the loss of an ephemeral map about when its keys would have expired.
 Duration check_interval(const MapRules& rules) {
-  const Duration lifetime = rules.has_stream() ? rules.meta_ttl : Duration{};
-  const Duration longest =
-      (lifetime > Duration{} ? std::min<Duration>(lifetime, kEmptyStreamTtl) : kEmptyStreamTtl) / 2;
+  using std::chrono::milliseconds;
+  const milliseconds longest = empty_map_ttl(rules) / 2;
   if (rules.has_stream()) return longest;
-  return std::clamp<Duration>(rules.key_ttl, std::chrono::seconds{1}, longest);
+  return std::clamp<milliseconds>(rules.key_ttl, std::chrono::seconds{1}, longest);
 }
 
 }  // namespace
@@ -36,7 +34,9 @@ RedisMapStore::RedisMapStore(const Shards& shards, const config::Redis& config, 
 }
 
 void RedisMapStore::enable() {
-  if (!is_enabled_ && !is_enabled_.exchange(true) && is_open_) start_expiry();
+  if (is_enabled_ || is_enabled_.exchange(true)) return;
+  for (const auto& shard : shards_) shard->keep_maps();
+  if (is_open_) start_expiry();
 }
 
 void RedisMapStore::on_opened() {
@@ -46,10 +46,7 @@ void RedisMapStore::on_opened() {
 
 void RedisMapStore::start_expiry() {
   for (std::size_t i = 0; i < shards_.size(); ++i) {
-    shards_[i]->on_loop([this, i] {
-      shards_[i]->keep_maps();
-      expiries_[i].start();
-    });
+    shards_[i]->on_loop([this, i] { expiries_[i].start(); });
   }
 }
 

@@ -49,8 +49,8 @@ std::string hash_tag_for(std::uint16_t slot) {
 }
 
 MasterKeys master_keys_under(const std::string& prefix) {
-  return {prefix + "term", prefix + "generation", prefix + "nodes", prefix + "write-check",
-          prefix + "checkpoint."};
+  return {prefix + "term",        prefix + "generation", prefix + "nodes",
+          prefix + "write-check", prefix + "flush-mark", prefix + "checkpoint."};
 }
 
 std::uint64_t fnv1a(std::string_view text) {

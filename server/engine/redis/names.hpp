@@ -26,6 +26,7 @@ struct MasterKeys {
   std::string generation;
   std::string nodes;
   std::string write_check;
+  std::string flush_mark;
   std::string checkpoint;  ///< Only a prefix: each connection appends its own name.
 };
 

@@ -38,7 +38,7 @@ local function miss(id)
   missing, awaited = missing + 1, awaited + 1
 end
 
-local was_registered = redis.call('HDEL', nodes, node)
+redis.call('HDEL', nodes, node)
 put(node, term)
 for _, entry in ipairs(redis.call('HVALS', nodes)) do
   local id, state, since = string.match(entry, '^(%S+) (%S+) (%d+)$')
@@ -59,7 +59,7 @@ end
 for i = 5, argument_count do
   if not redis.call('HGET', nodes, ARGV[i]) then miss(ARGV[i]) end
 end
-return {present, missing, awaited, due, was_registered}
+return {present, missing, awaited, due}
 )lua";
 
 // A generation is at least the current time, so it exceeds any that a failover has lost. The script
@@ -118,11 +118,9 @@ Async<PublisherRegistration::Change> PublisherRegistration::renew(Master& master
   const Master::Status& status = master.status();
   const std::string former_term = std::exchange(term_id_, status.term.id);
   const std::int64_t former_generation = std::exchange(generation_, status.generation);
-  const bool was_deleted = std::exchange(was_deleted_, false);
   if (former_term.empty()) co_return Change::none;
   if (former_term != term_id_) co_return Change::term;
-  if (former_generation != generation_) co_return Change::generation;
-  co_return was_deleted ? Change::deleted : Change::none;
+  co_return former_generation != generation_ ? Change::generation : Change::none;
 }
 
 bool PublisherRegistration::may_leave(const Master& master) const {
@@ -147,7 +145,6 @@ Async<> PublisherRegistration::register_on(Master& master) {
   const EngineResult<Reply> reply = co_await run_on(master, script, std::move(arguments));
   if (!reply) co_return Done{};
   registered_term_id_ = term_id;
-  was_deleted_ = !arriving && (*reply)[4].integer() == 0;
   const Value present = (*reply)[0];
   nodes_.clear();
   for (std::size_t i = 0; i < present.size(); ++i) nodes_.emplace_back(present[i].text());

@@ -29,9 +29,7 @@ class PublisherRegistration {
   PublisherRegistration(const Loop& loop, const Names& names, const std::string& node_id)
       : loop_{loop}, names_{names}, node_id_{node_id} {}
 
-  /// With `deleted` the origin is the same, but the registration had gone, as it has after
-  /// FLUSHALL.
-  enum class Change { none, deleted, generation, term };
+  enum class Change { none, generation, term };
 
   /// Renews the registration on `master`, which has just been identified, and raises the generation
   /// if that is due. Yields how the origin has changed since the last call. Calls must not overlap.
@@ -70,7 +68,6 @@ class PublisherRegistration {
   std::vector<std::string> nodes_;
   bool has_missing_nodes_ = false;
   bool awaits_nodes_ = false;
-  bool was_deleted_ = false;
 
   struct Acknowledgement {
     std::string term_id;

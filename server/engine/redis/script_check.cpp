@@ -68,9 +68,10 @@ Async<EngineResult<Done>> check_shard(Loop& loop, Shard& shard, EngineParts part
   shard.call({keys.slot,
               nullptr,
               {"DEL", keys.key("top"), keys.key("history"), keys.key("result.stored"),
-               keys.key("result.passed"), keys.key("buckets"), keys.key("state"),
-               keys.key("map-cleared")}},
+               keys.key("result.passed"), keys.key("buckets"), keys.key("state")}},
              calls.add<Reply>());
+  if (parts.maps != nullptr)
+    shard.call({keys.slot, nullptr, {"DEL", keys.key("map-cleared")}}, calls.add<Reply>());
 
   const EngineResult<Done> result = co_await calls.wait();
   if (result) co_return Done{};

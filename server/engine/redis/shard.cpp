@@ -6,6 +6,7 @@
 #include "server/engine/redis/stream_format.hpp"
 #include "server/metrics/series.hpp"
 #include "server/runtime/log.hpp"
+#include "server/runtime/random.hpp"
 #include "util/strings.hpp"
 
 namespace gyre::redis {
@@ -226,7 +227,25 @@ Async<EngineResult<Done>> Shard::check_master(Master& master, Health& health) {
   }
   if (router_.is_master(master.connection().endpoint())) lease_.on_status(status);
   if (!carries_publications() || leaving_) co_return Done{};
+  if (keeps_maps_) co_await check_for_flush(master);
   co_return co_await renew_registration(master, health);
+}
+
+// The nodes keep a random mark on each master, which changes only if it is deleted.
+Async<> Shard::check_for_flush(Master& master) {
+  const std::optional<MasterKeys> keys = master.keys();
+  if (!keys) co_return Done{};
+  constexpr std::size_t kMarkLength = 16;
+  master.connection().send({"SET", keys->flush_mark, random_letters(kMarkLength), "NX"});
+  auto reading = master.connection().ask({"GET", keys->flush_mark});
+  const EngineResult<Reply> mark = co_await reading;
+  if (!mark || mark->is_error()) co_return Done{};
+
+  const std::string before = std::exchange(flush_marks_[keys->flush_mark], mark->text());
+  if (before.empty() || before == mark->text()) co_return Done{};
+  log::warn("Redis has been emptied, so its maps are lost", {{"shard", label_}});
+  gap_is_pending_ = true;
+  co_return Done{};
 }
 
 Async<EngineResult<Done>> Shard::renew_registration(Master& master, Health& health) {
@@ -241,9 +260,7 @@ Async<EngineResult<Done>> Shard::renew_registration(Master& master, Health& heal
   PublisherRegistration& registration = *at_keys;
 
   const PublisherRegistration::Change change = co_await registration.renew(master, *keys);
-  gap_is_pending_ |= change == PublisherRegistration::Change::deleted
-                         ? keeps_maps_
-                         : change != PublisherRegistration::Change::none;
+  if (change != PublisherRegistration::Change::none) gap_is_pending_ = true;
   if (change == PublisherRegistration::Change::term &&
       env_.config.kind == config::RedisShard::Kind::single && !topology_.is_cluster()) {
     // The address leads to another server now, and pub/sub may still be on the former one.

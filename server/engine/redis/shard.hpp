@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -58,8 +59,8 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
 
   bool carries_publications() const { return channel_listener_ != nullptr; }
 
-  /// From now on the shard announces a gap when Redis seems to have been emptied, since mirrors of
-  /// maps would otherwise keep the lost keys. Call this on the shard's loop.
+  /// From now on the shard announces a gap when Redis has been emptied, since mirrors of maps would
+  /// otherwise keep the lost keys.
   void keep_maps() { keeps_maps_ = true; }
 
   /// See RemoteEngine for these three.
@@ -118,6 +119,7 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   Async<> check_bus();
   Async<EngineResult<Done>> check_masters();
   Async<EngineResult<Done>> check_master(Master& master, Health& health);
+  Async<> check_for_flush(Master& master);
   Async<EngineResult<Done>> renew_registration(Master& master, Health& health);
   void set_health(Health health);
   void check_soon();
@@ -158,12 +160,13 @@ class Shard final : private RedisConnection::Listener, private PublishLease::Lis
   PublishLease lease_{env_, topology_, router_, *this};
   PublishQueue queue_{env_, names_, router_, lease_, node_id_};
   std::map<std::string, std::shared_ptr<PublisherRegistration>> registrations_;  // By Redis key.
+  std::map<std::string, std::string> flush_marks_;                               // The same.
+  std::atomic<bool> keeps_maps_ = false;
 
   std::size_t restores_ = 0;
   bool check_is_due_ = false;
   bool leaving_ = false;
   bool opened_ = false;
-  bool keeps_maps_ = false;
   bool gap_is_pending_ = false;
   bool gap_is_ongoing_ = false;  // What the channels were last told.
 
