@@ -3,6 +3,7 @@ gyre_test(config
           loader/load_test.cpp loader/print_test.cpp loader/reload_test.cpp loader/validate_test.cpp
           schema/secrets_test.cpp schema/text_test.cpp
           sections/channel_test.cpp sections/client_test.cpp sections/engine_test.cpp
+          sections/consumers_test.cpp
           sections/http_server_test.cpp sections/map_broker_test.cpp sections/map_test.cpp
           sections/proxy_test.cpp sections/rate_limit_test.cpp sections/shared_poll_test.cpp
           sections/redis_address_test.cpp sections/switches_test.cpp

@@ -41,7 +41,7 @@ test('the configurations in the manual are valid', () => {
   const blocks = readdirSync(inProject('docs')).filter((page) => page.endsWith('.md')).flatMap((page) =>
     [...readProjectFile(`docs/${page}`).matchAll(/^```yaml\n(.*?)^```/gms)].map(([, code]) => [page, code]));
   // The others are for Prometheus, Compose and Kubernetes.
-  const sections = /^(channel|client|engine|broker|events|http_server|http_api|admin|websocket|shutdown):/;
+  const sections = /^(channel|client|consumers|engine|broker|events|http_server|http_api|admin|websocket|shutdown):/;
   const ours = blocks.filter(([, code]) => sections.test(code.replace(/^(#.*\n)*/, '')));
   assert.ok(ours.length >= 10);
   for (const [page, code] of ours) {
@@ -50,7 +50,8 @@ test('the configurations in the manual are valid', () => {
 });
 
 test('it has every option that defaultconfig writes, with that default and a meaning', async (t) => {
-  const base = { channel: { namespaces: [{ name: 'chat' }] }, rpc: { namespaces: [{ name: 'game' }] } };
+  const consumers = [{ name: 'app', enabled: false, type: 'kafka' }];
+  const base = { channel: { namespaces: [{ name: 'chat' }] }, rpc: { namespaces: [{ name: 'game' }] }, consumers };
   const print = async (...flags) => JSON.parse(
     (await runGyre(['defaultconfig', '--dry-run', ...flags], { cwd: tempDir(t, configFile(base)) })).stdout,
   );
@@ -58,7 +59,7 @@ test('it has every option that defaultconfig writes, with that default and a mea
 
   const defaults = await print();
   for (const [key, option] of optionsIn(schema)) {
-    if (['$schema', 'channel.namespaces', 'rpc.namespaces', 'proxies'].includes(key)) continue;
+    if (['$schema', 'channel.namespaces', 'rpc.namespaces', 'proxies', 'consumers'].includes(key)) continue;
     assert.deepEqual(option.default ?? '', key.split('.').reduce((map, name) => map[name], defaults), key);
     assert.ok(option.description, key);
   }

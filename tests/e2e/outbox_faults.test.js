@@ -6,7 +6,7 @@ import {
 } from '../support/js/index.js';
 import { Outbox, consumerMetrics, historyOf, publishRow, sharedPostgres, untilConsumer } from '../support/js/outbox.js';
 import { PostgresServer } from '../support/js/postgres.js';
-import { LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied, startRedis } from '../support/js/redis/index.js';
+import { LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied, startManaged, startRedis } from '../support/js/redis/index.js';
 
 const postgres = await sharedPostgres();
 
@@ -42,10 +42,19 @@ describe('the engine fails', { concurrency: 4 }, () => {
       await outbox.untilRows(0);
       assert.deepEqual(await historyOf(node, 'kept:a'), numbersIn('kept:a', 60));
       assert.deepEqual(await historyOf(node, 'kept:broken'), [20]);
-      assert.deepEqual(await client.nextPayloads(21), [...numbersIn('b', 19), 'held', ...numbersIn('b', 60).slice(6)]);
+      assert.deepEqual(await client.nextPayloads(20), [...numbersIn('b', 19), 'held', ...numbersIn('b', 60).slice(6)]);
       await assertNothingDenied(redis);
     });
   }
+
+  test('on a managed Redis with slots behind one address, rows keep their order', async (t) => {
+    const redis = await startManaged(t, { rules: { cluster: true, declaredKeysOnly: true, barred: ['CLUSTER'] } });
+    const outbox = await Outbox.create(postgres);
+    const node = await outbox.startNode(t, { engine: redis.engine(PATIENT) });
+    await outbox.insertNumbers('kept:a', 150);
+    await outbox.untilRows(0);
+    assert.deepEqual(await historyOf(node, 'kept:a'), range(1, 150));
+  });
 
   test('the rows of a round reach Redis without waiting for its replies', async (t) => {
     const redis = await startRedis(t);

@@ -1,8 +1,8 @@
 set(sources
   offline_node.cpp peer.cpp stepped_loop.cpp transcript.cpp
   targets/admin.cpp targets/api.cpp targets/cluster.cpp targets/commands.cpp targets/config.cpp
-  targets/deltas.cpp targets/filters.cpp targets/poll.cpp targets/proxy.cpp targets/session.cpp
-  targets/tokens.cpp)
+  targets/consumers.cpp targets/deltas.cpp targets/filters.cpp targets/poll.cpp targets/proxy.cpp
+  targets/session.cpp targets/tokens.cpp)
 set(libraries
   gyre::asio gyre::nats_engine gyre::node gyre::redis_engine nlohmann_json::nlohmann_json
   ZLIB::ZLIB)

@@ -5,6 +5,7 @@
 
 #include "proto/codec.hpp"
 #include "proto/json_reader.hpp"
+#include "server/consumers/consumer.hpp"
 #include "server/http/http_connection.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -131,6 +132,17 @@ HttpResponse OfflineNode::post(std::string_view path, std::string_view body) {
   for (int second = 0; response.running() && second < 600; ++second) pass(1s);
   require(!response.running(), "a request is answered", path);
   return response.await_resume();
+}
+
+std::size_t OfflineNode::consume(const config::Consumer& options,
+                                 std::vector<consumers::Message> messages) {
+  const ApiContext api = core_.api_context(id_);
+  consumers::Consumer consumer{options, api, loop_};
+  Async<std::size_t> finished = consumer.run(messages);
+  stepper_.settle();
+  for (int second = 0; finished.running() && second < 600; ++second) pass(1s);
+  require(!finished.running(), "a consumer's run ends");
+  return finished.await_resume();
 }
 
 void OfflineNode::receive_node_message(std::string_view message) {

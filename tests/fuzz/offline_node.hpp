@@ -4,7 +4,9 @@
 #include <list>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "server/consumers/message.hpp"
 #include "server/engine/memory/broker.hpp"
 #include "server/engine/memory/presence.hpp"
 #include "server/node/core.hpp"
@@ -39,6 +41,8 @@ class OfflineNode final : private ControlChannel {
 
   /// Returns a route's response to a POST.
   HttpResponse post(std::string_view path, std::string_view body);
+  /// Runs messages as a consumer does, and returns how many of the first are finished.
+  std::size_t consume(const config::Consumer& options, std::vector<consumers::Message> messages);
   /// These deliver a node message or a channel event as if it came from the broker.
   void receive_node_message(std::string_view message);
   void receive_event(ChannelEvent event);

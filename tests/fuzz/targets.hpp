@@ -16,6 +16,7 @@ void fuzz_api(std::string_view input);
 void fuzz_cluster(std::string_view input);
 void fuzz_commands(std::string_view input);
 void fuzz_config(std::string_view input);
+void fuzz_consumers(std::string_view input);
 void fuzz_deltas(std::string_view input);
 void fuzz_filters(std::string_view input);
 void fuzz_poll(std::string_view input);
@@ -29,10 +30,10 @@ struct Target {
 };
 
 inline constexpr Target kTargets[] = {
-    {"admin", fuzz_admin},       {"api", fuzz_api},       {"cluster", fuzz_cluster},
-    {"commands", fuzz_commands}, {"config", fuzz_config}, {"deltas", fuzz_deltas},
-    {"filters", fuzz_filters},   {"poll", fuzz_poll},     {"proxy", fuzz_proxy},
-    {"session", fuzz_session},   {"tokens", fuzz_tokens},
+    {"admin", fuzz_admin},       {"api", fuzz_api},         {"cluster", fuzz_cluster},
+    {"commands", fuzz_commands}, {"config", fuzz_config},   {"consumers", fuzz_consumers},
+    {"deltas", fuzz_deltas},     {"filters", fuzz_filters}, {"poll", fuzz_poll},
+    {"proxy", fuzz_proxy},       {"session", fuzz_session}, {"tokens", fuzz_tokens},
 };
 
 inline void require(bool holds, std::string_view invariant, std::string_view evidence = {}) {

@@ -74,8 +74,8 @@ TEST_F(MissingFeatures, EachItemThatUsesOneIsNamed) {
             "does not have; remove it\n"
             "c.yaml:3: channel.namespaces[rooms].pattern: asks for channel patterns, which Gyre "
             "does not have; remove it\n");
-  EXPECT_TRUE(refused(load_yaml("consumers: [{name: aa}, {name: bb, enabled: true}]"),
-                      "c.yaml:1: consumers[bb].enabled"));
+  EXPECT_TRUE(refused(load_yaml("brokers: [{name: aa}, {name: bb, enabled: true}]"),
+                      "c.yaml:1: brokers[bb].enabled"));
 }
 
 TEST_F(MissingFeatures, AFilledInSectionIsRefusedUnlessItIsSwitchedOff) {
@@ -104,7 +104,7 @@ TEST_F(MissingFeatures, ALicenceAndTuningGetANoteWithoutTheirValue) {
 }
 
 TEST_F(MissingFeatures, AnItemIsOffInAnySpellingOfFalse) {
-  EXPECT_EQ(said(load_yaml("consumers: [{name: a, enabled: No, kafka.tls.enabled: true}]")), "");
+  EXPECT_EQ(said(load_yaml("brokers: [{name: a, enabled: No, redis.tls.enabled: true}]")), "");
 }
 
 TEST_F(MissingFeatures, AVariableIsNamedOnce) {

@@ -233,6 +233,24 @@ TEST_F(SqliteEngineTest, StalledDiskIsUnhealthyUntilItAnswers) {
   EXPECT_EQ(node.store().offset, 1);
 }
 
+TEST_F(SqliteEngineTest, StepOfASequenceFailsAfterAnEarlierOneHas) {
+  Node node{disk};
+  const auto sequence = std::make_shared<PublishSequence>("id");
+  const auto step = [&](std::size_t predecessors) {
+    return PublishOptions{.retention = kRetention, .step = {sequence, predecessors}};
+  };
+  EXPECT_EQ(node.publish({}, step(0)).offset, 1);
+  {
+    const auto stalled = node.stall();
+    disk->clock.advance(Committer::kStallTime + 1ms);
+    EXPECT_THROW(node.publish({}, step(1)), std::runtime_error);
+  }
+  node.engine().advance_time(0s);
+  EXPECT_EQ(node.publish({}, step(1)).offset, 2);
+  EXPECT_THROW(node.publish({}, step(3)), std::runtime_error);
+  EXPECT_EQ(node.store().offset, 3);
+}
+
 TEST_F(SqliteEngineTest, FileOfVersion1IsUpgraded) {
   execute(contents_of(GYRE_SQLITE_SAMPLES "/version_1.sql"));
   Node node{disk};
