@@ -48,7 +48,7 @@ describe('the engine fails', { concurrency: 4 }, () => {
   }
 
   test('on a managed Redis with slots behind one address, rows keep their order', async (t) => {
-    const redis = await startManaged(t, { rules: { cluster: true, declaredKeysOnly: true, barred: ['CLUSTER'] } });
+    const redis = await startManaged(t, { rules: { hiddenSlots: true, declaredKeysOnly: true } });
     const outbox = await Outbox.create(postgres);
     const node = await outbox.startNode(t, { engine: redis.engine(PATIENT) });
     await outbox.insertNumbers('kept:a', 150);

@@ -9,6 +9,7 @@ import { createHash } from 'node:crypto';
  * @property {number} [maxArguments] The most arguments that a command may have.
  * @property {boolean} [cluster] It appears as a Cluster of one node. A script must declare a key,
  *   and every key and topic that it uses must be in that key's slot.
+ * @property {boolean} [hiddenSlots] It appears as one server, yet a script's keys must share a slot.
  * @property {boolean} [declaredKeysOnly] A script may use only the keys that it declares.
  * @property {boolean} [strictIntegers] A script may not format a fraction with %d, as in Lua 5.4.
  */
@@ -74,7 +75,7 @@ local function format(pattern, ...)
   return string.format(pattern, ...)
 end
 
-for _, key in ipairs(rules.cluster and KEYS or {}) do
+for _, key in ipairs((rules.cluster or rules.hiddenSlots) and KEYS or {}) do
   if slot_of(key) ~= slot_of(KEYS[1]) then
     return {err = "CROSSSLOT Keys in request don't hash to the same slot"}
   end
