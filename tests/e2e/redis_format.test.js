@@ -105,7 +105,8 @@ describe('format 1', { concurrency: true }, () => {
     const mirror = await MapMirror.load(await node.connect(), channel);
     await mirror.untilEquals({ kept: 'a' });
     const { entries } = await node.result('map_read_stream', { channel, limit: -1 });
-    assert.deepEqual(entries.map(({ time: _, ...change }) => change), [
+    delete entries[1].time;
+    assert.deepEqual(entries, [
       { key: 'old', data: 'b', offset: 41 },
       { key: 'old', removed: true, tags: { tag: 'value' }, offset: 42 },
     ]);

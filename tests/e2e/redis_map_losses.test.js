@@ -111,7 +111,7 @@ describe('maps', { concurrency: true }, () => {
   test('are not loaded again because a node was slow to renew its registration', async (t) => {
     const { redis, node } = await startOnRedis(t);
     const mirror = await mirrorOn(node, 'ephemeral:a');
-    for (const _ of range(1, 2)) await until(() => redis.server.call('DEL', 'centrifugo.gyre1.nodes'));
+    for (let i = 0; i < 2; ++i) await until(() => redis.server.call('DEL', 'centrifugo.gyre1.nodes'));
     await until(() => redis.server.call('EXISTS', 'centrifugo.gyre1.nodes'));
     await writeKey(node, mirror.channel, 'k', 1);
     await mirror.untilEquals({ k: 1 });
