@@ -167,11 +167,16 @@ class MapClient {
   void take(const proto::Reply& reply) {
     if (const auto* push = std::get_if<proto::Push>(&reply.body)) return take(*push);
     const auto call = calls_.extract(reply.id);
-    if (!call) return;  // It answers a write.
+    if (!call) {
+      // It answers a write, or is a page's error that has waited behind such an answer.
+      ASSERT_FALSE(std::holds_alternative<proto::SubscribeResult>(reply.body))
+          << "an unsubscribe overtook a page";
+      return;
+    }
     const std::string& name = call.mapped();
     Mirror& map = maps_[name];
     if (std::holds_alternative<proto::UnsubscribeResult>(reply.body)) {
-      ASSERT_NE(map.state, State::awaiting_page) << "an unsubscribe overtook a page of " << name;
+      std::erase_if(calls_, [&](const auto& other) { return other.second == name; });
       map.leaving = false;
       map.state = State::out;
       return;
