@@ -14,6 +14,51 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::size_t kMapMemoryLimit = 32 << 10;
+
+void add_maps(config::Channel& channel) {
+  using enum config::MapMode;
+  using enum config::SubscriptionType;
+  const auto add = [&](const char* name, config::SubscriptionType type,
+                       config::MapMode mode) -> config::ChannelOptions& {
+    config::ChannelOptions& options = channel.namespaces.emplace_back();
+    options.name = name;
+    options.subscription_type = type;
+    options.join_leave = options.force_push_join_leave = options.delta_publish = true;
+    options.allow_subscribe_for_client = options.allow_tags_filter = true;
+    options.allowed_delta_types = {"fossil"};
+    options.map = {.mode = mode,
+                   .key_ttl = mode == persistent ? 0s : 15s,
+                   .stream_size = mode == ephemeral ? 0 : 4,
+                   .max_keys = 6,
+                   .max_bytes = 2048,
+                   .default_page_size = 2,
+                   .min_page_size = 1,
+                   .max_page_size = 3,
+                   .allow_publish_for_client = true,
+                   .allow_remove_for_client = true};
+    return options;
+  };
+  config::ChannelOptions& cursors = add("cursors", map, ephemeral);
+  cursors.slow_consumer = config::SlowConsumer::latest;
+  cursors.allowed_delta_types.clear();
+  cursors.map.client_key = config::ClientKey::client_id;
+  cursors.map.remove_client_on_unsubscribe = true;
+  add("lobby", map, recoverable);
+  add("board", map, persistent);
+  config::ChannelOptions& checked = add("checked", map, recoverable);
+  checked.subscribe_proxy_enabled = true;
+  checked.map.publish_proxy_enabled = checked.map.remove_proxy_enabled = true;
+  add("clients", map_clients, recoverable);
+  add("users", map_users, ephemeral);
+
+  for (config::ChannelOptions& options : channel.namespaces) {
+    if (options.name != "lobby" && options.name != "cache") continue;
+    options.map_clients_presence_channel_prefix = "clients:";
+    options.map_users_presence_channel_prefix = "users:";
+  }
+}
+
 void add_channels(config::Channel& channel) {
   const config::ChannelOptions open{.presence = true,
                                     .join_leave = true,
@@ -72,11 +117,13 @@ config::Config permissive_config() {
   config.client.channel_limit = 8;
   config.client.concurrency = 2;
   add_channels(config.channel);
+  add_maps(config.channel);
   config.rpc.without_namespace.proxy_enabled = true;
   for (config::Proxy* proxy : std::initializer_list<config::Proxy*>{
            &config.client.proxy.connect, &config.client.proxy.refresh,
            &config.channel.proxy.subscribe, &config.channel.proxy.publish,
-           &config.channel.proxy.sub_refresh, &config.rpc.proxy}) {
+           &config.channel.proxy.sub_refresh, &config.channel.proxy.map_publish,
+           &config.channel.proxy.map_remove, &config.rpc.proxy}) {
     proxy->endpoint = "http://backend.invalid";
     proxy->include_connection_meta = true;
   }
@@ -99,6 +146,7 @@ void ScriptedBackend::send(Request request, Completion<Result> done) {
 
 OfflineNode::OfflineNode(config::Config config)
     : config_{std::move(config)}, http_{scripted_backend()} {
+  maps_.limit_memory(kMapMemoryLimit);
   endpoints_.add_routes(id_);
   joining_ = core_.peers.join(id_);
   stepper_.settle();
@@ -119,8 +167,15 @@ void OfflineNode::add_subscribers() {
     peer.send_command(format, {1, proto::ConnectRequest{}});
     peer.send_command(format, {2, with_deltas});
     peer.send_command(format, {3, proto::SubscribeRequest{.channel = "slow:a"}});
+    for (const char* map : {"cursors:a", "board:a"}) {
+      peer.send_command(
+          format, {4, proto::SubscribeRequest{.channel = map,
+                                              .delta = "fossil",
+                                              .type = 1,
+                                              .phase = proto::SubscribeRequest::phase_state}});
+    }
   }
-  require(core_.hub.totals().subscriptions == 4, "the subscribers are subscribed");
+  require(core_.hub.totals().subscriptions == 8, "the subscribers are subscribed");
 }
 
 HttpResponse OfflineNode::post(std::string_view path, std::string_view body) {
@@ -166,6 +221,24 @@ void OfflineNode::send(std::string_view node, std::string_view message,
   done(Done{});
 }
 
+void OfflineNode::pass(Duration duration) {
+  stepper_.pass(duration);
+  while (maps_.expire()) continue;
+  stepper_.settle();
+}
+
+std::string OfflineNode::epoch_of_map(std::string_view channel) {
+  const config::ChannelOptions* options = core_.latest.settings->rules.find(channel);
+  if (options == nullptr || !options->is_map()) return {};
+  const auto read = [](Future<EngineResult<MapPage>> reading) -> Async<std::string> {
+    EngineResult<MapPage> page = co_await reading;
+    co_return std::move(page->top.epoch);
+  };
+  Async<std::string> epoch = read(core_.maps.read(loop_, {channel, *options}, MapStateQuery{}));
+  stepper_.settle();
+  return epoch.await_resume();
+}
+
 void OfflineNode::finish() {
   pass(1s);
   for (Peer& peer : peers_) peer.hang_up();
@@ -180,6 +253,8 @@ void OfflineNode::finish() {
   require(core_.hub.totals().channels == 0 && core_.hub.totals().subscriptions == 0,
           "no channel is left");
   require(presence_.channel_count() == 0, "no presence is left");
+  // Removals, and maps that were only read, may take them past it.
+  require(maps_.memory_bytes() < 8 * kMapMemoryLimit, "maps stay near their memory limit");
 }
 
 }  // namespace gyre::fuzz

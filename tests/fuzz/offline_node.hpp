@@ -8,6 +8,7 @@
 
 #include "server/consumers/message.hpp"
 #include "server/engine/memory/broker.hpp"
+#include "server/engine/memory/map_store.hpp"
 #include "server/engine/memory/presence.hpp"
 #include "server/node/core.hpp"
 #include "server/node/endpoints.hpp"
@@ -19,7 +20,9 @@ namespace gyre::fuzz {
 inline constexpr std::string_view kTokenSecret = "secret";
 
 /// Every transport is on, and clients may do anything. Channels outside a namespace have history,
-/// presence, deltas and filters; `cache`, `batch`, `slow` and `proxied` are the namespaces.
+/// presence, deltas and filters; `cache`, `batch`, `slow` and `proxied` are the namespaces of
+/// streams. Those of maps are `cursors`, `lobby` and `board`, one for each mode, and `checked`,
+/// which has proxies. `clients` and `users` have the presence maps of `lobby` and `cache`.
 config::Config permissive_config();
 
 /// A fake of the application's backend. It returns `responses` in order, and then empty results.
@@ -36,7 +39,8 @@ class OfflineNode final : private ControlChannel {
 
   /// A new connection, which lives as long as the node.
   Peer& accept();
-  /// Adds a JSON and a Protobuf client of the user "u", each subscribed to "a" and "slow:a".
+  /// Adds a JSON and a Protobuf client of the user "u", each subscribed to "a", "slow:a",
+  /// "cursors:a" and "board:a".
   void add_subscribers();
 
   /// Returns a route's response to a POST.
@@ -48,7 +52,10 @@ class OfflineNode final : private ControlChannel {
   void receive_event(ChannelEvent event);
 
   ScriptedBackend& backend() const { return static_cast<ScriptedBackend&>(*http_.front()); }
-  void pass(Duration duration) { stepper_.pass(duration); }
+  /// Lets time pass, and then expires keys.
+  void pass(Duration duration);
+  /// Empty if the channel is no map.
+  std::string epoch_of_map(std::string_view channel);
 
   /// Checks everything the peers received, disconnects them, and checks that no state is left.
   void finish();
@@ -64,10 +71,15 @@ class OfflineNode final : private ControlChannel {
   ControlListener* listener_ = nullptr;
 
   MemoryBroker broker_{stepper_.clock};
+  MemoryMapStore maps_{stepper_.clock, broker_};
   MemoryPresence presence_;
   const HttpClients http_;
-  NodeCore core_{
-      config_, stepper_.group, {id_, {&broker_, &presence_}, {ControlRoute{this}}, http_}};
+  NodeCore core_{config_,
+                 stepper_.group,
+                 {id_,
+                  {.broker = &broker_, .presence = &presence_, .maps = &maps_},
+                  {ControlRoute{this}},
+                  http_}};
   std::list<Peer> peers_;
   Endpoints endpoints_{config_, stepper_.group, core_};
   Async<EngineResult<Done>> joining_;

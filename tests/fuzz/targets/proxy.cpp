@@ -1,6 +1,6 @@
 // Parts: what the backend answers, in turn, while a client connects, subscribes, publishes, calls
 // and is refreshed. Each is the body of a 200, or a whole response if it starts as one. The first
-// part only chooses the client's format.
+// part only chooses the client's format, and with ` map` after that, has it use a map instead.
 
 #include <algorithm>
 
@@ -38,6 +38,26 @@ HttpClient::Result response_of(std::string_view bytes) {
   return whole;
 }
 
+void use_stream(Peer& peer, proto::Format format) {
+  peer.send_command(format, {2, proto::SubscribeRequest{.channel = "proxied:a"}});
+  peer.send_command(format, {3, proto::PublishRequest{"proxied:a", "1"}});
+  peer.send_command(format, {4, proto::RPCRequest{"2", "call"}});
+  peer.send_command(format, {5, proto::PresenceRequest{"proxied:a"}});
+  peer.send_command(format, {6, proto::HistoryRequest{"proxied:a", -1}});
+}
+
+void use_map(Peer& peer, proto::Format format) {
+  constexpr std::int32_t kMap = proto::PublishRequest::type_map;
+  peer.send_command(format,
+                    {2, proto::SubscribeRequest{.channel = "checked:a",
+                                                .delta = "fossil",
+                                                .type = kMap,
+                                                .phase = proto::SubscribeRequest::phase_state}});
+  peer.send_command(format, {3, proto::PublishRequest{"checked:a", "1", kMap, "k"}});
+  peer.send_command(format, {4, proto::PublishRequest{"checked:a", "2", kMap, "k"}});
+  peer.send_command(format, {5, proto::PublishRequest{"checked:a", "", kMap, "k", true}});
+}
+
 }  // namespace
 
 void fuzz_proxy(std::string_view input) {
@@ -47,18 +67,15 @@ void fuzz_proxy(std::string_view input) {
   config.client.pong_timeout = std::chrono::seconds{-1};
   OfflineNode node{std::move(config)};
 
-  const bool json = take_part(input) == "json";
+  std::string_view choices = take_part(input);
+  const bool json = take_part(choices, " ") == "json";
   while (!input.empty()) node.backend().responses.push_back(response_of(take_part(input)));
 
   const proto::Format format = json ? proto::Format::json : proto::Format::protobuf;
   Peer& peer = node.accept();
   peer.upgrade(json ? "websocket" : "websocket?format=protobuf");
   peer.send_command(format, {1, proto::ConnectRequest{}});
-  peer.send_command(format, {2, proto::SubscribeRequest{.channel = "proxied:a"}});
-  peer.send_command(format, {3, proto::PublishRequest{"proxied:a", "1"}});
-  peer.send_command(format, {4, proto::RPCRequest{"2", "call"}});
-  peer.send_command(format, {5, proto::PresenceRequest{"proxied:a"}});
-  peer.send_command(format, {6, proto::HistoryRequest{"proxied:a", -1}});
+  choices == "map" ? use_map(peer, format) : use_stream(peer, format);
   node.pass(std::chrono::minutes{1});
   node.finish();
 }

@@ -37,6 +37,13 @@ void fuzz_session(std::string_view input) {
         peer.send_frame(Peer::kText, command.append(rest));
         break;
       }
+      case 'e': {  // A command, in which the map between two bars becomes its epoch.
+        std::string_view rest = bytes;
+        std::string command{take_part(rest, "|")};
+        command += node.epoch_of_map(take_part(rest, "|"));
+        peer.send_frame(Peer::kText, command.append(rest));
+        break;
+      }
       case 'w':  // Ten seconds pass.
         node.pass(std::chrono::seconds{10});
         break;
