@@ -171,7 +171,8 @@ Async<EngineResult<bool>> MapExpiry::expire_due_maps() {
   bool has_more = channels.size() == kMapsPerClaim;
   milliseconds lag{0};
   for (std::size_t i = 0; i < channels.size(); ++i) {
-    const EngineResult<Reply> reply = co_await expiring[i];
+    auto& one = expiring[i];
+    const EngineResult<Reply> reply = co_await one;
     if (!reply) {
       error = reply.error();
       continue;

@@ -331,9 +331,9 @@ bool take_entry(std::string_view& entries, MapPage& page, bool has_stream) {
   return add_entry(page, record, has_stream ? *offset : 0);
 }
 
-std::optional<std::chrono::milliseconds> delay_in(Value milliseconds) {
-  if (milliseconds.integer() < 0) return std::nullopt;
-  return std::chrono::milliseconds{milliseconds.integer()};
+std::optional<std::chrono::milliseconds> delay_in(Value delay_ms) {
+  if (delay_ms.integer() < 0) return std::nullopt;
+  return std::chrono::milliseconds{delay_ms.integer()};
 }
 
 }  // namespace
