@@ -1,7 +1,7 @@
 // What the official SDK's shared-poll subscription must do, wherever it runs.
 import { isDeepStrictEqual } from 'node:util';
 import { revision } from './fossil.js';
-import { POLL, PUBLISHING, publishKey, signKeys, startPolling, untilPolledKeys } from './shared_poll.js';
+import { PUBLISHING, publishKey, signKeys, startPolling, untilPolledKeys } from './shared_poll.js';
 import { unixTime } from './tokens.js';
 import { until } from './waiting.js';
 
