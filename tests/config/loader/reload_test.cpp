@@ -35,8 +35,13 @@ class Reloading : public ConfigTest {
 };
 
 TEST_F(Reloading, EveryOptionIsAppliedOrDeferredAsTheReferenceSays) {
-  in_use = {"channel.proxy.subscribe",   "channel.proxy.publish",    "channel.proxy.sub_refresh",
-            "channel.proxy.map_publish", "channel.proxy.map_remove", "rpc.proxy"};
+  in_use = {"channel.proxy.subscribe",
+            "channel.proxy.publish",
+            "channel.proxy.sub_refresh",
+            "channel.proxy.map_publish",
+            "channel.proxy.map_remove",
+            "channel.proxy.shared_poll_refresh",
+            "rpc.proxy"};
   Config wanted;
   std::set<std::string> reloading;
   std::set<std::string> others;

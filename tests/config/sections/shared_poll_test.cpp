@@ -22,15 +22,16 @@ class SharedPollSection : public ConfigTest {
 };
 
 TEST_F(SharedPollSection, ANamespaceNeedsASecretAndAProxy) {
-  expect_rule("shared_poll.hmac_secret_key", proxy + poll_namespace(""), valid);
-  expect_rule("channel.proxy.shared_poll_refresh.endpoint", secret + poll_namespace(""), valid);
-  const std::string named = secret + poll_namespace("shared_poll: {proxy_name: own}");
+  EXPECT_TRUE(refused(load_yaml(proxy + poll_namespace("")), "shared_poll.hmac_secret_key: "));
+  EXPECT_TRUE(refused(load_yaml(secret + poll_namespace("")),
+                      "channel.proxy.shared_poll_refresh.endpoint: "));
+  const std::string named = poll_namespace("shared_poll: {proxy_name: own}") + secret;
   expect_rule("channel.namespaces[aa].shared_poll.proxy_name", named,
               named + "proxies: [{name: own, endpoint: http://localhost/poll}]");
 }
 
 TEST_F(SharedPollSection, PublishingNeedsVersionsAndNothingMaySkipChanges) {
-  const auto with = [&](const char* options) { return secret + proxy + poll_namespace(options); };
+  const auto with = [&](const char* options) { return poll_namespace(options) + secret + proxy; };
   expect_rule("channel.namespaces[aa].shared_poll.publish_enabled",
               with("shared_poll: {publish_enabled: true}"),
               with("shared_poll: {publish_enabled: true, mode: versioned}"));
