@@ -19,6 +19,7 @@ endif()
 # These start first, so that the run does not end with one of them alone.
 set(longest e2e/browser e2e/browser_admin e2e/browser_admin_tabs e2e/browser_event_source
             e2e/browser_origins e2e/browser_stream_example e2e/browser_transports
+            e2e/consumer_kafka e2e/consumer_redis_stream
             e2e/emulation e2e/events e2e/events_cluster e2e/fanout e2e/large_messages
             e2e/load_generator e2e/redis_broadcast e2e/redis_epochs e2e/redis_outages e2e/shell
             e2e/writer)

@@ -63,6 +63,8 @@ void add_kafka_rows(const Rows& rows, KafkaConsumer& in) {
          "whenever any do.",
          {-1, kMaxCount});
   OPTION(dial_timeout, "Connecting to a broker may take this long.", {1, kHour});
+  OPTION(session_timeout, "A node that has been silent for this long loses its partitions.",
+         {1000 * kMillisecondNs, 60'000 * kMillisecondNs});
   rows.add("sasl_mechanism",
            choice(&in.sasl_mechanism, {{"", none},
                                        {"plain", plain},

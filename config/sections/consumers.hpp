@@ -60,6 +60,7 @@ struct KafkaConsumer {
   bool fetch_read_uncommitted = false;
   std::int64_t partition_queue_max_size = 1000;  ///< With -1, fetching pauses after every take.
   Duration dial_timeout = std::chrono::seconds{3};
+  Duration session_timeout = std::chrono::seconds{45};
   Tls tls;
   SaslMechanism sasl_mechanism = SaslMechanism::none;  ///< Never `aws_msk_iam` once validated.
   std::string sasl_user;

@@ -3,9 +3,11 @@ gyre_library(consumer_core
   PUBLIC gyre::config gyre::runtime
   PRIVATE gyre::api gyre::auth gyre::config_schema OpenSSL::Crypto)
 
+add_subdirectory(kafka)
 add_subdirectory(postgres)
+add_subdirectory(redis_stream)
 
 gyre_library(consumers
   SOURCES consumers.cpp
   PUBLIC gyre::api gyre::consumer_core
-  PRIVATE gyre::postgres_outbox)
+  PRIVATE gyre::kafka_source gyre::postgres_outbox gyre::redis_stream_source)

@@ -3,7 +3,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "server/consumers/kafka/kafka_source.hpp"
 #include "server/consumers/postgres/outbox.hpp"
+#include "server/consumers/redis_stream/redis_stream_source.hpp"
 #include "server/runtime/log.hpp"
 
 namespace gyre::consumers {
@@ -13,6 +15,10 @@ std::unique_ptr<Source> make_source(Consumer& consumer) {
   switch (consumer.config().type) {
     case config::ConsumerType::postgresql:
       return postgres::make_outbox(consumer);
+    case config::ConsumerType::kafka:
+      return make_kafka_source(consumer);
+    case config::ConsumerType::redis_stream:
+      return make_redis_stream_source(consumer);
     default:
       throw std::logic_error{"the consumer " + consumer.name() + " has a type without a source"};
   }
