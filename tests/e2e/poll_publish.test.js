@@ -51,7 +51,7 @@ test('it works in a batch and at the legacy route, and carries bytes', async (t)
 for (const [name, engine] of ENGINES) {
   test(`${name}: it reaches only the key's trackers that are behind, whole, and is not kept`, async (t) => {
     const { server, backend } = await startPolling(t, {
-      ...(await engine(t)), poll: QUIET, namespace: { allowed_delta_types: ['fossil'] },
+      ...(await engine(t)), poll: QUIET, namespace: { allowed_delta_types: ['fossil'] }, node: { threads: 1 },
     });
     const client = await connectTracking(server, [['a', 1], ['z', 1]], { request: { delta: 'fossil' } });
     const ahead = await connectTracking(server, [['a', 3]]);
@@ -71,7 +71,7 @@ for (const [name, engine] of ENGINES) {
 
 for (const [what, late] of Object.entries({ 'a lower version': { data: 8, version: 8 }, 'a removal': { removed: true } })) {
   test(`a poll that was under way cannot undo it with ${what}`, async (t) => {
-    const { server, backend } = await startPolling(t, { poll: PUBLISHING });
+    const { server, backend } = await startPolling(t, { poll: PUBLISHING, node: { threads: 1 } });
     backend.hold();
     const client = await connectTracking(server, ['a']);
     const call = await backend.nextCall();
@@ -96,7 +96,7 @@ test('a newcomer never gets its version with the data of a backend that lags', a
 });
 
 test('after a change, exactly one cycle skips the key', async (t) => {
-  const { server, backend } = await startPolling(t, { poll: PUBLISHING });
+  const { server, backend } = await startPolling(t, { poll: PUBLISHING, node: { threads: 1 } });
   backend.hold();
   const client = await connectTracking(server, [['a', 1], ['b', 1]]);
   let call = await backend.nextCall();

@@ -230,10 +230,10 @@ test('the result has the earliest expiry of its own batches', async (t) => {
 });
 
 test('keys are dropped silently after their signature and the extra delay, unless it is renewed', async (t) => {
-  const { server, backend } = await startPolling(t, { items: ITEMS, poll: { track_expired_extra_delay: '1s' } });
+  const { server, backend } = await startPolling(t, { items: ITEMS, poll: { track_expired_extra_delay: `${LEEWAY_S}s` } });
   const client = await connectTracking(server, []);
-  const exp = unixTime(1);
-  await takesAtLeast(exp * 1000 + 1000 - Date.now(), async () => {
+  const exp = unixTime();
+  await takesAtLeast((exp + LEEWAY_S) * 1000 - Date.now(), async () => {
     await track(client, ['a', 'b'], { exp });
     await track(client, ['b'], { exp: unixTime(3600) });
     await until(() => backend.polledKeys().flat().includes('a'));

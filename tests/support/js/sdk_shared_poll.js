@@ -54,19 +54,23 @@ export async function runPollScenario(stage, app) {
   for (const key of ['a', 'b']) store(key, 10);
   await app('track', ['a', 'b']);
   await shows({ a: revision(10), b: revision(10) });
-  store('a', 11);
   backend.items.set('b', { removed: true });
-  await shows({ a: revision(11) });
-  await until(async () => (await app('deltas')) > 0, 'a delta');
+  // The first change after each track comes whole, and the SDK may track more than once.
+  let version = 10;
+  await until(async () => {
+    store('a', ++version);
+    await shows({ a: revision(version) });
+    return (await app('deltas')) > 0;
+  }, 'a delta');
 
-  await publishKey(server, 'a', 12, revision(12), { epoch: 'first' });
-  await shows({ a: revision(12) });
+  await publishKey(server, 'a', ++version, revision(version), { epoch: 'first' });
+  await shows({ a: revision(version) });
 
   await app('disconnect');
   await untilPolledKeys(server, 0);
-  store('a', 13);
+  store('a', ++version);
   await app('connect');
-  await shows({ a: revision(13) });
+  await shows({ a: revision(version) });
 
   // The backend starts again, with lower versions.
   backend.epoch = 'second';
