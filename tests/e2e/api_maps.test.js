@@ -273,7 +273,8 @@ async function readDuring(server, commands) {
 
 // A read of so many keys takes several turns of its loop.
 const MANY = 3000;
-const spreadKeys = (count) => range(0, count - 1).map((n) => keyOf(1 + Math.floor((n * MANY) / count)));
+/** From the last key to the first, so that changes meet a read that goes the other way. */
+const spreadKeys = (count) => range(0, count - 1).map((n) => keyOf(MANY - Math.floor((n * MANY) / count)));
 const writing = (key) => ({ map_publish: { channel: 'test:a', key, data: 0 } });
 
 const ONE_THREAD = { node: { threads: 1 } };
