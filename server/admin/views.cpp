@@ -326,8 +326,9 @@ Async<ViewResult> view_kind(api::Call call, const HttpRequest& request) {
   // A bad name is no error here, since the page's other queries report it.
   const config::ChannelOptions* options =
       call.node.rules().find(request.query_parameter("channel"));
-  const bool is_map = options != nullptr && options->is_map();
-  co_return std::string{is_map ? R"({"map":true})" : R"({"map":false})"};
+  std::string kind = "stream";
+  if (options != nullptr && !options->is_stream()) kind = options->is_map() ? "map" : "shared_poll";
+  co_return R"({"kind":")" + kind + R"("})";
 }
 
 Async<ViewResult> view_block(api::Call call, const HttpRequest& request) {

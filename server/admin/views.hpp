@@ -28,7 +28,7 @@ Async<ViewResult> view_history(api::Call call, const HttpRequest& request);
 /// The number of keys in the map `channel`, its position, and its page at `cursor`.
 Async<ViewResult> view_entries(api::Call call, const HttpRequest& request);
 
-/// Whether `channel` is a map.
+/// Whether `channel` is a `stream`, a `map` or a `shared_poll`.
 Async<ViewResult> view_kind(api::Call call, const HttpRequest& request);
 
 /// Whether `user` is blocked, and until when. Every node holds all bans, so no other is asked.

@@ -230,7 +230,7 @@ class ChannelReader {
     if (id == kSubscribeId && is_refused_for_its_type(error)) {
       cause +=
           "; the channel is a map or a shared poll, and this command reads only streams; "
-          "gyre trace --channel shows its changes";
+          "gyre trace --channel shows a map's changes";
     } else if (error.code == proto::errors::permission_denied.code) {
       cause += credentials_.subscription_token.empty()
                    ? "; give --subscription-token, or the server's secret in place of --token"

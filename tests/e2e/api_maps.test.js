@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  ENGINES, checkCases, range, scrape, startServer, takesAtLeast, until,
+  ENGINES, SECRET, checkCases, range, scrape, startBackend, startServer, takesAtLeast, until,
 } from '../support/js/index.js';
 
 const namespace = (name, map, more) =>
@@ -28,10 +28,10 @@ function mapOn(server, channel) {
     remove: (key, params) => call('map_remove', { key, ...params }),
     state: (params) => call('map_read_state', { limit: -1, ...params }),
     changes: (params) => call('map_read_stream', { limit: -1, ...params }),
-    /** Writes the entries in order, and removes those without `data`. */
-    async apply(entries) {
+    /** Writes the entries in order unless `parallel`, and removes those without `data`. */
+    async apply(entries, { parallel } = {}) {
       const commands = entries.map((entry) => ({ ['data' in entry ? 'map_publish' : 'map_remove']: { channel, ...entry } }));
-      const { replies } = await server.api('batch', { commands });
+      const { replies } = await server.api('batch', { commands, parallel });
       assert.deepEqual(replies.map(Object.keys), commands.map(Object.keys));
     },
     async subscriber() {
@@ -283,7 +283,7 @@ for (const [name, configure] of [...ENGINES, ['memory, 4 threads', () => ({ node
   test(`${name}: a read of everything is the state at its offset, while the map changes`, async (t) => {
     const config = { ...ONE_THREAD, ...(await configure(t)) };
     const { map, server } = await start(t, { stream_size: 1_000_000, stream_ttl: '1h' }, {}, config);
-    await map.apply(numbered(MANY));
+    await map.apply(numbered(MANY), { parallel: true });
     const removing = (key) => ({ map_remove: { channel: 'test:a', key } });
 
     const states = [];
@@ -439,4 +439,22 @@ test('the methods run in a batch and at the legacy route, and are counted', asyn
   const calls = metrics.by('method', 'centrifugo_api_command_duration_seconds_count');
   assert.deepEqual(METHODS.map((method) => calls[method]), [3, 4, 3, 3, 4, 3]);
   assert.equal(metrics.sum('centrifugo_api_command_errors_total', { method: 'map_remove', error: '107' }), 1);
+});
+
+test('a shared-poll channel refuses the methods of streams and those of maps', async (t) => {
+  const server = await startServer(t, {
+    shared_poll: { hmac_secret_key: SECRET },
+    channel: {
+      proxy: { shared_poll_refresh: { endpoint: (await startBackend(t)).url } },
+      namespaces: [{ name: 'poll', subscription_type: 'shared_poll' }],
+    },
+  });
+  const params = { channel: 'poll:a', channels: ['poll:a'], key: 'a', data: 1 };
+  const refusal = { code: 107, message: 'bad request: the channel is a shared poll, so use shared_poll_publish' };
+
+  assert.deepEqual(await server.api('publish', params), { error: refusal });
+  assert.deepEqual(await server.result('broadcast', params), { responses: [{ error: refusal }] });
+  for (const [code, methods] of [[107, ['subscribe', ...METHODS]], [108, ['history', 'history_remove']]]) {
+    for (const method of methods) assert.equal((await server.api(method, params)).error.code, code, method);
+  }
 });

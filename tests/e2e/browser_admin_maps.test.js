@@ -3,14 +3,20 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { control, listening, open, press, sees, signIn, visit } from '../support/js/admin_page.js';
 import { shows } from '../support/js/browser.js';
-import { ADMIN, range, startServer } from '../support/js/index.js';
+import { ADMIN, SECRET, range, startBackend, startServer } from '../support/js/index.js';
 
 const MARKUP = '<img src=x onerror=alert(1)> & "é"';
 const keyOf = (n) => `key ${String(n).padStart(2, '0')}`;
 
 test('the console and the trace of a map', async (suite) => {
-  const namespaces = [{ name: 'board', subscription_type: 'map', map: { mode: 'persistent', max_keys: 30 } }];
-  const server = await startServer(suite, { admin: ADMIN, channel: { namespaces } });
+  const namespaces = [
+    { name: 'board', subscription_type: 'map', map: { mode: 'persistent', max_keys: 30 } },
+    { name: 'poll', subscription_type: 'shared_poll' },
+  ];
+  const proxy = { shared_poll_refresh: { endpoint: (await startBackend(suite)).url } };
+  const server = await startServer(suite, {
+    admin: ADMIN, shared_poll: { hmac_secret_key: SECRET }, channel: { namespaces, proxy },
+  });
   const put = (channel, key, data, tags) => server.result('map_publish', { channel, key, data, tags });
   const tab = await visit(suite, `${server.url}/`);
   await signIn(tab);
@@ -70,6 +76,13 @@ test('the console and the trace of a map', async (suite) => {
     await press(tab, 'Publish');
     await sees(tab, /^Published at/);
     assert.equal(await control(tab, 'Remove key').count(), 0);
+  });
+
+  await suite.test('a shared poll says why it has no tail, and cannot be published to', async () => {
+    await open(tab, 'console', { channel: 'poll:a' });
+    await sees(tab, 'This is a shared poll.');
+    await press(tab, 'Publish');
+    await sees(tab, /^Not published\. .*use shared_poll_publish/);
   });
 
   await suite.test('a trace names the key of each change', async () => {

@@ -10,19 +10,22 @@ import { heading, lookup, traceLink } from './widgets.js';
 /** It has no namespace, so it exists on every server. */
 const DEFAULT_CHANNEL = 'hello';
 const RETRY_MS = 2000;
+const POLL_NOTICE =
+  'This is a shared poll. Its values go only to clients that track their keys, and not to the tail.';
 
 /**
  * Asks until the server answers, or `signal` ends.
  *
  * @param {string} channel
  * @param {AbortSignal} signal
+ * @returns {Promise<'stream' | 'map' | 'shared_poll' | undefined>}
  */
-async function isMap(channel, signal) {
+async function kindOf(channel, signal) {
   for (; !signal.aborted; await sleep(RETRY_MS)) {
-    const kind = await view('kind', { channel }).catch(() => undefined);
-    if (kind) return Boolean(kind.map) && !signal.aborted;
+    const answer = await view('kind', { channel }).catch(() => undefined);
+    if (answer && !signal.aborted) return answer.kind;
   }
-  return false;
+  return undefined;
 }
 
 /** @type {import('./shell.js').View} */
@@ -31,10 +34,14 @@ export function channelConsole({ query, signal }) {
   saveSetting('channel', channel);
   const inspector = inspectorCard(channel, signal);
   const publisher = publishCard(channel, inspector.refresh);
-  isMap(channel, signal).then((map) => {
-    if (!map) return;
-    inspector.showAsMap();
-    publisher.showAsMap();
+  const tail = tailCard(channel, signal);
+  kindOf(channel, signal).then((kind) => {
+    if (kind === 'map') {
+      inspector.showAsMap();
+      publisher.showAsMap();
+    } else if (kind === 'shared_poll') {
+      tail.querySelector('header')?.after(h('p', { class: 'omission overflow' }, POLL_NOTICE));
+    }
   });
   const field = { key: 'channel', value: channel, label: 'Channel name', action: 'Open' };
   return [
@@ -43,6 +50,6 @@ export function channelConsole({ query, signal }) {
       ['Publish to a channel, and watch what arrives. ', traceLink('channel', channel)],
       lookup({ view: 'console', ...field }),
     ),
-    h('div', { class: 'console' }, publisher.element, tailCard(channel, signal), inspector.element),
+    h('div', { class: 'console' }, publisher.element, tail, inspector.element),
   ];
 }
