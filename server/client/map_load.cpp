@@ -190,8 +190,17 @@ Async<CommandResult> MapLoad::serve_changes(CommandId id) {
 }
 
 Async<CommandResult> MapLoad::listen() {
+  const bool was_attached = subscription_.attached();
   auto confirming = subscription_.listen();
-  const EngineResult<Done> confirmed = co_await confirming;
+  EngineResult<Done> confirmed = co_await confirming;
+  if (confirmed && !was_attached && !options().has_stream()) {
+    // The changes so far may be the last of an earlier subscription at the broker, which lost those
+    // that followed. They must not replace the state, which is read later and includes them.
+    client_.context().hub.skip_earlier_events(subscription_);
+    held_ = {};
+    auto confirming_again = subscription_.listen();  // This waits only if a gap was skipped.
+    confirmed = co_await confirming_again;
+  }
   if (!confirmed) co_return to_command_error(confirmed.error());
   co_return Done{};
 }

@@ -188,6 +188,12 @@ Async<EngineResult<Done>> Hub::subscribe_broker(Subscriber& subscriber) {
   co_return result;
 }
 
+void Hub::skip_earlier_events(Subscriber& subscriber) {
+  const LiveChannel& channel = subscriber.live_channel();
+  const std::lock_guard lock{directory(channel.is_pattern).of(channel.name).mutex};
+  subscriber.attached_at_sequence_ = channel.sequence;
+}
+
 void Hub::detach(Subscriber& subscriber) {
   Fanout& fanout = *subscriber.fanout_;
   LiveChannel& channel = fanout.channel();

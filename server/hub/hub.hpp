@@ -54,6 +54,8 @@ class Hub final : public BrokerListener {
   /// Completes once the broker has confirmed that it sends the channel's events. The subscriber
   /// must stay attached until then.
   Async<EngineResult<Done>> subscribe_broker(Subscriber& subscriber);
+  /// The subscriber gets none of the events so far, as if it had attached just now.
+  void skip_earlier_events(Subscriber& subscriber);
   /// Counts an attached subscriber in totals() and for_each_channel() until it is detached. Call it
   /// once the subscription is certain and before the client is told, since backends act on those
   /// counts.
