@@ -9,6 +9,7 @@
 #include "server/client/channel_readers.hpp"
 #include "server/client/client.hpp"
 #include "server/client/map_subscription.hpp"
+#include "server/hub/hub.hpp"
 #include "server/hub/map_service.hpp"
 
 namespace gyre {
