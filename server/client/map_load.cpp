@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -28,6 +27,13 @@ Publications publications_of(MapPage& page) {
 
 CommandError unrecoverable(const char* reason) {
   return {proto::errors::unrecoverable_position, reason};
+}
+
+std::optional<CommandError> check_kept(const MapPage& changes, std::uint64_t since) {
+  const bool has_next =
+      !changes.entries.empty() && changes.entries.front().publication->offset == since + 1;
+  if (has_next || since == changes.top.offset) return std::nullopt;
+  return unrecoverable("it missed more than map.stream_size or map.stream_ttl keep");
 }
 
 bool reaches_top(const MapPage& changes) {
@@ -58,6 +64,7 @@ Async<CommandResult> MapLoad::serve(CommandId id, const Request& request) {
     deadline_ = client_.loop().now() + timeout;
   plan_.wanted = request;
   if (auto error = check_request()) co_return *error;
+  filters_ = subscription_.filters_for(plan_);
 
   is_serving_ = true;
   co_await MaybeYield{client_.loop(), Work::query};
@@ -98,17 +105,21 @@ std::optional<CommandError> MapLoad::check_request() const {
 }
 
 Async<CommandResult> MapLoad::serve_state(CommandId id) {
-  if (!options().has_stream()) {
-    CommandResult listening = co_await listen();
-    if (!listening) co_return listening;
-  }
-  MapStateQuery query{.size = {page_size(), page_bytes()}, .cursor = request().cursor};
+  const bool is_next = request().cursor == next_cursor_;
+  if (!is_next && !filters_.server.empty())
+    co_return CommandError{proto::errors::bad_request, "the cursor is not the last page's"};
+  reads_state_ = true;
+  CommandResult listening = co_await listen();
+  if (!listening) co_return listening;
+  MapStateQuery query{.size = {page_size(), page_bytes()},
+                      .cursor = is_next ? store_cursor_ : request().cursor};
   auto reading = read(std::move(query));
   Page page = co_await reading;
   if (!page) co_return std::move(page.error());
 
   const proto::StreamPosition start = state_position_.value_or(page->top);
   state_position_ = start;
+  last_state_offset_ = page->top.offset;
   const bool names_position = request().offset != 0 || !request().epoch.empty();
   if (page->top.epoch != start.epoch || (names_position && request().epoch != start.epoch)) {
     co_return unrecoverable("the map has another epoch now");
@@ -130,8 +141,10 @@ Async<CommandResult> MapLoad::serve_state(CommandId id) {
     auto catching_up = read_changes(start, options().max_live_changes());
     Page changes = co_await catching_up;
     if (!changes) co_return std::move(changes.error());
-    if (auto error = check_live_limit(changes->top.offset - start.offset)) co_return *error;
-    if (reaches_top(*changes)) {
+    std::optional<CommandError> error = check_kept(*changes, start.offset);
+    if (!error) error = check_live_limit(changes->top.offset - start.offset);
+    if (error && !held_.follow(start)) co_return *error;
+    if (!error && reaches_top(*changes)) {
       result.offset = changes->top.offset;
       result.publications = publications_of(*changes);
       auto starting = go_live(id, std::move(result));
@@ -168,10 +181,17 @@ Async<CommandResult> MapLoad::serve_changes(CommandId id) {
   if (changes->continues_earlier_epoch) earlier_epoch_ = {{from, request().epoch}, top.epoch};
   catch_up_offset_ = catch_up_offset_.value_or(top.offset);
   result.epoch = top.epoch;
-  if (must_go_live || is_near(*catch_up_offset_)) {
+  const bool goes_live = must_go_live || is_near(*catch_up_offset_);
+  std::optional<CommandError> error = check_kept(*changes, from);
+  if (!error && goes_live) error = check_live_limit(top.offset - from);
+  if (error) {
+    if (must_go_live || !held_.follow({from, request().epoch})) co_return *error;
+    auto serving = serve_held_changes(id);
+    co_return co_await serving;
+  }
+  if (goes_live) {
     if (request().epoch.empty() && !earlier_epoch_)
       co_return unrecoverable("the request has no epoch");
-    if (auto error = check_live_limit(top.offset - from)) co_return *error;
     if (reaches_top(*changes)) {
       result.offset = top.offset;
       result.publications = publications_of(*changes);
@@ -188,6 +208,17 @@ Async<CommandResult> MapLoad::serve_changes(CommandId id) {
   result.offset = from + result.publications.size();
   auto sending = send_page(id, std::move(result));
   co_return co_await sending;
+}
+
+Async<CommandResult> MapLoad::serve_held_changes(CommandId id) {
+  const auto count = static_cast<std::size_t>(options().max_live_changes());
+  proto::SubscribeResult result{.epoch = request().epoch, .phase = Request::phase_stream};
+  result.publications = held_.take_page(count, page_bytes(), request().offset);
+  result.offset = held_.taken_offset();
+  // The pages of the state have left out the keys that changed up to `last_state_offset_`.
+  const bool is_last = held_.empty() && result.offset >= last_state_offset_;
+  auto finishing = is_last ? go_live(id, std::move(result)) : send_page(id, std::move(result));
+  co_return co_await finishing;
 }
 
 Async<CommandResult> MapLoad::listen() {
@@ -222,7 +253,8 @@ Async<MapLoad::Page> MapLoad::read(Query query) {
   co_return std::move(*page);
 }
 
-// Succeeds only if the changes directly follow `since`. An empty epoch stands for the current one.
+// Succeeds only if the map has reached `since` in that epoch. An empty epoch stands for the current
+// one.
 Async<MapLoad::Page> MapLoad::read_changes(proto::StreamPosition since, std::uint64_t count) {
   CommandResult listening = co_await listen();
   if (!listening) co_return std::move(listening.error());
@@ -232,27 +264,25 @@ Async<MapLoad::Page> MapLoad::read_changes(proto::StreamPosition since, std::uin
   Page page = co_await reading;
   if (!page) co_return page;
 
-  const auto& [top, entries] = std::tie(page->top, page->entries);
   if (!since.epoch.empty() && !page->continues(since.epoch))
     co_return unrecoverable("the map has another epoch now");
-  if (since.offset > top.offset) co_return unrecoverable("the offset is above the map's");
-  const bool is_next_kept =
-      !entries.empty() && entries.front().publication->offset == since.offset + 1;
-  if (since.offset < top.offset && !is_next_kept)
-    co_return unrecoverable("it missed more than map.stream_size or map.stream_ttl keep");
+  if (since.offset > page->top.offset) co_return unrecoverable("the offset is above the map's");
   if (page->may_be_incomplete && !state_position_)
     co_return unrecoverable("a node has not followed to Redis's new master");
   co_return page;
 }
 
 Async<CommandResult> MapLoad::send_page(CommandId id, proto::SubscribeResult page) {
-  const TagFilters filters = subscription_.filters_for(plan_);
   Publications& entries = page.phase == Request::phase_state ? page.state : page.publications;
-  CommandResult fitted = co_await fit_to_client(entries, filters, false);
+  CommandResult fitted = co_await fit_to_client(entries, false);
   if (!fitted) co_return fitted;
   if (client_.outbox().is_backed_up()) co_await client_.subscriptions().wait_for_outbox();
   if (auto error = check_still_valid()) co_return *error;
 
+  // The store's cursor is a key, which a server_tags_filter may hide from this client.
+  store_cursor_ = page.cursor;
+  if (!page.cursor.empty() && !filters_.server.empty())
+    page.cursor = std::to_string(++hidden_cursors_);
   next_cursor_ = page.cursor;
   next_offset_ = page.cursor.empty() ? std::optional{page.offset} : std::nullopt;
   page.type = kMapResultType;
@@ -288,31 +318,29 @@ Async<CommandResult> MapLoad::make_live_result(PreparedSubscription& prepared) {
   }
 
   // The held changes that do not fit are pushed after the result.
-  const std::size_t bytes_left = held_.bytes() - std::min(held_.bytes(), page_bytes());
-  while (held_.bytes() > bytes_left &&
-         std::ssize(result.publications) < options().max_live_changes()) {
-    result.publications.push_back(as_delivery(held_.pop()).event.publication);
+  if (!options().has_stream()) {
+    const auto count = static_cast<std::size_t>(options().max_live_changes());
+    result.publications = held_.take_page(count, page_bytes());
   }
 
-  const TagFilters& filters = prepared.delivery.filters;
-  CommandResult fitted = co_await fit_to_client(result.state, filters, false);
-  if (fitted) fitted = co_await fit_to_client(result.publications, filters, true);
+  filters_ = prepared.delivery.filters;
+  CommandResult fitted = co_await fit_to_client(result.state, false);
+  if (fitted) fitted = co_await fit_to_client(result.publications, true);
   if (auto error = check_still_valid()) co_return *error;
   co_return fitted;
 }
 
 // Leaves out what the filters reject, and puts the rest in the form of a subscription with deltas
 // if it has them.
-Async<CommandResult> MapLoad::fit_to_client(Publications& publications, const TagFilters& filters,
-                                            bool makes_deltas) const {
-  if (!filters.empty()) {
+Async<CommandResult> MapLoad::fit_to_client(Publications& publications, bool makes_deltas) const {
+  if (!filters_.empty()) {
     for (SharedPublication& publication : publications) {
       co_await MaybeYield{client_.loop(), Work::query};
-      if (!filters.pass(*publication)) publication = nullptr;
+      if (!filters_.pass(*publication)) publication = nullptr;
     }
     std::erase(publications, nullptr);
   }
-  if (!plan_.is_granted_deltas(filters)) co_return Done{};
+  if (!plan_.is_granted_deltas(filters_)) co_return Done{};
 
   std::unordered_map<std::string, SharedPublication> bases;
   for (SharedPublication& publication : publications) {
@@ -338,7 +366,7 @@ std::optional<CommandError> MapLoad::check_still_valid() const {
     return CommandError{proto::errors::expired, "the subscription expired during the load"};
   }
   if (subscription_.has_new_filters()) return unrecoverable("its server_tags_filter has changed");
-  if (has_lost_changes_) return unrecoverable("changes made during the load have been lost");
+  if (has_lost_changes()) return unrecoverable("changes made during the load have been lost");
   return std::nullopt;
 }
 
@@ -348,17 +376,15 @@ std::optional<CommandError> MapLoad::check_live_limit(std::uint64_t changes) con
 }
 
 void MapLoad::hold(const SharedParcel& parcel) {
-  const Delivery& delivery = as_delivery(parcel);
-  if (has_lost_changes_ || delivery.event.ongoing) return;
-  if (delivery.is_publication()) {
-    held_.push(delivery.event.publication->key, parcel, delivery.wire_bytes());
-    if (held_.size() == 1 || held_.bytes() <= client_.writer().config().max_queue_bytes) return;
-  }
-  has_lost_changes_ = true;
-  held_ = {};
+  // A client that comes back to a stream is promised every change that it has missed.
+  if (options().has_stream() && !reads_state_) return;
+  if (is_overdue()) return held_.lose();
+  held_.add(parcel, filters_, client_.writer().config().max_queue_bytes);
 }
 
-SharedParcel MapLoad::take_held_change() { return held_.empty() ? nullptr : held_.pop(); }
+SharedParcel MapLoad::take_held_change() {
+  return held_.empty() || options().has_stream() ? nullptr : held_.take_one();
+}
 
 std::uint64_t MapLoad::page_size() const {
   return static_cast<std::uint64_t>(options().page_size(request().limit));

@@ -6,11 +6,11 @@
 #include <optional>
 #include <string>
 
+#include "server/client/held_changes.hpp"
 #include "server/client/outbox.hpp"
 #include "server/client/settings.hpp"
 #include "server/client/subscription.hpp"
 #include "server/engine/maps.hpp"
-#include "server/hub/newest_by_key.hpp"
 
 namespace gyre {
 
@@ -19,9 +19,10 @@ class MapSubscription;
 /// The series of subscribe commands by which a client gets a map: pages of its state, then pages of
 /// the changes made since the first of them, and last the result that starts the subscription.
 ///
-/// No change is lost between the pages and the live subscription. With a stream, the subscriber is
-/// attached before the last changes are read, so each change is read, or held, or both. Without
-/// one, it is attached before the first page, and the newest change of each key is held from then.
+/// No change is lost between the pages and the live subscription. The subscriber is attached before
+/// the first read, and from the first page of the state it holds the newest change of each key. A
+/// map without a stream sends those last. A map with one reads its changes from the store, and
+/// sends the held ones only if it has changed too much for that, as a large and busy map does.
 ///
 /// Threads: the client's loop. Ownership: its subscription's, and that of the command that it is
 /// serving, which may outlive the subscription.
@@ -46,19 +47,19 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
 
   Async<CommandResult> make_live_result(PreparedSubscription& prepared);
 
-  // These three are for a map without a stream.
-
   /// Takes a change or a gap. It keeps up to `client.queue_max_size` bytes of changes.
   void hold(const SharedParcel& parcel);
-  /// The oldest, or null if none is left.
+  /// The oldest change that has to be pushed after the live result, or null if none is left.
   SharedParcel take_held_change();
-  bool has_lost_changes() const { return has_lost_changes_; }
+  /// Whether the client has missed a change that no stream has.
+  bool has_lost_changes() const { return held_.is_lost() && !options().has_stream(); }
 
  private:
   using Page = Expected<MapPage, CommandError>;
 
   Async<CommandResult> serve_state(CommandId id);
   Async<CommandResult> serve_changes(CommandId id);
+  Async<CommandResult> serve_held_changes(CommandId id);
   Async<CommandResult> listen();
   template <class Query>
   Async<Page> read(Query query);
@@ -69,8 +70,7 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
   std::optional<CommandError> check_request() const;
   std::optional<CommandError> check_still_valid() const;
   std::optional<CommandError> check_live_limit(std::uint64_t changes) const;
-  Async<CommandResult> fit_to_client(Publications& publications, const TagFilters& filters,
-                                     bool makes_deltas) const;
+  Async<CommandResult> fit_to_client(Publications& publications, bool makes_deltas) const;
   void restart_deadline();
 
   const proto::SubscribeRequest& request() const { return plan_.wanted; }
@@ -82,13 +82,18 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
   MapSubscription& subscription_;
   const std::shared_ptr<const Settings> settings_;
   SubscriptionPlan plan_;  // Its `wanted` is the request that is being served.
+  TagFilters filters_;     // Those of that request.
   TimePoint deadline_ = TimePoint::max();
   bool is_serving_ = false;
 
   std::optional<proto::StreamPosition> state_position_;  // The top when the first page was read.
+  std::uint64_t last_state_offset_ = 0;                  // The top when the last page was read.
   std::optional<std::uint64_t> catch_up_offset_;  // The top at the first request for changes.
-  std::string next_cursor_;                       // Of the last reply.
-  std::optional<std::uint64_t> next_offset_;      // Of the last reply, if changes follow it.
+
+  std::string next_cursor_;                   // Of the last reply.
+  std::string store_cursor_;                  // The store's cursor that `next_cursor_` stands for.
+  std::uint64_t hidden_cursors_ = 0;          // How many have been replaced by a number.
+  std::optional<std::uint64_t> next_offset_;  // Of the last reply, if changes follow it.
   proto::SubscribeResult live_result_;
 
   /// The client has come back with an earlier epoch, which the map still continues. The SDK starts
@@ -99,8 +104,8 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
   };
   std::optional<EarlierEpoch> earlier_epoch_;
 
-  NewestByKey<SharedParcel> held_;
-  bool has_lost_changes_ = false;
+  HeldChanges held_;
+  bool reads_state_ = false;
 };
 
 }  // namespace gyre

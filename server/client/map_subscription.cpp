@@ -61,12 +61,12 @@ Async<std::optional<proto::StreamPosition>> MapSubscription::read_top() {
   co_return std::move(page->top);
 }
 
-// A map with a stream needs nothing special, since the load reads its changes from the store.
+// A map with a stream goes live at a position that it finds while it serves the last request. So
+// only the changes that arrive during a request may have to be delivered after the live result.
 void MapSubscription::hold(const SharedParcel& parcel) {
-  if (options().map.has_stream() || as_delivery(parcel).is_join_or_leave()) {
-    return Subscription::hold(parcel);
-  }
+  if (as_delivery(parcel).is_join_or_leave()) return Subscription::hold(parcel);
   load_->hold(parcel);
+  if (options().map.has_stream() && load_->is_serving()) Subscription::hold(parcel);
 }
 
 MapLoad* find_map_load(const Client& client, std::string_view channel) {

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  FORMATS, MapMirror, PHASE, checkCases, inEachMode, mapNamespace, numberedKeys, range, readMap,
-  removeKey, startWithMaps, until, writeKey, writeKeys,
+  DELTAS, FORMATS, MapMirror, PHASE, checkCases, inEachMode, keepRepeating, mapNamespace, numberedKeys,
+  range, readMap, removeKey, revision, startWithMaps, until, writeKey, writeKeys,
 } from '../support/js/index.js';
 
 const offsetsOf = ({ publications = [] }) => publications.map(({ offset }) => offset);
@@ -118,16 +118,72 @@ test('a position from which the map cannot be continued is refused with 112', as
   }, comeBack);
 });
 
-test('changes that are dropped during the state phase end the load with 112', async (t) => {
-  const server = await startWithMaps(t, [mapNamespace('short', 'persistent', { stream_size: 2 })]);
+test('a map that changes more during a load than it can replay sends the newest change of each key', async (t) => {
+  const server = await startWithMaps(t, [
+    mapNamespace('short', 'persistent', { stream_size: 2 }),
+    mapNamespace('strict', 'persistent', { live_transition_max_publication_limit: 2 }),
+  ]);
+  const [state, stream, live] = [PHASE.state, PHASE.stream, undefined];
+  const expected = {
+    'short:a': [[state, 8, []], [live, 12, [10, 11, 12]]],
+    'strict:a': [[state, 8, []], [stream, 11, [10, 11]], [live, 12, [12]]],
+  };
+  for (const [channel, results] of Object.entries(expected)) {
+    await writeKeys(server, channel, numberedKeys(8));
+    const mirror = new MapMirror(await server.connect(), channel, { limit: 4 });
+    await mirror.step();
+    await writeKeys(server, channel, { k001: 'old', k008: 'new' });
+    await removeKey(server, channel, 'k002');
+    await writeKey(server, channel, 'k001', 'new');
+    await mirror.client.assertQuiet();
+    await mirror.load();
+
+    assert.deepEqual(mirror.results.slice(1).map((result) => [result.phase, result.offset, offsetsOf(result)]), results);
+    assert.deepEqual(mirror.values, await readMap(server, channel));
+    await writeKey(server, channel, 'z', 0);
+    await mirror.untilEquals(await readMap(server, channel));
+  }
+});
+
+test('4 threads: with the default options, a map loads although it has over 100 changes between any two pages', async (t) => {
+  const usual = { name: 'usual', subscription_type: 'map', allow_subscribe_for_client: true, map: { mode: 'persistent' }, ...DELTAS };
+  const server = await startWithMaps(t, [usual], { node: { threads: 4 } });
+  const channel = 'usual:a';
+  const rewrite = (n) => writeKeys(server, channel, Object.fromEntries(range(1, 110).map((i) => [`k${i * 3 + n % 3}`, revision(n)])));
+  for (const n of range(1, 3)) await rewrite(n);
+
+  const mirror = new MapMirror(await server.connect(), channel, { delta: 'fossil' });
+  const stop = keepRepeating((n) => writeKey(server, channel, `k${n % 330}`, revision(-n)));
+  for (let n = 4; !mirror.isLive; n++) {
+    assert.equal((await mirror.step()).error, undefined);
+    await rewrite(n);
+  }
+  await stop();
+  await mirror.untilEquals(await readMap(server, channel));
+});
+
+test('changes that neither the stream nor the load can keep end the load with 112', async (t) => {
+  const namespaces = [mapNamespace('short', 'persistent', { stream_size: 2 })];
+  const server = await startWithMaps(t, namespaces, { client: { queue_max_size: 65_536 } });
   await writeKeys(server, 'short:a', numberedKeys(5));
   const mirror = new MapMirror(await server.connect(), 'short:a', { limit: 3 });
   await mirror.step();
-  await writeKeys(server, 'short:a', { a: 1, b: 2, c: 3 });
+  for (const n of range(1, 10)) await writeKey(server, 'short:a', `a${n}`, 'x'.repeat(10_000));
+  await mirror.client.assertQuiet();
 
   assert.equal(await mirror.tryToLoad(), 112);
   await mirror.restart().load();
   assert.deepEqual(mirror.values, await readMap(server, 'short:a'));
+});
+
+test('a client that comes back is never sent only the newest changes', async (t) => {
+  const server = await startWithMaps(t, [mapNamespace('short', 'persistent', { stream_size: 4 })]);
+  const mirror = await away(server, 'short:a', 1, { limit: 1 });
+  await writeKeys(server, 'short:a', numberedKeys(2));
+  await writeKeys(server, 'short:a', numberedKeys(1));
+  await mirror.step();
+  await writeKeys(server, 'short:a', numberedKeys(9));
+  assert.equal(await mirror.tryToLoad(), 112);
 });
 
 test('the state outlives stream_ttl, after which only a client that missed nothing can come back', async (t) => {

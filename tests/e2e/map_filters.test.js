@@ -30,7 +30,7 @@ for (const [i, [name, fieldsFor]] of Object.entries(FILTERS).entries()) {
       const mirror = new MapMirror(client, channel, { limit: 2, ...fieldsFor(channel) });
 
       const { subscribe: first } = await mirror.step();
-      assert.deepEqual([first.state, first.cursor], [undefined, 'a2']);
+      assert.deepEqual([first.state, Boolean(first.cursor)], [undefined, true]);
       await writeTagged(server, channel, 'b0', 'a3', 'c2', 'c3', 'c4');
       await mirror.load();
       await writeTagged(server, channel, 'a4');
@@ -47,6 +47,26 @@ for (const [i, [name, fieldsFor]] of Object.entries(FILTERS).entries()) {
       await mirror.unsubscribe();
       await writeTagged(server, channel, 'a5', 'b4');
       assert.deepEqual(keysOf((await mirror.resume().load()).publications), ['b4']);
+    }
+  });
+
+  test(`beside ${name}, a key that is removed and gets other tags during a load is gone`, async (t) => {
+    const server = await startWithMaps(t, [
+      mapNamespace('ephemeral', 'ephemeral', {}, FILTERED),
+      mapNamespace('short', 'persistent', { stream_size: 1 }, FILTERED),
+    ]);
+    for (const channel of ['ephemeral:a', 'short:a']) {
+      await writeTagged(server, channel, 'b1', 'b2');
+      const mirror = new MapMirror(await server.connect(), channel, { limit: 1, ...fieldsFor(channel) });
+      await mirror.step();
+      await removeKey(server, channel, 'b1');
+      await writeKey(server, channel, 'b1', 'moved', { tags: { team: 'c' } });
+      await mirror.client.assertQuiet();
+      await mirror.load();
+      await writeTagged(server, channel, 'b3');
+
+      await mirror.client.until(() => mirror.entries.has('b3'));
+      assert.deepEqual(mirror.values, { b2: 'b2', b3: 'b3' }, channel);
     }
   });
 
@@ -79,6 +99,23 @@ test("a removal and an expiry pass a filter by the entry's tags", async (t) => {
     const removals = mirror.changes.filter(({ removed }) => removed);
     assert.deepEqual(removals.map(({ key, tags }) => [key, tags.team]).sort(), [['b1', 'b'], ['b2', 'b']]);
   }));
+});
+
+test('a cursor does not reveal a key that the server_tags_filter hides', async (t) => {
+  const server = await startWithMaps(t, inEachMode());
+  for (const mode of MAP_MODES) {
+    const channel = `${mode}:a`;
+    await writeTagged(server, channel, 'a-secret', 'b1', 'c-secret', 'd-secret');
+    const client = await server.connect();
+    const mirror = await MapMirror.load(client, channel, { limit: 1, ...FILTERS.server_tags_filter(channel) });
+    assert.deepEqual([mirror.values, mirror.results.length], [{ b1: 'b1' }, 4]);
+    assert.doesNotMatch(JSON.stringify(client.received), /secret/);
+
+    // Whether a page follows a cursor of the client's choice would show where the hidden keys are.
+    await mirror.unsubscribe();
+    await mirror.restart().step();
+    assert.equal((await mirror.step({ cursor: 'c' })).error?.code, 107);
+  }
 });
 
 test('a malformed filter is refused with 107', async (t) => {

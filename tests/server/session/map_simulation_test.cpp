@@ -66,6 +66,7 @@ struct Coverage {
   int state_pages = 0;
   int stream_pages = 0;
   int held_changes = 0;  // In the live result of a map without a stream.
+  int compacted = 0;     // Results with only the newest change of each key, despite a stream.
   int recovered = 0;
   int removals = 0;
   int deltas = 0;
@@ -199,6 +200,11 @@ class MapClient {
     ASSERT_TRUE(next.epoch.empty() || result.epoch == next.epoch) << "a new epoch in " << name;
     for (const SharedPublication& entry : result.state) apply(name, *entry, map.loading);
     for (const SharedPublication& change : result.publications) apply(name, *change, map.loading);
+    if (next.phase == Request::phase_stream && !habits_.filters &&
+        result.publications.size() < result.offset - next.offset) {
+      EXPECT_FALSE(next.recover) << "a recovery skipped changes in " << name;
+      ++coverage_.compacted;
+    }
     if (result.phase != Request::phase_live) {
       ++(result.phase == Request::phase_state ? coverage_.state_pages : coverage_.stream_pages);
       map.state = State::between_pages;
@@ -338,7 +344,8 @@ class World {
       if (mode != persistent) map.key_ttl = 1500ms;
       if (!lossy_) map.subscribe_catch_up_timeout = -1s;
       if (mode == ephemeral) continue;
-      map.stream_size = lossy_ ? 40 : 10'000;
+      const int short_stream = mode == persistent ? 8 : 40;
+      map.stream_size = lossy_ ? short_stream : 10'000;
       map.stream_ttl = lossy_ ? 20s : 24h;
     }
     return config;
@@ -502,9 +509,10 @@ TEST(MapSimulation, WithALossyEngineEachCopyIsRightOrItsClientIsTold) {
   const Coverage coverage = run_worlds(true);
 
   if (are_seeds_chosen()) return;  // One seed need not reach them all.
-  for (const int count : {coverage.state_pages, coverage.stream_pages, coverage.held_changes,
-                          coverage.recovered, coverage.removals, coverage.deltas, coverage.expired,
-                          coverage.compared_keys, coverage.told_in_load, coverage.told_when_live}) {
+  for (const int count :
+       {coverage.state_pages, coverage.stream_pages, coverage.held_changes, coverage.compacted,
+        coverage.recovered, coverage.removals, coverage.deltas, coverage.expired,
+        coverage.compared_keys, coverage.told_in_load, coverage.told_when_live}) {
     EXPECT_GT(count, 0);
   }
 }

@@ -46,6 +46,19 @@ export const MAP_DIFFERENCES = [
     gyre: ['a'],
   },
   {
+    subject: 'More changes during a load of the state than `map.stream_size`',
+    config,
+    async play(s) {
+      const { ann, next } = await begin(s, 'short:a', 'ab');
+      await fill(s, 'short:a', 'aaa');
+      const last = nextRequest(next, await ann.result('subscribe', next));
+      const { error, subscribe } = await ann.call('subscribe', last);
+      return error?.code ?? keysOf(subscribe.publications);
+    },
+    centrifugo: 112,
+    gyre: ['a'],
+  },
+  {
     subject: '`map_clear` under a subscriber',
     config,
     async play(s) {
