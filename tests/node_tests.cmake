@@ -22,7 +22,7 @@ set(longest e2e/browser e2e/browser_admin e2e/browser_admin_tabs e2e/browser_eve
             e2e/consumer_kafka e2e/consumer_redis_stream
             e2e/emulation e2e/events e2e/events_cluster e2e/fanout e2e/large_messages
             e2e/load_generator e2e/redis_broadcast e2e/redis_epochs e2e/redis_outages e2e/shell
-            e2e/writer)
+            e2e/outbox e2e/outbox_faults e2e/writer)
 
 foreach(name IN LISTS names)
   add_test(NAME ${name} COMMAND node ${flags} tests/${name}.test.js

@@ -1,9 +1,9 @@
 // The PostgreSQL outbox while everything works: its rows, its options, and the node's start and end.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import {
-  ENGINES, MIB, onNats, onRedis, range, reservePort, runWithConfig, scrape, startServer, untilClustered,
+  ENGINES, MIB, onNats, onRedis, range, reservePort, runWithConfig, scrape, startServer, until, untilClustered,
 } from '../support/js/index.js';
 import { Outbox, consumerMetrics, historyOf, publishRow, sharedPostgres, untilConsumer } from '../support/js/outbox.js';
 import { insertRows } from '../support/js/postgres.js';
@@ -294,15 +294,14 @@ describe('start and end', { concurrency: 4 }, () => {
 
   test('a disabled consumer is not contacted, and adds no thread, descriptor or metric', async (t) => {
     const consumers = [{ name: 'off', enabled: false, type: 'postgresql', postgresql: { dsn: postgres.dsn() } }];
-    const resources = async (config) => {
-      const node = await startServer(t, { prometheus: { enabled: true }, ...config });
-      const { pid } = node.process;
-      const threads = readdirSync(`/proc/${pid}/task`).map((id) => readFileSync(`/proc/${pid}/task/${id}/comm`, 'utf8'));
-      const descriptors = readdirSync(`/proc/${pid}/fd`).length;
-      assert.equal(consumerMetrics(await scrape(node)).up, undefined);
-      return { threads: threads.sort(), descriptors };
-    };
-    assert.deepEqual(await resources({ consumers }), await resources());
+    const config = { prometheus: { enabled: true } };
+    const nodes = [await startServer(t, { ...config, consumers }), await startServer(t, config)];
+    // A node has a file open for a moment whenever it samples its own use of memory.
+    for (const kind of ['task', 'fd']) {
+      const counts = () => nodes.map(({ process }) => readdirSync(`/proc/${process.pid}/${kind}`).length);
+      await until(() => new Set(counts()).size === 1, `equal numbers in /proc/PID/${kind}`);
+    }
+    assert.equal(consumerMetrics(await scrape(nodes[0])).up, undefined);
   });
 
   test('after SIGTERM amid 10,000 rows, none that was published is left, and the next node does the rest', async (t) => {

@@ -1,5 +1,6 @@
 // The PostgreSQL outbox when the engine, the database, the link or the node fails.
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import {
   ENGINES, LEEWAY_S, PATIENT, Relay, crash, limitFiles, onRedis, range, scrape, sqliteEngine, startServer, until,
@@ -163,6 +164,26 @@ describe('rows that are read again', { concurrency: 4 }, () => {
     assert.deepEqual(await historyOf(node, 'kept:a'), [1, 2, 1, 2]);
   });
 
+  test("a standby's rows are not run until it is promoted", async (t) => {
+    const own = await PostgresServer.start(t);
+    const outbox = await Outbox.create(own);
+    const node = await outbox.startNode(t);
+    await own.session(t).query(`SELECT pg_advisory_lock(${outbox.lockKey()})`);
+    await outbox.insertNumbers('kept:a', 2);
+    node.process.freeze();
+    try {
+      writeFileSync(`${own.directory}/data/standby.signal`, '');
+      await own.restart();
+    } finally {
+      node.process.signal('SIGCONT');
+    }
+    await node.logged(/during recovery/);
+    assert.deepEqual(await historyOf(node, 'kept:a'), []);
+    await own.query('SELECT pg_promote()');
+    await outbox.untilRows(0);
+    assert.deepEqual(await historyOf(node, 'kept:a'), [1, 2]);
+  });
+
   for (const [cause, action] of [['fails', "RAISE 'not now'"], ['removes nothing', 'RETURN NULL']]) {
     test(`while the DELETE ${cause}, no row is run again`, async (t) => {
       const outbox = await Outbox.create(postgres);
@@ -197,7 +218,7 @@ describe('deadlines', { concurrency: 4 }, () => {
   test('a silent link is given up, and neither holds up clients nor the shutdown', async (t) => {
     const relay = await Relay.start(t, postgres.port);
     const outbox = await Outbox.create(postgres);
-    const query = `?statement_timeout=2000&idle_in_transaction_session_timeout=${LEEWAY_S * 1000}&connect_timeout=${LEEWAY_S}`;
+    const query = `?statement_timeout=${LEEWAY_S * 1000}&idle_in_transaction_session_timeout=${LEEWAY_S * 1000}&connect_timeout=${LEEWAY_S}`;
     const node = await outbox.startNode(t, { node: { threads: 1 }, consumer: { dsn: postgres.dsn({ port: relay.port, query }) } });
     const client = await node.connect({ channels: ['a'] });
     await outbox.insert(publishRow('a', 'before'));

@@ -21,7 +21,7 @@ class Result {
   PGresult* get() const { return result_.get(); }
   int rows() const { return PQntuples(get()); }
   bool is_null(int row, int column) const { return PQgetisnull(get(), row, column) == 1; }
-  /// Empty for NULL. A zero byte follows it.
+  /// Empty for NULL.
   std::string_view text(int row, int column) const {
     return {PQgetvalue(get(), row, column),
             static_cast<std::size_t>(PQgetlength(get(), row, column))};

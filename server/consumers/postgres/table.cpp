@@ -15,11 +15,11 @@ enum Column { kId, kMethod, kPayload, kSize, kIsBytea, kXmin };
 constexpr std::string_view kClusterId = "(pg_catalog.pg_control_system()).system_identifier";
 
 std::string payload_of(const Result& rows, int row) {
-  const std::string_view text = rows.text(row, kPayload);
-  if (rows.text(row, kIsBytea) != "t") return std::string{text};
+  std::string text{rows.text(row, kPayload)};
+  if (rows.text(row, kIsBytea) != "t") return text;
   std::size_t size = 0;
   const std::unique_ptr<unsigned char, decltype(&PQfreemem)> bytes{
-      PQunescapeBytea(reinterpret_cast<const unsigned char*>(text.data()), &size), PQfreemem};
+      PQunescapeBytea(reinterpret_cast<const unsigned char*>(text.c_str()), &size), PQfreemem};
   if (!bytes) throw std::bad_alloc{};
   return {reinterpret_cast<const char*>(bytes.get()), size};
 }
@@ -41,7 +41,8 @@ Async<SourceResult<>> Table::prepare(Connection& connection) {
     begin_sql_.append("SET LOCAL ").append(name).append(" = ").append(value).append(";");
   };
   const std::string idle_ms = std::to_string(options_.idle_timeout().count());
-  begin_sql_ = "BEGIN ISOLATION LEVEL READ COMMITTED;";
+  // A standby would grant the lock and give the rows, and refuse only the DELETE.
+  begin_sql_ = "BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE;";
   set("statement_timeout", std::to_string(options_.statement_timeout().count()));
   set("idle_in_transaction_session_timeout", idle_ms);
   // Neither of those ends a transaction whose node has stopped reading in the middle of the rows.
@@ -49,8 +50,8 @@ Async<SourceResult<>> Table::prepare(Connection& connection) {
   // Such a database may hold any bytes, and one bad row would fail the conversion of a whole round.
   if (connection.server_encoding() == "SQL_ASCII") set("client_encoding", "'SQL_ASCII'");
   for (const auto& [name, value] : options_.settings()) {
-    begin_sql_ += "SELECT set_config(" + connection.literal(name) + ", " +
-                  connection.literal(value) + ", true);";
+    begin_sql_.append("SELECT set_config(").append(connection.literal(name)).append(", ");
+    begin_sql_.append(connection.literal(value)).append(", true);");
   }
 
   auto checking = connection.query(begin_sql_ + "COMMIT");

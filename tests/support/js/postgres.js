@@ -173,7 +173,7 @@ export class PostgresServer {
     if (this.process) return;
     const started = new Process(unprivileged('postgres', ...this.#arguments), { cwd: this.directory });
     this.process = started;
-    await started.until(() => started.stderr.includes('ready to accept connections'), 'PostgreSQL to start');
+    await started.until(() => started.stderr.includes('ready to accept'), 'PostgreSQL to start');
   }
 
   /** An orderly end, which rolls back the open transactions. */
