@@ -67,6 +67,11 @@ test('pages show each other’s cursors, also after a restart, until they close'
   await shows(crane, '.cursor', ['Badger', name]);
   await showsAt(crane, 'Badger', 300, 60);
 
+  // Number() would throw for this, and a handler that throws stops the SDK.
+  await other.result('publish', { channel: 'cursors:demo', type: 1, data: { x: { toString: 0 }, y: 0 } });
+  await badger.mouse.move(200, 90);
+  await showsAt(crane, 'Badger', 200, 90);
+
   await badger.close();
   await shows(crane, '.cursor', [name]);
   assert.deepEqual(errors, []);

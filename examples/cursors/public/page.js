@@ -30,9 +30,10 @@ function draw({ key, data, info, removed }) {
     cursor.appendChild(document.createElement('span')).textContent = info?.connInfo?.name ?? 'Somebody';
     cursor.style.setProperty('--hue', String(Number(info?.connInfo?.hue) || 0));
   }
-  // Another client can write anything, so only numbers are taken from it.
-  cursor.style.left = `${100 * Number(data?.x)}%`;
-  cursor.style.top = `${100 * Number(data?.y)}%`;
+  // Another client can write anything, and a handler that throws would stop this client.
+  if (!Number.isFinite(data?.x) || !Number.isFinite(data?.y)) return;
+  cursor.style.left = `${100 * data.x}%`;
+  cursor.style.top = `${100 * data.y}%`;
 }
 
 /** @param {string} words */
