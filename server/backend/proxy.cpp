@@ -235,6 +235,9 @@ Async<Expected<std::string, ProxyError>> Proxy::send(ProxyEvent event, PreparedC
   HttpClient::Result response = co_await sending;
   co_await MaybeYield{call.loop, work_queue_for(event)};
   if (!response) co_return error_for_failure(std::move(response.error()));
+  // The caller can make a poll smaller, unlike any other request.
+  if (response->status == 413 && event == ProxyEvent::shared_poll_refresh)
+    co_return ProxyError::unusable("it answered with status 413", proto::errors::too_large);
   if (response->status != 200) co_return error_for_status(*response);
   co_return std::move(response->body);
 }

@@ -94,15 +94,20 @@ void PolledKeys::finish(std::string_view key) {
 PolledKeys::Effect PolledKeys::accept_answer(const PolledItem& item, const Question* asked) {
   Key* const key = find(item.key);
   if (key == nullptr) return {};
+  // Without a version, an item that was not asked for could undo a newer answer to another poll.
+  if (asked == nullptr) return item.removed ? Effect{} : compare_versions(*key, item, false);
   if (item.removed) {
     // A direct publish has overtaken this answer, and may have made the key again.
-    if (asked != nullptr && asked->known_version != key->version) return {};
+    if (asked->known_version != key->version) return {};
     key->version = 0;
     key->digest.reset();
     return send(*key, Effect::Kind::removed);
   }
   if (!is_versioned_ && item.version == 0) return compare_data(*key, item);
-  return compare_versions(*key, item, asked != nullptr && asked->sent_version == 0);
+  Effect effect = compare_versions(*key, item, asked->sent_version == 0);
+  // The backend chose `prev_data` for this version, though a direct publish may have come since.
+  if (effect.kind == Effect::Kind::changed) effect.base_version = asked->known_version;
+  return effect;
 }
 
 PolledKeys::Effect PolledKeys::accept_publish(const PolledItem& item) {
@@ -126,7 +131,8 @@ PolledKeys::Effect PolledKeys::compare_data(Key& key, const PolledItem& item) {
 PolledKeys::Effect PolledKeys::compare_versions(Key& key, const PolledItem& item, bool has_data) {
   if (item.version > key.version) {
     key.digest.reset();
-    return send(key, Effect::Kind::changed, std::exchange(key.version, item.version));
+    key.version = item.version;
+    return send(key, Effect::Kind::changed);
   }
   if (!key.needs_data || !has_data || item.version == 0) return {};
   if (item.version == key.version) return send(key, Effect::Kind::resent);
@@ -134,10 +140,10 @@ PolledKeys::Effect PolledKeys::compare_versions(Key& key, const PolledItem& item
   return {Effect::Kind::resent, item.version, 0, {key.loops.data(), key.loops.size()}};
 }
 
-PolledKeys::Effect PolledKeys::send(Key& key, Effect::Kind kind, std::uint64_t base_version) {
+PolledKeys::Effect PolledKeys::send(Key& key, Effect::Kind kind) {
   key.needs_data = key.is_urgent = false;
   key.unlink();
-  return {kind, key.version, base_version, {key.loops.data(), key.loops.size()}};
+  return {kind, key.version, 0, {key.loops.data(), key.loops.size()}};
 }
 
 }  // namespace gyre

@@ -104,7 +104,7 @@ class PolledKeys {
   void ask(Key& key, Questions& questions);
   Effect compare_data(Key& key, const PolledItem& item);
   static Effect compare_versions(Key& key, const PolledItem& item, bool has_data);
-  static Effect send(Key& key, Effect::Kind kind, std::uint64_t base_version = 0);
+  static Effect send(Key& key, Effect::Kind kind);
 
   const bool is_versioned_;
   std::atomic<std::uint64_t>& last_version_;

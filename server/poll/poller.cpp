@@ -16,8 +16,8 @@ using poll_metrics::Trigger;
 
 constexpr std::chrono::seconds kMinEarlyCycleSpacing{1};
 
-// How often one batch may be halved because its answer was too large. It bounds the calls to a
-// backend whose every answer is.
+// How often one batch may be halved because its request or its answer was too large. It bounds the
+// calls to a backend for which every one is.
 constexpr int kMaxSplits = 32;
 
 bool is_too_large(const ProxyError& error) {
@@ -122,8 +122,8 @@ Async<Permit> Poller::acquire(Trigger trigger) {
   co_return std::move(*permit);
 }
 
-// Keys whose answer is too large are asked for again in halves. Otherwise they would fail together
-// in every cycle.
+// Keys whose request or answer is too large are asked for again in halves. Otherwise they would
+// fail together in every cycle.
 Async<> Poller::poll(Questions questions, std::uint64_t epoch, Permit permit, Trigger trigger) {
   const Permit held = std::move(permit);  // A parameter would outlive the end of the coroutine.
   int splits = 0;

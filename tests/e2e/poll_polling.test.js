@@ -145,6 +145,18 @@ test('versionless: other bytes are a change, unless the item has a version', asy
   assert.ok(backend.calls.every(({ text }) => !text.includes('version')));
 });
 
+for (const [what, late] of Object.entries({ 'older data': { data: 'old' }, 'a removal': { removed: true } })) {
+  test(`versionless: a poll that did not ask for a key cannot undo its value with ${what}`, async (t) => {
+    const { backend, client } = await startHeld(t, { poll: NO_CYCLE });
+    const slow = await backend.nextCall();
+    await track(client, ['b']);
+    (await backend.nextCall()).answer(resultOf({ key: 'b', data: 'new' }));
+    assert.deepEqual(await client.nextPayloads(1), ['new']);
+    slow.answer(resultOf({ key: 'b', ...late }, { key: 'a', data: 'last' }));
+    assert.deepEqual(await client.nextPayloads(1), ['last']);
+  });
+}
+
 test('4 threads: a removed key is reported to its trackers, who stop tracking it', async (t) => {
   const items = { a: { data: 1, version: 5 }, b: { data: 1, version: 1 } };
   const { server, backend } = await startPolling(t, { items, poll: VERSIONED, node: { threads: 4 } });
@@ -240,6 +252,17 @@ test('keys whose answer is too large are asked for in halves', async (t) => {
   const client = await connectTracking(server, keys);
   assert.deepEqual((await nextUpdates(client, 31)).map(({ key }) => key).sort(), keys.slice(1));
   await server.logged(/shared poll failed.*max_publication_size/);
+});
+
+test('one client\'s long keys, for which the backend answers 413, do not hold up the others', async (t) => {
+  const { server, backend } = await startPolling(t, { items: { a: { data: 1 } } });
+  backend.on('poll', (call) => (call.text.length > 4000 ? verbatim(413, '') : backend.fromItems)(call));
+  const client = await connectTracking(server, ['a']);
+  await client.nextPush();
+  await connectTracking(server, range(1, 20).map((n) => String(n).padEnd(1000, 'x')));
+  await until(() => backend.polledKeys().some((keys) => keys.length === 21));
+  backend.items.set('a', { data: 2 });
+  assert.deepEqual(await client.nextPayloads(1), [2]);
 });
 
 test('4 threads: thousands of keys are tracked, polled in batches and delivered once', async (t) => {

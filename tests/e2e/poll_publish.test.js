@@ -83,6 +83,21 @@ for (const [what, late] of Object.entries({ 'a lower version': { data: 8, versio
   });
 }
 
+test('a poll that was under way sends no delta against the version that it replaced', async (t) => {
+  const { server, backend } = await startPolling(t, {
+    poll: PUBLISHING, namespace: { allowed_delta_types: ['fossil'] }, items: { a: { data: revision(7), version: 7 } },
+  });
+  const client = await connectTracking(server, ['a'], { request: { delta: 'fossil' } });
+  await client.nextPush();
+  backend.hold();
+  const call = await backend.nextCall();
+  assert.deepEqual(call.body.items, [{ key: 'a', version: 7 }]);
+  await publishKey(server, 'a', 8, 'nothing like the other two');
+  await client.nextPush();
+  call.answer({ result: { items: [{ key: 'a', version: 9, data: revision(9), prev_data: revision(7) }] } });
+  assert.deepEqual(await nextUpdates(client, 1), [{ key: 'a', data: JSON.stringify(revision(9)), version: 9 }]);
+});
+
 test('a newcomer never gets its version with the data of a backend that lags', async (t) => {
   const { server, backend } = await startPolling(t, { poll: PUBLISHING, items: { a: { data: 8, version: 8 } } });
   const first = await connectTracking(server, [['a', 8]]);
