@@ -40,4 +40,11 @@ test('the manual\'s configuration, signing and page work together', async (t) =>
   await until(() => shown.size === 2);
   assert.deepEqual(Object.fromEntries(shown), { post1: { votes: 7 }, post2: null });
   assert.deepEqual(backend.calls[0].body, request);
+
+  const other = await server.connect();
+  await other.subscribe('votes:all', { type: 4 });
+  const { signature } = signKeys('ann', 'votes:all', ['post1\0secret']);
+  const track = [{ signature, items: [{ key: 'post1' }, { key: 'secret' }] }];
+  const { error } = await other.call('sub_refresh', { channel: 'votes:all', type: 1, track });
+  assert.equal(error?.code, 103, 'a signature for one key must not fit its two halves');
 });
