@@ -52,12 +52,7 @@ Async<ApiResult<Done>> subscribe(Call call, SubscribeRequest request) {
                                                      .expire_at = request.expire_at,
                                                      .override = request.override},
                                            .recover_since = std::move(request.recover_since)}});
-  auto result = co_await sending;
-  // Another node's refusal looks like an outage, but no retry can help once the expiry has passed.
-  if (!result && request.expire_at != 0 && request.expire_at <= call.node.clock.unix_seconds()) {
-    result.error().temporary = false;
-  }
-  co_return result;
+  co_return co_await sending;
 }
 
 Async<ApiResult<Done>> unsubscribe(Call call, UnsubscribeRequest request) {

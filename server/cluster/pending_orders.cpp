@@ -9,6 +9,8 @@
 //   and ignores orders below that.
 // - It fails after 10 s, if a node is forgotten meanwhile or has another protocol version, if the
 //   broker has refused it for 2 s, or if 65,536 are pending.
+// - If nothing went wrong but that a node has answered with an error, the failure is permanent. A
+//   consumer would otherwise repeat the order for as long as that node has the connection.
 
 #include "server/cluster/pending_orders.hpp"
 
@@ -38,6 +40,7 @@ struct PendingOrders::Pending {
   std::set<std::string> awaited;  // Node ids.
   // The first error. The order is still repeated for the nodes that may yet apply it.
   std::optional<EngineError> error;
+  std::optional<EngineError> rejection;  // The first error that a node has answered with.
   bool abandoned = false;
 
   bool sending = false;
@@ -84,6 +87,7 @@ Async<EngineResult<Done>> PendingOrders::give(Envelope order) {
   pending_.erase(order.question);
 
   if (pending.error) co_return *pending.error;
+  if (is_complete() && pending.rejection) co_return *pending.rejection;
   if (is_complete()) co_return Done{};
   if (pending.awaited.empty()) co_return EngineError{"the link to the broker keeps breaking"};
   co_return EngineError{"node " + *pending.awaited.begin() +
@@ -130,7 +134,10 @@ void PendingOrders::on_answer(const Envelope& answer) {
   if (found == pending_.end()) return;
   Pending& pending = *found->second;
   if (pending.awaited.erase(answer.from) == 0) return;
-  if (!answer.error.empty()) pending.note_error("node " + answer.from + ": " + answer.error);
+  if (!answer.error.empty() && !pending.rejection) {
+    pending.rejection =
+        EngineError{"node " + answer.from + ": " + answer.error, EngineError::Kind::bad_request};
+  }
   if (pending.awaited.empty()) pending.alarm.wake();
 }
 

@@ -77,6 +77,8 @@ Async<> SharedBans::apply_decision(Ban ban, EngineCompletion<bool> done) {
   const EngineResult<Done> written = co_await records_.write(record, IfPresent::replace);
   auto ordering = peers_.order(home_, BanOrder{*decided});
   EngineResult<Done> shared = co_await ordering;
+  // A node that could not save the ban may be able to later.
+  if (!shared) shared.error().kind = EngineError::Kind::failure;
   if (shared && !written && peers_.alone()) {
     shared = written;
   } else if (shared && !written) {
