@@ -117,6 +117,12 @@ class Loader {
     if (is_json_list(variable)) {
       return reader_of(variable).read(options_, list.key, parse(variable));
     }
+    // Taken for names, the text would be quoted in errors, with any secret that it has.
+    if (variable.value.find_first_of("{=:") != std::string::npos) {
+      return loaded_.report.add({Severity::error, variable.where, "",
+                                 "is neither a list of names nor a JSON array",
+                                 "separate names with spaces, or put the items between [ and ]"});
+    }
     for (const std::string& name : split(variable.value, ' ')) {
       if (std::ranges::count(list.names(), name) > 0) continue;
       list.append() = name;

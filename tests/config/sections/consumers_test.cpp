@@ -47,6 +47,15 @@ TEST_F(ConsumerOptions, AnEnabledItemNeedsItsRequiredOptions) {
   }
 }
 
+TEST_F(ConsumerOptions, AnItemInPlaceOfTheListIsRefusedAndNotQuoted) {
+  for (const std::string item : {R"({"name": "app", "postgresql": {"dsn": "password=hunter2"}})",
+                                 "postgres://gyre:hunter2@db", "host=db password=hunter2"}) {
+    const Loaded loaded = load_yaml("log.level: info", {"GYRE_CONSUMERS=" + item});
+    EXPECT_TRUE(mentions(loaded, "neither a list of names nor a JSON array"));
+    EXPECT_FALSE(mentions(loaded, "hunter2"));
+  }
+}
+
 TEST_F(ConsumerOptions, ValuesThatCannotWorkAreRefused) {
   const std::string good = enabled_consumer("postgresql", kOutboxKeys + ", num_partitions: 2");
   const std::string key = "consumers[app].postgresql.";
