@@ -19,6 +19,15 @@ async function start(t, config, tableOptions) {
   return { outbox, node, client: await node.connect({ channels: ['a', 'b'] }) };
 }
 
+/** Makes a view of the outbox whose payload is what `body`, in PL/pgSQL, returns. Returns its name. */
+async function viewThrough({ table }, body) {
+  await postgres.query(`CREATE SEQUENCE ${table}_reads;
+    CREATE FUNCTION ${table}_read(payload jsonb) RETURNS jsonb STABLE LANGUAGE plpgsql
+      AS $$ BEGIN PERFORM nextval('${table}_reads'); ${body} END $$;
+    CREATE VIEW ${table}_view AS SELECT id, method, ${table}_read(payload) AS payload, partition FROM ${table}`);
+  return `${table}_view`;
+}
+
 describe('rows', { concurrency: 4 }, () => {
   test('two nodes on Redis publish each row of two partitions once and in order, with 4 threads', async (t) => {
     const outbox = await Outbox.create(postgres);
@@ -142,6 +151,21 @@ describe('rows', { concurrency: 4 }, () => {
     assert.equal((await untilConsumer(node, ({ processed }) => processed === 9)).dropped, 1);
   });
 
+  test('a subscribe that another node refuses is dropped, and blocks nothing', async (t) => {
+    const engine = await onRedis(t);
+    const { outbox, node, client } = await start(t, engine);
+    const other = await startServer(t, engine);
+    await untilClustered([node, other]);
+    await other.connect({ user: 'bob' });
+    await outbox.insert(
+      { method: 'subscribe', payload: { user: 'bob', channel: 'kept:unknown-there' } },
+      { method: 'subscribe', payload: { user: 'bob', channel: 'a', expire_at: 1 } },
+      publishRow('a', 'next'),
+    );
+    assert.deepEqual(await client.nextPayloads(1), ['next']);
+    assert.equal((await untilConsumer(node, ({ processed }) => processed === 3)).dropped, 2);
+  });
+
   test('a row that commits late is delivered late, and rows of other partitions stay', async (t) => {
     const { outbox, client } = await start(t);
     const slow = postgres.session(t);
@@ -162,6 +186,27 @@ describe('rows', { concurrency: 4 }, () => {
     assert.equal(consumerMetrics(await scrape(node)).processed, 8);
     await release();
     await outbox.untilRows(0);
+  });
+
+  test('large rows are not read again in every round before their own', async (t) => {
+    const outbox = await Outbox.create(postgres);
+    await postgres.query(`INSERT INTO ${outbox.table} (method, payload, partition)
+      SELECT 'none', to_jsonb(repeat('x', ${2 * MIB})), 0 FROM generate_series(1, 10)`);
+    await outbox.startNode(t, { consumer: { outbox_table_name: await viewThrough(outbox, 'RETURN payload;') } });
+    await outbox.untilRows(0);
+    assert.equal(await postgres.query(`SELECT last_value FROM ${outbox.table}_reads`), `${10 + 8}`);
+  });
+
+  test('rows that time out together are read a few at a time', async (t) => {
+    const outbox = await Outbox.create(postgres);
+    await outbox.insertNumbers('kept:a', 10);
+    const view = await viewThrough(outbox, `
+      IF length(set_config('test.rows', concat(current_setting('test.rows', true), '.'), true)) > 3
+        THEN RAISE query_canceled; END IF;
+      RETURN payload;`);
+    const node = await outbox.startNode(t, { consumer: { outbox_table_name: view } });
+    await outbox.untilRows(0);
+    assert.deepEqual(await historyOf(node, 'kept:a'), range(1, 10));
   });
 
   test("on the memory engine, derived keys leave room for history and for publishers' own keys", async (t) => {
@@ -239,6 +284,19 @@ describe('the database', { concurrency: 4 }, () => {
     await outbox.untilRows(0);
     assert.deepEqual(await historyOf(node, 'kept:a'), [1, 2, 3]);
   });
+
+  for (const [given, expected] of [['0', 15_000], ['1.5%20min', 90_000]]) {
+    test(`with ${given} as the DSN's idle timeout, a frozen node's round ends after ${expected} ms`, async (t) => {
+      const outbox = await Outbox.create(postgres);
+      await outbox.insertNumbers('kept:a', 1);
+      const view = await viewThrough(outbox, `RETURN jsonb_set(payload, '{data}', (SELECT jsonb_agg(setting::int)
+        FROM pg_settings WHERE name IN ('idle_in_transaction_session_timeout', 'tcp_user_timeout')));`);
+      const dsn = postgres.dsn({ query: `?idle_in_transaction_session_timeout=${given}` });
+      const node = await outbox.startNode(t, { consumer: { dsn, outbox_table_name: view } });
+      await outbox.untilRows(0);
+      assert.deepEqual(await historyOf(node, 'kept:a'), [[expected, expected]]);
+    });
+  }
 
   test('a missing table does not stop the start or fail /health, and is read once it exists', async (t) => {
     const outbox = await Outbox.create(postgres);

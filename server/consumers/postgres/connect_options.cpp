@@ -13,6 +13,7 @@
 
 #include <openssl/x509.h>
 
+#include "config/schema/text.hpp"
 #include "config/sections/postgres_dsn.hpp"
 #include "server/net/resolver.hpp"
 #include "util/strings.hpp"
@@ -69,6 +70,16 @@ void verify_other_name(Parameters& parameters, const std::string& name) {
   parameters["port"] = join(address_ports, ",");
 }
 
+/// PostgreSQL writes `min` for minutes, and means milliseconds by a number alone.
+std::optional<std::chrono::milliseconds> parse_postgres_time(std::string text) {
+  std::erase(text, ' ');
+  if (text.ends_with("min")) text.resize(text.size() - 2);
+  auto time = config::parse_duration(text);
+  if (!time) time = config::parse_duration(text + "ms");
+  if (!time || time->count() < 0) return std::nullopt;
+  return std::chrono::ceil<std::chrono::milliseconds>(*time);
+}
+
 }  // namespace
 
 ConnectOptions::ConnectOptions(std::string_view dsn, const config::Tls& tls) {
@@ -78,6 +89,8 @@ ConnectOptions::ConnectOptions(std::string_view dsn, const config::Tls& tls) {
   for (const auto& [key, value] : parsed.parameters) {
     (defaults.contains(key) ? parameters_ : settings_)[key] = value;
   }
+  take_timeout("statement_timeout", statement_timeout_);
+  take_timeout("idle_in_transaction_session_timeout", idle_timeout_);
   const auto in_effect = [&](const std::string& key) {
     return parameters_.contains(key) ? parameters_[key] : defaults.at(key);
   };
@@ -135,20 +148,14 @@ std::vector<Parameters> ConnectOptions::attempts() const {
   return all;
 }
 
-std::chrono::milliseconds ConnectOptions::statement_timeout() const {
-  return timeout("statement_timeout", std::chrono::seconds{10});
-}
-
-std::chrono::milliseconds ConnectOptions::idle_timeout() const {
-  return timeout("idle_in_transaction_session_timeout", std::chrono::seconds{15});
-}
-
-std::chrono::milliseconds ConnectOptions::timeout(const std::string& setting,
-                                                  Duration otherwise) const {
+// A value that is not a time stays among the settings, so that PostgreSQL says what is wrong.
+void ConnectOptions::take_timeout(const std::string& setting, std::chrono::milliseconds& timeout) {
   const auto found = settings_.find(setting);
-  const int given = found == settings_.end() ? 0 : parse_integer<int>(found->second).value_or(0);
-  if (given > 0) return std::chrono::milliseconds{given};
-  return std::chrono::duration_cast<std::chrono::milliseconds>(otherwise);
+  if (found == settings_.end()) return;
+  const std::optional<std::chrono::milliseconds> given = parse_postgres_time(found->second);
+  if (!given) return;
+  if (given->count() > 0) timeout = *given;
+  settings_.erase(found);
 }
 
 }  // namespace gyre::consumers::postgres

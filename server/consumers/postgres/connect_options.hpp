@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "config/sections/tls.hpp"
-#include "server/runtime/clock.hpp"
 
 namespace gyre::consumers::postgres {
 
@@ -35,18 +34,20 @@ class ConnectOptions {
   std::optional<std::size_t> max_connections() const { return max_connections_; }
 
   /// PostgreSQL cancels a statement after the first, and ends a transaction that is idle for the
-  /// second. The DSN can set each in milliseconds, under PostgreSQL's name for it.
-  std::chrono::milliseconds statement_timeout() const;
-  std::chrono::milliseconds idle_timeout() const;
+  /// second. The DSN can set each as PostgreSQL does, but cannot switch it off.
+  std::chrono::milliseconds statement_timeout() const { return statement_timeout_; }
+  std::chrono::milliseconds idle_timeout() const { return idle_timeout_; }
 
  private:
   void apply(const config::Tls& tls);
   std::string as_file(const std::string& pem);
-  std::chrono::milliseconds timeout(const std::string& setting, Duration otherwise) const;
+  void take_timeout(const std::string& setting, std::chrono::milliseconds& timeout);
 
   Parameters parameters_;
   Parameters settings_;
   std::optional<std::size_t> max_connections_;
+  std::chrono::milliseconds statement_timeout_{10'000};
+  std::chrono::milliseconds idle_timeout_{15'000};
   std::string server_name_;
   bool may_use_plain_text_ = false;
   std::vector<int> pem_files_;

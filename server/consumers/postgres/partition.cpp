@@ -91,7 +91,7 @@ Async<SourceResult<Partition::Outcome>> Partition::take_rounds() {
     auto committing = parts_.table.commit(connection, number_,
                                           std::span{round->ids}.first(finished), begins_next);
     SourceResult<Round> next = co_await committing;
-    if (round->has_lock) progress_.clear();
+    if (round->has_lock) forget_progress(*round);
     if (has_failed || !next) save_progress(*round);
     if (!next) co_return next.error();
     set_failing(false);
@@ -108,14 +108,26 @@ Async<SourceResult<Partition::Outcome>> Partition::take_rounds() {
 
 void Partition::restore_progress(Round& round) {
   if (progress_.empty()) return;
-  for (Message& message : round.messages) {
-    const auto found = progress_.find(progress_key(message));
-    if (found != progress_.end()) message.progress = found->second;
+  for (std::size_t row = 0; row < round.ids.size(); ++row) {
+    Message& message = round.messages[row];
+    const auto saved = progress_.find(round.ids[row]);
+    if (saved != progress_.end() && saved->second.identity == progress_key(message)) {
+      message.progress = saved->second.progress;
+    }
   }
 }
 
 void Partition::save_progress(const Round& round) {
-  for (const Message& message : round.messages) progress_[progress_key(message)] = message.progress;
+  for (std::size_t row = 0; row < round.ids.size(); ++row) {
+    const Message& message = round.messages[row];
+    progress_[round.ids[row]] = {progress_key(message), message.progress};
+  }
+}
+
+// A round may end earlier than the one that failed, and the rows after its end are yet to come.
+void Partition::forget_progress(const Round& round) {
+  progress_.erase(progress_.begin(),
+                  round.is_full ? progress_.upper_bound(round.ids.back()) : progress_.end());
 }
 
 void Partition::set_failing(bool is_failing) {

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <string>
-#include <unordered_map>
 
 #include "server/consumers/postgres/pool.hpp"
 #include "server/consumers/postgres/table.hpp"
@@ -43,10 +44,16 @@ class Partition {
  private:
   enum class Outcome { drained, has_more, locked, failed };
 
+  struct SavedProgress {
+    std::string identity;  // Another row may come to have the same id.
+    Progress progress;
+  };
+
   Async<> work();
   Async<SourceResult<Outcome>> take_rounds();
   void restore_progress(Round& round);
   void save_progress(const Round& round);
+  void forget_progress(const Round& round);
   void set_failing(bool is_failing);
 
   OutboxParts& parts_;
@@ -58,8 +65,8 @@ class Partition {
   bool is_notified_ = false;
   bool has_rows_under_way_ = false;
   bool is_stopping_ = false;
-  // By identity, what has been done with the rows of the latest round, if that has failed.
-  std::unordered_map<std::string, Progress> progress_;
+  // By id, what has been done with the rows of a round that has failed.
+  std::map<std::int64_t, SavedProgress> progress_;
   Async<> working_;
 };
 

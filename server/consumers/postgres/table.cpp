@@ -1,5 +1,6 @@
 #include "server/consumers/postgres/table.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <new>
 #include <utility>
@@ -31,10 +32,19 @@ std::string_view defect_of(const Result& rows, int row) {
   return {};
 }
 
+bool may_have_timed_out(const QueryError& error) {
+  constexpr std::string_view kQueryCancelled = "57014";
+  return error.sqlstate.empty() || error.sqlstate == kQueryCancelled;
+}
+
 }  // namespace
 
 Table::Table(const Consumer& consumer, const ConnectOptions& options)
-    : consumer_{consumer}, config_{consumer.config().postgresql}, options_{options} {}
+    : consumer_{consumer},
+      config_{consumer.config().postgresql},
+      options_{options},
+      row_limits_(static_cast<std::size_t>(config_.num_partitions),
+                  config_.partition_select_limit) {}
 
 Async<SourceResult<>> Table::prepare(Connection& connection) {
   const auto set = [this](std::string_view name, const std::string& value) {
@@ -77,11 +87,11 @@ std::string Table::read_sql(std::size_t partition) const {
   const std::string lock = "pg_try_advisory_xact_lock(hashtext('centrifugo_partition_lock_" +
                            consumer_.name() + number + "'))";
   const std::string max_bytes = std::to_string(consumer_.max_body_bytes());
-  const std::string first_rows =
-      "SELECT id, method, payload, " + std::string{has_xmin_ ? "xmin" : "NULL"} +
-      " AS version FROM " + config_.outbox_table_name + " WHERE partition = " + number +
-      " AND id IS NOT NULL AND (SELECT " + lock + ") ORDER BY id LIMIT " +
-      std::to_string(config_.partition_select_limit);
+  const std::string first_rows = "SELECT id, method, payload, " +
+                                 std::string{has_xmin_ ? "xmin" : "NULL"} + " AS version FROM " +
+                                 config_.outbox_table_name + " WHERE partition = " + number +
+                                 " AND id IS NOT NULL AND (SELECT " + lock +
+                                 ") ORDER BY id LIMIT " + std::to_string(row_limits_[partition]);
   const std::string as_text =
       "SELECT id, method, payload::text AS body, pg_typeof(payload) = 'bytea'::regtype AS is_bytea,"
       " version FROM (" +
@@ -127,7 +137,9 @@ Async<SourceResult<Round>> Table::commit(Connection& connection, std::size_t par
 }
 
 SourceResult<Round> Table::read_round(const Results& results, std::size_t partition) {
+  std::int64_t& limit = row_limits_[partition];
   if (!results) {
+    if (may_have_timed_out(results.error())) limit = 1;
     note_missing_xmin(results.error());
     return SourceError{results.error().message};
   }
@@ -159,7 +171,9 @@ SourceResult<Round> Table::read_round(const Results& results, std::size_t partit
           identity_of({lock.text(0, 1), place, id_text, rows.text(row, kXmin), message.body});
     }
   }
-  round.is_full = rows.rows() >= config_.partition_select_limit || bytes >= kMaxRoundBytes;
+  round.is_full = rows.rows() >= limit || bytes >= kMaxRoundBytes;
+  limit =
+      bytes >= kMaxRoundBytes ? rows.rows() : std::min(2 * limit, config_.partition_select_limit);
   return round;
 }
 

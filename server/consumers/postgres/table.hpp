@@ -55,6 +55,9 @@ class Table {
   std::string begin_sql_;
   std::string cluster_id_sql_ = "''";
   bool has_xmin_ = true;
+  // For each partition, how many rows its next round asks for. PostgreSQL converts all of those to
+  // text, also the ones past kMaxRoundBytes, so the number is lowered while rows are large.
+  std::vector<std::int64_t> row_limits_;
 };
 
 }  // namespace gyre::consumers::postgres
