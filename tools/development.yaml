@@ -16,10 +16,13 @@ client:
   token:
     hmac_secret_key: "@TOKEN_SECRET@"
   # The pages of the examples: the chat, the stream and the cursors.
-  allowed_origins: [
-    "http://localhost:3000", "http://127.0.0.1:3000",
-    "http://localhost:3001", "http://127.0.0.1:3001",
-    "http://localhost:3002", "http://127.0.0.1:3002"]
+  allowed_origins:
+    - "http://localhost:3000"
+    - "http://127.0.0.1:3000"
+    - "http://localhost:3001"
+    - "http://127.0.0.1:3001"
+    - "http://localhost:3002"
+    - "http://127.0.0.1:3002"
 # The chat's backend is told who is online.
 events:
   enabled: true
