@@ -4,6 +4,8 @@
 #include <compare>
 #include <tuple>
 
+#include <boost/crc.hpp>
+
 namespace gyre::proto {
 namespace {
 
@@ -115,6 +117,19 @@ bool leaf_matches(const FilterNode& leaf, const StringMap& tags) {
   return comparison && comparison->holds(found == tags.end() ? Tag{} : Tag{found->second}, leaf);
 }
 
+// Each text and list follows its length, so that no two filters give the same bytes.
+void add_to_checksum(const FilterNode& node, boost::crc_32_type& crc) {
+  const auto add = [&crc](const std::string& text) {
+    const std::string sized = std::to_string(text.size()) + ':' + text;
+    crc.process_bytes(sized.data(), sized.size());
+  };
+  for (const std::string* text : {&node.op, &node.key, &node.cmp, &node.val}) add(*text);
+  add(std::to_string(node.vals.size()));
+  for (const std::string& value : node.vals) add(value);
+  add(std::to_string(node.nodes.size()));
+  for (const FilterNode& operand : node.nodes) add_to_checksum(operand, crc);
+}
+
 }  // namespace
 
 std::optional<std::string_view> validate(const FilterNode& filter) {
@@ -134,6 +149,12 @@ bool matches(const FilterNode& filter, const StringMap& tags) {
   if (filter.op == "and") return std::ranges::all_of(filter.nodes, holds);
   if (filter.op == "or") return std::ranges::any_of(filter.nodes, holds);
   return std::ranges::none_of(filter.nodes, holds);
+}
+
+std::uint32_t checksum(std::span<const SharedFilter> filters) {
+  boost::crc_32_type crc;
+  for (const SharedFilter& filter : filters) add_to_checksum(*filter, crc);
+  return crc.checksum();
 }
 
 }  // namespace gyre::proto

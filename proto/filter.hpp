@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "proto/messages.hpp"
@@ -21,5 +23,8 @@ inline constexpr std::string_view kChannelTag = "$channel";
 
 /// Whether the tags satisfy a filter that passed validate(). Numbers compare as exact decimals.
 [[nodiscard]] bool matches(const FilterNode& filter, const StringMap& tags);
+
+/// A checksum of the filters, which is the same on every node.
+std::uint32_t checksum(std::span<const SharedFilter> filters);
 
 }  // namespace gyre::proto

@@ -65,6 +65,11 @@ Async<CommandResult> MapLoad::serve(CommandId id, const Request& request) {
   plan_.wanted = request;
   if (auto error = check_request()) co_return *error;
   filters_ = subscription_.filters_for(plan_);
+  if (std::string& epoch = plan_.wanted.epoch; !epoch.empty()) {
+    const std::string suffix = filters_.epoch_suffix();
+    if (!epoch.ends_with(suffix)) co_return unrecoverable("its server_tags_filter has changed");
+    epoch.resize(epoch.size() - suffix.size());
+  }
 
   is_serving_ = true;
   co_await MaybeYield{client_.loop(), Work::query};
@@ -285,10 +290,15 @@ Async<CommandResult> MapLoad::send_page(CommandId id, proto::SubscribeResult pag
     page.cursor = std::to_string(++hidden_cursors_);
   next_cursor_ = page.cursor;
   next_offset_ = page.cursor.empty() ? std::optional{page.offset} : std::nullopt;
-  page.type = kMapResultType;
   if (earlier_epoch_) page.epoch.clear();
-  client_.outbox().reply(id, std::move(page));
+  reply(id, std::move(page));
   co_return Done{};
+}
+
+void MapLoad::reply(CommandId id, proto::SubscribeResult result) const {
+  result.type = kMapResultType;
+  if (!result.epoch.empty()) result.epoch += filters_.epoch_suffix();
+  client_.outbox().reply(id, std::move(result));
 }
 
 // The subscription may be gone when this ends.
@@ -296,14 +306,13 @@ Async<CommandResult> MapLoad::go_live(CommandId id, proto::SubscribeResult resul
   live_result_ = std::move(result);
   SubscriptionRequest request{settings_->rules, {&plan_, 1}};
   request.confirm = [this, id](SubscriptionRequest::Results results) {
-    client_.outbox().reply(id, std::move(results.begin()->second));
+    reply(id, std::move(results.begin()->second));
   };
   co_return co_await client_.subscriptions().subscribe(request);
 }
 
 Async<CommandResult> MapLoad::make_live_result(PreparedSubscription& prepared) {
   proto::SubscribeResult& result = prepared.result = std::move(live_result_);
-  result.type = kMapResultType;
   result.phase = Request::phase_live;
   result.delta = prepared.delivery.delta;
   result.recoverable = options().has_stream();

@@ -66,6 +66,7 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
   Async<Page> read_changes(proto::StreamPosition since, std::uint64_t count);
   Async<CommandResult> send_page(CommandId id, proto::SubscribeResult page);
   Async<CommandResult> go_live(CommandId id, proto::SubscribeResult result);
+  void reply(CommandId id, proto::SubscribeResult result) const;
 
   std::optional<CommandError> check_request() const;
   std::optional<CommandError> check_still_valid() const;

@@ -23,6 +23,15 @@ bool concerns_positioned(const ChannelEvent& gap) { return gap.publication == nu
 // A subscriber without a position is told once for an outage, when it is over.
 bool concerns_unpositioned(const ChannelEvent& gap) { return !gap.ongoing; }
 
+std::unique_ptr<Delivery> with_epoch_suffix(const Delivery& change, const std::string& suffix) {
+  auto publication = std::make_shared<proto::Publication>(*change.event.publication);
+  publication->epoch += suffix;
+  auto copy = std::make_unique<Delivery>(change.event);
+  copy->event.publication = std::move(publication);
+  copy->channel_id = change.channel_id;
+  return copy;
+}
+
 }  // namespace
 
 // What arrived while the subscription was being made or replayed, up to the writer's limit in
@@ -275,11 +284,11 @@ void Subscriber::process(const Delivery& publication) {
     return trace_skip(publication, *rejected);
   }
 
+  const bool is_keyed = !publication.event.publication->key.empty();
   PushStyle style = style_;
   if (std::optional<PayloadId>& base = processing_->delta_base) {
-    // A refresh may add a filter after deltas were agreed.
-    // A map's subscriber has every key's value, so it always has the base.
-    const bool is_keyed = !publication.event.publication->key.empty();
+    // A refresh may add a filter after deltas were agreed. Without one, a map's subscriber has
+    // every key's value, so it always has the base.
     const bool has_base =
         processing_->filters.empty() &&
         (is_keyed ? publication.event.previous != nullptr : base->matches(publication.base));
@@ -288,7 +297,9 @@ void Subscriber::process(const Delivery& publication) {
     *base = {publication.sequence, positioned() ? publication.offset() : 0};
     if (processing_->batch_skips()) *base = {};
   }
-  push(publication, style);
+  const bool tells_map_epoch = is_keyed && !publication.event.publication->epoch.empty();
+  if (!tells_map_epoch || processing_->filters.server.empty()) return push(publication, style);
+  push(*with_epoch_suffix(publication, processing_->filters.epoch_suffix()), style);
 }
 
 // A subscriber without a position keeps receiving events until the GapNotifier tells it.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,12 @@ struct TagFilters {
   std::vector<proto::SharedFilter> server;
 
   bool empty() const { return !client && server.empty(); }
+
+  /// What a map's epoch ends with for this subscriber. A copy of a map is right only for the server
+  /// filters that it was made with, so a client that comes back with others must not recover.
+  std::string epoch_suffix() const {
+    return server.empty() ? "" : '~' + std::to_string(proto::checksum(server));
+  }
 
   /// If a filter rejects the publication, returns which one, for a trace.
   std::optional<std::string_view> check(const proto::Publication& publication) const {

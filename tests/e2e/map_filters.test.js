@@ -160,6 +160,29 @@ test('another server_tags_filter ends a live map with 2502, and the same one doe
   }
 });
 
+test('a client recovers only under the server_tags_filter that its copy was made with', async (t) => {
+  const server = await startWithMaps(t, inEachMode());
+  const channel = 'persistent:a';
+  const tokens = [only(channel, 'a'), only(channel, 'b'), token({ channel })];
+  const recover = async (subscriptionToken, position) => {
+    const client = await server.connect();
+    return client.outcome('subscribe', { channel, type: 1, phase: PHASE.stream, recover: true, token: subscriptionToken, ...position });
+  };
+  const mirrors = await Promise.all(tokens.map(async (each) => MapMirror.load(await server.connect(), channel, { token: each, skips: true })));
+
+  for (const [i, { position }] of mirrors.entries()) {
+    const outcomes = await Promise.all(tokens.map((each) => recover(each, position)));
+    assert.deepEqual(outcomes, tokens.map((_, j) => (i === j ? 'ok' : 112)));
+  }
+
+  // The SDK takes the epoch from a map's first change too.
+  await writeTagged(server, channel, 'a1');
+  for (const mirror of [mirrors[0], mirrors[2]]) {
+    await mirror.untilEquals({ a1: 'a1' });
+    assert.equal(mirror.changes[0].epoch, mirror.results.at(-1).epoch);
+  }
+});
+
 test("a filter in a refreshed connection token's subs ends a live map, and a load with it gets no further", async (t) => {
   const server = await startWithMaps(t, inEachMode());
   const exp = unixTime(3600);
