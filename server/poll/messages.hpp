@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/sections/channel.hpp"
 #include "util/utf8.hpp"
 
 // What passes between a shared poll's home loop and the loops of its subscribers.
@@ -15,6 +16,7 @@
 namespace gyre {
 
 class Delivery;
+class Proxy;
 
 inline constexpr std::size_t kMaxPollKeyBytes = 1024;
 inline constexpr std::size_t kMaxPollEpochBytes = 1024;
@@ -25,6 +27,13 @@ inline bool is_poll_key(std::string_view key) {
   return !key.empty() && key.size() <= kMaxPollKeyBytes &&
          key.find('\0') == std::string_view::npos && is_utf8(key);
 }
+
+/// How a channel is polled. A subscriber's loop provides it, because the home loop may not yet have
+/// seen the reload that added the namespace.
+struct PollSettings {
+  std::shared_ptr<const config::ChannelOptions> options;
+  Proxy* proxy = nullptr;  ///< Proxies live as long as the node.
+};
 
 /// Versions can be compared only within one epoch.
 struct PollEpoch {

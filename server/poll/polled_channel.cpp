@@ -41,13 +41,13 @@ poll_metrics::ItemResult result_of(EffectKind kind) {
 }  // namespace
 
 PolledChannel::PolledChannel(SharedPolls& polls, Loop& loop, std::string name,
-                             std::shared_ptr<const config::ChannelOptions> options)
+                             PollSettings settings)
     : polls_{polls},
       loop_{loop},
       name_{std::move(name)},
-      options_{std::move(options)},
-      keys_{options_->shared_poll.is_versioned(), polls.last_version()} {
-  if (!options_->shared_poll.is_versioned()) epoch_.name = polls.own_epoch();
+      settings_{std::move(settings)},
+      keys_{settings_.options->shared_poll.is_versioned(), polls.last_version()} {
+  if (!settings_.options->shared_poll.is_versioned()) epoch_.name = polls.own_epoch();
   poll_metrics::channels.at().add(1);
 }
 
@@ -58,16 +58,14 @@ PolledChannel::~PolledChannel() {
 
 // If a reload has removed the namespace, its subscriptions go on with the last options it had.
 const config::ChannelOptions& PolledChannel::options() {
-  const ChannelRules& rules = polls_.settings(loop_).rules;
-  const config::ChannelOptions* newest = rules.find(name_);
-  if (newest != nullptr && newest->is_shared_poll() &&
-      newest->shared_poll.is_versioned() == options_->shared_poll.is_versioned()) {
-    options_ = rules.share(*newest);
+  const Settings& node = polls_.settings(loop_);
+  const config::ChannelOptions* newest = node.rules.find(name_);
+  if (newest != nullptr && newest->is_shared_poll()) {
+    if (auto shared = node.rules.share(*newest); shared != settings_.options)
+      settings_ = {std::move(shared), node.backend.for_shared_poll(*newest)};
   }
-  return *options_;
+  return *settings_.options;
 }
-
-Proxy& PolledChannel::proxy() { return *polls_.settings(loop_).backend.for_shared_poll(options()); }
 
 void PolledChannel::on_reports(std::size_t loop, const std::vector<KeyReport>& reports) {
   shutdown_.cancel();
@@ -157,10 +155,10 @@ Async<> PolledChannel::apply_answer(std::string_view body, const Questions& ques
     report_failure(trigger, *problem);
     co_return Done{};
   }
-  poll_metrics::answer_items.at(options_->shared_poll.proxy_name).observe(items);
+  poll_metrics::answer_items.at(settings_.options->shared_poll.proxy_name).observe(items);
   // An answer to versions of an earlier epoch says nothing about the present one.
   if (!whole.has_result() || epoch != epoch_.number) co_return Done{};
-  if (options_->shared_poll.is_versioned() && whole.epoch() != epoch_.name) {
+  if (settings_.options->shared_poll.is_versioned() && whole.epoch() != epoch_.name) {
     Async<> adopting = adopt_epoch(whole.epoch());
     co_return co_await adopting;
   }
@@ -188,7 +186,7 @@ void PolledChannel::apply_item(const PolledItem& item, const Questions& question
     // An item that the backend knows to be unchanged needs no data.
     if (asked != nullptr && asked->sent_version != 0 && item.version <= asked->sent_version)
       return poll_metrics::items.at(trigger, poll_metrics::ItemResult::unchanged).add();
-    if (const auto problem = check_item(polls_.settings(loop_).rules, *options_, item))
+    if (const auto problem = check_item(polls_.settings(loop_).rules, *settings_.options, item))
       return report_failure(trigger, "the item " + quote(item.key) + " is left out: " + *problem);
   }
   const PolledKeys::Effect effect = keys_.accept_answer(item, asked);
@@ -208,7 +206,7 @@ void PolledChannel::add_update(const PolledItem& item, const PolledKeys::Effect&
 
   KeyUpdate update{.whole = std::make_shared<Delivery>(event)};
   if (effect.base_version != 0 && !item.prev_data.empty() && !item.data.empty() &&
-      !options_->allowed_delta_types.empty()) {
+      !settings_.options->allowed_delta_types.empty()) {
     event.previous = std::make_shared<proto::Publication>(
         proto::Publication{.data = std::string{item.prev_data}});
     update.delta = std::make_shared<Delivery>(std::move(event));

@@ -3,13 +3,11 @@
 #include <cstddef>
 #include <list>
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "config/sections/channel.hpp"
 #include "server/poll/messages.hpp"
 #include "server/poll/poll_metrics.hpp"
 #include "server/poll/polled_keys.hpp"
@@ -18,7 +16,6 @@
 
 namespace gyre {
 
-class Proxy;
 class SharedPolls;
 
 /// One shared poll on its home loop. It keeps the epoch and the keys, turns the backend's answers
@@ -29,15 +26,14 @@ class SharedPolls;
 /// `channel_shutdown_delay` longer if the backend has given it an epoch.
 class PolledChannel {
  public:
-  PolledChannel(SharedPolls& polls, Loop& loop, std::string name,
-                std::shared_ptr<const config::ChannelOptions> options);
+  PolledChannel(SharedPolls& polls, Loop& loop, std::string name, PollSettings settings);
   ~PolledChannel();
 
   const std::string& name() const { return name_; }
   const PollEpoch& epoch() const { return epoch_; }
   /// The namespace's options as last reloaded. They are valid until the next wait.
   const config::ChannelOptions& options();
-  Proxy& proxy();
+  Proxy& proxy() const { return *settings_.proxy; }
 
   /// A loop takes part from its first report until it leaves, which it does with no key tracked.
   void on_reports(std::size_t loop, const std::vector<KeyReport>& reports);
@@ -68,7 +64,7 @@ class PolledChannel {
   SharedPolls& polls_;
   Loop& loop_;
   const std::string name_;
-  std::shared_ptr<const config::ChannelOptions> options_;
+  PollSettings settings_;
   PollEpoch epoch_;
   TimePoint keep_until_;
   std::set<std::size_t> loops_;

@@ -54,7 +54,8 @@ void SharedPolls::receive(std::span<const SharedParcel> parcels) {
 
 TrackedChannel& SharedPolls::open(Loop& loop, const std::string& name,
                                   const std::shared_ptr<const config::ChannelOptions>& options) {
-  return by_loop_[loop.index()].tracked.try_emplace(name, *this, loop, name, options).first->second;
+  const PollSettings polled{options, settings(loop).backend.for_shared_poll(*options)};
+  return by_loop_[loop.index()].tracked.try_emplace(name, *this, loop, name, polled).first->second;
 }
 
 // The home loop reads only those members of `from` that never change.
@@ -63,7 +64,7 @@ void SharedPolls::send_to_home(TrackedChannel& from, std::vector<KeyReport> repo
   home.post([this, &home, &from, reports = std::move(reports)] {
     PolledChannel& channel =
         by_loop_[home.index()]
-            .polled.try_emplace(from.name(), *this, home, from.name(), from.options())
+            .polled.try_emplace(from.name(), *this, home, from.name(), from.settings())
             .first->second;
     channel.on_reports(from.loop().index(), reports);
     from.loop().post([&from, epoch = channel.epoch()] { from.on_reports_taken(epoch); });

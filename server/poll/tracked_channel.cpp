@@ -18,11 +18,11 @@ constexpr std::size_t kVisitsPerClockCheck = 8;
 }  // namespace
 
 TrackedChannel::TrackedChannel(SharedPolls& polls, Loop& loop, std::string name,
-                               std::shared_ptr<const config::ChannelOptions> options)
+                               PollSettings settings)
     : polls_{polls},
       loop_{loop},
       name_{std::move(name)},
-      options_{std::move(options)},
+      settings_{std::move(settings)},
       index_{polls.key_memory(), Waker::to<&TrackedChannel::schedule_reports>(*this)} {
   schedule_reports();
 }

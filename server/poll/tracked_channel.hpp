@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 
-#include "config/sections/channel.hpp"
 #include "server/poll/messages.hpp"
 #include "server/poll/tracker_index.hpp"
 #include "server/poll/tracker_set.hpp"
@@ -25,11 +24,10 @@ class SharedPolls;
 /// loop has been told of every key.
 class TrackedChannel {
  public:
-  TrackedChannel(SharedPolls& polls, Loop& loop, std::string name,
-                 std::shared_ptr<const config::ChannelOptions> options);
+  TrackedChannel(SharedPolls& polls, Loop& loop, std::string name, PollSettings settings);
 
   const std::string& name() const { return name_; }
-  const std::shared_ptr<const config::ChannelOptions>& options() const { return options_; }
+  const PollSettings& settings() const { return settings_; }
   Loop& loop() const { return loop_; }
   /// Requires that reported() has completed once.
   const PollEpoch& epoch() const { return *epoch_; }
@@ -70,7 +68,7 @@ class TrackedChannel {
   SharedPolls& polls_;
   Loop& loop_;
   const std::string name_;
-  const std::shared_ptr<const config::ChannelOptions> options_;
+  const PollSettings settings_;
   std::optional<PollEpoch> epoch_;  // Unset until the home loop has first answered.
 
   TrackerIndex index_;
