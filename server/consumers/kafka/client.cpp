@@ -17,6 +17,13 @@
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::consumers::kafka {
+
+/// What librdkafka's callbacks need. It is a copy, since they may outlive the configuration.
+struct CallbackContext {
+  std::string consumer;
+  std::string server_name;
+};
+
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,12 +35,6 @@ using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 
 void close_file(std::FILE* file) { std::fclose(file); }
 using File = Owned<std::FILE, close_file>;
-
-/// What librdkafka's callbacks need. It is a copy, since they may outlive the configuration.
-struct CallbackContext {
-  std::string consumer;
-  std::string server_name;
-};
 
 void on_log(const rd_kafka_t* kafka, int level, const char* facility, const char* text) {
   const auto& context = *static_cast<const CallbackContext*>(rd_kafka_opaque(kafka));
@@ -229,6 +230,8 @@ OwnedQueue Client::partition_queue(const PartitionId& partition) {
   return queue;
 }
 
+bool Client::has_lost_assignment() { return rd_kafka_assignment_lost(handle_->kafka.get()) != 0; }
+
 // These three fail only for a partition that is no longer assigned, where they have no purpose.
 
 void Client::store(const PartitionId& partition, std::int64_t offset) {
@@ -240,6 +243,7 @@ void Client::commit(const PartitionId& partition, std::int64_t offset) {
   rd_kafka_commit(handle_->kafka.get(), list_of(partition, offset).get(), kAsynchronously);
 }
 
+// Even without waiting, librdkafka marks the fetched records as outdated before it returns.
 void Client::seek(const PartitionId& partition, std::int64_t offset) {
   constexpr int kWithoutWaiting = 0;
   const OwnedError ignored{rd_kafka_seek_partitions(

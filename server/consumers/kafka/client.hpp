@@ -77,7 +77,11 @@ class Client {
   /// partition is assigned.
   OwnedQueue partition_queue(const PartitionId& partition);
 
-  /// Sets the offset that the next commit will send.
+  /// Whether the partitions of the current revoke event are gone already: their topic is missing or
+  /// refused, or the group has expelled this member.
+  bool has_lost_assignment();
+
+  /// Sets the offset that the next commit will send. With RD_KAFKA_OFFSET_INVALID it sends none.
   void store(const PartitionId& partition, std::int64_t offset);
   /// Starts to commit this offset now.
   void commit(const PartitionId& partition, std::int64_t offset);

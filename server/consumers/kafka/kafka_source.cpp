@@ -89,6 +89,7 @@ class KafkaSource final : public Source {
     all.reserve(readers_.size());
     for (const auto& [id, reader] : readers_) all.push_back(id);
     co_await stop_readers(all);
+    consumer_.set_lag(0);
     events_.reset();
     auto closing = worker_.run(loop_, [this] {
       client_.close();
@@ -172,6 +173,10 @@ class KafkaSource final : public Source {
       }
     } else {
       co_await stop_readers(partitions);
+      // The offset of a deleted topic must not be committed for a new one of the same name.
+      if (client_.has_lost_assignment()) {
+        for (const PartitionId& id : partitions) client_.store(id, RD_KAFKA_OFFSET_INVALID);
+      }
     }
     auto applying = worker_.run(loop_, [this, event] { return client_.apply_rebalance(event); });
     const SourceResult<> applied = co_await applying;

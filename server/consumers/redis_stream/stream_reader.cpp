@@ -26,7 +26,7 @@ std::string in_milliseconds(Duration duration) {
 }
 
 // Looks up a name in a reply that is a list of names and values.
-redis::Value value_of(redis::Value pairs, std::string_view name) {
+redis::Value value_of(const redis::Value& pairs, std::string_view name) {
   for (std::size_t i = 0; i < pairs.size(); i += 2) {
     if (pairs[i].text() == name) return pairs[i + 1];
   }

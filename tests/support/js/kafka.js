@@ -25,9 +25,10 @@ export class MockKafka extends BrokerProcess {
     const kafka = new MockKafka();
     kafka.#t = t;
     // The cluster belongs to a client, which here waits for records of a topic that has none.
-    const host = new Process(
-      ['kcat', '-C', '-t', 'idle', '-b', '127.0.0.1', '-X', 'test.mock.num.brokers=1'],
-    );
+    const host = new Process([
+      'kcat', '-C', '-t', 'idle', '-b', '127.0.0.1', '-X', 'test.mock.num.brokers=1',
+      '-X', 'allow.auto.create.topics=true',
+    ]);
     kafka.process = host;
     defer(t, () => kafka.kill());
     const announced = () => /replaced with 127\.0\.0\.1:(\d+)\n/.exec(host.stderr);
