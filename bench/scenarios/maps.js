@@ -1,8 +1,8 @@
 // What maps cost: many small changes, many loads at once, and a change as the map grows.
 //
 // Every client keeps a copy of the map, and a run fails unless each copy ends equal to what was
-// written. Values have 32 bytes. Clients load with the JavaScript SDK's requests, and so in pages of
-// the default size. Redis shares the generator's core.
+// written. Values have 32 bytes. Clients load with the JavaScript SDK's requests, which name no page
+// size. Redis shares the generator's core.
 import { CENTRIFUGO, GYRE, RARE_PROBE, crowd } from './common.js';
 import { CROWD_CPU, ELAPSED, GROWTH, IN_MS, MICROSECONDS, PERCENT, STALL, field, inUnits } from './figures.js';
 
@@ -34,8 +34,26 @@ const CURSORS = mapOf({
   allow_publish_for_subscriber: true,
   client_key: 'user_id',
 });
+const WITH_WRITE_DELAY = {
+  ...crowd('cursors', { namespace: CURSORS }).setup.config,
+  'client.write_delay': '10ms',
+  'client.write_with_timer': true,
+};
+
 // By default Centrifugo closes a client whose load takes over 5 s, as it does with so many at once.
 const PERSISTENT = mapOf({ mode: 'persistent', subscribe_catch_up_timeout: '10m' });
+
+/**
+ * @param {string} title
+ * @param {object} [map]  More options of the map.
+ * @returns {Scenario}
+ */
+const loading = (title, map) => ({
+  title,
+  ...crowd('map-load', { namespace: mapOf({ ...PERSISTENT.map, ...map }), load: { timeout: 300 } }),
+  contenders: [GYRE, CENTRIFUGO],
+  figures: [CROWD_CPU, cpuPer('entries', 'CPU per entry', NANOSECONDS), STALL, ELAPSED, GROWTH],
+});
 
 /**
  * @param {string} where
@@ -58,7 +76,12 @@ export const MAPS = {
   cursors: {
     title: '200 clients of one ephemeral map each write their own key 20 times a second',
     ...crowd('cursors', { namespace: CURSORS, load: RARE_PROBE }),
-    contenders: [GYRE, CENTRIFUGO],
+    contenders: [
+      GYRE,
+      CENTRIFUGO,
+      { ...GYRE, name: 'Gyre, `write_delay` 10ms', noRatio: true, config: WITH_WRITE_DELAY },
+    ],
+    note: 'Only the paid edition of Centrifugo has `client.write_delay`.',
     figures: [
       cpuPer('deliveries', 'CPU per delivery', NANOSECONDS),
       BUSY,
@@ -67,12 +90,8 @@ export const MAPS = {
     ],
   },
 
-  'map-load': {
-    title: '1,000 clients load a map of 10,000 keys at once',
-    ...crowd('map-load', { namespace: PERSISTENT, load: { timeout: 300 } }),
-    contenders: [GYRE, CENTRIFUGO],
-    figures: [CROWD_CPU, cpuPer('entries', 'CPU per entry', NANOSECONDS), STALL, ELAPSED, GROWTH],
-  },
+  'map-load': loading('1,000 clients load a map of 10,000 keys at once'),
+  'map-load/large-pages': loading('The same in pages of 1,000', { default_page_size: 1000 }),
 
   'map-size/memory': atThreeSizes('a persistent map in memory'),
   'map-size/expiring': atThreeSizes('a recoverable map in memory', {

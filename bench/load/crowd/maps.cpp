@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -33,22 +35,24 @@ class MirroredMap {
     }
   }
 
-  /// Makes `count` writes through the API, a hundred in each call. `key_of` gets their numbers.
-  void write_through_api(std::size_t count, const std::function<std::size_t(std::size_t)>& key_of) {
-    constexpr std::size_t per_call = 100;
+  /// Makes `count` writes through the API, to all the keys in a random order, over and over. The
+  /// writes of one call run in parallel, so that a store on disk can commit them together.
+  void write_through_api(std::size_t count) {
+    std::vector<std::size_t> keys(map_.keys);
+    std::iota(keys.begin(), keys.end(), 0);
+    std::ranges::shuffle(keys, std::minstd_rand{std::random_device{}()});
+    const std::size_t per_call = std::min<std::size_t>(100, keys.size());
     for (std::size_t first = 0; first < count; first += per_call) {
-      std::string body = R"({"commands":[)";
+      std::string body = R"({"parallel":true,"commands":[)";
       for (std::size_t number = first; number < std::min(first + per_call, count); ++number) {
-        body += fmt::format(R"({{"map_publish":{{{}}}}},)", next_write(key_of(number)));
+        body += fmt::format(R"({{"map_publish":{{{}}}}},)", next_write(keys[number % keys.size()]));
       }
       body.back() = ']';
       expect_success(run_.call("batch", body + '}'));
     }
   }
 
-  void fill() {
-    write_through_api(map_.keys, [](std::size_t number) { return number; });
-  }
+  void fill() { write_through_api(map_.keys); }
 
   /// Has the client with this number write the key with the same number.
   void write_own_key(std::size_t client) {
@@ -140,16 +144,14 @@ void load_map(CrowdRun& run) {
 }
 
 void change_map(CrowdRun& run) {
-  const std::size_t keys = run.scaled(run.plan().keys);
   const std::size_t changes = run.scaled(100'000);
-  MirroredMap map{run, keys, 1};
+  MirroredMap map{run, run.scaled(run.plan().keys), 1};
   map.fill();
   map.start_loads();
   map.wait_for_loads();
 
-  std::minstd_rand random{std::random_device{}()};
   run.measure([&] {
-    map.write_through_api(changes, [&](std::size_t /*number*/) { return random() % keys; });
+    map.write_through_api(changes);
     map.wait_for_changes(changes);
   });
   map.check_copies();
