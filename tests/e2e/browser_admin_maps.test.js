@@ -78,11 +78,12 @@ test('the console and the trace of a map', async (suite) => {
     assert.equal(await control(tab, 'Remove key').count(), 0);
   });
 
-  await suite.test('a shared poll says why it has no tail, and cannot be published to', async () => {
+  await suite.test('a shared poll says why it has no tail, and offers neither publishing nor history', async () => {
     await open(tab, 'console', { channel: 'poll:a' });
     await sees(tab, 'This is a shared poll.');
-    await press(tab, 'Publish');
-    await sees(tab, /^Not published\. .*use shared_poll_publish/);
+    await shows(tab, '.inspector [role=tab]', ['Subscribers', 'Presence']);
+    await sees(tab, 'No subscribers'); // History was the chosen tab until now.
+    assert.equal(await tab.locator('.publish').count(), 0);
   });
 
   await suite.test('a trace names the key of each change', async () => {

@@ -11,7 +11,8 @@ import { heading, lookup, traceLink } from './widgets.js';
 const DEFAULT_CHANNEL = 'hello';
 const RETRY_MS = 2000;
 const POLL_NOTICE =
-  'This is a shared poll. Its values go only to clients that track their keys, and not to the tail.';
+  'This is a shared poll. Its values come from your backend or from shared_poll_publish. ' +
+  'They go only to clients that track their keys, and not to the tail.';
 
 /**
  * Asks until the server answers, or `signal` ends.
@@ -40,6 +41,8 @@ export function channelConsole({ query, signal }) {
       inspector.showAsMap();
       publisher.showAsMap();
     } else if (kind === 'shared_poll') {
+      inspector.removeHistory();
+      publisher.element.remove();
       tail.querySelector('header')?.after(h('p', { class: 'omission overflow' }, POLL_NOTICE));
     }
   });

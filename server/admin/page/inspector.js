@@ -217,8 +217,14 @@ export function inspectorCard(channel, signal) {
     if (chosen === last) open(last);
   }
 
+  function removeHistory() {
+    panels.pop();
+    tabs.pop()?.remove();
+    if (chosen === panels.length) open(0);
+  }
+
   open(chosen);
   const list = h('div', { role: 'tablist', onkeydown }, ...tabs);
   const element = h('section', { class: 'card inspector', 'aria-label': 'Channel' }, list, body);
-  return { element, showAsMap, refresh: () => panel.refresh() };
+  return { element, showAsMap, removeHistory, refresh: () => panel.refresh() };
 }
