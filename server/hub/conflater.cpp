@@ -8,13 +8,16 @@
 namespace gyre {
 namespace {
 
-// What the writer holds can no longer be skipped. So it is flushed after this many bytes, which
-// shows whether the socket is still taking them.
 constexpr std::size_t kMaxCommittedBytes = std::size_t{32} << 10;
 
 constexpr std::size_t kKernelBufferBytes = std::size_t{4} << 20;  // Linux's default limit.
 
 }  // namespace
+
+void flush_if_enough_queued(Writer& writer) {
+  const std::size_t enough = std::min(kMaxCommittedBytes, writer.config().max_weight());
+  if (writer.queued_bytes() >= enough) writer.flush();
+}
 
 Conflater::Conflater(Loop& loop, Writer& writer, PushBatch* batch, metrics::Transport transport,
                      SkipListener on_skip)
@@ -102,8 +105,7 @@ void Conflater::pass_on(const Packet& publication) {
   } else {
     writer_.enqueue(publication);
   }
-  const std::size_t enough = std::min(kMaxCommittedBytes, writer_.config().max_weight());
-  if (writer_.queued_bytes() >= enough) writer_.flush();
+  flush_if_enough_queued(writer_);
 }
 
 }  // namespace gyre

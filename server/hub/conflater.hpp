@@ -14,6 +14,10 @@
 
 namespace gyre {
 
+/// A paced producer calls this after each message. What the writer holds can no longer be skipped,
+/// so it is flushed every few messages, which shows whether the socket is still taking bytes.
+void flush_if_enough_queued(Writer& writer);
+
 /// Implements `slow_consumer: latest` for one subscription. Publications wait here while the socket
 /// refuses bytes. After a short stall the client gets all of them. After a long one it has fallen
 /// behind, and only the newest of each key is kept until it catches up. A stream's publications all

@@ -22,7 +22,8 @@ Async<CommandResult> PollSubscription::read_initial_state(const ChannelRules& ru
                            "server_tags_filter needs tags, which a shared poll's items lack"};
   }
   tracked_channel_ = &client().context().polls.open(loop(), channel(), rules.share(plan.options));
-  trackers_ = tracked_channel_->add(*this, options().shared_poll.effective_extra_delay());
+  trackers_ = tracked_channel_->add(*this, client().writer(),
+                                    options().shared_poll.effective_extra_delay());
   auto opening = paced(loop(), Work::query, tracked_channel_->reported());
   co_await opening;
 

@@ -61,6 +61,8 @@ class SharedPolls final : private ParcelReceiver {
   Semaphore& permits() { return permits_; }
   /// The memory of the direct publishes that wait on their home loops.
   MemoryUse& publish_memory() { return publish_memory_; }
+  /// The memory of the updates that wait for slow clients.
+  MemoryUse& held_memory() { return held_memory_; }
   /// Every channel without versions has this epoch, and makes up versions from this one counter.
   const std::string& own_epoch() const { return own_epoch_; }
   std::atomic<std::uint64_t>& last_version() { return last_version_; }
@@ -80,6 +82,7 @@ class SharedPolls final : private ParcelReceiver {
   Semaphore permits_;
   MemoryUse key_memory_{memory_shares::kTrackedKeys};
   MemoryUse publish_memory_{memory_shares::kBacklog};
+  MemoryUse held_memory_{memory_shares::kLargeBacklog};
   std::vector<Channels> by_loop_;
 };
 

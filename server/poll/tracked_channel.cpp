@@ -27,8 +27,9 @@ TrackedChannel::TrackedChannel(SharedPolls& polls, Loop& loop, std::string name,
   schedule_reports();
 }
 
-std::shared_ptr<TrackerSet> TrackedChannel::add(Subscriber& subscriber, Duration extra_delay) {
-  auto set = std::make_shared<TrackerSet>(index_, subscriber, extra_delay);
+std::shared_ptr<TrackerSet> TrackedChannel::add(Subscriber& subscriber, Writer& writer,
+                                                Duration extra_delay) {
+  auto set = std::make_shared<TrackerSet>(index_, subscriber, writer, extra_delay);
   sets_.push_back(*set);
   return set;
 }
@@ -121,14 +122,17 @@ bool TrackedChannel::deliver_updates(PendingBatch& pending) {
     const std::string& key = update.whole->event.publication->key;
     std::span<Tracker* const> trackers = index_.trackers_of(key);
     const FlushPass::BulkScope bulk{loop_.flushes(), loop_.flushes().is_bulk(trackers.size())};
+    OfferedUpdate& offered =
+        pending.offered ? *pending.offered : pending.offered.emplace(update, polls_.held_memory());
     std::size_t& left = pending.trackers_left;
     for (left = std::min(left, trackers.size()); left > 0; --left) {
       if (++visits % kVisitsPerClockCheck == 0 && loop_.slice_is_over()) return false;
       Tracker& tracker = *trackers[left - 1];
-      tracker.set->deliver(tracker, update);
+      tracker.set->deliver(tracker, offered);
       if (update.whole->event.publication->removed) trackers = index_.trackers_of(key);
     }
     left = std::numeric_limits<std::size_t>::max();
+    pending.offered.reset();
   }
   return true;
 }

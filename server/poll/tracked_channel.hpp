@@ -32,8 +32,9 @@ class TrackedChannel {
   /// Requires that reported() has completed once.
   const PollEpoch& epoch() const { return *epoch_; }
 
-  /// `subscriber` is attached to the hub, and lives until remove() is called with the result.
-  std::shared_ptr<TrackerSet> add(Subscriber& subscriber, Duration extra_delay);
+  /// `subscriber` is attached to the hub. It and its writer live until remove() is called with the
+  /// result.
+  std::shared_ptr<TrackerSet> add(Subscriber& subscriber, Writer& writer, Duration extra_delay);
   void remove(std::shared_ptr<TrackerSet> set);
 
   /// Completes once the home loop knows all that is tracked here now.
@@ -53,6 +54,7 @@ class TrackedChannel {
     UpdateBatch batch;
     Completion<Done> delivered;
     std::size_t next_update = 0;
+    std::optional<OfferedUpdate> offered;  // That update, once its delivery has begun.
     // Of that update's key. The list is walked from its end, so that a removal, which moves the
     // last tracker, makes the walk miss none.
     std::size_t trackers_left = std::numeric_limits<std::size_t>::max();

@@ -6,7 +6,7 @@
 namespace gyre {
 namespace {
 
-constexpr std::size_t kBytesPerTracker = 112;
+constexpr std::size_t kBytesPerTracker = 144;
 
 // A key has an entry here and one on the home loop.
 std::size_t bytes_of_key(std::string_view key) { return 320 + 2 * key.size(); }

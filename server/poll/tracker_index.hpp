@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,9 +15,11 @@
 #include "queue/waker.hpp"
 #include "server/poll/memory_use.hpp"
 #include "server/poll/messages.hpp"
+#include "server/runtime/timer_wheel.hpp"
 
 namespace gyre {
 
+class HeldUpdate;
 class TrackerSet;
 struct Tracker;
 
@@ -62,14 +65,15 @@ class TrackerIndex {
   std::uint64_t queued_total_ = 0;
 };
 
-/// One client's interest in one key.
-struct Tracker {
+/// One client's interest in one key. It is linked in its set's queue while it has `held`.
+struct Tracker : ListHook {
   TrackerSet* set = nullptr;
   TrackerIndex::Keys::iterator key;
-  std::uint64_t version = 0;   ///< The one that the client has.
-  std::int64_t expire_at = 0;  ///< Its signature's, in Unix seconds. 0 means never.
-  std::uint32_t place = 0;     ///< In its key's list.
-  bool is_started = false;     ///< Nothing is pushed before the reply to its track.
+  std::shared_ptr<const HeldUpdate> held;  ///< What it is sent once the socket has room.
+  std::uint64_t version = 0;               ///< The one that the client has.
+  std::int64_t expire_at = 0;              ///< Its signature's, in Unix seconds. 0 means never.
+  std::uint32_t place = 0;                 ///< In its key's list.
+  bool is_started = false;                 ///< Nothing is pushed before the reply to its track.
   bool has_delta_base = false;
 };
 

@@ -248,7 +248,7 @@ for (const [limit, config] of Object.entries({
 test('keys whose answer is too large are asked for in halves', async (t) => {
   const keys = range(10, 41).map(String);
   const items = Object.fromEntries(keys.map((key) => [key, { data: 'x'.repeat(key === '10' ? 2 * MIB : 60_000) }]));
-  const { server } = await startPolling(t, { items, poll: NO_CYCLE, channel: { max_publication_size: 100_000 }, client: { queue_max_size: 8 * MIB } });
+  const { server } = await startPolling(t, { items, poll: NO_CYCLE, channel: { max_publication_size: 100_000 } });
   const client = await connectTracking(server, keys);
   assert.deepEqual((await nextUpdates(client, 31)).map(({ key }) => key).sort(), keys.slice(1));
   await server.logged(/shared poll failed.*max_publication_size/);

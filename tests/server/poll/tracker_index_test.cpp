@@ -12,7 +12,10 @@ TEST(TrackerIndex, ReportsAKeyOnceWithItsLowestVersionAndFreesItsMemory) {
   const MemoryShare share{1, 10'000};
   MemoryUse memory{share};
   TrackerIndex index{memory, {}};
-  std::array<Tracker, 3> trackers{{{.version = 5}, {.version = 2}, {.version = 9}}};
+  std::array<Tracker, 3> trackers;
+  trackers[0].version = 5;
+  trackers[1].version = 2;
+  trackers[2].version = 9;
   for (Tracker& tracker : trackers) {
     tracker.key = index.find_or_add("a");
     index.add(tracker);
