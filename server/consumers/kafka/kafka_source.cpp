@@ -88,7 +88,7 @@ class KafkaSource final : public Source {
     std::vector<PartitionId> all;
     all.reserve(readers_.size());
     for (const auto& [id, reader] : readers_) all.push_back(id);
-    co_await stop_readers(all);
+    co_await stop_readers(all, /*are_lost=*/false);
     consumer_.set_lag(0);
     events_.reset();
     auto closing = worker_.run(loop_, [this] {
@@ -169,14 +169,11 @@ class KafkaSource final : public Source {
     if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
       for (const PartitionId& id : partitions) {
         OwnedQueue queue = client_.partition_queue(id);
-        if (queue) readers_.try_emplace(id, consumer_, client_, id, std::move(queue));
+        if (queue) readers_.try_emplace(id, consumer_, client_, id, std::move(queue), lost_[id]);
+        lost_.erase(id);
       }
     } else {
-      co_await stop_readers(partitions);
-      // The offset of a deleted topic must not be committed for a new one of the same name.
-      if (client_.has_lost_assignment()) {
-        for (const PartitionId& id : partitions) client_.store(id, RD_KAFKA_OFFSET_INVALID);
-      }
+      co_await stop_readers(partitions, client_.has_lost_assignment());
     }
     auto applying = worker_.run(loop_, [this, event] { return client_.apply_rebalance(event); });
     const SourceResult<> applied = co_await applying;
@@ -187,7 +184,7 @@ class KafkaSource final : public Source {
     co_return applied;
   }
 
-  Async<> stop_readers(const std::vector<PartitionId>& partitions) {
+  Async<> stop_readers(const std::vector<PartitionId>& partitions, bool are_lost) {
     std::vector<Async<>> stops;
     for (const PartitionId& id : partitions) {
       if (const auto found = readers_.find(id); found != readers_.end()) {
@@ -196,7 +193,13 @@ class KafkaSource final : public Source {
     }
     for (Async<>& stopping : stops) co_await stopping;
     co_await after_mailbox(loop_);
-    for (const PartitionId& id : partitions) readers_.erase(id);
+    for (const PartitionId& id : partitions) {
+      const auto reader = readers_.extract(id);
+      if (!reader || !are_lost) continue;
+      // The offset of a deleted topic must not be committed for a new one of the same name.
+      client_.store(id, RD_KAFKA_OFFSET_INVALID);
+      if (!reader.mapped().unfinished_offset()) lost_[id] = reader.mapped().position();
+    }
     co_return Done{};
   }
 
@@ -286,6 +289,9 @@ class KafkaSource final : public Source {
   Client client_{consumer_.config()};
   std::optional<EventQueue> events_;  // Set while the client is open.
   std::map<PartitionId, PartitionReader> readers_;
+  // Where lost partitions had been read up to. If one comes back, this shows whether it is a new
+  // one that has been given the old offset by a commit that was already under way.
+  std::map<PartitionId, ReadPosition> lost_;
 
   bool stopping_ = false;
   bool has_refused_topic_ = false;

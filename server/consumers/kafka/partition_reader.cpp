@@ -34,17 +34,19 @@ Headers headers_of(const rd_kafka_message_t& record) {
 }  // namespace
 
 PartitionReader::PartitionReader(Consumer& consumer, Client& client, PartitionId id,
-                                 OwnedQueue queue)
+                                 OwnedQueue queue, ReadPosition position)
     : consumer_{consumer},
       config_{consumer.config().kafka},
       client_{client},
       id_{std::move(id)},
       label_{to_string(id_)},
+      position_{std::move(position)},
       queue_{consumer.loop(), std::move(queue)},
       consuming_{consume()} {}
 
 Async<> PartitionReader::stop() {
   stopping_ = true;
+  position_.cancel_comparison();
   queue_.wake();
   retry_alarm_.wake();
   co_await consuming_;
@@ -125,7 +127,11 @@ void PartitionReader::on_fetch_error(rd_kafka_event_t* event) {
   failing_until_ = consumer_.loop().now() + kFailingPeriod;
 
   const rd_kafka_resp_err_t error = rd_kafka_event_error(event);
-  if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return seek(position_.compare());
+  if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+    // librdkafka retries a commit for a missing topic, which may then reach a new one.
+    client_.store(id_, RD_KAFKA_OFFSET_INVALID);
+    return seek(position_.compare());
+  }
   // It reports a refusal only once after each seek, and is_failing() must show that it lasts.
   if (error != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) return;
   const Owned<rd_kafka_topic_partition_t, rd_kafka_topic_partition_destroy> refused{

@@ -23,7 +23,8 @@ class PartitionReader {
   static constexpr std::size_t kMaxBatchBytes = std::size_t{1} << 20;
 
   /// It starts at once.
-  PartitionReader(Consumer& consumer, Client& client, PartitionId id, OwnedQueue queue);
+  PartitionReader(Consumer& consumer, Client& client, PartitionId id, OwnedQueue queue,
+                  ReadPosition position);
 
   /// Completes when the attempt that is under way has ended. Call it once, and return to the loop
   /// before destroying the reader.
@@ -41,6 +42,7 @@ class PartitionReader {
   void commit_if_behind(std::int64_t committed_offset);
 
   /// See ReadPosition.
+  const ReadPosition& position() const { return position_; }
   std::optional<std::int64_t> begin_check() { return position_.begin_check(); }
   void end_check(std::int64_t offset) { seek(position_.end_check(offset)); }
 

@@ -44,6 +44,8 @@ class ReadPosition {
 
   /// Starts a comparison without a check. Call it when the topic has been reported missing.
   [[nodiscard]] std::optional<std::int64_t> compare();
+  /// Ends a comparison whose seek no longer applies, as when the partition is assigned again.
+  void cancel_comparison() { checks_while_comparing_.reset(); }
 
  private:
   // The timestamp of each of these is the newest of all the records up to it.

@@ -164,20 +164,22 @@ describe(`Kafka ${VERSION}`, () => {
     }
   });
 
-  test('a topic that is missing for a moment is read again in order', async (t) => {
-    const topic = 'missing';
-    await create(topic);
-    await produce(topic, ['a', 'b']);
-    const node = await start(t, topic);
-    await assertPublished(node, topic, ['a', 'b']);
+  // The second report comes with the periodic commit, which must not reach the new topic.
+  for (const [topic, report] of [['missing', /Unknown topic/], ['revoked', /topic not available/]]) {
+    test(`a topic that is back just after it was ${topic} is read again in order`, async (t) => {
+      await create(topic);
+      await produce(topic, ['a', 'b']);
+      const node = await start(t, topic);
+      await assertPublished(node, topic, ['a', 'b']);
 
-    await broker.call('delete', { topic });
-    await node.logged(/Unknown topic or partition/);
-    await create(topic);
-    await produce(topic, [1, 2, 3]);
+      await broker.call('delete', { topic });
+      await node.logged(report);
+      await create(topic);
+      await produce(topic, [1, 2, 3]);
 
-    await assertPublished(node, topic, ['a', 'b', 1, 2, 3]);
-  });
+      await assertPublished(node, topic, ['a', 'b', 1, 2, 3]);
+    });
+  }
 
   test('a topic that is refused shows in the metrics, and the others go on', async (t) => {
     const topics = ['allowed', 'refused'];
