@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proto/decode_error.hpp"
 #include "proto/messages.hpp"
@@ -87,6 +88,15 @@ class PresenceEncoder {
   Format format_;
   std::string entries_;
 };
+
+// These two encode a reply with a page of a map's state in two parts, so that replies can share the
+// second. Together they are what encode() makes of the same reply.
+
+/// `page` has a `type`, and nothing after its `cursor`.
+std::string encode_before_state(Format format, std::uint32_t id, const SubscribeResult& page,
+                                std::size_t state_bytes);
+/// Requires at least one entry. It returns nothing where encode() would fail.
+std::optional<std::string> encode_state(Format format, std::vector<SharedPublication> entries);
 
 // Messages as an engine stores them: in Protobuf, with no length before them.
 

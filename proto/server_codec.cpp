@@ -15,6 +15,20 @@ void reserve_for(const Push& push, std::string& out) {
   }
 }
 
+/// In Protobuf, what comes before the last `rest_bytes` of a reply. Its result starts with
+/// `fields`.
+template <class Result>
+std::string protobuf_prefix(std::uint32_t id, std::string_view fields, std::size_t rest_bytes) {
+  std::string start;
+  encode_bare(Format::protobuf, Reply{id, Result{}}, start);
+  start.pop_back();  // The empty result's length.
+  protozero::add_varint_to_buffer(&start, fields.size() + rest_bytes);
+  start += fields;
+  std::string length;
+  protozero::add_varint_to_buffer(&length, start.size() + rest_bytes);
+  return length + start;
+}
+
 }  // namespace
 
 std::size_t decode_framed(Format format, std::string_view input, Command& command,
@@ -76,16 +90,34 @@ std::string PresenceEncoder::finish() && {
 }
 
 std::string PresenceEncoder::prefix(Format format, std::uint32_t id, std::size_t rest_bytes) {
-  // A reply with an empty list ends in the closing braces, or in that list's length of zero.
+  if (format == Format::protobuf) return protobuf_prefix<PresenceResult>(id, {}, rest_bytes);
   std::string start;
   encode_bare(format, Reply{id, PresenceResult{}}, start);
-  start.erase(start.size() - (format == Format::json ? 3 : 1));
-  if (format == Format::json) return start;
+  return start.erase(start.size() - std::string_view{"}}}"}.size());
+}
 
-  protozero::add_varint_to_buffer(&start, rest_bytes);
-  std::string length;
-  protozero::add_varint_to_buffer(&length, start.size() + rest_bytes);
-  return length + start;
+std::string encode_before_state(Format format, std::uint32_t id, const SubscribeResult& page,
+                                std::size_t state_bytes) {
+  std::string start;
+  if (format == Format::protobuf) {
+    encode_bare(format, page, start);
+    return protobuf_prefix<SubscribeResult>(id, start, state_bytes);
+  }
+  encode_bare(format, Reply{id, page}, start);
+  return start.erase(start.size() - std::string_view{"}}"}.size());
+}
+
+std::optional<std::string> encode_state(Format format, std::vector<SharedPublication> entries) {
+  const SubscribeResult page{.state = std::move(entries)};
+  std::string bytes;
+  if (format == Format::protobuf) {
+    ProtobufWriter wire{bytes};
+    ProtobufEncoder{wire, ProtobufEncoder::InvalidUtf8::replace}.write_fields(page);
+    return bytes;
+  }
+  if (!encode_bare(format, page, bytes)) return std::nullopt;
+  bytes.front() = ',';
+  return std::move(bytes) + '}';
 }
 
 void append_record(const Publication& publication, std::string& out) {

@@ -298,7 +298,11 @@ Async<CommandResult> MapLoad::send_page(CommandId id, proto::SubscribeResult pag
 void MapLoad::reply(CommandId id, proto::SubscribeResult result) const {
   result.type = kMapResultType;
   if (!result.epoch.empty()) result.epoch += filters_.epoch_suffix();
-  client_.outbox().reply(id, std::move(result));
+  if (result.phase != Request::phase_state || result.state.empty())
+    return client_.outbox().reply(id, std::move(result));
+  StatePageCache& pages = client_.context().readers.state_pages(client_.loop());
+  Packet page = pages.reply(format_of(client_.dialect()), id, std::move(result));
+  client_.outbox().send(client_.meter().counted(metrics::Frame::subscribe, std::move(page)));
 }
 
 // The subscription may be gone when this ends.

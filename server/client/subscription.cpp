@@ -104,7 +104,7 @@ std::optional<CommandError> Subscription::accept(const ChannelRules& rules,
     return CommandError{proto::errors::expired,
                         "the subscription's expire_at is not in the future"};
   }
-  if (auto error = plan.check_filter()) return *error;
+  if (auto error = plan.check_filter()) return error;
   if (const auto error = rules.check_pattern(channel_, plan.options)) {
     return to_command_error(*error);
   }

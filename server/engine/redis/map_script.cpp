@@ -465,7 +465,7 @@ EngineResult<MapPage> MapReadReply::page(bool has_stream, const MapChangesQuery&
   return page;
 }
 
-MapExpiryReply::MapExpiryReply(Value reply)
+MapExpiryReply::MapExpiryReply(const Value& reply)
     : removed_keys{reply[0][0].integer()},
       lag{reply[0][1].integer()},
       next_expiry{delay_in(reply[0][2])} {}

@@ -45,7 +45,7 @@ EngineResult<MapWriteResult> read_map_write(Value reply, bool has_stream);
 
 /// The reply to a read.
 struct MapReadReply {
-  explicit MapReadReply(Value reply) : reply_{reply} {}
+  explicit MapReadReply(const Value& reply) : reply_{reply} {}
 
   /// An index of the map is being rebuilt, and the request must be repeated.
   bool must_repeat() const { return reply_.is_nil(); }
@@ -62,7 +62,7 @@ struct MapReadReply {
 };
 
 struct MapExpiryReply {
-  explicit MapExpiryReply(Value reply);
+  explicit MapExpiryReply(const Value& reply);
 
   std::int64_t removed_keys = 0;
   /// How long the oldest of those had been expired.

@@ -188,6 +188,7 @@ TEST_F(ConsumerTest, AKeyIsDerivedOnlyFromAnIdentityAndOnlyIfThereIsNone) {
   messages[1].identity = "second";
   run();
   std::vector<std::pair<std::string, bool>> keys;
+  keys.reserve(broker.held.size());
   for (const HoldingBroker::Held& held : broker.held) {
     keys.emplace_back(held.options.idempotency_key, held.options.is_key_derived);
   }
