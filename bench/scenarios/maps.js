@@ -34,7 +34,6 @@ const CURSORS = mapOf({
   allow_publish_for_subscriber: true,
   client_key: 'user_id',
 });
-const WITH_WRITE_DELAY = {
   ...crowd('cursors', { namespace: CURSORS }).setup.config,
   'client.write_delay': '10ms',
   'client.write_with_timer': true,

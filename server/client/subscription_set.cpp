@@ -206,7 +206,7 @@ void SubscriptionSet::remove_overdue_loads() {
 }
 
 void SubscriptionSet::catch_up() {
-  if (!client_.loop().has_waiting(Work::fan_out)) return;
+  if (!client_.context().hub.has_backlog(client_.loop())) return;
   for (Subscription& subscription : by_channel_) subscription.catch_up();
 }
 

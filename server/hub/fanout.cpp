@@ -1,5 +1,6 @@
 #include "server/hub/fanout.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <utility>
 
@@ -37,7 +38,8 @@ DeliveryTime Fanout::delivery_time() const {
 
 Fanout::Pass::Pass(Fanout& fanout)
     : backlog{fanout.context_, {fanout.channel_.name, fanout.channel_.is_pattern}},
-      job{Waker::to<&Fanout::continue_pass>(fanout)} {}
+      job{Waker::to<&Fanout::continue_pass>(fanout)},
+      pause{Waker::to<&Fanout::start_next_pass>(fanout)} {}
 
 void Fanout::add(Subscriber& subscriber) {
   assert(loop().is_current());
@@ -103,7 +105,11 @@ void Fanout::deliver(DeliveryRun& run, const DeliveryTime& time) {
 
   const metrics::Stopwatch since_start;
   const std::size_t served = deliver_within_slice(run, time);
-  if (served == subscribers_.size()) return record_fan_out(run, since_start);
+  if (served == subscribers_.size()) {
+    record_fan_out(run, since_start);
+    if (pauses()) pause();
+    return;
+  }
 
   pass_ = std::make_unique<Pass>(*this);
   pass_->backlog.add(run.parcels());
@@ -136,6 +142,7 @@ void Fanout::continue_pass() {
   if (pass.runs == 0) {
     pass.backlog.group_into_runs();
     pass.runs = pass.backlog.runs_to_reach(kPassBytes);
+    pass.takes_all = pass.runs == pass.backlog.run_count();
   }
 
   const DeliveryTime time = delivery_time();
@@ -153,8 +160,22 @@ void Fanout::continue_pass() {
 
   pass.backlog.remove_runs(std::exchange(pass.runs, 0));
   pass.visited = 0;
-  if (pass.backlog.empty()) return pass_.reset();
-  loop.enqueue(Work::fan_out, pass.job);
+  pass.takes_all&& pauses() ? pause() : start_next_pass();
+}
+
+bool Fanout::pauses() const {
+  return channel_.is_map && subscribers_.size() >= kMinBacklogSubscribers;
+}
+
+void Fanout::pause() {
+  if (!pass_) pass_ = std::make_unique<Pass>(*this);
+  const Duration length = kPausePerSubscriber * std::ssize(subscribers_);
+  context_.loop.schedule(pass_->pause, std::min<Duration>(length, kMaxPause));
+}
+
+void Fanout::start_next_pass() {
+  if (pass_->backlog.empty()) return pass_.reset();
+  context_.loop.enqueue(Work::fan_out, pass_->job);
 }
 
 void Fanout::catch_up(Subscriber& subscriber) {

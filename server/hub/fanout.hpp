@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -23,6 +24,10 @@ struct LiveChannel;
 /// backlog in passes. Each pass visits every subscriber and gives it the runs that were waiting
 /// when the pass began.
 ///
+/// A map's changes come from many writers, and so one at a time. A send to each subscriber for each
+/// would fill the loop. So a map with many subscribers pauses after a pass, and the changes that
+/// arrive meanwhile share their sends.
+///
 /// Threads: that loop's, except for loop(). Ownership: borrows the context and the subscribers, and
 /// the channel while it is not empty.
 class Fanout final : public ParcelReceiver {
@@ -30,6 +35,10 @@ class Fanout final : public ParcelReceiver {
   /// A channel with fewer subscribers never starts a backlog, because delivering an event costs
   /// about as much as queueing it.
   static constexpr std::size_t kMinBacklogSubscribers = 32;
+
+  /// A map's pause. Sending takes about a quarter of this time for each subscriber.
+  static constexpr std::chrono::microseconds kPausePerSubscriber{20};
+  static constexpr std::chrono::milliseconds kMaxPause{10};
 
   Fanout(FanoutContext& context, LiveChannel& channel) : context_{context}, channel_{channel} {}
 
@@ -56,7 +65,9 @@ class Fanout final : public ParcelReceiver {
     FanoutBacklog backlog;
     std::size_t runs = 0;     // How many runs this pass delivers. Zero until it has begun.
     std::size_t visited = 0;  // How many subscribers it has served. They come first in the list.
+    bool takes_all = true;    // No run was left for the next pass when this one began.
     Timer job;
+    Timer pause;
   };
 
   DeliveryTime delivery_time() const;
@@ -64,6 +75,9 @@ class Fanout final : public ParcelReceiver {
   void deliver(DeliveryRun& run, const DeliveryTime& time);
   std::size_t deliver_within_slice(DeliveryRun& run, const DeliveryTime& time);
   void continue_pass();
+  bool pauses() const;
+  void pause();
+  void start_next_pass();
   void deliver_backlog(Subscriber& subscriber, std::size_t end, const DeliveryTime& time);
   std::size_t runs_taken_by(const Subscriber& subscriber) const;
   void swap_subscribers(std::size_t one, std::size_t other);
@@ -72,7 +86,7 @@ class Fanout final : public ParcelReceiver {
   FanoutContext& context_;
   LiveChannel& channel_;
   boost::container::small_vector<Subscriber*, 1> subscribers_;
-  std::unique_ptr<Pass> pass_;  // Null while no event waits.
+  std::unique_ptr<Pass> pass_;  // Null unless an event waits, or it is in a pause.
 };
 
 }  // namespace gyre

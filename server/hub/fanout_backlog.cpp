@@ -7,6 +7,7 @@ namespace gyre {
 FanoutBacklog::~FanoutBacklog() {
   remove_runs(runs_.size());
   subtract_sizes(ungrouped_);
+  --context_.backlogs;
 }
 
 void FanoutBacklog::add(std::span<const SharedParcel> parcels) {

@@ -55,6 +55,7 @@ struct alignas(64) FanoutContext {
   const DeliveryRun::Limits run_limits;
   const std::chrono::milliseconds max_lag;
   Watermark backlog_memory{kMaxBacklogBytes};
+  std::size_t backlogs = 0;
 };
 
 /// The events of one channel that wait for its subscribers on one loop. They are grouped into runs
@@ -78,7 +79,9 @@ class FanoutBacklog {
   };
 
   FanoutBacklog(FanoutContext& context, CongestedChannels::Name channel)
-      : context_{context}, channel_{channel} {}
+      : context_{context}, channel_{channel} {
+    ++context_.backlogs;
+  }
   ~FanoutBacklog();
 
   bool empty() const { return runs_.empty() && ungrouped_.empty(); }

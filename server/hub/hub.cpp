@@ -157,7 +157,8 @@ std::unique_ptr<LiveChannel> Hub::open(ChannelRef channel) {
       .position_check =
           options.shared_position_sync ? std::make_unique<SharedPositionCheck>() : nullptr,
       .keeps_latest = options.keep_latest_publication,
-      .skips_publications = options.broadcast_delay.count() > 0}};
+      .skips_publications = options.broadcast_delay.count() > 0,
+      .is_map = options.is_map()}};
   if (options.is_shared_poll() && shared_polls_ != nullptr) {
     live->stream.edit().is_shared_poll = true;
   } else if (options.has_medium_queue()) {
@@ -343,6 +344,8 @@ bool Hub::is_open(std::string_view name, bool is_pattern) const {
   const std::lock_guard lock{shard.mutex};
   return shard.find(name) != nullptr;
 }
+
+bool Hub::has_backlog(const Loop& loop) const { return contexts_[loop.index()].backlogs > 0; }
 
 void Hub::when_room(Loop& loop, std::string_view channel, Task task) const {
   congested_.when_room(loop, channel, std::move(task));

@@ -89,6 +89,9 @@ class Hub final : public BrokerListener {
   void when_room(Loop& loop, std::string_view channel, Task task) const;
   Future<Done> room(Loop& loop, std::string_view channel) const;
 
+  /// Whether any channel has a backlog on `loop`, which is the caller's.
+  bool has_backlog(const Loop& loop) const;
+
   bool is_open_without_medium(std::string_view channel) const;
   bool has_patterns() const { return !pattern_lengths_.empty(); }
 

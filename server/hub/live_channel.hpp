@@ -46,6 +46,7 @@ struct LiveChannel {
   const bool skips_publications = false;  ///< A broadcast delay sends only the newest.
 
   const bool is_pattern = false;
+  const bool is_map = false;
 
   std::uint32_t subscribers = 0;  ///< Excludes pending subscriptions and admin tails.
   std::uint64_t sequence = 0;

@@ -87,6 +87,32 @@ TEST_F(FanoutTest, ChannelsThatAreBehindFormRunsThoughTheirPublicationsAlternate
   EXPECT_EQ(counts(crowd.back().connection), (std::vector<std::uint32_t>{16, 16}));
 }
 
+TEST_F(FanoutTest, ABusyMapSendsItsFirstChangeAtOnceAndLaterOnesTogether) {
+  loops.clock.advance_on_reading({});
+  options.subscription_type = config::SubscriptionType::map;
+  add_crowd("map");
+  const Duration pause = Fanout::kPausePerSubscriber * kCrowd;
+
+  for (int i = 0; i < 4; ++i) {
+    publish("map", std::to_string(i));
+    loops.pass(pause / 5);
+  }
+  EXPECT_EQ(crowd.back().received(), std::vector{0});
+  {
+    const Loop::Scope scope{loops[0]};
+    ASSERT_TRUE(hub.has_backlog(loops[0]));
+    crowd.front().member.catch_up();
+  }
+  EXPECT_EQ(crowd.front().received(), range(0, 4));
+
+  loops.pass(pause);
+  for (const Client& client : crowd) {
+    EXPECT_EQ(counts(client.connection), (std::vector<std::uint32_t>{1, 3}));
+  }
+  loops.pass(pause);
+  EXPECT_FALSE(hub.has_backlog(loops[0]));
+}
+
 TEST_F(FanoutTest, JoinsAndLeavesTravelInRunsToThoseWhoWantThem) {
   const Client curious{*this, "room", {.join_leave = true}};
   const Client indifferent{*this, "room"};
