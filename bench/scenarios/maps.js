@@ -75,12 +75,7 @@ export const MAPS = {
   cursors: {
     title: '200 clients of one ephemeral map each write their own key 20 times a second',
     ...crowd('cursors', { namespace: CURSORS, load: RARE_PROBE }),
-    contenders: [
-      GYRE,
-      CENTRIFUGO,
-      { ...GYRE, name: 'Gyre, `write_delay` 10ms', noRatio: true, config: WITH_WRITE_DELAY },
-    ],
-    note: 'Only the paid edition of Centrifugo has `client.write_delay`.',
+    contenders: [GYRE, CENTRIFUGO],
     figures: [
       cpuPer('deliveries', 'CPU per delivery', NANOSECONDS),
       BUSY,

@@ -125,7 +125,6 @@ class Loop {
   void dispatch(Work kind, Timer& job) {
     reactor_.has_time() || has_time_for(kind) ? job.fire() : enqueue(kind, job);
   }
-  bool has_waiting(Work kind) const { return !work_[static_cast<std::size_t>(kind)].empty(); }
   /// Whether the part of the turn that is running has used up its time. A long job checks this
   /// between its steps, and enqueues itself again.
   bool slice_is_over() const { return slice_.is_over(); }
