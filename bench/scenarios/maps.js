@@ -34,10 +34,6 @@ const CURSORS = mapOf({
   allow_publish_for_subscriber: true,
   client_key: 'user_id',
 });
-  ...crowd('cursors', { namespace: CURSORS }).setup.config,
-  'client.write_delay': '10ms',
-  'client.write_with_timer': true,
-};
 
 // By default Centrifugo closes a client whose load takes over 5 s, as it does with so many at once.
 const PERSISTENT = mapOf({ mode: 'persistent', subscribe_catch_up_timeout: '10m' });

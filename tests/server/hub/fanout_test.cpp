@@ -103,6 +103,7 @@ TEST_F(FanoutTest, ABusyMapSendsItsFirstChangeAtOnceAndLaterOnesTogether) {
     ASSERT_TRUE(hub.has_backlog(loops[0]));
     crowd.front().member.catch_up();
   }
+  loops.settle();
   EXPECT_EQ(crowd.front().received(), range(0, 4));
 
   loops.pass(pause);
