@@ -22,12 +22,22 @@ void DeliveryGate::hold(ChannelEvent event) {
   if (event.previous) held_bytes_ += event.previous->content_bytes();
   if (event.client) held_bytes_ += event.client->content_bytes();
   if (held_bytes_ <= max_held_bytes()) {
+    if (event.publication && !event.publication->key.empty()) held_maps_.insert(event.channel);
     held_.push_back(std::move(event));
   } else if (event.pattern.empty()) {
     overflowed_channels_.insert(std::move(event.channel));
   } else {
     overflowed_patterns_.insert(std::move(event.pattern));
   }
+}
+
+// The changes that follow the held ones will never arrive. A later subscriber loads a newer state,
+// which the held ones would then overwrite, so it has to load again.
+void DeliveryGate::unsubscribe(std::string_view channel) {
+  broker_.unsubscribe(channel);
+  if (!holding_) return;
+  const std::lock_guard lock{mutex_};
+  if (held_maps_.contains(channel)) overflowed_channels_.emplace(channel);
 }
 
 // This does not reduce `held_bytes_`, so a channel that has lost an event has no later one held.
@@ -52,6 +62,7 @@ void DeliveryGate::open_until(TimePoint deadline) {
   for (const std::string& pattern : std::exchange(overflowed_patterns_, {})) {
     listener_->on_event({.kind = ChannelEvent::Kind::gap, .pattern = pattern}, wakeups);
   }
+  held_maps_.clear();
   held_bytes_ = 0;
   deadline_ = deadline;
   holding_ = false;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <string>
@@ -41,7 +42,7 @@ class DeliveryGate final : public Broker, private BrokerListener {
   void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
     broker_.subscribe(channel, std::move(done));
   }
-  void unsubscribe(std::string_view channel) override { broker_.unsubscribe(channel); }
+  void unsubscribe(std::string_view channel) override;
   void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> done) override {
     broker_.subscribe_pattern(pattern, std::move(done));
   }
@@ -78,6 +79,7 @@ class DeliveryGate final : public Broker, private BrokerListener {
   std::mutex mutex_;
   std::deque<ChannelEvent> held_;
   std::size_t held_bytes_ = 0;
+  std::set<std::string, std::less<>> held_maps_;  // The channels of the held changes.
   // Those that have lost events.
   std::set<std::string> overflowed_channels_;
   std::set<std::string> overflowed_patterns_;

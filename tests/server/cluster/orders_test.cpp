@@ -286,6 +286,17 @@ TEST_F(HeldEvents, BecomeGapsPastTheBound) {
   EXPECT_EQ(seen, "a a! b! ");
 }
 
+TEST_F(HeldEvents, OfAMapThatTheNodeHasLeftAreFollowedByAGap) {
+  gate.open_until(clock.now());
+  publish("stream");
+  gate.publish("map", {.key = "k"}, {}, [](const auto& /*result*/) {});
+  gate.unsubscribe("stream");
+  gate.unsubscribe("map");
+
+  gate.open_until(clock.now() + 7s);
+  EXPECT_EQ(seen, "stream map map! ");
+}
+
 TEST_F(HeldEvents, OfAPatternBecomeAGapOfThatPatternAlone) {
   RemoteBroker remote;
   DeliveryGate remote_gate{remote, clock};
