@@ -266,7 +266,8 @@ describe('outages', { concurrency: true }, () => {
     assert.deepEqual([next.offset, next.epoch === lost.epoch], [lost.offset, false]);
     await untilReady(node, 200);
     const result = await node.recover('stream:a', lost);
-    assert.deepEqual([result.recovered, result.epoch], [undefined, next.epoch]);
+    // After a very quick restart the node raises the generation too, which may follow `next`.
+    assert.deepEqual([result.recovered, result.offset, result.epoch === lost.epoch], [undefined, next.offset, false]);
     const { publications } = await node.result('history', { channel: 'stream:a', limit: -1 });
     assert.deepEqual(publications.map(({ data }) => data), ['saved', 'in its place']);
   });
