@@ -147,8 +147,9 @@ test('a subscription that is replaced during its replay is closed as insufficien
   client.socket.resume();
 
   assert.equal(await client.closed(), 3010);
-  const lastOffset = client.pushes.findLast(({ pub }) => pub).pub.offset;
-  assert.equal(client.pushes.at(-1).subscribe.offset, lastOffset);
+  // A busy server may not have sent the first page yet.
+  const lastOffset = client.pushes.findLast(({ pub }) => pub)?.pub.offset ?? 0;
+  assert.equal(client.pushes.at(-1).subscribe.offset ?? 0, lastOffset);
 });
 
 test('a replay applies the tag filters, the channel id and the batch of its subscription', async (t) => {

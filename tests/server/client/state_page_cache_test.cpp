@@ -18,13 +18,18 @@ class StatePageCacheTest : public ::testing::Test {
     return std::make_shared<const proto::Publication>(proto::Publication{.data = data, .key = key});
   }
 
+  Packet reply(Format format, std::uint32_t id, const proto::SubscribeResult& page) {
+    const Loop::Scope scope{loops[0]};
+    return cache.reply(format, id, page);
+  }
+
   void expect_plain_encoding(const Publications& entries, std::uint32_t id) {
     const proto::SubscribeResult page{
         .epoch = "e", .offset = id, .type = 1, .phase = 2, .cursor = "c", .state = entries};
     for (const Format format : {Format::json, Format::protobuf}) {
       std::string expected;
       ASSERT_TRUE(proto::encode(format, proto::Reply{id, page}, expected));
-      const Packet packet = cache.reply(format, id, page);
+      const Packet packet = reply(format, id, page);
       EXPECT_EQ(std::string{packet.prefix()}.append(packet.bytes()), expected);
     }
   }
@@ -44,16 +49,16 @@ TEST_F(StatePageCacheTest, EveryReplyIsWhatEncodingItAloneGives) {
 
 TEST_F(StatePageCacheTest, JsonRefusesAPayloadThatProtobufCarries) {
   const proto::SubscribeResult page{.type = 1, .state = {entry("a", "\xFF")}};
-  EXPECT_TRUE(cache.reply(Format::protobuf, 1, page));
-  EXPECT_FALSE(cache.reply(Format::json, 1, page));
+  EXPECT_TRUE(reply(Format::protobuf, 1, page));
+  EXPECT_FALSE(reply(Format::json, 1, page));
 }
 
 TEST_F(StatePageCacheTest, EntriesAreKeptOnlyWithinItsBounds) {
   const SharedPublication large = entry("a", std::string(StatePageCache::kMaxBytes, 'x'));
   const SharedPublication small = entry("b", "1");
-  cache.reply(Format::protobuf, 1, {.type = 1, .state = {large}});
+  reply(Format::protobuf, 1, {.type = 1, .state = {large}});
   EXPECT_EQ(large.use_count(), 2);
-  cache.reply(Format::protobuf, 2, {.type = 1, .state = {small}});
+  reply(Format::protobuf, 2, {.type = 1, .state = {small}});
   EXPECT_EQ(large.use_count(), 1);
   EXPECT_EQ(small.use_count(), 2);
 
