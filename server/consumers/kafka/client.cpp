@@ -1,12 +1,12 @@
 #include "server/consumers/kafka/client.hpp"
 
-#include <sys/mman.h>
 #include <syslog.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <future>
+#include <optional>
 #include <span>
 #include <thread>
 #include <utility>
@@ -14,6 +14,7 @@
 #include <openssl/x509v3.h>
 
 #include "server/consumers/kafka/properties.hpp"
+#include "server/consumers/memory_file.hpp"
 #include "server/runtime/log_throttle.hpp"
 
 namespace gyre::consumers::kafka {
@@ -32,9 +33,6 @@ using ErrorText = std::array<char, 512>;
 using OwnedError = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
 using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
-
-void close_file(std::FILE* file) { std::fclose(file); }
-using File = Owned<std::FILE, close_file>;
 
 void on_log(const rd_kafka_t* kafka, int level, const char* facility, const char* text) {
   const auto& context = *static_cast<const CallbackContext*>(rd_kafka_opaque(kafka));
@@ -61,12 +59,6 @@ int verify_server_name(rd_kafka_t* /*kafka*/, const char* /*broker*/, std::int32
   }
   std::snprintf(problem, problem_size, "%s", X509_verify_cert_error_string(*x509_error));
   return *x509_error == X509_V_OK ? 1 : 0;
-}
-
-File memory_file_with(const std::string& text) {
-  File file{fdopen(memfd_create("certificate", MFD_CLOEXEC), "w")};
-  if (!file || std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0) return {};
-  return file;
 }
 
 void add_to(rd_kafka_topic_partition_list_t& list, const PartitionId& partition,
@@ -120,12 +112,11 @@ SourceResult<> Client::open() {
   Properties properties = properties_of(config_.kafka);
 
   // From text, librdkafka 2.0 takes only the first certificate. From a file it takes the chain.
-  File chain;
+  std::optional<MemoryFile> chain;
   if (tls.enabled && !tls.cert_pem.empty()) {
-    chain = memory_file_with(tls.cert_pem);
-    if (!chain) return SourceError{"tls.cert_pem cannot be copied to a file in memory"};
-    properties.emplace_back("ssl.certificate.location",
-                            "/proc/self/fd/" + std::to_string(fileno(chain.get())));
+    if (!chain.emplace(tls.cert_pem).is_written())
+      return SourceError{"tls.cert_pem cannot be copied to a file in memory"};
+    properties.emplace_back("ssl.certificate.location", chain->path());
   }
 
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> settings{rd_kafka_conf_new()};

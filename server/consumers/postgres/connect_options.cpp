@@ -1,9 +1,6 @@
 #include "server/consumers/postgres/connect_options.hpp"
 
 #include <libpq-fe.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -114,10 +111,6 @@ ConnectOptions::ConnectOptions(std::string_view dsn, const config::Tls& tls) {
   }
 }
 
-ConnectOptions::~ConnectOptions() {
-  for (const int file : pem_files_) ::close(file);
-}
-
 void ConnectOptions::apply(const config::Tls& tls) {
   may_use_plain_text_ = parameters_["sslmode"] == "prefer" || parameters_["sslmode"] == "allow";
   server_name_ = tls.server_name;
@@ -130,15 +123,11 @@ void ConnectOptions::apply(const config::Tls& tls) {
   parameters_["sslkey"] = tls.key_pem.empty() ? kNoFile : as_file(tls.key_pem);
 }
 
-/// libpq takes only paths. A file in memory keeps a private key off the disk.
 std::string ConnectOptions::as_file(const std::string& pem) {
-  const int file = ::memfd_create("pem", MFD_CLOEXEC);
-  if (file >= 0) pem_files_.push_back(file);
-  if (file < 0 || ::fchmod(file, S_IRUSR) != 0 ||
-      ::write(file, pem.data(), pem.size()) != std::ssize(pem)) {
+  const MemoryFile& file = pem_files_.emplace_back(pem);
+  if (!file.is_written())
     throw std::system_error{errno, std::generic_category(), "cannot pass a certificate to libpq"};
-  }
-  return "/proc/self/fd/" + std::to_string(file);
+  return file.path();
 }
 
 std::vector<Parameters> ConnectOptions::attempts() const {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "config/sections/tls.hpp"
+#include "server/consumers/memory_file.hpp"
 
 namespace gyre::consumers::postgres {
 
@@ -23,7 +25,6 @@ class ConnectOptions {
   ConnectOptions(std::string_view dsn, const config::Tls& tls);
   ConnectOptions(const ConnectOptions&) = delete;
   ConnectOptions& operator=(const ConnectOptions&) = delete;
-  ~ConnectOptions();
 
   /// The parameters of each way to connect, to be tried in order. This may block on DNS.
   std::vector<Parameters> attempts() const;
@@ -50,7 +51,7 @@ class ConnectOptions {
   std::chrono::milliseconds idle_timeout_{15'000};
   std::string server_name_;
   bool may_use_plain_text_ = false;
-  std::vector<int> pem_files_;
+  std::list<MemoryFile> pem_files_;
 };
 
 }  // namespace gyre::consumers::postgres
