@@ -34,7 +34,7 @@ void DeliveryGate::hold(ChannelEvent event) {
 // The changes that follow the held ones will never arrive. A later subscriber loads a newer state,
 // which the held ones would then overwrite, so it has to load again.
 void DeliveryGate::unsubscribe(std::string_view channel) {
-  broker_.unsubscribe(channel);
+  next().unsubscribe(channel);
   if (!holding_) return;
   const std::lock_guard lock{mutex_};
   if (held_maps_.contains(channel)) overflowed_channels_.emplace(channel);

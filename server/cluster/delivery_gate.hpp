@@ -9,24 +9,24 @@
 #include <string>
 #include <string_view>
 
-#include "server/engine/engine.hpp"
+#include "server/engine/forwarding_broker.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/memory_shares.hpp"
 
 namespace gyre::cluster {
 
 /// Sits between the broker and the hub. It passes events on until a deadline, and then holds them
-/// until it is given a later deadline. All Broker calls are forwarded unchanged. See CatchUp.
+/// until it is given a later deadline. See CatchUp.
 ///
 /// Threads: any. Its lock is taken after the broker's and before the hub's. Ownership: borrows its
 /// arguments.
-class DeliveryGate final : public Broker, private BrokerListener {
+class DeliveryGate final : public ForwardingBroker, private BrokerListener {
  public:
   /// Events beyond this are dropped, and their channels or patterns get a gap when the gate opens.
   static std::size_t max_held_bytes() { return memory_shares::kBacklog.bytes(); }
 
   /// The gate has no deadline until the first call of open_until().
-  DeliveryGate(Broker& broker, const Clock& clock) : broker_{broker}, clock_{clock} {}
+  DeliveryGate(Broker& broker, const Clock& clock) : ForwardingBroker{broker}, clock_{clock} {}
 
   /// Passes on the oldest held event, without opening the gate. Returns false if none is held.
   bool release_oldest();
@@ -37,40 +37,14 @@ class DeliveryGate final : public Broker, private BrokerListener {
 
   void start(BrokerListener& listener) override {
     listener_ = &listener;
-    broker_.start(*this);
-  }
-  void subscribe(std::string_view channel, EngineCompletion<Done> done) override {
-    broker_.subscribe(channel, std::move(done));
+    next().start(*this);
   }
   void unsubscribe(std::string_view channel) override;
-  void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> done) override {
-    broker_.subscribe_pattern(pattern, std::move(done));
-  }
-  void unsubscribe_pattern(std::string_view pattern) override {
-    broker_.unsubscribe_pattern(pattern);
-  }
-  void publish(std::string_view channel, proto::Publication publication,
-               const PublishOptions& options,
-               EngineCompletion<proto::StreamPosition> done) override {
-    broker_.publish(channel, std::move(publication), options, std::move(done));
-  }
-  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
-                             const proto::ClientInfo& client) override {
-    broker_.publish_join_or_leave(kind, channel, client);
-  }
-  void history(std::string_view channel, const HistoryQuery& query,
-               EngineCompletion<HistoryPage> done) override {
-    broker_.history(channel, query, std::move(done));
-  }
-  void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
-    broker_.remove_history(channel, std::move(done));
-  }
 
  private:
   void on_event(ChannelEvent event, Wakeups& wakeups) override;
   void hold(ChannelEvent event);
 
-  Broker& broker_;
   const Clock& clock_;
   BrokerListener* listener_ = nullptr;
 

@@ -1,28 +1,12 @@
 #include "server/engine/broker_pair.hpp"
 
-#include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 
+#include "server/engine/call_group.hpp"
+
 namespace gyre {
 namespace {
-
-/// Returns a completion to be called twice, on any threads. It then passes on the first error.
-EngineCompletion<Done> after_both(EngineCompletion<Done> done) {
-  struct FirstResult {
-    std::mutex mutex;
-    std::optional<EngineResult<Done>> result;
-  };
-  return
-      [first = std::make_shared<FirstResult>(), done = std::move(done)](EngineResult<Done> result) {
-        if (const std::lock_guard lock{first->mutex}; !first->result) {
-          first->result = std::move(result);
-          return;
-        }
-        done(*first->result ? std::move(result) : std::move(*first->result));
-      };
-}
 
 bool is_map_change(const ChannelEvent& event) {
   return event.kind == ChannelEvent::Kind::publication && !event.publication->key.empty();
@@ -32,23 +16,23 @@ bool is_map_change(const ChannelEvent& event) {
 
 void BrokerPair::start(BrokerListener& listener) {
   listener_ = &listener;
-  main_.start(main_side_);
+  next().start(main_side_);
   maps_.start(map_side_);
 }
 
 void BrokerPair::subscribe(std::string_view channel, EngineCompletion<Done> done) {
-  if (!is_map_(channel)) return main_.subscribe(channel, std::move(done));
+  if (!is_map_(channel)) return next().subscribe(channel, std::move(done));
   {
     const std::lock_guard lock{mutex_};
     map_channels_.emplace(channel);
   }
-  const EngineCompletion<Done> one_is_done = after_both(std::move(done));
-  main_.subscribe(channel, one_is_done);
+  const EngineCompletion<Done> one_is_done = join_completions(2, std::move(done));
+  next().subscribe(channel, one_is_done);
   maps_.subscribe(channel, one_is_done);
 }
 
 void BrokerPair::unsubscribe(std::string_view channel) {
-  main_.unsubscribe(channel);
+  next().unsubscribe(channel);
   {
     const std::lock_guard lock{mutex_};
     const auto found = map_channels_.find(channel);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "server/engine/engine.hpp"
+#include "server/engine/forwarding_broker.hpp"
 #include "util/sharded.hpp"
 
 namespace gyre {
@@ -17,37 +17,14 @@ namespace gyre {
 /// The two may be the same Redis, so each one's copies of the other's events are dropped.
 ///
 /// Threads: any. `is_map` is called on the thread that subscribes. Ownership: borrows the brokers.
-class BrokerPair final : public Broker {
+class BrokerPair final : public ForwardingBroker {
  public:
   BrokerPair(Broker& main, Broker& maps, std::function<bool(std::string_view)> is_map)
-      : main_{main}, maps_{maps}, is_map_{std::move(is_map)} {}
+      : ForwardingBroker{main}, maps_{maps}, is_map_{std::move(is_map)} {}
 
   void start(BrokerListener& listener) override;
   void subscribe(std::string_view channel, EngineCompletion<Done> done) override;
   void unsubscribe(std::string_view channel) override;
-
-  void subscribe_pattern(std::string_view pattern, EngineCompletion<Done> done) override {
-    main_.subscribe_pattern(pattern, std::move(done));
-  }
-  void unsubscribe_pattern(std::string_view pattern) override {
-    main_.unsubscribe_pattern(pattern);
-  }
-  void publish(std::string_view channel, proto::Publication publication,
-               const PublishOptions& options,
-               EngineCompletion<proto::StreamPosition> done) override {
-    main_.publish(channel, std::move(publication), options, std::move(done));
-  }
-  void publish_join_or_leave(ChannelEvent::Kind kind, std::string_view channel,
-                             const proto::ClientInfo& client) override {
-    main_.publish_join_or_leave(kind, channel, client);
-  }
-  void history(std::string_view channel, const HistoryQuery& query,
-               EngineCompletion<HistoryPage> done) override {
-    main_.history(channel, query, std::move(done));
-  }
-  void remove_history(std::string_view channel, EngineCompletion<Done> done) override {
-    main_.remove_history(channel, std::move(done));
-  }
 
  private:
   /// Listens to one of the two brokers.
@@ -63,7 +40,6 @@ class BrokerPair final : public Broker {
     const bool is_for_maps_;
   };
 
-  Broker& main_;
   Broker& maps_;
   const std::function<bool(std::string_view)> is_map_;
   BrokerListener* listener_ = nullptr;
