@@ -14,6 +14,7 @@ import net from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { lockFreePort } from '../../tools/ports.js';
 
 export const HOST = '127.0.0.1';
 const LOG_TAIL_BYTES = 4096;
@@ -31,11 +32,10 @@ export async function until(condition, what) {
   }
 }
 
+/** A port that nothing else takes while this process runs. */
 export async function freePort() {
-  const listener = net.createServer().listen(0, HOST);
-  await once(listener, 'listening');
-  const { port } = /** @type {net.AddressInfo} */ (listener.address());
-  await once(listener.close(), 'close');
+  const { port, lock } = await lockFreePort();
+  lock.unref();
   return port;
 }
 
