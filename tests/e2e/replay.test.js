@@ -141,15 +141,15 @@ test('commands are answered during a replay, and an unsubscribe ends it', async 
 test('a subscription that is replaced during its replay is closed as insufficient', async (t) => {
   const server = await start(t);
   await publishMany(server, 'news');
-  const { client } = await pausedInReplay(server, 'news');
+  const { client, result } = await pausedInReplay(server, 'news');
 
   await server.result('subscribe', { user: 'ann', channel: 'news' });
   client.socket.resume();
 
   assert.equal(await client.closed(), 3010);
-  // A busy server may not have sent the first page yet.
-  const lastOffset = client.pushes.findLast(({ pub }) => pub)?.pub.offset ?? 0;
-  assert.equal(client.pushes.at(-1).subscribe.offset ?? 0, lastOffset);
+  // A busy server may have sent only the publications of the reply.
+  const received = [...result.publications, ...client.pushes.flatMap(({ pub }) => pub ?? [])];
+  assert.equal(client.pushes.at(-1).subscribe.offset, received.at(-1).offset);
 });
 
 test('a replay applies the tag filters, the channel id and the batch of its subscription', async (t) => {

@@ -13,9 +13,33 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kAddToScores = R"lua(
-for _, member in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
-  redis.call('ZINCRBY', KEYS[1], ARGV[1], member)
+local function add_to_scores(key, amount)
+  for _, member in ipairs(redis.call('ZRANGE', key, 0, -1)) do
+    redis.call('ZINCRBY', key, amount, member)
+  end
 end
+)lua";
+
+// It is one script, so that what the engine writes in response is not aged too.
+constexpr const char* kAgeKeys = R"lua(
+local time_ms, empty_ttl_ms = tonumber(ARGV[2]), tonumber(ARGV[3])
+for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
+  local kind = string.match(key, '}%.([%a-]+)$')
+  if kind == 'presence-expiry' or kind == 'map-expiry' then
+    add_to_scores(key, -time_ms)
+  elseif kind == 'buckets' then
+    for _, bucket in ipairs(redis.call('HKEYS', key)) do
+      redis.call('HINCRBY', key, bucket, string.format('%d', -time_ms * 1000))
+    end
+  end
+  local left_ms = redis.call('PTTL', key)
+  -- A subscribed node would have renewed an empty map meanwhile, but its timers do not jump.
+  local is_renewed = kind == 'map' and left_ms <= empty_ttl_ms
+  if left_ms >= 0 and not is_renewed then
+    redis.call('PEXPIRE', key, string.format('%d', left_ms - time_ms))
+  end
+end
+return 'OK'
 )lua";
 
 std::string fresh_prefix() { return random_letters(12); }
@@ -68,21 +92,9 @@ std::vector<std::string> RedisTestEngine::keys_on(RedisServer& master) const {
 
 void RedisTestEngine::advance_time(std::chrono::seconds time) {
   for (RedisServer& master : servers_.masters()) {
-    for (const std::string& key : keys_on(master)) {
-      if (key.ends_with("}.presence-expiry") || key.ends_with("}.map-expiry")) {
-        master.call({"EVAL", kAddToScores, "1", key, std::to_string(-time / 1ms)});
-      } else if (key.ends_with("}.buckets")) {
-        for (const std::string& bucket : master.call({"HKEYS", key})) {
-          master.call({"HINCRBY", key, bucket, std::to_string(-time / 1us)});
-        }
-      }
-      const auto left_ms = std::stoll(master.call({"PTTL", key})[0]);
-      // A subscribed node would have renewed an empty map meanwhile, but its timers do not jump.
-      const bool is_renewed = key.ends_with("}.map") && left_ms <= kEmptyStreamTtl / 1ms;
-      if (left_ms >= 0 && !is_renewed) {
-        master.call({"PEXPIRE", key, std::to_string(left_ms - time / 1ms)});
-      }
-    }
+    EXPECT_EQ(master.call({"EVAL", std::string{kAddToScores} + kAgeKeys, "0", redis_.prefix + '*',
+                           std::to_string(time / 1ms), std::to_string(kEmptyStreamTtl / 1ms)}),
+              std::vector<std::string>{"OK"});
   }
 }
 
@@ -96,7 +108,8 @@ void RedisTestEngine::expire_keys() {
         if (key.ends_with("}.map-expiry")) {
           is_done &= master.call({"ZCOUNT", key, "-inf", now_ms})[0] == "0";
         } else if (key.ends_with("{maps}.schedule")) {
-          master.call({"EVAL", kAddToScores, "1", key, std::to_string(-1h / 1ms)});
+          master.call({"EVAL", std::string{kAddToScores} + "add_to_scores(KEYS[1], ARGV[1])", "1",
+                       key, std::to_string(-1h / 1ms)});
         }
       }
     }
