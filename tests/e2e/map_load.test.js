@@ -5,8 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ALL_TRANSPORTS, Dice, EMULATED, FORMATS, JOIN_LEAVE, LEEWAY_S, MAP_MODES, MapMirror, PHASE, READABLE,
   RECOVERY, THREADS, checkCases, inEachMode, keepRepeating, mapNamespace, numberedKeys, range, readMap,
-  removeKey, scrape, startWithMaps, takesAtLeast, token, unixTime, until, untilMetrics, writeKey,
-  writeKeys,
+  removeKey, startWithMaps, takesAtLeast, token, unixTime, until, untilMetrics, writeKey, writeKeys,
 } from '../support/js/index.js';
 
 const FIRST = { type: 1, phase: PHASE.state };
@@ -337,11 +336,11 @@ test('4 threads: a close or an unsubscribe by the API, in each phase, leaves not
     assert.equal(client.pushes.length, 1);
   }
 
-  const left = (metrics) => ['subscriptions', 'channels'].map((name) => metrics.sum(`centrifugo_node_num_${name}`));
-  await untilMetrics(server, left, [0, 0]);
-  assert.equal((await scrape(server)).sum('centrifugo_client_subscriptions_inflight'), 0);
+  const gauges = ['node_num_subscriptions', 'node_num_channels', 'client_subscriptions_inflight'];
+  await untilMetrics(server, (metrics) => gauges.map((name) => metrics.sum(`centrifugo_${name}`)), [0, 0, 0]);
   for (const { channel } of [...closed, ...unsubscribed]) {
-    assert.deepEqual((await server.result('presence', { channel })).presence, {});
+    // A subscription leaves the hub before it leaves presence.
+    await until(async () => Object.keys((await server.result('presence', { channel })).presence).length === 0);
   }
 });
 
@@ -388,8 +387,11 @@ test('time limits', { concurrency: true }, async (t) => {
       assert.equal(client.ending.code, 3004);
     }),
     t.test('a subscription that expires during its load is refused with 110', async () => {
+      const channel = 'endless:c';
+      await writeKeys(server, channel, numberedKeys(5));
+      const mirror = new MapMirror(await server.connect(), channel, { limit: 2 });
       const expiry = unixTime(LEEWAY_S);
-      const mirror = await halfLoaded(server, 'endless:c', { token: token({ channel: 'endless:c', exp: expiry }) });
+      assert.ok((await mirror.step({ token: token({ channel, exp: expiry }) })).subscribe.cursor);
       await until(() => unixTime() > expiry);
       assert.equal(await mirror.tryToLoad(), 110);
     }),

@@ -24,7 +24,8 @@ for (const [name, threads] of THREADS) {
       assert.ok(version > last);
       last = version;
     }
-    await backend.untilPolled('a');
+    // A cycle leaves out a key whose first poll is still under way.
+    await Promise.all(['a', 'b'].map(backend.untilPolled));
     await Promise.all([...clients, bystander].map((client) => client.assertQuiet()));
     assert.equal(backend.lastCall.text, '{"channel":"poll:a","items":[{"key":"a"},{"key":"b"}]}');
   });
@@ -327,7 +328,8 @@ for (const format of FORMATS) {
 }
 
 test('the metrics count channels, keys, cycles, calls and items', async (t) => {
-  const { server, backend } = await startPolling(t, { items: { a: { data: 1 }, b: { removed: true } } });
+  // With two threads, a cycle could find the key removed again before its tracker is known to have gone.
+  const { server, backend } = await startPolling(t, { items: { a: { data: 1 }, b: { removed: true } }, node: { threads: 1 } });
   await (await connectTracking(server, ['a', 'b'])).nextPushes(2);
   await backend.untilPolled('a');
   const metrics = await untilPolledKeys(server, 1);

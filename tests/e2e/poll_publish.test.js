@@ -86,6 +86,7 @@ for (const [what, late] of Object.entries({ 'a lower version': { data: 8, versio
 test('a poll that was under way sends no delta against the version that it replaced', async (t) => {
   const { server, backend } = await startPolling(t, {
     poll: PUBLISHING, namespace: { allowed_delta_types: ['fossil'] }, items: { a: { data: revision(7), version: 7 } },
+    node: { threads: 1 }, // With two, a cycle could overtake the track, whose own poll would then have no version.
   });
   const client = await connectTracking(server, ['a'], { request: { delta: 'fossil' } });
   await client.nextPush();

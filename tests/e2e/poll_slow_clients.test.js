@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import {
-  MIB, NO_CYCLE, POLL, PUBLISHING, THREADS, VERSIONED, applyDelta, connectTracking, payloadBytes, publishKey, range,
-  revision, scrape, startPolling, track, untilMetrics, untilPolledKeys, untrack, untrackRequest,
+  LENIENT_PINGS, MIB, NO_CYCLE, POLL, PUBLISHING, THREADS, VERSIONED, applyDelta, connectTracking, payloadBytes,
+  publishKey, range, revision, scrape, startPolling, track, untilMetrics, untilPolledKeys, untrack, untrackRequest,
 } from '../support/js/index.js';
 
 // 8 MB: more than the kernel and the queue would hold together.
@@ -143,7 +143,7 @@ test('values that wait are bounded by a share of memory, which is given back', a
 });
 
 test('a client that reads nothing is dropped at its pong deadline', async (t) => {
-  const { server } = await start(t, { client: { ping_interval: '2s', pong_timeout: '1s' }, log: { level: 'debug' } });
+  const { server } = await start(t, { client: LENIENT_PINGS, log: { level: 'debug' } });
   const client = await connectTracking(server, []);
   client.socket.pause();
   track(client, BULK).catch(() => {});

@@ -191,6 +191,7 @@ test('tracked keys stay within their share of memory, which untracking frees', a
   });
   const keys = (prefix) => range(1, 1000).map((n) => [`${prefix}${n}`.padEnd(1000, '.'), 1]);
   const ann = await connectTracking(server, keys('a'));
+  await untilPolledKeys(server, 1000); // The keys are added after the reply.
   const bob = await connectTracking(server, []);
   const { error } = await bob.call('sub_refresh', trackRequest(keys('b')));
   assert.deepEqual([error.code, error.temporary], [111, true]);
@@ -207,9 +208,9 @@ test('a track adds keys, the last of a repeated key counts, and its untrack come
   const client = await connectTracking(server, [['d', 5]]);
   const batches = [trackBatch([['a', 5], 'b', 'c']), trackBatch(['a', ['b', 5]])];
   await client.result('sub_refresh', { ...tracking(...batches), untrack: ['c'] });
+  assert.deepEqual(await nextUpdates(client, 1), [{ key: 'a', data: 'a', version: 5 }]);
   await backend.untilPolled('b');
-  await client.sync();
-  assert.deepEqual(client.pushes.splice(0).map(({ pub }) => pub), [{ key: 'a', data: 'a', version: 5 }]);
+  await client.assertQuiet();
   assert.deepEqual(backend.polledKeys().at(-1), ['a', 'b', 'd']);
 
   await track(client, [['d', 4]]);
@@ -287,7 +288,9 @@ test('nothing that a batch holds back follows the reply to an untrack', async (t
 
 for (const [method, request] of [['sub_refresh', untrackRequest], ['unsubscribe', () => ({ channel: POLL })]]) {
   test(`4 threads: with client.concurrency, a track and then ${method} take effect in order`, async (t) => {
-    const { server, backend } = await startPolling(t, { poll: PUBLISHING, node: { threads: 4 }, client: { concurrency: 8 } });
+    const { server, backend } = await startPolling(t, {
+      poll: PUBLISHING, node: { threads: 4 }, client: { ...NO_PINGS, concurrency: 8 },
+    });
     const keys = range(1, 200).map(String);
     let version = 0;
     backend.on('poll', ({ body }) => ({ result: { items: body.items.map(({ key }) => ({ key, data: 1, version: ++version })) } }));

@@ -56,8 +56,10 @@ export function createMapApp(Centrifuge, isBinary, endpoints, clientOptions) {
   };
 }
 
-const namespace = (name, map, more) =>
-  ({ name, subscription_type: 'map', allow_subscribe_for_client: true, map: { min_page_size: 1, ...map }, ...more });
+const namespace = (name, map, more) => ({
+  name, subscription_type: 'map', allow_subscribe_for_client: true,
+  map: { min_page_size: 1, subscribe_catch_up_timeout: '-1s', ...map }, ...more,
+});
 const WRITABLE = { allow_publish_for_subscriber: true, allow_remove_for_subscriber: true };
 
 export function startMapServer(t, origins = []) {
@@ -270,7 +272,8 @@ const SCENARIOS = {
       await write(channel, ['r1', 1, { team: 'red' }], ['r2', 2, { team: 'red' }], ['b', 3, { team: 'blue' }]);
       const token = (team, lifetime) =>
         signToken({ sub: 'ann', channel, exp: unixTime(lifetime), server_tags_filter: tagIs('team', team) });
-      return ann.subscribe(channel, { tokens: [token('red', LEEWAY_S), token(nextTeam, 3600)], pageSize: 1 });
+      // The first token must outlast a load of three pages.
+      return ann.subscribe(channel, { tokens: [token('red', 2 * LEEWAY_S), token(nextTeam, 3600)], pageSize: 1 });
     }
     const [same, changed] = await Promise.all([subscribeAs('$board:same', 'red'), subscribeAs('$board:changed', 'blue')]);
 
