@@ -67,15 +67,18 @@ struct Publication {
   std::string key;        // In a map or a shared-poll channel.
   std::string epoch;      // On the publication with offset 1.
   std::uint64_t version = 0;
-  // The id of the one connection that does not get it. It is stored, but never sent to a client.
-  Shared<std::string> excluded_client;
+
+  // These two are stored, but never sent to a client.
+  Shared<std::string> excluded_client;  // The id of the one connection that does not get it.
+  // In a map's change: the tags of the entry that it replaces or removes, if they were others.
+  std::optional<Shared<StringMap>> previous_tags;
 
   /// The size of its data and tags, which `channel.max_publication_size` limits.
   std::size_t payload_bytes() const { return data->size() + bytes_in(*tags); }
   /// The size of its data, key, publisher and tags, without the overhead of whatever stores it.
   std::size_t content_bytes() const {
     return payload_bytes() + key.size() + (info ? info->content_bytes() : 0) +
-           excluded_client->size();
+           excluded_client->size() + (previous_tags ? bytes_in(**previous_tags) : 0);
   }
 
   bool operator==(const Publication&) const = default;

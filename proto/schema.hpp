@@ -120,15 +120,20 @@ inline constexpr auto fields<Publication> = std::tuple{
     Field{16, "version", &Publication::version},
 };
 
-/// A publication as an engine stores it, with a field of Gyre's own that clients are never sent.
+/// A publication as an engine stores it, with fields of Gyre's own that clients are never sent.
 struct PublicationRecord : Publication {
   static constexpr std::uint32_t kExcludedClientNumber = 1000;
+  static constexpr std::uint32_t kPreviousEntryNumber = 1001;
+
+  std::optional<Publication> previous_entry;  // Only its tags count, as `previous_tags`.
 };
 
 template <>
 inline constexpr auto fields<PublicationRecord> = std::tuple_cat(
     fields<Publication>, std::tuple{Field{PublicationRecord::kExcludedClientNumber,
-                                          "excluded_client", &Publication::excluded_client}});
+                                          "excluded_client", &Publication::excluded_client},
+                                    Field{PublicationRecord::kPreviousEntryNumber, "previous_entry",
+                                          &PublicationRecord::previous_entry}});
 
 template <>
 inline constexpr auto fields<FilterNode> = std::tuple{

@@ -122,9 +122,15 @@ std::optional<std::string> encode_state(Format format, std::vector<SharedPublica
 
 void append_record(const Publication& publication, std::string& out) {
   encode_bare(Format::protobuf, publication, out);
-  if (publication.excluded_client->empty()) return;
-  ProtobufWriter{out}.bytes_field(schema::PublicationRecord::kExcludedClientNumber,
-                                  *publication.excluded_client);
+  if (!publication.excluded_client->empty()) {
+    ProtobufWriter{out}.bytes_field(schema::PublicationRecord::kExcludedClientNumber,
+                                    *publication.excluded_client);
+  }
+  if (publication.previous_tags) {
+    std::string entry;
+    append_record(Publication{.tags = *publication.previous_tags}, entry);
+    ProtobufWriter{out}.bytes_field(schema::PublicationRecord::kPreviousEntryNumber, entry);
+  }
 }
 
 void append_record(const ClientInfo& client, std::string& out) {
@@ -134,6 +140,7 @@ void append_record(const ClientInfo& client, std::string& out) {
 bool read_record(std::string_view bytes, Publication& publication) {
   schema::PublicationRecord record;
   if (decode_bare(Format::protobuf, bytes, record)) return false;
+  if (record.previous_entry) record.previous_tags = record.previous_entry->tags;
   publication = std::move(static_cast<Publication&>(record));
   return true;
 }

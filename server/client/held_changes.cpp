@@ -20,7 +20,7 @@ void HeldChanges::add(const SharedParcel& parcel, const TagFilters& filters,
     if (offset <= last_.offset) return;
     last_.offset = offset;
   }
-  if (!filters.pass(*event.publication)) return;
+  if (!filters.pass(*event.publication) && !filters.passed_before(*event.publication)) return;
   changes_.push(event.publication->key, parcel, delivery.wire_bytes());
   if (changes_.size() > 1 && changes_.bytes() > max_bytes) lose();
 }

@@ -349,7 +349,9 @@ Async<CommandResult> MapLoad::fit_to_client(Publications& publications, bool mak
   if (!filters_.empty()) {
     for (SharedPublication& publication : publications) {
       co_await MaybeYield{client_.loop(), Work::query};
-      if (!filters_.pass(*publication)) publication = nullptr;
+      if (filters_.pass(*publication)) continue;
+      const bool client_may_have_it = filters_.passed_before(*publication);
+      publication = client_may_have_it ? removal_for_filtered(*publication) : nullptr;
     }
     std::erase(publications, nullptr);
   }

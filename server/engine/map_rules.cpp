@@ -41,6 +41,10 @@ proto::Publication removal_of(const proto::Publication& entry,
   return {.tags = std::move(tags), .removed = true, .key = entry.key};
 }
 
+void note_previous_tags(proto::Publication& change, const proto::Publication& entry) {
+  if (change.tags != entry.tags) change.previous_tags = entry.tags;
+}
+
 OffsetRange select_changes(const MapChangesQuery& query, std::uint64_t top, std::uint64_t trimmed) {
   constexpr std::size_t kMaxLimit = std::numeric_limits<int>::max();
   HistoryQuery history{.limit = static_cast<int>(std::min(query.size.entries, kMaxLimit)),

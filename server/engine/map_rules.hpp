@@ -31,6 +31,9 @@ std::optional<EngineError> check_growth(MapSize before, MapSize after, const Map
 proto::Publication removal_of(const proto::Publication& entry,
                               proto::Shared<proto::StringMap> tags = {});
 
+/// Sets `previous_tags` if the entry that the change replaces or removes has other tags.
+void note_previous_tags(proto::Publication& change, const proto::Publication& entry);
+
 /// Selects the offsets that a query asks for, from a map that still has those above `trimmed`.
 OffsetRange select_changes(const MapChangesQuery& query, std::uint64_t top, std::uint64_t trimmed);
 

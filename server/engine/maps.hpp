@@ -17,6 +17,7 @@
 // A change is a publication with a `key`, and with `removed` if the key is gone. The store reports
 // it to the listener of its engine's broker, which must be subscribed to the channel, in the same
 // step that applies it. So all subscribers see one order. A change never has a `version`.
+// It has `previous_tags` where that applies, and an entry of the state never has.
 
 namespace gyre {
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "proto/event_id.hpp"
+#include "server/hub/tag_filters.hpp"
 
 namespace gyre {
 namespace {
@@ -54,6 +55,16 @@ const Packet& Delivery::packet(PushStyle style) const {
     }
   }
   return packets_[style.index()];
+}
+
+const Delivery& Delivery::as_removal() const {
+  const std::lock_guard lock{encoding_};
+  if (!removal_) {
+    removal_ = std::make_unique<Delivery>(event);
+    removal_->event.publication = removal_for_filtered(*event.publication);
+    removal_->channel_id = channel_id;
+  }
+  return *removal_;
 }
 
 Packet Delivery::encode(PushStyle style) const {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cassert>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -62,6 +63,9 @@ class Delivery : public Parcel {
   /// The packet is empty if the style cannot carry the payload. A gap has no packet.
   const Packet& packet(PushStyle style) const;
 
+  /// The same event with removal_for_filtered() of its publication.
+  const Delivery& as_removal() const;
+
   bool is_publication() const { return event.kind == ChannelEvent::Kind::publication; }
   bool is_join_or_leave() const {
     return event.kind == ChannelEvent::Kind::join || event.kind == ChannelEvent::Kind::leave;
@@ -95,6 +99,7 @@ class Delivery : public Parcel {
   mutable std::atomic<std::uint32_t> encoded_ = 0;  // A bit per style.
   mutable std::array<Packet, PushStyle::kCount> packets_;
   mutable std::optional<std::optional<std::string>> delta_;
+  mutable std::unique_ptr<Delivery> removal_;
 };
 
 inline const Delivery& as_delivery(const SharedParcel& parcel) {

@@ -279,7 +279,9 @@ void Subscriber::deliver(const Delivery& delivery, const DeliveryTime& time) {
 }
 
 void Subscriber::process(const Delivery& publication) {
-  if (const auto rejected = processing_->filters.check(*publication.event.publication)) {
+  if (const auto rejected = processing_->filters.check(*publication.event.publication->tags)) {
+    if (processing_->filters.passed_before(*publication.event.publication))
+      return process(publication.as_removal());
     metrics::filtered_publications.at().add();
     return trace_skip(publication, *rejected);
   }

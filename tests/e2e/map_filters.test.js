@@ -38,7 +38,7 @@ for (const [i, [name, fieldsFor]] of Object.entries(FILTERS).entries()) {
       await writeKey(server, channel, 'b2', 'no longer matches', { tags: { team: 'c' } });
       await writeTagged(server, channel, 'b3');
 
-      await mirror.untilEquals({ b0: 'b0', b2: 'b2', b3: 'b3' });
+      await mirror.untilEquals({ b0: 'b0', b3: 'b3' });
       assert.doesNotMatch(JSON.stringify(client.received), /"key":"[ac]/);
       if (mode === 'ephemeral') continue;
       const pages = mirror.results.filter(({ phase }) => phase === PHASE.stream);
@@ -47,6 +47,39 @@ for (const [i, [name, fieldsFor]] of Object.entries(FILTERS).entries()) {
       await mirror.unsubscribe();
       await writeTagged(server, channel, 'a5', 'b4');
       assert.deepEqual(keysOf((await mirror.resume().load()).publications), ['b4']);
+    }
+  });
+
+  test(`a write that stops matching ${name} is a removal, during a load, live and in a recovery`, async (t) => {
+    const short = mapNamespace('short', 'persistent', { stream_size: 1 }, FILTERED);
+    const server = await startWithMaps(t, [...inEachMode({}, FILTERED), short]);
+    for (const namespace of [...MAP_MODES, 'short']) {
+      const channel = `${namespace}:a`;
+      const move = (key) => writeKey(server, channel, key, 'secret', { tags: { team: 'secret' } });
+      await writeTagged(server, channel, 'b1', 'b2', 'b3', 'b4', 'c1');
+      const unfiltered = await MapMirror.load(await server.connect(), channel);
+      const client = await server.connect({ format: FORMATS[i] });
+      const mirror = new MapMirror(client, channel, { limit: 1, ...fieldsFor(channel) });
+
+      await mirror.step();
+      for (const key of ['b1', 'b1', 'c1']) await move(key);
+      await client.assertQuiet();
+      await mirror.load();
+      await move('b2');
+      await removeKey(server, channel, 'b3', { tags: { team: 'secret' } });
+
+      await mirror.untilEquals({ b4: 'b4' });
+      assert.deepEqual(mirror.changes.map(({ key, removed, tags }) => [key, removed, tags.team]),
+        [['b2', true, 'b'], ['b3', true, 'b']]);
+      await unfiltered.untilEquals({ b1: 'secret', b2: 'secret', b4: 'b4', c1: 'secret' });
+      assert.deepEqual(keysOf(unfiltered.changes), ['b1', 'b1', 'c1', 'b2', 'b3']);
+      if (namespace !== 'ephemeral') {
+        await mirror.unsubscribe();
+        await move('b4');
+        assert.ok((await mirror.resume().load()).recovered);
+        assert.deepEqual(mirror.values, {});
+      }
+      assert.doesNotMatch(JSON.stringify(client.received), /secret|"key":"c1"/);
     }
   });
 

@@ -7,15 +7,28 @@
 namespace gyre {
 namespace {
 
+std::size_t overhead_of(const proto::StringMap& tags) {
+  constexpr std::size_t kNodeBytes = 112;
+  return kNodeBytes * tags.size();
+}
+
 std::size_t memory_of_change(const proto::Publication& change) {
-  constexpr std::size_t kOverhead = 160;     // Reference counts, the data's block, the allocator.
-  constexpr std::size_t kTagOverhead = 112;  // A node of the map of tags.
-  return sizeof change + kOverhead + change.content_bytes() + kTagOverhead * change.tags->size();
+  constexpr std::size_t kOverhead = 160;  // Reference counts, the data's block, the allocator.
+  return sizeof change + kOverhead + change.content_bytes() + overhead_of(*change.tags) +
+         (change.previous_tags ? overhead_of(**change.previous_tags) : 0);
 }
 
 std::size_t memory_of_entry(const proto::Publication& entry, std::string_view version_epoch) {
   constexpr std::size_t kNodeBytes = sizeof(MemoryMap::State::value_type) + 48;
   return kNodeBytes + entry.key.size() + version_epoch.size() + memory_of_change(entry);
+}
+
+// The state shares the publication with the change if it can.
+SharedPublication entry_made_by(const SharedPublication& change) {
+  if (!change->previous_tags) return change;
+  auto entry = std::make_shared<proto::Publication>(*change);
+  entry->previous_tags.reset();
+  return entry;
 }
 
 }  // namespace
@@ -38,6 +51,10 @@ std::ptrdiff_t MemoryMap::growth_by(const proto::Publication& change, const Entr
       existing != nullptr ? memory_of_entry(*existing->publication, existing->version.epoch) : 0;
   if (rules.has_stream()) {
     added += memory_of_change(change);
+    if (existing != nullptr && existing->publication->tags != change.tags) {
+      const proto::StringMap& previous_tags = *existing->publication->tags;
+      added += proto::bytes_in(previous_tags) + overhead_of(previous_tags);
+    }
     if (changes_.size() >= rules.stream_size) {
       freed += memory_of_change(*changes_.front().publication);
     }
@@ -50,12 +67,13 @@ SharedPublication MemoryMap::apply(proto::Publication change, Entry* existing,
                                    TimePoint now, std::int64_t unix_ms) {
   rules_ = rules;
   if (change.removed) change = removal_of(*existing->publication, std::move(change.tags));
+  if (existing != nullptr) note_previous_tags(change, *existing->publication);
   if (rules.has_stream()) {
     ++top_.offset;
     place_in_stream(change, top_);
   }
   const MapEntry stored{std::make_shared<const proto::Publication>(std::move(change)), unix_ms};
-  const proto::Publication& publication = *stored.publication;
+  const std::string& key = stored.publication->key;
   if (rules.has_stream()) keep_change(stored, now);
 
   if (existing != nullptr) {
@@ -63,18 +81,18 @@ SharedPublication MemoryMap::apply(proto::Publication change, Entry* existing,
     state_memory_ -= memory_of_entry(*existing->publication, existing->version.epoch);
     by_renewal_.erase(by_renewal_.iterator_to(*existing));
   }
-  if (publication.removed) {
-    state_.erase(publication.key);
+  if (stored.publication->removed) {
+    state_.erase(key);
     return stored.publication;
   }
 
-  Entry& entry = existing != nullptr ? *existing : state_[publication.key];
-  static_cast<MapEntry&>(entry) = stored;
+  Entry& entry = existing != nullptr ? *existing : state_[key];
+  static_cast<MapEntry&>(entry) = {entry_made_by(stored.publication), unix_ms};
   entry.version.advance(options.version, options.version_epoch);
   entry.renewed_at = now;
   by_renewal_.push_back(entry);
-  content_bytes_ += publication.content_bytes();
-  state_memory_ += memory_of_entry(publication, entry.version.epoch);
+  content_bytes_ += entry.publication->content_bytes();
+  state_memory_ += memory_of_entry(*entry.publication, entry.version.epoch);
   return stored.publication;
 }
 

@@ -91,6 +91,18 @@ local function parse(entry)
   return tonumber(size), string.sub(entry, start, first - 1), first, first + head_length - 1
 end
 
+-- What a change with this key and tags ends with: field 1001 with the entry's, if they are others.
+local function previous_tags(entry, head)
+  local _, _, first, head_end = parse(entry)
+  local old_head = string.sub(entry, first, head_end)
+  if old_head == head then return '' end
+  local field, length = '\202\62', #old_head
+  while length >= 128 do
+    field, length = field .. string.char(128 + length % 128), math.floor(length / 128)
+  end
+  return field .. string.char(length) .. old_head
+end
+
 local function add_change(publication, previous)
   top, is_changed = top + 1, true
   if not has_stream then return publish(format('1E%s %d 1P', epoch, top) .. publication) end
@@ -105,13 +117,14 @@ end
 local function remove(key, entry, head, rest)
   local size, _, first, head_end = parse(entry)
   if head == '' then head = string.sub(entry, first, head_end) end
+  local change = head .. rest .. previous_tags(entry, head)
   redis.call('HDEL', entries, key)
   redis.call('ZREM', order, key)
   if expires then redis.call('ZREM', expiry, key) end
   count, bytes = count - 1, bytes - size
   if count == 0 then bytes, largest = 0, 0 end
-  add_change(head .. rest, '')
-  return #head + #rest
+  add_change(change, '')
+  return #change
 end
 
 -- How many entries one command may fetch, so that it copies about a megabyte at most.
@@ -187,8 +200,9 @@ if operation == 'write' or operation == 'remove' then
     bytes, largest = new_bytes, math.max(largest, #entry)
     local has_base = old and delta ~= '' and #old + #entry <= 24 * 2^20
     local previous = has_base and string.sub(old, old_first) or ''
-    add_change(publication, previous)
-    extra_bytes = #previous
+    local tail = old and previous_tags(old, head) or ''
+    add_change(publication .. tail, previous)
+    extra_bytes = #previous + #tail
   end
 
   local position = close()
@@ -384,7 +398,7 @@ Request MapRequests::write(proto::Publication change, const MapRules& rules,
   }
   constexpr std::size_t kEnvelopeBytes = 64;
   request.pubsub_bytes = kEnvelopeBytes + topic_.size() + size;
-  if (delta || takes_entrys_tags) request.max_extra_bytes = request.pubsub_bytes;
+  request.max_extra_bytes = request.pubsub_bytes;
   return request;
 }
 

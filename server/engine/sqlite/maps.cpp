@@ -33,7 +33,7 @@ EngineResult<MapWrite> Maps::write(std::string_view channel, proto::Publication 
     }
   }
   const Existing absent;
-  const auto found = find_entry(map, change.key, change.removed || options.delta);
+  const auto found = find_entry(map, change.key);
   if (const auto why = check_conditions(change, options, found ? &found->version : nullptr)) {
     return MapWrite{{map.top, why}};
   }
@@ -50,14 +50,16 @@ EngineResult<MapWrite> Maps::write(std::string_view channel, proto::Publication 
     change = removal_of(existing.publication ? *existing.publication : bare, change.tags);
   }
   const std::string entry = encode_entry(change, false, 0);
-  append(map, entry, time_ms, rules);
+  const std::size_t bytes = change.content_bytes();
+  if (existing.publication) note_previous_tags(change, *existing.publication);
+  append(map, change.previous_tags ? encode_entry(change, false, 0) : entry, time_ms, rules);
   if (change.removed) {
     delete_entry_.run(map.id, change.key);
   } else {
     StreamVersion version = existing.version;
     version.advance(options.version, options.version_epoch);
     put_entry_.run(map.id, change.key, map.top.offset, time_ms, version.number, version.epoch,
-                   change.content_bytes(), entry);
+                   bytes, entry);
   }
   if (!key.empty()) {
     const std::int64_t key_expires_at = transaction_.after(rules.idempotency_ttl);
@@ -69,7 +71,7 @@ EngineResult<MapWrite> Maps::write(std::string_view channel, proto::Publication 
   place_in_stream(change, map.top);
   // A subscriber that has caught up from an earlier run's epoch learns the current one from this.
   if (map.first_run != epochs_.run()) change.epoch = map.top.epoch;
-  SharedPublication previous = change.removed ? nullptr : existing.publication;
+  SharedPublication previous = options.delta && !change.removed ? existing.publication : nullptr;
   return MapWrite{{map.top},
                   std::make_shared<const proto::Publication>(std::move(change)),
                   std::move(previous)};
@@ -220,12 +222,12 @@ Maps::Map Maps::find_or_create(std::string_view channel) {
           .due = kept_until};
 }
 
-std::optional<Maps::Existing> Maps::find_entry(const Map& map, std::string_view key, bool decodes) {
+std::optional<Maps::Existing> Maps::find_entry(const Map& map, std::string_view key) {
   auto row = find_entry_.query(map.id, key);
   if (!row.next()) return std::nullopt;
   return Existing{{row.unsigned_integer(3), std::string{row.bytes(4)}},
                   row.unsigned_integer(5),
-                  decodes ? entry_from_row(row, map.top.epoch).publication : nullptr};
+                  entry_from_row(row, map.top.epoch).publication};
 }
 
 void Maps::delete_trimmed(Map& map, DeleteBudget& budget) {

@@ -61,14 +61,14 @@ class Maps {
   struct Existing {
     StreamVersion version;
     std::size_t bytes = 0;
-    SharedPublication publication;  // Null if it is not needed, or is damaged.
+    SharedPublication publication;  // Null if it is damaged.
   };
 
   /// The query whose rows map_from_row() reads.
   static std::string select_maps(std::string_view condition);
   Map map_from_row(const Statement::Rows& row) const;
   Map find_or_create(std::string_view channel);
-  std::optional<Existing> find_entry(const Map& map, std::string_view key, bool decodes);
+  std::optional<Existing> find_entry(const Map& map, std::string_view key);
   void append(Map& map, std::string_view entry, std::int64_t time_ms, const MapRules& rules);
   void delete_trimmed(Map& map, DeleteBudget& budget);
   bool delete_entries(const Map& map, DeleteBudget& budget);

@@ -197,7 +197,7 @@ conversation('a filter in each phase', { config, shows: [/"phase":1/, /"removed"
       await fill(s, channel, 'ww', mine);
     }
     await load(ann, channel, next);
-    await fill(s, channel, 'cf', theirs);
+    await fill(s, channel, 'bf', theirs);
     await fill(s, channel, 'g', mine);
     for (const key of 'acd') await remove(s, channel, key);
   }

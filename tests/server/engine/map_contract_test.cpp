@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -114,14 +116,34 @@ TEST_P(MapContract, RemovalHasTheEntrysTagsUnlessItHasItsOwnAndNothingElse) {
       reported(map);
       const MapWriteResult result = map.write(
           {.data = "2", .info = {{"bob", "c2"}}, .tags = own, .removed = true, .key = "k"});
-      const proto::Publication expected{
-          .offset = result.position.offset,
-          .tags = own.empty() ? proto::StringMap{{"team", "red"}} : own,
-          .removed = true,
-          .key = "k"};
+      proto::Publication expected{
+          .offset = result.position.offset, .tags = {{"team", "red"}}, .removed = true, .key = "k"};
+      if (!own.empty()) expected.previous_tags = std::exchange(expected.tags, own);
       EXPECT_TRUE(*events(1).front().publication == expected);
       if (!map.rules.has_stream()) continue;
       EXPECT_TRUE(*map.changes().entries.back().publication == expected);
+    }
+  });
+}
+
+TEST_P(MapContract, ChangeOfTagsHasThePreviousOnesAndTheStateHasNot) {
+  const proto::StringMap none;
+  const proto::StringMap red{{"team", "red"}};
+  const proto::StringMap large{{"team", std::string(20'000, 'x')}, {"other", ""}};
+  in_every_mode([&](const MapDriver& map) {
+    std::optional<proto::StringMap> last;
+    for (const proto::StringMap& tags : {red, red, large, none, none, red}) {
+      map.write({.data = "1", .tags = tags, .key = "k"}, {.delta = map.rules.has_stream()});
+      const proto::Publication change = *events(1).front().publication;
+
+      const auto& previous = change.previous_tags;
+      EXPECT_EQ(previous ? std::optional{**previous} : std::nullopt,
+                last == tags ? std::nullopt : last);
+      EXPECT_EQ(*change.tags, tags);
+      EXPECT_FALSE(map.state({.key = "k"}).entries.at(0).publication->previous_tags);
+      last = tags;
+      if (!map.rules.has_stream()) continue;
+      EXPECT_TRUE(*map.changes().entries.back().publication == change);
     }
   });
 }

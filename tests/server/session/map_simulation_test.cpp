@@ -28,11 +28,11 @@ const std::array<std::string, 4> kMaps{"ephemeral:a", "latest:a", "recoverable:a
 
 bool has_stream(const std::string& map) { return map == kMaps[2] || map == kMaps[3]; }
 
-// A key always has the same tags, since a filtered client is not told of one that stops matching.
-bool is_red(const std::string& key) { return key.starts_with("red"); }
+// A value names the team that its tags have.
+bool is_red(const std::string& value) { return value.find(R"("team":"red")") != std::string::npos; }
 
 Values only_red(Values values) {
-  std::erase_if(values, [](const auto& entry) { return !is_red(entry.first); });
+  std::erase_if(values, [](const auto& entry) { return !is_red(entry.second); });
   return values;
 }
 
@@ -69,6 +69,7 @@ struct Coverage {
   int compacted = 0;     // Results with only the newest change of each key, despite a stream.
   int recovered = 0;
   int removals = 0;
+  int left_filter = 0;  // Writes that reached a filtered client as removals.
   int deltas = 0;
   int expired = 0;
   int compared_keys = 0;
@@ -246,17 +247,24 @@ class MapClient {
     const std::uint64_t offset = (*change)->offset;
     ASSERT_GT(offset, map.position.offset) << "in " << name;
     while (++map.position.offset < offset) {
-      ASSERT_TRUE(habits_.filters && !is_red(log_.change_at(map.position).key))
+      ASSERT_TRUE(habits_.filters && !is_red(*log_.change_at(map.position).data))
           << "offset " << map.position.offset << " is missing in " << name;
     }
-    EXPECT_EQ((*change)->key, log_.change_at(map.position).key) << "in " << name;
-    EXPECT_EQ(data.value_or(""), *log_.change_at(map.position).data) << "in " << name;
+    const proto::Publication& made = log_.change_at(map.position);
+    EXPECT_EQ((*change)->key, made.key) << "in " << name;
+    if (habits_.filters && !made.removed && !is_red(*made.data)) {
+      ++coverage_.left_filter;
+      EXPECT_EQ(data, std::nullopt) << "in " << name;
+    } else {
+      EXPECT_EQ(data.value_or(""), *made.data) << "in " << name;
+    }
   }
 
   // Returns the key's new value.
   std::optional<std::string> apply(const std::string& name, const proto::Publication& change,
                                    Values& values) {
-    EXPECT_TRUE(!habits_.filters || is_red(change.key)) << change.key << " passed the filter";
+    const bool may_pass = change.removed ? !change.key.starts_with("blue") : is_red(*change.data);
+    EXPECT_TRUE(!habits_.filters || may_pass) << change.key << " passed the filter";
     if (change.removed) {
       ++coverage_.removals;
       values.erase(change.key);
@@ -351,9 +359,9 @@ class World {
     return config;
   }
 
-  std::string next_value() {
-    return R"({"text":"much the same every time, so that a delta is worth sending","n":)" +
-           std::to_string(++values_made_) + '}';
+  std::string next_value(const std::string& team) {
+    return R"({"text":"much the same every time, so that a delta is worth sending","team":")" +
+           team + R"(","n":)" + std::to_string(++values_made_) + '}';
   }
 
   void act_as_client() {
@@ -370,7 +378,7 @@ class World {
       member.hang_up();
     } else if (choice < 82) {
       member.client()->send(proto::PublishRequest{.channel = some_map(),
-                                                  .data = next_value(),
+                                                  .data = next_value(""),
                                                   .type = proto::PublishRequest::type_map,
                                                   .key = "client" + std::to_string(below(3)),
                                                   .removed = below(3) == 0});
@@ -428,9 +436,10 @@ class World {
   void write(const std::string& map, std::size_t count) {
     for (std::size_t i = 0; i < count; ++i) {
       const std::string team = below(2) == 0 ? "red" : "blue";
-      proto::Publication change{.removed = below(5) == 0, .key = team + std::to_string(below(12))};
+      const std::string kind = below(3) == 0 ? "either" : team;
+      proto::Publication change{.removed = below(5) == 0, .key = kind + std::to_string(below(8))};
       if (!change.removed) {
-        change.data = next_value();
+        change.data = next_value(team);
         change.tags = {{"team", team}};
       }
       node_.engine.map_store().write(map, std::move(change), rules_of(map),
@@ -511,8 +520,8 @@ TEST(MapSimulation, WithALossyEngineEachCopyIsRightOrItsClientIsTold) {
   if (are_seeds_chosen()) return;  // One seed need not reach them all.
   for (const int count :
        {coverage.state_pages, coverage.stream_pages, coverage.held_changes, coverage.compacted,
-        coverage.recovered, coverage.removals, coverage.deltas, coverage.expired,
-        coverage.compared_keys, coverage.told_in_load, coverage.told_when_live}) {
+        coverage.recovered, coverage.removals, coverage.left_filter, coverage.deltas,
+        coverage.expired, coverage.compared_keys, coverage.told_in_load, coverage.told_when_live}) {
     EXPECT_GT(count, 0);
   }
 }

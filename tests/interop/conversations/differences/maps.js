@@ -46,6 +46,20 @@ export const MAP_DIFFERENCES = [
     gyre: ['a'],
   },
   {
+    subject: "A write that gives a map's key tags that a subscriber's filter rejects",
+    config,
+    async play(s) {
+      const [ann, channel] = [await s.connect('ann'), 'persistent:a'];
+      await fill(s, channel, 'a', { tags: { team: 'a' } });
+      await load(ann, channel, { tf: tagIs('team', 'a') });
+      await fill(s, channel, 'a', { tags: { team: 'b' } });
+      await fill(s, channel, 'b', { tags: { team: 'a' } });
+      return ann.pushes.map(({ pub }) => (pub.removed ? `-${pub.key}` : pub.key));
+    },
+    centrifugo: ['b'],
+    gyre: ['-a', 'b'],
+  },
+  {
     subject: 'More changes during a load of the state than `map.stream_size`',
     config,
     async play(s) {
