@@ -1,13 +1,13 @@
 // A real PostgreSQL for a test, and the outbox table in it.
 import { spawn } from 'node:child_process';
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { giveToServer, postgresProgram, unprivileged } from '../../../tools/postgres.js';
 import { defer } from './cleanup.js';
 import { saveFiles } from './files.js';
 import { reservePort } from './ports.js';
 import { Process } from './process.js';
-import { Changes, until } from './waiting.js';
+import { Changes } from './waiting.js';
 
 /** SQL for a string, a number or null. Any other value becomes its JSON. */
 export function literal(value) {
@@ -90,6 +90,8 @@ export class Session {
   }
 }
 
+const endOfLog = ({ stderr }) => stderr.split('\n').slice(-30).join('\n');
+
 /** One PostgreSQL server, which keeps its port and its data through restarts. */
 export class PostgresServer {
   port;
@@ -111,10 +113,8 @@ export class PostgresServer {
     const server = new PostgresServer();
     server.port = await reservePort(t);
     server.directory = giveToServer(saveFiles('gyre-pg-'));
-    defer(t, async () => {
-      await server.kill();
-      rmSync(server.directory, { recursive: true, force: true });
-    });
+    defer(t, () => rmSync(server.directory, { recursive: true, force: true }));
+    defer(t, () => server.kill());
     const save = (name, text) => {
       const file = path.join(server.directory, name);
       writeFileSync(file, text, { mode: 0o600 });
@@ -173,7 +173,11 @@ export class PostgresServer {
     if (this.process) return;
     const started = new Process(unprivileged('postgres', ...this.#arguments), { cwd: this.directory });
     this.process = started;
-    await started.until(() => started.stderr.includes('ready to accept'), 'PostgreSQL to start');
+    await started.until(() => started.stderr.includes('ready to accept'), 'PostgreSQL to start').catch((error) => {
+      // If it has ended, the error has its log already.
+      if (started.status === undefined) error.message += `:\n${endOfLog(started)}`;
+      throw error;
+    });
   }
 
   /** An orderly end, which rolls back the open transactions. */
@@ -191,37 +195,13 @@ export class PostgresServer {
     await this.start();
   }
 
-  /** Its connections stay open and new ones are accepted, but nothing is answered. */
-  async freeze() {
-    this.process.freeze();
-    const children = this.#signalChildren('SIGSTOP');
-    const hasStopped = (child) => /\) [TtZ] /.test(readFileSync(`/proc/${child}/stat`, 'utf8'));
-    await until(() => children.every(hasStopped), 'PostgreSQL to freeze');
-  }
-
-  thaw() {
-    this.#signalChildren('SIGCONT');
-    this.process.signal('SIGCONT');
-  }
-
-  #signalChildren(signal) {
-    const children = this.process.procFile(`task/${this.process.pid}/children`).split(' ').filter(Boolean);
-    for (const child of children) {
-      try {
-        process.kill(Number(child), signal);
-      } catch (error) {
-        if (error.code !== 'ESRCH') throw error;
-      }
-    }
-    return children;
-  }
-
+  // Every backend holds the server's output open, so none is left once the Process has ended.
   async #end(signal) {
-    if (!this.process) return;
-    if (this.process.status === undefined) this.thaw();
     const ending = this.process;
+    if (!ending) return;
+    const status = await ending.stop(signal);
     this.process = undefined;
-    await ending.stop(signal);
+    if (status !== 0) throw new Error(`PostgreSQL ended with ${status} after ${signal}:\n${endOfLog(ending)}`);
   }
 
   #socketDsn(database) {
