@@ -5,7 +5,8 @@ import { describe, test } from 'node:test';
 import {
   ENGINES, MIB, onNats, onRedis, range, reservePort, runWithConfig, scrape, startServer, until, untilClustered,
 } from '../support/js/index.js';
-import { Outbox, consumerMetrics, historyOf, publishRow, sharedPostgres, untilConsumer } from '../support/js/outbox.js';
+import { consumerMetrics, untilConsumer } from '../support/js/consumer_metrics.js';
+import { Outbox, historyOf, publishRow, sharedPostgres } from '../support/js/outbox.js';
 import { insertRows } from '../support/js/postgres.js';
 
 const postgres = await sharedPostgres();
@@ -52,14 +53,15 @@ describe('rows', { concurrency: 4 }, () => {
       await outbox.insert(...range(1, 150).map(row));
       const expected = range(1, 150).flatMap((n) => (n % 3 === 0 ? [n, n, n] : n));
       assert.deepEqual(await client.nextPayloads(expected.length), expected);
-      assert.equal((await untilConsumer(node, ({ processed }) => processed === 150)).errors, 0);
+      await untilConsumer(node, { processed: 150, failed: 0 });
       assert.doesNotMatch(node.process.stderr, /ignores idempotency keys/);
     });
   }
 
   test('bad rows are logged with their position, counted and deleted, and block nothing', async (t) => {
     const { outbox, node, client } = await start(t, { http_api: { max_request_body_size: 1000 } }, { payload: 'text' });
-    assert.deepEqual(consumerMetrics(await scrape(node)), { processed: 0, dropped: 0, errors: 0, up: 1, lag: 0 });
+    const atStart = consumerMetrics(await scrape(node), { consumer_name: outbox.name });
+    assert.deepEqual(atStart, { processed: 0, dropped: 0, failed: 0, up: 1, lag: 0 });
     const good = { channel: 'a', data: 1 };
     const bad = [
       [publishRow('unknown:a', 1), /102.*namespace/],
@@ -86,8 +88,8 @@ describe('rows', { concurrency: 4 }, () => {
       assert.match(reason, bad[i][1]);
     });
     const metrics = await scrape(node);
-    const { processed, dropped, errors } = consumerMetrics(metrics);
-    assert.deepEqual([processed, dropped, errors], [bad.length + 1, bad.length, 0]);
+    const { processed, dropped, failed } = consumerMetrics(metrics);
+    assert.deepEqual([processed, dropped, failed], [bad.length + 1, bad.length, 0]);
     const labels = { protocol: 'consuming', method: 'publish' };
     assert.equal(metrics.sum('centrifugo_api_command_errors_total', { ...labels, error: 102 }), 1);
     assert.equal(metrics.sum('centrifugo_api_command_duration_seconds_count', labels), 2);
@@ -122,8 +124,8 @@ describe('rows', { concurrency: 4 }, () => {
     );
     await outbox.untilRows(0);
     assert.deepEqual(await historyOf(node, 'kept:a'), [1, 3, 5, 5]);
-    const { dropped, errors } = consumerMetrics(await scrape(node));
-    assert.deepEqual([dropped, errors], [0, 0]);
+    const { dropped, failed } = consumerMetrics(await scrape(node));
+    assert.deepEqual([dropped, failed], [0, 0]);
   });
 
   test('the other methods run in their turn, and a subscribe that has expired blocks nothing', async (t) => {
@@ -148,7 +150,7 @@ describe('rows', { concurrency: 4 }, () => {
     );
     assert.equal(await client.closed(), 4001);
     assert.deepEqual(client.pushes.map((push) => Object.keys(push).at(-1)), ['refresh', 'unsubscribe']);
-    assert.equal((await untilConsumer(node, ({ processed }) => processed === 9)).dropped, 1);
+    await untilConsumer(node, { processed: 9, dropped: 1 });
   });
 
   test('a subscribe that another node refuses is dropped, and blocks nothing', async (t) => {
@@ -163,7 +165,7 @@ describe('rows', { concurrency: 4 }, () => {
       publishRow('a', 'next'),
     );
     assert.deepEqual(await client.nextPayloads(1), ['next']);
-    assert.equal((await untilConsumer(node, ({ processed }) => processed === 3)).dropped, 2);
+    await untilConsumer(node, { processed: 3, dropped: 2 });
   });
 
   test('a row that commits late is delivered late, and rows of other partitions stay', async (t) => {
@@ -213,7 +215,7 @@ describe('rows', { concurrency: 4 }, () => {
     const { outbox, node } = await start(t, { channel: { history_memory_limit: MIB } });
     await outbox.insertNumbers('unheard', 9000);
     await outbox.untilRows(0);
-    assert.equal(consumerMetrics(await scrape(node)).errors, 0);
+    assert.equal(consumerMetrics(await scrape(node)).failed, 0);
     await node.publish('a', 1, { idempotency_key: 'own' });
   });
 });
@@ -251,11 +253,11 @@ describe('notifications and locks', { concurrency: 4 }, () => {
       await holder.query(`SELECT pg_advisory_lock(${outbox.lockKey(0)})`);
       await outbox.insert(publishRow('a', 'waits'), publishRow('a', 'flows', { partition: 1 }));
       assert.deepEqual(await client.nextPayloads(1), ['flows']);
-      assert.equal((await untilConsumer(node, ({ lag }) => lag === 1)).errors, 0);
+      await untilConsumer(node, { lag: 1, failed: 0 });
       await client.assertQuiet();
       await holder.close();
       assert.deepEqual(await client.nextPayloads(1), ['waits']);
-      await untilConsumer(node, ({ lag }) => lag === 0);
+      await untilConsumer(node, { lag: 0 });
     });
   }
 
@@ -303,11 +305,11 @@ describe('the database', { concurrency: 4 }, () => {
     await postgres.query(`DROP TABLE ${outbox.table}`);
     const node = await outbox.startNode(t);
     assert.match((await node.logged(/cannot read its source/)).error, /does not exist/);
-    await untilConsumer(node, ({ up, errors }) => up === 0 && errors > 0);
+    await untilConsumer(node, { up: 0, failed: true });
     assert.equal((await node.request('GET', '/health')).status, 200);
     await postgres.query(outbox.createSql);
     await outbox.insertNumbers('kept:a', 2);
-    await untilConsumer(node, ({ up, processed }) => up === 1 && processed === 2);
+    await untilConsumer(node, { up: 1, processed: 2 });
   });
 
   test('a view works too, with a warning', async (t) => {
@@ -326,7 +328,7 @@ describe('the database', { concurrency: 4 }, () => {
     await postgres.query(String.raw`${outbox.createSql} INSERT INTO ${outbox.table} (method, payload)
       VALUES ('publish', E'{"channel":"kept:a","data":"\xff"}'), ('publish', '{"channel":"kept:a","data":"é"}')`, 'ascii');
     const node = await outbox.startNode(t, { consumer: { dsn: postgres.dsn({ database: 'ascii' }) } });
-    assert.equal((await untilConsumer(node, ({ processed }) => processed === 2)).dropped, 1);
+    await untilConsumer(node, { processed: 2, dropped: 1 });
     assert.deepEqual(await historyOf(node, 'kept:a'), ['é']);
   });
 });
@@ -368,15 +370,19 @@ describe('start and end', { concurrency: 4 }, () => {
     const config = await onRedis(t);
     const reader = await startServer(t, { ...outbox.config(config), consumers: [] });
     const release = await outbox.blockDeletes(t);
-    const node = await outbox.startNode(t, { ...config, shutdown: { timeout: '5m' } });
+    const dsn = postgres.dsn({ query: `?application_name=${outbox.name}` });
+    const consumer = { partition_notification_channel: 'unused', partition_notification_dsn: dsn };
+    const node = await outbox.startNode(t, { ...config, consumer, shutdown: { timeout: '5m' } });
+    await node.logged(/consumer listens/);
     await outbox.untilDeleteWaits();
-    const stopped = node.stop();
-    await node.logged(/shutting down/);
+    node.process.signal('SIGTERM');
+    // The log tells of the shutdown before the consumer knows of it, which ends its LISTEN.
+    const listeners = `SELECT count(*) FROM pg_stat_activity WHERE application_name = '${outbox.name}'`;
+    await until(async () => (await postgres.query(listeners)) === '0', 'the consumer to begin its stop');
     await release();
-    await stopped;
-    const left = await outbox.count();
-    assert.ok(left > 0);
-    assert.equal((await historyOf(reader, 'kept:a')).length, 10_000 - left);
+    await node.stop();
+    assert.equal(await outbox.count(), 9900);
+    assert.deepEqual(await historyOf(reader, 'kept:a'), range(1, 100));
 
     await outbox.startNode(t, config);
     await outbox.untilRows(0);

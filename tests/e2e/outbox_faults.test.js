@@ -5,15 +5,19 @@ import { describe, test } from 'node:test';
 import {
   ENGINES, LEEWAY_S, PATIENT, Relay, crash, limitFiles, onRedis, range, scrape, sqliteEngine, startServer, until,
 } from '../support/js/index.js';
-import { Outbox, consumerMetrics, historyOf, publishRow, sharedPostgres, untilConsumer } from '../support/js/outbox.js';
+import { consumerMetrics, untilConsumer } from '../support/js/consumer_metrics.js';
+import { Outbox, historyOf, publishRow, sharedPostgres } from '../support/js/outbox.js';
 import { PostgresServer } from '../support/js/postgres.js';
 import { LEAST_RIGHTS, TOPOLOGIES, assertNothingDenied, startManaged, startRedis } from '../support/js/redis/index.js';
 
 const postgres = await sharedPostgres();
 
+/** The key in Redis that a channel's first publication with history makes. */
+const topKey = (channel) => `centrifugo.gyre1.{${channel}}.top`;
+
 /** Makes Redis refuse each publication to a channel with history, until the returned function is called. */
 async function breakChannel(redis, channel) {
-  const key = `centrifugo.gyre1.{${channel}}.top`;
+  const key = topKey(channel);
   const onOwner = (...command) => Promise.allSettled(redis.servers.map((server) => server.call(...command)));
   await onOwner('RPUSH', key, 'of the wrong type');
   return () => onOwner('DEL', key);
@@ -31,7 +35,7 @@ describe('the engine fails', { concurrency: 4 }, () => {
       await outbox.insert(...range(1, 60).map((n) => publishRow(channelOf(n), n)));
 
       await outbox.untilRows(41);
-      assert.equal((await untilConsumer(node, ({ errors }) => errors >= 3)).processed, 19);
+      await untilConsumer(node, { failed: { atLeast: 3 }, processed: 19 });
       const numbersIn = (channel, last) => range(1, last).filter((n) => channelOf(n) === channel);
       assert.deepEqual(await historyOf(node, 'kept:a'), numbersIn('kept:a', 19));
       await node.publish('b', 'held');
@@ -79,7 +83,7 @@ describe('the engine fails', { concurrency: 4 }, () => {
     const repair = await breakChannel(redis, 'kept:broken');
     const channels = ['kept:a', 'kept:broken', 'kept:b'];
     await outbox.insert({ method: 'broadcast', payload: { channels, data: 1 } }, publishRow('kept:a', 2));
-    await untilConsumer(node, ({ errors }) => errors >= 3);
+    await untilConsumer(node, { failed: { atLeast: 3 } });
     assert.deepEqual([await historyOf(node, 'kept:a'), await historyOf(node, 'kept:b')], [[1], [1]]);
     await repair();
     await outbox.untilRows(0);
@@ -92,7 +96,7 @@ describe('the engine fails', { concurrency: 4 }, () => {
     const node = await outbox.startNode(t, { engine: sqliteEngine(t) });
     limitFiles(node, 1);
     await outbox.insertNumbers('kept:a', 300);
-    assert.equal((await untilConsumer(node, ({ errors }) => errors >= 2)).processed, 0);
+    await untilConsumer(node, { failed: { atLeast: 2 }, processed: 0 });
     limitFiles(node, 'unlimited');
     await outbox.untilRows(0);
     assert.deepEqual(await historyOf(node, 'kept:a'), range(1, 300));
@@ -104,13 +108,13 @@ describe('the engine fails', { concurrency: 4 }, () => {
     const node = await outbox.startNode(t, { engine: redis.engine(PATIENT), consumer: { partition_notification_channel: 'n' } });
     await redis.stop();
     await outbox.insertNumbers('kept:a', 250);
-    await untilConsumer(node, ({ errors, lag, up }) => errors >= 2 && lag === 250 && up === 1);
+    await untilConsumer(node, { failed: { atLeast: 2 }, lag: 250, up: 1 });
     await own.kill();
-    await untilConsumer(node, ({ up }) => up === 0);
+    await untilConsumer(node, { up: 0 });
     await own.start();
     assert.equal(await outbox.count(), 250);
     await redis.start();
-    await untilConsumer(node, ({ processed, lag, up }) => processed === 250 && lag === 0 && up === 1);
+    await untilConsumer(node, { processed: 250, lag: 0, up: 1 });
     assert.deepEqual(await historyOf(node, 'kept:a'), range(1, 250));
     assert.doesNotMatch(node.process.stderr, new RegExp(`${own.password}|postgresql://`));
   });
@@ -192,7 +196,7 @@ describe('rows that are read again', { concurrency: 4 }, () => {
         CREATE TRIGGER keep BEFORE DELETE ON ${outbox.table} FOR EACH ROW EXECUTE FUNCTION ${outbox.name}()`);
       const node = await outbox.startNode(t);
       await outbox.insert({ method: 'history_remove', payload: { channel: 'kept:a' } }, publishRow('kept:a', 1));
-      await untilConsumer(node, ({ errors, up }) => errors >= 3 && up === 0);
+      await untilConsumer(node, { failed: { atLeast: 3 }, up: 0 });
       await postgres.query(`DROP TRIGGER keep ON ${outbox.table}`);
       await outbox.untilRows(0);
       assert.deepEqual(await historyOf(node, 'kept:a'), [1]);
@@ -243,7 +247,7 @@ describe('deadlines', { concurrency: 4 }, () => {
     const frozen = await outbox.startNode(t, { engine: redis.engine({ ...PATIENT, address: relay.address }), consumer: { dsn } });
     relay.silence();
     await outbox.insertNumbers('kept:a', 150);
-    await until(() => relay.lost > 0, 'the round to begin');
+    await until(() => redis.server.call('EXISTS', topKey('kept:a')), 'the round to begin');
     frozen.process.freeze();
     try {
       const node = await outbox.startNode(t, { engine: redis.engine(PATIENT) });

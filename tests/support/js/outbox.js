@@ -2,7 +2,6 @@
 import { randomUUID } from 'node:crypto';
 import { after } from 'node:test';
 import { Scope } from './cleanup.js';
-import { scrape } from './metrics.js';
 import { openChannels } from './options.js';
 import { PostgresServer, insertRows, outboxTable } from './postgres.js';
 import { merge, startServer } from './server.js';
@@ -92,21 +91,4 @@ export async function sharedPostgres(options) {
 /** The data of all the publications in a channel's history. */
 export async function historyOf(node, channel) {
   return (await node.result('history', { channel, limit: -1 })).publications.map(({ data }) => data);
-}
-
-/** The consumers' metrics in a scrape. */
-export const consumerMetrics = (metrics) => ({
-  processed: metrics.sum('centrifugo_consumers_messages_processed_total'),
-  dropped: metrics.sum('gyre_consumer_dropped_messages_total'),
-  errors: metrics.sum('centrifugo_consumers_errors_total'),
-  up: metrics.sum('gyre_consumer_up'),
-  lag: metrics.sum('gyre_consumer_lag_messages'),
-});
-
-/** Waits until `condition` holds for a node's consumerMetrics(), and returns them. */
-export function untilConsumer(node, condition) {
-  return until(async () => {
-    const metrics = consumerMetrics(await scrape(node));
-    return condition(metrics) && metrics;
-  }, String(condition));
 }

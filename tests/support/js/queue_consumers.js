@@ -1,10 +1,11 @@
 // What the tests of the Kafka and Redis Streams consumers share.
 import assert from 'node:assert/strict';
-import { untilMetrics } from './metrics.js';
 import { PATIENT, openChannels } from './options.js';
 import { startRedis } from './redis/index.js';
 import { Relay } from './relay.js';
 import { until } from './waiting.js';
+
+export { untilConsumer } from './consumer_metrics.js';
 
 /** A node's options, with one consumer named `app`, and history in every channel. */
 export const consumerConfig = (type, settings, more) => ({
@@ -36,21 +37,4 @@ export async function untilPublications(node, channel, count) {
 export async function assertPublished(node, channel, expected) {
   const publications = await untilPublications(node, channel, expected.length);
   assert.deepEqual(publications.map(({ data }) => data), expected);
-}
-
-const SERIES = {
-  processed: 'centrifugo_consumers_messages_processed_total',
-  dropped: 'gyre_consumer_dropped_messages_total',
-  failed: 'centrifugo_consumers_errors_total',
-  up: 'gyre_consumer_up',
-  lag: 'gyre_consumer_lag_messages',
-};
-
-/** Waits for the consumer's metrics, by the names above. `true` stands for any number above 0. */
-export function untilConsumer(node, expected) {
-  const read = (metrics) => Object.fromEntries(Object.entries(expected).map(([name, wanted]) => {
-    const value = metrics.sum(SERIES[name], { consumer_name: 'app' });
-    return [name, wanted === true ? value > 0 : value];
-  }));
-  return untilMetrics(node, read, expected);
 }
