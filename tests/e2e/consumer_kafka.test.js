@@ -3,9 +3,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  PATIENT, crash, range, reservePort, startServer, statusOf, tryStartServer, until,
+  DEADLINE_MS, PATIENT, crash, range, reservePort, startServer, statusOf, tryStartServer, until,
 } from '../support/js/index.js';
-import { MockKafka, PARTITIONS } from '../support/js/kafka.js';
+import { MOCK_TIMEOUTS, MockKafka, PARTITIONS } from '../support/js/kafka.js';
 import {
   assertPublished, consumerConfig, envelope, startFallibleEngine, untilConsumer, untilPublications,
 } from '../support/js/queue_consumers.js';
@@ -15,7 +15,7 @@ const TOPIC = 'events';
 const GROUP = 'gyre';
 
 const configFor = (kafka, settings, more) => consumerConfig('kafka', {
-  brokers: [kafka.address], topics: [TOPIC], consumer_group: GROUP, dial_timeout: '30s', ...settings,
+  brokers: [kafka.address], topics: [TOPIC], consumer_group: GROUP, ...MOCK_TIMEOUTS, ...settings,
 }, more);
 
 /** A mock cluster that has the topic. */
@@ -30,8 +30,14 @@ const start = (t, ...options) => startServer(t, configFor(...options));
 const produce = (kafka, channel, payloads, options) =>
   kafka.produce(TOPIC, payloads.map((data) => envelope(channel, data)), options);
 
-const untilPartitions = (node, count) =>
-  until(() => node.log.findLast(({ partitions }) => partitions >= 0)?.partitions === count);
+/**
+ * If the mock stalls for a second at the end of a rebalance, it forgets the members that wait, and
+ * never answers them. They join again only after a minute, so this wait has a longer bound.
+ */
+function untilPartitions(node, count) {
+  const owned = () => node.log.findLast(({ partitions }) => partitions >= 0)?.partitions;
+  return until(() => owned() === count, `a node to have ${count} partitions`, 4 * DEADLINE_MS);
+}
 
 describe('Kafka', { concurrency: true }, () => {
   test('a second node joins and the first stops: each partition arrives once and in order', async (t) => {
@@ -51,6 +57,7 @@ describe('Kafka', { concurrency: true }, () => {
 
     await produceMore();
     const first = await startMember();
+    await untilPartitions(first, PARTITIONS);
     await assertAllPublished(first);
 
     const second = await startMember();
@@ -59,6 +66,7 @@ describe('Kafka', { concurrency: true }, () => {
     await produceMore();
     await first.stop();
     await produceMore();
+    await untilPartitions(second, PARTITIONS);
     await assertAllPublished(second);
   });
 

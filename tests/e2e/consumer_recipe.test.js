@@ -1,16 +1,22 @@
 // Runs the SQL, the configurations and the command of docs/consumers.md as they stand, but for the
-// sources' addresses.
+// sources' addresses and timings.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import YAML from 'yaml';
 import {
-  Process, merge, openChannels, readProjectFile, snippet, snippets, startServer, until,
+  PATIENT, Process, openChannels, readProjectFile, snippet, snippets, startServer, until,
 } from '../support/js/index.js';
-import { MockKafka } from '../support/js/kafka.js';
+import { MOCK_TIMEOUTS, MockKafka } from '../support/js/kafka.js';
 import { PostgresServer } from '../support/js/postgres.js';
 import { RedisServer } from '../support/js/redis/index.js';
 
-const configUnder = (heading, changes) => YAML.parse(snippet(`consumers.md#${heading}`, 'yaml', changes));
+/** The configuration under a heading. `settings` are added to those of its consumer's source. */
+function configUnder(heading, changes, settings) {
+  const config = YAML.parse(snippet(`consumers.md#${heading}`, 'yaml', changes));
+  const [consumer] = config.consumers;
+  Object.assign(consumer[consumer.type], settings);
+  return config;
+}
 
 /** A client of the channel `orders`, on a server with `config`. */
 async function subscribe(t, config, options) {
@@ -26,10 +32,9 @@ describe('the page on consumers', { concurrency: true }, () => {
       CREATE TABLE orders (id integer, status text);
       CREATE ROLE reader LOGIN PASSWORD 'reader-password';
       GRANT SELECT, DELETE ON outbox TO reader`);
-    const [consumer] = configUnder('The PostgreSQL outbox').consumers;
-    const consumers = [merge(consumer, { postgresql: { partition_poll_interval: '1h' } })];
+    const config = configUnder('The PostgreSQL outbox', {}, { partition_poll_interval: '1h' });
     const env = { OUTBOX_DSN: postgres.dsn({ user: 'reader', password: 'reader-password' }) };
-    const client = await subscribe(t, { consumers }, { env });
+    const client = await subscribe(t, config, { env });
 
     await postgres.query(transaction.replace('COMMIT', 'ROLLBACK'));
     // The first row may be found by the round at the start, but not the second.
@@ -44,7 +49,8 @@ describe('the page on consumers', { concurrency: true }, () => {
   test('its Kafka consumer runs its envelope', async (t) => {
     const kafka = await MockKafka.start(t);
     await kafka.createTopic('outbox');
-    const client = await subscribe(t, configUnder('Kafka', { 'kafka.example.com:9092': kafka.address }));
+    const config = configUnder('Kafka', { 'kafka.example.com:9092': kafka.address }, MOCK_TIMEOUTS);
+    const client = await subscribe(t, config);
 
     await kafka.produce('outbox', readProjectFile('docs/consumers.md').match(/(?<=`)\{"method".*\}(?=`)/));
 
@@ -53,7 +59,7 @@ describe('the page on consumers', { concurrency: true }, () => {
 
   test('its Redis consumer runs its command', async (t) => {
     const redis = await RedisServer.start(t);
-    const client = await subscribe(t, configUnder('Redis Streams', { 'redis.example.com:6379': redis.address }));
+    const client = await subscribe(t, configUnder('Redis Streams', { 'redis.example.com:6379': redis.address }, PATIENT));
 
     const command = snippet('consumers.md#Redis Streams', 'sh', { 'redis-cli': `redis-cli -p ${redis.port}` });
     const { status, stderr } = await new Process(['sh', '-c', command]).finished();

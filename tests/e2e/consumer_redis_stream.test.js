@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  PATIENT, Relay, THREADS, crash, range, reservePort, startServer, statusOf, takesAtLeast,
+  LEEWAY_S, PATIENT, Relay, THREADS, crash, range, reservePort, startServer, statusOf, takesAtLeast,
   tryStartServer, until,
 } from '../support/js/index.js';
 import {
@@ -112,11 +112,12 @@ describe('Redis Streams', { concurrency: 4 }, () => {
     let ids;
     await takesAtLeast(1500, async () => {
       ids = await abandon(redis.server, [1, 2, 3]);
-      await redis.server.call('XDEL', STREAM, ids[1]);
+      // A scan pauses at a deleted entry, so one behind it could fall due before those ahead of it.
+      await redis.server.call('XDEL', STREAM, ids[2]);
       node = await start(t, redis, { visibility_timeout: '1500ms' });
-      await assertPublished(node, 'news', [1, 3]);
+      await assertPublished(node, 'news', [1, 2]);
     });
-    await node.logged(new RegExp(`${ids[1]}.*deleted or trimmed`));
+    await node.logged(new RegExp(`${ids[2]}.*deleted or trimmed`));
     await untilConsumer(node, { processed: 3, dropped: 1 });
     await untilNonePending(redis.server);
   });
@@ -196,7 +197,7 @@ describe('Redis Streams', { concurrency: 4 }, () => {
   test('an entry whose answer was lost runs before later ones', async (t) => {
     const redis = await startRedis(t);
     const relay = await Relay.start(t, redis.server.port);
-    const settings = { address: [relay.address], io_timeout: '2s', visibility_timeout: '1h' };
+    const settings = { address: [relay.address], io_timeout: `${LEEWAY_S}s`, visibility_timeout: '1h' };
     const node = await start(t, redis, settings);
     await until(async () => (await redis.server.info('clients')).blocked_clients === '1');
 
@@ -301,6 +302,7 @@ describe('Redis Streams', { concurrency: 4 }, () => {
     const { master } = await redis.roles();
     await add(master, [1, 2]);
     await assertPublished(node, 'news', [1, 2]);
+    await untilNonePending(master);
     await redis.settled();
 
     await master.kill();

@@ -4,9 +4,16 @@ import net from 'node:net';
 import { defer } from './cleanup.js';
 import { tempDir } from './files.js';
 import { BrokerProcess, Process } from './process.js';
+import { DEADLINE_MS } from './waiting.js';
 
 /** The mock creates a topic when it is first named, with this many partitions. */
 export const PARTITIONS = 4;
+
+/**
+ * For a consumer's `kafka` section. A node that stalls as it joins may join again, which takes the
+ * mock a second less than the session timeout. The default one would use up most of a wait.
+ */
+export const MOCK_TIMEOUTS = { dial_timeout: '30s', session_timeout: '10s' };
 
 const OFFSET_FETCH = 9;
 
@@ -27,7 +34,7 @@ export class MockKafka extends BrokerProcess {
     // The cluster belongs to a client, which here waits for records of a topic that has none.
     const host = new Process([
       'kcat', '-C', '-t', 'idle', '-b', '127.0.0.1', '-X', 'test.mock.num.brokers=1',
-      '-X', 'allow.auto.create.topics=true',
+      '-X', 'allow.auto.create.topics=true', '-m', '60',
     ]);
     kafka.process = host;
     defer(t, () => kafka.kill());
@@ -42,11 +49,13 @@ export class MockKafka extends BrokerProcess {
     assert.equal(status, 0, stderr);
   }
 
-  /** Writes `values`, which are lines. Options: `partition`, and `headers` as pairs. */
+  /** Writes `values`, which are lines, as one batch. Options: `partition`, and `headers` as pairs. */
   async produce(topic, values, { partition = 0, headers = [] } = {}) {
     const cwd = tempDir(this.#t, { values: `${values.join('\n')}\n` });
     const flags = headers.flatMap((pair) => ['-H', pair.join('=')]);
-    await this.#kcat(['-P', '-t', topic, '-p', `${partition}`, ...flags, '-l', 'values'], { cwd });
+    // Otherwise a batch ends after 5 ms, and a fetch may see only a part of the values.
+    const batch = ['-X', `batch.num.messages=${values.length}`, '-X', `linger.ms=${DEADLINE_MS}`];
+    await this.#kcat(['-P', '-t', topic, '-p', `${partition}`, ...batch, ...flags, '-l', 'values'], { cwd });
   }
 
   createTopic(topic) {

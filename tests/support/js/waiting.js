@@ -20,8 +20,8 @@ export async function takesAtLeast(delayMs, action) {
 }
 
 /** Polls `condition`, which may be asynchronous, and returns its first truthy value. */
-export async function until(condition, what = String(condition)) {
-  const deadline = performance.now() + DEADLINE_MS;
+export async function until(condition, what = String(condition), deadlineMs = DEADLINE_MS) {
+  const deadline = performance.now() + deadlineMs;
   for (let pause = 1; ; pause = Math.min(pause * 2, 50)) {
     const value = await condition();
     if (value) return value;
