@@ -6,7 +6,8 @@
 // has acted on them. These must hold:
 // - The backend's picture ends equal to the truth, for users and for channels.
 // - In the order of their versions, each one's events come and go in turn.
-// - Every connection is reported in order, unless its node was killed.
+// - Every connection is reported in order, unless its node was killed, or gave up on the backend
+//   while it stopped. Then the backend is told that events are lost.
 // - A user who only reloads never goes offline, unless away for over half the grace period, or the
 //   machine stalled a node.
 // - Every POST passes the check of the `standardwebhooks` library, and an id always has the same
@@ -97,11 +98,14 @@ class Stage {
   /** @param {Crowd} crowd */
   problems(crowd) {
     const { events, users, channels } = this.receiver;
+    const gaveUp = this.servers.filter(({ process }) => process.stderr.includes('stopping with events'));
+    const isTold = gaveUp.length === 0 || events.some(({ reason }) => reason === 'overflow');
     const connections = crowd.connections
-      .filter(({ server }) => !server.expectedStatus) // The others' events may have died.
+      .filter(({ server }) => !server.expectedStatus && !gaveUp.includes(server))
       .map(({ id, client }) => ({ id, ended: Boolean(client.ending) }));
     return [
       ...(crowd.settled ? [] : ['some tabs cannot connect']),
+      ...(isTold ? [] : ['a node gave up on its events, and the backend was not told']),
       ...differences('online', users.names, crowd.truth.users),
       ...differences('occupied', channels.names, crowd.truth.channels),
       ...brokenTurns(events),
