@@ -167,14 +167,15 @@ template <class Response>
 Async<ProxyResult<Response>> Proxy::call_and_parse(ProxyEvent event, PreparedCall call) {
   const std::size_t max_info_bytes = call.max_data_bytes;
   auto calling = send(event, std::move(call));
-  auto body = co_await calling;
-  ProxyResult<Response> result =
-      body ? parse_proxy_response<Response>(*body, max_info_bytes) : std::move(body.error());
+  Answer answer = co_await calling;
+  ProxyResult<Response> result = answer
+                                     ? parse_proxy_response<Response>(answer->body, max_info_bytes)
+                                     : std::move(answer.error());
   if (result) co_return result;
 
   // A refusal in the body is a normal response. A status other than 200 counts as an error, even if
   // a transform turns it into a refusal.
-  if (!body || result.error().kind != ProxyError::Kind::refused) {
+  if (!answer || result.error().kind != ProxyError::Kind::refused) {
     metrics::proxy_errors.at(event, name_).add();
   }
   result.error().reason.insert(0, key_ + ": ");
@@ -209,7 +210,7 @@ Async<Expected<Permit, ProxyError>> Proxy::acquire_permit(ProxyEvent event,
 // The wait for a permit and the call itself each get the whole timeout. If they shared it, a long
 // queue would let through only calls that are about to time out, and the backend would do work
 // whose result nobody receives.
-Async<Expected<std::string, ProxyError>> Proxy::send(ProxyEvent event, PreparedCall call) {
+Async<Proxy::Answer> Proxy::send(ProxyEvent event, PreparedCall call) {
   if (!call.request) {
     co_return ProxyError::unusable(
         "the meta is not JSON, or the payload is not and binary_encoding is off");
@@ -239,7 +240,7 @@ Async<Expected<std::string, ProxyError>> Proxy::send(ProxyEvent event, PreparedC
   if (response->status == 413 && event == ProxyEvent::shared_poll_refresh)
     co_return ProxyError::unusable("it answered with status 413", proto::errors::too_large);
   if (response->status != 200) co_return error_for_status(*response);
-  co_return std::move(response->body);
+  co_return std::move(*response);
 }
 
 ProxyError Proxy::error_for_status(const HttpClient::Response& response) const {
@@ -317,8 +318,8 @@ Async<ProxyResult<proto::RPCResult>> Proxy::rpc(const ProxyCaller& caller,
   return call_and_parse<proto::RPCResult>(ProxyEvent::rpc, builder.finish());
 }
 
-Async<Expected<std::string, ProxyError>> Proxy::poll(Loop& loop, std::string body,
-                                                     std::size_t max_data_bytes, Permit held) {
+Async<Proxy::Answer> Proxy::poll(Loop& loop, std::string body, std::size_t max_data_bytes,
+                                 Permit held) {
   PreparedCall call{loop, [] { return false; }, max_data_bytes,
                     make_request(std::move(body), {}, max_data_bytes), std::move(held)};
   auto calling = send(ProxyEvent::shared_poll_refresh, std::move(call));

@@ -48,6 +48,8 @@ struct ProxyCaller {
 /// Threads: any loop. Ownership: borrows the HTTP clients.
 class Proxy {
  public:
+  using Answer = Expected<HttpClient::Response, ProxyError>;  ///< A response has status 200.
+
   /// `key` names it in the log, and `name` in the metrics.
   Proxy(std::string key, std::string name, const config::Proxy& config, const HttpClients& clients);
 
@@ -68,10 +70,9 @@ class Proxy {
   Async<ProxyResult<proto::RPCResult>> rpc(const ProxyCaller& caller,
                                            const proto::RPCRequest& request);
 
-  /// Polls for the keys of a shared poll, on behalf of no client, and returns the body of a 200.
-  /// `held` is kept until the call has ended, even if the coroutine is destroyed before.
-  Async<Expected<std::string, ProxyError>> poll(Loop& loop, std::string body,
-                                                std::size_t max_data_bytes, Permit held);
+  /// Polls for the keys of a shared poll, on behalf of no client. `held` is kept until the call has
+  /// ended, even if the coroutine is destroyed before.
+  Async<Answer> poll(Loop& loop, std::string body, std::size_t max_data_bytes, Permit held);
   /// For a body from poll() that the caller could not use.
   void count_unusable_poll() const;
 
@@ -90,7 +91,7 @@ class Proxy {
                                    std::size_t max_data_bytes) const;
   template <class Response>
   Async<ProxyResult<Response>> call_and_parse(metrics::ProxyEvent event, PreparedCall call);
-  Async<Expected<std::string, ProxyError>> send(metrics::ProxyEvent event, PreparedCall call);
+  Async<Answer> send(metrics::ProxyEvent event, PreparedCall call);
   Async<Expected<Permit, ProxyError>> acquire_permit(metrics::ProxyEvent event,
                                                      const PreparedCall& call);
   ProxyError error_for_status(const HttpClient::Response& response) const;

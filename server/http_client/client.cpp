@@ -14,6 +14,7 @@
 #include "server/http_client/request.hpp"
 #include "server/net/outbound_connection.hpp"
 #include "server/net/resolver.hpp"
+#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 namespace {
@@ -21,6 +22,8 @@ namespace {
 namespace asio = boost::asio;
 
 constexpr int kMaxRedirects = 5;
+constexpr std::size_t kMaxSmallBodyBytes = std::size_t{64} << 10;
+constexpr std::chrono::milliseconds kLookForMemoryAfter{5};
 
 /// Idle keep-alive connections, by origin.
 class ConnectionPool {
@@ -76,7 +79,8 @@ class Call : public std::enable_shared_from_this<Call> {
       : state_{std::move(state)},
         request_{std::move(request)},
         done_{std::move(done)},
-        deadline_{state_->context, request_.timeout} {}
+        deadline_{state_->context, request_.timeout},
+        pause_{state_->context} {}
 
   void start() {
     deadline_.async_wait([self = shared_from_this()](boost::system::error_code /*error*/) {
@@ -86,6 +90,8 @@ class Call : public std::enable_shared_from_this<Call> {
   }
 
  private:
+  using Reservation = HeldBytes<HttpClient::Response>;
+
   /// Continues with `step` if the operation succeeds and the call has not ended in the meantime.
   OutboundConnection::Callback then(void (Call::*step)(std::size_t)) {
     return [self = shared_from_this(), step](const OutboundConnection::Result& result) {
@@ -138,12 +144,32 @@ class Call : public std::enable_shared_from_this<Call> {
   }
 
   void on_written(std::size_t /*size*/) {
-    activity_ = "reading the reply";
     reply_.emplace(request_);
     read();
   }
 
-  void read() { connection_->read(reply_->prepare(), then(&Call::on_read)); }
+  void read() {
+    if (reserve_body()) {
+      activity_ = "reading the reply";
+      return connection_->read(reply_->prepare(), then(&Call::on_read));
+    }
+    activity_ = "waiting for memory, which other large replies fill; see node.memory_limit";
+    pause_.expires_after(kLookForMemoryAfter);
+    pause_.async_wait([self = shared_from_this()](boost::system::error_code /*error*/) {
+      if (self->done_) self->read();
+    });
+  }
+
+  // A call reserves all that it can need at once, so it holds nothing while it waits.
+  bool reserve_body() {
+    if (reserved_.get() > 0) return true;
+    const std::size_t bytes = reply_->body_bound_if_over(kMaxSmallBodyBytes);
+    if (bytes == 0) return true;
+    const std::size_t others = Reservation::total();
+    if (others > 0 && others + bytes > memory_shares::kLargeBacklog.bytes()) return false;
+    reserved_.set(bytes);
+    return true;
+  }
 
   void on_read(std::size_t size) {
     const HttpReplyParser::Result progress = reply_->commit(size);
@@ -155,6 +181,9 @@ class Call : public std::enable_shared_from_this<Call> {
     }
     connection_.reset();
     HttpClient::Response response = reply_->take();
+    if (response.body.size() > kMaxSmallBodyBytes)
+      response.large_body_bytes.set(response.body.size());
+    reserved_ = {};
     if (reply_->location().empty() || !may_follow_redirect(request_, response.status)) {
       return finish(std::move(response));
     }
@@ -175,6 +204,7 @@ class Call : public std::enable_shared_from_this<Call> {
   void finish(HttpClient::Result result) {
     deadline_.cancel();
     dns_query_.reset();
+    reserved_ = {};
     if (connection_) connection_->close();
     std::exchange(done_, nullptr)(std::move(result));
   }
@@ -187,9 +217,11 @@ class Call : public std::enable_shared_from_this<Call> {
   const char* activity_ = "starting";
 
   asio::steady_timer deadline_;
+  asio::steady_timer pause_;
   Resolver::Query dns_query_;
   std::shared_ptr<OutboundConnection> connection_;
   std::optional<HttpReplyParser> reply_;
+  Reservation reserved_;
 };
 
 class AsyncClient final : public HttpClient {

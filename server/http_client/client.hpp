@@ -11,6 +11,7 @@
 #include "server/net/tls_context.hpp"
 #include "server/runtime/clock.hpp"
 #include "server/runtime/completion.hpp"
+#include "server/runtime/held_bytes.hpp"
 #include "util/expected.hpp"
 
 namespace boost::asio {
@@ -48,6 +49,8 @@ class HttpClient {
     int status = 0;
     Headers headers;  ///< Only those that ReplyHead keeps, with their names in lower case.
     std::string body;
+    /// While the large bodies of all calls fill their share of memory, further ones are not read.
+    HeldBytes<Response> large_body_bytes;
 
     /// The first value under this name, in any letter case; empty if there is none.
     std::string_view header(const char* name) const;

@@ -184,6 +184,13 @@ HttpReplyParser::Result HttpReplyParser::commit(std::size_t size) {
   return parser_->beast->is_done() ? parser_->decode_body() : Progress::need_more;
 }
 
+std::size_t HttpReplyParser::body_bound_if_over(std::size_t bytes) const {
+  const auto& beast = *parser_->beast;
+  if (!beast.is_header_done()) return 0;
+  if (const auto declared = beast.content_length()) return *declared > bytes ? *declared : 0;
+  return beast.get().body().size() > bytes ? parser_->max_body_size : 0;
+}
+
 int HttpReplyParser::status() const {
   const auto& beast = *parser_->beast;
   return beast.is_header_done() ? static_cast<int>(beast.get().result_int()) : 0;

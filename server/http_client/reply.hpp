@@ -27,6 +27,9 @@ class HttpReplyParser {
   std::span<char> prepare();
   [[nodiscard]] Result commit(std::size_t size);
 
+  /// The most that the body can grow to, once it is known to be over `bytes`. Until then, zero.
+  std::size_t body_bound_if_over(std::size_t bytes) const;
+
   // These two are for a reply that is read as a stream.
 
   /// Zero until the head has been parsed.

@@ -130,29 +130,29 @@ Async<> Poller::poll(Questions questions, std::uint64_t epoch, Permit permit, Tr
   for (std::size_t count = questions.size(); !questions.empty();) {
     count = std::min(count, questions.size());
     auto calling = call(questions, count, held, trigger);
-    const auto body = co_await calling;
-    if (body) {
-      Async<> applying = channel_.apply_answer(*body, questions, epoch, trigger);
+    const Proxy::Answer answer = co_await calling;
+    if (answer) {
+      Async<> applying = channel_.apply_answer(answer->body, questions, epoch, trigger);
       co_await applying;
-    } else if (is_too_large(body.error()) && count > 1 && ++splits <= kMaxSplits) {
+    } else if (is_too_large(answer.error()) && count > 1 && ++splits <= kMaxSplits) {
       count = (count + 1) / 2;
       continue;
     } else {
-      channel_.report_failure(trigger, body.error().reason);
+      channel_.report_failure(trigger, answer.error().reason);
     }
     for (std::size_t i = 0; i < count; ++i) {
       co_await MaybeYield{loop_, Work::query};
       keys_.finish(questions.extract(questions.begin()).key());
     }
-    if (!body) count = questions.size();
+    if (!answer) count = questions.size();
   }
   on_keys_changed();
   co_return Done{};
 }
 
 // Asks the first `count` questions.
-Async<Expected<std::string, ProxyError>> Poller::call(const Questions& questions, std::size_t count,
-                                                      Permit permit, Trigger trigger) {
+Async<Proxy::Answer> Poller::call(const Questions& questions, std::size_t count, Permit permit,
+                                  Trigger trigger) {
   poll_metrics::items.at(trigger, poll_metrics::ItemResult::polled).add(count);
   poll_metrics::request_items.at(channel_.options().shared_poll.proxy_name).observe(count);
   std::string request;
@@ -170,9 +170,9 @@ Async<Expected<std::string, ProxyError>> Poller::call(const Questions& questions
   const std::size_t max_data_bytes = polls_.settings(loop_).rules.max_publication_bytes();
   auto calling =
       channel_.proxy().poll(loop_, std::move(request), max_data_bytes, std::move(permit));
-  auto body = co_await calling;
+  Proxy::Answer answer = co_await calling;
   since_start.record(poll_metrics::call_time, trigger);
-  co_return body;
+  co_return answer;
 }
 
 }  // namespace gyre

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string>
 
-#include "server/backend/proxy_response.hpp"
+#include "server/backend/proxy.hpp"
 #include "server/backend/semaphore.hpp"
 #include "server/poll/poll_metrics.hpp"
 #include "server/poll/polled_keys.hpp"
@@ -19,8 +19,7 @@ class SharedPolls;
 /// each interval, and a poll at once for the keys that a client lacks.
 ///
 /// A poll gets its keys only when it has a permit of `concurrency_limit`, and keeps the permit
-/// until its answer has been delivered. So one that waits holds no memory, and the limit bounds the
-/// answers in memory too.
+/// until its answer has been delivered. So one that waits holds no memory.
 ///
 /// Threads: the channel's home loop. Ownership: the channel's.
 class Poller {
@@ -43,8 +42,8 @@ class Poller {
   Async<Permit> acquire(poll_metrics::Trigger trigger);
   Async<> poll(Questions questions, std::uint64_t epoch, Permit permit,
                poll_metrics::Trigger trigger);
-  Async<Expected<std::string, ProxyError>> call(const Questions& questions, std::size_t count,
-                                                Permit permit, poll_metrics::Trigger trigger);
+  Async<Proxy::Answer> call(const Questions& questions, std::size_t count, Permit permit,
+                            poll_metrics::Trigger trigger);
 
   SharedPolls& polls_;
   Loop& loop_;

@@ -255,6 +255,18 @@ test('keys whose answer is too large are asked for in halves', async (t) => {
   await server.logged(/shared poll failed.*max_publication_size/);
 });
 
+test('answers that together are larger than their share of memory take turns', async (t) => {
+  const { server, backend } = await startPolling(t, { poll: NO_CYCLE, node: { memory_limit: 64 * MIB } });
+  backend.on('poll', { ...resultOf({ key: 'a', data: 1 }), padding: 'x'.repeat(3 * MIB) });
+  const client = await server.connect();
+  const channels = range(1, 4).map((n) => `${POLL}${n}`);
+  for (const channel of channels) await client.subscribe(channel, { type: 4 });
+  await Promise.all(channels.map((channel) => track(client, [['a', 0]], { channel })));
+
+  await client.until(() => client.pushes.length === channels.length);
+  assert.deepEqual(client.pushes.map(({ channel }) => channel).sort(), channels);
+});
+
 test('one client\'s long keys, for which the backend answers 413, do not hold up the others', async (t) => {
   const { server, backend } = await startPolling(t, { items: { a: { data: 1 } } });
   backend.on('poll', (call) => (call.text.length > 4000 ? verbatim(413, '') : backend.fromItems)(call));

@@ -22,6 +22,7 @@
 #include <openssl/ssl.h>
 
 #include "server/http_client/request.hpp"
+#include "server/runtime/memory_shares.hpp"
 #include "tests/support/mentions.hpp"
 #include "tests/support/signing_key.hpp"
 
@@ -202,6 +203,21 @@ TEST(HttpClient, BodyAndHeadAreBounded) {
   for (const std::string& bytes : {std::string{"HTTP/1.1 200 OK\r\nA: "}, kChunked + "1;"}) {
     EXPECT_TRUE(mentions(fetch_from({.bytes = bytes + endless, .hang_up = false}), "header limit"));
   }
+}
+
+TEST(HttpClient, LargeBodyWaitsWhileOthersFillTheirShareOfMemory) {
+  const std::string large(100'000, 'a');
+  const std::vector<Reply> replies{ok(large), {"HTTP/1.0 200 OK\r\n\r\n" + large}};
+  {
+    const HeldBytes<HttpClient::Response> others{memory_shares::kLargeBacklog.bytes()};
+    EXPECT_EQ(fetch_from(ok("small")), "200 small");
+    for (const Reply& reply : replies) {
+      const Peer peer{{reply}};
+      EXPECT_TRUE(mentions(fetch({.url = peer.url()}, 100ms), "timed out after 100 ms"));
+    }
+  }
+  for (const Reply& reply : replies) EXPECT_EQ(fetch_from(reply, large.size()), "200 " + large);
+  EXPECT_EQ(HeldBytes<HttpClient::Response>::total(), 0);
 }
 
 TEST(HttpClient, ErrorSaysHowFarTheCallGotAndHoldsNoSecret) {
