@@ -1,6 +1,7 @@
 #include "server/client/held_changes.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gyre {
 
@@ -42,6 +43,13 @@ Publications HeldChanges::take_page(std::size_t count, std::size_t bytes, std::u
   }
   if (empty()) taken_offset_ = last_.offset;
   return page;
+}
+
+Publications HeldChanges::take_catch_up_page(std::size_t count, std::size_t bytes,
+                                             std::uint64_t since) {
+  const std::size_t held = changes_.bytes();
+  const bool is_shrinking = held < std::exchange(bytes_at_last_page_, held);
+  return is_shrinking ? take_page(count, bytes, since) : take_page(changes_.size(), held, since);
 }
 
 bool HeldChanges::follow(const proto::StreamPosition& since) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "server/client/reply_size.hpp"
 #include "server/hub/delivery.hpp"
@@ -28,10 +29,13 @@ class HeldChanges {
   /// Removes a page of the oldest, and leaves out those with an offset up to `since`.
   Publications take_page(std::size_t count, std::size_t bytes, std::uint64_t since = 0);
 
-  // These two are for a map with a stream.
+  // The rest is for a map with a stream.
 
   /// Whether there have been changes after `since`, and these make up for all of them.
   bool follow(const proto::StreamPosition& since) const;
+  /// As take_page(). But if the changes have not shrunk since the last call, it takes them all,
+  /// since pages would never catch up with them.
+  Publications take_catch_up_page(std::size_t count, std::size_t bytes, std::uint64_t since);
   /// The offset from which a client goes on after the last page.
   std::uint64_t taken_offset() const { return taken_offset_; }
 
@@ -39,6 +43,7 @@ class HeldChanges {
   NewestByKey<SharedParcel> changes_;
   proto::StreamPosition last_;  // Of the last change that has arrived.
   std::uint64_t taken_offset_ = 0;
+  std::size_t bytes_at_last_page_ = std::numeric_limits<std::size_t>::max();
   bool is_lost_ = false;
 };
 

@@ -218,7 +218,7 @@ Async<CommandResult> MapLoad::serve_changes(CommandId id) {
 Async<CommandResult> MapLoad::serve_held_changes(CommandId id) {
   const auto count = static_cast<std::size_t>(options().max_live_changes());
   proto::SubscribeResult result{.epoch = request().epoch, .phase = Request::phase_stream};
-  result.publications = held_.take_page(count, page_bytes(), request().offset);
+  result.publications = held_.take_catch_up_page(count, page_bytes(), request().offset);
   result.offset = held_.taken_offset();
   // The pages of the state have left out the keys that changed up to `last_state_offset_`.
   const bool is_last = held_.empty() && result.offset >= last_state_offset_;

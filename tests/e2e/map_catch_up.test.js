@@ -164,6 +164,21 @@ test('4 threads: with the default sizes, a map loads although it has over 100 ch
   await mirror.untilEquals(await readMap(server, channel));
 });
 
+test('a map loads although more than a page of it changes between any two requests', async (t) => {
+  const server = await startWithMaps(t, [mapNamespace('busy', 'recoverable')]);
+  const channel = 'busy:a';
+  const rewrite = (n) => writeKeys(server, channel, Object.fromEntries(range(1, 300).map((i) => [`k${i}`, `${n}`.padEnd(800)])));
+  await rewrite(0);
+
+  const mirror = new MapMirror(await server.connect(), channel);
+  for (let n = 1; !mirror.isLive; n++) {
+    assert.ok(n < 10, 'the load does not end');
+    assert.equal((await mirror.step()).error, undefined);
+    await rewrite(n);
+  }
+  await mirror.untilEquals(await readMap(server, channel));
+});
+
 test('changes that neither the stream nor the load can keep end the load with 112', async (t) => {
   const namespaces = [mapNamespace('short', 'persistent', { stream_size: 2 })];
   const server = await startWithMaps(t, namespaces, { client: { queue_max_size: 65_536 } });
