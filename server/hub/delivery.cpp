@@ -57,14 +57,27 @@ const Packet& Delivery::packet(PushStyle style) const {
   return packets_[style.index()];
 }
 
+std::unique_ptr<Delivery> Delivery::with(SharedPublication publication) const {
+  auto copy = std::make_unique<Delivery>(event);
+  copy->event.publication = std::move(publication);
+  copy->channel_id = channel_id;
+  return copy;
+}
+
 const Delivery& Delivery::as_removal() const {
   const std::lock_guard lock{encoding_};
-  if (!removal_) {
-    removal_ = std::make_unique<Delivery>(event);
-    removal_->event.publication = removal_for_filtered(*event.publication);
-    removal_->channel_id = channel_id;
-  }
+  if (!removal_) removal_ = with(removal_for_filtered(*event.publication));
   return *removal_;
+}
+
+const Delivery& Delivery::without_epoch() const {
+  const std::lock_guard lock{encoding_};
+  if (!without_epoch_) {
+    auto publication = std::make_shared<proto::Publication>(*event.publication);
+    publication->epoch.clear();
+    without_epoch_ = with(std::move(publication));
+  }
+  return *without_epoch_;
 }
 
 Packet Delivery::encode(PushStyle style) const {

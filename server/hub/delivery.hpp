@@ -63,8 +63,11 @@ class Delivery : public Parcel {
   /// The packet is empty if the style cannot carry the payload. A gap has no packet.
   const Packet& packet(PushStyle style) const;
 
-  /// The same event with removal_for_filtered() of its publication.
-  const Delivery& as_removal() const;
+  // These three give the same event with another publication. The last two are made once.
+
+  std::unique_ptr<Delivery> with(SharedPublication publication) const;
+  const Delivery& as_removal() const;  ///< See removal_for_filtered().
+  const Delivery& without_epoch() const;
 
   bool is_publication() const { return event.kind == ChannelEvent::Kind::publication; }
   bool is_join_or_leave() const {
@@ -100,6 +103,7 @@ class Delivery : public Parcel {
   mutable std::array<Packet, PushStyle::kCount> packets_;
   mutable std::optional<std::optional<std::string>> delta_;
   mutable std::unique_ptr<Delivery> removal_;
+  mutable std::unique_ptr<Delivery> without_epoch_;
 };
 
 inline const Delivery& as_delivery(const SharedParcel& parcel) {

@@ -23,15 +23,6 @@ bool concerns_positioned(const ChannelEvent& gap) { return gap.publication == nu
 // A subscriber without a position is told once for an outage, when it is over.
 bool concerns_unpositioned(const ChannelEvent& gap) { return !gap.ongoing; }
 
-std::unique_ptr<Delivery> with_epoch_suffix(const Delivery& change, const std::string& suffix) {
-  auto publication = std::make_shared<proto::Publication>(*change.event.publication);
-  publication->epoch += suffix;
-  auto copy = std::make_unique<Delivery>(change.event);
-  copy->event.publication = std::move(publication);
-  copy->channel_id = change.channel_id;
-  return copy;
-}
-
 }  // namespace
 
 // What arrived while the subscription was being made or replayed, up to the writer's limit in
@@ -71,6 +62,7 @@ struct Subscriber::Processing {
   std::optional<PayloadId> delta_base;  // With deltas: the payload that the client has.
   std::unique_ptr<PushBatch> batch;
   std::unique_ptr<Conflater> conflater;
+  bool has_told_epoch = false;  // Of a map, with the suffix of the server's filters.
 
   bool batch_skips() const { return batch && batch->skips_publications(); }
 };
@@ -301,7 +293,11 @@ void Subscriber::process(const Delivery& publication) {
   }
   const bool tells_map_epoch = is_keyed && !publication.event.publication->epoch.empty();
   if (!tells_map_epoch || processing_->filters.server.empty()) return push(publication, style);
-  push(*with_epoch_suffix(publication, processing_->filters.epoch_suffix()), style);
+  if (std::exchange(processing_->has_told_epoch, true))
+    return push(publication.without_epoch(), style);
+  auto suffixed = std::make_shared<proto::Publication>(*publication.event.publication);
+  suffixed->epoch += processing_->filters.epoch_suffix();
+  push(*publication.with(std::move(suffixed)), style);
 }
 
 // A subscriber without a position keeps receiving events until the GapNotifier tells it.

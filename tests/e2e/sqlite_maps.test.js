@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import {
   MapMirror, THREADS, configFile, crash, limitFiles, mapNamespace, range, readMap, removeKey, runGyre,
-  sqliteEngine, startServer, tempDir, until, untilReady, writeKey, writeKeys,
+  sqliteEngine, startServer, tagIs, tempDir, token, until, untilReady, writeKey, writeKeys,
 } from '../support/js/index.js';
 import { SdkClient } from '../support/js/sdk.js';
 
@@ -105,6 +105,24 @@ test('a client that has missed nothing keeps its position through restarts', asy
     server = await startServer(t, config);
     assert.equal((await mirror.resume(await server.connect()).load()).recovered, true);
     assert.deepEqual(mirror.position, position);
+  }
+});
+
+test('after a restart, a client with a server filter is told its epoch once, and recovers with it', async (t) => {
+  const config = onDisk(t);
+  const write = (server, key) => writeKey(server, BOARD, key, 1, { tags: { team: 'a' } });
+  let server = await startServer(t, config);
+  await write(server, 'a');
+  const filtered = { token: token({ channel: BOARD, server_tags_filter: tagIs('team', 'a') }), skips: true };
+  const mirror = await MapMirror.load(await server.connect(), BOARD, filtered);
+
+  for (const keys of [['b', 'c'], ['d', 'e']]) {
+    await crash(server);
+    server = await startServer(t, config);
+    assert.equal((await mirror.resume(await server.connect()).load()).recovered, true);
+    for (const key of keys) await write(server, key);
+    await mirror.untilEquals(await readMap(server, BOARD));
+    assert.deepEqual(mirror.changes.map(({ epoch }) => Boolean(epoch)), [true, false]);
   }
 });
 

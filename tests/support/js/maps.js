@@ -224,7 +224,7 @@ export class MapMirror {
       const step = pub.offset - this.position.offset;
       const follows = this.skips ? step >= 1 : step === 1;
       assert.ok(follows, `offset ${pub.offset} came after ${this.position.offset}`);
-      this.position = { ...this.position, offset: pub.offset };
+      this.position = { offset: pub.offset, epoch: pub.epoch || this.position.epoch };
     }
     this.changes.push(pub);
     this.#apply(pub);
