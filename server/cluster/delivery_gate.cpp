@@ -31,13 +31,17 @@ void DeliveryGate::hold(ChannelEvent event) {
   }
 }
 
-// The changes that follow the held ones will never arrive. A later subscriber loads a newer state,
-// which the held ones would then overwrite, so it has to load again.
-void DeliveryGate::unsubscribe(std::string_view channel) {
-  next().unsubscribe(channel);
-  if (!holding_) return;
-  const std::lock_guard lock{mutex_};
-  if (held_maps_.contains(channel)) overflowed_channels_.emplace(channel);
+// Changes that are held by now may be the last of an earlier subscription, which lost those that
+// followed. They would overwrite the newer state that the subscriber loads, so it must load again.
+void DeliveryGate::subscribe(std::string_view channel, EngineCompletion<Done> done) {
+  next().subscribe(channel, [this, name = std::string{channel},
+                             done = std::move(done)](EngineResult<Done> result) {
+    if (holding_) {
+      const std::lock_guard lock{mutex_};
+      if (held_maps_.contains(name)) overflowed_channels_.insert(name);
+    }
+    done(std::move(result));
+  });
 }
 
 // This does not reduce `held_bytes_`, so a channel that has lost an event has no later one held.

@@ -39,7 +39,7 @@ class DeliveryGate final : public ForwardingBroker, private BrokerListener {
     listener_ = &listener;
     next().start(*this);
   }
-  void unsubscribe(std::string_view channel) override;
+  void subscribe(std::string_view channel, EngineCompletion<Done> done) override;
 
  private:
   void on_event(ChannelEvent event, Wakeups& wakeups) override;

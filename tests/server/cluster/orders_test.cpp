@@ -286,15 +286,17 @@ TEST_F(HeldEvents, BecomeGapsPastTheBound) {
   EXPECT_EQ(seen, "a a! b! ");
 }
 
-TEST_F(HeldEvents, OfAMapThatTheNodeHasLeftAreFollowedByAGap) {
+TEST_F(HeldEvents, OfAMapAreFollowedByAGapIfTheNodeSubscribesAfterThem) {
+  const auto ignore = [](const auto& /*result*/) {};
   gate.open_until(clock.now());
-  publish("stream");
-  gate.publish("map", {.key = "k"}, {}, [](const auto& /*result*/) {});
-  gate.unsubscribe("stream");
+  gate.subscribe("followed", ignore);
   gate.unsubscribe("map");
+  publish("stream");
+  for (const char* map : {"map", "followed"}) gate.publish(map, {.key = "k"}, {}, ignore);
+  for (const char* channel : {"stream", "map"}) gate.subscribe(channel, ignore);
 
   gate.open_until(clock.now() + 7s);
-  EXPECT_EQ(seen, "stream map map! ");
+  EXPECT_EQ(seen, "stream map followed map! ");
 }
 
 TEST_F(HeldEvents, OfAPatternBecomeAGapOfThatPatternAlone) {
