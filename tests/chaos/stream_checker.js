@@ -122,6 +122,23 @@ function checkStream({ name, events }, attempts, positions) {
 }
 
 /**
+ * Leaves out each gap that only repeats the last on a new connection. An id stays before a gap in
+ * an empty channel until that has a publication.
+ * @param {Stream['events']} events
+ */
+function newGaps(events) {
+  /** @type {string | undefined} */
+  let lastReason;
+  return events.flatMap((event, i) => {
+    if (event.type === 'publication') lastReason = undefined;
+    if (event.type !== 'gap') return [];
+    const isRepeat = event.reason === lastReason && events[i - 1].type === 'connected';
+    lastReason = event.reason;
+    return isRepeat ? [] : [event];
+  });
+}
+
+/**
  * Finds gaps after the time `since` that the fault does not explain. One that may lose history
  * explains MAX_GAPS, and one more for each reconnect, because no recovery succeeds until every node
  * has found the new master. In a Cluster that also holds for the other masters' channels.
@@ -133,7 +150,7 @@ function checkStream({ name, events }, attempts, positions) {
 export function checkGaps(streams, since, losesHistory) {
   return streams.flatMap(({ name, events }) => {
     const recent = events.filter(({ at }) => at > since);
-    const reasons = recent.flatMap((event) => (event.type === 'gap' ? [event.reason] : []));
+    const reasons = newGaps(events).filter(({ at }) => at > since).map(({ reason }) => reason);
     const reconnects = recent.filter((event) => event.type === 'connected' && event.lastId).length;
     const allowed = losesHistory ? MAX_GAPS + reconnects : 0;
     if (reasons.length <= allowed) return [];

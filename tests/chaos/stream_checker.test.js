@@ -98,11 +98,16 @@ test('a gap does not excuse what was sent after it, or what the stream had gone 
 });
 
 test('a fault that loses no history explains no gap', () => {
-  const { streams } = recordOf('gap, reconnect, gap');
-  assert.deepEqual(checkGaps(streams, 3, false), []);
+  const { streams } = recordOf('gap, got 1, reconnect, gap');
+  assert.deepEqual(checkGaps(streams, 4, false), []);
   assert.deepEqual(checkGaps(streams, 1, false), [
     { kind: 'retold', text: 'ann had 1 gaps, and may have 0: lost' },
   ]);
+});
+
+test('a reconnect may repeat a gap that no publication has followed', () => {
+  assert.deepEqual(checkGaps(recordOf('gap, reconnect, gap, reconnect, gap').streams, 1, false), []);
+  assert.equal(checkGaps(recordOf('gap, reconnect, gap, gap').streams, 1, false).length, 1);
 });
 
 test('a loss of history explains a few gaps, and one more for each reconnect during it', () => {
