@@ -99,6 +99,7 @@ void log_problem(std::string_view consumer, std::string_view problem) {
 struct Client::Handle {
   CallbackContext context;
   Owned<rd_kafka_t, rd_kafka_destroy> kafka;  // Destroying it closes the consumer first.
+  bool awaits_first_assignment = false;
 };
 
 Client::Client(const config::Consumer& config) : config_{config} {}
@@ -149,7 +150,15 @@ SourceResult<> Client::open() {
 // is down. So it gets a thread that can be left behind.
 void Client::close() {
   if (!handle_) return;
-  std::packaged_task<void()> destroy{[handle = std::move(handle_)]() mutable { handle.reset(); }};
+  std::packaged_task<void()> destroy{[handle = std::move(handle_)]() mutable {
+    // Before 2.3.0, destroying a member that has joined and has had no assignment aborts. So it is
+    // only closed.
+    constexpr int kFirstVersionWithSafeDestroy = 0x02030000;
+    if (handle->awaits_first_assignment && rd_kafka_version() < kFirstVersionWithSafeDestroy) {
+      rd_kafka_consumer_close(handle.release()->kafka.get());
+    }
+    handle.reset();
+  }};
   const std::future<void> destroyed = destroy.get_future();
   std::thread thread{std::move(destroy)};
   if (destroyed.wait_for(kCloseTimeout) == std::future_status::ready) return thread.join();
@@ -190,6 +199,7 @@ ByPartition Client::offsets_at(const ByPartition& timestamps) {
 
 SourceResult<> Client::apply_rebalance(rd_kafka_event_t* event) {
   const bool assigns = rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+  if (assigns) handle_->awaits_first_assignment = false;
   const auto apply = assigns ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign;
   const OwnedError error{apply(handle_->kafka.get(), rd_kafka_event_topic_partition_list(event))};
   if (error) return SourceError{rd_kafka_error_string(error.get())};
@@ -207,6 +217,7 @@ SourceResult<> Client::subscribe() {
   }
   const rd_kafka_resp_err_t error = rd_kafka_subscribe(handle_->kafka.get(), topics.get());
   if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return SourceError{rd_kafka_err2str(error)};
+  handle_->awaits_first_assignment = true;
   return Done{};
 }
 
