@@ -56,7 +56,9 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
 
  private:
   using Page = Expected<MapPage, CommandError>;
+  using Request = proto::SubscribeRequest;
 
+  // These are in map_load_phases.cpp.
   Async<CommandResult> serve_state(CommandId id);
   Async<CommandResult> serve_changes(CommandId id);
   Async<CommandResult> serve_held_changes(CommandId id);
@@ -64,19 +66,22 @@ class MapLoad : public std::enable_shared_from_this<MapLoad> {
   template <class Query>
   Async<Page> read(Query query);
   Async<Page> read_changes(proto::StreamPosition since, std::uint64_t count);
+  static std::optional<CommandError> check_kept(const MapPage& changes, std::uint64_t since);
+  std::optional<CommandError> check_live_limit(std::uint64_t changes) const;
+  std::uint64_t page_size() const;
+
   Async<CommandResult> send_page(CommandId id, proto::SubscribeResult page);
   Async<CommandResult> go_live(CommandId id, proto::SubscribeResult result);
   void reply(CommandId id, proto::SubscribeResult result) const;
 
   std::optional<CommandError> check_request() const;
   std::optional<CommandError> check_still_valid() const;
-  std::optional<CommandError> check_live_limit(std::uint64_t changes) const;
+  static CommandError unrecoverable(const char* reason);
   Async<CommandResult> fit_to_client(Publications& publications, bool makes_deltas) const;
   void restart_deadline();
 
   const proto::SubscribeRequest& request() const { return plan_.wanted; }
   const config::MapOptions& options() const { return plan_.options.map; }
-  std::uint64_t page_size() const;
   std::size_t page_bytes() const;
 
   Client& client_;

@@ -1,10 +1,8 @@
 // What the SQLite engine promises of maps beyond the contract: restarts, older files and sweeping.
 
 #include <filesystem>
-#include <fstream>
 #include <future>
 #include <memory>
-#include <sstream>
 #include <string>
 
 #include <gtest/gtest.h>
@@ -12,7 +10,7 @@
 #include "server/engine/sqlite/backup.hpp"
 #include "server/engine/sqlite/store.hpp"
 #include "tests/server/engine/map_driver.hpp"
-#include "tests/server/engine/sqlite/test_engine.hpp"
+#include "tests/server/engine/sqlite/fixture.hpp"
 
 namespace gyre::testing {
 namespace {
@@ -30,22 +28,15 @@ class MapNode : public EngineDriver {
   const MapDriver map{engine(), kPersistentMap};
 };
 
-class SqliteMaps : public ::testing::Test, protected BrokerListener {
+class SqliteMaps : public SqliteTest, protected BrokerListener {
  protected:
   using Values = MapDriver::Values;
 
   void on_event(ChannelEvent /*event*/, Wakeups& /*wakeups*/) override {}
   bool has_subscribers(std::string_view channel) const override { return channel == "watched"; }
 
-  void execute(const std::string& sql) const {
-    std::ofstream{disk->path(), std::ios::app}.close();
-    sqlite::Database{disk->path()}.execute(sql.c_str());
-  }
-
   void create_from(const std::string& sample) const {
-    std::ostringstream text;
-    text << std::ifstream{GYRE_SQLITE_SAMPLES "/" + sample}.rdbuf();
-    execute(text.str());
+    execute(contents_of(GYRE_SQLITE_SAMPLES "/" + sample));
   }
 
   std::int64_t rows_in(const std::string& table) const {
@@ -58,8 +49,6 @@ class SqliteMaps : public ::testing::Test, protected BrokerListener {
     for (bool more = true; more; ++steps) EXPECT_EQ(store.sweep(more), std::nullopt);
     return steps;
   }
-
-  const std::shared_ptr<Disk> disk = std::make_shared<Disk>();
 };
 
 TEST_F(SqliteMaps, OnlyPersistentOnesSurviveARestartWithVersionsChangesAndIdempotencyKeys) {
