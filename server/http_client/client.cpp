@@ -10,11 +10,11 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "server/http_client/large_reply.hpp"
 #include "server/http_client/reply.hpp"
 #include "server/http_client/request.hpp"
 #include "server/net/outbound_connection.hpp"
 #include "server/net/resolver.hpp"
-#include "server/runtime/memory_shares.hpp"
 
 namespace gyre {
 namespace {
@@ -22,7 +22,7 @@ namespace {
 namespace asio = boost::asio;
 
 constexpr int kMaxRedirects = 5;
-constexpr std::size_t kMaxSmallBodyBytes = std::size_t{64} << 10;
+constexpr const char* kReading = "reading the reply";
 constexpr std::chrono::milliseconds kLookForMemoryAfter{5};
 
 /// Idle keep-alive connections, by origin.
@@ -90,8 +90,6 @@ class Call : public std::enable_shared_from_this<Call> {
   }
 
  private:
-  using Reservation = HeldBytes<HttpClient::Response>;
-
   /// Continues with `step` if the operation succeeds and the call has not ended in the meantime.
   OutboundConnection::Callback then(void (Call::*step)(std::size_t)) {
     return [self = shared_from_this(), step](const OutboundConnection::Result& result) {
@@ -144,47 +142,50 @@ class Call : public std::enable_shared_from_this<Call> {
   }
 
   void on_written(std::size_t /*size*/) {
+    activity_ = kReading;
     reply_.emplace(request_);
     read();
   }
 
-  void read() {
-    if (reserve_body()) {
-      activity_ = "reading the reply";
-      return connection_->read(reply_->prepare(), then(&Call::on_read));
-    }
-    activity_ = "waiting for memory, which other large replies fill; see node.memory_limit";
-    pause_.expires_after(kLookForMemoryAfter);
-    pause_.async_wait([self = shared_from_this()](boost::system::error_code /*error*/) {
-      if (self->done_) self->read();
-    });
-  }
-
-  // A call reserves all that it can need at once, so it holds nothing while it waits.
-  bool reserve_body() {
-    if (reserved_.get() > 0) return true;
-    const std::size_t bytes = reply_->body_bound_if_over(kMaxSmallBodyBytes);
-    if (bytes == 0) return true;
-    const std::size_t others = Reservation::total();
-    if (others > 0 && others + bytes > memory_shares::kLargeBacklog.bytes()) return false;
-    reserved_.set(bytes);
-    return true;
-  }
+  void read() { connection_->read(reply_->prepare(), then(&Call::on_read)); }
 
   void on_read(std::size_t size) {
     const HttpReplyParser::Result progress = reply_->commit(size);
     if (!progress) return fail(progress.error().message, progress.error().too_large);
-    if (*progress == HttpReplyParser::Progress::need_more) return read();
+    if (*progress == HttpReplyParser::Progress::need_more) {
+      return reply_->body_size() > LargeReply::kMaxSmallBytes ? grow_body(&Call::read) : read();
+    }
 
     if (const Duration limit = reply_->keep_alive(); limit > Duration::zero()) {
       state_->pool.put(outgoing_.origin, connection_, limit);
     }
     connection_.reset();
-    HttpClient::Response response = reply_->take();
-    if (response.body.size() > kMaxSmallBodyBytes)
-      response.large_body_bytes.set(response.body.size());
-    reserved_ = {};
-    if (reply_->location().empty() || !may_follow_redirect(request_, response.status)) {
+    reply_->is_compressed() ? grow_body(&Call::take_reply) : take_reply();
+  }
+
+  /// Continues with `step` once the memory for large replies allows it.
+  void grow_body(void (Call::*step)()) {
+    if (!large_reply_) large_reply_.emplace();
+    large_reply_->set_size(reply_->body_size());
+    if (large_reply_->may_grow()) {
+      activity_ = kReading;
+      return (this->*step)();
+    }
+    activity_ = "waiting for memory, which other large replies fill; see node.memory_limit";
+    pause_.expires_after(kLookForMemoryAfter);
+    pause_.async_wait([self = shared_from_this(), step](boost::system::error_code /*error*/) {
+      if (self->done_) self->grow_body(step);
+    });
+  }
+
+  void take_reply() {
+    HttpClient::Result response = reply_->take();
+    if (!response) return fail(response.error().message, response.error().too_large);
+    if (const std::size_t size = response->body.size(); size > LargeReply::kMaxSmallBytes) {
+      response->large_body_bytes.set(size);
+    }
+    large_reply_.reset();
+    if (reply_->location().empty() || !may_follow_redirect(request_, response->status)) {
       return finish(std::move(response));
     }
     follow(reply_->location());
@@ -204,7 +205,7 @@ class Call : public std::enable_shared_from_this<Call> {
   void finish(HttpClient::Result result) {
     deadline_.cancel();
     dns_query_.reset();
-    reserved_ = {};
+    large_reply_.reset();
     if (connection_) connection_->close();
     std::exchange(done_, nullptr)(std::move(result));
   }
@@ -221,7 +222,7 @@ class Call : public std::enable_shared_from_this<Call> {
   Resolver::Query dns_query_;
   std::shared_ptr<OutboundConnection> connection_;
   std::optional<HttpReplyParser> reply_;
-  Reservation reserved_;
+  std::optional<LargeReply> large_reply_;
 };
 
 class AsyncClient final : public HttpClient {

@@ -49,8 +49,7 @@ class HttpClient {
     int status = 0;
     Headers headers;  ///< Only those that ReplyHead keeps, with their names in lower case.
     std::string body;
-    /// While the large bodies of all calls fill their share of memory, further ones are not read.
-    HeldBytes<Response> large_body_bytes;
+    HeldBytes<Response> large_body_bytes;  ///< See LargeReply.
 
     /// The first value under this name, in any letter case; empty if there is none.
     std::string_view header(const char* name) const;

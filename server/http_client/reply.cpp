@@ -116,18 +116,6 @@ struct HttpReplyParser::Parser {
     return window.is_full(input.size()) ? error_code{http::error::header_limit} : error_code{};
   }
 
-  // Gyre does not ask for compression, but a file in an object store is served as it was stored.
-  Result decode_body() {
-    std::string& body = beast->get().body();
-    if (body.empty() || lower(beast->get()[http::field::content_encoding]) != "gzip") {
-      return Progress::done;
-    }
-    auto decoded = gunzip(body, max_body_size);
-    if (!decoded) return std::move(decoded.error());
-    body = std::move(*decoded);
-    return Progress::done;
-  }
-
   error_code finish() {
     error_code error;
     if (beast->is_header_done()) beast->put_eof(error);
@@ -181,15 +169,10 @@ HttpReplyParser::Result HttpReplyParser::commit(std::size_t size) {
   if (size == 0 && !parser_->beast->is_done())
     return HttpClient::Error{"the connection was closed"};
   if (error) return HttpClient::Error{error.message()};
-  return parser_->beast->is_done() ? parser_->decode_body() : Progress::need_more;
+  return parser_->beast->is_done() ? Progress::done : Progress::need_more;
 }
 
-std::size_t HttpReplyParser::body_bound_if_over(std::size_t bytes) const {
-  const auto& beast = *parser_->beast;
-  if (!beast.is_header_done()) return 0;
-  if (const auto declared = beast.content_length()) return *declared > bytes ? *declared : 0;
-  return beast.get().body().size() > bytes ? parser_->max_body_size : 0;
-}
+std::size_t HttpReplyParser::body_size() const { return parser_->beast->get().body().size(); }
 
 int HttpReplyParser::status() const {
   const auto& beast = *parser_->beast;
@@ -209,10 +192,22 @@ Duration HttpReplyParser::keep_alive() const {
   return idle_time(beast.get()[http::field::keep_alive]);
 }
 
-HttpClient::Response HttpReplyParser::take() {
+// Gyre does not ask for compression, but a file in an object store is served as it was stored.
+bool HttpReplyParser::is_compressed() const {
+  return !parser_->head_is_enough() && body_size() > 0 &&
+         lower(parser_->beast->get()[http::field::content_encoding]) == "gzip";
+}
+
+HttpClient::Result HttpReplyParser::take() {
   auto& reply = parser_->beast->get();
   HttpClient::Response response{.status = static_cast<int>(reply.result_int())};
-  if (!parser_->head_is_enough()) response.body = std::move(reply.body());
+  if (is_compressed()) {
+    auto decoded = gunzip(reply.body(), parser_->max_body_size);
+    if (!decoded) return std::move(decoded.error());
+    response.body = std::move(*decoded);
+  } else if (!parser_->head_is_enough()) {
+    response.body = std::move(reply.body());
+  }
   for (const auto& field : reply) response.headers.emplace_back(field.name_string(), field.value());
   return response;
 }

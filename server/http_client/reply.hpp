@@ -27,8 +27,8 @@ class HttpReplyParser {
   std::span<char> prepare();
   [[nodiscard]] Result commit(std::size_t size);
 
-  /// The most that the body can grow to, once it is known to be over `bytes`. Until then, zero.
-  std::size_t body_bound_if_over(std::size_t bytes) const;
+  /// The bytes of the body that have arrived.
+  std::size_t body_size() const;
 
   // These two are for a reply that is read as a stream.
 
@@ -43,7 +43,9 @@ class HttpReplyParser {
   std::string_view location() const;
   /// How long the connection may stay idle before the next request. Zero if it cannot be reused.
   Duration keep_alive() const;
-  HttpClient::Response take();
+  /// Whether take() has to decompress the body, which may fail.
+  bool is_compressed() const;
+  HttpClient::Result take();
 
  private:
   struct Parser;

@@ -1,6 +1,7 @@
 // How a node polls the backend, and what it makes of the answers.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { gzipSync } from 'node:zlib';
 import {
   FORMATS, MIB, NO_CYCLE, NO_PINGS, POLL, THREADS, VERSIONED, applyDelta, connectTracking, nextUpdates,
   payloadBytes, pollConfig, range, reload, revision, scrape, startPollBackend, startPolling, startServer,
@@ -255,17 +256,20 @@ test('keys whose answer is too large are asked for in halves', async (t) => {
   await server.logged(/shared poll failed.*max_publication_size/);
 });
 
-test('answers that together are larger than their share of memory take turns', async (t) => {
-  const { server, backend } = await startPolling(t, { poll: NO_CYCLE, node: { memory_limit: 64 * MIB } });
-  backend.on('poll', { ...resultOf({ key: 'a', data: 1 }), padding: 'x'.repeat(3 * MIB) });
-  const client = await server.connect();
-  const channels = range(1, 4).map((n) => `${POLL}${n}`);
-  for (const channel of channels) await client.subscribe(channel, { type: 4 });
-  await Promise.all(channels.map((channel) => track(client, [['a', 0]], { channel })));
+for (const [encoding, encode] of [['identity', (text) => text], ['gzip', gzipSync]]) {
+  test(`${encoding}: answers that together are larger than their share of memory take turns`, async (t) => {
+    const { server, backend } = await startPolling(t, { poll: NO_CYCLE, node: { memory_limit: 64 * MIB } });
+    const body = encode(JSON.stringify({ ...resultOf({ key: 'a', data: 1 }), padding: 'x'.repeat(3 * MIB) }));
+    backend.on('poll', verbatim(200, body, { 'Content-Encoding': encoding }));
+    const client = await server.connect();
+    const channels = range(1, 4).map((n) => `${POLL}${n}`);
+    for (const channel of channels) await client.subscribe(channel, { type: 4 });
+    await Promise.all(channels.map((channel) => track(client, [['a', 0]], { channel })));
 
-  await client.until(() => client.pushes.length === channels.length);
-  assert.deepEqual(client.pushes.map(({ channel }) => channel).sort(), channels);
-});
+    await client.until(() => client.pushes.length === channels.length);
+    assert.deepEqual(client.pushes.map(({ channel }) => channel).sort(), channels);
+  });
+}
 
 test('one client\'s long keys, for which the backend answers 413, do not hold up the others', async (t) => {
   const { server, backend } = await startPolling(t, { items: { a: { data: 1 } } });

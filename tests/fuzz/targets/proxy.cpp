@@ -24,8 +24,8 @@ HttpClient::Result read_http_reply(std::string_view bytes, std::size_t piece_siz
     require(size > 0, "a reply ends with its stream");
   }
   require(reader.keep_alive() <= std::chrono::minutes{1}, "no connection is kept for long");
-  HttpClient::Response response = reader.take();
-  require(response.body.size() <= kMaxBodySize, "a body is within its limit");
+  HttpClient::Result response = reader.take();
+  require(!response || response->body.size() <= kMaxBodySize, "a body is within its limit");
   return response;
 }
 

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -21,6 +22,7 @@
 #include <gtest/gtest.h>
 #include <openssl/ssl.h>
 
+#include "server/http_client/large_reply.hpp"
 #include "server/http_client/request.hpp"
 #include "server/runtime/memory_shares.hpp"
 #include "tests/support/mentions.hpp"
@@ -206,7 +208,7 @@ TEST(HttpClient, BodyAndHeadAreBounded) {
 }
 
 TEST(HttpClient, LargeBodyWaitsWhileOthersFillTheirShareOfMemory) {
-  const std::string large(100'000, 'a');
+  const std::string large(200'000, 'a');
   const std::vector<Reply> replies{ok(large), {"HTTP/1.0 200 OK\r\n\r\n" + large}};
   {
     const HeldBytes<HttpClient::Response> others{memory_shares::kLargeBacklog.bytes()};
@@ -218,6 +220,23 @@ TEST(HttpClient, LargeBodyWaitsWhileOthersFillTheirShareOfMemory) {
   }
   for (const Reply& reply : replies) EXPECT_EQ(fetch_from(reply, large.size()), "200 " + large);
   EXPECT_EQ(HeldBytes<HttpClient::Response>::total(), 0);
+}
+
+TEST(LargeReply, PastTheLimitOnlyTheOldestGrowsAndOnlyOnceNoResponseIsHeld) {
+  std::optional<LargeReply> first{std::in_place};
+  LargeReply second;
+  const LargeReply third;
+  EXPECT_TRUE(third.may_grow());
+
+  second.set_size(memory_shares::kLargeBacklog.bytes());
+  EXPECT_TRUE(first->may_grow());
+  EXPECT_FALSE(second.may_grow());
+  first.reset();
+  EXPECT_TRUE(second.may_grow());
+  EXPECT_FALSE(third.may_grow());
+
+  const HeldBytes<HttpClient::Response> finished{1};
+  EXPECT_FALSE(second.may_grow());
 }
 
 TEST(HttpClient, ErrorSaysHowFarTheCallGotAndHoldsNoSecret) {
