@@ -7,7 +7,7 @@ import {
 } from '../support/js/index.js';
 import { startNats } from '../support/js/nats.js';
 import {
-  LEAST_RIGHTS, SERVICES, TOPOLOGIES, assertNothingDenied, startManaged, startRedis,
+  LEAST_RIGHTS, SERVICES, TOPOLOGIES, assertNothingDenied, startCluster, startManaged, startRedis,
 } from '../support/js/redis/index.js';
 
 const MODES = ['ephemeral', 'recoverable', 'persistent'];
@@ -170,6 +170,20 @@ test('maps on two nodes, with 4 threads', { concurrency: true }, async (t) => {
       }
     }),
   ]);
+});
+
+test('a map takes writes while its slot moves to a master that has no other', async (t) => {
+  const redis = await startCluster(t);
+  const node = await startNode(t, { engine: redis.engine(PATIENT) });
+  const channel = 'recoverable:a';
+  await writeKey(node, channel, 'a', 1);
+  const move = await redis.beginMove(await redis.slotOf(`{${channel}}`), await redis.addMaster(t));
+  await move.moveKeys();
+
+  await writeKey(node, channel, 'b', 2);
+
+  await move.finish();
+  assert.deepEqual(await readMap(node, channel), { a: 1, b: 2 });
 });
 
 test('presence maps span the nodes, and forget the clients of a dead one', async (t) => {

@@ -43,6 +43,7 @@ end
 void add_pattern_arguments(Request& request, const Names& names, std::string_view channel) {
   request.arguments.add({channel, names.pattern_topic("*"), names.interest_topic("*")});
   const std::size_t prefixes = std::min(channel.size() + 1, kMaxPatternBytes);
+  request.reaches_patterns = true;
   request.max_extra_bytes =
       std::min(prefixes * request.arguments.bytes().size(), Router::kMaxRequestBytes);
 }

@@ -22,7 +22,7 @@ namespace gyre::redis {
 extern const std::string_view kFindPatterns;
 
 /// Appends the arguments of `find_patterns` to a request that is otherwise complete, and sets its
-/// `max_extra_bytes`.
+/// `max_extra_bytes` and `reaches_patterns`.
 void add_pattern_arguments(Request& request, const Names& names, std::string_view channel);
 
 /// Decodes a message on the pattern's topic: a publication, or a gap in place of a copy that was

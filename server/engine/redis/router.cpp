@@ -95,7 +95,7 @@ bool Router::prepare_retry(Call& call, RedisConnection& connection, const Reply&
   call.asking = code == "ASK";
   if (!call.asking) topology_.on_slot_moved(call.request.slot, *call.redirect);
   // No node declares its patterns to a server that has no slot yet, so wait for the move to end.
-  if (call.asking && call.request.max_extra_bytes > 0 && !is_master(*call.redirect)) {
+  if (call.asking && call.request.reaches_patterns && !is_master(*call.redirect)) {
     call.redirect.reset();
     call.asking = false;
   }

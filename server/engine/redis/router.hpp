@@ -22,6 +22,7 @@ struct Request {
   /// What a script is expected to add to that at most: copies for patterns, or what it takes from a
   /// map. A script that has added anything replies with a pair: its result, and the actual size.
   std::size_t max_extra_bytes = 0;
+  bool reaches_patterns = false;
 
   /// The memory that it takes while it waits.
   std::size_t bytes() const {
