@@ -107,6 +107,11 @@ Client::Client(const config::Consumer& config) : config_{config} {}
 Client::~Client() { close(); }
 
 SourceResult<> Client::open() {
+  if (abandoned_handles_ >= kMaxAbandonedHandles) {
+    return SourceError{
+        "the group has refused this member too often, and librdkafka before 2.3.0 cannot free "
+        "such a member; see the earlier errors, and restart the node"};
+  }
   const config::Tls& tls = config_.kafka.tls;
   auto handle = std::make_unique<Handle>();
   handle->context = {config_.name, tls.server_name};
@@ -150,13 +155,12 @@ SourceResult<> Client::open() {
 // is down. So it gets a thread that can be left behind.
 void Client::close() {
   if (!handle_) return;
-  std::packaged_task<void()> destroy{[handle = std::move(handle_)]() mutable {
-    // Before 2.3.0, destroying a member that has joined and has had no assignment aborts. So it is
-    // only closed.
-    constexpr int kFirstVersionWithSafeDestroy = 0x02030000;
-    if (handle->awaits_first_assignment && rd_kafka_version() < kFirstVersionWithSafeDestroy) {
-      rd_kafka_consumer_close(handle.release()->kafka.get());
-    }
+  // Before 2.3.0, destroying a member that has joined and has had no assignment aborts. So it is
+  // only closed, and its threads and memory are left behind.
+  const bool abandons = handle_->awaits_first_assignment && rd_kafka_version() < 0x02030000;
+  if (abandons) ++abandoned_handles_;
+  std::packaged_task<void()> destroy{[handle = std::move(handle_), abandons]() mutable {
+    if (abandons) rd_kafka_consumer_close(handle.release()->kafka.get());
     handle.reset();
   }};
   const std::future<void> destroyed = destroy.get_future();

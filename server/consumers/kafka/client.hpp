@@ -50,6 +50,8 @@ void log_problem(std::string_view consumer, std::string_view problem);
 class Client {
  public:
   static constexpr std::chrono::seconds kCloseTimeout{5};
+  /// open() fails once close() has been unable to free this many of librdkafka's clients.
+  static constexpr int kMaxAbandonedHandles = 8;
 
   explicit Client(const config::Consumer& config);
   ~Client();
@@ -93,6 +95,7 @@ class Client {
 
   const config::Consumer& config_;
   std::unique_ptr<Handle> handle_;
+  int abandoned_handles_ = 0;
 };
 
 }  // namespace gyre::consumers::kafka
