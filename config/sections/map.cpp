@@ -48,8 +48,8 @@ void add_map_loading(const Rows& rows, MapOptions& in) {
   OPTION(min_page_size, "A smaller page size is raised to this. 0 means 100.", kCount);
   OPTION(max_page_size, "A larger page size is cut to this. 0 means 1000.", kCount);
   OPTION(live_transition_max_publication_limit,
-         "The last result of a load has at most this many changes. 0 means `max_page_size`, and "
-         "below 0 there is no limit.",
+         "The last result of a load has at most this many changes, unless the map changes faster "
+         "than its pages are read. 0 means `max_page_size`, and below 0 there is no limit.",
          {-kMaxCount, kMaxCount});
   OPTION(subscribe_catch_up_timeout,
          "A whole load may take this long, or any time if it is below 0. With 0, each request "
