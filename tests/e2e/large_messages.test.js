@@ -354,8 +354,12 @@ test('recoveries that a client is slow to read do not make it slow', async (t) =
 
   client.socket.pause();
   const subscribing = channels.map((channel) => client.subscribe(channel, { recover: true }));
-  await until(() => server.subscriberCount('c1'), 'the first recovery');
-  await server.publish('c1', 'live');
+  // Any of them may come first, and the others may then wait for the client.
+  const [first] = await until(async () => {
+    const subscribed = Object.keys((await server.result('channels')).channels ?? {});
+    return subscribed.length > 0 && subscribed;
+  }, 'the first recovery');
+  await server.publish(first, 'live');
   client.socket.resume();
 
   const results = await Promise.all(subscribing);
@@ -365,7 +369,7 @@ test('recoveries that a client is slow to read do not make it slow', async (t) =
   for (const [i, channel] of channels.entries()) {
     const pushed = pushes.filter((push) => push.channel === channel).map(({ pub }) => pub);
     const received = [...inResults[i], ...pushed].map(({ data }) => data);
-    assertSame(received, channel === 'c1' ? [...missed, 'live'] : missed);
+    assertSame(received, channel === first ? [...missed, 'live'] : missed);
   }
 });
 
