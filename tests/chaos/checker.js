@@ -27,7 +27,7 @@
  *
  * @typedef {object} Violation
  * @property {'missed' | 'repeated' | 'reordered' | 'skipped' | 'reused' | 'moved' | 'invented'
- *   | 'untold' | 'damaged' | 'retold' | 'leaked' | 'unapplied'} kind
+ *   | 'untold' | 'damaged' | 'retold' | 'leaked' | 'unapplied' | 'overtaken'} kind
  * @property {string} text
  *
  * @typedef {object} FailedRecovery After it, an application loads its state afresh.

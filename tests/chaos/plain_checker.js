@@ -11,8 +11,8 @@
  */
 
 /**
- * Everything that is wrong in the record of a channel without history. Only `missed` can be put
- * right by later events.
+ * Everything that is wrong in the record of a channel without history. Only `missed` and
+ * `overtaken` can be put right by later events.
  * @param {import('./checker.js').ChannelRecord} record
  * @returns {Violation[]}
  */
@@ -31,11 +31,11 @@ function checkReader({ name, events }, attempts) {
   /** @type {(kind: Violation['kind'], text: string) => unknown} */
   const report = (kind, text) => violations.push({ kind, text: `${name} ${text}` });
   const received = new Set();
-  let newestSent = -Infinity;
-  let lastSubscribed = -Infinity;
+  /** @type {Map<unknown, number>} By node: when the newest that has arrived was sent. */
+  const newestSent = new Map();
+  const lastSubscribed = events.findLast(({ type }) => type === 'subscribed')?.at ?? -Infinity;
 
   for (const event of events) {
-    if (event.type === 'subscribed') lastSubscribed = event.at;
     if (event.type !== 'publication') continue;
     const { id, size } = event;
     const attempt = attempts.get(id);
@@ -43,15 +43,20 @@ function checkReader({ name, events }, attempts) {
       report('invented', `got #${id}, which nobody sent to this channel`);
       continue;
     }
+    const acknowledged = attempt.ack?.at ?? Infinity;
+    const ownNewest = newestSent.get(attempt.node) ?? -Infinity;
     if (received.has(id)) {
       report('repeated', `got #${id} again`);
-    } else if (attempt.ack && attempt.ack.at < newestSent) {
+    } else if (acknowledged < ownNewest) {
       report('reordered', `got #${id} after one that was sent once it was acknowledged`);
     } else if (size !== attempt.size) {
       report('damaged', `got #${id} with ${size} of its ${attempt.size} bytes`);
+    } else if (acknowledged < Math.max(...newestSent.values()) && event.at > lastSubscribed) {
+      // Two nodes may be using two servers for a moment, whose publications have no common order.
+      report('overtaken', `got #${id} after a later one from another node, and was not told`);
     }
     received.add(id);
-    newestSent = Math.max(newestSent, attempt.sent);
+    newestSent.set(attempt.node, Math.max(ownNewest, attempt.sent));
   }
 
   // An application loads its state whenever it has subscribed. That state covers what was sent

@@ -7,6 +7,7 @@ import { checkInterruptions, checkPlain } from './plain_checker.js';
  *
  *   send 1       publication 1 is sent; a second number is its size
  *   ack 1        it is acknowledged, and sent first if it was not
+ *   switch       later publications are sent through another node
  *   got 1        the reader gets it; a second number is the size that arrived
  *   interrupted  the server ends the subscription
  *   subscribed   the reader has subscribed again
@@ -16,15 +17,17 @@ function judge(story) {
   const attempts = new Map();
   const events = [];
   const periods = [];
-  let clock = 0;
+  let [clock, node] = [0, 0];
   for (const step of `subscribed, ${story}`.split(',')) {
     const [verb, ...numbers] = step.trim().split(' ');
     const [id, size] = numbers.map(Number);
     if (verb === 'send' || verb === 'ack') {
-      if (!attempts.has(id)) attempts.set(id, { id, size, sent: ++clock });
+      if (!attempts.has(id)) attempts.set(id, { id, size, node, sent: ++clock });
       if (verb === 'ack') attempts.get(id).ack = { at: ++clock };
     } else if (verb === 'got') {
       events.push({ type: 'publication', at: ++clock, id, size });
+    } else if (verb === 'switch') {
+      ++node;
     } else if (verb === 'fault') {
       periods.push({ start: ++clock, outages: Number(numbers[0]) });
     } else {
@@ -67,6 +70,12 @@ test('a repeated publication is found, even after a new subscription', () => {
 test('publications out of order are found, unless they were under way together', () => {
   finds('ack 1, ack 2, got 2, got 1', 'reordered');
   finds('send 1, send 2, ack 1, ack 2, got 2, got 1');
+});
+
+test('being told excuses a wrong order only between two nodes', () => {
+  finds('ack 1, switch, ack 2, got 2, got 1', 'overtaken');
+  finds('ack 1, switch, ack 2, got 2, got 1, interrupted, subscribed');
+  finds('ack 1, ack 2, got 2, got 1, interrupted, subscribed', 'reordered');
 });
 
 test('a publication that nobody sent, or that arrives in part, is found', () => {

@@ -127,13 +127,12 @@ function checkStream({ name, events }, attempts, positions) {
  * @param {Stream['events']} events
  */
 function newGaps(events) {
-  /** @type {string | undefined} */
-  let lastReason;
+  let isInGap = false;
   return events.flatMap((event, i) => {
-    if (event.type === 'publication') lastReason = undefined;
+    if (event.type === 'publication') isInGap = false;
     if (event.type !== 'gap') return [];
-    const isRepeat = event.reason === lastReason && events[i - 1].type === 'connected';
-    lastReason = event.reason;
+    const isRepeat = isInGap && events[i - 1].type === 'connected';
+    isInGap = true;
     return isRepeat ? [] : [event];
   });
 }

@@ -188,7 +188,7 @@ export class Trial extends BaseTrial {
 
     /** @param {import('../checker.js').Violation} violation */
     const show = ({ kind, text }) => `${kind}: ${text}`;
-    const final = violations.filter(({ kind }) => kind !== 'missed' && kind !== 'unapplied');
+    const final = violations.filter(({ kind }) => !['missed', 'unapplied', 'overtaken'].includes(kind));
     if (final.length > 0) fail('the checker found', final.map(show));
     return violations.map(show);
   }
