@@ -8,6 +8,7 @@
  * @typedef {object} Attempt A publication that the API was asked to make in one channel.
  * @property {number} id Its payload, which no other in the channel has.
  * @property {number} [size] The bytes of padding in a large payload.
+ * @property {unknown} [node] The node that was asked.
  * @property {number} sent
  * @property {Position & { at: number }} [ack] Without one, it may or may not have been published.
  *
