@@ -13,6 +13,7 @@
  *
  * @typedef {object} Stream What an EventSource gave an application about one channel, in order.
  * @property {string} name
+ * @property {boolean} [isLossy] Whether it breaks its own connections.
  * @property {(Connection | Gap | Delivery | import('./checker.js').Interruption)[]} events The
  *   first connection came before any attempt.
  *
@@ -21,6 +22,8 @@
 
 /** For one fault. Each node that changes masters can end an epoch on both of them. */
 export const MAX_GAPS = 8;
+/** The server takes such a client for one that cannot receive a large message, and tells it. */
+const LEFT_LARGE_RECOVERY = 'left before it had read such a recovery';
 
 /**
  * Everything that is wrong in a record's streams. Only `missed` can be put right by later events.
@@ -147,9 +150,11 @@ function newGaps(events) {
  * @returns {Violation[]}
  */
 export function checkGaps(streams, since, losesHistory) {
-  return streams.flatMap(({ name, events }) => {
+  return streams.flatMap(({ name, events, isLossy }) => {
     const recent = events.filter(({ at }) => at > since);
-    const reasons = newGaps(events).filter(({ at }) => at > since).map(({ reason }) => reason);
+    const reasons = newGaps(events)
+      .filter(({ at, reason }) => at > since && !(isLossy && reason.includes(LEFT_LARGE_RECOVERY)))
+      .map(({ reason }) => reason);
     const reconnects = recent.filter((event) => event.type === 'connected' && event.lastId).length;
     const allowed = losesHistory ? MAX_GAPS + reconnects : 0;
     if (reasons.length <= allowed) return [];

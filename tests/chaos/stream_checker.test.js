@@ -110,6 +110,12 @@ test('a reconnect may repeat a gap that no publication has followed', () => {
   assert.equal(checkGaps(recordOf('gap, reconnect, gap, gap').streams, 1, false).length, 1);
 });
 
+test('only a client that breaks its connections may be told of a large publication instead', () => {
+  const events = [{ type: 'gap', at: 1, reason: 'it has left before it had read such a recovery' }];
+  const counts = [true, false].map((isLossy) => checkGaps([{ name: 'ann', events, isLossy }], 0, false).length);
+  assert.deepEqual(counts, [0, 1]);
+});
+
 test('a loss of history explains a few gaps, and one more for each reconnect during it', () => {
   const explained = (story, since = 0) => checkGaps(recordOf(story).streams, since, true).length === 0;
   const most = Array(MAX_GAPS).fill('gap').join();

@@ -136,7 +136,7 @@ export class Traffic {
       const client = new StreamClient(options, this.#nodes, this.#dice, this);
       this.#clients.push(client);
       for (const [channel, events] of client.events) {
-        this.streams.push({ name, channel, subscription: client, events });
+        this.streams.push({ name, channel, subscription: client, events, isLossy: lossy });
       }
     }
   }
@@ -189,8 +189,8 @@ export class Traffic {
       if (!records.has(channel)) records.set(channel, { attempts: [], readers: [], streams: [] });
       records.get(channel)?.readers.push({ name, events });
     }
-    for (const { channel, name, events } of this.streams) {
-      records.get(channel)?.streams.push({ name, events });
+    for (const { channel, name, events, isLossy } of this.streams) {
+      records.get(channel)?.streams.push({ name, events, isLossy });
     }
     for (const attempt of this.attempts) records.get(attempt.channel)?.attempts.push(attempt);
     return records;

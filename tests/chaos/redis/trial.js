@@ -18,6 +18,8 @@ import { BaseTrial, HEAL_MS, READY_MS, fail, within } from './base_trial.js';
  * @property {import('../plain_checker.js').Period[]} periods One for each trial so far.
  */
 
+const PROBE_CHANNEL = 'probe';
+
 export class Trial extends BaseTrial {
   /** @type {number | undefined} From the end of the fault until all delivered and were ready. */
   healMs;
@@ -42,6 +44,10 @@ export class Trial extends BaseTrial {
    */
   async run(strike, { losesHistory = false, outages = 1 }) {
     const [traffic, orders] = [this.traffic, this.#orders];
+    if (!losesHistory) {
+      await within(HEAL_MS, () => this.#unrecovering());
+      this.#start = traffic.now();
+    }
     await this.subscribed();
     this.#periods.push({ start: traffic.now(), outages });
     orders.clear();
@@ -151,6 +157,19 @@ export class Trial extends BaseTrial {
         .filter((node) => !whole.some((attempt) => attempt.node === node))
         .map(({ name }) => `${channel}: nothing sent through ${name} reached all clients`);
     });
+  }
+
+  /** After a loss of history, no recovery succeeds until each node has come back or is forgotten. */
+  async #unrecovering() {
+    const problems = [];
+    for (const { name, server } of this.nodes) {
+      const position = await server.publish(PROBE_CHANNEL, 0);
+      const client = await server.connect();
+      const { recovered } = await client.subscribe(PROBE_CHANNEL, { recover: true, ...position });
+      client.destroy();
+      if (!recovered) problems.push(`${name} still refuses recoveries`);
+    }
+    return problems;
   }
 
   #unsubscribed() {
