@@ -47,24 +47,6 @@ describe('a Redis under strain', { concurrency: true }, () => {
     assert.deepEqual(await stats(), { num_clients: 1, num_users: 1 });
   });
 
-  test('no publication is so large that Redis drops the subscribed nodes', async (t) => {
-    const client = { queue_max_size: 64 << 20 };
-    const { redis, node } = await startNodeOnRedis(t, { client });
-    const channel = 'stream:large';
-    const reader = await node.connect({ channels: [channel] });
-    const publish = (mebibytes) =>
-      node.api('publish', { channel, data: 'x'.repeat(mebibytes << 20), delta: true });
-
-    assert.equal((await publish(24)).error?.code, 100);
-    await node.logged(/the call to Redis has \d+ bytes, and the limit is 25165824/);
-    // The second would take the first along, as the base of a delta.
-    for (const offset of [1, 2]) {
-      assert.equal((await publish(15)).result.offset, offset);
-      assert.equal((await reader.nextPayloads(1))[0].length, 15 << 20);
-    }
-    assert.doesNotMatch(redis.server.process.stdout, /output buffer limits/);
-  });
-
   test("one that is busy with another's script fails calls, and keeps its streams", async (t) => {
     const redis = await startRedis(t, { settings: ['lua-time-limit 10'] });
     const node = await startNode(t, redis.engine(PATIENT));
@@ -107,4 +89,23 @@ describe('a Redis under strain', { concurrency: true }, () => {
 
     await assertDelivers(node, node);
   });
+});
+
+// It runs alone, since a probe that waits 4 s behind these publications is an outage.
+test('no publication is so large that Redis drops the subscribed nodes', async (t) => {
+  const client = { queue_max_size: 64 << 20 };
+  const { redis, node } = await startNodeOnRedis(t, { client });
+  const channel = 'stream:large';
+  const reader = await node.connect({ channels: [channel] });
+  const publish = (mebibytes) =>
+    node.api('publish', { channel, data: 'x'.repeat(mebibytes << 20), delta: true });
+
+  assert.equal((await publish(24)).error?.code, 100);
+  await node.logged(/the call to Redis has \d+ bytes, and the limit is 25165824/);
+  // The second would take the first along, as the base of a delta.
+  for (const offset of [1, 2]) {
+    assert.equal((await publish(15)).result.offset, offset);
+    assert.equal((await reader.nextPayloads(1))[0].length, 15 << 20);
+  }
+  assert.doesNotMatch(redis.server.process.stdout, /output buffer limits/);
 });
