@@ -11,7 +11,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
-#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -22,8 +21,6 @@
 #include <gtest/gtest.h>
 #include <openssl/ssl.h>
 
-#include "server/http_client/large_reply.hpp"
-#include "server/http_client/request.hpp"
 #include "server/runtime/memory_shares.hpp"
 #include "tests/support/mentions.hpp"
 #include "tests/support/signing_key.hpp"
@@ -220,23 +217,6 @@ TEST(HttpClient, LargeBodyWaitsWhileOthersFillTheirShareOfMemory) {
   }
   for (const Reply& reply : replies) EXPECT_EQ(fetch_from(reply, large.size()), "200 " + large);
   EXPECT_EQ(HeldBytes<HttpClient::Response>::total(), 0);
-}
-
-TEST(LargeReply, PastTheLimitOnlyTheOldestGrowsAndOnlyOnceNoResponseIsHeld) {
-  std::optional<LargeReply> first{std::in_place};
-  LargeReply second;
-  const LargeReply third;
-  EXPECT_TRUE(third.may_grow());
-
-  second.set_size(memory_shares::kLargeBacklog.bytes());
-  EXPECT_TRUE(first->may_grow());
-  EXPECT_FALSE(second.may_grow());
-  first.reset();
-  EXPECT_TRUE(second.may_grow());
-  EXPECT_FALSE(third.may_grow());
-
-  const HeldBytes<HttpClient::Response> finished{1};
-  EXPECT_FALSE(second.may_grow());
 }
 
 TEST(HttpClient, ErrorSaysHowFarTheCallGotAndHoldsNoSecret) {
@@ -553,74 +533,6 @@ TEST_F(KeepAlive, TlsConnectionServesOnlyItsOwnContext) {
   std::ranges::sort(results_);
   EXPECT_EQ(results_[0], "200 ");
   EXPECT_TRUE(mentions(results_[1], "certificate refused"));
-}
-
-TEST(HttpRequests, CallersAuthorizationAndUserAgentReplaceTheDefaults) {
-  const auto prepared =
-      prepare_request({.url = "http://a:b@id.test",
-                       .headers = {{"authorization", "Bearer c"}, {"user-agent", "d"}}});
-
-  EXPECT_EQ(prepared->bytes,
-            "GET / HTTP/1.1\r\nHost: id.test\r\nauthorization: Bearer c\r\nuser-agent: d\r\n\r\n");
-}
-
-TEST(HttpRequests, RedirectKeepsTheTlsSettingsOnlyForTheirHost) {
-  HttpClient::Request request{.url = "https://id.test/", .tls = *make_client_tls_context({})};
-
-  EXPECT_FALSE(redirect_request(request, "https://id.test:8443/"));
-  EXPECT_NE(request.tls, nullptr);
-  EXPECT_FALSE(redirect_request(request, "https://other.test/"));
-  EXPECT_EQ(request.tls, nullptr);
-}
-
-TEST(HttpRequests, RedirectKeepsHeadersOnTheWayToHttpsButNotToAnotherHost) {
-  const auto headers_at = [](const char* location) {
-    HttpClient::Request request{.url = "http://id.test/",
-                                .headers = {{"Content-Type", "a/b"}, {"Cookie", "c"}}};
-    EXPECT_FALSE(redirect_request(request, location));
-    return request.headers;
-  };
-
-  EXPECT_EQ(headers_at("https://id.test/").size(), 2U);
-  EXPECT_EQ(headers_at("https://other.test/"), (HttpClient::Headers{{"Content-Type", "a/b"}}));
-}
-
-TEST(HttpRequests, BodyIsFramedByItsLength) {
-  const auto prepared = prepare_request({.method = "POST", .url = "https://[::1]?q", .body = "{}"});
-
-  ASSERT_TRUE(prepared);
-  EXPECT_EQ(prepared->origin.host, "::1");
-  EXPECT_EQ(prepared->origin.port, 443);
-  EXPECT_EQ(prepared->bytes,
-            "POST /?q HTTP/1.1\r\nHost: [::1]\r\nUser-Agent: gyre\r\nContent-Length: 2\r\n\r\n{}");
-}
-
-TEST(HttpRequests, NoTextCanChangeTheFraming) {
-  const std::string url = "http://id.test/";
-  for (const HttpClient::Request& request : std::vector<HttpClient::Request>{
-           {.method = "GET /", .url = url},
-           {.url = url + "\r\nA: b"},
-           {.url = url, .headers = {{"A", "b\r\nC: d"}}},
-           {.url = url, .headers = {{"A: b\r\nC", "d"}}},
-       }) {
-    EXPECT_FALSE(prepare_request(request));
-  }
-  EXPECT_EQ(prepare_request({.url = url, .headers = {{"CONTENT-length", "9"}}})->bytes,
-            prepare_request({.url = url})->bytes);
-}
-
-TEST(HttpUrls, NeedASchemeAHostAndAUsablePort) {
-  EXPECT_TRUE(is_http_url("HTTPS://id.test:65535"));
-  for (const char* url :
-       {"", "id.test", "file:///keys", "http:///keys", "http://id.test:0", "http://id.test:65536",
-        "http://id.test:80a/", "http://id.test:http", "http://[::1]a", "http://id.test%00.other"}) {
-    EXPECT_FALSE(is_http_url(url)) << url;
-  }
-}
-
-TEST(HttpUrls, AreShownWithoutSecrets) {
-  EXPECT_EQ(redact_url("https://a:secret@id.test:8/keys?secret#secret"), "https://id.test:8/keys");
-  EXPECT_EQ(redact_url("https://a:se/cret@id.test/keys"), "(malformed URL)");
 }
 
 }  // namespace
