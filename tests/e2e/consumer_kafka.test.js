@@ -6,8 +6,9 @@ import {
   DEADLINE_MS, PATIENT, crash, range, reservePort, startServer, statusOf, tryStartServer, until,
 } from '../support/js/index.js';
 import { MOCK_TIMEOUTS, MockKafka, PARTITIONS } from '../support/js/kafka.js';
+import { untilConsumer } from '../support/js/consumer_metrics.js';
 import {
-  assertPublished, consumerConfig, envelope, startFallibleEngine, untilConsumer, untilPublications,
+  assertPublished, consumerConfig, envelope, startFallibleEngine, untilPublications,
 } from '../support/js/queue_consumers.js';
 import { startRedis } from '../support/js/redis/index.js';
 

@@ -5,8 +5,9 @@ import {
   LEEWAY_S, PATIENT, Relay, THREADS, crash, range, reservePort, startServer, statusOf, takesAtLeast,
   tryStartServer, until,
 } from '../support/js/index.js';
+import { untilConsumer } from '../support/js/consumer_metrics.js';
 import {
-  assertPublished, consumerConfig, envelope, startFallibleEngine, untilConsumer, untilPublications,
+  assertPublished, consumerConfig, envelope, startFallibleEngine, untilPublications,
 } from '../support/js/queue_consumers.js';
 import {
   assertNothingDenied, fields, redisTls, startCluster, startRedis, startSentinel,

@@ -5,8 +5,9 @@ import {
   MIB, PATIENT, Scope, crash, keepRepeating, makeCertificate, range, startServer,
   tryStartServer, until,
 } from '../../support/js/index.js';
+import { untilConsumer } from '../../support/js/consumer_metrics.js';
 import {
-  assertPublished, consumerConfig, envelope, startFallibleEngine, untilConsumer, untilPublications,
+  assertPublished, consumerConfig, envelope, startFallibleEngine, untilPublications,
 } from '../../support/js/queue_consumers.js';
 import { startRedis } from '../../support/js/redis/index.js';
 import { ACCOUNT, Broker, VERSION } from './broker.js';

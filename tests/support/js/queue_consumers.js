@@ -5,8 +5,6 @@ import { startRedis } from './redis/index.js';
 import { Relay } from './relay.js';
 import { until } from './waiting.js';
 
-export { untilConsumer } from './consumer_metrics.js';
-
 /** A node's options, with one consumer named `app`, and history in every channel. */
 export const consumerConfig = (type, settings, more) => ({
   consumers: [{ name: 'app', enabled: true, type, [type]: settings }],
